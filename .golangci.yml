@@ -1,0 +1,77 @@
+version: "2"
+
+run:
+  tests: true
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+  settings:
+    errcheck:
+      # Messages to a terminal and closes of read-only handles have no useful failure.
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - (*os.Root).Close
+        - (io.ReadCloser).Close
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        workers-stand-alone:
+          files: ["**/workers/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster, desc: workers imports nothing of muster}
+            - {pkg: os, desc: workers touches no file or process}
+            - {pkg: net, desc: workers touches no network}
+        orchestrator-declares-interfaces:
+          files: ["**/orchestrator/**/*.go", "**/orchestrator/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - golang.org/x/sync
+            - github.com/muster/muster/agenttypes
+            - github.com/muster/muster/orchestrator
+            - github.com/muster/muster/skills
+            - github.com/muster/muster/workers
+            - github.com/muster/muster/internal/text$
+        definitions-point-inward:
+          files: ["**/agenttypes/*.go", "**/skills/*.go", "**/configs/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster$, desc: imports point inward}
+            - {pkg: github.com/muster/muster/orchestrator, desc: imports point inward}
+        only-the-cli-uses-the-wiring:
+          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/muster/muster$, desc: imports point inward}
+            - {pkg: github.com/muster/muster/internal/cli, desc: imports point inward}
+        one-importer-for-each-sdk:
+          files: ["$all", "!**/internal/provider/openai/*.go"]
+          deny:
+            - {pkg: github.com/sashabaranov/go-openai, desc: its types stay in internal/provider/openai}
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

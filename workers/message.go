@@ -1,0 +1,78 @@
+package workers
+
+import "encoding/json"
+
+// Role says who wrote a [Message].
+type Role string
+
+// The roles of a conversation. A system message comes first, and only there.
+const (
+	RoleSystem    Role = "system"
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one entry of a conversation. It is never changed once appended.
+type Message struct {
+	Role Role   `json:"role"`
+	Text string `json:"text,omitempty"`
+	// Calls are the tools that an assistant message asks for.
+	Calls []Call `json:"calls,omitempty"`
+	// CallID names the call that a tool message answers.
+	CallID string `json:"call_id,omitempty"`
+	// Fault is the [Result.Fault] of a tool message.
+	Fault string `json:"fault,omitempty"`
+	// Opaque is what the provider needs back with an assistant message.
+	Opaque *Opaque `json:"opaque,omitempty"`
+}
+
+// Opaque holds provider data such as reasoning and signatures.
+// An adapter replays it only to the model that made it.
+type Opaque struct {
+	Model string          `json:"model"`
+	Data  json.RawMessage `json:"data"`
+}
+
+// Call is a model's request to run one tool.
+type Call struct {
+	// ID is unique within the conversation.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Args is a valid JSON object, because servers refuse a history with anything else.
+	Args json.RawMessage `json:"args"`
+	// Malformed says why the model's arguments could not be read. Such a call is
+	// answered with this text and never run.
+	Malformed string `json:"malformed,omitempty"`
+}
+
+// Usage counts what model requests consumed. The zero value is no requests.
+type Usage struct {
+	Requests int `json:"requests"`
+	// InputTokens is the whole prompt, CachedTokens included.
+	InputTokens  int `json:"input_tokens"`
+	CachedTokens int `json:"cached_tokens"`
+	OutputTokens int `json:"output_tokens"`
+	// CostUSD is nil unless the price of every request is known.
+	CostUSD *float64 `json:"cost_usd"`
+}
+
+// Add returns the sum of u and v.
+func (u Usage) Add(v Usage) Usage {
+	switch {
+	case u.Requests == 0:
+		return v
+	case v.Requests == 0:
+		return u
+	}
+	sum := Usage{
+		Requests:     u.Requests + v.Requests,
+		InputTokens:  u.InputTokens + v.InputTokens,
+		CachedTokens: u.CachedTokens + v.CachedTokens,
+		OutputTokens: u.OutputTokens + v.OutputTokens,
+	}
+	if u.CostUSD != nil && v.CostUSD != nil {
+		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)
+	}
+	return sum
+}

@@ -1,0 +1,106 @@
+package workers
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Model answers a conversation. Implementations are safe for concurrent use,
+// leave the request unchanged, and return promptly once ctx is done.
+// A provider's failure is a [*ModelError].
+type Model interface {
+	Generate(ctx context.Context, req Request) (Response, error)
+}
+
+// ModelFunc adapts a function to [Model].
+type ModelFunc func(ctx context.Context, req Request) (Response, error)
+
+// Generate calls f.
+func (f ModelFunc) Generate(ctx context.Context, req Request) (Response, error) { return f(ctx, req) }
+
+// Settings tune how a model answers. Zero values leave the choice to the provider.
+type Settings struct {
+	Temperature     *float64
+	Effort          string
+	MaxOutputTokens int
+}
+
+// ToolChoice says whether a reply may call tools.
+type ToolChoice string
+
+// The choices of a [Request]. Some servers ignore them.
+const (
+	ChoiceAuto     ToolChoice = ""
+	ChoiceNone     ToolChoice = "none"
+	ChoiceRequired ToolChoice = "required"
+)
+
+// Request is everything that a model sees for one reply.
+type Request struct {
+	Settings
+	Messages   []Message
+	Tools      []ToolSpec
+	ToolChoice ToolChoice
+	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.
+	// Fragments are for display only: a retry repeats them.
+	OnText func(fragment string)
+}
+
+// Stop says why a reply ended.
+type Stop string
+
+// The ways that a reply ends.
+const (
+	StopEnd    Stop = ""       // complete, with or without calls
+	StopLength Stop = "length" // cut at the output limit; its calls must not run
+)
+
+// Response is one whole reply.
+type Response struct {
+	// Message has the role [RoleAssistant].
+	Message Message
+	Stop    Stop
+	Usage   Usage
+}
+
+// ErrorKind classifies a [ModelError] by what can be done about it.
+type ErrorKind string
+
+// The kinds of [ModelError].
+const (
+	// KindUnavailable may pass: an outage, an overload, a cut or silent stream.
+	KindUnavailable ErrorKind = "unavailable"
+	// KindRateLimit passes after a wait.
+	KindRateLimit ErrorKind = "rate_limit"
+	// KindAuth is a missing or wrong key.
+	KindAuth ErrorKind = "auth"
+	// KindQuota is an empty account or a spending limit.
+	KindQuota ErrorKind = "quota"
+	// KindOverflow is a conversation larger than the model's window.
+	KindOverflow ErrorKind = "overflow"
+	// KindRefused is any other refusal of this request, a content filter included.
+	KindRefused ErrorKind = "refused"
+)
+
+// ModelError is a provider's failure to answer.
+type ModelError struct {
+	Kind ErrorKind
+	// Status is the HTTP status, or 0 if there was none.
+	Status int
+	// Message is for the user: the cause and, where known, the fix.
+	Message string
+	// RetryAfter is the wait that the server asked for, or 0.
+	RetryAfter time.Duration
+}
+
+// Error implements the error interface.
+func (e *ModelError) Error() string {
+	if e.Status == 0 {
+		return e.Message
+	}
+	return fmt.Sprintf("HTTP %d: %s", e.Status, e.Message)
+}
+
+// Fatal reports whether other conversations would fail the same way.
+func (e *ModelError) Fatal() bool { return e.Kind != KindOverflow && e.Kind != KindRefused }

@@ -1,0 +1,132 @@
+package workers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// NewTool makes a [Tool] of a typed function. spec.Schema is derived from the struct In:
+// a field's json tag names the argument, omitempty makes it optional, and a jsonschema
+// tag describes it. Arguments that do not fit In are answered without calling run;
+// unknown ones are ignored. NewTool panics if In has no JSON Schema.
+func NewTool[In any](spec ToolSpec, run func(ctx context.Context, in In) (Result, error)) Tool {
+	args := NewArgs[In]()
+	spec.Schema = args.Schema()
+	return &typedTool[In]{spec: spec, args: args, run: run}
+}
+
+type typedTool[In any] struct {
+	spec ToolSpec
+	args *Args[In]
+	run  func(context.Context, In) (Result, error)
+}
+
+func (t *typedTool[In]) Spec() ToolSpec { return t.spec }
+
+func (t *typedTool[In]) Run(ctx context.Context, call Call) (Result, error) {
+	in, fault := t.args.Decode(call)
+	if fault != nil {
+		return *fault, nil
+	}
+	return t.run(ctx, in)
+}
+
+// Args ties a tool's schema to the struct that its arguments decode into, for tools
+// that need more than [NewTool] offers. It is safe for concurrent use.
+type Args[In any] struct {
+	schema *jsonschema.Schema
+	raw    json.RawMessage
+}
+
+// NewArgs derives the schema of In, as [NewTool] does.
+func NewArgs[In any]() *Args[In] {
+	schema, err := jsonschema.For[In](nil)
+	if err != nil {
+		panic(fmt.Sprintf("workers: tool arguments: %v", err))
+	}
+	simplify(schema)
+	raw, err := json.Marshal(schema)
+	if err != nil {
+		panic(fmt.Sprintf("workers: tool arguments: %v", err))
+	}
+	return &Args[In]{schema: schema, raw: raw}
+}
+
+// simplify drops nullable unions and closed objects, which cost tokens and
+// which some providers refuse.
+func simplify(s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	if types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" }); len(types) == 1 {
+		s.Type, s.Types = types[0], nil
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil {
+		s.AdditionalProperties = nil
+	}
+	simplify(s.Items)
+	for _, p := range s.Properties {
+		simplify(p)
+	}
+}
+
+// Schema returns the JSON Schema of In. The caller must not change it.
+func (a *Args[In]) Schema() json.RawMessage { return a.raw }
+
+// Decode returns the call's arguments, or the result that tells the model what is wrong with them.
+func (a *Args[In]) Decode(call Call) (In, *Result) {
+	var in In
+	fault := func(problem string) *Result {
+		return new(Faultf("arguments", "%s. The arguments of %s are: %s.", problem, call.Name, a.signature()))
+	}
+	var given map[string]json.RawMessage
+	if json.Unmarshal(call.Args, &given) != nil {
+		return in, fault("the arguments must be one JSON object")
+	}
+	for _, name := range a.schema.Required {
+		if v, ok := given[name]; !ok || string(v) == "null" {
+			return in, fault(name + " is missing")
+		}
+	}
+	if err := json.Unmarshal(call.Args, &in); err != nil {
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return in, fault(fmt.Sprintf("%s must be %s, not %s", mismatch.Field, jsonKind(mismatch.Type), mismatch.Value))
+		}
+		return in, fault(err.Error())
+	}
+	return in, nil
+}
+
+func (a *Args[In]) signature() string {
+	names := slices.Clone(a.schema.PropertyOrder)
+	for i, name := range names {
+		if !slices.Contains(a.schema.Required, name) {
+			names[i] += " (optional)"
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice, reflect.Array:
+		return "an array"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Float32, reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
