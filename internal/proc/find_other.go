@@ -1,0 +1,10 @@
+//go:build unix && !linux
+
+package proc
+
+func startTime(int) uint64 { return 0 }
+
+// newFinder returns a search for what to signal. Without /proc, that is the process groups.
+func newFinder(trees []*tree) func() []int {
+	return func() []int { return liveGroups(trees) }
+}

@@ -1,0 +1,191 @@
+// Package proc runs shell commands unattended: with no terminal, no input and bounded
+// output, and with nothing left running once their [Group] is closed.
+package proc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Command is a line for bash, or for sh where there is no bash.
+type Command struct {
+	Line string
+	// Dir is the working directory; "" means the caller's.
+	Dir string
+	// Env is the environment; nil means the caller's. Settings that turn off pagers,
+	// editors, prompts and colour override it.
+	Env []string
+	// Timeout is unlimited if zero.
+	Timeout time.Duration
+	// SpillDir is where long output is saved, and is created when needed.
+	// If it is "", what is cut from the output is lost.
+	SpillDir string
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	// ExitCode is 128 plus the signal's number if a signal ended the shell.
+	// It is never 0 for a command that was stopped.
+	ExitCode int
+	TimedOut bool
+	// Output is standard output and error in the order written, as printable text. If that
+	// is long, it is the head and the tail, and a line between them that says what was cut
+	// and gives the absolute path of the file that has it.
+	Output   string
+	Duration time.Duration
+}
+
+// Group owns the processes that its commands start. The zero value is ready,
+// and is safe for concurrent use. It must be closed.
+type Group struct {
+	mu   sync.Mutex
+	jobs []*job
+}
+
+// A job is one command and all that descends from it.
+type job struct {
+	tree   *tree
+	output *capture
+}
+
+// unattended keeps programs from waiting for a person, or decorating their output for one.
+var unattended = []string{
+	"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
+	"EDITOR=true", "VISUAL=true", "GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true",
+	"GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "SSH_ASKPASS_REQUIRE=never",
+	"DEBIAN_FRONTEND=noninteractive", "PIP_NO_INPUT=1", "PYTHONUNBUFFERED=1",
+}
+
+// Run runs c and returns as soon as its shell exits. What it left in the background runs on
+// until [Group.Close], with its later output discarded.
+//
+// A timeout, or the end of ctx, kills all that c started. Run returns an error only if c
+// could not start or ctx ended; in the second case the Outcome has the output so far.
+func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return Outcome{}, err
+	}
+	began := time.Now()
+	cmd, j, err := g.launch(c)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("start command: %w", err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = cmd.Wait() // ProcessState says how it ended
+	}()
+	var timeout <-chan time.Time
+	if c.Timeout > 0 {
+		timeout = time.After(c.Timeout)
+	}
+	var out Outcome
+	select {
+	case <-exited:
+	case <-timeout:
+		out.TimedOut = true
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if out.TimedOut || err != nil {
+		_ = kill(j.tree) // Close tries again, and reports survivors
+		out.ExitCode = stoppedCode
+	}
+	select {
+	case <-exited:
+		if code := exitCode(cmd.ProcessState); code != 0 {
+			out.ExitCode = code
+		}
+	case <-time.After(killWait): // the shell became something that we may not kill
+	}
+	out.Output, out.Duration = j.output.finish(), time.Since(began)
+	g.prune()
+	return out, err
+}
+
+// stoppedCode stands in for the 0 of a shell that caught the signal to stop: 128 + SIGTERM.
+const stoppedCode = 143
+
+// launch holds the lock throughout, so that Close cannot miss a command that has started.
+func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	output, err := newCapture(c.SpillDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The name is what is unique, so that the marks of nested groups add up.
+	mark := "MUSTER_JOB_" + rand.Text() + "=1"
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	c.Env = slices.Concat(c.Env, unattended, []string{mark})
+	cmd, err := start(c, output.w)
+	if err != nil {
+		output.close()
+		return nil, nil, err
+	}
+	t, err := track(cmd.Process, mark)
+	if err != nil {
+		err = errors.Join(err, cmd.Process.Kill())
+		_ = cmd.Wait() // it was killed
+		output.close()
+		return nil, nil, err
+	}
+	j := &job{tree: t, output: output}
+	g.jobs = append(g.jobs, j)
+	return cmd, j, nil
+}
+
+// start is the one place where a command's process is made.
+func start(c Command, output *os.File) (*exec.Cmd, error) {
+	shell, err := exec.LookPath("bash")
+	if err != nil {
+		shell = systemShell
+	}
+	cmd := exec.Command(shell, "-c", "--", c.Line)
+	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = detached()
+	return cmd, cmd.Start()
+}
+
+// prune lets go of what finished commands no longer need.
+func (g *Group) prune() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, j := range g.jobs {
+		j.tree.prune()
+	}
+}
+
+// Close kills every process that the group's commands started, running commands included,
+// and returns an error if one survives. The Group can be used again afterwards.
+func (g *Group) Close() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.jobs) == 0 {
+		return nil
+	}
+	trees := make([]*tree, len(g.jobs))
+	for i, j := range g.jobs {
+		trees[i] = j.tree
+	}
+	err := kill(trees...)
+	for _, j := range g.jobs {
+		j.tree.release()
+		j.output.close()
+	}
+	g.jobs = nil
+	return err
+}
+
+// killWait is how long a killed process may take to go before it counts as a survivor.
+const killWait = 500 * time.Millisecond

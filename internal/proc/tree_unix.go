@@ -1,0 +1,139 @@
+//go:build unix
+
+package proc
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	systemShell = "/bin/sh"
+	// termWait lets programs remove their lock files, and still stops them within a second.
+	termWait = 250 * time.Millisecond
+	// pollInterval paces the wait for processes that are not our children, which send no signal.
+	pollInterval = 2 * time.Millisecond
+)
+
+// detached starts a session: a process group of its own, with no terminal to prompt on.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func exitCode(state *os.ProcessState) int {
+	if state == nil {
+		return -1
+	}
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+// A tree identifies the processes that descend from one shell.
+type tree struct {
+	mark string // the entry that they inherit in their environment
+	born uint64 // when the shell started, where the system tells
+
+	mu sync.Mutex
+	// session is also the process group. It is 0 once that was seen empty,
+	// because the number may then go to a stranger.
+	session int
+	// The watchdog kills the group if this process dies, which closes the lifeline.
+	watchdog *exec.Cmd
+	lifeline io.Closer
+}
+
+func track(shell *os.Process, mark string) (*tree, error) {
+	watchdog := exec.Command(systemShell, "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(shell.Pid))
+	watchdog.Dir, watchdog.Env, watchdog.SysProcAttr = "/", []string{}, detached()
+	lifeline, err := watchdog.StdinPipe()
+	if err == nil {
+		err = watchdog.Start()
+	}
+	if err != nil {
+		_ = syscall.Kill(-shell.Pid, syscall.SIGKILL)
+		return nil, fmt.Errorf("start watchdog: %w", err)
+	}
+	return &tree{mark: mark, born: startTime(shell.Pid), session: shell.Pid, watchdog: watchdog, lifeline: lifeline}, nil
+}
+
+// group returns the number of the shell's session and process group, or 0 if it is gone.
+func (t *tree) group() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.session
+}
+
+// prune releases the process group if it is empty.
+func (t *tree) prune() {
+	if id := t.group(); id != 0 && syscall.Kill(-id, 0) != nil {
+		t.release()
+	}
+}
+
+// release forgets the process group and dismisses its watchdog.
+func (t *tree) release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.session != 0 {
+		t.session = 0
+		_ = t.watchdog.Process.Kill()
+		_ = t.watchdog.Wait() // it was killed; this closes the lifeline
+	}
+}
+
+// kill asks the processes of the trees to end, and soon forces them.
+func kill(trees ...*tree) error {
+	find := newFinder(trees)
+	if signal(find, syscall.SIGTERM, termWait) == nil {
+		return nil
+	}
+	if left := signal(find, syscall.SIGKILL, killWait); left != nil {
+		return fmt.Errorf("stop commands: processes %v are still running", left)
+	}
+	return nil
+}
+
+// signal sends sig once to all that find yields until it yields nothing,
+// and returns what is left if wait runs out first.
+func signal(find func() []int, sig syscall.Signal, wait time.Duration) []int {
+	sent := map[int]bool{}
+	deadline := time.Now().Add(wait)
+	// A search can miss a process that forks and exits under it, so two must come up empty.
+	for empty := 0; ; time.Sleep(pollInterval) {
+		late := len(sent) > 0 && time.Now().After(deadline)
+		targets := find()
+		if len(targets) == 0 {
+			if empty++; empty == 2 {
+				return nil
+			}
+			continue
+		}
+		empty = 0
+		for _, id := range targets {
+			if !sent[id] {
+				sent[id] = true
+				_ = syscall.Kill(id, sig) // the next search tells whether it worked
+			}
+		}
+		if late {
+			return targets
+		}
+	}
+}
+
+// liveGroups returns the process groups of the trees that have members, negated for kill(2).
+func liveGroups(trees []*tree) []int {
+	var targets []int
+	for _, t := range trees {
+		if id := t.group(); id != 0 && syscall.Kill(-id, 0) == nil {
+			targets = append(targets, -id)
+		}
+	}
+	return targets
+}
