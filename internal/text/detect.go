@@ -27,7 +27,7 @@ func Decode(data []byte) (string, error) {
 	return strings.ReplaceAll(s, "\r", "\n"), nil
 }
 
-// Detect returns the format of a file, given all of it or its first kilobytes,
+// Detect returns the format of a file, given all of it or at least its first 8 KB,
 // or [ErrBinary].
 func Detect(data []byte) (Format, error) {
 	head := data[:min(len(data), sniffBytes)]
@@ -77,7 +77,9 @@ func guess(data, head []byte) Charset {
 	}
 	// UTF-8 with a few stray bytes is still UTF-8.
 	valid, stray := 0, 0
-	for len(data) > 0 {
+	// The first kilobytes of a file may end in the middle of a rune.
+	mayBeCut := len(data) >= sniffBytes
+	for len(data) > 0 && (!mayBeCut || utf8.FullRune(data)) {
 		r, size := utf8.DecodeRune(data)
 		if size > 1 {
 			valid++

@@ -1,0 +1,54 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// defaultSeconds covers an ordinary build or test run, and soon frees a command that hangs.
+	defaultSeconds = 120
+	// maxSeconds also catches a model that means milliseconds.
+	maxSeconds = 1800
+)
+
+type bashArgs struct {
+	Command string `json:"command"`
+	Timeout int    `json:"timeout,omitempty" jsonschema:"seconds, default 120"`
+}
+
+func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
+	if strings.TrimSpace(in.Command) == "" || strings.Contains(in.Command, "\x00") {
+		return workers.Result{}, faultf(faultArguments, "command is empty or is not text. Give a shell command, such as ls.")
+	}
+	if v.config.Approve != nil {
+		if err := v.config.Approve(ctx, in.Command); err != nil {
+			return workers.Result{}, faultf(faultRefused, "%s", v.hideRoot(err.Error()))
+		}
+	}
+	seconds := min(cmp.Or(max(in.Timeout, 0), defaultSeconds), maxSeconds)
+	out, err := v.procs.Run(ctx, proc.Command{
+		Line: in.Command, Dir: v.rootPaths[0], Env: v.config.Env,
+		Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir,
+	})
+	output := cmp.Or(strings.TrimRight(v.hideRoot(out.Output), " \t\n"), "[No output.]")
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		return workers.Result{}, faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")
+	case err != nil:
+		return workers.Result{}, faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+	case out.TimedOut:
+		return workers.Result{}, faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (at most %d), "+
+			"or for a server, end the command with > FILE 2>&1 &\n%s", count(seconds, "second"), maxSeconds, output)
+	case out.ExitCode != 0:
+		return workers.Result{}, faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
+	}
+	return workers.Result{Text: output}, nil
+}

@@ -1,0 +1,134 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxEdits bounds the memory of one replace_all.
+	maxEdits = 200_000
+	// maxListedMatches is enough for the model to see where its matches are.
+	maxListedMatches = 10
+)
+
+type editArgs struct {
+	Path       string `json:"path"`
+	Old        string `json:"old_string" jsonschema:"exact text from the file, without line numbers"`
+	New        string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
+}
+
+func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
+	in.Old, in.New = toLF(in.Old), toLF(in.New)
+	if in.Old == "" {
+		return workers.Result{}, faultf(faultArguments,
+			"old_string is empty. To insert text, put a neighbouring line in both strings. To create a file, use write.")
+	}
+	if in.Old == in.New {
+		return workers.Result{}, faultf(faultNoChange, "old_string and new_string are the same. Put the changed text in new_string.")
+	}
+	f, format, err := v.loadText(ctx, in.Path)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	edits, summary, err := planEdit(format.Decode(f.data), in)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	data, err := format.Splice(f.data, edits)
+	if err != nil {
+		return workers.Result{}, encodingFault(f, err)
+	}
+	remarks, err := v.save(f, data)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	first, rest, _ := strings.Cut(summary, "\n")
+	answer := fmt.Sprintf("Edited %s %s%s\n%s", f.shown, first, remarks, rest)
+	return workers.Result{Text: strings.TrimSuffix(answer, "\n"), Changed: true}, nil
+}
+
+func (v *view) loadText(ctx context.Context, name string) (f file, format text.Format, err error) {
+	p, err := v.writable(name)
+	switch {
+	case err != nil:
+		return f, format, err
+	case p.info == nil:
+		return f, format, v.notFound(ctx, p)
+	}
+	if f, err = load(p); err != nil {
+		return f, format, err
+	}
+	format, err = text.Detect(f.data)
+	switch {
+	case err != nil:
+		err = faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
+	case f.large:
+		err = faultf(faultTooLarge, "%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
+	}
+	return f, format, err
+}
+
+// planEdit returns the changes to doc that in asks for, and the end of a sentence on where they are.
+func planEdit(doc string, in editArgs) (edits []text.Edit, summary string, err error) {
+	found := occurrences(doc, in.Old, maxListedMatches+1)
+	switch {
+	case len(found) == 0:
+		return planLoose(doc, in)
+	case len(found) > 1 && !in.ReplaceAll:
+		return nil, "", faultf(faultAmbiguous, "old_string occurs more than once, at lines %s. "+
+			"Add neighbouring lines to it until it is unique, or set replace_all to true.", listLines(doc, found, 1))
+	}
+	n, each := strings.Count(doc, in.Old), differences(in.Old, in.New)
+	if n*len(each) > maxEdits || len(doc)+n*(len(in.New)-len(in.Old)) > 2*maxEditBytes {
+		return nil, "", faultf(faultTooLarge, "replacing %s is too large a change. Use a command such as sed.", count(n, "occurrence"))
+	}
+	for i, at := 0, 0; i < n; i, at = i+1, at+len(in.Old) {
+		at += strings.Index(doc[at:], in.Old)
+		edits = append(edits, shifted(each, at)...)
+	}
+	if n > 1 {
+		return edits, fmt.Sprintf("in %d places.", n), nil
+	}
+	return edits, fmt.Sprintf("at line %d.", 1+strings.Count(doc[:edits[0].Start], "\n")), nil
+}
+
+// occurrences returns the first offsets of sub in s, overlapping ones too.
+func occurrences(s, sub string, limit int) []int {
+	var found []int
+	for at := 0; len(found) < limit; at++ {
+		i := strings.Index(s[at:], sub)
+		if i < 0 {
+			break
+		}
+		at += i
+		found = append(found, at)
+	}
+	return found
+}
+
+// listLines names the lines of s that hold the offsets, given the number of its first line.
+func listLines(s string, offsets []int, first int) string {
+	var names []string
+	for i, at := range offsets {
+		if i == maxListedMatches {
+			return strings.Join(names, ", ") + " and more"
+		}
+		names = append(names, strconv.Itoa(first+strings.Count(s[:at], "\n")))
+	}
+	return strings.Join(names, ", ")
+}
+
+func shifted(edits []text.Edit, by int) []text.Edit {
+	moved := make([]text.Edit, len(edits))
+	for i, e := range edits {
+		moved[i] = text.Edit{Start: e.Start + by, End: e.End + by, New: e.New}
+	}
+	return moved
+}

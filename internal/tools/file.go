@@ -1,0 +1,133 @@
+package tools
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// A file is a regular file in the project, loaded in order to be replaced.
+// Its info is nil if it is yet to be created.
+type file struct {
+	place
+	data  []byte // only the head, if the file is large
+	large bool
+	stamp stamp
+}
+
+func load(p place) (file, error) {
+	if p.info == nil {
+		return file{place: p}, nil
+	}
+	r, info, err := openRegular(p.area.root, p.rel)
+	if err != nil {
+		return file{}, ioFault("read", p.shown, err)
+	}
+	defer r.Close() //nolint:errcheck // only read
+	p.info = info
+	f, size := file{place: p, large: info.Size() > maxEditBytes}, info.Size()
+	if f.large {
+		size = headBytes
+	}
+	// If the file changes meanwhile, replace notices.
+	if f.data, err = io.ReadAll(io.LimitReader(r, size)); err != nil {
+		return file{}, ioFault("read", p.shown, err)
+	}
+	if f.stamp = stampOf(f.data); f.large {
+		f.stamp = stampOfLarge(info)
+	}
+	return f, nil
+}
+
+// save gives f new content, and returns any remarks for the model.
+func (v *view) save(f file, data []byte) (remarks string, err error) {
+	if v.config.BeforeWrite != nil {
+		if err := v.config.BeforeWrite(f.rel); err != nil {
+			return "", faultf(faultRefused, "%s", v.hideRoot(err.Error()))
+		}
+	}
+	// An edit of a file that has changed unseen does not show the agent that change.
+	informed := f.info == nil || !v.seen.stale(f.rel, f.stamp)
+	written, err := f.replace(data)
+	switch {
+	case errors.Is(err, errMoved):
+		return "", faultf(faultStale, "%s changed during this call, and was not written. Read it again, then retry.", f.shown)
+	case err != nil:
+		return "", ioFault("write", f.shown, err)
+	case !informed:
+		remarks += " The file had changed since you read it: read it again to see how."
+	case len(data) > maxEditBytes:
+		v.seen.record(f.rel, stampOfLarge(written))
+	default:
+		v.seen.record(f.rel, stampOf(data))
+	}
+	if f.info != nil && f.info.Mode()&0o222 == 0 {
+		remarks += " The file is marked read-only, and stays so."
+	}
+	if f.info != nil && hasOtherLinks(f.info) {
+		remarks += " Its other hard links keep the old content."
+	}
+	return remarks, nil
+}
+
+var errMoved = errors.New("the file changed")
+
+// replace renames a finished copy over the file, so that no reader and no crash meets half
+// of it. That also parts the file from its other hard links, which may lie outside the project.
+func (f file) replace(data []byte) (written fs.FileInfo, err error) {
+	root, dir := f.area.root, path.Dir(f.rel)
+	perm := fs.FileMode(0o600) // until it has the old file's owner and mode
+	if f.info == nil {
+		perm = 0o666
+		if err := root.MkdirAll(dir, 0o777); err != nil {
+			return nil, err
+		}
+	}
+	name := path.Join(dir, ".muster-"+rand.Text()[:10]+".tmp")
+	temp, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = root.Remove(name)
+		}
+	}()
+	written, err = f.fill(temp, data)
+	if err = cmp.Or(err, temp.Close()); err != nil {
+		return nil, err
+	}
+	if f.moved() {
+		return nil, errMoved
+	}
+	return written, root.Rename(name, f.rel)
+}
+
+func (f file) fill(temp *os.File, data []byte) (fs.FileInfo, error) {
+	if _, err := temp.Write(data); err != nil {
+		return nil, err
+	}
+	if f.info != nil {
+		keepOwner(temp, f.info) // first, as it clears the setuid bit
+		if err := temp.Chmod(f.info.Mode()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return nil, err
+		}
+	}
+	if err := temp.Sync(); err != nil {
+		return nil, err
+	}
+	return temp.Stat()
+}
+
+// moved reports whether someone else has changed or created the file since it was loaded.
+func (f file) moved() bool {
+	now, err := f.area.root.Lstat(f.rel)
+	if f.info == nil {
+		return err == nil
+	}
+	return err != nil || !os.SameFile(now, f.info) || stampOfLarge(now) != stampOfLarge(f.info)
+}

@@ -1,0 +1,133 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/workers"
+)
+
+// maxBraces bounds the alternatives of a pattern, which multiply.
+const maxBraces = 8
+
+const ignoredHint = "Files in .gitignore are skipped, unless path names them or their folder."
+
+type globArgs struct {
+	Pattern string `json:"pattern" jsonschema:"such as *.go or src/**/*.{js,ts}"`
+	Path    string `json:"path,omitempty" jsonschema:"folder to search"`
+}
+
+func (v *view) glob(ctx context.Context, in globArgs) (workers.Result, error) {
+	found, err := v.find(ctx, in.Path, in.Pattern)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	if len(found.files) == 0 {
+		return workers.Result{Text: "No files match. Try a wider pattern, such as *name*. " + ignoredHint}, nil
+	}
+	var b strings.Builder
+	for i, file := range found.files {
+		if b.Len() > maxListBytes {
+			fmt.Fprintf(&b, "[%d of %d files shown. Narrow the pattern or the path to see the rest.]", i, len(found.files))
+			break
+		}
+		b.WriteString(found.show(file) + "\n")
+	}
+	return workers.Result{Text: strings.TrimSuffix(b.String(), "\n")}, nil
+}
+
+// A selection is some of the files at or under a place.
+type selection struct {
+	place
+	files []string // sorted, from the area's root
+}
+
+// within returns a file's path from the place, or "" for the place itself.
+func (s selection) within(file string) string {
+	if s.rel == "." {
+		return file
+	}
+	return strings.TrimPrefix(file[len(s.rel):], "/")
+}
+
+func (s selection) show(file string) string { return quoted(path.Join(s.shown, s.within(file))) }
+
+// find selects the files under dir that pattern matches, or that it does not if it starts with "!".
+func (v *view) find(ctx context.Context, dir, pattern string) (selection, error) {
+	p, err := v.existing(ctx, dir)
+	if err != nil {
+		return selection{}, err
+	}
+	if !p.info.IsDir() && !p.info.Mode().IsRegular() {
+		return selection{}, notFile(p)
+	}
+	pattern, negated := strings.CutPrefix(filepath.ToSlash(pattern), "!")
+	if len(pattern) > maxPathBytes || strings.Count(pattern, "{") > maxBraces || !doublestar.ValidatePattern(pattern) {
+		return selection{}, faultf(faultArguments, "that is not a valid file pattern. Try one such as *.go or src/**/*.{js,ts}.")
+	}
+	anchored := false
+	if !negated {
+		if p, pattern, anchored, err = v.descend(p, pattern); err != nil {
+			return selection{}, err
+		}
+	}
+	files, err := walk.Files(ctx, p.area.root, p.rel)
+	if err != nil {
+		return selection{}, ioFault("search", p.shown, err)
+	}
+	s, matches := selection{place: p}, globMatcher(pattern, anchored)
+	s.files = slices.DeleteFunc(files, func(file string) bool {
+		return ctx.Err() != nil || matches(cmp.Or(s.within(file), path.Base(p.shown))) == negated
+	})
+	return s, ctx.Err()
+}
+
+// descend moves the leading folders of a pattern into the place to search. That spares a walk
+// of the rest, searches an ignored folder that is named, and takes a folder like [id] literally.
+func (v *view) descend(p place, pattern string) (_ place, rest string, anchored bool, err error) {
+	absolute := path.IsAbs(pattern) || filepath.IsAbs(pattern)
+	for i := strings.LastIndexByte(pattern, '/'); i >= 0; i = strings.LastIndexByte(pattern[:i], '/') {
+		names := []string{pattern[:i+1]}
+		if !absolute {
+			names[0] = path.Join(p.shown, pattern[:i])
+			// Models often repeat the path in the pattern.
+			if strings.HasPrefix(pattern[:i+1], p.shown+"/") {
+				names = append(names, pattern[:i])
+			}
+		}
+		for _, name := range names {
+			sub, subErr := v.locate(name)
+			if subErr == nil && sub.info != nil && sub.info.IsDir() {
+				return sub, pattern[i+1:], true, nil
+			}
+			if isFault(subErr, faultOutside) {
+				err = subErr
+			}
+		}
+	}
+	return p, pattern, false, err
+}
+
+// globMatcher returns a test of slash paths. Unless it is anchored,
+// a pattern that fits a file's name matches at any depth.
+func globMatcher(pattern string, anchored bool) func(string) bool {
+	if pattern == "" || strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	if pattern == "**" {
+		return func(string) bool { return true }
+	}
+	fits := func(name string) bool {
+		ok, _ := doublestar.Match(pattern, name)
+		return ok || name == pattern
+	}
+	return func(file string) bool { return fits(file) || !anchored && fits(path.Base(file)) }
+}

@@ -1,0 +1,166 @@
+package tools
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
+)
+
+// tabWidth only has to be the same on both sides of a comparison.
+const tabWidth = 4
+
+// reindent returns the new lines of r in the style of the file, whose lines from first on
+// matched the old ones. Lines that r leaves alone stay exactly as the file has them.
+// It fails rather than guess, since in some languages indentation is meaning.
+func reindent(lines []string, first int, r request) ([]string, bool) {
+	actual := lines[first : first+len(r.old)]
+	scale, consistent := newScale(lines, actual, r)
+	var out []string
+	kept := 0
+	for _, d := range lcs.DiffLines(trimEnds(r.old), trimEnds(r.new)) {
+		out, kept = append(out, actual[kept:d.Start]...), d.End
+		for k, line := range r.new[d.ReplStart:d.ReplEnd] {
+			indent, rest := cutIndent(line)
+			i := d.Start + k
+			// A line that replaces one, or that starts the text, can take that one's place.
+			paired := d.End-d.Start == d.ReplEnd-d.ReplStart || i == 0 && d.ReplStart == 0
+			switch {
+			case isBlank(line):
+				out = append(out, "")
+			case paired && !isBlank(r.old[i]) && indent == indentOf(r.old[i]):
+				out = append(out, indentOf(actual[i])+rest)
+			case consistent:
+				out = append(out, scale.convert(indent)+rest)
+			default:
+				return nil, false
+			}
+		}
+	}
+	return append(out, actual[kept:]...), true
+}
+
+// A level is one indentation as the model wrote it, and as the file has it.
+type level struct{ model, file string }
+
+// A scale converts the model's indentation to the file's.
+type scale struct {
+	levels              []level // shallowest first
+	modelStep, fileStep int     // the same step in depth, in columns
+	tabs                bool    // the file indents with tabs
+	verbatim            bool    // the model already writes as the file does
+}
+
+// newScale compares the old lines of r with the actual ones, and reports whether they nest alike.
+func newScale(lines, actual []string, r request) (scale, bool) {
+	var levels []level
+	for i, line := range r.old {
+		if !isBlank(line) {
+			levels = append(levels, level{indentOf(line), indentOf(actual[i])})
+		}
+	}
+	// Models often start quoting at the first word, so the first line may say nothing of depth.
+	if !r.fromStart && len(levels) > 1 && levels[0].file != "" {
+		if s, ok := fit(levels[1:], lines, r); ok && s.convert("") != levels[0].file {
+			return s, s.levels[0].model != ""
+		}
+	}
+	return fit(levels, lines, r)
+}
+
+func fit(levels []level, lines []string, r request) (scale, bool) {
+	s := scale{levels: slices.Compact(slices.SortedFunc(slices.Values(levels), func(a, b level) int {
+		return cmp.Or(width(a.model)-width(b.model), width(a.file)-width(b.file))
+	}))}
+	for i := 1; i < len(s.levels); i++ {
+		model := width(s.levels[i].model) - width(s.levels[i-1].model)
+		file := width(s.levels[i].file) - width(s.levels[i-1].file)
+		if model <= 0 || file <= 0 {
+			return s, false
+		}
+		// A step of one column is alignment, as in a block comment.
+		if model > 1 && (s.modelStep == 0 || model < s.modelStep) {
+			s.modelStep, s.fileStep = model, file
+		}
+	}
+	step, tabs := styleOf(lines)
+	deepest := s.levels[len(s.levels)-1].file
+	s.tabs = strings.Contains(deepest, "\t") || deepest == "" && tabs
+	s.verbatim = (deepest != "" || step == 0) && !slices.ContainsFunc(s.levels, func(l level) bool { return l.model != l.file })
+	if s.modelStep == 0 {
+		s.modelStep, _ = styleOf(slices.Concat(r.old, r.new))
+		if s.fileStep = step; s.modelStep == 0 || step == 0 {
+			s.modelStep, s.fileStep = 1, 1
+		}
+	}
+	return s, true
+}
+
+// convert measures indent from the nearest known level.
+func (s scale) convert(indent string) string {
+	if s.verbatim {
+		return indent
+	}
+	w := width(indent)
+	i, exact := slices.BinarySearchFunc(s.levels, w, func(l level, w int) int { return width(l.model) - w })
+	if exact {
+		return s.levels[i].file
+	}
+	from := s.levels[max(i-1, 0)]
+	delta := w - width(from.model)
+	if delta*s.fileStep%s.modelStep == 0 && delta%2 == 0 {
+		delta = delta * s.fileStep / s.modelStep
+	} else {
+		delta = delta/s.modelStep*s.fileStep + delta%s.modelStep
+	}
+	w = max(0, width(from.file)+delta)
+	if s.tabs {
+		return strings.Repeat("\t", w/tabWidth) + strings.Repeat(" ", w%tabWidth)
+	}
+	return strings.Repeat(" ", w)
+}
+
+// styleOf returns the most common step by which lines go deeper, or 0 if
+// they never do, and whether most of the indented ones start with a tab.
+func styleOf(lines []string) (step int, tabs bool) {
+	var votes [2*tabWidth + 1]int
+	previous, lead := -1, 0
+	for _, line := range lines {
+		if isBlank(line) {
+			continue
+		}
+		switch line[0] {
+		case '\t':
+			lead++
+		case ' ':
+			lead--
+		}
+		w := width(indentOf(line))
+		if d := w - previous; previous >= 0 && d > 1 && d < len(votes) {
+			votes[d]++
+		}
+		previous = w
+	}
+	return slices.Index(votes[:], slices.Max(votes[:])), lead > 0
+}
+
+func cutIndent(line string) (indent, rest string) {
+	rest = strings.TrimLeft(line, " \t")
+	return line[:len(line)-len(rest)], rest
+}
+
+func indentOf(line string) string {
+	indent, _ := cutIndent(line)
+	return indent
+}
+
+func width(indent string) int { return len(indent) + (tabWidth-1)*strings.Count(indent, "\t") }
+
+func trimEnds(lines []string) []string {
+	trimmed := make([]string, len(lines))
+	for i, line := range lines {
+		trimmed[i] = strings.TrimRight(line, blanks)
+	}
+	return trimmed
+}

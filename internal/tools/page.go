@@ -1,0 +1,96 @@
+package tools
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxLineBytes shows a paragraph of prose whole, and keeps one minified line from filling a page.
+const maxLineBytes = 2000
+
+// A page is a run of numbered lines.
+type page struct {
+	body        []byte
+	first, last int // last is 0 if the page is empty
+	total       int // the file's lines, or -1 if more follow uncounted
+}
+
+// readPage returns the lines of r that in asks for, as far as they fit.
+// If toEnd is set, it goes on to count the rest.
+func readPage(r *bufio.Reader, in readArgs, toEnd bool) (page, error) {
+	pg := page{first: in.Offset}
+	skip, keep := 0, maxLineBytes
+	if in.Column > 0 || in.Limit == 1 {
+		skip, keep, in.Limit = max(in.Column, 1)-1, maxReadBytes-200, 1
+	}
+	for n, full := 1, false; ; n++ {
+		wanted := n >= in.Offset && !full
+		part, size, err := readLine(r, skip, keep, wanted)
+		switch {
+		case errors.Is(err, io.EOF):
+			pg.total = n - 1
+			return pg, nil
+		case err != nil:
+			return pg, err
+		case full && !toEnd:
+			pg.total = -1
+			return pg, nil
+		case !wanted:
+			continue
+		}
+		line := numberLine(n, part, skip, size)
+		if full = len(pg.body)+len(line) > maxReadBytes; !full {
+			pg.body, pg.last = append(pg.body, line...), n
+			full = n-in.Offset+1 == in.Limit
+		}
+	}
+}
+
+// readLine consumes a line of any length and returns its size. If it is wanted,
+// part is at most keep of its bytes, after the first skip.
+func readLine(r *bufio.Reader, skip, keep int, wanted bool) (part []byte, size int, err error) {
+	for {
+		chunk, err := r.ReadSlice('\n')
+		chunk = bytes.TrimSuffix(chunk, []byte("\n"))
+		if from := max(0, skip-size); wanted && from < len(chunk) {
+			part = append(part, chunk[from:min(len(chunk), from+keep-len(part))]...)
+		}
+		size += len(chunk)
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case errors.Is(err, io.EOF) && size > 0:
+			return part, size, nil
+		default:
+			return part, size, err
+		}
+	}
+}
+
+// numberLine formats the part of line n that starts after skip of its size bytes.
+func numberLine(n int, part []byte, skip, size int) string {
+	for len(part) > 0 && !utf8.RuneStart(part[0]) {
+		part, skip = part[1:], skip+1
+	}
+	shown := strings.ToValidUTF8(string(part), "") // drops a rune that was cut in two
+	if end := skip + len(shown); end < size {
+		return fmt.Sprintf("%d\t%s… [%d more bytes: use grep, or read with offset=%d, column=%d]\n", n, shown, size-end, n, end+1)
+	}
+	return fmt.Sprintf("%d\t%s\n", n, shown)
+}
+
+func (pg page) String() string {
+	switch pg.total {
+	case 0:
+		return "[The file is empty.]"
+	case pg.last:
+		return string(pg.body[:len(pg.body)-1])
+	case -1:
+		return fmt.Sprintf("%s[Lines %d-%d of a very large file. Continue with offset=%d.]", pg.body, pg.first, pg.last, pg.last+1)
+	}
+	return fmt.Sprintf("%s[Lines %d-%d of %d. Continue with offset=%d.]", pg.body, pg.first, pg.last, pg.total, pg.last+1)
+}

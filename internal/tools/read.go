@@ -1,0 +1,137 @@
+package tools
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+// headBytes is enough of a file to tell its format.
+const headBytes = 64 << 10
+
+type pageArgs struct {
+	Path   string `json:"path" jsonschema:"relative to the project root"`
+	Offset int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
+	Limit  int    `json:"limit,omitempty" jsonschema:"number of lines"`
+}
+
+// readArgs adds what the schema leaves out. Few agents ever meet a line
+// too long to show, and the notice on that line tells them of Column.
+type readArgs struct {
+	pageArgs
+	Column int `json:"column,omitempty"`
+}
+
+func (v *view) read(ctx context.Context, in readArgs) (workers.Result, error) {
+	if in.Offset < 0 {
+		return workers.Result{}, faultf(faultArguments, "offset must be a line number, from 1.")
+	}
+	in.Offset = max(in.Offset, 1)
+	p, err := v.existing(ctx, in.Path)
+	var answer string
+	switch {
+	case err != nil:
+	case p.info.IsDir():
+		answer, err = listFolder(p, in.pageArgs)
+	case p.info.Mode().IsRegular():
+		answer, err = v.readFile(ctx, p, in)
+	default:
+		err = notFile(p)
+	}
+	return workers.Result{Text: answer}, err
+}
+
+func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, error) {
+	f, info, err := openRegular(p.area.root, p.rel)
+	if err != nil {
+		return "", ioFault("read", p.shown, err)
+	}
+	defer f.Close() //nolint:errcheck // only read
+	large, hash := info.Size() > maxEditBytes, sha256.New()
+	var source io.Reader = cancellable{ctx, f}
+	if !large {
+		source = io.TeeReader(source, hash)
+	}
+	raw := bufio.NewReaderSize(source, headBytes)
+	head, err := raw.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", ioFault("read", p.shown, err)
+	}
+	format, err := text.Detect(head)
+	if err != nil {
+		if p.area == v.project {
+			v.seen.forget(p.rel)
+		}
+		return "", faultf(faultBinary, "%s is a binary file of %d bytes, and cannot be shown. Choose a text file.", p.shown, info.Size())
+	}
+	pg, err := readPage(bufio.NewReader(format.NewReader(raw)), in, !large)
+	switch {
+	case err != nil:
+		return "", ioFault("read", p.shown, err)
+	case pg.total > 0 && pg.last == 0:
+		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, count(pg.total, "line"))
+	case p.area != v.project:
+	case large:
+		v.seen.record(p.rel, stampOfLarge(info))
+	default:
+		v.seen.record(p.rel, stamp{sum: [sha256.Size]byte(hash.Sum(nil))})
+	}
+	return pg.String(), nil
+}
+
+// cancellable is a reader that fails once its context is done.
+type cancellable struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
+}
+
+func listFolder(p place, in pageArgs) (string, error) {
+	dir, err := p.area.root.OpenFile(p.rel, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", ioFault("list", p.shown, err)
+	}
+	defer dir.Close() //nolint:errcheck // only read
+	entries, err := dir.ReadDir(-1)
+	if err != nil {
+		return "", ioFault("list", p.shown, err)
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" })
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	if len(entries) == 0 {
+		return "[The folder is empty.]", nil
+	}
+	if in.Offset > len(entries) {
+		return "", faultf(faultArguments, "%s holds only %s. Use a smaller offset.", p.shown, count(len(entries), "name"))
+	}
+	var b strings.Builder
+	for i, e := range entries[in.Offset-1:] {
+		if b.Len() > maxListBytes || in.Limit > 0 && i == in.Limit {
+			fmt.Fprintf(&b, "[Names %d-%d of %d. Continue with offset=%d.]", in.Offset, in.Offset+i-1, len(entries), in.Offset+i)
+			break
+		}
+		b.WriteString(quoted(e.Name()))
+		if e.IsDir() {
+			b.WriteByte('/')
+		}
+		b.WriteByte('\n')
+	}
+	return strings.TrimSuffix(b.String(), "\n"), nil
+}

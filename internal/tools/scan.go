@@ -1,0 +1,163 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"sync"
+
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// chunkBytes holds most files whole. A longer line is searched in pieces of this size.
+	chunkBytes = 512 << 10
+	// overlapBytes is the longest match that is sure to be found across two pieces of a line.
+	overlapBytes = 4 << 10
+	// sniffBytes is the least that tells a file's format.
+	sniffBytes = 8 << 10
+	// windowBytes is how much of a long line is shown around its match.
+	windowBytes = 300
+)
+
+var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+
+// A scanner searches one file after another, in bounded memory.
+type scanner struct {
+	root   *os.Root
+	cursor cursor
+	buf    *[chunkBytes]byte
+	// The folder of the last file stays open: a Root pays for each name in a path.
+	dir     *os.Root
+	dirName string
+}
+
+func newScanner(root *os.Root, m *matcher) *scanner {
+	return &scanner{root: root, cursor: cursor{matcher: m}, buf: chunks.Get().(*[chunkBytes]byte)}
+}
+
+func (s *scanner) close() {
+	chunks.Put(s.buf)
+	if s.dir != nil {
+		s.dir.Close()
+	}
+}
+
+// scan returns the matching lines of a file until they take up room bytes.
+// It skips links, whose targets are searched under their own names.
+func (s *scanner) scan(ctx context.Context, name string, shown func() string, room int) (h hits) {
+	f, err := s.open(name)
+	if errors.Is(err, errNotRegular) {
+		return hits{binary: true}
+	}
+	if err != nil {
+		return hits{failure: err}
+	}
+	defer f.Close() //nolint:errcheck // only read
+	err = s.eachMatch(cancellable{ctx, f}, func(n int, line []byte, format text.Format) bool {
+		if h.more = room <= 0; !h.more {
+			entry := fmt.Sprintf("%s:%d:%s\n", shown(), n, s.cursor.window(format.Decode(line)))
+			h.lines, room = append(h.lines, entry), room-len(entry)
+		}
+		return !h.more
+	})
+	if h.binary = errors.Is(err, text.ErrBinary); !h.binary {
+		h.failure = err
+	}
+	return h
+}
+
+func (s *scanner) open(name string) (*os.File, error) {
+	dirName, base := path.Split(name)
+	if s.dir == nil || s.dirName != dirName {
+		dir, err := s.root.OpenRoot(dirName + ".")
+		if err != nil {
+			return nil, err
+		}
+		if s.dir != nil {
+			s.dir.Close()
+		}
+		s.dir, s.dirName = dir, dirName
+	}
+	if info, err := s.dir.Lstat(base); err == nil && !info.Mode().IsRegular() {
+		return nil, errNotRegular
+	}
+	f, _, err := openRegular(s.dir, base)
+	return f, err
+}
+
+// eachMatch yields each matching line of a file, with its number and the format that it is still in.
+func (s *scanner) eachMatch(r io.Reader, yield func(int, []byte, text.Format) bool) error {
+	size, atEOF, err := fill(r, s.buf[:sniffBytes])
+	if err != nil {
+		return err
+	}
+	format, err := text.Detect(s.buf[:size])
+	if err != nil {
+		return err
+	}
+	// An ASCII pattern can search plain UTF-8 as it lies, which is nearly every search.
+	if format.Charset != text.UTF8 || format.BOM || format.LineEnd == "\r" || !s.cursor.ascii {
+		r = format.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(s.buf[:size])), r))
+		size, atEOF, format = 0, false, text.Format{}
+	}
+	for n, reported := 1, 0; ; {
+		if !atEOF {
+			var more int
+			if more, atEOF, err = fill(r, s.buf[size:]); err != nil {
+				return err
+			}
+			size += more
+		}
+		end, resume := cutChunk(s.buf[:size], atEOF)
+		chunk, counted := s.buf[:end], 0
+		for start, line := range s.cursor.lines(chunk) {
+			n, counted = n+bytes.Count(chunk[counted:start], newline), start
+			if n != reported && !yield(n, line, format) {
+				return nil
+			}
+			reported = n
+		}
+		if atEOF {
+			return nil
+		}
+		n += bytes.Count(chunk[counted:], newline)
+		size = copy(s.buf[:], s.buf[resume:size])
+	}
+}
+
+var newline = []byte("\n")
+
+// cutChunk returns how much of buf to search now, and where the next search starts.
+func cutChunk(buf []byte, atEOF bool) (end, resume int) {
+	if atEOF {
+		return len(buf), len(buf)
+	}
+	if i := bytes.LastIndexByte(buf, '\n'); i >= 0 {
+		return i + 1, i + 1
+	}
+	return len(buf), len(buf) - overlapBytes
+}
+
+func fill(r io.Reader, buf []byte) (n int, atEOF bool, err error) {
+	n, err = io.ReadFull(r, buf)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return n, true, nil
+	}
+	return n, false, err
+}
+
+// window returns line, or if it is long, the part around its first match.
+func (m *matcher) window(line string) string {
+	if len(line) <= windowBytes {
+		return line
+	}
+	if at := m.re.FindStringIndex(line); at != nil && at[0] > windowBytes/2 {
+		line = "…" + line[text.RuneStart(line, at[0]-windowBytes/3):]
+	}
+	return text.Clip(line, windowBytes)
+}

@@ -1,0 +1,134 @@
+// Package tools gives an agent its hands: read, write, edit, glob, grep and bash.
+//
+// The file tools reach only the project and a few read-only places, through [os.Root].
+// Every answer is bounded, and every failure says what to try next.
+package tools
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxReadBytes holds most source files whole, at about 8,000 tokens.
+	maxReadBytes = 30_000
+	// maxListBytes bounds listings and matches: past it, a narrower question serves better.
+	maxListBytes = 11_000
+	// maxEditBytes bounds the files that are held in memory. No file that people write comes near.
+	maxEditBytes = 10 << 20
+)
+
+// Config says where one agent works. Only Root is required.
+type Config struct {
+	// Root returns the folder that holds the project for this agent. It may move between calls.
+	Root func() string
+	// Project is the user's own path to the project. An absolute path under it,
+	// or under Root, means the same file under Root.
+	Project string
+	// ReadOnly lists absolute folders and files that read, glob and grep may also reach.
+	// They need not exist. One inside Project serves only the paths that Root lacks.
+	ReadOnly []string
+	// SpillDir is where bash saves long output. It belongs in ReadOnly.
+	SpillDir string
+	// Env is the environment of commands; nil means this process's.
+	Env []string
+	// BeforeWrite is called before write or edit changes a file, with its slash path from
+	// the root and links resolved. An error refuses the call with its text.
+	BeforeWrite func(rel string) error
+	// Approve is called before bash runs a command. An error refuses the call with its text.
+	Approve func(ctx context.Context, command string) error
+}
+
+// Set is the tools of one agent, with what that agent has read and the processes it has
+// started. It is safe for concurrent use, and must be closed.
+type Set struct {
+	config Config
+	seen   ledger
+	procs  proc.Group
+}
+
+// New returns the tools of one agent. It is cheap, and touches no file.
+func New(config Config) *Set { return &Set{config: config} }
+
+// Tool returns the tool with the given name, if there is one.
+func (s *Set) Tool(name string) (workers.Tool, bool) {
+	for _, d := range definitions() {
+		if d.spec.Name == name {
+			return tool{s, d}, true
+		}
+	}
+	return nil, false
+}
+
+// Close ends every process that the agent started. The Set stays usable.
+func (s *Set) Close() error { return s.procs.Close() }
+
+// A definition is the part of a tool that all agents share.
+type definition struct {
+	spec workers.ToolSpec
+	run  func(context.Context, *view, workers.Call) (workers.Result, error)
+}
+
+// These descriptions are sent with every request, so each word has to earn its place.
+var definitions = sync.OnceValue(func() []definition {
+	read := define("read", workers.Concurrent, (*view).read,
+		"Read a file with line numbers, or list a folder.")
+	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
+	return []definition{
+		read,
+		define("write", workers.Serial, (*view).write,
+			"Create a file, or replace all of its content. To change part of a file, use edit."),
+		define("edit", workers.Serial, (*view).edit,
+			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true."),
+		define("glob", workers.Concurrent, (*view).glob,
+			"Find files by name."),
+		define("grep", workers.Concurrent, (*view).grep,
+			"Search inside files. Returns path:line:text."),
+		define("bash", workers.Serial, (*view).bash,
+			"Run a shell command, with no input. Each call starts in the project root."),
+	}
+})
+
+func define[In any](name string, order workers.Order, run func(*view, context.Context, In) (workers.Result, error), description string) definition {
+	args := workers.NewArgs[In]()
+	return definition{
+		spec: workers.ToolSpec{Name: name, Description: description, Schema: args.Schema(), Order: order},
+		run: func(ctx context.Context, v *view, call workers.Call) (workers.Result, error) {
+			in, bad := args.Decode(call)
+			if bad != nil {
+				return *bad, nil
+			}
+			return run(v, ctx, in)
+		},
+	}
+}
+
+type tool struct {
+	set *Set
+	def definition
+}
+
+func (t tool) Spec() workers.ToolSpec { return t.def.spec }
+
+func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return workers.Result{}, err
+	}
+	v, err := newView(t.set)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	defer v.close()
+	result, err := t.def.run(ctx, v, call)
+	if err != nil && ctx.Err() != nil {
+		return workers.Result{}, ctx.Err()
+	}
+	if f, ok := errors.AsType[*fault](err); ok {
+		return workers.Faultf(f.kind, "%s", f.text), nil
+	}
+	return result, err
+}

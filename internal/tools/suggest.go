@@ -1,0 +1,72 @@
+package tools
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/walk"
+)
+
+const (
+	maxSuggestions = 3
+	// suggestTime keeps a hint from holding up the answer in a huge tree.
+	suggestTime = 2 * time.Second
+)
+
+// notFound reports that nothing is at p, with the paths that were most likely meant.
+func (v *view) notFound(ctx context.Context, p place) error {
+	var near []string
+	if p.area == v.project {
+		ctx, cancel := context.WithTimeout(ctx, suggestTime)
+		defer cancel()
+		files, _ := walk.Files(ctx, p.area.root, ".")
+		near = nearPaths(p.rel, withFolders(files))
+	}
+	if len(near) == 0 {
+		return faultf(faultNotFound, "%s does not exist. Use glob to find the right path.", p.shown)
+	}
+	return faultf(faultNotFound, "%s does not exist. Did you mean %s?", p.shown, strings.Join(near, " or "))
+}
+
+// withFolders adds to sorted files the folders that hold them.
+func withFolders(files []string) []string {
+	seen := map[string]bool{".": true}
+	for _, file := range files {
+		for dir := path.Dir(file); !seen[dir]; dir = path.Dir(dir) {
+			seen[dir], files = true, append(files, dir)
+		}
+	}
+	return files
+}
+
+// nearPaths returns a similar name in the same folder and the same name in others,
+// or failing both, a similar name anywhere.
+func nearPaths(want string, paths []string) []string {
+	dir, name := path.Split(want)
+	var siblings, names []string
+	for _, p := range paths {
+		d, n := path.Split(p)
+		if names = append(names, n); d == dir {
+			siblings = append(siblings, n)
+		}
+	}
+	named := func(name string) []string {
+		found := slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return path.Base(p) != name })
+		slices.SortStableFunc(found, func(a, b string) int { return likeness(b, want) - likeness(a, want) })
+		return found
+	}
+	near := named(name)
+	if sibling := text.Closest(name, siblings); sibling != "" {
+		near = slices.Insert(near, min(1, len(near)), dir+sibling)
+	}
+	if len(near) == 0 {
+		near = named(text.Closest(name, names))
+	}
+	return near[:min(len(near), maxSuggestions)]
+}
+
+func likeness(a, b string) int { return commonPrefix(a, b) + commonSuffix(a, b) }

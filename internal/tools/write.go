@@ -1,0 +1,73 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+type writeArgs struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
+	p, err := v.writable(in.Path)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	f, err := load(p)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	data, err := f.encode(in.Content)
+	verb := "Created"
+	switch {
+	case f.info == nil:
+	case err == nil && !f.large && bytes.Equal(data, f.data):
+		v.seen.record(f.rel, f.stamp)
+		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
+	case v.seen.stale(f.rel, f.stamp):
+		return workers.Result{}, faultf(faultStale,
+			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)
+	case err != nil:
+		return workers.Result{}, encodingFault(f, err)
+	default:
+		verb = "Replaced"
+	}
+	remarks, err := v.save(f, data)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	lines := count(len(splitLines(in.Content)), "line")
+	return workers.Result{Text: fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), Changed: true}, nil
+}
+
+// encode returns content in the format of the file that it replaces.
+func (f file) encode(content string) ([]byte, error) {
+	format, err := text.Detect(f.data)
+	if err != nil || len(f.data) == 0 {
+		return []byte(content), nil
+	}
+	if format.BOM {
+		content = strings.TrimPrefix(content, "\uFEFF")
+	}
+	if format.LineEnd == "" {
+		return format.Encode(content)
+	}
+	if content = toLF(content); f.large {
+		return format.Encode(content)
+	}
+	// Unchanged lines keep their bytes, which matters where line ends or encodings are mixed.
+	return format.Splice(f.data, differences(format.Decode(f.data), content))
+}
+
+func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
+
+func encodingFault(f file, err error) error {
+	return faultf(faultEncoding, "%s keeps its encoding, and %v. Use another character or an escape sequence.", f.shown, err)
+}
