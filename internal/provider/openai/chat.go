@@ -1,0 +1,163 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	sdk "github.com/sashabaranov/go-openai"
+
+	"github.com/muster/muster/workers"
+)
+
+// Chat is a [workers.Model] that speaks chat completions, always streaming.
+//
+// Its calls are as the model wrote them: an ID may be empty or repeated, and Args may not
+// be JSON. Wrap it with package repair, which establishes the contract of [workers.Call].
+type Chat struct {
+	endpoint *endpoint
+}
+
+// NewChat returns the model that cfg describes, without contacting it.
+func NewChat(cfg Config) *Chat {
+	return &Chat{endpoint: newEndpoint(cfg, "/chat/completions")}
+}
+
+// CloseIdleConnections releases the HTTP client's unused connections and their goroutines.
+// The model remains usable.
+func (c *Chat) CloseIdleConnections() { c.endpoint.HTTPClient.CloseIdleConnections() }
+
+// Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
+func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
+	if c.endpoint.invalid != nil {
+		return workers.Response{}, c.endpoint.invalid
+	}
+	watched, x := c.endpoint.begin(ctx, c.fields(req))
+	defer x.end()
+	resp, err := receive(watched, x, req)
+	if err != nil {
+		return workers.Response{}, cmp.Or(ctx.Err(), x.explain(watched, err))
+	}
+	return resp, nil
+}
+
+func receive(ctx context.Context, x *exchange, req workers.Request) (workers.Response, error) {
+	stream, err := x.client().CreateChatCompletionStream(ctx, sdkRequest(req))
+	if err != nil {
+		return workers.Response{}, err
+	}
+	reply := chatReply{endpoint: x.endpoint, onText: req.OnText}
+	for {
+		line, err := stream.RecvRaw()
+		switch {
+		case err == nil:
+			if err := reply.add(unwrap(line)); err != nil {
+				return workers.Response{}, err
+			}
+		case reply.finish == "", errors.Is(err, errTooLarge):
+			return workers.Response{}, err
+		default:
+			// Only usage follows the finish reason, so a break here is not worth paying again.
+			x.drain()
+			return reply.response()
+		}
+	}
+}
+
+// sdkRequest is the part of a request that the SDK encodes faithfully. The model is not
+// in it, because the SDK refuses settings by a model's name, whichever server it is on.
+func sdkRequest(req workers.Request) sdk.ChatCompletionRequest {
+	r := sdk.ChatCompletionRequest{StreamOptions: &sdk.StreamOptions{IncludeUsage: true}}
+	for _, t := range req.Tools {
+		if len(t.Schema) == 0 {
+			t.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
+		}
+		r.Tools = append(r.Tools, sdk.Tool{
+			Type:     sdk.ToolTypeFunction,
+			Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: t.Schema},
+		})
+	}
+	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto {
+		r.ToolChoice = req.ToolChoice
+	}
+	return r
+}
+
+// fields is the rest of a request.
+func (c *Chat) fields(req workers.Request) map[string]any {
+	fields := map[string]any{"model": c.endpoint.Model, "messages": c.messages(req.Messages), "stream": true}
+	if req.Temperature != nil {
+		fields["temperature"] = *req.Temperature
+	}
+	if req.Effort != "" {
+		fields["reasoning_effort"] = req.Effort
+	}
+	if req.MaxOutputTokens > 0 {
+		name := "max_tokens"
+		if c.endpoint.url.Hostname() == openaiHost {
+			name = "max_completion_tokens"
+		}
+		fields[name] = req.MaxOutputTokens
+	}
+	return fields
+}
+
+type chatMessage struct {
+	Role workers.Role `json:"role"`
+	// Content is null only beside calls.
+	Content *string    `json:"content"`
+	Calls   []chatCall `json:"tool_calls,omitempty"`
+	CallID  string     `json:"tool_call_id,omitempty"`
+	thoughts
+}
+
+type chatCall struct {
+	sdk.ToolCall
+	Extra *json.RawMessage `json:"extra_content,omitempty"`
+}
+
+func (c *Chat) messages(history []workers.Message) []chatMessage {
+	out := make([]chatMessage, 0, len(history))
+	reasoned := false
+	for i := range history {
+		m := &history[i]
+		wire := chatMessage{Role: m.Role, Content: &m.Text, CallID: m.CallID}
+		switch {
+		case strings.TrimSpace(m.Text) != "":
+		case len(m.Calls) > 0:
+			wire.Content = nil
+		case m.Role == workers.RoleAssistant:
+			continue // servers refuse an empty turn
+		default:
+			wire.Content = new("(empty)") // and a result without content
+		}
+		if m.Role == workers.RoleAssistant {
+			kept := recall(m.Opaque, c.endpoint.Model)
+			wire.thoughts, wire.Calls = kept.thoughts, chatCalls(m.Calls, kept.CallExtras)
+			// Servers that use this field demand it back even from turns without any.
+			if reasoned && wire.ReasoningContent == nil {
+				wire.ReasoningContent = new("")
+			}
+			reasoned = wire.ReasoningContent != nil
+		}
+		out = append(out, wire)
+	}
+	return out
+}
+
+func chatCalls(calls []workers.Call, extras []*json.RawMessage) []chatCall {
+	out := make([]chatCall, len(calls))
+	for i, call := range calls {
+		out[i].ToolCall = sdk.ToolCall{
+			ID:       call.ID,
+			Type:     sdk.ToolTypeFunction,
+			Function: sdk.FunctionCall{Name: call.Name, Arguments: cmp.Or(string(call.Args), "{}")},
+		}
+		if i < len(extras) {
+			out[i].Extra = extras[i]
+		}
+	}
+	return out
+}

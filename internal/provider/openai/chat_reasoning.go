@@ -1,0 +1,121 @@
+package openai
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/muster/muster/workers"
+)
+
+// thoughts are the fields in which servers send reasoning, and want it back.
+type thoughts struct {
+	ReasoningContent *string          `json:"reasoning_content,omitempty"`
+	Reasoning        string           `json:"reasoning,omitempty"`
+	Details          []detail         `json:"reasoning_details,omitempty"`
+	Extra            *json.RawMessage `json:"extra_content,omitempty"`
+}
+
+// detail is one entry of reasoning_details, with every field that it came with.
+type detail map[string]json.RawMessage
+
+// memory is the data of a [workers.Opaque]. Journals hold it, so it may only gain fields.
+type memory struct {
+	thoughts
+	// CallExtras goes by position, because repair may replace a call's ID.
+	CallExtras []*json.RawMessage `json:"call_extras,omitempty"`
+}
+
+func (m memory) opaque(model string) *workers.Opaque {
+	data, err := json.Marshal(m)
+	if err != nil || string(data) == "{}" {
+		return nil
+	}
+	return &workers.Opaque{Model: model, Data: data}
+}
+
+// recall returns what model left in o: nothing, if another model or protocol made it.
+func recall(o *workers.Opaque, model string) memory {
+	var m memory
+	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
+		return memory{}
+	}
+	return m
+}
+
+// thinking gathers the fragments of a reply's thoughts.
+type thinking struct {
+	content, plain strings.Builder
+	hasContent     bool // reasoning_content was sent, if only empty
+	details        []*partialDetail
+	extra          *json.RawMessage
+	size           int
+}
+
+type partialDetail struct {
+	fields detail
+	// prose names the field that arrives in fragments, or is "" for an entry that comes whole.
+	prose string
+	text  strings.Builder
+}
+
+func (t *thinking) add(d thoughts) {
+	if d.ReasoningContent != nil {
+		t.hasContent = true
+		t.content.WriteString(*d.ReasoningContent)
+		t.size += len(*d.ReasoningContent)
+	}
+	t.plain.WriteString(d.Reasoning)
+	t.size += len(d.Reasoning)
+	if d.Extra != nil {
+		t.extra = d.Extra
+	}
+	for _, fragment := range d.Details {
+		t.addDetail(fragment)
+	}
+}
+
+// addDetail joins neighbouring fragments of one text or summary, and keeps other entries intact.
+func (t *thinking) addDetail(d detail) {
+	var prose string
+	switch string(d["type"]) {
+	case `"reasoning.text"`:
+		prose = "text"
+	case `"reasoning.summary"`:
+		prose = "summary"
+	}
+	if n := len(t.details); n == 0 || prose == "" || t.details[n-1].prose != prose ||
+		string(t.details[n-1].fields["index"]) != string(d["index"]) {
+		t.details = append(t.details, &partialDetail{fields: detail{}, prose: prose})
+		t.size += entryCost
+	}
+	last := t.details[len(t.details)-1]
+	for name, value := range d {
+		var text string
+		switch old := string(last.fields[name]); {
+		case name == prose && json.Unmarshal(value, &text) == nil:
+			last.text.WriteString(text)
+			t.size += len(text)
+		case old == "" || old == "null" || old == `""`: // a signature comes with the last fragment
+			last.fields[name] = value
+			t.size += len(name) + len(value)
+		}
+	}
+}
+
+func (t *thinking) result() thoughts {
+	all := thoughts{Extra: t.extra}
+	// Some servers fill both fields with the same text.
+	if t.content.Len() == 0 {
+		all.Reasoning = t.plain.String()
+	}
+	if t.hasContent && all.Reasoning == "" {
+		all.ReasoningContent = new(t.content.String())
+	}
+	for _, d := range t.details {
+		if d.prose != "" {
+			d.fields[d.prose], _ = json.Marshal(d.text.String()) // a string always marshals
+		}
+		all.Details = append(all.Details, d.fields)
+	}
+	return all
+}

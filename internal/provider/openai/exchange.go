@@ -1,0 +1,153 @@
+package openai
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"time"
+
+	sdk "github.com/sashabaranov/go-openai"
+
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxErrorBody holds any real explanation, and a gateway's error page.
+	maxErrorBody = 64 << 10
+	// maxReply bounds an event, and all that a reply holds. The largest output limits are a tenth of it.
+	maxReply = 8 << 20
+	// maxStream allows for the few hundred bytes of framing around each token.
+	maxStream = 256 << 20
+	// drainTime is the wait for a finished stream to close. A new connection costs about as much.
+	drainTime = 500 * time.Millisecond
+)
+
+var (
+	errIdle     = errors.New("idle timeout")
+	errTooLarge = errors.New("reply too large")
+)
+
+// exchange is one request and its response. As the SDK's HTTPDoer, it sends what the SDK's
+// types cannot express, keeps what its errors lose, and feeds it only streams that it can read.
+type exchange struct {
+	*endpoint
+	// fields are laid over the body that the SDK encoded.
+	fields map[string]any
+	cancel context.CancelCauseFunc
+	idle   *time.Timer
+
+	body     io.ReadCloser
+	received int
+}
+
+// begin returns an exchange and the context to make its request with. The caller must call end.
+func (e *endpoint) begin(ctx context.Context, fields map[string]any) (context.Context, *exchange) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	idle := time.AfterFunc(e.IdleTimeout, func() { cancel(errIdle) })
+	return ctx, &exchange{endpoint: e, fields: fields, cancel: cancel, idle: idle}
+}
+
+func (x *exchange) client() *sdk.Client {
+	cfg := sdk.DefaultConfig(x.Key)
+	cfg.BaseURL, cfg.HTTPClient = x.base, x
+	return sdk.NewClientWithConfig(cfg)
+}
+
+// drain reads past the end of a finished stream, which lets its connection be used again.
+func (x *exchange) drain() {
+	x.idle.Reset(drainTime)
+	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
+}
+
+func (x *exchange) end() {
+	x.idle.Stop()
+	if x.body != nil {
+		x.body.Close()
+	}
+	x.cancel(nil)
+}
+
+// Do implements [sdk.HTTPDoer]. A response that is not a reply becomes a [*workers.ModelError].
+func (x *exchange) Do(req *http.Request) (*http.Response, error) {
+	if err := x.patch(req); err != nil {
+		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
+	}
+	resp, err := x.HTTPClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	x.body = resp.Body
+	body := bufio.NewReader(x)
+	first := firstByte(body)
+	if resp.StatusCode != http.StatusOK || first == '<' {
+		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status says enough without it
+		return nil, x.classify(resp.StatusCode, resp.Header, text)
+	}
+	resp.Body = io.NopCloser(&normaliser{src: body, whole: first == '{' || first == '['})
+	return resp, nil
+}
+
+// patch rewrites the SDK's request. The history arrives in x.fields and never passes
+// through the SDK, so it is encoded once. Maps encode sorted, so equal requests are equal bytes.
+func (x *exchange) patch(req *http.Request) error {
+	var encoded map[string]json.RawMessage
+	if err := json.NewDecoder(req.Body).Decode(&encoded); err != nil {
+		return err
+	}
+	fields := map[string]any{}
+	for name, value := range encoded {
+		fields[name] = value
+	}
+	maps.Copy(fields, x.Body)
+	maps.Copy(fields, x.fields)
+	for name, value := range x.Body {
+		if value == nil {
+			delete(fields, name)
+		}
+	}
+	var body bytes.Buffer
+	enc := json.NewEncoder(&body)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(fields); err != nil {
+		return err
+	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.Bytes())), nil }
+	req.Body, _ = req.GetBody()
+	req.ContentLength = int64(body.Len())
+	req.URL.User, req.URL.RawQuery = x.url.User, x.url.RawQuery
+	req.Header.Set("User-Agent", "muster")
+	for name, value := range x.Headers {
+		req.Header.Set(name, value)
+	}
+	return nil
+}
+
+// Read reads the response body. Any byte, a keep-alive too, shows that the server is alive.
+func (x *exchange) Read(p []byte) (int, error) {
+	n, err := x.body.Read(p)
+	x.idle.Reset(x.IdleTimeout)
+	if x.received += n; x.received > maxStream {
+		return n, errTooLarge
+	}
+	return n, err
+}
+
+// firstByte skips white space and a byte-order mark, and returns the next byte unread, or 0.
+// It tells streams from pages and documents, which servers often label wrongly.
+func firstByte(r *bufio.Reader) byte {
+	for {
+		c, err := r.ReadByte()
+		if err != nil {
+			return 0
+		}
+		if bytes.IndexByte([]byte(" \t\r\n\uFEFF"), c) < 0 {
+			_ = r.UnreadByte() // cannot fail after ReadByte
+			return c
+		}
+	}
+}
