@@ -1,0 +1,173 @@
+package repair
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// argsKeys are the keys under which models put a call's arguments.
+var argsKeys = []string{"arguments", "parameters", "args", "input"}
+
+// mendArgs returns raw as a JSON object that fits schema as nearly as form allows.
+// Arguments that need nothing keep their bytes, so the server's cache of the reply still holds.
+func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
+	text := strings.ToValidUTF8(string(raw), "\uFFFD")
+	args, err := parseArgs(text)
+	if err != nil {
+		return nil, err
+	}
+	var f fitter
+	for range 2 { // the whole object, encoded as a string once or twice
+		if args.is("string") {
+			f.changed = true
+			if args, err = parseArgs(args.text); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !args.is("object") {
+		return nil, errNotObject
+	}
+	if want, err := (&scanner{string(schema)}).value(0); err == nil {
+		args = f.fit(f.unwrap(args, want), want)
+	}
+	if !f.changed && json.Valid(raw) && (&scanner{text}).sees("{") {
+		return json.RawMessage(text), nil
+	}
+	return args.encode(nil), nil
+}
+
+// parseArgs reads text that should be one value. Nothing at all is an empty object.
+func parseArgs(text string) (*value, error) {
+	s := scanner{unfence(text)}
+	if s.rest == "" || s.rest == "null" {
+		return &value{kind: "object"}, nil
+	}
+	if strings.HasPrefix(s.rest, "{}{") { // some servers open every call with empty arguments
+		s.accept("{}")
+	}
+	v, err := s.value(0)
+	if err != nil {
+		return nil, err
+	}
+	s.rest = strings.TrimLeft(s.rest, "}],"+space)
+	switch {
+	case s.sees("{"):
+		return nil, errJoined
+	case !s.atEnd():
+		return nil, s.expected("nothing more")
+	}
+	return v, nil
+}
+
+// unfence trims text and, if all of it is one Markdown code block, returns what is inside.
+func unfence(text string) string {
+	text = strings.Trim(text, space)
+	inside, opened := strings.CutPrefix(text, "```")
+	inside, closed := strings.CutSuffix(inside, "```")
+	if !opened || !closed {
+		return text
+	}
+	s := scanner{inside}
+	s.word() // the language
+	return strings.Trim(s.rest, space)
+}
+
+// fitter changes values to suit their schemas. What it cannot fit it leaves for the tool to refuse.
+type fitter struct{ changed bool }
+
+// unwrap takes the arguments out of {"arguments": …}.
+func (f *fitter) unwrap(args, schema *value) *value {
+	inner, known := args.get(argsKeys...), schema.get("properties")
+	if len(args.keys) != 1 || !inner.is("object") || known == nil || known.get(args.keys[0]) != nil {
+		return args
+	}
+	f.changed = true
+	return inner
+}
+
+func (f *fitter) fit(v, schema *value) *value {
+	if schema == nil {
+		return v
+	}
+	if converted := convert(v, schema); converted != nil {
+		v, f.changed = converted, true
+	}
+	switch properties := schema.get("properties"); {
+	case v.is("array"):
+		for i, item := range v.items {
+			v.items[i] = f.fit(item, schema.get("items"))
+		}
+	case v.is("object") && properties != nil:
+		f.rename(v, properties)
+		for i, key := range v.keys {
+			v.items[i] = f.fit(v.items[i], properties.get(key))
+		}
+	}
+	return v
+}
+
+// rename gives each missing property the member, unknown to the schema, that is its alias.
+func (f *fitter) rename(v, properties *value) {
+	for _, name := range properties.keys {
+		if v.get(name) != nil {
+			continue
+		}
+		i := slices.IndexFunc(v.keys, func(key string) bool {
+			return properties.get(key) == nil && (fold(key) == fold(name) || slices.Contains(argAliases[name], fold(key)))
+		})
+		if i >= 0 {
+			v.keys[i], f.changed = name, true
+		}
+	}
+}
+
+// convert returns v as a type that schema wants, or nil if it already is one or cannot be.
+func convert(v, schema *value) *value {
+	switch {
+	case v.is("null"), wants(schema, v.kind):
+		return nil
+	case v.is("number") && wants(schema, "integer"):
+		if whole, fraction, ok := strings.Cut(v.text, "."); ok && strings.Trim(fraction, "0") == "" {
+			return &value{kind: "number", text: whole}
+		}
+		return nil
+	case (v.is("number") || v.is("boolean")) && wants(schema, "string"):
+		return stringValue(v.text)
+	case v.is("string"):
+		return decode(v, schema)
+	case wants(schema, "array"):
+		return &value{kind: "array", items: []*value{v}}
+	}
+	return nil
+}
+
+// decode reads a string where schema wants another type.
+func decode(v, schema *value) *value {
+	s := scanner{v.text}
+	if s.atEnd() && wants(schema, "array") {
+		return &value{kind: "array"}
+	}
+	structured := s.sees("[", "{")
+	inner, err := s.value(0)
+	whole := err == nil && s.atEnd()
+	switch {
+	case whole && wants(schema, inner.kind):
+		return inner
+	case whole && inner.is("number") && wants(schema, "integer"):
+		return cmp.Or(convert(inner, schema), inner)
+	case whole && structured:
+		return convert(inner, schema)
+	case !structured && wants(schema, "array"):
+		return &value{kind: "array", items: []*value{v}}
+	}
+	return nil
+}
+
+// wants reports whether schema names kind among its types.
+func wants(schema *value, kind string) bool {
+	types := schema.get("type")
+	return types != nil && (types.text == kind || slices.ContainsFunc(types.items, func(t *value) bool { return t.text == kind }))
+}

@@ -1,0 +1,71 @@
+package repair
+
+import "strings"
+
+const thinkOpen, thinkClose = "<think>", "</think>"
+
+// dropThinking removes the thinking that a server left at the start of a reply.
+func dropThinking(text string, cut bool) string {
+	inside, opened := strings.CutPrefix(strings.TrimLeft(text, space), thinkOpen)
+	thought, answer, closed := strings.Cut(inside, thinkClose)
+	switch {
+	case closed && (opened || endsThinking(thought, answer)):
+		return strings.TrimLeft(answer, space)
+	case opened && cut:
+		return ""
+	case opened:
+		// The model finished without closing the tag, so its answer is in there.
+		return strings.TrimLeft(inside, space)
+	}
+	return text
+}
+
+// endsThinking tells a closing tag whose opening one was in the prompt from one that the
+// model only mentions: in a sentence, in code, or in the arguments of a call.
+func endsThinking(before, after string) bool {
+	within := func(open, end string) bool { return strings.LastIndex(before, open) > strings.LastIndex(before, end) }
+	return (before == "" || strings.HasSuffix(before, "\n") || after == "" || hasPrefix(after, "\n", "\r\n", "<")) &&
+		!strings.Contains(before, thinkOpen) && strings.Count(before, "```")%2 == 0 &&
+		!within("<tool_call>", "</tool_call>") && !within("<function=", "</function>")
+}
+
+// thinkFilter keeps a leading think block out of streamed text, however its tags are split.
+type thinkFilter struct {
+	emit func(string)
+	// held may be the start of the tag that comes next.
+	held              string
+	thinking, passing bool
+}
+
+func (f *thinkFilter) write(fragment string) {
+	if f.passing {
+		f.emit(fragment)
+		return
+	}
+	f.held += fragment
+	for {
+		if f.thinking {
+			_, answer, closed := strings.Cut(f.held, thinkClose)
+			if !closed {
+				f.held = f.held[max(0, len(f.held)-len(thinkClose)):]
+				return
+			}
+			f.held = answer
+		}
+		f.held, f.thinking = strings.CutPrefix(strings.TrimLeft(f.held, space), thinkOpen)
+		if !f.thinking {
+			break
+		}
+	}
+	if !strings.HasPrefix(thinkOpen, f.held) {
+		f.flush()
+	}
+}
+
+// flush passes on what is held, unless it is thinking.
+func (f *thinkFilter) flush() {
+	if f.held != "" && !f.thinking {
+		f.emit(f.held)
+	}
+	f.held, f.passing = "", true
+}
