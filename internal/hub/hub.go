@@ -68,7 +68,7 @@ type Client struct {
 	Token        string         // HF_TOKEN; sent to Endpoint's origin and nowhere else
 	Progress     func(Progress) // called often, on the goroutine that called Fetch
 	StallTimeout time.Duration  // silence after which a request is abandoned
-	RetryDelay   time.Duration  // pause before a failed request is repeated
+	RetryDelay   time.Duration  // pause before the first retry; later ones are longer
 }
 
 // Fetch returns the path of ref's GGUF file, downloading it unless it is cached.

@@ -110,7 +110,7 @@ func (r *remote) retry(ctx context.Context, position func() int64, try func() er
 			return fmt.Errorf("%w; check your connection, HTTPS_PROXY and HF_ENDPOINT, then run again to continue", err)
 		}
 		select {
-		case <-time.After(r.retryDelay << failures >> 1):
+		case <-time.After(r.retryDelay * time.Duration(failures)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -150,9 +150,10 @@ func (r *remote) get(ctx context.Context, u *url.URL, offset int64, use func(res
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
 		return r.refusal(resp)
 	}
+	body := resp.Body
 	return use(resp, readerFunc(func(p []byte) (int, error) {
 		watchdog.Reset(r.stallTimeout)
-		n, err := resp.Body.Read(p)
+		n, err := body.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) {
 			err = classify(err)
 		}
