@@ -1,0 +1,67 @@
+// Package configs holds muster's settings: the built-in defaults, and the files laid over them.
+package configs
+
+import (
+	"time"
+
+	"github.com/muster/muster/agenttypes"
+)
+
+// Config is all of muster's settings. Start from [Default] or [Load], then change what you need.
+type Config struct {
+	Model     string                     `yaml:"model" doc:"The default model: provider/name, local, or a name at OPENAI_BASE_URL."`
+	Providers map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
+	Models    map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
+	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
+	Verify    Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`
+	Limits    Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
+	Workspace Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
+
+	// BaseURL, if set, sends Model verbatim to this chat-completions server.
+	BaseURL string `yaml:"-"`
+	// Origins gives "file:line" for each dotted key that a file set.
+	Origins map[string]string `yaml:",origins"`
+}
+
+// Provider is a model server.
+type Provider struct {
+	API     string `yaml:"api" enum:"chat" doc:"The protocol that it speaks."`
+	BaseURL string `yaml:"base_url" doc:"Its address, usually ending in /v1."`
+	KeyEnv  string `yaml:"key_env" doc:"The environment variable that holds its key."`
+}
+
+// Model is what muster should know about one model.
+type Model struct {
+	Context         int    `yaml:"context" min:"512" doc:"Its window, in tokens."`
+	MaxOutputTokens int    `yaml:"max_output_tokens" min:"16" doc:"The longest reply, unless the agent type sets one."`
+	ForceFirstCall  bool   `yaml:"force_first_call" doc:"Require a tool call in a conversation's first reply. For weak models."`
+	Price           *Price `yaml:"price" doc:"US dollars for a million tokens."`
+}
+
+// Price is in US dollars for a million tokens.
+type Price struct {
+	Input  float64  `yaml:"input" min:"0" doc:"Prompt tokens."`
+	Cached *float64 `yaml:"cached" min:"0" doc:"Prompt tokens read from the cache; the input price if unset."`
+	Output float64  `yaml:"output" min:"0" doc:"Reply tokens."`
+}
+
+// Verify is the check that changes must pass.
+type Verify struct {
+	Command string        `yaml:"command,short" doc:"A shell command that exits 0 when the project is in order."`
+	When    string        `yaml:"when" enum:"each|end" doc:"Run it on each change, or once all are made."`
+	Timeout time.Duration `yaml:"timeout" doc:"The longest that it may take."`
+	Always  bool          `yaml:"always" doc:"Run it even if no writing worker ran. --verify sets this."`
+}
+
+// Limits bound a whole run.
+type Limits struct {
+	Parallel int           `yaml:"parallel" min:"1" doc:"Workers at work at once."`
+	Depth    int           `yaml:"depth" min:"0" doc:"Levels of workers below the top agent."`
+	Agents   int           `yaml:"agents" min:"0" doc:"Workers in one run."`
+	Time     time.Duration `yaml:"time" doc:"The longest that a run may take."`
+}
+
+// Workspace says where writing workers work.
+type Workspace struct {
+	Mode string `yaml:"mode" enum:"inplace" doc:"inplace edits the project directly, one writer at a time."`
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Exit codes.
+const (
+	exitDone        = 0
+	exitIncomplete  = 1
+	exitInvalid     = 2
+	exitBudget      = 3
+	exitFailed      = 4
+	exitInterrupted = 130
+)
+
+// finish prints a result in the chosen form and sets the exit code.
+func (a *app) finish(ctx context.Context, result orchestrator.Result) {
+	began := result.Run != ""
+	switch {
+	case a.output.value == "json":
+		a.printJSON(result)
+	case a.output.value == "jsonl" && !began:
+		a.printJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
+	case a.output.value == "text" && began:
+		ui.PrintResult(a.Stdout, result)
+	}
+	if result.Error != nil {
+		fmt.Fprintf(a.Stderr, "muster: %s\n", text.Printable(*result.Error))
+	}
+	a.exit = map[orchestrator.Status]int{
+		orchestrator.StatusDone:        exitDone,
+		orchestrator.StatusIncomplete:  exitIncomplete,
+		orchestrator.StatusInvalid:     exitInvalid,
+		orchestrator.StatusBudget:      exitBudget,
+		orchestrator.StatusFailed:      exitFailed,
+		orchestrator.StatusInterrupted: exitInterrupted,
+	}[result.Status]
+	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
+		a.exit = signal.exitCode()
+	}
+}
+
+// printJSON writes v on one line of standard output.
+func (a *app) printJSON(v any) {
+	encoder := json.NewEncoder(a.Stdout)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		fmt.Fprintf(a.Stderr, "muster: write the result: %v\n", err)
+	}
+}

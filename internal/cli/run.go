@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+)
+
+// runFlags are the flags that shape a run.
+type runFlags struct {
+	model, baseURL, agent, verify string
+	parallel                      int
+	timeout                       time.Duration
+	yes                           bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	var file string
+	cmd := &cobra.Command{
+		Use:   "run TASK",
+		Short: "Carry out one task",
+		Long: `Carry out one task. Progress goes to standard error, and the result to standard output.
+
+Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was reached,
+4 the model or the machine failed, 130 interrupted.`,
+		Example: `  muster run "Which packages read the environment?"
+  muster run --yes --verify 'make test' "Rename Store.Put to Store.Save"
+  muster run --agent code --file task.md
+  muster run --base-url http://localhost:11434/v1 --model qwen3:8b --output json - < task.md`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			task, err := a.readTask(args, file)
+			if err != nil {
+				return err
+			}
+			config, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			if err := f.apply(cmd, config); err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), f, config, task)
+		},
+	}
+	cmd.Flags().StringVar(&file, "file", "", "read the task from a `file`; - is standard input")
+	a.addRunFlags(cmd, &f)
+	return cmd
+}
+
+func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
+	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
+	flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
+	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
+	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "run commands without asking")
+	_ = cmd.RegisterFlagCompletionFunc("agent", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, err := a.loadConfig()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return slices.Sorted(maps.Keys(config.Agents)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+// apply lays the flags that were given over the configuration.
+func (f runFlags) apply(cmd *cobra.Command, c *configs.Config) error {
+	given := func(flag, key string) bool {
+		if cmd.Flags().Changed(flag) {
+			c.Origins[key] = "--" + flag
+		}
+		return cmd.Flags().Changed(flag)
+	}
+	c.BaseURL = f.baseURL
+	if given("model", "model") {
+		c.Model = f.model
+	}
+	if given("verify", "verify.command") {
+		c.Verify.Command, c.Verify.Always = f.verify, true
+	}
+	if given("parallel", "limits.parallel") {
+		if c.Limits.Parallel = f.parallel; f.parallel < 1 {
+			return fmt.Errorf("--parallel must be a whole number of at least 1, not %d", f.parallel)
+		}
+	}
+	if given("timeout", "limits.time") {
+		if c.Limits.Time = f.timeout; f.timeout < 0 {
+			return fmt.Errorf("--timeout must be a duration such as 30m, or 0 for none, not %s", f.timeout)
+		}
+	}
+	return nil
+}
+
+func (a *app) readTask(args []string, file string) (task string, err error) {
+	switch {
+	case file != "" && len(args) > 0:
+		return "", errors.New("give the task as an argument or with --file, not both")
+	case file == "-" || len(args) == 1 && args[0] == "-":
+		task, err = textfile.ReadFrom("standard input", a.Stdin)
+	case file != "":
+		task, err = textfile.ReadNamed(file)
+	default:
+		task = strings.Join(args, " ")
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the task: %w", err)
+	}
+	if task = strings.TrimSpace(task); task == "" {
+		return "", errors.New(`there is no task; use muster run "TASK", --file FILE, or - for standard input`)
+	}
+	return task, nil
+}
+
+func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task string) error {
+	progress := ui.NewProgress(a.Stderr)
+	log := a.logger(progress)
+	m, err := muster.New(muster.Options{
+		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent,
+		Approve:  a.approver(f.yes, progress),
+		Progress: a.Stderr,
+		Log:      log,
+		Observe: func(e orchestrator.Event) {
+			progress.Observe(e)
+			if e.Seq == 0 {
+				return
+			}
+			log.Debug().Int("seq", e.Seq).Str("agent", e.Agent).Msg(string(e.Type))
+			if a.output.value == "jsonl" {
+				a.printJSON(e)
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	result := m.Run(ctx, task)
+	if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
+		log.Warn().Msg(err.Error())
+	}
+	a.finish(ctx, result)
+	return nil
+}

@@ -1,0 +1,93 @@
+// Package journal stores a run's events as JSON Lines.
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/muster/muster/orchestrator"
+)
+
+// FileName is the journal's name in its run's folder.
+const FileName = "journal.jsonl"
+
+// version is written in the first record.
+const version = 1
+
+type record struct {
+	Version int `json:"version,omitempty"`
+	orchestrator.Event
+}
+
+// Writer implements [orchestrator.Journal]. After a failed write it refuses all
+// others, so that a torn record can only be the last.
+type Writer struct {
+	file    *os.File
+	buffer  bytes.Buffer
+	err     error
+	written atomic.Int64
+
+	syncing sync.Mutex
+	synced  int64
+}
+
+// Create makes the run's folder and its journal, both private to the user.
+func Create(dir string) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the run's folder: %w; set XDG_STATE_HOME to a folder that you can write", err)
+	}
+	file, err := os.OpenFile(filepath.Join(dir, FileName), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("create the journal: %w", err)
+	}
+	return &Writer{file: file}, nil
+}
+
+// Append implements [orchestrator.Journal].
+func (w *Writer) Append(e orchestrator.Event) error {
+	if w.err != nil {
+		return w.err
+	}
+	r := record{Event: e}
+	if w.written.Load() == 0 {
+		r.Version = version
+	}
+	w.buffer.Reset()
+	encoder := json.NewEncoder(&w.buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(r)
+	if err == nil {
+		_, err = w.file.Write(w.buffer.Bytes())
+	}
+	if err != nil {
+		w.err = fmt.Errorf("write the journal: %w", err)
+		return w.err
+	}
+	w.written.Add(1)
+	return nil
+}
+
+// Sync implements [orchestrator.Journal]. Callers that arrive together share one fsync.
+func (w *Writer) Sync() error {
+	needed := w.written.Load()
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if w.synced >= needed {
+		return nil
+	}
+	covered := w.written.Load()
+	if err := w.file.Sync(); err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	w.synced = covered
+	return nil
+}
+
+// Close syncs the journal and closes it.
+func (w *Writer) Close() error { return cmp.Or(w.Sync(), w.file.Close()) }

@@ -1,0 +1,32 @@
+package text
+
+import (
+	"fmt"
+	"strings"
+)
+
+// maxChoices keeps an error readable when there are hundreds of names.
+const maxChoices = 30
+
+// Choices ends an error about an unknown word: the nearest option, if any, and the accepted ones.
+func Choices(word string, options []string) string {
+	if len(options) == 0 {
+		return "there are none"
+	}
+	list := "accepted: " + strings.Join(options[:min(len(options), maxChoices)], ", ")
+	if len(options) > maxChoices {
+		list += fmt.Sprintf(" and %d more", len(options)-maxChoices)
+	}
+	if near := Closest(word, options); near != "" {
+		return fmt.Sprintf("did you mean %q? (%s)", near, list)
+	}
+	return list
+}
+
+// Count writes a number with its noun, which takes an s in the plural.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,63 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// maxFiles keeps the end of a large run on one screen; --output json has them all.
+const maxFiles = 30
+
+// PrintResult writes the top agent's answer, then what was measured.
+func PrintResult(out io.Writer, r orchestrator.Result) {
+	var b strings.Builder
+	if r.Summary != "" {
+		b.WriteString(r.Summary + "\n\n")
+	}
+	for _, file := range r.Changes[:min(len(r.Changes), maxFiles)] {
+		fmt.Fprintf(&b, "  %s\n", text.OneLine(file.String()))
+	}
+	if len(r.Changes) > maxFiles {
+		fmt.Fprintf(&b, "  and %d more\n", len(r.Changes)-maxFiles)
+	}
+	for _, todo := range r.Todos {
+		status := string(todo.Status)
+		if todo.Unchanged {
+			status += ", changed nothing"
+		}
+		if todo.Status != orchestrator.TodoDone || todo.Unchanged {
+			fmt.Fprintf(&b, "  todo %s (%s): %s\n", text.OneLine(todo.ID), status, text.OneLine(todo.Content))
+		}
+	}
+	verification := "not verified"
+	if r.Verify != orchestrator.VerifyNone {
+		verification = "verification " + string(r.Verify)
+	}
+	fmt.Fprintf(&b, "%s: %s, %s\n", r.Status, diffstat(r.Changes), verification)
+	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), usage(r.Usage))
+	fmt.Fprint(out, text.Printable(b.String()))
+}
+
+func diffstat(files []orchestrator.FileChange) string {
+	if len(files) == 0 {
+		return "no files changed"
+	}
+	added, removed := 0, 0
+	for _, f := range files {
+		added, removed = added+f.Added, removed+f.Removed
+	}
+	return fmt.Sprintf("%s changed (+%d -%d)", text.Count(len(files), "file"), added, removed)
+}
+
+func usage(u workers.Usage) string {
+	s := fmt.Sprintf("%s, %d tokens in (%d cached), %d out", text.Count(u.Requests, "request"), u.InputTokens, u.CachedTokens, u.OutputTokens)
+	if u.CostUSD != nil {
+		s += fmt.Sprintf(", $%.4f", *u.CostUSD)
+	}
+	return s
+}

@@ -1,0 +1,58 @@
+// Package verify runs the command that decides whether a tree is in order.
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Verifier is a project's check. The zero value has none.
+type Verifier struct {
+	Command string
+	// AtEnd leaves single changes unchecked.
+	AtEnd bool
+	// Always checks the tree even if no writer ran.
+	Always   bool
+	Timeout  time.Duration
+	Env      []string
+	SpillDir string
+}
+
+// Result is one run of the command.
+type Result struct {
+	Verdict orchestrator.Verdict
+	// Failure gives the command, how it ended and its output, if it failed.
+	Failure string
+}
+
+// Failed reports whether the command ran and did not pass.
+func (r Result) Failed() bool { return r.Verdict == orchestrator.VerifyFailed }
+
+// Each reports whether single changes are checked.
+func (v Verifier) Each() bool { return v.Command != "" && !v.AtEnd }
+
+// Run checks the tree in dir, and leaves nothing running. An error means that there is no verdict.
+func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
+	if v.Command == "" {
+		return Result{Verdict: orchestrator.VerifyNone}, nil
+	}
+	var group proc.Group
+	out, err := group.Run(ctx, proc.Command{Line: v.Command, Dir: dir, Env: v.Env, Timeout: v.Timeout, SpillDir: v.SpillDir})
+	if err = cmp.Or(err, group.Close()); err != nil {
+		return Result{}, fmt.Errorf("run the verify command: %w", err)
+	}
+	if out.ExitCode == 0 {
+		return Result{Verdict: orchestrator.VerifyPassed}, nil
+	}
+	how := fmt.Sprintf("exited with code %d", out.ExitCode)
+	if out.TimedOut {
+		how = fmt.Sprintf("was stopped after %s (verify.timeout)", v.Timeout)
+	}
+	failure := fmt.Sprintf("Verification failed: `%s` %s.\n%s", v.Command, how, cmp.Or(out.Output, "(no output)"))
+	return Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, nil
+}

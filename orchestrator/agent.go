@@ -1,0 +1,251 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/workers"
+)
+
+// agent is a worker in its place in the run. It does one job at a time.
+type agent struct {
+	run    *run
+	id     string
+	typ    agenttypes.Type
+	parent *agent // nil for the top agent
+	depth  int
+
+	worker   workers.Worker
+	tools    Toolset
+	children map[string]*agent
+
+	workspace Workspace
+	slot      Slot      // of the current job
+	nested    Workspace // for its children, during the current job
+	working   bool      // whether it holds one of the run's parallel places
+	// delegated is what its children changed during the current job, guarded by the run's lock.
+	delegated []FileChange
+	// holding orders its children's decisions to hold or land, so that the last of a group sees all the others.
+	holding sync.Mutex
+}
+
+// job is one task, with what it has used of the type's limits.
+type job struct {
+	prompt, title string
+	todo          string
+	partial       bool     // verify: false
+	on, retries   []string // see Claim
+	onStart       func()
+
+	started                   bool
+	turns                     int
+	spent                     time.Duration
+	reminders, repairs, fixes int
+}
+
+func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
+	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}}
+	if parent != nil {
+		a.depth = parent.depth + 1
+	}
+	return a
+}
+
+// equip builds the worker. It runs inside the first job, so that a panic in the caller's code costs only that.
+func (a *agent) equip() {
+	seat := Seat{
+		Agent:  a.id,
+		Type:   a.typ,
+		Dir:    func() string { return a.slot.Dir() },
+		Track:  func(path string) error { return a.slot.Track(path) },
+		Notify: func(text string) { a.run.notify(a.id, text) },
+	}
+	tools := a.run.Tools(seat)
+	a.worker = workers.Worker{
+		Model:    a.run.Model(seat),
+		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
+		System:   a.run.SystemPrompt(a.typ),
+		Record:   a.record,
+	}
+	for _, name := range a.typ.Tools {
+		switch name {
+		case todoToolName:
+			a.worker.Tools = append(a.worker.Tools, a.todoTool())
+		case taskToolName:
+			a.worker.Tools = append(a.worker.Tools, taskTool{parent: a, args: workers.NewArgs[taskArgs]()})
+		default:
+			if tool, ok := tools.Tool(name); ok {
+				a.worker.Tools = append(a.worker.Tools, tool)
+			}
+		}
+	}
+	a.tools = tools
+}
+
+func (a *agent) record(e workers.Event) error {
+	switch {
+	case e.Message != nil:
+		return a.run.emit(Event{Type: EventMessage, Agent: a.id, Message: e.Message, Usage: e.Usage})
+	case e.Call == nil:
+		return a.run.emit(Event{Type: EventText, Agent: a.id, Text: e.Text})
+	}
+	if err := a.run.emit(Event{Type: EventCall, Agent: a.id, Call: e.Call}); err != nil {
+		return err
+	}
+	for _, tool := range a.worker.Tools {
+		if spec := tool.Spec(); spec.Name == e.Call.Name && spec.Order == workers.Serial {
+			return a.run.sync() // a side effect must not outlive the record of it
+		}
+	}
+	return nil
+}
+
+// perform does one job to its end. The error is that of a failed or interrupted agent.
+func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
+	a.workspace = a.run.Workspace
+	if a.parent != nil {
+		a.workspace = a.parent.nested
+	}
+	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries})
+	a.nested, a.delegated = a.workspace, nil
+	if a.typ.Writer() {
+		a.nested = a.slot.Nested()
+	}
+
+	var report Report
+	err := a.work(ctx, j, &report)
+	a.rest()
+	if closeErr := a.slot.Close(); closeErr != nil && err == nil {
+		err = fatalError{closeErr}
+	}
+	if !j.started {
+		return report, err
+	}
+	switch {
+	case err == nil:
+		err = a.condense(ctx, &report)
+	case ctx.Err() != nil:
+		report.Status, report.Reason = workers.Interrupted, ""
+	default:
+		report.Status, report.Reason = workers.Failed, err.Error()
+	}
+	return report, cmp.Or(err, a.run.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: &report}))
+}
+
+// work alternates between letting the agent work and reviewing the result, until the review has nothing to say.
+func (a *agent) work(ctx context.Context, j *job, report *Report) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("panic: %v", v)
+		}
+	}()
+	for prompt := j.prompt; prompt != ""; {
+		if err := a.slot.Open(ctx); err != nil {
+			return fatalError{err}
+		}
+		if err := a.resume(ctx); err != nil {
+			return err
+		}
+		if err := a.start(j); err != nil {
+			return err
+		}
+		workErr := a.converse(ctx, j, prompt, report)
+		a.rest()
+		prompt, err = a.review(ctx, j, report)
+		if a.parent == nil && prompt == "" && workErr == nil && err == nil {
+			prompt, err = a.settle(ctx, j, report)
+		}
+		if endsRun(err) && ctx.Err() == nil {
+			return errors.Join(workErr, err)
+		}
+		if err = cmp.Or(workErr, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *agent) start(j *job) error {
+	if j.started {
+		return nil
+	}
+	j.started = true
+	if j.onStart != nil {
+		defer j.onStart()
+	}
+	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title}
+	if a.parent != nil {
+		info.Parent = a.parent.id
+		err := a.parent.editTodos(func(l *todoList) error {
+			todo, _ := l.get(j.todo)
+			todo.Status, todo.Unchanged = TodoInProgress, false
+			l.put(todo)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := a.run.emit(Event{Type: EventAgentStarted, Agent: a.id, Task: info}); err != nil {
+		return err
+	}
+	if a.tools == nil {
+		a.equip()
+	}
+	return nil
+}
+
+// converse runs the worker on what is left of the job's limits, and reminds it of open todos.
+func (a *agent) converse(ctx context.Context, j *job, prompt string, report *Report) (err error) {
+	// Nothing may still be writing when the change is measured.
+	defer func() { err = cmp.Or(err, a.tools.Close()) }()
+	for {
+		a.worker.MaxTurns = a.typ.MaxTurns - j.turns
+		if a.typ.Timeout > 0 {
+			a.worker.Timeout = a.typ.Timeout - j.spent
+		}
+		began := time.Now()
+		outcome, err := a.worker.Run(ctx, prompt)
+		j.turns, j.spent = j.turns+outcome.Usage.Requests, j.spent+time.Since(began)
+		report.Status, report.Reason, report.Summary = outcome.Status, outcome.Reason, outcome.Summary
+
+		var open []Todo
+		a.viewTodos(func(l *todoList) { open = l.open() })
+		if report.Status != workers.Done || len(open) == 0 {
+			return err
+		}
+		if j.reminders == maxReminders || !a.mayContinue(j) {
+			report.Status, report.Reason = workers.Failed, "todos are open or failed: "+listTodos(open, false)
+			return nil
+		}
+		j.reminders++
+		prompt = reminder(open)
+	}
+}
+
+func (a *agent) mayContinue(j *job) bool {
+	return j.turns < a.typ.MaxTurns && (a.typ.Timeout == 0 || j.spent < a.typ.Timeout)
+}
+
+// resume waits for one of the run's parallel places. The top agent needs none.
+func (a *agent) resume(ctx context.Context) error {
+	if a.parent == nil || a.working {
+		return nil
+	}
+	err := a.run.working.Acquire(ctx, 1)
+	a.working = err == nil
+	return err
+}
+
+// rest gives the place back.
+func (a *agent) rest() {
+	if a.working {
+		a.working = false
+		a.run.working.Release(1)
+	}
+}

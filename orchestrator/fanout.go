@@ -1,0 +1,228 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/workers"
+)
+
+// fanOut runs the tasks of one reply, each as soon as its todo's dependencies are closed.
+type fanOut struct {
+	parent *agent
+	tasks  []*task
+	nodes  map[string]*node // by todo
+	named  map[string]bool  // the todos that the calls name
+}
+
+// task is an admitted task call.
+type task struct {
+	job
+	id     string
+	typ    agenttypes.Type
+	worker *agent // nil until a new worker starts
+	done   func(workers.Result)
+	// waitsFor holds what must be closed before it starts.
+	waitsFor []<-chan struct{}
+}
+
+// node is a todo that has tasks in a fan-out. Its fields are guarded by the run's lock.
+type node struct {
+	after   []string
+	waiting int // tasks that have not ended
+	reports []taskEnd
+	ended   chan struct{} // closed once the todo has its new status
+}
+
+type taskEnd struct {
+	Report
+	id     string
+	writer bool
+}
+
+// run returns an error only for a fault that ends the whole run: a task's failure is its result.
+func (f *fanOut) run(ctx context.Context) error {
+	// The parent gives up its place while it waits, or nested dispatch would deadlock.
+	f.parent.rest()
+	f.queue()
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, t := range f.tasks {
+		group.Go(func() error { return f.runTask(groupCtx, t) })
+	}
+	err := group.Wait()
+	for _, t := range f.tasks {
+		if t.worker != nil {
+			f.parent.children[t.id] = t.worker
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return f.parent.resume(ctx)
+}
+
+// queue makes each task wait for its dependencies. Those with none start in the order of
+// their calls; readers queue apart from writers, who may also have to wait for a slot.
+func (f *fanOut) queue() {
+	previous := map[bool]chan struct{}{}
+	for _, t := range f.tasks {
+		started := make(chan struct{})
+		t.onStart = sync.OnceFunc(func() { close(started) })
+		for _, id := range f.nodes[t.todo].after {
+			if dependency := f.nodes[id]; dependency != nil {
+				t.waitsFor = append(t.waitsFor, dependency.ended)
+			}
+		}
+		if writer := t.typ.Writer(); len(t.waitsFor) == 0 {
+			if previous[writer] != nil {
+				t.waitsFor = append(t.waitsFor, previous[writer])
+			}
+			previous[writer] = started
+		}
+	}
+}
+
+func (f *fanOut) runTask(ctx context.Context, t *task) error {
+	defer t.onStart()
+	for _, signal := range t.waitsFor {
+		<-signal // every task ends soon after ctx does
+	}
+	if obstacle := f.prepare(t); obstacle != "" || ctx.Err() != nil {
+		if ctx.Err() == nil {
+			t.done(workers.Faultf("not_started", "not started: %s.", obstacle))
+		}
+		return cmp.Or(f.end(t, nil), ctx.Err())
+	}
+	if t.worker == nil {
+		t.worker = f.parent.run.newAgent(t.id, t.typ, f.parent)
+	}
+	report, err := t.worker.perform(ctx, &t.job)
+	if !t.started {
+		t.worker = f.parent.children[t.id]
+		return cmp.Or(f.end(t, nil), err)
+	}
+	result := workers.Result{Text: report.describe(t.id, t.todo), Changed: report.Outcome == Landed || report.Outcome == Held}
+	if report.Status != workers.Done {
+		result.Fault = string(report.Status)
+	}
+	endErr := f.end(t, &report)
+	t.done(result)
+	if ctx.Err() != nil || endsRun(err) {
+		return cmp.Or(err, ctx.Err())
+	}
+	return endErr
+}
+
+// prepare gives t what its dependencies left for it, or says why it cannot start.
+func (f *fanOut) prepare(t *task) (obstacle string) {
+	f.parent.viewTodos(func(l *todoList) {
+		todo, _ := l.get(t.todo)
+		var reports []string
+		for _, id := range todo.After {
+			dependency, _ := l.get(id)
+			if !dependency.closed() {
+				obstacle = fmt.Sprintf("todo %s comes after todo %s, %s. Settle that todo, then send this task again", t.todo, id, whyOpen(dependency))
+				return
+			}
+			for _, agent := range dependency.Agents {
+				if report := f.parent.run.state.Agent(agent).Report; report != nil && report.ok() {
+					reports = append(reports, report.describe(agent, id))
+				}
+			}
+		}
+		t.prompt = brief(t.prompt, reports)
+		t.on, t.retries = l.heldBy(l.lineage(t.todo)), todo.FailedBy
+	})
+	return obstacle
+}
+
+func whyOpen(t Todo) string {
+	switch {
+	case t.Status == TodoFailed:
+		return "which failed"
+	case t.Unchanged:
+		return "whose task changed nothing"
+	}
+	return "which is not done"
+}
+
+// end records that t is over, with a nil report if it never started.
+// The last task of a todo sets its status and releases its dependents.
+func (f *fanOut) end(t *task, report *Report) error {
+	n, r := f.nodes[t.todo], f.parent.run
+	last := false
+	err := f.parent.editTodos(func(l *todoList) error {
+		if report != nil {
+			n.reports = append(n.reports, taskEnd{Report: *report, id: t.id, writer: r.canChange(t.typ)})
+			if report.ok() {
+				f.parent.delegated = append(f.parent.delegated, report.Files...)
+			}
+		} else if t.worker == nil {
+			r.admitted--
+		}
+		n.waiting--
+		if last = n.waiting == 0; last {
+			todo, _ := l.get(t.todo)
+			l.put(n.conclude(todo))
+			l.clearReplaced()
+		}
+		return nil
+	})
+	if last {
+		close(n.ended)
+	}
+	return err
+}
+
+// conclude returns the todo as its tasks leave it. The worst outcome decides.
+func (n *node) conclude(t Todo) Todo {
+	if len(n.reports) == 0 {
+		if t.closed() {
+			t.Status = TodoPending // it was given more to do, and that is not done
+		}
+		return t
+	}
+	t.Agents, t.Unchanged = nil, false
+	var failedBy []string
+	var failed, open, wrote bool
+	for _, r := range n.reports {
+		t.Agents = append(t.Agents, r.id)
+		switch r.Status {
+		case workers.Done:
+			wrote = wrote || r.Outcome == Landed || r.Outcome == Held
+		case workers.Unchanged:
+			t.Unchanged, open = true, true
+		case workers.Interrupted:
+			open = true
+		default:
+			failed = true
+			if r.writer {
+				failedBy = append(failedBy, r.id)
+			}
+		}
+	}
+	if wrote {
+		t.FailedBy = nil
+	}
+	t.FailedBy = slices.Compact(slices.Concat(t.FailedBy, failedBy))
+	switch {
+	case failed || len(t.FailedBy) > 0:
+		t.Status = TodoFailed
+	case open:
+		t.Status = TodoPending
+	default:
+		t.Status = TodoDone
+	}
+	return t
+}
+
+// canChange reports whether a worker of this type can change the project, itself or through its delegates.
+func (r *run) canChange(t agenttypes.Type) bool {
+	return t.Writer() || t.Has(taskToolName) && slices.ContainsFunc(r.Types.Delegates(t), agenttypes.Type.Writer)
+}

@@ -1,0 +1,137 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxSummary is about 1,000 tokens: room for a plan, and a parent can take dozens.
+	maxSummary = 4000
+	// maxEvidence is how much of a failure's output a parent gets. The author has seen more.
+	maxEvidence = 1500
+)
+
+// Report is the end of one task: what muster measured, then what the worker said.
+type Report struct {
+	Status workers.Status `json:"status"`
+	// Reason explains a stop or a failure.
+	Reason string `json:"reason,omitempty"`
+	// Landing is zero for a type that does not write.
+	Landing
+	Summary string `json:"summary"`
+}
+
+func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }
+
+// absorb lets the measurement overrule the worker's own word.
+func (r *Report) absorb(l Landing) {
+	if l.Outcome == Empty && r.Outcome == Landed {
+		return // asked for more after landing, it added nothing
+	}
+	r.Landing = l
+	switch l.Outcome {
+	case Empty:
+		if r.Status == workers.Done {
+			r.Status = workers.Unchanged
+		}
+	case Rejected:
+		r.Status, r.Reason = workers.Failed, "its change was rejected"
+	}
+}
+
+// describe writes the report for the parent, and for the tasks that come after.
+func (r *Report) describe(agent, todo string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "worker: %s\ntodo: %s\nstatus: %s", agent, todo, r.Status)
+	switch {
+	case r.Reason != "":
+		fmt.Fprintf(&b, " (%s)", text.Clip(text.OneLine(r.Reason), 500))
+	case r.Status == workers.Unchanged:
+		b.WriteString(" (no file changed, so the todo is still open: mark it done if no change was needed, or try again)")
+	}
+	if len(r.Files) > 0 {
+		fmt.Fprintf(&b, "\nfiles: %s", listSome(r.Files, FileChange.String))
+	}
+	switch {
+	case r.Outcome == Held:
+		b.WriteString("\nverify: later, together with the todos that belong to it")
+	case r.Verify != "":
+		fmt.Fprintf(&b, "\nverify: %s", r.Verify)
+	}
+	if r.Note != "" {
+		fmt.Fprintf(&b, "\nnote: %s", r.Note)
+	}
+	if r.Outcome == Rejected {
+		fmt.Fprintf(&b, "\n%s", excerpt(r.Feedback, maxEvidence))
+	}
+	if r.Summary != "" {
+		fmt.Fprintf(&b, "\n\nThe worker says:\n%s", r.Summary)
+	}
+	return b.String()
+}
+
+// String gives the path and the lines changed.
+func (f FileChange) String() string {
+	switch {
+	case f.Uncounted || f.Added+f.Removed == 0:
+		return fmt.Sprintf("%s (%s)", f.Path, f.Kind)
+	case f.Kind == "modified":
+		return fmt.Sprintf("%s (+%d -%d)", f.Path, f.Added, f.Removed)
+	}
+	return fmt.Sprintf("%s (%s, +%d -%d)", f.Path, f.Kind, f.Added, f.Removed)
+}
+
+// sumChanges adds up successive changes by file.
+func sumChanges(changes []FileChange) []FileChange {
+	var sums []FileChange
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) }) {
+		if len(sums) == 0 || sums[len(sums)-1].Path != c.Path {
+			sums = append(sums, c)
+			continue
+		}
+		sum := &sums[len(sums)-1]
+		sum.Added, sum.Removed, sum.Uncounted = sum.Added+c.Added, sum.Removed+c.Removed, sum.Uncounted || c.Uncounted
+		if c.Kind != "modified" {
+			sum.Kind = c.Kind
+		}
+	}
+	return sums
+}
+
+// condense has a worker shorten a summary that is over the bound. It asks in the worker's
+// own conversation, where the prompt is already cached. Only if that fails is the text cut.
+func (a *agent) condense(ctx context.Context, r *Report) error {
+	if a.parent == nil || len(r.Summary) <= maxSummary {
+		return nil
+	}
+	defer a.rest()
+	err := a.resume(ctx)
+	for words := 350; err == nil && words > 100 && len(r.Summary) > maxSummary; words /= 2 {
+		var shorter string
+		if shorter, err = a.worker.Ask(ctx, condensePrompt(words)); shorter != "" && len(shorter) < len(r.Summary) {
+			r.Summary = shorter
+		}
+	}
+	if len(r.Summary) > maxSummary {
+		r.Summary = excerpt(r.Summary, maxSummary) + "\n(The worker could not shorten this. Use resume to ask it for what is missing.)"
+	}
+	if ctx.Err() != nil || endsRun(err) {
+		return err
+	}
+	return nil
+}
+
+// excerpt keeps the start and end of s within about limit bytes.
+func excerpt(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	head, tail := text.RuneStart(s, limit/2), text.RuneStart(s, len(s)-limit/2)
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
+}

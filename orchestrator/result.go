@@ -1,0 +1,74 @@
+package orchestrator
+
+import (
+	"cmp"
+
+	"github.com/muster/muster/workers"
+)
+
+// Status says how a run ended. It comes from what was measured, never from what a model said.
+type Status string
+
+// The ends of a run.
+const (
+	StatusDone        Status = "done"        // every todo is closed, and verification passed if there is any
+	StatusIncomplete  Status = "incomplete"  // something is open or failed
+	StatusInvalid     Status = "invalid"     // bad usage or configuration; no model was called
+	StatusBudget      Status = "budget"      // a limit of the whole run was reached
+	StatusFailed      Status = "failed"      // a fault that no agent can work around
+	StatusInterrupted Status = "interrupted" // by the caller
+)
+
+// Result is the outcome of a run.
+type Result struct {
+	Run    string `json:"run"`
+	Status Status `json:"status"`
+	// Summary is the top agent's answer.
+	Summary string `json:"summary"`
+	// Error explains any status but [StatusDone].
+	Error *string `json:"error"`
+	// Files are the paths of Changes.
+	Files   []string      `json:"files"`
+	Changes []FileChange  `json:"changes"`
+	Verify  Verdict       `json:"verify"`
+	Todos   []Todo        `json:"todos"`
+	Usage   workers.Usage `json:"usage"`
+	Agents  []AgentResult `json:"agents"`
+	// Notices are things that the user should know, such as a skipped file.
+	Notices []string `json:"notices,omitempty"`
+}
+
+// AgentResult is one agent's part of a [Result].
+type AgentResult struct {
+	ID     string         `json:"id"`
+	Type   string         `json:"type"`
+	Status workers.Status `json:"status"`
+	Reason string         `json:"reason,omitempty"`
+	Usage  workers.Usage  `json:"usage"`
+}
+
+// Summarize returns the result of a run that ends now with the given status and,
+// unless that is [StatusDone], the given problem.
+func (s *State) Summarize(status Status, problem string) Result {
+	result := Result{
+		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices,
+		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{},
+	}
+	if status != StatusDone {
+		result.Error = &problem
+	}
+	for _, a := range s.Agents {
+		report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
+		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Status: report.Status, Reason: report.Reason, Usage: a.Usage})
+		if a.ID == TopAgent {
+			result.Summary = report.Summary
+		}
+		for _, todo := range a.Todos() {
+			if a.ID != TopAgent {
+				todo.ID = a.ID + "/" + todo.ID
+			}
+			result.Todos = append(result.Todos, todo)
+		}
+	}
+	return result
+}

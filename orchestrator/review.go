@@ -1,0 +1,114 @@
+package orchestrator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster/muster/workers"
+)
+
+// A model that has not put something right after two tries seldom does on the third.
+const (
+	maxReminders = 2
+	maxRepairs   = 2
+)
+
+// review measures what the agent did, and returns what to tell it if it should go on.
+func (a *agent) review(ctx context.Context, j *job, report *Report) (string, error) {
+	if !a.typ.Writer() {
+		if len(a.delegated) > 0 {
+			report.Outcome, report.Files = Landed, sumChanges(a.delegated)
+		}
+		return "", nil
+	}
+	landing, err := a.submit(ctx, j, report.Status == workers.Done)
+	if err != nil {
+		return "", err
+	}
+	report.absorb(landing)
+	if landing.Outcome != Returned {
+		return "", nil
+	}
+	j.repairs++
+	return repairPrompt(landing.Feedback), nil
+}
+
+// submit hands in a writer's change. An unfinished one is kept, but does not count.
+func (a *agent) submit(ctx context.Context, j *job, finished bool) (Landing, error) {
+	s := Submission{Intent: Land, Title: j.title, Final: j.repairs == maxRepairs || !a.mayContinue(j)}
+	if !finished {
+		s.Intent = Shelve
+		return a.hand(context.WithoutCancel(ctx), s)
+	}
+	if a.parent == nil {
+		return a.hand(ctx, s)
+	}
+
+	a.parent.holding.Lock()
+	hold := j.partial
+	a.parent.viewTodos(func(l *todoList) {
+		group := l.heldGroup(j.todo)
+		hold, s.With = hold || l.awaits(group, j.todo), l.heldBy(group)
+	})
+	if hold {
+		s.Intent, s.With = Hold, nil
+		defer a.parent.holding.Unlock()
+	} else {
+		a.parent.holding.Unlock()
+	}
+	landing, err := a.hand(ctx, s)
+	if err != nil {
+		return landing, err
+	}
+	return landing, a.parent.editTodos(func(l *todoList) error {
+		todo, _ := l.get(j.todo)
+		switch {
+		case landing.Outcome == Held:
+			todo.Partial = todo.Partial || j.partial
+			todo.Held = slices.Compact(slices.Concat(todo.Held, []string{a.id}))
+			l.put(todo)
+		case landing.Outcome == Landed:
+			l.release(s.With)
+		case landing.Outcome == Empty && hold:
+			todo.Unchanged = true // so that the rest of its group does not wait for it
+			l.put(todo)
+		}
+		return nil
+	})
+}
+
+func (a *agent) hand(ctx context.Context, s Submission) (Landing, error) {
+	// An unfinished change is measured even if the journal has failed.
+	if err := a.run.emit(Event{Type: EventSubmitted, Agent: a.id}); err != nil && s.Intent != Shelve {
+		return Landing{}, err
+	}
+	landing, err := a.slot.Submit(ctx, s)
+	if err != nil {
+		return landing, fatalError{err}
+	}
+	return landing, a.run.emit(Event{Type: EventLanding, Agent: a.id, Landing: &landing})
+}
+
+// settle verifies the whole tree once the top agent has finished, and gives a failure back to it.
+func (a *agent) settle(ctx context.Context, j *job, report *Report) (string, error) {
+	landing, err := a.workspace.Settle(ctx)
+	if err != nil {
+		return "", fatalError{err}
+	}
+	if err := a.run.emit(Event{Type: EventSettled, Landing: &landing}); err != nil {
+		return "", err
+	}
+	err = a.editTodos(func(l *todoList) error {
+		for _, todo := range l.items {
+			l.release(todo.Held)
+		}
+		return nil
+	})
+	alreadyTold := report.Verify == VerifyFailed
+	if err != nil || landing.Feedback == "" || alreadyTold || !report.ok() ||
+		!a.run.canChange(a.typ) || j.fixes == maxRepairs || !a.mayContinue(j) {
+		return "", err
+	}
+	j.fixes++
+	return fixPrompt(landing.Feedback), nil
+}

@@ -1,0 +1,184 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+const taskToolName = "task"
+
+type taskArgs struct {
+	Agent  string `json:"agent" jsonschema:"the worker type"`
+	Prompt string `json:"prompt" jsonschema:"the whole brief; the worker sees nothing else"`
+	Todo   string `json:"todo,omitempty" jsonschema:"id of its todo"`
+	Resume string `json:"resume,omitempty" jsonschema:"id of a finished worker, to continue its conversation"`
+	Verify *bool  `json:"verify,omitempty" jsonschema:"false for a step that cannot pass the checks until the todos after it are done"`
+}
+
+// taskTool admits the task calls of one reply and runs them as one fan-out.
+type taskTool struct {
+	parent *agent
+	args   *workers.Args[taskArgs]
+}
+
+func (t taskTool) Spec() workers.ToolSpec {
+	return workers.ToolSpec{
+		Name:        taskToolName,
+		Description: "Start a worker and get its report. Tasks in one reply run in parallel, each as soon as its todo's after list is done.",
+		Schema:      t.args.Schema(),
+		Order:       workers.Concurrent,
+	}
+}
+
+func (t taskTool) Run(ctx context.Context, call workers.Call) (result workers.Result, err error) {
+	err = t.RunAll(ctx, []workers.Call{call}, func(_ int, r workers.Result) { result = r })
+	return result, err
+}
+
+func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(int, workers.Result)) error {
+	args := make([]taskArgs, len(calls))
+	faults := make([]*workers.Result, len(calls))
+	f := &fanOut{parent: t.parent, nodes: map[string]*node{}, named: map[string]bool{}}
+	for i, call := range calls {
+		args[i], faults[i] = t.decode(call)
+		f.named[args[i].Todo] = true
+	}
+	err := t.parent.editTodos(func(l *todoList) error {
+		for i, call := range calls {
+			if faults[i] != nil {
+				continue
+			}
+			if err := f.admit(l, call, args[i], func(r workers.Result) { done(i, r) }); err != nil {
+				faults[i] = new(workers.Faultf("task", "%v.", err))
+			}
+		}
+		return nil
+	})
+	for i, fault := range faults {
+		if fault != nil {
+			done(i, *fault)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return f.run(ctx)
+}
+
+func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
+	in, fault := t.args.Decode(call)
+	// A follow-up needs no type: its worker has one.
+	if fault != nil && json.Unmarshal(call.Args, &in) == nil && in.Resume != "" {
+		fault = nil
+	}
+	in.Todo, in.Resume = strings.TrimSpace(in.Todo), strings.TrimSpace(in.Resume)
+	return in, fault
+}
+
+// admit checks one task call, and gives it a worker and a todo. It runs under the run's lock.
+func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(workers.Result)) error {
+	if strings.TrimSpace(in.Prompt) == "" {
+		return errors.New("prompt is empty; tell the worker what to do")
+	}
+	if _, ok := l.get(in.Todo); !ok && in.Todo != "" {
+		return fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
+	}
+	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, partial: in.Verify != nil && !*in.Verify}, done: done}
+	var err error
+	if in.Resume != "" {
+		err = f.rehire(t, in.Resume)
+	} else {
+		err = f.hire(t, call, in.Agent)
+	}
+	if err != nil {
+		return err
+	}
+	if t.todo == "" {
+		t.todo = f.retried(l, t.typ)
+	}
+	if t.todo == "" {
+		t.todo = l.freshID()
+		l.put(Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending})
+	}
+	todo, _ := l.get(t.todo)
+	t.title = title(todo.Content)
+	if f.nodes[t.todo] == nil {
+		f.nodes[t.todo] = &node{after: todo.After, ended: make(chan struct{})}
+	}
+	f.nodes[t.todo].waiting++
+	f.tasks = append(f.tasks, t)
+	return nil
+}
+
+func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
+	p, r := f.parent, f.parent.run
+	allowed := r.Types.Delegates(p.typ)
+	i := slices.IndexFunc(allowed, func(t agenttypes.Type) bool { return t.Name == typeName })
+	if i < 0 {
+		i = slices.IndexFunc(allowed, func(t agenttypes.Type) bool { return strings.EqualFold(t.Name, strings.TrimSpace(typeName)) })
+	}
+	switch {
+	case p.depth >= r.Limits.Depth:
+		return fmt.Errorf("workers may be nested only %d deep (limits.depth); do this yourself, or report what is left", r.Limits.Depth)
+	case i < 0:
+		var names []string
+		for _, t := range r.offered(p.typ) {
+			names = append(names, t.Name)
+		}
+		return fmt.Errorf("you cannot start a worker of type %q; %s", typeName, text.Choices(typeName, names))
+	case r.admitted >= r.Limits.Agents:
+		return fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
+			text.Count(r.Limits.Agents, "worker"))
+	}
+	r.admitted++
+	// The id depends only on where the call stands, so a replay gives the same one.
+	state := r.state.Agent(p.id)
+	index := slices.IndexFunc(state.lastCalls, func(c workers.Call) bool { return c.ID == call.ID })
+	t.typ, t.id = allowed[i], fmt.Sprintf("%s-%d-%d", allowed[i].Name, state.replies, index+1)
+	if p.parent != nil {
+		t.id = p.id + "." + t.id
+	}
+	return nil
+}
+
+func (f *fanOut) rehire(t *task, id string) error {
+	state := f.parent.run.state.Agent(id)
+	if state == nil || state.Task.Parent != f.parent.id {
+		var ids []string
+		for _, a := range f.parent.run.state.Agents {
+			if a.Task.Parent == f.parent.id {
+				ids = append(ids, a.ID)
+			}
+		}
+		return fmt.Errorf("resume takes the id of a finished worker of yours, not %q; %s. Leave it out to start a new worker", id, text.Choices(id, ids))
+	}
+	if slices.ContainsFunc(f.tasks, func(other *task) bool { return other.id == id }) {
+		return fmt.Errorf("worker %s already has a task in this reply; put both in one prompt", id)
+	}
+	t.worker = f.parent.children[id]
+	t.id, t.typ, t.todo = id, t.worker.typ, cmp.Or(t.todo, state.Task.Todo)
+	return nil
+}
+
+// retried returns the todo that a task without one is a retry of: the only failed todo,
+// unless it is taken, replaced, or needs a writer and this is none.
+func (f *fanOut) retried(l *todoList, typ agenttypes.Type) string {
+	failed := slices.DeleteFunc(l.open(), func(t Todo) bool { return t.Status != TodoFailed && len(t.FailedBy) == 0 })
+	if len(failed) != 1 {
+		return ""
+	}
+	t := failed[0]
+	if f.named[t.ID] || f.nodes[t.ID] != nil || len(t.FailedBy) > 0 && !f.parent.run.canChange(typ) {
+		return ""
+	}
+	return t.ID
+}

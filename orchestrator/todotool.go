@@ -1,0 +1,174 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	todoToolName = "todo"
+	// maxTodos is ten times the default number of workers, and keeps each update quick.
+	maxTodos = 2000
+	// maxListed bounds a list of todos or files in a message to a model.
+	maxListed = 30
+)
+
+type todoArgs struct {
+	Todos []todoPatch `json:"todos"`
+}
+
+type todoPatch struct {
+	ID       string   `json:"id"`
+	Content  string   `json:"content,omitempty"`
+	Status   string   `json:"status,omitempty" jsonschema:"pending, in_progress, done, failed or cancelled"`
+	After    []string `json:"after,omitempty" jsonschema:"ids that must be done first"`
+	Replaces []string `json:"replaces,omitempty" jsonschema:"ids of failed todos that this one stands in for"`
+}
+
+func (a *agent) todoTool() workers.Tool {
+	spec := workers.ToolSpec{
+		Name:        todoToolName,
+		Description: "Add or update todos, merged into the list by id. Tasks set the status of their todos.",
+		Order:       workers.First, // so that the reply's tasks find their todos
+	}
+	return workers.NewTool(spec, func(_ context.Context, in todoArgs) (workers.Result, error) {
+		var answer string
+		err := a.editTodos(func(l *todoList) error {
+			if err := l.merge(in.Todos); err != nil {
+				return err
+			}
+			answer = "Saved. No todo is open."
+			if open := l.open(); len(open) > 0 {
+				answer = "Saved. Open todos: " + listTodos(open, false)
+			}
+			return nil
+		})
+		if err != nil && !endsRun(err) {
+			return workers.Faultf("todo", "%v. The list was not changed.", err), nil
+		}
+		return workers.Result{Text: answer}, err
+	})
+}
+
+// editTodos applies edit to a copy of a's list, and records what changed unless it fails.
+// edit runs under the run's lock.
+func (a *agent) editTodos(edit func(*todoList) error) error {
+	a.run.mu.Lock()
+	defer a.run.mu.Unlock()
+	before := &a.run.state.Agent(a.id).todos
+	after := before.clone()
+	if err := edit(after); err != nil {
+		return err
+	}
+	var changed []Todo
+	for i, t := range after.items {
+		if i >= len(before.items) || !reflect.DeepEqual(&after.items[i], &before.items[i]) {
+			changed = append(changed, t)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return a.run.emitLocked(Event{Type: EventTodos, Agent: a.id, Todos: changed})
+}
+
+// viewTodos calls view with a's list, under the run's lock.
+func (a *agent) viewTodos(view func(*todoList)) {
+	a.run.mu.Lock()
+	defer a.run.mu.Unlock()
+	view(&a.run.state.Agent(a.id).todos)
+}
+
+// merge applies a todo call. After an error the list is partly changed.
+func (l *todoList) merge(patches []todoPatch) error {
+	for _, p := range patches {
+		if err := l.patch(p); err != nil {
+			return err
+		}
+	}
+	if len(l.items) > maxTodos {
+		return fmt.Errorf("a list holds at most %d todos; make each cover more", maxTodos)
+	}
+	if err := cmp.Or(l.check(), l.checkReplacements()); err != nil {
+		return err
+	}
+	l.clearReplaced()
+	for _, t := range l.items {
+		if len(t.FailedBy) > 0 && t.closed() {
+			return fmt.Errorf("todo %s cannot be marked %s, because its task failed. %s", t.ID, t.Status, waysOutOfFailure)
+		}
+	}
+	return nil
+}
+
+func (l *todoList) patch(p todoPatch) error {
+	id := strings.TrimSpace(p.ID)
+	t, exists := l.get(id)
+	switch {
+	case id == "":
+		return errors.New(`every todo needs an id, such as "1"`)
+	case !exists && strings.TrimSpace(p.Content) == "":
+		return fmt.Errorf("there is no todo %q, and a new one needs content", id)
+	case !exists:
+		t = Todo{ID: id, Status: TodoPending}
+	}
+	t.Content = cmp.Or(strings.TrimSpace(p.Content), t.Content)
+	if p.After != nil {
+		t.After = p.After
+	}
+	if p.Replaces != nil {
+		t.Replaces = p.Replaces
+	}
+	if p.Status != "" {
+		status, err := parseTodoStatus(p.Status)
+		if err != nil {
+			return err
+		}
+		t.Status = status
+	}
+	l.put(t)
+	return nil
+}
+
+func parseTodoStatus(s string) (TodoStatus, error) {
+	// Models bring the words of other tools.
+	s = strings.NewReplacer("-", "_", " ", "_", "completed", "done", "complete", "done", "canceled", "cancelled").Replace(strings.ToLower(s))
+	accepted := []string{string(TodoPending), string(TodoInProgress), string(TodoDone), string(TodoFailed), string(TodoCancelled)}
+	if !slices.Contains(accepted, s) {
+		return "", fmt.Errorf("unknown status %q; %s", s, text.Choices(s, accepted))
+	}
+	return TodoStatus(s), nil
+}
+
+// listTodos names todos with their status, and with their content if asked.
+func listTodos(todos []Todo, content bool) string {
+	return listSome(todos, func(t Todo) string {
+		status := string(t.Status)
+		if t.Unchanged && !t.closed() {
+			status += ", changed nothing"
+		}
+		if content {
+			return fmt.Sprintf("%s (%s: %s)", t.ID, status, title(t.Content))
+		}
+		return fmt.Sprintf("%s (%s)", t.ID, status)
+	})
+}
+
+func listSome[T any](items []T, format func(T) string) string {
+	var parts []string
+	for _, item := range items[:min(len(items), maxListed)] {
+		parts = append(parts, format(item))
+	}
+	if len(items) > maxListed {
+		parts = append(parts, fmt.Sprintf("and %d more", len(items)-maxListed))
+	}
+	return strings.Join(parts, ", ")
+}

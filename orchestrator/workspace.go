@@ -1,0 +1,113 @@
+package orchestrator
+
+import "context"
+
+// Workspace gives agents a place to work, and measures and verifies what they change.
+// It is safe for concurrent use. Its errors end the run.
+type Workspace interface {
+	// Claim returns the slot for one task. It does no work until the slot is opened.
+	Claim(c Claim) Slot
+	// Settle verifies all that has been submitted, held changes included, as one tree.
+	// Feedback is set only the first time that a given tree fails.
+	Settle(ctx context.Context) (Landing, error)
+	// Finish ends the run's use of the workspace and returns the net change.
+	Finish(ctx context.Context, deliver bool) (Delivery, error)
+}
+
+// Claim describes a task to a [Workspace]. Changes are named by the id of their agent.
+type Claim struct {
+	Agent  string
+	Writes bool
+	// On lists the held changes that the task starts from.
+	On []string
+	// Retries lists the failed attempts at the same todo.
+	Retries []string
+}
+
+// Slot is one task's place in a [Workspace]. Dir and Track may be called
+// concurrently while it is open; the other methods may not.
+type Slot interface {
+	// Open waits until the agent may work. It is called before each stretch of work.
+	Open(ctx context.Context) error
+	// Dir returns the folder that holds the project for this agent now.
+	Dir() string
+	// Track announces a write to a path below Dir. An error refuses the write.
+	Track(path string) error
+	// Nested returns the workspace of a writer's own workers, whose changes become part of its change.
+	Nested() Workspace
+	// Submit hands in a writer's change.
+	Submit(ctx context.Context, s Submission) (Landing, error)
+	// Close releases whatever the slot still holds.
+	Close() error
+}
+
+// Intent is what should become of a submitted change.
+type Intent int
+
+// The intents of a [Submission].
+const (
+	Land   Intent = iota // verify it and let it count
+	Hold                 // keep it for its dependents, unverified
+	Shelve               // keep it, though its author did not finish
+)
+
+// Submission goes with a change.
+type Submission struct {
+	Intent Intent
+	// Title says in a line what the change is for.
+	Title string
+	// With lists the held changes that land together with this one.
+	With []string
+	// Final says that the author will make no further repair.
+	Final bool
+}
+
+// Outcome is what became of a change.
+type Outcome string
+
+// The outcomes of a [Landing].
+const (
+	Landed   Outcome = "landed"
+	Held     Outcome = "held"
+	Empty    Outcome = "empty"
+	Returned Outcome = "returned" // to its author, for repair
+	Rejected Outcome = "rejected"
+	Shelved  Outcome = "shelved"
+)
+
+// Verdict is the result of verification.
+type Verdict string
+
+// The verdicts.
+const (
+	VerifyNone   Verdict = "none" // there is no command, or it did not run
+	VerifyPassed Verdict = "passed"
+	VerifyFailed Verdict = "failed"
+)
+
+// Landing is what a [Workspace] measured about a change.
+type Landing struct {
+	Outcome Outcome      `json:"outcome,omitempty"`
+	Files   []FileChange `json:"files,omitempty"`
+	Verify  Verdict      `json:"verify,omitempty"`
+	// Note is one more measured fact, in a line.
+	Note string `json:"note,omitempty"`
+	// Feedback says what is wrong, with the relevant output, for whoever is to repair it.
+	Feedback string `json:"feedback,omitempty"`
+}
+
+// FileChange is the change to one file.
+type FileChange struct {
+	Path string `json:"path"`
+	// Kind is "added", "modified" or "deleted".
+	Kind string `json:"kind"`
+	// Added and Removed count lines, unless Uncounted says that the file is binary or too large.
+	Added     int  `json:"added"`
+	Removed   int  `json:"removed"`
+	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+// Delivery is what a run left for the user.
+type Delivery struct {
+	Files []FileChange
+}
