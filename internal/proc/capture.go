@@ -22,11 +22,8 @@ type capture struct {
 	done   chan struct{} // closed at the end of the pipe
 }
 
-func newCapture(spillDir string) (*capture, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
+// newCapture takes over both ends of a pipe.
+func newCapture(r, w *os.File, spillDir string) *capture {
 	c := &capture{r: r, w: w, marker: []byte(rand.Text()), ready: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
@@ -38,7 +35,7 @@ func newCapture(spillDir string) (*capture, error) {
 		_, _ = io.Copy(io.Discard, r)
 		_ = r.Close()
 	}()
-	return c, nil
+	return c
 }
 
 // readUntil passes on all that r yields before marker, or before an error.

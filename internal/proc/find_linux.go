@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A process is what /proc/PID/stat says of one.
@@ -83,14 +85,29 @@ func (p process) environment() []byte {
 	return nil
 }
 
-func processes() map[int]process {
+// hasMembers reports whether a session is in use, in any of its process groups.
+func hasMembers(session int) bool {
+	return slices.ContainsFunc(pids(), func(pid int) bool {
+		id, err := unix.Getsid(pid)
+		return err == nil && id == session
+	})
+}
+
+func pids() (all []int) {
 	entries, _ := os.ReadDir("/proc")
-	all := make(map[int]process, len(entries))
 	for _, e := range entries {
 		if pid, err := strconv.Atoi(e.Name()); err == nil {
-			if p, ok := readProcess(pid); ok {
-				all[pid] = p
-			}
+			all = append(all, pid)
+		}
+	}
+	return all
+}
+
+func processes() map[int]process {
+	all := map[int]process{}
+	for _, pid := range pids() {
+		if p, ok := readProcess(pid); ok {
+			all[pid] = p
 		}
 	}
 	return all

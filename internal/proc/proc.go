@@ -117,7 +117,7 @@ const stoppedCode = 143
 func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	output, err := newCapture(c.SpillDir)
+	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -127,19 +127,17 @@ func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
 		c.Env = os.Environ()
 	}
 	c.Env = slices.Concat(c.Env, unattended, []string{mark})
-	cmd, err := start(c, output.w)
+	cmd, err := start(c, w)
 	if err != nil {
-		output.close()
-		return nil, nil, err
+		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
 	t, err := track(cmd.Process, mark)
 	if err != nil {
-		err = errors.Join(err, cmd.Process.Kill())
+		_ = cmd.Process.Kill()
 		_ = cmd.Wait() // it was killed
-		output.close()
-		return nil, nil, err
+		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	j := &job{tree: t, output: output}
+	j := &job{tree: t, output: newCapture(r, w, c.SpillDir)}
 	g.jobs = append(g.jobs, j)
 	return cmd, j, nil
 }

@@ -69,14 +69,14 @@ func (t *tree) group() int {
 	return t.session
 }
 
-// prune releases the process group if it is empty.
+// prune releases the session if it is empty.
 func (t *tree) prune() {
-	if id := t.group(); id != 0 && syscall.Kill(-id, 0) != nil {
+	if id := t.group(); id != 0 && syscall.Kill(-id, 0) != nil && !hasMembers(id) {
 		t.release()
 	}
 }
 
-// release forgets the process group and dismisses its watchdog.
+// release forgets the session and dismisses its watchdog.
 func (t *tree) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

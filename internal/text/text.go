@@ -16,11 +16,10 @@ func Clip(s string, maxBytes int) string {
 	if len(s) <= maxBytes {
 		return s
 	}
-	end := maxBytes - len(ellipsis)
-	if end < 0 {
+	if maxBytes < len(ellipsis) {
 		return ""
 	}
-	return s[:RuneStart(s, end)] + ellipsis
+	return s[:RuneStart(s, maxBytes-len(ellipsis))] + ellipsis
 }
 
 // RuneStart returns the offset at which the rune that holds s[i] starts.

@@ -89,8 +89,11 @@ func fit(levels []level, lines []string, r request) (scale, bool) {
 	s.tabs = strings.Contains(deepest, "\t") || deepest == "" && tabs
 	s.verbatim = (deepest != "" || step == 0) && !slices.ContainsFunc(s.levels, func(l level) bool { return l.model != l.file })
 	if s.modelStep == 0 {
-		s.modelStep, _ = styleOf(slices.Concat(r.old, r.new))
-		if s.fileStep = step; s.modelStep == 0 || step == 0 {
+		s.modelStep, s.fileStep = smallestStep(slices.Concat(r.old, r.new)), step
+		if s.tabs {
+			s.fileStep = tabWidth
+		}
+		if s.modelStep == 0 || s.fileStep == 0 {
 			s.modelStep, s.fileStep = 1, 1
 		}
 	}
@@ -119,6 +122,26 @@ func (s scale) convert(indent string) string {
 		return strings.Repeat("\t", w/tabWidth) + strings.Repeat(" ", w%tabWidth)
 	}
 	return strings.Repeat(" ", w)
+}
+
+// smallestStep returns the unit in which a few lines are indented, or 0 if they do not show it.
+func smallestStep(lines []string) (step int) {
+	var widths []int
+	for _, line := range lines {
+		if strings.HasPrefix(line, "\t") {
+			return tabWidth
+		}
+		if !isBlank(line) {
+			widths = append(widths, width(indentOf(line)))
+		}
+	}
+	slices.Sort(widths)
+	for i := 1; i < len(widths); i++ {
+		if d := widths[i] - widths[i-1]; d > 1 && d <= tabWidth && (step == 0 || d < step) {
+			step = d
+		}
+	}
+	return step
 }
 
 // styleOf returns the most common step by which lines go deeper, or 0 if
