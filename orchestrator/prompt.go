@@ -16,11 +16,11 @@ const waysOutOfFailure = "Run another task on it, or add new todos that name it 
 func (c *Config) SystemPrompt(t agenttypes.Type) string {
 	parts := []string{strings.TrimSpace(t.Prompt)}
 	if types := c.offered(t); len(types) > 0 && t.Has(taskToolName) {
-		list := "# Worker types"
+		list := []string{"# Worker types"}
 		for _, t := range types {
-			list += fmt.Sprintf("\n- %s: %s", t.Name, text.OneLine(t.Description))
+			list = append(list, fmt.Sprintf("- %s: %s", t.Name, text.OneLine(t.Description)))
 		}
-		parts = append(parts, list)
+		parts = append(parts, strings.Join(list, "\n"))
 	}
 	if c.Instructions != "" {
 		parts = append(parts, "# Project instructions\n"+c.Instructions)

@@ -14,7 +14,7 @@ const howToGetAModel = `  On this machine, with no key:  muster run --model loca
                                  (needs llama.cpp, and downloads 2.5 GB once)
   At OpenAI:                     set OPENAI_API_KEY, and pass --model NAME
   At any compatible server:      muster run --base-url URL --model NAME "TASK"
-To keep the choice, set MUSTER_MODEL, or model: in muster.yaml.`
+To keep the choice, set MUSTER_MODEL, or model: in muster.yaml`
 
 // verbatim reports whether --base-url takes the name, whatever its prefix.
 func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && name == p.Config.Model }

@@ -1,0 +1,167 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/internal/fixture"
+	s "github.com/muster/muster/internal/scripted"
+)
+
+func TestAChangeFromTaskToResult(t *testing.T) {
+	parts := s.Parts{
+		"GO":   {s.Use(s.Todos(s.Todo("1"), s.Todo("2", "1")), s.Task("explore", "FIND", "todo", "1"), s.Task("code", "FIX", "todo", "2")), s.Say("Fixed.")},
+		"FIND": {s.Use(s.Tool("grep", s.Args{"pattern": "41"})), s.Say("answer.sh:1")},
+		// A small model's call, written as text.
+		"FIX": {s.Say(`<tool_call>{"name":"Edit","arguments":{"path":"answer.sh","old_string":"41","new_string":"42"}}</tool_call>`), s.Use(s.Bash("sh answer.sh")), s.Say("ok")},
+	}
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		reply := parts.Play(r)
+		reply.Usage = &s.Usage{Input: 10, Cached: 5, Output: 1}
+		return reply
+	})
+	p := command(t, server, fixture.Files{"answer.sh": "echo 41\n"}, "run", "--yes", "--verify", `test "$(sh answer.sh)" = 42`, "--output", "json", "-")
+	p.Stdin = strings.NewReader("\ufeffGO\r\n")
+	got := p.exits(0).object()
+
+	usage := func(n int) string {
+		return fmt.Sprintf(`{"requests": %d, "input_tokens": %d, "cached_tokens": %d, "output_tokens": %d, "cost_usd": null}`, n, 10*n, 5*n, n)
+	}
+	var want map[string]any
+	if err := json.Unmarshal([]byte(`{"status": "done", "summary": "Fixed.", "error": null, "files": ["answer.sh"], "verify": "passed",
+		"changes": [{"path": "answer.sh", "kind": "modified", "added": 1, "removed": 1}],
+		"todos": [{"id": "1", "content": "do 1", "status": "done", "agents": ["explore-1-2"]},
+			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "agents": ["code-1-3"]}],
+		"usage": `+usage(7)+`,
+		"agents": [{"id": "main", "type": "planner", "status": "done", "usage": `+usage(2)+`},
+			{"id": "explore-1-2", "type": "explore", "status": "done", "usage": `+usage(2)+`},
+			{"id": "code-1-3", "type": "code", "status": "done", "usage": `+usage(3)+`}]}`), &want); err != nil {
+		t.Fatal(err)
+	}
+	want["run"] = got["run"]
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	if got := fixture.Read(p.Dir, "answer.sh"); got != "echo 42\n" {
+		t.Errorf("answer.sh = %q", got)
+	}
+	if entries, _ := os.ReadDir(p.Dir); len(entries) != 1 {
+		t.Errorf("the project holds %v", entries)
+	}
+	fixture.Contains(t, server.Of("FIX")[0].Task(), "answer.sh:1")
+	fixture.Contains(t, server.Of("FIX")[2].Results()[0], "42")
+	fixture.Contains(t, p.stderr.String(), "todo 2 (after 1)", "bash sh answer.sh", "1 file changed (+1 -1), verification passed")
+}
+
+func TestExitCodesTellTheTruth(t *testing.T) {
+	for name, tc := range map[string]struct {
+		reply  s.Reply
+		args   []string
+		exit   int
+		status string
+	}{
+		"an answer":            {s.Say("ok"), nil, 0, "done"},
+		"a false claim":        {s.Say("all tests pass"), []string{"--verify", "false"}, 1, "incomplete"},
+		"a planner in a loop":  {s.Use(s.Read("nothing")), nil, 1, "incomplete"},
+		"an unknown flag":      {s.Say("ok"), []string{"--nope"}, 2, "invalid"},
+		"the time limit":       {s.Reply{Delay: 1 << 40}, []string{"--timeout", "50ms"}, 3, "budget"},
+		"a wrong key":          {s.Reply{Status: http.StatusUnauthorized}, nil, 4, "failed"},
+		"a refusal at the top": {s.Reply{Status: http.StatusBadRequest}, nil, 4, "failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := fixture.Server(t, func(*s.Request) s.Reply { return tc.reply })
+			got := command(t, server, nil, append(append([]string{"run", "GO"}, tc.args...), "--output=json")...).exits(tc.exit).object()
+			if got["status"] != tc.status || (got["error"] == nil) != (tc.exit == 0) {
+				t.Errorf("%v, want the status %s", got, tc.status)
+			}
+		})
+	}
+}
+
+func TestACutStreamIsRetried(t *testing.T) {
+	replies := make(chan s.Reply, 2)
+	replies <- s.Reply{Text: "half an ans", Cut: true}
+	replies <- s.Say("the answer")
+	p := command(t, fixture.Server(t, func(*s.Request) s.Reply { return <-replies }), nil, "run", "GO").exits(0)
+	fixture.Contains(t, p.stdout.String(), "the answer\n")
+	fixture.Contains(t, p.stderr.String(), "retrying")
+}
+
+func TestCommandsNeedApproval(t *testing.T) {
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("touch ran")), s.Say("could not")}}.Play)
+	p := command(t, server, nil, "run", "--agent", "code", "GO").exits(0)
+	if fixture.Read(p.Dir, "ran") != "<missing>" {
+		t.Error("the command ran")
+	}
+	fixture.Contains(t, p.stderr.String(), "pass --yes")
+}
+
+func TestModelTextCannotDriveTheTerminal(t *testing.T) {
+	const sly = "a\x1b]0;title\x07\x1b[2Jb"
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Read(sly), s.Todos(s.Args{"id": sly, "content": sly, "status": "cancelled"})), s.Say(sly)}}.Play)
+	p := command(t, server, nil, "run", "--log-level", "debug", "GO").exits(0)
+	fixture.Lacks(t, p.stdout.String()+p.stderr.String(), "\x1b", "\x07")
+	fixture.Contains(t, p.stdout.String(), "todo ab (cancelled)")
+}
+
+func TestEventsAsJSONLines(t *testing.T) {
+	server := fixture.Server(t, s.Parts{"GO": {s.Say("ok")}}.Play)
+	p := command(t, server, nil, "run", "--output", "jsonl", "GO").exits(0)
+	var types []string
+	for line := range strings.Lines(p.stdout.String()) {
+		var e struct{ Type string }
+		if err := json.Unmarshal([]byte(line), &e); err != nil {
+			t.Fatal(err)
+		}
+		types = append(types, e.Type)
+	}
+	if diff := cmp.Diff("run_started agent_started message message message settled agent_finished run_finished", strings.Join(types, " ")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// busy starts a run in which one worker waits for the model, and another for a command that ignores
+// polite signals and has a child. The pipe that it returns reaches its end when both are gone.
+func busy(t testing.TB) (*process, *os.File) {
+	fifo := filepath.Join(t.TempDir(), "alive")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	server := fixture.Server(t, s.Parts{
+		"GO": {s.Use(s.Task("explore", "WAIT"), s.Task("code", "RUN"))}, "WAIT": {{Delay: 1 << 40}},
+		"RUN": {s.Use(s.Bash("trap '' INT TERM; exec 3>" + fifo + "; sleep 600 & sleep 600"))},
+	}.Play)
+	p := command(t, server, nil, "run", "--yes", "--output", "json", "GO").start()
+	alive, err := os.Open(fifo) // returns once the command runs
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = alive.Close() })
+	return p, alive
+}
+
+func TestSignalsStopEverything(t *testing.T) {
+	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+		p, alive := busy(t)
+		if err := p.Process.Signal(signal); err != nil {
+			t.Fatal(err)
+		}
+		if got := p.exits(code).object(); got["status"] != "interrupted" {
+			t.Errorf("%v", got)
+		}
+		if _, err := io.ReadAll(alive); err != nil {
+			t.Error(err)
+		}
+	}
+}

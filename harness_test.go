@@ -1,0 +1,171 @@
+package muster_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/fixture"
+	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/orchestrator"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// trial is one run of the whole library against a scripted server. The top agent's task is "GO".
+type trial struct {
+	files  fixture.Files
+	yaml   string
+	parts  s.Parts
+	script s.Script // in place of parts
+	task   string
+	opts   muster.Options
+
+	t      *testing.T
+	dir    string
+	home   string
+	server *s.Server
+	events []orchestrator.Event
+	result orchestrator.Result
+}
+
+func (tr *trial) setUp(t *testing.T) *muster.Muster {
+	t.Helper()
+	tr.t = t
+	if tr.dir == "" {
+		tr.dir = fixture.Dir(t, tr.files)
+	}
+	if tr.home == "" {
+		tr.home = t.TempDir()
+	}
+	if tr.script == nil {
+		tr.script = tr.parts.Play
+	}
+	if tr.task == "" {
+		tr.task = "GO"
+	}
+	tr.server = fixture.Server(t, tr.script)
+	opts := tr.opts
+	opts.Dir, opts.Config, opts.Env = tr.dir, configs.Default(), fixture.Env(tr.home, opts.Env...)
+	opts.Config.Model, opts.Config.BaseURL = "m", tr.server.URL()
+	if err := opts.Config.Merge("test.yaml", tr.yaml); err != nil {
+		t.Fatal(err)
+	}
+	if opts.Approve == nil {
+		opts.Approve = func(context.Context, muster.Approval) bool { return true }
+	}
+	opts.Observe = func(e orchestrator.Event) {
+		tr.events = append(tr.events, e)
+		if tr.opts.Observe != nil {
+			tr.opts.Observe(e)
+		}
+	}
+	m, err := muster.New(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := m.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return m
+}
+
+func (tr *trial) run(t *testing.T) *trial {
+	t.Helper()
+	m := tr.setUp(t)
+	tr.result = m.Run(t.Context(), tr.task)
+	return tr
+}
+
+// want checks the run's status, verdict, todos and files, written as "done passed [1:done] [a.txt]".
+func (tr *trial) want(want string) *trial {
+	tr.t.Helper()
+	var todos []string
+	for _, todo := range tr.result.Todos {
+		todos = append(todos, fmt.Sprintf("%s:%s", todo.ID, todo.Status))
+	}
+	if diff := cmp.Diff(want, fmt.Sprint(tr.result.Status, " ", tr.result.Verify, " ", todos, " ", tr.result.Files)); diff != "" {
+		tr.t.Errorf("%s\nerror: %s\nthe top agent heard:\n%s", diff, tr.problem(), tr.heard(tr.task))
+	}
+	return tr
+}
+
+func (tr *trial) problem() string {
+	if tr.result.Error == nil {
+		return ""
+	}
+	return *tr.result.Error
+}
+
+// heard returns all that a conversation was told after its system prompt.
+func (tr *trial) heard(task string) string {
+	requests := tr.server.Of(task)
+	if len(requests) == 0 {
+		return ""
+	}
+	var texts []string
+	for _, m := range requests[len(requests)-1].Messages {
+		if m.Role == "user" || m.Role == "tool" {
+			texts = append(texts, m.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+func (tr *trial) wantRequests(task string, want int) {
+	tr.t.Helper()
+	if got := len(tr.server.Of(task)); got != want {
+		tr.t.Errorf("%q made %d requests, want %d", task, got, want)
+	}
+}
+
+func (tr *trial) wantAgents(want string) {
+	tr.t.Helper()
+	var got []string
+	for _, a := range tr.result.Agents {
+		got = append(got, fmt.Sprintf("%s:%s", a.ID, a.Status))
+	}
+	if diff := cmp.Diff(want, strings.Join(got, " ")); diff != "" {
+		tr.t.Error(diff)
+	}
+}
+
+func (tr *trial) wantFile(name, want string) {
+	tr.t.Helper()
+	if got := fixture.Read(tr.dir, name); got != want {
+		tr.t.Errorf("%s = %q, want %q", name, got, want)
+	}
+}
+
+// writes is the part of a worker that writes one file and says so.
+func writes(path, content string) []s.Reply {
+	return []s.Reply{s.Use(s.Write(path, content)), s.Say("wrote " + path)}
+}
+
+func says(texts ...string) (replies []s.Reply) {
+	for _, text := range texts {
+		replies = append(replies, s.Say(text))
+	}
+	return replies
+}
+
+// stubborn ends a planner's part: it claims success, and again after both reminders.
+func stubborn(replies ...s.Reply) []s.Reply {
+	return append(replies, says("all done", "all done", "all done")...)
+}
+
+// await blocks a script until signal is closed or the client has left.
+func await(r *s.Request, signal <-chan struct{}) {
+	select {
+	case <-signal:
+	case <-r.Context().Done():
+	}
+}
