@@ -38,7 +38,7 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		Line: in.Command, Dir: v.rootPaths[0], Env: v.config.Env,
 		Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir,
 	})
-	output := cmp.Or(strings.TrimRight(v.hideRoot(out.Output), " \t\n"), "[No output.]")
+	output := cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
 	switch {
 	case errors.Is(err, syscall.E2BIG):
 		return workers.Result{}, faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")

@@ -90,7 +90,7 @@ func (a *agent) call(name string, in args) workers.Result {
 	if name == "read" {
 		limit = 30_200
 	}
-	if r.Text == "" || len(r.Text) > limit || !utf8.ValidString(r.Text) || strings.Contains(r.Text, a.root) {
+	if r.Text == "" || len(r.Text) > limit || !utf8.ValidString(r.Text) || name != "bash" && strings.Contains(r.Text, a.root) {
 		a.Errorf("%s gave %d unfit bytes: %.300q", name, len(r.Text), r.Text)
 	}
 	return r
@@ -176,7 +176,7 @@ func TestBash(t *testing.T) {
 	a := newAgent(t, files{"a.txt": "hello\n"})
 	a.config.SpillDir = filepath.Join(t.TempDir(), "output")
 	a.config.ReadOnly = []string{a.config.SpillDir}
-	a.gives("bash", args{"command": `cat a.txt; pwd; echo "-I$PWD/x '$PWD'."`}, "hello\n.\n-I./x '.'.")
+	a.gives("bash", args{"command": "cat a.txt; pwd"}, "hello\n"+a.root)
 	a.gives("bash", args{"command": "sleep 1000 &"}, "[No output.]")
 	a.must(a.Close())
 	a.says("bash", args{"command": "echo oops >&2; exit 2"}, faultExit, "exit code 2\noops")

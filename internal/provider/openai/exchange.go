@@ -9,6 +9,8 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/sashabaranov/go-openai"
@@ -25,6 +27,10 @@ const (
 	maxStream = 256 << 20
 	// drainTime is the wait for a finished stream to close. A new connection costs about as much.
 	drainTime = 500 * time.Millisecond
+	// staleTime is how soon a closed connection shows itself. A later failure may have been worked on.
+	staleTime = time.Second
+	// staleTries allows for a sibling putting another closing connection in the pool meanwhile.
+	staleTries = 3
 )
 
 var (
@@ -77,7 +83,7 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	if err := x.patch(req); err != nil {
 		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
-	resp, err := x.HTTPClient.Do(req)
+	resp, err := x.send(req)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +96,23 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = io.NopCloser(&normaliser{src: body, whole: first == '{' || first == '['})
 	return resp, nil
+}
+
+// send makes the request, again at once if it met a kept connection that the server was
+// closing. That is no fault of the server's, and llama-server does it after every stream.
+func (x *exchange) send(req *http.Request) (*http.Response, error) {
+	for tries := 1; ; tries++ {
+		var reused atomic.Bool
+		trace := &httptrace.ClientTrace{GetConn: func(string) { reused.Store(false) }, GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.WasIdle) }}
+		attempt := req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
+		attempt.Body, _ = req.GetBody()
+		began := time.Now()
+		resp, err := x.HTTPClient.Do(attempt)
+		if err == nil || tries == staleTries || !reused.Load() || time.Since(began) > staleTime || req.Context().Err() != nil {
+			return resp, err
+		}
+		x.HTTPClient.CloseIdleConnections()
+	}
 }
 
 // patch rewrites the SDK's request. The history arrives in x.fields and never passes
@@ -117,7 +140,6 @@ func (x *exchange) patch(req *http.Request) error {
 		return err
 	}
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.Bytes())), nil }
-	req.Body, _ = req.GetBody()
 	req.ContentLength = int64(body.Len())
 	req.URL.User, req.URL.RawQuery = x.url.User, x.url.RawQuery
 	req.Header.Set("User-Agent", "muster")

@@ -40,7 +40,7 @@ func Wrap(m workers.Model) workers.Model {
 func mend(req workers.Request, m workers.Message, cut bool) workers.Message {
 	m.Text = dropThinking(m.Text, cut)
 	m.Calls = slices.Clone(m.Calls)
-	if len(m.Calls) == 0 && len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceNone {
+	if len(m.Calls) == 0 && len(req.Tools) > 0 {
 		m.Text, m.Calls = textCalls(m.Text, req.Tools)
 	}
 	for i := range m.Calls {

@@ -168,10 +168,14 @@ func TestTextCalls(t *testing.T) {
 	}
 }
 
-func TestTextStaysText(t *testing.T) {
-	if got := show(mend(t, workers.Request{ToolChoice: workers.ChoiceNone}, said(readTag))); got != readTag {
-		t.Errorf("with calls forbidden: %s", got)
+// A stuck model answers the request for its findings with one more call, which is no finding.
+func TestAForbiddenCallIsNotTakenForAnAnswer(t *testing.T) {
+	if got, want := show(mend(t, workers.Request{ToolChoice: workers.ChoiceNone}, said(readTag))), show(mend(t, workers.Request{}, said(readTag))); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestTextStaysText(t *testing.T) {
 	both := native("edit", "{}")
 	both.Message.Text = readTag
 	if got := show(mend(t, workers.Request{}, both)); got != readTag+"|edit {}" {
