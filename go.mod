@@ -3,7 +3,6 @@ module github.com/muster/muster
 go 1.26.0
 
 require (
-	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/goccy/go-yaml v1.19.2
 	github.com/gofrs/flock v0.13.2

@@ -95,8 +95,16 @@ func TestWaysOutOfAFailedChange(t *testing.T) {
 		"a retry that idles":   {[]s.Reply{s.Use(s.Task("code", "IDLE"))}, "incomplete none [1:failed] []"},
 		"an unworked stand-in": {[]s.Reply{s.Use(s.Todos(replacement("2")), mark("2", "done"))}, "incomplete none [1:failed 2:pending] []"},
 		"half its stand-ins":   {[]s.Reply{s.Use(s.Todos(replacement("2"), replacement("3")), s.Task("code", "A", "todo", "2"))}, "incomplete none [1:failed 2:done 3:pending] [a]"},
-		"a retry by id":        {[]s.Reply{s.Use(s.Task("code", "A", "todo", "1"))}, "done none [1:done] [a]"},
-		"a retry with no id":   {[]s.Reply{s.Use(s.Task("explore", "IDLE"), s.Task("code", "A"))}, "done none [1:done 2:done] [a]"},
+		"a reader's stand-in":  {[]s.Reply{s.Use(s.Todos(replacement("2")), s.Task("explore", "IDLE", "todo", "2"))}, "incomplete none [1:failed 2:done] []"},
+		"a writer that finds no need": {
+			[]s.Reply{s.Use(s.Todos(replacement("2")), s.Task("code", "IDLE", "todo", "2")), s.Use(mark("2", "done"))}, "done none [1:done 2:done] []",
+		},
+		"a stand-in and a dependent at once": {
+			[]s.Reply{s.Use(s.Todos(s.Todo("2", "1"), replacement("3")), s.Task("code", "B", "todo", "2"), s.Task("code", "A", "todo", "3"))},
+			"done none [1:done 2:done 3:done] [a b]",
+		},
+		"a retry by id":      {[]s.Reply{s.Use(s.Task("code", "A", "todo", "1"))}, "done none [1:done] [a]"},
+		"a retry with no id": {[]s.Reply{s.Use(s.Task("explore", "IDLE"), s.Task("code", "A"))}, "done none [1:done 2:done] [a]"},
 		"all its stand-ins": {
 			[]s.Reply{s.Use(s.Todos(replacement("2"), replacement("3")), s.Task("code", "A", "todo", "2"), s.Task("code", "B", "todo", "3"))},
 			"done none [1:done 2:done 3:done] [a b]",
@@ -217,4 +225,19 @@ func TestAStoppedWorkerReportsItsFindings(t *testing.T) {
 		parts: s.Parts{"GO": stubborn(s.Use(s.Task("explore", "A"))), "A": {s.Use(s.Read("a")), s.Say("got as far as a")}},
 	}).run(t).want("incomplete none [1:failed] []")
 	fixture.Contains(t, tr.heard("GO"), "status: stopped (it ran out of turns (1))", "got as far as a")
+}
+
+func TestAReaderDoesNotCloseAnUnchangedTodo(t *testing.T) {
+	(&trial{parts: s.Parts{
+		"GO": stubborn(s.Use(s.Task("code", "A")), s.Use(s.Task("explore", "B", "todo", "1"))), "A": says("a"), "B": says("b"),
+	}}).run(t).want("incomplete none [1:pending] []")
+}
+
+func TestOrderHoldsAcrossACancelledTodo(t *testing.T) {
+	tr := (&trial{parts: s.Parts{
+		"GO": {s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a"), s.Todo("c", "b"), s.Args{"id": "b", "status": "cancelled"}),
+			s.Task("explore", "C", "todo", "c"), s.Task("explore", "A", "todo", "a")), s.Say("ok")},
+		"A": says("fact A"), "C": says("c"),
+	}}).run(t).want("done none [a:done b:cancelled c:done] []")
+	fixture.Contains(t, tr.heard("C"), "fact A")
 }

@@ -156,3 +156,30 @@ func TestAFollowUpCanFinishAStoppedChange(t *testing.T) {
 		}}).run(t).want("done passed [1:done] [a]")
 	})
 }
+
+func TestInPlaceNeverTrustsAnOldVerdict(t *testing.T) {
+	files := fixture.Files{".gitignore": "gen\n", "gen/x": ""}
+	t.Run("an ignored file is broken", func(t *testing.T) {
+		(&trial{yaml: inPlace + "verify: test -e gen/x", files: files, opts: muster.Options{Agent: "code"}, parts: s.Parts{"GO": stubborn(s.Use(s.Bash("rm -r gen")))}}).
+			run(t).want("incomplete failed [] []")
+	})
+	t.Run("an ignored file is the repair", func(t *testing.T) {
+		(&trial{yaml: inPlace + "verify: test ! -e a -o -e gen/y", files: files, parts: one(append(writes("a", "a"), s.Use(s.Bash("touch gen/y")), s.Say("ok"))...)}).
+			run(t).want("done passed [1:done] [a]")
+	})
+	t.Run("the user breaks it", func(t *testing.T) {
+		tr := &trial{yaml: inPlace + noBad, parts: one(writes("a", "a")...)}
+		tr.opts.Observe = func(e orchestrator.Event) {
+			if e.Type == orchestrator.EventAgentFinished {
+				fixture.Write(t, tr.dir, fixture.Files{"mine": "bad"})
+			}
+		}
+		tr.run(t).want("incomplete failed [1:done] [a]")
+	})
+	t.Run("a failed worker broke it", func(t *testing.T) {
+		(&trial{yaml: inPlace + noBad, parts: s.Parts{
+			"GO": stubborn(s.Use(s.Task("code", "A"), s.Task("code", "B"))),
+			"A":  {s.Use(s.Write("a", "bad")), refused[0]}, "B": append(writes("b", "b"), s.Say("a is not mine")),
+		}}).run(t).want("incomplete failed [1:failed 2:done] [a b]")
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/agenttypes"
@@ -25,9 +26,10 @@ type agent struct {
 	children map[string]*agent
 
 	workspace Workspace
-	slot      Slot      // of the current job
-	nested    Workspace // for its children, during the current job
-	working   bool      // whether it holds one of the run's parallel places
+	slot      Slot        // of the current job
+	nested    Workspace   // for its children, during the current job
+	acted     atomic.Bool // see Submission
+	working   bool        // whether it holds one of the run's parallel places
 	// delegated is what its children changed during the current job, guarded by the run's lock.
 	delegated []FileChange
 	// holding orders its children's decisions to hold or land, so that the last of a group sees all the others.
@@ -99,6 +101,7 @@ func (a *agent) record(e workers.Event) error {
 	}
 	for _, tool := range a.worker.Tools {
 		if spec := tool.Spec(); spec.Name == e.Call.Name && spec.Order == workers.Serial {
+			a.acted.Store(true)
 			return a.run.sync() // a side effect must not outlive the record of it
 		}
 	}
@@ -183,7 +186,7 @@ func (a *agent) start(j *job) error {
 		info.Parent = a.parent.id
 		err := a.parent.editTodos(func(l *todoList) error {
 			todo, _ := l.get(j.todo)
-			todo.Status, todo.Unchanged = TodoInProgress, false
+			todo.Status, todo.Unchanged = TodoInProgress, todo.Unchanged && !a.typ.Writer()
 			l.put(todo)
 			return nil
 		})

@@ -111,6 +111,11 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 	if report.Status != workers.Done {
 		result.Fault = string(report.Status)
 	}
+	if report.Status == workers.Unchanged && len(t.retries) > 0 {
+		result.Text += "\n\nThe todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
+	} else if report.Status == workers.Unchanged {
+		result.Text += "\n\nNo file changed, so the todo is still open. Mark it done if no change was needed, or try again."
+	}
 	endErr := f.end(t, &report)
 	t.done(result)
 	if ctx.Err() != nil || endsRun(err) {
@@ -124,9 +129,10 @@ func (f *fanOut) prepare(t *task) (obstacle string) {
 	f.parent.viewTodos(func(l *todoList) {
 		todo, _ := l.get(t.todo)
 		var reports []string
-		for _, id := range todo.After {
+		needed, standIns := l.prerequisites(t.todo)
+		for i, id := range slices.Concat(needed, standIns) {
 			dependency, _ := l.get(id)
-			if !dependency.closed() {
+			if i < len(needed) && !dependency.closed() {
 				obstacle = fmt.Sprintf("todo %s comes after todo %s, %s. Settle that todo, then send this task again", t.todo, id, whyOpen(dependency))
 				return
 			}
@@ -188,7 +194,7 @@ func (n *node) conclude(t Todo) Todo {
 		}
 		return t
 	}
-	t.Agents, t.Unchanged = nil, false
+	t.Agents = nil
 	var failedBy []string
 	var failed, open, wrote bool
 	for _, r := range n.reports {
@@ -208,13 +214,14 @@ func (n *node) conclude(t Todo) Todo {
 		}
 	}
 	if wrote {
-		t.FailedBy = nil
+		t.FailedBy, t.Changed = nil, true
 	}
+	t.Unchanged = t.Unchanged && !t.Changed
 	t.FailedBy = slices.Compact(slices.Concat(t.FailedBy, failedBy))
 	switch {
 	case failed || len(t.FailedBy) > 0:
 		t.Status = TodoFailed
-	case open:
+	case open || t.Unchanged: // a reader does not settle whether a change was needed
 		t.Status = TodoPending
 	default:
 		t.Status = TodoDone

@@ -24,6 +24,9 @@ func (l *todoList) heldGroup(id string) map[string]bool {
 		maps.DeleteFunc(ids, func(id string, _ bool) bool { t, _ := l.get(id); return len(t.Held) == 0 })
 		return ids
 	}
+	if !slices.ContainsFunc(l.items, func(t Todo) bool { return len(t.Held) > 0 }) {
+		return nil
+	}
 	group := heldLineage(id)
 	for size := 0; size != len(group); {
 		size = len(group)

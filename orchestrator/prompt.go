@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-const waysOutOfFailure = "Run another task on it, or add new todos that name it in replaces and run tasks on those"
+const waysOutOfFailure = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 
 // SystemPrompt returns the system prompt of every agent of one type. It holds nothing that
 // varies between them, so that they share a cached prefix.

@@ -49,11 +49,8 @@ func (r *Report) absorb(l Landing) {
 func (r *Report) describe(agent, todo string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "worker: %s\ntodo: %s\nstatus: %s", agent, todo, r.Status)
-	switch {
-	case r.Reason != "":
+	if r.Reason != "" {
 		fmt.Fprintf(&b, " (%s)", text.Clip(text.OneLine(r.Reason), 500))
-	case r.Status == workers.Unchanged:
-		b.WriteString(" (no file changed, so the todo is still open: mark it done if no change was needed, or try again)")
 	}
 	if len(r.Files) > 0 {
 		fmt.Fprintf(&b, "\nfiles: %s", listSome(r.Files, FileChange.String))

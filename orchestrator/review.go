@@ -35,7 +35,7 @@ func (a *agent) review(ctx context.Context, j *job, report *Report) (string, err
 
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
 func (a *agent) submit(ctx context.Context, j *job, finished bool) (Landing, error) {
-	s := Submission{Intent: Land, Title: j.title, Final: j.repairs == maxRepairs || !a.mayContinue(j)}
+	s := Submission{Intent: Land, Title: j.title, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
 	if !finished {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)

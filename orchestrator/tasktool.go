@@ -112,7 +112,8 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	todo, _ := l.get(t.todo)
 	t.title = title(todo.Content)
 	if f.nodes[t.todo] == nil {
-		f.nodes[t.todo] = &node{after: todo.After, ended: make(chan struct{})}
+		needed, standIns := l.prerequisites(t.todo)
+		f.nodes[t.todo] = &node{after: append(needed, standIns...), ended: make(chan struct{})}
 	}
 	f.nodes[t.todo].waiting++
 	f.tasks = append(f.tasks, t)

@@ -33,7 +33,8 @@ type Todo struct {
 
 	// Agents are the workers of its latest tasks.
 	Agents []string `json:"agents,omitempty"`
-	// Unchanged says that a writing task on it ended with an empty diff.
+	// Changed says that a task on it changed the project, and Unchanged that its writers all had empty diffs.
+	Changed   bool `json:"changed,omitempty"`
 	Unchanged bool `json:"unchanged,omitempty"`
 	// FailedBy lists the writers that failed at it. While there are any, it cannot be closed by hand.
 	FailedBy []string `json:"failed_by,omitempty"`
@@ -106,13 +107,49 @@ func (l *todoList) check() error {
 			}
 		}
 	}
-	if cycle := l.cycle(func(t Todo) []string { return t.After }); cycle != "" {
-		return fmt.Errorf("after forms a cycle (%s); remove one link", cycle)
-	}
-	if cycle := l.cycle(func(t Todo) []string { return t.Replaces }); cycle != "" {
-		return fmt.Errorf("replaces forms a cycle (%s); remove one link", cycle)
+	replacers := l.replacers()
+	if cycle := l.cycle(func(t Todo) []string { return slices.Concat(t.After, replacers[t.ID]) }); cycle != "" {
+		return fmt.Errorf("the todos would wait for each other in a cycle (%s); remove one link of after or replaces", cycle)
 	}
 	return nil
+}
+
+// replacers lists, by id, the todos that stand in for it. A cancelled one does not.
+func (l *todoList) replacers() map[string][]string {
+	replacers := map[string][]string{}
+	for _, t := range l.items {
+		for _, id := range t.Replaces {
+			if t.Status != TodoCancelled {
+				replacers[id] = append(replacers[id], t.ID)
+			}
+		}
+	}
+	return replacers
+}
+
+// prerequisites returns the todos that id really waits for: its after list, what the cancelled
+// ones among them come after, and the stand-ins of any. The first result leaves the stand-ins out.
+func (l *todoList) prerequisites(id string) (needed, standIns []string) {
+	t, _ := l.get(id)
+	for queue := slices.Clone(t.After); len(queue) > 0; queue = queue[1:] {
+		if t, _ := l.get(queue[0]); !slices.Contains(needed, t.ID) {
+			if needed = append(needed, t.ID); t.Status == TodoCancelled {
+				queue = append(queue, t.After...)
+			}
+		}
+	}
+	if len(needed) == 0 {
+		return nil, nil
+	}
+	replacers := l.replacers()
+	for queue := slices.Clone(needed); len(queue) > 0; queue = queue[1:] {
+		for _, id := range replacers[queue[0]] {
+			if !slices.Contains(needed, id) && !slices.Contains(standIns, id) {
+				standIns, queue = append(standIns, id), append(queue, id)
+			}
+		}
+	}
+	return needed, standIns
 }
 
 // cycle returns one cycle along the given links, or "".
@@ -143,21 +180,20 @@ func (l *todoList) cycle(links func(Todo) []string) string {
 	return ""
 }
 
-// clearReplaced closes each failed todo whose replacements are all done. A cancelled replacement does not count.
+// clearReplaced closes each failed todo whose stand-ins are all done.
+// A failed change is not cleared by stand-ins that no writer worked on.
 func (l *todoList) clearReplaced() {
-	for again := true; again; {
+	replacers := l.replacers()
+	for again := len(replacers) > 0; again; {
 		again = false
-		allDone := map[string]bool{}
 		for _, t := range l.items {
-			for _, id := range t.Replaces {
-				if sofar, seen := allDone[id]; t.Status != TodoCancelled && (sofar || !seen) {
-					allDone[id] = t.Status == TodoDone
-				}
+			ready, written := len(replacers[t.ID]) > 0, false
+			for _, id := range replacers[t.ID] {
+				standIn, _ := l.get(id)
+				ready, written = ready && standIn.Status == TodoDone, written || standIn.Changed || standIn.Unchanged
 			}
-		}
-		for _, t := range l.items {
-			if allDone[t.ID] && (t.Status == TodoFailed || len(t.FailedBy) > 0) {
-				t.Status, t.FailedBy = TodoDone, nil
+			if ready && (len(t.FailedBy) > 0 && written || len(t.FailedBy) == 0 && t.Status == TodoFailed) {
+				t.Status, t.FailedBy, t.Changed = TodoDone, nil, t.Changed || written
 				l.put(t)
 				again = true
 			}
@@ -165,7 +201,7 @@ func (l *todoList) clearReplaced() {
 	}
 }
 
-// checkReplacements refuses a failed change being cleared by a todo that nobody worked on.
+// checkReplacements refuses to close by hand a stand-in for a failed change that nobody worked on.
 func (l *todoList) checkReplacements() error {
 	for _, t := range l.items {
 		for _, id := range t.Replaces {
@@ -177,13 +213,13 @@ func (l *todoList) checkReplacements() error {
 	return nil
 }
 
-// lineage returns id and every todo that it comes after, directly or not.
+// lineage returns id and every todo that it waits for, directly or not.
 func (l *todoList) lineage(id string) map[string]bool {
-	found := map[string]bool{}
+	found, replacers := map[string]bool{}, l.replacers()
 	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
 		if t, ok := l.get(queue[0]); ok && !found[t.ID] {
 			found[t.ID] = true
-			queue = append(queue, t.After...)
+			queue = append(append(queue, t.After...), replacers[t.ID]...)
 		}
 	}
 	return found

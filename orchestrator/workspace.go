@@ -58,6 +58,8 @@ type Submission struct {
 	Title string
 	// With lists the held changes that land together with this one.
 	With []string
+	// Acted says that the author has called a tool that may change something, since it last submitted.
+	Acted bool
 	// Final says that the author will make no further repair.
 	Final bool
 }

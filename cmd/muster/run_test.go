@@ -42,7 +42,7 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 	if err := json.Unmarshal([]byte(`{"status": "done", "summary": "Fixed.", "error": null, "files": ["answer.sh"], "verify": "passed",
 		"changes": [{"path": "answer.sh", "kind": "modified", "added": 1, "removed": 1}],
 		"todos": [{"id": "1", "content": "do 1", "status": "done", "agents": ["explore-1-2"]},
-			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "agents": ["code-1-3"]}],
+			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "changed": true, "agents": ["code-1-3"]}],
 		"usage": `+usage(7)+`,
 		"agents": [{"id": "main", "type": "planner", "status": "done", "usage": `+usage(2)+`},
 			{"id": "explore-1-2", "type": "explore", "status": "done", "usage": `+usage(2)+`},
@@ -164,4 +164,33 @@ func TestSignalsStopEverything(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+func TestCtrlCWhileTheTaskIsRead(t *testing.T) {
+	fifo := filepath.Join(t.TempDir(), "task")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p := command(t, fixture.Server(t, s.Parts{}.Play), nil, "run", "--file", fifo).start()
+	task, err := os.OpenFile(fifo, os.O_WRONLY, 0) // returns once muster reads
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = task.Close() }()
+	if err := p.Process.Signal(syscall.SIGINT); err != nil {
+		t.Fatal(err)
+	}
+	p.exits(130)
+}
+
+func TestMustersOwnOutputIsNoChange(t *testing.T) {
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Read(".")), s.Say("ok")}}.Play)
+	p := command(t, server, fixture.Files{"muster.yaml": "workspace: {mode: inplace}"}, "run", "--agent", "code", "GO")
+	log, err := os.Create(filepath.Join(p.Dir, "muster.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = log.Close() }()
+	p.Stderr, p.Env = log, append(p.Env, "XDG_STATE_HOME="+filepath.Join(p.Dir, "state"))
+	fixture.Contains(t, p.exits(0).stdout.String(), "no files changed")
 }

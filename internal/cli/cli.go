@@ -50,7 +50,11 @@ func Main(ctx context.Context, p Process) int {
 	root.SetErr(p.Stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
 		a.findOutputFlag()
-		a.finish(ctx, new(orchestrator.State).Summarize(orchestrator.StatusInvalid, strings.TrimSpace(err.Error())))
+		status := orchestrator.StatusInvalid
+		if ctx.Err() != nil {
+			status = orchestrator.StatusInterrupted
+		}
+		a.finish(ctx, new(orchestrator.State).Summarize(status, strings.TrimSpace(err.Error())))
 	}
 	return a.exit
 }

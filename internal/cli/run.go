@@ -42,7 +42,7 @@ Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was re
   muster run --base-url http://localhost:11434/v1 --model qwen3:8b --output json - < task.md`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			task, err := a.readTask(args, file)
+			task, err := unlessInterrupted(cmd.Context(), func() (string, error) { return a.readTask(args, file) })
 			if err != nil {
 				return err
 			}

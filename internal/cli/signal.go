@@ -38,3 +38,21 @@ func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 	}()
 	return ctx, func() { cancel(nil); <-done }
 }
+
+// unlessInterrupted waits for a read that cannot be cancelled, such as of standard input.
+// If ctx ends first the read is abandoned, since the process is about to exit.
+func unlessInterrupted[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

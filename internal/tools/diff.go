@@ -4,14 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff/lcs"
-
+	"github.com/muster/muster/internal/linediff"
 	"github.com/muster/muster/internal/text"
 )
 
 // differences returns small edits that turn before into after, so that the bytes of the
-// context around a change are left alone. The search is bounded: where there are very
-// many changes, an edit may span several.
+// context around a change are left alone.
 func differences(before, after string) []text.Edit {
 	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
 	starts := lineStarts(a, 0)
@@ -29,7 +27,7 @@ func differences(before, after string) []text.Edit {
 		}
 		edits = append(edits, text.Edit{Start: starts[from] + head, End: starts[to] - tail, New: with[:len(with)-tail]})
 	}
-	for _, d := range lcs.DiffLines(a, b) {
+	for _, d := range linediff.Hunks(a, b) {
 		// Line against line as far as that goes, and then the rest as one.
 		i, j := d.Start, d.ReplStart
 		for ; i < d.End-1 && j < d.ReplEnd-1; i, j = i+1, j+1 {

@@ -25,6 +25,9 @@ type editArgs struct {
 }
 
 func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
+	if in.Old != in.New && toLF(in.Old) == toLF(in.New) {
+		return workers.Result{}, faultf(faultNoChange, "old_string and new_string differ only in line ends. %s", keepsLineEnds)
+	}
 	in.Old, in.New = toLF(in.Old), toLF(in.New)
 	if in.Old == "" {
 		return workers.Result{}, faultf(faultArguments,

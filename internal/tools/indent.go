@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff/lcs"
+	"github.com/muster/muster/internal/linediff"
 )
 
 // tabWidth only has to be the same on both sides of a comparison.
@@ -19,7 +19,7 @@ func reindent(lines []string, first int, r request) ([]string, bool) {
 	scale, consistent := newScale(lines, actual, r)
 	var out []string
 	kept := 0
-	for _, d := range lcs.DiffLines(trimEnds(r.old), trimEnds(r.new)) {
+	for _, d := range linediff.Hunks(trimEnds(r.old), trimEnds(r.new)) {
 		out, kept = append(out, actual[kept:d.Start]...), d.End
 		for k, line := range r.new[d.ReplStart:d.ReplEnd] {
 			indent, rest := cutIndent(line)

@@ -15,6 +15,8 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
+const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."
+
 func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	p, err := v.writable(in.Path)
 	if err != nil {
@@ -30,6 +32,9 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	case f.info == nil:
 	case err == nil && !f.large && bytes.Equal(data, f.data):
 		v.seen.record(f.rel, f.stamp)
+		if !strings.Contains(in.Content, "\r") && bytes.Contains(data, []byte("\r")) {
+			return workers.Result{Text: f.shown + " already has this text. Nothing changed. " + keepsLineEnds}, nil
+		}
 		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
 	case v.seen.stale(f.rel, f.stamp):
 		return workers.Result{}, faultf(faultStale,

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
+	"github.com/muster/muster/internal/linediff"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -42,20 +41,11 @@ func (t *tree) describe(e edits) []orchestrator.FileChange {
 		before, beforeOK := t.text(e[path].before)
 		after, afterOK := t.text(e[path].after)
 		if file.Uncounted = !beforeOK || !afterOK; !file.Uncounted {
-			for _, change := range udiff.Lines(before, after) {
-				file.Added += countLines(change.New)
-				file.Removed += countLines(before[change.Start:change.End])
+			for _, h := range linediff.Hunks(slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))) {
+				file.Added, file.Removed = file.Added+h.ReplEnd-h.ReplStart, file.Removed+h.End-h.Start
 			}
 		}
 		files = append(files, file)
 	}
 	return files
-}
-
-func countLines(s string) int {
-	n := strings.Count(s, "\n")
-	if s != "" && !strings.HasSuffix(s, "\n") {
-		n++
-	}
-	return n
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 
@@ -28,7 +29,7 @@ type Workspace struct {
 
 	used  bool
 	total edits
-	// last is the latest verification, and stale says that writers have changed the tree since.
+	// last is the latest verification, and stale says that the tree may have changed since.
 	last     verify.Result
 	stale    bool
 	reported bool             // whether Settle has given feedback on last
@@ -39,7 +40,13 @@ type Workspace struct {
 // New returns the workspace for dir. It keeps temporary copies of files in scratch,
 // and does nothing until a writer opens a slot.
 func New(dir, scratch string, verifier verify.Verifier) *Workspace {
-	return newWorkspace(&tree{dir: dir, spoolDir: scratch}, verifier, nil)
+	t := &tree{dir: dir, spoolDir: scratch}
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if info, err := stream.Stat(); err == nil {
+			t.streams = append(t.streams, info)
+		}
+	}
+	return newWorkspace(t, verifier, nil)
 }
 
 func newWorkspace(t *tree, verifier verify.Verifier, owner *slot) *Workspace {
@@ -60,7 +67,7 @@ func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, nil
 	}
 	clear(w.held)
-	if err := w.verify(ctx); err != nil {
+	if err := w.refresh(ctx); err != nil {
 		return orchestrator.Landing{}, err
 	}
 	landing := orchestrator.Landing{Verify: w.last.Verdict}
@@ -76,12 +83,25 @@ func (w *Workspace) Finish(context.Context, bool) (orchestrator.Delivery, error)
 	return orchestrator.Delivery{Files: w.tree.describe(w.total)}, nil
 }
 
+// refresh is verify after a look for changes that no writer made, such as the user's.
+func (w *Workspace) refresh(ctx context.Context) error {
+	if w.used && w.verifier.Command != "" {
+		if err := w.measure(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return w.verify(ctx)
+}
+
 // verify brings w.last up to date.
 func (w *Workspace) verify(ctx context.Context) error {
 	if !w.stale {
 		return nil
 	}
 	result, err := w.verifier.Run(ctx, w.tree.dir)
+	if err == nil && w.used && w.verifier.Command != "" {
+		err = w.measure(ctx, nil) // what the command left behind is nobody's change
+	}
 	if err == nil {
 		w.last, w.stale, w.reported = result, false, false
 	}
@@ -120,13 +140,13 @@ func (s *slot) Open(ctx context.Context) error {
 		if err := w.turn.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		s.open = true
-		if w.verifier.Each() && !w.used {
-			if err := w.verify(ctx); err != nil {
+		s.open, w.used = true, true
+		// Blame needs to know how the tree stood. A held change is known to fail, and a retry gets no excuse.
+		if w.verifier.Each() && len(w.held) == 0 && len(s.claim.Retries) == 0 {
+			if err := w.refresh(ctx); err != nil {
 				return err
 			}
 		}
-		w.used = true
 		s.lenient = w.last.Failed() && len(s.claim.Retries) == 0
 		// A retry answers for what the failed attempts left in the tree.
 		for _, agent := range s.claim.Retries {
@@ -134,7 +154,7 @@ func (s *slot) Open(ctx context.Context) error {
 			delete(w.failed, agent)
 		}
 	}
-	// What changed until now is the owner's work, or nobody's: the user's, or the verifier's litter.
+	// What changed until now is the owner's work, or the user's.
 	return w.measure(ctx, w.owner)
 }
 
@@ -144,6 +164,7 @@ func (w *Workspace) measure(ctx context.Context, s *slot) error {
 	if err != nil {
 		return fmt.Errorf("measure the changes in %s: %w", w.tree.dir, err)
 	}
+	w.stale = w.stale || len(found) > 0
 	for ; s != nil && len(found) > 0; s = s.w.owner {
 		s.edits.add(found)
 		s.w.total.add(found)
@@ -157,6 +178,9 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 	// Even an interrupted run must say what it changed.
 	if err := w.measure(context.WithoutCancel(ctx), s); err != nil {
 		return orchestrator.Landing{}, err
+	}
+	if sub.Acted { // perhaps on ignored files, which verification sees and a scan does not
+		s.touched, w.stale = true, true
 	}
 	landing := orchestrator.Landing{Outcome: orchestrator.Landed, Files: w.tree.describe(s.edits), Verify: orchestrator.VerifyNone}
 	othersHeld := slices.ContainsFunc(slices.Collect(maps.Keys(w.held)), func(id string) bool { return !slices.Contains(sub.With, id) })

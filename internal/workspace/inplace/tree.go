@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -56,6 +58,8 @@ func (v *version) equal(w *version) bool {
 // tree finds what changed in a folder between two looks, with or without git.
 type tree struct {
 	dir, spoolDir string
+	// streams are muster's own output, which may be redirected into the project.
+	streams []fs.FileInfo
 
 	mu sync.Mutex
 	// files has every path ever watched, so that a new ignore rule does not look like a deletion.
@@ -79,8 +83,10 @@ func (t *tree) scan(ctx context.Context) (edits, error) {
 		t.files = map[string]*version{}
 		paths = append(paths, t.committedButIgnored(ctx)...)
 	}
+	own, _ := filepath.Rel(t.dir, t.spoolDir) // the run's folder, should it lie in the project
+	own = filepath.ToSlash(own) + "/"
 	for _, path := range paths {
-		if _, ok := t.files[path]; !ok {
+		if _, ok := t.files[path]; !ok && !strings.HasPrefix(path, own) {
 			t.files[path] = nil
 		}
 	}
@@ -145,6 +151,9 @@ func (t *tree) look(root *os.Root, path string, before *version) (*version, erro
 	info, err := root.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
 		return nil, nil
+	}
+	if slices.ContainsFunc(t.streams, func(stream fs.FileInfo) bool { return os.SameFile(stream, info) }) {
+		return before, nil
 	}
 	if before != nil && !before.racy && sameStat(before.info, info) {
 		return before, nil
