@@ -45,6 +45,9 @@ type Request struct {
 	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.
 	// Fragments are for display only: a retry repeats them.
 	OnText func(fragment string)
+	// Memo, if set, is the same for successive requests of one conversation. An adapter may keep
+	// work there, such as the encoded history, so that a turn does not cost more than the last.
+	Memo *any
 }
 
 // Stop says why a reply ended.

@@ -32,6 +32,7 @@ type Worker struct {
 
 	history []Message
 	usage   Usage // of the current run
+	memo    any
 }
 
 // Event is one thing that a worker did. Exactly one of Message, Call and Text is set.
@@ -61,6 +62,7 @@ func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
 	}
 	start := len(w.history)
 	w.usage = Usage{}
+	defer func() { w.memo = nil }() // it is as large as the history
 
 	var report Report
 	err := protect(func() (err error) {
@@ -158,7 +160,7 @@ func (w *Worker) ask(ctx context.Context, note string, choice ToolChoice) (Respo
 	if err := ctx.Err(); err != nil {
 		return Response{}, err
 	}
-	req := Request{Settings: w.Settings, Messages: slices.Clip(w.history), ToolChoice: choice}
+	req := Request{Settings: w.Settings, Messages: slices.Clip(w.history), ToolChoice: choice, Memo: &w.memo}
 	for _, tool := range w.Tools {
 		req.Tools = append(req.Tools, tool.Spec())
 	}

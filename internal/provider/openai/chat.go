@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 
 	sdk "github.com/sashabaranov/go-openai"
 
@@ -34,7 +33,12 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	if c.endpoint.invalid != nil {
 		return workers.Response{}, c.endpoint.invalid
 	}
+	history, err := c.encodeHistory(req)
+	if err != nil {
+		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
+	}
 	watched, x := c.endpoint.begin(ctx, c.fields(req))
+	x.historyField, x.history = "messages", history
 	defer x.end()
 	resp, err := receive(watched, x, req)
 	if err != nil {
@@ -87,7 +91,7 @@ func sdkRequest(req workers.Request) sdk.ChatCompletionRequest {
 
 // fields is the rest of a request.
 func (c *Chat) fields(req workers.Request) map[string]any {
-	fields := map[string]any{"model": c.endpoint.Model, "messages": c.messages(req.Messages), "stream": true}
+	fields := map[string]any{"model": c.endpoint.Model, "stream": true}
 	if req.Temperature != nil {
 		fields["temperature"] = *req.Temperature
 	}
@@ -102,62 +106,4 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 		fields[name] = req.MaxOutputTokens
 	}
 	return fields
-}
-
-type chatMessage struct {
-	Role workers.Role `json:"role"`
-	// Content is null only beside calls.
-	Content *string    `json:"content"`
-	Calls   []chatCall `json:"tool_calls,omitempty"`
-	CallID  string     `json:"tool_call_id,omitempty"`
-	thoughts
-}
-
-type chatCall struct {
-	sdk.ToolCall
-	Extra *json.RawMessage `json:"extra_content,omitempty"`
-}
-
-func (c *Chat) messages(history []workers.Message) []chatMessage {
-	out := make([]chatMessage, 0, len(history))
-	reasoned := false
-	for i := range history {
-		m := &history[i]
-		wire := chatMessage{Role: m.Role, Content: &m.Text, CallID: m.CallID}
-		switch {
-		case strings.TrimSpace(m.Text) != "":
-		case len(m.Calls) > 0:
-			wire.Content = nil
-		case m.Role == workers.RoleAssistant:
-			continue // servers refuse an empty turn
-		default:
-			wire.Content = new("(empty)") // and a result without content
-		}
-		if m.Role == workers.RoleAssistant {
-			kept := recall(m.Opaque, c.endpoint.Model)
-			wire.thoughts, wire.Calls = kept.thoughts, chatCalls(m.Calls, kept.CallExtras)
-			// Servers that use this field demand it back even from turns without any.
-			if reasoned && wire.ReasoningContent == nil {
-				wire.ReasoningContent = new("")
-			}
-			reasoned = wire.ReasoningContent != nil
-		}
-		out = append(out, wire)
-	}
-	return out
-}
-
-func chatCalls(calls []workers.Call, extras []*json.RawMessage) []chatCall {
-	out := make([]chatCall, len(calls))
-	for i, call := range calls {
-		out[i].ToolCall = sdk.ToolCall{
-			ID:       call.ID,
-			Type:     sdk.ToolTypeFunction,
-			Function: sdk.FunctionCall{Name: call.Name, Arguments: cmp.Or(string(call.Args), "{}")},
-		}
-		if i < len(extras) {
-			out[i].Extra = extras[i]
-		}
-	}
-	return out
 }

@@ -112,12 +112,12 @@ func TestRequestAndReply(t *testing.T) {
 		t.Errorf("text %q\n%s", got.Message.Text, diff)
 	}
 	sent := server.Requests()[0]
-	wantBody := `{"max_tokens":99,"messages":[{"role":"system","content":"a < b"},{"role":"user","content":"go"},` +
-		`{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"read","arguments":"{}"}}]},` +
-		`{"role":"tool","content":"(empty)","tool_call_id":"1"}],` +
-		`"model":"gpt-5","reasoning_effort":"low","stream":true,"temperature":0,"tool_choice":"required","tools":[` +
+	wantBody := `{"max_tokens":99,"model":"gpt-5","reasoning_effort":"low","stream":true,"temperature":0,"tool_choice":"required","tools":[` +
 		`{"function":{"name":"read","description":"Reads.","parameters":{"type":"object","properties":{"z":{},"a":{}}}},"type":"function"},` +
-		`{"function":{"name":"ping","parameters":{"type":"object","properties":{}}},"type":"function"}],"top_k":5}` + "\n"
+		`{"function":{"name":"ping","parameters":{"type":"object","properties":{}}},"type":"function"}],"top_k":5,` +
+		`"messages":[{"role":"system","content":"a < b"},{"role":"user","content":"go"},` +
+		`{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"read","arguments":"{}"}}]},` +
+		`{"role":"tool","content":"(empty)","tool_call_id":"1"}]}`
 	if diff := cmp.Diff(wantBody, string(sent.Body)); diff != "" {
 		t.Error(diff)
 	}
@@ -129,8 +129,8 @@ func TestRequestAndReply(t *testing.T) {
 func TestRequestToOpenAI(t *testing.T) {
 	chat := offline(Config{Model: "m"}, func(r *http.Request) io.Reader {
 		body, _ := io.ReadAll(r.Body)
-		want := `{"max_completion_tokens":9,"messages":[{"role":"user","content":"hello"}],"model":"m",` +
-			`"stream":true,"stream_options":{"include_usage":true}}` + "\n"
+		want := `{"max_completion_tokens":9,"model":"m",` +
+			`"stream":true,"stream_options":{"include_usage":true},"messages":[{"role":"user","content":"hello"}]}`
 		if string(body) != want || r.Header["Authorization"] != nil || r.URL.String() != "https://api.openai.com/v1/chat/completions" {
 			t.Errorf("sent %s to %s with %v", body, r.URL, r.Header)
 		}

@@ -6,10 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -44,8 +46,11 @@ type exchange struct {
 	*endpoint
 	// fields are laid over the body that the SDK encoded.
 	fields map[string]any
-	cancel context.CancelCauseFunc
-	idle   *time.Timer
+	// history is the inside of the JSON array that goes in historyField. It is sent without a copy.
+	historyField string
+	history      []byte
+	cancel       context.CancelCauseFunc
+	idle         *time.Timer
 
 	body     io.ReadCloser
 	received int
@@ -115,8 +120,8 @@ func (x *exchange) send(req *http.Request) (*http.Response, error) {
 	}
 }
 
-// patch rewrites the SDK's request. The history arrives in x.fields and never passes
-// through the SDK, so it is encoded once. Maps encode sorted, so equal requests are equal bytes.
+// patch rewrites the SDK's request. The history never passes through the SDK,
+// which would encode all of it for every request. Maps encode sorted, so equal requests are equal bytes.
 func (x *exchange) patch(req *http.Request) error {
 	var encoded map[string]json.RawMessage
 	if err := json.NewDecoder(req.Body).Decode(&encoded); err != nil {
@@ -133,14 +138,19 @@ func (x *exchange) patch(req *http.Request) error {
 			delete(fields, name)
 		}
 	}
+	delete(fields, x.historyField)
 	var body bytes.Buffer
 	enc := json.NewEncoder(&body)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(fields); err != nil {
 		return err
 	}
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body.Bytes())), nil }
-	req.ContentLength = int64(body.Len())
+	const tail = "]}"
+	head := fmt.Sprintf("%s,%q:[", bytes.TrimSuffix(body.Bytes(), []byte("}\n")), x.historyField)
+	req.GetBody = func() (io.ReadCloser, error) {
+		return io.NopCloser(io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))), nil
+	}
+	req.ContentLength = int64(len(head) + len(x.history) + len(tail))
 	req.URL.User, req.URL.RawQuery = x.url.User, x.url.RawQuery
 	req.Header.Set("User-Agent", "muster")
 	for name, value := range x.Headers {

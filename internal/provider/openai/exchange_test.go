@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/provider/openai"
+	"github.com/muster/muster/internal/scripted"
 	"github.com/muster/muster/workers"
 )
 
@@ -28,6 +29,29 @@ func TestAKeptConnectionThatClosesCostsNoAttempt(t *testing.T) {
 		reply, err := chat.Generate(t.Context(), workers.Request{Messages: []workers.Message{{Role: workers.RoleUser, Text: "hello"}}})
 		if err != nil || reply.Message.Text != "hi" {
 			t.Fatalf("%+v, %v", reply, err)
+		}
+	}
+}
+
+func TestAMemoChangesNoRequest(t *testing.T) {
+	server := scripted.Start(func(*scripted.Request) scripted.Reply { return scripted.Say("ok") })
+	defer server.Close()
+	chat := openai.NewChat(openai.Config{BaseURL: server.URL(), Model: "m"})
+	defer chat.CloseIdleConnections()
+	var memo any
+	for _, texts := range [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"x", "b", "c"}, {"x"}} {
+		var req workers.Request
+		for _, text := range texts {
+			req.Messages = append(req.Messages, workers.Message{Role: workers.RoleUser, Text: text})
+		}
+		for _, req.Memo = range []*any{nil, &memo} {
+			if _, err := chat.Generate(t.Context(), req); err != nil {
+				t.Fatal(err)
+			}
+		}
+		sent := server.Requests()
+		if plain, kept := string(sent[len(sent)-2].Body), string(sent[len(sent)-1].Body); plain != kept {
+			t.Errorf("sent %s, want %s", kept, plain)
 		}
 	}
 }
