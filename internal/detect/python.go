@@ -1,0 +1,177 @@
+package detect
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	// testDepth reaches src/package/part/tests/test_x.py.
+	testDepth = 5
+	// testSample is how many test files are read to tell their framework.
+	testSample = 50
+)
+
+var (
+	testFile     = regexp.MustCompile(`^(test_.*|tests?|.*_test)\.py$`)
+	pytestStyle  = regexp.MustCompile(`(?m)^(import pytest|from pytest|(async )?def test|class Test\w*(\(\))?:)`)
+	unittestCase = regexp.MustCompile(`\bunittest\b|TestCase\b`)
+	namesPytest  = regexp.MustCompile(`(?m)^[^#\n]*\bpytest\b`)
+)
+
+func python(r root) Project {
+	declared := r.file("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py") || len(requirements(r)) > 0
+	venv := virtualEnv(r)
+	tests := pythonTests(r)
+	// Without a manifest, tests deep in the tree are more likely the samples or
+	// tooling of a project in another language.
+	if !declared && venv == "" {
+		tests = slices.DeleteFunc(tests, func(name string) bool {
+			return !slices.Contains([]string{".", "test", "tests"}, path.Dir(name))
+		})
+		if len(tests) == 0 {
+			return Project{}
+		}
+	}
+
+	p := found("Python", "")
+	interpreter := "python3"
+	switch {
+	case venv != "":
+		p.Copy = []string{venv}
+		interpreter = venv + "/bin/python"
+		if r.file(venv + "/Scripts/python.exe") {
+			interpreter = venv + "/Scripts/python.exe"
+		}
+	case r.file("uv.lock"):
+		// --frozen leaves the lockfile alone.
+		p.Setup = "uv sync --frozen" + testExtras(r, "uv")
+		interpreter = "uv run --frozen python"
+	case r.file("poetry.lock"):
+		p.Setup = "poetry install --no-interaction" + testExtras(r, "poetry")
+		interpreter = "poetry run python"
+	}
+	if runner := pythonRunner(r, venv, tests); runner != "" {
+		p.Verify = interpreter + " " + runner
+		// Without this, the system's Python finds no package under src, or worse,
+		// one installed from the user's own tree.
+		if interpreter == "python3" && r.folder("src") && !r.file("src/__init__.py") {
+			p.Verify = "PYTHONPATH=src " + p.Verify
+		}
+	}
+	return p
+}
+
+func virtualEnv(r root) string {
+	for _, name := range []string{".venv", "venv", "env"} {
+		if r.file(name + "/pyvenv.cfg") {
+			return name
+		}
+	}
+	return ""
+}
+
+// requirements lists pip's requirements files.
+func requirements(r root) []string {
+	var names []string
+	add := func(name string) {
+		if strings.Contains(name, "requirements") && path.Ext(name) == ".txt" {
+			names = append(names, name)
+		}
+	}
+	r.walk("", 1, add)
+	r.walk("requirements", 1, add)
+	return names
+}
+
+// testExtras returns the flags that install pytest when an optional extra or
+// group holds it, which a plain install leaves out.
+func testExtras(r root, tool string) string {
+	var table, key string
+	for line := range strings.Lines(r.read("pyproject.toml")) {
+		if strings.HasPrefix(line, "[") {
+			table, _, _ = strings.Cut(line[1:], "]")
+			key = ""
+		} else if m := listKey.FindStringSubmatch(line); m != nil {
+			key = m[1]
+		}
+		switch {
+		case key == "" || !namesPytest.MatchString(line):
+		case table == "project.optional-dependencies" && tool == "uv":
+			return " --extra " + key
+		case table == "project.optional-dependencies":
+			return " --extras " + key
+		case table == "dependency-groups" && tool == "uv" && key != "dev":
+			return " --group " + key
+		}
+	}
+	return ""
+}
+
+var listKey = regexp.MustCompile(`^\s*"?(\w[\w-]*)"?\s*=\s*\[`)
+
+func pythonTests(r root) []string {
+	var names []string
+	r.walk("", testDepth, func(name string) {
+		if testFile.MatchString(path.Base(name)) {
+			names = append(names, name)
+		}
+	})
+	return names
+}
+
+// pythonRunner returns the interpreter's arguments, or "" without tests: both
+// runners fail when they find none.
+func pythonRunner(r root, venv string, tests []string) string {
+	var cases []string
+	pytest := r.file("pytest.ini")
+	for _, name := range tests[:min(len(tests), testSample)] {
+		switch text := r.read(name); {
+		case pytestStyle.MatchString(text):
+			pytest = true
+		case unittestCase.MatchString(text):
+			cases = append(cases, name)
+		}
+	}
+	switch {
+	case pytest, len(tests) > 0 && usesPytest(r):
+		return "-m pytest"
+	case len(tests) > 0 && r.matches("manage.py", `\bdjango\b`):
+		return "manage.py test"
+	case len(cases) == 0:
+		return ""
+	case venv != "" && r.file(venv+"/bin/pytest", venv+"/Scripts/pytest.exe"):
+		return "-m pytest"
+	}
+	return "-m unittest" + discovery(r, cases)
+}
+
+func usesPytest(r root) bool {
+	configs := append(requirements(r), "pyproject.toml", "setup.cfg", "setup.py", "tox.ini")
+	return r.file("conftest.py", "tests/conftest.py", "test/conftest.py") ||
+		slices.ContainsFunc(configs, func(name string) bool { return namesPytest.MatchString(r.read(name)) })
+}
+
+// discovery returns the arguments with which unittest finds cases. By default
+// it enters only packages and reads only test*.py, and before Python 3.12 it
+// passes when it finds nothing.
+func discovery(r root, cases []string) string {
+	var args string
+	for dir := path.Dir(cases[0]); dir != "."; dir = path.Dir(dir) {
+		if !r.file(dir + "/__init__.py") {
+			args = " -s '" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
+			if plainPath.MatchString(dir) {
+				args = " -s " + dir
+			}
+			break
+		}
+	}
+	if slices.ContainsFunc(cases, func(name string) bool { return !strings.HasPrefix(path.Base(name), "test") }) {
+		args += " -p '*test*.py'"
+	}
+	return " discover" + args
+}
+
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
