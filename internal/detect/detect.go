@@ -63,7 +63,7 @@ func found(kind, verify string) Project {
 func golang(r root) Project {
 	switch {
 	case r.file("go.work"):
-		// "./..." stops at module boundaries; "work" covers them all, but needs Go 1.25.
+		// "./..." stops at module boundaries, and the "work" pattern needs Go 1.25.
 		return found("Go", `go test $(go list -m -f '{{.Path}}/...')`)
 	case r.file("go.mod"):
 		return found("Go", "go test ./...")

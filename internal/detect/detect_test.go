@@ -58,6 +58,8 @@ var projects = []struct {
 	{"unittest in a package", files{"tests/__init__.py": "", "tests/test_a.py": caseTest}, "Python", "python3 -m unittest discover", "", ""},
 	{"unittest in a plain folder", files{"tests/a_test.py": caseTest}, "Python", "python3 -m unittest discover -s tests -p '*test*.py'", "", ""},
 	{"unittest in an odd folder", files{"setup.py": "", "a's b/test_a.py": caseTest}, "Python", `python3 -m unittest discover -s 'a'\''s b'`, "", ""},
+	{"unittest in two folders", files{"setup.py": "", "tests/a/test_a.py": caseTest, "tests/a/test_b.py": caseTest, "tests/b/test_c.py": caseTest},
+		"Python", "python3 -m unittest discover -s tests/a && python3 -m unittest discover -s tests/b", "", ""},
 	{"django", files{"manage.py": "import django\n", "shop/tests.py": caseTest}, "Python", "python3 manage.py test", "", ""},
 	{"no tests of its own", files{"pyproject.toml": "[tool.pytest]\n", "venv/pyvenv.cfg": "", "venv/lib/test_a.py": funcTest}, "Python", "", "", "venv"},
 	{"venv beats uv", files{".venv/pyvenv.cfg": "", "uv.lock": "", "test_a.py": funcTest}, "Python", ".venv/bin/python -m pytest", "", ".venv"},

@@ -7,12 +7,8 @@ import (
 	"strings"
 )
 
-const (
-	// testDepth reaches src/package/part/tests/test_x.py.
-	testDepth = 5
-	// testSample is how many test files are read to tell their framework.
-	testSample = 50
-)
+// testDepth reaches src/package/part/tests/test_x.py.
+const testDepth = 5
 
 var (
 	testFile     = regexp.MustCompile(`^(test_.*|tests?|.*_test)\.py$`)
@@ -53,13 +49,13 @@ func python(r root) Project {
 		p.Setup = "poetry install --no-interaction" + testExtras(r, "poetry")
 		interpreter = "poetry run python"
 	}
-	if runner := pythonRunner(r, venv, tests); runner != "" {
-		p.Verify = interpreter + " " + runner
-		// Without this, the system's Python finds no package under src, or worse,
-		// one installed from the user's own tree.
-		if interpreter == "python3" && r.folder("src") && !r.file("src/__init__.py") {
-			p.Verify = "PYTHONPATH=src " + p.Verify
-		}
+	// Without this, the system's Python finds no package under src, or worse,
+	// one installed from the user's own tree.
+	if interpreter == "python3" && r.folder("src") && !r.file("src/__init__.py") {
+		interpreter = "PYTHONPATH=src python3"
+	}
+	for _, args := range pythonRuns(r, venv, tests) {
+		p.Verify = and(p.Verify, interpreter+" "+args)
 	}
 	return p
 }
@@ -122,30 +118,30 @@ func pythonTests(r root) []string {
 	return names
 }
 
-// pythonRunner returns the interpreter's arguments, or "" without tests: both
-// runners fail when they find none.
-func pythonRunner(r root, venv string, tests []string) string {
+// pythonRuns returns the interpreter's arguments for each run. Without tests
+// there is none, since a runner fails when it finds nothing.
+func pythonRuns(r root, venv string, tests []string) []string {
+	if r.file("pytest.ini") || len(tests) > 0 && usesPytest(r) {
+		return []string{"-m pytest"}
+	}
 	var cases []string
-	pytest := r.file("pytest.ini")
-	for _, name := range tests[:min(len(tests), testSample)] {
+	for _, name := range tests {
 		switch text := r.read(name); {
 		case pytestStyle.MatchString(text):
-			pytest = true
+			return []string{"-m pytest"}
 		case unittestCase.MatchString(text):
 			cases = append(cases, name)
 		}
 	}
 	switch {
-	case pytest, len(tests) > 0 && usesPytest(r):
-		return "-m pytest"
 	case len(tests) > 0 && r.matches("manage.py", `\bdjango\b`):
-		return "manage.py test"
+		return []string{"manage.py test"}
 	case len(cases) == 0:
-		return ""
+		return nil
 	case venv != "" && r.file(venv+"/bin/pytest", venv+"/Scripts/pytest.exe"):
-		return "-m pytest"
+		return []string{"-m pytest"}
 	}
-	return "-m unittest" + discovery(r, cases)
+	return unittestRuns(r, cases)
 }
 
 func usesPytest(r root) bool {
@@ -154,24 +150,35 @@ func usesPytest(r root) bool {
 		slices.ContainsFunc(configs, func(name string) bool { return namesPytest.MatchString(r.read(name)) })
 }
 
-// discovery returns the arguments with which unittest finds cases. By default
-// it enters only packages and reads only test*.py, and before Python 3.12 it
-// passes when it finds nothing.
-func discovery(r root, cases []string) string {
-	var args string
-	for dir := path.Dir(cases[0]); dir != "."; dir = path.Dir(dir) {
-		if !r.file(dir + "/__init__.py") {
-			args = " -s '" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
-			if plainPath.MatchString(dir) {
-				args = " -s " + dir
-			}
-			break
-		}
-	}
+// unittestRuns returns the runs that together find all cases. Discovery enters
+// only packages and reads only test*.py, and before Python 3.12 it passes when
+// it finds nothing.
+func unittestRuns(r root, cases []string) []string {
+	var pattern string
 	if slices.ContainsFunc(cases, func(name string) bool { return !strings.HasPrefix(path.Base(name), "test") }) {
-		args += " -p '*test*.py'"
+		pattern = " -p '*test*.py'"
 	}
-	return " discover" + args
+	var runs []string
+	for _, name := range cases {
+		start := path.Dir(name)
+		for start != "." && r.file(start+"/__init__.py") {
+			start = path.Dir(start)
+		}
+		run := "-m unittest discover"
+		if start != "." {
+			run += " -s " + quote(start)
+		}
+		runs = append(runs, run+pattern)
+	}
+	slices.Sort(runs)
+	return slices.Compact(runs)
 }
 
-var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
