@@ -1,0 +1,91 @@
+package shellrule
+
+import (
+	"slices"
+	"strings"
+)
+
+// Words are strings without their quotes, in which bytes that valid input never holds have a meaning.
+const (
+	// separator stands between the words of a command.
+	separator = "\x00"
+	// anyText is a rule's wildcard, or a part of a line's word that is known only when it runs.
+	anyText = "\xff"
+	// anyName is a glob in a line's word: any text without a slash.
+	anyName = "\xfe"
+)
+
+func join(words []string) string { return strings.Join(words, separator) }
+
+// known returns the start of s that is the same however the line runs.
+func known(s string) string {
+	s, _, _ = strings.Cut(s, anyText)
+	s, _, _ = strings.Cut(s, anyName)
+	return s
+}
+
+func literal(s string) bool { return known(s) == s }
+
+// matchWords applies match to a command. A last word of only * also stands for no arguments.
+func matchWords(match func(pattern, s string) bool, pattern, words []string) bool {
+	s, last := join(words), len(pattern)-1
+	return match(join(pattern), s) || last > 0 && pattern[last] == anyText && match(join(pattern[:last]), s)
+}
+
+// covers reports whether pattern matches s whatever its unknown parts turn out to be.
+func covers(pattern, s string) bool {
+	if !literal(s) && !strings.HasSuffix(pattern, anyText) {
+		return false
+	}
+	s = known(s)
+	pieces := strings.Split(pattern, anyText)
+	s, ok := strings.CutPrefix(s, pieces[0])
+	if !ok || len(pieces) == 1 {
+		return ok && s == ""
+	}
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		if _, s, ok = strings.Cut(s, piece); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(s, pieces[len(pieces)-1])
+}
+
+// overlap reports whether pattern matches s for some value of its unknown parts. A quoted space
+// counts as a word boundary, so that *DROP TABLE* finds an argument that holds those words.
+func overlap(pattern, s string) bool {
+	pattern = strings.ReplaceAll(pattern, separator, " ")
+	// An unknown word may expand to no word at all, and take its separator with it.
+	if strings.Contains(s, separator+anyText) {
+		words := strings.Split(s, separator)
+		present := slices.DeleteFunc(words, func(w string) bool { return w != "" && strings.Trim(w, anyText) == "" })
+		if overlap(pattern, strings.Join(present, " ")) {
+			return true
+		}
+	}
+	s = strings.ReplaceAll(s, separator, " ")
+
+	// at[p] says that what has been read of s can match pattern[:p].
+	at, next := make([]bool, len(pattern)+1), make([]bool, len(pattern)+1)
+	at[0] = true
+	for i := 0; ; i++ {
+		c := s[i:min(i+1, len(s))]
+		for p := range len(pattern) {
+			if at[p] && (pattern[p] == anyText[0] || c == anyText || c == anyName && pattern[p] != '/') {
+				at[p+1] = true
+			}
+		}
+		if c == "" || !slices.Contains(at, true) {
+			return at[len(pattern)]
+		}
+		if c == anyText || c == anyName {
+			continue
+		}
+		clear(next)
+		for p := range len(pattern) {
+			next[p] = next[p] || at[p] && pattern[p] == anyText[0]
+			next[p+1] = at[p] && pattern[p] == c[0]
+		}
+		at, next = next, at
+	}
+}

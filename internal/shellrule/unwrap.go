@@ -1,0 +1,264 @@
+package shellrule
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// maxWrappers is more than anyone stacks; past it, the command counts as unknown.
+const maxWrappers = 16
+
+// options says which of a program's options take a value.
+type options struct {
+	short string
+	long  string
+	// operands is how many arguments come between the options and the command.
+	operands int
+}
+
+// wrapperOptions describes the programs that run their remaining arguments as a command.
+func wrapperOptions(name string) (options, bool) {
+	switch name {
+	case "command", "builtin", "nohup", "setsid", "busybox":
+		return options{}, true
+	case "env":
+		return options{short: "uCSaP", long: "unset chdir split-string argv0"}, true
+	case "sudo", "doas":
+		return options{short: "ugChpDRrTtUac", long: "user group close-from host prompt chdir chroot role command-timeout type other-user"}, true
+	case "exec":
+		return options{short: "a"}, true
+	case "time":
+		return options{short: "fo", long: "format output"}, true
+	case "timeout":
+		return options{short: "sk", long: "signal kill-after", operands: 1}, true
+	case "nice":
+		return options{short: "n", long: "adjustment"}, true
+	case "ionice":
+		return options{short: "cn", long: "class classdata"}, true
+	case "stdbuf":
+		return options{short: "ioe", long: "input output error"}, true
+	case "watch":
+		return options{short: "nq", long: "interval equexit"}, true
+	case "xargs":
+		return options{short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-procs max-chars process-slot-var"}, true
+	}
+	return options{}, false
+}
+
+// split returns the leading options by letter or full name, and the arguments after them.
+func (o options) split(args []string) (given map[string]string, rest []string) {
+	given = map[string]string{}
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		arg := args[0]
+		if args = args[1:]; arg == "--" {
+			break
+		}
+		wants := ""
+		if long, ok := strings.CutPrefix(arg, "--"); ok {
+			name, value, attached := strings.Cut(long, "=")
+			for full := range strings.FieldsSeq(o.long) {
+				if strings.HasPrefix(full, name) {
+					if name = full; !attached {
+						wants = full
+					}
+					break
+				}
+			}
+			given[name] = value
+		} else {
+			for i := 1; i < len(arg); i++ {
+				letter := arg[i : i+1]
+				if given[letter] = arg[i+1:]; strings.Contains(o.short, letter) {
+					if i == len(arg)-1 {
+						wants = letter
+					}
+					break
+				}
+			}
+		}
+		if wants != "" && len(args) > 0 {
+			given[wants], args = args[0], args[1:]
+		}
+	}
+	return given, args[min(o.operands, len(args)):]
+}
+
+// program returns a command's name without folder, case or .exe, as some systems would find it.
+func program(word string) string {
+	if !literal(word) {
+		return word
+	}
+	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:]), ".exe")
+}
+
+// unwrapper finds the commands that other commands would start.
+type unwrapper struct {
+	reached []command
+	// budget is how many more bytes of such commands it will read.
+	budget int
+}
+
+func (u *unwrapper) add(c command, depth int) {
+	if depth > 0 {
+		u.budget -= len(join(c.words)) + 1
+	}
+	if depth > maxWrappers || u.budget < 0 {
+		c = hidden(c.source)
+	}
+	u.reached = append(u.reached, c)
+	if len(c.words) == 0 {
+		return
+	}
+	depth++
+	switch name, args := program(c.words[0]), c.words[1:]; name {
+	case "sh", "bash", "dash", "zsh", "ksh", "ash", "source", ".":
+		u.shell(c, args, depth)
+	case "eval", "trap":
+		if _, args = (options{}).split(args); name == "trap" {
+			args = args[:min(1, len(args))]
+		}
+		u.script(c, strings.Join(args, " "), depth)
+	case "alias":
+		for _, arg := range args {
+			if _, value, ok := strings.Cut(arg, "="); ok {
+				u.script(c, value+` "$@"`, depth)
+			}
+		}
+	case "export", "declare", "local", "readonly", "typeset":
+		u.assigns(c, args)
+	case "find":
+		u.find(c, args, depth)
+	case "git":
+		u.git(c, args)
+	default:
+		if o, ok := wrapperOptions(name); ok {
+			u.wrapper(c, name, o, depth)
+		}
+	}
+}
+
+// run adds words as a command that c starts.
+func (u *unwrapper) run(c command, words []string, depth int) {
+	if len(words) > 0 {
+		u.add(command{source: c.source, words: words, input: c.input}, depth)
+	}
+}
+
+func (u *unwrapper) script(c command, script string, depth int) {
+	commands := []command{hidden(c.source)}
+	if u.budget -= len(script); u.budget >= 0 && literal(script) {
+		if parsed, err := parse(script); err == nil {
+			commands = parsed
+		}
+	}
+	for _, inner := range commands {
+		u.add(inner, depth)
+	}
+}
+
+func (u *unwrapper) assigns(c command, words []string) {
+	set := command{source: c.source}
+	for _, word := range words {
+		if assignment.MatchString(known(word)) {
+			set.assigns = append(set.assigns, assign{word, c.source})
+		}
+	}
+	u.reached = append(u.reached, set)
+}
+
+func (u *unwrapper) wrapper(c command, name string, o options, depth int) {
+	given, args := o.split(c.words[1:])
+	has := func(key string) bool { _, ok := given[key]; return ok }
+	switch name {
+	case "command":
+		if has("v") || has("V") {
+			return
+		}
+	case "env", "sudo":
+		if name == "env" && (has("S") || has("split-string")) {
+			u.script(c, "env "+given["S"]+given["split-string"]+" "+strings.Join(args, " "), depth)
+			return
+		}
+		n := 0
+		for n < len(args) && strings.Contains(known(args[n]), "=") {
+			n++
+		}
+		u.assigns(c, args[:n])
+		if args = args[n:]; name == "sudo" && len(args) == 0 && (has("s") || has("i")) {
+			args = []string{"sh"}
+		}
+	case "watch":
+		u.script(c, strings.Join(args, " "), depth)
+	case "xargs":
+		if has("I") || has("J") || has("i") || has("replace") {
+			args = withUnknown(args, cmp.Or(given["I"], given["J"], given["i"], given["replace"], "{}"))
+		} else if len(args) > 0 {
+			args = append(slices.Clip(args), anyText)
+		}
+	}
+	u.run(c, args, depth)
+}
+
+// withUnknown returns words with anyText in place of placeholder.
+func withUnknown(words []string, placeholder string) []string {
+	words = slices.Clone(words)
+	for i, word := range words {
+		words[i] = strings.ReplaceAll(word, placeholder, anyText)
+	}
+	return words
+}
+
+func (u *unwrapper) shell(c command, args []string, depth int) {
+	var inline, stdin bool
+	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasPrefix(args[0], "+")) {
+		arg, skip := args[0], 1
+		switch {
+		case !literal(arg):
+			u.run(c, []string{anyText}, depth)
+		case arg == "--version" || arg == "--help":
+			return
+		case arg == "--rcfile" || arg == "--init-file":
+			skip++
+		case !strings.HasPrefix(arg, "--"):
+			inline, stdin = inline || strings.Contains(arg, "c"), stdin || strings.Contains(arg, "s")
+			skip += strings.Count(strings.ToLower(arg), "o")
+		}
+		args = args[min(skip, len(args)):]
+	}
+	switch {
+	case inline && len(args) > 0:
+		u.script(c, args[0], depth)
+	case len(args) > 0 && !stdin && !strings.HasPrefix(args[0], "/dev/"):
+		u.run(c, args, depth)
+	case c.input != nil:
+		u.script(c, *c.input, depth)
+	default:
+		u.run(c, []string{anyText}, depth)
+	}
+}
+
+func (u *unwrapper) find(c command, args []string, depth int) {
+	for i := 0; i < len(args); i++ {
+		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i]) {
+			continue
+		}
+		start := i + 1
+		for i < len(args) && args[i] != ";" && (args[i] != "+" || args[i-1] != "{}") {
+			i++
+		}
+		u.run(c, withUnknown(args[start:i], "{}"), depth)
+	}
+}
+
+// git adds the command without its global options.
+func (u *unwrapper) git(c command, args []string) {
+	_, rest := options{short: "Cc", long: "git-dir work-tree namespace config-env attr-source super-prefix"}.split(args)
+	global := args[:len(args)-len(rest)]
+	switch {
+	case strings.Contains(strings.ToLower(join(global)), "alias."):
+		u.reached = append(u.reached, hidden(c.source))
+	case len(global) > 0:
+		u.reached = append(u.reached, command{source: c.source, words: append([]string{"git"}, rest...)})
+	}
+}
