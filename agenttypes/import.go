@@ -1,0 +1,163 @@
+package agenttypes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Problem is something that [Import] found wrong with a file or folder.
+type Problem struct {
+	Path, Message string
+	// Skipped says that an agent was not loaded because of it.
+	Skipped bool
+}
+
+// Folder is a place where Markdown agents may lie.
+type Folder struct {
+	Path string
+	// Native marks muster's own folder, whose files tune the built-in types of the same name.
+	Native bool
+}
+
+// Import reads the Markdown agents below folders, written for muster, Claude Code, opencode or
+// Copilot, and returns definitions for [Resolve] by name. The first folder that has a name wins.
+//
+// No file makes it fail: whatever it skips or guesses is a Problem, as is each of a type's Warnings.
+// A folder that does not exist is no problem. A limit on tools that muster cannot read or enforce
+// costs the type those tools.
+func Import(folders []Folder) (map[string]Type, []Problem) {
+	types := map[string]Type{}
+	var problems []Problem
+	seen := map[string]bool{}
+	for _, folder := range folders {
+		files, faults := findAgents(folder, seen)
+		problems = append(problems, faults...)
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for _, f := range files {
+			group.Go(func() error { f.load(); return nil })
+		}
+		_ = group.Wait() // load reports through its file
+		separateNames(files)
+		for _, f := range files {
+			if nearer, taken := types[f.name]; taken && f.problem == nil {
+				f.skip("the agent type %q is shadowed by %s", f.name, nearer.Source)
+			}
+			if f.problem != nil {
+				problems = append(problems, *f.problem)
+				continue
+			}
+			types[f.name] = f.finished()
+			for _, warning := range f.t.Warnings {
+				problems = append(problems, Problem{Path: f.path, Message: warning})
+			}
+		}
+	}
+	followAliases(types)
+	return types, problems
+}
+
+// isBuiltinName reports whether muster ships a type of that name.
+func isBuiltinName(name string) bool {
+	return slices.Contains([]string{"planner", "explore", "plan", "code"}, name)
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pN_.]+`)
+
+// nameFrom returns s if it is a valid name, or else a slug of it, which may be empty.
+func nameFrom(s string) string {
+	if validName.MatchString(s) && !isBuiltinName(strings.ToLower(s)) {
+		return s
+	}
+	slug := []rune(strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-_."))
+	// 56 leaves room for a number within the 64 of validName.
+	return strings.TrimRight(string(slug[:min(len(slug), 56)]), "-_.")
+}
+
+func (f *agentFile) chooseName() {
+	label := f.doc.Text("name")
+	if f.name = label; !validName.MatchString(label) || label != strings.ToLower(label) {
+		f.name = cmp.Or(nameFrom(f.stem), nameFrom(label), "agent")
+	}
+	if f.name == "planner" && !f.native {
+		f.name = "planner-imported"
+		f.warn("planner is the agent that leads a run, so this one is named %s; to tune the planner, put the file in .agents/agents", f.name)
+	}
+}
+
+// separateNames renames the files of one folder that repeat a name. The file that is called
+// after the name keeps it, or else the first.
+func separateNames(files []*agentFile) {
+	owners := map[string]*agentFile{}
+	files = slices.DeleteFunc(slices.Clone(files), func(f *agentFile) bool { return f.problem != nil })
+	for _, f := range files {
+		if owner := owners[f.name]; owner == nil || owner.stem != f.name && f.stem == f.name {
+			owners[f.name] = f
+		}
+	}
+	for _, f := range files {
+		owner := owners[f.name]
+		if owner == f {
+			continue
+		}
+		name := cmp.Or(nameFrom(f.stem), f.name)
+		for n, base := 2, nameFrom(name+" "); owners[name] != nil || isBuiltinName(name); n++ {
+			name = base + "-" + strconv.Itoa(n)
+		}
+		f.warn("%s has the name %q too, so this one is named %s", owner.path, f.name, name)
+		f.name, owners[name] = name, f
+	}
+}
+
+// finished returns the type once its name is final.
+func (f *agentFile) finished() Type {
+	for _, alias := range []string{f.doc.Text("name"), f.stem} {
+		if alias != "" && alias != f.name && !slices.Contains(f.t.Aliases, alias) && !strings.EqualFold(alias, "planner") {
+			f.t.Aliases = append(f.t.Aliases, alias)
+		}
+	}
+	return f.t
+}
+
+// followAliases rewrites delegates that are given by label, as Copilot's are.
+func followAliases(types map[string]Type) {
+	names := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		for _, alias := range types[name].Aliases {
+			names[alias] = cmp.Or(names[alias], name)
+		}
+	}
+	for _, t := range types {
+		for i, delegate := range t.Delegates {
+			if _, exists := types[delegate]; !exists && !isBuiltinName(delegate) {
+				t.Delegates[i] = cmp.Or(names[delegate], delegate)
+			}
+		}
+	}
+}
+
+func (f *agentFile) warn(format string, args ...any) {
+	f.t.Warnings = appendNew(f.t.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (f *agentFile) skip(format string, args ...any) {
+	f.problem = &Problem{Path: f.path, Message: fmt.Sprintf(format, args...), Skipped: true}
+}
+
+// appendNew appends the items that list lacks.
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

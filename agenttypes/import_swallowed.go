@@ -1,0 +1,83 @@
+package agenttypes
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/yamltree"
+)
+
+// limitWord matches the keys that limit tools, and near misses of them.
+const limitWord = `(?:(?:(?:dis)?allowed[-_ ]?)?tools?|permissions?|deny)`
+
+var (
+	// limitAtStart also matches a key that has lost its colon.
+	limitAtStart = regexp.MustCompile(`^(?i:[\s"'-]*` + limitWord + `["']?\s*[:=：])|^(?:tools|disallowedTools|permissions?)(?:\s|$)`)
+	limitWithin  = regexp.MustCompile(`(?i)\b` + limitWord + `["']?\s*:`)
+	blockHeader  = regexp.MustCompile(`:\s*[|>][-+\d]*\s*(?:#.*)?$`)
+)
+
+// swallowedLimit looks for a line that seems to limit the agent's tools but was not read as doing
+// so, and describes it. It returns "" if there is none.
+func (f *agentFile) swallowedLimit(source string) string {
+	limits := slices.Concat(listKeys, disallowKeys, permissionKeys)
+	keyAt := map[int]string{}
+	for _, key := range f.doc.Keys() {
+		if line := f.doc.Line(key); keyAt[line] == "" || slices.Contains(limits, key) {
+			keyAt[line] = key
+		}
+	}
+	// owner is the key that the current line belongs to, and ownerLine the line on which that stands.
+	var owner, ownerLine string
+	number := 0
+	for line := range strings.SplitSeq(f.head(source), "\n") {
+		number++
+		key := keyAt[number]
+		if key != "" {
+			owner, ownerLine = key, line
+		}
+		switch {
+		case slices.Contains(limits, key):
+			continue
+		case f.doc.Broken(owner) && limitWithin.MatchString(line):
+		case !limitAtStart.MatchString(line):
+			continue
+		case indentOf(line) > indentOf(ownerLine) && f.mayNest(owner, ownerLine):
+			continue
+		}
+		return fmt.Sprintf("line %d seems to limit its tools but cannot be read that way", number)
+	}
+	if cutOffLimit(f.doc.Body) {
+		return "a --- line seems to have cut a limit on its tools off the front matter"
+	}
+	return ""
+}
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
+
+// mayNest reports whether what is indented below key is meant to be part of its value.
+func (f *agentFile) mayNest(key, line string) bool {
+	node := f.doc.Node(key)
+	if node == nil || node.Kind == yamltree.Scalar {
+		return blockHeader.MatchString(line)
+	}
+	return !slices.Contains(agentKeys, key) || slices.Contains(nestingKeys, key) || slices.Contains(permissionKeys, key)
+}
+
+// cutOffLimit reports whether body starts with what looks like the rest of the front matter.
+func cutOffLimit(body string) bool {
+	found := false
+	for line := range strings.Lines(body) {
+		switch key, _, _ := strings.Cut(line, ":"); {
+		case strings.TrimSpace(line) == "---":
+			return found
+		case strings.HasPrefix(line, "#") || strings.HasPrefix(line, "```"):
+			return false
+		case slices.Contains(listKeys, key) || slices.Contains(disallowKeys, key) || slices.Contains(permissionKeys, key):
+			found = true
+		}
+	}
+	return false
+}

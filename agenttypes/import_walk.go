@@ -1,0 +1,120 @@
+package agenttypes
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// The limits of one folder's search hold the largest public collections, and end a search that a
+// link has led somewhere vast.
+const (
+	maxImportDepth   = 6
+	maxImportFolders = 2000
+	maxImportFiles   = 2000
+)
+
+type agentFinder struct {
+	root Folder
+	// seen holds real paths, so that each file is loaded once however many links lead to it.
+	seen     map[string]bool
+	queue    []agentFolder
+	files    []*agentFile
+	problems []Problem
+}
+
+type agentFolder struct {
+	path, real string
+	depth      int
+}
+
+// findAgents lists the Markdown files below root, the shallowest first and then by name.
+func findAgents(root Folder, seen map[string]bool) ([]*agentFile, []Problem) {
+	w := agentFinder{root: root, seen: seen}
+	resolved, info, err := followLinks(root.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+	case err != nil:
+		w.skip(root.Path, "%v", err)
+	case !info.IsDir():
+		w.skip(root.Path, "this is not a folder")
+	case !seen[resolved]:
+		seen[resolved], w.queue = true, []agentFolder{{path: root.Path, real: resolved}}
+	}
+	for i := 0; i < len(w.queue); i++ {
+		if !w.list(w.queue[i]) {
+			w.skip(root.Path, "stopped at the limit of %d files or %d folders; move the rest elsewhere", maxImportFiles, maxImportFolders)
+			break
+		}
+	}
+	return w.files, w.problems
+}
+
+func followLinks(path string) (resolved string, info fs.FileInfo, err error) {
+	if info, err = os.Stat(path); err != nil {
+		return "", nil, err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", nil, err
+	}
+	resolved, err = filepath.EvalSymlinks(path)
+	return resolved, info, err
+}
+
+// list takes in one folder, and returns false at a limit.
+func (w *agentFinder) list(dir agentFolder) bool {
+	entries, err := os.ReadDir(dir.path)
+	if err != nil {
+		w.skip(dir.path, "%v", err)
+	}
+	for _, entry := range entries {
+		name, isDir := entry.Name(), entry.IsDir()
+		if name == ".git" || name == "node_modules" || strings.HasPrefix(name, "._") {
+			continue
+		}
+		path, resolved := filepath.Join(dir.path, name), filepath.Join(dir.real, name)
+		if entry.Type()&fs.ModeSymlink != 0 {
+			var info fs.FileInfo
+			if resolved, info, err = followLinks(path); err != nil {
+				w.skip(path, "cannot follow the link: %v", err)
+				continue
+			}
+			isDir = info.IsDir()
+		}
+		stem, markdown := cutSuffixFold(name, ".md")
+		switch {
+		case w.seen[resolved] || !isDir && !markdown:
+			continue
+		case isDir && dir.depth == maxImportDepth:
+			w.skip(path, "it lies deeper than the limit of %d folders; move it up", maxImportDepth)
+			continue
+		case isDir && len(w.queue) == maxImportFolders, !isDir && len(w.files) == maxImportFiles:
+			return false
+		case isDir:
+			w.queue = append(w.queue, agentFolder{path, resolved, dir.depth + 1})
+		default:
+			f := &agentFile{path: path, native: w.root.Native}
+			f.stem, f.copilot = cutSuffixFold(stem, ".agent")
+			parent := filepath.Base(filepath.Dir(w.root.Path))
+			f.copilot = f.copilot || parent == ".github" || parent == ".copilot"
+			w.files = append(w.files, f)
+		}
+		w.seen[resolved] = true
+	}
+	return true
+}
+
+func (w *agentFinder) skip(path, format string, args ...any) {
+	w.problems = append(w.problems, Problem{Path: path, Message: fmt.Sprintf(format, args...), Skipped: true})
+}
+
+func cutSuffixFold(s, suffix string) (string, bool) {
+	if n := len(s) - len(suffix); n >= 0 && strings.EqualFold(s[n:], suffix) {
+		return s[:n], true
+	}
+	return s, false
+}
