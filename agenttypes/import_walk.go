@@ -23,6 +23,7 @@ type agentFinder struct {
 	// seen holds real paths, so that each file is loaded once however many links lead to it.
 	seen     map[string]bool
 	queue    []agentFolder
+	folders  int
 	files    []*agentFile
 	problems []Problem
 }
@@ -45,8 +46,8 @@ func findAgents(root Folder, seen map[string]bool) ([]*agentFile, []Problem) {
 	case !seen[resolved]:
 		seen[resolved], w.queue = true, []agentFolder{{path: root.Path, real: resolved}}
 	}
-	for i := 0; i < len(w.queue); i++ {
-		if !w.list(w.queue[i]) {
+	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
+		if w.folders++; w.folders > maxImportFolders || !w.list(w.queue[0]) {
 			w.skip(root.Path, "stopped at the limit of %d files or %d folders; move the rest elsewhere", maxImportFiles, maxImportFolders)
 			break
 		}
@@ -65,7 +66,7 @@ func followLinks(path string) (resolved string, info fs.FileInfo, err error) {
 	return resolved, info, err
 }
 
-// list takes in one folder, and returns false at a limit.
+// list takes in one folder, and returns false at the limit on files.
 func (w *agentFinder) list(dir agentFolder) bool {
 	entries, err := os.ReadDir(dir.path)
 	if err != nil {
@@ -92,7 +93,7 @@ func (w *agentFinder) list(dir agentFolder) bool {
 		case isDir && dir.depth == maxImportDepth:
 			w.skip(path, "it lies deeper than the limit of %d folders; move it up", maxImportDepth)
 			continue
-		case isDir && len(w.queue) == maxImportFolders, !isDir && len(w.files) == maxImportFiles:
+		case !isDir && len(w.files) == maxImportFiles:
 			return false
 		case isDir:
 			w.queue = append(w.queue, agentFolder{path, resolved, dir.depth + 1})

@@ -58,7 +58,7 @@ func overlap(pattern, s string) bool {
 	// An unknown word may expand to no word at all, and take its separator with it.
 	if strings.Contains(s, separator+anyText) {
 		words := strings.Split(s, separator)
-		present := slices.DeleteFunc(words, func(w string) bool { return w != "" && strings.Trim(w, anyText) == "" })
+		present := slices.DeleteFunc(words, func(w string) bool { return w != "" && strings.Count(w, anyText) == len(w) })
 		if overlap(pattern, strings.Join(present, " ")) {
 			return true
 		}
