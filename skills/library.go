@@ -1,89 +1,137 @@
-// Package skills finds skill files and lists them for a system prompt.
-//
-// A skill is a folder with a SKILL.md: front matter with a name and a description, then
-// instructions. An agent always sees the first two, and reads the rest when it needs it.
 package skills
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
 )
 
-// Skill is one skill's entry in the catalog.
-type Skill struct {
-	Name, Description string
-	// Path is its SKILL.md.
-	Path string
+// Options say where skills are.
+type Options struct {
+	// Dirs are the folders to search, nearest first. They need not exist.
+	Dirs []string
+	// CacheDir receives the built-in skills, as real files that agents can read and run, and the
+	// index of a large catalog. Processes may share it. If it is empty there are neither.
+	CacheDir string
 }
 
 // Library is the skills of some folders. It is safe for concurrent use.
 type Library struct {
-	skills   []Skill
-	problems []error
+	dirs  []string
+	cache string
+
+	// scans counts the scans that have begun.
+	scans atomic.Uint64
+	mu    sync.Mutex
+	trees []tree
+	files map[file]*record
+	set   *Set
 }
 
-// Open reads the skills in dirs. Of two with one name, the first wins.
-// A file that cannot be read is left out, and named by [Library.Problems].
-func Open(dirs ...string) *Library {
+// record is a file as it was last read.
+type record struct {
+	parsed
+	// info is nil if the file must be read again whatever it looks like.
+	info fs.FileInfo
+}
+
+// Open returns a library. It reads nothing until [Library.Scan].
+func Open(o Options) *Library {
 	l := new(Library)
-	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // most of the folders do not exist
-		for _, entry := range entries {
-			skill, err := read(filepath.Join(dir, entry.Name(), "SKILL.md"))
-			switch {
-			case !entry.IsDir() || errors.Is(err, fs.ErrNotExist):
-			case err != nil:
-				l.problems = append(l.problems, err)
-			case !slices.ContainsFunc(l.skills, func(s Skill) bool { return s.Name == skill.Name }):
-				l.skills = append(l.skills, skill)
-			}
+	for _, dir := range o.Dirs {
+		if dir != "" {
+			l.dirs = append(l.dirs, absolute(dir))
 		}
+	}
+	if o.CacheDir != "" {
+		l.cache = filepath.Join(absolute(o.CacheDir), "skills")
 	}
 	return l
 }
 
-func read(path string) (Skill, error) {
-	source, err := textfile.Read(path)
-	if err != nil {
-		return Skill{}, err
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
 	}
-	front, _, _ := strings.Cut(source, "\n---")
-	node, err := yamltree.Parse(path, front)
-	if err != nil {
-		return Skill{}, err
-	}
-	fields := map[string]string{}
-	for _, f := range node.Fields {
-		fields[f.Key] = text.OneLine(f.Value.Text)
-	}
-	if fields["description"] == "" {
-		return Skill{}, fmt.Errorf("%s has no description; add one between --- lines at its top", path)
-	}
-	return Skill{Name: cmp.Or(fields["name"], filepath.Base(filepath.Dir(path))), Description: fields["description"], Path: path}, nil
+	return path
 }
 
-// Problems says what was left out, and why.
-func (l *Library) Problems() []error { return l.problems }
+// Scan returns the skills as they are on disk now. It reads only the files that have changed, and
+// returns the same Set as before if none has. Faults are in [Set.Problems].
+//
+// Each folder is searched 6 levels deep and through 20,000 folders; a file may have 1 MiB.
+func (l *Library) Scan() *Set {
+	asked := l.scans.Load()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// A scan that began after the call has seen all that the caller could have written.
+	if l.scans.Load() == asked {
+		l.scans.Add(1)
+		l.scan()
+	}
+	return l.set
+}
 
-// Catalog lists the skills for a system prompt, or is empty if there are none.
-func (l *Library) Catalog() string {
-	if len(l.skills) == 0 {
-		return ""
+func (l *Library) scan() {
+	var trees []tree
+	for _, dir := range l.dirs {
+		trees = append(trees, discover(dir, maxFolders))
 	}
-	var b strings.Builder
-	b.WriteString("# Skills\nIf a skill fits your task, read its file first and follow it.")
-	for _, s := range l.skills {
-		fmt.Fprintf(&b, "\n- %s: %s (%s)", s.Name, s.Description, s.Path)
+	var indexDir string
+	if l.cache != "" {
+		var builtins tree
+		builtins, indexDir = prepareCache(l.cache)
+		trees = append(trees, builtins)
 	}
-	return b.String()
+	var files []file
+	for _, t := range trees {
+		files = append(files, t.files...)
+	}
+	records := make([]*record, len(files))
+	inParallel(len(files), func(i int) { records[i] = refresh(files[i], l.files[files[i]]) })
+
+	same := l.set != nil && reflect.DeepEqual(trees, l.trees)
+	byFile := make(map[file]*record, len(files))
+	for i, f := range files {
+		old, now := l.files[f], records[i]
+		same = same && (old == now || reflect.DeepEqual(old.parsed, now.parsed))
+		byFile[f] = now
+	}
+	l.trees, l.files = trees, byFile
+	if !same {
+		l.set = newSet(trees, byFile, indexDir)
+	}
+}
+
+// refresh returns old if its file has not changed since.
+func refresh(f file, old *record) *record {
+	info, err := os.Stat(f.path)
+	if err == nil && old != nil && old.info != nil && unchanged(old.info, info) {
+		return old
+	}
+	settled := err == nil && !isFresh(info.ModTime())
+	r := &record{parsed: parse(f, info)}
+	// A fault in reading may pass without a change to the file.
+	if settled && (r.skill.Name != "" || len(r.problems) == 0) {
+		r.info = info
+	}
+	return r
+}
+
+func unchanged(a, b fs.FileInfo) bool {
+	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime()) && os.SameFile(a, b)
+}
+
+// isFresh reports whether another write could still get the same time stamp. Kernels stamp with
+// a clock that ticks every few milliseconds, and some file systems keep only even seconds.
+func isFresh(written time.Time) bool {
+	tick := 20 * time.Millisecond
+	if written.Nanosecond() == 0 {
+		tick = 2 * time.Second
+	}
+	return time.Since(written).Abs() < tick
 }

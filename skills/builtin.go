@@ -1,0 +1,110 @@
+package skills
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+)
+
+//go:embed all:builtin
+var embedded embed.FS
+
+// shipped is one file of a built-in skill.
+type shipped struct {
+	rel    string
+	data   []byte
+	script bool
+}
+
+// builtinFiles lists the embedded files, and names that content. The name is short because
+// every catalog line holds it.
+var builtinFiles = sync.OnceValues(func() (files []shipped, version string) {
+	hash := sha256.New()
+	// Reading embedded files cannot fail.
+	_ = fs.WalkDir(embedded, "builtin", func(name string, entry fs.DirEntry, _ error) error {
+		if isClutter(entry.Name()) {
+			return fs.SkipDir
+		}
+		if data, err := embedded.ReadFile(name); err == nil {
+			script := strings.Contains(name, "/scripts/") || bytes.HasPrefix(data, []byte("#!"))
+			files = append(files, shipped{strings.TrimPrefix(name, "builtin/"), data, script})
+			fmt.Fprintf(hash, "%s %d\n%s", name, len(data), data)
+		}
+		return nil
+	})
+	return files, fmt.Sprintf("%x", hash.Sum(nil)[:4])
+})
+
+// prepareCache makes sure that cache holds the built-in skills intact, and a folder for indexes.
+// Each file appears at once, and all writers write the same, so processes need no lock.
+func prepareCache(cache string) (t tree, indexDir string) {
+	err := os.MkdirAll(cache, 0o700)
+	if err == nil {
+		t.root, err = filepath.EvalSymlinks(cache)
+	}
+	if err != nil {
+		t.skip(cache, "cannot unpack the built-in skills: "+reason(err))
+		return t, ""
+	}
+	files, version := builtinFiles()
+	for _, f := range files {
+		target := filepath.Join(t.root, version, filepath.FromSlash(f.rel))
+		if !f.isAt(target) {
+			// A write can fail because another process made it first.
+			if err := f.write(t.root, target); err != nil && !f.isAt(target) {
+				t.skip(target, "cannot unpack this built-in file: "+reason(err))
+				continue
+			}
+		}
+		if label, name, _ := strings.Cut(f.rel, "/"); isSkillFile(name) {
+			t.files = append(t.files, file{path: target, dir: filepath.Dir(target), rel: path.Join(label, name), label: label, builtin: true})
+		}
+	}
+	return t, filepath.Join(t.root, "index")
+}
+
+func (f shipped) isAt(target string) bool {
+	info, err := os.Lstat(target)
+	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) ||
+		f.script && info.Mode()&0o100 == 0 && runtime.GOOS != "windows" {
+		return false
+	}
+	data, err := os.ReadFile(target)
+	return err == nil && bytes.Equal(data, f.data)
+}
+
+// write replaces target, and whatever below cache stands in its way.
+func (f shipped) write(cache, target string) error {
+	for at := target; at != cache; at = filepath.Dir(at) {
+		if info, err := os.Lstat(at); err == nil && info.IsDir() == (at == target) {
+			_ = os.RemoveAll(at) // if it stays, the write says so
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+		return err
+	}
+	// The new file starts outside the skill, where it cannot be listed as a resource.
+	temp, err := os.CreateTemp(cache, ".new-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(temp.Name()) }()
+	mode := fs.FileMode(0o644)
+	if f.script {
+		mode = 0o755
+	}
+	_, err = temp.Write(f.data)
+	if err := errors.Join(err, temp.Chmod(mode), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), target)
+}

@@ -1,0 +1,217 @@
+package skills
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/text"
+)
+
+// ProblemKind says what a [Problem] cost.
+type ProblemKind int
+
+// The kinds of [Problem].
+const (
+	// Skipped is a file or folder that could not be loaded.
+	Skipped ProblemKind = iota
+	// Shadowed is a skill that a nearer one of the same name hides.
+	Shadowed
+	// Warning is a flaw in a skill that was loaded.
+	Warning
+)
+
+func (k ProblemKind) String() string {
+	switch k {
+	case Skipped:
+		return "skipped"
+	case Shadowed:
+		return "shadowed"
+	}
+	return "warning"
+}
+
+// Problem is something to tell the user about a file or folder. Message does not repeat Path.
+type Problem struct {
+	Path, Message string
+	Kind          ProblemKind
+}
+
+func (p Problem) String() string { return p.Path + ": " + p.Message }
+
+// Set is the skills at one moment. It never changes, and is safe for concurrent use.
+type Set struct {
+	skills []Skill
+	// byName indexes skills by their names and labels in lower case.
+	byName   map[string]int
+	problems []Problem
+	roots    []string
+	indexDir string
+
+	mu       sync.Mutex
+	catalogs map[catalogKey]listing
+}
+
+// candidate is a skill that has yet to get its name.
+type candidate struct {
+	Skill
+	file file
+}
+
+func newSet(trees []tree, records map[file]*record, indexDir string) *Set {
+	s := &Set{byName: map[string]int{}, indexDir: indexDir, catalogs: map[catalogKey]listing{}}
+	var roots []string
+	var aliases []alias
+	seen, reported := map[string]bool{}, map[Problem]bool{}
+	for _, t := range trees {
+		// Two folders may be the same one, as in a project at the user's home.
+		for _, p := range t.problems {
+			if !reported[p] {
+				reported[p], s.problems = true, append(s.problems, p)
+			}
+		}
+		var found []candidate
+		for _, f := range t.files {
+			aliases = append(aliases, alias{f.label, f.path})
+			if r := records[f]; !seen[f.path] {
+				seen[f.path] = true
+				s.problems = append(s.problems, r.problems...)
+				if r.skill.Name != "" {
+					found = append(found, candidate{r.skill, f})
+				}
+			}
+		}
+		s.addTree(found)
+		roots, aliases = append(roots, t.root), append(aliases, t.aliases...)
+	}
+	byPath := map[string]int{}
+	for i, skill := range s.skills {
+		byPath[skill.dir], byPath[skill.Path] = i, i
+		roots = append(roots, cmp.Or(skill.dir, skill.Path), skill.Path)
+	}
+	for _, a := range aliases {
+		if i, ok := byPath[a.path]; ok && !s.has(a.label) {
+			s.byName[strings.ToLower(a.label)] = i
+		}
+	}
+	s.roots = outermost(roots)
+	return s
+}
+
+func (s *Set) has(name string) bool {
+	_, ok := s.byName[strings.ToLower(name)]
+	return ok
+}
+
+// addTree adds the skills of one skills folder in the order of their names.
+func (s *Set) addTree(found []candidate) {
+	// Of two with one name, a skill that its folder agrees with has no other name to fall back on.
+	misnamed := func(c candidate) int {
+		if strings.EqualFold(c.Name, c.file.label) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(found, func(a, b candidate) int { return misnamed(a) - misnamed(b) })
+	start := len(s.skills)
+	add := func(skill Skill) {
+		s.byName[strings.ToLower(skill.Name)] = len(s.skills)
+		s.skills = append(s.skills, skill)
+	}
+	var twins []candidate
+	for _, c := range found {
+		switch i, taken := s.byName[strings.ToLower(c.Name)]; {
+		case !taken:
+			add(c.Skill)
+		case i < start:
+			s.problems = append(s.problems, Problem{c.Path, fmt.Sprintf("skill %s is shadowed by %s", c.Name, s.skills[i].Path), Shadowed})
+		default:
+			twins = append(twins, c)
+		}
+	}
+	for _, c := range twins {
+		taken := fmt.Sprintf("the name %s is taken by %s", c.Name, s.skills[s.byName[strings.ToLower(c.Name)]].Path)
+		names := []string{tidy(c.file.label), tidy(path.Dir(c.file.rel)), tidy(c.file.rel)}
+		if i := slices.IndexFunc(names, func(n string) bool { return n != "" && n != "." && !s.has(n) }); i >= 0 {
+			c.Name = names[i]
+			add(c.Skill)
+			s.problems = append(s.problems, Problem{c.Path, taken + "; this one is called " + c.Name, Warning})
+		} else {
+			s.problems = append(s.problems, Problem{c.Path, taken, Shadowed})
+		}
+	}
+	slices.SortFunc(s.skills[start:], func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
+	for i := start; i < len(s.skills); i++ {
+		s.byName[strings.ToLower(s.skills[i].Name)] = i
+	}
+}
+
+// outermost sorts paths, and drops those that are empty or lie inside another.
+func outermost(paths []string) []string {
+	all := make(map[string]bool, len(paths))
+	for _, p := range paths {
+		all[p] = true
+	}
+	paths = slices.DeleteFunc(paths, func(p string) bool {
+		for parent := filepath.Dir(p); parent != p; p, parent = parent, filepath.Dir(parent) {
+			if all[parent] {
+				return true
+			}
+		}
+		return p == "."
+	})
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// All returns every skill: those of the nearest folder first, and within a folder by name.
+func (s *Set) All() []Skill { return slices.Clone(s.skills) }
+
+// Problems says what was left out or guessed, and why.
+func (s *Set) Problems() []Problem { return slices.Clone(s.problems) }
+
+// Roots lists the folders and files that an agent must be able to read to use these skills and
+// their index, with links resolved. A link out of a skills folder adds only the skill it leads to.
+func (s *Set) Roots() []string { return slices.Clone(s.roots) }
+
+// Get returns the skill with a name, or else with that folder or file name, in any case.
+// The error suggests near names.
+func (s *Set) Get(name string) (Skill, error) {
+	key := strings.ToLower(strings.TrimSpace(name))
+	for _, key := range []string{key, strings.TrimSuffix(key, ".md")} {
+		if i, ok := s.byName[key]; ok {
+			return s.skills[i], nil
+		}
+	}
+	var names, near []string
+	for _, skill := range s.skills {
+		names = append(names, skill.Name)
+	}
+	if closest := text.Closest(key, names); closest != "" {
+		near = append(near, closest)
+	} else {
+		for _, skill := range s.Search(key, 3) {
+			near = append(near, skill.Name)
+		}
+	}
+	if len(near) == 0 {
+		return Skill{}, fmt.Errorf("no skill is named %q", name)
+	}
+	return Skill{}, fmt.Errorf("no skill is named %q; did you mean %s?", name, strings.Join(near, " or "))
+}
+
+// Search returns at most n skills that are relevant to query, best first.
+func (s *Set) Search(query string, n int) []Skill {
+	var found []Skill
+	for _, e := range catalog.Search(s.entries(func(Skill) bool { return true }), query) {
+		if len(found) < n {
+			found = append(found, s.skills[s.byName[strings.ToLower(e.Name)]])
+		}
+	}
+	return found
+}
