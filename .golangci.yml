@@ -51,6 +51,7 @@ linters:
             - github.com/muster/muster/orchestrator
             - github.com/muster/muster/skills
             - github.com/muster/muster/workers
+            - github.com/muster/muster/internal/catalog
             - github.com/muster/muster/internal/text$
         definitions-point-inward:
           files: ["**/agenttypes/*.go", "**/skills/*.go", "**/configs/*.go", "!$test"]

@@ -52,7 +52,11 @@ func (tr *trial) setUp(t *testing.T) *muster.Muster {
 	}
 	tr.server = fixture.Server(t, tr.script)
 	opts := tr.opts
-	opts.Dir, opts.Config, opts.Env = tr.dir, configs.Default(), fixture.Env(tr.home, opts.Env...)
+	opts.Dir, opts.Env = tr.dir, fixture.Env(tr.home, opts.Env...)
+	var err error
+	if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
+		t.Fatal(err)
+	}
 	opts.Config.Model, opts.Config.BaseURL = "m", tr.server.URL()
 	if err := opts.Config.Merge("test.yaml", tr.yaml); err != nil {
 		t.Fatal(err)

@@ -10,12 +10,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io"
-	"maps"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,13 +19,10 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/instructions"
 	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/provider"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
 
@@ -44,6 +37,9 @@ type Options struct {
 	Env configs.Env
 	// Agent is the type of the top agent; the default is "planner".
 	Agent string
+	// Skills are loaded from the start, for every agent that has the tools that they need.
+	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
+	Skills []orchestrator.Preload
 
 	// Models are the caller's own, by the name that the configuration uses.
 	Models map[string]workers.Model
@@ -69,53 +65,33 @@ type Approval struct {
 
 // Muster runs tasks in one project, one at a time. It must be closed.
 type Muster struct {
-	opts   Options
-	top    agenttypes.Type
-	types  *agenttypes.Set
-	models *provider.Pool
+	*Project
+	top agenttypes.Type
 }
 
-// New checks the options and the configuration. It calls no model and changes nothing, so
-// its error is always the user's to fix.
+// New checks the options and the configuration. It calls no model and leaves the project
+// alone, so its error is always the user's to fix.
 func New(opts Options) (*Muster, error) {
-	var err error
-	if opts.Dir, err = projectDir(opts.Dir); err != nil {
+	p, err := Open(opts)
+	if err != nil {
 		return nil, err
 	}
-	if opts.Config == nil {
-		if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
+	m := &Muster{Project: p}
+	if m.top, err = p.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
+		return nil, err
+	}
+	for _, preload := range opts.Skills {
+		if _, err := p.skills.Scan().Get(preload.Name); err != nil {
 			return nil, err
 		}
 	}
-	m := &Muster{opts: opts}
-	toolNames := slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(opts.Tools)))
-	if m.types, err = agenttypes.Resolve(opts.Config.Agents, toolNames); err != nil {
-		return nil, err
-	}
-	if m.top, err = m.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
-		return nil, err
-	}
-	m.models = &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log}
-	for _, t := range m.types.Reachable(m.top, opts.Config.Limits.Depth) {
-		if err := m.models.Add(m.modelName(t)); err != nil {
+	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
+		if err := p.models.Add(p.modelName(t)); err != nil {
 			return nil, err
 		}
 	}
 	return m, nil
 }
-
-func projectDir(dir string) (string, error) {
-	path, err := filepath.Abs(dir)
-	if err != nil {
-		return "", err
-	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder; name the project's folder", path)
-	}
-	return path, nil
-}
-
-func (m *Muster) modelName(t agenttypes.Type) string { return cmp.Or(t.Model, m.opts.Config.Model) }
 
 // Close stops any local model and releases connections.
 func (m *Muster) Close() error { return m.models.Close() }
@@ -154,21 +130,10 @@ func (m *Muster) run(ctx context.Context, task string) (orchestrator.Result, err
 		Command: c.Verify.Command, AtEnd: c.Verify.When == "end", Always: c.Verify.Always,
 		Timeout: c.Verify.Timeout, Env: m.opts.Env, SpillDir: spillDir,
 	}
-	skillDirs := m.skillDirs()
-	cfg := orchestrator.Config{
-		ID: id, Dir: m.opts.Dir, Agent: m.top, Types: m.types,
-		Model:     func(s orchestrator.Seat) workers.Model { return m.models.Get(m.modelName(s.Type)) },
-		Tools:     func(s orchestrator.Seat) orchestrator.Toolset { return m.toolset(s, spillDir, skillDirs) },
-		Workspace: inplace.New(m.opts.Dir, runDir, verifier),
-		Limits:    orchestrator.Limits{Parallel: c.Limits.Parallel, Depth: c.Limits.Depth, Agents: c.Limits.Agents, Time: c.Limits.Time},
-		Skills:    skills.Open(skillDirs...),
-		Journal:   events,
-		Observe:   m.opts.Observe,
-	}
-	cfg.Instructions, cfg.Notices = instructions.Load(m.opts.Dir)
-	for _, problem := range cfg.Skills.Problems() {
-		cfg.Notices = append(cfg.Notices, "skipped a skill: "+problem.Error())
-	}
+	cfg := m.runConfig(spillDir)
+	cfg.ID, cfg.Agent, cfg.Journal = id, m.top, events
+	cfg.Workspace = inplace.New(m.opts.Dir, runDir, verifier)
+	cfg.Preload = append(m.slashSkill(task), m.opts.Skills...)
 	result := orchestrator.Run(ctx, cfg, task)
 	if err := events.Close(); err != nil {
 		result.Notices = append(result.Notices, err.Error())
@@ -176,12 +141,13 @@ func (m *Muster) run(ctx context.Context, task string) (orchestrator.Result, err
 	return result, nil
 }
 
-func (m *Muster) skillDirs() []string {
-	var dirs []string
-	for _, base := range []string{m.opts.Dir, m.opts.Env.Home()} {
-		for _, name := range []string{"skills", ".agents/skills", ".claude/skills"} {
-			dirs = append(dirs, filepath.Join(base, name))
-		}
+// slashSkill returns the skill that a task such as "/deploy staging" calls for, if any.
+func (m *Muster) slashSkill(task string) []orchestrator.Preload {
+	word := strings.Fields(task)[0]
+	name, ok := strings.CutPrefix(word, "/")
+	if _, err := m.skills.Scan().Get(name); !ok || err != nil {
+		return nil
 	}
-	return dirs
+	_, args, _ := strings.Cut(task, word)
+	return []orchestrator.Preload{{Name: name, Args: strings.TrimSpace(args)}}
 }

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/shellrule"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 // defaultMaxTurns is for a type that neither sets nor inherits a limit: that of the built-in readers.
@@ -21,19 +20,22 @@ const defaultMaxTurns = 60
 // A name becomes part of agent ids and file names.
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
 
-// Set is a group of resolved types. It never changes, and is safe for concurrent use.
-type Set struct {
-	types map[string]Type
-	names []string
+// Known is what definitions may refer to.
+type Known struct {
+	Tools []string
+	// Skill, if set, says why a type cannot start with the named skill.
+	Skill func(name string) error
+	// Model, if set, reports whether a model named by a lenient type can be used.
+	Model func(name string) bool
 }
 
-// Resolve applies Extends and checks the result against the names of the tools that exist.
-// The error joins every fault, each with its place.
-func Resolve(definitions map[string]Type, tools []string) (*Set, error) {
-	r := resolver{definitions: definitions, tools: tools}
+// Resolve applies Extends, fills in defaults and checks every name.
+// The error joins all faults, each with its place.
+func Resolve(definitions map[string]Type, known Known) (*Set, error) {
+	r := resolver{definitions: definitions, known: known, raw: map[string]Type{}}
 	r.set = &Set{types: map[string]Type{}, names: slices.Sorted(maps.Keys(definitions))}
 	for _, name := range r.set.names {
-		r.resolve(name, nil)
+		r.set.types[name] = withDefaults(r.resolve(name, nil))
 	}
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs...)
@@ -41,59 +43,36 @@ func Resolve(definitions map[string]Type, tools []string) (*Set, error) {
 	return r.set, nil
 }
 
-// Get returns the named type, or an error that lists the names.
-func (s *Set) Get(name string) (Type, error) {
-	t, ok := s.types[name]
-	if !ok {
-		return t, fmt.Errorf("unknown agent type %q; %s", name, text.Choices(name, s.names))
+func withDefaults(t Type) Type {
+	t.MaxTurns = cmp.Or(t.MaxTurns, defaultMaxTurns)
+	if t.SkillMode = cmp.Or(t.SkillMode, SkillsByRead); t.SkillMode == SkillsByRead && !t.Has("read") {
+		t.SkillMode = SkillsByTool
 	}
-	return t, nil
-}
-
-// All returns the types in order of name.
-func (s *Set) All() []Type { return s.Delegates(Type{Delegates: []string{"*"}}) }
-
-// Delegates returns the types that t may dispatch, in order of name.
-func (s *Set) Delegates(t Type) []Type {
-	var types []Type
-	all := slices.Contains(t.Delegates, "*")
-	for _, name := range s.names {
-		if all || slices.Contains(t.Delegates, name) {
-			types = append(types, s.types[name])
-		}
-	}
-	return types
-}
-
-// Reachable returns top and every type that it can dispatch within depth levels.
-func (s *Set) Reachable(top Type, depth int) []Type {
-	found, seen := []Type{top}, map[string]bool{top.Name: true}
-	for level := found; depth > 0 && len(level) > 0; depth-- {
-		before := len(found)
-		for _, t := range level {
-			if !t.Has("task") {
-				continue
-			}
-			for _, d := range s.Delegates(t) {
-				if !seen[d.Name] {
-					seen[d.Name], found = true, append(found, d)
-				}
-			}
-		}
-		level = found[before:]
-	}
-	return found
+	return t
 }
 
 type resolver struct {
 	definitions map[string]Type
-	tools       []string
+	known       Known
+	raw         map[string]Type // resolved but for defaults, which are not inherited
 	set         *Set
 	errs        []error
 }
 
-func (r *resolver) errorf(t Type, key, format string, args ...any) {
-	message := fmt.Sprintf("agent type %q: ", t.Name) + fmt.Sprintf(format, args...)
+// lenient reports whether a key of t came from a file for another tool, and not from YAML laid over it.
+func lenient(t *Type, key string) bool {
+	file := func(origin string) string { return origin[:max(0, strings.LastIndexByte(origin, ':'))] }
+	key, _, _ = strings.Cut(key, ".")
+	return t.Lenient && (t.Origins[key] == "" || file(t.Origins[key]) == file(t.Origins[""]))
+}
+
+func (r *resolver) fault(t *Type, key, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if lenient(t, key) {
+		t.Warnings = append(slices.Clip(t.Warnings), message)
+		return
+	}
+	message = fmt.Sprintf("agent type %q: %s", t.Name, message)
 	if place := cmp.Or(t.Origins[key], t.Origins[""]); place != "" {
 		message = place + ": " + message
 	}
@@ -102,12 +81,12 @@ func (r *resolver) errorf(t Type, key, format string, args ...any) {
 
 // resolve returns the named type; chain holds the types that are waiting for it.
 func (r *resolver) resolve(name string, chain []string) Type {
-	if t, ok := r.set.types[name]; ok {
+	if t, ok := r.raw[name]; ok {
 		return t
 	}
 	t := r.definitions[name]
 	t.Name = name
-	r.check(t)
+	r.check(&t)
 	// A user who names delegates means them to be used.
 	wantsTask := len(t.Delegates) > 0 && !strings.HasPrefix(t.Origins["delegates"], Builtin+":")
 
@@ -116,54 +95,78 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	switch {
 	case t.Extends == "":
 		if t.Prompt == "" {
-			r.errorf(t, "", "it has no prompt; give it one or set extends. To tune an existing type: %s",
+			r.fault(&t, "", "it has no prompt; give it one or set extends. To tune an existing type: %s",
 				text.Choices(name, slices.DeleteFunc(slices.Clone(r.set.names), func(n string) bool { return n == name })))
 		}
 	case !known:
-		r.errorf(t, "extends", "it extends the unknown type %q; %s", t.Extends, text.Choices(t.Extends, r.set.names))
+		r.fault(&t, "extends", "it extends the unknown type %q; %s", t.Extends, text.Choices(t.Extends, r.set.names))
 	case slices.Contains(chain, t.Extends):
-		r.errorf(t, "extends", "extends forms a cycle (%s -> %s); remove one link", strings.Join(chain, " -> "), t.Extends)
+		r.fault(&t, "extends", "extends forms a cycle (%s -> %s); remove one link", strings.Join(chain, " -> "), t.Extends)
 	default:
-		t = inherit(t, r.resolve(t.Extends, chain))
+		parent := r.resolve(t.Extends, chain)
+		t.Deny = slices.Concat(parent.Deny, t.Deny) // limits add up
+		t = t.Over(parent)
 	}
 	if wantsTask && !t.Has("task") {
 		t.Tools = append(slices.Clip(t.Tools), "task")
 	}
-	t.MaxTurns = cmp.Or(t.MaxTurns, defaultMaxTurns)
-	r.set.types[name] = t
+	r.raw[name] = t
 	return t
 }
 
 // check looks at a definition's own values, so that an inherited fault is reported once.
-func (r *resolver) check(t Type) {
+func (r *resolver) check(t *Type) {
 	if !validName.MatchString(t.Name) {
-		r.errorf(t, "", "a name is up to 64 letters, digits, dots, dashes and underscores")
+		r.fault(t, "", "a name is up to 64 letters, digits, dots, dashes and underscores")
 	}
-	for i, tool := range t.Tools {
-		if !slices.Contains(r.tools, tool) {
-			r.errorf(t, "tools."+strconv.Itoa(i), "unknown tool %q; %s", tool, text.Choices(tool, r.tools))
-		}
+	t.Tools = r.keep(t, "tools", t.Tools, r.checkTool)
+	if t.Has("skill") { // the tool comes with the mode
+		t.Tools = slices.DeleteFunc(t.Tools, func(tool string) bool { return tool == "skill" })
+		t.SkillMode = cmp.Or(t.SkillMode, SkillsByTool)
 	}
-	for i, name := range t.Delegates {
+	if len(r.keep(t, "deny", t.Deny, checkRule)) < len(t.Deny) {
+		t.Deny = []string{"bash"} // a limit that cannot be read must not become no limit
+	}
+	t.Delegates = r.keep(t, "delegates", t.Delegates, func(name string) error {
 		if _, ok := r.definitions[name]; !ok && name != "*" {
-			r.errorf(t, "delegates."+strconv.Itoa(i), "unknown delegate %q; %s", name, text.Choices(name, r.set.names))
+			return fmt.Errorf("unknown delegate %q; %s", name, text.Choices(name, r.set.names))
 		}
+		return nil
+	})
+	if r.known.Skill != nil {
+		t.Skills = r.keep(t, "skills", t.Skills, r.known.Skill)
+	}
+	if t.Model != "" && lenient(t, "model") && r.known.Model != nil && !r.known.Model(t.Model) {
+		r.fault(t, "model", "unknown model %q, so it uses the default one; to use that name, list it under models", t.Model)
+		t.Model = ""
 	}
 }
 
-// inherit fills t's unset keys, and their origins, from parent.
-func inherit(t, parent Type) Type {
-	origins := map[string]string{}
-	maps.Copy(origins, t.Origins)
-	to, from := reflect.ValueOf(&t).Elem(), reflect.ValueOf(parent)
-	for _, key := range yamltree.Keys(to.Type()) {
-		if field := to.FieldByIndex(key.Index); field.IsZero() && origins[key.Name] == "" {
-			field.Set(from.FieldByIndex(key.Index))
-			if origin, ok := parent.Origins[key.Name]; ok {
-				origins[key.Name] = origin
-			}
+// keep reports the entries of a list that fail check, and returns a copy without them.
+func (r *resolver) keep(t *Type, key string, entries []string, check func(string) error) []string {
+	kept := entries[:0:0]
+	for i, entry := range entries {
+		if err := check(entry); err != nil {
+			r.fault(t, key+"."+strconv.Itoa(i), "%v", err)
+		} else {
+			kept = append(kept, entry)
 		}
 	}
-	t.Origins = origins
-	return t
+	return kept
+}
+
+func (r *resolver) checkTool(entry string) error {
+	name := toolName(entry)
+	switch {
+	case name != "skill" && !slices.Contains(r.known.Tools, name):
+		return fmt.Errorf("unknown tool %q; %s", name, text.Choices(name, r.known.Tools))
+	case name != entry:
+		return checkRule(entry)
+	}
+	return nil
+}
+
+func checkRule(entry string) error {
+	_, err := shellrule.ParseRule(entry)
+	return err
 }

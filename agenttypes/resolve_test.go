@@ -16,7 +16,7 @@ func resolve(t *testing.T, agents string) (*agenttypes.Set, error) {
 	if err := c.Merge("f", "agents:\n"+agents); err != nil {
 		t.Fatal(err)
 	}
-	return agenttypes.Resolve(c.Agents, []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task"})
+	return agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task"}})
 }
 
 func TestExtends(t *testing.T) {

@@ -3,12 +3,24 @@
 package agenttypes
 
 import (
+	"maps"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/yamltree"
 )
 
 // Builtin is the [Type.Source] of a type that no file defines or tunes.
 const Builtin = "builtin"
+
+// The values of [Type.SkillMode].
+const (
+	SkillsByRead = "read"
+	SkillsByTool = "tool"
+	SkillsOff    = "off"
+)
 
 // Type is a kind of agent. In a definition, a zero or nil field is inherited from Extends.
 type Type struct {
@@ -18,8 +30,13 @@ type Type struct {
 	Extends         string        `yaml:"extends" doc:"The type whose values this one starts from."`
 	Description     string        `yaml:"description" doc:"What the type is for. The planner chooses by it."`
 	Prompt          string        `yaml:"prompt" doc:"The system prompt."`
+	PromptFile      string        `yaml:"prompt_file" doc:"A file that holds the system prompt, relative to this one."`
 	Model           string        `yaml:"model" doc:"The model of this type, in place of the default one."`
-	Tools           []string      `yaml:"tools" doc:"The only tools that it can call."`
+	Tools           []string      `yaml:"tools" doc:"The only tools that it can call. bash(git diff *) allows just those commands."`
+	Deny            []string      `yaml:"deny" doc:"Commands that it may not run, such as bash(git push *)."`
+	Network         *bool         `yaml:"network" doc:"Whether its sandboxed commands may use the network."`
+	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`
+	SkillMode       string        `yaml:"skill_mode" enum:"read|tool|off" doc:"How it loads other skills: with read, with a skill tool, or not at all."`
 	Writes          *bool         `yaml:"writes" doc:"Set to true if it changes the project without write or edit."`
 	Delegates       []string      `yaml:"delegates" doc:"The types that it may dispatch; * is all."`
 	MaxTurns        int           `yaml:"max_turns" min:"1" doc:"The most replies for one task."`
@@ -28,6 +45,13 @@ type Type struct {
 	Effort          string        `yaml:"effort" enum:"none|minimal|low|medium|high|xhigh|max" doc:"How much the model reasons."`
 	MaxOutputTokens int           `yaml:"max_output_tokens" min:"16" doc:"The longest reply, in tokens."`
 
+	// Aliases are other names that it answers to.
+	Aliases []string `yaml:"-"`
+	// Lenient turns the faults of the file that first defined it into Warnings,
+	// for files that were written for other tools.
+	Lenient bool `yaml:"-"`
+	// Warnings say what was left out of it.
+	Warnings []string `yaml:"-"`
 	// Source is the last file that defined or tuned the type, or [Builtin].
 	Source string `yaml:"-"`
 	// Origins gives "file:line" by key, for messages. The key "" is the definition itself.
@@ -35,7 +59,45 @@ type Type struct {
 }
 
 // Has reports whether the type may call the named tool.
-func (t Type) Has(tool string) bool { return slices.Contains(t.Tools, tool) }
+func (t Type) Has(tool string) bool { return slices.Contains(t.ToolNames(), tool) }
+
+// ToolNames returns Tools without patterns or repeats.
+func (t Type) ToolNames() []string {
+	var names []string
+	for _, entry := range t.Tools {
+		if name := toolName(entry); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Commands returns the entries of Tools that grant the shell, whole or in part.
+func (t Type) Commands() []string {
+	return slices.DeleteFunc(slices.Clone(t.Tools), func(entry string) bool { return toolName(entry) != "bash" })
+}
+
+func toolName(entry string) string {
+	name, _, _ := strings.Cut(entry, "(")
+	return name
+}
+
+// Over returns t with its unset keys, and their origins, taken from base.
+func (t Type) Over(base Type) Type {
+	origins := map[string]string{}
+	maps.Copy(origins, t.Origins)
+	to, from := reflect.ValueOf(&t).Elem(), reflect.ValueOf(base)
+	for _, key := range yamltree.Keys(to.Type()) {
+		if field := to.FieldByIndex(key.Index); field.IsZero() && origins[key.Name] == "" && key.Name != "prompt_file" {
+			field.Set(from.FieldByIndex(key.Index))
+			if origin, ok := base.Origins[key.Name]; ok {
+				origins[key.Name] = origin
+			}
+		}
+	}
+	t.Origins = origins
+	return t
+}
 
 // Writer reports whether the type may change the project.
 func (t Type) Writer() bool { return t.Has("write") || t.Has("edit") || t.Writes != nil && *t.Writes }

@@ -13,14 +13,19 @@ type Config struct {
 	Providers map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
 	Models    map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
 	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
+	SkillDirs []string                   `yaml:"skill_dirs" doc:"More folders of skills, relative to this file."`
 	Verify    Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`
 	Limits    Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
 	Workspace Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
 
 	// BaseURL, if set, sends Model verbatim to this chat-completions server.
 	BaseURL string `yaml:"-"`
+	// Problems are what [Load] found wrong in Markdown agent files.
+	Problems []agenttypes.Problem `yaml:"-"`
 	// Origins gives "file:line" for each dotted key that a file set.
 	Origins map[string]string `yaml:",origins"`
+
+	env Env // for ~ in paths
 }
 
 // Provider is a model server.
@@ -63,5 +68,7 @@ type Limits struct {
 
 // Workspace says where writing workers work.
 type Workspace struct {
-	Mode string `yaml:"mode" enum:"inplace" doc:"inplace edits the project directly, one writer at a time."`
+	Mode  string   `yaml:"mode" enum:"inplace" doc:"inplace edits the project directly, one writer at a time."`
+	Setup string   `yaml:"setup" doc:"A command that installs dependencies in a writer's private copy of the project."`
+	Copy  []string `yaml:"copy" doc:"Ignored files and folders that such a copy needs, such as node_modules."`
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 // ProjectFile is the name of a project's own configuration.
@@ -37,10 +36,12 @@ type Sources struct {
 	Env Env
 }
 
-// Load lays the user's file, the project's file, src.File and the environment over the
-// defaults, in that order. An error names the file and line, and the accepted values.
+// Load lays Markdown agent files, the user's file, the project's file, src.File and the environment
+// over the defaults, in that order. An error names the file and line, and the accepted values.
 func Load(src Sources) (*Config, error) {
 	c := Default()
+	c.env = src.Env
+	c.importAgents(src)
 	for _, path := range []string{filepath.Join(src.Env.ConfigDir(), "config.yaml"), filepath.Join(src.Dir, ProjectFile)} {
 		source, err := textfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -66,30 +67,4 @@ func Load(src Sources) (*Config, error) {
 		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"
 	}
 	return c, nil
-}
-
-// Merge lays YAML text over c: maps merge, and lists and single values replace.
-// file names the text in errors. After an error, c is partly changed.
-func (c *Config) Merge(file, source string) error {
-	node, err := yamltree.Parse(file, source)
-	if err != nil {
-		return err
-	}
-	if err := yamltree.Decode(file, node, c); err != nil {
-		return err
-	}
-	for _, section := range node.Fields {
-		if section.Key != "agents" {
-			continue
-		}
-		for _, entry := range section.Value.Fields {
-			t := c.Agents[entry.Key]
-			if t.Origins == nil {
-				t.Origins = map[string]string{}
-			}
-			t.Source, t.Origins[""] = file, c.Origins["agents."+entry.Key]
-			c.Agents[entry.Key] = t
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package configs_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -81,4 +82,43 @@ func FuzzMerge(f *testing.F) {
 			t.Errorf("an error without a place: %v", err)
 		}
 	})
+}
+
+func TestProseReadsAsWritten(t *testing.T) {
+	for value, want := range map[string]string{
+		"Use when: tests fail":                "Use when: tests fail",
+		"Fixes bug #12 in C# # a comment":     "Fixes bug #12 in C#",
+		"It's a\ttab":                         "It's a\ttab",
+		"`make` it":                           "`make` it",
+		"Runs on:\n      two lines\n\n":       "Runs on: two lines",
+		"'quoted: #1' # a comment":            "quoted: #1",
+		"|\n      description: keep: #this\n": "description: keep: #this\n",
+	} {
+		c := configs.Default()
+		err := c.Merge("f", "agents:\n  a:\n    description: "+value+"\n    max_turns: 3\n")
+		a := c.Agents["a"]
+		if line := fmt.Sprint("f:", 4+strings.Count(value, "\n")); err != nil || a.Description != want || a.Origins["max_turns"] != line {
+			t.Errorf("%q: %q, then %s, %v", value, a.Description, a.Origins["max_turns"], err)
+		}
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const source = "\n\nagents:\n  code:\n    description: Café\n    prompt_file: prompts\\code.md\n"
+	utf16 := "\xff\xfe"
+	for _, r := range source {
+		utf16 += string([]byte{byte(r), 0})
+	}
+	for name, saved := range map[string]string{
+		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(source, "\n", "\r\n"), "UTF-16": utf16, "Windows-1252": strings.ReplaceAll(source, "é", "\xe9"),
+	} {
+		dir := fixture.Dir(t, fixture.Files{"muster.yaml": saved, "prompts/code.md": "\ufeffBe\r\nbrief."})
+		c, err := configs.Load(configs.Sources{Dir: dir, Env: fixture.Env(t.TempDir())})
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if code := c.Agents["code"]; code.Description != "Café" || code.Prompt != "Be\nbrief." {
+			t.Errorf("%s: %q, %q", name, code.Description, code.Prompt)
+		}
+	}
 }

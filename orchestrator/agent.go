@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
 
@@ -24,6 +25,10 @@ type agent struct {
 	worker   workers.Worker
 	tools    Toolset
 	children map[string]*agent
+
+	skills   atomic.Pointer[skills.Set] // as it last heard of them
+	active   skills.Active
+	personas []string // the active skills that end with the current job
 
 	workspace Workspace
 	slot      Slot        // of the current job
@@ -40,11 +45,14 @@ type agent struct {
 type job struct {
 	prompt, title string
 	todo          string
+	skills        []string
+	reports       []string // of the tasks that it comes after
 	partial       bool     // verify: false
 	on, retries   []string // see Claim
 	onStart       func()
 
 	started                   bool
+	warnings                  []string
 	turns                     int
 	spent                     time.Duration
 	reminders, repairs, fixes int
@@ -56,37 +64,6 @@ func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
 		a.depth = parent.depth + 1
 	}
 	return a
-}
-
-// equip builds the worker. It runs inside the first job, so that a panic in the caller's code costs only that.
-func (a *agent) equip() {
-	seat := Seat{
-		Agent:  a.id,
-		Type:   a.typ,
-		Dir:    func() string { return a.slot.Dir() },
-		Track:  func(path string) error { return a.slot.Track(path) },
-		Notify: func(text string) { a.run.notify(a.id, text) },
-	}
-	tools := a.run.Tools(seat)
-	a.worker = workers.Worker{
-		Model:    a.run.Model(seat),
-		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
-		System:   a.run.SystemPrompt(a.typ),
-		Record:   a.record,
-	}
-	for _, name := range a.typ.Tools {
-		switch name {
-		case todoToolName:
-			a.worker.Tools = append(a.worker.Tools, a.todoTool())
-		case taskToolName:
-			a.worker.Tools = append(a.worker.Tools, taskTool{parent: a, args: workers.NewArgs[taskArgs]()})
-		default:
-			if tool, ok := tools.Tool(name); ok {
-				a.worker.Tools = append(a.worker.Tools, tool)
-			}
-		}
-	}
-	a.tools = tools
 }
 
 func (a *agent) record(e workers.Event) error {
@@ -154,8 +131,12 @@ func (a *agent) work(ctx context.Context, j *job, report *Report) (err error) {
 		if err := a.resume(ctx); err != nil {
 			return err
 		}
-		if err := a.start(j); err != nil {
-			return err
+		if !j.started {
+			if err := a.start(j); err != nil {
+				return err
+			}
+			prompt = a.open(j)
+			report.Warnings = j.warnings
 		}
 		workErr := a.converse(ctx, j, prompt, report)
 		a.rest()
@@ -174,9 +155,6 @@ func (a *agent) work(ctx context.Context, j *job, report *Report) (err error) {
 }
 
 func (a *agent) start(j *job) error {
-	if j.started {
-		return nil
-	}
 	j.started = true
 	if j.onStart != nil {
 		defer j.onStart()
@@ -194,13 +172,7 @@ func (a *agent) start(j *job) error {
 			return err
 		}
 	}
-	if err := a.run.emit(Event{Type: EventAgentStarted, Agent: a.id, Task: info}); err != nil {
-		return err
-	}
-	if a.tools == nil {
-		a.equip()
-	}
-	return nil
+	return a.run.emit(Event{Type: EventAgentStarted, Agent: a.id, Task: info})
 }
 
 // converse runs the worker on what is left of the job's limits, and reminds it of open todos.

@@ -128,7 +128,6 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 func (f *fanOut) prepare(t *task) (obstacle string) {
 	f.parent.viewTodos(func(l *todoList) {
 		todo, _ := l.get(t.todo)
-		var reports []string
 		needed, standIns := l.prerequisites(t.todo)
 		for i, id := range slices.Concat(needed, standIns) {
 			dependency, _ := l.get(id)
@@ -138,11 +137,10 @@ func (f *fanOut) prepare(t *task) (obstacle string) {
 			}
 			for _, agent := range dependency.Agents {
 				if report := f.parent.run.state.Agent(agent).Report; report != nil && report.ok() {
-					reports = append(reports, report.describe(agent, id))
+					t.reports = append(t.reports, report.describe(agent, id))
 				}
 			}
 		}
-		t.prompt = brief(t.prompt, reports)
 		t.on, t.retries = l.heldBy(l.lineage(t.todo)), todo.FailedBy
 	})
 	return obstacle

@@ -24,7 +24,9 @@ type Report struct {
 	Reason string `json:"reason,omitempty"`
 	// Landing is zero for a type that does not write.
 	Landing
-	Summary string `json:"summary"`
+	// Warnings say what the worker had to do without, such as a skill.
+	Warnings []string `json:"warnings,omitempty"`
+	Summary  string   `json:"summary"`
 }
 
 func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }
@@ -63,6 +65,9 @@ func (r *Report) describe(agent, todo string) string {
 	}
 	if r.Note != "" {
 		fmt.Fprintf(&b, "\nnote: %s", r.Note)
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(&b, "\nnote: %s", warning)
 	}
 	if r.Outcome == Rejected {
 		fmt.Fprintf(&b, "\n%s", excerpt(r.Feedback, maxEvidence))

@@ -34,6 +34,10 @@ type Config struct {
 	// Instructions are the project's own, for every agent.
 	Instructions string
 	Skills       *skills.Library
+	// Preload goes to every agent that has the tools for it.
+	Preload []Preload
+	// IndexDir is where the list of agent types is written if it is too long for a prompt.
+	IndexDir string
 	// Notices are told to the user when the run starts.
 	Notices []string
 
@@ -63,6 +67,8 @@ type Seat struct {
 	// Track must be called with a path relative to Dir before a tool writes it, or a change
 	// to an ignored file goes unseen. An error refuses the write.
 	Track func(path string) error
+	// Readable returns the folders and files outside the project that the agent must be able to read.
+	Readable func() []string
 	// Notify tells the user something.
 	Notify func(text string)
 }
@@ -96,6 +102,9 @@ func endsRun(err error) bool {
 type run struct {
 	Config
 	working *semaphore.Weighted
+	task    string
+	wishes  []wish   // the skills that hold for the whole run
+	rosters sync.Map // the list of worker types, by the type that sees it
 
 	mu       sync.Mutex
 	state    State
@@ -110,13 +119,13 @@ func Run(ctx context.Context, cfg Config, task string) Result {
 		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, errTimeLimit)
 		defer cancel()
 	}
-	r := &run{Config: cfg, working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+	r := &run{Config: cfg, task: task, working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
 	var report Report
 	err := r.emit(Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: task}})
 	for _, notice := range cfg.Notices {
 		r.notify("", notice)
 	}
-	if err == nil {
+	if err = cmp.Or(err, r.wishRunSkills(task)); err == nil {
 		report, err = r.newAgent(TopAgent, cfg.Agent, nil).perform(ctx, &job{prompt: task, title: title(task)})
 	}
 	return r.finish(ctx, report, err)

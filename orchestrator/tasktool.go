@@ -17,11 +17,12 @@ import (
 const taskToolName = "task"
 
 type taskArgs struct {
-	Agent  string `json:"agent" jsonschema:"the worker type"`
-	Prompt string `json:"prompt" jsonschema:"the whole brief; the worker sees nothing else"`
-	Todo   string `json:"todo,omitempty" jsonschema:"id of its todo"`
-	Resume string `json:"resume,omitempty" jsonschema:"id of a finished worker, to continue its conversation"`
-	Verify *bool  `json:"verify,omitempty" jsonschema:"false for a step that cannot pass the checks until the todos after it are done"`
+	Agent  string   `json:"agent" jsonschema:"the worker type"`
+	Prompt string   `json:"prompt" jsonschema:"the whole brief; the worker sees nothing else"`
+	Todo   string   `json:"todo,omitempty" jsonschema:"id of its todo"`
+	Skills []string `json:"skills,omitempty" jsonschema:"names of skills for it to start with"`
+	Resume string   `json:"resume,omitempty" jsonschema:"id of a finished worker, to continue its conversation"`
+	Verify *bool    `json:"verify,omitempty" jsonschema:"false for a step that cannot pass the checks until the todos after it are done"`
 }
 
 // taskTool admits the task calls of one reply and runs them as one fan-out.
@@ -81,6 +82,11 @@ func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
 		fault = nil
 	}
 	in.Todo, in.Resume = strings.TrimSpace(in.Todo), strings.TrimSpace(in.Resume)
+	for _, name := range in.Skills {
+		if _, err := Preloadable(t.parent.run.scan(), name); err != nil {
+			return in, new(workers.Faultf("task", "%v.", err))
+		}
+	}
 	return in, fault
 }
 
@@ -92,7 +98,7 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	if _, ok := l.get(in.Todo); !ok && in.Todo != "" {
 		return fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
 	}
-	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, partial: in.Verify != nil && !*in.Verify}, done: done}
+	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, partial: in.Verify != nil && !*in.Verify}, done: done}
 	var err error
 	if in.Resume != "" {
 		err = f.rehire(t, in.Resume)
@@ -122,15 +128,12 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 
 func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 	p, r := f.parent, f.parent.run
-	allowed := r.Types.Delegates(p.typ)
-	i := slices.IndexFunc(allowed, func(t agenttypes.Type) bool { return t.Name == typeName })
-	if i < 0 {
-		i = slices.IndexFunc(allowed, func(t agenttypes.Type) bool { return strings.EqualFold(t.Name, strings.TrimSpace(typeName)) })
-	}
+	typ, _ := r.Types.Get(typeName)
+	allowed := slices.ContainsFunc(r.Types.Delegates(p.typ), func(t agenttypes.Type) bool { return t.Name == typ.Name })
 	switch {
 	case p.depth >= r.Limits.Depth:
 		return fmt.Errorf("workers may be nested only %d deep (limits.depth); do this yourself, or report what is left", r.Limits.Depth)
-	case i < 0:
+	case !allowed:
 		var names []string
 		for _, t := range r.offered(p.typ) {
 			names = append(names, t.Name)
@@ -144,7 +147,7 @@ func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 	// The id depends only on where the call stands, so a replay gives the same one.
 	state := r.state.Agent(p.id)
 	index := slices.IndexFunc(state.lastCalls, func(c workers.Call) bool { return c.ID == call.ID })
-	t.typ, t.id = allowed[i], fmt.Sprintf("%s-%d-%d", allowed[i].Name, state.replies, index+1)
+	t.typ, t.id = typ, fmt.Sprintf("%s-%d-%d", typ.Name, state.replies, index+1)
 	if p.parent != nil {
 		t.id = p.id + "." + t.id
 	}

@@ -88,7 +88,7 @@ func TestDiscovery(t *testing.T) {
 	equal(t, []string{get(t, set, "ML-FIT").Name, get(t, set, "fit").Name, get(t, set, "flat.md").Dir()}, []string{"Fit", "Fit", ""})
 	equal(t, get(t, set, "odd").Manual, true)
 	_, err := set.Get("nestde")
-	fixture.Contains(t, fmt.Sprint(err), "did you mean nested?")
+	fixture.Contains(t, fmt.Sprint(err), `did you mean "nested"?`)
 	fixture.Contains(t, fmt.Sprint(discover(dir, 3).problems), "first 3 folders")
 }
 

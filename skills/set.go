@@ -188,21 +188,11 @@ func (s *Set) Get(name string) (Skill, error) {
 			return s.skills[i], nil
 		}
 	}
-	var names, near []string
+	var names []string
 	for _, skill := range s.skills {
 		names = append(names, skill.Name)
 	}
-	if closest := text.Closest(key, names); closest != "" {
-		near = append(near, closest)
-	} else {
-		for _, skill := range s.Search(key, 3) {
-			near = append(near, skill.Name)
-		}
-	}
-	if len(near) == 0 {
-		return Skill{}, fmt.Errorf("no skill is named %q", name)
-	}
-	return Skill{}, fmt.Errorf("no skill is named %q; did you mean %s?", name, strings.Join(near, " or "))
+	return Skill{}, fmt.Errorf("unknown skill %q; %s", name, text.Choices(key, names))
 }
 
 // Search returns at most n skills that are relevant to query, best first.

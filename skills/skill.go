@@ -76,6 +76,14 @@ func (s Skill) Body(args string) (string, error) {
 	return expand(doc, strings.TrimSpace(args), cmp.Or(s.dir, filepath.Dir(s.Path))), nil
 }
 
+// TakesArguments reports whether the instructions have a place for arguments.
+func (s Skill) TakesArguments() bool {
+	const probe = "\x00"
+	plain, _ := s.Body("")
+	filled, _ := s.Body(probe)
+	return !strings.HasPrefix(filled, plain+"\n") && filled != plain
+}
+
 // Prompt returns [Skill.Body], the folder and its resources inside a <skill-loaded> element.
 func (s Skill) Prompt(args string) (string, error) {
 	body, err := s.Body(args)

@@ -79,7 +79,7 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(a.runCommand())
+	root.AddCommand(a.runCommand(), a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand())
 	return root
 }
 

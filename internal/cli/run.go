@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 // runFlags are the flags that shape a run.
 type runFlags struct {
 	model, baseURL, agent, verify string
+	skills                        []string
 	parallel                      int
 	timeout                       time.Duration
 	yes                           bool
@@ -66,17 +65,22 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
 	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
 	flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
+	flags.StringArrayVar(&f.skills, "skill", nil, "start every agent with this `skill`; may be repeated, and 'NAME ARGS' passes arguments")
 	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "run commands without asking")
-	_ = cmd.RegisterFlagCompletionFunc("agent", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, err := a.loadConfig()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		return slices.Sorted(maps.Keys(config.Agents)), cobra.ShellCompDirectiveNoFileComp
-	})
+	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
+	_ = cmd.RegisterFlagCompletionFunc("skill", a.completeSkills)
+}
+
+func (f runFlags) preloads() []orchestrator.Preload {
+	var preloads []orchestrator.Preload
+	for _, value := range f.skills {
+		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")
+		preloads = append(preloads, orchestrator.Preload{Name: name, Args: strings.TrimSpace(args)})
+	}
+	return preloads
 }
 
 // apply lays the flags that were given over the configuration.
@@ -131,7 +135,7 @@ func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task 
 	progress := ui.NewProgress(a.Stderr)
 	log := a.logger(progress)
 	m, err := muster.New(muster.Options{
-		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent,
+		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
 		Approve:  a.approver(f.yes, progress),
 		Progress: a.Stderr,
 		Log:      log,

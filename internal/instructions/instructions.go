@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/textfile"
@@ -34,6 +35,39 @@ func Load(dir string) (string, []string) {
 		parts = append(parts, l.folder(folder)...)
 	}
 	return l.join(parts), l.notices
+}
+
+// Nested hands out the instructions of a project's subfolders, each once.
+// The zero value is ready, and is safe for concurrent use.
+type Nested struct {
+	mu      sync.Mutex
+	visited map[string]bool
+}
+
+// Enter returns the instructions that apply to rel, a file or folder below root, and that
+// were not handed out before. Those of root itself are left to [Load].
+func (n *Nested) Enter(root, rel string) (string, []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.visited == nil {
+		n.visited = map[string]bool{}
+	}
+	l := loader{top: root}
+	var parts []string
+	folder := ""
+	for name := range strings.SplitSeq(filepath.ToSlash(rel), "/") {
+		if folder = filepath.Join(folder, name); n.visited[folder] || folder == "." {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(root, folder)); err != nil || !info.IsDir() {
+			break
+		}
+		n.visited[folder], l.seen = true, map[string]bool{}
+		if own := l.join(l.folder(filepath.Join(root, folder))); own != "" {
+			parts = append(parts, fmt.Sprintf("# Instructions for the folder %s\n%s", filepath.ToSlash(folder), own))
+		}
+	}
+	return strings.Join(parts, "\n\n"), l.notices
 }
 
 // Ancestors returns dir and the folders above it, nearest first, as far as the top of its

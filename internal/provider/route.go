@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/internal/provider/openai"
 )
 
@@ -18,6 +19,15 @@ To keep the choice, set MUSTER_MODEL, or model: in muster.yaml`
 
 // verbatim reports whether --base-url takes the name, whatever its prefix.
 func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && name == p.Config.Model }
+
+// Knows reports whether the configuration accounts for the named model, and it can be reached.
+func (p *Pool) Knows(name string) bool {
+	prefix, _, _ := strings.Cut(name, "/")
+	_, listed := p.Config.Models[name]
+	_, provided := p.Config.Providers[prefix]
+	_, err := p.route(name)
+	return p.Supplied[name] != nil || name == p.Config.Model || listed && local.Is(name) || (listed || provided) && err == nil
+}
 
 // route finds the server that a model name stands for.
 func (p *Pool) route(name string) (openai.Config, error) {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -97,12 +98,17 @@ func (v *view) inProject(name string) (place, error) {
 		return place{}, faultf(faultOutside,
 			"%s is outside the project. Give a path relative to the project root, such as src/main.go.", v.hideRoot(name))
 	}
-	return v.project.resolve(rel, rel)
+	p, err := v.project.resolve(rel, rel)
+	v.touched = cmp.Or(v.touched, p.rel)
+	return p, err
 }
 
 // readOnlyAround returns the innermost read-only path that is or holds abs, or "".
 func (v *view) readOnlyAround(abs string) (top string) {
-	for _, dir := range v.config.ReadOnly {
+	if v.config.ReadOnly == nil {
+		return ""
+	}
+	for _, dir := range v.config.ReadOnly() {
 		if _, ok := under(dir, abs); ok && filepath.IsAbs(dir) && len(dir) > len(top) {
 			top = dir
 		}

@@ -68,7 +68,9 @@ func TestProjectPathsAndReadOnlyPlaces(t *testing.T) {
 	a.create(project, files{"a": "user", "private": "user", "skills/tracked": "user", "skills/ignored": "user"})
 	a.create(home, files{"skills/s/SKILL.md": "skill", "index": "index", "other": "no"})
 	a.config.Project = project
-	a.config.ReadOnly = []string{project + "/skills", home + "/skills", home + "/index", home + "/later"}
+	a.config.ReadOnly = func() []string {
+		return []string{project + "/skills", home + "/skills", home + "/index", home + "/later"}
+	}
 	for name, want := range map[string]string{
 		"a": "slot", a.path("a"): "slot", project + "/a": "slot", project + "/skills/tracked": "slot",
 		project + "/skills/ignored": "user", "skills/ignored": "user", home + "/skills/s/SKILL.md": "skill", home + "/index": "index",

@@ -29,9 +29,9 @@ type Config struct {
 	// Project is the user's own path to the project. An absolute path under it,
 	// or under Root, means the same file under Root.
 	Project string
-	// ReadOnly lists absolute folders and files that read, glob and grep may also reach.
+	// ReadOnly, if set, lists absolute folders and files that read, glob and grep may also reach.
 	// They need not exist. One inside Project serves only the paths that Root lacks.
-	ReadOnly []string
+	ReadOnly func() []string
 	// SpillDir is where bash saves long output. It belongs in ReadOnly.
 	SpillDir string
 	// Env is the environment of commands; nil means this process's.
@@ -41,6 +41,9 @@ type Config struct {
 	BeforeWrite func(rel string) error
 	// Approve is called before bash runs a command. An error refuses the call with its text.
 	Approve func(ctx context.Context, command string) error
+	// Touched is called after a call that names a path in the project, with that slash path
+	// from the root. What it returns is added to the result.
+	Touched func(rel string) string
 }
 
 // Set is the tools of one agent, with what that agent has read and the processes it has
@@ -128,7 +131,12 @@ func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error
 		return workers.Result{}, ctx.Err()
 	}
 	if f, ok := errors.AsType[*fault](err); ok {
-		return workers.Faultf(f.kind, "%s", f.text), nil
+		result, err = workers.Faultf(f.kind, "%s", f.text), nil
+	}
+	if err == nil && v.touched != "" && v.config.Touched != nil {
+		if more := v.config.Touched(v.touched); more != "" {
+			result.Text += "\n\n" + more
+		}
 	}
 	return result, err
 }

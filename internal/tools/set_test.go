@@ -175,7 +175,7 @@ func TestErrorsThatEndTheWorker(t *testing.T) {
 func TestBash(t *testing.T) {
 	a := newAgent(t, files{"a.txt": "hello\n"})
 	a.config.SpillDir = filepath.Join(t.TempDir(), "output")
-	a.config.ReadOnly = []string{a.config.SpillDir}
+	a.config.ReadOnly = func() []string { return []string{a.config.SpillDir} }
 	a.gives("bash", args{"command": "cat a.txt; pwd"}, "hello\n"+a.root)
 	a.gives("bash", args{"command": "sleep 1000 &"}, "[No output.]")
 	a.must(a.Close())

@@ -18,6 +18,8 @@ type view struct {
 	opened  []*area
 	// rootPaths are the absolute paths of the project's root, longest first.
 	rootPaths []string
+	// touched is the place in the project that the call named, if any.
+	touched string
 }
 
 // An area is a folder that the tools may reach.

@@ -48,6 +48,16 @@ type Node struct {
 	size, depth int
 }
 
+// Get returns the value of a Map's key, or nil if it is absent or null.
+func (n *Node) Get(key string) *Node {
+	for _, f := range n.Fields {
+		if f.Key == key && f.Value.Kind != Null {
+			return f.Value
+		}
+	}
+	return nil
+}
+
 // Field is one entry of a Map.
 type Field struct {
 	Key   string

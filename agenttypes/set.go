@@ -1,0 +1,65 @@
+package agenttypes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// Set is a group of resolved types. It never changes, and is safe for concurrent use.
+type Set struct {
+	types map[string]Type
+	names []string
+}
+
+// Get returns the type with the given name or, failing that, with that name or alias in any case.
+// The error lists the names.
+func (s *Set) Get(name string) (Type, error) {
+	if t, ok := s.types[name]; ok {
+		return t, nil
+	}
+	matches := func(other string) bool { return strings.EqualFold(other, strings.TrimSpace(name)) }
+	for _, match := range []func(string) bool{matches, func(n string) bool { return slices.ContainsFunc(s.types[n].Aliases, matches) }} {
+		if i := slices.IndexFunc(s.names, match); i >= 0 {
+			return s.types[s.names[i]], nil
+		}
+	}
+	return Type{}, fmt.Errorf("unknown agent type %q; %s", name, text.Choices(name, s.names))
+}
+
+// All returns the types in order of name.
+func (s *Set) All() []Type { return s.Delegates(Type{Delegates: []string{"*"}}) }
+
+// Delegates returns the types that t may dispatch, in order of name.
+func (s *Set) Delegates(t Type) []Type {
+	var types []Type
+	all := slices.Contains(t.Delegates, "*")
+	for _, name := range s.names {
+		if all || slices.Contains(t.Delegates, name) {
+			types = append(types, s.types[name])
+		}
+	}
+	return types
+}
+
+// Reachable returns top and every type that it can dispatch within depth levels.
+func (s *Set) Reachable(top Type, depth int) []Type {
+	found, seen := []Type{top}, map[string]bool{top.Name: true}
+	for level := found; depth > 0 && len(level) > 0; depth-- {
+		before := len(found)
+		for _, t := range level {
+			if !t.Has("task") {
+				continue
+			}
+			for _, d := range s.Delegates(t) {
+				if !seen[d.Name] {
+					seen[d.Name], found = true, append(found, d)
+				}
+			}
+		}
+		level = found[before:]
+	}
+	return found
+}

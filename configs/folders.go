@@ -1,0 +1,57 @@
+package configs
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/instructions"
+)
+
+// nearestFirst joins each name to the project's folder, the folders above it in its repository, and the home folder.
+func nearestFirst(dir string, env Env, names ...string) []string {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	var folders []string
+	for _, base := range append(instructions.Ancestors(dir), env.Home()) {
+		for _, name := range names {
+			if folder := filepath.Join(base, name); !slices.Contains(folders, folder) {
+				folders = append(folders, folder)
+			}
+		}
+	}
+	return folders
+}
+
+// SkillFolders returns the folders that may hold skills for the project in dir, nearest first.
+func (c *Config) SkillFolders(dir string, env Env) []string {
+	return append(nearestFirst(dir, env, "skills", ".agents/skills", ".claude/skills"), c.SkillDirs...)
+}
+
+// importAgents adds the Markdown agent files. muster's own tune a built-in type of their
+// name; those of other tools replace it, as they do there.
+func (c *Config) importAgents(src Sources) {
+	const native = ".agents/agents"
+	paths := nearestFirst(src.Dir, src.Env, native, ".claude/agents", ".opencode/agents", ".opencode/agent", ".github/agents")
+	opencode := filepath.Join(filepath.Dir(src.Env.ConfigDir()), "opencode")
+	paths = append(paths, filepath.Join(opencode, "agents"), filepath.Join(opencode, "agent"), filepath.Join(src.Env.Home(), ".copilot/agents"))
+	folders := make([]agenttypes.Folder, len(paths))
+	for i, path := range paths {
+		folders[i] = agenttypes.Folder{Path: path, Native: filepath.Base(filepath.Dir(path)) == filepath.Dir(native)}
+	}
+
+	var imported map[string]agenttypes.Type
+	imported, c.Problems = agenttypes.Import(folders)
+	for name, t := range imported {
+		isNative := slices.ContainsFunc(folders, func(f agenttypes.Folder) bool {
+			rel, err := filepath.Rel(f.Path, t.Source)
+			return f.Native && err == nil && filepath.IsLocal(rel)
+		})
+		if builtin, ok := c.Agents[name]; ok && (t.Extends == name || t.Extends == "" && isNative) {
+			t.Extends = ""
+			t = t.Over(builtin)
+		}
+		c.Agents[name] = t
+	}
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamltree"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	var f runFlags
+	show := &cobra.Command{
+		Use: "show", Short: "Show the settings and where each came from, without keys", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.showConfig(cmd, f) },
+	}
+	a.addRunFlags(show, &f)
+	return group("config", "Show the settings, or their JSON Schema", show, &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of muster.yaml, for editors", Args: cobra.NoArgs,
+		Example: "  muster config schema > muster.schema.json",
+		RunE:    func(*cobra.Command, []string) error { _, err := a.Stdout.Write(configs.Schema()); return err },
+	})
+}
+
+// setting is one value and where it came from.
+type setting struct {
+	Key    string `json:"key"`
+	Value  any    `json:"value"`
+	Source string `json:"source"`
+}
+
+func describeSettings(values []yamltree.Setting, origins map[string]string) []setting {
+	settings := make([]setting, len(values))
+	for i, v := range values {
+		settings[i] = setting{v.Key, v.Value, cmp.Or(origins[v.Key], "default")}
+		if strings.HasPrefix(settings[i].Source, "builtin:") {
+			settings[i].Source = "builtin"
+		}
+	}
+	return settings
+}
+
+func (a *app) printSettings(settings []setting) {
+	const maxValue = 70
+	rows := [][]string{{"KEY", "VALUE", "FROM"}}
+	for _, s := range settings {
+		value := fmt.Sprint(s.Value)
+		if list, ok := s.Value.([]string); ok {
+			value = "[" + strings.Join(list, ", ") + "]"
+		} else if s.Key == "prompt" || s.Key == "description" {
+			value = text.Clip(value, maxValue)
+		}
+		rows = append(rows, []string{s.Key, value, s.Source})
+	}
+	a.printTable(rows)
+}
+
+func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
+	config, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	if err := f.apply(cmd, config); err != nil {
+		return err
+	}
+	var settings []setting
+	for _, s := range describeSettings(yamltree.Flatten(config), config.Origins) {
+		switch {
+		case strings.HasPrefix(s.Key, "agents.") && (!strings.Contains(s.Source, ":") || strings.HasSuffix(s.Key, ".prompt")):
+			continue // muster agents show has them
+		case strings.HasSuffix(s.Key, ".base_url"):
+			s.Value = withoutSecrets(s.Value.(string))
+		case strings.HasSuffix(s.Key, ".key_env"):
+			s.Value = a.keyState(s.Value.(string))
+		}
+		settings = append(settings, s)
+	}
+	if address := a.Env.Get("OPENAI_BASE_URL"); address != "" {
+		settings = append(settings, setting{"OPENAI_BASE_URL", withoutSecrets(address), "environment"})
+	}
+	if a.Env.Get("OPENAI_API_KEY") != "" {
+		settings = append(settings, setting{"OPENAI_API_KEY", hidden, "environment"})
+	}
+	if a.wantsJSON() {
+		a.printJSON(settings)
+	} else {
+		a.printSettings(settings)
+	}
+	return nil
+}
+
+const hidden = "(hidden)"
+
+// keyState says whether a key is there. A key pasted in place of its variable's name is not repeated.
+func (a *app) keyState(variable string) string {
+	switch {
+	case a.Env.Get(variable) != "":
+		return variable + " (set)"
+	case variable != strings.ToUpper(variable):
+		return hidden
+	}
+	return variable + " (not set)"
+}
+
+// withoutSecrets drops the parts of a URL in which people put keys.
+func withoutSecrets(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return hidden
+	}
+	if u.User != nil {
+		u.User = url.User("hidden")
+	}
+	if u.RawQuery != "" {
+		u.RawQuery = "hidden"
+	}
+	return u.String()
+}

@@ -1,0 +1,76 @@
+package orchestrator
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/workers"
+)
+
+// open readies the agent for a job, and returns the job's first message. Skills join the system
+// prompt if the conversation is new, and the message if it is not, so that history only grows.
+func (a *agent) open(j *job) string {
+	set := a.run.scan()
+	before := a.skills.Swap(set)
+	news := a.updateSkills(set, j)
+	if a.tools == nil {
+		for _, warning := range a.typ.Warnings {
+			a.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
+		}
+		a.equip()
+		a.worker.System = strings.Join(append([]string{a.run.systemPrompt(a.typ, set)}, news...), "\n\n")
+		return brief(j.prompt, j.reports)
+	}
+	if changes := catalogNews(before, set); changes != "" && a.typ.SkillMode != agenttypes.SkillsOff {
+		news = append(news, changes)
+	}
+	return strings.Join(append([]string{brief(j.prompt, j.reports)}, news...), "\n\n")
+}
+
+// equip builds the worker. It runs inside the first job, so that a panic in the caller's code costs only that.
+func (a *agent) equip() {
+	seat := Seat{
+		Agent:    a.id,
+		Type:     a.typ,
+		Dir:      func() string { return a.slot.Dir() },
+		Track:    func(path string) error { return a.slot.Track(path) },
+		Readable: func() []string { return slices.Concat(a.skills.Load().Roots(), []string{a.run.IndexDir}) },
+		Notify:   func(text string) { a.run.notify(a.id, text) },
+	}
+	tools := a.run.Tools(seat)
+	a.worker = workers.Worker{
+		Model:    a.run.Model(seat),
+		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
+		Record:   a.record,
+	}
+	for _, name := range a.typ.ToolNames() {
+		switch name {
+		case todoToolName:
+			a.worker.Tools = append(a.worker.Tools, a.todoTool())
+		case taskToolName:
+			a.worker.Tools = append(a.worker.Tools, taskTool{parent: a, args: workers.NewArgs[taskArgs]()})
+		default:
+			if tool, ok := tools.Tool(name); ok {
+				a.worker.Tools = append(a.worker.Tools, tool)
+			}
+		}
+	}
+	if a.typ.SkillMode == agenttypes.SkillsByTool {
+		a.worker.Tools = append(a.worker.Tools, a.skillTool())
+	}
+	a.tools = tools
+}
+
+// Preview returns the system prompt and tools with which an agent of type t would start,
+// for a task that triggers no skill. It uses neither the workspace nor the journal.
+func Preview(cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
+	cfg.Journal, cfg.Observe = nil, nil
+	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
+	a.open(new(job))
+	for _, tool := range a.worker.Tools {
+		tools = append(tools, tool.Spec())
+	}
+	return a.worker.System, tools
+}

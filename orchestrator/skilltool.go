@@ -1,0 +1,84 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/skills"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxResource is as much as one read returns.
+	maxResource = 30_000
+	// maxSuggested is how many skills answer a name that is none.
+	maxSuggested = 5
+)
+
+type skillArgs struct {
+	Name string `json:"name"`
+}
+
+func (a *agent) skillTool() workers.Tool {
+	spec := workers.ToolSpec{
+		Name:        "skill",
+		Description: "Load a skill's instructions by its name, or one of its files by name/path.",
+		Order:       workers.First,
+	}
+	return workers.NewTool(spec, func(_ context.Context, in skillArgs) (workers.Result, error) {
+		return a.loadSkill(strings.TrimSpace(in.Name)), nil
+	})
+}
+
+func (a *agent) loadSkill(name string) workers.Result {
+	set := a.run.scan()
+	a.skills.Store(set)
+	skill, err := set.Get(name)
+	var resource string
+	if owner, rest, ok := strings.Cut(name, "/"); err != nil && ok {
+		if skill, err = set.Get(owner); !strings.EqualFold(rest, "SKILL.md") {
+			resource = rest
+		}
+	}
+	if err != nil {
+		return unknownSkill(set, name, err)
+	}
+	if _, err := Preloadable(set, skill.Name); err != nil && !a.active.Has(skill.Name) {
+		return workers.Faultf("skill", "%v.", err)
+	}
+	if resource != "" {
+		content, err := skill.Resource(resource)
+		if err != nil {
+			return workers.Faultf("skill", "%v. Its files: %s.", err, strings.Join(skill.Resources(), ", "))
+		}
+		return workers.Result{Text: excerpt(content, maxResource)}
+	}
+	prompt, err := a.active.Activate(skill, "", a.typ.Tools)
+	switch {
+	case errors.Is(err, skills.ErrActive):
+		a.personas = slices.DeleteFunc(a.personas, func(name string) bool { return name == skill.Name }) // asked for, it stays
+		return workers.Result{Text: fmt.Sprintf("The skill %s is already loaded. Follow its instructions above.", skill.Name)}
+	case err != nil:
+		return workers.Faultf("skill", "%v.", err)
+	}
+	return workers.Result{Text: prompt}
+}
+
+// unknownSkill treats the name as a search, so that an agent without grep can reach every skill.
+func unknownSkill(set *skills.Set, name string, err error) workers.Result {
+	var lines []string
+	for _, s := range set.Search(name, maxSuggested) {
+		if !s.Manual {
+			lines = append(lines, catalog.Line(catalog.Entry{Name: s.Name, Description: s.Description}))
+		}
+	}
+	if len(lines) == 0 {
+		return workers.Faultf("skill", "%v.", err)
+	}
+	return workers.Faultf("skill", "there is no skill %q. The nearest:\n%s", text.Clip(name, 100), strings.Join(lines, "\n"))
+}

@@ -1,0 +1,122 @@
+package muster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/instructions"
+	"github.com/muster/muster/internal/provider"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/skills"
+	"github.com/muster/muster/workers"
+)
+
+// maxSkipped is how many unreadable files a run names; the check commands name them all.
+const maxSkipped = 5
+
+// Project is a folder with its agent types and skills resolved. Unlike a [Muster], it needs no model.
+type Project struct {
+	opts   Options
+	types  *agenttypes.Set
+	skills *skills.Library
+	models *provider.Pool
+}
+
+// Open reads and checks a project's configuration, agent types and skills.
+func Open(opts Options) (*Project, error) {
+	var err error
+	if opts.Dir, err = projectDir(opts.Dir); err != nil {
+		return nil, err
+	}
+	if opts.Config == nil {
+		if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
+			return nil, err
+		}
+	}
+	for _, dir := range opts.Config.SkillDirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("%s: skill_dirs names %s, which is not a folder", opts.Config.Origins["skill_dirs"], dir)
+		}
+	}
+	p := &Project{
+		opts:   opts,
+		skills: skills.Open(skills.Options{Dirs: opts.Config.SkillFolders(opts.Dir, opts.Env), CacheDir: opts.Env.CacheDir()}),
+		models: &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log},
+	}
+	set := p.skills.Scan()
+	p.types, err = agenttypes.Resolve(opts.Config.Agents, agenttypes.Known{
+		Tools: slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(opts.Tools))),
+		Skill: func(name string) error { _, err := orchestrator.Preloadable(set, name); return err },
+		Model: p.models.Knows,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func projectDir(dir string) (string, error) {
+	path, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder; name the project's folder", path)
+	}
+	return path, nil
+}
+
+// Types returns the project's agent types.
+func (p *Project) Types() *agenttypes.Set { return p.types }
+
+// Skills returns the project's skills as they are on disk now.
+func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
+
+// Preview returns the system prompt and tools with which an agent of type t starts.
+func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.ToolSpec) {
+	return orchestrator.Preview(p.runConfig(""), t)
+}
+
+func (p *Project) modelName(t agenttypes.Type) string { return cmp.Or(t.Model, p.opts.Config.Model) }
+
+// runConfig is the part of a run that comes from the project.
+func (p *Project) runConfig(spillDir string) orchestrator.Config {
+	limits := p.opts.Config.Limits
+	cfg := orchestrator.Config{
+		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
+		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Get(p.modelName(s.Type)) },
+		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, spillDir) },
+		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Time: limits.Time},
+		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
+		Observe:  p.opts.Observe,
+	}
+	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir)
+	cfg.Notices = append(cfg.Notices, p.Skipped()...)
+	return cfg
+}
+
+// Skipped says which agent and skill files could not be read, in a few lines at most.
+func (p *Project) Skipped() []string {
+	var notices []string
+	for _, problem := range p.opts.Config.Problems {
+		if problem.Skipped {
+			notices = append(notices, fmt.Sprintf("skipped %s: %s", problem.Path, problem.Message))
+		}
+	}
+	for _, problem := range p.Skills().Problems() {
+		if problem.Kind == skills.Skipped {
+			notices = append(notices, fmt.Sprintf("skipped %s: %s", problem.Path, problem.Message))
+		}
+	}
+	if rest := len(notices) - maxSkipped; rest > 0 {
+		notices = append(notices[:maxSkipped], fmt.Sprintf("skipped %s; see muster agents check and muster skills check", text.Count(rest, "more file")))
+	}
+	return notices
+}
