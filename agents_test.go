@@ -39,8 +39,33 @@ func TestNestedInstructionsArriveOnFirstTouch(t *testing.T) {
 	}).run(t)
 	requests := tr.server.Requests()
 	fixture.Lacks(t, string(requests[1].Body), "RULE")
-	fixture.Contains(t, requests[2].Results()[0], "folder web\nWEB RULE", "folder web/ui\nUI RULE")
+	fixture.Contains(t, requests[2].Results()[0], "folder web (", "WEB RULE", "folder web/ui (", "UI RULE")
 	fixture.Lacks(t, requests[3].Results()[0], "RULE")
 	fixture.Contains(t, requests[3].Results()[1], "DB RULE")
 	fixture.Lacks(t, tr.heard("GO"), "TOP")
+}
+
+func TestAFileNeverGainsToolsByBeingHardToRead(t *testing.T) {
+	for name, front := range map[string]string{
+		"a": "tools: All tools except Bash, Write", "b": "tools: Read, Grep, not Bash", "c": "disallowedTools: Write; Edit; Bash",
+		"d": "disallowedTools: Wirte, Edit", "e": "deny: [echo *]", "f": "toosl: Read", "g": "disalowedTools: Write, Edit", "explore": "model: haiku",
+	} {
+		dir := fixture.Dir(t, fixture.Files{".claude/agents/" + name + ".md": "<!-- licence -->\n---\ndescription: x\n" + front + "\n---\nprompt"})
+		project, err := muster.Open(muster.Options{Dir: dir, Env: fixture.Env(t.TempDir())})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if typ, err := project.Types().Get(name); err != nil || typ.Writer() || typ.Has("bash") || len(typ.Warnings) == 0 {
+			t.Errorf("%s: tools %q, warnings %q, %v", front, typ.Tools, typ.Warnings, err)
+		}
+	}
+}
+
+func TestABrokenFileStopsNoRunAndIsNamed(t *testing.T) {
+	tr := (&trial{
+		yaml:  "agents: {x: {max_turns: 3}, planner: {skills: [y]}}",
+		files: fixture.Files{".claude/agents/x.md": "---\nname: x\n", "skills/y/SKILL.md": "---\nname: y\n", "skills/z.md": "name: z\ndescription: z\n---\nbody"},
+		parts: s.Parts{"GO": says("ok")},
+	}).run(t).want("done none [] []")
+	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "x.md: the front matter", "y/SKILL.md: the front matter", "z.md: the front matter")
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
@@ -51,15 +52,37 @@ func Open(opts Options) (*Project, error) {
 		models: &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log},
 	}
 	set := p.skills.Scan()
-	p.types, err = agenttypes.Resolve(opts.Config.Agents, agenttypes.Known{
+	definitions := maps.Clone(opts.Config.Agents)
+	// What tunes or preloads a broken file goes with it, rather than stop the run.
+	for _, problem := range opts.Config.Problems {
+		if t := definitions[stem(problem.Path)]; problem.Skipped && t.Prompt == "" && t.Extends == "" {
+			delete(definitions, stem(problem.Path))
+		}
+	}
+	preloadable := func(name string) error {
+		_, err := orchestrator.Preloadable(set, name)
+		if slices.ContainsFunc(set.Problems(), func(p skills.Problem) bool { return p.Kind == skills.Skipped && stem(p.Path) == name }) {
+			return nil
+		}
+		return err
+	}
+	p.types, err = agenttypes.Resolve(definitions, agenttypes.Known{
 		Tools: slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(opts.Tools))),
-		Skill: func(name string) error { _, err := orchestrator.Preloadable(set, name); return err },
+		Skill: preloadable,
 		Model: p.models.Knows,
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n"))
 	}
 	return p, nil
+}
+
+// stem returns the name that an agent or skill file has if it does not give one.
+func stem(path string) string {
+	if strings.EqualFold(filepath.Base(path), "SKILL.md") {
+		path = filepath.Dir(path)
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".md"), ".agent")
 }
 
 func projectDir(dir string) (string, error) {

@@ -131,7 +131,7 @@ func TestAPersonaEndsWithItsMessage(t *testing.T) {
 
 func TestSkillsChangeDuringARun(t *testing.T) {
 	parts := s.Parts{
-		"GO": {s.Use(s.Task("explore", "A")), s.Use(s.Task("explore", "B", "skills", []string{"old"}), s.Task("explore", "more", "resume", "explore-1-1")), s.Say("ok")},
+		"GO": {s.Use(s.Task("explore", "A", "skills", []string{"old"})), s.Use(s.Task("explore", "B", "skills", []string{"old"}), s.Task("explore", "more", "resume", "explore-1-1", "skills", []string{"old"})), s.Say("ok")},
 		"A":  says("1", "2"), "B": says("b"),
 	}
 	tr := &trial{files: fixture.Files{"skills/old.md": skill("old", "")}}
@@ -143,7 +143,7 @@ func TestSkillsChangeDuringARun(t *testing.T) {
 	}
 	tr.run(t)
 	fixture.Contains(t, tr.server.Of("B")[0].System(), "About new.", "EDITED")
-	fixture.Contains(t, tr.server.Of("A")[1].Last().Text, "About new.")
+	fixture.Contains(t, tr.server.Of("A")[1].Last().Text, "About new.", "EDITED")
 	fixture.Lacks(t, tr.server.Of("A")[1].System(), "About new.")
 }
 
@@ -171,4 +171,19 @@ func TestLargeCollectionsStayInBudgetAndInReach(t *testing.T) {
 	if len(system) > 15000 || tr.server.Of("A")[0].System() != tr.server.Of("B")[0].System() {
 		t.Errorf("the planner's prompt has %d bytes, or siblings' differ", len(system))
 	}
+}
+
+func TestPlaceholdersOnEveryRoute(t *testing.T) {
+	tr := (&trial{
+		yaml:  "agents: {plan: {skill_mode: tool}}",
+		files: fixture.Files{"skills/fix/SKILL.md": skill("fix", "triggers: [mend]") + "Run ${CLAUDE_SKILL_DIR}/x on [$ARGUMENTS]"},
+		parts: s.Parts{
+			"GO": {s.Use(s.Task("explore", "A mend"), s.Task("plan", "B"), s.Task("explore", "C")), s.Say("ok")},
+			"A":  says("a"), "B": {s.Use(load("fix")), s.Say("b")}, "C": {s.Use(s.Read("skills/fix/SKILL.md")), s.Say("c")},
+		},
+	}).run(t)
+	dir := tr.dir + "/skills/fix"
+	fixture.Contains(t, tr.server.Of("A")[0].System(), dir+"/x on [A mend]")
+	fixture.Contains(t, tr.heard("B"), dir+"/x on [B]")
+	fixture.Contains(t, tr.heard("C"), "${CLAUDE_SKILL_DIR} for "+dir)
 }

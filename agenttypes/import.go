@@ -16,14 +16,14 @@ import (
 // Problem is something that [Import] found wrong with a file or folder.
 type Problem struct {
 	Path, Message string
-	// Skipped says that an agent was not loaded because of it.
+	// Skipped says that an agent could not be loaded.
 	Skipped bool
 }
 
 // Folder is a place where Markdown agents may lie.
 type Folder struct {
 	Path string
-	// Native marks muster's own folder, whose files tune the built-in types of the same name.
+	// Native marks muster's own folder, in which unknown keys are slips, and planner.md tunes the planner.
 	Native bool
 }
 
@@ -49,7 +49,7 @@ func Import(folders []Folder) (map[string]Type, []Problem) {
 		separateNames(files)
 		for _, f := range files {
 			if nearer, taken := types[f.name]; taken && f.problem == nil {
-				f.skip("the agent type %q is shadowed by %s", f.name, nearer.Source)
+				f.problem = &Problem{Path: f.path, Message: fmt.Sprintf("the agent type %q is shadowed by %s", f.name, nearer.Source)}
 			}
 			if f.problem != nil {
 				problems = append(problems, *f.problem)
@@ -90,6 +90,8 @@ func (f *agentFile) chooseName() {
 	if f.name == "planner" && !f.native {
 		f.name = "planner-imported"
 		f.warn("planner is the agent that leads a run, so this one is named %s; to tune the planner, put the file in .agents/agents", f.name)
+	} else if isBuiltinName(f.name) && !f.native {
+		f.warn("it changes the built-in type %s; rename it if that is not meant", f.name)
 	}
 }
 

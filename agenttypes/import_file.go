@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/frontmatter"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/yamltree"
 )
@@ -73,6 +74,11 @@ func (f *agentFile) read(source string) {
 	}
 	f.t = Type{Lenient: true, Source: f.path, Origins: map[string]string{"": f.place(1)}, Warnings: slices.Clone(f.doc.Warnings)}
 	f.chooseName()
+	for _, key := range f.doc.Keys() {
+		if f.native && !slices.Contains(agentKeys, key) && text.Closest(key, agentKeys) != "" {
+			f.warn("line %d: ignored %s; did you mean %s?", f.doc.Line(key), key, text.Closest(key, agentKeys))
+		}
+	}
 	f.readSettings()
 	f.readLists()
 	f.readTexts(source)
@@ -80,7 +86,7 @@ func (f *agentFile) read(source string) {
 }
 
 // inherits reports whether the keys that the file leaves out come from another type.
-func (f *agentFile) inherits() bool { return f.t.Extends != "" || f.native && isBuiltinName(f.name) }
+func (f *agentFile) inherits() bool { return f.t.Extends != "" || isBuiltinName(f.name) }
 
 func (f *agentFile) place(line int) string { return f.path + ":" + strconv.Itoa(max(line, 1)) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamltree"
 )
 
@@ -25,6 +26,9 @@ func (f *agentFile) swallowedLimit(source string) string {
 	limits := slices.Concat(listKeys, disallowKeys, permissionKeys)
 	keyAt := map[int]string{}
 	for _, key := range f.doc.Keys() {
+		if !slices.Contains(agentKeys, key) && !slices.ContainsFunc(listKeys, f.doc.Has) && misspelt(key, limits) {
+			return fmt.Sprintf("the key %s on line %d seems to be a misspelt limit on its tools", key, f.doc.Line(key))
+		}
 		if line := f.doc.Line(key); keyAt[line] == "" || slices.Contains(limits, key) {
 			keyAt[line] = key
 		}
@@ -53,6 +57,12 @@ func (f *agentFile) swallowedLimit(source string) string {
 		return "a --- line seems to have cut a limit on its tools off the front matter"
 	}
 	return ""
+}
+
+// misspelt reports whether word is a slip of the keyboard for one of options.
+func misspelt(word string, options []string) bool {
+	near := text.Closest(word, options)
+	return near != "" && max(len(near), len(word))-min(len(near), len(word)) <= 1
 }
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }

@@ -144,8 +144,8 @@ func TestImportNames(t *testing.T) {
 		t.Errorf("x is %+v", x)
 	}
 	skipped, others := importReport(problems)
-	fixture.Contains(t, skipped, `x.md: the agent type "x" is shadowed by `+near, "off.md: it says disable", "open.md: ", "7: it lies deeper")
-	fixture.Contains(t, others, "README.md: not an agent", "Planner.md: planner is", "so this one is named b\n")
+	fixture.Contains(t, skipped, "off.md: it says disable", "open.md: ", "7: it lies deeper")
+	fixture.Contains(t, others, `x.md: the agent type "x" is shadowed by `+near, "README.md: not an agent", "Planner.md: planner is", "so this one is named b\n")
 }
 
 func TestImportLinksAndPipes(t *testing.T) {

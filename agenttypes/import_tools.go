@@ -19,6 +19,7 @@ var (
 
 	readingTools = []string{"read", "glob", "grep"}
 	usualTools   = []string{"read", "write", "edit", "glob", "grep", "bash"}
+	negation     = regexp.MustCompile(`^(?i:except|excluding|without|not?|but|-)$`)
 	// copilotTool matches names that no other dialect has.
 	copilotTool = regexp.MustCompile(`/|^(?:search|execute|codebase|editFiles|runCommands|web)$`)
 )
@@ -111,6 +112,9 @@ func (g *grant) readList(key string) {
 		g.unreadable(key)
 	}
 	names := g.doc.Tools(key)
+	if slices.ContainsFunc(names, negation.MatchString) {
+		g.unreadable(key) // read as a list, it would grant what it means to withhold
+	}
 	copilot := g.copilot || slices.ContainsFunc([]string{"target", "handoffs", "mcp-servers"}, g.doc.Has) ||
 		slices.ContainsFunc(names, func(name string) bool { return copilotTool.MatchString(toolName(name)) })
 	for _, name := range names {
@@ -221,6 +225,8 @@ func (g *grant) disallow(name, key string) {
 	case hasPattern && tools == nil && toolname.Map(tool) != nil:
 		g.warn("muster cannot enforce %s(%s, so %s is not granted at all", tool, pattern, tool)
 		g.remove(toolname.Map(tool)...)
+	case tools == nil && (strings.ContainsAny(name, ";|&") || misspelt(strings.ToLower(name), usualTools) || key == "deny"):
+		g.unreadable(key)
 	default:
 		for _, tool := range g.names(name) {
 			if pattern, ok := strings.CutPrefix(tool, "bash("); ok {

@@ -29,8 +29,7 @@ func (c *Config) SkillFolders(dir string, env Env) []string {
 	return append(nearestFirst(dir, env, "skills", ".agents/skills", ".claude/skills"), c.SkillDirs...)
 }
 
-// importAgents adds the Markdown agent files. muster's own tune a built-in type of their
-// name; those of other tools replace it, as they do there.
+// importAgents adds the Markdown agent files. One with the name of a built-in type tunes it.
 func (c *Config) importAgents(src Sources) {
 	const native = ".agents/agents"
 	paths := nearestFirst(src.Dir, src.Env, native, ".claude/agents", ".opencode/agents", ".opencode/agent", ".github/agents")
@@ -44,11 +43,7 @@ func (c *Config) importAgents(src Sources) {
 	var imported map[string]agenttypes.Type
 	imported, c.Problems = agenttypes.Import(folders)
 	for name, t := range imported {
-		isNative := slices.ContainsFunc(folders, func(f agenttypes.Folder) bool {
-			rel, err := filepath.Rel(f.Path, t.Source)
-			return f.Native && err == nil && filepath.IsLocal(rel)
-		})
-		if builtin, ok := c.Agents[name]; ok && (t.Extends == name || t.Extends == "" && isNative) {
+		if builtin, ok := c.Agents[name]; ok && (t.Extends == name || t.Extends == "") {
 			t.Extends = ""
 			t = t.Over(builtin)
 		}

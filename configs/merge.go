@@ -3,6 +3,7 @@ package configs
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // Merge lays YAML text over c: maps merge, and lists and single values replace. file names the
 // text in errors, and relative paths in it start at file's folder. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
-	node, err := yamltree.Parse(file, quoteProse(source))
+	node, err := yamltree.Parse(file, quoteProse(pastedSpace.ReplaceAllStringFunc(source, plainSpaces)))
 	if err != nil {
 		return err
 	}
@@ -34,6 +35,11 @@ func (c *Config) Merge(file, source string) error {
 	}
 	return nil
 }
+
+// pastedSpace matches a line up to its value, where text from a web page has no-break spaces.
+var pastedSpace = regexp.MustCompile(`(?m)^[ \x{A0}]*(?:-[ \x{A0}]+)?(?:[\w./-]+:[ \x{A0}]+)?`)
+
+func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") }
 
 // finishAgent notes where a type came from, and reads its prompt file.
 func (c *Config) finishAgent(file string, entry yamltree.Field) error {

@@ -28,6 +28,7 @@ type agent struct {
 
 	skills   atomic.Pointer[skills.Set] // as it last heard of them
 	active   skills.Active
+	task     string   // of the current job
 	personas []string // the active skills that end with the current job
 
 	workspace Workspace

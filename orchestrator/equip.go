@@ -12,6 +12,7 @@ import (
 // open readies the agent for a job, and returns the job's first message. Skills join the system
 // prompt if the conversation is new, and the message if it is not, so that history only grows.
 func (a *agent) open(j *job) string {
+	a.task = j.prompt
 	set := a.run.scan()
 	before := a.skills.Swap(set)
 	news := a.updateSkills(set, j)
@@ -52,7 +53,9 @@ func (a *agent) equip() {
 		case taskToolName:
 			a.worker.Tools = append(a.worker.Tools, taskTool{parent: a, args: workers.NewArgs[taskArgs]()})
 		default:
-			if tool, ok := tools.Tool(name); ok {
+			if tool, ok := tools.Tool(name); ok && name == "read" {
+				a.worker.Tools = append(a.worker.Tools, skillReader{tool, a})
+			} else if ok {
 				a.worker.Tools = append(a.worker.Tools, tool)
 			}
 		}

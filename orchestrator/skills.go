@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,13 +44,10 @@ func (r *run) wishRunSkills(task string) error {
 		if err != nil {
 			return err
 		}
-		if p.Args == "" && skill.TakesArguments() {
-			p.Args = task
-		}
-		r.wishes = append(r.wishes, wish{Skill: skill, args: p.Args})
+		r.wishes = append(r.wishes, wish{Skill: skill, args: cmp.Or(p.Args, argsFor(skill, task))})
 	}
 	for _, skill := range set.Match(task) {
-		r.wishes = append(r.wishes, wish{Skill: skill})
+		r.wishes = append(r.wishes, wish{Skill: skill, args: argsFor(skill, task)})
 	}
 	reachable := r.Types.Reachable(r.Agent, r.Limits.Depth)
 	for _, w := range r.wishes {
@@ -58,6 +56,14 @@ func (r *run) wishRunSkills(task string) error {
 		}
 	}
 	return nil
+}
+
+// argsFor gives the task as arguments to a skill that has a place for them.
+func argsFor(s skills.Skill, task string) string {
+	if s.TakesArguments() {
+		return task
+	}
+	return ""
 }
 
 func lacking(s skills.Skill, t agenttypes.Type) string {
@@ -81,7 +87,7 @@ func (a *agent) wishes(set *skills.Set, j *job) []wish {
 			if skill, err := Preloadable(set, name); err != nil {
 				j.warn(a, err.Error())
 			} else {
-				wishes = append(wishes, wish{Skill: skill})
+				wishes = append(wishes, wish{Skill: skill, args: argsFor(skill, j.prompt)})
 			}
 		}
 	}
@@ -94,7 +100,7 @@ func (a *agent) wishes(set *skills.Set, j *job) []wish {
 	named(j.skills)
 	if a.parent != nil { // the user's own message has been matched for the run
 		for _, skill := range set.Match(j.prompt) {
-			wishes = append(wishes, wish{Skill: skill, passing: true})
+			wishes = append(wishes, wish{Skill: skill, args: argsFor(skill, j.prompt), passing: true})
 		}
 	}
 	return wishes
@@ -115,7 +121,11 @@ func (a *agent) updateSkills(set *skills.Set, j *job) []string {
 			a.personas = append(a.personas, name)
 		}
 	}
-	for _, w := range wishes {
+	for i, w := range wishes {
+		if slices.ContainsFunc(wishes[:i], func(earlier wish) bool { return earlier.Name == w.Name }) {
+			continue
+		}
+		lasting := a.active.Has(w.Name)
 		prompt, err := a.active.Activate(w.Skill, w.args, a.typ.Tools)
 		switch {
 		case errors.Is(err, skills.ErrActive):
@@ -125,7 +135,7 @@ func (a *agent) updateSkills(set *skills.Set, j *job) []string {
 			j.warn(a, fmt.Sprintf("the skill %s was not activated: %v", w.Name, err))
 		default:
 			news = append(news, prompt)
-			if w.passing {
+			if w.passing && !lasting {
 				a.personas = append(a.personas, w.Name)
 			}
 		}

@@ -2,8 +2,9 @@ package orchestrator
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -58,12 +59,12 @@ func (a *agent) loadSkill(name string) workers.Result {
 		}
 		return workers.Result{Text: excerpt(content, maxResource)}
 	}
-	prompt, err := a.active.Activate(skill, "", a.typ.Tools)
-	switch {
-	case errors.Is(err, skills.ErrActive):
+	if a.active.Has(skill.Name) {
 		a.personas = slices.DeleteFunc(a.personas, func(name string) bool { return name == skill.Name }) // asked for, it stays
 		return workers.Result{Text: fmt.Sprintf("The skill %s is already loaded. Follow its instructions above.", skill.Name)}
-	case err != nil:
+	}
+	prompt, err := a.active.Activate(skill, argsFor(skill, a.task), a.typ.Tools)
+	if err != nil {
 		return workers.Faultf("skill", "%v.", err)
 	}
 	return workers.Result{Text: prompt}
@@ -81,4 +82,24 @@ func unknownSkill(set *skills.Set, name string, err error) workers.Result {
 		return workers.Faultf("skill", "%v.", err)
 	}
 	return workers.Faultf("skill", "there is no skill %q. The nearest:\n%s", text.Clip(name, 100), strings.Join(lines, "\n"))
+}
+
+// skillReader is the read tool. It shows a skill's file as it is, and then says what its placeholders stand for.
+type skillReader struct {
+	workers.Tool
+	agent *agent
+}
+
+func (r skillReader) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
+	result, err := r.Tool.Run(ctx, call)
+	var in struct{ Path string }
+	if !strings.Contains(result.Text, "${CLAUDE_") && !strings.Contains(result.Text, "$ARGUMENTS") || json.Unmarshal(call.Args, &in) != nil {
+		return result, err
+	}
+	for _, s := range r.agent.skills.Load().All() {
+		if s.Path == in.Path || s.Path == filepath.Join(r.agent.run.Dir, in.Path) {
+			result.Text += fmt.Sprintf("\n\nIn this skill, $ARGUMENTS stands for your task, ${CLAUDE_SKILL_DIR} for %s, and ${CLAUDE_PROJECT_DIR} for the current folder.", filepath.Dir(s.Path))
+		}
+	}
+	return result, err
 }

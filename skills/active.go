@@ -33,20 +33,22 @@ type loaded struct {
 	prompt string
 }
 
-// Activate adds s for an agent that has tools, and returns its [Skill.Prompt], which later edits
-// of the file do not change. It fails with [ErrActive], a [*MissingToolsError] or an error in
-// reading the file, and then changes nothing.
+// Activate adds s for an agent that has tools, and returns its [Skill.Prompt]. Activating it again
+// replaces that prompt if it has changed, and is [ErrActive] if not. It also fails with a
+// [*MissingToolsError] or an error in reading the file, and then changes nothing.
 func (a *Active) Activate(s Skill, args string, tools []string) (prompt string, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.index(s.Name) >= 0 {
-		return "", ErrActive
-	}
 	if missing := s.Missing(tools); len(missing) > 0 {
 		return "", &MissingToolsError{Skill: s.Name, Tools: missing}
 	}
 	if prompt, err = s.Prompt(args); err != nil {
 		return "", err
+	}
+	if i := a.index(s.Name); i >= 0 && a.loaded[i].prompt == prompt {
+		return "", ErrActive
+	} else if i >= 0 {
+		a.loaded = slices.Delete(a.loaded, i, i+1)
 	}
 	a.loaded = append(a.loaded, loaded{s, prompt})
 	slices.SortFunc(a.loaded, func(x, y loaded) int { return byPriority(x.Skill, y.Skill) })

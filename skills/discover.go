@@ -29,6 +29,8 @@ type file struct {
 	// rel is the slash path by which it was found, and label its folder's or file's name there.
 	rel, label string
 	builtin    bool
+	// stray marks a flat file below the top of a skills folder, where it is no skill.
+	stray bool
 }
 
 // tree is what one skills folder holds.
@@ -152,6 +154,8 @@ func (f *folder) search() {
 			f.files = append(f.files, file{path: target, dir: ownFolder(target, ""), rel: name, label: label})
 		case !top && isNearMiss(name):
 			f.skip(filepath.Join(f.path, name), "not loaded; if it is a skill, rename it to SKILL.md")
+		case !top && strings.EqualFold(ext, ".md"):
+			f.files = append(f.files, file{path: target, rel: path.Join(f.rel, name), stray: true})
 		}
 	}
 }

@@ -81,8 +81,8 @@ func TestDiscovery(t *testing.T) {
 	set := scan(filepath.Join(dir, "absent"), dir, dir)
 	equal(t, names(set.All()), "Fit a bare flat lower nested odd six")
 	equal(t, slices.Compact(problems(set, dir)), []string{"skipped /1/2/3/4/5/6/7", "skipped /binary/SKILL.md", "skipped /empty/SKILL.md",
-		"skipped /miss/SKILLS.MD", "skipped /open/SKILL.md", "warning /bare/SKILL.md", "warning /odd/SKILL.md"})
-	equal(t, len(set.Problems()), 8)
+		"skipped /miss/SKILLS.MD", "skipped /open/SKILL.md", "warning /bare/SKILL.md", "warning /odd/SKILL.md", "warning /src/doc.md"})
+	equal(t, len(set.Problems()), 9)
 	equal(t, set.Roots(), []string{dir})
 	equal(t, get(t, set, "bare").Description, "First lines.")
 	equal(t, []string{get(t, set, "ML-FIT").Name, get(t, set, "fit").Name, get(t, set, "flat.md").Dir()}, []string{"Fit", "Fit", ""})

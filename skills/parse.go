@@ -82,6 +82,12 @@ func parse(f file, info fs.FileInfo) (p parsed) {
 	if info != nil && info.Mode().IsRegular() {
 		doc, p.sum, done = readFront(f.path)
 	}
+	if f.stray {
+		if done {
+			p.report(Warning, f.path, "not loaded; if it is a skill, move it to the top of the skills folder, or to NAME/SKILL.md")
+		}
+		return p
+	}
 	if !done {
 		var source string
 		if source, err = textfile.Read(f.path); err != nil {

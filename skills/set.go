@@ -190,7 +190,9 @@ func (s *Set) Get(name string) (Skill, error) {
 	}
 	var names []string
 	for _, skill := range s.skills {
-		names = append(names, skill.Name)
+		if !skill.Manual { // models read this error too
+			names = append(names, skill.Name)
+		}
 	}
 	return Skill{}, fmt.Errorf("unknown skill %q; %s", name, text.Choices(key, names))
 }

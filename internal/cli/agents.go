@@ -67,6 +67,7 @@ func (a *app) showAgent(_ *cobra.Command, args []string) error {
 	}
 	t, err := project.Types().Get(args[0])
 	if err != nil {
+		a.warnSkipped(project)
 		return err
 	}
 	system, tools := project.Preview(t)

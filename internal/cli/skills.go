@@ -91,6 +91,7 @@ func (a *app) showSkill(_ *cobra.Command, args []string) error {
 	}
 	s, err := project.Skills().Get(args[0])
 	if err != nil {
+		a.warnSkipped(project)
 		return err
 	}
 	entry := describeSkill(s)

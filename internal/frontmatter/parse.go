@@ -69,10 +69,20 @@ func content(lines []line) []line {
 	return lines
 }
 
+// unopened matches a file that starts with the fields of a front matter but no opening line.
+var unopened = regexp.MustCompile(`\A(?:name|description): (?s:.*?)\n--- *(?:\n|\z)`)
+
 func cutBlock(source string) (lines []line, body string, err error) {
 	top := strings.TrimLeft(source, " \t\n\ufeff")
+	for strings.HasPrefix(top, "<!--") { // a licence, or a linter's switch
+		_, top, _ = strings.Cut(top, "-->")
+		top = strings.TrimLeft(top, " \t\n")
+	}
 	first, rest, _ := strings.Cut(top, "\n")
 	if strings.TrimSpace(first) != "---" {
+		if unopened.MatchString(top[:min(len(top), MaxSize)]) {
+			return nil, "", errors.New("the front matter must open with a --- line at the top of the file")
+		}
 		return nil, strings.TrimLeft(source, "\n"), ErrNone
 	}
 	opening := 1 + strings.Count(source[:len(source)-len(top)], "\n")

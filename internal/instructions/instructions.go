@@ -64,7 +64,7 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 		}
 		n.visited[folder], l.seen = true, map[string]bool{}
 		if own := l.join(l.folder(filepath.Join(root, folder))); own != "" {
-			parts = append(parts, fmt.Sprintf("# Instructions for the folder %s\n%s", filepath.ToSlash(folder), own))
+			parts = append(parts, fmt.Sprintf("# Instructions for the folder %s (they win over those of the folders above it)\n%s", filepath.ToSlash(folder), own))
 		}
 	}
 	return strings.Join(parts, "\n\n"), l.notices

@@ -164,6 +164,8 @@ func (b *builder) syntaxError(err error, source string) error {
 	switch {
 	case strings.Contains(message, "already defined"):
 		hint = "keep one of the two"
+	case strings.HasPrefix(strings.TrimSpace(source), "```"):
+		message, hint = "it starts with a Markdown fence", "remove the ``` lines"
 	case line <= len(lines) && line > 0 && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
 		message, hint = "the line is indented with a tab", "use spaces"
 	}
