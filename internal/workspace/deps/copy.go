@@ -1,0 +1,153 @@
+package deps
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// copiers keeps a disk busy with small files, at two descriptors each.
+const copiers = 8
+
+// copier copies one tree. One goroutine walks it while others copy the files.
+type copier struct {
+	from  string
+	moves moves
+	files *errgroup.Group
+	// folders get their modes and times last, since filling one changes its time
+	// and may need a mode that it lacks. Inner ones come first.
+	folders []folder
+}
+
+type folder struct {
+	path string
+	info fs.FileInfo
+}
+
+// copyTree copies the file or folder at from, which may be a link to one, to the
+// missing path to, and makes it refer to the slot. It keeps modes and times, and
+// leaves out sockets, pipes and devices.
+func copyTree(ctx context.Context, from, to string, moves moves) error {
+	from, err := filepath.EvalSymlinks(from)
+	if err != nil {
+		return err
+	}
+	if !isDir(from) {
+		return copyFile(from, to)
+	}
+	files, ctx := errgroup.WithContext(ctx)
+	files.SetLimit(copiers)
+	c := &copier{from: from, moves: moves, files: files}
+	err = c.folder(ctx, from, to, "")
+	if fileErr := files.Wait(); fileErr != nil {
+		return fileErr
+	}
+	for _, f := range c.folders {
+		if err == nil {
+			err = keepAttributes(f.path, f.info)
+		}
+	}
+	return err
+}
+
+// folder copies a folder. venv is the virtual environment that holds from, if any.
+func (c *copier) folder(ctx context.Context, from, to, venv string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return unlessGone(err)
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return unlessGone(err)
+	}
+	if err := os.Mkdir(to, 0o700); err != nil {
+		return err
+	}
+	if venv == "" && kindOf(from) == python {
+		venv = from
+	}
+	for _, entry := range entries {
+		from, to := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
+		switch err = ctx.Err(); {
+		case err != nil:
+		case entry.IsDir():
+			err = c.folder(ctx, from, to, venv)
+		case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // a junction is irregular
+			err = c.link(from, to)
+		case !entry.Type().IsRegular(), staleBytecode(from, venv):
+		case holdsPaths(from, venv):
+			c.files.Go(func() error { return unlessGone(c.moves.copyFile(from, to)) })
+		default:
+			c.files.Go(func() error { return unlessGone(copyFile(from, to)) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	c.folders = append(c.folders, folder{to, info})
+	return nil
+}
+
+// link copies a link so that it leads to the slot's version of its target, or
+// to the same place if the slot has none.
+func (c *copier) link(from, to string) error {
+	target, err := os.Readlink(from)
+	if err != nil {
+		return unlessGone(err)
+	}
+	if filepath.IsAbs(target) {
+		target, _ = c.moves.path(target)
+		return os.Symlink(target, to)
+	}
+	full := filepath.Join(filepath.Dir(from), target)
+	if _, inside := within(c.from, full); inside {
+		return os.Symlink(target, to)
+	}
+	target, moved := c.moves.path(full)
+	if relative, err := filepath.Rel(filepath.Dir(to), target); moved && err == nil {
+		target = relative
+	}
+	return os.Symlink(target, to)
+}
+
+// unlessGone forgives a file that the user's own tools removed during the copy.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func copyFile(from, to string) error {
+	if clone(from, to) {
+		return nil
+	}
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer src.Close() //nolint:errcheck // only read
+	info, err := src.Stat()
+	if err != nil {
+		return err
+	}
+	dst, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	if err := errors.Join(err, dst.Close()); err != nil {
+		return err
+	}
+	return keepAttributes(to, info)
+}
+
+func keepAttributes(path string, info fs.FileInfo) error {
+	return errors.Join(os.Chtimes(path, time.Time{}, info.ModTime()), os.Chmod(path, info.Mode().Perm()))
+}

@@ -1,0 +1,165 @@
+package deps
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/walk"
+)
+
+// probe stands for any file in a folder, since walk.Ignored judges only files.
+const probe = "/any"
+
+// wanted returns what to copy: the matches that exist and that the checkout has
+// no share in. No name lies below another.
+func (s *slot) wanted(ctx context.Context) ([]string, error) {
+	globs, err := s.patterns()
+	if err != nil {
+		return nil, err
+	}
+	matches := slices.DeleteFunc(expand(s.spec.Project, globs), func(name string) bool {
+		return !s.ignored(name, s.spec.Project)
+	})
+	versioned, err := s.versioned.below(ctx, matches)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, name := range matches {
+		if !slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
+			names = append(names, s.around(name, versioned[name])...)
+		}
+	}
+	return names, nil
+}
+
+// around returns name, or if some versioned files lie below it, as data/.gitkeep
+// does, the largest parts of it that hold none.
+func (s *slot) around(name string, versioned []string) []string {
+	from := join(s.spec.Project, name)
+	if slices.Contains(versioned, name) {
+		return nil
+	}
+	if !slices.ContainsFunc(versioned, func(file string) bool { return strings.HasPrefix(file, name+"/") }) {
+		info, err := os.Stat(from)
+		// A package that a worker deleted needs no dependencies.
+		orphan := kindOf(from) != "" && !isDir(filepath.Dir(join(s.dir, name)))
+		if err != nil || !info.IsDir() && !info.Mode().IsRegular() || orphan || !s.reachable(name) {
+			return nil
+		}
+		return []string{name}
+	}
+	var parts []string
+	entries, _ := os.ReadDir(from)
+	for _, entry := range entries {
+		if part := name + "/" + entry.Name(); !isGit(entry.Name()) && s.ignored(part, s.spec.Project) {
+			parts = append(parts, s.around(part, versioned)...)
+		}
+	}
+	return parts
+}
+
+// ignored reports whether the checkout would ignore name if it were as it is below dir.
+func (s *slot) ignored(name, dir string) bool {
+	if !isDir(join(dir, name)) {
+		ignored, _ := walk.Ignored(s.root, name)
+		return ignored
+	}
+	if ignored, _ := walk.Ignored(s.root, name+probe); ignored {
+		return true
+	}
+	// A virtual environment may bring its own rule.
+	rules, _ := textfile.Read(join(dir, name+"/.gitignore"))
+	return slices.Contains(strings.Fields(rules), "*") && !strings.Contains(rules, "!")
+}
+
+// reachable reports whether only real folders, or none yet, lead to name in the
+// slot. Through a link, a write could end up in the user's tree.
+func (s *slot) reachable(name string) bool {
+	if name == "." || !filepath.IsLocal(filepath.FromSlash(name)) {
+		return false
+	}
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		info, err := os.Lstat(join(s.dir, dir))
+		if !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
+			return false
+		}
+	}
+	return true
+}
+
+// versioned knows which files reach a checkout although a rule seems to ignore
+// them: those added by force, and those that a later rule takes back.
+type versioned struct {
+	project string
+	mu      sync.Mutex
+	known   map[string][]string
+}
+
+// below returns the versioned files at or below each of names.
+func (v *versioned) below(ctx context.Context, names []string) (map[string][]string, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, known := v.known[name]
+		return known
+	})
+	if len(unknown) > 0 {
+		files := v.list(ctx, unknown)
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if v.known == nil {
+			v.known = map[string][]string{}
+		}
+		for _, name := range unknown {
+			v.known[name] = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+				return file != name && !strings.HasPrefix(file, name+"/")
+			})
+		}
+	}
+	found := map[string][]string{}
+	for _, name := range names {
+		found[name] = v.known[name]
+	}
+	return found, nil
+}
+
+// list asks the user's repository, since a slot's git configuration is the
+// worker's to write. Without one, only the ignore rules count.
+func (v *versioned) list(ctx context.Context, names []string) []string {
+	args := []string{"--literal-pathspecs", "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}
+	git := exec.CommandContext(ctx, "git", append(args, names...)...)
+	git.Dir = v.project
+	if out, err := git.Output(); err == nil {
+		// A nested repository is listed with a slash at its end.
+		return strings.Split(strings.ReplaceAll(string(out), "/\x00", "\x00"), "\x00")
+	}
+	root, err := os.OpenRoot(v.project)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	var all []string
+	for _, name := range names {
+		if kindOf(join(v.project, name)) != "" {
+			continue
+		}
+		// Files lists either no ignored files or only such.
+		if files, _ := walk.Files(ctx, root, name); len(files) > 0 {
+			if ignored, _ := walk.Ignored(root, files[0]); !ignored {
+				all = append(all, files...)
+			}
+		}
+	}
+	return all
+}

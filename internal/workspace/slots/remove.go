@@ -1,0 +1,104 @@
+package slots
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// trashSuffix marks a slot that is being deleted. A slot is renamed first, so
+// that an interrupted removal leaves no half-emptied slot to hand out.
+const trashSuffix = ".trash"
+
+// Remove deletes the free slots below root that were last used more than
+// unusedFor ago or are numbered keep or higher, and returns their count and
+// size. Slots are numbered from 0, so a keep of 0 deletes every free one.
+// It goes on past a slot that it cannot delete. A missing root is no error.
+func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes int64, err error) {
+	entries, err := os.ReadDir(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, 0, nil
+	}
+	for _, entry := range entries {
+		name, trash := strings.CutSuffix(entry.Name(), trashSuffix)
+		n, parseErr := strconv.Atoi(name)
+		if parseErr != nil || n < 0 || strconv.Itoa(n) != name {
+			continue
+		}
+		due := func() bool {
+			info, err := os.Stat(slotPath(root, n) + lockSuffix)
+			return n >= keep || err == nil && time.Since(info.ModTime()) >= unusedFor
+		}
+		// Locking a slot that stays would send a concurrent Acquire to a cold one.
+		if !trash && !due() {
+			continue
+		}
+		slot, holdErr := hold(root, n)
+		if slot == nil {
+			err = errors.Join(err, holdErr)
+			continue
+		}
+		size, removeErr := RemoveAll(slot.Path + trashSuffix)
+		bytes += size
+		if removeErr == nil && !trash && due() {
+			var gone bool
+			gone, size, removeErr = slot.discard()
+			bytes += size
+			if gone {
+				removed++
+			}
+		}
+		err = errors.Join(err, removeErr, slot.lock.Unlock())
+	}
+	return removed, bytes, err
+}
+
+func (s *Slot) discard() (gone bool, bytes int64, err error) {
+	switch err := os.Rename(s.Path, s.Path+trashSuffix); {
+	case errors.Is(err, fs.ErrNotExist): // another Remove came first
+		return false, 0, nil
+	case err != nil:
+		return false, 0, fmt.Errorf("remove slot: %w", err)
+	}
+	bytes, err = RemoveAll(s.Path + trashSuffix)
+	return true, bytes, err
+}
+
+// RemoveAll deletes path and all below it, read-only folders included, and
+// returns the size of the files it deleted. It follows no links. A missing path
+// is no error.
+func RemoveAll(path string) (bytes int64, err error) {
+	bytes = unprotect(path)
+	if err := os.RemoveAll(path); err != nil {
+		return bytes - unprotect(path), fmt.Errorf("remove %s: %w", path, err)
+	}
+	return bytes, nil
+}
+
+// unprotect makes a tree deletable and returns its size. Whatever fails here,
+// the deletion reports.
+func unprotect(path string) (bytes int64) {
+	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		switch info, err := entry.Info(); {
+		case err != nil:
+		case info.IsDir() && info.Mode()&0o700 != 0o700:
+			_ = os.Chmod(path, 0o700)
+		case info.Mode().IsRegular():
+			bytes += info.Size()
+			if runtime.GOOS == "windows" && info.Mode()&0o200 == 0 {
+				_ = os.Chmod(path, 0o600)
+			}
+		}
+		return nil
+	})
+	return bytes
+}
