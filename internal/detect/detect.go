@@ -18,7 +18,8 @@ import (
 type Project struct {
 	// Verify runs the tests once and exits.
 	Verify string
-	// Setup installs into a fresh checkout the dependencies that Copy does not bring.
+	// Setup installs the dependencies in a checkout, and changes no lockfile. Where
+	// Copy brings them, it updates that copy in place.
 	Setup string
 	// Copy lists the existing dependency folders that a private checkout needs,
 	// such as node_modules, as slash paths from the root.
@@ -35,6 +36,11 @@ func Dir(dir string) Project {
 	var all Project
 	for _, detect := range []func(root) Project{golang, node, python, cargo, jvm} {
 		all.add(detect(root(dir)))
+	}
+	for _, name := range nested(root(dir)) {
+		if !slices.Contains(all.Copy, name) {
+			all.Copy = append(all.Copy, name)
+		}
 	}
 	if all.Verify == "" {
 		all.add(makefile(root(dir)))

@@ -34,7 +34,7 @@ var projects = []struct {
 
 	{"npm", files{"package.json": jest, "package-lock.json": ""}, "npm", "CI=1 npm test", "npm ci", ""},
 	{"npm unlocked", files{"package.json": jest}, "npm", "CI=1 npm test", "npm install --no-package-lock", ""},
-	{"npm installed", files{"package.json": jest, "node_modules/a/test_a.py": funcTest}, "npm", "CI=1 npm test", "", "node_modules"},
+	{"npm installed", files{"package.json": jest, "node_modules/a/test_a.py": funcTest}, "npm", "CI=1 npm test", "npm install --no-save --no-audit", "node_modules"},
 	{"npm without dependencies", files{"package.json": `{"scripts": {"test": "node --test"}}`}, "npm", "CI=1 npm test", "", ""},
 	{"npm placeholder", files{"package.json": `{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}`}, "npm", "", "", ""},
 	{"npm watching", files{"package.json": `{"scripts": {"test": "jest --watch", "test:ci": "jest"}}`}, "npm", "CI=1 npm run test:ci", "", ""},
@@ -45,7 +45,7 @@ var projects = []struct {
 	{"pnpm workspace", files{
 		"package.json": jest, "pnpm-workspace.yaml": "", "node_modules/a/package.json": "", "node_modules/a/node_modules/b": "",
 		"packages/x/package.json": "", "packages/x/node_modules/b": "",
-	}, "pnpm", "CI=1 pnpm test", "", "node_modules packages/x/node_modules"},
+	}, "pnpm", "CI=1 pnpm test", "pnpm install --no-lockfile", "node_modules packages/x/node_modules"},
 	{"packageManager beats lockfile", files{"package.json": `{"packageManager": "pnpm@9.0.0", "dependencies": {"a": "1"}}`, "yarn.lock": ""}, "pnpm", "", "pnpm install --no-lockfile", ""},
 	{"yarn 1", files{"package.json": jest, "yarn.lock": ""}, "yarn", "CI=1 yarn test", "yarn install --frozen-lockfile", ""},
 	{"yarn 4", files{"package.json": `{"packageManager": "yarn@4.1.0", "workspaces": ["a"]}`, "yarn.lock": ""}, "yarn", "", "yarn install --immutable", ""},
@@ -62,7 +62,16 @@ var projects = []struct {
 		"Python", "python3 -m unittest discover -s tests/a && python3 -m unittest discover -s tests/b", "", ""},
 	{"django", files{"manage.py": "import django\n", "shop/tests.py": caseTest}, "Python", "python3 manage.py test", "", ""},
 	{"no tests of its own", files{"pyproject.toml": "[tool.pytest]\n", "venv/pyvenv.cfg": "", "venv/lib/test_a.py": funcTest}, "Python", "", "", "venv"},
-	{"venv beats uv", files{".venv/pyvenv.cfg": "", "uv.lock": "", "test_a.py": funcTest}, "Python", ".venv/bin/python -m pytest", "", ".venv"},
+	{"venv beats uv", files{".venv/pyvenv.cfg": "", "uv.lock": "", "test_a.py": funcTest}, "Python", ".venv/bin/python -m pytest", "uv sync --frozen --inexact", ".venv"},
+	{"uv with another venv", files{"venv/pyvenv.cfg": "", "uv.lock": ""}, "Python", "", "UV_PROJECT_ENVIRONMENT=venv uv sync --frozen --inexact", "venv"},
+	{"venv of poetry", files{".venv/pyvenv.cfg": "", "poetry.lock": ""}, "Python", "", `VIRTUAL_ENV="$PWD/.venv" poetry install --no-interaction`, ".venv"},
+	{"venv with requirements", files{"venv/pyvenv.cfg": "", "requirements.txt": "", "requirements-docs.txt": "", "requirements/dev.txt": ""},
+		"Python", "", "venv/bin/python -m pip install -r requirements.txt -r requirements/dev.txt", "venv"},
+	{"venv without pip", files{".venv/pyvenv.cfg": "uv = 0.9\n", "requirements.txt": ""}, "Python", "", "uv pip install --python .venv/bin/python -r requirements.txt", ".venv"},
+	{"editable install", files{
+		".venv/pyvenv.cfg": "", ".venv/lib/python3.12/site-packages/a-1.dist-info/direct_url.json": `{"dir_info": {"editable": true}}`,
+		"pyproject.toml": "[project]\n[project.optional-dependencies]\ntest = [\"pytest\"]\n",
+	}, "Python", "", ".venv/bin/python -m pip install -e '.[test]'", ".venv"},
 	{"venv with pytest", files{"venv/pyvenv.cfg": "", "venv/bin/pytest": "", "test_a.py": caseTest}, "Python", "venv/bin/python -m pytest", "", "venv"},
 	{"venv on Windows", files{"venv/pyvenv.cfg": "", "venv/Scripts/python.exe": "", "test_a.py": funcTest}, "Python", "venv/Scripts/python.exe -m pytest", "", "venv"},
 	{"uv", files{"pyproject.toml": "[dependency-groups]\ndev = [\"pytest\"]\n", "uv.lock": "", "test_a.py": funcTest}, "Python", "uv run --frozen python -m pytest", "uv sync --frozen", ""},
@@ -123,6 +132,18 @@ func TestExecutableWrapperRunsDirectly(t *testing.T) {
 	}
 	if got := detect.Dir(dir).Verify; got != "./gradlew test" {
 		t.Errorf("Verify = %q", got)
+	}
+}
+
+func TestNestedDependencies(t *testing.T) {
+	got := detect.Dir(fixture.Dir(t, files{
+		".gitignore": "node_modules/\n!/kept/node_modules/\n/dist/\n", "go.mod": "",
+		"web/node_modules/a/node_modules/b": "", "apps/x/node_modules/a": "", "a/b/c/node_modules/a": "",
+		"kept/node_modules/a": "", "dist/node_modules/a": "",
+		"api/.venv/pyvenv.cfg": "", "api/.venv/.gitignore": "*\n", "tools/venv/pyvenv.cfg": "",
+	})).Copy
+	if want := list("api/.venv apps/x/node_modules web/node_modules"); !reflect.DeepEqual(got, want) {
+		t.Errorf("Copy = %q, want %q", got, want)
 	}
 }
 

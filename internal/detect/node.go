@@ -34,14 +34,15 @@ func node(r root) Project {
 	m := readManifest(r, "package.json")
 	tool := nodeTool(r, m)
 	p := found(tool, nodeVerify(tool, m.Scripts))
-	if r.folder("node_modules") {
+	installed := r.folder("node_modules")
+	workspace := m.Workspaces != nil || r.file("pnpm-workspace.yaml")
+	if installed || workspace || len(m.Dependencies)+len(m.DevDependencies)+len(m.OptionalDependencies) > 0 {
+		p.Setup = nodeSetup(r, tool, m)
+	}
+	if installed {
 		p.Copy = []string{"node_modules"}
 	}
-	workspace := m.Workspaces != nil || r.file("pnpm-workspace.yaml")
-	switch {
-	case p.Copy == nil && (workspace || len(m.Dependencies)+len(m.DevDependencies)+len(m.OptionalDependencies) > 0):
-		p.Setup = nodeSetup(r, tool, m)
-	case workspace:
+	if installed && workspace {
 		r.walk("", memberDepth, func(name string) {
 			if dir, base := path.Split(name); base == "node_modules" && dir != "" && r.file(dir+"package.json") {
 				p.Copy = append(p.Copy, name)
@@ -109,7 +110,11 @@ func nodeSetup(r root, tool string, m manifest) string {
 		}
 		return "yarn install" // Yarn 2 and later cannot work without a lockfile
 	}
-	if r.file("package-lock.json", "npm-shrinkwrap.json") {
+	switch {
+	case r.folder("node_modules"):
+		// "npm ci" would start by deleting the copy.
+		return "npm install --no-save --no-audit"
+	case r.file("package-lock.json", "npm-shrinkwrap.json"):
 		return "npm ci"
 	}
 	return "npm install --no-package-lock"

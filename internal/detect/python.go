@@ -19,7 +19,7 @@ var (
 
 func python(r root) Project {
 	declared := r.file("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py") || len(requirements(r)) > 0
-	venv := virtualEnv(r)
+	venv := virtualEnv(r, "")
 	tests := pythonTests(r)
 	// Without a manifest, tests deep in the tree are more likely the samples or
 	// tooling of a project in another language.
@@ -41,6 +41,7 @@ func python(r root) Project {
 		if r.file(venv + "/Scripts/python.exe") {
 			interpreter = venv + "/Scripts/python.exe"
 		}
+		p.Setup = venvSetup(r, venv, interpreter)
 	case r.file("uv.lock"):
 		// --frozen leaves the lockfile alone.
 		p.Setup = "uv sync --frozen" + testExtras(r, "uv")
@@ -58,15 +59,6 @@ func python(r root) Project {
 		p.Verify = and(p.Verify, interpreter+" "+args)
 	}
 	return p
-}
-
-func virtualEnv(r root) string {
-	for _, name := range []string{".venv", "venv", "env"} {
-		if r.file(name + "/pyvenv.cfg") {
-			return name
-		}
-	}
-	return ""
 }
 
 // requirements lists pip's requirements files.

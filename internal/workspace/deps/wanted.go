@@ -70,7 +70,9 @@ func (s *slot) around(name string, versioned []string) []string {
 
 // ignored reports whether the checkout would ignore name if it were as it is below dir.
 func (s *slot) ignored(name, dir string) bool {
-	if !isDir(join(dir, name)) {
+	// A rule for a folder does not cover a file or link that the checkout has in its place.
+	info, err := os.Lstat(join(s.dir, name))
+	if err == nil && !info.IsDir() || !isDir(join(dir, name)) {
 		ignored, _ := walk.Ignored(s.root, name)
 		return ignored
 	}
