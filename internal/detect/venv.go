@@ -35,10 +35,10 @@ func venvSetup(r root, venv, interpreter string) string {
 	case r.file("poetry.lock"):
 		return `VIRTUAL_ENV="$PWD/` + venv + `" poetry install --no-interaction` + testExtras(r, "poetry")
 	}
-	var args string
+	var args []string
 	for _, name := range requirements(r) {
 		if forTests.MatchString(name) {
-			args += " -r " + name
+			args = append(args, "-r", name)
 		}
 	}
 	// Many a project with a pyproject.toml cannot be installed, so only do as the user did.
@@ -47,15 +47,15 @@ func venvSetup(r root, venv, interpreter string) string {
 		if extra, ok := strings.CutPrefix(testExtras(r, "pip"), " --extras "); ok {
 			target = ".[" + extra + "]"
 		}
-		args += " -e " + quote(target)
+		args = append(args, "-e", quote(target))
 	}
 	switch {
-	case args == "":
+	case args == nil:
 		return ""
 	case r.matches(venv+"/pyvenv.cfg", `(?m)^uv =`): // such an environment has no pip
-		return "uv pip install --python " + interpreter + args
+		return "uv pip install --python " + interpreter + " " + strings.Join(args, " ")
 	}
-	return interpreter + " -m pip install" + args
+	return interpreter + " -m pip install " + strings.Join(args, " ")
 }
 
 func hasEditable(r root, venv string) bool {
