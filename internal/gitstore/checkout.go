@@ -1,0 +1,197 @@
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// StateSuffix, added to a slot's folder, names the folder beside it that holds the store's
+// record of the slot. Whoever removes a slot removes both.
+const StateSuffix = ".git-state"
+
+// slotConfig follows the store's own configuration in a slot, and outranks the user's.
+const slotConfig = `[core]
+	bare = false
+	autocrlf = false
+	fsmonitor = false
+	hooksPath = .git/hooks
+	logAllRefUpdates = true
+	sparseCheckout = false
+[user]
+	name = ` + ownName + `
+	email = ` + ownEmail + `
+[commit]
+	gpgSign = false
+[tag]
+	gpgSign = false
+[gc]
+	auto = 0
+[maintenance]
+	auto = false
+`
+
+// slot is a worker's folder, and the record of it that lies out of the worker's reach.
+type slot struct {
+	dir       string
+	index     string // as checked out
+	collected string // the index that Collect left, if it has run since
+	commit    string // a file that names what was checked out, once that is complete
+	git       git    // never reads the slot's own .git
+}
+
+func (s *Store) slot(dir string) slot {
+	// The last element stays unresolved: a worker may have put a link there.
+	dir = filepath.Join(resolve(filepath.Dir(filepath.Clean(dir))), filepath.Base(dir))
+	state := dir + StateSuffix
+	index := filepath.Join(state, "index")
+	return slot{dir, index, filepath.Join(state, "collected"), filepath.Join(state, "commit"), s.own.workTree(dir).index(index)}
+}
+
+// Checkout creates or resets the slot at dir, whatever was done in it. Its files become those of
+// commit, and its own repository, which is made anew, has HEAD and index at head. Ignored files
+// stay, except those that Collect was made to take, and unchanged files keep their times.
+func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
+	sl := s.slot(dir)
+	for _, precious := range []string{s.top, s.gitDir} {
+		if _, inside := below(sl.dir, precious); inside || sl.dir == precious {
+			return fmt.Errorf("check out into %s: it holds %s", dir, precious)
+		}
+	}
+	if err := checkIDs(commit, s.orEmpty(head)); err != nil {
+		return err
+	}
+	files, err := s.own.list(ctx, "ls-tree", "-r", "-z", "--name-only", commit)
+	if err != nil {
+		return err
+	}
+	if err = sl.reset(ctx, commit, files); err != nil && ctx.Err() == nil {
+		grantFolders(sl.dir)
+		if err = removeAll(sl.dir + StateSuffix); err == nil {
+			err = sl.reset(ctx, commit, files)
+		}
+	}
+	if err == nil {
+		err = s.furnish(ctx, sl, commit, head)
+	}
+	if err == nil {
+		err = os.WriteFile(sl.commit, []byte(commit), 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("check out into %s: %w", dir, err)
+	}
+	return nil
+}
+
+func (sl slot) reset(ctx context.Context, commit string, files []string) error {
+	if err := os.MkdirAll(filepath.Dir(sl.index), 0o700); err != nil {
+		return err
+	}
+	if err := errors.Join(os.RemoveAll(sl.commit), os.RemoveAll(sl.index+".lock")); err != nil {
+		return err
+	}
+	// That index knows the worker's files: those that landed keep their times, and forced ones go.
+	if err := os.Rename(sl.collected, sl.index); err != nil && !absent(err) {
+		return err
+	}
+	if err := sl.clearFolders(files); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(sl.dir, 0o777); err != nil {
+		return err
+	}
+	// A file that could not be removed is only a warning to git.
+	if _, stderr, err := sl.git.both(ctx, "read-tree", "--reset", "-u", commit); err != nil {
+		return err
+	} else if strings.Contains(stderr, "unable to unlink") {
+		return errors.New(stderr)
+	}
+	for {
+		removed, stderr, err := sl.git.both(ctx, "clean", "-ffd")
+		if err == nil && len(unopened(stderr)) > 0 {
+			err = errors.New(stderr)
+		}
+		// A removed .gitignore uncovers what it hid.
+		if err != nil || !strings.Contains(removed, ".gitignore") {
+			return err
+		}
+	}
+}
+
+// clearFolders rids the folders of the given files of what git would leave there: a link in
+// a folder's place, missing permissions, a .git, and a stray .gitignore, which may ignore
+// itself and then hide the next worker's files.
+func (sl slot) clearFolders(files []string) error {
+	folders, ruled := pathSet{"": true}, pathSet{}
+	for _, p := range files {
+		folder, base := path.Split(p)
+		if base == ".gitignore" {
+			ruled[folder] = true
+		}
+		for ; !folders[folder]; folder, _ = path.Split(folder[:len(folder)-1]) {
+			folders[folder] = true
+		}
+	}
+	for _, folder := range folders.sorted() { // Parents come first.
+		dir := filepath.Join(sl.dir, folder)
+		info, err := os.Lstat(dir)
+		switch {
+		case absent(err):
+			continue
+		case err != nil:
+			return err
+		case !info.IsDir():
+			if err := os.Remove(dir); err != nil {
+				return err
+			}
+			continue
+		}
+		grant(dir, info)
+		for _, base := range []string{".git", ".gitignore"} {
+			if file := filepath.Join(dir, base); (base == ".git" || !ruled[folder]) && exists(file) {
+				if err := removeAll(file); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// furnish writes the slot's own repository, which is there for the worker alone.
+func (s *Store) furnish(ctx context.Context, sl slot, commit, head string) error {
+	gitDir := filepath.Join(sl.dir, ".git")
+	ref := "refs/heads/" + cmp.Or(*s.branch.Load(), ownName)
+	files := map[string]string{"HEAD": "ref: " + ref + "\n", "objects/info/alternates": alternate(s.gitDir)}
+	for _, file := range []string{"config", "shallow", "info/exclude", "info/attributes"} {
+		var err error
+		if files[file], err = readOptional(filepath.Join(s.gitDir, file)); err != nil {
+			return err
+		}
+	}
+	files["config"] += slotConfig
+	if head != "" {
+		files[ref] = head + "\n"
+	}
+	if err := os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o777); err != nil {
+		return err
+	}
+	for file, content := range files {
+		if content == "" {
+			continue
+		}
+		if err := writeFile(filepath.Join(gitDir, file), content); err != nil {
+			return err
+		}
+	}
+	index := filepath.Join(gitDir, "index")
+	if err := copyIndex(sl.index, index); err != nil || head == commit {
+		return err
+	}
+	return sl.git.index(index).run(ctx, "read-tree", "--reset", s.orEmpty(head))
+}

@@ -1,0 +1,231 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Collected is a slot's change.
+type Collected struct {
+	// Commit is the base itself if nothing changed.
+	Commit string
+	// Refused says in sentences what the slot holds and Commit does not.
+	Refused []string
+}
+
+// Ignored reports whether Collect, unless forced, would miss a write of path in the slot at dir.
+func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
+	sl := s.slot(dir)
+	p, ok := below(sl.dir, resolve(filepath.Join(sl.dir, path)))
+	if !ok || inGitDir(p) {
+		return true, nil
+	}
+	// Given the index, check-ignore would take the path for a pattern.
+	if match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p); err != nil || match == "" {
+		return false, err
+	}
+	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
+	return !slices.Contains(tracked, p), err
+}
+
+func inGitDir(p string) bool { return strings.Contains("/"+strings.ToLower(p)+"/", "/.git/") }
+
+// Collect commits the files of the slot at dir on base, which is the commit or the head of
+// its last Checkout. It takes the paths in force even if they are ignored; they need not exist.
+// New files are subject to the caps of a snapshot. No file's content is changed.
+func (s *Store) Collect(ctx context.Context, dir, base string, force []string, message string) (Collected, error) {
+	if err := checkIDs(s.orEmpty(base)); err != nil {
+		return Collected{}, err
+	}
+	left := omissions{}
+	tree, err := s.collectTree(ctx, s.slot(dir), base, force, left)
+	if err != nil {
+		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
+	}
+	commit, err := s.advance(ctx, base, tree, message)
+	return Collected{commit, left.sentences()}, err
+}
+
+func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {
+	commit, err := os.ReadFile(sl.commit)
+	if err != nil {
+		return "", fmt.Errorf("no checkout was completed: %w", err)
+	}
+	if info, err := os.Lstat(sl.dir); err != nil || !info.IsDir() {
+		return "", errors.New("the folder is gone")
+	}
+	changed, others, err := sl.scan(ctx, left)
+	if err != nil {
+		return "", err
+	}
+	if string(commit) != base {
+		// What the base has is tracked, too, though the checkout lacked it.
+		missing, err := s.diff(ctx, base, string(commit), "--diff-filter=D")
+		if err != nil {
+			return "", err
+		}
+		changed = append(changed, missing...)
+	}
+	forced, err := sl.forced(ctx, force, left)
+	if err != nil {
+		return "", err
+	}
+	drop, take, fresh := sl.classify(changed, append(others, forced...), left)
+	admitted, over := s.untracked.admit(fresh)
+	if len(over) > 0 && len(drop) > 0 {
+		limits, err := s.allowMoves(ctx, drop)
+		if err != nil {
+			return "", err
+		}
+		admitted, over = limits.admit(fresh)
+	}
+	maps.Copy(left, over)
+
+	// Each Collect starts from the checkout, so that what counts as tracked does not drift.
+	work := sl.collected + ".new"
+	if err := errors.Join(os.RemoveAll(work+".lock"), copyIndex(sl.index, work)); err != nil {
+		return "", err
+	}
+	g := sl.git.index(work)
+	if err := stage(ctx, g, pathsOf(drop), append(take, admitted...), left); err != nil {
+		return "", err
+	}
+	tree, err := g.line(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	return tree, os.Rename(work, sl.collected)
+}
+
+// scan returns the tracked files that may have changed, and the untracked ones.
+func (sl slot) scan(ctx context.Context, left omissions) (changed []delta, others []string, err error) {
+	for retried := false; ; retried = true {
+		var raw, listed, unseen, unlisted string
+		var group errgroup.Group
+		group.Go(func() (err error) {
+			raw, unseen, err = sl.git.both(ctx, "diff-files", "-z", "--raw")
+			return err
+		})
+		group.Go(func() (err error) {
+			listed, unlisted, err = sl.git.both(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+			return err
+		})
+		err := group.Wait()
+		// Git passes over a folder that it cannot enter, and still succeeds.
+		if !retried && (err != nil || unseen != "" || unlisted != "") && ctx.Err() == nil {
+			grantFolders(sl.dir)
+			continue
+		}
+		left.add(leftUnreadable, unopened(unlisted)...)
+		for line := range strings.Lines(unseen) {
+			if p, denied := strings.CutSuffix(strings.TrimSpace(line), ": Permission denied"); denied {
+				left.add(leftUnreadable, p)
+			}
+		}
+		changed, _ = parseRaw(fields(raw))
+		return changed, fields(listed), err
+	}
+}
+
+// forced returns the untracked files that force names, directly, by their folder or through a link.
+func (sl slot) forced(ctx context.Context, force []string, left omissions) ([]string, error) {
+	found := pathSet{}
+	for _, p := range force {
+		file := filepath.Join(sl.dir, p)
+		unfollowed := filepath.Join(resolve(filepath.Dir(file)), filepath.Base(file))
+		if rel, ok := below(sl.dir, unfollowed); exists(file) && (!ok || inGitDir(rel)) {
+			left.add(leftBadName, p)
+			continue
+		}
+		for _, root := range slices.Compact([]string{unfollowed, resolve(file)}) {
+			if _, ok := below(sl.dir, root); !ok {
+				continue
+			}
+			_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+				rel, _ := below(sl.dir, file)
+				if err != nil && !absent(err) {
+					left.add(leftUnreadable, rel)
+				} else if err == nil && !entry.IsDir() && !inGitDir(rel) {
+					found[rel] = true
+				}
+				return nil
+			})
+		}
+	}
+	if len(found) == 0 {
+		return nil, nil
+	}
+	tracked, err := sl.git.list(ctx, "ls-files", "-z")
+	for _, p := range tracked {
+		delete(found, p)
+	}
+	return found.sorted(), err
+}
+
+// classify sorts what scan found into tracked files that are gone, those to read again, and new files.
+func (sl slot) classify(changed []delta, others []string, left omissions) (drop []delta, take []string, fresh []sizedFile) {
+	d := newDisk(sl.dir)
+	usable := func(p string, info fs.FileInfo, err error) bool {
+		switch {
+		case absent(err):
+		case err != nil:
+			left.add(leftUnreadable, p)
+		case storable(info):
+			grant(filepath.Join(sl.dir, p), info)
+			return true
+		case !info.IsDir():
+			left.add(leftSpecial, p)
+		case exists(filepath.Join(sl.dir, p, ".git")):
+			left.add(leftNested, p)
+		}
+		return false
+	}
+	for _, change := range changed {
+		info, err := d.stat(change.path)
+		if usable(change.path, info, err) {
+			take = append(take, change.path)
+		} else if absent(err) || err == nil && info.IsDir() {
+			drop = append(drop, change)
+		}
+	}
+	seen := setOf(take)
+	for _, p := range others {
+		if p = path.Clean(p); seen[p] {
+			continue
+		}
+		seen[p] = true
+		if info, err := d.stat(p); usable(p, info, err) {
+			fresh = append(fresh, sizedFile{p, info.Size()})
+		}
+	}
+	return drop, take, fresh
+}
+
+// allowMoves widens the caps by what was deleted, lest a moved file arrive as a deletion alone.
+func (s *Store) allowMoves(ctx context.Context, deleted []delta) (caps, error) {
+	var ids []string
+	for _, d := range deleted {
+		ids = append(ids, d.from.id)
+	}
+	sizes, err := s.own.input(terminated(ids, "\n")).line(ctx, "cat-file", "--batch-check=%(objectsize)")
+	limits := s.untracked
+	limits.files += len(deleted)
+	for line := range strings.SplitSeq(sizes, "\n") {
+		if size, err := strconv.ParseInt(line, 10, 64); err == nil {
+			limits.fileSize = max(limits.fileSize, size+s.untracked.fileSize)
+			limits.total += size
+		}
+	}
+	return limits, err
+}

@@ -1,0 +1,182 @@
+package gitstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+// minMinor is the oldest git 2 that has merge-tree --write-tree.
+const minMinor = 38
+
+// Check returns an error that says what was found and what is needed, if git is missing or too old.
+func Check(ctx context.Context) error {
+	out, err := exec.CommandContext(ctx, "git", "version").Output()
+	if err != nil {
+		return fmt.Errorf("git 2.%d or later is needed, and no working git was found: %w", minMinor, err)
+	}
+	return checkVersion(strings.TrimSpace(string(out)))
+}
+
+func checkVersion(found string) error {
+	var major, minor int
+	_, err := fmt.Sscanf(found, "git version %d.%d", &major, &minor)
+	if err != nil || major < 2 || major == 2 && minor < minMinor {
+		return fmt.Errorf("git 2.%d or later is needed, and %q was found", minMinor, found)
+	}
+	return nil
+}
+
+// git is a way to run the git program. Its methods return changed copies.
+type git struct {
+	dir   string
+	env   []string
+	flags []string
+	stdin string
+}
+
+// newGit returns a git that reads the user's configuration, but is pointed at no repository
+// by the environment, and runs no hook, monitor, prompt or fetch.
+func newGit(env []string) git {
+	if env == nil {
+		env = os.Environ()
+	}
+	env = slices.DeleteFunc(slices.Clone(env), func(v string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(v), "=")
+		switch name {
+		case "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM", "GIT_ATTR_NOSYSTEM",
+			"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL":
+			return false
+		case "GIT_CONFIG_PARAMETERS":
+			return true
+		}
+		return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_")
+	})
+	return git{env: env}.
+		with("LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1").
+		config("core.hooksPath="+os.DevNull, "core.fsmonitor=false", "core.untrackedCache=false", "protocol.allow=never")
+}
+
+func (g git) with(env ...string) git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+func (g git) config(settings ...string) git {
+	for _, setting := range settings {
+		g.flags = slices.Concat(g.flags, []string{"-c", setting})
+	}
+	return g
+}
+
+func (g git) in(dir string) git {
+	g.dir = dir
+	return g
+}
+
+func (g git) workTree(dir string) git { return g.in(dir).with("GIT_WORK_TREE=" + dir) }
+
+func (g git) index(file string) git { return g.with("GIT_INDEX_FILE=" + file) }
+
+func (g git) input(text string) git {
+	g.stdin = text
+	return g
+}
+
+// paths feeds paths to a command that is given -z and --stdin.
+func (g git) paths(paths []string) git { return g.input(terminated(paths, "\x00")) }
+
+// gitError is a failure that git itself reported.
+type gitError struct {
+	command string
+	code    int
+	stderr  string
+}
+
+func (e *gitError) Error() string {
+	return fmt.Sprintf("git %s: exit status %d: %s", e.command, e.code, e.stderr)
+}
+
+// saidNo reports whether err is exit status 1, which many commands use for an answer.
+func saidNo(err error) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && failure.code == 1
+}
+
+// stream runs a command and returns its standard error, where git mentions what it skipped.
+func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.flags, args)...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &stderr
+	// A filter's child may outlive git and hold the pipes; a loaded machine needs seconds to drain them.
+	cmd.WaitDelay = 30 * time.Second
+	err := cmd.Run()
+	said := strings.TrimSpace(stderr.String())
+	if err == nil {
+		return said, nil
+	}
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return said, &gitError{args[0], exit.ExitCode(), said}
+	}
+	return said, fmt.Errorf("git %s: %w", args[0], err)
+}
+
+// both returns standard output and standard error, also when the command fails.
+func (g git) both(ctx context.Context, args ...string) (stdout, stderr string, err error) {
+	var out strings.Builder
+	var in io.Reader
+	if g.stdin != "" {
+		in = strings.NewReader(g.stdin)
+	}
+	stderr, err = g.stream(ctx, in, &out, args...)
+	return out.String(), stderr, err
+}
+
+func (g git) run(ctx context.Context, args ...string) error {
+	_, _, err := g.both(ctx, args...)
+	return err
+}
+
+// line returns the output without its last newline.
+func (g git) line(ctx context.Context, args ...string) (string, error) {
+	out, _, err := g.both(ctx, args...)
+	return strings.TrimSuffix(out, "\n"), err
+}
+
+// optional is line for a command that exits with 1 when there is no answer.
+func (g git) optional(ctx context.Context, args ...string) (string, error) {
+	out, err := g.line(ctx, args...)
+	if saidNo(err) {
+		return "", nil
+	}
+	return out, err
+}
+
+// list returns the fields that a command given -z prints.
+func (g git) list(ctx context.Context, args ...string) ([]string, error) {
+	out, _, err := g.both(ctx, args...)
+	return fields(out), err
+}
+
+func fields(out string) []string {
+	if out == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(out, "\x00"), "\x00")
+}
+
+func terminated(items []string, end string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return strings.Join(items, end) + end
+}

@@ -1,0 +1,152 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Snapshot is the user's tree at one moment.
+type Snapshot struct {
+	// Commit holds the files as they are on disk: staged, unstaged and untracked. Its parent
+	// is Head. It equals Head if the tree is clean, unless git converts some file on
+	// checkout, the checkout is sparse, or there are submodules.
+	Commit string
+	// Head is empty if there is no commit, and Branch if there is no branch.
+	Head   string
+	Branch string
+	// LeftOut says in sentences what Commit lacks, ignored and excluded files aside.
+	LeftOut []string
+}
+
+// Snapshot records the user's tree. It leaves out nested repositories, unreadable files,
+// untracked files over 10 MiB, and those past the first 20,000 or 1 GiB; where nothing is
+// committed, past the first 200,000 or 4 GiB.
+func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
+	snap, _, err := s.snapshot(ctx, nil, false)
+	return snap, err
+}
+
+// snapshot also takes in the files that change is about, even if they are ignored or past the
+// caps by now. With reread, it trusts no file to be as it was last time.
+func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap Snapshot, v *survey, err error) {
+	defer func() {
+		if err != nil {
+			snap, err = Snapshot{}, fmt.Errorf("snapshot %s: %w", s.top, err)
+		}
+	}()
+	unlock, err := s.lock(ctx, "store")
+	if err != nil {
+		return snap, nil, err
+	}
+	defer unlock()
+	if s.IsRepository() {
+		if snap.Head, err = s.user.optional(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err != nil {
+			return snap, nil, err
+		}
+	}
+	if err := s.follow(ctx); err != nil {
+		return snap, nil, err
+	}
+	if v, err = s.survey(ctx); err != nil {
+		return snap, nil, err
+	}
+	limits := s.untracked
+	if snap.Head == "" {
+		limits = s.unversioned
+	}
+	admitted, left := limits.admit(v.others)
+	maps.Copy(v.left, left)
+	files := setOf(admitted)
+	maps.Copy(files, v.tracked)
+	s.addSubjects(files, v, change)
+
+	tree, err := s.record(ctx, files, v.left, reread)
+	if err != nil && !reread && ctx.Err() == nil {
+		tree, err = s.record(ctx, files, v.left, true)
+	}
+	if err != nil {
+		return snap, nil, err
+	}
+	snap.Branch, snap.LeftOut = *s.branch.Load(), v.left.sentences()
+	snap.Commit, err = s.advance(ctx, snap.Head, tree, "Record the working tree")
+	return snap, v, err
+}
+
+// addSubjects adds the files on disk that change starts from or has already produced.
+func (s *Store) addSubjects(files pathSet, v *survey, change []delta) {
+	var folded map[string]string
+	for _, d := range change {
+		if files[d.path] || v.closed.covers(d.path) {
+			continue
+		}
+		info, err := v.disk.stat(d.path)
+		if err != nil || !storable(info) || !d.from.exists() && !s.matches(filepath.Join(s.top, d.path), d.to) {
+			continue
+		}
+		if folded == nil {
+			folded = byFoldedName(files)
+		}
+		if s.alias(folded, d.path) == "" {
+			files[d.path] = true
+		}
+	}
+}
+
+func byFoldedName(files pathSet) map[string]string {
+	folded := make(map[string]string, len(files))
+	for p := range files {
+		folded[strings.ToLower(p)] = p
+	}
+	return folded
+}
+
+// alias returns the other spelling under which folded has the file p, where case is ignored.
+func (s *Store) alias(folded map[string]string, p string) string {
+	other, ok := folded[strings.ToLower(p)]
+	if !ok || other == p {
+		return ""
+	}
+	a, errA := os.Lstat(filepath.Join(s.top, p))
+	b, errB := os.Lstat(filepath.Join(s.top, other))
+	if errA != nil || errB != nil || !os.SameFile(a, b) {
+		return ""
+	}
+	return other
+}
+
+// record returns the tree of the given files. Its index is kept only to spare the reading of
+// unchanged files; the user's cannot serve, as it describes converted contents.
+func (s *Store) record(ctx context.Context, files pathSet, left omissions, reread bool) (string, error) {
+	index := filepath.Join(s.gitDir, "snapshot-index")
+	err := os.RemoveAll(index + ".lock")
+	if reread {
+		err = errors.Join(err, os.RemoveAll(index))
+	}
+	if err != nil {
+		return "", err
+	}
+	g := s.own.workTree(s.top).index(index)
+	known, err := g.list(ctx, "ls-files", "-z")
+	if err != nil {
+		return "", err
+	}
+	known = slices.DeleteFunc(known, func(p string) bool { return files[p] })
+	if err := stage(ctx, g, known, files.sorted(), left); err != nil {
+		return "", err
+	}
+	if err := stage(ctx, g, left[leftUnreadable], nil, left); err != nil {
+		return "", err
+	}
+	tree, err := g.line(ctx, "write-tree")
+	if err != nil {
+		return "", err
+	}
+	// The index may remember an object that the user's gc, or Prune, has freed since.
+	return tree, s.own.run(ctx, "rev-list", "--quiet", "--objects", tree)
+}

@@ -1,0 +1,135 @@
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Caps on files that are not under version control yet. Past them lie data sets, build output
+// and dependencies that nobody ignored, which every slot would have to copy.
+const (
+	maxFileSize = 10 << 20
+	maxFiles    = 20_000
+	maxTotal    = 1 << 30
+	// Where nothing is committed, the whole project counts.
+	maxUnversionedFiles = 200_000
+	maxUnversionedTotal = 4 << 30
+)
+
+// attempts is how often to try work that fails when a file changes under it.
+const attempts = 3
+
+type caps struct {
+	fileSize, total int64
+	files           int
+}
+
+type sizedFile struct {
+	path string
+	size int64
+}
+
+// admit returns the files that fit, and a note of those that do not.
+// Shallow files go first, because a flood is usually a deep tree of dependencies.
+func (c caps) admit(files []sizedFile) (paths []string, left omissions) {
+	slices.SortFunc(files, func(a, b sizedFile) int {
+		return cmp.Or(strings.Count(a.path, "/")-strings.Count(b.path, "/"), strings.Compare(a.path, b.path))
+	})
+	left = omissions{}
+	tooLarge := fmt.Sprintf("New files larger than %d MiB", c.fileSize>>20)
+	tooMany := fmt.Sprintf("New files past the first %d, or past %d MiB in all,", c.files, c.total>>20)
+	var total int64
+	for _, f := range files {
+		switch {
+		case f.size > c.fileSize:
+			left.add(tooLarge, f.path)
+		case len(paths) >= c.files || total+f.size > c.total:
+			left.add(tooMany, f.path)
+		default:
+			paths, total = append(paths, f.path), total+f.size
+		}
+	}
+	return paths, left
+}
+
+// omissions are the paths that were left out, by the subject of the sentence that reports them.
+type omissions map[string][]string
+
+const (
+	leftNested     = "Nested repositories"
+	leftUnreadable = "Files and folders that cannot be read"
+	leftSpecial    = "Pipes, sockets and devices"
+	leftBadName    = "Paths that git cannot hold"
+)
+
+func (o omissions) add(subject string, paths ...string) {
+	if len(paths) > 0 {
+		o[subject] = append(o[subject], paths...)
+	}
+}
+
+func (o omissions) sentences() (all []string) {
+	for subject, paths := range o {
+		all = append(all, fmt.Sprintf("%s are left out: %s.", subject, name(setOf(paths).sorted())))
+	}
+	slices.Sort(all)
+	return all
+}
+
+// unopened returns the folders that a listing of untracked files says it had to skip.
+func unopened(stderr string) (folders []string) {
+	for _, rest := range strings.Split(stderr, "could not open directory '")[1:] {
+		folder, _, _ := strings.Cut(rest, "': ")
+		folders = append(folders, strings.TrimSuffix(folder, "/"))
+	}
+	return folders
+}
+
+// stage drops paths from g's index and brings others up to date with its work tree.
+// What it cannot take in goes to left, and stays as the index had it.
+func stage(ctx context.Context, g git, drop, take []string, left omissions) error {
+	if len(drop) > 0 {
+		if err := g.paths(drop).run(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	// Git would put a huge file in a pack, and Prune frees only loose objects.
+	g = g.config("core.bigFileThreshold=2047m")
+	for attempt := 1; len(take) > 0; attempt++ {
+		_, stderr, err := g.paths(take).both(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+		if err == nil {
+			for _, rest := range strings.Split(stderr, "Ignoring path ")[1:] {
+				left.add(leftBadName, strings.TrimSuffix(rest, "\n"))
+			}
+			return nil
+		}
+		if attempt == attempts || ctx.Err() != nil {
+			return err
+		}
+		take = slices.DeleteFunc(slices.Clone(take), func(p string) bool {
+			if !unreadable(filepath.Join(g.dir, p)) {
+				return false
+			}
+			left.add(leftUnreadable, p)
+			return true
+		})
+	}
+	return nil
+}
+
+func unreadable(file string) bool {
+	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return !absent(err)
+	}
+	_ = f.Close()
+	return false
+}

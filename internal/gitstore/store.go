@@ -1,0 +1,274 @@
+// Package gitstore is muster's use of the git program for isolated workspaces: it snapshots
+// the user's tree, fills slots, collects and merges their changes, and delivers the result.
+//
+// Its commits live in a private repository that borrows the user's objects, and they hold
+// files exactly as they are on disk. No line ending, encoding or filter is converted, the files
+// of a submodule are ordinary files, and what a sparse checkout omits is absent. So a slot has
+// the user's bytes, and the user gets the worker's. Only [Store.Branch] and [Store.Patch]
+// translate to the form that the user's repository keeps, and only Branch writes to it.
+//
+// Commits are hexadecimal ids. Paths are slash paths relative to [Store.Top].
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// verbatim outranks every .gitattributes file. It turns off conversions, and merge drivers,
+// which may drop one side of a conflict.
+const verbatim = "* -text !eol !filter !ident !working-tree-encoding !diff !merge !conflict-marker-size\n"
+
+// The identity of commits that are not the user's.
+const (
+	ownName  = "muster"
+	ownEmail = "muster@localhost"
+)
+
+// lockPoll is short beside the snapshot that a waiter usually waits for.
+const lockPoll = 10 * time.Millisecond
+
+// Options configure a [Store].
+type Options struct {
+	// Project is the user's folder, in a repository or not. A folder that its enclosing
+	// repository ignores counts as a plain folder.
+	Project string
+	// Dir is a private, persistent folder for this project's store. It is never snapshotted.
+	Dir string
+	// Env is git's environment; nil means this process's. Variables that choose a repository are dropped.
+	Env []string
+	// Exclude lists absolute paths that are never snapshotted or written.
+	Exclude []string
+}
+
+// Store holds the commits of one project. It is safe for concurrent use on different slots,
+// also by several processes that share a Dir.
+type Store struct {
+	top, prefix string
+	dir         string
+	gitDir      string // of the private repository
+	commonDir   string // of the user's repository; empty for a plain folder
+	format      string // of object ids: sha1 or sha256
+	excluded    pathSet
+	branch      atomic.Pointer[string] // the user's, when last seen
+
+	plain git // with the user's configuration and no repository
+	user  git // in the user's repository
+	own   git // in the private repository, without the user's configuration
+
+	untracked, unversioned caps
+}
+
+// Open opens the project's store, and creates it if need be.
+func Open(ctx context.Context, o Options) (*Store, error) {
+	if o.Project == "" || o.Dir == "" {
+		return nil, errors.New("open a store: both the project and the store's folder are required")
+	}
+	s := &Store{
+		top: resolve(o.Project), dir: resolve(o.Dir), format: "sha1", excluded: pathSet{}, plain: newGit(o.Env),
+		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},
+		unversioned: caps{fileSize: maxFileSize, files: maxUnversionedFiles, total: maxUnversionedTotal},
+	}
+	if err := s.discover(ctx); err != nil {
+		return nil, fmt.Errorf("find the repository of %s: %w", o.Project, err)
+	}
+	for _, path := range append([]string{o.Dir}, o.Exclude...) {
+		if rel, ok := below(s.top, resolve(path)); ok {
+			s.excluded[rel] = true
+		}
+	}
+	s.gitDir = filepath.Join(s.dir, s.format+".git")
+	s.own = s.plain.in(s.gitDir).
+		with("GIT_DIR="+s.gitDir, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_ATTR_NOSYSTEM=1").
+		with("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail).
+		config("core.excludesFile="+os.DevNull, "core.attributesFile="+os.DevNull, "core.longpaths=true")
+	if err := s.create(ctx); err != nil {
+		return nil, fmt.Errorf("prepare the store in %s: %w", o.Dir, err)
+	}
+	return s, nil
+}
+
+// Top returns the absolute top of the user's tree.
+func (s *Store) Top() string { return s.top }
+
+// Prefix returns the project's place below Top: "" or a path such as "a/b".
+func (s *Store) Prefix() string { return s.prefix }
+
+// IsRepository reports whether the project belongs to a git repository.
+func (s *Store) IsRepository() bool { return s.commonDir != "" }
+
+// discover finds the repository, if any, of the project that s.top names so far.
+func (s *Store) discover(ctx context.Context) error {
+	g := s.plain.in(s.top)
+	// One question a call, since a path may hold a newline.
+	var top, prefix, gitDir, commonDir, format string
+	for _, q := range []struct {
+		flag   string
+		answer *string
+	}{
+		{"--show-toplevel", &top}, {"--show-prefix", &prefix}, {"--git-dir", &gitDir},
+		{"--git-common-dir", &commonDir}, {"--show-object-format", &format},
+	} {
+		var err error
+		if *q.answer, err = g.line(ctx, "rev-parse", "--path-format=absolute", q.flag); err != nil {
+			// Only the wording tells a plain folder from a repository that git distrusts or cannot read.
+			if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository (or any") {
+				return nil
+			}
+			return err
+		}
+	}
+	top, prefix = resolve(top), strings.TrimSuffix(prefix, "/")
+	user := s.plain.workTree(top).with("GIT_DIR=" + gitDir)
+	if prefix != "" {
+		if ignored, err := user.optional(ctx, "check-ignore", "--", "./"+prefix); err != nil || ignored != "" {
+			return err
+		}
+	}
+	s.top, s.prefix, s.commonDir, s.format, s.user = top, prefix, filepath.Clean(commonDir), format, user
+	return nil
+}
+
+func (s *Store) create(ctx context.Context) error {
+	if err := os.MkdirAll(s.gitDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Chmod(s.dir, 0o700); err != nil {
+		return err
+	}
+	unlock, err := s.lock(ctx, "store")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// The attributes are written last, so they mark a complete repository.
+	attributes := filepath.Join(s.gitDir, "info", "attributes")
+	if !exists(attributes) {
+		if err := os.RemoveAll(filepath.Join(s.gitDir, "config.lock")); err != nil {
+			return err
+		}
+		g := s.own.with("GIT_DEFAULT_REF_FORMAT=files")
+		if err := g.run(ctx, "init", "-q", "--bare", "--template=", "--object-format="+s.format); err != nil {
+			return err
+		}
+	}
+	if err := replaceFile(attributes, verbatim); err != nil {
+		return err
+	}
+	return s.follow(ctx)
+}
+
+// follow brings what the store takes from the user's repository up to date: the place of its
+// objects, the edge of a shallow history, the ignore rules and the branch.
+func (s *Store) follow(ctx context.Context) error {
+	var branch, shallow, alternates string
+	rules, err := s.ignoreRules(ctx)
+	if err != nil {
+		return err
+	}
+	if s.IsRepository() {
+		if branch, err = s.user.optional(ctx, "symbolic-ref", "-q", "HEAD"); err != nil {
+			return err
+		}
+		if shallow, err = readOptional(filepath.Join(s.commonDir, "shallow")); err != nil {
+			return err
+		}
+		alternates = alternate(s.commonDir)
+	}
+	s.branch.Store(new(strings.TrimPrefix(branch, "refs/heads/")))
+	return errors.Join(
+		replaceFile(filepath.Join(s.gitDir, "objects", "info", "alternates"), alternates),
+		replaceFile(filepath.Join(s.gitDir, "shallow"), shallow),
+		replaceFile(filepath.Join(s.gitDir, "info", "exclude"), rules))
+}
+
+// ignoreRules returns the user's global ignore file and then info/exclude, which outranks it.
+func (s *Store) ignoreRules(ctx context.Context) (string, error) {
+	g := s.user
+	if !s.IsRepository() {
+		g = s.plain.in(s.top).with("GIT_DIR=" + s.gitDir)
+	}
+	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.excludesFile")
+	if err != nil {
+		return "", err
+	}
+	if global == "" {
+		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
+		global = filepath.Join(cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
+	}
+	if !filepath.IsAbs(global) {
+		global = filepath.Join(s.top, global)
+	}
+	files := []string{global}
+	if s.IsRepository() {
+		files = append(files, filepath.Join(s.commonDir, "info", "exclude"))
+	}
+	var rules strings.Builder
+	for _, file := range files {
+		// Git, too, goes on without a file that it cannot read.
+		data, _ := os.ReadFile(file)
+		rules.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
+	}
+	return rules.String(), nil
+}
+
+// borrowing runs in the user's repository, but keeps new objects and index files out of it.
+// Even a listing writes trees when it expands a sparse index.
+func (s *Store) borrowing() git {
+	return s.user.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(s.gitDir, "objects")).config("core.splitIndex=false")
+}
+
+// lock waits for a lock that excludes other goroutines and processes.
+func (s *Store) lock(ctx context.Context, name string) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(s.dir, name+".lock"))
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, fmt.Errorf("wait for the %s lock: %w", name, err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// scratch returns a new folder. Prune removes those that a crash leaves behind.
+func (s *Store) scratch() (dir string, remove func(), err error) {
+	parent := filepath.Join(s.gitDir, "scratch")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", nil, err
+	}
+	dir, err = os.MkdirTemp(parent, "")
+	return dir, func() { _ = os.RemoveAll(dir) }, err
+}
+
+// alternate returns the line that lends the objects of gitDir to another repository.
+func alternate(gitDir string) string {
+	path := filepath.ToSlash(filepath.Join(gitDir, "objects"))
+	if strings.Contains(path, "\n") {
+		path = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(path) + `"`
+	}
+	return path + "\n"
+}
+
+func lookup(env []string, name string) (value string) {
+	for _, v := range env {
+		if rest, ok := strings.CutPrefix(v, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
+func readOptional(file string) (string, error) {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return string(data), err
+}

@@ -1,0 +1,112 @@
+package gitstore
+
+import (
+	"context"
+	"maps"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// survey is what the user's tree holds.
+type survey struct {
+	disk    disk
+	tracked pathSet // on disk
+	others  []sizedFile
+	left    omissions
+
+	submodules pathSet
+	// closed are the places that Apply must not write: excluded paths, nested repositories,
+	// submodules that are not checked out, and files that a sparse checkout omits.
+	closed pathSet
+}
+
+func (s *Store) survey(ctx context.Context) (*survey, error) {
+	v := &survey{disk: newDisk(s.top), tracked: pathSet{}, left: omissions{}, submodules: pathSet{}, closed: maps.Clone(s.excluded)}
+	g := s.borrowing()
+	if !s.IsRepository() {
+		g = s.own.workTree(s.top).index(filepath.Join(s.gitDir, "no-index"))
+	}
+	return v, s.surveyRepository(ctx, v, g, "")
+}
+
+// surveyRepository adds the repository at prefix, which is empty or ends in a slash.
+// It takes only names from the index, so no flag there can hide an edit.
+func (s *Store) surveyRepository(ctx context.Context, v *survey, g git, prefix string) error {
+	entries, err := g.list(ctx, "ls-files", "-z", "-t", "--stage")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		meta, p, _ := strings.Cut(entry, "\t")
+		if p = prefix + p; s.excluded.covers(p) {
+			continue
+		}
+		info, err := v.disk.stat(p)
+		switch {
+		case err == nil && storable(info):
+			v.tracked[p] = true
+		case err != nil && !absent(err):
+			v.left.add(leftUnreadable, p)
+		case strings.HasPrefix(meta[2:], modeSubmodule):
+			if err := s.surveySubmodule(ctx, v, p); err != nil {
+				return err
+			}
+		case err != nil && meta[0] == 'S':
+			v.closed[p] = true
+		case err == nil && !info.IsDir():
+			v.left.add(leftSpecial, p)
+		}
+	}
+	return s.surveyOthers(ctx, v, g, prefix)
+}
+
+func (s *Store) surveySubmodule(ctx context.Context, v *survey, p string) error {
+	if v.submodules[p] { // An unmerged entry is listed once for each side.
+		return nil
+	}
+	v.submodules[p] = true
+	if _, err := v.disk.stat(path.Join(p, ".git")); err != nil {
+		v.closed[p] = true
+		return nil
+	}
+	dir := filepath.Join(s.top, p)
+	err := s.surveyRepository(ctx, v, s.plain.workTree(dir).with("GIT_DIR="+filepath.Join(dir, ".git")), p+"/")
+	if err != nil {
+		v.closed[p] = true
+		v.left.add(leftUnreadable, p)
+	}
+	return ctx.Err()
+}
+
+func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix string) error {
+	args := []string{"ls-files", "-z", "--others", "--exclude-standard"}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+	for p := range s.excluded {
+		if rest, ok := strings.CutPrefix(p, prefix); ok {
+			args = append(args, "--exclude=/"+literal.Replace(rest))
+		}
+	}
+	out, stderr, err := g.both(ctx, args...)
+	if err != nil {
+		return err
+	}
+	for _, folder := range unopened(stderr) {
+		v.left.add(leftUnreadable, prefix+folder)
+	}
+	for _, p := range fields(out) {
+		p, nested := strings.CutSuffix(prefix+p, "/")
+		info, err := v.disk.stat(p)
+		switch {
+		case s.excluded.covers(p) || absent(err):
+		case nested:
+			v.closed[p] = true
+			v.left.add(leftNested, p)
+		case err != nil:
+			v.left.add(leftUnreadable, p)
+		case storable(info):
+			v.others = append(v.others, sizedFile{p, info.Size()})
+		}
+	}
+	return nil
+}

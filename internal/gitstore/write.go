@@ -1,0 +1,193 @@
+package gitstore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var errChanged = errors.New("changed while the change was being applied")
+
+// writer changes files in the user's tree. Git's own checkout would reset permissions,
+// overwrite ignored files, and leave a file missing or half written for a moment.
+type writer struct {
+	*Store
+	contents *blobs
+	perms    map[string]fs.FileMode // of the regular files that were there at the start
+}
+
+// write takes all the steps or none. Once it has begun, it does not heed cancellation.
+func (s *Store) write(ctx context.Context, steps []delta) error {
+	contents, err := s.readBlobs(ctx, steps)
+	if err != nil {
+		return err
+	}
+	defer contents.close()
+	w := writer{s, contents, map[string]fs.FileMode{}}
+	for _, d := range steps {
+		if !d.from.exists() {
+			continue
+		}
+		if err := w.expect(d); err != nil {
+			return err
+		}
+		if info, err := os.Lstat(filepath.Join(s.top, d.path)); err == nil && info.Mode().IsRegular() {
+			w.perms[d.path] = info.Mode() &^ fs.ModeType
+		}
+	}
+	steps = ordered(steps)
+	for i, d := range steps {
+		if err := w.take(d); err != nil {
+			return w.takeBack(steps[:i], err)
+		}
+	}
+	return nil
+}
+
+// ordered puts deletions last, so that a crash never leaves a renamed file under neither
+// name. Only those that make room for a new file come first.
+func ordered(steps []delta) []delta {
+	files, folders := pathSet{}, pathSet{}
+	for _, d := range steps {
+		if p := strings.ToLower(d.path); !d.from.exists() {
+			for files[p] = true; p != "."; p = path.Dir(p) {
+				folders[p] = true
+			}
+		}
+	}
+	var first, middle, last []delta
+	for _, d := range steps {
+		switch p := strings.ToLower(d.path); {
+		case d.to.exists():
+			middle = append(middle, d)
+		case folders[p] || files.covers(p):
+			first = append(first, d)
+		default:
+			last = append(last, d)
+		}
+	}
+	return slices.Concat(first, middle, last)
+}
+
+func (w writer) takeBack(done []delta, cause error) error {
+	var stuck []string
+	for _, d := range slices.Backward(reversed(done)) {
+		if w.take(d) != nil {
+			stuck = append(stuck, d.path)
+		}
+	}
+	if len(stuck) > 0 {
+		// The cause is not wrapped, because a retry would count these files as the user's own.
+		return fmt.Errorf("%s; already changed, and not restored: %s", cause.Error(), name(stuck))
+	}
+	return cause
+}
+
+// expect returns errChanged unless the file that d starts from is there.
+func (w writer) expect(d delta) error {
+	if _, err := newDisk(w.top).stat(d.path); err != nil || !w.matches(filepath.Join(w.top, d.path), d.from) {
+		return fmt.Errorf("%s %w", d.path, errChanged)
+	}
+	return nil
+}
+
+// take makes one step. A file is replaced whole, and right after a last look at it.
+func (w writer) take(d delta) error {
+	file := filepath.Join(w.top, d.path)
+	defer w.removeEmptyParents(d.path)
+	if !d.to.exists() {
+		if err := w.expect(d); err != nil {
+			return err
+		}
+		return os.Remove(file)
+	}
+	if !d.from.exists() && obstructed(newDisk(w.top), d.path, nil) {
+		return fmt.Errorf("%s %w", d.path, errChanged)
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		return err
+	}
+	temp := filepath.Join(filepath.Dir(file), ".muster-"+rand.Text())
+	defer func() { _ = os.Remove(temp) }()
+	if err := w.prepare(temp, d); err != nil {
+		return fmt.Errorf("write %s: %w", d.path, err)
+	}
+	if d.from.exists() {
+		if err := w.expect(d); err != nil {
+			return err
+		}
+		return os.Rename(temp, file)
+	}
+	removeEmptyFolders(file)
+	// Unlike a rename, a link never replaces a file; but not every file system has links.
+	if d.to.mode != modeSymlink && os.Link(temp, file) == nil {
+		return nil
+	}
+	if exists(file) {
+		return fmt.Errorf("%s %w", d.path, errChanged)
+	}
+	return os.Rename(temp, file)
+}
+
+// prepare writes the new version to temp, with the permissions that the file had.
+func (w writer) prepare(temp string, d delta) error {
+	if d.to.mode == modeSymlink {
+		target, err := w.contents.text(d.to)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, temp)
+	}
+	perm, inherited := w.perms[d.path]
+	if !inherited {
+		perm, inherited = w.perms[d.source]
+	}
+	if !inherited {
+		perm = 0o666
+	}
+	if d.to.mode == modeExecutable && perm&0o100 == 0 {
+		perm |= perm&0o444>>2 | 0o100
+	} else if d.to.mode != modeExecutable && perm&0o100 != 0 {
+		perm &^= 0o111
+	}
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(f, w.contents.open(d.to)); err == nil && inherited {
+		// This undoes the umask. A file system without permissions may refuse.
+		_ = f.Chmod(perm)
+		// The user's version is about to go, so this one must be on disk first.
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+// removeEmptyParents removes the folders that p leaves empty, but never the project's own.
+func (w writer) removeEmptyParents(p string) {
+	for p = path.Dir(p); p != "." && p != w.prefix; p = path.Dir(p) {
+		if info, err := newDisk(w.top).stat(p); err != nil || !info.IsDir() || os.Remove(filepath.Join(w.top, p)) != nil {
+			return
+		}
+	}
+}
+
+// removeEmptyFolders removes dir if it is a folder that holds nothing but folders.
+func removeEmptyFolders(dir string) {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		removeEmptyFolders(filepath.Join(dir, entry.Name()))
+	}
+	_ = os.Remove(dir)
+}
