@@ -9,19 +9,16 @@ package muster
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"io"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/cleanup"
 	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/verify"
-	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -40,6 +37,10 @@ type Options struct {
 	// Skills are loaded from the start, for every agent that has the tools that they need.
 	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
 	Skills []orchestrator.Preload
+
+	// Branch or Patch, if set, takes the change in place of the working tree: a new branch
+	// with a commit for each task, or a file.
+	Branch, Patch string
 
 	// Models are the caller's own, by the name that the configuration uses.
 	Models map[string]workers.Model
@@ -90,6 +91,9 @@ func New(opts Options) (*Muster, error) {
 			return nil, err
 		}
 	}
+	if err := p.checkWorkspace(); err != nil {
+		return nil, err
+	}
 	return m, nil
 }
 
@@ -117,26 +121,30 @@ func (m *Muster) run(ctx context.Context, task string) (orchestrator.Result, err
 	if err := m.models.Start(ctx); err != nil {
 		return orchestrator.Result{}, err
 	}
-	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
-	runDir := filepath.Join(m.opts.Env.StateDir(), "runs", id)
-	events, err := journal.Create(runDir)
+	run, release, err := m.state().Create(m.opts.Dir)
 	if err != nil {
 		return orchestrator.Result{}, err
 	}
-	m.opts.Log.Info().Str("folder", runDir).Msg("run started")
-
-	c, spillDir := m.opts.Config, filepath.Join(runDir, "output")
-	verifier := verify.Verifier{
-		Command: c.Verify.Command, AtEnd: c.Verify.When == "end", Always: c.Verify.Always,
-		Timeout: c.Verify.Timeout, Env: m.opts.Env, SpillDir: spillDir,
+	events, err := journal.Create(run.Dir)
+	if err != nil {
+		return orchestrator.Result{}, errors.Join(err, release())
 	}
-	cfg := m.runConfig(spillDir)
-	cfg.ID, cfg.Agent, cfg.Journal = id, m.top, events
-	cfg.Workspace = inplace.New(m.opts.Dir, runDir, verifier)
+	m.opts.Log.Info().Str("folder", run.Dir).Msg("run started")
+
+	cfg := m.runConfig(spillDir(run))
+	cfg.ID, cfg.Agent, cfg.Journal = run.ID, m.top, events
+	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
+		return m.workspace(ctx, run, notify)
+	}
 	cfg.Preload = append(m.slashSkill(task), m.opts.Skills...)
 	result := orchestrator.Run(ctx, cfg, task)
-	if err := events.Close(); err != nil {
+	if err := errors.Join(events.Close(), release()); err != nil {
 		result.Notices = append(result.Notices, err.Error())
+	}
+	if ctx.Err() == nil {
+		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
+			m.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)
+		}
 	}
 	return result, nil
 }

@@ -132,7 +132,7 @@ func TestTheJournalAddsUpToTheResult(t *testing.T) {
 		"code-1-1 submitted", "code-1-1 landing", "code-1-1 agent_finished", "main todos", "settled", "main agent_finished", "run_finished",
 	}
 	replayed := state.Summarize(orchestrator.StatusDone, "")
-	replayed.Files, replayed.Changes = state.Result.Files, state.Result.Changes
+	replayed.Files, replayed.Changes, replayed.Delivery = state.Result.Files, state.Result.Changes, state.Result.Delivery
 	if diff := cmp.Diff(want, story) + cmp.Diff(tr.result, replayed); diff != "" {
 		t.Error(diff)
 	}

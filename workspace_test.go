@@ -19,7 +19,7 @@ const (
 // eachMode runs a test of behaviour that every workspace must have.
 func eachMode(t *testing.T, test func(t *testing.T, mode string)) {
 	t.Parallel()
-	for _, mode := range []string{"inplace"} {
+	for _, mode := range []string{"inplace", "isolated"} {
 		t.Run(mode, func(t *testing.T) { test(t, "workspace: {mode: "+mode+"}\n") })
 	}
 }

@@ -2,7 +2,7 @@
 
 verify: {when: each, timeout: 10m}
 limits: {parallel: 4, depth: 1, agents: 200}
-workspace: {mode: inplace}
+workspace: {mode: isolated}
 
 agents:
   planner:
@@ -16,7 +16,7 @@ agents:
       Choose the smallest way that fits:
       - A question that a few reads can settle: use grep and read, then answer.
       - A small change, or steps that follow each other: one task for one code worker.
-      - Large work with independent parts: in ONE reply, call todo with the whole list, and call task once for each todo. Tasks run in parallel. Use after where one needs another's result; it then gets that report. Give parallel tasks different files.
+      - Large work with independent parts: in ONE reply, call todo with the whole list, and call task once for each todo. Tasks run in parallel. Use after where one needs another's result; it then gets that report. Their changes are merged, but go best in different files.
 
       A worker knows only your prompt. Tell it the goal, the files, the exact names, every requirement from the user, and how to check the result. Do not read code just to pass it on: the worker can read.
 

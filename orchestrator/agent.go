@@ -88,15 +88,12 @@ func (a *agent) record(e workers.Event) error {
 
 // perform does one job to its end. The error is that of a failed or interrupted agent.
 func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
-	a.workspace = a.run.Workspace
+	a.workspace = a.run.workspace
 	if a.parent != nil {
 		a.workspace = a.parent.nested
 	}
 	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries})
-	a.nested, a.delegated = a.workspace, nil
-	if a.typ.Writer() {
-		a.nested = a.slot.Nested()
-	}
+	a.delegated = nil
 
 	var report Report
 	err := a.work(ctx, j, &report)
@@ -128,6 +125,9 @@ func (a *agent) work(ctx context.Context, j *job, report *Report) (err error) {
 	for prompt := j.prompt; prompt != ""; {
 		if err := a.slot.Open(ctx); err != nil {
 			return fatalError{err}
+		}
+		if a.nested = a.workspace; a.typ.Writer() {
+			a.nested = a.slot.Nested()
 		}
 		if err := a.resume(ctx); err != nil {
 			return err

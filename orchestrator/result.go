@@ -28,12 +28,15 @@ type Result struct {
 	// Error explains any status but [StatusDone].
 	Error *string `json:"error"`
 	// Files are the paths of Changes.
-	Files   []string      `json:"files"`
-	Changes []FileChange  `json:"changes"`
-	Verify  Verdict       `json:"verify"`
-	Todos   []Todo        `json:"todos"`
-	Usage   workers.Usage `json:"usage"`
-	Agents  []AgentResult `json:"agents"`
+	Files   []string     `json:"files"`
+	Changes []FileChange `json:"changes"`
+	// Delivery says where they went, and Patches keep the work that did not get there.
+	Delivery string        `json:"delivery,omitempty"`
+	Patches  []string      `json:"patches,omitempty"`
+	Verify   Verdict       `json:"verify"`
+	Todos    []Todo        `json:"todos"`
+	Usage    workers.Usage `json:"usage"`
+	Agents   []AgentResult `json:"agents"`
 	// Notices are things that the user should know, such as a skipped file.
 	Notices []string `json:"notices,omitempty"`
 }

@@ -21,7 +21,7 @@ func (a *agent) review(ctx context.Context, j *job, report *Report) (string, err
 		}
 		return "", nil
 	}
-	landing, err := a.submit(ctx, j, report.Status == workers.Done)
+	landing, err := a.submit(ctx, j, report)
 	if err != nil {
 		return "", err
 	}
@@ -34,9 +34,9 @@ func (a *agent) review(ctx context.Context, j *job, report *Report) (string, err
 }
 
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
-func (a *agent) submit(ctx context.Context, j *job, finished bool) (Landing, error) {
-	s := Submission{Intent: Land, Title: j.title, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
-	if !finished {
+func (a *agent) submit(ctx context.Context, j *job, report *Report) (Landing, error) {
+	s := Submission{Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
+	if report.Status != workers.Done {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)
 	}
@@ -51,7 +51,7 @@ func (a *agent) submit(ctx context.Context, j *job, finished bool) (Landing, err
 		hold, s.With = hold || l.awaits(group, j.todo), l.heldBy(group)
 	})
 	if hold {
-		s.Intent, s.With = Hold, nil
+		s.Intent = Hold
 		defer a.parent.holding.Unlock()
 	} else {
 		a.parent.holding.Unlock()
@@ -104,7 +104,7 @@ func (a *agent) settle(ctx context.Context, j *job, report *Report) (string, err
 		}
 		return nil
 	})
-	alreadyTold := report.Verify == VerifyFailed
+	alreadyTold := report.Verify == VerifyFailed && j.repairs > 0
 	if err != nil || landing.Feedback == "" || alreadyTold || !report.ok() ||
 		!a.run.canChange(a.typ) || j.fixes == maxRepairs || !a.mayContinue(j) {
 		return "", err

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -27,9 +28,10 @@ type Config struct {
 	Agent agenttypes.Type
 	Types *agenttypes.Set
 	// Model and Tools are called once for each agent, from any goroutine.
-	Model     func(Seat) workers.Model
-	Tools     func(Seat) Toolset
-	Workspace Workspace
+	Model func(Seat) workers.Model
+	Tools func(Seat) Toolset
+	// Workspace is called once. ctx ends with the run, and notify tells the user something.
+	Workspace func(ctx context.Context, notify func(text string)) Workspace
 	Limits    Limits
 	// Instructions are the project's own, for every agent.
 	Instructions string
@@ -101,10 +103,11 @@ func endsRun(err error) bool {
 
 type run struct {
 	Config
-	working *semaphore.Weighted
-	task    string
-	wishes  []wish   // the skills that hold for the whole run
-	rosters sync.Map // the list of worker types, by the type that sees it
+	workspace Workspace
+	working   *semaphore.Weighted
+	task      string
+	wishes    []wish   // the skills that hold for the whole run
+	rosters   sync.Map // the list of worker types, by the type that sees it
 
 	mu       sync.Mutex
 	state    State
@@ -120,6 +123,7 @@ func Run(ctx context.Context, cfg Config, task string) Result {
 		defer cancel()
 	}
 	r := &run{Config: cfg, task: task, working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+	r.workspace = cfg.Workspace(ctx, func(text string) { r.notify("", text) })
 	var report Report
 	err := r.emit(Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: task}})
 	for _, notice := range cfg.Notices {
@@ -146,11 +150,15 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		status, problem = StatusIncomplete, "verification failed"
 	}
 
-	delivery, finishErr := r.Workspace.Finish(context.WithoutCancel(ctx), err == nil)
+	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), err == nil)
 	if finishErr = cmp.Or(finishErr, r.sync()); finishErr != nil && err == nil {
 		status, problem = StatusFailed, finishErr.Error()
 	}
+	if delivery.Problem != "" && (status == StatusDone || status == StatusIncomplete) {
+		status, problem = StatusIncomplete, strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
+	}
 	result := r.state.Summarize(status, problem)
+	result.Delivery, result.Patches = delivery.To, delivery.Patches
 	for _, file := range delivery.Files {
 		result.Files, result.Changes = append(result.Files, file.Path), append(result.Changes, file)
 	}

@@ -33,7 +33,7 @@ type Slot interface {
 	Dir() string
 	// Track announces a write to a path below Dir. An error refuses the write.
 	Track(path string) error
-	// Nested returns the workspace of a writer's own workers, whose changes become part of its change.
+	// Nested returns the workspace of an open writer's own workers, whose changes become part of its change.
 	Nested() Workspace
 	// Submit hands in a writer's change.
 	Submit(ctx context.Context, s Submission) (Landing, error)
@@ -54,9 +54,9 @@ const (
 // Submission goes with a change.
 type Submission struct {
 	Intent Intent
-	// Title says in a line what the change is for.
-	Title string
-	// With lists the held changes that land together with this one.
+	// Title says in a line what the change is for, and Summary is its author's account.
+	Title, Summary string
+	// With lists the held changes that belong with this one.
 	With []string
 	// Acted says that the author has called a tool that may change something, since it last submitted.
 	Acted bool
@@ -94,6 +94,8 @@ type Landing struct {
 	Verify  Verdict      `json:"verify,omitempty"`
 	// Note is one more measured fact, in a line.
 	Note string `json:"note,omitempty"`
+	// Patch is the file that keeps a change which did not land.
+	Patch string `json:"patch,omitempty"`
 	// Feedback says what is wrong, with the relevant output, for whoever is to repair it.
 	Feedback string `json:"feedback,omitempty"`
 }
@@ -111,5 +113,11 @@ type FileChange struct {
 
 // Delivery is what a run left for the user.
 type Delivery struct {
+	// Files are those that reached the user, and To says where: "working tree", "branch NAME" or "patch FILE".
 	Files []FileChange
+	To    string
+	// Patches keep the work that did not.
+	Patches []string
+	// Problem says why some work that counted as done did not.
+	Problem string
 }

@@ -39,7 +39,7 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 		return fmt.Sprintf(`{"requests": %d, "input_tokens": %d, "cached_tokens": %d, "output_tokens": %d, "cost_usd": null}`, n, 10*n, 5*n, n)
 	}
 	var want map[string]any
-	if err := json.Unmarshal([]byte(`{"status": "done", "summary": "Fixed.", "error": null, "files": ["answer.sh"], "verify": "passed",
+	if err := json.Unmarshal([]byte(`{"status": "done", "summary": "Fixed.", "error": null, "files": ["answer.sh"], "delivery": "working tree", "verify": "passed",
 		"changes": [{"path": "answer.sh", "kind": "modified", "added": 1, "removed": 1}],
 		"todos": [{"id": "1", "content": "do 1", "status": "done", "agents": ["explore-1-2"]},
 			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "changed": true, "agents": ["code-1-3"]}],
@@ -49,7 +49,8 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 			{"id": "code-1-3", "type": "code", "status": "done", "usage": `+usage(3)+`}]}`), &want); err != nil {
 		t.Fatal(err)
 	}
-	want["run"] = got["run"]
+	fixture.Contains(t, fmt.Sprint(got["notices"]), "fails before any change")
+	want["run"], want["notices"] = got["run"], got["notices"]
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -36,6 +37,9 @@ type app struct {
 	exit             int
 }
 
+// failed marks an error that is not the user's slip.
+type failed struct{ error }
+
 // Main runs the command and returns its exit code. Cancelling ctx interrupts it.
 func Main(ctx context.Context, p Process) int {
 	a := &app{
@@ -51,6 +55,9 @@ func Main(ctx context.Context, p Process) int {
 	if err := root.ExecuteContext(ctx); err != nil {
 		a.findOutputFlag()
 		status := orchestrator.StatusInvalid
+		if _, ok := errors.AsType[failed](err); ok {
+			status = orchestrator.StatusFailed
+		}
 		if ctx.Err() != nil {
 			status = orchestrator.StatusInterrupted
 		}
@@ -79,7 +86,8 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(a.runCommand(), a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand())
+	root.AddCommand(a.runCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
+	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand())
 	return root
 }
 

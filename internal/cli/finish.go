@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 )
@@ -34,7 +33,7 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 		ui.PrintResult(a.Stdout, result)
 	}
 	if result.Error != nil {
-		fmt.Fprintf(a.Stderr, "muster: %s\n", text.Printable(*result.Error))
+		a.note(*result.Error)
 	}
 	a.exit = map[orchestrator.Status]int{
 		orchestrator.StatusDone:        exitDone,

@@ -95,6 +95,6 @@ func (a *app) printFindings(findings []finding, checked string) {
 // warnSkipped keeps a list from hiding the files that are not in it.
 func (a *app) warnSkipped(project *muster.Project) {
 	for _, notice := range project.Skipped() {
-		fmt.Fprintf(a.Stderr, "muster: %s\n", text.Printable(notice))
+		a.note(notice)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
@@ -20,6 +21,7 @@ import (
 type runFlags struct {
 	model, baseURL, agent, verify string
 	skills                        []string
+	target                        delivery.Target
 	parallel                      int
 	timeout                       time.Duration
 	yes                           bool
@@ -57,6 +59,7 @@ Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was re
 	}
 	cmd.Flags().StringVar(&file, "file", "", "read the task from a `file`; - is standard input")
 	a.addRunFlags(cmd, &f)
+	addTargetFlags(cmd, &f.target)
 	return cmd
 }
 
@@ -136,6 +139,7 @@ func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task 
 	log := a.logger(progress)
 	m, err := muster.New(muster.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
+		Branch: f.target.Branch, Patch: f.target.Patch,
 		Approve:  a.approver(f.yes, progress),
 		Progress: a.Stderr,
 		Log:      log,

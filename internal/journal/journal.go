@@ -37,11 +37,8 @@ type Writer struct {
 	synced  int64
 }
 
-// Create makes the run's folder and its journal, both private to the user.
+// Create starts the journal in a run's folder, private to the user.
 func Create(dir string) (*Writer, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create the run's folder: %w; set XDG_STATE_HOME to a folder that you can write", err)
-	}
 	file, err := os.OpenFile(filepath.Join(dir, FileName), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("create the journal: %w", err)
@@ -91,3 +88,17 @@ func (w *Writer) Sync() error {
 
 // Close syncs the journal and closes it.
 func (w *Writer) Close() error { return cmp.Or(w.Sync(), w.file.Close()) }
+
+// First returns the event that opens the journal in a run's folder.
+func First(dir string) (orchestrator.Event, error) {
+	file, err := os.Open(filepath.Join(dir, FileName))
+	if err != nil {
+		return orchestrator.Event{}, err
+	}
+	defer func() { _ = file.Close() }()
+	var r record
+	if err := json.NewDecoder(file).Decode(&r); err != nil || r.Run == nil {
+		return r.Event, fmt.Errorf("%s does not start with a run", file.Name())
+	}
+	return r.Event, nil
+}

@@ -19,6 +19,8 @@ type Command struct {
 	Line string
 	// Dir is the working directory; "" means the caller's.
 	Dir string
+	// Project, if set, is the folder that Dir is a copy of. Search paths that lead into it are led into Dir.
+	Project string
 	// Env is the environment; nil means the caller's. Settings that turn off pagers,
 	// editors, prompts and colour override it.
 	Env []string
@@ -126,7 +128,7 @@ func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
 	if c.Env == nil {
 		c.Env = os.Environ()
 	}
-	c.Env = slices.Concat(c.Env, unattended, []string{mark})
+	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), unattended, []string{mark})
 	cmd, err := start(c, w)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())

@@ -35,7 +35,7 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 	}
 	seconds := min(cmp.Or(max(in.Timeout, 0), defaultSeconds), maxSeconds)
 	out, err := v.procs.Run(ctx, proc.Command{
-		Line: in.Command, Dir: v.rootPaths[0], Env: v.config.Env,
+		Line: in.Command, Dir: v.rootPaths[0], Project: v.config.Project, Env: v.config.Env,
 		Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir,
 	})
 	output := cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")

@@ -100,7 +100,7 @@ func (p *Progress) Observe(e orchestrator.Event) {
 		line("%s", outcome(e.Report))
 	case orchestrator.EventNotice:
 		if p.first(e.Text) {
-			line("note: %s", e.Text)
+			line("note: %s", text.Clip(e.Text, 5*maxDetail))
 		}
 	}
 }

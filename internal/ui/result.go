@@ -19,12 +19,7 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	if r.Summary != "" {
 		b.WriteString(r.Summary + "\n\n")
 	}
-	for _, file := range r.Changes[:min(len(r.Changes), maxFiles)] {
-		fmt.Fprintf(&b, "  %s\n", text.OneLine(file.String()))
-	}
-	if len(r.Changes) > maxFiles {
-		fmt.Fprintf(&b, "  and %d more\n", len(r.Changes)-maxFiles)
-	}
+	listFiles(&b, r.Changes)
 	for _, todo := range r.Todos {
 		status := string(todo.Status)
 		if todo.Unchanged {
@@ -34,13 +29,40 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 			fmt.Fprintf(&b, "  todo %s (%s): %s\n", text.OneLine(todo.ID), status, text.OneLine(todo.Content))
 		}
 	}
+	for _, path := range r.Patches {
+		fmt.Fprintf(&b, "  not delivered: %s\n", path)
+	}
 	verification := "not verified"
 	if r.Verify != orchestrator.VerifyNone {
 		verification = "verification " + string(r.Verify)
 	}
-	fmt.Fprintf(&b, "%s: %s, %s\n", r.Status, diffstat(r.Changes), verification)
+	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, diffstat(r.Changes), destination(r.Delivery), verification)
 	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), usage(r.Usage))
 	fmt.Fprint(out, text.Printable(b.String()))
+}
+
+// PrintDelivery writes what applying or undoing a run did.
+func PrintDelivery(out io.Writer, run string, d orchestrator.Delivery) {
+	var b strings.Builder
+	listFiles(&b, d.Files)
+	fmt.Fprintf(&b, "run %s: %s%s\n", run, diffstat(d.Files), destination(d.To))
+	fmt.Fprint(out, text.Printable(b.String()))
+}
+
+func listFiles(b *strings.Builder, files []orchestrator.FileChange) {
+	for _, file := range files[:min(len(files), maxFiles)] {
+		fmt.Fprintf(b, "  %s\n", text.OneLine(file.String()))
+	}
+	if len(files) > maxFiles {
+		fmt.Fprintf(b, "  and %d more\n", len(files)-maxFiles)
+	}
+}
+
+func destination(to string) string {
+	if to == "" {
+		return ""
+	}
+	return " in the " + to
 }
 
 func diffstat(files []orchestrator.FileChange) string {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/proc"
@@ -13,12 +14,16 @@ import (
 
 // Verifier is a project's check. The zero value has none.
 type Verifier struct {
+	// Name is what a failure calls the command; the default is "Verification".
+	Name    string
 	Command string
 	// AtEnd leaves single changes unchecked.
 	AtEnd bool
 	// Always checks the tree even if no writer ran.
-	Always   bool
-	Timeout  time.Duration
+	Always  bool
+	Timeout time.Duration
+	// Project is the user's folder, of which the verified one may be a copy.
+	Project  string
 	Env      []string
 	SpillDir string
 }
@@ -33,6 +38,12 @@ type Result struct {
 // Failed reports whether the command ran and did not pass.
 func (r Result) Failed() bool { return r.Verdict == orchestrator.VerifyFailed }
 
+// Headline is the first line of Failure.
+func (r Result) Headline() string {
+	line, _, _ := strings.Cut(r.Failure, "\n")
+	return line
+}
+
 // Each reports whether single changes are checked.
 func (v Verifier) Each() bool { return v.Command != "" && !v.AtEnd }
 
@@ -42,17 +53,17 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 		return Result{Verdict: orchestrator.VerifyNone}, nil
 	}
 	var group proc.Group
-	out, err := group.Run(ctx, proc.Command{Line: v.Command, Dir: dir, Env: v.Env, Timeout: v.Timeout, SpillDir: v.SpillDir})
+	out, err := group.Run(ctx, proc.Command{Line: v.Command, Dir: dir, Project: v.Project, Env: v.Env, Timeout: v.Timeout, SpillDir: v.SpillDir})
 	if err = cmp.Or(err, group.Close()); err != nil {
-		return Result{}, fmt.Errorf("run the verify command: %w", err)
+		return Result{}, fmt.Errorf("run `%s`: %w", v.Command, err)
 	}
 	if out.ExitCode == 0 {
 		return Result{Verdict: orchestrator.VerifyPassed}, nil
 	}
 	how := fmt.Sprintf("exited with code %d", out.ExitCode)
 	if out.TimedOut {
-		how = fmt.Sprintf("was stopped after %s (verify.timeout)", v.Timeout)
+		how = fmt.Sprintf("was stopped at its time limit of %s", v.Timeout)
 	}
-	failure := fmt.Sprintf("Verification failed: `%s` %s.\n%s", v.Command, how, cmp.Or(out.Output, "(no output)"))
+	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", cmp.Or(v.Name, "Verification"), v.Command, how, cmp.Or(out.Output, "(no output)"))
 	return Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, nil
 }

@@ -80,7 +80,11 @@ func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 // Finish implements [orchestrator.Workspace]. The edits are in place already, whatever deliver says.
 func (w *Workspace) Finish(context.Context, bool) (orchestrator.Delivery, error) {
 	defer w.tree.close()
-	return orchestrator.Delivery{Files: w.tree.describe(w.total)}, nil
+	d := orchestrator.Delivery{Files: w.tree.describe(w.total)}
+	if len(d.Files) > 0 {
+		d.To = "working tree"
+	}
+	return d, nil
 }
 
 // refresh is verify after a look for changes that no writer made, such as the user's.

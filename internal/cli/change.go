@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+)
+
+func (a *app) state() runs.State { return runs.State(a.Env.StateDir()) }
+
+func (a *app) note(s string) { fmt.Fprintf(a.Stderr, "muster: %s\n", text.Printable(s)) }
+
+func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
+	cmd.Flags().StringVar(&target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")
+	cmd.Flags().StringVar(&target.Patch, "patch", "", "deliver to a patch `file`, and leave your files alone")
+}
+
+// changeCommand builds a command that works on the change of one run. With exclusive, that run must have ended.
+func (a *app) changeCommand(use, short string, exclusive bool, work func(context.Context, runs.Run, *delivery.Change) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use + " [RUN]", Short: short, Long: short + ".\n\nRUN is an id, or its start or end. The default is this project's latest run.",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := filepath.Abs(a.dir)
+			if err != nil {
+				return err
+			}
+			run, err := a.state().Find(dir, strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			if exclusive {
+				release, err := run.Hold()
+				if err != nil {
+					return err
+				}
+				defer func() { _ = release() }() // the process's end releases it too
+			}
+			change, err := delivery.Open(cmd.Context(), a.state(), run, a.Env)
+			if errors.Is(err, os.ErrNotExist) && !delivery.Recorded(run) {
+				return a.noChange(run, exclusive)
+			}
+			if err != nil {
+				return failed{err}
+			}
+			return errors.Join(work(cmd.Context(), run, change), change.Close())
+		},
+	}
+}
+
+// noChange answers for a run in which no writer had a slot.
+func (a *app) noChange(run runs.Run, required bool) error {
+	message := fmt.Sprintf("run %s has no recorded change: it changed nothing, or worked in place", run.ID)
+	for _, other := range a.state().List() {
+		if other.Project == run.Project && delivery.Recorded(other) {
+			message += ". The latest run that has one is " + other.ID
+			break
+		}
+	}
+	if required {
+		return errors.New(message)
+	}
+	a.note(message)
+	if a.wantsJSON() {
+		a.printJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []orchestrator.FileChange{}})
+	}
+	return nil
+}
+
+func (a *app) completeRuns(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	dir, _ := filepath.Abs(a.dir) // without it nothing matches
+	var ids []string
+	for _, run := range a.state().List() {
+		if run.Project == dir {
+			ids = append(ids, run.ID)
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+// changeReport is the JSON of diff, apply and undo.
+type changeReport struct {
+	Run      string                    `json:"run"`
+	Error    *string                   `json:"error"`
+	Files    []string                  `json:"files"`
+	Changes  []orchestrator.FileChange `json:"changes"`
+	Delivery string                    `json:"delivery,omitempty"`
+	Patches  []string                  `json:"patches,omitempty"`
+	Diff     string                    `json:"diff,omitempty"`
+}
+
+func reportChange(run runs.Run, change *delivery.Change, d orchestrator.Delivery) changeReport {
+	r := changeReport{Run: run.ID, Files: []string{}, Changes: append([]orchestrator.FileChange{}, d.Files...), Delivery: d.To, Patches: change.Patches()}
+	for _, f := range d.Files {
+		r.Files = append(r.Files, f.Path)
+	}
+	if d.Problem != "" {
+		r.Error = &d.Problem
+	}
+	return r
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	return a.changeCommand("diff", "Show what a run changed", false, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		record := change.Record()
+		var patch strings.Builder
+		files, err := change.Files(ctx, record.Start, record.Tip)
+		if err = cmp.Or(err, change.Store.Patch(ctx, &patch, record.Start, record.Tip)); err != nil {
+			return failed{err}
+		}
+		switch {
+		case a.wantsJSON():
+			report := reportChange(run, change, orchestrator.Delivery{Files: files, To: record.To})
+			report.Diff = patch.String()
+			a.printJSON(report)
+			return nil
+		case isTerminal(a.Stdout):
+			a.printf("%s", patch.String())
+		default: // byte for byte, so that it applies
+			fmt.Fprint(a.Stdout, patch.String())
+		}
+		for _, path := range change.Patches() {
+			a.note("work that was not delivered is in " + path)
+		}
+		return nil
+	})
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var target delivery.Target
+	cmd := a.changeCommand("apply", "Deliver all that landed in a run", true, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		if err := target.Check(ctx, a.state(), run.Project, a.Env); err != nil {
+			return err
+		}
+		record := change.Record()
+		switch record.Verify {
+		case orchestrator.VerifyFailed:
+			a.note("this change fails verification")
+		case "":
+			a.note("the run ended before this change was verified")
+		}
+		d, err := change.Deliver(context.WithoutCancel(ctx), target, record.Tip, a.note)
+		return a.printDelivery(run, change, d, err)
+	})
+	cmd.Example = "  muster apply\n  muster apply --branch retry-policy"
+	addTargetFlags(cmd, &target)
+	return cmd
+}
+
+func (a *app) undoCommand() *cobra.Command {
+	return a.changeCommand("undo", "Take a run's change out of your files, and keep your later edits", true, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		if record := change.Record(); len(record.Writes) == 0 {
+			reason := "it was not delivered to them, or is undone already"
+			if record.To != "" && record.To != delivery.WorkingTree {
+				reason = "it went to the " + record.To
+			}
+			return fmt.Errorf("your files hold nothing of run %s: %s", run.ID, reason)
+		}
+		d, err := change.Undo(context.WithoutCancel(ctx))
+		return a.printDelivery(run, change, d, err)
+	})
+}
+
+func (a *app) printDelivery(run runs.Run, change *delivery.Change, d orchestrator.Delivery, err error) error {
+	if err != nil {
+		return failed{err}
+	}
+	if a.wantsJSON() {
+		a.printJSON(reportChange(run, change, d))
+	} else {
+		ui.PrintDelivery(a.Stdout, run.ID, d)
+	}
+	if d.Problem != "" {
+		a.note(d.Problem)
+		a.exit = exitIncomplete
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+// Package workspace chooses between the workspaces of its subpackages.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/muster/muster/orchestrator"
+)
+
+// Fallback is Preferred unless that turns out to be unusable. It finds out only when a
+// writer comes, so that a run without one pays nothing.
+type Fallback struct {
+	Preferred, Otherwise orchestrator.Workspace
+	// Usable is called once at most.
+	Usable func() bool
+	// Always says that Settle needs the workspace even if no writer came.
+	Always bool
+
+	mu      sync.Mutex
+	decided bool
+	fell    bool
+}
+
+func (f *Fallback) choose(needed bool) orchestrator.Workspace {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if needed && !f.decided {
+		f.decided, f.fell = true, !f.Usable()
+	}
+	if f.fell {
+		return f.Otherwise
+	}
+	return f.Preferred
+}
+
+// Claim implements [orchestrator.Workspace].
+func (f *Fallback) Claim(c orchestrator.Claim) orchestrator.Slot { return f.choose(c.Writes).Claim(c) }
+
+// Settle implements [orchestrator.Workspace].
+func (f *Fallback) Settle(ctx context.Context) (orchestrator.Landing, error) {
+	return f.choose(f.Always).Settle(ctx)
+}
+
+// Finish implements [orchestrator.Workspace].
+func (f *Fallback) Finish(ctx context.Context, deliver bool) (orchestrator.Delivery, error) {
+	d, err := f.Preferred.Finish(ctx, deliver)
+	if !f.fell {
+		return d, err
+	}
+	d, otherErr := f.Otherwise.Finish(ctx, deliver)
+	return d, errors.Join(err, otherErr)
+}

@@ -1,0 +1,94 @@
+package isolated
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/muster/muster/internal/workspace/slots"
+)
+
+// checkout is a slot that this run holds.
+type checkout struct {
+	slot *slots.Slot
+	// top is the repository in it, and dir the project's folder there.
+	top, dir string
+}
+
+func (w *Workspace) acquire() (*checkout, error) {
+	slot, err := slots.Acquire(w.State.Project(w.Run.Project).Slots())
+	if err != nil {
+		return nil, fmt.Errorf("get a slot: %w", err)
+	}
+	// Some build tools name things after the folder.
+	top := filepath.Join(slot.Path, "tree", filepath.Base(w.Store.Top()))
+	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}, nil
+}
+
+// release accepts nil.
+func (c *checkout) release() error {
+	if c == nil {
+		return nil
+	}
+	return c.slot.Release()
+}
+
+// fill gives c the files of commit, with git's HEAD at head, and their dependencies.
+// failure is that of the setup command.
+func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
+	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+		return "", fmt.Errorf("fill a slot: %w", err)
+	}
+	if err := os.MkdirAll(c.dir, 0o777); err != nil { // git knows no empty folder
+		return "", err
+	}
+	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"))
+}
+
+// prepare is fill for an agent, who can still work if setup fails.
+func (w *Workspace) prepare(ctx context.Context, c *checkout, commit, head string) error {
+	failure, err := w.fill(ctx, c, commit, head)
+	if failure != "" {
+		w.Notify(failure)
+	}
+	return err
+}
+
+// view is where readers look: the user's own folder until something lands, and then a
+// checkout that follows the tip. It moves only when somebody looks.
+type view struct {
+	mu     sync.Mutex
+	place  *checkout
+	commit string
+	err    error
+}
+
+func (w *Workspace) viewDir() string {
+	if !w.begun.Load() {
+		return w.Run.Project
+	}
+	v := &w.view
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if tip := w.queue.State().Tip; v.err == nil && tip != v.commit && (v.place != nil || tip != w.Record().Start) {
+		if v.place == nil {
+			v.place, v.err = w.acquire()
+		}
+		if v.err == nil {
+			v.commit, v.err = tip, w.prepare(w.ctx, v.place, tip, w.Record().Start)
+		}
+	}
+	if v.place == nil {
+		return w.Run.Project
+	}
+	return v.place.dir
+}
+
+// failure says why the view could not follow the tip, which must end the run: readers would be misled.
+func (v *view) failure() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.err
+}

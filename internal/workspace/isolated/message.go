@@ -1,0 +1,45 @@
+package isolated
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/muster/muster/internal/landing"
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// maxSubject is where git's tools begin to cut.
+	maxSubject = 72
+	maxBody    = 4000
+)
+
+// commitMessage makes a subject of a task's title, and a body of its worker's summary.
+func commitMessage(title, summary string) string {
+	subject, _, _ := strings.Cut(text.OneLine(text.Printable(title)), ". ")
+	subject = strings.TrimLeft(subject, "# ")
+	if len(subject) > maxSubject {
+		subject = subject[:text.RuneStart(subject, maxSubject)]
+		if i := strings.LastIndexByte(subject, ' '); i > maxSubject/2 {
+			subject = subject[:i]
+		}
+	}
+	subject = cmp.Or(strings.TrimRight(subject, ".,:;… "), "Make a change")
+	// Only a plain word gets a capital: not a path or an identifier.
+	if word, _, _ := strings.Cut(subject, " "); !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
+		first, size := utf8.DecodeRuneInString(subject)
+		subject = string(unicode.ToUpper(first)) + subject[size:]
+	}
+	return strings.TrimSpace(subject+"\n\n"+text.Clip(text.Printable(summary), maxBody)) + "\n"
+}
+
+// joinMessages words the one commit of changes that land together.
+func joinMessages(changes []landing.Change) string {
+	var messages []string
+	for _, c := range changes {
+		messages = append(messages, c.Message)
+	}
+	return strings.Join(messages, "\n")
+}
