@@ -70,37 +70,30 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 	if err != nil {
 		return Applied{}, nil, err
 	}
-	steps, err := s.diff(ctx, now.Commit, m.tree)
-	if err != nil {
-		return Applied{}, nil, err
-	}
-	// The user may have renamed a file, too, so the steps can pair other paths than the change does.
-	renames, err := s.diff(ctx, now.Commit, m.tree, "-M", "--diff-filter=R")
-	if err != nil {
-		return Applied{}, nil, err
-	}
-	intended, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
-	if err != nil {
-		return Applied{}, nil, err
-	}
 	held := maps.Clone(m.conflicts)
+	unread := setOf(v.left[leftUnreadable])
 	for _, d := range change {
 		// Such a file is not in the snapshot, so its deletion would pass for done.
-		if v.closed.covers(d.path) && exists(filepath.Join(s.top, d.path)) {
+		if v.closed.covers(d.path) || unread.covers(d.path) {
 			held[d.path] = true
 		}
 	}
-	steps = slices.DeleteFunc(steps, func(d delta) bool { return m.displaced(d.path) })
-	steps = s.holdBack(steps, slices.Concat(renames, intended), v.closed, held)
+	renames, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
+	if err != nil {
+		return Applied{}, nil, err
+	}
+	steps, err := s.steps(ctx, now.Commit, m)
+	if err != nil {
+		return Applied{}, nil, err
+	}
+	for _, d := range steps {
+		if m.displaced(d.path) {
+			held[d.path] = true
+		}
+	}
+	// If the user has renamed a file too, the steps pair other paths than the change does.
+	steps = s.holdBack(steps, slices.Concat(renames, steps), v.closed, held)
 	maps.DeleteFunc(held, func(p string, _ bool) bool { return m.displaced(p) })
-
-	sources := map[string]string{}
-	for _, r := range renames {
-		sources[r.path] = r.source
-	}
-	for i, d := range steps {
-		steps[i].source = sources[d.path]
-	}
 	tree, err := s.editTree(ctx, now.Commit, steps)
 	if err != nil {
 		return Applied{}, nil, err
@@ -109,11 +102,25 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 	return Applied{now.Commit, after, held.sorted()}, steps, err
 }
 
+// steps returns a step for each file in which a merge differs from now. A renamed file's new path has its source.
+func (s *Store) steps(ctx context.Context, now string, m merge) ([]delta, error) {
+	deltas, err := s.diff(ctx, now, m.tree, "-M")
+	var steps []delta
+	for _, d := range deltas {
+		if d.source != "" {
+			steps = append(steps, delta{path: d.source, from: d.from})
+			d.from = version{}
+		}
+		steps = append(steps, d)
+	}
+	return steps, err
+}
+
 // holdBack returns the steps that can be taken, and adds the others to held. To hold one step
 // may block another, so it goes on until nothing changes.
 func (s *Store) holdBack(steps, renames []delta, closed, held pathSet) []delta {
-	for count := -1; count != len(held)+len(steps); {
-		count = len(held) + len(steps)
+	for count := -1; count != len(held); {
+		count = len(held)
 		leaving := pathSet{}
 		for _, d := range steps {
 			if !d.to.exists() {
@@ -130,9 +137,11 @@ func (s *Store) holdBack(steps, renames []delta, closed, held pathSet) []delta {
 				free = append(free, d)
 			}
 		}
-		steps = free
+		if len(free) < len(steps) {
+			steps, count = free, -1
+		}
 		for _, r := range renames {
-			if held[r.source] || held[r.path] {
+			if r.source != "" && (held[r.source] || held[r.path]) {
 				held[r.source], held[r.path] = true, true
 			}
 		}

@@ -72,12 +72,19 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	}
 	if err = sl.reset(ctx, commit, files); err != nil && ctx.Err() == nil {
 		grantFolders(sl.dir)
+		err = sl.reset(ctx, commit, files)
+	}
+	if err != nil && ctx.Err() == nil {
+		// Without its record, the slot is written afresh.
 		if err = removeAll(sl.dir + StateSuffix); err == nil {
 			err = sl.reset(ctx, commit, files)
 		}
 	}
 	if err == nil {
 		err = s.furnish(ctx, sl, commit, head)
+	}
+	if project := filepath.Join(sl.dir, s.prefix); err == nil && !exists(project) {
+		err = os.MkdirAll(project, 0o777) // A project without files is in no tree.
 	}
 	if err == nil {
 		err = os.WriteFile(sl.commit, []byte(commit), 0o600)

@@ -97,7 +97,10 @@ var layouts = map[string]project{
 	"detached":     {edits: oneEdit, make: after("checkout --detach")},
 	"shallow":      {edits: oneEdit, make: clone("--depth=1")},
 	"sparse index": {edits: oneEdit, make: after("sparse-checkout set --sparse-index in")},
-	"partial":      {edits: oneEdit, make: clone("--filter=blob:none --sparse")},
+	"staged in a sparse index": {edits: oneEdit, dirty: true, make: func(t *testing.T) string {
+		return filepath.Join(run(t, basic(t), "sparse-checkout set --sparse-index in", "mv in/b in/staged"), "in")
+	}},
+	"partial": {edits: oneEdit, make: clone("--filter=blob:none --sparse")},
 	"split index": {edits: oneEdit, make: after("config core.splitIndex true", "config core.untrackedCache true",
 		"update-index --split-index --untracked-cache")},
 	"diff settings": {edits: oneEdit, make: after("config diff.noprefix true", "config color.ui always", "config diff.context 0")},
@@ -110,7 +113,7 @@ var layouts = map[string]project{
 		edit(t, dir, files{"in/b": "hidden\n", "out/c": "hidden\n"})
 		return dir
 	}},
-	"merge in progress": {edits: oneEdit, dirty: true, make: func(t *testing.T) string {
+	"merge in progress": {edits: oneEdit, make: func(t *testing.T) string {
 		dir := run(t, basic(t), "checkout -b side", "mv out/c theirs", "commit -m Theirs", "checkout main", "mv out/c ours", "commit -m Ours")
 		return run(t, dir, "merge --no-commit -s ours side", "read-tree -m main~ main side")
 	}},
@@ -134,8 +137,8 @@ var layouts = map[string]project{
 		edits: files{"a": utf16(edited("5"))}, stored: oneEdit,
 	},
 	"ident": {
-		make:  converted(files{"a": "$Id$\n", "b": lines, ".gitattributes": "a ident\n"}),
-		edits: files{"b": edited("5")}, oneLine: true,
+		make:  converted(files{"a": "$Id$\n1\n", ".gitattributes": "a ident\n"}),
+		edits: files{"a": "no id\n1\n"}, oneLine: true,
 	},
 	"filter in the project": {
 		make: converted(files{"a": "abc\n", "rot": executable + "#!/bin/sh\ntr a-z n-za-m\n", ".gitattributes": "a filter=rot\n"},

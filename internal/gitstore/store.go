@@ -131,8 +131,15 @@ func (s *Store) discover(ctx context.Context) error {
 	top, prefix = resolve(top), strings.TrimSuffix(prefix, "/")
 	user := s.plain.workTree(top).with("GIT_DIR=" + gitDir)
 	if prefix != "" {
-		if ignored, err := user.optional(ctx, "check-ignore", "--", "./"+prefix); err != nil || ignored != "" {
+		// With the index, check-ignore would take the path for a pattern, and write trees for a sparse one.
+		match, err := user.optional(ctx, "check-ignore", "--no-index", "--", "./"+prefix)
+		if err != nil {
 			return err
+		}
+		if match != "" {
+			if tracked, err := user.list(ctx, "ls-files", "-z", "--sparse", "--", ":(literal)"+prefix); err != nil || len(tracked) == 0 {
+				return err
+			}
 		}
 	}
 	s.top, s.prefix, s.commonDir, s.format, s.user = top, prefix, filepath.Clean(commonDir), format, user
