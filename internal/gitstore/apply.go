@@ -78,7 +78,7 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 			held[d.path] = true
 		}
 	}
-	renames, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
+	renames, err := s.renames(ctx, from, to, now.Commit, setOf(pathsOf(change)))
 	if err != nil {
 		return Applied{}, nil, err
 	}
@@ -100,6 +100,17 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 	}
 	after, err := s.advance(ctx, now.Commit, tree, "Apply a change to the working tree")
 	return Applied{now.Commit, after, held.sorted()}, steps, err
+}
+
+// renames returns those of from..to, and the user's own of a changed file. A conflict under
+// the user's new name must be listed under the old one too, for that is where a patch has the edit.
+func (s *Store) renames(ctx context.Context, from, to, now string, changed pathSet) ([]delta, error) {
+	theirs, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
+	if err != nil {
+		return nil, err
+	}
+	users, err := s.diff(ctx, from, now, "-M", "--diff-filter=R")
+	return append(theirs, slices.DeleteFunc(users, func(d delta) bool { return !changed[d.source] })...), err
 }
 
 // steps returns a step for each file in which a merge differs from now. A renamed file's new path has its source.

@@ -23,12 +23,13 @@ func TestApply(t *testing.T) {
 		written      files // besides the file "free", which every worker adds
 		conflicts    []string
 	}{
-		"merged":        {files{"a": edited("1")}, files{"a": edited("9")}, files{"a": edited("1", "9")}, nil},
-		"same line":     {files{"a": "user\n"}, files{"a": edited("9")}, nil, []string{"a"}},
-		"user deleted":  {files{"a": gone}, files{"a": edited("9")}, nil, []string{"a"}},
-		"user modified": {files{"a": edited("1")}, files{"a": gone}, nil, []string{"a"}},
-		"user renamed":  {files{"a": gone, "b": lines}, files{"a": edited("9")}, files{"b": edited("9")}, nil},
-		"both renamed":  {files{"a": gone, "b": lines}, files{"a": gone, "c": lines}, nil, []string{"a", "b", "c"}},
+		"merged":                        {files{"a": edited("1")}, files{"a": edited("9")}, files{"a": edited("1", "9")}, nil},
+		"same line":                     {files{"a": "user\n"}, files{"a": edited("9")}, nil, []string{"a"}},
+		"user deleted":                  {files{"a": gone}, files{"a": edited("9")}, nil, []string{"a"}},
+		"user modified":                 {files{"a": edited("1")}, files{"a": gone}, nil, []string{"a"}},
+		"user renamed":                  {files{"a": gone, "b": lines}, files{"a": edited("9")}, files{"b": edited("9")}, nil},
+		"user renamed, with a conflict": {files{"a": gone, "b": edited("1")}, files{"a": "w" + lines}, nil, []string{"a", "b"}},
+		"both renamed":                  {files{"a": gone, "b": lines}, files{"a": gone, "c": lines}, nil, []string{"a", "b", "c"}},
 		"rename carries the user's edit": {
 			files{"a": edited("1")}, files{"a": gone, "b": lines}, files{"a": gone, "b": edited("1")}, nil,
 		},

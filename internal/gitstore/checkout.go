@@ -3,15 +3,12 @@ package gitstore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
 )
 
-// StateSuffix, added to a slot's folder, names the folder beside it that holds the store's
+// StateSuffix is added to a slot's folder to name the one beside it that holds the store's
 // record of the slot. Whoever removes a slot removes both.
 const StateSuffix = ".git-state"
 
@@ -56,6 +53,7 @@ func (s *Store) slot(dir string) slot {
 // Checkout creates or resets the slot at dir, whatever was done in it. Its files become those of
 // commit, and its own repository, which is made anew, has HEAD and index at head. Ignored files
 // stay, except those that Collect was made to take, and unchanged files keep their times.
+// The commit is a snapshot's or descends from one.
 func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	sl := s.slot(dir)
 	for _, precious := range []string{s.top, s.gitDir} {
@@ -66,18 +64,18 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	if err := checkIDs(commit, s.orEmpty(head)); err != nil {
 		return err
 	}
-	files, err := s.own.list(ctx, "ls-tree", "-r", "-z", "--name-only", commit)
-	if err != nil {
+	if _, err := s.Tree(ctx, commit); err != nil {
 		return err
 	}
-	if err = sl.reset(ctx, commit, files); err != nil && ctx.Err() == nil {
+	err := sl.reset(ctx, commit)
+	if err != nil && ctx.Err() == nil {
 		grantFolders(sl.dir)
-		err = sl.reset(ctx, commit, files)
+		err = sl.reset(ctx, commit)
 	}
 	if err != nil && ctx.Err() == nil {
 		// Without its record, the slot is written afresh.
 		if err = removeAll(sl.dir + StateSuffix); err == nil {
-			err = sl.reset(ctx, commit, files)
+			err = sl.reset(ctx, commit)
 		}
 	}
 	if err == nil {
@@ -91,81 +89,6 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("check out into %s: %w", dir, err)
-	}
-	return nil
-}
-
-func (sl slot) reset(ctx context.Context, commit string, files []string) error {
-	if err := os.MkdirAll(filepath.Dir(sl.index), 0o700); err != nil {
-		return err
-	}
-	if err := errors.Join(os.RemoveAll(sl.commit), os.RemoveAll(sl.index+".lock")); err != nil {
-		return err
-	}
-	// That index knows the worker's files: those that landed keep their times, and forced ones go.
-	if err := os.Rename(sl.collected, sl.index); err != nil && !absent(err) {
-		return err
-	}
-	if err := sl.clearFolders(files); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(sl.dir, 0o777); err != nil {
-		return err
-	}
-	// A file that could not be removed is only a warning to git.
-	if _, stderr, err := sl.git.both(ctx, "read-tree", "--reset", "-u", commit); err != nil {
-		return err
-	} else if strings.Contains(stderr, "unable to unlink") {
-		return errors.New(stderr)
-	}
-	for {
-		removed, stderr, err := sl.git.both(ctx, "clean", "-ffd")
-		if err == nil && len(unopened(stderr)) > 0 {
-			err = errors.New(stderr)
-		}
-		// A removed .gitignore uncovers what it hid.
-		if err != nil || !strings.Contains(removed, ".gitignore") {
-			return err
-		}
-	}
-}
-
-// clearFolders rids the folders of the given files of what git would leave there: a link in
-// a folder's place, missing permissions, a .git, and a stray .gitignore, which may ignore
-// itself and then hide the next worker's files.
-func (sl slot) clearFolders(files []string) error {
-	folders, ruled := pathSet{"": true}, pathSet{}
-	for _, p := range files {
-		folder, base := path.Split(p)
-		if base == ".gitignore" {
-			ruled[folder] = true
-		}
-		for ; !folders[folder]; folder, _ = path.Split(folder[:len(folder)-1]) {
-			folders[folder] = true
-		}
-	}
-	for _, folder := range folders.sorted() { // Parents come first.
-		dir := filepath.Join(sl.dir, folder)
-		info, err := os.Lstat(dir)
-		switch {
-		case absent(err):
-			continue
-		case err != nil:
-			return err
-		case !info.IsDir():
-			if err := os.Remove(dir); err != nil {
-				return err
-			}
-			continue
-		}
-		grant(dir, info)
-		for _, base := range []string{".git", ".gitignore"} {
-			if file := filepath.Join(dir, base); (base == ".git" || !ruled[folder]) && exists(file) {
-				if err := removeAll(file); err != nil {
-					return err
-				}
-			}
-		}
 	}
 	return nil
 }
@@ -200,5 +123,9 @@ func (s *Store) furnish(ctx context.Context, sl slot, commit, head string) error
 	if err := copyIndex(sl.index, index); err != nil || head == commit {
 		return err
 	}
-	return sl.git.index(index).run(ctx, "read-tree", "--reset", s.orEmpty(head))
+	deltas, err := s.diff(ctx, commit, head)
+	if err != nil {
+		return err
+	}
+	return editIndex(ctx, sl.git.index(index), deltas, len(commit))
 }

@@ -111,31 +111,44 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 // scan returns the tracked files that may have changed, and the untracked ones.
 func (sl slot) scan(ctx context.Context, left omissions) (changed []delta, others []string, err error) {
 	for retried := false; ; retried = true {
-		var raw, listed, unseen, unlisted string
-		var group errgroup.Group
-		group.Go(func() (err error) {
-			raw, unseen, err = sl.git.both(ctx, "diff-files", "-z", "--raw")
-			return err
-		})
-		group.Go(func() (err error) {
-			listed, unlisted, err = sl.git.both(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-			return err
-		})
-		err := group.Wait()
+		found, err := sl.look(ctx)
 		// Git passes over a folder that it cannot enter, and still succeeds.
-		if !retried && (err != nil || unseen != "" || unlisted != "") && ctx.Err() == nil {
+		if !retried && (err != nil || len(found.unreadable) > 0) && ctx.Err() == nil {
 			grantFolders(sl.dir)
 			continue
 		}
-		left.add(leftUnreadable, unopened(unlisted)...)
-		for line := range strings.Lines(unseen) {
-			if p, denied := strings.CutSuffix(strings.TrimSpace(line), ": Permission denied"); denied {
-				left.add(leftUnreadable, p)
-			}
-		}
-		changed, _ = parseRaw(fields(raw))
-		return changed, fields(listed), err
+		left.add(leftUnreadable, found.unreadable...)
+		return found.changed, found.others, err
 	}
+}
+
+// findings are how a slot's files differ from its index.
+type findings struct {
+	changed    []delta // tracked files that may have changed
+	others     []string
+	unreadable []string
+}
+
+// look compares a slot with its index. The flags are for the listing of untracked files.
+func (sl slot) look(ctx context.Context, flags ...string) (findings, error) {
+	var raw, listed, unseen, unlisted string
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		raw, unseen, err = sl.git.both(ctx, "diff-files", "-z", "--raw")
+		return err
+	})
+	group.Go(func() (err error) {
+		listed, unlisted, err = sl.git.both(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, flags...)...)
+		return err
+	})
+	err := group.Wait()
+	found := findings{others: fields(listed), unreadable: unopened(unlisted)}
+	found.changed, _ = parseRaw(fields(raw))
+	for line := range strings.Lines(unseen) {
+		// Each line is a path and the reason that git could not look at it.
+		found.unreadable = append(found.unreadable, line[:max(strings.LastIndex(line, ": "), 0)])
+	}
+	return found, err
 }
 
 // forced returns the untracked files that force names, directly, by their folder or through a link.

@@ -162,19 +162,24 @@ func (s *Store) editTree(ctx context.Context, start string, edits []delta) (stri
 	if err := g.run(ctx, "read-tree", start); err != nil {
 		return "", err
 	}
+	if err := editIndex(ctx, g, edits, len(start)); err != nil {
+		return "", err
+	}
+	// A partial clone lacks the blobs of files that are not checked out.
+	return g.line(ctx, "write-tree", "--missing-ok")
+}
+
+// editIndex sets each path in g's index to its delta's new version.
+func editIndex(ctx context.Context, g git, edits []delta, idLength int) error {
 	var removals, additions []string
 	for _, d := range edits {
 		if d.to.exists() {
 			additions = append(additions, d.to.mode+" "+d.to.id+"\t"+d.path)
 		} else {
-			removals = append(removals, "0 "+start+"\t"+d.path)
+			removals = append(removals, "0 "+strings.Repeat("0", idLength)+"\t"+d.path)
 		}
 	}
-	if err := g.paths(append(removals, additions...)).run(ctx, "update-index", "--add", "--replace", "-z", "--index-info"); err != nil {
-		return "", err
-	}
-	// A partial clone lacks the blobs of files that are not checked out.
-	return g.line(ctx, "write-tree", "--missing-ok")
+	return g.paths(append(removals, additions...)).run(ctx, "update-index", "--add", "--replace", "-z", "--index-info")
 }
 
 // blobs holds the contents of some objects in a file, since they may be large.

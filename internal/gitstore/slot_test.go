@@ -19,9 +19,10 @@ func TestCheckoutSurvivesTheLastWorker(t *testing.T) {
 			run(t, dir, "rm a", "commit -m Gone", "mv in/b b", "stash", "checkout -b other", "update-index --assume-unchanged in/b")
 			edit(t, dir, files{"in/b": "hidden\n"})
 		},
-		"no .git":      writes(files{".git": gone}),
-		"corrupt .git": writes(files{".git/HEAD": "junk", ".git/config": "[[[", ".git/index": "junk", ".git/index.lock": ""}),
-		"broken state": writes(files{"../slot" + StateSuffix + "/index": "junk", "../slot" + StateSuffix + "/index.lock": "", "a": "x"}),
+		"swapped kinds": writes(files{"a": gone, "a/x/y": "y", "in/deep": "file", "in/b": link + "../a"}),
+		"no .git":       writes(files{".git": gone}),
+		"corrupt .git":  writes(files{".git/HEAD": "junk", ".git/config": "[[[", ".git/index": "junk", ".git/index.lock": ""}),
+		"broken state":  writes(files{"../slot" + StateSuffix + "/index": "junk", "../slot" + StateSuffix + "/index.lock": "", "a": "x"}),
 		"hidden litter": writes(files{
 			".gitignore": "litter\n", "litter": "l", "new/.gitignore": "x\n", "new/x": "x", "in/.gitignore": "*\n", "in/y": "y",
 		}),
@@ -100,6 +101,8 @@ func TestCheckoutRefusesBadArguments(t *testing.T) {
 	fails(t, r.Checkout(t.Context(), r.work, "--help", ""), "not the id")
 	_, err := r.Collect(t.Context(), r.work, r.start.Commit, nil, "")
 	fails(t, err, "no checkout")
+	sub := newRig(t, withSubmodule(t))
+	fails(t, sub.Checkout(t.Context(), sub.work, sub.start.Head, sub.start.Head), "is a submodule")
 	r.checkout(r.start.Commit)
 	check(t, os.RemoveAll(r.work))
 	_, err = r.Collect(t.Context(), r.work, r.start.Commit, nil, "")
@@ -160,4 +163,15 @@ func TestCollectLooksInsideLockedFolders(t *testing.T) {
 	c := r.collect(r.start.Commit)
 	equal(t, c.Refused, nil)
 	equal(t, r.files(c.Commit), want)
+}
+
+func TestAnEmptyProject(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, fixture.Dir(t, nil))
+	tip := r.change(r.start.Commit, files{"a": lines})
+	check(t, r.Checkout(t.Context(), r.work, tip, ""))
+	equal(t, fixture.Git(t, r.work, "status", "--porcelain"), "?? a")
+	r.apply(r.start.Commit, tip)
+	equal(t, onDisk(t, r.Top()), files{"a": lines})
+	equal(t, r.files(r.start.Commit), nil)
 }
