@@ -26,6 +26,8 @@ func setOf(paths []string) pathSet {
 	return set
 }
 
+func (set pathSet) has(p string) bool { return set[p] }
+
 // covers reports whether the set holds p or a folder above it.
 func (set pathSet) covers(p string) bool {
 	for ; len(set) > 0 && p != "." && p != "/"; p = path.Dir(p) {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // reset makes the slot's files and index those of commit. It does what read-tree --reset -u
@@ -18,24 +20,86 @@ func (sl slot) reset(ctx context.Context, commit string) error {
 		return err
 	}
 	// That index knows the worker's files: those that landed keep their times, and forced ones go.
-	if err := os.Rename(sl.collected, sl.index); err != nil && !absent(err) {
+	err := os.Rename(sl.collected, sl.index)
+	if err != nil && !absent(err) {
 		return err
 	}
+	wasCollected := err == nil
 	if info, err := os.Lstat(sl.dir); err != nil || !info.IsDir() {
 		if err := errors.Join(os.RemoveAll(sl.dir), os.MkdirAll(sl.dir, 0o777)); err != nil {
 			return err
 		}
 	}
-	if err := sl.moveIndex(ctx, commit); err != nil {
-		return err
-	}
-	files, err := sl.git.list(ctx, "ls-files", "-z")
+	deltas, files, err := sl.route(ctx, commit)
 	if err != nil {
 		return err
 	}
-	if err := sl.clearFolders(files); err != nil {
+	if err := sl.removeLeaving(deltas); err != nil {
 		return err
 	}
+	var group errgroup.Group
+	group.Go(func() error { return sl.clearFolders(files) })
+	group.Go(func() error {
+		if len(deltas) == 0 {
+			return nil
+		}
+		if err := editIndex(ctx, sl.git, deltas, len(commit)); err != nil || wasCollected {
+			return err
+		}
+		// This caches the trees in the index, as Collect does, which keeps later comparisons short.
+		return sl.git.run(ctx, "write-tree")
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return sl.restore(ctx)
+}
+
+// route returns the deltas from the slot's index to commit, and the files of commit.
+func (sl slot) route(ctx context.Context, commit string) (deltas []delta, files []string, err error) {
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		files, err = sl.git.list(ctx, "ls-files", "-z")
+		return err
+	})
+	out, err := sl.git.list(ctx, "diff-index", "--cached", "-z", "--raw", commit)
+	if err := errors.Join(err, group.Wait()); err != nil {
+		return nil, nil, err
+	}
+	deltas, _ = parseRaw(out)
+	deltas = reversed(deltas)
+	files = slices.DeleteFunc(files, setOf(pathsOf(deltas)).has)
+	for _, d := range deltas {
+		if d.to.mode == modeSubmodule {
+			return nil, nil, fmt.Errorf("%s is a submodule, whose files only a snapshot holds", d.path)
+		}
+		if d.to.exists() {
+			files = append(files, d.path)
+		}
+	}
+	return deltas, files, nil
+}
+
+// removeLeaving removes the files that leave the index, which clean would spare if they are ignored.
+func (sl slot) removeLeaving(deltas []delta) error {
+	view := newDisk(sl.dir)
+	for _, d := range deltas {
+		if d.to.exists() {
+			continue
+		}
+		info, err := view.stat(d.path)
+		if err == nil && !info.IsDir() {
+			err = os.Remove(filepath.Join(sl.dir, d.path))
+		}
+		if err != nil && !absent(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore makes the slot's files those of its index.
+func (sl slot) restore(ctx context.Context) error {
 	found, err := sl.look(ctx, "--directory")
 	if err != nil {
 		return err
@@ -49,37 +113,6 @@ func (sl slot) reset(ctx context.Context, commit string) error {
 		return sl.clean(ctx)
 	}
 	return nil
-}
-
-// moveIndex sets the index to commit, and removes the files that leave it, ignored or not.
-func (sl slot) moveIndex(ctx context.Context, commit string) error {
-	out, err := sl.git.list(ctx, "diff-index", "--cached", "-z", "--raw", commit)
-	if err != nil || len(out) == 0 {
-		return err
-	}
-	deltas, _ := parseRaw(out)
-	deltas = reversed(deltas)
-	view := newDisk(sl.dir)
-	for _, d := range deltas {
-		if d.to.mode == modeSubmodule {
-			return fmt.Errorf("%s is a submodule, whose files only a snapshot holds", d.path)
-		}
-		if d.to.exists() {
-			continue
-		}
-		info, err := view.stat(d.path)
-		if err == nil && !info.IsDir() {
-			err = os.Remove(filepath.Join(sl.dir, d.path))
-		}
-		if err != nil && !absent(err) {
-			return err
-		}
-	}
-	if err := editIndex(ctx, sl.git, deltas, len(commit)); err != nil {
-		return err
-	}
-	// This caches the trees in the index, which keeps every later comparison short.
-	return sl.git.run(ctx, "write-tree")
 }
 
 func (sl slot) clean(ctx context.Context) error {

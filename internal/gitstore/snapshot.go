@@ -136,7 +136,7 @@ func (s *Store) record(ctx context.Context, files pathSet, left omissions, rerea
 	if err != nil {
 		return "", err
 	}
-	known = slices.DeleteFunc(known, func(p string) bool { return files[p] })
+	known = slices.DeleteFunc(known, files.has)
 	if err := stage(ctx, g, known, files.sorted(), left); err != nil {
 		return "", err
 	}
