@@ -3,7 +3,6 @@ package isolated
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -40,9 +39,6 @@ func (c *checkout) release() error {
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
 	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
-	}
-	if err := os.MkdirAll(c.dir, 0o777); err != nil { // git knows no empty folder
-		return "", err
 	}
 	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"))
 }
