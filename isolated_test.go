@@ -96,13 +96,18 @@ func TestConflicts(t *testing.T) {
 		tr := conflicting(s.Use(s.Read("f"), s.Write("note", "x")), s.Say("done?"), s.Use(s.Write("f", "from both\n")), s.Say("done")).
 			run(t).want("done none [1:done 2:done] [f note]")
 		tr.wantFile("f", "from both\n")
-		fixture.Contains(t, tr.heard("B"), "conflicts with work", "from A", "=======", "from B", "markers (<<<<<<< and >>>>>>>) are still in: f")
+		fixture.Contains(t, tr.heard("B"), "conflicts with work", "from A", "=======", "from B", "markers (<<<<<<<, ======= or >>>>>>>) are still in: f")
 	})
 	t.Run("left unresolved", func(t *testing.T) {
 		tr := conflicting(append(writes("x", "1"), writes("x", "2")...)...).run(t).want("incomplete none [1:done 2:failed] [f]")
 		tr.wantFile("f", "from A\n")
+		fixture.Contains(t, fixture.Read(tr.result.Patches[1], ""), "+++ b/x")
+		tr.result.Patches = tr.result.Patches[:1]
 		tr.wantPatch("+from B")
 		fixture.Contains(t, tr.heard("GO"), tr.result.Patches[0])
+	})
+	t.Run("only its outer markers are removed", func(t *testing.T) {
+		conflicting(s.Use(s.Bash("grep -v '^[<>]' f >g; mv g f")), s.Say("done"), s.Say("really")).run(t).want("incomplete none [1:done 2:failed] [f]")
 	})
 	t.Run("its author fails meanwhile", func(t *testing.T) {
 		conflicting(refused...).run(t).want("incomplete none [1:done 2:failed] [f]").wantPatch("+from B")
@@ -236,4 +241,53 @@ func TestAnActivatedEnvironmentLeadsIntoTheSlot(t *testing.T) {
 		dir: dir, opts: muster.Options{Env: []string{"PYTHONPATH=" + dir + "/src"}}, yaml: `verify: grep -q new "$PYTHONPATH/lib"`,
 		parts: one(s.Use(s.Bash(`echo new >"$PYTHONPATH/lib"`)), s.Say("ok")),
 	}).run(t).want("done passed [1:done] [src/lib]")
+}
+
+func TestHeldChangesAreNeverLost(t *testing.T) {
+	t.Parallel()
+	partial := s.Task("code", "A", "verify", false)
+	t.Run("its author takes up another", func(t *testing.T) {
+		tr := &trial{parts: s.Parts{
+			"GO": {s.Use(partial), s.Use(s.Todos(s.Todo("2")), s.Task("code", "more", "resume", "code-1-1", "todo", "2", "verify", false)), s.Say("ok")},
+			"A":  append(writes("a", "a"), writes("b", "b")...),
+		}}
+		tr.opts.Observe = func(e orchestrator.Event) {
+			if saved, _ := filepath.Glob(tr.home + "/.local/state/muster/runs/*/patches/*"); e.Type == orchestrator.EventLanding && len(saved) != 1 {
+				t.Errorf("a crash now would leave %q", saved)
+			}
+		}
+		if tr.run(t).want("done none [1:done 2:done] [a b]"); tr.result.Patches != nil {
+			t.Errorf("left over: %q", tr.result.Patches)
+		}
+	})
+	t.Run("it conflicts at the end", func(t *testing.T) {
+		tr := (&trial{files: fixture.Files{"f": "0\n"}, parts: s.Parts{
+			"GO": {s.Use(partial), s.Use(s.Task("code", "B")), s.Say("ok"), s.Use(s.Task("code", "finish", "resume", "code-1-1")), s.Say("ok")},
+			"A":  {s.Use(s.Write("f", "A\n"), s.Write("a", "a")), s.Say("a"), s.Say("finished"), s.Use(s.Bash("echo AB >f")), s.Say("merged")},
+			"B":  writes("f", "B\n"),
+		}}).run(t).want("done none [1:done 2:done] [a f]")
+		tr.wantFile("f", "AB\n")
+	})
+	t.Run("its dependent takes it back", func(t *testing.T) {
+		(&trial{yaml: noBad, parts: s.Parts{
+			"GO": stubborn(s.Use(s.Todos(s.Todo("1"), s.Todo("2", "1")), s.Task("code", "A", "todo", "1", "verify", false), s.Task("code", "B", "todo", "2"))),
+			"A":  writes("a", "a"), "B": append(writes("b", "bad"), s.Use(s.Bash("rm a b")), s.Say("undone")),
+		}}).run(t).want("incomplete passed [1:done 2:pending] []")
+	})
+}
+
+func TestWhatCannotBeDeliveredIsKeptOrNamed(t *testing.T) {
+	t.Parallel()
+	tr := (&trial{yaml: "verify: echo fixed >>a", parts: one(s.Use(s.Bash("echo a >a; head -c 11000000 /dev/zero >big")), s.Say("ok"))}).run(t).want("done passed [1:done] [a]")
+	if got := len(fixture.Read(tr.result.Patches[0], "big")); got != 11000000 {
+		t.Errorf("%d bytes were kept", got)
+	}
+	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "left out: big", "the verify command changes a")
+}
+
+func TestTheVerifierSeesNoWorkersLeftovers(t *testing.T) {
+	t.Parallel()
+	(&trial{
+		yaml: "verify: {command: test -e gen, when: end}", files: fixture.Files{".gitignore": "gen\n"}, parts: one(s.Use(s.Bash("touch a gen")), s.Say("ok")),
+	}).run(t).want("incomplete failed [1:done] []")
 }

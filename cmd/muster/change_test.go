@@ -148,3 +148,15 @@ func TestWithoutGitItWorksInPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestApplyTakesWhatFailedAfterWhatPassed(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{
+		"GO": {s.Use(s.Task("code", "A")), s.Use(s.Task("code", "B", "verify", false)), s.Say("ok"), s.Say("no")},
+		"A":  {s.Use(s.Write("a", "one\n")), s.Say("a")}, "B": {s.Use(s.Write("a", "bad\n")), s.Say("b")},
+	}.Play)
+	p := command(t, server, fixture.Files{"a": "x\n"}, "run", "--verify", "! grep bad a", "GO").exits(1)
+	p.wantFiles(fixture.Files{"a": "one\n"})
+	p.then("apply").exits(0).wantFiles(fixture.Files{"a": "bad\n"})
+	p.then("undo").exits(0).wantFiles(fixture.Files{"a": "x\n"})
+}

@@ -70,9 +70,11 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 		}
 	}
 	for _, project := range state.Projects() {
-		removed, bytes, err := slots.Remove(project.Slots(), policy.SlotAge, policy.Slots)
-		report.Slots, report.Bytes = report.Slots+removed, report.Bytes+bytes
-		errs = append(errs, err, report.shrinkStore(ctx, state, project, env))
+		for _, root := range []string{project.Slots(), project.Verifiers()} {
+			removed, bytes, err := slots.Remove(root, policy.SlotAge, policy.Slots)
+			report.Slots, report.Bytes, errs = report.Slots+removed, report.Bytes+bytes, append(errs, err)
+		}
+		errs = append(errs, report.shrinkStore(ctx, state, project, env))
 	}
 	return report, errors.Join(errs...)
 }
@@ -118,7 +120,7 @@ func (r *Report) shrinkStore(ctx context.Context, state runs.State, project runs
 			keep, dir = append(keep, record.Commits()...), run.Project
 		}
 	}
-	if left, _ := filepath.Glob(filepath.Join(project.Slots(), "*", "tree")); len(keep)+len(left) == 0 {
+	if left, _ := filepath.Glob(filepath.Join(string(project), "*", "*", "tree")); len(keep)+len(left) == 0 {
 		bytes, err := slots.RemoveAll(string(project))
 		r.Bytes += bytes
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,11 +64,9 @@ func (a *app) changeCommand(use, short string, exclusive bool, work func(context
 // noChange answers for a run in which no writer had a slot.
 func (a *app) noChange(run runs.Run, required bool) error {
 	message := fmt.Sprintf("run %s has no recorded change: it changed nothing, or worked in place", run.ID)
-	for _, other := range a.state().List() {
-		if other.Project == run.Project && delivery.Recorded(other) {
-			message += ". The latest run that has one is " + other.ID
-			break
-		}
+	all := a.state().List()
+	if i := slices.IndexFunc(all, func(r runs.Run) bool { return r.Project == run.Project && delivery.Recorded(r) }); i >= 0 {
+		message += ". The latest run that has one is " + all[i].ID
 	}
 	if required {
 		return errors.New(message)

@@ -105,19 +105,32 @@ func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
 
 func (c *Change) apply(ctx context.Context, commit string, d *orchestrator.Delivery, notify func(string)) error {
 	r := c.Record()
-	applied, err := c.Store.Apply(ctx, r.Start, commit, func(a gitstore.Applied) error {
+	// What the user has had from this run already is no longer the run's to insist on.
+	from, again := r.Start, false
+	for _, w := range r.Writes {
+		if again = again || w.Whole == commit; w.Whole != "" && w.Whole != commit {
+			from = w.Whole
+		}
+	}
+	applied, err := c.Store.Apply(ctx, from, commit, func(a gitstore.Applied) error {
+		write := Write{Before: a.Before, After: a.After}
+		if len(a.Conflicts) == 0 {
+			write.Whole = commit
+		}
 		// A retry within one delivery replaces the write that it gave up.
-		return c.Update(func(next *Record) { next.Writes = append(slices.Clip(r.Writes), Write{a.Before, a.After}) })
+		return c.Update(func(next *Record) { next.Writes = append(slices.Clip(r.Writes), write) })
 	})
 	if err != nil {
 		return err
 	}
-	if len(applied.Conflicts) > 0 {
-		path, err := c.Keep(ctx, conflictPatch, r.Start, commit, applied.Conflicts...)
-		left := c.RelativeAll(applied.Conflicts)
-		d.Files = slices.DeleteFunc(d.Files, func(f orchestrator.FileChange) bool { return slices.Contains(left, f.Path) })
+	left := c.RelativeAll(applied.Conflicts)
+	d.Files = slices.DeleteFunc(d.Files, func(f orchestrator.FileChange) bool { return slices.Contains(left, f.Path) })
+	if len(left) > 0 && !again {
+		path, err := c.Keep(ctx, conflictPatch, from, commit, applied.Conflicts...)
+		if err != nil {
+			return err
+		}
 		d.Problem = fmt.Sprintf("your own edits conflict with the change to %s, which you keep as you had it; that part of the change is in %s", text.List(left), path)
-		return err
 	}
 	differences, err := c.Files(ctx, commit, applied.After)
 	differences = slices.DeleteFunc(differences, func(f orchestrator.FileChange) bool { return c.isOwnOutput(f.Path) })

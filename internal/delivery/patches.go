@@ -1,7 +1,9 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,11 +24,7 @@ func (c *Change) Keep(ctx context.Context, name, from, to string, paths ...strin
 	if err != nil {
 		return "", fmt.Errorf("save a patch: %w", err)
 	}
-	return c.patchPath(file), c.Update(func(r *Record) {
-		if !slices.Contains(r.Patches, file) {
-			r.Patches = append(r.Patches, file)
-		}
-	})
+	return c.patchPath(file), c.list(file)
 }
 
 // Drop removes the patch of the given name, if there is one, once its work is somewhere else.
@@ -49,4 +47,31 @@ func (c *Change) Patches() []string {
 		paths = append(paths, c.patchPath(file))
 	}
 	return paths
+}
+
+// KeepFiles moves files that no commit can carry out of the slot at top, and returns the folder that has them.
+func (c *Change) KeepFiles(name, top string, paths []string) (string, error) {
+	folder := name + "-files"
+	for _, path := range paths {
+		if !filepath.IsLocal(path) {
+			continue
+		}
+		to := filepath.Join(c.patchPath(folder), path)
+		err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.RemoveAll(to))
+		if err == nil {
+			err = os.Rename(filepath.Join(top, path), to)
+		}
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return "", fmt.Errorf("keep a file that cannot be delivered: %w", err)
+		}
+	}
+	return c.patchPath(folder), c.list(folder)
+}
+
+func (c *Change) list(file string) error {
+	return c.Update(func(r *Record) {
+		if !slices.Contains(r.Patches, file) {
+			r.Patches = append(r.Patches, file)
+		}
+	})
 }

@@ -50,6 +50,8 @@ type Record struct {
 type Write struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
+	// Whole is the commit that was delivered, if no part of it conflicted.
+	Whole string `json:"whole,omitempty"`
 }
 
 // Load reads a run's record. The error is [os.ErrNotExist] if no writer had a slot in it.

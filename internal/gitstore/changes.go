@@ -42,10 +42,13 @@ func (s *Store) Changes(ctx context.Context, from, to string) ([]orchestrator.Fi
 	return changes, nil
 }
 
-// Markers returns, by path, the lines that from..to adds which begin with "<<<<<<< " or
+// Divider is the line between the two sides of a conflict.
+const Divider = "======="
+
+// Markers returns, by path, the lines that from..to adds which are [Divider] or begin with "<<<<<<< " or
 // ">>>>>>> ", without their line endings. Lines that only move, or whose file does, are not added.
 func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]string, error) {
-	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7}|>{7}) ")
+	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7} |>{7} |={7})")
 	if err != nil || len(deltas) == 0 {
 		return nil, err
 	}
@@ -79,7 +82,7 @@ func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]stri
 
 func markerLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") {
+		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || strings.TrimRight(line, "\r\n") == Divider {
 			lines = append(lines, strings.TrimRight(line, "\r\n"))
 		}
 	}

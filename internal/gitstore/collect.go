@@ -22,6 +22,8 @@ type Collected struct {
 	Commit string
 	// Refused says in sentences what the slot holds and Commit does not.
 	Refused []string
+	// Left are the paths that Refused is about.
+	Left []string
 }
 
 // Ignored reports whether Collect, unless forced, would miss a write of path in the slot at dir.
@@ -54,7 +56,7 @@ func (s *Store) Collect(ctx context.Context, dir, base string, force []string, m
 		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
 	}
 	commit, err := s.advance(ctx, base, tree, message)
-	return Collected{commit, left.sentences()}, err
+	return Collected{commit, left.sentences(), slices.Concat(slices.Collect(maps.Values(left))...)}, err
 }
 
 func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {

@@ -72,7 +72,7 @@ func TestChangesMarkersAndPatch(t *testing.T) {
 	})
 	markers, err := r.Markers(t.Context(), from, to)
 	check(t, err)
-	equal(t, markers, map[string][]string{"doc": {"<<<<<<< sample"}, "*/\n": {">>>>>>> x"}})
+	equal(t, markers, map[string][]string{"doc": {"<<<<<<< sample"}, "*/\n": {Divider, ">>>>>>> x"}})
 
 	var patch strings.Builder
 	check(t, r.Patch(t.Context(), &patch, from, to, "a", "*"))

@@ -118,6 +118,9 @@ func (p Project) Store() string { return filepath.Join(string(p), "store") }
 // Slots is the folder of the project's slots.
 func (p Project) Slots() string { return filepath.Join(string(p), "slots") }
 
+// Verifiers is the folder of the slots in which only verification runs, so that it never sees a worker's leftovers.
+func (p Project) Verifiers() string { return filepath.Join(string(p), "verifiers") }
+
 // The lock lies beside the folder, so that it outlives the folder's removal.
 func (p Project) lock() *flock.Flock { return flock.New(string(p) + ".lock") }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/workspace/slots"
 )
 
@@ -16,8 +17,8 @@ type checkout struct {
 	top, dir string
 }
 
-func (w *Workspace) acquire() (*checkout, error) {
-	slot, err := slots.Acquire(w.State.Project(w.Run.Project).Slots())
+func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
+	slot, err := slots.Acquire(pool(w.State.Project(w.Run.Project)))
 	if err != nil {
 		return nil, fmt.Errorf("get a slot: %w", err)
 	}
@@ -70,7 +71,7 @@ func (w *Workspace) viewDir() string {
 	defer v.mu.Unlock()
 	if tip := w.queue.State().Tip; v.err == nil && tip != v.commit && (v.place != nil || tip != w.Record().Start) {
 		if v.place == nil {
-			v.place, v.err = w.acquire()
+			v.place, v.err = w.acquire(runs.Project.Slots)
 		}
 		if v.err == nil {
 			v.commit, v.err = tip, w.prepare(w.ctx, v.place, tip, w.Record().Start)

@@ -10,7 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +22,7 @@ import (
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/landing"
 	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/orchestrator"
@@ -63,14 +67,15 @@ type Workspace struct {
 	heldBy   []string // the keys of held, oldest first
 	shelved  map[string]landing.Change
 	reported string // the failing tip that Settle last gave feedback on
-	problem  string
+	// stranded says, by agent, why a held change could not land.
+	stranded map[string]string
 }
 
 // New returns the workspace of a run that ends no later than ctx.
 func New(ctx context.Context, cfg Config) *Workspace {
 	w := &Workspace{
 		Config: cfg, writers: semaphore.NewWeighted(int64(max(1, cfg.Writers))),
-		held: map[string]landing.Change{}, shelved: map[string]landing.Change{},
+		held: map[string]landing.Change{}, shelved: map[string]landing.Change{}, stranded: map[string]string{},
 	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.begin = sync.OnceValue(w.start)
@@ -109,7 +114,7 @@ func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Re
 		return verify.Result{Verdict: orchestrator.VerifyNone}, nil
 	}
 	if w.verifying == nil {
-		if w.verifying, err = w.acquire(); err != nil {
+		if w.verifying, err = w.acquire(runs.Project.Verifiers); err != nil {
 			return result, err
 		}
 	}
@@ -117,7 +122,29 @@ func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Re
 	if err != nil || failure != "" {
 		return verify.Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, err
 	}
-	return w.Verifier.Run(ctx, w.verifying.dir)
+	if result, err = w.Verifier.Run(ctx, w.verifying.dir); err != nil || result.Failed() {
+		return result, err
+	}
+	return result, w.warnOfRewrites(ctx, commit)
+}
+
+// warnOfRewrites tells the user if the files that passed are not the ones that land, as after a formatter's --fix.
+func (w *Workspace) warnOfRewrites(ctx context.Context, commit string) error {
+	after, err := w.Store.Collect(ctx, w.verifying.top, commit, nil, "verify")
+	if err != nil {
+		return err
+	}
+	files, err := w.Files(ctx, commit, after.Commit)
+	var rewritten []string
+	for _, f := range files {
+		if f.Kind != "added" {
+			rewritten = append(rewritten, f.Path)
+		}
+	}
+	if len(rewritten) > 0 {
+		w.Notify(fmt.Sprintf("the verify command changes %s before it passes, and those changes are not delivered; make it only check", text.List(rewritten)))
+	}
+	return err
 }
 
 // Claim implements [orchestrator.Workspace].
@@ -131,7 +158,8 @@ func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 	if err := cmp.Or(w.begin(), w.view.failure()); err != nil {
 		return orchestrator.Landing{}, err
 	}
-	if err := w.landHeld(ctx); err != nil {
+	conflicts, err := w.landHeld(ctx)
+	if err != nil {
 		return orchestrator.Landing{}, err
 	}
 	state, err := w.queue.Settle(ctx)
@@ -139,6 +167,7 @@ func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 	if state.Result.Failed() && w.reported != state.Tip {
 		w.reported, settled.Feedback = state.Tip, state.Result.Failure
 	}
+	settled.Feedback = strings.TrimSpace(conflicts + settled.Feedback)
 	return settled, err
 }
 
@@ -153,17 +182,12 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d orchestrator.De
 		return d, nil
 	}
 	defer func() { err = errors.Join(err, w.verifying.release(), w.view.place.release(), w.Close()) }()
-	for agent, change := range w.groups(nil) {
-		if _, err := w.Keep(ctx, agent, change.Base, change.Commit); err != nil {
-			return d, err
-		}
-	}
 	state := w.queue.State()
 	if deliver {
 		d, err = w.Deliver(ctx, w.Target, state.Good, w.Notify)
 	} else if state.Tip != w.Record().Start {
 		w.Notify("nothing was delivered; muster diff shows what has landed, and muster apply takes it")
 	}
-	d.Patches, d.Problem = w.Patches(), cmp.Or(d.Problem, w.problem)
+	d.Patches, d.Problem = w.Patches(), cmp.Or(d.Problem, strings.Join(slices.Sorted(maps.Values(w.stranded)), "; "))
 	return d, err
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/landing"
+	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
@@ -35,6 +36,8 @@ type progress struct {
 	absorbed []landing.Change
 	// conflicted and markers are the paths and lines of the conflicts that the agent was given.
 	conflicted, markers []string
+	// halfRepaired says that the agent has worked on files, which still has markers.
+	halfRepaired bool
 	// clean is the latest form of the change without markers, and feedback and verdict why it came back.
 	clean    landing.Change
 	feedback string
@@ -64,7 +67,7 @@ func (s *slot) Open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.place, err = w.acquire(); err != nil {
+	if s.place, err = w.acquire(runs.Project.Slots); err != nil {
 		if s.claim.Writes {
 			w.writers.Release(1)
 		}
@@ -84,7 +87,7 @@ func (s *slot) Open(ctx context.Context) (err error) {
 func (s *slot) chooseStart(ctx context.Context) error {
 	w := s.w
 	head := w.queue.State().Tip
-	for _, group := range w.groups(append([]string{}, s.claim.On...)) {
+	for _, group := range w.groups(append([]string{s.claim.Agent}, s.claim.On...)) {
 		merged, conflicts, err := w.merge(ctx, head, group)
 		if err != nil {
 			return err

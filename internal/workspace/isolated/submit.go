@@ -9,16 +9,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/landing"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
 
 const (
+	// repairPatch ends the name of the patch that keeps an unfinished repair, markers and all.
+	repairPatch = "-repair"
+
 	conflictFeedback = "Your change conflicts with work that others have done meanwhile, in: %s.\n" +
-		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<< and >>>>>>> lines: " +
+		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<<, ======= and >>>>>>> lines: " +
 		"write what both sides meant, and remove the marker lines. If a file has no markers (it is binary, or one side deleted it), put it in the state that it should have."
-	markerFeedback = "Conflict markers (<<<<<<< and >>>>>>>) are still in: %s. Resolve them."
+	markerFeedback = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s. Resolve them."
 	mergedFeedback = "\nThis ran on your change together with the work that others have done meanwhile. Your files now hold both."
 )
 
@@ -29,16 +33,21 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 	if err != nil {
 		return orchestrator.Landing{}, fmt.Errorf("collect the change in %s: %w", s.place.dir, err)
 	}
+	if len(collected.Left) > 0 {
+		folder, err := w.KeepFiles(s.claim.Agent, s.place.top, collected.Left)
+		if err != nil {
+			return orchestrator.Landing{}, err
+		}
+		collected.Refused = append(collected.Refused, "They are kept in "+folder)
+		w.Notify(strings.Join(collected.Refused, " "))
+	}
 	if err := s.vacate(); err != nil {
 		return orchestrator.Landing{}, err
-	}
-	for _, refusal := range collected.Refused {
-		w.Notify(refusal)
 	}
 	untouched := collected.Commit == s.files
 	s.files = collected.Commit
 	change := landing.Change{Base: s.head, Commit: s.files, Message: message}
-	l := orchestrator.Landing{Verify: orchestrator.VerifyNone, Note: strings.Join(collected.Refused, "; ")}
+	l := orchestrator.Landing{Verify: orchestrator.VerifyNone, Note: strings.Join(collected.Refused, " ")}
 	if l.Files, err = w.Files(lasting, s.head, s.files); err != nil {
 		return l, err
 	}
@@ -46,6 +55,7 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 	if err != nil {
 		return l, err
 	}
+	s.halfRepaired = len(marked) > 0 && (s.halfRepaired || !untouched)
 	if len(marked) == 0 && (!untouched || s.feedback == "") && len(l.Files) > 0 {
 		s.clean = change
 	}
@@ -55,6 +65,12 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 		l.Outcome, l.Feedback, l.Verify = orchestrator.Rejected, s.feedback, s.verdict
 	case len(l.Files) == 0 && (sub.Intent != orchestrator.Shelve || s.feedback == ""):
 		l.Outcome = orchestrator.Empty
+		if len(s.absorbed) > 0 {
+			addNote(&l, "it took back the held changes that it came after, too")
+		}
+		if err := w.unhold(s.absorbed...); err != nil {
+			return l, err
+		}
 	case sub.Intent == orchestrator.Shelve:
 		l.Outcome = orchestrator.Shelved
 	case len(marked) > 0:
@@ -71,7 +87,7 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 func (s *slot) offer(ctx context.Context, change landing.Change, sub orchestrator.Submission, l *orchestrator.Landing) error {
 	w := s.w
 	var parts []landing.Change
-	for _, group := range w.groups(append([]string{}, sub.With...)) {
+	for _, group := range w.groups(append([]string{s.claim.Agent}, sub.With...)) {
 		if !slices.Contains(s.absorbed, group) {
 			parts, s.absorbed = append(parts, group), append(s.absorbed, group)
 		}
@@ -84,9 +100,8 @@ func (s *slot) offer(ctx context.Context, change landing.Change, sub orchestrato
 		change = landing.Change{Base: verdict.Onto, Commit: verdict.Merged, Message: joinMessages(append(parts, change))}
 	}
 	if sub.Intent == orchestrator.Hold {
-		w.hold(s.claim.Agent, change, s.absorbed)
 		l.Outcome = orchestrator.Held
-		return nil
+		return w.hold(ctx, s.claim.Agent, change, s.absorbed)
 	}
 	verdict, err := w.queue.Submit(ctx, change)
 	if err != nil {
@@ -95,11 +110,10 @@ func (s *slot) offer(ctx context.Context, change landing.Change, sub orchestrato
 	if l.Verify = cmp.Or(verdict.Result.Verdict, orchestrator.VerifyNone); !verdict.Landed {
 		return s.sendBack(ctx, verdict, l)
 	}
-	w.unhold(s.absorbed...)
 	if l.Outcome = orchestrator.Landed; verdict.Result.Failed() {
 		addNote(l, "verification was failing before this change too")
 	}
-	return nil
+	return w.unhold(s.absorbed...)
 }
 
 // compose merges changes onto the tip without landing them, and goes on past conflicts.
@@ -143,10 +157,15 @@ func (s *slot) marked(ctx context.Context) ([]string, error) {
 		return nil, nil
 	}
 	markers, err := s.w.Store.Markers(ctx, s.head, s.files)
+	var own map[string][]string // a heading's underline looks like a divider
+	if err == nil && len(markers) > 0 && s.clean.Commit != "" {
+		own, err = s.w.Store.Markers(ctx, s.clean.Base, s.clean.Commit)
+	}
 	maps.DeleteFunc(markers, func(path string, lines []string) bool {
-		return !slices.Contains(s.conflicted, path) && !slices.ContainsFunc(lines, func(line string) bool {
-			return slices.Contains(s.markers, line) || strings.HasPrefix(line, ">>>>>>> Stashed changes")
-		})
+		fromMerge := func(line string) bool {
+			return line != gitstore.Divider && slices.Contains(s.markers, line) || strings.HasPrefix(line, ">>>>>>> Stashed changes")
+		}
+		return !slices.ContainsFunc(lines, fromMerge) && (!slices.Contains(s.conflicted, path) || len(lines) <= len(own[path]))
 	})
 	return slices.Sorted(maps.Keys(markers)), err
 }
@@ -164,9 +183,10 @@ func (s *slot) conclude(ctx context.Context, final bool, l *orchestrator.Landing
 	}
 	s.w.mu.Lock()
 	delete(s.w.shelved, s.claim.Agent)
+	delete(s.w.stranded, s.claim.Agent)
 	s.w.mu.Unlock()
 	s.progress = progress{} // a further stretch starts from the tip
-	return s.w.Drop(s.claim.Agent)
+	return cmp.Or(s.w.Drop(s.claim.Agent), s.w.Drop(s.claim.Agent+repairPatch))
 }
 
 // shelve saves the change as a patch, and for a follow-up to the same agent.
@@ -177,6 +197,9 @@ func (s *slot) shelve(ctx context.Context, l *orchestrator.Landing) (err error) 
 	s.w.mu.Unlock()
 	if l.Patch, err = s.w.Keep(ctx, s.claim.Agent, change.Base, change.Commit); err == nil {
 		addNote(l, "its change did not land. It is kept in "+l.Patch+", and resume continues from it")
+	}
+	if err == nil && s.halfRepaired {
+		_, err = s.w.Keep(ctx, s.claim.Agent+repairPatch, s.head, s.files)
 	}
 	return err
 }
