@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/sandbox"
 )
 
 // Command is a line for bash, or for sh where there is no bash.
@@ -29,6 +31,12 @@ type Command struct {
 	// SpillDir is where long output is saved, and is created when needed.
 	// If it is "", what is cut from the output is lost.
 	SpillDir string
+	// Sandbox confines the command; nil runs it unconfined. If it cannot be applied, the command does not run.
+	Sandbox *sandbox.Policy
+	// Secrets are replaced in the output, and in what is saved of it.
+	Secrets []string
+	// Withheld names the variables that [sandbox.Scrub] took out of Env, for [Outcome.Hint].
+	Withheld []string
 }
 
 // Outcome is how a command ended.
@@ -42,6 +50,9 @@ type Outcome struct {
 	// and gives the absolute path of the file that has it.
 	Output   string
 	Duration time.Duration
+	// Hint is one sentence that names the setting to change, if the command failed and the
+	// sandbox is the likely reason. It is not part of Output.
+	Hint string
 }
 
 // Group owns the processes that its commands start. The zero value is ready,
