@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"sync"
+
+	"github.com/muster/muster/internal/secret"
 )
 
 // A capture reads a command's output from a pipe.
@@ -23,12 +25,15 @@ type capture struct {
 }
 
 // newCapture takes over both ends of a pipe.
-func newCapture(r, w *os.File, spillDir string) *capture {
+func newCapture(r, w *os.File, spillDir string, secrets []string) *capture {
 	c := &capture{r: r, w: w, marker: []byte(rand.Text()), ready: make(chan struct{}), done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
 		out := output{dir: spillDir}
-		readUntil(r, c.marker, out.write)
+		// Secrets go before anything is cut or saved: half of one could not be recognized.
+		redacted := secret.NewWriter(&out, secrets)
+		readUntil(r, c.marker, func(p []byte) { _, _ = redacted.Write(p) })
+		_ = redacted.Close() // an output never fails
 		c.text = out.finish()
 		close(c.ready)
 		// A background server would block on a full pipe, and die on a closed one.

@@ -32,7 +32,8 @@ type output struct {
 	spillErr error
 }
 
-func (o *output) write(p []byte) {
+// Write never fails: the text says so if something could not be saved.
+func (o *output) Write(p []byte) (int, error) {
 	if o.size+int64(len(p)) > headBytes+tailBytes {
 		o.save(p)
 	}
@@ -44,6 +45,7 @@ func (o *output) write(p []byte) {
 	if extra := len(o.tail) - tailBytes; extra > 0 {
 		o.tail = o.tail[:copy(o.tail, o.tail[extra:])]
 	}
+	return len(p), nil
 }
 
 // save appends p to the spill file, as far as there is room.

@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/secret"
 )
 
 // Command is a line for bash, or for sh where there is no bash.
@@ -55,11 +55,13 @@ type Outcome struct {
 	Hint string
 }
 
-// Group owns the processes that its commands start. The zero value is ready,
+// Group owns the processes that its commands start. Those that are sandboxed share a temporary
+// folder and, where there is one, a private network. The zero value is ready,
 // and is safe for concurrent use. It must be closed.
 type Group struct {
 	mu   sync.Mutex
 	jobs []*job
+	box  sandbox.Box
 }
 
 // A job is one command and all that descends from it.
@@ -86,14 +88,15 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 		return Outcome{}, err
 	}
 	began := time.Now()
-	cmd, j, err := g.launch(c)
+	sh, j, err := g.launch(c)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("start command: %w", err)
 	}
+	var code int // set before exited is closed
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		_ = cmd.Wait() // ProcessState says how it ended
+		code = sh.wait()
 	}()
 	var timeout <-chan time.Time
 	if c.Timeout > 0 {
@@ -113,12 +116,16 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	}
 	select {
 	case <-exited:
-		if code := exitCode(cmd.ProcessState); code != 0 {
+		if code != 0 {
 			out.ExitCode = code
 		}
 	case <-time.After(killWait): // the shell became something that we may not kill
 	}
-	out.Output, out.Duration = j.output.finish(), time.Since(began)
+	// Taking out escapes can put a secret together, so the text is redacted once more.
+	out.Output, out.Duration = secret.Redactor(c.Secrets)(j.output.finish()), time.Since(began)
+	if sh.hint != nil && err == nil {
+		out.Hint = sh.hint(out.ExitCode, out.Output, c.Withheld)
+	}
 	g.prune()
 	return out, err
 }
@@ -127,7 +134,7 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 const stoppedCode = 143
 
 // launch holds the lock throughout, so that Close cannot miss a command that has started.
-func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
+func (g *Group) launch(c Command) (*shell, *job, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	r, w, err := os.Pipe()
@@ -140,32 +147,19 @@ func (g *Group) launch(c Command) (*exec.Cmd, *job, error) {
 		c.Env = os.Environ()
 	}
 	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), unattended, []string{mark})
-	cmd, err := start(c, w)
+	sh, err := g.start(c, w)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	t, err := track(cmd.Process, mark)
+	t, err := track(sh.process, mark)
 	if err != nil {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait() // it was killed
+		_ = sh.process.Kill()
+		sh.wait()
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	j := &job{tree: t, output: newCapture(r, w, c.SpillDir)}
+	j := &job{tree: t, output: newCapture(r, w, c.SpillDir, c.Secrets)}
 	g.jobs = append(g.jobs, j)
-	return cmd, j, nil
-}
-
-// start is the one place where a command's process is made.
-func start(c Command, output *os.File) (*exec.Cmd, error) {
-	shell, err := exec.LookPath("bash")
-	if err != nil {
-		shell = systemShell
-	}
-	cmd := exec.Command(shell, "-c", "--", c.Line)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
-	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = detached()
-	return cmd, cmd.Start()
+	return sh, j, nil
 }
 
 // prune lets go of what finished commands no longer need.
@@ -178,18 +172,18 @@ func (g *Group) prune() {
 }
 
 // Close kills every process that the group's commands started, running commands included,
-// and returns an error if one survives. The Group can be used again afterwards.
+// removes their temporary folder, and returns an error if one survives. The Group can be used again afterwards.
 func (g *Group) Close() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.jobs) == 0 {
-		return nil
+		return g.box.Close()
 	}
 	trees := make([]*tree, len(g.jobs))
 	for i, j := range g.jobs {
 		trees[i] = j.tree
 	}
-	err := kill(trees...)
+	err := errors.Join(kill(trees...), g.box.Close())
 	for _, j := range g.jobs {
 		j.tree.release()
 		j.output.close()

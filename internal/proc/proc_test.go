@@ -19,11 +19,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
+
+	"github.com/muster/muster/internal/sandbox"
 )
 
 func TestMain(m *testing.M) {
 	if line := os.Getenv("PROC_TEST_RUN"); line != "" {
-		_, _ = new(Group).Run(context.Background(), Command{Line: line})
+		c := Command{Line: line}
+		if os.Getenv("PROC_TEST_SANDBOX") != "" {
+			c.Sandbox = &sandbox.Policy{Writable: []string{"."}}
+		}
+		_, _ = new(Group).Run(context.Background(), c)
 		return
 	}
 	goleak.VerifyTestMain(m)

@@ -1,30 +1,150 @@
-// Package sandbox confines commands with what the operating system offers.
+// Package sandbox confines commands with what the operating system offers: Landlock and
+// namespaces on Linux, Seatbelt on macOS, and nothing elsewhere.
+//
+// On Linux the running program executes itself again to do so. This package takes over in
+// those processes before main starts, so a program that imports it has nothing to set up.
 package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
 
 // The values of [Support.Network].
 const (
-	NetworkPrivate = "private" // a network of its own, with only a loopback
-	NetworkBlocked = "blocked" // connections are refused
+	NetworkPrivate = "private" // each Box has a network of its own, with only a loopback
+	NetworkBlocked = "blocked" // connections are refused; Gaps says what that means for the loopback
 	NetworkOpen    = "open"    // the network cannot be turned off
 )
 
 // Support is what this machine can enforce.
 type Support struct {
-	Files     bool
-	Network   string
+	// Files is whether writes and reads of credentials are confined. If not, there is no sandbox at all.
+	Files bool
+	// Network is what a command gets when its policy has no network.
+	Network string
+	// Mechanism names what does the confining, or says why nothing does.
 	Mechanism string
-	Gaps      []string
+	// Gaps are sentences on what is not enforced here.
+	Gaps []string
 }
 
-// Probe returns what this machine can enforce.
-func Probe() Support { return Support{Network: NetworkOpen, Mechanism: "none"} }
+// Probe returns what this machine can enforce. Only the first call has a cost, that of
+// starting one process. It is safe for concurrent use.
+func Probe() Support { return support() }
 
-// Policy is what a command may do.
+// Policy is what a command may do. It may read whatever is not hidden. Where paths nest, the
+// innermost decides. Links are followed, and paths that do not exist when a command starts are ignored.
 type Policy struct {
-	Writable, Protected, Hidden, Readable []string
-	Network                               bool
-	NetworkSetting, Home, CacheDir        string
+	// Writable are the folders and files that may be read and written, besides the Box's
+	// temporary folder and CacheDir. Unix sockets in them may be connected to.
+	Writable []string
+	// Protected are read-only although inside Writable, unless [Support.Gaps] says otherwise.
+	Protected []string
+	// Hidden are not readable, and neither are the usual credential files under Home.
+	Hidden []string
+	// Readable are readable although inside Hidden. They cannot reveal a credential file.
+	Readable []string
+	// Network gives the command the machine's network.
+	Network bool
+	// NetworkSetting is the setting that a hint names when the network was missed.
+	NetworkSetting string
+	// Home is the user's home folder; "" means this process's.
+	Home string
+	// CacheDir holds the build caches, and is created when needed.
+	// If it is "", they are in the temporary folder.
+	CacheDir string
 }
 
-// Scrub returns env without keys and tokens, except the names in pass.
-func Scrub(env, _ []string) []string { return env }
+// Program is what to run in a [Box]. It gets no input, and leads a session of its own.
+type Program struct {
+	// Args starts with the program's path.
+	Args []string
+	// Dir is the working directory; "" means the caller's.
+	Dir string
+	// Env is the whole environment, before the Box redirects temporary files and caches in it.
+	Env []string
+	// Output takes standard output and error.
+	Output *os.File
+}
+
+// Process is a program that has started.
+type Process struct {
+	// Pid is its id as the caller sees it.
+	Pid int
+	// Wait must be called once. It returns the exit code, or 128 plus the number of a fatal signal.
+	Wait func() int
+	// Hint returns a sentence that names the setting to change, if the sandbox is the likely
+	// reason why the program failed with this code and output, and otherwise "".
+	// Withheld names the variables that [Scrub] removed.
+	Hint func(code int, output string, withheld []string) string
+}
+
+// Box runs programs that share a temporary folder and, where the system allows it, a private
+// network. Each has its own policy. The zero value is ready, and must be closed.
+// It is not safe for concurrent use, but the processes that it returns are independent of it.
+type Box struct {
+	temp   *tempDir
+	system system
+}
+
+// Start starts prog under p. If p cannot be applied, prog does not run.
+func (b *Box) Start(p Policy, prog Program) (*Process, error) {
+	if s := Probe(); !s.Files {
+		return nil, errors.New("no sandbox: " + s.Mechanism)
+	}
+	process, err := b.start(p, prog)
+	if err != nil {
+		return nil, fmt.Errorf("sandbox: %w", err)
+	}
+	return process, nil
+}
+
+func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
+	if b.temp == nil {
+		if b.temp, err = newTempDir(); err != nil {
+			return nil, err
+		}
+	}
+	if prog.Dir, err = filepath.Abs(prog.Dir); err != nil {
+		return nil, err
+	}
+	if p.Home == "" {
+		p.Home, _ = os.UserHomeDir() // with no home, there is nothing in it to hide
+	}
+	if p.CacheDir == "" {
+		p.CacheDir = filepath.Join(b.temp.path, "cache")
+	}
+	t, err := newTools(p, prog.Env, b.temp.path)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	credentials := slices.Concat(t.credentials(), t.splitSettings())
+	t.redirect()
+	if t.err != nil {
+		return nil, fmt.Errorf("prepare caches: %w", t.err)
+	}
+	prog.Env = t.environ()
+	l := newLayout(p, b.temp.path, credentials)
+	process, err := b.system.start(l, prog)
+	if err != nil {
+		return nil, err
+	}
+	process.Hint = hinter{l, prog.Dir, p.NetworkSetting, b.system.support().Network}.hint
+	return process, nil
+}
+
+// Close removes the temporary folder. On Linux it first kills all that the Box's programs
+// started, which also happens if this process dies. The Box can be used again afterwards.
+func (b *Box) Close() error {
+	err := b.system.close()
+	if b.temp != nil {
+		err = errors.Join(err, b.temp.remove())
+		b.temp = nil
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	featuresVariable = "MUSTER_SANDBOX"
+	// killRounds, a millisecond apart, bound the wait for a process that does not die.
+	killRounds = 2000
+)
+
+// A request is the descriptors of one program: where it writes, its launcher's channel, and where its exit code goes.
+type request struct{ output, channel, status int }
+
+type keeper struct {
+	features
+	network int         // the namespace, or -1
+	waiting map[int]int // the status descriptor of each running program
+}
+
+// runKeeper starts programs until its channel closes, as it does when the Box's process dies. Then it kills what is left.
+func runKeeper() (err error) {
+	k := keeper{network: -1, waiting: map[int]int{}}
+	unix.CloseOnExec(channelFD)
+	if _, err := fmt.Sscan(os.Getenv(featuresVariable), &k.ABI, &k.Network, &k.Mounts); err != nil {
+		return err
+	}
+	// Orphans come to the keeper, so no setsid or double fork gets a process out of its reach.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	if k.Mounts {
+		if err := mountPrivate(); err != nil {
+			return err
+		}
+	}
+	if k.Network {
+		if k.network, err = newNetwork(); err != nil {
+			return err
+		}
+	}
+	done := make(chan error)
+	go func() { done <- k.serve() }()
+	if err := <-done; err != nil || k.Mounts {
+		return err // the kernel empties a process namespace when its first process ends
+	}
+	return k.killAll()
+}
+
+// serve has a thread of its own, whose restrictions the programs inherit and the rest of the keeper does not.
+func (k *keeper) serve() error {
+	runtime.LockOSThread()
+	if !k.Mounts {
+		if err := restrictScopes(k.ABI); err != nil {
+			return err
+		}
+	}
+	// Any signal is a cue to reap. Catching the others keeps a command's pkill from ending the keeper.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	requests := make(chan request)
+	go readRequests(requests)
+	if _, err := unix.Write(channelFD, []byte(ready)); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-signals:
+			k.reap()
+		case r, ok := <-requests:
+			if !ok {
+				return nil
+			}
+			k.spawn(r)
+		}
+	}
+}
+
+func readRequests(requests chan<- request) {
+	defer close(requests)
+	for {
+		_, messages, err := receive(channelFD, make([]byte, 1), make([]byte, unix.CmsgSpace(3*4)))
+		if err != nil || len(messages) != 1 {
+			return
+		}
+		fds, err := unix.ParseUnixRights(&messages[0])
+		if err != nil || len(fds) != 3 {
+			return
+		}
+		requests <- request{fds[0], fds[1], fds[2]}
+	}
+}
+
+func (k *keeper) spawn(r request) {
+	attr := &syscall.ProcAttr{
+		Files: []uintptr{0, uintptr(r.output), uintptr(r.output), uintptr(r.channel)},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	if k.Network {
+		attr.Files = append(attr.Files, uintptr(k.network))
+	}
+	if k.Mounts {
+		attr.Sys.Cloneflags = unix.CLONE_NEWNS
+	}
+	if pid, err := syscall.ForkExec(self, []string{launcherRole}, attr); err == nil {
+		k.waiting[pid] = r.status
+	} else {
+		_, _ = unix.Write(r.channel, []byte("start launcher: "+err.Error()))
+		_ = unix.Close(r.status)
+	}
+	_ = unix.Close(r.output)
+	_ = unix.Close(r.channel)
+}
+
+// reap passes on the exit codes of the programs that have ended, and reports whether any child is left.
+func (k *keeper) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
+		if pid <= 0 {
+			return !errors.Is(err, unix.ECHILD)
+		}
+		if fd, ok := k.waiting[pid]; ok {
+			_, _ = unix.Write(fd, []byte{byte(exitCode(status))}) // the Box may be gone
+			_ = unix.Close(fd)
+			delete(k.waiting, pid)
+		}
+	}
+}
+
+// killAll kills the keeper's children, and then theirs, which it inherits.
+func (k *keeper) killAll() error {
+	parent := fmt.Sprintf("\nPPid:\t%d\n", os.Getpid())
+	for range killRounds {
+		if !k.reap() {
+			return nil
+		}
+		entries, _ := os.ReadDir("/proc")
+		for _, e := range entries {
+			if pid, err := strconv.Atoi(e.Name()); err == nil && strings.Contains(readFile("/proc/"+e.Name()+"/status"), parent) {
+				_ = unix.Kill(pid, unix.SIGKILL) // the next round tells whether it worked
+			}
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return errors.New("processes are still running")
+}
+
+// newNetwork returns a network namespace whose loopback is up. The caller stays outside it.
+func newNetwork() (fd int, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // the thread ends with the goroutine
+		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+			err = raiseLoopback()
+		}
+		if err == nil {
+			fd, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		}
+	}()
+	<-done
+	return fd, os.NewSyscallError("create network namespace", err)
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(socket)
+	loopback, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	loopback.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
+}
+
+func closeFD(fd int) { _ = unix.Close(fd) }

@@ -1,0 +1,64 @@
+package sandbox
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	// secretName matches a name in upper case. Short words must stand alone, or TOKENIZERS and KEYBOARD would match.
+	secretName = regexp.MustCompile(`(^|[_.-])(KEY|PASS|PAT|PW|AUTH|AUTHORIZATION|CREDS|JWT|DSN|COOKIE|BEARER|WEBHOOK|MNEMONIC)([_.-]|$)` +
+		`|(TOKEN|SECRETS?|(API|ACCESS|PRIVATE|SECRET|LICENSE|SIGNING)_?KEYS?|CONNECTION_?STRING)([_.-]|\d|$)` +
+		`|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|._PWD$|(AUTH|ACCESS)_TOKENS|^(OP|BW)_SESSION|_HEADERS$`)
+	// agentName matches what leads to a program that acts with the user's rights.
+	agentName = regexp.MustCompile(`^(SSH_AGENT_PID|(SSH|GIT|SUDO)_ASKPASS|GPG_AGENT_INFO|GNOME_KEYRING_.*|DBUS_.*_ADDRESS` +
+		`|DOCKER_(HOST|CONTEXT)|CONTAINER_HOST|KRB5CCNAME|XAUTHORITY|TMUX|VSCODE_.*IPC.*)$`)
+	// secretValue matches a URL with a password, or with a user name so long that it is a token; a
+	// connection string with a password; a private key; and an authorization header.
+	secretValue = regexp.MustCompile(`(?i)://[^/@\s:]*:[^/@\s]+@|https?://[^/@\s:]{20,}@|password=[^\s;&]|PRIVATE KEY-----|authorization: *\S`)
+	gitSetting  = regexp.MustCompile(`^GIT_CONFIG_(COUNT|(KEY|VALUE)_\d+)$`)
+)
+
+// Scrub returns env without keys, tokens, passwords and the addresses of agents, judged by
+// name and by value. Names that match one in pass, which may be a glob such as AWS_*, stay.
+func Scrub(env, pass []string) []string {
+	passed := func(name string) bool {
+		return slices.ContainsFunc(pass, func(pattern string) bool {
+			ok, _ := path.Match(pattern, name) // a malformed glob passes nothing
+			return ok
+		})
+	}
+	kept := make([]string, 0, len(env)) // never nil, which would mean the caller's environment
+	git := map[string]string{}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		switch upper := strings.ToUpper(name); {
+		case gitSetting.MatchString(name):
+			git[name] = value
+		case passed(name), !secretName.MatchString(upper) && !agentName.MatchString(upper) && !secretValue.MatchString(value):
+			kept = append(kept, entry)
+		}
+	}
+	return append(kept, scrubGit(git, passed)...)
+}
+
+// scrubGit drops the secret ones of git's numbered settings and renumbers the rest, since git refuses a gap.
+func scrubGit(vars map[string]string, passed func(string) bool) (kept []string) {
+	count, err := strconv.Atoi(vars["GIT_CONFIG_COUNT"])
+	if err != nil {
+		return nil
+	}
+	n := 0
+	for i := range min(count, len(vars)) {
+		number := strconv.Itoa(i)
+		key, value := vars["GIT_CONFIG_KEY_"+number], vars["GIT_CONFIG_VALUE_"+number]
+		if key != "" && (passed("GIT_CONFIG_VALUE_"+number) || !secretLine(key+"="+value)) {
+			kept = append(kept, "GIT_CONFIG_KEY_"+strconv.Itoa(n)+"="+key, "GIT_CONFIG_VALUE_"+strconv.Itoa(n)+"="+value)
+			n++
+		}
+	}
+	return append(kept, "GIT_CONFIG_COUNT="+strconv.Itoa(n))
+}

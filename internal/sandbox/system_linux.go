@@ -1,0 +1,219 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// On Linux a Box has a keeper, which holds its namespaces and is the ancestor of all that runs
+// in them. A Go process cannot join a user namespace, so it is the keeper that starts each
+// program, by way of a launcher: a process that confines itself and then becomes the program.
+// Both are this executable again, told their role by their name.
+const (
+	self         = "/proc/self/exe"
+	probeRole    = "muster-sandbox-probe"
+	keeperRole   = "muster-sandbox-keeper"
+	launcherRole = "muster-sandbox-launcher"
+	// channelFD is where a keeper or a launcher finds its socket to the Box.
+	channelFD = 3
+	// networkFD is where a launcher finds the network namespace.
+	networkFD = 4
+)
+
+func init() {
+	if len(os.Args) != 1 {
+		return
+	}
+	// The exits skip the hooks of the race detector and of coverage, which are slow and write files.
+	switch os.Args[0] {
+	case probeRole:
+		syscall.Exit(runProbe())
+	case keeperRole:
+		syscall.Exit(report(runKeeper()))
+	case launcherRole:
+		syscall.Exit(report(runLauncher()))
+	}
+}
+
+// ready is the first byte from a keeper or a launcher that works. Anything else is the text of an error.
+const ready = "\x00"
+
+// report tells the Box of an error, and returns an exit code.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	_, _ = unix.Write(channelFD, []byte(err.Error())) // nobody else could be told
+	return 1
+}
+
+// An order is what a launcher is to do. It travels as gob, since JSON would mangle what is not UTF-8.
+type order struct {
+	Features  features
+	Layout    layout
+	Args, Env []string
+	Dir       string
+}
+
+type system struct {
+	features features // detected, if zero
+	keeper   *exec.Cmd
+	channel  *os.File // the keeper ends when this closes
+}
+
+func (s *system) support() Support { return s.features.support() }
+
+func (s *system) start(l layout, prog Program) (*Process, error) {
+	if s.keeper == nil {
+		if err := s.startKeeper(); err != nil {
+			return nil, fmt.Errorf("start keeper: %w", err)
+		}
+	}
+	channel, theirs, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(channel)
+	status, statusEnd, err := os.Pipe()
+	if err != nil {
+		closeAll(theirs)
+		return nil, err
+	}
+	rights := unix.UnixRights(int(prog.Output.Fd()), int(theirs.Fd()), int(statusEnd.Fd()))
+	err = unix.Sendmsg(int(s.channel.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL)
+	closeAll(theirs, statusEnd)
+	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
+		err = errors.Join(errors.New("its keeper process has ended"), s.close())
+	}
+	var pid int
+	if err == nil {
+		pid, err = launch(channel, order{s.features, l, prog.Args, prog.Env, prog.Dir})
+	}
+	if err != nil {
+		closeAll(status)
+		return nil, err
+	}
+	return &Process{Pid: pid, Wait: func() int {
+		defer closeAll(status)
+		code := []byte{128 + byte(unix.SIGKILL)} // stands if the keeper ends first
+		_, _ = status.Read(code)
+		return int(code[0])
+	}}, nil
+}
+
+// launch gives a launcher its order, and returns its id once it has become the program.
+func launch(channel *os.File, o order) (int, error) {
+	pid, err := awaitReady(channel)
+	if err == nil {
+		err = gob.NewEncoder(channel).Encode(o)
+	}
+	if err != nil {
+		return 0, err
+	}
+	failure, err := io.ReadAll(channel) // the exec closes it
+	if len(failure) > 0 {
+		err = errors.New(string(failure))
+	}
+	return pid, err
+}
+
+func (s *system) startKeeper() (err error) {
+	if s.features == (features{}) {
+		if s.features, err = detect(); err != nil {
+			return err
+		}
+	}
+	channel, theirs, err := socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
+		return err
+	}
+	cmd := reexec(keeperRole, s.features)
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Env = []string{fmt.Sprintf("%s=%d %t %t", featuresVariable, s.features.ABI, s.features.Network, s.features.Mounts)}
+	err = cmd.Start()
+	closeAll(theirs)
+	if err != nil {
+		closeAll(channel)
+		return err
+	}
+	s.keeper, s.channel = cmd, channel
+	if _, err := awaitReady(channel); err != nil {
+		_ = s.close() // err says more than an exit code
+		return err
+	}
+	return nil
+}
+
+// awaitReady returns the id of the process at the other end, which the kernel translates from its namespace.
+func awaitReady(channel *os.File) (int, error) {
+	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	n, messages, err := receive(int(channel.Fd()), text, control)
+	if err != nil {
+		return 0, err
+	}
+	if string(text[:n]) != ready || len(messages) != 1 {
+		return 0, errors.New(cmp.Or(string(text[:n]), "a helper process ended early"))
+	}
+	sender, err := unix.ParseUnixCredentials(&messages[0])
+	if err != nil {
+		return 0, err
+	}
+	return int(sender.Pid), nil
+}
+
+func (s *system) close() error {
+	if s.keeper == nil {
+		return nil
+	}
+	closeAll(s.channel)
+	_ = s.keeper.Process.Signal(unix.SIGCONT) // a stopped keeper would never end
+	err := s.keeper.Wait()
+	s.keeper, s.channel = nil, nil
+	if err != nil {
+		return fmt.Errorf("sandbox keeper: %w", err)
+	}
+	return nil
+}
+
+// socketPair returns two connected sockets. The first learns who sent each message.
+func socketPair(kind int) (ours, theirs *os.File, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	ours, theirs = os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel")
+	if err := unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err != nil {
+		closeAll(ours, theirs)
+		return nil, nil, os.NewSyscallError("setsockopt", err)
+	}
+	return ours, theirs, nil
+}
+
+func receive(fd int, text, control []byte) (int, []unix.SocketControlMessage, error) {
+	for {
+		n, used, _, _, err := unix.Recvmsg(fd, text, control, unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil {
+			return 0, nil, os.NewSyscallError("recvmsg", err)
+		}
+		messages, err := unix.ParseSocketControlMessage(control[:used])
+		return n, messages, err
+	}
+}
+
+// closeAll closes files in which nothing waits to be written.
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}

@@ -1,0 +1,23 @@
+//go:build !linux && !darwin
+
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"runtime"
+)
+
+func support() Support {
+	return Support{Network: NetworkOpen, Mechanism: "muster has no sandbox for " + runtime.GOOS}
+}
+
+type system struct{}
+
+func (*system) support() Support                        { return support() }
+func (*system) start(layout, Program) (*Process, error) { return nil, errors.ErrUnsupported }
+func (*system) close() error                            { return nil }
+
+func mayWrite(string) bool                { return false }
+func ownFolder(string) bool               { return false }
+func lockFolder(string) (*os.File, error) { return nil, errors.ErrUnsupported }
