@@ -89,7 +89,8 @@ func TestOrdinaryFailuresGetNoHint(t *testing.T) {
 	eachKernel(t, func(f *fixture) {
 		f.write("project/script", "true")
 		for _, line := range []string{"cat missing", "cat $ROOT/missing", "cat ../missing", "./file", "$ROOT/project/script", "kill -9 $$",
-			`echo 'auth_test.go:12: got "login: permission denied"'; false`, "echo MY_NPM_TOKENS; false"} {
+			`echo 'auth_test.go:12: got "login: permission denied"'; false`, "echo MY_NPM_TOKENS; false",
+			`echo "CacheWarning: [Errno 30] Read-only file system: '$ROOT/a'"; false`} {
 			f.fails(line, "")
 		}
 		f.fails(`: ${NPM_TOKEN:?}`, "sandbox.env")
@@ -104,7 +105,7 @@ func TestTemporaryFolder(t *testing.T) {
 	f.box = f.newBox()
 	live := f.passes("echo $TMPDIR")
 	f.fails("touch "+temp+"/new", writeHint)
-	abandoned, err := os.MkdirTemp(filepath.Dir(temp), "")
+	abandoned, err := os.MkdirTemp(filepath.Dir(temp), "") //nolint:usetesting // it must be where a Box would leave it
 	must(t, err)
 	must(t, os.Chtimes(live, time.Time{}, time.Now().Add(-time.Hour)))
 	_ = os.Chtimes(abandoned, time.Time{}, time.Now().Add(-time.Hour))

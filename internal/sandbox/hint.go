@@ -33,6 +33,7 @@ var patterns = sync.OnceValue(func() (p struct{ refusal, before, after, offline,
 	p.offline = regexp.MustCompile(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable` +
 		`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
 		`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
+		`|could not be found in registry index|\(from versions: none\)` +
 		`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`)
 	p.blocked = regexp.MustCompile(`(?i)\b(dial|listen) (tcp|udp).*(permission denied|not permitted)|\b(connect|listen) (EACCES|EPERM)` +
 		`|(connect|bind|socket|/dev/tcp/)[^/]*: (permission denied|operation not permitted)`)
@@ -98,7 +99,7 @@ func listening(port string) bool {
 func (h hinter) fileHint(line string, code int) string {
 	p := patterns()
 	reason := strings.ToLower(p.refusal.FindString(line))
-	if reason == "" {
+	if reason == "" || strings.Contains(strings.ToLower(line), "warning:") { // a warning is not why it failed
 		return ""
 	}
 	var name string

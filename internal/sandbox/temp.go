@@ -12,7 +12,7 @@ import (
 
 const (
 	// longestTempBase leaves most of the 104 bytes of a unix socket's path to the command.
-	longestTempBase = 24
+	longestTempBase = 32
 	// settleTime is far longer than it takes to make a folder and lock it.
 	settleTime = time.Minute
 )

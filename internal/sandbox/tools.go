@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,7 +71,7 @@ func (t *tools) environ() []string {
 // Tools that are not here follow XDG_CACHE_HOME.
 var cacheVariables = map[string]string{
 	"XDG_CACHE_HOME": "xdg", "GOCACHE": "go-build", "GOLANGCI_LINT_CACHE": "golangci-lint", "STATICCHECK_CACHE": "staticcheck",
-	"npm_config_cache": "npm", "npm_config_devdir": "node-gyp", "YARN_CACHE_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
+	"npm_config_cache": "npm", "YARN_CACHE_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
 	"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "CCACHE_DIR": "ccache", "CLANG_MODULE_CACHE_PATH": "clang",
 }
 
@@ -95,9 +96,7 @@ func (t *tools) redirect() {
 		t.env[variable] = t.inCache(name)
 	}
 	if !t.network {
-		for variable, value := range offline {
-			t.env[variable] = value
-		}
+		maps.Copy(t.env, offline)
 	}
 	t.redirectGo()
 	t.redirectCargo()

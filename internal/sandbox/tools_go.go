@@ -48,12 +48,12 @@ func (t *tools) goSettings() func(name string) string {
 			break
 		}
 	}
-	var text string
+	var text strings.Builder
 	for _, file := range files {
-		text += "\n" + readFile(file)
+		text.WriteString("\n" + readFile(file))
 	}
 	return func(name string) string {
-		_, value, _ := strings.Cut(text, "\n"+name+"=")
+		_, value, _ := strings.Cut(text.String(), "\n"+name+"=")
 		value, _, _ = strings.Cut(value, "\n")
 		return cmp.Or(t.env[name], strings.TrimSpace(value))
 	}
