@@ -48,7 +48,7 @@ func TestNestedInstructionsArriveOnFirstTouch(t *testing.T) {
 func TestAFileNeverGainsToolsByBeingHardToRead(t *testing.T) {
 	for name, front := range map[string]string{
 		"a": "tools: All tools except Bash, Write", "b": "tools: Read, Grep, not Bash", "c": "disallowedTools: Write; Edit; Bash",
-		"d": "disallowedTools: Wirte, Edit", "e": "deny: [echo *]", "f": "toosl: Read", "g": "disalowedTools: Write, Edit", "explore": "model: haiku",
+		"d": "disallowedTools: Wirte, Edit", "e": "deny: [echo *]", "f": "toosl: Read", "g": "disalowedTools: Write, Edit", "plan": "model: haiku",
 	} {
 		dir := fixture.Dir(t, fixture.Files{".claude/agents/" + name + ".md": "<!-- licence -->\n---\ndescription: x\n" + front + "\n---\nprompt"})
 		project, err := muster.Open(muster.Options{Dir: dir, Env: fixture.Env(t.TempDir())})

@@ -149,6 +149,9 @@ func (tr *trial) wantFile(name, want string) {
 	}
 }
 
+// writable is the setting that lets commands keep a log in dir.
+func writable(dir string) string { return "sandbox: {writable: [" + dir + "]}\n" }
+
 // writes is the part of a worker that writes one file and says so.
 func writes(path, content string) []s.Reply {
 	return []s.Reply{s.Use(s.Write(path, content)), s.Say("wrote " + path)}

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -19,12 +20,14 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/cleanup"
 	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/permit"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
 
 // Options say what to work on, and with what. The zero value works in the current folder
-// with the user's configuration, and refuses every command.
+// with the user's configuration, and refuses the commands that need approval.
 type Options struct {
 	// Dir is the project's folder.
 	Dir string
@@ -42,13 +45,16 @@ type Options struct {
 	// with a commit for each task, or a file.
 	Branch, Patch string
 
+	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
+	ReadOnly bool
+
 	// Models are the caller's own, by the name that the configuration uses.
 	Models map[string]workers.Model
 	// Tools are the caller's own, by the name that agent types list, which must also be the
 	// name in the tool's spec. Each function is called once for each agent that has the tool.
 	Tools map[string]func(orchestrator.Seat) workers.Tool
-	// Approve decides whether an agent may run a command. It is called from
-	// several goroutines, and must return once ctx is done.
+	// Approve decides on a command that the rules leave open. It is called for one
+	// command at a time, once a run for each, and must return once ctx is done.
 	Approve func(ctx context.Context, a Approval) bool
 
 	// Observe sees every event, in order. The run waits for it.
@@ -56,12 +62,6 @@ type Options struct {
 	// Progress shows the download and start of a local model.
 	Progress io.Writer
 	Log      zerolog.Logger
-}
-
-// Approval is an agent's request to run a command.
-type Approval struct {
-	Agent   string
-	Command string
 }
 
 // Muster runs tasks in one project, one at a time. It must be closed.
@@ -72,12 +72,17 @@ type Muster struct {
 
 // New checks the options and the configuration. It calls no model and leaves the project
 // alone, so its error is always the user's to fix.
-func New(opts Options) (*Muster, error) {
+func New(opts Options) (m *Muster, err error) {
 	p, err := Open(opts)
 	if err != nil {
 		return nil, err
 	}
-	m := &Muster{Project: p}
+	defer func() {
+		if notice := p.Untrusted(); err != nil && notice != "" {
+			err = fmt.Errorf("%w\n%s", err, notice)
+		}
+	}()
+	m = &Muster{Project: p}
 	if m.top, err = p.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
 		return nil, err
 	}
@@ -91,7 +96,7 @@ func New(opts Options) (*Muster, error) {
 			return nil, err
 		}
 	}
-	if err := p.checkWorkspace(); err != nil {
+	if err := errors.Join(p.checkWorkspace(), p.checkSandbox()); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -106,7 +111,11 @@ func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
 	if strings.TrimSpace(task) == "" {
 		return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, "the task is empty; say what to do")
 	}
-	result, err := m.run(ctx, task)
+	gate := m.newGate()
+	if err := m.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
+		return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
+	}
+	result, err := m.run(ctx, gate, task)
 	switch {
 	case err == nil:
 		return result
@@ -117,7 +126,7 @@ func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
 }
 
 // run returns an error if the run could not begin.
-func (m *Muster) run(ctx context.Context, task string) (orchestrator.Result, error) {
+func (m *Muster) run(ctx context.Context, gate *permit.Gate, task string) (orchestrator.Result, error) {
 	if err := m.models.Start(ctx); err != nil {
 		return orchestrator.Result{}, err
 	}
@@ -131,8 +140,12 @@ func (m *Muster) run(ctx context.Context, task string) (orchestrator.Result, err
 	}
 	m.opts.Log.Info().Str("folder", run.Dir).Msg("run started")
 
-	cfg := m.runConfig(spillDir(run))
+	cfg := m.runConfig(gate, spillDir(run))
 	cfg.ID, cfg.Agent, cfg.Journal = run.ID, m.top, events
+	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.models.Secrets()), m.ownFiles()
+	if notice := m.Untrusted(); notice != "" {
+		cfg.Notices = append(cfg.Notices, notice)
+	}
 	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
 		return m.workspace(ctx, run, notify)
 	}

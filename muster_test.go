@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/sandbox"
 	s "github.com/muster/muster/internal/scripted"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -24,7 +25,7 @@ func TestBuiltInTypesAreSmallAndRestricted(t *testing.T) {
 		bytes int
 	}{
 		"planner": {"todo task read glob grep", 7000},
-		"explore": {"read glob grep", 5500},
+		"explore": {map[bool]string{true: "read glob grep bash", false: "read glob grep"}[sandbox.Probe().Files], 5500},
 		"plan":    {"read glob grep", 5500},
 		"code":    {"read write edit glob grep bash", 5500},
 	} {

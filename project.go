@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/instructions"
+	"github.com/muster/muster/internal/permit"
 	"github.com/muster/muster/internal/provider"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
@@ -72,8 +73,9 @@ func Open(opts Options) (*Project, error) {
 		Model: p.models.Knows,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n"))
+		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n")+strings.TrimSuffix("\n"+p.Untrusted(), "\n"))
 	}
+	p.types = p.types.Map(p.ceiling)
 	return p, nil
 }
 
@@ -104,18 +106,18 @@ func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
 
 // Preview returns the system prompt and tools with which an agent of type t starts.
 func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.ToolSpec) {
-	return orchestrator.Preview(p.runConfig(""), t)
+	return orchestrator.Preview(p.runConfig(nil, ""), t)
 }
 
 func (p *Project) modelName(t agenttypes.Type) string { return cmp.Or(t.Model, p.opts.Config.Model) }
 
 // runConfig is the part of a run that comes from the project.
-func (p *Project) runConfig(spillDir string) orchestrator.Config {
+func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
 	limits := p.opts.Config.Limits
 	cfg := orchestrator.Config{
 		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Get(p.modelName(s.Type)) },
-		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, spillDir) },
+		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir) },
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Time: limits.Time},
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
 		Observe:  p.opts.Observe,

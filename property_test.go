@@ -67,7 +67,7 @@ func randomRun(t *testing.T, random *rand.Rand) {
 	// Past the baseline, one run in several fails whatever the files hold.
 	log := t.TempDir()
 	verify := fmt.Sprintf(`echo >>%[1]s/runs; [ $(($(wc -l <%[1]s/runs) %% %[2]d)) != 0 ] && ! grep -r --exclude-dir=.git BAD . && git rev-parse HEAD >>%[1]s/passed`, log, 3+random.IntN(8))
-	tr := &trial{dir: dir, yaml: fmt.Sprintf("verify: %q\nlimits: {parallel: %d}", verify, 1+random.IntN(16)), script: func(r *s.Request) s.Reply {
+	tr := &trial{dir: dir, yaml: writable(log) + fmt.Sprintf("verify: %q\nlimits: {parallel: %d}", verify, 1+random.IntN(16)), script: func(r *s.Request) s.Reply {
 		switch {
 		case r.Turn() == 0 && r.Task() == "GO":
 			return s.Use(tasks...)

@@ -55,7 +55,7 @@ func TestABuiltInSkillOpensLayerByLayer(t *testing.T) {
 }
 
 func TestLoadingByTool(t *testing.T) {
-	for name, yaml := range map[string]string{"chosen": "{skill_mode: tool}", "for want of read": "{tools: [glob]}"} {
+	for name, yaml := range map[string]string{"chosen": "{skill_mode: tool, tools: [read]}", "for want of read": "{tools: [glob]}"} {
 		t.Run(name, func(t *testing.T) {
 			tr := (&trial{
 				yaml: "agents: {explore: " + yaml + "}",
@@ -81,7 +81,7 @@ func TestLoadingByTool(t *testing.T) {
 
 func TestWhoStartsWithWhichSkill(t *testing.T) {
 	tr := (&trial{
-		yaml: "agents: {explore: {skills: [typed]}}",
+		yaml: "agents: {explore: {skills: [typed], tools: [read]}}",
 		task: "GO and SHIP it, 请审查",
 		opts: muster.Options{Skills: []orchestrator.Preload{{Name: "flag"}, {Name: "shell"}}},
 		files: fixture.Files{

@@ -2,14 +2,11 @@ package muster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
+	"os"
 	"strings"
 
-	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/instructions"
-	"github.com/muster/muster/internal/shellrule"
+	"github.com/muster/muster/internal/permit"
 	"github.com/muster/muster/internal/tools"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -31,16 +28,27 @@ func (t toolset) Tool(name string) (workers.Tool, bool) {
 	return t.Set.Tool(name)
 }
 
-func (p *Project) toolset(seat orchestrator.Seat, spillDir string) toolset {
+func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string) toolset {
+	readable := func() []string { return append(seat.Readable(), spillDir) }
 	var nested instructions.Nested
 	return toolset{seat: seat, custom: p.opts.Tools, Set: tools.New(tools.Config{
-		Root:        seat.Dir,
-		Project:     p.opts.Dir,
-		ReadOnly:    func() []string { return append(seat.Readable(), spillDir) },
-		SpillDir:    spillDir,
-		Env:         p.opts.Env,
+		Root:     func() string { return p.root(seat.Dir()) },
+		Project:  p.opts.Dir,
+		ReadOnly: readable,
+		SpillDir: spillDir,
+		Prepare:  p.confine(p.agentRights(seat.Type, readable)),
+		Hint: func(hint string) string {
+			if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
+				hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
+				if p.opts.ReadOnly {
+					hint = "The sandbox refused a write: with --read-only, commands may write only in $TMPDIR."
+				}
+			}
+			seat.Notify(hint)
+			return hint
+		},
 		BeforeWrite: seat.Track,
-		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, seat, command) },
+		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
 		Touched: func(rel string) string {
 			found, notices := nested.Enter(seat.Dir(), rel)
 			for _, notice := range notices {
@@ -51,45 +59,19 @@ func (p *Project) toolset(seat orchestrator.Seat, spillDir string) toolset {
 	})}
 }
 
-func (p *Project) approve(ctx context.Context, seat orchestrator.Seat, command string) error {
-	if err := withinType(seat.Type, command); err != nil {
-		return err
+// root returns dir, unless a worker has turned that subfolder of its slot into a link that leads out.
+func (p *Project) root(dir string) string {
+	top, private := p.state().Project(p.opts.Dir).Checkout(dir)
+	if !private || top == dir {
+		return dir
 	}
-	switch {
-	case p.opts.Approve == nil:
-		seat.Notify("a command was refused, because nobody is there to approve it; pass --yes to allow commands")
-		return errors.New("commands are not approved in this run (the user did not pass --yes). Go on without bash, and say what you could not check")
-	case !p.opts.Approve(ctx, Approval{Agent: seat.Agent, Command: command}):
-		return errors.New("the user did not approve this command. Do not repeat it; find another way, or say what you could not do")
-	}
-	return nil
-}
-
-// withinType refuses a command that the type's own rules do not grant.
-func withinType(t agenttypes.Type, command string) error {
-	if len(t.Deny) == 0 && slices.Contains(t.Commands(), "bash") {
-		return nil
-	}
-	line, err := shellrule.Parse(command)
+	slot, err := os.OpenRoot(top)
 	if err != nil {
-		return fmt.Errorf("the command cannot be checked against your rules: %w. Write it more simply", err)
+		return dir
 	}
-	if rule, part, found := line.Matching(rules(t.Deny)); found {
-		return fmt.Errorf("`%s` is denied to you by the rule %s", part, rule)
+	defer slot.Close()
+	if _, err := slot.Stat(dir[len(top)+1:]); err != nil {
+		return top
 	}
-	if part, ok := line.Uncovered(rules(t.Commands())); !ok {
-		return fmt.Errorf("`%s` is not among the commands that you may run: %s", part, strings.Join(t.Commands(), ", "))
-	}
-	return nil
-}
-
-// rules parses entries that have been checked already.
-func rules(entries []string) []shellrule.Rule {
-	var parsed []shellrule.Rule
-	for _, entry := range entries {
-		if rule, err := shellrule.ParseRule(entry); err == nil {
-			parsed = append(parsed, rule)
-		}
-	}
-	return parsed
+	return dir
 }

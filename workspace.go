@@ -48,15 +48,17 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, notify func(strin
 	c := p.opts.Config
 	verifier := verify.Verifier{
 		Command: c.Verify.Command, AtEnd: c.Verify.When == "end", Always: c.Verify.Always,
-		Timeout: c.Verify.Timeout, Project: run.Project, Env: p.opts.Env, SpillDir: spillDir(run),
+		Timeout: c.Verify.Timeout, SpillDir: spillDir(run), Notify: notify,
+		Prepare: p.confine(rights{writes: true, network: c.Verify.Network, setting: "verify.network"}),
 	}
 	direct := inplace.New(run.Project, run.Dir, verifier)
-	if c.Workspace.Mode == "inplace" {
+	if c.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
 		return direct
 	}
 	setup := func(ctx context.Context, dir, command string) (string, error) {
 		installer := verifier
 		installer.Name, installer.Command, installer.Timeout = "Setup", command, setupTimeout
+		installer.Prepare = p.confine(rights{writes: true, network: true})
 		result, err := installer.Run(ctx, dir)
 		return result.Failure, err
 	}

@@ -126,7 +126,7 @@ func TestInPlaceRepairsAreBounded(t *testing.T) {
 
 func TestInPlaceDoesNotVerifyTheSameTreeTwice(t *testing.T) {
 	log := t.TempDir()
-	tr := (&trial{yaml: inPlace + "verify: 'echo >>" + log + "/runs; echo >litter; ! grep -r bad .'", parts: one(append(writes("a", "bad"), s.Say("it is fine"))...)}).
+	tr := (&trial{yaml: inPlace + writable(log) + "verify: 'echo >>" + log + "/runs; echo >litter; ! grep -r bad .'", parts: one(append(writes("a", "bad"), s.Say("it is fine"))...)}).
 		run(t).want("incomplete failed [1:failed] [a]")
 	tr.wantRequests("A", 3)
 	if got := fixture.Read(log, "runs"); got != "\n\n" {

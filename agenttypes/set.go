@@ -29,6 +29,15 @@ func (s *Set) Get(name string) (Type, error) {
 	return Type{}, fmt.Errorf("unknown agent type %q; %s", name, text.Choices(name, s.names))
 }
 
+// Map returns the set with each type replaced by what change makes of it.
+func (s *Set) Map(change func(Type) Type) *Set {
+	changed := &Set{types: map[string]Type{}, names: s.names}
+	for name, t := range s.types {
+		changed.types[name] = change(t)
+	}
+	return changed
+}
+
 // All returns the types in order of name.
 func (s *Set) All() []Type { return s.Delegates(Type{Delegates: []string{"*"}}) }
 

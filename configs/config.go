@@ -18,21 +18,21 @@ type Config struct {
 	Limits    Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
 	Workspace Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
 
+	Sandbox     Sandbox     `yaml:"sandbox" doc:"What the operating system lets commands do."`
+	Permissions Permissions `yaml:"permissions" doc:"Rules for commands, such as bash(git push *). Those of all files add up."`
+
 	// BaseURL, if set, sends Model verbatim to this chat-completions server.
 	BaseURL string `yaml:"-"`
 	// Problems are what [Load] found wrong in Markdown agent files.
 	Problems []agenttypes.Problem `yaml:"-"`
+	// Files are the YAML files that [Load] read.
+	Files []string `yaml:"-"`
+	// Grants are the settings in the project's own files that need the user's trust.
+	Grants []Grant `yaml:"-"`
 	// Origins gives "file:line" for each dotted key that a file set.
 	Origins map[string]string `yaml:",origins"`
 
 	env Env // for ~ in paths
-}
-
-// Provider is a model server.
-type Provider struct {
-	API     string `yaml:"api" enum:"chat" doc:"The protocol that it speaks."`
-	BaseURL string `yaml:"base_url" doc:"Its address, usually ending in /v1."`
-	KeyEnv  string `yaml:"key_env" doc:"The environment variable that holds its key."`
 }
 
 // Model is what muster should know about one model.
@@ -56,6 +56,7 @@ type Verify struct {
 	When    string        `yaml:"when" enum:"each|end" doc:"Run it on each change, or once all are made."`
 	Timeout time.Duration `yaml:"timeout" doc:"The longest that it may take."`
 	Always  bool          `yaml:"always" doc:"Run it even if no writing worker ran. --verify sets this."`
+	Network bool          `yaml:"network" doc:"Let it use the network, this machine's own servers included."`
 }
 
 // Limits bound a whole run.
@@ -71,4 +72,26 @@ type Workspace struct {
 	Mode  string   `yaml:"mode" enum:"isolated|inplace" doc:"isolated gives each writer a private copy; inplace edits the project directly, one writer at a time."`
 	Setup string   `yaml:"setup" doc:"A command that installs dependencies in a writer's private copy of the project."`
 	Copy  []string `yaml:"copy" doc:"Ignored files and folders that such a copy needs, such as node_modules."`
+}
+
+// The values of [Sandbox.Mode].
+const (
+	SandboxAuto     = "auto"
+	SandboxRequired = "required"
+	SandboxOff      = "off"
+)
+
+// Sandbox says what the operating system lets commands do.
+type Sandbox struct {
+	Mode     string   `yaml:"mode" enum:"auto|required|off" doc:"auto uses the sandbox where there is one; required refuses to run without it."`
+	Network  bool     `yaml:"network" doc:"Let workers' commands use the network."`
+	Writable []string `yaml:"writable" doc:"More folders that writers, verify and setup may write, relative to this file."`
+	Env      []string `yaml:"env" doc:"Variables that commands get although they look like keys."`
+}
+
+// Permissions are rules for the commands of every agent.
+type Permissions struct {
+	Allow []string `yaml:"allow" doc:"Commands that need no approval outside the sandbox, and exceptions to ask."`
+	Ask   []string `yaml:"ask" doc:"Commands that need approval even in the sandbox."`
+	Deny  []string `yaml:"deny" doc:"Commands that never run."`
 }

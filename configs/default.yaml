@@ -3,6 +3,7 @@
 verify: {when: each, timeout: 10m}
 limits: {parallel: 4, depth: 1, agents: 200}
 workspace: {mode: isolated}
+sandbox: {mode: auto}
 
 agents:
   planner:
@@ -26,7 +27,7 @@ agents:
 
   explore:
     description: Searches and reads the code to answer a question. Changes nothing.
-    tools: [read, glob, grep]
+    tools: [read, glob, grep, bash] # bash only where the sandbox keeps it read-only
     max_turns: 60
     timeout: 30m
     prompt: |

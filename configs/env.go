@@ -24,6 +24,14 @@ func (e Env) Get(name string) string {
 	return ""
 }
 
+// List returns the entries.
+func (e Env) List() []string {
+	if e == nil {
+		return os.Environ()
+	}
+	return e
+}
+
 // Home returns the user's home folder or, if there is none, the folder for temporary files.
 func (e Env) Home() string { return cmp.Or(e.Get("HOME"), e.Get("USERPROFILE"), os.TempDir()) }
 

@@ -29,15 +29,21 @@ func (c *Config) SkillFolders(dir string, env Env) []string {
 	return append(nearestFirst(dir, env, "skills", ".agents/skills", ".claude/skills"), c.SkillDirs...)
 }
 
+const nativeAgents = ".agents/agents"
+
+// AgentFolders returns the folders that may hold Markdown agent files for the project in dir, nearest first.
+func AgentFolders(dir string, env Env) []string {
+	paths := nearestFirst(dir, env, nativeAgents, ".claude/agents", ".opencode/agents", ".opencode/agent", ".github/agents")
+	opencode := filepath.Join(filepath.Dir(env.ConfigDir()), "opencode")
+	return append(paths, filepath.Join(opencode, "agents"), filepath.Join(opencode, "agent"), filepath.Join(env.Home(), ".copilot/agents"))
+}
+
 // importAgents adds the Markdown agent files. One with the name of a built-in type tunes it.
 func (c *Config) importAgents(src Sources) {
-	const native = ".agents/agents"
-	paths := nearestFirst(src.Dir, src.Env, native, ".claude/agents", ".opencode/agents", ".opencode/agent", ".github/agents")
-	opencode := filepath.Join(filepath.Dir(src.Env.ConfigDir()), "opencode")
-	paths = append(paths, filepath.Join(opencode, "agents"), filepath.Join(opencode, "agent"), filepath.Join(src.Env.Home(), ".copilot/agents"))
+	paths := AgentFolders(src.Dir, src.Env)
 	folders := make([]agenttypes.Folder, len(paths))
 	for i, path := range paths {
-		folders[i] = agenttypes.Folder{Path: path, Native: filepath.Base(filepath.Dir(path)) == filepath.Dir(native)}
+		folders[i] = agenttypes.Folder{Path: path, Native: filepath.Base(filepath.Dir(path)) == filepath.Dir(nativeAgents)}
 	}
 
 	var imported map[string]agenttypes.Type

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/yamltree"
 )
 
 // ProjectFile is the name of a project's own configuration.
@@ -34,25 +36,39 @@ type Sources struct {
 	File string
 	// Env is the environment; nil is that of this process.
 	Env Env
+	// Trust takes all of the project's settings, whatever [SaveTrust] has stored.
+	Trust bool
 }
 
 // Load lays Markdown agent files, the user's file, the project's file, src.File and the environment
-// over the defaults, in that order. An error names the file and line, and the accepted values.
+// over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
+// An error names the file and line, and the accepted values.
 func Load(src Sources) (*Config, error) {
 	c := Default()
 	c.env = src.Env
 	c.importAgents(src)
-	for _, path := range []string{filepath.Join(src.Env.ConfigDir(), "config.yaml"), filepath.Join(src.Dir, ProjectFile)} {
+	g := newGuard(c, src)
+	g.noteAgentFiles(src.Env.Home())
+	project := filepath.Join(src.Dir, ProjectFile)
+	for _, path := range []string{filepath.Join(src.Env.ConfigDir(), "config.yaml"), project} {
 		source, err := textfile.Read(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || sameFile(path, src.File) {
 			continue
+		}
+		var node *yamltree.Node
+		if err == nil {
+			node, err = parse(path, source)
+		}
+		if err == nil && path == project {
+			node, err = g.screen(path, node)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if err := c.Merge(path, source); err != nil {
+		if err := c.merge(path, node); err != nil {
 			return nil, err
 		}
+		c.Files = append(c.Files, c.locate(path, filepath.Base(path)))
 	}
 	if src.File != "" {
 		source, err := textfile.ReadNamed(src.File)
@@ -62,9 +78,16 @@ func Load(src Sources) (*Config, error) {
 		if err := c.Merge(src.File, source); err != nil {
 			return nil, err
 		}
+		c.Files = append(c.Files, c.locate(src.File, filepath.Base(src.File)))
 	}
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
 		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"
 	}
 	return c, nil
+}
+
+func sameFile(a, b string) bool {
+	x, errA := os.Stat(a)
+	y, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(x, y)
 }

@@ -1,34 +1,55 @@
 package configs
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/shellrule"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/yamltree"
 )
 
-// Merge lays YAML text over c: maps merge, and lists and single values replace. file names the
-// text in errors, and relative paths in it start at file's folder. After an error, c is partly changed.
+// Merge lays YAML text over c: maps merge, rules for commands add up, and other lists and single
+// values replace. file names the text in errors, and relative paths in it start at file's folder.
+// The text is trusted. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
-	node, err := yamltree.Parse(file, quoteProse(pastedSpace.ReplaceAllStringFunc(source, plainSpaces)))
+	node, err := parse(file, source)
 	if err != nil {
 		return err
 	}
+	return c.merge(file, node)
+}
+
+func parse(file, source string) (*yamltree.Node, error) {
+	return yamltree.Parse(file, quoteProse(pastedSpace.ReplaceAllStringFunc(source, plainSpaces)))
+}
+
+func (c *Config) merge(file string, node *yamltree.Node) error {
+	rules, types := c.Permissions, maps.Clone(c.Agents)
+	c.Permissions = Permissions{}
 	if err := yamltree.Decode(file, node, c); err != nil {
 		return err
 	}
-	if node.Get("skill_dirs") != nil {
-		for i, dir := range c.SkillDirs {
-			c.SkillDirs[i] = c.locate(file, dir)
+	if err := errors.Join(
+		c.addRules("allow", &c.Permissions.Allow, rules.Allow),
+		c.addRules("ask", &c.Permissions.Ask, rules.Ask),
+		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
+	); err != nil {
+		return err
+	}
+	for paths, set := range map[*[]string]*yamltree.Node{&c.SkillDirs: node.Get("skill_dirs"), &c.Sandbox.Writable: node.Get("sandbox").Get("writable")} {
+		for i := 0; set != nil && i < len(*paths); i++ {
+			(*paths)[i] = c.locate(file, (*paths)[i])
 		}
 	}
 	if agents := node.Get("agents"); agents != nil {
 		for _, entry := range agents.Fields {
-			if err := c.finishAgent(file, entry); err != nil {
+			if err := c.finishAgent(file, entry, types[entry.Key].Deny); err != nil {
 				return err
 			}
 		}
@@ -36,14 +57,38 @@ func (c *Config) Merge(file, source string) error {
 	return nil
 }
 
+// addRules checks the rules that a file has just set, and puts the earlier ones after them.
+func (c *Config) addRules(list string, rules *[]string, earlier []string) error {
+	for i, entry := range *rules {
+		if !ruleForm.MatchString(entry) {
+			entry = "bash(" + entry + ")"
+		}
+		rule, err := shellrule.ParseRule(entry)
+		if err != nil {
+			return fmt.Errorf("%s: permissions.%s: %w", c.Origins[fmt.Sprintf("permissions.%s.%d", list, i)], list, err)
+		}
+		(*rules)[i] = rule.String()
+	}
+	*rules = union(*rules, earlier)
+	return nil
+}
+
+// ruleForm tells a rule, or a tool's name that was meant as one, from a bare pattern such as git push *.
+var ruleForm = regexp.MustCompile(`(?i)^\s*(\w+\s*\(|(bash|read|write|edit|glob|task|todo)\s*$)`)
+
+func union(first, second []string) []string {
+	return append(first, slices.DeleteFunc(slices.Clone(second), func(s string) bool { return slices.Contains(first, s) })...)
+}
+
 // pastedSpace matches a line up to its value, where text from a web page has no-break spaces.
 var pastedSpace = regexp.MustCompile(`(?m)^[ \x{A0}]*(?:-[ \x{A0}]+)?(?:[\w./-]+:[ \x{A0}]+)?`)
 
 func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") }
 
-// finishAgent notes where a type came from, and reads its prompt file.
-func (c *Config) finishAgent(file string, entry yamltree.Field) error {
+// finishAgent notes where a type came from, keeps its earlier deny rules, and reads its prompt file.
+func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string) error {
 	t := c.Agents[entry.Key]
+	t.Deny = union(t.Deny, denied)
 	if t.Origins == nil {
 		t.Origins = map[string]string{}
 	}
@@ -73,7 +118,7 @@ func (c *Config) finishAgent(file string, entry yamltree.Field) error {
 // locate makes absolute a path that was written in file, on any system.
 func (c *Config) locate(file, path string) string {
 	path = filepath.FromSlash(strings.ReplaceAll(path, `\`, "/"))
-	if rest, ok := strings.CutPrefix(path, "~"+string(filepath.Separator)); ok {
+	if rest, ok := strings.CutPrefix(path+string(filepath.Separator), "~"+string(filepath.Separator)); ok {
 		return filepath.Join(c.env.Home(), rest)
 	}
 	if !filepath.IsAbs(path) {

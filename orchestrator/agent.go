@@ -110,7 +110,7 @@ func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
 	case ctx.Err() != nil:
 		report.Status, report.Reason = workers.Interrupted, ""
 	default:
-		report.Status, report.Reason = workers.Failed, err.Error()
+		report.Status, report.Reason = workers.Failed, a.run.Redact(err.Error())
 	}
 	return report, cmp.Or(err, a.run.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: &report}))
 }

@@ -45,6 +45,7 @@ func (a *agent) equip() {
 		Model:    a.run.Model(seat),
 		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
 		Record:   a.record,
+		Redact:   a.run.Redact,
 	}
 	for _, name := range a.typ.ToolNames() {
 		switch name {

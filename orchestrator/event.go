@@ -50,6 +50,8 @@ type RunInfo struct {
 	ID   string `json:"id"`
 	Dir  string `json:"dir"`
 	Task string `json:"task"`
+	// Sandbox says in a line what is enforced on commands.
+	Sandbox string `json:"sandbox,omitempty"`
 }
 
 // TaskInfo opens one task of an agent.

@@ -37,6 +37,8 @@ type Result struct {
 	Todos    []Todo        `json:"todos"`
 	Usage    workers.Usage `json:"usage"`
 	Agents   []AgentResult `json:"agents"`
+	// Sandbox says in a line what was enforced on commands.
+	Sandbox string `json:"sandbox,omitempty"`
 	// Notices are things that the user should know, such as a skipped file.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -54,7 +56,7 @@ type AgentResult struct {
 // unless that is [StatusDone], the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
-		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices,
+		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
 		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{},
 	}
 	if status != StatusDone {

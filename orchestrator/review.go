@@ -3,7 +3,9 @@ package orchestrator
 import (
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -86,7 +88,24 @@ func (a *agent) hand(ctx context.Context, s Submission) (Landing, error) {
 	if err != nil {
 		return landing, fatalError{err}
 	}
+	landing.Feedback = a.run.Redact(landing.Feedback)
+	a.callOut(&landing)
 	return landing, a.run.emit(Event{Type: EventLanding, Agent: a.id, Landing: &landing})
+}
+
+// callOut makes sure that a change to muster's own settings is seen, since it shapes later runs.
+func (a *agent) callOut(l *Landing) {
+	var own []string
+	for _, file := range l.Files {
+		if a.run.OwnFile != nil && a.run.OwnFile(file.Path) {
+			own = append(own, file.Path)
+		}
+	}
+	if len(own) > 0 && l.Outcome != Returned {
+		changed := "changed muster's own configuration: " + text.List(own)
+		l.Note = strings.TrimPrefix(l.Note+"; it "+changed, "; ")
+		a.run.notify(a.id, a.id+" "+changed+". Read that change before the next run")
+	}
 }
 
 // settle verifies the whole tree once the top agent has finished, and gives a failure back to it.
@@ -95,6 +114,7 @@ func (a *agent) settle(ctx context.Context, j *job, report *Report) (string, err
 	if err != nil {
 		return "", fatalError{err}
 	}
+	landing.Feedback = a.run.Redact(landing.Feedback)
 	if err := a.run.emit(Event{Type: EventSettled, Landing: &landing}); err != nil {
 		return "", err
 	}

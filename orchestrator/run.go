@@ -42,6 +42,12 @@ type Config struct {
 	IndexDir string
 	// Notices are told to the user when the run starts.
 	Notices []string
+	// Sandbox goes into [RunInfo].
+	Sandbox string
+	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
+	Redact func(string) string
+	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.
+	OwnFile func(path string) bool
 
 	Journal Journal
 	// Observe sees every event, in order and one at a time. The run waits for it.
@@ -122,10 +128,14 @@ func Run(ctx context.Context, cfg Config, task string) Result {
 		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, errTimeLimit)
 		defer cancel()
 	}
+	if cfg.Redact == nil {
+		cfg.Redact = func(s string) string { return s }
+	}
+	task = cfg.Redact(task)
 	r := &run{Config: cfg, task: task, working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
 	r.workspace = cfg.Workspace(ctx, func(text string) { r.notify("", text) })
 	var report Report
-	err := r.emit(Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: task}})
+	err := r.emit(Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: task, Sandbox: cfg.Sandbox}})
 	for _, notice := range cfg.Notices {
 		r.notify("", notice)
 	}
@@ -157,7 +167,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	if delivery.Problem != "" && (status == StatusDone || status == StatusIncomplete) {
 		status, problem = StatusIncomplete, strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
 	}
-	result := r.state.Summarize(status, problem)
+	result := r.state.Summarize(status, r.Redact(problem))
 	result.Delivery, result.Patches = delivery.To, delivery.Patches
 	for _, file := range delivery.Files {
 		result.Files, result.Changes = append(result.Files, file.Path), append(result.Changes, file)
@@ -177,6 +187,9 @@ func (r *run) emit(e Event) error {
 
 func (r *run) emitLocked(e Event) error {
 	e.Time = time.Now().UTC()
+	if e.Type == EventNotice && r.Redact != nil {
+		e.Text = r.Redact(e.Text)
+	}
 	var err error
 	if e.Type != EventText {
 		e.Seq = r.state.Seq + 1

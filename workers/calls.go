@@ -130,7 +130,7 @@ func (r *round) answer(i int, result Result) {
 	if r.answered[i] {
 		return
 	}
-	result.Text = cmp.Or(result.Text, "(no output)")
+	result.Text = cmp.Or(r.w.redact(Message{Text: result.Text}).Text, "(no output)")
 	r.results[i], r.answered[i] = result, true
 	r.err = cmp.Or(r.err, r.w.record(Event{Message: new(r.message(i))}))
 }

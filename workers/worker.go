@@ -3,6 +3,7 @@ package workers
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -29,6 +30,8 @@ type Worker struct {
 	// Record, if set, sees each event before the worker acts on it, from several
 	// goroutines at once. An error ends the run.
 	Record func(Event) error
+	// Redact, if set, hides secrets in all text before it is recorded or sent.
+	Redact func(string) string
 
 	history []Message
 	usage   Usage // of the current run
@@ -165,24 +168,48 @@ func (w *Worker) ask(ctx context.Context, note string, choice ToolChoice) (Respo
 		req.Tools = append(req.Tools, tool.Spec())
 	}
 	if w.Record != nil {
-		req.OnText = func(fragment string) { _ = w.Record(Event{Text: fragment}) }
+		req.OnText = func(fragment string) { _ = w.Record(Event{Text: w.redact(Message{Text: fragment}).Text}) }
 	}
 	reply, err := w.Model.Generate(ctx, req)
 	if err != nil {
 		return Response{}, err
 	}
 	reply.Message.Role = RoleAssistant
+	reply.Message = w.redact(reply.Message)
 	reply.Usage.Requests = cmp.Or(reply.Usage.Requests, 1)
 	w.usage = w.usage.Add(reply.Usage)
 	return reply, w.add(reply.Message, &reply.Usage)
 }
 
 func (w *Worker) add(m Message, usage *Usage) error {
+	if usage == nil {
+		m = w.redact(m)
+	}
 	if err := w.record(Event{Message: &m, Usage: usage}); err != nil {
 		return err
 	}
 	w.history = append(w.history, m)
 	return nil
+}
+
+func (w *Worker) redact(m Message) Message {
+	if w.Redact == nil {
+		return m
+	}
+	inJSON := func(data json.RawMessage) json.RawMessage {
+		if clean := w.Redact(string(data)); clean != string(data) && json.Valid([]byte(clean)) {
+			return json.RawMessage(clean)
+		}
+		return data
+	}
+	m.Text, m.Calls = w.Redact(m.Text), slices.Clone(m.Calls)
+	for i, call := range m.Calls {
+		m.Calls[i].Args, m.Calls[i].Malformed = inJSON(call.Args), w.Redact(call.Malformed)
+	}
+	if m.Opaque != nil {
+		m.Opaque = &Opaque{Model: m.Opaque.Model, Data: inJSON(m.Opaque.Data)}
+	}
+	return m
 }
 
 func (w *Worker) record(e Event) error {

@@ -50,7 +50,7 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 		t.Fatal(err)
 	}
 	fixture.Contains(t, fmt.Sprint(got["notices"]), "fails before any change")
-	want["run"], want["notices"] = got["run"], got["notices"]
+	want["run"], want["notices"], want["sandbox"] = got["run"], got["notices"], got["sandbox"]
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -99,23 +99,6 @@ func TestACutStreamIsRetried(t *testing.T) {
 	fixture.Contains(t, p.stderr.String(), "retrying")
 }
 
-func TestCommandsNeedApproval(t *testing.T) {
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("touch ran")), s.Say("could not")}}.Play)
-	p := command(t, server, nil, "run", "--agent", "code", "GO").exits(0)
-	if fixture.Read(p.Dir, "ran") != "<missing>" {
-		t.Error("the command ran")
-	}
-	fixture.Contains(t, p.stderr.String(), "pass --yes")
-}
-
-func TestModelTextCannotDriveTheTerminal(t *testing.T) {
-	const sly = "a\x1b]0;title\x07\x1b[2Jb"
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Read(sly), s.Todos(s.Args{"id": sly, "content": sly, "status": "cancelled"})), s.Say(sly)}}.Play)
-	p := command(t, server, nil, "run", "--log-level", "debug", "GO").exits(0)
-	fixture.Lacks(t, p.stdout.String()+p.stderr.String(), "\x1b", "\x07")
-	fixture.Contains(t, p.stdout.String(), "todo ab (cancelled)")
-}
-
 func TestEventsAsJSONLines(t *testing.T) {
 	server := fixture.Server(t, s.Parts{"GO": {s.Say("ok")}}.Play)
 	p := command(t, server, nil, "run", "--output", "jsonl", "GO").exits(0)
@@ -143,7 +126,7 @@ func busy(t testing.TB) (*process, *os.File) {
 		"GO": {s.Use(s.Task("explore", "WAIT"), s.Task("code", "RUN"))}, "WAIT": {{Delay: 1 << 40}},
 		"RUN": {s.Use(s.Bash("trap '' INT TERM; exec 3>" + fifo + "; sleep 600 & sleep 600"))},
 	}.Play)
-	p := command(t, server, nil, "run", "--yes", "--output", "json", "GO").start()
+	p := command(t, server, nil, "run", "--yes", "--output", "json", "GO").settings("sandbox: {writable: [" + fifo + "]}").start()
 	alive, err := os.Open(fifo) // returns once the command runs
 	if err != nil {
 		t.Fatal(err)

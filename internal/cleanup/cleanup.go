@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
@@ -76,7 +77,27 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 		}
 		errs = append(errs, report.shrinkStore(ctx, state, project, env))
 	}
-	return report, errors.Join(errs...)
+	return report, errors.Join(append(errs, report.removeBuildCaches(state, configs.Env(env).CacheDir(), policy.SlotAge))...)
+}
+
+// removeBuildCaches frees the caches of the projects that have had no run for age.
+func (r *Report) removeBuildCaches(state runs.State, cacheDir string, age time.Duration) error {
+	used := map[string]bool{}
+	for _, run := range state.List() {
+		if time.Since(run.Started) < age || run.Alive() {
+			used[state.Project(run.Project).BuildCache(cacheDir)] = true
+		}
+	}
+	var errs []error
+	root := filepath.Dir(state.Project("").BuildCache(cacheDir))
+	entries, _ := os.ReadDir(root) // no folder, no caches
+	for _, entry := range entries {
+		if dir := filepath.Join(root, entry.Name()); !used[dir] {
+			bytes, err := slots.RemoveAll(dir)
+			r.Bytes, errs = r.Bytes+bytes, append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (r *Report) removeRun(run runs.Run, force bool) error {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 
 	"github.com/muster/muster"
@@ -22,49 +22,44 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+func (a *app) interactive() bool { return isTerminal(a.Stdin) && isTerminal(a.Stderr) }
+
+func (a *app) terminal() *asker {
+	if a.asker == nil {
+		a.asker = &asker{in: bufio.NewReader(a.Stdin), out: a.Stderr}
+	}
+	return a.asker
+}
+
 // approver returns who decides on commands, or nil if there is nobody to ask.
 func (a *app) approver(yes bool, progress *ui.Progress) func(context.Context, muster.Approval) bool {
 	switch {
 	case yes:
 		return func(context.Context, muster.Approval) bool { return true }
-	case isTerminal(a.Stdin) && isTerminal(a.Stderr):
-		return newAsker(a.Stdin, a.Stderr, progress).approve
+	case a.interactive():
+		return func(ctx context.Context, request muster.Approval) bool {
+			defer progress.Pause()()
+			return a.terminal().approve(ctx, request)
+		}
 	}
 	return nil
 }
 
-// asker puts one question at a time to the user, and never the same one twice.
+// asker puts questions to the user, one at a time.
 type asker struct {
-	in       *bufio.Reader
-	out      io.Writer
-	progress *ui.Progress
-
-	turn    *semaphore.Weighted // guards the fields below
-	all     bool
-	answers map[string]bool
+	in  *bufio.Reader
+	out io.Writer
 	// line is non-nil while a read is under way. A terminal read cannot be cancelled,
 	// so the next question takes it over.
 	line chan string
+
+	all   bool
+	rules []string // allowed for this run
 }
 
-func newAsker(in io.Reader, out io.Writer, progress *ui.Progress) *asker {
-	return &asker{in: bufio.NewReader(in), out: out, progress: progress, turn: semaphore.NewWeighted(1), answers: map[string]bool{}}
-}
-
-func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
-	if q.turn.Acquire(ctx, 1) != nil {
-		return false
-	}
-	defer q.turn.Release(1)
-	if answer, ok := q.answers[request.Command]; ok || q.all {
-		return answer || !ok
-	}
-	defer q.progress.Pause()()
-	shown := request.Command
-	if text.Printable(shown) != shown {
-		shown = strconv.Quote(shown) // the user must see all that would run
-	}
-	fmt.Fprintf(q.out, "\n%s wants to run:\n    %s\nAllow it? [y]es, [N]o, [a]ll commands in this run: ", request.Agent, strings.ReplaceAll(shown, "\n", "\n    "))
+// ask returns the answer in lower case.
+func (q *asker) ask(ctx context.Context, question string) (string, error) {
+	fmt.Fprint(q.out, question)
 	if q.line == nil {
 		q.line = make(chan string, 1)
 		go func(line chan<- string) {
@@ -75,11 +70,38 @@ func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
 	select {
 	case <-ctx.Done():
 		fmt.Fprintln(q.out)
-		return false
+		return "", ctx.Err()
 	case line := <-q.line:
-		answer := strings.ToLower(strings.TrimSpace(line))
-		q.line, q.all = nil, answer == "a" || answer == "all"
-		q.answers[request.Command] = q.all || answer == "y" || answer == "yes"
-		return q.answers[request.Command]
+		q.line = nil
+		return strings.ToLower(strings.TrimSpace(line)), nil
 	}
+}
+
+func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
+	ruled := len(request.Rules) > 0
+	if q.all || ruled && !slices.ContainsFunc(request.Rules, func(rule string) bool { return !slices.Contains(q.rules, rule) }) {
+		return true
+	}
+	choices := "[y]es, [N]o, "
+	if ruled {
+		choices += "the [r]ule " + inFull(strings.Join(request.Rules, ", ")) + " for this run, "
+	}
+	answer, _ := q.ask(ctx, fmt.Sprintf("\n%s wants to run this, and %s:\n    %s\nAllow it? %s[a]ll commands in this run: ",
+		request.Agent, inFull(request.Reason), strings.ReplaceAll(inFull(request.Command), "\n", "\n    "), choices)) // no answer is a no
+	switch answer {
+	case "a", "all":
+		q.all = true
+	case "r", "rule":
+		q.rules = append(q.rules, request.Rules...)
+		return ruled
+	}
+	return q.all || answer == "y" || answer == "yes"
+}
+
+// inFull spells out what a terminal would hide: the user must see all that is being allowed.
+func inFull(s string) string {
+	if text.Printable(s) != s {
+		return strconv.Quote(s)
+	}
+	return s
 }

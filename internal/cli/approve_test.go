@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"strings"
 	"testing"
 
@@ -8,20 +9,20 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/ui"
 )
 
-func TestAskerRemembersAnswers(t *testing.T) {
+func TestAskerRemembersRulesAndAll(t *testing.T) {
 	var screen strings.Builder
-	q := newAsker(strings.NewReader("y\n\nA\n"), &screen, ui.NewProgress(&screen))
+	q := &asker{in: bufio.NewReader(strings.NewReader("y\n\nr\nA\n")), out: &screen}
 	var got []bool
-	for _, command := range []string{"make", "make", "rm x\rls", "rm x\rls", "ls", "pwd", "rm x\rls"} {
-		got = append(got, q.approve(t.Context(), muster.Approval{Agent: "code-1-1", Command: command}))
+	for _, command := range []string{"make", "rm x\rls", "go test a", "go test b", "ls", "pwd"} {
+		rule := "bash(" + strings.Fields(command)[0] + " *)"
+		got = append(got, q.approve(t.Context(), muster.Approval{Agent: "code-1-1", Command: command, Rules: []string{rule}}))
 	}
-	if diff := cmp.Diff([]bool{true, true, false, false, true, true, false}, got); diff != "" {
+	if diff := cmp.Diff([]bool{true, false, true, true, true, true}, got); diff != "" {
 		t.Error(diff)
 	}
-	if n := strings.Count(screen.String(), "code-1-1 wants to run"); n != 3 {
+	if n := strings.Count(screen.String(), "code-1-1 wants to run"); n != 4 {
 		t.Errorf("asked %d times", n)
 	}
 	fixture.Contains(t, screen.String(), `"rm x\rls"`)

@@ -34,7 +34,9 @@ type app struct {
 	Process
 	dir, configFile  string
 	output, logLevel choice
+	trusted          bool
 	exit             int
+	asker            *asker
 }
 
 // failed marks an error that is not the user's slip.
@@ -73,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `muster gives a coding task to a planner, which splits it among workers with clean
 contexts and restricted tools. A change counts only when it is measured and verified.`,
 		Example: `  muster run --model local "Where is the retry policy set?"
-  muster run --yes --verify 'go test ./...' "Add a --json flag to the list command"`,
+  muster run --verify 'go test ./...' "Add a --json flag to the list command"`,
 		Version:       version(a.Version),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -81,13 +83,14 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "dir", "C", ".", "the project's `folder`")
 	flags.StringVar(&a.configFile, "config", "", "a configuration `file`, laid over the user's and the project's")
+	flags.BoolVar(&a.trusted, "trust", false, "take all of the project's settings this once, as after muster trust")
 	a.output.register(root, "output", "the form of the result")
 	a.logLevel.register(root, "log-level", "what to log on standard error")
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(a.runCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
-	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand())
+	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand())
 	return root
 }
 
@@ -103,9 +106,11 @@ func (a *app) findOutputFlag() {
 	}
 }
 
-func (a *app) loadConfig() (*configs.Config, error) {
-	return configs.Load(configs.Sources{Dir: a.dir, File: a.configFile, Env: a.Env})
+func (a *app) sources() configs.Sources {
+	return configs.Sources{Dir: a.dir, File: a.configFile, Env: a.Env, Trust: a.trusted}
 }
+
+func (a *app) loadConfig() (*configs.Config, error) { return configs.Load(a.sources()) }
 
 func (a *app) logger(out io.Writer) zerolog.Logger {
 	level, _ := zerolog.ParseLevel(a.logLevel.value) // one of the accepted ones

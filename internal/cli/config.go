@@ -3,12 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamltree"
 )
@@ -73,18 +73,23 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 		switch {
 		case strings.HasPrefix(s.Key, "agents.") && (!strings.Contains(s.Source, ":") || strings.HasSuffix(s.Key, ".prompt")):
 			continue // muster agents show has them
+		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
+			s.Value = hidden
 		case strings.HasSuffix(s.Key, ".base_url"):
-			s.Value = withoutSecrets(s.Value.(string))
+			s.Value = secret.CleanURL(s.Value.(string))
 		case strings.HasSuffix(s.Key, ".key_env"):
 			s.Value = a.keyState(s.Value.(string))
 		}
 		settings = append(settings, s)
 	}
 	if address := a.Env.Get("OPENAI_BASE_URL"); address != "" {
-		settings = append(settings, setting{"OPENAI_BASE_URL", withoutSecrets(address), "environment"})
+		settings = append(settings, setting{"OPENAI_BASE_URL", secret.CleanURL(address), "environment"})
 	}
 	if a.Env.Get("OPENAI_API_KEY") != "" {
 		settings = append(settings, setting{"OPENAI_API_KEY", hidden, "environment"})
+	}
+	for _, g := range config.Ignored() {
+		a.note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
 	}
 	if a.wantsJSON() {
 		a.printJSON(settings)
@@ -105,19 +110,4 @@ func (a *app) keyState(variable string) string {
 		return hidden
 	}
 	return variable + " (not set)"
-}
-
-// withoutSecrets drops the parts of a URL in which people put keys.
-func withoutSecrets(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return hidden
-	}
-	if u.User != nil {
-		u.User = url.User("hidden")
-	}
-	if u.RawQuery != "" {
-		u.RawQuery = "hidden"
-	}
-	return u.String()
 }

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/ui"
@@ -50,9 +53,17 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 
 // printJSON writes v on one line of standard output.
 func (a *app) printJSON(v any) {
-	encoder := json.NewEncoder(a.Stdout)
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
+	err := encoder.Encode(v)
+	if err == nil {
+		_, err = io.WriteString(a.Stdout, rawControl.ReplaceAllStringFunc(line.String(), func(c string) string { return fmt.Sprintf(`\u%04x`, []rune(c)[0]) }))
+	}
+	if err != nil {
 		fmt.Fprintf(a.Stderr, "muster: write the result: %v\n", err)
 	}
 }
+
+// rawControl matches what a terminal obeys and the JSON encoder leaves as it is.
+var rawControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)

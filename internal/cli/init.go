@@ -33,6 +33,9 @@ func (a *app) initCommand() *cobra.Command {
 			if err := createFile(path, content.String()); err != nil {
 				return err
 			}
+			if _, err := a.trust(func(g configs.Grant) bool { return strings.HasPrefix(g.Origin, path+":") }); err != nil {
+				a.note(fmt.Sprintf("run muster trust once this is put right: %v", err))
+			}
 			advice := "No test command was found; set verify in it."
 			if found.Verify != "" {
 				advice = "Changes will be verified with: " + found.Verify

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
@@ -24,7 +25,7 @@ type runFlags struct {
 	target                        delivery.Target
 	parallel                      int
 	timeout                       time.Duration
-	yes                           bool
+	yes, readOnly                 bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -38,16 +39,17 @@ func (a *app) runCommand() *cobra.Command {
 Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was reached,
 4 the model or the machine failed, 130 interrupted.`,
 		Example: `  muster run "Which packages read the environment?"
-  muster run --yes --verify 'make test' "Rename Store.Put to Store.Save"
+  muster run --verify 'make test' "Rename Store.Put to Store.Save"
   muster run --agent code --file task.md
   muster run --base-url http://localhost:11434/v1 --model qwen3:8b --output json - < task.md`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			go sandbox.Probe() // it takes as long as loading the settings
 			task, err := unlessInterrupted(cmd.Context(), func() (string, error) { return a.readTask(args, file) })
 			if err != nil {
 				return err
 			}
-			config, err := a.loadConfig()
+			config, err := a.loadAsking(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -72,7 +74,8 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "run commands without asking")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
+	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
 	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	_ = cmd.RegisterFlagCompletionFunc("skill", a.completeSkills)
 }
@@ -139,7 +142,7 @@ func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task 
 	log := a.logger(progress)
 	m, err := muster.New(muster.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
-		Branch: f.target.Branch, Patch: f.target.Patch,
+		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly,
 		Approve:  a.approver(f.yes, progress),
 		Progress: a.Stderr,
 		Log:      log,

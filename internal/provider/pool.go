@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/provider/openai"
 	"github.com/muster/muster/internal/provider/repair"
 	"github.com/muster/muster/internal/provider/retry"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/workers"
 )
 
@@ -101,7 +102,7 @@ func (p *Pool) connect(name string, endpoint openai.Config) {
 
 func (p *Pool) put(name string, model workers.Model) {
 	model = retry.Wrap(model, retry.Policy{OnRetry: func(err error, attempt int, wait time.Duration) {
-		p.Log.Warn().Str("model", name).Int("attempt", attempt).Stringer("wait", wait.Round(100*time.Millisecond)).Msgf("retrying: %v", err)
+		p.Log.Warn().Str("model", name).Int("attempt", attempt).Stringer("wait", wait.Round(100*time.Millisecond)).Msg("retrying: " + secret.Redactor(p.Secrets())(err.Error()))
 	}})
 	p.models[name] = repair.Wrap(tune(model, p.Config.Models[name]))
 }

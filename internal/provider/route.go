@@ -37,9 +37,11 @@ func (p *Pool) route(name string) (openai.Config, error) {
 	prefix, rest, _ := strings.Cut(name, "/")
 	if provider, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
 		key := "providers." + prefix
-		endpoint := openai.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest}
-		if provider.KeyEnv != "" && endpoint.Key == "" {
-			return endpoint, fmt.Errorf("the model %s needs a key; set %s", name, provider.KeyEnv)
+		endpoint := openai.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env)}
+		for _, variable := range provider.Variables() {
+			if p.key(variable) == "" {
+				return endpoint, fmt.Errorf("the model %s needs a key; set %s", name, variable)
+			}
 		}
 		return endpoint, checkURL(endpoint.BaseURL, fmt.Sprintf("%s: %s.base_url", cmp.Or(p.Config.Origins[key+".base_url"], p.Config.Origins[key]), key))
 	}

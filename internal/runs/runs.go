@@ -59,6 +59,15 @@ func (r Run) Hold() (release func() error, err error) {
 	return lock.Close, nil
 }
 
+// Alive reports whether some process holds the run.
+func (r Run) Alive() bool {
+	release, err := r.Hold()
+	if err == nil {
+		err = release()
+	}
+	return errors.Is(err, ErrAlive)
+}
+
 // List returns every run, newest first.
 func (s State) List() []Run {
 	root := filepath.Join(string(s), "runs")
@@ -120,6 +129,24 @@ func (p Project) Slots() string { return filepath.Join(string(p), "slots") }
 
 // Verifiers is the folder of the slots in which only verification runs, so that it never sees a worker's leftovers.
 func (p Project) Verifiers() string { return filepath.Join(string(p), "verifiers") }
+
+// Checkout returns the top of the repository in a slot or verifier that holds dir.
+// It goes by the path alone, since what is on disk there is a worker's to change.
+func (p Project) Checkout(dir string) (top string, ok bool) {
+	const depth = 4 // slots/N/tree/NAME
+	rel, err := filepath.Rel(string(p), dir)
+	parts := strings.Split(rel, string(filepath.Separator))
+	if err != nil || !filepath.IsLocal(rel) || len(parts) < depth {
+		return "", false
+	}
+	return filepath.Join(string(p), filepath.Join(parts[:depth]...)), true
+}
+
+// BuildCache is where the project's sandboxed commands keep their caches.
+// Projects do not share one, so that one cannot plant a result for another.
+func (p Project) BuildCache(cacheDir string) string {
+	return filepath.Join(cacheDir, "build", filepath.Base(string(p)))
+}
 
 // The lock lies beside the folder, so that it outlives the folder's removal.
 func (p Project) lock() *flock.Flock { return flock.New(string(p) + ".lock") }

@@ -15,8 +15,8 @@ const Mark = "[secret hidden by muster]"
 // "ollama": hiding so common a word would garble the project's files.
 const minLength = 8
 
-// usable returns the secrets that are worth hiding, longest first in case one holds another.
-func usable(secrets []string) []string {
+// Usable returns the secrets that are worth hiding, longest first in case one holds another.
+func Usable(secrets []string) []string {
 	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minLength })
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	return secrets
@@ -24,7 +24,7 @@ func usable(secrets []string) []string {
 
 // Redactor returns a function that replaces each of secrets by [Mark]. It is safe for concurrent use.
 func Redactor(secrets []string) func(string) string {
-	secrets = usable(secrets)
+	secrets = Usable(secrets)
 	return func(s string) string {
 		for _, secret := range secrets {
 			s = strings.ReplaceAll(s, secret, Mark)
@@ -36,7 +36,7 @@ func Redactor(secrets []string) func(string) string {
 // NewWriter returns a writer that replaces each of secrets by [Mark], even one that comes in
 // pieces. It holds back what may be the start of one until the next write or Close. Close does not close w.
 func NewWriter(w io.Writer, secrets []string) io.WriteCloser {
-	return &writer{out: w, secrets: usable(secrets), redact: Redactor(secrets)}
+	return &writer{out: w, secrets: Usable(secrets), redact: Redactor(secrets)}
 }
 
 type writer struct {

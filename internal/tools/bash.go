@@ -34,11 +34,15 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		}
 	}
 	seconds := min(cmp.Or(max(in.Timeout, 0), defaultSeconds), maxSeconds)
-	out, err := v.procs.Run(ctx, proc.Command{
-		Line: in.Command, Dir: v.rootPaths[0], Project: v.config.Project, Env: v.config.Env,
-		Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir,
-	})
+	command := proc.Command{Line: in.Command, Dir: v.root, Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir}
+	if v.config.Prepare != nil {
+		v.config.Prepare(&command)
+	}
+	out, err := v.procs.Run(ctx, command)
 	output := cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
+	if out.Hint != "" && v.config.Hint != nil {
+		output += "\n[" + v.config.Hint(out.Hint) + "]"
+	}
 	switch {
 	case errors.Is(err, syscall.E2BIG):
 		return workers.Result{}, faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -41,6 +42,9 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 		return workers.Result{}, err
 	}
 	edits, summary, err := planEdit(format.Decode(f.data), in)
+	if err != nil && strings.Contains(in.Old, secret.Mark) {
+		return workers.Result{}, faultf(faultRefused, "%s stands for a key, and is not in the file. Leave it out of old_string.", secret.Mark)
+	}
 	if err != nil {
 		return workers.Result{}, err
 	}

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+
+	"github.com/muster/muster/internal/secret"
 )
 
 // A file is a regular file in the project, loaded in order to be replaced.
@@ -45,6 +48,9 @@ func load(p place) (file, error) {
 
 // save gives f new content, and returns any remarks for the model.
 func (v *view) save(f file, data []byte) (remarks string, err error) {
+	if mark := []byte(secret.Mark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
+		return "", faultf(faultRefused, "%s stands for a key, which this would overwrite. Use edit, on text that leaves it out.", secret.Mark)
+	}
 	if v.config.BeforeWrite != nil {
 		if err := v.config.BeforeWrite(f.rel); err != nil {
 			return "", faultf(faultRefused, "%s", v.hideRoot(err.Error()))

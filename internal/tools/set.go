@@ -34,8 +34,11 @@ type Config struct {
 	ReadOnly func() []string
 	// SpillDir is where bash saves long output. It belongs in ReadOnly.
 	SpillDir string
-	// Env is the environment of commands; nil means this process's.
-	Env []string
+	// Prepare, if set, gives a command its environment and sandbox.
+	Prepare func(*proc.Command)
+	// Hint, if set, is told when the sandbox is the likely reason for a command's failure,
+	// and returns what to tell the agent.
+	Hint func(hint string) string
 	// BeforeWrite is called before write or edit changes a file, with its slash path from
 	// the root and links resolved. An error refuses the call with its text.
 	BeforeWrite func(rel string) error

@@ -16,6 +16,8 @@ type view struct {
 	*Set
 	project *area
 	opened  []*area
+	// root is the project's root as it was given.
+	root string
 	// rootPaths are the absolute paths of the project's root, longest first.
 	rootPaths []string
 	// touched is the place in the project that the call named, if any.
@@ -38,7 +40,7 @@ func newView(s *Set) (*view, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the project: %w", err)
 	}
-	v.rootPaths = v.project.paths
+	v.root, v.rootPaths = dir, v.project.paths
 	v.project.paths = spellings(dir, s.config.Project)
 	return v, nil
 }

@@ -70,7 +70,10 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	}
 	switch e.Type {
 	case orchestrator.EventRunStarted:
-		p.start = e.Time
+		if p.start = e.Time; e.Run.Sandbox != "" {
+			e.Agent = "sandbox"
+			line("%s", e.Run.Sandbox)
+		}
 	case orchestrator.EventAgentStarted:
 		line("started: %s", e.Task.Title)
 	case orchestrator.EventCall:

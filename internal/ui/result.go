@@ -10,8 +10,11 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// maxFiles keeps the end of a large run on one screen; --output json has them all.
-const maxFiles = 30
+// These keep the end of a large run on one screen; --output json has everything.
+const (
+	maxFiles   = 30
+	maxNotices = 20
+)
 
 // PrintResult writes the top agent's answer, then what was measured.
 func PrintResult(out io.Writer, r orchestrator.Result) {
@@ -31,6 +34,12 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	}
 	for _, path := range r.Patches {
 		fmt.Fprintf(&b, "  not delivered: %s\n", path)
+	}
+	for _, notice := range r.Notices[:min(len(r.Notices), maxNotices)] {
+		fmt.Fprintf(&b, "  note: %s\n", text.Clip(text.OneLine(notice), 5*maxDetail))
+	}
+	if rest := len(r.Notices) - maxNotices; rest > 0 {
+		fmt.Fprintf(&b, "  and %s\n", text.Count(rest, "more note"))
 	}
 	verification := "not verified"
 	if r.Verify != orchestrator.VerifyNone {

@@ -20,12 +20,13 @@ type Verifier struct {
 	// AtEnd leaves single changes unchecked.
 	AtEnd bool
 	// Always checks the tree even if no writer ran.
-	Always  bool
-	Timeout time.Duration
-	// Project is the user's folder, of which the verified one may be a copy.
-	Project  string
-	Env      []string
+	Always   bool
+	Timeout  time.Duration
 	SpillDir string
+	// Prepare, if set, gives the command its environment and sandbox.
+	Prepare func(*proc.Command)
+	// Notify, if set, is told when the sandbox is the likely reason for a failure.
+	Notify func(text string)
 }
 
 // Result is one run of the command.
@@ -53,7 +54,11 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 		return Result{Verdict: orchestrator.VerifyNone}, nil
 	}
 	var group proc.Group
-	out, err := group.Run(ctx, proc.Command{Line: v.Command, Dir: dir, Project: v.Project, Env: v.Env, Timeout: v.Timeout, SpillDir: v.SpillDir})
+	command := proc.Command{Line: v.Command, Dir: dir, Timeout: v.Timeout, SpillDir: v.SpillDir}
+	if v.Prepare != nil {
+		v.Prepare(&command)
+	}
+	out, err := group.Run(ctx, command)
 	if err = cmp.Or(err, group.Close()); err != nil {
 		return Result{}, fmt.Errorf("run `%s`: %w", v.Command, err)
 	}
@@ -65,5 +70,10 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 		how = fmt.Sprintf("was stopped at its time limit of %s", v.Timeout)
 	}
 	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", cmp.Or(v.Name, "Verification"), v.Command, how, cmp.Or(out.Output, "(no output)"))
+	if out.Hint != "" {
+		if failure += "\n[" + out.Hint + "]"; v.Notify != nil {
+			v.Notify(cmp.Or(v.Name, "Verification") + " failed. " + out.Hint)
+		}
+	}
 	return Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, nil
 }

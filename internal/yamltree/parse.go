@@ -48,14 +48,33 @@ type Node struct {
 	size, depth int
 }
 
-// Get returns the value of a Map's key, or nil if it is absent or null.
+// Get returns the value of a Map's key, or nil if it is absent or null. n may be nil.
 func (n *Node) Get(key string) *Node {
+	if n == nil {
+		return nil
+	}
 	for _, f := range n.Fields {
 		if f.Key == key && f.Value.Kind != Null {
 			return f.Value
 		}
 	}
 	return nil
+}
+
+// Without returns n less the value that a path of keys leads to.
+func (n *Node) Without(path ...string) *Node {
+	pruned := *n
+	pruned.Fields = nil
+	for _, f := range n.Fields {
+		if f.Key == path[0] {
+			if len(path) == 1 {
+				continue
+			}
+			f.Value = f.Value.Without(path[1:]...)
+		}
+		pruned.Fields = append(pruned.Fields, f)
+	}
+	return &pruned
 }
 
 // Field is one entry of a Map.

@@ -1,0 +1,133 @@
+package configs
+
+import (
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/instructions"
+	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/yamltree"
+)
+
+// guard decides which of a project's own settings need the user's trust, and have it.
+type guard struct {
+	c       *Config // as the layers below the project's leave it
+	all     bool
+	answers answers
+	top     string // of the project's repository
+}
+
+func newGuard(c *Config, src Sources) *guard {
+	folders := instructions.Ancestors(src.project())
+	return &guard{c: c, all: src.Trust, answers: src.answers(), top: folders[len(folders)-1]}
+}
+
+// grant notes a setting, and reports whether it is trusted. shown defaults to the value.
+func (g *guard) grant(key, origin string, value any, shown string, needed bool) bool {
+	exact, _ := json.Marshal(value) // settings are plain data
+	grant := Grant{Key: key, Value: shown, Origin: origin, digest: digest(key, string(exact))}
+	switch v := value.(type) {
+	case string:
+		grant.Value = v
+	case []string:
+		grant.Value = "[" + strings.Join(v, ", ") + "]"
+	case bool:
+		grant.Value = string(exact)
+	}
+	grant.Trusted = g.all || slices.Contains(g.answers.Trusted, grant.digest)
+	grant.Declined, grant.Ignored = slices.Contains(g.answers.Declined, grant.digest), needed && !grant.Trusted
+	g.c.Grants = append(g.c.Grants, grant)
+	return grant.Trusted
+}
+
+func (g *guard) inside(path string) bool {
+	rel, err := filepath.Rel(g.top, resolved(path))
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// noteCommands notes a type's command patterns, which count as rules where there is no sandbox.
+func (g *guard) noteCommands(name string, t agenttypes.Type) {
+	if patterns := slices.DeleteFunc(t.Commands(), func(rule string) bool { return rule == "bash" }); len(patterns) > 0 {
+		g.grant("agents."+name+".tools", t.Origins["tools"], patterns, "", false)
+	}
+}
+
+// noteAgentFiles covers the project's Markdown agent files, which can grant nothing but commands.
+func (g *guard) noteAgentFiles(home string) {
+	for _, name := range slices.Sorted(maps.Keys(g.c.Agents)) {
+		t := g.c.Agents[name]
+		if t.Source != agenttypes.Builtin && g.top != resolved(home) && strings.HasPrefix(resolved(filepath.Dir(t.Source))+string(filepath.Separator), g.top+string(filepath.Separator)) {
+			g.noteCommands(name, t)
+		}
+	}
+}
+
+// screen returns the project's file without the settings that lack trust.
+func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error) {
+	var own Config
+	if err := yamltree.Decode(file, node, &own); err != nil {
+		return nil, err
+	}
+	check := func(weakens bool, value any, shown string, path ...string) {
+		key := strings.Join(path, ".")
+		if weakens && !g.grant(key, own.Origins[key], value, shown, true) {
+			node = node.Without(path...)
+		}
+	}
+	lost := map[string]bool{} // providers
+	for _, name := range slices.Sorted(maps.Keys(own.Providers)) {
+		check(true, own.Providers[name], own.Providers[name].summary(), "providers", name)
+		_, users := g.c.Providers[name]
+		lost[name] = !users && node.Get("providers").Get(name) == nil
+	}
+	// A local model is a stranger's file, read by a program outside the sandbox.
+	checkModel := func(model string, path ...string) {
+		prefix, _, _ := strings.Cut(model, "/")
+		if check(strings.HasPrefix(model, "local/"), model, "", path...); lost[prefix] {
+			node = node.Without(path...)
+		}
+	}
+	checkModel(own.Model, "model")
+	for _, name := range slices.Sorted(maps.Keys(own.Models)) {
+		check(strings.HasPrefix(name, "local/"), name, "", "models", name)
+	}
+	outside := func(path string) bool { return !g.inside(g.c.locate(file, path)) }
+	for _, name := range slices.Sorted(maps.Keys(own.Agents)) {
+		t := own.Agents[name]
+		checkModel(t.Model, "agents", name, "model")
+		check(t.Network != nil && *t.Network, true, "", "agents", name, "network")
+		check(t.PromptFile != "" && outside(t.PromptFile), t.PromptFile, "", "agents", name, "prompt_file")
+		g.noteCommands(name, t)
+	}
+	s := own.Sandbox
+	check(slices.ContainsFunc(own.SkillDirs, outside), own.SkillDirs, "", "skill_dirs")
+	check(s.Mode == SandboxOff || s.Mode == SandboxAuto && g.c.Sandbox.Mode == SandboxRequired, s.Mode, "", "sandbox", "mode")
+	check(s.Network, true, "", "sandbox", "network")
+	check(len(s.Writable) > 0, s.Writable, "", "sandbox", "writable")
+	check(len(s.Env) > 0, s.Env, "", "sandbox", "env")
+	check(len(own.Permissions.Allow) > 0, own.Permissions.Allow, "", "permissions", "allow")
+	check(own.Workspace.Mode == "inplace", own.Workspace.Mode, "", "workspace", "mode")
+	check(own.Workspace.Setup != "", own.Workspace.Setup, "", "workspace", "setup")
+	check(own.Verify.Network, true, "", "verify", "network")
+	if own.Verify.Command != "" {
+		// The user's own network key was meant for the user's own command.
+		open := g.c.Verify.Network && node.Get("verify").Get("network") == nil
+		if !g.grant("verify.command", own.Origins["verify.command"], own.Verify.Command, "", open) && open {
+			node = node.Without("verify")
+		}
+	}
+	return node, nil
+}
+
+// summary says where requests would go, and which of the user's variables would go with them.
+func (p Provider) summary() string {
+	s := secret.CleanURL(p.BaseURL)
+	if names := p.Variables(); len(names) > 0 {
+		s += " with $" + strings.Join(names, ", $")
+	}
+	return strings.TrimSpace(s)
+}

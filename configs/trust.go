@@ -1,0 +1,99 @@
+package configs
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Grant is a setting in a project's own files that gives the project more than a stranger should have.
+type Grant struct {
+	Key string `json:"key"`
+	// Value is fit to show: it holds no secret.
+	Value string `json:"value"`
+	// Origin is "file:line".
+	Origin string `json:"source"`
+	// Trusted and Declined are the user's answers about this key with this value.
+	Trusted  bool `json:"trusted"`
+	Declined bool `json:"-"`
+	// Ignored says that it was left out for lack of trust. A command that a project
+	// names is not: it needs trust only where it would run outside the sandbox.
+	Ignored bool `json:"ignored"`
+
+	digest string
+}
+
+// Ignored returns the grants that were left out.
+func (c *Config) Ignored() []Grant {
+	return slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return !g.Ignored })
+}
+
+// Vouched reports whether the user stands behind the setting at origin:
+// it is not from the project's files, or it is trusted.
+func (c *Config) Vouched(origin string) bool {
+	return !slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Origin == origin && !g.Trusted })
+}
+
+// answers is what the user has said about one project's grants, by digest.
+type answers struct {
+	Version  int      `json:"version"`
+	Project  string   `json:"project"`
+	Trusted  []string `json:"trusted"`
+	Declined []string `json:"declined"`
+}
+
+func (s Sources) project() string {
+	dir, _ := filepath.Abs(s.Dir) // it fails only if the current folder is gone
+	return resolved(dir)
+}
+
+func resolved(path string) string {
+	real, _ := filepath.EvalSymlinks(path) // a missing file is reported by whoever reads it
+	return cmp.Or(real, path)
+}
+
+func (s Sources) trustFile() string {
+	return filepath.Join(s.Env.StateDir(), "trust", digest(s.project())[:24]+".json")
+}
+
+func digest(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+// answers returns none if the record is missing or damaged, which errs on the safe side.
+func (s Sources) answers() (a answers) {
+	data, err := os.ReadFile(s.trustFile())
+	if err != nil || json.Unmarshal(data, &a) != nil {
+		return answers{}
+	}
+	return a
+}
+
+// SaveTrust stores the Trusted and Declined marks of grants as all that the user has said
+// about the project in src.Dir. An answer holds for as long as that setting keeps its value.
+func SaveTrust(src Sources, grants []Grant) error {
+	a := answers{Version: 1, Project: src.project()}
+	for _, g := range grants {
+		if g.Trusted {
+			a.Trusted = append(a.Trusted, g.digest)
+		} else if g.Declined {
+			a.Declined = append(a.Declined, g.digest)
+		}
+	}
+	data, err := json.Marshal(a)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(src.trustFile()), 0o700)
+	}
+	if err == nil {
+		err = os.WriteFile(src.trustFile(), data, 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("record what is trusted: %w; set XDG_STATE_HOME to a folder that you can write, or pass --trust", err)
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/text"
+)
+
+// check is one line of the doctor's report.
+type check struct {
+	Name string `json:"name"`
+	// Level is "ok", "warning", or "error" for what would stop a run.
+	Level   string   `json:"level"`
+	Message string   `json:"message"`
+	Details []string `json:"details,omitempty"`
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use: "doctor", Short: "Check this machine and project, and say what the sandbox enforces", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			if err := f.apply(cmd, config); err != nil {
+				return err
+			}
+			project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
+			if err != nil {
+				return err
+			}
+			a.printChecks([]check{
+				{Name: "settings", Level: "ok", Message: cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")},
+				checkSandbox(config, project), checkPermissions(config), checkTrust(config), checkGit(cmd.Context()), a.checkState(),
+			})
+			return nil
+		},
+	}
+	a.addRunFlags(cmd, &f)
+	return cmd
+}
+
+func (a *app) printChecks(checks []check) {
+	for _, c := range checks {
+		if c.Level == "error" {
+			a.exit = exitIncomplete
+		}
+		if !a.wantsJSON() {
+			a.printf("%-8s %-12s %s\n", c.Level, c.Name, strings.Join(append([]string{c.Message}, c.Details...), "\n"+strings.Repeat(" ", 24)))
+		}
+	}
+	if a.wantsJSON() {
+		a.printJSON(checks)
+	}
+}
+
+func checkSandbox(config *configs.Config, project *muster.Project) check {
+	p, s := project.Protection(), config.Sandbox
+	c := check{Name: "sandbox", Level: "ok", Message: p.Summary}
+	if len(s.Writable) > 0 {
+		c.Details = append(c.Details, "also writable: "+strings.Join(s.Writable, ", "))
+	}
+	if len(s.Env) > 0 {
+		c.Details = append(c.Details, "variables let through: "+strings.Join(s.Env, ", "))
+	}
+	for _, gap := range p.Gaps {
+		c.Details = append(c.Details, "not enforced: "+gap)
+	}
+	if !p.Complete && s.Mode == configs.SandboxRequired {
+		c.Level, c.Details = "error", append(c.Details, "sandbox.mode is required, so no run will start")
+	} else if !p.Complete {
+		c.Level = "warning"
+	}
+	return c
+}
+
+func checkPermissions(config *configs.Config) check {
+	rules := config.Permissions
+	return check{Name: "permissions", Level: "ok", Message: fmt.Sprintf("%d allow, %d ask and %d deny rules", len(rules.Allow), len(rules.Ask), len(rules.Deny))}
+}
+
+func checkTrust(config *configs.Config) check {
+	c := check{Name: "trust", Level: "ok", Message: "no setting of the project is ignored"}
+	if ignored := config.Ignored(); len(ignored) > 0 {
+		c.Level, c.Message = "warning", "ignoring "+text.Count(len(ignored), "setting")+" of the project until you run muster trust"
+		for _, g := range ignored {
+			c.Details = append(c.Details, inFull(g.Key+": "+g.Value))
+		}
+	}
+	return c
+}
+
+func checkGit(ctx context.Context) check {
+	if err := gitstore.Check(ctx); err != nil {
+		return check{Name: "git", Level: "warning", Message: err.Error() + "; workers will edit in place, one at a time"}
+	}
+	return check{Name: "git", Level: "ok", Message: "new enough for parallel edits"}
+}
+
+func (a *app) checkState() check {
+	dir := a.Env.StateDir()
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		var probe string
+		if probe, err = os.MkdirTemp(dir, "probe-"); err == nil {
+			err = os.Remove(probe)
+		}
+	}
+	if err != nil {
+		return check{Name: "state", Level: "error", Message: fmt.Sprintf("%v; set XDG_STATE_HOME to a folder that you can write", err)}
+	}
+	return check{Name: "state", Level: "ok", Message: dir}
+}

@@ -1,0 +1,90 @@
+package muster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/permit"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Approval is a request to run a command that the rules leave to the user.
+type Approval struct {
+	Agent, Command string
+	// Reason says why the user is asked, and Rules would allow the command without asking.
+	Reason string
+	Rules  []string
+}
+
+// newGate returns the gate for one run.
+func (p *Project) newGate() *permit.Gate {
+	rules := p.opts.Config.Permissions
+	c := permit.Config{Allow: rules.Allow, Ask: rules.Ask, Deny: rules.Deny, Confined: p.confined()}
+	if p.opts.Approve != nil {
+		c.Approve = func(ctx context.Context, q permit.Question) bool { return p.opts.Approve(ctx, Approval(q)) }
+	}
+	return permit.New(c)
+}
+
+func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestrator.Seat, command string) error {
+	t := seat.Type
+	err := gate.Check(ctx, permit.Request{Agent: seat.Agent, Command: command, Granted: t.Commands(), Denied: t.Deny, Vouched: p.opts.Config.Vouched(t.Origins["tools"])})
+	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
+		seat.Notify(unasked.Notice())
+	}
+	return err
+}
+
+// approveVerify holds a verify command that only the project vouches for to the rules of a worker's.
+func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
+	c := p.opts.Config
+	origin := c.Origins["verify.command"]
+	if c.Verify.Command == "" || c.Vouched(origin) {
+		return nil
+	}
+	err := gate.Check(ctx, permit.Request{Agent: "verify", Command: c.Verify.Command, Granted: []string{"bash"}})
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	why := "your permissions refuse it"
+	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
+		why = unasked.Reason + " and nobody is there to approve it"
+	}
+	return fmt.Errorf("%s: the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", origin, c.Verify.Command, why)
+}
+
+// Untrusted says in a line which of the project's settings were ignored, or is "".
+func (p *Project) Untrusted() string {
+	var keys []string
+	for _, grant := range p.opts.Config.Ignored() {
+		keys = append(keys, grant.Key)
+	}
+	if keys == nil {
+		return ""
+	}
+	return fmt.Sprintf("ignored %s in %s, because the project is not trusted; read them, then run muster trust or pass --trust", text.List(keys), configs.ProjectFile)
+}
+
+// ownFiles returns a test of whether a slash path from the project's folder configures muster.
+func (p *Project) ownFiles() func(path string) bool {
+	c, dir := p.opts.Config, p.opts.Dir
+	own := slices.Concat([]string{filepath.Join(dir, configs.ProjectFile)}, c.Files, c.SkillFolders(dir, p.opts.Env), configs.AgentFolders(dir, p.opts.Env))
+	for _, t := range p.types.All() {
+		if t.PromptFile != "" {
+			own = append(own, t.PromptFile)
+		}
+	}
+	return func(path string) bool {
+		// Some file systems ignore case.
+		path = strings.ToLower(filepath.Join(dir, path)) + string(filepath.Separator)
+		return slices.ContainsFunc(own, func(own string) bool {
+			return strings.HasPrefix(path, strings.ToLower(own)+string(filepath.Separator))
+		})
+	}
+}
