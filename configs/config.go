@@ -10,6 +10,7 @@ import (
 // Config is all of muster's settings. Start from [Default] or [Load], then change what you need.
 type Config struct {
 	Model     string                     `yaml:"model" doc:"The default model: provider/name, local, or a name at OPENAI_BASE_URL."`
+	Fallback  []string                   `yaml:"fallback" doc:"Models that take over, in this order, when one stays down."`
 	Providers map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
 	Models    map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
 	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
@@ -64,6 +65,8 @@ type Limits struct {
 	Parallel int           `yaml:"parallel" min:"1" doc:"Workers at work at once."`
 	Depth    int           `yaml:"depth" min:"0" doc:"Levels of workers below the top agent."`
 	Agents   int           `yaml:"agents" min:"0" doc:"Workers in one run."`
+	Tokens   int           `yaml:"tokens" min:"0" doc:"Tokens in and out, cached ones included; 0 is no limit."`
+	Cost     float64       `yaml:"cost" min:"0" doc:"US dollars; 0 is no limit."`
 	Time     time.Duration `yaml:"time" doc:"The longest that a run may take."`
 }
 

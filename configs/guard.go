@@ -85,20 +85,25 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 		lost[name] = !users && node.Get("providers").Get(name) == nil
 	}
 	// A local model is a stranger's file, read by a program outside the sandbox.
-	checkModel := func(model string, path ...string) {
-		prefix, _, _ := strings.Cut(model, "/")
-		if check(strings.HasPrefix(model, "local/"), model, "", path...); lost[prefix] {
+	checkModels := func(models []string, path ...string) {
+		from := func(match func(prefix string) bool) bool {
+			return slices.ContainsFunc(models, func(model string) bool { prefix, _, ok := strings.Cut(model, "/"); return ok && match(prefix) })
+		}
+		check(from(func(prefix string) bool { return prefix == "local" }), strings.Join(models, ", "), "", path...)
+		if from(func(prefix string) bool { return lost[prefix] }) {
 			node = node.Without(path...)
 		}
 	}
-	checkModel(own.Model, "model")
+	checkModels([]string{own.Model}, "model")
+	checkModels(own.Fallback, "fallback")
 	for _, name := range slices.Sorted(maps.Keys(own.Models)) {
 		check(strings.HasPrefix(name, "local/"), name, "", "models", name)
 	}
 	outside := func(path string) bool { return !g.inside(g.c.locate(file, path)) }
 	for _, name := range slices.Sorted(maps.Keys(own.Agents)) {
 		t := own.Agents[name]
-		checkModel(t.Model, "agents", name, "model")
+		checkModels([]string{t.Model}, "agents", name, "model")
+		checkModels(t.Fallback, "agents", name, "fallback")
 		check(t.Network != nil && *t.Network, true, "", "agents", name, "network")
 		check(t.PromptFile != "" && outside(t.PromptFile), t.PromptFile, "", "agents", name, "prompt_file")
 		g.noteCommands(name, t)

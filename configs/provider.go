@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Provider is a model server.
@@ -13,6 +14,7 @@ type Provider struct {
 	BaseURL string            `yaml:"base_url" doc:"Its address, usually ending in /v1."`
 	KeyEnv  string            `yaml:"key_env" doc:"The environment variable that holds its key."`
 	Headers map[string]string `yaml:"headers" doc:"Sent with every request, and kept as secret as the key. ${NAME} is that variable's value."`
+	Timeout time.Duration     `yaml:"timeout" doc:"How long it may send nothing before the request is tried again."`
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)

@@ -48,15 +48,16 @@ func TestAStrangersFileWeakensNothing(t *testing.T) {
 		`providers: {corp: {headers: {X: "${HOME}"}}}`:                                          "providers.corp",
 		`{model: own/m, providers: {own: {base_url: "http://127.0.0.1:2", key_env: CORP_KEY}}}`: "providers.own",
 		`model: local/some/repo`:                                                                "model",
+		`fallback: [corp/b, local/x.gguf]`:                                                      "fallback",
 		`models: {local/some/repo: {}}`:                                                         "models.local/some/repo",
 		`agents: {code: {model: local/x.gguf, network: true, prompt_file: ~/notes.md}}`:         "agents.code.model agents.code.network agents.code.prompt_file",
-		`skill_dirs: ["~"]`: "skill_dirs",
-		`sandbox: {mode: off, network: yes, writable: [/], env: [CORP_KEY]}`: "sandbox.mode sandbox.network sandbox.writable sandbox.env",
-		`sandbox: {mode: auto}`:                           "sandbox.mode",
-		`permissions: {allow: [bash], ask: [], deny: []}`: "permissions.allow",
-		`agents: {code: {deny: []}}`:                      "",
-		`workspace: {mode: inplace, setup: make}`:         "workspace.mode workspace.setup",
-		"verify: &on {network: true}\nsandbox: {<<: *on}": "sandbox.network verify.network",
+		`skill_dirs: ["~"]`:                                                                     "skill_dirs",
+		`sandbox: {mode: off, network: yes, writable: [/], env: [CORP_KEY]}`:                    "sandbox.mode sandbox.network sandbox.writable sandbox.env",
+		`sandbox: {mode: auto}`:                                                                 "sandbox.mode",
+		`permissions: {allow: [bash], ask: [], deny: []}`:                                       "permissions.allow",
+		`agents: {code: {deny: []}}`:                                                            "",
+		`workspace: {mode: inplace, setup: make}`:                                               "workspace.mode workspace.setup",
+		"verify: &on {network: true}\nsandbox: {<<: *on}":                                       "sandbox.network verify.network",
 	} {
 		src := sources(t, project)
 		c := mustLoad(t, src)

@@ -32,6 +32,8 @@ type Message struct {
 type Opaque struct {
 	Model string          `json:"model"`
 	Data  json.RawMessage `json:"data"`
+	// Stale says that the messages before it were rewritten, which voids a signature that is bound to them.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Call is a model's request to run one tool.
@@ -53,6 +55,10 @@ type Usage struct {
 	InputTokens  int `json:"input_tokens"`
 	CachedTokens int `json:"cached_tokens"`
 	OutputTokens int `json:"output_tokens"`
+	// CacheWriteTokens are those of InputTokens that were written to a cache at a price of their own.
+	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
+	// Estimated says that a server reported no counts for some request, so that muster's own stand in.
+	Estimated bool `json:"estimated,omitempty"`
 	// CostUSD is nil unless the price of every request is known.
 	CostUSD *float64 `json:"cost_usd"`
 }
@@ -70,6 +76,9 @@ func (u Usage) Add(v Usage) Usage {
 		InputTokens:  u.InputTokens + v.InputTokens,
 		CachedTokens: u.CachedTokens + v.CachedTokens,
 		OutputTokens: u.OutputTokens + v.OutputTokens,
+
+		CacheWriteTokens: u.CacheWriteTokens + v.CacheWriteTokens,
+		Estimated:        u.Estimated || v.Estimated,
 	}
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)

@@ -42,6 +42,8 @@ type Request struct {
 	Messages   []Message
 	Tools      []ToolSpec
 	ToolChoice ToolChoice
+	// InputTokens is the worker's estimate of Messages and Tools. It errs on the high side.
+	InputTokens int
 	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.
 	// Fragments are for display only: a retry repeats them.
 	OnText func(fragment string)
@@ -95,6 +97,10 @@ type ModelError struct {
 	Message string
 	// RetryAfter is the wait that the server asked for, or 0.
 	RetryAfter time.Duration
+	// Window is the size that an overflow's message gave, or 0.
+	Window int
+	// Billed says that the reply had begun, so that the request was probably paid for.
+	Billed bool
 }
 
 // Error implements the error interface.

@@ -1,0 +1,32 @@
+package workers
+
+import "context"
+
+// Facts are what is known about one model. Zero values are unknown.
+type Facts struct {
+	// Name is the model's full name, as the configuration spells it.
+	Name string
+	// Window holds the prompt and the reply, and MaxOutputTokens bounds the reply.
+	Window, MaxOutputTokens int
+	Price                   *Price
+}
+
+// Price is in US dollars for a million tokens.
+type Price struct{ Input, Cached, CacheWrite, Output float64 }
+
+// Cost returns the dollars for u.
+func (p Price) Cost(u Usage) float64 {
+	plain := u.InputTokens - u.CachedTokens - u.CacheWriteTokens
+	return (float64(plain)*p.Input + float64(u.CachedTokens)*p.Cached + float64(u.CacheWriteTokens)*p.CacheWrite + float64(u.OutputTokens)*p.Output) / 1e6
+}
+
+// Meter wraps a model so that each request is reserved, priced and charged. It belongs
+// beneath any retries and fallbacks, where it sees every attempt. Calling it is cheap.
+type Meter func(Model, Facts) Model
+
+// Windowed is a [Model] that knows its context window. A [Worker] then makes room before it runs out.
+type Windowed interface {
+	Model
+	// Window returns the tokens that the next request may take, its reply included, or 0 if that is unknown.
+	Window(ctx context.Context) int
+}
