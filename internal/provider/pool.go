@@ -29,6 +29,9 @@ type Pool struct {
 	// Progress shows the download and start of a local model.
 	Progress io.Writer
 	Log      zerolog.Logger
+	// Notify, if set, is told once when a fallback takes over from a model, and when that model is back.
+	// Any goroutine may call it.
+	Notify func(text string)
 
 	models  map[string]workers.Model
 	waiting []string // local models that are not started yet

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// tune applies what the configuration says about a model to its requests, and prices its replies.
+// tune applies what the configuration says about a model to its requests.
 func tune(model workers.Model, facts configs.Model) workers.Model {
 	return workers.ModelFunc(func(ctx context.Context, req workers.Request) (workers.Response, error) {
 		req.MaxOutputTokens = cmp.Or(req.MaxOutputTokens, facts.MaxOutputTokens)
@@ -17,11 +17,6 @@ func tune(model workers.Model, facts configs.Model) workers.Model {
 			!slices.ContainsFunc(req.Messages, func(m workers.Message) bool { return m.Role == workers.RoleAssistant }) {
 			req.ToolChoice = workers.ChoiceRequired
 		}
-		reply, err := model.Generate(ctx, req)
-		if p, u := facts.Price, &reply.Usage; p != nil && err == nil && u.InputTokens > 0 {
-			cached := *cmp.Or(p.Cached, &p.Input)
-			u.CostUSD = new((float64(u.InputTokens-u.CachedTokens)*p.Input + float64(u.CachedTokens)*cached + float64(u.OutputTokens)*p.Output) / 1e6)
-		}
-		return reply, err
+		return model.Generate(ctx, req)
 	})
 }

@@ -150,6 +150,9 @@ func (*chat) stream(w io.Writer, r *Request, reply Reply) {
 		fmt.Fprintf(w, `%s[{"index":0,"delta":{%s},"finish_reason":null}]}`+"\n\n", head, fmt.Sprintf(format, args...))
 	}
 	delta(`"role":"assistant","content":""`)
+	if reply.Stall {
+		return
+	}
 	for _, s := range fragments(reply.Reasoning) {
 		delta(`"reasoning_content":%s`, quote(s))
 	}
@@ -169,8 +172,10 @@ func (*chat) stream(w io.Writer, r *Request, reply Reply) {
 	}
 	u := reply.Usage
 	fmt.Fprintf(w, `%s[{"index":0,"delta":{},"finish_reason":%s}]}`+"\n\n", head, quote(cmp.Or(reply.Finish, finish)))
-	fmt.Fprintf(w, `%s[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
-		head, u.Input, u.Output, u.Cached)
+	if !reply.NoUsage {
+		fmt.Fprintf(w, `%s[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
+			head, u.Input, u.Output, u.Cached)
+	}
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 

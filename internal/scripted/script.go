@@ -104,6 +104,8 @@ type Reply struct {
 	Finish string
 	// Usage defaults to an estimate of a token for every four bytes.
 	Usage *Usage
+	// NoUsage reports no token counts at all.
+	NoUsage bool
 	// Delay is waited out before the first byte.
 	Delay time.Duration
 	// Header is added to the response.
@@ -117,6 +119,10 @@ type Reply struct {
 	Raw string
 	// Cut breaks the connection after Raw, or else just before the finish reason.
 	Cut bool
+	// Reset resets the connection before any byte.
+	Reset bool
+	// Stall sends Raw, or else the first chunk, and then nothing until the client leaves.
+	Stall bool
 }
 
 // Usage is the token counts that a reply reports. Input includes Cached.

@@ -20,13 +20,15 @@ type Config struct {
 	Forget bool
 	// Fields are top-level request fields to accept besides the standard ones.
 	Fields []string
+	// Window, if set, is what GET /v1/models reports for the one model that it lists.
+	Window int
 }
 
 // protocol is one provider API: all that knows how a request or a reply looks on the wire.
 type protocol interface {
 	// decode fills in r from r.Body, or says why a provider would not.
 	decode(r *Request) error
-	// stream writes a reply, stopping short of its end if reply.Cut is set.
+	// stream writes a reply, stopping short of its end if reply.Cut or reply.Stall is set.
 	stream(w io.Writer, r *Request, reply Reply)
 	errorBody(message string) string
 }
@@ -35,6 +37,7 @@ type protocol interface {
 type Server struct {
 	script    Script
 	forget    bool
+	window    int
 	protocols map[string]protocol // by method and path
 	url       string
 	http      *http.Server
@@ -59,6 +62,7 @@ func (c Config) Start(script Script) *Server {
 	s := &Server{
 		script:    script,
 		forget:    c.Forget,
+		window:    c.Window,
 		protocols: map[string]protocol{"POST /v1/chat/completions": &chat{fields: c.Fields}},
 		url:       "http://" + listener.Addr().String() + "/v1",
 		cancel:    cancel,
@@ -70,7 +74,7 @@ func (c Config) Start(script Script) *Server {
 			switch state {
 			case http.StateNew:
 				s.running.Add(1)
-			case http.StateClosed:
+			case http.StateClosed, http.StateHijacked:
 				s.running.Done()
 			}
 		},
@@ -112,6 +116,10 @@ func (s *Server) violate(why string) {
 
 func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 	route := hr.Method + " " + hr.URL.Path
+	if route == "GET /v1/models" || route == "GET /props" {
+		s.describe(w, hr)
+		return
+	}
 	p, ok := s.protocols[route]
 	if !ok {
 		s.violate("no such endpoint: " + route)
@@ -135,7 +143,32 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 			return
 		}
 	}
+	if reply.Reset {
+		reset(w)
+		return
+	}
 	send(w, p, r, reply)
+}
+
+// describe answers a client that asks for the model's window.
+func (s *Server) describe(w http.ResponseWriter, hr *http.Request) {
+	if s.window == 0 || hr.URL.Path != "/v1/models" {
+		http.NotFound(w, hr)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"object":"list","data":[{"id":"scripted","object":"model","max_model_len":%d}]}`, s.window)
+}
+
+func reset(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // without it the close is an orderly one, which fails the request too
+	}
+	_ = conn.Close()
 }
 
 func (s *Server) answer(p protocol, r *Request) (reply Reply, err error) {
@@ -176,7 +209,10 @@ func send(w http.ResponseWriter, p protocol, r *Request, reply Reply) {
 	}
 	// Flushing makes the response chunked, as a real stream is.
 	_ = http.NewResponseController(w).Flush()
-	if reply.Cut {
+	if reply.Stall {
+		<-r.ctx.Done()
+	}
+	if reply.Cut || reply.Stall {
 		panic(http.ErrAbortHandler)
 	}
 }
