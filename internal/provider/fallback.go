@@ -2,40 +2,121 @@ package provider
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/muster/muster/internal/provider/gate"
+	"github.com/muster/muster/internal/provider/repair"
+	"github.com/muster/muster/internal/provider/retry"
 	"github.com/muster/muster/workers"
 )
 
-// Model returns one agent's model: names[0], and then its fallbacks. meter may be nil.
-func (p *Pool) Model(names []string, meter workers.Meter) workers.Windowed {
-	return &chain{p, names, meter}
-}
+const (
+	// fullPatience outlasts a per-minute limit or a restart.
+	fullPatience = 100 * time.Second
+	// briefPatience is for a model with a fallback waiting.
+	briefPatience = 10 * time.Second
+)
 
-// Facts returns what is known about the named model without a request.
-func (p *Pool) Facts(name string) workers.Facts {
-	c := p.Config.Models[name]
-	f := workers.Facts{Name: name, Window: c.Context}
-	if c.Price != nil {
-		f.Price = &workers.Price{Input: c.Price.Input, Cached: c.Price.Input, CacheWrite: c.Price.Input, Output: c.Price.Output}
-		if c.Price.Cached != nil {
-			f.Price.Cached = *c.Price.Cached
+// Model returns one agent's model: names[0], and then its fallbacks. meter, which may be nil,
+// wraps every attempt. A name that was not added is an error only once a request is made.
+func (p *Pool) Model(names []string, meter workers.Meter) workers.Windowed {
+	c := &chain{pool: p, meter: meter}
+	for _, name := range names {
+		if !slices.Contains(c.names, name) {
+			c.names = append(c.names, name)
 		}
 	}
-	return f
+	c.Model = repair.Wrap(workers.ModelFunc(c.generate))
+	return c
 }
 
+// chain sends each request to the first of its models that is up. Its state is all in the pool.
 type chain struct {
+	workers.Model
 	pool  *Pool
 	names []string
 	meter workers.Meter
 }
 
-func (c *chain) Window(context.Context) int { return c.pool.Facts(c.names[0]).Window }
-
-func (c *chain) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	m := c.pool.Get(c.names[0])
-	if c.meter != nil {
-		m = c.meter(m, c.pool.Facts(c.names[0]))
+// Window is that of the model that would serve the next request.
+func (c *chain) Window(ctx context.Context) int {
+	members, err := c.members()
+	if err != nil {
+		return 0
 	}
-	return m.Generate(ctx, req)
+	for len(members) > 1 && !members[0].health.usable() {
+		members = members[1:]
+	}
+	return members[0].facts.window(ctx)
+}
+
+func (c *chain) members() ([]*member, error) {
+	if len(c.names) == 0 {
+		return nil, errors.New("no model is configured")
+	}
+	members := make([]*member, len(c.names))
+	for i, name := range c.names {
+		if members[i] = c.pool.members[name]; members[i] == nil {
+			return nil, fmt.Errorf("the model %q was not added and started", name)
+		}
+	}
+	return members, nil
+}
+
+func (c *chain) generate(ctx context.Context, req workers.Request) (resp workers.Response, err error) {
+	members, err := c.members()
+	if err != nil {
+		return resp, err
+	}
+	began, last := time.Now(), len(members)-1
+	failures := make([]*retry.GaveUp, len(members))
+	for i, m := range members {
+		if i < last {
+			resp, err = m.offer(ctx, req, c.meter)
+		} else {
+			resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience, MaxRetryAfter: gate.MaxPause}, false)
+		}
+		if !errors.As(err, &failures[i]) || last == 0 {
+			return resp, err
+		}
+		if i < last {
+			c.announce(m, members[i+1:])
+		}
+	}
+	// The earlier models get what is left of the full wait, or a broken fallback would be worse than none.
+	for i, m := range members[:last] {
+		if failures[i].Fault.RetryAfter > gate.MaxPause {
+			continue
+		}
+		resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience - time.Since(began), MaxRetryAfter: gate.MaxPause}, false)
+		if !errors.As(err, &failures[i]) {
+			return resp, err
+		}
+	}
+	return workers.Response{}, c.allDown(failures)
+}
+
+// announce tells the user, once for each outage, which of the rest takes over from m.
+func (c *chain) announce(m *member, rest []*member) {
+	cause := m.health.news()
+	if cause == nil {
+		return
+	}
+	for len(rest) > 1 && !rest[0].health.usable() {
+		rest = rest[1:]
+	}
+	c.pool.notify(fmt.Sprintf("%s takes over from %s: %v", rest[0].name, m.name, cause))
+}
+
+func (c *chain) allDown(failures []*retry.GaveUp) error {
+	var text strings.Builder
+	text.WriteString("no model is answering:")
+	for i, failure := range failures {
+		fmt.Fprintf(&text, "\n  %s: %v", c.names[i], failure)
+	}
+	return &workers.ModelError{Kind: failures[0].Fault.Kind, Message: text.String()}
 }

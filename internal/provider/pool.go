@@ -4,23 +4,24 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"time"
+	"strings"
+	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/provider/gate"
 	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/internal/provider/openai"
-	"github.com/muster/muster/internal/provider/repair"
-	"github.com/muster/muster/internal/provider/retry"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/workers"
 )
 
 // Pool holds the models of one configuration, so that agents share connections and servers.
-// Add and Start are not safe for concurrent use; Get is, once Start has returned.
+// Add and Start are not safe for concurrent use; the rest is, once Start has returned.
 type Pool struct {
 	Config *configs.Config
 	Env    configs.Env
@@ -30,31 +31,36 @@ type Pool struct {
 	Progress io.Writer
 	Log      zerolog.Logger
 	// Notify, if set, is told once when a fallback takes over from a model, and when that model is back.
-	// Any goroutine may call it.
+	// Calls come from any goroutine, one at a time.
 	Notify func(text string)
 
-	models  map[string]workers.Model
-	waiting []string // local models that are not started yet
-	servers []*local.Server
-	client  *http.Client
+	members   map[string]*member // nil for a local model that is not started yet
+	gates     map[endpointID]*gate.Gate
+	waiting   []string // local models that are not started yet
+	servers   []*local.Server
+	client    *http.Client
+	notifying sync.Mutex
 }
+
+// endpointID is what a server counts its limits by.
+type endpointID struct{ baseURL, key string }
 
 // Add checks that the named model can be reached, as far as is known without a request.
 func (p *Pool) Add(name string) error {
-	if _, ok := p.models[name]; ok {
+	if _, ok := p.members[name]; ok {
 		return nil
 	}
-	if p.models == nil {
-		p.models, p.client = map[string]workers.Model{}, openai.NewHTTPClient()
+	if p.members == nil {
+		p.members, p.gates, p.client = map[string]*member{}, map[endpointID]*gate.Gate{}, openai.NewHTTPClient()
 	}
 	switch {
 	case p.Supplied[name] != nil:
-		p.put(name, p.Supplied[name])
-	case local.Is(name) && !p.verbatim(name):
+		p.put(name, p.Supplied[name], new(gate.Gate))
+	case p.isLocal(name):
 		if err := local.Check(p.localOptions(name)); err != nil {
 			return err
 		}
-		p.models[name], p.waiting = nil, append(p.waiting, name)
+		p.members[name], p.waiting = nil, append(p.waiting, name)
 	default:
 		endpoint, err := p.route(name)
 		if err != nil {
@@ -80,7 +86,7 @@ func (p *Pool) Start(ctx context.Context) error {
 }
 
 // Get returns a model that was added.
-func (p *Pool) Get(name string) workers.Model { return p.models[name] }
+func (p *Pool) Get(name string) workers.Model { return p.Model([]string{name}, nil) }
 
 // Close stops the local servers and drops idle connections.
 func (p *Pool) Close() error {
@@ -98,14 +104,34 @@ func (p *Pool) localOptions(name string) local.Options {
 	return local.Options{Model: name, CacheDir: p.Env.CacheDir(), Context: p.Config.Models[name].Context, Getenv: p.Env.Get, Progress: p.Progress}
 }
 
+func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.verbatim(name) }
+
+// connect makes the adapter for an endpoint. Nothing above it depends on the protocol.
 func (p *Pool) connect(name string, endpoint openai.Config) {
-	endpoint.HTTPClient = p.client
-	p.put(name, openai.NewChat(endpoint))
+	id := endpointID{strings.TrimRight(endpoint.BaseURL, "/"), endpoint.Key}
+	if id.key == "" && len(endpoint.Headers) > 0 {
+		id.key = fmt.Sprint(endpoint.Headers) // one of them may be the key
+	}
+	if p.gates[id] == nil {
+		p.gates[id] = new(gate.Gate)
+	}
+	endpoint.Name, endpoint.HTTPClient = name, p.client
+	p.put(name, openai.NewChat(endpoint), p.gates[id])
 }
 
-func (p *Pool) put(name string, model workers.Model) {
-	model = retry.Wrap(model, retry.Policy{OnRetry: func(err error, attempt int, wait time.Duration) {
-		p.Log.Warn().Str("model", name).Int("attempt", attempt).Stringer("wait", wait.Round(100*time.Millisecond)).Msg("retrying: " + secret.Redactor(p.Secrets())(err.Error()))
-	}})
-	p.models[name] = repair.Wrap(tune(model, p.Config.Models[name]))
+func (p *Pool) put(name string, adapter workers.Model, g *gate.Gate) {
+	m := &member{pool: p, name: name, settings: p.Config.Models[name], adapter: adapter, gate: g, facts: p.newFacts(name)}
+	m.facts.source = adapter
+	p.members[name] = m
+}
+
+func (p *Pool) redact(text string) string { return secret.Redactor(p.Secrets())(text) }
+
+func (p *Pool) notify(text string) {
+	if p.Notify == nil {
+		return
+	}
+	p.notifying.Lock()
+	defer p.notifying.Unlock()
+	p.Notify(p.redact(text))
 }

@@ -37,7 +37,7 @@ func (p *Pool) route(name string) (openai.Config, error) {
 	prefix, rest, _ := strings.Cut(name, "/")
 	if provider, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
 		key := "providers." + prefix
-		endpoint := openai.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env)}
+		endpoint := openai.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env), IdleTimeout: provider.Timeout}
 		for _, variable := range provider.Variables() {
 			if p.key(variable) == "" {
 				return endpoint, fmt.Errorf("the model %s needs a key; set %s", name, variable)

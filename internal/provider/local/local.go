@@ -56,6 +56,9 @@ func Is(model string) bool {
 	return model == "local" || strings.HasPrefix(model, "local/")
 }
 
+// Window returns the tokens that one conversation may hold on the server that [Start] starts.
+func Window(o Options) int { return cmp.Or(o.Context, defaultContext) }
+
 // Check reports what would stop [Start] and can be known without the network:
 // a misspelt model, a missing file, or no llama-server.
 func Check(o Options) error {
@@ -87,7 +90,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		}
 	}
 	m.printf("Loading %s\n", filepath.Base(path))
-	return serve(ctx, program, path, cmp.Or(o.Context, defaultContext), cmp.Or(o.Slots, defaultSlots))
+	return serve(ctx, program, path, Window(o), cmp.Or(o.Slots, defaultSlots))
 }
 
 // A source is a file on disk or, if path is empty, a model to download.

@@ -37,28 +37,35 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	if err != nil {
 		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
-	watched, x := c.endpoint.begin(ctx, c.fields(req))
+	watched, x := c.endpoint.begin(ctx, req, c.fields(req))
 	x.historyField, x.history = "messages", history
 	defer x.end()
-	resp, err := receive(watched, x, req)
-	if err != nil {
-		return workers.Response{}, cmp.Or(ctx.Err(), x.explain(watched, err))
+	reply := &chatReply{endpoint: c.endpoint, onText: req.OnText}
+	resp, err := receive(watched, x, req, reply)
+	if err == nil {
+		return resp, nil
 	}
-	return resp, nil
+	err = x.explain(watched, err)
+	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
+		fault.Billed = reply.begun
+	}
+	return workers.Response{}, cmp.Or(ctx.Err(), err)
 }
 
-func receive(ctx context.Context, x *exchange, req workers.Request) (workers.Response, error) {
+func receive(ctx context.Context, x *exchange, req workers.Request, reply *chatReply) (workers.Response, error) {
 	stream, err := x.client().CreateChatCompletionStream(ctx, sdkRequest(req))
 	if err != nil {
 		return workers.Response{}, err
 	}
-	reply := chatReply{endpoint: x.endpoint, onText: req.OnText}
 	for {
 		line, err := stream.RecvRaw()
 		switch {
 		case err == nil:
 			if err := reply.add(unwrap(line)); err != nil {
 				return workers.Response{}, err
+			}
+			if reply.size() > 0 {
+				x.flowing()
 			}
 		case reply.finish == "", errors.Is(err, errTooLarge):
 			return workers.Response{}, err

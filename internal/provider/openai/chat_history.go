@@ -81,7 +81,7 @@ func (h *chatHistory) convert(m workers.Message) (chatMessage, bool) {
 		wire.Content = new("(empty)") // and a result without content
 	}
 	if m.Role == workers.RoleAssistant {
-		kept := recall(m.Opaque, h.chat.endpoint.Model)
+		kept := recall(m.Opaque, h.chat.endpoint.Name)
 		wire.thoughts, wire.Calls = kept.thoughts, chatCalls(m.Calls, kept.CallExtras)
 		// Servers that use this field demand it back even from turns without any.
 		if h.reasoned && wire.ReasoningContent == nil {

@@ -76,6 +76,7 @@ type chatReply struct {
 	*endpoint
 	onText func(string)
 
+	begun    bool // the server took the request on, and sent a piece of its reply
 	text     strings.Builder
 	calls    callAssembler
 	thinking thinking
@@ -107,13 +108,16 @@ func (r *chatReply) add(payload []byte) error {
 	if c.Usage != nil && *c.Usage != (chatUsage{}) {
 		r.usage = *c.Usage
 	}
-	if r.text.Len()+r.calls.size+r.thinking.size > maxReply {
+	if r.size() > maxReply {
 		return errTooLarge
 	}
 	return nil
 }
 
+func (r *chatReply) size() int { return r.text.Len() + r.calls.size + r.thinking.size }
+
 func (r *chatReply) addDelta(d *delta) {
+	r.begun = true
 	text := string(d.Content) + d.Refusal
 	r.text.WriteString(text)
 	if text != "" && r.onText != nil {
@@ -143,7 +147,7 @@ func (r *chatReply) response() (workers.Response, error) {
 			Role:   workers.RoleAssistant,
 			Text:   r.text.String(),
 			Calls:  calls,
-			Opaque: memory{r.thinking.result(), extras}.opaque(r.Model),
+			Opaque: memory{r.thinking.result(), extras}.opaque(r.Name),
 		},
 		Stop: stop,
 		Usage: workers.Usage{

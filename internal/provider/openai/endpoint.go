@@ -20,8 +20,7 @@ import (
 
 const (
 	openaiHost = "api.openai.com"
-	// defaultIdleTimeout lets a model on a CPU read a long prompt in silence.
-	defaultIdleTimeout = 10 * time.Minute
+	openaiURL  = "https://" + openaiHost + "/v1"
 	// minSecret is the shortest text worth redacting: hiding less would garble messages.
 	minSecret = 4
 )
@@ -35,15 +34,28 @@ type Config struct {
 	// KeyEnv is the variable that Key came from, to name when the key is refused.
 	KeyEnv string
 	Model  string
+	// Name marks the reasoning that the model leaves in a conversation, and defaults to Model.
+	// It tells apart servers that have the same Model, yet refuse each other's data.
+	Name string
 	// Headers are set on every request. Their values are as secret as Key.
 	Headers map[string]string
 	// Body holds extra top-level request fields. A request's own model, messages and
 	// settings win over them. A nil value removes a field that a server does not accept.
 	Body map[string]any
-	// IdleTimeout is how long the server may send nothing. It defaults to ten minutes.
+	// IdleTimeout is how long the server may send nothing. The default depends on
+	// where the server is, the size of the prompt and whether the reply has begun.
 	IdleTimeout time.Duration
 	// HTTPClient defaults to a new one from [NewHTTPClient].
 	HTTPClient *http.Client
+}
+
+// Host returns the name of the server's host, or "" if BaseURL is not valid.
+func (c Config) Host() string {
+	u, err := url.Parse(cmp.Or(c.BaseURL, openaiURL))
+	if err != nil {
+		return ""
+	}
+	return u.Hostname()
 }
 
 // NewHTTPClient returns a client for adapters to share. It honours the proxy variables and
@@ -92,12 +104,12 @@ type endpoint struct {
 func newEndpoint(cfg Config, route string) *endpoint {
 	cfg.Key = strings.TrimSpace(cfg.Key)
 	cfg.Headers, cfg.Body = maps.Clone(cfg.Headers), maps.Clone(cfg.Body)
-	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, defaultIdleTimeout)
+	cfg.Name = cmp.Or(cfg.Name, cfg.Model)
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = NewHTTPClient()
 	}
 	e := &endpoint{Config: cfg, url: &url.URL{}}
-	u, err := url.Parse(cmp.Or(cfg.BaseURL, "https://"+openaiHost+"/v1"))
+	u, err := url.Parse(cmp.Or(cfg.BaseURL, openaiURL))
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		e.invalid = failure(workers.KindRefused, "the base URL is not valid; it should look like http://localhost:8080/v1")
 		return e
@@ -113,6 +125,15 @@ func newEndpoint(cfg Config, route string) *endpoint {
 	// Longest first, in case one contains another.
 	slices.SortFunc(e.secrets, func(a, b string) int { return len(b) - len(a) })
 	return e
+}
+
+// identify adds the configured credentials, query and headers to a request.
+func (e *endpoint) identify(req *http.Request) {
+	req.URL.User, req.URL.RawQuery = e.url.User, e.url.RawQuery
+	req.Header.Set("User-Agent", "muster")
+	for name, value := range e.Headers {
+		req.Header.Set(name, value)
+	}
 }
 
 func (e *endpoint) keySource() string { return cmp.Or(e.KeyEnv, "the provider's key variable") }

@@ -12,14 +12,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/workers"
 )
+
+// statusOverloaded is Anthropic's, which routers pass on.
+const statusOverloaded = 529
 
 func failure(kind workers.ErrorKind, format string, args ...any) *workers.ModelError {
 	return &workers.ModelError{Kind: kind, Message: fmt.Sprintf(format, args...)}
@@ -34,8 +35,20 @@ type unreachable struct {
 
 func (u unreachable) Unwrap() []error { return []error{u.ModelError, u.cause} }
 
+// overload is a failure that fewer requests at once would avoid.
+type overload struct{ *workers.ModelError }
+
+func (o overload) Unwrap() error { return o.ModelError }
+
+// Overloaded tells a pacing caller to send less.
+func (overload) Overloaded() bool { return true }
+
 // explain turns whatever ended a request into a [*workers.ModelError]. ctx is the exchange's.
-func (e *endpoint) explain(ctx context.Context, err error) error {
+func (x *exchange) explain(ctx context.Context, err error) error {
+	e := x.endpoint
+	if known, ok := errors.AsType[overload](err); ok {
+		return known
+	}
 	if known, ok := errors.AsType[*workers.ModelError](err); ok {
 		return known
 	}
@@ -47,7 +60,7 @@ func (e *endpoint) explain(ctx context.Context, err error) error {
 	detail := e.quote(err.Error())
 	switch {
 	case errors.Is(context.Cause(ctx), errIdle):
-		return failure(workers.KindUnavailable, "%s sent nothing for %v", e.base, e.IdleTimeout)
+		return failure(workers.KindUnavailable, "%s sent nothing for %v; if it needs longer, set its provider's timeout", e.base, x.silence)
 	case errors.Is(err, errTooLarge):
 		return failure(workers.KindRefused, "the reply from %s is too large; set max_output_tokens to stop a model that runs on", e.base)
 	case errors.Is(err, http.ErrSchemeMismatch):
@@ -110,7 +123,7 @@ func parseComplaint(status int, body []byte) complaint {
 }
 
 // classify explains a response that is not a reply, or with status 200, an error inside one.
-func (e *endpoint) classify(status int, header http.Header, body []byte) *workers.ModelError {
+func (e *endpoint) classify(status int, header http.Header, body []byte) error {
 	c := parseComplaint(status, body)
 	err := e.diagnose(c)
 	if said := e.quote(cmp.Or(header.Get("Location"), c.message)); said != "" {
@@ -120,6 +133,13 @@ func (e *endpoint) classify(status int, header http.Header, body []byte) *worker
 		err.Status = status
 	}
 	err.RetryAfter = retryAfter(header, body)
+	if err.Kind == workers.KindOverflow {
+		err.Window = windowIn(append([]byte(c.message+"\n"), body...)) // the message has its escapes undone
+	}
+	if err.Kind == workers.KindUnavailable && (c.status == http.StatusServiceUnavailable || c.status == statusOverloaded ||
+		c.says("overloaded", "context size has been exceeded")) {
+		return overload{err}
+	}
 	return err
 }
 
@@ -160,7 +180,8 @@ func (c complaint) overflow() bool {
 	return c.says("context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "code=1261;",
 		"exceeds the context window", "exceeds the available context size", "maximum context length", "than the context length",
 		"prompt is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
-		"range of input length", "maximum allowed input length", "reduce the length of the messages") ||
+		"range of input length", "maximum allowed input length", "reduce the length of the messages",
+		"maximum prompt length", "than the model's context length", "request_too_large") ||
 		c.says("input token count") && c.says("exceeds the maximum")
 }
 
@@ -188,28 +209,4 @@ func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
 
 func (e *endpoint) filtered() *workers.ModelError {
 	return failure(workers.KindRefused, "the content filter at %s blocked the request; reword the task, or choose another model", e.base)
-}
-
-var waitInText = regexp.MustCompile(`(?i)(?:try again in|retry in|retry after|"retryDelay":)[ "]*((?:[\d.]+ ?(?:ms|h|m|s))+)`)
-
-// retryAfter returns the wait that a server asks for in its headers or else its words, or 0.
-func retryAfter(header http.Header, body []byte) time.Duration {
-	after := header.Get("Retry-After")
-	if at, err := http.ParseTime(after); err == nil {
-		now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
-		if err != nil {
-			now = time.Now()
-		}
-		return max(0, at.Sub(now))
-	}
-	forms := []string{header.Get("Retry-After-Ms") + "ms", after + "s"}
-	if m := waitInText.FindSubmatch(body); m != nil {
-		forms = append(forms, strings.ReplaceAll(string(m[1]), " ", ""))
-	}
-	for _, form := range forms {
-		if wait, err := time.ParseDuration(form); err == nil {
-			return max(0, wait)
-		}
-	}
-	return 0
 }

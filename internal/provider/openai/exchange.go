@@ -51,16 +51,28 @@ type exchange struct {
 	history      []byte
 	cancel       context.CancelCauseFunc
 	idle         *time.Timer
+	// silence is how long the server may now send nothing, and gap what that becomes once the reply has begun.
+	silence, gap time.Duration
 
 	body     io.ReadCloser
 	received int
 }
 
 // begin returns an exchange and the context to make its request with. The caller must call end.
-func (e *endpoint) begin(ctx context.Context, fields map[string]any) (context.Context, *exchange) {
+func (e *endpoint) begin(ctx context.Context, req workers.Request, fields map[string]any) (context.Context, *exchange) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	idle := time.AfterFunc(e.IdleTimeout, func() { cancel(errIdle) })
-	return ctx, &exchange{endpoint: e, fields: fields, cancel: cancel, idle: idle}
+	x := &exchange{endpoint: e, fields: fields, cancel: cancel}
+	x.silence, x.gap = e.silences(req)
+	x.idle = time.AfterFunc(x.silence, func() { cancel(errIdle) })
+	return ctx, x
+}
+
+// flowing notes that the model has begun to write, after which a long silence is less likely to end.
+func (x *exchange) flowing() {
+	if x.silence != x.gap {
+		x.silence = x.gap
+		x.idle.Reset(x.gap)
+	}
 }
 
 func (x *exchange) client() *sdk.Client {
@@ -151,18 +163,14 @@ func (x *exchange) patch(req *http.Request) error {
 		return io.NopCloser(io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))), nil
 	}
 	req.ContentLength = int64(len(head) + len(x.history) + len(tail))
-	req.URL.User, req.URL.RawQuery = x.url.User, x.url.RawQuery
-	req.Header.Set("User-Agent", "muster")
-	for name, value := range x.Headers {
-		req.Header.Set(name, value)
-	}
+	x.identify(req)
 	return nil
 }
 
 // Read reads the response body. Any byte, a keep-alive too, shows that the server is alive.
 func (x *exchange) Read(p []byte) (int, error) {
 	n, err := x.body.Read(p)
-	x.idle.Reset(x.IdleTimeout)
+	x.idle.Reset(x.silence)
 	if x.received += n; x.received > maxStream {
 		return n, errTooLarge
 	}

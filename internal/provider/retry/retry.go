@@ -15,74 +15,109 @@ import (
 )
 
 const (
-	// The defaults wait about two minutes in all, which outlasts a per-minute limit or a restart.
-	defaultAttempts = 8
-	defaultBase     = time.Second
-	defaultMax      = time.Minute
-	// unreachableAttempts gives an address that has never answered about three seconds.
-	// It is more likely mistyped than down.
-	unreachableAttempts = 3
-	// maxRetryAfter is the longest wait to sit through. Beyond it, resuming later serves the user better.
-	maxRetryAfter = 10 * time.Minute
+	// defaultAttempts ends a request that keeps failing while others pass.
+	// If three in ten fail at random, one request in 30 billion runs out.
+	defaultAttempts = 20
+	// minAttempts keeps one slow failure from using up all patience.
+	minAttempts = 2
+	firstWait   = 250 * time.Millisecond
+	maxWait     = 15 * time.Second
+	// Waits double, but grow by only this factor while the model answers others.
+	gentleGrowth = 1.3
+	// maxRound is the most patience that one wait and attempt use up, so that
+	// a stall or a long Retry-After leaves room for a few more.
+	maxRound = 20 * time.Second
+	// unreachedPatience is for an address that never took a connection. It is more likely mistyped than down.
+	unreachedPatience = 3 * time.Second
 )
 
-// Policy says how long to keep trying. The zero value makes eight attempts over about two minutes.
+// Policy says how long to keep trying one request.
 type Policy struct {
-	// Attempts is the most that one request gets, the first included.
+	// Patience is how long the model may go without answering anyone.
+	Patience time.Duration
+	// MaxRetryAfter is the longest wait that the server may ask for.
+	MaxRetryAfter time.Duration
+	// Attempts is the most that the request gets, the first included. Zero means twenty.
 	Attempts int
-	// Base is the first wait. Each next one doubles, up to Max, and jitter adds up to a quarter.
-	Base, Max time.Duration
 	// OnRetry, if set, is told that attempt (from 1) failed with err, before the wait.
-	// It runs on the goroutine that called Generate.
 	OnRetry func(err error, attempt int, wait time.Duration)
 }
 
-// Wrap returns a model that retries m's failures of [workers.KindUnavailable] and
-// [workers.KindRateLimit], never sooner than the server asks. When it gives up, its error
-// wraps the last failure. It remembers whether m ever answered, so share it among workers.
-func Wrap(m workers.Model, p Policy) workers.Model {
-	p.Attempts = cmp.Or(p.Attempts, defaultAttempts)
-	p.Base = cmp.Or(p.Base, defaultBase)
-	p.Max = cmp.Or(p.Max, defaultMax)
-	return &model{next: m, policy: p}
+// GaveUp is the error of a request that was not worth another attempt.
+type GaveUp struct {
+	// Last is the last failure, and Fault the [*workers.ModelError] in it.
+	Last     error
+	Fault    *workers.ModelError
+	Attempts int
+	// Down says that the model fails everyone, rather than this request.
+	Down bool
 }
 
-type model struct {
-	next    workers.Model
-	policy  Policy
+// Error implements the error interface.
+func (e *GaveUp) Error() string {
+	if e.Fault.RetryAfter >= time.Second {
+		return fmt.Sprintf("%v; try again in %v", e.Last, e.Fault.RetryAfter.Round(time.Second))
+	}
+	return fmt.Sprintf("%v; gave up after attempt %d", e.Last, e.Attempts)
+}
+
+// Unwrap returns the last failure.
+func (e *GaveUp) Unwrap() error { return e.Last }
+
+// Retrier retries the requests to one model, and remembers how they fare. Share it among workers.
+// The zero value is ready to use.
+type Retrier struct {
 	reached atomic.Bool
+	answers atomic.Int64
 }
 
-func (m *model) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	backoff := min(m.policy.Base, m.policy.Max)
+// Do repeats try after failures of [workers.KindUnavailable] and [workers.KindRateLimit],
+// never sooner than the server asks, until it returns [*GaveUp]. Other errors pass through.
+func (r *Retrier) Do(ctx context.Context, p Policy, try func() error) error {
+	var backoff, unanswered time.Duration
+	since, answers := time.Now(), r.answers.Load()
 	for attempt := 1; ; attempt++ {
-		resp, err := m.next.Generate(ctx, req)
-		if ctx.Err() == nil && !unreachable(err) {
-			m.reached.Store(true)
+		err := try()
+		fault, failed := errors.AsType[*workers.ModelError](err)
+		if err == nil {
+			r.answers.Add(1)
 		}
-		fault, ok := errors.AsType[*workers.ModelError](err)
-		switch {
-		case !ok, fault.Kind != workers.KindUnavailable && fault.Kind != workers.KindRateLimit:
-			return resp, err
-		case ctx.Err() != nil:
-			return resp, ctx.Err()
-		case fault.RetryAfter > maxRetryAfter:
-			return resp, fmt.Errorf("%w; try again in %v", err, fault.RetryAfter.Round(time.Second))
-		case attempt >= m.policy.Attempts, attempt >= unreachableAttempts && !m.reached.Load():
-			return resp, fmt.Errorf("%w; gave up after attempt %d", err, attempt)
+		if err == nil || failed && !unreachable(err) {
+			r.reached.Store(true)
 		}
-		// Jitter keeps workers that failed together from returning together.
-		wait := max(backoff, fault.RetryAfter)
-		wait += rand.N(wait/4 + 1)
-		if m.policy.OnRetry != nil {
-			m.policy.OnRetry(err, attempt, wait)
+		if !failed || fault.Kind != workers.KindUnavailable && fault.Kind != workers.KindRateLimit {
+			return err
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+
+		growth, answering := 2.0, r.answers.Load() != answers
+		unanswered += min(time.Since(since), maxRound)
+		if answering {
+			growth, unanswered = gentleGrowth, 0
+		}
+		since, answers = time.Now(), r.answers.Load()
+		left := p.Patience - unanswered
+		if !r.reached.Load() {
+			left = min(left, unreachedPatience-unanswered)
+		}
+		down := fault.RetryAfter > p.MaxRetryAfter || left <= 0 && attempt >= minAttempts
+		if down || attempt >= cmp.Or(p.Attempts, defaultAttempts) {
+			return &GaveUp{Last: err, Fault: fault, Attempts: attempt, Down: down}
+		}
+
+		backoff = min(max(time.Duration(growth*float64(backoff)), firstWait), maxWait)
+		wait := max(min(backoff, left), firstWait, fault.RetryAfter)
+		wait += rand.N(min(wait, maxWait)/4 + 1) // keeps workers that failed together from returning together
+		if p.OnRetry != nil {
+			p.OnRetry(err, attempt, wait)
 		}
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return workers.Response{}, ctx.Err()
+			return ctx.Err()
 		}
-		backoff = min(2*backoff, m.policy.Max)
 	}
 }
 

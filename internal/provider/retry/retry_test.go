@@ -15,6 +15,7 @@ import (
 var (
 	errDown    = &workers.ModelError{Kind: workers.KindUnavailable, Message: "down"}
 	errRefused = errors.Join(errDown, &net.OpError{Op: "dial", Err: errors.New("connection refused")})
+	patient    = retry.Policy{Patience: 100 * time.Second, MaxRetryAfter: 10 * time.Minute}
 )
 
 func limited(wait time.Duration) error {
@@ -22,50 +23,47 @@ func limited(wait time.Duration) error {
 }
 
 // failing returns each outcome in turn, and the last one from then on.
-func failing(calls *int, outcomes ...error) workers.Model {
-	return workers.ModelFunc(func(context.Context, workers.Request) (workers.Response, error) {
+func failing(calls *int, outcomes ...error) func() error {
+	return func() error {
 		*calls++
-		return workers.Response{}, outcomes[min(*calls, len(outcomes))-1]
-	})
+		return outcomes[min(*calls, len(outcomes))-1]
+	}
 }
 
 func TestSchedule(t *testing.T) {
 	for name, tt := range map[string]struct {
-		policy   retry.Policy
 		outcomes []error
-		calls    int
 		least    time.Duration // the waits before jitter
+		down     bool
 	}{
-		"success":             {outcomes: []error{nil}, calls: 1},
-		"recovery":            {outcomes: []error{errDown, limited(0), nil}, calls: 3, least: 3 * time.Second},
-		"outage":              {outcomes: []error{errDown}, calls: 8, least: 123 * time.Second},
-		"wrong address":       {outcomes: []error{errRefused}, calls: 3, least: 3 * time.Second},
-		"server went away":    {outcomes: []error{errDown, errRefused}, calls: 8, least: 123 * time.Second},
-		"retry after":         {outcomes: []error{limited(90 * time.Second), nil}, calls: 2, least: 90 * time.Second},
-		"retry after a blink": {outcomes: []error{limited(time.Millisecond), nil}, calls: 2, least: time.Second},
-		"retry after hours":   {outcomes: []error{limited(3 * time.Hour)}, calls: 1},
-		"wrong key":           {outcomes: []error{&workers.ModelError{Kind: workers.KindAuth}}, calls: 1},
-		"overflow":            {outcomes: []error{&workers.ModelError{Kind: workers.KindOverflow}}, calls: 1},
-		"not the model's":     {outcomes: []error{errors.New("disk full")}, calls: 1},
-		"own policy": {
-			policy:   retry.Policy{Attempts: 4, Base: 2 * time.Second, Max: 3 * time.Second},
-			outcomes: []error{errDown}, calls: 4, least: 8 * time.Second,
-		},
+		"success":             {outcomes: []error{nil}},
+		"recovery":            {outcomes: []error{errDown, limited(0), nil}, least: 750 * time.Millisecond},
+		"outage":              {outcomes: []error{errDown}, least: 100 * time.Second, down: true},
+		"wrong address":       {outcomes: []error{errRefused}, least: 3 * time.Second, down: true},
+		"server went away":    {outcomes: []error{errDown, errRefused}, least: 100 * time.Second, down: true},
+		"retry after":         {outcomes: []error{limited(5 * time.Minute), errDown, nil}, least: 5 * time.Minute},
+		"retry after a blink": {outcomes: []error{limited(time.Millisecond), nil}, least: 250 * time.Millisecond},
+		"retry after hours":   {outcomes: []error{limited(3 * time.Hour)}, down: true},
+		"wrong key":           {outcomes: []error{&workers.ModelError{Kind: workers.KindAuth}}},
+		"overflow":            {outcomes: []error{&workers.ModelError{Kind: workers.KindOverflow}}},
+		"not the model's":     {outcomes: []error{errors.New("disk full")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var calls int
 				var told time.Duration
-				tt.policy.OnRetry = func(err error, attempt int, wait time.Duration) {
+				policy := patient
+				policy.OnRetry = func(err error, attempt int, wait time.Duration) {
 					if err == nil || attempt != calls {
 						t.Errorf("told of attempt %d (%v) after %d", attempt, err, calls)
 					}
 					told += wait
 				}
 				start := time.Now()
-				_, err := retry.Wrap(failing(&calls, tt.outcomes...), tt.policy).Generate(t.Context(), workers.Request{})
-				if want := tt.outcomes[len(tt.outcomes)-1]; !errors.Is(err, want) || calls != tt.calls {
-					t.Errorf("got %v after %d calls, want %v after %d", err, calls, want, tt.calls)
+				err := new(retry.Retrier).Do(t.Context(), policy, failing(&calls, tt.outcomes...))
+				gaveUp, ok := errors.AsType[*retry.GaveUp](err)
+				if want := tt.outcomes[len(tt.outcomes)-1]; !errors.Is(err, want) || tt.down != (ok && gaveUp.Down) {
+					t.Errorf("got %#v after %d calls, want %v", err, calls, want)
 				}
 				if took := time.Since(start); took != told || took < tt.least || took > tt.least*5/4 {
 					t.Errorf("waited %v and announced %v, want %v plus jitter", took, told, tt.least)
@@ -75,14 +73,27 @@ func TestSchedule(t *testing.T) {
 	}
 }
 
-func TestEarlierAnswerEarnsPatience(t *testing.T) {
+func TestAModelThatAnswersOthersIsNotDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var calls int
-		m := retry.Wrap(failing(&calls, nil, errRefused, errRefused, errRefused, errRefused, nil), retry.Policy{})
-		for range 2 {
-			if _, err := m.Generate(t.Context(), workers.Request{}); err != nil {
-				t.Fatal(err)
-			}
+		var r retry.Retrier
+		err := r.Do(t.Context(), retry.Policy{Patience: time.Second}, func() error {
+			_ = r.Do(t.Context(), patient, func() error { return nil })
+			return errRefused
+		})
+		if gaveUp, ok := errors.AsType[*retry.GaveUp](err); !ok || gaveUp.Down || gaveUp.Attempts != 20 {
+			t.Errorf("got %#v", err)
+		}
+	})
+}
+
+func TestLongStallsLeaveRoomForMoreAttempts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := new(retry.Retrier).Do(t.Context(), patient, func() error {
+			<-time.After(5 * time.Minute)
+			return errDown
+		})
+		if gaveUp, ok := errors.AsType[*retry.GaveUp](err); !ok || gaveUp.Attempts != 5 {
+			t.Errorf("got %v", err)
 		}
 	})
 }
@@ -93,7 +104,7 @@ func TestCancelEndsTheWait(t *testing.T) {
 		defer cancel()
 		var calls int
 		start := time.Now()
-		_, err := retry.Wrap(failing(&calls, limited(time.Minute)), retry.Policy{}).Generate(ctx, workers.Request{})
+		err := new(retry.Retrier).Do(ctx, patient, failing(&calls, limited(time.Minute)))
 		if !errors.Is(err, context.DeadlineExceeded) || calls != 1 || time.Since(start) != time.Second {
 			t.Errorf("got %v after %d calls and %v", err, calls, time.Since(start))
 		}

@@ -1,0 +1,116 @@
+// Package gate paces the requests to one endpoint: it holds them all while the server
+// asks for a pause, and admits fewer at once while it is overloaded.
+package gate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// MaxPause is the longest Retry-After to sit through. A longer one is usually one
+	// model's daily limit, so it does not hold up the endpoint's other models.
+	MaxPause = 10 * time.Minute
+	// maxStrikes makes a limit that keeps being confirmed cost one failure in about 32 requests.
+	maxStrikes = 5
+)
+
+// Gate admits requests in order of arrival. The zero value admits any number. It is safe for concurrent use.
+//
+// An overload cuts the limit by a quarter and each success raises it by one, so that stray failures
+// cost little. Only a level that fails again and again is approached slowly.
+type Gate struct {
+	mu     sync.Mutex
+	active int
+	queue  []*waiter
+
+	limit int // 0 until the first overload
+	// epoch counts the cuts. A request admitted before the last one cannot cut
+	// the limit again, nor raise it back to the load that failed.
+	epoch int
+	// ceiling is the load at the last cut, strikes how often in a row it was the same,
+	// and credit the successes towards trying it again.
+	ceiling, strikes, credit int
+
+	resume time.Time
+	reason workers.ModelError // of the pause
+}
+
+// Do calls request once it is admitted, and learns from its error. Rather than wait
+// out a pause longer than patience, it returns the failure that began the pause.
+func (g *Gate) Do(ctx context.Context, patience time.Duration, request func() error) error {
+	t, err := g.enter(ctx, patience)
+	if err != nil {
+		return err
+	}
+	err = errPanicked
+	defer func() { g.leave(t, err) }()
+	err = request()
+	return err
+}
+
+var errPanicked = errors.New("the request panicked")
+
+// ticket is the state of the gate when a request was admitted.
+type ticket struct{ epoch, load int }
+
+func (g *Gate) leave(t ticket, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	fault, failed := errors.AsType[*workers.ModelError](err)
+	switch {
+	case err == nil && (t.epoch == g.epoch || g.limit+1 < g.ceiling):
+		g.raise()
+	case failed && (fault.Kind == workers.KindRateLimit || fault.Kind == workers.KindUnavailable):
+		if t.epoch == g.epoch && overloaded(err, fault) {
+			g.cut(max(t.load, g.active))
+		}
+		g.pause(fault)
+	}
+	g.active--
+	g.wakeFirst()
+}
+
+// overloaded reports whether fewer requests at once would help. An adapter's error says so by a method.
+func overloaded(err error, fault *workers.ModelError) bool {
+	var overload interface{ Overloaded() bool }
+	return fault.Kind == workers.KindRateLimit || errors.As(err, &overload) && overload.Overloaded()
+}
+
+func (g *Gate) cut(load int) {
+	if g.limit > 0 {
+		load = min(load, g.limit)
+	}
+	if load == g.ceiling {
+		g.strikes = min(g.strikes+1, maxStrikes)
+	} else {
+		g.strikes = 0
+	}
+	g.limit, g.ceiling, g.credit = max(1, load*3/4), load, 0
+	g.epoch++
+}
+
+func (g *Gate) raise() {
+	if g.limit == 0 {
+		return
+	}
+	// Lingering at the ceiling too gives it time to fail before the limit passes it.
+	if g.credit++; g.limit+1 < g.ceiling || g.limit > g.ceiling || g.ceiling == 1 || g.credit >= 1<<g.strikes {
+		g.limit, g.credit = g.limit+1, 0
+	}
+}
+
+func (g *Gate) pause(fault *workers.ModelError) {
+	resume := time.Now().Add(fault.RetryAfter)
+	if fault.RetryAfter <= 0 || fault.RetryAfter > MaxPause || !resume.After(g.resume) {
+		return
+	}
+	g.resume, g.reason = resume, *fault
+	for _, w := range g.queue {
+		w.wake() // it may not have the patience
+	}
+}

@@ -1,0 +1,108 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// describeTime is short because a worker waits, and can do without the answer.
+	describeTime = 3 * time.Second
+	// minWindow rules out a number that cannot be a window.
+	minWindow = 256
+)
+
+// windowInText matches the overflow messages that name the window, in lower case.
+var windowInText = regexp.MustCompile(strings.ReplaceAll(strings.Join([]string{
+	`n_ctx\\?"?: ?N`,
+	`context (?:length|size|window)(?: is| of)?(?: only)? \(?N`,
+	`N maximum\b`,
+	`maximum (?:number of tokens allowed|allowed input length|prompt length)(?: is| of)? \(?N`,
+	`(?:model token limit:?|configured limit of) N`,
+	`input length should be \[1, ?N`,
+}, "|"), "N", `(\d+(?:,\d{3})*)`))
+
+// windowIn returns the window that the body of an overflow error names, or 0.
+func windowIn(body []byte) int {
+	for _, match := range windowInText.FindAllStringSubmatch(strings.ToLower(string(body)), -1) {
+		if n, err := strconv.Atoi(strings.ReplaceAll(cmp.Or(match[1:]...), ",", "")); err == nil && n >= minWindow {
+			return n
+		}
+	}
+	return 0
+}
+
+// listing is an entry of GET /models, with each server's name for the window.
+type listing struct {
+	ID               string
+	MaxModelLen      int `json:"max_model_len"`
+	ContextLength    int `json:"context_length"`
+	ContextWindow    int `json:"context_window"`
+	MaxContextLength int `json:"max_context_length"`
+	MaxInputTokens   int `json:"max_input_tokens"`
+	MaxOutput        int `json:"max_completion_tokens"`
+	TopProvider      struct {
+		MaxOutput int `json:"max_completion_tokens"`
+	} `json:"top_provider"`
+}
+
+// Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
+func (c *Chat) Describe(ctx context.Context) workers.Facts {
+	e := c.endpoint
+	var facts workers.Facts
+	if e.invalid != nil || e.url.Hostname() == openaiHost { // its list has no sizes
+		return facts
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTime)
+	defer cancel()
+	var list struct{ Data []listing }
+	e.get(ctx, e.base+"/models", &list)
+	for _, m := range list.Data {
+		if m.ID == e.Model || len(list.Data) == 1 { // a server of one model may answer to any name
+			facts.Window = cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.MaxInputTokens)
+			facts.MaxOutputTokens = max(0, cmp.Or(m.MaxOutput, m.TopProvider.MaxOutput))
+		}
+	}
+	if facts.Window == 0 && nearby(e.url.Hostname()) {
+		var props struct {
+			Settings struct {
+				Window int `json:"n_ctx"`
+			} `json:"default_generation_settings"`
+		}
+		e.get(ctx, strings.TrimSuffix(e.base, "/v1")+"/props", &props) // llama-server's
+		facts.Window = props.Settings.Window
+	}
+	if facts.Window < minWindow {
+		facts.Window = 0
+	}
+	return facts
+}
+
+// get decodes as much of a JSON document as fits into v, and nothing after a failure.
+func (e *endpoint) get(ctx context.Context, address string, v any) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return
+	}
+	if e.Key != "" {
+		req.Header.Set("Authorization", "Bearer "+e.Key)
+	}
+	e.identify(req)
+	resp, err := e.HTTPClient.Do(req)
+	if err != nil {
+		return
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusOK {
+		_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(v)
+	}
+}
