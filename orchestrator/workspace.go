@@ -4,6 +4,9 @@ import "context"
 
 // Workspace gives agents a place to work, and measures and verifies what they change.
 // It is safe for concurrent use. Its errors end the run.
+//
+// It keeps its own record of the run. The process may die at any moment, and the workspace of the
+// resumed run is then asked again for whatever the journal does not show as done.
 type Workspace interface {
 	// Claim returns the slot for one task. It does no work until the slot is opened.
 	Claim(c Claim) Slot
@@ -22,6 +25,9 @@ type Claim struct {
 	On []string
 	// Retries lists the failed attempts at the same todo.
 	Retries []string
+	// Resumed says that the task began in an earlier process. The slot then has the files as
+	// that left them, whether it paused or died.
+	Resumed bool
 }
 
 // Slot is one task's place in a [Workspace]. Dir and Track may be called
@@ -37,8 +43,13 @@ type Slot interface {
 	Nested() Workspace
 	// Submit hands in a writer's change.
 	Submit(ctx context.Context, s Submission) (Landing, error)
-	// Close releases whatever the slot still holds.
+	// Changes measures what an open writer has changed so far. No tool is running.
+	Changes(ctx context.Context) ([]FileChange, error)
+	// Close ends the task, and releases whatever the slot still holds.
 	Close() error
+	// Pause is called in place of Close when the run stops and may be resumed. It keeps the
+	// task's work for a Resumed claim, and describes it as [Shelved] if there is any.
+	Pause() (Landing, error)
 }
 
 // Intent is what should become of a submitted change.
@@ -53,6 +64,9 @@ const (
 
 // Submission goes with a change.
 type Submission struct {
+	// Seq counts the agent's submissions from 1, over all its tasks. One that comes again
+	// after a resume has no second effect, and gets the answer that it had or would have had.
+	Seq    int
 	Intent Intent
 	// Title says in a line what the change is for, and Summary is its author's account.
 	Title, Summary string

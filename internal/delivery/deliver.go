@@ -3,7 +3,6 @@ package delivery
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -23,42 +20,28 @@ const (
 	failingPatch  = "failing"
 )
 
-// Target is where a change goes. The zero value is the working tree.
-type Target struct{ Branch, Patch string }
-
-// WorkingTree is the [orchestrator.Delivery.To] of the zero [Target].
-const WorkingTree = "working tree"
-
-// Check refuses a target that a change to project could not be delivered to.
-func (t Target) Check(ctx context.Context, state runs.State, project string, env []string) error {
-	if t.Branch != "" && t.Patch != "" {
-		return errors.New("give --branch or --patch, not both")
-	}
-	if err := gitstore.Check(ctx); err != nil {
-		return err
-	}
-	if t.Branch != "" {
-		c, err := open(ctx, state, runs.Run{Project: project}, env)
-		if err != nil {
-			return err
-		}
-		return errors.Join(c.Store.CheckBranch(ctx, t.Branch), c.Close())
-	}
-	if t.Patch == "" {
-		return nil
-	}
-	if info, err := os.Stat(filepath.Dir(t.Patch)); err != nil || !info.IsDir() {
-		return fmt.Errorf("cannot write the patch %s: its folder does not exist", t.Patch)
-	}
-	if info, err := os.Stat(t.Patch); err == nil && info.IsDir() {
-		return fmt.Errorf("cannot write the patch %s: that is a folder", t.Patch)
-	}
-	return nil
+// Deliver takes the round's work, as far as commit, to target. What landed beyond commit is kept as a patch.
+// notify gets what the user should know besides. After a crash, the same call completes the work.
+func (c *Change) Deliver(ctx context.Context, target Target, commit string, notify func(string)) (orchestrator.Delivery, error) {
+	return c.deliver(ctx, target, commit, false, notify)
 }
 
-// Deliver takes the run's work, as far as commit, to target. What landed beyond commit is kept as a patch.
-// notify gets what the user should know besides.
-func (c *Change) Deliver(ctx context.Context, target Target, commit string, notify func(string)) (d orchestrator.Delivery, err error) {
+// DeliverOnce is [Change.Deliver], but only reports it if target has had commit or a later one.
+// The user may have edited that since, or undone it.
+func (c *Change) DeliverOnce(ctx context.Context, target Target, commit string, notify func(string)) (orchestrator.Delivery, error) {
+	if had := c.Record().Receipts[target.to()].Commit; had != "" {
+		done, err := c.Store.Descends(ctx, had, commit)
+		if err != nil {
+			return orchestrator.Delivery{}, err
+		}
+		if done {
+			return c.deliver(ctx, target, had, true, notify)
+		}
+	}
+	return c.deliver(ctx, target, commit, false, notify)
+}
+
+func (c *Change) deliver(ctx context.Context, target Target, commit string, done bool, notify func(string)) (d orchestrator.Delivery, err error) {
 	r := c.Record()
 	if commit != r.Tip {
 		path, err := c.Keep(ctx, failingPatch, commit, r.Tip)
@@ -70,29 +53,39 @@ func (c *Change) Deliver(ctx context.Context, target Target, commit string, noti
 	if d.Files, err = c.Files(ctx, r.Start, commit); err != nil {
 		return d, err
 	}
-	switch {
+	var receipt Receipt
+	_, before := r.Receipts[target.to()]
+	switch d.To = target.to(); {
+	case done:
+		receipt = r.Receipts[d.To]
 	case target.Patch != "": // even an empty one, so that a script does not find an old one
-		d.To, err = "patch "+target.Patch, c.writePatch(ctx, target.Patch, r.Start, commit)
-	case len(d.Files) == 0:
+		err = c.writePatch(ctx, target.Patch, r.Start, commit)
+	case len(d.Files) == 0 && !before:
+		d.To = ""
 	case target.Branch != "":
-		var note string
-		d.To = "branch " + target.Branch
-		if note, err = c.Store.Branch(ctx, target.Branch, gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}, commit); note != "" {
-			notify(note)
-		}
+		receipt, err = c.branch(ctx, target, commit, notify)
 	default:
-		d.To, err = WorkingTree, c.apply(ctx, commit, &d, notify)
+		receipt, err = c.apply(ctx, commit, notify)
 	}
 	if err != nil {
 		return orchestrator.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
 	}
-	if d.Problem == "" {
-		err = cmp.Or(c.Drop(conflictPatch), c.Update(func(r *Record) { r.Delivered, r.To = commit, d.To }))
+	d.Files = slices.DeleteFunc(d.Files, func(f orchestrator.FileChange) bool { return slices.Contains(receipt.Left, f.Path) })
+	if d.Problem = receipt.Problem; done {
+		return d, nil
 	}
-	if d.Problem == "" && commit == r.Tip {
-		err = cmp.Or(err, c.Drop(failingPatch))
-	}
-	return d, err
+	return d, c.Update(func(r *Record) {
+		if receipt.Commit = commit; d.To != "" {
+			r.Receipts[d.To] = receipt
+		}
+		if d.Problem != "" {
+			return
+		}
+		r.Drop(conflictPatch)
+		if r.Delivered, r.To = commit, d.To; commit == r.Tip {
+			r.Drop(failingPatch)
+		}
+	})
 }
 
 func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
@@ -103,74 +96,35 @@ func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
 	return cmp.Or(c.Store.Patch(ctx, file, from, to), file.Close())
 }
 
-func (c *Change) apply(ctx context.Context, commit string, d *orchestrator.Delivery, notify func(string)) error {
+// branch creates the branch, or moves it if it is the run's own and still where that left it.
+func (c *Change) branch(ctx context.Context, target Target, commit string, notify func(string)) (Receipt, error) {
 	r := c.Record()
-	// What the user has had from this run already is no longer the run's to insist on.
-	from, again := r.Start, false
-	for _, w := range r.Writes {
-		if again = again || w.Whole == commit; w.Whole != "" && w.Whole != commit {
-			from = w.Whole
+	receipt, old := r.Receipts[target.to()], ""
+	if r.owns(target) {
+		head, checkedOut, err := c.Store.BranchHead(ctx, target.Branch)
+		switch old = head; {
+		case err != nil:
+			return receipt, err
+		case head == "":
+		case head == receipt.Head && receipt.Commit == commit:
+			return receipt, nil
+		case head != receipt.Head && head != receipt.Next:
+			return receipt, fmt.Errorf("the branch %q is no longer where muster left it; name another with --branch", target.Branch)
+		case checkedOut:
+			return receipt, fmt.Errorf("the branch %q is checked out, so muster cannot move it; switch to another, or name another with --branch", target.Branch)
 		}
 	}
-	applied, err := c.Store.Apply(ctx, from, commit, func(a gitstore.Applied) error {
-		write := Write{Before: a.Before, After: a.After}
-		if len(a.Conflicts) == 0 {
-			write.Whole = commit
-		}
-		// A retry within one delivery replaces the write that it gave up.
-		return c.Update(func(next *Record) { next.Writes = append(slices.Clip(r.Writes), write) })
+	if old != receipt.Head {
+		receipt = Receipt{Head: old}
+	}
+	note, err := c.Store.MoveBranch(ctx, target.Branch, old, gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}, commit, func(head string) error {
+		receipt.Next = head
+		return c.Update(func(r *Record) { r.Receipts[target.to()] = receipt })
 	})
-	if err != nil {
-		return err
+	if note != "" {
+		notify(note)
 	}
-	left := c.RelativeAll(applied.Conflicts)
-	d.Files = slices.DeleteFunc(d.Files, func(f orchestrator.FileChange) bool { return slices.Contains(left, f.Path) })
-	if len(left) > 0 && !again {
-		path, err := c.Keep(ctx, conflictPatch, from, commit, applied.Conflicts...)
-		if err != nil {
-			return err
-		}
-		d.Problem = fmt.Sprintf("your own edits conflict with the change to %s, which you keep as you had it; that part of the change is in %s", text.List(left), path)
-	}
-	differences, err := c.Files(ctx, commit, applied.After)
-	differences = slices.DeleteFunc(differences, func(f orchestrator.FileChange) bool { return c.isOwnOutput(f.Path) })
-	if len(differences) > 0 && r.Verify != orchestrator.VerifyNone {
-		notify("your files changed during the run. The change was merged with them, and that merged tree is unverified")
-	}
-	return err
-}
-
-// isOwnOutput reports whether muster's own output is redirected to a file of the project.
-func (c *Change) isOwnOutput(path string) bool {
-	info, err := os.Stat(filepath.Join(c.run.Project, path))
-	return err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
-		own, err := stream.Stat()
-		return err == nil && os.SameFile(own, info)
-	})
-}
-
-// Undo takes back what was delivered to the working tree, and keeps the user's later edits.
-func (c *Change) Undo(ctx context.Context) (d orchestrator.Delivery, err error) {
-	d.To = WorkingTree
-	for _, w := range slices.Backward(c.Record().Writes) {
-		applied, err := c.Store.Apply(ctx, w.After, w.Before, func(gitstore.Applied) error { return nil })
-		if err != nil {
-			return d, err
-		}
-		files, err := c.Files(ctx, applied.Before, applied.After)
-		if d.Files = append(d.Files, files...); err != nil {
-			return d, err
-		}
-		if len(applied.Conflicts) > 0 {
-			path, err := c.Keep(ctx, undoPatch, w.After, w.Before, applied.Conflicts...)
-			d.Problem = fmt.Sprintf("your later edits to %s overlap the run's, so you keep that as it is; the undo for it is in %s", text.List(c.RelativeAll(applied.Conflicts)), path)
-			return d, err
-		}
-		if err := c.Update(func(r *Record) { r.Writes = r.Writes[:len(r.Writes)-1] }); err != nil {
-			return d, err
-		}
-	}
-	return d, c.Drop(undoPatch)
+	return Receipt{Head: receipt.Next}, err
 }
 
 // Files lists what from..to changes, with paths relative to the project.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir, "patches", file) }
@@ -27,17 +28,12 @@ func (c *Change) Keep(ctx context.Context, name, from, to string, paths ...strin
 	return c.patchPath(file), c.list(file)
 }
 
-// Drop removes the patch of the given name, if there is one, once its work is somewhere else.
-func (c *Change) Drop(name string) error {
-	file := name + ".patch"
-	if !slices.Contains(c.Record().Patches, file) {
-		return nil
-	}
-	err := c.Update(func(r *Record) { r.Patches = slices.DeleteFunc(r.Patches, func(f string) bool { return f == file }) })
-	if err == nil {
-		_ = os.Remove(c.patchPath(file)) // a leftover goes with the run's folder
-	}
-	return err
+// Drop forgets the patches of the given names, if there are any, once their work is somewhere else.
+func (r *Record) Drop(names ...string) {
+	r.Patches = slices.DeleteFunc(r.Patches, func(file string) bool {
+		name, ok := strings.CutSuffix(file, ".patch")
+		return ok && slices.Contains(names, name)
+	})
 }
 
 // Patches returns the paths of the saved patches.

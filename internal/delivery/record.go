@@ -3,18 +3,14 @@
 package delivery
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
-	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/orchestrator"
 )
@@ -30,28 +26,55 @@ type Record struct {
 	Version int `json:"version"`
 	// Store names the project's folder in the state folder.
 	Store string `json:"store"`
-	// Start is the user's tree when the first writer began; Head and Branch are what it stood on.
+	// Start is the user's tree when the round's first writer began; Head and Branch are what it stood on.
 	Start  string `json:"start"`
 	Head   string `json:"head,omitempty"`
 	Branch string `json:"branch,omitempty"`
 	// Tip has everything that landed, and Verify is its verdict, if it has one.
 	Tip    string               `json:"tip"`
 	Verify orchestrator.Verdict `json:"verify,omitempty"`
+	// Failure goes with a failed verdict, and Verifier is a digest of the command that gave it.
+	Failure  string `json:"failure,omitempty"`
+	Verifier string `json:"verifier,omitempty"`
+	// Good is the latest tip that passed, if any did.
+	Good string `json:"good,omitempty"`
 	// Delivered is the last commit that reached the user whole, and To says where.
 	Delivered string `json:"delivered,omitempty"`
 	To        string `json:"to,omitempty"`
+	// Receipts has the latest delivery of the round to each target, by its To.
+	Receipts map[string]Receipt `json:"receipts,omitempty"`
 	// Writes are the deliveries to the working tree that have not been undone.
 	Writes []Write `json:"writes,omitempty"`
 	// Patches are the files in the run's patches folder: work that is nowhere else.
 	Patches []string `json:"patches,omitempty"`
+	// Earlier has the start and tip of the rounds before this one.
+	Earlier [][2]string `json:"earlier,omitempty"`
+	// Closed says that a follow-up has ended this round, and that its first writer begins the next.
+	Closed bool `json:"closed,omitempty"`
+	Work
+}
+
+// Receipt is a delivery that ran to its end.
+type Receipt struct {
+	Commit string `json:"commit,omitempty"`
+	// Left are the files that conflicted with the user's edits, and Problem says so.
+	Left    []string `json:"left,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+	// Head is where a branch was left, and Next where it was about to go.
+	Head string `json:"head,omitempty"`
+	Next string `json:"next,omitempty"`
 }
 
 // Write is the user's tree before and after one delivery.
 type Write struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
-	// Whole is the commit that was delivered, if no part of it conflicted.
-	Whole string `json:"whole,omitempty"`
+	// Commit is what was delivered, and Round counts from 0.
+	Commit string `json:"commit"`
+	Round  int    `json:"round,omitempty"`
+	// Pending says that the write may not have ended, and Whole that it did, without a conflict.
+	Pending bool `json:"pending,omitempty"`
+	Whole   bool `json:"whole,omitempty"`
 }
 
 // Load reads a run's record. The error is [os.ErrNotExist] if no writer had a slot in it.
@@ -62,11 +85,12 @@ func Load(run runs.Run) (Record, error) {
 	if err != nil {
 		return r, err
 	}
-	if err := json.Unmarshal(data, &r); err != nil {
-		return r, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	if r.Version > recordVersion {
+	// A newer version may give a field another type, which is no damage.
+	if err = json.Unmarshal(data, &r); r.Version > recordVersion {
 		return r, fmt.Errorf("%s was written by a newer muster; upgrade to use it", path)
+	}
+	if err != nil {
+		return r, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return r, nil
 }
@@ -79,112 +103,53 @@ func Recorded(run runs.Run) bool {
 
 // Undelivered reports whether the run holds work that the user does not have.
 func (r Record) Undelivered() bool {
+	for _, t := range r.Tasks {
+		if t.Slot != "" || t.Unfinished() {
+			return true
+		}
+	}
 	return len(r.Patches) > 0 || r.Tip != r.Start && r.Tip != r.Delivered
+}
+
+// Rounds returns the start and the tip of each round, oldest first. A round
+// is the work on one snapshot of the user's files; a follow-up may begin another.
+func (r Record) Rounds() [][2]string {
+	return append(slices.Clone(r.Earlier), [2]string{r.Start, r.Tip})
+}
+
+// Spent reports whether a follow-up for target can begin a new round: nothing is in progress,
+// and all that landed has been in the user's files.
+func (r Record) Spent(target Target) bool {
+	if len(r.Tasks)+len(r.Held) > 0 || r.owns(target) {
+		return false
+	}
+	applied := r.Receipts[WorkingTree]
+	return r.Tip == r.Start || r.Tip == r.Delivered && r.To == "" || r.Tip == applied.Commit && applied.Problem == ""
 }
 
 // Commits lists what the store must keep for the record.
 func (r Record) Commits() []string {
-	commits := []string{r.Start, r.Tip}
+	commits := append(r.commits(), r.Good)
+	for _, round := range r.Rounds() {
+		commits = append(commits, round[:]...)
+	}
 	for _, w := range r.Writes {
 		commits = append(commits, w.Before, w.After)
 	}
-	return commits
+	return slices.DeleteFunc(commits, func(id string) bool { return id == "" })
 }
 
-// Change is a [Record] with the store that it refers to. It is safe for concurrent use, and must be closed.
-type Change struct {
-	Store   *gitstore.Store
-	run     runs.Run
-	release func() error
-
-	mu     sync.Mutex
-	record Record
+// clone returns a copy whose lists and maps can be edited. Their elements must be replaced whole.
+func (r Record) clone() Record {
+	r.Writes, r.Patches, r.Earlier = slices.Clone(r.Writes), slices.Clone(r.Patches), slices.Clone(r.Earlier)
+	r.Held, r.Untold = slices.Clone(r.Held), slices.Clone(r.Untold)
+	r.Receipts, r.Tasks, r.Shelved, r.Stranded = editable(r.Receipts), editable(r.Tasks), editable(r.Shelved), editable(r.Stranded)
+	return r
 }
 
-func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
-	project := state.Project(run.Project)
-	release, err := project.Use()
-	if err != nil {
-		return nil, err
+func editable[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
 	}
-	store, err := gitstore.Open(ctx, gitstore.Options{Project: run.Project, Dir: project.Store(), Env: env, Exclude: []string{string(state)}})
-	if err != nil {
-		return nil, errors.Join(err, release())
-	}
-	return &Change{Store: store, run: run, release: release}, nil
-}
-
-// Begin starts a run's change from the user's tree as it is.
-func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, gitstore.Snapshot, error) {
-	c, err := open(ctx, state, run, env)
-	if err != nil {
-		return nil, gitstore.Snapshot{}, err
-	}
-	start, err := c.Store.Snapshot(ctx)
-	if err == nil {
-		err = c.Update(func(r *Record) {
-			*r = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))),
-				Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
-		})
-	}
-	if err != nil {
-		return nil, start, errors.Join(err, c.Close())
-	}
-	return c, start, nil
-}
-
-// Open returns the change of an earlier run.
-func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
-	record, err := Load(run)
-	if err != nil {
-		return nil, err
-	}
-	c, err := open(ctx, state, run, env)
-	if err == nil {
-		c.record = record
-	}
-	return c, err
-}
-
-// Close lets the store be cleaned.
-func (c *Change) Close() error { return c.release() }
-
-// Record returns the record as last saved.
-func (c *Change) Record() Record {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.record
-}
-
-// Update saves the record as edit leaves it. If that fails, the record stays as it was.
-func (c *Change) Update(edit func(*Record)) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	next := c.record
-	next.Writes, next.Patches = slices.Clone(next.Writes), slices.Clone(next.Patches)
-	edit(&next)
-	data, err := json.Marshal(next)
-	if err == nil {
-		err = replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { _, err := w.Write(data); return err })
-	}
-	if err != nil {
-		return fmt.Errorf("record the run's change: %w", err)
-	}
-	c.record = next
-	return nil
-}
-
-// replaceFile writes a file whole or not at all.
-func replaceFile(path string, write func(io.Writer) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".muster-")
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // err says what matters
-	}
-	return err
+	return maps.Clone(m)
 }

@@ -49,16 +49,75 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 // The note says so, and says if the branch differs from tip. The working tree, index and HEAD are
 // left alone. A change inside a submodule or outside a sparse checkout is an error, and makes no branch.
 func (s *Store) Branch(ctx context.Context, name string, start Snapshot, tip string) (note string, err error) {
-	if err := errors.Join(s.CheckBranch(ctx, name), checkIDs(start.Commit, s.orEmpty(start.Head), tip)); err != nil {
+	return s.MoveBranch(ctx, name, "", start, tip, func(string) error { return nil })
+}
+
+// MoveBranch is [Store.Branch] for a branch that an earlier call left at old, or for a new one if old is
+// empty. The commits that are still right stay. intent is told the new head first; its error stops the move.
+func (s *Store) MoveBranch(ctx context.Context, name, old string, start Snapshot, tip string, intent func(head string) error) (note string, err error) {
+	verb := "move"
+	if old == "" {
+		verb, err = "create", s.CheckBranch(ctx, name)
+	}
+	if err := errors.Join(err, checkIDs(start.Commit, s.orEmpty(start.Head), s.orEmpty(old), tip)); err != nil {
 		return "", err
 	}
-	if note, err = s.createBranch(ctx, name, start, tip); err != nil {
-		return "", fmt.Errorf("create the branch %q: %w", name, err)
+	if note, err = s.writeBranch(ctx, name, old, start, tip, intent); err != nil {
+		return "", fmt.Errorf("%s the branch %q: %w", verb, name, err)
 	}
 	return note, nil
 }
 
-func (s *Store) createBranch(ctx context.Context, branch string, start Snapshot, tip string) (string, error) {
+// BranchHead returns the commit of one of the user's branches, or "" if there is no such branch,
+// and whether some working tree has it checked out.
+func (s *Store) BranchHead(ctx context.Context, name string) (head string, checkedOut bool, err error) {
+	ref := "refs/heads/" + name
+	if head, err = s.user.optional(ctx, "rev-parse", "-q", "--verify", ref); err != nil || head == "" {
+		return "", false, err
+	}
+	place, err := s.user.line(ctx, "for-each-ref", "--format=%(worktreepath)", ref)
+	return head, place != "", err
+}
+
+// Descends reports whether commit is ancestor or comes after it.
+func (s *Store) Descends(ctx context.Context, commit, ancestor string) (bool, error) {
+	if err := checkIDs(commit, ancestor); err != nil {
+		return false, err
+	}
+	err := s.own.run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	if saidNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// commitAll commits the revisions on head. It reuses those of head..old as far as they
+// have the same trees, so that a branch which only grows is not rewritten.
+func (s *Store) commitAll(ctx context.Context, head, old string, revisions []revision) (last string, err error) {
+	var earlier []string
+	if old != "" {
+		span := strings.TrimPrefix(head+".."+old, "..")
+		if earlier, err = s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%T %H", span); err != nil {
+			return "", err
+		}
+	}
+	for last = head; len(earlier) > 0 && len(revisions) > 0; earlier, revisions = earlier[1:], revisions[1:] {
+		commit, same := strings.CutPrefix(earlier[0], revisions[0].tree+" ")
+		if !same {
+			break
+		}
+		last = commit
+	}
+	g := s.own.with(s.identity(ctx)...)
+	for _, r := range revisions {
+		if last, err = commitTree(ctx, g, r.tree, last, r.message); err != nil {
+			return "", err
+		}
+	}
+	return last, nil
+}
+
+func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snapshot, tip string, intent func(string) error) (string, error) {
 	v, err := s.survey(ctx)
 	if err != nil {
 		return "", err
@@ -71,11 +130,9 @@ func (s *Store) createBranch(ctx context.Context, branch string, start Snapshot,
 	if err != nil {
 		return "", err
 	}
-	g, last := s.own.with(s.identity(ctx)...), start.Head
-	for _, c := range commits {
-		if last, err = commitTree(ctx, g, c.tree, last, c.message); err != nil {
-			return "", err
-		}
+	last, err := s.commitAll(ctx, start.Head, old, commits)
+	if err != nil {
+		return "", err
 	}
 	if last == "" {
 		return "", errors.New("there is nothing to commit")
@@ -87,8 +144,11 @@ func (s *Store) createBranch(ctx context.Context, branch string, start Snapshot,
 	if err := s.export(ctx, start.Head, last); err != nil {
 		return "", err
 	}
-	// The empty old value makes git refuse a branch that has appeared since the check.
-	if err := s.user.run(ctx, "update-ref", "-m", "muster: created", "refs/heads/"+branch, last, ""); err != nil {
+	if err := intent(last); err != nil {
+		return "", err
+	}
+	// The old value makes git refuse a branch that has appeared or moved since the check.
+	if err := s.user.run(ctx, "update-ref", "-m", "muster: delivered", "refs/heads/"+branch, last, old); err != nil {
 		return "", err
 	}
 	var notes []string

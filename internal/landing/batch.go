@@ -96,7 +96,11 @@ func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 
 func (q *Queue) land(batch []*entry, result verify.Result) error {
 	onto := q.State().Tip
-	if err := q.move(batch[len(batch)-1].merged, result); err != nil {
+	landed := make([]Change, len(batch))
+	for i, e := range batch {
+		landed[i] = e.Change
+	}
+	if err := q.move(batch[len(batch)-1].merged, result, landed...); err != nil {
 		return err
 	}
 	for _, e := range batch {

@@ -5,6 +5,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -21,20 +22,29 @@ const (
 )
 
 // Change is the difference between two commits.
-type Change struct{ Base, Commit, Message string }
+type Change struct {
+	Base    string `json:"base"`
+	Commit  string `json:"commit"`
+	Message string `json:"message,omitempty"`
+	// Agent handed it in. Two agents may make the very same commit.
+	Agent string `json:"agent,omitempty"`
+}
 
 // Config is what a [Queue] works with. Its functions are never called at the same time.
 type Config struct {
 	// Start is the first tip.
 	Start string
+	// Reached is how far an earlier process came, if there was one.
+	Reached State
 	// Merge applies c to onto. With conflicts, the commit holds their markers.
 	Merge func(ctx context.Context, onto string, c Change) (commit string, conflicts []string, err error)
 	// Verify checks a commit.
 	Verify func(ctx context.Context, commit string) (verify.Result, error)
 	// Each has every change verified. Without it only [Queue.Settle] verifies.
 	Each bool
-	// Moved is told each new state before any submitter is. An error keeps the old state.
-	Moved  func(State) error
+	// Moved is told each new state, and the changes that land with it, before any submitter is.
+	// An error keeps the old state.
+	Moved  func(s State, landed []Change) error
 	Notify func(text string)
 }
 
@@ -75,9 +85,11 @@ type entry struct {
 	verdict chan Verdict
 }
 
-// New returns a queue whose tip is cfg.Start.
+// New returns a queue whose tip is that of cfg.Reached, or else cfg.Start.
 func New(cfg Config) *Queue {
-	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, state: State{Tip: cfg.Start, Good: cfg.Start}}
+	state := cfg.Reached
+	state.Tip, state.Good = cmp.Or(state.Tip, cfg.Start), cmp.Or(state.Good, cfg.Start)
+	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, state: state, baselined: state.Result.Verdict != ""}
 }
 
 // State returns the present state.
@@ -129,7 +141,7 @@ func (q *Queue) Force(ctx context.Context, c Change) (v Verdict, err error) {
 			return err
 		}
 		v.Landed, q.baselined = true, true
-		return q.move(v.Merged, verify.Result{})
+		return q.move(v.Merged, verify.Result{}, c)
 	})
 	return v, err
 }
@@ -169,18 +181,18 @@ func (q *Queue) baseline(ctx context.Context) error {
 	if err := q.verifyTip(ctx); err != nil {
 		return err
 	}
-	if q.baselined = true; q.State().Result.Failed() {
+	if q.baselined = true; q.State().Result.Failed() && q.State().Tip == q.cfg.Start {
 		q.cfg.Notify("verification fails before any change, so no worker is blamed until it has passed once. " + q.State().Result.Headline())
 	}
 	return nil
 }
 
-func (q *Queue) move(tip string, result verify.Result) error {
+func (q *Queue) move(tip string, result verify.Result, landed ...Change) error {
 	state := q.State()
 	if state.Tip, state.Result = tip, result; result.Verdict != "" && result.Verdict != orchestrator.VerifyFailed {
 		state.Good = tip
 	}
-	if err := q.cfg.Moved(state); err != nil {
+	if err := q.cfg.Moved(state, landed); err != nil {
 		return err
 	}
 	q.mu.Lock()

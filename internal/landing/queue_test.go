@@ -48,7 +48,7 @@ func newWorld(t *testing.T, start string) *world {
 			}
 			return verify.Result{Verdict: orchestrator.VerifyFailed, Failure: "no"}, nil
 		},
-		Moved: func(s State) error {
+		Moved: func(s State, _ []Change) error {
 			if s.Result.Failed() && w.State().Result.Verdict == orchestrator.VerifyPassed {
 				t.Errorf("the tip went from passing to %+v", s)
 			}

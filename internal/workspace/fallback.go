@@ -10,7 +10,8 @@ import (
 )
 
 // Fallback is Preferred unless that turns out to be unusable. It finds out only when a
-// writer comes, so that a run without one pays nothing.
+// writer comes, so that a run without one pays nothing. A run that has used one of
+// the two before stays with it.
 type Fallback struct {
 	Preferred, Otherwise orchestrator.Workspace
 	// Usable is called once at most.
@@ -19,13 +20,24 @@ type Fallback struct {
 	Always bool
 
 	mu      sync.Mutex
+	looked  bool
 	decided bool
 	fell    bool
+}
+
+// recorded reports whether an earlier process of the run has used w.
+func recorded(w orchestrator.Workspace) bool {
+	r, ok := w.(interface{ Recorded() bool })
+	return ok && r.Recorded()
 }
 
 func (f *Fallback) choose(needed bool) orchestrator.Workspace {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if !f.looked {
+		f.looked, f.fell = true, recorded(f.Otherwise)
+		f.decided = f.fell || recorded(f.Preferred)
+	}
 	if needed && !f.decided {
 		f.decided, f.fell = true, !f.Usable()
 	}
@@ -45,6 +57,7 @@ func (f *Fallback) Settle(ctx context.Context) (orchestrator.Landing, error) {
 
 // Finish implements [orchestrator.Workspace].
 func (f *Fallback) Finish(ctx context.Context, deliver bool) (orchestrator.Delivery, error) {
+	f.choose(false)
 	d, err := f.Preferred.Finish(ctx, deliver)
 	if !f.fell {
 		return d, err

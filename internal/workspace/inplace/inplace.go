@@ -1,16 +1,15 @@
 // Package inplace is the workspace in which writers edit one folder directly, one at a time.
 //
 // It measures and verifies each change, but takes none back: it cannot tell a worker's
-// edit from one that the user made at the same moment.
+// edit from one that the user made at the same moment. The edits outlive the process
+// by themselves, and a log does the same for the account of who made them.
 package inplace
 
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
-	"sync"
+	"path/filepath"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,77 +19,104 @@ import (
 
 // Workspace implements [orchestrator.Workspace] for one folder.
 type Workspace struct {
-	tree     *tree
+	*ledger
 	verifier verify.Verifier
-	// owner is the slot whose own workers this workspace serves, or nil.
-	owner *slot
-	// turn is held by the writer at work, and guards the fields below.
+	// owners are the agents whose own workers this workspace serves, innermost first.
+	owners []string
+	// turn is held by the writer at work.
 	turn *semaphore.Weighted
-
-	used  bool
-	total edits
-	// last is the latest verification, and stale says that the tree may have changed since.
-	last     verify.Result
-	stale    bool
-	reported bool             // whether Settle has given feedback on last
-	held     map[string]bool  // changes that wait for their dependents
-	failed   map[string]edits // what failed writers left behind
 }
 
-// New returns the workspace for dir. It keeps temporary copies of files in scratch,
-// and does nothing until a writer opens a slot.
+// New returns the workspace for dir. It keeps its measurements and copies of files in scratch, and goes
+// on from those of an earlier process. Without any, it does nothing until a writer opens a slot.
 func New(dir, scratch string, verifier verify.Verifier) *Workspace {
-	t := &tree{dir: dir, spoolDir: scratch}
+	t := &tree{dir: dir, spoolDir: scratch, files: map[string]*version{}}
 	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
 		if info, err := stream.Stat(); err == nil {
 			t.streams = append(t.streams, info)
 		}
 	}
-	return newWorkspace(t, verifier, nil)
+	return &Workspace{ledger: newLedger(t), verifier: verifier, turn: semaphore.NewWeighted(1)}
 }
 
-func newWorkspace(t *tree, verifier verify.Verifier, owner *slot) *Workspace {
-	return &Workspace{
-		tree: t, verifier: verifier, owner: owner, turn: semaphore.NewWeighted(1),
-		total: edits{}, stale: true, held: map[string]bool{}, failed: map[string]edits{},
-	}
+// InCopy is [New], without verification, for a checkout that a resumed run makes anew.
+func InCopy(dir, scratch string) *Workspace {
+	w := New(dir, scratch, verify.Verifier{})
+	w.tree.copied = true
+	return w
 }
+
+// Recorded reports whether the run has used this kind of workspace.
+func (w *Workspace) Recorded() bool {
+	_, err := os.Stat(filepath.Join(w.tree.spoolDir, logFile))
+	return err == nil
+}
+
+// FollowUp says, before any other call, that a finished run has got a new message.
+// Finish then reports only what changes from now on.
+func (w *Workspace) FollowUp() { w.followUp = true }
 
 // Claim implements [orchestrator.Workspace].
 func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot {
-	return &slot{w: w, claim: c, edits: edits{}}
+	s := &slot{w: w, claim: c}
+	// The writer whose edits are half done goes first, if it can. Open reports the error.
+	if c.Resumed && c.Writes && w.restore() == nil {
+		if t, _ := w.task(c.Agent); t.Busy {
+			s.hasTurn = w.turn.TryAcquire(1)
+		}
+	}
+	return s
 }
 
 // Settle implements [orchestrator.Workspace]. No writer may be at work.
 func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
+	if err := w.restore(); err != nil {
+		return orchestrator.Landing{}, err
+	}
+	if w.ended != nil && w.ended.Verify != "" {
+		return orchestrator.Landing{Verify: w.ended.Verify}, nil
+	}
 	if !w.used && !w.verifier.Always {
 		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, nil
 	}
-	clear(w.held)
+	if len(w.held) > 0 {
+		if err := w.commit(entry{Released: w.held}); err != nil {
+			return orchestrator.Landing{}, err
+		}
+	}
 	if err := w.refresh(ctx); err != nil {
 		return orchestrator.Landing{}, err
 	}
 	landing := orchestrator.Landing{Verify: w.last.Verdict}
-	if !w.reported {
-		w.reported, landing.Feedback = true, w.last.Failure
+	if !w.reported && !w.told {
+		w.told, landing.Feedback = w.last.Failed(), w.last.Failure
 	}
 	return landing, nil
 }
 
-// Finish implements [orchestrator.Workspace]. The edits are in place already, whatever deliver says.
-func (w *Workspace) Finish(context.Context, bool) (orchestrator.Delivery, error) {
-	defer w.tree.close()
-	d := orchestrator.Delivery{Files: w.tree.describe(w.total)}
+// Finish implements [orchestrator.Workspace]. The edits are in place already, whatever deliver says,
+// but with it the run is over, and only the list of its files is kept.
+func (w *Workspace) Finish(_ context.Context, deliver bool) (d orchestrator.Delivery, err error) {
+	defer w.Close()
+	if err := w.restore(); err != nil {
+		return d, err
+	}
+	if d.Files = w.tree.describe(w.total); w.ended != nil {
+		d.Files = w.ended.Files
+	}
 	if len(d.Files) > 0 {
 		d.To = "working tree"
 	}
-	return d, nil
+	if deliver && w.used {
+		err = w.end(ending{Files: d.Files, Verify: w.last.Verdict})
+	}
+	return d, err
 }
 
 // refresh is verify after a look for changes that no writer made, such as the user's.
 func (w *Workspace) refresh(ctx context.Context) error {
 	if w.used && w.verifier.Command != "" {
-		if err := w.measure(ctx, nil); err != nil {
+		if err := w.measure(ctx, entry{}); err != nil {
 			return err
 		}
 	}
@@ -103,145 +129,24 @@ func (w *Workspace) verify(ctx context.Context) error {
 		return nil
 	}
 	result, err := w.verifier.Run(ctx, w.tree.dir)
-	if err == nil && w.used && w.verifier.Command != "" {
-		err = w.measure(ctx, nil) // what the command left behind is nobody's change
+	switch e := (entry{Verdict: result.Verdict, Failure: result.Failure}); {
+	case err != nil:
+	case w.used && w.verifier.Command != "":
+		err = w.measure(ctx, e) // what the command left behind is nobody's change
+	default:
+		w.last = result
 	}
-	if err == nil {
-		w.last, w.stale, w.reported = result, false, false
-	}
+	w.stale = err != nil
 	return err
 }
 
-type slot struct {
-	w     *Workspace
-	claim orchestrator.Claim
-
-	tracking sync.Mutex
-	open     bool
-	edits    edits
-	// lenient says that the tree was failing before this writer began.
-	lenient bool
-	// returned says that the change has been sent back, and touched that it was edited since.
-	returned, touched bool
-}
-
-func (s *slot) Dir() string { return s.w.tree.dir }
-
-func (s *slot) Nested() orchestrator.Workspace { return newWorkspace(s.w.tree, verify.Verifier{}, s) }
-
-func (s *slot) Track(path string) error {
-	s.tracking.Lock()
-	defer s.tracking.Unlock()
-	return s.w.tree.track(path)
-}
-
-func (s *slot) Open(ctx context.Context) error {
-	if !s.claim.Writes {
-		return nil
+// measure commits e with the changes since the last look.
+func (l *ledger) measure(ctx context.Context, e entry) (err error) {
+	if e.Files, err = l.tree.scan(ctx); err != nil {
+		return fmt.Errorf("measure the changes in %s: %w", l.tree.dir, err)
 	}
-	w := s.w
-	if !s.open {
-		if err := w.turn.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		s.open, w.used = true, true
-		// Blame needs to know how the tree stood. A held change is known to fail, and a retry gets no excuse.
-		if w.verifier.Each() && len(w.held) == 0 && len(s.claim.Retries) == 0 {
-			if err := w.refresh(ctx); err != nil {
-				return err
-			}
-		}
-		s.lenient = w.last.Failed() && len(s.claim.Retries) == 0
-		// A retry answers for what the failed attempts left in the tree.
-		for _, agent := range s.claim.Retries {
-			s.edits.add(w.failed[agent])
-			delete(w.failed, agent)
-		}
+	if len(e.Files) == 0 {
+		e.Charged = nil
 	}
-	// What changed until now is the owner's work, or the user's.
-	return w.measure(ctx, w.owner)
-}
-
-// measure charges the changes since the last look to s, which may be nil, and to its owners.
-func (w *Workspace) measure(ctx context.Context, s *slot) error {
-	found, err := w.tree.scan(ctx)
-	if err != nil {
-		return fmt.Errorf("measure the changes in %s: %w", w.tree.dir, err)
-	}
-	w.stale = w.stale || len(found) > 0
-	for ; s != nil && len(found) > 0; s = s.w.owner {
-		s.edits.add(found)
-		s.w.total.add(found)
-		s.touched, s.w.stale = true, true
-	}
-	return nil
-}
-
-func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchestrator.Landing, error) {
-	w := s.w
-	// Even an interrupted run must say what it changed.
-	if err := w.measure(context.WithoutCancel(ctx), s); err != nil {
-		return orchestrator.Landing{}, err
-	}
-	if sub.Acted { // perhaps on ignored files, which verification sees and a scan does not
-		s.touched, w.stale = true, true
-	}
-	landing := orchestrator.Landing{Outcome: orchestrator.Landed, Files: w.tree.describe(s.edits), Verify: orchestrator.VerifyNone}
-	othersHeld := slices.ContainsFunc(slices.Collect(maps.Keys(w.held)), func(id string) bool { return !slices.Contains(sub.With, id) })
-	switch {
-	case len(s.edits) == 0:
-		landing.Outcome = orchestrator.Empty
-	case sub.Intent == orchestrator.Shelve:
-		landing.Outcome = orchestrator.Shelved
-	case sub.Intent == orchestrator.Hold:
-		landing.Outcome, w.held[s.claim.Agent] = orchestrator.Held, true
-	case !w.verifier.Each():
-	case othersHeld:
-		landing.Note = "it is verified later, because the project holds another task's partial change"
-	default:
-		if err := s.judge(ctx, sub.Final, &landing); err != nil {
-			return landing, err
-		}
-	}
-	switch landing.Outcome {
-	case orchestrator.Landed:
-		maps.DeleteFunc(w.held, func(id string, _ bool) bool { return slices.Contains(sub.With, id) })
-	case orchestrator.Shelved, orchestrator.Rejected:
-		landing.Note, w.failed[s.claim.Agent] = "its edits are still in the project's files", s.edits
-	}
-	return landing, nil
-}
-
-// judge verifies the change. One that fails goes back while its author still tries;
-// after that it is blamed only if the tree passed without it.
-func (s *slot) judge(ctx context.Context, final bool, landing *orchestrator.Landing) error {
-	if err := s.w.verify(ctx); err != nil {
-		return err
-	}
-	landing.Verify = s.w.last.Verdict
-	if !s.w.last.Failed() {
-		return nil
-	}
-	gaveUp := final || s.returned && !s.touched
-	s.returned, s.touched = true, false
-	switch {
-	case gaveUp && s.lenient:
-		landing.Note = "verification was failing before this change too"
-	case gaveUp:
-		landing.Outcome, landing.Feedback = orchestrator.Rejected, s.w.last.Failure
-	case s.lenient:
-		landing.Outcome = orchestrator.Returned
-		landing.Feedback = s.w.last.Failure + "\nIt was failing before your change too. Leave alone the failures that are no part of your task."
-	default:
-		landing.Outcome, landing.Feedback = orchestrator.Returned, s.w.last.Failure
-	}
-	return nil
-}
-
-func (s *slot) Close() error {
-	if s.open {
-		s.open = false
-		s.w.turn.Release(1)
-	}
-	return nil
+	return l.commit(e)
 }

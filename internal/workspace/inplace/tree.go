@@ -1,10 +1,7 @@
 package inplace
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -12,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,40 +20,15 @@ const (
 	// file is compared by its size and time alone.
 	maxKeptFile = 4 << 20
 	maxKept     = 1 << 30
-	// racyWindow is the coarsest file time in common use. A file that was this fresh when it
-	// was read may have changed again without its time showing it.
-	racyWindow = 2 * time.Second
 	// readers overlaps enough disk waits without holding many files in memory.
 	readers = 8
 )
 
-// version is one state of a file. Nil is a file that does not exist.
-type version struct {
-	info   fs.FileInfo
-	racy   bool
-	kept   bool // whether sum, offset and size describe a copy in the spool
-	sum    [sha256.Size]byte
-	offset int64
-	size   int
-}
-
-func sameStat(a, b fs.FileInfo) bool {
-	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime()) && os.SameFile(a, b)
-}
-
-func (v *version) equal(w *version) bool {
-	switch {
-	case v == nil || w == nil:
-		return v == w
-	case v.kept && w.kept:
-		return v.sum == w.sum && v.info.Mode() == w.info.Mode()
-	}
-	return sameStat(v.info, w.info)
-}
-
 // tree finds what changed in a folder between two looks, with or without git.
 type tree struct {
 	dir, spoolDir string
+	// copied says that the folder is made anew for each process, so that file times do not carry over.
+	copied bool
 	// streams are muster's own output, which may be redirected into the project.
 	streams []fs.FileInfo
 
@@ -68,8 +39,9 @@ type tree struct {
 	spooled int64
 }
 
-// scan returns the changes since the last scan. Calls do not overlap.
-func (t *tree) scan(ctx context.Context) (edits, error) {
+// scan returns the files that differ from t.files, which it leaves for the caller to bring up to date.
+// Calls do not overlap.
+func (t *tree) scan(ctx context.Context) ([]sighting, error) {
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
 		return nil, err
@@ -79,8 +51,7 @@ func (t *tree) scan(ctx context.Context) (edits, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.files == nil {
-		t.files = map[string]*version{}
+	if len(t.files) == 0 {
 		paths = append(paths, t.committedButIgnored(ctx)...)
 	}
 	own, _ := filepath.Rel(t.dir, t.spoolDir) // the run's folder, should it lie in the project
@@ -114,10 +85,15 @@ func (t *tree) scan(ctx context.Context) (edits, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	var changed []sighting
 	for path, e := range found {
-		t.files[path] = e.after
+		if e.before.equal(e.after) {
+			t.files[path] = e.after // only its time has moved
+		} else {
+			changed = append(changed, sight(path, e.after))
+		}
 	}
-	return edits{}.add(found), nil
+	return changed, nil
 }
 
 // committedButIgnored lists the files that only git's index shows to be part of the project.
@@ -127,23 +103,23 @@ func (t *tree) committedButIgnored(ctx context.Context) []string {
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 }
 
-// track starts watching a path that scan may not list. It does not overlap scan.
-func (t *tree) track(path string) error {
+// track returns the earlier state of a path that scan may not list, unless that is watched already.
+// It does not overlap scan.
+func (t *tree) track(path string) ([]sighting, error) {
 	if _, ok := t.files[path]; ok {
-		return nil
+		return nil, nil
 	}
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer root.Close()
 	// A listed file that is not watched yet was made since the last scan, and had no earlier state.
 	if ignored, err := walk.Ignored(root, path); err != nil || !ignored {
-		t.files[path] = nil
-		return err
+		return []sighting{sight(path, nil)}, err
 	}
-	t.files[path], err = t.look(root, path, nil)
-	return err
+	v, err := t.look(root, path, nil)
+	return []sighting{sight(path, v)}, err
 }
 
 // look returns a file's present version, which is before itself if nothing moved.
@@ -155,10 +131,13 @@ func (t *tree) look(root *os.Root, path string, before *version) (*version, erro
 	if slices.ContainsFunc(t.streams, func(stream fs.FileInfo) bool { return os.SameFile(stream, info) }) {
 		return before, nil
 	}
-	if before != nil && !before.racy && sameStat(before.info, info) {
+	v := newVersion(info)
+	if before != nil && t.copied && before.info == nil {
+		before.adopt(v)
+	}
+	if before != nil && !before.Racy && sameStat(before, v) {
 		return before, nil
 	}
-	v := &version{info: info, racy: time.Since(info.ModTime()) < racyWindow}
 	if info.Size() > maxKeptFile {
 		return v, nil
 	}
@@ -173,50 +152,9 @@ func (t *tree) look(root *os.Root, path string, before *version) (*version, erro
 	if err != nil {
 		return v, nil // unreadable, so its size and time must do
 	}
-	v.sum, v.size = sha256.Sum256(data), len(data)
-	if before != nil && before.kept && before.sum == v.sum {
-		v.kept, v.offset = true, before.offset
+	if before != nil && before.Copy.Sum == digest(data) {
+		v.Copy = before.Copy
 		return v, nil
 	}
 	return v, t.keep(v, data)
-}
-
-func (t *tree) keep(v *version, data []byte) (err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.spooled > maxKept {
-		return nil
-	}
-	if t.spool == nil {
-		if t.spool, err = os.CreateTemp(t.spoolDir, "spool-"); err != nil {
-			return fmt.Errorf("keep a copy of the project's files: %w", err)
-		}
-		_ = os.Remove(t.spool.Name()) // where the system allows, so that a crash leaves nothing behind
-	}
-	if _, err := t.spool.Write(data); err != nil {
-		return fmt.Errorf("keep a copy of the project's files: %w", err)
-	}
-	v.kept, v.offset = true, t.spooled
-	t.spooled += int64(len(data))
-	return nil
-}
-
-// text returns a version's content, if it was kept and is not binary.
-func (t *tree) text(v *version) (string, bool) {
-	if v == nil {
-		return "", true
-	}
-	if !v.kept {
-		return "", false
-	}
-	data := make([]byte, v.size)
-	_, err := t.spool.ReadAt(data, v.offset)
-	return string(data), err == nil && !bytes.Contains(data, []byte{0})
-}
-
-func (t *tree) close() {
-	if t.spool != nil {
-		_ = t.spool.Close()
-		_ = os.Remove(t.spool.Name())
-	}
 }

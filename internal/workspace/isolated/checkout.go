@@ -22,9 +22,13 @@ func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("get a slot: %w", err)
 	}
+	return w.checkoutIn(slot), nil
+}
+
+func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.
 	top := filepath.Join(slot.Path, "tree", filepath.Base(w.Store.Top()))
-	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}, nil
+	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}
 }
 
 // release accepts nil.
@@ -63,7 +67,7 @@ type view struct {
 }
 
 func (w *Workspace) viewDir() string {
-	if !w.begun.Load() {
+	if w.restore() != nil || !w.begun.Load() { // Open reports the error
 		return w.Run.Project
 	}
 	v := &w.view

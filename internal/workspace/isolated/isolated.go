@@ -3,11 +3,14 @@
 //
 // A run has a tip, which starts as the user's tree. Writers start from it, their changes land
 // on it through a verifying queue, and readers see it. Nothing is set up until a writer needs it.
+//
+// All that must outlive the process is in the run's [delivery.Record], and each decision is one write of it.
 package isolated
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,9 +23,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/landing"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/orchestrator"
@@ -41,6 +44,9 @@ type Config struct {
 	Writers int
 	Target  delivery.Target
 	Notify  func(text string)
+	// FollowUp says that a finished run has got a new message. If the user has had all
+	// its work, it goes on from the user's files as they are now.
+	FollowUp bool
 }
 
 // Workspace implements [orchestrator.Workspace]. Finish must be called.
@@ -52,8 +58,9 @@ type Workspace struct {
 	cancel     context.CancelFunc
 	background sync.WaitGroup
 
-	begin func() error
-	begun atomic.Bool // whether the next three fields are set
+	// restore takes up the record of an earlier process, if any, and begin also makes ready for writers.
+	restore, begin func() error
+	begun          atomic.Bool // whether the next three fields are set; restore may set the first alone
 	*delivery.Change
 	queue *landing.Queue
 	deps  *deps.Provisioner
@@ -62,46 +69,80 @@ type Workspace struct {
 	view      view
 
 	mu sync.Mutex
-	// held and shelved are changes by agent. The agents of one group share one held change.
-	held     map[string]landing.Change
-	heldBy   []string // the keys of held, oldest first
-	shelved  map[string]landing.Change
-	reported string // the failing tip that Settle last gave feedback on
-	// stranded says, by agent, why a held change could not land.
-	stranded map[string]string
+	// onLanding has, by agent, what else changes in the record when its waiting change lands.
+	onLanding map[string]func(*delivery.Record)
+	// told records that Settle's latest feedback has arrived.
+	told func(*delivery.Record)
 }
 
-// New returns the workspace of a run that ends no later than ctx.
+// New returns the workspace of a run that ends no later than ctx. It goes on from the run's record, if there is one.
 func New(ctx context.Context, cfg Config) *Workspace {
-	w := &Workspace{
-		Config: cfg, writers: semaphore.NewWeighted(int64(max(1, cfg.Writers))),
-		held: map[string]landing.Change{}, shelved: map[string]landing.Change{}, stranded: map[string]string{},
-	}
+	w := &Workspace{Config: cfg, writers: semaphore.NewWeighted(int64(max(1, cfg.Writers))), onLanding: map[string]func(*delivery.Record){}}
 	w.ctx, w.cancel = context.WithCancel(ctx)
-	w.begin = sync.OnceValue(w.start)
+	w.restore, w.begin = sync.OnceValue(w.reopen), sync.OnceValue(w.start)
 	return w
 }
 
-func (w *Workspace) start() error {
-	change, start, err := delivery.Begin(w.ctx, w.State, w.Run, w.Env)
+func (w *Workspace) start() (err error) {
+	if err := w.restore(); err != nil || w.begun.Load() {
+		return err
+	}
+	var start gitstore.Snapshot
+	if w.Change == nil {
+		w.Change, start, err = delivery.Begin(w.ctx, w.State, w.Run, w.Env)
+	} else {
+		start, err = w.NextRound(w.ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("take a snapshot of the project: %w; workspace.mode: inplace works without one", err)
 	}
 	for _, notice := range start.LeftOut {
 		w.Notify(notice)
 	}
-	w.Deps.Project, w.Deps.Top = w.Run.Project, change.Store.Top()
-	w.Change, w.deps = change, deps.New(w.Deps)
+	w.activate()
+	return nil
+}
+
+// activate sets the queue going from where the record stands.
+func (w *Workspace) activate() {
+	r := w.Record()
+	reached := landing.State{Tip: r.Tip, Good: r.Good}
+	// A run may be resumed with another command, for which an old verdict says nothing.
+	verifier := fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.Verifier.Command)))
+	if r.Verifier == verifier {
+		reached.Result = verify.Result{Verdict: r.Verify, Failure: r.Failure}
+	}
+	w.Deps.Project, w.Deps.Top = w.Run.Project, w.Store.Top()
+	w.deps = deps.New(w.Deps)
 	w.queue = landing.New(landing.Config{
-		Start: start.Commit, Each: w.Verifier.Each(), Merge: w.merge, Verify: w.verify, Notify: w.Notify,
-		Moved: func(s landing.State) error {
-			return change.Update(func(r *delivery.Record) { r.Tip, r.Verify = s.Tip, s.Result.Verdict })
+		Start: r.Start, Reached: reached, Each: w.Verifier.Each(), Merge: w.merge, Verify: w.verify, Notify: w.Notify,
+		Moved: func(s landing.State, landed []landing.Change) error {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			return w.Update(func(r *delivery.Record) {
+				r.Tip, r.Good, r.Verify, r.Failure, r.Verifier = s.Tip, s.Good, s.Result.Verdict, s.Result.Failure, verifier
+				for _, c := range landed {
+					w.onLanding[c.Agent](r)
+				}
+			})
 		},
 	})
 	w.begun.Store(true)
 	// It runs while the first writers think. If it fails, the first submission tries again.
 	w.background.Go(func() { _ = w.queue.Baseline(w.ctx) })
-	return nil
+}
+
+// land hands c to one of the queue's methods. If it lands, edit is part of the write that moves the tip.
+func (w *Workspace) land(ctx context.Context, by func(context.Context, landing.Change) (landing.Verdict, error), c landing.Change, edit func(*delivery.Record)) (landing.Verdict, error) {
+	w.mu.Lock()
+	w.onLanding[c.Agent] = edit
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.onLanding, c.Agent)
+	}()
+	return by(ctx, c)
 }
 
 func (w *Workspace) merge(ctx context.Context, onto string, c landing.Change) (string, []string, error) {
@@ -109,85 +150,76 @@ func (w *Workspace) merge(ctx context.Context, onto string, c landing.Change) (s
 	return merged.Commit, merged.Conflicts, err
 }
 
-func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Result, err error) {
-	if w.Verifier.Command == "" {
-		return verify.Result{Verdict: orchestrator.VerifyNone}, nil
-	}
-	if w.verifying == nil {
-		if w.verifying, err = w.acquire(runs.Project.Verifiers); err != nil {
-			return result, err
-		}
-	}
-	failure, err := w.fill(ctx, w.verifying, commit, commit)
-	if err != nil || failure != "" {
-		return verify.Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, err
-	}
-	if result, err = w.Verifier.Run(ctx, w.verifying.dir); err != nil || result.Failed() {
-		return result, err
-	}
-	return result, w.warnOfRewrites(ctx, commit)
-}
-
-// warnOfRewrites tells the user if the files that passed are not the ones that land, as after a formatter's --fix.
-func (w *Workspace) warnOfRewrites(ctx context.Context, commit string) error {
-	after, err := w.Store.Collect(ctx, w.verifying.top, commit, nil, "verify")
-	if err != nil {
-		return err
-	}
-	files, err := w.Files(ctx, commit, after.Commit)
-	var rewritten []string
-	for _, f := range files {
-		if f.Kind != "added" {
-			rewritten = append(rewritten, f.Path)
-		}
-	}
-	if len(rewritten) > 0 {
-		w.Notify(fmt.Sprintf("the verify command changes %s before it passes, and those changes are not delivered; make it only check", text.List(rewritten)))
-	}
-	return err
-}
-
 // Claim implements [orchestrator.Workspace].
 func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot { return &slot{w: w, claim: c} }
 
 // Settle implements [orchestrator.Workspace].
 func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
-	if !w.begun.Load() && (!w.Verifier.Always || w.Verifier.Command == "") {
-		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, nil
+	if err := w.restore(); err != nil || !w.begun.Load() && (!w.Verifier.Always || w.Verifier.Command == "") {
+		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, err
 	}
-	if err := cmp.Or(w.begin(), w.view.failure()); err != nil {
+	if err := cmp.Or(w.begin(), w.view.failure(), w.acknowledge()); err != nil {
 		return orchestrator.Landing{}, err
 	}
-	conflicts, err := w.landHeld(ctx)
-	if err != nil {
+	if err := w.landHeld(ctx); err != nil {
 		return orchestrator.Landing{}, err
 	}
 	state, err := w.queue.Settle(ctx)
-	settled := orchestrator.Landing{Verify: state.Result.Verdict}
-	if state.Result.Failed() && w.reported != state.Tip {
-		w.reported, settled.Feedback = state.Tip, state.Result.Failure
+	if err != nil {
+		return orchestrator.Landing{}, err
 	}
-	settled.Feedback = strings.TrimSpace(conflicts + settled.Feedback)
-	return settled, err
+	r := w.Record()
+	feedback := r.Untold
+	if state.Result.Failed() && r.Reported != state.Tip {
+		feedback = append(slices.Clip(feedback), state.Result.Failure)
+	}
+	if len(feedback) > 0 {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.told = func(r *delivery.Record) { r.Reported, r.Untold = state.Tip, nil }
+	}
+	return orchestrator.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}, nil
+}
+
+// acknowledge is called when the run goes on after Settle. Until then its feedback may be
+// lost with the process, so the Settle of a resumed run would give it again.
+func (w *Workspace) acknowledge() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	told := w.told
+	if w.told = nil; told == nil {
+		return nil
+	}
+	return w.Update(told)
 }
 
 // Finish implements [orchestrator.Workspace].
 func (w *Workspace) Finish(ctx context.Context, deliver bool) (d orchestrator.Delivery, err error) {
 	w.cancel()
+	err = w.restore()
 	w.background.Wait()
-	if !w.begun.Load() {
-		if deliver && w.Target.Patch != "" {
-			return orchestrator.Delivery{To: "patch " + w.Target.Patch}, os.WriteFile(w.Target.Patch, nil, 0o666)
-		}
-		return d, nil
+	if w.Change != nil {
+		defer func() { err = errors.Join(err, w.verifying.release(), w.view.place.release(), w.Close()) }()
 	}
-	defer func() { err = errors.Join(err, w.verifying.release(), w.view.place.release(), w.Close()) }()
+	if err != nil {
+		return d, err
+	}
+	if !w.begun.Load() {
+		if w.Change != nil {
+			d.Patches = w.Patches()
+		}
+		if deliver && w.Target.Patch != "" {
+			d.To, err = "patch "+w.Target.Patch, os.WriteFile(w.Target.Patch, nil, 0o666)
+		}
+		return d, err
+	}
+	unclaimedErr := w.keepUnclaimed(deliver)
 	state := w.queue.State()
 	if deliver {
-		d, err = w.Deliver(ctx, w.Target, state.Good, w.Notify)
-	} else if state.Tip != w.Record().Start {
+		d, err = w.DeliverOnce(ctx, w.Target, state.Good, w.Notify)
+	} else if r := w.Record(); r.Tip != r.Start && r.Tip != r.Delivered {
 		w.Notify("nothing was delivered; muster diff shows what has landed, and muster apply takes it")
 	}
-	d.Patches, d.Problem = w.Patches(), cmp.Or(d.Problem, strings.Join(slices.Sorted(maps.Values(w.stranded)), "; "))
-	return d, err
+	d.Patches, d.Problem = w.Patches(), cmp.Or(d.Problem, strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; "))
+	return d, errors.Join(err, unclaimedErr)
 }

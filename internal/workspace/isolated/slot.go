@@ -1,16 +1,18 @@
 package isolated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/landing"
+	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
 )
@@ -19,30 +21,18 @@ import (
 type slot struct {
 	w     *Workspace
 	claim orchestrator.Claim
+	// opened says that the record's task of this agent, if any, is this one, whatever the claim says.
+	opened bool
 
 	place *checkout
 	inner *inplace.Workspace // for the agent's own workers, in place
 
 	tracking sync.Mutex
-	progress
+	written  []string // to the checkout by file tools, from the top of the repository
 }
 
-// progress is a change that has not landed.
-type progress struct {
-	// files is what the next checkout holds, and head..files is the agent's change so far.
-	head, files string
-	written     []string // by file tools, from the top of the repository; guarded by tracking
-	// absorbed are the held changes that head..files includes.
-	absorbed []landing.Change
-	// conflicted and markers are the paths and lines of the conflicts that the agent was given.
-	conflicted, markers []string
-	// halfRepaired says that the agent has worked on files, which still has markers.
-	halfRepaired bool
-	// clean is the latest form of the change without markers, and feedback and verdict why it came back.
-	clean    landing.Change
-	feedback string
-	verdict  orchestrator.Verdict
-}
+// task returns the agent's progress as recorded. A reader has none.
+func (s *slot) task() delivery.Task { return s.w.Record().Tasks[s.claim.Agent] }
 
 // private reports whether the task needs a checkout of its own.
 func (s *slot) private() bool { return s.claim.Writes || len(s.claim.On) > 0 }
@@ -56,12 +46,21 @@ func (s *slot) Dir() string {
 
 func (s *slot) Open(ctx context.Context) (err error) {
 	w := s.w
+	if err := cmp.Or(w.restore(), w.acknowledge()); err != nil {
+		return err
+	}
 	if !s.private() || s.place != nil {
 		return w.view.failure()
 	}
 	if err := w.begin(); err != nil {
 		return err
 	}
+	if !s.opened && !s.claim.Resumed {
+		if err := s.Close(); err != nil { // of a task that the journal does not know
+			return err
+		}
+	}
+	s.opened = true
 	if s.claim.Writes {
 		if err := w.writers.Acquire(ctx, 1); err != nil {
 			return err
@@ -73,43 +72,60 @@ func (s *slot) Open(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	s.inner = inplace.New(s.place.dir, w.Run.Dir, verify.Verifier{})
-	if s.head == "" {
-		if err := s.chooseStart(ctx); err != nil {
+	s.inner, s.written = inplace.InCopy(s.place.dir, s.nestedDir()), nil
+	if err := s.enter(ctx); err != nil {
+		return errors.Join(err, s.vacate())
+	}
+	return nil
+}
+
+// enter fills the checkout and, for a writer, reserves it until its edits are in the record.
+func (s *slot) enter(ctx context.Context) (err error) {
+	w, t := s.w, s.task()
+	if t.Head == "" {
+		if t.Head, t.Files, err = s.chooseStart(ctx); err != nil {
 			return err
 		}
+		t.Given = t.Files
 	}
-	return w.prepare(ctx, s.place, s.files, s.head)
+	if err := w.prepare(ctx, s.place, t.Files, t.Head); err != nil || !s.claim.Writes {
+		return err
+	}
+	if err := s.place.slot.Mark(w.Run.Dir); err != nil {
+		return err
+	}
+	t.Slot = filepath.Base(s.place.slot.Path)
+	if err := w.Update(func(r *delivery.Record) { r.Tasks[s.claim.Agent] = t }); err != nil {
+		return errors.Join(err, s.place.slot.Unmark())
+	}
+	return nil
 }
 
 // chooseStart puts the task on the tip, with the held changes that it comes after and
 // whatever the same agent had to leave unfinished.
-func (s *slot) chooseStart(ctx context.Context) error {
+func (s *slot) chooseStart(ctx context.Context) (head, files string, err error) {
 	w := s.w
-	head := w.queue.State().Tip
-	for _, group := range w.groups(append([]string{s.claim.Agent}, s.claim.On...)) {
-		merged, conflicts, err := w.merge(ctx, head, group)
+	r := w.Record() // one reading, since a held change may land at any moment
+	head = r.Tip
+	for _, group := range r.Groups(append([]string{s.claim.Agent}, s.claim.On...)) {
+		merged, conflicts, err := w.merge(ctx, head, group.Change)
 		if err != nil {
-			return err
+			return "", "", err
 		}
 		// Having outgrown the group, the tip is met when the whole of it is submitted.
 		if head = merged; len(conflicts) > 0 {
-			head = group.Commit
+			head = group.Change.Commit
 		}
 	}
-	s.head, s.files = head, head
-
-	w.mu.Lock()
-	unfinished, ok := w.shelved[s.claim.Agent]
-	w.mu.Unlock()
+	unfinished, ok := r.Shelved[s.claim.Agent]
 	if !ok {
-		return nil
+		return head, head, nil
 	}
 	merged, conflicts, err := w.merge(ctx, head, unfinished)
-	if s.files = merged; len(conflicts) > 0 {
-		s.head, s.files = unfinished.Base, unfinished.Commit
+	if len(conflicts) > 0 {
+		return unfinished.Base, unfinished.Commit, err
 	}
-	return err
+	return head, merged, err
 }
 
 func (s *slot) Track(rel string) error {
@@ -130,8 +146,58 @@ func (s *slot) Track(rel string) error {
 		s.w.Notify(fmt.Sprintf("a write to %s was refused: git ignores that path, so it could not be delivered", rel))
 		return fmt.Errorf("git ignores %s, so a change to it could not be delivered. Use another path, or tell the user what to put there", rel)
 	}
+	if err := s.place.slot.Note(file); err != nil {
+		return err
+	}
 	s.written = append(s.written, file)
 	return nil
+}
+
+func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
+	if s.place == nil || !s.claim.Writes {
+		return nil, nil
+	}
+	t := s.task()
+	collected, err := s.w.Store.Collect(ctx, s.place.top, t.Files, s.written, collectMessage)
+	if err != nil {
+		return nil, err
+	}
+	return s.w.Files(ctx, t.Head, collected.Commit)
+}
+
+// collectMessage is never seen: a change gets its own when it is merged.
+const collectMessage = "Record a worker's files"
+
+// collect moves the edits in c into the agent's task, and only then ends the reservation of c.
+func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, written []string) error {
+	t := w.Record().Tasks[agent]
+	collected, err := w.Store.Collect(ctx, c.top, t.Files, written, collectMessage)
+	if err != nil {
+		return fmt.Errorf("collect the change in %s: %w", c.dir, err)
+	}
+	if len(collected.Left) > 0 {
+		folder, err := w.KeepFiles(agent, c.top, collected.Left)
+		if err != nil {
+			return err
+		}
+		note := strings.Join(append(collected.Refused, "They are kept in "+folder), " ")
+		t.Note = strings.TrimSpace(t.Note + " " + note)
+		w.Notify(note)
+	}
+	t.Files, t.Slot = collected.Commit, ""
+	if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
+		return err
+	}
+	return c.slot.Unmark()
+}
+
+// leave records what the checkout holds, even if the run was interrupted, and gives it back.
+// If that fails, the checkout stays reserved for a resumed run to collect.
+func (s *slot) leave() (err error) {
+	if s.place != nil && s.claim.Writes {
+		err = s.w.collect(context.WithoutCancel(s.w.ctx), s.claim.Agent, s.place, s.written)
+	}
+	return errors.Join(err, s.vacate())
 }
 
 // vacate gives the checkout back.
@@ -139,36 +205,10 @@ func (s *slot) vacate() error {
 	if s.place == nil {
 		return nil
 	}
-	_, innerErr := s.inner.Finish(s.w.ctx, false)
+	s.inner.Close()
 	err := s.place.release()
 	if s.place = nil; s.claim.Writes {
 		s.w.writers.Release(1)
 	}
-	return errors.Join(err, innerErr)
+	return err
 }
-
-func (s *slot) Nested() orchestrator.Workspace { return nested{s.inner, s} }
-
-// nested lets a writer's workers, at any depth, work in its checkout and under its rules for writes.
-type nested struct {
-	orchestrator.Workspace
-	owner *slot
-}
-
-func (n nested) Claim(c orchestrator.Claim) orchestrator.Slot {
-	return nestedSlot{n.Workspace.Claim(c), n.owner}
-}
-
-type nestedSlot struct {
-	orchestrator.Slot
-	owner *slot
-}
-
-func (n nestedSlot) Track(rel string) error {
-	if err := n.owner.Track(rel); err != nil {
-		return err
-	}
-	return n.Slot.Track(rel)
-}
-
-func (n nestedSlot) Nested() orchestrator.Workspace { return nested{n.Slot.Nested(), n.owner} }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -19,7 +18,8 @@ const trashSuffix = ".trash"
 // Remove deletes the free slots below root that were last used more than
 // unusedFor ago or are numbered keep or higher, and returns their count and
 // size. Slots are numbered from 0, so a keep of 0 deletes every free one.
-// It goes on past a slot that it cannot delete. A missing root is no error.
+// It goes on past a slot that it cannot delete. A reserved slot is not free.
+// A missing root is no error.
 func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes int64, err error) {
 	entries, err := os.ReadDir(root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -27,8 +27,8 @@ func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes 
 	}
 	for _, entry := range entries {
 		name, trash := strings.CutSuffix(entry.Name(), trashSuffix)
-		n, parseErr := strconv.Atoi(name)
-		if parseErr != nil || n < 0 || strconv.Itoa(n) != name {
+		n, ok := number(name)
+		if !ok {
 			continue
 		}
 		due := func() bool {
@@ -39,7 +39,7 @@ func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes 
 		if !trash && !due() {
 			continue
 		}
-		slot, holdErr := hold(root, n)
+		slot, holdErr := holdFree(root, n)
 		if slot == nil {
 			err = errors.Join(err, holdErr)
 			continue

@@ -4,7 +4,8 @@
 //
 // Slot N is the folder root/N, guarded by root/N.lock, whose modification time
 // says when the slot was last used. Lock files are never deleted: two holders
-// could otherwise lock two different files of the same name.
+// could otherwise lock two different files of the same name. root/N.mark
+// reserves the slot for a run, even when no process holds it.
 package slots
 
 import (
@@ -34,7 +35,7 @@ func Acquire(root string) (*Slot, error) {
 		return nil, fmt.Errorf("create the folder for slots: %w", err)
 	}
 	for n := 0; ; n++ {
-		slot, err := hold(root, n)
+		slot, err := holdFree(root, n)
 		if err != nil {
 			return nil, err
 		}
@@ -76,6 +77,12 @@ func hold(root string, n int) (*Slot, error) {
 
 func slotPath(root string, n int) string {
 	return filepath.Join(root, strconv.Itoa(n))
+}
+
+// number is the inverse of slotPath, for the last element.
+func number(name string) (int, bool) {
+	n, err := strconv.Atoi(name)
+	return n, err == nil && n >= 0 && strconv.Itoa(n) == name
 }
 
 func (s *Slot) touch() error {

@@ -1,0 +1,136 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/runs"
+)
+
+// Change is a [Record] with the store that it refers to. It is safe for concurrent use, and must be closed.
+type Change struct {
+	Store   *gitstore.Store
+	run     runs.Run
+	release func() error
+
+	mu     sync.Mutex
+	record Record
+}
+
+func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+	project := state.Project(run.Project)
+	release, err := project.Use()
+	if err != nil {
+		return nil, err
+	}
+	store, err := gitstore.Open(ctx, gitstore.Options{Project: run.Project, Dir: project.Store(), Env: env, Exclude: []string{string(state)}})
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	return &Change{Store: store, run: run, release: release}, nil
+}
+
+// Begin starts a run's change from the user's tree as it is.
+func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, gitstore.Snapshot, error) {
+	c, err := open(ctx, state, run, env)
+	if err != nil {
+		return nil, gitstore.Snapshot{}, err
+	}
+	start, err := c.Store.Snapshot(ctx)
+	if err == nil {
+		err = c.Update(func(r *Record) {
+			*r = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))),
+				Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
+		})
+	}
+	if err != nil {
+		return nil, start, errors.Join(err, c.Close())
+	}
+	return c, start, nil
+}
+
+// Open returns the change of an earlier run.
+func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+	record, err := Load(run)
+	if err != nil {
+		return nil, err
+	}
+	c, err := open(ctx, state, run, env)
+	if err == nil {
+		c.record = record
+	}
+	return c, err
+}
+
+// NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
+func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
+	start, err := c.Store.Snapshot(ctx)
+	if err != nil {
+		return start, err
+	}
+	return start, c.Update(func(r *Record) {
+		if r.Tip != r.Start {
+			r.Earlier = append(r.Earlier, [2]string{r.Start, r.Tip})
+		}
+		*r = Record{Version: r.Version, Store: r.Store, Earlier: r.Earlier, Writes: r.Writes, Patches: r.Patches,
+			Work:  Work{Shelved: r.Shelved, Stranded: r.Stranded},
+			Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
+	})
+}
+
+// Close lets the store be cleaned.
+func (c *Change) Close() error { return c.release() }
+
+// Record returns the record as last saved. Its slices and maps are for reading only.
+func (c *Change) Record() Record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record
+}
+
+// Update saves the record as edit leaves it, and removes the patches that it dropped.
+// If that fails, the record stays as it was.
+func (c *Change) Update(edit func(*Record)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := c.record.clone()
+	edit(&next)
+	data, err := json.Marshal(next)
+	if err == nil {
+		err = replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { _, err := w.Write(data); return err })
+	}
+	if err != nil {
+		return fmt.Errorf("record the run's change: %w", err)
+	}
+	for _, file := range c.record.Patches {
+		if !slices.Contains(next.Patches, file) {
+			_ = os.Remove(c.patchPath(file)) // a leftover goes with the run's folder
+		}
+	}
+	c.record = next
+	return nil
+}
+
+// replaceFile writes a file whole or not at all.
+func replaceFile(path string, write func(io.Writer) error) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".muster-")
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(write(temp), temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name()) // err says what matters
+	}
+	return err
+}

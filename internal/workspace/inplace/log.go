@@ -1,0 +1,130 @@
+package inplace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const (
+	logFile    = "inplace.jsonl"
+	logVersion = 1
+)
+
+func (l *ledger) logPath() string { return filepath.Join(l.tree.spoolDir, logFile) }
+
+// reopen replays the log, and charges what has changed since to those who were at work when it ended.
+func (l *ledger) reopen() error {
+	data, err := os.ReadFile(l.logPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := l.replay(data[:bytes.LastIndexByte(data, '\n')+1]); err != nil { // without a torn last line
+		return err
+	}
+	if l.ended != nil && l.followUp {
+		l.ended = nil
+		return l.end(ending{})
+	}
+	if !l.used {
+		return nil
+	}
+	if err := l.tree.openSpool(); err != nil {
+		return err
+	}
+	return l.measure(context.Background(), entry{Charged: l.working, Working: &[]string{}})
+}
+
+func (l *ledger) replay(data []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n := 0
+	for line := range bytes.Lines(data) {
+		var e entry
+		err := json.Unmarshal(line, &e)
+		if n++; e.Version > logVersion {
+			return fmt.Errorf("%s was written by a newer muster; upgrade to use it", l.logPath())
+		}
+		if err != nil {
+			return fmt.Errorf("%s is damaged in line %d: %w", l.logPath(), n, err)
+		}
+		l.apply(e)
+		l.ended, l.used = e.Ended, e.Ended == nil
+	}
+	l.logged = int64(len(data))
+	return nil
+}
+
+// commit takes the step e once it is in the log. An empty one is left out.
+func (l *ledger) commit(e entry) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	line, err := json.Marshal(e)
+	if err != nil || string(line) == "{}" {
+		return err
+	}
+	if l.logged == 0 {
+		e.Version = logVersion
+		line, _ = json.Marshal(e) // it has just succeeded
+	}
+	if err := l.append(append(line, '\n')); err != nil {
+		return fmt.Errorf("record the changes in %s: %w", l.tree.dir, err)
+	}
+	l.apply(e)
+	return nil
+}
+
+func (l *ledger) append(line []byte) (err error) {
+	if l.log == nil {
+		if err := os.MkdirAll(l.tree.spoolDir, 0o700); err != nil {
+			return err
+		}
+		if l.log, err = os.OpenFile(l.logPath(), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+			return err
+		}
+	}
+	// This overwrites a torn line. What is left of that has no newline, so it is never read.
+	if _, err := l.log.WriteAt(line, l.logged); err != nil {
+		return err
+	}
+	l.logged += int64(len(line))
+	return nil
+}
+
+// end replaces the log with e, and removes the spool.
+func (l *ledger) end(e ending) error {
+	l.Close()
+	line, err := json.Marshal(entry{Version: logVersion, Ended: &e})
+	if err != nil {
+		return err
+	}
+	temp := l.logPath() + ".new"
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		_, err = file.Write(append(line, '\n'))
+		err = cmp.Or(err, file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = os.Rename(temp, l.logPath())
+	}
+	if err != nil {
+		return fmt.Errorf("record the changes in %s: %w", l.tree.dir, err)
+	}
+	l.logged = int64(len(line) + 1)
+	return os.RemoveAll(filepath.Join(l.tree.spoolDir, spoolFile))
+}
+
+// Close lets go of the workspace's files, and leaves them for a resumed run. Finish does that too.
+func (l *ledger) Close() {
+	// Both may be nil, and every write to them has been checked.
+	_, _ = l.log.Close(), l.tree.spool.Close()
+	l.log, l.tree.spool = nil, nil
+}

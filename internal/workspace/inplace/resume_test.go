@@ -1,0 +1,135 @@
+package inplace
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/internal/workspace"
+	o "github.com/muster/muster/orchestrator"
+)
+
+// rig is one run, whose process can die and come back.
+type rig struct {
+	*testing.T
+	dir, scratch string
+	w            *Workspace
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, dir: fixture.Dir(t, fixture.Files{"a": "a\n"}), scratch: t.TempDir()}
+	r.crash()
+	return r
+}
+
+func (r *rig) crash() {
+	r.w = New(r.dir, r.scratch, verify.Verifier{Command: "! grep -q bad a", SpillDir: r.TempDir()})
+	r.Cleanup(r.w.Close)
+}
+
+func (r *rig) equal(got, want any) {
+	if r.Helper(); !reflect.DeepEqual(got, want) {
+		r.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+func (r *rig) open(w o.Workspace, agent string, resumed bool, edits fixture.Files) o.Slot {
+	r.Helper()
+	s := w.Claim(o.Claim{Agent: agent, Writes: true, Resumed: resumed})
+	r.equal(s.Open(r.Context()), nil)
+	fixture.Write(r, r.dir, edits)
+	return s
+}
+
+func (r *rig) submit(s o.Slot, seq int, want o.Outcome) o.Landing {
+	r.Helper()
+	l, err := s.Submit(r.Context(), o.Submission{Seq: seq})
+	r.equal([]any{err, l.Outcome}, []any{nil, want})
+	return l
+}
+
+var (
+	editedA = o.FileChange{Path: "a", Kind: "modified", Added: 1, Removed: 1}
+	addedB  = o.FileChange{Path: "b", Kind: "added", Added: 1}
+)
+
+func TestAWriterIsMeasuredAndJudgedAcrossCrashes(t *testing.T) {
+	r := newRig(t)
+	r.open(r.w, "w", false, fixture.Files{"a": "bad\n"})
+	log := fixture.Read(r.scratch, logFile)
+	fixture.Write(t, r.scratch, fixture.Files{logFile: log + `{"files":[{"pa`})
+	r.crash()
+	returned := r.submit(r.open(r.w, "w", true, nil), 1, o.Returned)
+	fixture.Lacks(t, returned.Feedback, "before your change")
+	r.crash()
+	s := r.open(r.w, "w", true, nil)
+	r.equal(r.submit(s, 1, o.Returned), returned)
+	r.equal(s.Open(t.Context()), nil)
+	fixture.Write(t, r.dir, fixture.Files{"a": "good\n"})
+	r.crash()
+	r.equal(r.submit(r.open(r.w, "w", true, nil), 2, o.Landed).Verify, o.VerifyPassed)
+	for range 2 {
+		r.crash()
+		l, err := r.w.Settle(t.Context())
+		r.equal([]any{l.Verify, err}, []any{o.VerifyPassed, nil})
+		d, err := r.w.Finish(t.Context(), true)
+		r.equal([]any{d.Files, err, fixture.Read(r.scratch, spoolFile)}, []any{[]o.FileChange{editedA}, nil, "<missing>"})
+	}
+	r.crash()
+	r.w.FollowUp()
+	r.submit(r.open(r.w, "next", false, fixture.Files{"b": "b\n"}), 1, o.Landed)
+	r.crash()
+	d, err := r.w.Finish(t.Context(), true)
+	r.equal([]any{d.Files, err}, []any{[]o.FileChange{addedB}, nil})
+}
+
+func TestEditsDuringAPauseAreTheUsers(t *testing.T) {
+	r := newRig(t)
+	l, err := r.open(r.w, "w", false, fixture.Files{"a": "x\n"}).Pause()
+	r.equal([]any{l.Outcome, err}, []any{o.Shelved, nil})
+	fixture.Write(t, r.dir, fixture.Files{"b": "user\n"})
+	r.crash()
+	changes, err := r.open(r.w, "w", true, nil).Changes(t.Context())
+	r.equal([]any{changes, err}, []any{[]o.FileChange{editedA}, nil})
+}
+
+func TestADeadNestedWriterIsChargedWithItsOwner(t *testing.T) {
+	r := newRig(t)
+	r.open(r.open(r.w, "w", false, fixture.Files{"a": "x\n"}).Nested(), "w.1", false, fixture.Files{"b": "b\n"})
+	r.crash()
+	s := r.open(r.w, "w", true, nil)
+	child := r.open(s.Nested(), "w.1", true, nil)
+	r.equal(r.submit(child, 1, o.Landed).Files, []o.FileChange{addedB})
+	r.equal(child.Close(), nil)
+	r.equal(r.submit(s, 1, o.Landed).Files, []o.FileChange{editedA, addedB})
+}
+
+func TestAWriterThatGoesFirstIsNotBlamedForAnInterruptedOne(t *testing.T) {
+	r := newRig(t)
+	r.open(r.w, "w", false, fixture.Files{"a": "bad\n"})
+	r.crash()
+	l := r.submit(r.open(r.w, "other", false, fixture.Files{"b": "b\n"}), 1, o.Landed)
+	r.equal([]any{l.Files, l.Verify}, []any{[]o.FileChange{addedB}, o.VerifyNone})
+}
+
+func TestAFallbackStaysFallen(t *testing.T) {
+	r := newRig(t)
+	r.open(r.w, "w", false, fixture.Files{"a": "x\n"})
+	r.crash()
+	f := &workspace.Fallback{Preferred: New(r.dir, t.TempDir(), verify.Verifier{}), Otherwise: r.w, Usable: func() bool { return true }}
+	r.equal(r.submit(r.open(f, "w", true, nil), 1, o.Landed).Files, []o.FileChange{editedA})
+}
+
+func TestALogThatCannotBeReadIsRefused(t *testing.T) {
+	r := newRig(t)
+	for log, want := range map[string]string{`{"version":2}`: "newer muster", "{\"version\":1}\nx": "damaged in line 2"} {
+		r.equal(os.WriteFile(filepath.Join(r.scratch, logFile), []byte(log+"\n"), 0o600), nil)
+		r.crash()
+		_, err := r.w.Settle(t.Context())
+		fixture.Contains(t, err.Error(), want)
+	}
+}

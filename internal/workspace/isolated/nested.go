@@ -1,0 +1,36 @@
+package isolated
+
+import (
+	"path/filepath"
+
+	"github.com/muster/muster/orchestrator"
+)
+
+// nestedDir is where the changes of the agent's own workers are measured, for one stretch of its work.
+func (s *slot) nestedDir() string { return filepath.Join(s.w.Run.Dir, "nested", s.claim.Agent) }
+
+func (s *slot) Nested() orchestrator.Workspace { return nested{s.inner, s} }
+
+// nested lets a writer's workers, at any depth, work in its checkout and under its rules for writes.
+type nested struct {
+	orchestrator.Workspace
+	owner *slot
+}
+
+func (n nested) Claim(c orchestrator.Claim) orchestrator.Slot {
+	return nestedSlot{n.Workspace.Claim(c), n.owner}
+}
+
+type nestedSlot struct {
+	orchestrator.Slot
+	owner *slot
+}
+
+func (n nestedSlot) Track(rel string) error {
+	if err := n.owner.Track(rel); err != nil {
+		return err
+	}
+	return n.Slot.Track(rel)
+}
+
+func (n nestedSlot) Nested() orchestrator.Workspace { return nested{n.Slot.Nested(), n.owner} }

@@ -1,0 +1,85 @@
+package isolated
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/workspace/slots"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Recorded reports whether the run has used this kind of workspace.
+func (w *Workspace) Recorded() bool { return delivery.Recorded(w.Run) }
+
+// reopen takes up what an earlier process left. An interruption does not stop it, since Finish needs it too.
+func (w *Workspace) reopen() (err error) {
+	if !w.Recorded() {
+		return nil
+	}
+	ctx := context.WithoutCancel(w.ctx)
+	if w.Change, err = delivery.Open(ctx, w.State, w.Run, w.Env); err != nil {
+		return fmt.Errorf("open the run's change: %w", err)
+	}
+	if err := w.rescue(ctx); err != nil {
+		return err
+	}
+	if w.FollowUp {
+		if err := w.Update(func(r *delivery.Record) { r.Closed, r.Reported = r.Closed || r.Spent(w.Target), "" }); err != nil {
+			return err
+		}
+	}
+	if !w.Record().Closed {
+		w.activate()
+	}
+	return nil
+}
+
+// rescue collects the edits of the writers that died in their slots, and frees those.
+func (w *Workspace) rescue(ctx context.Context) error {
+	err := slots.Reclaim(ctx, w.State.Project(w.Run.Project).Slots(), w.Run.Dir, func(slot *slots.Slot, written []string) error {
+		place := w.checkoutIn(slot)
+		if _, err := os.Lstat(place.top); errors.Is(err, os.ErrNotExist) {
+			return slot.Unmark()
+		}
+		for agent, t := range w.Record().Tasks {
+			if t.Slot == filepath.Base(slot.Path) {
+				return w.collect(ctx, agent, place, written)
+			}
+		}
+		return slot.Unmark() // its writer had not begun, or has been collected
+	})
+	if err != nil {
+		return err
+	}
+	for agent, t := range w.Record().Tasks {
+		if t.Slot == "" {
+			continue
+		}
+		w.Notify(fmt.Sprintf("the slot of %s has been removed, so its latest edits are lost", agent))
+		t.Slot = ""
+		if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepUnclaimed saves the work of the tasks that nobody came back for, and ends them if the run is over.
+func (w *Workspace) keepUnclaimed(over bool) (err error) {
+	r := w.Record()
+	for agent := range r.Tasks {
+		s := w.Claim(orchestrator.Claim{Agent: agent, Writes: true, Resumed: true})
+		if over {
+			err = errors.Join(err, s.Close())
+		} else if !slices.Contains(r.Patches, agent+".patch") {
+			_, pauseErr := s.Pause()
+			err = errors.Join(err, pauseErr)
+		}
+	}
+	return err
+}
