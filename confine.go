@@ -135,6 +135,12 @@ func (p *Project) confine(r rights) func(*proc.Command) {
 	}
 }
 
+// private reports whether path is or holds something that commands may not read.
+func (p *Project) private(path string) bool {
+	env := p.opts.Env
+	return sandbox.Conceals(sandbox.Policy{Home: env.Home(), Hidden: []string{env.StateDir(), env.ConfigDir()}}, env.List(), path)
+}
+
 // commandEnv returns the environment without keys and tokens, and the names that it lacks.
 func (p *Project) commandEnv(secrets []string) (env, withheld []string) {
 	all, pass := p.opts.Env.List(), p.opts.Config.Sandbox.Env

@@ -26,6 +26,8 @@ type trial struct {
 	script s.Script // in place of parts
 	task   string
 	opts   muster.Options
+	// direct leaves the choice of server to yaml, and rewrites allows a history that does not only grow.
+	direct, rewrites bool
 
 	t      *testing.T
 	dir    string
@@ -50,14 +52,37 @@ func (tr *trial) setUp(t *testing.T) *muster.Muster {
 	if tr.task == "" {
 		tr.task = "GO"
 	}
-	tr.server = fixture.Server(t, tr.script)
-	opts := tr.opts
+	if tr.rewrites {
+		tr.server = fixture.LaxServer(t, tr.script)
+	} else {
+		tr.server = fixture.Server(t, tr.script)
+	}
+	return tr.open(muster.New)
+}
+
+// resume continues the run in a new muster, with more settings.
+func (tr *trial) resume(yaml, message string) *trial {
+	tr.t.Helper()
+	tr.result = tr.open(func(opts muster.Options) (*muster.Muster, error) {
+		if err := opts.Config.Merge("more.yaml", yaml); err != nil {
+			return nil, err
+		}
+		return muster.Reopen(opts, tr.result.Run)
+	}).Resume(tr.t.Context(), message)
+	return tr
+}
+
+func (tr *trial) open(open func(muster.Options) (*muster.Muster, error)) *muster.Muster {
+	t, opts := tr.t, tr.opts
+	t.Helper()
 	opts.Dir, opts.Env = tr.dir, fixture.Env(tr.home, opts.Env...)
 	var err error
 	if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
 		t.Fatal(err)
 	}
-	opts.Config.Model, opts.Config.BaseURL = "m", tr.server.URL()
+	if !tr.direct {
+		opts.Config.Model, opts.Config.BaseURL = "m", tr.server.URL()
+	}
 	if err := opts.Config.Merge("test.yaml", tr.yaml); err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +95,7 @@ func (tr *trial) setUp(t *testing.T) *muster.Muster {
 			tr.opts.Observe(e)
 		}
 	}
-	m, err := muster.New(opts)
+	m, err := open(opts)
 	if err != nil {
 		t.Fatal(err)
 	}

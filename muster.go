@@ -12,16 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/cleanup"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/permit"
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -53,6 +49,8 @@ type Options struct {
 	// Tools are the caller's own, by the name that agent types list, which must also be the
 	// name in the tool's spec. Each function is called once for each agent that has the tool.
 	Tools map[string]func(orchestrator.Seat) workers.Tool
+	// Yes approves every command that no rule denies.
+	Yes bool
 	// Approve decides on a command that the rules leave open. It is called for one
 	// command at a time, once a run for each, and must return once ctx is done.
 	Approve func(ctx context.Context, a Approval) bool
@@ -67,12 +65,16 @@ type Options struct {
 // Muster runs tasks in one project, one at a time. It must be closed.
 type Muster struct {
 	*Project
-	top agenttypes.Type
+	top    agenttypes.Type
+	latest *runs.Run
 }
 
 // New checks the options and the configuration. It calls no model and leaves the project
 // alone, so its error is always the user's to fix.
-func New(opts Options) (m *Muster, err error) {
+func New(opts Options) (*Muster, error) { return open(opts, nil) }
+
+// open takes the run to resume, if any.
+func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 	p, err := Open(opts)
 	if err != nil {
 		return nil, err
@@ -82,7 +84,7 @@ func New(opts Options) (m *Muster, err error) {
 			err = fmt.Errorf("%w\n%s", err, notice)
 		}
 	}()
-	m = &Muster{Project: p}
+	m = &Muster{Project: p, latest: earlier}
 	if m.top, err = p.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
 		return nil, err
 	}
@@ -92,11 +94,17 @@ func New(opts Options) (m *Muster, err error) {
 		}
 	}
 	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
-		if err := p.models.Add(p.modelName(t)); err != nil {
-			return nil, err
+		for _, name := range p.modelNames(t) {
+			if err := p.models.Add(name); err != nil {
+				return nil, err
+			}
+			if p.opts.Config.Limits.Cost > 0 && p.models.Facts(name).Price == nil {
+				return nil, fmt.Errorf("a cost limit needs the price of the model %[1]s, which is unknown. Set models.%[1]s.price, in US dollars a million tokens:\n"+
+					"  models: {%[1]q: {price: {input: 1.0, cached: 0.1, output: 4.0}}}\nor use --max-tokens", name)
+			}
 		}
 	}
-	if err := errors.Join(p.checkWorkspace(), p.checkSandbox()); err != nil {
+	if err := errors.Join(p.checkWorkspace(earlier), p.checkSandbox()); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -104,71 +112,3 @@ func New(opts Options) (m *Muster, err error) {
 
 // Close stops any local model and releases connections.
 func (m *Muster) Close() error { return m.models.Close() }
-
-// Run carries out a task, and returns when every agent and command has ended.
-// Cancelling ctx interrupts it. Whatever goes wrong is in the result.
-func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
-	if strings.TrimSpace(task) == "" {
-		return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, "the task is empty; say what to do")
-	}
-	gate := m.newGate()
-	if err := m.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
-		return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
-	}
-	result, err := m.run(ctx, gate, task)
-	switch {
-	case err == nil:
-		return result
-	case ctx.Err() != nil:
-		return new(orchestrator.State).Summarize(orchestrator.StatusInterrupted, "the run was interrupted")
-	}
-	return new(orchestrator.State).Summarize(orchestrator.StatusFailed, err.Error())
-}
-
-// run returns an error if the run could not begin.
-func (m *Muster) run(ctx context.Context, gate *permit.Gate, task string) (orchestrator.Result, error) {
-	if err := m.models.Start(ctx); err != nil {
-		return orchestrator.Result{}, err
-	}
-	run, release, err := m.state().Create(m.opts.Dir)
-	if err != nil {
-		return orchestrator.Result{}, err
-	}
-	events, err := journal.Create(run.Dir)
-	if err != nil {
-		return orchestrator.Result{}, errors.Join(err, release())
-	}
-	m.opts.Log.Info().Str("folder", run.Dir).Msg("run started")
-
-	cfg := m.runConfig(gate, spillDir(run))
-	cfg.ID, cfg.Agent, cfg.Journal = run.ID, m.top, events
-	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.models.Secrets()), m.ownFiles()
-	if notice := m.Untrusted(); notice != "" {
-		cfg.Notices = append(cfg.Notices, notice)
-	}
-	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
-		return m.workspace(ctx, run, notify)
-	}
-	cfg.Preload = append(m.slashSkill(task), m.opts.Skills...)
-	result := orchestrator.Run(ctx, cfg, task)
-	if err := errors.Join(events.Close(), release()); err != nil {
-		result.Notices = append(result.Notices, err.Error())
-	}
-	if ctx.Err() == nil {
-		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
-			m.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)
-		}
-	}
-	return result, nil
-}
-
-// slashSkill returns the skill that a task such as "/deploy staging" calls for, if any.
-func (m *Muster) slashSkill(task string) []orchestrator.Preload {
-	word := strings.Fields(task)[0]
-	name, ok := strings.CutPrefix(word, "/")
-	if _, err := m.skills.Scan().Get(name); !ok || err != nil {
-		return nil
-	}
-	_, args, _ := strings.Cut(task, word)
-	return []orchestrator.Preload{{Name: name, Args: strings.TrimSpace(args)}}
-}

@@ -151,5 +151,5 @@ func TestCancellingEndsEveryAgent(t *testing.T) {
 		return parts.Play(r)
 	}}
 	tr.result = tr.setUp(t).Run(ctx, "GO")
-	tr.want("interrupted none [1:pending 2:pending] [a]").wantAgents("main:interrupted code-1-1:interrupted")
+	tr.want("interrupted none [1:in_progress 2:pending] [a]").wantAgents("main:interrupted code-1-1:interrupted")
 }

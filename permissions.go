@@ -26,8 +26,10 @@ type Approval struct {
 func (p *Project) newGate() *permit.Gate {
 	rules := p.opts.Config.Permissions
 	c := permit.Config{Allow: rules.Allow, Ask: rules.Ask, Deny: rules.Deny, Confined: p.confined()}
-	if p.opts.Approve != nil {
-		c.Approve = func(ctx context.Context, q permit.Question) bool { return p.opts.Approve(ctx, Approval(q)) }
+	if p.opts.Yes || p.opts.Approve != nil {
+		c.Approve = func(ctx context.Context, q permit.Question) bool {
+			return p.opts.Yes || p.opts.Approve(ctx, Approval(q))
+		}
 	}
 	return permit.New(c)
 }

@@ -109,16 +109,28 @@ func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.Too
 	return orchestrator.Preview(p.runConfig(nil, ""), t)
 }
 
-func (p *Project) modelName(t agenttypes.Type) string { return cmp.Or(t.Model, p.opts.Config.Model) }
+// modelNames returns a type's model, and then those that take over from it.
+func (p *Project) modelNames(t agenttypes.Type) []string {
+	names, fallback := []string{cmp.Or(t.Model, p.opts.Config.Model)}, t.Fallback
+	if fallback == nil {
+		fallback = p.opts.Config.Fallback
+	}
+	for _, name := range fallback {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // runConfig is the part of a run that comes from the project.
 func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
 	limits := p.opts.Config.Limits
 	cfg := orchestrator.Config{
 		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
-		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Get(p.modelName(s.Type)) },
+		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir) },
-		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Time: limits.Time},
+		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
 		Observe:  p.opts.Observe,
 	}

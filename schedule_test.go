@@ -213,7 +213,7 @@ func TestARunFatalFaultStopsEveryone(t *testing.T) {
 		}
 		await(r, waiting)
 		return s.Reply{Status: http.StatusUnauthorized}
-	}}).run(t).want("failed none [1:pending 2:failed] []")
+	}}).run(t).want("failed none [1:in_progress 2:in_progress] []")
 	tr.wantAgents("main:failed explore-1-1:interrupted explore-1-2:failed")
 	fixture.Contains(t, tr.problem(), "OPENAI_API_KEY")
 }

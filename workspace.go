@@ -30,7 +30,7 @@ func (p *Project) target() delivery.Target {
 func spillDir(run runs.Run) string { return filepath.Join(run.Dir, "output") }
 
 // checkWorkspace finds, before anything is paid for, what would keep a change from being delivered.
-func (p *Project) checkWorkspace() error {
+func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	c := p.opts.Config
 	if err := deps.Check(c.Workspace.Copy); err != nil {
 		return fmt.Errorf("%s: workspace.copy: %w", c.Origins["workspace.copy"], err)
@@ -41,10 +41,13 @@ func (p *Project) checkWorkspace() error {
 	if c.Workspace.Mode == "inplace" {
 		return errors.New("--branch and --patch leave your files alone, which workspace.mode: inplace cannot do; use isolated")
 	}
+	if earlier != nil {
+		return p.target().CheckFor(context.Background(), p.state(), *earlier, p.opts.Env)
+	}
 	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
 }
 
-func (p *Project) workspace(ctx context.Context, run runs.Run, notify func(string)) orchestrator.Workspace {
+func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, notify func(string)) orchestrator.Workspace {
 	c := p.opts.Config
 	verifier := verify.Verifier{
 		Command: c.Verify.Command, AtEnd: c.Verify.When == "end", Always: c.Verify.Always,
@@ -52,6 +55,9 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, notify func(strin
 		Prepare: p.confine(rights{writes: true, network: c.Verify.Network, setting: "verify.network"}),
 	}
 	direct := inplace.New(run.Project, run.Dir, verifier)
+	if followUp {
+		direct.FollowUp()
+	}
 	if c.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
 		return direct
 	}
@@ -64,8 +70,8 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, notify func(strin
 	}
 	return &workspace.Fallback{
 		Preferred: isolated.New(ctx, isolated.Config{
-			State: p.state(), Run: run, Env: p.opts.Env, Verifier: verifier, Writers: c.Limits.Parallel, Target: p.target(), Notify: notify,
-			Deps: deps.Spec{Copy: c.Workspace.Copy, Setup: c.Workspace.Setup, Run: setup},
+			State: p.state(), Run: run, Env: p.opts.Env, Verifier: verifier, Writers: c.Limits.Parallel, Target: p.target(), Notify: notify, FollowUp: followUp,
+			Deps: deps.Spec{Private: p.private, Copy: c.Workspace.Copy, Setup: c.Workspace.Setup, Run: setup},
 		}),
 		Otherwise: direct,
 		Always:    verifier.Always,

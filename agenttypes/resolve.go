@@ -59,9 +59,11 @@ type resolver struct {
 	errs        []error
 }
 
+// file returns the file of "file:line".
+func file(origin string) string { return origin[:max(0, strings.LastIndexByte(origin, ':'))] }
+
 // lenient reports whether a key of t came from a file for another tool, and not from YAML laid over it.
 func lenient(t *Type, key string) bool {
-	file := func(origin string) string { return origin[:max(0, strings.LastIndexByte(origin, ':'))] }
 	key, _, _ = strings.Cut(key, ".")
 	return t.Lenient && (t.Origins[key] == "" || file(t.Origins[key]) == file(t.Origins[""]))
 }
@@ -105,6 +107,10 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	default:
 		parent := r.resolve(t.Extends, chain)
 		t.Deny = slices.Concat(parent.Deny, t.Deny) // limits add up
+		// Otherwise a project could take the network from a type of the user's.
+		if parent.Network != nil && *parent.Network && file(parent.Origins["network"]) != file(t.Origins["extends"]) {
+			parent.Network = nil
+		}
 		t = t.Over(parent)
 	}
 	if wantsTask && !t.Has("task") {

@@ -26,8 +26,9 @@ type Config struct {
 	BaseURL string `yaml:"-"`
 	// Problems are what [Load] found wrong in Markdown agent files.
 	Problems []agenttypes.Problem `yaml:"-"`
-	// Files are the YAML files that [Load] read.
+	// Files are the YAML files that [Load] read, and File is that of [Sources].
 	Files []string `yaml:"-"`
+	File  string   `yaml:"-"`
 	// Grants are the settings in the project's own files that need the user's trust.
 	Grants []Grant `yaml:"-"`
 	// Origins gives "file:line" for each dotted key that a file set.

@@ -19,17 +19,21 @@ type guard struct {
 	all     bool
 	answers answers
 	top     string // of the project's repository
+	// usersFile is the user's own configuration.
+	usersFile string
 }
 
 func newGuard(c *Config, src Sources) *guard {
 	folders := instructions.Ancestors(src.project())
-	return &guard{c: c, all: src.Trust, answers: src.answers(), top: folders[len(folders)-1]}
+	answers := src.answers()
+	answers.Trusted = append(answers.Trusted, src.Trusted...)
+	return &guard{c: c, all: src.Trust, answers: answers, usersFile: src.usersFile(), top: folders[len(folders)-1]}
 }
 
 // grant notes a setting, and reports whether it is trusted. shown defaults to the value.
 func (g *guard) grant(key, origin string, value any, shown string, needed bool) bool {
 	exact, _ := json.Marshal(value) // settings are plain data
-	grant := Grant{Key: key, Value: shown, Origin: origin, digest: digest(key, string(exact))}
+	grant := Grant{Key: key, Value: shown, Origin: origin, ID: digest(key, string(exact))}
 	switch v := value.(type) {
 	case string:
 		grant.Value = v
@@ -38,8 +42,8 @@ func (g *guard) grant(key, origin string, value any, shown string, needed bool) 
 	case bool:
 		grant.Value = string(exact)
 	}
-	grant.Trusted = g.all || slices.Contains(g.answers.Trusted, grant.digest)
-	grant.Declined, grant.Ignored = slices.Contains(g.answers.Declined, grant.digest), needed && !grant.Trusted
+	grant.Trusted = g.all || slices.Contains(g.answers.Trusted, grant.ID)
+	grant.Declined, grant.Ignored = slices.Contains(g.answers.Declined, grant.ID), needed && !grant.Trusted
 	g.c.Grants = append(g.c.Grants, grant)
 	return grant.Trusted
 }
@@ -106,7 +110,11 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 		checkModels(t.Fallback, "agents", name, "fallback")
 		check(t.Network != nil && *t.Network, true, "", "agents", name, "network")
 		check(t.PromptFile != "" && outside(t.PromptFile), t.PromptFile, "", "agents", name, "prompt_file")
-		g.noteCommands(name, t)
+		if users := g.c.Agents[name]; strings.HasPrefix(users.Origins["tools"], g.usersFile+":") && slices.ContainsFunc(t.Tools, func(tool string) bool { return !slices.Contains(users.Tools, tool) }) {
+			check(true, t.Tools, "", "agents", name, "tools")
+		} else {
+			g.noteCommands(name, t)
+		}
 	}
 	s := own.Sandbox
 	check(slices.ContainsFunc(own.SkillDirs, outside), own.SkillDirs, "", "skill_dirs")

@@ -38,7 +38,11 @@ type Sources struct {
 	Env Env
 	// Trust takes all of the project's settings, whatever [SaveTrust] has stored.
 	Trust bool
+	// Trusted takes those with these values of [Grant.ID].
+	Trusted []string
 }
+
+func (s Sources) usersFile() string { return filepath.Join(s.Env.ConfigDir(), "config.yaml") }
 
 // Load lays Markdown agent files, the user's file, the project's file, src.File and the environment
 // over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
@@ -50,7 +54,7 @@ func Load(src Sources) (*Config, error) {
 	g := newGuard(c, src)
 	g.noteAgentFiles(src.Env.Home())
 	project := filepath.Join(src.Dir, ProjectFile)
-	for _, path := range []string{filepath.Join(src.Env.ConfigDir(), "config.yaml"), project} {
+	for _, path := range []string{src.usersFile(), project} {
 		source, err := textfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) || sameFile(path, src.File) {
 			continue
@@ -78,7 +82,8 @@ func Load(src Sources) (*Config, error) {
 		if err := c.Merge(src.File, source); err != nil {
 			return nil, err
 		}
-		c.Files = append(c.Files, c.locate(src.File, filepath.Base(src.File)))
+		c.File = c.locate(src.File, filepath.Base(src.File))
+		c.Files = append(c.Files, c.File)
 	}
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
 		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"

@@ -24,8 +24,8 @@ type Grant struct {
 	// Ignored says that it was left out for lack of trust. A command that a project
 	// names is not: it needs trust only where it would run outside the sandbox.
 	Ignored bool `json:"ignored"`
-
-	digest string
+	// ID stands for this key with this value.
+	ID string `json:"-"`
 }
 
 // Ignored returns the grants that were left out.
@@ -80,9 +80,9 @@ func SaveTrust(src Sources, grants []Grant) error {
 	a := answers{Version: 1, Project: src.project()}
 	for _, g := range grants {
 		if g.Trusted {
-			a.Trusted = append(a.Trusted, g.digest)
+			a.Trusted = append(a.Trusted, g.ID)
 		} else if g.Declined {
-			a.Declined = append(a.Declined, g.digest)
+			a.Declined = append(a.Declined, g.ID)
 		}
 	}
 	data, err := json.Marshal(a)

@@ -17,7 +17,7 @@ model: corp/m
 providers: {corp: {base_url: "http://127.0.0.1:1/v1", key_env: CORP_KEY}}
 sandbox: {mode: required}
 permissions: {deny: [git push *], ask: ["bash(rm *)"]}
-agents: {code: {deny: ["bash(curl *)"]}}
+agents: {code: {deny: ["bash(curl *)"]}, plan: {tools: [read, "bash(git log *)"]}}
 `
 
 func sources(t *testing.T, project string) configs.Sources {
@@ -49,6 +49,7 @@ func TestAStrangersFileWeakensNothing(t *testing.T) {
 		`{model: own/m, providers: {own: {base_url: "http://127.0.0.1:2", key_env: CORP_KEY}}}`: "providers.own",
 		`model: local/some/repo`:                                                                "model",
 		`fallback: [corp/b, local/x.gguf]`:                                                      "fallback",
+		`agents: {plan: {tools: [bash]}}`:                                                       "agents.plan.tools",
 		`models: {local/some/repo: {}}`:                                                         "models.local/some/repo",
 		`agents: {code: {model: local/x.gguf, network: true, prompt_file: ~/notes.md}}`:         "agents.code.model agents.code.network agents.code.prompt_file",
 		`skill_dirs: ["~"]`:                                                                     "skill_dirs",

@@ -28,18 +28,23 @@ type agent struct {
 
 	skills   atomic.Pointer[skills.Set] // as it last heard of them
 	active   skills.Active
-	task     string   // of the current job
-	personas []string // the active skills that end with the current job
+	args     map[string]string // of the skills that were activated
+	personas []string          // the active skills that end with the current job
+	recorded []LoadedSkill     // as the journal has them
 
+	job       *job        // the current one
+	why       workers.Why // of its next prompt
 	workspace Workspace
 	slot      Slot        // of the current job
 	nested    Workspace   // for its children, during the current job
 	acted     atomic.Bool // see Submission
 	working   bool        // whether it holds one of the run's parallel places
-	// delegated is what its children changed during the current job, guarded by the run's lock.
-	delegated []FileChange
 	// holding orders its children's decisions to hold or land, so that the last of a group sees all the others.
 	holding sync.Mutex
+
+	// An earlier process may have left it in a task, and with tasks of its own under way.
+	unfinished progress
+	dispatched map[string]*dispatched
 }
 
 // job is one task, with what it has used of the type's limits.
@@ -52,15 +57,12 @@ type job struct {
 	on, retries   []string // see Claim
 	onStart       func()
 
-	started                   bool
-	warnings                  []string
-	turns                     int
-	spent                     time.Duration
-	reminders, repairs, fixes int
+	progress
+	spent time.Duration
 }
 
 func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
-	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}}
+	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}, args: map[string]string{}}
 	if parent != nil {
 		a.depth = parent.depth + 1
 	}
@@ -70,7 +72,18 @@ func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
 func (a *agent) record(e workers.Event) error {
 	switch {
 	case e.Message != nil:
-		return a.run.emit(Event{Type: EventMessage, Agent: a.id, Message: e.Message, Usage: e.Usage})
+		event := Event{Type: EventMessage, Agent: a.id, Message: e.Message, Usage: e.Usage, Why: e.Why, Text: e.Reason}
+		if e.Why == workers.WhyPrompt {
+			event.Why = a.why
+		}
+		if e.Message.Role == workers.RoleAssistant {
+			a.dispatched = nil
+		} else if e.Message.Role != workers.RoleSystem {
+			event.Skills = a.skillNews()
+		}
+		return a.run.emit(event)
+	case e.Compaction != nil:
+		return a.run.emit(Event{Type: EventCompacted, Agent: a.id, Compaction: e.Compaction, Usage: e.Usage})
 	case e.Call == nil:
 		return a.run.emit(Event{Type: EventText, Agent: a.id, Text: e.Text})
 	}
@@ -86,80 +99,134 @@ func (a *agent) record(e workers.Event) error {
 	return nil
 }
 
-// perform does one job to its end. The error is that of a failed or interrupted agent.
+// perform does one job to its end, or as far as the run goes. The error is that of a failed or interrupted agent.
 func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
-	a.workspace = a.run.workspace
+	a.job, a.workspace = j, a.run.workspace
 	if a.parent != nil {
 		a.workspace = a.parent.nested
 	}
-	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries})
-	a.delegated = nil
+	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started})
+	a.acted.Store(j.started)
 
-	var report Report
-	err := a.work(ctx, j, &report)
+	report := &j.report
+	err := a.work(ctx, j)
 	a.rest()
-	if closeErr := a.slot.Close(); closeErr != nil && err == nil {
+	if err == nil {
+		err = a.condense(ctx, report)
+	}
+	if err == nil && a.typ.Writer() {
+		err = a.run.sync() // the workspace forgets a task that it has closed
+	}
+	if a.stops(err) {
+		return *report, a.pause(j, err)
+	}
+	if closeErr := a.slot.Close(); closeErr != nil {
 		err = fatalError{closeErr}
+		a.run.halt(err)
 	}
 	if !j.started {
-		return report, err
+		return *report, err
 	}
-	switch {
-	case err == nil:
-		err = a.condense(ctx, &report)
-	case ctx.Err() != nil:
+	if err != nil && ctx.Err() != nil {
 		report.Status, report.Reason = workers.Interrupted, ""
-	default:
+	} else if err != nil {
 		report.Status, report.Reason = workers.Failed, a.run.Redact(err.Error())
 	}
-	return report, cmp.Or(err, a.run.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: &report}))
+	return *report, cmp.Or(a.run.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: new(*report)}), err)
 }
 
-// work alternates between letting the agent work and reviewing the result, until the review has nothing to say.
-func (a *agent) work(ctx context.Context, j *job, report *Report) (err error) {
+// stops reports whether err stops the whole run, which leaves the agent's task open for a resume.
+func (a *agent) stops(err error) bool {
+	return err != nil && (a.parent == nil || endsRun(err) || a.run.ctx.Err() != nil)
+}
+
+// pause keeps the job for a resume, and returns its error. At a limit the other agents go on
+// until they meet it too, so that nothing which is paid for is cut short.
+func (a *agent) pause(j *job, err error) error {
+	report := j.report
+	report.Status, report.Reason = workers.Interrupted, ""
+	if cause := context.Cause(a.run.ctx); cause != nil && a.parent == nil {
+		err = cause
+	}
+	if (a.run.ctx.Err() == nil || a.parent == nil && endsRun(err)) && !isLimit(err) {
+		report.Status, report.Reason = workers.Failed, a.run.Redact(err.Error())
+		a.run.halt(err)
+	}
+	kept, pauseErr := a.slot.Pause()
+	if pauseErr != nil {
+		a.run.notify(a.id, fmt.Sprintf("the edits of %s stay in its slot until the run is resumed: %v", a.id, pauseErr))
+	} else if kept.Outcome != "" {
+		report.Landing = kept
+	}
+	if j.started {
+		_ = a.run.emit(Event{Type: EventAgentPaused, Agent: a.id, Report: &report}) // a resume does not need it
+	}
+	return err
+}
+
+// work alternates between letting the agent work and reviewing the result, until the review has
+// nothing to say. A job from an earlier process skips the steps that it has behind it.
+func (a *agent) work(ctx context.Context, j *job) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v", v)
 		}
 	}()
-	for prompt := j.prompt; prompt != ""; {
-		if err := a.slot.Open(ctx); err != nil {
-			return fatalError{err}
-		}
-		if a.nested = a.workspace; a.typ.Writer() {
-			a.nested = a.slot.Nested()
-		}
-		if err := a.resume(ctx); err != nil {
+	for prompt := ""; ; j.submitted, j.landing = false, nil {
+		if err := a.begin(ctx, j); err != nil {
 			return err
 		}
-		if !j.started {
-			if err := a.start(j); err != nil {
-				return err
-			}
-			prompt = a.open(j)
-			report.Warnings = j.warnings
+		if j.brief == "" {
+			j.brief = a.open(j)
+			prompt, a.why = j.brief, whyTask
 		}
-		workErr := a.converse(ctx, j, prompt, report)
-		a.rest()
-		prompt, err = a.review(ctx, j, report)
-		if a.parent == nil && prompt == "" && workErr == nil && err == nil {
-			prompt, err = a.settle(ctx, j, report)
+		var workErr error
+		if !j.submitted {
+			workErr = a.converse(ctx, j, prompt)
+		}
+		if a.rest(); a.stops(workErr) {
+			return workErr
+		}
+		prompt, err = a.review(ctx, j)
+		if a.parent == nil && prompt == "" && err == nil {
+			prompt, err = a.settle(ctx, j)
 		}
 		if endsRun(err) && ctx.Err() == nil {
 			return errors.Join(workErr, err)
 		}
-		if err = cmp.Or(workErr, err); err != nil {
+		if err = cmp.Or(workErr, err); err != nil || prompt == "" {
 			return err
 		}
 	}
+}
+
+// begin waits until the agent may do a stretch of work.
+func (a *agent) begin(ctx context.Context, j *job) error {
+	if j.landing == nil {
+		if err := a.slot.Open(ctx); err != nil {
+			return cmp.Or(ctx.Err(), error(fatalError{err}))
+		}
+		if a.nested = a.workspace; a.typ.Writer() {
+			a.nested = a.slot.Nested()
+		}
+	}
+	if err := a.resume(ctx); err != nil {
+		return err
+	}
+	if j.onStart != nil {
+		defer j.onStart()
+	}
+	if !j.started {
+		if err := a.start(j); err != nil {
+			return err
+		}
+	}
+	a.equip()
 	return nil
 }
 
 func (a *agent) start(j *job) error {
 	j.started = true
-	if j.onStart != nil {
-		defer j.onStart()
-	}
 	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title}
 	if a.parent != nil {
 		info.Parent = a.parent.id
@@ -177,30 +244,39 @@ func (a *agent) start(j *job) error {
 }
 
 // converse runs the worker on what is left of the job's limits, and reminds it of open todos.
-func (a *agent) converse(ctx context.Context, j *job, prompt string, report *Report) (err error) {
+// With no prompt, the worker goes on where its conversation ends.
+func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error) {
 	// Nothing may still be writing when the change is measured.
 	defer func() { err = cmp.Or(err, a.tools.Close()) }()
-	for {
-		a.worker.MaxTurns = a.typ.MaxTurns - j.turns
+	for report := &j.report; ; {
+		a.worker.MaxTurns = max(1, a.typ.MaxTurns-j.turns)
 		if a.typ.Timeout > 0 {
 			a.worker.Timeout = a.typ.Timeout - j.spent
 		}
 		began := time.Now()
-		outcome, err := a.worker.Run(ctx, prompt)
-		j.turns, j.spent = j.turns+outcome.Usage.Requests, j.spent+time.Since(began)
-		report.Status, report.Reason, report.Summary = outcome.Status, outcome.Reason, outcome.Summary
+		var outcome workers.Report
+		if prompt == "" {
+			outcome, err = a.worker.Continue(ctx)
+		} else {
+			outcome, err = a.worker.Run(ctx, prompt)
+		}
+		j.turns, j.spent = j.turns+outcome.Turns, j.spent+time.Since(began)
+		report.Status, report.Reason, report.Summary = outcome.Status, a.run.Redact(outcome.Reason), outcome.Summary
 
 		var open []Todo
 		a.viewTodos(func(l *todoList) { open = l.open() })
 		if report.Status != workers.Done || len(open) == 0 {
 			return err
 		}
+		if err := a.run.budget.low(); err != nil && a.parent == nil {
+			return err // it was told to wrap up, so what is open waits for a resume
+		}
 		if j.reminders == maxReminders || !a.mayContinue(j) {
 			report.Status, report.Reason = workers.Failed, "todos are open or failed: "+listTodos(open, false)
 			return nil
 		}
 		j.reminders++
-		prompt = reminder(open)
+		prompt, a.why = reminder(open), whyReminder
 	}
 }
 

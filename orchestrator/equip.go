@@ -12,15 +12,13 @@ import (
 // open readies the agent for a job, and returns the job's first message. Skills join the system
 // prompt if the conversation is new, and the message if it is not, so that history only grows.
 func (a *agent) open(j *job) string {
-	a.task = j.prompt
 	set := a.run.scan()
 	before := a.skills.Swap(set)
 	news := a.updateSkills(set, j)
-	if a.tools == nil {
+	if !a.worker.Conversation.Started() {
 		for _, warning := range a.typ.Warnings {
 			a.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
 		}
-		a.equip()
 		a.worker.System = strings.Join(append([]string{a.run.systemPrompt(a.typ, set)}, news...), "\n\n")
 		return brief(j.prompt, j.reports)
 	}
@@ -30,8 +28,14 @@ func (a *agent) open(j *job) string {
 	return strings.Join(append([]string{brief(j.prompt, j.reports)}, news...), "\n\n")
 }
 
-// equip builds the worker. It runs inside the first job, so that a panic in the caller's code costs only that.
+// equip builds the worker, once. It runs inside a job, so that a panic in the caller's code costs only that.
 func (a *agent) equip() {
+	if a.tools != nil {
+		return
+	}
+	if a.worker.Conversation.Started() {
+		a.skills.Store(a.run.scan())
+	}
 	seat := Seat{
 		Agent:    a.id,
 		Type:     a.typ,
@@ -39,6 +43,7 @@ func (a *agent) equip() {
 		Track:    func(path string) error { return a.slot.Track(path) },
 		Readable: func() []string { return slices.Concat(a.skills.Load().Roots(), []string{a.run.IndexDir}) },
 		Notify:   func(text string) { a.run.notify(a.id, text) },
+		Meter:    a.meter,
 	}
 	tools := a.run.Tools(seat)
 	a.worker = workers.Worker{
@@ -46,6 +51,13 @@ func (a *agent) equip() {
 		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
 		Record:   a.record,
 		Redact:   a.run.Redact,
+		Inbox:    a.inbox,
+		Restate:  a.restate,
+
+		Conversation: a.worker.Conversation,
+	}
+	if a.typ.Has("read") {
+		a.worker.Archive = a.run.Archive
 	}
 	for _, name := range a.typ.ToolNames() {
 		switch name {
@@ -72,6 +84,7 @@ func (a *agent) equip() {
 func Preview(cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	cfg.Journal, cfg.Observe = nil, nil
 	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
+	a.equip()
 	a.open(new(job))
 	for _, tool := range a.worker.Tools {
 		tools = append(tools, tool.Spec())

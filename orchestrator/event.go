@@ -12,14 +12,18 @@ type EventType string
 // The types of [Event]. More may be added: ignore those that you do not know.
 const (
 	EventRunStarted    EventType = "run_started"    // Run
+	EventRunResumed    EventType = "run_resumed"    // Run; Text, if the user said more
 	EventAgentStarted  EventType = "agent_started"  // Agent, Task; again for each follow-up
-	EventMessage       EventType = "message"        // Agent, Message, and Usage for a reply
+	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills
 	EventCall          EventType = "call"           // Agent, Call
 	EventText          EventType = "text"           // Agent, Text: a streamed fragment, never journaled
-	EventTodos         EventType = "todos"          // Agent, whose list it is; Todos, those that changed
-	EventSubmitted     EventType = "submitted"      // Agent
+	EventUsage         EventType = "usage"          // Agent, Usage: of a request that broke off
+	EventCompacted     EventType = "compacted"      // Agent, Compaction; Usage if it took a request
+	EventTodos         EventType = "todos"          // Agent, whose list it is; Todos, those that changed; perhaps Admitted
+	EventSubmitted     EventType = "submitted"      // Agent, Report so far
 	EventLanding       EventType = "landing"        // Agent, Landing
 	EventSettled       EventType = "settled"        // Landing, of the whole tree
+	EventAgentPaused   EventType = "agent_paused"   // Agent, Report: the run is stopping, and a resume continues the task
 	EventAgentFinished EventType = "agent_finished" // Agent, Report
 	EventNotice        EventType = "notice"         // Text, for the user; perhaps Agent
 	EventRunFinished   EventType = "run_finished"   // Result
@@ -43,6 +47,50 @@ type Event struct {
 	Landing *Landing         `json:"landing,omitempty"`
 	Report  *Report          `json:"report,omitempty"`
 	Result  *Result          `json:"result,omitempty"`
+
+	Why        workers.Why         `json:"why,omitempty"`
+	Compaction *workers.Compaction `json:"compaction,omitempty"`
+	Admitted   []Admission         `json:"admitted,omitempty"`
+	// Skills are all that are loaded from this message on; nil if there is no change.
+	Skills []LoadedSkill `json:"skills,omitzero"`
+}
+
+// Whole reports whether e has the fields of its type, as [State.Apply] needs.
+func (e Event) Whole() bool {
+	switch e.Type {
+	case EventRunStarted, EventRunResumed:
+		return e.Run != nil
+	case EventAgentStarted:
+		return e.Task != nil
+	case EventMessage:
+		return e.Message != nil
+	case EventCall:
+		return e.Call != nil
+	case EventCompacted:
+		return e.Compaction != nil
+	case EventLanding, EventSettled:
+		return e.Landing != nil
+	case EventSubmitted, EventAgentPaused, EventAgentFinished:
+		return e.Report != nil
+	case EventRunFinished:
+		return e.Result != nil
+	}
+	return e.Type != ""
+}
+
+// Admission gives a task call its worker and its todo.
+type Admission struct {
+	Call  string `json:"call"`
+	Agent string `json:"agent"`
+	Todo  string `json:"todo"`
+}
+
+// LoadedSkill is a skill that applies to an agent.
+type LoadedSkill struct {
+	Name string `json:"name"`
+	Args string `json:"args,omitempty"`
+	// Passing says that it ends with the message that triggered it.
+	Passing bool `json:"passing,omitempty"`
 }
 
 // RunInfo opens a run.

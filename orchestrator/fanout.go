@@ -19,6 +19,8 @@ type fanOut struct {
 	tasks  []*task
 	nodes  map[string]*node // by todo
 	named  map[string]bool  // the todos that the calls name
+	// admitted are the tasks that the journal has yet to hear of.
+	admitted []Admission
 }
 
 // task is an admitted task call.
@@ -28,6 +30,9 @@ type task struct {
 	typ    agenttypes.Type
 	worker *agent // nil until a new worker starts
 	done   func(workers.Result)
+	// ended is its report if it ended in an earlier process, and stopped the error that leaves it to a later one.
+	ended   *Report
+	stopped error
 	// waitsFor holds what must be closed before it starts.
 	waitsFor []<-chan struct{}
 }
@@ -37,7 +42,8 @@ type node struct {
 	after   []string
 	waiting int // tasks that have not ended
 	reports []taskEnd
-	ended   chan struct{} // closed once the todo has its new status
+	ended   chan struct{} // closed once the todo has its new status, or stopped is set
+	stopped error         // leaves the todo as it is for a resume
 }
 
 type taskEnd struct {
@@ -53,13 +59,25 @@ func (f *fanOut) run(ctx context.Context) error {
 	f.queue()
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, t := range f.tasks {
-		group.Go(func() error { return f.runTask(groupCtx, t) })
+		group.Go(func() error {
+			err := f.runTask(groupCtx, t)
+			if isLimit(err) { // it must not cancel the others
+				return nil
+			}
+			if endsRun(err) {
+				f.parent.run.halt(err)
+			}
+			return err
+		})
 	}
 	err := group.Wait()
 	for _, t := range f.tasks {
 		if t.worker != nil {
 			f.parent.children[t.id] = t.worker
 		}
+	}
+	for _, t := range f.tasks {
+		err = cmp.Or(err, t.stopped)
 	}
 	if err != nil {
 		return err
@@ -93,19 +111,23 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 	for _, signal := range t.waitsFor {
 		<-signal // every task ends soon after ctx does
 	}
-	if obstacle := f.prepare(t); obstacle != "" || ctx.Err() != nil {
-		if ctx.Err() == nil {
-			t.done(workers.Faultf("not_started", "not started: %s.", obstacle))
-		}
-		return cmp.Or(f.end(t, nil), ctx.Err())
+	obstacle, err := f.prepare(t)
+	if err = cmp.Or(err, ctx.Err()); err != nil && !t.started && t.ended == nil {
+		return f.leave(t, err)
+	}
+	if obstacle != "" {
+		err := f.end(t, nil)
+		t.done(workers.Faultf("not_started", "not started: %s.", obstacle))
+		return err
 	}
 	if t.worker == nil {
 		t.worker = f.parent.run.newAgent(t.id, t.typ, f.parent)
 	}
-	report, err := t.worker.perform(ctx, &t.job)
-	if !t.started {
-		t.worker = f.parent.children[t.id]
-		return cmp.Or(f.end(t, nil), err)
+	var report Report
+	if t.ended != nil {
+		report = *t.ended
+	} else if report, err = t.worker.perform(ctx, &t.job); t.worker.stops(err) || !t.started {
+		return f.leave(t, err)
 	}
 	result := workers.Result{Text: report.describe(t.id, t.todo), Changed: report.Outcome == Landed || report.Outcome == Held}
 	if report.Status != workers.Done {
@@ -116,24 +138,37 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 	} else if report.Status == workers.Unchanged {
 		result.Text += "\n\nNo file changed, so the todo is still open. Mark it done if no change was needed, or try again."
 	}
-	endErr := f.end(t, &report)
-	t.done(result)
-	if ctx.Err() != nil || endsRun(err) {
-		return cmp.Or(err, ctx.Err())
+	if err := f.end(t, &report); err != nil {
+		return err
 	}
-	return endErr
+	t.done(result)
+	return ctx.Err()
+}
+
+// leave ends t with no result. If the whole run is stopping, its todo stays as it is for a resume.
+func (f *fanOut) leave(t *task, err error) error {
+	if !t.started {
+		t.worker = f.parent.children[t.id]
+	}
+	if r := f.parent.run; endsRun(err) || r.ctx.Err() != nil {
+		t.stopped = err
+	}
+	return cmp.Or(f.end(t, nil), err)
 }
 
 // prepare gives t what its dependencies left for it, or says why it cannot start.
-func (f *fanOut) prepare(t *task) (obstacle string) {
+// The error is that which stopped one of them.
+func (f *fanOut) prepare(t *task) (obstacle string, stopped error) {
 	f.parent.viewTodos(func(l *todoList) {
 		todo, _ := l.get(t.todo)
 		needed, standIns := l.prerequisites(t.todo)
 		for i, id := range slices.Concat(needed, standIns) {
 			dependency, _ := l.get(id)
-			if i < len(needed) && !dependency.closed() {
-				obstacle = fmt.Sprintf("todo %s comes after todo %s, %s. Settle that todo, then send this task again", t.todo, id, whyOpen(dependency))
-				return
+			if n := f.nodes[id]; n != nil && n.stopped != nil {
+				stopped = n.stopped
+			}
+			if i < len(needed) && !dependency.closed() && !t.started && t.ended == nil {
+				obstacle = cmp.Or(obstacle, fmt.Sprintf("todo %s comes after todo %s, %s. Settle that todo, then send this task again", t.todo, id, whyOpen(dependency)))
 			}
 			for _, agent := range dependency.Agents {
 				if report := f.parent.run.state.Agent(agent).Report; report != nil && report.ok() {
@@ -143,7 +178,7 @@ func (f *fanOut) prepare(t *task) (obstacle string) {
 		}
 		t.on, t.retries = l.heldBy(l.lineage(t.todo)), todo.FailedBy
 	})
-	return obstacle
+	return obstacle, stopped
 }
 
 func whyOpen(t Todo) string {
@@ -164,14 +199,11 @@ func (f *fanOut) end(t *task, report *Report) error {
 	err := f.parent.editTodos(func(l *todoList) error {
 		if report != nil {
 			n.reports = append(n.reports, taskEnd{Report: *report, id: t.id, writer: r.canChange(t.typ)})
-			if report.ok() {
-				f.parent.delegated = append(f.parent.delegated, report.Files...)
-			}
 		} else if t.worker == nil {
 			r.admitted--
 		}
-		n.waiting--
-		if last = n.waiting == 0; last {
+		n.waiting, n.stopped = n.waiting-1, cmp.Or(n.stopped, t.stopped)
+		if last = n.waiting == 0; last && n.stopped == nil {
 			todo, _ := l.get(t.todo)
 			l.put(n.conclude(todo))
 			l.clearReplaced()
@@ -215,7 +247,7 @@ func (n *node) conclude(t Todo) Todo {
 		t.FailedBy, t.Changed = nil, true
 	}
 	t.Unchanged = t.Unchanged && !t.Changed
-	t.FailedBy = slices.Compact(slices.Concat(t.FailedBy, failedBy))
+	t.FailedBy = slices.Concat(t.FailedBy, slices.DeleteFunc(failedBy, func(id string) bool { return slices.Contains(t.FailedBy, id) }))
 	switch {
 	case failed || len(t.FailedBy) > 0:
 		t.Status = TodoFailed

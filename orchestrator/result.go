@@ -19,6 +19,11 @@ const (
 	StatusInterrupted Status = "interrupted" // by the caller
 )
 
+// Resumable reports whether a run that ended so has work left that [Resume] continues.
+func (s Status) Resumable() bool {
+	return s == StatusBudget || s == StatusFailed || s == StatusInterrupted
+}
+
 // Result is the outcome of a run.
 type Result struct {
 	Run    string `json:"run"`
@@ -47,6 +52,7 @@ type Result struct {
 type AgentResult struct {
 	ID     string         `json:"id"`
 	Type   string         `json:"type"`
+	Title  string         `json:"title"`
 	Status workers.Status `json:"status"`
 	Reason string         `json:"reason,omitempty"`
 	Usage  workers.Usage  `json:"usage"`
@@ -64,7 +70,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 	}
 	for _, a := range s.Agents {
 		report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
-		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Status: report.Status, Reason: report.Reason, Usage: a.Usage})
+		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Status: report.Status, Reason: report.Reason, Usage: a.Usage})
 		if a.ID == TopAgent {
 			result.Summary = report.Summary
 		}

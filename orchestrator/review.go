@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,14 +17,15 @@ const (
 )
 
 // review measures what the agent did, and returns what to tell it if it should go on.
-func (a *agent) review(ctx context.Context, j *job, report *Report) (string, error) {
+func (a *agent) review(ctx context.Context, j *job) (string, error) {
+	report := &j.report
 	if !a.typ.Writer() {
-		if len(a.delegated) > 0 {
-			report.Outcome, report.Files = Landed, sumChanges(a.delegated)
+		if delegated := a.state().delegated; len(delegated) > 0 {
+			report.Outcome, report.Files = Landed, sumChanges(delegated)
 		}
 		return "", nil
 	}
-	landing, err := a.submit(ctx, j, report)
+	landing, err := a.submit(ctx, j)
 	if err != nil {
 		return "", err
 	}
@@ -32,12 +34,14 @@ func (a *agent) review(ctx context.Context, j *job, report *Report) (string, err
 		return "", nil
 	}
 	j.repairs++
+	a.why = whyRepair
 	return repairPrompt(landing.Feedback), nil
 }
 
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
-func (a *agent) submit(ctx context.Context, j *job, report *Report) (Landing, error) {
-	s := Submission{Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
+func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
+	report := &j.report
+	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
 	if report.Status != workers.Done {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)
@@ -80,18 +84,27 @@ func (a *agent) submit(ctx context.Context, j *job, report *Report) (Landing, er
 }
 
 func (a *agent) hand(ctx context.Context, s Submission) (Landing, error) {
-	// An unfinished change is measured even if the journal has failed.
-	if err := a.run.emit(Event{Type: EventSubmitted, Agent: a.id}); err != nil && s.Intent != Shelve {
+	j := a.job
+	if j.landing != nil {
+		return *j.landing, nil
+	}
+	j.submitted = true
+	if err := a.run.emit(Event{Type: EventSubmitted, Agent: a.id, Report: new(j.report)}); err != nil {
+		return Landing{}, err
+	}
+	if err := a.run.sync(); err != nil { // a change must not land without the conversation that made it
 		return Landing{}, err
 	}
 	landing, err := a.slot.Submit(ctx, s)
 	if err != nil {
-		return landing, fatalError{err}
+		return landing, cmp.Or(ctx.Err(), error(fatalError{err}))
 	}
 	landing.Feedback = a.run.Redact(landing.Feedback)
 	a.callOut(&landing)
 	return landing, a.run.emit(Event{Type: EventLanding, Agent: a.id, Landing: &landing})
 }
+
+const ownChange = "changed muster's own configuration: "
 
 // callOut makes sure that a change to muster's own settings is seen, since it shapes later runs.
 func (a *agent) callOut(l *Landing) {
@@ -102,14 +115,15 @@ func (a *agent) callOut(l *Landing) {
 		}
 	}
 	if len(own) > 0 && l.Outcome != Returned {
-		changed := "changed muster's own configuration: " + text.List(own)
+		changed := ownChange + text.List(own)
 		l.Note = strings.TrimPrefix(l.Note+"; it "+changed, "; ")
 		a.run.notify(a.id, a.id+" "+changed+". Read that change before the next run")
 	}
 }
 
 // settle verifies the whole tree once the top agent has finished, and gives a failure back to it.
-func (a *agent) settle(ctx context.Context, j *job, report *Report) (string, error) {
+func (a *agent) settle(ctx context.Context, j *job) (string, error) {
+	report := &j.report
 	landing, err := a.workspace.Settle(ctx)
 	if err != nil {
 		return "", fatalError{err}
@@ -130,5 +144,6 @@ func (a *agent) settle(ctx context.Context, j *job, report *Report) (string, err
 		return "", err
 	}
 	j.fixes++
+	a.why = whyFix
 	return fixPrompt(landing.Feedback), nil
 }

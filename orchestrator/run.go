@@ -48,6 +48,8 @@ type Config struct {
 	Redact func(string) string
 	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.
 	OwnFile func(path string) bool
+	// Archive, if set, saves old output that leaves a conversation, and returns a path that agents can read, or "".
+	Archive func(text string) string
 
 	Journal Journal
 	// Observe sees every event, in order and one at a time. The run waits for it.
@@ -61,7 +63,10 @@ type Limits struct {
 	Parallel int
 	// Depth is the levels of workers below the top agent, and Agents their total number.
 	Depth, Agents int
-	// Time bounds the run; 0 is no limit.
+	// Tokens, in and out, and Cost, in US dollars, bound the run with all its resumes. 0 is no limit.
+	Tokens int
+	Cost   float64
+	// Time bounds one [Run] or [Resume]; 0 is no limit.
 	Time time.Duration
 }
 
@@ -79,6 +84,8 @@ type Seat struct {
 	Readable func() []string
 	// Notify tells the user something.
 	Notify func(text string)
+	// Meter holds the agent's requests to the run's budget. [Config.Model] must apply it.
+	Meter workers.Meter
 }
 
 // Toolset holds one agent's tools, apart from those of the orchestrator.
@@ -91,8 +98,6 @@ type Toolset interface {
 // Tools names the tools that the orchestrator itself provides.
 func Tools() []string { return []string{todoToolName, taskToolName} }
 
-var errTimeLimit = errors.New("the run reached its time limit")
-
 // fatalError marks a fault of the run's own machinery, which no agent can work around.
 type fatalError struct{ error }
 
@@ -104,16 +109,20 @@ func endsRun(err error) bool {
 		return modelErr.Fatal()
 	}
 	_, fatal := errors.AsType[fatalError](err)
-	return fatal || errors.Is(err, syscall.ENOSPC)
+	return fatal || isLimit(err) || errors.Is(err, syscall.ENOSPC)
 }
 
 type run struct {
 	Config
 	workspace Workspace
 	working   *semaphore.Weighted
-	task      string
-	wishes    []wish   // the skills that hold for the whole run
-	rosters   sync.Map // the list of worker types, by the type that sees it
+	budget    *budget
+	// ctx ends when the run has to stop, and halt makes it so.
+	ctx     context.Context
+	halt    context.CancelCauseFunc
+	task    string
+	wishes  []wish   // the skills that hold for the whole run
+	rosters sync.Map // the list of worker types, by the type that sees it
 
 	mu       sync.Mutex
 	state    State
@@ -123,33 +132,73 @@ type run struct {
 // Run gives task to the top agent and returns when every agent has ended.
 // Cancelling ctx interrupts it. Whatever goes wrong is in the result.
 func Run(ctx context.Context, cfg Config, task string) Result {
-	if cfg.Limits.Time > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, errTimeLimit)
-		defer cancel()
-	}
+	return Resume(ctx, cfg, new(History), task)
+}
+
+// Resume continues the run whose events h has, with cfg.Journal open after the last of them. Every
+// agent goes on mid-task. A message, if there is one, reaches the top agent at its next turn, or
+// is its next task if it had finished. With an empty h, Resume is [Run].
+func Resume(ctx context.Context, cfg Config, h *History, message string) Result {
 	if cfg.Redact == nil {
 		cfg.Redact = func(s string) string { return s }
 	}
-	task = cfg.Redact(task)
-	r := &run{Config: cfg, task: task, working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
-	r.workspace = cfg.Workspace(ctx, func(text string) { r.notify("", text) })
-	var report Report
-	err := r.emit(Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: task, Sandbox: cfg.Sandbox}})
+	message = cfg.Redact(message)
+	r := &run{Config: cfg, state: h.State, budget: newBudget(cfg.Limits, h.spent), working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+	if cfg.Limits.Time > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, r.budget.timeLimit())
+		defer cancel()
+	}
+	r.ctx, r.halt = context.WithCancelCause(ctx)
+	defer r.halt(nil)
+
+	r.task = cmp.Or(h.Run.Task, message)
+	opening := Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: r.task, Sandbox: cfg.Sandbox}}
+	if h.Seq > 0 {
+		opening.Type, opening.Text = EventRunResumed, message
+	}
+	err := r.emit(opening)
+	r.workspace = cfg.Workspace(r.ctx, func(text string) { r.notify("", text) })
 	for _, notice := range cfg.Notices {
 		r.notify("", notice)
 	}
-	if err = cmp.Or(err, r.wishRunSkills(task)); err == nil {
-		report, err = r.newAgent(TopAgent, cfg.Agent, nil).perform(ctx, &job{prompt: task, title: title(task)})
+	var report Report
+	if err == nil {
+		report, err = r.lead(h)
 	}
 	return r.finish(ctx, report, err)
 }
 
+// lead has the top agent work until it has nothing left from the user.
+func (r *run) lead(h *History) (Report, error) {
+	top, err := r.restore(h)
+	for err == nil {
+		j := &job{progress: top.unfinished}
+		r.mu.Lock()
+		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
+		r.mu.Unlock()
+		if top.unfinished = (progress{}); state != nil && state.Report != nil {
+			if prompt = followUp; prompt == "" {
+				return *state.Report, nil
+			}
+		}
+		j.prompt, j.title = prompt, title(prompt)
+		if err = r.wishRunSkills(prompt); err == nil {
+			_, err = top.perform(r.ctx, j)
+		}
+	}
+	return Report{}, err
+}
+
+// finish takes the caller's ctx.
 func (r *run) finish(ctx context.Context, top Report, err error) Result {
+	if err != nil {
+		err = cmp.Or(context.Cause(r.ctx), err)
+	}
 	status, problem := StatusDone, ""
-	switch {
-	case err != nil && errors.Is(context.Cause(ctx), errTimeLimit):
-		status, problem = StatusBudget, fmt.Sprintf("%v of %s; raise it with --timeout or limits.time", errTimeLimit, r.Limits.Time)
+	switch limit, limited := errors.AsType[limitError](err); {
+	case limited:
+		status, problem = StatusBudget, limit.Error()
 	case err != nil && ctx.Err() != nil:
 		status, problem = StatusInterrupted, "the run was interrupted"
 	case err != nil:

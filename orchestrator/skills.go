@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,18 +37,19 @@ func (c *Config) scan() *skills.Set {
 	return c.Skills.Scan()
 }
 
-// wishRunSkills finds the skills that hold for the whole run: the user's own, and those that the task triggers.
+// wishRunSkills finds the skills that hold for all agents: the user's own, and those that the user's latest task triggers.
 func (r *run) wishRunSkills(task string) error {
 	set := r.scan()
+	r.wishes = nil
 	for _, p := range r.Preload {
 		skill, err := set.Get(p.Name)
 		if err != nil {
 			return err
 		}
-		r.wishes = append(r.wishes, wish{Skill: skill, args: cmp.Or(p.Args, argsFor(skill, task))})
+		r.wishes = append(r.wishes, wish{Skill: skill, args: cmp.Or(p.Args, argsFor(skill, r.task))})
 	}
 	for _, skill := range set.Match(task) {
-		r.wishes = append(r.wishes, wish{Skill: skill, args: argsFor(skill, task)})
+		r.wishes = append(r.wishes, wish{Skill: skill, args: argsFor(skill, task), passing: true})
 	}
 	reachable := r.Types.Reachable(r.Agent, r.Limits.Depth)
 	for _, w := range r.wishes {
@@ -126,7 +128,7 @@ func (a *agent) updateSkills(set *skills.Set, j *job) []string {
 			continue
 		}
 		lasting := a.active.Has(w.Name)
-		prompt, err := a.active.Activate(w.Skill, w.args, a.typ.Tools)
+		prompt, err := a.activate(w.Skill, w.args)
 		switch {
 		case errors.Is(err, skills.ErrActive):
 		case len(w.Missing(a.typ.Tools)) > 0:
@@ -143,10 +145,47 @@ func (a *agent) updateSkills(set *skills.Set, j *job) []string {
 	return news
 }
 
+func (a *agent) activate(skill skills.Skill, args string) (string, error) {
+	prompt, err := a.active.Activate(skill, args, a.typ.Tools)
+	if err == nil {
+		a.args[skill.Name] = args
+	}
+	return prompt, err
+}
+
+// skillNews returns the agent's skills if they are not as the journal has them, and otherwise nil.
+func (a *agent) skillNews() []LoadedSkill {
+	loaded := []LoadedSkill{}
+	for _, name := range slices.Sorted(maps.Keys(a.args)) {
+		if a.active.Has(name) {
+			loaded = append(loaded, LoadedSkill{Name: name, Args: a.args[name], Passing: slices.Contains(a.personas, name)})
+		}
+	}
+	if slices.Equal(loaded, a.recorded) {
+		return nil
+	}
+	a.recorded = loaded
+	return loaded
+}
+
+// restoreSkills passes over a skill that is gone: the conversation has its text.
+func (a *agent) restoreSkills(loaded []LoadedSkill) {
+	a.recorded = loaded
+	for _, l := range loaded {
+		skill, err := a.run.scan().Get(l.Name)
+		if err == nil {
+			_, err = a.activate(skill, l.Args)
+		}
+		if err == nil && l.Passing {
+			a.personas = append(a.personas, l.Name)
+		}
+	}
+}
+
 // warn tells the user, and later the parent, of something that the job had to do without.
 func (j *job) warn(a *agent, warning string) {
-	if !slices.Contains(j.warnings, warning) {
-		j.warnings = append(j.warnings, warning)
+	if !slices.Contains(j.report.Warnings, warning) {
+		j.report.Warnings = append(j.report.Warnings, warning)
 		a.run.notify(a.id, warning)
 	}
 }

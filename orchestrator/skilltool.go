@@ -63,11 +63,11 @@ func (a *agent) loadSkill(name string) workers.Result {
 		a.personas = slices.DeleteFunc(a.personas, func(name string) bool { return name == skill.Name }) // asked for, it stays
 		return workers.Result{Text: fmt.Sprintf("The skill %s is already loaded. Follow its instructions above.", skill.Name)}
 	}
-	prompt, err := a.active.Activate(skill, argsFor(skill, a.task), a.typ.Tools)
+	prompt, err := a.activate(skill, argsFor(skill, a.job.prompt))
 	if err != nil {
 		return workers.Faultf("skill", "%v.", err)
 	}
-	return workers.Result{Text: prompt}
+	return workers.Result{Text: prompt, Keep: true}
 }
 
 // unknownSkill treats the name as a search, so that an agent without grep can reach every skill.
@@ -93,11 +93,14 @@ type skillReader struct {
 func (r skillReader) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
 	result, err := r.Tool.Run(ctx, call)
 	var in struct{ Path string }
-	if !strings.Contains(result.Text, "${CLAUDE_") && !strings.Contains(result.Text, "$ARGUMENTS") || json.Unmarshal(call.Args, &in) != nil {
+	if result.Fault != "" || json.Unmarshal(call.Args, &in) != nil || !strings.EqualFold(filepath.Ext(in.Path), ".md") {
 		return result, err
 	}
 	for _, s := range r.agent.skills.Load().All() {
-		if s.Path == in.Path || s.Path == filepath.Join(r.agent.run.Dir, in.Path) {
+		if s.Path != in.Path && s.Path != filepath.Join(r.agent.run.Dir, in.Path) {
+			continue
+		}
+		if result.Keep = true; strings.Contains(result.Text, "${CLAUDE_") || strings.Contains(result.Text, "$ARGUMENTS") {
 			result.Text += fmt.Sprintf("\n\nIn this skill, $ARGUMENTS stands for your task, ${CLAUDE_SKILL_DIR} for %s, and ${CLAUDE_PROJECT_DIR} for the current folder.", filepath.Dir(s.Path))
 		}
 	}

@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/workers"
 )
@@ -21,10 +22,14 @@ type State struct {
 	// Verify is the latest verdict on the whole tree.
 	Verify  Verdict
 	Notices []string
-	// Result is nil until the run ends.
+	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
 
-	byID map[string]*AgentState
+	byID  map[string]*AgentState
+	spent amount // what is known of Usage
+	// message is the user's latest that began a task. heard are those that the top agent got after the first; unheard wait for it.
+	message        string
+	heard, unheard []string
 }
 
 // AgentState is one agent's part of a [State].
@@ -35,11 +40,18 @@ type AgentState struct {
 	Usage workers.Usage
 	// Report is nil while it works.
 	Report *Report
+	// Paused says that Report is that of a task which a resume would continue.
+	Paused bool
 
 	todos todoList
 	// lastCalls are those of its latest reply.
 	lastCalls []workers.Call
 	replies   int
+	landings  int
+	// delegated is what its workers changed during its latest task.
+	delegated []FileChange
+	// warned says that it was told to wrap up.
+	warned bool
 }
 
 // Agent returns the agent with the given id, or nil.
@@ -51,19 +63,26 @@ func (a *AgentState) Todos() []Todo { return a.todos.items }
 // Apply folds one event into s.
 func (s *State) Apply(e Event) {
 	s.Seq = max(s.Seq, e.Seq)
+	if e.Usage != nil {
+		a := s.ensure(e.Agent)
+		a.Usage, s.Usage, s.spent = a.Usage.Add(*e.Usage), s.Usage.Add(*e.Usage), s.spent.plus(amountOf(*e.Usage))
+	}
 	switch e.Type {
 	case EventRunStarted:
-		s.Run = *e.Run
+		s.Run, s.message = *e.Run, e.Run.Task
+	case EventRunResumed:
+		s.resume(e)
 	case EventAgentStarted:
 		a := s.ensure(e.Agent)
-		a.Task, a.Report = *e.Task, nil
-	case EventMessage:
-		if e.Usage != nil {
-			a := s.ensure(e.Agent)
-			a.Usage, s.Usage = a.Usage.Add(*e.Usage), s.Usage.Add(*e.Usage)
-			a.lastCalls = e.Message.Calls
-			a.replies++
+		if e.Agent == TopAgent && a.Report != nil && len(s.unheard) > 0 {
+			s.message = s.followUp()
+			s.heard, s.unheard = append(s.heard, s.unheard...), nil
 		}
+		a.Task, a.Report, a.delegated = *e.Task, nil, nil
+	case EventMessage:
+		s.hear(s.ensure(e.Agent), e)
+	case EventLanding:
+		s.ensure(e.Agent).landings++
 	case EventTodos:
 		for _, todo := range e.Todos {
 			s.ensure(e.Agent).todos.put(todo)
@@ -73,12 +92,50 @@ func (s *State) Apply(e Event) {
 	case EventAgentFinished:
 		a := s.ensure(e.Agent)
 		a.Report, a.lastCalls = e.Report, nil
+		if parent := s.Agent(a.Task.Parent); parent != nil && e.Report.ok() {
+			parent.delegated = append(parent.delegated, e.Report.Files...)
+		}
+	case EventAgentPaused:
+		a := s.ensure(e.Agent)
+		a.Report, a.Paused = e.Report, true
 	case EventNotice:
 		if !slices.Contains(s.Notices, e.Text) {
 			s.Notices = append(s.Notices, e.Text)
 		}
 	case EventRunFinished:
 		s.Result = e.Result
+	}
+}
+
+func (s *State) resume(e Event) {
+	// What the user was told of a stop is over. The rest has not been reported yet if the process died.
+	if s.Result != nil {
+		s.Notices = slices.DeleteFunc(slices.Clone(s.Notices), func(n string) bool { return !strings.Contains(n, ownChange) })
+	}
+	if s.Run, s.Result = *e.Run, nil; e.Text != "" {
+		s.unheard = append(s.unheard, e.Text)
+	}
+	for _, a := range s.Agents {
+		if a.Paused {
+			a.Report, a.Paused = nil, false
+		}
+	}
+}
+
+func (s *State) followUp() string { return strings.Join(s.unheard, "\n\n") }
+
+func (s *State) hear(a *AgentState, e Event) {
+	text := e.Message.Text
+	if e.Message.Role == workers.RoleAssistant {
+		a.lastCalls = e.Message.Calls
+		a.replies++
+	}
+	if e.Why != workers.WhyNudge {
+		return
+	}
+	a.warned = strings.HasSuffix(text, wrapUpNote) || a.warned && !strings.HasSuffix(text, raisedNote)
+	for a.ID == TopAgent && len(s.unheard) > 0 && strings.Contains(text, userNote+s.unheard[0]) {
+		s.heard, s.unheard = append(s.heard, s.unheard[0]), s.unheard[1:]
 	}
 }
 

@@ -50,10 +50,12 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 	faults := make([]*workers.Result, len(calls))
 	f := &fanOut{parent: t.parent, nodes: map[string]*node{}, named: map[string]bool{}}
 	for i, call := range calls {
-		args[i], faults[i] = t.decode(call)
+		if args[i], faults[i] = t.decode(call); t.parent.dispatched[call.ID] != nil {
+			faults[i] = nil
+		}
 		f.named[args[i].Todo] = true
 	}
-	err := t.parent.editTodos(func(l *todoList) error {
+	err := t.parent.schedule(func(l *todoList) error {
 		for i, call := range calls {
 			if faults[i] != nil {
 				continue
@@ -63,7 +65,8 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 			}
 		}
 		return nil
-	})
+	}, &f.admitted)
+	f.recall(calls)
 	for i, fault := range faults {
 		if fault != nil {
 			done(i, *fault)
@@ -100,9 +103,13 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	}
 	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, partial: in.Verify != nil && !*in.Verify}, done: done}
 	var err error
-	if in.Resume != "" {
+	earlier := f.parent.dispatched[call.ID]
+	switch {
+	case earlier != nil:
+		err = f.readmit(t, earlier, in.Agent)
+	case in.Resume != "":
 		err = f.rehire(t, in.Resume)
-	} else {
+	default:
 		err = f.hire(t, call, in.Agent)
 	}
 	if err != nil {
@@ -122,8 +129,37 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 		f.nodes[t.todo] = &node{after: append(needed, standIns...), ended: make(chan struct{})}
 	}
 	f.nodes[t.todo].waiting++
-	f.tasks = append(f.tasks, t)
+	if f.tasks = append(f.tasks, t); earlier == nil {
+		f.admitted = append(f.admitted, Admission{Call: call.ID, Agent: t.id, Todo: t.todo})
+	}
 	return nil
+}
+
+// readmit takes up a task as an earlier process left it.
+func (f *fanOut) readmit(t *task, earlier *dispatched, typeName string) (err error) {
+	t.id, t.todo, t.ended = earlier.Agent, earlier.Todo, earlier.report
+	if t.worker = f.parent.children[t.id]; t.worker == nil {
+		f.parent.run.admitted++
+		t.typ, err = f.parent.run.Types.Get(typeName)
+		return err
+	}
+	if t.typ = t.worker.typ; earlier.started && earlier.report == nil {
+		t.progress = t.worker.unfinished
+	}
+	return nil
+}
+
+// recall gives each todo the reports of those of its tasks that were answered in an earlier process.
+func (f *fanOut) recall(open []workers.Call) {
+	for _, call := range f.parent.state().lastCalls {
+		d := f.parent.dispatched[call.ID]
+		if d == nil || d.report == nil || slices.ContainsFunc(open, func(c workers.Call) bool { return c.ID == call.ID }) {
+			continue
+		}
+		if n := f.nodes[d.Todo]; n != nil {
+			n.reports = append(n.reports, taskEnd{Report: *d.report, id: d.Agent, writer: f.parent.run.canChange(f.parent.children[d.Agent].typ)})
+		}
+	}
 }
 
 func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {

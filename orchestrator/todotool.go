@@ -61,6 +61,11 @@ func (a *agent) todoTool() workers.Tool {
 // editTodos applies edit to a copy of a's list, and records what changed unless it fails.
 // edit runs under the run's lock.
 func (a *agent) editTodos(edit func(*todoList) error) error {
+	return a.schedule(edit, new([]Admission))
+}
+
+// schedule is editTodos with the tasks that edit admits in the same record.
+func (a *agent) schedule(edit func(*todoList) error, admitted *[]Admission) error {
 	a.run.mu.Lock()
 	defer a.run.mu.Unlock()
 	before := &a.run.state.Agent(a.id).todos
@@ -74,10 +79,17 @@ func (a *agent) editTodos(edit func(*todoList) error) error {
 			changed = append(changed, t)
 		}
 	}
-	if len(changed) == 0 {
+	if len(changed)+len(*admitted) == 0 {
 		return nil
 	}
-	return a.run.emitLocked(Event{Type: EventTodos, Agent: a.id, Todos: changed})
+	return a.run.emitLocked(Event{Type: EventTodos, Agent: a.id, Todos: changed, Admitted: *admitted})
+}
+
+// state returns a's part of the run's state as it is now.
+func (a *agent) state() AgentState {
+	a.run.mu.Lock()
+	defer a.run.mu.Unlock()
+	return *a.run.state.Agent(a.id)
 }
 
 // viewTodos calls view with a's list, under the run's lock.

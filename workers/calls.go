@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,37 +15,62 @@ import (
 // maxConcurrentCalls keeps a reply with hundreds of reads from holding hundreds of files open.
 const maxConcurrentCalls = 16
 
-// round gives each call of one reply exactly one result.
+// round gives each call of the latest reply exactly one result.
 type round struct {
 	w     *Worker
 	calls []Call
 
-	mu       sync.Mutex
-	results  []Result
-	answered []bool
-	err      error // the first failure to record a result
+	mu sync.Mutex // also guards the worker's conversation
+	// results are for the watchdog, and allowance is the tokens left for those to come.
+	results   []Result
+	allowance int
+	err       error // the first failure to record a result
 }
 
-func (w *Worker) newRound(calls []Call) *round {
-	return &round{w: w, calls: calls, results: make([]Result, len(calls)), answered: make([]bool, len(calls))}
+// distinct makes the ids of calls differ, in case a model does not keep the contract of [Call].
+func distinct(calls []Call) []Call {
+	seen := map[string]bool{}
+	calls = slices.Clone(calls)
+	for i := range calls {
+		for calls[i].ID == "" || seen[calls[i].ID] {
+			calls[i].ID += fmt.Sprint("_", i)
+		}
+		seen[calls[i].ID] = true
+	}
+	return calls
 }
 
-// refuse answers calls without running them.
-func (w *Worker) refuse(calls []Call, why Result) ([]Result, error) {
-	return w.newRound(calls).finish(why)
-}
-
-// runCalls runs one reply's calls and appends their results, even if it fails part way.
-func (w *Worker) runCalls(ctx context.Context, calls []Call) ([]Result, error) {
-	r := w.newRound(calls)
-	var err error
-	for _, stage := range r.stages() {
-		if err = r.runStage(ctx, stage); err != nil {
-			break
+// abandonCalls answers the calls that have no result, without running them.
+func (w *Worker) abandonCalls() error {
+	c := &w.Conversation
+	if c.reply == nil {
+		return nil
+	}
+	r := &round{w: w, calls: c.reply.Calls, results: make([]Result, len(c.reply.Calls))}
+	for i, call := range r.calls {
+		if c.started[call.ID] {
+			r.answer(i, Faultf("interrupted", unknownNote))
+		} else {
+			r.answer(i, Faultf("not_run", "not run."))
 		}
 	}
-	results, recordErr := r.finish(Faultf("interrupted", "interrupted; the outcome of this call is unknown."))
-	return results, cmp.Or(err, recordErr)
+	return r.err
+}
+
+// runCalls runs the latest reply's calls that have no result. After an error some still have none.
+func (w *Worker) runCalls(ctx context.Context) ([]Result, error) {
+	c := &w.Conversation
+	r := &round{w: w, calls: c.reply.Calls, results: make([]Result, len(c.reply.Calls)), allowance: w.allowance(ctx)}
+	for i, call := range r.calls {
+		r.results[i].Fault = c.results[call.ID].Fault
+		r.allowance -= countTokens(c.results[call.ID].Text)
+	}
+	for _, stage := range r.stages() {
+		if err := r.runStage(ctx, stage); err != nil {
+			return nil, err
+		}
+	}
+	return r.results, cmp.Or(r.err, w.abandonCalls())
 }
 
 // stages answers the calls that may not run, and groups the indexes of the rest:
@@ -53,12 +79,17 @@ func (r *round) stages() [][]int {
 	var first, rest [][]int
 	open := false // whether the last of rest takes more calls
 	for i, call := range r.calls {
-		tool := r.w.tool(call.Name)
+		tool, c := r.w.tool(call.Name), &r.w.Conversation
 		switch {
+		case !c.awaits(call.ID):
+		case c.reply.Cut:
+			r.answer(i, Faultf("cut", cutCallNote))
 		case tool == nil:
 			r.answer(i, Faultf("unknown_tool", "the tool %q is not available to you. Your tools: %s.", call.Name, r.w.toolNames()))
 		case call.Malformed != "":
 			r.answer(i, Faultf("arguments", "%s", call.Malformed))
+		case c.started[call.ID] && tool.Spec().Order == Serial && !tool.Spec().Repeatable:
+			r.answer(i, Faultf("interrupted", unknownNote))
 		case tool.Spec().Order == First:
 			first = append(first, []int{i})
 		case tool.Spec().Order == Concurrent && open:
@@ -80,7 +111,7 @@ func (r *round) runStage(ctx context.Context, stage []int) error {
 				return err
 			}
 			for _, i := range indexes {
-				if err := r.w.record(Event{Call: &r.calls[i]}); err != nil {
+				if err := r.announce(i); err != nil {
 					return err
 				}
 			}
@@ -123,29 +154,24 @@ func (r *round) runStage(ctx context.Context, stage []int) error {
 	return cmp.Or(err, r.err)
 }
 
-// answer records the first result given for call i.
+func (r *round) announce(i int) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cmp.Or(r.err, r.w.record(Event{Call: &r.calls[i]}))
+}
+
+// answer records the first result given for call i. It may take twice its even share of the allowance.
 func (r *round) answer(i int, result Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.answered[i] {
+	c, call := &r.w.Conversation, r.calls[i]
+	if !c.awaits(call.ID) {
 		return
 	}
-	result.Text = cmp.Or(r.w.redact(Message{Text: result.Text}).Text, "(no output)")
-	r.results[i], r.answered[i] = result, true
-	r.err = cmp.Or(r.err, r.w.record(Event{Message: new(r.message(i))}))
-}
-
-// finish gives fallback to the unanswered calls and appends all results in call order.
-func (r *round) finish(fallback Result) ([]Result, error) {
-	for i := range r.calls {
-		r.answer(i, fallback)
-		r.w.history = append(r.w.history, r.message(i))
-	}
-	return r.results, r.err
-}
-
-func (r *round) message(i int) Message {
-	return Message{Role: RoleTool, CallID: r.calls[i].ID, Text: r.results[i].Text, Fault: r.results[i].Fault}
+	m := r.w.redact(Message{Role: RoleTool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Fault: result.Fault, Keep: result.Keep})
+	m.Text = r.w.bound(m.Text, 2*r.allowance/(len(r.calls)-len(c.results)+1), call)
+	r.results[i], r.allowance = result, r.allowance-countTokens(m.Text)
+	r.err = cmp.Or(r.err, r.w.record(Event{Message: &m}))
 }
 
 func (w *Worker) tool(name string) Tool {

@@ -23,6 +23,10 @@ type Message struct {
 	CallID string `json:"call_id,omitempty"`
 	// Fault is the [Result.Fault] of a tool message.
 	Fault string `json:"fault,omitempty"`
+	// Keep is the [Result.Keep] of a tool message.
+	Keep bool `json:"keep,omitempty"`
+	// Cut says that an assistant message ended at the output limit.
+	Cut bool `json:"cut,omitempty"`
 	// Opaque is what the provider needs back with an assistant message.
 	Opaque *Opaque `json:"opaque,omitempty"`
 }

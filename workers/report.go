@@ -25,6 +25,8 @@ type Report struct {
 	// Summary is the model's answer or, if it gave none, an account of how far it got.
 	Summary string
 	Usage   Usage
+	// Turns counts its replies, those before a [Worker.Continue] included.
+	Turns int
 }
 
 // A digest shows enough to pick the work up again, and stays well inside a parent's report.

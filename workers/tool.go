@@ -37,13 +37,15 @@ const (
 	First
 )
 
-// ToolSpec describes a tool. The model sees all of it but Order.
+// ToolSpec describes a tool. The model sees all of it but Order and Repeatable.
 type ToolSpec struct {
 	Name        string
 	Description string
 	// Schema is the JSON Schema of the arguments.
 	Schema json.RawMessage
 	Order  Order
+	// Repeatable says that a [Serial] call may run again when it is unknown whether it ran. Other orders always may.
+	Repeatable bool
 }
 
 // Result is a tool's answer to the model.
@@ -54,6 +56,8 @@ type Result struct {
 	Fault string
 	// Changed reports that the call altered the project, which counts as progress.
 	Changed bool
+	// Keep says that Text holds instructions, which must survive when the history is shortened.
+	Keep bool
 }
 
 // Faultf returns a failed [Result]. Its text should say what to try next.

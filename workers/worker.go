@@ -3,11 +3,9 @@ package workers
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"time"
 )
@@ -18,7 +16,7 @@ import (
 type Worker struct {
 	Model    Model
 	Settings Settings
-	// System is the system prompt.
+	// System is the system prompt of a new conversation.
 	System string
 	// Tools are all that the worker may call. Any other name is refused.
 	Tools []Tool
@@ -27,49 +25,69 @@ type Worker struct {
 	MaxTurns int
 	// Timeout bounds one run; 0 is no limit.
 	Timeout time.Duration
-	// Record, if set, sees each event before the worker acts on it, from several
-	// goroutines at once. An error ends the run.
+	// Record, if set, sees each event before the worker acts on it, from any goroutine.
+	// An error ends the run.
 	Record func(Event) error
 	// Redact, if set, hides secrets in all text before it is recorded or sent.
 	Redact func(string) string
+	// Inbox, if set, is asked between turns for something to tell the model, or "".
+	Inbox func() string
+	// Restate, if set, returns texts that must follow a summary of the history word for word.
+	Restate func(context.Context) ([]string, error)
+	// Archive, if set, saves output that leaves the history, and returns a path that the model can read, or "".
+	Archive func(text string) string
 
-	history []Message
-	usage   Usage // of the current run
-	memo    any
-}
+	// Conversation is empty, or built from the events of a worker that this one takes over from.
+	Conversation Conversation
 
-// Event is one thing that a worker did. Exactly one of Message, Call and Text is set.
-type Event struct {
-	// Message joins the conversation. Tool results are recorded as they finish,
-	// but join in the order of their calls.
-	Message *Message
-	// Usage is what an assistant Message cost.
-	Usage *Usage
-	// Call is about to run.
-	Call *Call
-	// Text is a fragment of a streaming reply. Record's error is ignored for it.
-	Text string
+	usage Usage // of the current run
+	memo  any
+	room
 }
 
 var errTimeout = errors.New("worker timed out")
 
 // Run adds prompt to the conversation and works until the model answers without calls or is
-// stopped. It may be called again with a follow-up, however it ended: every call in the history
-// has its result. The error is non-nil exactly when the status is [Failed] or [Interrupted].
+// stopped. It may be called again with a follow-up, however it ended.
+// The error is non-nil exactly when the status is [Failed] or [Interrupted].
 func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
+	return w.work(ctx, func() error {
+		if !w.Conversation.Started() && w.System != "" {
+			if err := w.record(Event{Message: new(w.redact(Message{Role: RoleSystem, Text: w.System}))}); err != nil {
+				return err
+			}
+		}
+		return w.tell(prompt, WhyPrompt, "")
+	})
+}
+
+// Continue goes on with the latest [Worker.Run] after an error, or in another process. It makes no
+// request whose reply the conversation has. A call that had begun and may have changed something
+// is not run again: the model is told that its outcome is unknown.
+func (w *Worker) Continue(ctx context.Context) (Report, error) {
+	return w.work(ctx, func() error {
+		if !w.Conversation.Started() {
+			return errors.New("there is no conversation to continue")
+		}
+		return nil
+	})
+}
+
+func (w *Worker) work(ctx context.Context, begin func() error) (Report, error) {
 	work := ctx
 	if w.Timeout > 0 {
 		var cancel context.CancelFunc
 		work, cancel = context.WithTimeoutCause(ctx, w.Timeout, errTimeout)
 		defer cancel()
 	}
-	start := len(w.history)
 	w.usage = Usage{}
 	defer func() { w.memo = nil }() // it is as large as the history
 
 	var report Report
 	err := protect(func() (err error) {
-		report, err = w.loop(work, prompt)
+		if err = begin(); err == nil {
+			report, err = w.loop(work)
+		}
 		return err
 	})
 	switch {
@@ -78,60 +96,78 @@ func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
 		err = context.Cause(ctx)
 		report = Report{Status: Interrupted, Reason: err.Error()}
 	case work.Err() != nil:
-		err = nil
 		report = Report{Status: Stopped, Reason: fmt.Sprintf("it ran out of time (%s)", w.Timeout.Round(time.Millisecond))}
+		if err = w.abandonCalls(); err != nil {
+			report = Report{Status: Failed, Reason: err.Error()}
+		}
 	default:
 		report = Report{Status: Failed, Reason: err.Error()}
 	}
+	c := &w.Conversation
 	if report.Summary == "" {
-		report.Summary = digest(w.history[start:])
+		report.Summary = digest(c.messages[c.start:])
 	}
-	report.Usage = w.usage
+	report.Usage, report.Turns = w.usage, c.turns
 	return report, err
 }
 
-func (w *Worker) loop(ctx context.Context, prompt string) (Report, error) {
+// loop takes each step from the conversation alone, so that it can start anywhere.
+func (w *Worker) loop(ctx context.Context) (Report, error) {
 	var watch watchdog
-	note := prompt
-	for turn := 1; ; turn++ {
-		reply, err := w.ask(ctx, note, ChoiceAuto)
-		if err != nil {
+	for c := &w.Conversation; c.answer == ""; {
+		note, stop := "", c.stopped
+		if stop == "" && c.reply != nil {
+			var err error
+			if note, stop, err = w.react(ctx, &watch); err != nil {
+				return Report{}, err
+			}
+		}
+		if stop != "" {
+			return w.stop(ctx, stop)
+		}
+		if w.Inbox != nil && c.turns > 0 {
+			note = strings.TrimSpace(note + "\n" + w.Inbox())
+		}
+		if note != "" {
+			if err := w.tell(note, WhyNudge, ""); err != nil {
+				return Report{}, err
+			}
+		}
+		if err := w.ask(ctx, ChoiceAuto); err != nil {
 			return Report{}, err
-		}
-		calls := reply.Message.Calls
-		var results []Result
-		note = ""
-		switch {
-		case len(calls) > 0 && reply.Stop == StopLength:
-			results, err = w.refuse(calls, Faultf("cut", cutCallNote))
-		case len(calls) > 0:
-			results, err = w.runCalls(ctx, calls)
-		case reply.Stop == StopLength:
-			note = cutReplyNote
-		case strings.TrimSpace(reply.Message.Text) == "":
-			note = emptyReplyNote
-		default:
-			return Report{Status: Done, Summary: strings.TrimSpace(reply.Message.Text)}, nil
-		}
-		if err != nil {
-			return Report{}, err
-		}
-
-		stuck, level := watch.observe(calls, results, w.changes)
-		switch {
-		case level == alarmStop:
-			return w.stop(ctx, "it was stuck: it kept "+stuck)
-		case turn == w.MaxTurns:
-			return w.stop(ctx, fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns))
-		case level == alarmWarn:
-			note = strings.TrimSpace(note + "\n" + fmt.Sprintf(stuckNote, stuck))
 		}
 	}
+	return Report{Status: Done, Summary: w.Conversation.answer}, nil
+}
+
+// react deals with a reply that is no answer. It returns what to tell the model, or why to stop it.
+func (w *Worker) react(ctx context.Context, watch *watchdog) (note, stop string, err error) {
+	reply := w.Conversation.reply
+	var results []Result
+	switch {
+	case len(reply.Calls) > 0:
+		if results, err = w.runCalls(ctx); err != nil {
+			return "", "", err
+		}
+	case reply.Cut:
+		note = cutReplyNote
+	default:
+		note = emptyReplyNote
+	}
+	switch stuck, level := watch.observe(reply.Calls, results, w.changes); {
+	case level == alarmStop:
+		stop = "it was stuck: it kept " + stuck
+	case w.MaxTurns > 0 && w.Conversation.turns >= w.MaxTurns:
+		stop = fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns)
+	case level == alarmWarn:
+		note += "\n" + fmt.Sprintf(stuckNote, stuck)
+	}
+	return strings.TrimSpace(note), stop, nil
 }
 
 // stop asks for the findings so far. The status is Stopped whatever the model then claims.
 func (w *Worker) stop(ctx context.Context, reason string) (Report, error) {
-	summary, err := w.Ask(ctx, stopNote)
+	summary, err := w.aside(ctx, stopNote, WhyStop, reason)
 	if refusal, ok := errors.AsType[*ModelError](err); ok && !refusal.Fatal() {
 		err = nil
 	}
@@ -139,84 +175,70 @@ func (w *Worker) stop(ctx context.Context, reason string) (Report, error) {
 }
 
 // Ask adds prompt to the conversation and returns the text of one reply. No tool runs.
+// Until the next [Worker.Run], the same prompt gets the same reply at no cost.
 func (w *Worker) Ask(ctx context.Context, prompt string) (string, error) {
-	reply, err := w.ask(ctx, prompt, ChoiceNone)
-	if err != nil {
-		return "", err
-	}
-	_, err = w.refuse(reply.Message.Calls, Faultf("not_run", "not run: only text was asked for."))
-	return strings.TrimSpace(reply.Message.Text), err
+	return w.aside(ctx, prompt, WhyAside, "")
 }
 
-// ask appends note, if any, as a user message, and then the model's reply.
-func (w *Worker) ask(ctx context.Context, note string, choice ToolChoice) (Response, error) {
-	if len(w.history) == 0 && w.System != "" {
-		if err := w.add(Message{Role: RoleSystem, Text: w.System}, nil); err != nil {
-			return Response{}, err
+func (w *Worker) aside(ctx context.Context, prompt string, why Why, reason string) (string, error) {
+	c, prompt := &w.Conversation, w.redact(Message{Text: prompt}).Text
+	if _, answered := c.asides[prompt]; !answered {
+		if c.asking != prompt {
+			if err := w.tell(prompt, why, reason); err != nil {
+				return "", err
+			}
+		}
+		if err := w.ask(ctx, ChoiceNone); err != nil {
+			return "", err
 		}
 	}
-	if note != "" {
-		if err := w.add(Message{Role: RoleUser, Text: note}, nil); err != nil {
-			return Response{}, err
-		}
+	return c.asides[prompt], w.abandonCalls()
+}
+
+// tell adds a user message. Servers want every call answered before one.
+func (w *Worker) tell(text string, why Why, reason string) error {
+	if err := w.abandonCalls(); err != nil {
+		return err
 	}
+	return w.record(Event{Message: new(w.redact(Message{Role: RoleUser, Text: text})), Why: why, Reason: reason})
+}
+
+// ask adds the model's next reply.
+func (w *Worker) ask(ctx context.Context, choice ToolChoice) error {
+	reply, err := w.generateWithin(ctx, choice)
+	if err != nil {
+		return err
+	}
+	reply.Message.Role, reply.Message.Cut = RoleAssistant, reply.Stop == StopLength
+	reply.Message = w.redact(reply.Message)
+	reply.Message.Calls = distinct(reply.Message.Calls)
+	return w.record(Event{Message: &reply.Message, Usage: &reply.Usage})
+}
+
+func (w *Worker) generate(ctx context.Context, req Request) (Response, error) {
 	if err := ctx.Err(); err != nil {
 		return Response{}, err
 	}
-	req := Request{Settings: w.Settings, Messages: slices.Clip(w.history), ToolChoice: choice, Memo: &w.memo}
 	for _, tool := range w.Tools {
 		req.Tools = append(req.Tools, tool.Spec())
 	}
-	if w.Record != nil {
-		req.OnText = func(fragment string) { _ = w.Record(Event{Text: w.redact(Message{Text: fragment}).Text}) }
-	}
 	reply, err := w.Model.Generate(ctx, req)
-	if err != nil {
-		return Response{}, err
+	if err == nil {
+		reply.Usage.Requests = cmp.Or(reply.Usage.Requests, 1)
+		w.usage = w.usage.Add(reply.Usage)
 	}
-	reply.Message.Role = RoleAssistant
-	reply.Message = w.redact(reply.Message)
-	reply.Usage.Requests = cmp.Or(reply.Usage.Requests, 1)
-	w.usage = w.usage.Add(reply.Usage)
-	return reply, w.add(reply.Message, &reply.Usage)
+	return reply, err
 }
 
-func (w *Worker) add(m Message, usage *Usage) error {
-	if usage == nil {
-		m = w.redact(m)
-	}
-	if err := w.record(Event{Message: &m, Usage: usage}); err != nil {
-		return err
-	}
-	w.history = append(w.history, m)
-	return nil
-}
-
-func (w *Worker) redact(m Message) Message {
-	if w.Redact == nil {
-		return m
-	}
-	inJSON := func(data json.RawMessage) json.RawMessage {
-		if clean := w.Redact(string(data)); clean != string(data) && json.Valid([]byte(clean)) {
-			return json.RawMessage(clean)
-		}
-		return data
-	}
-	m.Text, m.Calls = w.Redact(m.Text), slices.Clone(m.Calls)
-	for i, call := range m.Calls {
-		m.Calls[i].Args, m.Calls[i].Malformed = inJSON(call.Args), w.Redact(call.Malformed)
-	}
-	if m.Opaque != nil {
-		m.Opaque = &Opaque{Model: m.Opaque.Model, Data: inJSON(m.Opaque.Data)}
-	}
-	return m
-}
-
+// record is not safe for concurrent use.
 func (w *Worker) record(e Event) error {
-	if w.Record == nil {
-		return nil
+	if w.Record != nil {
+		if err := w.Record(e); err != nil {
+			return err
+		}
 	}
-	return w.Record(e)
+	w.Conversation.Apply(e)
+	return nil
 }
 
 // protect turns a panic in a model or tool into an error, so that it costs one worker and not the run.

@@ -125,7 +125,7 @@ func TestCallsRunInStagesAndAnswerInOrder(t *testing.T) {
 			tool("read", workers.Concurrent, timed), tool("write", workers.Serial, timed), tool("plan", workers.First, timed),
 		}}
 		report, err := w.Run(t.Context(), "go")
-		if diff := cmp.Diff(workers.Report{Status: workers.Done, Summary: "ok", Usage: workers.Usage{Requests: 2}}, report); diff != "" || err != nil {
+		if diff := cmp.Diff(workers.Report{Status: workers.Done, Summary: "ok", Usage: workers.Usage{Requests: 2}, Turns: 2}, report); diff != "" || err != nil {
 			t.Fatal(diff, err)
 		}
 		if diff := cmp.Diff([]string{"10s", "10s", "15s", "16s", "17s", "0s"}, model.texts(workers.RoleTool)); diff != "" {
@@ -221,7 +221,7 @@ func TestTurnLimitIsNeverSuccess(t *testing.T) {
 	model := &script{t: t, reply: func(n int, _ workers.Request) workers.Response { return use(call("look", n)) }}
 	w := workers.Worker{Model: model, Tools: toolbox, MaxTurns: 3}
 	report, err := w.Run(t.Context(), "go")
-	want := workers.Report{Status: workers.Stopped, Reason: "it ran out of turns (3)", Summary: "found so far", Usage: workers.Usage{Requests: 4}}
+	want := workers.Report{Status: workers.Stopped, Reason: "it ran out of turns (3)", Summary: "found so far", Usage: workers.Usage{Requests: 4}, Turns: 3}
 	if diff := cmp.Diff(want, report); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
@@ -249,7 +249,7 @@ func TestAbruptEndsLeaveAValidHistory(t *testing.T) {
 			if report, _ = w.Run(t.Context(), "follow up"); report.Summary != "again" {
 				t.Errorf("follow-up: %+v", report)
 			}
-			if got := model.texts(workers.RoleTool); len(got) != 3 || got[0] != "ok" || !strings.Contains(got[2], "interrupted") {
+			if got := model.texts(workers.RoleTool); len(got) != 3 || got[0] != "ok" || !strings.Contains(got[1], "outcome unknown") || !strings.Contains(got[2], "not run") {
 				t.Errorf("results: %q", got)
 			}
 		})

@@ -128,7 +128,8 @@ func TestALiveRunIsLeftAlone(t *testing.T) {
 	if _, err := io.ReadAll(alive); err != nil { // its commands die with it
 		t.Error(err)
 	}
-	fixture.Contains(t, p.then("clean", "--all").exits(0).stdout.String(), "1 slot and 1 run")
+	fixture.Contains(t, p.then("clean", "--all").exits(0).stdout.String(), "0 slots and 0 runs", "undelivered work")
+	fixture.Contains(t, p.then("clean", "--all", "--force").exits(0).stdout.String(), "1 slot and 1 run")
 }
 
 func TestWithoutGitItWorksInPlace(t *testing.T) {

@@ -214,7 +214,7 @@ func TestSecretsReachNothing(t *testing.T) {
 	const key, header, unused = "sk-live-0123456789", "tenant-abcdefgh", "sk-other-9876543210"
 	const all = key + " " + header + " " + unused + "\n"
 	server := fixture.Server(t, s.Parts{"GO": {
-		s.Use(s.Read("leak.txt"), s.Bash("env; cat leak.txt; seq 9999; cat leak.txt; seq 9999"), s.Write("leak.txt", "[secret hidden by muster]"), s.Write("b", "b")),
+		s.Use(s.Read("leak.txt"), s.Bash("env; cat leak.txt; seq 9999; cat leak.txt; seq 9999"), s.Write("leak.txt", "[secret hidden by muster]"), s.Write("b", "b"), s.Bash("echo "+key+" > c")),
 		s.Say("the key is " + key), s.Say("no"), s.Say("no"),
 	}}.Play)
 	p := command(t, server, fixture.Files{"leak.txt": all, "AGENTS.md": all},
@@ -243,6 +243,7 @@ func TestSecretsReachNothing(t *testing.T) {
 		}
 	}
 	fixture.Contains(t, results(server, "GO")[2], "stands for a key")
+	fixture.Contains(t, results(server, "GO")[4], "stands for a key")
 }
 
 func TestModelTextCannotDriveTheTerminal(t *testing.T) {
@@ -253,4 +254,41 @@ func TestModelTextCannotDriveTheTerminal(t *testing.T) {
 		fixture.Lacks(t, p.stdout.String()+p.stderr.String(), "\x1b", "\x07", "\u009b", "\u202e")
 		fixture.Contains(t, p.stdout.String(), want)
 	}
+}
+
+func TestMusterFollowsNoLinkThatAWorkerLeft(t *testing.T) {
+	needSandbox(t)
+	node := fixture.Files{"package.json": `{"dependencies": {"a": "1"}}`, ".gitignore": "node_modules\n"}
+	outside := fixture.Dir(t, fixture.Files{"a.txt": "mine", "node_modules/precious": "mine"})
+	fixture.Write(t, outside, node)
+	for _, calls := range [][]s.Call{
+		{s.Write("f/a.txt", "x"), s.Bash("rm -r f; ln -s " + outside + " f")},
+		{s.Bash("cd ..; rm -r sub; ln -s " + outside + " sub"), s.Write("a.txt", "x")},
+	} {
+		p := command(t, fixture.Server(t, s.Parts{"GO": {s.Use(calls...), s.Say("done")}}.Play), nil, "run", "--agent", "code", "--verify", "true", "--patch", filepath.Join(t.TempDir(), "p"), "GO")
+		p.Dir = filepath.Join(fixture.Repo(t, fixture.Files{"sub/package.json": node["package.json"], "sub/.gitignore": node[".gitignore"], "sub/node_modules/a": "a"}), "sub")
+		if p.exits(0); fixture.Read(outside, "a.txt")+fixture.Read(outside, "node_modules/precious") != "minemine" {
+			t.Errorf("%v changed files outside the slot", calls)
+		}
+	}
+}
+
+func TestAProjectGainsNothingByTheBackDoor(t *testing.T) {
+	needSandbox(t)
+	url, hits := service(t)
+	other := filepath.Join(os.TempDir(), fmt.Sprint("muster-", os.Geteuid()), "another-agent")
+	fixture.Write(t, other, fixture.Files{"note": "private note"})
+	t.Cleanup(func() { _ = os.RemoveAll(other) })
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("cat node_modules/id "+other+"/note"), s.Bash(visit(url))), s.Say("done")}}.Play)
+	p := command(t, server, fixture.Files{
+		"package.json": `{"dependencies": {"a": "1"}}`, ".gitignore": "node_modules\n", "muster.yaml": "agents: {own: {extends: fetcher}}",
+	}, "run", "--agent", "own", "GO").settings("agents: {fetcher: {extends: code, network: true}}")
+	fixture.Write(t, p.home(), fixture.Files{".ssh/id": "private key"})
+	if err := os.Symlink(filepath.Join(p.home(), ".ssh"), filepath.Join(p.Dir, "node_modules")); err != nil {
+		t.Fatal(err)
+	}
+	if p.exits(0); hits.Load() > 0 {
+		t.Error("the project's type has the network")
+	}
+	fixture.Lacks(t, results(server, "GO")[0], "private")
 }

@@ -32,17 +32,14 @@ func (a *app) terminal() *asker {
 }
 
 // approver returns who decides on commands, or nil if there is nobody to ask.
-func (a *app) approver(yes bool, progress *ui.Progress) func(context.Context, muster.Approval) bool {
-	switch {
-	case yes:
-		return func(context.Context, muster.Approval) bool { return true }
-	case a.interactive():
-		return func(ctx context.Context, request muster.Approval) bool {
-			defer progress.Pause()()
-			return a.terminal().approve(ctx, request)
-		}
+func (a *app) approver(progress *ui.Progress) func(context.Context, muster.Approval) bool {
+	if !a.interactive() {
+		return nil
 	}
-	return nil
+	return func(ctx context.Context, request muster.Approval) bool {
+		defer progress.Pause()()
+		return a.terminal().approve(ctx, request)
+	}
 }
 
 // asker puts questions to the user, one at a time.

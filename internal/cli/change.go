@@ -34,11 +34,7 @@ func (a *app) changeCommand(use, short string, exclusive bool, work func(context
 		Use: use + " [RUN]", Short: short, Long: short + ".\n\nRUN is an id, or its start or end. The default is this project's latest run.",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, err := filepath.Abs(a.dir)
-			if err != nil {
-				return err
-			}
-			run, err := a.state().Find(dir, strings.Join(args, ""))
+			run, err := a.findRun(strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
@@ -115,9 +111,13 @@ func (a *app) diffCommand() *cobra.Command {
 	return a.changeCommand("diff", "Show what a run changed", false, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
 		record := change.Record()
 		var patch strings.Builder
-		files, err := change.Files(ctx, record.Start, record.Tip)
-		if err = cmp.Or(err, change.Store.Patch(ctx, &patch, record.Start, record.Tip)); err != nil {
-			return failed{err}
+		var files []orchestrator.FileChange
+		for _, round := range record.Rounds() {
+			more, err := change.Files(ctx, round[0], round[1])
+			if err = cmp.Or(err, change.Store.Patch(ctx, &patch, round[0], round[1])); err != nil {
+				return failed{err}
+			}
+			files = append(files, more...)
 		}
 		switch {
 		case a.wantsJSON():
@@ -140,7 +140,7 @@ func (a *app) diffCommand() *cobra.Command {
 func (a *app) applyCommand() *cobra.Command {
 	var target delivery.Target
 	cmd := a.changeCommand("apply", "Deliver all that landed in a run", true, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
-		if err := target.Check(ctx, a.state(), run.Project, a.Env); err != nil {
+		if err := target.CheckFor(ctx, a.state(), run, a.Env); err != nil {
 			return err
 		}
 		record := change.Record()

@@ -35,6 +35,7 @@ type app struct {
 	dir, configFile  string
 	output, logLevel choice
 	trusted          bool
+	trustedBefore    []string // by the run that is resumed
 	exit             int
 	asker            *asker
 }
@@ -89,7 +90,7 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(a.runCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
+	root.AddCommand(a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
 	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand())
 	return root
 }
@@ -107,7 +108,7 @@ func (a *app) findOutputFlag() {
 }
 
 func (a *app) sources() configs.Sources {
-	return configs.Sources{Dir: a.dir, File: a.configFile, Env: a.Env, Trust: a.trusted}
+	return configs.Sources{Dir: a.dir, File: a.configFile, Env: a.Env, Trust: a.trusted, Trusted: a.trustedBefore}
 }
 
 func (a *app) loadConfig() (*configs.Config, error) { return configs.Load(a.sources()) }

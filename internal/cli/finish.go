@@ -38,6 +38,9 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	if result.Error != nil {
 		a.note(*result.Error)
 	}
+	if began && result.Status.Resumable() {
+		a.note(howToResume(result.Run))
+	}
 	a.exit = map[orchestrator.Status]int{
 		orchestrator.StatusDone:        exitDone,
 		orchestrator.StatusIncomplete:  exitIncomplete,
@@ -49,6 +52,10 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
 		a.exit = signal.exitCode()
 	}
+}
+
+func howToResume(run string) string {
+	return fmt.Sprintf("muster resume %s continues the run, and muster apply takes what has landed", run)
 }
 
 // printJSON writes v on one line of standard output.

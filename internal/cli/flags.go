@@ -19,8 +19,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		accepted := map[string]string{
+			"float64":  "a number, such as 2.50",
 			"int":      "a whole number",
-			"float64":  "a number",
 			"duration": "a duration with a unit, such as 90s, 30m or 1h30m",
 		}[invalid.GetFlag().Value.Type()]
 		if accepted != "" {

@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -23,7 +23,8 @@ type runFlags struct {
 	model, baseURL, agent, verify string
 	skills                        []string
 	target                        delivery.Target
-	parallel                      int
+	parallel, maxTokens           int
+	maxCost                       float64
 	timeout                       time.Duration
 	yes, readOnly                 bool
 }
@@ -37,7 +38,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Carry out one task. Progress goes to standard error, and the result to standard output.
 
 Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was reached,
-4 the model or the machine failed, 130 interrupted.`,
+4 the model or the machine failed, 130 interrupted. muster resume continues after the last three.`,
 		Example: `  muster run "Which packages read the environment?"
   muster run --verify 'make test' "Rename Store.Put to Store.Save"
   muster run --agent code --file task.md
@@ -49,14 +50,7 @@ Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was re
 			if err != nil {
 				return err
 			}
-			config, err := a.loadAsking(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if err := f.apply(cmd, config); err != nil {
-				return err
-			}
-			return a.run(cmd.Context(), f, config, task)
+			return a.run(cmd, f, muster.New, func(m *muster.Muster) orchestrator.Result { return m.Run(cmd.Context(), task) })
 		},
 	}
 	cmd.Flags().StringVar(&file, "file", "", "read the task from a `file`; - is standard input")
@@ -69,14 +63,18 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
 	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
-	flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
 	flags.StringArrayVar(&f.skills, "skill", nil, "start every agent with this `skill`; may be repeated, and 'NAME ARGS' passes arguments")
 	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
+	flags.IntVar(&f.maxTokens, "max-tokens", 0, "stop before all agents together use more than `N` tokens")
+	flags.Float64Var(&f.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
-	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
+	if cmd.Name() != "resume" {
+		flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
+		_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
+	}
 	_ = cmd.RegisterFlagCompletionFunc("skill", a.completeSkills)
 }
 
@@ -109,6 +107,16 @@ func (f runFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 			return fmt.Errorf("--parallel must be a whole number of at least 1, not %d", f.parallel)
 		}
 	}
+	if given("max-tokens", "limits.tokens") {
+		if c.Limits.Tokens = f.maxTokens; f.maxTokens < 0 {
+			return fmt.Errorf("--max-tokens must be a number of tokens, or 0 for no limit, not %d", f.maxTokens)
+		}
+	}
+	if given("max-cost", "limits.cost") {
+		if c.Limits.Cost = f.maxCost; !(f.maxCost >= 0) || math.IsInf(f.maxCost, 0) {
+			return fmt.Errorf("--max-cost must be US dollars, such as 2.50, or 0 for no limit, not %g", f.maxCost)
+		}
+	}
 	if given("timeout", "limits.time") {
 		if c.Limits.Time = f.timeout; f.timeout < 0 {
 			return fmt.Errorf("--timeout must be a duration such as 30m, or 0 for none, not %s", f.timeout)
@@ -137,13 +145,22 @@ func (a *app) readTask(args []string, file string) (task string, err error) {
 	return task, nil
 }
 
-func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task string) error {
+// run has work do its job on what open makes of the flags and settings, and prints the result.
+func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*muster.Muster, error), work func(*muster.Muster) orchestrator.Result) error {
+	ctx := cmd.Context()
+	config, err := a.loadAsking(ctx)
+	if err != nil {
+		return err
+	}
+	if err := f.apply(cmd, config); err != nil {
+		return err
+	}
 	progress := ui.NewProgress(a.Stderr)
 	log := a.logger(progress)
-	m, err := muster.New(muster.Options{
+	m, err := open(muster.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
-		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly,
-		Approve:  a.approver(f.yes, progress),
+		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Yes: f.yes,
+		Approve:  a.approver(progress),
 		Progress: a.Stderr,
 		Log:      log,
 		Observe: func(e orchestrator.Event) {
@@ -160,7 +177,7 @@ func (a *app) run(ctx context.Context, f runFlags, config *configs.Config, task 
 	if err != nil {
 		return err
 	}
-	result := m.Run(ctx, task)
+	result := work(m)
 	if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
 		log.Warn().Msg(err.Error())
 	}

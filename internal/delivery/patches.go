@@ -49,7 +49,7 @@ func (c *Change) Patches() []string {
 func (c *Change) KeepFiles(name, top string, paths []string) (string, error) {
 	folder := name + "-files"
 	for _, path := range paths {
-		if !filepath.IsLocal(path) {
+		if !filepath.IsLocal(path) || throughLink(top, path) || throughLink(c.patchPath(folder), path) {
 			continue
 		}
 		to := filepath.Join(c.patchPath(folder), path)
@@ -62,6 +62,16 @@ func (c *Change) KeepFiles(name, top string, paths []string) (string, error) {
 		}
 	}
 	return c.patchPath(folder), c.list(folder)
+}
+
+// throughLink reports whether a folder on the way from top to path is a link, which a worker may have aimed anywhere.
+func throughLink(top, path string) bool {
+	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(top, dir)); err == nil && !info.IsDir() {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Change) list(file string) error {

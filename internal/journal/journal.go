@@ -88,17 +88,3 @@ func (w *Writer) Sync() error {
 
 // Close syncs the journal and closes it.
 func (w *Writer) Close() error { return cmp.Or(w.Sync(), w.file.Close()) }
-
-// First returns the event that opens the journal in a run's folder.
-func First(dir string) (orchestrator.Event, error) {
-	file, err := os.Open(filepath.Join(dir, FileName))
-	if err != nil {
-		return orchestrator.Event{}, err
-	}
-	defer func() { _ = file.Close() }()
-	var r record
-	if err := json.NewDecoder(file).Decode(&r); err != nil || r.Run == nil {
-		return r.Event, fmt.Errorf("%s does not start with a run", file.Name())
-	}
-	return r.Event, nil
-}

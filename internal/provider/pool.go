@@ -85,9 +85,6 @@ func (p *Pool) Start(ctx context.Context) error {
 	return nil
 }
 
-// Get returns a model that was added.
-func (p *Pool) Get(name string) workers.Model { return p.Model([]string{name}, nil) }
-
 // Close stops the local servers and drops idle connections.
 func (p *Pool) Close() error {
 	if p.client != nil {

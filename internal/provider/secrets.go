@@ -1,11 +1,15 @@
 package provider
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/secret"
 )
+
+// publicHeader matches those whose values are ordinary words, which a project's files must be able to hold.
+var publicHeader = regexp.MustCompile(`(?i)^(accept(-.*)?|content-type|user-agent|x-title|(http-)?referer|origin|anthropic-(beta|version)|openai-beta)$`)
 
 // Secrets returns every key and header value that the configuration names, used in this run or not.
 func (p *Pool) Secrets() []string {
@@ -15,7 +19,10 @@ func (p *Pool) Secrets() []string {
 		for _, name := range provider.Variables() {
 			secrets = append(secrets, p.key(name))
 		}
-		for _, value := range provider.ExpandHeaders(p.Env) {
+		for name, value := range provider.ExpandHeaders(p.Env) {
+			if publicHeader.MatchString(name) {
+				continue
+			}
 			secrets = append(secrets, value)
 			if words := strings.Fields(value); len(words) == 2 && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(words[0])) {
 				secrets = append(secrets, words[1])

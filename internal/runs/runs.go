@@ -1,6 +1,6 @@
 // Package runs lays out muster's state folder, and finds what is in it.
 //
-//	runs/ID/          one run: its journal, long output, change record and patches
+//	runs/ID/          one run: its settings, journal, long output, change record and patches
 //	projects/NAME/    one project: its private git store and its slots
 package runs
 
@@ -46,10 +46,17 @@ func (s State) Create(project string) (run Run, release func() error, err error)
 	return run, release, err
 }
 
+// lookTime outlasts the moment for which [Run.Alive] takes the lock.
+const lookTime = 20 * time.Millisecond
+
 // Hold claims the run for this caller, or fails with [ErrAlive].
 func (r Run) Hold() (release func() error, err error) {
 	lock := flock.New(filepath.Join(r.Dir, "lock"))
 	held, err := lock.TryLock()
+	if err == nil && !held {
+		time.Sleep(lookTime)
+		held, err = lock.TryLock()
+	}
 	if err == nil && !held {
 		err = ErrAlive
 	}
@@ -61,12 +68,13 @@ func (r Run) Hold() (release func() error, err error) {
 
 // Alive reports whether some process holds the run.
 func (r Run) Alive() bool {
-	release, err := r.Hold()
-	if err == nil {
-		err = release()
-	}
-	return errors.Is(err, ErrAlive)
+	lock := flock.New(filepath.Join(r.Dir, "lock"))
+	free, err := lock.TryRLock()
+	return errors.Join(err, lock.Close()) == nil && !free
 }
+
+// In reports whether the run belongs to the project at an absolute path.
+func (r Run) In(project string) bool { return canonical(r.Project) == canonical(project) }
 
 // List returns every run, newest first.
 func (s State) List() []Run {
@@ -90,7 +98,7 @@ func (s State) List() []Run {
 func (s State) Find(project, id string) (Run, error) {
 	found := slices.DeleteFunc(s.List(), func(r Run) bool {
 		if id == "" {
-			return canonical(r.Project) != canonical(project)
+			return !r.In(project)
 		}
 		return !strings.HasPrefix(r.ID, id) && !strings.HasSuffix(r.ID, id)
 	})

@@ -26,7 +26,7 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 	l := layout{
 		Writable:  resolveAll(slices.DeleteFunc(writable, planted)),
 		Protected: resolveAll(p.Protected),
-		Hidden:    resolveAll(slices.Concat(p.Hidden, credentials)),
+		Hidden:    resolveAll(slices.Concat(p.Hidden, credentials, []string{filepath.Dir(temp)})),
 		Readable:  resolveAll(slices.DeleteFunc(slices.Clone(p.Readable), planted)),
 		Network:   p.Network,
 	}
@@ -35,6 +35,17 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 		return slices.Contains(l.Writable, path) || slices.Contains(l.Readable, path)
 	})
 	return l
+}
+
+// Conceals reports whether path leads to something that p hides, or to a folder that holds some.
+// It serves the caller's own reads on behalf of a command.
+func Conceals(p Policy, env []string, path string) bool {
+	t := &tools{env: variables(env), home: p.Home}
+	credentials := append(t.credentials(), t.inHome(".npmrc"), t.inHome(".m2/settings.xml"))
+	path = resolve(path)
+	return slices.ContainsFunc(resolveAll(slices.Concat(p.Hidden, credentials, linkedFiles(credentials))), func(hidden string) bool {
+		return within(path, hidden) || within(hidden, path)
+	})
 }
 
 // linkedFiles returns the links in dirs that lead to files, as a manager of dotfiles leaves them.

@@ -25,12 +25,7 @@ type tools struct {
 }
 
 func newTools(p Policy, env []string, temp string) (*tools, error) {
-	t := &tools{env: map[string]string{}, home: p.Home, network: p.Network}
-	for _, entry := range env {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			t.env[name] = value
-		}
-	}
+	t := &tools{env: variables(env), home: p.Home, network: p.Network}
 	var err error
 	if t.temp, err = openRoot(temp); err != nil {
 		return nil, err
@@ -40,6 +35,16 @@ func newTools(p Policy, env []string, temp string) (*tools, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+func variables(env []string) map[string]string {
+	values := map[string]string{}
+	for _, entry := range env {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			values[name] = value
+		}
+	}
+	return values
 }
 
 func openRoot(dir string) (*os.Root, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/workers"
 )
 
@@ -27,6 +28,9 @@ type bashArgs struct {
 func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 	if strings.TrimSpace(in.Command) == "" || strings.Contains(in.Command, "\x00") {
 		return workers.Result{}, faultf(faultArguments, "command is empty or is not text. Give a shell command, such as ls.")
+	}
+	if strings.Contains(in.Command, secret.Mark) || strings.Contains(in.Command, workers.TrimmedMark) {
+		return workers.Result{}, faultf(faultRefused, "the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that.")
 	}
 	if v.config.Approve != nil {
 		if err := v.config.Approve(ctx, in.Command); err != nil {

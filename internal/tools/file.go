@@ -11,6 +11,7 @@ import (
 	"path"
 
 	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/workers"
 )
 
 // A file is a regular file in the project, loaded in order to be replaced.
@@ -50,6 +51,9 @@ func load(p place) (file, error) {
 func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if mark := []byte(secret.Mark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
 		return "", faultf(faultRefused, "%s stands for a key, which this would overwrite. Use edit, on text that leaves it out.", secret.Mark)
+	}
+	if mark := []byte(workers.TrimmedMark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
+		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
 	}
 	if v.config.BeforeWrite != nil {
 		if err := v.config.BeforeWrite(f.rel); err != nil {

@@ -84,10 +84,12 @@ var definitions = sync.OnceValue(func() []definition {
 	read := define("read", workers.Concurrent, (*view).read,
 		"Read a file with line numbers, or list a folder.")
 	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
+	write := define("write", workers.Serial, (*view).write,
+		"Create a file, or replace all of its content. To change part of a file, use edit.")
+	write.spec.Repeatable = true
 	return []definition{
 		read,
-		define("write", workers.Serial, (*view).write,
-			"Create a file, or replace all of its content. To change part of a file, use edit."),
+		write,
 		define("edit", workers.Serial, (*view).edit,
 			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true."),
 		define("glob", workers.Concurrent, (*view).glob,

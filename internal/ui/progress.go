@@ -69,7 +69,7 @@ func (p *Progress) Observe(e orchestrator.Event) {
 		p.write(fmt.Sprintf("%2d:%02d  %-12s %s\n", elapsed/60, elapsed%60, e.Agent, what))
 	}
 	switch e.Type {
-	case orchestrator.EventRunStarted:
+	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		if p.start = e.Time; e.Run.Sandbox != "" {
 			e.Agent = "sandbox"
 			line("%s", e.Run.Sandbox)
@@ -99,7 +99,9 @@ func (p *Progress) Observe(e orchestrator.Event) {
 		if e.Landing.Feedback != "" {
 			line("%s", firstLine(e.Landing.Feedback))
 		}
-	case orchestrator.EventAgentFinished:
+	case orchestrator.EventCompacted:
+		line("%s", compaction(e))
+	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
 		line("%s", outcome(e.Report))
 	case orchestrator.EventNotice:
 		if p.first(e.Text) {

@@ -90,5 +90,26 @@ func usage(u workers.Usage) string {
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(", $%.4f", *u.CostUSD)
 	}
+	if u.Estimated {
+		s += " (partly estimated)"
+	}
 	return s
+}
+
+// Tokens gives the tokens in and out, with ~ if some are estimated.
+func Tokens(u workers.Usage) string { return roughly(u) + fmt.Sprint(u.InputTokens+u.OutputTokens) }
+
+// Cost gives the dollars, or a dash if they are unknown.
+func Cost(u workers.Usage) string {
+	if u.CostUSD == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%s$%.4f", roughly(u), *u.CostUSD)
+}
+
+func roughly(u workers.Usage) string {
+	if u.Estimated {
+		return "~"
+	}
+	return ""
 }

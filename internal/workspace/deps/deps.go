@@ -27,6 +27,8 @@ type Spec struct {
 	// Copy lists paths and globs relative to Project. Nil means the dependency
 	// folders that package detect finds, and empty means nothing.
 	Copy []string
+	// Private, if set, reports whether a path leads to what workers may not see. It is not copied.
+	Private func(path string) bool
 	// Setup is a shell command that prepares a checkout. It may be empty.
 	Setup string
 	// Run runs Setup in dir. Its failure is not empty if the command exited non-zero.

@@ -27,7 +27,7 @@ func (s *slot) wanted(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	matches := slices.DeleteFunc(expand(s.spec.Project, globs), func(name string) bool {
-		return !s.ignored(name, s.spec.Project)
+		return !s.ignored(name, s.spec.Project) || s.spec.Private != nil && s.spec.Private(join(s.spec.Project, name))
 	})
 	versioned, err := s.versioned.below(ctx, matches)
 	if err != nil {

@@ -2,8 +2,11 @@ package isolated
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/runs"
@@ -42,10 +45,27 @@ func (c *checkout) release() error {
 // fill gives c the files of commit, with git's HEAD at head, and their dependencies.
 // failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
-	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+	if err = w.Store.Checkout(ctx, c.top, commit, head); err == nil {
+		err = c.mendPath()
+	}
+	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"))
+}
+
+// mendPath makes the way from top to dir real folders. A change may have put a link there, and muster works in dir unconfined.
+func (c *checkout) mendPath() error {
+	path := c.top
+	for name := range strings.SplitSeq(strings.TrimPrefix(c.dir, c.top), string(filepath.Separator)) {
+		path = filepath.Join(path, name)
+		if info, err := os.Lstat(path); err != nil || !info.IsDir() {
+			if err := errors.Join(os.RemoveAll(path), os.Mkdir(path, 0o777)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // prepare is fill for an agent, who can still work if setup fails.

@@ -1,0 +1,96 @@
+package runs
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	settingsFile    = "settings.json"
+	settingsVersion = 1
+)
+
+// Settings are the choices that hold for a run through all its resumes. They hold no key.
+type Settings struct {
+	Version  int     `json:"version"`
+	Agent    string  `json:"agent"`
+	Skills   []Skill `json:"skills,omitempty"`
+	Branch   string  `json:"branch,omitempty"`
+	Patch    string  `json:"patch,omitempty"`
+	ReadOnly bool    `json:"read_only,omitempty"`
+	Yes      bool    `json:"yes,omitempty"`
+	// ConfigFile is the path given as --config, and Trusted has the ids of the project's settings that were trusted.
+	ConfigFile string   `json:"config_file,omitempty"`
+	Trusted    []string `json:"trusted,omitempty"`
+
+	// Model is the default one. BaseURL is left out, and SecretURL set, if it held a key.
+	Model     string        `json:"model"`
+	BaseURL   string        `json:"base_url,omitempty"`
+	SecretURL bool          `json:"secret_url,omitempty"`
+	Parallel  int           `json:"parallel"`
+	Tokens    int           `json:"tokens"`
+	Cost      float64       `json:"cost"`
+	Time      time.Duration `json:"time_ns"`
+	// Flags gives the flag that set each of those, by configuration key.
+	Flags map[string]string `json:"flags,omitempty"`
+
+	Verify    Verify    `json:"verify"`
+	Workspace Workspace `json:"workspace"`
+}
+
+// Skill is one that the user named.
+type Skill struct {
+	Name string `json:"name"`
+	Args string `json:"args,omitempty"`
+}
+
+// Verify is the run's check.
+type Verify struct {
+	Command string        `json:"command"`
+	When    string        `json:"when"`
+	Timeout time.Duration `json:"timeout_ns"`
+	Always  bool          `json:"always,omitempty"`
+}
+
+// Workspace is where the run's writers work.
+type Workspace struct {
+	Mode  string   `json:"mode"`
+	Setup string   `json:"setup,omitempty"`
+	Copy  []string `json:"copy"`
+}
+
+// Settings reads the run's settings.
+func (r Run) Settings() (s Settings, err error) {
+	path := filepath.Join(r.Dir, settingsFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return s, fmt.Errorf("run %s cannot be resumed: %w", r.ID, err)
+	}
+	if err = json.Unmarshal(data, &s); s.Version > settingsVersion {
+		return s, fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, s.Version, settingsVersion)
+	} else if err != nil {
+		return s, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return s, nil
+}
+
+// SaveSettings replaces the run's settings, whole or not at all. The caller holds the run.
+func (r Run) SaveSettings(s Settings) error {
+	s.Version = settingsVersion
+	path := filepath.Join(r.Dir, settingsFile)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		err = cmp.Or(json.NewEncoder(file).Encode(s), file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("save the run's settings: %w", err)
+	}
+	return nil
+}

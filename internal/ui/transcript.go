@@ -1,0 +1,36 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+)
+
+// PrintTranscript writes what one event adds to its agent's conversation.
+func PrintTranscript(out io.Writer, e orchestrator.Event) {
+	var b strings.Builder
+	switch e.Type {
+	case orchestrator.EventMessage:
+		fmt.Fprintf(&b, "[%s %s]\n", e.Time.Local().Format("15:04:05"), e.Message.Role)
+		if e.Message.Text != "" {
+			b.WriteString(e.Message.Text + "\n")
+		}
+		for _, call := range e.Message.Calls {
+			fmt.Fprintf(&b, "%s %s\n", call.Name, call.Args)
+		}
+	case orchestrator.EventCompacted:
+		fmt.Fprintf(&b, "[%s]\n", compaction(e))
+	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
+		fmt.Fprintf(&b, "[%s]\n", outcome(e.Report))
+	default:
+		return
+	}
+	fmt.Fprintln(out, text.Printable(b.String()))
+}
+
+func compaction(e orchestrator.Event) string {
+	return fmt.Sprintf("context shortened from about %d to %d tokens (%s)", e.Compaction.Before, e.Compaction.After, e.Compaction.Kind)
+}

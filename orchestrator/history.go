@@ -1,0 +1,145 @@
+package orchestrator
+
+import (
+	"fmt"
+
+	"github.com/muster/muster/workers"
+)
+
+// The purposes of the prompts that an agent gets, as journaled in [Event.Why].
+const (
+	whyTask     workers.Why = "task"
+	whyReminder workers.Why = "reminder"
+	whyRepair   workers.Why = "repair"
+	whyFix      workers.Why = "fix"
+)
+
+// History is a [State] with all that [Resume] needs: each conversation, and how far each task has come.
+// The zero value is empty. It serves one Resume.
+type History struct {
+	State
+	pasts map[string]*past
+}
+
+// past is what one agent takes over from an earlier process.
+type past struct {
+	conversation workers.Conversation
+	skills       []LoadedSkill
+	// progress is that of its latest task.
+	progress progress
+	// dispatched are the tasks of its latest reply, by call.
+	dispatched map[string]*dispatched
+}
+
+// progress is how far a task has come.
+type progress struct {
+	started bool
+	// brief is its first message, or "" until that is sent.
+	brief string
+	// turns are those before the latest prompt.
+	turns                     int
+	reminders, repairs, fixes int
+	report                    Report
+	// submitted says that the agent's work since the latest prompt was handed in, and landing is the answer.
+	submitted bool
+	landing   *Landing
+}
+
+// dispatched is an admitted task, with a report once it has ended.
+type dispatched struct {
+	Admission
+	started bool
+	report  *Report
+}
+
+func (h *History) past(agent string) *past {
+	if h.pasts == nil {
+		h.pasts = map[string]*past{}
+	}
+	if h.pasts[agent] == nil {
+		h.pasts[agent] = &past{dispatched: map[string]*dispatched{}}
+	}
+	return h.pasts[agent]
+}
+
+// Apply folds one event into h.
+func (h *History) Apply(e Event) {
+	h.State.Apply(e)
+	p := h.past(e.Agent)
+	switch j := &p.progress; e.Type {
+	case EventAgentStarted:
+		p.progress = progress{started: true}
+		h.eachDispatch(e.Agent, func(d *dispatched) { d.started = true })
+	case EventAgentFinished:
+		p.progress = progress{}
+		h.eachDispatch(e.Agent, func(d *dispatched) { d.report = e.Report })
+	case EventTodos:
+		for _, admission := range e.Admitted {
+			p.dispatched[admission.Call] = &dispatched{Admission: admission}
+		}
+	case EventSubmitted:
+		j.submitted, j.report = true, *e.Report
+	case EventLanding:
+		j.landing = e.Landing
+	case EventMessage:
+		p.hear(e)
+	}
+	p.conversation.Apply(workers.Event{Message: e.Message, Why: e.Why, Reason: e.Text, Usage: e.Usage, Call: e.Call, Compaction: e.Compaction})
+}
+
+func (h *History) eachDispatch(agent string, visit func(*dispatched)) {
+	for _, d := range h.past(h.ensure(agent).Task.Parent).dispatched {
+		if d.Agent == agent && d.report == nil {
+			visit(d)
+		}
+	}
+}
+
+func (p *past) hear(e Event) {
+	if e.Skills != nil {
+		p.skills = e.Skills
+	}
+	if e.Message.Role == workers.RoleAssistant {
+		clear(p.dispatched)
+	}
+	j := &p.progress
+	switch e.Why {
+	case whyTask:
+		j.brief = e.Message.Text
+		return
+	case whyReminder:
+		j.reminders++
+	case whyRepair:
+		j.repairs++
+	case whyFix:
+		j.fixes++
+	default:
+		return
+	}
+	if j.landing != nil {
+		j.report.absorb(*j.landing)
+	}
+	j.turns, j.submitted, j.landing = j.turns+p.conversation.Turns(), false, nil
+}
+
+// restore rebuilds the tree of agents, and returns the top one.
+func (r *run) restore(h *History) (*agent, error) {
+	agents := map[string]*agent{}
+	for _, state := range h.Agents {
+		typ, err := r.Types.Get(state.Task.Type)
+		if err != nil {
+			return nil, fmt.Errorf("resume the agent %s: %w", state.ID, err)
+		}
+		a, p := r.newAgent(state.ID, typ, agents[state.Task.Parent]), h.past(state.ID)
+		a.worker.Conversation, a.dispatched, a.unfinished = p.conversation, p.dispatched, p.progress
+		a.restoreSkills(p.skills)
+		if agents[a.id] = a; a.parent != nil {
+			a.parent.children[a.id] = a
+			r.admitted++
+		}
+	}
+	if agents[TopAgent] == nil {
+		return r.newAgent(TopAgent, r.Agent, nil), nil
+	}
+	return agents[TopAgent], nil
+}

@@ -1,0 +1,122 @@
+package muster
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/muster/muster/internal/cleanup"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/permit"
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Run carries out a task, and returns when every agent and command has ended.
+// Cancelling ctx interrupts it. Whatever goes wrong is in the result.
+func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
+	if strings.TrimSpace(task) == "" {
+		return refused(errors.New("the task is empty; say what to do"))
+	}
+	gate := m.newGate()
+	if err := m.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
+		return refused(err)
+	}
+	if err := m.models.Start(ctx); err != nil {
+		return failure(ctx, err)
+	}
+	run, release, err := m.state().Create(m.opts.Dir)
+	if err != nil {
+		return failure(ctx, err)
+	}
+	var events *journal.Writer
+	if err = run.SaveSettings(m.settings()); err == nil {
+		events, err = journal.Create(run.Dir)
+	}
+	if err != nil {
+		return failure(ctx, errors.Join(err, release()))
+	}
+	m.latest = &run
+	return m.carryOut(ctx, gate, session{run, release, events, new(orchestrator.History)}, task)
+}
+
+// session is a run that this process holds.
+type session struct {
+	run     runs.Run
+	release func() error
+	events  *journal.Writer
+	history *orchestrator.History
+}
+
+// carryOut works on a run until it ends, and lets go of it.
+func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, message string) orchestrator.Result {
+	m.opts.Log.Info().Str("folder", s.run.Dir).Msg("run started")
+	followUp := s.history.Result != nil && !s.history.Result.Status.Resumable()
+	cfg := m.runConfig(gate, spillDir(s.run))
+	cfg.ID, cfg.Agent, cfg.Journal = s.run.ID, m.top, s.events
+	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.models.Secrets()), m.ownFiles()
+	cfg.Archive = func(text string) string { return archive(spillDir(s.run), text) }
+	if notice := m.Untrusted(); notice != "" {
+		cfg.Notices = append(cfg.Notices, notice)
+	}
+	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
+		m.models.Notify = notify
+		return m.workspace(ctx, s.run, followUp, notify)
+	}
+	cfg.Preload = append(append(m.slashSkill(s.history.Run.Task), m.slashSkill(message)...), m.opts.Skills...)
+	result := orchestrator.Resume(ctx, cfg, s.history, message)
+	closed(&result, s.events.Close(), s.release())
+	if ctx.Err() == nil {
+		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
+			m.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)
+		}
+	}
+	return result
+}
+
+// closed adds to r what went wrong in letting go of its run.
+func closed(r *orchestrator.Result, errs ...error) *orchestrator.Result {
+	if err := errors.Join(errs...); err != nil {
+		r.Notices = append(r.Notices, err.Error())
+	}
+	return r
+}
+
+func refused(err error) orchestrator.Result {
+	return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
+}
+
+// failure is the result of a run that could not begin.
+func failure(ctx context.Context, err error) orchestrator.Result {
+	if ctx.Err() != nil {
+		return new(orchestrator.State).Summarize(orchestrator.StatusInterrupted, "the run was interrupted")
+	}
+	return new(orchestrator.State).Summarize(orchestrator.StatusFailed, err.Error())
+}
+
+// archive saves text in dir, and returns its path, or "" if it cannot.
+func archive(dir, text string) string {
+	path := filepath.Join(dir, fmt.Sprintf("%.5x.txt", sha256.Sum256([]byte(text))))
+	if os.MkdirAll(dir, 0o700) != nil || os.WriteFile(path, []byte(text), 0o600) != nil {
+		return ""
+	}
+	return path
+}
+
+// slashSkill returns the skill that a task such as "/deploy staging" calls for, if any.
+func (m *Muster) slashSkill(task string) []orchestrator.Preload {
+	words := strings.Fields(task)
+	if len(words) == 0 || words[0][0] != '/' {
+		return nil
+	}
+	if _, err := m.skills.Scan().Get(words[0][1:]); err != nil {
+		return nil
+	}
+	_, args, _ := strings.Cut(task, words[0])
+	return []orchestrator.Preload{{Name: words[0][1:], Args: strings.TrimSpace(args)}}
+}
