@@ -64,9 +64,10 @@ linters:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/internal/cli, desc: imports point inward}
         one-importer-for-each-sdk:
-          files: ["$all", "!**/internal/provider/openai/*.go"]
+          files: ["$all", "!**/internal/provider/adapter/*.go"]
           deny:
-            - {pkg: github.com/sashabaranov/go-openai, desc: its types stay in internal/provider/openai}
+            - {pkg: github.com/sashabaranov/go-openai, desc: its types stay in internal/provider/adapter}
+            - {pkg: github.com/anthropics/anthropic-sdk-go, desc: its types stay in internal/provider/adapter}
 
 formatters:
   enable:

@@ -47,9 +47,10 @@ type Model struct {
 
 // Price is in US dollars for a million tokens.
 type Price struct {
-	Input  float64  `yaml:"input" min:"0" doc:"Prompt tokens."`
-	Cached *float64 `yaml:"cached" min:"0" doc:"Prompt tokens read from the cache; the input price if unset."`
-	Output float64  `yaml:"output" min:"0" doc:"Reply tokens."`
+	Input      float64  `yaml:"input" min:"0" doc:"Prompt tokens."`
+	Cached     *float64 `yaml:"cached" min:"0" doc:"Prompt tokens read from the cache; the input price if unset."`
+	CacheWrite *float64 `yaml:"cache_write" min:"0" doc:"Prompt tokens written to the cache; if unset, the input price, and a quarter more where muster asks for breakpoints."`
+	Output     float64  `yaml:"output" min:"0" doc:"Reply tokens."`
 }
 
 // Verify is the check that changes must pass.

@@ -139,6 +139,12 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 // summary says where requests would go, and which of the user's variables would go with them.
 func (p Provider) summary() string {
 	s := secret.CleanURL(p.BaseURL)
+	if p.Extends != "" {
+		s += " with the key of " + p.Extends
+	}
+	if p.BaseURLEnv != "" {
+		s += " at $" + p.BaseURLEnv
+	}
 	if names := p.Variables(); len(names) > 0 {
 		s += " with $" + strings.Join(names, ", $")
 	}

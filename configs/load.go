@@ -21,7 +21,7 @@ var defaults string
 
 // Default returns the built-in settings. The caller owns the result.
 func Default() *Config {
-	c := new(Config)
+	c := &Config{Providers: presets()}
 	if err := c.Merge(agenttypes.Builtin, defaults); err != nil {
 		panic(err) // the file is embedded, and tested
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/shellrule"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/yamltree"
 )
@@ -32,6 +33,9 @@ func parse(file, source string) (*yamltree.Node, error) {
 func (c *Config) merge(file string, node *yamltree.Node) error {
 	rules, types := c.Permissions, maps.Clone(c.Agents)
 	c.Permissions = Permissions{}
+	if err := c.extendProviders(file, node.Get("providers")); err != nil {
+		return err
+	}
 	if err := yamltree.Decode(file, node, c); err != nil {
 		return err
 	}
@@ -53,6 +57,27 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// extendProviders starts each provider that says extends as a copy of that one.
+func (c *Config) extendProviders(file string, providers *yamltree.Node) error {
+	if providers == nil {
+		return nil
+	}
+	earlier := maps.Clone(c.Providers)
+	for _, entry := range providers.Fields {
+		name := entry.Value.Get("extends")
+		if name == nil {
+			continue
+		}
+		base, ok := earlier[name.Text]
+		if !ok {
+			return fmt.Errorf("%s:%d: providers.%s extends the unknown provider %q; %s", file, name.Line, entry.Key, name.Text, text.Choices(name.Text, slices.Sorted(maps.Keys(earlier))))
+		}
+		base.Headers, base.Body, base.DefaultModel = maps.Clone(base.Headers), maps.Clone(base.Body), ""
+		c.Providers[entry.Key] = base
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -8,13 +9,64 @@ import (
 	"time"
 )
 
+// The values of [Provider.API]. The empty one is APIChat.
+const (
+	APIChat      = "chat"
+	APIResponses = "responses"
+	APIAnthropic = "anthropic"
+)
+
 // Provider is a model server.
 type Provider struct {
-	API     string            `yaml:"api" enum:"chat" doc:"The protocol that it speaks."`
-	BaseURL string            `yaml:"base_url" doc:"Its address, usually ending in /v1."`
-	KeyEnv  string            `yaml:"key_env" doc:"The environment variable that holds its key."`
-	Headers map[string]string `yaml:"headers" doc:"Sent with every request, and kept as secret as the key. ${NAME} is that variable's value."`
-	Timeout time.Duration     `yaml:"timeout" doc:"How long it may send nothing before the request is tried again."`
+	Extends      string            `yaml:"extends" doc:"A preset, or a provider of an earlier file, whose values this one starts from."`
+	API          string            `yaml:"api" enum:"chat|responses|anthropic" doc:"The protocol that it speaks."`
+	BaseURL      string            `yaml:"base_url" doc:"Its address, usually ending in /v1."`
+	BaseURLEnv   string            `yaml:"base_url_env" doc:"A variable that holds its address, unless a file sets base_url."`
+	BasePath     string            `yaml:"base_path" doc:"The path to add to an address that has none."`
+	KeyEnv       string            `yaml:"key_env" doc:"The environment variable that holds its key."`
+	KeyOptional  bool              `yaml:"key_optional" doc:"It may need no key."`
+	DefaultModel string            `yaml:"default_model" doc:"The model to use when its key is the only one in the environment."`
+	Headers      map[string]string `yaml:"headers" doc:"Sent with every request, and kept as secret as the key. ${NAME} is that variable's value."`
+	Body         map[string]any    `yaml:"body" doc:"More fields for every request. null removes one that muster would send."`
+	Timeout      time.Duration     `yaml:"timeout" doc:"How long it may send nothing before the request is tried again."`
+	Parallel     int               `yaml:"parallel" min:"0" doc:"The most requests at once; 0 leaves that to the server."`
+	Quirks       Quirks            `yaml:"quirks" doc:"Where it departs from its protocol."`
+}
+
+// The values of [Quirks.Reasoning] and [Quirks.Cache].
+const (
+	ReasoningAlways  = "always"
+	ReasoningNever   = "never"
+	CacheOff         = "off"
+	CacheKey         = "key"
+	CacheBreakpoints = "breakpoints"
+)
+
+// Quirks are the ways in which a server departs from its protocol. The zero value suits most.
+type Quirks struct {
+	KeyHeader        string `yaml:"key_header" doc:"The header that takes the key, in place of Authorization: Bearer."`
+	MaxTokensField   string `yaml:"max_tokens_field" enum:"max_tokens|max_completion_tokens" doc:"The chat field for the output cap."`
+	Effort           string `yaml:"effort" enum:"reasoning_effort|reasoning|thinking|enable_thinking|off" doc:"The chat field for a type's effort."`
+	Reasoning        string `yaml:"reasoning" enum:"as_sent|always|never" doc:"Whether chat reasoning goes back: as it came, as reasoning_content on every reply, or not at all."`
+	ForeignSignature string `yaml:"foreign_signature" doc:"Stands in for the thought signature of a call that another model made."`
+	CallIDLength     int    `yaml:"call_id_length" min:"0" max:"40" doc:"Call ids must be exactly this many letters and digits."`
+	PlainSchemas     bool   `yaml:"plain_schemas" doc:"Tool schemas may use only the basic keywords."`
+	ReplyAfterTool   bool   `yaml:"reply_after_tool" doc:"A user message may not follow a tool result directly."`
+	NoTemperature    bool   `yaml:"no_temperature" doc:"It refuses a temperature."`
+	Cache            string `yaml:"cache" enum:"off|key|breakpoints" doc:"How to ask for caching. The default is breakpoints for the anthropic protocol, and otherwise off."`
+	CacheModels      string `yaml:"cache_models" doc:"Ask only for the models whose names begin so."`
+}
+
+// Caching returns the value of [Quirks.Cache] that holds for one of p's models.
+func (p Provider) Caching(model string) string {
+	switch q := p.Quirks; {
+	case !strings.HasPrefix(model, q.CacheModels):
+		return CacheOff
+	case q.Cache == "" && p.API == APIAnthropic:
+		return CacheBreakpoints
+	default:
+		return cmp.Or(q.Cache, CacheOff)
+	}
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)

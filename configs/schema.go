@@ -23,6 +23,9 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) map[string]any {
 		t = t.Elem()
 	}
 	schema := map[string]any{}
+	if t.Kind() == reflect.Interface {
+		return schema
+	}
 	types := []string{"string"}
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[time.Duration]():

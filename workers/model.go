@@ -44,6 +44,10 @@ type Request struct {
 	ToolChoice ToolChoice
 	// InputTokens is the worker's estimate of Messages and Tools. It errs on the high side.
 	InputTokens int
+	// Shared is how many bytes of the system message other conversations have too, with the same Tools; 0 is all.
+	Shared int
+	// OnStart, if set, is called when the reply begins to stream, by which time the prompt is cached. A retry calls it again.
+	OnStart func()
 	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.
 	// Fragments are for display only: a retry repeats them.
 	OnText func(fragment string)

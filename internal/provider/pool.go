@@ -13,9 +13,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/provider/adapter"
 	"github.com/muster/muster/internal/provider/gate"
 	"github.com/muster/muster/internal/provider/local"
-	"github.com/muster/muster/internal/provider/openai"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/workers"
 )
@@ -51,7 +51,7 @@ func (p *Pool) Add(name string) error {
 		return nil
 	}
 	if p.members == nil {
-		p.members, p.gates, p.client = map[string]*member{}, map[endpointID]*gate.Gate{}, openai.NewHTTPClient()
+		p.members, p.gates, p.client = map[string]*member{}, map[endpointID]*gate.Gate{}, adapter.NewHTTPClient()
 	}
 	switch {
 	case p.Supplied[name] != nil:
@@ -80,7 +80,7 @@ func (p *Pool) Start(ctx context.Context) error {
 			return err
 		}
 		p.servers = append(p.servers, server)
-		p.connect(name, openai.Config{BaseURL: server.BaseURL, Key: server.Key, Model: server.Name})
+		p.connect(name, adapter.Config{BaseURL: server.BaseURL, Key: server.Key, Model: server.Name})
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func (p *Pool) localOptions(name string) local.Options {
 func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.verbatim(name) }
 
 // connect makes the adapter for an endpoint. Nothing above it depends on the protocol.
-func (p *Pool) connect(name string, endpoint openai.Config) {
+func (p *Pool) connect(name string, endpoint adapter.Config) {
 	id := endpointID{strings.TrimRight(endpoint.BaseURL, "/"), endpoint.Key}
 	if id.key == "" && len(endpoint.Headers) > 0 {
 		id.key = fmt.Sprint(endpoint.Headers) // one of them may be the key
@@ -113,12 +113,12 @@ func (p *Pool) connect(name string, endpoint openai.Config) {
 		p.gates[id] = new(gate.Gate)
 	}
 	endpoint.Name, endpoint.HTTPClient = name, p.client
-	p.put(name, openai.NewChat(endpoint), p.gates[id])
+	p.put(name, adapter.NewChat(endpoint), p.gates[id])
 }
 
-func (p *Pool) put(name string, adapter workers.Model, g *gate.Gate) {
-	m := &member{pool: p, name: name, settings: p.Config.Models[name], adapter: adapter, gate: g, facts: p.newFacts(name)}
-	m.facts.source = adapter
+func (p *Pool) put(name string, model workers.Model, g *gate.Gate) {
+	m := &member{pool: p, name: name, settings: p.Config.Models[name], adapter: model, gate: g, facts: p.newFacts(name)}
+	m.facts.source = model
 	p.members[name] = m
 }
 

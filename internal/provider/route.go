@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/muster/muster/internal/provider/adapter"
 	"github.com/muster/muster/internal/provider/local"
-	"github.com/muster/muster/internal/provider/openai"
 )
 
 const howToGetAModel = `  On this machine, with no key:  muster run --model local "TASK"
@@ -30,14 +30,14 @@ func (p *Pool) Knows(name string) bool {
 }
 
 // route finds the server that a model name stands for.
-func (p *Pool) route(name string) (openai.Config, error) {
+func (p *Pool) route(name string) (adapter.Config, error) {
 	if name == "" {
-		return openai.Config{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
+		return adapter.Config{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
 	}
 	prefix, rest, _ := strings.Cut(name, "/")
 	if provider, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
 		key := "providers." + prefix
-		endpoint := openai.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env), IdleTimeout: provider.Timeout}
+		endpoint := adapter.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env), IdleTimeout: provider.Timeout}
 		for _, variable := range provider.Variables() {
 			if p.key(variable) == "" {
 				return endpoint, fmt.Errorf("the model %s needs a key; set %s", name, variable)
@@ -46,7 +46,7 @@ func (p *Pool) route(name string) (openai.Config, error) {
 		return endpoint, checkURL(endpoint.BaseURL, fmt.Sprintf("%s: %s.base_url", cmp.Or(p.Config.Origins[key+".base_url"], p.Config.Origins[key]), key))
 	}
 
-	endpoint := openai.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}
+	endpoint := adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}
 	switch {
 	case p.Config.BaseURL != "":
 		endpoint.BaseURL = p.Config.BaseURL

@@ -1,6 +1,7 @@
 package yamltree
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -63,6 +64,12 @@ func join(path, key string) string {
 }
 
 func (d *decoder) value(n *Node, v reflect.Value, path string, tag reflect.StructTag) {
+	if v.Kind() == reflect.Interface {
+		if v.SetZero(); n.Kind != Null {
+			v.Set(reflect.ValueOf(n.plain()))
+		}
+		return
+	}
 	if n.Kind == Null {
 		return
 	}
@@ -96,6 +103,34 @@ func (d *decoder) value(n *Node, v reflect.Value, path string, tag reflect.Struc
 			d.errorf(n.Line, "%s must be %s, not %q", path, accepted(v.Type(), tag), text.Clip(n.Text, 60))
 		}
 	}
+}
+
+// plain returns n as JSON would hold it.
+func (n *Node) plain() any {
+	switch n.Kind {
+	case Null:
+		return nil
+	case List:
+		items := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			items[i] = item.plain()
+		}
+		return items
+	case Map:
+		fields := map[string]any{}
+		for _, f := range n.Fields {
+			fields[f.Key] = f.Value.plain()
+		}
+		return fields
+	}
+	switch lower := strings.ToLower(n.Text); {
+	case n.quoted:
+	case lower == "true" || lower == "false":
+		return lower == "true"
+	case n.Text != "" && strings.IndexByte("-0123456789", n.Text[0]) >= 0 && json.Valid([]byte(n.Text)):
+		return json.Number(n.Text)
+	}
+	return n.Text
 }
 
 func (d *decoder) mapping(n *Node, v reflect.Value, path string) {

@@ -46,6 +46,7 @@ type Node struct {
 	Fields []Field
 
 	size, depth int
+	quoted      bool
 }
 
 // Get returns the value of a Map's key, or nil if it is absent or null. n may be nil.
@@ -226,9 +227,9 @@ func (b *builder) build(in ast.Node) (*Node, error) {
 	case *ast.MappingNode:
 		return n, b.fields(n, in.Values)
 	case *ast.LiteralNode:
-		n.Kind, n.Text = Scalar, in.Value.Value
+		n.Kind, n.Text, n.quoted = Scalar, in.Value.Value, true
 	case *ast.StringNode:
-		n.Kind, n.Text = Scalar, in.Value
+		n.Kind, n.Text, n.quoted = Scalar, in.Value, true
 	default:
 		n.Kind, n.Text = Scalar, in.GetToken().Value
 	}

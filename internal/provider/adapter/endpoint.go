@@ -1,8 +1,8 @@
-// Package openai adapts OpenAI's protocols, and the many servers that copy them, to [workers.Model].
+// Package adapter speaks the providers' protocols as a [workers.Model]: chat completions, Responses and Anthropic Messages.
 //
 // An adapter makes one attempt and reports what the model said. Package retry repeats
 // failed attempts, and package repair makes the reply's calls valid.
-package openai
+package adapter
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
 )
 
@@ -42,6 +43,8 @@ type Config struct {
 	// Body holds extra top-level request fields. A request's own model, messages and
 	// settings win over them. A nil value removes a field that a server does not accept.
 	Body map[string]any
+	// Quirks say how the server departs from its protocol. Their Cache is already resolved for Model.
+	Quirks configs.Quirks
 	// IdleTimeout is how long the server may send nothing. The default depends on
 	// where the server is, the size of the prompt and whether the reply has begun.
 	IdleTimeout time.Duration

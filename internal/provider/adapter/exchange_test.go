@@ -1,4 +1,4 @@
-package openai_test
+package adapter_test
 
 import (
 	"fmt"
@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/muster/muster/internal/provider/openai"
+	"github.com/muster/muster/internal/provider/adapter"
 	"github.com/muster/muster/internal/scripted"
 	"github.com/muster/muster/workers"
 )
@@ -23,7 +23,7 @@ func TestAKeptConnectionThatClosesCostsNoAttempt(t *testing.T) {
 		fmt.Fprint(w, "data: {\"choices\":[{\"delta\":{\"content\":\"hi\"},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n")
 	}))
 	defer server.Close()
-	chat := openai.NewChat(openai.Config{BaseURL: server.URL, Model: "m"})
+	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL, Model: "m"})
 	defer chat.CloseIdleConnections()
 	for range 3 {
 		reply, err := chat.Generate(t.Context(), workers.Request{Messages: []workers.Message{{Role: workers.RoleUser, Text: "hello"}}})
@@ -36,7 +36,7 @@ func TestAKeptConnectionThatClosesCostsNoAttempt(t *testing.T) {
 func TestAMemoChangesNoRequest(t *testing.T) {
 	server := scripted.Start(func(*scripted.Request) scripted.Reply { return scripted.Say("ok") })
 	defer server.Close()
-	chat := openai.NewChat(openai.Config{BaseURL: server.URL(), Model: "m"})
+	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL(), Model: "m"})
 	defer chat.CloseIdleConnections()
 	var memo any
 	for _, texts := range [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"x", "b", "c"}, {"x"}} {

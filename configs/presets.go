@@ -1,0 +1,55 @@
+package configs
+
+// presets returns the providers that need no configuration. A user's file is laid over them, key by key.
+func presets() map[string]Provider {
+	return map[string]Provider{
+		"openai": {
+			API: APIResponses, BaseURL: "https://api.openai.com/v1", BaseURLEnv: "OPENAI_BASE_URL", KeyEnv: "OPENAI_API_KEY", DefaultModel: "gpt-6.2-sol",
+			Quirks: Quirks{MaxTokensField: "max_completion_tokens", Cache: CacheKey},
+		},
+		"azure": {
+			API: APIResponses, BaseURLEnv: "AZURE_OPENAI_ENDPOINT", BasePath: "/openai/v1", KeyEnv: "AZURE_OPENAI_API_KEY",
+			Quirks: Quirks{KeyHeader: "api-key", MaxTokensField: "max_completion_tokens", Cache: CacheKey},
+		},
+		"anthropic": {
+			API: APIAnthropic, BaseURL: "https://api.anthropic.com", BaseURLEnv: "ANTHROPIC_BASE_URL", KeyEnv: "ANTHROPIC_API_KEY", DefaultModel: "claude-sonnet-5-5",
+		},
+		"gemini": {
+			BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyEnv: "GEMINI_API_KEY", DefaultModel: "gemini-3.8-flash",
+			Quirks: Quirks{PlainSchemas: true, ForeignSignature: "skip_thought_signature_validator"},
+		},
+		"deepseek": {
+			BaseURL: "https://api.deepseek.com/v1", KeyEnv: "DEEPSEEK_API_KEY", DefaultModel: "deepseek-v4-pro",
+			Quirks: Quirks{Reasoning: ReasoningAlways, Effort: "thinking"},
+		},
+		"moonshot": {
+			BaseURL: "https://api.moonshot.ai/v1", KeyEnv: "MOONSHOT_API_KEY", DefaultModel: "kimi-k2.7-code",
+			Quirks: Quirks{Reasoning: ReasoningAlways, Effort: "thinking", NoTemperature: true},
+		},
+		"zai": {
+			BaseURL: "https://api.z.ai/api/paas/v4", KeyEnv: "ZAI_API_KEY", DefaultModel: "glm-5.4",
+			Body:   map[string]any{"tool_stream": true, "thinking": map[string]any{"type": "enabled", "clear_thinking": false}},
+			Quirks: Quirks{Effort: "thinking"},
+		},
+		"qwen": {
+			BaseURL: "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", KeyEnv: "DASHSCOPE_API_KEY", DefaultModel: "qwen3.7-plus",
+			Quirks: Quirks{Effort: "enable_thinking"},
+		},
+		"openrouter": {
+			BaseURL: "https://openrouter.ai/api/v1", KeyEnv: "OPENROUTER_API_KEY", DefaultModel: "anthropic/claude-sonnet-5.5",
+			Quirks: Quirks{Effort: "reasoning", Cache: CacheBreakpoints, CacheModels: "anthropic/"},
+		},
+		"mistral": {
+			BaseURL: "https://api.mistral.ai/v1", KeyEnv: "MISTRAL_API_KEY", DefaultModel: "mistral-medium-latest",
+			Quirks: Quirks{CallIDLength: 9, ReplyAfterTool: true, Reasoning: ReasoningNever},
+		},
+		"groq": {
+			BaseURL: "https://api.groq.com/openai/v1", KeyEnv: "GROQ_API_KEY", DefaultModel: "openai/gpt-oss-120b",
+			Quirks: Quirks{Reasoning: ReasoningNever},
+		},
+		"ollama":   {BaseURL: "http://localhost:11434/v1", BaseURLEnv: "OLLAMA_HOST", BasePath: "/v1", Parallel: 1},
+		"llamacpp": {BaseURL: "http://127.0.0.1:9931/v1", KeyEnv: "LLAMA_API_KEY", KeyOptional: true},
+		"vllm":     {BaseURL: "http://localhost:8000/v1", KeyEnv: "VLLM_API_KEY", KeyOptional: true},
+		"lmstudio": {BaseURL: "http://localhost:1234/v1", KeyEnv: "LM_API_TOKEN", KeyOptional: true},
+	}
+}
