@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 
 	sdk "github.com/sashabaranov/go-openai"
@@ -40,7 +39,7 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	watched, x := c.endpoint.begin(ctx, req, c.fields(req))
 	x.historyField, x.history = "messages", history
 	defer x.end()
-	reply := &chatReply{endpoint: c.endpoint, onText: req.OnText}
+	reply := &chatReply{endpoint: c.endpoint, onStart: req.OnStart, onText: req.OnText}
 	resp, err := receive(watched, x, req, reply)
 	if err == nil {
 		return resp, nil
@@ -53,7 +52,7 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 }
 
 func receive(ctx context.Context, x *exchange, req workers.Request, reply *chatReply) (workers.Response, error) {
-	stream, err := x.client().CreateChatCompletionStream(ctx, sdkRequest(req))
+	stream, err := x.client().CreateChatCompletionStream(ctx, x.chatRequest(req))
 	if err != nil {
 		return workers.Response{}, err
 	}
@@ -77,40 +76,51 @@ func receive(ctx context.Context, x *exchange, req workers.Request, reply *chatR
 	}
 }
 
-// sdkRequest is the part of a request that the SDK encodes faithfully. The model is not
-// in it, because the SDK refuses settings by a model's name, whichever server it is on.
-func sdkRequest(req workers.Request) sdk.ChatCompletionRequest {
+// chatRequest is the part of a request that the SDK encodes faithfully.
+func (e *endpoint) chatRequest(req workers.Request) sdk.ChatCompletionRequest {
 	r := sdk.ChatCompletionRequest{StreamOptions: &sdk.StreamOptions{IncludeUsage: true}}
 	for _, t := range req.Tools {
-		if len(t.Schema) == 0 {
-			t.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
-		}
 		r.Tools = append(r.Tools, sdk.Tool{
 			Type:     sdk.ToolTypeFunction,
-			Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: t.Schema},
+			Function: &sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: e.parameters(t)},
 		})
-	}
-	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto {
-		r.ToolChoice = req.ToolChoice
 	}
 	return r
 }
 
 // fields is the rest of a request.
 func (c *Chat) fields(req workers.Request) map[string]any {
-	fields := map[string]any{"model": c.endpoint.Model, "stream": true}
-	if req.Temperature != nil {
-		fields["temperature"] = *req.Temperature
-	}
+	e := c.endpoint
+	fields := e.openaiFields(req)
 	if req.Effort != "" {
-		fields["reasoning_effort"] = req.Effort
+		c.setEffort(fields, req.Effort)
 	}
 	if req.MaxOutputTokens > 0 {
 		name := "max_tokens"
-		if c.endpoint.url.Hostname() == openaiHost {
+		if e.url.Hostname() == openaiHost {
 			name = "max_completion_tokens"
 		}
-		fields[name] = req.MaxOutputTokens
+		fields[cmp.Or(e.Quirks.MaxTokensField, name)] = req.MaxOutputTokens
 	}
 	return fields
+}
+
+// setEffort writes effort in the server's form, some of which can only turn thinking on or off.
+func (c *Chat) setEffort(fields map[string]any, effort string) {
+	on := effort != "none"
+	switch form := c.endpoint.Quirks.Effort; form {
+	case "off":
+	case "reasoning":
+		fields[form] = c.endpoint.bodyObjectWith(form, "effort", effort)
+	case "thinking":
+		state := "disabled"
+		if on {
+			state = "enabled"
+		}
+		fields[form] = c.endpoint.bodyObjectWith(form, "type", state)
+	case "enable_thinking":
+		fields[form] = on
+	default:
+		fields["reasoning_effort"] = effort
+	}
 }

@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
-	"strings"
 
 	sdk "github.com/sashabaranov/go-openai"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
 )
 
 type chatMessage struct {
 	Role workers.Role `json:"role"`
-	// Content is null only beside calls.
-	Content *string    `json:"content"`
+	// Content is a string or a list of [chatPart]. It is null only beside calls.
+	Content any        `json:"content"`
 	Calls   []chatCall `json:"tool_calls,omitempty"`
 	CallID  string     `json:"tool_call_id,omitempty"`
 	thoughts
@@ -26,12 +25,15 @@ type chatCall struct {
 	Extra *json.RawMessage `json:"extra_content,omitempty"`
 }
 
-// chatHistory is a conversation as far as it has been encoded.
+// chatHistory is a transcript, and what encoding its next message depends on.
 type chatHistory struct {
-	chat     *Chat
-	source   []workers.Message
-	encoded  bytes.Buffer // the messages, with commas between; only ever appended to
+	transcript
+	shared   int
+	ids      idTable
+	last     workers.Role
 	reasoned bool
+	// tail is the last message that can take a breakpoint, and answered what that was before the last reply.
+	tail, answered *chatSpan
 }
 
 // encodeHistory returns req's messages as the inside of a JSON array, encoding only
@@ -39,70 +41,86 @@ type chatHistory struct {
 func (c *Chat) encodeHistory(req workers.Request) ([]byte, error) {
 	memo := cmp.Or(req.Memo, new(any))
 	h, ok := (*memo).(*chatHistory)
-	if !ok || h.chat != c || len(h.source) > len(req.Messages) || !slices.EqualFunc(h.source, req.Messages[:len(h.source)], sameMessage) {
-		h = &chatHistory{chat: c}
+	if !ok || h.shared != req.Shared || !h.leadsTo(c.endpoint, req.Messages) {
+		h = &chatHistory{shared: req.Shared, ids: c.endpoint.chatIDs()}
+		h.owner = c.endpoint
 	}
 	*memo = nil
-	encoder := json.NewEncoder(&h.encoded)
-	encoder.SetEscapeHTML(false)
 	for _, m := range req.Messages[len(h.source):] {
-		wire, ok := h.convert(m)
-		if !ok {
-			continue
-		}
-		if h.encoded.Len() > 0 {
-			h.encoded.WriteByte(',')
-		}
-		if err := encoder.Encode(wire); err != nil {
+		if err := h.add(m); err != nil {
 			return nil, err
 		}
-		h.encoded.Truncate(h.encoded.Len() - len("\n"))
 	}
 	h.source, *memo = req.Messages, h
-	return h.encoded.Bytes(), nil
+	return h.withBreakpoints()
 }
 
-// sameMessage is quick for a message and itself: strings that share their bytes compare at once.
-func sameMessage(a, b workers.Message) bool {
-	return a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.Opaque == b.Opaque &&
-		len(a.Calls) == len(b.Calls) && (len(a.Calls) == 0 || &a.Calls[0] == &b.Calls[0])
+func (e *endpoint) chatIDs() idTable {
+	return idTable{exact: e.Quirks.CallIDLength, longest: maxChatID}
 }
 
-// convert returns the conversation's next message as servers want it, if they want it at all.
-func (h *chatHistory) convert(m workers.Message) (chatMessage, bool) {
-	wire := chatMessage{Role: m.Role, Content: &m.Text, CallID: m.CallID}
-	switch {
-	case strings.TrimSpace(m.Text) != "":
-	case len(m.Calls) > 0:
-		wire.Content = nil
-	case m.Role == workers.RoleAssistant:
-		return wire, false // servers refuse an empty turn
-	default:
-		wire.Content = new("(empty)") // and a result without content
-	}
+func (h *chatHistory) add(m workers.Message) error {
+	quirks := h.owner.Quirks
 	if m.Role == workers.RoleAssistant {
-		kept := recall(m.Opaque, h.chat.endpoint.Name)
-		wire.thoughts, wire.Calls = kept.thoughts, chatCalls(m.Calls, kept.CallExtras)
-		// Servers that use this field demand it back even from turns without any.
-		if h.reasoned && wire.ReasoningContent == nil {
-			wire.ReasoningContent = new("")
+		h.answered = h.tail
+		if !hasText(m.Text) && len(m.Calls) == 0 {
+			return nil // servers refuse an empty turn
 		}
-		h.reasoned = wire.ReasoningContent != nil
+		h.last = m.Role
+		_, err := h.put(h.reply(m))
+		return err
 	}
-	return wire, true
+	if quirks.ReplyAfterTool && m.Role == workers.RoleUser && h.last == workers.RoleTool {
+		if _, err := h.put(h.reply(workers.Message{Text: "Noted."})); err != nil {
+			return err
+		}
+	}
+	h.last = m.Role
+	text := textOrStandIn(m.Text)
+	wire := chatMessage{Role: m.Role, Content: text}
+	if m.Role == workers.RoleTool {
+		wire.CallID = h.ids.wire(m.CallID, false)
+	}
+	if quirks.Cache == configs.CacheBreakpoints {
+		return h.putParts(wire, text)
+	}
+	_, err := h.put(wire)
+	return err
 }
 
-func chatCalls(calls []workers.Call, extras []*json.RawMessage) []chatCall {
+// reply converts an assistant message that has text or calls.
+func (h *chatHistory) reply(m workers.Message) chatMessage {
+	kept := recall(m.Opaque, h.owner.Name)
+	wire := chatMessage{Role: workers.RoleAssistant, thoughts: kept.under(h.owner.Quirks.Reasoning), Calls: h.calls(m.Calls, kept)}
+	if hasText(m.Text) {
+		wire.Content = m.Text
+	}
+	// Servers that use this field demand it back even from turns without any.
+	if h.reasoned && wire.ReasoningContent == nil {
+		wire.ReasoningContent = new("")
+	}
+	h.reasoned = wire.ReasoningContent != nil
+	return wire
+}
+
+func (h *chatHistory) calls(calls []workers.Call, kept memory) []chatCall {
 	out := make([]chatCall, len(calls))
 	for i, call := range calls {
 		out[i].ToolCall = sdk.ToolCall{
-			ID:       call.ID,
+			ID:       h.ids.wire(call.ID, kept.NativeIDs),
 			Type:     sdk.ToolTypeFunction,
 			Function: sdk.FunctionCall{Name: call.Name, Arguments: cmp.Or(string(call.Args), "{}")},
 		}
-		if i < len(extras) {
-			out[i].Extra = extras[i]
+		if i < len(kept.CallExtras) {
+			out[i].Extra = kept.CallExtras[i]
 		}
+	}
+	// Only the first of a reply's calls is signed.
+	const field = "thought_signature"
+	if standIn := h.owner.Quirks.ForeignSignature; standIn != "" && len(out) > 0 &&
+		(out[0].Extra == nil || !bytes.Contains(*out[0].Extra, []byte(field))) {
+		extra, _ := json.Marshal(map[string]any{"google": map[string]string{field: standIn}}) // strings always marshal
+		out[0].Extra = new(json.RawMessage(extra))
 	}
 	return out
 }

@@ -1,9 +1,12 @@
 package adapter
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
 )
 
@@ -15,14 +18,34 @@ type thoughts struct {
 	Extra            *json.RawMessage `json:"extra_content,omitempty"`
 }
 
+// under returns t as a server with this [configs.Quirks.Reasoning] takes it.
+func (t thoughts) under(quirk string) thoughts {
+	switch quirk {
+	case configs.ReasoningNever:
+		return thoughts{Extra: t.Extra}
+	case configs.ReasoningAlways:
+		t.ReasoningContent, t.Reasoning = cmp.Or(t.ReasoningContent, new(t.Reasoning)), ""
+	}
+	return t
+}
+
 // detail is one entry of reasoning_details, with every field that it came with.
 type detail map[string]json.RawMessage
+
+// bound reports whether d is Claude's thinking, whose signature covers the conversation before it.
+// Gemini's signatures do not, and it refuses a call without one.
+func (d detail) bound() bool {
+	format, signed := string(d["format"]), !slices.Contains([]string{"", "null", `""`}, string(d["signature"]))
+	return strings.HasPrefix(format, `"anthropic`) || signed && !strings.HasPrefix(format, `"google`)
+}
 
 // memory is the data of a [workers.Opaque]. Journals hold it, so it may only gain fields.
 type memory struct {
 	thoughts
 	// CallExtras goes by position, because repair may replace a call's ID.
 	CallExtras []*json.RawMessage `json:"call_extras,omitempty"`
+	// NativeIDs says that the server made call IDs that others would refuse. It may read meaning into them.
+	NativeIDs bool `json:"native_ids,omitempty"`
 }
 
 func (m memory) opaque(model string) *workers.Opaque {
@@ -38,6 +61,9 @@ func recall(o *workers.Opaque, model string) memory {
 	var m memory
 	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
 		return memory{}
+	}
+	if o.Stale && slices.ContainsFunc(m.Details, detail.bound) {
+		m.thoughts = thoughts{}
 	}
 	return m
 }

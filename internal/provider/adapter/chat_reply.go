@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
 )
 
@@ -35,10 +37,27 @@ type chatUsage struct {
 	Prompt     int `json:"prompt_tokens"`
 	Completion int `json:"completion_tokens"`
 	Details    struct {
-		Cached int `json:"cached_tokens"`
+		Cached  int `json:"cached_tokens"`
+		Written int `json:"cache_write_tokens"`
+		Created int `json:"cache_creation_input_tokens"`
 	} `json:"prompt_tokens_details"`
 	CacheHit int `json:"prompt_cache_hit_tokens"`
 	Cached   int `json:"cached_tokens"`
+	Created  int `json:"cache_creation_input_tokens"`
+}
+
+func (u chatUsage) normalised() workers.Usage {
+	return promptUsage(u.Prompt, cmp.Or(u.Details.Cached, u.CacheHit, u.Cached), cmp.Or(u.Details.Written, u.Details.Created, u.Created), u.Completion)
+}
+
+// promptUsage keeps the parts of a prompt within the whole, so that no count can make a cost negative.
+func promptUsage(prompt, cached, written, output int) workers.Usage {
+	prompt = max(0, prompt)
+	cached = min(max(0, cached), prompt)
+	return workers.Usage{
+		Requests: 1, InputTokens: prompt, OutputTokens: max(0, output),
+		CachedTokens: cached, CacheWriteTokens: min(max(0, written), prompt-cached),
+	}
 }
 
 // loose is a string that servers also send as a number or an object, which it holds as JSON.
@@ -52,7 +71,7 @@ func (s *loose) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// content is a reply's text, sent as a string or as a list of parts.
+// content is a reply's text, sent as a string or as a list of parts, of which thinking is not text.
 type content string
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -74,7 +93,8 @@ func (c *content) UnmarshalJSON(data []byte) error {
 // chatReply gathers chunks into one reply.
 type chatReply struct {
 	*endpoint
-	onText func(string)
+	onStart func()
+	onText  func(string)
 
 	begun    bool // the server took the request on, and sent a piece of its reply
 	text     strings.Builder
@@ -117,6 +137,9 @@ func (r *chatReply) add(payload []byte) error {
 func (r *chatReply) size() int { return r.text.Len() + r.calls.size + r.thinking.size }
 
 func (r *chatReply) addDelta(d *delta) {
+	if !r.begun && r.onStart != nil {
+		r.onStart()
+	}
 	r.begun = true
 	text := string(d.Content) + d.Refusal
 	r.text.WriteString(text)
@@ -142,19 +165,19 @@ func (r *chatReply) response() (workers.Response, error) {
 		return workers.Response{}, failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.finish)
 	}
 	calls, extras := r.calls.result()
+	kept, ids := memory{thoughts: r.thinking.result(), CallExtras: extras}, r.chatIDs()
+	if r.Quirks.Reasoning == configs.ReasoningNever {
+		kept.thoughts = kept.under(configs.ReasoningNever) // what is kept counts against the window
+	}
+	kept.NativeIDs = ids.exact <= 0 && slices.ContainsFunc(calls, func(c workers.Call) bool { return c.ID != "" && !ids.fits(c.ID) })
 	return workers.Response{
 		Message: workers.Message{
 			Role:   workers.RoleAssistant,
 			Text:   r.text.String(),
 			Calls:  calls,
-			Opaque: memory{r.thinking.result(), extras}.opaque(r.Name),
+			Opaque: kept.opaque(r.Name),
 		},
-		Stop: stop,
-		Usage: workers.Usage{
-			Requests:     1,
-			InputTokens:  r.usage.Prompt,
-			CachedTokens: cmp.Or(r.usage.Details.Cached, r.usage.CacheHit, r.usage.Cached),
-			OutputTokens: r.usage.Completion,
-		},
+		Stop:  stop,
+		Usage: r.usage.normalised(),
 	}, nil
 }

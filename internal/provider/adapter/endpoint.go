@@ -30,7 +30,7 @@ const (
 type Config struct {
 	// BaseURL is the root of the API, usually ending in /v1. It defaults to OpenAI's.
 	BaseURL string
-	// Key is sent as a bearer token, unless it is empty. It never appears in an error.
+	// Key is sent as a bearer token or in Quirks.KeyHeader, unless it is empty. It never appears in an error.
 	Key string
 	// KeyEnv is the variable that Key came from, to name when the key is refused.
 	KeyEnv string
@@ -97,6 +97,7 @@ type endpoint struct {
 	Config
 	// base is BaseURL without credentials or query, so it may be shown.
 	base    string
+	route   string
 	url     *url.URL
 	secrets []string
 	// invalid is why no request can succeed, or nil.
@@ -111,7 +112,7 @@ func newEndpoint(cfg Config, route string) *endpoint {
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = NewHTTPClient()
 	}
-	e := &endpoint{Config: cfg, url: &url.URL{}}
+	e := &endpoint{Config: cfg, route: route, url: &url.URL{}}
 	u, err := url.Parse(cmp.Or(cfg.BaseURL, openaiURL))
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		e.invalid = failure(workers.KindRefused, "the base URL is not valid; it should look like http://localhost:8080/v1")
@@ -134,6 +135,10 @@ func newEndpoint(cfg Config, route string) *endpoint {
 func (e *endpoint) identify(req *http.Request) {
 	req.URL.User, req.URL.RawQuery = e.url.User, e.url.RawQuery
 	req.Header.Set("User-Agent", "muster")
+	if name := e.Quirks.KeyHeader; name != "" && e.Key != "" {
+		req.Header.Del("Authorization")
+		req.Header.Set(name, e.Key)
+	}
 	for name, value := range e.Headers {
 		req.Header.Set(name, value)
 	}

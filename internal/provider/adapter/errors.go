@@ -159,7 +159,7 @@ func (e *endpoint) diagnose(c complaint) *workers.ModelError {
 		return failure(workers.KindUnavailable, "parallel requests filled the context that they share at %s; lower --parallel, or give the server a larger one", e.base)
 	case c.status == http.StatusRequestEntityTooLarge || c.overflow():
 		return failure(workers.KindOverflow, "the conversation does not fit the context window of %s; split the task, or use a larger window", e.Model)
-	case c.says("content_filter", "content_policy", "moderation"):
+	case c.says("content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"):
 		return e.filtered()
 	case c.says("model_not_found", "deploymentnotfound", "unknown model", "invalid model", "not a valid model", "model not exist") ||
 		c.status == http.StatusNotFound && c.says("model"):
@@ -190,6 +190,9 @@ func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
 	if !strings.Contains(e.url.Path, "/v1") {
 		fix = "the base URL probably should be " + e.base + "/v1"
 	}
+	if e.route == responsesRoute {
+		fix += `, or set its provider's api to "chat" if it lacks the Responses API`
+	}
 	switch {
 	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status == http.StatusNotImplemented,
 		c.says("unexpected endpoint"):
@@ -200,7 +203,7 @@ func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
 		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
 	case c.status >= 300 && c.status < 400:
 		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
-	case c.says("tool_use_failed"), c.status == http.StatusOK && !c.says("invalid_request"):
+	case c.says("tool_use_failed"), c.status == http.StatusOK && !c.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
 		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
 	default:
 		return failure(workers.KindRefused, "%s refused the request", e.base)

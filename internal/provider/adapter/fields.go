@@ -1,0 +1,74 @@
+package adapter
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"unicode/utf8"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/workers"
+)
+
+// openaiFields returns the request fields that chat completions and Responses have in common.
+// The model is among them because the SDK refuses settings by a model's name, whichever server it is on.
+func (e *endpoint) openaiFields(req workers.Request) map[string]any {
+	fields := map[string]any{"model": e.Model, "stream": true}
+	if req.Temperature != nil && !e.Quirks.NoTemperature {
+		fields["temperature"] = *req.Temperature
+	}
+	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto {
+		fields["tool_choice"] = req.ToolChoice
+	}
+	if _, chosen := e.Body["prompt_cache_key"]; !chosen && e.Quirks.Cache == configs.CacheKey {
+		fields["prompt_cache_key"] = promptCacheKey(req)
+	}
+	return fields
+}
+
+// bodyObjectWith returns a copy of the object that Body has under name, if any, with one member set.
+func (e *endpoint) bodyObjectWith(name, member string, value any) map[string]any {
+	object := map[string]any{}
+	if configured, ok := e.Body[name].(map[string]any); ok {
+		maps.Copy(object, configured)
+	}
+	object[member] = value
+	return object
+}
+
+// parameters returns a tool's schema as the server takes it.
+func (e *endpoint) parameters(t workers.ToolSpec) json.RawMessage {
+	switch {
+	case len(t.Schema) == 0:
+		return json.RawMessage(`{"type":"object","properties":{}}`)
+	case e.Quirks.PlainSchemas:
+		return plainSchema(t.Schema)
+	default:
+		return t.Schema
+	}
+}
+
+// promptCacheKey is equal for conversations that share a prefix, which routes them to one cache.
+func promptCacheKey(req workers.Request) string {
+	h := sha256.New()
+	for _, t := range req.Tools {
+		fmt.Fprintf(h, "%s\x00%s\x00%s\x00", t.Name, t.Description, []byte(t.Schema))
+	}
+	if len(req.Messages) > 0 && req.Messages[0].Role == workers.RoleSystem {
+		shared, _ := cutShared(req.Messages[0].Text, req.Shared)
+		fmt.Fprint(h, shared)
+	}
+	return fmt.Sprintf("muster-%x", h.Sum(nil)[:16])
+}
+
+// cutShared splits a system message at [workers.Request.Shared], or just before if that is inside a character.
+func cutShared(system string, n int) (shared, own string) {
+	if n <= 0 || n >= len(system) {
+		return system, ""
+	}
+	for n > 0 && !utf8.RuneStart(system[n]) {
+		n--
+	}
+	return system[:n], system[n:]
+}
