@@ -5,17 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"unicode/utf8"
 )
 
 // chat is the chat-completions protocol.
 type chat struct {
-	fields   []string
+	*dialect
+	accepted []string // the request fields
 	messages memo[Message]
 	tools    memo[[]string]
 }
+
+const chatFields = "model messages tools tool_choice stream stream_options temperature top_p stop "
 
 func (c *chat) decode(r *Request) error {
 	parts, err := split(r.Body, "{}")
@@ -32,6 +34,9 @@ func (c *chat) decode(r *Request) error {
 			return fmt.Errorf("%s: duplicate field", name)
 		}
 		seen = append(seen, name)
+		if !slices.Contains(c.accepted, name) {
+			return c.unknown.with("$FIELD", name)
+		}
 		if err := c.decodeField(r, name, pair[1]); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -39,7 +44,10 @@ func (c *chat) decode(r *Request) error {
 	if !slices.Contains(seen, "stream") {
 		return errors.New("stream is missing")
 	}
-	return nil
+	if c.name == "" {
+		return nil
+	}
+	return c.enforce(r)
 }
 
 func (c *chat) decodeField(r *Request, name string, value []byte) (err error) {
@@ -62,12 +70,6 @@ func (c *chat) decodeField(r *Request, name string, value []byte) (err error) {
 			return errors.New("must be true")
 		}
 		return nil
-	case "stream_options", "temperature", "top_p", "max_tokens", "max_completion_tokens",
-		"reasoning_effort", "parallel_tool_calls", "prompt_cache_key", "seed", "stop":
-	default:
-		if !slices.Contains(c.fields, name) {
-			return errors.New("unknown field")
-		}
 	}
 	if !json.Valid(value) {
 		return errSyntax
@@ -93,9 +95,12 @@ func decodeChatMessage(raw []byte) (Message, error) {
 		return Message{}, errors.New("invalid UTF-8")
 	}
 	var wire struct {
-		Role, Content string
-		CallID        string `json:"tool_call_id"`
-		Calls         []struct {
+		Role, Reasoning  string
+		Content          content
+		ReasoningContent string                  `json:"reasoning_content"`
+		Details          []struct{ Text string } `json:"reasoning_details"`
+		CallID           string                  `json:"tool_call_id"`
+		Calls            []struct {
 			ID, Type string
 			Function struct{ Name, Arguments string }
 		} `json:"tool_calls"`
@@ -106,7 +111,11 @@ func decodeChatMessage(raw []byte) (Message, error) {
 	if wire.Calls != nil && len(wire.Calls) == 0 {
 		return Message{}, errors.New("tool_calls is empty")
 	}
-	m := Message{Role: wire.Role, Text: wire.Content, CallID: wire.CallID}
+	m := Message{Role: wire.Role, Text: string(wire.Content), CallID: wire.CallID}
+	for _, detail := range wire.Details {
+		m.Reasoning += detail.Text
+	}
+	m.Reasoning = cmp.Or(m.Reasoning, wire.ReasoningContent, wire.Reasoning)
 	for _, c := range wire.Calls {
 		if c.Type != "function" {
 			return Message{}, fmt.Errorf("call %q has the type %q, not function", c.ID, c.Type)
@@ -140,59 +149,17 @@ func decodeChatTools(raw []byte) ([]string, error) {
 	return names, nil
 }
 
-func (*chat) errorBody(message string) string {
-	return fmt.Sprintf(`{"error":{"message":%s,"type":"invalid_request_error"}}`, quote(message))
-}
+// content is a message's text, sent as a string or as parts.
+type content string
 
-func (*chat) stream(w io.Writer, r *Request, reply Reply) {
-	head := fmt.Sprintf(`data: {"id":"scripted","object":"chat.completion.chunk","model":%s,"choices":`, quote(r.Model))
-	delta := func(format string, args ...any) {
-		fmt.Fprintf(w, `%s[{"index":0,"delta":{%s},"finish_reason":null}]}`+"\n\n", head, fmt.Sprintf(format, args...))
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
 	}
-	delta(`"role":"assistant","content":""`)
-	if reply.Stall {
-		return
+	var parts []struct{ Text content }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		*c += part.Text
 	}
-	for _, s := range fragments(reply.Reasoning) {
-		delta(`"reasoning_content":%s`, quote(s))
-	}
-	for _, s := range fragments(reply.Text) {
-		delta(`"content":%s`, quote(s))
-	}
-	finish := "stop"
-	for i, c := range reply.Calls {
-		finish = "tool_calls"
-		delta(`"tool_calls":[{"index":%d,"id":%s,"type":"function","function":{"name":%s,"arguments":""}}]`, i, quote(c.ID), quote(c.Name))
-		for _, s := range fragments(c.Args) {
-			delta(`"tool_calls":[{"index":%d,"function":{"arguments":%s}}]`, i, quote(s))
-		}
-	}
-	if reply.Cut {
-		return
-	}
-	u := reply.Usage
-	fmt.Fprintf(w, `%s[{"index":0,"delta":{},"finish_reason":%s}]}`+"\n\n", head, quote(cmp.Or(reply.Finish, finish)))
-	if !reply.NoUsage {
-		fmt.Fprintf(w, `%s[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
-			head, u.Input, u.Output, u.Cached)
-	}
-	fmt.Fprint(w, "data: [DONE]\n\n")
-}
-
-// fragments cuts s between characters into about three pieces: enough to need joining, and cheap.
-func fragments(s string) []string {
-	var pieces []string
-	for size := len(s)/3 + 1; s != ""; {
-		n := min(size, len(s))
-		for n < len(s) && !utf8.RuneStart(s[n]) {
-			n++
-		}
-		pieces, s = append(pieces, s[:n]), s[n:]
-	}
-	return pieces
-}
-
-func quote(s string) []byte {
-	data, _ := json.Marshal(s) // a string always marshals
-	return data
+	return err
 }

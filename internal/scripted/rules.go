@@ -28,7 +28,7 @@ func (r *Request) validate() error {
 			return fmt.Errorf("tools[%d]: duplicate name %q", i, name)
 		}
 	}
-	h := history{ids: map[string]bool{}}
+	h := history{ids: map[string]bool{}, emptyResults: r.Protocol != Chat}
 	for i, m := range r.Messages {
 		if err := h.add(m, i == 0); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)
@@ -41,10 +41,12 @@ func (r *Request) validate() error {
 type history struct {
 	ids     map[string]bool
 	waiting []Call
+	// emptyResults allows a tool result with no text.
+	emptyResults bool
 }
 
 func (h *history) add(m Message, first bool) error {
-	if m.Text == "" && len(m.Calls) == 0 {
+	if m.Text == "" && len(m.Calls) == 0 && (m.Role != "tool" || !h.emptyResults) {
 		return fmt.Errorf("%s message has no content", m.Role)
 	}
 	if len(m.Calls) > 0 && m.Role != "assistant" {

@@ -3,7 +3,7 @@
 package scripted
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,20 +16,33 @@ import (
 // but must return once [Request.Context] is done.
 type Script func(*Request) Reply
 
+// The values of [Request.Protocol].
+const (
+	Chat      = "chat"
+	Responses = "responses"
+	Anthropic = "anthropic"
+)
+
 // Request is what a client sent. It is shared, so treat it as read-only.
 type Request struct {
+	Protocol string
 	Model    string
 	Messages []Message
 	// Tools are the names of the offered tools, in order.
-	Tools      []string
+	Tools []string
+	// ToolChoice is "auto", "none", "required" or "", in every protocol.
 	ToolChoice string
 	Body       []byte
 	Header     http.Header
 
 	ctx context.Context
-	// The wire forms of Tools and Messages, as slices of Body.
+	// The wire forms of Tools and Messages.
 	rawTools    []byte
 	rawMessages [][]byte
+	// prompt is set for the models that have Claude's cache.
+	prompt prompt
+	// noUsage says that the client did not ask for token counts.
+	noUsage bool
 }
 
 // Message is one entry of a conversation.
@@ -39,6 +52,10 @@ type Message struct {
 	Calls      []Call
 	// CallID names the call that a tool message answers.
 	CallID string
+	// Reasoning is the text of the reasoning that came back with an assistant message,
+	// and Signatures counts its signed or encrypted pieces, all of which were verified.
+	Reasoning  string
+	Signatures int
 }
 
 // Call is one tool call. In a [Reply], an empty ID is filled in and Args is sent
@@ -100,9 +117,12 @@ func (r *Request) Results() []string {
 type Reply struct {
 	Text, Reasoning string
 	Calls           []Call
-	// Finish is the finish reason. It defaults to "tool_calls" or "stop".
+	// Hidden adds reasoning that has a signature and no text, where the provider has such a thing.
+	Hidden bool
+	// Finish is the finish reason in chat's terms, which other protocols translate.
+	// It defaults to "tool_calls" or "stop".
 	Finish string
-	// Usage defaults to an estimate of a token for every four bytes.
+	// Usage defaults to an estimate of a token for every four bytes, and to what Claude's cache holds.
 	Usage *Usage
 	// NoUsage reports no token counts at all.
 	NoUsage bool
@@ -112,21 +132,30 @@ type Reply struct {
 	Header http.Header
 
 	// Status, if set, is sent with Body in place of a stream.
-	// An empty Body becomes an error object that names the status.
+	// An empty Body becomes the provider's error for the status.
 	Status int
 	Body   string
+	// Overflow, if set, is the window that the provider's overflow error is sent for.
+	Overflow int
 	// Raw, if set, is sent verbatim as the stream.
 	Raw string
 	// Cut breaks the connection after Raw, or else just before the finish reason.
 	Cut bool
+	// Quit ends the response in good order just before the finish reason.
+	Quit bool
+	// Fail, if set, is the message of a passing error that takes the finish reason's place.
+	Fail string
 	// Reset resets the connection before any byte.
 	Reset bool
 	// Stall sends Raw, or else the first chunk, and then nothing until the client leaves.
 	Stall bool
 }
 
-// Usage is the token counts that a reply reports. Input includes Cached.
-type Usage struct{ Input, Cached, Output int }
+func (r Reply) unfinished() bool { return r.Cut || r.Quit || r.Fail != "" }
+
+// Usage is the token counts that a reply reports. Input includes Cached and Written,
+// which were read from a cache and written to it.
+type Usage struct{ Input, Cached, Written, Output int }
 
 // Say returns a final answer.
 func Say(text string) Reply { return Reply{Text: text} }
@@ -150,60 +179,24 @@ func Tool(name string, args any) Call {
 	return Call{Name: name, Args: string(data)}
 }
 
-// withDefaults fills in what a script may leave out of its answer to req.
-func (r Reply) withDefaults(req *Request) Reply {
-	const bytesPerToken = 4
-	size := len(r.Text) + len(r.Reasoning)
+// withDefaults fills in what a script may leave out of its answer to req. input has the prompt's counts.
+func (r Reply) withDefaults(req *Request, d *dialect, input Usage) Reply {
+	size, finish := len(r.Text)+len(r.Reasoning), "stop"
 	r.Calls = slices.Clone(r.Calls)
 	for i, c := range r.Calls {
-		if c.ID == "" {
+		switch {
+		case c.ID != "":
+		case d.newID != nil:
+			r.Calls[i].ID = d.newID(req.Turn(), i, c.Name)
+		default:
 			r.Calls[i].ID = fmt.Sprintf("call_%d_%d", req.Turn(), i)
 		}
-		size += len(c.Name) + len(c.Args)
+		size, finish = size+len(c.Name)+len(c.Args), "tool_calls"
 	}
+	r.Finish = cmp.Or(r.Finish, finish)
 	if r.Usage == nil {
-		r.Usage = &Usage{Input: len(req.Body) / bytesPerToken, Output: size/bytesPerToken + 1}
+		input.Input, input.Output = cmp.Or(input.Input, len(req.Body)/bytesPerToken), size/bytesPerToken+1
+		r.Usage = &input
 	}
 	return r
-}
-
-// CheckPrefixes reports the first request that a prompt cache would miss: one whose tools
-// and messages do not repeat those of its conversation's previous request byte for byte.
-// Requests with the same system and first user message are one conversation.
-func CheckPrefixes(reqs []*Request) error {
-	latest := map[[2]string]*Request{}
-	for i, r := range reqs {
-		key := [2]string{r.System(), r.Task()}
-		if prev := latest[key]; prev != nil {
-			if err := r.extends(prev); err != nil {
-				return fmt.Errorf("request %d, of the task %.60q: %w", i, r.Task(), err)
-			}
-		}
-		latest[key] = r
-	}
-	return nil
-}
-
-func (r *Request) extends(prev *Request) error {
-	if !bytes.Equal(prev.rawTools, r.rawTools) {
-		return fmt.Errorf("the tools changed %s", difference(prev.rawTools, r.rawTools))
-	}
-	if len(r.rawMessages) < len(prev.rawMessages) {
-		return fmt.Errorf("the history shrank from %d messages to %d", len(prev.rawMessages), len(r.rawMessages))
-	}
-	for i, was := range prev.rawMessages {
-		if !bytes.Equal(was, r.rawMessages[i]) {
-			return fmt.Errorf("message %d changed %s", i, difference(was, r.rawMessages[i]))
-		}
-	}
-	return nil
-}
-
-func difference(was, is []byte) string {
-	at := 0
-	for at < min(len(was), len(is)) && was[at] == is[at] {
-		at++
-	}
-	from := max(0, at-20)
-	return fmt.Sprintf("at byte %d, from %.80q to %.80q", at, was[from:], is[from:])
 }

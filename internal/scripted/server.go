@@ -1,17 +1,15 @@
 package scripted
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 )
 
 // Config tunes a [Server]. The zero value suits tests.
@@ -22,15 +20,44 @@ type Config struct {
 	Fields []string
 	// Window, if set, is what GET /v1/models reports for the one model that it lists.
 	Window int
+	// Provider, if set, names a preset. The server then has that provider's paths,
+	// enforces its rules and answers in its dialect. Start panics if there is none.
+	Provider string
+	// CacheMinimum is the fewest tokens that Claude's cache keeps. Zero means 1,024.
+	CacheMinimum int
 }
 
 // protocol is one provider API: all that knows how a request or a reply looks on the wire.
 type protocol interface {
 	// decode fills in r from r.Body, or says why a provider would not.
 	decode(r *Request) error
-	// stream writes a reply, stopping short of its end if reply.Cut or reply.Stall is set.
+	// stream writes a reply, stopping short of its end if the reply says so.
 	stream(w io.Writer, r *Request, reply Reply)
-	errorBody(message string) string
+}
+
+// endpoint is a protocol as one provider serves it.
+type endpoint struct {
+	protocol
+	name     string
+	envelope string
+	overflow refusal
+	// codes are the error types that go with statuses.
+	codes map[int]string
+}
+
+// endpoints returns what d serves, by method and path.
+func (c Config) endpoints(d *dialect) map[string]endpoint {
+	extra, served := strings.Join(c.Fields, " "), map[string]endpoint{}
+	for path, e := range map[string]endpoint{
+		"/chat/completions": {&chat{dialect: d, accepted: strings.Fields(chatFields + d.fields + " " + extra)}, Chat, d.envelope, d.overflow, nil},
+		"/responses":        {responses{d, extra}, Responses, d.envelope, d.overflow, nil},
+		"/messages":         {anthropic{extra}, Anthropic, anthropicEnvelope, anthropicOverflow, anthropicCodes},
+	} {
+		if has(d.protocols, e.name) {
+			served["POST "+d.base+path] = e
+		}
+	}
+	return served
 }
 
 // Server serves a [Script] on a loopback port. It is safe for concurrent use.
@@ -38,8 +65,10 @@ type Server struct {
 	script    Script
 	forget    bool
 	window    int
-	protocols map[string]protocol // by method and path
-	url       string
+	dialect   *dialect
+	endpoints map[string]endpoint
+	cache     cache
+	origin    string
 	http      *http.Server
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
@@ -54,6 +83,7 @@ func Start(script Script) *Server { return Config{}.Start(script) }
 
 // Start serves script until [Server.Close]. It panics if no loopback port is free.
 func (c Config) Start(script Script) *Server {
+	d := dialectOf(c.Provider)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		panic(fmt.Sprintf("scripted: %v", err))
@@ -63,8 +93,10 @@ func (c Config) Start(script Script) *Server {
 		script:    script,
 		forget:    c.Forget,
 		window:    c.Window,
-		protocols: map[string]protocol{"POST /v1/chat/completions": &chat{fields: c.Fields}},
-		url:       "http://" + listener.Addr().String() + "/v1",
+		dialect:   d,
+		endpoints: c.endpoints(d),
+		cache:     cache{minimum: cmp.Or(c.CacheMinimum, 1024)},
+		origin:    "http://" + listener.Addr().String(),
 		cancel:    cancel,
 	}
 	s.http = &http.Server{
@@ -83,8 +115,16 @@ func (c Config) Start(script Script) *Server {
 	return s
 }
 
-// URL returns the base URL, which ends in /v1.
-func (s *Server) URL() string { return s.url }
+// URL returns the base URL as the provider gives it. With no provider it ends in /v1.
+func (s *Server) URL() string {
+	if s.dialect.protocols == Anthropic {
+		return s.origin
+	}
+	return s.origin + s.dialect.base
+}
+
+// Origin returns the address without a path, which is the base URL for the Anthropic protocol.
+func (s *Server) Origin() string { return s.origin }
 
 // Close drops every connection and waits for running scripts. It may be called again.
 func (s *Server) Close() {
@@ -112,107 +152,4 @@ func (s *Server) violate(why string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.violations = append(s.violations, why)
-}
-
-func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
-	route := hr.Method + " " + hr.URL.Path
-	if route == "GET /v1/models" || route == "GET /props" {
-		s.describe(w, hr)
-		return
-	}
-	p, ok := s.protocols[route]
-	if !ok {
-		s.violate("no such endpoint: " + route)
-		http.NotFound(w, hr)
-		return
-	}
-	body := bytes.NewBuffer(make([]byte, 0, hr.ContentLength+bytes.MinRead))
-	if _, err := body.ReadFrom(hr.Body); err != nil {
-		return // the client left
-	}
-	r := &Request{Body: body.Bytes(), Header: hr.Header, ctx: hr.Context()}
-	reply, err := s.answer(p, r)
-	if err != nil {
-		s.violate(err.Error())
-		reply = Reply{Status: http.StatusBadRequest, Body: p.errorBody(err.Error())}
-	}
-	if reply.Delay > 0 {
-		select {
-		case <-time.After(reply.Delay):
-		case <-r.ctx.Done():
-			return
-		}
-	}
-	if reply.Reset {
-		reset(w)
-		return
-	}
-	send(w, p, r, reply)
-}
-
-// describe answers a client that asks for the model's window.
-func (s *Server) describe(w http.ResponseWriter, hr *http.Request) {
-	if s.window == 0 || hr.URL.Path != "/v1/models" {
-		http.NotFound(w, hr)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintf(w, `{"object":"list","data":[{"id":"scripted","object":"model","max_model_len":%d}]}`, s.window)
-}
-
-func reset(w http.ResponseWriter) {
-	conn, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		panic(http.ErrAbortHandler)
-	}
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0) // without it the close is an orderly one, which fails the request too
-	}
-	_ = conn.Close()
-}
-
-func (s *Server) answer(p protocol, r *Request) (reply Reply, err error) {
-	if err := p.decode(r); err != nil {
-		return Reply{}, err
-	}
-	if err := r.validate(); err != nil {
-		return Reply{}, err
-	}
-	if !s.forget {
-		s.mu.Lock()
-		s.requests = append(s.requests, r)
-		s.mu.Unlock()
-	}
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("the script panicked on turn %d of the task %.60q: %v", r.Turn(), r.Task(), v)
-		}
-	}()
-	return s.script(r), nil
-}
-
-// send ignores write errors, which only mean that the client left.
-func send(w http.ResponseWriter, p protocol, r *Request, reply Reply) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	if reply.Status != 0 {
-		w.Header().Set("Content-Type", "application/json")
-	}
-	maps.Copy(w.Header(), reply.Header)
-	switch {
-	case reply.Status != 0:
-		w.WriteHeader(reply.Status)
-		fmt.Fprint(w, cmp.Or(reply.Body, p.errorBody(http.StatusText(reply.Status))))
-	case reply.Raw != "":
-		fmt.Fprint(w, reply.Raw)
-	default:
-		p.stream(w, r, reply.withDefaults(r))
-	}
-	// Flushing makes the response chunked, as a real stream is.
-	_ = http.NewResponseController(w).Flush()
-	if reply.Stall {
-		<-r.ctx.Done()
-	}
-	if reply.Cut || reply.Stall {
-		panic(http.ErrAbortHandler)
-	}
 }

@@ -1,0 +1,89 @@
+package scripted
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+)
+
+const (
+	bytesPerToken  = 4
+	maxBreakpoints = 4
+	lookBack       = 20 // blocks before a breakpoint
+)
+
+// prompt is a request as Claude sees it: tools, then system, then messages, block by block.
+type prompt []prefix
+
+// prefix is a prompt up to and including one block.
+type prefix struct {
+	digest     string
+	tokens     int
+	breakpoint bool
+}
+
+func (p prompt) whole() prefix {
+	if len(p) == 0 {
+		return prefix{}
+	}
+	return p[len(p)-1]
+}
+
+// add appends a block, and returns it without its marker, which is no part of what is cached.
+func (p *prompt) add(role string, block object) []byte {
+	data, before := append([]byte(role+" "), block.without("cache_control")...), p.whole()
+	*p = append(*p, prefix{seal(before.digest, string(data)), before.tokens + len(data)/bytesPerToken + 1, block.has("cache_control")})
+	return data
+}
+
+// finish applies the request's own cache_control, which marks the last block, and counts the breakpoints.
+func (p prompt) finish(body object) error {
+	if body.has("cache_control") && len(p) > 0 {
+		p[len(p)-1].breakpoint = true
+	}
+	n := 0
+	for _, at := range p {
+		if at.breakpoint {
+			n++
+		}
+	}
+	if n > maxBreakpoints {
+		return fmt.Errorf("a maximum of %d blocks with cache_control may be provided. Found %d", maxBreakpoints, n)
+	}
+	return nil
+}
+
+// cache is Claude's prompt cache, without expiry. It is safe for concurrent use.
+type cache struct {
+	minimum int
+	entries sync.Map // of cacheKey
+}
+
+type cacheKey struct{ model, digest string }
+
+// read returns the input counts of r, as the cache stands now.
+func (c *cache) read(r *Request) Usage {
+	u := Usage{Input: r.prompt.whole().tokens}
+	for i, at := range r.prompt {
+		if !at.breakpoint || at.tokens < c.minimum {
+			continue
+		}
+		for _, earlier := range slices.Backward(r.prompt[max(0, i-lookBack) : i+1]) {
+			if _, ok := c.entries.Load(cacheKey{r.Model, earlier.digest}); ok {
+				u.Cached = max(u.Cached, earlier.tokens)
+				break
+			}
+		}
+		u.Written = at.tokens - u.Cached
+	}
+	return u
+}
+
+// write makes r's entries readable.
+func (c *cache) write(r *Request) {
+	for _, at := range r.prompt {
+		if at.breakpoint && at.tokens >= c.minimum {
+			c.entries.Store(cacheKey{r.Model, at.digest}, true)
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package scripted
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// skipSignature is what Gemini takes in place of a signature on another model's call.
+const skipSignature = "skip_thought_signature_validator"
+
+// enforce holds a decoded chat request to the rules of a named provider.
+func (d *dialect) enforce(r *Request) error {
+	body := as[object](r.Body)
+	if err := d.checkSettings(r, body); err != nil {
+		return err
+	}
+	r.noUsage = string(body.child("stream_options")["include_usage"]) != "true"
+	claude := d.isClaude(r.Model)
+	for i, tool := range body.list("tools") {
+		if err := d.checkTool(tool, claude); err != nil {
+			return fmt.Errorf("tools[%d]: %w", i, err)
+		}
+		if claude {
+			r.prompt.add("tool", tool)
+		}
+	}
+	thinks := body.child("thinking").text("type") != "disabled"
+	for i, wire := range body.list("messages") {
+		m := &r.Messages[i]
+		err := cmp.Or(d.checkMessage(*m, wire, claude), d.checkCalls(r.Model, m, wire), checkDetails(r, wire))
+		switch {
+		case err != nil:
+		case d.noUserAfterTool && i > 0 && m.Role == "user" && r.Messages[i-1].Role == "tool":
+			err = refusal{code: "invalid_request_message_order", text: "Unexpected role 'user' after role 'tool'"}
+		case thinks && m.Role == "assistant" && d.needsReasoning != nil && d.needsReasoning(*m) && !wire.isText("reasoning_content"):
+			err = d.noReasoning
+		}
+		if err != nil {
+			return fmt.Errorf("messages[%d]: %w", i, err)
+		}
+		m.Signatures += len(wire.list("reasoning_details"))
+		if claude {
+			addChatBlocks(&r.prompt, *m, wire)
+		}
+	}
+	return r.prompt.finish(body)
+}
+
+func (d *dialect) checkSettings(r *Request, body object) error {
+	effort := body.text("reasoning_effort")
+	switch {
+	case d.fixedTemperature && body.has("temperature"):
+		return errors.New("invalid temperature: only 1 is allowed for this model")
+	case body.has("thinking") && !has("enabled disabled", body.child("thinking").text("type")):
+		return errors.New("thinking.type must be enabled or disabled")
+	case d.openAIModels && len(r.Tools) > 0 && effort != "none" &&
+		(startsWithAny(r.Model, "gpt-5.6 gpt-6") || effort != "" && startsWithAny(r.Model, "gpt-5.4 gpt-5.5")):
+		return fmt.Errorf("function tools with reasoning_effort are not supported for %s in /v1/chat/completions. Please use /v1/responses instead", r.Model)
+	}
+	return d.checkOpenAI(r, body, cmp.Or(effort, body.child("reasoning").text("effort")))
+}
+
+func (d *dialect) checkTool(tool object, claude bool) error {
+	fields, function := "type function", tool.child("function")
+	if claude {
+		fields += " cache_control"
+	}
+	if err := tool.only(fields, d.unknown); err != nil || d.openAIModels {
+		return err
+	}
+	if err := function.only("name description parameters", d.unknown); err != nil || d.bannedKeywords == "" {
+		return err
+	}
+	return walkSchema(function.child("parameters"), d.checkPlain)
+}
+
+func (d *dialect) checkMessage(m Message, wire object, claude bool) error {
+	if m.Role == "tool" && m.Text == "" {
+		return d.noContent
+	}
+	for _, part := range wire.list("content") {
+		fields := "type text"
+		switch {
+		case part.text("type") == "thinking" && d.reasoning == "content":
+			fields = "type thinking"
+		case part.text("type") != "text" || part.text("text") == "":
+			return errors.New("content parts must be non-empty text")
+		case claude:
+			fields += " cache_control"
+		}
+		if err := part.only(fields, d.unknown); err != nil {
+			return err
+		}
+	}
+	return wire.only("role content name tool_calls tool_call_id "+d.messageFields, d.unknown)
+}
+
+func (d *dialect) checkCalls(model string, m *Message, wire object) error {
+	for i, call := range wire.list("tool_calls") {
+		pattern := d.callID
+		if d.isClaude(model) {
+			pattern = anthropicID.String()
+		}
+		if ok, _ := regexp.MatchString(pattern, m.Calls[i].ID); !ok { // the patterns are constants
+			return fmt.Errorf("tool call id was %s but must match %s", m.Calls[i].ID, pattern)
+		}
+		fields := "id type function"
+		if d.signsCalls {
+			fields += " extra_content"
+			switch signature := call.child("extra_content").child("google").text("thought_signature"); {
+			case signature == "" && i == 0:
+				return errors.New("function call is missing a thought_signature in functionCall parts")
+			case signature == seal(model, m.Calls[i].ID):
+				m.Signatures++
+			case signature != "" && signature != skipSignature:
+				return errors.New("corrupted thought signature")
+			}
+		}
+		if err := call.only(fields, d.unknown); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkDetails holds OpenRouter's reasoning_details to the rules for Claude's thinking.
+func checkDetails(r *Request, wire object) error {
+	var all []thought
+	for _, detail := range wire.list("reasoning_details") {
+		all = append(all, thought{detail.text("text"), detail.text("signature") + detail.text("data"), detail.text("type") == "reasoning.encrypted"})
+	}
+	return checkThoughts(all, r.Model, r.prompt.whole())
+}
+
+// addChatBlocks adds the blocks that a gateway makes of one message for Claude.
+func addChatBlocks(p *prompt, m Message, wire object) {
+	role := strings.TrimSpace(m.Role + " " + m.CallID)
+	for _, detail := range wire.list("reasoning_details") {
+		p.add(role, detail)
+	}
+	if m.Text != "" {
+		for _, part := range wire.parts("content", "text") {
+			p.add(role, part)
+		}
+	}
+	for _, call := range m.Calls {
+		// The arguments go on as an object, so their spacing and escapes do not count.
+		input, _ := json.Marshal(as[any]([]byte(call.Args))) // it was parsed from JSON
+		p.add(role, object{"id": quote(call.ID), "name": quote(call.Name), "input": input})
+	}
+}

@@ -1,0 +1,92 @@
+package scripted
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+)
+
+// object is a JSON object whose values are read as needed. One of the wrong type reads as zero.
+type object map[string]json.RawMessage
+
+func as[T any](raw []byte) T {
+	var v T
+	_ = json.Unmarshal(raw, &v) // the rules refuse the zero value where it matters
+	return v
+}
+
+func (o object) has(key string) bool      { return o[key] != nil && string(o[key]) != "null" }
+func (o object) isText(key string) bool   { return len(o[key]) > 0 && o[key][0] == '"' }
+func (o object) text(key string) string   { return as[string](o[key]) }
+func (o object) number(key string) int    { return as[int](o[key]) }
+func (o object) child(key string) object  { return as[object](o[key]) }
+func (o object) list(key string) []object { return as[[]object](o[key]) }
+
+// parts returns content as a list, in which a string is one part of the given type.
+func (o object) parts(key, textType string) []object {
+	if o.isText(key) {
+		return []object{{"type": quote(textType), "text": o[key]}}
+	}
+	return o.list(key)
+}
+
+// only refuses the first key that is not in the list.
+func (o object) only(list string, unknown refusal) error {
+	for _, key := range slices.Sorted(maps.Keys(o)) {
+		if !has(list, key) {
+			return unknown.with("$FIELD", key)
+		}
+	}
+	return nil
+}
+
+// without returns o as JSON with its keys sorted, less the given ones.
+func (o object) without(keys ...string) []byte {
+	rest := maps.Clone(o)
+	for _, key := range keys {
+		delete(rest, key)
+	}
+	data, _ := json.Marshal(rest) // its values were parsed from JSON
+	return data
+}
+
+// decodeBody reads a streaming request whose fields are all in the list.
+func decodeBody(r *Request, list string, unknown refusal) (object, error) {
+	body := as[object](r.Body)
+	if body == nil || !utf8.Valid(r.Body) {
+		return nil, errSyntax
+	}
+	if string(body["stream"]) != "true" {
+		return nil, refusal{text: "stream must be true"}
+	}
+	r.Model = body.text("model")
+	return body, body.only(list, unknown)
+}
+
+// seal stands for a provider's signature over the values. It lets the server check
+// what comes back without remembering what it sent.
+func seal(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+// fragments cuts s between characters into about three pieces: enough to need joining, and cheap.
+func fragments(s string) []string {
+	var pieces []string
+	for size := len(s)/3 + 1; s != ""; {
+		n := min(size, len(s))
+		for n < len(s) && !utf8.RuneStart(s[n]) {
+			n++
+		}
+		pieces, s = append(pieces, s[:n]), s[n:]
+	}
+	return pieces
+}
+
+func quote(s string) []byte {
+	data, _ := json.Marshal(s) // a string always marshals
+	return data
+}
