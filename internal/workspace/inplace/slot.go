@@ -23,6 +23,9 @@ func (s *slot) chain() []string { return append([]string{s.claim.Agent}, s.w.own
 
 func (s *slot) Dir() string { return s.w.tree.dir }
 
+// Roam does nothing, since the whole tree is measured anyway.
+func (s *slot) Roam() {}
+
 func (s *slot) Nested() orchestrator.Workspace {
 	return &Workspace{ledger: s.w.ledger, owners: s.chain(), turn: semaphore.NewWeighted(1)}
 }

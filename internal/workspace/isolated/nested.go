@@ -33,4 +33,6 @@ func (n nestedSlot) Track(rel string) error {
 	return n.Slot.Track(rel)
 }
 
+func (n nestedSlot) Roam() { n.owner.Roam() }
+
 func (n nestedSlot) Nested() orchestrator.Workspace { return nested{n.Slot.Nested(), n.owner} }

@@ -153,6 +153,8 @@ func (s *slot) Track(rel string) error {
 	return nil
 }
 
+func (s *slot) Roam() {}
+
 func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
 	if s.place == nil || !s.claim.Writes {
 		return nil, nil
