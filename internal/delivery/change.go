@@ -22,8 +22,11 @@ type Change struct {
 	run     runs.Run
 	release func() error
 
-	mu     sync.Mutex
-	record Record
+	// saving is held while the record is written, and mu only for a moment.
+	saving  sync.Mutex
+	mu      sync.Mutex
+	record  Record
+	pending []*update
 }
 
 func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
@@ -88,7 +91,10 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 }
 
 // Close lets the store be cleaned.
-func (c *Change) Close() error { return c.release() }
+func (c *Change) Close() error {
+	c.Store.Close()
+	return c.release()
+}
 
 // Record returns the record as last saved. Its slices and maps are for reading only.
 func (c *Change) Record() Record {
@@ -97,13 +103,44 @@ func (c *Change) Record() Record {
 	return c.record
 }
 
+// update is a call of Update. The lock saving guards its result.
+type update struct {
+	edit func(*Record)
+	done bool
+	err  error
+}
+
 // Update saves the record as edit leaves it, and removes the patches that it dropped.
-// If that fails, the record stays as it was.
+// If that fails, the record stays as it was. Calls that wait together share one write, and its
+// failure, so edit may run on another goroutine.
 func (c *Change) Update(edit func(*Record)) error {
+	own := &update{edit: edit}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	next := c.record.clone()
-	edit(&next)
+	c.pending = append(c.pending, own)
+	c.mu.Unlock()
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	if own.done {
+		return own.err
+	}
+	c.mu.Lock()
+	updates := c.pending
+	c.pending = nil
+	c.mu.Unlock()
+	err := c.save(updates)
+	for _, u := range updates {
+		u.done, u.err = true, err
+	}
+	return err
+}
+
+func (c *Change) save(updates []*update) error {
+	last := c.Record()
+	next := last
+	for _, u := range updates {
+		next = next.clone() // an edit may have set a map to nil
+		u.edit(&next)
+	}
 	data, err := json.Marshal(next)
 	if err == nil {
 		err = replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { _, err := w.Write(data); return err })
@@ -111,11 +148,14 @@ func (c *Change) Update(edit func(*Record)) error {
 	if err != nil {
 		return fmt.Errorf("record the run's change: %w", err)
 	}
-	for _, file := range c.record.Patches {
-		if !slices.Contains(next.Patches, file) {
+	kept := slices.Sorted(slices.Values(next.Patches))
+	for _, file := range last.Patches {
+		if _, ok := slices.BinarySearch(kept, file); !ok {
 			_ = os.Remove(c.patchPath(file)) // a leftover goes with the run's folder
 		}
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.record = next
 	return nil
 }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -110,7 +107,7 @@ func (s *Store) commitAll(ctx context.Context, head, old string, revisions []rev
 	}
 	g := s.own.with(s.identity(ctx)...)
 	for _, r := range revisions {
-		if last, err = commitTree(ctx, g, r.tree, last, r.message); err != nil {
+		if last, err = s.commitTree(ctx, g, r.tree, last, r.message); err != nil {
 			return "", err
 		}
 	}
@@ -201,30 +198,4 @@ func (s *Store) differences(ctx context.Context, v *survey, branch, tip string) 
 	}
 	slices.Sort(paths)
 	return paths, err
-}
-
-// export copies the objects of head..last into the user's repository.
-func (s *Store) export(ctx context.Context, head, last string) error {
-	dir, remove, err := s.scratch()
-	if err != nil {
-		return err
-	}
-	defer remove()
-	pack, err := os.Create(filepath.Join(dir, "pack"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = pack.Close() }()
-	revs := last + "\n"
-	if head != "" {
-		revs += "^" + head + "\n"
-	}
-	if _, err := s.own.stream(ctx, strings.NewReader(revs), pack, "pack-objects", "-q", "--revs", "--window=0", "--stdout"); err != nil {
-		return err
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	_, err = s.user.stream(ctx, pack, nil, "unpack-objects", "-q")
-	return err
 }

@@ -13,6 +13,14 @@ import (
 
 // Changes lists how to differs from from, sorted by path. A rename is a deletion and an addition.
 func (s *Store) Changes(ctx context.Context, from, to string) ([]orchestrator.FileChange, error) {
+	var changes []orchestrator.FileChange
+	if s.glance(ctx, from, to, func(d delta, before, after string) bool {
+		added, removed, ok := countLines(before, after)
+		changes = append(changes, orchestrator.FileChange{Path: d.path, Kind: d.kind(), Added: added, Removed: removed})
+		return ok
+	}) {
+		return changes, nil
+	}
 	deltas, counts, err := s.diffWithRest(ctx, from, to, "--numstat")
 	if err != nil {
 		return nil, err
@@ -23,14 +31,9 @@ func (s *Store) Changes(ctx context.Context, from, to string) ([]orchestrator.Fi
 			byPath[f[2]] = f
 		}
 	}
-	var changes []orchestrator.FileChange
+	changes = nil
 	for _, d := range deltas {
-		change := orchestrator.FileChange{Path: d.path, Kind: "modified", Uncounted: true}
-		if !d.from.exists() {
-			change.Kind = "added"
-		} else if !d.to.exists() {
-			change.Kind = "deleted"
-		}
+		change := orchestrator.FileChange{Path: d.path, Kind: d.kind(), Uncounted: true}
 		if f := byPath[d.path]; f != nil && f[0] != "-" {
 			change.Added, _ = strconv.Atoi(f[0])
 			change.Removed, _ = strconv.Atoi(f[1])
@@ -42,12 +45,25 @@ func (s *Store) Changes(ctx context.Context, from, to string) ([]orchestrator.Fi
 	return changes, nil
 }
 
+func (d delta) kind() string {
+	switch {
+	case !d.from.exists():
+		return "added"
+	case !d.to.exists():
+		return "deleted"
+	}
+	return "modified"
+}
+
 // Divider is the line between the two sides of a conflict.
 const Divider = "======="
 
 // Markers returns, by path, the lines that from..to adds which are [Divider] or begin with "<<<<<<< " or
 // ">>>>>>> ", without their line endings. Lines that only move, or whose file does, are not added.
 func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]string, error) {
+	if s.glance(ctx, from, to, func(_ delta, _, after string) bool { return len(markerLines(after)) == 0 }) {
+		return nil, nil
+	}
 	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7} |>{7} |={7})")
 	if err != nil || len(deltas) == 0 {
 		return nil, err

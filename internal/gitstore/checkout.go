@@ -51,7 +51,7 @@ func (s *Store) slot(dir string) slot {
 }
 
 // Checkout creates or resets the slot at dir, whatever was done in it. Its files become those of
-// commit, and its own repository, which is made anew, has HEAD and index at head. Ignored files
+// commit, and its own repository, which is as new, has HEAD and index at head. Ignored files
 // stay, except those that Collect was made to take, and unchanged files keep their times.
 // The commit is a snapshot's or descends from one.
 func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
@@ -67,7 +67,10 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	if _, err := s.Tree(ctx, commit); err != nil {
 		return err
 	}
-	err := sl.reset(ctx, commit)
+	err := s.move(ctx, sl, commit)
+	if err != nil {
+		err = sl.reset(ctx, commit)
+	}
 	if err != nil && ctx.Err() == nil {
 		grantFolders(sl.dir)
 		err = sl.reset(ctx, commit)
@@ -112,15 +115,17 @@ func (s *Store) furnish(ctx context.Context, sl slot, commit, head string) error
 		return err
 	}
 	for file, content := range files {
-		if content == "" {
+		// A slot that was vouched for still has its repository.
+		file = filepath.Join(gitDir, file)
+		if old, _ := readOptional(file); old == content {
 			continue
 		}
-		if err := writeFile(filepath.Join(gitDir, file), content); err != nil {
+		if err := cmp.Or(os.RemoveAll(file), writeFile(file, content)); err != nil {
 			return err
 		}
 	}
 	index := filepath.Join(gitDir, "index")
-	if err := copyIndex(sl.index, index); err != nil || head == commit {
+	if err := cmp.Or(os.RemoveAll(index), copyIndex(sl.index, index)); err != nil || head == commit {
 		return err
 	}
 	deltas, err := s.diff(ctx, commit, head)

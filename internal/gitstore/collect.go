@@ -24,24 +24,9 @@ type Collected struct {
 	Refused []string
 	// Left are the paths that Refused is about.
 	Left []string
+	// Exact says that, but for ignored files, the slot is known to hold Commit and nothing else.
+	Exact bool
 }
-
-// Ignored reports whether Collect, unless forced, would miss a write of path in the slot at dir.
-func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
-	sl := s.slot(dir)
-	p, ok := below(sl.dir, resolve(filepath.Join(sl.dir, path)))
-	if !ok || inGitDir(p) {
-		return true, nil
-	}
-	// Given the index, check-ignore would take the path for a pattern.
-	if match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p); err != nil || match == "" {
-		return false, err
-	}
-	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
-	return !slices.Contains(tracked, p), err
-}
-
-func inGitDir(p string) bool { return strings.Contains("/"+strings.ToLower(p)+"/", "/.git/") }
 
 // Collect commits the files of the slot at dir on base, which is the commit or the head of
 // its last Checkout. It takes the paths in force even if they are ignored; they need not exist.
@@ -56,11 +41,11 @@ func (s *Store) Collect(ctx context.Context, dir, base string, force []string, m
 		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
 	}
 	commit, err := s.advance(ctx, base, tree, message)
-	return Collected{commit, left.sentences(), slices.Concat(slices.Collect(maps.Values(left))...)}, err
+	return Collected{Commit: commit, Refused: left.sentences(), Left: slices.Concat(slices.Collect(maps.Values(left))...)}, err
 }
 
 func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {
-	commit, err := os.ReadFile(sl.commit)
+	commit, _, err := sl.checkedOut()
 	if err != nil {
 		return "", fmt.Errorf("no checkout was completed: %w", err)
 	}
@@ -71,9 +56,14 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 	if err != nil {
 		return "", err
 	}
-	if string(commit) != base {
+	if len(left) == 0 {
+		if tree, _, err := s.take(ctx, sl, base, slices.Concat(pathsOf(changed), others, force)); err == nil {
+			return tree, nil
+		}
+	}
+	if commit != base {
 		// What the base has is tracked, too, though the checkout lacked it.
-		missing, err := s.diff(ctx, base, string(commit), "--diff-filter=D")
+		missing, err := s.diff(ctx, base, commit, "--diff-filter=D")
 		if err != nil {
 			return "", err
 		}

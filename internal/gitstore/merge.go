@@ -33,7 +33,7 @@ func (s *Store) Merge(ctx context.Context, onto, base, change, message string) (
 	}
 	result := Merged{onto, m.conflicts.sorted()}
 	if m.tree != trees[0] {
-		result.Commit, err = commitTree(ctx, s.own, m.tree, onto, message)
+		result.Commit, err = s.commitTree(ctx, s.own, m.tree, onto, message)
 	}
 	return result, err
 }
@@ -61,15 +61,21 @@ func (s *Store) mergeTrees(ctx context.Context, ours, base, theirs string) (merg
 		m.tree = ours
 		return m, nil
 	}
+	// Where ours has left alone each file that theirs changes, not even a rename can matter.
+	if deltas, err := s.compare(ctx, nil, "", base, theirs); err == nil && !s.slow {
+		if m.tree, err = s.graft(ctx, ours, deltas, true); err == nil {
+			return m, nil
+		}
+	}
 	// Before git 2.40, only ancestry can name the base.
-	root, err := commitTree(ctx, s.own, base, "", "base")
+	root, err := s.commitTree(ctx, s.own, base, "", "base")
 	if err != nil {
 		return m, err
 	}
-	if m.ours, err = commitTree(ctx, s.own, ours, root, "ours"); err != nil {
+	if m.ours, err = s.commitTree(ctx, s.own, ours, root, "ours"); err != nil {
 		return m, err
 	}
-	if m.theirs, err = commitTree(ctx, s.own, theirs, root, "theirs"); err != nil {
+	if m.theirs, err = s.commitTree(ctx, s.own, theirs, root, "theirs"); err != nil {
 		return m, err
 	}
 	// A new file stays where its author put it, even if the rest of its folder has moved.

@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha1"
@@ -12,11 +11,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Modes of tree entries.
 const (
+	modeFolder     = "40000"
+	modeRegular    = "100644"
 	modeExecutable = "100755"
 	modeSymlink    = "120000"
 	modeSubmodule  = "160000"
@@ -26,6 +28,10 @@ const (
 type version struct{ mode, id string }
 
 func (v version) exists() bool { return v != version{} }
+
+func (v version) regularOrNone() bool {
+	return !v.exists() || v.mode == modeRegular || v.mode == modeExecutable
+}
 
 // delta is how one path differs between two trees.
 type delta struct {
@@ -52,12 +58,24 @@ func checkIDs(ids ...string) error {
 	return nil
 }
 
+func (s *Store) newHash() hash.Hash {
+	if s.format == "sha256" {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// idSize is the bytes of an id that is not in hexadecimal.
+func (s *Store) idSize() int {
+	if s.format == "sha256" {
+		return sha256.Size
+	}
+	return sha1.Size
+}
+
 // hasher returns a hash that yields an object's id once it has been given the content.
 func (s *Store) hasher(kind string, size int64) hash.Hash {
-	h := sha1.New()
-	if s.format == "sha256" {
-		h = sha256.New()
-	}
+	h := s.newHash()
 	fmt.Fprintf(h, "%s %d\x00", kind, size)
 	return h
 }
@@ -80,36 +98,28 @@ func (s *Store) trees(ctx context.Context, commits ...string) ([]string, error) 
 	if err := checkIDs(commits...); err != nil {
 		return nil, err
 	}
+	var trees []string
 	args := []string{"rev-parse"}
 	for _, commit := range commits {
+		if tree, err := s.treeOf(ctx, commit); err == nil {
+			trees = append(trees, tree)
+		}
 		args = append(args, commit+"^{tree}")
+	}
+	if len(trees) == len(commits) && !s.slow {
+		return trees, nil
 	}
 	out, err := s.own.line(ctx, args...)
 	return strings.Fields(out), err
 }
 
-// commitTree commits tree on parent, which may be empty.
-func commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
-	args := []string{"commit-tree", tree}
-	if parent != "" {
-		args = append(args, "-p", parent)
-	}
-	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
-	return g.input(message).line(ctx, args...)
-}
-
-// advance commits tree on parent, or returns parent if that has the same tree.
-func (s *Store) advance(ctx context.Context, parent, tree, message string) (string, error) {
-	if parent != "" {
-		if old, err := s.Tree(ctx, parent); err != nil || old == tree {
-			return parent, err
-		}
-	}
-	return commitTree(ctx, s.own, tree, parent, message)
-}
-
 // diff compares two commits or trees.
 func (s *Store) diff(ctx context.Context, from, to string, flags ...string) ([]delta, error) {
+	if len(flags) == 0 && !s.slow {
+		if deltas, err := s.compare(ctx, nil, "", from, to); err == nil {
+			return deltas, nil
+		}
+	}
 	deltas, _, err := s.diffWithRest(ctx, from, to, flags...)
 	return deltas, err
 }
@@ -152,6 +162,11 @@ func (s *Store) editTree(ctx context.Context, start string, edits []delta) (stri
 	if len(edits) == 0 {
 		return s.Tree(ctx, start)
 	}
+	if !s.slow && !slices.ContainsFunc(edits, func(d delta) bool { return !ordinary(d.path) }) {
+		if tree, err := s.graft(ctx, start, edits, false); err == nil {
+			return tree, nil
+		}
+	}
 	dir, remove, err := s.scratch()
 	if err != nil {
 		return "", err
@@ -180,73 +195,6 @@ func editIndex(ctx context.Context, g git, edits []delta, idLength int) error {
 		}
 	}
 	return g.paths(append(removals, additions...)).run(ctx, "update-index", "--add", "--replace", "-z", "--index-info")
-}
-
-// blobs holds the contents of some objects in a file, since they may be large.
-type blobs struct {
-	spool  *os.File
-	places map[string][2]int64 // offset and size
-	remove func()
-}
-
-// readBlobs fetches both versions of every delta. The caller closes the result.
-func (s *Store) readBlobs(ctx context.Context, deltas []delta) (*blobs, error) {
-	ids := pathSet{}
-	for _, d := range deltas {
-		ids[d.from.id], ids[d.to.id] = true, true
-	}
-	delete(ids, "")
-	dir, remove, err := s.scratch()
-	if err != nil {
-		return nil, err
-	}
-	b := &blobs{places: map[string][2]int64{}, remove: remove}
-	if b.spool, err = os.Create(filepath.Join(dir, "blobs")); err == nil {
-		_, err = s.own.stream(ctx, strings.NewReader(terminated(ids.sorted(), "\n")), b.spool, "cat-file", "--batch")
-	}
-	if err == nil {
-		err = b.locate(len(ids))
-	}
-	if err != nil {
-		b.close()
-		return nil, err
-	}
-	return b, nil
-}
-
-func (b *blobs) locate(count int) error {
-	const maxHeader = 128 // an id, a type and a size
-	var offset int64
-	for range count {
-		header, err := bufio.NewReaderSize(io.NewSectionReader(b.spool, offset, maxHeader), maxHeader).ReadString('\n')
-		if err != nil {
-			return fmt.Errorf("read an object: %w", err)
-		}
-		var id string
-		var size int64
-		if _, err := fmt.Sscanf(header, "%s blob %d", &id, &size); err != nil {
-			return fmt.Errorf("read an object: %s", strings.TrimSpace(header))
-		}
-		offset += int64(len(header))
-		b.places[id] = [2]int64{offset, size}
-		offset += size + 1
-	}
-	return nil
-}
-
-// open returns a version's content, which is empty for no file.
-func (b *blobs) open(v version) io.Reader {
-	return io.NewSectionReader(b.spool, b.places[v.id][0], b.places[v.id][1])
-}
-
-func (b *blobs) text(v version) (string, error) {
-	data, err := io.ReadAll(b.open(v))
-	return string(data), err
-}
-
-func (b *blobs) close() {
-	_ = b.spool.Close()
-	b.remove()
 }
 
 // matches reports whether file is of the version's kind and has its content.

@@ -25,6 +25,7 @@ func (s *Store) Prune(ctx context.Context, keep []string) error {
 		return err
 	}
 	defer unlock()
+	defer s.Close() // it remembers objects
 	cutoff := time.Now().Add(-grace)
 	stale := func(file string) bool {
 		info, err := os.Lstat(file)

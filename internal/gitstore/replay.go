@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -48,22 +49,44 @@ func (s *Store) translate(ctx context.Context, v *survey, start Snapshot, tip st
 	if h.head, err = s.Tree(ctx, start.Head); err != nil {
 		return h, err
 	}
-	tree := h.head
-	for i, step := range append([][]delta{slices.Collect(maps.Values(original))}, steps...) {
-		if step, err = s.convert(ctx, tree, commits[i], step, true); err != nil {
+	first, err := s.convert(ctx, h.head, start.Commit, slices.Collect(maps.Values(original)), true)
+	if err != nil {
+		return h, err
+	}
+	if h.base, err = s.editTree(ctx, h.head, first); err != nil {
+		return h, err
+	}
+	for i, tree := 0, h.base; i < len(steps); {
+		wave := steps[i:][:independent(steps[i:])]
+		converted, err := s.convert(ctx, tree, commits[i+len(wave)], slices.Concat(wave...), true)
+		if err != nil {
 			return h, err
 		}
-		if tree, err = s.editTree(ctx, tree, step); err != nil {
-			return h, err
-		}
-		if i == 0 {
-			h.base = tree
-		} else {
-			h.revisions[i-1].tree = tree
+		for _, step := range wave {
+			if tree, err = s.editTree(ctx, tree, converted[:len(step)]); err != nil {
+				return h, err
+			}
+			h.revisions[i].tree, converted = tree, converted[len(step):]
+			i++
 		}
 	}
 	h.uncommitted, err = s.diff(ctx, h.head, h.base)
 	return h, err
+}
+
+// independent counts the leading steps that can be converted at once, since a conversion costs as much as
+// the whole tree: they share no file, and change no attributes. The first one always counts.
+func independent(steps [][]delta) int {
+	seen := pathSet{}
+	for i, step := range steps {
+		for _, d := range step {
+			if seen[d.path] || path.Base(d.path) == ".gitattributes" {
+				return max(i, 1)
+			}
+			seen[d.path] = true
+		}
+	}
+	return len(steps)
 }
 
 // replay returns the revisions as they apply to the head, after a first one with the

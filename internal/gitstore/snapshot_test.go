@@ -149,7 +149,7 @@ func TestPrune(t *testing.T) {
 	running := r.change(r.start.Commit, files{"in/b": "running\n"})
 	dropped := r.change(r.start.Commit, files{"a": "dropped\n"})
 	age(t, r.gitDir)
-	young, err := commitTree(t.Context(), r.own, running+"^{tree}", running, "Young")
+	young, err := r.commitTree(t.Context(), r.own, running+"^{tree}", running, "Young")
 	check(t, err)
 
 	check(t, r.Prune(t.Context(), []string{kept, strings.Repeat("1", 40), "", r.start.Head}))

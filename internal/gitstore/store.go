@@ -7,12 +7,15 @@
 // the user's bytes, and the user gets the worker's. Only [Store.Branch] and [Store.Patch]
 // translate to the form that the user's repository keeps, and only Branch writes to it.
 //
+// Starting git costs more than most small changes do, so the common cases are handled in this process,
+// in git's formats. Each such shortcut gives way to git when it meets anything else.
+//
 // Commits are hexadecimal ids. Paths are slash paths relative to [Store.Top].
 package gitstore
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,6 +70,13 @@ type Store struct {
 	own   git // in the private repository, without the user's configuration
 
 	untracked, unversioned caps
+
+	db    database
+	token string // tells this Store's vouching from another's
+	// What git found of the disk: that it has one spelling for each name, and that it keeps modes.
+	exactNames, exactModes bool
+	// slow has git do everything, for tests to hold the shortcuts against.
+	slow bool
 }
 
 // Open opens the project's store, and creates it if need be.
@@ -76,6 +86,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	}
 	s := &Store{
 		top: resolve(o.Project), dir: resolve(o.Dir), format: "sha1", excluded: pathSet{}, plain: newGit(o.Env),
+		token:       rand.Text(),
 		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},
 		unversioned: caps{fileSize: maxFileSize, files: maxUnversionedFiles, total: maxUnversionedTotal},
 	}
@@ -172,61 +183,13 @@ func (s *Store) create(ctx context.Context) error {
 	if err := replaceFile(attributes, verbatim); err != nil {
 		return err
 	}
-	return s.follow(ctx)
-}
-
-// follow brings what the store takes from the user's repository up to date: the place of its
-// objects, the edge of a shallow history, the ignore rules and the branch.
-func (s *Store) follow(ctx context.Context) error {
-	var branch, shallow, alternates string
-	rules, err := s.ignoreRules(ctx)
+	config, err := readOptional(filepath.Join(s.gitDir, "config"))
 	if err != nil {
 		return err
 	}
-	if s.IsRepository() {
-		if branch, err = s.user.optional(ctx, "symbolic-ref", "-q", "HEAD"); err != nil {
-			return err
-		}
-		if shallow, err = readOptional(filepath.Join(s.commonDir, "shallow")); err != nil {
-			return err
-		}
-		alternates = alternate(s.commonDir)
-	}
-	s.branch.Store(new(strings.TrimPrefix(branch, "refs/heads/")))
-	return errors.Join(
-		replaceFile(filepath.Join(s.gitDir, "objects", "info", "alternates"), alternates),
-		replaceFile(filepath.Join(s.gitDir, "shallow"), shallow),
-		replaceFile(filepath.Join(s.gitDir, "info", "exclude"), rules))
-}
-
-// ignoreRules returns the user's global ignore file and then info/exclude, which outranks it.
-func (s *Store) ignoreRules(ctx context.Context) (string, error) {
-	g := s.user
-	if !s.IsRepository() {
-		g = s.plain.in(s.top).with("GIT_DIR=" + s.gitDir)
-	}
-	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.excludesFile")
-	if err != nil {
-		return "", err
-	}
-	if global == "" {
-		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
-		global = filepath.Join(cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
-	}
-	if !filepath.IsAbs(global) {
-		global = filepath.Join(s.top, global)
-	}
-	files := []string{global}
-	if s.IsRepository() {
-		files = append(files, filepath.Join(s.commonDir, "info", "exclude"))
-	}
-	var rules strings.Builder
-	for _, file := range files {
-		// Git, too, goes on without a file that it cannot read.
-		data, _ := os.ReadFile(file)
-		rules.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
-	}
-	return rules.String(), nil
+	s.exactNames = !strings.Contains(config, "ignorecase = true") && !strings.Contains(config, "precomposeunicode = true")
+	s.exactModes = strings.Contains(config, "filemode = true")
+	return s.follow(ctx)
 }
 
 // borrowing runs in the user's repository, but keeps new objects and index files out of it.

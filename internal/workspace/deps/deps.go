@@ -74,6 +74,11 @@ func New(spec Spec) *Provisioner {
 // copies already hold. If it fails, Provide returns the failure, and the next
 // call runs it again.
 func (p *Provisioner) Provide(ctx context.Context, dir, state string) (failure string, err error) {
+	return p.ProvideNoting(ctx, dir, state, func() {})
+}
+
+// ProvideNoting is [Provisioner.Provide], and calls beforeSetup if Setup is to run, which may write anywhere.
+func (p *Provisioner) ProvideNoting(ctx context.Context, dir, state string, beforeSetup func()) (failure string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", fmt.Errorf("provide dependencies: %w", err)
@@ -98,6 +103,9 @@ func (p *Provisioner) Provide(ctx context.Context, dir, state string) (failure s
 	}
 	if setupKey == s.stamp.Setup {
 		return "", nil
+	}
+	if setupKey != "" {
+		beforeSetup()
 	}
 	return s.setup(ctx, setupKey)
 }

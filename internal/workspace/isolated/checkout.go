@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/workspace/slots"
@@ -18,6 +19,8 @@ type checkout struct {
 	slot *slots.Slot
 	// top is the repository in it, and dir the project's folder there.
 	top, dir string
+	// quiet says that every write since the checkout was filled has been tracked.
+	quiet atomic.Bool
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -51,7 +54,7 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
-	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"))
+	return w.deps.ProvideNoting(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.quiet.Store(false) })
 }
 
 // mendPath makes the way from top to dir real folders. A change may have put a link there, and muster works in dir unconfined.

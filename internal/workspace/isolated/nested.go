@@ -18,6 +18,9 @@ type nested struct {
 }
 
 func (n nested) Claim(c orchestrator.Claim) orchestrator.Slot {
+	if !c.Announces {
+		n.owner.Roam()
+	}
 	return nestedSlot{n.Workspace.Claim(c), n.owner}
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
@@ -88,6 +89,7 @@ func (s *slot) enter(ctx context.Context) (err error) {
 		}
 		t.Given = t.Files
 	}
+	s.place.quiet.Store(s.claim.Announces)
 	if err := w.prepare(ctx, s.place, t.Files, t.Head); err != nil || !s.claim.Writes {
 		return err
 	}
@@ -153,14 +155,18 @@ func (s *slot) Track(rel string) error {
 	return nil
 }
 
-func (s *slot) Roam() {}
+func (s *slot) Roam() {
+	if s.place != nil {
+		s.place.quiet.Store(false)
+	}
+}
 
 func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
 	if s.place == nil || !s.claim.Writes {
 		return nil, nil
 	}
 	t := s.task()
-	collected, err := s.w.Store.Collect(ctx, s.place.top, t.Files, s.written, collectMessage)
+	collected, err := s.w.gather(ctx, s.place, t.Files, s.written)
 	if err != nil {
 		return nil, err
 	}
@@ -170,10 +176,18 @@ func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
 // collectMessage is never seen: a change gets its own when it is merged.
 const collectMessage = "Record a worker's files"
 
+// gather commits the files of c on base. It searches c unless all writes are known.
+func (w *Workspace) gather(ctx context.Context, c *checkout, base string, written []string) (gitstore.Collected, error) {
+	if c.quiet.Load() {
+		return w.Store.CollectOnly(ctx, c.top, base, written, collectMessage)
+	}
+	return w.Store.Collect(ctx, c.top, base, written, collectMessage)
+}
+
 // collect moves the edits in c into the agent's task, and only then ends the reservation of c.
 func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, written []string) error {
 	t := w.Record().Tasks[agent]
-	collected, err := w.Store.Collect(ctx, c.top, t.Files, written, collectMessage)
+	collected, err := w.gather(ctx, c, t.Files, written)
 	if err != nil {
 		return fmt.Errorf("collect the change in %s: %w", c.dir, err)
 	}
@@ -189,6 +203,9 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 	t.Files, t.Slot = collected.Commit, ""
 	if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
 		return err
+	}
+	if collected.Exact {
+		_ = w.Store.Vouch(c.top) // without it, the next holder searches the slot
 	}
 	return c.slot.Unmark()
 }
