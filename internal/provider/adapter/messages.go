@@ -1,4 +1,101 @@
 package adapter
 
-// NewMessages returns the model that cfg describes, without contacting it.
-func NewMessages(cfg Config) *Chat { return NewChat(cfg) }
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/muster/muster/workers"
+)
+
+const anthropicHost = "api.anthropic.com"
+
+// Messages is a [workers.Model] that speaks Anthropic's Messages API, always streaming.
+// Like [Chat], it returns calls as the model wrote them, for package repair to make valid.
+type Messages struct {
+	endpoint *endpoint
+	traits   modelTraits
+	// thinking is the field of [Config.Body], held apart because some requests must go without it.
+	thinking map[string]any
+}
+
+// NewMessages returns the model that cfg describes, without contacting it. BaseURL
+// defaults to Anthropic's, and may end in /v1, in /v1/messages or in neither.
+func NewMessages(cfg Config) *Messages {
+	cfg.BaseURL = versioned(cmp.Or(cfg.BaseURL, "https://"+anthropicHost))
+	m := &Messages{traits: traitsOf(cfg.Host(), cfg.Model)}
+	if thinking, ok := cfg.Body["thinking"].(map[string]any); ok {
+		m.thinking, cfg.Body = maps.Clone(thinking), maps.Clone(cfg.Body)
+		delete(cfg.Body, "thinking")
+	}
+	cfg.Headers = mergeBetas(cfg.Headers, m.thinking)
+	m.endpoint = newEndpoint(cfg, "/messages")
+	return m
+}
+
+// versioned returns address with a path that ends in /v1, or as it is if it cannot be parsed.
+func versioned(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	root := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/messages")
+	u.RawPath = strings.TrimSuffix(root, "/v1") + "/v1"
+	u.Path, _ = url.PathUnescape(u.RawPath) // EscapedPath is always valid
+	return u.String()
+}
+
+// CloseIdleConnections releases the HTTP client's unused connections and their goroutines.
+// The model remains usable.
+func (m *Messages) CloseIdleConnections() { m.endpoint.HTTPClient.CloseIdleConnections() }
+
+// Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
+func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
+	if m.endpoint.invalid != nil {
+		return workers.Response{}, m.endpoint.invalid
+	}
+	history := m.encodeHistory(req)
+	params, fields := m.request(req, history.unthought())
+	watched, x := m.endpoint.begin(ctx, req, fields)
+	x.historyField, x.history = "messages", history.sealed
+	defer x.end()
+	reply := &messagesReply{endpoint: m.endpoint, onStart: req.OnStart, onText: req.OnText, prefix: history.prefix}
+	resp, err := messagesExchange{x, history.tail(m.caches())}.receive(watched, m, params, reply)
+	if err == nil {
+		return resp, nil
+	}
+	err = x.explain(watched, err)
+	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
+		fault.Billed = reply.begun
+	}
+	return workers.Response{}, cmp.Or(ctx.Err(), err)
+}
+
+// Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
+func (m *Messages) Describe(ctx context.Context) workers.Facts {
+	e := m.endpoint
+	var facts workers.Facts
+	if e.invalid != nil {
+		return facts
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTime)
+	defer cancel()
+	models := anthropic.NewModelService(m.options(modelsClient{e})...)
+	if info, err := models.Get(ctx, e.Model, anthropic.ModelGetParams{}); err == nil && info != nil {
+		facts.MaxOutputTokens = max(0, int(info.MaxTokens))
+		if info.MaxInputTokens >= minWindow {
+			facts.Window = int(info.MaxInputTokens)
+		}
+	}
+	if facts.Window == 0 && nearby(e.url.Hostname()) {
+		local := NewChat(e.Config).Describe(ctx)
+		local.MaxOutputTokens = cmp.Or(facts.MaxOutputTokens, local.MaxOutputTokens)
+		return local
+	}
+	return facts
+}

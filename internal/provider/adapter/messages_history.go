@@ -1,0 +1,179 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/muster/muster/workers"
+)
+
+// openTurns reach back to the user turn that ended the last request.
+const openTurns = 3
+
+var plainCallID = regexp.MustCompile(`^[\w-]{1,64}$`)
+
+// messagesTurn is one message of the API. Its blocks are encoded.
+type messagesTurn struct {
+	role   workers.Role
+	blocks [][]byte
+}
+
+// messagesHistory is a conversation as far as it has been encoded. Whatever it is given, its turns
+// alternate from user to user, and every call has a result at the start of the next turn.
+type messagesHistory struct {
+	model  *Messages
+	prefix string
+	source []workers.Message
+	// sealed holds the turns that can no longer change, each with a comma after it. It is only ever appended to.
+	sealed []byte
+	// open are the turns after those. The last is a user's, and may be empty.
+	open []messagesTurn
+	// awaited are the last reply's calls, in the order of their results.
+	awaited []awaitedCall
+	usedIDs map[string]bool
+	// Whether the first and the last reply of the current run of tool calls lack thinking.
+	firstBare, lastBare bool
+}
+
+type awaitedCall struct {
+	id, sentID string
+	answered   bool
+}
+
+// encodeHistory returns req's messages, encoding only those that the conversation's last request did not have.
+func (m *Messages) encodeHistory(req workers.Request) *messagesHistory {
+	memo, prefix := cmp.Or(req.Memo, new(any)), m.fingerprint(req)
+	h, ok := (*memo).(*messagesHistory)
+	if !ok || h.model != m || h.prefix != prefix || len(h.source) > len(req.Messages) || !slices.EqualFunc(h.source, req.Messages[:len(h.source)], sameMessage) {
+		h = &messagesHistory{model: m, prefix: prefix, open: []messagesTurn{{role: workers.RoleUser}}, usedIDs: map[string]bool{}}
+	}
+	for i := len(h.source); i < len(req.Messages); i++ {
+		switch message := req.Messages[i]; {
+		case message.Role == workers.RoleSystem && i == 0:
+		case message.Role == workers.RoleAssistant:
+			h.addReply(message)
+		default:
+			h.addInput(message)
+		}
+	}
+	h.source, *memo = req.Messages, h
+	return h
+}
+
+// addInput adds to the last turn. The result of a call that is not awaited can only be text.
+func (h *messagesHistory) addInput(m workers.Message) {
+	turn := &h.open[len(h.open)-1]
+	i := slices.IndexFunc(h.awaited, func(c awaitedCall) bool { return c.id == m.CallID && !c.answered })
+	switch {
+	case m.Role == workers.RoleTool && i >= 0:
+		h.awaited[i].answered = true
+		turn.blocks[i] = resultBlock(h.awaited[i].sentID, m.Text, m.Fault != "")
+	case !blankText(m.Text):
+		turn.blocks = append(turn.blocks, textBlock(m.Text))
+	}
+}
+
+// addReply adds an assistant's turn and the user's turn after it, where each call has failed until its result comes.
+func (h *messagesHistory) addReply(m workers.Message) {
+	if blankText(m.Text) && len(m.Calls) == 0 {
+		return // the API refuses an empty turn
+	}
+	amidCalls := len(h.awaited) > 0
+	h.awaited = nil
+	var calls, results [][]byte
+	for _, call := range m.Calls {
+		id := h.callID(call.ID)
+		h.awaited = append(h.awaited, awaitedCall{id: call.ID, sentID: id})
+		calls = append(calls, callBlock(id, call))
+		results = append(results, resultBlock(id, "The call was interrupted.", true))
+	}
+	blocks, thoughtFirst := arrange(h.recall(m.Opaque), m.Text, calls)
+	if h.lastBare = !thoughtFirst; !amidCalls {
+		h.firstBare = h.lastBare
+	}
+	h.open = append(h.open, messagesTurn{workers.RoleAssistant, blocks}, messagesTurn{workers.RoleUser, results})
+	for len(h.open) > openTurns {
+		h.sealed = append(h.open[0].appendTo(h.sealed, false), ',')
+		h.open = slices.Delete(h.open, 0, 1)
+	}
+}
+
+// unthought reports whether the model is amid tool calls that it has no thinking for.
+func (h *messagesHistory) unthought() bool { return len(h.awaited) > 0 && (h.firstBare || h.lastBare) }
+
+// callID returns id if the API accepts it, and otherwise a substitute that is the same in every request.
+func (h *messagesHistory) callID(id string) string {
+	for !plainCallID.MatchString(id) || h.usedIDs[id] {
+		sum := sha256.Sum256(fmt.Append(nil, len(h.usedIDs), id))
+		id = fmt.Sprintf("toolu_%x", sum[:12])
+	}
+	h.usedIDs[id] = true
+	return id
+}
+
+// tail returns the turns that follow sealed. With cache, both user turns end in a breakpoint. The last
+// writes the cache. The other finds what the last request wrote, which after a reply with many
+// calls is beyond the 20 blocks that a breakpoint looks back.
+func (h *messagesHistory) tail(cache bool) []byte {
+	var out []byte
+	for i, turn := range h.open {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = turn.appendTo(out, cache && turn.role == workers.RoleUser)
+	}
+	return out
+}
+
+func (t messagesTurn) appendTo(out []byte, breakpoint bool) []byte {
+	if len(t.blocks) == 0 {
+		t.blocks = [][]byte{textBlock("Continue.")}
+	}
+	out = fmt.Appendf(out, `{"role":%q,"content":[`, t.role)
+	for i, block := range t.blocks {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, block...)
+	}
+	if breakpoint {
+		out = append(out[:len(out)-len("}")], `,"cache_control":{"type":"ephemeral"}}`...)
+	}
+	return append(out, "]}"...)
+}
+
+func textBlock(text string) []byte {
+	return encodeBlock(map[string]string{"type": blockText, "text": text})
+}
+
+func callBlock(id string, call workers.Call) []byte {
+	if !json.Valid(call.Args) || bytes.TrimSpace(call.Args)[0] != '{' {
+		call.Args = json.RawMessage("{}")
+	}
+	return encodeBlock(map[string]any{"type": blockCall, "id": id, "name": call.Name, "input": call.Args})
+}
+
+func resultBlock(id, text string, failed bool) []byte {
+	if blankText(text) {
+		text = "(empty)"
+	}
+	block := map[string]any{"type": blockResult, "tool_use_id": id, "content": []map[string]string{{"type": blockText, "text": text}}}
+	if failed {
+		block["is_error"] = true
+	}
+	return encodeBlock(block)
+}
+
+// encodeBlock encodes a value that holds only strings, numbers and valid JSON, and so cannot fail.
+func encodeBlock(v any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}

@@ -1,0 +1,215 @@
+package adapter
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/muster/muster/workers"
+)
+
+// messagesReply gathers events into one reply. The SDK's accumulator would turn arguments that were cut short into {}.
+type messagesReply struct {
+	*endpoint
+	onStart func()
+	onText  func(string)
+	prefix  string
+
+	begun, ended  bool
+	blocks        []*partialBlock
+	open          map[int64]*partialBlock
+	size          int
+	stop          anthropic.StopReason
+	explanation   string
+	input, output int64
+	read, written int64 // from and to the cache; input counts neither
+}
+
+type partialBlock struct {
+	Type, ID, Name, Text, Thinking, Signature, Data string
+	// Input stands unless the arguments come in fragments.
+	Input json.RawMessage
+
+	fragments []byte
+	closed    bool
+}
+
+func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
+	var err error
+	switch event.Type {
+	case "message_start":
+		r.start()
+		u := event.Message.Usage
+		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+	case "content_block_start":
+		err = r.addBlock(event.Index, []byte(event.ContentBlock.RawJSON()))
+	case "content_block_delta":
+		err = r.addDelta(event)
+	case "content_block_stop":
+		if block := r.open[event.Index]; block != nil {
+			block.closed = true
+		}
+	case "message_delta":
+		r.stop = cmp.Or(event.Delta.StopReason, r.stop)
+		r.explanation = cmp.Or(event.Delta.StopDetails.Explanation, r.explanation)
+		u := event.Usage
+		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+	case "message_stop":
+		r.ended = true
+	case "message":
+		err = r.addWhole(event.RawJSON())
+	case "error", "":
+		err = r.classifyMessages(http.StatusOK, nil, []byte(event.RawJSON()))
+	}
+	if err == nil && r.size > maxReply {
+		return errTooLarge
+	}
+	return err
+}
+
+func (r *messagesReply) start() {
+	if !r.begun && r.onStart != nil {
+		r.onStart()
+	}
+	r.begun = true
+}
+
+// count takes running totals, of which an event may leave any out.
+func (r *messagesReply) count(input, read, written, output int64) {
+	r.input, r.output = cmp.Or(max(0, input), r.input), cmp.Or(max(0, output), r.output)
+	r.read, r.written = cmp.Or(max(0, read), r.read), cmp.Or(max(0, written), r.written)
+}
+
+// addWhole takes the reply of a server that did not stream.
+func (r *messagesReply) addWhole(raw string) error {
+	var whole anthropic.Message
+	if json.Unmarshal([]byte(raw), &whole) != nil {
+		return r.unreadableEvent(raw)
+	}
+	r.start()
+	for _, block := range whole.Content {
+		if err := r.addBlock(0, []byte(block.RawJSON())); err != nil {
+			return err
+		}
+		r.open[0].closed = true
+	}
+	u := whole.Usage
+	r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+	r.stop, r.explanation, r.ended = whole.StopReason, whole.StopDetails.Explanation, true
+	return nil
+}
+
+func (r *messagesReply) addBlock(index int64, raw []byte) error {
+	block := &partialBlock{}
+	if json.Unmarshal(raw, block) != nil {
+		return r.unreadableEvent(string(raw))
+	}
+	r.start()
+	if r.open == nil {
+		r.open = map[int64]*partialBlock{}
+	}
+	r.blocks, r.open[index] = append(r.blocks, block), block
+	r.size += entryCost + len(raw)
+	r.show(block, block.Text)
+	return nil
+}
+
+func (r *messagesReply) addDelta(event anthropic.MessageStreamEventUnion) error {
+	d, block := event.Delta, r.open[event.Index]
+	var fragment, owner string
+	var present bool
+	switch d.Type {
+	case "text_delta":
+		fragment, present, owner = d.Text, d.JSON.Text.Valid(), blockText
+	case "thinking_delta":
+		fragment, present, owner = d.Thinking, true, blockThinking
+	case "signature_delta":
+		present, owner = true, blockThinking
+	case "input_json_delta":
+		fragment, present = d.PartialJSON, d.JSON.PartialJSON.Valid()
+	default:
+		return nil // such as citations
+	}
+	if block == nil || !present || owner != "" && block.Type != owner {
+		return r.unreadableEvent(event.RawJSON()) // skipping it could drop a piece from the middle of a file
+	}
+	block.fragments = append(block.fragments, fragment...)
+	block.Signature = cmp.Or(d.Signature, block.Signature)
+	r.size += len(fragment) + len(d.Signature)
+	r.show(block, fragment)
+	return nil
+}
+
+func (r *messagesReply) show(block *partialBlock, text string) {
+	if block.Type == blockText && text != "" && r.onText != nil {
+		r.onText(text)
+	}
+}
+
+func (r *messagesReply) unreadableEvent(raw string) error {
+	return failure(workers.KindUnavailable, "%s sent an unreadable event: %s", r.base, r.quote(raw))
+}
+
+// outcome maps the stop reason. Only a reason that is known to mean a whole reply lets its calls run.
+func (r *messagesReply) outcome() (workers.Stop, error) {
+	switch r.stop {
+	case anthropic.StopReasonEndTurn, anthropic.StopReasonToolUse, anthropic.StopReasonStopSequence, "stop", "tool_calls":
+		return workers.StopEnd, nil
+	case anthropic.StopReasonMaxTokens, anthropic.StopReasonPauseTurn, "length":
+		return workers.StopLength, nil
+	case anthropic.StopReasonModelContextWindowExceeded:
+		return "", r.classify(http.StatusOK, nil, []byte(r.stop))
+	case anthropic.StopReasonRefusal:
+		err := r.filtered()
+		if r.explanation != "" {
+			err.Message += " (the server said: " + r.quote(r.explanation) + ")"
+		}
+		return "", err
+	default:
+		return "", failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.quote(cmp.Or(string(r.stop), "no reason given")))
+	}
+}
+
+func (r *messagesReply) response() (workers.Response, error) {
+	stop, err := r.outcome()
+	if err != nil {
+		return workers.Response{}, err
+	}
+	var text strings.Builder
+	var calls []workers.Call
+	kept := keptThinking{Prefix: r.prefix}
+	for _, b := range r.blocks {
+		place := keptBlock{Type: b.Type}
+		switch b.Type {
+		case blockText:
+			place.Bytes, _ = text.WriteString(b.Text + string(b.fragments))
+		case blockThinking:
+			place.Thinking, place.Signature = b.Thinking+string(b.fragments), b.Signature
+		case blockRedacted:
+			place.Data = b.Data
+		case blockCall:
+			if !b.closed && stop == workers.StopEnd {
+				return workers.Response{}, failure(workers.KindUnavailable, "%s ended its reply in the middle of a tool call", r.base)
+			}
+			args := cmp.Or(string(b.fragments), string(b.Input), "{}")
+			calls = append(calls, workers.Call{ID: b.ID, Name: b.Name, Args: json.RawMessage(args)})
+		default:
+			continue
+		}
+		kept.Blocks = append(kept.Blocks, place)
+	}
+	return workers.Response{
+		Message: workers.Message{Role: workers.RoleAssistant, Text: text.String(), Calls: calls, Opaque: kept.opaque(r.Name)},
+		Stop:    stop,
+		Usage: workers.Usage{
+			Requests:         1,
+			InputTokens:      int(r.input + r.read + r.written),
+			CachedTokens:     int(r.read),
+			CacheWriteTokens: int(r.written),
+			OutputTokens:     int(r.output),
+		},
+	}, nil
+}
