@@ -37,20 +37,34 @@ func (q *Queue) step(ctx context.Context) error {
 		return q.land(batch, result)
 	case before.Result.Verdict != orchestrator.VerifyPassed: // with no passing tip, nobody can be blamed
 		return q.land(batch, result)
+	case len(batch) == 1 && result.Failure != "" && result.Failure == q.culprits[batch[0].Agent]: // it needs no rerun to tell a flake
+		q.blame(batch[0], result)
+		return nil
 	}
-	q.window = max(min(q.window, len(batch))/2, 1)
+	// Bad changes are rare in a long queue, where small batches cost more runs than they save.
+	if len(batch) > 1 {
+		q.window = max(min(q.window, len(batch))/2, min(q.length()/4, maxWindow/2), 1)
+	}
 	return q.bisect(ctx, batch)
+}
+
+// candidates returns the changes to try next. In a long queue, the repair of a culprit goes
+// first and alone: it often fails again, and would cost a bisection each time.
+func (q *Queue) candidates() []*entry {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if i := slices.IndexFunc(q.waiting, func(e *entry) bool { return q.culprits[e.Agent] != "" }); i >= 0 && len(q.waiting) > firstWindow {
+		return []*entry{q.waiting[i]}
+	}
+	return slices.Clone(q.waiting[:min(len(q.waiting), q.window)])
 }
 
 // stack merges the first waiting changes onto each other, and returns those that merged cleanly.
 // A change is turned away only for a conflict with the tip itself: the ones below it may yet fail.
 func (q *Queue) stack(ctx context.Context, tip string) ([]*entry, error) {
-	q.mu.Lock()
-	candidates := slices.Clone(q.waiting[:min(len(q.waiting), q.window)])
-	q.mu.Unlock()
 	var batch []*entry
 	onto := tip
-	for _, e := range candidates {
+	for _, e := range q.candidates() {
 		merged, conflicts, err := q.cfg.Merge(ctx, onto, e.Change)
 		switch {
 		case err != nil:
@@ -87,11 +101,18 @@ func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 	case err != nil:
 		return err
 	case result.Failed():
-		q.decide(culprit, Verdict{Onto: q.State().Tip, Merged: culprit.merged, Result: result})
+		q.blame(culprit, result)
 		return nil
 	}
 	q.cfg.Notify("the verify command is flaky: it failed, and then passed on the same files")
 	return q.land(batch, result)
+}
+
+func (q *Queue) blame(e *entry, result verify.Result) {
+	if e.Agent != "" {
+		q.culprits[e.Agent] = result.Failure
+	}
+	q.decide(e, Verdict{Onto: q.State().Tip, Merged: e.merged, Result: result})
 }
 
 func (q *Queue) land(batch []*entry, result verify.Result) error {
@@ -104,6 +125,7 @@ func (q *Queue) land(batch []*entry, result verify.Result) error {
 		return err
 	}
 	for _, e := range batch {
+		delete(q.culprits, e.Agent)
 		q.decide(e, Verdict{Landed: true, Onto: onto, Merged: e.merged, Result: result})
 		onto = e.merged
 	}

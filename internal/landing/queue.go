@@ -69,10 +69,11 @@ type Verdict struct {
 // Queue is safe for concurrent use. It has no goroutine: one of the waiting submitters does the work.
 type Queue struct {
 	cfg Config
-	// turn is held by whoever works, and guards the next two fields.
+	// turn is held by whoever works, and guards the next three fields.
 	turn      chan struct{}
 	window    int
 	baselined bool
+	culprits  map[string]string // the failure of each agent whose latest change failed
 
 	mu      sync.Mutex
 	state   State
@@ -89,7 +90,8 @@ type entry struct {
 func New(cfg Config) *Queue {
 	state := cfg.Reached
 	state.Tip, state.Good = cmp.Or(state.Tip, cfg.Start), cmp.Or(state.Good, cfg.Start)
-	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, state: state, baselined: state.Result.Verdict != ""}
+	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, culprits: map[string]string{},
+		state: state, baselined: state.Result.Verdict != ""}
 }
 
 // State returns the present state.
@@ -199,6 +201,12 @@ func (q *Queue) move(tip string, result verify.Result, landed ...Change) error {
 	defer q.mu.Unlock()
 	q.state = state
 	return nil
+}
+
+func (q *Queue) length() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting)
 }
 
 func (q *Queue) remove(e *entry) {
