@@ -1,0 +1,93 @@
+// Package report writes the result of a batch for CI: JUnit XML, Markdown and
+// GitHub's annotations. Text from models and tools stays text in all of them.
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+)
+
+// Counts is how many items are in each state.
+type Counts struct{ Done, Unchanged, Failed, Pending int }
+
+// Count counts items by state.
+func Count(items []orchestrator.ItemResult) Counts {
+	var c Counts
+	for i := range items {
+		c.Add(items[i].Status)
+	}
+	return c
+}
+
+// Add counts one more item.
+func (c *Counts) Add(s orchestrator.ItemStatus) {
+	switch s {
+	case orchestrator.ItemDone:
+		c.Done++
+	case orchestrator.ItemUnchanged:
+		c.Unchanged++
+	case orchestrator.ItemFailed:
+		c.Failed++
+	default:
+		c.Pending++
+	}
+}
+
+// Ended is the number of items that are not pending.
+func (c Counts) Ended() int { return c.Done + c.Unchanged + c.Failed }
+
+// String names the states that have items, and always those done.
+func (c Counts) String() string {
+	parts := []string{fmt.Sprintf("%d done", c.Done)}
+	for i, n := range []int{c.Unchanged, c.Failed, c.Pending} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, [...]string{"unchanged", "failed", "pending"}[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Answer returns what an item of an audit found, or "" for any other item.
+func Answer(item orchestrator.ItemResult) string {
+	switch {
+	case item.Status != orchestrator.ItemDone || len(item.Files) > 0:
+		return ""
+	case len(item.Answer) > 0:
+		return string(item.Answer)
+	}
+	return strings.TrimSpace(item.Summary)
+}
+
+// Why splits the reason of a failed item into its headline and the output after it.
+func Why(item orchestrator.ItemResult) (headline, output string) {
+	headline, output, _ = strings.Cut(strings.TrimSpace(text.Printable(item.Reason)), "\n")
+	if headline == "" {
+		headline = "failed"
+	}
+	return headline, strings.Trim(output, "\n")
+}
+
+// With returns the items in one state.
+func With(items []orchestrator.ItemResult, s orchestrator.ItemStatus) []orchestrator.ItemResult {
+	var some []orchestrator.ItemResult
+	for i := range items {
+		if items[i].Status == s {
+			some = append(some, items[i])
+		}
+	}
+	return some
+}
+
+// problem explains why the run is not done, or is "".
+func problem(r orchestrator.Result) string {
+	switch {
+	case r.Error != nil && strings.TrimSpace(*r.Error) != "":
+		return strings.TrimSpace(*r.Error)
+	case r.Status != orchestrator.StatusDone:
+		return "the batch ended as " + string(r.Status)
+	}
+	return ""
+}
