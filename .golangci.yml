@@ -47,6 +47,7 @@ linters:
           allow:
             - $gostd
             - golang.org/x/sync
+            - github.com/google/jsonschema-go
             - github.com/muster/muster/agenttypes
             - github.com/muster/muster/orchestrator
             - github.com/muster/muster/skills

@@ -79,6 +79,29 @@ func TestAgentsAreToldToWrapUpAndThatTheyNeedNot(t *testing.T) {
 	fixture.Contains(t, tr.heard("GO"), "has been raised", "The user adds:\nand hurry")
 }
 
+func TestAWorkerThatWrapsUpIsNotDone(t *testing.T) {
+	t.Parallel()
+	dear := s.Use(s.Write("a", "a"))
+	dear.Usage = &s.Usage{Input: 1500, Output: 80_000}
+	tr := (&trial{yaml: "limits: {tokens: 100000}", parts: s.Parts{
+		"GO": {s.Use(s.Task("code", "A")), s.Say("ok")}, "A": append([]s.Reply{dear, s.Say("**UNFINISHED**: b is left")}, writes("b", "b")...),
+	}}).run(t).want("budget none [1:in_progress] []")
+	tr.resume("", "").want("budget none [1:in_progress] []").wantRequests("A", 2)
+	tr.resume("limits: {tokens: 0}", "/code-review a").want("done none [1:done] [a b]")
+	fixture.Contains(t, tr.heard("A"), "has been raised")
+	fixture.Contains(t, tr.heard("GO"), `<skill-loaded name="code-review"`)
+}
+
+func TestOddCountsStillCount(t *testing.T) {
+	t.Parallel()
+	for _, odd := range []s.Usage{{Input: 10, Cached: 5000, Output: 9}, {Input: -1, Output: -1}, {Input: 5000}} {
+		u := (&trial{yaml: priced, parts: s.Parts{"GO": {{Text: "an answer of some words", Usage: &odd}}}}).run(t).result.Usage
+		if u.InputTokens < max(1000, u.CachedTokens) || u.OutputTokens < 5 || *u.CostUSD <= 0 || u.Estimated != (odd.Output <= 0) {
+			t.Errorf("%+v became %+v", odd, u)
+		}
+	}
+}
+
 func TestMissingUsageIsEstimatedAndMarked(t *testing.T) {
 	t.Parallel()
 	tr := (&trial{yaml: priced, parts: s.Parts{"GO": {{Text: "ok", NoUsage: true}}}}).run(t)

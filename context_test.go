@@ -139,3 +139,43 @@ func TestAResumeKeepsTheShortenedHistory(t *testing.T) {
 		t.Errorf("%d overflows", n.overflows)
 	}
 }
+
+func TestAPlannerOutlastsItsWindow(t *testing.T) {
+	t.Parallel()
+	for _, width := range []int{5, 50} {
+		sent := 0
+		tr := &trial{rewrites: true, yaml: "models: {m: {context: 8192}}", script: func(r *s.Request) s.Reply {
+			switch {
+			case len(r.Body)/4 > 8192:
+				panic("the request does not fit")
+			case r.Task() != "GO":
+				return s.Say(strings.Repeat("A finding of some length. ", 40))
+			case r.ToolChoice == "none":
+				return s.Say("notes")
+			case sent == 200:
+				return s.Say("finished")
+			}
+			sent += width
+			return s.Use(tasks(sent, "plan")[sent-width:]...)
+		}}
+		if tr.run(t); tr.result.Status != orchestrator.StatusDone || len(tr.result.Todos) != 200 {
+			t.Errorf("%d at a time: %s with %d todos: %s", width, tr.result.Status, len(tr.result.Todos), tr.problem())
+		}
+	}
+}
+
+func TestAResumedWriterStillKnowsWhatItRead(t *testing.T) {
+	t.Parallel()
+	down := true
+	parts := s.Parts{"GO": {s.Use(s.Read("a")), s.Use(s.Write("a", "the worker's")), s.Say("ok")}}
+	tr := (&trial{yaml: inPlace, files: fixture.Files{"a": "old"}, opts: muster.Options{Agent: "code"}, script: func(r *s.Request) s.Reply {
+		if r.Turn() == 1 && down {
+			down = false
+			return s.Reply{Status: 401}
+		}
+		return parts.Play(r)
+	}}).run(t)
+	fixture.Write(t, tr.dir, fixture.Files{"a": "the user's"})
+	tr.resume("", "").wantFile("a", "the user's")
+	fixture.Contains(t, tr.heard("GO"), "has changed since you last read it")
+}

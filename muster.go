@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/orchestrator/batch"
 	"github.com/muster/muster/workers"
 )
 
@@ -31,7 +32,7 @@ type Options struct {
 	Config *configs.Config
 	// Env is the environment, for muster and for commands.
 	Env configs.Env
-	// Agent is the type of the top agent; the default is "planner".
+	// Agent is the type of the top agent, or of a batch's workers; the default is "planner".
 	Agent string
 	// Skills are loaded from the start, for every agent that has the tools that they need.
 	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
@@ -41,6 +42,8 @@ type Options struct {
 	// with a commit for each task, or a file.
 	Branch, Patch string
 
+	// Batch says how much of a batch to do.
+	Batch batch.Control
 	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
 	ReadOnly bool
 
@@ -95,12 +98,8 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 	}
 	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
 		for _, name := range p.modelNames(t) {
-			if err := p.models.Add(name); err != nil {
+			if err := p.addModel(name); err != nil {
 				return nil, err
-			}
-			if p.opts.Config.Limits.Cost > 0 && p.models.Facts(name).Price == nil {
-				return nil, fmt.Errorf("a cost limit needs the price of the model %[1]s, which is unknown. Set models.%[1]s.price, in US dollars a million tokens:\n"+
-					"  models: {%[1]q: {price: {input: 1.0, cached: 0.1, output: 4.0}}}\nor use --max-tokens", name)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package muster
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -29,6 +28,9 @@ type Project struct {
 	types  *agenttypes.Set
 	skills *skills.Library
 	models *provider.Pool
+	// chosen says which default model was picked for the user, and noDefault why none could be.
+	chosen    string
+	noDefault error
 }
 
 // Open reads and checks a project's configuration, agent types and skills.
@@ -52,6 +54,7 @@ func Open(opts Options) (*Project, error) {
 		skills: skills.Open(skills.Options{Dirs: opts.Config.SkillFolders(opts.Dir, opts.Env), CacheDir: opts.Env.CacheDir()}),
 		models: &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log},
 	}
+	p.chooseModel()
 	set := p.skills.Scan()
 	definitions := maps.Clone(opts.Config.Agents)
 	// What tunes or preloads a broken file goes with it, rather than stop the run.
@@ -109,20 +112,6 @@ func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.Too
 	return orchestrator.Preview(p.runConfig(nil, ""), t)
 }
 
-// modelNames returns a type's model, and then those that take over from it.
-func (p *Project) modelNames(t agenttypes.Type) []string {
-	names, fallback := []string{cmp.Or(t.Model, p.opts.Config.Model)}, t.Fallback
-	if fallback == nil {
-		fallback = p.opts.Config.Fallback
-	}
-	for _, name := range fallback {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // runConfig is the part of a run that comes from the project.
 func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
 	limits := p.opts.Config.Limits
@@ -136,6 +125,9 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 	}
 	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir)
 	cfg.Notices = append(cfg.Notices, p.Skipped()...)
+	if p.chosen != "" {
+		cfg.Notices = append(cfg.Notices, p.chosen)
+	}
 	return cfg
 }
 

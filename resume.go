@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/configs"
@@ -55,6 +56,13 @@ func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result
 		return refused(errors.New("there is no run to resume; use Reopen"))
 	}
 	run, message := *m.latest, strings.TrimSpace(message)
+	b, err := run.Batch()
+	if err == nil && b != nil && message != "" {
+		err = errors.New("a batch takes no follow-up; start another batch, or use muster run")
+	}
+	if err != nil {
+		return refused(err)
+	}
 	release, err := run.Hold()
 	if err != nil {
 		return refused(err)
@@ -64,21 +72,31 @@ func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result
 	if err != nil {
 		return refused(errors.Join(err, release()))
 	}
-	if done := history.Result; done != nil && !done.Status.Resumable() && message == "" {
-		done.Notices = append(done.Notices, fmt.Sprintf(`this run had finished already; muster resume %s "MORE TO DO" follows it up`, run.ID))
+	if done := history.Result; done != nil && !done.Status.Resumable() && message == "" && !m.hasItemsLeft(b, done) {
+		notice := "this run had finished already"
+		if b == nil {
+			notice += fmt.Sprintf(`; muster resume %s "MORE TO DO" follows it up`, run.ID)
+		}
+		done.Notices = append(done.Notices, notice)
 		return *closed(done, events.Close(), release())
 	}
 	if err := cmp.Or(run.SaveSettings(m.settings()), m.models.Start(ctx)); err != nil {
 		return *closed(new(failure(ctx, err)), events.Close(), release())
 	}
-	return m.carryOut(ctx, m.newGate(), session{run, release, events, &history}, message)
+	return m.carryOut(ctx, m.newGate(), session{run, release, events, &history, b}, message)
+}
+
+func (m *Muster) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {
+	return b != nil && (len(r.Items) < len(b.Items) || slices.ContainsFunc(r.Items, func(item orchestrator.ItemResult) bool {
+		return item.Status == orchestrator.ItemPending || item.Status == orchestrator.ItemFailed && m.opts.Batch.RetryFailed
+	}))
 }
 
 // settings returns what a resume must know of m.
 func (m *Muster) settings() runs.Settings {
 	o, c := m.opts, m.opts.Config
 	s := runs.Settings{
-		Agent: m.top.Name, Branch: o.Branch, ReadOnly: o.ReadOnly, Yes: o.Yes, ConfigFile: c.File,
+		State: o.Env.StateDir(), Agent: m.top.Name, Branch: o.Branch, ReadOnly: o.ReadOnly, Yes: o.Yes, ConfigFile: c.File,
 		Model: c.Model, BaseURL: c.BaseURL, Parallel: c.Limits.Parallel, Tokens: c.Limits.Tokens, Cost: c.Limits.Cost, Time: c.Limits.Time,
 		Flags:     map[string]string{},
 		Verify:    runs.Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},

@@ -23,6 +23,11 @@ func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
 	if strings.TrimSpace(task) == "" {
 		return refused(errors.New("the task is empty; say what to do"))
 	}
+	return m.begin(ctx, task, nil)
+}
+
+// begin starts a run, which is a batch if b is set.
+func (m *Muster) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
 	gate := m.newGate()
 	if err := m.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
 		return refused(err)
@@ -35,14 +40,17 @@ func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
 		return failure(ctx, err)
 	}
 	var events *journal.Writer
-	if err = run.SaveSettings(m.settings()); err == nil {
+	if err = run.SaveSettings(m.settings()); err == nil && b != nil {
+		err = run.SaveBatch(*b)
+	}
+	if err == nil {
 		events, err = journal.Create(run.Dir)
 	}
 	if err != nil {
 		return failure(ctx, errors.Join(err, release()))
 	}
 	m.latest = &run
-	return m.carryOut(ctx, gate, session{run, release, events, new(orchestrator.History)}, task)
+	return m.carryOut(ctx, gate, session{run, release, events, new(orchestrator.History), b}, task)
 }
 
 // session is a run that this process holds.
@@ -51,6 +59,7 @@ type session struct {
 	release func() error
 	events  *journal.Writer
 	history *orchestrator.History
+	batch   *runs.Batch
 }
 
 // carryOut works on a run until it ends, and lets go of it.
@@ -64,11 +73,17 @@ func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, mes
 	if notice := m.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
+	if s.batch != nil {
+		var err error
+		if cfg.Leader, err = m.leader(s.run, s.batch, func(text string) { m.models.Notify(text) }); err != nil {
+			return *closed(new(refused(err)), s.events.Close(), s.release())
+		}
+	}
 	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
 		m.models.Notify = notify
 		return m.workspace(ctx, s.run, followUp, notify)
 	}
-	cfg.Preload = append(append(m.slashSkill(s.history.Run.Task), m.slashSkill(message)...), m.opts.Skills...)
+	cfg.Preload = m.opts.Skills
 	result := orchestrator.Resume(ctx, cfg, s.history, message)
 	closed(&result, s.events.Close(), s.release())
 	if ctx.Err() == nil {
@@ -106,17 +121,4 @@ func archive(dir, text string) string {
 		return ""
 	}
 	return path
-}
-
-// slashSkill returns the skill that a task such as "/deploy staging" calls for, if any.
-func (m *Muster) slashSkill(task string) []orchestrator.Preload {
-	words := strings.Fields(task)
-	if len(words) == 0 || words[0][0] != '/' {
-		return nil
-	}
-	if _, err := m.skills.Scan().Get(words[0][1:]); err != nil {
-		return nil
-	}
-	_, args, _ := strings.Cut(task, words[0])
-	return []orchestrator.Preload{{Name: words[0][1:], Args: strings.TrimSpace(args)}}
 }

@@ -3,6 +3,8 @@ package muster
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/instructions"
@@ -28,13 +30,23 @@ func (t toolset) Tool(name string) (workers.Tool, bool) {
 	return t.Set.Tool(name)
 }
 
+// Tracks implements [orchestrator.Tracking].
+func (t toolset) Tracks(name string) bool {
+	return name != "bash" && t.custom[name] == nil && slices.Contains(builtinTools, name)
+}
+
 func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string) toolset {
 	readable := func() []string { return append(seat.Readable(), spillDir) }
+	var ledger string
+	if seat.Type.Writer() {
+		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
+	}
 	var nested instructions.Nested
 	return toolset{seat: seat, custom: p.opts.Tools, Set: tools.New(tools.Config{
 		Root:     func() string { return p.root(seat.Dir()) },
 		Project:  p.opts.Dir,
 		ReadOnly: readable,
+		Ledger:   ledger,
 		SpillDir: spillDir,
 		Prepare:  p.confine(p.agentRights(seat.Type, readable)),
 		Hint: func(hint string) string {

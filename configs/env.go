@@ -13,7 +13,7 @@ type Env []string
 
 // Get returns the value of a variable, or "".
 func (e Env) Get(name string) string {
-	if e == nil {
+	if e == nil || name == "" {
 		return os.Getenv(name)
 	}
 	for _, entry := range slices.Backward(e) {

@@ -36,7 +36,7 @@ func presets() map[string]Provider {
 			Quirks: Quirks{Effort: "enable_thinking"},
 		},
 		"openrouter": {
-			BaseURL: "https://openrouter.ai/api/v1", KeyEnv: "OPENROUTER_API_KEY", DefaultModel: "anthropic/claude-sonnet-5.5",
+			BaseURL: "https://openrouter.ai/api/v1", KeyEnv: "OPENROUTER_API_KEY", DefaultModel: "anthropic/claude-sonnet-5.5", ListsPrices: true,
 			Quirks: Quirks{Effort: "reasoning", Cache: CacheBreakpoints, CacheModels: "anthropic/"},
 		},
 		"mistral": {
@@ -47,9 +47,9 @@ func presets() map[string]Provider {
 			BaseURL: "https://api.groq.com/openai/v1", KeyEnv: "GROQ_API_KEY", DefaultModel: "openai/gpt-oss-120b",
 			Quirks: Quirks{Reasoning: ReasoningNever},
 		},
-		"ollama":   {BaseURL: "http://localhost:11434/v1", BaseURLEnv: "OLLAMA_HOST", BasePath: "/v1", Parallel: 1},
-		"llamacpp": {BaseURL: "http://127.0.0.1:9931/v1", KeyEnv: "LLAMA_API_KEY", KeyOptional: true},
-		"vllm":     {BaseURL: "http://localhost:8000/v1", KeyEnv: "VLLM_API_KEY", KeyOptional: true},
-		"lmstudio": {BaseURL: "http://localhost:1234/v1", KeyEnv: "LM_API_TOKEN", KeyOptional: true},
+		"ollama":   {BaseURL: "http://localhost:11434/v1", BaseURLEnv: "OLLAMA_HOST", BasePath: "/v1", Parallel: 1, Free: true},
+		"llamacpp": {BaseURL: "http://127.0.0.1:9931/v1", KeyEnv: "LLAMA_API_KEY", KeyOptional: true, Free: true},
+		"vllm":     {BaseURL: "http://localhost:8000/v1", KeyEnv: "VLLM_API_KEY", KeyOptional: true, Free: true},
+		"lmstudio": {BaseURL: "http://localhost:1234/v1", KeyEnv: "LM_API_TOKEN", KeyOptional: true, Free: true},
 	}
 }

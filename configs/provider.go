@@ -30,6 +30,8 @@ type Provider struct {
 	Body         map[string]any    `yaml:"body" doc:"More fields for every request. null removes one that muster would send."`
 	Timeout      time.Duration     `yaml:"timeout" doc:"How long it may send nothing before the request is tried again."`
 	Parallel     int               `yaml:"parallel" min:"0" doc:"The most requests at once; 0 leaves that to the server."`
+	Free         bool              `yaml:"free" doc:"Its models cost nothing."`
+	ListsPrices  bool              `yaml:"lists_prices" doc:"Its list of models has their prices, in OpenRouter's form, and is fetched before the first request."`
 	Quirks       Quirks            `yaml:"quirks" doc:"Where it departs from its protocol."`
 }
 

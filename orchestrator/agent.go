@@ -21,6 +21,8 @@ type agent struct {
 	typ    agenttypes.Type
 	parent *agent // nil for the top agent
 	depth  int
+	// hired counts the workers of its tree against [Limits.Agents], under the run's lock.
+	hired *int
 
 	worker   workers.Worker
 	tools    Toolset
@@ -56,15 +58,18 @@ type job struct {
 	partial       bool     // verify: false
 	on, retries   []string // see Claim
 	onStart       func()
+	// assignment is set for a task from a [Leader], and checked is what its check last said.
+	assignment *Assignment
+	checked    string
 
 	progress
 	spent time.Duration
 }
 
 func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
-	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}, args: map[string]string{}}
+	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}, args: map[string]string{}, hired: new(int)}
 	if parent != nil {
-		a.depth = parent.depth + 1
+		a.depth, a.hired = parent.depth+1, cmp.Or(parent.hired, a.hired)
 	}
 	return a
 }
@@ -76,9 +81,12 @@ func (a *agent) record(e workers.Event) error {
 		if e.Why == workers.WhyPrompt {
 			event.Why = a.why
 		}
-		if e.Message.Role == workers.RoleAssistant {
+		switch e.Message.Role {
+		case workers.RoleSystem:
+			event.Shared = a.worker.Shared
+		case workers.RoleAssistant:
 			a.dispatched = nil
-		} else if e.Message.Role != workers.RoleSystem {
+		default:
 			event.Skills = a.skillNews()
 		}
 		return a.run.emit(event)
@@ -89,6 +97,9 @@ func (a *agent) record(e workers.Event) error {
 	}
 	if err := a.run.emit(Event{Type: EventCall, Agent: a.id, Call: e.Call}); err != nil {
 		return err
+	}
+	if tracking, ok := a.tools.(Tracking); e.Call.Name != todoToolName && (!ok || !tracking.Tracks(e.Call.Name)) {
+		a.slot.Roam()
 	}
 	for _, tool := range a.worker.Tools {
 		if spec := tool.Spec(); spec.Name == e.Call.Name && spec.Order == workers.Serial {
@@ -105,7 +116,7 @@ func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
 	if a.parent != nil {
 		a.workspace = a.parent.nested
 	}
-	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started})
+	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started, Announces: true})
 	a.acted.Store(j.started)
 
 	report := &j.report
@@ -177,6 +188,9 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 			return err
 		}
 		if j.brief == "" {
+			if j.assignment != nil {
+				j.prompt = j.assignment.Prompt(a.slot.Dir())
+			}
 			j.brief = a.open(j)
 			prompt, a.why = j.brief, whyTask
 		}
@@ -228,7 +242,7 @@ func (a *agent) begin(ctx context.Context, j *job) error {
 func (a *agent) start(j *job) error {
 	j.started = true
 	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title}
-	if a.parent != nil {
+	if j.todo != "" {
 		info.Parent = a.parent.id
 		err := a.parent.editTodos(func(l *todoList) error {
 			todo, _ := l.get(j.todo)
@@ -263,6 +277,14 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 		j.turns, j.spent = j.turns+outcome.Turns, j.spent+time.Since(began)
 		report.Status, report.Reason, report.Summary = outcome.Status, a.run.Redact(outcome.Reason), outcome.Summary
 
+		if a.gaveUp(report) {
+			if err := a.run.budget.low(); err != nil || !a.mayContinue(j) {
+				report.Status, report.Reason = workers.Stopped, "it wrapped up at the run's limit"
+				return err
+			}
+			prompt, a.why = raisedNote, whyRaised
+			continue
+		}
 		var open []Todo
 		a.viewTodos(func(l *todoList) { open = l.open() })
 		if report.Status != workers.Done || len(open) == 0 {

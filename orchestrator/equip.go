@@ -19,7 +19,8 @@ func (a *agent) open(j *job) string {
 		for _, warning := range a.typ.Warnings {
 			a.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
 		}
-		a.worker.System = strings.Join(append([]string{a.run.systemPrompt(a.typ, set)}, news...), "\n\n")
+		shared := a.run.Redact(a.run.systemPrompt(a.typ, set))
+		a.worker.System, a.worker.Shared = strings.Join(append([]string{shared}, news...), "\n\n"), len(shared)
 		return brief(j.prompt, j.reports)
 	}
 	if changes := catalogNews(before, set); changes != "" && a.typ.SkillMode != agenttypes.SkillsOff {
@@ -55,6 +56,7 @@ func (a *agent) equip() {
 		Restate:  a.restate,
 
 		Conversation: a.worker.Conversation,
+		Shared:       a.worker.Shared,
 	}
 	if a.typ.Has("read") {
 		a.worker.Archive = a.run.Archive
@@ -82,7 +84,7 @@ func (a *agent) equip() {
 // Preview returns the system prompt and tools with which an agent of type t would start,
 // for a task that triggers no skill. It uses neither the workspace nor the journal.
 func Preview(cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
-	cfg.Journal, cfg.Observe = nil, nil
+	cfg.Journal, cfg.Observe, cfg.Redact = nil, nil, func(s string) string { return s }
 	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
 	a.equip()
 	a.open(new(job))

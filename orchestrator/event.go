@@ -25,6 +25,8 @@ const (
 	EventSettled       EventType = "settled"        // Landing, of the whole tree
 	EventAgentPaused   EventType = "agent_paused"   // Agent, Report: the run is stopping, and a resume continues the task
 	EventAgentFinished EventType = "agent_finished" // Agent, Report
+	EventBatch         EventType = "batch"          // Batch, when one starts or resumes
+	EventItem          EventType = "item"           // Item, that has ended
 	EventNotice        EventType = "notice"         // Text, for the user; perhaps Agent
 	EventRunFinished   EventType = "run_finished"   // Result
 )
@@ -48,9 +50,14 @@ type Event struct {
 	Report  *Report          `json:"report,omitempty"`
 	Result  *Result          `json:"result,omitempty"`
 
+	Batch *BatchInfo  `json:"batch,omitempty"`
+	Item  *ItemResult `json:"item,omitempty"`
+
 	Why        workers.Why         `json:"why,omitempty"`
 	Compaction *workers.Compaction `json:"compaction,omitempty"`
 	Admitted   []Admission         `json:"admitted,omitempty"`
+	// Shared is the [workers.Request.Shared] of a system message.
+	Shared int `json:"shared,omitempty"`
 	// Skills are all that are loaded from this message on; nil if there is no change.
 	Skills []LoadedSkill `json:"skills,omitzero"`
 }
@@ -72,6 +79,10 @@ func (e Event) Whole() bool {
 		return e.Landing != nil
 	case EventSubmitted, EventAgentPaused, EventAgentFinished:
 		return e.Report != nil
+	case EventBatch:
+		return e.Batch != nil
+	case EventItem:
+		return e.Item != nil
 	case EventRunFinished:
 		return e.Result != nil
 	}
@@ -100,6 +111,14 @@ type RunInfo struct {
 	Task string `json:"task"`
 	// Sandbox says in a line what is enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
+}
+
+// BatchInfo counts a batch's items, and those that ended in earlier processes.
+type BatchInfo struct {
+	Total     int `json:"total"`
+	Done      int `json:"done"`
+	Unchanged int `json:"unchanged"`
+	Failed    int `json:"failed"`
 }
 
 // TaskInfo opens one task of an agent.

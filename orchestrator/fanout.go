@@ -200,7 +200,7 @@ func (f *fanOut) end(t *task, report *Report) error {
 		if report != nil {
 			n.reports = append(n.reports, taskEnd{Report: *report, id: t.id, writer: r.canChange(t.typ)})
 		} else if t.worker == nil {
-			r.admitted--
+			*f.parent.hired--
 		}
 		n.waiting, n.stopped = n.waiting-1, cmp.Or(n.stopped, t.stopped)
 		if last = n.waiting == 0; last && n.stopped == nil {

@@ -1,7 +1,10 @@
 package orchestrator
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/muster/muster/workers"
 )
@@ -12,6 +15,7 @@ const (
 	whyReminder workers.Why = "reminder"
 	whyRepair   workers.Why = "repair"
 	whyFix      workers.Why = "fix"
+	whyRaised   workers.Why = "raised"
 )
 
 // History is a [State] with all that [Resume] needs: each conversation, and how far each task has come.
@@ -24,6 +28,7 @@ type History struct {
 // past is what one agent takes over from an earlier process.
 type past struct {
 	conversation workers.Conversation
+	shared       int
 	skills       []LoadedSkill
 	// progress is that of its latest task.
 	progress progress
@@ -65,6 +70,10 @@ func (h *History) past(agent string) *past {
 // Apply folds one event into h.
 func (h *History) Apply(e Event) {
 	h.State.Apply(e)
+	if e.Type == EventItem { // nothing continues its workers, and a batch has too many to keep
+		maps.DeleteFunc(h.pasts, func(id string, _ *past) bool { return id == e.Agent || strings.HasPrefix(id, e.Agent+".") })
+		return
+	}
 	p := h.past(e.Agent)
 	switch j := &p.progress; e.Type {
 	case EventAgentStarted:
@@ -96,7 +105,7 @@ func (h *History) eachDispatch(agent string, visit func(*dispatched)) {
 }
 
 func (p *past) hear(e Event) {
-	if e.Skills != nil {
+	if p.shared = cmp.Or(e.Shared, p.shared); e.Skills != nil {
 		p.skills = e.Skills
 	}
 	if e.Message.Role == workers.RoleAssistant {
@@ -113,6 +122,7 @@ func (p *past) hear(e Event) {
 		j.repairs++
 	case whyFix:
 		j.fixes++
+	case whyRaised:
 	default:
 		return
 	}
@@ -122,20 +132,28 @@ func (p *past) hear(e Event) {
 	j.turns, j.submitted, j.landing = j.turns+p.conversation.Turns(), false, nil
 }
 
-// restore rebuilds the tree of agents, and returns the top one.
-func (r *run) restore(h *History) (*agent, error) {
-	agents := map[string]*agent{}
+// restore rebuilds the tree of agents, and returns the top one. root is the parent of a leader's workers.
+func (r *run) restore(h *History, root *agent) (*agent, error) {
+	agents := map[string]*agent{"": root}
 	for _, state := range h.Agents {
+		if h.pasts[state.ID] == nil {
+			continue
+		}
 		typ, err := r.Types.Get(state.Task.Type)
 		if err != nil {
 			return nil, fmt.Errorf("resume the agent %s: %w", state.ID, err)
 		}
+		if root != nil && state.Task.Parent == "" {
+			typ = r.Agent
+		}
 		a, p := r.newAgent(state.ID, typ, agents[state.Task.Parent]), h.past(state.ID)
-		a.worker.Conversation, a.dispatched, a.unfinished = p.conversation, p.dispatched, p.progress
+		a.worker.Conversation, a.worker.Shared, a.dispatched, a.unfinished = p.conversation, p.shared, p.dispatched, p.progress
 		a.restoreSkills(p.skills)
 		if agents[a.id] = a; a.parent != nil {
 			a.parent.children[a.id] = a
-			r.admitted++
+		}
+		if state.Task.Parent != "" {
+			*a.hired++
 		}
 	}
 	if agents[TopAgent] == nil {

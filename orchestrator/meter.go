@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"strings"
+	"sync/atomic"
 
 	"github.com/muster/muster/workers"
 )
@@ -25,11 +27,21 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 				show(fragment)
 			}
 		}
+		var begun atomic.Bool
+		onStart := req.OnStart
+		req.OnStart = func() {
+			if begun.Store(true); onStart != nil {
+				onStart()
+			}
+		}
 		reply, err = model.Generate(ctx, req)
-		if err == nil {
+		broken, _ := errors.AsType[*workers.ModelError](err)
+		switch {
+		case err == nil:
 			paid = complete(reply.Usage, req, reply.Message, facts)
 			reply.Usage = paid
-		} else if broken, ok := errors.AsType[*workers.ModelError](err); ok && broken.Billed {
+		// A worker that times out again and again must not spend unseen.
+		case broken != nil && broken.Billed, ctx.Err() != nil && (begun.Load() || a.run.ctx.Err() == nil):
 			paid = complete(workers.Usage{}, req, workers.Message{Text: streamed.String()}, facts)
 			err = cmp.Or(a.run.emit(Event{Type: EventUsage, Agent: a.id, Usage: &paid}), err)
 		}
@@ -37,11 +49,18 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 	})
 }
 
-// complete fills in the counts that a server left out, and the cost.
+// complete fills in the counts that a server left out or got wrong, and the cost.
 func complete(u workers.Usage, req workers.Request, reply workers.Message, facts workers.Facts) workers.Usage {
-	if u.Requests = cmp.Or(u.Requests, 1); u.InputTokens == 0 {
+	u.Requests, u.CachedTokens, u.CacheWriteTokens = max(u.Requests, 1), max(u.CachedTokens, 0), max(u.CacheWriteTokens, 0)
+	if parts := u.CachedTokens + u.CacheWriteTokens; parts > max(u.InputTokens, 0) { // it counts them apart
+		u.InputTokens = max(u.InputTokens, 0) + parts
+	}
+	if u.InputTokens <= 0 {
 		u.InputTokens, u.Estimated = req.InputTokens, true
-		u.OutputTokens = cmp.Or(u.OutputTokens, min(reply.Tokens(), cmp.Or(req.MaxOutputTokens, reply.Tokens())))
+	}
+	if u.OutputTokens <= 0 {
+		u.OutputTokens = min(reply.Tokens()-workers.Message{}.Tokens(), cmp.Or(req.MaxOutputTokens, math.MaxInt))
+		u.Estimated = u.Estimated || u.OutputTokens > 0
 	}
 	if facts.Price != nil {
 		u.CostUSD = new(facts.Price.Cost(u))

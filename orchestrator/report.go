@@ -109,7 +109,7 @@ func sumChanges(changes []FileChange) []FileChange {
 // condense has a worker shorten a summary that is over the bound. It asks in the worker's
 // own conversation, where the prompt is already cached. Only if that fails is the text cut.
 func (a *agent) condense(ctx context.Context, r *Report) error {
-	if a.parent == nil || len(r.Summary) <= maxSummary {
+	if a.job.todo == "" || len(r.Summary) <= maxSummary {
 		return nil
 	}
 	defer a.rest()

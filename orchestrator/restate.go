@@ -5,28 +5,33 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
 )
 
 const (
-	wrapUpNote = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer and say what is left."
+	wrapUpNote = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. If any of your task is left, begin it with " + unfinished + " and say what."
 	raisedNote = "The run's budget has been raised, so you need not wrap up. Finish the whole task."
 	userNote   = "The user adds:\n"
-	// maxRestated bounds each list that is restated, so that a summary always leaves room to work.
-	maxRestated = 200
+	unfinished = "UNFINISHED"
 )
 
 // inbox returns what the agent should hear before its next turn.
 func (a *agent) inbox() string {
-	low := a.run.budget.low() != nil
+	low := a.run.Leader == nil && a.run.budget.low() != nil // half an item is worth nothing
 	a.run.mu.Lock()
-	defer a.run.mu.Unlock()
+	unheard, warned := a.run.state.unheard, a.run.state.Agent(a.id).warned
+	a.run.mu.Unlock()
 	var notes []string
-	if a.parent == nil {
-		for _, text := range a.run.state.unheard {
-			notes = append(notes, userNote+text)
+	if a.parent == nil && len(unheard) > 0 {
+		for _, message := range unheard {
+			notes = append(notes, userNote+message)
 		}
+		notes = append(notes, a.updateSkills(a.run.scan(), a.job)...)
 	}
-	if warned := a.run.state.Agent(a.id).warned; low && !warned {
+	if low && !warned {
+		a.run.notify("", "the run neared a limit, and agents were told to wrap up")
 		notes = append(notes, wrapUpNote)
 	} else if warned && !low {
 		notes = append(notes, raisedNote)
@@ -34,8 +39,15 @@ func (a *agent) inbox() string {
 	return strings.Join(notes, "\n\n")
 }
 
+// gaveUp reports whether the agent ended its work early because it was told to wrap up.
+// Its word is taken for that, since it can only make the status worse.
+func (a *agent) gaveUp(r *Report) bool {
+	return r.Status == workers.Done && a.state().warned && strings.Contains(strings.ToUpper(text.Clip(r.Summary, 40)), unfinished)
+}
+
 // restate returns what muster knows of the agent's work, so that it does not depend on a summary.
-func (a *agent) restate(ctx context.Context) ([]string, error) {
+// Its lists take about room tokens at most.
+func (a *agent) restate(ctx context.Context, room int) ([]string, error) {
 	var files []FileChange
 	if a.typ.Writer() && !a.job.submitted {
 		var err error
@@ -56,7 +68,7 @@ func (a *agent) restate(ctx context.Context) ([]string, error) {
 	}
 	// Open todos come last, where the bound spares them.
 	closed := slices.DeleteFunc(slices.Clone(state.Todos()), func(t Todo) bool { return !t.closed() })
-	texts = append(texts, section("Todo list", append(closed, state.todos.open()...), func(t Todo) string {
+	texts = append(texts, section("Todo list", room/2, append(closed, state.todos.open()...), func(t Todo) string {
 		line := fmt.Sprintf("%s (%s): %s", t.ID, t.Status, t.Content)
 		if len(t.After) > 0 {
 			line += " [after " + strings.Join(t.After, ", ") + "]"
@@ -64,7 +76,7 @@ func (a *agent) restate(ctx context.Context) ([]string, error) {
 		return line
 	}))
 	children := slices.DeleteFunc(slices.Clone(a.run.state.Agents), func(s *AgentState) bool { return s.Task.Parent != a.id })
-	texts = append(texts, section("Your workers (task with resume continues one)", children, func(s *AgentState) string {
+	texts = append(texts, section("Your workers (task with resume continues one)", room/5, children, func(s *AgentState) string {
 		status := "still running"
 		if s.Report != nil {
 			status = string(s.Report.Status)
@@ -74,20 +86,23 @@ func (a *agent) restate(ctx context.Context) ([]string, error) {
 	if state.warned {
 		texts = append(texts, wrapUpNote)
 	}
-	return append(texts, section("Files changed so far", files, FileChange.String)), nil
+	return append(texts, section("Files changed so far", room*3/10, files, FileChange.String)), nil
 }
 
-// section lists the last of items under a heading, or is "".
-func section[T any](heading string, items []T, line func(T) string) string {
-	if len(items) == 0 {
+// section lists under a heading as many of the last items as fit in room tokens, or is "".
+func section[T any](heading string, room int, items []T, line func(T) string) string {
+	var lines []string
+	for i, item := range slices.Backward(items) {
+		next := "- " + line(item)
+		if room -= len(next)/2 + 1; room < 0 && lines != nil {
+			lines = append(lines, fmt.Sprintf("(%d earlier ones are left out)", i+1))
+			break
+		}
+		lines = append(lines, next)
+	}
+	if lines == nil {
 		return ""
 	}
-	lines := []string{"# " + heading}
-	if skipped := len(items) - maxRestated; skipped > 0 {
-		lines, items = append(lines, fmt.Sprintf("(%d earlier ones are left out)", skipped)), items[skipped:]
-	}
-	for _, item := range items {
-		lines = append(lines, "- "+line(item))
-	}
-	return strings.Join(lines, "\n")
+	slices.Reverse(lines)
+	return "# " + heading + "\n" + strings.Join(lines, "\n")
 }

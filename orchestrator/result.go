@@ -2,6 +2,8 @@ package orchestrator
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 
 	"github.com/muster/muster/workers"
 )
@@ -42,6 +44,10 @@ type Result struct {
 	Todos    []Todo        `json:"todos"`
 	Usage    workers.Usage `json:"usage"`
 	Agents   []AgentResult `json:"agents"`
+	// Types sums Agents by type, in the order in which they first started.
+	Types []TypeResult `json:"types"`
+	// Items are those of a batch.
+	Items []ItemResult `json:"items,omitzero"`
 	// Sandbox says in a line what was enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
 	// Notices are things that the user should know, such as a skipped file.
@@ -58,12 +64,50 @@ type AgentResult struct {
 	Usage  workers.Usage  `json:"usage"`
 }
 
+// ItemStatus says what was measured of one item of a batch.
+type ItemStatus string
+
+// The states of an item.
+const (
+	ItemDone      ItemStatus = "done"      // its change landed, or a reader answered
+	ItemUnchanged ItemStatus = "unchanged" // a writer left the files as they were
+	ItemFailed    ItemStatus = "failed"
+	ItemPending   ItemStatus = "pending" // it has not been done yet, or not to its end
+)
+
+// ItemResult is one item's part of a [Result].
+type ItemResult struct {
+	Item   string     `json:"item"`
+	Status ItemStatus `json:"status"`
+	// Files are those that its change touched, and Paths those that the item stands for.
+	Files []string `json:"files"`
+	Paths []string `json:"paths,omitempty"`
+	// Agent is the worker of its latest attempt, and Summary that worker's own account.
+	Agent   string `json:"agent,omitempty"`
+	Summary string `json:"summary,omitempty"`
+	// Answer is the summary as JSON, if a schema was given and it fits.
+	Answer json.RawMessage `json:"answer,omitempty"`
+	// Reason explains a failure in its first line, with any output after it. Patch keeps the change that did not land.
+	Reason string `json:"reason,omitempty"`
+	Patch  string `json:"patch,omitempty"`
+	// Usage covers all its attempts, and Seconds the latest.
+	Usage   workers.Usage `json:"usage"`
+	Seconds float64       `json:"seconds"`
+}
+
+// TypeResult is what the agents of one type cost.
+type TypeResult struct {
+	Type   string        `json:"type"`
+	Agents int           `json:"agents"`
+	Usage  workers.Usage `json:"usage"`
+}
+
 // Summarize returns the result of a run that ends now with the given status and,
 // unless that is [StatusDone], the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
 		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
-		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{},
+		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{}, Types: []TypeResult{},
 	}
 	if status != StatusDone {
 		result.Error = &problem
@@ -71,6 +115,11 @@ func (s *State) Summarize(status Status, problem string) Result {
 	for _, a := range s.Agents {
 		report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
 		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Status: report.Status, Reason: report.Reason, Usage: a.Usage})
+		i := slices.IndexFunc(result.Types, func(t TypeResult) bool { return t.Type == a.Task.Type })
+		if i < 0 {
+			i, result.Types = len(result.Types), append(result.Types, TypeResult{Type: a.Task.Type})
+		}
+		result.Types[i].Agents, result.Types[i].Usage = result.Types[i].Agents+1, result.Types[i].Usage.Add(a.Usage)
 		if a.ID == TopAgent {
 			result.Summary = report.Summary
 		}

@@ -18,6 +18,9 @@ const (
 
 // review measures what the agent did, and returns what to tell it if it should go on.
 func (a *agent) review(ctx context.Context, j *job) (string, error) {
+	if again, err := a.inspect(ctx, j); again != "" || err != nil {
+		return again, err
+	}
 	report := &j.report
 	if !a.typ.Writer() {
 		if delegated := a.state().delegated; len(delegated) > 0 {
@@ -46,7 +49,7 @@ func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)
 	}
-	if a.parent == nil {
+	if j.todo == "" {
 		return a.hand(ctx, s)
 	}
 

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,6 +28,8 @@ type Config struct {
 	// Agent is the type of the top agent.
 	Agent agenttypes.Type
 	Types *agenttypes.Set
+	// Leader, if set, takes the top agent's place, and Agent is the type of its workers.
+	Leader Leader
 	// Model and Tools are called once for each agent, from any goroutine.
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
@@ -36,7 +39,7 @@ type Config struct {
 	// Instructions are the project's own, for every agent.
 	Instructions string
 	Skills       *skills.Library
-	// Preload goes to every agent that has the tools for it.
+	// Preload goes to every agent that has the tools for it, as does the skill of a message that begins with /NAME.
 	Preload []Preload
 	// IndexDir is where the list of agent types is written if it is too long for a prompt.
 	IndexDir string
@@ -61,7 +64,7 @@ type Limits struct {
 	// Parallel is how many workers work at once; at least 1. One that waits for
 	// its own workers or for verification does not count.
 	Parallel int
-	// Depth is the levels of workers below the top agent, and Agents their total number.
+	// Depth is the levels of workers below the top agent, and Agents their total number. With a [Leader], they bound each of its workers.
 	Depth, Agents int
 	// Tokens, in and out, and Cost, in US dollars, bound the run with all its resumes. 0 is no limit.
 	Tokens int
@@ -95,6 +98,12 @@ type Toolset interface {
 	Close() error
 }
 
+// Tracking is a [Toolset] that knows which of its tools write nothing but what they give to [Seat.Track].
+// The workspace need not search for the changes of an agent that uses only those.
+type Tracking interface {
+	Tracks(tool string) bool
+}
+
 // Tools names the tools that the orchestrator itself provides.
 func Tools() []string { return []string{todoToolName, taskToolName} }
 
@@ -124,9 +133,8 @@ type run struct {
 	wishes  []wish   // the skills that hold for the whole run
 	rosters sync.Map // the list of worker types, by the type that sees it
 
-	mu       sync.Mutex
-	state    State
-	admitted int // workers, against Limits.Agents
+	mu    sync.Mutex
+	state State
 }
 
 // Run gives task to the top agent and returns when every agent has ended.
@@ -162,8 +170,13 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 	for _, notice := range cfg.Notices {
 		r.notify("", notice)
 	}
+	if cfg.Limits.Cost > 0 && h.Usage.Requests > 0 && h.Usage.CostUSD == nil {
+		r.notify("", "the cost limit does not count the run's earlier requests whose price was unknown")
+	}
 	var report Report
-	if err == nil {
+	if err == nil && cfg.Leader != nil {
+		report, err = r.follow(h)
+	} else if err == nil {
 		report, err = r.lead(h)
 	}
 	return r.finish(ctx, report, err)
@@ -171,11 +184,12 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 
 // lead has the top agent work until it has nothing left from the user.
 func (r *run) lead(h *History) (Report, error) {
-	top, err := r.restore(h)
+	top, err := r.restore(h, nil)
 	for err == nil {
 		j := &job{progress: top.unfinished}
 		r.mu.Lock()
 		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
+		said := slices.Concat([]string{r.task}, r.state.heard, r.state.unheard)
 		r.mu.Unlock()
 		if top.unfinished = (progress{}); state != nil && state.Report != nil {
 			if prompt = followUp; prompt == "" {
@@ -183,7 +197,7 @@ func (r *run) lead(h *History) (Report, error) {
 			}
 		}
 		j.prompt, j.title = prompt, title(prompt)
-		if err = r.wishRunSkills(prompt); err == nil {
+		if err = r.wishRunSkills(prompt, said); err == nil {
 			_, err = top.perform(r.ctx, j)
 		}
 	}
@@ -220,6 +234,9 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	result.Delivery, result.Patches = delivery.To, delivery.Patches
 	for _, file := range delivery.Files {
 		result.Files, result.Changes = append(result.Files, file.Path), append(result.Changes, file)
+	}
+	if r.Leader != nil {
+		r.Leader.Conclude(&result)
 	}
 	if err := r.emit(Event{Type: EventRunFinished, Result: &result}); err != nil && result.Status != StatusFailed {
 		result.Notices = append(result.Notices, err.Error())

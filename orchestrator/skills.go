@@ -38,10 +38,10 @@ func (c *Config) scan() *skills.Set {
 }
 
 // wishRunSkills finds the skills that hold for all agents: the user's own, and those that the user's latest task triggers.
-func (r *run) wishRunSkills(task string) error {
+func (r *run) wishRunSkills(task string, said []string) error {
 	set := r.scan()
 	r.wishes = nil
-	for _, p := range r.Preload {
+	for _, p := range append(invoked(set, said), r.Preload...) {
 		skill, err := set.Get(p.Name)
 		if err != nil {
 			return err
@@ -58,6 +58,21 @@ func (r *run) wishRunSkills(task string) error {
 		}
 	}
 	return nil
+}
+
+// invoked returns the skills that messages such as "/deploy staging" call for, the latest first.
+func invoked(set *skills.Set, messages []string) (preloads []Preload) {
+	for _, message := range slices.Backward(messages) {
+		words := strings.Fields(message)
+		if len(words) == 0 || words[0][0] != '/' {
+			continue
+		}
+		if _, err := set.Get(words[0][1:]); err == nil {
+			_, args, _ := strings.Cut(message, words[0])
+			preloads = append(preloads, Preload{Name: words[0][1:], Args: strings.TrimSpace(args)})
+		}
+	}
+	return preloads
 }
 
 // argsFor gives the task as arguments to a skill that has a place for them.
@@ -100,7 +115,7 @@ func (a *agent) wishes(set *skills.Set, j *job) []wish {
 		}
 	}
 	named(j.skills)
-	if a.parent != nil { // the user's own message has been matched for the run
+	if j.todo != "" { // the user's own message has been matched for the run
 		for _, skill := range set.Match(j.prompt) {
 			wishes = append(wishes, wish{Skill: skill, args: argsFor(skill, j.prompt), passing: true})
 		}

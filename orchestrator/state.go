@@ -10,6 +10,9 @@ import (
 // TopAgent is the id of the agent that receives the user's task.
 const TopAgent = "main"
 
+// maxNotices keeps a large batch from filling its result with them. The journal has them all.
+const maxNotices = 500
+
 // State is what a run's events add up to. The live run and every reader of a journal build it
 // with [State.Apply]. The zero value is an empty run. It is not safe for concurrent use.
 type State struct {
@@ -26,6 +29,7 @@ type State struct {
 	Result *Result
 
 	byID  map[string]*AgentState
+	items map[string]ItemResult
 	spent amount // what is known of Usage
 	// message is the user's latest that began a task. heard are those that the top agent got after the first; unheard wait for it.
 	message        string
@@ -48,6 +52,8 @@ type AgentState struct {
 	lastCalls []workers.Call
 	replies   int
 	landings  int
+	// withWorkers is Usage with that of all below it.
+	withWorkers workers.Usage
 	// delegated is what its workers changed during its latest task.
 	delegated []FileChange
 	// warned says that it was told to wrap up.
@@ -66,6 +72,9 @@ func (s *State) Apply(e Event) {
 	if e.Usage != nil {
 		a := s.ensure(e.Agent)
 		a.Usage, s.Usage, s.spent = a.Usage.Add(*e.Usage), s.Usage.Add(*e.Usage), s.spent.plus(amountOf(*e.Usage))
+		for depth := 0; a != nil && depth < len(s.Agents); a, depth = s.Agent(a.Task.Parent), depth+1 {
+			a.withWorkers = a.withWorkers.Add(*e.Usage)
+		}
 	}
 	switch e.Type {
 	case EventRunStarted:
@@ -98,8 +107,13 @@ func (s *State) Apply(e Event) {
 	case EventAgentPaused:
 		a := s.ensure(e.Agent)
 		a.Report, a.Paused = e.Report, true
+	case EventItem:
+		if s.items == nil {
+			s.items = map[string]ItemResult{}
+		}
+		s.items[e.Item.Item] = *e.Item
 	case EventNotice:
-		if !slices.Contains(s.Notices, e.Text) {
+		if len(s.Notices) < maxNotices && !slices.Contains(s.Notices, e.Text) {
 			s.Notices = append(s.Notices, e.Text)
 		}
 	case EventRunFinished:
@@ -130,7 +144,7 @@ func (s *State) hear(a *AgentState, e Event) {
 		a.lastCalls = e.Message.Calls
 		a.replies++
 	}
-	if e.Why != workers.WhyNudge {
+	if e.Why != workers.WhyNudge && e.Why != whyRaised {
 		return
 	}
 	a.warned = strings.HasSuffix(text, wrapUpNote) || a.warned && !strings.HasSuffix(text, raisedNote)

@@ -139,7 +139,7 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 func (f *fanOut) readmit(t *task, earlier *dispatched, typeName string) (err error) {
 	t.id, t.todo, t.ended = earlier.Agent, earlier.Todo, earlier.report
 	if t.worker = f.parent.children[t.id]; t.worker == nil {
-		f.parent.run.admitted++
+		*f.parent.hired++
 		t.typ, err = f.parent.run.Types.Get(typeName)
 		return err
 	}
@@ -175,11 +175,11 @@ func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 			names = append(names, t.Name)
 		}
 		return fmt.Errorf("you cannot start a worker of type %q; %s", typeName, text.Choices(typeName, names))
-	case r.admitted >= r.Limits.Agents:
+	case *p.hired >= r.Limits.Agents:
 		return fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
 			text.Count(r.Limits.Agents, "worker"))
 	}
-	r.admitted++
+	*p.hired++
 	// The id depends only on where the call stands, so a replay gives the same one.
 	state := r.state.Agent(p.id)
 	index := slices.IndexFunc(state.lastCalls, func(c workers.Call) bool { return c.ID == call.ID })

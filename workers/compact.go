@@ -136,11 +136,14 @@ func (w *Worker) summarise(ctx context.Context, compaction *Compaction, source [
 		step--
 	}
 	system, task, tail := c.messages[:c.firstPrompt()], trimmed[0], trimmed[step:]
-	restated, err := w.restate(ctx, slices.Concat(system, []Message{task}, tail))
+	restated, err := w.restate(ctx, slices.Concat(system, []Message{task}, tail), full/5)
 	if err != nil {
 		return nil, err
 	}
 	floor := sumTokens(system) + task.Tokens() + restated.Tokens()
+	if floor+sumTokens(tail) > full*4/5 {
+		tail = w.fold(tail, (full*4/5-floor)/2)
+	}
 	least, most := floor+sumTokens(tail), sumTokens(system)+sumTokens(trimmed)
 	if most-least < 2*minResultTokens {
 		return nil, nil
@@ -162,11 +165,25 @@ func (w *Worker) summarise(ctx context.Context, compaction *Compaction, source [
 	return usage, err
 }
 
+// fold puts a step that is too wide to keep into one message of about room tokens.
+func (w *Worker) fold(step []Message, room int) []Message {
+	if len(step) == 0 || len(step[0].Calls) == 0 {
+		return step
+	}
+	calls, c := step[0].Calls, &w.Conversation
+	var results strings.Builder
+	for _, m := range c.messages[len(c.messages)-len(step)+1:][:len(calls)] {
+		results.WriteString(m.Text + "\n\n")
+	}
+	text := fmt.Sprintf("The results of your latest %d calls, in order:\n\n%s", len(calls), w.bound(results.String(), room, calls[len(calls)-1]))
+	return append([]Message{{Role: RoleUser, Text: text}}, step[1+len(calls):]...)
+}
+
 // restate gathers what must survive a summary, less what staying messages hold.
-func (w *Worker) restate(ctx context.Context, staying []Message) (Message, error) {
+func (w *Worker) restate(ctx context.Context, staying []Message, room int) (Message, error) {
 	texts := slices.Clone(w.Conversation.kept)
 	if w.Restate != nil {
-		more, err := w.Restate(ctx)
+		more, err := w.Restate(ctx, room)
 		if err != nil {
 			return Message{}, err
 		}

@@ -18,6 +18,8 @@ type Worker struct {
 	Settings Settings
 	// System is the system prompt of a new conversation.
 	System string
+	// Shared is the [Request.Shared] of its requests.
+	Shared int
 	// Tools are all that the worker may call. Any other name is refused.
 	Tools []Tool
 	// MaxTurns bounds the replies of one run; 0 is no limit. A worker that is stopped
@@ -33,7 +35,8 @@ type Worker struct {
 	// Inbox, if set, is asked between turns for something to tell the model, or "".
 	Inbox func() string
 	// Restate, if set, returns texts that must follow a summary of the history word for word.
-	Restate func(context.Context) ([]string, error)
+	// Those that it can shorten should take room tokens at most.
+	Restate func(ctx context.Context, room int) ([]string, error)
 	// Archive, if set, saves output that leaves the history, and returns a path that the model can read, or "".
 	Archive func(text string) string
 
@@ -125,7 +128,7 @@ func (w *Worker) loop(ctx context.Context) (Report, error) {
 		if stop != "" {
 			return w.stop(ctx, stop)
 		}
-		if w.Inbox != nil && c.turns > 0 {
+		if w.Inbox != nil && len(c.messages) > c.firstPrompt()+1 {
 			note = strings.TrimSpace(note + "\n" + w.Inbox())
 		}
 		if note != "" {
@@ -219,6 +222,7 @@ func (w *Worker) generate(ctx context.Context, req Request) (Response, error) {
 	if err := ctx.Err(); err != nil {
 		return Response{}, err
 	}
+	req.Shared = w.Shared
 	for _, tool := range w.Tools {
 		req.Tools = append(req.Tools, tool.Spec())
 	}

@@ -44,6 +44,7 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 		"todos": [{"id": "1", "content": "do 1", "status": "done", "agents": ["explore-1-2"]},
 			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "changed": true, "agents": ["code-1-3"]}],
 		"usage": `+usage(7)+`,
+		"types": [{"type": "planner", "agents": 1, "usage": `+usage(2)+`}, {"type": "explore", "agents": 1, "usage": `+usage(2)+`}, {"type": "code", "agents": 1, "usage": `+usage(3)+`}],
 		"agents": [{"id": "main", "type": "planner", "title": "GO", "status": "done", "usage": `+usage(2)+`},
 			{"id": "explore-1-2", "type": "explore", "title": "do 1", "status": "done", "usage": `+usage(2)+`},
 			{"id": "code-1-3", "type": "code", "title": "do 2", "status": "done", "usage": `+usage(3)+`}]}`), &want); err != nil {

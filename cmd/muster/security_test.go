@@ -183,7 +183,7 @@ func TestAClonedProjectCannotRedirectTheKey(t *testing.T) {
 		return out
 	}
 	fixture.Contains(t, run(0), "ignored providers.corp in muster.yaml", "muster trust")
-	fixture.Contains(t, muster("doctor"), "warning  trust", other.URL())
+	fixture.Contains(t, muster("doctor", "--offline"), "warning  trust", other.URL())
 	run(1, "--trust")
 	run(1)
 	fixture.Contains(t, muster("trust"), "providers.corp: "+other.URL())
@@ -195,7 +195,7 @@ func TestAClonedProjectCannotRedirectTheKey(t *testing.T) {
 func TestWhatInitWroteIsTrusted(t *testing.T) {
 	first := command(t, fixture.Server(t, nil), fixture.Files{"package.json": `{"scripts": {"test": "x"}, "dependencies": {"a": "1"}}`, "package-lock.json": "{}"}, "init").exits(0)
 	fixture.Contains(t, fixture.Read(first.Dir, "muster.yaml"), `setup: "npm ci`)
-	p := command(t, fixture.Server(t, nil), nil, "doctor")
+	p := command(t, fixture.Server(t, nil), nil, "doctor", "--offline")
 	p.Dir, p.Env = first.Dir, first.Env
 	fixture.Contains(t, p.exits(0).stdout.String(), "no setting of the project is ignored")
 }

@@ -22,7 +22,20 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-func (a *app) interactive() bool { return isTerminal(a.Stdin) && isTerminal(a.Stderr) }
+// width is that of the terminal on standard error.
+func (a *app) width() int {
+	if f, ok := a.Stderr.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 80
+}
+
+// interactive reports whether there is somebody to ask. A batch never asks.
+func (a *app) interactive() bool {
+	return a.reports == nil && isTerminal(a.Stdin) && isTerminal(a.Stderr)
+}
 
 func (a *app) terminal() *asker {
 	if a.asker == nil {

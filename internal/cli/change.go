@@ -13,15 +13,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/report"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 )
 
 func (a *app) state() runs.State { return runs.State(a.Env.StateDir()) }
 
-func (a *app) note(s string) { fmt.Fprintf(a.Stderr, "muster: %s\n", text.Printable(s)) }
+func (a *app) note(s string) { fmt.Fprintf(a.Stderr, "muster: %s\n", report.Inert(s)) }
 
 func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
 	cmd.Flags().StringVar(&target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")

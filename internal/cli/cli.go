@@ -38,6 +38,7 @@ type app struct {
 	trustedBefore    []string // by the run that is resumed
 	exit             int
 	asker            *asker
+	reports          *reports // set for a batch
 }
 
 // failed marks an error that is not the user's slip.
@@ -90,8 +91,8 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(a.runCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
-	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand())
+	root.AddCommand(a.runCommand(), a.batchCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
+	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand())
 	return root
 }
 

@@ -73,6 +73,8 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 		switch {
 		case strings.HasPrefix(s.Key, "agents.") && (!strings.Contains(s.Source, ":") || strings.HasSuffix(s.Key, ".prompt")):
 			continue // muster agents show has them
+		case strings.HasPrefix(s.Key, "providers.") && config.Origins[strings.Join(strings.SplitN(s.Key, ".", 3)[:2], ".")] == "":
+			continue // a preset that no file tunes
 		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
 			s.Value = hidden
 		case strings.HasSuffix(s.Key, ".base_url"):

@@ -26,8 +26,9 @@ type check struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	var f runFlags
+	var offline bool
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check this machine and project, and say what the sandbox enforces", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check this machine, the project and its models, and say what the sandbox enforces", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := a.loadConfig()
 			if err != nil {
@@ -40,14 +41,19 @@ func (a *app) doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.printChecks([]check{
+			checks := []check{
 				{Name: "settings", Level: "ok", Message: cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")},
 				checkSandbox(config, project), checkPermissions(config), checkTrust(config), checkGit(cmd.Context()), a.checkState(),
-			})
+			}
+			if !offline {
+				checks = append(checks, checkModels(cmd.Context(), project)...)
+			}
+			a.printChecks(checks)
 			return nil
 		},
 	}
 	a.addRunFlags(cmd, &f)
+	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models")
 	return cmd
 }
 

@@ -32,6 +32,8 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 		a.printJSON(result)
 	case a.output.value == "jsonl" && !began:
 		a.printJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
+	case a.output.value == "text" && began && result.Items != nil:
+		ui.PrintBatchResult(a.Stdout, result)
 	case a.output.value == "text" && began:
 		ui.PrintResult(a.Stdout, result)
 	}
@@ -51,6 +53,9 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	}[result.Status]
 	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
 		a.exit = signal.exitCode()
+	}
+	if a.reports != nil {
+		a.writeReports(result)
 	}
 }
 

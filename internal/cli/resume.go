@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -10,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/orchestrator/batch"
 )
 
 // findRun returns the run with that id, or for "" this project's latest.
@@ -40,27 +43,71 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 			if len(args) == 0 || strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
 				args = append([]string{""}, args...)
 			}
-			run, err := a.findRun(args[0])
+			run, err := a.findResumable(args[0])
 			if err != nil {
 				return err
 			}
-			saved, err := run.Settings()
-			if err != nil {
-				return err
-			}
-			a.dir, a.trustedBefore = run.Project, saved.Trusted
-			if info, err := os.Stat(saved.ConfigFile); a.configFile == "" && saved.ConfigFile != "" {
-				if err != nil || !info.Mode().IsRegular() {
-					return fmt.Errorf("the run's configuration %s is gone; name it with --config", saved.ConfigFile)
-				}
-				a.configFile = saved.ConfigFile
-			}
-			return a.run(cmd, f, func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) },
-				func(m *muster.Muster) orchestrator.Result {
-					return m.Resume(cmd.Context(), strings.Join(args[1:], " "))
-				})
+			return a.resume(cmd, f, run, strings.Join(args[1:], " "))
 		},
 	}
 	a.addRunFlags(cmd, &f)
+	f.addBatchFlags(cmd)
 	return cmd
+}
+
+// findResumable is findRun, except that a project without runs takes the latest that was brought here for it.
+func (a *app) findResumable(id string) (runs.Run, error) {
+	run, err := a.findRun(id)
+	if dir, _ := filepath.Abs(a.dir); err != nil && id == "" {
+		for _, other := range a.state().List() {
+			if a.state().Stranded(other) && a.fits(other, dir) {
+				return other, nil
+			}
+		}
+	}
+	return run, err
+}
+
+// fits reports whether dir could be a copy of the run's project: it has the commit that the run began on.
+func (a *app) fits(run runs.Run, dir string) bool {
+	record, err := delivery.Load(run)
+	if err != nil || record.Head == "" {
+		return filepath.Base(run.Project) == filepath.Base(dir)
+	}
+	git := exec.Command("git", "-C", dir, "cat-file", "-e", "--end-of-options", record.Head)
+	git.Env = a.Env
+	return git.Run() == nil
+}
+
+func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message string) error {
+	saved, err := run.Settings()
+	if err != nil {
+		return err
+	}
+	b, err := run.Batch()
+	switch {
+	case err != nil:
+		return err
+	case b != nil:
+		a.reports, f.reports.prompt = &f.reports, b.Prompt
+		err = f.checkBatchFlags()
+	case f.control != batch.Control{} || f.reports != reports{}:
+		err = fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
+	}
+	if dir, _ := filepath.Abs(a.dir); err == nil && !run.In(dir) && a.state().Stranded(run) && a.fits(run, dir) {
+		a.note(fmt.Sprintf("run %s moves here from %s", run.ID, run.Project))
+		run, err = a.state().Move(run, dir)
+	}
+	if err != nil {
+		return err
+	}
+	a.dir, a.trustedBefore = run.Project, saved.Trusted
+	if info, err := os.Stat(saved.ConfigFile); a.configFile == "" && saved.ConfigFile != "" {
+		if err != nil || !info.Mode().IsRegular() {
+			return fmt.Errorf("the run's configuration %s is gone; name it with --config", saved.ConfigFile)
+		}
+		a.configFile = saved.ConfigFile
+	}
+	return a.run(cmd, f, func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) },
+		func(m *muster.Muster) orchestrator.Result { return m.Resume(cmd.Context(), message) })
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/orchestrator/batch"
 )
 
 // runFlags are the flags that shape a run.
@@ -25,6 +27,8 @@ type runFlags struct {
 	target                        delivery.Target
 	parallel, maxTokens           int
 	maxCost                       float64
+	control                       batch.Control
+	reports                       reports
 	timeout                       time.Duration
 	yes, readOnly                 bool
 }
@@ -71,10 +75,14 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
-	if cmd.Name() != "resume" {
+	switch cmd.Name() {
+	case "resume":
+	case "batch":
+		flags.StringVar(&f.agent, "agent", "code", "the `type` of each item's worker")
+	default:
 		flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
-		_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	}
+	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	_ = cmd.RegisterFlagCompletionFunc("skill", a.completeSkills)
 }
 
@@ -155,12 +163,21 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*mu
 	if err := f.apply(cmd, config); err != nil {
 		return err
 	}
-	progress := ui.NewProgress(a.Stderr)
+	lines := ui.NewProgress(a.Stderr)
+	var progress interface {
+		io.Writer
+		Observe(orchestrator.Event)
+	} = lines
+	endProgress := func() {}
+	if a.reports != nil {
+		bar := ui.NewBatch(a.Stderr, isTerminal(a.Stderr) && a.Env.Get("TERM") != "dumb", a.width)
+		progress, endProgress = bar, bar.Close
+	}
 	log := a.logger(progress)
 	m, err := open(muster.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
-		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Yes: f.yes,
-		Approve:  a.approver(progress),
+		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Yes: f.yes, Batch: f.control,
+		Approve:  a.approver(lines),
 		Progress: a.Stderr,
 		Log:      log,
 		Observe: func(e orchestrator.Event) {
@@ -178,6 +195,7 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*mu
 		return err
 	}
 	result := work(m)
+	endProgress()
 	if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
 		log.Warn().Msg(err.Error())
 	}

@@ -154,7 +154,11 @@ func (a *app) printAccount(r account) {
 	}
 	a.printTable(rows)
 	a.printf("\n")
-	ui.PrintResult(a.Stdout, r.Result)
+	if r.Items != nil {
+		ui.PrintBatchResult(a.Stdout, r.Result)
+	} else {
+		ui.PrintResult(a.Stdout, r.Result)
+	}
 	if r.Error != nil {
 		a.printf("%s\n", *r.Error)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/workers"
@@ -17,6 +18,20 @@ func (p *Pool) Facts(name string) workers.Facts {
 		return m.facts.current()
 	}
 	return p.newFacts(name).current()
+}
+
+// Price returns the price of a model that was added, after asking a server that lists prices.
+func (p *Pool) Price(ctx context.Context, name string) *workers.Price {
+	if m := p.members[name]; m != nil {
+		m.price(ctx)
+	}
+	return p.Facts(name).Price
+}
+
+func (m *member) price(ctx context.Context) {
+	if server, ok := m.adapter.(describer); ok && m.route.ListsPrices && m.facts.given.Price == nil {
+		m.facts.askOnce(ctx, server)
+	}
 }
 
 // describer is an adapter that can ask its server about its model. A failure is the zero value.
@@ -41,17 +56,23 @@ type facts struct {
 func (p *Pool) newFacts(name string) *facts {
 	settings := p.Config.Models[name]
 	f := &facts{given: workers.Facts{Name: name, Window: settings.Context}, turn: make(chan struct{}, 1)}
-	if c := settings.Price; c != nil {
-		f.given.Price = &workers.Price{Input: c.Input, Cached: *cmp.Or(c.Cached, &c.Input), CacheWrite: c.Input, Output: c.Output}
-	}
+	written := 1.0 // against the input price
 	switch {
 	case p.Supplied[name] != nil:
 		f.listed = known.Lookup("", name)
 	case p.isLocal(name):
 		f.given.Window, f.listed.Price = local.Window(p.localOptions(name)), &workers.Price{}
 	default:
-		endpoint, _ := p.route(name) // a missing key changes no fact
-		f.listed = known.Lookup(endpoint.Host(), endpoint.Model)
+		r, _ := p.route(name) // a missing key changes no fact
+		if f.listed = known.Lookup(r.endpoint.Host(), r.endpoint.Model); r.Free {
+			f.listed.Price = &workers.Price{}
+		}
+		if r.endpoint.Quirks.Cache == configs.CacheBreakpoints {
+			written = 1.25
+		}
+	}
+	if c := settings.Price; c != nil {
+		f.given.Price = &workers.Price{Input: c.Input, Cached: *cmp.Or(c.Cached, &c.Input), CacheWrite: *cmp.Or(c.CacheWrite, new(c.Input*written)), Output: c.Output}
 	}
 	return f
 }
@@ -63,7 +84,7 @@ func (f *facts) current() workers.Facts {
 		Name:            f.given.Name,
 		Window:          cmp.Or(f.given.Window, f.said.Window, f.listed.Window),
 		MaxOutputTokens: cmp.Or(f.said.MaxOutputTokens, f.listed.MaxOutputTokens),
-		Price:           cmp.Or(f.given.Price, f.listed.Price),
+		Price:           cmp.Or(f.given.Price, f.said.Price, f.listed.Price),
 	}
 	if f.learned > 0 && (now.Window == 0 || f.learned < now.Window) {
 		now.Window = f.learned

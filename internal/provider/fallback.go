@@ -51,7 +51,7 @@ func (c *chain) Window(ctx context.Context) int {
 	for len(members) > 1 && !members[0].health.usable() {
 		members = members[1:]
 	}
-	return members[0].facts.window(ctx)
+	return members[0].window(ctx)
 }
 
 func (c *chain) members() ([]*member, error) {

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/configs"
@@ -21,6 +22,29 @@ type member struct {
 	retrier  retry.Retrier
 	health   health
 	facts    *facts
+	// route is zero for a supplied model.
+	route      route
+	warmer     warmer
+	answered   atomic.Bool
+	inspection inspection
+}
+
+// window returns the model's window, after asking its server if that has not been done.
+func (m *member) window(ctx context.Context) int {
+	if m.inspect(ctx).Window > 0 {
+		return m.facts.current().Window
+	}
+	return m.facts.window(ctx)
+}
+
+// attempt makes one request.
+func (m *member) attempt(ctx context.Context, req workers.Request) (workers.Response, error) {
+	resp, err := m.adapter.Generate(ctx, req)
+	if err != nil {
+		return resp, err
+	}
+	m.answered.Store(true)
+	return resp, m.checkTruncation(ctx, req, resp.Usage)
 }
 
 // errAbandoned ends the attempts at a model that another request has found to be down.
@@ -32,20 +56,23 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 	policy.OnRetry = func(err error, attempt int, wait time.Duration) {
 		m.pool.Log.Warn().Str("model", m.name).Int("attempt", attempt).Stringer("wait", wait.Round(100*time.Millisecond)).Msg("retrying: " + m.pool.redact(err.Error()))
 	}
-	req = tune(req, m.settings)
+	req = m.tune(req)
+	m.price(ctx)
 	seen, cause := m.health.current()
 	var resp workers.Response
 	err := m.retrier.Do(ctx, policy, func() error {
-		return m.gate.Do(ctx, policy.MaxRetryAfter, func() (err error) {
-			if seen, cause = m.health.current(); abandon && seen != nil {
-				return errAbandoned
-			}
-			model := m.adapter
-			if meter != nil {
-				model = meter(model, m.facts.current())
-			}
-			resp, err = model.Generate(ctx, req)
-			return err
+		return m.warmer.send(ctx, req, func(req workers.Request) error {
+			return m.gate.Do(ctx, policy.MaxRetryAfter, func() (err error) {
+				if seen, cause = m.health.current(); abandon && seen != nil {
+					return errAbandoned
+				}
+				var model workers.Model = workers.ModelFunc(m.attempt)
+				if meter != nil {
+					model = meter(model, m.facts.current())
+				}
+				resp, err = model.Generate(ctx, req)
+				return err
+			})
 		})
 	})
 	if errors.Is(err, errAbandoned) {

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/adapter"
 	"github.com/muster/muster/internal/provider/gate"
+	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/workers"
@@ -51,7 +52,7 @@ func (p *Pool) Add(name string) error {
 		return nil
 	}
 	if p.members == nil {
-		p.members, p.gates, p.client = map[string]*member{}, map[endpointID]*gate.Gate{}, adapter.NewHTTPClient()
+		p.members, p.gates = map[string]*member{}, map[endpointID]*gate.Gate{}
 	}
 	switch {
 	case p.Supplied[name] != nil:
@@ -62,11 +63,11 @@ func (p *Pool) Add(name string) error {
 		}
 		p.members[name], p.waiting = nil, append(p.waiting, name)
 	default:
-		endpoint, err := p.route(name)
+		r, err := p.route(name)
 		if err != nil {
 			return err
 		}
-		p.connect(name, endpoint)
+		p.connect(name, r)
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (p *Pool) Start(ctx context.Context) error {
 			return err
 		}
 		p.servers = append(p.servers, server)
-		p.connect(name, adapter.Config{BaseURL: server.BaseURL, Key: server.Key, Model: server.Name})
+		p.connect(name, route{endpoint: adapter.Config{BaseURL: server.BaseURL, Key: server.Key, Model: server.Name}})
 	}
 	return nil
 }
@@ -94,6 +95,7 @@ func (p *Pool) Close() error {
 	for _, server := range p.servers {
 		errs = append(errs, server.Close())
 	}
+	p.servers = nil
 	return errors.Join(errs...)
 }
 
@@ -104,7 +106,8 @@ func (p *Pool) localOptions(name string) local.Options {
 func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.verbatim(name) }
 
 // connect makes the adapter for an endpoint. Nothing above it depends on the protocol.
-func (p *Pool) connect(name string, endpoint adapter.Config) {
+func (p *Pool) connect(name string, r route) {
+	endpoint := &r.endpoint
 	id := endpointID{strings.TrimRight(endpoint.BaseURL, "/"), endpoint.Key}
 	if id.key == "" && len(endpoint.Headers) > 0 {
 		id.key = fmt.Sprint(endpoint.Headers) // one of them may be the key
@@ -112,14 +115,37 @@ func (p *Pool) connect(name string, endpoint adapter.Config) {
 	if p.gates[id] == nil {
 		p.gates[id] = new(gate.Gate)
 	}
-	endpoint.Name, endpoint.HTTPClient = name, p.client
-	p.put(name, adapter.NewChat(endpoint), p.gates[id])
+	if r.Parallel > 0 {
+		p.gates[id].SetMax(r.Parallel)
+	}
+	endpoint.Name, endpoint.HTTPClient = name, p.httpClient()
+	var model workers.Model
+	switch r.API {
+	case configs.APIResponses:
+		model = adapter.NewResponses(*endpoint)
+	case configs.APIAnthropic:
+		model = adapter.NewMessages(*endpoint)
+	default:
+		model = adapter.NewChat(*endpoint)
+	}
+	m := p.put(name, model, p.gates[id])
+	if m.route = r; endpoint.Quirks.Cache == configs.CacheBreakpoints {
+		m.warmer.least = known.LeastCached(endpoint.Model)
+	}
 }
 
-func (p *Pool) put(name string, model workers.Model, g *gate.Gate) {
+func (p *Pool) httpClient() *http.Client {
+	if p.client == nil {
+		p.client = adapter.NewHTTPClient()
+	}
+	return p.client
+}
+
+func (p *Pool) put(name string, model workers.Model, g *gate.Gate) *member {
 	m := &member{pool: p, name: name, settings: p.Config.Models[name], adapter: model, gate: g, facts: p.newFacts(name)}
 	m.facts.source = model
 	p.members[name] = m
+	return m
 }
 
 func (p *Pool) redact(text string) string { return secret.Redactor(p.Secrets())(text) }

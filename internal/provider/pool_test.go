@@ -3,9 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,23 +96,6 @@ func TestWindowPrecedence(t *testing.T) {
 		_, err := m.Generate(t.Context(), hello)
 		if after := p.Facts("gpt-4o").Window; err == nil || before != tt.before || after != tt.after {
 			t.Errorf("%+v: got %d, then %d after %v", tt, before, after, err)
-		}
-	}
-}
-
-func TestTheServerIsAskedOnce(t *testing.T) {
-	var asked atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked.Add(1)
-		if r.URL.Path == "/props" && r.Header.Get("X-Team") == "blue" {
-			fmt.Fprint(w, `{"default_generation_settings":{"n_ctx":4096}}`)
-		}
-	}))
-	defer server.Close()
-	p := added(t, &Pool{Env: configs.Env{}, Config: &configs.Config{Providers: map[string]configs.Provider{"x": {BaseURL: server.URL + "/v1", Headers: map[string]string{"X-Team": "blue"}}}}}, "x/m")
-	for range 3 {
-		if window := p.Model([]string{"x/m"}, nil).Window(t.Context()); window != 4096 || asked.Load() != 2 {
-			t.Errorf("got %d after %d requests", window, asked.Load())
 		}
 	}
 }

@@ -4,18 +4,29 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"net"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/adapter"
 	"github.com/muster/muster/internal/provider/local"
+	"github.com/muster/muster/internal/text"
 )
 
-const howToGetAModel = `  On this machine, with no key:  muster run --model local "TASK"
+const howToGetAModel = `  With a provider's key:         set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or another; see muster models
+  On this machine, with no key:  muster run --model local "TASK"
                                  (needs llama.cpp, and downloads 2.5 GB once)
-  At OpenAI:                     set OPENAI_API_KEY, and pass --model NAME
   At any compatible server:      muster run --base-url URL --model NAME "TASK"
 To keep the choice, set MUSTER_MODEL, or model: in muster.yaml`
+
+// A route is the way to one model.
+type route struct {
+	configs.Provider
+	endpoint adapter.Config
+}
 
 // verbatim reports whether --base-url takes the name, whatever its prefix.
 func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && name == p.Config.Model }
@@ -24,40 +35,107 @@ func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && nam
 func (p *Pool) Knows(name string) bool {
 	prefix, _, _ := strings.Cut(name, "/")
 	_, listed := p.Config.Models[name]
-	_, provided := p.Config.Providers[prefix]
 	_, err := p.route(name)
-	return p.Supplied[name] != nil || name == p.Config.Model || listed && local.Is(name) || (listed || provided) && err == nil
+	return p.Supplied[name] != nil || name == p.Config.Model || listed && local.Is(name) || (listed || p.inUse(prefix)) && err == nil
+}
+
+// inUse reports whether the user has shown that they have the provider: by its key or address, or in a file.
+func (p *Pool) inUse(name string) bool {
+	provider, ok := p.Config.Providers[name]
+	return ok && (p.key(provider.KeyEnv) != "" || p.Env.Get(provider.BaseURLEnv) != "" ||
+		p.Config.Origins["providers."+name] != "" || strings.HasPrefix(p.Config.Model, name+"/"))
+}
+
+// Default returns the default model of the only provider whose key is set, and that key's
+// variable. With no such key it returns nothing, and with several an error.
+func (p *Pool) Default() (model, variable string, err error) {
+	var models, variables []string
+	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
+		provider := p.Config.Providers[name]
+		// That variable mostly names some other server, which does not have OpenAI's models.
+		elsewhere := provider.BaseURLEnv == "OPENAI_BASE_URL" && p.Env.Get(provider.BaseURLEnv) != ""
+		if provider.DefaultModel != "" && p.key(provider.KeyEnv) != "" && !elsewhere && p.Config.BaseURL == "" {
+			models, variables = append(models, name+"/"+provider.DefaultModel), append(variables, provider.KeyEnv)
+		}
+	}
+	switch len(models) {
+	case 0:
+		return "", "", nil
+	case 1:
+		return models[0], variables[0], nil
+	}
+	return "", "", fmt.Errorf("no model is configured, and there are several keys (%s). Pass --model, or set MUSTER_MODEL, to one such as:\n  %s",
+		strings.Join(variables, ", "), strings.Join(models, "\n  "))
 }
 
 // route finds the server that a model name stands for.
-func (p *Pool) route(name string) (adapter.Config, error) {
+func (p *Pool) route(name string) (route, error) {
 	if name == "" {
-		return adapter.Config{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
+		return route{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
 	}
 	prefix, rest, _ := strings.Cut(name, "/")
-	if provider, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
-		key := "providers." + prefix
-		endpoint := adapter.Config{BaseURL: provider.BaseURL, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: rest, Headers: provider.ExpandHeaders(p.Env), IdleTimeout: provider.Timeout}
-		for _, variable := range provider.Variables() {
-			if p.key(variable) == "" {
-				return endpoint, fmt.Errorf("the model %s needs a key; set %s", name, variable)
-			}
-		}
-		return endpoint, checkURL(endpoint.BaseURL, fmt.Sprintf("%s: %s.base_url", cmp.Or(p.Config.Origins[key+".base_url"], p.Config.Origins[key]), key))
+	if _, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
+		return p.routeVia(prefix, rest)
 	}
-
-	endpoint := adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}
+	r := route{endpoint: adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}}
 	switch {
 	case p.Config.BaseURL != "":
-		endpoint.BaseURL = p.Config.BaseURL
-		return endpoint, checkURL(endpoint.BaseURL, "--base-url")
+		r.endpoint.BaseURL = p.Config.BaseURL
+		return r, checkURL(r.endpoint.BaseURL, "--base-url")
 	case p.Env.Get("OPENAI_BASE_URL") != "":
-		endpoint.BaseURL = p.Env.Get("OPENAI_BASE_URL")
-		return endpoint, checkURL(endpoint.BaseURL, "OPENAI_BASE_URL")
-	case endpoint.Key == "":
-		return endpoint, fmt.Errorf("there is no server or key for the model %q. Choose one:\n%s", name, howToGetAModel)
+		r.endpoint.BaseURL = p.Env.Get("OPENAI_BASE_URL")
+		return r, checkURL(r.endpoint.BaseURL, "OPENAI_BASE_URL")
+	case r.endpoint.Key != "":
+		return p.routeVia("openai", name)
 	}
-	return endpoint, nil
+	if near := text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers))); near != "" {
+		return r, fmt.Errorf("there is no server for the model %q; did you mean %s/%s? muster models lists what is usable", name, near, cmp.Or(rest, "MODEL"))
+	}
+	return r, fmt.Errorf("there is no server or key for the model %q. Choose one:\n%s", name, howToGetAModel)
+}
+
+func (p *Pool) routeVia(name, model string) (route, error) {
+	provider := p.Config.Providers[name]
+	address, setting := p.address(name)
+	r := route{provider, adapter.Config{
+		BaseURL: address, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: model,
+		Headers: provider.ExpandHeaders(p.Env), Body: provider.Body, IdleTimeout: provider.Timeout, Quirks: provider.Quirks,
+	}}
+	r.endpoint.Quirks.Cache = provider.Caching(model)
+	for _, variable := range provider.Variables() {
+		// A server in place of the provider's own may want no key, or have it in a header.
+		optional := variable == provider.KeyEnv && (provider.KeyOptional || setting == provider.BaseURLEnv && provider.BaseURL != "")
+		if p.key(variable) == "" && !optional {
+			return r, fmt.Errorf("the model %s/%s needs a key; set %s", name, model, variable)
+		}
+	}
+	return r, checkURL(address, setting)
+}
+
+// address returns a provider's base URL, and the setting that it came from or should.
+func (p *Pool) address(name string) (address, setting string) {
+	provider, key := p.Config.Providers[name], "providers."+name
+	address, setting = provider.BaseURL, strings.TrimPrefix(cmp.Or(p.Config.Origins[key+".base_url"], p.Config.Origins[key])+": "+key+".base_url", ": ")
+	if given := strings.TrimSpace(p.Env.Get(provider.BaseURLEnv)); p.Config.Origins[key+".base_url"] == "" && provider.BaseURLEnv != "" && (given != "" || address == "") {
+		address, setting = completeHost(given, provider.BaseURL), provider.BaseURLEnv
+	}
+	if u, err := url.Parse(address); err == nil && u.Host != "" && strings.Trim(u.Path, "/") == "" && provider.BasePath != "" {
+		u.Path = provider.BasePath
+		address = u.String()
+	}
+	return address, setting
+}
+
+// completeHost gives a bare host, such as OLLAMA_HOST holds, the scheme and port of the usual address.
+func completeHost(address, usual string) string {
+	u, err := url.Parse(usual)
+	if address == "" || strings.Contains(address, "://") || err != nil || u.Port() == "" {
+		return address
+	}
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		address = net.JoinHostPort(strings.Trim(address, "[]"), u.Port())
+	}
+	return u.Scheme + "://" + address
 }
 
 // key forgives the line end that comes with a key read from a file.

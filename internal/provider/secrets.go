@@ -16,6 +16,7 @@ func (p *Pool) Secrets() []string {
 	secrets := slices.Concat([]string{p.key("OPENAI_API_KEY")}, secret.InURL(p.Config.BaseURL), secret.InURL(p.Env.Get("OPENAI_BASE_URL")))
 	for _, provider := range p.Config.Providers {
 		secrets = append(secrets, secret.InURL(provider.BaseURL)...)
+		secrets = append(secrets, secret.InURL(p.Env.Get(provider.BaseURLEnv))...)
 		for _, name := range provider.Variables() {
 			secrets = append(secrets, p.key(name))
 		}

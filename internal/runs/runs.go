@@ -86,6 +86,9 @@ func (s State) List() []Run {
 		if first, err := journal.First(run.Dir); err == nil {
 			run.Project, run.Started = first.Run.Dir, first.Time
 		}
+		if to := (moved{}); run.load(movedFile, &to, &to.Version) == nil {
+			run.Project = to.Project
+		}
 		if entry.IsDir() {
 			runs = append(runs, run)
 		}

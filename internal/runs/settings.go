@@ -10,13 +10,16 @@ import (
 )
 
 const (
-	settingsFile    = "settings.json"
-	settingsVersion = 1
+	settingsFile = "settings.json"
+	// version is that of each file that this package keeps in a run's folder.
+	version = 1
 )
 
 // Settings are the choices that hold for a run through all its resumes. They hold no key.
 type Settings struct {
-	Version  int     `json:"version"`
+	Version int `json:"version"`
+	// State is the state folder in which the run last worked.
+	State    string  `json:"state,omitempty"`
 	Agent    string  `json:"agent"`
 	Skills   []Skill `json:"skills,omitempty"`
 	Branch   string  `json:"branch,omitempty"`
@@ -65,32 +68,45 @@ type Workspace struct {
 
 // Settings reads the run's settings.
 func (r Run) Settings() (s Settings, err error) {
-	path := filepath.Join(r.Dir, settingsFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
+	if err := r.load(settingsFile, &s, &s.Version); err != nil {
 		return s, fmt.Errorf("run %s cannot be resumed: %w", r.ID, err)
-	}
-	if err = json.Unmarshal(data, &s); s.Version > settingsVersion {
-		return s, fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, s.Version, settingsVersion)
-	} else if err != nil {
-		return s, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return s, nil
 }
 
-// SaveSettings replaces the run's settings, whole or not at all. The caller holds the run.
+// SaveSettings replaces the run's settings. The caller holds the run.
 func (r Run) SaveSettings(s Settings) error {
-	s.Version = settingsVersion
-	path := filepath.Join(r.Dir, settingsFile)
+	s.Version = version
+	return r.save(settingsFile, s)
+}
+
+// load decodes one of the run's files into v, whose version field is found.
+func (r Run) load(name string, v any, found *int) error {
+	path := filepath.Join(r.Dir, name)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err = json.Unmarshal(data, v); *found > version {
+		return fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, *found, version)
+	} else if err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+// save writes one of the run's files whole or not at all.
+func (r Run) save(name string, v any) error {
+	path := filepath.Join(r.Dir, name)
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {
-		err = cmp.Or(json.NewEncoder(file).Encode(s), file.Sync(), file.Close())
+		err = cmp.Or(json.NewEncoder(file).Encode(v), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		return fmt.Errorf("save the run's settings: %w", err)
+		return fmt.Errorf("save %s: %w", path, err)
 	}
 	return nil
 }

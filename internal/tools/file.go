@@ -62,7 +62,10 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	}
 	// An edit of a file that has changed unseen does not show the agent that change.
 	informed := f.info == nil || !v.seen.stale(f.rel, f.stamp)
-	written, err := f.replace(data)
+	temp := path.Join(path.Dir(f.rel), ".muster-"+rand.Text()[:10]+".tmp")
+	v.seen.record(temp, unfinished)
+	written, err := f.replace(temp, data)
+	v.seen.forget(temp)
 	switch {
 	case errors.Is(err, errMoved):
 		return "", faultf(faultStale, "%s changed during this call, and was not written. Read it again, then retry.", f.shown)
@@ -86,9 +89,9 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 
 var errMoved = errors.New("the file changed")
 
-// replace renames a finished copy over the file, so that no reader and no crash meets half
+// replace renames a finished copy, made as name, over the file, so that no reader and no crash meets half
 // of it. That also parts the file from its other hard links, which may lie outside the project.
-func (f file) replace(data []byte) (written fs.FileInfo, err error) {
+func (f file) replace(name string, data []byte) (written fs.FileInfo, err error) {
 	root, dir := f.area.root, path.Dir(f.rel)
 	perm := fs.FileMode(0o600) // until it has the old file's owner and mode
 	if f.info == nil {
@@ -97,7 +100,6 @@ func (f file) replace(data []byte) (written fs.FileInfo, err error) {
 			return nil, err
 		}
 	}
-	name := path.Join(dir, ".muster-"+rand.Text()[:10]+".tmp")
 	temp, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, err

@@ -1,50 +1,93 @@
 package tools
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 )
 
 // A stamp identifies a file's content: by its hash, or for one over
 // maxEditBytes, which is never read to the end, by its size and time.
-type stamp struct {
-	sum         [sha256.Size]byte
-	size, mtime int64
-}
+type stamp string
 
-func stampOf(data []byte) stamp { return stamp{sum: sha256.Sum256(data)} }
+// unfinished marks a temporary file, which a kill may leave behind.
+const unfinished stamp = "unfinished"
+
+func stampOf(data []byte) stamp { return stampOfSum(sha256.Sum256(data)) }
+
+func stampOfSum(sum [sha256.Size]byte) stamp { return stamp(fmt.Sprintf("%x", sum)) }
 
 func stampOfLarge(info fs.FileInfo) stamp {
-	return stamp{size: info.Size(), mtime: info.ModTime().UnixNano()}
+	return stamp(fmt.Sprint(info.Size(), "@", info.ModTime().UnixNano()))
 }
 
 // A ledger holds the content that an agent last knew each file to have. Its keys are
 // relative paths, so it survives a move of the root. The zero value is ready.
 type ledger struct {
+	// file, if set, has a line for each change, for the agent's next process.
+	file string
+
 	mu     sync.Mutex
 	stamps map[string]stamp
+}
+
+func (l *ledger) load() {
+	if l.stamps != nil {
+		return
+	}
+	l.stamps = map[string]stamp{}
+	data, _ := os.ReadFile(l.file) // a new agent has none
+	for line := range bytes.Lines(data) {
+		var entry [2]string
+		if json.Unmarshal(line, &entry) == nil {
+			l.stamps[entry[0]] = stamp(entry[1])
+		}
+	}
 }
 
 func (l *ledger) record(rel string, s stamp) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stamps == nil {
-		l.stamps = map[string]stamp{}
+	if l.load(); l.stamps[rel] == s {
+		return
 	}
-	l.stamps[rel] = s
+	// On a full disk the journal fails next, and stops the run.
+	if l.stamps[rel] = s; s == "" {
+		delete(l.stamps, rel)
+	}
+	if l.file == "" || os.MkdirAll(filepath.Dir(l.file), 0o700) != nil {
+		return
+	}
+	if file, err := os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+		_ = json.NewEncoder(file).Encode([2]string{rel, string(s)})
+		_ = file.Close()
+	}
 }
 
-func (l *ledger) forget(rel string) {
+func (l *ledger) forget(rel string) { l.record(rel, "") }
+
+// leftovers returns the temporary files of an earlier process.
+func (l *ledger) leftovers() (names []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.stamps, rel)
+	l.load()
+	for rel, s := range l.stamps {
+		if s == unfinished {
+			names = append(names, rel)
+		}
+	}
+	return names
 }
 
 // stale reports whether the agent knows the file with other content than now.
 func (l *ledger) stale(rel string, now stamp) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	known, ok := l.stamps[rel]
-	return ok && known != now
+	l.load()
+	return l.stamps[rel] != "" && l.stamps[rel] != now
 }

@@ -85,7 +85,7 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 	case large:
 		v.seen.record(p.rel, stampOfLarge(info))
 	default:
-		v.seen.record(p.rel, stamp{sum: [sha256.Size]byte(hash.Sum(nil))})
+		v.seen.record(p.rel, stampOfSum([sha256.Size]byte(hash.Sum(nil))))
 	}
 	return pg.String(), nil
 }

@@ -34,6 +34,8 @@ type Config struct {
 	ReadOnly func() []string
 	// SpillDir is where bash saves long output. It belongs in ReadOnly.
 	SpillDir string
+	// Ledger, if set, is a file that keeps what the agent has read, so that a resumed agent does not overwrite what it has not seen.
+	Ledger string
 	// Prepare, if set, gives a command its environment and sandbox.
 	Prepare func(*proc.Command)
 	// Hint, if set, is told when the sandbox is the likely reason for a command's failure,
@@ -58,7 +60,7 @@ type Set struct {
 }
 
 // New returns the tools of one agent. It is cheap, and touches no file.
-func New(config Config) *Set { return &Set{config: config} }
+func New(config Config) *Set { return &Set{config: config, seen: ledger{file: config.Ledger}} }
 
 // Tool returns the tool with the given name, if there is one.
 func (s *Set) Tool(name string) (workers.Tool, bool) {
@@ -70,8 +72,18 @@ func (s *Set) Tool(name string) (workers.Tool, bool) {
 	return nil, false
 }
 
-// Close ends every process that the agent started. The Set stays usable.
-func (s *Set) Close() error { return s.procs.Close() }
+// Close ends every process that the agent started, and removes what a killed write left. The Set stays usable.
+func (s *Set) Close() error {
+	err := s.procs.Close()
+	for _, name := range s.seen.leftovers() {
+		if v, openErr := newView(s); openErr == nil {
+			_ = v.project.root.Remove(name) // it may never have been made
+			v.close()
+		}
+		s.seen.forget(name)
+	}
+	return err
+}
 
 // A definition is the part of a tool that all agents share.
 type definition struct {

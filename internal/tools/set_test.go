@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/muster/muster/internal/fixture"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -197,5 +198,16 @@ func TestReplacePathTakesOnlyWholePaths(t *testing.T) {
 	got := replacePath("/app /app/x /apple src/app /app.js (/app) /app.", "/app", "R")
 	if want := "R R/x /apple src/app /app.js (R) R."; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestCloseRemovesWhatAKilledWriteLeft(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{"a/.muster-X.tmp": "half", "a/mine.tmp": "mine"})
+	ledger := fixture.Dir(t, fixture.Files{"seen": `["a/.muster-X.tmp","unfinished"]` + "\n"}) + "/seen"
+	if err := New(Config{Root: func() string { return dir }, Ledger: ledger}).Close(); err != nil {
+		t.Fatal(err)
+	}
+	if got := fixture.Read(dir, "a/.muster-X.tmp") + fixture.Read(dir, "a/mine.tmp"); got != "<missing>mine" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -47,6 +47,11 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	}
 	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, diffstat(r.Changes), destination(r.Delivery), verification)
 	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), usage(r.Usage))
+	if len(r.Types) > 1 {
+		for _, t := range r.Types {
+			fmt.Fprintf(&b, "  %d %s: %s\n", t.Agents, t.Type, usage(t.Usage))
+		}
+	}
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 
@@ -86,7 +91,7 @@ func diffstat(files []orchestrator.FileChange) string {
 }
 
 func usage(u workers.Usage) string {
-	s := fmt.Sprintf("%s, %d tokens in (%d cached), %d out", text.Count(u.Requests, "request"), u.InputTokens, u.CachedTokens, u.OutputTokens)
+	s := fmt.Sprintf("%s, %d tokens in (%d%% cached), %d out", text.Count(u.Requests, "request"), u.InputTokens, 100*u.CachedTokens/max(1, u.InputTokens), u.OutputTokens)
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(", $%.4f", *u.CostUSD)
 	}

@@ -36,6 +36,7 @@ type delta struct {
 type chatUsage struct {
 	Prompt     int `json:"prompt_tokens"`
 	Completion int `json:"completion_tokens"`
+	Total      int `json:"total_tokens"`
 	Details    struct {
 		Cached  int `json:"cached_tokens"`
 		Written int `json:"cache_write_tokens"`
@@ -47,17 +48,21 @@ type chatUsage struct {
 }
 
 func (u chatUsage) normalised() workers.Usage {
-	return promptUsage(u.Prompt, cmp.Or(u.Details.Cached, u.CacheHit, u.Cached), cmp.Or(u.Details.Written, u.Details.Created, u.Created), u.Completion)
+	output := u.Completion
+	if cached := cmp.Or(u.Details.Cached, u.CacheHit, u.Cached); u.Prompt > 0 && cached <= u.Prompt {
+		output = max(output, u.Total-u.Prompt) // Gemini counts reasoning only in the total
+	}
+	return promptUsage(u.Prompt, cmp.Or(u.Details.Cached, u.CacheHit, u.Cached), cmp.Or(u.Details.Written, u.Details.Created, u.Created), output)
 }
 
-// promptUsage keeps the parts of a prompt within the whole, so that no count can make a cost negative.
+// promptUsage keeps the parts of a prompt within the whole. If they are more, the server counts them apart.
 func promptUsage(prompt, cached, written, output int) workers.Usage {
-	prompt = max(0, prompt)
-	cached = min(max(0, cached), prompt)
-	return workers.Usage{
-		Requests: 1, InputTokens: prompt, OutputTokens: max(0, output),
-		CachedTokens: cached, CacheWriteTokens: min(max(0, written), prompt-cached),
+	const most = 1 << 30 // so that the sum cannot overflow
+	prompt, cached, written = min(max(0, prompt), most), min(max(0, cached), most), min(max(0, written), most)
+	if cached+written > prompt {
+		prompt += cached + written
 	}
+	return workers.Usage{Requests: 1, InputTokens: prompt, OutputTokens: max(0, output), CachedTokens: cached, CacheWriteTokens: written}
 }
 
 // loose is a string that servers also send as a number or an object, which it holds as JSON.

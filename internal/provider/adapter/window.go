@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -53,6 +54,25 @@ type listing struct {
 	TopProvider      struct {
 		MaxOutput int `json:"max_completion_tokens"`
 	} `json:"top_provider"`
+	// Pricing is OpenRouter's, in dollars a token.
+	Pricing struct {
+		Prompt, Completion json.Number
+		Read               json.Number `json:"input_cache_read"`
+		Write              json.Number `json:"input_cache_write"`
+	}
+}
+
+func (m listing) price() *workers.Price {
+	var rates [4]float64
+	p := m.Pricing
+	for i, text := range []json.Number{p.Prompt, cmp.Or(p.Read, p.Prompt), cmp.Or(p.Write, p.Prompt), p.Completion} {
+		rate, err := text.Float64()
+		if err != nil || rate < 0 { // a router's own price varies
+			return nil
+		}
+		rates[i] = math.Round(rate*1e12) / 1e6
+	}
+	return &workers.Price{Input: rates[0], Cached: rates[1], CacheWrite: max(rates[2], rates[0]), Output: rates[3]}
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
@@ -70,16 +90,8 @@ func (c *Chat) Describe(ctx context.Context) workers.Facts {
 		if m.ID == e.Model || len(list.Data) == 1 { // a server of one model may answer to any name
 			facts.Window = cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.MaxInputTokens)
 			facts.MaxOutputTokens = max(0, cmp.Or(m.MaxOutput, m.TopProvider.MaxOutput))
+			facts.Price = m.price()
 		}
-	}
-	if facts.Window == 0 && nearby(e.url.Hostname()) {
-		var props struct {
-			Settings struct {
-				Window int `json:"n_ctx"`
-			} `json:"default_generation_settings"`
-		}
-		e.get(ctx, strings.TrimSuffix(e.base, "/v1")+"/props", &props) // llama-server's
-		facts.Window = props.Settings.Window
 	}
 	if facts.Window < minWindow {
 		facts.Window = 0

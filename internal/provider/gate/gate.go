@@ -28,6 +28,7 @@ type Gate struct {
 	active int
 	queue  []*waiter
 
+	most  int // 0 is any number
 	limit int // 0 until the first overload
 	// epoch counts the cuts. A request admitted before the last one cannot cut
 	// the limit again, nor raise it back to the load that failed.
@@ -38,6 +39,14 @@ type Gate struct {
 
 	resume time.Time
 	reason workers.ModelError // of the pause
+}
+
+// SetMax admits no more than n at once from now on, as for a server with so many slots. 0 is any number.
+func (g *Gate) SetMax(n int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.most = n
+	g.wakeFirst()
 }
 
 // Do calls request once it is admitted, and learns from its error. Rather than wait

@@ -42,7 +42,7 @@ func (g *Gate) enter(ctx context.Context, patience time.Duration) (ticket, error
 			return ticket{}, &fault
 		case left > 0:
 			resumed = time.After(left)
-		case g.queue[0] == w && (g.limit == 0 || g.active < g.limit):
+		case g.queue[0] == w && (g.limit == 0 || g.active < g.limit) && (g.most == 0 || g.active < g.most):
 			g.active++
 			return ticket{g.epoch, g.active}, nil
 		}

@@ -4,6 +4,7 @@ package known
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -46,4 +47,32 @@ func (m model) price() *workers.Price {
 		return nil
 	}
 	return &workers.Price{Input: m.input, Cached: cmp.Or(m.cached, m.input), CacheWrite: cmp.Or(m.written, m.input), Output: m.output}
+}
+
+// Models returns the ids of the table's models at host.
+func Models(host string) (ids []string) {
+	for _, v := range vendors {
+		for _, m := range v.models {
+			if strings.EqualFold(host, v.host) {
+				ids = append(ids, m.id)
+			}
+		}
+	}
+	return ids
+}
+
+// LeastCached returns the fewest tokens that a model which caches on request will cache.
+func LeastCached(id string) int {
+	id = strings.ReplaceAll(id, ".", "-")
+	for _, row := range leastCached {
+		if strings.Contains(id, row.name) {
+			return row.tokens
+		}
+	}
+	return 1024
+}
+
+// FixedTemperature reports whether id is one of OpenAI's models that refuse a temperature while they reason.
+func FixedTemperature(id string) bool {
+	return slices.ContainsFunc([]string{"o1", "o3", "o4", "gpt-5", "gpt-6"}, func(family string) bool { return strings.HasPrefix(id, family) })
 }

@@ -103,3 +103,9 @@ var vendors = []vendor{
 		{"qwen/qwen3.8-27b", 131072, 16384, 0.8, 0, 0, 4},
 	}},
 }
+
+// leastCached lists the models whose smallest cached prefix is not 1,024 tokens.
+var leastCached = []struct {
+	name   string
+	tokens int
+}{{"opus-4-5", 4096}, {"opus-4-6", 4096}, {"haiku-4-5", 4096}, {"opus-4-7", 2048}, {"opus-5", 512}, {"fable-5", 512}}

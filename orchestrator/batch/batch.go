@@ -1,0 +1,215 @@
+// Package batch maps one prompt over many items. It is an [orchestrator.Leader], so each item gets
+// a clean worker on the run's own workspace, budget and journal, and no model plans the fan-out.
+package batch
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// maxWaiting is how many finished items may wait for verification while others start. It fills two of the largest batches.
+const maxWaiting = 128
+
+// Spec is the work of a batch.
+type Spec struct {
+	// Prompt has placeholders; see [Item.Expand].
+	Prompt string `json:"prompt"`
+	Items  []Item `json:"items"`
+	// Schema, if set, is a JSON Schema that each answer must fit.
+	Schema json.RawMessage `json:"schema,omitempty"`
+}
+
+// Control says how much of a batch one process does. The zero value does all that is pending.
+type Control struct {
+	// Limit is the most items to work on. The result leaves out the others that are pending.
+	Limit int
+	// MaxFailures starts no more items once so many have failed.
+	MaxFailures int
+	// RetryFailed gives each failed item a new worker.
+	RetryFailed bool
+}
+
+// Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
+type Check func(ctx context.Context, item Item, work orchestrator.Work) (problem string, err error)
+
+// Batch leads one [orchestrator.Run] or [orchestrator.Resume].
+type Batch struct {
+	spec    Spec
+	control Control
+	check   Check
+	answers *validator
+
+	// results go by the index of the item. One goroutine at a time has each.
+	results  []orchestrator.ItemResult
+	failures atomic.Int64
+	// skipped are the pending items past the limit.
+	skipped map[int]bool
+}
+
+// New checks spec. check may be nil.
+func New(spec Spec, control Control, check Check) (*Batch, error) {
+	if strings.TrimSpace(spec.Prompt) == "" {
+		return nil, errors.New("the prompt is empty; say what to do with each {item}")
+	}
+	b := &Batch{spec: spec, control: control, check: check, skipped: map[int]bool{}}
+	names := map[string]bool{}
+	for _, item := range spec.Items {
+		if names[item.Name] {
+			return nil, fmt.Errorf("two items have the name %q", item.Name)
+		}
+		names[item.Name] = true
+		b.results = append(b.results, orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths})
+	}
+	var err error
+	b.answers, err = newValidator(spec.Schema)
+	return b, err
+}
+
+// agentID names the worker of an item's attempt, from 1.
+func agentID(index, attempt int) string {
+	if attempt == 1 {
+		return fmt.Sprint("item-", index+1)
+	}
+	return fmt.Sprintf("item-%d-try%d", index+1, attempt)
+}
+
+// A turn is one attempt that is due.
+type turn struct {
+	index int
+	agent string
+}
+
+// plan takes over what earlier processes did, and returns what is left, begun attempts first.
+func (b *Batch) plan(crew *orchestrator.Crew) (turns []turn, info orchestrator.BatchInfo) {
+	var fresh []turn
+	for i, item := range b.spec.Items {
+		attempt := 1
+		last, ended := crew.Item(item.Name)
+		if ended {
+			for b.results[i] = last; agentID(i, attempt) != last.Agent && attempt < 1000; {
+				attempt++
+			}
+			attempt++
+		}
+		next := turn{i, agentID(i, attempt)}
+		switch _, begun := crew.Agent(next.agent); {
+		case begun:
+			turns = append(turns, next)
+		case !ended || last.Status == orchestrator.ItemFailed && b.control.RetryFailed:
+			fresh = append(fresh, next)
+		}
+	}
+	turns = append(turns, fresh...)
+	if limit := b.control.Limit; limit > 0 && len(turns) > limit {
+		for _, t := range turns[limit:] {
+			if b.results[t.index].Status == orchestrator.ItemPending {
+				b.skipped[t.index] = true
+			}
+		}
+		turns = turns[:limit]
+	}
+	for _, t := range turns {
+		r := &b.results[t.index]
+		*r = orchestrator.ItemResult{Item: r.Item, Status: orchestrator.ItemPending, Files: []string{}, Paths: r.Paths, Usage: r.Usage}
+	}
+	n := count(b.results)
+	return turns, orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
+}
+
+// Lead implements [orchestrator.Leader]. An item is admitted when the one before it has a place, so that
+// a repair waits behind one item at most, and memory does not grow with the batch.
+func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
+	turns, info := b.plan(crew)
+	if err := crew.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info}); err != nil {
+		return err
+	}
+	var (
+		running sync.WaitGroup
+		stopped atomic.Pointer[error]
+		// Filling a slot takes a while, so as many may be starting as may work.
+		starting, open = make(chan struct{}, crew.Parallel()), make(chan struct{}, crew.Parallel()+maxWaiting)
+	)
+	if b.control.MaxFailures > 0 {
+		starting = make(chan struct{}, 1) // so that little starts past the last failure
+	}
+	for _, t := range turns {
+		open <- struct{}{}
+		starting <- struct{}{}
+		if stopped.Load() != nil || ctx.Err() != nil || b.goingWrong() {
+			break
+		}
+		running.Go(func() {
+			started := sync.OnceFunc(func() { <-starting })
+			defer func() { started(); <-open }()
+			if err := b.do(ctx, crew, t, started); err != nil {
+				stopped.CompareAndSwap(nil, &err)
+			}
+		})
+	}
+	running.Wait()
+	if err := stopped.Load(); err != nil {
+		return *err
+	}
+	return ctx.Err()
+}
+
+func (b *Batch) goingWrong() bool {
+	return b.control.MaxFailures > 0 && b.failures.Load() >= int64(b.control.MaxFailures)
+}
+
+func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t turn, started func()) error {
+	item, began := b.spec.Items[t.index], time.Now()
+	task := orchestrator.Assignment{
+		Agent: t.agent, Title: b.spec.title(item),
+		Prompt:  func(dir string) string { return b.spec.Brief(item, dir) },
+		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
+	}
+	if b.check != nil || b.answers != nil {
+		task.Check = func(ctx context.Context, w orchestrator.Work) (string, error) {
+			if _, problem := b.answers.read(w.Answer); problem != "" || b.check == nil {
+				return problem, nil
+			}
+			return b.check(ctx, item, w)
+		}
+	}
+	report, err := crew.Do(ctx, task)
+	r := b.results[t.index]
+	used, _ := crew.Agent(t.agent)
+	if r.Usage = r.Usage.Add(used); err != nil {
+		b.results[t.index] = r
+		return err
+	}
+	r.Agent, r.Summary, r.Patch, r.Seconds = t.agent, report.Summary, report.Patch, time.Since(began).Round(time.Millisecond).Seconds()
+	for _, file := range report.Files {
+		r.Files = append(r.Files, file.Path)
+	}
+	switch report.Status {
+	case workers.Done:
+		r.Status = orchestrator.ItemDone
+	case workers.Unchanged:
+		r.Status = orchestrator.ItemUnchanged
+	default:
+		r.Status, r.Reason = orchestrator.ItemFailed, cmp.Or(report.Reason, string(report.Status))
+		if report.Outcome == orchestrator.Rejected {
+			r.Reason = cmp.Or(report.Feedback, r.Reason)
+		}
+		r.Reason = text.Clip(r.Reason, maxReason)
+		b.failures.Add(1)
+	}
+	if r.Status != orchestrator.ItemFailed {
+		r.Answer, _ = b.answers.read(report.Summary)
+	}
+	b.results[t.index] = r
+	return crew.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.agent, Item: &r})
+}

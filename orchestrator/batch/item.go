@@ -1,0 +1,34 @@
+package batch
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Item is one unit of a batch.
+type Item struct {
+	// Name is unique in its batch, and stands for {item}.
+	Name string `json:"name"`
+	// Paths are the files that it is about, if any, as slash paths from the project's folder.
+	Paths []string `json:"paths,omitempty"`
+	// Values stand for the other placeholders, by name.
+	Values map[string]string `json:"values,omitempty"`
+}
+
+// Placeholders returns the value of each name that may stand in braces.
+func (it Item) Placeholders() map[string]string {
+	values := map[string]string{"item": it.Name}
+	maps.Copy(values, it.Values)
+	return values
+}
+
+// Expand fills the item's placeholders in. All other braces stay, and so do those inside a value.
+func (it Item) Expand(template string) string {
+	values := it.Placeholders()
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, "{"+name+"}", values[name])
+	}
+	return strings.NewReplacer(pairs...).Replace(template)
+}
