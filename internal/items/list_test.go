@@ -1,0 +1,76 @@
+package items
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var lists = []struct{ ext, data, template, want, notice string }{
+	{"", "./a.go\r\n\r\n \"src\\new.go\" \ra.go\n", "{item}", "a.go|src/new.go", "line 4"},
+	{"", "\"src\\new.go\"\n\"say \\\"hi\\\"\"\n", "{item}", `src/new.go|say "hi"`, ""},
+	{"", "a.go\x00./src/a.go\x00", "{item}", "a.go|src/a.go", ""},
+	{"", "Fix this, then that\nAdd one, then two\n", "{item}", "Fix this, then that|Add one, then two", ""},
+	{"", "[bug] x\n{a,b}\n", "{item} {itme}", "[bug] x {itme}|{a,b} {itme}", "Did you mean {item}"},
+	{"", "id,title\n1,x\n", "{item}", "id,title|1,x", "whole line"},
+	{"", "id,title\n1,x\n", "{item}:{title}", "1:x", ""},
+	{"", "path\na.go\nsrc/gone.go\n", "{item}", "a.go|src/gone.go", "no file"},
+	{"", "Plan, 2024\n\n File ;Old Name\n.\\a.go;caf\xe9, x\n;\nsrc/a.go\n", "{file}:{old_name}", "a.go:café, x|src/a.go:", "Line 3"},
+	{".csv", "\ufeffsep=;\nn;path\n1;a.go\n2;a.go\n2;./a.go;\n", "{item}:{n}", "a.go:1|a.go:2", "twice"},
+	{".csv", "item\nFix a, b\n\"c, d\"\n", "{item}", "Fix a, b|c, d", ""},
+	{".csv", "a.go\nsrc/a.go\n", "{item}", "a.go|src/a.go", ""},
+	{".csv", "name,kind\nx,file\n", "{item}", "x", "Line 1"},
+	{".csv", "item,v\n\"a\" , b\nc,\"x\ny\"\nd,5\" disk\n", "{item}:{v}", "a:b|c:x\ny|d:5\" disk", ""},
+	{".tsv", "item\tu\tv\na\t\t\"b\" c\n", "{u}:{v}", `:"b" c`, ""},
+	{".csv", "item,v\n\na,b,c\n", "", "error: line 3 has 3 cells", ""},
+	{".csv", "item,v\na,\"b\nc,d\n", "", "error: line 2 has a quote", ""},
+	{".csv", "file,File\na,b\n", "", "error: two columns", ""},
+	{"", "```csv\nfile,v\ncafe\u0301.md,1\n```\n", "{item}:{v}", "café.md:1", ""},
+	{"", "file,v\na.go,1\x00\n", "", "error: line 2 holds a NUL", ""},
+	{"", "// exported\n{\"a\":1}\n", "", "error: line 1 is not valid JSON", ""},
+	{".csv", "", "", "", ""},
+	{"", "{\"n\":1.50,\"File\":\"./a.go\"}\n\"b\"\n", "{item}:{n}", "a.go:1.50|b:", ""},
+	{"", "[\n{\"z\":\"x\",\"a\":[1, 2]},\n{\"a\":null,\"z\":\"y\"}]", "{item}:{a}", "x:[1,2]|y:", ""},
+	{".jsonl", "\"a\"\n\n{b}\n", "", "error: line 3", ""},
+	{".json", "[\"a\"", "", "error: line 1", ""},
+	{".json", `{"items":["a"]}`, "", "error: only the array", ""},
+	{".xlsx", "PK\x03\x04\x00", "", "error: save the sheet as CSV", ""},
+	{"", "\x7fELF\x02\x00\x00\x00", "", "error: not a text file", ""},
+}
+
+func TestLists(t *testing.T) {
+	dir := sample(t)
+	for _, c := range lists {
+		src := Source{Dir: dir, List: "-", Stdin: strings.NewReader(c.data), Templates: []string{c.template}}
+		if c.ext != "" {
+			src.List = filepath.Join(tree(t, map[string]string{"l" + c.ext: c.data}), "l"+c.ext)
+		}
+		items, notices, err := Load(t.Context(), src)
+		expect(t, c.data, show(items, c.template), err, c.want)
+		if !strings.Contains(strings.Join(notices, "\n"), c.notice) {
+			t.Errorf("%q: notices %q lack %q", c.data, notices, c.notice)
+		}
+	}
+}
+
+func FuzzList(f *testing.F) {
+	for _, c := range lists {
+		f.Add(c.ext, []byte(c.data), c.template)
+	}
+	p, err := openProject(sample(f))
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer p.root.Close()
+	f.Fuzz(func(t *testing.T, ext string, data []byte, template string) {
+		l := &loader{project: p, words: templateWords([]string{template})}
+		items, _ := l.parseList(t.Context(), ext, data)
+		seen := map[string]bool{"": true}
+		for _, item := range items {
+			if seen[item.Name] || item.Expand("{item}") == "" {
+				t.Fatalf("%+v has no name of its own", item)
+			}
+			seen[item.Name] = true
+		}
+	})
+}

@@ -1,0 +1,154 @@
+package items
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// A record is a row of a table that is not blank, with its cells trimmed.
+type record struct {
+	cells       []string
+	line, start int
+}
+
+// width counts the cells up to the last that holds anything.
+func (r record) width() int {
+	n := len(r.cells)
+	for n > 0 && r.cells[n-1] == "" {
+		n--
+	}
+	return n
+}
+
+func newCSV(s string, comma rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(s))
+	// Trimming would swallow the empty cells between tabs.
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = comma, -1, comma != '\t'
+	return r
+}
+
+// records yields the rows of s from an offset on.
+func records(s string, start int, comma rune) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		r := newCSV(s[start:], comma)
+		for line, counted := 1, 0; ; {
+			from := start + int(r.InputOffset())
+			cells, err := r.Read()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			to := start + int(r.InputOffset())
+			raw := strings.TrimLeft(s[from:to], "\n")
+			from = to - len(raw)
+			line, counted = line+strings.Count(s[counted:from], "\n"), from
+			if err != nil {
+				if cells, err = looseRow(strings.TrimSuffix(raw, "\n"), comma); err != nil {
+					err = fmt.Errorf(`line %d has a quote that does not close its cell; put the whole cell in quotes, and write a quote inside it as ""`, line)
+				}
+			}
+			for i := range cells {
+				cells[i] = trim(cells[i])
+			}
+			if row := (record{cells, line, from}); (err != nil || row.width() > 0) && !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+var paddedQuote = regexp.MustCompile(`" +([,;|\t]|$)`)
+
+// looseRow reads a row typed by hand: with padding after a quote, or quotes inside a cell.
+// It refuses an open quote, which would swallow the rows below.
+func looseRow(raw string, comma rune) ([]string, error) {
+	tight := paddedQuote.ReplaceAllString(raw, `"$1`)
+	cells, err := newCSV(tight, comma).Read()
+	switch {
+	case err == nil || strings.Contains(raw, "\n"):
+	case errors.Is(err, csv.ErrBareQuote):
+		r := newCSV(raw, comma)
+		r.LazyQuotes = true
+		return r.Read()
+	case (comma == '\t' || comma == unsplit) && strings.Count(raw, `"`)%2 == 0:
+		return strings.Split(raw, string(comma)), nil
+	}
+	return cells, err
+}
+
+func (c *collector) readTable(s string, t table) error {
+	columns, key, err := c.columns(t)
+	if err != nil {
+		return err
+	}
+	var short []string
+	for r, err := range records(s, t.header.start, t.comma) {
+		switch {
+		case err != nil:
+			return err
+		case !t.unnamed && (r.line == t.header.line || slices.Equal(r.cells, t.header.cells)):
+			continue
+		case !t.unnamed && r.width() > t.header.width():
+			return fmt.Errorf("line %d has %d cells, but the header on line %d has %d; put quotes around a value that holds %q, or name the column",
+				r.line, r.width(), t.header.line, t.header.width(), t.comma)
+		case !t.unnamed && len(r.cells) < t.header.width():
+			short = append(short, strconv.Itoa(r.line))
+		}
+		values := map[string]string{}
+		for i, cell := range r.cells[:min(len(r.cells), len(columns))] {
+			if columns[i] != "" {
+				values[columns[i]] = cell
+			}
+		}
+		if err := c.add(r.line, values[columns[key]], values, columns[key]); err != nil {
+			return err
+		}
+	}
+	c.noteLines(short, "The list has %s with fewer cells than its header (%s). The missing ones are empty.")
+	for _, column := range columns {
+		if column != "" && column != "item" && c.uses(column) {
+			c.present[column] = true
+			for _, word := range c.wanted[fold(column)] {
+				c.present[word] = true
+			}
+		}
+	}
+	return nil
+}
+
+// columns returns the names of t's columns, "" for those to leave out, and which one names the item.
+func (c *collector) columns(t table) (columns []string, key int, err error) {
+	cells := t.header.cells
+	columns = make([]string, len(cells))
+	if t.unnamed {
+		key = slices.IndexFunc(cells, c.namesFile)
+		columns[key] = "item"
+		if t.header.width() > 1 {
+			c.notef("The list has no header, so only its column of files is read. Add a header to use the others.")
+		}
+		return columns, key, nil
+	}
+	seen := map[string]bool{}
+	for i, cell := range cells {
+		if name := fold(cell); !seen[name] || name == "" {
+			seen[name], columns[i] = true, text.OneLine(cell)
+		} else if c.uses(cell) || slices.Contains(nameColumns, name) {
+			return nil, 0, fmt.Errorf("line %d has two columns named %q; rename one", t.header.line, cell)
+		}
+	}
+	if key = nameColumn(columns); key < 0 {
+		key = slices.IndexFunc(columns, func(column string) bool { return column != "" })
+	}
+	if t.known == 0 || t.titled {
+		c.notef("Line %d of the list is read as its header (%s). Items start below it.", t.header.line, text.Clip(text.List(columns), 200))
+	}
+	return columns, key, nil
+}
