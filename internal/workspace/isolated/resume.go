@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -48,6 +50,7 @@ func (w *Workspace) rescue(ctx context.Context) error {
 		}
 		for agent, t := range w.Record().Tasks {
 			if t.Slot == filepath.Base(slot.Path) {
+				removeHalfWritten(place.top, written)
 				return w.collect(ctx, agent, place, written)
 			}
 		}
@@ -67,6 +70,39 @@ func (w *Workspace) rescue(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// halfWritten matches the file that a file tool fills beside its target, and then renames.
+const halfWritten = ".muster-??????????.tmp"
+
+// removeHalfWritten removes what a file tool that died in one of the written paths left, lest it land.
+// At worst such a file stays, so no failure is reported.
+func removeHalfWritten(top string, written []string) {
+	slot, err := os.OpenRoot(filepath.Dir(top))
+	if err != nil {
+		return
+	}
+	defer slot.Close()
+	root, err := slot.OpenRoot(filepath.Base(top))
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	seen := map[string]bool{}
+	for _, file := range written {
+		folder := path.Dir(file)
+		if seen[folder] {
+			continue
+		}
+		seen[folder] = true
+		entries, _ := fs.ReadDir(root.FS(), folder)
+		for _, entry := range entries {
+			name := path.Join(folder, entry.Name())
+			if ok, _ := path.Match(halfWritten, entry.Name()); ok && entry.Type().IsRegular() && !slices.Contains(written, name) {
+				_ = root.Remove(name)
+			}
+		}
+	}
 }
 
 // keepUnclaimed saves the work of the tasks that nobody came back for, and ends them if the run is over.

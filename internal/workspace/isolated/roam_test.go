@@ -54,3 +54,10 @@ func TestAQuietSlotKeepsNoShelvedWork(t *testing.T) {
 	r.equal(fixture.Read(dir, "a"), "a\n")
 	r.equal(fixture.Git(r, dir, "status", "--porcelain")+fixture.Git(r, dir, "clean", "-nd"), "")
 }
+
+func TestAWriteThatWasCutShortDoesNotLand(t *testing.T) {
+	r := newRig(t, "")
+	s := r.start("w", files{"a": "edited\n", "in/.muster-ABCDEFGHIJ.tmp": "half"})
+	r.must(s.Track("in/c"))
+	r.equal(paths(r.submit(r.resume(nil), orchestrator.Submission{Seq: 1}, orchestrator.Landed).Files), "[a]")
+}
