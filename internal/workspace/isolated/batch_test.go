@@ -109,6 +109,7 @@ func batch(b *testing.B, folders int, roams bool) {
 	must(group.Wait())
 	_, err = w.Settle(b.Context())
 	must(err)
+	w.Store.Close() // the time of its helper process counts once that has ended
 	landed := processorTime()
 	d, err := w.Finish(b.Context(), true)
 	if must(err); len(d.Files) != min(tasks, batchFiles) {
