@@ -37,6 +37,9 @@ func benchServer(b *testing.B, script s.Script) *s.Server {
 // peakMiB reads a live process's peak memory. The figure from wait(2) would include this process's own.
 func peakMiB(pid int64) float64 {
 	match := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(fixture.Read("/proc", fmt.Sprint(pid, "/status")))
+	if match == nil {
+		return 0 // it has ended
+	}
 	kib, _ := strconv.ParseFloat(match[1], 64)
 	return kib / 1024
 }

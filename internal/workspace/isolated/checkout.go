@@ -1,6 +1,7 @@
 package isolated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/workspace/slots"
 )
@@ -34,7 +36,19 @@ func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
 func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.
 	top := filepath.Join(slot.Path, "tree", filepath.Base(w.Store.Top()))
+	if _, err := os.Lstat(top); err != nil {
+		adopt(top)
+	}
 	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}
+}
+
+// adopt renames to top the checkout that a slot has under another name, as after a run has moved to another clone.
+func adopt(top string) {
+	entries, _ := os.ReadDir(filepath.Dir(top)) // a new slot has none
+	if len(entries) == 2 && entries[1].Name() == entries[0].Name()+gitstore.StateSuffix {
+		old := filepath.Join(filepath.Dir(top), entries[0].Name())
+		_ = cmp.Or(os.Rename(old+gitstore.StateSuffix, top+gitstore.StateSuffix), os.Rename(old, top)) // otherwise the slot is filled afresh
+	}
 }
 
 // release accepts nil.
