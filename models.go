@@ -72,11 +72,12 @@ func (p *Project) Models(ctx context.Context, providers ...string) ([]workers.Fa
 			return nil, err
 		}
 	}
+	names, err := p.models.Usable(ctx, providers)
 	var facts []workers.Facts
-	for _, name := range p.models.Usable(ctx, providers) {
+	for _, name := range names {
 		facts = append(facts, p.models.Facts(name))
 	}
-	return facts, p.models.Close()
+	return facts, errors.Join(err, p.models.Close())
 }
 
 // ModelCheck is the result of trying one model.

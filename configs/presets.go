@@ -1,5 +1,7 @@
 package configs
 
+import "strings"
+
 // presets returns the providers that need no configuration. A user's file is laid over them, key by key.
 func presets() map[string]Provider {
 	return map[string]Provider{
@@ -12,7 +14,8 @@ func presets() map[string]Provider {
 			Quirks: Quirks{KeyHeader: "api-key", MaxTokensField: "max_completion_tokens", Cache: CacheKey},
 		},
 		"anthropic": {
-			API: APIAnthropic, BaseURL: "https://api.anthropic.com", BaseURLEnv: "ANTHROPIC_BASE_URL", KeyEnv: "ANTHROPIC_API_KEY", DefaultModel: "claude-sonnet-5-5",
+			API: APIAnthropic, BaseURL: "https://api.anthropic.com", BaseURLEnv: "ANTHROPIC_BASE_URL", KeyEnv: "ANTHROPIC_API_KEY",
+			KeyEnvAlso: "ANTHROPIC_AUTH_TOKEN", DefaultModel: "claude-sonnet-5-5",
 		},
 		"gemini": {
 			BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyEnv: "GEMINI_API_KEY", DefaultModel: "gemini-3.8-flash",
@@ -41,6 +44,7 @@ func presets() map[string]Provider {
 		},
 		"mistral": {
 			BaseURL: "https://api.mistral.ai/v1", KeyEnv: "MISTRAL_API_KEY", DefaultModel: "mistral-medium-latest",
+			Body:   map[string]any{"stream_options": nil},
 			Quirks: Quirks{CallIDLength: 9, ReplyAfterTool: true, Reasoning: ReasoningNever},
 		},
 		"groq": {
@@ -52,4 +56,29 @@ func presets() map[string]Provider {
 		"vllm":     {BaseURL: "http://localhost:8000/v1", KeyEnv: "VLLM_API_KEY", KeyOptional: true, Free: true},
 		"lmstudio": {BaseURL: "http://localhost:1234/v1", KeyEnv: "LM_API_TOKEN", KeyOptional: true, Free: true},
 	}
+}
+
+// PresetAt returns the name of the preset that is hosted at host, or "".
+func PresetAt(host string) string {
+	for name, preset := range presets() {
+		if strings.HasPrefix(preset.BaseURL+"/", "https://"+host+"/") {
+			return name
+		}
+	}
+	return ""
+}
+
+// KeyVariables names the variables that may hold a provider's key, in the order to try them.
+// A provider with a key_env of its own does not inherit a preset's second variable, whose value is meant for another server.
+func (c *Config) KeyVariables(name string) []string {
+	p := c.Providers[name]
+	if p.KeyEnvAlso == "" {
+		return []string{p.KeyEnv}
+	}
+	for _, preset := range presets() {
+		if preset.KeyEnvAlso == p.KeyEnvAlso && preset.KeyEnv != p.KeyEnv && c.Origins["providers."+name+".key_env_also"] == "" {
+			return []string{p.KeyEnv}
+		}
+	}
+	return []string{p.KeyEnv, p.KeyEnvAlso}
 }

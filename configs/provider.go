@@ -24,6 +24,7 @@ type Provider struct {
 	BaseURLEnv   string            `yaml:"base_url_env" doc:"A variable that holds its address, unless a file sets base_url."`
 	BasePath     string            `yaml:"base_path" doc:"The path to add to an address that has none."`
 	KeyEnv       string            `yaml:"key_env" doc:"The environment variable that holds its key."`
+	KeyEnvAlso   string            `yaml:"key_env_also" doc:"A variable to take the key from when key_env's is empty."`
 	KeyOptional  bool              `yaml:"key_optional" doc:"It may need no key."`
 	DefaultModel string            `yaml:"default_model" doc:"The model to use when its key is the only one in the environment."`
 	Headers      map[string]string `yaml:"headers" doc:"Sent with every request, and kept as secret as the key. ${NAME} is that variable's value."`
@@ -73,12 +74,14 @@ func (p Provider) Caching(model string) string {
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
-// Variables names the environment variables whose values go to the provider.
+// Variables names the environment variables whose values may go to the provider.
 func (p Provider) Variables() []string {
-	var names []string
-	if p.KeyEnv != "" {
-		names = append(names, p.KeyEnv)
-	}
+	names := slices.DeleteFunc([]string{p.KeyEnv, p.KeyEnvAlso}, func(name string) bool { return name == "" })
+	return append(names, p.HeaderVariables()...)
+}
+
+// HeaderVariables names the environment variables that Headers refer to.
+func (p Provider) HeaderVariables() (names []string) {
 	for _, header := range slices.Sorted(maps.Keys(p.Headers)) {
 		for _, match := range variable.FindAllStringSubmatch(p.Headers[header], -1) {
 			names = append(names, match[1])

@@ -24,6 +24,8 @@ const (
 	checkTime = 3 * time.Minute
 	// checkTokens lets a reasoning model think a little before it calls.
 	checkTokens = 2000
+	// listTime is the wait for a list of models that the user asked for, and glanceTime for any other.
+	listTime, glanceTime = 20 * time.Second, 3 * time.Second
 )
 
 // ErrNotStarted is the result of checking a local model that may have to be downloaded.
@@ -63,15 +65,20 @@ func (p *Pool) Check(ctx context.Context, name string) error {
 	m.answered.Store(true)
 	m.window(ctx)
 	if len(reply.Message.Calls) == 0 {
-		return fmt.Errorf("it answers, but wrote %q in place of a tool call. Turn tool calling on at the server, set models.%s.force_first_call, or choose another model",
-			text.Clip(text.OneLine(p.redact(reply.Message.Text)), 80), name)
+		advice := "Turn tool calling on at the server, set models." + name + ".force_first_call, or choose another model"
+		if m.route.BaseURLEnv == "OLLAMA_HOST" || m.inspect(ctx).Truncates { // Ollama ignores tool_choice
+			advice = "Choose a model that Ollama lists with tools, or a larger one"
+		}
+		return fmt.Errorf("it answers, but wrote %q in place of a tool call. %s",
+			text.Clip(text.OneLine(p.redact(reply.Message.Text)), 80), advice)
 	}
 	return nil
 }
 
 // Usable returns the full names of the models that the configuration and the environment give
 // access to. A provider that is in the table is not asked for its list, unless it is named in ask.
-func (p *Pool) Usable(ctx context.Context, ask []string) (names []string) {
+// Only the failure of one that is named there is an error.
+func (p *Pool) Usable(ctx context.Context, ask []string) (names []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
 		r, err := p.routeVia(name, "")
 		if asked := slices.Contains(ask, name); err != nil || !asked && (len(ask) > 0 || !p.inUse(name)) {
@@ -79,12 +86,15 @@ func (p *Pool) Usable(ctx context.Context, ask []string) (names []string) {
 		}
 		ids := known.Models(r.endpoint.Host())
 		if len(ask) > 0 || len(ids) == 0 && !r.ListsPrices {
-			r.endpoint.HTTPClient = p.httpClient()
-			if listed := adapter.List(ctx, r.endpoint); len(listed) > 0 {
+			listed, err := p.list(ctx, r, len(ask) > 0)
+			if err != nil && len(ask) > 0 {
+				return nil, fmt.Errorf("cannot list the models of %s: %s", name, p.redact(err.Error()))
+			}
+			if len(listed) > 0 {
 				ids = listed
 			}
 		}
-		if len(ids) == 0 && r.DefaultModel != "" {
+		if len(ids) == 0 && len(ask) == 0 && r.DefaultModel != "" {
 			ids = []string{r.DefaultModel}
 		}
 		for _, id := range ids {
@@ -100,5 +110,16 @@ func (p *Pool) Usable(ctx context.Context, ask []string) (names []string) {
 			names = append(names, name)
 		}
 	}
-	return names
+	return names, nil
+}
+
+func (p *Pool) list(ctx context.Context, r route, asked bool) ([]string, error) {
+	wait := glanceTime
+	if asked {
+		wait = listTime
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it did not answer within %s", wait))
+	defer cancel()
+	r.endpoint.HTTPClient = p.httpClient()
+	return adapter.List(ctx, r.API, r.endpoint)
 }

@@ -107,3 +107,22 @@ func TestConformanceSwitch(t *testing.T) {
 		r.checkReplayed(tt, 1)
 	})
 }
+
+func TestConformanceReplayAfterThePrefixChanged(t *testing.T) {
+	for _, name := range []string{"anthropic", "openrouter"} {
+		r := targets[name].start(t)
+		r.turn(reasoned)
+		r.req.Tools = r.req.Tools[:len(r.req.Tools)-1]
+		r.turn(reasoned)
+		r.turn(done)
+		r.checkReplayed(targets[name], 1)
+	}
+}
+
+func TestConformanceModelsWithoutReasoning(t *testing.T) {
+	for _, tt := range []target{{preset: "openai", model: "gpt-4o"}, {preset: "azure", model: "gpt-35-turbo"}} {
+		r := tt.start(t)
+		r.req.Effort = "high"
+		r.turn(done)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/workers"
@@ -67,7 +66,7 @@ func (p *Pool) newFacts(name string) *facts {
 		if f.listed = known.Lookup(r.endpoint.Host(), r.endpoint.Model); r.Free {
 			f.listed.Price = &workers.Price{}
 		}
-		if r.endpoint.Quirks.Cache == configs.CacheBreakpoints {
+		if r.marksPrefix() {
 			written = 1.25
 		}
 	}

@@ -129,7 +129,7 @@ func (p *Pool) connect(name string, r route) {
 		model = adapter.NewChat(*endpoint)
 	}
 	m := p.put(name, model, p.gates[id])
-	if m.route = r; endpoint.Quirks.Cache == configs.CacheBreakpoints {
+	if m.route = r; r.marksPrefix() {
 		m.warmer.least = known.LeastCached(endpoint.Model)
 	}
 }

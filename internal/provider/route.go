@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/adapter"
+	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/internal/provider/local"
 	"github.com/muster/muster/internal/text"
 )
@@ -28,6 +29,11 @@ type route struct {
 	endpoint adapter.Config
 }
 
+// marksPrefix reports whether requests mark the prefix that siblings share, which the provider charges extra to write.
+func (r route) marksPrefix() bool {
+	return r.endpoint.Quirks.Cache == configs.CacheBreakpoints || r.API == configs.APIResponses && r.endpoint.TakesPromptBreakpoint()
+}
+
 // verbatim reports whether --base-url takes the name, whatever its prefix.
 func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && name == p.Config.Model }
 
@@ -42,25 +48,31 @@ func (p *Pool) Knows(name string) bool {
 // inUse reports whether the user has shown that they have the provider: by its key or address, or in a file.
 func (p *Pool) inUse(name string) bool {
 	provider, ok := p.Config.Providers[name]
-	return ok && (p.key(provider.KeyEnv) != "" || p.Env.Get(provider.BaseURLEnv) != "" ||
+	return ok && (p.key(p.keyVariable(name)) != "" || p.Env.Get(provider.BaseURLEnv) != "" ||
 		p.Config.Origins["providers."+name] != "" || strings.HasPrefix(p.Config.Model, name+"/"))
 }
 
 // Default returns the default model of the only provider whose key is set, and that key's
 // variable. With no such key it returns nothing, and with several an error.
+// So it does for a provider such as Azure, whose models have the names that the user gave them.
 func (p *Pool) Default() (model, variable string, err error) {
 	var models, variables []string
+	var unnamed error
 	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
 		provider := p.Config.Providers[name]
 		// That variable mostly names some other server, which does not have OpenAI's models.
 		elsewhere := provider.BaseURLEnv == "OPENAI_BASE_URL" && p.Env.Get(provider.BaseURLEnv) != ""
-		if provider.DefaultModel != "" && p.key(provider.KeyEnv) != "" && !elsewhere && p.Config.BaseURL == "" {
-			models, variables = append(models, name+"/"+provider.DefaultModel), append(variables, provider.KeyEnv)
+		switch variable := p.keyVariable(name); {
+		case p.key(variable) == "" || elsewhere || p.Config.BaseURL != "":
+		case provider.DefaultModel == "" && provider.BaseURL == "" && p.Env.Get(provider.BaseURLEnv) != "":
+			unnamed = fmt.Errorf("no model is configured, and %s has no default. Pass --model %[1]s/DEPLOYMENT, or set MUSTER_MODEL to that", name)
+		case provider.DefaultModel != "":
+			models, variables = append(models, name+"/"+provider.DefaultModel), append(variables, variable)
 		}
 	}
 	switch len(models) {
 	case 0:
-		return "", "", nil
+		return "", "", unnamed
 	case 1:
 		return models[0], variables[0], nil
 	}
@@ -78,13 +90,15 @@ func (p *Pool) route(name string) (route, error) {
 		return p.routeVia(prefix, rest)
 	}
 	r := route{endpoint: adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}}
-	switch {
+	switch vendor := configs.PresetAt(known.Host(name)); {
 	case p.Config.BaseURL != "":
 		r.endpoint.BaseURL = p.Config.BaseURL
 		return r, checkURL(r.endpoint.BaseURL, "--base-url")
 	case p.Env.Get("OPENAI_BASE_URL") != "":
 		r.endpoint.BaseURL = p.Env.Get("OPENAI_BASE_URL")
 		return r, checkURL(r.endpoint.BaseURL, "OPENAI_BASE_URL")
+	case vendor != "" && vendor != "openai":
+		return p.routeVia(vendor, name)
 	case r.endpoint.Key != "":
 		return p.routeVia("openai", name)
 	}
@@ -97,14 +111,15 @@ func (p *Pool) route(name string) (route, error) {
 func (p *Pool) routeVia(name, model string) (route, error) {
 	provider := p.Config.Providers[name]
 	address, setting := p.address(name)
+	keyEnv := p.keyVariable(name)
 	r := route{provider, adapter.Config{
-		BaseURL: address, Key: p.key(provider.KeyEnv), KeyEnv: provider.KeyEnv, Model: model,
+		BaseURL: address, Key: p.key(keyEnv), KeyEnv: keyEnv, Model: model,
 		Headers: provider.ExpandHeaders(p.Env), Body: provider.Body, IdleTimeout: provider.Timeout, Quirks: provider.Quirks,
 	}}
 	r.endpoint.Quirks.Cache = provider.Caching(model)
-	for _, variable := range provider.Variables() {
+	for _, variable := range append([]string{keyEnv}, provider.HeaderVariables()...) {
 		// A server in place of the provider's own may want no key, or have it in a header.
-		optional := variable == provider.KeyEnv && (provider.KeyOptional || setting == provider.BaseURLEnv && provider.BaseURL != "")
+		optional := variable == "" || variable == keyEnv && (provider.KeyOptional || setting == provider.BaseURLEnv && provider.BaseURL != "")
 		if p.key(variable) == "" && !optional {
 			return r, fmt.Errorf("the model %s/%s needs a key; set %s", name, model, variable)
 		}
@@ -136,6 +151,12 @@ func completeHost(address, usual string) string {
 		address = net.JoinHostPort(strings.Trim(address, "[]"), u.Port())
 	}
 	return u.Scheme + "://" + address
+}
+
+// keyVariable returns the variable that holds a provider's key or, if none does, the one to set.
+func (p *Pool) keyVariable(name string) string {
+	variables := p.Config.KeyVariables(name)
+	return variables[max(0, slices.IndexFunc(variables, func(v string) bool { return p.key(v) != "" }))]
 }
 
 // key forgives the line end that comes with a key read from a file.

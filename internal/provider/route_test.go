@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +27,10 @@ func TestRoutes(t *testing.T) {
 		{"antropic/c", "", "", "did you mean anthropic/c?"},
 		{"gpt-x", "", "OPENAI_API_KEY=k", "responses https://api.openai.com/v1 gpt-x key"},
 		{"gpt-x", "", "OPENAI_API_KEY=k OPENAI_BASE_URL=http://mine/v1", " http://mine/v1 gpt-x "},
+		{"claude-sonnet-5-5", "", "OPENAI_API_KEY=k ANTHROPIC_AUTH_TOKEN=k", "anthropic https://api.anthropic.com claude-sonnet-5-5"},
+		{"glm-5.4", "", "OPENAI_API_KEY=k", "needs a key; set ZAI_API_KEY"},
+		{"claude-sonnet-5-5", "", "ANTHROPIC_API_KEY=k OPENAI_BASE_URL=http://mine/v1", " http://mine/v1 claude-sonnet-5-5 "},
+		{"eu/c", "providers: {eu: {extends: anthropic, base_url: 'http://eu', key_env: EU}}", "ANTHROPIC_AUTH_TOKEN=k", "needs a key; set EU"},
 		{"azure/d", "", "AZURE_OPENAI_API_KEY=k AZURE_OPENAI_ENDPOINT=https://r.example.com/", "responses https://r.example.com/openai/v1 d key"},
 		{"azure/d", "", "AZURE_OPENAI_API_KEY=k", "AZURE_OPENAI_ENDPOINT must be an http or https address"},
 		{"openrouter/anthropic/c", "", "OPENROUTER_API_KEY=k", " anthropic/c breakpoints"},
@@ -68,5 +73,27 @@ func TestBodyFieldsKeepTheirTypes(t *testing.T) {
 	body := poolFor(t, `providers: {zai: {body: {tool_stream: null, n: 2, id: "2", on: true, more: {list: [a, 0.5]}}}}`).Config.Providers["zai"].Body
 	if got, want := fmt.Sprintf("%v %T %T %T %v", body["tool_stream"], body["n"], body["id"], body["on"], body["more"]), "<nil> json.Number string bool map[list:[a 0.5]]"; got != want || body["thinking"] == nil {
 		t.Errorf("got %q, want %q, in %v", got, want, body)
+	}
+}
+
+func TestDefaultFromOtherVariables(t *testing.T) {
+	p := poolFor(t, "", "ANTHROPIC_AUTH_TOKEN=token-12345678")
+	if _, variable, err := p.Default(); variable != "ANTHROPIC_AUTH_TOKEN" || !slices.Contains(p.Secrets(), "token-12345678") {
+		t.Errorf("got %q, %v, and the secrets %q", variable, err, p.Secrets())
+	}
+	if _, _, err := poolFor(t, "", "AZURE_OPENAI_API_KEY=k", "AZURE_OPENAI_ENDPOINT=https://r.example.com").Default(); !strings.Contains(fmt.Sprint(err), "--model azure/DEPLOYMENT") {
+		t.Errorf("with Azure alone: %v", err)
+	}
+}
+
+func TestMarkedPrefixesAreWarmedAndCostMore(t *testing.T) {
+	for model, want := range map[string]string{"openai/gpt-5.6-sol": "1024 5", "openai/gpt-5.5": "0 4"} {
+		p := poolFor(t, "models: {"+model+": {price: {input: 4, output: 8}}}", "OPENAI_API_KEY=k")
+		if err := p.Add(model); err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(p.members[model].warmer.least, p.Facts(model).Price.CacheWrite); got != want {
+			t.Errorf("%s: got %s, want %s", model, got, want)
+		}
 	}
 }

@@ -51,7 +51,7 @@ func (anthropic) stream(w io.Writer, r *Request, reply Reply) {
 		} else {
 			start(`"type":"thinking","thinking":"","signature":""`)
 			deltas("thinking_delta", "thinking", fragments(t.text)...)
-			deltas("signature_delta", "signature", t.signature)
+			deltas("signature_delta", "signature", fragments(t.signature)...)
 		}
 		stop()
 	}

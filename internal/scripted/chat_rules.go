@@ -18,7 +18,7 @@ func (d *dialect) enforce(r *Request) error {
 	if err := d.checkSettings(r, body); err != nil {
 		return err
 	}
-	r.noUsage = string(body.child("stream_options")["include_usage"]) != "true"
+	r.noUsage = !d.usageUnasked && string(body.child("stream_options")["include_usage"]) != "true"
 	claude := d.isClaude(r.Model)
 	for i, tool := range body.list("tools") {
 		if err := d.checkTool(tool, claude); err != nil {
@@ -53,6 +53,13 @@ func (d *dialect) enforce(r *Request) error {
 func (d *dialect) checkSettings(r *Request, body object) error {
 	effort := body.text("reasoning_effort")
 	switch {
+	case d.usageUnasked && body["stream_options"] != nil:
+		return d.unknown.with("$FIELD", "stream_options")
+	case d.isClaude(r.Model) && body.has("temperature"):
+		return errors.New("temperature: Extra inputs are not permitted")
+	case d.isClaude(r.Model) && r.ToolChoice == "required" &&
+		(cmp.Or(body.child("reasoning").text("effort"), "none") != "none" || strings.Contains(r.Model, "fable") || strings.Contains(r.Model, "-5.5")):
+		return errors.New("tool_choice: forced tool use is not supported for this model or with this thinking")
 	case d.fixedTemperature && body.has("temperature"):
 		return errors.New("invalid temperature: only 1 is allowed for this model")
 	case body.has("thinking") && !has("enabled disabled", body.child("thinking").text("type")):

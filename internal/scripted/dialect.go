@@ -43,6 +43,8 @@ type dialect struct {
 	cached string
 	// wholeCalls sends each call in one chunk with no index, and ends with "stop".
 	wholeCalls bool
+	// usageUnasked sends usage always, and refuses stream_options.
+	usageUnasked bool
 	// usageInChoice puts usage in the last choice, not in a chunk of its own.
 	usageInChoice bool
 	// preamble comes before the first chat chunk.

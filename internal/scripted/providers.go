@@ -85,7 +85,7 @@ var dialects = map[string]dialect{
 	},
 	"mistral": {
 		keyHeaders: bearer, fields: "max_tokens reasoning_effort prompt_mode parallel_tool_calls random_seed prompt_cache_key",
-		callID: `^[a-zA-Z0-9]{9}$`, noUserAfterTool: true, reasoning: "content",
+		callID: `^[a-zA-Z0-9]{9}$`, noUserAfterTool: true, usageUnasked: true, reasoning: "content",
 		newID:     func(turn, i int, _ string) string { return fmt.Sprintf("M%05dx%02d", turn, i) },
 		envelope:  `{"object":"error","message":$MESSAGE,"type":"$CODE","param":null,"code":null}`,
 		unknown:   refusal{status: 422, text: "$FIELD: Extra inputs are not permitted", body: `{"object":"error","message":{"detail":[{"type":"extra_forbidden","loc":["body","$FIELD"],"msg":"Extra inputs are not permitted"}]},"type":"invalid_request_error"}`},

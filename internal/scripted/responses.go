@@ -35,6 +35,8 @@ func (p responses) decode(r *Request) error {
 		return errors.New("store must be false, or the provider keeps the conversation")
 	case body.has("max_output_tokens") && body.number("max_output_tokens") < 16:
 		return errors.New("invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16")
+	case p.openAIModels && startsWithAny(r.Model, "gpt-3 gpt-4") && (body.has("reasoning") || strings.Contains(string(body["include"]), "reasoning.")):
+		return refusal{code: "unsupported_parameter", text: "Reasoning and encrypted content are not supported with this model."}
 	case body.has("tool_choice") && !has("auto none required", r.ToolChoice):
 		return errors.New("tool_choice must be auto, none or required")
 	}
@@ -132,6 +134,11 @@ func (p responses) addItem(r *Request, item object) error {
 	}
 	if len(item.text("call_id")) > 64 {
 		return errors.New("invalid 'call_id': string too long. Expected a string with maximum length 64")
+	}
+	for _, part := range item.list("content") {
+		if part.has("prompt_cache_breakpoint") && (p.name != "openai" || !startsWithAny(r.Model, "gpt-5.6 gpt-6")) {
+			return p.unknown.with("$FIELD", "prompt_cache_breakpoint")
+		}
 	}
 	if kind == "function_call_output" {
 		text, err := itemText(item, "output", "input_text")

@@ -39,7 +39,7 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	watched, x := c.endpoint.begin(ctx, req, c.fields(req))
 	x.historyField, x.history = "messages", history
 	defer x.end()
-	reply := &chatReply{endpoint: c.endpoint, onStart: req.OnStart, onText: req.OnText}
+	reply := &chatReply{endpoint: c.endpoint, onStart: req.OnStart, onText: req.OnText, prefix: c.endpoint.fingerprint(req)}
 	resp, err := receive(watched, x, req, reply)
 	if err == nil {
 		return resp, nil

@@ -29,6 +29,7 @@ type chatCall struct {
 type chatHistory struct {
 	transcript
 	shared   int
+	prefix   string
 	ids      idTable
 	last     workers.Role
 	reasoned bool
@@ -39,10 +40,10 @@ type chatHistory struct {
 // encodeHistory returns req's messages as the inside of a JSON array, encoding only
 // those that the conversation's last request did not have.
 func (c *Chat) encodeHistory(req workers.Request) ([]byte, error) {
-	memo := cmp.Or(req.Memo, new(any))
+	memo, prefix := cmp.Or(req.Memo, new(any)), c.endpoint.fingerprint(req)
 	h, ok := (*memo).(*chatHistory)
-	if !ok || h.shared != req.Shared || !h.leadsTo(c.endpoint, req.Messages) {
-		h = &chatHistory{shared: req.Shared, ids: c.endpoint.chatIDs()}
+	if !ok || h.shared != req.Shared || h.prefix != prefix || !h.leadsTo(c.endpoint, req.Messages) {
+		h = &chatHistory{shared: req.Shared, prefix: prefix, ids: c.endpoint.chatIDs()}
 		h.owner = c.endpoint
 	}
 	*memo = nil
@@ -90,7 +91,7 @@ func (h *chatHistory) add(m workers.Message) error {
 
 // reply converts an assistant message that has text or calls.
 func (h *chatHistory) reply(m workers.Message) chatMessage {
-	kept := recall(m.Opaque, h.owner.Name)
+	kept := recall(m.Opaque, h.owner.Name, h.prefix)
 	wire := chatMessage{Role: workers.RoleAssistant, thoughts: kept.under(h.owner.Quirks.Reasoning), Calls: h.calls(m.Calls, kept)}
 	if hasText(m.Text) {
 		wire.Content = m.Text

@@ -46,6 +46,8 @@ type memory struct {
 	CallExtras []*json.RawMessage `json:"call_extras,omitempty"`
 	// NativeIDs says that the server made call IDs that others would refuse. It may read meaning into them.
 	NativeIDs bool `json:"native_ids,omitempty"`
+	// Prefix is the fingerprint of the system message and tools that the bound details belong to.
+	Prefix string `json:"prefix,omitempty"`
 }
 
 func (m memory) opaque(model string) *workers.Opaque {
@@ -57,12 +59,13 @@ func (m memory) opaque(model string) *workers.Opaque {
 }
 
 // recall returns what model left in o: nothing, if another model or protocol made it.
-func recall(o *workers.Opaque, model string) memory {
+// Bound thoughts are left out once anything before them has changed.
+func recall(o *workers.Opaque, model, prefix string) memory {
 	var m memory
 	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
 		return memory{}
 	}
-	if o.Stale && slices.ContainsFunc(m.Details, detail.bound) {
+	if (o.Stale || m.Prefix != "" && m.Prefix != prefix) && slices.ContainsFunc(m.Details, detail.bound) {
 		m.thoughts = thoughts{}
 	}
 	return m

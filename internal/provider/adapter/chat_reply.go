@@ -98,6 +98,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 // chatReply gathers chunks into one reply.
 type chatReply struct {
 	*endpoint
+	prefix  string
 	onStart func()
 	onText  func(string)
 
@@ -173,6 +174,9 @@ func (r *chatReply) response() (workers.Response, error) {
 	kept, ids := memory{thoughts: r.thinking.result(), CallExtras: extras}, r.chatIDs()
 	if r.Quirks.Reasoning == configs.ReasoningNever {
 		kept.thoughts = kept.under(configs.ReasoningNever) // what is kept counts against the window
+	}
+	if slices.ContainsFunc(kept.Details, detail.bound) {
+		kept.Prefix = r.prefix
 	}
 	kept.NativeIDs = ids.exact <= 0 && slices.ContainsFunc(calls, func(c workers.Call) bool { return c.ID != "" && !ids.fits(c.ID) })
 	return workers.Response{

@@ -16,6 +16,7 @@ import (
 	"unicode"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/workers"
 )
 
@@ -61,6 +62,12 @@ func (c Config) Host() string {
 	return u.Hostname()
 }
 
+// TakesPromptBreakpoint reports whether a Responses request should mark its shared prefix. From gpt-5.6 on, OpenAI
+// caches unasked only at the latest message, which siblings do not share. Other hosts may refuse the mark.
+func (c Config) TakesPromptBreakpoint() bool {
+	return c.Quirks.Cache == configs.CacheKey && c.Host() == openaiHost && known.GPTVersion(c.Model) >= 506
+}
+
 // NewHTTPClient returns a client for adapters to share. It honours the proxy variables and
 // keeps a connection for each parallel worker until its CloseIdleConnections is called.
 func NewHTTPClient() *http.Client {
@@ -100,6 +107,7 @@ type endpoint struct {
 	route   string
 	url     *url.URL
 	secrets []string
+	traits  modelTraits
 	// invalid is why no request can succeed, or nil.
 	invalid error
 }
@@ -112,7 +120,7 @@ func newEndpoint(cfg Config, route string) *endpoint {
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = NewHTTPClient()
 	}
-	e := &endpoint{Config: cfg, route: route, url: &url.URL{}}
+	e := &endpoint{Config: cfg, route: route, url: &url.URL{}, traits: traitsOf(cfg.Host(), cfg.Model)}
 	u, err := url.Parse(cmp.Or(cfg.BaseURL, openaiURL))
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		e.invalid = failure(workers.KindRefused, "the base URL is not valid; it should look like http://localhost:8080/v1")

@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/workers"
 )
 
@@ -169,6 +170,8 @@ func (e *endpoint) diagnose(c complaint) *workers.ModelError {
 			return failure(workers.KindAuth, "%s needs an API key; set %s", e.base, e.keySource())
 		}
 		return failure(workers.KindAuth, "%s refused the API key; check %s", e.base, e.keySource())
+	case e.route != responsesRoute && known.GPTVersion(e.Model) >= 504 && c.says("tools") && c.says("/responses", "responses api"):
+		return failure(workers.KindRefused, "%s calls tools at %s only through the Responses API; name the model openai/%[1]s", e.Model, e.base)
 	case c.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
 		return failure(workers.KindRefused, "%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
 	default:

@@ -15,16 +15,23 @@ import (
 // The model is among them because the SDK refuses settings by a model's name, whichever server it is on.
 func (e *endpoint) openaiFields(req workers.Request) map[string]any {
 	fields := map[string]any{"model": e.Model, "stream": true}
-	if req.Temperature != nil && !e.Quirks.NoTemperature {
+	if req.Temperature != nil && !e.Quirks.NoTemperature && !e.traits.claude() {
 		fields["temperature"] = *req.Temperature
 	}
-	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto {
+	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto && (req.ToolChoice != workers.ChoiceRequired || e.forcible(req)) {
 		fields["tool_choice"] = req.ToolChoice
 	}
 	if _, chosen := e.Body["prompt_cache_key"]; !chosen && e.Quirks.Cache == configs.CacheKey {
 		fields["prompt_cache_key"] = promptCacheKey(req)
 	}
 	return fields
+}
+
+// forcible reports whether the model can be made to call a tool. Claude keeps its limits behind a gateway.
+func (e *endpoint) forcible(req workers.Request) bool {
+	thinks := req.Effort != "" && req.Effort != "none" && e.Quirks.Effort != "off" ||
+		req.Effort == "" && (e.Body["reasoning"] != nil || e.Body["reasoning_effort"] != nil || e.Body["thinking"] != nil)
+	return !e.traits.claude() || e.traits.forcible && !thinks
 }
 
 // bodyObjectWith returns a copy of the object that Body has under name, if any, with one member set.

@@ -19,7 +19,6 @@ const anthropicHost = "api.anthropic.com"
 // Like [Chat], it returns calls as the model wrote them, for package repair to make valid.
 type Messages struct {
 	endpoint *endpoint
-	traits   modelTraits
 	// thinking is the field of [Config.Body], held apart because some requests must go without it.
 	thinking map[string]any
 }
@@ -28,7 +27,7 @@ type Messages struct {
 // defaults to Anthropic's, and may end in /v1, in /v1/messages or in neither.
 func NewMessages(cfg Config) *Messages {
 	cfg.BaseURL = versioned(cmp.Or(cfg.BaseURL, "https://"+anthropicHost))
-	m := &Messages{traits: traitsOf(cfg.Host(), cfg.Model)}
+	m := &Messages{}
 	if thinking, ok := cfg.Body["thinking"].(map[string]any); ok {
 		m.thinking, cfg.Body = maps.Clone(thinking), maps.Clone(cfg.Body)
 		delete(cfg.Body, "thinking")

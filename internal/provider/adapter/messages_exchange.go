@@ -55,7 +55,7 @@ func (m *Messages) options(client option.HTTPClient) []option.RequestOption {
 		option.WithoutOpenTelemetry(),
 		option.WithOpenTelemetryPropagation(false),
 	}
-	if !m.traits.claude() {
+	if !m.endpoint.traits.claude() {
 		opts = append(opts, option.WithHeader("Anthropic-Version", commonVersion))
 	}
 	if e.Key == "" || e.Quirks.KeyHeader != "" { // identify sets that header
@@ -65,19 +65,6 @@ func (m *Messages) options(client option.HTTPClient) []option.RequestOption {
 		opts = append(opts, option.WithHeader("X-Api-Key", e.Key)) // other servers read one or the other
 	}
 	return append(opts, option.WithHeader("Authorization", "Bearer "+e.Key))
-}
-
-// modelsClient sends the SDK's requests to the Models API.
-type modelsClient struct{ *endpoint }
-
-// Do implements [option.HTTPClient].
-func (c modelsClient) Do(req *http.Request) (*http.Response, error) {
-	c.identify(req)
-	resp, err := c.HTTPClient.Do(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReply)
-	}
-	return resp, err
 }
 
 // messagesExchange is an exchange whose history ends in turns that differ from one request to the next.

@@ -47,7 +47,7 @@ type awaitedCall struct {
 
 // encodeHistory returns req's messages, encoding only those that the conversation's last request did not have.
 func (m *Messages) encodeHistory(req workers.Request) *messagesHistory {
-	memo, prefix := cmp.Or(req.Memo, new(any)), m.fingerprint(req)
+	memo, prefix := cmp.Or(req.Memo, new(any)), m.endpoint.fingerprint(req)
 	h, ok := (*memo).(*messagesHistory)
 	if !ok || h.model != m || h.prefix != prefix || len(h.source) > len(req.Messages) || !slices.EqualFunc(h.source, req.Messages[:len(h.source)], sameMessage) {
 		h = &messagesHistory{model: m, prefix: prefix, open: []messagesTurn{{role: workers.RoleUser}}, usedIDs: map[string]bool{}}

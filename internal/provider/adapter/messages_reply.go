@@ -34,6 +34,7 @@ type partialBlock struct {
 	Input json.RawMessage
 
 	fragments []byte
+	signed    []byte // the fragments of Signature
 	closed    bool
 }
 
@@ -42,8 +43,7 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	switch event.Type {
 	case "message_start":
 		r.start()
-		u := event.Message.Usage
-		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+		r.count(event.Message.Usage)
 	case "content_block_start":
 		err = r.addBlock(event.Index, []byte(event.ContentBlock.RawJSON()))
 	case "content_block_delta":
@@ -55,8 +55,7 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	case "message_delta":
 		r.stop = cmp.Or(event.Delta.StopReason, r.stop)
 		r.explanation = cmp.Or(event.Delta.StopDetails.Explanation, r.explanation)
-		u := event.Usage
-		r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+		r.recount(event.Usage)
 	case "message_stop":
 		r.ended = true
 	case "message":
@@ -77,10 +76,22 @@ func (r *messagesReply) start() {
 	r.begun = true
 }
 
-// count takes running totals, of which an event may leave any out.
-func (r *messagesReply) count(input, read, written, output int64) {
-	r.input, r.output = cmp.Or(max(0, input), r.input), cmp.Or(max(0, output), r.output)
-	r.read, r.written = cmp.Or(max(0, read), r.read), cmp.Or(max(0, written), r.written)
+func (r *messagesReply) count(u anthropic.Usage) {
+	r.input, r.output = max(0, u.InputTokens), max(0, u.OutputTokens)
+	r.read, r.written = max(0, u.CacheReadInputTokens), max(0, u.CacheCreationInputTokens)
+}
+
+// recount takes running totals. One that is left out stands, but a zero replaces it.
+func (r *messagesReply) recount(u anthropic.MessageDeltaUsage) {
+	set := func(total *int64, n int64, present bool) {
+		if present && n >= 0 {
+			*total = n
+		}
+	}
+	set(&r.input, u.InputTokens, u.JSON.InputTokens.Valid())
+	set(&r.output, u.OutputTokens, u.JSON.OutputTokens.Valid())
+	set(&r.read, u.CacheReadInputTokens, u.JSON.CacheReadInputTokens.Valid())
+	set(&r.written, u.CacheCreationInputTokens, u.JSON.CacheCreationInputTokens.Valid())
 }
 
 // addWhole takes the reply of a server that did not stream.
@@ -96,8 +107,7 @@ func (r *messagesReply) addWhole(raw string) error {
 		}
 		r.open[0].closed = true
 	}
-	u := whole.Usage
-	r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+	r.count(whole.Usage)
 	r.stop, r.explanation, r.ended = whole.StopReason, whole.StopDetails.Explanation, true
 	return nil
 }
@@ -137,7 +147,7 @@ func (r *messagesReply) addDelta(event anthropic.MessageStreamEventUnion) error 
 		return r.unreadableEvent(event.RawJSON()) // skipping it could drop a piece from the middle of a file
 	}
 	block.fragments = append(block.fragments, fragment...)
-	block.Signature = cmp.Or(d.Signature, block.Signature)
+	block.signed = append(block.signed, d.Signature...)
 	r.size += len(fragment) + len(d.Signature)
 	r.show(block, fragment)
 	return nil
@@ -187,7 +197,7 @@ func (r *messagesReply) response() (workers.Response, error) {
 		case blockText:
 			place.Bytes, _ = text.WriteString(b.Text + string(b.fragments))
 		case blockThinking:
-			place.Thinking, place.Signature = b.Thinking+string(b.fragments), b.Signature
+			place.Thinking, place.Signature = b.Thinking+string(b.fragments), b.Signature+string(b.signed)
 		case blockRedacted:
 			place.Data = b.Data
 		case blockCall:

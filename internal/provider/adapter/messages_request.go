@@ -63,7 +63,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 	thinking, effort := m.reasoning(req.Effort, limit)
 	if thinking["type"] == "enabled" {
 		// A budget must leave room for a reply, and Claude refuses to take one up halfway through a turn.
-		if budget := wholeNumber(thinking["budget_tokens"]); budget >= limit || thinking["budget_tokens"] != nil && budget < minBudget || unthought && m.traits.claude() {
+		if budget := wholeNumber(thinking["budget_tokens"]); budget >= limit || thinking["budget_tokens"] != nil && budget < minBudget || unthought && m.endpoint.traits.claude() {
 			thinking = nil
 		}
 	}
@@ -75,7 +75,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 	}
 	thinks := thinking != nil && thinking["type"] != "disabled"
 	// Anthropic refuses a temperature for every model in the SDK's version of the API.
-	if req.Temperature != nil && !m.traits.claude() && !thinks && !e.Quirks.NoTemperature {
+	if req.Temperature != nil && !m.endpoint.traits.claude() && !thinks && !e.Quirks.NoTemperature {
 		fields["temperature"] = *req.Temperature
 	}
 	if len(req.Tools) > 0 {
@@ -83,7 +83,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 		switch {
 		case req.ToolChoice == workers.ChoiceNone:
 			fields["tool_choice"] = anthropic.NewToolChoiceNoneParam()
-		case req.ToolChoice == workers.ChoiceRequired && m.traits.forcible && !thinks:
+		case req.ToolChoice == workers.ChoiceRequired && m.endpoint.traits.forcible && !thinks:
 			fields["tool_choice"] = anthropic.ToolChoiceAnyParam{}
 		}
 	}
@@ -92,7 +92,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 
 // maxTokens returns the output cap, which the API requires. It is never more than the request's.
 func (m *Messages) maxTokens(req workers.Request) int {
-	listed := m.traits.listed
+	listed := m.endpoint.traits.listed
 	if req.MaxOutputTokens > 0 {
 		return min(req.MaxOutputTokens, cmp.Or(listed.MaxOutputTokens, req.MaxOutputTokens))
 	}
@@ -102,7 +102,7 @@ func (m *Messages) maxTokens(req workers.Request) int {
 	switch {
 	case listed.MaxOutputTokens > 0:
 		return min(listed.MaxOutputTokens, max(listed.Window-req.InputTokens, minBudget))
-	case m.traits.version >= 40:
+	case m.endpoint.traits.version >= 40:
 		return claudeReply
 	default:
 		return otherReply
@@ -112,7 +112,7 @@ func (m *Messages) maxTokens(req workers.Request) int {
 // reasoning returns the thinking field and the effort that stand for a request's effort. Claude is
 // never sent disabled thinking: the models that think unasked may refuse it, and the rest need none.
 func (m *Messages) reasoning(effort string, limit int) (thinking map[string]any, level string) {
-	t := m.traits
+	t := m.endpoint.traits
 	switch {
 	case effort == "", m.endpoint.Quirks.Effort == "off", t.claude() && t.version < 37:
 		return m.thinking, ""

@@ -211,3 +211,14 @@ func FuzzMessagesStream(f *testing.F) {
 		}
 	})
 }
+
+func TestMessagesJoinsSignaturesAndTakesZeroUsage(t *testing.T) {
+	m, _ := stubMessages(Config{}, messageStart+
+		blockEvents(0, `"type":"thinking"`, `"type":"signature_delta","signature":"ab"`, `"type":"signature_delta","signature":"cd"`)+
+		blockEvents(1, `"type":"text","text":"hi"`)+
+		strings.Replace(messageEnd("end_turn"), `"output_tokens"`, `"cache_creation_input_tokens":0,"input_tokens":null,"output_tokens"`, 1))
+	resp := askMessages(t, m, workers.Request{})
+	if data := string(resp.Message.Opaque.Data); !strings.Contains(data, `"abcd"`) || resp.Usage.InputTokens != 21 {
+		t.Errorf("got %s and %+v", data, resp.Usage)
+	}
+}

@@ -47,8 +47,8 @@ func (k keptThinking) opaque(model string) *workers.Opaque {
 
 // fingerprint identifies what precedes the messages, for a model that refuses its own
 // thinking once that has changed, as it may between a run and its resumption.
-func (m *Messages) fingerprint(req workers.Request) string {
-	if !m.traits.adaptive() {
+func (e *endpoint) fingerprint(req workers.Request) string {
+	if !e.traits.adaptive() {
 		return ""
 	}
 	hash := sha256.New()
@@ -67,7 +67,7 @@ func (h *messagesHistory) recall(o *workers.Opaque) []keptBlock {
 	}
 	// Claude's thinking is unsigned only when it was cut short. Other servers may never sign.
 	return slices.DeleteFunc(kept.Blocks, func(b keptBlock) bool {
-		return b.Type == blockThinking && b.Signature == "" && h.model.traits.claude()
+		return b.Type == blockThinking && b.Signature == "" && h.model.endpoint.traits.claude()
 	})
 }
 

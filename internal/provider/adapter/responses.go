@@ -7,6 +7,7 @@ import (
 
 	sdk "github.com/sashabaranov/go-openai"
 
+	"github.com/muster/muster/internal/provider/known"
 	"github.com/muster/muster/workers"
 )
 
@@ -64,7 +65,10 @@ func (r *Responses) Generate(ctx context.Context, req workers.Request) (workers.
 
 // sdkRequest is the part of a request that the SDK encodes faithfully, and that Body may replace.
 func (r *Responses) sdkRequest(req workers.Request) sdk.CreateResponseRequest {
-	out := sdk.CreateResponseRequest{Store: new(false), Include: []sdk.ResponseInclude{sdk.ResponseIncludeReasoningEncryptedContent}}
+	out := sdk.CreateResponseRequest{Store: new(false)}
+	if r.reasons() {
+		out.Include = []sdk.ResponseInclude{sdk.ResponseIncludeReasoningEncryptedContent}
+	}
 	for _, t := range req.Tools {
 		tool := sdk.NewResponseFunctionTool(sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: r.endpoint.parameters(t)})
 		tool.Parameters["strict"] = false // left out, it makes every parameter required
@@ -76,13 +80,19 @@ func (r *Responses) sdkRequest(req workers.Request) sdk.CreateResponseRequest {
 // fields is the rest of a request.
 func (r *Responses) fields(req workers.Request) map[string]any {
 	fields := r.endpoint.openaiFields(req)
-	if req.Effort != "" && r.endpoint.Quirks.Effort != "off" {
+	if req.Effort != "" && r.endpoint.Quirks.Effort != "off" && r.reasons() {
 		fields["reasoning"] = r.endpoint.bodyObjectWith("reasoning", "effort", req.Effort)
 	}
 	if limit := responsesLimit(req); limit > 0 {
 		fields["max_output_tokens"] = limit
 	}
 	return fields
+}
+
+// reasons is false for the models before gpt-5, which refuse any mention of reasoning.
+func (r *Responses) reasons() bool {
+	version := known.GPTVersion(r.endpoint.Model)
+	return version < 300 || version >= 500
 }
 
 // responsesLimit returns the output cap to send, or 0 for none.

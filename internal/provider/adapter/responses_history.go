@@ -97,7 +97,8 @@ type responsesInput struct {
 
 type responsesHistory struct {
 	transcript
-	ids idTable
+	shared int
+	ids    idTable
 }
 
 // encodeHistory returns req's messages as the inside of a JSON array of items,
@@ -105,8 +106,8 @@ type responsesHistory struct {
 func (r *Responses) encodeHistory(req workers.Request) ([]byte, error) {
 	memo := cmp.Or(req.Memo, new(any))
 	h, ok := (*memo).(*responsesHistory)
-	if !ok || !h.leadsTo(r.endpoint, req.Messages) {
-		h = &responsesHistory{ids: idTable{exact: r.endpoint.Quirks.CallIDLength, longest: maxResponsesID}}
+	if !ok || h.shared != req.Shared || !h.leadsTo(r.endpoint, req.Messages) {
+		h = &responsesHistory{shared: req.Shared, ids: idTable{exact: r.endpoint.Quirks.CallIDLength, longest: maxResponsesID}}
 		h.owner = r.endpoint
 	}
 	*memo = nil
@@ -122,14 +123,29 @@ func (r *Responses) encodeHistory(req workers.Request) ([]byte, error) {
 }
 
 func (h *responsesHistory) items(m workers.Message) []any {
-	switch m.Role {
-	case workers.RoleAssistant:
+	switch {
+	case m.Role == workers.RoleSystem && h.encoded.Len() == 0 && hasText(m.Text) && h.owner.TakesPromptBreakpoint():
+		return []any{responsesInput{Type: itemMessage, Role: m.Role, Content: markShared(m.Text, h.shared)}}
+	case m.Role == workers.RoleAssistant:
 		return h.reply(m)
-	case workers.RoleTool:
+	case m.Role == workers.RoleTool:
 		return []any{responsesInput{Type: itemResult, CallID: h.ids.wire(m.CallID, false), Output: textOrStandIn(m.Text)}}
 	default:
 		return []any{responsesInput{Type: itemMessage, Role: m.Role, Content: textOrStandIn(m.Text)}}
 	}
+}
+
+// markShared splits a system message into parts, with a cache breakpoint after what siblings share. No part is blank.
+func markShared(system string, n int) []map[string]any {
+	shared, own := cutShared(system, n)
+	if !hasText(shared) {
+		shared, own = system, ""
+	}
+	parts := []map[string]any{{"type": "input_text", "text": shared, "prompt_cache_breakpoint": map[string]string{"mode": "explicit"}}}
+	if hasText(own) {
+		parts = append(parts, map[string]any{"type": "input_text", "text": own})
+	}
+	return parts
 }
 
 // reply fills the outline of an assistant message. The server refuses encrypted reasoning without

@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -77,25 +76,4 @@ func Inspect(ctx context.Context, cfg Config) (s Server) {
 		s.Window, s.Truncates = 0, false
 	}
 	return s
-}
-
-// List returns the ids of the models that cfg's server offers, or none if it does not say.
-func List(ctx context.Context, cfg Config) (ids []string) {
-	e := newEndpoint(cfg, "/chat/completions")
-	if e.invalid != nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, describeTime)
-	defer cancel()
-	var list struct{ Data []listing }
-	route := "/models"
-	if strings.Trim(e.url.Path, "/") == "" {
-		route = "/v1/models"
-	}
-	e.get(ctx, e.base+route, &list)
-	for _, m := range list.Data {
-		ids = append(ids, m.ID)
-	}
-	slices.Sort(ids)
-	return ids
 }

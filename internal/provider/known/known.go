@@ -4,7 +4,9 @@ package known
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -75,4 +77,27 @@ func LeastCached(id string) int {
 // FixedTemperature reports whether id is one of OpenAI's models that refuse a temperature while they reason.
 func FixedTemperature(id string) bool {
 	return slices.ContainsFunc([]string{"o1", "o3", "o4", "gpt-5", "gpt-6"}, func(family string) bool { return strings.HasPrefix(id, family) })
+}
+
+// Host returns the host of the vendor whose model has exactly this id, or "".
+func Host(id string) string {
+	for _, v := range vendors {
+		if slices.ContainsFunc(v.models, func(m model) bool { return m.id == id }) {
+			return v.host
+		}
+	}
+	return ""
+}
+
+var gptName = regexp.MustCompile(`(?:^|[/:])gpt-(\d+)(?:\.(\d+))?`)
+
+// GPTVersion returns 506 for gpt-5.6-sol, 400 for gpt-4o, and 0 for a name without such a number.
+func GPTVersion(id string) int {
+	match := gptName.FindStringSubmatch(strings.Replace(id, "gpt-35", "gpt-3.5", 1)) // Azure's spelling
+	if match == nil {
+		return 0
+	}
+	major, _ := strconv.Atoi(match[1])
+	minor, _ := strconv.Atoi(match[2]) // 0 if there is none
+	return major*100 + minor
 }
