@@ -25,7 +25,7 @@ type Batch struct {
 	Check string
 	// Scope, if set, has globs that every changed path must match. They may hold placeholders.
 	Scope []string
-	// Key tells this batch from others with the same prompt, such as another shard's.
+	// Key is the caller's, for telling this batch from others with the same work.
 	Key string
 }
 
@@ -85,11 +85,16 @@ func (m *Muster) leader(run runs.Run, b *runs.Batch, notify func(string)) (orche
 		if err != nil {
 			return "The check cannot be run: " + err.Error(), nil
 		}
-		result, err := verify.Verifier{Name: "The check", Command: item.Expand(b.Check), Timeout: settings.Timeout, SpillDir: spillDir(run), Notify: notify,
+		check := verify.Verifier{Name: "The check", Command: item.Expand(b.Check), Timeout: settings.Timeout, SpillDir: spillDir(run), Notify: notify,
 			Prepare: func(c *proc.Command) {
 				confine(c)
 				c.Line, c.Env = script, slices.Concat(c.Env, env)
-			}}.Run(ctx, work.Dir())
+			}}
+		var result verify.Result
+		err = work.Try(ctx, func(dir string) (err error) {
+			result, err = check.Run(ctx, dir)
+			return err
+		})
 		return result.Failure, err
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/secret"
@@ -87,7 +88,8 @@ func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result
 }
 
 func (m *Muster) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {
-	return b != nil && (len(r.Items) < len(b.Items) || slices.ContainsFunc(r.Items, func(item orchestrator.ItemResult) bool {
+	// A branch or patch may be gone, as in a fresh clone, and delivering it again costs nothing.
+	return b != nil && (m.target() != delivery.Target{} || len(r.Items) < len(b.Items) || slices.ContainsFunc(r.Items, func(item orchestrator.ItemResult) bool {
 		return item.Status == orchestrator.ItemPending || item.Status == orchestrator.ItemFailed && m.opts.Batch.RetryFailed
 	}))
 }

@@ -53,8 +53,8 @@ func (s Sources) project() string {
 }
 
 func resolved(path string) string {
-	real, _ := filepath.EvalSymlinks(path) // a missing file is reported by whoever reads it
-	return cmp.Or(real, path)
+	target, _ := filepath.EvalSymlinks(path) // a missing file is reported by whoever reads it
+	return cmp.Or(target, path)
 }
 
 func (s Sources) trustFile() string {

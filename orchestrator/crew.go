@@ -38,9 +38,8 @@ type Assignment struct {
 // Work is what a worker has made of an [Assignment].
 type Work struct {
 	Answer string
-	// Dir returns the folder with its files, in which a command may then run.
-	Dir func() string
-	// Changes measures them.
+	// Try runs a command on its files, and Changes measures them. See [Slot].
+	Try     func(ctx context.Context, run func(dir string) error) error
 	Changes func(context.Context) ([]FileChange, error)
 }
 
@@ -108,7 +107,7 @@ func (r *run) follow(h *History) (Report, error) {
 		return Report{}, err
 	}
 	landing.Feedback = r.Redact(landing.Feedback)
-	return Report{Status: workers.Done}, r.emit(Event{Type: EventSettled, Landing: &landing})
+	return Report{Status: workers.Done, Landing: landing}, r.emit(Event{Type: EventSettled, Landing: &landing})
 }
 
 // inspect applies an assignment's check, and returns what to tell a worker who may try again.
@@ -116,16 +115,13 @@ func (a *agent) inspect(ctx context.Context, j *job) (string, error) {
 	if j.assignment == nil || j.assignment.Check == nil || j.submitted || j.report.Status != workers.Done {
 		return "", nil
 	}
-	problem, err := j.assignment.Check(ctx, Work{Answer: j.report.Summary, Changes: a.slot.Changes, Dir: func() string {
-		a.slot.Roam()
-		return a.slot.Dir()
-	}})
+	problem, err := j.assignment.Check(ctx, Work{Answer: j.report.Summary, Changes: a.slot.Changes, Try: a.slot.Try})
 	switch problem = a.run.Redact(problem); {
 	case err != nil:
 		return "", fatalError{err}
 	case problem == "":
 		return "", nil
-	case j.repairs == maxRepairs || !a.mayContinue(j) || a.typ.Writer() && j.repairs > 0 && !a.acted.Load() && j.checked == problem:
+	case j.outOfRepairs() || !a.mayContinue(j) || a.typ.Writer() && j.repairs > 0 && !a.acted.Load() && j.checked == problem:
 		j.report.Status, j.report.Reason = workers.Failed, problem
 		return "", nil
 	}

@@ -44,6 +44,7 @@ type progress struct {
 	// turns are those before the latest prompt.
 	turns                     int
 	reminders, repairs, fixes int
+	conflicts                 int // among the repairs
 	report                    Report
 	// submitted says that the agent's work since the latest prompt was handed in, and landing is the answer.
 	submitted bool
@@ -127,7 +128,9 @@ func (p *past) hear(e Event) {
 		return
 	}
 	if j.landing != nil {
-		j.report.absorb(*j.landing)
+		if j.report.absorb(*j.landing); j.landing.conflicted() {
+			j.conflicts++
+		}
 	}
 	j.turns, j.submitted, j.landing = j.turns+p.conversation.Turns(), false, nil
 }

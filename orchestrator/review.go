@@ -16,6 +16,19 @@ const (
 	maxRepairs   = 2
 )
 
+// maxConflicts is how many conflicts do not count as repairs for a leader's worker. Such workers
+// cannot be kept out of each other's files, and each round of a race for one has a single winner.
+const maxConflicts = 16
+
+func (j *job) outOfRepairs() bool {
+	if j.assignment != nil {
+		return j.repairs >= maxRepairs+min(j.conflicts, maxConflicts)
+	}
+	return j.repairs >= maxRepairs
+}
+
+func (l Landing) conflicted() bool { return l.Outcome == Returned && l.Verify != VerifyFailed }
+
 // review measures what the agent did, and returns what to tell it if it should go on.
 func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	if again, err := a.inspect(ctx, j); again != "" || err != nil {
@@ -36,7 +49,9 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	if landing.Outcome != Returned {
 		return "", nil
 	}
-	j.repairs++
+	if j.repairs++; landing.conflicted() {
+		j.conflicts++
+	}
 	a.why = whyRepair
 	return repairPrompt(landing.Feedback), nil
 }
@@ -44,7 +59,7 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
 func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 	report := &j.report
-	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.repairs == maxRepairs || !a.mayContinue(j)}
+	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.outOfRepairs() || !a.mayContinue(j)}
 	if report.Status != workers.Done {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)

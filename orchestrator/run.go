@@ -221,6 +221,9 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		status, problem = StatusIncomplete, fmt.Sprintf("the %s agent did not finish: %s", r.Agent.Name, top.Reason)
 	case r.state.Verify == VerifyFailed:
 		status, problem = StatusIncomplete, "verification failed"
+		if r.Leader != nil && top.Feedback != "" { // no agent has seen it, or will speak of it
+			problem += " on all the items together, so nothing past the last passing state is delivered. " + excerpt(top.Feedback, maxEvidence)
+		}
 	}
 
 	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), err == nil)

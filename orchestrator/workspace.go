@@ -48,6 +48,8 @@ type Slot interface {
 	Nested() Workspace
 	// Submit hands in a writer's change.
 	Submit(ctx context.Context, s Submission) (Landing, error)
+	// Try lets run work on the open slot's files, and then takes back what it changed, where the workspace can.
+	Try(ctx context.Context, run func(dir string) error) error
 	// Changes measures what an open writer has changed so far. No tool is running.
 	Changes(ctx context.Context) ([]FileChange, error)
 	// Close ends the task, and releases whatever the slot still holds.

@@ -111,9 +111,9 @@ func TestCheckAndScopeSendAnItemBack(t *testing.T) {
 		"Set b":  {s.Use(s.Write("b", "2"), s.Bash("echo more >> other.txt")), s.Say("ok"), s.Say("it is fine")},
 		"Set c ": {s.Say("nothing to do"), s.Say("still nothing")},
 	}.Play)
-	p := command(t, server, oldFiles("a", "b", "c"), "batch", "Set {file} to {value} {kept}", "--items", "-", "--yes", "--check", `test "$(cat {file})" = {value}`, "--scope", "{file}", "--output", "json")
+	p := command(t, server, oldFiles("a", "b", "c"), "batch", "Set {file} to {value} {kept}", "--items", "-", "--yes", "--check", `touch litter; test "$(cat {file})" = {value}`, "--scope", "{file}", "--output", "json")
 	p.Stdin = strings.NewReader("\ufefffile;value\r\n.\\a;\"x; touch pwned\"\r\n\r\nb;2\r\nc;3\r\n")
-	p.exits(1).wantItems("a:done b:failed c:failed").wantFiles(fixture.Files{"a": "x; touch pwned", "b": "old b\n", "other.txt": "text\n", "pwned": "<missing>"})
+	p.exits(1).wantItems("a:done b:failed c:failed").wantFiles(fixture.Files{"a": "x; touch pwned", "b": "old b\n", "other.txt": "text\n", "pwned": "<missing>", "litter": "<missing>"})
 	fixture.Contains(t, p.stdout.String(), "out of scope: it touches other.txt", "The check failed")
 	fixture.Contains(t, server.Of("Set b")[0].Task(), "Set b to 2 {kept}")
 }
@@ -129,6 +129,18 @@ func TestAnAuditGivesValidAnswers(t *testing.T) {
 	files["schema.json"] = `{"type": "object", "required": ["safe"], "properties": {"safe": {"type": "boolean"}}}`
 	p := command(t, server, files, "batch", "Is {item} safe?", "--files", "[abc]", "--agent", "plan", "--schema", "schema.json", "--output", "json").exits(1)
 	fixture.Contains(t, p.wantItems("a:done b:done c:failed").stdout.String(), `"answer":{"safe":true}`, `"answer":{"safe":false}`, "not JSON")
+}
+
+func TestARefusalFailsItsItem(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		if strings.HasPrefix(r.Task(), "In b") {
+			return s.Reply{Raw: `data: {"choices":[{"delta":{"refusal":"I will not."},"finish_reason":"stop"}]}` + "\n\n"}
+		}
+		return replacer(r)
+	})
+	p := command(t, server, oldFiles("a", "b"), "batch", modernise, "--grep", "^old", "--output", "json").exits(1).wantItems("a:done b:failed")
+	fixture.Contains(t, p.stdout.String(), "declined: I will not.")
 }
 
 func TestAPlannerForEachItem(t *testing.T) {
@@ -177,9 +189,42 @@ func TestMaxFailuresStopsABatch(t *testing.T) {
 	for i := range 30 {
 		names = append(names, fmt.Sprintf("bad%02d", i))
 	}
-	p := command(t, fixture.Server(t, replacer), oldFiles(names...), "batch", modernise, "--grep", "^old", "--yes", "--check", "! grep bad {item}", "--max-failures", "2", "--parallel", "1", "--output", "json")
+	p := command(t, fixture.LaxServer(t, replacer), oldFiles(names...), "batch", modernise, "--grep", "^old", "--verify", "! grep bad bad*", "--max-failures", "2", "--parallel", "2", "--output", "json")
 	if failed := strings.Count(p.exits(1).items(), ":failed"); failed < 2 || failed > 4 || strings.Count(p.items(), ":pending") != 30-failed {
 		t.Error(p.items())
+	}
+	if again := p.then("resume", "--retry-failed", "--max-failures", "1", "--parallel", "1", "--output", "json").exits(1); strings.Count(again.items(), ":failed") != strings.Count(p.items(), ":failed") {
+		t.Error(again.items())
+	}
+}
+
+func TestItemsThatShareAFileAllLand(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		if r.Last().Role == "tool" {
+			return s.Say("added")
+		}
+		return s.Use(s.Bash("grep -v '^[<=>]' log > new; echo " + strings.Fields(r.Task())[1] + " >> new; sort -u new > log; rm new"))
+	})
+	p := command(t, server, fixture.Files{"log": ""}, "batch", "Add {item} to the log", "--items", "-", "--yes", "--parallel", "6")
+	p.Stdin = strings.NewReader("1\n2\n3\n4\n5\n6\n")
+	p.exits(0).wantFiles(fixture.Files{"log": "1\n2\n3\n4\n5\n6\n"})
+}
+
+func TestResumeTakesOnlyTheSameBatch(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, replacer)
+	p := command(t, server, nil)
+	p.Dir = fixture.Repo(t, oldFiles("a", "b"))
+	for _, step := range []struct {
+		glob, branch string
+		requests     int
+	}{{"a", "x", 2}, {"a", "x", 2}, {"b", "x", 4}, {"b", "y", 6}} {
+		p.then("batch", modernise, "--files", step.glob, "--branch", step.branch, "--resume").exits(0)
+		if got := fixture.Git(t, p.Dir, "diff", "--name-only", step.branch); got != step.glob || len(server.Requests()) != step.requests {
+			t.Errorf("%+v: the branch changes %q, after %d requests", step, got, len(server.Requests()))
+		}
+		fixture.Git(t, p.Dir, "branch", "-D", step.branch)
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,17 +54,17 @@ func (a *app) batchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if run, found := a.unfinished(spec, f, b); found {
-				a.note("continuing run " + run.ID)
-				return a.resume(cmd, f, run, "")
-			}
 			if spec.Items, err = unlessInterrupted(cmd.Context(), func() ([]batch.Item, error) { return a.loadItems(cmd.Context(), spec, b.source) }); err != nil {
 				return err
 			}
-			switch {
+			spec.Key = a.batchKey(f, spec)
+			switch run, found := a.sameBatch(spec.Key, b.resume); {
 			case b.dryRun:
 				a.reports = nil
 				return a.dryRun(cmd, f, spec)
+			case found:
+				a.note("continuing run " + run.ID)
+				return a.resume(cmd, f, run, "")
 			case len(spec.Items) == 0:
 				result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
 				result.Summary, result.Items = "No item matches, so there is nothing to do.", []orchestrator.ItemResult{}
@@ -86,7 +87,7 @@ func (a *app) batchCommand() *cobra.Command {
 	flags.StringArrayVar(&b.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
 	flags.StringVar(&b.schema, "schema", "", "a JSON Schema `file` that each answer must fit")
 	flags.BoolVar(&b.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
-	flags.BoolVar(&b.resume, "resume", false, "continue this same batch if it is unfinished, and otherwise start it")
+	flags.BoolVar(&b.resume, "resume", false, "continue this same batch on this commit if there is one, and otherwise start it")
 	a.addRunFlags(cmd, &f)
 	f.addBatchFlags(cmd)
 	addTargetFlags(cmd, &f.target)
@@ -120,8 +121,7 @@ func (a *app) readBatch(args []string, b batchFlags) (spec muster.Batch, err err
 	case b.source.List == "-" && (b.file == "-" || slices.Contains(args, "-")):
 		return spec, errors.New("the prompt and --items cannot both come from standard input")
 	}
-	s := b.source
-	spec = muster.Batch{Check: b.check, Scope: b.scope, Key: fmt.Sprintf("%q", []any{s.Files, s.Grep, s.List, s.Group, s.Shard, b.check, b.scope})}
+	spec = muster.Batch{Check: b.check, Scope: b.scope}
 	if spec.Prompt, err = a.readTask(args, b.file); err != nil || b.schema == "" {
 		a.reports.prompt = spec.Prompt
 		return spec, err
@@ -155,25 +155,26 @@ func (a *app) loadItems(ctx context.Context, spec muster.Batch, source items.Sou
 	return found, err
 }
 
-// unfinished finds the run that --resume continues: the latest of the same batch, if it has something left to do.
-func (a *app) unfinished(spec muster.Batch, f runFlags, b batchFlags) (runs.Run, bool) {
+// batchKey stands for all that makes two batches the same: the work, who does it, where it goes, and the commit.
+func (a *app) batchKey(f runFlags, spec muster.Batch) string {
+	head, _ := a.git(a.dir, "rev-parse", "HEAD").Output() // a folder without commits has none
+	key := sha256.New()
+	_ = json.NewEncoder(key).Encode([]any{spec, f.agent, f.readOnly, f.target, head}) // it is plain data
+	return fmt.Sprintf("%x", key.Sum(nil))
+}
+
+// sameBatch finds the latest run with that key, here or brought here.
+func (a *app) sameBatch(key string, wanted bool) (runs.Run, bool) {
 	dir, err := filepath.Abs(a.dir)
-	if err != nil || !b.resume || b.dryRun {
+	if err != nil || !wanted {
 		return runs.Run{}, false
 	}
 	for _, run := range a.state().List() {
-		if !run.In(dir) && !a.state().Stranded(run) {
-			continue
+		if run.In(dir) || a.state().Stranded(run) && a.fits(run, dir) {
+			if saved, _ := run.Batch(); saved != nil && saved.Key == key { // one that cannot be read is not this one
+				return run, true
+			}
 		}
-		saved, _ := run.Batch() // one that cannot be read is not this one
-		if saved == nil || saved.Prompt != spec.Prompt || saved.Key != spec.Key || !run.In(dir) && !a.fits(run, dir) {
-			continue
-		}
-		r, _ := readRun(run, func(orchestrator.Event) {})
-		left := slices.ContainsFunc(r.Items, func(it orchestrator.ItemResult) bool {
-			return it.Status == orchestrator.ItemPending || it.Status == orchestrator.ItemFailed && f.control.RetryFailed
-		})
-		return run, left || len(r.Items) < len(saved.Items) || r.Status != orchestrator.StatusDone && r.Status != orchestrator.StatusIncomplete
 	}
 	return runs.Run{}, false
 }

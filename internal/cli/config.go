@@ -79,7 +79,7 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 			s.Value = hidden
 		case strings.HasSuffix(s.Key, ".base_url"):
 			s.Value = secret.CleanURL(s.Value.(string))
-		case strings.HasSuffix(s.Key, ".key_env"):
+		case strings.HasSuffix(s.Key, ".key_env"), strings.HasSuffix(s.Key, ".key_env_also"):
 			s.Value = a.keyState(s.Value.(string))
 		}
 		settings = append(settings, s)

@@ -74,9 +74,13 @@ func (a *app) fits(run runs.Run, dir string) bool {
 	if err != nil || record.Head == "" {
 		return filepath.Base(run.Project) == filepath.Base(dir)
 	}
-	git := exec.Command("git", "-C", dir, "cat-file", "-e", "--end-of-options", record.Head)
+	return a.git(dir, "cat-file", "-e", "--end-of-options", record.Head).Run() == nil
+}
+
+func (a *app) git(dir string, args ...string) *exec.Cmd {
+	git := exec.Command("git", append([]string{"-C", dir}, args...)...)
 	git.Env = a.Env
-	return git.Run() == nil
+	return git
 }
 
 func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message string) error {

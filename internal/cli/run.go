@@ -163,6 +163,9 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*mu
 	if err := f.apply(cmd, config); err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("max-failures") && f.control.MaxFailures == 0 {
+		f.control.MaxFailures = -1 // in place of the run's own
+	}
 	lines := ui.NewProgress(a.Stderr)
 	var progress interface {
 		io.Writer

@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,10 +36,20 @@ func (c *Change) DeliverOnce(ctx context.Context, target Target, commit string, 
 			return orchestrator.Delivery{}, err
 		}
 		if done {
-			return c.deliver(ctx, target, had, true, notify)
+			return c.deliver(ctx, target, had, c.exists(ctx, target), notify)
 		}
 	}
 	return c.deliver(ctx, target, commit, false, notify)
+}
+
+// exists is false for a branch or patch that is known to be gone, as in a fresh clone.
+func (c *Change) exists(ctx context.Context, target Target) bool {
+	if target.Branch != "" {
+		head, _, err := c.Store.BranchHead(ctx, target.Branch)
+		return head != "" || err != nil
+	}
+	_, err := os.Stat(target.Patch)
+	return target.Patch == "" || !errors.Is(err, os.ErrNotExist)
 }
 
 func (c *Change) deliver(ctx context.Context, target Target, commit string, done bool, notify func(string)) (d orchestrator.Delivery, err error) {

@@ -34,7 +34,7 @@ type Spec struct {
 type Control struct {
 	// Limit is the most items to work on. The result leaves out the others that are pending.
 	Limit int
-	// MaxFailures starts no more items once so many have failed.
+	// MaxFailures starts no more items once so many have failed, if it is above 0.
 	MaxFailures int
 	// RetryFailed gives each failed item a new worker.
 	RetryFailed bool
@@ -119,16 +119,15 @@ func (b *Batch) plan(crew *orchestrator.Crew) (turns []turn, info orchestrator.B
 		}
 		turns = turns[:limit]
 	}
-	for _, t := range turns {
-		r := &b.results[t.index]
-		*r = orchestrator.ItemResult{Item: r.Item, Status: orchestrator.ItemPending, Files: []string{}, Paths: r.Paths, Usage: r.Usage}
-	}
 	n := count(b.results)
+	for _, t := range turns {
+		n[b.results[t.index].Status]--
+	}
 	return turns, orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
 }
 
-// Lead implements [orchestrator.Leader]. An item is admitted when the one before it has a place, so that
-// a repair waits behind one item at most, and memory does not grow with the batch.
+// Lead implements [orchestrator.Leader]. Items are admitted as places come free, so that a repair
+// does not wait behind the whole batch, and memory does not grow with it.
 func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 	turns, info := b.plan(crew)
 	if err := crew.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info}); err != nil {
@@ -140,20 +139,40 @@ func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 		// Filling a slot takes a while, so as many may be starting as may work.
 		starting, open = make(chan struct{}, crew.Parallel()), make(chan struct{}, crew.Parallel()+maxWaiting)
 	)
-	if b.control.MaxFailures > 0 {
-		starting = make(chan struct{}, 1) // so that little starts past the last failure
+	// A batch that may be going wrong earns its room with each success, or all would be paid for before the first verdict.
+	var withheld atomic.Int64
+	for ; b.control.MaxFailures > 0 && withheld.Load() < maxWaiting; withheld.Add(1) {
+		open <- struct{}{}
 	}
+	// Items that have a file in common would only conflict, so each waits for the one before.
+	latest := map[string]chan struct{}{}
 	for _, t := range turns {
 		open <- struct{}{}
 		starting <- struct{}{}
 		if stopped.Load() != nil || ctx.Err() != nil || b.goingWrong() {
 			break
 		}
+		ended, after := make(chan struct{}), []chan struct{}{}
+		for _, path := range b.spec.Items[t.index].Paths {
+			if earlier := latest[path]; earlier != nil && earlier != ended {
+				after = append(after, earlier)
+			}
+			latest[path] = ended
+		}
 		running.Go(func() {
 			started := sync.OnceFunc(func() { <-starting })
-			defer func() { started(); <-open }()
+			defer func() { started(); close(ended); <-open }()
+			for _, earlier := range after {
+				started()
+				<-earlier
+			}
+			if len(after) > 0 && (stopped.Load() != nil || b.goingWrong()) {
+				return
+			}
 			if err := b.do(ctx, crew, t, started); err != nil {
 				stopped.CompareAndSwap(nil, &err)
+			} else if b.results[t.index].Status != orchestrator.ItemFailed && withheld.Add(-1) >= 0 {
+				<-open
 			}
 		})
 	}
@@ -184,10 +203,12 @@ func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t turn, started
 		}
 	}
 	report, err := crew.Do(ctx, task)
-	r := b.results[t.index]
-	used, _ := crew.Agent(t.agent)
-	if r.Usage = r.Usage.Add(used); err != nil {
-		b.results[t.index] = r
+	used, begun := crew.Agent(t.agent)
+	r := orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths, Usage: b.results[t.index].Usage.Add(used)}
+	if err != nil {
+		if begun {
+			b.results[t.index] = r
+		}
 		return err
 	}
 	r.Agent, r.Summary, r.Patch, r.Seconds = t.agent, report.Summary, report.Patch, time.Since(began).Round(time.Millisecond).Seconds()
@@ -204,7 +225,7 @@ func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t turn, started
 		if report.Outcome == orchestrator.Rejected {
 			r.Reason = cmp.Or(report.Feedback, r.Reason)
 		}
-		r.Reason = text.Clip(r.Reason, maxReason)
+		r.Reason = text.Clip(passedLine.ReplaceAllString(r.Reason, ""), maxReason)
 		b.failures.Add(1)
 	}
 	if r.Status != orchestrator.ItemFailed {

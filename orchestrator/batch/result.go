@@ -3,6 +3,7 @@ package batch
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 
 // maxReason holds the head of a failure's output. The item's transcript has all of it.
 const maxReason = 4000
+
+// passedLine matches what go test says of a package that is not the trouble. Hundreds of them would bury the one that is.
+var passedLine = regexp.MustCompile(`(?m)^(ok|\?) +\t.*\n`)
 
 func count(items []orchestrator.ItemResult) map[orchestrator.ItemStatus]int {
 	n := map[orchestrator.ItemStatus]int{}

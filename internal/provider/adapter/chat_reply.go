@@ -107,6 +107,7 @@ type chatReply struct {
 	calls    callAssembler
 	thinking thinking
 	finish   string
+	refused  bool
 	usage    chatUsage
 }
 
@@ -148,6 +149,7 @@ func (r *chatReply) addDelta(d *delta) {
 	}
 	r.begun = true
 	text := string(d.Content) + d.Refusal
+	r.refused = r.refused || d.Refusal != ""
 	r.text.WriteString(text)
 	if text != "" && r.onText != nil {
 		r.onText(text)
@@ -171,6 +173,9 @@ func (r *chatReply) response() (workers.Response, error) {
 		return workers.Response{}, failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.finish)
 	}
 	calls, extras := r.calls.result()
+	if r.refused && len(calls) == 0 {
+		return workers.Response{}, r.declined(r.text.String())
+	}
 	kept, ids := memory{thoughts: r.thinking.result(), CallExtras: extras}, r.chatIDs()
 	if r.Quirks.Reasoning == configs.ReasoningNever {
 		kept.thoughts = kept.under(configs.ReasoningNever) // what is kept counts against the window

@@ -213,6 +213,11 @@ func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
 	}
 }
 
+// declined is a refusal in the model's own words, which must not pass for an answer.
+func (e *endpoint) declined(words string) *workers.ModelError {
+	return failure(workers.KindRefused, "%s declined: %s", e.Model, e.quote(words))
+}
+
 func (e *endpoint) filtered() *workers.ModelError {
 	return failure(workers.KindRefused, "the content filter at %s blocked the request; reword the task, or choose another model", e.base)
 }

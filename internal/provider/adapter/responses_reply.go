@@ -47,7 +47,6 @@ func (i *responsesItem) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// text includes a refusal, which is the model's answer as it is in chat completions.
 func (i *responsesItem) text() string {
 	var b strings.Builder
 	for _, part := range i.Content {
@@ -73,6 +72,13 @@ func (r *responsesReply) response() (workers.Response, error) {
 			return workers.Response{}, failure(workers.KindUnavailable, "%s ended its reply in the middle of a call", r.base)
 		}
 		m.Calls = append(m.Calls, r.opened[len(m.Calls):]...) // so that the model is told which was cut
+	}
+	for _, item := range items {
+		for _, part := range item.Content {
+			if part.Refusal != "" && len(m.Calls) == 0 {
+				return workers.Response{}, r.declined(part.Refusal)
+			}
+		}
 	}
 	if r.shown.Len() == 0 {
 		r.show(m.Text)

@@ -15,7 +15,7 @@ import (
 const (
 	sealedItem = `{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"sealed","novel":1}`
 	asideItem  = `{"type":"message","id":"msg_1","phase":"commentary","content":[{"type":"output_text","text":"Hm."}]}`
-	answerItem = `{"type":"message","id":"msg_2","phase":"final_answer","content":[{"type":"refusal","refusal":"No."}]}`
+	answerItem = `{"type":"message","id":"msg_2","phase":"final_answer","content":[{"type":"output_text","text":"No."}]}`
 	callItem   = `{"type":"function_call","id":"fc_1","call_id":"c","name":"read","arguments":"{}"}`
 	openedCall = `data: {"type":"response.output_item.added","item":` + callItem + "}\n\n"
 	createdEnd = `data: {"type":"response.created","response":{"status":"in_progress"}}` + "\n\n"
@@ -52,7 +52,7 @@ func TestResponsesRequestAndReply(t *testing.T) {
 	req.OnStart, req.OnText = func() { shown.WriteString("^") }, func(s string) { shown.WriteString(s) }
 	got, body, err := askResponses(t, Config{Body: map[string]any{"reasoning": map[string]any{"summary": "auto"}}}, req, createdEnd+
 		`data: {"type":"response.output_text.delta","delta":"Hm."}`+"\n\n"+itemsDone(asideItem)+
-		`data: {"type":"response.refusal.delta","delta":"No."}`+"\n\n"+itemsDone(answerItem)+
+		`data: {"type":"response.output_text.delta","delta":"No."}`+"\n\n"+itemsDone(answerItem)+
 		endedAs("completed", `"usage":{"input_tokens":9,"output_tokens":1,"input_tokens_details":{"cached_tokens":2,"cache_write_tokens":5}}`))
 	want := `{"include":["reasoning.encrypted_content"],"max_output_tokens":16,"model":"m","reasoning":{"effort":"low","summary":"auto"},"store":false,"stream":true,` +
 		`"tools":[{"description":"Reads.","name":"read","parameters":{"type":"object","properties":{"z":{},"a":{}}},"strict":false,"type":"function"}],` +

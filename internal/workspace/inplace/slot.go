@@ -26,6 +26,8 @@ func (s *slot) Dir() string { return s.w.tree.dir }
 // Roam does nothing, since the whole tree is measured anyway.
 func (s *slot) Roam() {}
 
+func (s *slot) Try(_ context.Context, run func(dir string) error) error { return run(s.Dir()) }
+
 func (s *slot) Nested() orchestrator.Workspace {
 	return &Workspace{ledger: s.w.ledger, owners: s.chain(), turn: semaphore.NewWeighted(1)}
 }

@@ -161,6 +161,27 @@ func (s *slot) Roam() {
 	}
 }
 
+func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
+	if s.place == nil || !s.claim.Writes {
+		return run(s.Dir())
+	}
+	lasting := context.WithoutCancel(ctx) // or a pause would collect what run left
+	if err := s.w.collect(lasting, s.claim.Agent, s.place, s.written); err != nil {
+		return err
+	}
+	// Filling it again withdraws the word that the checkout is as recorded.
+	t := s.task()
+	err := s.w.prepare(lasting, s.place, t.Files, t.Head)
+	if s.written = nil; err == nil {
+		s.Roam()
+		err = run(s.place.dir)
+	}
+	if enterErr := s.enter(lasting); enterErr != nil {
+		return errors.Join(err, enterErr, s.vacate())
+	}
+	return err
+}
+
 func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
 	if s.place == nil || !s.claim.Writes {
 		return nil, nil
