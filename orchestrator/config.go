@@ -1,0 +1,96 @@
+package orchestrator
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/skills"
+	"github.com/muster/muster/workers"
+)
+
+// Config is what a run is made of. Types, Model, Tools and Workspace are required.
+type Config struct {
+	// ID and Dir name the run and its project in events.
+	ID, Dir string
+	// Agent is the type of the top agent.
+	Agent agenttypes.Type
+	Types *agenttypes.Set
+	// Leader, if set, takes the top agent's place, and Agent is the type of its workers.
+	Leader Leader
+	// Model and Tools are called once for each agent, from any goroutine.
+	Model func(Seat) workers.Model
+	Tools func(Seat) Toolset
+	// Workspace is called once. ctx ends with the run, and notify tells the user something.
+	Workspace func(ctx context.Context, notify func(text string)) Workspace
+	Limits    Limits
+	// Instructions are the project's own, for every agent.
+	Instructions string
+	Skills       *skills.Library
+	// Preload goes to every agent that has the tools for it, as does the skill of a message that begins with /NAME.
+	Preload []Preload
+	// IndexDir is where the list of agent types is written if it is too long for a prompt.
+	IndexDir string
+	// Notices are told to the user when the run starts.
+	Notices []string
+	// Sandbox goes into [RunInfo].
+	Sandbox string
+	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
+	Redact func(string) string
+	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.
+	OwnFile func(path string) bool
+	// Archive, if set, saves old output that leaves a conversation, and returns a path that agents can read, or "".
+	Archive func(text string) string
+
+	Journal Journal
+	// Observe sees every event, in order and one at a time. The run waits for it.
+	Observe func(Event)
+}
+
+// Limits bound the whole tree of agents.
+type Limits struct {
+	// Parallel is how many workers work at once; at least 1. One that waits for
+	// its own workers or for verification does not count.
+	Parallel int
+	// Depth is the levels of workers below the top agent, and Agents their total number. With a [Leader], they bound each of its workers.
+	Depth, Agents int
+	// Tokens, in and out, and Cost, in US dollars, bound the run with all its resumes. 0 is no limit.
+	Tokens int
+	Cost   float64
+	// Time bounds one [Run] or [Resume]; 0 is no limit.
+	Time time.Duration
+}
+
+// Seat is one agent's view of the run, for building its model and tools.
+// Its functions are safe for concurrent use while the agent works.
+type Seat struct {
+	Agent string
+	Type  agenttypes.Type
+	// Dir returns the folder that holds the project for this agent now. It can change between calls.
+	Dir func() string
+	// Track must be called with a path relative to Dir before a tool writes it, or a change
+	// to an ignored file goes unseen. An error refuses the write.
+	Track func(path string) error
+	// Readable returns the folders and files outside the project that the agent must be able to read.
+	Readable func() []string
+	// Notify tells the user something.
+	Notify func(text string)
+	// Meter holds the agent's requests to the run's budget. [Config.Model] must apply it.
+	Meter workers.Meter
+}
+
+// Toolset holds one agent's tools, apart from those of the orchestrator.
+type Toolset interface {
+	Tool(name string) (workers.Tool, bool)
+	// Close ends whatever the tools left running. They may be used again afterwards.
+	Close() error
+}
+
+// Tracking is a [Toolset] that knows which of its tools write nothing but what they give to [Seat.Track].
+// The workspace need not search for the changes of an agent that uses only those.
+type Tracking interface {
+	Tracks(tool string) bool
+}
+
+// Tools names the tools that the orchestrator itself provides.
+func Tools() []string { return []string{todoToolName, taskToolName} }
