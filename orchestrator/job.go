@@ -180,7 +180,7 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 	// Nothing may still be writing when the change is measured.
 	defer func() { err = cmp.Or(err, a.tools.Close()) }()
 	for report := &j.report; ; {
-		a.worker.MaxTurns = max(1, a.typ.MaxTurns-j.turns)
+		a.worker.MaxTurns, a.worker.UsedTurns = a.typ.MaxTurns, j.turns
 		if a.typ.Timeout > 0 {
 			a.worker.Timeout = a.typ.Timeout - j.spent
 		}

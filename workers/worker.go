@@ -11,7 +11,7 @@ import (
 )
 
 // Worker is one agent: a model, its tools and their conversation. Set the fields before the
-// first [Worker.Run]; only MaxTurns and Timeout may change between runs, so that every request
+// first [Worker.Run]; only MaxTurns, UsedTurns and Timeout may change between runs, so that every request
 // extends the one before it. A Worker is not safe for concurrent use.
 type Worker struct {
 	Model    Model
@@ -25,6 +25,8 @@ type Worker struct {
 	// MaxTurns bounds the replies of one run; 0 is no limit. A worker that is stopped
 	// gets one more request, without tools, to say what it found.
 	MaxTurns int
+	// UsedTurns are those of MaxTurns that earlier runs for the same task took.
+	UsedTurns int
 	// Timeout bounds one run; 0 is no limit.
 	Timeout time.Duration
 	// Record, if set, sees each event before the worker acts on it, from any goroutine.
@@ -160,7 +162,7 @@ func (w *Worker) react(ctx context.Context, watch *watchdog) (note, stop string,
 	switch stuck, level := watch.observe(reply.Calls, results, w.changes); {
 	case level == alarmStop:
 		stop = "it was stuck: it kept " + stuck
-	case w.MaxTurns > 0 && w.Conversation.turns >= w.MaxTurns:
+	case w.MaxTurns > 0 && w.UsedTurns+w.Conversation.turns >= w.MaxTurns:
 		stop = fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns)
 	case level == alarmWarn:
 		note += "\n" + fmt.Sprintf(stuckNote, stuck)

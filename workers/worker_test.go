@@ -217,6 +217,13 @@ func TestHonestRepetitionIsNoLoop(t *testing.T) {
 	}
 }
 
+func TestTheTurnLimitCoversEarlierRuns(t *testing.T) {
+	w := workers.Worker{Model: inOrder(t, use(call("edit", 1)), say("so far")), Tools: toolbox, MaxTurns: 3, UsedTurns: 2}
+	if report, err := w.Run(t.Context(), "go"); err != nil || report.Reason != "it ran out of turns (3)" {
+		t.Errorf("%+v, %v", report, err)
+	}
+}
+
 func TestTurnLimitIsNeverSuccess(t *testing.T) {
 	model := &script{t: t, reply: func(n int, _ workers.Request) workers.Response { return use(call("look", n)) }}
 	w := workers.Worker{Model: model, Tools: toolbox, MaxTurns: 3}
