@@ -46,7 +46,8 @@ func BenchmarkBatch(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
 				p := command(b, server, nil, "batch", modernise, "--items", "-", "--parallel", fmt.Sprint(parallel), "--branch", fmt.Sprint("b", i), "--output", "json")
 				if p.Dir, p.Stdin = dir, strings.NewReader(list); c.verify {
-					p.Args = append(p.settings("sandbox: {writable: ["+log+"]}").Args, "--verify", "echo >>"+log+"/runs; sleep 2; ! grep -r bad wrong")
+					p.settings("sandbox: {writable: [" + log + "]}")
+					p.Args = append(p.Args, "--verify", "echo >>"+log+"/runs; sleep 2; ! grep -r bad wrong")
 				}
 				began := time.Now()
 				peak, descriptors := watch(p.start())

@@ -62,9 +62,9 @@ type victim struct {
 	seen     int
 }
 
-func newVictim(t *testing.T, settings string, flags ...string) *victim {
+func newVictim(t *testing.T, settings string) *victim {
 	server := fixture.Server(t, careful)
-	args := append([]string{"run", "--yes", "--verify", "! cat a b 2>&1 | grep bad", "--output", "jsonl", "GO"}, flags...)
+	args := []string{"run", "--yes", "--verify", "! cat a b 2>&1 | grep bad", "--output", "jsonl", "GO"}
 	return &victim{t: t, server: server, first: command(t, server, fixture.Files{"log": "start\n"}, args...).settings(settings)}
 }
 

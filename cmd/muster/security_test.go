@@ -170,10 +170,9 @@ func TestAClonedProjectCannotRedirectTheKey(t *testing.T) {
 	project := fmt.Sprintf("providers: {corp: {base_url: %q}}", other.URL())
 	first := command(t, own, fixture.Files{"muster.yaml": project}).settings(fmt.Sprintf("providers: {corp: {base_url: %q, key_env: CORP}}", own.URL()))
 	muster := func(args ...string) string {
-		p := command(t, own, nil, args...)
-		p.Dir, p.Env = first.Dir, append(first.Env, "CORP=corp-key-1234", "MUSTER_MODEL=corp/m")
-		return p.exits(0).stdout.String()
+		return first.then(args...).exits(0).stdout.String()
 	}
+	first.Env = append(first.Env, "CORP=corp-key-1234", "MUSTER_MODEL=corp/m")
 	run := func(wantOther int, flags ...string) string {
 		t.Helper()
 		out := muster(append([]string{"run", "GO"}, flags...)...)
