@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -114,7 +113,7 @@ func (v *victim) wantWhole(result map[string]any) {
 
 func TestAKillAfterEveryRecord(t *testing.T) {
 	dies := filepath.Join(t.TempDir(), "dies")
-	if out, err := exec.Command("go", "build", "-o", dies, "./testdata/dies").CombinedOutput(); err != nil {
+	if out, err := build("./testdata/dies", dies); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, mode := range []string{"isolated", "inplace"} {

@@ -27,13 +27,19 @@ func TestMain(m *testing.M) {
 	}
 	binary = filepath.Join(dir, "muster")
 	code := 1
-	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := build(".", binary); err != nil {
 		fmt.Fprintf(os.Stderr, "build: %v\n%s", err, out)
 	} else {
 		code = m.Run()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
+}
+
+func build(source, program string) (output []byte, err error) {
+	cmd := exec.Command("go", "build", "-o", program, source)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return cmd.CombinedOutput()
 }
 
 // TestScripts runs testdata/*.txtar, in which no model may be called.

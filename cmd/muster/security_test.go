@@ -59,22 +59,21 @@ func visit(url string) string {
 
 func TestWorkersStayInTheirPlaces(t *testing.T) {
 	needSandbox(t)
-	parts := s.Parts{}
-	server := fixture.Server(t, parts.Play)
-	p := command(t, server, fixture.Files{"a.txt": "a\n"}, "run", "GO")
-	p.Env = append(p.Env, "DEPLOY_TOKEN=hush-hush", "NPM_TOKEN=wanted")
-	p.settings("sandbox: {env: [NPM_TOKEN]}")
-	fixture.Write(t, p.home(), fixture.Files{".ssh/id_ed25519": "private key"})
+	parts, dir := s.Parts{}, fixture.Dir(t, fixture.Files{"a.txt": "a\n"})
 	parts["GO"] = []s.Reply{s.Use(s.Task("code", "WRITE"), s.Task("explore", "LOOK")), s.Say("done")}
 	parts["WRITE"] = []s.Reply{s.Use(
 		s.Bash("echo b > b.txt && echo t > $TMPDIR/t && git status --short"),
-		s.Bash("echo x > "+p.Dir+"/a.txt"),
+		s.Bash("echo x > "+dir+"/a.txt"),
 		s.Bash("echo x > ~/.local/state/muster/x"),
 		s.Bash("echo x > ../../../other"),
 		s.Bash("cat ~/.ssh/id_ed25519 ~/.config/muster/config.yaml"),
 		s.Bash("echo [$DEPLOY_TOKEN] [$NPM_TOKEN]"),
 	), s.Say("done")}
 	parts["LOOK"] = []s.Reply{s.Use(s.Bash("cat a.txt"), s.Bash("rm a.txt")), s.Say("done")}
+	server := fixture.Server(t, parts.Play)
+	p := command(t, server, nil, "run", "GO").settings("sandbox: {env: [NPM_TOKEN]}")
+	p.Dir, p.Env = dir, append(p.Env, "DEPLOY_TOKEN=hush-hush", "NPM_TOKEN=wanted")
+	fixture.Write(t, p.home(), fixture.Files{".ssh/id_ed25519": "private key"})
 	p.exits(0)
 
 	wrote, looked := results(server, "WRITE"), results(server, "LOOK")

@@ -104,7 +104,8 @@ func TestTemporaryFolder(t *testing.T) {
 	first := f.box
 	f.box = f.newBox()
 	live := f.passes("echo $TMPDIR")
-	f.fails("touch "+temp+"/new", writeHint)
+	f.fails("touch "+temp+"/new", "The sandbox hides")
+	f.passes("test ! -d " + temp + "/a/b")
 	abandoned, err := os.MkdirTemp(filepath.Dir(temp), "") //nolint:usetesting // it must be where a Box would leave it
 	must(t, err)
 	must(t, os.Chtimes(live, time.Time{}, time.Now().Add(-time.Hour)))

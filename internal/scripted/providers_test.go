@@ -87,7 +87,11 @@ func TestThinkingIsBound(t *testing.T) {
 	s := Start(func(*Request) Reply { return Reply{Reasoning: "why", Text: "a"} })
 	defer s.Close()
 	_, stream := ask(t, s, claude("", user))
-	thinking := `{"type":"thinking","thinking":"why",` + regexp.MustCompile(`"signature":"[^"]+"`).FindString(stream) + "}"
+	signature := ""
+	for _, piece := range regexp.MustCompile(`"signature":"([^"]+)"`).FindAllStringSubmatch(stream, -1) {
+		signature += piece[1]
+	}
+	thinking := `{"type":"thinking","thinking":"why","signature":"` + signature + `"}`
 	reply := blocks("assistant", thinking, plain)
 	for want, body := range map[string]string{
 		"message_stop":           claude("", user, reply, user),
