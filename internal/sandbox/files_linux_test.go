@@ -99,13 +99,13 @@ func TestOrdinaryFailuresGetNoHint(t *testing.T) {
 
 func TestTemporaryFolder(t *testing.T) {
 	f := newFixture(t, detected(t))
-	temp := f.passes("mkdir -p $TMPDIR/a/b; chmod 500 $TMPDIR/a; echo $TMPDIR")
+	temp := f.passes("mkdir -p $TMPDIR/a/b; chmod 500 $TMPDIR/a; echo x > $TMPDIR/note; echo $TMPDIR")
 	f.passes("test -d $TMPDIR/a/b")
 	first := f.box
 	f.box = f.newBox()
 	live := f.passes("echo $TMPDIR")
 	f.fails("touch "+temp+"/new", "The sandbox hides")
-	f.passes("test ! -d " + temp + "/a/b")
+	f.fails("cat "+temp+"/note", "The sandbox hides")
 	abandoned, err := os.MkdirTemp(filepath.Dir(temp), "") //nolint:usetesting // it must be where a Box would leave it
 	must(t, err)
 	must(t, os.Chtimes(live, time.Time{}, time.Now().Add(-time.Hour)))
