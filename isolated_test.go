@@ -118,7 +118,7 @@ func TestARejectedChangeIsKeptAndNotVerifiedAgain(t *testing.T) {
 	t.Parallel()
 	log := t.TempDir()
 	tr := (&trial{
-		yaml:  writable(log) + "verify: 'echo >>" + log + "/runs; ! grep -r bad .'",
+		yaml:  writable(log) + "verify: 'echo >>" + log + "/runs; ! grep -r --exclude-dir=.git bad .'",
 		parts: two(writes("a", "good"), append(writes("b", "bad\n"), s.Say("it is fine"))),
 	}).sideBySide(2).run(t).want("incomplete passed [1:done 2:failed] [a]")
 	tr.wantFile("b", "<missing>")

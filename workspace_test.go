@@ -13,7 +13,7 @@ import (
 
 const (
 	inPlace = "workspace: {mode: inplace}\n"
-	noBad   = "verify: '! grep -r bad .'\n"
+	noBad   = "verify: '! grep -r --exclude-dir=.git bad .'\n"
 )
 
 // eachMode runs a test of behaviour that every workspace must have.
@@ -76,7 +76,7 @@ func TestAFailureAtTheEndGoesBackToThePlanner(t *testing.T) {
 		yaml  string
 		first s.Call
 	}{
-		"when: end":           {"verify: {command: '! grep -r bad .', when: end}", s.Task("code", "A")},
+		"when: end":           {"verify: {command: '! grep -r --exclude-dir=.git bad .', when: end}", s.Task("code", "A")},
 		"a lone partial step": {noBad, s.Task("code", "A", "verify", false)},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -126,7 +126,7 @@ func TestInPlaceRepairsAreBounded(t *testing.T) {
 
 func TestInPlaceDoesNotVerifyTheSameTreeTwice(t *testing.T) {
 	log := t.TempDir()
-	tr := (&trial{yaml: inPlace + writable(log) + "verify: 'echo >>" + log + "/runs; echo >litter; ! grep -r bad .'", parts: one(append(writes("a", "bad"), s.Say("it is fine"))...)}).
+	tr := (&trial{yaml: inPlace + writable(log) + "verify: 'echo >>" + log + "/runs; echo >litter; ! grep -r --exclude-dir=.git bad .'", parts: one(append(writes("a", "bad"), s.Say("it is fine"))...)}).
 		run(t).want("incomplete failed [1:failed] [a]")
 	tr.wantRequests("A", 3)
 	if got := fixture.Read(log, "runs"); got != "\n\n" {
