@@ -44,11 +44,7 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	if err == nil {
 		return resp, nil
 	}
-	err = x.explain(watched, err)
-	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = reply.begun
-	}
-	return workers.Response{}, cmp.Or(ctx.Err(), err)
+	return workers.Response{}, cmp.Or(ctx.Err(), x.failed(watched, err, reply.begun))
 }
 
 func receive(ctx context.Context, x *exchange, req workers.Request, reply *chatReply) (workers.Response, error) {

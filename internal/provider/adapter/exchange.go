@@ -87,6 +87,15 @@ func (x *exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
 }
 
+// failed explains the error that ended a reply, and notes whether that had begun.
+func (x *exchange) failed(ctx context.Context, err error, begun bool) error {
+	err = x.explain(ctx, err)
+	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
+		fault.Billed = begun
+	}
+	return err
+}
+
 func (x *exchange) end() {
 	x.idle.Stop()
 	if x.body != nil {

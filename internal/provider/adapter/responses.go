@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	sdk "github.com/sashabaranov/go-openai"
 
@@ -56,11 +55,7 @@ func (r *Responses) Generate(ctx context.Context, req workers.Request) (workers.
 	if err == nil {
 		return resp, nil
 	}
-	err = x.explain(watched, err)
-	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = reply.begun
-	}
-	return workers.Response{}, cmp.Or(ctx.Err(), err)
+	return workers.Response{}, cmp.Or(ctx.Err(), x.failed(watched, err, reply.begun))
 }
 
 // sdkRequest is the part of a request that the SDK encodes faithfully, and that Body may replace.
