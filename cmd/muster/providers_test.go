@@ -122,3 +122,10 @@ func TestTheProxyVariablesAreHonoured(t *testing.T) {
 	p := command(t, server, nil, "run", "--base-url", "http://model.invalid/v1", "--model", "m", "GO").withOnly("HTTP_PROXY=" + proxy.URL).exits(0)
 	fixture.Contains(t, p.stdout.String(), "by proxy")
 }
+
+func TestAFallbackTakesOver(t *testing.T) {
+	down := fixture.Server(t, func(*s.Request) s.Reply { return s.Reply{Status: 503, Header: http.Header{"Retry-After": {"3600"}}} })
+	spare := fixture.Server(t, s.Parts{"GO": {s.Say("from the spare")}}.Play)
+	p := command(t, down, nil, "run", "GO").settings(fmt.Sprintf("fallback: [spare/m]\nproviders: {spare: {base_url: %q}}", spare.URL()))
+	fixture.Contains(t, p.exits(0).stdout.String(), "from the spare", "spare/m takes over from m")
+}
