@@ -47,6 +47,13 @@ type Options struct {
 	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
 	ReadOnly bool
 
+	// Plan has each new task planned first: the run changes nothing and ends as planned.
+	// [Muster.Resume] then approves the plan, or with a message has it revised.
+	Plan bool
+	// Chat makes the run a conversation. A message to [Muster.Resume] then ends the tasks that were
+	// interrupted, with their edits kept, rather than wait behind them.
+	Chat bool
+
 	// Models are the caller's own, by the name that the configuration uses.
 	Models map[string]workers.Model
 	// Tools are the caller's own, by the name that agent types list, which must also be the
@@ -70,6 +77,7 @@ type Muster struct {
 	*Project
 	top    agenttypes.Type
 	latest *runs.Run
+	inbox  orchestrator.Inbox
 }
 
 // New checks the options and the configuration. It calls no model and leaves the project

@@ -35,7 +35,7 @@ func Reopen(opts Options, id string) (*Muster, error) {
 		return nil, err
 	}
 	opts.Dir, opts.Agent, opts.Branch, opts.Patch = run.Project, saved.Agent, saved.Branch, saved.Patch
-	opts.ReadOnly, opts.Yes = opts.ReadOnly || saved.ReadOnly, opts.Yes || saved.Yes
+	opts.ReadOnly, opts.Yes, opts.Chat = opts.ReadOnly || saved.ReadOnly, opts.Yes || saved.Yes, opts.Chat || saved.Chat
 	for _, skill := range saved.Skills {
 		opts.Skills = append(opts.Skills, orchestrator.Preload(skill))
 	}
@@ -98,7 +98,7 @@ func (m *Muster) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {
 func (m *Muster) settings() runs.Settings {
 	o, c := m.opts, m.opts.Config
 	s := runs.Settings{
-		State: o.Env.StateDir(), Agent: m.top.Name, Branch: o.Branch, ReadOnly: o.ReadOnly, Yes: o.Yes, ConfigFile: c.File,
+		State: o.Env.StateDir(), Agent: m.top.Name, Branch: o.Branch, ReadOnly: o.ReadOnly, Yes: o.Yes, Chat: o.Chat, ConfigFile: c.File,
 		Model: c.Model, BaseURL: c.BaseURL, Parallel: c.Limits.Parallel, Tokens: c.Limits.Tokens, Cost: c.Limits.Cost, Time: c.Limits.Time,
 		Flags:     map[string]string{},
 		Verify:    runs.Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},

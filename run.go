@@ -83,7 +83,7 @@ func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, mes
 		m.models.Notify = notify
 		return m.workspace(ctx, s.run, followUp, notify)
 	}
-	cfg.Preload = m.opts.Skills
+	cfg.Preload, cfg.Plan, cfg.Chat, cfg.Inbox = m.opts.Skills, m.opts.Plan, m.opts.Chat, &m.inbox
 	result := orchestrator.Resume(ctx, cfg, s.history, message)
 	closed(&result, s.events.Close(), s.release())
 	if ctx.Err() == nil {

@@ -21,6 +21,7 @@ type Config struct {
 
 	Sandbox     Sandbox     `yaml:"sandbox" doc:"What the operating system lets commands do."`
 	Permissions Permissions `yaml:"permissions" doc:"Rules for commands, such as bash(git push *). Those of all files add up."`
+	Hooks       Hooks       `yaml:"hooks" doc:"Commands that run around tool calls, and when agents and runs end. Those of all files add up."`
 
 	// BaseURL, if set, sends Model verbatim to this chat-completions server.
 	BaseURL string `yaml:"-"`

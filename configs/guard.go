@@ -123,6 +123,9 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 	check(len(s.Writable) > 0, s.Writable, "", "sandbox", "writable")
 	check(len(s.Env) > 0, s.Env, "", "sandbox", "env")
 	check(len(own.Permissions.Allow) > 0, own.Permissions.Allow, "", "permissions", "allow")
+	for _, point := range own.Hooks.points() {
+		check(len(*point.hooks) > 0, *point.hooks, describeHooks(*point.hooks), "hooks", point.key)
+	}
 	check(own.Workspace.Mode == "inplace", own.Workspace.Mode, "", "workspace", "mode")
 	check(own.Workspace.Setup != "", own.Workspace.Setup, "", "workspace", "setup")
 	check(own.Verify.Network, true, "", "verify", "network")

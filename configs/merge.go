@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/internal/yamltree"
 )
 
-// Merge lays YAML text over c: maps merge, rules for commands add up, and other lists and single
+// Merge lays YAML text over c: maps merge, rules for commands and hooks add up, and other lists and single
 // values replace. file names the text in errors, and relative paths in it start at file's folder.
 // The text is trusted. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
@@ -32,7 +32,8 @@ func parse(file, source string) (*yamltree.Node, error) {
 
 func (c *Config) merge(file string, node *yamltree.Node) error {
 	rules, types := c.Permissions, maps.Clone(c.Agents)
-	c.Permissions = Permissions{}
+	hooks := c.Hooks
+	c.Permissions, c.Hooks = Permissions{}, Hooks{}
 	if err := c.extendProviders(file, node.Get("providers")); err != nil {
 		return err
 	}
@@ -43,6 +44,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 		c.addRules("allow", &c.Permissions.Allow, rules.Allow),
 		c.addRules("ask", &c.Permissions.Ask, rules.Ask),
 		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
+		c.addHooks(hooks),
 	); err != nil {
 		return err
 	}

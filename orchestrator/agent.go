@@ -24,6 +24,7 @@ type agent struct {
 	worker   workers.Worker
 	tools    Toolset
 	children map[string]*agent
+	request  *RequestInfo // its latest
 
 	skills   atomic.Pointer[skills.Set] // as it last heard of them
 	active   skills.Active
@@ -65,13 +66,17 @@ func (a *agent) record(e workers.Event) error {
 		case workers.RoleSystem:
 			event.Shared = a.worker.Shared
 		case workers.RoleAssistant:
-			a.dispatched = nil
+			a.dispatched, event.Request = nil, a.request
 		default:
 			event.Skills = a.skillNews()
 		}
 		return a.run.emit(event)
 	case e.Compaction != nil:
-		return a.run.emit(Event{Type: EventCompacted, Agent: a.id, Compaction: e.Compaction, Usage: e.Usage})
+		event := Event{Type: EventCompacted, Agent: a.id, Compaction: e.Compaction, Usage: e.Usage}
+		if e.Usage != nil {
+			event.Request = a.request
+		}
+		return a.run.emit(event)
 	case e.Call == nil:
 		return a.run.emit(Event{Type: EventText, Agent: a.id, Text: e.Text})
 	}

@@ -21,9 +21,19 @@ type Config struct {
 	// Model and Tools are called once for each agent, from any goroutine.
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
+	// Wrap, if set, is applied to each of an agent's tools, the orchestrator's own included. It must keep a [workers.FanOut] one.
+	Wrap func(Seat, workers.Tool) workers.Tool
 	// Workspace is called once. ctx ends with the run, and notify tells the user something.
 	Workspace func(ctx context.Context, notify func(text string)) Workspace
 	Limits    Limits
+	// Plan has the top agent only plan a new task: no worker that can change the project starts, and the
+	// run ends as [StatusPlanned]. The top agent must not be a writer.
+	Plan bool
+	// Chat makes each message to [Resume] a fresh start: interrupted tasks end with their edits kept, and
+	// todos that a finished task left open are cancelled.
+	Chat bool
+	// Inbox, if set, takes the user's messages while the run lasts.
+	Inbox *Inbox
 	// Instructions are the project's own, for every agent.
 	Instructions string
 	Skills       *skills.Library
@@ -71,6 +81,10 @@ type Seat struct {
 	// Track must be called with a path relative to Dir before a tool writes it, or a change
 	// to an ignored file goes unseen. An error refuses the write.
 	Track func(path string) error
+	// Roam must be called before anything but a tool of the [Toolset] writes in Dir.
+	Roam func()
+	// Planning reports that the run must change nothing. See [Config.Plan].
+	Planning bool
 	// Readable returns the folders and files outside the project that the agent must be able to read.
 	Readable func() []string
 	// Notify tells the user something.
@@ -90,6 +104,12 @@ type Toolset interface {
 // The workspace need not search for the changes of an agent that uses only those.
 type Tracking interface {
 	Tracks(tool string) bool
+}
+
+// Expanding is a [Toolset] in which a name that Tool does not know may stand for any number of tools.
+type Expanding interface {
+	// Expand may take a while. It tells the user of a failure itself.
+	Expand(ctx context.Context, name string) []workers.Tool
 }
 
 // Tools names the tools that the orchestrator itself provides.

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (a *agent) open(j *job) string {
 }
 
 // equip builds the worker, once. It runs inside a job, so that a panic in the caller's code costs only that.
-func (a *agent) equip() {
+func (a *agent) equip(ctx context.Context) {
 	if a.tools != nil {
 		return
 	}
@@ -42,6 +43,8 @@ func (a *agent) equip() {
 		Type:     a.typ,
 		Dir:      func() string { return a.slot.Dir() },
 		Track:    func(path string) error { return a.slot.Track(path) },
+		Roam:     func() { a.slot.Roam() },
+		Planning: a.run.planning,
 		Readable: func() []string { return slices.Concat(a.skills.Load().Roots(), []string{a.run.IndexDir}) },
 		Notify:   func(text string) { a.run.notify(a.id, text) },
 		Meter:    a.meter,
@@ -72,11 +75,22 @@ func (a *agent) equip() {
 				a.worker.Tools = append(a.worker.Tools, skillReader{tool, a})
 			} else if ok {
 				a.worker.Tools = append(a.worker.Tools, tool)
+			} else if many, ok := tools.(Expanding); ok {
+				for _, tool := range many.Expand(ctx, name) {
+					if !slices.ContainsFunc(a.worker.Tools, func(t workers.Tool) bool { return t.Spec().Name == tool.Spec().Name }) {
+						a.worker.Tools = append(a.worker.Tools, tool)
+					}
+				}
 			}
 		}
 	}
 	if a.typ.SkillMode == agenttypes.SkillsByTool {
 		a.worker.Tools = append(a.worker.Tools, a.skillTool())
+	}
+	if a.run.Wrap != nil {
+		for i, tool := range a.worker.Tools {
+			a.worker.Tools[i] = a.run.Wrap(seat, tool)
+		}
 	}
 	a.tools = tools
 }
@@ -86,7 +100,7 @@ func (a *agent) equip() {
 func Preview(cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	cfg.Journal, cfg.Observe, cfg.Redact = nil, nil, func(s string) string { return s }
 	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
-	a.equip()
+	a.equip(context.Background())
 	a.open(new(job))
 	for _, tool := range a.worker.Tools {
 		tools = append(tools, tool.Spec())

@@ -13,6 +13,7 @@ type EventType string
 const (
 	EventRunStarted    EventType = "run_started"    // Run
 	EventRunResumed    EventType = "run_resumed"    // Run; Text, if the user said more
+	EventSent          EventType = "sent"           // Text, that the user said during the run
 	EventAgentStarted  EventType = "agent_started"  // Agent, Task; again for each follow-up
 	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills
 	EventCall          EventType = "call"           // Agent, Call
@@ -43,6 +44,7 @@ type Event struct {
 	Task    *TaskInfo        `json:"task,omitempty"`
 	Message *workers.Message `json:"message,omitempty"`
 	Usage   *workers.Usage   `json:"usage,omitempty"`
+	Request *RequestInfo     `json:"request,omitempty"` // goes with Usage
 	Call    *workers.Call    `json:"call,omitempty"`
 	Text    string           `json:"text,omitempty"`
 	Todos   []Todo           `json:"todos,omitempty"`
@@ -111,6 +113,19 @@ type RunInfo struct {
 	Task string `json:"task"`
 	// Sandbox says in a line what is enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
+	// Plan says that nothing may change until the user approves.
+	Plan bool `json:"plan,omitempty"`
+	// MaxTokens, MaxCost and MaxSeconds are the [Limits] of the budget; 0 is none.
+	MaxTokens  int     `json:"max_tokens,omitempty"`
+	MaxCost    float64 `json:"max_cost,omitempty"`
+	MaxSeconds float64 `json:"max_seconds,omitempty"`
+}
+
+// RequestInfo describes the model request that ended at its event's time.
+type RequestInfo struct {
+	Model string `json:"model"`
+	// Began is after any wait for the budget, the endpoint or a retry.
+	Began time.Time `json:"began"`
 }
 
 // BatchInfo counts a batch's items, and those that ended in earlier processes.

@@ -152,7 +152,7 @@ func (a *agent) begin(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	a.equip()
+	a.equip(ctx)
 	return nil
 }
 

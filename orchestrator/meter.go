@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/muster/muster/workers"
 )
@@ -34,6 +35,7 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 				onStart()
 			}
 		}
+		a.request = &RequestInfo{Model: facts.Name, Began: time.Now().UTC()}
 		reply, err = model.Generate(ctx, req)
 		broken, _ := errors.AsType[*workers.ModelError](err)
 		switch {
@@ -43,7 +45,7 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 		// A worker that times out again and again must not spend unseen.
 		case broken != nil && broken.Billed, ctx.Err() != nil && (begun.Load() || a.run.ctx.Err() == nil):
 			paid = complete(workers.Usage{}, req, workers.Message{Text: streamed.String()}, facts)
-			err = cmp.Or(a.run.emit(Event{Type: EventUsage, Agent: a.id, Usage: &paid}), err)
+			err = cmp.Or(a.run.emit(Event{Type: EventUsage, Agent: a.id, Usage: &paid, Request: a.request}), err)
 		}
 		return reply, err
 	})

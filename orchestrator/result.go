@@ -14,6 +14,7 @@ type Status string
 // The ends of a run.
 const (
 	StatusDone        Status = "done"        // every todo is closed, and verification passed if there is any
+	StatusPlanned     Status = "planned"     // the plan waits for approval, which is a resume without a message
 	StatusIncomplete  Status = "incomplete"  // something is open or failed
 	StatusInvalid     Status = "invalid"     // bad usage or configuration; no model was called
 	StatusBudget      Status = "budget"      // a limit of the whole run was reached
@@ -32,7 +33,7 @@ type Result struct {
 	Status Status `json:"status"`
 	// Summary is the top agent's answer.
 	Summary string `json:"summary"`
-	// Error explains any status but [StatusDone].
+	// Error explains any status but [StatusDone] and [StatusPlanned].
 	Error *string `json:"error"`
 	// Files are the paths of Changes.
 	Files   []string     `json:"files"`
@@ -103,13 +104,13 @@ type TypeResult struct {
 }
 
 // Summarize returns the result of a run that ends now with the given status and,
-// unless that is [StatusDone], the given problem.
+// if that needs explaining, the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
 		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
 		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{}, Types: []TypeResult{},
 	}
-	if status != StatusDone {
+	if status != StatusDone && status != StatusPlanned {
 		result.Error = &problem
 	}
 	for _, a := range s.Agents {

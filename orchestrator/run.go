@@ -39,14 +39,18 @@ type run struct {
 	working   *semaphore.Weighted
 	budget    *budget
 	// ctx ends when the run has to stop, and halt makes it so.
-	ctx     context.Context
-	halt    context.CancelCauseFunc
-	task    string
-	wishes  []wish   // the skills that hold for the whole run
-	rosters sync.Map // the list of worker types, by the type that sees it
+	ctx  context.Context
+	halt context.CancelCauseFunc
+	task string
+	// planning is [Config.Plan] as it holds for this process.
+	planning bool
+	wishes   []wish   // the skills that hold for the whole run
+	rosters  sync.Map // the list of worker types, by the type that sees it
 
 	mu    sync.Mutex
 	state State
+	// listening says that a message which is sent now will be heard.
+	listening bool
 }
 
 // Run gives task to the top agent and returns when every agent has ended.
@@ -73,7 +77,8 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 	defer r.halt(nil)
 
 	r.task = cmp.Or(h.Run.Task, message)
-	opening := Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: r.task, Sandbox: cfg.Sandbox}}
+	opening := Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: r.task, Sandbox: cfg.Sandbox,
+		Plan: r.planning, MaxTokens: cfg.Limits.Tokens, MaxCost: cfg.Limits.Cost, MaxSeconds: cfg.Limits.Time.Seconds()}}
 	if h.Seq > 0 {
 		opening.Type, opening.Text = EventRunResumed, message
 	}
@@ -96,14 +101,17 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 
 // lead has the top agent work until it has nothing left from the user.
 func (r *run) lead(h *History) (Report, error) {
+	defer r.listen()()
 	top, err := r.restore(h, nil)
 	for err == nil {
 		j := &job{progress: top.unfinished}
 		r.mu.Lock()
 		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
 		said := slices.Concat([]string{r.task}, r.state.heard, r.state.unheard)
+		finished := state != nil && state.Report != nil
+		r.listening = !finished || followUp != ""
 		r.mu.Unlock()
-		if top.unfinished = (progress{}); state != nil && state.Report != nil {
+		if top.unfinished = (progress{}); finished {
 			if prompt = followUp; prompt == "" {
 				return *state.Report, nil
 			}

@@ -81,6 +81,8 @@ func (s *State) Apply(e Event) {
 		s.Run, s.message = *e.Run, e.Run.Task
 	case EventRunResumed:
 		s.resume(e)
+	case EventSent:
+		s.unheard = append(s.unheard, e.Text)
 	case EventAgentStarted:
 		a := s.ensure(e.Agent)
 		if e.Agent == TopAgent && a.Report != nil && len(s.unheard) > 0 {

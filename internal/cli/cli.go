@@ -92,7 +92,7 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(a.runCommand(), a.batchCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
-	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand())
+	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand(), a.mcpCommand())
 	return root
 }
 

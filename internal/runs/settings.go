@@ -26,6 +26,7 @@ type Settings struct {
 	Patch    string  `json:"patch,omitempty"`
 	ReadOnly bool    `json:"read_only,omitempty"`
 	Yes      bool    `json:"yes,omitempty"`
+	Chat     bool    `json:"chat,omitempty"`
 	// ConfigFile is the path given as --config, and Trusted has the ids of the project's settings that were trusted.
 	ConfigFile string   `json:"config_file,omitempty"`
 	Trusted    []string `json:"trusted,omitempty"`

@@ -1,0 +1,19 @@
+package muster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster/muster/workers"
+)
+
+// Send gives a message to the top agent of the run that is under way, at its next turn. It reports
+// false if there is none; [Muster.Resume] then takes the message. It is safe to call from any
+// goroutine that [Options.Observe] does not wait for.
+func (m *Muster) Send(message string) bool { return m.inbox.Send(message) }
+
+// Compact has the top agent of a finished run sum up its conversation, so that follow-ups cost less.
+// It returns nil if the conversation is too short to gain from that.
+func (m *Muster) Compact(ctx context.Context) (*workers.Compaction, error) {
+	return nil, errors.Join(ctx.Err(), errors.ErrUnsupported)
+}
