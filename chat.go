@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
 
@@ -15,5 +16,16 @@ func (m *Muster) Send(message string) bool { return m.inbox.Send(message) }
 // Compact has the top agent of a finished run sum up its conversation, so that follow-ups cost less.
 // It returns nil if the conversation is too short to gain from that.
 func (m *Muster) Compact(ctx context.Context) (*workers.Compaction, error) {
-	return nil, errors.Join(ctx.Err(), errors.ErrUnsupported)
+	if m.latest == nil {
+		return nil, nil
+	}
+	s, err := hold(*m.latest)
+	if err != nil {
+		return nil, err
+	}
+	var compaction *workers.Compaction
+	if err = m.models.Start(ctx); err == nil {
+		compaction, err = orchestrator.Compact(ctx, m.sessionConfig(m.newGate(), s), s.history)
+	}
+	return compaction, errors.Join(err, s.close())
 }

@@ -99,6 +99,9 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 	if m.top, err = p.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
 		return nil, err
 	}
+	if err := orchestrator.CanPlan(m.top); opts.Plan && err != nil {
+		return nil, err
+	}
 	for _, preload := range opts.Skills {
 		if _, err := p.skills.Scan().Get(preload.Name); err != nil {
 			return nil, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/orchestrator"
@@ -51,7 +50,8 @@ func Reopen(opts Options, id string) (*Muster, error) {
 }
 
 // Resume continues the run that [Reopen] found, or else the last that m began. Each agent goes on
-// where it was. A message is more to do; without one, a run that has finished only gives its result again.
+// where it was. A message is more to do; without one, a plan is approved, and a run that has
+// finished only gives its result again.
 func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result {
 	if m.latest == nil {
 		return refused(errors.New("there is no run to resume; use Reopen"))
@@ -64,27 +64,23 @@ func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result
 	if err != nil {
 		return refused(err)
 	}
-	release, err := run.Hold()
+	s, err := hold(run)
 	if err != nil {
 		return refused(err)
 	}
-	var history orchestrator.History
-	events, err := journal.Open(run.Dir, history.Apply)
-	if err != nil {
-		return refused(errors.Join(err, release()))
-	}
-	if done := history.Result; done != nil && !done.Status.Resumable() && message == "" && !m.hasItemsLeft(b, done) {
+	s.batch = b
+	if done := s.history.Result; done != nil && !done.Status.Resumable() && done.Status != orchestrator.StatusPlanned && message == "" && !m.hasItemsLeft(b, done) {
 		notice := "this run had finished already"
 		if b == nil {
 			notice += fmt.Sprintf(`; muster resume %s "MORE TO DO" follows it up`, run.ID)
 		}
 		done.Notices = append(done.Notices, notice)
-		return *closed(done, events.Close(), release())
+		return *closed(done, s.close())
 	}
 	if err := cmp.Or(run.SaveSettings(m.settings()), m.models.Start(ctx)); err != nil {
-		return *closed(new(failure(ctx, err)), events.Close(), release())
+		return *closed(new(failure(ctx, err)), s.close())
 	}
-	return m.carryOut(ctx, m.newGate(), session{run, release, events, &history, b}, message)
+	return m.carryOut(ctx, m.newGate(), s, message)
 }
 
 func (m *Muster) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {

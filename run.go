@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/cleanup"
@@ -62,30 +63,59 @@ type session struct {
 	batch   *runs.Batch
 }
 
-// carryOut works on a run until it ends, and lets go of it.
-func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, message string) orchestrator.Result {
-	m.opts.Log.Info().Str("folder", s.run.Dir).Msg("run started")
-	followUp := s.history.Result != nil && !s.history.Result.Status.Resumable()
+// hold takes up an earlier run.
+func hold(run runs.Run) (s session, err error) {
+	s.run, s.history = run, new(orchestrator.History)
+	if s.release, err = run.Hold(); err != nil {
+		return s, err
+	}
+	if s.events, err = journal.Open(run.Dir, s.history.Apply); err != nil {
+		return s, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+func (s session) close() error { return errors.Join(s.events.Close(), s.release()) }
+
+func (m *Muster) sessionConfig(gate *permit.Gate, s session) orchestrator.Config {
 	cfg := m.runConfig(gate, spillDir(s.run))
 	cfg.ID, cfg.Agent, cfg.Journal = s.run.ID, m.top, s.events
 	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.models.Secrets()), m.ownFiles()
 	cfg.Archive = func(text string) string { return archive(spillDir(s.run), text) }
+	cfg.Preload, cfg.Plan, cfg.Chat, cfg.Inbox = m.opts.Skills, m.opts.Plan, m.opts.Chat, &m.inbox
+	return cfg
+}
+
+// carryOut works on a run until it ends, and lets go of it.
+func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, message string) orchestrator.Result {
+	m.opts.Log.Info().Str("folder", s.run.Dir).Msg("run started")
+	followUp := s.history.Result != nil && !s.history.Result.Status.Resumable()
+	cfg := m.sessionConfig(gate, s)
 	if notice := m.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
 	if s.batch != nil {
 		var err error
 		if cfg.Leader, err = m.leader(s.run, s.batch, func(text string) { m.models.Notify(text) }); err != nil {
-			return *closed(new(refused(err)), s.events.Close(), s.release())
+			return *closed(new(refused(err)), s.close())
 		}
 	}
 	cfg.Workspace = func(ctx context.Context, notify func(string)) orchestrator.Workspace {
 		m.models.Notify = notify
 		return m.workspace(ctx, s.run, followUp, notify)
 	}
-	cfg.Preload, cfg.Plan, cfg.Chat, cfg.Inbox = m.opts.Skills, m.opts.Plan, m.opts.Chat, &m.inbox
+	hooked := m.hooks(ctx, s.run, cfg.Redact)
+	hooked.Know(s.history.Agents)
+	cfg.Wrap = hooked.Wrap
+	cfg.Observe = func(e orchestrator.Event) {
+		hooked.Observe(e)
+		if m.opts.Observe != nil {
+			m.opts.Observe(e)
+		}
+	}
 	result := orchestrator.Resume(ctx, cfg, s.history, message)
-	closed(&result, s.events.Close(), s.release())
+	closed(&result, s.close())
+	result.Notices = append(slices.Clip(result.Notices), hooked.Finish(m.top.Name, result)...)
 	if ctx.Err() == nil {
 		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
 			m.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)

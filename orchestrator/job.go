@@ -119,7 +119,7 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 			return workErr
 		}
 		prompt, err = a.review(ctx, j)
-		if a.parent == nil && prompt == "" && err == nil {
+		if a.parent == nil && prompt == "" && err == nil && !a.run.planning {
 			prompt, err = a.settle(ctx, j)
 		}
 		if endsRun(err) && ctx.Err() == nil {
@@ -204,7 +204,7 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 		}
 		var open []Todo
 		a.viewTodos(func(l *todoList) { open = l.open() })
-		if report.Status != workers.Done || len(open) == 0 {
+		if report.Status != workers.Done || len(open) == 0 || a.run.planning && a.parent == nil {
 			return err
 		}
 		if err := a.run.budget.low(); err != nil && a.parent == nil {

@@ -53,6 +53,13 @@ type run struct {
 	listening bool
 }
 
+func newRun(cfg Config, h *History) *run {
+	if cfg.Redact == nil {
+		cfg.Redact = func(s string) string { return s }
+	}
+	return &run{Config: cfg, state: h.State, budget: newBudget(cfg.Limits, h.spent), working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+}
+
 // Run gives task to the top agent and returns when every agent has ended.
 // Cancelling ctx interrupts it. Whatever goes wrong is in the result.
 func Run(ctx context.Context, cfg Config, task string) Result {
@@ -63,11 +70,8 @@ func Run(ctx context.Context, cfg Config, task string) Result {
 // agent goes on mid-task. A message, if there is one, reaches the top agent at its next turn, or
 // is its next task if it had finished. With an empty h, Resume is [Run].
 func Resume(ctx context.Context, cfg Config, h *History, message string) Result {
-	if cfg.Redact == nil {
-		cfg.Redact = func(s string) string { return s }
-	}
-	message = cfg.Redact(message)
-	r := &run{Config: cfg, state: h.State, budget: newBudget(cfg.Limits, h.spent), working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+	r := newRun(cfg, h)
+	r.planning, message = cfg.plans(&h.State, r.Redact(message))
 	if cfg.Limits.Time > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, r.budget.timeLimit())
@@ -94,17 +98,21 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 	if err == nil && cfg.Leader != nil {
 		report, err = r.follow(h)
 	} else if err == nil {
-		report, err = r.lead(h)
+		report, err = r.lead(h, message)
 	}
 	return r.finish(ctx, report, err)
 }
 
 // lead has the top agent work until it has nothing left from the user.
-func (r *run) lead(h *History) (Report, error) {
-	defer r.listen()()
+func (r *run) lead(h *History, message string) (Report, error) {
 	top, err := r.restore(h, nil)
-	for err == nil {
-		j := &job{progress: top.unfinished}
+	var news []string
+	if err == nil && r.Chat && message != "" {
+		news, err = r.turnOver(top, h.Result)
+	}
+	defer r.listen()()
+	for ; err == nil; news = nil {
+		j := &job{progress: top.unfinished, reports: news}
 		r.mu.Lock()
 		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
 		said := slices.Concat([]string{r.task}, r.state.heard, r.state.unheard)
@@ -116,7 +124,9 @@ func (r *run) lead(h *History) (Report, error) {
 				return *state.Report, nil
 			}
 		}
-		j.prompt, j.title = prompt, title(prompt)
+		if j.prompt, j.title = prompt, title(prompt); r.planning {
+			j.prompt += "\n\n" + planNote
+		}
 		if err = r.wishRunSkills(prompt, said); err == nil {
 			_, err = top.perform(r.ctx, j)
 		}
@@ -139,6 +149,8 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		status, problem = StatusFailed, err.Error()
 	case top.Status != workers.Done && top.Status != workers.Unchanged:
 		status, problem = StatusIncomplete, fmt.Sprintf("the %s agent did not finish: %s", r.Agent.Name, top.Reason)
+	case r.planning:
+		status = StatusPlanned
 	case r.state.Verify == VerifyFailed:
 		status, problem = StatusIncomplete, "verification failed"
 		if r.Leader != nil && top.Feedback != "" { // no agent has seen it, or will speak of it
@@ -146,7 +158,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		}
 	}
 
-	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), err == nil)
+	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), err == nil && !r.planning)
 	if finishErr = cmp.Or(finishErr, r.sync()); finishErr != nil && err == nil {
 		status, problem = StatusFailed, finishErr.Error()
 	}

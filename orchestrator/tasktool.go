@@ -175,6 +175,8 @@ func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 			names = append(names, t.Name)
 		}
 		return fmt.Errorf("you cannot start a worker of type %q; %s", typeName, text.Choices(typeName, names))
+	case r.planning && r.canChange(typ):
+		return errPlanning
 	case *p.hired >= r.Limits.Agents:
 		return fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
 			text.Count(r.Limits.Agents, "worker"))
@@ -204,7 +206,9 @@ func (f *fanOut) rehire(t *task, id string) error {
 	if slices.ContainsFunc(f.tasks, func(other *task) bool { return other.id == id }) {
 		return fmt.Errorf("worker %s already has a task in this reply; put both in one prompt", id)
 	}
-	t.worker = f.parent.children[id]
+	if t.worker = f.parent.children[id]; f.parent.run.planning && f.parent.run.canChange(t.worker.typ) {
+		return errPlanning
+	}
 	t.id, t.typ, t.todo = id, t.worker.typ, cmp.Or(t.todo, state.Task.Todo)
 	return nil
 }

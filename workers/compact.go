@@ -1,10 +1,12 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -70,6 +72,22 @@ func (w *Worker) compact(ctx context.Context, overflowed bool) (bool, error) {
 		return false, nil
 	}
 	return true, w.record(Event{Compaction: compaction, Usage: usage})
+}
+
+// Compact replaces the history by the model's notes now, between runs. It returns nil if that would gain too little.
+func (w *Worker) Compact(ctx context.Context) (*Compaction, error) {
+	c := &w.Conversation
+	if err := w.abandonCalls(); err != nil || len(c.messages) < 3 {
+		return nil, err
+	}
+	full := cmp.Or(w.window(ctx), math.MaxInt32) - w.toolTokens()
+	compaction := &Compaction{Before: c.size, Messages: c.messages[c.firstPrompt():]}
+	usage, err := w.summarise(ctx, compaction, c.messages, w.fixedSize()+c.size/4, full)
+	if err != nil || compaction.Kind == "" {
+		return nil, err
+	}
+	compaction.After = sumTokens(c.messages[:c.firstPrompt()]) + sumTokens(compaction.Messages)
+	return compaction, w.record(Event{Compaction: compaction, Usage: usage})
 }
 
 // trim returns messages with a line in place of each long result and argument, except the
