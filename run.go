@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/permit"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/tracing"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -107,14 +108,16 @@ func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, mes
 	hooked := m.hooks(ctx, s.run, cfg.Redact)
 	hooked.Know(s.history.Agents)
 	cfg.Wrap = hooked.Wrap
+	tracer := tracing.Start(m.opts.Env.List(), func(text string) { m.opts.Log.Warn().Msg(text) })
 	cfg.Observe = func(e orchestrator.Event) {
 		hooked.Observe(e)
+		tracer.Observe(e)
 		if m.opts.Observe != nil {
 			m.opts.Observe(e)
 		}
 	}
 	result := orchestrator.Resume(ctx, cfg, s.history, message)
-	closed(&result, s.close())
+	closed(&result, s.close(), tracer.Close())
 	result.Notices = append(slices.Clip(result.Notices), hooked.Finish(m.top.Name, result)...)
 	if ctx.Err() == nil {
 		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
