@@ -14,22 +14,13 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tui"
 	"github.com/muster/muster/internal/ui"
 )
 
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
-}
-
-// width is that of the terminal on standard error.
-func (a *app) width() int {
-	if f, ok := a.Stderr.(*os.File); ok {
-		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
-			return width
-		}
-	}
-	return 80
 }
 
 // interactive reports whether there is somebody to ask. A batch never asks.
@@ -45,13 +36,17 @@ func (a *app) terminal() *asker {
 }
 
 // approver returns who decides on commands, or nil if there is nobody to ask.
-func (a *app) approver(progress *ui.Progress) func(context.Context, muster.Approval) bool {
+func (a *app) approver(v view) func(context.Context, muster.Approval) bool {
 	if !a.interactive() {
 		return nil
 	}
+	q := a.terminal()
+	q.screen = a.screen
 	return func(ctx context.Context, request muster.Approval) bool {
-		defer progress.Pause()()
-		return a.terminal().approve(ctx, request)
+		if progress, ok := v.(*ui.Progress); ok {
+			defer progress.Pause()()
+		}
+		return q.approve(ctx, request)
 	}
 }
 
@@ -59,6 +54,8 @@ func (a *app) approver(progress *ui.Progress) func(context.Context, muster.Appro
 type asker struct {
 	in  *bufio.Reader
 	out io.Writer
+	// screen, if set, has the terminal and takes the approvals.
+	screen *tui.Screen
 	// line is non-nil while a read is under way. A terminal read cannot be cancelled,
 	// so the next question takes it over.
 	line chan string
@@ -69,6 +66,11 @@ type asker struct {
 
 // ask returns the answer in lower case.
 func (q *asker) ask(ctx context.Context, question string) (string, error) {
+	answer, err := q.read(ctx, question)
+	return strings.ToLower(answer), err
+}
+
+func (q *asker) read(ctx context.Context, question string) (string, error) {
 	fmt.Fprint(q.out, question)
 	if q.line == nil {
 		q.line = make(chan string, 1)
@@ -83,7 +85,7 @@ func (q *asker) ask(ctx context.Context, question string) (string, error) {
 		return "", ctx.Err()
 	case line := <-q.line:
 		q.line = nil
-		return strings.ToLower(strings.TrimSpace(line)), nil
+		return strings.TrimSpace(line), nil
 	}
 }
 
@@ -92,12 +94,7 @@ func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
 	if q.all || ruled && !slices.ContainsFunc(request.Rules, func(rule string) bool { return !slices.Contains(q.rules, rule) }) {
 		return true
 	}
-	choices := "[y]es, [N]o, "
-	if ruled {
-		choices += "the [r]ule " + inFull(strings.Join(request.Rules, ", ")) + " for this run, "
-	}
-	answer, _ := q.ask(ctx, fmt.Sprintf("\n%s wants to run this, and %s:\n    %s\nAllow it? %s[a]ll commands in this run: ",
-		request.Agent, inFull(request.Reason), strings.ReplaceAll(inFull(request.Command), "\n", "\n    "), choices)) // no answer is a no
+	answer := q.askCommand(ctx, request)
 	switch answer {
 	case "a", "all":
 		q.all = true
@@ -106,6 +103,40 @@ func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
 		return ruled
 	}
 	return q.all || answer == "y" || answer == "yes"
+}
+
+// askCommand returns "" for no answer, which is a no.
+func (q *asker) askCommand(ctx context.Context, request muster.Approval) string {
+	heading, command := fmt.Sprintf("%s wants to run this, and %s:", request.Agent, inFull(request.Reason)), inFull(request.Command)
+	choices, rule := []string{"yes", "no", "all commands in this run"}, ""
+	if len(request.Rules) > 0 {
+		rule = inFull(strings.Join(request.Rules, ", "))
+		choices = slices.Insert(choices, 2, "rule")
+	}
+	if q.screen != nil {
+		question := tui.Question{Heading: heading, Detail: command, Prompt: "Allow " + request.Agent + " to run it?", Choices: choices}
+		if rule != "" {
+			question.Note = "The rule would allow " + rule + " for this run."
+		}
+		answer, _, _ := strings.Cut(q.screen.Ask(ctx, question).Choice, " ")
+		return answer
+	}
+	if rule != "" {
+		rule = "the [r]ule " + rule + " for this run, "
+	}
+	answer, _ := q.ask(ctx, fmt.Sprintf("\n%s\n    %s\nAllow it? [y]es, [N]o, %s[a]ll commands in this run: ", heading, strings.ReplaceAll(command, "\n", "\n    "), rule))
+	return answer
+}
+
+// forget ends what was allowed for a run.
+func (q *asker) forget() { q.all, q.rules = false, nil }
+
+func (q *asker) askPlan(ctx context.Context) tui.Answer {
+	answer, _ := q.read(ctx, "Carry out this plan? [y]es, [N]o, or say what to change: ") // no answer is a no
+	if choice := planQuestion().Choice(answer); choice != "" {
+		return tui.Answer{Choice: choice}
+	}
+	return tui.Answer{Text: answer}
 }
 
 // inFull spells out what a terminal would hide: the user must see all that is being allowed.

@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -39,6 +41,9 @@ type app struct {
 	exit             int
 	asker            *asker
 	reports          *reports // set for a batch
+	resumed          *runs.Run
+	screen           *tui.Screen // set for a live view
+	planShown        bool        // the user has seen the plan that the run ends with
 }
 
 // failed marks an error that is not the user's slip.
@@ -75,8 +80,11 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "muster",
 		Short: "A planner and parallel workers for large coding tasks",
 		Long: `muster gives a coding task to a planner, which splits it among workers with clean
-contexts and restricted tools. A change counts only when it is measured and verified.`,
-		Example: `  muster run --model local "Where is the retry policy set?"
+contexts and restricted tools. A change counts only when it is measured and verified.
+
+Without a command, it opens a chat on the terminal.`,
+		Example: `  muster
+  muster run --model local "Where is the retry policy set?"
   muster run --verify 'go test ./...' "Add a --json flag to the list command"`,
 		Version:       version(a.Version),
 		SilenceErrors: true,
@@ -90,6 +98,7 @@ contexts and restricted tools. A change counts only when it is measured and veri
 	a.logLevel.register(root, "log-level", "what to log on standard error")
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	a.addChat(root)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(a.runCommand(), a.batchCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
 	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand(), a.mcpCommand())

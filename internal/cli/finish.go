@@ -26,15 +26,46 @@ const (
 
 // finish prints a result in the chosen form and sets the exit code.
 func (a *app) finish(ctx context.Context, result orchestrator.Result) {
+	switch {
+	case a.screen == nil || result.Run == "" || !isTerminal(a.Stdout):
+		a.printResult(result)
+	case a.planShown:
+		a.screen.WriteSteps(a.Stdout, nextSteps(result)...)
+	default:
+		a.screen.WriteResult(a.Stdout, result, nextSteps(result)...)
+	}
+	a.exit = map[orchestrator.Status]int{
+		orchestrator.StatusDone:        exitDone,
+		orchestrator.StatusPlanned:     exitDone,
+		orchestrator.StatusIncomplete:  exitIncomplete,
+		orchestrator.StatusInvalid:     exitInvalid,
+		orchestrator.StatusBudget:      exitBudget,
+		orchestrator.StatusFailed:      exitFailed,
+		orchestrator.StatusInterrupted: exitInterrupted,
+	}[result.Status]
+	if a.planShown && ctx.Err() != nil {
+		a.exit = exitInterrupted
+	}
+	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
+		a.exit = signal.exitCode()
+	}
+	if a.reports != nil {
+		a.writeReports(result)
+	}
+}
+
+// printResult is the result as JSON or as plain lines.
+func (a *app) printResult(result orchestrator.Result) {
 	began := result.Run != ""
 	switch {
 	case a.output.value == "json":
 		a.printJSON(result)
 	case a.output.value == "jsonl" && !began:
 		a.printJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
-	case a.output.value == "text" && began && result.Items != nil:
+	case a.wantsJSON() || !began || a.planShown && isTerminal(a.Stdout):
+	case result.Items != nil:
 		ui.PrintBatchResult(a.Stdout, result)
-	case a.output.value == "text" && began:
+	default:
 		ui.PrintResult(a.Stdout, result)
 	}
 	if result.Error != nil {
@@ -43,19 +74,8 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	if began && result.Status.Resumable() {
 		a.note(howToResume(result.Run))
 	}
-	a.exit = map[orchestrator.Status]int{
-		orchestrator.StatusDone:        exitDone,
-		orchestrator.StatusIncomplete:  exitIncomplete,
-		orchestrator.StatusInvalid:     exitInvalid,
-		orchestrator.StatusBudget:      exitBudget,
-		orchestrator.StatusFailed:      exitFailed,
-		orchestrator.StatusInterrupted: exitInterrupted,
-	}[result.Status]
-	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
-		a.exit = signal.exitCode()
-	}
-	if a.reports != nil {
-		a.writeReports(result)
+	if result.Status == orchestrator.StatusPlanned {
+		a.note(fmt.Sprintf(`nothing has changed; muster resume %[1]s approves the plan, and muster resume %[1]s "CHANGE" revises it`, result.Run))
 	}
 }
 

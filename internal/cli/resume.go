@@ -33,6 +33,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Continue a run that stopped, or follow up one that finished",
 		Long: `Continue a run after a crash, an interrupt, a limit or an outage. Every agent goes on mid-task,
 with its edits. The run keeps the flags that it had, unless you give them anew.
+With no more to do, it approves a plan, and on a terminal it reopens a chat.
 
 RUN is an id, or its start or end. The default is this project's latest run.`,
 		Example: `  muster resume
@@ -92,6 +93,8 @@ func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message strin
 	switch {
 	case err != nil:
 		return err
+	case b != nil && f.plan:
+		err = fmt.Errorf("run %s is a batch, which has no plan; leave out --plan", run.ID)
 	case b != nil:
 		a.reports, f.reports.prompt = &f.reports, b.Prompt
 		err = f.checkBatchFlags()
@@ -105,13 +108,19 @@ func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message strin
 	if err != nil {
 		return err
 	}
-	a.dir, a.trustedBefore = run.Project, saved.Trusted
+	a.dir, a.trustedBefore, a.resumed = run.Project, saved.Trusted, &run
 	if info, err := os.Stat(saved.ConfigFile); a.configFile == "" && saved.ConfigFile != "" {
 		if err != nil || !info.Mode().IsRegular() {
 			return fmt.Errorf("the run's configuration %s is gone; name it with --config", saved.ConfigFile)
 		}
 		a.configFile = saved.ConfigFile
 	}
-	return a.run(cmd, f, func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) },
-		func(m *muster.Muster) orchestrator.Result { return m.Resume(cmd.Context(), message) })
+	open := func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) }
+	if saved.Chat && message == "" && a.canChat() {
+		if run.Alive() {
+			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
+		}
+		return a.chat(cmd, f, open)
+	}
+	return a.run(cmd, f, open, func(m *muster.Muster) orchestrator.Result { return m.Resume(cmd.Context(), message) })
 }

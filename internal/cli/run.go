@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strings"
 	"time"
@@ -15,7 +15,6 @@ import (
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/orchestrator/batch"
 )
@@ -30,7 +29,7 @@ type runFlags struct {
 	control                       batch.Control
 	reports                       reports
 	timeout                       time.Duration
-	yes, readOnly                 bool
+	yes, readOnly, plan           bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -41,7 +40,7 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Carry out one task",
 		Long: `Carry out one task. Progress goes to standard error, and the result to standard output.
 
-Exit codes: 0 done, 1 incomplete, 2 bad usage or configuration, 3 a limit was reached,
+Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a limit was reached,
 4 the model or the machine failed, 130 interrupted. muster resume continues after the last three.`,
 		Example: `  muster run "Which packages read the environment?"
   muster run --verify 'make test' "Rename Store.Put to Store.Save"
@@ -75,6 +74,9 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
+	if cmd.Name() != "batch" {
+		flags.BoolVar(&f.plan, "plan", false, "explore and write the todo list, and change nothing until you approve it")
+	}
 	switch cmd.Name() {
 	case "resume":
 	case "batch":
@@ -153,38 +155,32 @@ func (a *app) readTask(args []string, file string) (task string, err error) {
 	return task, nil
 }
 
-// run has work do its job on what open makes of the flags and settings, and prints the result.
-func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*muster.Muster, error), work func(*muster.Muster) orchestrator.Result) error {
-	ctx := cmd.Context()
-	config, err := a.loadAsking(ctx)
+// opener is [muster.New], or reopens a run.
+type opener func(muster.Options) (*muster.Muster, error)
+
+// configure returns the settings with the flags laid over them.
+func (a *app) configure(cmd *cobra.Command, f runFlags) (*configs.Config, error) {
+	config, err := a.loadAsking(cmd.Context())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := f.apply(cmd, config); err != nil {
-		return err
+	return config, f.apply(cmd, config)
+}
+
+// options returns those of a run that v shows.
+func (a *app) options(f runFlags, config *configs.Config, v view) muster.Options {
+	log, progress := a.logger(v), a.Stderr
+	if a.screen != nil {
+		progress = v
 	}
-	if cmd.Flags().Changed("max-failures") && f.control.MaxFailures == 0 {
-		f.control.MaxFailures = -1 // in place of the run's own
-	}
-	lines := ui.NewProgress(a.Stderr)
-	var progress interface {
-		io.Writer
-		Observe(orchestrator.Event)
-	} = lines
-	endProgress := func() {}
-	if a.reports != nil {
-		bar := ui.NewBatch(a.Stderr, isTerminal(a.Stderr) && a.Env.Get("TERM") != "dumb", a.width)
-		progress, endProgress = bar, bar.Close
-	}
-	log := a.logger(progress)
-	m, err := open(muster.Options{
+	return muster.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
-		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Yes: f.yes, Batch: f.control,
-		Approve:  a.approver(lines),
-		Progress: a.Stderr,
+		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Plan: f.plan, Yes: f.yes, Batch: f.control,
+		Approve:  a.approver(v),
+		Progress: progress,
 		Log:      log,
 		Observe: func(e orchestrator.Event) {
-			progress.Observe(e)
+			v.Observe(e)
 			if e.Seq == 0 {
 				return
 			}
@@ -193,14 +189,38 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open func(muster.Options) (*mu
 				a.printJSON(e)
 			}
 		},
-	})
+	}
+}
+
+// run has work do its job on what open makes of the flags and settings, and prints the result.
+// work must take its context from cmd.
+func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster.Muster) orchestrator.Result) error {
+	config, err := a.configure(cmd, f)
 	if err != nil {
 		return err
 	}
-	result := work(m)
-	endProgress()
+	if cmd.Flags().Changed("max-failures") && f.control.MaxFailures == 0 {
+		f.control.MaxFailures = -1 // in place of the run's own
+	}
+	v, start := a.newView()
+	opts := a.options(f, config, v)
+	m, err := open(opts)
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	if a.screen != nil {
+		var done context.CancelFunc
+		ctx, done = a.screen.Work(ctx, "Starting")
+		defer done()
+		cmd.SetContext(ctx)
+	}
+	result := func() orchestrator.Result {
+		defer start()()
+		return a.reviewPlan(ctx, m, work(m))
+	}()
 	if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
-		log.Warn().Msg(err.Error())
+		opts.Log.Warn().Msg(err.Error())
 	}
 	a.finish(ctx, result)
 	return nil

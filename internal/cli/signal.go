@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
+	"sync"
 	"syscall"
 )
 
@@ -37,6 +39,40 @@ func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 		}
 	}()
 	return ctx, func() { cancel(nil); <-done }
+}
+
+// onFatalSignal calls abort for a signal that would end the process at once: SIGQUIT,
+// or the second of those that [WithSignals] takes. stop may be called more than once.
+func onFatalSignal(abort func(syscall.Signal)) (stop func()) {
+	signals, done := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer close(done)
+		again := false
+		for s := range signals {
+			if again || s == syscall.SIGQUIT {
+				abort(s.(syscall.Signal))
+			}
+			again = true
+		}
+	}()
+	return sync.OnceFunc(func() {
+		signal.Stop(signals)
+		close(signals)
+		<-done
+	})
+}
+
+// die ends the process with the exit code of s, and for SIGQUIT with the stacks that Go would print.
+func die(s syscall.Signal) {
+	if s == syscall.SIGQUIT {
+		stacks := make([]byte, 1<<20)
+		_, _ = os.Stderr.Write(stacks[:runtime.Stack(stacks, true)]) // there is nowhere else to say it
+	}
+	os.Exit(signalled(s).exitCode())
 }
 
 // unlessInterrupted waits for a read that cannot be cancelled, such as of standard input.

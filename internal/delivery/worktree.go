@@ -91,9 +91,32 @@ func (c *Change) isOwnOutput(path string) bool {
 }
 
 // Undo takes back what was delivered to the working tree, and keeps the user's later edits.
-func (c *Change) Undo(ctx context.Context) (d orchestrator.Delivery, err error) {
+func (c *Change) Undo(ctx context.Context) (orchestrator.Delivery, error) {
+	return c.undo(ctx, c.Record().Writes)
+}
+
+// UndoLatest is [Change.Undo] for only the latest delivery that changed a file.
+func (c *Change) UndoLatest(ctx context.Context) (orchestrator.Delivery, error) {
+	writes := c.Record().Writes
+	from, commit := len(writes), ""
+	// One delivery may have taken several writes, all of one commit.
+	for ; from > 0 && (commit == "" || writes[from-1].Commit == commit); from-- {
+		w := writes[from-1]
+		files, err := c.Files(ctx, w.Before, w.After)
+		if err != nil {
+			return orchestrator.Delivery{}, err
+		}
+		if len(files) > 0 {
+			commit = w.Commit
+		}
+	}
+	return c.undo(ctx, writes[from:])
+}
+
+// undo takes back writes, which are the record's last.
+func (c *Change) undo(ctx context.Context, writes []Write) (d orchestrator.Delivery, err error) {
 	d.To = WorkingTree
-	for _, w := range slices.Backward(c.Record().Writes) {
+	for _, w := range slices.Backward(writes) {
 		applied, err := c.Store.Apply(ctx, w.After, w.Before, func(gitstore.Applied) error { return nil })
 		if err != nil {
 			return d, err

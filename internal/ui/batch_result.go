@@ -24,6 +24,15 @@ func PrintBatchResult(out io.Writer, r orchestrator.Result) {
 		return
 	}
 	var b strings.Builder
+	items, rest := SplitBatch(r)
+	b.WriteString(items)
+	PrintResult(&b, rest)
+	fmt.Fprint(out, report.Inert(b.String()))
+}
+
+// SplitBatch returns the account of a batch's items, and what is left of r to show as for any run.
+func SplitBatch(r orchestrator.Result) (items string, rest orchestrator.Result) {
+	var b strings.Builder
 	for _, item := range r.Items {
 		if answer := report.Answer(item); answer != "" {
 			fmt.Fprintf(&b, "%s:\n%s\n", report.Line(item.Item, 5*maxDetail), indent(answer))
@@ -31,7 +40,7 @@ func PrintBatchResult(out io.Writer, r orchestrator.Result) {
 	}
 	failed := report.With(r.Items, orchestrator.ItemFailed)
 	for i, item := range failed[:min(len(failed), maxFailures)] {
-		fmt.Fprintf(&b, "failed %s\n", failedItem(item))
+		fmt.Fprintf(&b, "failed %s\n", FailedItem(item))
 		if _, output := report.Why(item); output != "" && i < maxOutputs {
 			b.WriteString(indent(report.Excerpt(output, maxOutput)))
 		}
@@ -44,7 +53,7 @@ func PrintBatchResult(out io.Writer, r orchestrator.Result) {
 	}
 	fmt.Fprintf(&b, "%s: %s\n", text.Count(len(r.Items), "item"), report.Count(r.Items))
 
-	// The rest is as for any run, without the lists that would have a line for each item.
+	// Leave out the lists that would have a line for each item.
 	r.Summary, r.Todos = "", nil
 	kept := make(map[string]bool, len(failed))
 	for _, item := range failed {
@@ -57,11 +66,11 @@ func PrintBatchResult(out io.Writer, r orchestrator.Result) {
 			r.Patches = append(r.Patches, text.OneLine(patch))
 		}
 	}
-	PrintResult(&b, r)
-	fmt.Fprint(out, report.Inert(b.String()))
+	return b.String(), r
 }
 
-func failedItem(item orchestrator.ItemResult) string {
+// FailedItem names an item and the reason for its failure.
+func FailedItem(item orchestrator.ItemResult) string {
 	headline, _ := report.Why(item)
 	return report.Line(item.Item, 2*maxDetail) + ": " + report.Line(headline, 2*maxDetail)
 }

@@ -11,10 +11,8 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-const minBar, maxBar = 10, 30
-
-// tally is how far a batch has come. What it writes is ASCII, so a byte is a column.
-type tally struct {
+// Tally is how far a batch has come, by the clock of its events. The zero value is no batch.
+type Tally struct {
 	start, now time.Time
 	total      int
 	counts     report.Counts
@@ -24,7 +22,8 @@ type tally struct {
 	usage   workers.Usage
 }
 
-func (t *tally) add(e orchestrator.Event) {
+// Add takes in one event.
+func (t *Tally) Add(e orchestrator.Event) {
 	if t.start.IsZero() {
 		t.start = e.Time
 	}
@@ -43,10 +42,13 @@ func (t *tally) add(e orchestrator.Event) {
 	}
 }
 
-func (t *tally) ended() int { return min(t.counts.Ended(), t.total) }
+// Counts returns the items that have ended, and the number of all.
+func (t *Tally) Counts() (ended report.Counts, total int) { return t.counts, t.total }
 
-// pace gives the rate and the time left, each "" while it is unknown.
-func (t *tally) pace() (rate, left string) {
+func (t *Tally) ended() int { return min(t.counts.Ended(), t.total) }
+
+// Pace gives the rate and the time left, each "" while it is unknown.
+func (t *Tally) Pace() (rate, left string) {
 	n, seconds := t.ended()-t.earlier, t.now.Sub(t.began).Seconds()
 	if n <= 0 || seconds <= 0 {
 		return "", ""
@@ -61,12 +63,12 @@ func (t *tally) pace() (rate, left string) {
 		rate = fmt.Sprintf("%.1f/h", perSecond*3600)
 	}
 	if rest := t.total - t.ended(); rest > 0 {
-		left = clock(time.Duration(float64(rest)/perSecond*float64(time.Second))) + " left"
+		left = Clock(time.Duration(float64(rest)/perSecond*float64(time.Second))) + " left"
 	}
 	return rate, left
 }
 
-func (t *tally) spent() string {
+func (t *Tally) spent() string {
 	switch {
 	case t.usage.Requests == 0:
 		return ""
@@ -77,42 +79,18 @@ func (t *tally) spent() string {
 }
 
 // line is the progress for a log.
-func (t *tally) line() string {
-	rate, left := t.pace()
-	return join(", ", fmt.Sprintf("%d/%d (%d%%): %s", t.ended(), t.total, 100*t.ended()/t.total, t.counts), rate, left, t.spent())
+func (t *Tally) line() string {
+	rate, left := t.Pace()
+	return Join(", ", fmt.Sprintf("%d/%d (%d%%): %s", t.ended(), t.total, 100*t.ended()/t.total, t.counts), rate, left, t.spent())
 }
 
-// bar is the progress within so many columns. What matters least goes first to make room.
-func (t *tally) bar(columns int) string {
-	some := func(n int, state string) string {
-		if n == 0 {
-			return ""
-		}
-		return fmt.Sprintf("%d %s", n, state)
-	}
-	rate, left := t.pace()
-	parts := []string{fmt.Sprintf("%d/%d", t.ended(), t.total), some(t.counts.Unchanged, "unchanged"), some(t.counts.Failed, "failed"), rate, left, t.spent()}
-	const frame = len("[] ")
-	for _, spare := range []int{1, 3, 5, 4} {
-		if len(join("  ", parts...))+frame+minBar > columns {
-			parts[spare] = ""
-		}
-	}
-	words := join("  ", parts...)
-	size := min(maxBar, columns-len(words)-frame)
-	if size < minBar {
-		return words[:min(len(words), columns)]
-	}
-	full := size * t.ended() / t.total
-	return "[" + strings.Repeat("=", full) + strings.Repeat(" ", size-full) + "] " + words
-}
-
-// join joins the parts that are not empty.
-func join(between string, parts ...string) string {
+// Join joins the parts that are not empty.
+func Join(between string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), between)
 }
 
-func clock(d time.Duration) string {
+// Clock writes a duration as m:ss or h:mm:ss.
+func Clock(d time.Duration) string {
 	s := int(d.Round(time.Second).Seconds())
 	if s >= 3600 {
 		return fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)

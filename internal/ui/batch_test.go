@@ -13,8 +13,6 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-const erase = "\r\x1b[K"
-
 var batchStart = time.Unix(1e9, 0)
 
 func batchBegins(info orchestrator.BatchInfo) orchestrator.Event {
@@ -30,7 +28,7 @@ func itemEnds(after time.Duration, status orchestrator.ItemStatus, said string) 
 
 func TestBatchLogOfAResume(t *testing.T) {
 	var out strings.Builder
-	b := ui.NewBatch(&out, false, nil)
+	b := ui.NewBatch(&out)
 	b.Observe(batchBegins(orchestrator.BatchInfo{Total: 100, Done: 50}))
 	b.Observe(itemEnds(time.Second, orchestrator.ItemFailed, "a"))
 	b.Observe(itemEnds(2*time.Second, orchestrator.ItemPending, "b"))
@@ -46,42 +44,21 @@ func TestBatchLogOfAResume(t *testing.T) {
 }
 
 func TestBatchIsQuiet(t *testing.T) {
-	for _, terminal := range []bool{false, true} {
-		var out strings.Builder
-		b := ui.NewBatch(&out, terminal, nil)
-		b.Observe(batchBegins(orchestrator.BatchInfo{Total: 10000}))
-		var wg sync.WaitGroup
-		for range 4 {
-			wg.Go(func() {
-				for i := range 2500 {
-					b.Observe(itemEnds(time.Duration(i)*time.Millisecond, orchestrator.ItemDone, "a"))
-				}
-			})
-		}
-		wg.Wait()
-		b.Close()
-		if n := strings.Count(out.String(), "/10000"); n > 27 || !strings.Contains(out.String(), "10000/10000") {
-			t.Errorf("%d updates: %q", n, &out)
-		}
-	}
-}
-
-func TestBatchBarFits(t *testing.T) {
-	for width := 1; width < 130; width++ {
-		var out strings.Builder
-		b := ui.NewBatch(&out, true, func() int { return width })
-		b.Observe(batchBegins(orchestrator.BatchInfo{Total: 10000, Unchanged: 5000}))
-		b.Observe(itemEnds(time.Minute, orchestrator.ItemFailed, "a"))
-		b.Close()
-		b.Close()
-		for drawn := range strings.SplitSeq(strings.TrimSuffix(out.String(), "\n"), erase) {
-			if drawn != " 1:00  failed   a: a\n" && (len(drawn) >= width || strings.Contains(drawn, "\n")) {
-				t.Fatalf("width %d: %q", width, drawn)
+	var out strings.Builder
+	b := ui.NewBatch(&out)
+	b.Observe(batchBegins(orchestrator.BatchInfo{Total: 10000}))
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for i := range 2500 {
+				b.Observe(itemEnds(time.Duration(i)*time.Millisecond, orchestrator.ItemDone, "a"))
 			}
-		}
-		if want := "] 5001/10000  1 failed  1.0/min  83:19:00 left  $0.5000\n"; width == 80 && !strings.HasSuffix(out.String(), want) {
-			t.Errorf("got %q, want it to end in %q", &out, want)
-		}
+		})
+	}
+	wg.Wait()
+	b.Close()
+	if n := strings.Count(out.String(), "/10000"); n > 27 || !strings.Contains(out.String(), "10000/10000") {
+		t.Errorf("%d updates: %q", n, &out)
 	}
 }
 
@@ -89,7 +66,7 @@ func TestBatchOutputIsInert(t *testing.T) {
 	command := regexp.MustCompile(`(?m)^[\s\p{Z}]*::|##\[|section_start:|[\r\x1b]`)
 	for _, s := range []string{"::error::x", "a\n \u00a0::stop-commands::x", "a ##[error]x", "#\x00#[x", ":\x1b[m:x", "a\r::x", "\x1b[0Ksection_start:1:x\r\x1b[0K"} {
 		var out strings.Builder
-		b := ui.NewBatch(&out, false, nil)
+		b := ui.NewBatch(&out)
 		done, failed := itemEnds(0, orchestrator.ItemDone, s), itemEnds(0, orchestrator.ItemFailed, s)
 		b.Observe(orchestrator.Event{Type: orchestrator.EventRunStarted, Run: &orchestrator.RunInfo{Sandbox: s}})
 		b.Observe(orchestrator.Event{Type: orchestrator.EventNotice, Text: s})

@@ -77,7 +77,7 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	case orchestrator.EventAgentStarted:
 		line("started: %s", e.Task.Title)
 	case orchestrator.EventCall:
-		if detail := callDetail(e.Call.Args); e.Call.Name != "task" && e.Call.Name != "todo" {
+		if detail := CallDetail(e.Call.Args); e.Call.Name != "task" && e.Call.Name != "todo" {
 			line("%s %s", e.Call.Name, text.Clip(detail, maxDetail))
 		}
 	case orchestrator.EventMessage:
@@ -93,16 +93,16 @@ func (p *Progress) Observe(e orchestrator.Event) {
 		}
 	case orchestrator.EventLanding:
 		if e.Landing.Outcome == orchestrator.Returned {
-			line("sent back: %s", firstLine(e.Landing.Feedback))
+			line("sent back: %s", FirstLine(e.Landing.Feedback))
 		}
 	case orchestrator.EventSettled:
 		if e.Landing.Feedback != "" {
-			line("%s", firstLine(e.Landing.Feedback))
+			line("%s", FirstLine(e.Landing.Feedback))
 		}
 	case orchestrator.EventCompacted:
-		line("%s", compaction(e))
+		line("%s", Compaction(e))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		line("%s", outcome(e.Report))
+		line("%s", Outcome(e.Report))
 	case orchestrator.EventNotice:
 		if p.first(e.Text) {
 			line("note: %s", text.Clip(e.Text, 5*maxDetail))
@@ -116,7 +116,8 @@ func (p *Progress) first(key string) bool {
 	return !seen
 }
 
-func firstLine(s string) string {
+// FirstLine returns s up to its first newline.
+func FirstLine(s string) string {
 	line, _, _ := strings.Cut(s, "\n")
 	return line
 }
@@ -128,8 +129,8 @@ func after(t orchestrator.Todo) string {
 	return " (after " + strings.Join(t.After, ", ") + ")"
 }
 
-// callDetail picks the argument that says most about a call.
-func callDetail(args json.RawMessage) string {
+// CallDetail picks the argument that says most about a call.
+func CallDetail(args json.RawMessage) string {
 	var in struct{ Command, Pattern, Path, Name string }
 	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
 	for _, detail := range []string{in.Command, in.Pattern, in.Path, in.Name} {
@@ -140,13 +141,14 @@ func callDetail(args json.RawMessage) string {
 	return ""
 }
 
-func outcome(r *orchestrator.Report) string {
+// Outcome says in a line how a task ended.
+func Outcome(r *orchestrator.Report) string {
 	s := string(r.Status)
 	if r.Reason != "" {
 		s += ": " + text.Clip(r.Reason, 2*maxDetail)
 	}
 	if len(r.Files) > 0 {
-		s += ", " + diffstat(r.Files)
+		s += ", " + Diffstat(r.Files)
 	}
 	if r.Verify == orchestrator.VerifyPassed || r.Verify == orchestrator.VerifyFailed {
 		s += ", verification " + string(r.Verify)

@@ -28,8 +28,11 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		if todo.Unchanged {
 			status += ", changed nothing"
 		}
+		if r.Status == orchestrator.StatusPlanned {
+			status = strings.TrimSuffix(status+", after "+strings.Join(todo.After, ", "), ", after ")
+		}
 		if todo.Status != orchestrator.TodoDone || todo.Unchanged {
-			fmt.Fprintf(&b, "  todo %s (%s): %s\n", text.OneLine(todo.ID), status, text.OneLine(todo.Content))
+			fmt.Fprintf(&b, "  todo %s (%s): %s\n", text.OneLine(todo.ID), text.OneLine(status), text.OneLine(todo.Content))
 		}
 	}
 	for _, path := range r.Patches {
@@ -45,11 +48,11 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	if r.Verify != orchestrator.VerifyNone {
 		verification = "verification " + string(r.Verify)
 	}
-	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, diffstat(r.Changes), destination(r.Delivery), verification)
-	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), usage(r.Usage))
+	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification)
+	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), Usage(r.Usage))
 	if len(r.Types) > 1 {
 		for _, t := range r.Types {
-			fmt.Fprintf(&b, "  %d %s: %s\n", t.Agents, t.Type, usage(t.Usage))
+			fmt.Fprintf(&b, "  %d %s: %s\n", t.Agents, t.Type, Usage(t.Usage))
 		}
 	}
 	fmt.Fprint(out, text.Printable(b.String()))
@@ -59,7 +62,7 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 func PrintDelivery(out io.Writer, run string, d orchestrator.Delivery) {
 	var b strings.Builder
 	listFiles(&b, d.Files)
-	fmt.Fprintf(&b, "run %s: %s%s\n", run, diffstat(d.Files), destination(d.To))
+	fmt.Fprintf(&b, "run %s: %s%s\n", run, Diffstat(d.Files), destination(d.To))
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 
@@ -79,7 +82,8 @@ func destination(to string) string {
 	return " in the " + to
 }
 
-func diffstat(files []orchestrator.FileChange) string {
+// Diffstat counts the files and lines that changed.
+func Diffstat(files []orchestrator.FileChange) string {
 	if len(files) == 0 {
 		return "no files changed"
 	}
@@ -90,7 +94,8 @@ func diffstat(files []orchestrator.FileChange) string {
 	return fmt.Sprintf("%s changed (+%d -%d)", text.Count(len(files), "file"), added, removed)
 }
 
-func usage(u workers.Usage) string {
+// Usage gives the requests, the tokens and any known cost.
+func Usage(u workers.Usage) string {
 	s := fmt.Sprintf("%s, %d tokens in (%d%% cached), %d out", text.Count(u.Requests, "request"), u.InputTokens, 100*u.CachedTokens/max(1, u.InputTokens), u.OutputTokens)
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(", $%.4f", *u.CostUSD)

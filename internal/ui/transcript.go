@@ -22,15 +22,16 @@ func PrintTranscript(out io.Writer, e orchestrator.Event) {
 			fmt.Fprintf(&b, "%s %s\n", call.Name, call.Args)
 		}
 	case orchestrator.EventCompacted:
-		fmt.Fprintf(&b, "[%s]\n", compaction(e))
+		fmt.Fprintf(&b, "[%s]\n", Compaction(e))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		fmt.Fprintf(&b, "[%s]\n", outcome(e.Report))
+		fmt.Fprintf(&b, "[%s]\n", Outcome(e.Report))
 	default:
 		return
 	}
 	fmt.Fprintln(out, text.Printable(b.String()))
 }
 
-func compaction(e orchestrator.Event) string {
+// Compaction describes an [orchestrator.EventCompacted].
+func Compaction(e orchestrator.Event) string {
 	return fmt.Sprintf("context shortened from about %d to %d tokens (%s)", e.Compaction.Before, e.Compaction.After, e.Compaction.Kind)
 }

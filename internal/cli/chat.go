@@ -1,0 +1,263 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tui"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// resendEvery is how soon a message reaches a run that was not listening yet.
+const resendEvery = 100 * time.Millisecond
+
+// chat is a conversation: one run, resumed for each message. One goroutine uses it.
+type chat struct {
+	*app
+	// muster is replaced by /model, and also read by the prompt.
+	muster atomic.Pointer[muster.Muster]
+	opts   muster.Options
+	// runID is "" until the first message, and after /clear. settingsOf is the latest run that there was.
+	runID, settingsOf string
+	// status is how the latest turn ended.
+	status orchestrator.Status
+	// inbox has the messages that wait for a turn, and news what the next one must also say.
+	inbox   []string
+	news    string
+	leaving bool
+}
+
+func (a *app) canChat() bool { return a.canDraw() && isTerminal(a.Stdin) && isTerminal(a.Stdout) }
+
+// addChat makes the bare command a chat.
+func (a *app) addChat(root *cobra.Command) {
+	var f runFlags
+	a.addRunFlags(root, &f)
+	addTargetFlags(root, &f.target)
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return errors.New(`the chat takes no arguments; use muster run "TASK"`)
+		}
+		if !a.canChat() {
+			return errors.New(`the chat needs a terminal that is not dumb, and text output; use muster run "TASK", or muster run - to read the task from standard input. muster --help lists all commands`)
+		}
+		go sandbox.Probe()
+		return a.chat(cmd, f, muster.New)
+	}
+}
+
+// chat talks with the user until they leave. It goes on with a.resumed, if that is set.
+func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
+	c := &chat{app: a}
+	config, err := a.configure(cmd, f)
+	if err != nil {
+		return err
+	}
+	a.newScreen(c.offer)
+	defer a.screen.Close()
+	c.opts = a.options(f, config, a.screen)
+	c.opts.Chat = true
+	m, err := open(c.opts)
+	if err != nil {
+		return err
+	}
+	c.muster.Store(m)
+	defer func() { c.close(c.muster.Load()) }()
+	c.banner()
+	if a.resumed != nil {
+		if err := c.reopen(); err != nil {
+			return err
+		}
+	}
+	defer a.startScreen()()
+	c.converse(cmd.Context())
+	if c.runID != "" {
+		a.screen.List("", []tui.Step{{Command: "muster resume " + c.runID, Does: "reopens this chat"}})
+	}
+	if signal, ok := errors.AsType[signalled](context.Cause(cmd.Context())); ok {
+		a.exit = signal.exitCode()
+	}
+	return nil
+}
+
+func (c *chat) close(m *muster.Muster) {
+	if err := m.Close(); err != nil {
+		c.screen.Problem(err)
+	}
+}
+
+func (c *chat) banner() {
+	m := c.muster.Load()
+	var types, skills []string
+	for _, t := range m.Types().All() {
+		types = append(types, t.Name)
+	}
+	for _, s := range m.Skills().All() {
+		skills = append(skills, s.Name)
+	}
+	dir, _ := filepath.Abs(c.dir) // it has been opened
+	if rest, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
+		dir = filepath.Join("~", rest)
+	}
+	facts := [][2]string{{"project", dir}, {"model", m.Model()}, {"agents", strings.Join(types, ", ")}, {"skills", strings.Join(skills, ", ")}}
+	if c.opts.Plan {
+		facts = append(facts, [2]string{"mode", "plan first: nothing changes until you approve"})
+	}
+	c.screen.Banner(version(c.Version), slices.DeleteFunc(facts, func(fact [2]string) bool { return fact[1] == "" }))
+}
+
+// reopen shows the last exchange of the chat that is resumed.
+func (c *chat) reopen() error {
+	var said, answer string
+	var result *orchestrator.Result
+	err := c.recall(*c.resumed, func(e orchestrator.Event) {
+		switch {
+		case !e.Whole():
+		case e.Type == orchestrator.EventRunStarted:
+			said = e.Run.Task
+		case e.Type == orchestrator.EventRunResumed || e.Type == orchestrator.EventSent:
+			if result = nil; e.Text != "" {
+				said, answer = e.Text, ""
+			}
+		case e.Type == orchestrator.EventMessage && e.Agent == orchestrator.TopAgent && e.Message.Role == workers.RoleAssistant:
+			answer = e.Message.Text
+		case e.Type == orchestrator.EventRunFinished:
+			result = e.Result
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if result == nil { // the process was killed
+		result = new(c.screen.SoFar())
+		result.Status, result.Summary = orchestrator.StatusInterrupted, answer
+	}
+	result.Notices = nil
+	c.screen.Said(said)
+	c.ended(*result)
+	return nil
+}
+
+func (c *chat) converse(ctx context.Context) {
+	for asked := false; !c.leaving && ctx.Err() == nil; {
+		switch {
+		case len(c.inbox) > 0:
+			message := c.inbox[0]
+			c.inbox, asked = c.inbox[1:], false
+			c.say(ctx, message)
+		case c.status == orchestrator.StatusPlanned && !asked:
+			answer := c.screen.Ask(ctx, planQuestion())
+			switch asked = answer.Choice != "yes"; {
+			case !asked:
+				c.turn(ctx, "")
+			case answer.Text != "":
+				c.take(ctx, answer.Text, false)
+			default:
+				c.screen.Note("The plan waits. /continue carries it out, and a message revises it.")
+			}
+		default:
+			select {
+			case message := <-c.screen.Messages():
+				c.take(ctx, message, false)
+			case <-c.screen.Ended():
+				return
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// take deals with what the user typed: a command is carried out, and a message joins the inbox.
+func (c *chat) take(ctx context.Context, typed string, busy bool) {
+	if !c.command(ctx, typed, busy) {
+		c.inbox = append(c.inbox, typed)
+	}
+}
+
+func (c *chat) say(ctx context.Context, message string) {
+	news := c.news
+	if c.news = ""; !c.turn(ctx, message+news) {
+		c.news = news
+	}
+}
+
+// turn has the run work on a message, or go on without one. It reports whether the run got that far.
+func (c *chat) turn(parent context.Context, message string) bool {
+	ctx, done := c.screen.Work(parent, "Starting")
+	defer done()
+	m, results := c.muster.Load(), make(chan orchestrator.Result)
+	work := m.Resume
+	if c.runID == "" {
+		work = m.Run
+	}
+	go func() { results <- work(ctx, message) }()
+	resend := time.NewTicker(resendEvery)
+	defer resend.Stop()
+	for {
+		select {
+		case result := <-results:
+			if c.ended(result); result.Run == "" || result.Status.Resumable() {
+				c.takeBack()
+			}
+			return result.Run != ""
+		case typed := <-c.screen.Messages():
+			if c.take(parent, typed, true); c.leaving {
+				done()
+			}
+		case <-resend.C:
+		}
+		// A skill is loaded only by the message that begins a turn.
+		for len(c.inbox) > 0 && ctx.Err() == nil && !c.isSkill(c.inbox[0]) && m.Send(c.inbox[0]) {
+			c.inbox = c.inbox[1:]
+			c.screen.Note("Sent. It is read at the next turn; Esc stops the work first.")
+		}
+	}
+}
+
+// takeBack returns unsent messages to the prompt: a turn that was stopped must not start another.
+func (c *chat) takeBack() {
+	if len(c.inbox) > 0 {
+		c.screen.Restore(strings.Join(c.inbox, "\n"))
+		c.inbox = nil
+	}
+}
+
+// ended shows the end of a turn.
+func (c *chat) ended(r orchestrator.Result) {
+	if r.Run != "" {
+		c.runID, c.settingsOf, c.status = r.Run, r.Run, r.Status
+	}
+	var next []tui.Step
+	switch {
+	case c.leaving || r.Run == "":
+	case r.Status == orchestrator.StatusBudget:
+		next = []tui.Step{{Command: "/clear", Does: "starts a new budget; or leave, and give muster resume a higher limit"}}
+	case r.Status.Resumable():
+		next = []tui.Step{{Command: "/continue", Does: "goes on from here; or say what to do instead"}}
+	case len(r.Changes) > 0 && r.Delivery == delivery.WorkingTree:
+		next = []tui.Step{{Command: "/diff", Does: "shows the change, and /undo takes it back"}}
+	}
+	c.screen.Result(r, next...)
+}
+
+// undone is what the planner is told after /undo.
+func undone(files []orchestrator.FileChange) string {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.Path)
+	}
+	return fmt.Sprintf("\n\n(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", text.List(paths))
+}

@@ -1,0 +1,249 @@
+package tui
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+const thinking = "thinking"
+
+// block is output that stays in the scrollback. It is laid out when it is printed,
+// so that the run does not wait for that.
+type block func(width int) []string
+
+// board is what the events so far add up to.
+type board struct {
+	mono  bool
+	state orchestrator.State
+	tally ui.Tally
+	// began is when this turn did, and running says that it has not ended.
+	began   time.Time
+	running bool
+	// rows are the agents at work, in the order in which they started.
+	rows []*row
+	// earlier has the todos that were closed before this turn.
+	earlier map[string]bool
+	noticed map[string]bool
+	// reply is the top agent's latest text that has not been printed. whole says that its stream has ended.
+	reply []byte
+	whole bool
+}
+
+// row is one agent at work.
+type row struct {
+	id, doing    string
+	task         orchestrator.TaskInfo
+	began, since time.Time
+	calls        int  // of its latest reply, that have no result yet
+	landing      bool // its change waits to be merged and verified, from since
+}
+
+// apply takes in an event, and returns what it adds to the scrollback.
+func (b *board) apply(e orchestrator.Event) []block {
+	if !e.Whole() {
+		return nil
+	}
+	b.state.Apply(e)
+	b.tally.Add(e)
+	switch e.Type {
+	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
+		b.begin(e.Time)
+		if e.Run.Sandbox != "" {
+			return b.notice("sandbox: " + e.Run.Sandbox)
+		}
+	case orchestrator.EventBatch:
+		if !b.running {
+			b.begin(e.Time)
+		}
+	case orchestrator.EventRunFinished:
+		if b.running, b.rows = false, nil; e.Result.Summary != "" && b.whole {
+			b.reply = nil // the ending shows it
+		}
+		return b.flush()
+	case orchestrator.EventNotice:
+		return b.notice(e.Text)
+	case orchestrator.EventTodos:
+		for _, todo := range e.Todos {
+			if e.Agent == orchestrator.TopAgent {
+				delete(b.earlier, todo.ID)
+			}
+		}
+	case orchestrator.EventItem:
+		if e.Item.Status == orchestrator.ItemFailed {
+			return marked(red.on("✗ "), plain, ui.FailedItem(*e.Item))
+		}
+	case orchestrator.EventSettled:
+		if e.Landing.Feedback != "" {
+			return marked(yellow.on("↺ "), plain, ui.FirstLine(e.Landing.Feedback))
+		}
+	default:
+		return append(b.hear(e), b.track(e)...)
+	}
+	return nil
+}
+
+func (b *board) begin(at time.Time) {
+	b.began, b.running, b.rows, b.reply, b.whole, b.earlier = at, true, nil, nil, false, map[string]bool{}
+	for _, todo := range b.todos() {
+		b.earlier[todo.ID] = todo.Status == orchestrator.TodoDone || todo.Status == orchestrator.TodoCancelled
+	}
+}
+
+// todos returns those of the top agent.
+func (b *board) todos() []orchestrator.Todo {
+	if top := b.state.Agent(orchestrator.TopAgent); top != nil {
+		return top.Todos()
+	}
+	return nil
+}
+
+// current leaves out the todos that earlier turns closed.
+func (b *board) current(todos []orchestrator.Todo) []orchestrator.Todo {
+	return slices.DeleteFunc(slices.Clone(todos), func(t orchestrator.Todo) bool { return b.earlier[t.ID] })
+}
+
+// checking reports whether the top agent has answered, and only muster's own steps are left.
+func (b *board) checking() bool {
+	return b.whole && len(b.rows) <= 1
+}
+
+func (b *board) isBatch() bool {
+	_, total := b.tally.Counts()
+	return total > 0
+}
+
+func (b *board) notice(s string) []block {
+	if b.noticed[s] {
+		return nil
+	}
+	if b.noticed == nil {
+		b.noticed = map[string]bool{}
+	}
+	b.noticed[s] = true
+	return marked(faint.on("· "), faint, s)
+}
+
+func marked(mark string, s style, what string) []block {
+	return []block{func(width int) []string { return hang(mark, s.on(oneLine(what)), width) }}
+}
+
+// hear follows the top agent's text. A reply without calls is held, since it may be the answer.
+func (b *board) hear(e orchestrator.Event) (out []block) {
+	switch {
+	case e.Agent != orchestrator.TopAgent:
+	case e.Type == orchestrator.EventText:
+		if b.whole {
+			out = b.flush()
+		}
+		b.reply = append(b.reply, e.Text...)
+	case e.Type == orchestrator.EventUsage && !b.whole:
+		b.reply = nil // the stream broke off, and starts again
+	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleAssistant:
+		if b.whole {
+			out = b.flush()
+		}
+		if b.reply, b.whole = []byte(e.Message.Text), true; len(e.Message.Calls) > 0 {
+			out = append(out, b.flush()...)
+		}
+	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleUser:
+		return b.flush()
+	}
+	return out
+}
+
+func (b *board) flush() []block {
+	reply, mono := strings.TrimSpace(string(b.reply)), b.mono
+	if b.reply, b.whole = nil, false; reply == "" {
+		return nil
+	}
+	return []block{func(width int) []string { return spaced(markdown(reply, width, mono)) }}
+}
+
+// spaced sets lines off from their neighbours. Printing merges blank lines that meet.
+func spaced(lines []string) []string { return slices.Concat([]string{""}, lines, []string{""}) }
+
+// track keeps an agent's row up to date.
+func (b *board) track(e orchestrator.Event) []block {
+	agent := b.state.Agent(e.Agent)
+	if agent == nil || agent.Task.Type == "" {
+		return nil
+	}
+	ends := e.Type == orchestrator.EventAgentFinished || e.Type == orchestrator.EventAgentPaused
+	i := slices.IndexFunc(b.rows, func(r *row) bool { return r.id == e.Agent })
+	if i < 0 { // a resumed agent does not start again
+		if agent.Report != nil && !ends {
+			return nil
+		}
+		i, b.rows = len(b.rows), append(b.rows, &row{id: e.Agent, task: agent.Task, doing: thinking, began: e.Time})
+	}
+	r := b.rows[i]
+	switch {
+	case ends:
+		b.rows = slices.Delete(b.rows, i, i+1)
+		if e.Type == orchestrator.EventAgentFinished && r.id != orchestrator.TopAgent && !b.isBatch() {
+			return r.ended(e)
+		}
+	case e.Type == orchestrator.EventLanding && e.Landing.Outcome == orchestrator.Returned && !b.isBatch():
+		r.landing, r.doing = false, "repairing"
+		return marked(yellow.on("↺ "), plain, r.id+" sent back: "+ui.FirstLine(e.Landing.Feedback))
+	case e.Type == orchestrator.EventCompacted && r.id == orchestrator.TopAgent:
+		return marked(faint.on("· "), faint, ui.Compaction(e))
+	default:
+		r.follow(e)
+	}
+	return nil
+}
+
+func (r *row) follow(e orchestrator.Event) {
+	switch e.Type {
+	case orchestrator.EventText:
+		r.doing = "writing"
+	case orchestrator.EventCall:
+		switch e.Call.Name {
+		case "task":
+			r.doing = "waiting for its workers"
+		case "todo":
+			r.doing = "planning"
+		default:
+			r.doing = oneLine(e.Call.Name + " " + ui.CallDetail(e.Call.Args))
+		}
+	case orchestrator.EventMessage:
+		if r.calls = max(0, r.calls-1); e.Message.Role == workers.RoleAssistant {
+			r.calls = len(e.Message.Calls)
+		}
+		// Most calls are over at once, and the last one says more than "thinking" alone.
+		if r.calls == 0 && !strings.HasPrefix(r.doing, thinking) {
+			last := r.doing
+			if r.doing = thinking; e.Message.Role == workers.RoleTool && last != "planning" && !strings.HasPrefix(last, "waiting") {
+				r.doing += faint.on(dot + "after " + last)
+			}
+		}
+	case orchestrator.EventSubmitted:
+		r.landing, r.since = true, e.Time
+	case orchestrator.EventLanding:
+		r.landing = false
+	}
+}
+
+// ended is the line that a worker leaves behind.
+func (r *row) ended(e orchestrator.Event) []block {
+	mark, facts := green.on("✓ "), strings.TrimPrefix(strings.TrimPrefix(ui.Outcome(e.Report), string(workers.Done)), ", ")
+	switch e.Report.Status {
+	case workers.Done:
+	case workers.Unchanged, workers.Interrupted:
+		mark = yellow.on("– ")
+	default:
+		mark = red.on("✗ ")
+	}
+	id, title, took := r.id, cmp.Or(r.task.Title, r.task.Type), ui.Clock(e.Time.Sub(r.began))
+	return []block{func(width int) []string {
+		return hang(mark, text.Clip(oneLine(title), 200)+faint.on(dot+ui.Join(dot, oneLine(id), oneLine(facts), took)), width)
+	}}
+}

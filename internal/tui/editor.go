@@ -1,0 +1,186 @@
+package tui
+
+import (
+	"fmt"
+	"strings"
+
+	"charm.land/bubbles/v2/textarea"
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	prompt = "› "
+	// A paste beyond these is shown as a label, which keeps the prompt small and quick.
+	maxPasteLines, maxPasteBytes = 8, 1000
+	maxEditorRows                = 10
+	// maxDraftRows is the text area's own limit. Unless it is set, its height limits the text too.
+	maxDraftRows = 10000
+)
+
+// editor is the prompt: a text area with history, pastes and completion.
+type editor struct {
+	area    textarea.Model
+	history history
+	// back counts the steps into the history, and draft is what was typed before the first.
+	back  int
+	draft string
+	// pastes has each label, and then the text that it stands for.
+	pastes []string
+	// commands are those on offer, while the text begins with a slash.
+	commands []Step
+	offer    func() []Step
+}
+
+func newEditor(opts Options) *editor {
+	area := textarea.New()
+	area.ShowLineNumbers, area.DynamicHeight, area.MaxContentHeight, area.MaxWidth = false, true, maxDraftRows, 0
+	area.KeyMap.InsertNewline.SetKeys("alt+enter", "shift+enter", "ctrl+j")
+	// These would run the system's clipboard program. The terminal's own keys do both.
+	area.KeyMap.Paste.SetEnabled(false)
+	area.KeyMap.CopySelection.SetEnabled(false)
+	area.SetPromptFunc(2, func(p textarea.PromptInfo) string {
+		if p.LineNumber == 0 {
+			return prompt
+		}
+		return "  "
+	})
+	look := textarea.StyleState{
+		Prompt: lipgloss.NewStyle().Foreground(lipgloss.Cyan), Placeholder: lipgloss.NewStyle().Faint(true), Selection: lipgloss.NewStyle().Reverse(true),
+	}
+	// A blinking block without a colour is what leaves the user's own cursor alone.
+	area.SetStyles(textarea.Styles{Focused: look, Blurred: look, Cursor: textarea.CursorStyle{Shape: tea.CursorBlock, Blink: true}})
+	area.SetVirtualCursor(false)
+	area.Focus()
+	return &editor{area: area, history: loadHistory(opts.History), offer: opts.Commands}
+}
+
+func (e *editor) resize(width, height int) {
+	e.area.MaxHeight = max(1, min(maxEditorRows, height/3))
+	e.area.SetWidth(width)
+}
+
+func (e *editor) empty() bool { return e.area.Value() == "" }
+
+// text is the draft with its pastes in place.
+func (e *editor) text() string { return strings.NewReplacer(e.pastes...).Replace(e.area.Value()) }
+
+func (e *editor) set(s string) {
+	e.area.Reset()
+	e.pastes = nil
+	e.paste(s)
+}
+
+// take empties the prompt and returns its text.
+func (e *editor) take() string {
+	s := e.text()
+	e.set("")
+	e.back = 0
+	return s
+}
+
+func (e *editor) paste(s string) {
+	s = text.Printable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s))
+	// The text area would turn tabs into spaces.
+	if lines := strings.Count(strings.TrimSuffix(s, "\n"), "\n") + 1; lines > maxPasteLines || len(s) > maxPasteBytes || strings.Contains(s, "\t") {
+		label := fmt.Sprintf("[paste %d: %s]", len(e.pastes)/2+1, text.Count(lines, "line"))
+		e.pastes, s = append(e.pastes, label, s), label
+	}
+	e.update(tea.PasteMsg{Content: s})
+}
+
+func (e *editor) update(msg tea.Msg) {
+	e.area, _ = e.area.Update(msg) // its commands only blink a cursor of its own
+	switch {
+	case !strings.HasPrefix(e.area.Value(), "/"):
+		e.commands = nil
+	case e.commands == nil && e.offer != nil:
+		e.commands = e.offer()
+	}
+}
+
+func (e *editor) press(key tea.KeyPressMsg) {
+	line := e.area.LineInfo()
+	switch key.String() {
+	case "up", "ctrl+p":
+		if e.area.Line() == 0 && line.RowOffset == 0 {
+			e.recall(e.back + 1)
+			return
+		}
+	case "down", "ctrl+n":
+		if e.area.Line() == e.area.LineCount()-1 && line.RowOffset >= line.Height-1 {
+			e.recall(e.back - 1)
+			return
+		}
+	case "tab":
+		e.complete()
+		return
+	}
+	e.update(key)
+}
+
+func (e *editor) recall(back int) {
+	entries := e.history.entries
+	if back < 0 || back > len(entries) {
+		return
+	}
+	if e.back == 0 {
+		e.draft = e.text()
+	}
+	if e.back = back; back == 0 {
+		e.set(e.draft)
+	} else {
+		e.set(entries[len(entries)-back])
+	}
+}
+
+// continued turns a backslash at the end into a new line, and reports whether there was one.
+func (e *editor) continued() bool {
+	if !strings.HasSuffix(e.area.Value(), `\`) {
+		return false
+	}
+	e.area.MoveToEnd()
+	e.update(tea.KeyPressMsg{Code: tea.KeyBackspace})
+	e.paste("\n")
+	return true
+}
+
+// matches are the commands that begin with what was typed.
+func (e *editor) matches() (found []Step) {
+	for _, c := range e.commands {
+		if name, _, _ := strings.Cut(c.Command, " "); strings.HasPrefix(name, e.area.Value()) {
+			found = append(found, Step{name, c.Does})
+		}
+	}
+	return found
+}
+
+// complete types as much as all matches have in common.
+func (e *editor) complete() {
+	found := e.matches()
+	if len(found) == 0 {
+		return
+	}
+	common := found[0].Command + " "
+	for _, c := range found[1:] {
+		for !strings.HasPrefix(c.Command+" ", common) {
+			common = common[:text.RuneStart(common, len(common)-1)]
+		}
+	}
+	e.set(common)
+}
+
+// suggestion is a line about the commands that match, or "".
+func (e *editor) suggestion() string {
+	found := e.matches()
+	if len(found) == 1 {
+		return oneLine(found[0].Command + "  " + found[0].Does)
+	}
+	var names []string
+	for _, c := range found {
+		names = append(names, c.Command)
+	}
+	return oneLine(strings.Join(names, " "))
+}
