@@ -106,9 +106,10 @@ func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, mes
 		return m.workspace(ctx, s.run, followUp, notify)
 	}
 	hooked := m.hooks(ctx, s.run, cfg.Redact)
-	hooked.Know(s.history.Agents)
+	hooked.Recall(s.history.Agents)
 	cfg.Wrap = hooked.Wrap
 	tracer := tracing.Start(m.opts.Env.List(), func(text string) { m.opts.Log.Warn().Msg(text) })
+	tracer.Recall(s.history.Agents)
 	cfg.Observe = func(e orchestrator.Event) {
 		hooked.Observe(e)
 		tracer.Observe(e)

@@ -24,8 +24,8 @@ func Start(ctx context.Context, cfg Config) *Runner {
 	return &Runner{Config: cfg, ctx: lasting, stop: func() { forget(); cancel() }, types: map[string]string{}}
 }
 
-// Know takes the types of the agents that started in earlier processes.
-func (r *Runner) Know(agents []*orchestrator.AgentState) {
+// Recall takes the types of the agents that started in earlier processes.
+func (r *Runner) Recall(agents []*orchestrator.AgentState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, a := range agents {
