@@ -106,7 +106,7 @@ func (p *Project) agentRights(t agenttypes.Type, readable func() []string) right
 func (p *Project) confine(r rights) func(*proc.Command) {
 	env, state := p.opts.Env, p.state().Project(p.opts.Dir)
 	return func(c *proc.Command) {
-		c.Project, c.Secrets = p.opts.Dir, p.models.Secrets()
+		c.Project, c.Secrets = p.opts.Dir, p.secrets()
 		if c.Env, c.Withheld = p.commandEnv(c.Secrets); !p.confined() {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,20 +64,30 @@ func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
 
 // Untrusted says in a line which of the project's settings were ignored, or is "".
 func (p *Project) Untrusted() string {
-	var keys []string
+	keys := map[string][]string{} // by file
 	for _, grant := range p.opts.Config.Ignored() {
-		keys = append(keys, grant.Key)
+		file := configs.ProjectFile
+		if line := strings.LastIndexByte(grant.Origin, ':'); line > 0 {
+			file = filepath.Base(grant.Origin[:line])
+		}
+		if !slices.Contains(keys[file], grant.Key) {
+			keys[file] = append(keys[file], grant.Key)
+		}
 	}
-	if keys == nil {
+	var places []string
+	for _, file := range slices.Sorted(maps.Keys(keys)) {
+		places = append(places, text.List(keys[file])+" in "+file)
+	}
+	if places == nil {
 		return ""
 	}
-	return fmt.Sprintf("ignored %s in %s, because the project is not trusted; read them, then run muster trust or pass --trust", text.List(keys), configs.ProjectFile)
+	return fmt.Sprintf("ignored %s, because the project is not trusted; read them, then run muster trust or pass --trust", strings.Join(places, ", and "))
 }
 
 // ownFiles returns a test of whether a slash path from the project's folder configures muster.
 func (p *Project) ownFiles() func(path string) bool {
 	c, dir := p.opts.Config, p.opts.Dir
-	own := slices.Concat([]string{filepath.Join(dir, configs.ProjectFile)}, c.Files, c.SkillFolders(dir, p.opts.Env), configs.AgentFolders(dir, p.opts.Env))
+	own := slices.Concat([]string{filepath.Join(dir, configs.ProjectFile), filepath.Join(dir, configs.MCPFile)}, c.Files, c.SkillFolders(dir, p.opts.Env), configs.AgentFolders(dir, p.opts.Env))
 	for _, t := range p.types.All() {
 		if t.PromptFile != "" {
 			own = append(own, t.PromptFile)

@@ -31,6 +31,9 @@ type Project struct {
 	// chosen says which default model was picked for the user, and noDefault why none could be.
 	chosen    string
 	noDefault error
+
+	servers       servers
+	serverSecrets []string
 }
 
 // Open reads and checks a project's configuration, agent types and skills.
@@ -78,7 +81,10 @@ func Open(opts Options) (*Project, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n")+strings.TrimSuffix("\n"+p.Untrusted(), "\n"))
 	}
-	p.types = p.types.Map(p.ceiling)
+	p.types = p.types.Map(p.withServers).Map(p.ceiling)
+	for _, server := range opts.Config.MCP {
+		p.serverSecrets = append(p.serverSecrets, server.Secrets(opts.Env)...)
+	}
 	return p, nil
 }
 
@@ -107,9 +113,19 @@ func (p *Project) Types() *agenttypes.Set { return p.types }
 // Skills returns the project's skills as they are on disk now.
 func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
 
-// Preview returns the system prompt and tools with which an agent of type t starts.
+// Preview returns the system prompt and tools with which an agent of type t starts. It starts the
+// type's MCP servers for that time, and reports their failures to [Options.Progress].
 func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.ToolSpec) {
-	return orchestrator.Preview(p.runConfig(nil, ""), t)
+	var own servers
+	defer own.close()
+	cfg := p.runConfig(nil, "")
+	cfg.Tools = func(s orchestrator.Seat) orchestrator.Toolset {
+		if p.opts.Progress != nil {
+			s.Notify = func(notice string) { fmt.Fprintln(p.opts.Progress, text.Printable(notice)) }
+		}
+		return p.toolset(s, nil, "", &own)
+	}
+	return orchestrator.Preview(cfg, t)
 }
 
 // runConfig is the part of a run that comes from the project.
@@ -118,7 +134,7 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 	cfg := orchestrator.Config{
 		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
-		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir) },
+		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
 		Observe:  p.opts.Observe,

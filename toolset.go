@@ -16,9 +16,10 @@ import (
 
 var builtinTools = []string{"read", "write", "edit", "glob", "grep", "bash"}
 
-// toolset is one agent's built-in tools, under the caller's own.
+// toolset is one agent's built-in tools and those of MCP servers, under the caller's own.
 type toolset struct {
 	*tools.Set
+	serverTools
 	seat   orchestrator.Seat
 	custom map[string]func(orchestrator.Seat) workers.Tool
 }
@@ -35,14 +36,14 @@ func (t toolset) Tracks(name string) bool {
 	return name != "bash" && t.custom[name] == nil && slices.Contains(builtinTools, name)
 }
 
-func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string) toolset {
+func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers) toolset {
 	readable := func() []string { return append(seat.Readable(), spillDir) }
 	var ledger string
 	if seat.Type.Writer() {
 		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
 	}
 	var nested instructions.Nested
-	return toolset{seat: seat, custom: p.opts.Tools, Set: tools.New(tools.Config{
+	return toolset{seat: seat, custom: p.opts.Tools, serverTools: serverTools{p, shared, seat, spillDir}, Set: tools.New(tools.Config{
 		Root:     func() string { return p.root(seat.Dir()) },
 		Project:  p.opts.Dir,
 		ReadOnly: readable,

@@ -51,7 +51,9 @@ var importedTools = []struct{ front, tools, deny, delegates, warning string }{
 	{front: "tools: [read]\nagents: [b]", tools: "read"},
 	{front: "tools: [agent]\nagents: [b]", tools: "task", delegates: "b"},
 	{front: "disallowedTools: Write, Edit(*.env), Bash(rm:*)", tools: importedReading + ",bash", deny: "bash(rm *)", warning: "Edit(*.env)"},
-	{front: "tools: Bash(ls), mcp__s\ndisallowedTools: Bash, mcp__s__x"},
+	{front: "tools: Bash(ls), mcp__s\ndisallowedTools: Bash, mcp__s__x", warning: "cannot take mcp__s__x out of mcp__s__*"},
+	{front: "tools: Read, mcp__s__x, mcp__t\ndisallowedTools: mcp__*", tools: "read"},
+	{front: "tools: Read, mcp__s__get-x, mcp__t", tools: "read,mcp__s__get-x,mcp__t__*"},
 	{front: "permissionMode: plan", tools: importedReading + ",bash"},
 	{front: "mcp-servers:\n  s:\n    tools: ['*']", tools: importedUsual},
 

@@ -232,8 +232,18 @@ func (g *grant) disallow(name, key string) {
 			if pattern, ok := strings.CutPrefix(tool, "bash("); ok {
 				g.deny(strings.TrimSuffix(pattern, ")"), key)
 			} else {
+				g.warnOfWildcard(tool)
 				g.remove(tool)
 			}
+		}
+	}
+}
+
+// warnOfWildcard says so if taking away one MCP tool costs all that a wildcard grants.
+func (g *grant) warnOfWildcard(gone string) {
+	for _, tool := range g.tools {
+		if prefix, wild := strings.CutSuffix(tool, "*"); wild && tool != gone && strings.HasPrefix(gone, prefix) {
+			g.warn("muster cannot take %s out of %s, so none of those is granted; list the ones that it keeps", gone, tool)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/shellrule"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/toolname"
 )
 
 // defaultMaxTurns is for a type that neither sets nor inherits a limit: that of the built-in readers.
@@ -20,7 +21,9 @@ const defaultMaxTurns = 60
 // A name becomes part of agent ids and file names.
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
 
-// Known is what definitions may refer to.
+var mcpEntry = regexp.MustCompile(`^mcp__(\*|[^*()]+\*?)$`)
+
+// Known is what definitions may refer to, besides the tools of MCP servers.
 type Known struct {
 	Tools []string
 	// Skill, if set, says why a type cannot start with the named skill.
@@ -126,6 +129,11 @@ func (r *resolver) check(t *Type) {
 		r.fault(t, "", "a name is up to 64 letters, digits, dots, dashes and underscores")
 	}
 	t.Tools = r.keep(t, "tools", t.Tools, r.checkTool)
+	for i, entry := range t.Tools {
+		if !slices.Contains(r.known.Tools, entry) {
+			t.Tools[i] = toolname.Whole(entry)
+		}
+	}
 	if t.Has("skill") { // the tool comes with the mode
 		t.Tools = slices.DeleteFunc(t.Tools, func(tool string) bool { return tool == "skill" })
 		t.SkillMode = cmp.Or(t.SkillMode, SkillsByTool)
@@ -164,6 +172,9 @@ func (r *resolver) keep(t *Type, key string, entries []string, check func(string
 func (r *resolver) checkTool(entry string) error {
 	name := toolName(entry)
 	switch {
+	case toolname.IsMCP(entry) && !mcpEntry.MatchString(entry):
+		return fmt.Errorf("cannot read the tool %q; write mcp__SERVER__TOOL, or end it in * to grant all that start so", entry)
+	case toolname.IsMCP(entry):
 	case name != "skill" && !slices.Contains(r.known.Tools, name):
 		return fmt.Errorf("unknown tool %q; %s", name, text.Choices(name, r.known.Tools))
 	case name != entry:

@@ -33,7 +33,7 @@ type Type struct {
 	PromptFile      string        `yaml:"prompt_file" doc:"A file that holds the system prompt, relative to this one."`
 	Model           string        `yaml:"model" doc:"The model of this type, in place of the default one."`
 	Fallback        []string      `yaml:"fallback" doc:"Models that take over when its own stays down, in place of the general ones."`
-	Tools           []string      `yaml:"tools" doc:"The only tools that it can call. bash(git diff *) allows just those commands."`
+	Tools           []string      `yaml:"tools" doc:"The only tools that it can call. bash(git diff *) allows just those commands, and mcp__NAME__* the tools of an MCP server."`
 	Deny            []string      `yaml:"deny" doc:"Commands that it may not run, such as bash(git push *)."`
 	Network         *bool         `yaml:"network" doc:"Whether its sandboxed commands may use the network."`
 	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`

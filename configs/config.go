@@ -23,6 +23,10 @@ type Config struct {
 	Permissions Permissions `yaml:"permissions" doc:"Rules for commands, such as bash(git push *). Those of all files add up."`
 	Hooks       Hooks       `yaml:"hooks" doc:"Commands that run around tool calls, and when agents and runs end. Those of all files add up."`
 
+	MCP map[string]MCPServer `yaml:"mcp" doc:"MCP servers, by name. A type gets their tools by listing mcp__NAME__TOOL or mcp__NAME__*."`
+	// UnusableMCP says, by name, why [Load] left out a server of the project's. The name "" is all of [MCPFile].
+	UnusableMCP map[string]string `yaml:"-"`
+
 	// BaseURL, if set, sends Model verbatim to this chat-completions server.
 	BaseURL string `yaml:"-"`
 	// Problems are what [Load] found wrong in Markdown agent files.

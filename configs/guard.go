@@ -21,6 +21,8 @@ type guard struct {
 	top     string // of the project's repository
 	// usersFile is the user's own configuration.
 	usersFile string
+	// ownServers are the MCP servers that the project defines, with trust.
+	ownServers []string
 }
 
 func newGuard(c *Config, src Sources) *guard {
@@ -60,14 +62,19 @@ func (g *guard) noteCommands(name string, t agenttypes.Type) {
 	}
 }
 
-// noteAgentFiles covers the project's Markdown agent files, which can grant nothing but commands.
+// noteAgentFiles covers the commands that the project's Markdown agent files grant.
 func (g *guard) noteAgentFiles(home string) {
 	for _, name := range slices.Sorted(maps.Keys(g.c.Agents)) {
 		t := g.c.Agents[name]
-		if t.Source != agenttypes.Builtin && g.top != resolved(home) && strings.HasPrefix(resolved(filepath.Dir(t.Source))+string(filepath.Separator), g.top+string(filepath.Separator)) {
+		if t.Source != agenttypes.Builtin && g.ownsAgentFile(t.Source, home) {
 			g.noteCommands(name, t)
 		}
 	}
+}
+
+// ownsAgentFile reports whether a Markdown agent file is the project's, and not the user's.
+func (g *guard) ownsAgentFile(path, home string) bool {
+	return g.top != resolved(home) && strings.HasPrefix(resolved(filepath.Dir(path))+string(filepath.Separator), g.top+string(filepath.Separator))
 }
 
 // screen returns the project's file without the settings that lack trust.
@@ -116,6 +123,7 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 			g.noteCommands(name, t)
 		}
 	}
+	node = g.screenServers(&own, node)
 	s := own.Sandbox
 	check(slices.ContainsFunc(own.SkillDirs, outside), own.SkillDirs, "", "skill_dirs")
 	check(s.Mode == SandboxOff || s.Mode == SandboxAuto && g.c.Sandbox.Mode == SandboxRequired, s.Mode, "", "sandbox", "mode")

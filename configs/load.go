@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/textfile"
@@ -21,7 +22,7 @@ var defaults string
 
 // Default returns the built-in settings. The caller owns the result.
 func Default() *Config {
-	c := &Config{Providers: presets()}
+	c := &Config{Providers: presets(), MCP: map[string]MCPServer{}, UnusableMCP: map[string]string{}}
 	if err := c.Merge(agenttypes.Builtin, defaults); err != nil {
 		panic(err) // the file is embedded, and tested
 	}
@@ -44,8 +45,8 @@ type Sources struct {
 
 func (s Sources) usersFile() string { return filepath.Join(s.Env.ConfigDir(), "config.yaml") }
 
-// Load lays Markdown agent files, the user's file, the project's file, src.File and the environment
-// over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
+// Load lays Markdown agent files, the user's file, the project's [MCPFile] and [ProjectFile], src.File and the
+// environment over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
 // An error names the file and line, and the accepted values.
 func Load(src Sources) (*Config, error) {
 	c := Default()
@@ -55,6 +56,9 @@ func Load(src Sources) (*Config, error) {
 	g.noteAgentFiles(src.Env.Home())
 	project := filepath.Join(src.Dir, ProjectFile)
 	for _, path := range []string{src.usersFile(), project} {
+		if path == project {
+			g.readMCPFile(filepath.Join(src.Dir, MCPFile))
+		}
 		source, err := textfile.Read(path)
 		if errors.Is(err, fs.ErrNotExist) || sameFile(path, src.File) {
 			continue
@@ -85,6 +89,10 @@ func Load(src Sources) (*Config, error) {
 		c.File = c.locate(src.File, filepath.Base(src.File))
 		c.Files = append(c.Files, c.File)
 	}
+	g.screenMCPTools(func(origin string) bool {
+		file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
+		return file != src.File && (file == project || strings.HasSuffix(strings.ToLower(file), ".md") && g.ownsAgentFile(file, src.Env.Home()))
+	})
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
 		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"
 	}

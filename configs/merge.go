@@ -37,6 +37,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	if err := c.extendProviders(file, node.Get("providers")); err != nil {
 		return err
 	}
+	c.replaceServers(node.Get("mcp"))
 	if err := yamltree.Decode(file, node, c); err != nil {
 		return err
 	}
@@ -45,6 +46,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 		c.addRules("ask", &c.Permissions.Ask, rules.Ask),
 		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
 		c.addHooks(hooks),
+		c.checkServers(),
 	); err != nil {
 		return err
 	}

@@ -43,6 +43,9 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) map[string]any {
 		types[0], schema["additionalProperties"] = "object", schemaOf(t.Elem(), "")
 	case kind == reflect.Slice:
 		types[0], schema["items"] = "array", map[string]any{"type": "string"}
+		if t.Elem().Kind() == reflect.Struct {
+			schema["items"] = schemaOf(t.Elem(), "")
+		}
 	case kind == reflect.Bool:
 		types[0] = "boolean"
 	case kind == reflect.Int:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/toolname"
 	"github.com/muster/muster/internal/yamltree"
 	"github.com/muster/muster/orchestrator"
 )
@@ -61,7 +62,11 @@ func (a *app) listAgents(*cobra.Command, []string) error {
 }
 
 func (a *app) showAgent(_ *cobra.Command, args []string) error {
-	project, err := a.openProject()
+	config, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env, Progress: a.Stderr})
 	if err != nil {
 		return err
 	}
@@ -72,7 +77,11 @@ func (a *app) showAgent(_ *cobra.Command, args []string) error {
 	}
 	system, tools := project.Preview(t)
 	toolBytes := 0
+	var served []string
 	for _, tool := range tools {
+		if toolname.IsMCP(tool.Name) {
+			served = append(served, tool.Name)
+		}
 		toolBytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
 	settings := describeSettings(yamltree.Flatten(t), t.Origins)
@@ -81,16 +90,20 @@ func (a *app) showAgent(_ *cobra.Command, args []string) error {
 			agentEntry
 			Settings    []setting `json:"settings"`
 			Warnings    []string  `json:"warnings,omitempty"`
+			MCPTools    []string  `json:"mcp_tools,omitempty"`
 			System      string    `json:"system_prompt"`
 			SystemBytes int       `json:"system_prompt_bytes"`
 			ToolBytes   int       `json:"tool_bytes"`
-		}{agentEntry{t.Name, t.Description, t.Source, append([]string{}, t.Tools...)}, settings, t.Warnings, system, len(system), toolBytes})
+		}{agentEntry{t.Name, t.Description, t.Source, append([]string{}, t.Tools...)}, settings, t.Warnings, served, system, len(system), toolBytes})
 		return nil
 	}
 	a.printf("%s (%s)\n\n", t.Name, t.Source)
 	a.printSettings(settings)
 	for _, warning := range t.Warnings {
 		a.printf("warning: %s\n", warning)
+	}
+	if len(served) > 0 {
+		a.printf("\nMCP tools: %s\n", strings.Join(served, ", "))
 	}
 	const bytesPerToken = 4
 	a.printf("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",

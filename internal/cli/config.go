@@ -3,6 +3,9 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -68,6 +71,9 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 	if err := f.apply(cmd, config); err != nil {
 		return err
 	}
+	for name, server := range config.MCP {
+		config.MCP[name] = server.Shown()
+	}
 	var settings []setting
 	for _, s := range describeSettings(yamltree.Flatten(config), config.Origins) {
 		switch {
@@ -77,6 +83,8 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 			continue // a preset that no file tunes
 		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
 			s.Value = hidden
+		case strings.HasPrefix(s.Key, "mcp."):
+			s = serverSetting(s, config)
 		case strings.HasSuffix(s.Key, ".base_url"):
 			s.Value = secret.CleanURL(s.Value.(string))
 		case strings.HasSuffix(s.Key, ".key_env"), strings.HasSuffix(s.Key, ".key_env_also"):
@@ -93,6 +101,11 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 	for _, g := range config.Ignored() {
 		a.note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
 	}
+	for _, name := range slices.Sorted(maps.Keys(config.UnusableMCP)) {
+		if !slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return g.Key == "mcp."+name }) {
+			a.note(fmt.Sprintf("left out %s: %s", strings.TrimSuffix("mcp."+name, "."), config.UnusableMCP[name]))
+		}
+	}
 	if a.wantsJSON() {
 		a.printJSON(settings)
 	} else {
@@ -102,6 +115,21 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 }
 
 const hidden = "(hidden)"
+
+// serverSetting hides a variable's value unless it only names another, since a key may go by any name.
+// It gives the keys of a server in .mcp.json the place of the server.
+func serverSetting(s setting, config *configs.Config) setting {
+	if value, _ := s.Value.(string); strings.Contains(s.Key, ".env.") && !onlyVariable.MatchString(value) {
+		s.Value = hidden
+	}
+	for key := s.Key; s.Source == "default" && strings.Count(key, ".") > 1; {
+		key = key[:strings.LastIndexByte(key, '.')]
+		s.Source = cmp.Or(config.Origins[key], s.Source)
+	}
+	return s
+}
+
+var onlyVariable = regexp.MustCompile(`^\$\{\w+\}$`)
 
 // keyState says whether a key is there. A key pasted in place of its variable's name is not repeated.
 func (a *app) keyState(variable string) string {

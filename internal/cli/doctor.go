@@ -45,6 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				{Name: "settings", Level: "ok", Message: cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")},
 				checkSandbox(config, project), checkPermissions(config), checkTrust(config), checkGit(cmd.Context()), a.checkState(),
 			}
+			checks = append(checks, checkServers(cmd.Context(), project, !offline)...)
 			if !offline {
 				checks = append(checks, checkModels(cmd.Context(), project)...)
 			}
@@ -53,7 +54,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		},
 	}
 	a.addRunFlags(cmd, &f)
-	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models")
+	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models, and start no MCP server")
 	return cmd
 }
 
@@ -105,6 +106,33 @@ func checkTrust(config *configs.Config) check {
 		}
 	}
 	return c
+}
+
+// checkServers counts a server that fails as an error only if a type would go without it.
+func checkServers(ctx context.Context, project *muster.Project, start bool) (checks []check) {
+	for _, s := range project.CheckServers(ctx, start) {
+		c := check{Name: "mcp", Level: "ok", Message: s.Name + " was not started", Details: s.Warnings}
+		if s.Started {
+			c.Message = s.Name + " offers " + text.Count(len(s.Tools), "tool")
+		}
+		if len(s.Types) > 0 {
+			c.Message += "; granted to " + text.List(s.Types)
+		}
+		if len(s.Warnings) > 0 {
+			c.Level = "warning"
+		}
+		if len(s.Tools) > 0 {
+			c.Details = append(c.Details, strings.Join(s.Tools, ", "))
+		}
+		if s.Problem != "" {
+			lines := strings.Split(s.Problem, "\n")
+			if c.Message, c.Details = lines[0], append(lines[1:], s.Warnings...); len(s.Types) > 0 {
+				c.Level = "error"
+			}
+		}
+		checks = append(checks, c)
+	}
+	return checks
 }
 
 func checkGit(ctx context.Context) check {

@@ -35,6 +35,9 @@ func Map(name string) []string {
 	if tools := builtin(key); tools != "" {
 		return names(tools)
 	}
+	if strings.EqualFold(name, mcpPrefix+"*") {
+		return []string{mcpPrefix + "*"}
+	}
 	for _, form := range []*regexp.Regexp{mcpName, mcpSlash, mcpStar} {
 		if m := form.FindStringSubmatch(name); m != nil {
 			if m[2] == "" {
