@@ -57,7 +57,10 @@ func connectTo(p *process) *served {
 		p.t.Fatal(err)
 	}
 	c.session, c.input = session, in
-	p.t.Cleanup(func() { _, _ = session.Close(), p.Wait() })
+	p.t.Cleanup(func() {
+		_, _ = session.Close(), p.Wait()
+		fixture.Lacks(p.t, p.stderr.String(), "panic", "DATA RACE")
+	})
 	return c
 }
 

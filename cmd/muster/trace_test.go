@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -109,9 +108,10 @@ func TestTracesOfAResume(t *testing.T) {
 		t.Errorf("the run did not fail in %q", paths)
 	}
 	sibling(p, server, "resume").exits(0)
-	paths := spanPaths(t, take())
-	if all := strings.Join(paths, "\n"); len(paths) != 6 || strings.Count(all, "> chat m") != 2 || strings.Contains(all, "!") {
-		t.Errorf("want the run, two agents with a request each, and the task; got\n%s", all)
+	const run, planner = "invoke_workflow muster", "invoke_workflow muster > invoke_agent planner"
+	want := []string{run, planner, planner + " > chat m", planner + " > execute_tool task", planner + " > invoke_agent explore", planner + " > invoke_agent explore > chat m"}
+	if diff := cmp.Diff(want, spanPaths(t, take())); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -134,9 +134,9 @@ func (r *mcpRunner) Resume(ctx context.Context, args mcp.ResumeArgs, observe fun
 	opts := r.options(args.LimitArgs, observe)
 	opts.Batch.RetryFailed = args.RetryFailed
 	// Only what a flag set prevails over the run's own.
-	for key, flag := range map[string]string{"model": "--model", "limits.parallel": "--parallel", "limits.tokens": "--max-tokens", "limits.cost": "--max-cost", "limits.time": "--timeout"} {
-		opts.Config.Origins[key] = flag
-	}
+	maps.Copy(opts.Config.Origins, map[string]string{
+		"model": "--model", "limits.parallel": "--parallel", "limits.tokens": "--max-tokens", "limits.cost": "--max-cost", "limits.time": "--timeout",
+	})
 	m, err := muster.Reopen(opts, run.ID)
 	if err != nil {
 		return refusedCall(err)
