@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -85,7 +84,7 @@ func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
 	defer a.startScreen()()
 	c.converse(cmd.Context())
 	if c.runID != "" {
-		a.screen.List("", []tui.Step{{Command: "muster resume " + c.runID, Does: "reopens this chat"}})
+		a.screen.List("", []tui.Step{{Command: "muster resume " + shortID(c.runID), Does: "reopens this chat"}})
 	}
 	if signal, ok := errors.AsType[signalled](context.Cause(cmd.Context())); ok {
 		a.exit = signal.exitCode()
@@ -112,11 +111,14 @@ func (c *chat) banner() {
 	if rest, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
 		dir = filepath.Join("~", rest)
 	}
-	facts := [][2]string{{"project", dir}, {"model", m.Model()}, {"agents", strings.Join(types, ", ")}, {"skills", strings.Join(skills, ", ")}}
+	facts := [][2]string{{"project", dir}, {"model", m.Model()}, {"agents", strings.Join(types, ", ")}}
+	if skills != nil {
+		facts = append(facts, [2]string{text.Count(len(skills), "skill"), strings.Join(skills, ", ")})
+	}
 	if c.opts.Plan {
 		facts = append(facts, [2]string{"mode", "plan first: nothing changes until you approve"})
 	}
-	c.screen.Banner(version(c.Version), slices.DeleteFunc(facts, func(fact [2]string) bool { return fact[1] == "" }))
+	c.screen.Banner(version(c.Version), facts)
 }
 
 // reopen shows the last exchange of the chat that is resumed.

@@ -181,7 +181,7 @@ func (c *chat) goOn(ctx context.Context, _ string) error {
 func (c *chat) clear() {
 	note := "A new conversation begins."
 	if c.runID != "" {
-		note += " muster resume " + c.runID + " reopens the last one."
+		note += " muster resume " + shortID(c.runID) + " reopens the last one."
 	}
 	c.runID, c.status, c.news = "", "", ""
 	c.terminal().forget()

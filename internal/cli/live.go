@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/muster/muster"
@@ -102,10 +103,13 @@ func planQuestion() tui.Question {
 	return tui.Question{Prompt: "Carry out this plan?", Choices: []string{"yes", "no"}, Free: "say what to change"}
 }
 
+// shortID is the random end of a run's id, which commands take in its place.
+func shortID(id string) string { return id[strings.LastIndexByte(id, '-')+1:] }
+
 // nextSteps are the commands that follow a run on a terminal.
 func nextSteps(r orchestrator.Result) (steps []tui.Step) {
 	add := func(command, more, does string) {
-		steps = append(steps, tui.Step{Command: "muster " + command + " " + r.Run + more, Does: does})
+		steps = append(steps, tui.Step{Command: "muster " + command + " " + shortID(r.Run) + more, Does: does})
 	}
 	switch {
 	case r.Status == orchestrator.StatusPlanned:

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/text"
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -20,9 +21,10 @@ type block func(width int) []string
 
 // board is what the events so far add up to.
 type board struct {
-	mono  bool
-	state orchestrator.State
-	tally ui.Tally
+	// chat has an answer printed at once. Otherwise it waits for the result, on standard output.
+	mono, chat bool
+	state      orchestrator.State
+	tally      ui.Tally
 	// began is when this turn did, and running says that it has not ended.
 	began   time.Time
 	running bool
@@ -34,6 +36,9 @@ type board struct {
 	// reply is the top agent's latest text that has not been printed. whole says that its stream has ended.
 	reply []byte
 	whole bool
+	// printed is the latest reply that was, and answered says that the top agent's last message had no calls.
+	printed  string
+	answered bool
 }
 
 // row is one agent at work.
@@ -90,7 +95,8 @@ func (b *board) apply(e orchestrator.Event) []block {
 }
 
 func (b *board) begin(at time.Time) {
-	b.began, b.running, b.rows, b.reply, b.whole, b.earlier = at, true, nil, nil, false, map[string]bool{}
+	b.began, b.running, b.rows, b.earlier = at, true, nil, map[string]bool{}
+	b.reply, b.whole, b.printed, b.answered = nil, false, "", false
 	for _, todo := range b.todos() {
 		b.earlier[todo.ID] = todo.Status == orchestrator.TodoDone || todo.Status == orchestrator.TodoCancelled
 	}
@@ -111,7 +117,7 @@ func (b *board) current(todos []orchestrator.Todo) []orchestrator.Todo {
 
 // checking reports whether the top agent has answered, and only muster's own steps are left.
 func (b *board) checking() bool {
-	return b.whole && len(b.rows) <= 1
+	return b.answered && len(b.rows) <= 1
 }
 
 func (b *board) isBatch() bool {
@@ -134,7 +140,7 @@ func marked(mark string, s style, what string) []block {
 	return []block{func(width int) []string { return hang(mark, s.on(oneLine(what)), width) }}
 }
 
-// hear follows the top agent's text. A reply without calls is held, since it may be the answer.
+// hear follows the top agent's text. A reply without calls may be the answer.
 func (b *board) hear(e orchestrator.Event) (out []block) {
 	switch {
 	case e.Agent != orchestrator.TopAgent:
@@ -149,10 +155,11 @@ func (b *board) hear(e orchestrator.Event) (out []block) {
 		if b.whole {
 			out = b.flush()
 		}
-		if b.reply, b.whole = []byte(e.Message.Text), true; len(e.Message.Calls) > 0 {
+		if b.reply, b.whole, b.answered = []byte(e.Message.Text), true, len(e.Message.Calls) == 0; b.chat || !b.answered {
 			out = append(out, b.flush()...)
 		}
 	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleUser:
+		b.answered = false
 		return b.flush()
 	}
 	return out
@@ -163,6 +170,7 @@ func (b *board) flush() []block {
 	if b.reply, b.whole = nil, false; reply == "" {
 		return nil
 	}
+	b.printed = reply
 	return []block{func(width int) []string { return spaced(markdown(reply, width, mono)) }}
 }
 
@@ -232,18 +240,25 @@ func (r *row) follow(e orchestrator.Event) {
 	}
 }
 
-// ended is the line that a worker leaves behind.
+// ended is the line that a worker leaves behind, with the reason below if it did not finish.
 func (r *row) ended(e orchestrator.Event) []block {
-	mark, facts := green.on("✓ "), strings.TrimPrefix(strings.TrimPrefix(ui.Outcome(e.Report), string(workers.Done)), ", ")
-	switch e.Report.Status {
+	report, mark, facts := e.Report, green.on("✓ "), []string{oneLine(r.id)}
+	switch report.Status {
 	case workers.Done:
 	case workers.Unchanged, workers.Interrupted:
-		mark = yellow.on("– ")
+		mark, facts = yellow.on("– "), append(facts, string(report.Status))
 	default:
-		mark = red.on("✗ ")
+		mark, facts = red.on("✗ "), append(facts, string(report.Status))
 	}
-	id, title, took := r.id, cmp.Or(r.task.Title, r.task.Type), ui.Clock(e.Time.Sub(r.began))
+	if len(report.Files) > 0 {
+		facts = append(facts, strings.Replace(ui.Diffstat(report.Files), " changed", "", 1))
+	}
+	title, tail := cmp.Or(r.task.Title, r.task.Type), dot+ui.Join(dot, append(facts, ui.Clock(e.Time.Sub(r.began)))...)
 	return []block{func(width int) []string {
-		return hang(mark, text.Clip(oneLine(title), 200)+faint.on(dot+ui.Join(dot, oneLine(id), oneLine(facts), took)), width)
+		lines := hang(mark, fit(oneLine(title), max(width/3, width-2-ansi.StringWidth(tail)))+faint.on(tail), width)
+		if report.Reason != "" {
+			lines = append(lines, hang("  ", faint.on(oneLine(report.Reason)), width)...)
+		}
+		return lines
 	}}
 }

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -23,18 +24,20 @@ const (
 type Step struct{ Command, Does string }
 
 // ending lays out a result: the answer, what was measured, and what to do next.
-// With quiet, a turn that only answered gets no verdict.
-func (b *board) ending(r orchestrator.Result, next []Step, quiet bool) block {
+// In a chat, a turn that only answered gets no verdict.
+func (b *board) ending(r orchestrator.Result, next []Step) block {
 	var items string
 	if r.Items != nil {
 		items, r = ui.SplitBatch(r)
 	}
-	r.Todos = b.current(r.Todos)
+	if r.Todos = b.current(r.Todos); b.chat && strings.TrimSpace(r.Summary) == b.printed {
+		r.Summary = ""
+	}
 	var notices []block
 	for _, notice := range r.Notices {
 		notices = append(notices, b.notice(notice)...)
 	}
-	mono, took := b.mono, ""
+	mono, chat, took := b.mono, b.chat, ""
 	if !b.began.IsZero() {
 		took, b.began = ui.Clock(time.Since(b.began)), time.Time{}
 	}
@@ -47,11 +50,11 @@ func (b *board) ending(r orchestrator.Result, next []Step, quiet bool) block {
 			lines = append(lines, chop(clean(items), width)...)
 		}
 		lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), loose(r, width)))...)
-		if !quiet || r.Status != orchestrator.StatusDone || len(r.Changes) > 0 {
+		if !chat || r.Status != orchestrator.StatusDone || len(r.Changes) > 0 {
 			lines = append(lines, verdict(r, width)...)
 		}
 		if r.Run != "" {
-			lines = append(lines, hang("  ", faint.on(bill(r, took, quiet)), width)...)
+			lines = append(lines, hang("  ", faint.on(bill(r, took, chat)), width)...)
 		}
 		return append(append(lines, steps(next, width)...), "")
 	}
@@ -93,8 +96,11 @@ func loose(r orchestrator.Result, width int) []string {
 		return append([]string{bold.on("Plan")}, todoList(open, width)...)
 	}
 	lines := append(todoList(open[:min(len(open), maxListed)], width), more(len(open)-maxListed, "todo")...)
-	for _, path := range r.Patches {
-		lines = append(lines, "  not delivered: "+oneLine(path))
+	switch n := len(r.Patches); {
+	case n == 1:
+		lines = append(lines, "  not delivered: "+oneLine(r.Patches[0]))
+	case n > 1:
+		lines = append(lines, fmt.Sprintf("  not delivered: %d patches in %s", n, oneLine(filepath.Dir(r.Patches[0]))))
 	}
 	return lines
 }

@@ -31,22 +31,26 @@ func (b *board) view(now time.Time, width, height int) []string {
 	for _, r := range b.rows {
 		if r.landing {
 			landing = append(landing, r)
-		} else if r.id != orchestrator.TopAgent || len(b.reply) == 0 {
+		} else if r.id != orchestrator.TopAgent || len(b.reply) == 0 && !b.answered {
 			working = append(working, r)
 		}
 	}
-	foot := slices.Concat(queue(landing, now), b.progress(width))
-	foot = foot[max(0, len(foot)-height):]
+	head, foot := b.progress(width), queue(landing, now) // the bar is on top, where it stays still
+	if len(head)+len(foot) > height {
+		foot = nil
+	}
 	todos, reply := b.current(b.todos()), b.stream(width)
-	if len(reply) > 0 && len(working)+len(landing) == 0 {
+	if (len(reply) > 0 || b.answered) && len(working)+len(landing) == 0 {
 		todos = nil // the answer gets the room
 	}
 	wants := []int{len(working), len(reply), 0}
 	if len(todos) > 0 {
-		wants[2] = len(todos) + 2
+		if wants[2] = len(todos) + 2; wants[2]+wants[0] > height { // then the workers say more
+			wants[2] = min(wants[2], max(height-wants[0], height/4))
+		}
 	}
-	got := share(height-len(foot), wants)
-	return slices.Concat(reply[len(reply)-got[1]:], todoWindow(todos, got[2]), b.workers(working, now, width, got[0]), foot)
+	got := share(height-len(head)-len(foot), wants)
+	return slices.Concat(head, reply[len(reply)-got[1]:], todoWindow(todos, got[2]), b.workers(working, now, width, got[0]), foot)
 }
 
 // share deals out rows in turn, so that each section gets what it wants or an even part.
@@ -117,14 +121,10 @@ func todoMark(t orchestrator.Todo) string {
 }
 
 func todoText(t orchestrator.Todo) string {
-	switch content := oneLine(t.Content); {
-	case t.Status == orchestrator.TodoDone || t.Status == orchestrator.TodoCancelled:
-		return faint.on(content)
-	case t.Status == orchestrator.TodoInProgress && len(t.Agents) > 0:
-		return content + faint.on(dot+oneLine(text.List(t.Agents)))
-	default:
-		return content
+	if t.Status == orchestrator.TodoDone || t.Status == orchestrator.TodoCancelled {
+		return faint.on(oneLine(t.Content))
 	}
+	return oneLine(t.Content)
 }
 
 func (b *board) workers(rows []*row, now time.Time, width, height int) (lines []string) {

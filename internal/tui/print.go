@@ -58,7 +58,7 @@ func (s *Screen) Banner(title string, facts [][2]string) {
 	s.print(func(width int) []string {
 		lines := []string{bold.and(cyan).on("muster") + " " + faint.on(oneLine(title))}
 		for _, fact := range facts {
-			lines = append(lines, fit("  "+faint.on(pad(fact[0], 9))+oneLine(fact[1]), width))
+			lines = append(lines, fit("  "+faint.on(pad(fact[0], 11))+oneLine(fact[1]), width))
 		}
 		return spaced(lines)
 	})
@@ -134,13 +134,13 @@ func (s *Screen) Workers() (workers []orchestrator.AgentResult) {
 func (s *Screen) Result(r orchestrator.Result, next ...Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.post(s.board.ending(r, next, s.opts.Chat))
+	s.post(s.board.ending(r, next))
 }
 
 // WriteResult is [Screen.Result] for a closed screen, to a terminal that may be another.
 func (s *Screen) WriteResult(out io.Writer, r orchestrator.Result, next ...Step) {
 	s.mu.Lock()
-	ending := s.board.ending(r, next, false)
+	ending := s.board.ending(r, next)
 	s.mu.Unlock()
 	s.write(out, ending)
 }

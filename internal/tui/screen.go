@@ -89,6 +89,7 @@ func New(opts Options) *Screen {
 		opts: opts, messages: make(chan string, maxWaiting), wake: make(chan struct{}, 1),
 		closing: make(chan struct{}), ended: make(chan struct{}), pumped: make(chan struct{}),
 	}
+	s.board.chat = opts.Chat
 	s.board.mono = slices.ContainsFunc(opts.Env, func(v string) bool { return strings.HasPrefix(v, "NO_COLOR=") && v != "NO_COLOR=" })
 	return s
 }
