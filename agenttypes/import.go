@@ -74,7 +74,7 @@ var notInName = regexp.MustCompile(`[^\pL\pN_.]+`)
 
 // nameFrom returns s if it is a valid name, or else a slug of it, which may be empty.
 func nameFrom(s string) string {
-	if validName.MatchString(s) && !isBuiltinName(strings.ToLower(s)) {
+	if validName(s) && !isBuiltinName(strings.ToLower(s)) {
 		return s
 	}
 	slug := []rune(strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-_."))
@@ -84,7 +84,7 @@ func nameFrom(s string) string {
 
 func (f *agentFile) chooseName() {
 	label := f.doc.Text("name")
-	if f.name = label; !validName.MatchString(label) || label != strings.ToLower(label) {
+	if f.name = label; !validName(label) || label != strings.ToLower(label) {
 		f.name = cmp.Or(nameFrom(f.stem), nameFrom(label), "agent")
 	}
 	if f.name == "planner" && !f.native {

@@ -243,7 +243,7 @@ func FuzzImport(f *testing.F) {
 		if file.read(source); file.problem != nil {
 			return
 		}
-		if _, err := Resolve(map[string]Type{file.name: file.finished()}, Known{Tools: usualTools}); err != nil || !validName.MatchString(file.name) {
+		if _, err := Resolve(map[string]Type{file.name: file.finished()}, Known{Tools: usualTools}); err != nil || !validName(file.name) {
 			t.Fatalf("%q: %v", file.name, err)
 		}
 	})

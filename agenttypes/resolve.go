@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/shellrule"
 	"github.com/muster/muster/internal/text"
@@ -18,8 +19,13 @@ import (
 // defaultMaxTurns is for a type that neither sets nor inherits a limit: that of the built-in readers.
 const defaultMaxTurns = 60
 
-// A name becomes part of agent ids and file names.
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+// nameForm has no bound, since a counted repeat of these classes takes milliseconds to compile.
+var nameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
+
+// validName reports whether a name can be part of agent ids and file names.
+func validName(name string) bool {
+	return utf8.RuneCountInString(name) <= 64 && nameForm.MatchString(name)
+}
 
 var mcpEntry = regexp.MustCompile(`^mcp__(\*|[^*()]+\*?)$`)
 
@@ -125,7 +131,7 @@ func (r *resolver) resolve(name string, chain []string) Type {
 
 // check looks at a definition's own values, so that an inherited fault is reported once.
 func (r *resolver) check(t *Type) {
-	if !validName.MatchString(t.Name) {
+	if !validName(t.Name) {
 		r.fault(t, "", "a name is up to 64 letters, digits, dots, dashes and underscores")
 	}
 	t.Tools = r.keep(t, "tools", t.Tools, r.checkTool)

@@ -21,8 +21,8 @@ type guard struct {
 	top     string // of the project's repository
 	// usersFile is the user's own configuration.
 	usersFile string
-	// ownServers are the MCP servers that the project defines, with trust.
-	ownServers []string
+	// usersServers are the MCP servers of that file that the project has not replaced.
+	usersServers map[string]bool
 }
 
 func newGuard(c *Config, src Sources) *guard {

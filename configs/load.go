@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/textfile"
@@ -89,10 +88,7 @@ func Load(src Sources) (*Config, error) {
 		c.File = c.locate(src.File, filepath.Base(src.File))
 		c.Files = append(c.Files, c.File)
 	}
-	g.screenMCPTools(func(origin string) bool {
-		file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
-		return file != src.File && (file == project || strings.HasSuffix(strings.ToLower(file), ".md") && g.ownsAgentFile(file, src.Env.Home()))
-	})
+	g.screenMCPTools(src)
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
 		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +22,10 @@ const MCPFile = ".mcp.json"
 // readMCPFile adds the trusted servers of a project's [MCPFile]. The file is another
 // tool's too, so its faults go to UnusableMCP, and concern only the types that use it.
 func (g *guard) readMCPFile(path string) {
+	g.usersServers = map[string]bool{}
+	for name, s := range g.c.MCP {
+		g.usersServers[name] = s.Command+s.URL != ""
+	}
 	source, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return
@@ -61,15 +66,20 @@ func (g *guard) grantServer(name, origin string, server MCPServer, needed bool) 
 		return false
 	}
 	if server.Command+server.URL != "" {
-		g.ownServers = append(g.ownServers, name)
+		delete(g.usersServers, name)
 	}
 	return true
 }
 
 // screenMCPTools runs once all files are read. It keeps the user's servers from the project's types
 // until that is trusted, and counts an untrusted server of [MCPFile] as ignored only if a type wants it.
-func (g *guard) screenMCPTools(projects func(origin string) bool) {
-	users := slices.DeleteFunc(slices.Collect(maps.Keys(g.c.MCP)), func(name string) bool { return slices.Contains(g.ownServers, name) })
+func (g *guard) screenMCPTools(src Sources) {
+	projects := func(origin string) bool {
+		file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
+		return file != src.File && (file == filepath.Join(src.Dir, ProjectFile) || strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file, src.Env.Home()))
+	}
+	// Those of src.File need no trust: the user chose them for this project.
+	users := slices.DeleteFunc(slices.Collect(maps.Keys(g.c.MCP)), func(name string) bool { return !g.usersServers[name] })
 	borrows := func(entry string) bool {
 		return slices.ContainsFunc(users, func(server string) bool { return toolname.Reaches(entry, server) })
 	}

@@ -1,3 +1,5 @@
+// Package mcp speaks the Model Context Protocol: as a [Client] whose servers give agents
+// their tools, and as a server through which others delegate to muster.
 package mcp
 
 import (
