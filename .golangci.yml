@@ -64,6 +64,19 @@ linters:
           deny:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/internal/cli, desc: imports point inward}
+        no-grpc-in-muster:
+          files: ["$all", "!$test"]
+          deny:
+            - {pkg: google.golang.org/grpc, desc: it doubles the size and the start of the binary}
+        mcp-sdk:
+          files: ["$all", "!**/internal/mcp/*.go", "!$test"]
+          deny: [{pkg: github.com/modelcontextprotocol, desc: its types stay in internal/mcp}]
+        otel-sdk:
+          files: ["$all", "!**/internal/tracing/*.go", "!$test"]
+          deny: [{pkg: go.opentelemetry.io, desc: its types stay in internal/tracing}]
+        terminal-sdk:
+          files: ["$all", "!**/internal/tui/*.go", "!$test"]
+          deny: [{pkg: charm.land, desc: its types stay in internal/tui}]
         one-importer-for-each-sdk:
           files: ["$all", "!**/internal/provider/adapter/*.go"]
           deny:

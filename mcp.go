@@ -62,12 +62,6 @@ func (s *servers) once(notify func(string)) func(string) {
 	}
 }
 
-// closeServers ends the MCP servers that runs have started. It forces those that linger, and so does not fail.
-func (p *Project) closeServers() error { //nolint:unparam // it has the form of the closers that it is joined with
-	p.servers.close()
-	return nil
-}
-
 // secrets returns the keys of models and of MCP servers.
 func (p *Project) secrets() []string { return append(p.models.Secrets(), p.serverSecrets...) }
 

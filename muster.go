@@ -120,5 +120,8 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 	return m, nil
 }
 
-// Close stops any local model and releases connections.
-func (m *Muster) Close() error { return m.models.Close() }
+// Close stops any local model and MCP server, and releases connections.
+func (m *Muster) Close() error {
+	m.servers.close()
+	return m.models.Close()
+}

@@ -81,7 +81,7 @@ func (s session) close() error { return errors.Join(s.events.Close(), s.release(
 func (m *Muster) sessionConfig(gate *permit.Gate, s session) orchestrator.Config {
 	cfg := m.runConfig(gate, spillDir(s.run))
 	cfg.ID, cfg.Agent, cfg.Journal = s.run.ID, m.top, s.events
-	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.models.Secrets()), m.ownFiles()
+	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.secrets()), m.ownFiles()
 	cfg.Archive = func(text string) string { return archive(spillDir(s.run), text) }
 	cfg.Preload, cfg.Plan, cfg.Chat, cfg.Inbox = m.opts.Skills, m.opts.Plan, m.opts.Chat, &m.inbox
 	return cfg

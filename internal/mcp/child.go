@@ -20,6 +20,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/tether"
 )
 
 const (
@@ -55,7 +56,7 @@ func startChild(e Endpoint) (*child, error) {
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	kill, err := startTethered(c.cmd)
+	kill, err := tether.Start(c.cmd)
 	if err != nil {
 		return nil, err
 	}

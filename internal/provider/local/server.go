@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/tether"
 )
 
 const (
@@ -74,7 +76,7 @@ func serve(ctx context.Context, program, modelPath string, contextSize, slots in
 }
 
 func (s *Server) start() error {
-	kill, err := startTethered(s.cmd)
+	kill, err := tether.Start(s.cmd)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package local
+package tether
 
 import (
 	"fmt"
@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// startTethered starts cmd so that it and its descendants die when kill is
+// Start starts cmd so that it and its descendants die when kill is
 // called or this process ends: either closes the only handle to their job. The
 // caller must call kill once, and wait for cmd.
-func startTethered(cmd *exec.Cmd) (kill func(), err error) {
+func Start(cmd *exec.Cmd) (kill func(), err error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create job: %w", err)

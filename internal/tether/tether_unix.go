@@ -1,13 +1,13 @@
 //go:build unix
 
-package local
+package tether
 
 import (
 	"os/exec"
 	"syscall"
 )
 
-// startTethered starts cmd so that it and its descendants die when kill is
+// Start starts cmd so that it and its descendants die when kill is
 // called or this process ends, even by SIGKILL. The caller must call kill once,
 // and wait for cmd.
 //
@@ -16,7 +16,7 @@ import (
 // macOS, reaches through wrapper scripts, and does not fire when the starting
 // thread exits. The separate group also keeps Ctrl-C from stopping the server
 // under requests that have yet to be cancelled.
-func startTethered(cmd *exec.Cmd) (kill func(), err error) {
+func Start(cmd *exec.Cmd) (kill func(), err error) {
 	guard := exec.Command("/bin/sh", "-c", "read _; kill -s KILL 0")
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// guard holds the pipe's open end until Wait, and kill holds guard.

@@ -1,0 +1,2 @@
+// Package tether starts servers that cannot outlive muster.
+package tether
