@@ -49,7 +49,7 @@ agents: {asker: {prompt: Ask., skill_mode: "off", tools: [%s]}}`, os.Args[0], mc
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := v.closeServers(); err != nil || v.Close() != nil || mcptest.Alive(v.log) != nil {
+		if err := v.Close(); err != nil || mcptest.Alive(v.log) != nil {
 			t.Errorf("closing: %v; the processes were %v", err, mcptest.Processes(v.log))
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -42,6 +43,26 @@ func peakMiB(pid int64) float64 {
 	}
 	kib, _ := strconv.ParseFloat(match[1], 64)
 	return kib / 1024
+}
+
+// BenchmarkStart times a headless run from the start of its process to the arrival of its first request.
+func BenchmarkStart(b *testing.B) {
+	arrived := make(chan time.Time, 1)
+	server := benchServer(b, func(*s.Request) s.Reply {
+		arrived <- time.Now()
+		return s.Say("done")
+	})
+	first := command(b, server, sources(50), "run", "GO").exits(0)
+	<-arrived
+	var took []time.Duration
+	for b.Loop() {
+		p := first.then("run", "GO")
+		began := time.Now()
+		p.exits(0)
+		took = append(took, (<-arrived).Sub(began))
+	}
+	slices.Sort(took)
+	b.ReportMetric(milliseconds(took[len(took)/2]), "median-ms")
 }
 
 // BenchmarkTurn has one agent read 50 files, one a turn. cpu-ms/turn is all the processor time of the
