@@ -81,7 +81,7 @@ func TestLiveViewOfABatchOnASmallTerminal(t *testing.T) {
 	}
 	server := fixture.Server(t, func(r *s.Request) s.Reply { held.hold(r); return s.Say("fine") })
 	tty := onTerminal(command(t, server, files, "batch", "--agent", "plan", "--parallel", "30", "--files", "*.txt", "Read it"), 40, 10).open()
-	tty.sees("● plan f", "more workers", "0/30", "Working")
+	tty.sees("0/30", "● plan f", "more workers", "Working")
 	close(held)
 	fixture.Lacks(t, tty.ends(0).sees("30 items: 30 done", "✓ done").text(), "more workers")
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tui"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/workers"
 )
 
 // resendEvery is how soon a message reaches a run that was not listening yet.
@@ -33,6 +32,8 @@ type chat struct {
 	runID, settingsOf string
 	// status is how the latest turn ended.
 	status orchestrator.Status
+	// declined says that the user has put off its plan.
+	declined bool
 	// inbox has the messages that wait for a turn, and news what the next one must also say.
 	inbox   []string
 	news    string
@@ -123,7 +124,7 @@ func (c *chat) banner() {
 
 // reopen shows the last exchange of the chat that is resumed.
 func (c *chat) reopen() error {
-	var said, answer string
+	var said string
 	var result *orchestrator.Result
 	err := c.recall(*c.resumed, func(e orchestrator.Event) {
 		switch {
@@ -132,10 +133,8 @@ func (c *chat) reopen() error {
 			said = e.Run.Task
 		case e.Type == orchestrator.EventRunResumed || e.Type == orchestrator.EventSent:
 			if result = nil; e.Text != "" {
-				said, answer = e.Text, ""
+				said = e.Text
 			}
-		case e.Type == orchestrator.EventMessage && e.Agent == orchestrator.TopAgent && e.Message.Role == workers.RoleAssistant:
-			answer = e.Message.Text
 		case e.Type == orchestrator.EventRunFinished:
 			result = e.Result
 		}
@@ -145,7 +144,7 @@ func (c *chat) reopen() error {
 	}
 	if result == nil { // the process was killed
 		result = new(c.screen.SoFar())
-		result.Status, result.Summary = orchestrator.StatusInterrupted, answer
+		result.Status = orchestrator.StatusInterrupted
 	}
 	result.Notices = nil
 	c.screen.Said(said)
@@ -154,22 +153,14 @@ func (c *chat) reopen() error {
 }
 
 func (c *chat) converse(ctx context.Context) {
-	for asked := false; !c.leaving && ctx.Err() == nil; {
+	for !c.leaving && ctx.Err() == nil {
 		switch {
 		case len(c.inbox) > 0:
 			message := c.inbox[0]
-			c.inbox, asked = c.inbox[1:], false
+			c.inbox = c.inbox[1:]
 			c.say(ctx, message)
-		case c.status == orchestrator.StatusPlanned && !asked:
-			answer := c.screen.Ask(ctx, planQuestion())
-			switch asked = answer.Choice != "yes"; {
-			case !asked:
-				c.turn(ctx, "")
-			case answer.Text != "":
-				c.take(ctx, answer.Text, false)
-			default:
-				c.screen.Note("The plan waits. /continue carries it out, and a message revises it.")
-			}
+		case c.status == orchestrator.StatusPlanned && !c.declined:
+			c.review(ctx)
 		default:
 			select {
 			case message := <-c.screen.Messages():
@@ -179,6 +170,19 @@ func (c *chat) converse(ctx context.Context) {
 			case <-ctx.Done():
 			}
 		}
+	}
+}
+
+// review asks about the plan. After a command, the question comes again.
+func (c *chat) review(ctx context.Context) {
+	switch answer := c.screen.Ask(ctx, planQuestion()); {
+	case answer.Choice == "yes":
+		c.turn(ctx, "")
+	case answer.Text != "":
+		c.take(ctx, answer.Text, false)
+	default:
+		c.declined = true
+		c.screen.Note("The plan waits. /continue carries it out, and a message revises it.")
 	}
 }
 
@@ -240,7 +244,7 @@ func (c *chat) takeBack() {
 // ended shows the end of a turn.
 func (c *chat) ended(r orchestrator.Result) {
 	if r.Run != "" {
-		c.runID, c.settingsOf, c.status = r.Run, r.Run, r.Status
+		c.runID, c.settingsOf, c.status, c.declined = r.Run, r.Run, r.Status, false
 	}
 	var next []tui.Step
 	switch {

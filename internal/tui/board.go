@@ -68,7 +68,7 @@ func (b *board) apply(e orchestrator.Event) []block {
 			b.begin(e.Time)
 		}
 	case orchestrator.EventRunFinished:
-		if b.running, b.rows = false, nil; e.Result.Summary != "" && b.whole {
+		if b.running, b.rows = false, nil; e.Result.Summary != "" && !e.Result.Status.Resumable() && b.whole {
 			b.reply = nil // the ending shows it
 		}
 		return b.flush()
@@ -206,6 +206,11 @@ func (b *board) track(e orchestrator.Event) []block {
 	default:
 		r.follow(e)
 	}
+	// A worker's steps come to one line, and those of the agent that the user talks with each leave their own.
+	if b.chat && r.id == orchestrator.TopAgent && e.Type == orchestrator.EventCall && e.Call.Name != "task" && e.Call.Name != "todo" {
+		step := r.doing
+		return []block{func(width int) []string { return []string{faint.on(fit("· "+step, width))} }}
+	}
 	return nil
 }
 
@@ -230,6 +235,9 @@ func (r *row) follow(e orchestrator.Event) {
 		if r.calls == 0 && !strings.HasPrefix(r.doing, thinking) {
 			last := r.doing
 			if r.doing = thinking; e.Message.Role == workers.RoleTool && last != "planning" && !strings.HasPrefix(last, "waiting") {
+				if e.Message.Fault != "" {
+					last = "a failed " + last
+				}
 				r.doing += faint.on(dot + "after " + last)
 			}
 		}

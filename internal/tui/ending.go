@@ -33,6 +33,9 @@ func (b *board) ending(r orchestrator.Result, next []Step) block {
 	if r.Todos = b.current(r.Todos); b.chat && strings.TrimSpace(r.Summary) == b.printed {
 		r.Summary = ""
 	}
+	if r.Status.Resumable() { // there is no answer yet, and a resume takes up the patches
+		r.Summary, r.Patches = "", nil
+	}
 	var notices []block
 	for _, notice := range r.Notices {
 		notices = append(notices, b.notice(notice)...)

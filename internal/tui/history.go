@@ -43,7 +43,8 @@ func (h *history) add(message string) error {
 		return nil
 	}
 	var data bytes.Buffer
-	saved := append(loadHistory(h.path).entries, message)
+	saved := loadHistory(h.path).entries
+	saved = append(saved, message)
 	for _, entry := range saved[max(0, len(saved)-maxHistory):] {
 		_ = json.NewEncoder(&data).Encode(entry) // a string always encodes
 	}

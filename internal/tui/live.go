@@ -139,8 +139,9 @@ func (b *board) workers(rows []*row, now time.Time, width, height int) (lines []
 			titles = max(titles, ansi.StringWidth(oneLine(r.task.Title)))
 		}
 	}
+	names = min(names, width*2/5)
 	for _, r := range shown {
-		line := cyan.on("● ") + pad(b.name(r), min(names, width*2/5)) + "  "
+		line := cyan.on("● ") + pad(elide(b.name(r), names), names) + "  "
 		if width >= figuresWidth {
 			line += faint.on(fmt.Sprintf("%5s  %5s  ", ui.Clock(now.Sub(r.began)), brief(tokens(b.state.Agent(r.id).Usage))))
 		}

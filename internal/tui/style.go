@@ -57,6 +57,15 @@ func oneLine(s string) string { return text.OneLine(text.Printable(text.Clip(s, 
 
 func fit(s string, width int) string { return ansi.Truncate(s, max(1, width), "…") }
 
+// elide cuts the middle of s. Either end may be what tells it from its neighbours.
+func elide(s string, width int) string {
+	over := ansi.StringWidth(s) - width
+	if over <= 0 {
+		return s
+	}
+	return ansi.Truncate(s, width/2, "") + ansi.TruncateLeft(s, width/2+over+1, "…")
+}
+
 func pad(s string, width int) string {
 	s = fit(s, width)
 	return s + strings.Repeat(" ", max(0, width-ansi.StringWidth(s)))
