@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -98,16 +99,23 @@ func (a *app) runsCommand() *cobra.Command {
 }
 
 func (a *app) showCommand() *cobra.Command {
-	var agent string
+	var agent, html string
 	cmd := &cobra.Command{
 		Use: "show [RUN]", Short: "Show what happened in a run, and what each agent cost",
 		Long:    "Show what happened in a run, and what each agent cost.\n\nRUN is an id, or its start or end. The default is this project's latest run.\nWith --output jsonl, it prints the run's events.",
-		Example: "  muster show\n  muster show 7k2qfa --agent code-1-2",
+		Example: "  muster show\n  muster show 7k2qfa --agent code-1-2\n  muster show --html report.html",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := a.findRun(strings.Join(args, ""))
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
+			case html != "" && agent != "":
+				return errors.New("--html has every agent's conversation; leave out --agent")
+			case html != "":
+				return a.showHTML(cmd.Context(), run, html)
+			case cmd.Flags().Changed("html"):
+				return errors.New("--html needs a file, or - for standard output")
 			}
 			events := a.output.value == "jsonl" || agent != ""
 			r, err := readRun(run, func(e orchestrator.Event) {
@@ -138,6 +146,8 @@ func (a *app) showCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&agent, "agent", "", "print the conversation of the agent with this `id`")
+	cmd.Flags().StringVar(&html, "html", "", "write the run as one web page to this `file`; - is standard output")
+	_ = cmd.MarkFlagFilename("html", "html")
 	return cmd
 }
 
