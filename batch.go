@@ -4,15 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/items"
-	"github.com/muster/muster/internal/proc"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/internal/site"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/orchestrator/batch"
 	"github.com/muster/muster/workers"
@@ -38,18 +33,8 @@ func (m *Muster) Batch(ctx context.Context, b Batch) orchestrator.Result {
 	return m.begin(ctx, b.Prompt, &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: m.opts.Batch.MaxFailures})
 }
 
-func (p *Project) checkSpec(b Batch) error {
-	_, err := batch.New(b.Spec, batch.Control{}, nil)
-	if len(b.Items) > 0 && b.Check != "" && err == nil {
-		if _, _, err = items.Command(b.Check, b.Items[0]); err != nil {
-			err = fmt.Errorf("--check: %w", err)
-		}
-	}
-	return cmp.Or(err, items.CheckScope(b.Scope))
-}
-
 func (m *Muster) checkBatch(ctx context.Context, b Batch) error {
-	if err := m.checkSpec(b); err != nil || !m.writes() {
+	if err := site.CheckSpec(b.Spec, b.Check, b.Scope); err != nil || !m.writes() {
 		return err
 	}
 	if m.opts.Config.Workspace.Mode == "inplace" {
@@ -58,62 +43,13 @@ func (m *Muster) checkBatch(ctx context.Context, b Batch) error {
 	return gitstore.Check(ctx)
 }
 
-// writes reports whether the top agent can change the project, itself or through its workers.
-func (m *Muster) writes() bool {
-	for _, t := range m.types.Reachable(m.top, m.opts.Config.Limits.Depth) {
-		if t.Writer() {
-			return true
-		}
-	}
-	return false
-}
+func (m *Muster) writes() bool { return m.types.Writes(m.top, m.opts.Config.Limits.Depth) }
 
 // leader returns what hands out a batch's items.
 func (m *Muster) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
 	control := m.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
-	if b.Check == "" && len(b.Scope) == 0 {
-		return batch.New(b.Spec, control, nil)
-	}
-	settings := m.opts.Config.Verify
-	confine := m.confine(rights{writes: m.writes(), network: settings.Network, setting: "verify.network"})
-	return batch.New(b.Spec, control, func(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
-		if problem, err := outOfScope(ctx, b.Scope, item, work); problem != "" || err != nil || b.Check == "" {
-			return problem, err
-		}
-		script, env, err := items.Command(b.Check, item)
-		if err != nil {
-			return "The check cannot be run: " + err.Error(), nil
-		}
-		check := verify.Verifier{Name: "The check", Command: item.Expand(b.Check), Timeout: settings.Timeout, SpillDir: spillDir(run), Notify: notify,
-			Prepare: func(c *proc.Command) {
-				confine(c)
-				c.Line, c.Env = script, slices.Concat(c.Env, env)
-			}}
-		var result verify.Result
-		err = work.Try(ctx, func(dir string) (err error) {
-			result, err = check.Run(ctx, dir)
-			return err
-		})
-		return result.Failure, err
-	})
-}
-
-func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {
-	if len(scope) == 0 {
-		return "", nil
-	}
-	changes, err := work.Changes(ctx)
-	var outside []string
-	for _, change := range changes {
-		if !items.InScope(scope, item, change.Path) {
-			outside = append(outside, change.Path)
-		}
-	}
-	if outside == nil {
-		return "", err
-	}
-	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change, so put the rest back as it was.", text.List(outside), item.Expand(text.List(scope))), err
+	return batch.New(b.Spec, control, m.site.Check(b, m.writes(), run, notify))
 }
 
 // Estimate is a guess at what a batch will take, made without a request.
@@ -128,7 +64,7 @@ type Estimate struct {
 func (p *Project) Estimate(agent string, b Batch) (e Estimate, err error) {
 	const requests, replyTokens = 3, 200 // a change, a check and an answer
 	t, err := p.types.Get(agent)
-	if err = cmp.Or(err, p.checkSpec(b)); err != nil {
+	if err = cmp.Or(err, site.CheckSpec(b.Spec, b.Check, b.Scope)); err != nil {
 		return e, err
 	}
 	system, tools := p.Preview(t)

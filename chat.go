@@ -25,7 +25,9 @@ func (m *Muster) Compact(ctx context.Context) (*workers.Compaction, error) {
 	}
 	var compaction *workers.Compaction
 	if err = m.models.Start(ctx); err == nil {
-		compaction, err = orchestrator.Compact(ctx, m.sessionConfig(m.newGate(), s), s.history)
+		cfg := m.sessionConfig(m.newGate(), s.run)
+		cfg.Journal = s.events
+		compaction, err = orchestrator.Compact(ctx, cfg, s.history)
 	}
 	return compaction, errors.Join(err, s.close())
 }

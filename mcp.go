@@ -62,19 +62,16 @@ func (s *servers) once(notify func(string)) func(string) {
 	}
 }
 
-// secrets returns the keys of models and of MCP servers.
-func (p *Project) secrets() []string { return append(p.models.Secrets(), p.serverSecrets...) }
-
 func (p *Project) endpoint(name string) mcp.Endpoint {
 	s, _ := p.opts.Config.MCP[name].Expand(p.opts.Env)
 	e := mcp.Endpoint{
 		Name: name, Command: s.Command, Args: s.Args, Dir: s.Cwd, URL: s.URL, Headers: s.Headers, SSE: s.Type == "sse",
-		Timeout: s.Timeout, StartTimeout: s.StartTimeout, Secrets: p.secrets(),
+		Timeout: s.Timeout, StartTimeout: s.StartTimeout, Secrets: p.site.Secrets(),
 	}
 	if !filepath.IsAbs(e.Dir) {
 		e.Dir = filepath.Join(p.opts.Dir, e.Dir)
 	}
-	e.Env, _ = p.commandEnv(e.Secrets)
+	e.Env, _ = p.site.CommandEnv(e.Secrets)
 	for _, variable := range slices.Sorted(maps.Keys(s.Env)) {
 		e.Env = append(e.Env, variable+"="+s.Env[variable])
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/permit"
+	"github.com/muster/muster/internal/site"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
@@ -25,14 +26,12 @@ type Approval struct {
 
 // newGate returns the gate for one run.
 func (p *Project) newGate() *permit.Gate {
-	rules := p.opts.Config.Permissions
-	c := permit.Config{Allow: rules.Allow, Ask: rules.Ask, Deny: rules.Deny, Confined: p.confined()}
-	if p.opts.Yes || p.opts.Approve != nil {
-		c.Approve = func(ctx context.Context, q permit.Question) bool {
-			return p.opts.Yes || p.opts.Approve(ctx, Approval(q))
-		}
+	if !p.opts.Yes && p.opts.Approve == nil {
+		return p.site.Gate(nil)
 	}
-	return permit.New(c)
+	return p.site.Gate(func(ctx context.Context, q permit.Question) bool {
+		return p.opts.Yes || p.opts.Approve(ctx, Approval(q))
+	})
 }
 
 func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestrator.Seat, command string) error {
@@ -51,13 +50,9 @@ func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
 	if c.Verify.Command == "" || c.Vouched(origin) {
 		return nil
 	}
-	err := gate.Check(ctx, permit.Request{Agent: "verify", Command: c.Verify.Command, Granted: []string{"bash"}})
-	if err == nil || ctx.Err() != nil {
+	why := site.Refusal(ctx, gate, "verify", c.Verify.Command)
+	if why == "" || ctx.Err() != nil {
 		return ctx.Err()
-	}
-	why := "your permissions refuse it"
-	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
-		why = unasked.Reason + " and nobody is there to approve it"
 	}
 	return fmt.Errorf("%s: the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", origin, c.Verify.Command, why)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/instructions"
 	"github.com/muster/muster/internal/permit"
 	"github.com/muster/muster/internal/provider"
+	"github.com/muster/muster/internal/site"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/skills"
@@ -32,8 +33,8 @@ type Project struct {
 	chosen    string
 	noDefault error
 
-	servers       servers
-	serverSecrets []string
+	servers servers
+	site    site.Site
 }
 
 // Open reads and checks a project's configuration, agent types and skills.
@@ -58,6 +59,7 @@ func Open(opts Options) (*Project, error) {
 		models: &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log},
 	}
 	p.chooseModel()
+	p.site = site.Site{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}
 	set := p.skills.Scan()
 	definitions := maps.Clone(opts.Config.Agents)
 	// What tunes or preloads a broken file goes with it, rather than stop the run.
@@ -82,9 +84,6 @@ func Open(opts Options) (*Project, error) {
 		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n")+strings.TrimSuffix("\n"+p.Untrusted(), "\n"))
 	}
 	p.types = p.types.Map(p.withServers).Map(p.ceiling)
-	for _, server := range opts.Config.MCP {
-		p.serverSecrets = append(p.serverSecrets, server.Secrets(opts.Env)...)
-	}
 	return p, nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -29,6 +28,9 @@ func Reopen(opts Options, id string) (*Muster, error) {
 	if err != nil {
 		return nil, err
 	}
+	if away, _ := run.Cluster(); away != nil {
+		return nil, fmt.Errorf("run %[1]s is a cluster's; muster-cluster resume %[1]s continues it", run.ID)
+	}
 	saved, err := run.Settings()
 	if err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ func Reopen(opts Options, id string) (*Muster, error) {
 			return nil, err
 		}
 	}
-	if err := restore(opts.Config, saved); err != nil {
+	if err := saved.Restore(opts.Config); err != nil {
 		return nil, err
 	}
 	return open(opts, &run)
@@ -92,65 +94,14 @@ func (m *Muster) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {
 
 // settings returns what a resume must know of m.
 func (m *Muster) settings() runs.Settings {
-	o, c := m.opts, m.opts.Config
-	s := runs.Settings{
-		State: o.Env.StateDir(), Agent: m.top.Name, Branch: o.Branch, ReadOnly: o.ReadOnly, Yes: o.Yes, Chat: o.Chat, ConfigFile: c.File,
-		Model: c.Model, BaseURL: c.BaseURL, Parallel: c.Limits.Parallel, Tokens: c.Limits.Tokens, Cost: c.Limits.Cost, Time: c.Limits.Time,
-		Flags:     map[string]string{},
-		Verify:    runs.Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},
-		Workspace: runs.Workspace(c.Workspace),
-	}
+	o := m.opts
+	s := runs.SettingsOf(o.Config)
+	s.State, s.Agent, s.Branch, s.ReadOnly, s.Yes, s.Chat = o.Env.StateDir(), m.top.Name, o.Branch, o.ReadOnly, o.Yes, o.Chat
 	if o.Patch != "" {
 		s.Patch, _ = filepath.Abs(o.Patch) // it fails only if the current folder is gone
-	}
-	if len(secret.Usable(secret.InURL(c.BaseURL))) > 0 {
-		s.BaseURL, s.SecretURL = "", true
 	}
 	for _, skill := range o.Skills {
 		s.Skills = append(s.Skills, runs.Skill(skill))
 	}
-	for _, grant := range c.Grants {
-		if grant.Trusted {
-			s.Trusted = append(s.Trusted, grant.ID)
-		}
-	}
-	for key, origin := range c.Origins {
-		if isFlag(origin) {
-			s.Flags[key] = origin
-		}
-	}
 	return s
-}
-
-func isFlag(origin string) bool { return strings.HasPrefix(origin, "--") }
-
-// restore lays a run's settings over today's configuration.
-func restore(c *configs.Config, s runs.Settings) error {
-	if c.Origins == nil {
-		c.Origins = map[string]string{}
-	}
-	prefix, _, _ := strings.Cut(c.Model, "/")
-	_, routed := c.Providers[prefix]
-	if movesAway := isFlag(c.Origins["model"]) && c.Model != s.Model && (routed || prefix == "local"); c.BaseURL == "" && !movesAway {
-		if c.BaseURL = s.BaseURL; s.SecretURL {
-			return errors.New("the run's --base-url held a key, so it was not stored; pass it again")
-		}
-	}
-	for key, set := range map[string]func(){
-		"model":           func() { c.Model = s.Model },
-		"limits.parallel": func() { c.Limits.Parallel = s.Parallel },
-		"limits.tokens":   func() { c.Limits.Tokens = s.Tokens },
-		"limits.cost":     func() { c.Limits.Cost = s.Cost },
-		"limits.time":     func() { c.Limits.Time = s.Time },
-	} {
-		if s.Flags[key] != "" && !isFlag(c.Origins[key]) {
-			set()
-			c.Origins[key] = s.Flags[key]
-		}
-	}
-	if !isFlag(c.Origins["verify.command"]) {
-		c.Verify.Command, c.Verify.Always, c.Origins["verify.command"] = s.Verify.Command, s.Verify.Always, "the run"
-	}
-	c.Model, c.Verify.When, c.Verify.Timeout, c.Workspace = cmp.Or(c.Model, s.Model), s.Verify.When, s.Verify.Timeout, configs.Workspace(s.Workspace)
-	return nil
 }

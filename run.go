@@ -14,7 +14,6 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/permit"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/tracing"
 	"github.com/muster/muster/orchestrator"
 )
@@ -78,20 +77,12 @@ func hold(run runs.Run) (s session, err error) {
 
 func (s session) close() error { return errors.Join(s.events.Close(), s.release()) }
 
-func (m *Muster) sessionConfig(gate *permit.Gate, s session) orchestrator.Config {
-	cfg := m.runConfig(gate, spillDir(s.run))
-	cfg.ID, cfg.Agent, cfg.Journal = s.run.ID, m.top, s.events
-	cfg.Sandbox, cfg.Redact, cfg.OwnFile = m.Protection().Summary, secret.Redactor(m.secrets()), m.ownFiles()
-	cfg.Archive = func(text string) string { return archive(spillDir(s.run), text) }
-	cfg.Preload, cfg.Plan, cfg.Chat, cfg.Inbox = m.opts.Skills, m.opts.Plan, m.opts.Chat, &m.inbox
-	return cfg
-}
-
 // carryOut works on a run until it ends, and lets go of it.
 func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, message string) orchestrator.Result {
 	m.opts.Log.Info().Str("folder", s.run.Dir).Msg("run started")
 	followUp := s.history.Result != nil && !s.history.Result.Status.Resumable()
-	cfg := m.sessionConfig(gate, s)
+	cfg := m.sessionConfig(gate, s.run)
+	cfg.Journal = s.events
 	if notice := m.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
@@ -105,7 +96,7 @@ func (m *Muster) carryOut(ctx context.Context, gate *permit.Gate, s session, mes
 		m.models.Notify = notify
 		return m.workspace(ctx, s.run, followUp, notify)
 	}
-	hooked := m.hooks(ctx, s.run, cfg.Redact)
+	hooked := m.site.Hooks(ctx, s.run, cfg.Redact)
 	hooked.Recall(s.history.Agents)
 	cfg.Wrap = hooked.Wrap
 	tracer := tracing.Start(m.opts.Env.List(), func(text string) { m.opts.Log.Warn().Msg(text) })

@@ -2,7 +2,6 @@ package muster
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,12 +43,12 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 	}
 	var nested instructions.Nested
 	return toolset{seat: seat, custom: p.opts.Tools, serverTools: serverTools{p, shared, seat, spillDir}, Set: tools.New(tools.Config{
-		Root:     func() string { return p.root(seat.Dir()) },
+		Root:     func() string { return p.site.Root(seat.Dir()) },
 		Project:  p.opts.Dir,
 		ReadOnly: readable,
 		Ledger:   ledger,
 		SpillDir: spillDir,
-		Prepare:  p.confine(p.agentRights(seat.Type, readable)),
+		Prepare:  p.site.ForAgent(seat.Type, readable),
 		Hint: func(hint string) string {
 			if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
 				hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
@@ -70,21 +69,4 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 			return found
 		},
 	})}
-}
-
-// root returns dir, unless a worker has turned that subfolder of its slot into a link that leads out.
-func (p *Project) root(dir string) string {
-	top, private := p.state().Project(p.opts.Dir).Checkout(dir)
-	if !private || top == dir {
-		return dir
-	}
-	slot, err := os.OpenRoot(top)
-	if err != nil {
-		return dir
-	}
-	defer slot.Close()
-	if _, err := slot.Stat(dir[len(top)+1:]); err != nil {
-		return top
-	}
-	return dir
 }

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"time"
 
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/verify"
 	"github.com/muster/muster/internal/workspace"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/inplace"
@@ -18,16 +15,11 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// setupTimeout allows for a cold install of a large project.
-const setupTimeout = 30 * time.Minute
-
 func (p *Project) state() runs.State { return runs.State(p.opts.Env.StateDir()) }
 
 func (p *Project) target() delivery.Target {
 	return delivery.Target{Branch: p.opts.Branch, Patch: p.opts.Patch}
 }
-
-func spillDir(run runs.Run) string { return filepath.Join(run.Dir, "output") }
 
 // checkWorkspace finds, before anything is paid for, what would keep a change from being delivered.
 func (p *Project) checkWorkspace(earlier *runs.Run) error {
@@ -49,11 +41,7 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 
 func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, notify func(string)) orchestrator.Workspace {
 	c := p.opts.Config
-	verifier := verify.Verifier{
-		Command: c.Verify.Command, AtEnd: c.Verify.When == "end", Always: c.Verify.Always,
-		Timeout: c.Verify.Timeout, SpillDir: spillDir(run), Notify: notify,
-		Prepare: p.confine(rights{writes: true, network: c.Verify.Network, setting: "verify.network"}),
-	}
+	verifier := p.site.Verifier(run, notify)
 	direct := inplace.New(run.Project, run.Dir, verifier)
 	if followUp {
 		direct.FollowUp()
@@ -61,17 +49,10 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, no
 	if c.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
 		return direct
 	}
-	setup := func(ctx context.Context, dir, command string) (string, error) {
-		installer := verifier
-		installer.Name, installer.Command, installer.Timeout = "Setup", command, setupTimeout
-		installer.Prepare = p.confine(rights{writes: true, network: true})
-		result, err := installer.Run(ctx, dir)
-		return result.Failure, err
-	}
 	return &workspace.Fallback{
 		Preferred: isolated.New(ctx, isolated.Config{
 			State: p.state(), Run: run, Env: p.opts.Env, Verifier: verifier, Writers: c.Limits.Parallel, Target: p.target(), Notify: notify, FollowUp: followUp,
-			Deps: deps.Spec{Private: p.private, Copy: c.Workspace.Copy, Setup: c.Workspace.Setup, Run: setup},
+			Deps: p.site.Deps(verifier),
 		}),
 		Otherwise: direct,
 		Always:    verifier.Always,

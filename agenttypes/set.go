@@ -72,3 +72,8 @@ func (s *Set) Reachable(top Type, depth int) []Type {
 	}
 	return found
 }
+
+// Writes reports whether top can change the project, itself or through workers within depth levels.
+func (s *Set) Writes(top Type, depth int) bool {
+	return slices.ContainsFunc(s.Reachable(top, depth), Type.Writer)
+}

@@ -107,7 +107,7 @@ func (b *budget) reserve(ctx context.Context, req *workers.Request, facts worker
 		held := &amount{input, float64(input) * max(price.Input, price.CacheWrite) / 1e6}
 		fits, short := b.fit(*held, price.Output/1e6)
 		idle, returned := len(b.reserved) == 0, b.returned
-		if want := req.MaxOutputTokens; fits >= min(want, ampleReply) || idle && fits >= min(want, minReply) {
+		if want := req.MaxOutputTokens; fits >= min(want, ampleReply) || idle && !b.Share && fits >= min(want, minReply) {
 			req.MaxOutputTokens = min(want, fits)
 			*held = held.plus(amount{req.MaxOutputTokens, float64(req.MaxOutputTokens) * price.Output / 1e6})
 			b.reserved[held] = true

@@ -67,6 +67,8 @@ type Limits struct {
 	// Tokens, in and out, and Cost, in US dollars, bound the run with all its resumes. 0 is no limit.
 	Tokens int
 	Cost   float64
+	// Share says that those are part of a larger budget, so the run stops rather than make do with a short reply.
+	Share bool
 	// Time bounds one [Run] or [Resume]; 0 is no limit.
 	Time time.Duration
 }

@@ -82,7 +82,7 @@ func (c *Crew) Item(name string) (ItemResult, bool) {
 	return item, ok
 }
 
-// Emit records an [EventBatch], [EventItem] or [EventNotice].
+// Emit records an [EventBatch], [EventItem] or [EventNotice], or an event of a worker that worked elsewhere, whose time stays.
 func (c *Crew) Emit(e Event) error { return c.run.emit(e) }
 
 // follow has the run's leader work, and then verifies all that landed.

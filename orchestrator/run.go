@@ -187,7 +187,9 @@ func (r *run) emit(e Event) error {
 }
 
 func (r *run) emitLocked(e Event) error {
-	e.Time = time.Now().UTC()
+	if e.Time.IsZero() {
+		e.Time = time.Now().UTC()
+	}
 	if e.Type == EventNotice && r.Redact != nil {
 		e.Text = r.Redact(e.Text)
 	}

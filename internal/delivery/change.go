@@ -20,7 +20,7 @@ import (
 type Change struct {
 	Store   *gitstore.Store
 	run     runs.Run
-	release func() error
+	release func() error // nil for a draft
 
 	// saving is held while the record is written, and mu only for a moment.
 	saving  sync.Mutex
@@ -74,6 +74,11 @@ func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 	return c, err
 }
 
+// Draft returns a change that is never saved, for work whose record is kept elsewhere. The store stays the caller's.
+func Draft(store *gitstore.Store, run runs.Run, record Record) *Change {
+	return &Change{Store: store, run: run, record: record}
+}
+
 // NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
 func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 	start, err := c.Store.Snapshot(ctx)
@@ -92,6 +97,9 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 
 // Close lets the store be cleaned.
 func (c *Change) Close() error {
+	if c.release == nil {
+		return nil
+	}
 	c.Store.Close()
 	return c.release()
 }
@@ -141,12 +149,10 @@ func (c *Change) save(updates []*update) error {
 		next = next.clone() // an edit may have set a map to nil
 		u.edit(&next)
 	}
-	data, err := json.Marshal(next)
-	if err == nil {
-		err = replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { _, err := w.Write(data); return err })
-	}
-	if err != nil {
-		return fmt.Errorf("record the run's change: %w", err)
+	if c.release != nil {
+		if err := replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(next) }); err != nil {
+			return fmt.Errorf("record the run's change: %w", err)
+		}
 	}
 	kept := slices.Sorted(slices.Values(next.Patches))
 	for _, file := range last.Patches {

@@ -78,6 +78,8 @@ type Queue struct {
 	mu      sync.Mutex
 	state   State
 	waiting []*entry
+	// arrived, if set, is told how many wait.
+	arrived func(n int)
 }
 
 type entry struct {
@@ -105,7 +107,9 @@ func (q *Queue) State() State {
 func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
 	e := &entry{Change: c, verdict: make(chan Verdict, 1)}
 	q.mu.Lock()
-	q.waiting = append(q.waiting, e)
+	if q.waiting = append(q.waiting, e); q.arrived != nil {
+		q.arrived(len(q.waiting))
+	}
 	q.mu.Unlock()
 	for {
 		// Another submitter may be verifying e, so not even ctx ends this wait. It ends theirs too.
@@ -128,6 +132,25 @@ func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
+}
+
+// Gather holds the queue until n changes wait or release is called, so that
+// changes which are submitted together are verified together.
+func (q *Queue) Gather(ctx context.Context, n int) (release func()) {
+	select {
+	case q.turn <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	release = sync.OnceFunc(func() { <-q.turn })
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.arrived = func(waiting int) {
+		if waiting >= n {
+			release()
+		}
+	}
+	return release
 }
 
 // Baseline verifies the first tip, ahead of the first change. Submit does that if nobody has.

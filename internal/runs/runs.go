@@ -31,13 +31,20 @@ type Run struct {
 	Started time.Time
 }
 
+// Output is the folder of the run's long output.
+func (r Run) Output() string { return filepath.Join(r.Dir, "output") }
+
 // ErrAlive reports a run that some process is still working on.
 var ErrAlive = errors.New("it is still running; wait for it, or stop it")
 
 // Create makes the folder of a new run, and holds it until release is called.
 func (s State) Create(project string) (run Run, release func() error, err error) {
-	now := time.Now().UTC()
-	run = Run{ID: now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Project: project, Started: now}
+	return s.CreateAs(project, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:6]))
+}
+
+// CreateAs is [State.Create] for a run that has its id from another machine.
+func (s State) CreateAs(project, id string) (run Run, release func() error, err error) {
+	run = Run{ID: id, Project: project, Started: time.Now().UTC()}
 	run.Dir = filepath.Join(string(s), "runs", run.ID)
 	if err := os.MkdirAll(run.Dir, 0o700); err != nil {
 		return run, nil, fmt.Errorf("create the run's folder: %w; set XDG_STATE_HOME to a folder that you can write", err)

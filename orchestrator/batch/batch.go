@@ -11,11 +11,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/workers"
 )
 
 // maxWaiting is how many finished items may wait for verification while others start. It fills two of the largest batches.
@@ -38,6 +35,8 @@ type Control struct {
 	MaxFailures int
 	// RetryFailed gives each failed item a new worker.
 	RetryFailed bool
+	// Turns, unless nil, are what an earlier [Batch.Plan] returned, and stand in for Limit and RetryFailed.
+	Turns []Turn
 }
 
 // Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
@@ -84,15 +83,21 @@ func agentID(index, attempt int) string {
 	return fmt.Sprintf("item-%d-try%d", index+1, attempt)
 }
 
-// A turn is one attempt that is due.
-type turn struct {
-	index int
-	agent string
+// Turn is one attempt at the item with that index, by the worker with that id.
+type Turn struct {
+	Index int    `json:"index"`
+	Agent string `json:"agent"`
 }
 
-// plan takes over what earlier processes did, and returns what is left, begun attempts first.
-func (b *Batch) plan(crew *orchestrator.Crew) (turns []turn, info orchestrator.BatchInfo) {
-	var fresh []turn
+// Plan takes over what earlier processes did, announces the batch, and returns what is left, begun attempts first.
+// [Batch.Lead] calls it. Another leader may call it, [Batch.Attempt] and [Batch.Record] itself.
+func (b *Batch) Plan(crew *orchestrator.Crew) ([]Turn, error) {
+	var turns, fresh []Turn
+	chosen := map[Turn]bool{}
+	for _, t := range b.control.Turns {
+		chosen[t] = true
+	}
+	clear(b.skipped)
 	for i, item := range b.spec.Items {
 		attempt := 1
 		last, ended := crew.Item(item.Name)
@@ -102,35 +107,40 @@ func (b *Batch) plan(crew *orchestrator.Crew) (turns []turn, info orchestrator.B
 			}
 			attempt++
 		}
-		next := turn{i, agentID(i, attempt)}
-		switch _, begun := crew.Agent(next.agent); {
+		next := Turn{i, agentID(i, attempt)}
+		switch _, begun := crew.Agent(next.Agent); {
+		case b.control.Turns != nil && !chosen[next]:
+			if !ended {
+				b.skipped[i] = true
+			}
 		case begun:
 			turns = append(turns, next)
-		case !ended || last.Status == orchestrator.ItemFailed && b.control.RetryFailed:
+		case !ended || chosen[next] || last.Status == orchestrator.ItemFailed && b.control.RetryFailed:
 			fresh = append(fresh, next)
 		}
 	}
 	turns = append(turns, fresh...)
-	if limit := b.control.Limit; limit > 0 && len(turns) > limit {
+	if limit := b.control.Limit; limit > 0 && len(turns) > limit && b.control.Turns == nil {
 		for _, t := range turns[limit:] {
-			if b.results[t.index].Status == orchestrator.ItemPending {
-				b.skipped[t.index] = true
+			if b.results[t.Index].Status == orchestrator.ItemPending {
+				b.skipped[t.Index] = true
 			}
 		}
 		turns = turns[:limit]
 	}
 	n := count(b.results)
 	for _, t := range turns {
-		n[b.results[t.index].Status]--
+		n[b.results[t.Index].Status]--
 	}
-	return turns, orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
+	info := orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
+	return turns, crew.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
 }
 
 // Lead implements [orchestrator.Leader]. Items are admitted as places come free, so that a repair
 // does not wait behind the whole batch, and memory does not grow with it.
 func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
-	turns, info := b.plan(crew)
-	if err := crew.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info}); err != nil {
+	turns, err := b.Plan(crew)
+	if err != nil {
 		return err
 	}
 	var (
@@ -153,7 +163,7 @@ func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 			break
 		}
 		ended, after := make(chan struct{}), []chan struct{}{}
-		for _, path := range b.spec.Items[t.index].Paths {
+		for _, path := range b.spec.Items[t.Index].Paths {
 			if earlier := latest[path]; earlier != nil && earlier != ended {
 				after = append(after, earlier)
 			}
@@ -171,7 +181,7 @@ func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 			}
 			if err := b.do(ctx, crew, t, started); err != nil {
 				stopped.CompareAndSwap(nil, &err)
-			} else if b.results[t.index].Status != orchestrator.ItemFailed && withheld.Add(-1) >= 0 {
+			} else if b.results[t.Index].Status != orchestrator.ItemFailed && withheld.Add(-1) >= 0 {
 				<-open
 			}
 		})
@@ -187,50 +197,7 @@ func (b *Batch) goingWrong() bool {
 	return b.control.MaxFailures > 0 && b.failures.Load() >= int64(b.control.MaxFailures)
 }
 
-func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t turn, started func()) error {
-	item, began := b.spec.Items[t.index], time.Now()
-	task := orchestrator.Assignment{
-		Agent: t.agent, Title: b.spec.title(item),
-		Prompt:  func(dir string) string { return b.spec.Brief(item, dir) },
-		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
-	}
-	if b.check != nil || b.answers != nil {
-		task.Check = func(ctx context.Context, w orchestrator.Work) (string, error) {
-			if _, problem := b.answers.read(w.Answer); problem != "" || b.check == nil {
-				return problem, nil
-			}
-			return b.check(ctx, item, w)
-		}
-	}
-	report, err := crew.Do(ctx, task)
-	used, begun := crew.Agent(t.agent)
-	r := orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths, Usage: b.results[t.index].Usage.Add(used)}
-	if err != nil {
-		if begun {
-			b.results[t.index] = r
-		}
-		return err
-	}
-	r.Agent, r.Summary, r.Patch, r.Seconds = t.agent, report.Summary, report.Patch, time.Since(began).Round(time.Millisecond).Seconds()
-	for _, file := range report.Files {
-		r.Files = append(r.Files, file.Path)
-	}
-	switch report.Status {
-	case workers.Done:
-		r.Status = orchestrator.ItemDone
-	case workers.Unchanged:
-		r.Status = orchestrator.ItemUnchanged
-	default:
-		r.Status, r.Reason = orchestrator.ItemFailed, cmp.Or(report.Reason, string(report.Status))
-		if report.Outcome == orchestrator.Rejected {
-			r.Reason = cmp.Or(report.Feedback, r.Reason)
-		}
-		r.Reason = text.Clip(passedLine.ReplaceAllString(r.Reason, ""), maxReason)
-		b.failures.Add(1)
-	}
-	if r.Status != orchestrator.ItemFailed {
-		r.Answer, _ = b.answers.read(report.Summary)
-	}
-	b.results[t.index] = r
-	return crew.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.agent, Item: &r})
+func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t Turn, started func()) error {
+	r, err := b.attempt(ctx, crew, t, started)
+	return cmp.Or(err, b.Record(crew, t, r))
 }

@@ -47,6 +47,10 @@ type Config struct {
 	// FollowUp says that a finished run has got a new message. If the user has had all
 	// its work, it goes on from the user's files as they are now.
 	FollowUp bool
+	// Draft, if set, takes the place of the run's record.
+	Draft *delivery.Change
+	// Forward, if set, is given each change that would be offered to the queue, which is then reported as landed.
+	Forward func(agent string, t delivery.Task, s orchestrator.Submission)
 }
 
 // Workspace implements [orchestrator.Workspace]. Finish must be called.
@@ -80,6 +84,10 @@ func New(ctx context.Context, cfg Config) *Workspace {
 	w := &Workspace{Config: cfg, writers: semaphore.NewWeighted(int64(max(1, cfg.Writers))), onLanding: map[string]func(*delivery.Record){}}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.restore, w.begin = sync.OnceValue(w.reopen), sync.OnceValue(w.start)
+	if w.Change = cfg.Draft; w.Change != nil {
+		w.restore = func() error { return nil }
+		w.activate()
+	}
 	return w
 }
 
@@ -153,6 +161,14 @@ func (w *Workspace) merge(ctx context.Context, onto string, c landing.Change) (s
 // Claim implements [orchestrator.Workspace].
 func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot { return &slot{w: w, claim: c} }
 
+// Gather is [landing.Queue.Gather] for a workspace with a draft.
+func (w *Workspace) Gather(ctx context.Context, n int) (release func()) {
+	return w.queue.Gather(ctx, n)
+}
+
+// Stop ends the work that no agent waits for.
+func (w *Workspace) Stop() { w.cancel() }
+
 // Settle implements [orchestrator.Workspace].
 func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 	if err := w.restore(); err != nil || !w.begun.Load() && (!w.Verifier.Always || w.Verifier.Command == "") {
@@ -204,7 +220,7 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d orchestrator.De
 	if err != nil {
 		return d, err
 	}
-	if !w.begun.Load() {
+	if !w.begun.Load() || w.Draft != nil {
 		if w.Change != nil {
 			d.Patches = w.Patches()
 		}

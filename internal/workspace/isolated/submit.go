@@ -108,6 +108,12 @@ func (a *attempt) repeat() error {
 // offer joins the change to its group, and holds or lands the whole.
 func (a *attempt) offer(ctx context.Context, sub orchestrator.Submission) error {
 	w := a.w
+	if w.Forward != nil {
+		unanswered := a.Task
+		unanswered.Seq, a.l.Outcome = 0, orchestrator.Landed
+		w.Forward(a.agent, unanswered, sub)
+		return w.Update(a.accept)
+	}
 	change := landing.Change{Base: a.Head, Commit: a.Files, Message: commitMessage(sub.Title, sub.Summary), Agent: a.agent}
 	var parts []landing.Change
 	for _, group := range w.Record().Groups(append([]string{a.agent}, sub.With...)) {

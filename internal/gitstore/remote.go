@@ -1,0 +1,202 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ErrMoved says that a ref of a remote was not where a push expected it.
+var ErrMoved = errors.New("a ref on the remote has moved")
+
+// Remote moves a store's commits to and from the refs below one prefix of another repository.
+// It is safe for concurrent use, and must be closed.
+type Remote struct {
+	address, prefix string
+	// git works in a repository of its own on the store's objects. Its refs tell the other side what is here.
+	git      git
+	remove   func()
+	fetching sync.Mutex
+}
+
+// networked is newGit for reaching a remote with the user's credentials. Remote helpers stay
+// off, since an address may come from another machine.
+func networked(env []string) git {
+	if env == nil {
+		env = os.Environ()
+	}
+	g := newGit(env)
+	for _, v := range env {
+		if slices.ContainsFunc([]string{"GIT_SSH", "GIT_ASKPASS=", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_"}, func(p string) bool { return strings.HasPrefix(v, p) }) {
+			g = g.with(v)
+		}
+	}
+	for _, protocol := range []string{"file", "ssh", "https", "http", "git"} {
+		g = g.config("protocol." + protocol + ".allow=always")
+	}
+	return g.config("gc.auto=0", "maintenance.auto=false", "fetch.writeCommitGraph=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=60")
+}
+
+// Address returns the URL of the named remote of the repository at dir. Any other name is a URL or a path already.
+func Address(ctx context.Context, dir, name string, env []string) (string, error) {
+	if name == "" || strings.HasPrefix(name, "-") {
+		return "", fmt.Errorf("%q is not the name, URL or path of a git remote", name)
+	}
+	g, base := newGit(env).in(dir), "."
+	if url, err := g.line(ctx, "remote", "get-url", "--push", name); err == nil {
+		name = url
+		if top, err := g.line(ctx, "rev-parse", "--show-toplevel"); err == nil {
+			base = top
+		}
+	}
+	if filepath.IsAbs(name) || strings.Contains(name, ":") {
+		return name, nil
+	}
+	path, err := filepath.Abs(filepath.Join(base, name))
+	if err == nil && !exists(path) {
+		err = fmt.Errorf("%s has no remote %q, and that is no URL or folder either", dir, name)
+	}
+	return path, err
+}
+
+// Reach returns an error if the repository at dir cannot read address.
+func Reach(ctx context.Context, address, dir string, env []string) error {
+	return networked(env).in(dir).run(ctx, "ls-remote", "--", address, "HEAD")
+}
+
+// Remote returns the refs whose names begin with prefix at address.
+func (s *Store) Remote(ctx context.Context, address, prefix string, env []string) (*Remote, error) {
+	dir, remove, err := s.scratch()
+	if err != nil {
+		return nil, err
+	}
+	g := networked(env).in(dir).with("GIT_DIR=" + dir)
+	if err := g.run(ctx, "init", "-q", "--bare", "--template=", "--object-format="+s.format); err != nil {
+		remove()
+		return nil, err
+	}
+	if s.IsRepository() { // CI keeps its credentials there
+		g = g.config("include.path=" + filepath.Join(s.commonDir, "config"))
+	}
+	// Prune frees only loose objects.
+	g = g.with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.gitDir, "objects")).config("fetch.unpackLimit=100000000", "core.logAllRefUpdates=false", "core.alternateRefsPrefixes="+prefix)
+	return &Remote{address: address, prefix: prefix, git: g, remove: remove}, nil
+}
+
+// Close leaves the remote as it is.
+func (r *Remote) Close() { r.remove() }
+
+var fetchArgs = []string{"fetch", "-q", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc", "--update-head-ok"}
+
+// Fetch brings the refs whose names begin with any of starts, and returns their commits by name.
+func (r *Remote) Fetch(ctx context.Context, starts ...string) (map[string]string, error) {
+	const local = "refs/fetched/"
+	r.fetching.Lock()
+	defer r.fetching.Unlock()
+	fetch, list := slices.Concat(fetchArgs, []string{"--prune", "--", r.address}), []string{"for-each-ref", "--format=%(objectname)%09%(refname)"}
+	for _, start := range starts {
+		fetch, list = append(fetch, "+"+r.prefix+start+"*:"+local+start+"*"), append(list, local+start+"*")
+	}
+	if err := r.git.run(ctx, fetch...); err != nil {
+		return nil, err
+	}
+	out, err := r.git.line(ctx, list...)
+	return refsIn(out, local), err
+}
+
+// List returns the commits of all the refs by name, and fetches nothing.
+func (r *Remote) List(ctx context.Context) (map[string]string, error) {
+	out, err := r.git.line(ctx, "ls-remote", "--", r.address, r.prefix+"*")
+	return refsIn(out, r.prefix), err
+}
+
+func refsIn(listing, prefix string) map[string]string {
+	refs := map[string]string{}
+	for line := range strings.SplitSeq(listing, "\n") {
+		if commit, name, ok := strings.Cut(line, "\t"+prefix); ok {
+			refs[name] = commit
+		}
+	}
+	return refs
+}
+
+// Move changes one ref. Old is "" for a ref that must not exist, and New is "" to delete it.
+type Move struct {
+	Name, Old, New string
+	// Force ignores Old.
+	Force bool
+}
+
+// Push makes all the moves or none. The error is [ErrMoved] if some ref was not at its Old.
+func (r *Remote) Push(ctx context.Context, moves ...Move) error {
+	args, specs := []string{"push", "-q", "--atomic", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}, []string{"--", r.address}
+	for _, m := range moves {
+		if m.Force {
+			specs = append(specs, "+"+m.New+":"+r.prefix+m.Name)
+		} else {
+			args, specs = append(args, "--force-with-lease="+r.prefix+m.Name+":"+m.Old), append(specs, m.New+":"+r.prefix+m.Name)
+		}
+	}
+	err := r.git.run(ctx, append(args, specs...)...)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
+	refs, listErr := r.List(ctx)
+	switch {
+	case listErr != nil:
+	case !slices.ContainsFunc(moves, func(m Move) bool { return refs[m.Name] != m.New }):
+		return nil
+	case slices.ContainsFunc(moves, func(m Move) bool { return !m.Force && refs[m.Name] != m.Old }):
+		return ErrMoved
+	}
+	return err
+}
+
+// Base returns the remote's default branch if the store has that commit, or else "". A push of a
+// commit that descends from it leaves out the files that the remote has.
+func (r *Remote) Base(ctx context.Context) string {
+	out, _ := r.git.line(ctx, "ls-remote", "--", r.address, "HEAD") // the push reports a remote that is down
+	if commit, _, _ := strings.Cut(out, "\t"); checkIDs(commit) == nil && r.git.run(ctx, "cat-file", "-e", commit) == nil {
+		return commit
+	}
+	return ""
+}
+
+// Clone makes dir a repository with the files of commit, byte for byte, which ref leads to at address.
+// What an earlier Clone left there is reused.
+func Clone(ctx context.Context, dir, address, ref, commit string, env []string) error {
+	if err := errors.Join(checkIDs(commit), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	gitDir, format := filepath.Join(dir, ".git"), "sha1"
+	if len(commit) > 40 {
+		format = "sha256"
+	}
+	g := networked(env).workTree(dir).with("GIT_DIR="+gitDir, "GIT_DEFAULT_REF_FORMAT=files").config("core.sparseCheckout=false")
+	// The caller holds dir, so a lock is that of a process that was killed.
+	locks, _ := filepath.Glob(filepath.Join(gitDir, "*.lock"))
+	for _, lock := range append(locks, filepath.Join(gitDir, "refs", "muster")) {
+		if err := os.RemoveAll(lock); err != nil {
+			return err
+		}
+	}
+	if err := g.run(ctx, "init", "-q", "--template=", "--object-format="+format); err != nil {
+		return err
+	}
+	if err := replaceFile(filepath.Join(gitDir, "info", "attributes"), verbatim); err != nil {
+		return err
+	}
+	if err := g.run(ctx, slices.Concat(fetchArgs, []string{"--", address, "+" + ref + ":" + ref})...); err != nil {
+		return err
+	}
+	if err := g.run(ctx, "checkout", "-q", "--force", "--detach", commit); err != nil {
+		return err
+	}
+	return g.run(ctx, "clean", "-qffdx")
+}
