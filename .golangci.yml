@@ -59,14 +59,16 @@ linters:
           deny:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/orchestrator, desc: imports point inward}
-        only-the-cli-uses-the-wiring:
-          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!$test"]
+        only-the-commands-use-the-wiring:
+          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!**/internal/cluster/*.go", "!$test"]
           deny:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/internal/cli, desc: imports point inward}
         no-grpc-in-muster:
-          files: ["$all", "!$test"]
+          files: ["$all", "!**/internal/cluster/flow/*.go", "!**/cmd/muster-cluster/*.go", "!$test"]
           deny:
+            - {pkg: go.temporal.io, desc: its types stay in internal/cluster/flow}
+            - {pkg: github.com/muster/muster/internal/cluster/flow, desc: only muster-cluster may link it}
             - {pkg: google.golang.org/grpc, desc: it doubles the size and the start of the binary}
         mcp-sdk:
           files: ["$all", "!**/internal/mcp/*.go", "!$test"]

@@ -4,7 +4,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 .PHONY: build test lint bench fuzz demo
 
 build:
-	CGO_ENABLED=0 $(GO) build -o bin/muster ./cmd/muster
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/...
 
 # Needs no key and no model. Pass TESTFLAGS=-race for the race detector.
 test:

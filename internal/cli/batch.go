@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/items"
 	"github.com/muster/muster/internal/report"
 	"github.com/muster/muster/internal/runs"
@@ -73,6 +74,9 @@ func (a *app) batchCommand() *cobra.Command {
 				}
 				return nil
 			}
+			if a.Cluster != nil {
+				return a.submit(cmd, f, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result { return s.Batch(ctx, spec) })
+			}
 			return a.run(cmd, f, muster.New, func(m *muster.Muster) orchestrator.Result { return m.Batch(cmd.Context(), spec) })
 		},
 	}
@@ -100,6 +104,11 @@ func (f *runFlags) addBatchFlags(cmd *cobra.Command) {
 	flags.IntVar(&f.control.Limit, "limit", 0, "do only `N` of a batch's items, and project the cost of all")
 	flags.IntVar(&f.control.MaxFailures, "max-failures", 0, "start no more items once `N` have failed")
 	flags.BoolVar(&f.control.RetryFailed, "retry-failed", false, "on a resume, try a batch's failed items again")
+	f.addReportFlags(cmd)
+}
+
+func (f *runFlags) addReportFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.reports.junit, "junit", "", "write a batch's items to a JUnit `file`")
 	flags.StringVar(&f.reports.summary, "summary", "", "write a batch's summary to a Markdown `file`")
 }
@@ -170,7 +179,7 @@ func (a *app) sameBatch(key string, wanted bool) (runs.Run, bool) {
 		return runs.Run{}, false
 	}
 	for _, run := range a.state().List() {
-		if run.In(dir) || a.state().Stranded(run) && a.fits(run, dir) {
+		if away, _ := run.Cluster(); (away != nil) == (a.Cluster != nil) && (run.In(dir) || a.state().Stranded(run) && a.fits(run, dir)) {
 			if saved, _ := run.Batch(); saved != nil && saved.Key == key { // one that cannot be read is not this one
 				return run, true
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tui"
@@ -29,6 +30,8 @@ type Process struct {
 	Stdout, Stderr io.Writer
 	// Version is the release, or "" to take it from the build.
 	Version string
+	// Cluster, if set, connects to a cluster's engine, and makes the command muster-cluster.
+	Cluster func(context.Context, configs.Env, zerolog.Logger) (cluster.Engine, error)
 }
 
 // app is one invocation, with the flags that all commands share.
@@ -41,6 +44,7 @@ type app struct {
 	exit             int
 	asker            *asker
 	reports          *reports // set for a batch
+	choices          cluster.Choices
 	resumed          *runs.Run
 	screen           *tui.Screen // set for a live view
 	planShown        bool        // the user has seen the plan that the run ends with
@@ -98,8 +102,11 @@ Without a command, it opens a chat on the terminal.`,
 	a.logLevel.register(root, "log-level", "what to log on standard error")
 	_ = root.MarkPersistentFlagDirname("dir")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
-	a.addChat(root)
 	root.SetFlagErrorFunc(explainFlagError)
+	if a.Cluster != nil {
+		return a.asCluster(root)
+	}
+	a.addChat(root)
 	root.AddCommand(a.runCommand(), a.batchCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
 	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand(), a.mcpCommand())
 	return root

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 )
@@ -27,15 +28,16 @@ const (
 // finish prints a result in the chosen form and sets the exit code.
 func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	switch {
-	case a.screen == nil || result.Run == "" || !isTerminal(a.Stdout):
+	case a.screen == nil || result.Run == "" || result.Status == cluster.StatusDetached || !isTerminal(a.Stdout):
 		a.printResult(result)
 	case a.planShown:
-		a.screen.WriteSteps(a.Stdout, nextSteps(result)...)
+		a.screen.WriteSteps(a.Stdout, a.nextSteps(result)...)
 	default:
-		a.screen.WriteResult(a.Stdout, result, nextSteps(result)...)
+		a.screen.WriteResult(a.Stdout, result, a.nextSteps(result)...)
 	}
 	a.exit = map[orchestrator.Status]int{
 		orchestrator.StatusDone:        exitDone,
+		cluster.StatusDetached:         exitDone,
 		orchestrator.StatusPlanned:     exitDone,
 		orchestrator.StatusIncomplete:  exitIncomplete,
 		orchestrator.StatusInvalid:     exitInvalid,
@@ -49,7 +51,7 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
 		a.exit = signal.exitCode()
 	}
-	if a.reports != nil {
+	if a.reports != nil && result.Status != cluster.StatusDetached {
 		a.writeReports(result)
 	}
 }
@@ -63,6 +65,9 @@ func (a *app) printResult(result orchestrator.Result) {
 	case a.output.value == "jsonl" && !began:
 		a.printJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
 	case a.wantsJSON() || !began || a.planShown && isTerminal(a.Stdout):
+	case result.Status == cluster.StatusDetached:
+		a.printf("%s\n", result.Run)
+		a.note(result.Notices[len(result.Notices)-1])
 	case result.Items != nil:
 		ui.PrintBatchResult(a.Stdout, result)
 	default:
@@ -71,16 +76,16 @@ func (a *app) printResult(result orchestrator.Result) {
 	if result.Error != nil {
 		a.note(*result.Error)
 	}
-	if began && result.Status.Resumable() {
-		a.note(howToResume(result.Run))
+	if began && result.Status.Resumable() && !goesOn(result) {
+		a.note(howToResume(a.program(), result.Run))
 	}
 	if result.Status == orchestrator.StatusPlanned {
 		a.note(fmt.Sprintf(`nothing has changed; muster resume %[1]s approves the plan, and muster resume %[1]s "CHANGE" revises it`, result.Run))
 	}
 }
 
-func howToResume(run string) string {
-	return fmt.Sprintf("muster resume %s continues the run, and muster apply takes what has landed", run)
+func howToResume(program, run string) string {
+	return fmt.Sprintf("%s resume %s continues the run, and muster apply takes what has landed", program, run)
 }
 
 // printJSON writes v on one line of standard output.

@@ -107,11 +107,19 @@ func planQuestion() tui.Question {
 func shortID(id string) string { return id[strings.LastIndexByte(id, '-')+1:] }
 
 // nextSteps are the commands that follow a run on a terminal.
-func nextSteps(r orchestrator.Result) (steps []tui.Step) {
+func (a *app) nextSteps(r orchestrator.Result) (steps []tui.Step) {
 	add := func(command, more, does string) {
-		steps = append(steps, tui.Step{Command: "muster " + command + " " + shortID(r.Run) + more, Does: does})
+		program := "muster"
+		if command == "resume" || command == "attach" || command == "cancel" {
+			program = a.program()
+		}
+		steps = append(steps, tui.Step{Command: program + " " + command + " " + shortID(r.Run) + more, Does: does})
 	}
 	switch {
+	case goesOn(r):
+		add("attach", "", "follows the batch again")
+		add("cancel", "", "stops it")
+		return steps
 	case r.Status == orchestrator.StatusPlanned:
 		add("resume", "", "carries out the plan")
 		add("resume", ` "CHANGE"`, "revises it")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // findRun returns the run with that id, or for "" this project's latest.
@@ -98,7 +99,7 @@ func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message strin
 	case b != nil:
 		a.reports, f.reports.prompt = &f.reports, b.Prompt
 		err = f.checkBatchFlags()
-	case f.control != batch.Control{} || f.reports != reports{}:
+	case f.control.Limit != 0 || f.control.MaxFailures != 0 || f.control.RetryFailed || f.reports != reports{}:
 		err = fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
 	}
 	if dir, _ := filepath.Abs(a.dir); err == nil && !run.In(dir) && a.state().Stranded(run) && a.fits(run, dir) {
@@ -114,6 +115,11 @@ func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message strin
 			return fmt.Errorf("the run's configuration %s is gone; name it with --config", saved.ConfigFile)
 		}
 		a.configFile = saved.ConfigFile
+	}
+	if a.Cluster != nil {
+		return a.submit(cmd, f, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result {
+			return s.Attach(ctx, run, cmd.Name() != "attach")
+		})
 	}
 	open := func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) }
 	if saved.Chat && message == "" && a.canChat() {

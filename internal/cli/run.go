@@ -195,6 +195,20 @@ func (a *app) options(f runFlags, config *configs.Config, v view) muster.Options
 // run has work do its job on what open makes of the flags and settings, and prints the result.
 // work must take its context from cmd.
 func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster.Muster) orchestrator.Result) error {
+	return a.watch(cmd, f, func(opts muster.Options) (func(context.Context) orchestrator.Result, error) {
+		m, err := open(opts)
+		return func(ctx context.Context) orchestrator.Result {
+			result := a.reviewPlan(ctx, m, work(m))
+			if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
+				opts.Log.Warn().Msg(err.Error())
+			}
+			return result
+		}, err
+	})
+}
+
+// watch shows the work that prepare returns, and prints its result.
+func (a *app) watch(cmd *cobra.Command, f runFlags, prepare func(muster.Options) (work func(context.Context) orchestrator.Result, err error)) error {
 	config, err := a.configure(cmd, f)
 	if err != nil {
 		return err
@@ -203,8 +217,7 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster
 		f.control.MaxFailures = -1 // in place of the run's own
 	}
 	v, start := a.newView()
-	opts := a.options(f, config, v)
-	m, err := open(opts)
+	work, err := prepare(a.options(f, config, v))
 	if err != nil {
 		return err
 	}
@@ -217,11 +230,8 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster
 	}
 	result := func() orchestrator.Result {
 		defer start()()
-		return a.reviewPlan(ctx, m, work(m))
+		return work(ctx)
 	}()
-	if err := m.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
-		opts.Log.Warn().Msg(err.Error())
-	}
 	a.finish(ctx, result)
 	return nil
 }

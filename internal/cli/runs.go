@@ -173,6 +173,6 @@ func (a *app) printAccount(r account) {
 		a.printf("%s\n", *r.Error)
 	}
 	if r.Status.Resumable() {
-		a.printf("%s\n", howToResume(r.Run))
+		a.printf("%s\n", howToResume("muster", r.Run))
 	}
 }

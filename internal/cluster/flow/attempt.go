@@ -1,0 +1,43 @@
+package flow
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/muster/muster/internal/cluster"
+)
+
+// retryWait is added before each further try, so that one broken worker does not use them all up at once.
+const retryWait = 2 * time.Second
+
+type attemptInput struct {
+	cluster.Attempt
+	Child     int           `json:"child"`
+	Tries     int           `json:"tries,omitempty"`
+	LostAfter time.Duration `json:"lost_after"`
+}
+
+// report is the end of an attempt. It has Lost, which says how, or an Outcome.
+type report struct {
+	Job   string `json:"job"`
+	Child int    `json:"child"`
+	Lost  string `json:"lost,omitempty"`
+	cluster.Outcome
+}
+
+// attemptWorkflow runs one attempt, and tells whichever run of the batch is current.
+func attemptWorkflow(ctx workflow.Context, in attemptInput) error {
+	r := report{Job: in.Job, Child: in.Child, Outcome: cluster.Outcome{Step: cluster.StepPaused, Used: in.Used}}
+	if in.Tries == 0 || workflow.Sleep(ctx, time.Duration(in.Tries)*retryWait) == nil {
+		// The batch does the retries, because each needs a grant of its own.
+		options := workflow.ActivityOptions{StartToCloseTimeout: forever, HeartbeatTimeout: in.LostAfter, WaitForCancellation: true, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
+		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activityAttempt, in.Attempt).Get(ctx, &r.Outcome)
+		if err != nil && !temporal.IsCanceledError(err) {
+			r.Lost = reason(err)
+		}
+	}
+	lasting, _ := workflow.NewDisconnectedContext(ctx)
+	return workflow.SignalExternalWorkflow(lasting, workflowID(in.Batch), "", signalReport, r).Get(lasting, nil)
+}

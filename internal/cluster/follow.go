@@ -1,0 +1,267 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/orchestrator/batch"
+)
+
+const (
+	// poll is how often the engine is asked for news. The remote is asked only if there is some.
+	poll = 250 * time.Millisecond
+	// askTime is how long the engine may take to answer before the user hears of it.
+	askTime = 10 * time.Second
+)
+
+// GoesOn begins the error of a submitter that was interrupted while its batch was not.
+const GoesOn = "the batch goes on in the cluster"
+
+var errDetached = errors.New("detached")
+
+// follower is the leader and the workspace of a submitter's run.
+type follower struct {
+	*Submitter
+	link
+	site     site.Site
+	project  *muster.Project
+	top      agenttypes.Type
+	target   delivery.Target
+	spec     *runs.Batch
+	settings settings
+	saved    runs.Cluster
+	// again says that what is left is to be submitted.
+	again bool
+	// adopted has the choices of a batch from another machine.
+	adopted *runs.Settings
+
+	run     runs.Run
+	release func() error
+	journal *journal.Writer
+	change  *delivery.Change
+	notices []string
+	notify  func(string)
+
+	crew  *orchestrator.Crew
+	batch *batch.Batch
+	// open has the turns that have not ended, and ledger is the last round that was read.
+	open    map[batch.Turn]bool
+	ledger  string
+	settled bool
+	// imported says what the journal has of each turn, by its agent.
+	imported map[string]tally
+	spent    Amount
+	// stop is how the batch ended, unless it ran its course. out says that it may still be running.
+	stop *End
+	out  bool
+}
+
+// Lead implements [orchestrator.Leader].
+func (f *follower) Lead(ctx context.Context, crew *orchestrator.Crew) error {
+	f.crew = crew
+	if err := f.connect(ctx); err != nil {
+		return err
+	}
+	if f.saved.Job != "" {
+		running, err := f.rejoin(ctx)
+		if err != nil {
+			return err
+		}
+		if err := f.follow(ctx); running || !f.again || err != nil && f.stop == nil {
+			return err
+		}
+	}
+	turns, err := f.plan(f.Options.Batch)
+	if f.stop = nil; err != nil || len(turns) == 0 && (f.settled || f.saved.Job == "") {
+		return err
+	}
+	if !f.again {
+		f.stop = &End{Status: orchestrator.StatusInterrupted, Reason: "the batch was never submitted"}
+		return errors.New(f.stop.Reason)
+	}
+	if err := f.submit(ctx, turns); err != nil {
+		return err
+	}
+	return f.follow(ctx)
+}
+
+func (f *follower) connect(ctx context.Context) (err error) {
+	if f.remote == nil {
+		f.store = f.change.Store
+		f.remote, err = f.store.Remote(ctx, f.address, refPrefix(f.run.ID), f.site.Env)
+	}
+	return err
+}
+
+func (f *follower) fetchJob(ctx context.Context) (*job, error) {
+	if err := f.connect(ctx); err != nil {
+		return nil, err
+	}
+	refs, err := f.remote.Fetch(ctx, refJob, refStart)
+	if err != nil || refs[refJob] == "" {
+		return nil, cmp.Or(f.explain(err), errGone)
+	}
+	f.saved.Job = refs[refJob] // another machine may have submitted it again
+	return unpack[job](ctx, f.link, f.saved.Job)
+}
+
+func (f *follower) plan(control batch.Control) (turns []batch.Turn, err error) {
+	if f.batch, err = batch.New(f.spec.Spec, control, nil); err != nil {
+		return nil, err
+	}
+	turns, err = f.batch.Plan(f.crew)
+	f.open = map[batch.Turn]bool{}
+	for _, t := range turns {
+		f.open[t] = true
+	}
+	return turns, err
+}
+
+// rejoin takes up the latest submission, and reports whether it is running.
+func (f *follower) rejoin(ctx context.Context) (running bool, err error) {
+	j, err := f.fetchJob(ctx)
+	if err != nil {
+		return false, err
+	}
+	turns := []batch.Turn{}
+	for _, t := range j.Turns {
+		turns = append(turns, t.Turn)
+	}
+	if err := f.importEarlier(j.Earlier); err != nil {
+		return false, err
+	}
+	if _, err := f.plan(batch.Control{Turns: turns}); err != nil {
+		return false, err
+	}
+	status, err := f.status(ctx)
+	return err == nil && status.End == nil, err
+}
+
+// status waits for a server that is down. A submission that it does not know has ended.
+func (f *follower) status(ctx context.Context) (Status, error) {
+	for told := false; ; {
+		asking, cancel := context.WithTimeout(ctx, askTime)
+		s, err := f.Engine.Status(asking, f.run.ID)
+		cancel()
+		switch {
+		case errors.Is(err, ErrUnknown) || err == nil && s.Job != f.saved.Job:
+			return Status{End: &End{Status: orchestrator.StatusInterrupted, Reason: "the server has no record of the batch's latest submission"}}, nil
+		case err == nil || ctx.Err() != nil:
+			return s, ctx.Err()
+		case !told:
+			told = true
+			f.notify(fmt.Sprintf("waiting for %v", err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// follow imports the submission's rounds until it ends.
+func (f *follower) follow(ctx context.Context) error {
+	for f.out = true; ; {
+		status, err := f.status(ctx)
+		if err == nil && status.End == nil && f.Detach {
+			return errDetached
+		}
+		if err == nil && (status.Ledger != f.ledger || status.End != nil) {
+			err = f.importRounds(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if status.End != nil {
+			return f.end(ctx, status.End)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(poll):
+		}
+	}
+}
+
+func (f *follower) end(ctx context.Context, end *End) error {
+	f.out = false
+	f.saved.LostTokens, f.saved.LostCost = max(f.saved.LostTokens, end.Lost.Tokens), max(f.saved.LostCost, end.Lost.Cost)
+	if err := f.run.SaveCluster(f.saved); err != nil || f.settled {
+		return err
+	}
+	if err := f.importStages(ctx); err != nil {
+		return err
+	}
+	f.stop = end
+	return errors.New(end.Reason)
+}
+
+// Conclude implements [orchestrator.Leader].
+func (f *follower) Conclude(r *orchestrator.Result) {
+	detached := r.Error != nil && *r.Error == errDetached.Error()
+	goesOn := fmt.Sprintf(GoesOn+"; muster-cluster attach %s follows it, and muster-cluster cancel stops it", r.Run)
+	switch {
+	case f.stop != nil:
+		r.Status, r.Error = f.stop.Status, &f.stop.Reason
+	case f.out && r.Status == orchestrator.StatusInterrupted:
+		r.Error = &goesOn
+	}
+	if f.batch == nil {
+		f.batch, _ = batch.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
+	}
+	if f.batch.Conclude(r); detached {
+		r.Status, r.Error, r.Notices = StatusDetached, nil, append(r.Notices, goesOn)
+	}
+	own := strings.NewReplacer("muster resume", "muster-cluster resume")
+	if r.Error != nil {
+		r.Error = new(own.Replace(*r.Error))
+	}
+	r.Notices = append([]string(nil), r.Notices...)
+	for i, notice := range r.Notices {
+		r.Notices[i] = own.Replace(notice)
+	}
+}
+
+// Claim implements [orchestrator.Workspace]. No agent works here.
+func (f *follower) Claim(orchestrator.Claim) orchestrator.Slot {
+	panic("cluster: the submitter has no slots")
+}
+
+// Settle implements [orchestrator.Workspace] with the lander's verdict.
+func (f *follower) Settle(context.Context) (orchestrator.Landing, error) {
+	r := f.change.Record()
+	return orchestrator.Landing{Verify: cmp.Or(r.Verify, orchestrator.VerifyNone), Feedback: r.Failure}, nil
+}
+
+// Finish implements [orchestrator.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
+func (f *follower) Finish(ctx context.Context, deliver bool) (d orchestrator.Delivery, err error) {
+	r := f.change.Record()
+	if !deliver {
+		if d.Patches = f.change.Patches(); !f.out && r.Tip != r.Start && r.Tip != r.Delivered {
+			f.notify("nothing was delivered; muster diff shows what has landed, and muster apply takes it")
+		}
+		return d, nil
+	}
+	d, err = f.change.DeliverOnce(ctx, f.target, cmp.Or(r.Good, r.Start), f.notify)
+	if d.Patches = f.change.Patches(); err != nil {
+		return d, err
+	}
+	f.saved.Job = ""
+	if err := f.run.SaveCluster(f.saved); err != nil {
+		return d, err
+	}
+	if err := f.wipe(ctx); err != nil {
+		f.notify(fmt.Sprintf("the batch's refs stay below %s: %v", refPrefix(f.run.ID), err))
+	}
+	return d, nil
+}

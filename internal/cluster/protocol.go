@@ -1,0 +1,201 @@
+// Package cluster runs a batch on several machines. It has all of that but the scheduling, which
+// is an [Engine]'s: what travels through the git remote, a [Node]'s work, and the [Submitter].
+//
+// A batch has these refs below refs/muster/ID/, and nothing but ids and counts goes to the engine:
+//
+//	start              the submitter's files, without history
+//	job                the items, settings and skills of the latest submission
+//	tip                start with all that has landed
+//	ledger             a chain of landing rounds, which carries each finished item's transcript
+//	items/AGENT.stage  an item under way: its transcript and edits so far
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/orchestrator/batch"
+	"github.com/muster/muster/workers"
+)
+
+// Ref names one submission of a batch.
+type Ref struct {
+	Batch string `json:"batch"`
+	// Remote is the git remote's address, without credentials. Start and Job are commits.
+	Remote string `json:"remote"`
+	Start  string `json:"start"`
+	Job    string `json:"job"`
+	// Name is that of the repository's folder, and Prefix the project's place in it.
+	Name   string `json:"name"`
+	Prefix string `json:"prefix,omitempty"`
+}
+
+// Amount is tokens and US dollars.
+type Amount struct {
+	Tokens int     `json:"tokens,omitempty"`
+	Cost   float64 `json:"cost,omitempty"`
+}
+
+// Plus returns a + n×b.
+func (a Amount) Plus(n int, b Amount) Amount {
+	return Amount{a.Tokens + n*b.Tokens, a.Cost + float64(n)*b.Cost}
+}
+
+// Order is a submission, as an [Engine] gets it.
+type Order struct {
+	Ref
+	Queue string `json:"queue"`
+	// Turns counts the attempts that are due, and Window is how many may be under way at once.
+	Turns       int `json:"turns"`
+	Window      int `json:"window"`
+	MaxFailures int `json:"max_failures,omitempty"`
+	// Budget bounds Spent in each of its parts that is not 0.
+	Budget  Amount        `json:"budget,omitzero"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// LostAfter is how long a worker may be silent before its work goes to another.
+	LostAfter time.Duration `json:"lost_after"`
+	Progress
+}
+
+// Progress is how far a submission has come.
+type Progress struct {
+	Ledger string `json:"ledger"`
+	Tip    string `json:"tip"`
+	// Ended counts its turns that are over, and Failed those among them that failed.
+	Ended  int `json:"ended,omitempty"`
+	Failed int `json:"failed,omitempty"`
+	// Spent is that of the whole batch. Lost is the part of it that lost workers may have used.
+	Spent Amount `json:"spent,omitzero"`
+	Lost  Amount `json:"lost,omitzero"`
+}
+
+// Turn is one attempt that is due.
+type Turn struct {
+	batch.Turn
+	// After has the indexes of the items that must end first, since they share a file with this one.
+	After []int `json:"after,omitempty"`
+	// Begun says that it may have a stage on the remote, and Used is what that has cost.
+	Begun bool   `json:"begun,omitempty"`
+	Used  Amount `json:"used,omitzero"`
+}
+
+// Page asks for N of a submission's turns, from the one at From.
+type Page struct {
+	Ref
+	From int `json:"from"`
+	N    int `json:"n"`
+}
+
+// Attempt asks a worker to take a turn as far as it can.
+type Attempt struct {
+	Ref
+	Turn
+	// Tip is the earliest from which it may start.
+	Tip string `json:"tip"`
+	// Grant is what it may add to Used. Last says that the budget has no more.
+	Grant Amount `json:"grant,omitzero"`
+	Last  bool   `json:"last,omitempty"`
+}
+
+// Step says what an [Attempt] left to do.
+type Step string
+
+// The steps of an [Outcome].
+const (
+	StepLand    Step = "land"    // the turn is ready for the lander
+	StepStarved Step = "starved" // it needs a larger grant
+	StepPaused  Step = "paused"  // it was told to stop
+	StepFault   Step = "fault"   // the worker or its provider cannot go on
+)
+
+// Outcome answers an [Attempt].
+type Outcome struct {
+	Step   Step `json:"step"`
+	Failed bool `json:"failed,omitempty"`
+	// Used is what the stage on the remote has cost, and Wasted what did not get there.
+	Used   Amount `json:"used,omitzero"`
+	Wasted Amount `json:"wasted,omitzero"`
+	// Found says that an attempt which was given up for lost had pushed its work.
+	Found   bool   `json:"found,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Landing asks for one round of the lander.
+type Landing struct {
+	Ref
+	// Ledger is the round before it.
+	Ledger  string  `json:"ledger"`
+	Entries []Entry `json:"entries,omitempty"`
+	// Settle makes it the last round, which verifies the whole tree.
+	Settle  bool     `json:"settle,omitempty"`
+	Notices []string `json:"notices,omitempty"`
+}
+
+// Entry is a turn in a round.
+type Entry struct {
+	batch.Turn
+	// Problem, if set, fails the item: no worker got through it.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Landed answers a [Landing].
+type Landed struct {
+	Ledger string `json:"ledger"`
+	Tip    string `json:"tip"`
+	// Returned has the indexes of the items that go back for repair. The others have ended.
+	Returned []int `json:"returned,omitempty"`
+}
+
+// End is how a submission ended: [orchestrator.StatusDone] if it ran its course, or else a resumable status.
+type End struct {
+	Status orchestrator.Status `json:"status"`
+	Reason string              `json:"reason,omitempty"`
+	Progress
+}
+
+// Status is what an [Engine] knows of a batch's latest submission.
+type Status struct {
+	Order
+	// End is nil while it runs.
+	End *End `json:"end,omitempty"`
+}
+
+// ErrUnknown reports a batch that an [Engine] has no record of.
+var ErrUnknown = errors.New("the server does not know this batch")
+
+// Engine schedules the batches of a cluster.
+type Engine interface {
+	// Start does nothing if the batch is running that order already.
+	Start(ctx context.Context, o Order) error
+	Status(ctx context.Context, batch string) (Status, error)
+	// Cancel asks a batch to stop, and keeps what is paid for.
+	Cancel(ctx context.Context, batch string) error
+	// List returns the latest batches, newest first.
+	List(ctx context.Context) ([]Status, error)
+	// Workers counts those that have lately asked the queue for work.
+	Workers(ctx context.Context, queue string) (int, error)
+	// Serve gives the node work from the queue until ctx ends.
+	Serve(ctx context.Context, queue string, n *Node) error
+	Close()
+}
+
+func amountOf(events ...[]orchestrator.Event) (a Amount) {
+	for _, list := range events {
+		for _, e := range list {
+			if e.Usage != nil {
+				a = a.Plus(1, priced(*e.Usage))
+			}
+		}
+	}
+	return a
+}
+
+func priced(u workers.Usage) Amount {
+	a := Amount{Tokens: u.InputTokens + u.OutputTokens}
+	if u.CostUSD != nil {
+		a.Cost = *u.CostUSD
+	}
+	return a
+}
