@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/sandbox"
-	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/yamltree"
 )
 
@@ -67,12 +64,7 @@ func (c *Config) checkServers() error {
 	return nil
 }
 
-var (
-	reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
-	// keyForm matches a word that is no path or flag, a header's value, or a private key.
-	keyForm  = regexp.MustCompile(`^((?i:bearer |basic )?[^\s/-]\S*|-----BEGIN[\s\w+/=-]+)$`)
-	password = regexp.MustCompile(`(?i)password=([^\s;&|]+)`)
-)
+var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
 // mapTexts returns s with change applied to each text that may hold variables.
 func (s MCPServer) mapTexts(change func(string) string) MCPServer {
@@ -116,81 +108,6 @@ func (s MCPServer) variables() (names []string) {
 	})
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// Secrets returns what looks like a key in s, once it is expanded in env.
-func (s MCPServer) Secrets(env Env) []string {
-	expanded, _ := s.Expand(env)
-	secrets := expanded.keys()
-	for _, name := range s.variables() {
-		if value := env.Get(name); looksSecret(name, value) {
-			secrets = append(secrets, value)
-		}
-	}
-	return secret.Usable(secrets)
-}
-
-func looksSecret(name, value string) bool {
-	name = strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_")
-	return len(sandbox.Scrub([]string{name + "=" + value}, nil)) == 0
-}
-
-// keys returns the keys that are written out in s. In arguments and variables only what
-// has a key's form counts, so that whoever is asked for trust still sees what would run.
-func (s MCPServer) keys() []string {
-	keys := secret.InURL(s.URL)
-	note := func(name, value string) {
-		if u, err := url.Parse(value); err == nil && u.Host != "" {
-			keys = append(keys, secret.InURL(value)...)
-		} else if m := password.FindStringSubmatch(value); m != nil {
-			keys = append(keys, m[1])
-		} else if looksSecret(name, "") && keyForm.MatchString(value) {
-			keys = append(keys, value)
-		}
-	}
-	header := func(name, value string) {
-		if words := strings.Fields(value); len(words) > 0 && (strings.EqualFold(name, "authorization") || strings.EqualFold(name, "cookie") || looksSecret(name, value)) {
-			keys = append(keys, words[len(words)-1])
-		}
-	}
-	for name, value := range s.Env {
-		note(name, value)
-	}
-	for name, value := range s.Headers {
-		header(name, value)
-	}
-	flag := ""
-	for _, arg := range s.Args {
-		if name, value, ok := strings.Cut(arg, ":"); ok && (flag == "--header" || flag == "-H") {
-			header(name, value)
-		} else if name, value, ok := strings.Cut(arg, "="); ok && !strings.Contains(name, "/") {
-			note(name, value)
-		}
-		note(flag, arg)
-		if flag = ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
-			flag = arg
-		}
-	}
-	return keys
-}
-
-// Shown returns s fit to show: variables stay as they are written, and keys are hidden.
-func (s MCPServer) Shown() MCPServer {
-	withDefaults, _ := s.Expand(Env{})
-	keys := slices.DeleteFunc(withDefaults.keys(), func(key string) bool { return len(key) < 4 || reference.MatchString(key) })
-	slices.SortFunc(keys, func(a, b string) int { return len(b) - len(a) })
-	s = s.mapTexts(func(text string) string {
-		for _, key := range keys {
-			text = strings.ReplaceAll(text, key, "(hidden)")
-		}
-		return text
-	})
-	for name, value := range s.Headers {
-		if !reference.MatchString(value) {
-			s.Headers[name] = "(hidden)"
-		}
-	}
-	return s
 }
 
 // summary says what would run or be reached, and which of the user's variables would go with it.

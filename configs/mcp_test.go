@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/fixture"
 )
 
@@ -78,6 +79,29 @@ func TestAProjectNeedsTrustForItsServersAndTheUsers(t *testing.T) {
 	}
 }
 
+func TestAProjectNeedsTrustToInheritTheUsersServers(t *testing.T) {
+	const users = "mcp: {mine: {url: u}}\nagents: {base: {prompt: p, tools: [read, mcp__mine]}, own: {extends: base}, only: {prompt: p, tools: [mcp__mine]}}"
+	files := fixture.Files{ProjectFile: "agents: {a: {extends: own}, b: {extends: a}, c: {extends: only}, z: {extends: b}}"}
+	for trust, want := range map[bool]string{
+		false: "[read] [read] [] [read] [read mcp__mine__*] 2",
+		true:  "[read mcp__mine__*] [read mcp__mine__*] [mcp__mine__*] [read mcp__mine__*] [read mcp__mine__*] 0",
+	} {
+		c := loadServers(t, trust, users, files)
+		types, err := agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: strings.Fields("read write edit glob grep bash todo task")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []any
+		for _, name := range []string{"a", "b", "c", "z", "own"} {
+			typ, _ := types.Get(name)
+			got = append(got, typ.Tools)
+		}
+		if got := fmt.Sprint(append(got, len(c.Ignored()))...); got != want {
+			t.Errorf("with trust %v: got %s, want %s", trust, got, want)
+		}
+	}
+}
+
 func TestServerVariablesAndKeys(t *testing.T) {
 	s := MCPServer{
 		Command: "${BIN:-npx}", Args: []string{"${EMPTY}${GONE}$HOME", "--api-key", "key-in-args", "--token=key-by-equals", "postgres://u:key-in-url@h/db", "--header", "Authorization: Bearer key-in-flag"},
@@ -92,4 +116,20 @@ func TestServerVariablesAndKeys(t *testing.T) {
 	fixture.Contains(t, fmt.Sprint(s.Secrets(env)), keys...)
 	fixture.Lacks(t, fmt.Sprint(s.Shown()), keys...)
 	fixture.Contains(t, s.summary(), "NODE_OPTIONS=--require ./x.js", "--api-key (hidden)", "$GH_TOKEN")
+}
+
+func TestTheSummaryHidesKeysAndNothingElse(t *testing.T) {
+	for want, s := range map[string]MCPServer{
+		"A_TOKEN=(hidden) npx other-package":         {Command: "npx", Args: []string{"other-package"}, Env: map[string]string{"A_TOKEN": "other-package"}},
+		"https://api.other.test/mcp?k=(hidden)":      {URL: "https://api.other.test/mcp?k=other.test"},
+		"https://h/mcp?key=(hidden)&version=2025":    {URL: "https://h/mcp?key=ab+cd%2Fef&version=2025"},
+		"pg postgres://u:(hidden)@h/db":              {Command: "pg", Args: []string{"postgres://u:p%40ssw0rd@h/db"}},
+		"DB=postgres://u:(hidden)@${H}/d pg with $H": {Command: "pg", Env: map[string]string{"DB": "postgres://u:passw0rd@${H}/d"}},
+		"https://u:${P:-(hidden)}@h with $P":         {URL: "https://u:${P:-passw0rd}@h"},
+	} {
+		if got := s.summary(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	fixture.Contains(t, fmt.Sprint(MCPServer{Args: []string{"postgres://u:p%40ssw0rd@h/db"}}.Secrets(Env{})), "p%40ssw0rd", "p@ssw0rd")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/toolname"
 	"github.com/muster/muster/internal/yamltree"
@@ -91,12 +92,34 @@ func (g *guard) screenMCPTools(src Sources) {
 				g.c.Grants[i].Ignored = true
 			}
 		}
-		borrowed := slices.DeleteFunc(slices.Clone(t.Tools), func(entry string) bool { return !borrows(toolname.Whole(entry)) })
-		if origin := t.Origins["tools"]; len(borrowed) > 0 && projects(origin) && !g.grant("agents."+name+".tools", origin, borrowed, "", true) {
-			t.Tools = slices.DeleteFunc(slices.Clone(t.Tools), func(entry string) bool { return slices.Contains(borrowed, entry) })
+		tools, origin := t.Tools, t.Origins["tools"]
+		if !listsTools(t) {
+			tools, origin = inheritedTools(g.c.Agents, t.Extends, projects), t.Origins["extends"]
+		}
+		borrowed := slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return !borrows(toolname.Whole(entry)) })
+		if len(borrowed) > 0 && projects(origin) && !g.grant("agents."+name+".tools", origin, borrowed, "", true) {
+			t.Tools = slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return slices.Contains(borrowed, entry) })
 			g.c.Agents[name] = t
 		}
 	}
+}
+
+func listsTools(t agenttypes.Type) bool { return t.Tools != nil || t.Origins["tools"] != "" }
+
+// inheritedTools returns the tools that come with extending parent. It returns none
+// if the project has a hand in them further up, since they are screened there.
+func inheritedTools(types map[string]agenttypes.Type, parent string, projects func(origin string) bool) []string {
+	for range len(types) { // a cycle is reported when the types are resolved
+		switch t := types[parent]; {
+		case listsTools(t) && !projects(t.Origins["tools"]):
+			return t.Tools
+		case listsTools(t), t.Extends == "", projects(t.Origins["extends"]):
+			return nil
+		default:
+			parent = t.Extends
+		}
+	}
+	return nil
 }
 
 // jsonEntry is a member of a JSON object, with the line on which its value starts.
