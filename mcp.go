@@ -82,8 +82,17 @@ func (p *Project) endpoint(name string) mcp.Endpoint {
 func (p *Project) reached(entries ...string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.opts.Config.MCP)), func(name string) bool {
 		s := p.opts.Config.MCP[name]
-		return s.Command+s.URL == "" || !slices.ContainsFunc(entries, func(entry string) bool { return p.opts.Tools[entry] == nil && toolname.Reaches(entry, name) })
+		return s.Command+s.URL == "" || !slices.ContainsFunc(entries, func(entry string) bool { return p.opts.Tools[entry] == nil && p.means(entry, name) })
 	})
+}
+
+// means reports whether an entry is for the server. One that spells out a server's name is for no other:
+// mcp__db__* would also match the tools of db__admin, and mcp__my_db__* those of my.db.
+func (p *Project) means(entry, server string) bool {
+	c := p.opts.Config
+	spelled := func(name string) bool { return strings.HasPrefix(entry, "mcp__"+name+"__") }
+	return toolname.Reaches(entry, server) &&
+		(spelled(server) || !slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(c.MCP)), maps.Keys(c.UnusableMCP)), spelled))
 }
 
 // withServers takes from a type the entries that reach no server, and says why. That is no error,
@@ -102,7 +111,7 @@ func (p *Project) withServers(t agenttypes.Type) agenttypes.Type {
 func (p *Project) whyUnreached(entry string) string {
 	c := p.opts.Config
 	for _, name := range slices.Sorted(maps.Keys(c.UnusableMCP)) {
-		if name != "" && toolname.Reaches(entry, name) {
+		if name != "" && p.means(entry, name) {
 			return c.UnusableMCP[name]
 		}
 	}

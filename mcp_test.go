@@ -91,6 +91,22 @@ func TestMCPToolsGoToTheTypesThatListThem(t *testing.T) {
 	fixture.Contains(t, strings.Join(v.notices, "\n"), `mcp__docs__ehco, which asker lists, matches no tool`, `there is no MCP server "dcos"`)
 }
 
+func TestAnEntryThatNamesAServerReachesNoOther(t *testing.T) {
+	c := configs.Default()
+	if err := c.Merge("test.yaml", `mcp: {db: {url: u}, db__admin: {url: u}, my_db: {url: u}, my.db: {url: u}, a.b: {url: u}}`); err != nil {
+		t.Fatal(err)
+	}
+	p := &Project{opts: Options{Config: c}}
+	for entry, want := range map[string]string{
+		"mcp__db__*": "db", "mcp__my_db__*": "my_db", "mcp__my.db__query": "my.db", "mcp__a_b__*": "a.b",
+		"mcp__db*": "db db__admin", "mcp__*": "a.b db db__admin my.db my_db",
+	} {
+		if got := strings.Join(p.reached(entry), " "); got != want {
+			t.Errorf("%s reaches %q, want %q", entry, got, want)
+		}
+	}
+}
+
 func TestNoMCPServerStartsWithoutAGrant(t *testing.T) {
 	v := serve(t, "plain", "mcp__docs", Options{}, s.Parts{"GO": {s.Say("done")}})
 	if v.outcome(t, "GO"); len(mcptest.Processes(v.log)) > 0 {
