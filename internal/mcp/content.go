@@ -3,11 +3,13 @@ package mcp
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,15 +32,21 @@ type resultWriter struct {
 
 func (w resultWriter) result(r *sdk.CallToolResult) workers.Result {
 	var parts []string
+	structured := r.StructuredContent
 	for _, content := range r.Content {
-		parts = append(parts, w.part(content))
+		part := w.part(content)
+		if parts = append(parts, part); sameJSON(part, structured) {
+			structured = nil
+		} else if data := binaryOf(content); len(data) > 0 && structured != nil {
+			structured = replaceText(structured, base64.StdEncoding.EncodeToString(data), part)
+		}
 	}
 	all := strings.Join(parts, "\n")
-	if budget := 100; !repeats(all, r.StructuredContent, &budget) {
+	if budget := 100; !repeats(all, structured, &budget) {
 		var data strings.Builder
 		encoder := json.NewEncoder(&data)
 		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(r.StructuredContent) // it came from JSON
+		_ = encoder.Encode(structured) // it came from JSON
 		all = strings.TrimSpace(all + "\n" + data.String())
 	}
 	if all = w.redact(strings.ToValidUTF8(all, "\ufffd")); len(all) > maxResultBytes {
@@ -49,6 +57,45 @@ func (w resultWriter) result(r *sdk.CallToolResult) workers.Result {
 		return workers.Faultf("mcp_error", "%s", cmp.Or(strings.TrimPrefix(all, "Error: "), "the tool failed, and gave no reason."))
 	}
 	return workers.Result{Text: cmp.Or(all, "(no output)")}
+}
+
+// sameJSON reports whether text is the JSON of value, however it is spaced or escaped.
+func sameJSON(text string, value any) bool {
+	var parsed any
+	return value != nil && json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(parsed, value)
+}
+
+// binaryOf returns what the protocol sent of content in base64.
+func binaryOf(content sdk.Content) []byte {
+	switch c := content.(type) {
+	case *sdk.ImageContent:
+		return c.Data
+	case *sdk.AudioContent:
+		return c.Data
+	case *sdk.EmbeddedResource:
+		return cmp.Or(c.Resource, new(sdk.ResourceContents)).Blob
+	}
+	return nil
+}
+
+// replaceText changes in place each string of a JSON value that equals old. Servers repeat binary parts in
+// structured content, where the base64 would cost thousands of tokens, and carry keys past redaction.
+func replaceText(value any, old, with string) any {
+	switch v := value.(type) {
+	case string:
+		if v == old {
+			return with
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = replaceText(v[key], old, with)
+		}
+	case []any:
+		for i := range v {
+			v[i] = replaceText(v[i], old, with)
+		}
+	}
+	return value
 }
 
 // repeats reports whether the text holds the values of structured content, going by the first few.

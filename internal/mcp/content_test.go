@@ -26,6 +26,11 @@ func TestRemoteResultsBecomeText(t *testing.T) {
 		`{"content":[{"type":"text","text":"Found it"}],"structuredContent":{"n":22}}`:    "Found it\n{\"n\":22}",
 		`{"content":[{"type":"text","text":"a\nb"}],"structuredContent":{"text":"a\nb"}}`: "a\nb",
 		`{"content":[{"type":"text","text":"{\"n\": 22}"}],"structuredContent":{"n":22}}`: `{"n": 22}`,
+
+		`{"content":[{"type":"text","text":"{\"a\":\"<\\n\\u00e9\"}"}],"structuredContent":{"a":"<\né"}}`:        `{"a":"<\n\u00e9"}`,
+		`{"content":[{"type":"text","text":"[1234567890123456789]"}],"structuredContent":[1234567890123456789]}`: `[1234567890123456789]`,
+
+		`{"content":[{"type":"audio","mimeType":"audio/wav","data":"AAE="}],"structuredContent":{"all":[{"data":"AAE="}]}}`: `[audio: audio/wav, 2 bytes, saved as DIR/mcp-b413f47d13ee.wav]`,
 	} {
 		var result sdk.CallToolResult
 		if err := json.Unmarshal([]byte(source), &result); err != nil {

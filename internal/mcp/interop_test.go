@@ -83,10 +83,15 @@ func TestInteropEverythingOverHTTP(t *testing.T) {
 func TestInteropFilesystem(t *testing.T) {
 	script := referenceServer(t, "server-filesystem")
 	e := nodeEndpoint(script, "notes")
-	e.Dir = fixture.Dir(t, fixture.Files{"notes/a.txt": "alpha", "b.txt": "beta"})
+	e.Dir = fixture.Dir(t, fixture.Files{"notes/a.txt": "alpha", "notes/p.png": "pixels", "notes/k.bin": "pixels", "b.txt": "beta"})
 	c := openClient(t, e)
 	if got := useTool(t, c, "read_text_file", `{"path":"a.txt"}`); got != "<>alpha" {
 		t.Errorf("got %q", got)
+	}
+	for _, name := range []string{"p.png", "k.bin"} {
+		media := useTool(t, c, "read_media_file", `{"path":"`+name+`"}`)
+		fixture.Contains(t, media, "6 bytes, saved as")
+		fixture.Lacks(t, media, "cGl4ZWxz", "{")
 	}
 	fixture.Contains(t, useTool(t, c, "write_file", `{"path":"new.txt","content":"gamma"}`), "<>Successfully")
 	fixture.Contains(t, fixture.Read(e.Dir, "notes/new.txt"), "gamma")
