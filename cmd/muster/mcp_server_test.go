@@ -138,9 +138,32 @@ func TestMCPServerFollowsRunsSideBySide(t *testing.T) {
 
 	other := connectTo(sibling(c.process, server, "mcp"))
 	fixture.Contains(t, other.call("cancel", s.Args{"run": one.Run}, "").text, "another process")
+	fixture.Contains(t, c.call("cancel", s.Args{"run": ""}, "").text, "which run")
+	other.call("status", s.Args{"run": one.Run, "wait": 0.2}, "running")
+	fixture.Contains(t, (<-other.progress).Message, "run "+one.Run+": another process")
 	close(release)
 	fixture.Contains(t, other.call("status", s.Args{"run": one.Run}, "done").Summary, "answer to ONE")
 	fixture.Contains(t, c.call("resume", s.Args{"run": two.Run}, "done").Summary, "answer to TWO")
+}
+
+func TestMCPServerCancelsAResumeWhileTheRunsHookLingers(t *testing.T) {
+	arrived := make(chan struct{})
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		if strings.Contains(string(r.Body), "MORE") {
+			close(arrived)
+			<-r.Context().Done()
+		}
+		return s.Say("ok")
+	})
+	// Only the first run's hook lingers.
+	hook := "hooks: {after_run: ['if mkdir once; then until test -e release; do sleep 0.1; done; fi']}\n"
+	c := connectTo(command(t, server, fixture.Files{"muster.yaml": hook}, "mcp", "--trust"))
+	id := c.call("run", s.Args{"task": "GO", "wait": 0}, "running").Run
+	defer fixture.Write(t, c.Dir, fixture.Files{"release": ""})
+	connectTo(sibling(c.process, server, "mcp")).call("status", s.Args{"run": id}, "done")
+	c.call("resume", s.Args{"run": id, "message": "MORE", "wait": 0}, "running")
+	<-arrived
+	c.call("cancel", s.Args{"run": id}, "interrupted")
 }
 
 func TestMCPServerLeavesStoppedRunsResumable(t *testing.T) {
@@ -160,6 +183,30 @@ func TestMCPServerLeavesStoppedRunsResumable(t *testing.T) {
 			fixture.Contains(t, sibling(c.process, server, "show").exits(0).stdout.String(), "the run was interrupted")
 			close(release)
 			fixture.Contains(t, sibling(c.process, server, "resume").exits(0).stdout.String(), "answer to GO")
+		})
+	}
+}
+
+func TestMCPServerEndsThoughItsClientDoesNotRead(t *testing.T) {
+	for name, signalled := range map[string]bool{"a signal": true, "the end of input": false} {
+		t.Run(name, func(t *testing.T) {
+			p := command(t, fixture.Server(t, s.Parts{}.Play), nil, "mcp")
+			p.Stdout = nil
+			in, _ := p.StdinPipe() // a failure shows in the read
+			out, _ := p.StdoutPipe()
+			p.start()
+			// The answer repeats the id, which is more than a pipe holds.
+			fmt.Fprintf(in, `{"jsonrpc":"2.0","id":%q,"method":"ping"}`+"\n", strings.Repeat("x", 1<<20))
+			if _, err := out.Read(make([]byte, 1)); err != nil {
+				t.Fatal(err)
+			}
+			if signalled {
+				_ = p.Process.Signal(syscall.SIGTERM)
+				p.exits(143)
+			} else {
+				_ = in.Close()
+				p.exits(0)
+			}
 		})
 	}
 }
@@ -250,6 +297,7 @@ func TestMCPServerFlagsAreTheCeiling(t *testing.T) {
 	if r := reader.call("run", s.Args{"task": "WRITE", "agent": "code", "read_only": false}, "done"); fixture.Read(p.Dir, "a.txt") == "new\n" {
 		t.Errorf("a read-only server wrote a file: %s", r.text)
 	}
+	fixture.Contains(t, sibling(p, server, "mcp", "--plan").exits(2).stderr.String(), "no --plan", "--read-only")
 	bad := sibling(p, server, "mcp", "--parallel", "0", "--output", "json").exits(2)
 	if fixture.Contains(t, bad.stderr.String(), "--parallel"); bad.stdout.Len() > 0 {
 		t.Errorf("standard output has %s", &bad.stdout)

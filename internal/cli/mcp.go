@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,9 @@ so a command that needs approval is refused unless you pass --yes.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			protocol := a.Stdout
 			a.Stdout = io.Discard // not even a failure's result may go there
+			if f.plan {
+				return errors.New("muster mcp has no --plan, since nobody is there to approve one; pass --read-only to let no agent change a file")
+			}
 			config, err := a.loadConfig()
 			if err != nil {
 				return err
@@ -42,6 +46,7 @@ so a command that needs approval is refused unless you pass --yes.`,
 		},
 	}
 	a.addRunFlags(cmd, &f)
+	cmd.Flags().Lookup("plan").Hidden = true
 	agent := cmd.Flags().Lookup("agent")
 	f.agent, agent.DefValue, agent.Usage = "", "", "the only `type` that a call may have as its top agent, or for its items"
 	return cmd

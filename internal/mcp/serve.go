@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,20 +52,21 @@ type runServer struct {
 	life    context.Context
 	working sync.WaitGroup
 
-	mu   sync.Mutex
-	live map[*servedRun]bool
+	mu sync.Mutex
+	// live are the runs that have yet to end, oldest first.
+	live []*servedRun
 }
 
 // Serve speaks MCP with one client until in ends or ctx is done. It then interrupts the
-// runs under way, and returns when they have stopped. A read of in may still be pending.
+// runs under way, and returns when they have stopped. A read of in or a write to out may still be pending.
 func Serve(ctx context.Context, service Service, in io.Reader, out io.Writer) error {
 	life, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &runServer{Service: service, life: life, live: map[*servedRun]bool{}}
+	s := &runServer{Service: service, life: life}
 	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: service.Version},
 		&sdk.ServerOptions{Instructions: serverInstructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
 	s.addTools(server)
-	err := server.Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: keptOpen{out}})
+	err := server.Run(ctx, &sdk.IOTransport{Reader: clientInput{in, stop}, Writer: clientOutput{out, life}})
 	s.mu.Lock()
 	stop() // under the lock, so that no run starts once the wait has begun
 	s.mu.Unlock()
@@ -72,15 +74,11 @@ func Serve(ctx context.Context, service Service, in io.Reader, out io.Writer) er
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case err != nil && !errors.Is(err, io.EOF):
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errStopping):
 		return fmt.Errorf("the connection to the MCP client broke: %w", err)
 	}
 	return nil
 }
-
-type keptOpen struct{ io.Writer }
-
-func (keptOpen) Close() error { return nil }
 
 // runWork is a method of [Runner], with its arguments.
 type runWork func(ctx context.Context, observe func(orchestrator.Event)) orchestrator.Result
@@ -91,19 +89,19 @@ func (s *runServer) launch(work runWork) (*servedRun, error) {
 	defer s.mu.Unlock()
 	switch {
 	case s.life.Err() != nil:
-		return nil, errors.New("the server is stopping")
+		return nil, errStopping
 	case len(s.live) >= maxServedRuns:
 		return nil, fmt.Errorf("%d runs are under way already; wait for one with status, or cancel one", len(s.live))
 	}
 	ctx, interrupt := context.WithCancel(s.life)
 	r := &servedRun{interrupt: interrupt, begun: make(chan struct{}), ended: make(chan struct{})}
-	s.live[r] = true
+	s.live = append(s.live, r)
 	s.working.Go(func() {
 		defer interrupt()
 		r.result = work(ctx, r.observe)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.live, r)
+		s.live = slices.DeleteFunc(s.live, func(other *servedRun) bool { return other == r })
 		close(r.ended)
 	})
 	return r, nil
@@ -126,11 +124,12 @@ func (s *runServer) delegate(ctx context.Context, req *sdk.CallToolRequest, wait
 	return &sdk.CallToolResult{IsError: report.Error != nil}, report, nil
 }
 
-// own returns the run with that id if this server works on it, and otherwise nil.
+// own returns the run with that id if this server works on it, and otherwise nil. It is the latest,
+// since a run can be resumed while the call that ended it still waits for a hook or a collector.
 func (s *runServer) own(id string) *servedRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for r := range s.live {
+	for _, r := range slices.Backward(s.live) {
 		if r.now().id == id {
 			return r
 		}
@@ -150,7 +149,9 @@ func (s *runServer) status(ctx context.Context, req *sdk.CallToolRequest, args s
 		return nil, report, err
 	}
 	// Another process has it, and all that can be seen of that is its lock.
+	notify := progressNotifier(ctx, req)
 	for until := time.Now().Add(wait); alive && time.Now().Before(until) && ctx.Err() == nil && s.life.Err() == nil; {
+		notify(runProgress{id: id, latest: "another process works on it"})
 		time.Sleep(progressTick)
 		_, alive, _ = s.Finder.Find(id) // if the run is gone, reading it says so
 	}
@@ -159,6 +160,9 @@ func (s *runServer) status(ctx context.Context, req *sdk.CallToolRequest, args s
 }
 
 func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args cancelArgs) (*sdk.CallToolResult, any, error) {
+	if args.Run == "" { // which Find would take for the latest
+		return nil, nil, errors.New("say which run to cancel, by the id that run, batch or status gave")
+	}
 	id, alive, err := s.Finder.Find(args.Run)
 	if err != nil {
 		return nil, nil, err
