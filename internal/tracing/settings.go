@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
 // The standard's defaults.
@@ -26,6 +28,7 @@ type settings struct {
 	headers, resource       []pair
 	timeout                 time.Duration // of one request; 0 is none
 	tls                     *tls.Config
+	sampler                 sdktrace.Sampler
 	traceParent, traceState string
 }
 
@@ -63,7 +66,7 @@ func readSettings(env environment) (*settings, error) {
 		content:     capture == "true" || capture == "span_only" || capture == "span_and_event",
 		traceParent: env.get("TRACEPARENT"), traceState: env.get("TRACESTATE"),
 	}
-	for _, read := range []func(environment) error{s.readEncoding, s.readEndpoint, s.readLists, s.readTLS} {
+	for _, read := range []func(environment) error{s.readEncoding, s.readEndpoint, s.readLists, s.readSampler, s.readTLS} {
 		if err := read(env); err != nil {
 			return nil, err
 		}
@@ -150,6 +153,30 @@ func parsePairs(name, list string) ([]pair, error) {
 		pairs = append(pairs, pair{key, value})
 	}
 	return pairs, nil
+}
+
+// readSampler does not leave these to the SDK, which would sample everything after a slip, and say so in a log of its own.
+func (s *settings) readSampler(env environment) error {
+	const name, argName = "OTEL_TRACES_SAMPLER", "OTEL_TRACES_SAMPLER_ARG"
+	kind, inherits := strings.CutPrefix(strings.ToLower(cmp.Or(env.get(name), "parentbased_always_on")), "parentbased_")
+	switch kind {
+	case "always_on":
+		s.sampler = sdktrace.AlwaysSample()
+	case "always_off":
+		s.sampler = sdktrace.NeverSample()
+	case "traceidratio":
+		share, err := strconv.ParseFloat(cmp.Or(env.get(argName), "1"), 64)
+		if err != nil || !(share >= 0 && share <= 1) {
+			return fmt.Errorf("%s is %q; use a number from 0 to 1", argName, env.get(argName))
+		}
+		s.sampler = sdktrace.TraceIDRatioBased(share)
+	default:
+		return fmt.Errorf("%s is %q; use always_on, always_off or traceidratio, each with or without parentbased_ in front", name, env.get(name))
+	}
+	if inherits {
+		s.sampler = sdktrace.ParentBased(s.sampler)
+	}
+	return nil
 }
 
 func (s *settings) readTLS(env environment) error {

@@ -46,7 +46,7 @@ func Start(env []string, notify func(string)) *Tracer {
 	}
 	about, _ := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attrs...)) // these cannot fail
 	// The provider owns nothing but the queue, so it needs no shutdown of its own.
-	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithSpanProcessor(q))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithSampler(s.sampler), sdktrace.WithSpanProcessor(q))
 	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": s.traceParent, "tracestate": s.traceState})
 	return &Tracer{queue: q, spans: newSpans(parent, provider.Tracer(scope), s.content)}
 }
