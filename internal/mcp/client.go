@@ -166,7 +166,7 @@ type refusedCall struct{ error }
 // errCallTimeout is in the error of a call that took too long.
 var errCallTimeout = errors.New("gave no answer")
 
-// call runs a tool. It repeats a call only if the server has said that it did not run.
+// call runs a tool. It repeats a call only if it was never sent, or the server has said that it did not run.
 func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (*sdk.CallToolResult, error) {
 	for retried := false; ; retried = true {
 		l, err := c.connected(ctx)
@@ -177,10 +177,14 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (*
 		result, err := bounded(seen.watch(ctx), l, c.Timeout, func(ctx context.Context) (*sdk.CallToolResult, error) {
 			return l.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
 		})
+		// Another caller may just have found the session lost.
+		unsent := l.process == nil && !seen.sent.Load() && (errors.Is(err, sdk.ErrConnectionClosed) || errors.Is(err, sdk.ErrSessionMissing))
+		// After a timeout, the refusal is that of the cancellation.
+		refused := seen.sessionLost.Load() && !errors.Is(err, context.DeadlineExceeded)
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return result, cmp.Or(ctx.Err(), err)
-		case seen.sessionLost.Load() && !retried:
+		case (unsent || refused) && !retried:
 			l.drop()
 		default:
 			return nil, c.explain(ctx, l, err, &seen)

@@ -209,3 +209,23 @@ func TestClientSurvivesOddListings(t *testing.T) {
 	}
 	fixture.Contains(t, startFailure(t, answering(`{"tools":7}`)), "did not start")
 }
+
+func TestACrowdOfCallsOutlivesALostSession(t *testing.T) {
+	t.Parallel()
+	var handler atomic.Pointer[sdk.StreamableHTTPHandler]
+	restart := func() {
+		handler.Store(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return mcptest.New() }, nil))
+	}
+	restart()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler.Load().ServeHTTP(w, r) }))
+	t.Cleanup(server.Close)
+	c := openClient(t, Endpoint{URL: server.URL})
+	for range 10 {
+		var callers sync.WaitGroup
+		for range 12 {
+			callers.Go(func() { fixture.Contains(t, useTool(t, c, "echo", `{"text":"hi"}`), "<>hi") })
+		}
+		callers.Wait()
+		restart()
+	}
+}

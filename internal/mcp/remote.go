@@ -54,8 +54,12 @@ func (t headerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	for name, value := range t.headers {
 		r.Header.Set(name, strings.TrimSpace(value))
 	}
+	seen, watched := ctx.Value(httpOutcomeKey{}).(*httpOutcome)
+	if watched {
+		seen.sent.Store(true)
+	}
 	response, err := t.base.RoundTrip(r)
-	if seen, ok := ctx.Value(httpOutcomeKey{}).(*httpOutcome); ok && err == nil && r.Method != http.MethodDelete {
+	if watched && err == nil && r.Method != http.MethodDelete {
 		seen.status.Store(int32(response.StatusCode))
 		// The protocol asks for 404, but many servers answer 400.
 		seen.sessionLost.Store(r.Method == http.MethodPost && r.Header.Get("Mcp-Session-Id") != "" && (response.StatusCode == http.StatusNotFound || seen.badRequest()))
@@ -65,8 +69,8 @@ func (t headerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // httpOutcome notes how the last request of an operation went, which the SDK's errors do not tell.
 type httpOutcome struct {
-	status      atomic.Int32
-	sessionLost atomic.Bool
+	status            atomic.Int32
+	sent, sessionLost atomic.Bool
 }
 
 type httpOutcomeKey struct{}
