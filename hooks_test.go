@@ -124,3 +124,39 @@ func TestAProjectsHooksNeedTrustAndAddToTheUsers(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardSeesEverySpellingOfACall(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{"gen/a": "old", "build/out/a": "old"})
+	alias := filepath.Join(t.TempDir(), "alias")
+	for link, target := range map[string]string{alias: dir, dir + "/dangling": "gen/new", dir + "/absolute": dir + "/gen", dir + "/out": "build/out"} {
+		if err := os.Symlink(target, link); err != nil {
+			t.Fatal(err)
+		}
+	}
+	tr := (&trial{
+		dir: alias,
+		yaml: `
+hooks:
+  before_tool:
+    - {tools: [write], paths: ["gen/**", "/out/*", vendor/, third_party], command: "echo guarded; exit 1"}
+    - {tools: [bash], command: "true"}`,
+		parts: s.Parts{
+			"GO": {s.Use(s.Task("code", "W")), s.Say("done")},
+			"W": {s.Use(s.Write("dangling", "x"), s.Write("absolute/b", "x"), s.Write(dir+"/gen/c", "x"), s.Write("out/d", "x"), s.Write("vendor/e", "x"), s.Write("a/third_party/f", "x"),
+				s.Tool("bash", s.Args{"COMMAND": "true", "command": "touch g"}), s.Write("generous", "x")), s.Say("wrote")},
+		},
+	}).run(t).want("done none [1:done] [generous]")
+	tr.wantHeard("W", `"command" is given in two spellings`)
+	if got := strings.Count(tr.heard("W"), "guarded"); got != 6 {
+		t.Errorf("%d writes were refused, want 6", got)
+	}
+}
+
+func TestAHookThatCouldNeverRunIsAnError(t *testing.T) {
+	for narrowed, want := range map[string]string{`tools: ["Edit|Write"]`: "is no name", `tools: ["bash(git *)"]`: "is no name", "paths: []": "matches nothing"} {
+		dir := fixture.Dir(t, fixture.Files{"muster.yaml": "hooks: {before_tool: [{command: x, " + narrowed + "}]}"})
+		if _, err := configs.Load(configs.Sources{Dir: dir, Env: fixture.Env(t.TempDir()), Trust: true}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", narrowed, err)
+		}
+	}
+}

@@ -70,6 +70,17 @@ func (h Hook) problem(ofTool bool) string {
 	case !ofTool && (h.Tools != nil || h.Paths != nil || h.Sandbox != nil):
 		return "tools, paths and sandbox belong to before_tool and after_tool; remove them here"
 	}
+	// A guard that can never match would let everything through, and nobody would know.
+	for _, list := range [][]string{h.Tools, h.Paths, h.Agents} {
+		if list != nil && len(list) == 0 {
+			return "an empty list of tools, paths or agents matches nothing; leave it out to match all"
+		}
+	}
+	for _, name := range slices.Concat(h.Tools, h.Agents) {
+		if strings.ContainsAny(name, "|() ") {
+			return fmt.Sprintf("%q is no name; list each one, as in [write, edit], and read a call's arguments from standard input", name)
+		}
+	}
 	for _, glob := range slices.Concat(h.Tools, h.Paths, h.Agents) {
 		if !doublestar.ValidatePattern(glob) {
 			return fmt.Sprintf("%q is not a glob; close each [ and {", glob)

@@ -63,18 +63,16 @@ type input struct {
 	Args   json.RawMessage `json:"args,omitempty"`
 	Path   string          `json:"path,omitempty"`
 	Output string          `json:"output,omitempty"`
+	// named is Path before its links were followed.
+	named string
 
 	Report *orchestrator.Report `json:"report,omitempty"`
 	Result *orchestrator.Result `json:"result,omitempty"`
 }
 
 func (in input) matches(h configs.Hook) bool {
-	return fits(h.Agents, in.Type) && fits(h.Tools, in.Tool) && (h.Paths == nil || in.Path != "" && slices.ContainsFunc(h.Paths, func(glob string) bool {
-		if !strings.Contains(glob, "/") {
-			glob = "**/" + glob
-		}
-		// Some file systems ignore case, and a guard must hold there too.
-		return doublestar.MatchUnvalidated(strings.ToLower(strings.TrimPrefix(glob, "./")), strings.ToLower(in.Path))
+	return fits(h.Agents, in.Type) && fits(h.Tools, in.Tool) && (h.Paths == nil || slices.ContainsFunc(h.Paths, func(glob string) bool {
+		return covers(glob, in.Path) || covers(glob, in.named)
 	}))
 }
 

@@ -6,8 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/proc"
@@ -47,7 +47,11 @@ func (t hooked) Run(ctx context.Context, call workers.Call) (workers.Result, err
 
 // before returns the refusal, if any. A hook that gives no verdict refuses too: a guard must not fail open.
 func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result, error) {
-	f, err := t.each(ctx, t.runner.BeforeTool, t.input("before_tool", call))
+	in := t.input("before_tool", call)
+	if name := repeated(call.Args); name != "" && slices.ContainsFunc(t.runner.BeforeTool, in.matches) {
+		return new(workers.Faultf("arguments", "the argument %q is given in two spellings. Give it once.", name)), nil
+	}
+	f, err := t.each(ctx, t.runner.BeforeTool, in)
 	if f == nil {
 		return nil, err
 	}
@@ -55,6 +59,21 @@ func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result,
 		return new(workers.Faultf("hook", "not run: %s.", f.summary)), nil
 	}
 	return new(workers.Faultf("hook", "not run, by a rule of this project: %s", f.output)), nil
+}
+
+// repeated returns an argument that is there twice but for its case. A tool ignores case
+// and a hook would not, so the hook would judge one value and the tool use the other.
+func repeated(args json.RawMessage) string {
+	var given map[string]json.RawMessage
+	_ = json.Unmarshal(args, &given) // the tool refuses what is not an object
+	seen := map[string]bool{}
+	for name := range given {
+		if name = strings.ToLower(strings.ToUpper(name)); seen[name] {
+			return name
+		}
+		seen[name] = true
+	}
+	return ""
 }
 
 // after keeps the result even if ctx ends, since the call has had its effect.
@@ -106,38 +125,11 @@ func (t hooked) input(event string, call workers.Call) input {
 	in := input{Event: event, Dir: t.runner.Root(t.seat.Dir()), Agent: t.seat.Agent, Type: t.seat.Type.Name, Tool: call.Name, Args: call.Args}
 	var args struct{ Path string }
 	if json.Unmarshal(call.Args, &args) == nil && args.Path != "" {
-		in.Path = relative(args.Path, in.Dir, t.runner.Project)
+		roots := spellings(in.Dir, t.runner.Project)
+		in.named = relative(args.Path, roots)
+		in.Path = follow(in.named, in.Dir, roots)
 	}
 	return in
-}
-
-// relative gives one spelling to a path in dir, or in the project that dir is a copy of, with links followed.
-func relative(path, dir, project string) string {
-	below := func(base, path string) (string, bool) {
-		rel, err := filepath.Rel(base, path)
-		return rel, err == nil && filepath.IsLocal(rel)
-	}
-	path = filepath.Clean(path)
-	for _, base := range []string{dir, project} {
-		if rel, ok := below(base, path); ok {
-			path = rel
-		}
-	}
-	if rel, ok := below(resolved(dir), resolved(filepath.Join(dir, path))); ok && filepath.IsLocal(path) {
-		path = rel
-	}
-	return filepath.ToSlash(path)
-}
-
-// resolved follows the links in a path whose last parts need not exist.
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // content returns nil unless the path is a file in the folder.
