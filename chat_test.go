@@ -106,6 +106,23 @@ func TestAnInterruptedPlanIsNotApprovedByResuming(t *testing.T) {
 	tr.resume("", "").want("planned none [] []")
 }
 
+func TestAFollowUpDoesNotApproveAnUnfinishedPlan(t *testing.T) {
+	tr := (&trial{opts: muster.Options{Plan: true}, yaml: "agents: {planner: {max_turns: 2}}", files: fixture.Files{"f": "x"}, script: func(r *s.Request) s.Reply {
+		switch {
+		case r.Task() == "W":
+			return s.Parts{"W": writes("a", "1")}.Play(r)
+		case strings.HasPrefix(r.Last().Text, "go on"):
+			return s.Use(s.Task("code", "W"))
+		case r.Turn() > 2:
+			return s.Say("the plan")
+		}
+		return s.Use(s.Read("f"))
+	}}).run(t).want("incomplete none [] []")
+	tr.opts.Plan = false
+	tr.resume("", "go on").wantRequests("W", 0)
+	tr.wantFile("a", "<missing>")
+}
+
 func TestAWriterCannotPlan(t *testing.T) {
 	_, err := muster.New(muster.Options{Dir: t.TempDir(), Env: fixture.Env(t.TempDir()), Agent: "code", Plan: true})
 	if err == nil || !strings.Contains(err.Error(), "code is not one") {

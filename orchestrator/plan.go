@@ -28,10 +28,10 @@ func CanPlan(t agenttypes.Type) error {
 func (c *Config) plans(s *State, message string) (bool, string) {
 	top := s.Agent(TopAgent)
 	midTask := top != nil && (top.Report == nil || top.Paused) && !c.Chat
-	switch planned := s.Result != nil && s.Result.Status == StatusPlanned; {
-	case planned && message == "":
+	switch {
+	case s.Result != nil && s.Result.Status == StatusPlanned && message == "":
 		return false, approvalNote
-	case planned, s.Run.Plan && (s.Result == nil || s.Result.Status.Resumable()):
+	case s.Run.Plan: // however the planning ended, only an approval ends it
 		return true, message
 	}
 	return c.Plan && c.Leader == nil && message != "" && !midTask, message
