@@ -13,7 +13,11 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-const thinking = "thinking"
+const (
+	thinking = "thinking"
+	// standing marks a notice about the settings, with which every turn opens. It is shown once.
+	standing = -1
+)
 
 // block is output that stays in the scrollback. It is laid out when it is printed,
 // so that the run does not wait for that.
@@ -32,7 +36,11 @@ type board struct {
 	rows []*row
 	// earlier has the todos that were closed before this turn.
 	earlier map[string]bool
-	noticed map[string]bool
+	// noticed has the turn in which each notice was last shown, or standing.
+	noticed map[string]int
+	// turn counts from 1, and opening says that no agent has acted in it yet.
+	turn    int
+	opening bool
 	// reply is the top agent's latest text that has not been printed. whole says that its stream has ended.
 	reply []byte
 	whole bool
@@ -57,10 +65,11 @@ func (b *board) apply(e orchestrator.Event) []block {
 	}
 	b.state.Apply(e)
 	b.tally.Add(e)
+	b.opening = b.opening && e.Type == orchestrator.EventNotice
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		b.begin(e.Time)
-		if e.Run.Sandbox != "" {
+		if b.turn, b.opening = b.turn+1, true; e.Run.Sandbox != "" {
 			return b.notice("sandbox: " + e.Run.Sandbox)
 		}
 	case orchestrator.EventBatch:
@@ -126,13 +135,15 @@ func (b *board) isBatch() bool {
 }
 
 func (b *board) notice(s string) []block {
-	if b.noticed[s] {
+	if turn, shown := b.noticed[s]; shown && (turn == b.turn || turn == standing) {
 		return nil
 	}
 	if b.noticed == nil {
-		b.noticed = map[string]bool{}
+		b.noticed = map[string]int{}
 	}
-	b.noticed[s] = true
+	if b.noticed[s] = b.turn; b.opening {
+		b.noticed[s] = standing
+	}
 	return marked(faint.on("· "), faint, s)
 }
 

@@ -38,7 +38,10 @@ func (b *board) ending(r orchestrator.Result, next []Step) block {
 	}
 	var notices []block
 	for _, notice := range r.Notices {
-		notices = append(notices, b.notice(notice)...)
+		// A result also has some that earlier turns journaled.
+		if _, shown := b.noticed[notice]; !shown || !slices.Contains(b.state.Notices, notice) {
+			notices = append(notices, b.notice(notice)...)
+		}
 	}
 	mono, chat, took := b.mono, b.chat, ""
 	if !b.began.IsZero() {

@@ -148,6 +148,9 @@ func (s *Screen) Kill() {
 func (s *Screen) Observe(e orchestrator.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if e.Type == orchestrator.EventRunFinished && s.work != nil { // hooks may still run
+		s.work.label = "Finishing"
+	}
 	if blocks := s.board.apply(e); len(blocks) > 0 {
 		s.post(blocks...)
 	}

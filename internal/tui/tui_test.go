@@ -104,6 +104,31 @@ func TestAFeedOfBatchEventsIsEnough(t *testing.T) {
 	}
 }
 
+func TestANoticeIsShownInEachTurnThatItConcerns(t *testing.T) {
+	b := board{chat: true}
+	var got []string
+	for _, opening := range []orchestrator.EventType{orchestrator.EventRunStarted, orchestrator.EventRunResumed} {
+		var printed []block
+		for _, e := range []orchestrator.Event{
+			{Type: opening, Run: &orchestrator.RunInfo{Sandbox: "none"}},
+			{Type: orchestrator.EventNotice, Text: "untrusted"},
+			{Type: orchestrator.EventAgentStarted, Agent: "main", Task: &orchestrator.TaskInfo{Type: "planner"}},
+			{Type: orchestrator.EventNotice, Text: "unverified"},
+			{Type: orchestrator.EventNotice, Text: "unverified"},
+		} {
+			printed = append(printed, b.apply(e)...)
+		}
+		var lines []string
+		for _, p := range append(printed, b.ending(orchestrator.Result{Status: orchestrator.StatusDone, Notices: []string{"untrusted", "unverified", "hook failed"}}, nil)) {
+			lines = append(lines, p(80)...)
+		}
+		got = append(got, text.OneLine(shown(lines)))
+	}
+	if diff := cmp.Diff([]string{"· sandbox: none · untrusted · unverified · hook failed", "· unverified · hook failed"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestHistoryIsBoundedAndShared(t *testing.T) {
 	path := filepath.Join(fixture.Dir(t, fixture.Files{"h": "damaged\n" + strings.Repeat("\"old\"\n", 2*maxHistory)}), "h")
 	one, other := loadHistory(path), loadHistory(path)
