@@ -3,6 +3,7 @@ package muster
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -12,6 +13,20 @@ import (
 // false if there is none; [Muster.Resume] then takes the message. It is safe to call from any
 // goroutine that [Options.Observe] does not wait for.
 func (m *Muster) Send(message string) bool { return m.inbox.Send(message) }
+
+// Tell leaves a message in a run that is not under way. The top agent reads it when the run is
+// next resumed, by any process, before the message of that resume.
+func (m *Muster) Tell(message string) error {
+	if m.latest == nil {
+		return errors.New("there is no run to tell; use Reopen")
+	}
+	s, err := hold(*m.latest)
+	if err != nil {
+		return err
+	}
+	text := m.sessionConfig(m.newGate(), s.run).Redact(message)
+	return errors.Join(s.events.Append(orchestrator.Event{Seq: s.history.Seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text}), s.close())
+}
 
 // Compact has the top agent of a finished run sum up its conversation, so that follow-ups cost less.
 // It returns nil if the conversation is too short to gain from that.

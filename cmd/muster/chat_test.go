@@ -54,13 +54,13 @@ func TestChatDeliversUndoesAndReopens(t *testing.T) {
 	fileIs(t, tty.Dir, "two", "<missing>")
 	tty.enter("/todos").sees("› /todos", "MAKE one", "MAKE two").enter("/cost").sees("2 code", "total")
 	tty.enter("/agents").sees("Agent types", "Workers", "code-1-1").enter("/model other").sees("The model is now other")
-	tty.enter("hello").sees("other heard hello (I undid the latest delivered change, to two.", "so far")
+	tty.enter("hello").sees("other heard (I undid the latest delivered change, to two.", "project.)", "hello", "so far")
 	tty.enter("exit").ends(0).sees("reopens this chat")
-	if n := strings.Count(tty.text(), "other heard hello"); n != 1 {
+	if n := strings.Count(tty.text(), "other heard"); n != 1 {
 		t.Errorf("the answer was shown %d times", n)
 	}
 
-	tty = onTerminal(tty.sibling(server, "resume"), 100, 30).open().sees("other", "› hello", "other heard hello", "Enter sends")
+	tty = onTerminal(tty.sibling(server, "resume"), 100, 30).open().sees("other", "› hello", "other heard", "hello", "Enter sends")
 	tty.enter("more").sees("other heard more", "so far")
 	if got := lastRequest(server).Task(); got != "make one" {
 		t.Errorf("the conversation began with %q", got)
@@ -125,6 +125,31 @@ func TestChatPlansFirst(t *testing.T) {
 	t.Parallel()
 	tty := chat(t, planning(t), nil, "--plan").enter("GO").sees("a big step", "Carry out this plan?").enter("n").sees("The plan waits")
 	tty.enter("Smaller").sees("a small step", "Carry out this plan?").enter("yes").sees("a.txt │ 1 + added").enter("exit").ends(0)
+}
+
+func TestAnUndoOutlastsTheChat(t *testing.T) {
+	t.Parallel()
+	server := talker(t, nil)
+	tty := chat(t, server, nil).enter("make one").sees("one │ 1 + added", "/diff").enter("/undo").sees("undone").enter("exit").ends(0)
+	tty = onTerminal(tty.sibling(server, "resume"), 100, 30).open().sees("› make one", "✓ done", "Enter sends")
+	tty.enter("hello").sees("m heard", "so far").enter("again").sees("m heard again", "so far").enter("exit").ends(0)
+	fixture.Contains(t, tty.text(), "m heard (I undid the latest delivered change, to one.")
+}
+
+func TestAReopenedChatStillPlansFirst(t *testing.T) {
+	t.Parallel()
+	server := planning(t)
+	tty := chat(t, server, nil, "--plan").enter("GO").sees("Carry out this plan?").enter("y").sees("a.txt │ 1 + added").enter("exit").ends(0)
+	tty = onTerminal(tty.sibling(server, "resume"), 100, 30).open().sees("plan first", "› GO", "Enter sends")
+	tty.enter("Smaller").sees("› Smaller", "Carry out this plan?").enter("exit").ends(0)
+	tty = onTerminal(tty.sibling(server, "resume", "--plan=false"), 100, 30).open().sees("Carry out this plan?").enter("exit").ends(0)
+	fixture.Lacks(t, tty.text(), "plan first")
+}
+
+func TestAMessageThatNoRunTookReturnsToThePrompt(t *testing.T) {
+	t.Parallel()
+	tty := chat(t, talker(t, nil), fixture.Files{"muster.yaml": "verify: touch v", "c.yaml": askForTouch}, "--config", "c.yaml")
+	tty.enter("hello").sees("Allow verify").enter("n").sees("is not trusted", "› hello").press("\x03\x04").ends(0)
 }
 
 func TestChatNeedsATerminal(t *testing.T) {

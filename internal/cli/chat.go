@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,9 +35,8 @@ type chat struct {
 	status orchestrator.Status
 	// declined says that the user has put off its plan.
 	declined bool
-	// inbox has the messages that wait for a turn, and news what the next one must also say.
+	// inbox has the messages that wait for a turn.
 	inbox   []string
-	news    string
 	leaving bool
 }
 
@@ -68,6 +68,15 @@ func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
 	}
 	a.newScreen(c.offer)
 	defer a.screen.Close()
+	var last exchange
+	if a.resumed != nil {
+		if last, err = c.lastExchange(); err != nil {
+			return err
+		}
+		if !cmd.Flags().Changed("plan") {
+			f.plan = last.planFirst
+		}
+	}
 	c.opts = a.options(f, config, a.screen)
 	c.opts.Chat = true
 	m, err := open(c.opts)
@@ -75,12 +84,14 @@ func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
 		return err
 	}
 	c.muster.Store(m)
-	defer func() { c.close(c.muster.Load()) }()
-	c.banner()
-	if a.resumed != nil {
-		if err := c.reopen(); err != nil {
-			return err
+	defer func() {
+		if err := c.muster.Load().Close(); err != nil { // the screen is closed by now
+			a.note(err.Error())
 		}
+	}()
+	if c.banner(); a.resumed != nil {
+		c.screen.Said(last.said)
+		c.ended(*last.result)
 	}
 	defer a.startScreen()()
 	c.converse(cmd.Context())
@@ -91,12 +102,6 @@ func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
 		a.exit = signal.exitCode()
 	}
 	return nil
-}
-
-func (c *chat) close(m *muster.Muster) {
-	if err := m.Close(); err != nil {
-		c.screen.Problem(err)
-	}
 }
 
 func (c *chat) banner() {
@@ -122,34 +127,37 @@ func (c *chat) banner() {
 	c.screen.Banner(version(c.Version), facts)
 }
 
-// reopen shows the last exchange of the chat that is resumed.
-func (c *chat) reopen() error {
-	var said string
-	var result *orchestrator.Result
-	err := c.recall(*c.resumed, func(e orchestrator.Event) {
+// exchange is a message, and how its turn ended.
+type exchange struct {
+	said      string
+	planFirst bool
+	result    *orchestrator.Result
+}
+
+// lastExchange reads the chat that is resumed.
+func (c *chat) lastExchange() (last exchange, err error) {
+	err = c.recall(*c.resumed, func(e orchestrator.Event) {
 		switch {
 		case !e.Whole():
 		case e.Type == orchestrator.EventRunStarted:
-			said = e.Run.Task
-		case e.Type == orchestrator.EventRunResumed || e.Type == orchestrator.EventSent:
-			if result = nil; e.Text != "" {
-				said = e.Text
+			last = exchange{said: e.Run.Task, planFirst: e.Run.Plan}
+		case e.Type == orchestrator.EventRunResumed:
+			approved := last.result != nil && last.result.Status == orchestrator.StatusPlanned && !e.Run.Plan
+			if last.result = nil; e.Text != "" && !approved {
+				last = exchange{said: e.Text, planFirst: e.Run.Plan}
 			}
+		case e.Type == orchestrator.EventSent && last.result == nil: // one between turns is the note of an undo
+			last.said = e.Text
 		case e.Type == orchestrator.EventRunFinished:
-			result = e.Result
+			last.result = e.Result
 		}
 	})
-	if err != nil {
-		return err
+	if last.result == nil { // the process was killed
+		last.result = new(c.screen.SoFar())
+		last.result.Status = orchestrator.StatusInterrupted
 	}
-	if result == nil { // the process was killed
-		result = new(c.screen.SoFar())
-		result.Status = orchestrator.StatusInterrupted
-	}
-	result.Notices = nil
-	c.screen.Said(said)
-	c.ended(*result)
-	return nil
+	last.result.Notices = nil
+	return last, err
 }
 
 func (c *chat) converse(ctx context.Context) {
@@ -158,8 +166,8 @@ func (c *chat) converse(ctx context.Context) {
 		case len(c.inbox) > 0:
 			message := c.inbox[0]
 			c.inbox = c.inbox[1:]
-			c.say(ctx, message)
-		case c.status == orchestrator.StatusPlanned && !c.declined:
+			c.turn(ctx, message)
+		case c.status == orchestrator.StatusPlanned && !c.declined && len(c.screen.Messages()) == 0:
 			c.review(ctx)
 		default:
 			select {
@@ -193,16 +201,12 @@ func (c *chat) take(ctx context.Context, typed string, busy bool) {
 	}
 }
 
-func (c *chat) say(ctx context.Context, message string) {
-	news := c.news
-	if c.news = ""; !c.turn(ctx, message+news) {
-		c.news = news
-	}
-}
-
-// turn has the run work on a message, or go on without one. It reports whether the run got that far.
-func (c *chat) turn(parent context.Context, message string) bool {
-	ctx, done := c.screen.Work(parent, "Starting")
+// turn has the run work on a message, or go on without one.
+func (c *chat) turn(parent context.Context, message string) {
+	// Leaving keeps the work on the screen, so that Ctrl-C can still end a stop that hangs.
+	ctx, leave := context.WithCancel(parent)
+	defer leave()
+	ctx, done := c.screen.Work(ctx, "Starting")
 	defer done()
 	m, results := c.muster.Load(), make(chan orchestrator.Result)
 	work := m.Resume
@@ -215,13 +219,16 @@ func (c *chat) turn(parent context.Context, message string) bool {
 	for {
 		select {
 		case result := <-results:
+			if result.Run == "" && message != "" { // the run did not get it
+				c.inbox = slices.Insert(c.inbox, 0, message)
+			}
 			if c.ended(result); result.Run == "" || result.Status.Resumable() {
 				c.takeBack()
 			}
-			return result.Run != ""
+			return
 		case typed := <-c.screen.Messages():
 			if c.take(parent, typed, true); c.leaving {
-				done()
+				leave()
 			}
 		case <-resend.C:
 		}
@@ -265,5 +272,5 @@ func undone(files []orchestrator.FileChange) string {
 	for _, f := range files {
 		paths = append(paths, f.Path)
 	}
-	return fmt.Sprintf("\n\n(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", text.List(paths))
+	return fmt.Sprintf("(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", text.List(paths))
 }

@@ -183,7 +183,7 @@ func (c *chat) clear() {
 	if c.runID != "" {
 		note += " muster resume " + shortID(c.runID) + " reopens the last one."
 	}
-	c.runID, c.status, c.news = "", "", ""
+	c.runID, c.status = "", ""
 	c.terminal().forget()
 	c.screen.Forget()
 	c.screen.Note("%s", note)
@@ -228,9 +228,8 @@ func (c *chat) model(_ context.Context, name string) error {
 		return err
 	}
 	c.opts = opts
-	c.close(c.muster.Swap(m))
 	c.screen.Note("The model is now %s.", name)
-	return nil
+	return c.muster.Swap(m).Close()
 }
 
 // withChange calls work with the chat's change, if it has one.
@@ -286,11 +285,11 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 }
 
 func (c *chat) undo(ctx context.Context, _ string) error {
-	return c.withChange(ctx, true, func(change *delivery.Change) error {
+	var files []orchestrator.FileChange
+	err := c.withChange(ctx, true, func(change *delivery.Change) error {
 		d, err := change.UndoLatest(context.WithoutCancel(ctx))
-		if len(d.Files) > 0 {
-			c.news += undone(d.Files)
-			c.screen.Undone(d.Files)
+		if files = d.Files; len(files) > 0 {
+			c.screen.Undone(files)
 		}
 		switch {
 		case d.Problem != "":
@@ -300,4 +299,8 @@ func (c *chat) undo(ctx context.Context, _ string) error {
 		}
 		return err
 	})
+	if len(files) > 0 {
+		err = errors.Join(err, c.muster.Load().Tell(undone(files)))
+	}
+	return err
 }

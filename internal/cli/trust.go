@@ -14,10 +14,11 @@ import (
 func (a *app) trustCommand() *cobra.Command {
 	var revoke bool
 	cmd := &cobra.Command{
-		Use: "trust", Short: "Let this project's muster.yaml name providers, run setup and widen the sandbox", Args: cobra.NoArgs,
+		Use: "trust", Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox", Args: cobra.NoArgs,
 		Long: `Trust this project's settings as they are now, and list them. Without trust, a project cannot
-name a provider, run a setup command, allow commands or weaken the sandbox. A setting that
-changes needs trust again. muster doctor lists the settings without trusting them.`,
+name a provider, run hooks or a setup command, start MCP servers, allow commands or weaken the
+sandbox. A setting that changes needs trust again. muster doctor lists the settings
+without trusting them.`,
 		RunE: func(*cobra.Command, []string) error {
 			if revoke {
 				if err := configs.SaveTrust(a.sources(), nil); err != nil {
