@@ -69,6 +69,7 @@ func (b *board) apply(e orchestrator.Event) []block {
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		b.begin(e.Time)
+		b.resume()
 		if b.turn, b.opening = b.turn+1, true; e.Run.Sandbox != "" {
 			return b.notice("sandbox: " + e.Run.Sandbox)
 		}
@@ -108,6 +109,19 @@ func (b *board) begin(at time.Time) {
 	b.reply, b.whole, b.printed, b.answered = nil, false, "", false
 	for _, todo := range b.todos() {
 		b.earlier[todo.ID] = todo.Status == orchestrator.TodoDone || todo.Status == orchestrator.TodoCancelled
+	}
+}
+
+// resume gives a row to each agent that goes on mid-task, which may be silent for a whole request.
+// A batch has no top agent, and takes up its items when it has room.
+func (b *board) resume() {
+	if top := b.state.Agent(orchestrator.TopAgent); top == nil || top.Task.Type == "" {
+		return
+	}
+	for _, a := range b.state.Agents {
+		if a.Report == nil && a.Task.Type != "" {
+			b.rows = append(b.rows, &row{id: a.ID, task: a.Task, doing: thinking, began: b.began})
+		}
 	}
 }
 
@@ -272,7 +286,10 @@ func (r *row) ended(e orchestrator.Event) []block {
 	if len(report.Files) > 0 {
 		facts = append(facts, strings.Replace(ui.Diffstat(report.Files), " changed", "", 1))
 	}
-	title, tail := cmp.Or(r.task.Title, r.task.Type), dot+ui.Join(dot, append(facts, ui.Clock(e.Time.Sub(r.began)))...)
+	if report.Status != workers.Interrupted { // its time was that of an earlier turn
+		facts = append(facts, ui.Clock(e.Time.Sub(r.began)))
+	}
+	title, tail := cmp.Or(r.task.Title, r.task.Type), dot+ui.Join(dot, facts...)
 	return []block{func(width int) []string {
 		lines := hang(mark, fit(oneLine(title), max(width/3, width-2-ansi.StringWidth(tail)))+faint.on(tail), width)
 		if report.Reason != "" {
