@@ -102,7 +102,7 @@ func TestChatIsSteeredAndInterrupted(t *testing.T) {
 	fileIs(t, tty.Dir, "slow", "<missing>")
 
 	tty.enter("/clear").enter("make slow").sees("A new conversation", "● code-1-1").press("\x1b").sees("A new conversation", "■ interrupted", "so far")
-	tty.enter("/continue").sees("› /continue", "Working").enter("mind the docs").sees("Sent.")
+	tty.enter("/continue").sees("› /continue", "● code-1-1", "Working").enter("mind the docs").sees("Sent.")
 	close(slow)
 	tty.sees("Sent.", "mind the docs", "slow │ 1 + added").enter("/exit").ends(0)
 	if !slices.ContainsFunc(server.Requests(), func(r *s.Request) bool { return strings.Contains(r.Last().Text, "mind the docs") }) {
@@ -150,6 +150,12 @@ func TestAMessageThatNoRunTookReturnsToThePrompt(t *testing.T) {
 	t.Parallel()
 	tty := chat(t, talker(t, nil), fixture.Files{"muster.yaml": "verify: touch v", "c.yaml": askForTouch}, "--config", "c.yaml")
 	tty.enter("hello").sees("Allow verify").enter("n").sees("is not trusted", "› hello").press("\x03\x04").ends(0)
+}
+
+func TestChatKeepsItsPatchFromANewConversation(t *testing.T) {
+	t.Parallel()
+	tty := chat(t, talker(t, nil), nil, "--patch", "out.patch").enter("hello").sees("so far").enter("/clear").sees("A new conversation")
+	tty.enter("make one").sees("in the patch", "so far").enter("/clear").sees("out.patch holds this chat's change").enter("exit").ends(0)
 }
 
 func TestChatNeedsATerminal(t *testing.T) {

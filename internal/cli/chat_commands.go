@@ -41,7 +41,7 @@ func (c *chat) commands() []slash {
 		{"model", " [NAME]", "shows or changes the default model", true, c.model},
 		{"continue", "", "goes on with interrupted work, or approves a plan", true, c.goOn},
 		{"compact", "", "sums up the conversation, so that it costs less", true, c.compact},
-		{"clear", "", "starts a new conversation", true, simple(c.clear)},
+		{"clear", "", "starts a new conversation", true, c.clear},
 		{"exit", "", "leaves; so do exit and Ctrl-D", false, simple(func() { c.leaving = true })},
 	}
 }
@@ -178,15 +178,33 @@ func (c *chat) goOn(ctx context.Context, _ string) error {
 	return nil
 }
 
-func (c *chat) clear() {
+func (c *chat) clear(context.Context, string) error {
 	note := "A new conversation begins."
 	if c.runID != "" {
+		if to := c.ownTarget(); to != "" {
+			return fmt.Errorf("the %s holds this chat's change, and a new conversation needs its own; leave, and start muster with another", to)
+		}
 		note += " muster resume " + shortID(c.runID) + " reopens the last one."
 	}
 	c.runID, c.status = "", ""
 	c.terminal().forget()
 	c.screen.Forget()
 	c.screen.Note("%s", note)
+	return nil
+}
+
+// ownTarget names the chat's branch or patch, once it has delivered there.
+func (c *chat) ownTarget() string {
+	run, err := c.findRun(c.runID)
+	if err != nil {
+		return ""
+	}
+	saved, _ := run.Settings()      // a run that cannot be read is a good reason to start anew
+	record, _ := delivery.Load(run) // there is none before a writer has begun
+	if saved.Branch+saved.Patch == "" || record.To == delivery.WorkingTree {
+		return ""
+	}
+	return record.To
 }
 
 func (c *chat) compact(parent context.Context, _ string) error {
