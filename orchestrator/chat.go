@@ -23,11 +23,12 @@ func (r *run) turnOver(top *agent, before *Result) (news []string, err error) {
 	for _, state := range slices.Clone(r.state.Agents) {
 		var changed []Todo
 		for _, todo := range state.todos.open() {
-			if over || state.ID != TopAgent {
+			switch {
+			case over || state.ID != TopAgent:
 				todo.Status, todo.FailedBy = TodoCancelled, nil
-			} else if todo.Status == TodoInProgress {
+			case todo.Status == TodoInProgress:
 				todo.Status = TodoPending
-			} else {
+			default:
 				continue
 			}
 			changed = append(changed, todo)

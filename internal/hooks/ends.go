@@ -40,9 +40,10 @@ func (r *Runner) Observe(e orchestrator.Event) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e.Type == orchestrator.EventAgentStarted {
+	switch e.Type {
+	case orchestrator.EventAgentStarted:
 		r.types[e.Agent] = e.Task.Type
-	} else if e.Type == orchestrator.EventAgentFinished {
+	case orchestrator.EventAgentFinished:
 		if r.queue = append(r.queue, input{Event: "after_agent", Agent: e.Agent, Type: r.types[e.Agent], Report: e.Report}); len(r.queue) == 1 {
 			first := r.queue[0]
 			r.ending.Go(func() { r.drain(first) })
