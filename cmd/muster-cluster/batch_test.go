@@ -76,6 +76,7 @@ func TestACancelledBatchGoesOnMidTaskFromAnotherCloneAndWorker(t *testing.T) {
 
 	r.home, r.project = t.TempDir(), filepath.Join(t.TempDir(), "other")
 	fixture.Git(t, r.remote, "clone", "-q", ".", r.project)
+	fixture.Contains(t, r.do("attach", id, "--branch", "main").exits(2).stderr.String(), "exists already")
 	if result := r.do("attach", id[len(id)-6:]).exits(130).result(); len(statuses(result)) != 4 || result.Usage.Requests < 2 {
 		t.Errorf("%v after %d requests", statuses(result), result.Usage.Requests)
 	}
@@ -184,15 +185,72 @@ func TestAWorkerRefusesAnUntrustedAddressAndTheBatchCanBeDiscarded(t *testing.T)
 func TestMistakesAreFoundBeforeAnythingIsSubmitted(t *testing.T) {
 	r := newRig(t, numbered(1), updater)
 	for want, args := range map[string][]string{
-		`has no remote "nowhere"`: {"--remote", "nowhere"},
-		"the git remote":          {"--remote", filepath.Join(r.home, "missing")},
-		"1000 at most":            {"--parallel", "1001"},
-		"3s at least":             {"--lost-after", "1s"},
-		`"main" exists already`:   {"--branch", "main"},
-		"keys never leave":        {"--base-url", "http://user:a-long-password@127.0.0.1:1"},
+		`has no remote "nowhere"`:  {"--remote", "nowhere"},
+		"the git remote":           {"--remote", filepath.Join(r.home, "missing")},
+		"1000 at most":             {"--parallel", "1001"},
+		"3s at least":              {"--lost-after", "1s"},
+		`"main" exists already`:    {"--branch", "main"},
+		"to muster-cluster attach": {"--detach", "--junit", filepath.Join(r.home, "junit.xml")},
+		"keys never leave":         {"--base-url", "http://user:a-long-password@127.0.0.1:1"},
 	} {
 		fixture.Contains(t, r.do(append([]string{"batch", prompt, "--files", "**/*.txt"}, args...)...).exits(2).stderr.String(), want)
 	}
+	fixture.Write(t, r.home, fixture.Files{".claude/skills/s/SKILL.md": "---\ndescription: S.\n---\nUse " + workerKey})
+	keyed := r.start("muster-cluster", r.project, r.withModel(r.home), "batch", prompt, "--files", "**/*.txt", "--queue", r.queue, "--detach")
+	fixture.Contains(t, keyed.exits(2).stderr.String(), "SKILL.md, and keys never leave")
 	fixture.Contains(t, r.do("attach", "zzzzzz").exits(2).stderr.String(), `no batch "zzzzzz"`)
 	r.wantNoRefs()
+}
+
+func TestABatchThatWaitsSaysWhichWorkerItLacks(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]string{"--no-landing": "start one without --no-landing", "--parallel=0": "start one without --parallel 0"} {
+		r := newRig(t, numbered(1), updater)
+		first := r.do("batch", prompt, "--files", "**/*.txt", "--detach").exits(0).result()
+		fixture.Contains(t, strings.Join(first.Notices, "\n"), "no worker serves the queue")
+		r.worker(t.TempDir(), flag)
+		r.until("status named what is missing", func() bool { return strings.Contains(r.do("status", first.Run).exits(0).stderr.String(), want) })
+		again := r.do("resume", "--max-tokens", "1", "--detach").exits(0).result()
+		fixture.Contains(t, strings.Join(again.Notices, "\n"), want, "with the flags and settings that it had")
+	}
+}
+
+func TestTheRefsOfABatchThatTheServerDoesNotKnowCanBeDiscarded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, numbered(1), updater)
+	astray := r.start("muster-cluster", r.project, fixture.Env(r.home, "TEMPORAL_NAMESPACE=none"), "batch", prompt, "--files", "**/*.txt")
+	fixture.Contains(t, astray.exits(4).stderr.String(), `no namespace "none"`)
+	fixture.Contains(t, r.do("cancel").exits(2).stderr.String(), "does not know this batch")
+	fixture.Contains(t, fixture.Git(t, r.remote, "for-each-ref", "refs/muster"), "/job")
+	r.do("cancel", "--discard").exits(0)
+	r.wantNoRefs()
+}
+
+func TestAPlannerOnAnotherMachineKnowsWhatItsWorkerHadEdited(t *testing.T) {
+	t.Parallel()
+	var held atomic.Int64
+	worker := stalling(&held, func() bool { return held.Load() == 0 })
+	r := newRig(t, fixture.Files{"a.txt": "old\n"}, func(request *s.Request) s.Reply {
+		if strings.Contains(request.Task(), "BY HAND") {
+			return worker(request)
+		} else if request.Turn() == 0 {
+			return s.Use(s.Task("code", "Update a.txt BY HAND"))
+		}
+		return s.Say("done")
+	})
+	first := r.worker(t.TempDir())
+	submitter := r.do("batch", prompt, "--files", "*.txt", "--agent", "planner")
+	r.until("the file was edited", func() bool { return held.Load() == 1 })
+	first.signal(syscall.SIGTERM).exits(0)
+	r.worker(t.TempDir())
+	result := submitter.exits(0).result()
+	got := []any{fixture.Read(r.project, "a.txt"), result.Usage.Requests}
+	for _, agent := range result.Agents {
+		got = append(got, string(agent.Status))
+	}
+	if diff := cmp.Diff([]any{"old\nnew\n", 4, "done", "done"}, got); diff != "" {
+		t.Error(diff)
+	}
+	requests := r.model.Requests()
+	fixture.Contains(t, requests[len(requests)-1].Last().Text, "files: a.txt")
 }

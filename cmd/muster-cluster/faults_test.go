@@ -4,9 +4,13 @@ package main
 
 import (
 	"cmp"
+	"compress/gzip"
+	"encoding/base64"
 	"flag"
 	"fmt"
+	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -59,6 +63,7 @@ func TestEveryItemLandsOnceThoughAWorkerTheSubmitterAndTheServerDie(t *testing.T
 	reach(0.5)
 	junit := filepath.Join(t.TempDir(), "junit.xml")
 	submitter = r.do("attach", "--junit", junit)
+	r.until("it had reached the server", func() bool { return strings.Contains(submitter.stderr.String(), " batch ") })
 	reach(0.65)
 	r.temporal.Stop()
 	if err := r.temporal.Start(); err != nil {
@@ -88,8 +93,95 @@ func TestEveryItemLandsOnceThoughAWorkerTheSubmitterAndTheServerDie(t *testing.T
 	fixture.Contains(t, fixture.Read(filepath.Dir(junit), "junit.xml"), fmt.Sprintf(`tests="%d"`, n), `failures="1"`, "BROKEN")
 	fixture.Contains(t, fixture.Read("/", result.Patches[0]), "+BROKEN")
 	page := r.muster("show", result.Run, "--html", "-").exits(0).stdout.String()
-	if !strings.Contains(page, "d40/hopeless.txt") {
+	if !strings.Contains(pageData(t, page), "d40/hopeless.txt") {
 		t.Error("the report lacks the items")
 	}
 	r.wantNoRefs()
+}
+
+// pageData returns the compressed parts of a report as text.
+func pageData(t *testing.T, page string) string {
+	var data strings.Builder
+	for _, part := range regexp.MustCompile(`application/gzip" id="[^"]*">([^<]*)`).FindAllStringSubmatch(page, -1) {
+		unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(part[1])))
+		if err == nil {
+			_, err = io.Copy(&data, unzipped)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return data.String()
+}
+
+// stalling answers as updater does, but holds each request after an item's first for as long as stall says.
+func stalling(held *atomic.Int64, stall func() bool) s.Script {
+	return func(request *s.Request) s.Reply {
+		if request.Turn() > 0 && stall() {
+			held.Add(1)
+			<-request.Context().Done()
+		}
+		return updater(request)
+	}
+}
+
+func TestAFrozenWorkerIsLostOnlyOnceAndLeavesNoRefWhenItWakes(t *testing.T) {
+	t.Parallel()
+	var held atomic.Int64
+	r := newRig(t, numbered(1), stalling(&held, func() bool { return held.Load() == 0 }))
+	asleep := r.worker(t.TempDir(), "--no-landing")
+	r.worker(t.TempDir(), "--parallel", "0")
+	submitter := r.do("batch", prompt, "--files", "**/*.txt", "--lost-after", "5s")
+	r.until("the item was edited", func() bool { return held.Load() == 1 })
+	asleep.signal(syscall.SIGSTOP)
+	r.worker(t.TempDir())
+	submitter.exits(0)
+	asleep.signal(syscall.SIGCONT).signal(syscall.SIGTERM).exits(0)
+	r.wantNoRefs()
+}
+
+func TestAnItemThatLosesThreeWorkersKeepsItsEditsAsAPatch(t *testing.T) {
+	t.Parallel()
+	var held atomic.Int64
+	r := newRig(t, numbered(1), stalling(&held, func() bool { return true }))
+	r.worker(t.TempDir(), "--parallel", "0")
+	submitter := r.do("batch", prompt, "--files", "**/*.txt", "--lost-after", "5s")
+	for i, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL} {
+		worker := r.worker(t.TempDir(), "--no-landing")
+		r.until("the worker had the item", func() bool { return held.Load() > int64(i) })
+		_ = worker.signal(signal).Wait()
+	}
+	item := submitter.exits(1).result().Items[0]
+	fixture.Contains(t, item.Reason, "3 workers in a row were lost")
+	fixture.Contains(t, fixture.Read("/", item.Patch), "+new")
+	r.wantNoRefs()
+}
+
+func TestARequestOutlastsAShortOutageOfTheServer(t *testing.T) {
+	t.Parallel()
+	asked, back := make(chan struct{}, 8), make(chan struct{})
+	r := newRig(t, numbered(1), func(request *s.Request) s.Reply {
+		asked <- struct{}{}
+		select {
+		case <-back:
+		case <-request.Context().Done():
+		}
+		return updater(request)
+	})
+	var err error
+	if r.temporal, err = fixture.StartTemporal(t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.temporal.Stop)
+	r.worker(t.TempDir())
+	submitter := r.do("batch", prompt, "--files", "**/*.txt", "--lost-after", "3m")
+	<-asked
+	r.temporal.Stop()
+	r.until("the submitter missed the server", func() bool { return strings.Contains(submitter.stderr.String(), "waiting for") })
+	if err := r.temporal.Start(); err != nil {
+		t.Fatal(err)
+	}
+	close(back)
+	submitter.exits(0)
+	r.wantEachBegunOnce(1)
 }

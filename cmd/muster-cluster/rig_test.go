@@ -102,7 +102,7 @@ type process struct {
 
 func (r *rig) start(program, dir string, env []string, args ...string) *process {
 	p := &process{t: r.t, Cmd: exec.Command(filepath.Join(folder, program), args...)}
-	p.Dir, p.Env, p.Stdout, p.Stderr = dir, append(env, "TEMPORAL_ADDRESS="+r.temporal.Address), &p.stdout, &p.stderr
+	p.Dir, p.Env, p.Stdout, p.Stderr = dir, slices.Concat(env, []string{"TEMPORAL_ADDRESS=" + r.temporal.Address}), &p.stdout, &p.stderr
 	if err := p.Start(); err != nil {
 		r.t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// minLostAfter spans two heartbeats.
+// minLostAfter leaves a heartbeat time to be answered.
 const minLostAfter = 3 * time.Second
 
 func (a *app) program() string {
@@ -71,6 +71,9 @@ func (a *app) submit(cmd *cobra.Command, f runFlags, work func(context.Context, 
 	switch a.choices.Window = f.parallel; {
 	case f.parallel > cluster.MaxWindow:
 		return fmt.Errorf("--parallel can be %d at most; submit several batches with --shard for more", cluster.MaxWindow)
+	case a.choices.Detach && (f.reports.junit != "" || f.reports.summary != ""):
+		a.reports = nil
+		return errors.New("a detached batch has nothing to report yet; give --junit and --summary to muster-cluster attach")
 	case cmd.Flags().Changed("lost-after") && a.choices.LostAfter < minLostAfter:
 		return fmt.Errorf("--lost-after must be %s at least, not %s", minLostAfter, a.choices.LostAfter)
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
 )
 
 // node returns this machine's part in the cluster.
@@ -55,7 +57,7 @@ A batch's settings need the trust that a project's do: give it with muster-clust
 			if _, err := configs.Load(configs.Sources{Dir: a.Env.StateDir(), File: a.configFile, Env: a.Env}); err != nil {
 				return err
 			}
-			n.Parallel, n.Yes, n.Lands = parallel, yes, !noLanding
+			n.Parallel, n.Yes, n.Lands, queue = parallel, yes, !noLanding, cmp.Or(queue, cluster.DefaultQueue)
 			return a.withEngine(ctx, func(engine cluster.Engine) error {
 				n.Log.Info().Msgf("%s serves the queue %q, %s at a time", n.Name, queue, text.Count(parallel, "item"))
 				if err := engine.Serve(ctx, queue, n); err != nil {
@@ -83,12 +85,27 @@ func (a *app) withBatch(ctx context.Context, args []string, use func(cluster.Eng
 	return a.withEngine(ctx, func(engine cluster.Engine) error {
 		status, err := engine.Status(ctx, id)
 		if errors.Is(err, cluster.ErrUnknown) {
-			return fmt.Errorf("batch %s: %w; muster show has what reached this machine", id, err)
+			return unknownBatch(id)
 		} else if err != nil {
 			return failed{err}
 		}
 		return use(engine, status)
 	})
+}
+
+func unknownBatch(id string) error {
+	return fmt.Errorf("batch %s: %w; muster show has what reached this machine", id, cluster.ErrUnknown)
+}
+
+// submitted returns what this machine has kept of a batch, if anything, and the folder that knows its remote by that name.
+func (a *app) submitted(id string) (dir string, saved runs.Cluster) {
+	if run, err := a.findRun(id); err == nil {
+		_, err := os.Stat(run.Project)
+		if away, _ := run.Cluster(); away != nil && err == nil {
+			return run.Project, *away
+		}
+	}
+	return a.dir, saved
 }
 
 // batchStatus is the JSON of status and cancel.
@@ -148,8 +165,8 @@ func (a *app) statusCommand() *cobra.Command {
 			if len(args) > 0 {
 				return a.withBatch(ctx, args, func(engine cluster.Engine, s cluster.Status) error {
 					a.printBatch(s)
-					if n, err := engine.Workers(ctx, s.Queue); err == nil && n == 0 && s.End == nil {
-						a.note(fmt.Sprintf("no worker serves the queue %q", s.Queue))
+					if shortage := cluster.Shortage(ctx, engine, s.Queue); shortage != "" && s.End == nil {
+						a.note(shortage)
 					}
 					return nil
 				})
@@ -183,12 +200,23 @@ func (a *app) cancelCommand() *cobra.Command {
 		Long: "Stop a batch, and wait until the workers have saved their items. muster-cluster resume continues it.\nThe default is this project's latest batch.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return a.withBatch(ctx, args, func(engine cluster.Engine, s cluster.Status) (err error) {
-				if s.End == nil {
+			id, _, err := a.findBatch(ctx, args)
+			if err != nil {
+				return err
+			}
+			return a.withEngine(ctx, func(engine cluster.Engine) error {
+				dir, saved := a.submitted(id)
+				s, err := engine.Status(ctx, id)
+				if forgotten := errors.Is(err, cluster.ErrUnknown); forgotten && (!discard || saved.Remote == "") {
+					return unknownBatch(id)
+				} else if forgotten { // its refs outlive the server's record
+					s.Batch, s.Queue, s.End, err = id, saved.Queue, &cluster.End{Status: orchestrator.StatusInterrupted, Reason: err.Error()}, nil
+				}
+				if err == nil && s.End == nil {
 					s, err = a.stopBatch(ctx, engine, s)
 				}
 				if err == nil && discard {
-					err = cluster.Discard(ctx, s.Ref, a.dir, a.choices.Remote, a.Env)
+					err = cluster.Discard(ctx, id, dir, cmp.Or(a.choices.Remote, saved.Remote, s.Remote), a.Env)
 				}
 				if err != nil {
 					return failed{err}

@@ -58,9 +58,11 @@ func (p *place) attempt(ctx context.Context, a Attempt, out *Outcome) (err error
 	if err != nil {
 		return err
 	}
-	kept, err := p.publish(context.WithoutCancel(ctx), s, old)
-	if err != nil {
-		return err
+	kept := s
+	if len(s.Events) > 0 { // or the submitter could not tell that there is a stage
+		if kept, err = p.publish(context.WithoutCancel(ctx), s, old); err != nil {
+			return err
+		}
 	}
 	if out.Used = kept.used(); kept == s {
 		out.Wasted = Amount{}
@@ -81,6 +83,9 @@ func (p *place) attempt(ctx context.Context, a Attempt, out *Outcome) (err error
 // stage returns the turn's stage on the remote, which is empty if there is none, and its commit.
 func (p *place) stage(ctx context.Context, t batch.Turn) (*stage, string, error) {
 	refs, err := p.fetch(ctx, refTip, refStage(t.Agent))
+	if err == nil && refs[refTip] == "" {
+		err = errGone
+	}
 	commit := refs[refStage(t.Agent)]
 	if err != nil || commit == "" {
 		return &stage{Turn: t}, "", err
@@ -93,8 +98,10 @@ func (p *place) stage(ctx context.Context, t batch.Turn) (*stage, string, error)
 // given up for lost may have pushed meanwhile, and only one that is through replaces that.
 func (p *place) publish(ctx context.Context, s *stage, old string) (*stage, error) {
 	commit, err := p.pack(s, s.commits()...)
+	// This moves nothing, but fails once the batch's refs are deleted. Nobody would delete a later one.
+	alive := gitstore.Move{Name: refStart, Old: p.ref.Start, New: p.ref.Start}
 	for err == nil {
-		if err = p.push(ctx, gitstore.Move{Name: refStage(s.Agent), Old: old, New: commit}); !errors.Is(err, gitstore.ErrMoved) {
+		if err = p.push(ctx, alive, gitstore.Move{Name: refStage(s.Agent), Old: old, New: commit}); !errors.Is(err, gitstore.ErrMoved) {
 			return s, err
 		}
 		var other *stage
@@ -121,7 +128,7 @@ func (p *place) advance(ctx context.Context, a Attempt, s *stage) (result orches
 		}
 		s.Task.Files, s.Task.Given = s.Task.Head, s.Task.Head
 	}
-	if err := p.bench.Update(func(r *delivery.Record) { r.Tasks[s.Agent] = s.Task }); err != nil {
+	if err := errors.Join(p.layNested(s), p.bench.Update(func(r *delivery.Record) { r.Tasks[s.Agent] = s.Task })); err != nil {
 		return result, err
 	}
 	var history orchestrator.History
@@ -177,7 +184,7 @@ func (p *place) collect(s *stage) error {
 	if s.Task.Slot != "" {
 		err = fmt.Errorf("the edits of %s could not be collected", s.Agent)
 	}
-	return errors.Join(err, p.bench.Update(func(r *delivery.Record) { forget(r, s.Agent) }))
+	return errors.Join(err, p.takeNested(s), p.bench.Update(func(r *delivery.Record) { forget(r, s.Agent) }))
 }
 
 func forget(r *delivery.Record, agent string) {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -11,10 +10,9 @@ import (
 )
 
 // Discard deletes the refs of a batch that has stopped, with the credentials of the repository at dir.
-// remote, if set, stands in for the batch's.
-func Discard(ctx context.Context, ref Ref, dir, remote string, env configs.Env) (err error) {
+func Discard(ctx context.Context, id, dir, remote string, env configs.Env) (err error) {
 	var l link
-	if l.address, err = gitstore.Address(ctx, dir, cmp.Or(remote, ref.Remote), env); err != nil {
+	if l.address, err = gitstore.Address(ctx, dir, remote, env); err != nil {
 		return err
 	}
 	temp, err := os.MkdirTemp("", "muster-")
@@ -28,9 +26,11 @@ func Discard(ctx context.Context, ref Ref, dir, remote string, env configs.Env) 
 	if l.store, err = gitstore.Open(ctx, gitstore.Options{Project: dir, Dir: temp, Env: env}); err != nil {
 		return err
 	}
-	if l.remote, err = l.store.Remote(ctx, l.address, refPrefix(ref.Batch), env); err != nil {
+	defer l.store.Close()
+	if l.remote, err = l.store.Remote(ctx, l.address, refPrefix(id), env); err != nil {
 		return err
 	}
+	defer l.remote.Close()
 	return l.wipe(ctx)
 }
 

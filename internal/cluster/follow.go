@@ -23,6 +23,8 @@ const (
 	poll = 250 * time.Millisecond
 	// askTime is how long the engine may take to answer before the user hears of it.
 	askTime = 10 * time.Second
+	// stallTime is how long a batch may be without news before its workers are counted again.
+	stallTime = 30 * time.Second
 )
 
 // GoesOn begins the error of a submitter that was interrupted while its batch was not.
@@ -65,6 +67,8 @@ type follower struct {
 	// stop is how the batch ended, unless it ran its course. out says that it may still be running.
 	stop *End
 	out  bool
+	// heard is when there was last a reason to think that workers are there.
+	heard time.Time
 }
 
 // Lead implements [orchestrator.Leader].
@@ -77,6 +81,9 @@ func (f *follower) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 		running, err := f.rejoin(ctx)
 		if err != nil {
 			return err
+		}
+		if running && f.again {
+			f.notify("the batch is still running, with the flags and settings that it had; to change them, cancel it and then resume")
 		}
 		if err := f.follow(ctx); running || !f.again || err != nil && f.stop == nil {
 			return err
@@ -167,18 +174,27 @@ func (f *follower) status(ctx context.Context) (Status, error) {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
 		}
+		f.heard = time.Now() // workers take a moment to find the server again
 	}
 }
 
 // follow imports the submission's rounds until it ends.
 func (f *follower) follow(ctx context.Context) error {
+	var told string
 	for f.out = true; ; {
 		status, err := f.status(ctx)
+		if err == nil && status.End == nil && time.Since(f.heard) > stallTime {
+			shortage := Shortage(ctx, f.Engine, status.Queue)
+			if shortage != "" && shortage != told {
+				f.notify(shortage)
+			}
+			told, f.heard = shortage, time.Now()
+		}
 		if err == nil && status.End == nil && f.Detach {
 			return errDetached
 		}
 		if err == nil && (status.Ledger != f.ledger || status.End != nil) {
-			err = f.importRounds(ctx)
+			err, f.heard = f.importRounds(ctx), time.Now()
 		}
 		if err != nil {
 			return err
@@ -215,6 +231,8 @@ func (f *follower) Conclude(r *orchestrator.Result) {
 		r.Status, r.Error = f.stop.Status, &f.stop.Reason
 	case f.out && r.Status == orchestrator.StatusInterrupted:
 		r.Error = &goesOn
+	case f.out && !detached:
+		r.Notices = append(r.Notices, fmt.Sprintf("the batch may still be running; muster-cluster status %s tells, and muster-cluster cancel stops it", r.Run))
 	}
 	if f.batch == nil {
 		f.batch, _ = batch.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
@@ -261,7 +279,7 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (d orchestrator.Del
 		return d, err
 	}
 	if err := f.wipe(ctx); err != nil {
-		f.notify(fmt.Sprintf("the batch's refs stay below %s: %v", refPrefix(f.run.ID), err))
+		f.notify(fmt.Sprintf("the batch's refs stay below %s until muster-cluster cancel --discard %s: %v", refPrefix(f.run.ID), f.run.ID, err))
 	}
 	return d, nil
 }

@@ -75,7 +75,9 @@ func (f *follower) importEnded(ctx context.Context, r *round, e ended) (err erro
 		}
 	}
 	item := *cmp.Or(s.Item, &orchestrator.ItemResult{Status: orchestrator.ItemFailed, Files: []string{}, Reason: e.Problem})
-	item.Patch = ""
+	if item.Patch = ""; s.Item == nil && s.Task.Files != s.Task.Head { // no worker got as far as shelving it
+		s.Shelved.Base, s.Shelved.Commit = s.Task.Head, s.Task.Files
+	}
 	if s.Shelved.Commit != "" && item.Status == orchestrator.ItemFailed {
 		if item.Patch, err = f.change.Keep(ctx, e.Agent, s.Shelved.Base, s.Shelved.Commit); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -57,7 +58,7 @@ func (p *place) land(ctx context.Context, l Landing) (Landed, error) {
 	moves, err := p.decide(ctx, l, last.Record, refs, r)
 	var commit string
 	if err == nil {
-		r.Time, r.Record, r.Notices = time.Now().UTC(), landed(p.lander.Record()), append(l.Notices, p.notices.take()...)
+		r.Time, r.Record, r.Notices = time.Now().UTC(), landed(p.lander.Record()), slices.Concat(l.Notices, p.notices.take())
 		with := []string{l.Ledger, r.Record.Tip}
 		for _, e := range r.Ended {
 			with = append(with, e.Stage)

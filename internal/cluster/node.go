@@ -52,7 +52,8 @@ var namePattern = regexp.MustCompile(`^\w[\w-]{0,99}$`)
 // validName reports whether an id from another machine is safe in a path and a ref.
 func validName(id string) bool { return namePattern.MatchString(id) }
 
-func digest(s string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(s))) }
+// digest is whole, so that nobody can search for another value that a trusted one's stands for.
+func digest(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) }
 
 // problem is an error as the submitter is told of it: short, since it passes through the engine.
 func (n *Node) problem(err error) string {

@@ -62,7 +62,9 @@ type stage struct {
 	Task       delivery.Task            `json:"task,omitzero"`
 	// Shelved is a change that did not land.
 	Shelved landing.Change `json:"shelved,omitzero"`
-	Notices []string       `json:"notices,omitempty"`
+	// Nested says which of Task's edits the agent's own workers made, while they are under way.
+	Nested  string   `json:"nested,omitempty"`
+	Notices []string `json:"notices,omitempty"`
 }
 
 func (s *stage) used() Amount { return amountOf(s.Events, s.Tail) }

@@ -27,6 +27,9 @@ import (
 	"github.com/muster/muster/orchestrator/batch"
 )
 
+// folderDigits of a digest name a folder. Few, since some systems allow only short paths.
+const folderDigits = 12
+
 // place is a submission on one node: a copy of the submitter's files, which is the project
 // there. Its path is stable from batch to batch, so that slots and build caches stay warm.
 type place struct {
@@ -71,7 +74,7 @@ func (n *Node) open(ctx context.Context, ref Ref) (_ *place, err error) {
 			err = errors.Join(err, p.close())
 		}
 	}()
-	key, state := digest(ref.Remote), runs.State(n.Env.StateDir())
+	key, state := digest(ref.Remote)[:folderDigits], runs.State(n.Env.StateDir())
 	if p.slot, err = slots.Acquire(filepath.Join(n.Env.CacheDir(), "cluster", key)); err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func (n *Node) open(ctx context.Context, ref Ref) (_ *place, err error) {
 		return nil, err
 	}
 	// A new name each time ends the reservations of the slots of a process that was killed.
-	scratch := filepath.Join(string(state), "cluster", digest(p.slot.Path))
+	scratch := filepath.Join(string(state), "cluster", digest(p.slot.Path)[:folderDigits])
 	wipe := func() error { _, err := slots.RemoveAll(scratch); return err }
 	if err := errors.Join(wipe(), os.MkdirAll(scratch, 0o700)); err != nil {
 		return nil, err

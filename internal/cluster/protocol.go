@@ -13,6 +13,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/muster/muster/orchestrator"
@@ -162,6 +163,24 @@ type Status struct {
 	End *End `json:"end,omitempty"`
 }
 
+// Staff says what the workers of a queue do between them. A batch needs both.
+type Staff struct{ Attempts, Lands bool }
+
+// Shortage says why the batches of a queue cannot go on, or is "" if they can or the engine does not answer.
+func Shortage(ctx context.Context, e Engine, queue string) string {
+	ctx, cancel := context.WithTimeout(ctx, askTime)
+	defer cancel()
+	switch staff, err := e.Staff(ctx, queue); {
+	case err != nil || staff.Attempts && staff.Lands:
+		return ""
+	case staff.Attempts:
+		return fmt.Sprintf("no worker of the queue %q lands changes, so the batch waits; start one without --no-landing", queue)
+	case staff.Lands:
+		return fmt.Sprintf("no worker of the queue %q takes items, so the batch waits; start one without --parallel 0", queue)
+	}
+	return fmt.Sprintf("no worker serves the queue %q, so the batch waits; start one with muster-cluster worker --queue %[1]q", queue)
+}
+
 // ErrUnknown reports a batch that an [Engine] has no record of.
 var ErrUnknown = errors.New("the server does not know this batch")
 
@@ -174,8 +193,8 @@ type Engine interface {
 	Cancel(ctx context.Context, batch string) error
 	// List returns the latest batches, newest first.
 	List(ctx context.Context) ([]Status, error)
-	// Workers counts those that have lately asked the queue for work.
-	Workers(ctx context.Context, queue string) (int, error)
+	// Staff describes the workers that have lately asked the queue for work.
+	Staff(ctx context.Context, queue string) (Staff, error)
 	// Serve gives the node work from the queue until ctx ends.
 	Serve(ctx context.Context, queue string, n *Node) error
 	Close()

@@ -97,7 +97,7 @@ func gather(p *muster.Project, here site.Site, top agenttypes.Type) (s settings,
 		return s, nil, errors.New("a key is written in the settings or --base-url, and keys never leave this machine; name its variable there, and set that on each worker")
 	}
 	if s.Config, err = json.Marshal(tree); err == nil {
-		s.Skills, err = gatherSkills(p)
+		s.Skills, err = gatherSkills(p, holdsKey)
 	}
 	return s, notices, err
 }
@@ -115,7 +115,7 @@ func anyText(tree any, test func(string) bool) bool {
 }
 
 // gatherSkills leaves out hidden files, such as a .env, and what a package manager would install.
-func gatherSkills(p *muster.Project) (map[string]file, error) {
+func gatherSkills(p *muster.Project, holdsKey func(string) bool) (map[string]file, error) {
 	files, total := map[string]file{}, int64(0)
 	add := func(name, from string) error {
 		info, err := os.Lstat(from)
@@ -126,6 +126,9 @@ func gatherSkills(p *muster.Project) (map[string]file, error) {
 			return fmt.Errorf("the skills' files pass %d MiB at %s; move what workers do not need out of the skill folders", maxSkillBytes>>20, from)
 		}
 		data, err := os.ReadFile(from)
+		if holdsKey(string(data)) {
+			return fmt.Errorf("a key is written in %s, and keys never leave this machine; move it to a hidden file such as .env, which stays here", from)
+		}
 		files[name] = file{data, info.Mode()&0o100 != 0}
 		return err
 	}

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -52,13 +51,7 @@ func (f *follower) submit(ctx context.Context, turns []batch.Turn) error {
 	if err := cmp.Or(f.run.SaveSettings(f.runSettings()), f.run.SaveCluster(f.saved)); err != nil {
 		return err
 	}
-	if err := f.Engine.Start(ctx, o); err != nil {
-		return err
-	}
-	if n, err := f.Engine.Workers(ctx, o.Queue); err == nil && n == 0 {
-		f.notify(fmt.Sprintf("no worker serves the queue %q yet, so the batch waits; start one with muster-cluster worker", o.Queue))
-	}
-	return nil
+	return f.Engine.Start(ctx, o)
 }
 
 // pushAgainstBase spares the upload of the files that the remote has. Git sees those only through

@@ -54,6 +54,9 @@ func refused(err error) orchestrator.Result {
 	return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
 }
 
+// mistake is an error of the user's that shows only once a run has its folder.
+type mistake struct{ error }
+
 func (s *Submitter) state() runs.State { return runs.State(s.Options.Env.StateDir()) }
 
 // Batch submits b, follows it to its end and delivers the change. Cancelling ctx leaves it running.
@@ -209,6 +212,8 @@ func (f *follower) begin(ctx context.Context, create func() (runs.Run, func() er
 		status := orchestrator.StatusFailed
 		if ctx.Err() != nil {
 			status = orchestrator.StatusInterrupted
+		} else if _, wrong := errors.AsType[mistake](err); wrong || errors.Is(err, errGone) {
+			status = orchestrator.StatusInvalid
 		}
 		return new(orchestrator.State).Summarize(status, errors.Join(err, f.close()).Error())
 	}
@@ -224,10 +229,10 @@ func (f *follower) adopt(ctx context.Context, j *job, start string) error {
 		}
 	}
 	if _, err := f.change.Store.Tree(ctx, j.Head); err != nil && f.target.Patch == "" {
-		return fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.site.Dir)
+		return mistake{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.site.Dir)}
 	}
 	if err := f.target.Check(ctx, f.state(), f.site.Dir, f.site.Env); err != nil {
-		return err
+		return mistake{err}
 	}
 	return f.change.Update(func(r *delivery.Record) { r.Start, r.Tip, r.Head, r.Branch = start, start, j.Head, j.Branch })
 }

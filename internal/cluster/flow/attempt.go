@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"errors"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -34,7 +35,9 @@ func attemptWorkflow(ctx workflow.Context, in attemptInput) error {
 		// The batch does the retries, because each needs a grant of its own.
 		options := workflow.ActivityOptions{StartToCloseTimeout: forever, HeartbeatTimeout: in.LostAfter, WaitForCancellation: true, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
 		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activityAttempt, in.Attempt).Get(ctx, &r.Outcome)
-		if err != nil && !temporal.IsCanceledError(err) {
+		// A machine that has gone silent is still handed tasks through its open polls. Those cost nothing.
+		timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+		if unbegun := timedOut && !timeout.HasLastHeartbeatDetails(); err != nil && !unbegun && !temporal.IsCanceledError(err) {
 			r.Lost = reason(err)
 		}
 	}

@@ -19,6 +19,8 @@ import (
 const (
 	// maxEvents is when a run continues as new. Up to 13 more come for each open item, which leaves it far below 51,200.
 	maxEvents = 4000
+	// pastFull times as many stop further attempts. Only a long round gets a run that far, since none continues during one.
+	pastFull = 4
 	// pageSize and maxRound keep payloads to tens of kilobytes.
 	pageSize = 200
 	maxRound = 256
@@ -114,7 +116,8 @@ func batchWorkflow(outer workflow.Context, s state) (cluster.End, error) {
 		if full && b.cancelRound == nil && b.stop == nil && outer.Err() == nil {
 			return cluster.End{}, workflow.NewContinueAsNewError(ctx, workflowBatch, b.state)
 		}
-		if b.page() || b.launch() || b.land() {
+		overfull := info.GetCurrentHistoryLength() > pastFull*cmp.Or(b.MaxEvents, maxEvents) && b.cancelRound != nil
+		if !overfull && (b.page() || b.launch()) || b.land() {
 			continue // each may have waited, and things may have changed meanwhile
 		}
 		if b.stop != nil && b.count(running) == 0 && b.cancelRound == nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"go.temporal.io/api/enums/v1"
@@ -23,8 +24,12 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// maxListed is how many batches List returns.
-const maxListed = 20
+const (
+	// maxListed is how many batches List returns.
+	maxListed = 20
+	// pollGap is twice the length of a poll. The server lists a worker for minutes after it has gone.
+	pollGap = 2 * time.Minute
+)
 
 // Engine is a connection to a Temporal server. It is safe for concurrent use, and must be closed.
 type Engine struct {
@@ -77,11 +82,11 @@ func (e *Engine) Start(ctx context.Context, o cluster.Order) error {
 
 // Status implements [cluster.Engine]. It needs no worker.
 func (e *Engine) Status(ctx context.Context, batch string) (cluster.Status, error) {
-	described, err := e.client.DescribeWorkflowExecution(ctx, workflowID(batch), "")
+	described, err := e.client.DescribeWorkflow(ctx, workflowID(batch), "")
 	if err != nil {
 		return cluster.Status{}, e.explain(err)
 	}
-	return e.status(ctx, described.WorkflowExecutionInfo)
+	return e.status(ctx, described.RawResponse.WorkflowExecutionInfo)
 }
 
 func (e *Engine) status(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (s cluster.Status, err error) {
@@ -126,10 +131,16 @@ func (e *Engine) List(ctx context.Context) (list []cluster.Status, err error) {
 	return list, e.explain(err)
 }
 
-// Workers implements [cluster.Engine].
-func (e *Engine) Workers(ctx context.Context, queue string) (int, error) {
+// Staff implements [cluster.Engine]. It goes by those who ask for workflow tasks, since a busy worker asks for no activities.
+func (e *Engine) Staff(ctx context.Context, queue string) (staff cluster.Staff, err error) {
 	described, err := e.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	return len(described.GetPollers()), e.explain(err)
+	for _, poller := range described.GetPollers() {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < pollGap {
+			staff.Attempts = staff.Attempts || strings.Contains(poller.Identity, roleAttempts)
+			staff.Lands = staff.Lands || strings.Contains(poller.Identity, roleLands)
+		}
+	}
+	return staff, e.explain(err)
 }
 
 type lookup []string

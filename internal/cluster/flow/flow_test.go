@@ -36,6 +36,8 @@ type pretend struct {
 	step    func(ctx context.Context, a cluster.Attempt, n int) *cluster.Outcome
 	returns map[int]int
 	after   map[int][]int
+	// verify, if set, is what a round waits for.
+	verify func(ctx context.Context)
 
 	mu               sync.Mutex
 	attempts         map[int]int
@@ -76,7 +78,10 @@ func (p *pretend) Attempt(ctx context.Context, a cluster.Attempt) cluster.Outcom
 	return out
 }
 
-func (p *pretend) Land(_ context.Context, l cluster.Landing) (cluster.Landed, error) {
+func (p *pretend) Land(ctx context.Context, l cluster.Landing) (cluster.Landed, error) {
+	if p.verify != nil {
+		p.verify(ctx)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	out := cluster.Landed{Ledger: fmt.Sprint("ledger", len(p.ended)), Tip: "tip"}
@@ -117,7 +122,7 @@ func (e *Engine) run(t *testing.T, p *pretend, o cluster.Order) (end cluster.End
 	defer serving.Wait()
 	defer stop()
 	serving.Go(func() {
-		if err := e.serve(ctx, o.Queue, p, 32, true); err != nil {
+		if err := e.serve(ctx, o.Queue, "test", p, 32, true); err != nil {
 			t.Error(err)
 		}
 	})
@@ -249,6 +254,63 @@ func TestWorkflows(t *testing.T) {
 			t.Errorf("%+v after %v: %v", end, p.attempts, p.ended)
 		}
 		store(t, "retries", histories[0])
+	})
+	t.Run("long-round", func(t *testing.T) {
+		t.Parallel()
+		// One item comes back again and again, and the other's round lasts for as long as it does.
+		again, over := make(chan struct{}), make(chan struct{})
+		p := &pretend{turns: 2, step: func(_ context.Context, a cluster.Attempt, n int) *cluster.Outcome {
+			if a.Index == 0 || n > 40 {
+				return nil
+			}
+			select {
+			case again <- struct{}{}:
+				return &cluster.Outcome{Step: cluster.StepPaused}
+			case <-over:
+				return nil
+			}
+		}}
+		round := sync.OnceFunc(func() {
+			defer close(over)
+			for {
+				select {
+				case <-again:
+				case <-time.After(3 * time.Second):
+					return
+				}
+			}
+		})
+		p.verify = func(context.Context) { round() }
+		small := &Engine{client: e.client, maxEvents: 30}
+		end, histories := small.run(t, p, cluster.Order{Window: 2})
+		for _, h := range histories {
+			if end.Ended != 2 || len(h.Events) > (pastFull+2)*small.maxEvents {
+				t.Errorf("%+v, with %d events in one run", end, len(h.Events))
+			}
+		}
+	})
+	t.Run("stopping", func(t *testing.T) {
+		t.Parallel()
+		// A worker is told to stop while it has an item, and saves it for as long as another batch takes.
+		ctx, stop := context.WithCancel(t.Context())
+		saved := make(chan struct{})
+		leaving := &pretend{turns: 1, attempts: map[int]int{}, verify: func(context.Context) { t.Error("a worker that is stopping was given a round") }}
+		leaving.step = func(context.Context, cluster.Attempt, int) *cluster.Outcome {
+			stop()
+			<-saved
+			return nil
+		}
+		var serving sync.WaitGroup
+		defer serving.Wait()
+		defer close(saved)
+		serving.Go(func() { _ = e.serve(ctx, "stopping", "test", leaving, 1, true) })
+		if err := e.Start(t.Context(), cluster.Order{Ref: cluster.Ref{Batch: "held"}, Queue: "stopping", Turns: 1, Window: 1, LostAfter: time.Minute}); err != nil {
+			t.Fatal(err)
+		}
+		<-ctx.Done()
+		if end, _ := e.run(t, &pretend{turns: 3, returns: map[int]int{0: 6}}, cluster.Order{Window: 1}); end.Ended != 3 {
+			t.Errorf("%+v", end)
+		}
 	})
 	t.Run("failures", func(t *testing.T) {
 		t.Parallel()

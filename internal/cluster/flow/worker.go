@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -21,13 +22,14 @@ const (
 	activityLand    = "MusterLand"
 	signalReport    = "report"
 	memoOrder       = "order"
+	// A worker's identity ends with what it does.
+	roleAttempts = " attempts"
+	roleLands    = " lands"
 )
 
 const (
 	// forever leaves time limits to agent types and the batch, and lost workers to heartbeats.
 	forever = 30 * 24 * time.Hour
-	// beat is how soon an activity hears that it is cancelled.
-	beat = time.Second
 	// stopTime lets a worker that is told to stop push its attempts.
 	stopTime = 3 * time.Minute
 )
@@ -52,32 +54,40 @@ func registerWorkflows(r interface {
 
 // Serve implements [cluster.Engine].
 func (e *Engine) Serve(ctx context.Context, queue string, n *cluster.Node) error {
-	return e.serve(ctx, queue, n, n.Parallel, n.Lands)
+	return e.serve(ctx, queue, n.Name, n, n.Parallel, n.Lands)
 }
 
-func (e *Engine) serve(ctx context.Context, queue string, w work, parallel int, lands bool) error {
+func (e *Engine) serve(ctx context.Context, queue, name string, w work, parallel int, lands bool) error {
+	ctx, stop := context.WithCancel(ctx)
 	fatal := make(chan error, 2)
-	options := worker.Options{MaxHeartbeatThrottleInterval: 2 * beat, WorkerStopTimeout: stopTime, DisableEagerActivities: true, OnFatalError: func(err error) { fatal <- err }}
+	options := worker.Options{WorkerStopTimeout: stopTime, DisableEagerActivities: true, OnFatalError: func(err error) { fatal <- err }}
+	if options.Identity = name; parallel > 0 {
+		options.Identity += roleAttempts
+	}
 	var workers []worker.Worker
 	if lands {
+		options.Identity += roleLands
 		options := options
 		options.DisableWorkflowWorker = true
 		lander := worker.New(e.client, controlQueue(queue), options)
-		lander.RegisterActivityWithOptions(beating(ctx, w.Turns), activity.RegisterOptions{Name: activityTurns})
-		lander.RegisterActivityWithOptions(beating(ctx, w.Land), activity.RegisterOptions{Name: activityLand})
+		lander.RegisterActivityWithOptions(beating(ctx, e.client, w.Turns), activity.RegisterOptions{Name: activityTurns})
+		lander.RegisterActivityWithOptions(beating(ctx, e.client, w.Land), activity.RegisterOptions{Name: activityLand})
 		workers = append(workers, lander)
 	}
 	options.MaxConcurrentActivityExecutionSize, options.LocalActivityWorkerOnly = parallel, parallel == 0
 	attempts := worker.New(e.client, queue, options)
 	registerWorkflows(attempts)
-	attempts.RegisterActivityWithOptions(beating(ctx, func(ctx context.Context, a cluster.Attempt) (cluster.Outcome, error) {
+	attempts.RegisterActivityWithOptions(beating(ctx, e.client, func(ctx context.Context, a cluster.Attempt) (cluster.Outcome, error) {
 		return w.Attempt(ctx, a), nil
 	}), activity.RegisterOptions{Name: activityAttempt})
 
+	// They stop together. A lander that went on asking while attempts are saved would use up each round's tries.
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
 	var err error
 	for _, w := range append(workers, attempts) {
 		if err = errors.Join(err, w.Start()); err == nil {
-			defer w.Stop()
+			defer stopping.Go(w.Stop)
 		}
 	}
 	if err == nil {
@@ -86,29 +96,6 @@ func (e *Engine) serve(ctx context.Context, queue string, w work, parallel int, 
 		case err = <-fatal:
 		}
 	}
+	stop()
 	return e.explain(err)
-}
-
-// beating makes an activity of do that heartbeats, and is cancelled when the worker's ctx ends.
-func beating[In, Out any](worker context.Context, do func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(outer context.Context, in In) (Out, error) {
-		ctx, cancel := context.WithCancel(outer)
-		defer cancel()
-		defer context.AfterFunc(worker, cancel)()
-		done, stopped := make(chan struct{}), make(chan struct{})
-		go func() {
-			defer close(stopped)
-			// It goes on after a cancel, while the work is being saved.
-			for tick := time.Tick(beat); ; {
-				select {
-				case <-tick:
-					activity.RecordHeartbeat(context.WithoutCancel(outer))
-				case <-done:
-					return
-				}
-			}
-		}()
-		defer func() { close(done); <-stopped }()
-		return do(ctx, in)
-	}
 }
