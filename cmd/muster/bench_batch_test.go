@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,11 @@ func BenchmarkBatch(b *testing.B) {
 				}
 				b.ReportMetric(peak, "peak-MiB")
 				b.ReportMetric(float64(descriptors), "open-files")
+				if c.items == 10_000 {
+					b.StopTimer()
+					reportFigures(b, p)
+					b.StartTimer()
+				}
 				if c.latency > 0 {
 					b.ReportMetric(time.Since(began).Seconds()/(float64(c.items*requests)/parallel*c.latency.Seconds()), "x-critical-path")
 				}
@@ -65,6 +71,28 @@ func BenchmarkBatch(b *testing.B) {
 			}
 		})
 	}
+}
+
+// reportFigures measures the page of p's run: writing it, opening it, and searching its items.
+func reportFigures(b *testing.B, p *process) {
+	began := time.Now()
+	path := p.page()
+	b.ReportMetric(time.Since(began).Seconds(), "write-page-s")
+	b.ReportMetric(float64(len(fixture.Read(path, "")))/(1<<20), "page-MiB")
+	if _, err := exec.LookPath("chromium"); err != nil {
+		return
+	}
+	browser := fixture.StartBrowser(b)
+	browser.Show(1280, 1000, "dark")
+	began = time.Now()
+	browser.Open(path)
+	b.ReportMetric(milliseconds(time.Since(began)), "open-page-ms")
+	browser.Shot("batch")
+	browser.Eval(`location.hash = 'items'`)
+	began = time.Now()
+	browser.Eval(`Object.assign(document.querySelector('input'), {value: 'f9999'}).dispatchEvent(new Event('input'))`)
+	b.ReportMetric(milliseconds(time.Since(began)), "search-ms")
+	fixture.Contains(b, browser.Text(), "d99/f9999.txt")
 }
 
 // watch returns the most memory and open files that p had, once it has ended.
