@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -39,10 +38,10 @@ func looksSecret(name, value string) bool {
 // keys returns the keys that are written out in s. In arguments and variables only what
 // has a key's form counts, so that whoever is asked for trust still sees what would run.
 func (s MCPServer) keys() []string {
-	keys := addressKeys(s.URL)
+	keys := secret.InURL(s.URL)
 	note := func(name, value string) {
 		if addressForm.MatchString(value) {
-			keys = append(keys, addressKeys(value)...)
+			keys = append(keys, secret.InURL(value)...)
 		} else if m := password.FindStringSubmatch(value); m != nil {
 			keys = append(keys, m[1])
 		} else if looksSecret(name, "") && keyForm.MatchString(value) {
@@ -70,21 +69,6 @@ func (s MCPServer) keys() []string {
 		note(flag, arg)
 		if flag = ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 			flag = arg
-		}
-	}
-	return keys
-}
-
-// addressKeys returns the keys in a URL, both decoded and as they are written there.
-func addressKeys(address string) []string {
-	keys := secret.InURL(address)
-	if m := addressForm.FindStringSubmatch(address); m != nil {
-		user, password, _ := strings.Cut(m[1], ":")
-		keys = append(keys, cmp.Or(password, user))
-		for pair := range strings.SplitSeq(m[3], "&") {
-			if name, value, _ := strings.Cut(pair, "="); !strings.Contains(name, "version") {
-				keys = append(keys, value)
-			}
 		}
 	}
 	return keys

@@ -26,3 +26,10 @@ func TestSecretsAreHiddenHoweverTheyAreCut(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyInAURLIsFoundInBothSpellings(t *testing.T) {
+	got := InURL("https://me:p%40ss@${HOST}/v1?api-version=2&key=a%2Bb+c")
+	if want := []string{"p%40ss", "p@ss", "a%2Bb+c", "a+b c"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,24 +1,32 @@
 package secret
 
 import (
+	"cmp"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
-// InURL returns the parts of an address in which people put keys.
-func InURL(address string) []string {
-	u, err := url.Parse(address)
-	if err != nil {
+// urlForm finds a URL's user with password, and its query. Unlike url.Parse, it takes ${VAR} anywhere.
+var urlForm = regexp.MustCompile(`^[A-Za-z][\w+.-]*://(?:([^/?#]*)@)?[^?#]*(?:\?([^#]*))?`)
+
+// InURL returns the parts of an address in which people put keys, both as they are written and decoded.
+func InURL(address string) (secrets []string) {
+	m := urlForm.FindStringSubmatch(address)
+	if m == nil {
 		return nil
 	}
-	password, _ := u.User.Password()
-	if password == "" {
-		password = u.User.Username()
+	add := func(written string, decode func(string) (string, error)) {
+		secrets = append(secrets, written)
+		if plain, err := decode(written); err == nil && plain != written {
+			secrets = append(secrets, plain)
+		}
 	}
-	secrets := []string{password}
-	for name, values := range u.Query() {
-		if !strings.Contains(name, "version") {
-			secrets = append(secrets, values...)
+	user, password, _ := strings.Cut(m[1], ":")
+	add(cmp.Or(password, user), url.PathUnescape)
+	for pair := range strings.SplitSeq(m[2], "&") {
+		if name, value, ok := strings.Cut(pair, "="); ok && !strings.Contains(name, "version") {
+			add(value, url.QueryUnescape)
 		}
 	}
 	return secrets
