@@ -1,24 +1,25 @@
 GO ?= go
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := v2.12.2
+GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+PACKAGES ?= ./...
 
-.PHONY: build test lint bench fuzz demo
+.PHONY: build test lint bench fuzz dist demo eval
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/...
 
 # Needs no key and no model. Pass TESTFLAGS=-race for the race detector.
 test:
-	$(GO) test $(TESTFLAGS) ./...
+	$(GO) test $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	$(GO) vet ./...
-	@linter=$$(command -v golangci-lint) && $$linter version | grep -q 'version $(GOLANGCI_LINT_VERSION:v%=%) ' || \
-		linter="$(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)"; \
-	set -x; $$linter run ./...
+	$(GOLANGCI_LINT) run ./...
 
-# One package at a time, so that the benchmarks do not compete.
+# One package at a time, so that the benchmarks do not compete. With those of large batches, it takes about an hour.
+BENCH ?= .
 bench:
-	$(GO) test -p 1 -run '^$$' -bench . ./...
+	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 2h $(PACKAGES)
 
 FUZZTIME ?= 20s
 fuzz:
@@ -28,6 +29,12 @@ fuzz:
 		done; \
 	done
 
-# Runs a real model: MUSTER_MODEL if it is set, else a local one.
+dist:
+	scripts/dist.sh
+
+# These two run a real model: MUSTER_MODEL if it is set, else a local one.
 demo: build
 	scripts/demo.sh bin/muster
+
+eval: build
+	bin/muster eval examples/eval --model "$${MUSTER_MODEL:-local}" --html bin/eval.html $(EVALFLAGS)
