@@ -1,4 +1,4 @@
-"""Download SmolLM2-135M-Instruct and write it as a GGUF file that can call tools.
+"""Download SmolLM2-1.7B-Instruct and write it as a GGUF file that can call tools.
 
 Usage: convert.py OUT.gguf
 
@@ -19,7 +19,7 @@ import safetensors
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
-REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # The model's own template drops tools, calls and results.
 TEMPLATE = Path(__file__).with_name("chatml-tools.jinja")
 
@@ -82,7 +82,11 @@ def add_weights(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         elif name.endswith("k_proj.weight"):
             weights = interleave(weights, config["num_key_value_heads"])
         # llama.cpp wants the norms, which are the only vectors, in full precision.
-        out.add_tensor(target, weights.astype("f4" if weights.ndim == 1 else "f2"))
+        if weights.ndim == 1:
+            out.add_tensor(target, weights)
+        else:
+            kind = gguf.GGMLQuantizationType.Q8_0
+            out.add_tensor(target, gguf.quantize(weights, kind), raw_dtype=kind)
 
 
 def convert(dest: Path) -> None:
@@ -90,7 +94,7 @@ def convert(dest: Path) -> None:
     partial = dest.with_suffix(".part")
     out = gguf.GGUFWriter(partial, "llama")
     out.add_name(REPO)
-    out.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    out.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     add_shape(out, config)
     add_tokenizer(out, config)
     add_weights(out, config)
