@@ -60,7 +60,7 @@ linters:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/orchestrator, desc: imports point inward}
         only-the-commands-use-the-wiring:
-          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!**/internal/cluster/*.go", "!$test"]
+          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!**/internal/cluster/*.go", "!**/internal/eval/*.go", "!$test"]
           deny:
             - {pkg: github.com/muster/muster$, desc: imports point inward}
             - {pkg: github.com/muster/muster/internal/cli, desc: imports point inward}
@@ -71,7 +71,7 @@ linters:
             - {pkg: github.com/muster/muster/internal/cluster/flow, desc: only muster-cluster may link it}
             - {pkg: google.golang.org/grpc, desc: it doubles the size and the start of the binary}
         mcp-sdk:
-          files: ["$all", "!**/internal/mcp/*.go", "!$test"]
+          files: ["$all", "!**/internal/mcp/*.go", "!**/internal/mcp/mcptest/*.go", "!$test"]
           deny: [{pkg: github.com/modelcontextprotocol, desc: its types stay in internal/mcp}]
         otel-sdk:
           files: ["$all", "!**/internal/tracing/*.go", "!$test"]

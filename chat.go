@@ -3,8 +3,9 @@ package muster
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/muster/muster/internal/journal"
+	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -20,12 +21,11 @@ func (m *Muster) Tell(message string) error {
 	if m.latest == nil {
 		return errors.New("there is no run to tell; use Reopen")
 	}
-	s, err := hold(*m.latest)
+	release, err := m.latest.Hold()
 	if err != nil {
 		return err
 	}
-	text := m.sessionConfig(m.newGate(), s.run).Redact(message)
-	return errors.Join(s.events.Append(orchestrator.Event{Seq: s.history.Seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text}), s.close())
+	return errors.Join(journal.Tell(m.latest.Dir, secret.Redactor(m.site.Secrets())(message)), release())
 }
 
 // Compact has the top agent of a finished run sum up its conversation, so that follow-ups cost less.

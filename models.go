@@ -54,7 +54,8 @@ func (p *Project) addModel(name string) error {
 	if err := p.models.Add(name); err != nil {
 		return err
 	}
-	if p.opts.Config.Limits.Cost > 0 && p.models.Price(context.Background(), name) == nil {
+	limited := p.opts.Config.Limits.Cost > 0 || p.opts.Budget != nil && p.opts.Budget.Cost > 0
+	if limited && p.models.Price(context.Background(), name) == nil {
 		return fmt.Errorf("a cost limit needs the price of the model %[1]s, which is unknown. Set models.%[1]s.price, in US dollars a million tokens:\n"+
 			"  models: {%[1]q: {price: {input: 1.0, cached: 0.1, output: 4.0}}}\nor use --max-tokens", name)
 	}

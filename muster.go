@@ -44,6 +44,8 @@ type Options struct {
 
 	// Batch says how much of a batch to do.
 	Batch batch.Control
+	// Budget, if set, is shared with other runs, and holds beside the configuration's limits.
+	Budget *orchestrator.Budget
 	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
 	ReadOnly bool
 

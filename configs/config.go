@@ -97,6 +97,11 @@ type Sandbox struct {
 	Network  bool     `yaml:"network" doc:"Let workers' commands use the network."`
 	Writable []string `yaml:"writable" doc:"More folders that writers, verify and setup may write, relative to this file."`
 	Env      []string `yaml:"env" doc:"Variables that commands get although they look like keys."`
+
+	// Hidden are more folders that commands may not read, apart from the project's own. No file sets it.
+	Hidden []string `yaml:"-"`
+	// Cache, if set, is the folder of the commands' build caches, in place of the project's own. No file sets it.
+	Cache string `yaml:"-"`
 }
 
 // Permissions are rules for the commands of every agent.

@@ -64,7 +64,7 @@ func Load(src Sources) (*Config, error) {
 		}
 		var node *yamltree.Node
 		if err == nil {
-			node, err = parse(path, source)
+			node, err = yamltree.ParseTyped(path, source)
 		}
 		if err == nil && path == project {
 			node, err = g.screen(path, node)

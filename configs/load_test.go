@@ -35,10 +35,11 @@ func TestLaterLayersWin(t *testing.T) {
 }
 
 func TestFaultsNameTheirPlaceAndFix(t *testing.T) {
-	bomb := "a: &a [x, x, x, x, x, x, x, x, x, x]\n"
+	links := []string{"a: &a [x, x, x, x, x, x, x, x, x, x]"}
 	for _, link := range []string{"ba", "cb", "dc", "ed", "fe"} {
-		bomb += link[:1] + ": &" + link[:1] + " [" + strings.Repeat("*"+link[1:]+", ", 10) + "x]\n"
+		links = append(links, link[:1]+": &"+link[:1]+" ["+strings.Repeat("*"+link[1:]+", ", 10)+"x]")
 	}
+	bomb := strings.Join(links, "\n")
 	for source, want := range map[string]string{
 		"modell: x":                        `f:1: unknown key "modell" in the file; did you mean "model"?`,
 		"limits:\n  parallel: 0":           `f:2: limits.parallel must be a whole number of at least 1, not "0"`,
@@ -105,12 +106,12 @@ func TestProseReadsAsWritten(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const source = "\n\nagents:\n  code:\n    description: Café\n    prompt_file: prompts\\code.md\n"
-	utf16 := "\xff\xfe"
+	utf16 := []byte("\xff\xfe")
 	for _, r := range source {
-		utf16 += string([]byte{byte(r), 0})
+		utf16 = append(utf16, byte(r), 0)
 	}
 	for name, saved := range map[string]string{
-		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(source, "\n", "\r\n"), "UTF-16": utf16,
+		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(source, "\n", "\r\n"), "UTF-16": string(utf16),
 		"pasted": strings.ReplaceAll(source, " ", "\u00a0"), "Windows-1252": strings.ReplaceAll(source, "é", "\xe9"),
 	} {
 		dir := fixture.Dir(t, fixture.Files{"muster.yaml": saved, "prompts/code.md": "\ufeffBe\r\nbrief."})

@@ -19,15 +19,11 @@ import (
 // values replace. file names the text in errors, and relative paths in it start at file's folder.
 // The text is trusted. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
-	node, err := parse(file, source)
+	node, err := yamltree.ParseTyped(file, source)
 	if err != nil {
 		return err
 	}
 	return c.merge(file, node)
-}
-
-func parse(file, source string) (*yamltree.Node, error) {
-	return yamltree.Parse(file, quoteProse(pastedSpace.ReplaceAllStringFunc(source, plainSpaces)))
 }
 
 func (c *Config) merge(file string, node *yamltree.Node) error {
@@ -109,11 +105,6 @@ func union(first, second []string) []string {
 	return append(first, slices.DeleteFunc(slices.Clone(second), func(s string) bool { return slices.Contains(first, s) })...)
 }
 
-// pastedSpace matches a line up to its value, where text from a web page has no-break spaces.
-var pastedSpace = regexp.MustCompile(`(?m)^[ \x{A0}]*(?:-[ \x{A0}]+)?(?:[\w./-]+:[ \x{A0}]+)?`)
-
-func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") }
-
 // finishAgent notes where a type came from, keeps its earlier deny rules, and reads its prompt file.
 func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string) error {
 	t := c.Agents[entry.Key]
@@ -157,44 +148,4 @@ func (c *Config) locate(file, path string) string {
 		return abs
 	}
 	return path
-}
-
-// quoteProse quotes the unquoted descriptions and prompts that YAML would misread: it takes
-// "Use when: x" for a map and "bug #12" for a comment, and drops tabs. Line numbers stay.
-func quoteProse(source string) string {
-	lines := strings.Split(source, "\n")
-	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
-	for i := 0; i < len(lines); i++ {
-		key, value, _ := strings.Cut(strings.TrimLeft(lines[i], " "), ": ")
-		if value = strings.TrimSpace(value); value == "" || strings.ContainsAny(value[:1], "{[&#") {
-			continue
-		}
-		// A text value runs on over the deeper lines, whatever they look like.
-		end := i + 1
-		for end < len(lines) && (strings.TrimSpace(lines[end]) == "" || indent(lines[end]) > indent(lines[i])) {
-			end++
-		}
-		if (key == "description" || key == "prompt") && !strings.ContainsAny(value[:1], `|>"'*!`) {
-			words := []string{dropComment(value)}
-			for _, line := range lines[i+1 : end] {
-				words = append(words, dropComment(strings.TrimSpace(line)))
-			}
-			words = slices.DeleteFunc(words, func(s string) bool { return s == "" })
-			if prose := strings.Join(words, " "); strings.ContainsAny(prose, ":#\t") || strings.ContainsAny(prose[:1], "@`%") {
-				lines[i] = fmt.Sprintf("%*s%s: '%s'", indent(lines[i]), "", key, strings.ReplaceAll(prose, "'", "''"))
-				clear(lines[i+1 : end])
-			}
-		}
-		i = end - 1
-	}
-	return strings.Join(lines, "\n")
-}
-
-// dropComment takes # for a comment only at the start, or with a space on both sides.
-func dropComment(line string) string {
-	if strings.HasPrefix(line, "#") {
-		return ""
-	}
-	prose, _, _ := strings.Cut(line+" ", " # ")
-	return strings.TrimSpace(prose)
 }

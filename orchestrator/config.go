@@ -26,6 +26,8 @@ type Config struct {
 	// Workspace is called once. ctx ends with the run, and notify tells the user something.
 	Workspace func(ctx context.Context, notify func(text string)) Workspace
 	Limits    Limits
+	// Budget, if set, holds beside Limits.
+	Budget *Budget
 	// Plan has the top agent only plan a new task: no worker that can change the project starts, and the
 	// run ends as [StatusPlanned]. The top agent must not be a writer.
 	Plan bool

@@ -15,7 +15,7 @@ import (
 // meter is the agent's [workers.Meter].
 func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 	return workers.ModelFunc(func(ctx context.Context, req workers.Request) (reply workers.Response, err error) {
-		settle, err := a.run.budget.reserve(ctx, &req, facts)
+		settle, err := a.run.reserve(ctx, &req, facts)
 		if err != nil {
 			return reply, err
 		}

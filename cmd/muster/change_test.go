@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -160,4 +161,13 @@ func TestApplyTakesWhatFailedAfterWhatPassed(t *testing.T) {
 	p.wantFiles(fixture.Files{"a": "one\n"})
 	p.then("apply").exits(0).wantFiles(fixture.Files{"a": "bad\n"})
 	p.then("undo").exits(0).wantFiles(fixture.Files{"a": "x\n"})
+}
+
+func TestAFollowUpKnowsOfAnUndo(t *testing.T) {
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Write("a.txt", "a\n")), s.Say("written"), s.Say("noted")}}.Play)
+	p := command(t, server, nil, "run", "--agent", "code", "GO").exits(0)
+	p.then("undo").exits(0)
+	fixture.Contains(t, p.then("runs").exits(0).stdout.String(), "done")
+	p.then("resume", "And now?").exits(0)
+	fixture.Contains(t, fmt.Sprint(server.Requests()[2].Messages), "I undid the latest delivered change, to a.txt", "And now?")
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -220,21 +221,22 @@ func TestSecretsReachNothing(t *testing.T) {
 	p.Env = append(p.Env, "CORP="+key, "TENANT="+header, "OPENAI_API_KEY="+unused)
 	p.settings(fmt.Sprintf(`providers: {corp: {base_url: %q, key_env: CORP, headers: {X-Tenant: "id ${TENANT}"}}}`, server.URL())).exits(1)
 
-	seen := p.stdout.String() + p.stderr.String()
+	shown := bytes.NewBufferString(p.stdout.String() + p.stderr.String())
 	for _, r := range server.Requests() {
-		seen += fmt.Sprint(r.Messages)
+		fmt.Fprint(shown, r.Messages)
 		if got := r.Header.Get("X-Tenant"); got != "id "+header {
 			t.Errorf("the header is %q", got)
 		}
 	}
 	err := filepath.WalkDir(filepath.Join(p.home(), ".local/state/muster/runs"), func(path string, _ fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path) // folders have none
-		seen += string(data)
+		shown.Write(data)
 		return err
 	})
 	if err != nil || fixture.Read(p.Dir, "leak.txt") != all {
 		t.Errorf("%v; leak.txt holds %q", err, fixture.Read(p.Dir, "leak.txt"))
 	}
+	seen := shown.String()
 	for _, secret := range []string{key, header, unused} {
 		if i := strings.Index(seen, secret); i >= 0 {
 			t.Errorf("a secret shows in: %s", seen[max(0, i-200):i+len(secret)])

@@ -4,13 +4,13 @@ package catalog
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wholefile"
 )
 
 // maxRunes keeps most public descriptions whole: their median is 255.
@@ -87,14 +87,5 @@ func publish(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return wholefile.WriteBytes(path, data)
 }

@@ -18,7 +18,7 @@ import (
 
 // Policy says what may go. Nothing that is in use ever does.
 type Policy struct {
-	// A run goes if it is older than RunAge, or if Runs newer ones are kept.
+	// A run goes if it is older than RunAge, or if Runs newer ones are kept. An evaluation goes by its age.
 	RunAge time.Duration
 	Runs   int
 	// Force lets a run go even if it holds work that was never delivered.
@@ -41,6 +41,7 @@ var routine = Policy{RunAge: 30 * day, Runs: 200, SlotAge: 14 * day, Slots: 20}
 // Report is what a cleaning did.
 type Report struct {
 	Runs  int   `json:"runs"`
+	Evals int   `json:"evals"`
 	Slots int   `json:"slots"`
 	Bytes int64 `json:"bytes"`
 	// Kept are the runs that would have gone but for their undelivered work.
@@ -68,6 +69,12 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 	for i, run := range state.List() {
 		if i >= policy.Runs || time.Since(run.Started) >= policy.RunAge {
 			errs = append(errs, report.removeRun(run, policy.Force))
+		}
+	}
+	for _, eval := range state.Evals() {
+		if time.Since(eval.Started) >= policy.RunAge && !eval.Alive() {
+			bytes, err := slots.RemoveAll(eval.Dir)
+			report.Evals, report.Bytes, errs = report.Evals+1, report.Bytes+bytes, append(errs, err)
 		}
 	}
 	for _, project := range state.Projects() {

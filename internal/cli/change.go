@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/report"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/ui"
@@ -168,6 +169,11 @@ func (a *app) undoCommand() *cobra.Command {
 			return fmt.Errorf("your files hold nothing of run %s: %s", run.ID, reason)
 		}
 		d, err := change.Undo(context.WithoutCancel(ctx))
+		if batch, _ := run.Batch(); len(d.Files) > 0 && batch == nil { // a follow-up must not build on them
+			if err := journal.Tell(run.Dir, undone(d.Files)); err != nil {
+				a.note(fmt.Sprintf("a follow-up of this run will not know of the undo: %v", err))
+			}
+		}
 		return a.printDelivery(run, change, d, err)
 	})
 }

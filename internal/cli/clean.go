@@ -29,13 +29,16 @@ func (a *app) cleanCommand() *cobra.Command {
 				return nil
 			}
 			a.printf("Removed %s and %s, %.1f MiB.\n", text.Count(report.Slots, "slot"), text.Count(report.Runs, "run"), float64(report.Bytes)/(1<<20))
+			if report.Evals > 0 {
+				a.printf("That includes %s.\n", text.Count(report.Evals, "evaluation"))
+			}
 			if len(report.Kept) > 0 {
 				a.printf("Kept for their undelivered work: %s.\nSee it with muster diff RUN, or remove it with --force.\n", text.List(report.Kept))
 			}
 			return nil
 		},
 	}
-	cmd.Flags().DurationVar(&age, "older-than", 7*24*time.Hour, "remove runs older than this `duration`")
+	cmd.Flags().DurationVar(&age, "older-than", 7*24*time.Hour, "remove runs and evaluations older than this `duration`")
 	cmd.Flags().BoolVar(&all, "all", false, "remove runs of any age")
 	cmd.Flags().BoolVar(&force, "force", false, "also remove runs with work that was never delivered")
 	return cmd

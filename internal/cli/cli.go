@@ -108,7 +108,7 @@ Without a command, it opens a chat on the terminal.`,
 	}
 	a.addChat(root)
 	root.AddCommand(a.runCommand(), a.batchCommand(), a.resumeCommand(), a.runsCommand(), a.showCommand(), a.diffCommand(), a.applyCommand(), a.undoCommand(), a.cleanCommand())
-	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand(), a.mcpCommand())
+	root.AddCommand(a.agentsCommand(), a.skillsCommand(), a.configCommand(), a.initCommand(), a.trustCommand(), a.doctorCommand(), a.modelsCommand(), a.mcpCommand(), a.evalCommand())
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -126,7 +127,7 @@ func checkServers(ctx context.Context, project *muster.Project, start bool) (che
 		}
 		if s.Problem != "" {
 			lines := strings.Split(s.Problem, "\n")
-			if c.Message, c.Details = lines[0], append(lines[1:], s.Warnings...); len(s.Types) > 0 {
+			if c.Message, c.Details = lines[0], slices.Concat(lines[1:], s.Warnings); len(s.Types) > 0 {
 				c.Level = "error"
 			}
 		}

@@ -35,6 +35,12 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	default:
 		a.screen.WriteResult(a.Stdout, result, a.nextSteps(result)...)
 	}
+	if a.setExit(ctx, result.Status); a.reports != nil && result.Status != cluster.StatusDetached {
+		a.writeReports(result)
+	}
+}
+
+func (a *app) setExit(ctx context.Context, status orchestrator.Status) {
 	a.exit = map[orchestrator.Status]int{
 		orchestrator.StatusDone:        exitDone,
 		cluster.StatusDetached:         exitDone,
@@ -44,15 +50,12 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 		orchestrator.StatusBudget:      exitBudget,
 		orchestrator.StatusFailed:      exitFailed,
 		orchestrator.StatusInterrupted: exitInterrupted,
-	}[result.Status]
+	}[status]
 	if a.planShown && ctx.Err() != nil {
 		a.exit = exitInterrupted
 	}
 	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
 		a.exit = signal.exitCode()
-	}
-	if a.reports != nil && result.Status != cluster.StatusDetached {
-		a.writeReports(result)
 	}
 }
 

@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/report/page"
 	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/wholefile"
 )
 
 // showHTML writes the run's page to path, or for "-" to standard output.
@@ -22,7 +20,7 @@ func (a *app) showHTML(ctx context.Context, run runs.Run, path string) error {
 	if err != nil {
 		return err
 	}
-	switch err := a.eachPatch(ctx, run, p.AddDiff); {
+	switch err := delivery.EachPatch(ctx, a.state(), run, a.Env, p.AddDiff); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil: // the rest of the page is still worth having
@@ -47,26 +45,6 @@ func (a *app) showHTML(ctx context.Context, run runs.Run, path string) error {
 	return nil
 }
 
-// eachPatch passes the patch of each of the run's rounds to see. A run with no recorded change has none.
-func (a *app) eachPatch(ctx context.Context, run runs.Run, see func(patch string)) (err error) {
-	if !delivery.Recorded(run) {
-		return nil
-	}
-	change, err := delivery.Open(ctx, a.state(), run, a.Env)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, change.Close()) }()
-	for _, round := range change.Record().Rounds() {
-		var patch strings.Builder
-		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
-			return err
-		}
-		see(patch.String())
-	}
-	return nil
-}
-
 // writePrivate replaces the file at path, whole or not at all, with one that only its owner can read.
 func writePrivate(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -79,15 +57,8 @@ func writePrivate(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".muster-*")
-	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	if err = cmp.Or(write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		return failed{errors.Join(fmt.Errorf("write %s: %w", path, err), os.Remove(temp.Name()))}
+	if err := wholefile.Write(path, write); err != nil {
+		return failed{fmt.Errorf("write %s: %w", path, err)}
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:   "resume [RUN] [MORE TO DO]",
 		Short: "Continue a run that stopped, or follow up one that finished",
 		Long: `Continue a run after a crash, an interrupt, a limit or an outage. Every agent goes on mid-task,
-with its edits. The run keeps the flags that it had, unless you give them anew.
+with its edits. The run keeps the flags that it had, unless you give them anew, but
+a follow-up is planned first only with --plan.
 With no more to do, it approves a plan, and on a terminal it reopens a chat.
 
 RUN is an id, or its start or end. The default is this project's latest run.`,

@@ -107,6 +107,11 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := a.findRun(strings.Join(args, ""))
+			if err != nil && len(args) > 0 {
+				if trial, ok := a.state().FindTrial(args[0]); ok {
+					run, err = trial, nil
+				}
+			}
 			switch {
 			case err != nil:
 				return err

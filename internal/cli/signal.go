@@ -18,7 +18,7 @@ func (s signalled) Error() string { return syscall.Signal(s).String() }
 func (s signalled) exitCode() int { return 128 + int(s) }
 
 // WithSignals returns a context that ends on Ctrl-C, SIGTERM or a hang-up.
-// A second signal then ends the process at once.
+// A second signal, unless it is another hang-up, then ends the process at once.
 func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
@@ -34,6 +34,9 @@ func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 		defer signal.Stop(signals)
 		select {
 		case s := <-signals:
+			if s == syscall.SIGHUP { // a terminal that closes sends it through the kernel and again through the shell
+				signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+			}
 			cancel(signalled(s.(syscall.Signal)))
 		case <-ctx.Done():
 		}
@@ -53,7 +56,7 @@ func onFatalSignal(abort func(syscall.Signal)) (stop func()) {
 		defer close(done)
 		again := false
 		for s := range signals {
-			if again || s == syscall.SIGQUIT {
+			if again && s != syscall.SIGHUP || s == syscall.SIGQUIT {
 				abort(s.(syscall.Signal))
 			}
 			again = true

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/wholefile"
 )
 
 // Change is a [Record] with the store that it refers to. It is safe for concurrent use, and must be closed.
@@ -150,7 +150,7 @@ func (c *Change) save(updates []*update) error {
 		u.edit(&next)
 	}
 	if c.release != nil {
-		if err := replaceFile(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(next) }); err != nil {
+		if err := wholefile.Write(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(next) }); err != nil {
 			return fmt.Errorf("record the run's change: %w", err)
 		}
 	}
@@ -164,19 +164,4 @@ func (c *Change) save(updates []*update) error {
 	defer c.mu.Unlock()
 	c.record = next
 	return nil
-}
-
-// replaceFile writes a file whole or not at all.
-func replaceFile(path string, write func(io.Writer) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".muster-")
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(write(temp), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // err says what matters
-	}
-	return err
 }

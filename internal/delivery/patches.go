@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/wholefile"
 )
 
 func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir, "patches", file) }
@@ -20,7 +23,7 @@ func (c *Change) Keep(ctx context.Context, name, from, to string, paths ...strin
 	file := name + ".patch"
 	err := os.MkdirAll(filepath.Dir(c.patchPath(file)), 0o700)
 	if err == nil {
-		err = replaceFile(c.patchPath(file), func(w io.Writer) error { return c.Store.Patch(ctx, w, from, to, paths...) })
+		err = wholefile.Write(c.patchPath(file), func(w io.Writer) error { return c.Store.Patch(ctx, w, from, to, paths...) })
 	}
 	if err != nil {
 		return "", fmt.Errorf("save a patch: %w", err)
@@ -80,4 +83,24 @@ func (c *Change) list(file string) error {
 			r.Patches = append(r.Patches, file)
 		}
 	})
+}
+
+// EachPatch passes the patch of each of the run's rounds to see. A run with no recorded change has none.
+func EachPatch(ctx context.Context, state runs.State, run runs.Run, env []string, see func(patch string)) (err error) {
+	if !Recorded(run) {
+		return nil
+	}
+	change, err := Open(ctx, state, run, env)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, change.Close()) }()
+	for _, round := range change.Record().Rounds() {
+		var patch strings.Builder
+		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
+			return err
+		}
+		see(patch.String())
+	}
+	return nil
 }

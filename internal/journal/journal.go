@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/muster/muster/orchestrator"
 )
@@ -88,3 +90,13 @@ func (w *Writer) Sync() error {
 
 // Close syncs the journal and closes it.
 func (w *Writer) Close() error { return cmp.Or(w.Sync(), w.file.Close()) }
+
+// Tell leaves a message for the top agent's next turn, in the journal of a run that the caller holds.
+func Tell(dir, text string) error {
+	seq := 0
+	w, err := Open(dir, func(e orchestrator.Event) { seq = e.Seq })
+	if err != nil {
+		return err
+	}
+	return errors.Join(w.Append(orchestrator.Event{Seq: seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text}), w.Close())
+}

@@ -22,7 +22,7 @@ type Batch struct {
 // Batch returns nil if the run is not one.
 func (r Run) Batch() (*Batch, error) {
 	b := new(Batch)
-	if err := r.load(batchFile, b, &b.Version); errors.Is(err, os.ErrNotExist) {
+	if err := r.Load(batchFile, b, &b.Version); errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

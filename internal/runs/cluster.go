@@ -26,7 +26,7 @@ type Cluster struct {
 // Cluster returns nil if the run is a local one.
 func (r Run) Cluster() (*Cluster, error) {
 	c := new(Cluster)
-	if err := r.load(clusterFile, c, &c.Version); errors.Is(err, os.ErrNotExist) {
+	if err := r.Load(clusterFile, c, &c.Version); errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@
 //
 //	runs/ID/          one run: its settings, journal, long output, change record and patches
 //	projects/NAME/    one project: its private git store and its slots
+//	evals/ID/         one evaluation, with a state folder for each of its trials
 package runs
 
 import (
@@ -39,8 +40,14 @@ var ErrAlive = errors.New("it is still running; wait for it, or stop it")
 
 // Create makes the folder of a new run, and holds it until release is called.
 func (s State) Create(project string) (run Run, release func() error, err error) {
-	return s.CreateAs(project, time.Now().UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:6]))
+	return s.CreateAs(project, newID())
 }
+
+func newID() string {
+	return time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:6])
+}
+
+const idTime = "20060102-150405-"
 
 // CreateAs is [State.Create] for a run that has its id from another machine.
 func (s State) CreateAs(project, id string) (run Run, release func() error, err error) {
@@ -93,7 +100,7 @@ func (s State) List() []Run {
 		if first, err := journal.First(run.Dir); err == nil {
 			run.Project, run.Started = first.Run.Dir, first.Time
 		}
-		if to := (moved{}); run.load(movedFile, &to, &to.Version) == nil {
+		if to := (moved{}); run.Load(movedFile, &to, &to.Version) == nil {
 			run.Project = to.Project
 		}
 		if entry.IsDir() {

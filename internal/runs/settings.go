@@ -1,12 +1,13 @@
 package runs
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/muster/muster/internal/wholefile"
 )
 
 const (
@@ -69,7 +70,7 @@ type Workspace struct {
 
 // Settings reads the run's settings.
 func (r Run) Settings() (s Settings, err error) {
-	if err := r.load(settingsFile, &s, &s.Version); err != nil {
+	if err := r.Load(settingsFile, &s, &s.Version); err != nil {
 		return s, fmt.Errorf("run %s cannot be resumed: %w", r.ID, err)
 	}
 	return s, nil
@@ -81,8 +82,8 @@ func (r Run) SaveSettings(s Settings) error {
 	return r.save(settingsFile, s)
 }
 
-// load decodes one of the run's files into v, whose version field is found.
-func (r Run) load(name string, v any, found *int) error {
+// Load decodes one of the run's files into v, whose version field is found.
+func (r Run) Load(name string, v any, found *int) error {
 	path := filepath.Join(r.Dir, name)
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -99,14 +100,7 @@ func (r Run) load(name string, v any, found *int) error {
 // save writes one of the run's files whole or not at all.
 func (r Run) save(name string, v any) error {
 	path := filepath.Join(r.Dir, name)
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		err = cmp.Or(json.NewEncoder(file).Encode(v), file.Sync(), file.Close())
-	}
-	if err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
+	if err := wholefile.WriteJSON(path, v); err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}
 	return nil

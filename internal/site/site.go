@@ -2,6 +2,7 @@
 package site
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,9 +78,9 @@ func (s Site) confine(r rights) func(*proc.Command) {
 			top = c.Dir
 		}
 		c.Sandbox = &sandbox.Policy{
-			Hidden:   []string{env.StateDir(), env.ConfigDir()},
-			Readable: []string{top, state.Store(), c.SpillDir},
-			Network:  r.network, NetworkSetting: r.setting, Home: env.Home(), CacheDir: state.BuildCache(env.CacheDir()),
+			Hidden:   append([]string{env.StateDir(), env.ConfigDir()}, s.Config.Sandbox.Hidden...),
+			Readable: []string{top, s.Dir, state.Store(), c.SpillDir},
+			Network:  r.network, NetworkSetting: r.setting, Home: env.Home(), CacheDir: cmp.Or(s.Config.Sandbox.Cache, state.BuildCache(env.CacheDir())),
 		}
 		if r.readable != nil {
 			c.Sandbox.Readable = append(c.Sandbox.Readable, r.readable()...)

@@ -2,7 +2,6 @@ package inplace
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/wholefile"
 )
 
 const (
@@ -106,16 +107,7 @@ func (l *ledger) end(e ending) error {
 	if err != nil {
 		return err
 	}
-	temp := l.logPath() + ".new"
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err == nil {
-		_, err = file.Write(append(line, '\n'))
-		err = cmp.Or(err, file.Sync(), file.Close())
-	}
-	if err == nil {
-		err = os.Rename(temp, l.logPath())
-	}
-	if err != nil {
+	if err := wholefile.WriteBytes(l.logPath(), append(line, '\n')); err != nil {
 		return fmt.Errorf("record the changes in %s: %w", l.tree.dir, err)
 	}
 	l.logged = int64(len(line) + 1)

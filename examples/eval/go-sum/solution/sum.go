@@ -1,0 +1,11 @@
+// Package sum adds numbers.
+package sum
+
+// Sum returns the total of numbers.
+func Sum(numbers []int) int {
+	total := 0
+	for i := 0; i < len(numbers); i++ {
+		total += numbers[i]
+	}
+	return total
+}

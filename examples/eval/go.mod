@@ -1,0 +1,4 @@
+// This file keeps the tasks out of muster's own module.
+module tasks
+
+go 1.22

@@ -1,0 +1,3 @@
+export function roundTo(value, step) {
+  return Math.round(value / step) * step;
+}

@@ -1,0 +1,4 @@
+export function lower(value) {
+  const good = value === value.toLowerCase();
+  if (!good) throw new Error('must be lower case');
+}

@@ -1,0 +1,4 @@
+export function required(value) {
+  const good = value !== undefined && value !== null && value !== '';
+  if (!good) throw new Error('must be given');
+}

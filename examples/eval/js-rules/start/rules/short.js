@@ -1,0 +1,4 @@
+export function short(value) {
+  const good = value.length <= 8;
+  if (!good) throw new Error('must be short');
+}

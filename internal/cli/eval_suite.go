@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/detect"
+	"github.com/muster/muster/internal/eval"
+	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/internal/text"
+)
+
+// draftFolder is where --from-git writes, in the project, unless a suite is named.
+const draftFolder = "muster-eval"
+
+func (a *app) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err error) {
+	config, err := a.loadAsking(cmd.Context())
+	if err != nil {
+		return err
+	}
+	kept := keepFlags(cmd.Flags())
+	suite, err := eval.Load(cmd.Context(), eval.Source{Path: path, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: append(kept["variant"], kept["config"]...)})
+	if err != nil {
+		return err
+	}
+	tester, err := eval.NewTester(a.Env, config)
+	if err != nil {
+		return failed{err}
+	}
+	defer a.closeTester(tester)
+	var findings []eval.Finding
+	for _, task := range suite.Tasks {
+		finding, err := tester.Validate(cmd.Context(), task)
+		if err != nil {
+			return failed{err}
+		}
+		if findings = append(findings, finding); finding.Problem != "" {
+			a.exit = exitIncomplete
+		}
+		verdict := "fails at the start, and has no solution to try"
+		if finding.Solved {
+			verdict = "fails at the start, and passes on its solution"
+		}
+		if !a.wantsJSON() {
+			a.printf("%s: %s\n", text.OneLine(task.Name), strings.ReplaceAll(cmp.Or(finding.Problem, verdict), "\n", "\n    "))
+		}
+	}
+	if a.wantsJSON() {
+		a.printJSON(map[string]any{"tasks": findings})
+	}
+	return nil
+}
+
+func (a *app) closeTester(tester *eval.Tester) {
+	if err := tester.Close(); err != nil {
+		a.note(err.Error())
+	}
+}
+
+func (a *app) draftSuite(cmd *cobra.Command, f *evalFlags, path string) error {
+	if f.fromGit < 1 {
+		return fmt.Errorf("--from-git must be a number of tasks, such as 10, not %d", f.fromGit)
+	}
+	config, err := a.loadAsking(cmd.Context())
+	if err != nil {
+		return err
+	}
+	detected := detect.Dir(a.dir)
+	d := eval.Draft{Project: a.dir, Count: f.fromGit, Test: cmp.Or(f.verify, config.Verify.Command, detected.Verify), Setup: cmp.Or(config.Workspace.Setup, detected.Setup)}
+	if d.Test == "" {
+		return errors.New("muster cannot tell how this project's tests run; give the command with --verify")
+	}
+	if place := (site.Site{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Vouched(config.Origins["verify.command"]) {
+		if why := site.Refusal(cmd.Context(), place.Gate(nil), "verify", d.Test); why != "" {
+			return fmt.Errorf("the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", d.Test, why)
+		}
+	}
+	if d.Dir, err = filepath.Abs(cmp.Or(path, filepath.Join(a.dir, draftFolder))); err != nil {
+		return err
+	}
+	if _, err := gitstore.OpenHistory(cmd.Context(), a.dir, a.Env); err != nil {
+		return fmt.Errorf("--from-git: %w; run it in one, or name one with -C", err)
+	}
+	d.Observe = func(commit gitstore.Past, problem string) {
+		subject, _, _ := strings.Cut(commit.Message, "\n")
+		a.note(fmt.Sprintf("%.7s %s: %s", commit.ID, text.Clip(subject, 60), text.Clip(text.OneLine(cmp.Or(problem, "drafted")), 300)))
+	}
+	tester, err := eval.NewTester(a.Env, config)
+	if err != nil {
+		return failed{err}
+	}
+	defer a.closeTester(tester)
+	a.note(fmt.Sprintf("trying commits that changed code and tests, with `%s`", d.Test))
+	files, err := tester.Draft(cmd.Context(), d)
+	if err != nil {
+		return failed{err}
+	}
+	if a.wantsJSON() {
+		a.printJSON(map[string]any{"suite": d.Dir, "files": append([]string{}, files...)})
+	} else if len(files) > 0 {
+		a.printf("Drafted %s in %s. Read the prompts, which are commit messages, and add what the tests rely on.\n", text.Count(len(files), "task"), d.Dir)
+	}
+	if len(files) == 0 {
+		a.note("no new task: no recent commit has tests that fail before it and pass after it; if the tests did not run, set --verify or workspace.setup")
+		a.exit = exitIncomplete
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package eval
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/wholefile"
+	"github.com/muster/muster/internal/yamltree"
+)
+
+const (
+	recordFile = "eval.json"
+	// version is that of the record and of the trials' files.
+	version = 1
+)
+
+// Record is what an evaluation keeps for a resume. It holds no key.
+type Record struct {
+	Version int    `json:"version"`
+	Suite   string `json:"suite"`
+	Project string `json:"project"`
+	// Flags are the command's own, with absolute paths.
+	Flags    map[string][]string `json:"flags"`
+	Tasks    []string            `json:"tasks"`
+	Variants []*Variant          `json:"variants"`
+	// Digests stand for each task and variant as it was last used.
+	Digests map[string]string `json:"digests"`
+	Notices []string          `json:"notices,omitempty"`
+
+	folder runs.Run
+}
+
+// Find returns the evaluation whose id is, starts with or ends with id. For "" it is the project's latest.
+func Find(state runs.State, project, id string) (*Record, error) {
+	var found []*Record
+	for _, folder := range state.Evals() {
+		if !strings.HasPrefix(folder.ID, id) && !strings.HasSuffix(folder.ID, id) {
+			continue
+		}
+		r := &Record{folder: folder}
+		switch err := folder.Load(recordFile, r, &r.Version); {
+		case err != nil && id != "":
+			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w", folder.ID, err)
+		case err == nil && (id != "" || r.Project == project):
+			found = append(found, r)
+		}
+	}
+	switch {
+	case len(found) == 0 && id == "":
+		return nil, fmt.Errorf("there is no evaluation for %s; name one by its id, or leave out --resume", project)
+	case len(found) == 0:
+		return nil, fmt.Errorf("there is no evaluation %q; --resume takes an id, not a suite", id)
+	case len(found) > 1 && id != "":
+		return nil, fmt.Errorf("%q fits %d evaluations, such as %s and %s; give more of the id", id, len(found), found[0].folder.ID, found[1].folder.ID)
+	}
+	return found[0], nil
+}
+
+func (r *Record) save() error {
+	r.Version = version
+	return wholefile.WriteJSON(filepath.Join(r.folder.Dir, recordFile), r)
+}
+
+// note remembers what a task or variant is now, and warns if earlier trials had another.
+func (r *Record) note(what string, parts ...any) {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(parts) // plain data
+	digest := fmt.Sprintf("%.12x", sum.Sum(nil))
+	notice := what + " changed during the evaluation, so its trials are not all alike"
+	if was := r.Digests[what]; was != "" && was != digest && !slices.Contains(r.Notices, notice) {
+		r.Notices = append(r.Notices, notice)
+	}
+	r.Digests[what] = digest
+}
+
+func (r *Record) noteAll(suite *Suite, variants []*Variant) {
+	if r.Digests == nil {
+		r.Digests = map[string]string{}
+	}
+	for _, t := range suite.Tasks {
+		r.note("the task "+t.Name, t, contents(t.Fixture), contents(t.Check.Files))
+	}
+	for _, v := range variants {
+		r.note("the variant "+v.Name, v, yamltree.Flatten(v.config))
+	}
+}
+
+// contents returns a hash of the names and contents of a folder's files, as far as they can be read.
+func contents(dir string) []byte {
+	if dir == "" {
+		return nil
+	}
+	sum, files := sha256.New(), os.DirFS(dir)
+	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !strings.Contains("/"+name, "/.git/") {
+			data, _ := fs.ReadFile(files, name) // the copy reports it
+			fmt.Fprintf(sum, "%q %x", name, sha256.Sum256(data))
+		}
+		return nil
+	})
+	return sum.Sum(nil)
+}

@@ -1,0 +1,215 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/internal/workspace/slots"
+)
+
+// workshop is where the scratch copies of one evaluation are made.
+type workshop struct {
+	// folder lies in the user's state folder, which no command can read.
+	folder runs.Run
+	env    configs.Env
+	secret []string
+}
+
+// caches holds two build caches, so that an agent finds nothing of a compiled check in its own.
+func (w workshop) caches() string { return filepath.Join(w.folder.Dir, "caches") }
+
+// scratch is one copy of a task's files. Everything in it may be an agent's work, links included.
+type scratch struct {
+	task *Task
+	// home is the trial's folder, and dir the copy in it.
+	home, dir string
+	env       configs.Env
+	config    configs.Config
+	caches    string
+}
+
+func (w workshop) scratch(name string, t *Task, config *configs.Config) *scratch {
+	home := w.folder.Trial(name)
+	s := &scratch{task: t, home: home, dir: filepath.Join(home, "project"), config: *config, caches: w.caches()}
+	s.env = append(slices.Clone(w.env.List()), "XDG_STATE_HOME="+home)
+	// A home folder that is a repository also holds the tools.
+	hidden := slices.DeleteFunc(slices.Clone(w.secret), func(dir string) bool { return within(w.env.Home(), dir) })
+	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = append(hidden, w.env.StateDir()), filepath.Join(s.caches, "agents")
+	return s
+}
+
+func (s *scratch) state() runs.State { return runs.State(s.env.StateDir()) }
+
+// taskFault is a fault of the task itself, which says nothing about a variant.
+type taskFault struct{ error }
+
+var globSign = regexp.MustCompile(`[*?[{]`)
+
+// fill makes the copy afresh, as a repository with no past, and runs the task's setup. It returns the
+// ignored files that slots then need, as workspace.copy takes them.
+func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err error) {
+	t := s.task
+	folders, commit := []string{t.Fixture}, t.Commit
+	if solved {
+		if t.Solution.Commit != "" {
+			folders, commit = nil, t.Solution.Commit
+		}
+		folders = append(folders, t.Solution.Files)
+	}
+	if err := renew(s.dir); err != nil {
+		return nil, err
+	}
+	if commit != "" {
+		err = t.history.Extract(ctx, commit, s.dir, nil)
+	}
+	for _, folder := range folders {
+		err = cmp.Or(err, overlay(folder, s.dir))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("copy the files of the task %s: %w", t.Name, err)
+	}
+	ignored, err = gitstore.Found(ctx, s.dir, s.env, commit != "", func() error { return s.setUp(ctx) })
+	for i, path := range ignored {
+		ignored[i] = globSign.ReplaceAllString(strings.TrimSuffix(path, "/"), "[$0]")
+	}
+	return ignored, err
+}
+
+func (s *scratch) setUp(ctx context.Context) error {
+	if s.task.Setup == "" {
+		return nil
+	}
+	place := site.Site{Dir: s.dir, Config: &s.config, Env: s.env}
+	failure, err := place.Deps(place.Verifier(runs.Run{Dir: s.home}, nil)).Run(ctx, s.dir, s.task.Setup)
+	if err = cmp.Or(ctx.Err(), err); err == nil && failure != "" {
+		return taskFault{errors.New(secret.Redactor(place.Secrets())(failure))}
+	}
+	return err
+}
+
+// judge lays the check's files over the copy and runs it. It returns how it failed, or "".
+func (s *scratch) judge(ctx context.Context) (failure string, err error) {
+	check, fromCommit := s.task.Check, ""
+	if check.Commit != "" {
+		fromCommit = filepath.Join(s.home, "hidden")
+		if err = renew(fromCommit); err == nil {
+			err = s.task.history.Extract(ctx, check.Commit, fromCommit, check.Paths)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if err := cmp.Or(remove(s.dir, check.Paths), overlay(fromCommit, s.dir), overlay(check.Files, s.dir)); err != nil {
+		return "The check's files cannot be put in place: " + err.Error(), nil
+	}
+	config := s.config
+	config.Verify.Command, config.Verify.Timeout, config.Sandbox.Cache = check.Command, check.Timeout, filepath.Join(s.caches, "checks")
+	place := site.Site{Dir: s.dir, Config: &config, Env: s.env}
+	verifier := place.Verifier(runs.Run{Dir: s.home}, nil)
+	verifier.Name = "The check"
+	result, err := verifier.Run(ctx, s.dir)
+	return secret.Redactor(place.Secrets())(result.Failure), cmp.Or(ctx.Err(), err)
+}
+
+// discard frees the copy and its slots, and keeps the journal.
+func (s *scratch) discard() error {
+	return removeAll(s.dir, filepath.Join(s.home, "hidden"), filepath.Join(string(s.state()), "projects"))
+}
+
+func removeAll(paths ...string) error {
+	var errs []error
+	for _, path := range paths {
+		_, err := slots.RemoveAll(path)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func renew(dir string) error {
+	if err := removeAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
+func remove(dir string, paths []string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, path := range paths {
+		err = cmp.Or(err, root.RemoveAll(path))
+	}
+	return err
+}
+
+// overlay copies the folder from, if there is one, over dir. It replaces whatever is in the way, and follows no link.
+func overlay(from, dir string) error {
+	if from == "" {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	source := os.DirFS(from)
+	return fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch there, _ := root.Lstat(name); {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.Name() == ".git", entry.IsDir() && there != nil && there.IsDir():
+			return nil
+		}
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+		return copyEntry(source, root, name, entry)
+	})
+}
+
+func copyEntry(source fs.FS, root *os.Root, name string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return root.Mkdir(name, 0o777)
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := fs.ReadLink(source, name)
+		if err != nil {
+			return err
+		}
+		return root.Symlink(target, name)
+	case !info.Mode().IsRegular():
+		return nil // git would not keep it either
+	}
+	in, err := source.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return cmp.Or(err, out.Close())
+}

@@ -1,0 +1,65 @@
+package eval
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/text"
+)
+
+// Finding says whether a task can tell good work from none.
+type Finding struct {
+	Task string `json:"task"`
+	// Problem is "" if its check fails at the start, and passes on any solution that it has.
+	Problem string `json:"problem,omitempty"`
+	// Solved says that it has a solution.
+	Solved bool `json:"solved"`
+}
+
+// Tester tries tasks without a model, one at a time. It must be closed.
+type Tester struct {
+	workshop workshop
+	config   *configs.Config
+	release  func() error
+}
+
+// NewTester runs commands under the sandbox settings of config.
+func NewTester(env configs.Env, config *configs.Config) (*Tester, error) {
+	folder, err := runs.State(env.StateDir()).CreateEval()
+	if err != nil {
+		return nil, err
+	}
+	release, err := folder.Hold()
+	return &Tester{workshop{folder: folder, env: env}, config, release}, err
+}
+
+// Close removes its copies and caches.
+func (v *Tester) Close() error { return errors.Join(v.release(), removeAll(v.workshop.folder.Dir)) }
+
+// try returns how t's check fails on its start or its solution, or "". A setup that fails is a [taskFault].
+func (v *Tester) try(ctx context.Context, t *Task, solved bool) (failure string, err error) {
+	s := v.workshop.scratch("test", t, v.config)
+	if _, err := s.fill(ctx, solved); err != nil {
+		return "", err
+	}
+	return s.judge(ctx)
+}
+
+// Validate tries t's check on its start and on its solution.
+func (v *Tester) Validate(ctx context.Context, t *Task) (Finding, error) {
+	f := Finding{Task: t.Name, Solved: t.Solution != Solution{}}
+	failure, err := v.try(ctx, t, false)
+	if err == nil && failure == "" {
+		f.Problem = "Its check passes before any work is done."
+	} else if err == nil && f.Solved {
+		if failure, err = v.try(ctx, t, true); failure != "" {
+			f.Problem = text.Clip("Its solution does not pass. "+failure, maxReason)
+		}
+	}
+	if fault, ok := errors.AsType[taskFault](err); ok {
+		f.Problem, err = text.Clip(fault.Error(), maxReason), nil
+	}
+	return f, err
+}

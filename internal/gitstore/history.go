@@ -1,0 +1,107 @@
+package gitstore
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// History reads the past of one folder of a repository, and changes nothing in it. Paths are relative to that folder.
+type History struct {
+	// Top is the top of the repository's working tree, and GitDir holds its objects.
+	Top, GitDir string
+	prefix      string
+	git         git
+}
+
+// OpenHistory returns the history of dir.
+func OpenHistory(ctx context.Context, dir string, env []string) (*History, error) {
+	g := newGit(env).in(dir)
+	out, err := g.line(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix")
+	lines := strings.Split(out, "\n")
+	if err != nil || len(lines) != 3 {
+		return nil, fmt.Errorf("%s is not in a git repository", dir)
+	}
+	return &History{Top: filepath.FromSlash(lines[0]), GitDir: filepath.FromSlash(lines[1]), prefix: lines[2], git: g}, nil
+}
+
+// Resolve returns the id of a commit.
+func (h *History) Resolve(ctx context.Context, name string) (string, error) {
+	id, err := h.git.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
+	if err != nil {
+		return "", fmt.Errorf("%s has no commit %q; if the clone is shallow, run git fetch --unshallow", h.Top, name)
+	}
+	return id, nil
+}
+
+// Extract writes the files of commit into the empty folder dest. With paths, it writes only those of them that the commit has.
+func (h *History) Extract(ctx context.Context, commit, dest string, paths []string) error {
+	index := filepath.Clean(dest) + ".index"
+	defer func() { _ = os.Remove(index) }() // a leftover is overwritten
+	g := h.git.in(h.Top).index(index).config("core.sparseCheckout=false", "core.splitIndex=false", "index.sparse=false", "submodule.recurse=false")
+	if err := g.run(ctx, "read-tree", commit+":"+h.prefix); err != nil {
+		return err
+	}
+	names, err := g.list(ctx, "ls-files", "-z")
+	if err != nil {
+		return err
+	}
+	if paths != nil {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(name+"/", path+"/") })
+		})
+	}
+	return g.paths(names).run(ctx, "checkout-index", "--force", "--prefix="+filepath.ToSlash(dest)+"/", "-z", "--stdin")
+}
+
+// Past is one commit that has a single parent.
+type Past struct {
+	ID, Message string
+	// Paths are those that it changed in the folder.
+	Paths []string
+}
+
+// Log returns up to n of the commits that changed the folder, newest first.
+func (h *History) Log(ctx context.Context, n int) (commits []Past, err error) {
+	// No path starts with a slash, so that marks a commit.
+	out, err := h.git.config("log.showSignature=false", "log.follow=false").list(ctx, "log", "-z", "--min-parents=1", "--max-parents=1", "--no-renames", "--relative",
+		"--name-only", "--encoding=UTF-8", "--format=/%H%n%B", "-n", strconv.Itoa(n), "HEAD", "--", ".")
+	for _, field := range out {
+		if header, ok := strings.CutPrefix(field, "/"); ok {
+			id, message, _ := strings.Cut(header, "\n")
+			commits = append(commits, Past{ID: id, Message: strings.TrimSpace(message)})
+		} else if last := len(commits) - 1; last >= 0 {
+			commits[last].Paths = append(commits[last].Paths, strings.TrimPrefix(field, "\n"))
+		}
+	}
+	return commits, err
+}
+
+// Found makes dir a repository of one commit, after prepare has run. With all, the commit also has the
+// ignored files that were there before. It returns the ignored files and folders that are left.
+func Found(ctx context.Context, dir string, env []string, all bool, prepare func() error) (ignored []string, err error) {
+	g := newGit(env).in(dir).with("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0").
+		with("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail).
+		config("gc.auto=0", "maintenance.auto=false", "core.excludesFile="+os.DevNull)
+	err = g.run(ctx, "init", "-q", "--template=", "-b", "main")
+	if err == nil && all {
+		err = g.run(ctx, "add", "-A", "-f")
+	}
+	if err == nil {
+		err = prepare()
+	}
+	if err == nil {
+		err = g.run(ctx, "add", "-A")
+	}
+	if err == nil {
+		err = g.run(ctx, "commit", "-q", "--allow-empty", "-m", "Start")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+}
