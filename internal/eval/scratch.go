@@ -48,7 +48,8 @@ func (w workshop) scratch(name string, t *Task, config *configs.Config) *scratch
 	s.env = append(slices.Clone(w.env.List()), "XDG_STATE_HOME="+home)
 	// A home folder that is a repository also holds the tools.
 	hidden := slices.DeleteFunc(slices.Clone(w.secret), func(dir string) bool { return within(w.env.Home(), dir) })
-	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = append(hidden, w.env.StateDir()), filepath.Join(s.caches, "agents")
+	hidden = append(hidden, w.env.StateDir())
+	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = hidden, filepath.Join(s.caches, "agents")
 	return s
 }
 

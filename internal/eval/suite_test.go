@@ -50,7 +50,7 @@ func TestABadTaskNamesItsLineAndTheFix(t *testing.T) {
 		"prompt: x\nfixture: start":               "check: give a command",
 		good:                                      "a folder to start from, or a commit",
 		good + "fixtures: start":                  `t.yaml:3: unknown key "fixtures" in the file; did you mean "fixture"?`,
-		good + "fixture: strat":                   "t.yaml:3: fixture:",
+		good + "fixture: other":                   "t.yaml:3: fixture:",
 		good + "fixture: .":                       "which the agents must not see",
 		good + "fixture: start\nsolution: start":  "which the agents must not see",
 		good + "commit: abc":                      "not in a git repository",

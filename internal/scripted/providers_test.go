@@ -87,11 +87,11 @@ func TestThinkingIsBound(t *testing.T) {
 	s := Start(func(*Request) Reply { return Reply{Reasoning: "why", Text: "a"} })
 	defer s.Close()
 	_, stream := ask(t, s, claude("", user))
-	signature := ""
+	var signature strings.Builder
 	for _, piece := range regexp.MustCompile(`"signature":"([^"]+)"`).FindAllStringSubmatch(stream, -1) {
-		signature += piece[1]
+		signature.WriteString(piece[1])
 	}
-	thinking := `{"type":"thinking","thinking":"why","signature":"` + signature + `"}`
+	thinking := `{"type":"thinking","thinking":"why","signature":"` + signature.String() + `"}`
 	reply := blocks("assistant", thinking, plain)
 	for want, body := range map[string]string{
 		"message_stop":           claude("", user, reply, user),

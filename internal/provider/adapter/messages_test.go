@@ -57,11 +57,13 @@ func askMessages(t *testing.T, m *Messages, req workers.Request) workers.Respons
 const messageStart = `data: {"type":"message_start","message":{"usage":{"input_tokens":1,"cache_read_input_tokens":20,"cache_creation_input_tokens":300}}}` + "\n\n"
 
 func blockEvents(index int, start string, deltas ...string) string {
-	s := fmt.Sprintf("data: {\"type\":\"content_block_start\",\"index\":%d,\"content_block\":{%s}}\n\n", index, start)
+	var s strings.Builder
+	fmt.Fprintf(&s, "data: {\"type\":\"content_block_start\",\"index\":%d,\"content_block\":{%s}}\n\n", index, start)
 	for _, d := range deltas {
-		s += fmt.Sprintf("data: {\"type\":\"content_block_delta\",\"index\":%d,\"delta\":{%s}}\n\n", index, d)
+		fmt.Fprintf(&s, "data: {\"type\":\"content_block_delta\",\"index\":%d,\"delta\":{%s}}\n\n", index, d)
 	}
-	return s + fmt.Sprintf("data: {\"type\":\"content_block_stop\",\"index\":%d}\n\n", index)
+	fmt.Fprintf(&s, "data: {\"type\":\"content_block_stop\",\"index\":%d}\n\n", index)
+	return s.String()
 }
 
 func messageEnd(reason string) string {
