@@ -34,6 +34,8 @@ type Request struct {
 	ToolChoice string
 	Body       []byte
 	Header     http.Header
+	// Arrived is when its last byte was read.
+	Arrived time.Time
 
 	ctx context.Context
 	// The wire forms of Tools and Messages.

@@ -29,7 +29,7 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 	if _, err := body.ReadFrom(hr.Body); err != nil {
 		return // the client left
 	}
-	r := &Request{Protocol: e.name, Body: body.Bytes(), Header: hr.Header, ctx: hr.Context()}
+	r := &Request{Protocol: e.name, Body: body.Bytes(), Header: hr.Header, Arrived: time.Now(), ctx: hr.Context()}
 	reply, err := s.answer(e, r)
 	if err != nil {
 		s.violate(err.Error())

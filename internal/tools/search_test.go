@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -131,8 +132,27 @@ func BenchmarkSearch(b *testing.B) {
 		{"grep/no-literal", "grep", `[A-Z]{30}\d`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			var ours, floor time.Duration
+			_, noRipgrep := exec.LookPath("rg")
 			for b.Loop() {
+				began := time.Now()
 				a.says(c.tool, args{"pattern": c.pattern}, "")
+				if ours += time.Since(began); noRipgrep != nil {
+					continue
+				}
+				b.StopTimer()
+				// Once its answer is full, grep too stops at a file's first match.
+				rg := exec.Command("rg", "--no-config", "--files-with-matches", c.pattern, a.root)
+				if c.tool == "glob" {
+					rg.Args = []string{"rg", "--no-config", "--files", "--glob", c.pattern, a.root}
+				}
+				began = time.Now()
+				a.must(rg.Run())
+				floor += time.Since(began)
+				b.StartTimer()
+			}
+			if floor > 0 {
+				b.ReportMetric(ours.Seconds()/floor.Seconds(), "x-ripgrep")
 			}
 		})
 	}
