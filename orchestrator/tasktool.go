@@ -216,7 +216,7 @@ func (f *fanOut) rehire(t *task, id string) error {
 // retried returns the todo that a task without one is a retry of: the only failed todo,
 // unless it is taken, replaced, or needs a writer and this is none.
 func (f *fanOut) retried(l *todoList, typ agenttypes.Type) string {
-	failed := slices.DeleteFunc(l.open(), func(t Todo) bool { return t.Status != TodoFailed && len(t.FailedBy) == 0 })
+	failed := l.where(func(t Todo) bool { return t.Status == TodoFailed || len(t.FailedBy) > 0 && !t.closed() })
 	if len(failed) != 1 {
 		return ""
 	}

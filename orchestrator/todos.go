@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -51,6 +52,8 @@ func (t Todo) closed() bool { return t.Status == TodoDone || t.Status == TodoCan
 type todoList struct {
 	items []Todo
 	index map[string]int
+	// before has, during [todoList.try], what each todo that was put had been, by position.
+	before map[int]Todo
 }
 
 func (l *todoList) get(id string) (Todo, bool) {
@@ -63,6 +66,9 @@ func (l *todoList) get(id string) (Todo, bool) {
 
 func (l *todoList) put(t Todo) {
 	if i, ok := l.index[t.ID]; ok {
+		if _, noted := l.before[i]; l.before != nil && !noted {
+			l.before[i] = l.items[i]
+		}
 		l.items[i] = t
 		return
 	}
@@ -73,8 +79,39 @@ func (l *todoList) put(t Todo) {
 	l.items = append(l.items, t)
 }
 
-func (l *todoList) clone() *todoList {
-	return &todoList{items: slices.Clone(l.items), index: maps.Clone(l.index)}
+// try returns the todos that edit changes or adds, in the list's order, and then takes the edit back.
+// Unlike an edit of a copy, it costs no more for a long list.
+func (l *todoList) try(edit func(*todoList) error) (changed []Todo, err error) {
+	size := len(l.items)
+	l.before = map[int]Todo{}
+	defer func() {
+		for i, t := range l.before {
+			l.items[i] = t
+		}
+		for _, t := range l.items[size:] {
+			delete(l.index, t.ID)
+		}
+		l.items, l.before = l.items[:size], nil
+	}()
+	if err := edit(l); err != nil {
+		return nil, err
+	}
+	for _, i := range slices.Sorted(maps.Keys(l.before)) {
+		if i < size && !reflect.DeepEqual(l.items[i], l.before[i]) {
+			changed = append(changed, l.items[i])
+		}
+	}
+	return append(changed, l.items[size:]...), nil
+}
+
+// where returns the todos that match.
+func (l *todoList) where(match func(Todo) bool) (todos []Todo) {
+	for _, t := range l.items {
+		if match(t) {
+			todos = append(todos, t)
+		}
+	}
+	return todos
 }
 
 func (l *todoList) ids() []string {
@@ -86,7 +123,7 @@ func (l *todoList) ids() []string {
 }
 
 func (l *todoList) open() []Todo {
-	return slices.DeleteFunc(slices.Clone(l.items), Todo.closed)
+	return l.where(func(t Todo) bool { return !t.closed() })
 }
 
 // freshID returns a number that is not an id yet.

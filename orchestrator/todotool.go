@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (a *agent) todoTool() workers.Tool {
 	})
 }
 
-// editTodos applies edit to a copy of a's list, and records what changed unless it fails.
+// editTodos records what edit changes in a's list, unless it fails.
 // edit runs under the run's lock.
 func (a *agent) editTodos(edit func(*todoList) error) error {
 	return a.schedule(edit, new([]Admission))
@@ -68,19 +67,9 @@ func (a *agent) editTodos(edit func(*todoList) error) error {
 func (a *agent) schedule(edit func(*todoList) error, admitted *[]Admission) error {
 	a.run.mu.Lock()
 	defer a.run.mu.Unlock()
-	before := &a.run.state.Agent(a.id).todos
-	after := before.clone()
-	if err := edit(after); err != nil {
+	changed, err := a.run.state.Agent(a.id).todos.try(edit)
+	if err != nil || len(changed)+len(*admitted) == 0 {
 		return err
-	}
-	var changed []Todo
-	for i, t := range after.items {
-		if i >= len(before.items) || !reflect.DeepEqual(&after.items[i], &before.items[i]) {
-			changed = append(changed, t)
-		}
-	}
-	if len(changed)+len(*admitted) == 0 {
-		return nil
 	}
 	return a.run.emitLocked(Event{Type: EventTodos, Agent: a.id, Todos: changed, Admitted: *admitted})
 }

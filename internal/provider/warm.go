@@ -29,9 +29,12 @@ type prefix struct {
 
 // send calls request once waiting longer would not save anything.
 func (w *warmer) send(ctx context.Context, req workers.Request, request func(workers.Request) error) error {
+	if w.least == 0 {
+		return request(req)
+	}
 	key, tokens := sharedPrefix(req)
 	// The estimate is high by about a third, and a wait for a prefix that is never cached gains nothing.
-	if w.least == 0 || tokens*3/4 < w.least {
+	if tokens*3/4 < w.least {
 		return request(req)
 	}
 	done, err := w.wait(ctx, key)

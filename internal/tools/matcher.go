@@ -15,12 +15,13 @@ import (
 const maxNeedles = 32
 
 // A matcher is a regular expression with a prefilter. Go's engine is slow, so it sees only
-// the lines that hold a needle: one of the strings that any match must contain.
+// the lines that hold a needle: one of the strings that any match must contain. Without those, an [automaton] picks the lines.
 type matcher struct {
 	re      *regexp.Regexp
-	needles []needle // none if the expression promises no such strings
-	fold    bool     // the needles are for text in lower case
-	ascii   bool     // the expression names only ASCII characters
+	program *syntax.Prog // set if there are no needles
+	needles []needle     // none if the expression promises no such strings
+	fold    bool         // the needles are for text in lower case
+	ascii   bool         // the expression names only ASCII characters
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -34,7 +35,11 @@ func newMatcher(pattern string) (*matcher, error) {
 	}
 	m := &matcher{re: re, ascii: utf8.RuneCountInString(pattern) == len(pattern)}
 	words := m.required(tree)
-	if m.fold && len(words) > 0 {
+	if words == nil {
+		m.program, err = syntax.Compile(tree.Simplify())
+		return m, err
+	}
+	if m.fold {
 		// The Kelvin sign and the long s are the only other runes that fold to ASCII.
 		words = append(words, "\u212A", "\u017F")
 	}
@@ -129,6 +134,14 @@ type cursor struct {
 	*matcher
 	lowered []byte
 	next    []int // where each needle occurs next
+	sieve   *automaton
+}
+
+func newCursor(m *matcher) *cursor {
+	if m.program == nil {
+		return &cursor{matcher: m}
+	}
+	return &cursor{matcher: m, sieve: newAutomaton(m.program)}
 }
 
 // lines yields the offset and text of each line of chunk that matches.
@@ -160,6 +173,9 @@ func (c *cursor) lines(chunk []byte) iter.Seq2[int, []byte] {
 
 // candidate returns an offset in the first line from at on that may match, or len(haystack).
 func (c *cursor) candidate(haystack []byte, at int) int {
+	if c.sieve != nil {
+		return c.sieve.index(haystack, at)
+	}
 	if c.needles == nil {
 		return at
 	}

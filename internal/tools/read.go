@@ -63,8 +63,8 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 	if !large {
 		source = io.TeeReader(source, hash)
 	}
-	raw := bufio.NewReaderSize(source, headBytes)
-	head, err := raw.Peek(headBytes)
+	raw := bufio.NewReaderSize(source, int(min(max(info.Size()+1, 4<<10), headBytes)))
+	head, err := raw.Peek(raw.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", ioFault("read", p.shown, err)
 	}

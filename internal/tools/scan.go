@@ -29,7 +29,7 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 // A scanner searches one file after another, in bounded memory.
 type scanner struct {
 	root   *os.Root
-	cursor cursor
+	cursor *cursor
 	buf    *[chunkBytes]byte
 	// The folder of the last file stays open: a Root pays for each name in a path.
 	dir     *os.Root
@@ -37,7 +37,7 @@ type scanner struct {
 }
 
 func newScanner(root *os.Root, m *matcher) *scanner {
-	return &scanner{root: root, cursor: cursor{matcher: m}, buf: chunks.Get().(*[chunkBytes]byte)}
+	return &scanner{root: root, cursor: newCursor(m), buf: chunks.Get().(*[chunkBytes]byte)}
 }
 
 func (s *scanner) close() {

@@ -86,7 +86,7 @@ func checkPrefilter(t rapid.TB, pattern, content string) {
 		return
 	}
 	var got, want []string
-	for _, line := range (&cursor{matcher: m}).lines([]byte(content)) {
+	for _, line := range newCursor(m).lines([]byte(content)) {
 		got = append(got, string(line))
 	}
 	for _, line := range splitLines(content) {
@@ -103,11 +103,19 @@ func TestPrefilterLosesNothing(t *testing.T) {
 	join := func(parts ...string) *rapid.Generator[string] {
 		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 8), func(s []string) string { return strings.Join(s, "") })
 	}
-	pattern := join("a", "Z", "k", "s", "é", "(?i)", "(?i:ak)", "(a|Zk)", "|", "?", "+", "{0,2}", ".", "^", "$", `\n`, "\uFFFD", "[@[]")
+	pattern := join("a", "Z", "k", "s", "é", "(?i)", "(?i:ak)", "(a|Zk)", "|", "?", "+", "{0,2}", ".", "^", "$", `\n`, "\uFFFD", "[@[]", "[^a]", `\w`, `\b`, `\pL`, "[a-zé]{2}", "*")
 	content := join("a", "A", "z", "Z", "k", "\u212A", "\u017F", "é", "É", "\xff", "@", "[", "\n", "\r\n")
 	rapid.Check(t, func(t *rapid.T) {
 		checkPrefilter(t, pattern.Draw(t, "pattern"), strings.Join(rapid.SliceOfN(content, 30, 30).Draw(t, "content"), "\n"))
 	})
+}
+
+func TestAnExpressionOfTooManyStatesLosesNothing(t *testing.T) {
+	var content strings.Builder
+	for n := range 20_000 {
+		fmt.Fprintf(&content, "%b%c\n", n*7919, "xyzw"[n%4])
+	}
+	checkPrefilter(t, `[13][01]{12}[xy]`, content.String())
 }
 
 func FuzzPrefilter(f *testing.F) {
@@ -134,6 +142,7 @@ func BenchmarkSearch(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var ours, floor time.Duration
 			_, noRipgrep := exec.LookPath("rg")
+			a.says(c.tool, args{"pattern": c.pattern}, "") // so that both find the files in memory
 			for b.Loop() {
 				began := time.Now()
 				a.says(c.tool, args{"pattern": c.pattern}, "")

@@ -72,7 +72,7 @@ func (c Config) TakesPromptBreakpoint() bool {
 // keeps a connection for each parallel worker until its CloseIdleConnections is called.
 func NewHTTPClient() *http.Client {
 	const (
-		idleConns   = 256              // the widest fan-out; net/http would keep two
+		idleConns   = 1024             // the widest fan-out; net/http would keep two
 		connectTime = 10 * time.Second // several lost packets, yet short enough to wait out
 		idleTime    = 90 * time.Second // outlasts most commands between two turns
 		pingTime    = 30 * time.Second // one dead HTTP/2 connection would stall every worker

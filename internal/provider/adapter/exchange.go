@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,8 @@ const (
 	maxReply = 8 << 20
 	// maxStream allows for the few hundred bytes of framing around each token.
 	maxStream = 256 << 20
+	// maxJoined is the size of the buffer that net/http takes to send a body in pieces, so a smaller one is cheaper whole.
+	maxJoined = 32 << 10
 	// drainTime is the wait for a finished stream to close. A new connection costs about as much.
 	drainTime = 500 * time.Millisecond
 	// staleTime is how soon a closed connection shows itself. A later failure may have been worked on.
@@ -171,7 +174,10 @@ func (x *exchange) patch(req *http.Request) error {
 	req.GetBody = func() (io.ReadCloser, error) {
 		return io.NopCloser(io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))), nil
 	}
-	req.ContentLength = int64(len(head) + len(x.history) + len(tail))
+	if req.ContentLength = int64(len(head) + len(x.history) + len(tail)); req.ContentLength <= maxJoined {
+		whole := slices.Concat([]byte(head), x.history, []byte(tail))
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(whole)), nil }
+	}
 	x.identify(req)
 	return nil
 }
