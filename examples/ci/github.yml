@@ -4,6 +4,7 @@
 #   - set the secret ANTHROPIC_API_KEY, or use another provider's key below;
 #   - allow Actions to create pull requests, under Settings > Actions > General.
 #     Other workflows do not start by themselves on one that github.token opened.
+# Where muster doctor reports no sandbox on your runner, add --yes to the flags.
 #
 # Exit 0: done. Exit 1: some items failed, and the rest is in the pull request.
 # Exit 3, 4, 130 or 143: nothing is delivered yet. Re-run the job, and it does what is

@@ -4,6 +4,7 @@
 #   MUSTER_REF         the tag or commit to build
 #   ANTHROPIC_API_KEY  masked; or another provider's key
 #   PUSH_TOKEN         masked; a project access token with the scopes api and write_repository
+# Where muster doctor reports no sandbox on your runner, add --yes to the flags.
 #
 # Exit 0: done. Exit 1: some items failed, and the rest is in the merge request.
 # Exit 3, 4, 130 or 143: nothing is delivered yet. Retry muster-batch, which does what is
