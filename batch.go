@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/site"
@@ -49,7 +50,7 @@ func (m *Muster) writes() bool { return m.types.Writes(m.top, m.opts.Config.Limi
 func (m *Muster) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
 	control := m.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
-	return batch.New(b.Spec, control, m.site.Check(b, m.writes(), run, notify))
+	return batchrun.New(b.Spec, control, m.site.Check(b, m.writes(), run, notify))
 }
 
 // Estimate is a guess at what a batch will take, made without a request.
@@ -72,7 +73,7 @@ func (p *Project) Estimate(agent string, b Batch) (e Estimate, err error) {
 		system += tool.Description + string(tool.Schema)
 	}
 	for _, item := range b.Items {
-		brief := b.Brief(item, p.opts.Dir)
+		brief := batchrun.Brief(b.Spec, item, p.opts.Dir)
 		e.Prompt = cmp.Or(e.Prompt, brief)
 		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * ((len(system)+len(brief))/4 + 2*replyTokens), OutputTokens: requests * replyTokens, Estimated: true})
 	}

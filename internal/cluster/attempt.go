@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // Attempt takes a turn as far as it can, and pushes where that is. If ctx ends, it pushes what it has.
@@ -81,7 +81,7 @@ func (p *place) attempt(ctx context.Context, a Attempt, out *Outcome) (err error
 }
 
 // stage returns the turn's stage on the remote, which is empty if there is none, and its commit.
-func (p *place) stage(ctx context.Context, t batch.Turn) (*stage, string, error) {
+func (p *place) stage(ctx context.Context, t batchrun.Turn) (*stage, string, error) {
 	refs, err := p.fetch(ctx, refTip, refStage(t.Agent))
 	if err == nil && refs[refTip] == "" {
 		err = errGone
@@ -195,7 +195,7 @@ func forget(r *delivery.Record, agent string) {
 
 // single leads a run of one turn.
 type single struct {
-	batch *batch.Batch
+	batch *batchrun.Batch
 	stage *stage
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/runs"
@@ -56,9 +57,9 @@ type follower struct {
 	notify  func(string)
 
 	crew  *orchestrator.Crew
-	batch *batch.Batch
+	batch *batchrun.Batch
 	// open has the turns that have not ended, and ledger is the last round that was read.
-	open    map[batch.Turn]bool
+	open    map[batchrun.Turn]bool
 	ledger  string
 	settled bool
 	// imported says what the journal has of each turn, by its agent.
@@ -89,7 +90,7 @@ func (f *follower) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 			return err
 		}
 	}
-	turns, err := f.plan(f.Options.Batch)
+	turns, err := f.plan(f.Options.Batch, nil)
 	if f.stop = nil; err != nil || len(turns) == 0 && (f.settled || f.saved.Job == "") {
 		return err
 	}
@@ -123,12 +124,12 @@ func (f *follower) fetchJob(ctx context.Context) (*job, error) {
 	return unpack[job](ctx, f.link, f.saved.Job)
 }
 
-func (f *follower) plan(control batch.Control) (turns []batch.Turn, err error) {
-	if f.batch, err = batch.New(f.spec.Spec, control, nil); err != nil {
+func (f *follower) plan(control batch.Control, only []batchrun.Turn) (turns []batchrun.Turn, err error) {
+	if f.batch, err = batchrun.New(f.spec.Spec, control, nil); err != nil {
 		return nil, err
 	}
-	turns, err = f.batch.Plan(f.crew)
-	f.open = map[batch.Turn]bool{}
+	turns, err = f.batch.Plan(f.crew, only)
+	f.open = map[batchrun.Turn]bool{}
 	for _, t := range turns {
 		f.open[t] = true
 	}
@@ -141,14 +142,14 @@ func (f *follower) rejoin(ctx context.Context) (running bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	turns := []batch.Turn{}
+	turns := []batchrun.Turn{}
 	for _, t := range j.Turns {
 		turns = append(turns, t.Turn)
 	}
 	if err := f.importEarlier(j.Earlier); err != nil {
 		return false, err
 	}
-	if _, err := f.plan(batch.Control{Turns: turns}); err != nil {
+	if _, err := f.plan(batch.Control{}, turns); err != nil {
 		return false, err
 	}
 	status, err := f.status(ctx)
@@ -235,7 +236,7 @@ func (f *follower) Conclude(r *orchestrator.Result) {
 		r.Notices = append(r.Notices, fmt.Sprintf("the batch may still be running; muster-cluster status %s tells, and muster-cluster cancel stops it", r.Run))
 	}
 	if f.batch == nil {
-		f.batch, _ = batch.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
+		f.batch, _ = batchrun.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
 	}
 	if f.batch.Conclude(r); detached {
 		r.Status, r.Error, r.Notices = StatusDetached, nil, append(r.Notices, goesOn)

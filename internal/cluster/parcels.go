@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/landing"
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // version is that of all that a batch keeps on the remote.
@@ -52,7 +52,7 @@ type job struct {
 
 // stage is a turn as far as it has come. Any worker can go on from it.
 type stage struct {
-	batch.Turn
+	batchrun.Turn
 	// Events only grow from stage to stage. Tail follows them if the change lands.
 	Events []orchestrator.Event `json:"events"`
 	Tail   []orchestrator.Event `json:"tail,omitempty"`

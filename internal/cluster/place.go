@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/cleanup"
 	"github.com/muster/muster/internal/delivery"
 	"github.com/muster/muster/internal/gitstore"
@@ -46,7 +47,7 @@ type place struct {
 	readying sync.Mutex
 	site     site.Site
 	wiring   orchestrator.Config
-	batch    *batch.Batch
+	batch    *batchrun.Batch
 	verifier verify.Verifier
 	writes   bool
 	// bench is where all attempts work, and offers has what each has handed in, by agent.
@@ -170,7 +171,7 @@ func (p *place) ready(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		p.writes = p.wiring.Types.Writes(p.wiring.Agent, c.Limits.Depth)
-		p.batch, err = batch.New(b.Spec, batch.Control{}, p.site.Check(&b, p.writes, p.run, p.notices.put))
+		p.batch, err = batchrun.New(b.Spec, batch.Control{}, p.site.Check(&b, p.writes, p.run, p.notices.put))
 	}
 	if err != nil {
 		return errors.Join(err, m.Close())

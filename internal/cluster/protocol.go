@@ -16,8 +16,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 	"github.com/muster/muster/workers"
 )
 
@@ -74,7 +74,7 @@ type Progress struct {
 
 // Turn is one attempt that is due.
 type Turn struct {
-	batch.Turn
+	batchrun.Turn
 	// After has the indexes of the items that must end first, since they share a file with this one.
 	After []int `json:"after,omitempty"`
 	// Begun says that it may have a stage on the remote, and Used is what that has cost.
@@ -136,7 +136,7 @@ type Landing struct {
 
 // Entry is a turn in a round.
 type Entry struct {
-	batch.Turn
+	batchrun.Turn
 	// Problem, if set, fails the item: no worker got through it.
 	Problem string `json:"problem,omitempty"`
 }

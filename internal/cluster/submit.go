@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // submit pushes a job for the turns, and has the engine start it.
-func (f *follower) submit(ctx context.Context, turns []batch.Turn) error {
+func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
 	record, limits := f.change.Record(), f.site.Config.Limits
 	j := job{Batch: *f.spec, Turns: f.order(turns), Run: shareable(f.runSettings()), Settings: f.settings, Head: record.Head, Branch: record.Branch, Made: time.Now().UTC()}
 	for _, item := range f.spec.Items {
@@ -65,7 +65,7 @@ func (f *follower) pushAgainstBase(ctx context.Context, start string) {
 }
 
 // order has each turn wait for the one before it that shares a file, as in a local batch.
-func (f *follower) order(turns []batch.Turn) []Turn {
+func (f *follower) order(turns []batchrun.Turn) []Turn {
 	ordered, latest := make([]Turn, len(turns)), map[string]int{}
 	for i, t := range turns {
 		_, begun := f.crew.Agent(t.Agent)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/hooks"
 	"github.com/muster/muster/internal/items"
 	"github.com/muster/muster/internal/permit"
@@ -71,7 +72,7 @@ func (s Site) Hooks(ctx context.Context, run runs.Run, redact func(string) strin
 
 // CheckSpec finds what is wrong with a batch before anything is paid for.
 func CheckSpec(spec batch.Spec, check string, scope []string) error {
-	_, err := batch.New(spec, batch.Control{}, nil)
+	_, err := batchrun.New(spec, batch.Control{}, nil)
 	if len(spec.Items) > 0 && check != "" && err == nil {
 		if _, _, err = items.Command(check, spec.Items[0]); err != nil {
 			err = fmt.Errorf("--check: %w", err)
@@ -81,7 +82,7 @@ func CheckSpec(spec batch.Spec, check string, scope []string) error {
 }
 
 // Check returns what holds each of a batch's items to its scope and its command, or nil if there are none.
-func (s Site) Check(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batch.Check {
+func (s Site) Check(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batchrun.Check {
 	if b.Check == "" && len(b.Scope) == 0 {
 		return nil
 	}

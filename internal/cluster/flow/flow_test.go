@@ -21,10 +21,10 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
+	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/fixture"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 var record = flag.String("record", "", "store the histories of TestWorkflows in testdata, with this at the start of their names")
@@ -47,7 +47,7 @@ type pretend struct {
 
 func (p *pretend) Turns(_ context.Context, page cluster.Page) (turns []cluster.Turn, _ error) {
 	for i := page.From; i < min(p.turns, page.From+page.N); i++ {
-		turns = append(turns, cluster.Turn{Turn: batch.Turn{Index: i, Agent: fmt.Sprint("item-", i+1)}, After: p.after[i]})
+		turns = append(turns, cluster.Turn{Turn: batchrun.Turn{Index: i, Agent: fmt.Sprint("item-", i+1)}, After: p.after[i]})
 	}
 	return turns, nil
 }

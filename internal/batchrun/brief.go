@@ -1,4 +1,4 @@
-package batch
+package batchrun
 
 import (
 	"fmt"
@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator/batch"
 )
 
 // maxShown is about 4,000 tokens of an item's files. A worker needs only part of a larger one.
 const maxShown = 16 << 10
 
-func (s Spec) title(item Item) string {
+func title(s batch.Spec, item batch.Item) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s.Prompt), "\n")
 	if filled := item.Expand(line); filled != line && len(filled) <= 72 {
 		return text.OneLine(filled)
@@ -22,7 +23,7 @@ func (s Spec) title(item Item) string {
 
 // Brief returns the first message of an item's worker, who sees the project in dir.
 // It holds the item's files as far as they are small, which saves a request.
-func (s Spec) Brief(item Item, dir string) string {
+func Brief(s batch.Spec, item batch.Item, dir string) string {
 	parts := []string{strings.TrimSpace(item.Expand(s.Prompt))}
 	if parts[0] == strings.TrimSpace(s.Prompt) {
 		parts = append(parts, "Your item: "+item.Name)

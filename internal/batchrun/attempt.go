@@ -1,4 +1,4 @@
-package batch
+package batchrun
 
 import (
 	"cmp"
@@ -20,8 +20,8 @@ func (b *Batch) Attempt(ctx context.Context, crew *orchestrator.Crew, t Turn) (o
 func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, started func()) (orchestrator.ItemResult, error) {
 	item, began := b.spec.Items[t.Index], time.Now()
 	task := orchestrator.Assignment{
-		Agent: t.Agent, Title: b.spec.title(item),
-		Prompt:  func(dir string) string { return b.spec.Brief(item, dir) },
+		Agent: t.Agent, Title: title(b.spec, item),
+		Prompt:  func(dir string) string { return Brief(b.spec, item, dir) },
 		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
 	}
 	if b.check != nil || b.answers != nil {

@@ -1,4 +1,4 @@
-package batch
+package batchrun
 
 import (
 	"bytes"
