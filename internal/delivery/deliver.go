@@ -128,7 +128,7 @@ func (c *Change) branch(ctx context.Context, target Target, commit string, notif
 	if old != receipt.Head {
 		receipt = Receipt{Head: old}
 	}
-	note, err := c.Store.MoveBranch(ctx, target.Branch, old, gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}, commit, func(head string) error {
+	note, err := c.Store.Branch(ctx, target.Branch, old, gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}, commit, func(head string) error {
 		receipt.Next = head
 		return c.Update(func(r *Record) { r.Receipts[target.to()] = receipt })
 	})

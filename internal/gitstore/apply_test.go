@@ -77,7 +77,7 @@ func TestApplyAvoidsWhatIsNotCheckedOut(t *testing.T) {
 	r := newRig(t, dir)
 	tip := r.change(r.start.Commit, files{"out/c": "blind\n", "sub/s": "blind\n", "in/nested/n": "n\n"})
 	equal(t, r.apply(r.start.Commit, tip).Conflicts, []string{"in/nested/n", "out/c", "sub/s"})
-	_, err := r.Branch(t.Context(), "work", r.start, tip)
+	_, err := r.branch("work", tip)
 	fails(t, err, "not checked out")
 	check(t, r.CheckBranch(t.Context(), "work"))
 }

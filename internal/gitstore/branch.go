@@ -45,13 +45,10 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 // except for files that the commits cannot do without, which come first in a commit of their own.
 // The note says so, and says if the branch differs from tip. The working tree, index and HEAD are
 // left alone. A change inside a submodule or outside a sparse checkout is an error, and makes no branch.
-func (s *Store) Branch(ctx context.Context, name string, start Snapshot, tip string) (note string, err error) {
-	return s.MoveBranch(ctx, name, "", start, tip, func(string) error { return nil })
-}
-
-// MoveBranch is [Store.Branch] for a branch that an earlier call left at old, or for a new one if old is
-// empty. The commits that are still right stay. intent is told the new head first; its error stops the move.
-func (s *Store) MoveBranch(ctx context.Context, name, old string, start Snapshot, tip string, intent func(head string) error) (note string, err error) {
+//
+// If old is set, the branch is one that an earlier call left there, and the commits that are
+// still right stay. intent is told the new head first; its error stops the move.
+func (s *Store) Branch(ctx context.Context, name, old string, start Snapshot, tip string, intent func(head string) error) (note string, err error) {
 	verb := "move"
 	if old == "" {
 		verb, err = "create", s.CheckBranch(ctx, name)

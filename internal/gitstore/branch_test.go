@@ -29,14 +29,14 @@ func TestBranchLeavesUncommittedWorkOut(t *testing.T) {
 	first := r.change(r.start.Commit, files{"a": edited("1", "9")})
 	second := r.change(first, files{"new": "n\n"})
 
-	note, err := r.Branch(t.Context(), "clean", r.start, second)
+	note, err := r.branch("clean", second)
 	check(t, err)
 	equal(t, note, "The branch differs from the verified tree: it lacks your uncommitted changes to a, draft, notes.")
 	equal(t, fixture.Git(t, dir, "log", "--format=%an: %s %b", "--name-only", "main..clean"),
 		"muster: Change things For a reason.\n\n\nnew\nmuster: Change things For a reason.\n\n\na")
 	equal(t, fixture.Git(t, dir, "show", "clean:a")+"\n", edited("9"))
 
-	note, err = r.Branch(t.Context(), "dependent", r.start, r.change(second, files{"draft": "d\nmore\n"}))
+	note, err = r.branch("dependent", r.change(second, files{"draft": "d\nmore\n"}))
 	check(t, err)
 	fixture.Contains(t, note, "begins with a commit of your uncommitted changes to draft,", "changes to a, notes.")
 	equal(t, fixture.Git(t, dir, "show", "--format=%s %P", "--name-only", "dependent~3"),
@@ -57,7 +57,7 @@ func TestBranchFollowsARenameToTheFileItNeeds(t *testing.T) {
 	r := newRig(t, dir)
 	tip := r.change(r.start.Commit, files{"a": gone, "moved": edited("1"), "out/c": "private\n"})
 	tip = r.change(tip, files{"moved": edited("1", "2")})
-	note, err := r.Branch(t.Context(), "work", r.start, tip)
+	note, err := r.branch("work", tip)
 	check(t, err)
 	fixture.Contains(t, note, "uncommitted changes to a, which", "changes to out/c.")
 	equal(t, fixture.Git(t, dir, "show", "work:moved")+"\n", edited("1", "2"))

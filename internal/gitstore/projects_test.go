@@ -203,7 +203,7 @@ func TestProjects(t *testing.T) {
 }
 
 func (p project) checkBranch(t *testing.T, r *rig, tip string) {
-	note, err := r.Branch(t.Context(), "work", r.start, tip)
+	note, err := r.branch("work", tip)
 	if p.noBranch != "" {
 		fails(t, err, p.noBranch)
 		return

@@ -61,7 +61,7 @@ func TestShortcutsAgreeWithGit(t *testing.T) {
 	check(t, fast.own.run(t.Context(), "fsck", "--strict"))
 	var logs []string
 	for r, branch := range map[*rig]string{fast: "fast", slow: "slow"} {
-		_, err := r.Branch(t.Context(), branch, r.start, tips[r][len(tips[r])-1])
+		_, err := r.branch(branch, tips[r][len(tips[r])-1])
 		check(t, err)
 		logs = append(logs, fixture.Git(t, project, "log", "--format=%T %an %ce %B", branch))
 	}

@@ -112,7 +112,7 @@ func TestTheUsersSettings(t *testing.T) {
 	equal(t, r.start.Commit, r.start.Head)
 	tip := r.change(r.start.Commit, files{"w.global": "w", "w.local": "w", "keep.global": "k\n"})
 	equal(t, fixture.Git(t, r.work, "status", "--porcelain"), "?? keep.global")
-	_, err := r.Branch(t.Context(), "work", r.start, tip)
+	_, err := r.branch("work", tip)
 	check(t, err)
 	equal(t, fixture.Git(t, dir, "show", "--format=%an %ce", "--name-only", "work"), "Ada ada@example.com\n\nkeep.global")
 	equal(t, exists(filepath.Join(home, "ran")), false)

@@ -93,6 +93,11 @@ func (r *rig) apply(from, to string) Applied {
 	return applied
 }
 
+// branch makes a new branch of the commits since the first snapshot.
+func (r *rig) branch(name, tip string) (note string, err error) {
+	return r.Branch(r.t.Context(), name, "", r.start, tip, func(string) error { return nil })
+}
+
 func (r *rig) files(commit string) files {
 	r.t.Helper()
 	r.checkout(commit)

@@ -23,10 +23,6 @@ func NewChat(cfg Config) *Chat {
 	return &Chat{endpoint: newEndpoint(cfg, "/chat/completions")}
 }
 
-// CloseIdleConnections releases the HTTP client's unused connections and their goroutines.
-// The model remains usable.
-func (c *Chat) CloseIdleConnections() { c.endpoint.HTTPClient.CloseIdleConnections() }
-
 // Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
 func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	if c.endpoint.invalid != nil {

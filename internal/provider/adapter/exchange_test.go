@@ -23,8 +23,9 @@ func TestAKeptConnectionThatClosesCostsNoAttempt(t *testing.T) {
 		fmt.Fprint(w, "data: {\"choices\":[{\"delta\":{\"content\":\"hi\"},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n")
 	}))
 	defer server.Close()
-	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL, Model: "m"})
-	defer chat.CloseIdleConnections()
+	client := adapter.NewHTTPClient()
+	defer client.CloseIdleConnections()
+	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL, Model: "m", HTTPClient: client})
 	for range 3 {
 		reply, err := chat.Generate(t.Context(), workers.Request{Messages: []workers.Message{{Role: workers.RoleUser, Text: "hello"}}})
 		if err != nil || reply.Message.Text != "hi" {
@@ -36,8 +37,9 @@ func TestAKeptConnectionThatClosesCostsNoAttempt(t *testing.T) {
 func TestAMemoChangesNoRequest(t *testing.T) {
 	server := scripted.Start(func(*scripted.Request) scripted.Reply { return scripted.Say("ok") })
 	defer server.Close()
-	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL(), Model: "m"})
-	defer chat.CloseIdleConnections()
+	client := adapter.NewHTTPClient()
+	defer client.CloseIdleConnections()
+	chat := adapter.NewChat(adapter.Config{BaseURL: server.URL(), Model: "m", HTTPClient: client})
 	var memo any
 	for _, texts := range [][]string{{"a"}, {"a", "b"}, {"a", "b"}, {"x", "b", "c"}, {"x"}} {
 		var req workers.Request

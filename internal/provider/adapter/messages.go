@@ -49,10 +49,6 @@ func versioned(address string) string {
 	return u.String()
 }
 
-// CloseIdleConnections releases the HTTP client's unused connections and their goroutines.
-// The model remains usable.
-func (m *Messages) CloseIdleConnections() { m.endpoint.HTTPClient.CloseIdleConnections() }
-
 // Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
 func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	if m.endpoint.invalid != nil {

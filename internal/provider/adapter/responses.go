@@ -29,10 +29,6 @@ func NewResponses(cfg Config) *Responses {
 	return &Responses{endpoint: newEndpoint(cfg, responsesRoute)}
 }
 
-// CloseIdleConnections releases the HTTP client's unused connections and their goroutines.
-// The model remains usable.
-func (r *Responses) CloseIdleConnections() { r.endpoint.HTTPClient.CloseIdleConnections() }
-
 // Describe is [Chat.Describe]: a server describes its models in one way for both protocols.
 func (r *Responses) Describe(ctx context.Context) workers.Facts {
 	return (&Chat{endpoint: r.endpoint}).Describe(ctx)

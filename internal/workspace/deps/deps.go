@@ -72,13 +72,8 @@ func New(spec Spec) *Provisioner {
 // slot's, and is removed once it is no longer wanted. Setup runs once for each
 // state of the slot's manifests and lockfiles, unless it only installs what the
 // copies already hold. If it fails, Provide returns the failure, and the next
-// call runs it again.
-func (p *Provisioner) Provide(ctx context.Context, dir, state string) (failure string, err error) {
-	return p.ProvideNoting(ctx, dir, state, func() {})
-}
-
-// ProvideNoting is [Provisioner.Provide], and calls beforeSetup if Setup is to run, which may write anywhere.
-func (p *Provisioner) ProvideNoting(ctx context.Context, dir, state string, beforeSetup func()) (failure string, err error) {
+// call runs it again. beforeSetup is called if Setup is to run, which may write anywhere.
+func (p *Provisioner) Provide(ctx context.Context, dir, state string, beforeSetup func()) (failure string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", fmt.Errorf("provide dependencies: %w", err)

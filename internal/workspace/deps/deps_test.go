@@ -46,7 +46,7 @@ func newWorld(t *testing.T, checkout, ignored files) *world {
 // provide also checks how many times setup has run so far.
 func (w *world) provide(runs int) {
 	w.Helper()
-	if failure, err := deps.New(w.spec).Provide(w.Context(), w.slot, w.state); failure != "" || err != nil {
+	if failure, err := deps.New(w.spec).Provide(w.Context(), w.slot, w.state, func() {}); failure != "" || err != nil {
 		w.Fatalf("Provide = %q, %v", failure, err)
 	}
 	if w.runs != runs {
@@ -179,13 +179,13 @@ func TestCopyKeepsAttributesAndMovesLinks(t *testing.T) {
 func TestInterruptedCopyIsMadeAgain(t *testing.T) {
 	w := newWorld(t, nil, files{"node_modules/a": "1"})
 	p := deps.New(w.spec)
-	if _, err := p.Provide(t.Context(), w.slot, w.state); err != nil {
+	if _, err := p.Provide(t.Context(), w.slot, w.state, func() {}); err != nil {
 		t.Fatal(err)
 	}
 	w.sh(w.slot, "rm -r node_modules")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := p.Provide(ctx, w.slot, w.state); err == nil {
+	if _, err := p.Provide(ctx, w.slot, w.state, func() {}); err == nil {
 		t.Fatal("a cancelled copy succeeded")
 	}
 	w.provide(0)
@@ -253,7 +253,7 @@ func TestSetupWithoutACopy(t *testing.T) {
 	w.install()
 	failing := w.spec
 	failing.Run = func(context.Context, string, string) (string, error) { return "no network", nil }
-	if failure, err := deps.New(failing).Provide(t.Context(), w.slot, w.state); failure != "no network" || err != nil {
+	if failure, err := deps.New(failing).Provide(t.Context(), w.slot, w.state, func() {}); failure != "no network" || err != nil {
 		t.Fatalf("Provide = %q, %v", failure, err)
 	}
 	w.provide(1)
@@ -272,7 +272,7 @@ func TestSlotsAtOnce(t *testing.T) {
 	for range 4 {
 		dir, state := fixture.Dir(t, files{".gitignore": "node_modules"}), t.TempDir()
 		wg.Go(func() {
-			if _, err := p.Provide(t.Context(), dir, state); err != nil || fixture.Read(dir, "node_modules/a") != "1" {
+			if _, err := p.Provide(t.Context(), dir, state, func() {}); err != nil || fixture.Read(dir, "node_modules/a") != "1" {
 				t.Errorf("no copy: %v", err)
 			}
 		})

@@ -68,7 +68,7 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
-	return w.deps.ProvideNoting(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.quiet.Store(false) })
+	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.quiet.Store(false) })
 }
 
 // mendPath makes the way from top to dir real folders. A change may have put a link there, and muster works in dir unconfined.
