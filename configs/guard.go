@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/instructions"
+	"github.com/muster/muster/internal/ondisk"
 	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/yamltree"
 )
@@ -51,7 +52,7 @@ func (g *guard) grant(key, origin string, value any, shown string, needed bool) 
 }
 
 func (g *guard) inside(path string) bool {
-	rel, err := filepath.Rel(g.top, resolved(path))
+	rel, err := filepath.Rel(g.top, ondisk.Resolve(path))
 	return err == nil && filepath.IsLocal(rel)
 }
 
@@ -74,7 +75,7 @@ func (g *guard) noteAgentFiles(home string) {
 
 // ownsAgentFile reports whether a Markdown agent file is the project's, and not the user's.
 func (g *guard) ownsAgentFile(path, home string) bool {
-	return g.top != resolved(home) && strings.HasPrefix(resolved(filepath.Dir(path))+string(filepath.Separator), g.top+string(filepath.Separator))
+	return g.top != ondisk.Resolve(home) && strings.HasPrefix(ondisk.Resolve(filepath.Dir(path))+string(filepath.Separator), g.top+string(filepath.Separator))
 }
 
 // screen returns the project's file without the settings that lack trust.

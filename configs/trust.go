@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -9,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // Grant is a setting in a project's own files that gives the project more than a stranger should have.
@@ -49,12 +50,7 @@ type answers struct {
 
 func (s Sources) project() string {
 	dir, _ := filepath.Abs(s.Dir) // it fails only if the current folder is gone
-	return resolved(dir)
-}
-
-func resolved(path string) string {
-	target, _ := filepath.EvalSymlinks(path) // a missing file is reported by whoever reads it
-	return cmp.Or(target, path)
+	return ondisk.Resolve(dir)
 }
 
 func (s Sources) trustFile() string {

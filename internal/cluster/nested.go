@@ -5,13 +5,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/workspace/inplace"
 )
 
 // nestedLog is where the workspace keeps its account of what an agent's own workers have edited. Without it,
 // one that goes on elsewhere would seem to have changed nothing. The copies of files beside it only
 // serve to count lines, and are as large as the project, so they do not travel.
 func (p *place) nestedLog(agent string) string {
-	return filepath.Join(p.run.Dir, "nested", agent, "inplace.jsonl")
+	return filepath.Join(p.run.Nested(agent), inplace.LogFile)
 }
 
 // layNested gives the workspace the account that s carries.

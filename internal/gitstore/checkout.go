@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // StateSuffix is added to a slot's folder to name the one beside it that holds the store's
@@ -77,7 +79,7 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	}
 	if err != nil && ctx.Err() == nil {
 		// Without its record, the slot is written afresh.
-		if err = removeAll(sl.dir + StateSuffix); err == nil {
+		if err = ondisk.RemoveAll(sl.dir + StateSuffix); err == nil {
 			err = sl.reset(ctx, commit)
 		}
 	}

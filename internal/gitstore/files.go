@@ -174,12 +174,3 @@ func grantFolders(dir string) {
 		return nil
 	})
 }
-
-// removeAll is os.RemoveAll for a tree that may hold unwritable folders.
-func removeAll(file string) error {
-	if os.RemoveAll(file) == nil {
-		return nil
-	}
-	grantFolders(file)
-	return os.RemoveAll(file)
-}

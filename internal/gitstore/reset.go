@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // reset makes the slot's files and index those of commit. It does what read-tree --reset -u
@@ -159,7 +161,7 @@ func (sl slot) clearFolders(files []string) error {
 		grant(dir, info)
 		for _, base := range []string{".git", ".gitignore"} {
 			if file := filepath.Join(dir, base); (base == ".git" || !ruled[folder]) && exists(file) {
-				if err := removeAll(file); err != nil {
+				if err := ondisk.RemoveAll(file); err != nil {
 					return err
 				}
 			}

@@ -1,10 +1,11 @@
 package proc
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // searchPaths are the variables through which an activated environment finds a project's own programs and code.
@@ -25,16 +26,11 @@ func rebase(env []string, project, dir string) []string {
 		paths := filepath.SplitList(value)
 		for j, path := range paths {
 			// A project that is the home folder holds the user's tools as well, and those are not copied.
-			if rel, err := filepath.Rel(project, path); err == nil && filepath.IsLocal(rel) && (name != "PATH" || exists(filepath.Join(dir, rel))) {
+			if rel, err := filepath.Rel(project, path); err == nil && filepath.IsLocal(rel) && (name != "PATH" || ondisk.Exists(filepath.Join(dir, rel))) {
 				paths[j] = filepath.Join(dir, rel)
 			}
 		}
 		env[i] = name + "=" + strings.Join(paths, string(filepath.ListSeparator))
 	}
 	return env
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

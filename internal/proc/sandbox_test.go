@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/ondisk"
 	"github.com/muster/muster/internal/sandbox"
 	"github.com/muster/muster/internal/secret"
 )
@@ -40,7 +41,7 @@ func TestSandboxedCommand(t *testing.T) {
 		}
 	}
 	c.Line = "echo x >" + outside + "/f"
-	if out := run(t, g, c); exists(outside+"/f") || !strings.Contains(out.Hint, "sandbox.writable") {
+	if out := run(t, g, c); ondisk.Exists(outside+"/f") || !strings.Contains(out.Hint, "sandbox.writable") {
 		t.Errorf("write outside: %+v", out)
 	}
 	c.Line, c.Timeout = "sleep 1000", time.Millisecond
@@ -52,8 +53,8 @@ func TestSandboxedCommand(t *testing.T) {
 func TestCommandDoesNotRunWithoutItsSandbox(t *testing.T) {
 	dir := t.TempDir()
 	policy := &sandbox.Policy{Writable: []string{dir}, CacheDir: filepath.Join(os.DevNull, "cache")}
-	if _, err := newGroup(t).Run(t.Context(), Command{Line: "touch ran", Dir: dir, Sandbox: policy}); err == nil || exists(dir+"/ran") {
-		t.Errorf("error %v, ran %t", err, exists(dir+"/ran"))
+	if _, err := newGroup(t).Run(t.Context(), Command{Line: "touch ran", Dir: dir, Sandbox: policy}); err == nil || ondisk.Exists(dir+"/ran") {
+		t.Errorf("error %v, ran %t", err, ondisk.Exists(dir+"/ran"))
 	}
 }
 

@@ -35,6 +35,9 @@ type Run struct {
 // Output is the folder of the run's long output.
 func (r Run) Output() string { return filepath.Join(r.Dir, "output") }
 
+// Nested is the folder in which the changes of an agent's own workers are measured.
+func (r Run) Nested(agent string) string { return filepath.Join(r.Dir, "nested", agent) }
+
 // ErrAlive reports a run that some process is still working on.
 var ErrAlive = errors.New("it is still running; wait for it, or stop it")
 

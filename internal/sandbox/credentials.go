@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // homeCredentials are where programs keep keys, tokens and sessions under the home folder.
@@ -34,7 +36,7 @@ func (t *tools) credentials() (paths []string) {
 		paths = append(paths, t.inHome(name))
 	}
 	for _, dir := range []string{t.inHome(".config"), t.env["XDG_CONFIG_HOME"], t.inHome("Library/Application Support")} {
-		if isDir(dir) {
+		if ondisk.IsDir(dir) {
 			for _, name := range configCredentials {
 				paths = append(paths, filepath.Join(dir, name))
 			}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 const (
@@ -111,7 +113,7 @@ func TestTemporaryFolder(t *testing.T) {
 	must(t, os.Chtimes(live, time.Time{}, time.Now().Add(-time.Hour)))
 	_ = os.Chtimes(abandoned, time.Time{}, time.Now().Add(-time.Hour))
 	must(t, first.Close())
-	if exists(temp) || exists(abandoned) || !exists(live) {
-		t.Errorf("left: own %t, abandoned %t, live %t", exists(temp), exists(abandoned), exists(live))
+	if ondisk.Exists(temp) || ondisk.Exists(abandoned) || !ondisk.Exists(live) {
+		t.Errorf("left: own %t, abandoned %t, live %t", ondisk.Exists(temp), ondisk.Exists(abandoned), ondisk.Exists(live))
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // A hinter reads a failed command's output for signs of the sandbox. Programs offer nothing
@@ -122,7 +124,7 @@ func (h hinter) fileHint(line string, code int) string {
 		name = filepath.Join(h.dir, name)
 	}
 	nearest := name
-	for !exists(nearest) && nearest != filepath.Dir(nearest) {
+	for !ondisk.Exists(nearest) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 	}
 	missing := strings.HasPrefix(reason, "no such")

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // A layout is a policy as a kernel takes it: every path is absolute, exists and has no links in it.
@@ -96,7 +98,7 @@ func within(path, root string) bool {
 
 // resolve returns where path really is, or "" if it leads nowhere.
 func resolve(path string) string {
-	if !exists(path) {
+	if !ondisk.Exists(path) {
 		return ""
 	}
 	path, err := filepath.Abs(path)
@@ -114,14 +116,4 @@ func resolveAll(paths []string) (resolved []string) {
 	}
 	slices.Sort(resolved)
 	return slices.Compact(resolved)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // mountPrivate cuts a new mount namespace off from the machine's, and gives it a /proc and terminals of its own.
@@ -39,7 +41,7 @@ func mountLayout(l layout, covered []string) error {
 	for _, path := range l.paths() {
 		parent := filepath.Dir(path)
 		underCover := innermost(parent, covered) != "" && l.hides(parent)
-		m := mount{path: path, tree: noTree, dir: isDir(path)}
+		m := mount{path: path, tree: noTree, dir: ondisk.IsDir(path)}
 		var err error
 		switch {
 		case l.hides(path):

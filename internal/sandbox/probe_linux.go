@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // features are what the kernel lets this user have.
@@ -45,7 +47,7 @@ var detect = sync.OnceValues(func() (features, error) {
 	if errno != 0 {
 		return features{}, fmt.Errorf("this kernel has no Landlock, which needs Linux 5.13 or later with it enabled (%w)", errno)
 	}
-	if !exists(self) {
+	if !ondisk.Exists(self) {
 		return features{}, errors.New("/proc is not mounted")
 	}
 	f := features{ABI: int(abi)}

@@ -4,13 +4,15 @@ import (
 	"os/exec"
 	"slices"
 	"syscall"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // sandboxExec is named in full, so that nothing on the PATH can stand in for it.
 const sandboxExec = "/usr/bin/sandbox-exec"
 
 func support() Support {
-	if !exists(sandboxExec) {
+	if !ondisk.Exists(sandboxExec) {
 		return Support{Network: NetworkOpen, Mechanism: sandboxExec + " is missing"}
 	}
 	return Support{Files: true, Network: NetworkBlocked, Mechanism: "Seatbelt", Gaps: []string{

@@ -3,11 +3,12 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 const (
@@ -51,7 +52,7 @@ func newTempDir() (*tempDir, error) {
 
 // remove removes the folder, and those beside it that were abandoned.
 func (d *tempDir) remove() error {
-	err := errors.Join(removeAll(d.path), d.lock.Close())
+	err := errors.Join(ondisk.RemoveAll(d.path), d.lock.Close())
 	parent := filepath.Dir(d.path)
 	entries, _ := os.ReadDir(parent) // a later sweep gets what this one misses
 	for _, e := range entries {
@@ -60,7 +61,7 @@ func (d *tempDir) remove() error {
 			continue
 		}
 		if lock, err := lockFolder(path); err == nil {
-			_ = removeAll(path)
+			_ = ondisk.RemoveAll(path)
 			_ = lock.Close()
 		}
 	}
@@ -68,17 +69,3 @@ func (d *tempDir) remove() error {
 }
 
 func isNumber(name string) bool { return strings.Trim(name, "0123456789") == "" }
-
-// removeAll also removes the read-only folders that tools leave behind.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
-		if err == nil && e.IsDir() {
-			_ = os.Chmod(path, 0o700) // the removal says what is left
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}

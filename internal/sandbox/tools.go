@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // tools prepares the environment and the files that let build tools work with a read-only home.
@@ -143,7 +145,7 @@ func replace(root *os.Root, name string, data []byte) error {
 
 // link makes name lead to target, if target exists and name does not.
 func (t *tools) link(root *os.Root, target, name string) {
-	if _, err := root.Lstat(name); err == nil || !exists(target) {
+	if _, err := root.Lstat(name); err == nil || !ondisk.Exists(target) {
 		return
 	}
 	err := cmp.Or(root.MkdirAll(filepath.Dir(name), 0o700), root.Symlink(target, name))

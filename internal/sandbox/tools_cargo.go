@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // redirectCargo leaves Cargo on the user's crates until something is downloaded. It can have
@@ -15,7 +17,7 @@ func (t *tools) redirectCargo() {
 		delete(t.env, "CARGO_TARGET_DIR") // the default is in the project, which may be written
 	}
 	user := cmp.Or(t.env["CARGO_HOME"], t.inHome(".cargo"))
-	used := exists(t.inCache("cargo/registry")) || exists(t.inCache("cargo/git"))
+	used := ondisk.Exists(t.inCache("cargo/registry")) || ondisk.Exists(t.inCache("cargo/git"))
 	if !used && !t.network {
 		return
 	}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // mavenSettings is what a command may know of the user's settings.xml: all but its servers.
@@ -40,9 +42,9 @@ func (t *tools) redirectMaven() {
 	user := strings.NewReplacer("${user.home}", t.home, "${env.HOME}", t.home).Replace(strings.TrimSpace(s.LocalRepository))
 	user = cmp.Or(user, t.inHome(".m2/repository"))
 	s.LocalRepository, s.Offline = user, s.Offline || !t.network
-	if own := t.inCache("maven"); t.network || exists(own) || !exists(user) {
+	if own := t.inCache("maven"); t.network || ondisk.Exists(own) || !ondisk.Exists(user) {
 		s.LocalRepository = own
-		if exists(user) {
+		if ondisk.Exists(user) {
 			s.drawOn(user)
 			t.addOption("MAVEN_OPTS", "-Daether.offline.protocols=file")
 			if !strings.Contains(user, " ") { // Maven splits its options at spaces, whatever the quotes
@@ -79,10 +81,10 @@ func (t *tools) redirectGradle() {
 	t.env["GRADLE_USER_HOME"] = t.inCache("gradle")
 	// A daemon would serve other commands under this one's policy.
 	t.addOption("GRADLE_OPTS", "-Dorg.gradle.daemon=false")
-	if !isDir(user) {
+	if !ondisk.IsDir(user) {
 		return
 	}
-	if caches := filepath.Join(user, "caches"); isDir(filepath.Join(caches, "modules-2")) {
+	if caches := filepath.Join(user, "caches"); ondisk.IsDir(filepath.Join(caches, "modules-2")) {
 		t.env["GRADLE_RO_DEP_CACHE"] = caches
 	}
 	// The wrapper takes a lock beside each distribution, so the folder that holds one must be ours.

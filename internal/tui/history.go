@@ -2,10 +2,11 @@ package tui
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/wholefile"
 )
 
 // These keep the history quick to load. A longer message is a paste, which nobody recalls.
@@ -51,16 +52,5 @@ func (h *history) add(message string) error {
 	if err := os.MkdirAll(filepath.Dir(h.path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(h.path), ".history-") // with mode 0600
-	if err != nil {
-		return err
-	}
-	_, err = data.WriteTo(file)
-	if err = cmp.Or(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), h.path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name()) // err says what matters
-	}
-	return err
+	return wholefile.WriteBytes(h.path, data.Bytes())
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // copiers keeps a disk busy with small files, at two descriptors each.
@@ -38,7 +40,7 @@ func copyTree(ctx context.Context, from, to string, moves moves) error {
 	if err != nil {
 		return err
 	}
-	if !isDir(from) {
+	if !ondisk.IsDir(from) {
 		return copyFile(from, to)
 	}
 	files, ctx := errgroup.WithContext(ctx)

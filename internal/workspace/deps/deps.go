@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/detect"
+	"github.com/muster/muster/internal/ondisk"
 	"github.com/muster/muster/internal/workspace/slots"
 )
 
@@ -167,7 +168,7 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 		return nil
 	}
 	// Setup may have worked deeper inside a folder than its sign shows.
-	if was.Setup != "" || isDir(from) {
+	if was.Setup != "" || ondisk.IsDir(from) {
 		s.stamp.Setup = ""
 	}
 	// A blank entry has an interrupted copy made again, or removed.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/internal/ondisk"
 	"github.com/muster/muster/internal/walk"
 )
 
@@ -82,7 +83,7 @@ func (m *manifests) search(dir string, depth int) []string {
 func (m *manifests) own(dir string) bool {
 	base := path.Base(dir)
 	return base[0] != '.' && !slices.Contains([]string{"node_modules", "vendor", "testdata", "fixtures"}, base) &&
-		!exists(join(m.project, dir+"/pyvenv.cfg")) && !m.ignores(dir+probe)
+		!ondisk.Exists(join(m.project, dir+"/pyvenv.cfg")) && !m.ignores(dir+probe)
 }
 
 // folders returns where to look in the tree at top: in the homes, and beside

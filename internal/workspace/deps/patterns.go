@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // Check reports the first entry of a [Spec]'s Copy that is not a path or glob
@@ -60,7 +62,7 @@ func patterns(project string, entries []string) ([]string, error) {
 	var globs []string
 	for _, name := range names {
 		switch {
-		case exists(join(project, name)): // app/[id]/.env may be meant as it stands
+		case ondisk.Exists(join(project, name)): // app/[id]/.env may be meant as it stands
 			globs = append(globs, escapeAll([]string{name})...)
 		case strings.Contains(name, "**"):
 			globs = append(globs, escapeAll(search(project, name))...)

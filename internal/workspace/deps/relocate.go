@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 const (
@@ -27,21 +29,14 @@ type moves []move
 // in a slot. Installers record paths both with and without links resolved.
 func newMoves(spec Spec, dir, name string) moves {
 	all := moves{{join(spec.Project, name), join(dir, name)}, {spec.Project, dir}}
-	if up, err := filepath.Rel(resolve(spec.Project), resolve(spec.Top)); err == nil {
+	if up, err := filepath.Rel(ondisk.Resolve(spec.Project), ondisk.Resolve(spec.Top)); err == nil {
 		all = append(all, move{spec.Top, filepath.Join(dir, up)})
 	}
 	for _, m := range all {
-		all = append(all, move{resolve(m.from), m.to})
+		all = append(all, move{ondisk.Resolve(m.from), m.to})
 	}
 	slices.SortStableFunc(all, func(a, b move) int { return cmp.Compare(len(b.from), len(a.from)) })
 	return slices.Compact(all)
-}
-
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
 }
 
 // within returns path relative to dir, and whether it lies there.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 const (
@@ -32,11 +34,11 @@ const (
 // kindOf returns the kind of a dependency folder, and "" for anything else.
 func kindOf(path string) kind {
 	switch base := filepath.Base(path); {
-	case base == "node_modules" && isDir(path):
+	case base == "node_modules" && ondisk.IsDir(path):
 		return node
-	case exists(filepath.Join(path, "pyvenv.cfg")):
+	case ondisk.Exists(filepath.Join(path, "pyvenv.cfg")):
 		return python
-	case base == "vendor" && exists(filepath.Join(path, "composer", "installed.json")):
+	case base == "vendor" && ondisk.Exists(filepath.Join(path, "composer", "installed.json")):
 		return php
 	}
 	return ""
@@ -134,14 +136,4 @@ func list(dir string) []fs.DirEntry {
 func digest(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:])
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/muster/muster/internal/ondisk"
 	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/walk"
 )
@@ -52,7 +53,7 @@ func (s *slot) around(name string, versioned []string) []string {
 	if !slices.ContainsFunc(versioned, func(file string) bool { return strings.HasPrefix(file, name+"/") }) {
 		info, err := os.Stat(from)
 		// A package that a worker deleted needs no dependencies.
-		orphan := kindOf(from) != "" && !isDir(filepath.Dir(join(s.dir, name)))
+		orphan := kindOf(from) != "" && !ondisk.IsDir(filepath.Dir(join(s.dir, name)))
 		if err != nil || !info.IsDir() && !info.Mode().IsRegular() || orphan || !s.reachable(name) {
 			return nil
 		}
@@ -72,7 +73,7 @@ func (s *slot) around(name string, versioned []string) []string {
 func (s *slot) ignored(name, dir string) bool {
 	// A rule for a folder does not cover a file or link that the checkout has in its place.
 	info, err := os.Lstat(join(s.dir, name))
-	if err == nil && !info.IsDir() || !isDir(join(dir, name)) {
+	if err == nil && !info.IsDir() || !ondisk.IsDir(join(dir, name)) {
 		ignored, _ := walk.Ignored(s.root, name)
 		return ignored
 	}

@@ -48,7 +48,7 @@ func InCopy(dir, scratch string) *Workspace {
 
 // Recorded reports whether the run has used this kind of workspace.
 func (w *Workspace) Recorded() bool {
-	_, err := os.Stat(filepath.Join(w.tree.spoolDir, logFile))
+	_, err := os.Stat(filepath.Join(w.tree.spoolDir, LogFile))
 	return err == nil
 }
 

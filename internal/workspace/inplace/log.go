@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	logFile    = "inplace.jsonl"
+	// LogFile is the name of the account of edits, in the folder that a workspace is given for its own files.
+	LogFile    = "inplace.jsonl"
 	logVersion = 1
 )
 
-func (l *ledger) logPath() string { return filepath.Join(l.tree.spoolDir, logFile) }
+func (l *ledger) logPath() string { return filepath.Join(l.tree.spoolDir, LogFile) }
 
 // reopen replays the log, and charges what has changed since to those who were at work when it ended.
 func (l *ledger) reopen() error {

@@ -60,8 +60,8 @@ var (
 func TestAWriterIsMeasuredAndJudgedAcrossCrashes(t *testing.T) {
 	r := newRig(t)
 	r.open(r.w, "w", false, fixture.Files{"a": "bad\n"})
-	log := fixture.Read(r.scratch, logFile)
-	fixture.Write(t, r.scratch, fixture.Files{logFile: log + `{"files":[{"pa`})
+	log := fixture.Read(r.scratch, LogFile)
+	fixture.Write(t, r.scratch, fixture.Files{LogFile: log + `{"files":[{"pa`})
 	r.crash()
 	returned := r.submit(r.open(r.w, "w", true, nil), 1, o.Returned)
 	fixture.Lacks(t, returned.Feedback, "before your change")
@@ -127,7 +127,7 @@ func TestAFallbackStaysFallen(t *testing.T) {
 func TestALogThatCannotBeReadIsRefused(t *testing.T) {
 	r := newRig(t)
 	for log, want := range map[string]string{`{"version":2}`: "newer muster", "{\"version\":1}\nx": "damaged in line 2"} {
-		r.equal(os.WriteFile(filepath.Join(r.scratch, logFile), []byte(log+"\n"), 0o600), nil)
+		r.equal(os.WriteFile(filepath.Join(r.scratch, LogFile), []byte(log+"\n"), 0o600), nil)
 		r.crash()
 		_, err := r.w.Settle(t.Context())
 		fixture.Contains(t, err.Error(), want)

@@ -1,13 +1,9 @@
 package isolated
 
-import (
-	"path/filepath"
-
-	"github.com/muster/muster/orchestrator"
-)
+import "github.com/muster/muster/orchestrator"
 
 // nestedDir is where the changes of the agent's own workers are measured, for one stretch of its work.
-func (s *slot) nestedDir() string { return filepath.Join(s.w.Run.Dir, "nested", s.claim.Agent) }
+func (s *slot) nestedDir() string { return s.w.Run.Nested(s.claim.Agent) }
 
 func (s *slot) Nested() orchestrator.Workspace { return nested{s.inner, s} }
 

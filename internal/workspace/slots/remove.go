@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/ondisk"
 )
 
 // trashSuffix marks a slot that is being deleted. A slot is renamed first, so
@@ -74,31 +74,9 @@ func (s *Slot) discard() (gone bool, bytes int64, err error) {
 // returns the size of the files it deleted. It follows no links. A missing path
 // is no error.
 func RemoveAll(path string) (bytes int64, err error) {
-	bytes = unprotect(path)
+	bytes = ondisk.Unprotect(path)
 	if err := os.RemoveAll(path); err != nil {
-		return bytes - unprotect(path), fmt.Errorf("remove %s: %w", path, err)
+		return bytes - ondisk.Unprotect(path), fmt.Errorf("remove %s: %w", path, err)
 	}
 	return bytes, nil
-}
-
-// unprotect makes a tree deletable and returns its size. Whatever fails here,
-// the deletion reports.
-func unprotect(path string) (bytes int64) {
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil
-		}
-		switch info, err := entry.Info(); {
-		case err != nil:
-		case info.IsDir() && info.Mode()&0o700 != 0o700:
-			_ = os.Chmod(path, 0o700)
-		case info.Mode().IsRegular():
-			bytes += info.Size()
-			if runtime.GOOS == "windows" && info.Mode()&0o200 == 0 {
-				_ = os.Chmod(path, 0o600)
-			}
-		}
-		return nil
-	})
-	return bytes
 }
