@@ -1,7 +1,5 @@
 package configs
 
-import "strings"
-
 // presets returns the providers that need no configuration. A user's file is laid over them, key by key.
 func presets() map[string]Provider {
 	return map[string]Provider{
@@ -56,16 +54,6 @@ func presets() map[string]Provider {
 		"vllm":     {BaseURL: "http://localhost:8000/v1", KeyEnv: "VLLM_API_KEY", KeyOptional: true, Free: true},
 		"lmstudio": {BaseURL: "http://localhost:1234/v1", KeyEnv: "LM_API_TOKEN", KeyOptional: true, Free: true},
 	}
-}
-
-// PresetAt returns the name of the preset that is hosted at host, or "".
-func PresetAt(host string) string {
-	for name, preset := range presets() {
-		if strings.HasPrefix(preset.BaseURL+"/", "https://"+host+"/") {
-			return name
-		}
-	}
-	return ""
 }
 
 // KeyVariables names the variables that may hold a provider's key, in the order to try them.

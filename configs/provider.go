@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -58,18 +57,6 @@ type Quirks struct {
 	NoTemperature    bool   `yaml:"no_temperature" doc:"It refuses a temperature."`
 	Cache            string `yaml:"cache" enum:"off|key|breakpoints" doc:"How to ask for caching. The default is breakpoints for the anthropic protocol, and otherwise off."`
 	CacheModels      string `yaml:"cache_models" doc:"Ask only for the models whose names begin so."`
-}
-
-// Caching returns the value of [Quirks.Cache] that holds for one of p's models.
-func (p Provider) Caching(model string) string {
-	switch q := p.Quirks; {
-	case !strings.HasPrefix(model, q.CacheModels):
-		return CacheOff
-	case q.Cache == "" && p.API == APIAnthropic:
-		return CacheBreakpoints
-	default:
-		return cmp.Or(q.Cache, CacheOff)
-	}
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)

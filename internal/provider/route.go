@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/provider/adapter"
@@ -90,13 +91,15 @@ func (p *Pool) route(name string) (route, error) {
 		return p.routeVia(prefix, rest)
 	}
 	r := route{endpoint: adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}}
-	switch vendor := configs.PresetAt(known.Host(name)); {
+	switch {
 	case p.Config.BaseURL != "":
 		r.endpoint.BaseURL = p.Config.BaseURL
 		return r, checkURL(r.endpoint.BaseURL, "--base-url")
 	case p.Env.Get("OPENAI_BASE_URL") != "":
 		r.endpoint.BaseURL = p.Env.Get("OPENAI_BASE_URL")
 		return r, checkURL(r.endpoint.BaseURL, "OPENAI_BASE_URL")
+	}
+	switch vendor := presetAt(known.Host(name)); {
 	case vendor != "" && vendor != "openai":
 		return p.routeVia(vendor, name)
 	case r.endpoint.Key != "":
@@ -116,7 +119,7 @@ func (p *Pool) routeVia(name, model string) (route, error) {
 		BaseURL: address, Key: p.key(keyEnv), KeyEnv: keyEnv, Model: model,
 		Headers: provider.ExpandHeaders(p.Env), Body: provider.Body, IdleTimeout: provider.Timeout, Quirks: provider.Quirks,
 	}}
-	r.endpoint.Quirks.Cache = provider.Caching(model)
+	r.endpoint.Quirks.Cache = caching(provider, model)
 	for _, variable := range append([]string{keyEnv}, provider.HeaderVariables()...) {
 		// A server in place of the provider's own may want no key, or have it in a header.
 		optional := variable == "" || variable == keyEnv && (provider.KeyOptional || setting == provider.BaseURLEnv && provider.BaseURL != "")
@@ -125,6 +128,34 @@ func (p *Pool) routeVia(name, model string) (route, error) {
 		}
 	}
 	return r, checkURL(address, setting)
+}
+
+// presets are the providers as they are before any file changes them.
+var presets = sync.OnceValue(func() map[string]configs.Provider { return configs.Default().Providers })
+
+// presetAt returns the name of the preset that is hosted at host, or "".
+func presetAt(host string) string {
+	if host == "" {
+		return ""
+	}
+	for name, preset := range presets() {
+		if strings.HasPrefix(preset.BaseURL+"/", "https://"+host+"/") {
+			return name
+		}
+	}
+	return ""
+}
+
+// caching returns the value of [configs.Quirks.Cache] that holds for one of p's models.
+func caching(p configs.Provider, model string) string {
+	switch q := p.Quirks; {
+	case !strings.HasPrefix(model, q.CacheModels):
+		return configs.CacheOff
+	case q.Cache == "" && p.API == configs.APIAnthropic:
+		return configs.CacheBreakpoints
+	default:
+		return cmp.Or(q.Cache, configs.CacheOff)
+	}
 }
 
 // address returns a provider's base URL, and the setting that it came from or should.
