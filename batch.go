@@ -53,7 +53,7 @@ func (m *Muster) leader(run runs.Run, b *runs.Batch, notify func(string)) (orche
 	return batchrun.New(b.Spec, control, m.site.Check(b, m.writes(), run, notify))
 }
 
-// Estimate is a guess at what a batch will take, made without a request.
+// Estimate is a guess at what a batch will take, made without calling a model.
 type Estimate struct {
 	// Prompt is the first item's brief.
 	Prompt string `json:"prompt"`
@@ -61,14 +61,15 @@ type Estimate struct {
 	Usage workers.Usage `json:"usage"`
 }
 
-// Estimate checks a batch for the agent type, and guesses its cost.
-func (p *Project) Estimate(agent string, b Batch) (e Estimate, err error) {
+// Estimate checks a batch for the agent type, and guesses its cost. It may start the type's MCP
+// servers for that time, and ask a provider for its prices.
+func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (e Estimate, err error) {
 	const requests, replyTokens = 3, 200 // a change, a check and an answer
 	t, err := p.types.Get(agent)
 	if err = cmp.Or(err, site.CheckSpec(b.Spec, b.Check, b.Scope)); err != nil {
 		return e, err
 	}
-	system, tools := p.Preview(t)
+	system, tools := p.Preview(ctx, t)
 	for _, tool := range tools {
 		system += tool.Description + string(tool.Schema)
 	}
@@ -77,10 +78,10 @@ func (p *Project) Estimate(agent string, b Batch) (e Estimate, err error) {
 		e.Prompt = cmp.Or(e.Prompt, brief)
 		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * ((len(system)+len(brief))/4 + 2*replyTokens), OutputTokens: requests * replyTokens, Estimated: true})
 	}
-	name := p.modelNames(t)[0]
-	_ = p.models.Add(name) // a dry run needs no key
-	if price := p.models.Price(context.Background(), name); price != nil {
+	name, models := p.modelNames(t)[0], newPool(p.opts)
+	_ = models.Add(name) // a dry run needs no key
+	if price := models.Price(ctx, name); price != nil {
 		e.Usage.CostUSD = new(price.Cost(e.Usage))
 	}
-	return e, p.models.Close()
+	return e, errors.Join(ctx.Err(), models.Close())
 }

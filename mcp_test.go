@@ -74,7 +74,7 @@ func fanOut(replies ...s.Reply) s.Parts {
 func TestMCPToolsGoToTheTypesThatListThem(t *testing.T) {
 	v := serve(t, "plain", "mcp__docs__get.env, mcp__docs__e*, mcp__docs__echo", Options{}, nil)
 	asker, _ := v.Types().Get("asker")
-	_, specs := v.Preview(asker)
+	_, specs := v.Preview(t.Context(), asker)
 	env := specs[0].Name
 	if len(specs) != 2 || mcptest.Alive(v.log) != nil {
 		t.Fatalf("the preview has %v, and left %v running", specs, mcptest.Alive(v.log))

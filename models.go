@@ -14,6 +14,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
+// newPool returns a pool without models. A question about models gets its own, so that it neither
+// stops a local model that runs use, nor leaves one for them to start.
+func newPool(o Options) *provider.Pool {
+	return &provider.Pool{Config: o.Config, Env: o.Env, Supplied: o.Models, Progress: o.Progress, Log: o.Log}
+}
+
 // chooseModel gives a configuration without a default model that of the only key in the environment.
 func (p *Project) chooseModel() {
 	if p.opts.Config.Model != "" {
@@ -65,20 +71,21 @@ func (p *Project) addModel(name string) error {
 // Models returns what is known of the models that can be used now. With names of
 // providers, it returns those that their servers list.
 func (p *Project) Models(ctx context.Context, providers ...string) ([]workers.Facts, error) {
+	models := newPool(p.opts)
 	for _, name := range providers {
 		if _, ok := p.opts.Config.Providers[name]; !ok {
 			return nil, fmt.Errorf("unknown provider %q; %s", name, text.Choices(name, slices.Sorted(maps.Keys(p.opts.Config.Providers))))
 		}
-		if err := p.models.Add(name + "/MODEL"); err != nil {
+		if err := models.Add(name + "/MODEL"); err != nil {
 			return nil, err
 		}
 	}
-	names, err := p.models.Usable(ctx, providers)
+	names, err := models.Usable(ctx, providers)
 	var facts []workers.Facts
 	for _, name := range names {
-		facts = append(facts, p.models.Facts(name))
+		facts = append(facts, models.Facts(name))
 	}
-	return facts, errors.Join(err, p.models.Close())
+	return facts, errors.Join(err, models.Close())
 }
 
 // ModelCheck is the result of trying one model.
@@ -89,9 +96,11 @@ type ModelCheck struct {
 	Untried bool
 }
 
-// CheckModels makes one tiny request to each model that an agent type uses. It must not overlap a run.
+// CheckModels makes one tiny request to each model that an agent type uses.
+// No limit covers these requests.
 func (p *Project) CheckModels(ctx context.Context) (checks []ModelCheck) {
-	defer func() { _ = p.models.Close() }() // the checks are what matters
+	models := newPool(p.opts)
+	defer func() { _ = models.Close() }() // the checks are what matters
 	var names []string
 	for _, t := range p.types.All() {
 		names = append(names, p.modelNames(t)...)
@@ -100,9 +109,9 @@ func (p *Project) CheckModels(ctx context.Context) (checks []ModelCheck) {
 	for _, name := range slices.Compact(names) {
 		err := p.noDefault
 		if name != "" || err == nil {
-			err = p.models.Check(ctx, name)
+			err = models.Check(ctx, name)
 		}
-		check := ModelCheck{Facts: p.models.Facts(name), Untried: name == "" || errors.Is(err, provider.ErrNotStarted)}
+		check := ModelCheck{Facts: models.Facts(name), Untried: name == "" || errors.Is(err, provider.ErrNotStarted)}
 		if err != nil {
 			check.Problem = err.Error()
 		}

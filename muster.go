@@ -4,6 +4,12 @@
 //
 // This package is the wiring. [New] turns a configuration into a [Muster], whose Run carries
 // out a task as the muster command does.
+//
+// # Compatibility
+//
+// What this module exports outside internal stays, and only grows. Structs may gain fields, so name
+// them in literals and do not count on ==. Sets of constants may gain values. Interfaces gain no
+// methods. The wording of errors, notices and prompts may change.
 package muster
 
 import (
@@ -71,10 +77,12 @@ type Options struct {
 	Observe func(orchestrator.Event)
 	// Progress shows the download and start of a local model.
 	Progress io.Writer
-	Log      zerolog.Logger
+	// Log takes diagnostics. The zero value drops them.
+	Log zerolog.Logger
 }
 
-// Muster runs tasks in one project, one at a time. It must be closed.
+// Muster runs tasks in one project, one at a time: only [Muster.Send] may overlap another of its
+// own methods. It must be closed.
 type Muster struct {
 	*Project
 	top    agenttypes.Type
@@ -122,7 +130,7 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 	return m, nil
 }
 
-// Close stops any local model and MCP server, and releases connections.
+// Close stops any local model and MCP server, and releases connections. No run may be under way or follow.
 func (m *Muster) Close() error {
 	m.servers.close()
 	return m.models.Close()

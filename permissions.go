@@ -18,6 +18,7 @@ import (
 
 // Approval is a request to run a command that the rules leave to the user.
 type Approval struct {
+	// Agent is the id of the agent that asks, or a name such as "verify" for a command of the project's.
 	Agent, Command string
 	// Reason says why the user is asked, and Rules would allow the command without asking.
 	Reason string

@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -23,7 +24,9 @@ import (
 // maxSkipped is how many unreadable files a run names; the check commands name them all.
 const maxSkipped = 5
 
-// Project is a folder with its agent types and skills resolved. Unlike a [Muster], it needs no model.
+// Project is a folder with its agent types and skills resolved. Unlike a [Muster], it needs no model,
+// and leaves nothing running, so it has no Close. Preview and Estimate must not overlap a run of the
+// Muster that it belongs to; the other methods are safe at any time.
 type Project struct {
 	opts   Options
 	types  *agenttypes.Set
@@ -56,7 +59,7 @@ func Open(opts Options) (*Project, error) {
 	p := &Project{
 		opts:   opts,
 		skills: skills.Open(skills.Options{Dirs: opts.Config.SkillFolders(opts.Dir, opts.Env), CacheDir: opts.Env.CacheDir()}),
-		models: &provider.Pool{Config: opts.Config, Env: opts.Env, Supplied: opts.Models, Progress: opts.Progress, Log: opts.Log},
+		models: newPool(opts),
 	}
 	p.chooseModel()
 	p.site = site.Site{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}
@@ -113,8 +116,9 @@ func (p *Project) Types() *agenttypes.Set { return p.types }
 func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
 
 // Preview returns the system prompt and tools with which an agent of type t starts. It starts the
-// type's MCP servers for that time, and reports their failures to [Options.Progress].
-func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.ToolSpec) {
+// type's MCP servers for that time, and reports their failures to [Options.Progress]. Once ctx is done, it
+// leaves out the tools of those that have not answered.
+func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	var own servers
 	defer own.close()
 	cfg := p.runConfig(nil, "")
@@ -124,7 +128,7 @@ func (p *Project) Preview(t agenttypes.Type) (system string, tools []workers.Too
 		}
 		return p.toolset(s, nil, "", &own)
 	}
-	return orchestrator.Preview(cfg, t)
+	return orchestrator.Preview(ctx, cfg, t)
 }
 
 // runConfig is the part of a run that comes from the project.

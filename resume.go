@@ -19,6 +19,8 @@ import (
 //
 // The run keeps its folder, top agent, skills, target, verify command and workspace settings, and
 // whatever flags set, unless a flag in opts.Config sets it anew. The other settings are those of today.
+// A setting counts as a flag's if its entry in [configs.Config.Origins] starts with "--".
+// Reopen writes the run's settings into opts.Config.
 func Reopen(opts Options, id string) (*Muster, error) {
 	dir, err := projectDir(opts.Dir)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 // Wire returns the agents, models, tools and tool hooks that [Muster.Run] would use, for a caller that gives
 // [orchestrator.Resume] a Workspace and Journal of its own. Any number of such runs may share
-// the result at once, if their agents' ids differ. dir is a private folder for long output.
+// the result at once, if their agents' ids differ. dir is a private folder for long output. The result serves until m is closed.
 func (m *Muster) Wire(ctx context.Context, id, dir string) (orchestrator.Config, error) {
 	gate := m.newGate()
 	if err := m.approveVerify(ctx, gate); err != nil {

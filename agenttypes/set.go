@@ -9,6 +9,7 @@ import (
 )
 
 // Set is a group of resolved types. It never changes, and is safe for concurrent use.
+// The slices and maps of its types are shared, and must not be changed.
 type Set struct {
 	types map[string]Type
 	names []string

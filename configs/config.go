@@ -8,6 +8,7 @@ import (
 )
 
 // Config is all of muster's settings. Start from [Default] or [Load], then change what you need.
+// Its methods other than Merge only read, and are safe for concurrent use.
 type Config struct {
 	Model     string                     `yaml:"model" doc:"The default model: provider/name, local, or a name at OPENAI_BASE_URL."`
 	Fallback  []string                   `yaml:"fallback" doc:"Models that take over, in this order, when one stays down."`

@@ -9,12 +9,13 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// Config is what a run is made of. Types, Model, Tools and Workspace are required.
+// Config is what a run is made of. Agent, Types, Model, Tools and Workspace are required.
 type Config struct {
 	// ID and Dir name the run and its project in events.
 	ID, Dir string
 	// Agent is the type of the top agent.
 	Agent agenttypes.Type
+	// Types are those that may be dispatched.
 	Types *agenttypes.Set
 	// Leader, if set, takes the top agent's place, and Agent is the type of its workers.
 	Leader Leader
@@ -38,7 +39,8 @@ type Config struct {
 	Inbox *Inbox
 	// Instructions are the project's own, for every agent.
 	Instructions string
-	Skills       *skills.Library
+	// Skills, if set, is scanned again for each task.
+	Skills *skills.Library
 	// Preload goes to every agent that has the tools for it, as does the skill of a message that begins with /NAME.
 	Preload []Preload
 	// IndexDir is where the list of agent types is written if it is too long for a prompt.
@@ -54,6 +56,7 @@ type Config struct {
 	// Archive, if set, saves old output that leaves a conversation, and returns a path that agents can read, or "".
 	Archive func(text string) string
 
+	// Journal, if set, gets each event before Observe does. The caller closes it.
 	Journal Journal
 	// Observe sees every event, in order and one at a time. The run waits for it.
 	Observe func(Event)
@@ -78,6 +81,7 @@ type Limits struct {
 // Seat is one agent's view of the run, for building its model and tools.
 // Its functions are safe for concurrent use while the agent works.
 type Seat struct {
+	// Agent is its id.
 	Agent string
 	Type  agenttypes.Type
 	// Dir returns the folder that holds the project for this agent now. It can change between calls.
@@ -99,6 +103,7 @@ type Seat struct {
 
 // Toolset holds one agent's tools, apart from those of the orchestrator.
 type Toolset interface {
+	// Tool returns the tool that a type lists by that name. The agent goes without one that it does not know.
 	Tool(name string) (workers.Tool, bool)
 	// Close ends whatever the tools left running. They may be used again afterwards.
 	Close() error
@@ -107,6 +112,7 @@ type Toolset interface {
 // Tracking is a [Toolset] that knows which of its tools write nothing but what they give to [Seat.Track].
 // The workspace need not search for the changes of an agent that uses only those.
 type Tracking interface {
+	// Tracks reports whether the named tool is one of those.
 	Tracks(tool string) bool
 }
 
@@ -116,5 +122,5 @@ type Expanding interface {
 	Expand(ctx context.Context, name string) []workers.Tool
 }
 
-// Tools names the tools that the orchestrator itself provides.
+// Tools names the tools that the orchestrator itself provides to the types that list them. The caller owns the result.
 func Tools() []string { return []string{todoToolName, taskToolName} }

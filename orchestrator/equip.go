@@ -97,10 +97,11 @@ func (a *agent) equip(ctx context.Context) {
 
 // Preview returns the system prompt and tools with which an agent of type t would start,
 // for a task that triggers no skill. It uses neither the workspace nor the journal.
-func Preview(cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
+// ctx bounds the wait for the tools of an [Expanding] toolset.
+func Preview(ctx context.Context, cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	cfg.Journal, cfg.Observe, cfg.Redact = nil, nil, func(s string) string { return s }
 	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
-	a.equip(context.Background())
+	a.equip(ctx)
 	a.open(new(job))
 	for _, tool := range a.worker.Tools {
 		tools = append(tools, tool.Spec())

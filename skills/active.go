@@ -17,6 +17,7 @@ type MissingToolsError struct {
 	Tools []string
 }
 
+// Error names the skill and the tools.
 func (e *MissingToolsError) Error() string {
 	return fmt.Sprintf("skill %s needs tools that this agent lacks: %s", e.Skill, strings.Join(e.Tools, ", "))
 }

@@ -26,6 +26,7 @@ const (
 	Warning
 )
 
+// String is the kind as one word.
 func (k ProblemKind) String() string {
 	switch k {
 	case Skipped:
@@ -42,6 +43,7 @@ type Problem struct {
 	Kind          ProblemKind
 }
 
+// String gives the path and the message.
 func (p Problem) String() string { return p.Path + ": " + p.Message }
 
 // Set is the skills at one moment. It never changes, and is safe for concurrent use.

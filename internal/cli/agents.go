@@ -61,7 +61,7 @@ func (a *app) listAgents(*cobra.Command, []string) error {
 	return nil
 }
 
-func (a *app) showAgent(_ *cobra.Command, args []string) error {
+func (a *app) showAgent(cmd *cobra.Command, args []string) error {
 	config, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -75,7 +75,10 @@ func (a *app) showAgent(_ *cobra.Command, args []string) error {
 		a.warnSkipped(project)
 		return err
 	}
-	system, tools := project.Preview(t)
+	system, tools := project.Preview(cmd.Context(), t)
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
 	toolBytes := 0
 	var served []string
 	for _, tool := range tools {

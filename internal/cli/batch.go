@@ -203,7 +203,7 @@ func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
 	if limit := f.control.Limit; limit > 0 {
 		spec.Items = spec.Items[:min(limit, len(spec.Items))]
 	}
-	estimate, err := project.Estimate(f.agent, spec)
+	estimate, err := project.Estimate(cmd.Context(), f.agent, spec)
 	if err != nil {
 		return err
 	}
