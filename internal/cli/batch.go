@@ -67,8 +67,7 @@ func (a *app) batchCommand() *cobra.Command {
 				a.note("continuing run " + run.ID)
 				return a.resume(cmd, f, run, "")
 			case len(spec.Items) == 0:
-				result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
-				result.Summary, result.Items = "No item matches, so there is nothing to do.", []orchestrator.ItemResult{}
+				result := unstartedBatch(noItems)
 				if a.finish(cmd.Context(), result); !a.wantsJSON() {
 					a.printf("%s\n", result.Summary)
 				}
@@ -207,8 +206,7 @@ func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
 	if err != nil {
 		return err
 	}
-	result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
-	result.Summary, result.Items = "A dry run of "+text.Count(len(spec.Items), "item")+". No model was called.", []orchestrator.ItemResult{}
+	result := unstartedBatch("A dry run of " + text.Count(len(spec.Items), "item") + ". No model was called.")
 	for _, item := range spec.Items {
 		result.Items = append(result.Items, orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths})
 		if !a.wantsJSON() {
@@ -228,4 +226,13 @@ func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
 			strings.ReplaceAll(report.Inert(estimate.Prompt), "\n", "\n| "), result.Summary, ui.Tokens(u), strings.Replace(ui.Cost(u), "-", "price unknown", 1))
 	}
 	return nil
+}
+
+const noItems = "No item matches, so there is nothing to do."
+
+// unstartedBatch is the result of a batch that needed no run.
+func unstartedBatch(summary string) orchestrator.Result {
+	result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
+	result.Summary, result.Items = summary, []orchestrator.ItemResult{}
+	return result
 }

@@ -87,8 +87,7 @@ func (r *mcpRunner) Batch(ctx context.Context, args mcp.BatchArgs, observe func(
 	if err != nil {
 		return refusedCall(err)
 	}
-	result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
-	result.Summary, result.Items = "No item matches, so there is nothing to do.", []orchestrator.ItemResult{}
+	result := unstartedBatch(noItems)
 	if len(spec.Items) > 0 {
 		m, err := r.open(args.StartArgs, "code", batch.Control{Limit: args.Limit, MaxFailures: args.MaxFailures}, observe)
 		if err != nil {
