@@ -1,6 +1,7 @@
 package configs_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -39,7 +40,8 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	for _, page := range pages {
 		content, _ := os.ReadFile(page)
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(content, -1) {
-			valid[string(block[1])] = true
+			// A task of a suite is no configuration.
+			valid[string(block[1])] = filepath.Base(page) != "eval.md" || !bytes.HasPrefix(block[1], []byte("prompt:"))
 		}
 	}
 	for source, want := range valid {
