@@ -48,8 +48,7 @@ type Outcome struct {
 	// Output is standard output and error in the order written, as printable text. If that
 	// is long, it is the head and the tail, and a line between them that says what was cut
 	// and gives the absolute path of the file that has it.
-	Output   string
-	Duration time.Duration
+	Output string
 	// Hint is one sentence that names the setting to change, if the command failed and the
 	// sandbox is the likely reason. It is not part of Output.
 	Hint string
@@ -87,7 +86,6 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return Outcome{}, err
 	}
-	began := time.Now()
 	sh, j, err := g.launch(c)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("start command: %w", err)
@@ -122,7 +120,7 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	case <-time.After(killWait): // the shell became something that we may not kill
 	}
 	// Taking out escapes can put a secret together, so the text is redacted once more.
-	out.Output, out.Duration = secret.Redactor(c.Secrets)(j.output.finish()), time.Since(began)
+	out.Output = secret.Redactor(c.Secrets)(j.output.finish())
 	if sh.hint != nil && err == nil {
 		out.Hint = sh.hint(out.ExitCode, out.Output, c.Withheld)
 	}

@@ -52,7 +52,6 @@ func run(t *testing.T, g *Group, c Command) Outcome {
 	t.Helper()
 	out, err := g.Run(t.Context(), c)
 	must(t, err)
-	out.Duration = 0
 	return out
 }
 
