@@ -124,6 +124,73 @@ func TestAnAgentCannotFindTheCheck(t *testing.T) {
 	}
 }
 
+func TestAnAgentFindsNoTwinOfTheCheck(t *testing.T) {
+	t.Parallel()
+	if !sandbox.Probe().Files {
+		t.Skip("needs a sandbox")
+	}
+	const task = "prompt: GO\ncheck: {command: 'grep -q new a.txt # HIDDEN', files: hidden}\n"
+	project := fixture.Repo(t, fixture.Files{"a.txt": "old\n", "suite/t.yaml": task + "commit: HEAD", "suite/hidden/x": "HIDDEN"})
+	library := fixture.Repo(t, fixture.Files{"u/task.yaml": task + "fixture: start", "u/start/a.txt": "old\n", "u/hidden/x": "HIDDEN"})
+	twin := filepath.Join(t.TempDir(), "twin")
+	fixture.Git(t, project, "worktree", "add", "-q", twin)
+	if err := os.Symlink(filepath.Join(library, "u"), filepath.Join(project, "suite/u")); err != nil {
+		t.Fatal(err)
+	}
+	reports := fixture.Dir(t, fixture.Files{"e.html": "HIDDEN", "e-runs/a.html": "HIDDEN"})
+	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
+		if r.Turn() > 0 {
+			return s.Say("done")
+		}
+		return s.Use(s.Bash(fmt.Sprintf("cat a.txt; grep -rhs HIDDE. . %s %s %s; git grep HIDDE. HEAD; git -C %[2]s grep HIDDE. HEAD", twin, library, reports)), s.Edit("a.txt", "old", "new"))
+	})
+	p := command(t, server, nil, "eval", "suite", "--agent", "code", "--min-pass", "1", "--html", reports+"/e.html")
+	p.Dir = project
+	p.exits(0)
+	for _, r := range server.Requests() {
+		if fixture.Lacks(t, string(r.Body), "HIDDEN"); r.Turn() == 1 {
+			fixture.Contains(t, r.Results()[0], "old\n")
+		}
+	}
+}
+
+func TestTheCheckHasWhatSetupDownloaded(t *testing.T) {
+	t.Parallel()
+	if !sandbox.Probe().Files {
+		t.Skip("needs a sandbox")
+	}
+	files := evalFiles(1)
+	files["suite/t0.yaml"] += "\nsetup: mkdir once && mkdir -p $GOMODCACHE && touch $GOMODCACHE/module\nsolution: solved"
+	files["suite/hidden/check.sh"], files["suite/solved/a.txt"] = "grep -q new a.txt && test -f $GOMODCACHE/module", "new"
+	p := command(t, fixture.LaxServer(t, solver), files, "eval", "suite", "--min-pass", "1").exits(0)
+	p.then("eval", "suite", "--validate").exits(0)
+}
+
+func TestEvalResumesFromOddStates(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, solver)
+	files := evalFiles(1)
+	files["suite/t1.yaml"] = files["suite/t0.yaml"] + "\nsetup: exit 1"
+	p := command(t, server, files, "eval", "suite", "--agent", "code", "--repeat", "2", "--output", "json").exits(1)
+	first, _ := p.evalReport()
+
+	// Trials that a lower --repeat leaves out were still paid for.
+	fixture.Write(t, p.Dir, fixture.Files{"suite/t1.yaml": files["suite/t0.yaml"]})
+	r, outcomes := p.then("eval", "--resume", "--repeat", "1", "--max-tokens", "8100", "--output", "json").exits(3).evalReport()
+	if outcomes != "passed pending" || r.Usage.Requests != 4 {
+		t.Error(outcomes, r.Usage)
+	}
+	fixture.Contains(t, p.then("eval", "--resume", "--repeat", "999999").exits(2).stderr.String(), "lower --repeat")
+
+	trial := filepath.Dir(first.Trials[0].Page)
+	fixture.Write(t, trial, fixture.Files{"trial.json": "{}"})
+	fixture.Contains(t, p.then("eval", "--resume").exits(2).stderr.String(), "is damaged", "Remove "+trial)
+	for _, record := range []string{"{", "{}", `{"tasks": ["t0"], "variants": [null]}`} {
+		fixture.Write(t, filepath.Join(trial, "../.."), fixture.Files{"eval.json": record})
+		fixture.Contains(t, p.then("eval", "--resume").exits(2).stderr.String(), "eval.json is damaged")
+	}
+}
+
 func TestEvalKeepsToOneBudgetAndResumes(t *testing.T) {
 	t.Parallel()
 	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
@@ -206,12 +273,13 @@ func TestEvalDraftsTasksFromHistory(t *testing.T) {
 		}
 		return s.Use(s.Bash("cat tests/*; git log --all --format=%s"), s.Edit("a.txt", "old", "new"))
 	})
-	top := fixture.Repo(t, fixture.Files{"app/a.txt": "old\n", "app/tests/gone.sh": "grep -q old a.txt\n", "other": ""})
+	top := fixture.Repo(t, fixture.Files{"other": ""})
 	commit := func(message string, files fixture.Files) {
 		fixture.Write(t, filepath.Join(top, "app"), files)
 		fixture.Git(t, top, "add", "-A")
 		fixture.Git(t, top, "commit", "-qm", message)
 	}
+	commit("Start the app", fixture.Files{"a.txt": "old\n", "tests/gone.sh": "grep -q old a.txt\n"})
 	fixture.Git(t, top, "rm", "-q", "app/tests/gone.sh")
 	commit("Say \"new\": #1\n\n\tin a.txt\n\nSigned-off-by: Test <test@example.com>", fixture.Files{"a.txt": "new\n", "tests/é b.sh": "grep -q new a.txt # HIDDEN\n"})
 	commit("Test what holds already", fixture.Files{"b.txt": "", "tests/c.sh": "true\n"})
@@ -219,7 +287,7 @@ func TestEvalDraftsTasksFromHistory(t *testing.T) {
 	commit("Mend it", fixture.Files{"a.txt": "new\n", "tests/d.sh": "true\n"})
 	p := command(t, server, nil, "eval", "--from-git", "5", "--verify", `for f in tests/*; do sh "$f" || exit; done`)
 	p.Dir = filepath.Join(top, "app")
-	fixture.Contains(t, p.exits(0).stdout.String()+p.stderr.String(), "Drafted 1 task", "passes before any work", "The old tests fail too")
+	fixture.Contains(t, p.exits(0).stdout.String()+p.stderr.String(), "Drafted 1 task", "passes before any work", "The old tests fail too", "Start the app: Its files cannot be copied")
 	fixture.Contains(t, p.then("eval", "muster-eval", "--validate").exits(0).stdout.String(), "-say-new-1: fails at the start, and passes")
 
 	// The old test that the commit removed would refuse the change, so the variant turns verify off.

@@ -155,9 +155,11 @@ func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err erro
 }
 
 func (a *app) loadEval(cmd *cobra.Command, f *evalFlags, record *eval.Record) (*eval.Suite, []*eval.Variant, error) {
-	suite, err := eval.Load(cmd.Context(), eval.Source{
-		Path: record.Suite, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: slices.Concat(record.Flags["variant"], record.Flags["config"]),
-	})
+	source := eval.Source{Path: record.Suite, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: slices.Concat(record.Flags["variant"], record.Flags["config"])}
+	for _, page := range record.Flags["html"] { // an earlier call's report has solutions, and the checks' output
+		source.Hide = append(source.Hide, page, evalPages(page))
+	}
+	suite, err := eval.Load(cmd.Context(), source)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -247,9 +249,13 @@ func (a *app) printEval(r *eval.Report) {
 	}
 }
 
+func evalPages(report string) string {
+	return strings.TrimSuffix(report, filepath.Ext(report)) + "-runs"
+}
+
 // writeEvalPages writes the report to path, and its runs' pages to a folder of the same name.
 func writeEvalPages(r *eval.Report, path string) error {
-	pages := strings.TrimSuffix(path, filepath.Ext(path)) + "-runs"
+	pages := evalPages(path)
 	if err := writePrivate(path, func(w io.Writer) error { return r.WriteHTML(w, filepath.Base(pages)) }); err != nil {
 		return err
 	}

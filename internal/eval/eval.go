@@ -50,6 +50,8 @@ type Eval struct {
 	variants []*Variant
 	workshop workshop
 	budget   *orchestrator.Budget
+	// dropped is what the trials used that a lower Repeat leaves out.
+	dropped workers.Usage
 }
 
 // Run does the trials that are left. An error is the user's to fix, and then nothing was paid for.
@@ -62,9 +64,12 @@ func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
 		for _, t := range e.suite.Tasks {
 			r.Tasks = append(r.Tasks, t.Name)
 		}
-		if r.Variants = e.variants; e.Repeat > maxTrials/(len(r.Tasks)*len(r.Variants)) {
-			return nil, fmt.Errorf("that is more than the limit of %d trials; lower --repeat", maxTrials)
-		}
+		r.Variants = e.variants
+	}
+	if e.Repeat > r.maxRepeat() {
+		return nil, fmt.Errorf("that is more than the limit of %d trials; lower --repeat", maxTrials)
+	}
+	if r.Repeat = max(r.Repeat, e.Repeat); r.folder.ID == "" {
 		if r.folder, err = runs.State(e.Env.StateDir()).CreateEval(); err != nil {
 			return nil, err
 		}
@@ -107,20 +112,22 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 			return fmt.Errorf("the task %s is gone from %s; put it back, or start a new evaluation", name, e.suite.Dir)
 		}
 	}
+	for _, was := range e.Record.Variants {
+		if e.variant(was.Name) == nil {
+			return fmt.Errorf("the variant %s is not among those that the evaluation's flags name; start a new evaluation", was.Name)
+		}
+	}
+	for _, notice := range e.suite.secrets.notices {
+		e.Record.notify(notice)
+	}
 	e.budget = &orchestrator.Budget{Tokens: e.Tokens, Cost: e.Cost, Spent: spent}
 	for _, v := range e.variants {
 		m, err := muster.New(e.options(v.project, v, v.config))
 		if err != nil {
 			return fmt.Errorf("the variant %s: %w", v.Name, err)
 		}
-		exposed := ""
-		if !m.Protection().Confined {
-			exposed = "there is no sandbox, so an agent's commands could read the checks"
-		}
-		for _, notice := range []string{m.Untrusted(), exposed} {
-			if notice != "" && !slices.Contains(e.Record.Notices, notice) {
-				e.Record.Notices = append(e.Record.Notices, notice)
-			}
+		if e.Record.notify(m.Untrusted()); !m.Protection().Confined {
+			e.Record.notify("there is no sandbox, so an agent's commands could read the checks")
 		}
 		if err := m.Close(); err != nil {
 			return err
@@ -130,8 +137,15 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 }
 
 func (e *Eval) task(name string) *Task {
-	if i := slices.IndexFunc(e.suite.Tasks, func(t *Task) bool { return t.Name == name }); i >= 0 {
+	if i, ok := slices.BinarySearchFunc(e.suite.Tasks, name, func(t *Task, name string) int { return cmp.Compare(t.Name, name) }); ok {
 		return e.suite.Tasks[i]
+	}
+	return nil
+}
+
+func (e *Eval) variant(name string) *Variant {
+	if i := slices.IndexFunc(e.variants, func(v *Variant) bool { return v.Name == name }); i >= 0 {
+		return e.variants[i]
 	}
 	return nil
 }
@@ -140,14 +154,18 @@ func (e *Eval) task(name string) *Task {
 // a slow hour at the provider falls on all alike.
 func (e *Eval) trials() (trials []*Trial, spent workers.Usage, err error) {
 	r := e.Record
-	for repeat := 1; repeat <= min(e.Repeat, maxTrials/(len(r.Tasks)*len(r.Variants))); repeat++ {
+	for repeat := 1; repeat <= r.Repeat; repeat++ {
 		for i, task := range r.Tasks {
 			for j, v := range r.Variants {
 				t := &Trial{Task: task, Variant: v.Name, Repeat: repeat, Outcome: Pending, FailedCalls: []FailedCalls{}, name: fmt.Sprintf("%d-%d-%d", i+1, j+1, repeat)}
 				if err := t.load(r.folder.Trial(t.name)); err != nil {
-					return nil, spent, err
+					return nil, spent, fmt.Errorf("%w\nRemove %s to do that trial again", err, r.folder.Trial(t.name))
 				}
-				trials, spent = append(trials, t), spent.Add(t.Usage)
+				if spent = spent.Add(t.Usage); repeat <= e.Repeat {
+					trials = append(trials, t)
+				} else {
+					e.dropped = e.dropped.Add(t.Usage)
+				}
 			}
 		}
 	}
@@ -156,7 +174,7 @@ func (e *Eval) trials() (trials []*Trial, spent workers.Usage, err error) {
 
 // attemptAll returns why it stopped short, if it did. A stop starts no more trials, and lets the others end.
 func (e *Eval) attemptAll(ctx context.Context, trials []*Trial) (stopped error) {
-	e.workshop = workshop{e.Record.folder, e.Env, e.suite.secret}
+	e.workshop = workshop{e.Record.folder, e.Env, e.suite.secrets.paths}
 	if e.Time > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, e.Time, stop{orchestrator.StatusBudget, fmt.Sprintf("the evaluation reached its time limit of %s; raise --timeout", e.Time)})
@@ -173,7 +191,7 @@ func (e *Eval) attemptAll(ctx context.Context, trials []*Trial) (stopped error) 
 			err := cmp.Or(stopped, ctx.Err())
 			mu.Unlock()
 			if err == nil {
-				err = e.attempt(ctx, t, e.task(t.Task), e.variants[slices.IndexFunc(e.variants, func(v *Variant) bool { return v.Name == t.Variant })])
+				err = e.attempt(ctx, t, e.task(t.Task), e.variant(t.Variant))
 			}
 			mu.Lock()
 			defer mu.Unlock()

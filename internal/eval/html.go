@@ -59,7 +59,7 @@ func (r *Report) WriteHTML(w io.Writer, pages string) error {
 		return "./" + url.PathEscape(pages) + "/" + t.PageName()
 	}
 	layout, err := template.New("").Funcs(template.FuncMap{
-		"link": link, "printable": func(v any) string { return text.Printable(fmt.Sprint(v)) },
+		"link": link, "printable": printable,
 		"cell":   func(task, variant string) []*Trial { return r.cells[[2]string{task, variant}] },
 		"colour": func(i int) int { return i % colours },
 	}).Parse(pageSource)
@@ -71,6 +71,13 @@ func (r *Report) WriteHTML(w io.Writer, pages string) error {
 	return layout.Execute(w, map[string]any{
 		"R": r, "Name": filepath.Base(r.Suite), "Plot": r.plot(link), "Style": template.CSS(style), "Hash": base64.StdEncoding.EncodeToString(sum[:]),
 	})
+}
+
+func printable(v any) string {
+	if s, ok := v.(*string); ok {
+		v = *s
+	}
+	return text.Printable(fmt.Sprint(v))
 }
 
 // plot sets success against the cost of a trial, or against its uncached tokens if a price is unknown.

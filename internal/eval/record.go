@@ -3,7 +3,9 @@ package eval
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,6 +32,8 @@ type Record struct {
 	Flags    map[string][]string `json:"flags"`
 	Tasks    []string            `json:"tasks"`
 	Variants []*Variant          `json:"variants"`
+	// Repeat is the highest that it has had, since what those trials spent stays spent.
+	Repeat int `json:"repeat"`
 	// Digests stand for each task and variant as it was last used.
 	Digests map[string]string `json:"digests"`
 	Notices []string          `json:"notices,omitempty"`
@@ -45,11 +49,16 @@ func Find(state runs.State, project, id string) (*Record, error) {
 			continue
 		}
 		r := &Record{folder: folder}
-		switch err := folder.Load(recordFile, r, &r.Version); {
+		switch err := r.load(); {
 		case err != nil && id != "":
 			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w", folder.ID, err)
-		case err == nil && (id != "" || r.Project == project):
+		case errors.Is(err, fs.ErrNotExist): // it never began, or only tries tasks
+		case err != nil && (r.Project == "" || realPath(r.Project) == realPath(project)): // an older one must not take its place
+			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w; name another by its id, or remove %s", folder.ID, err, folder.Dir)
+		case id != "":
 			found = append(found, r)
+		case realPath(r.Project) == realPath(project):
+			return r, nil
 		}
 	}
 	switch {
@@ -57,10 +66,29 @@ func Find(state runs.State, project, id string) (*Record, error) {
 		return nil, fmt.Errorf("there is no evaluation for %s; name one by its id, or leave out --resume", project)
 	case len(found) == 0:
 		return nil, fmt.Errorf("there is no evaluation %q; --resume takes an id, not a suite", id)
-	case len(found) > 1 && id != "":
+	case len(found) > 1:
 		return nil, fmt.Errorf("%q fits %d evaluations, such as %s and %s; give more of the id", id, len(found), found[0].folder.ID, found[1].folder.ID)
 	}
 	return found[0], nil
+}
+
+func (r *Record) load() error {
+	if err := r.folder.Load(recordFile, r, &r.Version); err != nil {
+		return err
+	}
+	if len(r.Tasks) == 0 || len(r.Variants) == 0 || slices.Contains(r.Variants, nil) || r.Repeat > r.maxRepeat() {
+		return fmt.Errorf("%s is damaged: it does not say what its trials are", filepath.Join(r.folder.Dir, recordFile))
+	}
+	return nil
+}
+
+func (r *Record) maxRepeat() int { return maxTrials / (len(r.Tasks) * len(r.Variants)) }
+
+// notify adds a notice, unless it is empty or known.
+func (r *Record) notify(notice string) {
+	if notice != "" && !slices.Contains(r.Notices, notice) {
+		r.Notices = append(r.Notices, notice)
+	}
 }
 
 func (r *Record) save() error {
@@ -73,9 +101,8 @@ func (r *Record) note(what string, parts ...any) {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(parts) // plain data
 	digest := fmt.Sprintf("%.12x", sum.Sum(nil))
-	notice := what + " changed during the evaluation, so its trials are not all alike"
-	if was := r.Digests[what]; was != "" && was != digest && !slices.Contains(r.Notices, notice) {
-		r.Notices = append(r.Notices, notice)
+	if was := r.Digests[what]; was != "" && was != digest {
+		r.notify(what + " changed during the evaluation, so its trials are not all alike")
 	}
 	r.Digests[what] = digest
 }
@@ -84,8 +111,14 @@ func (r *Record) noteAll(suite *Suite, variants []*Variant) {
 	if r.Digests == nil {
 		r.Digests = map[string]string{}
 	}
+	hashes := map[string][]byte{"": nil} // tasks often share a folder
 	for _, t := range suite.Tasks {
-		r.note("the task "+t.Name, t, contents(t.Fixture), contents(t.Check.Files))
+		for _, dir := range []string{t.Fixture, t.Check.Files} {
+			if _, known := hashes[dir]; !known {
+				hashes[dir] = contents(dir)
+			}
+		}
+		r.note("the task "+t.Name, t, hashes[t.Fixture], hashes[t.Check.Files])
 	}
 	for _, v := range variants {
 		r.note("the variant "+v.Name, v, yamltree.Flatten(v.config))
@@ -94,14 +127,16 @@ func (r *Record) noteAll(suite *Suite, variants []*Variant) {
 
 // contents returns a hash of the names and contents of a folder's files, as far as they can be read.
 func contents(dir string) []byte {
-	if dir == "" {
-		return nil
-	}
 	sum, files := sha256.New(), os.DirFS(dir)
 	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !strings.Contains("/"+name, "/.git/") {
-			data, _ := fs.ReadFile(files, name) // the copy reports it
-			fmt.Fprintf(sum, "%q %x", name, sha256.Sum256(data))
+		if err != nil || !entry.Type().IsRegular() || strings.Contains("/"+name, "/.git/") {
+			return nil //nolint:nilerr // the copy reports it
+		}
+		if file, err := files.Open(name); err == nil {
+			one := sha256.New()
+			_, _ = io.Copy(one, file) // the copy reports it
+			_ = file.Close()
+			fmt.Fprintf(sum, "%q %x", name, one.Sum(nil))
 		}
 		return nil
 	})

@@ -68,7 +68,7 @@ func (e *Eval) report(trials []*Trial, stopped error) *Report {
 	record := e.Record
 	r := &Report{
 		Eval: record.folder.ID, Status: orchestrator.StatusDone, Suite: record.Suite, Tasks: record.Tasks, Trials: trials,
-		Comparisons: []Comparison{}, Notices: record.Notices, cells: map[[2]string][]*Trial{},
+		Comparisons: []Comparison{}, Notices: record.Notices, Usage: e.dropped, cells: map[[2]string][]*Trial{},
 	}
 	var problems []string
 	for _, t := range trials {

@@ -3,6 +3,7 @@ package eval
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/gitstore"
@@ -46,11 +48,27 @@ func (w workshop) scratch(name string, t *Task, config *configs.Config) *scratch
 	home := w.folder.Trial(name)
 	s := &scratch{task: t, home: home, dir: filepath.Join(home, "project"), config: *config, caches: w.caches()}
 	s.env = append(slices.Clone(w.env.List()), "XDG_STATE_HOME="+home)
-	// A home folder that is a repository also holds the tools.
-	hidden := slices.DeleteFunc(slices.Clone(w.secret), func(dir string) bool { return within(w.env.Home(), dir) })
-	hidden = append(hidden, w.env.StateDir())
-	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = hidden, filepath.Join(s.caches, "agents")
+	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = append(slices.Clone(w.secret), w.env.StateDir()), filepath.Join(s.caches, "agents")
 	return s
+}
+
+// forChecks returns s with the checks' cache in place of the agents'.
+func (s scratch) forChecks() *scratch {
+	s.config.Sandbox.Cache = filepath.Join(s.caches, "checks")
+	return &s
+}
+
+// stock runs the task's setup for the checks' cache, once an evaluation. A check has no network, and
+// Go, Cargo and Maven keep what they download in the cache. It leaves the copy to be filled again.
+func (s *scratch) stock(ctx context.Context) error {
+	stamp := filepath.Join(s.caches, fmt.Sprintf("stocked-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{s.task.Fixture, s.task.Commit, s.task.Setup}))))
+	if _, err := os.Stat(stamp); err == nil || s.task.Setup == "" || !(site.Site{Config: &s.config}).Confined() {
+		return nil
+	}
+	if _, err := s.forChecks().fill(ctx, false); err != nil {
+		return err
+	}
+	return os.WriteFile(stamp, nil, 0o600)
 }
 
 func (s *scratch) state() runs.State { return runs.State(s.env.StateDir()) }
@@ -75,19 +93,31 @@ func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err 
 		return nil, err
 	}
 	if commit != "" {
-		err = t.history.Extract(ctx, commit, s.dir, nil)
+		err = cmp.Or(t.history.Extract(ctx, commit, s.dir, nil), remove(s.dir, t.withheld))
 	}
 	for _, folder := range folders {
 		err = cmp.Or(err, overlay(folder, s.dir))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("copy the files of the task %s: %w", t.Name, err)
+		return nil, uncopied(ctx, err)
 	}
 	ignored, err = gitstore.Found(ctx, s.dir, s.env, commit != "", func() error { return s.setUp(ctx) })
 	for i, path := range ignored {
 		ignored[i] = globSign.ReplaceAllString(strings.TrimSuffix(path, "/"), "[$0]")
 	}
 	return ignored, err
+}
+
+// uncopied blames the task for files that cannot be had, unless the machine or an interrupt is the cause.
+func uncopied(ctx context.Context, err error) error {
+	if ctx.Err() != nil || outOfRoom(err) {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return taskFault{fmt.Errorf("Its files cannot be copied: %w", err)} //nolint:staticcheck // a reason is a sentence
+}
+
+func outOfRoom(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 func (s *scratch) setUp(ctx context.Context) error {
@@ -104,21 +134,24 @@ func (s *scratch) setUp(ctx context.Context) error {
 
 // judge lays the check's files over the copy and runs it. It returns how it failed, or "".
 func (s *scratch) judge(ctx context.Context) (failure string, err error) {
-	check, fromCommit := s.task.Check, ""
-	if check.Commit != "" {
-		fromCommit = filepath.Join(s.home, "hidden")
-		if err = renew(fromCommit); err == nil {
-			err = s.task.history.Extract(ctx, check.Commit, fromCommit, check.Paths)
-		}
-		if err != nil {
-			return "", err
-		}
+	// The files are gathered first, so that a fault on their side is not taken for the agents'.
+	check, hidden := s.task.Check, filepath.Join(s.home, "hidden")
+	if err = renew(hidden); err == nil && check.Commit != "" {
+		err = s.task.history.Extract(ctx, check.Commit, hidden, check.Paths)
 	}
-	if err := cmp.Or(remove(s.dir, check.Paths), overlay(fromCommit, s.dir), overlay(check.Files, s.dir)); err != nil {
+	if err = cmp.Or(err, overlay(check.Files, hidden)); err != nil {
+		return "", uncopied(ctx, err)
+	}
+	if _, err := os.Stat(s.dir); err != nil {
+		return "", fmt.Errorf("%w; remove %s to do that trial again", err, s.home)
+	}
+	if err := cmp.Or(remove(s.dir, check.Paths), overlay(hidden, s.dir)); outOfRoom(err) {
+		return "", err
+	} else if err != nil {
 		return "The check's files cannot be put in place: " + err.Error(), nil
 	}
-	config := s.config
-	config.Verify.Command, config.Verify.Timeout, config.Sandbox.Cache = check.Command, check.Timeout, filepath.Join(s.caches, "checks")
+	config := s.forChecks().config
+	config.Verify.Command, config.Verify.Timeout = check.Command, check.Timeout
 	place := site.Site{Dir: s.dir, Config: &config, Env: s.env}
 	verifier := place.Verifier(runs.Run{Dir: s.home}, nil)
 	verifier.Name = "The check"

@@ -39,7 +39,10 @@ type Task struct {
 	Solution Solution          `yaml:"solution"`
 	Origins  map[string]string `yaml:",origins" json:"-"`
 
+	file    string
 	history *gitstore.History
+	// withheld are the suite's own files, which a commit has if the suite was committed before it.
+	withheld []string
 }
 
 // Check judges a trial. The folder Files, and Paths as Commit has them, are laid over the result first.
@@ -62,10 +65,10 @@ const checkTime = 10 * time.Minute
 
 // Suite is a folder of tasks.
 type Suite struct {
-	Dir   string
-	Tasks []*Task
-	// secret are the folders from which an agent could learn a check or a solution.
-	secret []string
+	Dir string
+	// Tasks are in the order of their names.
+	Tasks   []*Task
+	secrets secrets
 }
 
 // Source says which tasks to load.
@@ -78,6 +81,8 @@ type Source struct {
 	Only []string
 	// Skip are YAML files that are not tasks.
 	Skip []string
+	// Hide are more paths that agents must not read, such as reports.
+	Hide []string
 	Env  configs.Env
 }
 
@@ -87,23 +92,20 @@ func Load(ctx context.Context, src Source) (*Suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Suite{Dir: dir, secret: []string{dir}}
-	if around, err := gitstore.OpenHistory(ctx, dir, src.Env); err == nil {
-		s.secret = append(s.secret, around.GitDir)
-	}
+	s := &Suite{Dir: dir}
 	var errs []error
 	var known []string
 	used := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		t, err := readTask(name, files[name])
 		if err == nil {
-			if known = slices.Concat(known, []string{name}, t.Tags); !t.chosen(src.Only, used) {
+			if known = append(append(known, name), t.Tags...); !t.chosen(src.Only, used) {
 				continue
 			}
 			err = t.resolve(ctx, files[name], src)
 		}
 		if errs = append(errs, err); err == nil {
-			s.add(t)
+			s.Tasks = append(s.Tasks, t)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -114,15 +116,9 @@ func Load(ctx context.Context, src Source) (*Suite, error) {
 			return nil, fmt.Errorf("no task has the name or tag %q; %s", pattern, text.Choices(pattern, slices.Compact(slices.Sorted(slices.Values(known)))))
 		}
 	}
+	s.secrets = findSecrets(ctx, dir, s.Tasks, src.Env)
+	s.secrets.paths = append(s.secrets.paths, src.Hide...)
 	return s, nil
-}
-
-func (s *Suite) add(t *Task) {
-	s.Tasks, s.secret = append(s.Tasks, t), append(s.secret, t.Check.Files, t.Solution.Files)
-	if t.history != nil { // its working tree has today's code and tests
-		s.secret = append(s.secret, t.history.Top, t.history.GitDir)
-	}
-	s.secret = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(s.secret))), func(dir string) bool { return dir == "" })
 }
 
 // files returns the suite's folder, and its task files by name: NAME.yaml and NAME/task.yaml.
@@ -191,7 +187,7 @@ func readTask(name, file string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{Name: name, Origins: map[string]string{}}
+	t := &Task{Name: name, Origins: map[string]string{}, file: realPath(file)}
 	return t, yamltree.Decode(file, node, t)
 }
 
@@ -231,7 +227,7 @@ func (t *Task) resolve(ctx context.Context, file string, src Source) (err error)
 			return fault(key, err)
 		}
 	}
-	for _, secret := range []string{file, t.Check.Files, t.Solution.Files} {
+	for _, secret := range []string{t.file, t.Check.Files, t.Solution.Files} {
 		if within(secret, t.Fixture) {
 			return fault("fixture", fmt.Errorf("it holds %s, which the agents must not see; give it a folder of its own", secret))
 		}
@@ -250,7 +246,7 @@ func (t *Task) resolve(ctx context.Context, file string, src Source) (err error)
 	return nil
 }
 
-// locate makes absolute a folder that was written in file, on any system. It leaves "" as it is.
+// locate returns where a folder really is that was written in file, on any system. It leaves "" as it is.
 func locate(file, folder string) (string, error) {
 	if folder == "" {
 		return "", nil
@@ -261,10 +257,5 @@ func locate(file, folder string) (string, error) {
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder; paths start at the task's file", folder)
 	}
-	return folder, nil
-}
-
-func within(path, dir string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return dir != "" && err == nil && filepath.IsLocal(rel)
+	return realPath(folder), nil
 }

@@ -30,7 +30,7 @@ type Outcome string
 const (
 	Passed  Outcome = "passed"
 	Failed  Outcome = "failed"
-	Broken  Outcome = "broken" // the task's setup failed
+	Broken  Outcome = "broken" // the task's copy or setup failed
 	Pending Outcome = "pending"
 )
 
@@ -147,8 +147,8 @@ func (e *Eval) attempt(ctx context.Context, t *Trial, task *Task, v *Variant) er
 		}
 	}
 	failure, err := s.judge(ctx)
-	if err != nil {
-		return err
+	if err != nil { // its work is kept, for a resume to judge
+		return fmt.Errorf("the check of %s: %w", t.Task, err)
 	}
 	if t.Outcome, t.Reason = Passed, text.Clip(failure, maxReason); failure != "" {
 		t.Outcome = Failed
@@ -170,6 +170,9 @@ func (e *Eval) work(ctx context.Context, t *Trial, s *scratch, v *Variant) error
 		m, err = muster.Reopen(opts, run.ID)
 	} else {
 		s.config.Workspace.Setup = ""
+		if err := s.stock(ctx); err != nil {
+			return err
+		}
 		if s.config.Workspace.Copy, err = s.fill(ctx, false); err != nil {
 			return err
 		}
@@ -237,6 +240,8 @@ type storedTrial struct {
 func (t *Trial) load(home string) error {
 	var stored storedTrial
 	switch err := (runs.Run{Dir: home}).Load(trialFile, &stored, &stored.Version); {
+	case err == nil && (stored.Task != t.Task || stored.Variant != t.Variant || stored.Repeat != t.Repeat):
+		return fmt.Errorf("%s is damaged: it is not that of %s with %s", filepath.Join(home, trialFile), t.Task, t.Variant)
 	case err == nil && stored.Outcome != Broken: // a setup is tried again
 		if stored.name = t.name; stored.Page != "" {
 			stored.Page = filepath.Join(home, pageFile) // the state folder may have moved

@@ -38,9 +38,9 @@ func NewTester(env configs.Env, config *configs.Config) (*Tester, error) {
 // Close removes its copies and caches.
 func (v *Tester) Close() error { return errors.Join(v.release(), removeAll(v.workshop.folder.Dir)) }
 
-// try returns how t's check fails on its start or its solution, or "". A setup that fails is a [taskFault].
+// try returns how t's check fails on its start or its solution, or "". A copy or a setup that fails is a [taskFault].
 func (v *Tester) try(ctx context.Context, t *Task, solved bool) (failure string, err error) {
-	s := v.workshop.scratch("test", t, v.config)
+	s := v.workshop.scratch("test", t, v.config).forChecks() // no agent works here
 	if _, err := s.fill(ctx, solved); err != nil {
 		return "", err
 	}

@@ -35,7 +35,7 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 	}
 	taken := map[string]bool{baselineName: baseline}
 	for _, file := range files {
-		v := &Variant{Name: agent, Agent: agent, file: file, project: project}
+		v := &Variant{Name: agent, Agent: agent, file: file, project: realPath(project)}
 		if v.config, err = load(); err != nil {
 			return nil, err
 		}

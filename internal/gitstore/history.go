@@ -29,6 +29,20 @@ func OpenHistory(ctx context.Context, dir string, env []string) (*History, error
 	return &History{Top: filepath.FromSlash(lines[0]), GitDir: filepath.FromSlash(lines[1]), prefix: lines[2], git: g}, nil
 }
 
+// Dir returns the folder, without links in its path.
+func (h *History) Dir() string { return filepath.Join(h.Top, filepath.FromSlash(h.prefix)) }
+
+// Trees returns the tops of all the repository's working trees, as far as git can list them.
+func (h *History) Trees(ctx context.Context) (tops []string) {
+	fields, _ := h.git.list(ctx, "worktree", "list", "--porcelain", "-z")
+	for _, field := range fields {
+		if top, ok := strings.CutPrefix(field, "worktree "); ok {
+			tops = append(tops, filepath.FromSlash(top))
+		}
+	}
+	return tops
+}
+
 // Resolve returns the id of a commit.
 func (h *History) Resolve(ctx context.Context, name string) (string, error) {
 	id, err := h.git.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
@@ -41,6 +55,7 @@ func (h *History) Resolve(ctx context.Context, name string) (string, error) {
 // Extract writes the files of commit into the empty folder dest. With paths, it writes only those of them that the commit has.
 func (h *History) Extract(ctx context.Context, commit, dest string, paths []string) error {
 	index := filepath.Clean(dest) + ".index"
+	_ = os.Remove(index + ".lock")          // a kill may have left it; if it stays, git says so
 	defer func() { _ = os.Remove(index) }() // a leftover is overwritten
 	g := h.git.in(h.Top).index(index).config("core.sparseCheckout=false", "core.splitIndex=false", "index.sparse=false", "submodule.recurse=false")
 	if err := g.run(ctx, "read-tree", commit+":"+h.prefix); err != nil {
@@ -67,6 +82,9 @@ type Past struct {
 
 // Log returns up to n of the commits that changed the folder, newest first.
 func (h *History) Log(ctx context.Context, n int) (commits []Past, err error) {
+	if saidNo(h.git.run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")) {
+		return nil, nil
+	}
 	// No path starts with a slash, so that marks a commit.
 	out, err := h.git.config("log.showSignature=false", "log.follow=false").list(ctx, "log", "-z", "--min-parents=1", "--max-parents=1", "--no-renames", "--relative",
 		"--name-only", "--encoding=UTF-8", "--format=/%H%n%B", "-n", strconv.Itoa(n), "HEAD", "--", ".")
