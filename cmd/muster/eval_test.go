@@ -189,6 +189,8 @@ func TestEvalResumesFromOddStates(t *testing.T) {
 		fixture.Write(t, filepath.Join(trial, "../.."), fixture.Files{"eval.json": record})
 		fixture.Contains(t, p.then("eval", "--resume").exits(2).stderr.String(), "eval.json is damaged")
 	}
+	p.Env = append(p.Env, "XDG_STATE_HOME="+filepath.Join(p.Dir, "good.yaml"))
+	fixture.Contains(t, p.then("eval", "suite").exits(4).stderr.String(), "set XDG_STATE_HOME")
 }
 
 func TestEvalKeepsToOneBudgetAndResumes(t *testing.T) {

@@ -141,7 +141,9 @@ func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err erro
 		},
 	}
 	report, err := e.Run(cmd.Context())
-	if err != nil {
+	if _, ok := errors.AsType[eval.Fault](err); ok {
+		return failed{err}
+	} else if err != nil {
 		return err
 	}
 	a.printEval(report)

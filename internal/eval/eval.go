@@ -54,7 +54,10 @@ type Eval struct {
 	dropped workers.Usage
 }
 
-// Run does the trials that are left. An error is the user's to fix, and then nothing was paid for.
+// Fault is an error of the machine, such as a state folder that cannot be written.
+type Fault struct{ error }
+
+// Run does the trials that are left. An error is the user's to fix unless it is a [Fault], and nothing was paid for.
 func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
 	r := e.Record
 	if r.folder.ID == "" {
@@ -71,7 +74,7 @@ func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
 	}
 	if r.Repeat = max(r.Repeat, e.Repeat); r.folder.ID == "" {
 		if r.folder, err = runs.State(e.Env.StateDir()).CreateEval(); err != nil {
-			return nil, err
+			return nil, Fault{err}
 		}
 	}
 	release, err := r.folder.Hold()
