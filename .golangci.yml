@@ -47,7 +47,6 @@ linters:
           allow:
             - $gostd
             - golang.org/x/sync
-            - github.com/google/jsonschema-go
             - github.com/muster/muster/agenttypes
             - github.com/muster/muster/orchestrator
             - github.com/muster/muster/skills

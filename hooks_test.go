@@ -160,3 +160,20 @@ func TestAHookThatCouldNeverRunIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerStartsWithTheFilesThatItsTaskNamesUnlessAHookRefuses(t *testing.T) {
+	tr := (&trial{
+		files: fixture.Files{"a.txt": "apple\n", "b.txt": "banana\n"},
+		yaml:  "hooks: {before_tool: [{tools: [read], paths: [b.txt], command: 'exit 2'}]}\nagents: {blind: {extends: code, read_named: false}}",
+		parts: s.Parts{
+			"GO": {s.Use(s.Task("code", "W a.txt b.txt"), s.Task("blind", "B a.txt")), s.Say("done")},
+			"W":  {s.Use(s.Edit("a.txt", "apple", "plum")), s.Say("edited")},
+			"B":  writes("c.txt", "c\n"),
+		},
+	}).run(t).want("done none [1:done 2:done] [a.txt c.txt]")
+	for task, want := range map[string]string{"W": "W a.txt b.txt\n\n# a.txt, as read shows it before your first edit\n1\tapple", "B": "B a.txt"} {
+		if diff := cmp.Diff(want, tr.server.Of(task)[0].Task()); diff != "" {
+			t.Error(diff)
+		}
+	}
+}

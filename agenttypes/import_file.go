@@ -18,7 +18,7 @@ var (
 		{"maxSteps", "max_turns"}, {"steps", "max_turns"}, {"maxTurns", "max_turns"}, {"max_turns", "max_turns"},
 		{"reasoningEffort", "effort"}, {"effort", "effort"}, {"extends", "extends"}, {"timeout", "timeout"},
 		{"temperature", "temperature"}, {"max_output_tokens", "max_output_tokens"}, {"skill_mode", "skill_mode"},
-		{"writes", "writes"},
+		{"writes", "writes"}, {"read_named", "read_named"},
 	}
 	// nestingKeys may hold a key named tools that is not the agent's.
 	nestingKeys = []string{"mcpServers", "mcp-servers", "hooks", "handoffs", "metadata"}

@@ -39,6 +39,7 @@ type Type struct {
 	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`
 	SkillMode       string        `yaml:"skill_mode" enum:"read|tool|off" doc:"How it loads other skills: with read, with a skill tool, or not at all."`
 	Writes          *bool         `yaml:"writes" doc:"Set to true if it changes the project without write or edit."`
+	ReadNamed       *bool         `yaml:"read_named" doc:"Whether it starts with the content of the small files that its task names."`
 	Delegates       []string      `yaml:"delegates" doc:"The types that it may dispatch; * is all."`
 	MaxTurns        int           `yaml:"max_turns" min:"1" doc:"The most replies for one task."`
 	Timeout         time.Duration `yaml:"timeout" doc:"The longest that one task may take."`

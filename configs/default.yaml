@@ -52,6 +52,7 @@ agents:
   code:
     description: Edits files and runs commands to make one change.
     tools: [read, write, edit, glob, grep, bash]
+    read_named: true
     max_turns: 150
     timeout: 1h
     prompt: |

@@ -116,6 +116,12 @@ type Tracking interface {
 	Tracks(tool string) bool
 }
 
+// Naming is a [Toolset] that can find files in a task, for [agenttypes.Type.ReadNamed].
+type Naming interface {
+	// Named returns the paths, for the read tool, of the few small files that are worth reading unasked.
+	Named(task string) []string
+}
+
 // Expanding is a [Toolset] in which a name that Tool does not know may stand for any number of tools.
 type Expanding interface {
 	// Expand may take a while. It tells the user of a failure itself.

@@ -108,7 +108,7 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 			if j.assignment != nil {
 				j.prompt = j.assignment.Prompt(a.slot.Dir())
 			}
-			j.brief = a.open(j)
+			j.brief = a.open(j) + a.readNamed(ctx, j)
 			prompt, a.why = j.brief, whyTask
 		}
 		var workErr error

@@ -12,7 +12,7 @@ verify='go test -tags task ./...'
 export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache}
 cache=$XDG_CACHE_HOME/muster
 default_model=unsloth/Qwen3-4B-Instruct-2507-GGUF # local.DefaultModel
-tiny_model=$cache/tiny-model/SmolLM2-135M-Instruct.gguf
+tiny_model=$cache/tiny-model/SmolLM2-1.7B-Instruct.gguf
 
 say() { printf '\n==> %s\n' "$*" >&2; }
 die() { say "$*"; exit 1; }
@@ -67,10 +67,10 @@ run_local() {
 	if [ "$status" -ne 4 ] || [ -f "$cache/models/$default_model/default.json" ]; then
 		return
 	fi
-	say "The default model could not be downloaded. Falling back to SmolLM2-135M-Instruct,
-    which is real but tiny: it will show muster running, and most likely fail the task."
+	say "The default model could not be downloaded. Falling back to SmolLM2-1.7B-Instruct (3.4 GB),
+    which is real but weak: it will show muster running, and most likely fail the task."
 	convert_tiny_model
-	# Left alone, this model seldom calls a tool, and can ramble until its context is full.
+	# Left alone, this model often answers in prose, and can ramble until its context is full.
 	cat >"$scratch/tiny.yaml" <<-YAML
 		models:
 		  "local/$tiny_model": {context: 8192, force_first_call: true, max_output_tokens: 512}

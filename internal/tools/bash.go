@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/proc"
 	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -54,7 +55,7 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		return workers.Result{}, faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
 	case out.TimedOut:
 		return workers.Result{}, faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (at most %d), "+
-			"or for a server, end the command with > FILE 2>&1 &\n%s", count(seconds, "second"), maxSeconds, output)
+			"or for a server, end the command with > FILE 2>&1 &\n%s", text.Count(seconds, "second"), maxSeconds, output)
 	case out.ExitCode != 0:
 		return workers.Result{}, faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
 	}

@@ -12,6 +12,8 @@ const (
 	gramBytes = 4
 	// maxExcerptBytes shows a function of ordinary size.
 	maxExcerptBytes = 4000
+	// maxWholeBytes is a file that costs less to show than to ask for.
+	maxWholeBytes = 1500
 	// minAppliedBytes is how long new_string must be for its presence to be no accident.
 	minAppliedBytes = 12
 )
@@ -27,7 +29,11 @@ func noMatch(doc string, lines []string, in editArgs) error {
 	}
 	want := splitLines(in.Old)
 	first, ok := closestLines(lines, want)
-	if !ok {
+	switch {
+	case ok:
+	case len(doc) > 0 && len(doc) <= maxWholeBytes:
+		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from what the file holds:\n%s", problem, excerpt(lines, 1))
+	default:
 		return faultf(faultNoMatch, "%s Read the file, and copy the text exactly.", problem)
 	}
 	// A line either side shows where the model's text has one too few.

@@ -94,7 +94,7 @@ func planEdit(doc string, in editArgs) (edits []text.Edit, summary string, err e
 	}
 	n, each := strings.Count(doc, in.Old), differences(in.Old, in.New)
 	if n*len(each) > maxEdits || len(doc)+n*(len(in.New)-len(in.Old)) > 2*maxEditBytes {
-		return nil, "", faultf(faultTooLarge, "replacing %s is too large a change. Use a command such as sed.", count(n, "occurrence"))
+		return nil, "", faultf(faultTooLarge, "replacing %s is too large a change. Use a command such as sed.", text.Count(n, "occurrence"))
 	}
 	for i, at := 0, 0; i < n; i, at = i+1, at+len(in.Old) {
 		at += strings.Index(doc[at:], in.Old)

@@ -61,7 +61,7 @@ func TestEditRefusals(t *testing.T) {
 		"overlapping":     {"a\na\na\n", "a\na", "x", faultAmbiguous, "lines 1, 2."},
 		"several loosely": {"\ta\nb\n\t\ta\n", "  a", "x", faultAmbiguous, "lines 1, 3."},
 		"near":            {source, "func add(x, y int) int {\n\treturn x + y", "", faultNoMatch, "3\tfunc add(a, b int) int {\n4\t\treturn a + b"},
-		"far":             {source, "nothing like it", "", faultNoMatch, "Read the file"},
+		"far":             {source, "nothing like it", "", faultNoMatch, "what the file holds:\n1\tpackage p"},
 		"done already":    {source, "return a - b", "return a + b", faultNoMatch, "at line 4, so"},
 		"other nesting":   {"if x:\n  a\n  b\n", "if x:\n  a\nb", "if x:\n  a\nb\nc", faultNoMatch, "3\t  b"},
 		"numbered data":   {"6\tfoo\n", "5\tfoo", "5\tbar", faultNoMatch, ""},

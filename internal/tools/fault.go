@@ -64,14 +64,6 @@ func ioFault(verb, name string, err error) error {
 	return faultf(faultIO, "cannot %s %s: %v. Check the path, or report this.", verb, name, err)
 }
 
-// count returns "1 line", "2 lines" and so on.
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // quoted returns a file name fit for one line of a listing.
 func quoted(name string) string {
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {

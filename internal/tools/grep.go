@@ -127,14 +127,14 @@ func (f findings) report(s selection, pattern string) string {
 		}
 	}
 	if f.matched == 0 {
-		fmt.Fprintf(&b, "No matches in %s. %s\n", count(searched, "text file"), cmp.Or(patternHint(pattern), ignoredHint))
+		fmt.Fprintf(&b, "No matches in %s. %s\n", text.Count(searched, "text file"), cmp.Or(patternHint(pattern), ignoredHint))
 	}
 	if len(unshown) > 0 {
 		fmt.Fprintf(&b, "[More matches in %s: %s. Narrow the pattern, path or glob to see them.]\n",
-			count(len(unshown), "file"), text.Clip(strings.Join(unshown, ", "), 1000))
+			text.Count(len(unshown), "file"), text.Clip(strings.Join(unshown, ", "), 1000))
 	}
 	if len(unread) > 0 {
-		fmt.Fprintf(&b, "[Could not read %s: %s]\n", count(len(unread), "file"), text.Clip(strings.Join(unread, ", "), 300))
+		fmt.Fprintf(&b, "[Could not read %s: %s]\n", text.Count(len(unread), "file"), text.Clip(strings.Join(unread, ", "), 300))
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }

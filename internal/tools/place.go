@@ -91,12 +91,11 @@ func (v *view) inLinkedGit(rel string) bool {
 
 func (v *view) inProject(name string) (place, error) {
 	if len(name) > maxPathBytes || strings.Contains(name, "\x00") {
-		return place{}, faultf(faultArguments, "that is not a path. Give one such as src/main.go.")
+		return place{}, faultf(faultArguments, "that is not a path. Give one relative to the project root.")
 	}
 	rel, ok := v.project.relative(name)
 	if !ok {
-		return place{}, faultf(faultOutside,
-			"%s is outside the project. Give a path relative to the project root, such as src/main.go.", v.hideRoot(name))
+		return place{}, v.outside(name)
 	}
 	p, err := v.project.resolve(rel, rel)
 	v.touched = cmp.Or(v.touched, p.rel)

@@ -80,7 +80,7 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 	case err != nil:
 		return "", ioFault("read", p.shown, err)
 	case pg.total > 0 && pg.last == 0:
-		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, count(pg.total, "line"))
+		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, text.Count(pg.total, "line"))
 	case p.area != v.project:
 	case large:
 		v.seen.record(p.rel, stampOfLarge(info))
@@ -119,7 +119,7 @@ func listFolder(p place, in pageArgs) (string, error) {
 		return "[The folder is empty.]", nil
 	}
 	if in.Offset > len(entries) {
-		return "", faultf(faultArguments, "%s holds only %s. Use a smaller offset.", p.shown, count(len(entries), "name"))
+		return "", faultf(faultArguments, "%s holds only %s. Use a smaller offset.", p.shown, text.Count(len(entries), "name"))
 	}
 	var b strings.Builder
 	for i, e := range entries[in.Offset-1:] {

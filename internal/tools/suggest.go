@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,21 @@ func (v *view) notFound(ctx context.Context, p place) error {
 		return faultf(faultNotFound, "%s does not exist. Use glob to find the right path.", p.shown)
 	}
 	return faultf(faultNotFound, "%s does not exist. Did you mean %s?", p.shown, strings.Join(near, " or "))
+}
+
+// outside reports that name is not in the project. Models invent a folder for the project, so the end of
+// name is often right. It gives no made-up example, since a weak model would use that next.
+func (v *view) outside(name string) error {
+	advice := "Give a path relative to the project root, with no / or .. at its start."
+	for rest, more := filepath.ToSlash(filepath.Clean(name)), true; more; {
+		if _, rest, more = strings.Cut(rest, "/"); filepath.IsLocal(rest) {
+			if _, err := v.project.root.Lstat(rest); err == nil {
+				advice = "Paths are relative to the project root. Did you mean " + rest + "?"
+				break
+			}
+		}
+	}
+	return faultf(faultOutside, "%s is outside the project. %s", v.hideRoot(name), advice)
 }
 
 // withFolders adds to sorted files the folders that hold them.

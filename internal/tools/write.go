@@ -48,7 +48,7 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	lines := count(len(splitLines(in.Content)), "line")
+	lines := text.Count(len(splitLines(in.Content)), "line")
 	return workers.Result{Text: fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), Changed: true}, nil
 }
 
