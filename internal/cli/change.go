@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/journal"
 	"github.com/muster/muster/internal/report"
 	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 )
@@ -152,7 +153,12 @@ func (a *app) applyCommand() *cobra.Command {
 			a.note("the run ended before this change was verified")
 		}
 		d, err := change.Deliver(context.WithoutCancel(ctx), target, record.Tip, a.note)
-		return a.printDelivery(run, change, d, err)
+		// An earlier delivery without its write has been undone, and the top agent was told so.
+		_, had := record.Receipts[delivery.WorkingTree]
+		if had && d.To == delivery.WorkingTree && !slices.ContainsFunc(record.Writes, func(w delivery.Write) bool { return w.Commit == record.Tip }) {
+			a.tellOf(run, d, "apply", applied)
+		}
+		return a.printDelivery(run, change, d, "applied", err)
 	})
 	cmd.Example = "  muster apply\n  muster apply --branch retry-policy"
 	addTargetFlags(cmd, &target)
@@ -169,23 +175,47 @@ func (a *app) undoCommand() *cobra.Command {
 			return fmt.Errorf("your files hold nothing of run %s: %s", run.ID, reason)
 		}
 		d, err := change.Undo(context.WithoutCancel(ctx))
-		if batch, _ := run.Batch(); len(d.Files) > 0 && batch == nil { // a follow-up must not build on them
-			if err := journal.Tell(run.Dir, undone(d.Files)); err != nil {
-				a.note(fmt.Sprintf("a follow-up of this run will not know of the undo: %v", err))
-			}
-		}
-		return a.printDelivery(run, change, d, err)
+		a.tellOf(run, d, "undo", undone)
+		return a.printDelivery(run, change, d, "undid", err)
 	})
 }
 
-func (a *app) printDelivery(run runs.Run, change *delivery.Change, d orchestrator.Delivery, err error) error {
+// tellOf leaves word of what a command did to the user's files, so that a follow-up builds on what is there.
+func (a *app) tellOf(run runs.Run, d orchestrator.Delivery, command string, message func([]orchestrator.FileChange) string) {
+	if batch, _ := run.Batch(); len(d.Files) == 0 || batch != nil {
+		return
+	}
+	if err := journal.Tell(run.Dir, message(d.Files)); err != nil {
+		a.note(fmt.Sprintf("a follow-up of this run will not know of the %s: %v", command, err))
+	}
+}
+
+// undone is what the top agent is told after an undo.
+func undone(files []orchestrator.FileChange) string {
+	return fmt.Sprintf("(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", listPaths(files))
+}
+
+// applied is what it is told when an apply brings in what its last delivery did not leave there.
+func applied(files []orchestrator.FileChange) string {
+	return fmt.Sprintf("(I have since applied your change to %s. Those edits are in the project now.)", listPaths(files))
+}
+
+func listPaths(files []orchestrator.FileChange) string {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.Path)
+	}
+	return text.List(paths)
+}
+
+func (a *app) printDelivery(run runs.Run, change *delivery.Change, d orchestrator.Delivery, did string, err error) error {
 	if err != nil {
 		return failed{err}
 	}
 	if a.wantsJSON() {
 		a.printJSON(reportChange(run, change, d))
 	} else {
-		ui.PrintDelivery(a.Stdout, run.ID, d)
+		ui.PrintDelivery(a.Stdout, did, run.ID, d)
 	}
 	if d.Problem != "" {
 		a.note(d.Problem)

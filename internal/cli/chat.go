@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -264,13 +263,4 @@ func (c *chat) ended(r orchestrator.Result) {
 		next = []tui.Step{{Command: "/diff", Does: "shows the change, and /undo takes it back"}}
 	}
 	c.screen.Result(r, next...)
-}
-
-// undone is what the planner is told after /undo.
-func undone(files []orchestrator.FileChange) string {
-	var paths []string
-	for _, f := range files {
-		paths = append(paths, f.Path)
-	}
-	return fmt.Sprintf("(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", text.List(paths))
 }

@@ -58,11 +58,11 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 
-// PrintDelivery writes what applying or undoing a run did.
-func PrintDelivery(out io.Writer, run string, d orchestrator.Delivery) {
+// PrintDelivery writes what applying or undoing a run did. did is the verb that tells them apart.
+func PrintDelivery(out io.Writer, did, run string, d orchestrator.Delivery) {
 	var b strings.Builder
 	listFiles(&b, d.Files)
-	fmt.Fprintf(&b, "run %s: %s%s\n", run, Diffstat(d.Files), destination(d.To))
+	fmt.Fprintf(&b, "%s run %s: %s%s\n", did, run, Diffstat(d.Files), destination(d.To))
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 
