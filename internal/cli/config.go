@@ -83,6 +83,9 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 			continue // a preset that no file tunes
 		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
 			s.Value = hidden
+		case strings.HasPrefix(s.Key, "hooks."):
+			settings = append(settings, hookSettings(s)...)
+			continue
 		case strings.HasPrefix(s.Key, "mcp."):
 			s = serverSetting(s, config)
 		case strings.HasSuffix(s.Key, ".base_url"):
@@ -112,6 +115,17 @@ func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
 		a.printSettings(settings)
 	}
 	return nil
+}
+
+// hookSettings spreads a list of hooks into one setting for each key that is set.
+func hookSettings(list setting) (settings []setting) {
+	hooks, _ := list.Value.([]configs.Hook)
+	for i, hook := range hooks {
+		for _, v := range yamltree.Flatten(hook) {
+			settings = append(settings, setting{fmt.Sprintf("%s.%d.%s", list.Key, i, v.Key), v.Value, list.Source})
+		}
+	}
+	return settings
 }
 
 const hidden = "(hidden)"

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/toolname"
 )
 
 // check is one line of the doctor's report.
@@ -46,6 +47,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				{Name: "settings", Level: "ok", Message: cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")},
 				checkSandbox(config, project), checkPermissions(config), checkTrust(config), checkGit(cmd.Context()), a.checkState(),
 			}
+			checks = append(checks, checkHooks(config.Hooks, project)...)
 			checks = append(checks, checkServers(cmd.Context(), project, !offline)...)
 			if !offline {
 				checks = append(checks, checkModels(cmd.Context(), project)...)
@@ -107,6 +109,36 @@ func checkTrust(config *configs.Config) check {
 		}
 	}
 	return c
+}
+
+// checkHooks warns of a tool or type that a hook names and no agent has, since a misspelt guard lets
+// everything through. Globs and MCP tools are not judged.
+func checkHooks(hooks configs.Hooks, project *muster.Project) []check {
+	all := slices.Concat(hooks.BeforeTool, hooks.AfterTool, hooks.AfterAgent, hooks.AfterRun)
+	if len(all) == 0 {
+		return nil
+	}
+	var types []string
+	tools := []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task", "skill"}
+	for _, t := range project.Types().All() {
+		types = append(types, t.Name)
+	}
+	c := check{Name: "hooks", Level: "ok", Message: text.Count(len(all), "hook")}
+	judge := func(hook configs.Hook, kind string, names, known []string) {
+		for _, name := range names {
+			same := func(k string) bool { return strings.EqualFold(k, name) }
+			if strings.ContainsAny(name, `*?[{\`) || toolname.IsMCP(strings.ToLower(name)) || slices.ContainsFunc(known, same) {
+				continue
+			}
+			c.Level = "warning"
+			c.Details = append(c.Details, fmt.Sprintf("`%s` names the unknown %s %q; %s", text.OneLine(hook.Command), kind, name, text.Choices(name, known)))
+		}
+	}
+	for _, hook := range all {
+		judge(hook, "tool", hook.Tools, tools)
+		judge(hook, "agent type", hook.Agents, types)
+	}
+	return []check{c}
 }
 
 // checkServers counts a server that fails as an error only if a type would go without it.
