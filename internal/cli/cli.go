@@ -67,6 +67,9 @@ func Main(ctx context.Context, p Process) int {
 	root.SetErr(p.Stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
 		a.findOutputFlag()
+		if _, _, unknown := root.Find(p.Args); unknown != nil && a.Cluster == nil {
+			err = fmt.Errorf("%s\nTo give a task, use muster run \"TASK\". muster --help lists all commands", strings.TrimSpace(err.Error()))
+		}
 		status := orchestrator.StatusInvalid
 		if _, ok := errors.AsType[failed](err); ok {
 			status = orchestrator.StatusFailed
