@@ -76,6 +76,7 @@ func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
 		if r.folder, err = runs.State(e.Env.StateDir()).CreateEval(); err != nil {
 			return nil, Fault{err}
 		}
+		r.Started = r.folder.Started
 	}
 	release, err := r.folder.Hold()
 	if err != nil {

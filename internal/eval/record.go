@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/runs"
 	"github.com/muster/muster/internal/wholefile"
@@ -28,6 +29,8 @@ type Record struct {
 	Version int    `json:"version"`
 	Suite   string `json:"suite"`
 	Project string `json:"project"`
+	// Started orders evaluations whose ids name the same second.
+	Started time.Time `json:"started,omitzero"`
 	// Flags are the command's own, with absolute paths.
 	Flags    map[string][]string `json:"flags"`
 	Tasks    []string            `json:"tasks"`
@@ -48,6 +51,9 @@ func Find(state runs.State, project, id string) (*Record, error) {
 		if !strings.HasPrefix(folder.ID, id) && !strings.HasSuffix(folder.ID, id) {
 			continue
 		}
+		if id == "" && len(found) > 0 && folder.Started.Before(found[0].folder.Started) {
+			break
+		}
 		r := &Record{folder: folder}
 		switch err := r.load(); {
 		case err != nil && id != "":
@@ -57,8 +63,8 @@ func Find(state runs.State, project, id string) (*Record, error) {
 			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w; name another by its id, or remove %s", folder.ID, err, folder.Dir)
 		case id != "":
 			found = append(found, r)
-		case realPath(r.Project) == realPath(project):
-			return r, nil
+		case realPath(r.Project) == realPath(project) && (len(found) == 0 || r.Started.After(found[0].Started)):
+			found = []*Record{r}
 		}
 	}
 	switch {
