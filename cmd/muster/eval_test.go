@@ -302,3 +302,24 @@ func TestEvalDraftsTasksFromHistory(t *testing.T) {
 		t.Errorf("the repository has %q", got)
 	}
 }
+
+func TestEvalShowsSlipsBeforeAnythingIsPaidFor(t *testing.T) {
+	t.Parallel()
+	server, files := fixture.LaxServer(t, solver), evalFiles(1)
+	files["suite/typo.yaml"], files["bad.yaml"] = "prompt: GO\nfixture: start\ncheck: no-such-program", "limits: {parallel: x}"
+	p := command(t, server, files, "eval", "suite", "--validate", "--variant", "good.yaml").exits(0)
+	fixture.Contains(t, p.stdout.String(), "`no-such-program` exited with code 127")
+	for args, want := range map[string]string{
+		"--validate --variant bad.yaml":    "bad.yaml:1: limits.parallel",
+		"--validate --variant absent.yaml": "absent.yaml",
+		"--validate --repeat 0":            "at least 1",
+		"--validate --min-pass 80":         "such as 80%",
+		"--html suite":                     "not a regular file",
+		"--html pages/":                    "not a regular file",
+	} {
+		fixture.Contains(t, p.then(append([]string{"eval", "suite"}, strings.Fields(args)...)...).exits(2).stderr.String(), want)
+	}
+	if n := len(server.Requests()); n > 0 {
+		t.Errorf("%d requests", n)
+	}
+}

@@ -113,6 +113,9 @@ func (f *evalFlags) check(cmd *cobra.Command) error {
 	case f.html == "-" || cmd.Flags().Changed("html") && f.html == "":
 		return errors.New("--html needs a file, since the runs' pages go beside it")
 	}
+	if info, err := os.Stat(f.html); err == nil && !info.Mode().IsRegular() || strings.HasSuffix(filepath.ToSlash(f.html), "/") {
+		return fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", f.html)
+	}
 	return f.apply(cmd, &configs.Config{Origins: map[string]string{}})
 }
 

@@ -20,12 +20,17 @@ import (
 const draftFolder = "muster-eval"
 
 func (a *app) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err error) {
+	if _, badRate := f.minPassRate(); badRate != nil {
+		return badRate
+	}
+	if err := f.check(cmd); err != nil {
+		return err
+	}
 	config, err := a.loadAsking(cmd.Context())
 	if err != nil {
 		return err
 	}
-	kept := keepFlags(cmd.Flags())
-	suite, err := eval.Load(cmd.Context(), eval.Source{Path: path, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: append(kept["variant"], kept["config"]...)})
+	suite, _, err := a.loadEval(cmd, f, &eval.Record{Suite: path, Flags: keepFlags(cmd.Flags())})
 	if err != nil {
 		return err
 	}
@@ -43,7 +48,7 @@ func (a *app) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err 
 		if findings = append(findings, finding); finding.Problem != "" {
 			a.exit = exitIncomplete
 		}
-		verdict := "fails at the start, and has no solution to try"
+		verdict := "fails at the start, and has no solution to try\n" + finding.AtStart
 		if finding.Solved {
 			verdict = "fails at the start, and passes on its solution"
 		}

@@ -3,6 +3,7 @@ package eval
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/runs"
@@ -14,6 +15,8 @@ type Finding struct {
 	Task string `json:"task"`
 	// Problem is "" if its check fails at the start, and passes on any solution that it has.
 	Problem string `json:"problem,omitempty"`
+	// AtStart is the first line of how the check fails, if there is no solution: nothing else then shows a check that can never pass.
+	AtStart string `json:"at_start,omitempty"`
 	// Solved says that it has a solution.
 	Solved bool `json:"solved"`
 }
@@ -51,6 +54,9 @@ func (v *Tester) try(ctx context.Context, t *Task, solved bool) (failure string,
 func (v *Tester) Validate(ctx context.Context, t *Task) (Finding, error) {
 	f := Finding{Task: t.Name, Solved: t.Solution != Solution{}}
 	failure, err := v.try(ctx, t, false)
+	if !f.Solved {
+		f.AtStart, _, _ = strings.Cut(text.Clip(failure, maxReason), "\n")
+	}
 	if err == nil && failure == "" {
 		f.Problem = "Its check passes before any work is done."
 	} else if err == nil && f.Solved {
