@@ -291,3 +291,9 @@ func TestTheVerifierSeesNoWorkersLeftovers(t *testing.T) {
 		yaml: "verify: {command: test -e gen, when: end}", files: fixture.Files{".gitignore": "gen\n"}, parts: one(s.Use(s.Bash("touch a gen")), s.Say("ok")),
 	}).run(t).want("incomplete failed [1:done] []")
 }
+
+func TestAMisspeltVerifyCommandIsNamedAtOnce(t *testing.T) {
+	t.Parallel()
+	tr := (&trial{yaml: "verify: {command: mkae test}", parts: s.Parts{"GO": stubborn(s.Use(s.Task("code", "W"))), "W": writes("a", "1")}}).run(t)
+	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "exited with code 127", "not found")
+}

@@ -31,10 +31,10 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 	}
 	for other := range strings.SplitSeq(refs+"\n"+current, "\n") {
 		if other == ref {
-			return fmt.Errorf("the branch %q exists already", name)
+			return fmt.Errorf("the branch %q exists already; give --branch another name, or delete that one", name)
 		}
 		if other != "" && (strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/")) {
-			return fmt.Errorf("cannot create the branch %q while %q exists", name, strings.TrimPrefix(other, "refs/heads/"))
+			return fmt.Errorf("cannot create the branch %q while %q exists; give --branch another name", name, strings.TrimPrefix(other, "refs/heads/"))
 		}
 	}
 	return nil

@@ -89,8 +89,10 @@ func facts(b *strings.Builder, r orchestrator.Result) {
 		added, removed = added+f.Added, removed+f.Removed
 	}
 	fmt.Fprintf(b, "- **Items:** %d\n- **Changes:** %s (+%d -%d)", len(r.Items), text.Count(len(r.Changes), "file"), added, removed)
-	if r.Delivery != "" {
-		b.WriteString(" in the " + span(r.Delivery, maxName))
+	if kind, name, _ := strings.Cut(r.Delivery, " "); kind == "branch" || kind == "patch" {
+		b.WriteString(" in the " + kind + " " + span(name, maxName))
+	} else if r.Delivery != "" {
+		b.WriteString(" in the " + Line(r.Delivery, maxName))
 	}
 	verdict := "not run"
 	if r.Verify == orchestrator.VerifyPassed || r.Verify == orchestrator.VerifyFailed {

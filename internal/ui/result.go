@@ -45,7 +45,9 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		fmt.Fprintf(&b, "  and %s\n", text.Count(rest, "more note"))
 	}
 	verification := "not verified"
-	if r.Verify != orchestrator.VerifyNone {
+	if r.Verify == orchestrator.VerifyPassed && len(r.Changes) == 0 && r.Status != orchestrator.StatusDone {
+		verification = "verification passed on the files as they were"
+	} else if r.Verify != orchestrator.VerifyNone {
 		verification = "verification " + string(r.Verify)
 	}
 	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -39,10 +40,10 @@ type Result struct {
 // Failed reports whether the command ran and did not pass.
 func (r Result) Failed() bool { return r.Verdict == orchestrator.VerifyFailed }
 
-// Headline is the first line of Failure.
+// Headline is the first line of Failure, and the last, which often names the cause.
 func (r Result) Headline() string {
-	line, _, _ := strings.Cut(r.Failure, "\n")
-	return line
+	first, rest, _ := strings.Cut(strings.TrimSpace(r.Failure), "\n")
+	return first + " " + text.Clip(text.OneLine(rest[strings.LastIndex(rest, "\n")+1:]), 200)
 }
 
 // Each reports whether single changes are checked.
