@@ -1,14 +1,20 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/workers"
 )
+
+// namedHeading opens the part of a first message that a summary of the conversation does not restate.
+const namedHeading = "\n\n# The files that your task names, as read shows them before your first edit"
+
+// maxNamedBytes is about 2,500 tokens. A small window gives them a byte for each four of its tokens.
+const maxNamedBytes = 10_000
 
 // readNamed returns, for the end of a first message, the files that the task names. That saves a request,
 // and keeps a weak model from guessing at them. It uses the agent's own tool, so hooks have their say.
@@ -18,13 +24,20 @@ func (a *agent) readNamed(ctx context.Context, j *job) string {
 	if !ok || read < 0 || a.typ.ReadNamed == nil || !*a.typ.ReadNamed || j.assignment != nil || a.worker.Conversation.Started() {
 		return ""
 	}
-	var b strings.Builder
-	for i, path := range naming.Named(j.prompt) {
+	paths, room := naming.Named(j.prompt), maxNamedBytes
+	if model, ok := a.worker.Model.(workers.Windowed); ok && len(paths) > 0 {
+		room = min(room, cmp.Or(model.Window(ctx)/4, room))
+	}
+	var files string
+	for i, path := range paths {
 		args, _ := json.Marshal(map[string]string{"path": path})
 		result, err := a.worker.Tools[read].Run(ctx, workers.Call{ID: fmt.Sprint("named_", i), Name: "read", Args: args})
-		if err == nil && result.Fault == "" {
-			fmt.Fprintf(&b, "\n\n# %s, as read shows it before your first edit\n%s", path, result.Text)
+		if err == nil && result.Fault == "" && len(files)+len(result.Text) <= room {
+			files += "\n\n" + path + ":\n" + result.Text
 		}
 	}
-	return b.String()
+	if files == "" {
+		return ""
+	}
+	return namedHeading + files
 }

@@ -179,3 +179,19 @@ func TestMustersOwnOutputIsNoChange(t *testing.T) {
 	p.Stderr, p.Env = log, append(p.Env, "XDG_STATE_HOME="+filepath.Join(p.Dir, "state"))
 	fixture.Contains(t, p.exits(0).stdout.String(), "no files changed")
 }
+
+func TestOutputThatIsLostIsAFailure(t *testing.T) {
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer func() { _ = full.Close() }()
+	server := fixture.Server(t, func(*s.Request) s.Reply { return s.Say("ok") })
+	for _, args := range [][]string{{"run", "GO"}, {"run", "GO", "--output", "jsonl"}, {"agents", "list"}, {"config", "schema"}} {
+		p := command(t, server, nil, args...)
+		p.Stdout = full
+		if got := p.exits(4).stderr.String(); strings.Count(got, "the output is not whole") != 1 {
+			t.Errorf("%v said:\n%s", args, got)
+		}
+	}
+}

@@ -55,6 +55,10 @@ type failed struct{ error }
 
 // Main runs the command and returns its exit code. Cancelling ctx interrupts it.
 func Main(ctx context.Context, p Process) int {
+	stdout := &checked{Writer: p.Stdout}
+	if !isTerminal(p.Stdout) {
+		p.Stdout = stdout
+	}
 	a := &app{
 		Process:  p,
 		output:   choice{value: "text", accepted: []string{"text", "json", "jsonl"}},
@@ -78,6 +82,12 @@ func Main(ctx context.Context, p Process) int {
 			status = orchestrator.StatusInterrupted
 		}
 		a.finish(ctx, new(orchestrator.State).Summarize(status, strings.TrimSpace(err.Error())))
+	}
+	if err := stdout.err.Load(); err != nil {
+		a.note(fmt.Sprintf("the output is not whole: %v. Make room, or send it elsewhere", *err))
+		if a.exit == exitDone || a.exit == exitInvalid {
+			return exitFailed
+		}
 	}
 	return a.exit
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"time"
@@ -96,13 +95,10 @@ func (a *app) printJSON(v any) {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	if err == nil {
-		_, err = io.WriteString(a.Stdout, rawControl.ReplaceAllStringFunc(line.String(), func(c string) string { return fmt.Sprintf(`\u%04x`, []rune(c)[0]) }))
-	}
-	if err != nil {
+	if err := encoder.Encode(v); err != nil {
 		fmt.Fprintf(a.Stderr, "muster: write the result: %v\n", err)
 	}
+	fmt.Fprint(a.Stdout, rawControl.ReplaceAllStringFunc(line.String(), func(c string) string { return fmt.Sprintf(`\u%04x`, []rune(c)[0]) }))
 }
 
 // rawControl matches what a terminal obeys and the JSON encoder leaves as it is.

@@ -92,7 +92,7 @@ func facts(b *strings.Builder, r orchestrator.Result) {
 	if kind, name, _ := strings.Cut(r.Delivery, " "); kind == "branch" || kind == "patch" {
 		b.WriteString(" in the " + kind + " " + span(name, maxName))
 	} else if r.Delivery != "" {
-		b.WriteString(" in the " + Line(r.Delivery, maxName))
+		b.WriteString(" in the " + span(r.Delivery, maxName))
 	}
 	verdict := "not run"
 	if r.Verify == orchestrator.VerifyPassed || r.Verify == orchestrator.VerifyFailed {

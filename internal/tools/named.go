@@ -1,9 +1,10 @@
 package tools
 
 import (
-	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/walk"
 )
@@ -34,7 +35,7 @@ func (s *Set) Named(task string) (paths []string) {
 		}
 		p, err := v.inProject(word)
 		if err != nil || p.info == nil || !p.info.Mode().IsRegular() || p.info.Size() > room ||
-			slices.Contains(paths, p.shown) || private(p.shown) || private(p.rel) {
+			slices.Contains(paths, p.shown) || private().MatchString(p.shown) || private().MatchString(p.rel) {
 			continue
 		}
 		if ignored, err := walk.Ignored(p.area.root, p.rel); err == nil && !ignored {
@@ -44,8 +45,7 @@ func (s *Set) Named(task string) (paths []string) {
 	return paths
 }
 
-func private(rel string) bool {
-	rel = strings.ToLower(rel)
-	return strings.Contains("/"+rel, "/.") || strings.Contains(rel, "secret") || strings.Contains(rel, "credential") ||
-		slices.Contains([]string{".env", ".key", ".pem", ".tfvars"}, path.Ext(rel))
-}
+// private matches the paths of hidden files, and the usual names of files with keys.
+var private = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(^|/)(\.|id_(rsa|dsa|ecdsa|ed25519))|secret|credential|passw|\.(env|key|pem|p12|pfx|jks|keystore|tfvars|tfstate)($|\.)`)
+})
