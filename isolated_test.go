@@ -294,6 +294,6 @@ func TestTheVerifierSeesNoWorkersLeftovers(t *testing.T) {
 
 func TestAMisspeltVerifyCommandIsNamedAtOnce(t *testing.T) {
 	t.Parallel()
-	tr := (&trial{yaml: "verify: {command: mkae test}", parts: s.Parts{"GO": stubborn(s.Use(s.Task("code", "W"))), "W": writes("a", "1")}}).run(t)
+	tr := (&trial{yaml: "verify: {command: no-such-program}", parts: s.Parts{"GO": stubborn(s.Use(s.Task("code", "W"))), "W": writes("a", "1")}}).run(t)
 	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "exited with code 127", "not found")
 }
