@@ -16,7 +16,7 @@ lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
 
-# One package at a time, so that the benchmarks do not compete. With those of large batches, it takes about an hour.
+# One package at a time, so that the benchmarks do not compete. With those of large batches, it takes over an hour.
 BENCH ?= .
 bench:
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 2h $(PACKAGES)
