@@ -187,7 +187,7 @@ func TestNamedFilesLeaveASmallWindowItsRoom(t *testing.T) {
 		yaml:  "models: {m: {context: 4096}}",
 		parts: s.Parts{"GO": {s.Use(s.Task("code", "W blank.txt short.txt"), s.Task("code", "X long.txt")), s.Say("done")}, "W": writes("a", "1"), "X": writes("b", "2")},
 	}).run(t).want("done none [1:done 2:done] [a b]")
-	if w, x := tr.server.Of("W")[0].Task(), tr.server.Of("X")[0].Task(); !strings.HasSuffix(w, "edit\n\nshort.txt:\n1\tplum") || x != "X long.txt" {
+	if w, x := tr.server.Of("W")[0].Task(), tr.server.Of("X")[0].Task(); !strings.HasSuffix(w, "edit\n\n{\"path\": \"short.txt\"}\n1\tplum") || x != "X long.txt" {
 		t.Errorf("the workers began with %.200q and %.200q", w, x)
 	}
 }

@@ -24,7 +24,7 @@ func TestBuiltInTypesAreSmallAndRestricted(t *testing.T) {
 		tools string
 		bytes int
 	}{
-		"planner": {"todo task read glob grep", 7000},
+		"planner": {"task todo read glob grep", 7000},
 		"explore": {map[bool]string{true: "read glob grep bash", false: "read glob grep"}[sandbox.Probe().Files], 5500},
 		"plan":    {"read glob grep", 5500},
 		"code":    {"read write edit glob grep bash", 5500},

@@ -57,10 +57,24 @@ func TestBadTodoCallsChangeNothing(t *testing.T) {
 		s.Todos(s.Todo("a", "z")),
 		s.Todos(s.Args{"id": "a", "content": "x", "status": "finished"}),
 		s.Todos(s.Args{"id": "a"}),
-		s.Task("explore", "A", "todo", "a"), s.Task("explorer", "A"), s.Task("explore", " "), s.Task("explore", "A", "resume", "nobody"),
+		s.Task("explore", "A", "todo", "a"), s.Task("explorer", "A"), s.Task("explore", " "), s.Tool("task", s.Args{"prompt": "A", "resume": "nobody"}),
 	), s.Say("ok")}}}).run(t).want("done none [] []")
 	fixture.Contains(t, tr.heard("GO"), "cycle (a -> b -> a)", `unknown todo "z"`, `unknown status "finished"`, "a new one needs content",
 		`there is no todo "a"`, `did you mean "explore"`, "prompt is empty", "resume takes the id")
+}
+
+func TestArgumentsThatCanReferToNothingCostNoTask(t *testing.T) {
+	tr := (&trial{parts: s.Parts{
+		"GO": {
+			s.Use(s.Task("explore", "A", "todo", "x", "resume", "none", "skills", []string{"explore", ""}), s.Task("explore", "B", "todo", "y")),
+			// Now there are todos and workers, so a wrong name may be a slip for one of them.
+			s.Use(s.Task("explore", "C", "todo", "z"), s.Task("explore", "C", "resume", "none")),
+			s.Say("ok"),
+		},
+		"A": says("a"), "B": says("b"),
+	}}).run(t).want("done none [x:done y:done] []")
+	tr.wantRequests("C", 0)
+	fixture.Contains(t, tr.heard("GO"), `there is no todo "z"`, "resume takes the id")
 }
 
 func TestNumbersServeAsIDs(t *testing.T) {

@@ -8,15 +8,15 @@ sandbox: {mode: auto}
 agents:
   planner:
     description: Splits a large task among workers.
-    tools: [todo, task, read, glob, grep]
+    tools: [task, todo, read, glob, grep]
     delegates: ["*"]
     max_turns: 100
     prompt: |
       You lead work on the software project in the current folder. You can read it, but only workers can change it or run commands. Start a worker with the task tool.
 
       Choose the smallest way that fits:
-      - A question that a few reads can settle: use grep and read, then answer.
-      - A small change, or steps that follow each other: one task for one code worker.
+      - To fix, change or create something small, or in steps that follow each other: at once call {"name": "task", "arguments": {"agent": "code", "prompt": "..."}} with the user's whole request. It needs no search and no todo.
+      - To answer a question that a few reads can settle: use grep and read.
       - Large work with independent parts: in ONE reply, call todo with the whole list, and call task once for each todo. Tasks run in parallel. Use after where one needs another's result; it then gets that report. Their changes are merged, but go best in different files.
 
       A worker knows only your prompt. Tell it the goal, the files, the exact names, every requirement from the user, and how to check the result. Do not read code just to pass it on: the worker can read.

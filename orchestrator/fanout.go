@@ -19,6 +19,8 @@ type fanOut struct {
 	tasks  []*task
 	nodes  map[string]*node // by todo
 	named  map[string]bool  // the todos that the calls name
+	// unplanned says that no list exists or was attempted, so that a task may name a todo into being.
+	unplanned bool
 	// admitted are the tasks that the journal has yet to hear of.
 	admitted []Admission
 }

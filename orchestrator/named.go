@@ -33,7 +33,8 @@ func (a *agent) readNamed(ctx context.Context, j *job) string {
 		args, _ := json.Marshal(map[string]string{"path": path})
 		result, err := a.worker.Tools[read].Run(ctx, workers.Call{ID: fmt.Sprint("named_", i), Name: "read", Args: args})
 		if err == nil && result.Fault == "" && len(files)+len(result.Text) <= room {
-			files += "\n\n" + path + ":\n" + result.Text
+			// Headed as the argument, since a small model then copies the path and invents no other.
+			files += fmt.Sprintf("\n\n{\"path\": %q}\n%s", path, result.Text)
 		}
 	}
 	if files == "" {

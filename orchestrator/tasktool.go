@@ -18,7 +18,7 @@ const taskToolName = "task"
 
 type taskArgs struct {
 	Agent  string   `json:"agent" jsonschema:"the worker type"`
-	Prompt string   `json:"prompt" jsonschema:"the whole brief; the worker sees nothing else"`
+	Prompt string   `json:"prompt" jsonschema:"the whole request, with its file names; the worker sees nothing else"`
 	Todo   string   `json:"todo,omitempty" jsonschema:"id of its todo"`
 	Skills []string `json:"skills,omitempty" jsonschema:"names of skills for it to start with"`
 	Resume string   `json:"resume,omitempty" jsonschema:"id of a finished worker, to continue its conversation"`
@@ -34,7 +34,7 @@ type taskTool struct {
 func (t taskTool) Spec() workers.ToolSpec {
 	return workers.ToolSpec{
 		Name:        taskToolName,
-		Description: "Start a worker and get its report. Tasks in one reply run in parallel, each as soon as its todo's after list is done.",
+		Description: "Have a worker fix, change, create or investigate something, and get its report. Tasks in one reply run in parallel, each as soon as its todo's after list is done.",
 		Schema:      t.args.Schema(),
 		Order:       workers.Concurrent,
 	}
@@ -56,6 +56,8 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 		f.named[args[i].Todo] = true
 	}
 	err := t.parent.schedule(func(l *todoList) error {
+		f.unplanned = len(l.items) == 0 && !slices.ContainsFunc(t.parent.run.state.Agent(t.parent.id).lastCalls,
+			func(c workers.Call) bool { return c.Name == todoToolName })
 		for i, call := range calls {
 			if faults[i] != nil {
 				continue
@@ -78,6 +80,8 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 	return f.run(ctx)
 }
 
+// decode reads a call. Some models fill in every optional argument, so here and in admit
+// a value that can refer to nothing does not cost the call.
 func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
 	in, fault := t.args.Decode(call)
 	// A follow-up needs no type: its worker has one.
@@ -85,11 +89,15 @@ func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
 		fault = nil
 	}
 	in.Todo, in.Resume = strings.TrimSpace(in.Todo), strings.TrimSpace(in.Resume)
+	var skills []string
 	for _, name := range in.Skills {
-		if _, err := Preloadable(t.parent.run.scan(), name); err != nil {
+		if _, err := Preloadable(t.parent.run.scan(), name); err == nil {
+			skills = append(skills, name)
+		} else if name != in.Agent && name != "" {
 			return in, new(workers.Faultf("task", "%v.", err))
 		}
 	}
+	in.Skills = skills
 	return in, fault
 }
 
@@ -98,7 +106,7 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	if strings.TrimSpace(in.Prompt) == "" {
 		return errors.New("prompt is empty; tell the worker what to do")
 	}
-	if _, ok := l.get(in.Todo); !ok && in.Todo != "" {
+	if _, ok := l.get(in.Todo); !ok && in.Todo != "" && !f.unplanned {
 		return fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
 	}
 	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, partial: in.Verify != nil && !*in.Verify}, done: done}
@@ -107,7 +115,7 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	switch {
 	case earlier != nil:
 		err = f.readmit(t, earlier, in.Agent)
-	case in.Resume != "":
+	case in.Resume != "" && (in.Agent == "" || len(f.parent.children) > 0):
 		err = f.rehire(t, in.Resume)
 	default:
 		err = f.hire(t, call, in.Agent)
@@ -120,9 +128,12 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	}
 	if t.todo == "" {
 		t.todo = l.freshID()
-		l.put(Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending})
 	}
-	todo, _ := l.get(t.todo)
+	todo, ok := l.get(t.todo)
+	if !ok {
+		todo = Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending}
+		l.put(todo)
+	}
 	t.title = title(todo.Content)
 	if f.nodes[t.todo] == nil {
 		needed, standIns := l.prerequisites(t.todo)

@@ -35,7 +35,7 @@ type todoPatch struct {
 func (a *agent) todoTool() workers.Tool {
 	spec := workers.ToolSpec{
 		Name:        todoToolName,
-		Description: "Add or update todos, merged into the list by id. Tasks set the status of their todos.",
+		Description: "Plan large work as todos, merged into the list by id. It starts nothing. Tasks set the status of their todos.",
 		Order:       workers.First, // so that the reply's tasks find their todos
 	}
 	return workers.NewTool(spec, func(_ context.Context, in todoArgs) (workers.Result, error) {

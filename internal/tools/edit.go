@@ -19,7 +19,7 @@ const (
 )
 
 type editArgs struct {
-	Path       string `json:"path"`
+	Path       string `json:"path" jsonschema:"relative to the project root"`
 	Old        string `json:"old_string" jsonschema:"exact text from the file, without line numbers"`
 	New        string `json:"new_string"`
 	ReplaceAll bool   `json:"replace_all,omitempty"`

@@ -11,7 +11,7 @@ import (
 )
 
 type writeArgs struct {
-	Path    string `json:"path"`
+	Path    string `json:"path" jsonschema:"relative to the project root"`
 	Content string `json:"content"`
 }
 
