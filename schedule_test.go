@@ -66,15 +66,34 @@ func TestBadTodoCallsChangeNothing(t *testing.T) {
 func TestArgumentsThatCanReferToNothingCostNoTask(t *testing.T) {
 	tr := (&trial{parts: s.Parts{
 		"GO": {
-			s.Use(s.Task("explore", "A", "todo", "x", "resume", "none", "skills", []string{"explore", ""}), s.Task("explore", "B", "todo", "y")),
+			s.Use(s.Task("explore", "A", "todo", "x", "resume", "none", "skills", []string{"explore", ""}), s.Task("explore", "B", "todo", "x")),
 			// Now there are todos and workers, so a wrong name may be a slip for one of them.
 			s.Use(s.Task("explore", "C", "todo", "z"), s.Task("explore", "C", "resume", "none")),
 			s.Say("ok"),
 		},
 		"A": says("a"), "B": says("b"),
-	}}).run(t).want("done none [x:done y:done] []")
+	}}).run(t).want("done none [1:done 2:done] []")
 	tr.wantRequests("C", 0)
 	fixture.Contains(t, tr.heard("GO"), `there is no todo "z"`, "resume takes the id")
+}
+
+func TestTasksOfARefusedPlanDoNotRunUnordered(t *testing.T) {
+	tr := (&trial{parts: s.Parts{"GO": {
+		s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a", "z"))),
+		s.Use(s.Task("explore", "A", "todo", "a"), s.Task("explore", "A", "todo", "b")),
+		s.Say("ok"),
+	}}}).run(t).want("done none [] []")
+	tr.wantRequests("A", 0)
+	fixture.Contains(t, tr.heard("GO"), `there is no todo "b"`)
+}
+
+func TestResumingAWorkerOfTheSameReplyStartsNoOther(t *testing.T) {
+	tr := (&trial{parts: s.Parts{
+		"GO": {s.Use(s.Task("explore", "A"), s.Task("explore", "B", "resume", "explore-1-1")), s.Say("ok")},
+		"A":  says("a"),
+	}}).run(t).want("done none [1:done] []")
+	tr.wantRequests("B", 0)
+	fixture.Contains(t, tr.heard("GO"), "already has a task in this reply")
 }
 
 func TestNumbersServeAsIDs(t *testing.T) {

@@ -19,7 +19,7 @@ type fanOut struct {
 	tasks  []*task
 	nodes  map[string]*node // by todo
 	named  map[string]bool  // the todos that the calls name
-	// unplanned says that no list exists or was attempted, so that a task may name a todo into being.
+	// unplanned says that no list exists or was attempted, so a task's todo refers to nothing.
 	unplanned bool
 	// admitted are the tasks that the journal has yet to hear of.
 	admitted []Admission

@@ -52,6 +52,8 @@ type AgentState struct {
 	lastCalls []workers.Call
 	replies   int
 	landings  int
+	// planned says that it has called todo, if only in vain.
+	planned bool
 	// withWorkers is Usage with that of all below it.
 	withWorkers workers.Usage
 	// delegated is what its workers changed during its latest task.
@@ -144,6 +146,7 @@ func (s *State) hear(a *AgentState, e Event) {
 	text := e.Message.Text
 	if e.Message.Role == workers.RoleAssistant {
 		a.lastCalls = e.Message.Calls
+		a.planned = a.planned || slices.ContainsFunc(a.lastCalls, func(c workers.Call) bool { return c.Name == todoToolName })
 		a.replies++
 	}
 	if e.Why != workers.WhyNudge && e.Why != whyRaised {

@@ -56,8 +56,7 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 		f.named[args[i].Todo] = true
 	}
 	err := t.parent.schedule(func(l *todoList) error {
-		f.unplanned = len(l.items) == 0 && !slices.ContainsFunc(t.parent.run.state.Agent(t.parent.id).lastCalls,
-			func(c workers.Call) bool { return c.Name == todoToolName })
+		f.unplanned = len(l.items) == 0 && !t.parent.run.state.Agent(t.parent.id).planned
 		for i, call := range calls {
 			if faults[i] != nil {
 				continue
@@ -106,16 +105,19 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	if strings.TrimSpace(in.Prompt) == "" {
 		return errors.New("prompt is empty; tell the worker what to do")
 	}
-	if _, ok := l.get(in.Todo); !ok && in.Todo != "" && !f.unplanned {
+	earlier := f.parent.dispatched[call.ID]
+	if f.unplanned || earlier != nil {
+		in.Todo = ""
+	}
+	if _, ok := l.get(in.Todo); !ok && in.Todo != "" {
 		return fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
 	}
 	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, partial: in.Verify != nil && !*in.Verify}, done: done}
 	var err error
-	earlier := f.parent.dispatched[call.ID]
 	switch {
 	case earlier != nil:
 		err = f.readmit(t, earlier, in.Agent)
-	case in.Resume != "" && (in.Agent == "" || len(f.parent.children) > 0):
+	case in.Resume != "" && (in.Agent == "" || f.mayMeanWorker(in.Resume)):
 		err = f.rehire(t, in.Resume)
 	default:
 		err = f.hire(t, call, in.Agent)
@@ -128,12 +130,9 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	}
 	if t.todo == "" {
 		t.todo = l.freshID()
+		l.put(Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending})
 	}
-	todo, ok := l.get(t.todo)
-	if !ok {
-		todo = Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending}
-		l.put(todo)
-	}
+	todo, _ := l.get(t.todo)
 	t.title = title(todo.Content)
 	if f.nodes[t.todo] == nil {
 		needed, standIns := l.prerequisites(t.todo)
@@ -144,6 +143,12 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 		f.admitted = append(f.admitted, Admission{Call: call.ID, Agent: t.id, Todo: t.todo})
 	}
 	return nil
+}
+
+// mayMeanWorker reports whether id is a worker's, or could be a slip for one.
+func (f *fanOut) mayMeanWorker(id string) bool {
+	return len(f.parent.children) > 0 || f.parent.run.state.Agent(id) != nil ||
+		slices.ContainsFunc(f.tasks, func(t *task) bool { return t.id == id })
 }
 
 // readmit takes up a task as an earlier process left it.
@@ -204,6 +209,9 @@ func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 }
 
 func (f *fanOut) rehire(t *task, id string) error {
+	if slices.ContainsFunc(f.tasks, func(other *task) bool { return other.id == id }) {
+		return fmt.Errorf("worker %s already has a task in this reply; put both in one prompt", id)
+	}
 	state := f.parent.run.state.Agent(id)
 	if state == nil || state.Task.Parent != f.parent.id {
 		var ids []string
@@ -213,9 +221,6 @@ func (f *fanOut) rehire(t *task, id string) error {
 			}
 		}
 		return fmt.Errorf("resume takes the id of a finished worker of yours, not %q; %s. Leave it out to start a new worker", id, text.Choices(id, ids))
-	}
-	if slices.ContainsFunc(f.tasks, func(other *task) bool { return other.id == id }) {
-		return fmt.Errorf("worker %s already has a task in this reply; put both in one prompt", id)
 	}
 	if t.worker = f.parent.children[id]; f.parent.run.planning && f.parent.run.canChange(t.worker.typ) {
 		return errPlanning
