@@ -40,7 +40,7 @@ func TestLiveViewRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
 	for code, stop := range map[int]func(*terminal){
 		130: func(tty *terminal) { tty.press("\x03") },
-		143: func(tty *terminal) { _ = tty.Process.Signal(syscall.SIGTERM) },
+		143: func(tty *terminal) { signalTwice(tty.Process, syscall.SIGTERM) },
 		131: func(tty *terminal) { _ = tty.Process.Signal(syscall.SIGQUIT) },
 	} {
 		server := fixture.Server(t, func(*s.Request) s.Reply { return s.Reply{Delay: 1 << 40} })

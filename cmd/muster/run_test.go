@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -147,6 +148,23 @@ func TestSignalsStopEverything(t *testing.T) {
 		}
 		if _, err := io.ReadAll(alive); err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+// signalTwice does what timeout(1) does, with a gap that keeps the kernel from merging the two.
+func signalTwice(p *os.Process, signal syscall.Signal) {
+	_ = p.Signal(signal) // a failure shows in the exit code
+	time.Sleep(time.Millisecond)
+	_ = p.Signal(signal)
+}
+
+func TestASignalsEchoLetsTheRunEndInOrder(t *testing.T) {
+	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+		p, _ := busy(t)
+		signalTwice(p.Process, signal)
+		if got := p.exits(code).object(); got["status"] != "interrupted" {
+			t.Errorf("%v: %v", signal, got)
 		}
 	}
 }

@@ -7,7 +7,12 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 )
+
+// echoTime is how long after the first signal another counts as the same one.
+// timeout(1) and some supervisors signal both the process and its group.
+const echoTime = 250 * time.Millisecond
 
 // signalled is the cause of a context that a signal ended.
 type signalled syscall.Signal
@@ -18,7 +23,7 @@ func (s signalled) Error() string { return syscall.Signal(s).String() }
 func (s signalled) exitCode() int { return 128 + int(s) }
 
 // WithSignals returns a context that ends on Ctrl-C, SIGTERM or a hang-up.
-// A second signal, unless it is another hang-up, then ends the process at once.
+// A second signal, unless it is an echo or another hang-up, then ends the process at once.
 func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
@@ -31,14 +36,15 @@ func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer signal.Stop(signals)
 		select {
 		case s := <-signals:
 			if s == syscall.SIGHUP { // a terminal that closes sends it through the kernel and again through the shell
 				signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 			}
+			time.AfterFunc(echoTime, func() { signal.Stop(signals) })
 			cancel(signalled(s.(syscall.Signal)))
 		case <-ctx.Done():
+			signal.Stop(signals)
 		}
 	}()
 	return ctx, func() { cancel(nil); <-done }
@@ -54,12 +60,14 @@ func onFatalSignal(abort func(syscall.Signal)) (stop func()) {
 	}
 	go func() {
 		defer close(done)
-		again := false
+		var first time.Time
 		for s := range signals {
-			if again && s != syscall.SIGHUP || s == syscall.SIGQUIT {
+			if first.IsZero() {
+				first = time.Now()
+			}
+			if time.Since(first) > echoTime && s != syscall.SIGHUP || s == syscall.SIGQUIT {
 				abort(s.(syscall.Signal))
 			}
-			again = true
 		}
 	}()
 	return sync.OnceFunc(func() {
