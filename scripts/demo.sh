@@ -36,7 +36,7 @@ install_llama() {
 }
 
 convert_tiny_model() {
-	[ ! -f "$tiny_model" ] || return 0
+	[ ! "$tiny_model" -nt "$root/scripts/tiny-model/chatml-tools.jinja" ] || return 0 # the file holds the template
 	have python3 || die "Converting the model needs python3."
 	local venv=$cache/tiny-model/venv
 	python3 -m venv "$venv"
