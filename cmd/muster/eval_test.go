@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -38,7 +40,7 @@ func solver(r *s.Request) (reply s.Reply) {
 	switch {
 	case r.Turn() > 0:
 		reply = s.Say("done")
-	case r.Tools[0] == "todo":
+	case slices.Contains(r.Tools, "todo"):
 		reply = s.Use(s.Task("code", "EDIT"))
 	case r.Model == "weak":
 		reply = s.Use(s.Edit("a.txt", "absent", "new"), s.Write("a.txt", "wrong\n"))
@@ -229,7 +231,11 @@ func TestEvalContinuesAKilledTrial(t *testing.T) {
 		return solver(r)
 	})
 	p := command(t, server, evalFiles(1), "eval", "suite").start()
-	<-reached
+	select {
+	case <-reached:
+	case <-time.After(time.Minute):
+		t.Fatal("no worker reached its second turn")
+	}
 	fixture.Contains(t, p.then("eval", "--resume").exits(2).stderr.String(), "still running")
 	_ = p.Process.Kill()
 	p.exits(-1)
