@@ -175,7 +175,7 @@ func TestARequestOutlastsAShortOutageOfTheServer(t *testing.T) {
 	t.Cleanup(r.temporal.Stop)
 	r.worker(t.TempDir())
 	submitter := r.do("batch", prompt, "--files", "**/*.txt", "--lost-after", "3m")
-	<-asked
+	fixture.Await(t, asked)
 	r.temporal.Stop()
 	r.until("the submitter missed the server", func() bool { return strings.Contains(submitter.stderr.String(), "waiting for") })
 	if err := r.temporal.Start(); err != nil {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -231,11 +230,7 @@ func TestEvalContinuesAKilledTrial(t *testing.T) {
 		return solver(r)
 	})
 	p := command(t, server, evalFiles(1), "eval", "suite").start()
-	select {
-	case <-reached:
-	case <-time.After(time.Minute):
-		t.Fatal("no worker reached its second turn")
-	}
+	fixture.Await(t, reached)
 	fixture.Contains(t, p.then("eval", "--resume").exits(2).stderr.String(), "still running")
 	_ = p.Process.Kill()
 	p.exits(-1)

@@ -38,15 +38,19 @@ func TestLiveViewFromTodosToEnding(t *testing.T) {
 
 func TestLiveViewRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
-	for code, stop := range map[int]func(*terminal){
-		130: func(tty *terminal) { tty.press("\x03") },
-		143: func(tty *terminal) { signalTwice(tty.Process, syscall.SIGTERM) },
-		131: func(tty *terminal) { _ = tty.Process.Signal(syscall.SIGQUIT) },
+	for _, c := range []struct {
+		code int
+		stop func(*terminal)
+	}{
+		{130, func(tty *terminal) { tty.press("\x03") }},
+		{143, func(tty *terminal) { tty.signal(syscall.SIGTERM, 1) }},
+		{143, func(tty *terminal) { tty.signal(syscall.SIGTERM, 2) }},
+		{131, func(tty *terminal) { tty.signal(syscall.SIGQUIT, 1) }},
 	} {
 		server := fixture.Server(t, func(*s.Request) s.Reply { return s.Reply{Delay: 1 << 40} })
 		tty := onTerminal(command(t, server, nil, "run", "GO"), 80, 24).open().sees("● planner")
-		stop(tty)
-		if tty.ends(code); code != 131 {
+		c.stop(tty)
+		if tty.ends(c.code); c.code != 131 {
 			tty.sees("■ interrupted", "muster resume ")
 		}
 	}

@@ -74,7 +74,7 @@ func TestMCPServersDieWithAKilledMuster(t *testing.T) {
 		return s.Say("late")
 	})
 	p := command(t, model, files, "run", "--trust", "--agent", "asker", "GO").start()
-	<-asked
+	fixture.Await(t, asked)
 	if err := p.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}

@@ -131,8 +131,8 @@ func TestMCPServerFollowsRunsSideBySide(t *testing.T) {
 	server, arrived, release := gatedModel(t)
 	c := connectTo(command(t, server, nil, "mcp"))
 	one, two := c.call("run", s.Args{"task": "ONE", "wait": 0}, "running"), c.call("run", s.Args{"task": "TWO", "wait": 0}, "running")
-	<-arrived
-	<-arrived
+	fixture.Await(t, arrived)
+	fixture.Await(t, arrived)
 	fixture.Contains(t, c.call("status", s.Args{"run": one.Run, "wait": 0}, "running").Progress, "main: ONE")
 	c.call("cancel", s.Args{"run": two.Run}, "interrupted")
 
@@ -162,7 +162,7 @@ func TestMCPServerCancelsAResumeWhileTheRunsHookLingers(t *testing.T) {
 	defer fixture.Write(t, c.Dir, fixture.Files{"release": ""})
 	connectTo(sibling(c.process, server, "mcp")).call("status", s.Args{"run": id}, "done")
 	c.call("resume", s.Args{"run": id, "message": "MORE", "wait": 0}, "running")
-	<-arrived
+	fixture.Await(t, arrived)
 	c.call("cancel", s.Args{"run": id}, "interrupted")
 }
 
@@ -178,7 +178,7 @@ func TestMCPServerLeavesStoppedRunsResumable(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			go func() { _, _ = c.try(ctx, "run", s.Args{"task": "GO"}) }() // the run's journal is what counts
-			<-arrived
+			fixture.Await(t, arrived)
 			stop(c, cancel)
 			fixture.Contains(t, sibling(c.process, server, "show").exits(0).stdout.String(), "the run was interrupted")
 			close(release)

@@ -137,34 +137,29 @@ func busy(t testing.TB) (*process, *os.File) {
 	return p, alive
 }
 
-func TestSignalsStopEverything(t *testing.T) {
-	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
-		p, alive := busy(t)
-		if err := p.Process.Signal(signal); err != nil {
-			t.Fatal(err)
-		}
-		if got := p.exits(code).object(); got["status"] != "interrupted" {
-			t.Errorf("%v", got)
-		}
-		if _, err := io.ReadAll(alive); err != nil {
-			t.Error(err)
-		}
+// signal sends sig n times. timeout(1) sends two; the gap keeps the kernel from merging them.
+func (p *process) signal(sig syscall.Signal, n int) {
+	p.t.Helper()
+	if err := p.Process.Signal(sig); err != nil {
+		p.t.Fatal(err)
+	}
+	for range n - 1 {
+		time.Sleep(time.Millisecond)
+		_ = p.Process.Signal(sig) // it may have ended already
 	}
 }
 
-// signalTwice does what timeout(1) does, with a gap that keeps the kernel from merging the two.
-func signalTwice(p *os.Process, signal syscall.Signal) {
-	_ = p.Signal(signal) // a failure shows in the exit code
-	time.Sleep(time.Millisecond)
-	_ = p.Signal(signal)
-}
-
-func TestASignalsEchoLetsTheRunEndInOrder(t *testing.T) {
+func TestSignalsStopEverything(t *testing.T) {
 	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
-		p, _ := busy(t)
-		signalTwice(p.Process, signal)
-		if got := p.exits(code).object(); got["status"] != "interrupted" {
-			t.Errorf("%v: %v", signal, got)
+		for _, n := range []int{1, 2} {
+			p, alive := busy(t)
+			p.signal(signal, n)
+			if got := p.exits(code).object(); got["status"] != "interrupted" {
+				t.Errorf("%v, %d times: %v", signal, n, got)
+			}
+			if _, err := io.ReadAll(alive); err != nil {
+				t.Error(err)
+			}
 		}
 	}
 }
@@ -180,9 +175,7 @@ func TestCtrlCWhileTheTaskIsRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = task.Close() }()
-	if err := p.Process.Signal(syscall.SIGINT); err != nil {
-		t.Fatal(err)
-	}
+	p.signal(syscall.SIGINT, 1)
 	p.exits(130)
 }
 
