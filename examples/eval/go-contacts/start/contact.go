@@ -1,0 +1,13 @@
+// Package contacts reads and prints an address book.
+package contacts
+
+// Contact is one entry of the address book.
+type Contact struct {
+	Name  string
+	Email string
+}
+
+// Card returns the contact as text, one detail a line.
+func (c Contact) Card() string {
+	return c.Name + "\nEmail: " + c.Email + "\n"
+}

@@ -1,0 +1,16 @@
+package contacts
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Parse reads a contact from a line of comma-separated columns.
+func Parse(line string) (Contact, error) {
+	columns := strings.Split(line, ",")
+	if len(columns) != 2 {
+		return Contact{}, fmt.Errorf("wrong number of columns in %q", line)
+	}
+	contact := Contact{Name: strings.TrimSpace(columns[0]), Email: strings.TrimSpace(columns[1])}
+	return contact, nil
+}

@@ -1,0 +1,9 @@
+// All amounts are in cents.
+
+export function lineTotal(item) {
+  return item.price * item.quantity;
+}
+
+export function subtotalOf(items) {
+  return items.reduce((sum, item) => sum + lineTotal(item), 0);
+}

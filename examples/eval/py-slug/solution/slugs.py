@@ -1,0 +1,6 @@
+import re
+
+
+def slugify(text: str) -> str:
+    """Return text as a part of a URL."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
