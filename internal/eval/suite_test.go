@@ -19,7 +19,7 @@ func TestEveryShippedTaskFailsAtTheStartAndPassesOnItsSolution(t *testing.T) {
 	}
 	env := fixture.Env(t.TempDir())
 	suite, err := Load(t.Context(), Source{Path: "../../examples/eval", Env: env})
-	if err != nil || len(suite.Tasks) < 12 {
+	if err != nil || len(suite.Tasks) < 24 {
 		t.Fatal(suite, err)
 	}
 	tester, err := NewTester(env, configs.Default())
