@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/provider"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
 
@@ -50,6 +51,24 @@ func (p *Project) modelNames(t agenttypes.Type) []string {
 		}
 	}
 	return names
+}
+
+// allModelNames returns the models that a type may come to use, on any of its rungs.
+func (p *Project) allModelNames(t agenttypes.Type) []string {
+	return append(p.modelNames(t), t.RungModels()...)
+}
+
+// guided reports whether the seat's model is led through fixed steps, and says so if nobody asked for that.
+func (p *Project) guided(seat orchestrator.Seat) bool {
+	name := p.modelNames(seat.Type)[0]
+	if chosen := p.opts.Config.Models[name].Guided; chosen != nil {
+		return *chosen
+	}
+	if !p.models.SmallAndLocal(name) {
+		return false
+	}
+	seat.Notify(fmt.Sprintf("%s is a small model, so muster guides it through fixed steps; models: {%[1]q: {guided: false}} lets it call tools", name))
+	return true
 }
 
 // addModel checks that a model can be reached, and held to the run's limits.
@@ -103,7 +122,7 @@ func (p *Project) CheckModels(ctx context.Context) (checks []ModelCheck) {
 	defer func() { _ = models.Close() }() // the checks are what matters
 	var names []string
 	for _, t := range p.types.All() {
-		names = append(names, p.modelNames(t)...)
+		names = append(names, p.allModelNames(t)...)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

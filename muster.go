@@ -118,7 +118,7 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 		}
 	}
 	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
-		for _, name := range p.modelNames(t) {
+		for _, name := range p.allModelNames(t) {
 			if err := p.addModel(name); err != nil {
 				return nil, err
 			}

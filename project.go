@@ -138,6 +138,8 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
+		Guided:   p.guided,
+		Verify:   p.opts.Config.Verify.Command,
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
 		Budget:   p.opts.Budget,
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),

@@ -99,7 +99,7 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	t.Name = name
 	r.check(&t)
 	// A user who names delegates means them to be used.
-	wantsTask := len(t.Delegates) > 0 && !strings.HasPrefix(t.Origins["delegates"], Builtin+":")
+	wantsTask := len(t.Delegates) > 0 && !t.IsBuiltin("delegates")
 
 	chain = append(chain, name)
 	_, known := r.definitions[t.Extends]

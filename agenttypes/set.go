@@ -40,14 +40,22 @@ func (s *Set) Map(change func(Type) Type) *Set {
 }
 
 // All returns the types in order of name.
-func (s *Set) All() []Type { return s.Delegates(Type{Delegates: []string{"*"}}) }
+func (s *Set) All() []Type {
+	var types []Type
+	for _, name := range s.names {
+		types = append(types, s.types[name])
+	}
+	return types
+}
 
-// Delegates returns the types that t may dispatch, in order of name.
+// Delegates returns the types that t may dispatch, in order of name. The built-in [Lead]
+// is a top agent, so * leaves it out.
 func (s *Set) Delegates(t Type) []Type {
 	var types []Type
 	all := slices.Contains(t.Delegates, "*")
 	for _, name := range s.names {
-		if all || slices.Contains(t.Delegates, name) {
+		topOnly := name == Lead && s.types[name].IsBuiltin("")
+		if all && !topOnly || slices.Contains(t.Delegates, name) {
 			types = append(types, s.types[name])
 		}
 	}

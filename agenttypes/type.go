@@ -3,6 +3,7 @@
 package agenttypes
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,6 +15,10 @@ import (
 
 // Builtin is the [Type.Source] of a type that no file defines or tunes.
 const Builtin = "builtin"
+
+// Lead is the built-in top agent that edits by itself. A file that gives a type of this name
+// a prompt, or a type to extend, defines its own and inherits nothing from the built-in one.
+const Lead = "lead"
 
 // The values of [Type.SkillMode].
 const (
@@ -39,7 +44,9 @@ type Type struct {
 	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`
 	SkillMode       string        `yaml:"skill_mode" enum:"read|tool|off" doc:"How it loads other skills: with read, with a skill tool, or not at all."`
 	Writes          *bool         `yaml:"writes" doc:"Set to true if it changes the project without write or edit."`
-	ReadNamed       *bool         `yaml:"read_named" doc:"Whether it starts with the content of the small files that its task names."`
+	ReadNamed       *bool         `yaml:"read_named" doc:"Whether it starts with the content of the files that the words of its task name."`
+	Request         *bool         `yaml:"request" doc:"Whether a worker of this type sees the user's own words. It does by default."`
+	Escalate        []Rung        `yaml:"escalate" doc:"Settings for the fresh workers that take over, one after another, when repairs run out."`
 	Delegates       []string      `yaml:"delegates" doc:"The types that it may dispatch; * is all."`
 	MaxTurns        int           `yaml:"max_turns" min:"1" doc:"The most replies for one task."`
 	Timeout         time.Duration `yaml:"timeout" doc:"The longest that one task may take."`
@@ -58,6 +65,50 @@ type Type struct {
 	Source string `yaml:"-"`
 	// Origins gives "file:line" by key, for messages. The key "" is the definition itself.
 	Origins map[string]string `yaml:",origins"`
+}
+
+// Rung is one step of [Type.Escalate]. An empty field keeps the type's own value.
+type Rung struct {
+	Model  string `yaml:"model" doc:"The model of this rung."`
+	Effort string `yaml:"effort" enum:"none|minimal|low|medium|high|xhigh|max" doc:"How much the model reasons."`
+}
+
+// AtRung returns the type as it works after n escalations.
+func (t Type) AtRung(n int) Type {
+	if n < 1 || n > len(t.Escalate) {
+		return t
+	}
+	rung := t.Escalate[n-1]
+	t.Model = cmp.Or(rung.Model, t.Model)
+	t.Effort = cmp.Or(rung.Effort, t.Effort)
+	return t
+}
+
+// RungModels returns the models that Escalate names.
+func (t Type) RungModels() []string {
+	var models []string
+	for _, rung := range t.Escalate {
+		if rung.Model != "" {
+			models = append(models, rung.Model)
+		}
+	}
+	return models
+}
+
+// IsBuiltin reports whether a key has the value that muster ships. The key "" is the definition itself.
+func (t Type) IsBuiltin(key string) bool { return strings.HasPrefix(t.Origins[key], Builtin+":") }
+
+// WithoutBuiltin returns t with only the keys that files have set.
+func (t Type) WithoutBuiltin() Type {
+	t.Origins = maps.Clone(t.Origins)
+	fields := reflect.ValueOf(&t).Elem()
+	for _, key := range yamltree.Keys(fields.Type()) {
+		if t.IsBuiltin(key.Name) {
+			fields.FieldByIndex(key.Index).SetZero()
+		}
+	}
+	maps.DeleteFunc(t.Origins, func(key, _ string) bool { return t.IsBuiltin(key) })
+	return t
 }
 
 // Has reports whether the type may call the named tool.

@@ -49,7 +49,9 @@ func (c *Config) importAgents(src Sources) {
 	var imported map[string]agenttypes.Type
 	imported, c.Problems = agenttypes.Import(folders)
 	for name, t := range imported {
-		if builtin, ok := c.Agents[name]; ok && (t.Extends == name || t.Extends == "") {
+		builtin, ok := c.Agents[name]
+		tunes := t.Extends == name || t.Extends == "" && name != agenttypes.Lead
+		if ok && tunes {
 			t.Extends = ""
 			t = t.Over(builtin)
 		}

@@ -116,6 +116,7 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 		t := own.Agents[name]
 		checkModels([]string{t.Model}, "agents", name, "model")
 		checkModels(t.Fallback, "agents", name, "fallback")
+		checkModels(t.RungModels(), "agents", name, "escalate")
 		check(t.Network != nil && *t.Network, true, "", "agents", name, "network")
 		check(t.PromptFile != "" && outside(t.PromptFile), t.PromptFile, "", "agents", name, "prompt_file")
 		if users := g.c.Agents[name]; strings.HasPrefix(users.Origins["tools"], g.usersFile+":") && slices.ContainsFunc(t.Tools, func(tool string) bool { return !slices.Contains(users.Tools, tool) }) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/shellrule"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/textfile"
@@ -111,6 +112,10 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 	t.Deny = union(t.Deny, denied)
 	if t.Origins == nil {
 		t.Origins = map[string]string{}
+	}
+	defines := entry.Value.Get("prompt") != nil || entry.Value.Get("prompt_file") != nil || entry.Value.Get("extends") != nil
+	if entry.Key == agenttypes.Lead && defines && file != agenttypes.Builtin {
+		t = t.WithoutBuiltin()
 	}
 	if t.Source = file; t.Origins[""] == "" {
 		t.Origins[""] = c.Origins["agents."+entry.Key]

@@ -26,6 +26,12 @@ type agent struct {
 	children map[string]*agent
 	request  *RequestInfo // its latest
 
+	// model is that of the rung for which the worker was equipped, and guided says that steps lead it.
+	model       workers.Model
+	rung        int
+	guided      bool
+	failedCalls int // in a row
+
 	skills   atomic.Pointer[skills.Set] // as it last heard of them
 	active   skills.Active
 	args     map[string]string // of the skills that were activated
@@ -66,9 +72,18 @@ func (a *agent) record(e workers.Event) error {
 		case workers.RoleSystem:
 			event.Shared = a.worker.Shared
 		case workers.RoleAssistant:
-			a.dispatched, event.Request = nil, a.request
+			a.dispatched = nil
+			if e.Usage != nil {
+				event.Request = a.request
+			}
+		case workers.RoleTool:
+			a.watchCall(e.Message)
+			event.Skills = a.skillNews()
 		default:
 			event.Skills = a.skillNews()
+		}
+		if event.Why == whyTask && a.job.brief != e.Message.Text {
+			event.Brief = a.job.brief
 		}
 		return a.run.emit(event)
 	case e.Compaction != nil:

@@ -80,7 +80,10 @@ func Compact(ctx context.Context, cfg Config, h *History) (*workers.Compaction, 
 		return nil, err
 	}
 	top.job = &job{progress: progress{submitted: true}}
-	top.equip(ctx)
+	top.equip(ctx, 0)
+	if top.guided {
+		return nil, top.tools.Close() // each of its requests stands alone
+	}
 	compaction, err := top.worker.Compact(ctx)
 	return compaction, errors.Join(err, top.tools.Close(), r.sync())
 }

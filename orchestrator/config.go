@@ -19,9 +19,13 @@ type Config struct {
 	Types *agenttypes.Set
 	// Leader, if set, takes the top agent's place, and Agent is the type of its workers.
 	Leader Leader
-	// Model and Tools are called once for each agent, from any goroutine.
+	// Model and Tools are called once for each agent, and Model again for each of its rungs, from any goroutine.
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
+	// Guided, if set, reports whether the seat's model is led through fixed steps, in place of free tool calls.
+	Guided func(Seat) bool
+	// Verify is the command by which the Workspace judges changes, for agents to know of; "" is none.
+	Verify string
 	// Wrap, if set, is applied to each of an agent's tools, the orchestrator's own included. It must keep a [workers.FanOut] one.
 	Wrap func(Seat, workers.Tool) workers.Tool
 	// Workspace is called once. ctx ends with the run, and notify tells the user something.
@@ -118,8 +122,14 @@ type Tracking interface {
 
 // Naming is a [Toolset] that can find files in a task, for [agenttypes.Type.ReadNamed].
 type Naming interface {
-	// Named returns the paths, for the read tool, of the few small files that are worth reading unasked.
+	// Named returns the paths, for the read tool, of the files that are safe to read unasked.
 	Named(task string) []string
+}
+
+// Listing is a [Toolset] that can list the project, for the map that agents start with.
+type Listing interface {
+	// Files returns the paths of the project's files, in order.
+	Files(ctx context.Context) ([]string, error)
 }
 
 // Expanding is a [Toolset] in which a name that Tool does not know may stand for any number of tools.

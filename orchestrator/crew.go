@@ -27,8 +27,11 @@ type Crew struct {
 type Assignment struct {
 	// Agent is the worker's id. After a resume, the same id continues the same task.
 	Agent, Title string
-	// Prompt returns the brief, given the folder in which the worker will see the project.
-	Prompt func(dir string) string
+	// Files are the paths that the task is about.
+	Files []string
+	// Prompt returns the brief, given the folder in which the worker will see the project,
+	// with up to room bytes of the Files in it. With a room of 0 it does not mention their content.
+	Prompt func(dir string, room int) string
 	// Check, if set, judges the work before it is handed in. A problem goes back to the worker, twice at most.
 	Check func(ctx context.Context, w Work) (problem string, err error)
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.
@@ -57,7 +60,7 @@ func (c *Crew) Do(ctx context.Context, task Assignment) (Report, error) {
 	} else if report := a.state().Report; report != nil {
 		return *report, nil
 	}
-	report, err := a.perform(ctx, &job{title: task.Title, assignment: &task, onStart: task.OnStart, progress: a.unfinished})
+	report, err := a.perform(ctx, &job{title: task.Title, files: task.Files, assignment: &task, onStart: task.OnStart, progress: a.unfinished})
 	if a.stops(err) {
 		return report, err
 	}
@@ -127,5 +130,5 @@ func (a *agent) inspect(ctx context.Context, j *job) (string, error) {
 	}
 	j.repairs, j.checked, a.why = j.repairs+1, problem, whyRepair
 	a.acted.Store(false)
-	return problem + "\n\nPut that right, then give your whole answer again.", nil
+	return a.sendBack(problem, "Put that right, then give your whole answer again."), nil
 }

@@ -4,43 +4,44 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/workers"
 )
 
-// open readies the agent for a job, and returns the job's first message. Skills join the system
+// open readies the agent for a job, and returns what its first message must add. Skills join the system
 // prompt if the conversation is new, and the message if it is not, so that history only grows.
-func (a *agent) open(j *job) string {
+func (a *agent) open(j *job) (news []string) {
 	set := a.run.scan()
 	before := a.skills.Swap(set)
-	news := a.updateSkills(set, j)
-	if !a.worker.Conversation.Started() {
-		for _, warning := range a.typ.Warnings {
-			a.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
+	news = a.updateSkills(set, j)
+	if a.worker.Conversation.Started() {
+		if changes := catalogNews(before, set); changes != "" && a.typ.SkillMode != agenttypes.SkillsOff && !a.guided {
+			news = append(news, changes)
 		}
-		shared := a.run.Redact(a.run.systemPrompt(a.typ, set))
-		a.worker.System, a.worker.Shared = strings.Join(append([]string{shared}, news...), "\n\n"), len(shared)
-		return brief(j.prompt, j.reports)
+		return news
 	}
-	if changes := catalogNews(before, set); changes != "" && a.typ.SkillMode != agenttypes.SkillsOff {
-		news = append(news, changes)
+	for _, warning := range a.typ.Warnings {
+		a.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
 	}
-	return strings.Join(append([]string{brief(j.prompt, j.reports)}, news...), "\n\n")
+	shared := a.run.guidedSystem(a.typ)
+	if !a.guided {
+		shared = a.run.systemPrompt(a.typ, set)
+	}
+	shared = a.run.Redact(shared)
+	a.worker.System = joinParagraphs(shared, joinParagraphs(news...))
+	a.worker.Shared = len(shared)
+	return nil
 }
 
-// equip builds the worker, once. It runs inside a job, so that a panic in the caller's code costs only that.
-func (a *agent) equip(ctx context.Context) {
-	if a.tools != nil {
+// equip builds the worker for a rung, once. It runs inside a job, so that a panic in the caller's code costs only that.
+func (a *agent) equip(ctx context.Context, rung int) {
+	if a.model != nil && a.rung == rung {
 		return
-	}
-	if a.worker.Conversation.Started() {
-		a.skills.Store(a.run.scan())
 	}
 	seat := Seat{
 		Agent:    a.id,
-		Type:     a.typ,
+		Type:     a.typ.AtRung(rung),
 		Dir:      func() string { return a.slot.Dir() },
 		Track:    func(path string) error { return a.slot.Track(path) },
 		Roam:     func() { a.slot.Roam() },
@@ -49,21 +50,34 @@ func (a *agent) equip(ctx context.Context) {
 		Notify:   func(text string) { a.run.notify(a.id, text) },
 		Meter:    a.meter,
 	}
-	tools := a.run.Tools(seat)
+	if a.tools == nil {
+		a.giveTools(ctx, seat)
+	}
+	a.model = a.run.Model(seat)
+	a.rung = rung
 	a.worker = workers.Worker{
-		Model:    a.run.Model(seat),
-		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: a.typ.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
+		Model:    a.model,
+		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: seat.Type.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
 		Record:   a.record,
 		Redact:   a.run.Redact,
 		Inbox:    a.inbox,
 		Restate:  a.restate,
 
+		Tools:        a.worker.Tools,
 		Conversation: a.worker.Conversation,
 		Shared:       a.worker.Shared,
 	}
 	if a.typ.Has("read") {
 		a.worker.Archive = a.run.Archive
 	}
+	a.guide(seat)
+}
+
+func (a *agent) giveTools(ctx context.Context, seat Seat) {
+	if a.worker.Conversation.Started() {
+		a.skills.Store(a.run.scan())
+	}
+	tools := a.run.Tools(seat)
 	for _, name := range a.typ.ToolNames() {
 		switch name {
 		case todoToolName:
@@ -100,8 +114,9 @@ func (a *agent) equip(ctx context.Context) {
 // ctx bounds the wait for the tools of an [Expanding] toolset.
 func Preview(ctx context.Context, cfg Config, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	cfg.Journal, cfg.Observe, cfg.Redact = nil, nil, func(s string) string { return s }
+	cfg.Guided = nil // the steps have no one prompt
 	a := (&run{Config: cfg}).newAgent(TopAgent, t, nil)
-	a.equip(ctx)
+	a.equip(ctx, 0)
 	a.open(new(job))
 	for _, tool := range a.worker.Tools {
 		tools = append(tools, tool.Spec())

@@ -23,7 +23,8 @@ const (
 	EventTodos         EventType = "todos"          // Agent, whose list it is; Todos, those that changed; perhaps Admitted
 	EventSubmitted     EventType = "submitted"      // Agent, Report so far
 	EventLanding       EventType = "landing"        // Agent, Landing
-	EventSettled       EventType = "settled"        // Landing, of the whole tree
+	EventSettled       EventType = "settled"        // Landing, of the whole tree; Agent, if it is a worker that hears of it
+	EventEscalated     EventType = "escalated"      // Agent, Escalation: its conversation begins anew
 	EventAgentPaused   EventType = "agent_paused"   // Agent, Report: the run is stopping, and a resume continues the task
 	EventAgentFinished EventType = "agent_finished" // Agent, Report
 	EventBatch         EventType = "batch"          // Batch, when one starts or resumes
@@ -58,6 +59,9 @@ type Event struct {
 	Why        workers.Why         `json:"why,omitempty"`
 	Compaction *workers.Compaction `json:"compaction,omitempty"`
 	Admitted   []Admission         `json:"admitted,omitempty"`
+	Escalation *Escalation         `json:"escalation,omitempty"`
+	// Brief is a task's first message without its map and files, if it has any.
+	Brief string `json:"brief,omitempty"`
 	// Shared is the [workers.Request.Shared] of a system message.
 	Shared int `json:"shared,omitempty"`
 	// Skills are all that are loaded from this message on; nil if there is no change.
@@ -81,6 +85,8 @@ func (e Event) Whole() bool {
 		return e.Landing != nil
 	case EventSubmitted, EventAgentPaused, EventAgentFinished:
 		return e.Report != nil
+	case EventEscalated:
+		return e.Escalation != nil
 	case EventBatch:
 		return e.Batch != nil
 	case EventItem:
@@ -142,6 +148,9 @@ type TaskInfo struct {
 	Parent string `json:"parent,omitempty"`
 	Todo   string `json:"todo,omitempty"`
 	Title  string `json:"title"`
+	// Effort is the type's, and Writes says that the agent may change the project.
+	Effort string `json:"effort,omitempty"`
+	Writes bool   `json:"writes,omitempty"`
 }
 
 // Journal stores a run's events. Its errors end the run.

@@ -21,6 +21,8 @@ type fanOut struct {
 	named  map[string]bool  // the todos that the calls name
 	// unplanned says that no list exists or was attempted, so a task's todo refers to nothing.
 	unplanned bool
+	// taskCalls counts those of the reply, answered or not.
+	taskCalls int
 	// admitted are the tasks that the journal has yet to hear of.
 	admitted []Admission
 }
@@ -132,6 +134,10 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 		return f.leave(t, err)
 	}
 	result := workers.Result{Text: report.describe(t.id, t.todo), Changed: report.Outcome == Landed || report.Outcome == Held}
+	result.Answer = f.answer(t, report)
+	if result.Answer != "" {
+		report.Status = workers.Done // with no change needed too, the todo is settled
+	}
 	if report.Status != workers.Done {
 		result.Fault = string(report.Status)
 	}

@@ -11,11 +11,12 @@ import (
 
 // The purposes of the prompts that an agent gets, as journaled in [Event.Why].
 const (
-	whyTask     workers.Why = "task"
-	whyReminder workers.Why = "reminder"
-	whyRepair   workers.Why = "repair"
-	whyFix      workers.Why = "fix"
-	whyRaised   workers.Why = "raised"
+	whyTask      workers.Why = "task"
+	whyReminder  workers.Why = "reminder"
+	whyRepair    workers.Why = "repair"
+	whyFix       workers.Why = "fix"
+	whyRaised    workers.Why = "raised"
+	whyUnchanged workers.Why = "unchanged"
 )
 
 // History is a [State] with all that [Resume] needs: each conversation, and how far each task has come.
@@ -39,8 +40,13 @@ type past struct {
 // progress is how far a task has come.
 type progress struct {
 	started bool
-	// brief is its first message, or "" until that is sent.
+	// rung counts its escalations, and escalation is the latest. All that follows starts anew with each.
+	rung       int
+	escalation *Escalation
+	// brief is its first message without the map and files, or "" until that is sent.
 	brief string
+	// sentBack says that it was told that it had changed nothing.
+	sentBack bool
 	// turns are those before the latest prompt.
 	turns                     int
 	reminders, repairs, fixes int
@@ -91,6 +97,14 @@ func (h *History) Apply(e Event) {
 		j.submitted, j.report = true, *e.Report
 	case EventLanding:
 		j.landing = e.Landing
+	case EventEscalated:
+		if j.landing != nil {
+			j.report.absorb(*j.landing)
+		}
+		j.climb(e.Escalation)
+		p.conversation = workers.Conversation{}
+		p.skills = nil
+		clear(p.dispatched)
 	case EventMessage:
 		p.hear(e)
 	}
@@ -115,7 +129,7 @@ func (p *past) hear(e Event) {
 	j := &p.progress
 	switch e.Why {
 	case whyTask:
-		j.brief = e.Message.Text
+		j.brief = cmp.Or(e.Brief, e.Message.Text)
 		return
 	case whyReminder:
 		j.reminders++
@@ -123,6 +137,8 @@ func (p *past) hear(e Event) {
 		j.repairs++
 	case whyFix:
 		j.fixes++
+	case whyUnchanged:
+		j.sentBack = true
 	case whyRaised:
 	default:
 		return

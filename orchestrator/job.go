@@ -14,7 +14,12 @@ import (
 type job struct {
 	prompt, title string
 	todo          string
+	call          string // the id of the task call
 	skills        []string
+	files         []string  // to attach; see fileRange
+	siblings      []sibling // the tasks of the same reply, this one among them
+	sharedMap     *sharedMap
+	whole         bool     // it is a hand-over
 	reports       []string // of the tasks that it comes after
 	partial       bool     // verify: false
 	on, retries   []string // see Claim
@@ -105,11 +110,10 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 			return err
 		}
 		if j.brief == "" {
-			if j.assignment != nil {
-				j.prompt = j.assignment.Prompt(a.slot.Dir())
-			}
-			j.brief = a.open(j) + a.readNamed(ctx, j)
-			prompt, a.why = j.brief, whyTask
+			opening := a.compose(ctx, j)
+			j.brief = a.run.Redact(opening.essentials())
+			prompt = opening.String()
+			a.why = whyTask
 		}
 		var workErr error
 		if !j.submitted {
@@ -119,13 +123,20 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 			return workErr
 		}
 		prompt, err = a.review(ctx, j)
-		if a.parent == nil && prompt == "" && err == nil && !a.run.planning {
+		if prompt == "" && err == nil && a.settles(j) {
 			prompt, err = a.settle(ctx, j)
 		}
 		if endsRun(err) && ctx.Err() == nil {
 			return errors.Join(workErr, err)
 		}
-		if err = cmp.Or(workErr, err); err != nil || prompt == "" {
+		if err = cmp.Or(workErr, err); err != nil {
+			return err
+		}
+		if prompt != "" {
+			continue
+		}
+		escalated, err := a.escalate(j)
+		if !escalated {
 			return err
 		}
 	}
@@ -152,13 +163,13 @@ func (a *agent) begin(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	a.equip(ctx)
+	a.equip(ctx, j.rung)
 	return nil
 }
 
 func (a *agent) start(j *job) error {
 	j.started = true
-	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title}
+	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.Effort, Writes: a.typ.Writer()}
 	if j.todo != "" {
 		info.Parent = a.parent.id
 		err := a.parent.editTodos(func(l *todoList) error {
@@ -193,6 +204,7 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 		}
 		j.turns, j.spent = j.turns+outcome.Turns, j.spent+time.Since(began)
 		report.Status, report.Reason, report.Summary = outcome.Status, a.run.Redact(outcome.Reason), outcome.Summary
+		report.readAnswer()
 
 		if a.gaveUp(report) {
 			if err := a.run.budget.low(); err != nil || !a.mayContinue(j) {
@@ -210,7 +222,7 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 		if err := a.run.budget.low(); err != nil && a.parent == nil {
 			return err // it was told to wrap up, so what is open waits for a resume
 		}
-		if j.reminders == maxReminders || !a.mayContinue(j) {
+		if j.reminders == maxReminders || a.guided || !a.mayContinue(j) {
 			report.Status, report.Reason = workers.Failed, "todos are open or failed: "+listTodos(open, false)
 			return nil
 		}

@@ -20,6 +20,11 @@ const rosterBudget = 4000
 // varies between them, so that they share a cached prefix.
 func (r *run) systemPrompt(t agenttypes.Type, set *skills.Set) string {
 	parts := []string{strings.TrimSpace(t.Prompt)}
+	if t.Has("write") || t.Has("edit") {
+		parts = append(parts, blockedRule+" "+unchangedRule)
+	} else {
+		parts = append(parts, blockedRule)
+	}
 	if t.Has(taskToolName) {
 		roster, ok := r.rosters.Load(t.Name)
 		if !ok {
@@ -97,13 +102,6 @@ func title(prompt string) string {
 	return text.Clip(text.OneLine(line), 100)
 }
 
-func brief(prompt string, reports []string) string {
-	if len(reports) == 0 {
-		return prompt
-	}
-	return prompt + "\n\n# Reports of the work before yours\n\n" + strings.Join(reports, "\n\n---\n")
-}
-
 func reminder(open []Todo) string {
 	return "These todos are not closed: " + listTodos(open, true) + ".\n" +
 		"For an open todo: run a task on it, or use todo to mark it done (nothing more is needed), cancelled (not wanted) or failed (you give up).\n" +
@@ -111,12 +109,17 @@ func reminder(open []Todo) string {
 		"Then give your whole final answer again. If the work cannot be done, say why."
 }
 
-func repairPrompt(feedback string) string {
-	return feedback + "\n\nFix the cause, then reply with a summary of your whole change."
-}
+const (
+	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
+	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
+)
 
-func fixPrompt(feedback string) string {
-	return feedback + "\n\nThe work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
+// sendBack returns the prompt that tells the agent of a problem. Guided steps have their own advice.
+func (a *agent) sendBack(problem, advice string) string {
+	if a.guided {
+		return problem
+	}
+	return problem + "\n\n" + advice
 }
 
 func condensePrompt(words int) string {

@@ -22,6 +22,9 @@ type Report struct {
 	Status workers.Status `json:"status"`
 	// Reason explains a stop or a failure.
 	Reason string `json:"reason,omitempty"`
+	// Blocked says that the worker gave up, and NeedsNoChange that it saw nothing to change.
+	Blocked       bool `json:"blocked,omitempty"`
+	NeedsNoChange bool `json:"needs_no_change,omitempty"`
 	// Landing is zero for a type that does not write.
 	Landing
 	// Warnings say what the worker had to do without, such as a skill.
@@ -35,6 +38,9 @@ func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == work
 func (r *Report) absorb(l Landing) {
 	if l.Outcome == Empty && r.Outcome == Landed {
 		return // asked for more after landing, it added nothing
+	}
+	if l.Outcome == Landed && r.Outcome == Landed {
+		l.Files = sumChanges(slices.Concat(r.Files, l.Files))
 	}
 	r.Landing = l
 	switch l.Outcome {
@@ -69,7 +75,7 @@ func (r *Report) describe(agent, todo string) string {
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&b, "\nnote: %s", warning)
 	}
-	if r.Outcome == Rejected {
+	if r.Outcome == Rejected || r.Verify == VerifyFailed && r.Feedback != "" {
 		fmt.Fprintf(&b, "\n%s", excerpt(r.Feedback, maxEvidence))
 	}
 	if r.Summary != "" {
@@ -109,7 +115,7 @@ func sumChanges(changes []FileChange) []FileChange {
 // condense has a worker shorten a summary that is over the bound. It asks in the worker's
 // own conversation, where the prompt is already cached. Only if that fails is the text cut.
 func (a *agent) condense(ctx context.Context, r *Report) error {
-	if a.job.todo == "" || len(r.Summary) <= maxSummary {
+	if a.job.todo == "" || a.job.whole || len(r.Summary) <= maxSummary {
 		return nil
 	}
 	defer a.rest()

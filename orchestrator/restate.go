@@ -55,8 +55,7 @@ func (a *agent) restate(ctx context.Context, room int) ([]string, error) {
 			return nil, fatalError{err}
 		}
 	}
-	task, _, _ := strings.Cut(a.job.brief, namedHeading)
-	texts := append([]string{task}, a.active.Prompts()...)
+	texts := append([]string{a.job.brief}, a.active.Prompts()...)
 
 	a.run.mu.Lock()
 	defer a.run.mu.Unlock()

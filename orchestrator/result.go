@@ -38,6 +38,8 @@ type Result struct {
 	// Files are the paths of Changes.
 	Files   []string     `json:"files"`
 	Changes []FileChange `json:"changes"`
+	// Unchanged says that a writer was given work, and that the run ended with no file changed.
+	Unchanged bool `json:"unchanged,omitempty"`
 	// Delivery says where they went, and Patches keep the work that did not get there.
 	Delivery string        `json:"delivery,omitempty"`
 	Patches  []string      `json:"patches,omitempty"`
@@ -63,6 +65,8 @@ type AgentResult struct {
 	Status workers.Status `json:"status"`
 	Reason string         `json:"reason,omitempty"`
 	Usage  workers.Usage  `json:"usage"`
+	// Rungs divide Usage among the workers of a task that was escalated.
+	Rungs []RungResult `json:"rungs,omitempty"`
 }
 
 // ItemStatus says what was measured of one item of a batch.
@@ -115,7 +119,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 	}
 	for _, a := range s.Agents {
 		report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
-		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Status: report.Status, Reason: report.Reason, Usage: a.Usage})
+		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Status: report.Status, Reason: report.Reason, Usage: a.Usage, Rungs: a.Rungs()})
 		i := slices.IndexFunc(result.Types, func(t TypeResult) bool { return t.Type == a.Task.Type })
 		if i < 0 {
 			i, result.Types = len(result.Types), append(result.Types, TypeResult{Type: a.Task.Type})

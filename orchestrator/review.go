@@ -45,7 +45,16 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	owed := landing.Outcome == Empty && a.owesChange(j)
 	report.absorb(landing)
+	if owed {
+		j.sentBack = true
+		a.why = whyUnchanged
+		return a.unchangedPrompt(), nil
+	}
+	if report.Status == workers.Unchanged && j.sentBack && !report.NeedsNoChange {
+		a.suggestGuided("answered twice without making its change")
+	}
 	if landing.Outcome != Returned {
 		return "", nil
 	}
@@ -53,7 +62,7 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 		j.conflicts++
 	}
 	a.why = whyRepair
-	return repairPrompt(landing.Feedback), nil
+	return a.sendBack(landing.Feedback, repairAdvice), nil
 }
 
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
@@ -93,7 +102,7 @@ func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 			l.put(todo)
 		case landing.Outcome == Landed:
 			l.release(s.With)
-		case landing.Outcome == Empty && hold:
+		case landing.Outcome == Empty && hold && !a.owesChange(j):
 			todo.Unchanged = true // so that the rest of its group does not wait for it
 			l.put(todo)
 		}
@@ -139,7 +148,7 @@ func (a *agent) callOut(l *Landing) {
 	}
 }
 
-// settle verifies the whole tree once the top agent has finished, and gives a failure back to it.
+// settle verifies the whole tree once the agent that answers for it has finished, and gives a failure back to it.
 func (a *agent) settle(ctx context.Context, j *job) (string, error) {
 	report := &j.report
 	landing, err := a.workspace.Settle(ctx)
@@ -147,21 +156,47 @@ func (a *agent) settle(ctx context.Context, j *job) (string, error) {
 		return "", fatalError{err}
 	}
 	landing.Feedback = a.run.Redact(landing.Feedback)
-	if err := a.run.emit(Event{Type: EventSettled, Landing: &landing}); err != nil {
+	alreadyTold := report.Verify == VerifyFailed && j.repairs > 0
+	event := Event{Type: EventSettled, Landing: &landing}
+	top := a
+	if a.parent != nil {
+		top = a.parent
+		event.Agent = a.id
+	} else if landing.Feedback == a.run.handedFailure() {
+		alreadyTold = true
+	}
+	if err := a.run.emit(event); err != nil {
 		return "", err
 	}
-	err = a.editTodos(func(l *todoList) error {
+	if a.parent != nil && report.ok() {
+		report.Verify = landing.Verify
+		report.Feedback = a.run.treeFailure()
+	}
+	err = top.editTodos(func(l *todoList) error {
 		for _, todo := range l.items {
 			l.release(todo.Held)
 		}
 		return nil
 	})
-	alreadyTold := report.Verify == VerifyFailed && j.repairs > 0
 	if err != nil || landing.Feedback == "" || alreadyTold || !report.ok() ||
 		!a.run.canChange(a.typ) || j.fixes == maxRepairs || !a.mayContinue(j) {
 		return "", err
 	}
 	j.fixes++
 	a.why = whyFix
-	return fixPrompt(landing.Feedback), nil
+	return a.sendBack(landing.Feedback, fixAdvice), nil
+}
+
+// treeFailure returns why the whole tree failed when it was last settled, or "" if it did not.
+func (r *run) treeFailure() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.failure
+}
+
+// handedFailure returns the latest failure of the tree that went to the worker of a hand-over.
+func (r *run) handedFailure() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state.handedFailure
 }

@@ -112,7 +112,7 @@ func (r *run) lead(h *History, message string) (Report, error) {
 	}
 	defer r.listen()()
 	for ; err == nil; news = nil {
-		j := &job{progress: top.unfinished, reports: news}
+		j := &job{progress: top.unfinished, reports: news, sharedMap: new(sharedMap)}
 		r.mu.Lock()
 		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
 		said := slices.Concat([]string{r.task}, r.state.heard, r.state.unheard)
@@ -170,6 +170,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	for _, file := range delivery.Files {
 		result.Files, result.Changes = append(result.Files, file.Path), append(result.Changes, file)
 	}
+	result.Unchanged = err == nil && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {
 		r.Leader.Conclude(&result)
 	}

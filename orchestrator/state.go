@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,13 @@ type State struct {
 	// message is the user's latest that began a task. heard are those that the top agent got after the first; unheard wait for it.
 	message        string
 	heard, unheard []string
+	// earlier counts the user's messages before the current request. afterPlan says that the next one only approves or revises it.
+	earlier   int
+	afterPlan bool
+	// writerStarted says that a writer was given work for the current request.
+	writerStarted bool
+	// failure is why the whole tree fails its check, and handedFailure the latest that a worker was told of.
+	failure, handedFailure string
 }
 
 // AgentState is one agent's part of a [State].
@@ -60,6 +68,9 @@ type AgentState struct {
 	delegated []FileChange
 	// warned says that it was told to wrap up.
 	warned bool
+	// rung is the worker of its latest task, and endedRungs are those that were part of an escalation before it.
+	rung       RungResult
+	endedRungs []RungResult
 }
 
 // Agent returns the agent with the given id, or nil.
@@ -74,6 +85,10 @@ func (s *State) Apply(e Event) {
 	if e.Usage != nil {
 		a := s.ensure(e.Agent)
 		a.Usage, s.Usage, s.spent = a.Usage.Add(*e.Usage), s.Usage.Add(*e.Usage), s.spent.plus(amountOf(*e.Usage))
+		a.rung.Usage = a.rung.Usage.Add(*e.Usage)
+		if e.Request != nil {
+			a.rung.Model = e.Request.Model
+		}
 		for depth := 0; a != nil && depth < len(s.Agents); a, depth = s.Agent(a.Task.Parent), depth+1 {
 			a.withWorkers = a.withWorkers.Add(*e.Usage)
 		}
@@ -88,10 +103,13 @@ func (s *State) Apply(e Event) {
 	case EventAgentStarted:
 		a := s.ensure(e.Agent)
 		if e.Agent == TopAgent && a.Report != nil && len(s.unheard) > 0 {
-			s.message = s.followUp()
-			s.heard, s.unheard = append(s.heard, s.unheard...), nil
+			s.beginFollowUp()
 		}
 		a.Task, a.Report, a.delegated = *e.Task, nil, nil
+		a.beginTask(e.Task.Effort)
+		s.writerStarted = s.writerStarted || e.Task.Writes
+	case EventEscalated:
+		s.ensure(e.Agent).escalate(e.Escalation)
 	case EventMessage:
 		s.hear(s.ensure(e.Agent), e)
 	case EventLanding:
@@ -101,7 +119,7 @@ func (s *State) Apply(e Event) {
 			s.ensure(e.Agent).todos.put(todo)
 		}
 	case EventSettled:
-		s.Verify = e.Landing.Verify
+		s.settle(e)
 	case EventAgentFinished:
 		a := s.ensure(e.Agent)
 		a.Report, a.lastCalls = e.Report, nil
@@ -130,6 +148,7 @@ func (s *State) resume(e Event) {
 	if s.Result != nil {
 		s.Notices = slices.DeleteFunc(slices.Clone(s.Notices), func(n string) bool { return !strings.Contains(n, ownChange) })
 	}
+	s.afterPlan = s.afterPlan || s.Run.Plan
 	if s.Run, s.Result = *e.Run, nil; e.Text != "" {
 		s.unheard = append(s.unheard, e.Text)
 	}
@@ -138,6 +157,38 @@ func (s *State) resume(e Event) {
 			a.Report, a.Paused = nil, false
 		}
 	}
+}
+
+func (s *State) settle(e Event) {
+	s.Verify = e.Landing.Verify
+	if s.Verify != VerifyFailed {
+		s.failure = ""
+		s.handedFailure = ""
+		return
+	}
+	s.failure = cmp.Or(e.Landing.Feedback, s.failure)
+	if e.Agent != "" {
+		s.handedFailure = s.failure
+	}
+}
+
+// beginFollowUp makes the messages that wait for the top agent its next task.
+func (s *State) beginFollowUp() {
+	if !s.afterPlan {
+		s.earlier = 1 + len(s.heard)
+	}
+	s.afterPlan = false
+	s.writerStarted = false
+	s.handedFailure = ""
+	s.message = s.followUp()
+	s.heard = append(s.heard, s.unheard...)
+	s.unheard = nil
+}
+
+// userWords returns the current request, with all that the user has added to it, and the messages before it.
+func (s *State) userWords() (earlier []string, request string) {
+	said := slices.Concat([]string{s.Run.Task}, s.heard)
+	return said[:s.earlier], strings.Join(said[s.earlier:], "\n\n"+userNote)
 }
 
 func (s *State) followUp() string { return strings.Join(s.unheard, "\n\n") }

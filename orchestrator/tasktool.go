@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +17,8 @@ const taskToolName = "task"
 
 type taskArgs struct {
 	Agent  string   `json:"agent" jsonschema:"the worker type"`
-	Prompt string   `json:"prompt" jsonschema:"the whole request, with its file names; the worker sees nothing else"`
+	Prompt string   `json:"prompt,omitempty" jsonschema:"its part of the work; leave out to hand over the whole request"`
+	Files  []string `json:"files,omitempty" jsonschema:"files to attach, as path or path:from-to"`
 	Todo   string   `json:"todo,omitempty" jsonschema:"id of its todo"`
 	Skills []string `json:"skills,omitempty" jsonschema:"names of skills for it to start with"`
 	Resume string   `json:"resume,omitempty" jsonschema:"id of a finished worker, to continue its conversation"`
@@ -49,6 +49,7 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 	args := make([]taskArgs, len(calls))
 	faults := make([]*workers.Result, len(calls))
 	f := &fanOut{parent: t.parent, nodes: map[string]*node{}, named: map[string]bool{}}
+	f.taskCalls = countTaskCalls(t.parent.state().lastCalls)
 	for i, call := range calls {
 		if args[i], faults[i] = t.decode(call); t.parent.dispatched[call.ID] != nil {
 			faults[i] = nil
@@ -68,11 +69,14 @@ func (t taskTool) RunAll(ctx context.Context, calls []workers.Call, done func(in
 		return nil
 	}, &f.admitted)
 	f.recall(calls)
+	var refused []string
 	for i, fault := range faults {
 		if fault != nil {
+			refused = append(refused, calls[i].ID)
 			done(i, *fault)
 		}
 	}
+	f.noteSiblings(refused)
 	if err != nil {
 		return err
 	}
@@ -102,9 +106,6 @@ func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
 
 // admit checks one task call, and gives it a worker and a todo. It runs under the run's lock.
 func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(workers.Result)) error {
-	if strings.TrimSpace(in.Prompt) == "" {
-		return errors.New("prompt is empty; tell the worker what to do")
-	}
 	earlier := f.parent.dispatched[call.ID]
 	if f.unplanned || earlier != nil {
 		in.Todo = ""
@@ -112,7 +113,12 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	if _, ok := l.get(in.Todo); !ok && in.Todo != "" {
 		return fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
 	}
-	t := &task{job: job{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, partial: in.Verify != nil && !*in.Verify}, done: done}
+	t := &task{job: job{prompt: in.Prompt, call: call.ID, todo: in.Todo, skills: in.Skills, files: in.Files, partial: in.Verify != nil && !*in.Verify}, done: done}
+	if strings.TrimSpace(in.Prompt) == "" {
+		if err := f.handOver(t, in); err != nil {
+			return err
+		}
+	}
 	var err error
 	switch {
 	case earlier != nil:
@@ -130,7 +136,7 @@ func (f *fanOut) admit(l *todoList, call workers.Call, in taskArgs, done func(wo
 	}
 	if t.todo == "" {
 		t.todo = l.freshID()
-		l.put(Todo{ID: t.todo, Content: title(in.Prompt), Status: TodoPending})
+		l.put(Todo{ID: t.todo, Content: title(t.prompt), Status: TodoPending})
 	}
 	todo, _ := l.get(t.todo)
 	t.title = title(todo.Content)

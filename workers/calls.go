@@ -168,7 +168,7 @@ func (r *round) answer(i int, result Result) {
 	if !c.awaits(call.ID) {
 		return
 	}
-	m := r.w.redact(Message{Role: RoleTool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Fault: result.Fault, Keep: result.Keep})
+	m := r.w.redact(Message{Role: RoleTool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Fault: result.Fault, Keep: result.Keep, Answer: result.Answer})
 	m.Text = r.w.bound(m.Text, 2*r.allowance/(len(r.calls)-len(c.results)+1), call)
 	r.results[i], r.allowance = result, r.allowance-countTokens(m.Text)
 	r.err = cmp.Or(r.err, r.w.record(Event{Message: &m}))

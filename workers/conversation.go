@@ -94,6 +94,9 @@ func (c *Conversation) Apply(e Event) {
 		if m.Keep && !slices.Contains(c.kept, m.Text) {
 			c.kept = append(c.kept, m.Text)
 		}
+		if len(c.reply.Calls) == 1 && m.Answer != "" {
+			c.answer = m.Answer
+		}
 		if len(c.results) == len(c.reply.Calls) {
 			for _, call := range c.reply.Calls {
 				c.append(c.results[call.ID])

@@ -25,6 +25,8 @@ type Message struct {
 	Fault string `json:"fault,omitempty"`
 	// Keep is the [Result.Keep] of a tool message.
 	Keep bool `json:"keep,omitempty"`
+	// Answer is the [Result.Answer] of a tool message.
+	Answer string `json:"answer,omitempty"`
 	// Cut says that an assistant message ended at the output limit.
 	Cut bool `json:"cut,omitempty"`
 	// Opaque is what the provider needs back with an assistant message.

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 )
@@ -42,6 +43,9 @@ type Request struct {
 	Messages   []Message
 	Tools      []ToolSpec
 	ToolChoice ToolChoice
+	// Schema, if set, is the JSON Schema that the server should hold the reply's text to.
+	// The model does not see it, and some servers ignore it.
+	Schema json.RawMessage
 	// InputTokens is the worker's estimate of Messages and Tools. It errs on the high side.
 	InputTokens int
 	// Shared is how many bytes of the system message other conversations have too, with the same Tools; 0 is all.
@@ -71,6 +75,8 @@ type Response struct {
 	Message Message
 	Stop    Stop
 	Usage   Usage
+	// Free says that a program wrote the reply, with no request to a model.
+	Free bool
 }
 
 // ErrorKind classifies a [ModelError] by what can be done about it.

@@ -15,7 +15,9 @@ func (w *Worker) redact(m Message) Message {
 		}
 		return data
 	}
-	m.Text, m.Calls = w.Redact(m.Text), slices.Clone(m.Calls)
+	m.Text = w.Redact(m.Text)
+	m.Answer = w.Redact(m.Answer)
+	m.Calls = slices.Clone(m.Calls)
 	for i, call := range m.Calls {
 		m.Calls[i].Args, m.Calls[i].Malformed = inJSON(call.Args), w.Redact(call.Malformed)
 	}

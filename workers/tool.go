@@ -58,6 +58,8 @@ type Result struct {
 	Changed bool
 	// Keep says that Text holds instructions, which must survive when the history is shortened.
 	Keep bool
+	// Answer, if set by the only call of a reply, ends the run as the worker's own answer would.
+	Answer string
 }
 
 // Faultf returns a failed [Result]. Its text should say what to try next.

@@ -127,6 +127,9 @@ func (w *Worker) loop(ctx context.Context) (Report, error) {
 				return Report{}, err
 			}
 		}
+		if c.answer != "" { // a tool gave it
+			break
+		}
 		if stop != "" {
 			return w.stop(ctx, stop)
 		}
@@ -217,6 +220,9 @@ func (w *Worker) ask(ctx context.Context, choice ToolChoice) error {
 	reply.Message.Role, reply.Message.Cut = RoleAssistant, reply.Stop == StopLength
 	reply.Message = w.redact(reply.Message)
 	reply.Message.Calls = distinct(reply.Message.Calls)
+	if reply.Free {
+		return w.record(Event{Message: &reply.Message})
+	}
 	return w.record(Event{Message: &reply.Message, Usage: &reply.Usage})
 }
 
@@ -229,7 +235,7 @@ func (w *Worker) generate(ctx context.Context, req Request) (Response, error) {
 		req.Tools = append(req.Tools, tool.Spec())
 	}
 	reply, err := w.Model.Generate(ctx, req)
-	if err == nil {
+	if err == nil && !reply.Free {
 		reply.Usage.Requests = cmp.Or(reply.Usage.Requests, 1)
 		w.usage = w.usage.Add(reply.Usage)
 	}

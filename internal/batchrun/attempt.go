@@ -21,7 +21,8 @@ func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, st
 	item, began := b.spec.Items[t.Index], time.Now()
 	task := orchestrator.Assignment{
 		Agent: t.Agent, Title: title(b.spec, item),
-		Prompt:  func(dir string) string { return Brief(b.spec, item, dir) },
+		Files:   item.Paths,
+		Prompt:  func(dir string, room int) string { return Brief(b.spec, item, dir, room) },
 		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
 	}
 	if b.check != nil || b.answers != nil {

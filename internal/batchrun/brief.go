@@ -9,8 +9,9 @@ import (
 	"github.com/muster/muster/orchestrator/batch"
 )
 
-// maxShown is about 4,000 tokens of an item's files. A worker needs only part of a larger one.
-const maxShown = 16 << 10
+// MaxShown is about 4,000 tokens of an item's files, whatever the window. A batch pays for them
+// in every request of every item, and a worker needs only part of a larger file.
+const MaxShown = 16 << 10
 
 func title(s batch.Spec, item batch.Item) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s.Prompt), "\n")
@@ -22,8 +23,8 @@ func title(s batch.Spec, item batch.Item) string {
 }
 
 // Brief returns the first message of an item's worker, who sees the project in dir.
-// It holds the item's files as far as they are small, which saves a request.
-func Brief(s batch.Spec, item batch.Item, dir string) string {
+// It holds the item's files within room bytes, which saves a request, and names those that do not fit.
+func Brief(s batch.Spec, item batch.Item, dir string, room int) string {
 	parts := []string{strings.TrimSpace(item.Expand(s.Prompt))}
 	if parts[0] == strings.TrimSpace(s.Prompt) {
 		parts = append(parts, "Your item: "+item.Name)
@@ -34,27 +35,47 @@ func Brief(s batch.Spec, item batch.Item, dir string) string {
 	if s.Schema != nil {
 		parts = append(parts, "Your final reply must be only JSON that fits this schema:\n"+string(s.Schema))
 	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return strings.Join(parts, "\n\n") // the worker's own tools say what is wrong
-	}
-	defer root.Close()
-	room := int64(maxShown)
-	for _, path := range item.Paths {
-		if info, err := root.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > room {
-			continue
-		}
-		data, err := root.ReadFile(path)
-		content, decodeErr := text.Decode(data)
-		if err != nil || decodeErr != nil {
-			continue
-		}
-		fence := "```"
-		for strings.Contains(content, fence) {
-			fence += fence
-		}
-		room -= int64(len(data))
-		parts = append(parts, fmt.Sprintf("This is all of %s now, so you need not read it:\n%s\n%s\n%[2]s", path, fence, strings.TrimSuffix(content, "\n")))
+	if room > 0 {
+		parts = append(parts, show(dir, item.Paths, min(room, MaxShown))...)
 	}
 	return strings.Join(parts, "\n\n")
+}
+
+// show returns a paragraph for each file that fits, and one that names the rest.
+func show(dir string, paths []string, room int) (parts []string) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil // the worker's own tools say what is wrong
+	}
+	defer root.Close()
+	var omitted []string
+	for _, path := range paths {
+		info, err := root.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		content, ok := "", info.Size() <= int64(room)
+		if ok {
+			content, ok = readText(root, path)
+		}
+		if !ok {
+			omitted = append(omitted, path)
+			continue
+		}
+		room -= int(info.Size())
+		parts = append(parts, fmt.Sprintf("This is all of %s now, so you need not read it:\n%s", path, text.Fence(content)))
+	}
+	if len(omitted) > 0 {
+		parts = append(parts, "Not shown here, being too large or not text: "+text.List(omitted)+". Read what you need.")
+	}
+	return parts
+}
+
+func readText(root *os.Root, path string) (content string, ok bool) {
+	data, err := root.ReadFile(path)
+	if err != nil {
+		return "", false
+	}
+	content, err = text.Decode(data)
+	return content, err == nil
 }

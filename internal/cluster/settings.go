@@ -57,7 +57,7 @@ func gather(p *muster.Project, here site.Site, top agenttypes.Type) (s settings,
 	holdsKey := func(value string) bool { return secret.Redactor(secrets)(value) != value }
 	models, tools := append([]string{c.Model}, c.Fallback...), []string{}
 	for _, t := range p.Types().Reachable(top, math.MaxInt32) {
-		models, tools = slices.Concat(models, []string{t.Model}, t.Fallback), append(tools, t.Tools...)
+		models, tools = slices.Concat(models, []string{t.Model}, t.Fallback, t.RungModels()), append(tools, t.Tools...)
 		for name := t.Name; name != "" && out.Agents[name].Source == ""; name = c.Agents[name].Extends {
 			if def := c.Agents[name]; def.Source != agenttypes.Builtin && def.Source != "" {
 				if def.PromptFile = ""; def.Lenient {

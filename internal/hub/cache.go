@@ -15,6 +15,7 @@ import (
 //	QUANT.json              the files that a Ref resolved to
 //	DIGEST/NAME.gguf        a checked file
 //	DIGEST/NAME.gguf.part   an unfinished one
+//	NAME.gguf               a model that a Recipe made
 //
 // DIGEST follows the model's content, so a file that changes upstream is never
 // resumed from, or mistaken for, its earlier version.

@@ -109,10 +109,19 @@ func checked(m model) (model, error) {
 			return nil, fmt.Errorf("the server lists an unsafe file name, %q", f.Path)
 		case partCount(f) != len(m):
 			return nil, fmt.Errorf("%s is one of %d parts, but the repository has %d", f.Path, partCount(f), len(m))
-		case !sha256Hex.MatchString(f.LFS.SHA256) || f.Size <= 0:
-			// A gated repository lists its files to anyone, with the digests masked.
-			return nil, fmt.Errorf("the server gives no SHA-256 and size for %s; if the model is gated, accept its terms and set HF_TOKEN", f.Path)
+		}
+		if err := f.checkDigest(); err != nil {
+			return nil, err
 		}
 	}
 	return m, nil
+}
+
+// checkDigest refuses a file that a download could not be checked against. A
+// gated repository lists its files to anyone, with the digests masked.
+func (f file) checkDigest() error {
+	if !sha256Hex.MatchString(f.LFS.SHA256) || f.Size <= 0 {
+		return fmt.Errorf("the server gives no SHA-256 and size for %s; if the model is gated, accept its terms and set HF_TOKEN", f.Path)
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package hub downloads GGUF models from Hugging Face into a cache folder.
+// Package hub downloads models from Hugging Face into a cache folder.
 //
 // A file gets its final name only after its SHA-256 has been checked, so a
 // cached model is used as it is: with no request, and without being read again.
@@ -56,6 +56,7 @@ func (r Ref) String() string {
 // Progress is the state of a download.
 type Progress struct {
 	Waiting     bool   // another process holds the repository; the other fields are zero
+	Converting  bool   // File is being made from the downloads, whose bytes Done and Total count
 	File        string // base name
 	Done, Total int64  // bytes of File; Done falls if the download has to start over
 }
@@ -87,13 +88,11 @@ func (c *Client) Fetch(ctx context.Context, ref Ref) (string, error) {
 }
 
 func (c *Client) fill(ctx context.Context, cache repoCache, ref Ref) (string, error) {
-	r, err := newRemote(cmp.Or(c.Endpoint, defaultEndpoint), c.Token)
+	r, err := c.connect()
 	if err != nil {
 		return "", err
 	}
 	defer r.close()
-	r.stallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
-	r.retryDelay = cmp.Or(c.RetryDelay, defaultRetryDelay)
 
 	lock, err := c.lock(ctx, cache)
 	if err != nil {
@@ -112,16 +111,33 @@ func (c *Client) fill(ctx context.Context, cache repoCache, ref Ref) (string, er
 	if err != nil {
 		return "", err
 	}
+	if err := c.downloadMissing(ctx, r, cache, ref.repo, m); err != nil {
+		return "", err
+	}
+	return cache.path(m, m[0]), cache.record(ref.quant, m)
+}
+
+func (c *Client) connect() (*remote, error) {
+	r, err := newRemote(cmp.Or(c.Endpoint, defaultEndpoint), c.Token)
+	if err != nil {
+		return nil, err
+	}
+	r.stallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
+	r.retryDelay = cmp.Or(c.RetryDelay, defaultRetryDelay)
+	return r, nil
+}
+
+func (c *Client) downloadMissing(ctx context.Context, r *remote, cache repoCache, repo string, m model) error {
 	for _, f := range m {
 		if cache.has(m, f) {
 			continue
 		}
 		progress := func(done int64) { c.report(Progress{File: f.base(), Done: done, Total: f.Size}) }
-		if err := r.download(ctx, ref.repo, f, cache.path(m, f), progress); err != nil {
-			return "", fmt.Errorf("%s: %w", f.base(), err)
+		if err := r.download(ctx, repo, f, cache.path(m, f), progress); err != nil {
+			return fmt.Errorf("%s: %w", f.base(), err)
 		}
 	}
-	return cache.path(m, m[0]), cache.record(ref.quant, m)
+	return nil
 }
 
 func (c *Client) lock(ctx context.Context, cache repoCache) (*flock.Flock, error) {

@@ -20,7 +20,7 @@ import (
 
 const howToGetAModel = `  With a provider's key:         set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or another; see muster models
   On this machine, with no key:  muster run --model local "TASK"
-                                 (needs llama.cpp, and downloads 2.5 GB once)
+                                 (needs llama.cpp, and downloads 6.2 GB once)
   At any compatible server:      muster run --base-url URL --model NAME "TASK"
 To keep the choice, set MUSTER_MODEL, or model: in muster.yaml`
 

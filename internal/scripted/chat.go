@@ -17,7 +17,7 @@ type chat struct {
 	tools    memo[[]string]
 }
 
-const chatFields = "model messages tools tool_choice stream stream_options temperature top_p stop "
+const chatFields = "model messages tools tool_choice stream stream_options temperature top_p stop response_format "
 
 func (c *chat) decode(r *Request) error {
 	parts, err := split(r.Body, "{}")

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Parts gives the replies of each conversation in order, by the start of its first user message.
+// Parts gives the replies of each conversation in order, by the start of its [Request.Task].
 type Parts map[string][]Reply
 
 // Play is a [Script]. The longest matching key wins. A request that has no reply left is a violation.
@@ -22,7 +22,7 @@ func (p Parts) Play(r *Request) Reply {
 	return p[best][r.Turn()]
 }
 
-// Of returns the requests of the conversations whose first user message starts with task.
+// Of returns the requests of the conversations whose [Request.Task] starts with task.
 func (s *Server) Of(task string) []*Request {
 	var requests []*Request
 	for _, r := range s.Requests() {
@@ -41,6 +41,18 @@ func Task(agent, prompt string, more ...any) Call {
 	args := Args{"agent": agent, "prompt": prompt}
 	for i := 0; i < len(more); i += 2 {
 		args[more[i].(string)] = more[i+1]
+	}
+	return Tool("task", args)
+}
+
+// HandedOver is the [Request.Task] of a worker that [HandOver] starts.
+const HandedOver = "Carry out the user's whole request."
+
+// HandOver calls the task tool with no prompt.
+func HandOver(agent string, files ...string) Call {
+	args := Args{"agent": agent}
+	if len(files) > 0 {
+		args["files"] = files
 	}
 	return Tool("task", args)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -70,8 +71,19 @@ func (r *Request) Context() context.Context { return r.ctx }
 // System returns the text of the system message, or "".
 func (r *Request) System() string { return r.first("system") }
 
-// Task returns the text of the first user message, or "".
-func (r *Request) Task() string { return r.first("user") }
+// Opening returns the text of the first user message, or "".
+func (r *Request) Opening() string { return r.first("user") }
+
+// Task returns the opening from the agent's own task on, without the facts about the project.
+// What comes before that is the same for siblings, and cannot tell them apart.
+func (r *Request) Task() string {
+	opening := "\n" + r.Opening()
+	if _, own, ok := strings.Cut(opening, "\n# Your task\n"); ok {
+		return own
+	}
+	own, _, _ := strings.Cut(r.Opening(), "\n\n# The project\n")
+	return own
+}
 
 func (r *Request) first(role string) string {
 	for _, m := range r.Messages {

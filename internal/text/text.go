@@ -138,3 +138,15 @@ func distance(a, b []rune) int {
 	}
 	return prev[len(b)]
 }
+
+// Fence puts s in a Markdown code block that nothing in s can close.
+func Fence(s string) string {
+	fence := "```"
+	for strings.Contains(s, fence) {
+		fence += fence
+	}
+	if s != "" && !strings.HasSuffix(s, "\n") {
+		s += "\n"
+	}
+	return fence + "\n" + s + fence
+}

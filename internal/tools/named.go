@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,40 +10,70 @@ import (
 	"github.com/muster/muster/internal/walk"
 )
 
-const (
-	// maxNamedFiles and maxNamedBytes keep a wrong guess cheaper than the request that a right one saves.
-	maxNamedFiles = 4
-	maxNamedBytes = 8000
-	// maxNamedWords bounds the lookups for a task that quotes a long log.
-	maxNamedWords = 100
-)
+// maxNamedWords bounds the lookups for a task that quotes a long log.
+const maxNamedWords = 200
 
-// Named returns the paths of the first small files of the project that task names. It leaves out hidden
-// and ignored files and keys, since a task may name one only to say that it must be left alone.
+// Named returns the paths of the project's files that task names. It leaves out hidden and
+// ignored files and keys, since a task may name one only to say that it must be left alone.
 func (s *Set) Named(task string) (paths []string) {
 	v, err := newView(s)
 	if err != nil {
 		return nil // the agent's first call says what is wrong
 	}
 	defer v.close()
-	tried, room := map[string]bool{}, int64(maxNamedBytes)
+	tried := map[string]bool{}
 	for word := range strings.FieldsFuncSeq(task, func(r rune) bool { return r != '/' && !inName(r) }) {
-		if word = strings.TrimRight(word, "."); !strings.ContainsAny(word, "./") || tried[word] {
+		word = strings.TrimRight(word, ".")
+		if !strings.ContainsAny(word, "./") || tried[word] {
 			continue
 		}
-		if tried[word] = true; len(tried) > maxNamedWords || len(paths) == maxNamedFiles {
+		tried[word] = true
+		if len(tried) > maxNamedWords {
 			break
 		}
-		p, err := v.inProject(word)
-		if err != nil || p.info == nil || !p.info.Mode().IsRegular() || p.info.Size() > room ||
-			slices.Contains(paths, p.shown) || private().MatchString(p.shown) || private().MatchString(p.rel) {
-			continue
-		}
-		if ignored, err := walk.Ignored(p.area.root, p.rel); err == nil && !ignored {
-			paths, room = append(paths, p.shown), room-p.info.Size()
+		p, ok := v.public(word)
+		if ok && !slices.Contains(paths, p.shown) {
+			paths = append(paths, p.shown)
 		}
 	}
 	return paths
+}
+
+// Files returns the paths of the project's files, in order and without those that git ignores.
+func (s *Set) Files(ctx context.Context) ([]string, error) {
+	v, err := newView(s)
+	if err != nil {
+		return nil, err
+	}
+	defer v.close()
+	return walk.Files(ctx, v.project.root, ".")
+}
+
+// Size returns the bytes of a file, unless it is one that [Set.Named] leaves out.
+func (s *Set) Size(path string) (size int, ok bool) {
+	v, err := newView(s)
+	if err != nil {
+		return 0, false
+	}
+	defer v.close()
+	p, ok := v.public(path)
+	if !ok {
+		return 0, false
+	}
+	return int(p.info.Size()), true
+}
+
+// public finds a file that may be shown to a model which has not asked for it.
+func (v *view) public(name string) (place, bool) {
+	p, err := v.inProject(name)
+	if err != nil || p.info == nil || !p.info.Mode().IsRegular() {
+		return p, false
+	}
+	if private().MatchString(p.shown) || private().MatchString(p.rel) {
+		return p, false
+	}
+	ignored, err := walk.Ignored(p.area.root, p.rel)
+	return p, err == nil && !ignored
 }
 
 // private matches the paths of hidden files, and the usual names of files with keys.

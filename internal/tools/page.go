@@ -3,6 +3,7 @@ package tools
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,14 +17,16 @@ const maxLineBytes = 2000
 // A page is a run of numbered lines.
 type page struct {
 	body        []byte
-	first, last int // last is 0 if the page is empty
-	total       int // the file's lines, or -1 if more follow uncounted
+	first, last int  // last is 0 if the page is empty
+	total       int  // the file's lines, or -1 if more follow uncounted
+	overflows   bool // a line that was asked for did not fit
 }
 
 // readPage returns the lines of r that in asks for, as far as they fit.
 // If toEnd is set, it goes on to count the rest.
 func readPage(r *bufio.Reader, in readArgs, toEnd bool) (page, error) {
 	pg := page{first: in.Offset}
+	room := min(cmp.Or(in.Within, maxReadBytes), maxEditBytes)
 	skip, keep := 0, maxLineBytes
 	if in.Column > 0 || in.Limit == 1 {
 		skip, keep, in.Limit = max(in.Column, 1)-1, maxReadBytes-200, 1
@@ -44,7 +47,9 @@ func readPage(r *bufio.Reader, in readArgs, toEnd bool) (page, error) {
 			continue
 		}
 		line := numberLine(n, part, skip, size)
-		if full = len(pg.body)+len(line) > maxReadBytes; !full {
+		pg.overflows = len(pg.body)+len(line) > room
+		full = pg.overflows
+		if !full {
 			pg.body, pg.last = append(pg.body, line...), n
 			full = n-in.Offset+1 == in.Limit
 		}

@@ -26,11 +26,15 @@ type pageArgs struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"number of lines"`
 }
 
-// readArgs adds what the schema leaves out. Few agents ever meet a line
-// too long to show, and the notice on that line tells them of Column.
+// readArgs adds what the schema leaves out.
 type readArgs struct {
 	pageArgs
+	// Column is for a line too long to show. Few agents meet one, and its notice tells them of this.
 	Column int `json:"column,omitempty"`
+	// Within is for muster's own calls: all the lines asked for in at most this many bytes, or a refusal.
+	Within int `json:"within,omitempty"`
+	// Plain asks for the whole text in a code fence, without line numbers. It needs Within.
+	Plain bool `json:"plain,omitempty"`
 }
 
 func (v *view) read(ctx context.Context, in readArgs) (workers.Result, error) {
@@ -44,6 +48,8 @@ func (v *view) read(ctx context.Context, in readArgs) (workers.Result, error) {
 	case err != nil:
 	case p.info.IsDir():
 		answer, err = listFolder(p, in.pageArgs)
+	case p.info.Mode().IsRegular() && in.Plain:
+		answer, err = v.readPlain(p, in.Within)
 	case p.info.Mode().IsRegular():
 		answer, err = v.readFile(ctx, p, in)
 	default:
@@ -73,12 +79,14 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 		if p.area == v.project {
 			v.seen.forget(p.rel)
 		}
-		return "", faultf(faultBinary, "%s is a binary file of %d bytes, and cannot be shown. Choose a text file.", p.shown, info.Size())
+		return "", binaryFile(p)
 	}
 	pg, err := readPage(bufio.NewReader(format.NewReader(raw)), in, !large)
 	switch {
 	case err != nil:
 		return "", ioFault("read", p.shown, err)
+	case in.Within != 0 && pg.overflows:
+		return "", tooLarge(p)
 	case pg.total > 0 && pg.last == 0:
 		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, text.Count(pg.total, "line"))
 	case p.area != v.project:
@@ -88,6 +96,32 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 		v.seen.record(p.rel, stampOfSum([sha256.Size]byte(hash.Sum(nil))))
 	}
 	return pg.String(), nil
+}
+
+func (v *view) readPlain(p place, within int) (string, error) {
+	if p.info.Size() > int64(min(within, maxEditBytes)) {
+		return "", tooLarge(p)
+	}
+	f, err := load(p)
+	if err != nil {
+		return "", err
+	}
+	content, err := text.Decode(f.data)
+	if err != nil {
+		return "", binaryFile(p)
+	}
+	if p.area == v.project {
+		v.seen.record(p.rel, f.stamp)
+	}
+	return text.Fence(content), nil
+}
+
+func tooLarge(p place) error {
+	return faultf(faultTooLarge, "%s is too large to show here (%d bytes).", p.shown, p.info.Size())
+}
+
+func binaryFile(p place) error {
+	return faultf(faultBinary, "%s is a binary file of %d bytes, and cannot be shown. Choose a text file.", p.shown, p.info.Size())
 }
 
 // cancellable is a reader that fails once its context is done.

@@ -98,6 +98,7 @@ var definitions = sync.OnceValue(func() []definition {
 	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
 	write := define("write", workers.Serial, (*view).write,
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
+	write.spec.Schema = workers.NewArgs[contentArgs]().Schema()
 	write.spec.Repeatable = true
 	return []definition{
 		read,

@@ -10,9 +10,16 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-type writeArgs struct {
+type contentArgs struct {
 	Path    string `json:"path" jsonschema:"relative to the project root"`
 	Content string `json:"content"`
+}
+
+// writeArgs adds what the schema leaves out.
+type writeArgs struct {
+	contentArgs
+	// Create is for muster's own calls: it refuses to replace a file.
+	Create bool `json:"create,omitempty"`
 }
 
 const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."
@@ -36,6 +43,8 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 			return workers.Result{Text: f.shown + " already has this text. Nothing changed. " + keepsLineEnds}, nil
 		}
 		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
+	case in.Create:
+		return workers.Result{}, faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
 	case v.seen.stale(f.rel, f.stamp):
 		return workers.Result{}, faultf(faultStale,
 			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)

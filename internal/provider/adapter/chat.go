@@ -87,6 +87,10 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 	if req.Effort != "" {
 		c.setEffort(fields, req.Effort)
 	}
+	if req.Schema != nil {
+		schema := map[string]any{"name": "reply", "schema": req.Schema}
+		fields["response_format"] = map[string]any{"type": "json_schema", "json_schema": schema}
+	}
 	if req.MaxOutputTokens > 0 {
 		name := "max_tokens"
 		if e.url.Hostname() == openaiHost {

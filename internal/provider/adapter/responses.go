@@ -74,6 +74,10 @@ func (r *Responses) fields(req workers.Request) map[string]any {
 	if req.Effort != "" && r.endpoint.Quirks.Effort != "off" && r.reasons() {
 		fields["reasoning"] = r.endpoint.bodyObjectWith("reasoning", "effort", req.Effort)
 	}
+	if req.Schema != nil {
+		format := map[string]any{"type": "json_schema", "name": "reply", "schema": req.Schema}
+		fields["text"] = r.endpoint.bodyObjectWith("text", "format", format)
+	}
 	if limit := responsesLimit(req); limit > 0 {
 		fields["max_output_tokens"] = limit
 	}

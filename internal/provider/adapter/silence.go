@@ -37,6 +37,9 @@ func (e *endpoint) silences(req workers.Request) (start, gap time.Duration) {
 // sharedSpace is where mesh VPNs put their machines.
 var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 
+// Nearby reports whether the server is on this machine or a private network.
+func (c Config) Nearby() bool { return nearby(c.Host()) }
+
 // nearby reports whether host is this machine or on a private network, going by its spelling.
 func nearby(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {

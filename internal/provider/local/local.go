@@ -14,19 +14,18 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/hub"
+	"github.com/muster/muster/internal/provider/local/smollm"
 )
 
-// DefaultModel is the Hugging Face repository that "local" stands for: 2.5 GB at
-// Q4_K_M, Apache-2.0, and trained to call tools. It answers without first
-// thinking at length, which on a CPU would cost minutes a turn.
-const DefaultModel = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
-
 const (
-	// Room for a worker to read a dozen files. The default model needs 4.5 GiB for it.
+	// Room for a worker to read a dozen files. The default model needs 2.3 GiB for it.
 	defaultContext = 32768
 	// Each further slot costs that memory again, and a CPU gains little from it.
 	defaultSlots = 1
 )
+
+// defaultModel is what "local" stands for. It is Apache-2.0, and comes from its makers' own repository.
+var defaultModel = hub.Recipe{Repo: smollm.Repo, Sources: smollm.Sources(), File: smollm.File, Convert: smollm.Convert}
 
 // Options says which model to run, and how.
 type Options struct {
@@ -75,28 +74,48 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	m := newMeter(o.Progress)
-	path := src.path
-	if path == "" {
-		client := hub.Client{
-			Dir:      filepath.Join(o.CacheDir, "models"),
-			Endpoint: o.getenv("HF_ENDPOINT"),
-			Token:    o.getenv("HF_TOKEN"),
-			Progress: m.update,
-		}
-		path, err = client.Fetch(ctx, src.ref)
-		m.endLine()
-		if err != nil {
-			return nil, err
-		}
+	path, err := src.fetch(ctx, o, m)
+	m.endLine()
+	if err != nil {
+		return nil, err
 	}
 	m.printf("Loading %s\n", filepath.Base(path))
-	return serve(ctx, program, path, Window(o), cmp.Or(o.Slots, defaultSlots))
+	l := launch{program: program, model: path, context: Window(o), slots: cmp.Or(o.Slots, defaultSlots)}
+	if src.isDefault {
+		l.template = smollm.Template // the file may hold that of an earlier release
+	}
+	s, err := serve(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	if advice := slowBuild(program, s.head.String(), vectorFeature()); advice != "" {
+		m.printf("%s\n", advice)
+	}
+	return s, nil
 }
 
-// A source is a file on disk or, if path is empty, a model to download.
+// A source is the default model, a file on disk, or a model to download.
 type source struct {
-	path string
-	ref  hub.Ref
+	isDefault bool
+	path      string
+	ref       hub.Ref
+}
+
+// fetch returns the path of the model's file.
+func (s source) fetch(ctx context.Context, o Options, m *meter) (string, error) {
+	client := hub.Client{
+		Dir:      filepath.Join(o.CacheDir, "models"),
+		Endpoint: o.getenv("HF_ENDPOINT"),
+		Token:    o.getenv("HF_TOKEN"),
+		Progress: m.update,
+	}
+	switch {
+	case s.isDefault:
+		return client.Make(ctx, defaultModel)
+	case s.path != "":
+		return s.path, nil
+	}
+	return client.Fetch(ctx, s.ref)
 }
 
 func resolve(o Options) (src source, program string, err error) {
@@ -115,7 +134,7 @@ func resolve(o Options) (src source, program string, err error) {
 
 func parseSource(model string) (source, error) {
 	if model == "local" {
-		model += "/" + DefaultModel
+		return source{isDefault: true}, nil
 	}
 	if name, ok := strings.CutPrefix(model, "local/"); ok {
 		if strings.EqualFold(filepath.Ext(name), ".gguf") {
@@ -164,8 +183,7 @@ func findServer(o Options) (string, error) {
 		}
 		return path, nil
 	}
-	prefix := filepath.Join(o.CacheDir, "llama.cpp")
-	for _, dir := range append(filepath.SplitList(o.getenv("PATH")), filepath.Join(prefix, "bin")) {
+	for _, dir := range append(filepath.SplitList(o.getenv("PATH")), filepath.Join(o.CacheDir, "llama.cpp", "bin")) {
 		if !filepath.IsAbs(dir) {
 			continue // it would run a program out of the project
 		}
@@ -173,9 +191,9 @@ func findServer(o Options) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf(`a local model needs llama-server, which was not found. Install it with one of
+	return "", errors.New(`a local model needs llama-server, which was not found. Install it with one of
   brew install llama.cpp
-  micromamba create -p %q -c conda-forge llama.cpp
   winget install llama.cpp
-or set MUSTER_LLAMA_SERVER to its path`, prefix)
+  scripts/build-llama-server.sh, in muster's source
+or set MUSTER_LLAMA_SERVER to its path`)
 }

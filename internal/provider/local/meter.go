@@ -41,7 +41,11 @@ func (m *meter) update(p hub.Progress) {
 	}
 	if p.File != m.file {
 		m.file, m.step = p.File, 0
-		m.printf("Downloading %s (%d MB)\n", p.File, p.Total/1e6)
+		if p.Converting {
+			m.printf("Converting the download to %s\n", p.File)
+		} else {
+			m.printf("Downloading %s (%d MB)\n", p.File, p.Total/1e6)
+		}
 	}
 	done, steps := min(p.Done, p.Total), int64(plainSteps)
 	if m.terminal {

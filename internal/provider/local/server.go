@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,6 +35,7 @@ type Server struct {
 	Name    string // the model's name in requests
 
 	cmd    *exec.Cmd
+	head   head
 	log    tail
 	exited chan struct{} // closed once cmd and log are final
 	stop   func() error
@@ -42,7 +45,14 @@ type Server struct {
 // the end of the log, if the server had already died. Later calls return the same.
 func (s *Server) Close() error { return s.stop() }
 
-func serve(ctx context.Context, program, modelPath string, contextSize, slots int) (*Server, error) {
+// A launch says how to start a server.
+type launch struct {
+	program, model string
+	template       string // "" leaves the model's own
+	context, slots int
+}
+
+func serve(ctx context.Context, l launch) (*Server, error) {
 	port, err := freePort()
 	if err != nil {
 		return nil, fmt.Errorf("find a port for llama-server: %w", err)
@@ -51,19 +61,27 @@ func serve(ctx context.Context, program, modelPath string, contextSize, slots in
 	s := &Server{
 		BaseURL: origin + "/v1",
 		Key:     rand.Text(),
-		Name:    strings.TrimSuffix(filepath.Base(modelPath), filepath.Ext(modelPath)),
+		Name:    strings.TrimSuffix(filepath.Base(l.model), filepath.Ext(l.model)),
 		exited:  make(chan struct{}),
 	}
-	s.cmd = exec.Command(program,
-		"--model", modelPath, "--alias", s.Name,
+	s.cmd = exec.Command(l.program,
+		"--model", l.model, "--alias", s.Name,
 		"--host", "127.0.0.1", "--port", port,
 		"--jinja", // tool calls need it, and older builds leave it off
 		// Left to itself, the server lets four slots share one context, and fails
 		// them all when it fills. Told their number, it gives each an equal part.
-		"--parallel", strconv.Itoa(slots), "--ctx-size", strconv.Itoa(slots*contextSize),
+		"--parallel", strconv.Itoa(l.slots), "--ctx-size", strconv.Itoa(l.slots*l.context),
 	)
-	s.cmd.Env = append(os.Environ(), "LLAMA_API_KEY="+s.Key) // any user can read arguments
-	s.cmd.Stdout, s.cmd.Stderr = &s.log, &s.log
+	if l.template != "" {
+		s.cmd.Args = append(s.cmd.Args, "--chat-template", l.template)
+	}
+	s.cmd.Env = slices.Concat(
+		[]string{"LLAMA_LOG_VERBOSITY=4"}, // below that, newer builds do not name their features
+		os.Environ(),
+		[]string{"LLAMA_API_KEY=" + s.Key}, // any user can read arguments
+	)
+	s.cmd.Stdout = io.MultiWriter(&s.head, &s.log)
+	s.cmd.Stderr = s.cmd.Stdout
 	s.cmd.WaitDelay = logGrace
 	if err := s.start(); err != nil {
 		return nil, fmt.Errorf("start llama-server: %w", err)

@@ -1,0 +1,109 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator/internal/guided"
+	"github.com/muster/muster/workers"
+)
+
+// A capable model mends a call within a try or two, so this many failures in a row mean that it cannot.
+const maxFailedCalls = 4
+
+// guide puts the agent's model behind guided steps, if it is one that needs them and the type's tools allow it.
+func (a *agent) guide(seat Seat) {
+	a.guided = false
+	if a.run.Guided == nil || !a.run.Guided(seat) {
+		return
+	}
+	role, ok := a.role()
+	project, browsable := a.tools.(guided.Project)
+	if !ok || !browsable {
+		a.run.notify("", fmt.Sprintf("the type %s calls its tools freely, since guided steps need read, and write or edit to change files", a.typ.Name))
+		return
+	}
+	own := []string{"read", "write", "edit", "glob", "grep", "bash", todoToolName, taskToolName}
+	unused := slices.DeleteFunc(a.typ.ToolNames(), func(name string) bool { return slices.Contains(own, name) })
+	if len(unused) > 0 {
+		a.run.notify("", fmt.Sprintf("guided steps do not use the %s type's tools %s", a.typ.Name, text.List(unused)))
+	}
+	a.guided = true
+	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, Notify: seat.Notify}
+}
+
+func (a *agent) role() (role guided.Role, ok bool) {
+	switch t := a.typ; {
+	case t.Has("write") || t.Has("edit"):
+		return guided.Writer, t.Has("read")
+	case t.Has(taskToolName) && !a.run.planning && a.depth < a.run.Limits.Depth && a.delegate(true) != "":
+		return guided.Planner, true
+	default:
+		return guided.Reader, t.Has("read") && !t.Writer()
+	}
+}
+
+// delegate returns the type to which a guided planner gives changes, or else questions. It is "" if there is none.
+func (a *agent) delegate(writes bool) string {
+	fitting := slices.DeleteFunc(a.run.offered(a.typ), func(t agenttypes.Type) bool { return t.Writer() != writes })
+	for _, t := range fitting {
+		if t.Name == "code" || t.Name == "explore" {
+			return t.Name
+		}
+	}
+	if len(fitting) == 0 {
+		return ""
+	}
+	return fitting[0].Name
+}
+
+// guidedTask describes the current job. All of it is known again after a resume.
+func (a *agent) guidedTask(ctx context.Context) guided.Task {
+	j := a.job
+	task := guided.Task{
+		Opening:  j.brief,
+		Files:    append(pathsOf(j.files), j.inheritedFiles()...),
+		Window:   a.window(ctx),
+		Code:     a.delegate(true),
+		Explorer: a.delegate(false),
+	}
+	for _, s := range j.siblings {
+		if s.call != j.call {
+			task.OthersFiles = append(task.OthersFiles, pathsOf(s.files)...)
+		}
+	}
+	return task
+}
+
+// guidedSystem is what a guided agent keeps of a system prompt. The built-in prompts are about tools, which it does not see.
+func (r *run) guidedSystem(t agenttypes.Type) string {
+	own := strings.TrimSpace(t.Prompt)
+	if t.IsBuiltin("prompt") {
+		own = ""
+	}
+	return joinParagraphs(own, titled("Project instructions", r.Instructions))
+}
+
+// watchCall suggests guided steps to the user of a model whose calls keep failing.
+func (a *agent) watchCall(result *workers.Message) {
+	switch {
+	case result.Fault == "":
+		a.failedCalls = 0
+	case slices.Contains([]string{"arguments", "unknown_tool", "not_found", "no_match", "no_change"}, result.Fault):
+		a.failedCalls++
+	}
+	if a.failedCalls == maxFailedCalls {
+		a.suggestGuided("keeps making tool calls that fail")
+	}
+}
+
+func (a *agent) suggestGuided(symptom string) {
+	if a.guided || a.request == nil {
+		return
+	}
+	a.run.notify("", fmt.Sprintf("%s %s. A small model does better with guided steps: set models: {%[1]q: {guided: true}}", a.request.Model, symptom))
+}

@@ -1,0 +1,89 @@
+package guided
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/workers"
+)
+
+// A planner's choices.
+const (
+	kindChange   = "change"
+	kindSplit    = "split"
+	kindQuestion = "question"
+)
+
+// plan takes the next step of a planner. Only the first asks the model.
+func (t *turn) plan(ctx context.Context) (workers.Response, error) {
+	last := t.past.last()
+	switch {
+	case last != nil && t.past.noted && len(t.past.steps) == 1:
+		return t.dispatch(say(""), t.task.Code, "Do what is still missing of the user's request."), nil
+	case last != nil:
+		return say(reports(last)), nil
+	case t.past.problem != "":
+		return t.dispatch(say(""), t.task.Code, "The request has been worked on, and this is left to fix:\n"+t.past.problem), nil
+	}
+
+	// A split is by file, so it takes two that the request names.
+	named := t.Project.Named(t.task.Opening)
+	kinds := []string{kindChange}
+	if len(named) > 1 && len(named) <= maxChosen {
+		kinds = append(kinds, kindSplit)
+	}
+	if t.task.Explorer != "" {
+		kinds = append(kinds, kindQuestion)
+	}
+	reply, err := t.ask(ctx, question{
+		prompt:    "plan.md",
+		text:      t.task.Opening,
+		schema:    object(map[string]any{"kind": oneOf(kinds)}),
+		maxTokens: maxChoiceTokens,
+	})
+	if err != nil {
+		return reply, err
+	}
+	var choice struct{ Kind string }
+	decode(reply.Message.Text, &choice)
+	switch {
+	case choice.Kind == kindSplit && slices.Contains(kinds, kindSplit):
+		return t.split(reply, named), nil
+	case choice.Kind == kindQuestion && slices.Contains(kinds, kindQuestion):
+		return t.dispatch(reply, t.task.Explorer, ""), nil
+	}
+	return t.dispatch(reply, t.task.Code, ""), nil
+}
+
+// dispatch adds one task to reply. With no prompt, it is a hand-over.
+func (t *turn) dispatch(reply workers.Response, agent, prompt string) workers.Response {
+	args := map[string]any{"agent": agent}
+	if prompt != "" {
+		args["prompt"] = prompt
+	}
+	return t.with(reply, []workers.Call{call("task", args)})
+}
+
+// split adds a task for each file. The parts are checked together, since one alone may not pass.
+func (t *turn) split(reply workers.Response, files []string) workers.Response {
+	var calls []workers.Call
+	for _, path := range files {
+		calls = append(calls, call("task", map[string]any{
+			"agent":  t.task.Code,
+			"prompt": fmt.Sprintf("Do the part of the request that belongs in %s.\nWrite only that file: others do the rest.", path),
+			"files":  []string{path},
+			"verify": false,
+		}))
+	}
+	return t.with(reply, calls)
+}
+
+func reports(s step) string {
+	var texts []string
+	for _, o := range s {
+		texts = append(texts, o.result.Text)
+	}
+	return strings.Join(texts, "\n\n")
+}

@@ -1,0 +1,170 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// Earlier messages only explain the words of the request, so a few short ones serve.
+	maxEarlierMessages = 3
+	maxEarlierBytes    = 1500
+	// shortRequest fits any window, so the model's server need not be asked for its own.
+	shortRequest = 4000
+	// maxSiblings keeps the list of a large fan-out from growing each of its workers.
+	maxSiblings = 30
+
+	wholeRequestTask = "Carry out the user's whole request."
+)
+
+// An opening is the first message of a task. Its parts are in the order in which they
+// are sent, from those that siblings share to the task's own, so that a cache serves them.
+type opening struct {
+	earlier    string // what the user asked for before this request
+	request    string
+	check      string
+	projectMap string
+	siblings   string
+	task       string
+	files      string
+	reports    []string
+	takeover   string // what an earlier rung left
+	news       []string
+	// taskFirst says that task is the user's own message, which no heading should come before.
+	taskFirst bool
+}
+
+func (o opening) String() string {
+	project := titled("The project", joinParagraphs(o.check, o.projectMap))
+	shared := joinParagraphs(
+		titled("What the user asked for earlier, as background", o.earlier),
+		titled("The user's request", o.request),
+		project,
+		titled("The tasks that were sent out together, yours among them", o.siblings),
+	)
+	var start string
+	switch {
+	case o.taskFirst:
+		start = joinParagraphs(o.task, project)
+	case shared == "":
+		start = o.task
+	default:
+		start = joinParagraphs(shared, titled("Your task", o.task))
+	}
+	return joinParagraphs(
+		start,
+		titled("Files for your task, as read shows them before your first edit", o.files),
+		titled("Reports of the work before yours", strings.Join(o.reports, "\n\n---\n")),
+		titled("You take over", o.takeover),
+		joinParagraphs(o.news...),
+	)
+}
+
+// essentials returns the message without what a worker can look up again.
+func (o opening) essentials() string {
+	o.projectMap = ""
+	o.files = ""
+	return o.String()
+}
+
+func titled(heading, body string) string {
+	if body == "" {
+		return ""
+	}
+	return "# " + heading + "\n" + body
+}
+
+func joinParagraphs(paragraphs ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(paragraphs), func(p string) bool { return p == "" }), "\n\n")
+}
+
+// compose gathers the opening of a job. The agent's slot is open.
+func (a *agent) compose(ctx context.Context, j *job) opening {
+	if j.assignment != nil {
+		j.prompt = j.assignment.Prompt(a.slot.Dir(), a.batchFileRoom(ctx))
+	}
+	fresh := !a.worker.Conversation.Started()
+	o := opening{task: j.prompt, reports: j.reports, takeover: j.takeover(), news: a.open(j)}
+	if fresh || a.guided {
+		a.addRequest(ctx, j, &o)
+	}
+	if a.guided {
+		return o // the steps show the files that each of them needs
+	}
+	if fresh {
+		o.taskFirst = a.parent == nil && o.earlier == ""
+		o.siblings = listSiblings(j.siblings)
+		o.projectMap = a.projectMap(ctx, j)
+		if a.run.Verify != "" && a.run.canChange(a.typ) {
+			o.check = "muster checks changes with this command:\n" + text.Fence(a.run.Verify)
+		}
+	}
+	o.files = a.attach(ctx, a.wantedFiles(j, fresh))
+	return o
+}
+
+// addRequest gives the opening the user's own words, unless they are the task itself.
+func (a *agent) addRequest(ctx context.Context, j *job, o *opening) {
+	hidden := a.typ.Request != nil && !*a.typ.Request
+	if j.assignment != nil || hidden && a.parent != nil {
+		return
+	}
+	earlier, request := a.userWords()
+	for _, message := range earlier[max(0, len(earlier)-maxEarlierMessages):] {
+		o.earlier = joinParagraphs(o.earlier, excerpt(message, maxEarlierBytes))
+	}
+	switch {
+	case a.parent == nil && (a.guided || j.rung > 0):
+		o.task = request // it has no memory of a plan or of steering
+	case a.parent == nil:
+	case request != j.prompt && len(request) > shortRequest:
+		o.request = excerpt(request, max(shortRequest, a.fileRoom(ctx)))
+	case request != j.prompt:
+		o.request = request
+	case !a.guided:
+		o.request = request
+		o.task = wholeRequestTask
+	}
+}
+
+// userWords returns the request that the agent serves, and the user's messages before that one.
+func (a *agent) userWords() (earlier []string, request string) {
+	for above := a; above != nil; above = above.parent {
+		if above.job != nil && above.job.assignment != nil {
+			return nil, above.job.assignment.Prompt(above.slot.Dir(), 0)
+		}
+	}
+	a.run.mu.Lock()
+	defer a.run.mu.Unlock()
+	return a.run.state.userWords()
+}
+
+// A sibling is one task of a reply, as the others see it.
+type sibling struct {
+	call  string
+	agent string // its type
+	title string
+	files []string
+}
+
+func listSiblings(siblings []sibling) string {
+	if len(siblings) < 2 {
+		return ""
+	}
+	var lines []string
+	for _, s := range siblings[:min(len(siblings), maxSiblings)] {
+		line := fmt.Sprintf("- %s: %s", s.agent, s.title)
+		if len(s.files) > 0 {
+			line += " (" + text.List(s.files) + ")"
+		}
+		lines = append(lines, line)
+	}
+	if rest := len(siblings) - maxSiblings; rest > 0 {
+		lines = append(lines, fmt.Sprintf("- and %d more", rest))
+	}
+	return strings.Join(lines, "\n") + "\nDo only your own. Other workers do the rest."
+}
