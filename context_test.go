@@ -167,7 +167,7 @@ func TestAPlannerOutlastsItsWindow(t *testing.T) {
 func TestAResumedWriterStillKnowsWhatItRead(t *testing.T) {
 	t.Parallel()
 	down := true
-	parts := s.Parts{"GO": {s.Use(s.Read("a")), s.Use(s.Write("a", "the worker's")), s.Say("ok")}}
+	parts := s.Parts{"GO": {s.Use(s.Read("a")), s.Use(s.Write("a", "the worker's")), s.Say("BLOCKED: the user has changed it")}}
 	tr := (&trial{yaml: inPlace, files: fixture.Files{"a": "old"}, opts: muster.Options{Agent: "code"}, script: func(r *s.Request) s.Reply {
 		if r.Turn() == 1 && down {
 			down = false
@@ -187,7 +187,7 @@ func TestNamedFilesLeaveASmallWindowItsRoom(t *testing.T) {
 		yaml:  "models: {m: {context: 4096}}",
 		parts: s.Parts{"GO": {s.Use(s.Task("code", "W blank.txt short.txt"), s.Task("code", "X long.txt")), s.Say("done")}, "W": writes("a", "1"), "X": writes("b", "2")},
 	}).run(t).want("done none [1:done 2:done] [a b]")
-	if w, x := tr.server.Of("W")[0].Task(), tr.server.Of("X")[0].Task(); !strings.HasSuffix(w, "edit\n\n{\"path\": \"short.txt\"}\n1\tplum") || x != "X long.txt" {
-		t.Errorf("the workers began with %.200q and %.200q", w, x)
-	}
+	fixture.Contains(t, tr.heard("W"), "{\"path\": \"short.txt\"}\n1\tplum", "- blank.txt: blank.txt is too large")
+	fixture.Contains(t, tr.heard("X"), "These are not attached", "- long.txt")
+	fixture.Lacks(t, tr.heard("X"), "word")
 }

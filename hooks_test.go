@@ -171,7 +171,8 @@ func TestAWorkerStartsWithTheFilesThatItsTaskNamesUnlessAHookRefuses(t *testing.
 			"B":  writes("c.txt", "c\n"),
 		},
 	}).run(t).want("done none [1:done 2:done] [a.txt c.txt]")
-	for task, want := range map[string]string{"W": "W a.txt b.txt\n\n# The files that your task names, as read shows them before your first edit\n\n{\"path\": \"a.txt\"}\n1\tapple", "B": "B a.txt"} {
+	for task, want := range map[string]string{"W": "W a.txt b.txt\n\n# Files for your task, as read shows them before your first edit\n{\"path\": \"a.txt\"}\n1\tapple" +
+		"\n\nThese are not attached. Read what you need of them:\n- b.txt: not run: the before_tool hook `exit 2` exited 2.", "B": "B a.txt"} {
 		if diff := cmp.Diff(want, tr.server.Of(task)[0].Task()); diff != "" {
 			t.Error(diff)
 		}

@@ -27,9 +27,10 @@ func TestBuiltInTypesAreSmallAndRestricted(t *testing.T) {
 		"planner": {"task todo read glob grep", 7000},
 		"explore": {map[bool]string{true: "read glob grep bash", false: "read glob grep"}[sandbox.Probe().Files], 5500},
 		"plan":    {"read glob grep", 5500},
+		"lead":    {"read write edit glob grep bash task todo", 8500},
 		"code":    {"read write edit glob grep bash", 5500},
 	} {
-		tr := (&trial{opts: muster.Options{Agent: agent}, parts: s.Parts{"GO": says("ok")}}).run(t)
+		tr := (&trial{opts: muster.Options{Agent: agent}, parts: s.Parts{"GO": says("UNCHANGED")}}).run(t)
 		first := tr.server.Requests()[0]
 		t.Logf("%s: %d bytes", agent, len(first.Body))
 		if tools := strings.Join(first.Tools, " "); tools != want.tools || len(first.Body) > want.bytes {

@@ -36,7 +36,7 @@ func TestAGraphInOneReply(t *testing.T) {
 
 	tr.wantRequests("GO", 2)
 	fixture.Contains(t, tr.heard("C"), "fact A")
-	fixture.Lacks(t, tr.heard("C"), "fact B", "only A read this", "GO")
+	fixture.Lacks(t, tr.heard("C"), "fact B", "only A read this")
 	fixture.Contains(t, tr.heard("D"), "fact B", "fact C")
 	fixture.Lacks(t, tr.heard("GO"), "only A read this")
 	if got, want := tr.server.Of("GO")[1].Results()[0], "worker: explore-1-1\ntodo: d\nstatus: done\n\nThe worker says:\nfact D"; got != want {
@@ -44,7 +44,8 @@ func TestAGraphInOneReply(t *testing.T) {
 	}
 	prefix := func(task string) string {
 		r := tr.server.Of(task)[0]
-		return strings.Replace(string(r.Body), fmt.Sprintf("%q", r.Task()), "", 1)
+		own := strings.Trim(fmt.Sprintf("%q", "# Your task\n"+r.Task()), `"`)
+		return strings.Replace(string(r.Body), own, "", 1)
 	}
 	if prefix("B") != prefix("C") || prefix("B") != prefix("D") {
 		t.Errorf("siblings differ in more than their task:\n%s\n%s", prefix("B"), prefix("C"))
@@ -60,7 +61,7 @@ func TestBadTodoCallsChangeNothing(t *testing.T) {
 		s.Task("explore", "A", "todo", "a"), s.Task("explorer", "A"), s.Task("explore", " "), s.Tool("task", s.Args{"prompt": "A", "resume": "nobody"}),
 	), s.Say("ok")}}}).run(t).want("done none [] []")
 	fixture.Contains(t, tr.heard("GO"), "cycle (a -> b -> a)", `unknown todo "z"`, `unknown status "finished"`, "a new one needs content",
-		`there is no todo "a"`, `did you mean "explore"`, "prompt is empty", "resume takes the id")
+		`there is no todo "a"`, `did you mean "explore"`, "give each task a prompt", "resume takes the id")
 }
 
 func TestArgumentsThatCanReferToNothingCostNoTask(t *testing.T) {
@@ -146,7 +147,7 @@ func TestWaysOutOfAFailedChange(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			(&trial{parts: s.Parts{
 				"GO":   stubborn(append([]s.Reply{s.Use(s.Task("code", "FAIL"))}, tc.then...)...),
-				"FAIL": refused, "IDLE": says("did it"), "A": writes("a", "a"), "B": writes("b", "b"),
+				"FAIL": refused, "IDLE": says("did it", "did it"), "A": writes("a", "a"), "B": writes("b", "b"),
 			}}).run(t).want(tc.want)
 		})
 	}
@@ -154,10 +155,10 @@ func TestWaysOutOfAFailedChange(t *testing.T) {
 
 func TestAnEmptyDiffIsNotDone(t *testing.T) {
 	first := s.Use(s.Task("code", "A"))
-	tr := (&trial{parts: s.Parts{"GO": stubborn(first), "A": says("I fixed everything")}}).run(t).want("incomplete none [1:pending] []")
+	tr := (&trial{parts: s.Parts{"GO": stubborn(first), "A": says("I fixed everything", "I did")}}).run(t).want("incomplete none [1:pending] []")
 	tr.wantAgents("main:failed code-1-1:unchanged")
 
-	tr = (&trial{parts: s.Parts{"GO": {first, s.Use(s.Todos(s.Args{"id": "1", "status": "done"})), s.Say("nothing to do")}, "A": says("it is right already")}}).
+	tr = (&trial{parts: s.Parts{"GO": {first, s.Use(s.Todos(s.Args{"id": "1", "status": "done"})), s.Say("nothing to do")}, "A": says("UNCHANGED: it is right already")}}).
 		run(t).want("done none [1:done] []")
 	if !tr.result.Todos[0].Unchanged {
 		t.Error("the result hides that nothing changed")
@@ -262,7 +263,7 @@ func TestAStoppedWorkerReportsItsFindings(t *testing.T) {
 
 func TestAReaderDoesNotCloseAnUnchangedTodo(t *testing.T) {
 	(&trial{parts: s.Parts{
-		"GO": stubborn(s.Use(s.Task("code", "A")), s.Use(s.Task("explore", "B", "todo", "1"))), "A": says("a"), "B": says("b"),
+		"GO": stubborn(s.Use(s.Task("code", "A")), s.Use(s.Task("explore", "B", "todo", "1"))), "A": says("a", "a"), "B": says("b"),
 	}}).run(t).want("incomplete none [1:pending] []")
 }
 

@@ -43,7 +43,7 @@ func TestABuiltInSkillOpensLayerByLayer(t *testing.T) {
 		return []s.Reply{
 			s.Use(s.Read(dir + "SKILL.md")),
 			s.Use(s.Tool("grep", s.Args{"pattern": "go-sdk", "path": dir + "references"}), s.Bash("for f in "+dir+"scripts/*; do test -x $f && echo runnable; done"), s.Write(dir+"SKILL.md", "x")),
-			s.Say("ok"),
+			s.Say("UNCHANGED"),
 		}[r.Turn()]
 	}}).run(t).want("done none [] []")
 	requests := tr.server.Requests()

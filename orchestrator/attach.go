@@ -107,10 +107,14 @@ func (a *agent) attach(ctx context.Context, wanted []fileRange) string {
 	if len(wanted) == 0 {
 		return ""
 	}
-	room := a.fileRoom(ctx)
+	room := a.window(ctx) / fileShare // in tokens
 	var shown, omitted, reasons []string
 	for i, r := range wanted {
-		result := a.readRange(ctx, fmt.Sprint("attach_", i), r, room)
+		result := a.readRange(ctx, fmt.Sprint("attach_", i), r, room*bytesPerToken)
+		tokens := workers.Message{Text: result.Text}.Tokens()
+		if result.Fault == "" && tokens > room {
+			result = workers.Faultf("too_large", "there is no room left for it.")
+		}
 		if result.Fault != "" {
 			reason := text.Clip(text.OneLine(strings.TrimPrefix(result.Text, "Error: ")), maxFaultBytes)
 			omitted = append(omitted, r.path)
@@ -119,7 +123,7 @@ func (a *agent) attach(ctx context.Context, wanted []fileRange) string {
 		}
 		// Headed as the argument, since a small model then copies the path and invents no other.
 		shown = append(shown, fmt.Sprintf("{\"path\": %q}\n%s", r.path, result.Text))
-		room -= len(result.Text)
+		room -= tokens
 	}
 	if len(omitted) > 0 {
 		a.run.notify(a.id, fmt.Sprintf("%s starts without %s, which could not be attached to its task", a.id, text.List(omitted)))

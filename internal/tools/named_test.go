@@ -5,9 +5,9 @@ import (
 	"testing"
 )
 
-func TestNamedFindsSmallPlainFiles(t *testing.T) {
+func TestNamedFindsPlainFiles(t *testing.T) {
 	a := newAgent(t, files{
-		"a.go": "a", "b.go": "b", "c.go": "c", "d.go": "d", "pkg/é.py": "e", "large.txt": strings.Repeat("x", maxNamedBytes),
+		"a.go": "a", "b.go": "b", "c.go": "c", "d.go": "d", "pkg/é.py": "e", "large.txt": strings.Repeat("x", maxReadBytes),
 		".gitignore": "local.json\n", "local.json": "key", ".env": "key", "prod.env": "key", ".aws/config": "key", "Secrets.yaml": "key", "tls.key": "key",
 		"ssh/id_rsa": "key", "a.tfstate": "key", "prod.env.local": "key",
 	})
@@ -15,8 +15,8 @@ func TestNamedFindsSmallPlainFiles(t *testing.T) {
 		"Nor ssh/id_rsa, a.tfstate, prod.env.local": "",
 		"Fix a.go.": "a.go",
 		"See `pkg/é.py:12`, (./b.go) and b.go's caller":                                "pkg/é.py b.go",
-		"a.go b.go new.go c.go d.go pkg/é.py":                                          "a.go b.go c.go d.go",
-		"a.go, then large.txt, in pkg/ or ../a.go":                                     "a.go",
+		"a.go b.go new.go c.go d.go pkg/é.py":                                          "a.go b.go c.go d.go pkg/é.py",
+		"a.go, then large.txt, in pkg/ or ../a.go":                                     "a.go large.txt",
 		"Never open .env, prod.env, .aws/config, Secrets.yaml, tls.key or local.json.": "",
 	} {
 		if got := strings.Join(a.Named(task), " "); got != want {
