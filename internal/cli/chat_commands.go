@@ -164,6 +164,9 @@ func (c *chat) cost() {
 	for _, t := range r.Types {
 		rows = append(rows, tui.Step{Command: fmt.Sprint(t.Agents, " ", t.Type), Does: ui.Usage(t.Usage)})
 	}
+	for _, rung := range ui.Rungs(r) {
+		rows = append(rows, tui.Step{Command: "of which", Does: rung})
+	}
 	c.screen.List("Cost", append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)}))
 	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil {
 		c.screen.Note("A model's price is unknown; models.NAME.price sets it.")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
 )
 
 const (
@@ -98,19 +99,45 @@ func facts(b *strings.Builder, r orchestrator.Result) {
 	if r.Verify == orchestrator.VerifyPassed || r.Verify == orchestrator.VerifyFailed {
 		verdict = string(r.Verify)
 	}
-	u, cost := r.Usage, "unknown"
-	if u.CostUSD != nil {
-		cost = fmt.Sprintf("$%.4f", *u.CostUSD)
-	}
-	if u.Estimated {
-		cost += ", partly estimated"
-	}
-	fmt.Fprintf(b, "\n- **Verification:** %s\n- **Cost:** %s (%s, %d tokens in, %d out)\n- **Run:** %s",
-		verdict, cost, text.Count(u.Requests, "request"), u.InputTokens, u.OutputTokens, span(r.Run, maxName))
+	fmt.Fprintf(b, "\n- **Verification:** %s\n- **Cost:** %s\n- **Run:** %s", verdict, cost(r.Usage), span(r.Run, maxName))
 	if r.Status.Resumable() {
 		b.WriteString(", which `--resume` continues")
 	}
+	b.WriteString(escalations(r.Agents))
 	b.WriteString("\n\n")
+}
+
+// escalations returns a line for each rung that escalated items reached, with what they cost on it.
+func escalations(agents []orchestrator.AgentResult) string {
+	var rungs []orchestrator.RungResult
+	var counts []int
+	for _, agent := range agents {
+		for _, rung := range agent.Rungs {
+			for len(rungs) <= rung.Rung {
+				rungs = append(rungs, orchestrator.RungResult{})
+				counts = append(counts, 0)
+			}
+			rung.Usage = rung.Usage.Add(rungs[rung.Rung].Usage)
+			rungs[rung.Rung] = rung
+			counts[rung.Rung]++
+		}
+	}
+	var b strings.Builder
+	for i, rung := range rungs {
+		fmt.Fprintf(&b, "\n- **Escalated, rung %d:** %s with %s, %s", i, text.Count(counts[i], "worker"), span(rung.Model, maxName), cost(rung.Usage))
+	}
+	return b.String()
+}
+
+func cost(u workers.Usage) string {
+	price := "unknown"
+	if u.CostUSD != nil {
+		price = fmt.Sprintf("$%.4f", *u.CostUSD)
+	}
+	if u.Estimated {
+		price += ", partly estimated"
+	}
+	return fmt.Sprintf("%s (%s, %d tokens in, %d out)", price, text.Count(u.Requests, "request"), u.InputTokens, u.OutputTokens)
 }
 
 func failure(item orchestrator.ItemResult, withOutput bool) string {

@@ -69,6 +69,9 @@ func (s *spans) apply(e orchestrator.Event) {
 		s.agent(e.Agent, e.Time).AddEvent("muster.submitted", trace.WithTimestamp(e.Time))
 	case orchestrator.EventLanding:
 		s.agent(e.Agent, e.Time).AddEvent("muster.landing", trace.WithTimestamp(e.Time), trace.WithAttributes(landingAttributes(e.Landing)...))
+	case orchestrator.EventEscalated:
+		rung := attribute.Int("muster.rung", e.Escalation.Rung)
+		s.agent(e.Agent, e.Time).AddEvent("muster.escalated", trace.WithTimestamp(e.Time), trace.WithAttributes(rung))
 	case orchestrator.EventSettled:
 		s.run.AddEvent("muster.settled", trace.WithTimestamp(e.Time), trace.WithAttributes(landingAttributes(e.Landing)...))
 	case orchestrator.EventBatch:

@@ -226,6 +226,10 @@ func (b *board) track(e orchestrator.Event) []block {
 	case e.Type == orchestrator.EventLanding && e.Landing.Outcome == orchestrator.Returned && !b.isBatch():
 		r.landing, r.doing = false, "repairing"
 		return marked(yellow.on("↺ "), plain, r.id+" sent back: "+ui.FirstLine(e.Landing.Feedback))
+	case e.Type == orchestrator.EventEscalated && !b.isBatch():
+		r.landing = false
+		r.doing = thinking
+		return marked(yellow.on("↑ "), plain, r.id+": "+e.Escalation.String())
 	case e.Type == orchestrator.EventCompacted && r.id == orchestrator.TopAgent:
 		return marked(faint.on("· "), faint, ui.Compaction(e))
 	default:

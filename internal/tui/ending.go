@@ -51,6 +51,9 @@ func (b *board) ending(r orchestrator.Result, next []Step) block {
 		for _, notice := range notices[:min(len(notices), maxListed)] {
 			lines = append(lines, notice(width)...)
 		}
+		if r.Unchanged {
+			lines = append(lines, spaced(hang("", yellow.on(ui.NothingChanged), width))...)
+		}
 		lines = append(lines, spaced(markdown(r.Summary, width, mono))...)
 		if items != "" {
 			lines = append(lines, chop(clean(items), width)...)
@@ -61,6 +64,11 @@ func (b *board) ending(r orchestrator.Result, next []Step) block {
 		}
 		if r.Run != "" {
 			lines = append(lines, hang("  ", faint.on(bill(r, took, chat)), width)...)
+		}
+		if !chat { // its /cost has them
+			for _, rung := range ui.Rungs(r) {
+				lines = append(lines, hang("  ", faint.on(clean(rung)), width)...)
+			}
 		}
 		return append(append(lines, steps(next, width)...), "")
 	}

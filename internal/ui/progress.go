@@ -99,6 +99,8 @@ func (p *Progress) Observe(e orchestrator.Event) {
 		if e.Landing.Feedback != "" {
 			line("%s", FirstLine(e.Landing.Feedback))
 		}
+	case orchestrator.EventEscalated:
+		line("%s", e.Escalation)
 	case orchestrator.EventCompacted:
 		line("%s", Compaction(e))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:

@@ -14,11 +14,18 @@ import (
 const (
 	maxFiles   = 30
 	maxNotices = 20
+	maxRungs   = 12
 )
+
+// NothingChanged comes before the answer of a run whose writers left no change, since that answer may claim one.
+const NothingChanged = "No file was changed."
 
 // PrintResult writes the top agent's answer, then what was measured.
 func PrintResult(out io.Writer, r orchestrator.Result) {
 	var b strings.Builder
+	if r.Unchanged {
+		b.WriteString(NothingChanged + "\n\n")
+	}
 	if r.Summary != "" {
 		b.WriteString(r.Summary + "\n\n")
 	}
@@ -57,7 +64,28 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 			fmt.Fprintf(&b, "  %d %s: %s\n", t.Agents, t.Type, Usage(t.Usage))
 		}
 	}
+	for _, line := range Rungs(r) {
+		fmt.Fprintf(&b, "  %s\n", line)
+	}
 	fmt.Fprint(out, text.Printable(b.String()))
+}
+
+// Rungs returns a line for each worker of the tasks that were escalated, with its cost.
+func Rungs(r orchestrator.Result) []string {
+	var lines []string
+	for _, agent := range r.Agents {
+		for _, rung := range agent.Rungs {
+			who := rung.Model
+			if rung.Effort != "" {
+				who = Join(", ", who, "effort "+rung.Effort)
+			}
+			lines = append(lines, text.OneLine(fmt.Sprintf("%s, rung %d (%s): %s", agent.ID, rung.Rung, who, Usage(rung.Usage))))
+		}
+	}
+	if rest := len(lines) - maxRungs; rest > 0 {
+		return append(lines[:maxRungs], "and "+text.Count(rest, "more rung"))
+	}
+	return lines
 }
 
 // PrintDelivery writes what applying or undoing a run did. did is the verb that tells them apart.

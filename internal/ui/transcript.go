@@ -23,6 +23,8 @@ func PrintTranscript(out io.Writer, e orchestrator.Event) {
 		}
 	case orchestrator.EventCompacted:
 		fmt.Fprintf(&b, "[%s]\n", Compaction(e))
+	case orchestrator.EventEscalated:
+		fmt.Fprintf(&b, "[%s]\n", e.Escalation)
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
 		fmt.Fprintf(&b, "[%s]\n", Outcome(e.Report))
 	default:

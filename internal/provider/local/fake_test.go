@@ -31,11 +31,11 @@ func TestMain(m *testing.M) {
 }
 
 // fakeServer answers /v1/flags with its flags, given the key. A model file may
-// tell it to "crash", or to "hang ADDR": connect there and never become ready.
+// tell it to be a "plain" build, to "crash", or to "hang ADDR": connect there and never become ready.
 func fakeServer() {
 	flags := flag.NewFlagSet("llama-server", flag.ExitOnError)
 	values := make(map[string]*string)
-	for _, name := range []string{"model", "alias", "host", "port", "parallel", "ctx-size"} {
+	for _, name := range []string{"model", "alias", "host", "port", "parallel", "ctx-size", "chat-template"} {
 		values[name] = flags.String(name, "", "")
 	}
 	flags.Bool("jinja", false, "")
@@ -45,6 +45,8 @@ func fakeServer() {
 		log.Fatal(err)
 	}
 	switch order, addr, _ := strings.Cut(strings.TrimPrefix(string(model), "GGUF "), " "); order {
+	case "plain":
+		fmt.Println(plainBuild)
 	case "crash":
 		fmt.Print(strings.Repeat("loading tensor\n", 1000))
 		log.Fatal("unknown model architecture")

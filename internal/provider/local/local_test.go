@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/internal/hub"
+	"github.com/muster/muster/internal/provider/local/smollm"
 )
 
 func TestIs(t *testing.T) {
@@ -100,7 +102,7 @@ func TestStartAndClose(t *testing.T) {
 	}
 	want := map[string]string{
 		"model": strings.TrimPrefix(o.Model, "local/"), "alias": "tiny",
-		"host": "127.0.0.1", "port": got["port"], "parallel": "3", "ctx-size": "3000",
+		"host": "127.0.0.1", "port": got["port"], "parallel": "3", "ctx-size": "3000", "chat-template": "",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || s.Name != "tiny" || s.Key == "" {
 		t.Errorf("name %q, key %q, flags (-want +got):\n%s", s.Name, s.Key, diff)
@@ -114,11 +116,14 @@ func TestStartAndClose(t *testing.T) {
 }
 
 func TestStartDownloadsTheDefaultOnce(t *testing.T) {
+	published := defaultModel
+	t.Cleanup(func() { defaultModel = published })
+	defaultModel = hub.Recipe{Repo: "o/r", Sources: []string{"weights"}, File: "m.gguf", Convert: copyWeights}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/api/models/"+DefaultModel+"/tree/main", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `[{"type":"file","path":"m.gguf","size":4,"lfs":{"oid":"%x"}}]`, sha256.Sum256([]byte("GGUF")))
+	mux.HandleFunc("/api/models/o/r/tree/main", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `[{"type":"file","path":"weights","size":4,"lfs":{"oid":"%x"}}]`, sha256.Sum256([]byte("GGUF")))
 	})
-	mux.HandleFunc("/"+DefaultModel+"/resolve/main/m.gguf", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("/o/r/resolve/main/weights", func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") == "Bearer secret" {
 			fmt.Fprint(w, "GGUF")
 		}
@@ -141,14 +146,28 @@ func TestStartDownloadsTheDefaultOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := s.Close(); err != nil {
+		var flags map[string]string
+		if err := errors.Join(get(s, "/flags", &flags), s.Close()); err != nil {
 			t.Error(err)
 		}
+		if flags["chat-template"] != smollm.Template {
+			t.Errorf("the server got the template %q", flags["chat-template"])
+		}
 	}
-	want := "Downloading m.gguf (0 MB)\n  100%     0 MB\nLoading m.gguf\nLoading m.gguf\n"
+	want := "Downloading weights (0 MB)\n  100%     0 MB\nConverting the download to m.gguf\n  100%     0 MB\nLoading m.gguf\nLoading m.gguf\n"
 	if diff := cmp.Diff(want, progress.String()); diff != "" {
 		t.Errorf("progress (-want +got):\n%s", diff)
 	}
+}
+
+func copyWeights(_ context.Context, dir string, w io.Writer, progress func(done, total int64)) error {
+	weights, err := os.ReadFile(filepath.Join(dir, "weights"))
+	if err != nil {
+		return err
+	}
+	progress(1, 1)
+	_, err = w.Write(weights)
+	return err
 }
 
 func TestCrashWhileLoading(t *testing.T) {

@@ -69,6 +69,9 @@ func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
 			return // its conversation is not in the journal, and these are whole requests
 		}
 		n.Label = "a request broke off"
+	case orchestrator.EventEscalated:
+		n.Label = e.Escalation.String()
+		n.Text = e.Escalation.Failure
 	case orchestrator.EventNotice:
 		n.Label, n.Text = "notice", e.Text
 	case orchestrator.EventLanding:

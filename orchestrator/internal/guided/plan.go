@@ -28,29 +28,36 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 		return t.dispatch(say(""), t.task.Code, "The request has been worked on, and this is left to fix:\n"+t.past.problem), nil
 	}
 
-	// A split is by file, so it takes two that the request names.
+	// A split is by file, so it takes two that the request names. It may also name some that must not change.
 	named := t.Project.Named(t.task.Opening)
 	kinds := []string{kindChange}
+	fields := map[string]any{}
 	if len(named) > 1 && len(named) <= maxChosen {
 		kinds = append(kinds, kindSplit)
+		fields["files"] = listOf(named)
 	}
 	if t.task.Explorer != "" {
 		kinds = append(kinds, kindQuestion)
 	}
+	fields["kind"] = oneOf(kinds)
 	reply, err := t.ask(ctx, question{
 		prompt:    "plan.md",
 		text:      t.task.Opening,
-		schema:    object(map[string]any{"kind": oneOf(kinds)}),
+		schema:    object(fields),
 		maxTokens: maxChoiceTokens,
 	})
 	if err != nil {
 		return reply, err
 	}
-	var choice struct{ Kind string }
+	var choice struct {
+		Kind  string
+		Files []string
+	}
 	decode(reply.Message.Text, &choice)
+	parts := among(choice.Files, named)
 	switch {
-	case choice.Kind == kindSplit && slices.Contains(kinds, kindSplit):
-		return t.split(reply, named), nil
+	case choice.Kind == kindSplit && slices.Contains(kinds, kindSplit) && len(parts) > 1:
+		return t.split(reply, parts), nil
 	case choice.Kind == kindQuestion && slices.Contains(kinds, kindQuestion):
 		return t.dispatch(reply, t.task.Explorer, ""), nil
 	}

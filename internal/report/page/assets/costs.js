@@ -1,4 +1,4 @@
-// Cost and cache share, by agent and by type.
+// Cost and cache share, by agent, by type and by rung.
 
 function usageTable(name, rows, label) {
   // One unknown price leaves no total to take a share of, so tokens stand in.
@@ -26,10 +26,15 @@ function usageTable(name, rows, label) {
 
 function costCards() {
   const types = result.types?.filter(row => row.type) ?? [];
+  const rungs = result.agents?.flatMap(agent => (agent.rungs ?? []).map(rung => ({...rung, id: agent.id}))) ?? [];
   return data.agents.length > 0 && [
     card('Cost by agent', null, usageTable('Agent', data.agents, agent =>
       [h('a.mono', {href: agentLink(agent.id), title: agent.title}, agent.id), ' ', h('span.muted.wide', agent.models?.join(', '))])),
     types.length > 1 && types.length < data.agents.length &&
       card('Cost by type', null, usageTable('Type', types, row => [row.type, ' ', h('span.muted', count(row.agents, 'agent'))])),
+    rungs.length > 0 && card('Cost by rung', null, usageTable('Worker', rungs, row => [
+      h('a.mono', {href: agentLink(row.id)}, row.id), `, rung ${row.rung} `,
+      h('span.muted', [row.model, row.effort && `effort ${row.effort}`].filter(Boolean).join(', ')),
+    ])),
   ];
 }

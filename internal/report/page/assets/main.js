@@ -19,6 +19,7 @@ function overview() {
   const resumable = ['budget', 'failed', 'interrupted'].includes(result.status);
   return [
     result.error && card('Why it is not done', null, h('p.prose', result.error), resumable && h('p.muted', 'To continue: ', h('code', `muster resume ${result.run}`))),
+    result.unchanged && card('No file was changed', null, h('p.prose', 'A writer was given work, and left the files as they were.')),
     figures(), timeline(), todoCard(), costCards(),
     result.summary && card('Answer', null, h('p.prose', result.summary)),
     data.run.task.trim() !== firstLine(data.run.task) && card('Task', null, h('p.prose', data.run.task)),
