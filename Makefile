@@ -3,7 +3,7 @@ GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 PACKAGES ?= ./...
 
-.PHONY: build test lint bench fuzz dist demo eval
+.PHONY: build test lint lint-scripts bench fuzz dist demo eval
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/...
@@ -15,6 +15,11 @@ test:
 lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
+
+# Needs ruff, mypy and types-PyYAML.
+lint-scripts:
+	ruff check scripts
+	mypy --strict --cache-dir /dev/null scripts
 
 # One package at a time, so that the benchmarks do not compete. With those of large batches, it takes over an hour.
 BENCH ?= .

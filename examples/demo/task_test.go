@@ -4,19 +4,24 @@ package main
 
 import (
 	"maps"
+	"slices"
 	"testing"
 )
 
-// TestTask fails until the change in TASK.md is made.
-func TestTask(t *testing.T) {
-	for text, want := range map[string]map[string]int{
-		"Go go GO":           {"go": 3},
-		"stop, stop. stop?!": {"stop": 3},
-		"wait ... what":      {"wait": 1, "what": 1},
-		"It's 3.14.":         {"it's": 1, "3.14": 1},
-	} {
-		if got := Count(text); !maps.Equal(got, want) {
-			t.Errorf("Count(%q) = %v, want %v", text, got, want)
-		}
+// These tests fail until the changes in TASK.md are made.
+
+func TestCountIgnoresCase(t *testing.T) {
+	got := Count("Go go GO stop")
+	want := map[string]int{"go": 3, "stop": 1}
+	if !maps.Equal(got, want) {
+		t.Errorf("Count = %v, want %v", got, want)
+	}
+}
+
+func TestTopPutsTheLongerOfTiedWordsFirst(t *testing.T) {
+	got := Top(map[string]int{"a": 3, "to": 2, "be": 2, "question": 2, "nobler": 1}, 4)
+	want := []string{"a", "question", "be", "to"}
+	if !slices.Equal(got, want) {
+		t.Errorf("Top = %v, want %v", got, want)
 	}
 }

@@ -1,0 +1,106 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/journal"
+	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/orchestrator"
+)
+
+// guidedSplit plays a planner that splits, workers of which one writes a bad file, and the repair of that.
+func guidedSplit(r *s.Request) s.Reply {
+	switch opening := r.Opening(); {
+	case strings.Contains(string(r.Body), "response_format"):
+		return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
+	case strings.Contains(opening, "a.txt:bad") || strings.Contains(opening, "b.txt:bad"):
+		return s.Say("b.txt\n```\ngood b\n```")
+	case strings.Contains(opening, "belongs in a.txt"):
+		return s.Say("a.txt\n```\ngood a\n```")
+	}
+	return s.Say("b.txt\n```\nbad\n```")
+}
+
+// weakThenStrong plays a hand-over whose first worker cannot repair b.txt, and whose second can.
+func weakThenStrong(r *s.Request) s.Reply {
+	interrupted := strings.Contains(strings.Join(r.Results(), ""), "outcome unknown")
+	switch {
+	case slices.Contains(r.Tools, "task"):
+		return s.Use(s.HandOver("code"))
+	case r.Turn() > 0 && !interrupted:
+		return s.Say("finished")
+	case r.Model == "strong":
+		return s.Use(s.Write("b.txt", "good b\n"))
+	}
+	return s.Use(s.Write("a.txt", "good a\n"), s.Write("b.txt", "bad\n"))
+}
+
+func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
+	dies := filepath.Join(t.TempDir(), "dies")
+	if out, err := build("./testdata/dies", dies); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	const guided = "models: {m: {guided: true}}\n"
+	const ladder = "agents: {code: {escalate: [{model: strong}]}}\n"
+	const inPlace = "workspace: {mode: inplace}"
+	for name, c := range map[string]struct {
+		settings string
+		script   s.Script
+	}{
+		"guided":             {guided, guidedSplit},
+		"guided in place":    {guided + inPlace, guidedSplit},
+		"escalated":          {ladder, weakThenStrong},
+		"escalated in place": {ladder + inPlace, weakThenStrong},
+	} {
+		begin := func(t *testing.T) (*process, *s.Server) {
+			server := fixture.LaxServer(t, c.script)
+			files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
+			return command(t, server, files, "run", "--yes", "--verify", "! grep bad a.txt b.txt", "Renew a.txt and b.txt").settings(c.settings), server
+		}
+		whole, server := begin(t)
+		whole.exits(0)
+		wantRenewed(t, whole)
+		requests := len(server.Requests())
+		for n := range countRecords(t, whole) {
+			t.Run(fmt.Sprint(name, "/", n+1), func(t *testing.T) {
+				t.Parallel()
+				p, _ := begin(t)
+				p.Path = dies
+				p.Env = append(p.Env, fmt.Sprint("DIE_AFTER=", n+1))
+				_ = p.start().Wait() // judged by its journal
+				if countRecords(t, p) != n+1 && !p.ProcessState.Success() {
+					t.Fatalf("it did not die at record %d: %s", n+1, &p.stderr)
+				}
+				result := p.then("resume", "--output", "json").exits(0).object()
+				wantRenewed(t, p)
+				// A write whose outcome is unknown is asked for again, and nothing else is.
+				if paid := result["usage"].(map[string]any)["requests"].(float64); int(paid) > requests+1 {
+					t.Errorf("it paid for %v requests, where a whole run takes %d", paid, requests)
+				}
+			})
+		}
+	}
+}
+
+func countRecords(t *testing.T, p *process) int {
+	t.Helper()
+	records := 0
+	if err := journal.Read(p.runDir(), func(orchestrator.Event) { records++ }); err != nil {
+		t.Fatal(err)
+	}
+	return records
+}
+
+func wantRenewed(t *testing.T, p *process) {
+	t.Helper()
+	if got := fixture.Read(p.Dir, "a.txt") + fixture.Read(p.Dir, "b.txt"); got != "good a\ngood b\n" {
+		t.Errorf("the files hold %q", got)
+	}
+}
