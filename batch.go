@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/muster/muster/internal/batchrun"
 	"github.com/muster/muster/internal/gitstore"
@@ -74,7 +75,7 @@ func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (e Estima
 		system += tool.Description + string(tool.Schema)
 	}
 	for _, item := range b.Items {
-		brief := batchrun.Brief(b.Spec, item, p.opts.Dir, batchrun.MaxShown)
+		brief := strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, item.Paths, batchrun.MaxShown))
 		e.Prompt = cmp.Or(e.Prompt, brief)
 		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * ((len(system)+len(brief))/4 + 2*replyTokens), OutputTokens: requests * replyTokens, Estimated: true})
 	}

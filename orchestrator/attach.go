@@ -69,11 +69,11 @@ func (a *agent) fileRoom(ctx context.Context) int {
 	return a.window(ctx) / fileShare * bytesPerToken
 }
 
-func (a *agent) batchFileRoom(ctx context.Context) int {
-	if a.guided || len(a.job.files) == 0 {
-		return 0
+func (a *agent) showAssigned(ctx context.Context, task *Assignment) string {
+	if a.guided || task.Show == nil || len(task.Files) == 0 {
+		return ""
 	}
-	return a.fileRoom(ctx)
+	return task.Show(a.slot.Dir(), a.fileRoom(ctx))
 }
 
 // wantedFiles returns what to attach: the task's files, those that an earlier

@@ -27,11 +27,11 @@ type Crew struct {
 type Assignment struct {
 	// Agent is the worker's id. After a resume, the same id continues the same task.
 	Agent, Title string
-	// Files are the paths that the task is about.
+	// Prompt returns the brief, given the folder in which the worker will see the project.
+	Prompt func(dir string) string
+	// Files are the paths that the task is about. Show, if set, returns what the brief holds of them, in up to room bytes.
 	Files []string
-	// Prompt returns the brief, given the folder in which the worker will see the project,
-	// with up to room bytes of the Files in it. With a room of 0 it does not mention their content.
-	Prompt func(dir string, room int) string
+	Show  func(dir string, room int) string
 	// Check, if set, judges the work before it is handed in. A problem goes back to the worker, twice at most.
 	Check func(ctx context.Context, w Work) (problem string, err error)
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.

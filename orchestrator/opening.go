@@ -85,7 +85,7 @@ func joinParagraphs(paragraphs ...string) string {
 // compose gathers the opening of a job. The agent's slot is open.
 func (a *agent) compose(ctx context.Context, j *job) opening {
 	if j.assignment != nil {
-		j.prompt = j.assignment.Prompt(a.slot.Dir(), a.batchFileRoom(ctx))
+		j.prompt = joinParagraphs(j.assignment.Prompt(a.slot.Dir()), a.showAssigned(ctx, j.assignment))
 	}
 	fresh := !a.worker.Conversation.Started()
 	o := opening{task: j.prompt, reports: j.reports, takeover: j.takeover(), news: a.open(j)}
@@ -135,7 +135,7 @@ func (a *agent) addRequest(ctx context.Context, j *job, o *opening) {
 func (a *agent) userWords() (earlier []string, request string) {
 	for above := a; above != nil; above = above.parent {
 		if above.job != nil && above.job.assignment != nil {
-			return nil, above.job.assignment.Prompt(above.slot.Dir(), 0)
+			return nil, above.job.assignment.Prompt(above.slot.Dir())
 		}
 	}
 	a.run.mu.Lock()

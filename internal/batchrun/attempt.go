@@ -22,7 +22,8 @@ func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, st
 	task := orchestrator.Assignment{
 		Agent: t.Agent, Title: title(b.spec, item),
 		Files:   item.Paths,
-		Prompt:  func(dir string, room int) string { return Brief(b.spec, item, dir, room) },
+		Prompt:  func(string) string { return Brief(b.spec, item) },
+		Show:    func(dir string, room int) string { return Show(dir, item.Paths, room) },
 		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
 	}
 	if b.check != nil || b.answers != nil {

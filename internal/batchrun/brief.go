@@ -22,9 +22,8 @@ func title(s batch.Spec, item batch.Item) string {
 	return text.Clip(text.OneLine(item.Name+": "+item.Expand(line)), 200)
 }
 
-// Brief returns the first message of an item's worker, who sees the project in dir.
-// It holds the item's files within room bytes, which saves a request, and names those that do not fit.
-func Brief(s batch.Spec, item batch.Item, dir string, room int) string {
+// Brief returns the task of an item's worker.
+func Brief(s batch.Spec, item batch.Item) string {
 	parts := []string{strings.TrimSpace(item.Expand(s.Prompt))}
 	if parts[0] == strings.TrimSpace(s.Prompt) {
 		parts = append(parts, "Your item: "+item.Name)
@@ -35,20 +34,18 @@ func Brief(s batch.Spec, item batch.Item, dir string, room int) string {
 	if s.Schema != nil {
 		parts = append(parts, "Your final reply must be only JSON that fits this schema:\n"+string(s.Schema))
 	}
-	if room > 0 {
-		parts = append(parts, show(dir, item.Paths, min(room, MaxShown))...)
-	}
 	return strings.Join(parts, "\n\n")
 }
 
-// show returns a paragraph for each file that fits, and one that names the rest.
-func show(dir string, paths []string, room int) (parts []string) {
+// Show returns a paragraph for each of the files in dir that fits in room bytes, and one that names the rest. It saves a request.
+func Show(dir string, paths []string, room int) string {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil // the worker's own tools say what is wrong
+		return "" // the worker's own tools say what is wrong
 	}
 	defer root.Close()
-	var omitted []string
+	room = min(room, MaxShown)
+	var parts, omitted []string
 	for _, path := range paths {
 		info, err := root.Stat(path)
 		if err != nil || !info.Mode().IsRegular() {
@@ -68,7 +65,7 @@ func show(dir string, paths []string, room int) (parts []string) {
 	if len(omitted) > 0 {
 		parts = append(parts, "Not shown here, being too large or not text: "+text.List(omitted)+". Read what you need.")
 	}
-	return parts
+	return strings.Join(parts, "\n\n")
 }
 
 func readText(root *os.Root, path string) (content string, ok bool) {
