@@ -96,7 +96,7 @@ func TestGuidedStepsReplaceNoFileThatWasNotShown(t *testing.T) {
 func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n"}
 	tr := guidedRun(t, "", "Renew it", files, inTurn(`{"kind": "change"}`, wholeFile("a.txt", "new\n")))
-	tr.want("done none [1:done] [a.txt]").wantAgents("main:done code-1:done")
+	tr.want("done none [1:done] [a.txt]").wantAgents("main:done code-1-1:done")
 	fixture.Contains(t, string(tr.server.Requests()[0].Body), `"enum":["change","question"]`)
 
 	tr = guidedRun(t, "", "What is in it?", files, inTurn(`{"kind": "question"}`, "The word old."))

@@ -13,7 +13,6 @@
 package muster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ type Options struct {
 	Config *configs.Config
 	// Env is the environment, for muster and for commands.
 	Env configs.Env
-	// Agent is the type of the top agent, or of a batch's workers; the default is "planner".
+	// Agent is the type of the top agent, or of a batch's workers; the default is [configs.Config.Agent].
 	Agent string
 	// Skills are loaded from the start, for every agent that has the tools that they need.
 	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
@@ -106,7 +105,8 @@ func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
 		}
 	}()
 	m = &Muster{Project: p, latest: earlier}
-	if m.top, err = p.types.Get(cmp.Or(opts.Agent, "planner")); err != nil {
+	m.top, err = p.topType(opts.Agent)
+	if err != nil {
 		return nil, err
 	}
 	if err := orchestrator.CanPlan(m.top); opts.Plan && err != nil {

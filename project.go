@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -170,4 +171,17 @@ func (p *Project) Skipped() []string {
 		notices = append(notices[:maxSkipped], fmt.Sprintf("skipped %s; see muster agents check and muster skills check", text.Count(rest, "more file")))
 	}
 	return notices
+}
+
+// topType returns the named type, or with no name the configuration's top agent.
+func (p *Project) topType(name string) (agenttypes.Type, error) {
+	if name != "" {
+		return p.types.Get(name)
+	}
+	c := p.opts.Config
+	t, err := p.types.Get(cmp.Or(c.Agent, "planner"))
+	if err != nil {
+		return t, fmt.Errorf("%s: agent: %w", cmp.Or(c.Origins["agent"], "the configuration"), err)
+	}
+	return t, nil
 }

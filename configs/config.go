@@ -14,6 +14,7 @@ type Config struct {
 	Fallback  []string                   `yaml:"fallback" doc:"Models that take over, in this order, when one stays down."`
 	Providers map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
 	Models    map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
+	Agent     string                     `yaml:"agent" doc:"The type of the top agent, unless --agent names one. A batch does not use it."`
 	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
 	SkillDirs []string                   `yaml:"skill_dirs" doc:"More folders of skills, relative to this file."`
 	Verify    Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`

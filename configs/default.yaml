@@ -1,5 +1,6 @@
 # muster's built-in settings. A user's file is laid over these, key by key.
 
+agent: planner
 verify: {when: each, timeout: 10m}
 limits: {parallel: 4, depth: 1, agents: 200}
 workspace: {mode: isolated}

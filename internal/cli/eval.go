@@ -79,7 +79,7 @@ Exit codes: 0 done, 1 below --min-pass or a task is broken, 2 bad usage, 3 the b
 	flags.BoolVar(&f.validate, "validate", false, "call no model; see that each check fails at the start and passes on the solution")
 	flags.IntVar(&f.fromGit, "from-git", 0, "call no model; draft `N` tasks from the project's history into SUITE (default "+draftFolder+")")
 	flags.StringVar(&f.verify, "verify", "", "with --from-git, the `command` that runs the project's tests")
-	flags.StringVar(&f.agent, "agent", "planner", "the `type` of the variants' top agent")
+	flags.StringVar(&f.agent, "agent", "", "the `type` of the variants' top agent (default: their agent key, or planner)")
 	flags.StringVar(&f.model, "model", "", "the default `model` of the variants that name none")
 	flags.StringVar(&f.baseURL, "base-url", "", "send the model's name verbatim to the chat-completions server at this `URL`")
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers of a trial work at once (default 4)")

@@ -74,7 +74,7 @@ func (r *mcpRunner) close(m *muster.Muster) {
 }
 
 func (r *mcpRunner) Run(ctx context.Context, args mcp.RunArgs, observe func(orchestrator.Event)) orchestrator.Result {
-	m, err := r.open(args.StartArgs, "planner", batch.Control{}, observe)
+	m, err := r.open(args.StartArgs, "", batch.Control{}, observe)
 	if err != nil {
 		return refusedCall(err)
 	}

@@ -82,7 +82,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	case "batch":
 		flags.StringVar(&f.agent, "agent", "code", "the `type` of each item's worker")
 	default:
-		flags.StringVar(&f.agent, "agent", "planner", "the `type` of the top agent")
+		flags.StringVar(&f.agent, "agent", "", "the `type` of the top agent (default: the agent key, or planner)")
 	}
 	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	_ = cmd.RegisterFlagCompletionFunc("skill", a.completeSkills)

@@ -35,7 +35,7 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 	}
 	taken := map[string]bool{baselineName: baseline}
 	for _, file := range files {
-		v := &Variant{Name: agent, Agent: agent, file: file, project: realPath(project)}
+		v := &Variant{file: file, project: realPath(project)}
 		if v.config, err = load(); err != nil {
 			return nil, err
 		}
@@ -49,6 +49,8 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 			}
 			v.Name = stem(file)
 		}
+		v.Agent = cmp.Or(agent, v.config.Agent)
+		v.Name = cmp.Or(v.Name, v.Agent)
 		for n, name := 2, v.Name; taken[v.Name]; n++ {
 			v.Name = fmt.Sprintf("%s-%d", name, n)
 		}
