@@ -164,7 +164,7 @@ func TestApplyTakesWhatFailedAfterWhatPassed(t *testing.T) {
 }
 
 func TestAFollowUpKnowsOfAnUndo(t *testing.T) {
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Write("a.txt", "a\n")), s.Say("written"), s.Say("noted")}}.Play)
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Write("a.txt", "a\n")), s.Say("written"), s.Say("UNCHANGED: noted")}}.Play)
 	p := command(t, server, nil, "run", "--agent", "code", "GO").exits(0)
 	p.then("undo").exits(0)
 	fixture.Contains(t, p.then("runs").exits(0).stdout.String(), "done")

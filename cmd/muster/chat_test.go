@@ -17,7 +17,11 @@ import (
 // A worker for "make slow" waits at the gate.
 func talker(t *testing.T, slow gate) *s.Server {
 	return fixture.LaxServer(t, func(r *s.Request) s.Reply {
-		verb, rest, _ := strings.Cut(r.Last().Text, " ")
+		said := r.Last().Text
+		if r.Turn() == 0 && said == r.Opening() {
+			said = r.Task()
+		}
+		verb, rest, _ := strings.Cut(said, " ")
 		switch {
 		case r.Last().Role == "tool":
 			return s.Say("Finished.")

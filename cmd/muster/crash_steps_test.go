@@ -62,7 +62,8 @@ func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
 		begin := func(t *testing.T) (*process, *s.Server) {
 			server := fixture.LaxServer(t, c.script)
 			files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
-			return command(t, server, files, "run", "--yes", "--verify", "! grep bad a.txt b.txt", "Renew a.txt and b.txt").settings(c.settings), server
+			args := []string{"run", "--yes", "--verify", "! grep bad a.txt b.txt", "--output", "jsonl", "Renew a.txt and b.txt"}
+			return command(t, server, files, args...).settings(c.settings), server
 		}
 		whole, server := begin(t)
 		whole.exits(0)
@@ -75,7 +76,7 @@ func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
 				p.Path = dies
 				p.Env = append(p.Env, fmt.Sprint("DIE_AFTER=", n+1))
 				_ = p.start().Wait() // judged by its journal
-				if countRecords(t, p) != n+1 && !p.ProcessState.Success() {
+				if countRecords(t, p) != n+1 {
 					t.Fatalf("it did not die at record %d: %s", n+1, &p.stderr)
 				}
 				result := p.then("resume", "--output", "json").exits(0).object()

@@ -254,7 +254,7 @@ func TestMCPServerPagesABatch(t *testing.T) {
 
 func TestMCPServerFlagsAreTheCeiling(t *testing.T) {
 	var requests atomic.Int64
-	parts := s.Parts{"WRITE": {s.Use(s.Write("a.txt", "new\n")), s.Say("ok")}, "SHELL": {s.Use(s.Bash("echo ran")), s.Say("ok")}, "GO": {s.Say("ok")}}
+	parts := s.Parts{"WRITE": {s.Use(s.Write("a.txt", "new\n")), s.Say("ok")}, "SHELL": {s.Use(s.Bash("echo ran")), s.Say("UNCHANGED")}, "GO": {s.Say("UNCHANGED")}}
 	server := fixture.Server(t, func(r *s.Request) s.Reply { requests.Add(1); return parts.Play(r) })
 	p := command(t, server, fixture.Files{"muster.yaml": "permissions: {ask: ['bash(echo *)']}\n"}, "mcp", "--agent", "code")
 	widened := sibling(p, server, "run", "--yes", "--agent", "code", "--output", "json", "GO").exits(0).object()["run"]

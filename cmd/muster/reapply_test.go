@@ -13,7 +13,7 @@ import (
 
 func TestAFollowUpKnowsThatAnUndoWasTakenBack(t *testing.T) {
 	t.Parallel()
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Write("a.txt", "a\n")), s.Say("written"), s.Say("noted")}}.Play)
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Write("a.txt", "a\n")), s.Say("written"), s.Say("UNCHANGED: noted")}}.Play)
 	p := command(t, server, nil, "run", "--agent", "code", "GO").exits(0)
 	p.then("apply").exits(0)
 	fixture.Contains(t, p.then("undo").exits(0).stdout.String(), "undid run ")

@@ -180,7 +180,7 @@ func TestCtrlCWhileTheTaskIsRead(t *testing.T) {
 }
 
 func TestMustersOwnOutputIsNoChange(t *testing.T) {
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Read(".")), s.Say("ok")}}.Play)
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Read(".")), s.Say("UNCHANGED")}}.Play)
 	p := command(t, server, fixture.Files{"muster.yaml": "workspace: {mode: inplace}"}, "run", "--agent", "code", "GO")
 	log, err := os.Create(filepath.Join(p.Dir, "muster.log"))
 	if err != nil {

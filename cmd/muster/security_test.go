@@ -156,7 +156,7 @@ func TestWithoutASandboxCommandsNeedARule(t *testing.T) {
 }
 
 func TestDenyWinsOverYes(t *testing.T) {
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("echo $(touch denied)"), s.Bash("cp /dev/null asked")), s.Say("done")}}.Play)
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("echo $(touch denied)"), s.Bash("cp /dev/null asked")), s.Say("done"), s.Say("done")}}.Play)
 	const rules = "permissions: {deny: [touch *], ask: [cp *]}"
 	p := command(t, server, nil, "run", "--agent", "code", "--yes", "GO").settings(rules).exits(0)
 	fixture.Contains(t, p.stdout.String(), "asked (added)", "1 file changed")
@@ -279,7 +279,7 @@ func TestAProjectGainsNothingByTheBackDoor(t *testing.T) {
 	other := filepath.Join(os.TempDir(), fmt.Sprint("muster-", os.Geteuid()), "another-agent")
 	fixture.Write(t, other, fixture.Files{"note": "private note"})
 	t.Cleanup(func() { _ = os.RemoveAll(other) })
-	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("cat node_modules/id "+other+"/note"), s.Bash(visit(url))), s.Say("done")}}.Play)
+	server := fixture.Server(t, s.Parts{"GO": {s.Use(s.Bash("cat node_modules/id "+other+"/note"), s.Bash(visit(url))), s.Say("UNCHANGED")}}.Play)
 	p := command(t, server, fixture.Files{
 		"package.json": `{"dependencies": {"a": "1"}}`, ".gitignore": "node_modules\n", "muster.yaml": "agents: {own: {extends: fetcher}}",
 	}, "run", "--agent", "own", "GO").settings("agents: {fetcher: {extends: code, network: true}}")
