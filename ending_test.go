@@ -96,3 +96,10 @@ func TestGuidedStepsAreSuggestedWhenCallsKeepFailing(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadersAnswerMayBeTheWordUnchanged(t *testing.T) {
+	tr := (&trial{yaml: "agent: explore", parts: s.Parts{"GO": says("UNCHANGED")}}).run(t)
+	if tr.result.Summary != "UNCHANGED" {
+		t.Errorf("the answer is %q", tr.result.Summary)
+	}
+}

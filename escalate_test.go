@@ -73,3 +73,26 @@ func TestNeitherSuccessNorBlockedEscalates(t *testing.T) {
 		fixture.Lacks(t, tr.closingLines(), "rung")
 	}
 }
+
+func TestAWorkerThatFailsOrOnlyTalksEscalates(t *testing.T) {
+	for name, weak := range map[string]s.Reply{"refused": {Status: 400}, "talking": s.Say("I would write good.")} {
+		t.Run(name, func(t *testing.T) {
+			script := func(r *s.Request) s.Reply {
+				if r.Model == "strong" || slices.Contains(r.Tools, "task") {
+					return onlyStrongMends(r)
+				}
+				return weak
+			}
+			tr := &trial{yaml: "agents: {code: {escalate: [{model: strong}]}}", files: fixture.Files{"a.txt": "bad\n"}, script: script, rewrites: true}
+			tr.run(t).want("done none [1:done] [a.txt]")
+		})
+	}
+}
+
+func TestAFollowUpStaysOnTheRungOfItsConversation(t *testing.T) {
+	tr := (&trial{yaml: ladder + "agent: code", script: onlyStrongMends, rewrites: true}).run(t).resume("", "And now?")
+	requests := tr.server.Requests()
+	if last := requests[len(requests)-1]; last.Model != "strong" || !strings.Contains(string(last.Body), "And now?") {
+		t.Errorf("the follow-up went to %s", last.Model)
+	}
+}

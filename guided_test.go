@@ -27,7 +27,9 @@ func inTurn(replies ...string) s.Script {
 	}
 }
 
-func wholeFile(path, content string) string { return path + "\n```\n" + content + "```\n" }
+func block(content string) string { return "```txt\n" + content + "```" }
+
+func picks(paths ...string) string { return `{"files": ["` + strings.Join(paths, `", "`) + `"]}` }
 
 func guidedRun(t *testing.T, settings, task string, files fixture.Files, script s.Script) *trial {
 	t.Helper()
@@ -36,18 +38,28 @@ func guidedRun(t *testing.T, settings, task string, files fixture.Files, script 
 
 func TestGuidedStepsTryAgainWithTheChecksOutput(t *testing.T) {
 	for _, mode := range []string{"isolated", "inplace"} {
-		settings := "agent: code\nverify: grep -q good a.txt || { echo it is not good; exit 1; }\nworkspace: {mode: " + mode + "}"
-		script := inTurn(wholeFile("a.txt", "better\n"), wholeFile("a.txt", "good\n"))
-		tr := guidedRun(t, settings, "Improve it", fixture.Files{"a.txt": "bad\n"}, script).want("done passed [] [a.txt]")
-		tr.wantFile("a.txt", "good\n")
+		settings := "agent: code\nverify: grep -q good p/a.txt || { echo it is not good; exit 1; }\nworkspace: {mode: " + mode + "}"
+		files := fixture.Files{"p/a.txt": "bad\n", "p/AGENTS.md": strings.Repeat("Use short words.\n", 300)}
+		script := inTurn(picks("p/a.txt"), picks("p/a.txt"), block("better\n"), picks("p/a.txt"), block("good\n"))
+		tr := guidedRun(t, settings, "Improve it", files, script).want("done passed [] [p/a.txt]")
+		tr.wantFile("p/a.txt", "good\n")
 
 		requests := tr.server.Requests()
-		fixture.Contains(t, requests[0].Opening(), wholeFile("a.txt", "bad\n"), "Improve it")
-		fixture.Contains(t, requests[1].Opening(), wholeFile("a.txt", "better\n"), "Improve it", "it is not good")
-		if len(requests[0].Tools) > 0 || tr.result.Usage.Requests != 2 {
-			t.Errorf("tools %v, and %d requests billed", requests[0].Tools, tr.result.Usage.Requests)
+		fixture.Contains(t, requests[2].Opening(), block("bad\n"), "Improve it", "Use short words.")
+		fixture.Contains(t, requests[4].Opening(), block("better\n"), "Improve it", "Use short words.", "it is not good")
+		fixture.Contains(t, string(requests[4].Body), `"stop":[`)
+		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 5 {
+			t.Errorf("tools %v, and %d requests billed", requests[2].Tools, tr.result.Usage.Requests)
 		}
 	}
+}
+
+func TestGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *testing.T) {
+	files := fixture.Files{"a.txt": "stays\nmoves\n", "b.txt": "same\n"}
+	script := inTurn(picks("a.txt", "b.txt", "Makefile"), block("moves\n"), block("stays\n"), block("same\n"))
+	tr := guidedRun(t, "agent: code", "Move it", files, script).want("done none [] [Makefile a.txt]")
+	tr.wantFile("Makefile", "moves\n")
+	fixture.Contains(t, tr.server.Requests()[2].Opening(), "just written Makefile")
 }
 
 func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
@@ -56,46 +68,45 @@ func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
 	for i := range 20 {
 		files[fmt.Sprintf("src/other%d.txt", i)] = "unrelated\n"
 	}
-	change := wholeFile("src/long.txt", "<<<<<<< OLD\nlimit = 1\n=======\nlimit = 2\n>>>>>>> NEW\n")
-	tr := guidedRun(t, "agent: code", "Double the limit", files, inTurn(`{"files": ["src/long.txt"]}`, change))
+	change := "<<<<<<< OLD\nlimit = 1\n=======\nlimit = 2\n>>>>>>> NEW\n"
+	tr := guidedRun(t, "agent: code", "Double the limit", files, inTurn(picks("src/long.txt"), picks("src/long.txt"), change))
 	tr.want("done none [] [src/long.txt]")
 	tr.wantFile("src/long.txt", long+"limit = 2\r\n")
 
 	requests := tr.server.Requests()
 	fixture.Contains(t, string(requests[0].Body), `"response_format"`, `"enum":[`)
-	fixture.Lacks(t, requests[1].Opening(), "unrelated")
+	fixture.Lacks(t, requests[2].Opening(), "unrelated")
 }
 
-func TestGuidedStepsLoseNoLines(t *testing.T) {
-	var lines string
-	for i := range 12 {
-		lines += fmt.Sprintf("line %d\n", i)
-	}
-	for name, reply := range map[string]string{
-		"a fragment":  wholeFile("a.txt", "line 3, changed\n"),
-		"an elision":  wholeFile("a.txt", strings.Replace(lines, "line 11\n", "// ... the rest of the file\n", 1)),
-		"a torn edit": wholeFile("a.txt", "<<<<<<< OLD\n"+lines),
-	} {
-		t.Run(name, func(t *testing.T) {
-			tr := guidedRun(t, "agent: code", "Change it", fixture.Files{"a.txt": lines}, inTurn(reply, reply, reply))
-			tr.want("incomplete none [] []")
-			fixture.Contains(t, tr.server.Requests()[1].Opening(), "could not be used")
-		})
-	}
+func TestAFileThatCannotBeWrittenFailsTheWholeTask(t *testing.T) {
+	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
+	const claim = "Both files are updated now."
+	tr := guidedRun(t, "agent: code", "Change both", files, inTurn(picks("a.txt", "b.txt"), block("new\n"), claim, claim, claim))
+	tr.want("incomplete none [] []")
+	fixture.Contains(t, tr.server.Requests()[3].Opening(), "could not be used")
 }
 
-func TestGuidedStepsReplaceNoFileThatWasNotShown(t *testing.T) {
-	files := fixture.Files{"a.txt": "a\n", ".settings.json": "precious\n"}
-	script := inTurn(wholeFile(".settings.json", "guessed\n"), wholeFile(".settings.json", "precious\nadded\n"))
-	tr := guidedRun(t, "agent: code", "Add a setting", files, script).want("done none [] [.settings.json]")
-	fixture.Lacks(t, tr.server.Requests()[0].Opening(), "precious")
-	fixture.Contains(t, tr.server.Requests()[1].Opening(), "precious")
-	tr.wantFile(".settings.json", "precious\nadded\n")
+func TestAGuidedWorkerThatIsStuckEscalates(t *testing.T) {
+	script := inTurn(picks("a.txt"), "BLOCKED: too hard\n"+block("half\n"), picks("a.txt"), block("new\n"))
+	tr := guidedRun(t, "agent: code\nagents: {code: {escalate: [{}]}}", "Change it", fixture.Files{"a.txt": "old\n"}, script)
+	tr.want("done none [] [a.txt]")
+	fixture.Contains(t, tr.server.Requests()[3].Opening(), block("old\n"), "too hard")
+}
+
+func TestGuidedStepsShowNoPrivateFileThatTheTaskDoesNotName(t *testing.T) {
+	files := fixture.Files{"credentials.json": "made-up secret\n", ".env": "made-up secret\n", ".ci.yml": "old\n", "z.txt": strings.Repeat("z\n", 2500)}
+	script := inTurn("no JSON at all", picks(".env", "credentials.json", ".ci.yml"), block("old\nadded\n"))
+	tr := guidedRun(t, "agent: code", "Add a step to .ci.yml", files, script).want("done none [] [.ci.yml]")
+	for _, r := range tr.server.Requests() {
+		fixture.Lacks(t, string(r.Body), "made-up secret")
+	}
+	fixture.Contains(t, tr.server.Requests()[2].Opening(), "old\n")
+	fixture.Contains(t, tr.notices(), ".env", "credentials.json")
 }
 
 func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n"}
-	tr := guidedRun(t, "", "Renew it", files, inTurn(`{"kind": "change"}`, wholeFile("a.txt", "new\n")))
+	tr := guidedRun(t, "", "Renew it", files, inTurn(`{"kind": "change"}`, picks("a.txt"), block("new\n")))
 	tr.want("done none [1:done] [a.txt]").wantAgents("main:done code-1-1:done")
 	fixture.Contains(t, string(tr.server.Requests()[0].Body), `"enum":["change","question"]`)
 
@@ -104,21 +115,45 @@ func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 	fixture.Contains(t, tr.result.Summary, "The word old.")
 }
 
+func TestAGuidedPlannersFollowUpReplacesWhatFailed(t *testing.T) {
+	const change = `{"kind": "change"}`
+	script := inTurn(change, picks("a.txt"), "BLOCKED: which word?", change, picks("a.txt"), block("new\n"))
+	tr := guidedRun(t, "", "Renew it", fixture.Files{"a.txt": "old\n"}, script).want("incomplete none [1:failed] []")
+	tr.resume("", "The word is new").want("done none [1:cancelled 2:done] [a.txt]")
+	fixture.Contains(t, tr.server.Requests()[5].Opening(), "Renew it", "The word is new")
+}
+
 func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n", "c.txt": "old\n"}
 	script := func(r *s.Request) s.Reply {
 		switch {
 		case strings.Contains(string(r.Body), "response_format"):
 			return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
-		case strings.Contains(r.Opening(), "belongs in a.txt"):
-			return s.Say(wholeFile("a.txt", "new a\n") + wholeFile("b.txt", "meddled\n"))
+		case strings.Contains(r.Opening(), "content of a.txt"):
+			return s.Say(block("new a\n"))
 		}
-		return s.Say(wholeFile("b.txt", "new b\n"))
+		return s.Say(block("new b\n"))
 	}
 	tr := guidedRun(t, "verify: grep -q new a.txt && grep -q new b.txt", "Renew a.txt and b.txt, but not c.txt", files, script)
 	tr.want("done passed [1:done 2:done] [a.txt b.txt]")
 	tr.wantFile("b.txt", "new b\n")
-	fixture.Contains(t, tr.notices(), "b.txt was not used")
+	if tr.result.Usage.Requests != 3 {
+		t.Errorf("it took %d requests", tr.result.Usage.Requests)
+	}
+}
+
+func TestARunThatBeganWithFreeCallsCanBeResumedGuided(t *testing.T) {
+	guided := inTurn(`{"kind": "change"}`, picks("a.txt"), block("new\n"))
+	tr := (&trial{files: fixture.Files{"a.txt": "old\n"}, rewrites: true, script: func(r *s.Request) s.Reply {
+		switch {
+		case len(r.Tools) == 0:
+			return guided(r)
+		case r.Turn() == 0:
+			return s.Use(s.Read("a.txt"))
+		}
+		return s.Reply{Status: 401}
+	}}).run(t).want("failed none [] []")
+	tr.resume(guidedModel, "").want("done none [1:done] [a.txt]")
 }
 
 func TestSmallLocalModelsAreGuidedUnlessToldOtherwise(t *testing.T) {

@@ -130,3 +130,11 @@ func TestALeadEditsAndDelegatesOnlyReading(t *testing.T) {
 	tr.wantRequests("WRITE", 0)
 	fixture.Contains(t, tr.heard("GO"), "seen", "explore, plan")
 }
+
+func TestSomeTypesNeedAPrompt(t *testing.T) {
+	for _, settings := range []string{"agent: lead", "agents: {explore: {request: false}}"} {
+		tr := (&trial{yaml: settings, parts: s.Parts{"GO": {s.Use(s.HandOver("explore")), s.Say("UNCHANGED")}}}).run(t)
+		tr.wantRequests("GO", 2)
+		fixture.Contains(t, tr.server.Requests()[1].Results()[0], "Error:", "prompt")
+	}
+}

@@ -24,8 +24,8 @@ const (
 // leadingWord matches either word in capitals, with the Markdown and punctuation that models put around it.
 var leadingWord = regexp.MustCompile(`^[\s#>*_` + "`" + `\[]*(BLOCKED|UNCHANGED)(?:[*_` + "`" + `\]]*(?:$|[\s:.,;!–—-]+(?:[*_]+\s)?))`)
 
-// readAnswer turns the first word of a final reply into facts of the report. Nothing else reads that word.
-func (r *Report) readAnswer() {
+// readAnswer turns the first word of a final reply into facts of the report.
+func (r *Report) readAnswer(writer bool) {
 	r.Blocked = false
 	r.NeedsNoChange = false
 	match := leadingWord.FindStringSubmatch(r.Summary)
@@ -33,14 +33,20 @@ func (r *Report) readAnswer() {
 		return
 	}
 	rest := strings.TrimSpace(r.Summary[len(match[0]):])
-	if match[1] == "UNCHANGED" {
+	switch {
+	case match[1] == "BLOCKED":
+		r.Blocked = true
+		r.Status = workers.Failed
+		r.Reason = "it is blocked: " + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
+	case writer:
 		r.NeedsNoChange = true
 		r.Summary = cmp.Or(rest, "No change was needed.")
-		return
 	}
-	r.Blocked = true
-	r.Status = workers.Failed
-	r.Reason = "it is blocked: " + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
+}
+
+func saysBlocked(reply string) bool {
+	match := leadingWord.FindStringSubmatch(reply)
+	return match != nil && match[1] == "BLOCKED"
 }
 
 // owesChange reports whether a writer whose change is empty should be sent back for it.

@@ -60,12 +60,16 @@ func (a *agent) escalate(j *job) (escalated bool, err error) {
 func (a *agent) failure(j *job) string {
 	report := j.report
 	switch {
-	case report.Blocked || a.run.budget.low() != nil: // no fresh worker would get further
+	case a.run.budget.low() != nil:
+		return ""
+	case report.Blocked && !a.guided: // no fresh worker would get further, unless it was the steps that stood in the way
 		return ""
 	case report.Outcome == Rejected:
 		return cmp.Or(report.Feedback, report.Reason)
 	case report.Status == workers.Failed || report.Status == workers.Stopped:
 		return report.Reason
+	case report.Status == workers.Unchanged && j.sentBack && !report.NeedsNoChange:
+		return "It answered without changing any file."
 	case a.settles(j) && a.typ.Writer():
 		return a.run.treeFailure()
 	}
@@ -81,9 +85,11 @@ func (p *progress) climb(e *Escalation) {
 	*p = progress{started: true, rung: e.Rung, escalation: e, report: kept}
 }
 
-// forget drops the conversation, with the skills that it had loaded.
+// forget drops the conversation, with the skills that it had loaded, and the tools that remember what it was shown.
 func (a *agent) forget() {
 	a.worker.Conversation = workers.Conversation{}
+	a.worker.Tools = nil
+	a.tools = nil
 	a.active = skills.Active{}
 	a.personas = nil
 	a.recorded = nil
@@ -138,7 +144,7 @@ func (a *AgentState) Rungs() []RungResult {
 // beginTask starts the count of a new task's first rung.
 func (a *AgentState) beginTask(effort string) {
 	a.endedRungs = a.Rungs()
-	a.rung = RungResult{Effort: effort}
+	a.rung = RungResult{Rung: a.rung.Rung, Effort: effort}
 }
 
 func (a *AgentState) escalate(e *Escalation) {

@@ -24,7 +24,7 @@ func (a *agent) guide(seat Seat) {
 	role, ok := a.role()
 	project, browsable := a.tools.(guided.Project)
 	if !ok || !browsable {
-		a.run.notify("", fmt.Sprintf("the type %s calls its tools freely, since guided steps need read, and write or edit to change files", a.typ.Name))
+		a.run.notify("", fmt.Sprintf("the type %s calls its tools freely, since guided steps need read, and both write and edit to change files", a.typ.Name))
 		return
 	}
 	own := []string{"read", "write", "edit", "glob", "grep", "bash", todoToolName, taskToolName}
@@ -33,13 +33,13 @@ func (a *agent) guide(seat Seat) {
 		a.run.notify("", fmt.Sprintf("guided steps do not use the %s type's tools %s", a.typ.Name, text.List(unused)))
 	}
 	a.guided = true
-	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, Notify: seat.Notify}
+	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, GivesUp: saysBlocked, Notify: seat.Notify}
 }
 
 func (a *agent) role() (role guided.Role, ok bool) {
 	switch t := a.typ; {
 	case t.Has("write") || t.Has("edit"):
-		return guided.Writer, t.Has("read")
+		return guided.Writer, t.Has("read") && t.Has("write") && t.Has("edit")
 	case t.Has(taskToolName) && !a.run.planning && a.depth < a.run.Limits.Depth && a.delegate(true) != "":
 		return guided.Planner, true
 	default:
@@ -64,19 +64,26 @@ func (a *agent) delegate(writes bool) string {
 // guidedTask describes the current job. All of it is known again after a resume.
 func (a *agent) guidedTask(ctx context.Context) guided.Task {
 	j := a.job
-	task := guided.Task{
-		Opening:  j.brief,
-		Files:    append(pathsOf(j.files), j.inheritedFiles()...),
-		Window:   a.window(ctx),
-		Code:     a.delegate(true),
-		Explorer: a.delegate(false),
+	return guided.Task{
+		Opening:   j.brief,
+		Files:     pathsOf(j.files),
+		Edited:    j.inheritedFiles(),
+		OnlyFiles: len(j.files) > 0 && a.parent != nil && a.parent.guided,
+		Window:    a.window(ctx),
+		Code:      a.delegate(true),
+		Explorer:  a.delegate(false),
 	}
-	for _, s := range j.siblings {
-		if s.call != j.call {
-			task.OthersFiles = append(task.OthersFiles, pathsOf(s.files)...)
+}
+
+// dropOldTodos cancels what earlier requests left open, which a guided planner has no step to settle.
+func (a *agent) dropOldTodos() error {
+	return a.editTodos(func(l *todoList) error {
+		for _, todo := range l.open() {
+			todo.Status = TodoCancelled
+			l.put(todo)
 		}
-	}
-	return task
+		return nil
+	})
 }
 
 // guidedSystem is what a guided agent keeps of a system prompt. The built-in prompts are about tools, which it does not see.

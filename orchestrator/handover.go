@@ -3,9 +3,11 @@ package orchestrator
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/workers"
 )
 
@@ -22,6 +24,17 @@ func (f *fanOut) handOver(t *task, in taskArgs) error {
 		_, t.prompt = f.parent.run.state.userWords()
 	}
 	t.whole = true
+	return nil
+}
+
+// mayTakeWhole says why a type cannot be handed the parent's whole task, or returns nil.
+func (f *fanOut) mayTakeWhole(t agenttypes.Type) error {
+	switch {
+	case t.Request != nil && !*t.Request:
+		return fmt.Errorf("the type %s is not shown the user's request, so it needs a prompt", t.Name)
+	case f.parent.typ.Writer() && !t.Writer():
+		return fmt.Errorf("prompt is empty; tell the %s worker what to find out", t.Name)
+	}
 	return nil
 }
 

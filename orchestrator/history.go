@@ -31,6 +31,8 @@ type past struct {
 	conversation workers.Conversation
 	shared       int
 	skills       []LoadedSkill
+	// rung is that of the conversation.
+	rung int
 	// progress is that of its latest task.
 	progress progress
 	// dispatched are the tasks of its latest reply, by call.
@@ -84,7 +86,7 @@ func (h *History) Apply(e Event) {
 	p := h.past(e.Agent)
 	switch j := &p.progress; e.Type {
 	case EventAgentStarted:
-		p.progress = progress{started: true}
+		p.progress = progress{started: true, rung: p.rung}
 		h.eachDispatch(e.Agent, func(d *dispatched) { d.started = true })
 	case EventAgentFinished:
 		p.progress = progress{}
@@ -104,6 +106,7 @@ func (h *History) Apply(e Event) {
 		j.climb(e.Escalation)
 		p.conversation = workers.Conversation{}
 		p.skills = nil
+		p.rung = e.Escalation.Rung
 		clear(p.dispatched)
 	case EventMessage:
 		p.hear(e)
@@ -167,6 +170,7 @@ func (r *run) restore(h *History, root *agent) (*agent, error) {
 		}
 		a, p := r.newAgent(state.ID, typ, agents[state.Task.Parent]), h.past(state.ID)
 		a.worker.Conversation, a.worker.Shared, a.dispatched, a.unfinished = p.conversation, p.shared, p.dispatched, p.progress
+		a.rung = p.rung
 		a.restoreSkills(p.skills)
 		if agents[a.id] = a; a.parent != nil {
 			a.parent.children[a.id] = a

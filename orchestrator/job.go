@@ -109,6 +109,11 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 		if err := a.begin(ctx, j); err != nil {
 			return err
 		}
+		if j.brief == "" && a.guided {
+			if err := a.dropOldTodos(); err != nil {
+				return err
+			}
+		}
 		if j.brief == "" {
 			opening := a.compose(ctx, j)
 			j.brief = a.run.Redact(opening.essentials())
@@ -129,15 +134,15 @@ func (a *agent) work(ctx context.Context, j *job) (err error) {
 		if endsRun(err) && ctx.Err() == nil {
 			return errors.Join(workErr, err)
 		}
-		if err = cmp.Or(workErr, err); err != nil {
-			return err
+		if err != nil || workErr != nil && ctx.Err() != nil {
+			return cmp.Or(workErr, err)
 		}
-		if prompt != "" {
+		if prompt != "" && workErr == nil {
 			continue
 		}
 		escalated, err := a.escalate(j)
 		if !escalated {
-			return err
+			return cmp.Or(err, workErr)
 		}
 	}
 }
@@ -155,6 +160,9 @@ func (a *agent) begin(ctx context.Context, j *job) error {
 	if err := a.resume(ctx); err != nil {
 		return err
 	}
+	if j.assignment != nil && j.landing == nil {
+		j.prompt = j.assignment.Prompt(a.slot.Dir())
+	}
 	if j.onStart != nil {
 		defer j.onStart()
 	}
@@ -169,7 +177,8 @@ func (a *agent) begin(ctx context.Context, j *job) error {
 
 func (a *agent) start(j *job) error {
 	j.started = true
-	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.Effort, Writes: a.typ.Writer()}
+	j.rung = a.rung // a conversation that goes on keeps its model
+	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.AtRung(j.rung).Effort, Writes: a.typ.Writer()}
 	if j.todo != "" {
 		info.Parent = a.parent.id
 		err := a.parent.editTodos(func(l *todoList) error {
@@ -204,7 +213,7 @@ func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error)
 		}
 		j.turns, j.spent = j.turns+outcome.Turns, j.spent+time.Since(began)
 		report.Status, report.Reason, report.Summary = outcome.Status, a.run.Redact(outcome.Reason), outcome.Summary
-		report.readAnswer()
+		report.readAnswer(a.typ.Writer())
 
 		if a.gaveUp(report) {
 			if err := a.run.budget.low(); err != nil || !a.mayContinue(j) {

@@ -84,11 +84,11 @@ func joinParagraphs(paragraphs ...string) string {
 
 // compose gathers the opening of a job. The agent's slot is open.
 func (a *agent) compose(ctx context.Context, j *job) opening {
-	if j.assignment != nil {
-		j.prompt = joinParagraphs(j.assignment.Prompt(a.slot.Dir()), a.showAssigned(ctx, j.assignment))
-	}
 	fresh := !a.worker.Conversation.Started()
 	o := opening{task: j.prompt, reports: j.reports, takeover: j.takeover(), news: a.open(j)}
+	if j.assignment != nil {
+		o.task = joinParagraphs(j.prompt, a.showAssigned(ctx, j.assignment))
+	}
 	if fresh || a.guided {
 		a.addRequest(ctx, j, &o)
 	}
@@ -117,15 +117,19 @@ func (a *agent) addRequest(ctx context.Context, j *job, o *opening) {
 	for _, message := range earlier[max(0, len(earlier)-maxEarlierMessages):] {
 		o.earlier = joinParagraphs(o.earlier, excerpt(message, maxEarlierBytes))
 	}
+	if a.parent == nil {
+		// Its task is the request. A guided agent or a later rung does not remember what was added to that.
+		if (a.guided || j.rung > 0) && !a.run.planning {
+			o.task = request
+		}
+		return
+	}
 	switch {
-	case a.parent == nil && (a.guided || j.rung > 0):
-		o.task = request // it has no memory of a plan or of steering
-	case a.parent == nil:
 	case request != j.prompt && len(request) > shortRequest:
 		o.request = excerpt(request, max(shortRequest, a.fileRoom(ctx)))
 	case request != j.prompt:
 		o.request = request
-	case !a.guided:
+	case !a.guided: // a hand-over; a small model is better off without the headings
 		o.request = request
 		o.task = wholeRequestTask
 	}

@@ -19,7 +19,8 @@ const (
 
 // inbox returns what the agent should hear before its next turn.
 func (a *agent) inbox() string {
-	low := a.run.Leader == nil && a.run.budget.low() != nil // half an item is worth nothing
+	// Half an item is worth nothing, and guided steps have no way to wrap up.
+	low := a.run.Leader == nil && !a.guided && a.run.budget.low() != nil
 	a.run.mu.Lock()
 	unheard, warned := a.run.state.unheard, a.run.state.Agent(a.id).warned
 	a.run.mu.Unlock()

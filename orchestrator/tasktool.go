@@ -203,6 +203,9 @@ func (f *fanOut) hire(t *task, call workers.Call, typeName string) error {
 		return fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
 			text.Count(r.Limits.Agents, "worker"))
 	}
+	if err := f.mayTakeWhole(typ); err != nil && t.whole {
+		return err
+	}
 	*p.hired++
 	// The id depends only on where the call stands, so a replay gives the same one.
 	state := r.state.Agent(p.id)

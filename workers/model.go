@@ -46,6 +46,8 @@ type Request struct {
 	// Schema, if set, is the JSON Schema that the server should hold the reply's text to.
 	// The model does not see it, and some servers ignore it.
 	Schema json.RawMessage
+	// Until, if set, is text at which the server should end the reply, leaving it out. Some servers ignore it.
+	Until string
 	// InputTokens is the worker's estimate of Messages and Tools. It errs on the high side.
 	InputTokens int
 	// Shared is how many bytes of the system message other conversations have too, with the same Tools; 0 is all.

@@ -63,17 +63,32 @@ func (s *Set) Size(path string) (size int, ok bool) {
 	return int(p.info.Size()), true
 }
 
+// Private reports whether a file is one that [Set.Named] leaves out, or would be if it existed.
+func (s *Set) Private(path string) bool {
+	v, err := newView(s)
+	if err != nil {
+		return true
+	}
+	defer v.close()
+	p, err := v.inProject(path)
+	return err != nil || isPrivate(p)
+}
+
 // public finds a file that may be shown to a model which has not asked for it.
 func (v *view) public(name string) (place, bool) {
 	p, err := v.inProject(name)
 	if err != nil || p.info == nil || !p.info.Mode().IsRegular() {
 		return p, false
 	}
+	return p, !isPrivate(p)
+}
+
+func isPrivate(p place) bool {
 	if private().MatchString(p.shown) || private().MatchString(p.rel) {
-		return p, false
+		return true
 	}
 	ignored, err := walk.Ignored(p.area.root, p.rel)
-	return p, err == nil && !ignored
+	return err != nil || ignored
 }
 
 // private matches the paths of hidden files, and the usual names of files with keys.

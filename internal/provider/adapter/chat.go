@@ -87,6 +87,9 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 	if req.Effort != "" {
 		c.setEffort(fields, req.Effort)
 	}
+	if req.Until != "" && e.url.Hostname() != openaiHost { // whose reasoning models refuse it
+		fields["stop"] = []string{req.Until}
+	}
 	if req.Schema != nil {
 		schema := map[string]any{"name": "reply", "schema": req.Schema}
 		fields["response_format"] = map[string]any{"type": "json_schema", "json_schema": schema}

@@ -10,39 +10,44 @@ import (
 )
 
 const (
-	// A project of this size is shown whole. A wrong choice among its files would cost more than they do.
-	maxWholeFiles = 8
+	// A project of this size, with its paths, is shown whole. A wrong choice among its files would cost more than they do.
 	maxWholeBytes = 4000
 	// maxCandidates is as long a list as a small model still reads with care.
 	maxCandidates = 60
 	maxChosen     = 4
-	// maxChoiceTokens holds a few long paths.
-	maxChoiceTokens = 200
+	// maxChoiceTokens holds a few dozen paths.
+	maxChoiceTokens = 400
 )
 
-// choose begins a round by reading the files that it needs. It asks the model only where they are not plain to see.
-func (t *turn) choose(ctx context.Context) (workers.Response, error) {
-	named := t.Project.Named(t.task.Opening)
-	if t.past.problem != "" && len(t.past.paths) > 0 {
-		return t.read(say(""), t.past.paths, t.Project.Named(t.past.problem)), nil
+// look begins a round by reading the files that it needs. It asks the model only where they are not plain to see.
+func (t *turn) look(ctx context.Context) (workers.Response, error) {
+	known := slices.Concat(t.Project.Named(t.request()), t.task.Files, t.task.Edited)
+	for _, o := range outcomes(t.past.earlier, kindLook, kindPick) {
+		known = append(known, o.path)
+	}
+	if len(t.past.earlier) > 0 || len(t.task.Files) > 0 {
+		return t.read(say(""), kindLook, append(known, t.Project.Named(t.past.problem)...)), nil
 	}
 	files, err := t.Project.Files(ctx)
 	if err != nil {
 		return workers.Response{}, err
 	}
-	files = slices.DeleteFunc(files, isHidden)
-	if t.isSmall(files) {
-		return t.read(say(""), files, t.task.Files), nil
+	if whole, ok := t.wholeProject(files); ok {
+		return t.read(say(""), kindLook, append(whole, known...)), nil
 	}
-	if len(t.task.Files) > 0 {
-		return t.read(say(""), named, t.task.Files), nil
-	}
+	return t.choose(ctx, files, known)
+}
 
-	candidates := rankFiles(files, t.task.Opening)
+// choose asks which of the project's files to read, besides those that are known to be needed.
+func (t *turn) choose(ctx context.Context, files, known []string) (workers.Response, error) {
+	candidates := t.nearest(files)
+	if len(candidates) == 0 {
+		return t.read(say(""), kindLook, known), nil
+	}
 	reply, err := t.ask(ctx, question{
-		prompt:    "choose.md",
-		text:      "Files:\n" + strings.Join(candidates, "\n") + "\n\nTask:\n" + t.task.Opening,
-		schema:    object(map[string]any{"files": listOf(candidates)}),
+		system:    prompt("choose.md"),
+		text:      "Files:\n" + strings.Join(candidates, "\n") + "\n\nTask:\n" + t.request(),
+		schema:    object(map[string]any{"files": listOf(candidates, maxChosen)}),
 		maxTokens: maxChoiceTokens,
 	})
 	if err != nil {
@@ -50,16 +55,16 @@ func (t *turn) choose(ctx context.Context) (workers.Response, error) {
 	}
 	var choice struct{ Files []string }
 	decode(reply.Message.Text, &choice)
-	chosen := addPaths(named, among(choice.Files, candidates)...)
+	chosen := slices.Concat(known, among(choice.Files, candidates))
 	if len(chosen) == 0 {
 		chosen = candidates[:1]
 	}
-	return t.read(reply, chosen), nil
+	return t.read(reply, kindLook, chosen), nil
 }
 
 // read adds to reply a call for each file. With no file, it reads the project's folder, so that the step is on record.
-func (t *turn) read(reply workers.Response, lists ...[]string) workers.Response {
-	paths := addPaths(nil, slices.Concat(lists...)...)
+func (t *turn) read(reply workers.Response, k kind, paths []string) workers.Response {
+	paths = addNew(nil, paths...)
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
@@ -67,43 +72,47 @@ func (t *turn) read(reply workers.Response, lists ...[]string) workers.Response 
 	for _, path := range paths {
 		calls = append(calls, call("read", map[string]any{"path": path, "plain": true, "within": t.room()}))
 	}
-	return t.with(reply, calls)
+	return t.with(reply, k, calls)
 }
 
-func (t *turn) isSmall(files []string) bool {
-	if len(files) > maxWholeFiles {
-		return false
-	}
+// wholeProject returns the files that may be shown unasked, if together they are small.
+func (t *turn) wholeProject(files []string) (public []string, small bool) {
 	total := 0
 	for _, path := range files {
 		size, ok := t.Project.Size(path)
 		if !ok {
-			return false
+			continue
 		}
-		total += size
+		total += len(path) + size
+		if total > maxWholeBytes {
+			return nil, false
+		}
+		public = append(public, path)
 	}
-	return total <= maxWholeBytes
+	return public, true
 }
 
-func isHidden(path string) bool { return strings.Contains("/"+path, "/.") }
-
-// rankFiles returns the files whose paths have most in common with the task.
-func rankFiles(files []string, task string) []string {
+// nearest returns the files that may be shown unasked, and whose paths have most in common with the task.
+func (t *turn) nearest(files []string) []string {
 	entries := make([]catalog.Entry, len(files))
 	for i, path := range files {
 		entries[i].Name = path
 	}
 	var ranked []string
-	for _, entry := range catalog.Rank(entries, task)[:min(len(files), maxCandidates)] {
-		ranked = append(ranked, entry.Name)
+	for _, entry := range catalog.Rank(entries, t.request()) {
+		if len(ranked) == maxCandidates {
+			break
+		}
+		if _, ok := t.Project.Size(entry.Name); ok {
+			ranked = append(ranked, entry.Name)
+		}
 	}
 	return ranked
 }
 
-// among returns the first few different paths that are allowed.
+// among returns the different paths that are allowed.
 func among(paths, allowed []string) []string {
-	paths = slices.DeleteFunc(addPaths(nil, paths...), func(path string) bool { return !slices.Contains(allowed, path) })
-	return paths[:min(len(paths), maxChosen)]
+	return slices.DeleteFunc(addNew(nil, paths...), func(path string) bool { return !slices.Contains(allowed, path) })
 }
 
 func object(properties map[string]any) map[string]any {
@@ -119,6 +128,6 @@ func oneOf(values []string) map[string]any {
 	return map[string]any{"type": "string", "enum": values}
 }
 
-func listOf(values []string) map[string]any {
-	return map[string]any{"type": "array", "items": oneOf(values), "minItems": 1, "maxItems": maxChosen}
+func listOf(values []string, most int) map[string]any {
+	return map[string]any{"type": "array", "items": oneOf(values), "minItems": 1, "maxItems": most}
 }

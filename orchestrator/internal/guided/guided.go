@@ -23,7 +23,7 @@ type Role int
 // The roles.
 const (
 	Reader  Role = iota // choose files, read them, answer
-	Writer              // choose files, read them, write the change
+	Writer              // choose files, read them, pick those to change, write each
 	Planner             // hand the request over, or split it by file
 )
 
@@ -35,14 +35,18 @@ type Project interface {
 	// Both leave out those that a model should see only if it asks for them.
 	Named(text string) []string
 	Size(path string) (size int, ok bool)
+	// Private reports whether a file is hidden, ignored or named like a secret. It need not exist.
+	Private(path string) bool
 }
 
 // Task is the work at hand.
 type Task struct {
 	// Opening is the user message that began it.
 	Opening string
-	// Files came with it, and OthersFiles with the tasks that run beside it.
-	Files, OthersFiles []string
+	// Files came with it, and an earlier worker changed Edited.
+	Files, Edited []string
+	// OnlyFiles says that the task is to change its Files and no others, as a part of a split.
+	OnlyFiles bool
 	// Window is the tokens that the model can hold.
 	Window int
 	// Code and Explorer are the types to which a planner gives changes and questions. Explorer may be "".
@@ -55,6 +59,8 @@ type Steps struct {
 	Role    Role
 	Project Project
 	Task    func(context.Context) Task
+	// GivesUp reports whether a reply says that the task cannot be done.
+	GivesUp func(reply string) bool
 	// Notify tells the user what was left out.
 	Notify func(text string)
 }
@@ -83,33 +89,33 @@ type turn struct {
 //go:embed prompts
 var prompts embed.FS
 
-// A question is one request to the real model. It stands alone, with no history.
+func prompt(name string) string {
+	content, _ := prompts.ReadFile("prompts/" + name) // it is part of the program
+	return string(content)
+}
+
+// A question is one request to the real model. It is a conversation of its own.
 type question struct {
-	prompt    string // a file of the prompts folder
-	text      string
-	schema    map[string]any
-	maxTokens int
-	// temperature is used unless the type has its own.
+	system, text string
+	// schema constrains the reply, and until ends it. Either may be unset.
+	schema      map[string]any
+	until       string
+	maxTokens   int
 	temperature float64
 }
 
 func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
-	system, err := prompts.ReadFile("prompts/" + q.prompt)
-	if err != nil {
-		return workers.Response{}, err
-	}
-	req := workers.Request{Settings: t.req.Settings, OnStart: t.req.OnStart}
+	req := workers.Request{Settings: t.req.Settings, OnStart: t.req.OnStart, Until: q.until}
 	req.Temperature = cmp.Or(req.Temperature, &q.temperature)
 	req.MaxOutputTokens = min(q.maxTokens, cmp.Or(req.MaxOutputTokens, q.maxTokens))
 	if q.schema == nil {
 		req.OnText = t.req.OnText
-		system = append(system, "\n"+t.past.system...)
 	} else {
 		req.Schema, _ = json.Marshal(q.schema) // maps, strings and numbers
 	}
 	req.Messages = []workers.Message{
-		{Role: workers.RoleSystem, Text: strings.TrimSpace(string(system))},
-		{Role: workers.RoleUser, Text: q.text},
+		{Role: workers.RoleSystem, Text: strings.TrimSpace(q.system)},
+		{Role: workers.RoleUser, Text: strings.TrimSpace(q.text)},
 	}
 	req.InputTokens = req.Messages[0].Tokens() + req.Messages[1].Tokens()
 
@@ -129,9 +135,9 @@ func say(text string) workers.Response {
 }
 
 // with returns reply with calls added. A reply that the model did not write starts as say("").
-func (t *turn) with(reply workers.Response, calls []workers.Call) workers.Response {
+func (t *turn) with(reply workers.Response, k kind, calls []workers.Call) workers.Response {
 	for i := range calls {
-		calls[i].ID = fmt.Sprintf("step%02d%03d", len(t.req.Messages), i)
+		calls[i].ID = fmt.Sprintf("%s%s%d_%d", k, idMark, len(t.req.Messages), i)
 	}
 	reply.Message.Calls = calls
 	reply.Stop = workers.StopEnd

@@ -9,38 +9,49 @@ import (
 	"github.com/muster/muster/workers"
 )
 
+// A kind says what a step was for. It begins the ids of the step's calls.
+type kind string
+
+const (
+	kindLook  kind = "look"  // reads files to show
+	kindPick  kind = "pick"  // reads the files that are to change
+	kindWrite kind = "write" // changes one of them
+	kindKeep  kind = "keep"  // reads one that the model left as it was
+	kindTask  kind = "task"  // starts workers
+)
+
+// idMark follows the kind. Calls without it were made while the model called tools freely.
+const idMark = "_step"
+
 // A past is what the conversation says of the current task.
 type past struct {
 	system string
-	// tries counts the writing steps of the whole task.
-	tries int
-	// paths are the files that it has read or written, or tried to. changed were written.
-	paths, changed []string
-
-	// The rest is about the current round, which begins with the opening or with a problem that came back.
+	// instructions are those of the folders that it has been in. The tools give each only once.
+	instructions []string
+	// problem is the latest that came back, and notes are the task's other messages.
 	problem string
-	// notes are the other messages of the round, and noted says that one came after the latest step.
-	notes []string
-	noted bool
-	steps []step
+	notes   []string
+	// earlier are the steps before the latest message, and steps those of the round that it began.
+	earlier, steps []step
 }
 
 // A step is one reply, with the outcome of each of its calls.
-type step []outcome
-
-type outcome struct {
-	tool, path string
-	result     workers.Message
+type step struct {
+	kind     kind
+	outcomes []outcome
 }
 
-func (s step) uses(tool string) bool { return len(s) > 0 && s[0].tool == tool }
-
-func (s step) writes() bool { return s.uses("write") || s.uses("edit") }
+type outcome struct {
+	path string
+	// content is that of a whole file which was written.
+	content string
+	result  workers.Message
+}
 
 // faults returns what went wrong, a line for each call.
 func (s step) faults() string {
 	var lines []string
-	for _, o := range s {
+	for _, o := range s.outcomes {
 		if o.result.Fault != "" {
 			lines = append(lines, strings.TrimPrefix(o.result.Text, "Error: "))
 		}
@@ -48,82 +59,119 @@ func (s step) faults() string {
 	return strings.Join(lines, "\n")
 }
 
-// recall reads the messages from the latest one that begins with opening.
+// recall reads the messages. The task begins at the latest one that is its opening.
 func recall(messages []workers.Message, opening string) past {
 	var p past
-	start := 0
+	answered := false
 	for i, m := range messages {
 		switch {
 		case m.Role == workers.RoleSystem:
 			p.system = m.Text
 		case m.Role == workers.RoleUser && m.Text == opening:
-			start = i
-		}
-	}
-	answered := false
-	for i := start + 1; i < len(messages); i++ {
-		switch m := messages[i]; {
-		case m.Role == workers.RoleUser && answered:
-			p.problem = m.Text
-			p.steps = nil
-			answered = false
+			p = past{system: p.system, instructions: p.instructions}
 		case m.Role == workers.RoleUser:
-			p.notes = append(p.notes, m.Text)
-			p.noted = true
-		case m.Role == workers.RoleAssistant && len(m.Calls) == 0:
-			answered = true
-		case m.Role == workers.RoleAssistant:
+			p.hear(m.Text, answered)
+		case m.Role == workers.RoleAssistant && len(m.Calls) > 0:
 			p.add(m.Calls, messages[i+1:])
 		}
+		answered = m.Role == workers.RoleAssistant && len(m.Calls) == 0
 	}
 	return p
 }
 
-// add takes in a step. Its results follow it, in the order of its calls.
-func (p *past) add(calls []workers.Call, results []workers.Message) {
-	var s step
-	for i, c := range calls[:min(len(calls), len(results))] {
-		var args struct{ Path string }
-		_ = json.Unmarshal(c.Args, &args) // a task has no path
-		s = append(s, outcome{tool: c.Name, path: args.Path, result: results[i]})
-		p.paths = addPaths(p.paths, args.Path)
-		if s.writes() && results[i].Fault == "" {
-			p.changed = addPaths(p.changed, args.Path)
-		}
+// hear begins a new round. What follows the agent's answer is a problem with its work.
+func (p *past) hear(message string, answered bool) {
+	if answered {
+		p.problem = message
+	} else {
+		p.notes = append(p.notes, message)
 	}
-	if s.writes() {
-		p.tries++
-	}
-	p.steps = append(p.steps, s)
-	p.noted = false
+	p.earlier = append(p.earlier, p.steps...)
+	p.steps = nil
 }
 
-// last returns the latest step of the round, or nil.
+// add takes in a step. Its results follow it, in the order of its calls.
+func (p *past) add(calls []workers.Call, results []workers.Message) {
+	name, _, guided := strings.Cut(calls[0].ID, idMark)
+	if !guided {
+		return
+	}
+	s := step{kind: kind(name)}
+	for i, c := range calls[:min(len(calls), len(results))] {
+		var args struct{ Path, Content string }
+		_ = json.Unmarshal(c.Args, &args) // a task has neither
+		s.outcomes = append(s.outcomes, outcome{path: args.Path, content: args.Content, result: results[i]})
+		if _, after, ok := unfence(results[i].Text); ok && c.Name == "read" {
+			p.instructions = addNew(p.instructions, after)
+		}
+	}
+	p.steps = append(p.steps, s)
+}
+
+// last returns the latest step of the round. Its kind is "" if there is none.
 func (p *past) last() step {
 	if len(p.steps) == 0 {
-		return nil
+		return step{}
 	}
 	return p.steps[len(p.steps)-1]
 }
 
-// writingSteps returns those of the round.
-func (p *past) writingSteps() []step {
-	return slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool { return !s.writes() })
-}
-
-func (p *past) summary() string {
-	if len(p.changed) == 0 {
-		return "I changed no file."
+// outcomes returns those of the steps of the given kinds.
+func outcomes(steps []step, kinds ...kind) []outcome {
+	var found []outcome
+	for _, s := range steps {
+		if slices.Contains(kinds, s.kind) {
+			found = append(found, s.outcomes...)
+		}
 	}
-	return "I wrote " + text.List(p.changed) + "."
+	return found
 }
 
-// addPaths appends those of more that are new.
-func addPaths(paths []string, more ...string) []string {
-	for _, path := range more {
-		if path != "" && !slices.Contains(paths, path) {
-			paths = append(paths, path)
+// attempts returns the round's steps that were about the file to change.
+func (p *past) attempts(path string) []step {
+	return slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool {
+		return s.kind != kindWrite && s.kind != kindKeep || s.outcomes[0].path != path
+	})
+}
+
+// pending returns the next file that was picked and is not yet written, or "".
+func (p *past) pending() string {
+	for _, o := range outcomes(p.steps, kindPick) {
+		attempts := p.attempts(o.path)
+		if len(attempts) == 0 {
+			return o.path
+		}
+		if latest := attempts[len(attempts)-1]; latest.kind == kindWrite && latest.faults() != "" {
+			return o.path
+		}
+	}
+	return ""
+}
+
+// changed returns the files that the whole task has written.
+func (p *past) changed() []string {
+	var paths []string
+	for _, o := range outcomes(slices.Concat(p.earlier, p.steps), kindWrite) {
+		if o.result.Fault == "" {
+			paths = addNew(paths, o.path)
 		}
 	}
 	return paths
+}
+
+func (p *past) summary() string {
+	if len(p.changed()) == 0 {
+		return "I changed no file."
+	}
+	return "I wrote " + text.List(p.changed()) + "."
+}
+
+// addNew appends those of more that are neither empty nor in the list.
+func addNew(list []string, more ...string) []string {
+	for _, s := range more {
+		if s != "" && !slices.Contains(list, s) {
+			list = append(list, s)
+		}
+	}
+	return list
 }

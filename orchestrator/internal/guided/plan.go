@@ -11,37 +11,37 @@ import (
 
 // A planner's choices.
 const (
-	kindChange   = "change"
-	kindSplit    = "split"
-	kindQuestion = "question"
+	choiceChange   = "change"
+	choiceSplit    = "split"
+	choiceQuestion = "question"
 )
 
 // plan takes the next step of a planner. Only the first asks the model.
 func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 	last := t.past.last()
 	switch {
-	case last != nil && t.past.noted && len(t.past.steps) == 1:
-		return t.dispatch(say(""), t.task.Code, "Do what is still missing of the user's request."), nil
-	case last != nil:
+	case last.kind != "":
 		return say(reports(last)), nil
 	case t.past.problem != "":
 		return t.dispatch(say(""), t.task.Code, "The request has been worked on, and this is left to fix:\n"+t.past.problem), nil
+	case len(t.past.earlier) > 0: // the user has said more
+		return t.dispatch(say(""), t.task.Code, "Do what is still missing of the user's request."), nil
 	}
 
 	// A split is by file, so it takes two that the request names. It may also name some that must not change.
 	named := t.Project.Named(t.task.Opening)
-	kinds := []string{kindChange}
+	kinds := []string{choiceChange}
 	fields := map[string]any{}
 	if len(named) > 1 && len(named) <= maxChosen {
-		kinds = append(kinds, kindSplit)
-		fields["files"] = listOf(named)
+		kinds = append(kinds, choiceSplit)
+		fields["files"] = listOf(named, len(named))
 	}
 	if t.task.Explorer != "" {
-		kinds = append(kinds, kindQuestion)
+		kinds = append(kinds, choiceQuestion)
 	}
 	fields["kind"] = oneOf(kinds)
 	reply, err := t.ask(ctx, question{
-		prompt:    "plan.md",
+		system:    prompt("plan.md"),
 		text:      t.task.Opening,
 		schema:    object(fields),
 		maxTokens: maxChoiceTokens,
@@ -56,21 +56,21 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 	decode(reply.Message.Text, &choice)
 	parts := among(choice.Files, named)
 	switch {
-	case choice.Kind == kindSplit && slices.Contains(kinds, kindSplit) && len(parts) > 1:
+	case choice.Kind == choiceSplit && slices.Contains(kinds, choiceSplit) && len(parts) > 1:
 		return t.split(reply, parts), nil
-	case choice.Kind == kindQuestion && slices.Contains(kinds, kindQuestion):
+	case choice.Kind == choiceQuestion && slices.Contains(kinds, choiceQuestion):
 		return t.dispatch(reply, t.task.Explorer, ""), nil
 	}
 	return t.dispatch(reply, t.task.Code, ""), nil
 }
 
-// dispatch adds one task to reply. With no prompt, it is a hand-over.
-func (t *turn) dispatch(reply workers.Response, agent, prompt string) workers.Response {
+// dispatch adds one task to reply. With no brief, it is a hand-over.
+func (t *turn) dispatch(reply workers.Response, agent, brief string) workers.Response {
 	args := map[string]any{"agent": agent}
-	if prompt != "" {
-		args["prompt"] = prompt
+	if brief != "" {
+		args["prompt"] = brief
 	}
-	return t.with(reply, []workers.Call{call("task", args)})
+	return t.with(reply, kindTask, []workers.Call{call("task", args)})
 }
 
 // split adds a task for each file. The parts are checked together, since one alone may not pass.
@@ -84,12 +84,12 @@ func (t *turn) split(reply workers.Response, files []string) workers.Response {
 			"verify": false,
 		}))
 	}
-	return t.with(reply, calls)
+	return t.with(reply, kindTask, calls)
 }
 
 func reports(s step) string {
 	var texts []string
-	for _, o := range s {
+	for _, o := range s.outcomes {
 		texts = append(texts, o.result.Text)
 	}
 	return strings.Join(texts, "\n\n")

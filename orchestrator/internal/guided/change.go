@@ -1,0 +1,173 @@
+package guided
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/workers"
+)
+
+// A change is the writing of one file.
+type change struct {
+	old    file
+	exists bool
+	// written are the files of the same round, to which lines may have moved.
+	written []file
+	// retry says that an earlier reply was refused.
+	retry bool
+}
+
+// inParts reports whether the file is too long to be written in full.
+func (c change) inParts() bool { return len(c.old.content) > maxRewriteBytes }
+
+// nests reports whether the file may hold code blocks of its own.
+func (c change) nests() bool {
+	markdown := []string{".md", ".mdx", ".markdown"}
+	return strings.Contains(c.old.content, "```") || slices.Contains(markdown, strings.ToLower(path.Ext(c.old.path)))
+}
+
+func (c change) instruction() string {
+	switch {
+	case c.inParts():
+		return fmt.Sprintf(prompt("replace.md"), c.old.path)
+	case c.exists:
+		return fmt.Sprintf(prompt("rewrite.md"), c.old.path)
+	}
+	return fmt.Sprintf(prompt("create.md"), c.old.path)
+}
+
+// until returns the text at which the reply has all that was asked for, or "". Left alone, small models go on to second thoughts.
+func (c change) until() string {
+	if c.inParts() || c.nests() {
+		return ""
+	}
+	return "\n```\n\n"
+}
+
+// calls turns a reply into calls. There are none if it leaves the file as it is. cut says that it ended at the output limit.
+func (c change) calls(reply string, cut bool) []workers.Call {
+	if c.inParts() {
+		return c.replace(reply, cut)
+	}
+	content, problem := parseBlock(reply, cut, c.nests())
+	if problem == "" {
+		content = c.withoutName(content)
+		problem = c.loss(content)
+	}
+	switch {
+	case problem != "":
+		return c.refuse(problem)
+	case c.exists && strings.TrimSpace(content) == strings.TrimSpace(c.old.content):
+		return nil
+	}
+	return []workers.Call{call("write", map[string]any{"path": c.old.path, "content": content, "create": !c.exists})}
+}
+
+func (c change) replace(reply string, cut bool) []workers.Call {
+	replacements, problem := parseReplacements(reply, cut)
+	if problem != "" {
+		return c.refuse(problem)
+	}
+	var calls []workers.Call
+	for _, r := range replacements {
+		if r.before != r.after {
+			calls = append(calls, call("edit", map[string]any{"path": c.old.path, "old_string": r.before, "new_string": r.after}))
+		}
+	}
+	return calls
+}
+
+// refuse returns a call that does not run, and is answered with the problem.
+func (c change) refuse(problem string) []workers.Call {
+	refused := call("write", map[string]any{"path": c.old.path})
+	refused.Malformed = c.old.path + ": " + problem
+	return []workers.Call{refused}
+}
+
+// withoutName takes out a first line that only names the file, unless the file had it.
+func (c change) withoutName(content string) string {
+	first, rest, _ := strings.Cut(content, "\n")
+	name := strings.Trim(first, "/#- \r")
+	if name != c.old.path && name != path.Base(c.old.path) || strings.HasPrefix(c.old.content, first) {
+		return content
+	}
+	return rest
+}
+
+// elision is a comment that stands for code which a model did not care to repeat.
+var elision = regexp.MustCompile(`(?i)^(//|#|/\*|<!--|--)\s*[(\[]?(\.\.\.|…|no changes?\b|((the )?rest of|existing|remaining) .*\b(code|file|unchanged|same|functions|methods)\b)`)
+
+// loss says why content cannot stand for the whole file, or returns "".
+func (c change) loss(content string) string {
+	before := lineSet(c.old.content)
+	after := lineSet(content)
+	for line := range after {
+		if !before[line] && elision.MatchString(line) {
+			return fmt.Sprintf("the line %q stands for code, which would be lost. Write all of the file.", line)
+		}
+	}
+	if len(after) == 0 && len(before) > 0 {
+		return "the code block is empty. Write all of the file."
+	}
+	for _, f := range c.written {
+		if lines := lineSet(f.content); likeness(after, lines) > max(likeness(after, before), nearlyAll) {
+			return "this is the content of " + f.path + ". Write " + c.old.path + "."
+		}
+	}
+	missing := len(before) - len(after) - c.moved(before, after)
+	switch {
+	case missing < fewLines:
+		return ""
+	case missing*2 > len(before):
+		return "most of the file is missing, and would be lost. Write all of it."
+	case missing*4 > len(before) && !c.retry: // said twice, it is meant
+		return "many lines of the file are missing. Write all that should stay."
+	}
+	return ""
+}
+
+const (
+	// fewLines is more than an ordinary change takes out of a short file.
+	fewLines = 3
+	// nearlyAll is the share of its lines that makes a reply a copy of another file.
+	nearlyAll = 0.9
+)
+
+// moved counts the lines that the file lost to the others of its round.
+func (c change) moved(before, after map[string]bool) int {
+	moved := map[string]bool{}
+	for _, f := range c.written {
+		for line := range lineSet(f.content) {
+			if before[line] && !after[line] {
+				moved[line] = true
+			}
+		}
+	}
+	return len(moved)
+}
+
+// likeness returns the share of the lines of either set that are in both.
+func likeness(a, b map[string]bool) float64 {
+	shared := 0
+	for line := range a {
+		if b[line] {
+			shared++
+		}
+	}
+	return float64(shared) / float64(max(1, len(a)+len(b)-shared))
+}
+
+// lineSet returns the lines of s that say something, without their indentation.
+func lineSet(s string) map[string]bool {
+	set := map[string]bool{}
+	for line := range strings.Lines(s) {
+		line = strings.TrimSpace(line)
+		if strings.Trim(line, "{}()[];,") != "" {
+			set[line] = true
+		}
+	}
+	return set
+}

@@ -1,0 +1,99 @@
+package guided
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// describe returns the calls that a reply becomes, one to a line. Here, ~ stands for a backtick.
+func describe(c change, reply string, cut bool) string {
+	var lines []string
+	for _, call := range c.calls(strings.ReplaceAll(reply, "~", "`"), cut) {
+		if call.Malformed != "" {
+			return "refused"
+		}
+		lines = append(lines, strings.ReplaceAll(string(call.Args), "`", "~"))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func rewriting(path, content string) change { return change{old: file{path, content}, exists: true} }
+
+func written(path, content string) string {
+	return fmt.Sprintf(`{"content":%q,"create":false,"path":%q}`, content, path)
+}
+
+func numbered(from, to int) string {
+	var lines string
+	for i := from; i <= to; i++ {
+		lines += fmt.Sprintf("line %d\n", i)
+	}
+	return lines
+}
+
+func TestRepliesBecomeCalls(t *testing.T) {
+	short := rewriting("src/a.py", "x = 1\n")
+	twelve := rewriting("a.py", numbered(1, 12))
+	readme := rewriting("README.md", "# Old\n")
+	long := rewriting("a.py", numbered(1, 900))
+	again := twelve
+	again.retry = true
+	afterMove := twelve
+	afterMove.written = []file{{"b.py", numbered(3, 12)}}
+	const pair = "<<<<<<< OLD\nline 7\n=======\nseven\n>>>>>>> NEW\n"
+
+	for name, c := range map[string]struct {
+		change      change
+		reply, want string
+	}{
+		"as asked":             {short, "~~~py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
+		"ended by the server":  {short, "src/a.py\n~~~\nx = 2", written("src/a.py", "x = 2\n")},
+		"named in a comment":   {short, "~~~py\n# src/a.py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
+		"a command after it":   {short, "~~~py\nx = 2\n~~~\nRun a.py:\n~~~sh\npython a.py\n~~~", written("src/a.py", "x = 2\n")},
+		"ordinary words":       {short, "~~~\nexisting = load(file)\n~~~", written("src/a.py", "existing = load(file)\n")},
+		"as it was":            {short, "~~~\nx = 1\n~~~", ""},
+		"only prose":           {short, "It is fixed.", "refused"},
+		"only a remark":        {short, "~~~\n# no changes needed\n~~~", "refused"},
+		"empty":                {short, "~~~\n~~~", "refused"},
+		"a fence in code":      {short, "~~~\nx = '''\n~~~sh\nrun\n~~~\n'''\n~~~", "refused"},
+		"an elision":           {twelve, "~~~\n" + numbered(1, 11) + "# ... the rest\n~~~", "refused"},
+		"a fragment":           {again, "~~~\nline 3, changed\n~~~", "refused"},
+		"a third is gone":      {twelve, "~~~\n" + numbered(5, 12) + "~~~", "refused"},
+		"and gone again":       {again, "~~~\n" + numbered(5, 12) + "~~~", written("a.py", numbered(5, 12))},
+		"lines that moved":     {afterMove, "~~~\n" + numbered(1, 2) + "~~~", written("a.py", numbered(1, 2))},
+		"the last file again":  {afterMove, "~~~\n" + numbered(3, 12) + "~~~", "refused"},
+		"fences inside":        {readme, "~~~md\n# New\n~~~\nrun\n~~~\nEnd\n~~~", written("README.md", "# New\n~~~\nrun\n~~~\nEnd\n")},
+		"in a longer fence":    {readme, "~~~~\n# New\n~~~\nrun\n~~~\n~~~~", written("README.md", "# New\n~~~\nrun\n~~~\n")},
+		"fences with no outer": {readme, "# New\n~~~\nrun\n~~~\nEnd\n", "refused"},
+		"a pair, said twice":   {long, "~~~\n" + pair + pair + "~~~", `{"new_string":"seven\n","old_string":"line 7\n","path":"a.py"}`},
+		"a torn pair":          {long, pair + "<<<<<<< OLD\nline 8\n", "refused"},
+		"no pair":              {long, "~~~\nseven\n~~~", "refused"},
+	} {
+		if diff := cmp.Diff(c.want, describe(c.change, c.reply, false)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+	if got := describe(short, "~~~\nx =", true); got != "refused" {
+		t.Errorf("a file that was cut off became %s", got)
+	}
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add("a.py\n```python\n# a.py\nx = 2\n```\n", false, false)
+	f.Add("````\n<<<<<<< OLD\n# Title\n=======\n>>>>>>> NEW\n", false, true)
+	f.Fuzz(func(t *testing.T, reply string, cut, nests bool) {
+		content, _ := parseBlock(reply, cut, nests)
+		if !strings.Contains(reply+"\n", content) {
+			t.Errorf("the block %q is not in the reply", content)
+		}
+		replacements, _ := parseReplacements(reply, cut)
+		for _, r := range replacements {
+			if r.before == "" || !strings.Contains(reply, r.before) || !strings.Contains(reply, r.after) {
+				t.Errorf("the replacement %q is not in the reply", r)
+			}
+		}
+	})
+}

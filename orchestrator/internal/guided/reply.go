@@ -1,0 +1,71 @@
+package guided
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	cutOff     = "your reply was cut off at the output limit. Write only what is asked for."
+	unclearEnd = "it is unclear where the file ends. Put it between fences of four backticks, and write nothing after it."
+)
+
+var fenceLine = regexp.MustCompile("(?m)^(`{3,})([^`\n]*)$\n?")
+
+// parseBlock returns the content of a reply's first code block, or else what is wrong with the reply.
+// The block may be left open, since the server stops before its end. nests says that it may hold others.
+func parseBlock(reply string, cut, nests bool) (content, problem string) {
+	fences := fenceLine.FindAllStringSubmatchIndex(reply, -1)
+	if len(fences) == 0 {
+		return "", "your reply has no code block."
+	}
+	// A shorter fence than the first is part of the content.
+	width := func(fence []int) int { return fence[3] - fence[2] }
+	start := fences[0][1]
+	outer := width(fences[0])
+	rest := slices.DeleteFunc(fences[1:], func(fence []int) bool { return width(fence) < outer })
+
+	switch {
+	case len(rest) == 0 && cut || nests && cut:
+		return "", cutOff
+	case nests && len(rest) > 0 && strings.TrimSpace(reply[rest[len(rest)-1][1]:]) != "": // its fences may all be inner ones
+		return "", unclearEnd
+	case len(rest) == 0:
+		return strings.TrimSuffix(reply[start:], "\n") + "\n", ""
+	case nests && len(rest)%2 == 1: // models seldom lengthen the outer fence
+		return reply[start:rest[len(rest)-1][0]], ""
+	case nests || strings.TrimSpace(reply[rest[0][4]:rest[0][5]]) != "":
+		return "", unclearEnd
+	}
+	return reply[start:rest[0][0]], ""
+}
+
+// A replacement is a change to part of a file.
+type replacement struct{ before, after string }
+
+var (
+	replacementStart = regexp.MustCompile(`(?m)^<{5,9}`)
+	replacementForm  = regexp.MustCompile(`(?ms)^<{5,9}[^\n]*\n(.*?)^={5,9}[ \r]*\n(.*?)^>{5,9}`)
+)
+
+// parseReplacements returns the different ones of a reply, or else what is wrong with it.
+func parseReplacements(reply string, cut bool) (found []replacement, problem string) {
+	if cut {
+		return nil, cutOff
+	}
+	matches := replacementForm.FindAllStringSubmatch(reply, -1)
+	if len(matches) == 0 || len(matches) != len(replacementStart.FindAllString(reply, -1)) {
+		return nil, "each change needs its <<<<<<< OLD, ======= and >>>>>>> NEW lines."
+	}
+	for _, match := range matches {
+		r := replacement{before: match[1], after: match[2]}
+		if strings.TrimSpace(r.before) == "" {
+			return nil, "a change has no old lines. Copy those next to the place, and repeat them among the new ones."
+		}
+		if !slices.Contains(found, r) {
+			found = append(found, r)
+		}
+	}
+	return found, ""
+}

@@ -1,0 +1,102 @@
+package guided
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// maxProblemBytes is enough of a check's output to show its first failures.
+	maxProblemBytes = 1600
+	bytesPerToken   = 3
+)
+
+// A file is one that the model is shown.
+type file struct{ path, content string }
+
+// String shows the file as the model should write it.
+func (f file) String() string {
+	fence, rest, _ := strings.Cut(text.Fence(f.content), "\n")
+	return f.path + "\n" + fence + strings.TrimPrefix(path.Ext(f.path), ".") + "\n" + rest
+}
+
+// A view is the files of a round, as they were last read.
+type view struct {
+	files []file
+	// omitted exist, but could not be read or do not fit.
+	omitted []string
+}
+
+func (v view) file(path string) (file, bool) {
+	i := slices.IndexFunc(v.files, func(f file) bool { return f.path == path })
+	if i < 0 {
+		return file{path: path}, false
+	}
+	return v.files[i], true
+}
+
+// room returns the bytes of files that one request may show. The reply needs room too.
+func (t *turn) room() int { return t.task.Window / 2 * bytesPerToken }
+
+// view returns the files that fit, and tells the user of the others.
+func (t *turn) view() view {
+	var paths []string
+	latest := map[string]outcome{}
+	for _, o := range outcomes(t.past.steps, kindLook, kindPick) {
+		paths = addNew(paths, o.path)
+		latest[o.path] = o
+	}
+	var v view
+	room := t.room()
+	for _, path := range paths {
+		result := latest[path].result
+		content, _, isFile := unfence(result.Text)
+		switch {
+		case result.Fault == "not_found": // it is yet to be written
+		case result.Fault != "" || len(content) > room:
+			v.omitted = append(v.omitted, path)
+		case isFile:
+			v.files = append(v.files, file{path, content})
+			room -= len(content)
+		}
+	}
+	if len(v.omitted) > 0 {
+		t.Notify("the model was not shown " + text.List(v.omitted) + ", which could not be read or would not fit its window")
+	}
+	return v
+}
+
+// request returns the task, with all that has been said about it since.
+func (t *turn) request() string {
+	return strings.Join(slices.Concat([]string{t.task.Opening}, t.past.notes), "\n\n")
+}
+
+// situation begins every request of a round, so that the server's cache holds it.
+func (t *turn) situation(v view) string {
+	var parts []string
+	for _, f := range v.files {
+		parts = append(parts, f.String())
+	}
+	if len(v.omitted) > 0 {
+		parts = append(parts, "These files could not be shown: "+text.List(v.omitted))
+	}
+	parts = append(parts, t.past.instructions...)
+	parts = append(parts, "Task:\n"+t.request())
+	if t.past.problem != "" {
+		parts = append(parts, "You have tried this already, and the files above are as you left them. There is a problem:\n"+text.Clip(t.past.problem, maxProblemBytes))
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// unfence returns the content of the fence that a plain read begins with, and what came after it.
+func unfence(result string) (content, after string, ok bool) {
+	fence, rest, _ := strings.Cut(result, "\n")
+	if len(fence) < 3 || strings.Trim(fence, "`") != "" {
+		return "", "", false
+	}
+	content, after, ok = strings.Cut(rest, fence)
+	return content, strings.TrimSpace(after), ok
+}
