@@ -33,6 +33,7 @@ func (a *agent) guide(seat Seat) {
 		a.run.notify("", fmt.Sprintf("guided steps do not use the %s type's tools %s", a.typ.Name, text.List(unused)))
 	}
 	a.guided = true
+	a.worker.Unwatched = true
 	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, GivesUp: saysBlocked, Notify: seat.Notify}
 }
 

@@ -22,7 +22,8 @@ import yaml
 
 # A reply that repeats itself would otherwise fill the window.
 MAX_REPLY_TOKENS = 1500
-WINDOW = 32768
+WINDOW = 16384
+REPLY_SECONDS = 3600
 CHECK_SECONDS = 300
 
 
@@ -48,7 +49,8 @@ def run_aider(task: dict[str, Any], files: list[str], home: Path, base_url: str,
     command += ["--model-metadata-file", str(home / "facts.json")]
     command += ["--analytics-log", str(home / "usage.jsonl"), "--no-analytics", "--no-check-update"]
     command += ["--yes-always", "--no-stream", "--no-auto-commits", "--no-gitignore", "--no-detect-urls"]
-    command += ["--no-show-model-warnings", "--no-show-release-notes", "--message", task["prompt"]]
+    command += ["--no-show-model-warnings", "--no-show-release-notes", "--timeout", str(REPLY_SECONDS)]
+    command += ["--message", task["prompt"]]
     if task.get("verify"):
         command += ["--test-cmd", task["verify"], "--auto-test"]
     env = os.environ | {"HOME": str(home), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}

@@ -27,6 +27,8 @@ type Worker struct {
 	MaxTurns int
 	// UsedTurns are those of MaxTurns that earlier runs for the same task took.
 	UsedTurns int
+	// Unwatched turns off the warning and the stop for going round in circles. It is for a Model whose steps a program bounds.
+	Unwatched bool
 	// Timeout bounds one run; 0 is no limit.
 	Timeout time.Duration
 	// Record, if set, sees each event before the worker acts on it, from any goroutine.
@@ -162,7 +164,12 @@ func (w *Worker) react(ctx context.Context, watch *watchdog) (note, stop string,
 	default:
 		note = emptyReplyNote
 	}
-	switch stuck, level := watch.observe(reply.Calls, results, w.changes); {
+	var stuck string
+	var level alarm
+	if !w.Unwatched {
+		stuck, level = watch.observe(reply.Calls, results, w.changes)
+	}
+	switch {
 	case level == alarmStop:
 		stop = "it was stuck: it kept " + stuck
 	case w.MaxTurns > 0 && w.UsedTurns+w.Conversation.turns >= w.MaxTurns:
