@@ -100,7 +100,7 @@ func (a *agent) compose(ctx context.Context, j *job) opening {
 		o.siblings = listSiblings(j.siblings)
 		o.projectMap = a.projectMap(ctx, j)
 		if a.run.Verify != "" && a.run.canChange(a.typ) {
-			o.check = "muster checks changes with this command:\n" + text.Fence(a.run.Verify)
+			o.check = "When a writer has given its final reply, its change is merged with the others and must pass this command:\n" + text.Fence(a.run.Verify)
 		}
 	}
 	o.files = a.attach(ctx, a.wantedFiles(j, fresh))
