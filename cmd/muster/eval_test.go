@@ -296,7 +296,7 @@ func TestEvalDraftsTasksFromHistory(t *testing.T) {
 	// The old test that the commit removed would refuse the change, so the variant turns verify off.
 	fixture.Write(t, top, fixture.Files{"free.yaml": "verify: ''"})
 	p.then("eval", "muster-eval", "--agent", "code", "--variant", "../free.yaml", "--min-pass", "1").exits(0)
-	if last := server.Requests()[1]; last.Task() != "Say \"new\": #1\n\n\tin a.txt\n\n# Files for your task, as read shows them before your first edit\n\n{\"path\": \"a.txt\"}\n1\told" || !strings.HasPrefix(last.Results()[0], "grep -q old a.txt\nStart") {
+	if last := server.Requests()[1]; last.Task() != "Say \"new\": #1\n\n\tin a.txt" || !strings.HasPrefix(last.Results()[0], "grep -q old a.txt\nStart") {
 		t.Errorf("%q, %q", last.Task(), last.Results())
 	}
 	if got := fixture.Git(t, top, "status", "--short"); got != "?? app/muster-eval/\n?? free.yaml" {
