@@ -11,6 +11,7 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -55,7 +56,8 @@ func TestEveryItemLandsOnceThoughAWorkerTheSubmitterAndTheServerDie(t *testing.T
 	}
 	args := []string{"batch", prompt, "--files", "**/*.txt", "--verify", verifier}
 	submitter := r.do(append(args, "--branch", "cluster", "--lost-after", "5s", "--parallel", "12")...)
-	r.until("something landed", func() bool { return strings.Contains(submitter.stderr.String(), fmt.Sprint(" 2/", n)) || n > 100 })
+	someDone := regexp.MustCompile(`: [1-9]\d* done`) // the lines skip counts when items land together
+	r.until("something landed", func() bool { return someDone.MatchString(submitter.stderr.String()) || n > 100 })
 	reach(0.2)
 	workers[0].signal(syscall.SIGKILL)
 	reach(0.35)
