@@ -2,6 +2,7 @@ package muster_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,6 +30,15 @@ func inTurn(replies ...string) s.Script {
 
 func block(content string) string { return "```txt\n" + content + "```" }
 
+// draft is a reply with the whole change, from pairs of a path and its content.
+func draft(pairs ...string) string {
+	reply := "This must change."
+	for pair := range slices.Chunk(pairs, 2) {
+		reply += "\n\n" + pair[0] + "\n" + block(pair[1])
+	}
+	return reply
+}
+
 func picks(paths ...string) string { return `{"files": ["` + strings.Join(paths, `", "`) + `"]}` }
 
 func guidedRun(t *testing.T, settings, task string, files fixture.Files, script s.Script) *trial {
@@ -40,26 +50,53 @@ func TestGuidedStepsTryAgainWithTheChecksOutput(t *testing.T) {
 	for _, mode := range []string{"isolated", "inplace"} {
 		settings := "agent: code\nverify: grep -q good p/a.txt || { echo it is not good; exit 1; }\nworkspace: {mode: " + mode + "}"
 		files := fixture.Files{"p/a.txt": "bad\n", "p/AGENTS.md": strings.Repeat("Use short words.\n", 300)}
-		script := inTurn(picks("p/a.txt"), picks("p/a.txt"), block("better\n"), picks("p/a.txt"), block("good\n"))
+		script := inTurn(picks("p/a.txt"), draft("p/a.txt", "better\n"), draft("p/a.txt", "good\n"))
 		tr := guidedRun(t, settings, "Improve it", files, script).want("done passed [] [p/a.txt]")
 		tr.wantFile("p/a.txt", "good\n")
 
 		requests := tr.server.Requests()
-		fixture.Contains(t, requests[2].Opening(), block("bad\n"), "Improve it", "Use short words.")
-		fixture.Contains(t, requests[4].Opening(), block("better\n"), "Improve it", "Use short words.", "it is not good")
-		fixture.Contains(t, string(requests[4].Body), `"stop":[`)
-		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 5 {
+		fixture.Contains(t, requests[1].Last().Text, block("bad\n"), "Improve it", "Use short words.")
+		fixture.Contains(t, requests[2].Last().Text, block("better\n"), "Improve it", "Use short words.", "it is not good")
+		fixture.Contains(t, string(requests[2].Body), `"stop":[`)
+		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 3 {
 			t.Errorf("tools %v, and %d requests billed", requests[2].Tools, tr.result.Usage.Requests)
 		}
 	}
 }
 
-func TestGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *testing.T) {
-	files := fixture.Files{"a.txt": "stays\nmoves\n", "b.txt": "same\n"}
-	script := inTurn(picks("a.txt", "b.txt", "Makefile"), block("moves\n"), block("stays\n"), block("same\n"))
-	tr := guidedRun(t, "agent: code", "Move it", files, script).want("done none [] [Makefile a.txt]")
-	tr.wantFile("Makefile", "moves\n")
-	fixture.Contains(t, tr.server.Requests()[2].Opening(), "just written Makefile")
+func TestGuidedStepsWriteAllFilesFromOneReply(t *testing.T) {
+	files := fixture.Files{"a.txt": "stays\nmoves\n", "b.txt": "same\n", "c.txt": "one\ntwo\n"}
+	reply := draft("a.txt", "stays\n", "b.txt", "same\n", "made/up/c.txt", "one\ntwo\nthree\n", "new/d.txt", "moves\n", "a.txt", "stays\n")
+	tr := guidedRun(t, "agent: code", "Move it", files, inTurn(reply)).want("done none [] [a.txt c.txt new/d.txt]")
+	tr.wantFile("c.txt", "one\ntwo\nthree\n")
+}
+
+func TestOnlyTheRefusedFileOfAReplyIsAskedForAgain(t *testing.T) {
+	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
+	script := inTurn(draft("a.txt", "# ... the rest\n", "b.txt", "new b\n"), block("new a\n"))
+	tr := guidedRun(t, "agent: code", "Change both", files, script).want("done none [] [a.txt b.txt]")
+	tr.wantFile("a.txt", "new a\n")
+	fixture.Contains(t, tr.server.Requests()[1].Last().Text, "just written b.txt", "stands for code", "content of a.txt")
+}
+
+func TestAfterAnUnclearReplyGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *testing.T) {
+	for name, unclear := range map[string]string{
+		"only prose":        "I would move it.",
+		"no path":           "Here it is:\n" + block("wrong\n"),
+		"a heading":         draft("b.txt", "wrong\n", "Usage:", "run it\n"),
+		"left open":         draft("b.txt", "wrong\n") + "\n\na.txt\n```\nsta",
+		"two versions":      draft("b.txt", "wrong\n", "b.txt", "worse\n"),
+		"a fence inside":    draft("b.txt", "```sh\nwrong\n```\n"),
+		"a file that nests": draft("README.md", "wrong\n"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := fixture.Files{"a.txt": "stays\nmoves\n", "b.txt": "same\n"}
+			script := inTurn(unclear, picks("a.txt", "b.txt", "Makefile"), block("moves\n"), block("stays\n"), block("same\n"))
+			tr := guidedRun(t, "agent: code", "Move it", files, script).want("done none [] [Makefile a.txt]")
+			tr.wantFile("Makefile", "moves\n")
+			fixture.Contains(t, tr.server.Requests()[3].Last().Text, "just written Makefile")
+		})
+	}
 }
 
 func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
@@ -75,38 +112,38 @@ func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
 
 	requests := tr.server.Requests()
 	fixture.Contains(t, string(requests[0].Body), `"response_format"`, `"enum":[`)
-	fixture.Lacks(t, requests[2].Opening(), "unrelated")
+	fixture.Lacks(t, requests[2].Last().Text, "unrelated")
 }
 
 func TestAFileThatCannotBeWrittenFailsTheWholeTask(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
 	const claim = "Both files are updated now."
-	tr := guidedRun(t, "agent: code", "Change both", files, inTurn(picks("a.txt", "b.txt"), block("new\n"), claim, claim, claim))
+	tr := guidedRun(t, "agent: code", "Change both", files, inTurn(draft("a.txt", "new\n", "b.txt", ""), claim, claim))
 	tr.want("incomplete none [] []")
-	fixture.Contains(t, tr.server.Requests()[3].Opening(), "could not be used")
+	fixture.Contains(t, tr.server.Requests()[2].Last().Text, "could not be used")
 }
 
 func TestAGuidedWorkerThatIsStuckEscalates(t *testing.T) {
-	script := inTurn(picks("a.txt"), "BLOCKED: too hard\n"+block("half\n"), picks("a.txt"), block("new\n"))
+	script := inTurn("BLOCKED: too hard\n"+block("half\n"), draft("a.txt", "new\n"))
 	tr := guidedRun(t, "agent: code\nagents: {code: {escalate: [{}]}}", "Change it", fixture.Files{"a.txt": "old\n"}, script)
 	tr.want("done none [] [a.txt]")
-	fixture.Contains(t, tr.server.Requests()[3].Opening(), block("old\n"), "too hard")
+	fixture.Contains(t, tr.server.Requests()[1].Last().Text, block("old\n"), "too hard")
 }
 
 func TestGuidedStepsShowNoPrivateFileThatTheTaskDoesNotName(t *testing.T) {
 	files := fixture.Files{"credentials.json": "made-up secret\n", ".env": "made-up secret\n", ".ci.yml": "old\n", "z.txt": strings.Repeat("z\n", 2500)}
-	script := inTurn("no JSON at all", picks(".env", "credentials.json", ".ci.yml"), block("old\nadded\n"))
+	script := inTurn("no JSON at all", draft(".env", "x\n", "credentials.json", "x\n", ".ci.yml", "unseen\n"), block("old\nadded\n"))
 	tr := guidedRun(t, "agent: code", "Add a step to .ci.yml", files, script).want("done none [] [.ci.yml]")
 	for _, r := range tr.server.Requests() {
 		fixture.Lacks(t, string(r.Body), "made-up secret")
 	}
-	fixture.Contains(t, tr.server.Requests()[2].Opening(), "old\n")
+	fixture.Contains(t, tr.server.Requests()[2].Last().Text, "old\n")
 	fixture.Contains(t, tr.notices(), ".env", "credentials.json")
 }
 
 func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n"}
-	tr := guidedRun(t, "", "Renew it", files, inTurn(`{"kind": "change"}`, picks("a.txt"), block("new\n")))
+	tr := guidedRun(t, "", "Renew it", files, inTurn(`{"kind": "change"}`, draft("a.txt", "new\n")))
 	tr.want("done none [1:done] [a.txt]").wantAgents("main:done code-1-1:done")
 	fixture.Contains(t, string(tr.server.Requests()[0].Body), `"enum":["change","question"]`)
 
@@ -117,10 +154,10 @@ func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 
 func TestAGuidedPlannersFollowUpReplacesWhatFailed(t *testing.T) {
 	const change = `{"kind": "change"}`
-	script := inTurn(change, picks("a.txt"), "BLOCKED: which word?", change, picks("a.txt"), block("new\n"))
+	script := inTurn(change, "BLOCKED: which word?", change, draft("a.txt", "new\n"))
 	tr := guidedRun(t, "", "Renew it", fixture.Files{"a.txt": "old\n"}, script).want("incomplete none [1:failed] []")
 	tr.resume("", "The word is new").want("done none [1:cancelled 2:done] [a.txt]")
-	fixture.Contains(t, tr.server.Requests()[5].Opening(), "Renew it", "The word is new")
+	fixture.Contains(t, tr.server.Requests()[3].Last().Text, "Renew it", "The word is new")
 }
 
 func TestAGuidedPlannerSplitsByFile(t *testing.T) {
@@ -129,10 +166,10 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 		switch {
 		case strings.Contains(string(r.Body), "response_format"):
 			return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
-		case strings.Contains(r.Opening(), "content of a.txt"):
-			return s.Say(block("new a\n"))
+		case strings.Contains(r.Last().Text, "belongs in a.txt"):
+			return s.Say(draft("a.txt", "new a\n", "c.txt", "not its own\n"))
 		}
-		return s.Say(block("new b\n"))
+		return s.Say(draft("b.txt", "new b\n"))
 	}
 	tr := guidedRun(t, "verify: grep -q new a.txt && grep -q new b.txt", "Renew a.txt and b.txt, but not c.txt", files, script)
 	tr.want("done passed [1:done 2:done] [a.txt b.txt]")
@@ -143,7 +180,7 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 }
 
 func TestARunThatBeganWithFreeCallsCanBeResumedGuided(t *testing.T) {
-	guided := inTurn(`{"kind": "change"}`, picks("a.txt"), block("new\n"))
+	guided := inTurn(`{"kind": "change"}`, draft("a.txt", "new\n"))
 	tr := (&trial{files: fixture.Files{"a.txt": "old\n"}, rewrites: true, script: func(r *s.Request) s.Reply {
 		switch {
 		case len(r.Tools) == 0:

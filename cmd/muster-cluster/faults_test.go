@@ -11,7 +11,6 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"

@@ -17,17 +17,17 @@ import (
 
 // guidedSplit plays a planner that splits, workers of which one writes a bad file, and the repair of that.
 func guidedSplit(r *s.Request) s.Reply {
-	switch opening := r.Opening(); {
+	switch asked := r.Last().Text; {
 	case strings.Contains(string(r.Body), `"kind"`):
 		return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
 	case strings.Contains(string(r.Body), "response_format"):
 		return s.Say(`{"files": ["b.txt"]}`)
-	case strings.Contains(opening, "b.txt:bad"):
+	case strings.Contains(asked, "b.txt:bad"): // with no path, so that it is asked for one file at a time
 		return s.Say("```\ngood b\n```")
-	case strings.Contains(opening, "belongs in a.txt"):
-		return s.Say("```\ngood a\n```")
+	case strings.Contains(asked, "belongs in a.txt"):
+		return s.Say("a.txt\n```\ngood a\n```")
 	}
-	return s.Say("```\nbad\n```")
+	return s.Say("b.txt\n```\nbad\n```")
 }
 
 // weakThenStrong plays a hand-over whose first worker cannot repair b.txt, and whose second can.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -20,18 +19,9 @@ type change struct {
 	retry bool
 }
 
-// inParts reports whether the file is too long to be written in full.
-func (c change) inParts() bool { return len(c.old.content) > maxRewriteBytes }
-
-// nests reports whether the file may hold code blocks of its own.
-func (c change) nests() bool {
-	markdown := []string{".md", ".mdx", ".markdown"}
-	return strings.Contains(c.old.content, "```") || slices.Contains(markdown, strings.ToLower(path.Ext(c.old.path)))
-}
-
 func (c change) instruction() string {
 	switch {
-	case c.inParts():
+	case c.old.long():
 		return fmt.Sprintf(prompt("replace.md"), c.old.path)
 	case c.exists:
 		return fmt.Sprintf(prompt("rewrite.md"), c.old.path)
@@ -41,7 +31,7 @@ func (c change) instruction() string {
 
 // until returns the text at which the reply has all that was asked for, or "". Left alone, small models go on to second thoughts.
 func (c change) until() string {
-	if c.inParts() || c.nests() {
+	if c.old.long() || c.old.nests() {
 		return ""
 	}
 	return "\n```\n\n"
@@ -49,18 +39,24 @@ func (c change) until() string {
 
 // calls turns a reply into calls. There are none if it leaves the file as it is. cut says that it ended at the output limit.
 func (c change) calls(reply string, cut bool) []workers.Call {
-	if c.inParts() {
+	if c.old.long() {
 		return c.replace(reply, cut)
 	}
-	content, problem := parseBlock(reply, cut, c.nests())
-	if problem == "" {
-		content = c.withoutName(content)
-		problem = c.loss(content)
+	content, problem := parseBlock(reply, cut, c.old.nests())
+	if problem != "" {
+		return c.refuse(problem)
 	}
+	return c.rewrite(content)
+}
+
+// rewrite returns the call that makes content the whole file, or none if it is that already.
+func (c change) rewrite(content string) []workers.Call {
+	content = c.withoutName(content)
+	problem := c.loss(content)
 	switch {
 	case problem != "":
 		return c.refuse(problem)
-	case c.exists && strings.TrimSpace(content) == strings.TrimSpace(c.old.content):
+	case c.exists && c.old.same(content):
 		return nil
 	}
 	return []workers.Call{call("write", map[string]any{"path": c.old.path, "content": content, "create": !c.exists})}
@@ -134,6 +130,8 @@ const (
 	fewLines = 3
 	// nearlyAll is the share of its lines that makes a reply a copy of another file.
 	nearlyAll = 0.9
+	// mostLines is the share that makes it a version of a file with the same name.
+	mostLines = 0.5
 )
 
 // moved counts the lines that the file lost to the others of its round.

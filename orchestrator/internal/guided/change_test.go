@@ -89,6 +89,12 @@ func FuzzReply(f *testing.F) {
 		if !strings.Contains(reply+"\n", content) {
 			t.Errorf("the block %q is not in the reply", content)
 		}
+		files, _ := parseFiles(reply)
+		for _, f := range files {
+			if f.path == "" || !strings.Contains(reply, f.content) {
+				t.Errorf("the file %q is not in the reply", f)
+			}
+		}
 		replacements, _ := parseReplacements(reply, cut)
 		for _, r := range replacements {
 			if r.before == "" || !strings.Contains(reply, r.before) || !strings.Contains(reply, r.after) {

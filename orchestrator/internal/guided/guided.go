@@ -23,7 +23,7 @@ type Role int
 // The roles.
 const (
 	Reader  Role = iota // choose files, read them, answer
-	Writer              // choose files, read them, pick those to change, write each
+	Writer              // choose files, read them, write those that must change
 	Planner             // hand the request over, or split it by file
 )
 
@@ -97,6 +97,8 @@ func prompt(name string) string {
 // A question is one request to the real model. It is a conversation of its own.
 type question struct {
 	system, text string
+	// example is an earlier exchange that shows the form of the reply.
+	example []workers.Message
 	// schema constrains the reply, and until ends it. Either may be unset.
 	schema      map[string]any
 	until       string
@@ -113,11 +115,12 @@ func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
 	} else {
 		req.Schema, _ = json.Marshal(q.schema) // maps, strings and numbers
 	}
-	req.Messages = []workers.Message{
-		{Role: workers.RoleSystem, Text: strings.TrimSpace(q.system)},
-		{Role: workers.RoleUser, Text: strings.TrimSpace(q.text)},
+	req.Messages = []workers.Message{{Role: workers.RoleSystem, Text: strings.TrimSpace(q.system)}}
+	req.Messages = append(req.Messages, q.example...)
+	req.Messages = append(req.Messages, workers.Message{Role: workers.RoleUser, Text: strings.TrimSpace(q.text)})
+	for _, m := range req.Messages {
+		req.InputTokens += m.Tokens()
 	}
-	req.InputTokens = req.Messages[0].Tokens() + req.Messages[1].Tokens()
 
 	reply, err := t.Model.Generate(ctx, req)
 	if overflow, ok := errors.AsType[*workers.ModelError](err); ok && overflow.Kind == workers.KindOverflow {

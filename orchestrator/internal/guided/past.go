@@ -14,8 +14,9 @@ type kind string
 
 const (
 	kindLook  kind = "look"  // reads files to show
+	kindDraft kind = "draft" // records that the reply with the whole change could not be used
 	kindPick  kind = "pick"  // reads the files that are to change
-	kindWrite kind = "write" // changes one of them
+	kindWrite kind = "write" // changes files
 	kindKeep  kind = "keep"  // reads one that the model left as it was
 	kindTask  kind = "task"  // starts workers
 )
@@ -127,16 +128,21 @@ func outcomes(steps []step, kinds ...kind) []outcome {
 	return found
 }
 
-// attempts returns the round's steps that were about the file to change.
+// attempts returns the round's steps that were about a file to change, with only their outcomes for it.
 func (p *past) attempts(path string) []step {
-	return slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool {
-		return s.kind != kindWrite && s.kind != kindKeep || s.outcomes[0].path != path
-	})
+	var found []step
+	for _, s := range p.steps {
+		s.outcomes = slices.DeleteFunc(slices.Clone(s.outcomes), func(o outcome) bool { return o.path != path })
+		if len(s.outcomes) > 0 && (s.kind == kindWrite || s.kind == kindKeep) {
+			found = append(found, s)
+		}
+	}
+	return found
 }
 
-// pending returns the next file that was picked and is not yet written, or "".
+// pending returns the next file that was picked or drafted, and is not yet written, or "".
 func (p *past) pending() string {
-	for _, o := range outcomes(p.steps, kindPick) {
+	for _, o := range outcomes(p.steps, kindPick, kindWrite) {
 		attempts := p.attempts(o.path)
 		if len(attempts) == 0 {
 			return o.path

@@ -17,12 +17,11 @@ const (
 	maxNewFiles = 3
 )
 
-// pick asks which files to write. Asked for the whole change at once, small models repeat every file, and then ramble.
-func (t *turn) pick(ctx context.Context) (workers.Response, error) {
+// pick asks which files to write, so that each can have a request of its own.
+func (t *turn) pick(ctx context.Context, v view) (workers.Response, error) {
 	if t.task.OnlyFiles && t.past.problem == "" {
 		return t.read(say(""), kindPick, t.task.Files), nil
 	}
-	v := t.view()
 	goal := "do the task"
 	if t.past.problem != "" {
 		goal = "fix this problem"
@@ -40,11 +39,12 @@ func (t *turn) pick(ctx context.Context) (workers.Response, error) {
 	}
 	var choice struct{ Files []string }
 	decode(reply.Message.Text, &choice)
+	for i, name := range choice.Files {
+		choice.Files[i] = path.Clean(strings.TrimPrefix(strings.TrimSpace(name), "path/to/"))
+	}
 	targets := t.targets(choice.Files, v)
 	if len(targets) == 0 {
-		reply.Message.Text = t.past.summary()
-		reply.Stop = workers.StopEnd
-		return reply, nil
+		return t.finish(reply), nil
 	}
 	return t.read(reply, kindPick, targets), nil
 }
@@ -53,7 +53,6 @@ func (t *turn) pick(ctx context.Context) (workers.Response, error) {
 func (t *turn) targets(picked []string, v view) []string {
 	var fresh, existing, refused []string
 	for _, name := range picked {
-		name = path.Clean(strings.TrimPrefix(strings.TrimSpace(name), "path/to/"))
 		_, shown := v.file(name)
 		_, public := t.Project.Size(name)
 		switch {

@@ -41,6 +41,26 @@ func parseBlock(reply string, cut, nests bool) (content, problem string) {
 	return reply[start:rest[0][0]], ""
 }
 
+// parseFiles returns the code blocks of a reply, each under the word on the line before it.
+// It is not ok if there is none, if one has no such word, or if it is unclear where one ends.
+func parseFiles(reply string) (files []file, ok bool) {
+	fences := fenceLine.FindAllStringSubmatchIndex(reply, -1)
+	if len(fences) == 0 || len(fences)%2 == 1 {
+		return nil, false
+	}
+	for pair := range slices.Chunk(fences, 2) {
+		opening, closing := pair[0], pair[1]
+		before := strings.TrimSpace(reply[:opening[0]])
+		name := strings.Trim(before[strings.LastIndexByte(before, '\n')+1:], "#*`: ")
+		closes := strings.TrimSpace(reply[closing[0]:closing[1]]) == reply[opening[2]:opening[3]]
+		if !closes || len(strings.Fields(name)) != 1 {
+			return nil, false
+		}
+		files = append(files, file{name, reply[opening[1]:closing[0]]})
+	}
+	return files, true
+}
+
 // A replacement is a change to part of a file.
 type replacement struct{ before, after string }
 

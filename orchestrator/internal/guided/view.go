@@ -23,6 +23,20 @@ func (f file) String() string {
 	return f.path + "\n" + fence + strings.TrimPrefix(path.Ext(f.path), ".") + "\n" + rest
 }
 
+// long reports whether the file is too long to be written in full.
+func (f file) long() bool { return len(f.content) > maxRewriteBytes }
+
+// nests reports whether the file may hold code blocks of its own.
+func (f file) nests() bool {
+	markdown := []string{".md", ".mdx", ".markdown"}
+	return strings.Contains(f.content, "```") || slices.Contains(markdown, strings.ToLower(path.Ext(f.path)))
+}
+
+// same reports whether content is the file's own, apart from the space at its ends.
+func (f file) same(content string) bool {
+	return strings.TrimSpace(content) == strings.TrimSpace(f.content)
+}
+
 // A view is the files of a round, as they were last read.
 type view struct {
 	files []file

@@ -31,8 +31,10 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 		return t.look(ctx)
 	case t.Role == Reader:
 		return t.answer(ctx)
-	case len(outcomes(t.past.steps, kindPick)) == 0:
-		return t.pick(ctx)
+	case last.kind == kindDraft:
+		return t.pick(ctx, t.view())
+	case len(outcomes(t.past.steps, kindPick, kindWrite)) == 0:
+		return t.draft(ctx)
 	}
 	target := t.past.pending()
 	if target == "" {
@@ -41,7 +43,7 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 	failed := t.past.attempts(target)
 	switch {
 	case len(failed) == maxAttempts:
-		return say(fmt.Sprintf("BLOCKED: after %d tries, the model's change still could not be applied: %s", maxAttempts, last.faults())), nil
+		return say(fmt.Sprintf("BLOCKED: after %d tries, the model's change still could not be applied: %s", maxAttempts, failed[maxAttempts-1].faults())), nil
 	case len(failed) > 0 && last.kind == kindWrite: // part of it may have been applied
 		return t.read(say(""), kindLook, []string{target}), nil
 	}
@@ -53,6 +55,16 @@ func (t *turn) temperature(failedAttempts int) float64 {
 		return retryTemperature
 	}
 	return 0
+}
+
+// replyTokens is the room of a reply that may write out so many bytes of files.
+func replyTokens(bytes int) int { return newTextTokens + min(bytes, maxRewriteBytes)/bytesPerToken }
+
+// finish ends the round at a reply that asks for no change.
+func (t *turn) finish(reply workers.Response) workers.Response {
+	reply.Message.Text = t.past.summary()
+	reply.Stop = workers.StopEnd
+	return reply
 }
 
 func (t *turn) changeSystem() string { return prompt("change.md") + "\n" + t.past.system }
@@ -91,7 +103,7 @@ func (t *turn) write(ctx context.Context, path string, failed []step) (workers.R
 		system:      t.changeSystem(),
 		text:        strings.Join(append(parts, c.instruction()), "\n\n"),
 		until:       c.until(),
-		maxTokens:   newTextTokens + min(len(old.content), maxRewriteBytes)/bytesPerToken,
+		maxTokens:   replyTokens(len(old.content)),
 		temperature: t.temperature(len(failed)),
 	})
 	if err != nil {

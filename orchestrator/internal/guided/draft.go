@@ -1,0 +1,109 @@
+package guided
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/workers"
+)
+
+// draftEnd follows the last file of a draft, as in the example.
+const draftEnd = "\n\nDONE"
+
+// draft asks for the whole change in one reply, after an example of the form. That is when small models reason best.
+// A reply that is not clearly a list of files changes nothing, and the model is then asked for one file at a time.
+func (t *turn) draft(ctx context.Context) (workers.Response, error) {
+	v := t.view()
+	shownBytes := 0
+	for _, f := range v.files {
+		if f.long() {
+			return t.pick(ctx, v)
+		}
+		shownBytes += len(f.content)
+	}
+	reply, err := t.ask(ctx, question{
+		system:      prompt("draft.md") + "\n" + t.past.system,
+		example:     []workers.Message{exampleTurn(workers.RoleUser, "example-task.md"), exampleTurn(workers.RoleAssistant, "example-reply.md")},
+		text:        "Now another project.\n\n" + t.situation(v),
+		until:       draftEnd,
+		maxTokens:   replyTokens(shownBytes),
+		temperature: t.temperature(0),
+	})
+	if err != nil {
+		return reply, err
+	}
+	if t.GivesUp(reply.Message.Text) {
+		reply.Stop = workers.StopEnd
+		return reply, nil
+	}
+	blocks, ok := parseFiles(reply.Message.Text)
+	if ok {
+		blocks, ok = changedFiles(blocks, v, t.request())
+	}
+	if !ok || reply.Stop == workers.StopLength {
+		return t.read(reply, kindDraft, nil), nil
+	}
+	calls := t.writeAll(blocks, v)
+	if len(calls) == 0 {
+		return t.finish(reply), nil
+	}
+	return t.with(reply, kindWrite, calls), nil
+}
+
+func exampleTurn(role workers.Role, name string) workers.Message {
+	return workers.Message{Role: role, Text: strings.TrimSpace(prompt(name))}
+}
+
+// changedFiles returns the blocks that differ from what was shown, under their right paths.
+// It is not ok if a block may be something else than a file, may have been cut at a fence of its own, or contradicts another.
+func changedFiles(blocks []file, v view, request string) (changed []file, ok bool) {
+	for _, block := range blocks {
+		block.path = v.intended(block, request)
+		old, shown := v.file(block.path)
+		if old.nests() || !shown && len(path.Ext(block.path)) < 2 {
+			return nil, false
+		}
+		if slices.Contains(changed, block) || shown && old.same(block.content) {
+			continue
+		}
+		if slices.ContainsFunc(changed, func(f file) bool { return f.path == block.path }) {
+			return nil, false
+		}
+		changed = append(changed, block)
+	}
+	return changed, true
+}
+
+// intended returns the path that a block is for. Small models put a shown file into a folder that they made up.
+func (v view) intended(block file, request string) string {
+	name := path.Clean(block.path)
+	_, shown := v.file(name)
+	if shown || strings.Contains(request, path.Dir(name)+"/") {
+		return name
+	}
+	for _, f := range v.files {
+		if path.Base(f.path) == path.Base(name) && likeness(lineSet(f.content), lineSet(block.content)) >= mostLines {
+			return f.path
+		}
+	}
+	return name
+}
+
+// writeAll returns the calls that write the files of a draft.
+func (t *turn) writeAll(files []file, v view) []workers.Call {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.path)
+	}
+	var calls []workers.Call
+	for _, target := range t.targets(paths, v) {
+		i := slices.Index(paths, target)
+		old, exists := v.file(target)
+		others := slices.Concat(files[:i], files[i+1:])
+		c := change{old: old, exists: exists, written: others}
+		calls = append(calls, c.rewrite(files[i].content)...)
+	}
+	return calls
+}
