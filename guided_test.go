@@ -152,6 +152,28 @@ func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 	fixture.Contains(t, tr.result.Summary, "The word old.")
 }
 
+func TestAFailingCheckDoesNotTurnAGuidedQuestionIntoAnEdit(t *testing.T) {
+	tr := guidedRun(t, "verify: grep -q new a.txt", "What is in it?", fixture.Files{"a.txt": "old\n"}, inTurn(`{"kind": "question"}`, "The word old."))
+	tr.wantFile("a.txt", "old\n")
+	tr.wantAgents("main:done explore-1-1:done")
+	fixture.Contains(t, tr.result.Summary, "The word old.")
+}
+
+func TestAGuidedReaderMayAskForAHiddenFileThatTheTaskNames(t *testing.T) {
+	files := fixture.Files{".ci.yml": "python: 3.12\n", ".env": "made-up secret\n", "a.txt": "old\n"}
+	tr := guidedRun(t, "agent: explore", "Does process.env matter to `.ci.yml`?", files, inTurn(picks(".ci.yml", ".env"), "No."))
+	fixture.Contains(t, tr.server.Requests()[1].Last().Text, "python: 3.12")
+	fixture.Lacks(t, tr.server.Requests()[1].Last().Text, "made-up secret")
+}
+
+func TestAGuidedWriterSaysWhatItDidNotDo(t *testing.T) {
+	files := fixture.Files{"a.txt": "old\n"}
+	guidedRun(t, "agent: code", "Make it old", files, inTurn("UNCHANGED: it is old already.")).want("done none [] []")
+
+	tr := guidedRun(t, "agent: code", "Rename it", files, inTurn(draft("b.txt", "old\n")))
+	fixture.Contains(t, tr.notices(), "a.txt, which remains")
+}
+
 func TestAGuidedPlannersFollowUpReplacesWhatFailed(t *testing.T) {
 	const change = `{"kind": "change"}`
 	script := inTurn(change, "BLOCKED: which word?", change, draft("a.txt", "new\n"))
@@ -169,10 +191,11 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 		case strings.Contains(r.Last().Text, "belongs in a.txt"):
 			return s.Say(draft("a.txt", "new a\n", "c.txt", "not its own\n"))
 		}
-		return s.Say(draft("b.txt", "new b\n"))
+		return s.Say(draft("b.txt", "new b\n", "d.txt", "made\n"))
 	}
 	tr := guidedRun(t, "verify: grep -q new a.txt && grep -q new b.txt", "Renew a.txt and b.txt, but not c.txt", files, script)
-	tr.want("done passed [1:done 2:done] [a.txt b.txt]")
+	tr.want("done passed [1:done 2:done] [a.txt b.txt d.txt]")
+	fixture.Lacks(t, tr.result.Summary, "verify: later")
 	tr.wantFile("b.txt", "new b\n")
 	if tr.result.Usage.Requests != 3 {
 		t.Errorf("it took %d requests", tr.result.Usage.Requests)

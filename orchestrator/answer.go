@@ -44,11 +44,6 @@ func (r *Report) readAnswer(writer bool) {
 	}
 }
 
-func saysBlocked(reply string) bool {
-	match := leadingWord.FindStringSubmatch(reply)
-	return match != nil && match[1] == "BLOCKED"
-}
-
 // owesChange reports whether a writer whose change is empty should be sent back for it.
 func (a *agent) owesChange(j *job) bool {
 	firstTry := !j.sentBack && j.repairs == 0 && j.fixes == 0

@@ -141,9 +141,10 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 	if report.Status != workers.Done {
 		result.Fault = string(report.Status)
 	}
-	if report.Status == workers.Unchanged && len(t.retries) > 0 {
+	advise := report.Status == workers.Unchanged && !f.parent.guided // a guided planner shows the result to the user
+	if advise && len(t.retries) > 0 {
 		result.Text += "\n\nThe todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
-	} else if report.Status == workers.Unchanged {
+	} else if advise {
 		result.Text += "\n\nNo file changed, so the todo is still open. Mark it done if no change was needed, or try again."
 	}
 	if err := f.end(t, &report); err != nil {

@@ -34,7 +34,7 @@ func (a *agent) guide(seat Seat) {
 	}
 	a.guided = true
 	a.worker.Unwatched = true
-	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, GivesUp: saysBlocked, Notify: seat.Notify}
+	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, Declines: leadingWord.MatchString, Notify: seat.Notify}
 }
 
 func (a *agent) role() (role guided.Role, ok bool) {

@@ -2,8 +2,10 @@ package guided
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -13,6 +15,8 @@ import (
 type change struct {
 	old    file
 	exists bool
+	// shown are all the files that the model sees.
+	shown view
 	// written are the files of the same round, to which lines may have moved.
 	written []file
 	// retry says that an earlier reply was refused.
@@ -46,7 +50,29 @@ func (c change) calls(reply string, cut bool) []workers.Call {
 	if problem != "" {
 		return c.refuse(problem)
 	}
+	before, _, _ := strings.Cut(reply, "```")
+	if other := c.mistakenFor(label(before), content); other != "" {
+		return c.refuse("this is the content of " + other + ". Write " + c.old.path + ", under its path.")
+	}
 	return c.rewrite(content)
+}
+
+// mistakenFor returns the other file that a block seems to be, by its label or else by its lines, or "".
+func (c change) mistakenFor(label, content string) string {
+	if label == c.old.path {
+		return ""
+	}
+	lines := lineSet(content)
+	own := likeness(lines, lineSet(c.old.content))
+	for _, f := range c.written {
+		if f.path == label || likeness(lines, lineSet(f.content)) > max(own, nearlyAll) {
+			return f.path
+		}
+	}
+	if _, ok := c.shown.file(label); ok {
+		return label
+	}
+	return ""
 }
 
 // rewrite returns the call that makes content the whole file, or none if it is that already.
@@ -63,12 +89,15 @@ func (c change) rewrite(content string) []workers.Call {
 }
 
 func (c change) replace(reply string, cut bool) []workers.Call {
-	replacements, problem := parseReplacements(reply, cut)
+	replacements, problem := parseReplacements(reply, cut, c.old.content)
 	if problem != "" {
 		return c.refuse(problem)
 	}
 	var calls []workers.Call
 	for _, r := range replacements {
+		if problem := placeholder(lineSet(r.before), lineSet(r.after)); problem != "" {
+			return c.refuse(problem)
+		}
 		if r.before != r.after {
 			calls = append(calls, call("edit", map[string]any{"path": c.old.path, "old_string": r.before, "new_string": r.after}))
 		}
@@ -96,22 +125,28 @@ func (c change) withoutName(content string) string {
 // elision is a comment that stands for code which a model did not care to repeat.
 var elision = regexp.MustCompile(`(?i)^(//|#|/\*|<!--|--)\s*[(\[]?(\.\.\.|…|no changes?\b|((the )?rest of|existing|remaining) .*\b(code|file|unchanged|same|functions|methods)\b)`)
 
+// vague is a line that may be meant as it stands, but not where code has gone.
+var vague = regexp.MustCompile(`(?i)^(\.\.\.|…)$|^(//|#|/\*|<!--|--).*\b(as before|as above|unchanged|same as|go(es)? here|omitted)\b`)
+
+// placeholder says which new line stands for old code, or returns "".
+func placeholder(before, after map[string]bool) string {
+	for _, line := range slices.Sorted(maps.Keys(after)) {
+		if !before[line] && (elision.MatchString(line) || len(after) < len(before) && vague.MatchString(line)) {
+			return fmt.Sprintf("the line %q stands for code, which would be lost. Write all of that code.", line)
+		}
+	}
+	return ""
+}
+
 // loss says why content cannot stand for the whole file, or returns "".
 func (c change) loss(content string) string {
 	before := lineSet(c.old.content)
 	after := lineSet(content)
-	for line := range after {
-		if !before[line] && elision.MatchString(line) {
-			return fmt.Sprintf("the line %q stands for code, which would be lost. Write all of the file.", line)
-		}
+	if problem := placeholder(before, after); problem != "" {
+		return problem
 	}
 	if len(after) == 0 && len(before) > 0 {
 		return "the code block is empty. Write all of the file."
-	}
-	for _, f := range c.written {
-		if lines := lineSet(f.content); likeness(after, lines) > max(likeness(after, before), nearlyAll) {
-			return "this is the content of " + f.path + ". Write " + c.old.path + "."
-		}
 	}
 	missing := len(before) - len(after) - c.moved(before, after)
 	switch {
@@ -130,7 +165,7 @@ const (
 	fewLines = 3
 	// nearlyAll is the share of its lines that makes a reply a copy of another file.
 	nearlyAll = 0.9
-	// mostLines is the share that makes it a version of a file with the same name.
+	// mostLines is the share that makes it a version of one.
 	mostLines = 0.5
 )
 

@@ -32,15 +32,18 @@ func (t *turn) look(ctx context.Context) (workers.Response, error) {
 	if err != nil {
 		return workers.Response{}, err
 	}
-	if whole, ok := t.wholeProject(files); ok {
+	words := t.words()
+	private := slices.DeleteFunc(slices.Clone(files), func(path string) bool { return !slices.Contains(words, path) || !t.Project.Private(path) })
+	if whole, ok := t.wholeProject(files); ok && len(private) == 0 {
 		return t.read(say(""), kindLook, append(whole, known...)), nil
 	}
-	return t.choose(ctx, files, known)
+	return t.choose(ctx, t.nearest(files), private, known)
 }
 
 // choose asks which of the project's files to read, besides those that are known to be needed.
-func (t *turn) choose(ctx context.Context, files, known []string) (workers.Response, error) {
-	candidates := t.nearest(files)
+// The private ones are those that the task names, perhaps only to rule them out. They are read if the model asks.
+func (t *turn) choose(ctx context.Context, nearest, private, known []string) (workers.Response, error) {
+	candidates := slices.Concat(nearest, private)
 	if len(candidates) == 0 {
 		return t.read(say(""), kindLook, known), nil
 	}
@@ -57,7 +60,7 @@ func (t *turn) choose(ctx context.Context, files, known []string) (workers.Respo
 	decode(reply.Message.Text, &choice)
 	chosen := slices.Concat(known, among(choice.Files, candidates))
 	if len(chosen) == 0 {
-		chosen = candidates[:1]
+		chosen = nearest[:min(1, len(nearest))]
 	}
 	return t.read(reply, kindLook, chosen), nil
 }

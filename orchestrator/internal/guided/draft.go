@@ -34,7 +34,7 @@ func (t *turn) draft(ctx context.Context) (workers.Response, error) {
 	if err != nil {
 		return reply, err
 	}
-	if t.GivesUp(reply.Message.Text) {
+	if t.Declines(reply.Message.Text) {
 		reply.Stop = workers.StopEnd
 		return reply, nil
 	}
@@ -62,7 +62,8 @@ func changedFiles(blocks []file, v view, request string) (changed []file, ok boo
 	for _, block := range blocks {
 		block.path = v.intended(block, request)
 		old, shown := v.file(block.path)
-		if old.nests() || !shown && len(path.Ext(block.path)) < 2 {
+		likePath := len(path.Ext(block.path)) > 1 && !strings.Contains(block.path, " ")
+		if old.nests() || !shown && !likePath {
 			return nil, false
 		}
 		if slices.Contains(changed, block) || shown && old.same(block.content) {
@@ -104,6 +105,19 @@ func (t *turn) writeAll(files []file, v view) []workers.Call {
 		others := slices.Concat(files[:i], files[i+1:])
 		c := change{old: old, exists: exists, written: others}
 		calls = append(calls, c.rewrite(files[i].content)...)
+		if original, ok := v.copied(files[i]); ok && !slices.Contains(paths, original) {
+			t.Notify(target + " is a copy of " + original + ", which remains: guided steps cannot rename or delete a file")
+		}
 	}
 	return calls
+}
+
+// copied returns the shown file whose content a new one has.
+func (v view) copied(fresh file) (original string, ok bool) {
+	_, exists := v.file(fresh.path)
+	i := slices.IndexFunc(v.files, func(f file) bool { return f.same(fresh.content) })
+	if exists || i < 0 {
+		return "", false
+	}
+	return v.files[i].path, true
 }

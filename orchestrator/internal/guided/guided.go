@@ -45,7 +45,7 @@ type Task struct {
 	Opening string
 	// Files came with it, and an earlier worker changed Edited.
 	Files, Edited []string
-	// OnlyFiles says that the task is to change its Files and no others, as a part of a split.
+	// OnlyFiles says that the task is to change its Files and no others that exist, as a part of a split.
 	OnlyFiles bool
 	// Window is the tokens that the model can hold.
 	Window int
@@ -59,8 +59,8 @@ type Steps struct {
 	Role    Role
 	Project Project
 	Task    func(context.Context) Task
-	// GivesUp reports whether a reply says that the task cannot be done.
-	GivesUp func(reply string) bool
+	// Declines reports whether a reply says that the task cannot be done, or needs no change.
+	Declines func(reply string) bool
 	// Notify tells the user what was left out.
 	Notify func(text string)
 }

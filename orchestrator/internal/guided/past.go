@@ -46,7 +46,10 @@ type outcome struct {
 	path string
 	// content is that of a whole file which was written.
 	content string
-	result  workers.Message
+	// agent and files are those of a task.
+	agent  string
+	files  []string
+	result workers.Message
 }
 
 // faults returns what went wrong, a line for each call.
@@ -99,9 +102,12 @@ func (p *past) add(calls []workers.Call, results []workers.Message) {
 	}
 	s := step{kind: kind(name)}
 	for i, c := range calls[:min(len(calls), len(results))] {
-		var args struct{ Path, Content string }
-		_ = json.Unmarshal(c.Args, &args) // a task has neither
-		s.outcomes = append(s.outcomes, outcome{path: args.Path, content: args.Content, result: results[i]})
+		var args struct {
+			Path, Content, Agent string
+			Files                []string
+		}
+		_ = json.Unmarshal(c.Args, &args) // each kind of call has some of them
+		s.outcomes = append(s.outcomes, outcome{path: args.Path, content: args.Content, agent: args.Agent, files: args.Files, result: results[i]})
 		if _, after, ok := unfence(results[i].Text); ok && c.Name == "read" {
 			p.instructions = addNew(p.instructions, after)
 		}

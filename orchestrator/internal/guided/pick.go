@@ -19,9 +19,6 @@ const (
 
 // pick asks which files to write, so that each can have a request of its own.
 func (t *turn) pick(ctx context.Context, v view) (workers.Response, error) {
-	if t.task.OnlyFiles && t.past.problem == "" {
-		return t.read(say(""), kindPick, t.task.Files), nil
-	}
 	goal := "do the task"
 	if t.past.problem != "" {
 		goal = "fix this problem"
@@ -42,6 +39,9 @@ func (t *turn) pick(ctx context.Context, v view) (workers.Response, error) {
 	for i, name := range choice.Files {
 		choice.Files[i] = path.Clean(strings.TrimPrefix(strings.TrimSpace(name), "path/to/"))
 	}
+	if t.task.OnlyFiles {
+		choice.Files = append(choice.Files, t.task.Files...)
+	}
 	targets := t.targets(choice.Files, v)
 	if len(targets) == 0 {
 		return t.finish(reply), nil
@@ -56,11 +56,11 @@ func (t *turn) targets(picked []string, v view) []string {
 		_, shown := v.file(name)
 		_, public := t.Project.Size(name)
 		switch {
-		case t.task.OnlyFiles && !slices.Contains(t.task.Files, name):
+		case t.task.OnlyFiles && (shown || public) && !slices.Contains(t.task.Files, name):
 			refused = addNew(refused, name)
 		case shown || public:
 			existing = addNew(existing, name)
-		case t.Project.Private(name) && !strings.Contains(t.request(), name):
+		case t.Project.Private(name) && !slices.Contains(t.words(), name):
 			refused = addNew(refused, name)
 		default:
 			fresh = addNew(fresh, name)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -22,6 +23,8 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 	switch {
 	case last.kind != "":
 		return say(reports(last)), nil
+	case t.past.problem != "" && t.onlyAsked(): // a check that fails is no reason to edit
+		return say(reports(t.past.earlier[0])), nil
 	case t.past.problem != "":
 		return t.dispatch(say(""), t.task.Code, "The request has been worked on, and this is left to fix:\n"+t.past.problem), nil
 	case len(t.past.earlier) > 0: // the user has said more
@@ -76,10 +79,14 @@ func (t *turn) dispatch(reply workers.Response, agent, brief string) workers.Res
 // split adds a task for each file. The parts are checked together, since one alone may not pass.
 func (t *turn) split(reply workers.Response, files []string) workers.Response {
 	var calls []workers.Call
-	for _, path := range files {
+	for i, path := range files {
+		brief := fmt.Sprintf("Do the part of the request that belongs in %s.\nWrite only that file: others do the rest.", path)
+		if i == len(files)-1 {
+			brief += " If the request asks for a new file, write that too."
+		}
 		calls = append(calls, call("task", map[string]any{
 			"agent":  t.task.Code,
-			"prompt": fmt.Sprintf("Do the part of the request that belongs in %s.\nWrite only that file: others do the rest.", path),
+			"prompt": brief,
 			"files":  []string{path},
 			"verify": false,
 		}))
@@ -87,10 +94,21 @@ func (t *turn) split(reply workers.Response, files []string) workers.Response {
 	return t.with(reply, kindTask, calls)
 }
 
+// onlyAsked reports whether the request was a question, and nothing has been said since.
+func (t *turn) onlyAsked() bool {
+	tasks := outcomes(t.past.earlier, kindTask)
+	return len(tasks) == 1 && tasks[0].agent == t.task.Explorer && len(t.past.notes) == 0
+}
+
+// reports tells the user how the tasks of a step went. The details are for those that went wrong.
 func reports(s step) string {
 	var texts []string
 	for _, o := range s.outcomes {
-		texts = append(texts, o.result.Text)
+		if o.result.Fault == "" && len(o.files) > 0 {
+			texts = append(texts, "A worker changed "+text.List(o.files)+".")
+		} else {
+			texts = append(texts, o.result.Text)
+		}
 	}
 	return strings.Join(texts, "\n\n")
 }

@@ -41,8 +41,8 @@ func parseBlock(reply string, cut, nests bool) (content, problem string) {
 	return reply[start:rest[0][0]], ""
 }
 
-// parseFiles returns the code blocks of a reply, each under the word on the line before it.
-// It is not ok if there is none, if one has no such word, or if it is unclear where one ends.
+// parseFiles returns the code blocks of a reply, each under its label.
+// It is not ok if there is none, or if it is unclear where one ends.
 func parseFiles(reply string) (files []file, ok bool) {
 	fences := fenceLine.FindAllStringSubmatchIndex(reply, -1)
 	if len(fences) == 0 || len(fences)%2 == 1 {
@@ -50,15 +50,18 @@ func parseFiles(reply string) (files []file, ok bool) {
 	}
 	for pair := range slices.Chunk(fences, 2) {
 		opening, closing := pair[0], pair[1]
-		before := strings.TrimSpace(reply[:opening[0]])
-		name := strings.Trim(before[strings.LastIndexByte(before, '\n')+1:], "#*`: ")
-		closes := strings.TrimSpace(reply[closing[0]:closing[1]]) == reply[opening[2]:opening[3]]
-		if !closes || len(strings.Fields(name)) != 1 {
+		if strings.TrimSpace(reply[closing[0]:closing[1]]) != reply[opening[2]:opening[3]] {
 			return nil, false
 		}
-		files = append(files, file{name, reply[opening[1]:closing[0]]})
+		files = append(files, file{label(reply[:opening[0]]), reply[opening[1]:closing[0]]})
 	}
 	return files, true
+}
+
+// label returns the last line of what comes before a code block, without the Markdown that models put around a path.
+func label(before string) string {
+	before = strings.TrimSpace(before)
+	return strings.Trim(before[strings.LastIndexByte(before, '\n')+1:], "#*`: ")
 }
 
 // A replacement is a change to part of a file.
@@ -66,11 +69,12 @@ type replacement struct{ before, after string }
 
 var (
 	replacementStart = regexp.MustCompile(`(?m)^<{5,9}`)
-	replacementForm  = regexp.MustCompile(`(?ms)^<{5,9}[^\n]*\n(.*?)^={5,9}[ \r]*\n(.*?)^>{5,9}`)
+	replacementForm  = regexp.MustCompile(`(?ms)^<{5,9}[^\n]*\n(.*?^={5,9}[ \r]*\n.*?)^>{5,9}`)
+	dividerLine      = regexp.MustCompile(`(?m)^={5,9}[ \r]*\n`)
 )
 
-// parseReplacements returns the different ones of a reply, or else what is wrong with it.
-func parseReplacements(reply string, cut bool) (found []replacement, problem string) {
+// parseReplacements returns the different ones that a reply makes in content, or else what is wrong with it.
+func parseReplacements(reply string, cut bool, content string) (found []replacement, problem string) {
 	if cut {
 		return nil, cutOff
 	}
@@ -79,7 +83,7 @@ func parseReplacements(reply string, cut bool) (found []replacement, problem str
 		return nil, "each change needs its <<<<<<< OLD, ======= and >>>>>>> NEW lines."
 	}
 	for _, match := range matches {
-		r := replacement{before: match[1], after: match[2]}
+		r := divide(match[1], content)
 		if strings.TrimSpace(r.before) == "" {
 			return nil, "a change has no old lines. Copy those next to the place, and repeat them among the new ones."
 		}
@@ -88,4 +92,17 @@ func parseReplacements(reply string, cut bool) (found []replacement, problem str
 		}
 	}
 	return found, ""
+}
+
+// divide parts the old lines from the new. The underline of a heading looks like the divider,
+// so the old lines are the most that content holds.
+func divide(lines, content string) replacement {
+	dividers := dividerLine.FindAllStringIndex(lines, -1)
+	chosen := dividers[0]
+	for _, divider := range dividers[1:] {
+		if strings.Contains(content, lines[:divider[0]]) {
+			chosen = divider
+		}
+	}
+	return replacement{before: lines[:chosen[0]], after: lines[chosen[1]:]}
 }

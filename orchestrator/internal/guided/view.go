@@ -88,6 +88,15 @@ func (t *turn) request() string {
 	return strings.Join(slices.Concat([]string{t.task.Opening}, t.past.notes), "\n\n")
 }
 
+// words returns those of the request, without the punctuation that may stand around a path.
+func (t *turn) words() []string {
+	words := strings.Fields(t.request())
+	for i, word := range words {
+		words[i] = strings.TrimRight(strings.TrimLeft(word, "(\"'`"), ")\"'`.,:;?!")
+	}
+	return words
+}
+
 // situation begins every request of a round, so that the server's cache holds it.
 func (t *turn) situation(v view) string {
 	var parts []string

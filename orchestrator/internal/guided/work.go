@@ -87,10 +87,10 @@ func (t *turn) answer(ctx context.Context) (workers.Response, error) {
 func (t *turn) write(ctx context.Context, path string, failed []step) (workers.Response, error) {
 	v := t.view()
 	if slices.Contains(v.omitted, path) {
-		return say("BLOCKED: " + path + " must change, but it could not be read or would not fit the model's window."), nil
+		return say("BLOCKED: " + path + " must change, but it could not be read or would not fit half of the model's window. For a long file, raise the model's context."), nil
 	}
 	old, exists := v.file(path)
-	c := change{old: old, exists: exists, written: t.written(), retry: len(failed) > 0}
+	c := change{old: old, exists: exists, shown: v, written: t.written(), retry: len(failed) > 0}
 
 	parts := []string{t.situation(v)}
 	for _, f := range c.written[max(0, len(c.written)-maxWrittenShown):] {
@@ -109,7 +109,7 @@ func (t *turn) write(ctx context.Context, path string, failed []step) (workers.R
 	if err != nil {
 		return reply, err
 	}
-	if t.GivesUp(reply.Message.Text) {
+	if t.Declines(reply.Message.Text) {
 		reply.Stop = workers.StopEnd
 		return reply, nil
 	}
