@@ -46,22 +46,32 @@ func guidedRun(t *testing.T, settings, task string, files fixture.Files, script 
 	return (&trial{yaml: guidedModel + settings, task: task, files: files, script: script, rewrites: true}).run(t)
 }
 
-func TestGuidedStepsTryAgainWithTheChecksOutput(t *testing.T) {
+func TestGuidedStepsStartOverWithTheChecksOutputAndThenRepair(t *testing.T) {
 	for _, mode := range []string{"isolated", "inplace"} {
 		settings := "agent: code\nverify: grep -q good p/a.txt || { echo it is not good; exit 1; }\nworkspace: {mode: " + mode + "}"
 		files := fixture.Files{"p/a.txt": "bad\n", "p/AGENTS.md": strings.Repeat("Use short words.\n", 300)}
-		script := inTurn(picks("p/a.txt"), draft("p/a.txt", "better\n"), draft("p/a.txt", "good\n"))
-		tr := guidedRun(t, settings, "Improve it", files, script).want("done passed [] [p/a.txt]")
+		script := inTurn(picks("p/a.txt"), draft("p/a.txt", "worse\n", "p/junk.txt", "junk\n"), draft("p/a.txt", "better\n", "p/new.txt", "made\n"), draft("p/a.txt", "good\n"))
+		tr := guidedRun(t, settings, "Improve it", files, script).want("done passed [] [p/a.txt p/new.txt]")
 		tr.wantFile("p/a.txt", "good\n")
 
 		requests := tr.server.Requests()
 		fixture.Contains(t, requests[1].Last().Text, block("bad\n"), "Improve it", "Use short words.")
-		fixture.Contains(t, requests[2].Last().Text, block("better\n"), "Improve it", "Use short words.", "it is not good")
+		fixture.Contains(t, requests[2].Last().Text, block("bad\n"), "Improve it", "thrown away", "it is not good")
+		fixture.Lacks(t, requests[2].Last().Text+tr.result.Summary, "junk")
+		fixture.Contains(t, requests[3].Last().Text, block("better\n"), block("made\n"), "Use short words.", "as you left them", "it is not good")
 		fixture.Contains(t, string(requests[2].Body), `"stop":[`)
-		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 3 {
+		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 4 {
 			t.Errorf("tools %v, and %d requests billed", requests[2].Tools, tr.result.Usage.Requests)
 		}
 	}
+}
+
+func TestGuidedStepsDoNotTakeBackAFileThatHoldsOtherWork(t *testing.T) {
+	const settings = "agent: code\nworkspace: {mode: inplace}\n" +
+		"verify: grep -q worse a.txt || exit 0; echo theirs >> a.txt; exit 1"
+	script := inTurn(draft("a.txt", "worse\n"), draft("a.txt", "good\ntheirs\n"))
+	tr := guidedRun(t, settings, "Improve it", fixture.Files{"a.txt": "bad\n"}, script).want("done passed [] [a.txt]")
+	fixture.Contains(t, tr.server.Requests()[1].Last().Text, block("worse\ntheirs\n"), "as you left them")
 }
 
 func TestGuidedStepsWriteAllFilesFromOneReply(t *testing.T) {
@@ -189,6 +199,8 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 		case strings.Contains(string(r.Body), "response_format"):
 			return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
 		case strings.Contains(r.Last().Text, "belongs in a.txt"):
+			fixture.Contains(t, r.Last().Text, "a.txt\n```", "c.txt\n```")
+			fixture.Lacks(t, r.Last().Text, "b.txt\n```")
 			return s.Say(draft("a.txt", "new a\n", "c.txt", "not its own\n"))
 		}
 		return s.Say(draft("b.txt", "new b\n", "d.txt", "made\n"))

@@ -65,15 +65,19 @@ func (a *agent) delegate(writes bool) string {
 // guidedTask describes the current job. All of it is known again after a resume.
 func (a *agent) guidedTask(ctx context.Context) guided.Task {
 	j := a.job
-	return guided.Task{
-		Opening:   j.brief,
-		Files:     pathsOf(j.files),
-		Edited:    j.inheritedFiles(),
-		OnlyFiles: len(j.files) > 0 && a.parent != nil && a.parent.guided,
-		Window:    a.window(ctx),
-		Code:      a.delegate(true),
-		Explorer:  a.delegate(false),
+	task := guided.Task{
+		Opening:      j.brief,
+		Files:        pathsOf(j.files),
+		Edited:       j.inheritedFiles(),
+		FailedChecks: j.repairs - j.conflicts + j.fixes,
+		Window:       a.window(ctx),
+		Code:         a.delegate(true),
+		Explorer:     a.delegate(false),
 	}
+	if len(task.Files) > 0 && a.parent != nil && a.parent.guided {
+		task.Part = task.Files[0]
+	}
+	return task
 }
 
 // dropOldTodos cancels what earlier requests left open, which a guided planner has no step to settle.

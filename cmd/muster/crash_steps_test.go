@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +29,27 @@ func guidedSplit(r *s.Request) s.Reply {
 		return s.Say("a.txt\n```\ngood a\n```")
 	}
 	return s.Say("b.txt\n```\nbad\n```")
+}
+
+// guidedRetry plays a hand-over whose first attempt is bad, makes a file too many, and is taken back.
+func guidedRetry(r *s.Request) s.Reply {
+	files := map[string]string{"a.txt": "good a", "b.txt": "bad", "junk.txt": "junk"}
+	asked := r.Last().Text
+	if strings.Contains(asked, "thrown away") {
+		files = map[string]string{"a.txt": "good a", "b.txt": "good b"}
+	}
+	if strings.Contains(string(r.Body), `"kind"`) {
+		return s.Say(`{"kind": "change"}`)
+	}
+	reply := ""
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		block := path + "\n```\n" + files[path] + "\n```\n\n"
+		if strings.Contains(asked, "content of "+path) || strings.Contains(asked, "new file "+path) {
+			return s.Say(block)
+		}
+		reply += block
+	}
+	return s.Say(reply)
 }
 
 // weakThenStrong plays a hand-over whose first worker cannot repair b.txt, and whose second can.
@@ -58,6 +80,7 @@ func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
 	}{
 		"guided":             {guided, guidedSplit},
 		"guided in place":    {guided + inPlace, guidedSplit},
+		"guided retry":       {guided, guidedRetry},
 		"escalated":          {ladder, weakThenStrong},
 		"escalated in place": {ladder + inPlace, weakThenStrong},
 	} {
@@ -103,7 +126,7 @@ func countRecords(t *testing.T, p *process) int {
 
 func wantRenewed(t *testing.T, p *process) {
 	t.Helper()
-	if got := fixture.Read(p.Dir, "a.txt") + fixture.Read(p.Dir, "b.txt"); got != "good a\ngood b\n" {
+	if got := fixture.Read(p.Dir, "a.txt") + fixture.Read(p.Dir, "b.txt") + fixture.Read(p.Dir, "junk.txt"); got != "good a\ngood b\n<missing>" {
 		t.Errorf("the files hold %q", got)
 	}
 }

@@ -18,9 +18,9 @@ func TestCountIgnoresCase(t *testing.T) {
 	}
 }
 
-func TestTopPutsTheLongerOfTiedWordsFirst(t *testing.T) {
-	got := Top(map[string]int{"a": 3, "to": 2, "be": 2, "question": 2, "nobler": 1}, 4)
-	want := []string{"a", "question", "be", "to"}
+func TestTopOfZeroIsEveryWord(t *testing.T) {
+	got := Top(map[string]int{"a": 3, "to": 2, "be": 2, "question": 1}, 0)
+	want := []string{"a", "be", "to", "question"}
 	if !slices.Equal(got, want) {
 		t.Errorf("Top = %v, want %v", got, want)
 	}

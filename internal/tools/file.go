@@ -55,10 +55,8 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if mark := []byte(workers.TrimmedMark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
 		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
 	}
-	if v.config.BeforeWrite != nil {
-		if err := v.config.BeforeWrite(f.rel); err != nil {
-			return "", faultf(faultRefused, "%s", v.hideRoot(err.Error()))
-		}
+	if err := v.beforeWrite(f); err != nil {
+		return "", err
 	}
 	// An edit of a file that has changed unseen does not show the agent that change.
 	informed := f.info == nil || !v.seen.stale(f.rel, f.stamp)
@@ -85,6 +83,17 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 		remarks += " Its other hard links keep the old content."
 	}
 	return remarks, nil
+}
+
+// beforeWrite lets the workspace keep a copy of f, or refuse its change.
+func (v *view) beforeWrite(f file) error {
+	if v.config.BeforeWrite == nil {
+		return nil
+	}
+	if err := v.config.BeforeWrite(f.rel); err != nil {
+		return faultf(faultRefused, "%s", v.hideRoot(err.Error()))
+	}
+	return nil
 }
 
 var errMoved = errors.New("the file changed")

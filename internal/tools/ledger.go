@@ -91,3 +91,11 @@ func (l *ledger) stale(rel string, now stamp) bool {
 	l.load()
 	return l.stamps[rel] != "" && l.stamps[rel] != now
 }
+
+// knows reports whether the agent has seen the file with the content that it has now.
+func (l *ledger) knows(rel string, now stamp) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.load()
+	return l.stamps[rel] == now
+}

@@ -20,6 +20,8 @@ type writeArgs struct {
 	contentArgs
 	// Create is for muster's own calls: it refuses to replace a file.
 	Create bool `json:"create,omitempty"`
+	// Remove is for muster's own calls too: it deletes the file, if that is as the agent last saw it.
+	Remove bool `json:"remove,omitempty"`
 }
 
 const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."
@@ -33,18 +35,21 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
+	if in.Remove {
+		return v.remove(f)
+	}
 	data, err := f.encode(in.Content)
 	verb := "Created"
 	switch {
 	case f.info == nil:
+	case in.Create:
+		return workers.Result{}, faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
 	case err == nil && !f.large && bytes.Equal(data, f.data):
 		v.seen.record(f.rel, f.stamp)
 		if !strings.Contains(in.Content, "\r") && bytes.Contains(data, []byte("\r")) {
 			return workers.Result{Text: f.shown + " already has this text. Nothing changed. " + keepsLineEnds}, nil
 		}
 		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
-	case in.Create:
-		return workers.Result{}, faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
 	case v.seen.stale(f.rel, f.stamp):
 		return workers.Result{}, faultf(faultStale,
 			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)
@@ -59,6 +64,20 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	}
 	lines := text.Count(len(splitLines(in.Content)), "line")
 	return workers.Result{Text: fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), Changed: true}, nil
+}
+
+func (v *view) remove(f file) (workers.Result, error) {
+	if f.info == nil || !v.seen.knows(f.rel, f.stamp) {
+		return workers.Result{}, faultf(faultStale, "%s is not as you last saw it, and was not removed.", f.shown)
+	}
+	if err := v.beforeWrite(f); err != nil {
+		return workers.Result{}, err
+	}
+	if err := f.area.root.Remove(f.rel); err != nil {
+		return workers.Result{}, ioFault("remove", f.shown, err)
+	}
+	v.seen.forget(f.rel)
+	return workers.Result{Text: "Removed " + f.shown + ".", Changed: true}, nil
 }
 
 // encode returns content in the format of the file that it replaces.

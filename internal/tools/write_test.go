@@ -107,3 +107,15 @@ func TestLinksModeAndOwner(t *testing.T) {
 	a.says("write", args{"path": "x/y", "content": ""}, faultRefused, "not yours")
 	a.says("read", args{"path": "x"}, faultNotFound)
 }
+
+func TestRemoveTakesOnlyAFileThatIsAsTheAgentSawIt(t *testing.T) {
+	a := newAgent(t, files{"unseen": "one\n"})
+	a.says("write", args{"path": "unseen", "content": "one\n", "create": true}, faultStale)
+	a.says("write", args{"path": "unseen", "content": "", "remove": true}, faultStale)
+	a.call("write", args{"path": "changed", "content": "mine\n"})
+	a.create(a.root, files{"changed": "theirs\n"})
+	a.says("write", args{"path": "changed", "content": "", "remove": true}, faultStale)
+	a.call("write", args{"path": "made", "content": "mine\n"})
+	a.gives("write", args{"path": "made", "content": "", "remove": true}, "Removed made.")
+	a.gives("read", args{"path": "."}, "changed\nunseen")
+}

@@ -21,8 +21,11 @@ const (
 
 // look begins a round by reading the files that it needs. It asks the model only where they are not plain to see.
 func (t *turn) look(ctx context.Context) (workers.Response, error) {
-	known := slices.Concat(t.Project.Named(t.request()), t.task.Files, t.task.Edited)
-	for _, o := range outcomes(t.past.earlier, kindLook, kindPick) {
+	known := slices.Concat(t.task.Files, t.task.Edited)
+	if t.task.Part == "" { // shown the files of the other parts, a small model does their work in its own
+		known = append(t.Project.Named(t.request()), known...)
+	}
+	for _, o := range outcomes(t.past.earlier, kindLook, kindPick, kindWrite) {
 		known = append(known, o.path)
 	}
 	if len(t.past.earlier) > 0 || len(t.task.Files) > 0 {

@@ -45,8 +45,10 @@ type Task struct {
 	Opening string
 	// Files came with it, and an earlier worker changed Edited.
 	Files, Edited []string
-	// OnlyFiles says that the task is to change its Files and no others that exist, as a part of a split.
-	OnlyFiles bool
+	// Part is set in a split. It is the one existing file that the task may change.
+	Part string
+	// FailedChecks counts the times that the work came back from its check.
+	FailedChecks int
 	// Window is the tokens that the model can hold.
 	Window int
 	// Code and Explorer are the types to which a planner gives changes and questions. Explorer may be "".

@@ -18,7 +18,14 @@ const (
 	kindPick  kind = "pick"  // reads the files that are to change
 	kindWrite kind = "write" // changes files
 	kindKeep  kind = "keep"  // reads one that the model left as it was
+	kindUndo  kind = "undo"  // takes a failed attempt back
 	kindTask  kind = "task"  // starts workers
+)
+
+// The faults of the file tools that the steps tell apart.
+const (
+	faultNotFound = "not_found"
+	faultStale    = "stale"
 )
 
 // idMark follows the kind. Calls without it were made while the model called tools freely.
@@ -44,8 +51,9 @@ type step struct {
 
 type outcome struct {
 	path string
-	// content is that of a whole file which was written.
+	// content is that of a whole file which was written, and create says that the file had to be new.
 	content string
+	create  bool
 	// agent and files are those of a task.
 	agent  string
 	files  []string
@@ -105,9 +113,17 @@ func (p *past) add(calls []workers.Call, results []workers.Message) {
 		var args struct {
 			Path, Content, Agent string
 			Files                []string
+			Create               bool
 		}
 		_ = json.Unmarshal(c.Args, &args) // each kind of call has some of them
-		s.outcomes = append(s.outcomes, outcome{path: args.Path, content: args.Content, agent: args.Agent, files: args.Files, result: results[i]})
+		s.outcomes = append(s.outcomes, outcome{
+			path:    args.Path,
+			content: args.Content,
+			create:  args.Create,
+			agent:   args.Agent,
+			files:   args.Files,
+			result:  results[i],
+		})
 		if _, after, ok := unfence(results[i].Text); ok && c.Name == "read" {
 			p.instructions = addNew(p.instructions, after)
 		}
@@ -132,6 +148,17 @@ func outcomes(steps []step, kinds ...kind) []outcome {
 		}
 	}
 	return found
+}
+
+// count returns how many of the steps are of the given kinds.
+func count(steps []step, kinds ...kind) int {
+	n := 0
+	for _, s := range steps {
+		if slices.Contains(kinds, s.kind) {
+			n++
+		}
+	}
+	return n
 }
 
 // attempts returns the round's steps that were about a file to change, with only their outcomes for it.
@@ -160,12 +187,18 @@ func (p *past) pending() string {
 	return ""
 }
 
-// changed returns the files that the whole task has written.
+// changed returns the files that the whole task has written, and has not taken back.
 func (p *past) changed() []string {
 	var paths []string
-	for _, o := range outcomes(slices.Concat(p.earlier, p.steps), kindWrite) {
-		if o.result.Fault == "" {
-			paths = addNew(paths, o.path)
+	for _, s := range slices.Concat(p.earlier, p.steps) {
+		for _, o := range s.outcomes {
+			switch {
+			case o.result.Fault != "":
+			case s.kind == kindWrite:
+				paths = addNew(paths, o.path)
+			case s.kind == kindUndo:
+				paths = slices.DeleteFunc(paths, func(path string) bool { return path == o.path })
+			}
 		}
 	}
 	return paths

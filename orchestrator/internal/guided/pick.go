@@ -20,7 +20,7 @@ const (
 // pick asks which files to write, so that each can have a request of its own.
 func (t *turn) pick(ctx context.Context, v view) (workers.Response, error) {
 	goal := "do the task"
-	if t.past.problem != "" {
+	if t.repairing() {
 		goal = "fix this problem"
 	}
 	paths := map[string]any{"type": "array", "items": map[string]any{"type": "string"}, "minItems": 1, "maxItems": len(v.files) + maxNewFiles}
@@ -39,9 +39,7 @@ func (t *turn) pick(ctx context.Context, v view) (workers.Response, error) {
 	for i, name := range choice.Files {
 		choice.Files[i] = path.Clean(strings.TrimPrefix(strings.TrimSpace(name), "path/to/"))
 	}
-	if t.task.OnlyFiles {
-		choice.Files = append(choice.Files, t.task.Files...)
-	}
+	choice.Files = addNew(choice.Files, t.task.Part)
 	targets := t.targets(choice.Files, v)
 	if len(targets) == 0 {
 		return t.finish(reply), nil
@@ -56,7 +54,7 @@ func (t *turn) targets(picked []string, v view) []string {
 		_, shown := v.file(name)
 		_, public := t.Project.Size(name)
 		switch {
-		case t.task.OnlyFiles && (shown || public) && !slices.Contains(t.task.Files, name):
+		case t.task.Part != "" && (shown || public) && name != t.task.Part:
 			refused = addNew(refused, name)
 		case shown || public:
 			existing = addNew(existing, name)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -60,7 +59,7 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 	parts := among(choice.Files, named)
 	switch {
 	case choice.Kind == choiceSplit && slices.Contains(kinds, choiceSplit) && len(parts) > 1:
-		return t.split(reply, parts), nil
+		return t.split(reply, parts, named), nil
 	case choice.Kind == choiceQuestion && slices.Contains(kinds, choiceQuestion):
 		return t.dispatch(reply, t.task.Explorer, ""), nil
 	}
@@ -76,18 +75,20 @@ func (t *turn) dispatch(reply workers.Response, agent, brief string) workers.Res
 	return t.with(reply, kindTask, []workers.Call{call("task", args)})
 }
 
-// split adds a task for each file. The parts are checked together, since one alone may not pass.
-func (t *turn) split(reply workers.Response, files []string) workers.Response {
+// split adds a task for each part, whose file comes before those that the request only refers to.
+// The parts are checked together, since one alone may not pass.
+func (t *turn) split(reply workers.Response, parts, named []string) workers.Response {
+	referred := slices.DeleteFunc(slices.Clone(named), func(path string) bool { return slices.Contains(parts, path) })
 	var calls []workers.Call
-	for i, path := range files {
+	for i, path := range parts {
 		brief := fmt.Sprintf("Do the part of the request that belongs in %s.\nWrite only that file: others do the rest.", path)
-		if i == len(files)-1 {
+		if i == len(parts)-1 {
 			brief += " If the request asks for a new file, write that too."
 		}
 		calls = append(calls, call("task", map[string]any{
 			"agent":  t.task.Code,
 			"prompt": brief,
-			"files":  []string{path},
+			"files":  append([]string{path}, referred...),
 			"verify": false,
 		}))
 	}
@@ -105,7 +106,7 @@ func reports(s step) string {
 	var texts []string
 	for _, o := range s.outcomes {
 		if o.result.Fault == "" && len(o.files) > 0 {
-			texts = append(texts, "A worker changed "+text.List(o.files)+".")
+			texts = append(texts, "A worker changed "+o.files[0]+".")
 		} else {
 			texts = append(texts, o.result.Text)
 		}

@@ -69,7 +69,7 @@ func (t *turn) view() view {
 		result := latest[path].result
 		content, _, isFile := unfence(result.Text)
 		switch {
-		case result.Fault == "not_found": // it is yet to be written
+		case result.Fault == faultNotFound: // it is yet to be written
 		case result.Fault != "" || len(content) > room:
 			v.omitted = append(v.omitted, path)
 		case isFile:
@@ -97,6 +97,11 @@ func (t *turn) words() []string {
 	return words
 }
 
+// repairing reports whether the round is to fix a problem in work that still stands.
+func (t *turn) repairing() bool {
+	return t.past.problem != "" && count(t.past.steps, kindUndo) == 0
+}
+
 // situation begins every request of a round, so that the server's cache holds it.
 func (t *turn) situation(v view) string {
 	var parts []string
@@ -108,8 +113,12 @@ func (t *turn) situation(v view) string {
 	}
 	parts = append(parts, t.past.instructions...)
 	parts = append(parts, "Task:\n"+t.request())
-	if t.past.problem != "" {
-		parts = append(parts, "You have tried this already, and the files above are as you left them. There is a problem:\n"+text.Clip(t.past.problem, maxProblemBytes))
+	problem := text.Clip(t.past.problem, maxProblemBytes)
+	switch {
+	case t.repairing():
+		parts = append(parts, "You have tried this already, and the files above are as you left them. There is a problem:\n"+problem)
+	case problem != "":
+		parts = append(parts, "An earlier attempt was thrown away, because of this:\n"+problem, "Do the task again, starting from the files above.")
 	}
 	return strings.Join(parts, "\n\n")
 }

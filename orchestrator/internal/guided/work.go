@@ -26,11 +26,15 @@ const (
 // work takes the next step of a reader or a writer.
 func (t *turn) work(ctx context.Context) (workers.Response, error) {
 	last := t.past.last()
-	switch {
-	case last.kind == "":
+	if last.kind == "" || last.kind == kindUndo {
 		return t.look(ctx)
+	}
+	undo := t.undo()
+	switch {
 	case t.Role == Reader:
 		return t.answer(ctx)
+	case len(undo) > 0:
+		return t.with(say(""), kindUndo, undo), nil
 	case last.kind == kindDraft:
 		return t.pick(ctx, t.view())
 	case len(outcomes(t.past.steps, kindPick, kindWrite)) == 0:

@@ -1,0 +1,75 @@
+package guided
+
+import (
+	"slices"
+
+	"github.com/muster/muster/workers"
+)
+
+// maxUndoSteps lets an undo that a crash interrupted be finished, and ends one that is refused.
+const maxUndoSteps = 2
+
+// undo returns the calls that take the first attempt back once its check has failed, or none.
+// A small model that is shown its own mistakes mostly copies them, and cannot delete a file that it should not have made.
+// Later failures are repaired where they stand.
+func (t *turn) undo() []workers.Call {
+	if t.task.FailedChecks != 1 || count(t.past.earlier, kindUndo) > 0 || count(t.past.steps, kindUndo) == maxUndoSteps {
+		return nil
+	}
+	if count(t.past.steps, kindDraft, kindPick, kindWrite) > 0 {
+		return nil
+	}
+	v := t.view()
+	var calls []workers.Call
+	for _, path := range attempted(t.past.earlier) {
+		h := historyOf(path, t.past.earlier)
+		now, exists := v.file(path)
+		switch {
+		case slices.Contains(v.omitted, path):
+			return nil
+		case !exists || h.read && now.content == h.original:
+		case !slices.ContainsFunc(h.versions, now.same): // it may hold the work of others
+			return nil
+		case h.created:
+			calls = append(calls, call("write", map[string]any{"path": path, "content": "", "remove": true}))
+		case h.read:
+			calls = append(calls, call("write", map[string]any{"path": path, "content": h.original}))
+		default:
+			return nil
+		}
+	}
+	return calls
+}
+
+// A history is what some steps did to one file.
+type history struct {
+	// read says that the file was there, and held original. created says that it was not there.
+	read, created bool
+	original      string
+	// versions are the whole contents that were sent for it.
+	versions []string
+}
+
+func historyOf(path string, steps []step) history {
+	var h history
+	for _, o := range outcomes(steps, kindLook, kindPick, kindWrite) {
+		switch {
+		case o.path != path:
+		case o.content != "" && o.result.Fault != faultStale:
+			h.created = h.created || o.create && !h.read
+			h.versions = append(h.versions, o.content)
+		case !h.read && !h.created && len(h.versions) == 0:
+			h.original, _, h.read = unfence(o.result.Text)
+		}
+	}
+	return h
+}
+
+// attempted returns the files that some steps tried to change.
+func attempted(steps []step) []string {
+	var paths []string
+	for _, o := range outcomes(steps, kindWrite) {
+		paths = addNew(paths, o.path)
+	}
+	return paths
+}
