@@ -66,6 +66,15 @@ func TestGuidedStepsStartOverWithTheChecksOutputAndThenRepair(t *testing.T) {
 	}
 }
 
+func TestGuidedStepsStartOverAtEveryOtherFailureAndStopAtTheFourth(t *testing.T) {
+	script := inTurn(draft("a.txt", "bad 1\n"), draft("a.txt", "bad 2\n"), draft("a.txt", "bad 3\n"), draft("a.txt", "bad 4\n"))
+	tr := guidedRun(t, "agent: code\nverify: grep -vq bad a.txt", "Improve it", fixture.Files{"a.txt": "old\n"}, script)
+	tr.wantFile("a.txt", "old\n")
+	for i, shown := range []string{"old\n", "old\n", "bad 2\n", "old\n"} {
+		fixture.Contains(t, tr.server.Requests()[i].Last().Text, block(shown))
+	}
+}
+
 func TestGuidedStepsDoNotTakeBackAFileThatHoldsOtherWork(t *testing.T) {
 	const settings = "agent: code\nworkspace: {mode: inplace}\n" +
 		"verify: grep -q worse a.txt || exit 0; echo theirs >> a.txt; exit 1"
@@ -81,6 +90,12 @@ func TestGuidedStepsWriteAllFilesFromOneReply(t *testing.T) {
 	tr.wantFile("c.txt", "one\ntwo\nthree\n")
 }
 
+func TestAWholeFileMayFollowASentenceThatNamesIt(t *testing.T) {
+	reply := draft("Here is the new `a.txt`:", "one\ntwo\nthree\n")
+	tr := guidedRun(t, "agent: code", "Count on", fixture.Files{"a.txt": "one\ntwo\n"}, inTurn(reply)).want("done none [] [a.txt]")
+	tr.wantFile("a.txt", "one\ntwo\nthree\n")
+}
+
 func TestOnlyTheRefusedFileOfAReplyIsAskedForAgain(t *testing.T) {
 	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
 	script := inTurn(draft("a.txt", "# ... the rest\n", "b.txt", "new b\n"), block("new a\n"))
@@ -94,6 +109,8 @@ func TestAfterAnUnclearReplyGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *tes
 		"only prose":        "I would move it.",
 		"no path":           "Here it is:\n" + block("wrong\n"),
 		"a heading":         draft("b.txt", "wrong\n", "Usage:", "run it\n"),
+		"the example's":     draft("b.txt", "wrong\n", "window.rb", "class Window\n"),
+		"part of a file":    draft("In a.txt, keep this:", "moves\n"),
 		"left open":         draft("b.txt", "wrong\n") + "\n\na.txt\n```\nsta",
 		"two versions":      draft("b.txt", "wrong\n", "b.txt", "worse\n"),
 		"a fence inside":    draft("b.txt", "```sh\nwrong\n```\n"),

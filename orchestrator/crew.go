@@ -124,7 +124,7 @@ func (a *agent) inspect(ctx context.Context, j *job) (string, error) {
 		return "", fatalError{err}
 	case problem == "":
 		return "", nil
-	case j.outOfRepairs() || !a.mayContinue(j) || a.typ.Writer() && j.repairs > 0 && !a.acted.Load() && j.checked == problem:
+	case a.outOfRepairs(j) || !a.mayContinue(j) || a.typ.Writer() && j.repairs > 0 && !a.acted.Load() && j.checked == problem:
 		j.report.Status, j.report.Reason = workers.Failed, problem
 		return "", nil
 	}

@@ -16,15 +16,25 @@ const (
 	maxRepairs   = 2
 )
 
+// maxGuidedRepairs is higher, since guided steps start over at every other one.
+const maxGuidedRepairs = 3
+
+func (a *agent) repairLimit() int {
+	if a.guided {
+		return maxGuidedRepairs
+	}
+	return maxRepairs
+}
+
 // maxConflicts is how many conflicts do not count as repairs for a leader's worker. Such workers
 // cannot be kept out of each other's files, and each round of a race for one has a single winner.
 const maxConflicts = 16
 
-func (j *job) outOfRepairs() bool {
+func (a *agent) outOfRepairs(j *job) bool {
 	if j.assignment != nil {
-		return j.repairs >= maxRepairs+min(j.conflicts, maxConflicts)
+		return j.repairs >= a.repairLimit()+min(j.conflicts, maxConflicts)
 	}
-	return j.repairs >= maxRepairs
+	return j.repairs >= a.repairLimit()
 }
 
 func (l Landing) conflicted() bool { return l.Outcome == Returned && l.Verify != VerifyFailed }
@@ -68,7 +78,7 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
 func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 	report := &j.report
-	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: j.outOfRepairs() || !a.mayContinue(j)}
+	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: a.outOfRepairs(j) || !a.mayContinue(j)}
 	if report.Status != workers.Done {
 		s.Intent = Shelve
 		return a.hand(context.WithoutCancel(ctx), s)
@@ -179,7 +189,7 @@ func (a *agent) settle(ctx context.Context, j *job) (string, error) {
 		return nil
 	})
 	if err != nil || landing.Feedback == "" || alreadyTold || !report.ok() ||
-		!a.run.canChange(a.typ) || j.fixes == maxRepairs || !a.mayContinue(j) {
+		!a.run.canChange(a.typ) || j.fixes >= a.repairLimit() || !a.mayContinue(j) {
 		return "", err
 	}
 	j.fixes++

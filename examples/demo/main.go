@@ -17,7 +17,7 @@ func main() {
 		log.Fatal(err)
 	}
 	counts := Count(string(text))
-	for _, word := range Top(counts, *n) {
+	for _, word := range Top(counts, int(*n)) {
 		fmt.Printf("%6d %s\n", counts[word], word)
 	}
 }

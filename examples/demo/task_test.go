@@ -18,8 +18,8 @@ func TestCountIgnoresCase(t *testing.T) {
 	}
 }
 
-func TestTopOfZeroIsEveryWord(t *testing.T) {
-	got := Top(map[string]int{"a": 3, "to": 2, "be": 2, "question": 1}, 0)
+func TestTopOfTooFewWordsIsAllOfThem(t *testing.T) {
+	got := Top(map[string]int{"a": 3, "to": 2, "be": 2, "question": 1}, 10)
 	want := []string{"a", "be", "to", "question"}
 	if !slices.Equal(got, want) {
 		t.Errorf("Top = %v, want %v", got, want)

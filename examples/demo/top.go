@@ -1,15 +1,16 @@
 package main
 
-import (
-	"cmp"
-	"maps"
-	"slices"
-)
+import "sort"
 
 // Top returns the n most frequent words. Ties are in alphabetical order.
-func Top(counts map[string]int, n uint) []string {
-	words := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b))
+func Top(counts map[string]int, n int) []string {
+	var words []string
+	for word := range counts {
+		words = append(words, word)
+	}
+	sort.Strings(words)
+	sort.SliceStable(words, func(i, j int) bool {
+		return counts[words[i]] > counts[words[j]]
 	})
-	return words[:min(n, uint(len(words)))]
+	return words[:n]
 }

@@ -35,8 +35,8 @@ func (t *turn) look(ctx context.Context) (workers.Response, error) {
 	if err != nil {
 		return workers.Response{}, err
 	}
-	words := t.words()
-	private := slices.DeleteFunc(slices.Clone(files), func(path string) bool { return !slices.Contains(words, path) || !t.Project.Private(path) })
+	named := words(t.request())
+	private := slices.DeleteFunc(slices.Clone(files), func(path string) bool { return !slices.Contains(named, path) || !t.Project.Private(path) })
 	if whole, ok := t.wholeProject(files); ok && len(private) == 0 {
 		return t.read(say(""), kindLook, append(whole, known...)), nil
 	}

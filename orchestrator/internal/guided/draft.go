@@ -12,6 +12,9 @@ import (
 // draftEnd follows the last file of a draft, as in the example.
 const draftEnd = "\n\nDONE"
 
+// exampleFiles are those of the example, which a model now and then goes on with.
+var exampleFiles = []string{"door.rb", "wall.rb", "window.rb"}
+
 // draft asks for the whole change in one reply, after an example of the form. That is when small models reason best.
 // A reply that is not clearly a list of files changes nothing, and the model is then asked for one file at a time.
 func (t *turn) draft(ctx context.Context) (workers.Response, error) {
@@ -26,7 +29,7 @@ func (t *turn) draft(ctx context.Context) (workers.Response, error) {
 	reply, err := t.ask(ctx, question{
 		system:      prompt("draft.md") + "\n" + t.past.system,
 		example:     []workers.Message{exampleTurn(workers.RoleUser, "example-task.md"), exampleTurn(workers.RoleAssistant, "example-reply.md")},
-		text:        "Now another project.\n\n" + t.situation(v),
+		text:        "Now another project.\n\n" + t.situation(v) + "\n\n" + prompt("draft-reminder.md"),
 		until:       draftEnd,
 		maxTokens:   replyTokens(shownBytes),
 		temperature: t.temperature(0),
@@ -63,7 +66,8 @@ func changedFiles(blocks []file, v view, request string) (changed []file, ok boo
 		block.path = v.intended(block, request)
 		old, shown := v.file(block.path)
 		likePath := len(path.Ext(block.path)) > 1 && !strings.Contains(block.path, " ")
-		if old.nests() || !shown && !likePath {
+		fromExample := slices.Contains(exampleFiles, path.Base(block.path)) && !strings.Contains(request, block.path)
+		if old.nests() || !shown && (!likePath || fromExample) {
 			return nil, false
 		}
 		if slices.Contains(changed, block) || shown && old.same(block.content) {
@@ -77,7 +81,8 @@ func changedFiles(blocks []file, v view, request string) (changed []file, ok boo
 	return changed, true
 }
 
-// intended returns the path that a block is for. Small models put a shown file into a folder that they made up.
+// intended returns the path that a block is for. Small models put a shown file into a folder
+// that they made up, or its path into a sentence.
 func (v view) intended(block file, request string) string {
 	name := path.Clean(block.path)
 	_, shown := v.file(name)
@@ -85,11 +90,18 @@ func (v view) intended(block file, request string) string {
 		return name
 	}
 	for _, f := range v.files {
-		if path.Base(f.path) == path.Base(name) && likeness(lineSet(f.content), lineSet(block.content)) >= mostLines {
+		moved := path.Base(f.path) == path.Base(name)
+		mentioned := slices.Contains(words(name), f.path) && firstLine(f.content) == firstLine(block.content)
+		if (moved || mentioned) && likeness(lineSet(f.content), lineSet(block.content)) >= mostLines {
 			return f.path
 		}
 	}
 	return name
+}
+
+func firstLine(s string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(s), "\n")
+	return strings.TrimSpace(line)
 }
 
 // writeAll returns the calls that write the files of a draft.

@@ -39,6 +39,8 @@ type past struct {
 	// problem is the latest that came back, and notes are the task's other messages.
 	problem string
 	notes   []string
+	// sentBack says that the latest message was a problem.
+	sentBack bool
 	// earlier are the steps before the latest message, and steps those of the round that it began.
 	earlier, steps []step
 }
@@ -93,6 +95,7 @@ func recall(messages []workers.Message, opening string) past {
 
 // hear begins a new round. What follows the agent's answer is a problem with its work.
 func (p *past) hear(message string, answered bool) {
+	p.sentBack = answered
 	if answered {
 		p.problem = message
 	} else {

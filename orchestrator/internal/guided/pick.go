@@ -58,7 +58,7 @@ func (t *turn) targets(picked []string, v view) []string {
 			refused = addNew(refused, name)
 		case shown || public:
 			existing = addNew(existing, name)
-		case t.Project.Private(name) && !slices.Contains(t.words(), name):
+		case t.Project.Private(name) && !slices.Contains(words(t.request()), name):
 			refused = addNew(refused, name)
 		default:
 			fresh = addNew(fresh, name)

@@ -9,14 +9,14 @@ import (
 // maxUndoSteps lets an undo that a crash interrupted be finished, and ends one that is refused.
 const maxUndoSteps = 2
 
-// undo returns the calls that take the first attempt back once its check has failed, or none.
+// undo returns the calls that take the work back, so that the model starts over, or none.
 // A small model that is shown its own mistakes mostly copies them, and cannot delete a file that it should not have made.
-// Later failures are repaired where they stand.
+// A near miss is still worth a repair, so the two take turns.
 func (t *turn) undo() []workers.Call {
-	if t.task.FailedChecks != 1 || count(t.past.earlier, kindUndo) > 0 || count(t.past.steps, kindUndo) == maxUndoSteps {
+	if !t.past.sentBack || t.task.FailedChecks%2 == 0 {
 		return nil
 	}
-	if count(t.past.steps, kindDraft, kindPick, kindWrite) > 0 {
+	if count(t.past.steps, kindDraft, kindPick, kindWrite) > 0 || count(t.past.steps, kindUndo) == maxUndoSteps {
 		return nil
 	}
 	v := t.view()

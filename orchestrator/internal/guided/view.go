@@ -88,9 +88,9 @@ func (t *turn) request() string {
 	return strings.Join(slices.Concat([]string{t.task.Opening}, t.past.notes), "\n\n")
 }
 
-// words returns those of the request, without the punctuation that may stand around a path.
-func (t *turn) words() []string {
-	words := strings.Fields(t.request())
+// words returns those of s, without the punctuation that may stand around a path.
+func words(s string) []string {
+	words := strings.Fields(s)
 	for i, word := range words {
 		words[i] = strings.TrimRight(strings.TrimLeft(word, "(\"'`"), ")\"'`.,:;?!")
 	}
