@@ -132,14 +132,21 @@ func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
 	for i := range 20 {
 		files[fmt.Sprintf("src/other%d.txt", i)] = "unrelated\n"
 	}
-	change := "<<<<<<< OLD\nlimit = 1\n=======\nlimit = 2\n>>>>>>> NEW\n"
-	tr := guidedRun(t, "agent: code", "Double the limit", files, inTurn(picks("src/long.txt"), picks("src/long.txt"), change))
+	script := inTurn(picks("src/long.txt"), picks("src/long.txt"), `{"names": ["limit", "floor"], "sibling": "limit"}`, block("limit = 2\n"), block("floor = 0\n"))
+	tr := guidedRun(t, "agent: code", "Double the limit, and add a floor", files, script)
 	tr.want("done none [] [src/long.txt]")
-	tr.wantFile("src/long.txt", long+"limit = 2\r\n")
+	tr.wantFile("src/long.txt", long+"limit = 2\r\n\r\nfloor = 0\r\n")
 
 	requests := tr.server.Requests()
 	fixture.Contains(t, string(requests[0].Body), `"response_format"`, `"enum":[`)
 	fixture.Lacks(t, requests[2].Last().Text, "unrelated")
+}
+
+func TestADefinitionWithNoPlaceBlocksAGuidedTask(t *testing.T) {
+	files := fixture.Files{"long.txt": strings.Repeat("a line that stays as it is\n", 300)}
+	script := inTurn(picks("long.txt"), picks("long.txt"), `{"names": ["floor"], "sibling": "ceiling"}`)
+	tr := guidedRun(t, "agent: code", "Add a floor", files, script).want("incomplete none [] []")
+	fixture.Contains(t, tr.result.Summary, "no place in long.txt for floor")
 }
 
 func TestAFileThatCannotBeWrittenFailsTheWholeTask(t *testing.T) {

@@ -11,10 +11,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// A change is the writing of one file.
+// A change is the writing of one file, or of one part of it.
 type change struct {
 	old    file
 	exists bool
+	// target is set if the file is long, and only that part of it is written.
+	target *target
 	// shown are all the files that the model sees.
 	shown view
 	// written are the files of the same round, to which lines may have moved.
@@ -25,8 +27,8 @@ type change struct {
 
 func (c change) instruction() string {
 	switch {
-	case c.old.long():
-		return fmt.Sprintf(prompt("replace.md"), c.old.path)
+	case c.target != nil:
+		return c.target.instruction(c.old.path)
 	case c.exists:
 		return fmt.Sprintf(prompt("rewrite.md"), c.old.path)
 	}
@@ -35,20 +37,28 @@ func (c change) instruction() string {
 
 // until returns the text at which the reply has all that was asked for, or "". Left alone, small models go on to second thoughts.
 func (c change) until() string {
-	if c.old.long() || c.old.nests() {
+	if c.nests() {
 		return ""
 	}
 	return "\n```\n\n"
 }
 
+// nests reports whether what is to be written may hold code blocks of its own.
+func (c change) nests() bool {
+	if c.target != nil {
+		return file{c.old.path, c.target.section.text()}.nests()
+	}
+	return c.old.nests()
+}
+
 // calls turns a reply into calls. There are none if it leaves the file as it is. cut says that it ended at the output limit.
 func (c change) calls(reply string, cut bool) []workers.Call {
-	if c.old.long() {
-		return c.replace(reply, cut)
-	}
-	content, problem := parseBlock(reply, cut, c.old.nests())
+	content, problem := parseBlock(reply, cut, c.nests())
 	if problem != "" {
 		return c.refuse(problem)
+	}
+	if c.target != nil {
+		return c.edit(c.withoutName(content))
 	}
 	before, _, _ := strings.Cut(reply, "```")
 	if other := c.mistakenFor(label(before), content); other != "" {
@@ -78,7 +88,7 @@ func (c change) mistakenFor(label, content string) string {
 // rewrite returns the call that makes content the whole file, or none if it is that already.
 func (c change) rewrite(content string) []workers.Call {
 	content = c.withoutName(content)
-	problem := c.loss(content)
+	problem := c.loss(c.old.content, content)
 	switch {
 	case problem != "":
 		return c.refuse(problem)
@@ -88,21 +98,28 @@ func (c change) rewrite(content string) []workers.Call {
 	return []workers.Call{call("write", map[string]any{"path": c.old.path, "content": content, "create": !c.exists})}
 }
 
-func (c change) replace(reply string, cut bool) []workers.Call {
-	replacements, problem := parseReplacements(reply, cut, c.old.content)
-	if problem != "" {
+// edit returns the call that makes code the target, or none if it is that already.
+func (c change) edit(code string) []workers.Call {
+	t := c.target
+	adds := t.after != ""
+	before := t.section.text()
+	if adds {
+		before = ""
+	}
+	problem := c.loss(before, code)
+	repeated := t.section.repeated(code, adds)
+	switch {
+	case problem != "":
 		return c.refuse(problem)
+	case repeated != "":
+		return c.refuse(fmt.Sprintf("the file has %q already. Write only %s.", repeated, t.name))
+	case !strings.Contains(code, t.name) && likeness(lineSet(before), lineSet(code)) == 0:
+		return c.refuse("this is not " + t.name + ". Write that, and nothing else.")
+	case strings.TrimSpace(t.section.indented(code)) == strings.TrimSpace(t.section.indented(before)):
+		return nil
 	}
-	var calls []workers.Call
-	for _, r := range replacements {
-		if problem := placeholder(lineSet(r.before), lineSet(r.after)); problem != "" {
-			return c.refuse(problem)
-		}
-		if r.before != r.after {
-			calls = append(calls, call("edit", map[string]any{"path": c.old.path, "old_string": r.before, "new_string": r.after}))
-		}
-	}
-	return calls
+	old, replacement := t.section.edit(code, adds)
+	return []workers.Call{call("edit", map[string]any{"path": c.old.path, "old_string": old, "new_string": replacement})}
 }
 
 // refuse returns a call that does not run, and is answered with the problem.
@@ -138,24 +155,24 @@ func placeholder(before, after map[string]bool) string {
 	return ""
 }
 
-// loss says why content cannot stand for the whole file, or returns "".
-func (c change) loss(content string) string {
-	before := lineSet(c.old.content)
+// loss says why content cannot stand for all of old, or returns "".
+func (c change) loss(old, content string) string {
+	before := lineSet(old)
 	after := lineSet(content)
 	if problem := placeholder(before, after); problem != "" {
 		return problem
 	}
 	if len(after) == 0 && len(before) > 0 {
-		return "the code block is empty. Write all of the file."
+		return "the code block is empty. Write all that should stay."
 	}
 	missing := len(before) - len(after) - c.moved(before, after)
 	switch {
 	case missing < fewLines:
 		return ""
 	case missing*2 > len(before):
-		return "most of the file is missing, and would be lost. Write all of it."
+		return "most of the lines are missing, and would be lost. Write all of them."
 	case missing*4 > len(before) && !c.retry: // said twice, it is meant
-		return "many lines of the file are missing. Write all that should stay."
+		return "many lines are missing. Write all that should stay."
 	}
 	return ""
 }

@@ -38,7 +38,6 @@ func TestRepliesBecomeCalls(t *testing.T) {
 	short := rewriting("src/a.py", "x = 1\n")
 	twelve := rewriting("a.py", numbered(1, 12))
 	readme := rewriting("README.md", "# Old\n")
-	long := rewriting("a.py", numbered(1, 900))
 	again := twelve
 	again.retry = true
 	afterMove := twelve
@@ -47,43 +46,35 @@ func TestRepliesBecomeCalls(t *testing.T) {
 	twin.written = []file{{"a.py", "x = 2\n"}}
 	notes := rewriting("notes.txt", "old\n")
 	notes.shown = view{files: []file{{"a.py", "x = 1\n"}}}
-	manual := rewriting("a.rst", "Use\n=======\nold\n"+numbered(1, 900))
-	const heading = "<<<<<<< OLD\nUse\n=======\nold\n=======\nUse\n=======\nnew\n>>>>>>> NEW\n"
-	const pair = "<<<<<<< OLD\nline 7\n=======\nseven\n>>>>>>> NEW\n"
 
 	for name, c := range map[string]struct {
 		change      change
 		reply, want string
 	}{
-		"as asked":               {short, "~~~py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
-		"ended by the server":    {short, "src/a.py\n~~~\nx = 2", written("src/a.py", "x = 2\n")},
-		"named in a comment":     {short, "~~~py\n# src/a.py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
-		"a command after it":     {short, "~~~py\nx = 2\n~~~\nRun a.py:\n~~~sh\npython a.py\n~~~", written("src/a.py", "x = 2\n")},
-		"ordinary words":         {short, "~~~\nexisting = load(file)\n~~~", written("src/a.py", "existing = load(file)\n")},
-		"as it was":              {short, "~~~\nx = 1\n~~~", ""},
-		"only prose":             {short, "It is fixed.", "refused"},
-		"only a remark":          {short, "~~~\n# no changes needed\n~~~", "refused"},
-		"empty":                  {short, "~~~\n~~~", "refused"},
-		"a fence in code":        {short, "~~~\nx = '''\n~~~sh\nrun\n~~~\n'''\n~~~", "refused"},
-		"an elision":             {twelve, "~~~\n" + numbered(1, 11) + "# ... the rest\n~~~", "refused"},
-		"a fragment":             {again, "~~~\nline 3, changed\n~~~", "refused"},
-		"a third is gone":        {twelve, "~~~\n" + numbered(5, 12) + "~~~", "refused"},
-		"and gone again":         {again, "~~~\n" + numbered(5, 12) + "~~~", written("a.py", numbered(5, 12))},
-		"lines that moved":       {afterMove, "~~~\n" + numbered(1, 2) + "~~~", written("a.py", numbered(1, 2))},
-		"the last file again":    {afterMove, "~~~\n" + numbered(3, 12) + "~~~", "refused"},
-		"fences inside":          {readme, "~~~md\n# New\n~~~\nrun\n~~~\nEnd\n~~~", written("README.md", "# New\n~~~\nrun\n~~~\nEnd\n")},
-		"in a longer fence":      {readme, "~~~~\n# New\n~~~\nrun\n~~~\n~~~~", written("README.md", "# New\n~~~\nrun\n~~~\n")},
-		"fences with no outer":   {readme, "# New\n~~~\nrun\n~~~\nEnd\n", "refused"},
-		"a pair, said twice":     {long, "~~~\n" + pair + pair + "~~~", `{"new_string":"seven\n","old_string":"line 7\n","path":"a.py"}`},
-		"under another's path":   {notes, "a.py\n~~~\nx = 2\n~~~", "refused"},
-		"a twin, by its path":    {twin, "b.py\n~~~\nx = 2\n~~~", written("b.py", "x = 2\n")},
-		"dots for code":          {twelve, "~~~\n" + numbered(1, 10) + "...\n~~~", "refused"},
-		"dots as code":           {short, "~~~\nx = 1\n...\n~~~", written("src/a.py", "x = 1\n...\n")},
-		"a remark for code":      {twelve, "~~~\n" + numbered(1, 10) + "# 11 and 12 as before\n~~~", "refused"},
-		"an elision in a pair":   {long, strings.Replace(pair, "seven", "# ... and so on", 1), "refused"},
-		"an underline in a pair": {manual, heading, `{"new_string":"Use\n=======\nnew\n","old_string":"Use\n=======\nold\n","path":"a.rst"}`},
-		"a torn pair":            {long, pair + "<<<<<<< OLD\nline 8\n", "refused"},
-		"no pair":                {long, "~~~\nseven\n~~~", "refused"},
+		"as asked":             {short, "~~~py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
+		"ended by the server":  {short, "src/a.py\n~~~\nx = 2", written("src/a.py", "x = 2\n")},
+		"named in a comment":   {short, "~~~py\n# src/a.py\nx = 2\n~~~", written("src/a.py", "x = 2\n")},
+		"a command after it":   {short, "~~~py\nx = 2\n~~~\nRun a.py:\n~~~sh\npython a.py\n~~~", written("src/a.py", "x = 2\n")},
+		"ordinary words":       {short, "~~~\nexisting = load(file)\n~~~", written("src/a.py", "existing = load(file)\n")},
+		"as it was":            {short, "~~~\nx = 1\n~~~", ""},
+		"only prose":           {short, "It is fixed.", "refused"},
+		"only a remark":        {short, "~~~\n# no changes needed\n~~~", "refused"},
+		"empty":                {short, "~~~\n~~~", "refused"},
+		"a fence in code":      {short, "~~~\nx = '''\n~~~sh\nrun\n~~~\n'''\n~~~", "refused"},
+		"an elision":           {twelve, "~~~\n" + numbered(1, 11) + "# ... the rest\n~~~", "refused"},
+		"a fragment":           {again, "~~~\nline 3, changed\n~~~", "refused"},
+		"a third is gone":      {twelve, "~~~\n" + numbered(5, 12) + "~~~", "refused"},
+		"and gone again":       {again, "~~~\n" + numbered(5, 12) + "~~~", written("a.py", numbered(5, 12))},
+		"lines that moved":     {afterMove, "~~~\n" + numbered(1, 2) + "~~~", written("a.py", numbered(1, 2))},
+		"the last file again":  {afterMove, "~~~\n" + numbered(3, 12) + "~~~", "refused"},
+		"fences inside":        {readme, "~~~md\n# New\n~~~\nrun\n~~~\nEnd\n~~~", written("README.md", "# New\n~~~\nrun\n~~~\nEnd\n")},
+		"in a longer fence":    {readme, "~~~~\n# New\n~~~\nrun\n~~~\n~~~~", written("README.md", "# New\n~~~\nrun\n~~~\n")},
+		"fences with no outer": {readme, "# New\n~~~\nrun\n~~~\nEnd\n", "refused"},
+		"under another's path": {notes, "a.py\n~~~\nx = 2\n~~~", "refused"},
+		"a twin, by its path":  {twin, "b.py\n~~~\nx = 2\n~~~", written("b.py", "x = 2\n")},
+		"dots for code":        {twelve, "~~~\n" + numbered(1, 10) + "...\n~~~", "refused"},
+		"dots as code":         {short, "~~~\nx = 1\n...\n~~~", written("src/a.py", "x = 1\n...\n")},
+		"a remark for code":    {twelve, "~~~\n" + numbered(1, 10) + "# 11 and 12 as before\n~~~", "refused"},
 	} {
 		if diff := cmp.Diff(c.want, describe(c.change, c.reply, false)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -96,7 +87,7 @@ func TestRepliesBecomeCalls(t *testing.T) {
 
 func FuzzReply(f *testing.F) {
 	f.Add("a.py\n```python\n# a.py\nx = 2\n```\n", false, false)
-	f.Add("````\n<<<<<<< OLD\n# Title\n=======\n>>>>>>> NEW\n", false, true)
+	f.Add("````\n# Title\n{\"names\": [\"a.x()\"]}\n", false, true)
 	f.Fuzz(func(t *testing.T, reply string, cut, nests bool) {
 		content, _ := parseBlock(reply, cut, nests)
 		if !strings.Contains(reply+"\n", content) {
@@ -108,10 +99,13 @@ func FuzzReply(f *testing.F) {
 				t.Errorf("the file %q is not in the reply", f)
 			}
 		}
-		replacements, _ := parseReplacements(reply, cut, reply)
-		for _, r := range replacements {
-			if r.before == "" || !strings.Contains(reply, r.before) || !strings.Contains(reply, r.after) {
-				t.Errorf("the replacement %q is not in the reply", r)
+		for _, name := range parsePlaces(reply).Names {
+			findSection(file{"a.py", reply}, name)
+		}
+		if s, ok := findSection(file{"a.py", reply}, "x"); ok {
+			old, _ := s.edit(content, cut)
+			if !strings.Contains(reply, old) {
+				t.Errorf("the section %q is not in the file", old)
 			}
 		}
 	})

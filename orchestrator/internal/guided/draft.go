@@ -28,7 +28,7 @@ func (t *turn) draft(ctx context.Context) (workers.Response, error) {
 	}
 	reply, err := t.ask(ctx, question{
 		system:      prompt("draft.md") + "\n" + t.past.system,
-		example:     []workers.Message{exampleTurn(workers.RoleUser, "example-task.md"), exampleTurn(workers.RoleAssistant, "example-reply.md")},
+		examples:    []exchange{{prompt("example-task.md"), prompt("example-reply.md")}},
 		text:        "Now another project.\n\n" + t.situation(v) + "\n\n" + prompt("draft-reminder.md"),
 		until:       draftEnd,
 		maxTokens:   replyTokens(shownBytes),
@@ -53,10 +53,6 @@ func (t *turn) draft(ctx context.Context) (workers.Response, error) {
 		return t.finish(reply), nil
 	}
 	return t.with(reply, kindWrite, calls), nil
-}
-
-func exampleTurn(role workers.Role, name string) workers.Message {
-	return workers.Message{Role: role, Text: strings.TrimSpace(prompt(name))}
 }
 
 // changedFiles returns the blocks that differ from what was shown, under their right paths.

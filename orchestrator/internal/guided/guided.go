@@ -99,14 +99,16 @@ func prompt(name string) string {
 // A question is one request to the real model. It is a conversation of its own.
 type question struct {
 	system, text string
-	// example is an earlier exchange that shows the form of the reply.
-	example []workers.Message
+	// examples come before text, and show the form of the reply.
+	examples []exchange
 	// schema constrains the reply, and until ends it. Either may be unset.
 	schema      map[string]any
 	until       string
 	maxTokens   int
 	temperature float64
 }
+
+type exchange struct{ request, reply string }
 
 func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
 	req := workers.Request{Settings: t.req.Settings, OnStart: t.req.OnStart, Until: q.until}
@@ -118,7 +120,11 @@ func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
 		req.Schema, _ = json.Marshal(q.schema) // maps, strings and numbers
 	}
 	req.Messages = []workers.Message{{Role: workers.RoleSystem, Text: strings.TrimSpace(q.system)}}
-	req.Messages = append(req.Messages, q.example...)
+	for _, e := range q.examples {
+		req.Messages = append(req.Messages,
+			workers.Message{Role: workers.RoleUser, Text: strings.TrimSpace(e.request)},
+			workers.Message{Role: workers.RoleAssistant, Text: strings.TrimSpace(e.reply)})
+	}
 	req.Messages = append(req.Messages, workers.Message{Role: workers.RoleUser, Text: strings.TrimSpace(q.text)})
 	for _, m := range req.Messages {
 		req.InputTokens += m.Tokens()

@@ -16,6 +16,7 @@ const (
 	kindLook  kind = "look"  // reads files to show
 	kindDraft kind = "draft" // records that the reply with the whole change could not be used
 	kindPick  kind = "pick"  // reads the files that are to change
+	kindPlace kind = "place" // records which definitions of a long file are to change
 	kindWrite kind = "write" // changes files
 	kindKeep  kind = "keep"  // reads one that the model left as it was
 	kindUndo  kind = "undo"  // takes a failed attempt back
@@ -48,6 +49,7 @@ type past struct {
 // A step is one reply, with the outcome of each of its calls.
 type step struct {
 	kind     kind
+	reply    string
 	outcomes []outcome
 }
 
@@ -86,9 +88,9 @@ func recall(messages []workers.Message, opening string) past {
 		case m.Role == workers.RoleUser:
 			p.hear(m.Text, answered)
 		case m.Role == workers.RoleAssistant && len(m.Calls) > 0:
-			p.add(m.Calls, messages[i+1:])
+			p.add(m, messages[i+1:])
 		}
-		answered = m.Role == workers.RoleAssistant && len(m.Calls) == 0
+		answered = m.Answer != "" || m.Role == workers.RoleAssistant && len(m.Calls) == 0
 	}
 	return p
 }
@@ -106,12 +108,13 @@ func (p *past) hear(message string, answered bool) {
 }
 
 // add takes in a step. Its results follow it, in the order of its calls.
-func (p *past) add(calls []workers.Call, results []workers.Message) {
+func (p *past) add(reply workers.Message, results []workers.Message) {
+	calls := reply.Calls
 	name, _, guided := strings.Cut(calls[0].ID, idMark)
 	if !guided {
 		return
 	}
-	s := step{kind: kind(name)}
+	s := step{kind: kind(name), reply: reply.Text}
 	for i, c := range calls[:min(len(calls), len(results))] {
 		var args struct {
 			Path, Content, Agent string
@@ -176,14 +179,35 @@ func (p *past) attempts(path string) []step {
 	return found
 }
 
+// progress returns how many writes of a file are done, and the steps that have failed since.
+func (p *past) progress(path string) (done int, failed []step) {
+	for _, s := range p.attempts(path) {
+		if s.kind == kindWrite && s.faults() != "" {
+			failed = append(failed, s)
+		} else {
+			done++
+			failed = nil
+		}
+	}
+	return done, failed
+}
+
+// places returns those that the round has chosen in a long file, if it has.
+func (p *past) places(path string) (places, bool) {
+	for _, s := range p.steps {
+		if s.kind == kindPlace && len(s.outcomes) > 0 && s.outcomes[0].path == path {
+			return parsePlaces(s.reply), true
+		}
+	}
+	return places{}, false
+}
+
 // pending returns the next file that was picked or drafted, and is not yet written, or "".
 func (p *past) pending() string {
 	for _, o := range outcomes(p.steps, kindPick, kindWrite) {
-		attempts := p.attempts(o.path)
-		if len(attempts) == 0 {
-			return o.path
-		}
-		if latest := attempts[len(attempts)-1]; latest.kind == kindWrite && latest.faults() != "" {
+		done, _ := p.progress(o.path)
+		chosen, _ := p.places(o.path)
+		if done < max(1, len(chosen.Names)) {
 			return o.path
 		}
 	}

@@ -16,6 +16,22 @@ const (
 	choiceQuestion = "question"
 )
 
+const splitChoice = `"split" if it lists independent changes to different "files",` + "\n"
+
+// The examples keep a small model from giving every request the same kind.
+var (
+	planExamples = []exchange{
+		{"Doors squeak when they close. Give them oil.", `{"kind": "change"}`},
+		{"Describe how doors are locked.", `{"kind": "question"}`},
+		{"Could you add a window?", `{"kind": "change"}`},
+		{"Which doors have a lock?", `{"kind": "question"}`},
+	}
+	splitExamples = []exchange{
+		{"Add a bell to door.rb, and ring it from house.rb.", `{"files": ["door.rb", "house.rb"], "kind": "change"}`},
+		{"Paint the door in door.rb. Apart from that, raise the wall in wall.rb.", `{"files": ["door.rb", "wall.rb"], "kind": "split"}`},
+	}
+)
+
 // plan takes the next step of a planner. Only the first asks the model.
 func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 	last := t.past.last()
@@ -30,24 +46,9 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 		return t.dispatch(say(""), t.task.Code, "Do what is still missing of the user's request."), nil
 	}
 
-	// A split is by file, so it takes two that the request names. It may also name some that must not change.
 	named := t.Project.Named(t.task.Opening)
-	kinds := []string{choiceChange}
-	fields := map[string]any{}
-	if len(named) > 1 && len(named) <= maxChosen {
-		kinds = append(kinds, choiceSplit)
-		fields["files"] = listOf(named, len(named))
-	}
-	if t.task.Explorer != "" {
-		kinds = append(kinds, choiceQuestion)
-	}
-	fields["kind"] = oneOf(kinds)
-	reply, err := t.ask(ctx, question{
-		system:    prompt("plan.md"),
-		text:      t.task.Opening,
-		schema:    object(fields),
-		maxTokens: maxChoiceTokens,
-	})
+	q, kinds := t.planQuestion(named)
+	reply, err := t.ask(ctx, q)
 	if err != nil {
 		return reply, err
 	}
@@ -64,6 +65,28 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 		return t.dispatch(reply, t.task.Explorer, ""), nil
 	}
 	return t.dispatch(reply, t.task.Code, ""), nil
+}
+
+// planQuestion returns the request for a choice, and the kinds that it offers.
+func (t *turn) planQuestion(named []string) (q question, kinds []string) {
+	q = question{examples: planExamples, text: t.task.Opening, maxTokens: maxChoiceTokens}
+	kinds = []string{choiceChange}
+	fields := map[string]any{}
+	split := ""
+	// A split is by file, so it takes two that the request names. It may also name some that must not change.
+	if len(named) > 1 && len(named) <= maxChosen {
+		kinds = append(kinds, choiceSplit)
+		fields["files"] = listOf(named, len(named))
+		split = splitChoice
+		q.examples = slices.Concat(planExamples, splitExamples)
+	}
+	if t.task.Explorer != "" {
+		kinds = append(kinds, choiceQuestion)
+	}
+	fields["kind"] = oneOf(kinds)
+	q.system = fmt.Sprintf(prompt("plan.md"), split)
+	q.schema = object(fields)
+	return q, kinds
 }
 
 // dispatch adds one task to reply. With no brief, it is a hand-over.

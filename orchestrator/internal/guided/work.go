@@ -40,18 +40,18 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 	case len(outcomes(t.past.steps, kindPick, kindWrite)) == 0:
 		return t.draft(ctx)
 	}
-	target := t.past.pending()
-	if target == "" {
+	path := t.past.pending()
+	if path == "" {
 		return say(t.past.summary()), nil
 	}
-	failed := t.past.attempts(target)
+	done, failed := t.past.progress(path)
 	switch {
 	case len(failed) == maxAttempts:
 		return say(fmt.Sprintf("BLOCKED: after %d tries, the model's change still could not be applied: %s", maxAttempts, failed[maxAttempts-1].faults())), nil
-	case len(failed) > 0 && last.kind == kindWrite: // part of it may have been applied
-		return t.read(say(""), kindLook, []string{target}), nil
+	case done+len(failed) > 0 && last.kind == kindWrite: // the file may have changed
+		return t.read(say(""), kindLook, []string{path}), nil
 	}
-	return t.write(ctx, target, failed)
+	return t.write(ctx, path)
 }
 
 func (t *turn) temperature(failedAttempts int) float64 {
@@ -87,16 +87,37 @@ func (t *turn) answer(ctx context.Context) (workers.Response, error) {
 	return reply, err
 }
 
-// write asks for the change to one file, and turns it into calls.
-func (t *turn) write(ctx context.Context, path string, failed []step) (workers.Response, error) {
+// write takes the next step in changing one file.
+func (t *turn) write(ctx context.Context, path string) (workers.Response, error) {
 	v := t.view()
 	if slices.Contains(v.omitted, path) {
 		return say("BLOCKED: " + path + " must change, but it could not be read or would not fit half of the model's window. For a long file, raise the model's context."), nil
 	}
 	old, exists := v.file(path)
+	done, failed := t.past.progress(path)
 	c := change{old: old, exists: exists, shown: v, written: t.written(), retry: len(failed) > 0}
+	if !old.long() {
+		return t.askFor(ctx, c, failed)
+	}
+	chosen, ok := t.past.places(path)
+	if !ok {
+		return t.place(ctx, path, v)
+	}
+	next, problem := chosen.target(old, done)
+	if problem != "" {
+		return say("BLOCKED: " + problem), nil
+	}
+	c.target = &next
+	return t.askFor(ctx, c, failed)
+}
 
-	parts := []string{t.situation(v)}
+// askFor asks for the text of a change, and turns it into calls.
+func (t *turn) askFor(ctx context.Context, c change, failed []step) (workers.Response, error) {
+	room := len(c.old.content)
+	if c.target != nil {
+		room = len(c.target.section.text())
+	}
+	parts := []string{t.situation(c.shown)}
 	for _, f := range c.written[max(0, len(c.written)-maxWrittenShown):] {
 		parts = append(parts, "You have just written "+f.String())
 	}
@@ -107,7 +128,7 @@ func (t *turn) write(ctx context.Context, path string, failed []step) (workers.R
 		system:      t.changeSystem(),
 		text:        strings.Join(append(parts, c.instruction()), "\n\n"),
 		until:       c.until(),
-		maxTokens:   replyTokens(len(old.content)),
+		maxTokens:   replyTokens(room),
 		temperature: t.temperature(len(failed)),
 	})
 	if err != nil {
@@ -119,7 +140,7 @@ func (t *turn) write(ctx context.Context, path string, failed []step) (workers.R
 	}
 	calls := c.calls(reply.Message.Text, reply.Stop == workers.StopLength)
 	if len(calls) == 0 {
-		return t.read(reply, kindKeep, []string{path}), nil
+		return t.read(reply, kindKeep, []string{c.old.path}), nil
 	}
 	return t.with(reply, kindWrite, calls), nil
 }

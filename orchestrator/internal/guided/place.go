@@ -1,0 +1,94 @@
+package guided
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/workers"
+)
+
+// maxPlaces bounds the definitions of one file in a round. Each costs a request.
+const maxPlaces = 4
+
+// places are the model's answer to which definitions of a long file must change.
+type places struct {
+	Names []string
+	// Sibling is the definition after which new ones go.
+	Sibling string
+}
+
+// place asks for those of one file. Small models cannot copy lines into a search-and-replace form, but they can name a function.
+func (t *turn) place(ctx context.Context, path string, v view) (workers.Response, error) {
+	hint := ""
+	if t.repairing() {
+		hint = ` If an import is missing, name "import".`
+	}
+	name := map[string]any{"type": "string"}
+	names := map[string]any{"type": "array", "items": name, "minItems": 1, "maxItems": maxPlaces}
+	reply, err := t.ask(ctx, question{
+		system:      t.changeSystem(),
+		text:        t.situation(v) + "\n\n" + fmt.Sprintf(prompt("place.md"), path, hint),
+		schema:      object(map[string]any{"names": names, "sibling": name}),
+		maxTokens:   maxChoiceTokens,
+		temperature: t.temperature(0),
+	})
+	if err != nil {
+		return reply, err
+	}
+	return t.read(reply, kindPlace, []string{path}), nil
+}
+
+func parsePlaces(reply string) places {
+	var said places
+	decode(reply, &said)
+	p := places{Sibling: bareName(said.Sibling)}
+	for _, name := range said.Names[:min(len(said.Names), maxPlaces)] {
+		p.Names = addNew(p.Names, bareName(name))
+	}
+	return p
+}
+
+// bareName returns Open for "Door.Open()".
+func bareName(name string) string {
+	name = strings.Trim(name, "` ")
+	if strings.HasSuffix(name, ")") {
+		name = name[:max(0, strings.LastIndexByte(name, '('))]
+	}
+	return strings.TrimSpace(name[strings.LastIndexAny(name, ".:#")+1:])
+}
+
+// A target is the part of a long file that one request writes.
+type target struct {
+	name    string
+	section section
+	// after is the name of the section, if the target is new and is to follow it.
+	after string
+}
+
+// target returns the place with the given index, or else why it cannot be written.
+func (p places) target(f file, index int) (t target, problem string) {
+	if index >= len(p.Names) {
+		return t, "the model named no definition to change in " + f.path + ", which is too long to be written in full."
+	}
+	name := p.Names[index]
+	own, exists := findSection(f, name)
+	sibling, placed := findSection(f, p.Sibling)
+	switch {
+	case exists && len(own.text()) > maxRewriteBytes:
+		return t, fmt.Sprintf("%s in %s is too long for guided steps to write. Name a smaller part of it.", name, f.path)
+	case exists:
+		return target{name: name, section: own}, ""
+	case placed:
+		return target{name: name, section: sibling, after: p.Sibling}, ""
+	}
+	return t, fmt.Sprintf("the model found no place in %s for %s. Name the definition that it should follow.", f.path, name)
+}
+
+func (t target) instruction(path string) string {
+	if t.after != "" {
+		return fmt.Sprintf(prompt("add-section.md"), t.name, path, t.after)
+	}
+	_, block, _ := strings.Cut(file{path, t.section.text()}.String(), "\n")
+	return fmt.Sprintf(prompt("rewrite-section.md"), path, t.name, block)
+}
