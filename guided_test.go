@@ -187,7 +187,7 @@ func TestAGuidedPlannerHandsOverOrAsksAnExplorer(t *testing.T) {
 }
 
 func TestAFailingCheckDoesNotTurnAGuidedQuestionIntoAnEdit(t *testing.T) {
-	tr := guidedRun(t, "verify: grep -q new a.txt", "What is in it?", fixture.Files{"a.txt": "old\n"}, inTurn(`{"kind": "question"}`, "The word old."))
+	tr := guidedRun(t, "verify: {command: grep -q new a.txt, always: true}", "What is in it?", fixture.Files{"a.txt": "old\n"}, inTurn(`{"kind": "question"}`, "The word old."))
 	tr.wantFile("a.txt", "old\n")
 	tr.wantAgents("main:done explore-1-1:done")
 	fixture.Contains(t, tr.result.Summary, "The word old.")
