@@ -32,11 +32,11 @@ func block(content string) string { return "```txt\n" + content + "```" }
 
 // draft is a reply with the whole change, from pairs of a path and its content.
 func draft(pairs ...string) string {
-	reply := "This must change."
+	parts := []string{"This must change."}
 	for pair := range slices.Chunk(pairs, 2) {
-		reply += "\n\n" + pair[0] + "\n" + block(pair[1])
+		parts = append(parts, pair[0]+"\n"+block(pair[1]))
 	}
-	return reply
+	return strings.Join(parts, "\n\n")
 }
 
 func picks(paths ...string) string { return `{"files": ["` + strings.Join(paths, `", "`) + `"]}` }

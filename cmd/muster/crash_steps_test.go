@@ -41,15 +41,15 @@ func guidedRetry(r *s.Request) s.Reply {
 	if strings.Contains(string(r.Body), `"kind"`) {
 		return s.Say(`{"kind": "change"}`)
 	}
-	reply := ""
+	var blocks []string
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		block := path + "\n```\n" + files[path] + "\n```\n\n"
 		if strings.Contains(asked, "content of "+path) || strings.Contains(asked, "new file "+path) {
 			return s.Say(block)
 		}
-		reply += block
+		blocks = append(blocks, block)
 	}
-	return s.Say(reply)
+	return s.Say(strings.Join(blocks, ""))
 }
 
 // weakThenStrong plays a hand-over whose first worker cannot repair b.txt, and whose second can.

@@ -27,11 +27,11 @@ func written(path, content string) string {
 }
 
 func numbered(from, to int) string {
-	var lines string
+	var lines strings.Builder
 	for i := from; i <= to; i++ {
-		lines += fmt.Sprintf("line %d\n", i)
+		fmt.Fprintf(&lines, "line %d\n", i)
 	}
-	return lines
+	return lines.String()
 }
 
 func TestRepliesBecomeCalls(t *testing.T) {
