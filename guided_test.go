@@ -77,10 +77,20 @@ func TestGuidedStepsStartOverAtEveryOtherFailureAndStopAtTheFourth(t *testing.T)
 
 func TestGuidedStepsDoNotTakeBackAFileThatHoldsOtherWork(t *testing.T) {
 	const settings = "agent: code\nworkspace: {mode: inplace}\n" +
-		"verify: grep -q worse a.txt || exit 0; echo theirs >> a.txt; exit 1"
-	script := inTurn(draft("a.txt", "worse\n"), draft("a.txt", "good\ntheirs\n"))
+		"verify: grep -q worse a.txt || exit 0; grep -q theirs a.txt || echo theirs >> a.txt; exit 1"
+	script := inTurn(draft("a.txt", "worse\n"), draft("a.txt", "worse 2\ntheirs\n"), draft("a.txt", "worse 3\ntheirs\n"), draft("a.txt", "good\ntheirs\n"))
 	tr := guidedRun(t, settings, "Improve it", fixture.Files{"a.txt": "bad\n"}, script).want("done passed [] [a.txt]")
-	fixture.Contains(t, tr.server.Requests()[1].Last().Text, block("worse\ntheirs\n"), "as you left them")
+	for _, r := range tr.server.Requests()[1:] {
+		fixture.Contains(t, r.Last().Text, "theirs\n```", "as you left them")
+	}
+}
+
+func TestAFileIsWrittenAgainstTheEditedLongOne(t *testing.T) {
+	files := fixture.Files{"long.txt": strings.Repeat("a line that stays as it is\n", 300) + "limit = 1\n", "short.txt": "old\n"}
+	both := picks("long.txt", "short.txt")
+	script := inTurn(both, both, `{"names": ["limit"]}`, block("limit = 2\n"), block("new\n"))
+	tr := guidedRun(t, "agent: code", "Double it", files, script).want("done none [] [long.txt short.txt]")
+	fixture.Contains(t, tr.server.Requests()[4].Last().Text, "limit = 2")
 }
 
 func TestGuidedStepsWriteAllFilesFromOneReply(t *testing.T) {

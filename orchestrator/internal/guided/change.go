@@ -1,6 +1,7 @@
 package guided
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -103,22 +104,30 @@ func (c change) edit(code string) []workers.Call {
 	t := c.target
 	adds := t.after != ""
 	before := t.section.text()
+	if !strings.Contains(code, t.name) && (adds || likeness(lineSet(before), lineSet(code)) == 0) {
+		return c.refuse("this is not " + t.name + ". Write that, and nothing else.")
+	}
 	if adds {
 		before = ""
+	} else {
+		code = t.section.withPreamble(code)
 	}
 	problem := c.loss(before, code)
-	repeated := t.section.repeated(code, adds)
+	repeated := t.section.repeated(code, t.name, adds)
 	switch {
 	case problem != "":
 		return c.refuse(problem)
 	case repeated != "":
 		return c.refuse(fmt.Sprintf("the file has %q already. Write only %s.", repeated, t.name))
-	case !strings.Contains(code, t.name) && likeness(lineSet(before), lineSet(code)) == 0:
-		return c.refuse("this is not " + t.name + ". Write that, and nothing else.")
+	case len(annotation.FindAllString(code, -1)) < len(annotation.FindAllString(before, -1)) && !c.retry:
+		return c.refuse("an annotation of " + t.name + " is missing. Write all that should stay.")
 	case strings.TrimSpace(t.section.indented(code)) == strings.TrimSpace(t.section.indented(before)):
 		return nil
 	}
 	old, replacement := t.section.edit(code, adds)
+	if json.Valid([]byte(c.old.content)) && !json.Valid([]byte(strings.Replace(c.old.content, old, replacement, 1))) {
+		return c.refuse("the file would no longer be valid JSON. Mind the commas.")
+	}
 	return []workers.Call{call("edit", map[string]any{"path": c.old.path, "old_string": old, "new_string": replacement})}
 }
 

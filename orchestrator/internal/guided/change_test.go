@@ -100,9 +100,9 @@ func FuzzReply(f *testing.F) {
 			}
 		}
 		for _, name := range parsePlaces(reply).Names {
-			findSection(file{"a.py", reply}, name)
+			findSections(file{"a.py", reply}, name, "")
 		}
-		if s, ok := findSection(file{"a.py", reply}, "x"); ok {
+		for _, s := range findSections(file{"a.py", reply}, "x", "") {
 			old, _ := s.edit(content, cut)
 			if !strings.Contains(reply, old) {
 				t.Errorf("the section %q is not in the file", old)

@@ -42,20 +42,7 @@ func (t *turn) place(ctx context.Context, path string, v view) (workers.Response
 func parsePlaces(reply string) places {
 	var said places
 	decode(reply, &said)
-	p := places{Sibling: bareName(said.Sibling)}
-	for _, name := range said.Names[:min(len(said.Names), maxPlaces)] {
-		p.Names = addNew(p.Names, bareName(name))
-	}
-	return p
-}
-
-// bareName returns Open for "Door.Open()".
-func bareName(name string) string {
-	name = strings.Trim(name, "` ")
-	if strings.HasSuffix(name, ")") {
-		name = name[:max(0, strings.LastIndexByte(name, '('))]
-	}
-	return strings.TrimSpace(name[strings.LastIndexAny(name, ".:#")+1:])
+	return places{Names: addNew(nil, said.Names[:min(len(said.Names), maxPlaces)]...), Sibling: said.Sibling}
 }
 
 // A target is the part of a long file that one request writes.
@@ -67,20 +54,22 @@ type target struct {
 }
 
 // target returns the place with the given index, or else why it cannot be written.
-func (p places) target(f file, index int) (t target, problem string) {
+func (p places) target(f file, index int, request string) (t target, problem string) {
 	if index >= len(p.Names) {
 		return t, "the model named no definition to change in " + f.path + ", which is too long to be written in full."
 	}
 	name := p.Names[index]
-	own, exists := findSection(f, name)
-	sibling, placed := findSection(f, p.Sibling)
+	own := findSections(f, name, request)
+	siblings := findSections(f, p.Sibling, request+" "+name)
 	switch {
-	case exists && len(own.text()) > maxRewriteBytes:
+	case len(own) > 1:
+		return t, fmt.Sprintf("%s has %d definitions of %s. Say which is meant, as in Class.%[3]s.", f.path, len(own), name)
+	case len(own) == 1 && len(own[0].text()) > maxRewriteBytes:
 		return t, fmt.Sprintf("%s in %s is too long for guided steps to write. Name a smaller part of it.", name, f.path)
-	case exists:
-		return target{name: name, section: own}, ""
-	case placed:
-		return target{name: name, section: sibling, after: p.Sibling}, ""
+	case len(own) == 1:
+		return target{name: bareName(name), section: own[0]}, ""
+	case len(siblings) == 1:
+		return target{name: bareName(name), section: siblings[0], after: p.Sibling}, ""
 	}
 	return t, fmt.Sprintf("the model found no place in %s for %s. Name the definition that it should follow.", f.path, name)
 }

@@ -1,7 +1,6 @@
 package guided
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,72 +9,91 @@ import (
 // A section is the lines of a long file that make up one definition.
 // Sections are found by indentation, which needs no parser for each language.
 type section struct {
-	lines    []string // of the whole file, with their ends
-	from, to int
-	indent   string
+	lines []string // of the whole file, with their ends
+	// head is the line that declares it. Those between from and head are its comments and annotations.
+	from, head, to int
+	indent         string
 }
 
 var (
-	// continuation is a line that belongs to the block above it, although it is no deeper.
-	continuation = regexp.MustCompile(`^\s*([)\]{}]|end\b)`)
-	// preamble is a comment or an annotation.
-	preamble = regexp.MustCompile(`^\s*(//|/\*|\*|#|--|@)`)
+	// closer is a line that belongs to the block above it, although it is no deeper.
+	closer = regexp.MustCompile(`^\s*([)\]{}]|end[\s).,;]*$)`)
+	// preamble is a comment or an annotation, and annotation one that changes what the code does.
+	preamble   = regexp.MustCompile(`^\s*(//|/\*|\*|#|--|@)`)
+	annotation = regexp.MustCompile(`(?m)^\s*(@|//go:|#[!\[])`)
+	// jumpLabel stands further left than the code around it.
+	jumpLabel = regexp.MustCompile(`^\s*\w+:\s*$`)
+	// longQuote begins or ends a string of several lines, whose text may have any indentation.
+	longQuote = regexp.MustCompile("`|\"\"\"|'''")
 )
 
-// findSection returns the definition of name, or else the block of the line that is most like one.
-func findSection(f file, name string) (section, bool) {
+// findSections returns the definitions that a name most likely means.
+func findSections(f file, name, request string) []section {
 	lines := slices.Collect(strings.Lines(f.content))
-	head, ok := definingLine(lines, name)
-	if !ok {
-		return section{}, false
-	}
-	s := section{lines: lines, from: head, to: head + 1, indent: indentOf(lines[head])}
-	heading := f.nests() && strings.HasPrefix(lines[head], "#")
-	for !heading && s.from > 0 && preamble.MatchString(lines[s.from-1]) {
-		s.from--
-	}
-	for i := head + 1; i < len(lines); i++ {
-		if blank(lines[i]) {
-			continue
+	var found []section
+	for _, head := range declarations(f, lines, name, request) {
+		s := section{lines: lines, from: head, head: head, to: head + 1, indent: indentOf(lines[head])}
+		if f.markdown() {
+			s.extendToHeading()
+		} else {
+			s.extendToBlock()
 		}
-		depth := len(indentOf(lines[i])) - len(s.indent)
-		inside := depth > 0 || depth == 0 && continuation.MatchString(lines[i])
-		if heading {
-			inside = !strings.HasPrefix(lines[i], "#")
-		}
-		if !inside {
-			break
-		}
-		s.to = i + 1
+		found = append(found, s)
 	}
-	return s, true
+	return found
 }
 
-// definingLine picks among the lines that hold name as a word. It prefers one that opens a block or
-// assigns to the name, then the least indented, then the one in which the name comes first.
-func definingLine(lines []string, name string) (index int, ok bool) {
-	type mention struct{ line, rank, indent, column int }
-	word := regexp.MustCompile(`(?:^|\W)` + regexp.QuoteMeta(name) + `(?:(\s*=[^=])|\W|$)`)
-	var mentions []mention
-	for i, line := range lines {
-		match := word.FindStringSubmatchIndex(line)
-		if match == nil {
-			continue
+func (s *section) extendToHeading() {
+	fenced := false
+	for i := s.to; i < len(s.lines) && (fenced || !strings.HasPrefix(s.lines[i], "#")); i++ {
+		if strings.HasPrefix(s.lines[i], "```") {
+			fenced = !fenced
 		}
-		m := mention{line: i, indent: len(indentOf(line)), column: match[0]}
-		assigns := match[2] >= 0
-		if preamble.MatchString(line) || !assigns && !opensBlock(lines, i) {
-			m.rank = 1
+		if !blank(s.lines[i]) {
+			s.to = i + 1
 		}
-		mentions = append(mentions, m)
 	}
-	if name == "" || len(mentions) == 0 {
-		return 0, false
+}
+
+func (s *section) extendToBlock() {
+	for s.from > 0 && preamble.MatchString(s.lines[s.from-1]) {
+		s.from--
 	}
-	best := slices.MinFunc(mentions, func(a, b mention) int {
-		return cmp.Or(a.rank-b.rank, a.indent-b.indent, a.column-b.column)
-	})
-	return best.line, true
+	braced := lastByte(s.lines[s.head]) == "{"
+	listed := lastByte(s.lines[s.head]) == ":"
+	quotes := len(longQuote.FindAllString(s.lines[s.head], -1))
+	for i := s.to; i < len(s.lines); i++ {
+		line := s.lines[i]
+		depth := len(indentOf(line)) - len(s.indent)
+		item := listed && strings.HasPrefix(line, s.indent+"- ")
+		aside := preamble.MatchString(line) || braced && jumpLabel.MatchString(line)
+		switch {
+		case blank(line):
+		case quotes%2 == 0 && aside: // it is inside if a later line is
+			if depth > 1 || strings.HasPrefix(line, s.indent+"\t") {
+				s.to = i + 1
+			}
+		case quotes%2 == 1 || depth > 0 || item || depth == 0 && closer.MatchString(line):
+			s.to = i + 1
+			quotes += len(longQuote.FindAllString(line, -1))
+		default:
+			return
+		}
+	}
+}
+
+// withPreamble returns code under the section's comments and annotations, if it has none of its own.
+func (s section) withPreamble(code string) string {
+	code = strings.TrimLeft(code, "\n")
+	if blank(code) || preamble.MatchString(code) {
+		return code
+	}
+	s.to = s.head
+	var text strings.Builder
+	for line := range strings.Lines(s.text()) {
+		text.WriteString(indentOf(code) + line)
+	}
+	return text.String() + code
 }
 
 func opensBlock(lines []string, i int) bool {
@@ -126,7 +144,8 @@ func (s section) edit(code string, after bool) (old, replacement string) {
 }
 
 // repeated returns a line of code that opens a block which the file has outside the section, or "".
-func (s section) repeated(code string, after bool) string {
+// Those with the given name are left out, since another class may have a method like it.
+func (s section) repeated(code, name string, after bool) string {
 	others := lineSet(strings.Join(s.lines, ""))
 	if !after {
 		others = lineSet(strings.Join(slices.Concat(s.lines[:s.from], s.lines[s.to:]), ""))
@@ -134,7 +153,7 @@ func (s section) repeated(code string, after bool) string {
 	lines := slices.Collect(strings.Lines(strings.Trim(code, "\n")))
 	for i, line := range lines {
 		outermost := len(indentOf(line)) <= len(indentOf(lines[0]))
-		if outermost && others[strings.TrimSpace(line)] && opensBlock(lines, i) {
+		if outermost && !strings.Contains(line, name) && others[strings.TrimSpace(line)] && opensBlock(lines, i) {
 			return strings.TrimSpace(line)
 		}
 	}

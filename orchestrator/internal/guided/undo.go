@@ -25,7 +25,7 @@ func (t *turn) undo() []workers.Call {
 		h := historyOf(path, t.past.earlier)
 		now, exists := v.file(path)
 		switch {
-		case slices.Contains(v.omitted, path):
+		case slices.Contains(v.omitted, path) || h.foreign:
 			return nil
 		case !exists || h.read && now.content == h.original:
 		case !slices.ContainsFunc(h.versions, now.same): // it may hold the work of others
@@ -46,6 +46,8 @@ type history struct {
 	// read says that the file was there, and held original. created says that it was not there.
 	read, created bool
 	original      string
+	// foreign says that it was once found with content that the steps had not written.
+	foreign bool
 	// versions are the whole contents that were sent for it.
 	versions []string
 }
@@ -53,13 +55,18 @@ type history struct {
 func historyOf(path string, steps []step) history {
 	var h history
 	for _, o := range outcomes(steps, kindLook, kindPick, kindWrite) {
+		content, _, isRead := unfence(o.result.Text)
 		switch {
 		case o.path != path:
-		case o.content != "" && o.result.Fault != faultStale:
+		case (o.content != "" || o.create) && o.result.Fault != faultStale:
 			h.created = h.created || o.create && !h.read
 			h.versions = append(h.versions, o.content)
+		case !isRead:
 		case !h.read && !h.created && len(h.versions) == 0:
-			h.original, _, h.read = unfence(o.result.Text)
+			h.original = content
+			h.read = true
+		case content != h.original && !slices.ContainsFunc(h.versions, file{path, content}.same):
+			h.foreign = true
 		}
 	}
 	return h

@@ -27,9 +27,10 @@ func (f file) String() string {
 func (f file) long() bool { return len(f.content) > maxRewriteBytes }
 
 // nests reports whether the file may hold code blocks of its own.
-func (f file) nests() bool {
-	markdown := []string{".md", ".mdx", ".markdown"}
-	return strings.Contains(f.content, "```") || slices.Contains(markdown, strings.ToLower(path.Ext(f.path)))
+func (f file) nests() bool { return strings.Contains(f.content, "```") || f.markdown() }
+
+func (f file) markdown() bool {
+	return slices.Contains([]string{".md", ".mdx", ".markdown"}, strings.ToLower(path.Ext(f.path)))
 }
 
 // same reports whether content is the file's own, apart from the space at its ends.
@@ -99,7 +100,8 @@ func words(s string) []string {
 
 // repairing reports whether the round is to fix a problem in work that still stands.
 func (t *turn) repairing() bool {
-	return t.past.problem != "" && count(t.past.steps, kindUndo) == 0
+	undone := slices.ContainsFunc(outcomes(t.past.steps, kindUndo), func(o outcome) bool { return o.result.Fault == "" })
+	return t.past.problem != "" && !undone
 }
 
 // situation begins every request of a round, so that the server's cache holds it.

@@ -50,6 +50,8 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 		return say(fmt.Sprintf("BLOCKED: after %d tries, the model's change still could not be applied: %s", maxAttempts, failed[maxAttempts-1].faults())), nil
 	case done+len(failed) > 0 && last.kind == kindWrite: // the file may have changed
 		return t.read(say(""), kindLook, []string{path}), nil
+	case last.kind == kindWrite && len(last.outcomes) == 1 && last.outcomes[0].content == "": // an edit, which the next file must see
+		return t.read(say(""), kindLook, []string{last.outcomes[0].path}), nil
 	}
 	return t.write(ctx, path)
 }
@@ -103,7 +105,7 @@ func (t *turn) write(ctx context.Context, path string) (workers.Response, error)
 	if !ok {
 		return t.place(ctx, path, v)
 	}
-	next, problem := chosen.target(old, done)
+	next, problem := chosen.target(old, done, t.request())
 	if problem != "" {
 		return say("BLOCKED: " + problem), nil
 	}
