@@ -84,18 +84,16 @@ func (l *ledger) leftovers() (names []string) {
 	return names
 }
 
-// stale reports whether the agent knows the file with other content than now.
-func (l *ledger) stale(rel string, now stamp) bool {
+// last returns the stamp with which the agent knows the file, or "".
+func (l *ledger) last(rel string) stamp {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.load()
-	return l.stamps[rel] != "" && l.stamps[rel] != now
+	return l.stamps[rel]
 }
 
-// knows reports whether the agent has seen the file with the content that it has now.
-func (l *ledger) knows(rel string, now stamp) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.load()
-	return l.stamps[rel] == now
+// stale reports whether the agent knows the file with other content than now.
+func (l *ledger) stale(rel string, now stamp) bool {
+	last := l.last(rel)
+	return last != "" && last != now
 }

@@ -67,7 +67,7 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 }
 
 func (v *view) remove(f file) (workers.Result, error) {
-	if f.info == nil || !v.seen.knows(f.rel, f.stamp) {
+	if f.info == nil || v.seen.last(f.rel) != f.stamp {
 		return workers.Result{}, faultf(faultStale, "%s is not as you last saw it, and was not removed.", f.shown)
 	}
 	if err := v.beforeWrite(f); err != nil {

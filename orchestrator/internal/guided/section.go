@@ -146,10 +146,11 @@ func (s section) edit(code string, after bool) (old, replacement string) {
 // repeated returns a line of code that opens a block which the file has outside the section, or "".
 // Those with the given name are left out, since another class may have a method like it.
 func (s section) repeated(code, name string, after bool) string {
-	others := lineSet(strings.Join(s.lines, ""))
+	staying := s.lines
 	if !after {
-		others = lineSet(strings.Join(slices.Concat(s.lines[:s.from], s.lines[s.to:]), ""))
+		staying = slices.Concat(s.lines[:s.from], s.lines[s.to:])
 	}
+	others := lineSet(strings.Join(staying, ""))
 	lines := slices.Collect(strings.Lines(strings.Trim(code, "\n")))
 	for i, line := range lines {
 		outermost := len(indentOf(line)) <= len(indentOf(lines[0]))

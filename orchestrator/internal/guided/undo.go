@@ -55,9 +55,11 @@ type history struct {
 func historyOf(path string, steps []step) history {
 	var h history
 	for _, o := range outcomes(steps, kindLook, kindPick, kindWrite) {
+		if o.path != path {
+			continue
+		}
 		content, _, isRead := unfence(o.result.Text)
 		switch {
-		case o.path != path:
 		case (o.content != "" || o.create) && o.result.Fault != faultStale:
 			h.created = h.created || o.create && !h.read
 			h.versions = append(h.versions, o.content)
