@@ -120,6 +120,10 @@ func (s section) indented(code string) string {
 	margin := indentOf(code)
 	var text strings.Builder
 	for line := range strings.Lines(code) {
+		if !strings.HasPrefix(line, s.indent) && slices.Contains(s.lines[s.from:s.to], line) { // as in a long string, which must not move
+			text.WriteString(line)
+			continue
+		}
 		if !blank(line) {
 			text.WriteString(s.indent)
 		}

@@ -129,3 +129,11 @@ func TestAnEditMayNotBreakJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestTextAtTheMarginOfALongStringStaysThere(t *testing.T) {
+	const method = "    def usage(self):\n        return \"\"\"\nRun it.\n\"\"\"\n"
+	s := findSections(file{"a.py", "class Tool:\n" + method}, "usage", "")[0]
+	if diff := cmp.Diff(method, s.indented(s.text())); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
