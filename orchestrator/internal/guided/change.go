@@ -102,18 +102,17 @@ func (c change) rewrite(content string) []workers.Call {
 // edit returns the call that makes code the target, or none if it is that already.
 func (c change) edit(code string) []workers.Call {
 	t := c.target
-	adds := t.after != ""
 	before := t.section.text()
-	if !strings.Contains(code, t.name) && (adds || likeness(lineSet(before), lineSet(code)) == 0) {
+	if !strings.Contains(code, t.name) && (t.isNew() || likeness(lineSet(before), lineSet(code)) == 0) {
 		return c.refuse("this is not " + t.name + ". Write that, and nothing else.")
 	}
-	if adds {
+	if t.isNew() {
 		before = ""
 	} else {
 		code = t.section.withPreamble(code)
 	}
 	problem := c.loss(before, code)
-	repeated := t.section.repeated(code, t.name, adds)
+	repeated := t.section.repeated(code, t.name, t.isNew())
 	switch {
 	case problem != "":
 		return c.refuse(problem)
@@ -124,7 +123,7 @@ func (c change) edit(code string) []workers.Call {
 	case strings.TrimSpace(t.section.indented(code)) == strings.TrimSpace(t.section.indented(before)):
 		return nil
 	}
-	old, replacement := t.section.edit(code, adds)
+	old, replacement := t.section.edit(code, t.isNew())
 	if json.Valid([]byte(c.old.content)) && !json.Valid([]byte(strings.Replace(c.old.content, old, replacement, 1))) {
 		return c.refuse("the file would no longer be valid JSON. Mind the commas.")
 	}

@@ -54,7 +54,7 @@ type step struct {
 }
 
 type outcome struct {
-	path string
+	tool, path string
 	// content is that of a whole file which was written, and create says that the file had to be new.
 	content string
 	create  bool
@@ -73,6 +73,20 @@ func (s step) faults() string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// unseen returns the files whose content is unknown after a step that writes: those that it edited, and those that it failed to write.
+func (s step) unseen() []string {
+	if s.kind != kindWrite {
+		return nil
+	}
+	var paths []string
+	for _, o := range s.outcomes {
+		if o.tool == "edit" || o.result.Fault != "" {
+			paths = addNew(paths, o.path)
+		}
+	}
+	return paths
 }
 
 // recall reads the messages. The task begins at the latest one that is its opening.
@@ -123,6 +137,7 @@ func (p *past) add(reply workers.Message, results []workers.Message) {
 		}
 		_ = json.Unmarshal(c.Args, &args) // each kind of call has some of them
 		s.outcomes = append(s.outcomes, outcome{
+			tool:    c.Name,
 			path:    args.Path,
 			content: args.Content,
 			create:  args.Create,

@@ -49,9 +49,11 @@ func parsePlaces(reply string) places {
 type target struct {
 	name    string
 	section section
-	// after is the name of the section, if the target is new and is to follow it.
-	after string
+	// sibling is the name of the section, if the target is new and is to follow it.
+	sibling string
 }
+
+func (t target) isNew() bool { return t.sibling != "" }
 
 // target returns the place with the given index, or else why it cannot be written.
 func (p places) target(f file, index int, request string) (t target, problem string) {
@@ -60,7 +62,6 @@ func (p places) target(f file, index int, request string) (t target, problem str
 	}
 	name := p.Names[index]
 	own := findSections(f, name, request)
-	siblings := findSections(f, p.Sibling, request+" "+name)
 	switch {
 	case len(own) > 1:
 		return t, fmt.Sprintf("%s has %d definitions of %s. Say which is meant, as in Class.%[3]s.", f.path, len(own), name)
@@ -68,15 +69,17 @@ func (p places) target(f file, index int, request string) (t target, problem str
 		return t, fmt.Sprintf("%s in %s is too long for guided steps to write. Name a smaller part of it.", name, f.path)
 	case len(own) == 1:
 		return target{name: bareName(name), section: own[0]}, ""
-	case len(siblings) == 1:
-		return target{name: bareName(name), section: siblings[0], after: p.Sibling}, ""
 	}
-	return t, fmt.Sprintf("the model found no place in %s for %s. Name the definition that it should follow.", f.path, name)
+	siblings := findSections(f, p.Sibling, request+" "+name)
+	if len(siblings) != 1 {
+		return t, fmt.Sprintf("the model found no place in %s for %s. Name the definition that it should follow.", f.path, name)
+	}
+	return target{name: bareName(name), section: siblings[0], sibling: p.Sibling}, ""
 }
 
 func (t target) instruction(path string) string {
-	if t.after != "" {
-		return fmt.Sprintf(prompt("add-section.md"), t.name, path, t.after)
+	if t.isNew() {
+		return fmt.Sprintf(prompt("add-section.md"), t.name, path, t.sibling)
 	}
 	_, block, _ := strings.Cut(file{path, t.section.text()}.String(), "\n")
 	return fmt.Sprintf(prompt("rewrite-section.md"), path, t.name, block)

@@ -88,10 +88,9 @@ func (s section) withPreamble(code string) string {
 	if blank(code) || preamble.MatchString(code) {
 		return code
 	}
-	s.to = s.head
 	var text strings.Builder
-	for line := range strings.Lines(s.text()) {
-		text.WriteString(indentOf(code) + line)
+	for _, line := range s.lines[s.from:s.head] {
+		text.WriteString(indentOf(code) + strings.TrimPrefix(line, s.indent))
 	}
 	return text.String() + code
 }
@@ -132,16 +131,16 @@ func (s section) indented(code string) string {
 	return text.String()
 }
 
-// edit returns the two strings of an edit that puts code in place of the section, or after it.
+// edit returns the two strings of an edit that puts code in place of the section or, if it is new, after it.
 // They begin with as many earlier lines as make the old one unique.
-func (s section) edit(code string, after bool) (old, replacement string) {
+func (s section) edit(code string, isNew bool) (old, replacement string) {
 	content := strings.Join(s.lines, "")
 	own := strings.Join(s.lines[s.from:s.to], "")
 	lead := ""
 	for extra := 1; strings.Count(content, lead+own) > 1 && extra < 2*s.from; extra *= 2 {
 		lead = strings.Join(s.lines[max(0, s.from-extra):s.from], "")
 	}
-	if after {
+	if isNew {
 		return lead + own, lead + strings.TrimSuffix(own, "\n") + "\n\n" + s.indented(code)
 	}
 	return lead + own, lead + s.indented(code)
@@ -149,9 +148,9 @@ func (s section) edit(code string, after bool) (old, replacement string) {
 
 // repeated returns a line of code that opens a block which the file has outside the section, or "".
 // Those with the given name are left out, since another class may have a method like it.
-func (s section) repeated(code, name string, after bool) string {
+func (s section) repeated(code, name string, isNew bool) string {
 	staying := s.lines
-	if !after {
+	if !isNew {
 		staying = slices.Concat(s.lines[:s.from], s.lines[s.to:])
 	}
 	others := lineSet(strings.Join(staying, ""))

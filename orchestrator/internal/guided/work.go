@@ -45,15 +45,14 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 		return say(t.past.summary()), nil
 	}
 	done, failed := t.past.progress(path)
+	unseen := last.unseen()
 	switch {
 	case len(failed) == maxAttempts:
 		return say(fmt.Sprintf("BLOCKED: after %d tries, the model's change still could not be applied: %s", maxAttempts, failed[maxAttempts-1].faults())), nil
-	case done+len(failed) > 0 && last.kind == kindWrite: // the file may have changed
-		return t.read(say(""), kindLook, []string{path}), nil
-	case last.kind == kindWrite && len(last.outcomes) == 1 && last.outcomes[0].content == "": // an edit, which the next file must see
-		return t.read(say(""), kindLook, []string{last.outcomes[0].path}), nil
+	case len(unseen) > 0:
+		return t.read(say(""), kindLook, unseen), nil
 	}
-	return t.write(ctx, path)
+	return t.write(ctx, path, done, failed)
 }
 
 func (t *turn) temperature(failedAttempts int) float64 {
@@ -89,14 +88,13 @@ func (t *turn) answer(ctx context.Context) (workers.Response, error) {
 	return reply, err
 }
 
-// write takes the next step in changing one file.
-func (t *turn) write(ctx context.Context, path string) (workers.Response, error) {
+// write takes the next step in changing one file, given its progress.
+func (t *turn) write(ctx context.Context, path string, done int, failed []step) (workers.Response, error) {
 	v := t.view()
 	if slices.Contains(v.omitted, path) {
 		return say("BLOCKED: " + path + " must change, but it could not be read or would not fit half of the model's window. For a long file, raise the model's context."), nil
 	}
 	old, exists := v.file(path)
-	done, failed := t.past.progress(path)
 	c := change{old: old, exists: exists, shown: v, written: t.written(), retry: len(failed) > 0}
 	if !old.long() {
 		return t.askFor(ctx, c, failed)
