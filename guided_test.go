@@ -248,6 +248,14 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 	}
 }
 
+func TestAGuidedPlannerDoesNotSplitAroundANewFile(t *testing.T) {
+	files := fixture.Files{"a.txt": "old\n", "b.txt": "old\n"}
+	script := inTurn(`{"files": ["a.txt", "b.txt"], "kind": "split"}`, draft("a.txt", "see c\n", "b.txt", "see c\n", "c.txt", "old\n"))
+	tr := guidedRun(t, "", "Move what a.txt and b.txt share to c.txt.", files, script)
+	tr.want("done none [1:done] [a.txt b.txt c.txt]")
+	fixture.Lacks(t, string(tr.server.Requests()[0].Body), "split")
+}
+
 func TestARunThatBeganWithFreeCallsCanBeResumedGuided(t *testing.T) {
 	guided := inTurn(`{"kind": "change"}`, draft("a.txt", "new\n"))
 	tr := (&trial{files: fixture.Files{"a.txt": "old\n"}, rewrites: true, script: func(r *s.Request) s.Reply {

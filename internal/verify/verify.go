@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -70,11 +71,18 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 	if out.TimedOut {
 		how = fmt.Sprintf("was stopped at its time limit of %s", v.Timeout)
 	}
-	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", cmp.Or(v.Name, "Verification"), v.Command, how, cmp.Or(out.Output, "(no output)"))
+	output := relativePaths(out.Output, dir)
+	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", cmp.Or(v.Name, "Verification"), v.Command, how, cmp.Or(output, "(no output)"))
 	if out.Hint != "" {
 		if failure += "\n[" + out.Hint + "]"; v.Notify != nil {
 			v.Notify(cmp.Or(v.Name, "Verification") + " failed. " + out.Hint)
 		}
 	}
 	return Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, nil
+}
+
+// relativePaths rewrites the paths in output that lead into dir. It is often a private copy, which the reader cannot open.
+func relativePaths(output, dir string) string {
+	inside := regexp.MustCompile(`(^|[^\w/.-])(?:file://)?` + regexp.QuoteMeta(strings.ToValidUTF8(dir, "")) + "/")
+	return inside.ReplaceAllString(output, "${1}./")
 }

@@ -3,6 +3,7 @@ package guided
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -74,7 +75,7 @@ func (t *turn) planQuestion(named []string) (q question, kinds []string) {
 	fields := map[string]any{}
 	split := ""
 	// A split is by file, so it takes two that the request names. It may also name some that must not change.
-	if len(named) > 1 && len(named) <= maxChosen {
+	if len(named) > 1 && len(named) <= maxChosen && !namesNewFile(t.task.Opening, named) {
 		kinds = append(kinds, choiceSplit)
 		fields["files"] = listOf(named, len(named))
 		split = splitChoice
@@ -87,6 +88,19 @@ func (t *turn) planQuestion(named []string) (q question, kinds []string) {
 	q.system = fmt.Sprintf(prompt("plan.md"), split)
 	q.schema = object(fields)
 	return q, kinds
+}
+
+// namesNewFile reports whether a request names a file that is like the existing ones in its type, but is none of them.
+// The parts of a split would depend on that file without seeing it.
+func namesNewFile(request string, existing []string) bool {
+	var names, types []string
+	for _, p := range existing {
+		names = append(names, path.Base(p))
+		types = addNew(types, path.Ext(p))
+	}
+	return slices.ContainsFunc(words(request), func(word string) bool {
+		return slices.Contains(types, path.Ext(word)) && !slices.Contains(names, path.Base(word))
+	})
 }
 
 // dispatch adds one task to reply. With no brief, it is a hand-over.
