@@ -8,6 +8,7 @@ Aider gets every file of a task, and the task's verify command as its test. It r
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
@@ -23,7 +24,8 @@ import yaml
 # A reply that repeats itself would otherwise fill the window.
 MAX_REPLY_TOKENS = 1500
 WINDOW = 16384
-REPLY_SECONDS = 3600
+# Aider can go on for an hour on a CPU with a task that it does not solve. What it has by then is judged.
+TASK_SECONDS = 900
 CHECK_SECONDS = 300
 
 
@@ -49,12 +51,14 @@ def run_aider(task: dict[str, Any], files: list[str], home: Path, base_url: str,
     command += ["--model-metadata-file", str(home / "facts.json")]
     command += ["--analytics-log", str(home / "usage.jsonl"), "--no-analytics", "--no-check-update"]
     command += ["--yes-always", "--no-stream", "--no-auto-commits", "--no-gitignore", "--no-detect-urls"]
-    command += ["--no-show-model-warnings", "--no-show-release-notes", "--timeout", str(REPLY_SECONDS)]
+    command += ["--no-show-model-warnings", "--no-show-release-notes", "--timeout", str(TASK_SECONDS)]
     command += ["--message", task["prompt"]]
     if task.get("verify"):
         command += ["--test-cmd", task["verify"], "--auto-test"]
     env = os.environ | {"HOME": str(home), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    subprocess.run(command + files, cwd=home / "project", env=env, stdout=sys.stderr, stdin=subprocess.DEVNULL, check=False)
+    command += files
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        subprocess.run(command, cwd=home / "project", env=env, stdout=sys.stderr, stdin=subprocess.DEVNULL, timeout=TASK_SECONDS, check=False)
 
 
 def usage(log: Path) -> dict[str, int]:
