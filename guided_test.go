@@ -28,6 +28,17 @@ func inTurn(replies ...string) s.Script {
 	}
 }
 
+// asked returns all that the user messages of a request say.
+func asked(r *s.Request) string {
+	var texts []string
+	for _, m := range r.Messages {
+		if m.Role == "user" {
+			texts = append(texts, m.Text)
+		}
+	}
+	return strings.Join(texts, "\n\n")
+}
+
 func block(content string) string { return "```txt\n" + content + "```" }
 
 // draft is a reply with the whole change, from pairs of a path and its content.
@@ -55,10 +66,10 @@ func TestGuidedStepsStartOverWithTheChecksOutputAndThenRepair(t *testing.T) {
 		tr.wantFile("p/a.txt", "good\n")
 
 		requests := tr.server.Requests()
-		fixture.Contains(t, requests[1].Last().Text, block("bad\n"), "Improve it", "Use short words.")
-		fixture.Contains(t, requests[2].Last().Text, block("bad\n"), "Improve it", "thrown away", "it is not good")
-		fixture.Lacks(t, requests[2].Last().Text+tr.result.Summary, "junk")
-		fixture.Contains(t, requests[3].Last().Text, block("better\n"), block("made\n"), "Use short words.", "as you left them", "it is not good")
+		fixture.Contains(t, asked(requests[1]), block("bad\n"), "Improve it", "Use short words.")
+		fixture.Contains(t, asked(requests[2]), block("bad\n"), "Improve it", "thrown away", "it is not good")
+		fixture.Lacks(t, asked(requests[2])+tr.result.Summary, "junk")
+		fixture.Contains(t, asked(requests[3]), block("better\n"), block("made\n"), "Use short words.", "as you left them", "it is not good")
 		fixture.Contains(t, string(requests[2].Body), `"stop":[`)
 		if len(requests[2].Tools) > 0 || tr.result.Usage.Requests != 4 {
 			t.Errorf("tools %v, and %d requests billed", requests[2].Tools, tr.result.Usage.Requests)
@@ -66,12 +77,23 @@ func TestGuidedStepsStartOverWithTheChecksOutputAndThenRepair(t *testing.T) {
 	}
 }
 
+func TestADraftsTaskHasAMessageToItself(t *testing.T) {
+	tr := guidedRun(t, "agent: code", "Improve it", fixture.Files{"a.txt": "old\n"}, inTurn(draft("a.txt", "new\n")))
+	messages := tr.server.Requests()[0].Messages
+	files := messages[len(messages)-3].Text
+	task := messages[len(messages)-1].Text
+	fixture.Contains(t, files, block("old\n"))
+	fixture.Lacks(t, files, "Improve it")
+	fixture.Contains(t, task, "Improve it")
+	fixture.Lacks(t, task, "a.txt")
+}
+
 func TestGuidedStepsStartOverAtEveryOtherFailureAndStopAtTheFourth(t *testing.T) {
 	script := inTurn(draft("a.txt", "bad 1\n"), draft("a.txt", "bad 2\n"), draft("a.txt", "bad 3\n"), draft("a.txt", "bad 4\n"))
 	tr := guidedRun(t, "agent: code\nverify: grep -vq bad a.txt", "Improve it", fixture.Files{"a.txt": "old\n"}, script)
 	tr.wantFile("a.txt", "old\n")
 	for i, shown := range []string{"old\n", "old\n", "bad 2\n", "old\n"} {
-		fixture.Contains(t, tr.server.Requests()[i].Last().Text, block(shown))
+		fixture.Contains(t, asked(tr.server.Requests()[i]), block(shown))
 	}
 }
 
@@ -81,7 +103,7 @@ func TestGuidedStepsDoNotTakeBackAFileThatHoldsOtherWork(t *testing.T) {
 	script := inTurn(draft("a.txt", "worse\n"), draft("a.txt", "worse 2\ntheirs\n"), draft("a.txt", "worse 3\ntheirs\n"), draft("a.txt", "good\ntheirs\n"))
 	tr := guidedRun(t, settings, "Improve it", fixture.Files{"a.txt": "bad\n"}, script).want("done passed [] [a.txt]")
 	for _, r := range tr.server.Requests()[1:] {
-		fixture.Contains(t, r.Last().Text, "theirs\n```", "as you left them")
+		fixture.Contains(t, asked(r), "theirs\n```", "as you left them")
 	}
 }
 
@@ -90,7 +112,7 @@ func TestAFileIsWrittenAgainstTheEditedLongOne(t *testing.T) {
 	both := picks("long.txt", "short.txt")
 	script := inTurn(both, both, `{"names": ["limit"]}`, block("limit = 2\n"), block("new\n"))
 	tr := guidedRun(t, "agent: code", "Double it", files, script).want("done none [] [long.txt short.txt]")
-	fixture.Contains(t, tr.server.Requests()[4].Last().Text, "limit = 2")
+	fixture.Contains(t, asked(tr.server.Requests()[4]), "limit = 2")
 }
 
 func TestGuidedStepsWriteAllFilesFromOneReply(t *testing.T) {
@@ -111,7 +133,7 @@ func TestOnlyTheRefusedFileOfAReplyIsAskedForAgain(t *testing.T) {
 	script := inTurn(draft("a.txt", "# ... the rest\n", "b.txt", "new b\n"), block("new a\n"))
 	tr := guidedRun(t, "agent: code", "Change both", files, script).want("done none [] [a.txt b.txt]")
 	tr.wantFile("a.txt", "new a\n")
-	fixture.Contains(t, tr.server.Requests()[1].Last().Text, "just written b.txt", "stands for code", "content of a.txt")
+	fixture.Contains(t, asked(tr.server.Requests()[1]), "just written b.txt", "stands for code", "content of a.txt")
 }
 
 func TestAfterAnUnclearReplyGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *testing.T) {
@@ -131,7 +153,7 @@ func TestAfterAnUnclearReplyGuidedStepsWriteOneFileAtATimeAndNewOnesFirst(t *tes
 			script := inTurn(unclear, picks("a.txt", "b.txt", "Makefile"), block("moves\n"), block("stays\n"), block("same\n"))
 			tr := guidedRun(t, "agent: code", "Move it", files, script).want("done none [] [Makefile a.txt]")
 			tr.wantFile("Makefile", "moves\n")
-			fixture.Contains(t, tr.server.Requests()[3].Last().Text, "just written Makefile")
+			fixture.Contains(t, asked(tr.server.Requests()[3]), "just written Makefile")
 		})
 	}
 }
@@ -149,7 +171,7 @@ func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
 
 	requests := tr.server.Requests()
 	fixture.Contains(t, string(requests[0].Body), `"response_format"`, `"enum":[`)
-	fixture.Lacks(t, requests[2].Last().Text, "unrelated")
+	fixture.Lacks(t, asked(requests[2]), "unrelated")
 }
 
 func TestADefinitionWithNoPlaceBlocksAGuidedTask(t *testing.T) {
@@ -164,14 +186,14 @@ func TestAFileThatCannotBeWrittenFailsTheWholeTask(t *testing.T) {
 	const claim = "Both files are updated now."
 	tr := guidedRun(t, "agent: code", "Change both", files, inTurn(draft("a.txt", "new\n", "b.txt", ""), claim, claim))
 	tr.want("incomplete none [] []")
-	fixture.Contains(t, tr.server.Requests()[2].Last().Text, "could not be used")
+	fixture.Contains(t, asked(tr.server.Requests()[2]), "could not be used")
 }
 
 func TestAGuidedWorkerThatIsStuckEscalates(t *testing.T) {
 	script := inTurn("BLOCKED: too hard\n"+block("half\n"), draft("a.txt", "new\n"))
 	tr := guidedRun(t, "agent: code\nagents: {code: {escalate: [{}]}}", "Change it", fixture.Files{"a.txt": "old\n"}, script)
 	tr.want("done none [] [a.txt]")
-	fixture.Contains(t, tr.server.Requests()[1].Last().Text, block("old\n"), "too hard")
+	fixture.Contains(t, asked(tr.server.Requests()[1]), block("old\n"), "too hard")
 }
 
 func TestGuidedStepsShowNoPrivateFileThatTheTaskDoesNotName(t *testing.T) {
@@ -181,7 +203,7 @@ func TestGuidedStepsShowNoPrivateFileThatTheTaskDoesNotName(t *testing.T) {
 	for _, r := range tr.server.Requests() {
 		fixture.Lacks(t, string(r.Body), "made-up secret")
 	}
-	fixture.Contains(t, tr.server.Requests()[2].Last().Text, "old\n")
+	fixture.Contains(t, asked(tr.server.Requests()[2]), "old\n")
 	fixture.Contains(t, tr.notices(), ".env", "credentials.json")
 }
 
@@ -206,8 +228,8 @@ func TestAFailingCheckDoesNotTurnAGuidedQuestionIntoAnEdit(t *testing.T) {
 func TestAGuidedReaderMayAskForAHiddenFileThatTheTaskNames(t *testing.T) {
 	files := fixture.Files{".ci.yml": "python: 3.12\n", ".env": "made-up secret\n", "a.txt": "old\n"}
 	tr := guidedRun(t, "agent: explore", "Does process.env matter to `.ci.yml`?", files, inTurn(picks(".ci.yml", ".env"), "No."))
-	fixture.Contains(t, tr.server.Requests()[1].Last().Text, "python: 3.12")
-	fixture.Lacks(t, tr.server.Requests()[1].Last().Text, "made-up secret")
+	fixture.Contains(t, asked(tr.server.Requests()[1]), "python: 3.12")
+	fixture.Lacks(t, asked(tr.server.Requests()[1]), "made-up secret")
 }
 
 func TestAGuidedWriterSaysWhatItDidNotDo(t *testing.T) {
@@ -223,7 +245,7 @@ func TestAGuidedPlannersFollowUpReplacesWhatFailed(t *testing.T) {
 	script := inTurn(change, "BLOCKED: which word?", change, draft("a.txt", "new\n"))
 	tr := guidedRun(t, "", "Renew it", fixture.Files{"a.txt": "old\n"}, script).want("incomplete none [1:failed] []")
 	tr.resume("", "The word is new").want("done none [1:cancelled 2:done] [a.txt]")
-	fixture.Contains(t, tr.server.Requests()[3].Last().Text, "Renew it", "The word is new")
+	fixture.Contains(t, asked(tr.server.Requests()[3]), "Renew it", "The word is new")
 }
 
 func TestAGuidedPlannerSplitsByFile(t *testing.T) {
@@ -232,9 +254,9 @@ func TestAGuidedPlannerSplitsByFile(t *testing.T) {
 		switch {
 		case strings.Contains(string(r.Body), "response_format"):
 			return s.Say(`{"files": ["a.txt", "b.txt"], "kind": "split"}`)
-		case strings.Contains(r.Last().Text, "belongs in a.txt"):
-			fixture.Contains(t, r.Last().Text, "a.txt\n```", "c.txt\n```")
-			fixture.Lacks(t, r.Last().Text, "b.txt\n```")
+		case strings.Contains(asked(r), "belongs in a.txt"):
+			fixture.Contains(t, asked(r), "a.txt\n```", "c.txt\n```")
+			fixture.Lacks(t, asked(r), "b.txt\n```")
 			return s.Say(draft("a.txt", "new a\n", "c.txt", "not its own\n"))
 		}
 		return s.Say(draft("b.txt", "new b\n", "d.txt", "made\n"))

@@ -12,6 +12,9 @@ import (
 // draftEnd follows the last file of a draft, as in the example.
 const draftEnd = "\n\nDONE"
 
+// filesRead stands between the files and the task. A small model misses less of a task that has a message to itself.
+const filesRead = "I have read the files. What is the task?"
+
 // exampleFiles are those of the example, which a model now and then goes on with.
 var exampleFiles = []string{"door.rb", "wall.rb", "window.rb"}
 
@@ -27,9 +30,13 @@ func (t *turn) draft(ctx context.Context) (workers.Response, error) {
 		shownBytes += len(f.content)
 	}
 	reply, err := t.ask(ctx, question{
-		system:      prompt("draft.md") + "\n" + t.past.system,
-		examples:    []exchange{{prompt("example-task.md"), prompt("example-reply.md")}},
-		text:        "Now another project.\n\n" + t.situation(v) + "\n\n" + prompt("draft-reminder.md"),
+		system: prompt("draft.md") + "\n" + t.past.system,
+		earlier: []exchange{
+			{prompt("example-files.md"), filesRead},
+			{prompt("example-task.md"), prompt("example-reply.md")},
+			{"Now another project.\n\n" + t.material(v), filesRead},
+		},
+		text:        t.assignment() + "\n\n" + prompt("draft-reminder.md"),
 		until:       draftEnd,
 		maxTokens:   replyTokens(shownBytes),
 		temperature: t.temperature(0),

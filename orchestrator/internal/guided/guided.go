@@ -99,8 +99,8 @@ func prompt(name string) string {
 // A question is one request to the real model. It is a conversation of its own.
 type question struct {
 	system, text string
-	// examples come before text, and show the form of the reply.
-	examples []exchange
+	// earlier are made-up turns that come before text, such as examples of the reply.
+	earlier []exchange
 	// schema constrains the reply, and until ends it. Either may be unset.
 	schema      map[string]any
 	until       string
@@ -120,7 +120,7 @@ func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
 		req.Schema, _ = json.Marshal(q.schema) // maps, strings and numbers
 	}
 	req.Messages = []workers.Message{{Role: workers.RoleSystem, Text: strings.TrimSpace(q.system)}}
-	for _, e := range q.examples {
+	for _, e := range q.earlier {
 		req.Messages = append(req.Messages,
 			workers.Message{Role: workers.RoleUser, Text: strings.TrimSpace(e.request)},
 			workers.Message{Role: workers.RoleAssistant, Text: strings.TrimSpace(e.reply)})

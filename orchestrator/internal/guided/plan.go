@@ -70,7 +70,7 @@ func (t *turn) plan(ctx context.Context) (workers.Response, error) {
 
 // planQuestion returns the request for a choice, and the kinds that it offers.
 func (t *turn) planQuestion(named []string) (q question, kinds []string) {
-	q = question{examples: planExamples, text: t.task.Opening, maxTokens: maxChoiceTokens}
+	q = question{earlier: planExamples, text: t.task.Opening, maxTokens: maxChoiceTokens}
 	kinds = []string{choiceChange}
 	fields := map[string]any{}
 	split := ""
@@ -79,7 +79,7 @@ func (t *turn) planQuestion(named []string) (q question, kinds []string) {
 		kinds = append(kinds, choiceSplit)
 		fields["files"] = listOf(named, len(named))
 		split = splitChoice
-		q.examples = slices.Concat(planExamples, splitExamples)
+		q.earlier = slices.Concat(planExamples, splitExamples)
 	}
 	if t.task.Explorer != "" {
 		kinds = append(kinds, choiceQuestion)

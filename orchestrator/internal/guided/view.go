@@ -104,8 +104,13 @@ func (t *turn) repairing() bool {
 	return t.past.problem != "" && !undone
 }
 
-// situation begins every request of a round, so that the server's cache holds it.
+// situation begins the requests of a round that have no example, so that the server's cache holds it.
 func (t *turn) situation(v view) string {
+	return t.material(v) + "\n\nTask:\n" + t.assignment()
+}
+
+// material returns the files, and the instructions of their folders.
+func (t *turn) material(v view) string {
 	var parts []string
 	for _, f := range v.files {
 		parts = append(parts, f.String())
@@ -114,7 +119,12 @@ func (t *turn) situation(v view) string {
 		parts = append(parts, "These files could not be shown: "+text.List(v.omitted))
 	}
 	parts = append(parts, t.past.instructions...)
-	parts = append(parts, "Task:\n"+t.request())
+	return strings.Join(parts, "\n\n")
+}
+
+// assignment returns the task, and what went wrong with the last attempt.
+func (t *turn) assignment() string {
+	parts := []string{t.request()}
 	problem := text.Clip(t.past.problem, maxProblemBytes)
 	switch {
 	case t.repairing():
