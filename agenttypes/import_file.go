@@ -18,13 +18,15 @@ var (
 		{"maxSteps", "max_turns"}, {"steps", "max_turns"}, {"maxTurns", "max_turns"}, {"max_turns", "max_turns"},
 		{"reasoningEffort", "effort"}, {"effort", "effort"}, {"extends", "extends"}, {"timeout", "timeout"},
 		{"temperature", "temperature"}, {"max_output_tokens", "max_output_tokens"}, {"skill_mode", "skill_mode"},
-		{"writes", "writes"}, {"read_named", "read_named"},
+		{"writes", "writes"}, {"read_named", "read_named"}, {"request", "request"},
 	}
+	// yamlOnlyKeys choose further models. A name that muster does not know would stop the run, which no agent file may do.
+	yamlOnlyKeys = []string{"fallback", "escalate"}
 	// nestingKeys may hold a key named tools that is not the agent's.
 	nestingKeys = []string{"mcpServers", "mcp-servers", "hooks", "handoffs", "metadata"}
 	// agentKeys are the keys of all dialects.
 	agentKeys = func() []string {
-		keys := slices.Concat(listKeys, disallowKeys, permissionKeys, nestingKeys, []string{
+		keys := slices.Concat(listKeys, disallowKeys, permissionKeys, nestingKeys, yamlOnlyKeys, []string{
 			"name", "description", "prompt", "prompt_file", "model", "skills", "delegates", "agents", "network", "disable",
 			"permissionMode", "isolation", "memory", "background", "color", "mode", "hidden", "target",
 			"argument-hint", "user-invocable", "disable-model-invocation",
@@ -120,6 +122,11 @@ func (f *agentFile) readSettings() {
 		f.from("network", "network")
 	} else if f.doc.Has("network") {
 		f.warn("line %d: ignored network; set it for this type in muster.yaml", f.doc.Line("network"))
+	}
+	for _, key := range yamlOnlyKeys {
+		if f.doc.Has(key) {
+			f.warn("line %d: ignored %s; set it for this type in muster.yaml", f.doc.Line(key), key)
+		}
 	}
 	f.t.Origins[""] = f.place(1)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,6 +92,21 @@ func TestImportTools(t *testing.T) {
 			t.Errorf("%q: got %q with warnings %q", c.front, got, warnings)
 		}
 	}
+}
+
+// A key that a type has in YAML is read from a Markdown file too, or else the user hears that it is not.
+func TestImportKnowsEveryKeyOfAType(t *testing.T) {
+	for field := range reflect.TypeFor[Type]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if key != "" && key != "-" && !slices.Contains(agentKeys, key) {
+			t.Errorf("a Markdown agent's %s would be ignored in silence", key)
+		}
+	}
+	got := importOne(t, agentText("request: false\nfallback: [a/b]\nescalate: [{effort: high}]"))
+	if got.Request == nil || *got.Request {
+		t.Error("request: false was not read")
+	}
+	fixture.Contains(t, strings.Join(got.Warnings, "\n"), "line 4: ignored fallback", "line 5: ignored escalate")
 }
 
 func TestImportKeys(t *testing.T) {
