@@ -3,43 +3,34 @@
 package main
 
 import (
-	"archive/zip"
-	"errors"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/oldrun"
 )
 
-// Each archive holds a project at /tmp/project, and the state folder of a run of crashParts in it
-// that was killed with one change held and another half made. They are never written again: every
-// release must resume them.
+// Each archive holds a run of crashParts that was killed with one change held and another half made.
+// They are never written again: every release must resume them.
 func TestFormat1StillResumes(t *testing.T) {
 	for _, mode := range []string{"isolated", "inplace"} {
-		archive, err := zip.OpenReader("testdata/format1/" + mode + ".zip")
-		if err != nil {
-			t.Fatal(err)
-		}
-		root, v := fixture.Dir(t, nil), newVictim(t, "")
-		state := runs.State(filepath.Join(v.first.home(), ".local/state/muster"))
-		v.first.Dir = filepath.Join(root, "project")
-		if err := errors.Join(os.CopyFS(root, archive), archive.Close(), os.CopyFS(string(state), os.DirFS(root+"/state"))); err != nil {
-			t.Fatal(err)
-		}
-		was, is := string(state.Project("/tmp/project")), string(state.Project(v.first.Dir))
-		if err := os.Rename(was, is); err != nil && mode == "isolated" {
-			t.Fatal(err)
-		}
-		moved := strings.NewReplacer("/tmp/project", v.first.Dir, filepath.Base(was), filepath.Base(is))
-		for _, name := range []string{"journal.jsonl", "change.json"} {
-			if content := fixture.Read(v.first.runDir(), name); content != "<missing>" {
-				fixture.Write(t, v.first.runDir(), fixture.Files{name: moved.Replace(content)})
-			}
-		}
+		v := newVictim(t, "")
+		v.first.Dir = oldrun.Unpack(t, "testdata/format1/"+mode+".zip", v.first.home())
 		v.takeStock()
 		v.wantWhole(v.first.then("resume", "--output", "json").exits(0).object())
+	}
+}
+
+// The run delivered a.txt and muster.yaml to the working tree.
+func TestFormat1FinishedRunIsShownAndUndone(t *testing.T) {
+	v := newVictim(t, "")
+	v.first.Dir = oldrun.Unpack(t, "testdata/format1/finished.zip", v.first.home())
+	shown := v.first.then("show").exits(0)
+	fixture.Contains(t, shown.stdout.String(), "both are written", "a.txt")
+
+	v.first.then("undo").exits(0)
+	for name, want := range map[string]string{"a.txt": "<missing>", "muster.yaml": "<missing>", "keep.txt": "k\n"} {
+		if got := fixture.Read(v.first.Dir, name); got != want {
+			t.Errorf("%s = %q, want %q", name, got, want)
+		}
 	}
 }
