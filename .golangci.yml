@@ -51,7 +51,7 @@ linters:
             - github.com/muster/muster/orchestrator
             - github.com/muster/muster/skills
             - github.com/muster/muster/workers
-            - github.com/muster/muster/internal/catalog
+            - github.com/muster/muster/internal/defs/catalog
             - github.com/muster/muster/internal/text$
         definitions-point-inward:
           files: ["**/agenttypes/*.go", "**/skills/*.go", "**/configs/*.go", "!$test"]
@@ -70,19 +70,19 @@ linters:
             - {pkg: github.com/muster/muster/internal/cluster/flow, desc: only muster-cluster may link it}
             - {pkg: google.golang.org/grpc, desc: it doubles the size and the start of the binary}
         mcp-sdk:
-          files: ["$all", "!**/internal/mcp/*.go", "!**/internal/mcp/mcptest/*.go", "!$test"]
-          deny: [{pkg: github.com/modelcontextprotocol, desc: its types stay in internal/mcp}]
+          files: ["$all", "!**/internal/tools/mcpclient/*.go", "!**/internal/testkit/mcptest/*.go", "!$test"]
+          deny: [{pkg: github.com/modelcontextprotocol, desc: its types stay in internal/tools/mcpclient}]
         otel-sdk:
-          files: ["$all", "!**/internal/tracing/*.go", "!$test"]
-          deny: [{pkg: go.opentelemetry.io, desc: its types stay in internal/tracing}]
+          files: ["$all", "!**/internal/ui/tracing/*.go", "!$test"]
+          deny: [{pkg: go.opentelemetry.io, desc: its types stay in internal/ui/tracing}]
         terminal-sdk:
-          files: ["$all", "!**/internal/tui/*.go", "!$test"]
-          deny: [{pkg: charm.land, desc: its types stay in internal/tui}]
+          files: ["$all", "!**/internal/ui/tui/*.go", "!$test"]
+          deny: [{pkg: charm.land, desc: its types stay in internal/ui/tui}]
         one-importer-for-each-sdk:
-          files: ["$all", "!**/internal/provider/adapter/*.go"]
+          files: ["$all", "!**/internal/model/adapter/*.go"]
           deny:
-            - {pkg: github.com/sashabaranov/go-openai, desc: its types stay in internal/provider/adapter}
-            - {pkg: github.com/anthropics/anthropic-sdk-go, desc: its types stay in internal/provider/adapter}
+            - {pkg: github.com/sashabaranov/go-openai, desc: its types stay in internal/model/adapter}
+            - {pkg: github.com/anthropics/anthropic-sdk-go, desc: its types stay in internal/model/adapter}
 
 formatters:
   enable:

@@ -1,137 +1,72 @@
 // Package muster is a multi-agent coding orchestrator. A planner splits a task into todos and
-// hands them to workers with clean contexts and restricted tools; what they change is measured
+// hands them to workers with clean contexts and restricted tools. What they change is measured
 // and verified.
 //
-// This package is the wiring. [New] turns a configuration into a [Muster], whose Run carries
-// out a task as the muster command does.
+// [New] turns a configuration into a [Muster], whose Run carries out a task as the muster command does.
 //
 // # Compatibility
 //
-// What this module exports outside internal stays, and only grows. Structs may gain fields, so name
-// them in literals and do not count on ==. Sets of constants may gain values. Interfaces gain no
-// methods. The wording of errors, notices and prompts may change.
+// The names that the manual and examples/library show keep working from release to release. Other
+// exported names may change. Structs may gain fields, so name the fields in literals. Sets of
+// constants may gain values, and the wording of errors, notices and prompts may change.
 package muster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 
-	"github.com/rs/zerolog"
-
-	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
-	"github.com/muster/muster/workers"
 )
 
-// Options say what to work on, and with what. The zero value works in the current folder
-// with the user's configuration, and refuses the commands that need approval.
-type Options struct {
-	// Dir is the project's folder.
-	Dir string
-	// Config defaults to what [configs.Load] finds. It must not change after [New].
-	Config *configs.Config
-	// Env is the environment, for muster and for commands.
-	Env configs.Env
-	// Agent is the type of the top agent, or of a batch's workers; the default is [configs.Config.Agent].
-	Agent string
-	// Skills are loaded from the start, for every agent that has the tools that they need.
-	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
-	Skills []orchestrator.Preload
-
-	// Branch or Patch, if set, takes the change in place of the working tree: a new branch
-	// with a commit for each task, or a file.
-	Branch, Patch string
-
-	// Batch says how much of a batch to do.
-	Batch batch.Control
-	// Budget, if set, is shared with other runs, and holds beside the configuration's limits.
-	Budget *orchestrator.Budget
-	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
-	ReadOnly bool
-
-	// Plan has each new task planned first: the run changes nothing and ends as planned.
-	// [Muster.Resume] then approves the plan, or with a message has it revised.
-	Plan bool
-	// Chat makes the run a conversation. A message to [Muster.Resume] then ends the tasks that were
-	// interrupted, with their edits kept, rather than wait behind them.
-	Chat bool
-
-	// Models are the caller's own, by the name that the configuration uses.
-	Models map[string]workers.Model
-	// Tools are the caller's own, by the name that agent types list, which must also be the
-	// name in the tool's spec. Each function is called once for each agent that has the tool.
-	Tools map[string]func(orchestrator.Seat) workers.Tool
-	// Yes approves every command that no rule denies.
-	Yes bool
-	// Approve decides on a command that the rules leave open. It is called for one
-	// command at a time, once a run for each, and must return once ctx is done.
-	Approve func(ctx context.Context, a Approval) bool
-
-	// Observe sees every event, in order. The run waits for it.
-	Observe func(orchestrator.Event)
-	// Progress shows the download and start of a local model.
-	Progress io.Writer
-	// Log takes diagnostics. The zero value drops them.
-	Log zerolog.Logger
-}
-
 // Muster runs tasks in one project, one at a time: only [Muster.Send] may overlap another of its
-// own methods. It must be closed.
+// methods. It must be closed.
 type Muster struct {
-	*Project
-	top    agenttypes.Type
-	latest *runs.Run
-	inbox  orchestrator.Inbox
+	session *app.Session
 }
 
 // New checks the options and the configuration. It calls no model and leaves the project
 // alone, so its error is always the user's to fix.
-func New(opts Options) (*Muster, error) { return open(opts, nil) }
+func New(opts Options) (*Muster, error) {
+	session, err := app.New(opts.forApp())
+	if err != nil {
+		return nil, err
+	}
+	return &Muster{session: session}, nil
+}
 
-// open takes the run to resume, if any.
-func open(opts Options, earlier *runs.Run) (m *Muster, err error) {
-	p, err := Open(opts)
+// Reopen is [New] for the earlier run whose id is, starts with or ends with id. An empty id
+// means the latest run in opts.Dir.
+//
+// The run keeps its folder, top agent, skills, target, verify command and workspace settings,
+// and Reopen writes those into opts.Config. The other settings are those of today.
+func Reopen(opts Options, id string) (*Muster, error) {
+	session, err := app.Reopen(opts.forApp(), id)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if notice := p.Untrusted(); err != nil && notice != "" {
-			err = fmt.Errorf("%w\n%s", err, notice)
-		}
-	}()
-	m = &Muster{Project: p, latest: earlier}
-	m.top, err = p.topType(opts.Agent)
-	if err != nil {
-		return nil, err
-	}
-	if err := orchestrator.CanPlan(m.top); opts.Plan && err != nil {
-		return nil, err
-	}
-	for _, preload := range opts.Skills {
-		if _, err := p.skills.Scan().Get(preload.Name); err != nil {
-			return nil, err
-		}
-	}
-	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
-		for _, name := range p.allModelNames(t) {
-			if err := p.addModel(name); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := errors.Join(p.checkWorkspace(earlier), p.checkSandbox()); err != nil {
-		return nil, err
-	}
-	return m, nil
+	return &Muster{session: session}, nil
+}
+
+// Run carries out a task, and returns when every agent and command has ended.
+// Cancelling ctx interrupts it. Whatever goes wrong is in the result.
+func (m *Muster) Run(ctx context.Context, task string) orchestrator.Result {
+	return m.session.Run(ctx, task)
+}
+
+// Resume continues the run that [Reopen] found, or else the last one that m began. Each agent goes on
+// where it was. A message gives the run more to do. Without one, a plan is approved, and a run that
+// has finished only gives its result again.
+func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result {
+	return m.session.Resume(ctx, message)
+}
+
+// Send gives a message to the top agent of the run that is under way, at its next turn. It reports
+// false if no run is under way. It is safe to call from any goroutine that [Options.Observe] does not wait for.
+func (m *Muster) Send(message string) bool {
+	return m.session.Send(message)
 }
 
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.
 func (m *Muster) Close() error {
-	m.servers.close()
-	return m.models.Close()
+	return m.session.Close()
 }

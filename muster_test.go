@@ -1,156 +1,75 @@
 package muster_test
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"os"
-	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/muster/muster"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/sandbox"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/workers"
 )
 
-func TestBuiltInTypesAreSmallAndRestricted(t *testing.T) {
-	for agent, want := range map[string]struct {
-		tools string
-		bytes int
-	}{
-		"planner": {"task todo read glob grep", 7000},
-		"explore": {map[bool]string{true: "read glob grep bash", false: "read glob grep"}[sandbox.Probe().Files], 5500},
-		"plan":    {"read glob grep", 5500},
-		"lead":    {"read write edit glob grep bash task todo", 8500},
-		"code":    {"read write edit glob grep bash", 5500},
-	} {
-		tr := (&trial{opts: muster.Options{Agent: agent}, parts: s.Parts{"GO": says("UNCHANGED")}}).run(t)
-		first := tr.server.Requests()[0]
-		t.Logf("%s: %d bytes", agent, len(first.Body))
-		if tools := strings.Join(first.Tools, " "); tools != want.tools || len(first.Body) > want.bytes {
-			t.Errorf("%s sends %d bytes with the tools %q, want %+v", agent, len(first.Body), tools, want)
+func options(t *testing.T, parts s.Parts) muster.Options {
+	t.Helper()
+	config := configs.Default()
+	config.Model = "m"
+	config.BaseURL = fixture.Server(t, parts.Play).URL()
+	return muster.Options{Dir: fixture.Dir(t, nil), Env: fixture.Env(t.TempDir()), Config: config, Agent: "code"}
+}
+
+func closeAtEnd(t *testing.T, m *muster.Muster) {
+	t.Cleanup(func() {
+		if err := m.Close(); err != nil {
+			t.Error(err)
 		}
-	}
+	})
 }
 
-func TestToolsOutsideTheTypeAreRefused(t *testing.T) {
-	tr := (&trial{parts: s.Parts{
-		"GO": {s.Use(s.Write("a", "x"), s.Task("plan", "A")), s.Say("ok")},
-		"A":  {s.Use(s.Write("a", "x"), s.Bash("touch a"), s.Task("code", "B")), s.Say("could not")},
-	}}).run(t).want("done none [1:done] []")
-	tr.wantFile("a", "<missing>")
-	if n := strings.Count(tr.heard("A"), "is not available to you"); n != 3 {
-		t.Errorf("%d refusals in %s", n, tr.heard("A"))
+func TestARunIsApprovedReopenedAndFollowedUp(t *testing.T) {
+	opts := options(t, s.Parts{"GO": {s.Use(s.Bash("touch a")), s.Say("made a"), s.Use(s.Write("b", "b")), s.Say("made b")}})
+	opts.Config.Permissions.Ask = []string{"bash(touch *)"}
+	var asked []string
+	opts.Approve = func(_ context.Context, a muster.Approval) bool {
+		asked = append(asked, a.Command)
+		return true
 	}
-}
-
-func TestInstructionsAndTheCatalogReachEveryAgent(t *testing.T) {
-	home := fixture.Dir(t, fixture.Files{".claude/skills/ship/SKILL.md": "---\nname: ship\ndescription: How to release.\n---\nTag it first.\n"})
-	path := filepath.Join(home, ".claude/skills/ship/SKILL.md")
-	tr := (&trial{
-		home:  home,
-		files: fixture.Files{"AGENTS.md": "Use tabs.\n", "CLAUDE.md": "@AGENTS.md\n"},
-		parts: s.Parts{"GO": {s.Use(s.Task("explore", "A")), s.Say("ok")}, "A": {s.Use(s.Read(path)), s.Say("a")}},
-	}).run(t).want("done none [1:done] []")
-	for _, r := range tr.server.Requests() {
-		fixture.Contains(t, r.System(), "How to release.", path)
-		fixture.Lacks(t, r.System(), "Tag it first.", "@AGENTS.md", tr.dir)
-		if n := strings.Count(r.System(), "Use tabs."); n != 1 {
-			t.Errorf("the instructions stand %d times", n)
-		}
-	}
-	fixture.Contains(t, tr.heard("A"), "Tag it first.")
-	fixture.Lacks(t, tr.heard("GO"), "Tag it first.")
-}
-
-func TestTypesChooseTheirModelAndSettings(t *testing.T) {
-	other := fixture.Server(t, s.Parts{"A": {{Text: "a", Usage: &s.Usage{Input: 3e6, Cached: 1e6, Output: 1e6}}}}.Play)
-	tr := (&trial{
-		opts: muster.Options{Env: []string{"CORP_KEY=k\n"}},
-		yaml: `
-providers: {corp: {base_url: "` + other.URL() + `", key_env: CORP_KEY}}
-models: {corp/org/coder: {force_first_call: true, price: {input: 1, cached: 0.5, output: 4}}}
-agents: {reviewer: {extends: explore, description: Finds bugs., model: corp/org/coder, temperature: 0, tools: [grep]}}`,
-		parts: s.Parts{"GO": {s.Use(s.Task("reviewer", "A")), s.Say("ok")}},
-	}).run(t).want("done none [1:done] []")
-	fixture.Contains(t, tr.server.Requests()[0].System(), "- reviewer: Finds bugs.")
-	r := other.Requests()[0]
-	fixture.Contains(t, string(r.Body), `"model":"org/coder"`, `"temperature":0`, `"tool_choice":"required"`)
-	if got := r.Header.Get("Authorization"); got != "Bearer k" {
-		t.Errorf("Authorization: %q", got)
-	}
-	if cost := tr.result.Agents[1].Usage.CostUSD; cost == nil || *cost != 6.5 || tr.result.Usage.CostUSD != nil {
-		t.Errorf("the worker cost %v, want 6.5; the run %v, want unknown", cost, tr.result.Usage.CostUSD)
-	}
-}
-
-func TestAPanicCostsOnlyItsWorker(t *testing.T) {
-	tools := map[string]func(orchestrator.Seat) workers.Tool{
-		"late": func(orchestrator.Seat) workers.Tool {
-			return workers.NewTool(workers.ToolSpec{Name: "late"}, func(context.Context, struct{}) (workers.Result, error) { panic("in a call") })
-		},
-		"early": func(orchestrator.Seat) workers.Tool { panic("in a constructor") },
-	}
-	tr := (&trial{
-		opts: muster.Options{Tools: tools},
-		yaml: "agents: {a: {prompt: p, tools: [late]}, b: {prompt: p, tools: [early]}}",
-		parts: s.Parts{
-			"GO": stubborn(s.Use(s.Task("a", "A"), s.Task("b", "B"), s.Task("explore", "C"))),
-			"A":  {s.Use(s.Tool("late", nil))}, "C": says("c"),
-		},
-	}).run(t).want("incomplete none [1:failed 2:failed 3:done] []")
-	fixture.Contains(t, tr.heard("GO"), "in a call", "in a constructor")
-}
-
-func TestTheJournalAddsUpToTheResult(t *testing.T) {
-	tr := (&trial{yaml: noBad, parts: one(writes("a", "a")...)}).run(t).want("done passed [1:done] [a]")
-	file, err := os.Open(filepath.Join(tr.home, ".local/state/muster/runs", tr.result.Run, "journal.jsonl"))
+	first, err := muster.New(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = file.Close() }()
-	if info, _ := file.Stat(); info.Mode().Perm() != 0o600 {
-		t.Errorf("mode %v", info.Mode())
+	closeAtEnd(t, first)
+	result := first.Run(t.Context(), "GO")
+	if !slices.Equal(result.Files, []string{"a"}) || !slices.Equal(asked, []string{"touch a"}) {
+		t.Errorf("the run changed %v, and asked about %q", result.Files, asked)
 	}
-	var state orchestrator.State
-	var story []string
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		var e orchestrator.Event
-		if err := json.Unmarshal(lines.Bytes(), &e); err != nil || e.Seq != state.Seq+1 {
-			t.Fatalf("after %d: %s: %v", state.Seq, lines.Text(), err)
-		}
-		if state.Apply(e); e.Type != orchestrator.EventMessage {
-			story = append(story, strings.TrimSpace(e.Agent+" "+string(e.Type)))
-		}
+
+	second, err := muster.Reopen(opts, result.Run)
+	if err != nil {
+		t.Fatal(err)
 	}
-	want := []string{
-		"run_started", "main agent_started", "main call", "main todos", "main todos", "code-1-1 agent_started", "code-1-1 call",
-		"code-1-1 submitted", "code-1-1 landing", "code-1-1 agent_finished", "main todos", "settled", "main agent_finished", "run_finished",
-	}
-	replayed := state.Summarize(orchestrator.StatusDone, "")
-	replayed.Files, replayed.Changes, replayed.Delivery = state.Result.Files, state.Result.Changes, state.Result.Delivery
-	if diff := cmp.Diff(want, story) + cmp.Diff(tr.result, replayed); diff != "" {
-		t.Error(diff)
+	closeAtEnd(t, second)
+	result = second.Resume(t.Context(), "Now b.")
+	if result.Summary != "made b" || fixture.Read(opts.Dir, "b") != "b" {
+		t.Errorf("the follow-up ended as %s: %s", result.Status, result.Summary)
 	}
 }
 
-func TestCancellingEndsEveryAgent(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	parts := s.Parts{"GO": {s.Use(s.Task("code", "A"), s.Task("code", "B"))}, "A": writes("a", "a")}
-	tr := &trial{yaml: inPlace, script: func(r *s.Request) s.Reply {
-		if r.Turn() == 1 {
-			cancel()
-			await(r, nil)
-		}
-		return parts.Play(r)
-	}}
-	tr.result = tr.setUp(t).Run(ctx, "GO")
-	tr.want("interrupted none [1:in_progress 2:pending] [a]").wantAgents("main:interrupted code-1-1:interrupted")
+func TestABatchIsHeldToItsCheck(t *testing.T) {
+	m, err := muster.New(options(t, s.Parts{
+		"Make a": {s.Use(s.Write("a", "a")), s.Say("made a")},
+		"Make b": {s.Use(s.Write("c", "c")), s.Say("made c"), s.Say("c will do")},
+	}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	closeAtEnd(t, m)
+	spec := batch.Spec{Prompt: "Make {item}", Items: []batch.Item{{Name: "a"}, {Name: "b"}}}
+	items := m.Batch(t.Context(), muster.Batch{Spec: spec, Check: "test -f {item}"}).Items
+	if len(items) != 2 || items[0].Status != orchestrator.ItemDone || items[1].Status != orchestrator.ItemFailed {
+		t.Errorf("the items are %+v", items)
+	}
 }

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/frontmatter"
+	"github.com/muster/muster/internal/defs/frontmatter"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 var (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
 )
 
 // permission is one of opencode's rules, of which the last that matches wins.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 // limitWord matches the keys that limit tools, and near misses of them.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/toolname"
 )
 
 func agentText(front string) string {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/shellrule"
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/shell/shellrule"
 )
 
 var (

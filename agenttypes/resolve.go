@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/muster/muster/internal/shellrule"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/shell/shellrule"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/toolname"
 )
 
 // defaultMaxTurns is for a type that neither sets nor inherits a limit: that of the built-in readers.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func resolve(t *testing.T, agents string) (*agenttypes.Set, error) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
 )
 
 // Builtin is the [Type.Source] of a type that no file defines or tunes.

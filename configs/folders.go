@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/instructions"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // nearestFirst joins each name to the project's folder, the folders above it in its repository, and the home folder.
@@ -14,7 +14,7 @@ func nearestFirst(dir string, env Env, names ...string) []string {
 		dir = abs
 	}
 	var folders []string
-	for _, base := range append(instructions.Ancestors(dir), env.Home()) {
+	for _, base := range append(ondisk.Ancestors(dir), env.Home()) {
 		for _, name := range names {
 			if folder := filepath.Join(base, name); !slices.Contains(folders, folder) {
 				folders = append(folders, folder)

@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/instructions"
-	"github.com/muster/muster/internal/ondisk"
-	"github.com/muster/muster/internal/secret"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text/secret"
 )
 
 // guard decides which of a project's own settings need the user's trust, and have it.
@@ -27,7 +26,7 @@ type guard struct {
 }
 
 func newGuard(c *Config, src Sources) *guard {
-	folders := instructions.Ancestors(src.project())
+	folders := ondisk.Ancestors(src.project())
 	answers := src.answers()
 	answers.Trusted = append(answers.Trusted, src.Trusted...)
 	return &guard{c: c, all: src.Trust, answers: answers, usersFile: src.usersFile(), top: folders[len(folders)-1]}

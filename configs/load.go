@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
 )
 
 // ProjectFile is the name of a project's own configuration.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
 )
 
 // MCPServer is a program or an address that offers tools over the Model Context Protocol.

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func loadServers(t *testing.T, trust bool, users string, files fixture.Files) *Config {

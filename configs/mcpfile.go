@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
 )
 
 // MCPFile is the name of the file in which other agents keep a project's MCP servers.

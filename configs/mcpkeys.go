@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/sandbox"
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text/secret"
 )
 
 var (

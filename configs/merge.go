@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/shellrule"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/shell/shellrule"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 // Merge lays YAML text over c: maps merge, rules for commands and hooks add up, and other lists and single

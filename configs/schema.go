@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
 )
 
 // Schema returns the JSON Schema of a configuration file, for editors.

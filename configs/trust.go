@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // Grant is a setting in a project's own files that gives the project more than a stranger should have.

@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 const usersFile = `

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
@@ -40,11 +41,11 @@ type agent struct {
 
 	job       *job        // the current one
 	why       workers.Why // of its next prompt
-	workspace Workspace
-	slot      Slot        // of the current job
-	nested    Workspace   // for its children, during the current job
-	acted     atomic.Bool // see Submission
-	working   bool        // whether it holds one of the run's parallel places
+	workspace changeset.Workspace
+	slot      changeset.Slot      // of the current job
+	nested    changeset.Workspace // for its children, during the current job
+	acted     atomic.Bool         // see Submission
+	working   bool                // whether it holds one of the run's parallel places
 	// holding orders its children's decisions to hold or land, so that the last of a group sees all the others.
 	holding sync.Mutex
 

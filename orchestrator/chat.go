@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -59,7 +60,7 @@ func (a *agent) abandon(ownSlot bool) (news []string, err error) {
 		return news, nil
 	}
 	if a.unfinished, a.dispatched = (progress{}), nil; ownSlot {
-		if err := r.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), Resumed: true}).Close(); err != nil {
+		if err := r.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), Resumed: true}).Close(); err != nil {
 			return nil, fatalError{err}
 		}
 	}

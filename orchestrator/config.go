@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
@@ -29,7 +30,7 @@ type Config struct {
 	// Wrap, if set, is applied to each of an agent's tools, the orchestrator's own included. It must keep a [workers.FanOut] one.
 	Wrap func(Seat, workers.Tool) workers.Tool
 	// Workspace is called once. ctx ends with the run, and notify tells the user something.
-	Workspace func(ctx context.Context, notify func(text string)) Workspace
+	Workspace func(ctx context.Context, notify func(text string)) changeset.Workspace
 	Limits    Limits
 	// Budget, if set, holds beside Limits.
 	Budget *Budget

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -43,7 +44,7 @@ type Work struct {
 	Answer string
 	// Try runs a command on its files, and Changes measures them. See [Slot].
 	Try     func(ctx context.Context, run func(dir string) error) error
-	Changes func(context.Context) ([]FileChange, error)
+	Changes func(context.Context) ([]changeset.FileChange, error)
 }
 
 // Parallel is the run's [Limits.Parallel].

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
@@ -19,8 +20,8 @@ type Escalation struct {
 	Model  string `json:"model,omitempty"`
 	Effort string `json:"effort,omitempty"`
 	// Failure is what the rung before could not put right, and Files are its edits.
-	Failure string       `json:"failure"`
-	Files   []FileChange `json:"files,omitempty"`
+	Failure string                 `json:"failure"`
+	Files   []changeset.FileChange `json:"files,omitempty"`
 }
 
 // String says in a line who takes over.
@@ -64,7 +65,7 @@ func (a *agent) failure(j *job) string {
 		return ""
 	case report.Blocked && !a.guided: // no fresh worker would get further, unless it was the steps that stood in the way
 		return ""
-	case report.Outcome == Rejected:
+	case report.Outcome == changeset.Rejected:
 		return cmp.Or(report.Feedback, report.Reason)
 	case report.Status == workers.Failed || report.Status == workers.Stopped:
 		return report.Reason
@@ -79,7 +80,7 @@ func (a *agent) failure(j *job) string {
 // climb starts a rung afresh. What has landed stays in the report.
 func (p *progress) climb(e *Escalation) {
 	var kept Report
-	if p.report.Outcome == Landed {
+	if p.report.Outcome == changeset.Landed {
 		kept.Landing = p.report.Landing
 	}
 	*p = progress{started: true, rung: e.Rung, escalation: e, report: kept}
@@ -104,7 +105,7 @@ func (j *job) takeover() string {
 	}
 	edits := "It left no edits."
 	if len(e.Files) > 0 {
-		edits = "Its edits are in the files already, for you to mend or replace: " + listSome(e.Files, FileChange.String) + "."
+		edits = "Its edits are in the files already, for you to mend or replace: " + listSome(e.Files, changeset.FileChange.String) + "."
 	}
 	return "Another worker tried this task, and did not finish. " + edits + " It ended with this failure:\n" + text.Fence(e.Failure)
 }

@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"time"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -41,17 +42,17 @@ type Event struct {
 	Type  EventType `json:"type"`
 	Agent string    `json:"agent,omitempty"`
 
-	Run     *RunInfo         `json:"run,omitempty"`
-	Task    *TaskInfo        `json:"task,omitempty"`
-	Message *workers.Message `json:"message,omitempty"`
-	Usage   *workers.Usage   `json:"usage,omitempty"`
-	Request *RequestInfo     `json:"request,omitempty"` // goes with Usage
-	Call    *workers.Call    `json:"call,omitempty"`
-	Text    string           `json:"text,omitempty"`
-	Todos   []Todo           `json:"todos,omitempty"`
-	Landing *Landing         `json:"landing,omitempty"`
-	Report  *Report          `json:"report,omitempty"`
-	Result  *Result          `json:"result,omitempty"`
+	Run     *RunInfo           `json:"run,omitempty"`
+	Task    *TaskInfo          `json:"task,omitempty"`
+	Message *workers.Message   `json:"message,omitempty"`
+	Usage   *workers.Usage     `json:"usage,omitempty"`
+	Request *RequestInfo       `json:"request,omitempty"` // goes with Usage
+	Call    *workers.Call      `json:"call,omitempty"`
+	Text    string             `json:"text,omitempty"`
+	Todos   []Todo             `json:"todos,omitempty"`
+	Landing *changeset.Landing `json:"landing,omitempty"`
+	Report  *Report            `json:"report,omitempty"`
+	Result  *Result            `json:"result,omitempty"`
 
 	Batch *BatchInfo  `json:"batch,omitempty"`
 	Item  *ItemResult `json:"item,omitempty"`

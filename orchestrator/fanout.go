@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -133,7 +134,7 @@ func (f *fanOut) runTask(ctx context.Context, t *task) error {
 	} else if report, err = t.worker.perform(ctx, &t.job); t.worker.stops(err) || !t.started {
 		return f.leave(t, err)
 	}
-	result := workers.Result{Text: report.describe(t.id, t.todo), Changed: report.Outcome == Landed || report.Outcome == Held}
+	result := workers.Result{Text: report.describe(t.id, t.todo), Changed: report.Outcome == changeset.Landed || report.Outcome == changeset.Held}
 	result.Answer = f.answer(t, report)
 	if result.Answer != "" {
 		report.Status = workers.Done // with no change needed too, the todo is settled
@@ -240,7 +241,7 @@ func (n *node) conclude(t Todo) Todo {
 		t.Agents = append(t.Agents, r.id)
 		switch r.Status {
 		case workers.Done:
-			wrote = wrote || r.Outcome == Landed || r.Outcome == Held
+			wrote = wrote || r.Outcome == changeset.Landed || r.Outcome == changeset.Held
 		case workers.Unchanged:
 			t.Unchanged, open = true, true
 		case workers.Interrupted:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -53,7 +54,7 @@ func (a *agent) settles(j *job) bool {
 // answer returns the report of a hand-over that leaves its parent nothing to add, or "".
 func (f *fanOut) answer(t *task, report Report) string {
 	needless := report.Status == workers.Unchanged && report.NeedsNoChange && len(t.retries) == 0
-	succeeded := (report.Status == workers.Done || needless) && report.Verify != VerifyFailed
+	succeeded := (report.Status == workers.Done || needless) && report.Verify != changeset.VerifyFailed
 	if !t.whole || t.partial || !succeeded || f.parent.run.planning {
 		return ""
 	}

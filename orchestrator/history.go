@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -56,7 +57,7 @@ type progress struct {
 	report                    Report
 	// submitted says that the agent's work since the latest prompt was handed in, and landing is the answer.
 	submitted bool
-	landing   *Landing
+	landing   *changeset.Landing
 }
 
 // dispatched is an admitted task, with a report once it has ended.
@@ -147,7 +148,7 @@ func (p *past) hear(e Event) {
 		return
 	}
 	if j.landing != nil {
-		if j.report.absorb(*j.landing); j.landing.conflicted() {
+		if j.report.absorb(*j.landing); conflicted(*j.landing) {
 			j.conflicts++
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -38,7 +39,7 @@ func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
 	if a.parent != nil {
 		a.workspace = a.parent.nested
 	}
-	a.slot = a.workspace.Claim(Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started, Announces: true})
+	a.slot = a.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started, Announces: true})
 	a.acted.Store(j.started)
 
 	report := &j.report

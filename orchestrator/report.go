@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -26,7 +27,7 @@ type Report struct {
 	Blocked       bool `json:"blocked,omitempty"`
 	NeedsNoChange bool `json:"needs_no_change,omitempty"`
 	// Landing is zero for a type that does not write.
-	Landing
+	changeset.Landing
 	// Warnings say what the worker had to do without, such as a skill.
 	Warnings []string `json:"warnings,omitempty"`
 	Summary  string   `json:"summary"`
@@ -35,20 +36,20 @@ type Report struct {
 func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }
 
 // absorb lets the measurement overrule the worker's own word.
-func (r *Report) absorb(l Landing) {
-	if l.Outcome == Empty && r.Outcome == Landed {
+func (r *Report) absorb(l changeset.Landing) {
+	if l.Outcome == changeset.Empty && r.Outcome == changeset.Landed {
 		return // asked for more after landing, it added nothing
 	}
-	if l.Outcome == Landed && r.Outcome == Landed {
+	if l.Outcome == changeset.Landed && r.Outcome == changeset.Landed {
 		l.Files = sumChanges(slices.Concat(r.Files, l.Files))
 	}
 	r.Landing = l
 	switch l.Outcome {
-	case Empty:
+	case changeset.Empty:
 		if r.Status == workers.Done {
 			r.Status = workers.Unchanged
 		}
-	case Rejected:
+	case changeset.Rejected:
 		r.Status, r.Reason = workers.Failed, "its change was rejected"
 	}
 }
@@ -61,10 +62,10 @@ func (r *Report) describe(agent, todo string) string {
 		fmt.Fprintf(&b, " (%s)", text.Clip(text.OneLine(r.Reason), 500))
 	}
 	if len(r.Files) > 0 {
-		fmt.Fprintf(&b, "\nfiles: %s", listSome(r.Files, FileChange.String))
+		fmt.Fprintf(&b, "\nfiles: %s", listSome(r.Files, changeset.FileChange.String))
 	}
 	switch {
-	case r.Outcome == Held:
+	case r.Outcome == changeset.Held:
 		b.WriteString("\nverify: later, together with the todos that belong to it")
 	case r.Verify != "":
 		fmt.Fprintf(&b, "\nverify: %s", r.Verify)
@@ -75,7 +76,7 @@ func (r *Report) describe(agent, todo string) string {
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&b, "\nnote: %s", warning)
 	}
-	if r.Outcome == Rejected || r.Verify == VerifyFailed && r.Feedback != "" {
+	if r.Outcome == changeset.Rejected || r.Verify == changeset.VerifyFailed && r.Feedback != "" {
 		fmt.Fprintf(&b, "\n%s", excerpt(r.Feedback, maxEvidence))
 	}
 	if r.Summary != "" {
@@ -84,21 +85,10 @@ func (r *Report) describe(agent, todo string) string {
 	return b.String()
 }
 
-// String gives the path and the lines changed.
-func (f FileChange) String() string {
-	switch {
-	case f.Uncounted || f.Added+f.Removed == 0:
-		return fmt.Sprintf("%s (%s)", f.Path, f.Kind)
-	case f.Kind == "modified":
-		return fmt.Sprintf("%s (+%d -%d)", f.Path, f.Added, f.Removed)
-	}
-	return fmt.Sprintf("%s (%s, +%d -%d)", f.Path, f.Kind, f.Added, f.Removed)
-}
-
 // sumChanges adds up successive changes by file.
-func sumChanges(changes []FileChange) []FileChange {
-	var sums []FileChange
-	for _, c := range slices.SortedStableFunc(slices.Values(changes), func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) }) {
+func sumChanges(changes []changeset.FileChange) []changeset.FileChange {
+	var sums []changeset.FileChange
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) }) {
 		if len(sums) == 0 || sums[len(sums)-1].Path != c.Path {
 			sums = append(sums, c)
 			continue

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -49,7 +50,7 @@ func (a *agent) gaveUp(r *Report) bool {
 // restate returns what muster knows of the agent's work, so that it does not depend on a summary.
 // Its lists take about room tokens at most.
 func (a *agent) restate(ctx context.Context, room int) ([]string, error) {
-	var files []FileChange
+	var files []changeset.FileChange
 	if a.typ.Writer() && !a.job.submitted {
 		var err error
 		if files, err = a.slot.Changes(ctx); err != nil {
@@ -87,7 +88,7 @@ func (a *agent) restate(ctx context.Context, room int) ([]string, error) {
 	if state.warned {
 		texts = append(texts, wrapUpNote)
 	}
-	return append(texts, section("Files changed so far", room*3/10, files, FileChange.String)), nil
+	return append(texts, section("Files changed so far", room*3/10, files, changeset.FileChange.String)), nil
 }
 
 // section lists under a heading as many of the last items as fit in room tokens, or is "".

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -36,17 +37,17 @@ type Result struct {
 	// Error explains any status but [StatusDone] and [StatusPlanned].
 	Error *string `json:"error"`
 	// Files are the paths of Changes.
-	Files   []string     `json:"files"`
-	Changes []FileChange `json:"changes"`
+	Files   []string               `json:"files"`
+	Changes []changeset.FileChange `json:"changes"`
 	// Unchanged says that a writer was given work, and that the run ended with no file changed.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Delivery says where they went, and Patches keep the work that did not get there.
-	Delivery string        `json:"delivery,omitempty"`
-	Patches  []string      `json:"patches,omitempty"`
-	Verify   Verdict       `json:"verify"`
-	Todos    []Todo        `json:"todos"`
-	Usage    workers.Usage `json:"usage"`
-	Agents   []AgentResult `json:"agents"`
+	Delivery string            `json:"delivery,omitempty"`
+	Patches  []string          `json:"patches,omitempty"`
+	Verify   changeset.Verdict `json:"verify"`
+	Todos    []Todo            `json:"todos"`
+	Usage    workers.Usage     `json:"usage"`
+	Agents   []AgentResult     `json:"agents"`
 	// Types sums Agents by type, in the order in which they first started.
 	Types []TypeResult `json:"types"`
 	// Items are those of a batch.
@@ -111,8 +112,8 @@ type TypeResult struct {
 // if that needs explaining, the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
-		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
-		Files: []string{}, Changes: []FileChange{}, Todos: []Todo{}, Agents: []AgentResult{}, Types: []TypeResult{},
+		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, changeset.VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
+		Files: []string{}, Changes: []changeset.FileChange{}, Todos: []Todo{}, Agents: []AgentResult{}, Types: []TypeResult{},
 	}
 	if status != StatusDone && status != StatusPlanned {
 		result.Error = &problem

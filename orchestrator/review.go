@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -37,7 +38,9 @@ func (a *agent) outOfRepairs(j *job) bool {
 	return j.repairs >= a.repairLimit()
 }
 
-func (l Landing) conflicted() bool { return l.Outcome == Returned && l.Verify != VerifyFailed }
+func conflicted(l changeset.Landing) bool {
+	return l.Outcome == changeset.Returned && l.Verify != changeset.VerifyFailed
+}
 
 // review measures what the agent did, and returns what to tell it if it should go on.
 func (a *agent) review(ctx context.Context, j *job) (string, error) {
@@ -47,7 +50,7 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	report := &j.report
 	if !a.typ.Writer() {
 		if delegated := a.state().delegated; len(delegated) > 0 {
-			report.Outcome, report.Files = Landed, sumChanges(delegated)
+			report.Outcome, report.Files = changeset.Landed, sumChanges(delegated)
 		}
 		return "", nil
 	}
@@ -55,7 +58,7 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	owed := landing.Outcome == Empty && a.owesChange(j)
+	owed := landing.Outcome == changeset.Empty && a.owesChange(j)
 	report.absorb(landing)
 	if owed {
 		j.sentBack = true
@@ -65,10 +68,10 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 	if report.Status == workers.Unchanged && j.sentBack && !report.NeedsNoChange {
 		a.suggestGuided("answered twice without making its change")
 	}
-	if landing.Outcome != Returned {
+	if landing.Outcome != changeset.Returned {
 		return "", nil
 	}
-	if j.repairs++; landing.conflicted() {
+	if j.repairs++; conflicted(landing) {
 		j.conflicts++
 	}
 	a.why = whyRepair
@@ -76,11 +79,11 @@ func (a *agent) review(ctx context.Context, j *job) (string, error) {
 }
 
 // submit hands in a writer's change. An unfinished one is kept, but does not count.
-func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
+func (a *agent) submit(ctx context.Context, j *job) (changeset.Landing, error) {
 	report := &j.report
-	s := Submission{Seq: a.state().landings + 1, Intent: Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: a.outOfRepairs(j) || !a.mayContinue(j)}
+	s := changeset.Submission{Seq: a.state().landings + 1, Intent: changeset.Land, Title: j.title, Summary: report.Summary, Acted: a.acted.Swap(false), Final: a.outOfRepairs(j) || !a.mayContinue(j)}
 	if report.Status != workers.Done {
-		s.Intent = Shelve
+		s.Intent = changeset.Shelve
 		return a.hand(context.WithoutCancel(ctx), s)
 	}
 	if j.todo == "" {
@@ -94,7 +97,7 @@ func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 		hold, s.With = hold || l.awaits(group, j.todo), l.heldBy(group)
 	})
 	if hold {
-		s.Intent = Hold
+		s.Intent = changeset.Hold
 		defer a.parent.holding.Unlock()
 	} else {
 		a.parent.holding.Unlock()
@@ -106,13 +109,13 @@ func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 	return landing, a.parent.editTodos(func(l *todoList) error {
 		todo, _ := l.get(j.todo)
 		switch {
-		case landing.Outcome == Held:
+		case landing.Outcome == changeset.Held:
 			todo.Partial = todo.Partial || j.partial
 			todo.Held = slices.Compact(slices.Concat(todo.Held, []string{a.id}))
 			l.put(todo)
-		case landing.Outcome == Landed:
+		case landing.Outcome == changeset.Landed:
 			l.release(s.With)
-		case landing.Outcome == Empty && hold && !a.owesChange(j):
+		case landing.Outcome == changeset.Empty && hold && !a.owesChange(j):
 			todo.Unchanged = true // so that the rest of its group does not wait for it
 			l.put(todo)
 		}
@@ -120,17 +123,17 @@ func (a *agent) submit(ctx context.Context, j *job) (Landing, error) {
 	})
 }
 
-func (a *agent) hand(ctx context.Context, s Submission) (Landing, error) {
+func (a *agent) hand(ctx context.Context, s changeset.Submission) (changeset.Landing, error) {
 	j := a.job
 	if j.landing != nil {
 		return *j.landing, nil
 	}
 	j.submitted = true
 	if err := a.run.emit(Event{Type: EventSubmitted, Agent: a.id, Report: new(j.report)}); err != nil {
-		return Landing{}, err
+		return changeset.Landing{}, err
 	}
 	if err := a.run.sync(); err != nil { // a change must not land without the conversation that made it
-		return Landing{}, err
+		return changeset.Landing{}, err
 	}
 	landing, err := a.slot.Submit(ctx, s)
 	if err != nil {
@@ -144,14 +147,14 @@ func (a *agent) hand(ctx context.Context, s Submission) (Landing, error) {
 const ownChange = "changed muster's own configuration: "
 
 // callOut makes sure that a change to muster's own settings is seen, since it shapes later runs.
-func (a *agent) callOut(l *Landing) {
+func (a *agent) callOut(l *changeset.Landing) {
 	var own []string
 	for _, file := range l.Files {
 		if a.run.OwnFile != nil && a.run.OwnFile(file.Path) {
 			own = append(own, file.Path)
 		}
 	}
-	if len(own) > 0 && l.Outcome != Returned {
+	if len(own) > 0 && l.Outcome != changeset.Returned {
 		changed := ownChange + text.List(own)
 		l.Note = strings.TrimPrefix(l.Note+"; it "+changed, "; ")
 		a.run.notify(a.id, a.id+" "+changed+". Read that change before the next run")
@@ -166,7 +169,7 @@ func (a *agent) settle(ctx context.Context, j *job) (string, error) {
 		return "", fatalError{err}
 	}
 	landing.Feedback = a.run.Redact(landing.Feedback)
-	alreadyTold := report.Verify == VerifyFailed && j.repairs > 0
+	alreadyTold := report.Verify == changeset.VerifyFailed && j.repairs > 0
 	event := Event{Type: EventSettled, Landing: &landing}
 	top := a
 	if a.parent != nil {

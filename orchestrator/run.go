@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -35,7 +36,7 @@ func endsRun(err error) bool {
 
 type run struct {
 	Config
-	workspace Workspace
+	workspace changeset.Workspace
 	working   *semaphore.Weighted
 	budget    *budget
 	// ctx ends when the run has to stop, and halt makes it so.
@@ -151,7 +152,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		status, problem = StatusIncomplete, fmt.Sprintf("the %s agent did not finish: %s", r.Agent.Name, top.Reason)
 	case r.planning:
 		status = StatusPlanned
-	case r.state.Verify == VerifyFailed:
+	case r.state.Verify == changeset.VerifyFailed:
 		status, problem = StatusIncomplete, "verification failed"
 		if r.Leader != nil && top.Feedback != "" { // no agent has seen it, or will speak of it
 			problem += " on all the items together, so nothing past the last passing state is delivered. " + excerpt(top.Feedback, maxEvidence)

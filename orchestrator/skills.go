@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/defs/catalog"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/skills"
 )

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -24,7 +25,7 @@ type State struct {
 	Agents []*AgentState
 	Usage  workers.Usage
 	// Verify is the latest verdict on the whole tree.
-	Verify  Verdict
+	Verify  changeset.Verdict
 	Notices []string
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
@@ -65,7 +66,7 @@ type AgentState struct {
 	// withWorkers is Usage with that of all below it.
 	withWorkers workers.Usage
 	// delegated is what its workers changed during its latest task.
-	delegated []FileChange
+	delegated []changeset.FileChange
 	// warned says that it was told to wrap up.
 	warned bool
 	// rung is the worker of its latest task, and endedRungs are those that were part of an escalation before it.
@@ -161,7 +162,7 @@ func (s *State) resume(e Event) {
 
 func (s *State) settle(e Event) {
 	s.Verify = e.Landing.Verify
-	if s.Verify != VerifyFailed {
+	if s.Verify != changeset.VerifyFailed {
 		s.failure = ""
 		s.handedFailure = ""
 		return

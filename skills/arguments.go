@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/muster/muster/internal/frontmatter"
+	"github.com/muster/muster/internal/defs/frontmatter"
 )
 
 var placeholder = regexp.MustCompile(`\\?\$(?:\{CLAUDE_\w+\}|ARGUMENTS\[\d+\]|\w+)`)

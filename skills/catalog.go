@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/defs/catalog"
 	"github.com/muster/muster/internal/text"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/text"
 )
 

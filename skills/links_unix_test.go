@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestLinksAndPipes(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/defs/catalog"
 	"github.com/muster/muster/internal/text"
 )
 

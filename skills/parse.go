@@ -15,11 +15,11 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/muster/muster/internal/frontmatter"
+	"github.com/muster/muster/internal/defs/frontmatter"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
 )
 
 const (

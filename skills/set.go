@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/defs/catalog"
 	"github.com/muster/muster/internal/text"
 )
 

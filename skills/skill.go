@@ -20,8 +20,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/frontmatter"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/defs/frontmatter"
+	"github.com/muster/muster/internal/files/textfile"
 )
 
 // maxResources bounds the files that a prompt lists, and the folders searched for them.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestBody(t *testing.T) {

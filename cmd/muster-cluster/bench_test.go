@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	s "github.com/muster/muster/internal/scripted"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // BenchmarkWorkers gives the same 192 items to one worker process and to four, with four slots each.

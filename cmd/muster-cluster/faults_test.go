@@ -19,8 +19,8 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 var itemCount = flag.Int("items", 0, "the size of the batch that meets every fault")

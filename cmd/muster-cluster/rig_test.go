@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 	"github.com/muster/muster/orchestrator"
 )
 

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 const modernise = "In {item}, replace old with new"

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // BenchmarkBatch changes some files of a tree of 10,000, 16 at a time, onto a branch. Each item takes three

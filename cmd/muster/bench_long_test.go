@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/journal"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // BenchmarkLongWorker has one agent read a 4 KB file each turn, in a window of 16,000 tokens.
@@ -67,10 +67,10 @@ func BenchmarkResume(b *testing.B) {
 	down.Store(true)
 	p := command(b, server, sources(turns), "run", "GO").exits(4)
 	down.Store(false)
-	events := fixture.Read(p.runDir(), journal.FileName)
+	events := fixture.Read(p.runDir(), runs.JournalFile)
 	for b.Loop() {
 		b.StopTimer()
-		fixture.Write(b, p.runDir(), fixture.Files{journal.FileName: events})
+		fixture.Write(b, p.runDir(), fixture.Files{runs.JournalFile: events})
 		b.StartTimer()
 		p.then("resume").exits(0)
 	}

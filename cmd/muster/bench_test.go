@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

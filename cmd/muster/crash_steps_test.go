@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/journal"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 	"github.com/muster/muster/orchestrator"
 )
 

@@ -14,9 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/journal"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -69,10 +70,9 @@ func newVictim(t *testing.T, settings string) *victim {
 
 // runDir is the folder of the project's only run, or "".
 func (p *process) runDir() string {
-	dirs, _ := filepath.Glob(filepath.Join(p.home(), ".local/state/muster/runs/*"))
-	for _, dir := range dirs {
-		if _, err := journal.First(dir); err == nil {
-			return dir
+	for _, run := range runs.State(filepath.Join(p.home(), ".local/state/muster")).List() {
+		if run.Project != "" { // its journal has begun
+			return run.Dir
 		}
 	}
 	return ""
@@ -130,8 +130,8 @@ func TestAKillAfterEveryRecord(t *testing.T) {
 					t.Fatalf("it did not die at record %d: %s", n+1, &v.first.stderr)
 				}
 				if n%2 == 1 {
-					torn := fixture.Read(v.first.runDir(), journal.FileName) + fmt.Sprintf(`{"seq":%d,"type":"mess`, n+2)
-					fixture.Write(t, v.first.runDir(), fixture.Files{journal.FileName: torn})
+					torn := fixture.Read(v.first.runDir(), runs.JournalFile) + fmt.Sprintf(`{"seq":%d,"type":"mess`, n+2)
+					fixture.Write(t, v.first.runDir(), fixture.Files{runs.JournalFile: torn})
 				}
 				v.wantWhole(v.first.then("resume", "--output", "json").exits(0).object())
 			})

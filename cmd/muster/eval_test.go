@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/internal/eval"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/sandbox"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // evalFiles is a suite of n tasks that want "new" in a.txt, and two variants.

@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/oldrun"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/testkit/oldrun"
 )
 
 // Each archive holds a run of crashParts that was killed with one change held and another half made.

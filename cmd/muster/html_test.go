@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // markup would show in the page as an element or a new title, if it were ever parsed.

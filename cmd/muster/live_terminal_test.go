@@ -15,8 +15,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // patience is how long a test waits for something to appear before it gives up.

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 func TestLiveViewFromTodosToEnding(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/mcp/mcptest"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/testkit/mcptest"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 func init() { mcptest.ServeIfAsked() }

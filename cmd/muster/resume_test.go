@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/journal"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 var twoSteps = s.Parts{
@@ -105,16 +105,16 @@ func TestAFullDisk(t *testing.T) {
 
 func TestAJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
 	p := command(t, fixture.Server(t, twoSteps.Play), nil, "run", "--yes", "GO").exits(0)
-	whole := fixture.Read(p.runDir(), journal.FileName)
+	whole := fixture.Read(p.runDir(), runs.JournalFile)
 	for want, content := range map[string]string{
 		"format version 2, and this muster reads up to 1": strings.Replace(whole, `"version":1`, `"version":2`, 1),
 		"journal.jsonl:3: the journal is damaged":         strings.Replace(whole, `"seq":3,`, `"seq":3`, 1),
 		"journal.jsonl:4: the journal is damaged":         strings.Replace(whole, `"seq":4,`, `"seq":5,`, 1),
 	} {
-		fixture.Write(t, p.runDir(), fixture.Files{journal.FileName: content})
+		fixture.Write(t, p.runDir(), fixture.Files{runs.JournalFile: content})
 		fixture.Contains(t, p.then("resume", "more to do").exits(2).stderr.String(), want)
 		fixture.Contains(t, p.then("runs").exits(0).stdout.String(), "unreadable")
-		if fixture.Read(p.runDir(), journal.FileName) != content {
+		if fixture.Read(p.runDir(), runs.JournalFile) != content {
 			t.Error("the journal was changed")
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/sandbox"
-	s "github.com/muster/muster/internal/scripted"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 func needSandbox(t *testing.T) {

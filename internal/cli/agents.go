@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
 	"github.com/muster/muster/orchestrator"
 )
 
-func (a *app) agentsCommand() *cobra.Command {
+func (a *program) agentsCommand() *cobra.Command {
 	return group("agents", "List, show and check agent types",
 		&cobra.Command{Use: "list", Short: "List the agent types", Args: cobra.NoArgs, RunE: a.listAgents},
 		&cobra.Command{
@@ -26,7 +26,7 @@ func (a *app) agentsCommand() *cobra.Command {
 	)
 }
 
-func (a *app) completeAgents(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+func (a *program) completeAgents(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	config, err := a.loadConfig()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
@@ -41,7 +41,7 @@ type agentEntry struct {
 	Tools       []string `json:"tools"`
 }
 
-func (a *app) listAgents(*cobra.Command, []string) error {
+func (a *program) listAgents(*cobra.Command, []string) error {
 	project, err := a.openProject()
 	if err != nil {
 		return err
@@ -61,12 +61,12 @@ func (a *app) listAgents(*cobra.Command, []string) error {
 	return nil
 }
 
-func (a *app) showAgent(cmd *cobra.Command, args []string) error {
+func (a *program) showAgent(cmd *cobra.Command, args []string) error {
 	config, err := a.loadConfig()
 	if err != nil {
 		return err
 	}
-	project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env, Progress: a.Stderr})
+	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, Progress: a.Stderr})
 	if err != nil {
 		return err
 	}
@@ -114,12 +114,12 @@ func (a *app) showAgent(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) checkAgents(*cobra.Command, []string) error {
+func (a *program) checkAgents(*cobra.Command, []string) error {
 	config, err := a.loadConfig()
 	if err != nil {
 		return err
 	}
-	project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env})
+	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env})
 	if err != nil {
 		return err
 	}

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/tui"
 	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/internal/ui/tui"
 )
 
 func isTerminal(stream any) bool {
@@ -24,11 +24,11 @@ func isTerminal(stream any) bool {
 }
 
 // interactive reports whether there is somebody to ask. A batch never asks.
-func (a *app) interactive() bool {
+func (a *program) interactive() bool {
 	return a.reports == nil && isTerminal(a.Stdin) && isTerminal(a.Stderr)
 }
 
-func (a *app) terminal() *asker {
+func (a *program) terminal() *asker {
 	if a.asker == nil {
 		a.asker = &asker{in: bufio.NewReader(a.Stdin), out: a.Stderr}
 	}
@@ -36,13 +36,13 @@ func (a *app) terminal() *asker {
 }
 
 // approver returns who decides on commands, or nil if there is nobody to ask.
-func (a *app) approver(v view) func(context.Context, muster.Approval) bool {
+func (a *program) approver(v view) func(context.Context, app.Approval) bool {
 	if !a.interactive() {
 		return nil
 	}
 	q := a.terminal()
 	q.screen = a.screen
-	return func(ctx context.Context, request muster.Approval) bool {
+	return func(ctx context.Context, request app.Approval) bool {
 		if progress, ok := v.(*ui.Progress); ok {
 			defer progress.Pause()()
 		}
@@ -89,7 +89,7 @@ func (q *asker) read(ctx context.Context, question string) (string, error) {
 	}
 }
 
-func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
+func (q *asker) approve(ctx context.Context, request app.Approval) bool {
 	ruled := len(request.Rules) > 0
 	if q.all || ruled && !slices.ContainsFunc(request.Rules, func(rule string) bool { return !slices.Contains(q.rules, rule) }) {
 		return true
@@ -106,7 +106,7 @@ func (q *asker) approve(ctx context.Context, request muster.Approval) bool {
 }
 
 // askCommand returns "" for no answer, which is a no.
-func (q *asker) askCommand(ctx context.Context, request muster.Approval) string {
+func (q *asker) askCommand(ctx context.Context, request app.Approval) string {
 	heading, command := fmt.Sprintf("%s wants to run this, and %s:", request.Agent, inFull(request.Reason)), inFull(request.Command)
 	choices, rule := []string{"yes", "no", "all commands in this run"}, ""
 	if len(request.Rules) > 0 {

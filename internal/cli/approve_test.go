@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestAskerRemembersRulesAndAll(t *testing.T) {
@@ -17,7 +17,7 @@ func TestAskerRemembersRulesAndAll(t *testing.T) {
 	var got []bool
 	for _, command := range []string{"make", "rm x\rls", "go test a", "go test b", "ls", "pwd"} {
 		rule := "bash(" + strings.Fields(command)[0] + " *)"
-		got = append(got, q.approve(t.Context(), muster.Approval{Agent: "code-1-1", Command: command, Rules: []string{rule}}))
+		got = append(got, q.approve(t.Context(), app.Approval{Agent: "code-1-1", Command: command, Rules: []string{rule}}))
 	}
 	if diff := cmp.Diff([]bool{true, false, true, true, true, true}, got); diff != "" {
 		t.Error(diff)

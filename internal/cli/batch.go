@@ -13,16 +13,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/items"
-	"github.com/muster/muster/internal/report"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // batchFlags are those that say what a batch is.
@@ -34,7 +34,7 @@ type batchFlags struct {
 	dryRun, resume bool
 }
 
-func (a *app) batchCommand() *cobra.Command {
+func (a *program) batchCommand() *cobra.Command {
 	var f runFlags
 	var b batchFlags
 	cmd := &cobra.Command{
@@ -51,7 +51,7 @@ func (a *app) batchCommand() *cobra.Command {
 			if err := f.checkBatchFlags(); err != nil {
 				return err
 			}
-			spec, err := unlessInterrupted(cmd.Context(), func() (muster.Batch, error) { return a.readBatch(args, b) })
+			spec, err := unlessInterrupted(cmd.Context(), func() (app.Batch, error) { return a.readBatch(args, b) })
 			if err != nil {
 				return err
 			}
@@ -76,7 +76,7 @@ func (a *app) batchCommand() *cobra.Command {
 			if a.Cluster != nil {
 				return a.submit(cmd, f, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result { return s.Batch(ctx, spec) })
 			}
-			return a.run(cmd, f, muster.New, func(m *muster.Muster) orchestrator.Result { return m.Batch(cmd.Context(), spec) })
+			return a.run(cmd, f, app.New, func(m *app.Session) orchestrator.Result { return m.Batch(cmd.Context(), spec) })
 		},
 	}
 	flags := cmd.Flags()
@@ -120,7 +120,7 @@ func (f *runFlags) checkBatchFlags() error {
 }
 
 // readBatch returns all of a batch but its items.
-func (a *app) readBatch(args []string, b batchFlags) (spec muster.Batch, err error) {
+func (a *program) readBatch(args []string, b batchFlags) (spec app.Batch, err error) {
 	switch {
 	case len(args) == 0 && b.file == "":
 		return spec, errors.New(`there is no prompt; use muster batch 'In {item}, ...' --files GLOB`)
@@ -129,7 +129,7 @@ func (a *app) readBatch(args []string, b batchFlags) (spec muster.Batch, err err
 	case b.source.List == "-" && (b.file == "-" || slices.Contains(args, "-")):
 		return spec, errors.New("the prompt and --items cannot both come from standard input")
 	}
-	spec = muster.Batch{Check: b.check, Scope: b.scope}
+	spec = app.Batch{Check: b.check, Scope: b.scope}
 	if spec.Prompt, err = a.readTask(args, b.file); err != nil || b.schema == "" {
 		a.reports.prompt = spec.Prompt
 		return spec, err
@@ -146,7 +146,7 @@ func (a *app) readBatch(args []string, b batchFlags) (spec muster.Batch, err err
 	return spec, nil
 }
 
-func (a *app) loadItems(ctx context.Context, spec muster.Batch, source items.Source) ([]batch.Item, error) {
+func (a *program) loadItems(ctx context.Context, spec app.Batch, source items.Source) ([]batch.Item, error) {
 	source.Dir, source.Stdin, source.Templates = a.dir, a.Stdin, append([]string{spec.Prompt, spec.Check}, spec.Scope...)
 	found, notices, err := items.Load(ctx, source)
 	for _, notice := range notices {
@@ -164,7 +164,7 @@ func (a *app) loadItems(ctx context.Context, spec muster.Batch, source items.Sou
 }
 
 // batchKey stands for all that makes two batches the same: the work, who does it, where it goes, and the commit.
-func (a *app) batchKey(f runFlags, spec muster.Batch) string {
+func (a *program) batchKey(f runFlags, spec app.Batch) string {
 	head, _ := a.git(a.dir, "rev-parse", "HEAD").Output() // a folder without commits has none
 	key := sha256.New()
 	_ = json.NewEncoder(key).Encode([]any{spec, f.agent, f.readOnly, f.target, head}) // it is plain data
@@ -172,7 +172,7 @@ func (a *app) batchKey(f runFlags, spec muster.Batch) string {
 }
 
 // sameBatch finds the latest run with that key, here or brought here.
-func (a *app) sameBatch(key string, wanted bool) (runs.Run, bool) {
+func (a *program) sameBatch(key string, wanted bool) (runs.Run, bool) {
 	dir, err := filepath.Abs(a.dir)
 	if err != nil || !wanted {
 		return runs.Run{}, false
@@ -187,7 +187,7 @@ func (a *app) sameBatch(key string, wanted bool) (runs.Run, bool) {
 	return runs.Run{}, false
 }
 
-func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
+func (a *program) dryRun(cmd *cobra.Command, f runFlags, spec app.Batch) error {
 	config, err := a.loadConfig()
 	if err == nil {
 		err = f.apply(cmd, config)
@@ -195,7 +195,7 @@ func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
 	if err != nil {
 		return err
 	}
-	project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
+	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
 	if err != nil {
 		return err
 	}
@@ -217,7 +217,7 @@ func (a *app) dryRun(cmd *cobra.Command, f runFlags, spec muster.Batch) error {
 	case a.wantsJSON():
 		a.printJSON(struct {
 			orchestrator.Result
-			Estimate muster.Estimate `json:"estimate"`
+			Estimate app.Estimate `json:"estimate"`
 		}{result, estimate})
 	case len(spec.Items) == 0:
 		a.printf("No item matches.\n")

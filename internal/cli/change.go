@@ -12,18 +12,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/report"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/report"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/delivery"
 )
 
-func (a *app) state() runs.State { return runs.State(a.Env.StateDir()) }
+func (a *program) state() runs.State { return runs.State(a.Env.StateDir()) }
 
-func (a *app) note(s string) { fmt.Fprintf(a.Stderr, "muster: %s\n", report.Inert(s)) }
+func (a *program) note(s string) { fmt.Fprintf(a.Stderr, "muster: %s\n", report.Inert(s)) }
 
 func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
 	cmd.Flags().StringVar(&target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")
@@ -31,7 +31,7 @@ func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
 }
 
 // changeCommand builds a command that works on the change of one run. With exclusive, that run must have ended.
-func (a *app) changeCommand(use, short string, exclusive bool, work func(context.Context, runs.Run, *delivery.Change) error) *cobra.Command {
+func (a *program) changeCommand(use, short string, exclusive bool, work func(context.Context, runs.Run, *delivery.Change) error) *cobra.Command {
 	return &cobra.Command{
 		Use: use + " [RUN]", Short: short, Long: short + ".\n\nRUN is an id, or its start or end. The default is this project's latest run.",
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
@@ -60,7 +60,7 @@ func (a *app) changeCommand(use, short string, exclusive bool, work func(context
 }
 
 // noChange answers for a run in which no writer had a slot.
-func (a *app) noChange(run runs.Run, required bool) error {
+func (a *program) noChange(run runs.Run, required bool) error {
 	message := fmt.Sprintf("run %s has no recorded change: it changed nothing, or worked in place", run.ID)
 	all := a.state().List()
 	if i := slices.IndexFunc(all, func(r runs.Run) bool { return r.Project == run.Project && delivery.Recorded(r) }); i >= 0 {
@@ -71,12 +71,12 @@ func (a *app) noChange(run runs.Run, required bool) error {
 	}
 	a.note(message)
 	if a.wantsJSON() {
-		a.printJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []orchestrator.FileChange{}})
+		a.printJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []changeset.FileChange{}})
 	}
 	return nil
 }
 
-func (a *app) completeRuns(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+func (a *program) completeRuns(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	dir, _ := filepath.Abs(a.dir) // without it nothing matches
 	var ids []string
 	for _, run := range a.state().List() {
@@ -89,17 +89,17 @@ func (a *app) completeRuns(*cobra.Command, []string, string) ([]string, cobra.Sh
 
 // changeReport is the JSON of diff, apply and undo.
 type changeReport struct {
-	Run      string                    `json:"run"`
-	Error    *string                   `json:"error"`
-	Files    []string                  `json:"files"`
-	Changes  []orchestrator.FileChange `json:"changes"`
-	Delivery string                    `json:"delivery,omitempty"`
-	Patches  []string                  `json:"patches,omitempty"`
-	Diff     string                    `json:"diff,omitempty"`
+	Run      string                 `json:"run"`
+	Error    *string                `json:"error"`
+	Files    []string               `json:"files"`
+	Changes  []changeset.FileChange `json:"changes"`
+	Delivery string                 `json:"delivery,omitempty"`
+	Patches  []string               `json:"patches,omitempty"`
+	Diff     string                 `json:"diff,omitempty"`
 }
 
-func reportChange(run runs.Run, change *delivery.Change, d orchestrator.Delivery) changeReport {
-	r := changeReport{Run: run.ID, Files: []string{}, Changes: append([]orchestrator.FileChange{}, d.Files...), Delivery: d.To, Patches: change.Patches()}
+func reportChange(run runs.Run, change *delivery.Change, d changeset.Delivery) changeReport {
+	r := changeReport{Run: run.ID, Files: []string{}, Changes: append([]changeset.FileChange{}, d.Files...), Delivery: d.To, Patches: change.Patches()}
 	for _, f := range d.Files {
 		r.Files = append(r.Files, f.Path)
 	}
@@ -109,11 +109,11 @@ func reportChange(run runs.Run, change *delivery.Change, d orchestrator.Delivery
 	return r
 }
 
-func (a *app) diffCommand() *cobra.Command {
+func (a *program) diffCommand() *cobra.Command {
 	return a.changeCommand("diff", "Show what a run changed", false, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
 		record := change.Record()
 		var patch strings.Builder
-		var files []orchestrator.FileChange
+		var files []changeset.FileChange
 		for _, round := range record.Rounds() {
 			more, err := change.Files(ctx, round[0], round[1])
 			if err = cmp.Or(err, change.Store.Patch(ctx, &patch, round[0], round[1])); err != nil {
@@ -123,7 +123,7 @@ func (a *app) diffCommand() *cobra.Command {
 		}
 		switch {
 		case a.wantsJSON():
-			report := reportChange(run, change, orchestrator.Delivery{Files: files, To: record.To})
+			report := reportChange(run, change, changeset.Delivery{Files: files, To: record.To})
 			report.Diff = patch.String()
 			a.printJSON(report)
 			return nil
@@ -139,7 +139,7 @@ func (a *app) diffCommand() *cobra.Command {
 	})
 }
 
-func (a *app) applyCommand() *cobra.Command {
+func (a *program) applyCommand() *cobra.Command {
 	var target delivery.Target
 	cmd := a.changeCommand("apply", "Deliver all that landed in a run", true, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
 		if err := target.CheckFor(ctx, a.state(), run, a.Env); err != nil {
@@ -147,7 +147,7 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 		record := change.Record()
 		switch record.Verify {
-		case orchestrator.VerifyFailed:
+		case changeset.VerifyFailed:
 			a.note("this change fails verification")
 		case "":
 			a.note("the run ended before this change was verified")
@@ -165,7 +165,7 @@ func (a *app) applyCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) undoCommand() *cobra.Command {
+func (a *program) undoCommand() *cobra.Command {
 	return a.changeCommand("undo", "Take a run's change out of your files, and keep your later edits", true, func(ctx context.Context, run runs.Run, change *delivery.Change) error {
 		if record := change.Record(); len(record.Writes) == 0 {
 			reason := "it was not delivered to them, or is undone already"
@@ -181,7 +181,7 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 // tellOf leaves word of what a command did to the user's files, so that a follow-up builds on what is there.
-func (a *app) tellOf(run runs.Run, d orchestrator.Delivery, command string, message func([]orchestrator.FileChange) string) {
+func (a *program) tellOf(run runs.Run, d changeset.Delivery, command string, message func([]changeset.FileChange) string) {
 	if batch, _ := run.Batch(); len(d.Files) == 0 || batch != nil {
 		return
 	}
@@ -191,16 +191,16 @@ func (a *app) tellOf(run runs.Run, d orchestrator.Delivery, command string, mess
 }
 
 // undone is what the top agent is told after an undo.
-func undone(files []orchestrator.FileChange) string {
+func undone(files []changeset.FileChange) string {
 	return fmt.Sprintf("(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", listPaths(files))
 }
 
 // applied is what it is told when an apply brings in what its last delivery did not leave there.
-func applied(files []orchestrator.FileChange) string {
+func applied(files []changeset.FileChange) string {
 	return fmt.Sprintf("(I have since applied your change to %s. Those edits are in the project now.)", listPaths(files))
 }
 
-func listPaths(files []orchestrator.FileChange) string {
+func listPaths(files []changeset.FileChange) string {
 	var paths []string
 	for _, f := range files {
 		paths = append(paths, f.Path)
@@ -208,7 +208,7 @@ func listPaths(files []orchestrator.FileChange) string {
 	return text.List(paths)
 }
 
-func (a *app) printDelivery(run runs.Run, change *delivery.Change, d orchestrator.Delivery, did string, err error) error {
+func (a *program) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, did string, err error) error {
 	if err != nil {
 		return failed{err}
 	}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/sandbox"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/tui"
+	"github.com/muster/muster/internal/ui/tui"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -24,10 +24,10 @@ const resendEvery = 100 * time.Millisecond
 
 // chat is a conversation: one run, resumed for each message. One goroutine uses it.
 type chat struct {
-	*app
+	*program
 	// muster is replaced by /model, and also read by the prompt.
-	muster atomic.Pointer[muster.Muster]
-	opts   muster.Options
+	muster atomic.Pointer[app.Session]
+	opts   app.Options
 	// runID is "" until the first message, and after /clear. settingsOf is the latest run that there was.
 	runID, settingsOf string
 	// status is how the latest turn ended.
@@ -39,10 +39,10 @@ type chat struct {
 	leaving bool
 }
 
-func (a *app) canChat() bool { return a.canDraw() && isTerminal(a.Stdin) && isTerminal(a.Stdout) }
+func (a *program) canChat() bool { return a.canDraw() && isTerminal(a.Stdin) && isTerminal(a.Stdout) }
 
 // addChat makes the bare command a chat.
-func (a *app) addChat(root *cobra.Command) {
+func (a *program) addChat(root *cobra.Command) {
 	var f runFlags
 	a.addRunFlags(root, &f)
 	addTargetFlags(root, &f.target)
@@ -54,13 +54,13 @@ func (a *app) addChat(root *cobra.Command) {
 			return errors.New(`the chat needs a terminal that is not dumb, and text output; use muster run "TASK", or muster run - to read the task from standard input. muster --help lists all commands`)
 		}
 		go sandbox.Probe()
-		return a.chat(cmd, f, muster.New)
+		return a.chat(cmd, f, app.New)
 	}
 }
 
 // chat talks with the user until they leave. It goes on with a.resumed, if that is set.
-func (a *app) chat(cmd *cobra.Command, f runFlags, open opener) error {
-	c := &chat{app: a}
+func (a *program) chat(cmd *cobra.Command, f runFlags, open opener) error {
+	c := &chat{program: a}
 	config, err := a.configure(cmd, f)
 	if err != nil {
 		return err

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/tui"
 	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/internal/ui/tui"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -239,10 +240,10 @@ func (c *chat) model(_ context.Context, name string) error {
 	opts, config := c.opts, *c.opts.Config
 	config.Model, config.Origins = name, maps.Clone(config.Origins)
 	config.Origins["model"], opts.Config = "--model", &config
-	open := opener(muster.New)
+	open := opener(app.New)
 	if c.settingsOf != "" {
 		opts.Skills = nil // the run has them
-		open = func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, c.settingsOf) }
+		open = func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, c.settingsOf) }
 	}
 	m, err := open(opts)
 	if err != nil {
@@ -306,7 +307,7 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 }
 
 func (c *chat) undo(ctx context.Context, _ string) error {
-	var files []orchestrator.FileChange
+	var files []changeset.FileChange
 	err := c.withChange(ctx, true, func(change *delivery.Change) error {
 		d, err := change.UndoLatest(context.WithoutCancel(ctx))
 		if files = d.Files; len(files) > 0 {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/cleanup"
+	"github.com/muster/muster/internal/app/cleanup"
 	"github.com/muster/muster/internal/text"
 )
 
-func (a *app) cleanCommand() *cobra.Command {
+func (a *program) cleanCommand() *cobra.Command {
 	var age time.Duration
 	var all, force bool
 	cmd := &cobra.Command{

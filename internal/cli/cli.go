@@ -15,9 +15,9 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/tui"
+	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -34,8 +34,8 @@ type Process struct {
 	Cluster func(context.Context, configs.Env, zerolog.Logger) (cluster.Engine, error)
 }
 
-// app is one invocation, with the flags that all commands share.
-type app struct {
+// program is one invocation, with the flags that all commands share.
+type program struct {
 	Process
 	dir, configFile  string
 	output, logLevel choice
@@ -59,7 +59,7 @@ func Main(ctx context.Context, p Process) int {
 	if !isTerminal(p.Stdout) {
 		p.Stdout = stdout
 	}
-	a := &app{
+	a := &program{
 		Process:  p,
 		output:   choice{value: "text", accepted: []string{"text", "json", "jsonl"}},
 		logLevel: choice{value: "warn", accepted: []string{"debug", "info", "warn", "error", "disabled"}},
@@ -92,7 +92,7 @@ func Main(ctx context.Context, p Process) int {
 	return a.exit
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "muster",
 		Short: "A planner and parallel workers for large coding tasks",
@@ -126,7 +126,7 @@ Without a command, it opens a chat on the terminal.`,
 }
 
 // findOutputFlag honours --output even if parsing stopped before it.
-func (a *app) findOutputFlag() {
+func (a *program) findOutputFlag() {
 	for i, arg := range a.Args {
 		if arg == "--output" && i+1 < len(a.Args) {
 			arg += "=" + a.Args[i+1]
@@ -137,13 +137,13 @@ func (a *app) findOutputFlag() {
 	}
 }
 
-func (a *app) sources() configs.Sources {
+func (a *program) sources() configs.Sources {
 	return configs.Sources{Dir: a.dir, File: a.configFile, Env: a.Env, Trust: a.trusted, Trusted: a.trustedBefore}
 }
 
-func (a *app) loadConfig() (*configs.Config, error) { return configs.Load(a.sources()) }
+func (a *program) loadConfig() (*configs.Config, error) { return configs.Load(a.sources()) }
 
-func (a *app) logger(out io.Writer) zerolog.Logger {
+func (a *program) logger(out io.Writer) zerolog.Logger {
 	level, _ := zerolog.ParseLevel(a.logLevel.value) // one of the accepted ones
 	console := zerolog.ConsoleWriter{Out: out, NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName}}
 	return zerolog.New(console).Level(level)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/orchestrator"
 )
@@ -19,7 +19,7 @@ import (
 // minLostAfter leaves a heartbeat time to be answered.
 const minLostAfter = 3 * time.Second
 
-func (a *app) program() string {
+func (a *program) program() string {
 	if a.Cluster != nil {
 		return "muster-cluster"
 	}
@@ -31,7 +31,7 @@ func goesOn(r orchestrator.Result) bool {
 }
 
 // asCluster turns the root command into muster-cluster.
-func (a *app) asCluster(root *cobra.Command) *cobra.Command {
+func (a *program) asCluster(root *cobra.Command) *cobra.Command {
 	root.Use, root.Short = a.program(), "Batches on many machines"
 	root.Long = `muster-cluster runs a batch on many machines. Temporal schedules the work, and code travels through a git remote.
 TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS* say how to reach the server.`
@@ -52,12 +52,12 @@ TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS* say how
 	return root
 }
 
-func (a *app) addRemoteFlag(cmd *cobra.Command) {
+func (a *program) addRemoteFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.choices.Remote, "remote", "", "the git remote that the code travels through: a `name`, URL or path (default origin, or the batch's)")
 }
 
 // withEngine calls use with a connection to the server.
-func (a *app) withEngine(ctx context.Context, use func(cluster.Engine) error) error {
+func (a *program) withEngine(ctx context.Context, use func(cluster.Engine) error) error {
 	engine, err := a.Cluster(ctx, a.Env, a.logger(a.Stderr))
 	if err != nil {
 		return failed{err}
@@ -67,7 +67,7 @@ func (a *app) withEngine(ctx context.Context, use func(cluster.Engine) error) er
 }
 
 // submit shows what work does with a submitter.
-func (a *app) submit(cmd *cobra.Command, f runFlags, work func(context.Context, *cluster.Submitter) orchestrator.Result) error {
+func (a *program) submit(cmd *cobra.Command, f runFlags, work func(context.Context, *cluster.Submitter) orchestrator.Result) error {
 	switch a.choices.Window = f.parallel; {
 	case f.parallel > cluster.MaxWindow:
 		return fmt.Errorf("--parallel can be %d at most; submit several batches with --shard for more", cluster.MaxWindow)
@@ -78,7 +78,7 @@ func (a *app) submit(cmd *cobra.Command, f runFlags, work func(context.Context, 
 		return fmt.Errorf("--lost-after must be %s at least, not %s", minLostAfter, a.choices.LostAfter)
 	}
 	return a.withEngine(cmd.Context(), func(engine cluster.Engine) error {
-		return a.watch(cmd, f, func(opts muster.Options) (func(context.Context) orchestrator.Result, error) {
+		return a.watch(cmd, f, func(opts app.Options) (func(context.Context) orchestrator.Result, error) {
 			return func(ctx context.Context) orchestrator.Result {
 				return work(ctx, &cluster.Submitter{Engine: engine, Choices: a.choices, Options: opts})
 			}, nil
@@ -87,7 +87,7 @@ func (a *app) submit(cmd *cobra.Command, f runFlags, work func(context.Context, 
 }
 
 // findBatch returns the id of the batch that args name, or of this project's latest. known says that it is a run here.
-func (a *app) findBatch(ctx context.Context, args []string) (id string, known bool, err error) {
+func (a *program) findBatch(ctx context.Context, args []string) (id string, known bool, err error) {
 	if len(args) == 0 {
 		dir, err := filepath.Abs(a.dir)
 		for _, run := range a.state().List() {
@@ -117,7 +117,7 @@ func (a *app) findBatch(ctx context.Context, args []string) (id string, known bo
 	return id, false, err
 }
 
-func (a *app) attachCommand() *cobra.Command {
+func (a *program) attachCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use: "attach [BATCH]", Short: "Follow a batch to its end, and deliver its change", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
@@ -151,7 +151,7 @@ func (a *app) attachCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) clusterResumeCommand() *cobra.Command {
+func (a *program) clusterResumeCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use: "resume [BATCH]", Short: "Submit what is left of a batch that has stopped", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
 )
 
 // withBatch calls use with the status of the batch that args name.
-func (a *app) withBatch(ctx context.Context, args []string, use func(cluster.Engine, cluster.Status) error) error {
+func (a *program) withBatch(ctx context.Context, args []string, use func(cluster.Engine, cluster.Status) error) error {
 	id, _, err := a.findBatch(ctx, args)
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func unknownBatch(id string) error {
 }
 
 // submitted returns what this machine has kept of a batch, if anything, and the folder that knows its remote by that name.
-func (a *app) submitted(id string) (dir string, saved runs.Cluster) {
+func (a *program) submitted(id string) (dir string, saved runs.Cluster) {
 	if run, err := a.findRun(id); err == nil {
 		_, err := os.Stat(run.Project)
 		if away, _ := run.Cluster(); away != nil && err == nil {
@@ -75,7 +75,7 @@ func describeBatch(s cluster.Status) batchStatus {
 	return b
 }
 
-func (a *app) printBatches(batches ...batchStatus) {
+func (a *program) printBatches(batches ...batchStatus) {
 	rows := [][]string{{"BATCH", "PROJECT", "STATUS", "ENDED", "FAILED", "TOKENS", "COST"}}
 	for _, b := range batches {
 		cost := "-"
@@ -87,7 +87,7 @@ func (a *app) printBatches(batches ...batchStatus) {
 	a.printTable(rows)
 }
 
-func (a *app) printBatch(s cluster.Status) {
+func (a *program) printBatch(s cluster.Status) {
 	b := describeBatch(s)
 	if a.wantsJSON() {
 		a.printJSON(b)
@@ -96,7 +96,7 @@ func (a *app) printBatch(s cluster.Status) {
 	}
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *program) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "status [BATCH]", Short: "List the cluster's latest batches, or show one", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -132,7 +132,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 }
 
-func (a *app) cancelCommand() *cobra.Command {
+func (a *program) cancelCommand() *cobra.Command {
 	var discard bool
 	cmd := &cobra.Command{
 		Use: "cancel [BATCH]", Short: "Stop a batch, and keep what is paid for", Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeRuns,
@@ -170,7 +170,7 @@ func (a *app) cancelCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) stopBatch(ctx context.Context, engine cluster.Engine, s cluster.Status) (cluster.Status, error) {
+func (a *program) stopBatch(ctx context.Context, engine cluster.Engine, s cluster.Status) (cluster.Status, error) {
 	const poll, patience = 200 * time.Millisecond, 50 // polls
 	err := engine.Cancel(ctx, s.Batch)
 	if errors.Is(err, cluster.ErrUnknown) { // it has just ended

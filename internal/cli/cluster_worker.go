@@ -11,12 +11,12 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // node returns this machine's part in the cluster.
-func (a *app) node(ctx context.Context) (n *cluster.Node, err error) {
+func (a *program) node(ctx context.Context) (n *cluster.Node, err error) {
 	n = &cluster.Node{Env: a.Env, ConfigFile: a.configFile, Trust: a.trusted, Log: a.logger(a.Stderr)}
 	host, _ := os.Hostname() // it is only a label
 	n.Name = fmt.Sprintf("%d@%s", os.Getpid(), host)
@@ -28,7 +28,7 @@ func (a *app) node(ctx context.Context) (n *cluster.Node, err error) {
 	return n, gitstore.Check(ctx)
 }
 
-func (a *app) workerCommand() *cobra.Command {
+func (a *program) workerCommand() *cobra.Command {
 	var queue string
 	var parallel int
 	var yes, noLanding bool
@@ -73,7 +73,7 @@ A batch's settings need the trust that a project's do: give it with muster-clust
 	return cmd
 }
 
-func (a *app) clusterTrustCommand() *cobra.Command {
+func (a *program) clusterTrustCommand() *cobra.Command {
 	var revoke, list bool
 	cmd := &cobra.Command{
 		Use: "trust BATCH", Short: "Let this machine's workers use a batch's providers, setup, hooks and sandbox settings", Args: cobra.MaximumNArgs(1),

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/text/secret"
 )
 
-func (a *app) configCommand() *cobra.Command {
+func (a *program) configCommand() *cobra.Command {
 	var f runFlags
 	show := &cobra.Command{
 		Use: "show", Short: "Show the settings and where each came from, without keys", Args: cobra.NoArgs,
@@ -48,7 +48,7 @@ func describeSettings(values []yamltree.Setting, origins map[string]string) []se
 	return settings
 }
 
-func (a *app) printSettings(settings []setting) {
+func (a *program) printSettings(settings []setting) {
 	const maxValue = 70
 	rows := [][]string{{"KEY", "VALUE", "FROM"}}
 	for _, s := range settings {
@@ -63,7 +63,7 @@ func (a *app) printSettings(settings []setting) {
 	a.printTable(rows)
 }
 
-func (a *app) showConfig(cmd *cobra.Command, f runFlags) error {
+func (a *program) showConfig(cmd *cobra.Command, f runFlags) error {
 	config, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func serverSetting(s setting, config *configs.Config) setting {
 var onlyVariable = regexp.MustCompile(`^\$\{\w+\}$`)
 
 // keyState says whether a key is there. A key pasted in place of its variable's name is not repeated.
-func (a *app) keyState(variable string) string {
+func (a *program) keyState(variable string) string {
 	switch {
 	case a.Env.Get(variable) != "":
 		return variable + " (set)"

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/toolname"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // check is one line of the doctor's report.
@@ -26,7 +26,7 @@ type check struct {
 	Details []string `json:"details,omitempty"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
+func (a *program) doctorCommand() *cobra.Command {
 	var f runFlags
 	var offline bool
 	cmd := &cobra.Command{
@@ -39,7 +39,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			if err := f.apply(cmd, config); err != nil {
 				return err
 			}
-			project, err := muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
+			project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
 			if err != nil {
 				return err
 			}
@@ -61,7 +61,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printChecks(checks []check) {
+func (a *program) printChecks(checks []check) {
 	for _, c := range checks {
 		if c.Level == "error" {
 			a.exit = exitIncomplete
@@ -75,7 +75,7 @@ func (a *app) printChecks(checks []check) {
 	}
 }
 
-func checkSandbox(config *configs.Config, project *muster.Project) check {
+func checkSandbox(config *configs.Config, project *app.Project) check {
 	p, s := project.Protection(), config.Sandbox
 	c := check{Name: "sandbox", Level: "ok", Message: p.Summary}
 	if len(s.Writable) > 0 {
@@ -113,7 +113,7 @@ func checkTrust(config *configs.Config) check {
 
 // checkHooks warns of a tool or type that a hook names and no agent has, since a misspelt guard lets
 // everything through. Globs and MCP tools are not judged.
-func checkHooks(hooks configs.Hooks, project *muster.Project) []check {
+func checkHooks(hooks configs.Hooks, project *app.Project) []check {
 	all := slices.Concat(hooks.BeforeTool, hooks.AfterTool, hooks.AfterAgent, hooks.AfterRun)
 	if len(all) == 0 {
 		return nil
@@ -142,7 +142,7 @@ func checkHooks(hooks configs.Hooks, project *muster.Project) []check {
 }
 
 // checkServers counts a server that fails as an error only if a type would go without it.
-func checkServers(ctx context.Context, project *muster.Project, start bool) (checks []check) {
+func checkServers(ctx context.Context, project *app.Project, start bool) (checks []check) {
 	for _, s := range project.CheckServers(ctx, start) {
 		c := check{Name: "mcp", Level: "ok", Message: s.Name + " was not started", Details: s.Warnings}
 		if s.Started {
@@ -175,7 +175,7 @@ func checkGit(ctx context.Context) check {
 	return check{Name: "git", Level: "ok", Message: "new enough for parallel edits"}
 }
 
-func (a *app) checkState() check {
+func (a *program) checkState() check {
 	dir := a.Env.StateDir()
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {

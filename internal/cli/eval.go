@@ -17,8 +17,8 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/eval"
-	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/ui"
 )
 
@@ -30,7 +30,7 @@ type evalFlags struct {
 	noBaseline, keepGoing, resume, validate bool
 }
 
-func (a *app) evalCommand() *cobra.Command {
+func (a *program) evalCommand() *cobra.Command {
 	var f evalFlags
 	cmd := &cobra.Command{
 		Use: "eval SUITE", Short: "Compare configurations on a suite of tasks",
@@ -119,7 +119,7 @@ func (f *evalFlags) check(cmd *cobra.Command) error {
 	return f.apply(cmd, &configs.Config{Origins: map[string]string{}})
 }
 
-func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err error) {
+func (a *program) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err error) {
 	record := &eval.Record{Project: a.dir}
 	if f.resume {
 		if record, err = eval.Find(a.state(), a.dir, suite); err == nil {
@@ -159,7 +159,7 @@ func (a *app) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err erro
 	return nil
 }
 
-func (a *app) loadEval(cmd *cobra.Command, f *evalFlags, record *eval.Record) (*eval.Suite, []*eval.Variant, error) {
+func (a *program) loadEval(cmd *cobra.Command, f *evalFlags, record *eval.Record) (*eval.Suite, []*eval.Variant, error) {
 	source := eval.Source{Path: record.Suite, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: slices.Concat(record.Flags["variant"], record.Flags["config"])}
 	for _, page := range record.Flags["html"] { // an earlier call's report has solutions, and the checks' output
 		source.Hide = append(source.Hide, page, evalPages(page))
@@ -229,7 +229,7 @@ func restoreFlags(flags *pflag.FlagSet, kept map[string][]string) error {
 	return nil
 }
 
-func (a *app) printEval(r *eval.Report) {
+func (a *program) printEval(r *eval.Report) {
 	if a.wantsJSON() {
 		a.printJSON(r)
 	} else {

@@ -9,17 +9,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/detect"
 	"github.com/muster/muster/internal/eval"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/detect"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // draftFolder is where --from-git writes, in the project, unless a suite is named.
 const draftFolder = "muster-eval"
 
-func (a *app) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err error) {
+func (a *program) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err error) {
 	if _, badRate := f.minPassRate(); badRate != nil {
 		return badRate
 	}
@@ -62,13 +62,13 @@ func (a *app) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err 
 	return nil
 }
 
-func (a *app) closeTester(tester *eval.Tester) {
+func (a *program) closeTester(tester *eval.Tester) {
 	if err := tester.Close(); err != nil {
 		a.note(err.Error())
 	}
 }
 
-func (a *app) draftSuite(cmd *cobra.Command, f *evalFlags, path string) error {
+func (a *program) draftSuite(cmd *cobra.Command, f *evalFlags, path string) error {
 	if f.fromGit < 1 {
 		return fmt.Errorf("--from-git must be a number of tasks, such as 10, not %d", f.fromGit)
 	}
@@ -81,8 +81,8 @@ func (a *app) draftSuite(cmd *cobra.Command, f *evalFlags, path string) error {
 	if d.Test == "" {
 		return errors.New("muster cannot tell how this project's tests run; give the command with --verify")
 	}
-	if place := (site.Site{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Vouched(config.Origins["verify.command"]) {
-		if why := site.Refusal(cmd.Context(), place.Gate(nil), "verify", d.Test); why != "" {
+	if place := (commands.Policy{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Vouched(config.Origins["verify.command"]) {
+		if why := commands.Refusal(cmd.Context(), place.Gate(nil), "verify", d.Test); why != "" {
 			return fmt.Errorf("the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", d.Test, why)
 		}
 	}

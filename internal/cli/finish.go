@@ -25,7 +25,7 @@ const (
 )
 
 // finish prints a result in the chosen form and sets the exit code.
-func (a *app) finish(ctx context.Context, result orchestrator.Result) {
+func (a *program) finish(ctx context.Context, result orchestrator.Result) {
 	switch {
 	case a.screen == nil || result.Run == "" || result.Status == cluster.StatusDetached || !isTerminal(a.Stdout):
 		a.printResult(result)
@@ -39,7 +39,7 @@ func (a *app) finish(ctx context.Context, result orchestrator.Result) {
 	}
 }
 
-func (a *app) setExit(ctx context.Context, status orchestrator.Status) {
+func (a *program) setExit(ctx context.Context, status orchestrator.Status) {
 	a.exit = map[orchestrator.Status]int{
 		orchestrator.StatusDone:        exitDone,
 		cluster.StatusDetached:         exitDone,
@@ -59,7 +59,7 @@ func (a *app) setExit(ctx context.Context, status orchestrator.Status) {
 }
 
 // printResult is the result as JSON or as plain lines.
-func (a *app) printResult(result orchestrator.Result) {
+func (a *program) printResult(result orchestrator.Result) {
 	began := result.Run != ""
 	switch {
 	case a.output.value == "json":
@@ -91,7 +91,7 @@ func howToResume(program, run string) string {
 }
 
 // printJSON writes v on one line of standard output.
-func (a *app) printJSON(v any) {
+func (a *program) printJSON(v any) {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)

@@ -7,14 +7,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/report/page"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/wholefile"
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/ui/page"
+	"github.com/muster/muster/internal/workspace/delivery"
 )
 
 // showHTML writes the run's page to path, or for "-" to standard output.
-func (a *app) showHTML(ctx context.Context, run runs.Run, path string) error {
+func (a *program) showHTML(ctx context.Context, run runs.Run, path string) error {
 	var p page.Page
 	r, err := readRun(run, p.Add)
 	if err != nil {

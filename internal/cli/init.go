@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/detect"
+	"github.com/muster/muster/internal/workspace/detect"
 )
 
 //go:embed init.yaml.tmpl
 var initTemplate string
 
-func (a *app) initCommand() *cobra.Command {
+func (a *program) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init", Short: "Write a muster.yaml with this project's test and setup commands", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -38,23 +38,23 @@ func oneName(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) openProject() (*muster.Project, error) {
+func (a *program) openProject() (*app.Project, error) {
 	config, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
-	return muster.Open(muster.Options{Dir: a.dir, Config: config, Env: a.Env})
+	return app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env})
 }
 
-func (a *app) wantsJSON() bool { return a.output.value != "text" }
+func (a *program) wantsJSON() bool { return a.output.value != "text" }
 
 // printf writes to standard output text that may come from anybody's files.
-func (a *app) printf(format string, args ...any) {
+func (a *program) printf(format string, args ...any) {
 	fmt.Fprint(a.Stdout, text.Printable(fmt.Sprintf(format, args...)))
 }
 
 // printTable aligns rows, each on one line.
-func (a *app) printTable(rows [][]string) {
+func (a *program) printTable(rows [][]string) {
 	table := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
@@ -74,7 +74,7 @@ type finding struct {
 }
 
 // printFindings ends a check, which fails only if a file was left out.
-func (a *app) printFindings(findings []finding, checked string) {
+func (a *program) printFindings(findings []finding, checked string) {
 	failed := 0
 	for _, f := range findings {
 		if f.Level == "error" {
@@ -93,7 +93,7 @@ func (a *app) printFindings(findings []finding, checked string) {
 }
 
 // warnSkipped keeps a list from hiding the files that are not in it.
-func (a *app) warnSkipped(project *muster.Project) {
+func (a *program) warnSkipped(project *app.Project) {
 	for _, notice := range project.Skipped() {
 		a.note(notice)
 	}

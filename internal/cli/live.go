@@ -8,11 +8,11 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/tui"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -23,13 +23,13 @@ type view interface {
 }
 
 // canDraw reports whether standard error takes a live view.
-func (a *app) canDraw() bool {
+func (a *program) canDraw() bool {
 	out, ok := a.Stderr.(*os.File)
 	return ok && !a.wantsJSON() && tui.Usable(out, a.Env.Get("TERM"))
 }
 
 // newScreen sets a.screen. With commands, it is that of a chat.
-func (a *app) newScreen(commands func() []tui.Step) {
+func (a *program) newScreen(commands func() []tui.Step) {
 	opts := tui.Options{Out: a.Stderr.(*os.File), Env: a.Env.List(), Abort: func() { a.abort(syscall.SIGINT) }}
 	if isTerminal(a.Stdin) {
 		opts.In = a.Stdin.(*os.File)
@@ -41,7 +41,7 @@ func (a *app) newScreen(commands func() []tui.Step) {
 }
 
 // startScreen takes over the terminal until stop is called, which it may be more than once.
-func (a *app) startScreen() (stop func()) {
+func (a *program) startScreen() (stop func()) {
 	a.screen.Start()
 	unwatch := onFatalSignal(a.abort)
 	return func() {
@@ -51,13 +51,13 @@ func (a *app) startScreen() (stop func()) {
 }
 
 // abort ends the process at once, as the signal would have, but with the terminal restored.
-func (a *app) abort(s syscall.Signal) {
+func (a *program) abort(s syscall.Signal) {
 	a.screen.Kill()
 	die(s)
 }
 
 // recall gives the screen a run's past, and each event of it to also.
-func (a *app) recall(run runs.Run, also func(orchestrator.Event)) error {
+func (a *program) recall(run runs.Run, also func(orchestrator.Event)) error {
 	return journal.Read(run.Dir, func(e orchestrator.Event) {
 		a.screen.Recall(e)
 		also(e)
@@ -65,7 +65,7 @@ func (a *app) recall(run runs.Run, also func(orchestrator.Event)) error {
 }
 
 // newView chooses how a run is shown. Call start before the run, and what that returns after it.
-func (a *app) newView() (v view, start func() (stop func())) {
+func (a *program) newView() (v view, start func() (stop func())) {
 	switch {
 	case a.canDraw():
 		if a.newScreen(nil); a.resumed != nil {
@@ -80,7 +80,7 @@ func (a *app) newView() (v view, start func() (stop func())) {
 }
 
 // reviewPlan has the user approve or revise a plan for as long as the run ends with one.
-func (a *app) reviewPlan(ctx context.Context, m *muster.Muster, result orchestrator.Result) orchestrator.Result {
+func (a *program) reviewPlan(ctx context.Context, m *app.Session, result orchestrator.Result) orchestrator.Result {
 	for result.Status == orchestrator.StatusPlanned && a.interactive() && !a.wantsJSON() {
 		var answer tui.Answer
 		if a.screen != nil {
@@ -107,7 +107,7 @@ func planQuestion() tui.Question {
 func shortID(id string) string { return id[strings.LastIndexByte(id, '-')+1:] }
 
 // nextSteps are the commands that follow a run on a terminal.
-func (a *app) nextSteps(r orchestrator.Result) (steps []tui.Step) {
+func (a *program) nextSteps(r orchestrator.Result) (steps []tui.Step) {
 	add := func(command, more, does string) {
 		program := "muster"
 		if command == "resume" || command == "attach" || command == "cancel" {

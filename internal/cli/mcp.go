@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/mcp"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/protocol/mcpserver"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
+func (a *program) mcpCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "mcp",
@@ -35,14 +35,14 @@ so a command that needs approval is refused unless you pass --yes.`,
 			if err := f.apply(cmd, config); err != nil {
 				return err
 			}
-			runner := &mcpRunner{app: a, flags: f, config: config, log: a.logger(a.Stderr)}
-			if _, err := muster.Open(runner.options(mcp.LimitArgs{}, nil)); err != nil {
+			runner := &mcpRunner{program: a, flags: f, config: config, log: a.logger(a.Stderr)}
+			if _, err := app.Open(runner.options(mcpserver.LimitArgs{}, nil)); err != nil {
 				return err
 			}
 			if isTerminal(a.Stdin) {
 				a.note("waiting for an MCP client on standard input; an editor or agent starts this command, and Ctrl-C ends it")
 			}
-			return mcp.Serve(cmd.Context(), mcp.Service{Version: version(a.Version), Runner: runner, Finder: runner}, a.Stdin, protocol)
+			return mcpserver.Serve(cmd.Context(), mcpserver.Service{Version: version(a.Version), Runner: runner, Finder: runner}, a.Stdin, protocol)
 		},
 	}
 	a.addRunFlags(cmd, &f)

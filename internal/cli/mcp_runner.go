@@ -14,19 +14,19 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/items"
-	"github.com/muster/muster/internal/mcp"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/protocol/mcpserver"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // mcpRunner does what the client of muster mcp asks, within the server's flags and settings. It never changes.
 type mcpRunner struct {
-	app   *app
-	flags runFlags
+	program *program
+	flags   runFlags
 	// config is read once, so that one run cannot write the settings of the next.
 	config *configs.Config
 	log    zerolog.Logger
@@ -42,7 +42,7 @@ func lowerLimit[T int | float64](own, asked T) T {
 }
 
 // options returns the server's own, with the limits lowered as asked. Nobody is there to approve a command.
-func (r *mcpRunner) options(limits mcp.LimitArgs, observe func(orchestrator.Event)) muster.Options {
+func (r *mcpRunner) options(limits mcpserver.LimitArgs, observe func(orchestrator.Event)) app.Options {
 	c := *r.config
 	c.Origins = maps.Clone(c.Origins)
 	c.Limits.Tokens, c.Limits.Cost = lowerLimit(c.Limits.Tokens, limits.MaxTokens), lowerLimit(c.Limits.Cost, limits.MaxCost)
@@ -52,28 +52,28 @@ func (r *mcpRunner) options(limits mcp.LimitArgs, observe func(orchestrator.Even
 	if c.Limits.Cost != r.config.Limits.Cost {
 		c.Origins["limits.cost"] = "--max-cost"
 	}
-	return muster.Options{Dir: r.app.dir, Config: &c, Env: r.app.Env, ReadOnly: r.flags.readOnly, Yes: r.flags.yes,
-		Observe: observe, Progress: r.app.Stderr, Log: r.log}
+	return app.Options{Dir: r.program.dir, Config: &c, Env: r.program.Env, ReadOnly: r.flags.readOnly, Yes: r.flags.yes,
+		Observe: observe, Progress: r.program.Stderr, Log: r.log}
 }
 
 // open returns what carries out a new run, whose agent is of the usual type unless a flag or an argument names one.
-func (r *mcpRunner) open(args mcp.StartArgs, usual string, control batch.Control, observe func(orchestrator.Event)) (*muster.Muster, error) {
+func (r *mcpRunner) open(args mcpserver.StartArgs, usual string, control batch.Control, observe func(orchestrator.Event)) (*app.Session, error) {
 	if r.flags.agent != "" && args.Agent != "" && args.Agent != r.flags.agent {
 		return nil, fmt.Errorf("this server was started with --agent %s; leave out the agent argument", r.flags.agent)
 	}
 	opts := r.options(args.LimitArgs, observe)
 	opts.Agent, opts.Skills, opts.Batch = cmp.Or(r.flags.agent, args.Agent, usual), r.flags.preloads(), control
 	opts.Branch, opts.ReadOnly = args.Branch, opts.ReadOnly || args.ReadOnly
-	return muster.New(opts)
+	return app.New(opts)
 }
 
-func (r *mcpRunner) close(m *muster.Muster) {
+func (r *mcpRunner) close(m *app.Session) {
 	if err := m.Close(); err != nil {
 		r.log.Warn().Msg(err.Error())
 	}
 }
 
-func (r *mcpRunner) Run(ctx context.Context, args mcp.RunArgs, observe func(orchestrator.Event)) orchestrator.Result {
+func (r *mcpRunner) Run(ctx context.Context, args mcpserver.RunArgs, observe func(orchestrator.Event)) orchestrator.Result {
 	m, err := r.open(args.StartArgs, "", batch.Control{}, observe)
 	if err != nil {
 		return refusedCall(err)
@@ -82,7 +82,7 @@ func (r *mcpRunner) Run(ctx context.Context, args mcp.RunArgs, observe func(orch
 	return m.Run(ctx, strings.TrimSpace(args.Task))
 }
 
-func (r *mcpRunner) Batch(ctx context.Context, args mcp.BatchArgs, observe func(orchestrator.Event)) orchestrator.Result {
+func (r *mcpRunner) Batch(ctx context.Context, args mcpserver.BatchArgs, observe func(orchestrator.Event)) orchestrator.Result {
 	spec, notices, err := r.readBatch(ctx, args)
 	if err != nil {
 		return refusedCall(err)
@@ -100,7 +100,7 @@ func (r *mcpRunner) Batch(ctx context.Context, args mcp.BatchArgs, observe func(
 	return result
 }
 
-func (r *mcpRunner) readBatch(ctx context.Context, args mcp.BatchArgs) (spec muster.Batch, notices []string, err error) {
+func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (spec app.Batch, notices []string, err error) {
 	if args.Items == nil && len(args.Files) == 0 && args.Grep == "" {
 		return spec, nil, errors.New("say what to work on, with files, grep or items")
 	}
@@ -114,7 +114,7 @@ func (r *mcpRunner) readBatch(ctx context.Context, args mcp.BatchArgs) (spec mus
 	}
 	list, _ := json.Marshal(args.Items)
 	var notes strings.Builder
-	loader := &app{dir: r.app.dir, Process: Process{Env: r.app.Env, Stdin: bytes.NewReader(list), Stderr: &notes}}
+	loader := &program{dir: r.program.dir, Process: Process{Env: r.program.Env, Stdin: bytes.NewReader(list), Stderr: &notes}}
 	spec.Items, err = loader.loadItems(ctx, spec, source)
 	for line := range strings.Lines(notes.String()) {
 		notices = append(notices, strings.TrimSpace(strings.TrimPrefix(line, "muster:")))
@@ -122,7 +122,7 @@ func (r *mcpRunner) readBatch(ctx context.Context, args mcp.BatchArgs) (spec mus
 	return spec, notices, err
 }
 
-func (r *mcpRunner) Resume(ctx context.Context, args mcp.ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result {
+func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result {
 	run, err := r.find(args.Run)
 	if err == nil {
 		err = r.checkResume(run)
@@ -136,7 +136,7 @@ func (r *mcpRunner) Resume(ctx context.Context, args mcp.ResumeArgs, observe fun
 	maps.Copy(opts.Config.Origins, map[string]string{
 		"model": "--model", "limits.parallel": "--parallel", "limits.tokens": "--max-tokens", "limits.cost": "--max-cost", "limits.time": "--timeout",
 	})
-	m, err := muster.Reopen(opts, run.ID)
+	m, err := app.Reopen(opts, run.ID)
 	if err != nil {
 		return refusedCall(err)
 	}
@@ -188,8 +188,8 @@ func (r *mcpRunner) checkResume(run runs.Run) error {
 
 // find sees only the runs of the server's project.
 func (r *mcpRunner) find(id string) (runs.Run, error) {
-	run, err := r.app.findRun(id)
-	if dir, _ := filepath.Abs(r.app.dir); err == nil && !run.In(dir) {
+	run, err := r.program.findRun(id)
+	if dir, _ := filepath.Abs(r.program.dir); err == nil && !run.In(dir) {
 		return runs.Run{}, fmt.Errorf("there is no run %q for %s", id, dir)
 	}
 	return run, err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/workers"
 )
 
@@ -19,7 +19,7 @@ type modelRow struct {
 	Price   map[string]float64 `json:"price"`
 }
 
-func (a *app) modelsCommand() *cobra.Command {
+func (a *program) modelsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "models [PROVIDER...]", Short: "List the models that you can use now",
 		Long: `List the models that your keys and settings give you, with their windows and their
@@ -64,7 +64,7 @@ prices in US dollars a million tokens. Name a provider to ask its server for all
 	}
 }
 
-func checkModels(ctx context.Context, project *muster.Project) (checks []check) {
+func checkModels(ctx context.Context, project *app.Project) (checks []check) {
 	for _, m := range project.CheckModels(ctx) {
 		c := check{Name: "model", Level: "ok", Message: m.Name + " calls tools; " + describeModel(m.Facts)}
 		if m.Problem != "" {

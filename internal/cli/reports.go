@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/instructions"
-	"github.com/muster/muster/internal/report"
+	"github.com/muster/muster/internal/batch/report"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -37,7 +37,7 @@ func (r *reports) check() error {
 	return nil
 }
 
-func (a *app) writeReports(result orchestrator.Result) {
+func (a *program) writeReports(result orchestrator.Result) {
 	r, steps := a.reports, ""
 	if a.Env.Get("GITHUB_ACTIONS") == "true" {
 		steps = a.Env.Get("GITHUB_STEP_SUMMARY")
@@ -71,9 +71,9 @@ func (a *app) writeReports(result orchestrator.Result) {
 }
 
 // repositoryPrefix is the project's path from the top of its repository, with a final slash, or "".
-func (a *app) repositoryPrefix() string {
+func (a *program) repositoryPrefix() string {
 	dir, _ := filepath.Abs(a.dir) // without it there is no prefix
-	folders := instructions.Ancestors(dir)
+	folders := ondisk.Ancestors(dir)
 	if rel, err := filepath.Rel(folders[len(folders)-1], dir); err == nil && rel != "." {
 		return filepath.ToSlash(rel) + "/"
 	}

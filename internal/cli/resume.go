@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
 // findRun returns the run with that id, or for "" this project's latest.
-func (a *app) findRun(id string) (runs.Run, error) {
+func (a *program) findRun(id string) (runs.Run, error) {
 	dir, err := filepath.Abs(a.dir)
 	if err != nil {
 		return runs.Run{}, err
@@ -27,7 +27,7 @@ func (a *app) findRun(id string) (runs.Run, error) {
 	return a.state().Find(dir, id)
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func (a *program) resumeCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "resume [RUN] [MORE TO DO]",
@@ -59,7 +59,7 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 }
 
 // findResumable is findRun, except that a project without runs takes the latest that was brought here for it.
-func (a *app) findResumable(id string) (runs.Run, error) {
+func (a *program) findResumable(id string) (runs.Run, error) {
 	run, err := a.findRun(id)
 	if dir, _ := filepath.Abs(a.dir); err != nil && id == "" {
 		for _, other := range a.state().List() {
@@ -72,7 +72,7 @@ func (a *app) findResumable(id string) (runs.Run, error) {
 }
 
 // fits reports whether dir could be a copy of the run's project: it has the commit that the run began on.
-func (a *app) fits(run runs.Run, dir string) bool {
+func (a *program) fits(run runs.Run, dir string) bool {
 	record, err := delivery.Load(run)
 	if err != nil || record.Head == "" {
 		return filepath.Base(run.Project) == filepath.Base(dir)
@@ -80,13 +80,13 @@ func (a *app) fits(run runs.Run, dir string) bool {
 	return a.git(dir, "cat-file", "-e", "--end-of-options", record.Head).Run() == nil
 }
 
-func (a *app) git(dir string, args ...string) *exec.Cmd {
+func (a *program) git(dir string, args ...string) *exec.Cmd {
 	git := exec.Command("git", append([]string{"-C", dir}, args...)...)
 	git.Env = a.Env
 	return git
 }
 
-func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message string) error {
+func (a *program) resume(cmd *cobra.Command, f runFlags, run runs.Run, message string) error {
 	saved, err := run.Settings()
 	if err != nil {
 		return err
@@ -122,12 +122,12 @@ func (a *app) resume(cmd *cobra.Command, f runFlags, run runs.Run, message strin
 			return s.Attach(ctx, run, cmd.Name() != "attach")
 		})
 	}
-	open := func(opts muster.Options) (*muster.Muster, error) { return muster.Reopen(opts, run.ID) }
+	open := func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, run.ID) }
 	if saved.Chat && message == "" && a.canChat() {
 		if run.Alive() {
 			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
 		}
 		return a.chat(cmd, f, open)
 	}
-	return a.run(cmd, f, open, func(m *muster.Muster) orchestrator.Result { return m.Resume(cmd.Context(), message) })
+	return a.run(cmd, f, open, func(m *app.Session) orchestrator.Result { return m.Resume(cmd.Context(), message) })
 }

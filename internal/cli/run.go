@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster"
+	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/sandbox"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // runFlags are the flags that shape a run.
@@ -32,7 +32,7 @@ type runFlags struct {
 	yes, readOnly, plan           bool
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (a *program) runCommand() *cobra.Command {
 	var f runFlags
 	var file string
 	cmd := &cobra.Command{
@@ -53,7 +53,7 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
 			if err != nil {
 				return err
 			}
-			return a.run(cmd, f, muster.New, func(m *muster.Muster) orchestrator.Result { return m.Run(cmd.Context(), task) })
+			return a.run(cmd, f, app.New, func(m *app.Session) orchestrator.Result { return m.Run(cmd.Context(), task) })
 		},
 	}
 	cmd.Flags().StringVar(&file, "file", "", "read the task from a `file`; - is standard input")
@@ -62,7 +62,7 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
 	return cmd
 }
 
-func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
+func (a *program) addRunFlags(cmd *cobra.Command, f *runFlags) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
 	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
@@ -135,7 +135,7 @@ func (f runFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 	return nil
 }
 
-func (a *app) readTask(args []string, file string) (task string, err error) {
+func (a *program) readTask(args []string, file string) (task string, err error) {
 	switch {
 	case file != "" && len(args) > 0:
 		return "", errors.New("give the task as an argument or with --file, not both")
@@ -155,11 +155,11 @@ func (a *app) readTask(args []string, file string) (task string, err error) {
 	return task, nil
 }
 
-// opener is [muster.New], or reopens a run.
-type opener func(muster.Options) (*muster.Muster, error)
+// opener is [app.New], or reopens a run.
+type opener func(app.Options) (*app.Session, error)
 
 // configure returns the settings with the flags laid over them.
-func (a *app) configure(cmd *cobra.Command, f runFlags) (*configs.Config, error) {
+func (a *program) configure(cmd *cobra.Command, f runFlags) (*configs.Config, error) {
 	config, err := a.loadAsking(cmd.Context())
 	if err != nil {
 		return nil, err
@@ -168,12 +168,12 @@ func (a *app) configure(cmd *cobra.Command, f runFlags) (*configs.Config, error)
 }
 
 // options returns those of a run that v shows.
-func (a *app) options(f runFlags, config *configs.Config, v view) muster.Options {
+func (a *program) options(f runFlags, config *configs.Config, v view) app.Options {
 	log, progress := a.logger(v), a.Stderr
 	if a.screen != nil {
 		progress = v
 	}
-	return muster.Options{
+	return app.Options{
 		Dir: a.dir, Config: config, Env: a.Env, Agent: f.agent, Skills: f.preloads(),
 		Branch: f.target.Branch, Patch: f.target.Patch, ReadOnly: f.readOnly, Plan: f.plan, Yes: f.yes, Batch: f.control,
 		Approve:  a.approver(v),
@@ -194,8 +194,8 @@ func (a *app) options(f runFlags, config *configs.Config, v view) muster.Options
 
 // run has work do its job on what open makes of the flags and settings, and prints the result.
 // work must take its context from cmd.
-func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster.Muster) orchestrator.Result) error {
-	return a.watch(cmd, f, func(opts muster.Options) (func(context.Context) orchestrator.Result, error) {
+func (a *program) run(cmd *cobra.Command, f runFlags, open opener, work func(*app.Session) orchestrator.Result) error {
+	return a.watch(cmd, f, func(opts app.Options) (func(context.Context) orchestrator.Result, error) {
 		m, err := open(opts)
 		return func(ctx context.Context) orchestrator.Result {
 			result := a.reviewPlan(ctx, m, work(m))
@@ -208,7 +208,7 @@ func (a *app) run(cmd *cobra.Command, f runFlags, open opener, work func(*muster
 }
 
 // watch shows the work that prepare returns, and prints its result.
-func (a *app) watch(cmd *cobra.Command, f runFlags, prepare func(muster.Options) (work func(context.Context) orchestrator.Result, err error)) error {
+func (a *program) watch(cmd *cobra.Command, f runFlags, prepare func(app.Options) (work func(context.Context) orchestrator.Result, err error)) error {
 	config, err := a.configure(cmd, f)
 	if err != nil {
 		return err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
@@ -57,7 +57,7 @@ func readRun(run runs.Run, see func(orchestrator.Event)) (account, error) {
 	return r, err
 }
 
-func (a *app) runsCommand() *cobra.Command {
+func (a *program) runsCommand() *cobra.Command {
 	var all bool
 	var limit int
 	cmd := &cobra.Command{
@@ -98,7 +98,7 @@ func (a *app) runsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showCommand() *cobra.Command {
+func (a *program) showCommand() *cobra.Command {
 	var agent, html string
 	cmd := &cobra.Command{
 		Use: "show [RUN]", Short: "Show what happened in a run, and what each agent cost",
@@ -156,7 +156,7 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printAccount(r account) {
+func (a *program) printAccount(r account) {
 	a.printf("%s, in %s:\n%s\n\n", r.Started.Local().Format("2006-01-02 15:04"), r.Dir, text.Clip(r.Task, 1000))
 	rows := [][]string{{"AGENT", "STATUS", "REQUESTS", "IN", "CACHED", "OUT", "COST", "TASK"}}
 	for _, agent := range r.Agents {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestASignalAfterTheEchoIsFatal(t *testing.T) {

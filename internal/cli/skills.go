@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/skills"
 )
 
-func (a *app) skillsCommand() *cobra.Command {
+func (a *program) skillsCommand() *cobra.Command {
 	var user bool
 	create := &cobra.Command{
 		Use: "new NAME", Short: "Start a skill in .agents/skills", Example: "  muster skills new release-notes", Args: oneName,
@@ -33,7 +33,7 @@ func (a *app) skillsCommand() *cobra.Command {
 	)
 }
 
-func (a *app) completeSkills(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+func (a *program) completeSkills(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	project, err := a.openProject()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
@@ -64,7 +64,7 @@ func describeSkill(s skills.Skill) skillEntry {
 	}
 }
 
-func (a *app) listSkills(*cobra.Command, []string) error {
+func (a *program) listSkills(*cobra.Command, []string) error {
 	project, err := a.openProject()
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (a *app) listSkills(*cobra.Command, []string) error {
 	return nil
 }
 
-func (a *app) showSkill(_ *cobra.Command, args []string) error {
+func (a *program) showSkill(_ *cobra.Command, args []string) error {
 	project, err := a.openProject()
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (a *app) showSkill(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func (a *app) checkSkills(*cobra.Command, []string) error {
+func (a *program) checkSkills(*cobra.Command, []string) error {
 	project, err := a.openProject()
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ Write the steps here, as you would for a new colleague: short, concrete and in o
 Put long material in references/ and programs in scripts/, and name them here. They cost nothing until opened.
 `
 
-func (a *app) newSkill(name string, user bool) error {
+func (a *program) newSkill(name string, user bool) error {
 	if !skillName.MatchString(name) || len(name) > 64 {
 		return fmt.Errorf("%q is not a skill name; use up to 64 lower-case letters, digits and single dashes, as in release-notes", name)
 	}
@@ -189,7 +189,7 @@ func createFile(path, content string) error {
 	return errors.Join(err, file.Close())
 }
 
-func (a *app) printCreated(path, advice string) {
+func (a *program) printCreated(path, advice string) {
 	if a.wantsJSON() {
 		a.printJSON(map[string]string{"path": path})
 		return

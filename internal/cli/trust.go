@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/configs"
 )
 
-func (a *app) trustCommand() *cobra.Command {
+func (a *program) trustCommand() *cobra.Command {
 	var revoke bool
 	cmd := &cobra.Command{
 		Use: "trust", Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox", Args: cobra.NoArgs,
@@ -44,7 +44,7 @@ without trusting them.`,
 }
 
 // trust records the user's trust in the chosen grants, and returns all of them.
-func (a *app) trust(chosen func(configs.Grant) bool) ([]configs.Grant, error) {
+func (a *program) trust(chosen func(configs.Grant) bool) ([]configs.Grant, error) {
 	src := configs.Sources{Dir: a.dir, Env: a.Env}
 	config, err := configs.Load(src)
 	if err != nil {
@@ -58,7 +58,7 @@ func (a *app) trust(chosen func(configs.Grant) bool) ([]configs.Grant, error) {
 	return config.Grants, configs.SaveTrust(src, config.Grants)
 }
 
-func (a *app) printGrants(heading string, grants []configs.Grant) {
+func (a *program) printGrants(heading string, grants []configs.Grant) {
 	if a.wantsJSON() {
 		a.printJSON(append([]configs.Grant{}, grants...))
 		return
@@ -75,7 +75,7 @@ func listGrants(grants []configs.Grant) string {
 }
 
 // loadAsking is loadConfig for a run. On a terminal, it first asks about what has no answer yet.
-func (a *app) loadAsking(ctx context.Context) (*configs.Config, error) {
+func (a *program) loadAsking(ctx context.Context) (*configs.Config, error) {
 	config, err := a.loadConfig()
 	if err != nil || !a.interactive() || !slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return !g.Declined }) {
 		return config, err

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/batchrun"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -144,7 +145,7 @@ func (p *place) advance(ctx context.Context, a Attempt, s *stage) (result orches
 		cfg.Limits.Cost = ceiling.Cost
 	}
 	cfg.Leader = single{p.batch, s}
-	cfg.Workspace = func(context.Context, func(string)) orchestrator.Workspace { return bench{p.bench} }
+	cfg.Workspace = func(context.Context, func(string)) changeset.Workspace { return bench{p.bench} }
 	cfg.Observe = s.note
 	result = orchestrator.Resume(ctx, cfg, &history, p.job.Batch.Prompt)
 	s.Notices = append(s.Notices, p.notices.take()...)
@@ -210,17 +211,17 @@ func (l single) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 func (single) Conclude(*orchestrator.Result) {}
 
 // bench is a run's view of the workspace that all attempts share. The lander settles, and the submitter delivers.
-type bench struct{ shared orchestrator.Workspace }
+type bench struct{ shared changeset.Workspace }
 
-func (b bench) Claim(c orchestrator.Claim) orchestrator.Slot {
+func (b bench) Claim(c changeset.Claim) changeset.Slot {
 	c.Resumed = true // its start is in the record
 	return b.shared.Claim(c)
 }
 
-func (bench) Settle(context.Context) (orchestrator.Landing, error) {
-	return orchestrator.Landing{}, nil
+func (bench) Settle(context.Context) (changeset.Landing, error) {
+	return changeset.Landing{}, nil
 }
 
-func (bench) Finish(context.Context, bool) (orchestrator.Delivery, error) {
-	return orchestrator.Delivery{}, nil
+func (bench) Finish(context.Context, bool) (changeset.Delivery, error) {
+	return changeset.Delivery{}, nil
 }

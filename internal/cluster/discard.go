@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // Discard deletes the refs of a batch that has stopped, with the credentials of the repository at dir.

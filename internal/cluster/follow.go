@@ -8,15 +8,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster"
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/internal/batchrun"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 const (
@@ -37,8 +38,8 @@ var errDetached = errors.New("detached")
 type follower struct {
 	*Submitter
 	link
-	site     site.Site
-	project  *muster.Project
+	commands commands.Policy
+	project  *app.Project
 	top      agenttypes.Type
 	target   delivery.Target
 	spec     *runs.Batch
@@ -107,7 +108,7 @@ func (f *follower) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 func (f *follower) connect(ctx context.Context) (err error) {
 	if f.remote == nil {
 		f.store = f.change.Store
-		f.remote, err = f.store.Remote(ctx, f.address, refPrefix(f.run.ID), f.site.Env)
+		f.remote, err = f.store.Remote(ctx, f.address, refPrefix(f.run.ID), f.commands.Env)
 	}
 	return err
 }
@@ -251,19 +252,19 @@ func (f *follower) Conclude(r *orchestrator.Result) {
 	}
 }
 
-// Claim implements [orchestrator.Workspace]. No agent works here.
-func (f *follower) Claim(orchestrator.Claim) orchestrator.Slot {
+// Claim implements [changeset.Workspace]. No agent works here.
+func (f *follower) Claim(changeset.Claim) changeset.Slot {
 	panic("cluster: the submitter has no slots")
 }
 
-// Settle implements [orchestrator.Workspace] with the lander's verdict.
-func (f *follower) Settle(context.Context) (orchestrator.Landing, error) {
+// Settle implements [changeset.Workspace] with the lander's verdict.
+func (f *follower) Settle(context.Context) (changeset.Landing, error) {
 	r := f.change.Record()
-	return orchestrator.Landing{Verify: cmp.Or(r.Verify, orchestrator.VerifyNone), Feedback: r.Failure}, nil
+	return changeset.Landing{Verify: cmp.Or(r.Verify, changeset.VerifyNone), Feedback: r.Failure}, nil
 }
 
-// Finish implements [orchestrator.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
-func (f *follower) Finish(ctx context.Context, deliver bool) (d orchestrator.Delivery, err error) {
+// Finish implements [changeset.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
+func (f *follower) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
 	r := f.change.Record()
 	if !deliver {
 		if d.Patches = f.change.Patches(); !f.out && r.Tip != r.Start && r.Tip != r.Delivered {

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/isolated"
-	"github.com/muster/muster/orchestrator"
 )
 
 // Land merges and verifies one round. All that it decides is one atomic push that expects the round
@@ -107,7 +107,7 @@ func (p *place) decide(ctx context.Context, l Landing, from delivery.Record, ref
 	answers, err := p.submit(ctx, offers)
 	for i, answer := range answers {
 		s, move := offers[i], gitstore.Move{Name: refStage(offers[i].Agent), Force: true}
-		if answer.Outcome == orchestrator.Landed {
+		if answer.Outcome == changeset.Landed {
 			r.Ended = append(r.Ended, ended{Entry: Entry{Turn: s.Turn}, Stage: refs[move.Name], Landing: &answer})
 		} else {
 			record := p.lander.Record()
@@ -126,20 +126,20 @@ func (p *place) decide(ctx context.Context, l Landing, from delivery.Record, ref
 }
 
 // submit hands the changes to the landing queue together.
-func (p *place) submit(ctx context.Context, offers []*stage) ([]orchestrator.Landing, error) {
+func (p *place) submit(ctx context.Context, offers []*stage) ([]changeset.Landing, error) {
 	if len(offers) == 0 {
 		return nil, nil
 	}
 	// The baseline's verification is the workspace's own, and must not outlast the round.
 	defer context.AfterFunc(ctx, p.lander.Stop)()
 	release := p.lander.Gather(ctx, len(offers))
-	answers := make([]orchestrator.Landing, len(offers))
+	answers := make([]changeset.Landing, len(offers))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, s := range offers {
 		group.Go(func() (err error) {
 			defer release()
 			if err = p.lander.Update(func(r *delivery.Record) { r.Tasks[s.Agent] = s.Task }); err == nil {
-				answers[i], err = p.lander.Claim(orchestrator.Claim{Agent: s.Agent, Writes: true, Resumed: true}).Submit(ctx, *s.Submission)
+				answers[i], err = p.lander.Claim(changeset.Claim{Agent: s.Agent, Writes: true, Resumed: true}).Submit(ctx, *s.Submission)
 			}
 			return err
 		})

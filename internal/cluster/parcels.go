@@ -8,12 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/batchrun"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/landing"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -58,7 +59,7 @@ type stage struct {
 	Tail   []orchestrator.Event `json:"tail,omitempty"`
 	// Item is set once the worker is through, and Submission if that holds only if Task lands.
 	Item       *orchestrator.ItemResult `json:"item,omitempty"`
-	Submission *orchestrator.Submission `json:"submission,omitempty"`
+	Submission *changeset.Submission    `json:"submission,omitempty"`
 	Task       delivery.Task            `json:"task,omitzero"`
 	// Shelved is a change that did not land.
 	Shelved landing.Change `json:"shelved,omitzero"`
@@ -101,8 +102,8 @@ type round struct {
 // ended is a turn that is over.
 type ended struct {
 	Entry
-	Stage   string                `json:"stage,omitempty"`
-	Landing *orchestrator.Landing `json:"landing,omitempty"`
+	Stage   string             `json:"stage,omitempty"`
+	Landing *changeset.Landing `json:"landing,omitempty"`
 }
 
 // landed keeps of a record what the landing queue needs.

@@ -11,21 +11,22 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/batchrun"
-	"github.com/muster/muster/internal/cleanup"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/items"
-	"github.com/muster/muster/internal/permit"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/cleanup"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/isolated"
 	"github.com/muster/muster/internal/workspace/slots"
+	"github.com/muster/muster/internal/workspace/verify"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/orchestrator/batch"
 )
 
 // folderDigits of a digest name a folder. Few, since some systems allow only short paths.
@@ -45,7 +46,7 @@ type place struct {
 
 	// These are set by ready.
 	readying sync.Mutex
-	site     site.Site
+	commands commands.Policy
 	wiring   orchestrator.Config
 	batch    *batchrun.Batch
 	verifier verify.Verifier
@@ -157,21 +158,21 @@ func (p *place) ready(ctx context.Context) (err error) {
 	if c.BaseURL = run.BaseURL; run.BaseURL != "" && !granted(c, grantBaseURL) {
 		return fmt.Errorf("it does not trust %s; %s", grantBaseURL, remedy)
 	}
-	opts := muster.Options{Dir: p.run.Project, Config: c, Env: n.Env, Agent: run.Agent, ReadOnly: run.ReadOnly, Yes: n.Yes || granted(c, grantYes), Log: n.Log}
+	opts := app.Options{Dir: p.run.Project, Config: c, Env: n.Env, Agent: run.Agent, ReadOnly: run.ReadOnly, Yes: n.Yes || granted(c, grantYes), Log: n.Log}
 	for _, skill := range run.Skills {
 		opts.Skills = append(opts.Skills, orchestrator.Preload(skill))
 	}
-	m, err := muster.New(opts)
+	m, err := app.New(opts)
 	if err != nil {
 		return errors.New(strings.Replace(err.Error(), "run muster trust or pass --trust", remedy, 1))
 	}
-	p.site = site.Site{Dir: opts.Dir, Config: c, Env: n.Env, ReadOnly: run.ReadOnly}
+	p.commands = commands.Policy{Dir: opts.Dir, Config: c, Env: n.Env, ReadOnly: run.ReadOnly}
 	if p.wiring, err = m.Wire(ctx, p.run.ID, p.run.Dir); err == nil && b.Check != "" && len(b.Items) > 0 && !n.Trust {
 		err = p.approveCheck(ctx, opts.Yes)
 	}
 	if err == nil {
 		p.writes = p.wiring.Types.Writes(p.wiring.Agent, c.Limits.Depth)
-		p.batch, err = batchrun.New(b.Spec, batch.Control{}, p.site.Check(&b, p.writes, p.run, p.notices.put))
+		p.batch, err = batchrun.New(b.Spec, batch.Control{}, p.commands.Check(&b, p.writes, p.run, p.notices.put))
 	}
 	if err != nil {
 		return errors.Join(err, m.Close())
@@ -182,10 +183,10 @@ func (p *place) ready(ctx context.Context) (err error) {
 	if p.wiring.Notices = nil; ignored != nil {
 		p.notices.put(fmt.Sprintf("the worker %s ignores %s, for lack of trust; %s", n.Name, text.List(ignored), remedy))
 	}
-	p.verifier = p.site.Verifier(p.run, p.notices.put)
+	p.verifier = p.commands.Verifier(p.run, p.notices.put)
 	p.bench = p.workspace(isolated.Config{
 		Draft: delivery.Draft(p.store, p.run, delivery.Record{Start: p.ref.Start, Tip: p.ref.Start}),
-		Forward: func(agent string, t delivery.Task, s orchestrator.Submission) {
+		Forward: func(agent string, t delivery.Task, s changeset.Submission) {
 			p.offers.Store(agent, &stage{Task: t, Submission: &s})
 		},
 	})
@@ -200,7 +201,7 @@ func (p *place) approveCheck(ctx context.Context, yes bool) error {
 		approve = func(context.Context, permit.Question) bool { return true }
 	}
 	script, _, err := items.Command(p.job.Batch.Check, p.job.Batch.Items[0])
-	if why := site.Refusal(ctx, p.site.Gate(approve), "check", script); err == nil && why != "" {
+	if why := commands.Refusal(ctx, p.commands.Gate(approve), "check", script); err == nil && why != "" {
 		err = fmt.Errorf("it does not trust the check `%s`, and %s; start it with --trust or --yes", p.job.Batch.Check, why)
 	}
 	return err
@@ -208,7 +209,7 @@ func (p *place) approveCheck(ctx context.Context, yes bool) error {
 
 func (p *place) workspace(c isolated.Config) *isolated.Workspace {
 	c.State, c.Run, c.Env, c.Writers, c.Notify = runs.State(p.node.Env.StateDir()), p.run, p.node.Env, p.node.Parallel, p.notices.put
-	c.Deps = p.site.Deps(p.verifier)
+	c.Deps = p.commands.Deps(p.verifier)
 	return isolated.New(context.Background(), c)
 }
 

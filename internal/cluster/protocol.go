@@ -16,7 +16,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/internal/batchrun"
+	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )

@@ -13,14 +13,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster"
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/secret"
-	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/toolname"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/text/secret"
 )
 
 // maxSkillBytes keeps a folder of assets from being sent to every worker unasked.
@@ -41,7 +41,7 @@ type file struct {
 }
 
 // gather returns what the workers of the type top need, and notices of what stays behind.
-func gather(p *muster.Project, here site.Site, top agenttypes.Type) (s settings, notices []string, err error) {
+func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settings, notices []string, err error) {
 	c := here.Config
 	out := configs.Config{
 		Model: c.Model, Fallback: c.Fallback, Verify: c.Verify, Permissions: c.Permissions,
@@ -115,7 +115,7 @@ func anyText(tree any, test func(string) bool) bool {
 }
 
 // gatherSkills leaves out hidden files, such as a .env, and what a package manager would install.
-func gatherSkills(p *muster.Project, holdsKey func(string) bool) (map[string]file, error) {
+func gatherSkills(p *app.Project, holdsKey func(string) bool) (map[string]file, error) {
 	files, total := map[string]file{}, int64(0)
 	add := func(name, from string) error {
 		info, err := os.Lstat(from)

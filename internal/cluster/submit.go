@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/internal/batchrun"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // submit pushes a job for the turns, and has the engine start it.
 func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
-	record, limits := f.change.Record(), f.site.Config.Limits
+	record, limits := f.change.Record(), f.commands.Config.Limits
 	j := job{Batch: *f.spec, Turns: f.order(turns), Run: shareable(f.runSettings()), Settings: f.settings, Head: record.Head, Branch: record.Branch, Made: time.Now().UTC()}
 	for _, item := range f.spec.Items {
 		if result, ok := f.crew.Item(item.Name); ok {

@@ -10,14 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/secret"
-	"github.com/muster/muster/internal/site"
-	"github.com/muster/muster/internal/tracing"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/ui/tracing"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -47,7 +48,7 @@ type Submitter struct {
 	Engine Engine
 	Choices
 	// Options must have a Config. No model is called here.
-	Options muster.Options
+	Options app.Options
 }
 
 func refused(err error) orchestrator.Result {
@@ -60,20 +61,20 @@ type mistake struct{ error }
 func (s *Submitter) state() runs.State { return runs.State(s.Options.Env.StateDir()) }
 
 // Batch submits b, follows it to its end and delivers the change. Cancelling ctx leaves it running.
-func (s *Submitter) Batch(ctx context.Context, b muster.Batch) orchestrator.Result {
+func (s *Submitter) Batch(ctx context.Context, b app.Batch) orchestrator.Result {
 	f, err := s.follower(&runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.Options.Batch.MaxFailures}, runs.Cluster{})
 	if err == nil {
-		err = cmp.Or(site.CheckSpec(b.Spec, b.Check, b.Scope), f.target.Check(ctx, s.state(), f.site.Dir, f.site.Env), f.locate(ctx), f.gather())
+		err = cmp.Or(commands.CheckSpec(b.Spec, b.Check, b.Scope), f.target.Check(ctx, s.state(), f.commands.Dir, f.commands.Env), f.locate(ctx), f.gather())
 	}
 	if err == nil {
-		err = f.explain(gitstore.Reach(ctx, f.address, f.site.Dir, f.site.Env))
+		err = f.explain(gitstore.Reach(ctx, f.address, f.commands.Dir, f.commands.Env))
 	}
 	if err != nil {
 		return refused(err)
 	}
-	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().Create(f.site.Dir) }, func() (err error) {
+	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().Create(f.commands.Dir) }, func() (err error) {
 		var start gitstore.Snapshot
-		if f.change, start, err = delivery.Begin(ctx, s.state(), f.run, f.site.Env); err != nil {
+		if f.change, start, err = delivery.Begin(ctx, s.state(), f.run, f.commands.Env); err != nil {
 			return fmt.Errorf("take a snapshot of the project: %w", err)
 		}
 		// Workers need the files, and not their history.
@@ -93,8 +94,8 @@ func (s *Submitter) Adopt(ctx context.Context, id string) orchestrator.Result {
 	if err = cmp.Or(err, f.locate(ctx)); err != nil {
 		return refused(err)
 	}
-	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().CreateAs(f.site.Dir, id) }, func() (err error) {
-		if f.change, _, err = delivery.Begin(ctx, s.state(), f.run, f.site.Env); err != nil {
+	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().CreateAs(f.commands.Dir, id) }, func() (err error) {
+		if f.change, _, err = delivery.Begin(ctx, s.state(), f.run, f.commands.Env); err != nil {
 			return err
 		}
 		j, err := f.fetchJob(ctx)
@@ -106,7 +107,7 @@ func (s *Submitter) Adopt(ctx context.Context, id string) orchestrator.Result {
 }
 
 // Attach follows a run of this machine to its end. With again, one that has stopped or has items
-// left is submitted anew, with the settings that [muster.Reopen] would give it.
+// left is submitted anew, with the settings that [app.Reopen] would give it.
 func (s *Submitter) Attach(ctx context.Context, run runs.Run, again bool) orchestrator.Result {
 	b, err := run.Batch()
 	saved, savedErr := run.Cluster()
@@ -119,7 +120,7 @@ func (s *Submitter) Attach(ctx context.Context, run runs.Run, again bool) orches
 	f, err := s.follower(b, *saved)
 	if err == nil {
 		f.run, f.again = run, again
-		err = cmp.Or(f.locate(ctx), f.target.CheckFor(ctx, s.state(), run, f.site.Env))
+		err = cmp.Or(f.locate(ctx), f.target.CheckFor(ctx, s.state(), run, f.commands.Env))
 	}
 	if err == nil && again {
 		err = f.gather()
@@ -133,7 +134,7 @@ func (s *Submitter) Attach(ctx context.Context, run runs.Run, again bool) orches
 	history := new(orchestrator.History)
 	f.journal, err = journal.Open(run.Dir, func(e orchestrator.Event) { history.Apply(e); f.count(e) })
 	if err == nil {
-		f.change, err = delivery.Open(ctx, s.state(), run, f.site.Env)
+		f.change, err = delivery.Open(ctx, s.state(), run, f.commands.Env)
 	}
 	if err != nil {
 		return refused(errors.Join(err, f.close()))
@@ -165,10 +166,10 @@ func (s *Submitter) follower(b *runs.Batch, saved runs.Cluster) (*follower, erro
 	f.saved.Remote, f.saved.Queue = cmp.Or(s.Remote, saved.Remote, "origin"), cmp.Or(s.Queue, saved.Queue, DefaultQueue)
 	f.saved.Window, f.saved.LostAfter = cmp.Or(s.Window, saved.Window, DefaultWindow), cmp.Or(s.LostAfter, saved.LostAfter, DefaultLostAfter)
 	dir, err := filepath.Abs(o.Dir)
-	if f.site = (site.Site{Dir: dir, Config: o.Config, Env: o.Env}); err != nil {
+	if f.commands = (commands.Policy{Dir: dir, Config: o.Config, Env: o.Env}); err != nil {
 		return f, err
 	}
-	if f.project, err = muster.Open(o); err != nil {
+	if f.project, err = app.Open(o); err != nil {
 		return f, err
 	}
 	f.top, err = f.project.Types().Get(cmp.Or(o.Agent, "code"))
@@ -176,7 +177,7 @@ func (s *Submitter) follower(b *runs.Batch, saved runs.Cluster) (*follower, erro
 }
 
 func (f *follower) locate(ctx context.Context) (err error) {
-	if f.address, err = gitstore.Address(ctx, f.site.Dir, f.saved.Remote, f.site.Env); err != nil {
+	if f.address, err = gitstore.Address(ctx, f.commands.Dir, f.saved.Remote, f.commands.Env); err != nil {
 		return fmt.Errorf("--remote: %w; name a git remote that this machine and the workers can push to", err)
 	}
 	// A name stays, since its URL may have the credentials.
@@ -192,7 +193,7 @@ func (f *follower) gather() (err error) {
 			return err
 		}
 	}
-	f.settings, f.notices, err = gather(f.project, f.site, f.top)
+	f.settings, f.notices, err = gather(f.project, f.commands, f.top)
 	return err
 }
 
@@ -229,9 +230,9 @@ func (f *follower) adopt(ctx context.Context, j *job, start string) error {
 		}
 	}
 	if _, err := f.change.Store.Tree(ctx, j.Head); err != nil && f.target.Patch == "" {
-		return mistake{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.site.Dir)}
+		return mistake{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.commands.Dir)}
 	}
-	if err := f.target.Check(ctx, f.state(), f.site.Dir, f.site.Env); err != nil {
+	if err := f.target.Check(ctx, f.state(), f.commands.Dir, f.commands.Env); err != nil {
 		return mistake{err}
 	}
 	return f.change.Update(func(r *delivery.Record) { r.Start, r.Tip, r.Head, r.Branch = start, start, j.Head, j.Branch })
@@ -256,8 +257,8 @@ func (f *follower) runSettings() runs.Settings {
 }
 
 func (f *follower) carryOut(ctx context.Context, history *orchestrator.History) orchestrator.Result {
-	o, redact := f.Options, secret.Redactor(f.site.Secrets())
-	hooked := f.site.Hooks(ctx, f.run, redact)
+	o, redact := f.Options, secret.Redactor(f.commands.Secrets())
+	hooked := f.commands.Hooks(ctx, f.run, redact)
 	tracer := tracing.Start(o.Env.List(), func(text string) { o.Log.Warn().Msg(text) })
 	hooked.Recall(history.Agents)
 	tracer.Recall(history.Agents)
@@ -269,7 +270,7 @@ func (f *follower) carryOut(ctx context.Context, history *orchestrator.History) 
 		ID: f.run.ID, Dir: f.run.Project, Agent: f.top, Types: f.project.Types(), Leader: f, Journal: f.journal, Redact: redact,
 		Limits:  orchestrator.Limits{Tokens: o.Config.Limits.Tokens, Cost: o.Config.Limits.Cost},
 		Notices: slices.DeleteFunc(append(f.notices, f.project.Untrusted()), func(notice string) bool { return notice == "" }),
-		Workspace: func(_ context.Context, notify func(string)) orchestrator.Workspace {
+		Workspace: func(_ context.Context, notify func(string)) changeset.Workspace {
 			f.notify = notify
 			return f
 		},

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/gitstore"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -126,7 +126,7 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 	}
 	e.budget = &orchestrator.Budget{Tokens: e.Tokens, Cost: e.Cost, Spent: spent}
 	for _, v := range e.variants {
-		m, err := muster.New(e.options(v.project, v, v.config))
+		m, err := app.New(e.options(v.project, v, v.config))
 		if err != nil {
 			return fmt.Errorf("the variant %s: %w", v.Name, err)
 		}

@@ -11,8 +11,8 @@ import (
 	"net/url"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/report/page"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui/page"
 	"github.com/muster/muster/workers"
 )
 

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/wholefile"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/state/runs"
 )
 
 const (

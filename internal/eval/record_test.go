@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/runs"
 )
 
 func TestTheLatestEvaluationIsFoundWithinOneSecond(t *testing.T) {

@@ -16,10 +16,10 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/secret"
-	"github.com/muster/muster/internal/site"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/slots"
 )
 
@@ -62,7 +62,7 @@ func (s scratch) forChecks() *scratch {
 // Go, Cargo and Maven keep what they download in the cache. It leaves the copy to be filled again.
 func (s *scratch) stock(ctx context.Context) error {
 	stamp := filepath.Join(s.caches, fmt.Sprintf("stocked-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{s.task.Fixture, s.task.Commit, s.task.Setup}))))
-	if _, err := os.Stat(stamp); err == nil || s.task.Setup == "" || !(site.Site{Config: &s.config}).Confined() {
+	if _, err := os.Stat(stamp); err == nil || s.task.Setup == "" || !(commands.Policy{Config: &s.config}).Confined() {
 		return nil
 	}
 	if _, err := s.forChecks().fill(ctx, false); err != nil {
@@ -124,7 +124,7 @@ func (s *scratch) setUp(ctx context.Context) error {
 	if s.task.Setup == "" {
 		return nil
 	}
-	place := site.Site{Dir: s.dir, Config: &s.config, Env: s.env}
+	place := commands.Policy{Dir: s.dir, Config: &s.config, Env: s.env}
 	failure, err := place.Deps(place.Verifier(runs.Run{Dir: s.home}, nil)).Run(ctx, s.dir, s.task.Setup)
 	if err = cmp.Or(ctx.Err(), err); err == nil && failure != "" {
 		return taskFault{errors.New(secret.Redactor(place.Secrets())(failure))}
@@ -152,7 +152,7 @@ func (s *scratch) judge(ctx context.Context) (failure string, err error) {
 	}
 	config := s.forChecks().config
 	config.Verify.Command, config.Verify.Timeout = check.Command, check.Timeout
-	place := site.Site{Dir: s.dir, Config: &config, Env: s.env}
+	place := commands.Policy{Dir: s.dir, Config: &config, Env: s.env}
 	verifier := place.Verifier(runs.Run{Dir: s.home}, nil)
 	verifier.Name = "The check"
 	result, err := verifier.Run(ctx, s.dir)

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // secrets are the files and folders from which an agent could learn a check or a solution.

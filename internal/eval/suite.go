@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/gitstore"
+	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/yamltree"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // Task is one file of a suite. Once loaded, its folders are absolute and its commits are ids.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestEveryShippedTaskFailsAtTheStartAndPassesOnItsSolution(t *testing.T) {

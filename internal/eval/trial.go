@@ -11,14 +11,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/journal"
-	"github.com/muster/muster/internal/report/page"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/wholefile"
+	"github.com/muster/muster/internal/ui/page"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -163,11 +163,11 @@ func (e *Eval) attempt(ctx context.Context, t *Trial, task *Task, v *Variant) er
 func (e *Eval) work(ctx context.Context, t *Trial, s *scratch, v *Variant) error {
 	opts := e.options(s.dir, v, &s.config)
 	opts.Env = s.env
-	var m *muster.Muster
+	var m *app.Session
 	var err error
 	run, begun := runIn(s.home)
 	if begun {
-		m, err = muster.Reopen(opts, run.ID)
+		m, err = app.Reopen(opts, run.ID)
 	} else {
 		s.config.Workspace.Setup = ""
 		if err := s.stock(ctx); err != nil {
@@ -179,7 +179,7 @@ func (e *Eval) work(ctx context.Context, t *Trial, s *scratch, v *Variant) error
 		if len(s.config.Workspace.Copy) > 0 {
 			s.config.Workspace.Setup = s.task.Setup
 		}
-		m, err = muster.New(opts)
+		m, err = app.New(opts)
 	}
 	if err != nil {
 		return stop{orchestrator.StatusFailed, fmt.Sprintf("%s with %s: %v", t.Task, t.Variant, err)}
@@ -213,8 +213,8 @@ func (e *Eval) work(ctx context.Context, t *Trial, s *scratch, v *Variant) error
 	return nil
 }
 
-func (e *Eval) options(dir string, v *Variant, c *configs.Config) muster.Options {
-	return muster.Options{Dir: dir, Config: c, Env: e.Env, Agent: v.Agent, Budget: e.budget, Yes: e.Yes, Progress: e.Progress, Log: e.Log}
+func (e *Eval) options(dir string, v *Variant, c *configs.Config) app.Options {
+	return app.Options{Dir: dir, Config: c, Env: e.Env, Agent: v.Agent, Budget: e.budget, Yes: e.Yes, Progress: e.Progress, Log: e.Log}
 }
 
 // writePage measures the run, and writes its report while its diff can still be made.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/textfile"
+	"github.com/muster/muster/internal/files/textfile"
 )
 
 // baselineName is the variant that has one code agent and no planner.

@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/internal/proc"
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/linediff"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/linediff"
 )
 
 // differences returns small edits that turn before into after, so that the bytes of the

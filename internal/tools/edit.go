@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/secret"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
 

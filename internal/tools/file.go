@@ -10,7 +10,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/muster/muster/internal/secret"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/workers"
 )
 

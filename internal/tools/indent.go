@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/linediff"
+	"github.com/muster/muster/internal/text/linediff"
 )
 
 // tabWidth only has to be the same on both sides of a comparison.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/internal/files/walk"
 )
 
 // maxNamedWords bounds the lookups for a task that quotes a long log.

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/muster/muster/internal/proc"
+	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/workers"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/walk"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/report"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/orchestrator"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/muster/muster/internal/report"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/report"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -77,7 +78,7 @@ func TestBatchOutputIsInert(t *testing.T) {
 		b.Close()
 		ui.PrintBatchResult(&out, orchestrator.Result{
 			Run: "r", Items: []orchestrator.ItemResult{*done.Item, *failed.Item},
-			Notices: []string{s}, Patches: []string{s}, Changes: []orchestrator.FileChange{{Path: s}},
+			Notices: []string{s}, Patches: []string{s}, Changes: []changeset.FileChange{{Path: s}},
 		})
 		if command.MatchString(out.String()) {
 			t.Errorf("%q gives %q", s, &out)
@@ -86,7 +87,7 @@ func TestBatchOutputIsInert(t *testing.T) {
 }
 
 func TestPrintBatchResultIsBounded(t *testing.T) {
-	r := orchestrator.Result{Run: "r", Status: orchestrator.StatusIncomplete, Verify: orchestrator.VerifyPassed}
+	r := orchestrator.Result{Run: "r", Status: orchestrator.StatusIncomplete, Verify: changeset.VerifyPassed}
 	r.Items = []orchestrator.ItemResult{{Item: "a.go", Status: orchestrator.ItemDone, Answer: []byte(`{"ok":true}`)}}
 	for i := range 9999 {
 		r.Patches = append(r.Patches, fmt.Sprint(i, ".patch"))

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
@@ -92,7 +93,7 @@ func (p *Progress) Observe(e orchestrator.Event) {
 			}
 		}
 	case orchestrator.EventLanding:
-		if e.Landing.Outcome == orchestrator.Returned {
+		if e.Landing.Outcome == changeset.Returned {
 			line("sent back: %s", FirstLine(e.Landing.Feedback))
 		}
 	case orchestrator.EventSettled:
@@ -152,7 +153,7 @@ func Outcome(r *orchestrator.Report) string {
 	if len(r.Files) > 0 {
 		s += ", " + Diffstat(r.Files)
 	}
-	if r.Verify == orchestrator.VerifyPassed || r.Verify == orchestrator.VerifyFailed {
+	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
 		s += ", verification " + string(r.Verify)
 	}
 	return s

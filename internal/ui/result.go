@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -52,9 +53,9 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		fmt.Fprintf(&b, "  and %s\n", text.Count(rest, "more note"))
 	}
 	verification := "not verified"
-	if r.Verify == orchestrator.VerifyPassed && len(r.Changes) == 0 && r.Status != orchestrator.StatusDone {
+	if r.Verify == changeset.VerifyPassed && len(r.Changes) == 0 && r.Status != orchestrator.StatusDone {
 		verification = "verification passed on the files as they were"
-	} else if r.Verify != orchestrator.VerifyNone {
+	} else if r.Verify != changeset.VerifyNone {
 		verification = "verification " + string(r.Verify)
 	}
 	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification)
@@ -89,14 +90,14 @@ func Rungs(r orchestrator.Result) []string {
 }
 
 // PrintDelivery writes what applying or undoing a run did. did is the verb that tells them apart.
-func PrintDelivery(out io.Writer, did, run string, d orchestrator.Delivery) {
+func PrintDelivery(out io.Writer, did, run string, d changeset.Delivery) {
 	var b strings.Builder
 	listFiles(&b, d.Files)
 	fmt.Fprintf(&b, "%s run %s: %s%s\n", did, run, Diffstat(d.Files), destination(d.To))
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 
-func listFiles(b *strings.Builder, files []orchestrator.FileChange) {
+func listFiles(b *strings.Builder, files []changeset.FileChange) {
 	for _, file := range files[:min(len(files), maxFiles)] {
 		fmt.Fprintf(b, "  %s\n", text.OneLine(file.String()))
 	}
@@ -113,7 +114,7 @@ func destination(to string) string {
 }
 
 // Diffstat counts the files and lines that changed.
-func Diffstat(files []orchestrator.FileChange) string {
+func Diffstat(files []changeset.FileChange) string {
 	if len(files) == 0 {
 		return "no files changed"
 	}

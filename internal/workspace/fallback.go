@@ -6,14 +6,14 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
 )
 
 // Fallback is Preferred unless that turns out to be unusable. It finds out only when a
 // writer comes, so that a run without one pays nothing. A run that has used one of
 // the two before stays with it.
 type Fallback struct {
-	Preferred, Otherwise orchestrator.Workspace
+	Preferred, Otherwise changeset.Workspace
 	// Usable is called once at most.
 	Usable func() bool
 	// Always says that Settle needs the workspace even if no writer came.
@@ -26,12 +26,12 @@ type Fallback struct {
 }
 
 // recorded reports whether an earlier process of the run has used w.
-func recorded(w orchestrator.Workspace) bool {
+func recorded(w changeset.Workspace) bool {
 	r, ok := w.(interface{ Recorded() bool })
 	return ok && r.Recorded()
 }
 
-func (f *Fallback) choose(needed bool) orchestrator.Workspace {
+func (f *Fallback) choose(needed bool) changeset.Workspace {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.looked {
@@ -47,16 +47,16 @@ func (f *Fallback) choose(needed bool) orchestrator.Workspace {
 	return f.Preferred
 }
 
-// Claim implements [orchestrator.Workspace].
-func (f *Fallback) Claim(c orchestrator.Claim) orchestrator.Slot { return f.choose(c.Writes).Claim(c) }
+// Claim implements [changeset.Workspace].
+func (f *Fallback) Claim(c changeset.Claim) changeset.Slot { return f.choose(c.Writes).Claim(c) }
 
-// Settle implements [orchestrator.Workspace].
-func (f *Fallback) Settle(ctx context.Context) (orchestrator.Landing, error) {
+// Settle implements [changeset.Workspace].
+func (f *Fallback) Settle(ctx context.Context) (changeset.Landing, error) {
 	return f.choose(f.Always).Settle(ctx)
 }
 
-// Finish implements [orchestrator.Workspace].
-func (f *Fallback) Finish(ctx context.Context, deliver bool) (orchestrator.Delivery, error) {
+// Finish implements [changeset.Workspace].
+func (f *Fallback) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
 	f.choose(false)
 	d, err := f.Preferred.Finish(ctx, deliver)
 	if !f.fell {

@@ -21,9 +21,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/muster/muster/internal/batchrun"
+	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/orchestrator"
 )
 

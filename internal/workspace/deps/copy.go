@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // copiers keeps a disk busy with small files, at two descriptors each.

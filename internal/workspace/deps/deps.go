@@ -14,8 +14,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/muster/muster/internal/detect"
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/workspace/detect"
 	"github.com/muster/muster/internal/workspace/slots"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/workspace/deps"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/internal/ondisk"
-	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/walk"
 )
 
 const (

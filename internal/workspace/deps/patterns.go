@@ -12,7 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // Check reports the first entry of a [Spec]'s Copy that is not a path or glob

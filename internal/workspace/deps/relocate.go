@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 const (

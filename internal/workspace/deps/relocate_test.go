@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestNodeLoadsTheSlotsWorkspacePackage(t *testing.T) {

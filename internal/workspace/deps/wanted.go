@@ -12,9 +12,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/ondisk"
-	"github.com/muster/muster/internal/textfile"
-	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/files/walk"
 )
 
 // probe stands for any file in a folder, since walk.Ignored judges only files.

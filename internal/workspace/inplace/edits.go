@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/linediff"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text/linediff"
 )
 
 type edit struct{ before, after *version }
@@ -28,10 +28,10 @@ func (e edits) add(later edits) edits {
 }
 
 // describe lists the edits in order of path, with their lines counted.
-func (t *tree) describe(e edits) []orchestrator.FileChange {
-	var files []orchestrator.FileChange
+func (t *tree) describe(e edits) []changeset.FileChange {
+	var files []changeset.FileChange
 	for _, path := range slices.Sorted(maps.Keys(e)) {
-		file := orchestrator.FileChange{Path: path, Kind: "modified"}
+		file := changeset.FileChange{Path: path, Kind: "modified"}
 		switch {
 		case e[path].before == nil:
 			file.Kind = "added"

@@ -13,11 +13,11 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster/muster/internal/verify"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
-// Workspace implements [orchestrator.Workspace] for one folder.
+// Workspace implements [changeset.Workspace] for one folder.
 type Workspace struct {
 	*ledger
 	verifier verify.Verifier
@@ -56,8 +56,8 @@ func (w *Workspace) Recorded() bool {
 // Finish then reports only what changes from now on.
 func (w *Workspace) FollowUp() { w.followUp = true }
 
-// Claim implements [orchestrator.Workspace].
-func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot {
+// Claim implements [changeset.Workspace].
+func (w *Workspace) Claim(c changeset.Claim) changeset.Slot {
 	s := &slot{w: w, claim: c}
 	// The writer whose edits are half done goes first, if it can. Open reports the error.
 	if c.Resumed && c.Writes && w.restore() == nil {
@@ -68,35 +68,35 @@ func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot {
 	return s
 }
 
-// Settle implements [orchestrator.Workspace]. No writer may be at work.
-func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
+// Settle implements [changeset.Workspace]. No writer may be at work.
+func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	if err := w.restore(); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	if w.ended != nil && w.ended.Verify != "" {
-		return orchestrator.Landing{Verify: w.ended.Verify}, nil
+		return changeset.Landing{Verify: w.ended.Verify}, nil
 	}
 	if !w.used && !w.verifier.Always {
-		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, nil
+		return changeset.Landing{Verify: changeset.VerifyNone}, nil
 	}
 	if len(w.held) > 0 {
 		if err := w.commit(entry{Released: w.held}); err != nil {
-			return orchestrator.Landing{}, err
+			return changeset.Landing{}, err
 		}
 	}
 	if err := w.refresh(ctx); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
-	landing := orchestrator.Landing{Verify: w.last.Verdict}
+	landing := changeset.Landing{Verify: w.last.Verdict}
 	if !w.reported && !w.told {
 		w.told, landing.Feedback = w.last.Failed(), w.last.Failure
 	}
 	return landing, nil
 }
 
-// Finish implements [orchestrator.Workspace]. The edits are in place already, whatever deliver says,
+// Finish implements [changeset.Workspace]. The edits are in place already, whatever deliver says,
 // but with it the run is over, and only the list of its files is kept.
-func (w *Workspace) Finish(_ context.Context, deliver bool) (d orchestrator.Delivery, err error) {
+func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Delivery, err error) {
 	defer w.Close()
 	if err := w.restore(); err != nil {
 		return d, err

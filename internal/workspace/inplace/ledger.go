@@ -8,8 +8,8 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/muster/muster/internal/verify"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
 // ledger is the account of who changed what, which a workspace shares with those nested in it.
@@ -50,8 +50,8 @@ type task struct {
 	Returned bool `json:"returned,omitempty"`
 	Touched  bool `json:"touched,omitempty"`
 	// Answer is what became of the submission Seq, the latest that was decided.
-	Seq    int                  `json:"seq,omitempty"`
-	Answer orchestrator.Landing `json:"answer,omitzero"`
+	Seq    int               `json:"seq,omitempty"`
+	Answer changeset.Landing `json:"answer,omitzero"`
 
 	edits edits
 }
@@ -79,16 +79,16 @@ type entry struct {
 	// Released are the agents whose changes are held no longer.
 	Released []string `json:"released,omitempty"`
 
-	Verdict  orchestrator.Verdict `json:"verdict,omitempty"`
-	Failure  string               `json:"failure,omitempty"`
-	Reported bool                 `json:"reported,omitempty"`
-	Ended    *ending              `json:"ended,omitempty"`
+	Verdict  changeset.Verdict `json:"verdict,omitempty"`
+	Failure  string            `json:"failure,omitempty"`
+	Reported bool              `json:"reported,omitempty"`
+	Ended    *ending           `json:"ended,omitempty"`
 }
 
 // ending is all that a finished run keeps.
 type ending struct {
-	Files  []orchestrator.FileChange `json:"files,omitempty"`
-	Verify orchestrator.Verdict      `json:"verify,omitempty"`
+	Files  []changeset.FileChange `json:"files,omitempty"`
+	Verify changeset.Verdict      `json:"verify,omitempty"`
 }
 
 // sighting is a file as it was found.

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/muster/muster/internal/wholefile"
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/workspace"
-	o "github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
 // rig is one run, whose process can die and come back.
@@ -37,24 +37,24 @@ func (r *rig) equal(got, want any) {
 	}
 }
 
-func (r *rig) open(w o.Workspace, agent string, resumed bool, edits fixture.Files) o.Slot {
+func (r *rig) open(w changeset.Workspace, agent string, resumed bool, edits fixture.Files) changeset.Slot {
 	r.Helper()
-	s := w.Claim(o.Claim{Agent: agent, Writes: true, Resumed: resumed})
+	s := w.Claim(changeset.Claim{Agent: agent, Writes: true, Resumed: resumed})
 	r.equal(s.Open(r.Context()), nil)
 	fixture.Write(r, r.dir, edits)
 	return s
 }
 
-func (r *rig) submit(s o.Slot, seq int, want o.Outcome) o.Landing {
+func (r *rig) submit(s changeset.Slot, seq int, want changeset.Outcome) changeset.Landing {
 	r.Helper()
-	l, err := s.Submit(r.Context(), o.Submission{Seq: seq})
+	l, err := s.Submit(r.Context(), changeset.Submission{Seq: seq})
 	r.equal([]any{err, l.Outcome}, []any{nil, want})
 	return l
 }
 
 var (
-	editedA = o.FileChange{Path: "a", Kind: "modified", Added: 1, Removed: 1}
-	addedB  = o.FileChange{Path: "b", Kind: "added", Added: 1}
+	editedA = changeset.FileChange{Path: "a", Kind: "modified", Added: 1, Removed: 1}
+	addedB  = changeset.FileChange{Path: "b", Kind: "added", Added: 1}
 )
 
 func TestAWriterIsMeasuredAndJudgedAcrossCrashes(t *testing.T) {
@@ -63,38 +63,38 @@ func TestAWriterIsMeasuredAndJudgedAcrossCrashes(t *testing.T) {
 	log := fixture.Read(r.scratch, LogFile)
 	fixture.Write(t, r.scratch, fixture.Files{LogFile: log + `{"files":[{"pa`})
 	r.crash()
-	returned := r.submit(r.open(r.w, "w", true, nil), 1, o.Returned)
+	returned := r.submit(r.open(r.w, "w", true, nil), 1, changeset.Returned)
 	fixture.Lacks(t, returned.Feedback, "before your change")
 	r.crash()
 	s := r.open(r.w, "w", true, nil)
-	r.equal(r.submit(s, 1, o.Returned), returned)
+	r.equal(r.submit(s, 1, changeset.Returned), returned)
 	r.equal(s.Open(t.Context()), nil)
 	fixture.Write(t, r.dir, fixture.Files{"a": "good\n"})
 	r.crash()
-	r.equal(r.submit(r.open(r.w, "w", true, nil), 2, o.Landed).Verify, o.VerifyPassed)
+	r.equal(r.submit(r.open(r.w, "w", true, nil), 2, changeset.Landed).Verify, changeset.VerifyPassed)
 	for range 2 {
 		r.crash()
 		l, err := r.w.Settle(t.Context())
-		r.equal([]any{l.Verify, err}, []any{o.VerifyPassed, nil})
+		r.equal([]any{l.Verify, err}, []any{changeset.VerifyPassed, nil})
 		d, err := r.w.Finish(t.Context(), true)
-		r.equal([]any{d.Files, err, fixture.Read(r.scratch, spoolFile)}, []any{[]o.FileChange{editedA}, nil, "<missing>"})
+		r.equal([]any{d.Files, err, fixture.Read(r.scratch, spoolFile)}, []any{[]changeset.FileChange{editedA}, nil, "<missing>"})
 	}
 	r.crash()
 	r.w.FollowUp()
-	r.submit(r.open(r.w, "next", false, fixture.Files{"b": "b\n"}), 1, o.Landed)
+	r.submit(r.open(r.w, "next", false, fixture.Files{"b": "b\n"}), 1, changeset.Landed)
 	r.crash()
 	d, err := r.w.Finish(t.Context(), true)
-	r.equal([]any{d.Files, err}, []any{[]o.FileChange{addedB}, nil})
+	r.equal([]any{d.Files, err}, []any{[]changeset.FileChange{addedB}, nil})
 }
 
 func TestEditsDuringAPauseAreTheUsers(t *testing.T) {
 	r := newRig(t)
 	l, err := r.open(r.w, "w", false, fixture.Files{"a": "x\n"}).Pause()
-	r.equal([]any{l.Outcome, err}, []any{o.Shelved, nil})
+	r.equal([]any{l.Outcome, err}, []any{changeset.Shelved, nil})
 	fixture.Write(t, r.dir, fixture.Files{"b": "user\n"})
 	r.crash()
 	changes, err := r.open(r.w, "w", true, nil).Changes(t.Context())
-	r.equal([]any{changes, err}, []any{[]o.FileChange{editedA}, nil})
+	r.equal([]any{changes, err}, []any{[]changeset.FileChange{editedA}, nil})
 }
 
 func TestADeadNestedWriterIsChargedWithItsOwner(t *testing.T) {
@@ -103,17 +103,17 @@ func TestADeadNestedWriterIsChargedWithItsOwner(t *testing.T) {
 	r.crash()
 	s := r.open(r.w, "w", true, nil)
 	child := r.open(s.Nested(), "w.1", true, nil)
-	r.equal(r.submit(child, 1, o.Landed).Files, []o.FileChange{addedB})
+	r.equal(r.submit(child, 1, changeset.Landed).Files, []changeset.FileChange{addedB})
 	r.equal(child.Close(), nil)
-	r.equal(r.submit(s, 1, o.Landed).Files, []o.FileChange{editedA, addedB})
+	r.equal(r.submit(s, 1, changeset.Landed).Files, []changeset.FileChange{editedA, addedB})
 }
 
 func TestAWriterThatGoesFirstIsNotBlamedForAnInterruptedOne(t *testing.T) {
 	r := newRig(t)
 	r.open(r.w, "w", false, fixture.Files{"a": "bad\n"})
 	r.crash()
-	l := r.submit(r.open(r.w, "other", false, fixture.Files{"b": "b\n"}), 1, o.Landed)
-	r.equal([]any{l.Files, l.Verify}, []any{[]o.FileChange{addedB}, o.VerifyNone})
+	l := r.submit(r.open(r.w, "other", false, fixture.Files{"b": "b\n"}), 1, changeset.Landed)
+	r.equal([]any{l.Files, l.Verify}, []any{[]changeset.FileChange{addedB}, changeset.VerifyNone})
 }
 
 func TestAFallbackStaysFallen(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAFallbackStaysFallen(t *testing.T) {
 	r.open(r.w, "w", false, fixture.Files{"a": "x\n"})
 	r.crash()
 	f := &workspace.Fallback{Preferred: New(r.dir, t.TempDir(), verify.Verifier{}), Otherwise: r.w, Usable: func() bool { return true }}
-	r.equal(r.submit(r.open(f, "w", true, nil), 1, o.Landed).Files, []o.FileChange{editedA})
+	r.equal(r.submit(r.open(f, "w", true, nil), 1, changeset.Landed).Files, []changeset.FileChange{editedA})
 }
 
 func TestALogThatCannotBeReadIsRefused(t *testing.T) {

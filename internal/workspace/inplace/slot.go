@@ -6,14 +6,14 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
 )
 
 const leftInPlace = "its edits are still in the project's files"
 
 type slot struct {
 	w     *Workspace
-	claim orchestrator.Claim
+	claim changeset.Claim
 	// open says that the slot has been opened since it got the turn.
 	hasTurn, open bool
 }
@@ -28,7 +28,7 @@ func (s *slot) Roam() {}
 
 func (s *slot) Try(_ context.Context, run func(dir string) error) error { return run(s.Dir()) }
 
-func (s *slot) Nested() orchestrator.Workspace {
+func (s *slot) Nested() changeset.Workspace {
 	return &Workspace{ledger: s.w.ledger, owners: s.chain(), turn: semaphore.NewWeighted(1)}
 }
 
@@ -79,7 +79,7 @@ func (s *slot) Open(ctx context.Context) error {
 	return nil
 }
 
-func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
+func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 	if !s.open {
 		return nil, nil
 	}
@@ -99,30 +99,30 @@ func (s *slot) stop() error {
 	return s.w.measure(context.Background(), entry{Charged: s.chain(), Working: new(append([]string{}, s.w.owners...))})
 }
 
-func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchestrator.Landing, error) {
+func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
 	w := s.w
 	if err := s.stop(); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	t, _ := w.task(s.claim.Agent)
 	e := entry{Agent: s.claim.Agent, Task: &t}
 	if sub.Seq > 0 && sub.Seq == t.Seq {
-		t.Busy = t.Answer.Outcome == orchestrator.Returned
+		t.Busy = t.Answer.Outcome == changeset.Returned
 		return t.Answer, w.commit(e)
 	}
 	// It may have acted on ignored files, which verification sees and a scan does not.
 	if err := w.commit(entry{Acted: sub.Acted}); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	t.Touched = t.Touched || sub.Acted
-	landing := orchestrator.Landing{Outcome: orchestrator.Landed, Files: w.tree.describe(t.edits), Verify: orchestrator.VerifyNone}
+	landing := changeset.Landing{Outcome: changeset.Landed, Files: w.tree.describe(t.edits), Verify: changeset.VerifyNone}
 	switch {
 	case len(t.edits) == 0:
-		landing.Outcome = orchestrator.Empty
-	case sub.Intent == orchestrator.Shelve:
-		landing.Outcome = orchestrator.Shelved
-	case sub.Intent == orchestrator.Hold:
-		landing.Outcome, e.Held = orchestrator.Held, len(w.owners) == 0 // only the outermost changes are verified
+		landing.Outcome = changeset.Empty
+	case sub.Intent == changeset.Shelve:
+		landing.Outcome = changeset.Shelved
+	case sub.Intent == changeset.Hold:
+		landing.Outcome, e.Held = changeset.Held, len(w.owners) == 0 // only the outermost changes are verified
 	case !w.verifier.Each():
 	case w.interrupted(s.claim.Agent) || slices.ContainsFunc(w.held, func(id string) bool { return !slices.Contains(sub.With, id) }):
 		landing.Note = "it is verified later, because the project holds another task's partial change"
@@ -132,18 +132,18 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 		}
 	}
 	switch landing.Outcome {
-	case orchestrator.Landed:
+	case changeset.Landed:
 		e.Released = sub.With
-	case orchestrator.Shelved, orchestrator.Rejected:
+	case changeset.Shelved, changeset.Rejected:
 		landing.Note, e.Failed = leftInPlace, true
 	}
-	t.Seq, t.Answer, t.Busy = sub.Seq, landing, landing.Outcome == orchestrator.Returned
+	t.Seq, t.Answer, t.Busy = sub.Seq, landing, landing.Outcome == changeset.Returned
 	return landing, w.commit(e)
 }
 
 // judge verifies the change. One that fails goes back while its author still tries;
 // after that it is blamed only if the tree passed without it.
-func (s *slot) judge(ctx context.Context, t *task, final bool, landing *orchestrator.Landing) error {
+func (s *slot) judge(ctx context.Context, t *task, final bool, landing *changeset.Landing) error {
 	if err := s.w.verify(ctx); err != nil {
 		return err
 	}
@@ -157,27 +157,27 @@ func (s *slot) judge(ctx context.Context, t *task, final bool, landing *orchestr
 	case gaveUp && t.Lenient:
 		landing.Note = "verification was failing before this change too"
 	case gaveUp:
-		landing.Outcome, landing.Feedback = orchestrator.Rejected, s.w.last.Failure
+		landing.Outcome, landing.Feedback = changeset.Rejected, s.w.last.Failure
 	case t.Lenient:
-		landing.Outcome = orchestrator.Returned
+		landing.Outcome = changeset.Returned
 		landing.Feedback = s.w.last.Failure + "\nIt was failing before your change too. Leave alone the failures that are no part of your task."
 	default:
-		landing.Outcome, landing.Feedback = orchestrator.Returned, s.w.last.Failure
+		landing.Outcome, landing.Feedback = changeset.Returned, s.w.last.Failure
 	}
 	return nil
 }
 
-func (s *slot) Pause() (orchestrator.Landing, error) {
+func (s *slot) Pause() (changeset.Landing, error) {
 	if !s.claim.Writes {
-		return orchestrator.Landing{}, nil
+		return changeset.Landing{}, nil
 	}
 	defer s.yield()
 	err := s.stop()
 	t, _ := s.w.task(s.claim.Agent)
 	if !t.Busy || len(t.edits) == 0 {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
-	return orchestrator.Landing{Outcome: orchestrator.Shelved, Files: s.w.tree.describe(t.edits), Verify: orchestrator.VerifyNone, Note: leftInPlace}, err
+	return changeset.Landing{Outcome: changeset.Shelved, Files: s.w.tree.describe(t.edits), Verify: changeset.VerifyNone, Note: leftInPlace}, err
 }
 
 func (s *slot) Close() error {

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/walk"
+	"github.com/muster/muster/internal/files/walk"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/isolated"
-	"github.com/muster/muster/orchestrator"
 )
 
 const (
@@ -66,11 +66,11 @@ func batch(b *testing.B, folders int, roams bool) {
 	defer func() { must(release()) }()
 	w := isolated.New(b.Context(), isolated.Config{State: state, Run: run, Writers: batchWriters,
 		Target: delivery.Target{Branch: "batch"}, Notify: func(text string) { b.Log(text) }})
-	claim := func(i int) orchestrator.Slot {
-		return w.Claim(orchestrator.Claim{Agent: fmt.Sprint(i), Writes: true, Announces: true})
+	claim := func(i int) changeset.Slot {
+		return w.Claim(changeset.Claim{Agent: fmt.Sprint(i), Writes: true, Announces: true})
 	}
 	for range 2 {
-		var held []orchestrator.Slot
+		var held []changeset.Slot
 		for i := range batchWriters {
 			held = append(held, claim(-1-i))
 			must(held[i].Open(b.Context()))
@@ -94,7 +94,7 @@ func batch(b *testing.B, folders int, roams bool) {
 		if err := os.WriteFile(filepath.Join(slot.Dir(), name(i)), fmt.Appendln(nil, "new", i), 0o666); err != nil {
 			return err
 		}
-		if l, err := slot.Submit(b.Context(), orchestrator.Submission{Seq: 1, Title: "Edit"}); err != nil || l.Outcome != orchestrator.Landed {
+		if l, err := slot.Submit(b.Context(), changeset.Submission{Seq: 1, Title: "Edit"}); err != nil || l.Outcome != changeset.Landed {
 			return fmt.Errorf("%+v: %w", l, err)
 		}
 		return slot.Close()

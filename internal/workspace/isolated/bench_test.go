@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/workspace/isolated"
-	"github.com/muster/muster/orchestrator"
 )
 
 // BenchmarkSlot has one writer after another edit a file in a copy of the Go toolchain's
@@ -40,15 +40,15 @@ func BenchmarkSlot(b *testing.B) {
 	tasks := 0
 	task := func() (handOut, land time.Duration) {
 		tasks++
-		slot := w.Claim(orchestrator.Claim{Agent: fmt.Sprint(tasks), Writes: true})
+		slot := w.Claim(changeset.Claim{Agent: fmt.Sprint(tasks), Writes: true})
 		began := time.Now()
 		must(slot.Open(b.Context()))
 		handOut = time.Since(began)
 		fixture.Write(b, slot.Dir(), fixture.Files{"fmt/doc.go": fmt.Sprintln("package fmt //", tasks)})
 		time.Sleep(time.Second) // a model's turn; it also lets git trust the times of the files
 		began = time.Now()
-		landing, err := slot.Submit(b.Context(), orchestrator.Submission{Title: "Edit"})
-		if must(err); landing.Outcome != orchestrator.Landed {
+		landing, err := slot.Submit(b.Context(), changeset.Submission{Title: "Edit"})
+		if must(err); landing.Outcome != changeset.Landed {
 			b.Fatalf("%+v", landing)
 		}
 		return handOut, time.Since(began)

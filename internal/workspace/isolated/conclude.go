@@ -5,17 +5,17 @@ import (
 	"context"
 	"os"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/landing"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/landing"
 )
 
 // repairPatch ends the name of the patch that keeps an unfinished repair, markers and all.
 const repairPatch = "-repair"
 
 // accepted reports whether l leaves nothing with the change's author.
-func accepted(l orchestrator.Landing) bool {
-	return l.Outcome == orchestrator.Landed || l.Outcome == orchestrator.Held || l.Outcome == orchestrator.Empty
+func accepted(l changeset.Landing) bool {
+	return l.Outcome == changeset.Landed || l.Outcome == changeset.Held || l.Outcome == changeset.Empty
 }
 
 // accept records an accepted answer, and forgets what is no longer needed. A further stretch starts from the tip.
@@ -29,10 +29,10 @@ func (a *attempt) accept(r *delivery.Record) {
 
 // refuse records any other answer, and shelves the change unless its author is to repair it.
 func (a *attempt) refuse(ctx context.Context, final bool) error {
-	if a.l.Outcome == orchestrator.Returned && final {
-		a.l.Outcome = orchestrator.Rejected
+	if a.l.Outcome == changeset.Returned && final {
+		a.l.Outcome = changeset.Rejected
 	}
-	returned := a.l.Outcome == orchestrator.Returned
+	returned := a.l.Outcome == changeset.Returned
 	if a.Feedback, a.Verdict = a.l.Feedback, a.l.Verify; !returned {
 		if err := a.savePatch(ctx); err != nil {
 			return err
@@ -81,17 +81,17 @@ func (s *slot) suspend() (*attempt, error) {
 		return nil, err
 	}
 	if len(a.l.Files) == 0 && a.Feedback == "" {
-		a.l = orchestrator.Landing{}
+		a.l = changeset.Landing{}
 		return a, nil
 	}
-	a.l.Outcome = orchestrator.Shelved
+	a.l.Outcome = changeset.Shelved
 	return a, a.savePatch(ctx)
 }
 
-func (s *slot) Pause() (orchestrator.Landing, error) {
+func (s *slot) Pause() (changeset.Landing, error) {
 	a, err := s.suspend()
 	if a == nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	return a.l, err
 }
@@ -106,7 +106,7 @@ func (s *slot) Close() error {
 		return err
 	}
 	return s.w.Update(func(r *delivery.Record) {
-		if delete(r.Tasks, a.agent); a.l.Outcome == orchestrator.Shelved {
+		if delete(r.Tasks, a.agent); a.l.Outcome == changeset.Shelved {
 			r.Shelved[a.agent] = a.best()
 		}
 	})

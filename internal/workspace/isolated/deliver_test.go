@@ -3,8 +3,8 @@ package isolated
 import (
 	"testing"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/workspace/delivery"
 )
 
 func (r *rig) undo() {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/landing"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/landing"
 )
 
 // heldPatch names the patch that keeps an agent's held change within the user's reach.
@@ -19,7 +19,7 @@ func (a *attempt) hold(ctx context.Context, c landing.Change) error {
 	if _, err := a.w.Keep(ctx, heldPatch(a.agent), c.Base, c.Commit); err != nil {
 		return err
 	}
-	a.l.Outcome = orchestrator.Held
+	a.l.Outcome = changeset.Held
 	return a.w.Update(func(r *delivery.Record) {
 		absorbed := func(g delivery.Group) bool { return slices.Contains(a.Absorbed, g.Change) }
 		joined, at := delivery.Group{Change: c}, len(r.Held)

@@ -22,13 +22,13 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/landing"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/verify"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/deps"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
 // Config describes one run's workspace.
@@ -50,10 +50,10 @@ type Config struct {
 	// Draft, if set, takes the place of the run's record.
 	Draft *delivery.Change
 	// Forward, if set, is given each change that would be offered to the queue, which is then reported as landed.
-	Forward func(agent string, t delivery.Task, s orchestrator.Submission)
+	Forward func(agent string, t delivery.Task, s changeset.Submission)
 }
 
-// Workspace implements [orchestrator.Workspace]. Finish must be called.
+// Workspace implements [changeset.Workspace]. Finish must be called.
 type Workspace struct {
 	Config
 	writers *semaphore.Weighted
@@ -158,8 +158,8 @@ func (w *Workspace) merge(ctx context.Context, onto string, c landing.Change) (s
 	return merged.Commit, merged.Conflicts, err
 }
 
-// Claim implements [orchestrator.Workspace].
-func (w *Workspace) Claim(c orchestrator.Claim) orchestrator.Slot { return &slot{w: w, claim: c} }
+// Claim implements [changeset.Workspace].
+func (w *Workspace) Claim(c changeset.Claim) changeset.Slot { return &slot{w: w, claim: c} }
 
 // Gather is [landing.Queue.Gather] for a workspace with a draft.
 func (w *Workspace) Gather(ctx context.Context, n int) (release func()) {
@@ -169,20 +169,20 @@ func (w *Workspace) Gather(ctx context.Context, n int) (release func()) {
 // Stop ends the work that no agent waits for.
 func (w *Workspace) Stop() { w.cancel() }
 
-// Settle implements [orchestrator.Workspace].
-func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
+// Settle implements [changeset.Workspace].
+func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	if err := w.restore(); err != nil || !w.begun.Load() && (!w.Verifier.Always || w.Verifier.Command == "") {
-		return orchestrator.Landing{Verify: orchestrator.VerifyNone}, err
+		return changeset.Landing{Verify: changeset.VerifyNone}, err
 	}
 	if err := cmp.Or(w.begin(), w.view.failure(), w.acknowledge()); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	if err := w.landHeld(ctx); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	state, err := w.queue.Settle(ctx)
 	if err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	r := w.Record()
 	feedback := r.Untold
@@ -194,7 +194,7 @@ func (w *Workspace) Settle(ctx context.Context) (orchestrator.Landing, error) {
 		defer w.mu.Unlock()
 		w.told = func(r *delivery.Record) { r.Reported, r.Untold = state.Tip, nil }
 	}
-	return orchestrator.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}, nil
+	return changeset.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}, nil
 }
 
 // acknowledge is called when the run goes on after Settle. Until then its feedback may be
@@ -209,8 +209,8 @@ func (w *Workspace) acknowledge() error {
 	return w.Update(told)
 }
 
-// Finish implements [orchestrator.Workspace].
-func (w *Workspace) Finish(ctx context.Context, deliver bool) (d orchestrator.Delivery, err error) {
+// Finish implements [changeset.Workspace].
+func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
 	w.cancel()
 	err = w.restore()
 	w.background.Wait()

@@ -6,8 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/muster/muster/internal/landing"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/landing"
 )
 
 const (

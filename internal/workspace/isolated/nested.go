@@ -1,19 +1,21 @@
 package isolated
 
-import "github.com/muster/muster/orchestrator"
+import (
+	"github.com/muster/muster/changeset"
+)
 
 // nestedDir is where the changes of the agent's own workers are measured, for one stretch of its work.
 func (s *slot) nestedDir() string { return s.w.Run.Nested(s.claim.Agent) }
 
-func (s *slot) Nested() orchestrator.Workspace { return nested{s.inner, s} }
+func (s *slot) Nested() changeset.Workspace { return nested{s.inner, s} }
 
 // nested lets a writer's workers, at any depth, work in its checkout and under its rules for writes.
 type nested struct {
-	orchestrator.Workspace
+	changeset.Workspace
 	owner *slot
 }
 
-func (n nested) Claim(c orchestrator.Claim) orchestrator.Slot {
+func (n nested) Claim(c changeset.Claim) changeset.Slot {
 	if !c.Announces {
 		n.owner.Roam()
 	}
@@ -21,7 +23,7 @@ func (n nested) Claim(c orchestrator.Claim) orchestrator.Slot {
 }
 
 type nestedSlot struct {
-	orchestrator.Slot
+	changeset.Slot
 	owner *slot
 }
 
@@ -34,4 +36,4 @@ func (n nestedSlot) Track(rel string) error {
 
 func (n nestedSlot) Roam() { n.owner.Roam() }
 
-func (n nestedSlot) Nested() orchestrator.Workspace { return nested{n.Slot.Nested(), n.owner} }
+func (n nestedSlot) Nested() changeset.Workspace { return nested{n.Slot.Nested(), n.owner} }

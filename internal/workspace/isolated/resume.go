@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/muster/muster/internal/delivery"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/slots"
-	"github.com/muster/muster/orchestrator"
 )
 
 // Recorded reports whether the run has used this kind of workspace.
@@ -109,7 +109,7 @@ func removeHalfWritten(top string, written []string) {
 func (w *Workspace) keepUnclaimed(over bool) (err error) {
 	r := w.Record()
 	for agent := range r.Tasks {
-		s := w.Claim(orchestrator.Claim{Agent: agent, Writes: true, Resumed: true})
+		s := w.Claim(changeset.Claim{Agent: agent, Writes: true, Resumed: true})
 		if over {
 			err = errors.Join(err, s.Close())
 		} else if !slices.Contains(r.Patches, agent+".patch") {

@@ -6,10 +6,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/muster/muster/internal/cleanup"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/gitstore"
-	o "github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app/cleanup"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 const noBad = "if test -e bad; then echo it is bad; exit 1; fi"
@@ -37,20 +37,20 @@ func TestADeadWritersEditsSurviveCleaningAndOtherRuns(t *testing.T) {
 	changes, err := s.Changes(t.Context())
 	r.must(err)
 	r.equal(paths(changes), "[.gitignore a forced]")
-	r.equal(r.submit(s, o.Submission{Seq: 1}, o.Landed).Files, changes)
+	r.equal(r.submit(s, changeset.Submission{Seq: 1}, changeset.Landed).Files, changes)
 	r.must(s.Close())
 	r.equal([]int{r.marks(), len(r.record().Tasks)}, []int{0, 0})
 }
 
 func TestEachAnswerIsGivenAgain(t *testing.T) {
-	for want, c := range map[o.Outcome]struct {
+	for want, c := range map[changeset.Outcome]struct {
 		edits files
-		sub   o.Submission
+		sub   changeset.Submission
 	}{
-		o.Landed: {edits: files{"a": "x\n"}}, o.Empty: {}, o.Returned: {edits: files{"bad": "x\n"}},
-		o.Held:     {files{"a": "x\n"}, o.Submission{Intent: o.Hold}},
-		o.Shelved:  {files{"a": "x\n"}, o.Submission{Intent: o.Shelve}},
-		o.Rejected: {files{"bad": "x\n"}, o.Submission{Final: true}},
+		changeset.Landed: {edits: files{"a": "x\n"}}, changeset.Empty: {}, changeset.Returned: {edits: files{"bad": "x\n"}},
+		changeset.Held:     {files{"a": "x\n"}, changeset.Submission{Intent: changeset.Hold}},
+		changeset.Shelved:  {files{"a": "x\n"}, changeset.Submission{Intent: changeset.Shelve}},
+		changeset.Rejected: {files{"bad": "x\n"}, changeset.Submission{Final: true}},
 	} {
 		t.Run(string(want), func(t *testing.T) {
 			r := newRig(t, noBad)
@@ -68,11 +68,11 @@ func TestARepairGoesOnWhereItStopped(t *testing.T) {
 	r := newRig(t, "")
 	s := r.start("w", files{"a": "mine\n"})
 	r.land("first", files{"a": "theirs\n"})
-	r.submit(s, o.Submission{Seq: 1}, o.Returned)
+	r.submit(s, changeset.Submission{Seq: 1}, changeset.Returned)
 	fixture.Contains(t, fixture.Read(r.resume(files{"b": "half\n"}).Dir(), "a"), "<<<<<<<")
-	fixture.Contains(t, r.submit(r.resume(nil), o.Submission{Seq: 2}, o.Returned).Feedback, "markers")
+	fixture.Contains(t, r.submit(r.resume(nil), changeset.Submission{Seq: 2}, changeset.Returned).Feedback, "markers")
 	r.resume(files{"a": "both\n"})
-	r.submit(r.resume(nil), o.Submission{Seq: 3}, o.Landed)
+	r.submit(r.resume(nil), changeset.Submission{Seq: 3}, changeset.Landed)
 	r.crash() // and nobody closes the task
 	r.equal(r.finish(), "[a b]")
 	r.equal([]any{r.user("a"), r.record().Undelivered()}, []any{"both\n", false})
@@ -83,13 +83,13 @@ func TestPauseAfterACancelledSubmission(t *testing.T) {
 	s := r.start("w", files{"a": "x\n"})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := s.Submit(ctx, o.Submission{Seq: 1})
+	_, err := s.Submit(ctx, changeset.Submission{Seq: 1})
 	r.equal(err, context.Canceled)
 	l, err := s.Pause()
 	r.must(err)
-	r.equal([]any{l.Outcome, r.marks()}, []any{o.Shelved, 0})
+	r.equal([]any{l.Outcome, r.marks()}, []any{changeset.Shelved, 0})
 	fixture.Contains(t, fixture.Read("", l.Patch), "+x")
-	r.submit(r.resume(nil), o.Submission{Seq: 1}, o.Landed)
+	r.submit(r.resume(nil), changeset.Submission{Seq: 1}, changeset.Landed)
 	r.equal(fixture.Read("", l.Patch), "<missing>")
 }
 
@@ -113,15 +113,15 @@ func TestTheMarkStaysIfNothingCanBeRecorded(t *testing.T) {
 func TestHeldAndShelvedChangesAndTheVerdictSurvive(t *testing.T) {
 	r := newRig(t, noBad)
 	r.land("good", files{"b": "good\n"})
-	for agent, intent := range map[string]o.Intent{"bad": o.Hold, "later": o.Shelve} {
+	for agent, intent := range map[string]changeset.Intent{"bad": changeset.Hold, "later": changeset.Shelve} {
 		s := r.start(agent, files{agent: "x\n"})
-		_, err := s.Submit(t.Context(), o.Submission{Seq: 1, Intent: intent})
+		_, err := s.Submit(t.Context(), changeset.Submission{Seq: 1, Intent: intent})
 		r.must(err)
 		r.must(s.Close())
 	}
 	r.crash()
-	r.equal(fixture.Read(r.w.Claim(o.Claim{Agent: "reader"}).Dir(), "b"), "good\n")
-	s := r.open(o.Claim{Agent: "later", On: []string{"bad"}}, nil)
+	r.equal(fixture.Read(r.w.Claim(changeset.Claim{Agent: "reader"}).Dir(), "b"), "good\n")
+	s := r.open(changeset.Claim{Agent: "later", On: []string{"bad"}}, nil)
 	r.equal(fixture.Read(s.Dir(), "later")+fixture.Read(s.Dir(), "bad"), "x\nx\n")
 	r.must(s.Close())
 
@@ -129,28 +129,28 @@ func TestHeldAndShelvedChangesAndTheVerdictSurvive(t *testing.T) {
 	fixture.Contains(t, first.Feedback, "it is bad")
 	r.crash()
 	r.equal(r.settle(), first)
-	r.must(r.w.Claim(o.Claim{Agent: "planner"}).Open(t.Context()))
+	r.must(r.w.Claim(changeset.Claim{Agent: "planner"}).Open(t.Context()))
 	r.crash()
-	r.equal(r.settle(), o.Landing{Verify: o.VerifyFailed})
+	r.equal(r.settle(), changeset.Landing{Verify: changeset.VerifyFailed})
 	r.equal(r.finish(), "[b]")
 }
 
 func TestANestedWriterKeepsItsChangeInAnotherSlot(t *testing.T) {
 	r := newRig(t, "")
 	r.start("idle", nil)
-	child := r.start("w", files{"a": "own\n"}).Nested().Claim(o.Claim{Agent: "w.1", Writes: true})
+	child := r.start("w", files{"a": "own\n"}).Nested().Claim(changeset.Claim{Agent: "w.1", Writes: true})
 	r.must(child.Open(t.Context()))
 	fixture.Write(t, child.Dir(), files{"b": "child\n"})
 	s := r.resume(nil)
-	child = s.Nested().Claim(o.Claim{Agent: "w.1", Writes: true, Resumed: true})
+	child = s.Nested().Claim(changeset.Claim{Agent: "w.1", Writes: true, Resumed: true})
 	r.must(child.Open(t.Context()))
-	r.equal(r.submit(child, o.Submission{Seq: 1}, o.Landed).Files, []o.FileChange{{Path: "b", Kind: "modified", Added: 1, Removed: 1}})
+	r.equal(r.submit(child, changeset.Submission{Seq: 1}, changeset.Landed).Files, []changeset.FileChange{{Path: "b", Kind: "modified", Added: 1, Removed: 1}})
 	r.must(child.Close())
-	r.equal(paths(r.submit(s, o.Submission{Seq: 1}, o.Landed).Files), "[a b]")
+	r.equal(paths(r.submit(s, changeset.Submission{Seq: 1}, changeset.Landed).Files), "[a b]")
 }
 
 func TestANewerRecordIsRefused(t *testing.T) {
 	r := newRig(t, "")
 	fixture.Write(t, r.cfg.Run.Dir, files{"change.json": `{"version":2,"tip":[]}`})
-	fixture.Contains(t, r.w.Claim(o.Claim{}).Open(t.Context()).Error(), "newer muster")
+	fixture.Contains(t, r.w.Claim(changeset.Claim{}).Open(t.Context()).Error(), "newer muster")
 }

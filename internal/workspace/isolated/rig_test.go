@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/fixture"
-	"github.com/muster/muster/internal/runs"
-	"github.com/muster/muster/internal/verify"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
 type files = fixture.Files
@@ -63,7 +63,7 @@ func (r *rig) crash() {
 	r.w, r.slots = New(context.Background(), r.cfg), nil
 }
 
-func (r *rig) open(c orchestrator.Claim, edits files) orchestrator.Slot {
+func (r *rig) open(c changeset.Claim, edits files) changeset.Slot {
 	r.Helper()
 	c.Writes = true
 	s := r.w.Claim(c)
@@ -73,19 +73,19 @@ func (r *rig) open(c orchestrator.Claim, edits files) orchestrator.Slot {
 	return s
 }
 
-func (r *rig) start(agent string, edits files) orchestrator.Slot {
+func (r *rig) start(agent string, edits files) changeset.Slot {
 	r.Helper()
-	return r.open(orchestrator.Claim{Agent: agent}, edits)
+	return r.open(changeset.Claim{Agent: agent}, edits)
 }
 
 // resume crashes, and takes up the task of the agent w.
-func (r *rig) resume(edits files) orchestrator.Slot {
+func (r *rig) resume(edits files) changeset.Slot {
 	r.Helper()
 	r.crash()
-	return r.open(orchestrator.Claim{Agent: "w", Resumed: true}, edits)
+	return r.open(changeset.Claim{Agent: "w", Resumed: true}, edits)
 }
 
-func (r *rig) submit(s orchestrator.Slot, sub orchestrator.Submission, want orchestrator.Outcome) orchestrator.Landing {
+func (r *rig) submit(s changeset.Slot, sub changeset.Submission, want changeset.Outcome) changeset.Landing {
 	r.Helper()
 	l, err := s.Submit(r.Context(), sub)
 	r.must(err)
@@ -96,11 +96,11 @@ func (r *rig) submit(s orchestrator.Slot, sub orchestrator.Submission, want orch
 func (r *rig) land(agent string, edits files) {
 	r.Helper()
 	s := r.start(agent, edits)
-	r.submit(s, orchestrator.Submission{Seq: 1, Title: agent}, orchestrator.Landed)
+	r.submit(s, changeset.Submission{Seq: 1, Title: agent}, changeset.Landed)
 	r.must(s.Close())
 }
 
-func (r *rig) settle() orchestrator.Landing {
+func (r *rig) settle() changeset.Landing {
 	r.Helper()
 	l, err := r.w.Settle(r.Context())
 	r.must(err)
@@ -148,7 +148,7 @@ func (r *rig) marks() int {
 	return len(marks)
 }
 
-func paths(changes []orchestrator.FileChange) string {
+func paths(changes []changeset.FileChange) string {
 	var names []string
 	for _, c := range changes {
 		names = append(names, c.Path)

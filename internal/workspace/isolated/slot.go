@@ -11,17 +11,17 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/inplace"
-	"github.com/muster/muster/orchestrator"
 )
 
 // slot is one task's work. It holds a checkout only while its agent works; in between, the work is two commits.
 type slot struct {
 	w     *Workspace
-	claim orchestrator.Claim
+	claim changeset.Claim
 	// opened says that the record's task of this agent, if any, is this one, whatever the claim says.
 	opened bool
 
@@ -182,7 +182,7 @@ func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
 	return err
 }
 
-func (s *slot) Changes(ctx context.Context) ([]orchestrator.FileChange, error) {
+func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 	if s.place == nil || !s.claim.Writes {
 		return nil, nil
 	}

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/delivery"
-	"github.com/muster/muster/internal/gitstore"
-	"github.com/muster/muster/internal/landing"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/landing"
 )
 
 const (
@@ -30,13 +30,13 @@ type attempt struct {
 	w     *Workspace
 	agent string
 	delivery.Task
-	l orchestrator.Landing
+	l changeset.Landing
 }
 
 // measure describes the task's change. marked lists its files with conflict markers, and
 // untouched says that the agent has changed nothing since it was last given its files.
 func (a *attempt) measure(ctx context.Context) (marked []string, untouched bool, err error) {
-	a.l = orchestrator.Landing{Verify: orchestrator.VerifyNone, Note: a.Note}
+	a.l = changeset.Landing{Verify: changeset.VerifyNone, Note: a.Note}
 	if a.l.Files, err = a.w.Files(ctx, a.Head, a.Files); err != nil {
 		return nil, false, err
 	}
@@ -56,16 +56,16 @@ func (a *attempt) measure(ctx context.Context) (marked []string, untouched bool,
 	return marked, untouched, nil
 }
 
-func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchestrator.Landing, error) {
+func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
 	if err := cmp.Or(s.w.begin(), s.leave()); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	a := &attempt{w: s.w, agent: s.claim.Agent, Task: s.task()}
 	if a.Slot != "" {
-		return orchestrator.Landing{}, fmt.Errorf("the edits of %s could not be collected; muster resume tries again", a.agent)
+		return changeset.Landing{}, fmt.Errorf("the edits of %s could not be collected; muster resume tries again", a.agent)
 	}
 	if err := os.RemoveAll(s.nestedDir()); err != nil {
-		return orchestrator.Landing{}, err
+		return changeset.Landing{}, err
 	}
 	if sub.Seq > 0 && sub.Seq == a.Seq {
 		return a.Answer, a.repeat()
@@ -77,17 +77,17 @@ func (s *slot) Submit(ctx context.Context, sub orchestrator.Submission) (orchest
 		return a.l, err
 	}
 	switch l := &a.l; {
-	case untouched && a.Feedback != "" && sub.Intent != orchestrator.Shelve: // nothing new to verify
-		l.Outcome, l.Feedback, l.Verify = orchestrator.Rejected, a.Feedback, a.Verdict
-	case len(l.Files) == 0 && (sub.Intent != orchestrator.Shelve || a.Feedback == ""):
-		if l.Outcome = orchestrator.Empty; len(a.Absorbed) > 0 {
+	case untouched && a.Feedback != "" && sub.Intent != changeset.Shelve: // nothing new to verify
+		l.Outcome, l.Feedback, l.Verify = changeset.Rejected, a.Feedback, a.Verdict
+	case len(l.Files) == 0 && (sub.Intent != changeset.Shelve || a.Feedback == ""):
+		if l.Outcome = changeset.Empty; len(a.Absorbed) > 0 {
 			addNote(l, "it took back the held changes that it came after, too")
 		}
 		err = a.w.Update(a.accept)
-	case sub.Intent == orchestrator.Shelve:
-		l.Outcome = orchestrator.Shelved
+	case sub.Intent == changeset.Shelve:
+		l.Outcome = changeset.Shelved
 	case len(marked) > 0:
-		l.Outcome, l.Feedback = orchestrator.Returned, fmt.Sprintf(markerFeedback, text.List(a.w.RelativeAll(marked)))
+		l.Outcome, l.Feedback = changeset.Returned, fmt.Sprintf(markerFeedback, text.List(a.w.RelativeAll(marked)))
 	default:
 		err = a.offer(ctx, sub)
 	}
@@ -106,11 +106,11 @@ func (a *attempt) repeat() error {
 }
 
 // offer joins the change to its group, and holds or lands the whole.
-func (a *attempt) offer(ctx context.Context, sub orchestrator.Submission) error {
+func (a *attempt) offer(ctx context.Context, sub changeset.Submission) error {
 	w := a.w
 	if w.Forward != nil {
 		unanswered := a.Task
-		unanswered.Seq, a.l.Outcome = 0, orchestrator.Landed
+		unanswered.Seq, a.l.Outcome = 0, changeset.Landed
 		w.Forward(a.agent, unanswered, sub)
 		return w.Update(a.accept)
 	}
@@ -131,13 +131,13 @@ func (a *attempt) offer(ctx context.Context, sub orchestrator.Submission) error 
 		}
 		change.Base, change.Commit, change.Message = verdict.Onto, verdict.Merged, joinMessages(append(parts, change))
 	}
-	if sub.Intent == orchestrator.Hold {
+	if sub.Intent == changeset.Hold {
 		return a.hold(ctx, change)
 	}
 	verdict, err := w.land(ctx, w.queue.Submit, change, func(r *delivery.Record) {
 		// The write may fail and be tried again.
-		a.l.Outcome, a.l.Verify, a.l.Note = orchestrator.Landed, cmp.Or(r.Verify, orchestrator.VerifyNone), a.Note
-		if r.Verify == orchestrator.VerifyFailed {
+		a.l.Outcome, a.l.Verify, a.l.Note = changeset.Landed, cmp.Or(r.Verify, changeset.VerifyNone), a.Note
+		if r.Verify == changeset.VerifyFailed {
 			addNote(&a.l, "verification was failing before this change too")
 		}
 		a.accept(r)
@@ -145,7 +145,7 @@ func (a *attempt) offer(ctx context.Context, sub orchestrator.Submission) error 
 	if err != nil || verdict.Landed {
 		return err
 	}
-	a.l.Verify = cmp.Or(verdict.Result.Verdict, orchestrator.VerifyNone)
+	a.l.Verify = cmp.Or(verdict.Result.Verdict, changeset.VerifyNone)
 	return a.sendBack(ctx, verdict)
 }
 
@@ -167,7 +167,7 @@ func (w *Workspace) compose(ctx context.Context, changes []landing.Change) (land
 func (a *attempt) sendBack(ctx context.Context, v landing.Verdict) error {
 	moved := v.Onto != a.Head
 	a.Head, a.Files = v.Onto, v.Merged
-	a.l.Outcome, a.l.Feedback = orchestrator.Returned, v.Result.Failure
+	a.l.Outcome, a.l.Feedback = changeset.Returned, v.Result.Failure
 	if len(v.Conflicts) == 0 {
 		if moved {
 			a.l.Feedback += mergedFeedback
@@ -203,6 +203,6 @@ func (a *attempt) marked(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(markers)), err
 }
 
-func addNote(l *orchestrator.Landing, note string) {
+func addNote(l *changeset.Landing, note string) {
 	l.Note = strings.TrimPrefix(l.Note+"; "+note, "; ")
 }

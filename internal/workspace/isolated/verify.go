@@ -4,15 +4,15 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/muster/muster/internal/runs"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/verify"
-	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/internal/workspace/verify"
 )
 
 func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Result, err error) {
 	if w.Verifier.Command == "" {
-		return verify.Result{Verdict: orchestrator.VerifyNone}, nil
+		return verify.Result{Verdict: changeset.VerifyNone}, nil
 	}
 	if w.verifying == nil {
 		if w.verifying, err = w.acquire(runs.Project.Verifiers); err != nil {
@@ -21,7 +21,7 @@ func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Re
 	}
 	failure, err := w.fill(ctx, w.verifying, commit, commit)
 	if err != nil || failure != "" {
-		return verify.Result{Verdict: orchestrator.VerifyFailed, Failure: failure}, err
+		return verify.Result{Verdict: changeset.VerifyFailed, Failure: failure}, err
 	}
 	if result, err = w.Verifier.Run(ctx, w.verifying.dir); err != nil || result.Failed() {
 		return result, err

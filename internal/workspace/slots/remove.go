@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/ondisk"
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // trashSuffix marks a slot that is being deleted. A slot is renamed first, so

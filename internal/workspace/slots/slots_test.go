@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/fixture"
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/workspace/slots"
 )
 

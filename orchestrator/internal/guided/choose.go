@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/catalog"
+	"github.com/muster/muster/internal/defs/catalog"
 	"github.com/muster/muster/workers"
 )
 

@@ -1,0 +1,74 @@
+// Package changeset holds what the orchestrator and the workspaces say to each other: the slot in which
+// a task works, the submission of its change, and the verdict on it. It imports nothing of muster.
+package changeset
+
+import "fmt"
+
+// Outcome is what became of a change.
+type Outcome string
+
+// The outcomes of a [Landing].
+const (
+	Landed   Outcome = "landed"
+	Held     Outcome = "held"
+	Empty    Outcome = "empty"
+	Returned Outcome = "returned" // to its author, for repair
+	Rejected Outcome = "rejected"
+	Shelved  Outcome = "shelved"
+)
+
+// Verdict is the result of verification.
+type Verdict string
+
+// The verdicts.
+const (
+	VerifyNone   Verdict = "none" // there is no command, or it did not run
+	VerifyPassed Verdict = "passed"
+	VerifyFailed Verdict = "failed"
+)
+
+// Landing is what a [Workspace] measured about a change.
+type Landing struct {
+	Outcome Outcome      `json:"outcome,omitempty"`
+	Files   []FileChange `json:"files,omitempty"`
+	Verify  Verdict      `json:"verify,omitempty"`
+	// Note is one more measured fact, in a line.
+	Note string `json:"note,omitempty"`
+	// Patch is the file that keeps a change which did not land.
+	Patch string `json:"patch,omitempty"`
+	// Feedback says what is wrong, with the relevant output, for whoever is to repair it.
+	Feedback string `json:"feedback,omitempty"`
+}
+
+// FileChange is the change to one file.
+type FileChange struct {
+	Path string `json:"path"`
+	// Kind is "added", "modified" or "deleted".
+	Kind string `json:"kind"`
+	// Added and Removed count lines, unless Uncounted says that the file is binary or too large.
+	Added     int  `json:"added"`
+	Removed   int  `json:"removed"`
+	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+// Delivery is what a run left for the user.
+type Delivery struct {
+	// Files are those that reached the user, and To says where: "working tree", "branch NAME" or "patch FILE".
+	Files []FileChange
+	To    string
+	// Patches keep the work that did not.
+	Patches []string
+	// Problem says why some work that counted as done did not.
+	Problem string
+}
+
+// String gives the path and the lines changed.
+func (f FileChange) String() string {
+	switch {
+	case f.Uncounted || f.Added+f.Removed == 0:
+		return fmt.Sprintf("%s (%s)", f.Path, f.Kind)
+	case f.Kind == "modified":
+		return fmt.Sprintf("%s (+%d -%d)", f.Path, f.Added, f.Removed)
+	}
+	return fmt.Sprintf("%s (%s, +%d -%d)", f.Path, f.Kind, f.Added, f.Removed)
+}

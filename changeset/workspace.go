@@ -1,0 +1,86 @@
+package changeset
+
+import "context"
+
+// Workspace gives agents a place to work, and measures and verifies what they change.
+// It is safe for concurrent use. Its errors end the run.
+//
+// It keeps its own record of the run. The process may die at any moment, and the workspace of the
+// resumed run is then asked again for whatever the journal does not show as done.
+type Workspace interface {
+	// Claim returns the slot for one task. It does no work until the slot is opened.
+	Claim(c Claim) Slot
+	// Settle verifies all that has been submitted, held changes included, as one tree.
+	// Feedback is set only the first time that a given tree fails.
+	Settle(ctx context.Context) (Landing, error)
+	// Finish ends the run's use of the workspace and returns the net change.
+	Finish(ctx context.Context, deliver bool) (Delivery, error)
+}
+
+// Claim describes a task to a [Workspace]. Changes are named by the id of their agent.
+type Claim struct {
+	Agent  string
+	Writes bool
+	// On lists the held changes that the task starts from.
+	On []string
+	// Retries lists the failed attempts at the same todo.
+	Retries []string
+	// Resumed says that the task began in an earlier process. The slot then has the files as
+	// that left them, whether it paused or died.
+	Resumed bool
+	// Announces promises that the slot changes only at the paths given to Track, unless Roam is called.
+	Announces bool
+}
+
+// Slot is one task's place in a [Workspace]. Dir, Track and Roam may be called
+// concurrently while it is open; the other methods may not.
+type Slot interface {
+	// Open waits until the agent may work. It is called before each stretch of work.
+	Open(ctx context.Context) error
+	// Dir returns the folder that holds the project for this agent now.
+	Dir() string
+	// Track announces a write to a path below Dir. An error refuses the write.
+	Track(path string) error
+	// Roam announces that a command, a check or a foreign tool is about to run in the open slot, and
+	// may write anywhere. It holds until the next Open.
+	Roam()
+	// Nested returns the workspace of an open writer's own workers, whose changes become part of its change.
+	Nested() Workspace
+	// Submit hands in a writer's change.
+	Submit(ctx context.Context, s Submission) (Landing, error)
+	// Try lets run work on the open slot's files, and then takes back what it changed, where the workspace can.
+	Try(ctx context.Context, run func(dir string) error) error
+	// Changes measures what an open writer has changed so far. No tool is running.
+	Changes(ctx context.Context) ([]FileChange, error)
+	// Close ends the task, and releases whatever the slot still holds.
+	Close() error
+	// Pause is called in place of Close when the run stops and may be resumed. It keeps the
+	// task's work for a Resumed claim, and describes it as [Shelved] if there is any.
+	Pause() (Landing, error)
+}
+
+// Intent is what should become of a submitted change.
+type Intent int
+
+// The intents of a [Submission].
+const (
+	Land   Intent = iota // verify it and let it count
+	Hold                 // keep it for its dependents, unverified
+	Shelve               // keep it, though its author did not finish
+)
+
+// Submission goes with a change.
+type Submission struct {
+	// Seq counts the agent's submissions from 1, over all its tasks. One that comes again
+	// after a resume has no second effect, and gets the answer that it had or would have had.
+	Seq    int
+	Intent Intent
+	// Title says in a line what the change is for, and Summary is its author's account.
+	Title, Summary string
+	// With lists the held changes that belong with this one.
+	With []string
+	// Acted says that the author has called a tool that may change something, since it last submitted.
+	Acted bool
+	// Final says that the author will make no further repair.
+	Final bool
+}

@@ -1,0 +1,88 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// Batch is one prompt over many items.
+type Batch struct {
+	batch.Spec
+	// Check, if set, is a command that must pass in an item's own slot. Placeholders reach it as data.
+	Check string
+	// Scope, if set, has globs that every changed path must match. They may hold placeholders.
+	Scope []string
+	// Key is the caller's, for telling this batch from others with the same work.
+	Key string
+}
+
+// Batch gives each item to a worker of the type [Options.Agent], and returns when all have ended.
+// Cancelling ctx interrupts it, and [Session.Resume] continues it. Whatever goes wrong is in the result.
+func (m *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
+	if err := m.checkBatch(ctx, b); err != nil {
+		return refused(err)
+	}
+	return m.begin(ctx, b.Prompt, &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: m.opts.Batch.MaxFailures})
+}
+
+func (m *Session) checkBatch(ctx context.Context, b Batch) error {
+	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil || !m.writes() {
+		return err
+	}
+	if m.opts.Config.Workspace.Mode == "inplace" {
+		return errors.New("a batch needs workspace.mode: isolated, or one bad item's edits would spoil the others")
+	}
+	return gitstore.Check(ctx)
+}
+
+func (m *Session) writes() bool { return m.types.Writes(m.top, m.opts.Config.Limits.Depth) }
+
+// leader returns what hands out a batch's items.
+func (m *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
+	control := m.opts.Batch
+	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
+	return batchrun.New(b.Spec, control, m.commands.Check(b, m.writes(), run, notify))
+}
+
+// Estimate is a guess at what a batch will take, made without calling a model.
+type Estimate struct {
+	// Prompt is the first item's brief.
+	Prompt string `json:"prompt"`
+	// Usage supposes three requests an item, and no cache hits.
+	Usage workers.Usage `json:"usage"`
+}
+
+// Estimate checks a batch for the agent type, and guesses its cost. It may start the type's MCP
+// servers for that time, and ask a provider for its prices.
+func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (e Estimate, err error) {
+	const requests, replyTokens = 3, 200 // a change, a check and an answer
+	t, err := p.types.Get(agent)
+	if err = cmp.Or(err, commands.CheckSpec(b.Spec, b.Check, b.Scope)); err != nil {
+		return e, err
+	}
+	system, tools := p.Preview(ctx, t)
+	for _, tool := range tools {
+		system += tool.Description + string(tool.Schema)
+	}
+	for _, item := range b.Items {
+		brief := strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, item.Paths, batchrun.MaxShown))
+		e.Prompt = cmp.Or(e.Prompt, brief)
+		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * ((len(system)+len(brief))/4 + 2*replyTokens), OutputTokens: requests * replyTokens, Estimated: true})
+	}
+	name, models := p.modelNames(t)[0], newPool(p.opts)
+	_ = models.Add(name) // a dry run needs no key
+	if price := models.Price(ctx, name); price != nil {
+		e.Usage.CostUSD = new(price.Cost(e.Usage))
+	}
+	return e, errors.Join(ctx.Err(), models.Close())
+}

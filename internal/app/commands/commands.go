@@ -1,0 +1,128 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tools/hooks"
+	"github.com/muster/muster/internal/workspace/deps"
+	"github.com/muster/muster/internal/workspace/verify"
+	"github.com/muster/muster/orchestrator"
+)
+
+// setupTimeout allows for a cold install of a large project.
+const setupTimeout = 30 * time.Minute
+
+// Gate returns the gate for one run. approve may be nil.
+func (p Policy) Gate(approve func(context.Context, permit.Question) bool) *permit.Gate {
+	rules := p.Config.Permissions
+	return permit.New(permit.Config{Allow: rules.Allow, Ask: rules.Ask, Deny: rules.Deny, Confined: p.Confined(), Approve: approve})
+}
+
+// Refusal holds a command that nobody here vouches for to the rules of a worker's. It says why that may not run, or is "".
+func Refusal(ctx context.Context, gate *permit.Gate, name, command string) string {
+	err := gate.Check(ctx, permit.Request{Agent: name, Command: command, Granted: []string{"bash"}})
+	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
+		return unasked.Reason + " and nobody is there to approve it"
+	} else if err != nil {
+		return "your permissions refuse it"
+	}
+	return ""
+}
+
+// Verifier returns the project's check.
+func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
+	v := p.Config.Verify
+	return verify.Verifier{
+		Command: v.Command, AtEnd: v.When == "end", Always: v.Always, Timeout: v.Timeout, SpillDir: run.Output(), Notify: notify,
+		Prepare: p.confine(rights{writes: true, network: v.Network, setting: "verify.network"}),
+	}
+}
+
+// Deps returns how slots get their ignored files. The setup command reports as like does.
+func (p Policy) Deps(like verify.Verifier) deps.Spec {
+	setup := func(ctx context.Context, dir, command string) (string, error) {
+		installer := like
+		installer.Name, installer.Command, installer.Timeout = "Setup", command, setupTimeout
+		installer.Prepare = p.confine(rights{writes: true, network: true})
+		result, err := installer.Run(ctx, dir)
+		return result.Failure, err
+	}
+	return deps.Spec{Private: p.private, Copy: p.Config.Workspace.Copy, Setup: p.Config.Workspace.Setup, Run: setup}
+}
+
+// Hooks returns the runner of the hooks of a run that ctx interrupts.
+func (p Policy) Hooks(ctx context.Context, run runs.Run, redact func(string) string) *hooks.Runner {
+	return hooks.Start(ctx, hooks.Config{
+		Hooks: p.Config.Hooks, Run: run.ID, Project: p.Dir, SpillDir: run.Output(), Redact: redact, Root: p.Root, Env: p.Env.List(),
+		Confine: func(seat orchestrator.Seat, c *proc.Command) { p.ForAgent(seat.Type, seat.Readable)(c) },
+	})
+}
+
+// CheckSpec finds what is wrong with a batch before anything is paid for.
+func CheckSpec(spec batch.Spec, check string, scope []string) error {
+	_, err := batchrun.New(spec, batch.Control{}, nil)
+	if len(spec.Items) > 0 && check != "" && err == nil {
+		if _, _, err = items.Command(check, spec.Items[0]); err != nil {
+			err = fmt.Errorf("--check: %w", err)
+		}
+	}
+	return cmp.Or(err, items.CheckScope(scope))
+}
+
+// Check returns what holds each of a batch's items to its scope and its command, or nil if there are none.
+func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batchrun.Check {
+	if b.Check == "" && len(b.Scope) == 0 {
+		return nil
+	}
+	settings := p.Config.Verify
+	confine := p.confine(rights{writes: writes, network: settings.Network, setting: "verify.network"})
+	return func(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
+		if problem, err := outOfScope(ctx, b.Scope, item, work); problem != "" || err != nil || b.Check == "" {
+			return problem, err
+		}
+		script, env, err := items.Command(b.Check, item)
+		if err != nil {
+			return "The check cannot be run: " + err.Error(), nil
+		}
+		check := verify.Verifier{Name: "The check", Command: item.Expand(b.Check), Timeout: settings.Timeout, SpillDir: run.Output(), Notify: notify,
+			Prepare: func(c *proc.Command) {
+				confine(c)
+				c.Line, c.Env = script, slices.Concat(c.Env, env)
+			}}
+		var result verify.Result
+		err = work.Try(ctx, func(dir string) (err error) {
+			result, err = check.Run(ctx, dir)
+			return err
+		})
+		return result.Failure, err
+	}
+}
+
+func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {
+	if len(scope) == 0 {
+		return "", nil
+	}
+	changes, err := work.Changes(ctx)
+	var outside []string
+	for _, change := range changes {
+		if !items.InScope(scope, item, change.Path) {
+			outside = append(outside, change.Path)
+		}
+	}
+	if outside == nil {
+		return "", err
+	}
+	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change, so put the rest back as it was.", text.List(outside), item.Expand(text.List(scope))), err
+}

@@ -1,0 +1,139 @@
+// Package commands says how a project's commands run on this machine: those of workers, verify, setup, checks and hooks.
+package commands
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/model/provider"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/state/runs"
+)
+
+// Policy is a project with its settings. It is safe for concurrent use.
+type Policy struct {
+	// Dir is absolute.
+	Dir      string
+	Config   *configs.Config
+	Env      configs.Env
+	ReadOnly bool
+	// Models, if set, may have started servers with keys of their own.
+	Models *provider.Pool
+}
+
+func (p Policy) project() runs.Project { return runs.State(p.Env.StateDir()).Project(p.Dir) }
+
+// Secrets returns the keys of models and of MCP servers.
+func (p Policy) Secrets() []string {
+	if p.Models == nil {
+		p.Models = &provider.Pool{Config: p.Config, Env: p.Env}
+	}
+	secrets := p.Models.Secrets()
+	for _, server := range p.Config.MCP {
+		secrets = append(secrets, server.Secrets(p.Env)...)
+	}
+	return secrets
+}
+
+// Confined reports whether commands run in a sandbox.
+func (p Policy) Confined() bool {
+	return p.Config.Sandbox.Mode != configs.SandboxOff && sandbox.Probe().Files
+}
+
+// rights are what one kind of command may do.
+type rights struct {
+	writes, network bool
+	// setting is the key that would turn the network on.
+	setting string
+	// readable returns more that it must be able to read.
+	readable func() []string
+}
+
+// ForAgent returns a function that fits a command with the rights of a type. readable gives more that it may read.
+func (p Policy) ForAgent(t agenttypes.Type, readable func() []string) func(*proc.Command) {
+	r := rights{writes: t.Writer(), network: p.Config.Sandbox.Network, setting: "sandbox.network", readable: readable}
+	if t.Network != nil {
+		r.network, r.setting = *t.Network, "agents."+t.Name+".network"
+	}
+	return p.confine(r)
+}
+
+// confine returns a function that fits a command with the environment and sandbox for its folder.
+func (p Policy) confine(r rights) func(*proc.Command) {
+	env, state := p.Env, p.project()
+	return func(c *proc.Command) {
+		c.Project, c.Secrets = p.Dir, p.Secrets()
+		if c.Env, c.Withheld = p.CommandEnv(c.Secrets); !p.Confined() {
+			return
+		}
+		top, private := state.Checkout(c.Dir)
+		if !private {
+			top = c.Dir
+		}
+		c.Sandbox = &sandbox.Policy{
+			Hidden:   append([]string{env.StateDir(), env.ConfigDir()}, p.Config.Sandbox.Hidden...),
+			Readable: []string{top, p.Dir, state.Store(), c.SpillDir},
+			Network:  r.network, NetworkSetting: r.setting, Home: env.Home(), CacheDir: cmp.Or(p.Config.Sandbox.Cache, state.BuildCache(env.CacheDir())),
+		}
+		if r.readable != nil {
+			c.Sandbox.Readable = append(c.Sandbox.Readable, r.readable()...)
+		}
+		if !r.writes || p.ReadOnly && !private {
+			return
+		}
+		if c.Sandbox.Writable = []string{top}; !p.ReadOnly {
+			c.Sandbox.Writable = append(c.Sandbox.Writable, p.Config.Sandbox.Writable...)
+		}
+		if !private {
+			folders := ondisk.Ancestors(top)
+			c.Sandbox.Protected = []string{filepath.Join(folders[len(folders)-1], ".git")}
+		}
+	}
+}
+
+// private reports whether path is or holds something that commands may not read.
+func (p Policy) private(path string) bool {
+	env := p.Env
+	return sandbox.Conceals(sandbox.Policy{Home: env.Home(), Hidden: []string{env.StateDir(), env.ConfigDir()}}, env.List(), path)
+}
+
+// CommandEnv returns the environment without keys and tokens, and the names that it lacks.
+func (p Policy) CommandEnv(secrets []string) (env, withheld []string) {
+	all, pass := p.Env.List(), p.Config.Sandbox.Env
+	env = sandbox.Scrub(all, pass)
+	// A key may go by any name.
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, value, _ := strings.Cut(entry, "=")
+		return !slices.Contains(pass, name) && slices.Contains(secrets, strings.TrimSpace(value))
+	})
+	for _, entry := range all {
+		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(env, entry) {
+			withheld = append(withheld, name)
+		}
+	}
+	return env, withheld
+}
+
+// Root returns dir, unless a worker has turned that subfolder of its slot into a link that leads out.
+func (p Policy) Root(dir string) string {
+	top, private := p.project().Checkout(dir)
+	if !private || top == dir {
+		return dir
+	}
+	slot, err := os.OpenRoot(top)
+	if err != nil {
+		return dir
+	}
+	defer slot.Close()
+	if _, err := slot.Stat(dir[len(top)+1:]); err != nil {
+		return top
+	}
+	return dir
+}

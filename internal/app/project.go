@@ -1,0 +1,187 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/model/provider"
+	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tools/instructions"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/skills"
+	"github.com/muster/muster/workers"
+)
+
+// maxSkipped is how many unreadable files a run names; the check commands name them all.
+const maxSkipped = 5
+
+// Project is a folder with its agent types and skills resolved. Unlike a [Session], it needs no model,
+// and leaves nothing running, so it has no Close. Preview and Estimate must not overlap a run of the
+// Session that it belongs to; the other methods are safe at any time.
+type Project struct {
+	opts   Options
+	types  *agenttypes.Set
+	skills *skills.Library
+	models *provider.Pool
+	// chosen says which default model was picked for the user, and noDefault why none could be.
+	chosen    string
+	noDefault error
+
+	servers  servers
+	commands commands.Policy
+}
+
+// Open reads and checks a project's configuration, agent types and skills.
+func Open(opts Options) (*Project, error) {
+	var err error
+	if opts.Dir, err = projectDir(opts.Dir); err != nil {
+		return nil, err
+	}
+	if opts.Config == nil {
+		if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
+			return nil, err
+		}
+	}
+	for _, dir := range opts.Config.SkillDirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("%s: skill_dirs names %s, which is not a folder", opts.Config.Origins["skill_dirs"], dir)
+		}
+	}
+	p := &Project{
+		opts:   opts,
+		skills: skills.Open(skills.Options{Dirs: opts.Config.SkillFolders(opts.Dir, opts.Env), CacheDir: opts.Env.CacheDir()}),
+		models: newPool(opts),
+	}
+	p.chooseModel()
+	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}
+	set := p.skills.Scan()
+	definitions := maps.Clone(opts.Config.Agents)
+	// What tunes or preloads a broken file goes with it, rather than stop the run.
+	for _, problem := range opts.Config.Problems {
+		if t := definitions[stem(problem.Path)]; problem.Skipped && t.Prompt == "" && t.Extends == "" {
+			delete(definitions, stem(problem.Path))
+		}
+	}
+	preloadable := func(name string) error {
+		_, err := orchestrator.Preloadable(set, name)
+		if slices.ContainsFunc(set.Problems(), func(p skills.Problem) bool { return p.Kind == skills.Skipped && stem(p.Path) == name }) {
+			return nil
+		}
+		return err
+	}
+	p.types, err = agenttypes.Resolve(definitions, agenttypes.Known{
+		Tools: slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(opts.Tools))),
+		Skill: preloadable,
+		Model: p.models.Knows,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n")+strings.TrimSuffix("\n"+p.Untrusted(), "\n"))
+	}
+	p.types = p.types.Map(p.withServers).Map(p.ceiling)
+	return p, nil
+}
+
+// stem returns the name that an agent or skill file has if it does not give one.
+func stem(path string) string {
+	if strings.EqualFold(filepath.Base(path), "SKILL.md") {
+		path = filepath.Dir(path)
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".md"), ".agent")
+}
+
+func projectDir(dir string) (string, error) {
+	path, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder; name the project's folder", path)
+	}
+	return path, nil
+}
+
+// Types returns the project's agent types.
+func (p *Project) Types() *agenttypes.Set { return p.types }
+
+// Skills returns the project's skills as they are on disk now.
+func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
+
+// Preview returns the system prompt and tools with which an agent of type t starts. It starts the
+// type's MCP servers for that time, and reports their failures to [Options.Progress]. Once ctx is done, it
+// leaves out the tools of those that have not answered.
+func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
+	var own servers
+	defer own.close()
+	cfg := p.runConfig(nil, "")
+	cfg.Tools = func(s orchestrator.Seat) orchestrator.Toolset {
+		if p.opts.Progress != nil {
+			s.Notify = func(notice string) { fmt.Fprintln(p.opts.Progress, text.Printable(notice)) }
+		}
+		return p.toolset(s, nil, "", &own)
+	}
+	return orchestrator.Preview(ctx, cfg, t)
+}
+
+// runConfig is the part of a run that comes from the project.
+func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
+	limits := p.opts.Config.Limits
+	cfg := orchestrator.Config{
+		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
+		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
+		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
+		Guided:   p.guided,
+		Verify:   p.opts.Config.Verify.Command,
+		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
+		Budget:   p.opts.Budget,
+		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
+		Observe:  p.opts.Observe,
+	}
+	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir)
+	cfg.Notices = append(cfg.Notices, p.Skipped()...)
+	if p.chosen != "" {
+		cfg.Notices = append(cfg.Notices, p.chosen)
+	}
+	return cfg
+}
+
+// Skipped says which agent and skill files could not be read, in a few lines at most.
+func (p *Project) Skipped() []string {
+	var notices []string
+	for _, problem := range p.opts.Config.Problems {
+		if problem.Skipped {
+			notices = append(notices, fmt.Sprintf("skipped %s: %s", problem.Path, problem.Message))
+		}
+	}
+	for _, problem := range p.Skills().Problems() {
+		if problem.Kind == skills.Skipped {
+			notices = append(notices, fmt.Sprintf("skipped %s: %s", problem.Path, problem.Message))
+		}
+	}
+	if rest := len(notices) - maxSkipped; rest > 0 {
+		notices = append(notices[:maxSkipped], fmt.Sprintf("skipped %s; see muster agents check and muster skills check", text.Count(rest, "more file")))
+	}
+	return notices
+}
+
+// topType returns the named type, or with no name the configuration's top agent.
+func (p *Project) topType(name string) (agenttypes.Type, error) {
+	if name != "" {
+		return p.types.Get(name)
+	}
+	c := p.opts.Config
+	t, err := p.types.Get(cmp.Or(c.Agent, "planner"))
+	if err != nil {
+		return t, fmt.Errorf("%s: agent: %w", cmp.Or(c.Origins["agent"], "the configuration"), err)
+	}
+	return t, nil
+}

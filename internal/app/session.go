@@ -1,0 +1,127 @@
+// Package app is the wiring. [New] turns a configuration into a [Session], which the
+// muster command, the MCP server and the library all drive.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rs/zerolog"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// Options say what to work on, and with what. The zero value works in the current folder
+// with the user's configuration, and refuses the commands that need approval.
+type Options struct {
+	// Dir is the project's folder.
+	Dir string
+	// Config defaults to what [configs.Load] finds. It must not change after [New].
+	Config *configs.Config
+	// Env is the environment, for muster and for commands.
+	Env configs.Env
+	// Agent is the type of the top agent, or of a batch's workers; the default is [configs.Config.Agent].
+	Agent string
+	// Skills are loaded from the start, for every agent that has the tools that they need.
+	// A task that begins with /NAME loads that skill too, with the rest as its arguments.
+	Skills []orchestrator.Preload
+
+	// Branch or Patch, if set, takes the change in place of the working tree: a new branch
+	// with a commit for each task, or a file.
+	Branch, Patch string
+
+	// Batch says how much of a batch to do.
+	Batch batch.Control
+	// Budget, if set, is shared with other runs, and holds beside the configuration's limits.
+	Budget *orchestrator.Budget
+	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
+	ReadOnly bool
+
+	// Plan has each new task planned first: the run changes nothing and ends as planned.
+	// [Session.Resume] then approves the plan, or with a message has it revised.
+	Plan bool
+	// Chat makes the run a conversation. A message to [Session.Resume] then ends the tasks that were
+	// interrupted, with their edits kept, rather than wait behind them.
+	Chat bool
+
+	// Models are the caller's own, by the name that the configuration uses.
+	Models map[string]workers.Model
+	// Tools are the caller's own, by the name that agent types list, which must also be the
+	// name in the tool's spec. Each function is called once for each agent that has the tool.
+	Tools map[string]func(orchestrator.Seat) workers.Tool
+	// Yes approves every command that no rule denies.
+	Yes bool
+	// Approve decides on a command that the rules leave open. It is called for one
+	// command at a time, once a run for each, and must return once ctx is done.
+	Approve func(ctx context.Context, a Approval) bool
+
+	// Observe sees every event, in order. The run waits for it.
+	Observe func(orchestrator.Event)
+	// Progress shows the download and start of a local model.
+	Progress io.Writer
+	// Log takes diagnostics. The zero value drops them.
+	Log zerolog.Logger
+}
+
+// Session runs tasks in one project, one at a time: only [Session.Send] may overlap another of its
+// own methods. It must be closed.
+type Session struct {
+	*Project
+	top    agenttypes.Type
+	latest *runs.Run
+	inbox  orchestrator.Inbox
+}
+
+// New checks the options and the configuration. It calls no model and leaves the project
+// alone, so its error is always the user's to fix.
+func New(opts Options) (*Session, error) { return open(opts, nil) }
+
+// open takes the run to resume, if any.
+func open(opts Options, earlier *runs.Run) (m *Session, err error) {
+	p, err := Open(opts)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if notice := p.Untrusted(); err != nil && notice != "" {
+			err = fmt.Errorf("%w\n%s", err, notice)
+		}
+	}()
+	m = &Session{Project: p, latest: earlier}
+	m.top, err = p.topType(opts.Agent)
+	if err != nil {
+		return nil, err
+	}
+	if err := orchestrator.CanPlan(m.top); opts.Plan && err != nil {
+		return nil, err
+	}
+	for _, preload := range opts.Skills {
+		if _, err := p.skills.Scan().Get(preload.Name); err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
+		for _, name := range p.allModelNames(t) {
+			if err := p.addModel(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := errors.Join(p.checkWorkspace(earlier), p.checkSandbox()); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close stops any local model and MCP server, and releases connections. No run may be under way or follow.
+func (m *Session) Close() error {
+	m.servers.close()
+	return m.models.Close()
+}

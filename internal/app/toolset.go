@@ -1,0 +1,72 @@
+package app
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/tools"
+	"github.com/muster/muster/internal/tools/instructions"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+var builtinTools = []string{"read", "write", "edit", "glob", "grep", "bash"}
+
+// toolset is one agent's built-in tools and those of MCP servers, under the caller's own.
+type toolset struct {
+	*tools.Set
+	serverTools
+	seat   orchestrator.Seat
+	custom map[string]func(orchestrator.Seat) workers.Tool
+}
+
+func (t toolset) Tool(name string) (workers.Tool, bool) {
+	if build, ok := t.custom[name]; ok {
+		return build(t.seat), true
+	}
+	return t.Set.Tool(name)
+}
+
+// Tracks implements [orchestrator.Tracking].
+func (t toolset) Tracks(name string) bool {
+	return name != "bash" && t.custom[name] == nil && slices.Contains(builtinTools, name)
+}
+
+func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers) toolset {
+	readable := func() []string { return append(seat.Readable(), spillDir) }
+	var ledger string
+	if seat.Type.Writer() {
+		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
+	}
+	var nested instructions.Nested
+	return toolset{seat: seat, custom: p.opts.Tools, serverTools: serverTools{p, shared, seat, spillDir}, Set: tools.New(tools.Config{
+		Root:     func() string { return p.commands.Root(seat.Dir()) },
+		Project:  p.opts.Dir,
+		ReadOnly: readable,
+		Ledger:   ledger,
+		SpillDir: spillDir,
+		Prepare:  p.commands.ForAgent(seat.Type, readable),
+		Hint: func(hint string) string {
+			if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
+				hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
+				if p.opts.ReadOnly {
+					hint = "The sandbox refused a write: with --read-only, commands may write only in $TMPDIR."
+				}
+			}
+			seat.Notify(hint)
+			return hint
+		},
+		BeforeWrite: seat.Track,
+		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
+		Touched: func(rel string) string {
+			found, notices := nested.Enter(seat.Dir(), rel)
+			for _, notice := range notices {
+				seat.Notify(notice)
+			}
+			return found
+		},
+	})}
+}

@@ -1,0 +1,67 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/deps"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/inplace"
+	"github.com/muster/muster/internal/workspace/isolated"
+)
+
+func (p *Project) state() runs.State { return runs.State(p.opts.Env.StateDir()) }
+
+func (p *Project) target() delivery.Target {
+	return delivery.Target{Branch: p.opts.Branch, Patch: p.opts.Patch}
+}
+
+// checkWorkspace finds, before anything is paid for, what would keep a change from being delivered.
+func (p *Project) checkWorkspace(earlier *runs.Run) error {
+	c := p.opts.Config
+	if err := deps.Check(c.Workspace.Copy); err != nil {
+		return fmt.Errorf("%s: workspace.copy: %w", c.Origins["workspace.copy"], err)
+	}
+	if p.target() == (delivery.Target{}) {
+		return nil
+	}
+	if c.Workspace.Mode == "inplace" {
+		return errors.New("--branch and --patch leave your files alone, which workspace.mode: inplace cannot do; use isolated")
+	}
+	if earlier != nil {
+		return p.target().CheckFor(context.Background(), p.state(), *earlier, p.opts.Env)
+	}
+	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
+}
+
+func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, notify func(string)) changeset.Workspace {
+	c := p.opts.Config
+	verifier := p.commands.Verifier(run, notify)
+	direct := inplace.New(run.Project, run.Dir, verifier)
+	if followUp {
+		direct.FollowUp()
+	}
+	if c.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
+		return direct
+	}
+	return &workspace.Fallback{
+		Preferred: isolated.New(ctx, isolated.Config{
+			State: p.state(), Run: run, Env: p.opts.Env, Verifier: verifier, Writers: c.Limits.Parallel, Target: p.target(), Notify: notify, FollowUp: followUp,
+			Deps: p.commands.Deps(verifier),
+		}),
+		Otherwise: direct,
+		Always:    verifier.Always,
+		Usable: func() bool {
+			err := gitstore.Check(context.WithoutCancel(ctx))
+			if err != nil {
+				notify(fmt.Sprintf("%v. Workers will edit your files in place, one at a time", err))
+			}
+			return err == nil
+		},
+	}
+}

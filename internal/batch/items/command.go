@@ -1,0 +1,199 @@
+package items
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/batch"
+)
+
+// maxValueBytes keeps a variable under Linux's limit of 128 KiB.
+const maxValueBytes = 127 << 10
+
+// A hole is a placeholder in a command.
+type hole struct {
+	name       string
+	start, end int
+	around     []syntax.Node // what encloses it, outermost first
+}
+
+// Command returns line with the item's placeholders replaced by references to variables, and
+// those variables as NAME=value. MUSTER_ITEM is always among them. No value enters the script.
+//
+// {item} as an unquoted word of its own becomes one word for each of the item's Paths; elsewhere
+// it is the item's text. A path that would start a word with "-" gets "./". It is an error to
+// put a placeholder where the shell would not expand it, or would run its value as code.
+func Command(line string, item batch.Item) (script string, env []string, err error) {
+	values := item.Placeholders()
+	holes, err := findHoles(line, values)
+	if err != nil {
+		return "", nil, err
+	}
+	vars := variables{values: []string{values["item"]}, names: map[string]string{values["item"]: "MUSTER_ITEM"}}
+	var b strings.Builder
+	done := 0
+	for _, h := range holes {
+		if err := h.check(line); err != nil {
+			return "", nil, err
+		}
+		b.WriteString(line[done:h.start] + h.fill(line, item, values[h.name], &vars))
+		done = h.end
+	}
+	script = b.String() + line[done:]
+	if len(holes) > 0 {
+		if _, err := parseShell(script); err != nil {
+			return "", nil, errors.New("a placeholder in the command stands where the shell takes no value; use it as an argument")
+		}
+	}
+	for _, value := range vars.values {
+		if len(value) > maxValueBytes || strings.Contains(value, "\x00") {
+			return "", nil, errors.New("a value of the item is over 127 KiB or holds a NUL, so no command can be given it; shorten it")
+		}
+		env = append(env, vars.names[value]+"="+value)
+	}
+	return script, env, nil
+}
+
+// variables gives each distinct value a name.
+type variables struct {
+	values []string
+	names  map[string]string
+}
+
+func (v *variables) refer(value string) string {
+	if _, ok := v.names[value]; !ok {
+		v.names[value] = fmt.Sprintf("MUSTER_ITEM_%d", len(v.values))
+		v.values = append(v.values, value)
+	}
+	return "${" + v.names[value] + "}"
+}
+
+func parseShell(script string) (*syntax.File, error) {
+	return syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(script), "")
+}
+
+// findHoles returns the placeholders of line in order. To learn what encloses each, it parses
+// a copy in which they are plain text of the same length.
+func findHoles(line string, values map[string]string) ([]hole, error) {
+	var holes []hole
+	names, masked := slices.Sorted(maps.Keys(values)), []byte(line)
+	for i := 0; i < len(line); i++ {
+		if line[i] != '{' || i > 0 && line[i-1] == '$' {
+			continue
+		}
+		if n := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(line[i+1:], name+"}") }); n >= 0 {
+			h := hole{name: names[n], start: i, end: i + len(names[n]) + 2}
+			copy(masked[i:], "."+strings.Repeat("x", h.end-i-1))
+			holes, i = append(holes, h), h.end-1
+		}
+	}
+	if len(holes) == 0 {
+		return nil, nil
+	}
+	file, err := parseShell(string(masked))
+	if err != nil {
+		return nil, fmt.Errorf("the command is not valid shell, or has a placeholder in arithmetic or in a name: %w", err)
+	}
+	var stack []syntax.Node
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if node == nil {
+			stack = stack[:len(stack)-1]
+			return true
+		}
+		stack = append(stack, node)
+		switch node.(type) {
+		case *syntax.Lit, *syntax.SglQuoted:
+			for i := range holes {
+				if holes[i].within(node) {
+					holes[i].around = slices.Clone(stack)
+				}
+			}
+		}
+		return true
+	})
+	// What no word holds is in a comment.
+	return slices.DeleteFunc(holes, func(h hole) bool { return h.around == nil }), nil
+}
+
+func (h hole) within(node syntax.Node) bool {
+	return int(node.Pos().Offset()) <= h.start && h.start < int(node.End().Offset())
+}
+
+// up returns the node that is n levels above the hole's own, or nil.
+func (h hole) up(n int) syntax.Node {
+	if n >= len(h.around) {
+		return nil
+	}
+	return h.around[len(h.around)-1-n]
+}
+
+// fill returns the shell text that stands for the hole.
+func (h hole) fill(line string, item batch.Item, value string, vars *variables) string {
+	before := line[:h.start]
+	// A backslash that was plain text before a brace must not escape what replaces it.
+	backslash := strings.Repeat(`\`, (len(before)-len(strings.TrimRight(before, `\`)))%2)
+	isPath := slices.Contains(item.Paths, value) || h.name == "item" && len(item.Paths) > 0
+	ref := func() string {
+		if isPath && h.startsWord(line) {
+			return dotSlash(value) + vars.refer(value)
+		}
+		return vars.refer(value)
+	}
+	if quoted, ok := h.up(0).(*syntax.SglQuoted); ok {
+		if quoted.Dollar {
+			return backslash + `'"` + ref() + `"$'`
+		}
+		return `'"` + ref() + `"'`
+	}
+	if _, ok := h.up(1).(*syntax.DblQuoted); ok {
+		return backslash + ref()
+	}
+	if r, ok := h.up(2).(*syntax.Redirect); ok && r.Hdoc == h.up(1) {
+		return backslash + vars.refer(value)
+	}
+	if backslash != "" {
+		return line[h.start:h.end]
+	}
+	if h.name != "item" || len(item.Paths) == 0 || !h.isArgument() {
+		return `"` + ref() + `"`
+	}
+	words := make([]string, len(item.Paths))
+	for i, file := range item.Paths {
+		words[i] = `"` + dotSlash(file) + vars.refer(file) + `"`
+	}
+	return strings.Join(words, " ")
+}
+
+func dotSlash(file string) string {
+	if strings.HasPrefix(file, "-") {
+		return "./"
+	}
+	return ""
+}
+
+func (h hole) startsWord(line string) bool {
+	for _, node := range slices.Backward(h.around) {
+		if word, ok := node.(*syntax.Word); ok {
+			return strings.Trim(line[min(int(word.Pos().Offset()), h.start):h.start], `"'$`) == ""
+		}
+	}
+	return false
+}
+
+// isArgument reports whether the hole is a whole word in a place that takes any number of them.
+func (h hole) isArgument() bool {
+	word, ok := h.up(1).(*syntax.Word)
+	if !ok || len(word.Parts) != 1 || len(word.Lit()) != h.end-h.start {
+		return false
+	}
+	switch h.up(2).(type) {
+	case *syntax.CallExpr, *syntax.WordIter, *syntax.ArrayElem:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,140 @@
+package items
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/muster/muster/internal/files/walk"
+	"github.com/muster/muster/internal/text"
+)
+
+// wholeBytes is the size from which a file is searched as a stream, which is slower.
+const wholeBytes = 16 << 20
+
+// A filter is --files and --grep together.
+type filter struct {
+	typed []string
+	globs []glob
+	grep  *regexp.Regexp // nil without --grep
+}
+
+func newFilter(p *project, files []string, grep string) (filter, error) {
+	f := filter{typed: files}
+	for _, s := range files {
+		g := parseGlob(s)
+		g.pattern = literalStart(p, p.relative(g.pattern))
+		if err := g.check("--files", s); err != nil {
+			return f, err
+		}
+		f.globs = append(f.globs, g)
+	}
+	if grep == "" {
+		return f, nil
+	}
+	_, err := regexp.Compile(grep) // so that an error quotes only what was typed
+	if err == nil {
+		f.grep, err = regexp.Compile("(?m)" + grep)
+	}
+	if err != nil {
+		return f, fmt.Errorf(`--grep: %w; it takes RE2 syntax, where \Q…\E encloses plain text`, err)
+	}
+	return f, nil
+}
+
+// literalStart escapes as much of a pattern as names something that exists, such as app/[id].
+func literalStart(p *project, pattern string) string {
+	for end := len(pattern); end > 0; end = strings.LastIndexByte(pattern[:end], '/') {
+		if start := path.Clean(pattern[:end]); p.isFolder(start) || p.isFile(start) {
+			return escapeGlob(start) + pattern[end:]
+		}
+	}
+	return pattern
+}
+
+// selectFiles returns the sorted files that are not ignored, are wanted and pass f.
+func (l *loader) selectFiles(ctx context.Context, f filter, wanted func(string) bool) ([]string, error) {
+	files, err := walk.Files(ctx, l.root, ".")
+	if err != nil {
+		return nil, err
+	}
+	for i, g := range f.globs {
+		if !g.excludes && !slices.ContainsFunc(files, g.matches) {
+			l.notef("--files %q matches no file. %s", f.typed[i], globHint(f.typed[i]))
+		}
+	}
+	files = slices.DeleteFunc(files, func(file string) bool { return !selects(f.globs, file) || !wanted(file) })
+	if f.grep == nil {
+		return files, nil
+	}
+	return l.search(ctx, f.grep, files)
+}
+
+func globHint(typed string) string {
+	switch {
+	case strings.Contains(typed, `\`):
+		return "Write / between folders."
+	case strings.ContainsAny(typed, ", ") && !strings.Contains(typed, "{"):
+		return "Give --files once for each pattern."
+	}
+	return "Patterns start at the project's folder, and ignored files never match."
+}
+
+// search returns the files that hold re.
+func (l *loader) search(ctx context.Context, re *regexp.Regexp, files []string) ([]string, error) {
+	held, errs := make([]bool, len(files)), make([]error, len(files))
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		group.Go(func() {
+			var buf bytes.Buffer
+			for i := int(next.Add(1)) - 1; i < len(files) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+				held[i], errs[i] = holds(filepath.Join(l.bases[0], files[i]), re, &buf)
+			}
+		})
+	}
+	group.Wait()
+	var found, unread []string
+	for i, file := range files {
+		if errs[i] != nil {
+			unread = append(unread, file)
+		} else if held[i] {
+			found = append(found, file)
+		}
+	}
+	if len(unread) > 0 {
+		l.notef("--grep could not read %s: %s", text.Count(len(unread), "file"), text.List(unread))
+	}
+	return found, ctx.Err()
+}
+
+func holds(name string, re *regexp.Regexp, buf *bytes.Buffer) (bool, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	buf.Reset()
+	if _, err := buf.ReadFrom(io.LimitReader(f, wholeBytes)); err != nil {
+		return false, err
+	}
+	format, err := text.Detect(buf.Bytes())
+	switch {
+	case err != nil:
+		return false, nil // binary
+	case buf.Len() < wholeBytes:
+		return re.MatchString(format.Decode(buf.Bytes())), nil
+	}
+	return re.MatchReader(bufio.NewReader(format.NewReader(io.MultiReader(buf, f)))), nil
+}

@@ -1,0 +1,146 @@
+package items
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/text"
+)
+
+var errTooLarge = fmt.Errorf("the list is larger than %d MiB; split it into several batches", maxListBytes>>20)
+
+func (l *loader) fromList(ctx context.Context, src Source) ([]batch.Item, error) {
+	data, err := readList(src)
+	var items []batch.Item
+	if err == nil {
+		items, err = l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--items %s: %w", src.List, err)
+	}
+	return items, nil
+}
+
+func readList(src Source) ([]byte, error) {
+	r := src.Stdin
+	if src.List != "-" {
+		f, err := os.Open(src.List)
+		if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(src.List) {
+			f, err = os.Open(filepath.Join(src.Dir, src.List))
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("no such file; give the path of a list, or - for standard input")
+		} else if err != nil {
+			return nil, err
+		}
+		defer f.Close() //nolint:errcheck // only read
+		switch info, err := f.Stat(); {
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			return nil, errors.New("that is a folder; select its files with --files")
+		case info.Size() > maxListBytes:
+			return nil, errTooLarge
+		}
+		r = f
+	}
+	if r == nil {
+		return nil, errors.New("there is no standard input; give the path of a list")
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxListBytes+1))
+	if len(data) > maxListBytes {
+		return nil, errTooLarge
+	}
+	return data, err
+}
+
+// parseList reads a list in any of its forms. ext is the extension of its file, in lower case.
+func (l *loader) parseList(ctx context.Context, ext string, data []byte) ([]batch.Item, error) {
+	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")) {
+		return nil, errors.New("that is a spreadsheet or an archive; save the sheet as CSV")
+	}
+	c := newCollector(ctx, l)
+	s, err := text.Decode(data)
+	s = unfence(s)
+	switch {
+	case err != nil:
+		if err = checkNULs(data); err == nil {
+			err = c.readLines(string(data), "\x00")
+		}
+	case trim(s) == "":
+	case ext == ".json" || ext == ".jsonl" || ext == ".ndjson" || looksLikeJSON(s):
+		err = c.readJSON(s)
+	default:
+		if t, ok := l.findTable(s, ext == ".csv" || ext == ".tsv" || ext == ".tab"); ok {
+			err = c.readTable(s, t)
+		} else {
+			err = c.readLines(s, "\n")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.finish(), nil
+}
+
+// unfence blanks the lines of a Markdown code fence around s, and keeps the numbers of the others.
+func unfence(s string) string {
+	body, closed := strings.CutSuffix(strings.TrimRight(s, " \n"), "\n```")
+	if i := strings.IndexByte(body, '\n'); closed && i > 0 && strings.HasPrefix(body, "```") {
+		return body[i:]
+	}
+	return s
+}
+
+// checkNULs accepts the output of find -print0 and git ls-files -z, and explains other data with NULs.
+func checkNULs(data []byte) error {
+	isControl := func(r rune) bool { return r != 0 && r < '\t' || r > '\r' && r < ' ' }
+	if !utf8.Valid(data) || bytes.Contains(data, []byte{0, 0}) || bytes.ContainsFunc(data, isControl) {
+		return errors.New("that is not a text file; save the list as plain lines, CSV or JSON Lines")
+	}
+	lines := bytes.Count(data, []byte("\n"))
+	if lines == 0 || data[len(data)-1] == 0 && bytes.Count(data, []byte{0}) > lines {
+		return nil
+	}
+	before, _, _ := bytes.Cut(data, []byte{0})
+	return nulError(bytes.Count(before, []byte("\n")) + 1)
+}
+
+func nulError(line int) error { return fmt.Errorf("line %d holds a NUL character; remove it", line) }
+
+// readLines takes each line as one item, whatever it holds.
+func (c *collector) readLines(s, end string) error {
+	count, quoted := 0, true
+	for line := range strings.SplitSeq(s, end) {
+		if line = trim(line); line != "" {
+			if count++; count > maxItems {
+				return errTooMany
+			}
+			quoted = quoted && line[0] == '"' && json.Valid([]byte(line))
+		}
+	}
+	n := 0
+	for line := range strings.SplitSeq(s, end) {
+		if n++; trim(line) == "" {
+			continue
+		}
+		// A path comes first, since "src\new.go" is also a JSON string.
+		if quoted && !c.namesFile(line) {
+			_ = json.Unmarshal([]byte(trim(line)), &line) // it is valid
+		}
+		if err := c.add(n, line, nil, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}

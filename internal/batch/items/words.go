@@ -1,0 +1,64 @@
+package items
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/text"
+)
+
+// nameColumns name an item, in order of preference.
+var nameColumns = []string{"item", "file", "path", "filepath", "filename"}
+
+var braced = regexp.MustCompile(`\$?\{[ \pL\pN_-]{1,64}\}`)
+
+// templateWords returns the words in braces that could be placeholders, without shell variables.
+func templateWords(templates []string) []string {
+	var words []string
+	for _, template := range templates {
+		for _, match := range braced.FindAllString(template, -1) {
+			if word := match[1 : len(match)-1]; match[0] != '$' && fold(word) != "" {
+				words = append(words, word)
+			}
+		}
+	}
+	slices.Sort(words)
+	return slices.Compact(words)
+}
+
+// fold makes the spellings of one column equal: "Old Name", "old_name" and "oldName".
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// uses reports whether a template has a placeholder for the column.
+func (l *loader) uses(column string) bool {
+	column = fold(column)
+	return slices.ContainsFunc(l.words, func(word string) bool { return fold(word) == column })
+}
+
+// noteSlips names the words in braces that are close to a placeholder of item, but are none.
+func (l *loader) noteSlips(item batch.Item) {
+	names := slices.Sorted(maps.Keys(item.Placeholders()))
+	for _, word := range l.words {
+		if slices.Contains(names, word) {
+			continue
+		}
+		near := text.Closest(strings.TrimSpace(word), names)
+		if near == "" && slices.Contains(nameColumns, fold(word)) {
+			near = "item"
+		}
+		if near != "" {
+			l.notef("{%s} is not a placeholder, and stays as it is. Did you mean {%s}?", word, near)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+)
+
+const (
+	maxName    = 250
+	maxMessage = 500
+	// A case's text gets an equal share of allText, within these bounds: GitLab refuses a file over 30 MB.
+	minCaseText, maxCaseText, allText = 200, 16 << 10, 4 << 20
+)
+
+type junitTotals struct {
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+	Skipped  int    `xml:"skipped,attr"`
+	Time     string `xml:"time,attr"`
+}
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitTotals
+	Suite junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	junitTotals
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	File    string        `xml:"file,attr,omitempty"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitOutcome `xml:"failure"`
+	Skipped *junitOutcome `xml:"skipped"`
+	Out     string        `xml:"system-out,omitempty"`
+}
+
+type junitOutcome struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// JUnit writes a test case for each item: a failure if it failed, skipped if it is pending.
+// One more case fails for a problem of the whole run.
+func JUnit(w io.Writer, prompt string, r orchestrator.Result) error {
+	counts := Count(r.Items)
+	suite := junitSuite{junitTotals: junitTotals{Name: Line(cmp.Or(prompt, "muster batch"), maxName), Failures: counts.Failed, Skipped: counts.Pending}}
+	// Failed items explain an incomplete batch, unless the whole tree is at fault too.
+	explained := r.Status == orchestrator.StatusIncomplete && counts.Failed > 0 && counts.Pending == 0 && r.Verify != changeset.VerifyFailed
+	if why := problem(r); why != "" && !explained {
+		suite.Failures++
+		failure := &junitOutcome{Message: Line(why, maxMessage), Text: Excerpt(why, maxCaseText)}
+		suite.Cases = append(suite.Cases, junitCase{Class: "muster.run", Name: "the batch as a whole", Time: "0.000", Failure: failure})
+	}
+	seconds, taken := 0.0, map[string]bool{}
+	for i, item := range r.Items {
+		sharers := len(r.Items)
+		if item.Status == orchestrator.ItemFailed {
+			sharers = counts.Failed
+		}
+		c := itemCase(item, min(maxCaseText, max(minCaseText, allText/sharers)))
+		// GitLab keeps only one of the cases that have the same name.
+		for c.Name == "" || taken[c.Name] {
+			c.Name = strings.TrimSpace(fmt.Sprintf("%s (item %d)", c.Name, i+1))
+		}
+		taken[c.Name], seconds, suite.Cases = true, seconds+item.Seconds, append(suite.Cases, c)
+	}
+	suite.Tests, suite.Time = len(suite.Cases), fmt.Sprintf("%.3f", seconds)
+	// The encoder replaces the characters that XML forbids.
+	data, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
+	}
+	return err
+}
+
+func itemCase(item orchestrator.ItemResult, limit int) junitCase {
+	c := junitCase{Class: "muster.item", Name: Line(item.Item, maxName), Time: fmt.Sprintf("%.3f", item.Seconds)}
+	if len(item.Paths) > 0 {
+		c.File = Inert(item.Paths[0])
+	}
+	switch item.Status {
+	case orchestrator.ItemDone, orchestrator.ItemUnchanged:
+		// GitLab and Jenkins publish the file that an attachment tag in the output names.
+		out := text.Printable(cmp.Or(Answer(item), item.Summary))
+		c.Out = Excerpt(strings.ReplaceAll(out, "[[ATTACHMENT|", `[[ATTACHMENT\|`), limit)
+	case orchestrator.ItemFailed:
+		headline, _ := Why(item)
+		// GitLab shows the text and not the message, so the text has the headline too.
+		body := cmp.Or(item.Reason, headline)
+		if item.Patch != "" {
+			body += "\nIts change is kept in " + item.Patch
+		}
+		c.Failure = &junitOutcome{Message: Line(headline, min(limit, maxMessage)), Text: Excerpt(body, limit)}
+	default:
+		c.Skipped = &junitOutcome{Message: "pending"}
+	}
+	return c
+}

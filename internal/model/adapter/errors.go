@@ -1,0 +1,223 @@
+package adapter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/model/known"
+	"github.com/muster/muster/workers"
+)
+
+// statusOverloaded is Anthropic's, which routers pass on.
+const statusOverloaded = 529
+
+func failure(kind workers.ErrorKind, format string, args ...any) *workers.ModelError {
+	return &workers.ModelError{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// unreachable is a failure to connect. It keeps its cause, by which a retrying
+// caller can tell a wrong address from a server in trouble.
+type unreachable struct {
+	*workers.ModelError
+	cause *net.OpError
+}
+
+func (u unreachable) Unwrap() []error { return []error{u.ModelError, u.cause} }
+
+// overload is a failure that fewer requests at once would avoid.
+type overload struct{ *workers.ModelError }
+
+func (o overload) Unwrap() error { return o.ModelError }
+
+// Overloaded tells a pacing caller to send less.
+func (overload) Overloaded() bool { return true }
+
+// explain turns whatever ended a request into a [*workers.ModelError]. ctx is the exchange's.
+func (x *exchange) explain(ctx context.Context, err error) error {
+	e := x.endpoint
+	if known, ok := errors.AsType[overload](err); ok {
+		return known
+	}
+	if known, ok := errors.AsType[*workers.ModelError](err); ok {
+		return known
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // its text repeats the URL, credentials included
+	}
+	op, isOp := errors.AsType[*net.OpError](err)
+	_, badCert := errors.AsType[*tls.CertificateVerificationError](err)
+	detail := e.quote(err.Error())
+	switch {
+	case errors.Is(context.Cause(ctx), errIdle):
+		return failure(workers.KindUnavailable, "%s sent nothing for %v; if it needs longer, set its provider's timeout", e.base, x.silence)
+	case errors.Is(err, errTooLarge):
+		return failure(workers.KindRefused, "the reply from %s is too large; set max_output_tokens to stop a model that runs on", e.base)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return failure(workers.KindRefused, "%s does not speak HTTPS; start the base URL with http://", e.base)
+	case badCert:
+		return failure(workers.KindRefused, "cannot trust %s (%s); check the base URL, or name its authority's certificate in SSL_CERT_FILE", e.base, detail)
+	case isOp && op.Op == "proxyconnect":
+		return unreachable{failure(workers.KindUnavailable, "cannot reach the proxy for %s (%s); check HTTPS_PROXY, HTTP_PROXY and NO_PROXY", e.base, detail), op}
+	case isOp && op.Op == "dial":
+		return unreachable{failure(workers.KindUnavailable, "cannot reach %s (%s); check the base URL, and that the server is running", e.base, detail), op}
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return failure(workers.KindUnavailable, "%s ended its reply before it was complete", e.base)
+	default:
+		return failure(workers.KindUnavailable, "the request to %s failed: %s", e.base, detail)
+	}
+}
+
+// complaint is a server's account of a failure.
+type complaint struct {
+	// status is the HTTP status or, for an error inside a 200, the one that it claims.
+	status  int
+	message string
+	// words is the message and its codes in lower case. Servers agree on
+	// nothing better than wording to tell failures apart.
+	words string
+	page  bool // the body is HTML
+}
+
+func (c complaint) says(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(c.words, p) })
+}
+
+// parseComplaint reads the error objects, arrays, flat objects and plain text that servers send.
+func parseComplaint(status int, body []byte) complaint {
+	body = bytes.TrimSpace(body)
+	if bytes.HasPrefix(body, []byte("<")) {
+		return complaint{status: status, page: true}
+	}
+	var list []json.RawMessage
+	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
+		body = list[0]
+	}
+	var fields struct {
+		Error, Message, Detail, Type, Code loose
+		Metadata                           struct{ Raw loose }
+	}
+	for range 3 { // the top level, its error, and a proxy's copy of its upstream's
+		_ = json.Unmarshal(body, &fields) // whatever fits is kept
+		if !strings.HasPrefix(string(fields.Error), "{") {
+			break
+		}
+		body, fields.Error = []byte(fields.Error), ""
+	}
+	message := strings.TrimSpace(string(cmp.Or(fields.Message, fields.Error, fields.Detail, loose(body)) + " " + fields.Metadata.Raw))
+	if code, _ := strconv.Atoi(string(fields.Code)); status == http.StatusOK && code >= 400 && code < 600 {
+		status = code
+	}
+	words := fmt.Sprintf("%s type=%s code=%s;", message, fields.Type, fields.Code)
+	return complaint{status: status, message: message, words: strings.ToLower(words)}
+}
+
+// classify explains a response that is not a reply, or with status 200, an error inside one.
+func (e *endpoint) classify(status int, header http.Header, body []byte) error {
+	c := parseComplaint(status, body)
+	err := e.diagnose(c)
+	if said := e.quote(cmp.Or(header.Get("Location"), c.message)); said != "" {
+		err.Message += " (the server said: " + said + ")"
+	}
+	if status != http.StatusOK {
+		err.Status = status
+	}
+	err.RetryAfter = retryAfter(header, body)
+	if err.Kind == workers.KindOverflow {
+		err.Window = windowIn(append([]byte(c.message+"\n"), body...)) // the message has its escapes undone
+	}
+	if err.Kind == workers.KindUnavailable && (c.status == http.StatusServiceUnavailable || c.status == statusOverloaded ||
+		c.says("overloaded", "context size has been exceeded")) {
+		return overload{err}
+	}
+	return err
+}
+
+// diagnose goes from the most specific sign to the least. Quota and size come before
+// rate limits, which share their status, and those before overflow, which shares their words.
+func (e *endpoint) diagnose(c complaint) *workers.ModelError {
+	limited := c.status == http.StatusTooManyRequests || c.says("rate_limit", "rate limit", "slow_down", "too many requests")
+	switch {
+	case c.status == http.StatusPaymentRequired || c.says("insufficient_quota", "credit_balance_exhausted", "spend_limit_",
+		"usage_limit_exceeded", "billing_error", "insufficient balance", "credit balance is too low"):
+		return failure(workers.KindQuota, "the account at %s has no credit or quota left; add some, or raise its spending limit", e.base)
+	case limited && (c.status == http.StatusRequestEntityTooLarge || c.says("request too large")):
+		return failure(workers.KindRefused, "one request exceeds the account's per-minute token limit at %s; raise that, or lower max_output_tokens", e.base)
+	case limited:
+		return failure(workers.KindRateLimit, "%s is limiting the rate of requests; lower --parallel if it goes on", e.base)
+	case c.says("context size has been exceeded"):
+		return failure(workers.KindUnavailable, "parallel requests filled the context that they share at %s; lower --parallel, or give the server a larger one", e.base)
+	case c.status == http.StatusRequestEntityTooLarge || c.overflow():
+		return failure(workers.KindOverflow, "the conversation does not fit the context window of %s; split the task, or use a larger window", e.Model)
+	case c.says("content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"):
+		return e.filtered()
+	case c.says("model_not_found", "deploymentnotfound", "unknown model", "invalid model", "not a valid model", "model not exist") ||
+		c.status == http.StatusNotFound && c.says("model"):
+		return failure(workers.KindRefused, "%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
+	case c.status == http.StatusUnauthorized || c.status == http.StatusForbidden || c.says("invalid_api_key", "api key not valid", "authentication_error"):
+		if e.Key == "" {
+			return failure(workers.KindAuth, "%s needs an API key; set %s", e.base, e.keySource())
+		}
+		return failure(workers.KindAuth, "%s refused the API key; check %s", e.base, e.keySource())
+	case e.route != responsesRoute && known.GPTVersion(e.Model) >= 504 && c.says("tools") && c.says("/responses", "responses api"):
+		return failure(workers.KindRefused, "%s calls tools at %s only through the Responses API; name the model openai/%[1]s", e.Model, e.base)
+	case c.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
+		return failure(workers.KindRefused, "%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
+	default:
+		return e.diagnoseStatus(c)
+	}
+}
+
+func (c complaint) overflow() bool {
+	return c.says("context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "code=1261;",
+		"exceeds the context window", "exceeds the available context size", "maximum context length", "than the context length",
+		"prompt is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
+		"range of input length", "maximum allowed input length", "reduce the length of the messages",
+		"maximum prompt length", "than the model's context length", "request_too_large") ||
+		c.says("input token count") && c.says("exceeds the maximum")
+}
+
+func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
+	fix := "check the base URL"
+	if !strings.Contains(e.url.Path, "/v1") {
+		fix = "the base URL probably should be " + e.base + "/v1"
+	}
+	if e.route == responsesRoute {
+		fix += `, or set its provider's api to "chat" if it lacks the Responses API`
+	}
+	switch {
+	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status == http.StatusNotImplemented,
+		c.says("unexpected endpoint"):
+		return failure(workers.KindRefused, "there is no model API at %s; %s", e.base, fix)
+	case c.status >= 500, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
+		return failure(workers.KindUnavailable, "%s is down or overloaded", e.base)
+	case c.page:
+		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
+	case c.status >= 300 && c.status < 400:
+		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
+	case c.says("tool_use_failed"), c.status == http.StatusOK && !c.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
+		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
+	default:
+		return failure(workers.KindRefused, "%s refused the request", e.base)
+	}
+}
+
+// declined is a refusal in the model's own words, which must not pass for an answer.
+func (e *endpoint) declined(words string) *workers.ModelError {
+	return failure(workers.KindRefused, "%s declined: %s", e.Model, e.quote(words))
+}
+
+func (e *endpoint) filtered() *workers.ModelError {
+	return failure(workers.KindRefused, "the content filter at %s blocked the request; reword the task, or choose another model", e.base)
+}

@@ -1,0 +1,170 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/shell/subprocess"
+)
+
+const (
+	// Loading takes seconds at best, so nobody notices this much lateness.
+	healthInterval = 50 * time.Millisecond
+	// /health answers at once even while loading. This bounds one probe, not the wait.
+	healthTimeout = 2 * time.Second
+	// How long a stray descendant may hold the log open; well within Ctrl-C's two seconds.
+	logGrace = 500 * time.Millisecond
+)
+
+// A Server is a running llama-server. Its methods are safe for concurrent use.
+type Server struct {
+	BaseURL string // of the chat-completions API; ends in /v1
+	Key     string // the API key, which keeps other users and web pages out
+	Name    string // the model's name in requests
+
+	cmd    *exec.Cmd
+	head   head
+	log    tail
+	exited chan struct{} // closed once cmd and log are final
+	stop   func() error
+}
+
+// Close kills the server and waits until it is gone. It returns an error, with
+// the end of the log, if the server had already died. Later calls return the same.
+func (s *Server) Close() error { return s.stop() }
+
+// A launch says how to start a server.
+type launch struct {
+	program, model string
+	template       string // "" leaves the model's own
+	context, slots int
+}
+
+func serve(ctx context.Context, l launch) (*Server, error) {
+	port, err := freePort()
+	if err != nil {
+		return nil, fmt.Errorf("find a port for llama-server: %w", err)
+	}
+	origin := "http://127.0.0.1:" + port
+	s := &Server{
+		BaseURL: origin + "/v1",
+		Key:     rand.Text(),
+		Name:    strings.TrimSuffix(filepath.Base(l.model), filepath.Ext(l.model)),
+		exited:  make(chan struct{}),
+	}
+	s.cmd = exec.Command(l.program,
+		"--model", l.model, "--alias", s.Name,
+		"--host", "127.0.0.1", "--port", port,
+		"--jinja", // tool calls need it, and older builds leave it off
+		// Left to itself, the server lets four slots share one context, and fails
+		// them all when it fills. Told their number, it gives each an equal part.
+		"--parallel", strconv.Itoa(l.slots), "--ctx-size", strconv.Itoa(l.slots*l.context),
+	)
+	if l.template != "" {
+		s.cmd.Args = append(s.cmd.Args, "--chat-template", l.template)
+	}
+	s.cmd.Env = slices.Concat(
+		[]string{"LLAMA_LOG_VERBOSITY=4"}, // below that, newer builds do not name their features
+		os.Environ(),
+		[]string{"LLAMA_API_KEY=" + s.Key}, // any user can read arguments
+	)
+	s.cmd.Stdout = io.MultiWriter(&s.head, &s.log)
+	s.cmd.Stderr = s.cmd.Stdout
+	s.cmd.WaitDelay = logGrace
+	if err := s.start(); err != nil {
+		return nil, fmt.Errorf("start llama-server: %w", err)
+	}
+	if err := s.awaitHealth(ctx, origin+"/health"); err != nil {
+		_ = s.Close() // it could only repeat err
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	kill, err := subprocess.Start(s.cmd)
+	if err != nil {
+		return err
+	}
+	go func() {
+		_ = s.cmd.Wait() // death reads the outcome from ProcessState
+		close(s.exited)
+	}()
+	s.stop = sync.OnceValue(func() (err error) {
+		select {
+		case <-s.exited:
+			err = s.death()
+		default:
+		}
+		kill() // it has nothing to save, and asked nicely it would finish its batch first
+		<-s.exited
+		return err
+	})
+	return nil
+}
+
+func (s *Server) awaitHealth(ctx context.Context, url string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: healthTimeout}
+	for {
+		if resp, err := client.Do(req); err == nil {
+			resp.Body.Close()
+			if resp.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
+		select {
+		case <-s.exited:
+			return s.death()
+		case <-ctx.Done():
+			return fmt.Errorf("wait for llama-server: %w", ctx.Err())
+		case <-time.After(healthInterval):
+		}
+	}
+}
+
+// death describes an exit that nobody asked for. Call it after s.exited is closed.
+func (s *Server) death() error {
+	return fmt.Errorf("%s stopped (%s); its log ends:\n%s", s.cmd.Path, s.cmd.ProcessState, s.log.String())
+}
+
+func freePort() (string, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
+}
+
+// The cause of a crash is in the last few lines; the rest describes the model.
+const tailLines, tailBytes = 12, 4 << 10
+
+// A tail keeps the end of what is written to it.
+type tail struct{ buf []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.buf = append(t.buf, p...)
+	t.buf = t.buf[max(0, len(t.buf)-tailBytes):]
+	return len(p), nil
+}
+
+// String returns the last lines, indented.
+func (t *tail) String() string {
+	lines := strings.Split(strings.TrimSpace(string(t.buf)), "\n")
+	return "  " + strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
+}

@@ -1,0 +1,122 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/model/gate"
+	"github.com/muster/muster/internal/model/repair"
+	"github.com/muster/muster/internal/model/retry"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// fullPatience outlasts a per-minute limit or a restart.
+	fullPatience = 100 * time.Second
+	// briefPatience is for a model with a fallback waiting.
+	briefPatience = 10 * time.Second
+)
+
+// Model returns one agent's model: names[0], and then its fallbacks. meter, which may be nil,
+// wraps every attempt. A name that was not added is an error only once a request is made.
+func (p *Pool) Model(names []string, meter workers.Meter) workers.Windowed {
+	c := &chain{pool: p, meter: meter}
+	for _, name := range names {
+		if !slices.Contains(c.names, name) {
+			c.names = append(c.names, name)
+		}
+	}
+	c.Model = repair.Wrap(workers.ModelFunc(c.generate))
+	return c
+}
+
+// chain sends each request to the first of its models that is up. Its state is all in the pool.
+type chain struct {
+	workers.Model
+	pool  *Pool
+	names []string
+	meter workers.Meter
+}
+
+// Window is that of the model that would serve the next request.
+func (c *chain) Window(ctx context.Context) int {
+	members, err := c.members()
+	if err != nil {
+		return 0
+	}
+	for len(members) > 1 && !members[0].health.usable() {
+		members = members[1:]
+	}
+	return members[0].window(ctx)
+}
+
+func (c *chain) members() ([]*member, error) {
+	if len(c.names) == 0 {
+		return nil, errors.New("no model is configured")
+	}
+	members := make([]*member, len(c.names))
+	for i, name := range c.names {
+		if members[i] = c.pool.members[name]; members[i] == nil {
+			return nil, fmt.Errorf("the model %q was not added and started", name)
+		}
+	}
+	return members, nil
+}
+
+func (c *chain) generate(ctx context.Context, req workers.Request) (resp workers.Response, err error) {
+	members, err := c.members()
+	if err != nil {
+		return resp, err
+	}
+	began, last := time.Now(), len(members)-1
+	failures := make([]*retry.GaveUp, len(members))
+	for i, m := range members {
+		if i < last {
+			resp, err = m.offer(ctx, req, c.meter)
+		} else {
+			resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience, MaxRetryAfter: gate.MaxPause}, false)
+		}
+		if !errors.As(err, &failures[i]) || last == 0 {
+			return resp, err
+		}
+		if i < last {
+			c.announce(m, members[i+1:])
+		}
+	}
+	// The earlier models get what is left of the full wait, or a broken fallback would be worse than none.
+	for i, m := range members[:last] {
+		if failures[i].Fault.RetryAfter > gate.MaxPause {
+			continue
+		}
+		resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience - time.Since(began), MaxRetryAfter: gate.MaxPause}, false)
+		if !errors.As(err, &failures[i]) {
+			return resp, err
+		}
+	}
+	return workers.Response{}, c.allDown(failures)
+}
+
+// announce tells the user, once for each outage, which of the rest takes over from m.
+func (c *chain) announce(m *member, rest []*member) {
+	cause := m.health.news()
+	if cause == nil {
+		return
+	}
+	for len(rest) > 1 && !rest[0].health.usable() {
+		rest = rest[1:]
+	}
+	c.pool.notify(fmt.Sprintf("%s takes over from %s: %v", rest[0].name, m.name, cause))
+}
+
+func (c *chain) allDown(failures []*retry.GaveUp) error {
+	var text strings.Builder
+	text.WriteString("no model is answering:")
+	for i, failure := range failures {
+		fmt.Fprintf(&text, "\n  %s: %v", c.names[i], failure)
+	}
+	return &workers.ModelError{Kind: failures[0].Fault.Kind, Message: text.String()}
+}

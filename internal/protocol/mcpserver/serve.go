@@ -1,0 +1,186 @@
+// Package mcpserver lets other agents delegate to muster through the Model Context Protocol.
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/muster/muster/orchestrator"
+)
+
+// maxServedRuns keeps a client in a loop from starting runs without end, each with a budget of its own.
+const maxServedRuns = 8
+
+const serverInstructions = `muster carries out large coding tasks in one project with parallel workers, and verifies their changes.
+Use run for one task, and batch for one prompt over many files or items. A result whose status is "running" is not the end: call status until it is another.`
+
+// Runner does the work behind the tools of [Serve]. Its methods are called concurrently.
+//
+// Run, Batch and Resume return when the run has ended, with whatever went wrong in the result.
+// They pass each event to observe, and cancelling ctx interrupts them.
+type Runner interface {
+	Run(ctx context.Context, args RunArgs, observe func(orchestrator.Event)) orchestrator.Result
+	Batch(ctx context.Context, args BatchArgs, observe func(orchestrator.Event)) orchestrator.Result
+	Resume(ctx context.Context, args ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result
+}
+
+// RunFinder reads the project's runs, whichever process they belong to. Its methods are called concurrently.
+type RunFinder interface {
+	// Find returns the whole id of a run, given part of it or "" for the latest, and whether a process works on it.
+	Find(id string) (whole string, alive bool, err error)
+	// Read returns the run's result so far, and passes each of its events to see.
+	Read(id string, see func(orchestrator.Event)) (orchestrator.Result, error)
+}
+
+// Service is what [Serve] offers.
+type Service struct {
+	Version string
+	Runner  Runner
+	Finder  RunFinder
+}
+
+// runServer is one client's connection, with the runs that it has started.
+type runServer struct {
+	Service
+	// life ends when the server stops, and all runs with it.
+	life    context.Context
+	working sync.WaitGroup
+
+	mu sync.Mutex
+	// live are the runs that have yet to end, oldest first.
+	live []*servedRun
+}
+
+// Serve speaks MCP with one client until in ends or ctx is done. It then interrupts the
+// runs under way, and returns when they have stopped. A read of in or a write to out may still be pending.
+func Serve(ctx context.Context, service Service, in io.Reader, out io.Writer) error {
+	life, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &runServer{Service: service, life: life}
+	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: service.Version},
+		&sdk.ServerOptions{Instructions: serverInstructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
+	s.addTools(server)
+	err := server.Run(ctx, &sdk.IOTransport{Reader: clientInput{in, stop}, Writer: clientOutput{out, life}})
+	s.mu.Lock()
+	stop() // under the lock, so that no run starts once the wait has begun
+	s.mu.Unlock()
+	s.working.Wait()
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errStopping):
+		return fmt.Errorf("the connection to the MCP client broke: %w", err)
+	}
+	return nil
+}
+
+// runWork is a method of [Runner], with its arguments.
+type runWork func(ctx context.Context, observe func(orchestrator.Event)) orchestrator.Result
+
+// launch starts a run, which outlives the call that asked for it.
+func (s *runServer) launch(work runWork) (*servedRun, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.life.Err() != nil:
+		return nil, errStopping
+	case len(s.live) >= maxServedRuns:
+		return nil, fmt.Errorf("%d runs are under way already; wait for one with status, or cancel one", len(s.live))
+	}
+	ctx, interrupt := context.WithCancel(s.life)
+	r := &servedRun{interrupt: interrupt, begun: make(chan struct{}), ended: make(chan struct{})}
+	s.live = append(s.live, r)
+	s.working.Go(func() {
+		defer interrupt()
+		r.result = work(ctx, r.observe)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.live = slices.DeleteFunc(s.live, func(other *servedRun) bool { return other == r })
+		close(r.ended)
+	})
+	return r, nil
+}
+
+// delegate starts a run and waits for it. A client that cancels the call interrupts the run.
+func (s *runServer) delegate(ctx context.Context, req *sdk.CallToolRequest, wait time.Duration, work runWork) (*sdk.CallToolResult, any, error) {
+	r, err := s.launch(work)
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.follow(ctx, req, wait); ctx.Err() != nil {
+		r.interrupt()
+		return nil, nil, ctx.Err()
+	}
+	report, err := s.reportOn(r, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &sdk.CallToolResult{IsError: report.Error != nil}, report, nil
+}
+
+// own returns the run with that id if this server works on it, and otherwise nil. It is the latest,
+// since a run can be resumed while the call that ended it still waits for a hook or a collector.
+func (s *runServer) own(id string) *servedRun {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range slices.Backward(s.live) {
+		if r.now().id == id {
+			return r
+		}
+	}
+	return nil
+}
+
+func (s *runServer) status(ctx context.Context, req *sdk.CallToolRequest, args statusArgs) (*sdk.CallToolResult, any, error) {
+	id, alive, err := s.Finder.Find(args.Run)
+	if err != nil {
+		return nil, nil, err
+	}
+	wait := args.duration()
+	if r := s.own(id); r != nil {
+		r.follow(ctx, req, wait)
+		report, err := s.reportOn(r, args.Offset)
+		return nil, report, err
+	}
+	// Another process has it, and all that can be seen of that is its lock.
+	notify := progressNotifier(ctx, req)
+	for until := time.Now().Add(wait); alive && time.Now().Before(until) && ctx.Err() == nil && s.life.Err() == nil; {
+		notify(runProgress{id: id, latest: "another process works on it"})
+		time.Sleep(progressTick)
+		_, alive, _ = s.Finder.Find(id) // if the run is gone, reading it says so
+	}
+	report, err := s.readReport(id, args.Offset)
+	return nil, report, err
+}
+
+func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args cancelArgs) (*sdk.CallToolResult, any, error) {
+	if args.Run == "" { // which Find would take for the latest
+		return nil, nil, errors.New("say which run to cancel, by the id that run, batch or status gave")
+	}
+	id, alive, err := s.Finder.Find(args.Run)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := s.own(id)
+	if r == nil {
+		report, err := s.readReport(id, 0)
+		if err == nil && alive && report.Status == servedRunning {
+			err = fmt.Errorf("run %s belongs to another process; interrupt it there", id)
+		}
+		return nil, report, err
+	}
+	r.interrupt()
+	select {
+	case <-r.ended:
+		return nil, newRunReport(r.result, 0), nil
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+}

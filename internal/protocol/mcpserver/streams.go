@@ -1,0 +1,55 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+)
+
+var errStopping = errors.New("the server is stopping")
+
+// clientInput calls ended at the end of what the client sends. Close leaves it open.
+type clientInput struct {
+	in    io.Reader
+	ended func()
+}
+
+func (c clientInput) Read(p []byte) (int, error) {
+	n, err := c.in.Read(p)
+	if err != nil {
+		c.ended()
+	}
+	return n, err
+}
+
+func (clientInput) Close() error { return nil }
+
+// clientOutput gives up a write once life has ended. The SDK waits for its writes, so a client
+// that has stopped reading would otherwise keep the server from ending. Close leaves it open.
+type clientOutput struct {
+	out  io.Writer
+	life context.Context
+}
+
+func (c clientOutput) Write(p []byte) (int, error) {
+	if c.life.Err() != nil {
+		return 0, errStopping
+	}
+	done, own := make(chan error, 1), bytes.Clone(p)
+	go func() {
+		_, err := c.out.Write(own)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return 0, err
+		}
+		return len(p), nil
+	case <-c.life.Done():
+		return 0, errStopping
+	}
+}
+
+func (clientOutput) Close() error { return nil }

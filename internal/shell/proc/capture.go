@@ -1,0 +1,81 @@
+package proc
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/muster/muster/internal/text/secret"
+)
+
+// A capture reads a command's output from a pipe.
+//
+// The end of the pipe does not say when the command is over, since background processes hold
+// it open. So once the shell has exited, finish sends a random marker down the same pipe:
+// all that the shell wrote is ahead of it, and none of it is lost to a guessed delay.
+type capture struct {
+	r, w   *os.File
+	marker []byte
+	mark   sync.Once
+	text   string        // set before ready is closed
+	ready  chan struct{} // closed at the marker
+	done   chan struct{} // closed at the end of the pipe
+}
+
+// newCapture takes over both ends of a pipe.
+func newCapture(r, w *os.File, spillDir string, secrets []string) *capture {
+	c := &capture{r: r, w: w, marker: []byte(rand.Text()), ready: make(chan struct{}), done: make(chan struct{})}
+	go func() {
+		defer close(c.done)
+		out := output{dir: spillDir}
+		// Secrets go before anything is cut or saved: half of one could not be recognized.
+		redacted := secret.NewWriter(&out, secrets)
+		readUntil(r, c.marker, func(p []byte) { _, _ = redacted.Write(p) })
+		_ = redacted.Close() // an output never fails
+		c.text = out.finish()
+		close(c.ready)
+		// A background server would block on a full pipe, and die on a closed one.
+		_, _ = io.Copy(io.Discard, r)
+		_ = r.Close()
+	}()
+	return c
+}
+
+// readUntil passes on all that r yields before marker, or before an error.
+func readUntil(r io.Reader, marker []byte, emit func([]byte)) {
+	buf := make([]byte, 32<<10)
+	held := 0 // bytes kept back because they may be the start of the marker
+	for {
+		n, err := r.Read(buf[held:])
+		before, _, found := bytes.Cut(buf[:held+n], marker)
+		if found || err != nil {
+			emit(before)
+			return
+		}
+		safe := max(0, len(before)-len(marker)+1)
+		emit(before[:safe])
+		held = copy(buf, before[safe:])
+	}
+}
+
+// finish returns the output so far, and discards what comes later.
+func (c *capture) finish() string {
+	c.mark.Do(func() {
+		// The marker is short enough to be written in one piece.
+		if _, err := c.w.Write(c.marker); err != nil {
+			_ = c.r.Close()
+		}
+		_ = c.w.Close()
+	})
+	<-c.ready
+	return c.text
+}
+
+// close stops reading, even if some process still holds the pipe.
+func (c *capture) close() {
+	c.finish()
+	_ = c.r.Close() // the reader may have closed it already
+	<-c.done
+}

@@ -1,0 +1,194 @@
+// Package proc runs shell commands unattended: with no terminal, no input and bounded
+// output, and with nothing left running once their [Group] is closed.
+package proc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text/secret"
+)
+
+// Command is a line for bash, or for sh where there is no bash.
+type Command struct {
+	Line string
+	// Dir is the working directory; "" means the caller's.
+	Dir string
+	// Project, if set, is the folder that Dir is a copy of. Search paths that lead into it are led into Dir.
+	Project string
+	// Env is the environment; nil means the caller's. Settings that turn off pagers,
+	// editors, prompts and colour override it.
+	Env []string
+	// Timeout is unlimited if zero.
+	Timeout time.Duration
+	// SpillDir is where long output is saved, and is created when needed.
+	// If it is "", what is cut from the output is lost.
+	SpillDir string
+	// Sandbox confines the command; nil runs it unconfined. If it cannot be applied, the command does not run.
+	Sandbox *sandbox.Policy
+	// Secrets are replaced in the output, and in what is saved of it.
+	Secrets []string
+	// Withheld names the variables that [sandbox.Scrub] took out of Env, for [Outcome.Hint].
+	Withheld []string
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	// ExitCode is 128 plus the signal's number if a signal ended the shell.
+	// It is never 0 for a command that was stopped.
+	ExitCode int
+	TimedOut bool
+	// Output is standard output and error in the order written, as printable text. If that
+	// is long, it is the head and the tail, and a line between them that says what was cut
+	// and gives the absolute path of the file that has it.
+	Output string
+	// Hint is one sentence that names the setting to change, if the command failed and the
+	// sandbox is the likely reason. It is not part of Output.
+	Hint string
+}
+
+// Group owns the processes that its commands start. Those that are sandboxed share a temporary
+// folder and, where there is one, a private network. The zero value is ready,
+// and is safe for concurrent use. It must be closed.
+type Group struct {
+	mu   sync.Mutex
+	jobs []*job
+	box  sandbox.Box
+}
+
+// A job is one command and all that descends from it.
+type job struct {
+	tree   *tree
+	output *capture
+}
+
+// unattended keeps programs from waiting for a person, or decorating their output for one.
+var unattended = []string{
+	"TERM=dumb", "NO_COLOR=1", "PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat",
+	"EDITOR=true", "VISUAL=true", "GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true",
+	"GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never", "SSH_ASKPASS_REQUIRE=never",
+	"DEBIAN_FRONTEND=noninteractive", "PIP_NO_INPUT=1", "PYTHONUNBUFFERED=1",
+}
+
+// Run runs c and returns as soon as its shell exits. What it left in the background runs on
+// until [Group.Close], with its later output discarded.
+//
+// A timeout, or the end of ctx, kills all that c started. Run returns an error only if c
+// could not start or ctx ended; in the second case the Outcome has the output so far.
+func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return Outcome{}, err
+	}
+	sh, j, err := g.launch(c)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("start command: %w", err)
+	}
+	var code int // set before exited is closed
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		code = sh.wait()
+	}()
+	var timeout <-chan time.Time
+	if c.Timeout > 0 {
+		timeout = time.After(c.Timeout)
+	}
+	var out Outcome
+	select {
+	case <-exited:
+	case <-timeout:
+		out.TimedOut = true
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if out.TimedOut || err != nil {
+		_ = kill(j.tree) // Close tries again, and reports survivors
+		out.ExitCode = stoppedCode
+	}
+	select {
+	case <-exited:
+		if code != 0 {
+			out.ExitCode = code
+		}
+	case <-time.After(killWait): // the shell became something that we may not kill
+	}
+	// Taking out escapes can put a secret together, so the text is redacted once more.
+	out.Output = secret.Redactor(c.Secrets)(j.output.finish())
+	if sh.hint != nil && err == nil {
+		out.Hint = sh.hint(out.ExitCode, out.Output, c.Withheld)
+	}
+	g.prune()
+	return out, err
+}
+
+// stoppedCode stands in for the 0 of a shell that caught the signal to stop: 128 + SIGTERM.
+const stoppedCode = 143
+
+// launch holds the lock throughout, so that Close cannot miss a command that has started.
+func (g *Group) launch(c Command) (*shell, *job, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	// The name is what is unique, so that the marks of nested groups add up.
+	mark := "MUSTER_JOB_" + rand.Text() + "=1"
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), unattended, []string{mark})
+	sh, err := g.start(c, w)
+	if err != nil {
+		return nil, nil, errors.Join(err, r.Close(), w.Close())
+	}
+	t, err := track(sh.process, mark)
+	if err != nil {
+		_ = sh.process.Kill()
+		sh.wait()
+		return nil, nil, errors.Join(err, r.Close(), w.Close())
+	}
+	j := &job{tree: t, output: newCapture(r, w, c.SpillDir, c.Secrets)}
+	g.jobs = append(g.jobs, j)
+	return sh, j, nil
+}
+
+// prune lets go of what finished commands no longer need.
+func (g *Group) prune() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, j := range g.jobs {
+		j.tree.prune()
+	}
+}
+
+// Close kills every process that the group's commands started, running commands included,
+// removes their temporary folder, and returns an error if one survives. The Group can be used again afterwards.
+func (g *Group) Close() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.jobs) == 0 {
+		return g.box.Close()
+	}
+	trees := make([]*tree, len(g.jobs))
+	for i, j := range g.jobs {
+		trees[i] = j.tree
+	}
+	err := errors.Join(kill(trees...), g.box.Close())
+	for _, j := range g.jobs {
+		j.tree.release()
+		j.output.close()
+	}
+	g.jobs = nil
+	return err
+}
+
+// killWait is how long a killed process may take to go before it counts as a survivor.
+const killWait = 500 * time.Millisecond

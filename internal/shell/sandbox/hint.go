@@ -1,0 +1,147 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/files/ondisk"
+)
+
+// A hinter reads a failed command's output for signs of the sandbox. Programs offer nothing
+// better than their wording, so it checks what it can against the layout and the machine.
+type hinter struct {
+	layout
+	dir, networkSetting string
+	enforced            string // the Support's Network
+}
+
+// notExecutable is the shell's exit code for a file that lacks the right to run.
+const notExecutable = 126
+
+// patterns are compiled on need, since every launcher would otherwise pay for them.
+var patterns = sync.OnceValue(func() (p struct{ refusal, before, after, offline, blocked, refused, port *regexp.Regexp }) {
+	const refusal = `(read-only file system|permission denied|operation not permitted|no such file or directory)`
+	p.refusal = regexp.MustCompile(`(?i)` + refusal)
+	// The path comes before the reason from C, Go and Java, and after it from Python and Node.
+	p.before = regexp.MustCompile(`(?i)(?:['"‘` + "`" + `]([^'"’` + "`" + `]+)['"’` + "`" + `]|([^\s:]+))(?:: (?:connect: )?| \()` + refusal)
+	p.after = regexp.MustCompile(`(?i)` + refusal + `[:,][\w ]* ['"]([^'"]+)['"]`)
+	p.offline = regexp.MustCompile(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable` +
+		`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
+		`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
+		`|could not be found in registry index|\(from versions: none\)` +
+		`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`)
+	p.blocked = regexp.MustCompile(`(?i)\b(dial|listen) (tcp|udp).*(permission denied|not permitted)|\b(connect|listen) (EACCES|EPERM)` +
+		`|(connect|bind|socket|/dev/tcp/)[^/]*: (permission denied|operation not permitted)`)
+	p.refused = regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|failed to connect|connection to \S+ refused`)
+	p.port = regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|', port=)|\bport )(\d{1,5})\b`)
+	return p
+})
+
+func (h hinter) hint(code int, output string, withheld []string) string {
+	if code == 0 {
+		return ""
+	}
+	if h.missedNetwork(output) {
+		return fmt.Sprintf("The sandbox keeps this command off the network and away from this machine's servers; `%s: true` allows both.",
+			cmp.Or(h.networkSetting, "sandbox.network"))
+	}
+	for line := range strings.Lines(output) {
+		if hint := h.fileHint(line, code); hint != "" {
+			return hint
+		}
+	}
+	words := strings.FieldsFunc(output, func(r rune) bool {
+		return r != '_' && (r < '0' || r > '9') && (r < 'A' || r > 'Z') && (r < 'a' || r > 'z')
+	})
+	for _, name := range withheld {
+		if slices.Contains(words, name) {
+			return fmt.Sprintf("The sandbox withholds the variable %s; naming it in `sandbox.env` lets it through.", name)
+		}
+	}
+	return ""
+}
+
+func (h hinter) missedNetwork(output string) bool {
+	if h.Network || h.enforced == NetworkOpen {
+		return false
+	}
+	p := patterns()
+	for line := range strings.Lines(output) {
+		if p.offline.MatchString(line) || h.enforced == NetworkBlocked && p.blocked.MatchString(line) && !strings.Contains(line, "unix") {
+			return true
+		}
+		// A refusal on the loopback is an ordinary failure, unless the server is there outside the sandbox.
+		if port := p.port.FindStringSubmatch(line); port != nil && p.refused.MatchString(line) && listening(port[1]) {
+			return true
+		}
+	}
+	return false
+}
+
+// listening reports whether Linux lists a TCP server on port in this process's network.
+func listening(port string) bool {
+	const listen = "0A"
+	number, _ := strconv.Atoi(port)
+	for line := range strings.Lines(readFile("/proc/net/tcp") + readFile("/proc/net/tcp6")) {
+		if f := strings.Fields(line); len(f) > 3 && f[3] == listen && strings.HasSuffix(f[1], fmt.Sprintf(":%04X", number)) {
+			return true
+		}
+	}
+	return false
+}
+
+// fileHint explains a line that reports a refused file, if it would not have been refused outside the sandbox.
+func (h hinter) fileHint(line string, code int) string {
+	p := patterns()
+	reason := strings.ToLower(p.refusal.FindString(line))
+	if reason == "" || strings.Contains(strings.ToLower(line), "warning:") { // a warning is not why it failed
+		return ""
+	}
+	var name string
+	if m := p.after.FindStringSubmatch(line); m != nil {
+		name = m[2]
+	} else if m := p.before.FindStringSubmatch(line); m != nil {
+		name = m[1] + m[2]
+	}
+	if name == "" {
+		if strings.Contains(line, "Read-only file system") {
+			return "The sandbox refused a write outside the folders that this command may change; `sandbox.writable` can add one."
+		}
+		return ""
+	}
+	if !filepath.IsAbs(name) {
+		// A bare word may be no file at all, as in "login: permission denied".
+		if !strings.HasPrefix(reason, "read-only") && !strings.ContainsAny(name, "./") && !strings.Contains(line, "Permission denied") {
+			return ""
+		}
+		name = filepath.Join(h.dir, name)
+	}
+	nearest := name
+	for !ondisk.Exists(nearest) && nearest != filepath.Dir(nearest) {
+		nearest = filepath.Dir(nearest)
+	}
+	missing := strings.HasPrefix(reason, "no such")
+	switch path := resolve(nearest); {
+	case h.hides(path) && (nearest == name || !missing):
+		return fmt.Sprintf("The sandbox hides %s, since it may hold credentials or is muster's own; only naming it in `sandbox.writable` opens it.", name)
+	case missing || h.writes(path) || code == notExecutable || !mayWrite(path):
+		return ""
+	case innermost(path, h.Protected) != "":
+		return fmt.Sprintf("The sandbox keeps %s read-only, and `sandbox.writable` does not change that.", innermost(path, h.Protected))
+	case isSocket(path):
+		return fmt.Sprintf("The sandbox refused a connection to %s; naming it in `sandbox.writable` allows that.", name)
+	}
+	return fmt.Sprintf("The sandbox refused a write to %s, outside the folders that this command may change; `sandbox.writable` can add one.", name)
+}
+
+func isSocket(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&os.ModeSocket != 0
+}

@@ -1,0 +1,130 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/files/ondisk"
+)
+
+// features are what the kernel lets this user have.
+type features struct {
+	// ABI is Landlock's version; 0 means that there is no Landlock.
+	ABI int
+	// Network is whether a Box gets a network namespace.
+	Network bool
+	// Mounts is whether it gets mount, process and IPC namespaces.
+	Mounts bool
+}
+
+// The Landlock versions that brought each kind of rule.
+const (
+	abiRefer    = 2
+	abiTruncate = 3
+	abiTCP      = 4
+	abiIoctl    = 5
+	abiScopes   = 6
+	abiSockets  = 9
+	abiUDP      = 10
+)
+
+// The probe's exit code is probeRan plus a bit for each kind of namespace that worked.
+const (
+	probeNetwork = 1
+	probeMounts  = 2
+	probeRan     = 64
+)
+
+// detect tries the namespaces for real, since a kernel may create one and then refuse every use of it.
+var detect = sync.OnceValues(func() (features, error) {
+	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return features{}, fmt.Errorf("this kernel has no Landlock, which needs Linux 5.13 or later with it enabled (%w)", errno)
+	}
+	if !ondisk.Exists(self) {
+		return features{}, errors.New("/proc is not mounted")
+	}
+	f := features{ABI: int(abi)}
+	cmd := reexec(probeRole, features{Network: true, Mounts: true})
+	_ = cmd.Run() // the exit code is the answer, and is -1 if it could not start
+	if code := cmd.ProcessState.ExitCode(); code&^(probeNetwork|probeMounts) == probeRan {
+		f.Network, f.Mounts = code&probeNetwork != 0, code&probeMounts != 0
+	}
+	return f, nil
+})
+
+func runProbe() int {
+	code := probeRan
+	if _, err := newNetwork(); err == nil {
+		code |= probeNetwork
+	}
+	if os.Getpid() == 1 && mountPrivate() == nil && setReadOnly("/") == nil {
+		code |= probeMounts
+	}
+	return code
+}
+
+// reexec returns a command that runs this program in a role, in new namespaces as far as f has them.
+func reexec(role string, f features) *exec.Cmd {
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if f.Mounts {
+		attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	}
+	// Root gets no user namespace, in which it would lose its rights to other users' files.
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 && (f.Mounts || f.Network) {
+		attr.Cloneflags |= unix.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
+	}
+	return &exec.Cmd{Path: self, Args: []string{role}, Dir: "/", Env: []string{}, SysProcAttr: attr}
+}
+
+func support() Support {
+	f, err := detect()
+	if err != nil {
+		return Support{Network: NetworkOpen, Mechanism: err.Error()}
+	}
+	return f.support()
+}
+
+func (f features) support() Support {
+	s := Support{Files: true, Network: NetworkOpen, Mechanism: fmt.Sprint("Landlock ABI ", f.ABI)}
+	switch {
+	case f.Network && f.Mounts:
+		s.Mechanism += " with network, mount and process namespaces"
+	case f.Network:
+		s.Mechanism += " with a network namespace"
+	case f.Mounts:
+		s.Mechanism += " with mount and process namespaces"
+	}
+	if f.Network {
+		s.Network = NetworkPrivate
+	} else if f.ABI >= abiTCP {
+		s.Network = NetworkBlocked
+	}
+	gap := func(open bool, sentence string) {
+		if open {
+			s.Gaps = append(s.Gaps, sentence)
+		}
+	}
+	blocked := s.Network == NetworkBlocked
+	gap(s.Network == NetworkOpen, "The network cannot be turned off.")
+	gap(blocked, "With the network off the loopback is refused too, so tests that start a server need the network on.")
+	gap(blocked && f.ABI < abiUDP, "Only plain TCP is refused; UDP, DNS and other protocols are not.")
+	gap(blocked && f.ABI >= abiUDP, "Only plain TCP and UDP are refused; other protocols are not.")
+	gap(f.ABI < abiSockets, "Commands can connect to unix sockets, such as Docker's or an agent's.")
+	gap(!f.Mounts, "The .git folder of a project that is edited in place can be written.")
+	gap(!f.Mounts, "The modes and times of files outside the writable folders can be changed.")
+	gap(!f.Mounts, "Commands can use the user's other terminals.")
+	gap(!f.Mounts && f.ABI < abiTruncate, "Files outside the writable folders can be truncated.")
+	gap(!f.Mounts && f.ABI < abiScopes, "Commands can signal the user's other processes.")
+	gap(f.ABI < abiRefer, "Commands cannot rename or link a file into another folder, which some tools need.")
+	return s
+}

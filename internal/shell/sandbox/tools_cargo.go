@@ -1,0 +1,79 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/internal/files/ondisk"
+)
+
+// redirectCargo leaves Cargo on the user's crates until something is downloaded. It can have
+// only one home, so from then on it has one in the cache, to which the user's crates are added.
+func (t *tools) redirectCargo() {
+	if filepath.IsAbs(t.env["CARGO_TARGET_DIR"]) {
+		delete(t.env, "CARGO_TARGET_DIR") // the default is in the project, which may be written
+	}
+	user := cmp.Or(t.env["CARGO_HOME"], t.inHome(".cargo"))
+	used := ondisk.Exists(t.inCache("cargo/registry")) || ondisk.Exists(t.inCache("cargo/git"))
+	if !used && !t.network {
+		return
+	}
+	t.env["CARGO_HOME"] = t.inCache("cargo")
+	for _, name := range []string{"config", "config.toml"} {
+		t.link(t.cache, filepath.Join(user, name), filepath.Join("cargo", name))
+	}
+	if !used || user == "" || user == t.env["CARGO_HOME"] {
+		return
+	}
+	const stampFile = "cargo/.borrowed"
+	stamp := cargoStamp(user)
+	if info, err := t.cache.Lstat(stampFile); err == nil && info.Mode().IsRegular() {
+		if old, _ := t.cache.ReadFile(stampFile); string(old) == stamp {
+			return
+		}
+	}
+	for _, name := range []string{"registry/index", "registry/cache", "git/db"} {
+		t.borrow(filepath.Join(user, name), filepath.Join("cargo", name))
+	}
+	t.err = cmp.Or(t.err, replace(t.cache, stampFile, []byte(stamp)))
+}
+
+// cargoStamp returns a text that changes when the user downloads a crate.
+func cargoStamp(home string) (stamp string) {
+	for _, name := range []string{"registry/cache", "git/checkouts"} {
+		entries, _ := os.ReadDir(filepath.Join(home, name)) // either may be missing
+		for _, e := range entries {
+			if info, err := e.Info(); err == nil {
+				stamp += fmt.Sprintln(e.Name(), info.ModTime().UnixNano())
+			}
+		}
+	}
+	return stamp
+}
+
+// borrow adds the files under dir to a folder of the cache. Archives never change, and are
+// linked. The rest is copied, if newer, because Cargo rewrites it in place.
+func (t *tools) borrow(dir, name string) {
+	_ = fs.WalkDir(os.DirFS(dir), ".", func(rel string, e fs.DirEntry, err error) error {
+		from, to := filepath.Join(dir, rel), filepath.Join(name, rel)
+		switch ext := filepath.Ext(rel); {
+		case err != nil: // what cannot be read is left for Cargo to miss
+		case e.IsDir():
+			t.err = cmp.Or(t.err, t.cache.MkdirAll(to, 0o700))
+		case ext == ".crate" || ext == ".pack":
+			t.link(t.cache, from, to)
+		case e.Type().IsRegular():
+			theirs, err := e.Info()
+			if ours, missing := t.cache.Lstat(to); err != nil || missing == nil && !theirs.ModTime().After(ours.ModTime()) {
+				break
+			}
+			if data, err := os.ReadFile(from); err == nil {
+				t.err = cmp.Or(t.err, replace(t.cache, to, data))
+			}
+		}
+		return t.err
+	})
+}

@@ -1,0 +1,2 @@
+// Package subprocess starts servers that cannot outlive muster.
+package subprocess

@@ -1,2 +1,0 @@
-// Package tether starts servers that cannot outlive muster.
-package tether

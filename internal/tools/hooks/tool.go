@@ -1,0 +1,168 @@
+package hooks
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// Wrap returns the tool with the hooks that apply to it.
+func (r *Runner) Wrap(seat orchestrator.Seat, tool workers.Tool) workers.Tool {
+	if !slices.ContainsFunc(slices.Concat(r.BeforeTool, r.AfterTool), func(h configs.Hook) bool {
+		return fits(h.Agents, seat.Type.Name) && fits(h.Tools, tool.Spec().Name)
+	}) {
+		return tool
+	}
+	if many, ok := tool.(workers.FanOut); ok {
+		return hookedFanOut{hooked{tool, r, seat}, many}
+	}
+	return hooked{tool, r, seat}
+}
+
+type hooked struct {
+	workers.Tool
+	runner *Runner
+	seat   orchestrator.Seat
+}
+
+func (t hooked) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
+	if refusal, err := t.before(ctx, call); refusal != nil || err != nil {
+		return *cmp.Or(refusal, new(workers.Result)), err
+	}
+	result, err := t.Tool.Run(ctx, call)
+	if err != nil {
+		return result, err
+	}
+	return t.after(ctx, call, result), nil
+}
+
+// before returns the refusal, if any. A hook that gives no verdict refuses too: a guard must not fail open.
+func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result, error) {
+	in := t.input("before_tool", call)
+	if name := repeated(call.Args); name != "" && slices.ContainsFunc(t.runner.BeforeTool, in.matches) {
+		return new(workers.Faultf("arguments", "the argument %q is given in two spellings. Give it once.", name)), nil
+	}
+	f, err := t.each(ctx, t.runner.BeforeTool, in)
+	if f == nil {
+		return nil, err
+	}
+	if f.broken || f.output == "" {
+		return new(workers.Faultf("hook", "not run: %s.", f.summary)), nil
+	}
+	return new(workers.Faultf("hook", "not run, by a rule of this project: %s", f.output)), nil
+}
+
+// repeated returns an argument that is there twice but for its case. A tool ignores case
+// and a hook would not, so the hook would judge one value and the tool use the other.
+func repeated(args json.RawMessage) string {
+	var given map[string]json.RawMessage
+	_ = json.Unmarshal(args, &given) // the tool refuses what is not an object
+	seen := map[string]bool{}
+	for name := range given {
+		if name = strings.ToLower(strings.ToUpper(name)); seen[name] {
+			return name
+		}
+		seen[name] = true
+	}
+	return ""
+}
+
+// after keeps the result even if ctx ends, since the call has had its effect.
+func (t hooked) after(ctx context.Context, call workers.Call, result workers.Result) workers.Result {
+	in := t.input("after_tool", call)
+	if result.Fault != "" || !slices.ContainsFunc(t.runner.AfterTool, in.matches) {
+		return result
+	}
+	in.Output = t.runner.Redact(result.Text)
+	var written []byte
+	if result.Changed {
+		written = in.content()
+	}
+	f, _ := t.each(ctx, t.runner.AfterTool, in)
+	if written != nil && !bytes.Equal(written, in.content()) {
+		result.Text += "\n\nA hook then changed " + in.Path + ", as a formatter does."
+	}
+	if f != nil && f.broken {
+		result.Text += "\n\nAfter the call, " + f.summary
+	} else if f != nil {
+		result.Text += "\n\nAfter the call, a check of this project failed:\n" + cmp.Or(f.output, f.summary)
+	}
+	return result
+}
+
+// each stops at the first failure, and tells the user of one that is not a verdict.
+func (t hooked) each(ctx context.Context, hooks []configs.Hook, in input) (*failure, error) {
+	for _, h := range hooks {
+		if !in.matches(h) {
+			continue
+		}
+		t.seat.Roam()
+		f, err := t.runner.run(ctx, h, in, func(c *proc.Command) {
+			if h.Sandbox == nil || *h.Sandbox {
+				t.runner.Confine(t.seat, c)
+			}
+		})
+		if f != nil && f.broken {
+			t.seat.Notify(f.summary)
+		}
+		if f != nil || err != nil {
+			return f, err
+		}
+	}
+	return nil, nil
+}
+
+func (t hooked) input(event string, call workers.Call) input {
+	in := input{Event: event, Dir: t.runner.Root(t.seat.Dir()), Agent: t.seat.Agent, Type: t.seat.Type.Name, Tool: call.Name, Args: call.Args}
+	var args struct{ Path string }
+	if json.Unmarshal(call.Args, &args) == nil && args.Path != "" {
+		roots := spellings(in.Dir, t.runner.Project)
+		in.named = relative(args.Path, roots)
+		in.Path = follow(in.named, in.Dir, roots)
+	}
+	return in
+}
+
+// content returns nil unless the path is a file in the folder.
+func (in input) content() []byte {
+	root, err := os.OpenRoot(in.Dir)
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	if info, err := root.Stat(in.Path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := root.ReadFile(in.Path)
+	return data
+}
+
+type hookedFanOut struct {
+	hooked
+	many workers.FanOut
+}
+
+func (t hookedFanOut) RunAll(ctx context.Context, calls []workers.Call, done func(int, workers.Result)) error {
+	var allowed []workers.Call
+	var indexes []int
+	for i, call := range calls {
+		switch refusal, err := t.before(ctx, call); {
+		case err != nil:
+			return err
+		case refusal != nil:
+			done(i, *refusal)
+		default:
+			allowed, indexes = append(allowed, call), append(indexes, i)
+		}
+	}
+	return t.many.RunAll(ctx, allowed, func(n int, result workers.Result) { done(indexes[n], t.after(ctx, allowed[n], result)) })
+}

@@ -1,0 +1,138 @@
+// Package instructions finds what a project tells coding agents in AGENTS.md or CLAUDE.md.
+package instructions
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// maxSize is the most that every request should carry; other tools stop at the same size.
+	maxSize = 32 << 10
+	// maxHops bounds a chain of imports, as the tool that introduced them does.
+	maxHops = 4
+)
+
+var importLine = regexp.MustCompile(`^\s*@(\S+)\s*$`)
+
+// Load returns the instructions of the folders from the top of dir's repository down to dir,
+// and notices about what it left out.
+func Load(dir string) (string, []string) {
+	folders := ondisk.Ancestors(dir)
+	l := loader{top: folders[len(folders)-1], seen: map[string]bool{}}
+	var parts []string
+	for _, folder := range slices.Backward(folders) {
+		parts = append(parts, l.folder(folder)...)
+	}
+	return l.join(parts), l.notices
+}
+
+// Nested hands out the instructions of a project's subfolders, each once.
+// The zero value is ready, and is safe for concurrent use.
+type Nested struct {
+	mu      sync.Mutex
+	visited map[string]bool
+}
+
+// Enter returns the instructions that apply to rel, a file or folder below root, and that
+// were not handed out before. Those of root itself are left to [Load].
+func (n *Nested) Enter(root, rel string) (string, []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.visited == nil {
+		n.visited = map[string]bool{}
+	}
+	l := loader{top: root}
+	var parts []string
+	folder := ""
+	for name := range strings.SplitSeq(filepath.ToSlash(rel), "/") {
+		if folder = filepath.Join(folder, name); n.visited[folder] || folder == "." {
+			continue
+		}
+		if info, err := os.Stat(filepath.Join(root, folder)); err != nil || !info.IsDir() {
+			break
+		}
+		n.visited[folder], l.seen = true, map[string]bool{}
+		if own := l.join(l.folder(filepath.Join(root, folder))); own != "" {
+			parts = append(parts, fmt.Sprintf("# Instructions for the folder %s (they win over those of the folders above it)\n%s", filepath.ToSlash(folder), own))
+		}
+	}
+	return strings.Join(parts, "\n\n"), l.notices
+}
+
+type loader struct {
+	top     string
+	seen    map[string]bool // by text: one file is often a link to, or a copy of, the other
+	notices []string
+}
+
+func (l *loader) folder(dir string) []string {
+	agents := l.file(filepath.Join(dir, "AGENTS.override.md"), 0)
+	if agents == "" {
+		agents = l.file(filepath.Join(dir, "AGENTS.md"), 0)
+	}
+	return []string{agents, l.file(filepath.Join(dir, "CLAUDE.md"), 0)}
+}
+
+func (l *loader) join(parts []string) string {
+	all := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n\n")
+	if len(all) > maxSize {
+		l.notices = append(l.notices, fmt.Sprintf("agents see only the first %d KiB of AGENTS.md and CLAUDE.md; move the rest into skills", maxSize>>10))
+	}
+	return text.Clip(all, maxSize)
+}
+
+// file returns a file's text with its imports, or "" if it is missing or was included before.
+func (l *loader) file(path string, hops int) string {
+	source, err := l.read(path)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			l.notices = append(l.notices, fmt.Sprintf("left out of the project's instructions: %v", err))
+		}
+		return ""
+	}
+	if source = strings.TrimSpace(source); l.seen[source] {
+		return ""
+	}
+	l.seen[source] = true
+	lines := strings.Split(source, "\n")
+	fenced := false
+	for i, line := range lines {
+		fenced = fenced != strings.HasPrefix(strings.TrimSpace(line), "```")
+		if m := importLine.FindStringSubmatch(line); m != nil && !fenced && hops < maxHops {
+			target := filepath.Join(filepath.Dir(path), m[1])
+			if _, err := os.Lstat(target); err == nil {
+				lines[i] = l.file(target, hops+1)
+			}
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// read refuses a link or import that leaves the repository: a cloned project must not be
+// able to send the user's other files to a model.
+func (l *loader) read(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return "", err
+	}
+	top, err := filepath.EvalSymlinks(l.top)
+	if err != nil {
+		return "", err
+	}
+	if rel, err := filepath.Rel(top, resolved); err != nil || !filepath.IsLocal(rel) {
+		return "", fmt.Errorf("%s is outside the project; copy it in", path)
+	}
+	return textfile.Read(path)
+}

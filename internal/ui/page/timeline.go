@@ -1,0 +1,142 @@
+package page
+
+import (
+	"time"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// clock counts the milliseconds for which a run has worked. It leaves out the time before each resume,
+// so that a chat's pauses do not squeeze its turns to nothing, and never goes back.
+type clock struct {
+	started, last time.Time
+	worked        time.Duration
+	now           int64
+	marks         []mark
+}
+
+// mark is a moment at which the user resumed the run or spoke to it.
+type mark struct {
+	At   int64  `json:"at"`
+	Text string `json:"text,omitempty"`
+	// Resumed says that the run had stopped, for Idle milliseconds.
+	Resumed bool  `json:"resumed,omitempty"`
+	Idle    int64 `json:"idle,omitempty"`
+}
+
+// maxMark is as much of a message as fits in a menu.
+const maxMark = 120
+
+func (c *clock) advance(e orchestrator.Event) int64 {
+	if c.started.IsZero() {
+		c.started, c.last = e.Time, e.Time
+	}
+	passed := max(0, e.Time.Sub(c.last))
+	c.last = e.Time
+	resumed := e.Type == orchestrator.EventRunResumed
+	if !resumed {
+		c.worked += passed
+		c.now, passed = c.worked.Milliseconds(), 0
+	}
+	if resumed || e.Type == orchestrator.EventSent {
+		c.marks = append(c.marks, mark{At: c.now, Text: text.Clip(text.OneLine(e.Text), maxMark), Resumed: resumed, Idle: passed.Milliseconds()})
+	}
+	return c.now
+}
+
+// activity is what an agent spends time on. The script knows these by number.
+type activity int64
+
+const (
+	idle activity = iota
+	inModel
+	inTools
+	waiting
+	verifying
+)
+
+// lane is one agent's time.
+type lane struct {
+	// Spans are its activity, start and end, in order and without overlap.
+	Spans [][3]int64 `json:"spans,omitempty"`
+
+	doing activity
+	since int64
+	// calls are those that have no result yet. Each says whether it waits for a worker.
+	calls map[string]bool
+}
+
+// enter ends the present activity.
+func (l *lane) enter(next activity, now int64) {
+	switch last := len(l.Spans) - 1; {
+	case l.doing == idle || now <= l.since:
+	case last >= 0 && l.Spans[last][0] == int64(l.doing) && l.Spans[last][2] == l.since:
+		l.Spans[last][2] = now
+	default:
+		l.Spans = append(l.Spans, [3]int64{int64(l.doing), l.since, now})
+	}
+	l.doing, l.since = next, max(l.since, now)
+}
+
+func (l *lane) follow(e orchestrator.Event, now int64) {
+	if e.Usage != nil {
+		l.request(e, now)
+	}
+	switch e.Type {
+	case orchestrator.EventAgentStarted, orchestrator.EventLanding:
+		l.enter(waiting, now)
+	case orchestrator.EventCall:
+		if l.calls == nil {
+			l.calls = map[string]bool{}
+		}
+		l.calls[e.Call.ID] = e.Call.Name == "task"
+		l.enter(l.busyWith(), now)
+	case orchestrator.EventMessage:
+		delete(l.calls, e.Message.CallID)
+		if e.Message.Role == workers.RoleAssistant {
+			l.enter(waiting, now)
+		} else {
+			l.enter(l.busyWith(), now)
+		}
+	case orchestrator.EventSubmitted:
+		l.enter(verifying, now)
+	case orchestrator.EventSettled: // it has no event for its start, which is the agent's last reply
+		if l.doing == waiting && e.Landing.Verify != changeset.VerifyNone {
+			l.doing = verifying
+			l.enter(waiting, now)
+		}
+	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
+		l.enter(idle, now)
+		l.calls = nil
+	}
+}
+
+// request records one that ends now. If the journal does not say when it began, it has all the time
+// since the agent's last step.
+func (l *lane) request(e orchestrator.Event, now int64) {
+	before := l.doing
+	if e.Request != nil {
+		if l.doing != idle {
+			l.doing = waiting
+		}
+		l.enter(inModel, now-max(0, e.Time.Sub(e.Request.Began).Milliseconds()))
+	}
+	l.enter(before, now)
+}
+
+// busyWith counts a reply that has tasks as waiting, because results are recorded in call order
+// and so do not say when a tool beside a task ended.
+func (l *lane) busyWith() activity {
+	if len(l.calls) == 0 {
+		return inModel
+	}
+	for _, task := range l.calls {
+		if task {
+			return waiting
+		}
+	}
+	return inTools
+}

@@ -1,0 +1,157 @@
+package page
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+const (
+	// maxText keeps nearly every message whole, and is still laid out at once.
+	maxText = 32 << 10
+	// maxBrief bounds what the index holds for each of thousands of agents and items.
+	maxBrief = 2 << 10
+)
+
+// entry is one step of a transcript.
+type entry struct {
+	// Kind is a message's role, or "note" for what muster measured or did.
+	Kind string `json:"kind"`
+	At   int64  `json:"at"`
+	// Label is why a user message was sent, a tool's fault, or a note's heading.
+	Label string `json:"label,omitempty"`
+	// Prompt counts from 1 the shared prompt that goes before Text.
+	Prompt int            `json:"prompt,omitempty"`
+	Text   string         `json:"text,omitempty"`
+	Calls  []call         `json:"calls,omitempty"`
+	CallID string         `json:"call_id,omitempty"`
+	Usage  *workers.Usage `json:"usage,omitempty"`
+	// Clipped says that the journal has more.
+	Clipped bool `json:"clipped,omitempty"`
+}
+
+type call struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Args are names and values in the model's order.
+	Args [][2]string `json:"args,omitempty"`
+}
+
+// bound keeps the start and the end of s, within about limit bytes.
+func bound(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	head, tail := text.RuneStart(s, limit/2), text.RuneStart(s, len(s)-limit/2)
+	return fmt.Sprintf("%s\n[%d bytes left out here; muster show --output jsonl has them]\n%s", s[:head], tail-head, s[tail:])
+}
+
+func (n *entry) keep(s string) string {
+	n.Clipped = n.Clipped || len(s) > maxText
+	return bound(s, maxText)
+}
+
+func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
+	n := entry{Kind: "note", At: now, Usage: e.Usage}
+	switch e.Type {
+	case orchestrator.EventMessage:
+		p.message(&n, e)
+	case orchestrator.EventCompacted:
+		n.Label = fmt.Sprintf("context shortened from about %d to %d tokens (%s)", e.Compaction.Before, e.Compaction.After, e.Compaction.Kind)
+	case orchestrator.EventUsage:
+		if a.Type == "" {
+			return // its conversation is not in the journal, and these are whole requests
+		}
+		n.Label = "a request broke off"
+	case orchestrator.EventEscalated:
+		n.Label = e.Escalation.String()
+		n.Text = e.Escalation.Failure
+	case orchestrator.EventNotice:
+		n.Label, n.Text = "notice", e.Text
+	case orchestrator.EventLanding:
+		n.Label, n.Text = "change "+string(e.Landing.Outcome)+verdict(e.Landing), facts(e.Landing)
+	case orchestrator.EventSettled:
+		if verdict(e.Landing) == "" {
+			return
+		}
+		n.Label, n.Text = "whole tree"+verdict(e.Landing), facts(e.Landing)
+	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
+		n.Label, n.Text = string(e.Report.Status), strings.TrimSpace(e.Report.Reason+"\n"+strings.Join(e.Report.Warnings, "\n"))
+	default:
+		return
+	}
+	n.Text = n.keep(n.Text)
+	p.parts.add(&a.place, n)
+}
+
+func (p *Page) message(n *entry, e orchestrator.Event) {
+	m := e.Message
+	n.Kind, n.Label, n.Text, n.CallID = string(m.Role), cmp.Or(string(e.Why), m.Fault), m.Text, m.CallID
+	if m.Cut {
+		n.Label = "cut at the output limit"
+	}
+	if m.Role == workers.RoleSystem {
+		shared := len(m.Text)
+		if e.Shared > 0 && e.Shared < shared {
+			shared = text.RuneStart(m.Text, e.Shared)
+		}
+		prompt := n.keep(m.Text[:shared])
+		n.Prompt, n.Text = 1+p.prompts.put(prompt, prompt), m.Text[shared:]
+	}
+	for _, c := range m.Calls {
+		args := arguments(c.Args)
+		for i := range args {
+			args[i][1] = n.keep(args[i][1])
+		}
+		n.Calls = append(n.Calls, call{ID: c.ID, Name: c.Name, Args: args})
+	}
+}
+
+// arguments lists an object's fields, with strings as the tool received them and other values as JSON.
+func arguments(object json.RawMessage) (args [][2]string) {
+	fields := json.NewDecoder(bytes.NewReader(object))
+	if open, _ := fields.Token(); open != json.Delim('{') {
+		return [][2]string{{"arguments", string(object)}}
+	}
+	for fields.More() {
+		var raw json.RawMessage
+		name, err := fields.Token()
+		if err != nil || fields.Decode(&raw) != nil {
+			break
+		}
+		value := string(raw)
+		_ = json.Unmarshal(raw, &value) // anything but a string stays as it is
+		args = append(args, [2]string{fmt.Sprint(name), value})
+	}
+	return args
+}
+
+func verdict(l *changeset.Landing) string {
+	if l.Verify == "" || l.Verify == changeset.VerifyNone {
+		return ""
+	}
+	return ", verification " + string(l.Verify)
+}
+
+func facts(l *changeset.Landing) string {
+	var lines []string
+	for _, f := range l.Files {
+		lines = append(lines, f.Kind+" "+f.Path)
+	}
+	if l.Patch != "" {
+		lines = append(lines, "kept in "+l.Patch)
+	}
+	for _, s := range []string{l.Note, l.Feedback} {
+		if s != "" {
+			lines = append(lines, s)
+		}
+	}
+	return strings.Join(lines, "\n")
+}

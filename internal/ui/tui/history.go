@@ -1,0 +1,56 @@
+package tui
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/internal/files/wholefile"
+)
+
+// These keep the history quick to load. A longer message is a paste, which nobody recalls.
+const (
+	maxHistory      = 500
+	maxHistoryEntry = 8 << 10
+)
+
+// history is the user's earlier messages, oldest first. Its file has a JSON string a line.
+type history struct {
+	path    string
+	entries []string
+}
+
+// loadHistory skips what it cannot read: a chat works without.
+func loadHistory(path string) history {
+	h := history{path: path}
+	data, _ := os.ReadFile(path)
+	for line := range bytes.Lines(data) {
+		var entry string
+		if json.Unmarshal(line, &entry) == nil && entry != "" {
+			h.entries = append(h.entries, entry)
+		}
+	}
+	h.entries = h.entries[max(0, len(h.entries)-maxHistory):]
+	return h
+}
+
+// add remembers a message, and saves it with what other chats have added meanwhile.
+func (h *history) add(message string) error {
+	if n := len(h.entries); len(message) > maxHistoryEntry || n > 0 && h.entries[n-1] == message {
+		return nil
+	}
+	if h.entries = append(h.entries, message); h.path == "" {
+		return nil
+	}
+	var data bytes.Buffer
+	saved := loadHistory(h.path).entries
+	saved = append(saved, message)
+	for _, entry := range saved[max(0, len(saved)-maxHistory):] {
+		_ = json.NewEncoder(&data).Encode(entry) // a string always encodes
+	}
+	if err := os.MkdirAll(filepath.Dir(h.path), 0o700); err != nil {
+		return err
+	}
+	return wholefile.WriteBytes(h.path, data.Bytes())
+}

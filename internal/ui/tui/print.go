@@ -1,0 +1,181 @@
+package tui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/charmbracelet/colorprofile"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+)
+
+func (s *Screen) print(blocks ...block) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.post(blocks...)
+}
+
+// Note prints a remark.
+func (s *Screen) Note(format string, args ...any) {
+	note := fmt.Sprintf(format, args...)
+	s.print(func(width int) []string { return append(hang("  ", faint.on(clean(note)), width), "") })
+}
+
+// Problem prints what went wrong.
+func (s *Screen) Problem(err error) {
+	s.print(func(width int) []string { return append(hang(red.on("✗ "), clean(err.Error()), width), "") })
+}
+
+// Said prints a message as the user's.
+func (s *Screen) Said(message string) { s.print(said(message)) }
+
+func said(message string) block {
+	return func(width int) []string {
+		lines := wrap(bold.on(clean(message)), min(width, maxProse)-2)
+		if rest := len(lines) - maxListed; rest > 1 {
+			lines = append(lines[:maxListed], faint.on("and "+text.Count(rest, "more line")))
+		}
+		return spaced(prefixed(cyan.on(prompt), "  ", lines))
+	}
+}
+
+// List prints a heading, if there is one, over names and what each is.
+func (s *Screen) List(heading string, entries []Step) {
+	s.print(func(width int) []string {
+		lines := steps(entries, width)
+		if heading != "" {
+			lines = append(wrap(bold.on(oneLine(heading)), width), lines...)
+		}
+		return spaced(lines)
+	})
+}
+
+// Banner opens a chat. Each fact is a label and its value, and gets one line.
+func (s *Screen) Banner(title string, facts [][2]string) {
+	s.print(func(width int) []string {
+		lines := []string{bold.and(cyan).on("muster") + " " + faint.on(oneLine(title))}
+		for _, fact := range facts {
+			lines = append(lines, fit("  "+faint.on(pad(fact[0], 11))+oneLine(fact[1]), width))
+		}
+		return spaced(lines)
+	})
+}
+
+// Diff prints a patch.
+func (s *Screen) Diff(patch string) {
+	s.print(func(width int) (lines []string) {
+		heading := true
+		for line := range strings.SplitSeq(strings.TrimSuffix(clean(patch), "\n"), "\n") {
+			colour := plain
+			switch {
+			case strings.HasPrefix(line, "diff "):
+				colour, heading = bold, true
+			case strings.HasPrefix(line, "@@"):
+				colour, heading = cyan, false
+			case heading:
+				colour = faint
+			case strings.HasPrefix(line, "+"):
+				colour = green
+			case strings.HasPrefix(line, "-"):
+				colour = red
+			}
+			for _, part := range chop(line, width) {
+				lines = append(lines, colour.on(part))
+			}
+		}
+		return spaced(lines)
+	})
+}
+
+// Undone prints what an undo did to the user's files.
+func (s *Screen) Undone(files []changeset.FileChange) {
+	s.print(func(width int) []string {
+		return spaced(append(diffstat(files, width), hang(green.on("✓ "), "undone"+faint.on(dot)+ui.Diffstat(files), width)...))
+	})
+}
+
+// Todos prints the whole todo list.
+func (s *Screen) Todos() {
+	todos := s.SoFar().Todos
+	if len(todos) == 0 {
+		s.Note("There are no todos yet.")
+		return
+	}
+	s.print(func(width int) []string { return spaced(todoList(todos, width)) })
+}
+
+// SoFar sums up the run's events. The result's status means nothing.
+func (s *Screen) SoFar() orchestrator.Result {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.board.state.Summarize(orchestrator.StatusDone, "")
+}
+
+// Workers returns all but the top agent. One that is at work has no status.
+func (s *Screen) Workers() (workers []orchestrator.AgentResult) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.board.state.Agents {
+		w := orchestrator.AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Usage: a.Usage}
+		if a.Report != nil {
+			w.Status = a.Report.Status
+		}
+		if a.ID != orchestrator.TopAgent {
+			workers = append(workers, w)
+		}
+	}
+	return workers
+}
+
+// Result prints the end of a run, or of a chat's turn.
+func (s *Screen) Result(r orchestrator.Result, next ...Step) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.post(s.board.ending(r, next))
+}
+
+// WriteResult is [Screen.Result] for a closed screen, to a terminal that may be another.
+func (s *Screen) WriteResult(out io.Writer, r orchestrator.Result, next ...Step) {
+	s.mu.Lock()
+	ending := s.board.ending(r, next)
+	s.mu.Unlock()
+	s.write(out, ending)
+}
+
+// WriteSteps is [Screen.WriteResult] for a result that has been shown.
+func (s *Screen) WriteSteps(out io.Writer, next ...Step) {
+	s.write(out, func(width int) []string { return steps(next, width) })
+}
+
+func (s *Screen) write(out io.Writer, b block) {
+	fmt.Fprintln(out, strings.TrimRight(strings.Join(s.layOut(b), "\n"), "\n"))
+}
+
+// layOut returns the lines of blocks as the terminal gets them: within its width, and no two blank ones together.
+func (s *Screen) layOut(blocks ...block) (lines []string) {
+	width, _ := s.size()
+	for _, b := range blocks {
+
+		for _, line := range b(width) {
+			if line == "" && s.blank.Load() {
+				continue
+			}
+			s.blank.Store(line == "")
+			if s.board.mono {
+				line = withoutColour(line)
+			}
+			lines = append(lines, chop(line, width)...)
+		}
+	}
+	return lines
+}
+
+func withoutColour(line string) string {
+	var b strings.Builder
+	fmt.Fprint(&colorprofile.Writer{Forward: &b, Profile: colorprofile.ASCII}, line)
+	return b.String()
+}

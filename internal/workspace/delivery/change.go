@@ -1,0 +1,167 @@
+package delivery
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
+)
+
+// Change is a [Record] with the store that it refers to. It is safe for concurrent use, and must be closed.
+type Change struct {
+	Store   *gitstore.Store
+	run     runs.Run
+	release func() error // nil for a draft
+
+	// saving is held while the record is written, and mu only for a moment.
+	saving  sync.Mutex
+	mu      sync.Mutex
+	record  Record
+	pending []*update
+}
+
+func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+	project := state.Project(run.Project)
+	release, err := project.Use()
+	if err != nil {
+		return nil, err
+	}
+	store, err := gitstore.Open(ctx, gitstore.Options{Project: run.Project, Dir: project.Store(), Env: env, Exclude: []string{string(state)}})
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	return &Change{Store: store, run: run, release: release}, nil
+}
+
+// Begin starts a run's change from the user's tree as it is.
+func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, gitstore.Snapshot, error) {
+	c, err := open(ctx, state, run, env)
+	if err != nil {
+		return nil, gitstore.Snapshot{}, err
+	}
+	start, err := c.Store.Snapshot(ctx)
+	if err == nil {
+		err = c.Update(func(r *Record) {
+			*r = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))),
+				Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
+		})
+	}
+	if err != nil {
+		return nil, start, errors.Join(err, c.Close())
+	}
+	return c, start, nil
+}
+
+// Open returns the change of an earlier run.
+func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+	record, err := Load(run)
+	if err != nil {
+		return nil, err
+	}
+	c, err := open(ctx, state, run, env)
+	if err == nil {
+		c.record = record
+	}
+	return c, err
+}
+
+// Draft returns a change that is never saved, for work whose record is kept elsewhere. The store stays the caller's.
+func Draft(store *gitstore.Store, run runs.Run, record Record) *Change {
+	return &Change{Store: store, run: run, record: record}
+}
+
+// NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
+func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
+	start, err := c.Store.Snapshot(ctx)
+	if err != nil {
+		return start, err
+	}
+	return start, c.Update(func(r *Record) {
+		if r.Tip != r.Start {
+			r.Earlier = append(r.Earlier, [2]string{r.Start, r.Tip})
+		}
+		*r = Record{Version: r.Version, Store: r.Store, Earlier: r.Earlier, Writes: r.Writes, Patches: r.Patches,
+			Work:  Work{Shelved: r.Shelved, Stranded: r.Stranded},
+			Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
+	})
+}
+
+// Close lets the store be cleaned.
+func (c *Change) Close() error {
+	if c.release == nil {
+		return nil
+	}
+	c.Store.Close()
+	return c.release()
+}
+
+// Record returns the record as last saved. Its slices and maps are for reading only.
+func (c *Change) Record() Record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record
+}
+
+// update is a call of Update. The lock saving guards its result.
+type update struct {
+	edit func(*Record)
+	done bool
+	err  error
+}
+
+// Update saves the record as edit leaves it, and removes the patches that it dropped.
+// If that fails, the record stays as it was. Calls that wait together share one write, and its
+// failure, so edit may run on another goroutine.
+func (c *Change) Update(edit func(*Record)) error {
+	own := &update{edit: edit}
+	c.mu.Lock()
+	c.pending = append(c.pending, own)
+	c.mu.Unlock()
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	if own.done {
+		return own.err
+	}
+	c.mu.Lock()
+	updates := c.pending
+	c.pending = nil
+	c.mu.Unlock()
+	err := c.save(updates)
+	for _, u := range updates {
+		u.done, u.err = true, err
+	}
+	return err
+}
+
+func (c *Change) save(updates []*update) error {
+	last := c.Record()
+	next := last
+	for _, u := range updates {
+		next = next.clone() // an edit may have set a map to nil
+		u.edit(&next)
+	}
+	if c.release != nil {
+		if err := wholefile.Write(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(next) }); err != nil {
+			return fmt.Errorf("record the run's change: %w", err)
+		}
+	}
+	kept := slices.Sorted(slices.Values(next.Patches))
+	for _, file := range last.Patches {
+		if _, ok := slices.BinarySearch(kept, file); !ok {
+			_ = os.Remove(c.patchPath(file)) // a leftover goes with the run's folder
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.record = next
+	return nil
+}

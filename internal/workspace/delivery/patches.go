@@ -1,0 +1,106 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/state/runs"
+)
+
+func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir, "patches", file) }
+
+// Keep saves from..to as the patch of the given name, in place of an earlier one, and returns its path.
+// paths, if any, narrow it.
+func (c *Change) Keep(ctx context.Context, name, from, to string, paths ...string) (string, error) {
+	file := name + ".patch"
+	err := os.MkdirAll(filepath.Dir(c.patchPath(file)), 0o700)
+	if err == nil {
+		err = wholefile.Write(c.patchPath(file), func(w io.Writer) error { return c.Store.Patch(ctx, w, from, to, paths...) })
+	}
+	if err != nil {
+		return "", fmt.Errorf("save a patch: %w", err)
+	}
+	return c.patchPath(file), c.list(file)
+}
+
+// Drop forgets the patches of the given names, if there are any, once their work is somewhere else.
+func (r *Record) Drop(names ...string) {
+	r.Patches = slices.DeleteFunc(r.Patches, func(file string) bool {
+		name, ok := strings.CutSuffix(file, ".patch")
+		return ok && slices.Contains(names, name)
+	})
+}
+
+// Patches returns the paths of the saved patches.
+func (c *Change) Patches() []string {
+	var paths []string
+	for _, file := range c.Record().Patches {
+		paths = append(paths, c.patchPath(file))
+	}
+	return paths
+}
+
+// KeepFiles moves files that no commit can carry out of the slot at top, and returns the folder that has them.
+func (c *Change) KeepFiles(name, top string, paths []string) (string, error) {
+	folder := name + "-files"
+	for _, path := range paths {
+		if !filepath.IsLocal(path) || throughLink(top, path) || throughLink(c.patchPath(folder), path) {
+			continue
+		}
+		to := filepath.Join(c.patchPath(folder), path)
+		err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.RemoveAll(to))
+		if err == nil {
+			err = os.Rename(filepath.Join(top, path), to)
+		}
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return "", fmt.Errorf("keep a file that cannot be delivered: %w", err)
+		}
+	}
+	return c.patchPath(folder), c.list(folder)
+}
+
+// throughLink reports whether a folder on the way from top to path is a link, which a worker may have aimed anywhere.
+func throughLink(top, path string) bool {
+	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(top, dir)); err == nil && !info.IsDir() {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Change) list(file string) error {
+	return c.Update(func(r *Record) {
+		if !slices.Contains(r.Patches, file) {
+			r.Patches = append(r.Patches, file)
+		}
+	})
+}
+
+// EachPatch passes the patch of each of the run's rounds to see. A run with no recorded change has none.
+func EachPatch(ctx context.Context, state runs.State, run runs.Run, env []string, see func(patch string)) (err error) {
+	if !Recorded(run) {
+		return nil
+	}
+	change, err := Open(ctx, state, run, env)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, change.Close()) }()
+	for _, round := range change.Record().Rounds() {
+		var patch strings.Builder
+		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
+			return err
+		}
+		see(patch.String())
+	}
+	return nil
+}

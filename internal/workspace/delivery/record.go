@@ -1,0 +1,155 @@
+// Package delivery keeps the record of what a run changed, and takes that change to the
+// user: to the working tree, to a branch or to a patch, and back again.
+package delivery
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+)
+
+const (
+	recordFile    = "change.json"
+	recordVersion = 1
+)
+
+// Record is a run's change, as commits of its project's store. It is saved before anything
+// that it describes is acted on, so that it also serves after a crash.
+type Record struct {
+	Version int `json:"version"`
+	// Store names the project's folder in the state folder.
+	Store string `json:"store"`
+	// Start is the user's tree when the round's first writer began; Head and Branch are what it stood on.
+	Start  string `json:"start"`
+	Head   string `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// Tip has everything that landed, and Verify is its verdict, if it has one.
+	Tip    string            `json:"tip"`
+	Verify changeset.Verdict `json:"verify,omitempty"`
+	// Failure goes with a failed verdict, and Verifier is a digest of the command that gave it.
+	Failure  string `json:"failure,omitempty"`
+	Verifier string `json:"verifier,omitempty"`
+	// Good is the latest tip that passed, if any did.
+	Good string `json:"good,omitempty"`
+	// Delivered is the last commit that reached the user whole, and To says where.
+	Delivered string `json:"delivered,omitempty"`
+	To        string `json:"to,omitempty"`
+	// Receipts has the latest delivery of the round to each target, by its To.
+	Receipts map[string]Receipt `json:"receipts,omitempty"`
+	// Writes are the deliveries to the working tree that have not been undone.
+	Writes []Write `json:"writes,omitempty"`
+	// Patches are the files in the run's patches folder: work that is nowhere else.
+	Patches []string `json:"patches,omitempty"`
+	// Earlier has the start and tip of the rounds before this one.
+	Earlier [][2]string `json:"earlier,omitempty"`
+	// Closed says that a follow-up has ended this round, and that its first writer begins the next.
+	Closed bool `json:"closed,omitempty"`
+	Work
+}
+
+// Receipt is a delivery that ran to its end.
+type Receipt struct {
+	Commit string `json:"commit,omitempty"`
+	// Left are the files that conflicted with the user's edits, and Problem says so.
+	Left    []string `json:"left,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+	// Head is where a branch was left, and Next where it was about to go.
+	Head string `json:"head,omitempty"`
+	Next string `json:"next,omitempty"`
+}
+
+// Write is the user's tree before and after one delivery.
+type Write struct {
+	Before string `json:"before"`
+	After  string `json:"after"`
+	// Commit is what was delivered, and Round counts from 0.
+	Commit string `json:"commit"`
+	Round  int    `json:"round,omitempty"`
+	// Pending says that the write may not have ended, and Whole that it did, without a conflict.
+	Pending bool `json:"pending,omitempty"`
+	Whole   bool `json:"whole,omitempty"`
+}
+
+// Load reads a run's record. The error is [os.ErrNotExist] if no writer had a slot in it.
+func Load(run runs.Run) (Record, error) {
+	var r Record
+	path := filepath.Join(run.Dir, recordFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return r, err
+	}
+	// A newer version may give a field another type, which is no damage.
+	if err = json.Unmarshal(data, &r); r.Version > recordVersion {
+		return r, fmt.Errorf("%s was written by a newer muster; upgrade to use it", path)
+	}
+	if err != nil {
+		return r, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return r, nil
+}
+
+// Recorded reports whether a run has a record.
+func Recorded(run runs.Run) bool {
+	_, err := Load(run)
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// Undelivered reports whether the run holds work that the user does not have.
+func (r Record) Undelivered() bool {
+	for _, t := range r.Tasks {
+		if t.Slot != "" || t.Unfinished() {
+			return true
+		}
+	}
+	return len(r.Patches) > 0 || r.Tip != r.Start && r.Tip != r.Delivered
+}
+
+// Rounds returns the start and the tip of each round, oldest first. A round
+// is the work on one snapshot of the user's files; a follow-up may begin another.
+func (r Record) Rounds() [][2]string {
+	return append(slices.Clone(r.Earlier), [2]string{r.Start, r.Tip})
+}
+
+// Spent reports whether a follow-up for target can begin a new round: nothing is in progress,
+// and all that landed has been in the user's files.
+func (r Record) Spent(target Target) bool {
+	if len(r.Tasks)+len(r.Held) > 0 || r.owns(target) {
+		return false
+	}
+	applied := r.Receipts[WorkingTree]
+	return r.Tip == r.Start || r.Tip == r.Delivered && r.To == "" || r.Tip == applied.Commit && applied.Problem == ""
+}
+
+// Commits lists what the store must keep for the record.
+func (r Record) Commits() []string {
+	commits := append(r.commits(), r.Good)
+	for _, round := range r.Rounds() {
+		commits = append(commits, round[:]...)
+	}
+	for _, w := range r.Writes {
+		commits = append(commits, w.Before, w.After)
+	}
+	return slices.DeleteFunc(commits, func(id string) bool { return id == "" })
+}
+
+// clone returns a copy whose lists and maps can be edited. Their elements must be replaced whole.
+func (r Record) clone() Record {
+	r.Writes, r.Patches, r.Earlier = slices.Clone(r.Writes), slices.Clone(r.Patches), slices.Clone(r.Earlier)
+	r.Held, r.Untold = slices.Clone(r.Held), slices.Clone(r.Untold)
+	r.Receipts, r.Tasks, r.Shelved, r.Stranded = editable(r.Receipts), editable(r.Tasks), editable(r.Shelved), editable(r.Stranded)
+	return r
+}
+
+func editable[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(m)
+}

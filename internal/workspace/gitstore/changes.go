@@ -1,0 +1,189 @@
+package gitstore
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/changeset"
+)
+
+// Changes lists how to differs from from, sorted by path. A rename is a deletion and an addition.
+func (s *Store) Changes(ctx context.Context, from, to string) ([]changeset.FileChange, error) {
+	var changes []changeset.FileChange
+	if s.glance(ctx, from, to, func(d delta, before, after string) bool {
+		added, removed, ok := countLines(before, after)
+		changes = append(changes, changeset.FileChange{Path: d.path, Kind: d.kind(), Added: added, Removed: removed})
+		return ok
+	}) {
+		return changes, nil
+	}
+	deltas, counts, err := s.diffWithRest(ctx, from, to, "--numstat")
+	if err != nil {
+		return nil, err
+	}
+	byPath := make(map[string][]string, len(counts))
+	for _, count := range counts {
+		if f := strings.SplitN(count, "\t", 3); len(f) == 3 {
+			byPath[f[2]] = f
+		}
+	}
+	changes = nil
+	for _, d := range deltas {
+		change := changeset.FileChange{Path: d.path, Kind: d.kind(), Uncounted: true}
+		if f := byPath[d.path]; f != nil && f[0] != "-" {
+			change.Added, _ = strconv.Atoi(f[0])
+			change.Removed, _ = strconv.Atoi(f[1])
+			change.Uncounted = false
+		}
+		changes = append(changes, change)
+	}
+	slices.SortFunc(changes, func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	return changes, nil
+}
+
+func (d delta) kind() string {
+	switch {
+	case !d.from.exists():
+		return "added"
+	case !d.to.exists():
+		return "deleted"
+	}
+	return "modified"
+}
+
+// Divider is the line between the two sides of a conflict.
+const Divider = "======="
+
+// Markers returns, by path, the lines that from..to adds which are [Divider] or begin with "<<<<<<< " or
+// ">>>>>>> ", without their line endings. Lines that only move, or whose file does, are not added.
+func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]string, error) {
+	if s.glance(ctx, from, to, func(_ delta, _, after string) bool { return len(markerLines(after)) == 0 }) {
+		return nil, nil
+	}
+	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7} |>{7} |={7})")
+	if err != nil || len(deltas) == 0 {
+		return nil, err
+	}
+	contents, err := s.readBlobs(ctx, deltas)
+	if err != nil {
+		return nil, err
+	}
+	defer contents.close()
+	found := map[string][]string{}
+	for _, d := range deltas {
+		before, err := contents.text(d.from)
+		if err != nil {
+			return nil, err
+		}
+		after, err := contents.text(d.to)
+		if err != nil {
+			return nil, err
+		}
+		had := map[string]int{}
+		for _, line := range markerLines(before) {
+			had[line]++
+		}
+		for _, line := range markerLines(after) {
+			if had[line]--; had[line] < 0 {
+				found[d.path] = append(found[d.path], line)
+			}
+		}
+	}
+	return found, nil
+}
+
+func markerLines(text string) (lines []string) {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || strings.TrimRight(line, "\r\n") == Divider {
+			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return lines
+}
+
+// Patch writes from..to, binary data included, as a patch for git apply at Top.
+// If paths are given, it covers only those files and folders.
+func (s *Store) Patch(ctx context.Context, w io.Writer, from, to string, paths ...string) error {
+	deltas, err := s.diff(ctx, from, to)
+	if err != nil {
+		return err
+	}
+	if len(paths) > 0 {
+		wanted := setOf(paths)
+		deltas = slices.DeleteFunc(deltas, func(d delta) bool { return !wanted.covers(d.path) })
+	}
+	if len(deltas) == 0 {
+		return nil
+	}
+	// A patch is the last resort for an edit, so a broken filter must not prevent one:
+	// it then describes the files as they are on disk, and applies outside the repository.
+	if converted, err := s.forApply(ctx, from, to, deltas); err == nil {
+		deltas = converted
+	}
+	before, err := s.editTree(ctx, "", reversed(deltas))
+	if err != nil {
+		return err
+	}
+	after, err := s.editTree(ctx, "", deltas)
+	if err != nil {
+		return err
+	}
+	if _, err := s.own.stream(ctx, nil, w, "diff-tree", "-r", "-p", "--binary", "--full-index", before, after); err != nil {
+		return fmt.Errorf("write a patch: %w", err)
+	}
+	return nil
+}
+
+func reversed(deltas []delta) []delta {
+	back := make([]delta, len(deltas))
+	for i, d := range deltas {
+		back[i] = delta{path: d.path, from: d.to, to: d.from}
+	}
+	return back
+}
+
+// forApply returns deltas as git apply expects them. It copes with line endings by itself,
+// but passes a file through every other conversion before and after it patches it.
+func (s *Store) forApply(ctx context.Context, from, to string, deltas []delta) ([]delta, error) {
+	if !s.IsRepository() {
+		return deltas, nil
+	}
+	out, err := s.borrowing().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+	if err != nil {
+		return nil, err
+	}
+	converted, lfs := pathSet{}, pathSet{}
+	for ; len(out) >= 3; out = out[3:] {
+		if p, value := out[0], out[2]; value != "unspecified" && value != "unset" {
+			converted[p], lfs[p] = true, lfs[p] || value == "lfs"
+		}
+	}
+	var kept, special []delta
+	for _, d := range deltas {
+		if converted[d.path] {
+			special = append(special, d)
+		} else {
+			kept = append(kept, d)
+		}
+	}
+	before, err := s.convert(ctx, from, from, reversed(special), false)
+	if err != nil {
+		return nil, err
+	}
+	after, err := s.convert(ctx, from, to, special, false)
+	if err != nil {
+		return nil, err
+	}
+	for i, d := range special {
+		// A new LFS pointer would point at nothing, while real content passes the filter unchanged.
+		if d.from = before[i].to; !lfs[d.path] {
+			d.to = after[i].to
+		}
+		kept = append(kept, d)
+	}
+	return kept, nil
+}

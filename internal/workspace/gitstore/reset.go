@@ -1,0 +1,171 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/files/ondisk"
+)
+
+// reset makes the slot's files and index those of commit. It does what read-tree --reset -u
+// and clean do, but without reading the trees that have not changed, which is most of their cost.
+func (sl slot) reset(ctx context.Context, commit string) error {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(sl.index), 0o700), os.RemoveAll(sl.commit), os.RemoveAll(sl.index+".lock")); err != nil {
+		return err
+	}
+	// That index knows the worker's files: those that landed keep their times, and forced ones go.
+	err := os.Rename(sl.collected, sl.index)
+	if err != nil && !absent(err) {
+		return err
+	}
+	wasCollected := err == nil
+	if info, err := os.Lstat(sl.dir); err != nil || !info.IsDir() {
+		if err := errors.Join(os.RemoveAll(sl.dir), os.MkdirAll(sl.dir, 0o777)); err != nil {
+			return err
+		}
+	}
+	deltas, files, err := sl.route(ctx, commit)
+	if err != nil {
+		return err
+	}
+	if err := sl.removeLeaving(deltas); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return sl.clearFolders(files) })
+	group.Go(func() error {
+		if len(deltas) == 0 {
+			return nil
+		}
+		if err := editIndex(ctx, sl.git, deltas, len(commit)); err != nil || wasCollected {
+			return err
+		}
+		// This caches the trees in the index, as Collect does, which keeps later comparisons short.
+		return sl.git.run(ctx, "write-tree")
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return sl.restore(ctx)
+}
+
+// route returns the deltas from the slot's index to commit, and the files of commit.
+func (sl slot) route(ctx context.Context, commit string) (deltas []delta, files []string, err error) {
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		files, err = sl.git.list(ctx, "ls-files", "-z")
+		return err
+	})
+	out, err := sl.git.list(ctx, "diff-index", "--cached", "-z", "--raw", commit)
+	if err := errors.Join(err, group.Wait()); err != nil {
+		return nil, nil, err
+	}
+	deltas, _ = parseRaw(out)
+	deltas = reversed(deltas)
+	files = slices.DeleteFunc(files, setOf(pathsOf(deltas)).has)
+	for _, d := range deltas {
+		if d.to.mode == modeSubmodule {
+			return nil, nil, fmt.Errorf("%s is a submodule, whose files only a snapshot holds", d.path)
+		}
+		if d.to.exists() {
+			files = append(files, d.path)
+		}
+	}
+	return deltas, files, nil
+}
+
+// removeLeaving removes the files that leave the index, which clean would spare if they are ignored.
+func (sl slot) removeLeaving(deltas []delta) error {
+	view := newDisk(sl.dir)
+	for _, d := range deltas {
+		if d.to.exists() {
+			continue
+		}
+		info, err := view.stat(d.path)
+		if err == nil && !info.IsDir() {
+			err = os.Remove(filepath.Join(sl.dir, d.path))
+		}
+		if err != nil && !absent(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore makes the slot's files those of its index.
+func (sl slot) restore(ctx context.Context) error {
+	found, err := sl.look(ctx, "--directory")
+	if err != nil {
+		return err
+	}
+	stale := pathsOf(found.changed)
+	// This runs even for no file: a newer index lets git trust files that were too fresh last time.
+	if err := sl.git.paths(stale).run(ctx, "checkout-index", "-f", "-u", "-z", "--stdin"); err != nil {
+		return err
+	}
+	if len(found.others)+len(found.unreadable) > 0 || slices.ContainsFunc(stale, func(p string) bool { return path.Base(p) == ".gitignore" }) {
+		return sl.clean(ctx)
+	}
+	return nil
+}
+
+func (sl slot) clean(ctx context.Context) error {
+	for {
+		removed, stderr, err := sl.git.both(ctx, "clean", "-ffd")
+		if err == nil && len(unopened(stderr)) > 0 {
+			err = errors.New(stderr)
+		}
+		// A removed .gitignore uncovers what it hid.
+		if err != nil || !strings.Contains(removed, ".gitignore") {
+			return err
+		}
+	}
+}
+
+// clearFolders rids the folders of the given files of what git would leave there: a link in
+// a folder's place, missing permissions, a .git, and a stray .gitignore, which may ignore
+// itself and then hide the next worker's files.
+func (sl slot) clearFolders(files []string) error {
+	folders, ruled := pathSet{"": true}, pathSet{}
+	for _, p := range files {
+		folder, base := path.Split(p)
+		if base == ".gitignore" {
+			ruled[folder] = true
+		}
+		for ; !folders[folder]; folder, _ = path.Split(folder[:len(folder)-1]) {
+			folders[folder] = true
+		}
+	}
+	for _, folder := range folders.sorted() { // Parents come first.
+		dir := filepath.Join(sl.dir, folder)
+		info, err := os.Lstat(dir)
+		switch {
+		case absent(err):
+			continue
+		case err != nil:
+			return err
+		case !info.IsDir():
+			if err := os.Remove(dir); err != nil {
+				return err
+			}
+			continue
+		}
+		grant(dir, info)
+		for _, base := range []string{".git", ".gitignore"} {
+			if file := filepath.Join(dir, base); (base == ".git" || !ruled[folder]) && exists(file) {
+				if err := ondisk.RemoveAll(file); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

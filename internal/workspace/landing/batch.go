@@ -1,0 +1,133 @@
+package landing
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/verify"
+)
+
+// step decides at least one waiting change. The caller holds the turn.
+func (q *Queue) step(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := q.baseline(ctx); err != nil {
+		return err
+	}
+	before := q.State()
+	batch, err := q.stack(ctx, before.Tip)
+	if err != nil || len(batch) == 0 {
+		return err
+	}
+	top := batch[len(batch)-1].merged
+	switch {
+	case top == before.Tip: // others had made the same change
+		return q.land(batch, before.Result)
+	case !q.cfg.Each:
+		return q.land(batch, verify.Result{})
+	}
+	result, err := q.cfg.Verify(ctx, top)
+	switch {
+	case err != nil:
+		return err
+	case !result.Failed():
+		q.window = min(2*q.window, maxWindow)
+		return q.land(batch, result)
+	case before.Result.Verdict != changeset.VerifyPassed: // with no passing tip, nobody can be blamed
+		return q.land(batch, result)
+	case len(batch) == 1 && result.Failure != "" && result.Failure == q.culprits[batch[0].Agent]: // it needs no rerun to tell a flake
+		q.blame(batch[0], result)
+		return nil
+	}
+	// Bad changes are rare in a long queue, where small batches cost more runs than they save.
+	if len(batch) > 1 {
+		q.window = max(min(q.window, len(batch))/2, min(q.length()/4, maxWindow/2), 1)
+	}
+	return q.bisect(ctx, batch)
+}
+
+// candidates returns the changes to try next. In a long queue, the repair of a culprit goes
+// first and alone: it often fails again, and would cost a bisection each time.
+func (q *Queue) candidates() []*entry {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if i := slices.IndexFunc(q.waiting, func(e *entry) bool { return q.culprits[e.Agent] != "" }); i >= 0 && len(q.waiting) > firstWindow {
+		return []*entry{q.waiting[i]}
+	}
+	return slices.Clone(q.waiting[:min(len(q.waiting), q.window)])
+}
+
+// stack merges the first waiting changes onto each other, and returns those that merged cleanly.
+// A change is turned away only for a conflict with the tip itself: the ones below it may yet fail.
+func (q *Queue) stack(ctx context.Context, tip string) ([]*entry, error) {
+	var batch []*entry
+	onto := tip
+	for _, e := range q.candidates() {
+		merged, conflicts, err := q.cfg.Merge(ctx, onto, e.Change)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(conflicts) == 0:
+			e.merged, onto, batch = merged, merged, append(batch, e)
+		case onto == tip:
+			q.decide(e, Verdict{Onto: tip, Merged: merged, Conflicts: conflicts})
+		}
+	}
+	return batch, nil
+}
+
+// bisect takes a batch that fails on a passing tip, and narrows it down to one change.
+func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
+	for len(batch) > 1 {
+		half := batch[:len(batch)/2]
+		result, err := q.cfg.Verify(ctx, half[len(half)-1].merged)
+		switch {
+		case err != nil:
+			return err
+		case result.Failed():
+			batch = half
+		default:
+			if err := q.land(half, result); err != nil {
+				return err
+			}
+			batch = batch[len(half):]
+		}
+	}
+	culprit := batch[0]
+	result, err := q.cfg.Verify(ctx, culprit.merged)
+	switch {
+	case err != nil:
+		return err
+	case result.Failed():
+		q.blame(culprit, result)
+		return nil
+	}
+	q.cfg.Notify("the verify command is flaky: it failed, and then passed on the same files")
+	return q.land(batch, result)
+}
+
+func (q *Queue) blame(e *entry, result verify.Result) {
+	if e.Agent != "" {
+		q.culprits[e.Agent] = result.Failure
+	}
+	q.decide(e, Verdict{Onto: q.State().Tip, Merged: e.merged, Result: result})
+}
+
+func (q *Queue) land(batch []*entry, result verify.Result) error {
+	onto := q.State().Tip
+	landed := make([]Change, len(batch))
+	for i, e := range batch {
+		landed[i] = e.Change
+	}
+	if err := q.move(batch[len(batch)-1].merged, result, landed...); err != nil {
+		return err
+	}
+	for _, e := range batch {
+		delete(q.culprits, e.Agent)
+		q.decide(e, Verdict{Landed: true, Onto: onto, Merged: e.merged, Result: result})
+		onto = e.merged
+	}
+	return nil
+}

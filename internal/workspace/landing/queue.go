@@ -1,0 +1,244 @@
+// Package landing lets changes onto a run's tip only if the merged tree passes verification.
+//
+// Changes that wait together are verified together. When such a batch fails, it is bisected:
+// the part before the culprit lands, the culprit goes back, and the rest waits again.
+package landing
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/verify"
+)
+
+const (
+	// firstWindow takes a default fan-out in one batch.
+	firstWindow = 8
+	// maxWindow keeps a bisection to six runs.
+	maxWindow = 64
+)
+
+// Change is the difference between two commits.
+type Change struct {
+	Base    string `json:"base"`
+	Commit  string `json:"commit"`
+	Message string `json:"message,omitempty"`
+	// Agent handed it in. Two agents may make the very same commit.
+	Agent string `json:"agent,omitempty"`
+}
+
+// Config is what a [Queue] works with. Its functions are never called at the same time.
+type Config struct {
+	// Start is the first tip.
+	Start string
+	// Reached is how far an earlier process came, if there was one.
+	Reached State
+	// Merge applies c to onto. With conflicts, the commit holds their markers.
+	Merge func(ctx context.Context, onto string, c Change) (commit string, conflicts []string, err error)
+	// Verify checks a commit.
+	Verify func(ctx context.Context, commit string) (verify.Result, error)
+	// Each has every change verified. Without it only [Queue.Settle] verifies.
+	Each bool
+	// Moved is told each new state, and the changes that land with it, before any submitter is.
+	// An error keeps the old state.
+	Moved  func(s State, landed []Change) error
+	Notify func(text string)
+}
+
+// State is how far a run has come.
+type State struct {
+	// Tip has everything that landed, and Good is the latest tip that passed, or the first one.
+	Tip, Good string
+	// Result is the verification of Tip; zero if there has been none.
+	Result verify.Result
+}
+
+// Verdict is what became of a change.
+type Verdict struct {
+	Landed bool
+	// Merged is the change on top of Onto, which is or was the tip.
+	Onto, Merged string
+	Conflicts    []string
+	// Result is that of the tree that decided. A change lands on a failure only if the tip failed without it.
+	Result verify.Result
+}
+
+// Queue is safe for concurrent use. It has no goroutine: one of the waiting submitters does the work.
+type Queue struct {
+	cfg Config
+	// turn is held by whoever works, and guards the next three fields.
+	turn      chan struct{}
+	window    int
+	baselined bool
+	culprits  map[string]string // the failure of each agent whose latest change failed
+
+	mu      sync.Mutex
+	state   State
+	waiting []*entry
+	// arrived, if set, is told how many wait.
+	arrived func(n int)
+}
+
+type entry struct {
+	Change
+	merged  string
+	verdict chan Verdict
+}
+
+// New returns a queue whose tip is that of cfg.Reached, or else cfg.Start.
+func New(cfg Config) *Queue {
+	state := cfg.Reached
+	state.Tip, state.Good = cmp.Or(state.Tip, cfg.Start), cmp.Or(state.Good, cfg.Start)
+	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, culprits: map[string]string{},
+		state: state, baselined: state.Result.Verdict != ""}
+}
+
+// State returns the present state.
+func (q *Queue) State() State {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.state
+}
+
+// Submit returns when c has landed or been turned away. After an error it has not landed.
+func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
+	e := &entry{Change: c, verdict: make(chan Verdict, 1)}
+	q.mu.Lock()
+	if q.waiting = append(q.waiting, e); q.arrived != nil {
+		q.arrived(len(q.waiting))
+	}
+	q.mu.Unlock()
+	for {
+		// Another submitter may be verifying e, so not even ctx ends this wait. It ends theirs too.
+		select {
+		case v := <-e.verdict:
+			return v, nil
+		case q.turn <- struct{}{}:
+		}
+		var err error
+		if len(e.verdict) == 0 {
+			if err = q.step(ctx); err != nil {
+				q.remove(e)
+			}
+		}
+		<-q.turn
+		if len(e.verdict) > 0 {
+			return <-e.verdict, nil
+		}
+		if err != nil {
+			return Verdict{}, err
+		}
+	}
+}
+
+// Gather holds the queue until n changes wait or release is called, so that
+// changes which are submitted together are verified together.
+func (q *Queue) Gather(ctx context.Context, n int) (release func()) {
+	select {
+	case q.turn <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	release = sync.OnceFunc(func() { <-q.turn })
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.arrived = func(waiting int) {
+		if waiting >= n {
+			release()
+		}
+	}
+	return release
+}
+
+// Baseline verifies the first tip, ahead of the first change. Submit does that if nobody has.
+func (q *Queue) Baseline(ctx context.Context) error {
+	return q.withTurn(ctx, func() error { return q.baseline(ctx) })
+}
+
+// Force lands c unverified, unless it conflicts.
+func (q *Queue) Force(ctx context.Context, c Change) (v Verdict, err error) {
+	err = q.withTurn(ctx, func() error {
+		v.Onto = q.State().Tip
+		if v.Merged, v.Conflicts, err = q.cfg.Merge(ctx, v.Onto, c); err != nil || len(v.Conflicts) > 0 {
+			return err
+		}
+		v.Landed, q.baselined = true, true
+		return q.move(v.Merged, verify.Result{}, c)
+	})
+	return v, err
+}
+
+// Settle verifies the tip, if that has not been done.
+func (q *Queue) Settle(ctx context.Context) (State, error) {
+	err := q.withTurn(ctx, func() error { return q.verifyTip(ctx) })
+	return q.State(), err
+}
+
+func (q *Queue) withTurn(ctx context.Context, work func() error) error {
+	select {
+	case q.turn <- struct{}{}:
+		defer func() { <-q.turn }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *Queue) verifyTip(ctx context.Context) error {
+	state := q.State()
+	if state.Result.Verdict != "" {
+		return nil
+	}
+	result, err := q.cfg.Verify(ctx, state.Tip)
+	if err != nil {
+		return err
+	}
+	return q.move(state.Tip, result)
+}
+
+func (q *Queue) baseline(ctx context.Context) error {
+	if q.baselined || !q.cfg.Each {
+		return nil
+	}
+	if err := q.verifyTip(ctx); err != nil {
+		return err
+	}
+	if q.baselined = true; q.State().Result.Failed() && q.State().Tip == q.cfg.Start {
+		q.cfg.Notify("verification fails before any change, so no worker is blamed until it has passed once. " + q.State().Result.Headline())
+	}
+	return nil
+}
+
+func (q *Queue) move(tip string, result verify.Result, landed ...Change) error {
+	state := q.State()
+	if state.Tip, state.Result = tip, result; result.Verdict != "" && result.Verdict != changeset.VerifyFailed {
+		state.Good = tip
+	}
+	if err := q.cfg.Moved(state, landed); err != nil {
+		return err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.state = state
+	return nil
+}
+
+func (q *Queue) length() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting)
+}
+
+func (q *Queue) remove(e *entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *entry) bool { return other == e })
+}
+
+func (q *Queue) decide(e *entry, v Verdict) {
+	q.remove(e)
+	e.verdict <- v
+}
