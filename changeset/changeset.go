@@ -40,6 +40,14 @@ type Landing struct {
 	Feedback string `json:"feedback,omitempty"`
 }
 
+// AddNote adds a fact to Note.
+func (l *Landing) AddNote(note string) {
+	if l.Note != "" {
+		l.Note += "; "
+	}
+	l.Note += note
+}
+
 // FileChange is the change to one file.
 type FileChange struct {
 	Path string `json:"path"`
@@ -51,11 +59,19 @@ type FileChange struct {
 	Uncounted bool `json:"uncounted,omitempty"`
 }
 
+// Target is where a change goes. The zero value is the working tree.
+type Target struct {
+	Branch string `json:"branch,omitempty"`
+	Patch  string `json:"patch,omitempty"`
+}
+
 // Delivery is what a run left for the user.
 type Delivery struct {
 	// Files are those that reached the user, and To says where: "working tree", "branch NAME" or "patch FILE".
 	Files []FileChange
 	To    string
+	// Target is where To says, for programs.
+	Target Target
 	// Patches keep the work that did not.
 	Patches []string
 	// Problem says why some work that counted as done did not.

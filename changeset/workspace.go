@@ -28,11 +28,11 @@ type Claim struct {
 	// Resumed says that the task began in an earlier process. The slot then has the files as
 	// that left them, whether it paused or died.
 	Resumed bool
-	// Announces promises that the slot changes only at the paths given to Track, unless Roam is called.
-	Announces bool
+	// TracksWrites promises that the slot changes only at the paths given to Track, unless TrackAll is called.
+	TracksWrites bool
 }
 
-// Slot is one task's place in a [Workspace]. Dir, Track and Roam may be called
+// Slot is one task's place in a [Workspace]. Dir, Track and TrackAll may be called
 // concurrently while it is open; the other methods may not.
 type Slot interface {
 	// Open waits until the agent may work. It is called before each stretch of work.
@@ -41,9 +41,9 @@ type Slot interface {
 	Dir() string
 	// Track announces a write to a path below Dir. An error refuses the write.
 	Track(path string) error
-	// Roam announces that a command, a check or a foreign tool is about to run in the open slot, and
+	// TrackAll announces that a command, a check or a foreign tool is about to run in the open slot, and
 	// may write anywhere. It holds until the next Open.
-	Roam()
+	TrackAll()
 	// Nested returns the workspace of an open writer's own workers, whose changes become part of its change.
 	Nested() Workspace
 	// Submit hands in a writer's change.

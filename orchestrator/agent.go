@@ -1,130 +1,154 @@
 package orchestrator
 
 import (
-	"cmp"
-	"context"
+	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/muster/muster/agenttypes"
-	"github.com/muster/muster/changeset"
-	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
 
-// agent is a worker in its place in the run. It does one job at a time.
+// An agent is a worker in its place in the run. It has one job at a time, and keeps its conversation from one to the next.
 type agent struct {
 	run    *run
 	id     string
 	typ    agenttypes.Type
 	parent *agent // nil for the top agent
 	depth  int
-	// hired counts the workers of its tree against [Limits.Agents], under the run's lock.
-	hired *int
-
-	worker   workers.Worker
-	tools    Toolset
+	// children are the workers that it has started, and treeSize counts those of its whole tree
+	// against [Limits.Agents]. The run's lock guards both.
 	children map[string]*agent
-	request  *RequestInfo // its latest
-
-	// model is that of the rung for which the worker was equipped, and guided says that steps lead it.
-	model       workers.Model
-	rung        int
-	guided      bool
-	failedCalls int // in a row
-
-	skills   atomic.Pointer[skills.Set] // as it last heard of them
-	active   skills.Active
-	args     map[string]string // of the skills that were activated
-	personas []string          // the active skills that end with the current job
-	recorded []LoadedSkill     // as the journal has them
-
-	job       *job        // the current one
-	why       workers.Why // of its next prompt
-	workspace changeset.Workspace
-	slot      changeset.Slot      // of the current job
-	nested    changeset.Workspace // for its children, during the current job
-	acted     atomic.Bool         // see Submission
-	working   bool                // whether it holds one of the run's parallel places
+	treeSize *int
 	// holding orders its children's decisions to hold or land, so that the last of a group sees all the others.
 	holding sync.Mutex
 
-	// An earlier process may have left it in a task, and with tasks of its own under way.
-	unfinished progress
-	dispatched map[string]*dispatched
+	job    *job // the current one
+	worker workers.Worker
+	tools  Toolset
+	skills *agentSkills
+	// model is that of the rung for which the worker was equipped, and guided says that fixed steps lead it.
+	model  workers.Model
+	rung   int
+	guided bool
+
+	// nextMessage describes the user message that the worker is about to record.
+	nextMessage userMessage
+	request     *RequestInfo // its latest
+	failedCalls int          // in a row
+}
+
+// userMessage has the facts that are journaled beside the text of a prompt or a nudge. See [Event].
+type userMessage struct {
+	why    workers.Why
+	brief  string
+	mail   []int
+	budget BudgetNews
 }
 
 func (r *run) newAgent(id string, typ agenttypes.Type, parent *agent) *agent {
-	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}, args: map[string]string{}, hired: new(int)}
+	a := &agent{run: r, id: id, typ: typ, parent: parent, children: map[string]*agent{}, skills: newAgentSkills(r, typ)}
 	if parent != nil {
-		a.depth, a.hired = parent.depth+1, cmp.Or(parent.hired, a.hired)
+		a.depth = parent.depth + 1
+		a.treeSize = parent.treeSize
+	}
+	if a.treeSize == nil {
+		a.treeSize = new(int)
 	}
 	return a
 }
 
+// record is the agent's [workers.Worker.Record]. It turns the worker's events into the run's.
 func (a *agent) record(e workers.Event) error {
+	event := Event{Agent: a.id, Usage: e.Usage}
+	if e.Usage != nil {
+		event.Request = a.request
+	}
 	switch {
 	case e.Message != nil:
-		event := Event{Type: EventMessage, Agent: a.id, Message: e.Message, Usage: e.Usage, Why: e.Why, Text: e.Reason}
-		if e.Why == workers.WhyPrompt {
-			event.Why = a.why
-		}
-		switch e.Message.Role {
-		case workers.RoleSystem:
-			event.Shared = a.worker.Shared
-		case workers.RoleAssistant:
-			a.dispatched = nil
-			if e.Usage != nil {
-				event.Request = a.request
-			}
-		case workers.RoleTool:
-			a.watchCall(e.Message)
-			event.Skills = a.skillNews()
-		default:
-			event.Skills = a.skillNews()
-		}
-		if event.Why == whyTask && a.job.brief != e.Message.Text {
-			event.Brief = a.job.brief
-		}
-		return a.run.emit(event)
+		event.Type = EventMessage
+		a.describeMessage(e, &event)
 	case e.Compaction != nil:
-		event := Event{Type: EventCompacted, Agent: a.id, Compaction: e.Compaction, Usage: e.Usage}
-		if e.Usage != nil {
-			event.Request = a.request
-		}
-		return a.run.emit(event)
-	case e.Call == nil:
-		return a.run.emit(Event{Type: EventText, Agent: a.id, Text: e.Text})
+		event.Type = EventCompacted
+		event.Compaction = e.Compaction
+	case e.Call != nil:
+		return a.recordCall(e.Call)
+	default:
+		event.Type = EventText
+		event.Text = e.Text
 	}
-	if err := a.run.emit(Event{Type: EventCall, Agent: a.id, Call: e.Call}); err != nil {
+	return a.run.emit(event)
+}
+
+func (a *agent) describeMessage(e workers.Event, event *Event) {
+	event.Message = e.Message
+	event.Why = e.Why
+	event.Text = e.Reason
+	switch e.Message.Role {
+	case workers.RoleSystem:
+		event.Shared = a.worker.Shared
+	case workers.RoleTool:
+		a.watchCall(e.Message)
+		event.Skills = a.skills.news()
+	case workers.RoleUser:
+		event.Skills = a.skills.news()
+	}
+	if e.Why != workers.WhyPrompt && e.Why != workers.WhyNudge {
+		return
+	}
+
+	facts := a.nextMessage
+	a.nextMessage = userMessage{}
+	if e.Why == workers.WhyPrompt {
+		event.Why = facts.why
+	}
+	if facts.brief != e.Message.Text {
+		event.Brief = facts.brief
+	}
+	event.Mail = facts.mail
+	event.Budget = facts.budget
+}
+
+// recordCall records a call that is about to run, and tells the workspace what it may do.
+func (a *agent) recordCall(call *workers.Call) error {
+	if err := a.run.emit(Event{Type: EventCall, Agent: a.id, Call: call}); err != nil {
 		return err
 	}
-	if tracking, ok := a.tools.(Tracking); e.Call.Name != todoToolName && (!ok || !tracking.Tracks(e.Call.Name)) {
-		a.slot.Roam()
+	tracking, ok := a.tools.(Tracking)
+	tracked := call.Name == todoToolName || ok && tracking.Tracks(call.Name)
+	if !tracked {
+		a.job.slot.TrackAll()
 	}
-	for _, tool := range a.worker.Tools {
-		if spec := tool.Spec(); spec.Name == e.Call.Name && spec.Order == workers.Serial {
-			a.acted.Store(true)
-			return a.run.sync() // a side effect must not outlive the record of it
-		}
-	}
-	return nil
-}
-
-// resume waits for one of the run's parallel places. The top agent needs none.
-func (a *agent) resume(ctx context.Context) error {
-	if a.parent == nil || a.working {
+	tool := a.tool(call.Name)
+	if tool == nil || tool.Spec().Order != workers.Serial {
 		return nil
 	}
-	err := a.run.working.Acquire(ctx, 1)
-	a.working = err == nil
-	return err
+	a.job.acted.Store(true)
+	return a.run.sync() // a side effect must not outlive the record of it
 }
 
-// rest gives the place back.
-func (a *agent) rest() {
-	if a.working {
-		a.working = false
-		a.run.working.Release(1)
+// tool returns the worker's tool of that name, or nil.
+func (a *agent) tool(name string) workers.Tool {
+	i := slices.IndexFunc(a.worker.Tools, func(t workers.Tool) bool { return t.Spec().Name == name })
+	if i < 0 {
+		return nil
 	}
+	return a.worker.Tools[i]
+}
+
+// forgetConversation drops the conversation, the skills that it had loaded, and the tools, which remember what it was shown.
+func (a *agent) forgetConversation() {
+	a.worker.Conversation = workers.Conversation{}
+	a.worker.Tools = nil
+	a.tools = nil
+	a.skills.unloadAll()
+}
+
+// editsItself reports whether a type has the file tools that change the project.
+func editsItself(t agenttypes.Type) bool {
+	return t.Has("write") || t.Has("edit")
+}
+
+// canChange reports whether a worker of this type can change the project, itself or through its delegates.
+func (r *run) canChange(t agenttypes.Type) bool {
+	return t.Writer() || t.Has(taskToolName) && slices.ContainsFunc(r.Types.Delegates(t), agenttypes.Type.Writer)
 }

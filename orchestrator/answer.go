@@ -9,51 +9,50 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// These join every system prompt, so that a user's own types know the two words too.
 const (
-	blockedRule   = "If your task cannot be done, begin your final reply with BLOCKED and the reason."
-	unchangedRule = "If it needs no change to any file, begin with UNCHANGED and the reason."
-
-	unchangedNote = "No file has changed: an edit that you describe or print does nothing. Make the change now. " +
-		"If none is needed, begin your reply with UNCHANGED and say why. If it cannot be made, begin with BLOCKED."
-
 	// maxReason is a few sentences. The summary keeps the rest.
 	maxReason = 500
+	// unfinishedWithin is how far into an answer its word for wrapping up may stand, after a heading or the like.
+	unfinishedWithin = 40
 )
 
 // leadingWord matches either word in capitals, with the Markdown and punctuation that models put around it.
 var leadingWord = regexp.MustCompile(`^[\s#>*_` + "`" + `\[]*(BLOCKED|UNCHANGED)(?:[*_` + "`" + `\]]*(?:$|[\s:.,;!–—-]+(?:[*_]+\s)?))`)
 
-// readAnswer turns the first word of a final reply into facts of the report.
-func (r *Report) readAnswer(writer bool) {
-	r.Blocked = false
-	r.NeedsNoChange = false
-	match := leadingWord.FindStringSubmatch(r.Summary)
-	if r.Status != workers.Done || match == nil {
-		return
-	}
-	rest := strings.TrimSpace(r.Summary[len(match[0]):])
-	switch {
-	case match[1] == "BLOCKED":
-		r.Blocked = true
-		r.Status = workers.Failed
-		r.Reason = "it is blocked: " + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
-	case writer:
-		r.NeedsNoChange = true
-		r.Summary = cmp.Or(rest, "No change was needed.")
-	}
+// answered is the [taskEvent] of a worker that has stopped.
+type answered struct {
+	status          workers.Status
+	reason, summary string
+	// broken says that an error stopped it, so it can be asked nothing more.
+	broken bool
+	// These are what the first word of its reply said.
+	blocked, needsNoChange, unfinished bool
 }
 
-// owesChange reports whether a writer whose change is empty should be sent back for it.
-func (a *agent) owesChange(j *job) bool {
-	firstTry := !j.sentBack && j.repairs == 0 && j.fixes == 0
-	editsItself := a.typ.Has("write") || a.typ.Has("edit")
-	return firstTry && editsItself && j.report.Status == workers.Done && !j.report.NeedsNoChange && a.mayContinue(j)
-}
-
-func (a *agent) unchangedPrompt() string {
-	if a.guided {
-		return "Your last reply changed no file. The task is not done yet."
+// readAnswer is the only place where the wording of a final reply is read.
+func readAnswer(outcome workers.Report, writer bool) answered {
+	a := answered{status: outcome.Status, reason: outcome.Reason, summary: outcome.Summary}
+	a.broken = a.status == workers.Failed || a.status == workers.Interrupted
+	if a.status == workers.Interrupted {
+		a.reason = ""
 	}
-	return unchangedNote
+	if a.status != workers.Done {
+		return a
+	}
+
+	match := leadingWord.FindStringSubmatch(a.summary)
+	if match != nil {
+		rest := strings.TrimSpace(a.summary[len(match[0]):])
+		switch {
+		case match[1] == "BLOCKED":
+			a.blocked = true
+			a.status = workers.Failed
+			a.reason = "it is blocked: " + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
+		case writer:
+			a.needsNoChange = true
+			a.summary = cmp.Or(rest, "No change was needed.")
+		}
+	}
+	a.unfinished = strings.Contains(strings.ToUpper(text.Clip(a.summary, unfinishedWithin)), "UNFINISHED")
+	return a
 }

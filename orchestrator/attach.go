@@ -56,29 +56,31 @@ func pathsOf(entries []string) []string {
 	return paths
 }
 
-// window returns the tokens that the agent's model can hold.
-func (a *agent) window(ctx context.Context) int {
-	if model, ok := a.model.(workers.Windowed); ok {
-		return cmp.Or(model.Window(ctx), assumedWindow)
+// windowOf returns the tokens that a model can hold.
+func windowOf(ctx context.Context, model workers.Model) int {
+	if windowed, ok := model.(workers.Windowed); ok {
+		return cmp.Or(windowed.Window(ctx), assumedWindow)
 	}
 	return assumedWindow
 }
 
 // fileRoom returns the bytes of files that an opening may hold.
-func (a *agent) fileRoom(ctx context.Context) int {
-	return a.window(ctx) / fileShare * bytesPerToken
+func fileRoom(ctx context.Context, model workers.Model) int {
+	return windowOf(ctx, model) / fileShare * bytesPerToken
 }
 
-func (a *agent) showAssigned(ctx context.Context, task *Assignment) string {
-	if a.guided || task.Show == nil || len(task.Files) == 0 {
+// showAssigned returns what the opening of an item holds of its files.
+func (j *job) showAssigned(ctx context.Context) string {
+	if j.agent.guided || j.assignment.Show == nil || len(j.assignment.Files) == 0 {
 		return ""
 	}
-	return task.Show(a.slot.Dir(), a.fileRoom(ctx))
+	return j.assignment.Show(j.slot.Dir(), fileRoom(ctx, j.agent.model))
 }
 
 // wantedFiles returns what to attach: the task's files, those that an earlier
 // rung changed, and, for a new conversation, those that the task's words name.
-func (a *agent) wantedFiles(j *job, fresh bool) []fileRange {
+func (j *job) wantedFiles(fresh bool) []fileRange {
+	a := j.agent
 	var wanted []fileRange
 	if j.assignment == nil { // its prompt holds them
 		for _, entry := range j.files {
@@ -88,7 +90,7 @@ func (a *agent) wantedFiles(j *job, fresh bool) []fileRange {
 			}
 		}
 	}
-	paths := j.inheritedFiles()
+	paths := j.task().escalation.writtenFiles()
 	naming, ok := a.tools.(Naming)
 	if ok && fresh && j.assignment == nil && a.typ.ReadNamed != nil && *a.typ.ReadNamed {
 		paths = append(paths, naming.Named(j.prompt)...)
@@ -103,14 +105,15 @@ func (a *agent) wantedFiles(j *job, fresh bool) []fileRange {
 
 // attach returns the files as far as the window affords, and names the others. That saves requests,
 // and keeps a weak model from guessing. It uses the agent's own tool, so hooks have their say.
-func (a *agent) attach(ctx context.Context, wanted []fileRange) string {
+func (j *job) attach(ctx context.Context, wanted []fileRange) string {
 	if len(wanted) == 0 {
 		return ""
 	}
-	room := a.window(ctx) / fileShare // in tokens
+	a := j.agent
+	room := windowOf(ctx, a.model) / fileShare // in tokens
 	var shown, omitted, reasons []string
 	for i, r := range wanted {
-		result := a.readRange(ctx, fmt.Sprint("attach_", i), r, room*bytesPerToken)
+		result := readRange(ctx, a.tool("read"), fmt.Sprint("attach_", i), r, room*bytesPerToken)
 		tokens := workers.Message{Text: result.Text}.Tokens()
 		if result.Fault == "" && tokens > room {
 			result = workers.Faultf("too_large", "there is no room left for it.")
@@ -132,10 +135,9 @@ func (a *agent) attach(ctx context.Context, wanted []fileRange) string {
 	return joinParagraphs(shown...)
 }
 
-// readRange reads all of r in at most room bytes, or returns a fault.
-func (a *agent) readRange(ctx context.Context, id string, r fileRange, room int) workers.Result {
-	read := slices.IndexFunc(a.worker.Tools, func(t workers.Tool) bool { return t.Spec().Name == "read" })
-	if read < 0 {
+// readRange reads all of r in at most room bytes, or returns a fault. read is nil for an agent without that tool.
+func readRange(ctx context.Context, read workers.Tool, id string, r fileRange, room int) workers.Result {
+	if read == nil {
 		return workers.Faultf("unknown_tool", "your type cannot read files.")
 	}
 	args := map[string]any{"path": r.path, "within": max(room, 1)}
@@ -146,7 +148,7 @@ func (a *agent) readRange(ctx context.Context, id string, r fileRange, room int)
 		args["limit"] = r.to - r.from + 1
 	}
 	encoded, _ := json.Marshal(args) // strings and numbers
-	result, err := a.worker.Tools[read].Run(ctx, workers.Call{ID: id, Name: "read", Args: encoded})
+	result, err := read.Run(ctx, workers.Call{ID: id, Name: "read", Args: encoded})
 	if err != nil {
 		return workers.Faultf("io", "%v", err)
 	}

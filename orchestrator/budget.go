@@ -23,6 +23,8 @@ const (
 	minReply   = 256
 	// lowShare is the share of a limit past which agents are told to wrap up.
 	lowShare = 0.8
+	// tokensPerPrice is how many tokens a [workers.Price] is for.
+	tokensPerPrice = 1e6
 )
 
 // limitError says that the whole run has reached a limit.
@@ -49,14 +51,14 @@ type budget struct {
 
 	mu       sync.Mutex
 	spent    amount
-	reserved map[*amount]bool
+	reserved map[*reservation]bool
 	returned chan struct{} // closed and replaced whenever a reservation ends
 	// bias is the most by which a conversation's first request has outgrown its estimate.
 	bias float64
 }
 
 func newBudget(limits Limits, spent amount) *budget {
-	return &budget{Limits: limits, began: time.Now(), spent: spent, reserved: map[*amount]bool{}, returned: make(chan struct{}), bias: 1}
+	return &budget{Limits: limits, began: time.Now(), spent: spent, reserved: map[*reservation]bool{}, returned: make(chan struct{}), bias: 1}
 }
 
 func (b *budget) tokenLimit() error {
@@ -86,6 +88,13 @@ func (b *budget) low() error {
 	return nil
 }
 
+// A reservation is the part of a budget that is set aside for one request.
+type reservation struct {
+	amount
+	// firstEstimate is the request's estimated input if it begins a conversation, and otherwise 0.
+	firstEstimate int
+}
+
 // reserve waits until req fits, and lowers its output cap to what is set aside. settle must be called.
 func (b *budget) reserve(ctx context.Context, req *workers.Request, facts workers.Facts) (settle func(workers.Usage), err error) {
 	if b.Cost > 0 && facts.Price == nil {
@@ -97,28 +106,18 @@ func (b *budget) reserve(ctx context.Context, req *workers.Request, facts worker
 	if facts.Window > 0 && req.MaxOutputTokens > 0 { // some servers count the cap against the window
 		req.MaxOutputTokens = min(req.MaxOutputTokens, max(facts.Window-req.InputTokens, minReply))
 	}
-	price, first := *cmp.Or(facts.Price, new(workers.Price)), len(req.Messages) <= 2
+	var price workers.Price
+	if facts.Price != nil {
+		price = *facts.Price
+	}
 	for {
-		b.mu.Lock()
-		input := req.InputTokens
-		if first {
-			input = int(math.Ceil(float64(input) * b.bias))
+		held, returned, err := b.tryReserve(req, price)
+		if err != nil {
+			return nil, err
 		}
-		held := &amount{input, float64(input) * max(price.Input, price.CacheWrite) / 1e6}
-		fits, short := b.fit(*held, price.Output/1e6)
-		idle, returned := len(b.reserved) == 0, b.returned
-		if want := req.MaxOutputTokens; fits >= min(want, ampleReply) || idle && !b.Share && fits >= min(want, minReply) {
-			req.MaxOutputTokens = min(want, fits)
-			*held = held.plus(amount{req.MaxOutputTokens, float64(req.MaxOutputTokens) * price.Output / 1e6})
-			b.reserved[held] = true
-			b.mu.Unlock()
-			return func(u workers.Usage) { b.settle(held, u, first, req.InputTokens) }, nil
+		if held != nil {
+			return func(u workers.Usage) { b.settle(held, u) }, nil
 		}
-		if idle {
-			defer b.mu.Unlock()
-			return nil, short()
-		}
-		b.mu.Unlock()
 		select {
 		case <-returned:
 		case <-ctx.Done():
@@ -127,40 +126,81 @@ func (b *budget) reserve(ctx context.Context, req *workers.Request, facts worker
 	}
 }
 
-// fit returns the output tokens that are left after input, and the error of the limit that bounds them.
-func (b *budget) fit(input amount, outputPrice float64) (fits int, short func() error) {
-	fits, taken := math.MaxInt32, b.spent.plus(input)
-	if b.Tokens == 0 && b.Cost == 0 {
-		return fits, nil
+// tryReserve returns a reservation, or a channel that is closed when it is worth trying again, or the error of a limit.
+func (b *budget) tryReserve(req *workers.Request, price workers.Price) (*reservation, <-chan struct{}, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	held := &reservation{}
+	held.tokens = req.InputTokens
+	if len(req.Messages) <= 2 { // a system prompt and a task, which no server has counted yet
+		held.firstEstimate = req.InputTokens
+		held.tokens = int(math.Ceil(float64(req.InputTokens) * b.bias))
 	}
-	for held := range b.reserved {
-		taken = taken.plus(*held)
+	held.cost = float64(held.tokens) * max(price.Input, price.CacheWrite) / tokensPerPrice
+
+	room, limit := b.roomForOutput(held.amount, price.Output/tokensPerPrice)
+	alone := len(b.reserved) == 0
+	needed := ampleReply
+	if alone && !b.Share {
+		needed = minReply
 	}
-	if b.Tokens > 0 {
-		fits, short = b.Tokens-taken.tokens, b.tokenLimit
+	switch {
+	case room >= min(req.MaxOutputTokens, needed):
+		req.MaxOutputTokens = min(req.MaxOutputTokens, room)
+		held.tokens += req.MaxOutputTokens
+		held.cost += float64(req.MaxOutputTokens) * price.Output / tokensPerPrice
+		b.reserved[held] = true
+		return held, nil, nil
+	case alone:
+		return nil, nil, limit()
+	default:
+		return nil, b.returned, nil
 	}
-	switch left := b.Cost - taken.cost; {
-	case b.Cost == 0:
-	case left < 0:
-		return -1, b.costLimit
-	case left < float64(fits)*outputPrice:
-		return int(left / outputPrice), b.costLimit
-	}
-	return fits, short
 }
 
-func (b *budget) settle(held *amount, u workers.Usage, first bool, estimate int) {
+// roomForOutput returns the output tokens that are left after input, and the limit that bounds them.
+func (b *budget) roomForOutput(input amount, outputPrice float64) (room int, limit func() error) {
+	room = math.MaxInt32
+	if b.Tokens == 0 && b.Cost == 0 {
+		return room, nil
+	}
+	taken := b.spent.plus(input)
+	for held := range b.reserved {
+		taken = taken.plus(held.amount)
+	}
+	if b.Tokens > 0 {
+		room = b.Tokens - taken.tokens
+		limit = b.tokenLimit
+	}
+	if b.Cost == 0 {
+		return room, limit
+	}
+	left := b.Cost - taken.cost
+	if left < 0 {
+		return -1, b.costLimit
+	}
+	if left < float64(room)*outputPrice {
+		return int(left / outputPrice), b.costLimit
+	}
+	return room, limit
+}
+
+func (b *budget) settle(held *reservation, u workers.Usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.reserved, held)
 	b.spent = b.spent.plus(amountOf(u))
-	if first && estimate > 0 {
-		b.bias = max(b.bias, float64(u.InputTokens)/float64(estimate))
+	if held.firstEstimate > 0 {
+		b.bias = max(b.bias, float64(u.InputTokens)/float64(held.firstEstimate))
 	}
 	close(b.returned)
 	b.returned = make(chan struct{})
 }
 
 func amountOf(u workers.Usage) amount {
-	return amount{u.InputTokens + u.OutputTokens, *cmp.Or(u.CostUSD, new(0.0))}
+	a := amount{tokens: u.InputTokens + u.OutputTokens}
+	if u.CostUSD != nil {
+		a.cost = *u.CostUSD
+	}
+	return a
 }

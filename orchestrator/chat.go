@@ -10,23 +10,25 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// turnOver readies a chat for the user's new message. It returns what the top agent should know
-// of the tasks that this ended.
-func (r *run) turnOver(top *agent, before *Result) (news []string, err error) {
+// beginChatTurn readies a chat for the user's new message, before any agent works. before is the
+// result of the last turn, or nil. It returns what the top agent should know of the tasks that this ended.
+func (r *run) beginChatTurn(top *agent, before *Result) (news []string, err error) {
 	if r.state.Agent(TopAgent) == nil {
 		return nil, nil
 	}
-	if news, err = top.abandon(true); err != nil {
+	news, err = r.abandonTasks(top, true)
+	if err != nil {
 		return nil, err
 	}
 	// The user has seen what was left, and asks for something else. A plan is only being revised.
-	over := before != nil && !before.Status.Resumable() && before.Status != StatusPlanned
+	turnEnded := before != nil && !before.Status.Resumable() && before.Status != StatusPlanned
 	for _, state := range slices.Clone(r.state.Agents) {
 		var changed []Todo
 		for _, todo := range state.todos.open() {
 			switch {
-			case over || state.ID != TopAgent:
-				todo.Status, todo.FailedBy = TodoCancelled, nil
+			case turnEnded || state.ID != TopAgent:
+				todo.Status = TodoCancelled
+				todo.FailedBy = nil
 			case todo.Status == TodoInProgress:
 				todo.Status = TodoPending
 			default:
@@ -34,33 +36,34 @@ func (r *run) turnOver(top *agent, before *Result) (news []string, err error) {
 			}
 			changed = append(changed, todo)
 		}
-		if changed != nil {
-			err = errors.Join(err, r.emit(Event{Type: EventTodos, Agent: state.ID, Todos: changed}))
+		if changed == nil {
+			continue
+		}
+		if err := r.emit(Event{Type: EventTodos, Agent: state.ID, Todos: changed}); err != nil {
+			return nil, err
 		}
 	}
-	return news, err
+	return news, nil
 }
 
-// abandon ends the unfinished tasks of a and its workers. A follow-up continues from their edits.
+// abandonTasks ends the unfinished tasks of a and its workers. A follow-up continues from their edits.
 // ownSlot is false below a writer, whose change holds those of its workers.
-func (a *agent) abandon(ownSlot bool) (news []string, err error) {
-	r := a.run
-	for _, state := range slices.Clone(r.state.Agents) {
-		if child := a.children[state.ID]; child != nil {
-			open := state.Report == nil
-			if _, err := child.abandon(ownSlot && !a.typ.Writer()); err != nil {
-				return nil, err
-			}
-			if open {
-				news = append(news, fmt.Sprintf("The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted.", child.id, state.Task.Todo))
-			}
+func (r *run) abandonTasks(a *agent, ownSlot bool) (news []string, err error) {
+	for _, state := range r.state.workersOf(a.id) {
+		child := a.children[state.ID]
+		if state.Report == nil {
+			news = append(news, fmt.Sprintf(interruptedNote, child.id, state.Task.Todo))
+		}
+		if _, err := r.abandonTasks(child, ownSlot && !a.typ.Writer()); err != nil {
+			return nil, err
 		}
 	}
-	if a.state().Report != nil {
+	if r.stateOf(a.id).Report != nil {
 		return news, nil
 	}
-	if a.unfinished, a.dispatched = (progress{}), nil; ownSlot {
-		if err := r.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), Resumed: true}).Close(); err != nil {
+	if ownSlot {
+		slot := r.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), Resumed: true})
+		if err := slot.Close(); err != nil {
 			return nil, fatalError{err}
 		}
 	}
@@ -80,7 +83,7 @@ func Compact(ctx context.Context, cfg Config, h *History) (*workers.Compaction, 
 	if err != nil {
 		return nil, err
 	}
-	top.job = &job{progress: progress{submitted: true}}
+	newJob(top, taskSpec{})
 	top.equip(ctx, 0)
 	if top.guided {
 		return nil, top.tools.Close() // each of its requests stands alone

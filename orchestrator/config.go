@@ -79,7 +79,7 @@ type Limits struct {
 	Cost   float64
 	// Share says that those are part of a larger budget, so the run stops rather than make do with a short reply.
 	Share bool
-	// Time bounds one [Run] or [Resume]; 0 is no limit.
+	// Time bounds one [Resume]; 0 is no limit.
 	Time time.Duration
 }
 
@@ -94,8 +94,8 @@ type Seat struct {
 	// Track must be called with a path relative to Dir before a tool writes it, or a change
 	// to an ignored file goes unseen. An error refuses the write.
 	Track func(path string) error
-	// Roam must be called before anything but a tool of the [Toolset] writes in Dir.
-	Roam func()
+	// TrackAll must be called before anything but a tool of the [Toolset] writes in Dir.
+	TrackAll func()
 	// Planning reports that the run must change nothing. See [Config.Plan].
 	Planning bool
 	// Readable returns the folders and files outside the project that the agent must be able to read.

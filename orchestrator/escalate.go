@@ -1,13 +1,11 @@
 package orchestrator
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
 )
 
@@ -36,70 +34,21 @@ func (e Escalation) String() string {
 	return line + ")"
 }
 
-// escalate starts the job's next rung, if there is one and the job has failed in a way that it may mend.
-func (a *agent) escalate(j *job) (escalated bool, err error) {
-	if j.rung >= len(a.typ.Escalate) {
-		return false, nil
+// escalate starts the task's next rung.
+func (j *job) escalate(failure string) error {
+	t := j.task()
+	settings := j.agent.typ.AtRung(t.rung + 1)
+	e := &Escalation{Rung: t.rung + 1, Model: settings.Model, Effort: settings.Effort, Failure: failure, Files: t.report.Files}
+	if err := j.run.emit(Event{Type: EventEscalated, Agent: j.agent.id, Escalation: e}); err != nil {
+		return err
 	}
-	failure := a.failure(j)
-	if failure == "" {
-		return false, nil
-	}
-	next := a.typ.AtRung(j.rung + 1)
-	e := &Escalation{Rung: j.rung + 1, Model: next.Model, Effort: next.Effort, Failure: failure, Files: j.report.Files}
-	if err := a.run.emit(Event{Type: EventEscalated, Agent: a.id, Escalation: e}); err != nil {
-		return false, err
-	}
-	j.climb(e)
-	j.spent = 0
-	j.checked = ""
-	a.forget()
-	return true, nil
+	j.worked = 0
+	j.agent.forgetConversation()
+	return nil
 }
 
-// failure returns what is still wrong with a job whose worker has nothing left to try, or "".
-func (a *agent) failure(j *job) string {
-	report := j.report
-	switch {
-	case a.run.budget.low() != nil:
-		return ""
-	case report.Blocked && !a.guided: // no fresh worker would get further, unless it was the steps that stood in the way
-		return ""
-	case report.Outcome == changeset.Rejected:
-		return cmp.Or(report.Feedback, report.Reason)
-	case report.Status == workers.Failed || report.Status == workers.Stopped:
-		return report.Reason
-	case report.Status == workers.Unchanged && j.sentBack && !report.NeedsNoChange:
-		return "It answered without changing any file."
-	case a.settles(j) && a.typ.Writer():
-		return a.run.treeFailure()
-	}
-	return ""
-}
-
-// climb starts a rung afresh. What has landed stays in the report.
-func (p *progress) climb(e *Escalation) {
-	var kept Report
-	if p.report.Outcome == changeset.Landed {
-		kept.Landing = p.report.Landing
-	}
-	*p = progress{started: true, rung: e.Rung, escalation: e, report: kept}
-}
-
-// forget drops the conversation, with the skills that it had loaded, and the tools that remember what it was shown.
-func (a *agent) forget() {
-	a.worker.Conversation = workers.Conversation{}
-	a.worker.Tools = nil
-	a.tools = nil
-	a.active = skills.Active{}
-	a.personas = nil
-	a.recorded = nil
-	a.dispatched = nil
-}
-
-// takeover returns what a fresh worker is told of the rung before it.
-func (j *job) takeover() string {
-	e := j.escalation
+// takeover returns what a fresh worker is told of the rung before it. It is "" for nil.
+func (e *Escalation) takeover() string {
 	if e == nil {
 		return ""
 	}
@@ -110,13 +59,13 @@ func (j *job) takeover() string {
 	return "Another worker tried this task, and did not finish. " + edits + " It ended with this failure:\n" + text.Fence(e.Failure)
 }
 
-// inheritedFiles returns the paths that the rung before this one wrote.
-func (j *job) inheritedFiles() []string {
-	if j.escalation == nil {
+// writtenFiles returns the paths of the text files that the rung before wrote. It accepts nil.
+func (e *Escalation) writtenFiles() []string {
+	if e == nil {
 		return nil
 	}
 	var paths []string
-	for _, file := range j.escalation.Files {
+	for _, file := range e.Files {
 		if file.Kind != "deleted" && !file.Uncounted {
 			paths = append(paths, file.Path)
 		}

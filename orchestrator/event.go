@@ -14,9 +14,9 @@ type EventType string
 const (
 	EventRunStarted    EventType = "run_started"    // Run
 	EventRunResumed    EventType = "run_resumed"    // Run; Text, if the user said more
-	EventSent          EventType = "sent"           // Text, that the user said during the run
+	EventSent          EventType = "sent"           // Text, for the mailbox of Agent, or of the top agent if that is empty
 	EventAgentStarted  EventType = "agent_started"  // Agent, Task; again for each follow-up
-	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills
+	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills, Mail, Budget
 	EventCall          EventType = "call"           // Agent, Call
 	EventText          EventType = "text"           // Agent, Text: a streamed fragment, never journaled
 	EventUsage         EventType = "usage"          // Agent, Usage: of a request that broke off
@@ -30,7 +30,7 @@ const (
 	EventAgentFinished EventType = "agent_finished" // Agent, Report
 	EventBatch         EventType = "batch"          // Batch, when one starts or resumes
 	EventItem          EventType = "item"           // Item, that has ended
-	EventNotice        EventType = "notice"         // Text, for the user; perhaps Agent
+	EventNotice        EventType = "notice"         // Text, for the user; perhaps Agent, Lasting
 	EventRunFinished   EventType = "run_finished"   // Result
 )
 
@@ -67,7 +67,22 @@ type Event struct {
 	Shared int `json:"shared,omitempty"`
 	// Skills are all that are loaded from this message on; nil if there is no change.
 	Skills []LoadedSkill `json:"skills,omitzero"`
+	// Mail has the Seq of each event whose text a message takes from the agent's mailbox.
+	Mail []int `json:"mail,omitempty"`
+	// Budget is what a message tells the agent of the run's budget.
+	Budget BudgetNews `json:"budget,omitempty"`
+	// Lasting says that a notice still holds after a resume.
+	Lasting bool `json:"lasting,omitempty"`
 }
+
+// BudgetNews is what an agent is told of the run's budget.
+type BudgetNews string
+
+// The kinds of [BudgetNews].
+const (
+	BudgetLow    BudgetNews = "low"    // it should wrap up
+	BudgetRaised BudgetNews = "raised" // it need not after all
+)
 
 // Whole reports whether e has the fields of its type, as [State.Apply] needs.
 func (e Event) Whole() bool {

@@ -21,36 +21,44 @@ func (a *agent) guide(seat Seat) {
 	if a.run.Guided == nil || !a.run.Guided(seat) {
 		return
 	}
-	role, ok := a.role()
+	role, ok := a.run.guidedRole(a.typ, a.depth)
 	project, browsable := a.tools.(guided.Project)
 	if !ok || !browsable {
 		a.run.notify("", fmt.Sprintf("the type %s calls its tools freely, since guided steps need read, and both write and edit to change files", a.typ.Name))
 		return
 	}
-	own := []string{"read", "write", "edit", "glob", "grep", "bash", todoToolName, taskToolName}
-	unused := slices.DeleteFunc(a.typ.ToolNames(), func(name string) bool { return slices.Contains(own, name) })
+	builtIn := []string{"read", "write", "edit", "glob", "grep", "bash", todoToolName, taskToolName}
+	unused := slices.DeleteFunc(a.typ.ToolNames(), func(name string) bool { return slices.Contains(builtIn, name) })
 	if len(unused) > 0 {
 		a.run.notify("", fmt.Sprintf("guided steps do not use the %s type's tools %s", a.typ.Name, text.List(unused)))
 	}
 	a.guided = true
 	a.worker.Unwatched = true
-	a.worker.Model = &guided.Steps{Model: a.model, Role: role, Project: project, Task: a.guidedTask, Declines: leadingWord.MatchString, Notify: seat.Notify}
+	a.worker.Model = &guided.Steps{
+		Model:    a.model,
+		Role:     role,
+		Project:  project,
+		Task:     func(ctx context.Context) guided.Task { return a.job.guidedTask(ctx) },
+		Declines: leadingWord.MatchString,
+		Notify:   seat.Notify,
+	}
 }
 
-func (a *agent) role() (role guided.Role, ok bool) {
-	switch t := a.typ; {
-	case t.Has("write") || t.Has("edit"):
+// guidedRole returns the steps for an agent of type t, and reports whether it has the tools for them.
+func (r *run) guidedRole(t agenttypes.Type, depth int) (role guided.Role, ok bool) {
+	switch {
+	case editsItself(t):
 		return guided.Writer, t.Has("read") && t.Has("write") && t.Has("edit")
-	case t.Has(taskToolName) && !a.run.planning && a.depth < a.run.Limits.Depth && a.delegate(true) != "":
+	case t.Has(taskToolName) && !r.planning && depth < r.Limits.Depth && r.guidedDelegate(t, true) != "":
 		return guided.Planner, true
 	default:
 		return guided.Reader, t.Has("read") && !t.Writer()
 	}
 }
 
-// delegate returns the type to which a guided planner gives changes, or else questions. It is "" if there is none.
-func (a *agent) delegate(writes bool) string {
-	fitting := slices.DeleteFunc(a.run.offered(a.typ), func(t agenttypes.Type) bool { return t.Writer() != writes })
+// guidedDelegate returns the type to which a guided planner gives changes, or else questions. It is "" if there is none.
+func (r *run) guidedDelegate(planner agenttypes.Type, writes bool) string {
+	fitting := slices.DeleteFunc(r.offeredTypes(planner), func(t agenttypes.Type) bool { return t.Writer() != writes })
 	for _, t := range fitting {
 		if t.Name == "code" || t.Name == "explore" {
 			return t.Name
@@ -62,27 +70,28 @@ func (a *agent) delegate(writes bool) string {
 	return fitting[0].Name
 }
 
-// guidedTask describes the current job. All of it is known again after a resume.
-func (a *agent) guidedTask(ctx context.Context) guided.Task {
-	j := a.job
-	task := guided.Task{
-		Opening:      j.brief,
+// guidedTask describes the job to the steps. All of it is known again after a resume.
+func (j *job) guidedTask(ctx context.Context) guided.Task {
+	a := j.agent
+	t := j.task()
+	described := guided.Task{
+		Opening:      t.brief,
 		Files:        pathsOf(j.files),
-		Edited:       j.inheritedFiles(),
-		FailedChecks: j.repairs - j.conflicts + j.fixes,
-		Window:       a.window(ctx),
-		Code:         a.delegate(true),
-		Explorer:     a.delegate(false),
+		Edited:       t.escalation.writtenFiles(),
+		FailedChecks: t.repairs - t.conflicts + t.fixes,
+		Window:       windowOf(ctx, a.model),
+		Code:         j.run.guidedDelegate(a.typ, true),
+		Explorer:     j.run.guidedDelegate(a.typ, false),
 	}
-	if len(task.Files) > 0 && a.parent != nil && a.parent.guided {
-		task.Part = task.Files[0]
+	if len(described.Files) > 0 && a.parent != nil && a.parent.guided {
+		described.Part = described.Files[0]
 	}
-	return task
+	return described
 }
 
-// dropOldTodos cancels what earlier requests left open, which a guided planner has no step to settle.
-func (a *agent) dropOldTodos() error {
-	return a.editTodos(func(l *todoList) error {
+// cancelOpenTodos cancels what earlier requests left open, which a guided planner has no step to settle.
+func (r *run) cancelOpenTodos(agent string) error {
+	return r.editTodos(agent, func(l *todoList) error {
 		for _, todo := range l.open() {
 			todo.Status = TodoCancelled
 			l.put(todo)
@@ -91,8 +100,8 @@ func (a *agent) dropOldTodos() error {
 	})
 }
 
-// guidedSystem is what a guided agent keeps of a system prompt. The built-in prompts are about tools, which it does not see.
-func (r *run) guidedSystem(t agenttypes.Type) string {
+// guidedSystemPrompt is what a guided agent keeps of a system prompt. The built-in prompts are about tools, which it does not see.
+func (r *run) guidedSystemPrompt(t agenttypes.Type) string {
 	own := strings.TrimSpace(t.Prompt)
 	if t.IsBuiltin("prompt") {
 		own = ""
@@ -102,10 +111,10 @@ func (r *run) guidedSystem(t agenttypes.Type) string {
 
 // watchCall suggests guided steps to the user of a model whose calls keep failing.
 func (a *agent) watchCall(result *workers.Message) {
-	switch {
-	case result.Fault == "":
+	switch result.Fault {
+	case "":
 		a.failedCalls = 0
-	case slices.Contains([]string{"arguments", "unknown_tool", "not_found", "no_match", "no_change"}, result.Fault):
+	case "arguments", "unknown_tool", "not_found", "no_match", "no_change":
 		a.failedCalls++
 	}
 	if a.failedCalls == maxFailedCalls {

@@ -1,246 +1,256 @@
 package orchestrator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
-// job is one task, with what it has used of the type's limits.
-type job struct {
+// A taskSpec says what an agent is to do.
+type taskSpec struct {
 	prompt, title string
-	todo          string
-	call          string // the id of the task call
-	skills        []string
-	files         []string  // to attach; see fileRange
-	siblings      []sibling // the tasks of the same reply, this one among them
-	sharedMap     *sharedMap
-	whole         bool     // it is a hand-over
-	reports       []string // of the tasks that it comes after
-	partial       bool     // verify: false
-	on, retries   []string // see Claim
-	onStart       func()
-	// assignment is set for a task from a [Leader], and checked is what its check last said.
+	// todo is the entry of the parent's list that the task belongs to. The top agent and the items of a batch have none.
+	todo   string
+	skills []string
+	files  []string // to attach; see fileRange
+	// siblings are the tasks of the same reply, this one among them. They share one projectMap.
+	siblings   []sibling
+	projectMap *sharedMap
+	// reports are those of the tasks that it comes after.
+	reports  []string
+	handOver bool
+	partial  bool // verify: false
+	// on and retries are those of its [changeset.Claim].
+	on, retries []string
+	// assignment is set for a task from a [Leader].
 	assignment *Assignment
-	checked    string
 
-	progress
-	spent time.Duration
+	// resumed says that the task began in an earlier process.
+	resumed bool
+	// onStart, if set, is called once the worker has a place, and perhaps again later.
+	onStart func()
 }
 
-// perform does one job to its end, or as far as the run goes. The error is that of a failed or interrupted agent.
-func (a *agent) perform(ctx context.Context, j *job) (Report, error) {
-	a.job, a.workspace = j, a.run.workspace
-	if a.parent != nil {
-		a.workspace = a.parent.nested
-	}
-	a.slot = a.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), On: j.on, Retries: j.retries, Resumed: j.started, Announces: true})
-	a.acted.Store(j.started)
+// A job carries out one task in this process: it takes the steps that [next] gives it.
+// It holds what those need, such as the slot, and none of the task's progress.
+type job struct {
+	taskSpec
+	run   *run
+	agent *agent
 
-	report := &j.report
-	err := a.work(ctx, j)
-	a.rest()
+	workspace changeset.Workspace
+	slot      changeset.Slot
+	slotOpen  bool
+	// nested is the workspace of the agent's own workers.
+	nested changeset.Workspace
+	// hasPlace says that it holds one of the places that [Limits.Parallel] allows.
+	hasPlace bool
+	// acted is [changeset.Submission.Acted].
+	acted atomic.Bool
+	// worked is the time that the worker has had, against its type's timeout.
+	worked time.Duration
+}
+
+// newJob makes spec the agent's current task.
+func newJob(a *agent, spec taskSpec) *job {
+	j := &job{taskSpec: spec, run: a.run, agent: a, workspace: a.run.workspace}
+	if a.parent != nil {
+		j.workspace = a.parent.job.nested
+	}
+	j.acted.Store(spec.resumed) // nobody knows what it did before
+	a.job = j
+	return j
+}
+
+// task returns the state of the job's task as it is now.
+func (j *job) task() task {
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	return j.run.progress.of(j.agent.id).task
+}
+
+// observe advances the task by the result of a step that is not journaled.
+func (j *job) observe(e taskEvent) {
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	j.run.progress.of(j.agent.id).task.apply(e)
+}
+
+// perform takes the task to its end, or as far as the run goes. A task's failure is in the report.
+// An error means that the task is left for a resume, or that it never started.
+func (j *job) perform(ctx context.Context) (Report, error) {
+	a := j.agent
+	if !j.resumed {
+		j.observe(queued{})
+	}
+	j.slot = j.workspace.Claim(changeset.Claim{
+		Agent:        a.id,
+		Writes:       a.typ.Writer(),
+		On:           j.on,
+		Retries:      j.retries,
+		Resumed:      j.resumed,
+		TracksWrites: true,
+	})
+
+	err := j.takeSteps(ctx)
+	if err != nil {
+		_ = j.stopWorking() // err says what matters
+	}
+	report := j.task().report
 	if err == nil {
-		err = a.condense(ctx, report)
+		err = j.condense(ctx, &report)
 	}
 	if err == nil && a.typ.Writer() {
-		err = a.run.sync() // the workspace forgets a task that it has closed
+		err = j.run.sync() // the workspace forgets a task that it has closed
 	}
-	if a.stops(err) {
-		return *report, a.pause(j, err)
+	if j.stopsRun(err) {
+		return report, j.pause(report, err)
 	}
-	if closeErr := a.slot.Close(); closeErr != nil {
-		err = fatalError{closeErr}
-		a.run.halt(err)
-	}
-	if !j.started {
-		return *report, err
-	}
-	if err != nil && ctx.Err() != nil {
-		report.Status, report.Reason = workers.Interrupted, ""
-	} else if err != nil {
-		report.Status, report.Reason = workers.Failed, a.run.Redact(err.Error())
-	}
-	return *report, cmp.Or(a.run.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: new(*report)}), err)
+	return j.finish(ctx, report, err)
 }
 
-// stops reports whether err stops the whole run, which leaves the agent's task open for a resume.
-func (a *agent) stops(err error) bool {
-	return err != nil && (a.parent == nil || endsRun(err) || a.run.ctx.Err() != nil)
-}
-
-// pause keeps the job for a resume, and returns its error. At a limit the other agents go on
-// until they meet it too, so that nothing which is paid for is cut short.
-func (a *agent) pause(j *job, err error) error {
-	report := j.report
-	report.Status, report.Reason = workers.Interrupted, ""
-	if cause := context.Cause(a.run.ctx); cause != nil && a.parent == nil {
-		err = cause
-	}
-	if (a.run.ctx.Err() == nil || a.parent == nil && endsRun(err)) && !isLimit(err) {
-		report.Status, report.Reason = workers.Failed, a.run.Redact(err.Error())
-		a.run.halt(err)
-	}
-	kept, pauseErr := a.slot.Pause()
-	if pauseErr != nil {
-		a.run.notify(a.id, fmt.Sprintf("the edits of %s stay in its slot until the run is resumed: %v", a.id, pauseErr))
-	} else if kept.Outcome != "" {
-		report.Landing = kept
-	}
-	if j.started {
-		_ = a.run.emit(Event{Type: EventAgentPaused, Agent: a.id, Report: &report}) // a resume does not need it
-	}
-	return err
-}
-
-// work alternates between letting the agent work and reviewing the result, until the review has
-// nothing to say. A job from an earlier process skips the steps that it has behind it.
-func (a *agent) work(ctx context.Context, j *job) (err error) {
+// takeSteps is the one loop of a task. It starts from whatever phase the task is in.
+func (j *job) takeSteps(ctx context.Context) (err error) {
 	defer func() {
-		if v := recover(); v != nil {
+		if v := recover(); v != nil { // in the caller's code, it costs only this task
 			err = fmt.Errorf("panic: %v", v)
 		}
 	}()
-	for prompt := ""; ; j.submitted, j.landing = false, nil {
-		if err := a.begin(ctx, j); err != nil {
-			return err
-		}
-		if j.brief == "" && a.guided {
-			if err := a.dropOldTodos(); err != nil {
-				return err
-			}
-		}
-		if j.brief == "" {
-			opening := a.compose(ctx, j)
-			j.brief = a.run.Redact(opening.essentials())
-			prompt = opening.String()
-			a.why = whyTask
-		}
-		var workErr error
-		if !j.submitted {
-			workErr = a.converse(ctx, j, prompt)
-		}
-		if a.rest(); a.stops(workErr) {
-			return workErr
-		}
-		prompt, err = a.review(ctx, j)
-		if prompt == "" && err == nil && a.settles(j) {
-			prompt, err = a.settle(ctx, j)
-		}
-		if endsRun(err) && ctx.Err() == nil {
-			return errors.Join(workErr, err)
-		}
-		if err != nil || workErr != nil && ctx.Err() != nil {
-			return cmp.Or(workErr, err)
-		}
-		if prompt != "" && workErr == nil {
-			continue
-		}
-		escalated, err := a.escalate(j)
-		if !escalated {
-			return cmp.Or(err, workErr)
-		}
-	}
-}
-
-// begin waits until the agent may do a stretch of work.
-func (a *agent) begin(ctx context.Context, j *job) error {
-	if j.landing == nil {
-		if err := a.slot.Open(ctx); err != nil {
-			return cmp.Or(ctx.Err(), error(fatalError{err}))
-		}
-		if a.nested = a.workspace; a.typ.Writer() {
-			a.nested = a.slot.Nested()
-		}
-	}
-	if err := a.resume(ctx); err != nil {
-		return err
-	}
-	if j.assignment != nil && j.landing == nil {
-		j.prompt = j.assignment.Prompt(a.slot.Dir())
-	}
-	if j.onStart != nil {
-		defer j.onStart()
-	}
-	if !j.started {
-		if err := a.start(j); err != nil {
+	if j.resumed {
+		if err := j.takeUp(ctx); err != nil {
 			return err
 		}
 	}
-	a.equip(ctx, j.rung)
-	return nil
-}
-
-func (a *agent) start(j *job) error {
-	j.started = true
-	j.rung = a.rung // a conversation that goes on keeps its model
-	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.AtRung(j.rung).Effort, Writes: a.typ.Writer()}
-	if j.todo != "" {
-		info.Parent = a.parent.id
-		err := a.parent.editTodos(func(l *todoList) error {
-			todo, _ := l.get(j.todo)
-			todo.Status, todo.Unchanged = TodoInProgress, todo.Unchanged && !a.typ.Writer()
-			l.put(todo)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return a.run.emit(Event{Type: EventAgentStarted, Agent: a.id, Task: info})
-}
-
-// converse runs the worker on what is left of the job's limits, and reminds it of open todos.
-// With no prompt, the worker goes on where its conversation ends.
-func (a *agent) converse(ctx context.Context, j *job, prompt string) (err error) {
-	// Nothing may still be writing when the change is measured.
-	defer func() { err = cmp.Or(err, a.tools.Close()) }()
-	for report := &j.report; ; {
-		a.worker.MaxTurns, a.worker.UsedTurns = a.typ.MaxTurns, j.turns
-		if a.typ.Timeout > 0 {
-			a.worker.Timeout = a.typ.Timeout - j.spent
-		}
-		began := time.Now()
-		var outcome workers.Report
-		if prompt == "" {
-			outcome, err = a.worker.Continue(ctx)
-		} else {
-			outcome, err = a.worker.Run(ctx, prompt)
-		}
-		j.turns, j.spent = j.turns+outcome.Turns, j.spent+time.Since(began)
-		report.Status, report.Reason, report.Summary = outcome.Status, a.run.Redact(outcome.Reason), outcome.Summary
-		report.readAnswer(a.typ.Writer())
-
-		if a.gaveUp(report) {
-			if err := a.run.budget.low(); err != nil || !a.mayContinue(j) {
-				report.Status, report.Reason = workers.Stopped, "it wrapped up at the run's limit"
-				return err
-			}
-			prompt, a.why = raisedNote, whyRaised
-			continue
-		}
-		var open []Todo
-		a.viewTodos(func(l *todoList) { open = l.open() })
-		if report.Status != workers.Done || len(open) == 0 || a.run.planning && a.parent == nil {
-			return err
-		}
-		if err := a.run.budget.low(); err != nil && a.parent == nil {
-			return err // it was told to wrap up, so what is open waits for a resume
-		}
-		if j.reminders == maxReminders || a.guided || !a.mayContinue(j) {
-			report.Status, report.Reason = workers.Failed, "todos are open or failed: "+listTodos(open, false)
+	for {
+		s := next(j.task(), j.situation())
+		if s.action == actionFinish {
 			return nil
 		}
-		j.reminders++
-		prompt, a.why = reminder(open), whyReminder
+		if err := j.take(ctx, s); err != nil {
+			return err
+		}
 	}
 }
 
-func (a *agent) mayContinue(j *job) bool {
-	return j.turns < a.typ.MaxTurns && (a.typ.Timeout == 0 || j.spent < a.typ.Timeout)
+func (j *job) take(ctx context.Context, s step) error {
+	switch s.action {
+	case actionStart:
+		return j.prepare(ctx)
+	case actionOpen:
+		return j.open(ctx)
+	case actionPrompt:
+		return j.sendPrompt(ctx, s)
+	case actionContinue:
+		return j.work(ctx, userMessage{}, "")
+	case actionFail:
+		j.observe(failed{status: s.status, reason: s.text})
+		return nil
+	case actionCheck:
+		return j.check(ctx)
+	case actionSubmit:
+		return j.submit(ctx)
+	case actionSettle:
+		return j.settle(ctx)
+	case actionEscalate:
+		return j.escalate(s.text)
+	case actionPause:
+		return j.run.budget.low()
+	default:
+		return fmt.Errorf("a task has no action %d", s.action)
+	}
+}
+
+func (j *job) situation() situation {
+	a := j.agent
+	r := j.run
+	s := situation{
+		top:         a.parent == nil,
+		item:        j.assignment != nil,
+		writer:      a.typ.Writer(),
+		editsItself: editsItself(a.typ),
+		guided:      a.guided,
+		settles:     j.settles(),
+		maxTurns:    a.typ.MaxTurns,
+		rungs:       len(a.typ.Escalate),
+		outOfTime:   a.typ.Timeout > 0 && j.worked >= a.typ.Timeout,
+		budgetLow:   r.budget.low() != nil,
+		acted:       j.acted.Load(),
+	}
+	s.canChange = s.settles && r.canChange(a.typ)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.treeFailure = r.state.failure
+	s.handedFailure = r.state.handedFailure
+	if state := r.state.Agent(a.id); state != nil {
+		s.toldToWrapUp = state.toldToWrapUp
+		if !s.top || !r.planning { // the todos of a plan are meant to stay open
+			s.openTodos = state.todos.open()
+		}
+	}
+	return s
+}
+
+// stopsRun reports whether err stops the whole run, which leaves the task open for a resume.
+func (j *job) stopsRun(err error) bool {
+	return err != nil && (j.agent.parent == nil || endsRun(err) || j.run.ctx.Err() != nil)
+}
+
+// finish gives the slot back, and records the end of the task. err is what cut the task short, if anything did.
+func (j *job) finish(ctx context.Context, report Report, err error) (Report, error) {
+	var fatal error
+	if closeErr := j.slot.Close(); closeErr != nil {
+		fatal = fatalError{closeErr}
+		err = fatal
+		j.run.halt(fatal)
+	}
+	if j.task().phase == phaseQueued {
+		return report, err
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		report.Status = workers.Interrupted
+		report.Reason = ""
+	case err != nil:
+		report.Status = workers.Failed
+		report.Reason = j.run.Redact(err.Error())
+	}
+	emitErr := j.run.emit(Event{Type: EventAgentFinished, Agent: j.agent.id, Report: new(report)})
+	return report, errors.Join(emitErr, fatal)
+}
+
+// pause keeps the task for a resume, and returns the error that stops the run. At a limit the
+// other agents go on until they meet it too, so that nothing which is paid for is cut short.
+func (j *job) pause(report Report, err error) error {
+	r := j.run
+	id := j.agent.id
+	top := j.agent.parent == nil
+	if cause := context.Cause(r.ctx); cause != nil && top {
+		err = cause
+	}
+	report.Status = workers.Interrupted
+	report.Reason = ""
+	// The failure is the agent's own if it met it first. The top agent answers for that of any worker.
+	ownFailure := r.ctx.Err() == nil || top && endsRun(err)
+	if ownFailure && !isLimit(err) {
+		report.Status = workers.Failed
+		report.Reason = r.Redact(err.Error())
+		r.halt(err)
+	}
+
+	kept, pauseErr := j.slot.Pause()
+	if pauseErr != nil {
+		r.notify(id, fmt.Sprintf("the edits of %s stay in its slot until the run is resumed: %v", id, pauseErr))
+	} else if kept.Outcome != "" {
+		report.Landing = kept
+	}
+	if j.task().phase != phaseQueued {
+		_ = r.emit(Event{Type: EventAgentPaused, Agent: id, Report: &report}) // a resume does not need it
+	}
+	return err
 }

@@ -24,28 +24,37 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 		var streamed strings.Builder
 		show := req.OnText
 		req.OnText = func(fragment string) {
-			if streamed.WriteString(fragment); show != nil {
+			streamed.WriteString(fragment)
+			if show != nil {
 				show(fragment)
 			}
 		}
 		var begun atomic.Bool
 		onStart := req.OnStart
 		req.OnStart = func() {
-			if begun.Store(true); onStart != nil {
+			begun.Store(true)
+			if onStart != nil {
 				onStart()
 			}
 		}
 		a.request = &RequestInfo{Model: facts.Name, Began: time.Now().UTC()}
 		reply, err = model.Generate(ctx, req)
-		broken, _ := errors.AsType[*workers.ModelError](err)
-		switch {
-		case err == nil:
+		if err == nil {
 			paid = complete(reply.Usage, req, reply.Message, facts)
 			reply.Usage = paid
+			return reply, nil
+		}
+
+		failure, ok := errors.AsType[*workers.ModelError](err)
+		billed := ok && failure.Billed
 		// A worker that times out again and again must not spend unseen.
-		case broken != nil && broken.Billed, ctx.Err() != nil && (begun.Load() || a.run.ctx.Err() == nil):
-			paid = complete(workers.Usage{}, req, workers.Message{Text: streamed.String()}, facts)
-			err = cmp.Or(a.run.emit(Event{Type: EventUsage, Agent: a.id, Usage: &paid, Request: a.request}), err)
+		cutOff := ctx.Err() != nil && (begun.Load() || a.run.ctx.Err() == nil)
+		if !billed && !cutOff {
+			return reply, err
+		}
+		paid = complete(workers.Usage{}, req, workers.Message{Text: streamed.String()}, facts)
+		if emitErr := a.run.emit(Event{Type: EventUsage, Agent: a.id, Usage: &paid, Request: a.request}); emitErr != nil {
+			return reply, emitErr
 		}
 		return reply, err
 	})
@@ -53,12 +62,15 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 
 // complete fills in the counts that a server left out or got wrong, and the cost.
 func complete(u workers.Usage, req workers.Request, reply workers.Message, facts workers.Facts) workers.Usage {
-	u.Requests, u.CachedTokens, u.CacheWriteTokens = max(u.Requests, 1), max(u.CachedTokens, 0), max(u.CacheWriteTokens, 0)
+	u.Requests = max(u.Requests, 1)
+	u.CachedTokens = max(u.CachedTokens, 0)
+	u.CacheWriteTokens = max(u.CacheWriteTokens, 0)
 	if parts := u.CachedTokens + u.CacheWriteTokens; parts > max(u.InputTokens, 0) { // it counts them apart
 		u.InputTokens = max(u.InputTokens, 0) + parts
 	}
 	if u.InputTokens <= 0 {
-		u.InputTokens, u.Estimated = req.InputTokens, true
+		u.InputTokens = req.InputTokens
+		u.Estimated = true
 	}
 	if u.OutputTokens <= 0 {
 		u.OutputTokens = min(reply.Tokens()-workers.Message{}.Tokens(), cmp.Or(req.MaxOutputTokens, math.MaxInt))

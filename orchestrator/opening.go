@@ -82,15 +82,17 @@ func joinParagraphs(paragraphs ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(paragraphs), func(p string) bool { return p == "" }), "\n\n")
 }
 
-// compose gathers the opening of a job. The agent's slot is open.
-func (a *agent) compose(ctx context.Context, j *job) opening {
+// composeOpening gathers the opening of a job whose slot is open.
+func composeOpening(ctx context.Context, j *job) opening {
+	a := j.agent
 	fresh := !a.worker.Conversation.Started()
-	o := opening{task: j.prompt, reports: j.reports, takeover: j.takeover(), news: a.open(j)}
+	o := opening{task: j.prompt, reports: j.reports, takeover: j.task().escalation.takeover()}
+	o.news = j.loadSkills()
 	if j.assignment != nil {
-		o.task = joinParagraphs(j.prompt, a.showAssigned(ctx, j.assignment))
+		o.task = joinParagraphs(j.prompt, j.showAssigned(ctx))
 	}
 	if fresh || a.guided {
-		a.addRequest(ctx, j, &o)
+		o.addRequest(ctx, j)
 	}
 	if a.guided {
 		return o // the steps show the files that each of them needs
@@ -98,35 +100,36 @@ func (a *agent) compose(ctx context.Context, j *job) opening {
 	if fresh {
 		o.taskFirst = a.parent == nil && o.earlier == ""
 		o.siblings = listSiblings(j.siblings)
-		o.projectMap = a.projectMap(ctx, j)
-		if a.run.Verify != "" && a.run.canChange(a.typ) {
-			o.check = "When a writer has given its final reply, its change is merged with the others and must pass this command:\n" + text.Fence(a.run.Verify)
+		o.projectMap = j.mapOfProject(ctx)
+		if j.run.Verify != "" && j.run.canChange(a.typ) {
+			o.check = "When a writer has given its final reply, its change is merged with the others and must pass this command:\n" + text.Fence(j.run.Verify)
 		}
 	}
-	o.files = a.attach(ctx, a.wantedFiles(j, fresh))
+	o.files = j.attach(ctx, j.wantedFiles(fresh))
 	return o
 }
 
 // addRequest gives the opening the user's own words, unless they are the task itself.
-func (a *agent) addRequest(ctx context.Context, j *job, o *opening) {
+func (o *opening) addRequest(ctx context.Context, j *job) {
+	a := j.agent
 	hidden := a.typ.Request != nil && !*a.typ.Request
 	if j.assignment != nil || hidden && a.parent != nil {
 		return
 	}
-	earlier, request := a.userWords()
+	earlier, request := j.userWords()
 	for _, message := range earlier[max(0, len(earlier)-maxEarlierMessages):] {
 		o.earlier = joinParagraphs(o.earlier, excerpt(message, maxEarlierBytes))
 	}
 	if a.parent == nil {
 		// Its task is the request. A guided agent or a later rung does not remember what was added to that.
-		if (a.guided || j.rung > 0) && !a.run.planning {
+		if (a.guided || j.task().rung > 0) && !j.run.planning {
 			o.task = request
 		}
 		return
 	}
 	switch {
 	case request != j.prompt && len(request) > shortRequest:
-		o.request = excerpt(request, max(shortRequest, a.fileRoom(ctx)))
+		o.request = excerpt(request, max(shortRequest, fileRoom(ctx, a.model)))
 	case request != j.prompt:
 		o.request = request
 	case !a.guided: // a hand-over; a small model is better off without the headings
@@ -135,21 +138,20 @@ func (a *agent) addRequest(ctx context.Context, j *job, o *opening) {
 	}
 }
 
-// userWords returns the request that the agent serves, and the user's messages before that one.
-func (a *agent) userWords() (earlier []string, request string) {
-	for above := a; above != nil; above = above.parent {
-		if above.job != nil && above.job.assignment != nil {
-			return nil, above.job.assignment.Prompt(above.slot.Dir())
+// userWords returns the request that the job serves, and the user's messages before that one.
+func (j *job) userWords() (earlier []string, request string) {
+	for above := j.agent; above != nil; above = above.parent {
+		if above.job.assignment != nil {
+			return nil, above.job.assignment.Prompt
 		}
 	}
-	a.run.mu.Lock()
-	defer a.run.mu.Unlock()
-	return a.run.state.userWords()
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	return j.run.state.userWords()
 }
 
 // A sibling is one task of a reply, as the others see it.
 type sibling struct {
-	call  string
 	agent string // its type
 	title string
 	files []string

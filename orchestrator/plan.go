@@ -7,13 +7,6 @@ import (
 	"github.com/muster/muster/agenttypes"
 )
 
-// They are messages, so that planning and working share one cached prefix.
-const (
-	planNote = "Plan only: nothing may change until the user approves. Study what you need, write the steps with the todo tool and leave them pending, " +
-		"each with the files that it touches. Then reply with the plan in a few lines, and any open question."
-	approvalNote = "The plan is approved. Carry it out now."
-)
-
 var errPlanning = errors.New("the user has not approved the plan, so no worker that changes files may start. Put this step on the todo list, and reply with the plan")
 
 // CanPlan says why t cannot be the top agent under [Config.Plan], or is nil.
@@ -24,7 +17,7 @@ func CanPlan(t agenttypes.Type) error {
 	return nil
 }
 
-// plans reports whether the stretch that begins now only plans, and returns the message to begin it with.
+// plans reports whether this process only plans, and returns the message to begin with.
 func (c *Config) plans(s *State, message string) (bool, string) {
 	top := s.Agent(TopAgent)
 	midTask := top != nil && (top.Report == nil || top.Paused) && !c.Chat

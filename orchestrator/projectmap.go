@@ -27,21 +27,22 @@ type sharedMap struct {
 	text string
 }
 
-// projectMap returns the map for a job's opening. An item of a batch, whose files are known, gets none.
-func (a *agent) projectMap(ctx context.Context, j *job) string {
+// mapOfProject returns the map for a job's opening. An item of a batch, whose files are known, gets none.
+func (j *job) mapOfProject(ctx context.Context) string {
+	a := j.agent
 	listing, ok := a.tools.(Listing)
-	if !ok || j.sharedMap == nil || !a.typ.Has("read") && !a.typ.Has("glob") {
+	if !ok || j.projectMap == nil || !a.typ.Has("read") && !a.typ.Has("glob") {
 		return ""
 	}
-	j.sharedMap.once.Do(func() {
+	j.projectMap.once.Do(func() {
 		files, err := listing.Files(ctx)
 		if err != nil {
-			j.sharedMap.text = "Its files could not be listed."
+			j.projectMap.text = "Its files could not be listed."
 			return
 		}
-		j.sharedMap.text = drawMap(files)
+		j.projectMap.text = drawMap(files)
 	})
-	return j.sharedMap.text
+	return j.projectMap.text
 }
 
 // drawMap describes files in the most detail that the budget allows.

@@ -1,7 +1,6 @@
 package orchestrator
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,8 +34,16 @@ type Report struct {
 
 func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }
 
-// absorb lets the measurement overrule the worker's own word.
-func (r *Report) absorb(l changeset.Landing) {
+func (r *Report) takeAnswer(a answered) {
+	r.Status = a.status
+	r.Reason = a.reason
+	r.Summary = a.summary
+	r.Blocked = a.blocked
+	r.NeedsNoChange = a.needsNoChange
+}
+
+// takeVerdict lets the measurement overrule the worker's own word.
+func (r *Report) takeVerdict(l changeset.Landing) {
 	if l.Outcome == changeset.Empty && r.Outcome == changeset.Landed {
 		return // asked for more after landing, it added nothing
 	}
@@ -50,7 +57,8 @@ func (r *Report) absorb(l changeset.Landing) {
 			r.Status = workers.Unchanged
 		}
 	case changeset.Rejected:
-		r.Status, r.Reason = workers.Failed, "its change was rejected"
+		r.Status = workers.Failed
+		r.Reason = "its change was rejected"
 	}
 }
 
@@ -59,7 +67,7 @@ func (r *Report) describe(agent, todo string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "worker: %s\ntodo: %s\nstatus: %s", agent, todo, r.Status)
 	if r.Reason != "" {
-		fmt.Fprintf(&b, " (%s)", text.Clip(text.OneLine(r.Reason), 500))
+		fmt.Fprintf(&b, " (%s)", text.Clip(text.OneLine(r.Reason), maxReason))
 	}
 	if len(r.Files) > 0 {
 		fmt.Fprintf(&b, "\nfiles: %s", listSome(r.Files, changeset.FileChange.String))
@@ -88,13 +96,16 @@ func (r *Report) describe(agent, todo string) string {
 // sumChanges adds up successive changes by file.
 func sumChanges(changes []changeset.FileChange) []changeset.FileChange {
 	var sums []changeset.FileChange
-	for _, c := range slices.SortedStableFunc(slices.Values(changes), func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) }) {
+	byPath := func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) }
+	for _, c := range slices.SortedStableFunc(slices.Values(changes), byPath) {
 		if len(sums) == 0 || sums[len(sums)-1].Path != c.Path {
 			sums = append(sums, c)
 			continue
 		}
 		sum := &sums[len(sums)-1]
-		sum.Added, sum.Removed, sum.Uncounted = sum.Added+c.Added, sum.Removed+c.Removed, sum.Uncounted || c.Uncounted
+		sum.Added += c.Added
+		sum.Removed += c.Removed
+		sum.Uncounted = sum.Uncounted || c.Uncounted
 		if c.Kind != "modified" {
 			sum.Kind = c.Kind
 		}
@@ -102,34 +113,12 @@ func sumChanges(changes []changeset.FileChange) []changeset.FileChange {
 	return sums
 }
 
-// condense has a worker shorten a summary that is over the bound. It asks in the worker's
-// own conversation, where the prompt is already cached. Only if that fails is the text cut.
-func (a *agent) condense(ctx context.Context, r *Report) error {
-	if a.job.todo == "" || a.job.whole || len(r.Summary) <= maxSummary {
-		return nil
-	}
-	defer a.rest()
-	err := a.resume(ctx)
-	for words := 350; err == nil && words > 100 && len(r.Summary) > maxSummary; words /= 2 {
-		var shorter string
-		if shorter, err = a.worker.Ask(ctx, condensePrompt(words)); shorter != "" && len(shorter) < len(r.Summary) {
-			r.Summary = shorter
-		}
-	}
-	if len(r.Summary) > maxSummary {
-		r.Summary = excerpt(r.Summary, maxSummary) + "\n(The worker could not shorten this. Use resume to ask it for what is missing.)"
-	}
-	if ctx.Err() != nil || endsRun(err) {
-		return err
-	}
-	return nil
-}
-
 // excerpt keeps the start and end of s within about limit bytes.
 func excerpt(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	head, tail := text.RuneStart(s, limit/2), text.RuneStart(s, len(s)-limit/2)
+	head := text.RuneStart(s, limit/2)
+	tail := text.RuneStart(s, len(s)-limit/2)
 	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
 }

@@ -41,8 +41,10 @@ type Result struct {
 	Changes []changeset.FileChange `json:"changes"`
 	// Unchanged says that a writer was given work, and that the run ended with no file changed.
 	Unchanged bool `json:"unchanged,omitempty"`
-	// Delivery says where they went, and Patches keep the work that did not get there.
+	// Delivery says in words where they went, and Target names the branch or the patch, if it was one.
+	// Patches keep the work that did not get there.
 	Delivery string            `json:"delivery,omitempty"`
+	Target   changeset.Target  `json:"target,omitzero"`
 	Patches  []string          `json:"patches,omitempty"`
 	Verify   changeset.Verdict `json:"verify"`
 	Todos    []Todo            `json:"todos"`
@@ -112,29 +114,55 @@ type TypeResult struct {
 // if that needs explaining, the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
-		Run: s.Run.ID, Status: status, Verify: cmp.Or(s.Verify, changeset.VerifyNone), Usage: s.Usage, Notices: s.Notices, Sandbox: s.Run.Sandbox,
-		Files: []string{}, Changes: []changeset.FileChange{}, Todos: []Todo{}, Agents: []AgentResult{}, Types: []TypeResult{},
+		Run:     s.Run.ID,
+		Status:  status,
+		Verify:  cmp.Or(s.Verify, changeset.VerifyNone),
+		Usage:   s.Usage,
+		Notices: s.Notices,
+		Sandbox: s.Run.Sandbox,
+		// In JSON, these are lists even when they are empty.
+		Files:   []string{},
+		Changes: []changeset.FileChange{},
+		Todos:   []Todo{},
+		Agents:  []AgentResult{},
+		Types:   []TypeResult{},
 	}
 	if status != StatusDone && status != StatusPlanned {
 		result.Error = &problem
 	}
 	for _, a := range s.Agents {
-		report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
-		result.Agents = append(result.Agents, AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Status: report.Status, Reason: report.Reason, Usage: a.Usage, Rungs: a.Rungs()})
-		i := slices.IndexFunc(result.Types, func(t TypeResult) bool { return t.Type == a.Task.Type })
-		if i < 0 {
-			i, result.Types = len(result.Types), append(result.Types, TypeResult{Type: a.Task.Type})
-		}
-		result.Types[i].Agents, result.Types[i].Usage = result.Types[i].Agents+1, result.Types[i].Usage.Add(a.Usage)
-		if a.ID == TopAgent {
-			result.Summary = report.Summary
-		}
-		for _, todo := range a.Todos() {
-			if a.ID != TopAgent {
-				todo.ID = a.ID + "/" + todo.ID
-			}
-			result.Todos = append(result.Todos, todo)
-		}
+		result.addAgent(a)
 	}
 	return result
+}
+
+func (r *Result) addAgent(a *AgentState) {
+	report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
+	if a.ID == TopAgent {
+		r.Summary = report.Summary
+	}
+	r.Agents = append(r.Agents, AgentResult{
+		ID:     a.ID,
+		Type:   a.Task.Type,
+		Title:  a.Task.Title,
+		Status: report.Status,
+		Reason: report.Reason,
+		Usage:  a.Usage,
+		Rungs:  a.Rungs(),
+	})
+
+	i := slices.IndexFunc(r.Types, func(t TypeResult) bool { return t.Type == a.Task.Type })
+	if i < 0 {
+		i = len(r.Types)
+		r.Types = append(r.Types, TypeResult{Type: a.Task.Type})
+	}
+	r.Types[i].Agents++
+	r.Types[i].Usage = r.Types[i].Usage.Add(a.Usage)
+
+	for _, todo := range a.Todos() {
+		if a.ID != TopAgent {
+			todo.ID = a.ID + "/" + todo.ID
+		}
+		r.Todos = append(r.Todos, todo)
+	}
 }

@@ -7,14 +7,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
@@ -37,19 +32,23 @@ func endsRun(err error) bool {
 type run struct {
 	Config
 	workspace changeset.Workspace
-	working   *semaphore.Weighted
+	scheduler *scheduler
 	budget    *budget
 	// ctx ends when the run has to stop, and halt makes it so.
 	ctx  context.Context
 	halt context.CancelCauseFunc
-	task string
+	// request is the user's first message.
+	request string
 	// planning is [Config.Plan] as it holds for this process.
 	planning bool
-	wishes   []wish   // the skills that hold for the whole run
-	rosters  sync.Map // the list of worker types, by the type that sees it
+	// runSkills are the skills that hold for all agents.
+	runSkills []wantedSkill
+	// typeLists has the list of worker types, by the name of the type that sees it.
+	typeLists sync.Map
 
-	mu    sync.Mutex
-	state State
+	mu       sync.Mutex
+	state    State
+	progress progress
 	// listening says that a message which is sent now will be heard.
 	listening bool
 }
@@ -58,21 +57,22 @@ func newRun(cfg Config, h *History) *run {
 	if cfg.Redact == nil {
 		cfg.Redact = func(s string) string { return s }
 	}
-	return &run{Config: cfg, state: h.State, budget: newBudget(cfg.Limits, h.spent), working: semaphore.NewWeighted(int64(max(1, cfg.Limits.Parallel)))}
+	r := &run{Config: cfg, state: h.State, progress: h.progress, budget: newBudget(cfg.Limits, h.spent)}
+	if r.progress == nil {
+		r.progress = progress{}
+	}
+	r.scheduler = newScheduler(r)
+	return r
 }
 
-// Run gives task to the top agent and returns when every agent has ended.
-// Cancelling ctx interrupts it. Whatever goes wrong is in the result.
-func Run(ctx context.Context, cfg Config, task string) Result {
-	return Resume(ctx, cfg, new(History), task)
-}
-
-// Resume continues the run whose events h has, with cfg.Journal open after the last of them. Every
-// agent goes on mid-task. A message, if there is one, reaches the top agent at its next turn, or
-// is its next task if it had finished. With an empty h, Resume is [Run].
+// Resume continues the run whose events h has, with cfg.Journal open after the last of them, and returns when
+// every agent has ended. With an empty h it starts a run, whose task is message. Otherwise every agent goes on
+// mid-task, and a message reaches the top agent at its next turn, or is its next task if it had finished.
+// Cancelling ctx interrupts the run. Whatever goes wrong is in the result.
 func Resume(ctx context.Context, cfg Config, h *History, message string) Result {
 	r := newRun(cfg, h)
 	r.planning, message = cfg.plans(&h.State, r.Redact(message))
+	r.request = cmp.Or(h.Run.Task, message)
 	if cfg.Limits.Time > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, cfg.Limits.Time, r.budget.timeLimit())
@@ -81,104 +81,100 @@ func Resume(ctx context.Context, cfg Config, h *History, message string) Result 
 	r.ctx, r.halt = context.WithCancelCause(ctx)
 	defer r.halt(nil)
 
-	r.task = cmp.Or(h.Run.Task, message)
-	opening := Event{Type: EventRunStarted, Run: &RunInfo{ID: cfg.ID, Dir: cfg.Dir, Task: r.task, Sandbox: cfg.Sandbox,
-		Plan: r.planning, MaxTokens: cfg.Limits.Tokens, MaxCost: cfg.Limits.Cost, MaxSeconds: cfg.Limits.Time.Seconds()}}
-	if h.Seq > 0 {
-		opening.Type, opening.Text = EventRunResumed, message
-	}
-	err := r.emit(opening)
-	r.workspace = cfg.Workspace(r.ctx, func(text string) { r.notify("", text) })
-	for _, notice := range cfg.Notices {
-		r.notify("", notice)
-	}
-	if cfg.Limits.Cost > 0 && h.Usage.Requests > 0 && h.Usage.CostUSD == nil {
-		r.notify("", "the cost limit does not count the run's earlier requests whose price was unknown")
+	if err := r.begin(h, message); err != nil {
+		return r.finish(ctx, Report{}, err)
 	}
 	var report Report
-	if err == nil && cfg.Leader != nil {
-		report, err = r.follow(h)
-	} else if err == nil {
-		report, err = r.lead(h, message)
+	var err error
+	if cfg.Leader != nil {
+		report, err = r.runLeader(h)
+	} else {
+		report, err = r.runTopAgent(h, message)
+	}
+	workersErr := r.scheduler.group.Wait()
+	if err == nil {
+		err = workersErr
 	}
 	return r.finish(ctx, report, err)
 }
 
-// lead has the top agent work until it has nothing left from the user.
-func (r *run) lead(h *History, message string) (Report, error) {
-	top, err := r.restore(h, nil)
-	var news []string
-	if err == nil && r.Chat && message != "" {
-		news, err = r.turnOver(top, h.Result)
+// begin records the start of this process's part of the run. It opens the workspace even if that fails.
+func (r *run) begin(h *History, message string) error {
+	event := Event{Type: EventRunStarted, Run: &RunInfo{
+		ID:         r.ID,
+		Dir:        r.Dir,
+		Task:       r.request,
+		Sandbox:    r.Sandbox,
+		Plan:       r.planning,
+		MaxTokens:  r.Limits.Tokens,
+		MaxCost:    r.Limits.Cost,
+		MaxSeconds: r.Limits.Time.Seconds(),
+	}}
+	if h.Seq > 0 {
+		event.Type = EventRunResumed
+		event.Text = message
 	}
-	defer r.listen()()
-	for ; err == nil; news = nil {
-		j := &job{progress: top.unfinished, reports: news, sharedMap: new(sharedMap)}
-		r.mu.Lock()
-		state, prompt, followUp := r.state.Agent(TopAgent), r.state.message, r.state.followUp()
-		said := slices.Concat([]string{r.task}, r.state.heard, r.state.unheard)
-		finished := state != nil && state.Report != nil
-		r.listening = !finished || followUp != ""
-		r.mu.Unlock()
-		if top.unfinished = (progress{}); finished {
-			if prompt = followUp; prompt == "" {
-				return *state.Report, nil
-			}
-		}
-		if j.prompt, j.title = prompt, title(prompt); r.planning {
-			j.prompt += "\n\n" + planNote
-		}
-		if err = r.wishRunSkills(prompt, said); err == nil {
-			_, err = top.perform(r.ctx, j)
-		}
+	err := r.emit(event)
+	r.workspace = r.Workspace(r.ctx, func(text string) { r.notify("", text) })
+	for _, notice := range r.Notices {
+		r.notify("", notice)
 	}
-	return Report{}, err
+	if r.Limits.Cost > 0 && h.Usage.Requests > 0 && h.Usage.CostUSD == nil {
+		r.notify("", "the cost limit does not count the run's earlier requests whose price was unknown")
+	}
+	return err
 }
 
-// finish takes the caller's ctx.
-func (r *run) finish(ctx context.Context, top Report, err error) Result {
+// runTopAgent has the top agent work until it has nothing left from the user.
+func (r *run) runTopAgent(h *History, message string) (Report, error) {
+	top, err := r.restore(h, nil)
 	if err != nil {
-		err = cmp.Or(context.Cause(r.ctx), err)
+		return Report{}, err
 	}
-	status, problem := StatusDone, ""
-	switch limit, limited := errors.AsType[limitError](err); {
-	case limited:
-		status, problem = StatusBudget, limit.Error()
-	case err != nil && ctx.Err() != nil:
-		status, problem = StatusInterrupted, "the run was interrupted"
-	case err != nil:
-		status, problem = StatusFailed, err.Error()
-	case top.Status != workers.Done && top.Status != workers.Unchanged:
-		status, problem = StatusIncomplete, fmt.Sprintf("the %s agent did not finish: %s", r.Agent.Name, top.Reason)
-	case r.planning:
-		status = StatusPlanned
-	case r.state.Verify == changeset.VerifyFailed:
-		status, problem = StatusIncomplete, "verification failed"
-		if r.Leader != nil && top.Feedback != "" { // no agent has seen it, or will speak of it
-			problem += " on all the items together, so nothing past the last passing state is delivered. " + excerpt(top.Feedback, maxEvidence)
+	var news []string
+	if r.Chat && message != "" {
+		news, err = r.beginChatTurn(top, h.Result)
+		if err != nil {
+			return Report{}, err
 		}
 	}
+	stopListening := r.listen()
+	defer stopListening()
 
-	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), err == nil && !r.planning)
-	if finishErr = cmp.Or(finishErr, r.sync()); finishErr != nil && err == nil {
-		status, problem = StatusFailed, finishErr.Error()
+	for {
+		spec, final := r.nextTopTask()
+		if final != nil {
+			return *final, nil
+		}
+		if err := r.chooseRunSkills(spec.prompt); err != nil {
+			return Report{}, err
+		}
+		if r.planning {
+			spec.prompt += "\n\n" + planNote
+		}
+		spec.reports = news
+		news = nil
+		if _, err := newJob(top, spec).perform(r.ctx); err != nil {
+			return Report{}, err
+		}
 	}
-	if delivery.Problem != "" && (status == StatusDone || status == StatusIncomplete) {
-		status, problem = StatusIncomplete, strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
+}
+
+// nextTopTask returns the top agent's task: its first, the one that it is in, or its unread mail.
+// If there is none, it returns the agent's last report, and the run takes no more messages.
+func (r *run) nextTopTask() (spec taskSpec, final *Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	text := r.state.message
+	if state := r.state.Agent(TopAgent); state != nil && state.Report != nil {
+		text = r.state.followUp()
+		if text == "" {
+			r.listening = false
+			return taskSpec{}, state.Report
+		}
 	}
-	result := r.state.Summarize(status, r.Redact(problem))
-	result.Delivery, result.Patches = delivery.To, delivery.Patches
-	for _, file := range delivery.Files {
-		result.Files, result.Changes = append(result.Files, file.Path), append(result.Changes, file)
-	}
-	result.Unchanged = err == nil && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
-	if r.Leader != nil {
-		r.Leader.Conclude(&result)
-	}
-	if err := r.emit(Event{Type: EventRunFinished, Result: &result}); err != nil && result.Status != StatusFailed {
-		result.Notices = append(result.Notices, err.Error())
-	}
-	return result
+	resumed := r.progress.of(TopAgent).task.underWay()
+	return taskSpec{prompt: text, title: title(text), projectMap: new(sharedMap), resumed: resumed}, nil
 }
 
 // emit journals e, applies it and shows it.
@@ -192,7 +188,7 @@ func (r *run) emitLocked(e Event) error {
 	if e.Time.IsZero() {
 		e.Time = time.Now().UTC()
 	}
-	if e.Type == EventNotice && r.Redact != nil {
+	if e.Type == EventNotice {
 		e.Text = r.Redact(e.Text)
 	}
 	var err error
@@ -203,6 +199,7 @@ func (r *run) emitLocked(e Event) error {
 		}
 		// Applied even if it could not be stored, so that the result tells what happened.
 		r.state.Apply(e)
+		r.progress.apply(e)
 	}
 	if r.Observe != nil {
 		r.Observe(e)
@@ -226,4 +223,11 @@ func (r *run) sync() error {
 // notify drops a journal error: the next event that matters meets it again.
 func (r *run) notify(agent, text string) {
 	_ = r.emit(Event{Type: EventNotice, Agent: agent, Text: text})
+}
+
+// stateOf returns a copy of a started agent's part of the run's state.
+func (r *run) stateOf(agent string) AgentState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return *r.state.Agent(agent)
 }

@@ -2,9 +2,7 @@ package orchestrator
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,58 +19,76 @@ type Preload struct {
 	Args string
 }
 
-// wish is a skill that is called for, with its arguments.
-type wish struct {
+// A wantedSkill is one that an agent should load, with its arguments.
+type wantedSkill struct {
 	skills.Skill
 	args string
-	// passing says that a trigger called for it, so that it ends with that message.
-	passing bool
+	// triggered says that the words of a message called for it, so that it ends with that message.
+	triggered bool
 }
 
-// scan returns the skills as they are on disk now.
-func (c *Config) scan() *skills.Set {
+// scanSkills returns the skills as they are on disk now.
+func (c *Config) scanSkills() *skills.Set {
 	if c.Skills == nil {
 		return skills.Open(skills.Options{}).Scan()
 	}
 	return c.Skills.Scan()
 }
 
-// wishRunSkills finds the skills that hold for all agents: the user's own, and those that the user's latest task triggers.
-func (r *run) wishRunSkills(task string, said []string) error {
-	set := r.scan()
-	r.wishes = nil
-	for _, p := range append(invoked(set, said), r.Preload...) {
+// chooseRunSkills finds the skills that hold for all agents: those that the user
+// has named, and those that the user's latest task triggers.
+func (r *run) chooseRunSkills(task string) error {
+	r.mu.Lock()
+	box := r.state.mailboxes[TopAgent]
+	said := slices.Concat(r.state.userMessages(), box.unreadTexts())
+	r.mu.Unlock()
+
+	set := r.scanSkills()
+	r.runSkills = nil
+	for _, p := range append(invokedSkills(set, said), r.Preload...) {
 		skill, err := set.Get(p.Name)
 		if err != nil {
 			return err
 		}
-		r.wishes = append(r.wishes, wish{Skill: skill, args: cmp.Or(p.Args, argsFor(skill, r.task))})
+		r.runSkills = append(r.runSkills, wantedSkill{Skill: skill, args: cmp.Or(p.Args, argsFor(skill, r.request))})
 	}
-	for _, skill := range set.Match(task) {
-		r.wishes = append(r.wishes, wish{Skill: skill, args: argsFor(skill, task), passing: true})
-	}
+	r.runSkills = append(r.runSkills, triggeredSkills(set, task)...)
+
 	reachable := r.Types.Reachable(r.Agent, r.Limits.Depth)
-	for _, w := range r.wishes {
+	for _, w := range r.runSkills {
 		if !slices.ContainsFunc(reachable, func(t agenttypes.Type) bool { return len(w.Missing(t.Tools)) == 0 }) {
-			r.notify("", lacking(w.Skill, r.Agent)+", and no other agent of this run has all that it needs")
+			r.notify("", lacksTools(w.Skill, r.Agent)+", and no other agent of this run has all that it needs")
 		}
 	}
 	return nil
 }
 
-// invoked returns the skills that messages such as "/deploy staging" call for, the latest first.
-func invoked(set *skills.Set, messages []string) (preloads []Preload) {
+// invokedSkills returns the skills that messages such as "/deploy staging" call for, the latest first.
+func invokedSkills(set *skills.Set, messages []string) []Preload {
+	var preloads []Preload
 	for _, message := range slices.Backward(messages) {
 		words := strings.Fields(message)
-		if len(words) == 0 || words[0][0] != '/' {
+		if len(words) == 0 {
 			continue
 		}
-		if _, err := set.Get(words[0][1:]); err == nil {
+		name, isCommand := strings.CutPrefix(words[0], "/")
+		if !isCommand {
+			continue
+		}
+		if _, err := set.Get(name); err == nil {
 			_, args, _ := strings.Cut(message, words[0])
-			preloads = append(preloads, Preload{Name: words[0][1:], Args: strings.TrimSpace(args)})
+			preloads = append(preloads, Preload{Name: name, Args: strings.TrimSpace(args)})
 		}
 	}
 	return preloads
+}
+
+func triggeredSkills(set *skills.Set, task string) []wantedSkill {
+	var wanted []wantedSkill
+	for _, skill := range set.Match(task) {
+		wanted = append(wanted, wantedSkill{Skill: skill, args: argsFor(skill, task), triggered: true})
+	}
+	return wanted
 }
 
 // argsFor gives the task as arguments to a skill that has a place for them.
@@ -83,7 +99,7 @@ func argsFor(s skills.Skill, task string) string {
 	return ""
 }
 
-func lacking(s skills.Skill, t agenttypes.Type) string {
+func lacksTools(s skills.Skill, t agenttypes.Type) string {
 	return fmt.Sprintf("the skill %s was not activated: it needs %s, which the type %s lacks", s.Name, strings.Join(s.Missing(t.Tools), " and "), t.Name)
 }
 
@@ -96,117 +112,36 @@ func Preloadable(set *skills.Set, name string) (skills.Skill, error) {
 	return skill, err
 }
 
-// wishes lists the skills for a job, those that siblings share first.
-func (a *agent) wishes(set *skills.Set, j *job) []wish {
-	var wishes []wish
-	named := func(names []string) {
-		for _, name := range names {
-			if skill, err := Preloadable(set, name); err != nil {
-				j.warn(a, err.Error())
-			} else {
-				wishes = append(wishes, wish{Skill: skill, args: argsFor(skill, j.prompt)})
-			}
+// loadSkills loads the skills of the job, and returns what its first message must add. They join the system
+// prompt, which it then sets, if the conversation is new. Otherwise they join the message, so that history only grows.
+func (j *job) loadSkills() (news []string) {
+	a := j.agent
+	set := j.run.scanSkills()
+	before := a.skills.known.Swap(set)
+	news = a.skills.update(set, j)
+	if a.worker.Conversation.Started() {
+		changes := catalogChanges(before, set)
+		if changes != "" && a.typ.SkillMode != agenttypes.SkillsOff && !a.guided {
+			news = append(news, changes)
 		}
+		return news
 	}
-	named(a.typ.Skills)
-	for _, w := range a.run.wishes {
-		if len(w.Missing(a.typ.Tools)) == 0 {
-			wishes = append(wishes, w)
-		}
+
+	for _, warning := range a.typ.Warnings {
+		j.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
 	}
-	named(j.skills)
-	if j.todo != "" { // the user's own message has been matched for the run
-		for _, skill := range set.Match(j.prompt) {
-			wishes = append(wishes, wish{Skill: skill, args: argsFor(skill, j.prompt), passing: true})
-		}
+	shared := j.run.guidedSystemPrompt(a.typ)
+	if !a.guided {
+		shared = j.run.systemPrompt(a.typ, set)
 	}
-	return wishes
+	shared = j.run.Redact(shared)
+	a.worker.System = joinParagraphs(shared, joinParagraphs(news...))
+	a.worker.Shared = len(shared)
+	return nil
 }
 
-// updateSkills brings the agent's skills in line with a new job, and returns what it must be told.
-func (a *agent) updateSkills(set *skills.Set, j *job) []string {
-	var news []string
-	wishes := a.wishes(set, j)
-	ended := a.personas
-	a.personas = nil
-	for _, name := range ended {
-		switch i := slices.IndexFunc(wishes, func(w wish) bool { return w.Name == name }); {
-		case i < 0:
-			a.active.Deactivate(name)
-			news = append(news, fmt.Sprintf("The skill %s was for an earlier message, and no longer applies.", name))
-		case wishes[i].passing:
-			a.personas = append(a.personas, name)
-		}
-	}
-	for i, w := range wishes {
-		if slices.ContainsFunc(wishes[:i], func(earlier wish) bool { return earlier.Name == w.Name }) {
-			continue
-		}
-		lasting := a.active.Has(w.Name)
-		prompt, err := a.activate(w.Skill, w.args)
-		switch {
-		case errors.Is(err, skills.ErrActive):
-		case len(w.Missing(a.typ.Tools)) > 0:
-			j.warn(a, lacking(w.Skill, a.typ))
-		case err != nil:
-			j.warn(a, fmt.Sprintf("the skill %s was not activated: %v", w.Name, err))
-		default:
-			news = append(news, prompt)
-			if w.passing && !lasting {
-				a.personas = append(a.personas, w.Name)
-			}
-		}
-	}
-	return news
-}
-
-func (a *agent) activate(skill skills.Skill, args string) (string, error) {
-	prompt, err := a.active.Activate(skill, args, a.typ.Tools)
-	if err == nil {
-		a.args[skill.Name] = args
-	}
-	return prompt, err
-}
-
-// skillNews returns the agent's skills if they are not as the journal has them, and otherwise nil.
-func (a *agent) skillNews() []LoadedSkill {
-	loaded := []LoadedSkill{}
-	for _, name := range slices.Sorted(maps.Keys(a.args)) {
-		if a.active.Has(name) {
-			loaded = append(loaded, LoadedSkill{Name: name, Args: a.args[name], Passing: slices.Contains(a.personas, name)})
-		}
-	}
-	if slices.Equal(loaded, a.recorded) {
-		return nil
-	}
-	a.recorded = loaded
-	return loaded
-}
-
-// restoreSkills passes over a skill that is gone: the conversation has its text.
-func (a *agent) restoreSkills(loaded []LoadedSkill) {
-	a.recorded = loaded
-	for _, l := range loaded {
-		skill, err := a.run.scan().Get(l.Name)
-		if err == nil {
-			_, err = a.activate(skill, l.Args)
-		}
-		if err == nil && l.Passing {
-			a.personas = append(a.personas, l.Name)
-		}
-	}
-}
-
-// warn tells the user, and later the parent, of something that the job had to do without.
-func (j *job) warn(a *agent, warning string) {
-	if !slices.Contains(j.report.Warnings, warning) {
-		j.report.Warnings = append(j.report.Warnings, warning)
-		a.run.notify(a.id, warning)
-	}
-}
-
-// catalogNews tells a conversation how the skills have changed since it last heard.
-func catalogNews(before, after *skills.Set) string {
+// catalogChanges tells a conversation how the skills on disk have changed since it last heard.
+func catalogChanges(before, after *skills.Set) string {
 	if before == after {
 		return ""
 	}
@@ -226,11 +161,8 @@ func catalogNews(before, after *skills.Set) string {
 			lines = append(lines, fmt.Sprintf("- %s: removed", s.Name))
 		}
 	}
-	if len(lines) == 0 {
-		return ""
-	}
 	if len(lines) > maxListed {
 		lines = append(lines[:maxListed], "- and "+text.Count(len(lines)-maxListed, "other"))
 	}
-	return "# Skills added or changed\n" + strings.Join(lines, "\n")
+	return titled("Skills added or changed", strings.Join(lines, "\n"))
 }

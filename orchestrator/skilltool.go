@@ -25,31 +25,26 @@ type skillArgs struct {
 	Name string `json:"name"`
 }
 
-func (a *agent) skillTool() workers.Tool {
+func newSkillTool(a *agent) workers.Tool {
 	spec := workers.ToolSpec{
 		Name:        "skill",
 		Description: "Load a skill's instructions by its name, or one of its files by name/path.",
 		Order:       workers.First,
 	}
 	return workers.NewTool(spec, func(_ context.Context, in skillArgs) (workers.Result, error) {
-		return a.loadSkill(strings.TrimSpace(in.Name)), nil
+		return a.skills.load(strings.TrimSpace(in.Name), a.job.prompt), nil
 	})
 }
 
-func (a *agent) loadSkill(name string) workers.Result {
-	set := a.run.scan()
-	a.skills.Store(set)
-	skill, err := set.Get(name)
-	var resource string
-	if owner, rest, ok := strings.Cut(name, "/"); err != nil && ok {
-		if skill, err = set.Get(owner); !strings.EqualFold(rest, "SKILL.md") {
-			resource = rest
-		}
-	}
+// load answers a call of the skill tool. name is a skill's, perhaps with the path of one of its files after it.
+func (s *agentSkills) load(name, task string) workers.Result {
+	set := s.run.scanSkills()
+	s.known.Store(set)
+	skill, resource, err := findSkill(set, name)
 	if err != nil {
 		return unknownSkill(set, name, err)
 	}
-	if _, err := Preloadable(set, skill.Name); err != nil && !a.active.Has(skill.Name) {
+	if _, err := Preloadable(set, skill.Name); err != nil && !s.active.Has(skill.Name) {
 		return workers.Faultf("skill", "%v.", err)
 	}
 	if resource != "" {
@@ -59,15 +54,30 @@ func (a *agent) loadSkill(name string) workers.Result {
 		}
 		return workers.Result{Text: excerpt(content, maxResource)}
 	}
-	if a.active.Has(skill.Name) {
-		a.personas = slices.DeleteFunc(a.personas, func(name string) bool { return name == skill.Name }) // asked for, it stays
+	if s.active.Has(skill.Name) {
+		// Now that the agent has asked for it, it outlasts the message that triggered it.
+		s.triggered = slices.DeleteFunc(s.triggered, func(name string) bool { return name == skill.Name })
 		return workers.Result{Text: fmt.Sprintf("The skill %s is already loaded. Follow its instructions above.", skill.Name)}
 	}
-	prompt, err := a.activate(skill, argsFor(skill, a.job.prompt))
+	instructions, err := s.activate(skill, argsFor(skill, task))
 	if err != nil {
 		return workers.Faultf("skill", "%v.", err)
 	}
-	return workers.Result{Text: prompt, Keep: true}
+	return workers.Result{Text: instructions, Keep: true}
+}
+
+// findSkill reads NAME or NAME/PATH. resource is "" for the skill's own instructions.
+func findSkill(set *skills.Set, name string) (skill skills.Skill, resource string, err error) {
+	skill, err = set.Get(name)
+	owner, path, hasPath := strings.Cut(name, "/")
+	if err == nil || !hasPath {
+		return skill, "", err
+	}
+	if strings.EqualFold(path, "SKILL.md") {
+		path = ""
+	}
+	skill, err = set.Get(owner)
+	return skill, path, err
 }
 
 // unknownSkill treats the name as a search, so that an agent without grep can reach every skill.
@@ -81,13 +91,13 @@ func unknownSkill(set *skills.Set, name string, err error) workers.Result {
 	if len(lines) == 0 {
 		return workers.Faultf("skill", "%v.", err)
 	}
-	return workers.Faultf("skill", "there is no skill %q. The nearest:\n%s", text.Clip(name, 100), strings.Join(lines, "\n"))
+	return workers.Faultf("skill", "there is no skill %q. The nearest:\n%s", text.Clip(name, maxTitle), strings.Join(lines, "\n"))
 }
 
 // skillReader is the read tool. It shows a skill's file as it is, and then says what its placeholders stand for.
 type skillReader struct {
 	workers.Tool
-	agent *agent
+	skills *agentSkills
 }
 
 func (r skillReader) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
@@ -96,11 +106,12 @@ func (r skillReader) Run(ctx context.Context, call workers.Call) (workers.Result
 	if result.Fault != "" || json.Unmarshal(call.Args, &in) != nil || !strings.EqualFold(filepath.Ext(in.Path), ".md") {
 		return result, err
 	}
-	for _, s := range r.agent.skills.Load().All() {
-		if s.Path != in.Path && s.Path != filepath.Join(r.agent.run.Dir, in.Path) {
+	for _, s := range r.skills.known.Load().All() {
+		if s.Path != in.Path && s.Path != filepath.Join(r.skills.run.Dir, in.Path) {
 			continue
 		}
-		if result.Keep = true; strings.Contains(result.Text, "${CLAUDE_") || strings.Contains(result.Text, "$ARGUMENTS") {
+		result.Keep = true
+		if strings.Contains(result.Text, "${CLAUDE_") || strings.Contains(result.Text, "$ARGUMENTS") {
 			result.Text += fmt.Sprintf("\n\nIn this skill, $ARGUMENTS stands for your task, ${CLAUDE_SKILL_DIR} for %s, and ${CLAUDE_PROJECT_DIR} for the current folder.", filepath.Dir(s.Path))
 		}
 	}

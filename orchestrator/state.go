@@ -30,12 +30,15 @@ type State struct {
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
 
-	byID  map[string]*AgentState
-	items map[string]ItemResult
-	spent amount // what is known of Usage
-	// message is the user's latest that began a task. heard are those that the top agent got after the first; unheard wait for it.
-	message        string
-	heard, unheard []string
+	byID      map[string]*AgentState
+	mailboxes map[string]mailbox // by agent
+	items     map[string]ItemResult
+	spent     amount // what is known of Usage
+	// lastingNotices are those of Notices that a resume keeps.
+	lastingNotices []string
+
+	// message is the user's latest that began a task of the top agent.
+	message string
 	// earlier counts the user's messages before the current request. afterPlan says that the next one only approves or revises it.
 	earlier   int
 	afterPlan bool
@@ -66,9 +69,8 @@ type AgentState struct {
 	// withWorkers is Usage with that of all below it.
 	withWorkers workers.Usage
 	// delegated is what its workers changed during its latest task.
-	delegated []changeset.FileChange
-	// warned says that it was told to wrap up.
-	warned bool
+	delegated    []changeset.FileChange
+	toldToWrapUp bool
 	// rung is the worker of its latest task, and endedRungs are those that were part of an escalation before it.
 	rung       RungResult
 	endedRungs []RungResult
@@ -84,35 +86,22 @@ func (a *AgentState) Todos() []Todo { return a.todos.items }
 func (s *State) Apply(e Event) {
 	s.Seq = max(s.Seq, e.Seq)
 	if e.Usage != nil {
-		a := s.ensure(e.Agent)
-		a.Usage, s.Usage, s.spent = a.Usage.Add(*e.Usage), s.Usage.Add(*e.Usage), s.spent.plus(amountOf(*e.Usage))
-		a.rung.Usage = a.rung.Usage.Add(*e.Usage)
-		if e.Request != nil {
-			a.rung.Model = e.Request.Model
-		}
-		for depth := 0; a != nil && depth < len(s.Agents); a, depth = s.Agent(a.Task.Parent), depth+1 {
-			a.withWorkers = a.withWorkers.Add(*e.Usage)
-		}
+		s.addUsage(e)
 	}
 	switch e.Type {
 	case EventRunStarted:
-		s.Run, s.message = *e.Run, e.Run.Task
+		s.Run = *e.Run
+		s.message = e.Run.Task
 	case EventRunResumed:
-		s.resume(e)
+		s.applyResumed(e)
 	case EventSent:
-		s.unheard = append(s.unheard, e.Text)
+		s.editMailbox(cmp.Or(e.Agent, TopAgent), func(m *mailbox) { m.put(e.Seq, e.Text) })
 	case EventAgentStarted:
-		a := s.ensure(e.Agent)
-		if e.Agent == TopAgent && a.Report != nil && len(s.unheard) > 0 {
-			s.beginFollowUp()
-		}
-		a.Task, a.Report, a.delegated = *e.Task, nil, nil
-		a.beginTask(e.Task.Effort)
-		s.writerStarted = s.writerStarted || e.Task.Writes
+		s.applyStarted(e)
 	case EventEscalated:
 		s.ensure(e.Agent).escalate(e.Escalation)
 	case EventMessage:
-		s.hear(s.ensure(e.Agent), e)
+		s.applyMessage(e)
 	case EventLanding:
 		s.ensure(e.Agent).landings++
 	case EventTodos:
@@ -120,47 +109,95 @@ func (s *State) Apply(e Event) {
 			s.ensure(e.Agent).todos.put(todo)
 		}
 	case EventSettled:
-		s.settle(e)
+		s.applySettled(e)
 	case EventAgentFinished:
-		a := s.ensure(e.Agent)
-		a.Report, a.lastCalls = e.Report, nil
-		if parent := s.Agent(a.Task.Parent); parent != nil && e.Report.ok() {
-			parent.delegated = append(parent.delegated, e.Report.Files...)
-		}
+		s.applyFinished(e)
 	case EventAgentPaused:
 		a := s.ensure(e.Agent)
-		a.Report, a.Paused = e.Report, true
+		a.Report = e.Report
+		a.Paused = true
 	case EventItem:
 		if s.items == nil {
 			s.items = map[string]ItemResult{}
 		}
 		s.items[e.Item.Item] = *e.Item
 	case EventNotice:
-		if len(s.Notices) < maxNotices && !slices.Contains(s.Notices, e.Text) {
-			s.Notices = append(s.Notices, e.Text)
-		}
+		s.applyNotice(e)
 	case EventRunFinished:
 		s.Result = e.Result
 	}
 }
 
-func (s *State) resume(e Event) {
-	// What the user was told of a stop is over. The rest has not been reported yet if the process died.
-	if s.Result != nil {
-		s.Notices = slices.DeleteFunc(slices.Clone(s.Notices), func(n string) bool { return !strings.Contains(n, ownChange) })
+func (s *State) addUsage(e Event) {
+	used := *e.Usage
+	s.Usage = s.Usage.Add(used)
+	s.spent = s.spent.plus(amountOf(used))
+	a := s.ensure(e.Agent)
+	a.Usage = a.Usage.Add(used)
+	a.rung.Usage = a.rung.Usage.Add(used)
+	if e.Request != nil {
+		a.rung.Model = e.Request.Model
 	}
-	s.afterPlan = s.afterPlan || s.Run.Plan
-	if s.Run, s.Result = *e.Run, nil; e.Text != "" {
-		s.unheard = append(s.unheard, e.Text)
-	}
-	for _, a := range s.Agents {
-		if a.Paused {
-			a.Report, a.Paused = nil, false
+	// The count bounds the walk, since a damaged journal could make an agent its own parent.
+	for range len(s.Agents) {
+		a.withWorkers = a.withWorkers.Add(used)
+		a = s.Agent(a.Task.Parent)
+		if a == nil {
+			break
 		}
 	}
 }
 
-func (s *State) settle(e Event) {
+func (s *State) applyResumed(e Event) {
+	// What the user was told of a stop is over. If the process died, they have been told nothing yet.
+	if s.Result != nil {
+		s.Notices = slices.Clone(s.lastingNotices)
+	}
+	s.afterPlan = s.afterPlan || s.Run.Plan
+	s.Run = *e.Run
+	s.Result = nil
+	if e.Text != "" {
+		s.editMailbox(TopAgent, func(m *mailbox) { m.put(e.Seq, e.Text) })
+	}
+	for _, a := range s.Agents {
+		if a.Paused {
+			a.Report = nil
+			a.Paused = false
+		}
+	}
+}
+
+func (s *State) applyStarted(e Event) {
+	a := s.ensure(e.Agent)
+	if e.Agent == TopAgent && a.Report != nil && s.followUp() != "" {
+		s.beginFollowUp()
+	}
+	a.Task = *e.Task
+	a.Report = nil
+	a.delegated = nil
+	a.beginTask(e.Task.Effort)
+	s.writerStarted = s.writerStarted || e.Task.Writes
+}
+
+func (s *State) applyMessage(e Event) {
+	a := s.ensure(e.Agent)
+	if e.Message.Role == workers.RoleAssistant {
+		a.lastCalls = e.Message.Calls
+		a.planned = a.planned || countCalls(a.lastCalls, todoToolName) > 0
+		a.replies++
+	}
+	switch {
+	case e.Budget == BudgetLow:
+		a.toldToWrapUp = true
+	case e.Budget == BudgetRaised || e.Why == whyRaised:
+		a.toldToWrapUp = false
+	}
+	if len(e.Mail) > 0 {
+		s.editMailbox(e.Agent, func(m *mailbox) { m.markRead(e.Mail) })
+	}
+}
+
+func (s *State) applySettled(e Event) {
 	s.Verify = e.Landing.Verify
 	if s.Verify != changeset.VerifyFailed {
 		s.failure = ""
@@ -173,41 +210,66 @@ func (s *State) settle(e Event) {
 	}
 }
 
-// beginFollowUp makes the messages that wait for the top agent its next task.
+func (s *State) applyFinished(e Event) {
+	a := s.ensure(e.Agent)
+	a.Report = e.Report
+	a.lastCalls = nil
+	if parent := s.Agent(a.Task.Parent); parent != nil && e.Report.ok() {
+		parent.delegated = append(parent.delegated, e.Report.Files...)
+	}
+}
+
+func (s *State) applyNotice(e Event) {
+	if len(s.Notices) >= maxNotices || slices.Contains(s.Notices, e.Text) {
+		return
+	}
+	s.Notices = append(s.Notices, e.Text)
+	if e.Lasting {
+		s.lastingNotices = append(s.lastingNotices, e.Text)
+	}
+}
+
+func (s *State) editMailbox(agent string, edit func(*mailbox)) {
+	if s.mailboxes == nil {
+		s.mailboxes = map[string]mailbox{}
+	}
+	m := s.mailboxes[agent]
+	edit(&m)
+	s.mailboxes[agent] = m
+}
+
+// followUp returns the top agent's unread mail as one task, or "".
+func (s *State) followUp() string {
+	m := s.mailboxes[TopAgent]
+	return strings.Join(m.unreadTexts(), "\n\n")
+}
+
+// beginFollowUp makes the top agent's unread mail its next task.
 func (s *State) beginFollowUp() {
 	if !s.afterPlan {
-		s.earlier = 1 + len(s.heard)
+		s.earlier = len(s.userMessages())
 	}
 	s.afterPlan = false
 	s.writerStarted = false
 	s.handedFailure = ""
 	s.message = s.followUp()
-	s.heard = append(s.heard, s.unheard...)
-	s.unheard = nil
+	s.editMailbox(TopAgent, (*mailbox).markAllRead)
+}
+
+// userMessages returns all that the top agent has heard from the user, in order.
+func (s *State) userMessages() []string {
+	return slices.Concat([]string{s.Run.Task}, s.mailboxes[TopAgent].read)
 }
 
 // userWords returns the current request, with all that the user has added to it, and the messages before it.
 func (s *State) userWords() (earlier []string, request string) {
-	said := slices.Concat([]string{s.Run.Task}, s.heard)
+	said := s.userMessages()
 	return said[:s.earlier], strings.Join(said[s.earlier:], "\n\n"+userNote)
 }
 
-func (s *State) followUp() string { return strings.Join(s.unheard, "\n\n") }
-
-func (s *State) hear(a *AgentState, e Event) {
-	text := e.Message.Text
-	if e.Message.Role == workers.RoleAssistant {
-		a.lastCalls = e.Message.Calls
-		a.planned = a.planned || slices.ContainsFunc(a.lastCalls, func(c workers.Call) bool { return c.Name == todoToolName })
-		a.replies++
-	}
-	if e.Why != workers.WhyNudge && e.Why != whyRaised {
-		return
-	}
-	a.warned = strings.HasSuffix(text, wrapUpNote) || a.warned && !strings.HasSuffix(text, raisedNote)
-	for a.ID == TopAgent && len(s.unheard) > 0 && strings.Contains(text, userNote+s.unheard[0]) {
-		s.heard, s.unheard = append(s.heard, s.unheard[0]), s.unheard[1:]
-	}
+// workersOf returns the agents whose latest task came from parent.
+func (s *State) workersOf(parent string) []*AgentState {
+	return slices.DeleteFunc(slices.Clone(s.Agents), func(a *AgentState) bool { return a.Task.Parent != parent })
 }
 
 func (s *State) ensure(id string) *AgentState {
@@ -219,4 +281,14 @@ func (s *State) ensure(id string) *AgentState {
 		s.Agents = append(s.Agents, s.byID[id])
 	}
 	return s.byID[id]
+}
+
+func countCalls(calls []workers.Call, tool string) int {
+	n := 0
+	for _, call := range calls {
+		if call.Name == tool {
+			n++
+		}
+	}
+	return n
 }

@@ -91,7 +91,8 @@ func (l *todoList) try(edit func(*todoList) error) (changed []Todo, err error) {
 		for _, t := range l.items[size:] {
 			delete(l.index, t.ID)
 		}
-		l.items, l.before = l.items[:size], nil
+		l.items = l.items[:size]
+		l.before = nil
 	}()
 	if err := edit(l); err != nil {
 		return nil, err
@@ -169,10 +170,13 @@ func (l *todoList) replacers() map[string][]string {
 func (l *todoList) prerequisites(id string) (needed, standIns []string) {
 	t, _ := l.get(id)
 	for queue := slices.Clone(t.After); len(queue) > 0; queue = queue[1:] {
-		if t, _ := l.get(queue[0]); !slices.Contains(needed, t.ID) {
-			if needed = append(needed, t.ID); t.Status == TodoCancelled {
-				queue = append(queue, t.After...)
-			}
+		before, _ := l.get(queue[0])
+		if slices.Contains(needed, before.ID) {
+			continue
+		}
+		needed = append(needed, before.ID)
+		if before.Status == TodoCancelled {
+			queue = append(queue, before.After...)
 		}
 	}
 	if len(needed) == 0 {
@@ -182,7 +186,8 @@ func (l *todoList) prerequisites(id string) (needed, standIns []string) {
 	for queue := slices.Clone(needed); len(queue) > 0; queue = queue[1:] {
 		for _, id := range replacers[queue[0]] {
 			if !slices.Contains(needed, id) && !slices.Contains(standIns, id) {
-				standIns, queue = append(standIns, id), append(queue, id)
+				standIns = append(standIns, id)
+				queue = append(queue, id)
 			}
 		}
 	}
@@ -208,7 +213,8 @@ func (l *todoList) cycle(links func(Todo) []string) string {
 		if t, _ := l.get(id); slices.ContainsFunc(links(t), visit) {
 			return true
 		}
-		marks[id], path = visited, path[:len(path)-1]
+		marks[id] = visited
+		path = path[:len(path)-1]
 		return false
 	}
 	if slices.ContainsFunc(l.ids(), visit) {
@@ -217,25 +223,41 @@ func (l *todoList) cycle(links func(Todo) []string) string {
 	return ""
 }
 
-// clearReplaced closes each failed todo whose stand-ins are all done.
-// A failed change is not cleared by stand-ins that no writer worked on.
+// clearReplaced closes each failed todo whose stand-ins are all done. That may close another in turn.
 func (l *todoList) clearReplaced() {
 	replacers := l.replacers()
 	for again := len(replacers) > 0; again; {
 		again = false
 		for _, t := range l.items {
-			ready, written := len(replacers[t.ID]) > 0, false
-			for _, id := range replacers[t.ID] {
-				standIn, _ := l.get(id)
-				ready, written = ready && standIn.Status == TodoDone, written || standIn.Changed || standIn.Unchanged
-			}
-			if ready && (len(t.FailedBy) > 0 && written || len(t.FailedBy) == 0 && t.Status == TodoFailed) {
-				t.Status, t.FailedBy, t.Changed = TodoDone, nil, t.Changed || written
-				l.put(t)
+			if l.clearIfReplaced(t, replacers[t.ID]) {
 				again = true
 			}
 		}
 	}
+}
+
+// clearIfReplaced reports whether it closed t. A failed change is not cleared by stand-ins that no writer worked on.
+func (l *todoList) clearIfReplaced(t Todo, standIns []string) bool {
+	failedChange := len(t.FailedBy) > 0
+	if len(standIns) == 0 || !failedChange && t.Status != TodoFailed {
+		return false
+	}
+	written := false
+	for _, id := range standIns {
+		standIn, _ := l.get(id)
+		if standIn.Status != TodoDone {
+			return false
+		}
+		written = written || standIn.Changed || standIn.Unchanged
+	}
+	if failedChange && !written {
+		return false
+	}
+	t.Status = TodoDone
+	t.FailedBy = nil
+	t.Changed = t.Changed || written
+	l.put(t)
+	return true
 }
 
 // checkReplacements refuses to close by hand a stand-in for a failed change that nobody worked on.
@@ -252,11 +274,13 @@ func (l *todoList) checkReplacements() error {
 
 // lineage returns id and every todo that it waits for, directly or not.
 func (l *todoList) lineage(id string) map[string]bool {
-	found, replacers := map[string]bool{}, l.replacers()
+	found := map[string]bool{}
+	replacers := l.replacers()
 	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
 		if t, ok := l.get(queue[0]); ok && !found[t.ID] {
 			found[t.ID] = true
-			queue = append(append(queue, t.After...), replacers[t.ID]...)
+			queue = append(queue, t.After...)
+			queue = append(queue, replacers[t.ID]...)
 		}
 	}
 	return found

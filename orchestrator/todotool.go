@@ -32,7 +32,7 @@ type todoPatch struct {
 	Replaces []string `json:"replaces,omitempty" jsonschema:"ids of failed todos that this one stands in for"`
 }
 
-func (a *agent) todoTool() workers.Tool {
+func newTodoTool(a *agent) workers.Tool {
 	spec := workers.ToolSpec{
 		Name:        todoToolName,
 		Description: "Plan large work as todos, merged into the list by id. It starts nothing. Tasks set the status of their todos.",
@@ -40,13 +40,13 @@ func (a *agent) todoTool() workers.Tool {
 	}
 	return workers.NewTool(spec, func(_ context.Context, in todoArgs) (workers.Result, error) {
 		var answer string
-		err := a.editTodos(func(l *todoList) error {
+		err := a.run.editTodos(a.id, func(l *todoList) error {
 			if err := l.merge(in.Todos); err != nil {
 				return err
 			}
 			answer = "Saved. No todo is open."
 			if open := l.open(); len(open) > 0 {
-				answer = "Saved. Open todos: " + listTodos(open, false)
+				answer = "Saved. Open todos: " + listTodos(open)
 			}
 			return nil
 		})
@@ -57,35 +57,22 @@ func (a *agent) todoTool() workers.Tool {
 	})
 }
 
-// editTodos records what edit changes in a's list, unless it fails.
-// edit runs under the run's lock.
-func (a *agent) editTodos(edit func(*todoList) error) error {
-	return a.schedule(edit, new([]Admission))
-}
-
-// schedule is editTodos with the tasks that edit admits in the same record.
-func (a *agent) schedule(edit func(*todoList) error, admitted *[]Admission) error {
-	a.run.mu.Lock()
-	defer a.run.mu.Unlock()
-	changed, err := a.run.state.Agent(a.id).todos.try(edit)
-	if err != nil || len(changed)+len(*admitted) == 0 {
+// editTodos records what edit changes in an agent's list, unless it fails. edit runs under the run's lock.
+func (r *run) editTodos(agent string, edit func(*todoList) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	changed, err := r.state.Agent(agent).todos.try(edit)
+	if err != nil || len(changed) == 0 {
 		return err
 	}
-	return a.run.emitLocked(Event{Type: EventTodos, Agent: a.id, Todos: changed, Admitted: *admitted})
+	return r.emitLocked(Event{Type: EventTodos, Agent: agent, Todos: changed})
 }
 
-// state returns a's part of the run's state as it is now.
-func (a *agent) state() AgentState {
-	a.run.mu.Lock()
-	defer a.run.mu.Unlock()
-	return *a.run.state.Agent(a.id)
-}
-
-// viewTodos calls view with a's list, under the run's lock.
-func (a *agent) viewTodos(view func(*todoList)) {
-	a.run.mu.Lock()
-	defer a.run.mu.Unlock()
-	view(&a.run.state.Agent(a.id).todos)
+// viewTodos calls view with an agent's list, under the run's lock.
+func (r *run) viewTodos(agent string, view func(*todoList)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	view(&r.state.Agent(agent).todos)
 }
 
 // merge applies a todo call. After an error the list is partly changed.
@@ -98,7 +85,10 @@ func (l *todoList) merge(patches []todoPatch) error {
 	if len(l.items) > maxTodos {
 		return fmt.Errorf("a list holds at most %d todos; make each cover more", maxTodos)
 	}
-	if err := cmp.Or(l.check(), l.checkReplacements()); err != nil {
+	if err := l.check(); err != nil {
+		return err
+	}
+	if err := l.checkReplacements(); err != nil {
 		return err
 	}
 	l.clearReplaced()
@@ -149,18 +139,20 @@ func parseTodoStatus(s string) (TodoStatus, error) {
 	return TodoStatus(s), nil
 }
 
-// listTodos names todos with their status, and with their content if asked.
-func listTodos(todos []Todo, content bool) string {
-	return listSome(todos, func(t Todo) string {
-		status := string(t.Status)
-		if t.Unchanged && !t.closed() {
-			status += ", changed nothing"
-		}
-		if content {
-			return fmt.Sprintf("%s (%s: %s)", t.ID, status, title(t.Content))
-		}
-		return fmt.Sprintf("%s (%s)", t.ID, status)
-	})
+// listTodos names todos with their status.
+func listTodos(todos []Todo) string {
+	return listSome(todos, func(t Todo) string { return fmt.Sprintf("%s (%s)", t.ID, describeStatus(t)) })
+}
+
+func listTodosWithContent(todos []Todo) string {
+	return listSome(todos, func(t Todo) string { return fmt.Sprintf("%s (%s: %s)", t.ID, describeStatus(t), title(t.Content)) })
+}
+
+func describeStatus(t Todo) string {
+	if t.Unchanged && !t.closed() {
+		return string(t.Status) + ", changed nothing"
+	}
+	return string(t.Status)
 }
 
 func listSome[T any](items []T, format func(T) string) string {

@@ -107,7 +107,7 @@ func TestAJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
 	p := command(t, fixture.Server(t, twoSteps.Play), nil, "run", "--yes", "GO").exits(0)
 	whole := fixture.Read(p.runDir(), runs.JournalFile)
 	for want, content := range map[string]string{
-		"format version 2, and this muster reads up to 1": strings.Replace(whole, `"version":1`, `"version":2`, 1),
+		"format version 3, and this muster reads up to 2": strings.Replace(whole, `"version":2`, `"version":3`, 1),
 		"journal.jsonl:3: the journal is damaged":         strings.Replace(whole, `"seq":3,`, `"seq":3`, 1),
 		"journal.jsonl:4: the journal is damaged":         strings.Replace(whole, `"seq":4,`, `"seq":5,`, 1),
 	} {

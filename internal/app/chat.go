@@ -13,7 +13,7 @@ import (
 // Send gives a message to the top agent of the run that is under way, at its next turn. It reports
 // false if there is none; [Session.Resume] then takes the message. It is safe to call from any
 // goroutine that [Options.Observe] does not wait for.
-func (m *Session) Send(message string) bool { return m.inbox.Send(message) }
+func (m *Session) Send(message string) bool { return m.inbox.Send(orchestrator.TopAgent, message) }
 
 // Tell leaves a message in a run that is not under way. The top agent reads it when the run is
 // next resumed, by any process, before the message of that resume.

@@ -200,8 +200,8 @@ type single struct {
 	stage *stage
 }
 
-func (l single) Lead(ctx context.Context, crew *orchestrator.Crew) error {
-	item, err := l.batch.Attempt(ctx, crew, l.stage.Turn)
+func (l single) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) error {
+	item, err := l.batch.Attempt(ctx, dispatcher, l.stage.Turn)
 	if err == nil {
 		l.stage.Item = &item
 	}

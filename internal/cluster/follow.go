@@ -57,7 +57,7 @@ type follower struct {
 	notices []string
 	notify  func(string)
 
-	crew  *orchestrator.Crew
+	dispatcher  *orchestrator.Dispatcher
 	batch *batchrun.Batch
 	// open has the turns that have not ended, and ledger is the last round that was read.
 	open    map[batchrun.Turn]bool
@@ -74,8 +74,8 @@ type follower struct {
 }
 
 // Lead implements [orchestrator.Leader].
-func (f *follower) Lead(ctx context.Context, crew *orchestrator.Crew) error {
-	f.crew = crew
+func (f *follower) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) error {
+	f.dispatcher = dispatcher
 	if err := f.connect(ctx); err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (f *follower) plan(control batch.Control, only []batchrun.Turn) (turns []ba
 	if f.batch, err = batchrun.New(f.spec.Spec, control, nil); err != nil {
 		return nil, err
 	}
-	turns, err = f.batch.Plan(f.crew, only)
+	turns, err = f.batch.Plan(f.dispatcher, only)
 	f.open = map[batchrun.Turn]bool{}
 	for _, t := range turns {
 		f.open[t] = true

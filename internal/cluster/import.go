@@ -96,7 +96,7 @@ func (f *follower) importEnded(ctx context.Context, r *round, e ended) (err erro
 		return err
 	}
 	delete(f.open, e.Turn)
-	return f.batch.Record(f.crew, e.Turn, item)
+	return f.batch.Record(f.dispatcher, e.Turn, item)
 }
 
 // importStages adds what the turns that are still open have done and cost.
@@ -110,7 +110,7 @@ func (f *follower) importStages(ctx context.Context) error {
 		var s *stage
 		if s, err = unpack[stage](ctx, f.link, commit); err == nil {
 			s.Turn = t
-			err = cmp.Or(f.importEvents(s, s.Events), f.batch.Record(f.crew, t, orchestrator.ItemResult{Status: orchestrator.ItemPending, Files: []string{}}))
+			err = cmp.Or(f.importEvents(s, s.Events), f.batch.Record(f.dispatcher, t, orchestrator.ItemResult{Status: orchestrator.ItemPending, Files: []string{}}))
 		}
 	}
 	return err
@@ -124,7 +124,7 @@ func (f *follower) importEvents(s *stage, events []orchestrator.Event) error {
 		if agent, _, _ := strings.Cut(e.Agent, "."); agent != s.Agent || !e.Whole() || e.Type == orchestrator.EventItem {
 			return fmt.Errorf("the transcript of %s on the remote is damaged", s.Agent)
 		}
-		if err := f.crew.Emit(e); err != nil {
+		if err := f.dispatcher.Emit(e); err != nil {
 			return err
 		}
 	}
@@ -134,10 +134,10 @@ func (f *follower) importEvents(s *stage, events []orchestrator.Event) error {
 // importEarlier adds the items that ended while another machine followed the batch. Their transcripts are there.
 func (f *follower) importEarlier(items []orchestrator.ItemResult) error {
 	for _, item := range items {
-		if known, _ := f.crew.Item(item.Item); known.Agent == item.Agent {
+		if known, _ := f.dispatcher.Item(item.Item); known.Agent == item.Agent {
 			continue
 		}
-		used, _ := f.crew.Agent(item.Agent)
+		used, _ := f.dispatcher.Agent(item.Agent)
 		rest := item.Usage
 		if used.Requests > 0 { // it was under way when this machine last looked
 			rest = workers.Usage{}
@@ -150,7 +150,7 @@ func (f *follower) importEarlier(items []orchestrator.ItemResult) error {
 			{Type: orchestrator.EventItem, Item: &item},
 		} {
 			e.Agent = item.Agent
-			if err := f.crew.Emit(e); err != nil {
+			if err := f.dispatcher.Emit(e); err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,7 @@ func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
 	record, limits := f.change.Record(), f.commands.Config.Limits
 	j := job{Batch: *f.spec, Turns: f.order(turns), Run: shareable(f.runSettings()), Settings: f.settings, Head: record.Head, Branch: record.Branch, Made: time.Now().UTC()}
 	for _, item := range f.spec.Items {
-		if result, ok := f.crew.Item(item.Name); ok {
+		if result, ok := f.dispatcher.Item(item.Name); ok {
 			result.Patch = ""
 			j.Earlier = append(j.Earlier, result)
 		}
@@ -68,7 +68,7 @@ func (f *follower) pushAgainstBase(ctx context.Context, start string) {
 func (f *follower) order(turns []batchrun.Turn) []Turn {
 	ordered, latest := make([]Turn, len(turns)), map[string]int{}
 	for i, t := range turns {
-		_, begun := f.crew.Agent(t.Agent)
+		_, begun := f.dispatcher.Agent(t.Agent)
 		ordered[i] = Turn{Turn: t, Begun: begun, Used: f.imported[t.Agent].used}
 		for _, path := range f.spec.Items[t.Index].Paths {
 			if earlier, ok := latest[path]; ok && earlier != t.Index && !slices.Contains(ordered[i].After, earlier) {

@@ -14,16 +14,16 @@ import (
 
 // Attempt has a worker do one turn, and records nothing of the item. After an error, which
 // means that the run is stopping, the item is pending. It is safe for concurrent use.
-func (b *Batch) Attempt(ctx context.Context, crew *orchestrator.Crew, t Turn) (orchestrator.ItemResult, error) {
-	return b.attempt(ctx, crew, t, func() {})
+func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn) (orchestrator.ItemResult, error) {
+	return b.attempt(ctx, dispatcher, t, func() {})
 }
 
-func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, started func()) (orchestrator.ItemResult, error) {
+func (b *Batch) attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) (orchestrator.ItemResult, error) {
 	item, began := b.spec.Items[t.Index], time.Now()
 	task := orchestrator.Assignment{
 		Agent: t.Agent, Title: title(b.spec, item),
 		Files:   item.Paths,
-		Prompt:  func(string) string { return Brief(b.spec, item) },
+		Prompt:  Brief(b.spec, item),
 		Show:    func(dir string, room int) string { return Show(dir, item.Paths, room) },
 		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
 	}
@@ -35,7 +35,7 @@ func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, st
 			return b.check(ctx, item, w)
 		}
 	}
-	report, err := crew.Do(ctx, task)
+	report, err := dispatcher.Do(ctx, task)
 	r := orchestrator.ItemResult{Status: orchestrator.ItemPending, Files: []string{}}
 	if err != nil {
 		return r, err
@@ -62,11 +62,11 @@ func (b *Batch) attempt(ctx context.Context, crew *orchestrator.Crew, t Turn, st
 	return r, nil
 }
 
-// Record completes r with the item's name and what the crew has seen it use, and makes it the turn's
+// Record completes r with the item's name and what the dispatcher has seen it use, and makes it the turn's
 // result. It is called once a turn. A pending result is not journaled.
-func (b *Batch) Record(crew *orchestrator.Crew, t Turn, r orchestrator.ItemResult) error {
+func (b *Batch) Record(dispatcher *orchestrator.Dispatcher, t Turn, r orchestrator.ItemResult) error {
 	item := b.spec.Items[t.Index]
-	used, begun := crew.Agent(t.Agent)
+	used, begun := dispatcher.Agent(t.Agent)
 	r.Item, r.Paths, r.Usage = item.Name, item.Paths, b.results[t.Index].Usage.Add(used)
 	switch r.Status {
 	case orchestrator.ItemPending:
@@ -79,5 +79,5 @@ func (b *Batch) Record(crew *orchestrator.Crew, t Turn, r orchestrator.ItemResul
 	}
 	r.Agent = t.Agent
 	b.results[t.Index] = r
-	return crew.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.Agent, Item: &r})
+	return dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.Agent, Item: &r})
 }

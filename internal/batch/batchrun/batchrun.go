@@ -21,7 +21,7 @@ const maxWaiting = 128
 // Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
 type Check func(ctx context.Context, item batch.Item, work orchestrator.Work) (problem string, err error)
 
-// Batch leads one [orchestrator.Run] or [orchestrator.Resume].
+// Batch leads one [orchestrator.Resume].
 type Batch struct {
 	spec    batch.Spec
 	control batch.Control
@@ -71,7 +71,7 @@ type Turn struct {
 // Plan takes over what earlier processes did, announces the batch, and returns what is left, begun attempts first.
 // only, unless nil, is what an earlier call returned, and stands in for the control's Limit and RetryFailed.
 // [Batch.Lead] calls it. Another leader may call it, [Batch.Attempt] and [Batch.Record] itself.
-func (b *Batch) Plan(crew *orchestrator.Crew, only []Turn) ([]Turn, error) {
+func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, error) {
 	var turns, fresh []Turn
 	chosen := map[Turn]bool{}
 	for _, t := range only {
@@ -80,7 +80,7 @@ func (b *Batch) Plan(crew *orchestrator.Crew, only []Turn) ([]Turn, error) {
 	clear(b.skipped)
 	for i, item := range b.spec.Items {
 		attempt := 1
-		last, ended := crew.Item(item.Name)
+		last, ended := dispatcher.Item(item.Name)
 		if ended {
 			for b.results[i] = last; agentID(i, attempt) != last.Agent && attempt < 1000; {
 				attempt++
@@ -88,7 +88,7 @@ func (b *Batch) Plan(crew *orchestrator.Crew, only []Turn) ([]Turn, error) {
 			attempt++
 		}
 		next := Turn{i, agentID(i, attempt)}
-		switch _, begun := crew.Agent(next.Agent); {
+		switch _, begun := dispatcher.Agent(next.Agent); {
 		case only != nil && !chosen[next]:
 			if !ended {
 				b.skipped[i] = true
@@ -113,13 +113,13 @@ func (b *Batch) Plan(crew *orchestrator.Crew, only []Turn) ([]Turn, error) {
 		n[b.results[t.Index].Status]--
 	}
 	info := orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
-	return turns, crew.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
+	return turns, dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
 }
 
 // Lead implements [orchestrator.Leader]. Items are admitted as places come free, so that a repair
 // does not wait behind the whole batch, and memory does not grow with it.
-func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
-	turns, err := b.Plan(crew, nil)
+func (b *Batch) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) error {
+	turns, err := b.Plan(dispatcher, nil)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 		running sync.WaitGroup
 		stopped atomic.Pointer[error]
 		// Filling a slot takes a while, so as many may be starting as may work.
-		starting, open = make(chan struct{}, crew.Parallel()), make(chan struct{}, crew.Parallel()+maxWaiting)
+		starting, open = make(chan struct{}, dispatcher.Parallel()), make(chan struct{}, dispatcher.Parallel()+maxWaiting)
 	)
 	// A batch that may be going wrong earns its room with each success, or all would be paid for before the first verdict.
 	var withheld atomic.Int64
@@ -159,7 +159,7 @@ func (b *Batch) Lead(ctx context.Context, crew *orchestrator.Crew) error {
 			if len(after) > 0 && (stopped.Load() != nil || b.goingWrong()) {
 				return
 			}
-			if err := b.do(ctx, crew, t, started); err != nil {
+			if err := b.do(ctx, dispatcher, t, started); err != nil {
 				stopped.CompareAndSwap(nil, &err)
 			} else if b.results[t.Index].Status != orchestrator.ItemFailed && withheld.Add(-1) >= 0 {
 				<-open
@@ -177,7 +177,7 @@ func (b *Batch) goingWrong() bool {
 	return b.control.MaxFailures > 0 && b.failures.Load() >= int64(b.control.MaxFailures)
 }
 
-func (b *Batch) do(ctx context.Context, crew *orchestrator.Crew, t Turn, started func()) error {
-	r, err := b.attempt(ctx, crew, t, started)
-	return cmp.Or(err, b.Record(crew, t, r))
+func (b *Batch) do(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) error {
+	r, err := b.attempt(ctx, dispatcher, t, started)
+	return cmp.Or(err, b.Record(dispatcher, t, r))
 }

@@ -91,9 +91,12 @@ func facts(b *strings.Builder, r orchestrator.Result) {
 		added, removed = added+f.Added, removed+f.Removed
 	}
 	fmt.Fprintf(b, "- **Items:** %d\n- **Changes:** %s (+%d -%d)", len(r.Items), text.Count(len(r.Changes), "file"), added, removed)
-	if kind, name, _ := strings.Cut(r.Delivery, " "); kind == "branch" || kind == "patch" {
-		b.WriteString(" in the " + kind + " " + span(name, maxName))
-	} else if r.Delivery != "" {
+	switch {
+	case r.Target.Branch != "":
+		b.WriteString(" in the branch " + span(r.Target.Branch, maxName))
+	case r.Target.Patch != "":
+		b.WriteString(" in the patch " + span(r.Target.Patch, maxName))
+	case r.Delivery != "":
 		b.WriteString(" in the " + span(r.Delivery, maxName))
 	}
 	verdict := "not run"

@@ -2,11 +2,10 @@
 package journal
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,18 +17,28 @@ import (
 )
 
 // version is written in the first record.
-const version = 1
+const version = 2
 
 type record struct {
 	Version int `json:"version,omitempty"`
 	orchestrator.Event
 }
 
+// encode writes e as a line, with a single call of Write.
+func encode(w io.Writer, e orchestrator.Event, first bool) error {
+	r := record{Event: e}
+	if first {
+		r.Version = version
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
 // Writer implements [orchestrator.Journal]. After a failed write it refuses all
 // others, so that a torn record can only be the last.
 type Writer struct {
 	file    *os.File
-	buffer  bytes.Buffer
 	err     error
 	written atomic.Int64
 
@@ -51,18 +60,7 @@ func (w *Writer) Append(e orchestrator.Event) error {
 	if w.err != nil {
 		return w.err
 	}
-	r := record{Event: e}
-	if w.written.Load() == 0 {
-		r.Version = version
-	}
-	w.buffer.Reset()
-	encoder := json.NewEncoder(&w.buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(r)
-	if err == nil {
-		_, err = w.file.Write(w.buffer.Bytes())
-	}
-	if err != nil {
+	if err := encode(w.file, e, w.written.Load() == 0); err != nil {
 		w.err = fmt.Errorf("write the journal: %w", err)
 		return w.err
 	}
@@ -87,7 +85,7 @@ func (w *Writer) Sync() error {
 }
 
 // Close syncs the journal and closes it.
-func (w *Writer) Close() error { return cmp.Or(w.Sync(), w.file.Close()) }
+func (w *Writer) Close() error { return errors.Join(w.Sync(), w.file.Close()) }
 
 // Tell leaves a message for the top agent's next turn, in the journal of a run that the caller holds.
 func Tell(dir, text string) error {
@@ -96,5 +94,6 @@ func Tell(dir, text string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(w.Append(orchestrator.Event{Seq: seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text}), w.Close())
+	err = w.Append(orchestrator.Event{Seq: seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text})
+	return errors.Join(err, w.Close())
 }

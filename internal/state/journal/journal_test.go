@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-const sample = `{"version":1,"seq":1,"type":"run_started","run":{"id":"r","dir":"/p","task":"GO"}}
+const sample = `{"version":2,"seq":1,"type":"run_started","run":{"id":"r","dir":"/p","task":"GO"}}
 {"seq":2,"type":"agent_started","agent":"main","task":{"type":"code"}}
 {"seq":3,"type":"message","agent":"main","why":"task","message":{"role":"user","text":"GO"}}
 {"seq":4,"type":"message","agent":"main","message":{"role":"assistant","calls":[{"id":"1","name":"read","args":{}}]},"usage":{"requests":1}}

@@ -9,82 +9,129 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
 )
 
-// Read passes each event of the journal in a run's folder to apply. A torn last line, such as a crash
-// or a live writer leaves, is passed over. Any other damage is an error that names its line.
+// bufferSize holds most records whole, even one with the files of a first message.
+const bufferSize = 256 << 10
+
+// Read passes each event of the journal in a run's folder to apply, in today's format. A torn last line,
+// such as a crash or a live writer leaves, is passed over. Any other damage is an error that names its line.
 func Read(dir string, apply func(orchestrator.Event)) error {
-	file, err := os.Open(filepath.Join(dir, runs.JournalFile))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	_, _, err = scan(file, apply)
+	_, err := scan(filepath.Join(dir, runs.JournalFile), apply)
 	return err
 }
 
-// Open is [Read], and then returns a writer that goes on after the last whole event. The caller holds the run.
+// Open is [Read], and then returns a writer that goes on after the last whole event.
+// It first rewrites a journal of an older format in today's. The caller holds the run.
 func Open(dir string, apply func(orchestrator.Event)) (*Writer, error) {
 	path := filepath.Join(dir, runs.JournalFile)
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
+	found, err := scan(path, apply)
+	if err != nil {
+		return nil, err
+	}
+	if found.version < version {
+		err = migrate(path)
+	} else {
+		err = os.Truncate(path, found.size)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	events, size, err := scan(file, apply)
-	if err == nil {
-		err = os.Truncate(path, size)
-	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, fmt.Errorf("open the journal: %w", err)
 	}
 	w := &Writer{file: file}
-	w.written.Store(events)
+	w.written.Store(found.records)
 	return w, nil
 }
 
-// scan returns the number and the size of the whole records.
-func scan(file *os.File, apply func(orchestrator.Event)) (events, size int64, err error) {
-	lines := bufio.NewReaderSize(file, 256<<10)
+// migrate replaces a journal with its events in today's format, whole or not at all.
+func migrate(path string) error {
+	return wholefile.Write(path, func(w io.Writer) error {
+		var writeErr error
+		_, err := scan(path, func(e orchestrator.Event) {
+			if writeErr == nil {
+				writeErr = encode(w, e, e.Seq == 1)
+			}
+		})
+		return errors.Join(err, writeErr)
+	})
+}
+
+// contents describes the whole records of a journal.
+type contents struct {
+	version       int
+	records, size int64
+}
+
+func scan(path string, apply func(orchestrator.Event)) (contents, error) {
+	var found contents
+	file, err := os.Open(path)
+	if err != nil {
+		return found, fmt.Errorf("open the journal: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+
+	lines := bufio.NewReaderSize(file, bufferSize)
+	var upgrader format1Upgrader
 	for {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
-			return events, size, nil // nothing acts on a record before all of it is written
-		} else if err != nil {
-			return 0, 0, fmt.Errorf("read the journal: %w", err)
+			return found, nil // nothing acts on a record before all of it is written
 		}
-		if events == 0 {
-			if err := checkVersion(file.Name(), line); err != nil {
-				return 0, 0, err
+		if err != nil {
+			return found, fmt.Errorf("read the journal: %w", err)
+		}
+		number := found.records + 1
+		if number == 1 {
+			found.version, err = readVersion(path, line)
+			if err != nil {
+				return found, err
 			}
 		}
+
 		var e orchestrator.Event
 		if err := json.Unmarshal(line, &e); err != nil {
-			if _, end := lines.Peek(1); end != nil && events > 0 {
-				return events, size, nil
+			if number > 1 && atEnd(lines) {
+				return found, nil
 			}
-			return 0, 0, damaged(file.Name(), events+1, err.Error())
+			return found, damaged(path, number, err.Error())
 		}
 		switch {
-		case int64(e.Seq) != events+1:
-			return 0, 0, damaged(file.Name(), events+1, fmt.Sprintf("it holds record %d", e.Seq))
-		case !e.Whole() || (e.Type == orchestrator.EventRunStarted) != (events == 0):
-			return 0, 0, damaged(file.Name(), events+1, fmt.Sprintf("its %q record is incomplete or out of place", e.Type))
+		case int64(e.Seq) != number:
+			return found, damaged(path, number, fmt.Sprintf("it holds record %d", e.Seq))
+		case !e.Whole() || (e.Type == orchestrator.EventRunStarted) != (number == 1):
+			return found, damaged(path, number, fmt.Sprintf("its %q record is incomplete or out of place", e.Type))
+		}
+		if found.version < 2 {
+			upgrader.upgrade(&e)
 		}
 		apply(e)
-		events, size = events+1, size+int64(len(line))
+		found.records = number
+		found.size += int64(len(line))
 	}
+}
+
+func atEnd(r *bufio.Reader) bool {
+	_, err := r.Peek(1)
+	return err != nil
 }
 
 func damaged(path string, line int64, why string) error {
-	return fmt.Errorf("%s:%d: the journal is damaged: %s. Restore the file, or delete it from that line on to resume from before it; muster apply still takes what has landed", path, line, why)
+	return fmt.Errorf("%s:%d: the journal is damaged: %s. Restore the file, or delete it from that line on to resume from before it; "+
+		"muster apply still takes what has landed", path, line, why)
 }
 
-func checkVersion(path string, first []byte) error {
+// readVersion returns the format version in a journal's first line, and refuses a newer one than this program's.
+func readVersion(path string, first []byte) (int, error) {
 	var r struct{ Version int }
-	if json.Unmarshal(first, &r) == nil && r.Version > version {
-		return fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, r.Version, version)
+	_ = json.Unmarshal(first, &r) // the caller reports a line that is not JSON
+	if r.Version > version {
+		return 0, fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, r.Version, version)
 	}
-	return nil
+	return r.Version, nil
 }

@@ -105,7 +105,7 @@ func (t hooked) each(ctx context.Context, hooks []configs.Hook, in input) (*fail
 		if !in.matches(h) {
 			continue
 		}
-		t.seat.Roam()
+		t.seat.TrackAll()
 		f, err := t.runner.run(ctx, h, in, func(c *proc.Command) {
 			if h.Sandbox == nil || *h.Sandbox {
 				t.runner.Confine(t.seat, c)

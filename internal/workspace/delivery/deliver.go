@@ -66,13 +66,16 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, done
 	}
 	var receipt Receipt
 	_, before := r.Receipts[target.to()]
-	switch d.To = target.to(); {
+	d.To = target.to()
+	d.Target = changeset.Target(target)
+	switch {
 	case done:
 		receipt = r.Receipts[d.To]
 	case target.Patch != "": // even an empty one, so that a script does not find an old one
 		err = c.writePatch(ctx, target.Patch, r.Start, commit)
 	case len(d.Files) == 0 && !before:
 		d.To = ""
+		d.Target = changeset.Target{}
 	case target.Branch != "":
 		receipt, err = c.branch(ctx, target, commit, notify)
 	default:

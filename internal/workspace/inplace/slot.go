@@ -23,8 +23,8 @@ func (s *slot) chain() []string { return append([]string{s.claim.Agent}, s.w.own
 
 func (s *slot) Dir() string { return s.w.tree.dir }
 
-// Roam does nothing, since the whole tree is measured anyway.
-func (s *slot) Roam() {}
+// TrackAll does nothing, since the whole tree is measured anyway.
+func (s *slot) TrackAll() {}
 
 func (s *slot) Try(_ context.Context, run func(dir string) error) error { return run(s.Dir()) }
 

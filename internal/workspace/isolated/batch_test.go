@@ -67,7 +67,7 @@ func batch(b *testing.B, folders int, roams bool) {
 	w := isolated.New(b.Context(), isolated.Config{State: state, Run: run, Writers: batchWriters,
 		Target: delivery.Target{Branch: "batch"}, Notify: func(text string) { b.Log(text) }})
 	claim := func(i int) changeset.Slot {
-		return w.Claim(changeset.Claim{Agent: fmt.Sprint(i), Writes: true, Announces: true})
+		return w.Claim(changeset.Claim{Agent: fmt.Sprint(i), Writes: true, TracksWrites: true})
 	}
 	for range 2 {
 		var held []changeset.Slot
@@ -89,7 +89,7 @@ func batch(b *testing.B, folders int, roams bool) {
 			return err
 		}
 		if roams {
-			slot.Roam()
+			slot.TrackAll()
 		}
 		if err := os.WriteFile(filepath.Join(slot.Dir(), name(i)), fmt.Appendln(nil, "new", i), 0o666); err != nil {
 			return err

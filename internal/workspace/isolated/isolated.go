@@ -225,7 +225,9 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 			d.Patches = w.Patches()
 		}
 		if deliver && w.Target.Patch != "" {
-			d.To, err = "patch "+w.Target.Patch, os.WriteFile(w.Target.Patch, nil, 0o666)
+			d.To = "patch " + w.Target.Patch
+			d.Target = changeset.Target(w.Target)
+			err = os.WriteFile(w.Target.Patch, nil, 0o666)
 		}
 		return d, err
 	}

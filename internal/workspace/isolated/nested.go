@@ -16,8 +16,8 @@ type nested struct {
 }
 
 func (n nested) Claim(c changeset.Claim) changeset.Slot {
-	if !c.Announces {
-		n.owner.Roam()
+	if !c.TracksWrites {
+		n.owner.TrackAll()
 	}
 	return nestedSlot{n.Workspace.Claim(c), n.owner}
 }
@@ -34,6 +34,6 @@ func (n nestedSlot) Track(rel string) error {
 	return n.Slot.Track(rel)
 }
 
-func (n nestedSlot) Roam() { n.owner.Roam() }
+func (n nestedSlot) TrackAll() { n.owner.TrackAll() }
 
 func (n nestedSlot) Nested() changeset.Workspace { return nested{n.Slot.Nested(), n.owner} }

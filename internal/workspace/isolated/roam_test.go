@@ -16,10 +16,10 @@ func TestUntrackedWritesAreFoundAfterRoaming(t *testing.T) {
 	}{
 		"quiet": {want: "[a]"},
 		"setup": {setup: "generate", want: "[a b]"},
-		"roam":  {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot { s.Roam(); return s }},
+		"roam":  {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot { s.TrackAll(); return s }},
 		"crash": {want: "[a b]", then: func(r *rig, _ changeset.Slot) changeset.Slot { return r.resume(nil) }},
 		"nested roam": {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot {
-			s.Nested().Claim(changeset.Claim{Agent: "inner", Announces: true}).Roam()
+			s.Nested().Claim(changeset.Claim{Agent: "inner", TracksWrites: true}).TrackAll()
 			return s
 		}},
 		"nested without a promise": {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot {
@@ -31,7 +31,7 @@ func TestUntrackedWritesAreFoundAfterRoaming(t *testing.T) {
 			r := newRig(t, "")
 			r.w.Deps.Setup = c.setup
 			r.w.Deps.Run = func(context.Context, string, string) (string, error) { return "", nil }
-			s := r.open(changeset.Claim{Agent: "w", Announces: true}, nil)
+			s := r.open(changeset.Claim{Agent: "w", TracksWrites: true}, nil)
 			r.must(s.Track("a"))
 			fixture.Write(r, s.Dir(), files{"a": "tracked\n", "b": "not tracked\n"})
 			if c.then != nil {
@@ -44,13 +44,13 @@ func TestUntrackedWritesAreFoundAfterRoaming(t *testing.T) {
 
 func TestAQuietSlotKeepsNoShelvedWork(t *testing.T) {
 	r := newRig(t, "")
-	s := r.open(changeset.Claim{Agent: "w", Announces: true}, nil)
+	s := r.open(changeset.Claim{Agent: "w", TracksWrites: true}, nil)
 	r.must(s.Track("a"))
 	r.must(s.Track("new/c"))
 	dir := s.Dir()
 	fixture.Write(r, dir, files{"a": "shelved\n", "new/c": "shelved\n"})
 	r.submit(s, changeset.Submission{Seq: 1, Intent: changeset.Shelve}, changeset.Shelved)
-	r.equal(r.open(changeset.Claim{Agent: "next", Announces: true}, nil).Dir(), dir)
+	r.equal(r.open(changeset.Claim{Agent: "next", TracksWrites: true}, nil).Dir(), dir)
 	r.equal(fixture.Read(dir, "a"), "a\n")
 	r.equal(fixture.Git(r, dir, "status", "--porcelain")+fixture.Git(r, dir, "clean", "-nd"), "")
 }

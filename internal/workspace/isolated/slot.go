@@ -89,7 +89,7 @@ func (s *slot) enter(ctx context.Context) (err error) {
 		}
 		t.Given = t.Files
 	}
-	s.place.quiet.Store(s.claim.Announces)
+	s.place.quiet.Store(s.claim.TracksWrites)
 	if err := w.prepare(ctx, s.place, t.Files, t.Head); err != nil || !s.claim.Writes {
 		return err
 	}
@@ -155,7 +155,7 @@ func (s *slot) Track(rel string) error {
 	return nil
 }
 
-func (s *slot) Roam() {
+func (s *slot) TrackAll() {
 	if s.place != nil {
 		s.place.quiet.Store(false)
 	}
@@ -173,7 +173,7 @@ func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
 	t := s.task()
 	err := s.w.prepare(lasting, s.place, t.Files, t.Head)
 	if s.written = nil; err == nil {
-		s.Roam()
+		s.TrackAll()
 		err = run(s.place.dir)
 	}
 	if enterErr := s.enter(lasting); enterErr != nil {

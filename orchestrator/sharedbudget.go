@@ -26,21 +26,29 @@ type Budget struct {
 // Reached reports whether a request was refused.
 func (b *Budget) Reached() bool { return b.reached.Load() }
 
+func (b *Budget) reserve(ctx context.Context, req *workers.Request, facts workers.Facts) (settle func(workers.Usage), err error) {
+	b.open.Do(func() { b.budget = newBudget(Limits{Tokens: b.Tokens, Cost: b.Cost, Share: true}, amountOf(b.Spent)) })
+	settle, err = b.budget.reserve(ctx, req, facts)
+	if isLimit(err) {
+		b.reached.Store(true)
+		return nil, limitError("the budget that this run shares with others has too little left to go on")
+	}
+	return settle, err
+}
+
 // reserve is [budget.reserve] for the run's own limits, and then for those that it shares.
 func (r *run) reserve(ctx context.Context, req *workers.Request, facts workers.Facts) (settle func(workers.Usage), err error) {
-	own, err := r.budget.reserve(ctx, req, facts)
-	b := r.Budget
-	if err != nil || b == nil {
-		return own, err
+	settleOwn, err := r.budget.reserve(ctx, req, facts)
+	if err != nil || r.Budget == nil {
+		return settleOwn, err
 	}
-	b.open.Do(func() { b.budget = newBudget(Limits{Tokens: b.Tokens, Cost: b.Cost, Share: true}, amountOf(b.Spent)) })
-	shared, err := b.budget.reserve(ctx, req, facts)
+	settleShared, err := r.Budget.reserve(ctx, req, facts)
 	if err != nil {
-		if own(workers.Usage{}); isLimit(err) {
-			b.reached.Store(true)
-			err = limitError("the budget that this run shares with others has too little left to go on")
-		}
+		settleOwn(workers.Usage{})
 		return nil, err
 	}
-	return func(u workers.Usage) { own(u); shared(u) }, nil
+	return func(u workers.Usage) {
+		settleOwn(u)
+		settleShared(u)
+	}, nil
 }

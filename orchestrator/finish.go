@@ -1,0 +1,75 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/changeset"
+)
+
+// finish delivers the run's change and records its result. ctx is the caller's, top is the
+// last report of the top agent or the leader, and err is what stopped the run, if anything did.
+func (r *run) finish(ctx context.Context, top Report, err error) Result {
+	if cause := context.Cause(r.ctx); err != nil && cause != nil {
+		err = cause
+	}
+	status, problem := r.judge(ctx, top, err)
+	stopped := err != nil
+
+	delivery, finishErr := r.workspace.Finish(context.WithoutCancel(ctx), !stopped && !r.planning)
+	syncErr := r.sync()
+	if finishErr == nil {
+		finishErr = syncErr
+	}
+	if finishErr != nil && !stopped {
+		status = StatusFailed
+		problem = finishErr.Error()
+	}
+	if delivery.Problem != "" && (status == StatusDone || status == StatusIncomplete) {
+		status = StatusIncomplete
+		problem = strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
+	}
+
+	result := r.state.Summarize(status, r.Redact(problem))
+	result.Delivery = delivery.To
+	result.Target = delivery.Target
+	result.Patches = delivery.Patches
+	for _, file := range delivery.Files {
+		result.Files = append(result.Files, file.Path)
+		result.Changes = append(result.Changes, file)
+	}
+	result.Unchanged = !stopped && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
+	if r.Leader != nil {
+		r.Leader.Conclude(&result)
+	}
+	if err := r.emit(Event{Type: EventRunFinished, Result: &result}); err != nil && result.Status != StatusFailed {
+		result.Notices = append(result.Notices, err.Error())
+	}
+	return result
+}
+
+// judge returns the run's status before delivery, and the problem that explains it.
+func (r *run) judge(ctx context.Context, top Report, err error) (Status, string) {
+	if limit, ok := errors.AsType[limitError](err); ok {
+		return StatusBudget, limit.Error()
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return StatusInterrupted, "the run was interrupted"
+	case err != nil:
+		return StatusFailed, err.Error()
+	case !top.ok():
+		return StatusIncomplete, fmt.Sprintf("the %s agent did not finish: %s", r.Agent.Name, top.Reason)
+	case r.planning:
+		return StatusPlanned, ""
+	case r.state.Verify != changeset.VerifyFailed:
+		return StatusDone, ""
+	case r.Leader != nil && top.Feedback != "": // no agent has seen the failure, or will speak of it
+		return StatusIncomplete, "verification failed on all the items together, so nothing past the last passing state is delivered. " +
+			excerpt(top.Feedback, maxEvidence)
+	default:
+		return StatusIncomplete, "verification failed"
+	}
+}

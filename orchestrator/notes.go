@@ -1,0 +1,56 @@
+package orchestrator
+
+import "fmt"
+
+// This file has what the orchestrator itself says to models. Nothing reads it back: events carry the facts.
+
+// These join every system prompt, so that a user's own types know the two words too.
+const (
+	blockedRule   = "If your task cannot be done, begin your final reply with BLOCKED and the reason."
+	unchangedRule = "If it needs no change to any file, begin with UNCHANGED and the reason."
+)
+
+// These reach a worker between its turns.
+const (
+	userNote   = "The user adds:\n"
+	wrapUpNote = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. " +
+		"If any of your task is left, begin it with UNFINISHED and say what."
+	raisedNote = "The run's budget has been raised, so you need not wrap up. Finish the whole task."
+)
+
+// These send a worker back to work.
+const (
+	unchangedNote = "No file has changed: an edit that you describe or print does nothing. Make the change now. " +
+		"If none is needed, begin your reply with UNCHANGED and say why. If it cannot be made, begin with BLOCKED."
+	guidedUnchangedNote = "Your last reply changed no file. The task is not done yet."
+
+	checkAdvice  = "Put that right, then give your whole answer again."
+	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
+	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
+)
+
+// These tell a parent what it can do about a task.
+const (
+	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
+	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
+	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
+	interruptedNote   = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
+)
+
+// These are messages and no part of the system prompt, so that planning and working share one cached prefix.
+const (
+	planNote = "Plan only: nothing may change until the user approves. Study what you need, write the steps with the todo tool and leave them pending, " +
+		"each with the files that it touches. Then reply with the plan in a few lines, and any open question."
+	approvalNote = "The plan is approved. Carry it out now."
+)
+
+func reminder(open []Todo) string {
+	return "These todos are not closed: " + listTodosWithContent(open) + ".\n" +
+		"For an open todo: run a task on it, or use todo to mark it done (nothing more is needed), cancelled (not wanted) or failed (you give up).\n" +
+		"For a todo whose task failed: " + waysOutOfFailure + ".\n" +
+		"Then give your whole final answer again. If the work cannot be done, say why."
+}
+
+func condensePrompt(words int) string {
+	return fmt.Sprintf("That is too long to pass on. Write it again in at most %d words. Keep the conclusions, paths and names, and what is left undone.", words)
+}
