@@ -34,9 +34,9 @@ func (c *Config) Ignored() []Grant {
 	return slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return !g.Ignored })
 }
 
-// Vouched reports whether the user stands behind the setting at origin:
+// Trusts reports whether the user stands behind the setting at origin:
 // it is not from the project's files, or it is trusted.
-func (c *Config) Vouched(origin string) bool {
+func (c *Config) Trusts(origin string) bool {
 	return !slices.ContainsFunc(c.Grants, func(g Grant) bool { return g.Origin == origin && !g.Trusted })
 }
 

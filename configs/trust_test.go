@@ -87,7 +87,7 @@ agents: {reviewer: {extends: explore, model: corp/big, network: false, tools: [r
 	if diff := cmp.Diff([]string{"bash(sudo *)", "bash(git push *)"}, c.Permissions.Deny); diff != "" {
 		t.Error(diff)
 	}
-	if c.Vouched(c.Origins["verify.command"]) || c.Vouched(c.Agents["reviewer"].Origins["tools"]) || !c.Vouched(c.Agents["code"].Origins["tools"]) {
+	if c.Trusts(c.Origins["verify.command"]) || c.Trusts(c.Agents["reviewer"].Origins["tools"]) || !c.Trusts(c.Agents["code"].Origins["tools"]) {
 		t.Error("the project's commands count as the user's")
 	}
 }

@@ -37,7 +37,7 @@ func (p *Project) newGate() *permit.Gate {
 
 func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestrator.Seat, command string) error {
 	t := seat.Type
-	err := gate.Check(ctx, permit.Request{Agent: seat.Agent, Command: command, Granted: t.Commands(), Denied: t.Deny, Vouched: p.opts.Config.Vouched(t.Origins["tools"])})
+	err := gate.Check(ctx, permit.Request{Agent: seat.Agent, Command: command, Granted: t.Commands(), Denied: t.Deny, Trusted: p.opts.Config.Trusts(t.Origins["tools"])})
 	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
 		seat.Notify(unasked.Notice())
 	}
@@ -48,7 +48,7 @@ func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestra
 func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
 	c := p.opts.Config
 	origin := c.Origins["verify.command"]
-	if c.Verify.Command == "" || c.Vouched(origin) {
+	if c.Verify.Command == "" || c.Trusts(origin) {
 		return nil
 	}
 	why := commands.Refusal(ctx, gate, "verify", c.Verify.Command)

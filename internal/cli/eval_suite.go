@@ -81,7 +81,7 @@ func (a *program) draftSuite(cmd *cobra.Command, f *evalFlags, path string) erro
 	if d.Test == "" {
 		return errors.New("muster cannot tell how this project's tests run; give the command with --verify")
 	}
-	if place := (commands.Policy{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Vouched(config.Origins["verify.command"]) {
+	if place := (commands.Policy{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Trusts(config.Origins["verify.command"]) {
 		if why := commands.Refusal(cmd.Context(), place.Gate(nil), "verify", d.Test); why != "" {
 			return fmt.Errorf("the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", d.Test, why)
 		}

@@ -28,8 +28,8 @@ type Request struct {
 	Agent, Command string
 	// Granted are the type's own entries for bash, and Denied its own deny rules.
 	Granted, Denied []string
-	// Vouched says that the user stands behind Granted, so that its patterns also count as allow rules.
-	Vouched bool
+	// Trusted says that the user stands behind Granted, so that its patterns also count as allow rules.
+	Trusted bool
 }
 
 // Question is a request that the rules leave to the user.
@@ -134,7 +134,7 @@ func (g *Gate) judge(r Request) (*Question, error) {
 	}
 
 	var own []shellrule.Rule
-	if r.Vouched {
+	if r.Trusted {
 		own = parse(slices.DeleteFunc(slices.Clone(r.Granted), func(rule string) bool { return rule == "bash" }))
 	}
 	covered := func(allow []shellrule.Rule) bool {

@@ -46,7 +46,7 @@ func TestCheck(t *testing.T) {
 		"allow does not widen a type":  {config: permit.Config{Confined: true, Allow: []string{"bash"}}, granted: rules("git diff *"), command: "ls", want: "refuse"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			request := permit.Request{Command: c.command, Granted: c.granted, Vouched: !c.stranger}
+			request := permit.Request{Command: c.command, Granted: c.granted, Trusted: !c.stranger}
 			if c.granted == nil {
 				request.Granted = []string{"bash"}
 			}

@@ -14,9 +14,9 @@ import (
 // maxMove is the number of files past which git's own checkout is no slower.
 const maxMove = 2000
 
-// Vouch says that nothing has touched the slot at dir since a [Store.CollectOnly] that was Exact, and
+// MarkClean says that nothing has touched the slot at dir since a [Store.CollectOnly] that was Exact, and
 // that nothing will until its next Checkout. If that is this Store's, it need not search the slot.
-func (s *Store) Vouch(dir string) error {
+func (s *Store) MarkClean(dir string) error {
 	f, err := os.OpenFile(s.slot(dir).commit, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err

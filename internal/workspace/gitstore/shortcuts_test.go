@@ -42,7 +42,7 @@ func TestShortcutsAgreeWithGit(t *testing.T) {
 			}
 			c, err := collect(ctx, r.work, base, written, "Change")
 			if check(t, err); c.Exact {
-				check(t, r.Vouch(r.work))
+				check(t, r.MarkClean(r.work))
 			}
 			changes, err := r.Changes(ctx, base, c.Commit)
 			check(t, err)
@@ -78,7 +78,7 @@ func TestOnlyItsOwnVouchingSparesAStoreTheSearch(t *testing.T) {
 		c, err := r.CollectOnly(t.Context(), r.work, r.start.Commit, []string{"new/file"}, "Change")
 		check(t, err)
 		equal(t, c.Exact, r.exactNames)
-		check(t, r.Vouch(r.work))
+		check(t, r.MarkClean(r.work))
 		if !own {
 			r.token = "another"
 		}

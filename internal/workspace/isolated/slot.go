@@ -226,7 +226,7 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 		return err
 	}
 	if collected.Exact {
-		_ = w.Store.Vouch(c.top) // without it, the next holder searches the slot
+		_ = w.Store.MarkClean(c.top) // without it, the next holder searches the slot
 	}
 	return c.slot.Unmark()
 }
