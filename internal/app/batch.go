@@ -28,30 +28,30 @@ type Batch struct {
 
 // Batch gives each item to a worker of the type [Options.Agent], and returns when all have ended.
 // Cancelling ctx interrupts it, and [Session.Resume] continues it. Whatever goes wrong is in the result.
-func (m *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
-	if err := m.checkBatch(ctx, b); err != nil {
+func (s *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
+	if err := s.checkBatch(ctx, b); err != nil {
 		return refused(err)
 	}
-	return m.begin(ctx, b.Prompt, &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: m.opts.Batch.MaxFailures})
+	return s.begin(ctx, b.Prompt, &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.opts.Batch.MaxFailures})
 }
 
-func (m *Session) checkBatch(ctx context.Context, b Batch) error {
-	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil || !m.writes() {
+func (s *Session) checkBatch(ctx context.Context, b Batch) error {
+	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil || !s.writes() {
 		return err
 	}
-	if m.opts.Config.Workspace.Mode == "inplace" {
+	if s.opts.Config.Workspace.Mode == "inplace" {
 		return errors.New("a batch needs workspace.mode: isolated, or one bad item's edits would spoil the others")
 	}
 	return gitstore.Check(ctx)
 }
 
-func (m *Session) writes() bool { return m.types.Writes(m.top, m.opts.Config.Limits.Depth) }
+func (s *Session) writes() bool { return s.types.Writes(s.top, s.opts.Config.Limits.Depth) }
 
 // leader returns what hands out a batch's items.
-func (m *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
-	control := m.opts.Batch
+func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
+	control := s.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
-	return batchrun.New(b.Spec, control, m.commands.Check(b, m.writes(), run, notify))
+	return batchrun.New(b.Spec, control, s.commands.Check(b, s.writes(), run, notify))
 }
 
 // Estimate is a guess at what a batch will take, made without calling a model.
@@ -64,22 +64,35 @@ type Estimate struct {
 
 // Estimate checks a batch for the agent type, and guesses its cost. It may start the type's MCP
 // servers for that time, and ask a provider for its prices.
-func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (e Estimate, err error) {
-	const requests, replyTokens = 3, 200 // a change, a check and an answer
+func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (Estimate, error) {
+	const (
+		requests      = 3 // a change, a check and an answer
+		replyTokens   = 200
+		bytesPerToken = 4
+	)
+	var e Estimate
 	t, err := p.types.Get(agent)
-	if err = cmp.Or(err, commands.CheckSpec(b.Spec, b.Check, b.Scope)); err != nil {
+	if err != nil {
+		return e, err
+	}
+	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil {
 		return e, err
 	}
 	system, tools := p.Preview(ctx, t)
+	sharedBytes := len(system)
 	for _, tool := range tools {
-		system += tool.Description + string(tool.Schema)
+		sharedBytes += len(tool.Description) + len(tool.Schema)
 	}
 	for _, item := range b.Items {
 		brief := strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, item.Paths, batchrun.MaxShown))
 		e.Prompt = cmp.Or(e.Prompt, brief)
-		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * ((len(system)+len(brief))/4 + 2*replyTokens), OutputTokens: requests * replyTokens, Estimated: true})
+		// The average request also holds one earlier reply and its result.
+		input := (sharedBytes+len(brief))/bytesPerToken + 2*replyTokens
+		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * input, OutputTokens: requests * replyTokens, Estimated: true})
 	}
-	name, models := p.modelNames(t)[0], newPool(p.opts)
+
+	name := p.modelNames(t)[0]
+	models := newPool(p.opts)
 	_ = models.Add(name) // a dry run needs no key
 	if price := models.Price(ctx, name); price != nil {
 		e.Usage.CostUSD = new(price.Cost(e.Usage))

@@ -59,21 +59,23 @@ func (p *Project) checkSandbox() error {
 		cmp.Or(c.Origins["sandbox.mode"], "the configuration"), p.Protection().Summary)
 }
 
-// ceiling lowers a type to what this run allows.
-func (p *Project) ceiling(t agenttypes.Type) agenttypes.Type {
-	drop := func(match func(entry string) bool) { t.Tools = slices.DeleteFunc(slices.Clone(t.Tools), match) }
+// restrict takes from a type what this run does not allow.
+func (p *Project) restrict(t agenttypes.Type) agenttypes.Type {
+	t.Tools = slices.Clone(t.Tools)
 	if p.opts.ReadOnly {
-		wrote := t.Writer()
-		drop(func(entry string) bool {
-			// A writer's patterns may write, and only the kernel could stop them.
-			return entry == "write" || entry == "edit" || wrote && !p.commands.Confined() && strings.HasPrefix(entry, "bash(")
+		wasWriter := t.Writer()
+		t.Tools = slices.DeleteFunc(t.Tools, func(entry string) bool {
+			// A writer's commands may write, and only the kernel could stop them.
+			unstoppable := wasWriter && !p.commands.Confined() && strings.HasPrefix(entry, "bash(")
+			return entry == "write" || entry == "edit" || unstoppable
 		})
-		if t.Writes = nil; wrote || t.Has("task") {
+		t.Writes = nil
+		if wasWriter || t.Has("task") {
 			t.Prompt = strings.TrimSpace(t.Prompt) + "\n\nThis run is read-only: no agent can change a file. Where a change is asked for, describe it."
 		}
 	}
 	if !t.Writer() && !p.commands.Confined() {
-		drop(func(entry string) bool { return entry == "bash" })
+		t.Tools = slices.DeleteFunc(t.Tools, func(entry string) bool { return entry == "bash" })
 	}
 	return t
 }

@@ -64,8 +64,16 @@ func (s *servers) once(notify func(string)) func(string) {
 func (p *Project) endpoint(name string) mcpclient.Endpoint {
 	s, _ := p.opts.Config.MCP[name].Expand(p.opts.Env)
 	e := mcpclient.Endpoint{
-		Name: name, Command: s.Command, Args: s.Args, Dir: s.Cwd, URL: s.URL, Headers: s.Headers, SSE: s.Type == "sse",
-		Timeout: s.Timeout, StartTimeout: s.StartTimeout, Secrets: p.commands.Secrets(),
+		Name:         name,
+		Command:      s.Command,
+		Args:         s.Args,
+		Dir:          s.Cwd,
+		URL:          s.URL,
+		Headers:      s.Headers,
+		SSE:          s.Type == "sse",
+		Timeout:      s.Timeout,
+		StartTimeout: s.StartTimeout,
+		Secrets:      p.commands.Secrets(),
 	}
 	if !filepath.IsAbs(e.Dir) {
 		e.Dir = filepath.Join(p.opts.Dir, e.Dir)
@@ -81,17 +89,24 @@ func (p *Project) endpoint(name string) mcpclient.Endpoint {
 func (p *Project) reached(entries ...string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.opts.Config.MCP)), func(name string) bool {
 		s := p.opts.Config.MCP[name]
-		return s.Command+s.URL == "" || !slices.ContainsFunc(entries, func(entry string) bool { return p.opts.Tools[entry] == nil && p.means(entry, name) })
+		isForIt := func(entry string) bool { return p.opts.Tools[entry] == nil && p.means(entry, name) }
+		return s.Command == "" && s.URL == "" || !slices.ContainsFunc(entries, isForIt)
 	})
 }
 
 // means reports whether an entry is for the server. One that spells out a server's name is for no other:
 // mcp__db__* would also match the tools of db__admin, and mcp__my_db__* those of my.db.
 func (p *Project) means(entry, server string) bool {
-	c := p.opts.Config
 	spelled := func(name string) bool { return strings.HasPrefix(entry, "mcp__"+name+"__") }
-	return toolname.Reaches(entry, server) &&
-		(spelled(server) || !slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(c.MCP)), maps.Keys(c.UnusableMCP)), spelled))
+	return toolname.Reaches(entry, server) && (spelled(server) || !slices.ContainsFunc(p.serverNames(), spelled))
+}
+
+// serverNames returns the names of all servers in the settings, usable or not, in order.
+func (p *Project) serverNames() []string {
+	c := p.opts.Config
+	names := slices.AppendSeq(slices.Collect(maps.Keys(c.MCP)), maps.Keys(c.UnusableMCP))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // withServers takes from a type the entries that reach no server, and says why. That is no error,
@@ -136,7 +151,8 @@ type serverTools struct {
 
 // Expand implements [orchestrator.Expanding].
 func (s serverTools) Expand(ctx context.Context, entry string) (tools []workers.Tool) {
-	p, notify := s.project, s.servers.once(s.seat.Notify)
+	p := s.project
+	notify := s.servers.once(s.seat.Notify)
 	for _, name := range p.reached(s.seat.Type.Tools...) {
 		s.servers.start(p, name) // side by side, not entry by entry
 	}
@@ -152,7 +168,8 @@ func (s serverTools) Expand(ctx context.Context, entry string) (tools []workers.
 		}
 		listed = listed || err == nil
 		for _, tool := range all {
-			switch offered = append(offered, tool.Name); {
+			offered = append(offered, tool.Name)
+			switch {
 			case !toolname.Grants(entry, name, tool.Name):
 			case p.opts.ReadOnly && !tool.ReadOnly:
 				withheld = append(withheld, tool.Name)
@@ -171,7 +188,8 @@ func (s serverTools) Expand(ctx context.Context, entry string) (tools []workers.
 
 func unmatched(t agenttypes.Type, entry string, offered []string) string {
 	hint := "the server has none"
-	if _, tool, _ := strings.Cut(strings.TrimPrefix(entry, "mcp__"), "__"); len(offered) > 0 {
+	if len(offered) > 0 {
+		_, tool, _ := strings.Cut(strings.TrimPrefix(entry, "mcp__"), "__")
 		hint = text.Choices(strings.TrimSuffix(tool, "*"), offered)
 	}
 	return fmt.Sprintf("%s, which %s lists, matches no tool; %s", entry, t.Name, hint)

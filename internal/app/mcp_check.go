@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -31,10 +30,7 @@ type ServerCheck struct {
 func (p *Project) CheckServers(ctx context.Context, start bool) []ServerCheck {
 	var own servers
 	defer own.close()
-	c := p.opts.Config
-	names := slices.AppendSeq(slices.Collect(maps.Keys(c.MCP)), maps.Keys(c.UnusableMCP))
-	slices.Sort(names)
-	names = slices.Compact(names)
+	names := p.serverNames()
 	usable := p.reached("mcp__*")
 	checks := make([]ServerCheck, len(names))
 	var checking sync.WaitGroup
@@ -44,11 +40,12 @@ func (p *Project) CheckServers(ctx context.Context, start bool) []ServerCheck {
 			checks[i].Warnings = []string{p.whyUnreached("mcp__" + name + "__*")}
 			continue
 		}
-		var tools []mcpclient.RemoteTool
 		checking.Go(func() {
+			var tools []mcpclient.RemoteTool
 			if start {
 				var err error
-				if tools, err = own.start(p, name).Tools(ctx); err != nil {
+				tools, err = own.start(p, name).Tools(ctx)
+				if err != nil {
 					checks[i].Problem = err.Error()
 				}
 				checks[i].Started = err == nil

@@ -27,12 +27,14 @@ func (p *Project) chooseModel() {
 		return
 	}
 	model, variable, err := p.models.Default()
-	if p.noDefault = err; model == "" {
+	p.noDefault = err
+	if model == "" {
 		return
 	}
 	config := *p.opts.Config
 	config.Model = model
-	p.opts.Config, p.models.Config = &config, &config
+	p.opts.Config = &config
+	p.models.Config = &config
 	p.chosen = fmt.Sprintf("using %s, since %s is set; --model chooses another", model, variable)
 }
 
@@ -41,7 +43,8 @@ func (p *Project) Model() string { return p.opts.Config.Model }
 
 // modelNames returns a type's model, and then those that take over from it.
 func (p *Project) modelNames(t agenttypes.Type) []string {
-	names, fallback := []string{cmp.Or(t.Model, p.opts.Config.Model)}, t.Fallback
+	names := []string{cmp.Or(t.Model, p.opts.Config.Model)}
+	fallback := t.Fallback
 	if fallback == nil {
 		fallback = p.opts.Config.Fallback
 	}

@@ -44,7 +44,7 @@ func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestra
 	return err
 }
 
-// approveVerify holds a verify command that only the project vouches for to the rules of a worker's.
+// approveVerify holds a verify command from an untrusted project to the rules for a worker's commands.
 func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
 	c := p.opts.Config
 	origin := c.Origins["verify.command"]
@@ -82,8 +82,14 @@ func (p *Project) Untrusted() string {
 
 // ownFiles returns a test of whether a slash path from the project's folder configures muster.
 func (p *Project) ownFiles() func(path string) bool {
-	c, dir := p.opts.Config, p.opts.Dir
-	own := slices.Concat([]string{filepath.Join(dir, configs.ProjectFile), filepath.Join(dir, configs.MCPFile)}, c.Files, c.SkillFolders(dir, p.opts.Env), configs.AgentFolders(dir, p.opts.Env))
+	c := p.opts.Config
+	dir := p.opts.Dir
+	own := slices.Concat(
+		[]string{filepath.Join(dir, configs.ProjectFile), filepath.Join(dir, configs.MCPFile)},
+		c.Files,
+		c.SkillFolders(dir, p.opts.Env),
+		configs.AgentFolders(dir, p.opts.Env),
+	)
 	for _, t := range p.types.All() {
 		if t.PromptFile != "" {
 			own = append(own, t.PromptFile)

@@ -44,11 +44,13 @@ type Project struct {
 // Open reads and checks a project's configuration, agent types and skills.
 func Open(opts Options) (*Project, error) {
 	var err error
-	if opts.Dir, err = projectDir(opts.Dir); err != nil {
+	opts.Dir, err = projectDir(opts.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if opts.Config == nil {
-		if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env}); err != nil {
+		opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, Env: opts.Env})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -64,31 +66,49 @@ func Open(opts Options) (*Project, error) {
 	}
 	p.chooseModel()
 	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}
+	types, err := p.resolveTypes()
+	if err != nil {
+		return nil, p.explain(err)
+	}
+	p.types = types.Map(p.withServers).Map(p.restrict)
+	return p, nil
+}
+
+func (p *Project) resolveTypes() (*agenttypes.Set, error) {
 	set := p.skills.Scan()
-	definitions := maps.Clone(opts.Config.Agents)
-	// What tunes or preloads a broken file goes with it, rather than stop the run.
-	for _, problem := range opts.Config.Problems {
-		if t := definitions[stem(problem.Path)]; problem.Skipped && t.Prompt == "" && t.Extends == "" {
-			delete(definitions, stem(problem.Path))
+	definitions := maps.Clone(p.opts.Config.Agents)
+	// Settings that only tune a broken agent file are dropped with it, so that it does not stop the run.
+	for _, problem := range p.opts.Config.Problems {
+		name := stem(problem.Path)
+		if t := definitions[name]; problem.Skipped && t.Prompt == "" && t.Extends == "" {
+			delete(definitions, name)
 		}
 	}
-	preloadable := func(name string) error {
-		_, err := orchestrator.Preloadable(set, name)
+	// Nor does a broken skill stop it, if a type starts with that skill.
+	checkSkill := func(name string) error {
 		if slices.ContainsFunc(set.Problems(), func(p skills.Problem) bool { return p.Kind == skills.Skipped && stem(p.Path) == name }) {
 			return nil
 		}
+		_, err := orchestrator.Preloadable(set, name)
 		return err
 	}
-	p.types, err = agenttypes.Resolve(definitions, agenttypes.Known{
-		Tools: slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(opts.Tools))),
-		Skill: preloadable,
+	return agenttypes.Resolve(definitions, agenttypes.Known{
+		Tools: slices.Concat(builtinTools, orchestrator.Tools(), slices.Sorted(maps.Keys(p.opts.Tools))),
+		Skill: checkSkill,
 		Model: p.models.Knows,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("%w%s", err, strings.Join(append([]string{""}, p.Skipped()...), "\n")+strings.TrimSuffix("\n"+p.Untrusted(), "\n"))
+}
+
+// explain adds to an error the files and settings that were left out, since they may be its cause.
+func (p *Project) explain(err error) error {
+	notices := p.Skipped()
+	if untrusted := p.Untrusted(); untrusted != "" {
+		notices = append(notices, untrusted)
 	}
-	p.types = p.types.Map(p.withServers).Map(p.ceiling)
-	return p, nil
+	if len(notices) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, strings.Join(notices, "\n"))
 }
 
 // stem returns the name that an agent or skill file has if it does not give one.
@@ -136,7 +156,9 @@ func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string
 func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
 	limits := p.opts.Config.Limits
 	cfg := orchestrator.Config{
-		Dir: p.opts.Dir, Types: p.types, Skills: p.skills,
+		Dir:      p.opts.Dir,
+		Types:    p.types,
+		Skills:   p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
 		Guided:   p.guided,

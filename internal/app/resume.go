@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,20 +29,26 @@ func Reopen(opts Options, id string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if away, _ := run.Cluster(); away != nil {
+	if onCluster, _ := run.Cluster(); onCluster != nil {
 		return nil, fmt.Errorf("run %[1]s is a cluster's; muster-cluster resume %[1]s continues it", run.ID)
 	}
 	saved, err := run.Settings()
 	if err != nil {
 		return nil, err
 	}
-	opts.Dir, opts.Agent, opts.Branch, opts.Patch = run.Project, saved.Agent, saved.Branch, saved.Patch
-	opts.ReadOnly, opts.Yes, opts.Chat = opts.ReadOnly || saved.ReadOnly, opts.Yes || saved.Yes, opts.Chat || saved.Chat
+	opts.Dir = run.Project
+	opts.Agent = saved.Agent
+	opts.Branch = saved.Branch
+	opts.Patch = saved.Patch
+	opts.ReadOnly = opts.ReadOnly || saved.ReadOnly
+	opts.Yes = opts.Yes || saved.Yes
+	opts.Chat = opts.Chat || saved.Chat
 	for _, skill := range saved.Skills {
 		opts.Skills = append(opts.Skills, orchestrator.Preload(skill))
 	}
 	if opts.Config == nil {
-		if opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, File: saved.ConfigFile, Env: opts.Env, Trusted: saved.Trusted}); err != nil {
+		opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, File: saved.ConfigFile, Env: opts.Env, Trusted: saved.Trusted})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -53,57 +58,79 @@ func Reopen(opts Options, id string) (*Session, error) {
 	return open(opts, &run)
 }
 
-// Resume continues the run that [Reopen] found, or else the last that m began. Each agent goes on
+// Resume continues the run that [Reopen] found, or else the last that s began. Each agent goes on
 // where it was. A message is more to do; without one, a plan is approved, and a run that has
 // finished only gives its result again.
-func (m *Session) Resume(ctx context.Context, message string) orchestrator.Result {
-	if m.latest == nil {
+func (s *Session) Resume(ctx context.Context, message string) orchestrator.Result {
+	if s.latest == nil {
 		return refused(errors.New("there is no run to resume; use Reopen"))
 	}
-	run, message := *m.latest, strings.TrimSpace(message)
+	run := *s.latest
+	message = strings.TrimSpace(message)
 	b, err := run.Batch()
-	if err == nil && b != nil && message != "" {
-		err = errors.New("a batch takes no follow-up; start another batch, or use muster run")
-	}
 	if err != nil {
 		return refused(err)
 	}
-	s, err := hold(run)
+	if b != nil && message != "" {
+		return refused(errors.New("a batch takes no follow-up; start another batch, or use muster run"))
+	}
+	h, err := hold(run)
 	if err != nil {
 		return refused(err)
 	}
-	s.batch = b
-	if done := s.history.Result; done != nil && !done.Status.Resumable() && done.Status != orchestrator.StatusPlanned && message == "" && !m.hasItemsLeft(b, done) {
+	h.batch = b
+
+	if message == "" && s.hasFinished(h) {
+		result := *h.history.Result
 		notice := "this run had finished already"
 		if b == nil {
 			notice += fmt.Sprintf(`; muster resume %s "MORE TO DO" follows it up`, run.ID)
 		}
-		done.Notices = append(done.Notices, notice)
-		return *closed(done, s.close())
+		result.Notices = append(result.Notices, notice)
+		return withNotice(result, h.close())
 	}
-	if err := cmp.Or(run.SaveSettings(m.settings()), m.models.Start(ctx)); err != nil {
-		return *closed(new(failure(ctx, err)), s.close())
+	if err := run.SaveSettings(s.settings()); err != nil {
+		return withNotice(failure(ctx, err), h.close())
 	}
-	return m.carryOut(ctx, m.newGate(), s, message)
+	if err := s.models.Start(ctx); err != nil {
+		return withNotice(failure(ctx, err), h.close())
+	}
+	return s.carryOut(ctx, s.newGate(), h, message)
 }
 
-func (m *Session) hasItemsLeft(b *runs.Batch, r *orchestrator.Result) bool {
-	// A branch or patch may be gone, as in a fresh clone, and delivering it again costs nothing.
-	return b != nil && (m.target() != delivery.Target{} || len(r.Items) < len(b.Items) || slices.ContainsFunc(r.Items, func(item orchestrator.ItemResult) bool {
-		return item.Status == orchestrator.ItemPending || item.Status == orchestrator.ItemFailed && m.opts.Batch.RetryFailed
-	}))
+// hasFinished reports whether a resume without a message has nothing to do.
+func (s *Session) hasFinished(h heldRun) bool {
+	result := h.history.Result
+	if result == nil || result.Status.Resumable() || result.Status == orchestrator.StatusPlanned {
+		return false
+	}
+	if h.batch == nil {
+		return true
+	}
+	// A batch's branch or patch may be gone, as in a fresh clone, and delivering it again costs nothing.
+	if s.target() != (delivery.Target{}) || len(result.Items) < len(h.batch.Items) {
+		return false
+	}
+	return !slices.ContainsFunc(result.Items, func(item orchestrator.ItemResult) bool {
+		return item.Status == orchestrator.ItemPending || item.Status == orchestrator.ItemFailed && s.opts.Batch.RetryFailed
+	})
 }
 
-// settings returns what a resume must know of m.
-func (m *Session) settings() runs.Settings {
-	o := m.opts
-	s := runs.SettingsOf(o.Config)
-	s.State, s.Agent, s.Branch, s.ReadOnly, s.Yes, s.Chat = o.Env.StateDir(), m.top.Name, o.Branch, o.ReadOnly, o.Yes, o.Chat
+// settings returns what a resume must know of s.
+func (s *Session) settings() runs.Settings {
+	o := s.opts
+	saved := runs.SettingsOf(o.Config)
+	saved.State = o.Env.StateDir()
+	saved.Agent = s.top.Name
+	saved.Branch = o.Branch
+	saved.ReadOnly = o.ReadOnly
+	saved.Yes = o.Yes
+	saved.Chat = o.Chat
 	if o.Patch != "" {
-		s.Patch, _ = filepath.Abs(o.Patch) // it fails only if the current folder is gone
+		saved.Patch, _ = filepath.Abs(o.Patch) // it fails only if the current folder is gone
 	}
 	for _, skill := range o.Skills {
-		s.Skills = append(s.Skills, runs.Skill(skill))
+		saved.Skills = append(saved.Skills, runs.Skill(skill))
 	}
-	return s
+	return saved
 }

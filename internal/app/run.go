@@ -21,113 +21,127 @@ import (
 
 // Run carries out a task, and returns when every agent and command has ended.
 // Cancelling ctx interrupts it. Whatever goes wrong is in the result.
-func (m *Session) Run(ctx context.Context, task string) orchestrator.Result {
+func (s *Session) Run(ctx context.Context, task string) orchestrator.Result {
 	if strings.TrimSpace(task) == "" {
 		return refused(errors.New("the task is empty; say what to do"))
 	}
-	return m.begin(ctx, task, nil)
+	return s.begin(ctx, task, nil)
 }
 
 // begin starts a run, which is a batch if b is set.
-func (m *Session) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
-	gate := m.newGate()
-	if err := m.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
+func (s *Session) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
+	gate := s.newGate()
+	if err := s.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
 		return refused(err)
 	}
-	if err := m.models.Start(ctx); err != nil {
+	if err := s.models.Start(ctx); err != nil {
 		return failure(ctx, err)
 	}
-	run, release, err := m.state().Create(m.opts.Dir)
+	run, release, err := s.state().Create(s.opts.Dir)
 	if err != nil {
 		return failure(ctx, err)
 	}
-	var events *journal.Writer
-	if err = run.SaveSettings(m.settings()); err == nil && b != nil {
-		err = run.SaveBatch(*b)
-	}
-	if err == nil {
-		events, err = journal.Create(run.Dir)
-	}
+	events, err := s.store(run, b)
 	if err != nil {
 		return failure(ctx, errors.Join(err, release()))
 	}
-	m.latest = &run
-	return m.carryOut(ctx, gate, heldRun{run, release, events, new(orchestrator.History), b}, task)
+	s.latest = &run
+	return s.carryOut(ctx, gate, heldRun{run: run, release: release, events: events, history: new(orchestrator.History), batch: b}, task)
 }
 
-// heldRun is a run that this process holds.
+// store writes what a resume needs into the folder of a new run, and starts its journal.
+func (s *Session) store(run runs.Run, b *runs.Batch) (*journal.Writer, error) {
+	if err := run.SaveSettings(s.settings()); err != nil {
+		return nil, err
+	}
+	if b != nil {
+		if err := run.SaveBatch(*b); err != nil {
+			return nil, err
+		}
+	}
+	return journal.Create(run.Dir)
+}
+
+// A heldRun is a run that this process has locked, with its journal open.
 type heldRun struct {
 	run     runs.Run
 	release func() error
 	events  *journal.Writer
 	history *orchestrator.History
-	batch   *runs.Batch
+	batch   *runs.Batch // nil unless it is one
 }
 
 // hold takes up an earlier run.
-func hold(run runs.Run) (s heldRun, err error) {
-	s.run, s.history = run, new(orchestrator.History)
-	if s.release, err = run.Hold(); err != nil {
-		return s, err
+func hold(run runs.Run) (heldRun, error) {
+	release, err := run.Hold()
+	if err != nil {
+		return heldRun{}, err
 	}
-	if s.events, err = journal.Open(run.Dir, s.history.Apply); err != nil {
-		return s, errors.Join(err, s.release())
+	history := new(orchestrator.History)
+	events, err := journal.Open(run.Dir, history.Apply)
+	if err != nil {
+		return heldRun{}, errors.Join(err, release())
 	}
-	return s, nil
+	return heldRun{run: run, release: release, events: events, history: history}, nil
 }
 
-func (s heldRun) close() error { return errors.Join(s.events.Close(), s.release()) }
+func (h heldRun) close() error { return errors.Join(h.events.Close(), h.release()) }
 
 // carryOut works on a run until it ends, and lets go of it.
-func (m *Session) carryOut(ctx context.Context, gate *permit.Gate, s heldRun, message string) orchestrator.Result {
-	m.opts.Log.Info().Str("folder", s.run.Dir).Msg("run started")
-	followUp := s.history.Result != nil && !s.history.Result.Status.Resumable()
-	cfg := m.sessionConfig(gate, s.run)
-	cfg.Journal = s.events
-	if notice := m.Untrusted(); notice != "" {
+func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, message string) orchestrator.Result {
+	s.opts.Log.Info().Str("folder", h.run.Dir).Msg("run started")
+	cfg := s.sessionConfig(gate, h.run)
+	cfg.Journal = h.events
+	if notice := s.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
-	if s.batch != nil {
-		var err error
-		if cfg.Leader, err = m.leader(s.run, s.batch, func(text string) { m.models.Notify(text) }); err != nil {
-			return *closed(new(refused(err)), s.close())
+	if h.batch != nil {
+		// The pool has no Notify until the workspace is opened.
+		leader, err := s.leader(h.run, h.batch, func(text string) { s.models.Notify(text) })
+		if err != nil {
+			return withNotice(refused(err), h.close())
 		}
+		cfg.Leader = leader
 	}
+	followUp := h.history.Result != nil && !h.history.Result.Status.Resumable()
 	cfg.Workspace = func(ctx context.Context, notify func(string)) changeset.Workspace {
-		m.models.Notify = notify
-		return m.workspace(ctx, s.run, followUp, notify)
+		s.models.Notify = notify
+		return s.workspace(ctx, h.run, followUp, notify)
 	}
-	hooked := m.commands.Hooks(ctx, s.run, cfg.Redact)
-	hooked.Recall(s.history.Agents)
-	cfg.Wrap = hooked.Wrap
-	tracer := tracing.Start(m.opts.Env.List(), func(text string) { m.opts.Log.Warn().Msg(text) })
-	tracer.Recall(s.history.Agents)
+
+	hooks := s.commands.Hooks(ctx, h.run, cfg.Redact)
+	hooks.Recall(h.history.Agents)
+	cfg.Wrap = hooks.Wrap
+	tracer := tracing.Start(s.opts.Env.List(), func(text string) { s.opts.Log.Warn().Msg(text) })
+	tracer.Recall(h.history.Agents)
 	cfg.Observe = func(e orchestrator.Event) {
-		hooked.Observe(e)
+		hooks.Observe(e)
 		tracer.Observe(e)
-		if m.opts.Observe != nil {
-			m.opts.Observe(e)
+		if s.opts.Observe != nil {
+			s.opts.Observe(e)
 		}
 	}
-	result := orchestrator.Resume(ctx, cfg, s.history, message)
-	closed(&result, s.close(), tracer.Close())
-	result.Notices = append(slices.Clip(result.Notices), hooked.Finish(m.top.Name, result)...)
+
+	result := orchestrator.Resume(ctx, cfg, h.history, message)
+	result = withNotice(result, errors.Join(h.close(), tracer.Close()))
+	result.Notices = append(slices.Clip(result.Notices), hooks.Finish(s.top.Name, result)...)
 	if ctx.Err() == nil {
-		if err := cleanup.Routine(ctx, m.state(), m.opts.Env); err != nil {
-			m.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)
+		if err := cleanup.Routine(ctx, s.state(), s.opts.Env); err != nil {
+			s.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)
 		}
 	}
 	return result
 }
 
-// closed adds to r what went wrong in letting go of its run.
-func closed(r *orchestrator.Result, errs ...error) *orchestrator.Result {
-	if err := errors.Join(errs...); err != nil {
+// withNotice adds to r what went wrong in letting go of its run, if anything did.
+func withNotice(r orchestrator.Result, err error) orchestrator.Result {
+	if err != nil {
 		r.Notices = append(r.Notices, err.Error())
 	}
 	return r
 }
 
+// refused is the result of a request that the user must change.
 func refused(err error) orchestrator.Result {
 	return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
 }
@@ -143,7 +157,10 @@ func failure(ctx context.Context, err error) orchestrator.Result {
 // archive saves text in dir, and returns its path, or "" if it cannot.
 func archive(dir, text string) string {
 	path := filepath.Join(dir, fmt.Sprintf("%.5x.txt", sha256.Sum256([]byte(text))))
-	if os.MkdirAll(dir, 0o700) != nil || os.WriteFile(path, []byte(text), 0o600) != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return ""
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		return ""
 	}
 	return path

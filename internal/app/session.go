@@ -84,44 +84,52 @@ type Session struct {
 func New(opts Options) (*Session, error) { return open(opts, nil) }
 
 // open takes the run to resume, if any.
-func open(opts Options, earlier *runs.Run) (m *Session, err error) {
+func open(opts Options, earlier *runs.Run) (*Session, error) {
 	p, err := Open(opts)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if notice := p.Untrusted(); err != nil && notice != "" {
-			err = fmt.Errorf("%w\n%s", err, notice)
-		}
-	}()
-	m = &Session{Project: p, latest: earlier}
-	m.top, err = p.topType(opts.Agent)
+	s := &Session{Project: p, latest: earlier}
+	err = s.check()
+	if err == nil {
+		return s, nil
+	}
+	// A setting that was ignored may be the cause.
+	if notice := p.Untrusted(); notice != "" {
+		return nil, fmt.Errorf("%w\n%s", err, notice)
+	}
+	return nil, err
+}
+
+// check chooses the top agent, and finds what would stop a run before anything is paid for.
+func (s *Session) check() error {
+	var err error
+	s.top, err = s.topType(s.opts.Agent)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := orchestrator.CanPlan(m.top); opts.Plan && err != nil {
-		return nil, err
-	}
-	for _, preload := range opts.Skills {
-		if _, err := p.skills.Scan().Get(preload.Name); err != nil {
-			return nil, err
+	if s.opts.Plan {
+		if err := orchestrator.CanPlan(s.top); err != nil {
+			return err
 		}
 	}
-	for _, t := range p.types.Reachable(m.top, p.opts.Config.Limits.Depth) {
-		for _, name := range p.allModelNames(t) {
-			if err := p.addModel(name); err != nil {
-				return nil, err
+	for _, preload := range s.opts.Skills {
+		if _, err := s.skills.Scan().Get(preload.Name); err != nil {
+			return err
+		}
+	}
+	for _, t := range s.types.Reachable(s.top, s.opts.Config.Limits.Depth) {
+		for _, name := range s.allModelNames(t) {
+			if err := s.addModel(name); err != nil {
+				return err
 			}
 		}
 	}
-	if err := errors.Join(p.checkWorkspace(earlier), p.checkSandbox()); err != nil {
-		return nil, err
-	}
-	return m, nil
+	return errors.Join(s.checkWorkspace(s.latest), s.checkSandbox())
 }
 
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.
-func (m *Session) Close() error {
-	m.servers.close()
-	return m.models.Close()
+func (s *Session) Close() error {
+	s.servers.close()
+	return s.models.Close()
 }

@@ -42,23 +42,14 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
 	}
 	var nested instructions.Nested
-	return toolset{seat: seat, custom: p.opts.Tools, serverTools: serverTools{p, shared, seat, spillDir}, Set: tools.New(tools.Config{
-		Root:     func() string { return p.commands.Root(seat.Dir()) },
-		Project:  p.opts.Dir,
-		ReadOnly: readable,
-		Ledger:   ledger,
-		SpillDir: spillDir,
-		Prepare:  p.commands.ForAgent(seat.Type, readable),
-		Hint: func(hint string) string {
-			if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
-				hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
-				if p.opts.ReadOnly {
-					hint = "The sandbox refused a write: with --read-only, commands may write only in $TMPDIR."
-				}
-			}
-			seat.Notify(hint)
-			return hint
-		},
+	builtIn := tools.New(tools.Config{
+		Root:        func() string { return p.commands.Root(seat.Dir()) },
+		Project:     p.opts.Dir,
+		ReadOnly:    readable,
+		Ledger:      ledger,
+		SpillDir:    spillDir,
+		Prepare:     p.commands.ForAgent(seat.Type, readable),
+		Hint:        func(hint string) string { return p.sandboxHint(seat, hint) },
 		BeforeWrite: seat.Track,
 		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
 		Touched: func(rel string) string {
@@ -68,5 +59,24 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 			}
 			return found
 		},
-	})}
+	})
+	return toolset{
+		Set:         builtIn,
+		serverTools: serverTools{project: p, servers: shared, seat: seat, spillDir: spillDir},
+		seat:        seat,
+		custom:      p.opts.Tools,
+	}
+}
+
+// sandboxHint tells the user why the sandbox made a command fail, and returns the same for the model.
+// To a type that does not write, the usual advice about sandbox.writable would be wrong.
+func (p *Project) sandboxHint(seat orchestrator.Seat, hint string) string {
+	if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
+		hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
+		if p.opts.ReadOnly {
+			hint = "The sandbox refused a write: with --read-only, commands may write only in $TMPDIR."
+		}
+	}
+	seat.Notify(hint)
+	return hint
 }

@@ -51,8 +51,15 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, no
 	}
 	return &workspace.Fallback{
 		Preferred: isolated.New(ctx, isolated.Config{
-			State: p.state(), Run: run, Env: p.opts.Env, Verifier: verifier, Writers: c.Limits.Parallel, Target: p.target(), Notify: notify, FollowUp: followUp,
-			Deps: p.commands.Deps(verifier),
+			State:    p.state(),
+			Run:      run,
+			Env:      p.opts.Env,
+			Verifier: verifier,
+			Writers:  c.Limits.Parallel,
+			Target:   p.target(),
+			Notify:   notify,
+			FollowUp: followUp,
+			Deps:     p.commands.Deps(verifier),
 		}),
 		Otherwise: direct,
 		Always:    verifier.Always,

@@ -52,11 +52,15 @@ type Report struct {
 func Routine(ctx context.Context, state runs.State, env []string) error {
 	stamp := filepath.Join(string(state), "cleaned")
 	info, err := os.Stat(stamp)
-	if err == nil && time.Since(info.ModTime()) < day {
+	isNew := err != nil
+	if !isNew && time.Since(info.ModTime()) < day {
 		return nil
 	}
-	if writeErr := os.WriteFile(stamp, []byte(time.Now().UTC().Format(time.RFC3339)+"\n"), 0o600); writeErr != nil || err != nil {
-		return writeErr // a new state folder has nothing to clean
+	if err := os.WriteFile(stamp, []byte(time.Now().UTC().Format(time.RFC3339)+"\n"), 0o600); err != nil {
+		return err
+	}
+	if isNew {
+		return nil // a new state folder has nothing to clean
 	}
 	_, err = Clean(ctx, state, env, routine)
 	return err
@@ -74,17 +78,22 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 	for _, eval := range state.Evals() {
 		if time.Since(eval.Started) >= policy.RunAge && !eval.Alive() {
 			bytes, err := slots.RemoveAll(eval.Dir)
-			report.Evals, report.Bytes, errs = report.Evals+1, report.Bytes+bytes, append(errs, err)
+			report.Evals++
+			report.Bytes += bytes
+			errs = append(errs, err)
 		}
 	}
 	for _, project := range state.Projects() {
 		for _, root := range []string{project.Slots(), project.Verifiers()} {
 			removed, bytes, err := slots.Remove(root, policy.SlotAge, policy.Slots)
-			report.Slots, report.Bytes, errs = report.Slots+removed, report.Bytes+bytes, append(errs, err)
+			report.Slots += removed
+			report.Bytes += bytes
+			errs = append(errs, err)
 		}
 		errs = append(errs, report.shrinkStore(ctx, state, project, env))
 	}
-	return report, errors.Join(append(errs, report.removeBuildCaches(state, configs.Env(env).CacheDir(), policy.SlotAge))...)
+	errs = append(errs, report.removeBuildCaches(state, configs.Env(env).CacheDir(), policy.SlotAge))
+	return report, errors.Join(errs...)
 }
 
 // removeBuildCaches frees the caches of the projects that have had no run for age.
@@ -101,7 +110,8 @@ func (r *Report) removeBuildCaches(state runs.State, cacheDir string, age time.D
 	for _, entry := range entries {
 		if dir := filepath.Join(root, entry.Name()); !used[dir] {
 			bytes, err := slots.RemoveAll(dir)
-			r.Bytes, errs = r.Bytes+bytes, append(errs, err)
+			r.Bytes += bytes
+			errs = append(errs, err)
 		}
 	}
 	return errors.Join(errs...)
@@ -125,7 +135,8 @@ func (r *Report) removeRun(run runs.Run, force bool) error {
 		return err
 	}
 	bytes, err := slots.RemoveAll(run.Dir)
-	r.Runs, r.Bytes = r.Runs+1, r.Bytes+bytes
+	r.Runs++
+	r.Bytes += bytes
 	return err
 }
 
@@ -145,7 +156,8 @@ func (r *Report) shrinkStore(ctx context.Context, state runs.State, project runs
 		case err != nil || run.Project == "":
 			return nil // there is no telling what it needs
 		case record.Store == filepath.Base(string(project)):
-			keep, dir = append(keep, record.Commits()...), run.Project
+			keep = append(keep, record.Commits()...)
+			dir = run.Project
 		}
 	}
 	if left, _ := filepath.Glob(filepath.Join(string(project), "*", "*", "tree")); len(keep)+len(left) == 0 {

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,12 +29,13 @@ func (p Policy) Gate(approve func(context.Context, permit.Question) bool) *permi
 	return permit.New(permit.Config{Allow: rules.Allow, Ask: rules.Ask, Deny: rules.Deny, Confined: p.Confined(), Approve: approve})
 }
 
-// Refusal holds a command that nobody here vouches for to the rules of a worker's. It says why that may not run, or is "".
+// Refusal holds a command from an untrusted source to the rules for a worker's commands. It says why that may not run, or is "".
 func Refusal(ctx context.Context, gate *permit.Gate, name, command string) string {
 	err := gate.Check(ctx, permit.Request{Agent: name, Command: command, Granted: []string{"bash"}})
 	if unasked, ok := errors.AsType[permit.Unasked](err); ok {
 		return unasked.Reason + " and nobody is there to approve it"
-	} else if err != nil {
+	}
+	if err != nil {
 		return "your permissions refuse it"
 	}
 	return ""
@@ -45,8 +45,13 @@ func Refusal(ctx context.Context, gate *permit.Gate, name, command string) strin
 func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
 	v := p.Config.Verify
 	return verify.Verifier{
-		Command: v.Command, AtEnd: v.When == "end", Always: v.Always, Timeout: v.Timeout, SpillDir: run.Output(), Notify: notify,
-		Prepare: p.confine(rights{writes: true, network: v.Network, setting: "verify.network"}),
+		Command:  v.Command,
+		AtEnd:    v.When == "end",
+		Always:   v.Always,
+		Timeout:  v.Timeout,
+		SpillDir: run.Output(),
+		Notify:   notify,
+		Prepare:  p.confine(rights{writes: true, network: v.Network, setting: "verify.network"}),
 	}
 }
 
@@ -54,7 +59,9 @@ func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
 func (p Policy) Deps(like verify.Verifier) deps.Spec {
 	setup := func(ctx context.Context, dir, command string) (string, error) {
 		installer := like
-		installer.Name, installer.Command, installer.Timeout = "Setup", command, setupTimeout
+		installer.Name = "Setup"
+		installer.Command = command
+		installer.Timeout = setupTimeout
 		installer.Prepare = p.confine(rights{writes: true, network: true})
 		result, err := installer.Run(ctx, dir)
 		return result.Failure, err
@@ -65,20 +72,28 @@ func (p Policy) Deps(like verify.Verifier) deps.Spec {
 // Hooks returns the runner of the hooks of a run that ctx interrupts.
 func (p Policy) Hooks(ctx context.Context, run runs.Run, redact func(string) string) *hooks.Runner {
 	return hooks.Start(ctx, hooks.Config{
-		Hooks: p.Config.Hooks, Run: run.ID, Project: p.Dir, SpillDir: run.Output(), Redact: redact, Root: p.Root, Env: p.Env.List(),
-		Confine: func(seat orchestrator.Seat, c *proc.Command) { p.ForAgent(seat.Type, seat.Readable)(c) },
+		Hooks:    p.Config.Hooks,
+		Run:      run.ID,
+		Project:  p.Dir,
+		SpillDir: run.Output(),
+		Redact:   redact,
+		Root:     p.Root,
+		Env:      p.Env.List(),
+		Confine:  func(seat orchestrator.Seat, c *proc.Command) { p.ForAgent(seat.Type, seat.Readable)(c) },
 	})
 }
 
 // CheckSpec finds what is wrong with a batch before anything is paid for.
 func CheckSpec(spec batch.Spec, check string, scope []string) error {
-	_, err := batchrun.New(spec, batch.Control{}, nil)
-	if len(spec.Items) > 0 && check != "" && err == nil {
-		if _, _, err = items.Command(check, spec.Items[0]); err != nil {
-			err = fmt.Errorf("--check: %w", err)
+	if _, err := batchrun.New(spec, batch.Control{}, nil); err != nil {
+		return err
+	}
+	if len(spec.Items) > 0 && check != "" {
+		if _, _, err := items.Command(check, spec.Items[0]); err != nil {
+			return fmt.Errorf("--check: %w", err)
 		}
 	}
-	return cmp.Or(err, items.CheckScope(scope))
+	return items.CheckScope(scope)
 }
 
 // Check returns what holds each of a batch's items to its scope and its command, or nil if there are none.
@@ -96,11 +111,18 @@ func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(stri
 		if err != nil {
 			return "The check cannot be run: " + err.Error(), nil
 		}
-		check := verify.Verifier{Name: "The check", Command: item.Expand(b.Check), Timeout: settings.Timeout, SpillDir: run.Output(), Notify: notify,
+		check := verify.Verifier{
+			Name:     "The check",
+			Command:  item.Expand(b.Check),
+			Timeout:  settings.Timeout,
+			SpillDir: run.Output(),
+			Notify:   notify,
 			Prepare: func(c *proc.Command) {
 				confine(c)
-				c.Line, c.Env = script, slices.Concat(c.Env, env)
-			}}
+				c.Line = script
+				c.Env = slices.Concat(c.Env, env)
+			},
+		}
 		var result verify.Result
 		err = work.Try(ctx, func(dir string) (err error) {
 			result, err = check.Run(ctx, dir)

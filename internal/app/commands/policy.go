@@ -1,4 +1,4 @@
-// Package commands says how a project's commands run on this machine: those of workers, verify, setup, checks and hooks.
+// Package commands decides the environment and the sandbox of a project's commands: those of workers, verify, setup, checks and hooks.
 package commands
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/muster/muster/internal/state/runs"
 )
 
-// Policy is a project with its settings. It is safe for concurrent use.
+// Policy says how commands run in one project. It is safe for concurrent use.
 type Policy struct {
 	// Dir is absolute.
 	Dir      string
@@ -56,46 +56,59 @@ type rights struct {
 	readable func() []string
 }
 
-// ForAgent returns a function that fits a command with the rights of a type. readable gives more that it may read.
+// ForAgent returns a function that applies an agent type's sandbox and environment to a command.
+// readable returns the further paths that the command may read.
 func (p Policy) ForAgent(t agenttypes.Type, readable func() []string) func(*proc.Command) {
 	r := rights{writes: t.Writer(), network: p.Config.Sandbox.Network, setting: "sandbox.network", readable: readable}
 	if t.Network != nil {
-		r.network, r.setting = *t.Network, "agents."+t.Name+".network"
+		r.network = *t.Network
+		r.setting = "agents." + t.Name + ".network"
 	}
 	return p.confine(r)
 }
 
-// confine returns a function that fits a command with the environment and sandbox for its folder.
+// confine returns a function that gives a command its environment and, if there is one, the sandbox for its folder.
 func (p Policy) confine(r rights) func(*proc.Command) {
-	env, state := p.Env, p.project()
+	state := p.project()
 	return func(c *proc.Command) {
-		c.Project, c.Secrets = p.Dir, p.Secrets()
-		if c.Env, c.Withheld = p.CommandEnv(c.Secrets); !p.Confined() {
-			return
-		}
-		top, private := state.Checkout(c.Dir)
-		if !private {
-			top = c.Dir
-		}
-		c.Sandbox = &sandbox.Policy{
-			Hidden:   append([]string{env.StateDir(), env.ConfigDir()}, p.Config.Sandbox.Hidden...),
-			Readable: []string{top, p.Dir, state.Store(), c.SpillDir},
-			Network:  r.network, NetworkSetting: r.setting, Home: env.Home(), CacheDir: cmp.Or(p.Config.Sandbox.Cache, state.BuildCache(env.CacheDir())),
-		}
-		if r.readable != nil {
-			c.Sandbox.Readable = append(c.Sandbox.Readable, r.readable()...)
-		}
-		if !r.writes || p.ReadOnly && !private {
-			return
-		}
-		if c.Sandbox.Writable = []string{top}; !p.ReadOnly {
-			c.Sandbox.Writable = append(c.Sandbox.Writable, p.Config.Sandbox.Writable...)
-		}
-		if !private {
-			folders := ondisk.Ancestors(top)
-			c.Sandbox.Protected = []string{filepath.Join(folders[len(folders)-1], ".git")}
+		c.Project = p.Dir
+		c.Secrets = p.Secrets()
+		c.Env, c.Withheld = p.CommandEnv(c.Secrets)
+		if p.Confined() {
+			c.Sandbox = p.sandboxFor(c, r, state)
 		}
 	}
+}
+
+func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandbox.Policy {
+	top, inSlot := state.Checkout(c.Dir)
+	if !inSlot {
+		top = c.Dir
+	}
+	box := &sandbox.Policy{
+		Hidden:         append([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden...),
+		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
+		Network:        r.network,
+		NetworkSetting: r.setting,
+		Home:           p.Env.Home(),
+		CacheDir:       cmp.Or(p.Config.Sandbox.Cache, state.BuildCache(p.Env.CacheDir())),
+	}
+	if r.readable != nil {
+		box.Readable = append(box.Readable, r.readable()...)
+	}
+	if !r.writes || p.ReadOnly && !inSlot {
+		return box
+	}
+	box.Writable = []string{top}
+	if !p.ReadOnly {
+		box.Writable = append(box.Writable, p.Config.Sandbox.Writable...)
+	}
+	if !inSlot {
+		folders := ondisk.Ancestors(top)
+		repository := folders[len(folders)-1]
+		box.Protected = []string{filepath.Join(repository, ".git")}
+	}
+	return box
 }
 
 // private reports whether path is or holds something that commands may not read.
@@ -106,7 +119,8 @@ func (p Policy) private(path string) bool {
 
 // CommandEnv returns the environment without keys and tokens, and the names that it lacks.
 func (p Policy) CommandEnv(secrets []string) (env, withheld []string) {
-	all, pass := p.Env.List(), p.Config.Sandbox.Env
+	all := p.Env.List()
+	pass := p.Config.Sandbox.Env
 	env = sandbox.Scrub(all, pass)
 	// A key may go by any name.
 	env = slices.DeleteFunc(env, func(entry string) bool {
@@ -114,7 +128,8 @@ func (p Policy) CommandEnv(secrets []string) (env, withheld []string) {
 		return !slices.Contains(pass, name) && slices.Contains(secrets, strings.TrimSpace(value))
 	})
 	for _, entry := range all {
-		if name, _, _ := strings.Cut(entry, "="); !slices.Contains(env, entry) {
+		if !slices.Contains(env, entry) {
+			name, _, _ := strings.Cut(entry, "=")
 			withheld = append(withheld, name)
 		}
 	}
