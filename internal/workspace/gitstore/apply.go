@@ -34,13 +34,14 @@ func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied)
 	}
 	defer unlock()
 	for attempt := 1; ; attempt++ {
-		applied, steps, err := s.plan(ctx, from, to, attempt > 1)
-		if err == nil && len(steps) > 0 && intent != nil {
-			if err := intent(applied); err != nil {
-				return Applied{}, err
-			}
-		}
+		reread := attempt > 1
+		applied, steps, err := s.plan(ctx, from, to, reread)
 		if err == nil && len(steps) > 0 {
+			if intent != nil {
+				if err := intent(applied); err != nil {
+					return Applied{}, err
+				}
+			}
 			err = s.write(ctx, steps)
 		}
 		if err == nil {
@@ -73,8 +74,8 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 	held := maps.Clone(m.conflicts)
 	unread := setOf(v.left[leftUnreadable])
 	for _, d := range change {
-		// Such a file is not in the snapshot, so its deletion would pass for done.
-		if v.closed.covers(d.path) || unread.covers(d.path) {
+		// The snapshot lacks such a file, so a step that deletes it would seem to be done already.
+		if v.unwritable.covers(d.path) || unread.covers(d.path) {
 			held[d.path] = true
 		}
 	}
@@ -91,29 +92,31 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 			held[d.path] = true
 		}
 	}
-	// If the user has renamed a file too, the steps pair other paths than the change does.
-	steps = s.holdBack(steps, slices.Concat(renames, steps), v.closed, held)
+	// The steps have renames of their own: if the user has renamed a file too, they name other paths.
+	steps = s.holdBack(steps, slices.Concat(renames, steps), v.unwritable, held)
 	maps.DeleteFunc(held, func(p string, _ bool) bool { return m.displaced(p) })
 	tree, err := s.editTree(ctx, now.Commit, steps)
 	if err != nil {
 		return Applied{}, nil, err
 	}
-	after, err := s.advance(ctx, now.Commit, tree, "Apply a change to the working tree")
-	return Applied{now.Commit, after, held.sorted()}, steps, err
+	after, err := s.commitIfChanged(ctx, now.Commit, tree, "Apply a change to the working tree")
+	return Applied{Before: now.Commit, After: after, Conflicts: held.sorted()}, steps, err
 }
 
-// renames returns those of from..to, and the user's own of a changed file. A conflict under
-// the user's new name must be listed under the old one too, for that is where a patch has the edit.
+// renames returns the renames in from..to, and the user's renames of the changed files. A conflict
+// under the user's new name must be listed under the old one too, because a patch has the edit there.
 func (s *Store) renames(ctx context.Context, from, to, now string, changed pathSet) ([]delta, error) {
 	theirs, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
 	if err != nil {
 		return nil, err
 	}
 	users, err := s.diff(ctx, from, now, "-M", "--diff-filter=R")
-	return append(theirs, slices.DeleteFunc(users, func(d delta) bool { return !changed[d.source] })...), err
+	users = slices.DeleteFunc(users, func(d delta) bool { return !changed[d.source] })
+	return append(theirs, users...), err
 }
 
-// steps returns a step for each file in which a merge differs from now. A renamed file's new path has its source.
+// steps returns a step for each file in which a merge differs from now. A rename becomes a deletion
+// and an addition, and the addition keeps the source.
 func (s *Store) steps(ctx context.Context, now string, m merge) ([]delta, error) {
 	deltas, err := s.diff(ctx, now, m.tree, "-M")
 	var steps []delta
@@ -127,37 +130,46 @@ func (s *Store) steps(ctx context.Context, now string, m merge) ([]delta, error)
 	return steps, err
 }
 
-// holdBack returns the steps that can be taken, and adds the others to held. To hold one step
-// may block another, so it goes on until nothing changes.
-func (s *Store) holdBack(steps, renames []delta, closed, held pathSet) []delta {
-	for count := -1; count != len(held); {
-		count = len(held)
-		leaving := pathSet{}
-		for _, d := range steps {
-			if !d.to.exists() {
-				leaving[d.path] = true
-			}
-		}
-		folded, view := byFoldedName(leaving), newDisk(s.top)
-		var free []delta
-		for _, d := range steps {
-			blocked := !d.from.exists() && s.alias(folded, d.path) == "" && obstructed(view, d.path, leaving)
-			if blocked || held.covers(d.path) || closed.covers(d.path) || inGitDir(d.path) || d.to.mode == modeSubmodule {
-				held[d.path] = true
-			} else {
-				free = append(free, d)
-			}
-		}
-		if len(free) < len(steps) {
-			steps, count = free, -1
-		}
+// holdBack returns the steps that can be taken, and adds the paths of the others to held. Holding
+// one step may block another, so it goes on until nothing changes.
+func (s *Store) holdBack(steps, renames []delta, unwritable, held pathSet) []delta {
+	for {
+		heldBefore := len(held)
+		free := s.freeSteps(steps, unwritable, held)
 		for _, r := range renames {
 			if r.source != "" && (held[r.source] || held[r.path]) {
-				held[r.source], held[r.path] = true, true
+				held[r.source] = true
+				held[r.path] = true
 			}
 		}
+		if len(free) == len(steps) && len(held) == heldBefore {
+			return steps
+		}
+		steps = free
 	}
-	return steps
+}
+
+// freeSteps is one pass of holdBack.
+func (s *Store) freeSteps(steps []delta, unwritable, held pathSet) []delta {
+	leaving := pathSet{}
+	for _, d := range steps {
+		if !d.to.exists() {
+			leaving[d.path] = true
+		}
+	}
+	folded := byFoldedName(leaving)
+	view := newDisk(s.top)
+	var free []delta
+	for _, d := range steps {
+		blocked := !d.from.exists() && s.alias(folded, d.path) == "" && obstructed(view, d.path, leaving)
+		forbidden := unwritable.covers(d.path) || inGitDir(d.path) || d.to.mode == modeSubmodule
+		if blocked || forbidden || held.covers(d.path) {
+			held[d.path] = true
+		} else {
+			free = append(free, d)
+		}
+	}
+	return free
 }
 
 // obstructed reports whether something that is not leaving stands where the new file p belongs.
@@ -170,10 +182,15 @@ func obstructed(view disk, p string, leaving pathSet) bool {
 	if _, err := view.stat(p); err != nil {
 		return !absent(err)
 	}
-	return filepath.WalkDir(filepath.Join(view.top, p), func(file string, entry fs.DirEntry, err error) error {
-		if rel, _ := below(view.top, file); err == nil && !entry.IsDir() && !leaving[rel] {
+	err := filepath.WalkDir(filepath.Join(view.top, p), func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		rel, _ := below(view.top, file)
+		if !entry.IsDir() && !leaving[rel] {
 			return fs.ErrExist
 		}
-		return err
-	}) != nil
+		return nil
+	})
+	return err != nil
 }

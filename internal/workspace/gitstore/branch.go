@@ -15,9 +15,10 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 	}
 	ref := "refs/heads/" + name
 	err := s.user.run(ctx, "check-ref-format", ref)
-	if saidNo(err) || name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") {
+	if isExitOne(err) || name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") {
 		return fmt.Errorf("%q is not a valid branch name", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	refs, err := s.user.line(ctx, "for-each-ref", "--format=%(refname)", "refs/heads/")
@@ -33,7 +34,8 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 		if other == ref {
 			return fmt.Errorf("the branch %q exists already; give --branch another name, or delete that one", name)
 		}
-		if other != "" && (strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/")) {
+		nested := strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/")
+		if other != "" && nested {
 			return fmt.Errorf("cannot create the branch %q while %q exists; give --branch another name", name, strings.TrimPrefix(other, "refs/heads/"))
 		}
 	}
@@ -50,13 +52,17 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 // still right stay. intent is told the new head first; its error stops the move.
 func (s *Store) Branch(ctx context.Context, name, old string, start Snapshot, tip string, intent func(head string) error) (note string, err error) {
 	verb := "move"
+	var nameErr error
 	if old == "" {
-		verb, err = "create", s.CheckBranch(ctx, name)
+		verb = "create"
+		nameErr = s.CheckBranch(ctx, name)
 	}
-	if err := errors.Join(err, checkIDs(start.Commit, s.orEmpty(start.Head), s.orEmpty(old), tip)); err != nil {
+	idErr := checkIDs(start.Commit, s.orEmpty(start.Head), s.orEmpty(old), tip)
+	if err := errors.Join(nameErr, idErr); err != nil {
 		return "", err
 	}
-	if note, err = s.writeBranch(ctx, name, old, start, tip, intent); err != nil {
+	note, err = s.writeBranch(ctx, name, old, start, tip, intent)
+	if err != nil {
 		return "", fmt.Errorf("%s the branch %q: %w", verb, name, err)
 	}
 	return note, nil
@@ -66,11 +72,12 @@ func (s *Store) Branch(ctx context.Context, name, old string, start Snapshot, ti
 // and whether some working tree has it checked out.
 func (s *Store) BranchHead(ctx context.Context, name string) (head string, checkedOut bool, err error) {
 	ref := "refs/heads/" + name
-	if head, err = s.user.optional(ctx, "rev-parse", "-q", "--verify", ref); err != nil || head == "" {
+	head, err = s.user.optional(ctx, "rev-parse", "-q", "--verify", ref)
+	if err != nil || head == "" {
 		return "", false, err
 	}
-	place, err := s.user.line(ctx, "for-each-ref", "--format=%(worktreepath)", ref)
-	return head, place != "", err
+	workTree, err := s.user.line(ctx, "for-each-ref", "--format=%(worktreepath)", ref)
+	return head, workTree != "", err
 }
 
 // Descends reports whether commit is ancestor or comes after it.
@@ -79,7 +86,7 @@ func (s *Store) Descends(ctx context.Context, commit, ancestor string) (bool, er
 		return false, err
 	}
 	err := s.own.run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
-	if saidNo(err) {
+	if isExitOne(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -90,20 +97,26 @@ func (s *Store) Descends(ctx context.Context, commit, ancestor string) (bool, er
 func (s *Store) commitAll(ctx context.Context, head, old string, revisions []revision) (last string, err error) {
 	var earlier []string
 	if old != "" {
-		span := strings.TrimPrefix(head+".."+old, "..")
+		span := old
+		if head != "" {
+			span = head + ".." + old
+		}
 		if earlier, err = s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%T %H", span); err != nil {
 			return "", err
 		}
 	}
-	for last = head; len(earlier) > 0 && len(revisions) > 0; earlier, revisions = earlier[1:], revisions[1:] {
-		commit, same := strings.CutPrefix(earlier[0], revisions[0].tree+" ")
-		if !same {
+	last = head
+	reused := 0
+	for reused < min(len(earlier), len(revisions)) {
+		tree, commit, _ := strings.Cut(earlier[reused], " ")
+		if tree != revisions[reused].tree {
 			break
 		}
 		last = commit
+		reused++
 	}
 	g := s.own.with(s.identity(ctx)...)
-	for _, r := range revisions {
+	for _, r := range revisions[reused:] {
 		if last, err = s.commitTree(ctx, g, r.tree, last, r.message); err != nil {
 			return "", err
 		}
@@ -147,10 +160,10 @@ func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snaps
 	}
 	var notes []string
 	if len(included) > 0 {
-		notes = append(notes, fmt.Sprintf("The branch begins with a commit of your uncommitted changes to %s, which the work builds on.", name(included)))
+		notes = append(notes, fmt.Sprintf("The branch begins with a commit of your uncommitted changes to %s, which the work builds on.", listPaths(included)))
 	}
 	if len(differing) > 0 {
-		notes = append(notes, fmt.Sprintf("The branch differs from the verified tree: it lacks your uncommitted changes to %s.", name(differing)))
+		notes = append(notes, fmt.Sprintf("The branch differs from the verified tree: it lacks your uncommitted changes to %s.", listPaths(differing)))
 	}
 	return strings.Join(notes, " "), nil
 }
@@ -160,7 +173,8 @@ func (s *Store) identity(ctx context.Context) (env []string) {
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		ident, err := s.user.config("user.useConfigOnly=true").line(ctx, "var", role+"_IDENT")
 		who, rest, _ := strings.Cut(ident, " <")
-		if email, _, ok := strings.Cut(rest, ">"); err == nil && ok {
+		email, _, ok := strings.Cut(rest, ">")
+		if err == nil && ok {
 			env = append(env, role+"_NAME="+who, role+"_EMAIL="+email)
 		}
 	}
@@ -176,11 +190,12 @@ func (s *Store) differences(ctx context.Context, v *survey, branch, tip string) 
 	var paths []string
 	var modified []delta
 	for _, d := range deltas {
-		switch {
-		case v.submodules.covers(d.path) || v.closed.covers(d.path):
-		case d.from.exists() && d.to.exists():
+		if v.submodules.covers(d.path) || v.unwritable.covers(d.path) {
+			continue
+		}
+		if d.from.exists() && d.to.exists() {
 			modified = append(modified, d)
-		default:
+		} else {
 			paths = append(paths, d.path)
 		}
 	}
@@ -189,7 +204,8 @@ func (s *Store) differences(ctx context.Context, v *survey, branch, tip string) 
 	}
 	fileMode, err := s.user.optional(ctx, "config", "--type=bool", "--get", "core.fileMode")
 	for _, d := range modified {
-		if d.from.id != d.to.id || d.from.mode != d.to.mode && fileMode != "false" {
+		modeDiffers := d.from.mode != d.to.mode && fileMode != "false"
+		if d.from.id != d.to.id || modeDiffers {
 			paths = append(paths, d.path)
 		}
 	}

@@ -14,29 +14,35 @@ import (
 // Changes lists how to differs from from, sorted by path. A rename is a deletion and an addition.
 func (s *Store) Changes(ctx context.Context, from, to string) ([]changeset.FileChange, error) {
 	var changes []changeset.FileChange
-	if s.glance(ctx, from, to, func(d delta, before, after string) bool {
+	counted := s.visitSmallDiff(ctx, from, to, func(d delta, before, after string) bool {
 		added, removed, ok := countLines(before, after)
 		changes = append(changes, changeset.FileChange{Path: d.path, Kind: d.kind(), Added: added, Removed: removed})
 		return ok
-	}) {
+	})
+	if counted {
 		return changes, nil
 	}
-	deltas, counts, err := s.diffWithRest(ctx, from, to, "--numstat")
+	return s.changesByGit(ctx, from, to)
+}
+
+func (s *Store) changesByGit(ctx context.Context, from, to string) ([]changeset.FileChange, error) {
+	deltas, records, err := s.diffWithRest(ctx, from, to, "--numstat")
 	if err != nil {
 		return nil, err
 	}
-	byPath := make(map[string][]string, len(counts))
-	for _, count := range counts {
-		if f := strings.SplitN(count, "\t", 3); len(f) == 3 {
-			byPath[f[2]] = f
+	type count struct{ added, removed string } // "-" for a binary file
+	counts := make(map[string]count, len(records))
+	for _, record := range records {
+		if f := strings.SplitN(record, "\t", 3); len(f) == 3 {
+			counts[f[2]] = count{added: f[0], removed: f[1]}
 		}
 	}
-	changes = nil
+	var changes []changeset.FileChange
 	for _, d := range deltas {
 		change := changeset.FileChange{Path: d.path, Kind: d.kind(), Uncounted: true}
-		if f := byPath[d.path]; f != nil && f[0] != "-" {
-			change.Added, _ = strconv.Atoi(f[0])
-			change.Removed, _ = strconv.Atoi(f[1])
+		if c, ok := counts[d.path]; ok && c.added != "-" {
+			change.Added, _ = strconv.Atoi(c.added)
+			change.Removed, _ = strconv.Atoi(c.removed)
 			change.Uncounted = false
 		}
 		changes = append(changes, change)
@@ -61,7 +67,8 @@ const Divider = "======="
 // Markers returns, by path, the lines that from..to adds which are [Divider] or begin with "<<<<<<< " or
 // ">>>>>>> ", without their line endings. Lines that only move, or whose file does, are not added.
 func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]string, error) {
-	if s.glance(ctx, from, to, func(_ delta, _, after string) bool { return len(markerLines(after)) == 0 }) {
+	noMarkers := func(_ delta, _, after string) bool { return len(markerLines(after)) == 0 }
+	if s.visitSmallDiff(ctx, from, to, noMarkers) {
 		return nil, nil
 	}
 	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7} |>{7} |={7})")
@@ -88,7 +95,8 @@ func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]stri
 			had[line]++
 		}
 		for _, line := range markerLines(after) {
-			if had[line]--; had[line] < 0 {
+			had[line]--
+			if had[line] < 0 {
 				found[d.path] = append(found[d.path], line)
 			}
 		}
@@ -98,8 +106,9 @@ func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]stri
 
 func markerLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || strings.TrimRight(line, "\r\n") == Divider {
-			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		line = strings.TrimRight(line, "\r\n")
+		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || line == Divider {
+			lines = append(lines, line)
 		}
 	}
 	return lines
@@ -152,14 +161,21 @@ func (s *Store) forApply(ctx context.Context, from, to string, deltas []delta) (
 	if !s.IsRepository() {
 		return deltas, nil
 	}
-	out, err := s.borrowing().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+	out, err := s.userReadOnly().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
 	if err != nil {
 		return nil, err
 	}
-	converted, lfs := pathSet{}, pathSet{}
+	converted := pathSet{}
+	lfs := pathSet{}
+	// Each answer is a path, an attribute and its value.
 	for ; len(out) >= 3; out = out[3:] {
-		if p, value := out[0], out[2]; value != "unspecified" && value != "unset" {
-			converted[p], lfs[p] = true, lfs[p] || value == "lfs"
+		p := out[0]
+		value := out[2]
+		if value != "unspecified" && value != "unset" {
+			converted[p] = true
+		}
+		if value == "lfs" {
+			lfs[p] = true
 		}
 	}
 	var kept, special []delta
@@ -179,8 +195,9 @@ func (s *Store) forApply(ctx context.Context, from, to string, deltas []delta) (
 		return nil, err
 	}
 	for i, d := range special {
+		d.from = before[i].to
 		// A new LFS pointer would point at nothing, while real content passes the filter unchanged.
-		if d.from = before[i].to; !lfs[d.path] {
+		if !lfs[d.path] {
 			d.to = after[i].to
 		}
 		kept = append(kept, d)

@@ -35,11 +35,11 @@ const slotConfig = `[core]
 	auto = false
 `
 
-// slot is a worker's folder, and the record of it that lies out of the worker's reach.
+// slot is a worker's folder, and the store's record of it, which lies out of the worker's reach.
 type slot struct {
 	dir       string
-	index     string // as checked out
-	collected string // the index that Collect left, if it has run since
+	index     string // the index file as it was checked out
+	collected string // the index file that Collect left, if it has run since
 	commit    string // a file that names what was checked out, once that is complete
 	git       git    // never reads the slot's own .git
 }
@@ -49,7 +49,19 @@ func (s *Store) slot(dir string) slot {
 	dir = filepath.Join(resolve(filepath.Dir(filepath.Clean(dir))), filepath.Base(dir))
 	state := dir + StateSuffix
 	index := filepath.Join(state, "index")
-	return slot{dir, index, filepath.Join(state, "collected"), filepath.Join(state, "commit"), s.own.workTree(dir).index(index)}
+	return slot{
+		dir:       dir,
+		index:     index,
+		collected: filepath.Join(state, "collected"),
+		commit:    filepath.Join(state, "commit"),
+		git:       s.own.workTree(dir).index(index),
+	}
+}
+
+// isFolder reports whether the slot is still a real folder. A worker may have removed or replaced it.
+func (sl slot) isFolder() bool {
+	info, err := os.Lstat(sl.dir)
+	return err == nil && info.IsDir()
 }
 
 // Checkout creates or resets the slot at dir, whatever was done in it. Its files become those of
@@ -58,9 +70,9 @@ func (s *Store) slot(dir string) slot {
 // The commit is a snapshot's or descends from one.
 func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	sl := s.slot(dir)
-	for _, precious := range []string{s.top, s.gitDir} {
-		if _, inside := below(sl.dir, precious); inside || sl.dir == precious {
-			return fmt.Errorf("check out into %s: it holds %s", dir, precious)
+	for _, protected := range []string{s.top, s.gitDir} {
+		if _, inside := below(sl.dir, protected); inside || sl.dir == protected {
+			return fmt.Errorf("check out into %s: it holds %s", dir, protected)
 		}
 	}
 	if err := checkIDs(commit, s.orEmpty(head)); err != nil {
@@ -69,45 +81,58 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	if _, err := s.Tree(ctx, commit); err != nil {
 		return err
 	}
-	err := s.move(ctx, sl, commit)
-	if err != nil {
-		err = sl.reset(ctx, commit)
-	}
-	if err != nil && ctx.Err() == nil {
-		grantFolders(sl.dir)
-		err = sl.reset(ctx, commit)
-	}
-	if err != nil && ctx.Err() == nil {
-		// Without its record, the slot is written afresh.
-		if err = ondisk.RemoveAll(sl.dir + StateSuffix); err == nil {
-			err = sl.reset(ctx, commit)
-		}
-	}
-	if err == nil {
-		err = s.furnish(ctx, sl, commit, head)
-	}
-	if project := filepath.Join(sl.dir, s.prefix); err == nil && !exists(project) {
-		err = os.MkdirAll(project, 0o777) // A project without files is in no tree.
-	}
-	if err == nil {
-		err = os.WriteFile(sl.commit, []byte(commit), 0o600)
-	}
-	if err != nil {
+	if err := s.checkout(ctx, sl, commit, head); err != nil {
 		return fmt.Errorf("check out into %s: %w", dir, err)
 	}
 	return nil
 }
 
-// furnish writes the slot's own repository, which is there for the worker alone.
-func (s *Store) furnish(ctx context.Context, sl slot, commit, head string) error {
+func (s *Store) checkout(ctx context.Context, sl slot, commit, head string) error {
+	if err := s.checkoutFiles(ctx, sl, commit); err != nil {
+		return err
+	}
+	if err := s.writeSlotRepository(ctx, sl, commit, head); err != nil {
+		return err
+	}
+	// A project without files is in no tree, and still needs its folder.
+	if project := filepath.Join(sl.dir, s.prefix); !exists(project) {
+		if err := os.MkdirAll(project, 0o777); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(sl.commit, []byte(commit), 0o600)
+}
+
+// checkoutFiles gives the slot the files of commit. It tries ever more thorough ways, until one works.
+func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error {
+	if s.fastCheckout(ctx, sl, commit) == nil {
+		return nil
+	}
+	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
+		return err
+	}
+	grantFolderAccess(sl.dir)
+	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
+		return err
+	}
+	// Without its record, the slot is written afresh.
+	if err := ondisk.RemoveAll(sl.dir + StateSuffix); err != nil {
+		return err
+	}
+	return sl.reset(ctx, commit)
+}
+
+// writeSlotRepository writes the slot's own repository, which is there for the worker alone.
+func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit, head string) error {
 	gitDir := filepath.Join(sl.dir, ".git")
 	ref := "refs/heads/" + cmp.Or(*s.branch.Load(), ownName)
 	files := map[string]string{"HEAD": "ref: " + ref + "\n", "objects/info/alternates": alternate(s.gitDir)}
 	for _, file := range []string{"config", "shallow", "info/exclude", "info/attributes"} {
-		var err error
-		if files[file], err = readOptional(filepath.Join(s.gitDir, file)); err != nil {
+		content, err := readOptional(filepath.Join(s.gitDir, file))
+		if err != nil {
 			return err
 		}
+		files[file] = content
 	}
 	files["config"] += slotConfig
 	if head != "" {
@@ -117,18 +142,27 @@ func (s *Store) furnish(ctx context.Context, sl slot, commit, head string) error
 		return err
 	}
 	for file, content := range files {
-		// A slot that was vouched for still has its repository.
+		// A slot that was marked clean still has its repository.
 		file = filepath.Join(gitDir, file)
 		if old, _ := readOptional(file); old == content {
 			continue
 		}
-		if err := cmp.Or(os.RemoveAll(file), writeFile(file, content)); err != nil {
+		if err := os.RemoveAll(file); err != nil {
+			return err
+		}
+		if err := writeFile(file, content); err != nil {
 			return err
 		}
 	}
 	index := filepath.Join(gitDir, "index")
-	if err := cmp.Or(os.RemoveAll(index), copyIndex(sl.index, index)); err != nil || head == commit {
+	if err := os.RemoveAll(index); err != nil {
 		return err
+	}
+	if err := copyIndex(sl.index, index); err != nil {
+		return err
+	}
+	if head == commit {
+		return nil
 	}
 	deltas, err := s.diff(ctx, commit, head)
 	if err != nil {

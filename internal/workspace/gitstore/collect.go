@@ -40,8 +40,8 @@ func (s *Store) Collect(ctx context.Context, dir, base string, force []string, m
 	if err != nil {
 		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
 	}
-	commit, err := s.advance(ctx, base, tree, message)
-	return Collected{Commit: commit, Refused: left.sentences(), Left: slices.Concat(slices.Collect(maps.Values(left))...)}, err
+	commit, err := s.commitIfChanged(ctx, base, tree, message)
+	return Collected{Commit: commit, Refused: left.sentences(), Left: left.paths()}, err
 }
 
 func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {
@@ -49,7 +49,7 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 	if err != nil {
 		return "", fmt.Errorf("no checkout was completed: %w", err)
 	}
-	if info, err := os.Lstat(sl.dir); err != nil || !info.IsDir() {
+	if !sl.isFolder() {
 		return "", errors.New("the folder is gone")
 	}
 	changed, others, err := sl.scan(ctx, left)
@@ -57,7 +57,8 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 		return "", err
 	}
 	if len(left) == 0 {
-		if tree, _, err := s.take(ctx, sl, base, slices.Concat(pathsOf(changed), others, force)); err == nil {
+		candidates := slices.Concat(pathsOf(changed), others, force)
+		if tree, _, err := s.fastCollect(ctx, sl, base, candidates); err == nil {
 			return tree, nil
 		}
 	}
@@ -83,14 +84,19 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 		admitted, over = limits.admit(fresh)
 	}
 	maps.Copy(left, over)
+	return sl.writeTree(ctx, pathsOf(drop), append(take, admitted...), left)
+}
 
+// writeTree returns the tree that was checked out, without the paths in drop, and with those in take as
+// they are now. It keeps the index of that tree for the next checkout.
+func (sl slot) writeTree(ctx context.Context, drop, take []string, left omissions) (string, error) {
 	// Each Collect starts from the checkout, so that what counts as tracked does not drift.
 	work := sl.collected + ".new"
 	if err := errors.Join(os.RemoveAll(work+".lock"), copyIndex(sl.index, work)); err != nil {
 		return "", err
 	}
 	g := sl.git.index(work)
-	if err := stage(ctx, g, pathsOf(drop), append(take, admitted...), left); err != nil {
+	if err := stage(ctx, g, drop, take, left); err != nil {
 		return "", err
 	}
 	tree, err := g.line(ctx, "write-tree")
@@ -102,43 +108,44 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 
 // scan returns the tracked files that may have changed, and the untracked ones.
 func (sl slot) scan(ctx context.Context, left omissions) (changed []delta, others []string, err error) {
-	for retried := false; ; retried = true {
-		found, err := sl.look(ctx)
-		// Git passes over a folder that it cannot enter, and still succeeds.
-		if !retried && (err != nil || len(found.unreadable) > 0) && ctx.Err() == nil {
-			grantFolders(sl.dir)
-			continue
-		}
-		left.add(leftUnreadable, found.unreadable...)
-		return found.changed, found.others, err
+	found, err := sl.status(ctx)
+	// Git passes over a folder that it cannot enter, and still succeeds.
+	incomplete := err != nil || len(found.unreadable) > 0
+	if incomplete && ctx.Err() == nil {
+		grantFolderAccess(sl.dir)
+		found, err = sl.status(ctx)
 	}
+	left.add(leftUnreadable, found.unreadable...)
+	return found.changed, found.others, err
 }
 
-// findings are how a slot's files differ from its index.
-type findings struct {
-	changed    []delta // tracked files that may have changed
-	others     []string
+// slotStatus is how a slot's files differ from its index.
+type slotStatus struct {
+	changed    []delta  // tracked files that may have changed
+	others     []string // untracked files
 	unreadable []string
 }
 
-// look compares a slot with its index. The flags are for the listing of untracked files.
-func (sl slot) look(ctx context.Context, flags ...string) (findings, error) {
-	var raw, listed, unseen, unlisted string
+// status compares a slot with its index. The flags are for the listing of untracked files.
+func (sl slot) status(ctx context.Context, flags ...string) (slotStatus, error) {
+	var raw, diffStderr, listed, listStderr string
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		raw, unseen, err = sl.git.both(ctx, "diff-files", "-z", "--raw")
+		raw, diffStderr, err = sl.git.output(ctx, "diff-files", "-z", "--raw")
 		return err
 	})
 	group.Go(func() (err error) {
-		listed, unlisted, err = sl.git.both(ctx, append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, flags...)...)
+		args := append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, flags...)
+		listed, listStderr, err = sl.git.output(ctx, args...)
 		return err
 	})
 	err := group.Wait()
-	found := findings{others: fields(listed), unreadable: unopened(unlisted)}
+	found := slotStatus{others: fields(listed), unreadable: unopenedFolders(listStderr)}
 	found.changed, _ = parseRaw(fields(raw))
-	for line := range strings.Lines(unseen) {
+	for line := range strings.Lines(diffStderr) {
 		// Each line is a path and the reason that git could not look at it.
-		found.unreadable = append(found.unreadable, line[:max(strings.LastIndex(line, ": "), 0)])
+		pathEnd := max(strings.LastIndex(line, ": "), 0)
+		found.unreadable = append(found.unreadable, line[:pathEnd])
 	}
 	return found, err
 }
@@ -149,23 +156,15 @@ func (sl slot) forced(ctx context.Context, force []string, left omissions) ([]st
 	for _, p := range force {
 		file := filepath.Join(sl.dir, p)
 		unfollowed := filepath.Join(resolve(filepath.Dir(file)), filepath.Base(file))
-		if rel, ok := below(sl.dir, unfollowed); exists(file) && (!ok || inGitDir(rel)) {
+		rel, inSlot := below(sl.dir, unfollowed)
+		if exists(file) && (!inSlot || inGitDir(rel)) {
 			left.add(leftBadName, p)
 			continue
 		}
 		for _, root := range slices.Compact([]string{unfollowed, resolve(file)}) {
-			if _, ok := below(sl.dir, root); !ok {
-				continue
+			if _, inSlot := below(sl.dir, root); inSlot {
+				sl.addFiles(found, root, left)
 			}
-			_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-				rel, _ := below(sl.dir, file)
-				if err != nil && !absent(err) {
-					left.add(leftUnreadable, rel)
-				} else if err == nil && !entry.IsDir() && !inGitDir(rel) {
-					found[rel] = true
-				}
-				return nil
-			})
 		}
 	}
 	if len(found) == 0 {
@@ -178,46 +177,67 @@ func (sl slot) forced(ctx context.Context, force []string, left omissions) ([]st
 	return found.sorted(), err
 }
 
-// classify sorts what scan found into tracked files that are gone, those to read again, and new files.
-func (sl slot) classify(changed []delta, others []string, left omissions) (drop []delta, take []string, fresh []sizedFile) {
-	d := newDisk(sl.dir)
-	usable := func(p string, info fs.FileInfo, err error) bool {
+// addFiles adds the files at or below root to found, except those of a repository's .git.
+func (sl slot) addFiles(found pathSet, root string, left omissions) {
+	_ = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		rel, _ := below(sl.dir, file)
 		switch {
 		case absent(err):
 		case err != nil:
-			left.add(leftUnreadable, p)
-		case storable(info):
-			grant(filepath.Join(sl.dir, p), info)
-			return true
-		case !info.IsDir():
-			left.add(leftSpecial, p)
-		case exists(filepath.Join(sl.dir, p, ".git")):
-			left.add(leftNested, p)
+			left.add(leftUnreadable, rel)
+		case !entry.IsDir() && !inGitDir(rel):
+			found[rel] = true
 		}
-		return false
+		return nil
+	})
+}
+
+// checkFile reports whether git can take in p, given the result of its lstat, and makes it readable
+// if so. It adds to left what exists and cannot be taken, other than an ordinary folder.
+func (sl slot) checkFile(p string, info fs.FileInfo, statErr error, left omissions) bool {
+	switch {
+	case absent(statErr):
+	case statErr != nil:
+		left.add(leftUnreadable, p)
+	case storable(info):
+		grantAccess(filepath.Join(sl.dir, p), info)
+		return true
+	case !info.IsDir():
+		left.add(leftSpecial, p)
+	case exists(filepath.Join(sl.dir, p, ".git")):
+		left.add(leftNested, p)
 	}
+	return false
+}
+
+// classify sorts what scan found into tracked files that are gone, those to read again, and new files.
+func (sl slot) classify(changed []delta, others []string, left omissions) (drop []delta, take []string, fresh []sizedFile) {
+	view := newDisk(sl.dir)
 	for _, change := range changed {
-		info, err := d.stat(change.path)
-		if usable(change.path, info, err) {
+		info, err := view.stat(change.path)
+		replacedByFolder := err == nil && info.IsDir()
+		if sl.checkFile(change.path, info, err, left) {
 			take = append(take, change.path)
-		} else if absent(err) || err == nil && info.IsDir() {
+		} else if absent(err) || replacedByFolder {
 			drop = append(drop, change)
 		}
 	}
 	seen := setOf(take)
 	for _, p := range others {
-		if p = path.Clean(p); seen[p] {
+		p = path.Clean(p)
+		if seen[p] {
 			continue
 		}
 		seen[p] = true
-		if info, err := d.stat(p); usable(p, info, err) {
-			fresh = append(fresh, sizedFile{p, info.Size()})
+		info, err := view.stat(p)
+		if sl.checkFile(p, info, err, left) {
+			fresh = append(fresh, sizedFile{path: p, size: info.Size()})
 		}
 	}
 	return drop, take, fresh
 }
 
-// allowMoves widens the caps by what was deleted, lest a moved file arrive as a deletion alone.
+// allowMoves widens the caps by what was deleted, so that a moved file does not arrive as a deletion alone.
 func (s *Store) allowMoves(ctx context.Context, deleted []delta) (caps, error) {
 	var ids []string
 	for _, d := range deleted {

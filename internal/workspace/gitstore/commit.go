@@ -11,25 +11,37 @@ import (
 // commitTree commits tree on parent, which may be empty, under the identity in g's environment.
 func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
 	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
-	args, text := []string{"commit-tree", tree}, "tree "+tree+"\n"
+	text := commitText(g.env, tree, parent, message)
+	// Git repairs what is not UTF-8, and reports a bad id or a cancellation.
+	needsGit := s.noShortcuts || checkIDs(tree, s.orEmpty(parent)) != nil || !utf8.ValidString(text) || ctx.Err() != nil
+	if !needsGit {
+		return s.put("commit", []byte(text))
+	}
+	args := []string{"commit-tree", tree}
 	if parent != "" {
-		args, text = append(args, "-p", parent), text+"parent "+parent+"\n"
+		args = append(args, "-p", parent)
 	}
-	// Names are muster's, or ones that git has tidied.
-	now := time.Now()
-	for _, role := range []string{"AUTHOR", "COMMITTER"} {
-		text += fmt.Sprintf("%s %s <%s> %d %s\n", strings.ToLower(role),
-			lookup(g.env, "GIT_"+role+"_NAME"), lookup(g.env, "GIT_"+role+"_EMAIL"), now.Unix(), now.Format("-0700"))
-	}
-	// Git repairs what is not UTF-8.
-	if text += "\n" + message; s.slow || checkIDs(tree, s.orEmpty(parent)) != nil || !utf8.ValidString(text) || ctx.Err() != nil {
-		return g.input(message).line(ctx, args...)
-	}
-	return s.put("commit", []byte(text))
+	return g.input(message).line(ctx, args...)
 }
 
-// advance commits tree on parent, or returns parent if that has the same tree.
-func (s *Store) advance(ctx context.Context, parent, tree, message string) (string, error) {
+// commitText returns a commit object. The names in env need no cleaning, since they are muster's own
+// or come from git.
+func commitText(env []string, tree, parent, message string) string {
+	text := "tree " + tree + "\n"
+	if parent != "" {
+		text += "parent " + parent + "\n"
+	}
+	now := time.Now()
+	for _, role := range []string{"AUTHOR", "COMMITTER"} {
+		name := lookup(env, "GIT_"+role+"_NAME")
+		email := lookup(env, "GIT_"+role+"_EMAIL")
+		text += fmt.Sprintf("%s %s <%s> %d %s\n", strings.ToLower(role), name, email, now.Unix(), now.Format("-0700"))
+	}
+	return text + "\n" + message
+}
+
+// commitIfChanged commits tree on parent, or returns parent if that has the same tree.
+func (s *Store) commitIfChanged(ctx context.Context, parent, tree, message string) (string, error) {
 	if parent != "" {
 		if old, err := s.Tree(ctx, parent); err != nil || old == tree {
 			return parent, err

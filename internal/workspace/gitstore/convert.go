@@ -17,7 +17,7 @@ import (
 func (s *Store) convert(ctx context.Context, head, commit string, deltas []delta, keep bool) ([]delta, error) {
 	var files []string
 	for _, d := range deltas {
-		if d.to.exists() && d.to.mode != modeSymlink {
+		if d.to.convertible() {
 			files = append(files, d.path)
 		}
 	}
@@ -40,28 +40,34 @@ func (s *Store) convert(ctx context.Context, head, commit string, deltas []delta
 		ids, err = s.add(ctx, head, commit, all, files, keep)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("convert %s for the repository: %w", name(files), err)
+		return nil, fmt.Errorf("convert %s for the repository: %w", listPaths(files), err)
 	}
 	deltas = slices.Clone(deltas)
 	for i, d := range deltas {
-		if d.to.exists() && d.to.mode != modeSymlink {
-			if deltas[i].to.id = ids[d.path]; ids[d.path] == "" {
-				return nil, fmt.Errorf("convert %s for the repository: git did not take it", d.path)
-			}
+		if !d.to.convertible() {
+			continue
 		}
+		if ids[d.path] == "" {
+			return nil, fmt.Errorf("convert %s for the repository: git did not take it", d.path)
+		}
+		deltas[i].to.id = ids[d.path]
 	}
 	return deltas, nil
 }
 
-// add lays out the present files of commit in a scratch folder, has the user's git add some
-// of them to a scratch index, and returns that index's ids by path.
+// convertible reports whether v is a file that git add may convert.
+func (v version) convertible() bool { return v.exists() && v.mode != modeSymlink }
+
+// add checks out the paths in present from commit into a scratch folder. It has the user's git add
+// files, which are among them, to a scratch index, and returns that index's ids by path.
 func (s *Store) add(ctx context.Context, head, commit string, present, files []string, keep bool) (map[string]string, error) {
 	dir, remove, err := s.scratch()
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
-	work, index := filepath.Join(dir, "work"), filepath.Join(dir, "index")
+	work := filepath.Join(dir, "work")
+	index := filepath.Join(dir, "index")
 	if err := os.Mkdir(work, 0o700); err != nil {
 		return nil, err
 	}
@@ -75,12 +81,12 @@ func (s *Store) add(ctx context.Context, head, commit string, present, files []s
 	if err := own.run(ctx, "read-tree", s.orEmpty(head)); err != nil {
 		return nil, err
 	}
-	user := s.borrowing().workTree(work).index(index).
+	user := s.userReadOnly().workTree(work).index(index).
 		config("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.ignoreCase=false")
 	if !keep {
 		user = user.config("lfs.storage=" + filepath.Join(dir, "lfs"))
 	}
-	_, stderr, err := user.paths(files).both(ctx, "update-index", "--add", "--replace", "-z", "--stdin")
+	_, stderr, err := user.paths(files).output(ctx, "update-index", "--add", "--replace", "-z", "--stdin")
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +100,7 @@ func (s *Store) add(ctx context.Context, head, commit string, present, files []s
 	}
 	ids := make(map[string]string, len(entries))
 	for _, entry := range entries {
-		meta, p, _ := strings.Cut(entry, "\t")
+		meta, p, _ := strings.Cut(entry, "\t") // meta is a mode, an id and a stage
 		ids[p] = strings.Fields(meta)[1]
 	}
 	return ids, nil

@@ -2,7 +2,6 @@ package gitstore
 
 import (
 	"bufio"
-	"cmp"
 	"compress/zlib"
 	"context"
 	"encoding/hex"
@@ -15,17 +14,20 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
-// errUnusual ends a shortcut. Whatever stops one, its caller has git do the work or name the fault.
-var errUnusual = errors.New("this is left to git")
+// errNeedsGit says that a shortcut met a case that it does not handle. After any error from a
+// shortcut, the caller runs git, which either does the work or says what is wrong.
+var errNeedsGit = errors.New("this is left to git")
 
 const (
-	// maxObject is the most that a shortcut reads into memory at once.
+	// maxObject is the most that a shortcut reads into memory at once. It holds any ordinary source file.
 	maxObject = 4 << 20
-	// cacheSize is the bytes in each of the cache's two generations.
+	// cacheSize is the bytes in each of the cache's two generations. One has room for the largest object.
 	cacheSize = 4 << 20
-	// readerIdle is how long the reading process outlives its last request.
+	// readerIdle is how long the reading process outlives its last request. Requests come in bursts.
 	readerIdle = 2 * time.Second
 )
 
@@ -34,14 +36,15 @@ type object struct {
 	data []byte // shared, and so never changed
 }
 
-// database reads objects through one long-lived git, and remembers recent trees and commits.
+// database reads objects through one long-lived git cat-file, and caches recent trees and commits.
 type database struct {
-	reading sync.Mutex
+	reading sync.Mutex // guards the process
 	cmd     *exec.Cmd
 	in      io.Writer
 	out     *bufio.Reader
 	idle    *time.Timer
 
+	// When the young generation is full, it replaces the old one.
 	caching    sync.Mutex
 	young, old map[string]object
 	youngSize  int
@@ -55,13 +58,15 @@ func (s *Store) Close() {
 	db.reading.Unlock()
 	db.caching.Lock()
 	defer db.caching.Unlock()
-	db.young, db.old = nil, nil
+	db.young = nil
+	db.old = nil
 }
 
 func (db *database) stop() {
 	if db.cmd != nil {
 		db.idle.Stop()
-		_, _ = db.cmd.Process.Kill(), db.cmd.Wait() // it only reads
+		_ = db.cmd.Process.Kill() // it only reads, so nothing is lost
+		_ = db.cmd.Wait()
 		db.cmd = nil
 	}
 }
@@ -70,13 +75,23 @@ func (db *database) start(g git) error {
 	// Mapped packs and cached bases would otherwise grow with the user's history.
 	g = g.config("core.deltaBaseCacheLimit=8m", "core.packedGitWindowSize=8m", "core.packedGitLimit=32m")
 	cmd := exec.Command("git", slices.Concat(g.flags, []string{"cat-file", "--batch"})...)
-	cmd.Dir, cmd.Env = g.dir, g.env
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
+	cmd.Dir = g.dir
+	cmd.Env = g.env
+	in, err := cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
-	db.cmd, db.in, db.out = cmd, in, bufio.NewReader(out)
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		_ = in.Close()
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	db.cmd = cmd
+	db.in = in
+	db.out = bufio.NewReader(out)
 	db.idle = time.AfterFunc(readerIdle, func() {
 		db.reading.Lock()
 		defer db.reading.Unlock()
@@ -85,50 +100,68 @@ func (db *database) start(g git) error {
 	return nil
 }
 
-func (db *database) fetch(g git, id string) (o object, err error) {
+// fetch reads an object from git, which it starts if need be.
+func (db *database) fetch(g git, id string) (object, error) {
 	db.reading.Lock()
 	defer db.reading.Unlock()
 	if db.cmd == nil {
 		if err := db.start(g); err != nil {
-			return o, err
+			return object{}, err
 		}
 	}
 	db.idle.Reset(readerIdle)
-	var header string
+	o, err := db.request(id)
+	if err != nil {
+		db.stop() // the unread rest of this answer would be taken for the next one
+	}
+	return o, err
+}
+
+func (db *database) request(id string) (object, error) {
+	if _, err := io.WriteString(db.in, id+"\n"); err != nil {
+		return object{}, err
+	}
+	header, err := db.out.ReadString('\n')
+	if err != nil {
+		return object{}, err
+	}
+	var kind string
 	var size int
-	if _, err = io.WriteString(db.in, id+"\n"); err == nil {
-		header, err = db.out.ReadString('\n')
+	if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil || size > maxObject {
+		return object{}, errNeedsGit
 	}
-	if _, scanErr := fmt.Sscanf(header, id+" %s %d", &o.kind, &size); err == nil && scanErr == nil && size <= maxObject {
-		o.data = make([]byte, size+1)
-		if _, err = io.ReadFull(db.out, o.data); err == nil {
-			return object{o.kind, o.data[:size]}, nil
-		}
+	data := make([]byte, size+1) // a newline follows the content
+	if _, err := io.ReadFull(db.out, data); err != nil {
+		return object{}, err
 	}
-	db.stop() // what it has yet to say would pass for the next answer
-	return object{}, cmp.Or(err, errUnusual)
+	return object{kind: kind, data: data[:size]}, nil
 }
 
-func (db *database) recall(id string) (object, bool) {
+// cached returns an object from the cache, and keeps it in the young generation.
+func (db *database) cached(id string) (object, bool) {
 	db.caching.Lock()
-	o, young := db.young[id]
-	older, old := db.old[id]
+	young, isYoung := db.young[id]
+	old, isOld := db.old[id]
 	db.caching.Unlock()
-	if !young && old {
-		o = older
-		db.remember(id, o)
+	if isYoung {
+		return young, true
 	}
-	return o, young || old
+	if isOld {
+		db.cache(id, old)
+	}
+	return old, isOld
 }
 
-func (db *database) remember(id string, o object) {
+func (db *database) cache(id string, o object) {
 	if o.kind == "blob" {
 		return
 	}
 	db.caching.Lock()
 	defer db.caching.Unlock()
 	if db.young == nil || db.youngSize > cacheSize {
-		db.old, db.young, db.youngSize = db.young, map[string]object{}, 0
+		db.old = db.young
+		db.young = map[string]object{}
+		db.youngSize = 0
 	}
 	db.young[id] = o
 	db.youngSize += cap(o.data) + len(id)
@@ -136,17 +169,21 @@ func (db *database) remember(id string, o object) {
 
 // object reads an object of at most maxObject bytes.
 func (s *Store) object(ctx context.Context, id string) (object, error) {
-	if err := cmp.Or(ctx.Err(), checkIDs(id)); err != nil {
+	if err := ctx.Err(); err != nil {
 		return object{}, err
 	}
-	if o, ok := s.db.recall(id); ok {
+	if err := checkIDs(id); err != nil {
+		return object{}, err
+	}
+	if o, ok := s.db.cached(id); ok {
 		return o, nil
 	}
 	o, err := s.db.fetch(s.own, id)
-	if err == nil {
-		s.db.remember(id, o)
+	if err != nil {
+		return object{}, err
 	}
-	return o, err
+	s.db.cache(id, o)
+	return o, nil
 }
 
 // content returns the bytes of a file, and none for no file.
@@ -155,10 +192,13 @@ func (s *Store) content(ctx context.Context, v version) ([]byte, error) {
 		return nil, nil
 	}
 	o, err := s.object(ctx, v.id)
-	if err == nil && o.kind != "blob" {
-		err = errUnusual
+	if err != nil {
+		return nil, err
 	}
-	return o.data, err
+	if o.kind != "blob" {
+		return nil, errNeedsGit
+	}
+	return o.data, nil
 }
 
 // compressors are pooled, since each takes a megabyte.
@@ -173,37 +213,50 @@ func (s *Store) idOf(kind string, data []byte) string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// put stores a loose object as git does: whole or not at all, unsynced, and renewing one that is there for Prune.
+// put stores a loose object as git does, and returns its id. If the object is there already, it
+// renews the file's time, which keeps Prune from freeing it.
 func (s *Store) put(kind string, data []byte) (string, error) {
 	id := s.idOf(kind, data)
-	file := filepath.Join(s.gitDir, "objects", id[:2], id[2:])
-	if now := time.Now(); os.Chtimes(file, now, now) != nil {
+	file := s.loosePath(id)
+	now := time.Now()
+	if err := os.Chtimes(file, now, now); err != nil {
 		if err := writeLoose(file, kind, data); err != nil {
 			return "", err
 		}
 	}
-	s.db.remember(id, object{kind, data})
+	s.db.cache(id, object{kind: kind, data: data})
 	return id, nil
 }
+
+func (s *Store) loosePath(id string) string {
+	return filepath.Join(s.gitDir, "objects", id[:2], id[2:])
+}
+
+const (
+	// looseOverhead is room for an object's header and for zlib's, so that a small object takes one write.
+	looseOverhead = 128
+	// maxLooseBuffer is the size past which a larger buffer saves no time.
+	maxLooseBuffer = 64 << 10
+)
 
 func writeLoose(file, kind string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(file), "tmp_obj_")
-	if err != nil {
-		return err
-	}
-	z, w := compressors.Get().(*zlib.Writer), bufio.NewWriterSize(temp, min(len(data)+128, 64<<10))
-	defer compressors.Put(z)
-	z.Reset(w)
-	fmt.Fprintf(z, "%s %d\x00", kind, len(data))
-	_, err = z.Write(data)
-	if err = cmp.Or(err, z.Close(), w.Flush(), temp.Chmod(0o444), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), file)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // err says what matters
-	}
-	return err
+	// These are git's own choices. It takes a file with any other prefix for a damaged object.
+	options := wholefile.Options{Perm: 0o444, NoSync: true, TempPrefix: "tmp_obj_"}
+	return options.Write(file, func(w io.Writer) error {
+		buffer := bufio.NewWriterSize(w, min(len(data)+looseOverhead, maxLooseBuffer))
+		z := compressors.Get().(*zlib.Writer)
+		defer compressors.Put(z)
+		z.Reset(buffer)
+		fmt.Fprintf(z, "%s %d\x00", kind, len(data)) // z keeps an error for the next call
+		if _, err := z.Write(data); err != nil {
+			return err
+		}
+		if err := z.Close(); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	})
 }

@@ -28,7 +28,8 @@ func (s *Store) export(ctx context.Context, head, last string) error {
 	if head != "" {
 		revs += "^" + head + "\n"
 	}
-	if _, err := s.own.stream(ctx, strings.NewReader(revs), pack, "pack-objects", "-q", "--revs", "--window=2", "--threads=1", "--delta-base-offset", "--stdout"); err != nil {
+	packArgs := []string{"pack-objects", "-q", "--revs", "--window=2", "--threads=1", "--delta-base-offset", "--stdout"}
+	if _, err := s.own.stream(ctx, strings.NewReader(revs), pack, packArgs...); err != nil {
 		return err
 	}
 	if _, err := pack.Seek(0, io.SeekStart); err != nil {

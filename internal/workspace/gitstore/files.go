@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
 // pathSet is a set of slash paths.
@@ -43,11 +44,12 @@ func (set pathSet) sorted() []string { return slices.Sorted(maps.Keys(set)) }
 // namedPaths is how many paths a sentence names before it counts the rest.
 const namedPaths = 5
 
-// name lists paths for a sentence.
-func name(paths []string) string {
+// listPaths lists paths for a sentence.
+func listPaths(paths []string) string {
 	var names []string
 	for _, p := range paths[:min(len(paths), namedPaths)] {
-		if quoted := strconv.Quote(p); quoted[1:len(quoted)-1] != p {
+		quoted := strconv.Quote(p)
+		if quoted != `"`+p+`"` { // it has a character that needs an escape
 			p = quoted
 		}
 		names = append(names, p)
@@ -97,7 +99,7 @@ type disk struct {
 	folders pathSet
 }
 
-func newDisk(top string) disk { return disk{top, pathSet{".": true}} }
+func newDisk(top string) disk { return disk{top: top, folders: pathSet{".": true}} }
 
 func (d disk) stat(p string) (fs.FileInfo, error) {
 	if parent := path.Dir(p); !d.folders[parent] {
@@ -113,7 +115,8 @@ func (d disk) stat(p string) (fs.FileInfo, error) {
 	return os.Lstat(filepath.Join(d.top, p))
 }
 
-// replaceFile gives file its content in one step. No content means no file.
+// replaceFile gives file its content in one step, or removes it if content is empty. It does not wait
+// for the disk, since such a file is written again at its next use.
 func replaceFile(file, content string) error {
 	if content == "" {
 		return os.RemoveAll(file)
@@ -121,11 +124,10 @@ func replaceFile(file, content string) error {
 	if old, err := os.ReadFile(file); err == nil && string(old) == content {
 		return nil
 	}
-	temp := file + "." + rand.Text()
-	if err := writeFile(temp, content); err != nil {
-		return errors.Join(err, os.RemoveAll(temp))
+	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		return err
 	}
-	return os.Rename(temp, file)
+	return wholefile.Options{Perm: 0o666, NoSync: true}.WriteBytes(file, []byte(content))
 }
 
 func writeFile(file, content string) error {
@@ -152,8 +154,8 @@ func copyIndex(from, to string) error {
 	return os.Chtimes(to, info.ModTime(), info.ModTime())
 }
 
-// grant gives the owner of a file or folder full use of it. Whatever needs that reports a failure.
-func grant(file string, info fs.FileInfo) {
+// grantAccess lets the owner read and write a file or folder. If it fails, so does the next use of the file.
+func grantAccess(file string, info fs.FileInfo) {
 	need := fs.FileMode(0o600)
 	if info.IsDir() {
 		need = 0o700
@@ -163,12 +165,12 @@ func grant(file string, info fs.FileInfo) {
 	}
 }
 
-// grantFolders makes every folder from dir down usable.
-func grantFolders(dir string) {
+// grantFolderAccess makes every folder from dir down usable.
+func grantFolderAccess(dir string) {
 	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
-				grant(file, info)
+				grantAccess(file, info)
 			}
 		}
 		return nil

@@ -16,6 +16,10 @@ import (
 // minMinor is the oldest git 2 that has merge-tree --write-tree.
 const minMinor = 38
 
+// pipeWait bounds the wait for git's output after it has exited. A filter's child may outlive git
+// and hold the pipes, and a loaded machine needs seconds to drain them.
+const pipeWait = 30 * time.Second
+
 // Check returns an error that says what was found and what is needed, if git is missing or too old.
 func Check(ctx context.Context) error {
 	out, err := exec.CommandContext(ctx, "git", "version").Output()
@@ -28,7 +32,8 @@ func Check(ctx context.Context) error {
 func checkVersion(found string) error {
 	var major, minor int
 	_, err := fmt.Sscanf(found, "git version %d.%d", &major, &minor)
-	if err != nil || major < 2 || major == 2 && minor < minMinor {
+	tooOld := major < 2 || (major == 2 && minor < minMinor)
+	if err != nil || tooOld {
 		return fmt.Errorf("git 2.%d or later is needed, and %q was found", minMinor, found)
 	}
 	return nil
@@ -104,8 +109,8 @@ func (e *gitError) Error() string {
 	return fmt.Sprintf("git %s: exit status %d: %s", e.command, e.code, e.stderr)
 }
 
-// saidNo reports whether err is exit status 1, which many commands use for an answer.
-func saidNo(err error) bool {
+// isExitOne reports whether err is exit status 1, which many commands use for an answer.
+func isExitOne(err error) bool {
 	failure, ok := errors.AsType[*gitError](err)
 	return ok && failure.code == 1
 }
@@ -114,9 +119,12 @@ func saidNo(err error) bool {
 func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.flags, args)...)
 	var stderr bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.dir, g.env, stdin, stdout, &stderr
-	// A filter's child may outlive git and hold the pipes; a loaded machine needs seconds to drain them.
-	cmd.WaitDelay = 30 * time.Second
+	cmd.Dir = g.dir
+	cmd.Env = g.env
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = pipeWait
 	err := cmd.Run()
 	said := strings.TrimSpace(stderr.String())
 	if err == nil {
@@ -125,13 +133,13 @@ func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	} else if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return said, &gitError{args[0], exit.ExitCode(), said}
+		return said, &gitError{command: args[0], code: exit.ExitCode(), stderr: said}
 	}
 	return said, fmt.Errorf("git %s: %w", args[0], err)
 }
 
-// both returns standard output and standard error, also when the command fails.
-func (g git) both(ctx context.Context, args ...string) (stdout, stderr string, err error) {
+// output returns standard output and standard error, also when the command fails.
+func (g git) output(ctx context.Context, args ...string) (stdout, stderr string, err error) {
 	var out strings.Builder
 	var in io.Reader
 	if g.stdin != "" {
@@ -142,20 +150,20 @@ func (g git) both(ctx context.Context, args ...string) (stdout, stderr string, e
 }
 
 func (g git) run(ctx context.Context, args ...string) error {
-	_, _, err := g.both(ctx, args...)
+	_, _, err := g.output(ctx, args...)
 	return err
 }
 
 // line returns the output without its last newline.
 func (g git) line(ctx context.Context, args ...string) (string, error) {
-	out, _, err := g.both(ctx, args...)
+	out, _, err := g.output(ctx, args...)
 	return strings.TrimSuffix(out, "\n"), err
 }
 
 // optional is line for a command that exits with 1 when there is no answer.
 func (g git) optional(ctx context.Context, args ...string) (string, error) {
 	out, err := g.line(ctx, args...)
-	if saidNo(err) {
+	if isExitOne(err) {
 		return "", nil
 	}
 	return out, err
@@ -163,10 +171,11 @@ func (g git) optional(ctx context.Context, args ...string) (string, error) {
 
 // list returns the fields that a command given -z prints.
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
-	out, _, err := g.both(ctx, args...)
+	out, _, err := g.output(ctx, args...)
 	return fields(out), err
 }
 
+// fields splits output whose fields each end in a zero byte.
 func fields(out string) []string {
 	if out == "" {
 		return nil
@@ -174,6 +183,7 @@ func fields(out string) []string {
 	return strings.Split(strings.TrimSuffix(out, "\x00"), "\x00")
 }
 
+// terminated joins items with end after each one.
 func terminated(items []string, end string) string {
 	if len(items) == 0 {
 		return ""

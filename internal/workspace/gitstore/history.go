@@ -26,7 +26,12 @@ func OpenHistory(ctx context.Context, dir string, env []string) (*History, error
 	if err != nil || len(lines) != 3 {
 		return nil, fmt.Errorf("%s is not in a git repository", dir)
 	}
-	return &History{Top: filepath.FromSlash(lines[0]), GitDir: filepath.FromSlash(lines[1]), prefix: lines[2], git: g}, nil
+	return &History{
+		Top:    filepath.FromSlash(lines[0]),
+		GitDir: filepath.FromSlash(lines[1]),
+		prefix: lines[2],
+		git:    g,
+	}, nil
 }
 
 // Dir returns the folder, without links in its path.
@@ -66,9 +71,8 @@ func (h *History) Extract(ctx context.Context, commit, dest string, paths []stri
 		return err
 	}
 	if paths != nil {
-		names = slices.DeleteFunc(names, func(name string) bool {
-			return !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(name+"/", path+"/") })
-		})
+		wanted := setOf(paths)
+		names = slices.DeleteFunc(names, func(name string) bool { return !wanted.covers(name) })
 	}
 	return g.paths(names).run(ctx, "checkout-index", "--force", "--prefix="+filepath.ToSlash(dest)+"/", "-z", "--stdin")
 }
@@ -82,11 +86,12 @@ type Past struct {
 
 // Log returns up to n of the commits that changed the folder, newest first.
 func (h *History) Log(ctx context.Context, n int) (commits []Past, err error) {
-	if saidNo(h.git.run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")) {
+	if isExitOne(h.git.run(ctx, "rev-parse", "--verify", "--quiet", "HEAD")) {
 		return nil, nil
 	}
 	// No path starts with a slash, so that marks a commit.
-	out, err := h.git.config("log.showSignature=false", "log.follow=false").list(ctx, "log", "-z", "--min-parents=1", "--max-parents=1", "--no-renames", "--relative",
+	g := h.git.config("log.showSignature=false", "log.follow=false")
+	out, err := g.list(ctx, "log", "-z", "--min-parents=1", "--max-parents=1", "--no-renames", "--relative",
 		"--name-only", "--encoding=UTF-8", "--format=/%H%n%B", "-n", strconv.Itoa(n), "HEAD", "--", ".")
 	for _, field := range out {
 		if header, ok := strings.CutPrefix(field, "/"); ok {
@@ -103,22 +108,23 @@ func (h *History) Log(ctx context.Context, n int) (commits []Past, err error) {
 // ignored files that were there before. It returns the ignored files and folders that are left.
 func Found(ctx context.Context, dir string, env []string, all bool, prepare func() error) (ignored []string, err error) {
 	g := newGit(env).in(dir).with("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0").
-		with("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail).
+		with(ownIdentity...).
 		config("gc.auto=0", "maintenance.auto=false", "core.excludesFile="+os.DevNull)
-	err = g.run(ctx, "init", "-q", "--template=", "-b", "main")
-	if err == nil && all {
-		err = g.run(ctx, "add", "-A", "-f")
+	if err := g.run(ctx, "init", "-q", "--template=", "-b", "main"); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = prepare()
+	if all {
+		if err := g.run(ctx, "add", "-A", "-f"); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		err = g.run(ctx, "add", "-A")
+	if err := prepare(); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = g.run(ctx, "commit", "-q", "--allow-empty", "-m", "Start")
+	if err := g.run(ctx, "add", "-A"); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := g.run(ctx, "commit", "-q", "--allow-empty", "-m", "Start"); err != nil {
 		return nil, err
 	}
 	return g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")

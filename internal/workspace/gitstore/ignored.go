@@ -14,17 +14,27 @@ func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
 	if !ok || inGitDir(p) {
 		return true, nil
 	}
-	if commit, _, err := sl.checkedOut(); err == nil && !s.slow {
-		if v, err := s.lookUp(ctx, commit, p); err == nil && v.exists() && v.mode != modeFolder {
-			return false, nil
-		}
+	if s.knownTracked(ctx, sl, p) {
+		return false, nil
 	}
 	// Given the index, check-ignore would take the path for a pattern.
-	if match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p); err != nil || match == "" {
+	match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p)
+	if err != nil || match == "" {
 		return false, err
 	}
 	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
 	return !slices.Contains(tracked, p), err
 }
 
+// knownTracked is a shortcut that finds the file p in the slot's commit. If it says false, git must be asked.
+func (s *Store) knownTracked(ctx context.Context, sl slot, p string) bool {
+	commit, _, err := sl.checkedOut()
+	if err != nil || s.noShortcuts {
+		return false
+	}
+	v, err := s.lookUp(ctx, commit, p)
+	return err == nil && v.exists() && v.mode != modeFolder
+}
+
+// inGitDir reports whether some part of p is .git, in any case.
 func inGitDir(p string) bool { return strings.Contains("/"+strings.ToLower(p)+"/", "/.git/") }

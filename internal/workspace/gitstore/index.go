@@ -2,7 +2,6 @@ package gitstore
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -20,18 +19,26 @@ const (
 	indexHeader = len(indexMagic) + 4
 	statSize    = 40
 	modeOffset  = 24
+	flagsSize   = 2
 	// maxIndexPath is the first length that the flags cannot hold. Higher bits mark unusual entries.
 	maxIndexPath = 0xfff
 )
 
-// index is a slot's index in memory. It keeps no extension: muster's have only caches.
+// fileStat is the ten numbers from lstat that begin an entry.
+type fileStat [10]uint32
+
+// index is a slot's index in memory. It drops the extensions, which in muster's indexes are only caches.
 type index struct {
 	*Store
 	entries [][]byte // sorted by path
-	// written is when the entries were true. Git reads the files that are not older.
+	// written is a time at which the entries were true. Git reads a file again unless it is older.
 	written time.Time
 }
 
+// pathOffset is where the path begins in an entry.
+func (s *Store) pathOffset() int { return statSize + s.idSize() + flagsSize }
+
+// entrySize includes the one to eight zeros that pad an entry to a multiple of eight bytes.
 func entrySize(pathOffset, pathLength int) int { return (pathOffset + pathLength + 8) &^ 7 }
 
 func (s *Store) readIndex(file string) (*index, error) {
@@ -44,21 +51,31 @@ func (s *Store) readIndex(file string) (*index, error) {
 		return nil, err
 	}
 	end := len(data) - s.idSize()
-	if end < indexHeader || !bytes.HasPrefix(data, []byte(indexMagic)) || !bytes.Equal(s.checksum(data[:end]), data[end:]) {
-		return nil, errUnusual
+	if end < indexHeader || !bytes.HasPrefix(data, []byte(indexMagic)) {
+		return nil, errNeedsGit
 	}
-	count, offset := int(binary.BigEndian.Uint32(data[len(indexMagic):])), statSize+s.idSize()+2
-	x := &index{s, make([][]byte, 0, min(count, end/offset)), info.ModTime()}
-	for data = data[indexHeader:end]; len(x.entries) < count; {
-		if len(data) < offset {
-			return nil, errUnusual
+	if !bytes.Equal(s.checksum(data[:end]), data[end:]) {
+		return nil, errNeedsGit
+	}
+	count := int(binary.BigEndian.Uint32(data[len(indexMagic):]))
+	offset := s.pathOffset()
+	x := &index{
+		Store:   s,
+		entries: make([][]byte, 0, min(count, end/offset)),
+		written: info.ModTime(),
+	}
+	rest := data[indexHeader:end]
+	for range count {
+		if len(rest) < offset {
+			return nil, errNeedsGit
 		}
-		length := int(binary.BigEndian.Uint16(data[offset-2:]))
+		length := int(binary.BigEndian.Uint16(rest[offset-flagsSize:]))
 		size := entrySize(offset, length)
-		if length >= maxIndexPath || size > len(data) {
-			return nil, errUnusual
+		if length >= maxIndexPath || size > len(rest) {
+			return nil, errNeedsGit
 		}
-		x.entries, data = append(x.entries, data[:size]), data[size:]
+		x.entries = append(x.entries, rest[:size])
+		rest = rest[size:]
 	}
 	return x, nil
 }
@@ -70,8 +87,9 @@ func (s *Store) checksum(data []byte) []byte {
 }
 
 func (x *index) path(entry []byte) []byte {
-	rest := entry[statSize+x.idSize():]
-	return rest[2:][:binary.BigEndian.Uint16(rest)]
+	offset := x.pathOffset()
+	length := int(binary.BigEndian.Uint16(entry[offset-flagsSize:]))
+	return entry[offset : offset+length]
 }
 
 func (x *index) id(entry []byte) []byte { return entry[statSize:][:x.idSize()] }
@@ -85,11 +103,13 @@ func entryMode(entry []byte) string {
 }
 
 func (x *index) version(entry []byte) version {
-	return version{entryMode(entry), hex.EncodeToString(x.id(entry))}
+	return version{mode: entryMode(entry), id: hex.EncodeToString(x.id(entry))}
 }
 
 func (x *index) search(p string) (int, bool) {
-	return slices.BinarySearchFunc(x.entries, []byte(p), func(entry, p []byte) int { return bytes.Compare(x.path(entry), p) })
+	return slices.BinarySearchFunc(x.entries, []byte(p), func(entry, p []byte) int {
+		return bytes.Compare(x.path(entry), p)
+	})
 }
 
 // get returns the zero version for a path that is not tracked.
@@ -107,7 +127,7 @@ func (x *index) hasFolder(p string) bool {
 }
 
 // set records that p is v, and has the given numbers from lstat.
-func (x *index) set(p string, v version, stat [10]uint32) error {
+func (x *index) set(p string, v version, stat fileStat) error {
 	i, found := x.search(p)
 	if found {
 		x.entries = slices.Delete(x.entries, i, i+1)
@@ -117,71 +137,113 @@ func (x *index) set(p string, v version, stat [10]uint32) error {
 	}
 	mode, err := strconv.ParseUint(v.mode, 8, 32)
 	if err != nil || len(p) >= maxIndexPath {
-		return errUnusual
+		return errNeedsGit
 	}
 	stat[modeOffset/4] = uint32(mode)
-	entry := make([]byte, 0, entrySize(statSize+x.idSize()+2, len(p)))
+	entry := make([]byte, 0, entrySize(x.pathOffset(), len(p)))
 	for _, n := range stat {
 		entry = binary.BigEndian.AppendUint32(entry, n)
 	}
 	entry, err = hex.AppendDecode(entry, []byte(v.id))
-	entry = append(binary.BigEndian.AppendUint16(entry, uint16(len(p))), p...)
-	x.entries = slices.Insert(x.entries, i, entry[:cap(entry)])
-	return err
+	if err != nil {
+		return err
+	}
+	entry = binary.BigEndian.AppendUint16(entry, uint16(len(p)))
+	entry = append(entry, p...)
+	padded := entry[:cap(entry)]
+	x.entries = slices.Insert(x.entries, i, padded)
+	return nil
 }
 
-// save replaces file. It is missing for a moment, since a file system may flush what is renamed over another.
-func (x *index) save(file string) error {
+// encode returns the content of the index file.
+func (x *index) encode() []byte {
 	size := indexHeader + x.idSize()
 	for _, entry := range x.entries {
 		size += len(entry)
 	}
-	data := binary.BigEndian.AppendUint32(append(make([]byte, 0, size), indexMagic...), uint32(len(x.entries)))
+	data := make([]byte, 0, size)
+	data = append(data, indexMagic...)
+	data = binary.BigEndian.AppendUint32(data, uint32(len(x.entries)))
 	for _, entry := range x.entries {
 		data = append(data, entry...)
 	}
-	temp := file + ".new"
-	if err := cmp.Or(os.WriteFile(temp, append(data, x.checksum(data)...), 0o666), os.Chtimes(temp, x.written, x.written)); err != nil {
-		return err
-	}
-	return cmp.Or(os.RemoveAll(file), os.Rename(temp, file))
+	return append(data, x.checksum(data)...)
 }
 
-// route returns the deltas from the index to commit. A walk of a tree meets paths in the index's order.
-func (x *index) route(ctx context.Context, commit string) (deltas []delta, err error) {
-	rest := x.entries
-	leave := func() {
-		deltas, rest = append(deltas, delta{path: string(x.path(rest[0])), from: x.version(rest[0])}), rest[1:]
+// save replaces file. Unlike package wholefile, it removes the old file first, because some file systems
+// flush a file that is renamed over another, which is slow. The file also needs its time before its name.
+func (x *index) save(file string) error {
+	temp := file + ".new"
+	if err := os.WriteFile(temp, x.encode(), 0o666); err != nil {
+		return err
 	}
-	var walk func(p []byte, tree string) error
-	walk = func(p []byte, tree string) error {
-		c, folder := x.readTree(ctx, tree), len(p)
-		for ; c.raw != nil; c.next() {
-			if p = append(p[:folder], c.name...); c.mode == modeFolder {
-				if err := walk(append(p, '/'), c.version().id); err != nil {
-					return err
-				}
-				continue
-			}
-			for len(rest) > 0 && bytes.Compare(x.path(rest[0]), p) < 0 {
-				leave()
-			}
-			if len(rest) == 0 || !bytes.Equal(x.path(rest[0]), p) {
-				deltas = append(deltas, delta{path: string(p), to: c.version()})
-				continue
-			}
-			if !bytes.Equal(x.id(rest[0]), c.id) || entryMode(rest[0]) != c.mode {
-				deltas = append(deltas, delta{path: string(p), from: x.version(rest[0]), to: c.version()})
-			}
-			rest = rest[1:]
+	if err := os.Chtimes(temp, x.written, x.written); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(file); err != nil {
+		return err
+	}
+	return os.Rename(temp, file)
+}
+
+// deltasTo returns the deltas from the index to commit.
+func (x *index) deltasTo(ctx context.Context, commit string) ([]delta, error) {
+	diff := indexDiff{index: x, rest: x.entries}
+	pathBuffer := make([]byte, 0, 256) // it grows for a longer path
+	if err := diff.walk(ctx, pathBuffer, commit); err != nil {
+		return nil, err
+	}
+	for len(diff.rest) > 0 {
+		diff.deleteNext()
+	}
+	return diff.deltas, nil
+}
+
+// indexDiff compares an index with a tree in one pass, since a walk of a tree meets paths in the index's order.
+type indexDiff struct {
+	*index
+	rest   [][]byte // the entries that the walk has not reached
+	deltas []delta
+}
+
+// walk compares the files below folder, which is empty or ends in a slash. It reuses folder's spare capacity.
+func (d *indexDiff) walk(ctx context.Context, folder []byte, tree string) error {
+	c := d.readTree(ctx, tree)
+	p := folder
+	for ; c.raw != nil; c.next() {
+		p = append(p[:len(folder)], c.name...)
+		if c.mode != modeFolder {
+			d.compareFile(p, c)
+			continue
 		}
-		return c.err
+		if err := d.walk(ctx, append(p, '/'), c.version().id); err != nil {
+			return err
+		}
 	}
-	err = walk(make([]byte, 0, 256), commit)
-	for len(rest) > 0 {
-		leave()
+	return c.err
+}
+
+// compareFile compares the file at the cursor, whose path is p, and passes the entries that come before it.
+func (d *indexDiff) compareFile(p []byte, c *cursor) {
+	for len(d.rest) > 0 && bytes.Compare(d.path(d.rest[0]), p) < 0 {
+		d.deleteNext()
 	}
-	return deltas, err
+	if len(d.rest) == 0 || !bytes.Equal(d.path(d.rest[0]), p) {
+		d.deltas = append(d.deltas, delta{path: string(p), to: c.version()})
+		return
+	}
+	entry := d.rest[0]
+	d.rest = d.rest[1:]
+	if !bytes.Equal(d.id(entry), c.id) || entryMode(entry) != c.mode {
+		d.deltas = append(d.deltas, delta{path: string(p), from: d.version(entry), to: c.version()})
+	}
+}
+
+// deleteNext records that the tree lacks the next entry.
+func (d *indexDiff) deleteNext() {
+	entry := d.rest[0]
+	d.rest = d.rest[1:]
+	d.deltas = append(d.deltas, delta{path: string(d.path(entry)), from: d.version(entry)})
 }
 
 func (x *index) paths() []string {
@@ -192,13 +254,15 @@ func (x *index) paths() []string {
 	return paths
 }
 
-// ordinary reports whether git takes a path as it is. Some names that begin like .git are aliases of it.
-func ordinary(p string) bool {
+// ordinaryPath reports whether git takes a path as it is. Some names that begin like .git are aliases of it.
+func ordinaryPath(p string) bool {
 	for part := range strings.SplitSeq(strings.ToLower(p), "/") {
 		if part == "" || part == "." || part == ".." || strings.Contains(part, `\`) || strings.HasPrefix(part, "git~") {
 			return false
 		}
-		if rest, ok := strings.CutPrefix(part, ".git"); ok && (rest == "" || rest[0] < 'a' || rest[0] > 'z') {
+		rest, likeGit := strings.CutPrefix(part, ".git")
+		letterFollows := rest != "" && 'a' <= rest[0] && rest[0] <= 'z' // as in .gitignore
+		if likeGit && !letterFollows {
 			return false
 		}
 	}

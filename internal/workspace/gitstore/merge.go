@@ -24,15 +24,13 @@ func (s *Store) Merge(ctx context.Context, onto, base, change, message string) (
 	if err != nil {
 		return Merged{}, err
 	}
-	m, err := s.mergeTrees(ctx, trees[0], trees[1], trees[2])
-	if err == nil && len(m.conflicts) > 0 {
-		err = s.relabel(ctx, trees[0], &m)
-	}
+	ours := trees[0]
+	m, err := s.mergeWithLabels(ctx, ours, trees[1], trees[2])
 	if err != nil {
 		return Merged{}, fmt.Errorf("merge %s onto %s: %w", change, onto, err)
 	}
-	result := Merged{onto, m.conflicts.sorted()}
-	if m.tree != trees[0] {
+	result := Merged{Commit: onto, Conflicts: m.conflicts.sorted()}
+	if m.tree != ours {
 		result.Commit, err = s.commitTree(ctx, s.own, m.tree, onto, message)
 	}
 	return result, err
@@ -51,23 +49,36 @@ func (m merge) displaced(p string) bool {
 	return m.ours != "" && (strings.Contains(p, "~"+m.ours) || strings.Contains(p, "~"+m.theirs))
 }
 
+// mergeWithLabels is mergeTrees with markers and names that a worker can understand.
+func (s *Store) mergeWithLabels(ctx context.Context, ours, base, theirs string) (merge, error) {
+	m, err := s.mergeTrees(ctx, ours, base, theirs)
+	if err != nil || len(m.conflicts) == 0 {
+		return m, err
+	}
+	err = s.relabel(ctx, ours, &m)
+	return m, err
+}
+
+// mergeTrees applies base..theirs to ours.
 func (s *Store) mergeTrees(ctx context.Context, ours, base, theirs string) (merge, error) {
-	m := merge{conflicts: pathSet{}}
 	switch {
 	case ours == base:
-		m.tree = theirs
-		return m, nil
+		return merge{tree: theirs, conflicts: pathSet{}}, nil
 	case theirs == base || theirs == ours:
-		m.tree = ours
-		return m, nil
+		return merge{tree: ours, conflicts: pathSet{}}, nil
 	}
-	// Where ours has left alone each file that theirs changes, not even a rename can matter.
-	if deltas, err := s.compare(ctx, nil, "", base, theirs); err == nil && !s.slow {
-		if m.tree, err = s.graft(ctx, ours, deltas, true); err == nil {
-			return m, nil
+	// If ours has left alone each file that theirs changes, not even a rename can matter.
+	if deltas, err := s.compare(ctx, nil, "", base, theirs); err == nil && !s.noShortcuts {
+		if tree, err := s.patchTree(ctx, ours, deltas, true); err == nil {
+			return merge{tree: tree, conflicts: pathSet{}}, nil
 		}
 	}
-	// Before git 2.40, only ancestry can name the base.
+	return s.mergeByGit(ctx, ours, base, theirs)
+}
+
+func (s *Store) mergeByGit(ctx context.Context, ours, base, theirs string) (merge, error) {
+	m := merge{conflicts: pathSet{}}
+	// Before git 2.40, the only way to name the base is to make it the parent of both sides.
 	root, err := s.commitTree(ctx, s.own, base, "", "base")
 	if err != nil {
 		return m, err
@@ -82,14 +93,17 @@ func (s *Store) mergeTrees(ctx context.Context, ours, base, theirs string) (merg
 	g := s.own.config("merge.directoryRenames=false")
 	out, err := g.list(ctx, "merge-tree", "--write-tree", "-z", "--name-only", m.ours, m.theirs)
 	// Exit status 1 is a conflict only if a tree comes with it.
-	if err != nil && !saidNo(err) || len(out) == 0 || checkIDs(out[0]) != nil {
+	failed := err != nil && !isExitOne(err)
+	if failed || len(out) == 0 || checkIDs(out[0]) != nil {
 		return m, fmt.Errorf("no tree came of the merge: %w", err)
 	}
 	m.tree = out[0]
-	if err != nil {
-		if m.conflicts = parseConflicts(out[1:]); len(m.conflicts) == 0 {
-			return m, fmt.Errorf("a conflict names no path: %w", err)
-		}
+	if err == nil {
+		return m, nil
+	}
+	m.conflicts = parseConflicts(out[1:])
+	if len(m.conflicts) == 0 {
+		return m, fmt.Errorf("a conflict names no path: %w", err)
 	}
 	return m, nil
 }
@@ -102,17 +116,20 @@ func parseConflicts(out []string) pathSet {
 		return setOf(out)
 	}
 	conflicts := setOf(out[:end])
-	for out = out[end+1:]; len(out) > 0; {
-		n, err := strconv.Atoi(out[0])
-		if err != nil || n < 0 || len(out) < n+3 {
+	messages := out[end+1:]
+	for len(messages) > 0 {
+		n, err := strconv.Atoi(messages[0])
+		if err != nil || n < 0 || len(messages) < n+3 {
 			break
 		}
-		if strings.HasPrefix(out[n+1], "CONFLICT") {
-			for _, p := range out[1 : n+1] {
+		paths := messages[1 : n+1]
+		kind := messages[n+1]
+		if strings.HasPrefix(kind, "CONFLICT") {
+			for _, p := range paths {
 				conflicts[p] = true
 			}
 		}
-		out = out[n+3:]
+		messages = messages[n+3:]
 	}
 	return conflicts
 }
@@ -143,10 +160,12 @@ func (s *Store) relabel(ctx context.Context, onto string, m *merge) error {
 			}
 		}
 		// A file of the friendlier name, left from an earlier conflict, must not be overwritten.
-		if p := suffixes.Replace(d.path); p != d.path && s.own.run(ctx, "cat-file", "-e", m.tree+":"+p) != nil {
+		renamed := suffixes.Replace(d.path)
+		if renamed != d.path && s.own.run(ctx, "cat-file", "-e", m.tree+":"+renamed) != nil {
 			edits = append(edits, delta{path: d.path})
 			delete(m.conflicts, d.path)
-			d.path, m.conflicts[p] = p, true
+			m.conflicts[renamed] = true
+			d.path = renamed
 		}
 		edits = append(edits, d)
 	}

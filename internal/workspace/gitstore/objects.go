@@ -51,7 +51,9 @@ func pathsOf(deltas []delta) []string {
 // checkIDs keeps options and revision expressions away from git.
 func checkIDs(ids ...string) error {
 	for _, id := range ids {
-		if raw, err := hex.DecodeString(id); err != nil || len(raw) != sha1.Size && len(raw) != sha256.Size {
+		raw, err := hex.DecodeString(id)
+		rightSize := len(raw) == sha1.Size || len(raw) == sha256.Size
+		if err != nil || !rightSize {
 			return fmt.Errorf("%q is not the id of a commit", id)
 		}
 	}
@@ -106,7 +108,7 @@ func (s *Store) trees(ctx context.Context, commits ...string) ([]string, error) 
 		}
 		args = append(args, commit+"^{tree}")
 	}
-	if len(trees) == len(commits) && !s.slow {
+	if len(trees) == len(commits) && !s.noShortcuts {
 		return trees, nil
 	}
 	out, err := s.own.line(ctx, args...)
@@ -115,7 +117,7 @@ func (s *Store) trees(ctx context.Context, commits ...string) ([]string, error) 
 
 // diff compares two commits or trees.
 func (s *Store) diff(ctx context.Context, from, to string, flags ...string) ([]delta, error) {
-	if len(flags) == 0 && !s.slow {
+	if len(flags) == 0 && !s.noShortcuts {
 		if deltas, err := s.compare(ctx, nil, "", from, to); err == nil {
 			return deltas, nil
 		}
@@ -124,12 +126,15 @@ func (s *Store) diff(ctx context.Context, from, to string, flags ...string) ([]d
 	return deltas, err
 }
 
+// diffWithRest has git compare two commits or trees. It also returns what the flags made git print after the deltas.
 func (s *Store) diffWithRest(ctx context.Context, from, to string, flags ...string) ([]delta, []string, error) {
-	from, to = s.orEmpty(from), s.orEmpty(to)
+	from = s.orEmpty(from)
+	to = s.orEmpty(to)
 	if err := checkIDs(from, to); err != nil {
 		return nil, nil, err
 	}
-	out, err := s.own.list(ctx, append(append([]string{"diff-tree", "-r", "-z", "--raw"}, flags...), from, to)...)
+	args := slices.Concat([]string{"diff-tree", "-r", "-z", "--raw"}, flags, []string{from, to})
+	out, err := s.own.list(ctx, args...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -143,13 +148,16 @@ func parseRaw(out []string) (deltas []delta, rest []string) {
 		if mode == "000000" {
 			return version{}
 		}
-		return version{mode, id}
+		return version{mode: mode, id: id}
 	}
 	for len(out) >= 2 && strings.HasPrefix(out[0], ":") {
-		f := strings.Fields(out[0][1:])
+		f := strings.Fields(out[0][1:]) // two modes, two ids and a status
 		d := delta{path: out[1], from: side(f[0], f[2]), to: side(f[1], f[3])}
-		if out = out[2:]; f[4][0] == 'R' {
-			d.source, d.path, out = d.path, out[0], out[1:]
+		out = out[2:]
+		if f[4][0] == 'R' { // a rename has a second path
+			d.source = d.path
+			d.path = out[0]
+			out = out[1:]
 		}
 		deltas = append(deltas, d)
 	}
@@ -162,8 +170,9 @@ func (s *Store) editTree(ctx context.Context, start string, edits []delta) (stri
 	if len(edits) == 0 {
 		return s.Tree(ctx, start)
 	}
-	if !s.slow && !slices.ContainsFunc(edits, func(d delta) bool { return !ordinary(d.path) }) {
-		if tree, err := s.graft(ctx, start, edits, false); err == nil {
+	hasOddPath := slices.ContainsFunc(edits, func(d delta) bool { return !ordinaryPath(d.path) })
+	if !s.noShortcuts && !hasOddPath {
+		if tree, err := s.patchTree(ctx, start, edits, false); err == nil {
 			return tree, nil
 		}
 	}
@@ -200,14 +209,16 @@ func editIndex(ctx context.Context, g git, edits []delta, idLength int) error {
 // matches reports whether file is of the version's kind and has its content.
 func (s *Store) matches(file string, v version) bool {
 	info, err := os.Lstat(file)
-	if err != nil || !storable(info) || info.Mode().IsRegular() == (v.mode == modeSymlink) {
+	if err != nil || !storable(info) {
 		return false
 	}
-	if v.mode == modeSymlink {
+	isLink := !info.Mode().IsRegular()
+	if isLink != (v.mode == modeSymlink) {
+		return false
+	}
+	if isLink {
 		target, err := os.Readlink(file)
-		h := s.hasher("blob", int64(len(target)))
-		fmt.Fprint(h, filepath.ToSlash(target))
-		return err == nil && hex.EncodeToString(h.Sum(nil)) == v.id
+		return err == nil && s.idOf("blob", []byte(filepath.ToSlash(target))) == v.id
 	}
 	f, err := os.Open(file)
 	if err != nil {

@@ -25,39 +25,40 @@ func (s *Store) Prune(ctx context.Context, keep []string) error {
 		return err
 	}
 	defer unlock()
-	defer s.Close() // it remembers objects
+	defer s.Close() // the cache may hold objects that are freed here
 	cutoff := time.Now().Add(-grace)
 	stale := func(file string) bool {
 		info, err := os.Lstat(file)
 		return err == nil && info.ModTime().Before(cutoff)
 	}
 	roots := slices.DeleteFunc(slices.Clone(keep), func(id string) bool { return checkIDs(id) != nil })
-	doomed := map[string]string{} // files by id
+	garbage := map[string]string{} // files by id
 	for _, folder := range children(filepath.Join(s.gitDir, "objects")) {
 		if len(filepath.Base(folder)) != 2 {
 			continue
 		}
 		for _, file := range children(folder) {
-			if id := filepath.Base(folder) + filepath.Base(file); stale(file) {
-				doomed[id] = file
+			id := filepath.Base(folder) + filepath.Base(file)
+			if stale(file) {
+				garbage[id] = file
 			} else if checkIDs(id) == nil {
 				roots = append(roots, id)
 			}
 		}
 	}
-	if len(doomed) > 0 {
+	if len(garbage) > 0 {
 		reached, err := s.reachable(ctx, roots)
 		if err != nil {
 			return fmt.Errorf("prune the store: %w", err)
 		}
 		for _, id := range reached {
-			delete(doomed, id)
+			delete(garbage, id)
 		}
 	}
 	for _, file := range children(filepath.Join(s.gitDir, "scratch")) {
-		doomed[file] = file
+		garbage[file] = file
 	}
-	for _, file := range doomed {
+	for _, file := range garbage {
 		// Git renews the time of an object that it would have written again.
 		if stale(file) {
 			err = errors.Join(err, os.RemoveAll(file))
@@ -66,6 +67,7 @@ func (s *Store) Prune(ctx context.Context, keep []string) error {
 	return err
 }
 
+// children returns the paths of the entries of dir, and none if it cannot be read.
 func children(dir string) (files []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -79,7 +81,8 @@ func (s *Store) reachable(ctx context.Context, roots []string) ([]string, error)
 	seen := pathSet{}
 	for len(roots) > 0 {
 		id := roots[0]
-		if roots = roots[1:]; seen[id] {
+		roots = roots[1:]
+		if seen[id] {
 			continue
 		}
 		seen[id] = true
@@ -105,10 +108,11 @@ func (s *Store) reachable(ctx context.Context, roots []string) ([]string, error)
 
 // links returns the tree and parents of id, if it is a commit in the store itself.
 func (s *Store) links(id string) ([]string, error) {
-	f, err := os.Open(filepath.Join(s.gitDir, "objects", id[:2], id[2:]))
+	f, err := os.Open(s.loosePath(id))
 	if absent(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
@@ -124,7 +128,7 @@ func (s *Store) links(id string) ([]string, error) {
 	for {
 		line, err := r.ReadString('\n')
 		key, id, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if err != nil || key != "tree" && key != "parent" {
+		if err != nil || (key != "tree" && key != "parent") {
 			return ids, err
 		}
 		ids = append(ids, id)

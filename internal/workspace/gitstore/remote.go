@@ -2,6 +2,8 @@ package gitstore
 
 import (
 	"context"
+	"crypto/sha1"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -24,6 +26,9 @@ type Remote struct {
 	fetching sync.Mutex
 }
 
+// networkPrefixes begin the entries of the environment that git needs to reach a remote.
+var networkPrefixes = []string{"GIT_SSH", "GIT_ASKPASS=", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_"}
+
 // networked is newGit for reaching a remote with the user's credentials. Remote helpers stay
 // off, since an address may come from another machine.
 func networked(env []string) git {
@@ -32,7 +37,7 @@ func networked(env []string) git {
 	}
 	g := newGit(env)
 	for _, v := range env {
-		if slices.ContainsFunc([]string{"GIT_SSH", "GIT_ASKPASS=", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_"}, func(p string) bool { return strings.HasPrefix(v, p) }) {
+		if slices.ContainsFunc(networkPrefixes, func(prefix string) bool { return strings.HasPrefix(v, prefix) }) {
 			g = g.with(v)
 		}
 	}
@@ -47,7 +52,8 @@ func Address(ctx context.Context, dir, name string, env []string) (string, error
 	if name == "" || strings.HasPrefix(name, "-") {
 		return "", fmt.Errorf("%q is not the name, URL or path of a git remote", name)
 	}
-	g, base := newGit(env).in(dir), "."
+	g := newGit(env).in(dir)
+	base := "."
 	if url, err := g.line(ctx, "remote", "get-url", "--push", name); err == nil {
 		name = url
 		if top, err := g.line(ctx, "rev-parse", "--show-toplevel"); err == nil {
@@ -58,10 +64,13 @@ func Address(ctx context.Context, dir, name string, env []string) (string, error
 		return name, nil
 	}
 	path, err := filepath.Abs(filepath.Join(base, name))
-	if err == nil && !exists(path) {
-		err = fmt.Errorf("%s has no remote %q, and that is no URL or folder either", dir, name)
+	if err != nil {
+		return "", err
 	}
-	return path, err
+	if !exists(path) {
+		return path, fmt.Errorf("%s has no remote %q, and that is no URL or folder either", dir, name)
+	}
+	return path, nil
 }
 
 // Reach returns an error if the repository at dir cannot read address.
@@ -83,8 +92,9 @@ func (s *Store) Remote(ctx context.Context, address, prefix string, env []string
 	if s.IsRepository() { // CI keeps its credentials there
 		g = g.config("include.path=" + filepath.Join(s.commonDir, "config"))
 	}
-	// Prune frees only loose objects.
-	g = g.with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.gitDir, "objects")).config("fetch.unpackLimit=100000000", "core.logAllRefUpdates=false", "core.alternateRefsPrefixes="+prefix)
+	// The high limit keeps fetched objects out of packs, since Prune frees only loose ones.
+	g = g.with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.gitDir, "objects")).
+		config("fetch.unpackLimit=100000000", "core.logAllRefUpdates=false", "core.alternateRefsPrefixes="+prefix)
 	return &Remote{address: address, prefix: prefix, git: g, remove: remove}, nil
 }
 
@@ -98,9 +108,12 @@ func (r *Remote) Fetch(ctx context.Context, starts ...string) (map[string]string
 	const local = "refs/fetched/"
 	r.fetching.Lock()
 	defer r.fetching.Unlock()
-	fetch, list := slices.Concat(fetchArgs, []string{"--prune", "--", r.address}), []string{"for-each-ref", "--format=%(objectname)%09%(refname)"}
+	fetch := slices.Concat(fetchArgs, []string{"--prune", "--", r.address})
+	list := []string{"for-each-ref", "--format=%(objectname)%09%(refname)"}
 	for _, start := range starts {
-		fetch, list = append(fetch, "+"+r.prefix+start+"*:"+local+start+"*"), append(list, local+start+"*")
+		pattern := start + "*"
+		fetch = append(fetch, "+"+r.prefix+pattern+":"+local+pattern)
+		list = append(list, local+pattern)
 	}
 	if err := r.git.run(ctx, fetch...); err != nil {
 		return nil, err
@@ -134,12 +147,15 @@ type Move struct {
 
 // Push makes all the moves or none. The error is [ErrMoved] if some ref was not at its Old.
 func (r *Remote) Push(ctx context.Context, moves ...Move) error {
-	args, specs := []string{"push", "-q", "--atomic", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}, []string{"--", r.address}
+	args := []string{"push", "-q", "--atomic", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
+	specs := []string{"--", r.address}
 	for _, m := range moves {
+		ref := r.prefix + m.Name
 		if m.Force {
-			specs = append(specs, "+"+m.New+":"+r.prefix+m.Name)
+			specs = append(specs, "+"+m.New+":"+ref)
 		} else {
-			args, specs = append(args, "--force-with-lease="+r.prefix+m.Name+":"+m.Old), append(specs, m.New+":"+r.prefix+m.Name)
+			args = append(args, "--force-with-lease="+ref+":"+m.Old)
+			specs = append(specs, m.New+":"+ref)
 		}
 	}
 	err := r.git.run(ctx, append(args, specs...)...)
@@ -148,11 +164,15 @@ func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 	}
 	// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
 	refs, listErr := r.List(ctx)
+	if listErr != nil {
+		return err
+	}
+	notMade := func(m Move) bool { return refs[m.Name] != m.New }
+	movedByOthers := func(m Move) bool { return !m.Force && refs[m.Name] != m.Old }
 	switch {
-	case listErr != nil:
-	case !slices.ContainsFunc(moves, func(m Move) bool { return refs[m.Name] != m.New }):
+	case !slices.ContainsFunc(moves, notMade):
 		return nil
-	case slices.ContainsFunc(moves, func(m Move) bool { return !m.Force && refs[m.Name] != m.Old }):
+	case slices.ContainsFunc(moves, movedByOthers):
 		return ErrMoved
 	}
 	return err
@@ -162,10 +182,11 @@ func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 // commit that descends from it leaves out the files that the remote has.
 func (r *Remote) Base(ctx context.Context) string {
 	out, _ := r.git.line(ctx, "ls-remote", "--", r.address, "HEAD") // the push reports a remote that is down
-	if commit, _, _ := strings.Cut(out, "\t"); checkIDs(commit) == nil && r.git.run(ctx, "cat-file", "-e", commit) == nil {
-		return commit
+	commit, _, _ := strings.Cut(out, "\t")
+	if checkIDs(commit) != nil || r.git.run(ctx, "cat-file", "-e", commit) != nil {
+		return ""
 	}
-	return ""
+	return commit
 }
 
 // Clone makes dir a repository with the files of commit, byte for byte, which ref leads to at address.
@@ -174,8 +195,9 @@ func Clone(ctx context.Context, dir, address, ref, commit string, env []string) 
 	if err := errors.Join(checkIDs(commit), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
-	gitDir, format := filepath.Join(dir, ".git"), "sha1"
-	if len(commit) > 40 {
+	gitDir := filepath.Join(dir, ".git")
+	format := "sha1"
+	if len(commit) > hex.EncodedLen(sha1.Size) {
 		format = "sha256"
 	}
 	g := networked(env).workTree(dir).with("GIT_DIR="+gitDir, "GIT_DEFAULT_REF_FORMAT=files").config("core.sparseCheckout=false")

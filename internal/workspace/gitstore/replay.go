@@ -12,86 +12,128 @@ import (
 // revision is a commit still to be made.
 type revision struct{ tree, message string }
 
-// history is a run's commits in the form of the user's repository. Its trees are the head's,
+// translation is a run's commits in the form of the user's repository. Its trees are the head's,
 // except in the files that the run touches.
-type history struct {
+type translation struct {
 	head        string  // a tree
 	base        string  // the tree that the first revision changes
 	uncommitted []delta // from head to base
 	revisions   []revision
 }
 
-func (s *Store) translate(ctx context.Context, v *survey, start Snapshot, tip string) (history, error) {
-	var h history
-	log, err := s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%H %B", start.Commit+".."+tip)
+// A runCommit is one of a run's commits, as the store holds it.
+type runCommit struct {
+	id, message string
+	deltas      []delta // from its parent
+}
+
+// runCommits returns the commits of start..tip, oldest first. It fails if a branch cannot hold one of them.
+func (s *Store) runCommits(ctx context.Context, v *survey, start, tip string) ([]runCommit, error) {
+	log, err := s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%H %B", start+".."+tip)
+	if err != nil {
+		return nil, err
+	}
+	var commits []runCommit
+	parent := start
+	for _, entry := range log {
+		id, message, _ := strings.Cut(entry, " ")
+		deltas, err := s.diff(ctx, parent, id)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range deltas {
+			if v.submodules.covers(d.path) || v.unwritable.covers(d.path) {
+				return nil, fmt.Errorf("the change to %s lies in a submodule, or in a part of the tree that was not checked out, "+
+					"so a branch cannot hold it; deliver it to the working tree or as a patch", listPaths([]string{d.path}))
+			}
+		}
+		commits = append(commits, runCommit{id: id, message: message, deltas: deltas})
+		parent = id
+	}
+	return commits, nil
+}
+
+// originals returns, for each file that commits touch, a delta to the version that it had before them.
+func originals(commits []runCommit) []delta {
+	byPath := map[string]delta{}
+	for _, commit := range commits {
+		for _, d := range reversed(commit.deltas) {
+			if _, seen := byPath[d.path]; !seen {
+				byPath[d.path] = d
+			}
+		}
+	}
+	return slices.Collect(maps.Values(byPath))
+}
+
+// translate converts the commits of start.Commit..tip to the form of the user's repository.
+func (s *Store) translate(ctx context.Context, v *survey, start Snapshot, tip string) (translation, error) {
+	var h translation
+	commits, err := s.runCommits(ctx, v, start.Commit, tip)
 	if err != nil {
 		return h, err
-	}
-	commits, steps := []string{start.Commit}, [][]delta{}
-	original := map[string]delta{}
-	for i, entry := range log {
-		commit, message, _ := strings.Cut(entry, " ")
-		step, err := s.diff(ctx, commits[i], commit)
-		if err != nil {
-			return h, err
-		}
-		for _, d := range reversed(step) {
-			if v.submodules.covers(d.path) || v.closed.covers(d.path) {
-				return h, fmt.Errorf("the change to %s lies in a submodule, or in a part of the tree that was not checked out, "+
-					"so a branch cannot hold it; deliver it to the working tree or as a patch", name([]string{d.path}))
-			}
-			if _, seen := original[d.path]; !seen {
-				original[d.path] = d
-			}
-		}
-		commits, steps, h.revisions = append(commits, commit), append(steps, step), append(h.revisions, revision{message: message})
 	}
 	if h.head, err = s.Tree(ctx, start.Head); err != nil {
 		return h, err
 	}
-	first, err := s.convert(ctx, h.head, start.Commit, slices.Collect(maps.Values(original)), true)
+	first, err := s.convert(ctx, h.head, start.Commit, originals(commits), true)
 	if err != nil {
 		return h, err
 	}
 	if h.base, err = s.editTree(ctx, h.head, first); err != nil {
 		return h, err
 	}
-	for i, tree := 0, h.base; i < len(steps); {
-		wave := steps[i:][:independent(steps[i:])]
-		converted, err := s.convert(ctx, tree, commits[i+len(wave)], slices.Concat(wave...), true)
-		if err != nil {
-			return h, err
-		}
-		for _, step := range wave {
-			if tree, err = s.editTree(ctx, tree, converted[:len(step)]); err != nil {
-				return h, err
-			}
-			h.revisions[i].tree, converted = tree, converted[len(step):]
-			i++
-		}
+	if h.revisions, err = s.convertCommits(ctx, h.base, commits); err != nil {
+		return h, err
 	}
 	h.uncommitted, err = s.diff(ctx, h.head, h.base)
 	return h, err
 }
 
-// independent counts the leading steps that can be converted at once, since a conversion costs as much as
-// the whole tree: they share no file, and change no attributes. The first one always counts.
-func independent(steps [][]delta) int {
+// convertCommits applies each commit's converted files to tree in turn.
+func (s *Store) convertCommits(ctx context.Context, tree string, commits []runCommit) ([]revision, error) {
+	var revisions []revision
+	for len(commits) > 0 {
+		group := commits[:independent(commits)]
+		commits = commits[len(group):]
+		var deltas []delta
+		for _, commit := range group {
+			deltas = append(deltas, commit.deltas...)
+		}
+		converted, err := s.convert(ctx, tree, group[len(group)-1].id, deltas, true)
+		if err != nil {
+			return nil, err
+		}
+		for _, commit := range group {
+			count := len(commit.deltas)
+			if tree, err = s.editTree(ctx, tree, converted[:count]); err != nil {
+				return nil, err
+			}
+			converted = converted[count:]
+			revisions = append(revisions, revision{tree: tree, message: commit.message})
+		}
+	}
+	return revisions, nil
+}
+
+// independent counts the leading commits that share no file and change no attributes. The first one always
+// counts. They can be converted together, which matters because a conversion reads the whole tree.
+func independent(commits []runCommit) int {
 	seen := pathSet{}
-	for i, step := range steps {
-		for _, d := range step {
+	for i, commit := range commits {
+		for _, d := range commit.deltas {
 			if seen[d.path] || path.Base(d.path) == ".gitattributes" {
 				return max(i, 1)
 			}
 			seen[d.path] = true
 		}
 	}
-	return len(steps)
+	return len(commits)
 }
 
-// replay returns the revisions as they apply to the head, after a first one with the
-// uncommitted files that they turn out to need, which it also names.
-func (s *Store) replay(ctx context.Context, h history) ([]revision, []string, error) {
+// replay returns the revisions as they apply to the head. If they cannot apply without some of the user's
+// uncommitted files, a revision with those files comes first, and their paths are returned too.
+func (s *Store) replay(ctx context.Context, h translation) ([]revision, []string, error) {
 	needed := pathSet{}
 	for {
 		include := slices.DeleteFunc(slices.Clone(h.uncommitted), func(d delta) bool { return !needed.covers(d.path) })
@@ -99,29 +141,31 @@ func (s *Store) replay(ctx context.Context, h history) ([]revision, []string, er
 		if err != nil {
 			return nil, nil, err
 		}
-		revisions, conflicts, err := s.pick(ctx, h, onto)
+		revisions, conflicts, err := s.cherryPick(ctx, h, onto)
 		if err != nil {
 			return nil, nil, err
 		}
 		if len(conflicts) == 0 {
 			if len(include) > 0 {
-				revisions = slices.Insert(revisions, 0, revision{onto, "Include uncommitted changes"})
+				revisions = slices.Insert(revisions, 0, revision{tree: onto, message: "Include uncommitted changes"})
 			}
 			return revisions, pathsOf(include), nil
 		}
 		if len(include) == len(h.uncommitted) {
-			return nil, nil, fmt.Errorf("cannot replay the changes to %s", name(conflicts.sorted()))
+			return nil, nil, fmt.Errorf("cannot replay the changes to %s", listPaths(conflicts.sorted()))
 		}
-		// A conflict in a file that was renamed earlier names no uncommitted file; with all of them, none can arise.
-		if !slices.ContainsFunc(h.uncommitted, func(d delta) bool { return conflicts.covers(d.path) && !needed.covers(d.path) }) {
+		// A conflict in a file that was renamed earlier names no uncommitted file. Including all of them
+		// then rules out any conflict.
+		newlyNeeded := func(d delta) bool { return conflicts.covers(d.path) && !needed.covers(d.path) }
+		if !slices.ContainsFunc(h.uncommitted, newlyNeeded) {
 			conflicts = setOf(pathsOf(h.uncommitted))
 		}
 		maps.Copy(needed, conflicts)
 	}
 }
 
-// pick applies each revision in turn to the tree onto, and stops at the first conflict.
-func (s *Store) pick(ctx context.Context, h history, onto string) ([]revision, pathSet, error) {
+// cherryPick applies each revision in turn to the tree onto, and stops at the first conflict.
+func (s *Store) cherryPick(ctx context.Context, h translation, onto string) ([]revision, pathSet, error) {
 	var picked []revision
 	base := h.base
 	for _, r := range h.revisions {
@@ -129,8 +173,9 @@ func (s *Store) pick(ctx context.Context, h history, onto string) ([]revision, p
 		if err != nil || len(m.conflicts) > 0 {
 			return nil, m.conflicts, err
 		}
-		onto, base = m.tree, r.tree
-		picked = append(picked, revision{onto, r.message})
+		onto = m.tree
+		base = r.tree
+		picked = append(picked, revision{tree: onto, message: r.message})
 	}
 	return picked, nil, nil
 }

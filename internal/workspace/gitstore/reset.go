@@ -18,21 +18,25 @@ import (
 // reset makes the slot's files and index those of commit. It does what read-tree --reset -u
 // and clean do, but without reading the trees that have not changed, which is most of their cost.
 func (sl slot) reset(ctx context.Context, commit string) error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(sl.index), 0o700), os.RemoveAll(sl.commit), os.RemoveAll(sl.index+".lock")); err != nil {
+	err := errors.Join(
+		os.MkdirAll(filepath.Dir(sl.index), 0o700),
+		os.RemoveAll(sl.commit),
+		os.RemoveAll(sl.index+".lock"))
+	if err != nil {
 		return err
 	}
-	// That index knows the worker's files: those that landed keep their times, and forced ones go.
-	err := os.Rename(sl.collected, sl.index)
+	// The collected index lists the worker's files, so those that landed keep their times, and forced ones are removed.
+	err = os.Rename(sl.collected, sl.index)
 	if err != nil && !absent(err) {
 		return err
 	}
 	wasCollected := err == nil
-	if info, err := os.Lstat(sl.dir); err != nil || !info.IsDir() {
+	if !sl.isFolder() {
 		if err := errors.Join(os.RemoveAll(sl.dir), os.MkdirAll(sl.dir, 0o777)); err != nil {
 			return err
 		}
 	}
-	deltas, files, err := sl.route(ctx, commit)
+	deltas, files, err := sl.deltasTo(ctx, commit)
 	if err != nil {
 		return err
 	}
@@ -57,8 +61,8 @@ func (sl slot) reset(ctx context.Context, commit string) error {
 	return sl.restore(ctx)
 }
 
-// route returns the deltas from the slot's index to commit, and the files of commit.
-func (sl slot) route(ctx context.Context, commit string) (deltas []delta, files []string, err error) {
+// deltasTo returns the deltas from the slot's index to commit, and the files of commit.
+func (sl slot) deltasTo(ctx context.Context, commit string) (deltas []delta, files []string, err error) {
 	var group errgroup.Group
 	group.Go(func() (err error) {
 		files, err = sl.git.list(ctx, "ls-files", "-z")
@@ -102,7 +106,7 @@ func (sl slot) removeLeaving(deltas []delta) error {
 
 // restore makes the slot's files those of its index.
 func (sl slot) restore(ctx context.Context) error {
-	found, err := sl.look(ctx, "--directory")
+	found, err := sl.status(ctx, "--directory")
 	if err != nil {
 		return err
 	}
@@ -111,16 +115,18 @@ func (sl slot) restore(ctx context.Context) error {
 	if err := sl.git.paths(stale).run(ctx, "checkout-index", "-f", "-u", "-z", "--stdin"); err != nil {
 		return err
 	}
-	if len(found.others)+len(found.unreadable) > 0 || slices.ContainsFunc(stale, func(p string) bool { return path.Base(p) == ".gitignore" }) {
+	changesRules := slices.ContainsFunc(stale, func(p string) bool { return path.Base(p) == ".gitignore" })
+	if len(found.others) > 0 || len(found.unreadable) > 0 || changesRules {
 		return sl.clean(ctx)
 	}
 	return nil
 }
 
+// clean removes the untracked files that are not ignored.
 func (sl slot) clean(ctx context.Context) error {
 	for {
-		removed, stderr, err := sl.git.both(ctx, "clean", "-ffd")
-		if err == nil && len(unopened(stderr)) > 0 {
+		removed, stderr, err := sl.git.output(ctx, "clean", "-ffd")
+		if err == nil && len(unopenedFolders(stderr)) > 0 {
 			err = errors.New(stderr)
 		}
 		// A removed .gitignore uncovers what it hid.
@@ -134,36 +140,46 @@ func (sl slot) clean(ctx context.Context) error {
 // a folder's place, missing permissions, a .git, and a stray .gitignore, which may ignore
 // itself and then hide the next worker's files.
 func (sl slot) clearFolders(files []string) error {
-	folders, ruled := pathSet{"": true}, pathSet{}
+	// Both sets hold "" for the top, and otherwise paths that end in a slash.
+	folders := pathSet{"": true}
+	tracksGitignore := pathSet{}
 	for _, p := range files {
 		folder, base := path.Split(p)
 		if base == ".gitignore" {
-			ruled[folder] = true
+			tracksGitignore[folder] = true
 		}
-		for ; !folders[folder]; folder, _ = path.Split(folder[:len(folder)-1]) {
+		for !folders[folder] {
 			folders[folder] = true
+			folder, _ = path.Split(strings.TrimSuffix(folder, "/"))
 		}
 	}
 	for _, folder := range folders.sorted() { // Parents come first.
-		dir := filepath.Join(sl.dir, folder)
-		info, err := os.Lstat(dir)
-		switch {
-		case absent(err):
-			continue
-		case err != nil:
+		if err := clearFolder(filepath.Join(sl.dir, folder), tracksGitignore[folder]); err != nil {
 			return err
-		case !info.IsDir():
-			if err := os.Remove(dir); err != nil {
-				return err
-			}
-			continue
 		}
-		grant(dir, info)
-		for _, base := range []string{".git", ".gitignore"} {
-			if file := filepath.Join(dir, base); (base == ".git" || !ruled[folder]) && exists(file) {
-				if err := ondisk.RemoveAll(file); err != nil {
-					return err
-				}
+	}
+	return nil
+}
+
+func clearFolder(dir string, keepGitignore bool) error {
+	info, err := os.Lstat(dir)
+	switch {
+	case absent(err):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return os.Remove(dir)
+	}
+	grantAccess(dir, info)
+	strays := []string{".git", ".gitignore"}
+	if keepGitignore {
+		strays = []string{".git"}
+	}
+	for _, base := range strays {
+		if file := filepath.Join(dir, base); exists(file) {
+			if err := ondisk.RemoveAll(file); err != nil {
+				return err
 			}
 		}
 	}

@@ -19,12 +19,12 @@ func TestShortcutsAgreeWithGit(t *testing.T) {
 	contents := []string{gone, gone, "", lines, edited("1"), edited("9"), edited("2", "8"), "no end", "\x00binary", executable + lines, "=======\n"}
 	project := fixture.Repo(t, files{"a/b": lines, "a.b": lines, "keep": lines, "z/y/x": lines})
 	fast, slow := newRig(t, project), newRig(t, project)
-	slow.slow = true
+	slow.noShortcuts = true
 	random := rand.New(rand.NewPCG(1, 2))
 	tips := map[*rig][]string{fast: {fast.start.Commit}, slow: {slow.start.Commit}}
 	for round := range 40 {
 		p, content := names[random.IntN(len(names))], contents[random.IntN(len(contents))]
-		from, roams := max(0, round-random.IntN(4)), random.IntN(3) == 0
+		from, scansAll := max(0, round-random.IntN(4)), random.IntN(3) == 0
 		var seen []string
 		for _, r := range []*rig{fast, slow} {
 			ctx, base, tip := t.Context(), tips[r][from], tips[r][round]
@@ -37,7 +37,7 @@ func TestShortcutsAgreeWithGit(t *testing.T) {
 			}
 			edit(t, r.work, files{p: content})
 			collect := r.CollectOnly
-			if roams {
+			if scansAll {
 				collect, written = r.Collect, nil
 			}
 			c, err := collect(ctx, r.work, base, written, "Change")
@@ -69,7 +69,7 @@ func TestShortcutsAgreeWithGit(t *testing.T) {
 	fixture.Git(t, project, "fsck", "--strict")
 }
 
-func TestOnlyItsOwnVouchingSparesAStoreTheSearch(t *testing.T) {
+func TestAStoreSkipsTheSearchOnlyAfterItsOwnMarkClean(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fixture.Repo(t, files{"a": lines}))
 	for _, own := range []bool{true, false} {
@@ -88,7 +88,7 @@ func TestOnlyItsOwnVouchingSparesAStoreTheSearch(t *testing.T) {
 	}
 }
 
-func TestAnEditOfTheSameSizeRightAfterAMoveIsSeen(t *testing.T) {
+func TestAnEditOfTheSameSizeRightAfterAFastCheckoutIsSeen(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, fixture.Repo(t, files{"a": "1"}))
 	next := r.change(r.start.Commit, files{"a": "2"})

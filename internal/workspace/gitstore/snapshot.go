@@ -37,7 +37,8 @@ func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
 func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap Snapshot, v *survey, err error) {
 	defer func() {
 		if err != nil {
-			snap, err = Snapshot{}, fmt.Errorf("snapshot %s: %w", s.top, err)
+			snap = Snapshot{}
+			err = fmt.Errorf("snapshot %s: %w", s.top, err)
 		}
 	}()
 	unlock, err := s.lock(ctx, "store")
@@ -50,7 +51,7 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 			return snap, nil, err
 		}
 	}
-	if err := s.follow(ctx); err != nil {
+	if err := s.syncWithUser(ctx); err != nil {
 		return snap, nil, err
 	}
 	if v, err = s.survey(ctx); err != nil {
@@ -64,7 +65,7 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 	maps.Copy(v.left, left)
 	files := setOf(admitted)
 	maps.Copy(files, v.tracked)
-	s.addSubjects(files, v, change)
+	s.addChangedFiles(files, v, change)
 
 	tree, err := s.record(ctx, files, v.left, reread)
 	if err != nil && !reread && ctx.Err() == nil {
@@ -73,20 +74,25 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 	if err != nil {
 		return snap, nil, err
 	}
-	snap.Branch, snap.LeftOut = *s.branch.Load(), v.left.sentences()
-	snap.Commit, err = s.advance(ctx, snap.Head, tree, "Record the working tree")
+	snap.Branch = *s.branch.Load()
+	snap.LeftOut = v.left.sentences()
+	snap.Commit, err = s.commitIfChanged(ctx, snap.Head, tree, "Record the working tree")
 	return snap, v, err
 }
 
-// addSubjects adds the files on disk that change starts from or has already produced.
-func (s *Store) addSubjects(files pathSet, v *survey, change []delta) {
+// addChangedFiles adds the files on disk that change starts from or has already produced.
+func (s *Store) addChangedFiles(files pathSet, v *survey, change []delta) {
 	var folded map[string]string
 	for _, d := range change {
-		if files[d.path] || v.closed.covers(d.path) {
+		if files[d.path] || v.unwritable.covers(d.path) {
 			continue
 		}
 		info, err := v.disk.stat(d.path)
-		if err != nil || !storable(info) || !d.from.exists() && !s.matches(filepath.Join(s.top, d.path), d.to) {
+		if err != nil || !storable(info) {
+			continue
+		}
+		// Where the change adds a file, any other content there is the user's own.
+		if !d.from.exists() && !s.matches(filepath.Join(s.top, d.path), d.to) {
 			continue
 		}
 		if folded == nil {
@@ -98,6 +104,7 @@ func (s *Store) addSubjects(files pathSet, v *survey, change []delta) {
 	}
 }
 
+// byFoldedName maps the lower case of each path to the path.
 func byFoldedName(files pathSet) map[string]string {
 	folded := make(map[string]string, len(files))
 	for p := range files {
@@ -106,7 +113,7 @@ func byFoldedName(files pathSet) map[string]string {
 	return folded
 }
 
-// alias returns the other spelling under which folded has the file p, where case is ignored.
+// alias returns the path in folded that differs from p in case alone and is the same file on disk, or "".
 func (s *Store) alias(folded map[string]string, p string) string {
 	other, ok := folded[strings.ToLower(p)]
 	if !ok || other == p {
@@ -136,8 +143,8 @@ func (s *Store) record(ctx context.Context, files pathSet, left omissions, rerea
 	if err != nil {
 		return "", err
 	}
-	known = slices.DeleteFunc(known, files.has)
-	if err := stage(ctx, g, known, files.sorted(), left); err != nil {
+	gone := slices.DeleteFunc(known, files.has)
+	if err := stage(ctx, g, gone, files.sorted(), left); err != nil {
 		return "", err
 	}
 	if err := stage(ctx, g, left[leftUnreadable], nil, left); err != nil {
@@ -147,6 +154,6 @@ func (s *Store) record(ctx context.Context, files pathSet, left omissions, rerea
 	if err != nil {
 		return "", err
 	}
-	// The index may remember an object that the user's gc, or Prune, has freed since.
+	// The index may name an object that the user's gc, or Prune, has freed since. This fails if so.
 	return tree, s.own.run(ctx, "rev-list", "--quiet", "--objects", tree)
 }

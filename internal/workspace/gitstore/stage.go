@@ -51,7 +51,8 @@ func (c caps) admit(files []sizedFile) (paths []string, left omissions) {
 		case len(paths) >= c.files || total+f.size > c.total:
 			left.add(tooMany, f.path)
 		default:
-			paths, total = append(paths, f.path), total+f.size
+			paths = append(paths, f.path)
+			total += f.size
 		}
 	}
 	return paths, left
@@ -73,16 +74,23 @@ func (o omissions) add(subject string, paths ...string) {
 	}
 }
 
+func (o omissions) paths() (all []string) {
+	for _, paths := range o {
+		all = append(all, paths...)
+	}
+	return all
+}
+
 func (o omissions) sentences() (all []string) {
 	for subject, paths := range o {
-		all = append(all, fmt.Sprintf("%s are left out: %s.", subject, name(setOf(paths).sorted())))
+		all = append(all, fmt.Sprintf("%s are left out: %s.", subject, listPaths(setOf(paths).sorted())))
 	}
 	slices.Sort(all)
 	return all
 }
 
-// unopened returns the folders that a listing of untracked files says it had to skip.
-func unopened(stderr string) (folders []string) {
+// unopenedFolders returns the folders that a listing of untracked files says it had to skip.
+func unopenedFolders(stderr string) (folders []string) {
 	for _, rest := range strings.Split(stderr, "could not open directory '")[1:] {
 		folder, _, _ := strings.Cut(rest, "': ")
 		folders = append(folders, strings.TrimSuffix(folder, "/"))
@@ -101,7 +109,7 @@ func stage(ctx context.Context, g git, drop, take []string, left omissions) erro
 	// Git would put a huge file in a pack, and Prune frees only loose objects.
 	g = g.config("core.bigFileThreshold=2047m")
 	for attempt := 1; len(take) > 0; attempt++ {
-		_, stderr, err := g.paths(take).both(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+		_, stderr, err := g.paths(take).output(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 		if err == nil {
 			for _, rest := range strings.Split(stderr, "Ignoring path ")[1:] {
 				left.add(leftBadName, strings.TrimSuffix(rest, "\n"))
@@ -122,6 +130,7 @@ func stage(ctx context.Context, g git, drop, take []string, left omissions) erro
 	return nil
 }
 
+// unreadable reports whether file is a regular file that cannot be opened.
 func unreadable(file string) bool {
 	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
 		return false

@@ -3,6 +3,6 @@
 package gitstore
 
 // indexStat leaves the index to git.
-func indexStat(string) ([10]uint32, error) { return [10]uint32{}, errUnusual }
+func indexStat(string) (fileStat, error) { return fileStat{}, errNeedsGit }
 
 const openAsIs = 0

@@ -28,8 +28,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// verbatim outranks every .gitattributes file. It turns off conversions, and merge drivers,
-// which may drop one side of a conflict.
+// verbatim is the content of info/attributes, which outranks every .gitattributes file. It turns
+// off conversions. It also turns off merge drivers, which may drop one side of a conflict.
 const verbatim = "* -text !eol !filter !ident !working-tree-encoding !diff !merge !conflict-marker-size\n"
 
 // The identity of commits that are not the user's.
@@ -37,6 +37,12 @@ const (
 	ownName  = "muster"
 	ownEmail = "muster@localhost"
 )
+
+// ownIdentity is the environment that makes muster the author and the committer.
+var ownIdentity = []string{
+	"GIT_AUTHOR_NAME=" + ownName, "GIT_AUTHOR_EMAIL=" + ownEmail,
+	"GIT_COMMITTER_NAME=" + ownName, "GIT_COMMITTER_EMAIL=" + ownEmail,
+}
 
 // lockPoll is short beside the snapshot that a waiter usually waits for.
 const lockPoll = 10 * time.Millisecond
@@ -69,14 +75,17 @@ type Store struct {
 	user  git // in the user's repository
 	own   git // in the private repository, without the user's configuration
 
+	// untracked limits the new files of a repository, and unversioned those of a project without commits.
 	untracked, unversioned caps
 
-	db    database
-	token string // tells this Store's vouching from another's
-	// What git found of the disk: that it has one spelling for each name, and that it keeps modes.
+	db database
+	// token is what MarkClean records, so that a Store trusts only its own marks.
+	token string
+	// exactNames says that the file system has one spelling for each name, and exactModes that it
+	// keeps the executable bit. Git finds out both when it creates the repository.
 	exactNames, exactModes bool
-	// slow has git do everything, for tests to hold the shortcuts against.
-	slow bool
+	// noShortcuts has git do everything, so that tests can compare the shortcuts with it.
+	noShortcuts bool
 }
 
 // Open opens the project's store, and creates it if need be.
@@ -85,7 +94,11 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, errors.New("open a store: both the project and the store's folder are required")
 	}
 	s := &Store{
-		top: resolve(o.Project), dir: resolve(o.Dir), format: "sha1", excluded: pathSet{}, plain: newGit(o.Env),
+		top:         resolve(o.Project),
+		dir:         resolve(o.Dir),
+		format:      "sha1",
+		excluded:    pathSet{},
+		plain:       newGit(o.Env),
 		token:       rand.Text(),
 		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},
 		unversioned: caps{fileSize: maxFileSize, files: maxUnversionedFiles, total: maxUnversionedTotal},
@@ -101,7 +114,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	s.gitDir = filepath.Join(s.dir, s.format+".git")
 	s.own = s.plain.in(s.gitDir).
 		with("GIT_DIR="+s.gitDir, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_ATTR_NOSYSTEM=1").
-		with("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail).
+		with(ownIdentity...).
 		config("core.excludesFile="+os.DevNull, "core.attributesFile="+os.DevNull, "core.longpaths=true")
 	if err := s.create(ctx); err != nil {
 		return nil, fmt.Errorf("prepare the store in %s: %w", o.Dir, err)
@@ -118,45 +131,73 @@ func (s *Store) Prefix() string { return s.prefix }
 // IsRepository reports whether the project belongs to a git repository.
 func (s *Store) IsRepository() bool { return s.commonDir != "" }
 
-// discover finds the repository, if any, of the project that s.top names so far.
-func (s *Store) discover(ctx context.Context) error {
-	g := s.plain.in(s.top)
-	// One question a call, since a path may hold a newline.
-	var top, prefix, gitDir, commonDir, format string
+// A location is what git rev-parse says about a folder in a repository.
+type location struct {
+	top, prefix, gitDir, commonDir, format string
+}
+
+// locate asks one question in each call of git, since a path may hold a newline.
+func locate(ctx context.Context, g git) (location, error) {
+	var at location
 	for _, q := range []struct {
 		flag   string
 		answer *string
 	}{
-		{"--show-toplevel", &top}, {"--show-prefix", &prefix}, {"--git-dir", &gitDir},
-		{"--git-common-dir", &commonDir}, {"--show-object-format", &format},
+		{flag: "--show-toplevel", answer: &at.top},
+		{flag: "--show-prefix", answer: &at.prefix},
+		{flag: "--git-dir", answer: &at.gitDir},
+		{flag: "--git-common-dir", answer: &at.commonDir},
+		{flag: "--show-object-format", answer: &at.format},
 	} {
-		var err error
-		if *q.answer, err = g.line(ctx, "rev-parse", "--path-format=absolute", q.flag); err != nil {
-			// Only the wording tells a plain folder from a repository that git distrusts or cannot read.
-			if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository (or any") {
-				return nil
-			}
-			return err
-		}
-	}
-	top, prefix = resolve(top), strings.TrimSuffix(prefix, "/")
-	user := s.plain.workTree(top).with("GIT_DIR=" + gitDir)
-	if prefix != "" {
-		// With the index, check-ignore would take the path for a pattern, and write trees for a sparse one.
-		match, err := user.optional(ctx, "check-ignore", "--no-index", "--", "./"+prefix)
+		answer, err := g.line(ctx, "rev-parse", "--path-format=absolute", q.flag)
 		if err != nil {
+			return location{}, err
+		}
+		*q.answer = answer
+	}
+	at.top = resolve(at.top)
+	at.prefix = strings.TrimSuffix(at.prefix, "/")
+	at.commonDir = filepath.Clean(at.commonDir)
+	return at, nil
+}
+
+// discover points s at the repository that holds the folder s.top. For a plain folder, it changes nothing.
+func (s *Store) discover(ctx context.Context) error {
+	at, err := locate(ctx, s.plain.in(s.top))
+	// Only the wording tells a plain folder from a repository that git distrusts or cannot read.
+	if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository (or any") {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	user := s.plain.workTree(at.top).with("GIT_DIR=" + at.gitDir)
+	if at.prefix != "" {
+		ignored, err := whollyIgnored(ctx, user, at.prefix)
+		if err != nil || ignored {
 			return err
 		}
-		if match != "" {
-			if tracked, err := user.list(ctx, "ls-files", "-z", "--sparse", "--", ":(literal)"+prefix); err != nil || len(tracked) == 0 {
-				return err
-			}
-		}
 	}
-	s.top, s.prefix, s.commonDir, s.format, s.user = top, prefix, filepath.Clean(commonDir), format, user
+	s.top = at.top
+	s.prefix = at.prefix
+	s.commonDir = at.commonDir
+	s.format = at.format
+	s.user = user
 	return nil
 }
 
+// whollyIgnored reports whether the repository ignores a folder and tracks nothing in it.
+func whollyIgnored(ctx context.Context, user git, folder string) (bool, error) {
+	// With the index, check-ignore would take the path for a pattern, and write trees for a sparse one.
+	match, err := user.optional(ctx, "check-ignore", "--no-index", "--", "./"+folder)
+	if err != nil || match == "" {
+		return false, err
+	}
+	tracked, err := user.list(ctx, "ls-files", "-z", "--sparse", "--", ":(literal)"+folder)
+	return len(tracked) == 0, err
+}
+
+// create makes the private repository if it is missing, and brings it up to date.
 func (s *Store) create(ctx context.Context) error {
 	if err := os.MkdirAll(s.gitDir, 0o700); err != nil {
 		return err
@@ -189,12 +230,12 @@ func (s *Store) create(ctx context.Context) error {
 	}
 	s.exactNames = !strings.Contains(config, "ignorecase = true") && !strings.Contains(config, "precomposeunicode = true")
 	s.exactModes = strings.Contains(config, "filemode = true")
-	return s.follow(ctx)
+	return s.syncWithUser(ctx)
 }
 
-// borrowing runs in the user's repository, but keeps new objects and index files out of it.
+// userReadOnly runs in the user's repository, but keeps new objects and index files out of it.
 // Even a listing writes trees when it expands a sparse index.
-func (s *Store) borrowing() git {
+func (s *Store) userReadOnly() git {
 	return s.user.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(s.gitDir, "objects")).config("core.splitIndex=false")
 }
 
@@ -226,6 +267,7 @@ func alternate(gitDir string) string {
 	return path + "\n"
 }
 
+// lookup returns the last value that env gives to name.
 func lookup(env []string, name string) (value string) {
 	for _, v := range env {
 		if rest, ok := strings.CutPrefix(v, name+"="); ok {
@@ -235,6 +277,7 @@ func lookup(env []string, name string) (value string) {
 	return value
 }
 
+// readOptional returns the content of file, or "" if it does not exist.
 func readOptional(file string) (string, error) {
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -11,19 +11,25 @@ import (
 // survey is what the user's tree holds.
 type survey struct {
 	disk    disk
-	tracked pathSet // on disk
-	others  []sizedFile
+	tracked pathSet     // the tracked files that are on disk
+	others  []sizedFile // the untracked files that are not ignored
 	left    omissions
 
 	submodules pathSet
-	// closed are the places that Apply must not write: excluded paths, nested repositories,
+	// unwritable are the places that Apply must not write: excluded paths, nested repositories,
 	// submodules that are not checked out, and files that a sparse checkout omits.
-	closed pathSet
+	unwritable pathSet
 }
 
 func (s *Store) survey(ctx context.Context) (*survey, error) {
-	v := &survey{disk: newDisk(s.top), tracked: pathSet{}, left: omissions{}, submodules: pathSet{}, closed: maps.Clone(s.excluded)}
-	g := s.borrowing()
+	v := &survey{
+		disk:       newDisk(s.top),
+		tracked:    pathSet{},
+		left:       omissions{},
+		submodules: pathSet{},
+		unwritable: maps.Clone(s.excluded),
+	}
+	g := s.userReadOnly()
 	if !s.IsRepository() {
 		g = s.own.workTree(s.top).index(filepath.Join(s.gitDir, "no-index"))
 	}
@@ -38,22 +44,25 @@ func (s *Store) surveyRepository(ctx context.Context, v *survey, g git, prefix s
 		return err
 	}
 	for _, entry := range entries {
-		meta, p, _ := strings.Cut(entry, "\t")
-		if p = prefix + p; s.excluded.covers(p) {
+		meta, p, _ := strings.Cut(entry, "\t") // meta is a tag of one letter, a mode, an id and a stage
+		p = prefix + p
+		if s.excluded.covers(p) {
 			continue
 		}
+		isSubmodule := strings.HasPrefix(meta[2:], modeSubmodule)
+		skipWorktree := meta[0] == 'S'
 		info, err := v.disk.stat(p)
 		switch {
 		case err == nil && storable(info):
 			v.tracked[p] = true
 		case err != nil && !absent(err):
 			v.left.add(leftUnreadable, p)
-		case strings.HasPrefix(meta[2:], modeSubmodule):
+		case isSubmodule:
 			if err := s.surveySubmodule(ctx, v, p); err != nil {
 				return err
 			}
-		case err != nil && meta[0] == 'S':
-			v.closed[p] = true
+		case err != nil && skipWorktree:
+			v.unwritable[p] = true
 		case err == nil && !info.IsDir():
 			v.left.add(leftSpecial, p)
 		}
@@ -67,13 +76,14 @@ func (s *Store) surveySubmodule(ctx context.Context, v *survey, p string) error 
 	}
 	v.submodules[p] = true
 	if _, err := v.disk.stat(path.Join(p, ".git")); err != nil {
-		v.closed[p] = true
+		v.unwritable[p] = true
 		return nil
 	}
 	dir := filepath.Join(s.top, p)
-	err := s.surveyRepository(ctx, v, s.plain.workTree(dir).with("GIT_DIR="+filepath.Join(dir, ".git")), p+"/")
+	g := s.plain.workTree(dir).with("GIT_DIR=" + filepath.Join(dir, ".git"))
+	err := s.surveyRepository(ctx, v, g, p+"/")
 	if err != nil {
-		v.closed[p] = true
+		v.unwritable[p] = true
 		v.left.add(leftUnreadable, p)
 	}
 	return ctx.Err()
@@ -87,11 +97,11 @@ func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix strin
 			args = append(args, "--exclude=/"+literal.Replace(rest))
 		}
 	}
-	out, stderr, err := g.both(ctx, args...)
+	out, stderr, err := g.output(ctx, args...)
 	if err != nil {
 		return err
 	}
-	for _, folder := range unopened(stderr) {
+	for _, folder := range unopenedFolders(stderr) {
 		v.left.add(leftUnreadable, prefix+folder)
 	}
 	for _, p := range fields(out) {
@@ -100,12 +110,12 @@ func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix strin
 		switch {
 		case s.excluded.covers(p) || absent(err):
 		case nested:
-			v.closed[p] = true
+			v.unwritable[p] = true
 			v.left.add(leftNested, p)
 		case err != nil:
 			v.left.add(leftUnreadable, p)
 		case storable(info):
-			v.others = append(v.others, sizedFile{p, info.Size()})
+			v.others = append(v.others, sizedFile{path: p, size: info.Size()})
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package gitstore
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/hex"
 	"maps"
@@ -29,45 +28,69 @@ func (s *Store) treeOf(ctx context.Context, id string) (string, error) {
 	first, _, _ := bytes.Cut(o.data, []byte("\n"))
 	tree, ok := strings.CutPrefix(string(first), "tree ")
 	if !ok || o.kind != "commit" {
-		return "", errUnusual
+		return "", errNeedsGit
 	}
 	return tree, nil
 }
 
-// readTree returns a cursor on the first entry of a commit's tree, of a tree, or for "" of none.
+// readTree returns a cursor on the first entry of a tree, or of a commit's tree. An id of "" has no entries.
 func (s *Store) readTree(ctx context.Context, id string) *cursor {
-	c := &cursor{idSize: len(id) / 2}
 	if id == "" {
-		return c
+		return &cursor{}
 	}
-	if id, c.err = s.treeOf(ctx, id); c.err == nil {
-		var o object
-		o, c.err = s.object(ctx, id)
-		c.rest = o.data
+	tree, err := s.treeOf(ctx, id)
+	if err != nil {
+		return &cursor{err: err}
 	}
+	o, err := s.object(ctx, tree)
+	if err != nil {
+		return &cursor{err: err}
+	}
+	c := &cursor{rest: o.data, idSize: len(id) / 2}
 	c.next()
 	return c
 }
 
 var modes = []string{modeRegular, modeFolder, modeExecutable, modeSymlink, modeSubmodule}
 
+// next moves to the next entry, which is a mode, a space, a name, a zero byte and an id.
 func (c *cursor) next() {
-	if c.raw = nil; len(c.rest) == 0 {
+	c.raw = nil
+	if len(c.rest) == 0 {
 		return
 	}
-	space, zero := bytes.IndexByte(c.rest, ' '), bytes.IndexByte(c.rest, 0)
-	if end := zero + 1 + c.idSize; 0 < space && space < zero && end <= len(c.rest) {
-		for _, mode := range modes {
-			if mode == string(c.rest[:space]) {
-				c.mode, c.raw, c.name, c.id, c.rest = mode, c.rest[:end], c.rest[space+1:zero], c.rest[zero+1:end], c.rest[end:]
-				return
-			}
+	space := bytes.IndexByte(c.rest, ' ')
+	zero := bytes.IndexByte(c.rest, 0)
+	end := zero + 1 + c.idSize
+	wellFormed := 0 < space && space < zero && end <= len(c.rest)
+	if !wellFormed {
+		c.err = errNeedsGit
+		return
+	}
+	for _, mode := range modes {
+		if mode == string(c.rest[:space]) {
+			c.mode = mode
+			c.raw = c.rest[:end]
+			c.name = c.rest[space+1 : zero]
+			c.id = c.rest[zero+1 : end]
+			c.rest = c.rest[end:]
+			return
 		}
 	}
-	c.err = errUnusual
+	c.err = errNeedsGit
 }
 
-func (c *cursor) version() version { return version{c.mode, hex.EncodeToString(c.id)} }
+func (c *cursor) version() version { return version{mode: c.mode, id: hex.EncodeToString(c.id)} }
+
+// take returns the present entry and moves past it, if it has the given key. Otherwise it returns no file.
+func (c *cursor) take(key string) version {
+	if c.raw == nil || c.key() != key {
+		return version{}
+	}
+	v := c.version()
+	c.next()
+	return v
+}
 
 // key is what git sorts a tree by.
 func (c *cursor) key() string {
@@ -85,7 +108,7 @@ func (s *Store) lookUp(ctx context.Context, tree, p string) (version, error) {
 		c.next()
 	}
 	switch {
-	case c.raw == nil || deeper && c.mode != modeFolder:
+	case c.raw == nil || (deeper && c.mode != modeFolder):
 		return version{}, c.err
 	case deeper:
 		return s.lookUp(ctx, c.version().id, rest)
@@ -93,57 +116,73 @@ func (s *Store) lookUp(ctx context.Context, tree, p string) (version, error) {
 	return c.version(), nil
 }
 
-// compare appends what diff-tree -r would list for two trees, either of which may be "".
-func (s *Store) compare(ctx context.Context, deltas []delta, folder, from, to string) (_ []delta, err error) {
-	a, b := s.readTree(ctx, from), s.readTree(ctx, to)
-	for err == nil && (a.raw != nil || b.raw != nil) {
+// compare appends to deltas what diff-tree -r would list for two trees, either of which may be "".
+// folder is the path of the trees, which is empty or ends in a slash.
+func (s *Store) compare(ctx context.Context, deltas []delta, folder, from, to string) ([]delta, error) {
+	a := s.readTree(ctx, from)
+	b := s.readTree(ctx, to)
+	for a.raw != nil || b.raw != nil {
 		if bytes.Equal(a.raw, b.raw) {
 			a.next()
 			b.next()
 			continue
 		}
-		var key string
-		if b.raw == nil || a.raw != nil && a.key() < b.key() {
-			key = a.key()
-		} else {
-			key = b.key()
-		}
-		take := func(c *cursor) (v version) {
-			if c.raw != nil && c.key() == key {
-				v = c.version()
-				c.next()
-			}
-			return v
-		}
-		if d := (delta{path: folder + key, from: take(a), to: take(b)}); strings.HasSuffix(key, "/") {
-			deltas, err = s.compare(ctx, deltas, d.path, d.from.id, d.to.id)
-		} else {
+		key := firstKey(a, b)
+		d := delta{path: folder + key, from: a.take(key), to: b.take(key)}
+		if !strings.HasSuffix(key, "/") {
 			deltas = append(deltas, d)
+			continue
+		}
+		var err error
+		if deltas, err = s.compare(ctx, deltas, d.path, d.from.id, d.to.id); err != nil {
+			return nil, err
 		}
 	}
-	return deltas, cmp.Or(err, a.err, b.err)
+	if a.err != nil {
+		return nil, a.err
+	}
+	return deltas, b.err
 }
 
-// graft returns tree with each path set to its delta's new version. With strict, each must have
+// firstKey returns the lesser key of two cursors, of which one may be at its end.
+func firstKey(a, b *cursor) string {
+	switch {
+	case a.raw == nil:
+		return b.key()
+	case b.raw == nil:
+		return a.key()
+	}
+	return min(a.key(), b.key())
+}
+
+// patchTree returns tree with each path set to its delta's new version. With strict, each must have
 // had the old one. It gives up where a file and a folder meet under one name.
-func (s *Store) graft(ctx context.Context, tree string, edits []delta, strict bool) (string, error) {
-	id, err := s.graftFolder(ctx, tree, edits, strict)
+func (s *Store) patchTree(ctx context.Context, tree string, edits []delta, strict bool) (string, error) {
+	id, err := s.patchFolder(ctx, tree, edits, strict)
 	if err == nil && id == "" {
 		return s.put("tree", nil)
 	}
 	return id, err
 }
 
-// graftFolder takes and returns "" for an empty folder.
-func (s *Store) graftFolder(ctx context.Context, tree string, edits []delta, strict bool) (string, error) {
+// groupByKey groups edits by the key of the tree entry that they fall under. The paths of those in a
+// folder become relative to it.
+func groupByKey(edits []delta) map[string][]delta {
 	byKey := map[string][]delta{}
 	for _, d := range edits {
 		key := d.path
-		if slash := strings.IndexByte(key, '/'); slash >= 0 {
-			key, d.path = key[:slash+1], key[slash+1:]
+		if slash := strings.IndexByte(d.path, '/'); slash >= 0 {
+			key = d.path[:slash+1]
+			d.path = d.path[slash+1:]
 		}
 		byKey[key] = append(byKey[key], d)
 	}
+	return byKey
+}
+
+// patchFolder is patchTree for one folder. It takes and returns "" for an empty one.
+func (s *Store) patchFolder(ctx context.Context, tree string, edits []delta, strict bool) (string, error) {
+	byKey := groupByKey(edits)
 	keys := slices.Sorted(maps.Keys(byKey))
 	c := s.readTree(ctx, tree)
 	data := make([]byte, 0, len(c.raw)+len(c.rest))
@@ -152,29 +191,20 @@ func (s *Store) graftFolder(ctx context.Context, tree string, edits []delta, str
 		for ; c.raw != nil && c.precedes(key); c.next() {
 			data = append(data, c.raw...)
 		}
-		var old version
-		if c.raw != nil && c.key() == key {
-			old = c.version()
-			c.next()
-		}
-		name, isFolder := strings.CutSuffix(key, "/")
-		v := byKey[key][0].to
-		if isFolder {
-			id, err := s.graftFolder(ctx, old.id, byKey[key], strict)
-			if err != nil {
-				return "", err
-			}
-			v = version{modeFolder, id}
-		} else if len(byKey[key]) > 1 || strict && byKey[key][0].from != old {
-			return "", errUnusual
+		old := c.take(key)
+		v, err := s.patchEntry(ctx, key, old, byKey[key], strict)
+		if err != nil {
+			return "", err
 		}
 		if v.id == "" {
 			continue
 		}
+		name := strings.TrimSuffix(key, "/")
 		if !old.exists() {
 			added = append(added, name)
 		}
-		data, _ = hex.AppendDecode(append(data, v.mode+" "+name+"\x00"...), []byte(v.id)) // ids come from git or put
+		data = append(data, v.mode+" "+name+"\x00"...)
+		data, _ = hex.AppendDecode(data, []byte(v.id)) // ids come from git or put
 	}
 	for ; c.raw != nil; c.next() {
 		data = append(data, c.raw...)
@@ -182,10 +212,22 @@ func (s *Store) graftFolder(ctx context.Context, tree string, edits []delta, str
 	if c.err != nil || len(data) == 0 {
 		return "", c.err
 	}
-	if s.twice(data, added) {
-		return "", errUnusual
+	if s.hasDuplicate(data, added) {
+		return "", errNeedsGit
 	}
 	return s.put("tree", data)
+}
+
+// patchEntry returns what the entry at key becomes. Its id is empty if nothing is left of it.
+func (s *Store) patchEntry(ctx context.Context, key string, old version, edits []delta, strict bool) (version, error) {
+	if strings.HasSuffix(key, "/") {
+		id, err := s.patchFolder(ctx, old.id, edits, strict)
+		return version{mode: modeFolder, id: id}, err
+	}
+	if len(edits) > 1 || (strict && edits[0].from != old) {
+		return version{}, errNeedsGit
+	}
+	return edits[0].to, nil
 }
 
 // precedes reports whether the present entry sorts before key.
@@ -196,12 +238,13 @@ func (c *cursor) precedes(key string) bool {
 	return string(c.name) < key
 }
 
-// twice reports whether a tree has two entries for one of names.
-func (s *Store) twice(tree []byte, names []string) bool {
+// hasDuplicate reports whether a tree has two entries for one of names.
+func (s *Store) hasDuplicate(tree []byte, names []string) bool {
 	if len(names) == 0 {
 		return false
 	}
-	wanted, seen := setOf(names), pathSet{}
+	wanted := setOf(names)
+	seen := pathSet{}
 	c := &cursor{rest: tree, idSize: s.idSize()}
 	for c.next(); c.raw != nil; c.next() {
 		if wanted[string(c.name)] {

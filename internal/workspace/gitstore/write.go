@@ -31,7 +31,7 @@ func (s *Store) write(ctx context.Context, steps []delta) error {
 		return err
 	}
 	defer contents.close()
-	w := writer{s, contents, map[string]fs.FileMode{}}
+	w := writer{Store: s, contents: contents, perms: map[string]fs.FileMode{}}
 	for _, d := range steps {
 		if !d.from.exists() {
 			continue
@@ -45,8 +45,8 @@ func (s *Store) write(ctx context.Context, steps []delta) error {
 	}
 	steps = ordered(steps)
 	for i, d := range steps {
-		if err := w.take(d); err != nil {
-			return w.takeBack(steps[:i], err)
+		if err := w.step(d); err != nil {
+			return w.rollBack(steps[:i], err)
 		}
 	}
 	return nil
@@ -55,20 +55,26 @@ func (s *Store) write(ctx context.Context, steps []delta) error {
 // ordered puts deletions last, so that a crash never leaves a renamed file under neither
 // name. Only those that make room for a new file come first.
 func ordered(steps []delta) []delta {
-	files, folders := pathSet{}, pathSet{}
+	// Case is folded, since the file system may ignore it.
+	newFiles := pathSet{}
+	needed := pathSet{} // the new files, and the folders above them
 	for _, d := range steps {
-		if p := strings.ToLower(d.path); !d.from.exists() {
-			for files[p] = true; p != "."; p = path.Dir(p) {
-				folders[p] = true
-			}
+		if d.from.exists() {
+			continue
+		}
+		file := strings.ToLower(d.path)
+		newFiles[file] = true
+		for p := file; p != "."; p = path.Dir(p) {
+			needed[p] = true
 		}
 	}
 	var first, middle, last []delta
 	for _, d := range steps {
-		switch p := strings.ToLower(d.path); {
+		p := strings.ToLower(d.path)
+		switch {
 		case d.to.exists():
 			middle = append(middle, d)
-		case folders[p] || files.covers(p):
+		case needed[p] || newFiles.covers(p):
 			first = append(first, d)
 		default:
 			last = append(last, d)
@@ -77,16 +83,17 @@ func ordered(steps []delta) []delta {
 	return slices.Concat(first, middle, last)
 }
 
-func (w writer) takeBack(done []delta, cause error) error {
+// rollBack undoes the steps that are done, and returns the error to report for cause.
+func (w writer) rollBack(done []delta, cause error) error {
 	var stuck []string
 	for _, d := range slices.Backward(reversed(done)) {
-		if w.take(d) != nil {
+		if w.step(d) != nil {
 			stuck = append(stuck, d.path)
 		}
 	}
 	if len(stuck) > 0 {
 		// The cause is not wrapped, because a retry would count these files as the user's own.
-		return fmt.Errorf("%s; already changed, and not restored: %s", cause.Error(), name(stuck))
+		return fmt.Errorf("%s; already changed, and not restored: %s", cause.Error(), listPaths(stuck))
 	}
 	return cause
 }
@@ -99,8 +106,8 @@ func (w writer) expect(d delta) error {
 	return nil
 }
 
-// take makes one step. A file is replaced whole, and right after a last look at it.
-func (w writer) take(d delta) error {
+// step carries out d. A file is replaced whole, and right after a last look at it.
+func (w writer) step(d delta) error {
 	file := filepath.Join(w.top, d.path)
 	defer w.removeEmptyParents(d.path)
 	if !d.to.exists() {
@@ -146,35 +153,51 @@ func (w writer) prepare(temp string, d delta) error {
 		}
 		return os.Symlink(target, temp)
 	}
-	perm, inherited := w.perms[d.path]
+	perm, inherited := w.permFor(d)
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(f, w.contents.open(d.to)); err != nil {
+		return errors.Join(err, f.Close())
+	}
+	if !inherited {
+		return f.Close()
+	}
+	// This undoes the umask. A file system without permissions may refuse.
+	_ = f.Chmod(perm)
+	// The user's version is about to go, so this one must be on disk first.
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// permFor returns the permissions for d's new version, and whether they come from a file of the user's.
+func (w writer) permFor(d delta) (perm fs.FileMode, inherited bool) {
+	perm, inherited = w.perms[d.path]
 	if !inherited {
 		perm, inherited = w.perms[d.source]
 	}
 	if !inherited {
 		perm = 0o666
 	}
-	if d.to.mode == modeExecutable && perm&0o100 == 0 {
-		perm |= perm&0o444>>2 | 0o100
-	} else if d.to.mode != modeExecutable && perm&0o100 != 0 {
+	wasExecutable := perm&0o100 != 0
+	isExecutable := d.to.mode == modeExecutable
+	switch {
+	case isExecutable && !wasExecutable:
+		readers := perm & 0o444
+		perm |= readers>>2 | 0o100 // whoever may read it may run it
+	case wasExecutable && !isExecutable:
 		perm &^= 0o111
 	}
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
-	if err != nil {
-		return err
-	}
-	if _, err = io.Copy(f, w.contents.open(d.to)); err == nil && inherited {
-		// This undoes the umask. A file system without permissions may refuse.
-		_ = f.Chmod(perm)
-		// The user's version is about to go, so this one must be on disk first.
-		err = f.Sync()
-	}
-	return errors.Join(err, f.Close())
+	return perm, inherited
 }
 
 // removeEmptyParents removes the folders that p leaves empty, but never the project's own.
 func (w writer) removeEmptyParents(p string) {
 	for p = path.Dir(p); p != "." && p != w.prefix; p = path.Dir(p) {
-		if info, err := newDisk(w.top).stat(p); err != nil || !info.IsDir() || os.Remove(filepath.Join(w.top, p)) != nil {
+		if info, err := newDisk(w.top).stat(p); err != nil || !info.IsDir() {
+			return
+		}
+		if err := os.Remove(filepath.Join(w.top, p)); err != nil {
 			return
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// follow brings what the store takes from the user's repository up to date: the place of its
+// syncWithUser brings what the store takes from the user's repository up to date: the place of its
 // objects, the edge of a shallow history, the ignore rules and the branch.
-func (s *Store) follow(ctx context.Context) error {
+func (s *Store) syncWithUser(ctx context.Context) error {
 	var branch, shallow, alternates string
 	rules, err := s.ignoreRules(ctx)
 	if err != nil {
@@ -45,7 +45,8 @@ func (s *Store) ignoreRules(ctx context.Context) (string, error) {
 	}
 	if global == "" {
 		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
-		global = filepath.Join(cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "ignore")
+		config := cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+		global = filepath.Join(config, "git", "ignore")
 	}
 	if !filepath.IsAbs(global) {
 		global = filepath.Join(s.top, global)

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// parcelFile is the only file of a parcel.
-const parcelFile = "muster.json"
+// dataFile is the only file of a commit that carries data.
+const dataFile = "muster.json"
 
 // Orphan returns a commit with the same files and no history.
 func (s *Store) Orphan(ctx context.Context, commit string) (string, error) {
@@ -27,7 +27,7 @@ func (s *Store) Parcel(data []byte, with ...string) (string, error) {
 		return "", err
 	}
 	raw, _ := hex.DecodeString(blob) // put encoded it
-	tree, err := s.put("tree", append([]byte(modeRegular+" "+parcelFile+"\x00"), raw...))
+	tree, err := s.put("tree", append([]byte(modeRegular+" "+dataFile+"\x00"), raw...))
 	if err != nil {
 		return "", err
 	}
@@ -35,13 +35,14 @@ func (s *Store) Parcel(data []byte, with ...string) (string, error) {
 	text.WriteString("tree " + tree + "\n")
 	seen := pathSet{"": true}
 	for _, parent := range with {
-		if !seen[parent] {
-			if err := checkIDs(parent); err != nil {
-				return "", err
-			}
-			seen[parent] = true
-			text.WriteString("parent " + parent + "\n")
+		if seen[parent] {
+			continue
 		}
+		if err := checkIDs(parent); err != nil {
+			return "", err
+		}
+		seen[parent] = true
+		text.WriteString("parent " + parent + "\n")
 	}
 	who := fmt.Sprintf("%s <%s> %d +0000", ownName, ownEmail, time.Now().Unix())
 	fmt.Fprintf(&text, "author %s\ncommitter %[1]s\n\nCarry muster's data\n", who)
@@ -53,11 +54,11 @@ func (s *Store) Unparcel(ctx context.Context, commit string) ([]byte, error) {
 	if err := checkIDs(commit); err != nil {
 		return nil, err
 	}
-	if c := s.readTree(ctx, commit); c.err == nil && string(c.name) == parcelFile {
-		if data, err := s.content(ctx, version{modeRegular, hex.EncodeToString(c.id)}); err == nil {
+	if c := s.readTree(ctx, commit); c.err == nil && string(c.name) == dataFile {
+		if data, err := s.content(ctx, version{mode: modeRegular, id: hex.EncodeToString(c.id)}); err == nil {
 			return data, nil
 		}
 	}
-	out, _, err := s.own.both(ctx, "cat-file", "blob", commit+":"+parcelFile)
+	out, _, err := s.own.output(ctx, "cat-file", "blob", commit+":"+dataFile)
 	return []byte(out), err
 }

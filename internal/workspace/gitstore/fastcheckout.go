@@ -1,0 +1,168 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// maxFastCheckout is the number of files past which git's own checkout is no slower.
+const maxFastCheckout = 2000
+
+// MarkClean says that nothing has touched the slot at dir since a [Store.CollectOnly] that was Exact, and
+// that nothing will until its next Checkout. If this Store makes that Checkout, it need not search the slot.
+func (s *Store) MarkClean(dir string) error {
+	f, err := os.OpenFile(s.slot(dir).commit, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(" " + s.token)
+	return errors.Join(err, f.Close())
+}
+
+// checkedOut returns the commit of the slot's last complete checkout, and the token of the Store that
+// has marked it clean since, if one has.
+func (sl slot) checkedOut() (commit, token string, err error) {
+	data, err := os.ReadFile(sl.commit)
+	commit, token, _ = strings.Cut(string(data), " ")
+	return commit, token, err
+}
+
+// fastCheckout is the shortcut for [slot.reset]. It serves a slot that holds just what its index says, and
+// that differs from commit in regular files alone. It writes only those. After an error, reset does the rest.
+func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error {
+	_, token, err := sl.checkedOut()
+	if err != nil || s.noShortcuts || !sl.isFolder() {
+		return errNeedsGit
+	}
+	known := sl.index
+	if exists(sl.collected) {
+		known = sl.collected
+	}
+	x, err := s.readIndex(known)
+	if err != nil {
+		return err
+	}
+	deltas, err := x.deltasTo(ctx, commit)
+	if err != nil || len(deltas) > maxFastCheckout || slices.ContainsFunc(deltas, s.needsGit) {
+		return errNeedsGit
+	}
+	if err := os.Remove(sl.commit); err != nil {
+		return err
+	}
+	if token != s.token {
+		if err := sl.confirmClean(ctx, known, x.paths()); err != nil {
+			return err
+		}
+	}
+	// The file system's clock lags the process's, and a file must never seem older than the index.
+	x.written = time.Now().Add(-clockLag)
+	for _, d := range deletionsFirst(deltas) {
+		if err := s.applyToSlot(ctx, sl, x, d); err != nil {
+			return err
+		}
+	}
+	if err := x.save(sl.index); err != nil {
+		return err
+	}
+	return os.RemoveAll(sl.collected)
+}
+
+// confirmClean returns an error unless the slot holds just what indexFile says, which lists files.
+func (sl slot) confirmClean(ctx context.Context, indexFile string, files []string) error {
+	if err := sl.clearFolders(files); err != nil {
+		return err
+	}
+	sl.git = sl.git.index(indexFile)
+	found, err := sl.status(ctx, "--directory")
+	if err != nil || len(found.changed)+len(found.others)+len(found.unreadable) > 0 {
+		return errNeedsGit
+	}
+	return nil
+}
+
+// deletionsFirst orders deltas so that a deletion can make room for a new file.
+func deletionsFirst(deltas []delta) []delta {
+	var deletions, writes []delta
+	for _, d := range deltas {
+		if d.to.exists() {
+			writes = append(writes, d)
+		} else {
+			deletions = append(deletions, d)
+		}
+	}
+	return append(deletions, writes...)
+}
+
+// clockLag exceeds the step of the coarsest common file clock.
+const clockLag = 2 * time.Second
+
+// needsGit reports whether d is more than a write or a removal of a regular file.
+func (s *Store) needsGit(d delta) bool {
+	regular := d.from.regularOrNone() && d.to.regularOrNone()
+	changesRules := path.Base(d.path) == ".gitignore"
+	// Where a name has several spellings, a file that comes or goes may be another one in disguise.
+	mayAlias := !s.exactNames && d.from.exists() != d.to.exists()
+	return !ordinaryPath(d.path) || !regular || changesRules || mayAlias
+}
+
+// applyToSlot carries out d in the slot and in x. It follows no link, and replaces nothing that is not tracked.
+func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) error {
+	data, err := s.content(ctx, d.to)
+	if err != nil {
+		return err
+	}
+	if err := makeFolders(sl.dir, path.Dir(d.path)); err != nil {
+		return err
+	}
+	file := filepath.Join(sl.dir, d.path)
+	if d.from.exists() {
+		if err := os.Remove(file); err != nil {
+			return err
+		}
+	}
+	if !d.to.exists() {
+		for parent := path.Dir(d.path); parent != "."; parent = path.Dir(parent) {
+			if err := os.Remove(filepath.Join(sl.dir, parent)); err != nil {
+				break // it is not empty
+			}
+		}
+		return x.set(d.path, d.to, fileStat{})
+	}
+	perm := os.FileMode(0o666)
+	if d.to.mode == modeExecutable {
+		perm = 0o777
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	stat, err := indexStat(file)
+	if err != nil {
+		return err
+	}
+	return x.set(d.path, d.to, stat)
+}
+
+// makeFolders creates the folder p below top, and fails if anything but real folders leads there.
+func makeFolders(top, p string) error {
+	if p == "." {
+		return nil
+	}
+	if err := makeFolders(top, path.Dir(p)); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(filepath.Join(top, p)); err == nil && info.IsDir() {
+		return nil
+	}
+	return os.Mkdir(filepath.Join(top, p), 0o777)
+}

@@ -1,0 +1,126 @@
+package gitstore
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// maxFastCollect is the number of files past which git's own staging is no slower.
+const maxFastCollect = 200
+
+// CollectOnly is [Store.Collect] for a slot in which nothing but the paths in written can have
+// changed since its Checkout. As a rule it looks at no others.
+func (s *Store) CollectOnly(ctx context.Context, dir, base string, written []string, message string) (Collected, error) {
+	// A change of the rules may uncover files anywhere.
+	changesRules := slices.ContainsFunc(written, func(p string) bool { return path.Base(p) == ".gitignore" })
+	if !changesRules {
+		if tree, exact, err := s.fastCollect(ctx, s.slot(dir), base, written); err == nil {
+			commit, err := s.commitIfChanged(ctx, base, tree, message)
+			return Collected{Commit: commit, Exact: exact}, err
+		}
+	}
+	return s.Collect(ctx, dir, base, written, message)
+}
+
+// fastCollect is the shortcut for Collect. It returns the tree of a slot that is checked out at base and
+// differs from it at most in paths, provided that those are regular files of modest size, or gone.
+// exact is false if one is gone, since that may have left an empty folder in the slot.
+func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []string) (tree string, exact bool, err error) {
+	commit, _, err := sl.checkedOut()
+	if err != nil || commit != base || len(paths) > maxFastCollect || s.noShortcuts || !sl.isFolder() {
+		return "", false, errNeedsGit
+	}
+	x, err := s.readIndex(sl.index)
+	if err != nil {
+		return "", false, err
+	}
+	var edits []delta
+	var fresh []sizedFile
+	exact = true
+	for _, p := range setOf(paths).sorted() {
+		d, size, err := s.collectFile(sl, x, p)
+		if err != nil {
+			return "", false, err
+		}
+		if !d.to.exists() {
+			exact = false
+		} else if !d.from.exists() {
+			fresh = append(fresh, sizedFile{path: p, size: size})
+		}
+		if d.from != d.to {
+			edits = append(edits, d)
+		}
+	}
+	if _, over := s.untracked.admit(fresh); len(over) > 0 {
+		return "", false, errNeedsGit
+	}
+	if len(edits) == 0 {
+		tree, err = s.treeOf(ctx, base)
+	} else {
+		tree, err = s.patchTree(ctx, base, edits, true)
+	}
+	if err != nil {
+		return "", false, err
+	}
+	return tree, exact, x.save(sl.collected)
+}
+
+// collectFile brings p up to date in x, and stores its content. It returns how p has changed, and its size.
+func (s *Store) collectFile(sl slot, x *index, p string) (d delta, size int64, err error) {
+	d = delta{path: p, from: x.get(p)}
+	// A new name may be a folder's, or another spelling of a tracked file's.
+	mayClash := !d.from.exists() && (!s.exactNames || x.hasFolder(p))
+	if !ordinaryPath(p) || !d.from.regularOrNone() || mayClash {
+		return d, 0, errNeedsGit
+	}
+	file := filepath.Join(sl.dir, p)
+	info, err := newDisk(sl.dir).stat(p)
+	if absent(err) && !exists(file) { // it is gone, and not just beyond a link
+		return d, 0, x.set(p, version{}, fileStat{})
+	}
+	if err != nil {
+		return d, 0, errNeedsGit
+	}
+	accessible := info.Mode()&0o600 == 0o600
+	if !info.Mode().IsRegular() || !accessible || info.Size() > maxObject {
+		return d, 0, errNeedsGit
+	}
+	stat, err := indexStat(file)
+	if err != nil {
+		return d, 0, err
+	}
+	if d.to, err = s.putFile(file, info, d.from); err != nil {
+		return d, 0, err
+	}
+	return d, info.Size(), x.set(p, d.to, stat)
+}
+
+// putFile returns the version of the regular file that info describes. It stores the content, unless that is old's.
+func (s *Store) putFile(file string, info fs.FileInfo, old version) (version, error) {
+	f, err := os.OpenFile(file, os.O_RDONLY|openAsIs, 0)
+	if err != nil {
+		return version{}, err
+	}
+	defer func() { _ = f.Close() }()
+	opened, err := f.Stat()
+	if err != nil || !os.SameFile(info, opened) || !s.exactModes {
+		return version{}, errNeedsGit
+	}
+	data, err := io.ReadAll(io.LimitReader(f, info.Size()+1))
+	if err != nil || int64(len(data)) != info.Size() {
+		return version{}, errNeedsGit
+	}
+	v := version{mode: modeRegular, id: s.idOf("blob", data)}
+	if info.Mode()&0o100 != 0 {
+		v.mode = modeExecutable
+	}
+	if v.id != old.id {
+		_, err = s.put("blob", data)
+	}
+	return v, err
+}
