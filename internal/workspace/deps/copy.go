@@ -50,12 +50,15 @@ func copyTree(ctx context.Context, from, to string, moves moves) error {
 	if fileErr := files.Wait(); fileErr != nil {
 		return fileErr
 	}
+	if err != nil {
+		return err
+	}
 	for _, f := range c.folders {
-		if err == nil {
-			err = keepAttributes(f.path, f.info)
+		if err := keepAttributes(f.path, f.info); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // folder copies a folder. venv is the virtual environment that holds from, if any.
@@ -75,24 +78,31 @@ func (c *copier) folder(ctx context.Context, from, to, venv string) error {
 		venv = from
 	}
 	for _, entry := range entries {
-		from, to := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
-		switch err = ctx.Err(); {
-		case err != nil:
-		case entry.IsDir():
-			err = c.folder(ctx, from, to, venv)
-		case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // a junction is irregular
-			err = c.link(from, to)
-		case !entry.Type().IsRegular(), staleBytecode(from, venv):
-		case holdsPaths(from, venv):
-			c.files.Go(func() error { return unlessGone(c.moves.copyFile(from, to)) })
-		default:
-			c.files.Go(func() error { return unlessGone(copyFile(from, to)) })
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-		if err != nil {
+		name := entry.Name()
+		if err := c.entry(ctx, entry, filepath.Join(from, name), filepath.Join(to, name), venv); err != nil {
 			return err
 		}
 	}
-	c.folders = append(c.folders, folder{to, info})
+	c.folders = append(c.folders, folder{path: to, info: info})
+	return nil
+}
+
+// entry copies a folder or a link, or starts the copy of a file.
+func (c *copier) entry(ctx context.Context, entry fs.DirEntry, from, to, venv string) error {
+	switch {
+	case entry.IsDir():
+		return c.folder(ctx, from, to, venv)
+	case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // a junction is irregular
+		return c.link(from, to)
+	case !entry.Type().IsRegular(), staleBytecode(from, venv): // left out
+	case holdsPaths(from, venv):
+		c.files.Go(func() error { return unlessGone(c.moves.copyFile(from, to)) })
+	default:
+		c.files.Go(func() error { return unlessGone(copyFile(from, to)) })
+	}
 	return nil
 }
 
@@ -112,7 +122,10 @@ func (c *copier) link(from, to string) error {
 		return os.Symlink(target, to)
 	}
 	target, moved := c.moves.path(full)
-	if relative, err := filepath.Rel(filepath.Dir(to), target); moved && err == nil {
+	if !moved {
+		return os.Symlink(target, to)
+	}
+	if relative, err := filepath.Rel(filepath.Dir(to), target); err == nil {
 		target = relative
 	}
 	return os.Symlink(target, to)

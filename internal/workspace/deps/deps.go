@@ -129,7 +129,7 @@ func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) erro
 		}
 	}
 	for name, was := range s.stamp.Made {
-		if setupKey == "" || sign(join(s.dir, name)) != was {
+		if setupKey == "" || fingerprint(join(s.dir, name)) != was {
 			stale = append(stale, name)
 		}
 	}
@@ -155,8 +155,9 @@ func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) erro
 
 // refresh copies name unless the slot's copy is current.
 func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
-	from, to := join(s.spec.Project, name), join(s.dir, name)
-	source := digest(from, to, sign(from))
+	from := join(s.spec.Project, name)
+	to := join(s.dir, name)
+	source := digest(from, to, fingerprint(from))
 	if kindOf(from) != "" {
 		if s.userKey == "" {
 			s.userKey = s.manifests.digest(s.spec.Project, nil)
@@ -164,14 +165,15 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 		source = digest(source, s.userKey)
 	}
 	was := s.stamp.Copies[name]
-	if was.Source == source && was.Sign == sign(to) && (was.Setup == "" || was.Setup == setupKey) {
+	sameSetup := was.Setup == "" || was.Setup == setupKey
+	if was.Source == source && sameSetup && was.Fingerprint == fingerprint(to) {
 		return nil
 	}
-	// Setup may have worked deeper inside a folder than its sign shows.
+	// Setup must run again, since it may have worked deeper inside a folder than the fingerprint shows.
 	if was.Setup != "" || ondisk.IsDir(from) {
 		s.stamp.Setup = ""
 	}
-	// A blank entry has an interrupted copy made again, or removed.
+	// If the copy is interrupted, this blank entry makes the next call repeat or remove it.
 	s.stamp.Copies[name] = copied{}
 	delete(s.stamp.Made, name)
 	if err := s.stamp.save(); err != nil {
@@ -186,7 +188,7 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 	if err := copyTree(ctx, from, to, newMoves(s.spec, s.dir, name)); err != nil {
 		return err
 	}
-	s.stamp.Copies[name] = copied{Source: source, Sign: sign(to)}
+	s.stamp.Copies[name] = copied{Source: source, Fingerprint: fingerprint(to)}
 	return s.stamp.save()
 }
 
@@ -203,8 +205,8 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 		return failure, err
 	}
 	for name, was := range maps.Clone(s.stamp.Copies) {
-		if now := sign(join(s.dir, name)); now != was.Sign {
-			s.stamp.Copies[name] = copied{Source: was.Source, Sign: now, Setup: key}
+		if now := fingerprint(join(s.dir, name)); now != was.Fingerprint {
+			s.stamp.Copies[name] = copied{Source: was.Source, Fingerprint: now, Setup: key}
 		}
 	}
 	clear(s.stamp.Made)
@@ -212,7 +214,7 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 		for _, base := range []string{"node_modules", ".venv", "venv", "env"} {
 			name := path.Join(dir, base)
 			if _, isCopy := s.stamp.Copies[name]; !isCopy && kindOf(join(s.dir, name)) != "" {
-				s.stamp.Made[name] = sign(join(s.dir, name))
+				s.stamp.Made[name] = fingerprint(join(s.dir, name))
 			}
 		}
 	}

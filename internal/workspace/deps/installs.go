@@ -27,7 +27,7 @@ var (
 )
 
 // parseInstalls returns the steps of a command that is nothing but well-known
-// installers joined by &&, and otherwise nil. To doubt is safe: the command then runs.
+// installers joined by &&, and otherwise nil. When in doubt nil is safe, since the command then runs.
 func parseInstalls(command string) []install {
 	var steps []install
 	dir := "."
@@ -43,7 +43,7 @@ func parseInstalls(command string) []install {
 		before := len(steps)
 		for kind, installer := range installers {
 			if installer.MatchString(step) {
-				steps = append(steps, install{kind, dir})
+				steps = append(steps, install{kind: kind, dir: dir})
 			}
 		}
 		if len(steps) == before {
@@ -60,15 +60,16 @@ func (s *slot) setupKey(copies []string) string {
 		return ""
 	}
 	var kinds []kind
-	warm := s.installs != nil
+	allCopied := s.installs != nil
 	for _, step := range s.installs {
 		kinds = append(kinds, step.kind)
-		warm = warm && slices.ContainsFunc(copies, func(name string) bool {
+		filledByStep := func(name string) bool {
 			return path.Dir(name) == step.dir && kindOf(join(s.spec.Project, name)) == step.kind
-		})
+		}
+		allCopied = allCopied && slices.ContainsFunc(copies, filledByStep)
 	}
 	declared := s.manifests.digest(s.dir, kinds)
-	if warm && declared == s.manifests.digest(s.spec.Project, kinds) {
+	if allCopied && declared == s.manifests.digest(s.spec.Project, kinds) {
 		return ""
 	}
 	return digest(s.spec.Setup, s.dir, declared)

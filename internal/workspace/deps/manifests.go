@@ -16,9 +16,9 @@ import (
 const (
 	// manifestDepth reaches packages/group/name/package.json.
 	manifestDepth = 3
-	// settled exceeds the coarsest file clock. A younger file could change
+	// settleTime exceeds the coarsest file clock. A younger file could change
 	// again and keep its modification time.
-	settled = 3 * time.Second
+	settleTime = 3 * time.Second
 )
 
 // manifestKind returns the ecosystem whose dependencies a file declares or locks, or "".
@@ -44,8 +44,8 @@ func manifestKind(name string) kind {
 // manifests digests the manifests and lockfiles of a project and its checkouts.
 type manifests struct {
 	project string
-	// homes lists the folders in which the user's project has any, and its root.
-	homes   func() []string
+	// dirs lists the root of the user's project, and its folders that have a manifest.
+	dirs    func() []string
 	ignored sync.Map // whether the project ignores a name
 	sums    sync.Map // a fileSum by path
 }
@@ -57,48 +57,53 @@ type fileSum struct {
 
 func newManifests(project string) *manifests {
 	m := &manifests{project: project}
-	m.homes = sync.OnceValue(func() []string { return m.search(".", manifestDepth) })
+	m.dirs = sync.OnceValue(func() []string { return m.search(".", manifestDepth) })
 	return m
 }
 
+// search returns the folders at or below dir, down to depth more levels, that have a manifest. The root always counts.
 func (m *manifests) search(dir string, depth int) []string {
-	var homes []string
-	home := dir == "."
+	var dirs []string
+	counts := dir == "."
 	for _, entry := range list(join(m.project, dir)) {
 		name := path.Join(dir, entry.Name())
 		switch {
 		case !entry.IsDir():
-			home = home || manifestKind(name) != ""
-		case depth > 0 && m.own(name):
-			homes = append(homes, m.search(name, depth-1)...)
+			counts = counts || manifestKind(name) != ""
+		case depth > 0 && m.mayHoldPackage(name):
+			dirs = append(dirs, m.search(name, depth-1)...)
 		}
 	}
-	if home {
-		homes = append(homes, dir)
+	if counts {
+		dirs = append(dirs, dir)
 	}
-	return homes
+	return dirs
 }
 
-// own reports whether a folder may hold a package of the project's own.
-func (m *manifests) own(dir string) bool {
+// mayHoldPackage reports whether a folder may hold a package of the project's own.
+func (m *manifests) mayHoldPackage(dir string) bool {
 	base := path.Base(dir)
-	return base[0] != '.' && !slices.Contains([]string{"node_modules", "vendor", "testdata", "fixtures"}, base) &&
-		!ondisk.Exists(join(m.project, dir+"/pyvenv.cfg")) && !m.ignores(dir+probe)
+	if base[0] == '.' || slices.Contains([]string{"node_modules", "vendor", "testdata", "fixtures"}, base) {
+		return false
+	}
+	isVenv := ondisk.Exists(join(m.project, dir+"/pyvenv.cfg"))
+	return !isVenv && !m.ignores(dir+anyFile)
 }
 
-// folders returns where to look in the tree at top: in the homes, and beside
-// nested ones, where a worker may have added a package.
+// folders returns where to look in the tree at top: where the user has manifests, and
+// beside the nested ones of those folders, where a worker may have added a package.
 func (m *manifests) folders(top string) []string {
-	dirs := slices.Clone(m.homes())
+	dirs := slices.Clone(m.dirs())
 	listed := map[string]bool{".": true}
-	for _, home := range m.homes() {
-		parent := path.Dir(home)
+	for _, dir := range m.dirs() {
+		parent := path.Dir(dir)
 		if listed[parent] {
 			continue
 		}
 		listed[parent] = true
 		for _, entry := range list(join(top, parent)) {
-			if name := parent + "/" + entry.Name(); entry.IsDir() && m.own(name) {
+			name := parent + "/" + entry.Name()
+			if entry.IsDir() && m.mayHoldPackage(name) {
 				dirs = append(dirs, name)
 			}
 		}
@@ -114,7 +119,9 @@ func (m *manifests) digest(top string, kinds []kind) string {
 	for _, dir := range m.folders(top) {
 		for _, entry := range list(join(top, dir)) {
 			name := path.Join(dir, entry.Name())
-			if kind := manifestKind(name); kind != "" && (kinds == nil || slices.Contains(kinds, kind)) && !m.ignores(name) {
+			kind := manifestKind(name)
+			wanted := kind != "" && (kinds == nil || slices.Contains(kinds, kind))
+			if wanted && !m.ignores(name) {
 				parts = append(parts, name, m.sum(join(top, name)))
 			}
 		}
@@ -145,14 +152,15 @@ func (m *manifests) sum(file string) string {
 	}
 	if known, ok := m.sums.Load(file); ok {
 		was := known.(fileSum)
-		if os.SameFile(was.info, info) && was.info.Size() == info.Size() && was.info.ModTime().Equal(info.ModTime()) {
+		unchanged := os.SameFile(was.info, info) && was.info.Size() == info.Size() && was.info.ModTime().Equal(info.ModTime())
+		if unchanged {
 			return was.sum
 		}
 	}
 	data, _ := os.ReadFile(file)
 	sum := digest(strings.ReplaceAll(string(data), "\r\n", "\n"))
-	if time.Since(info.ModTime()) > settled {
-		m.sums.Store(file, fileSum{info, sum})
+	if time.Since(info.ModTime()) > settleTime {
+		m.sums.Store(file, fileSum{info: info, sum: sum})
 	}
 	return sum
 }

@@ -59,6 +59,9 @@ func isGit(name string) bool { return strings.EqualFold(name, ".git") }
 // replaced by what it matches now.
 func patterns(project string, entries []string) ([]string, error) {
 	names, err := cleanAll(entries)
+	if err != nil {
+		return nil, err
+	}
 	var globs []string
 	for _, name := range names {
 		switch {
@@ -70,7 +73,7 @@ func patterns(project string, entries []string) ([]string, error) {
 			globs = append(globs, name)
 		}
 	}
-	return globs, err
+	return globs, nil
 }
 
 // search returns the outermost matches of glob. It stays out of dependency
@@ -86,7 +89,11 @@ func search(project, glob string) []string {
 		if matched {
 			names = append(names, name)
 		}
-		if entry.IsDir() && (matched || isGit(entry.Name()) || name != base && kindOf(join(project, name)) != "") {
+		if !entry.IsDir() {
+			return nil
+		}
+		isDependencies := name != base && kindOf(join(project, name)) != ""
+		if matched || isGit(entry.Name()) || isDependencies {
 			return fs.SkipDir
 		}
 		return nil

@@ -28,12 +28,15 @@ type moves []move
 // newMoves returns the moves for the copy of name into dir, the project's folder
 // in a slot. Installers record paths both with and without links resolved.
 func newMoves(spec Spec, dir, name string) moves {
-	all := moves{{join(spec.Project, name), join(dir, name)}, {spec.Project, dir}}
+	all := moves{
+		{from: join(spec.Project, name), to: join(dir, name)},
+		{from: spec.Project, to: dir},
+	}
 	if up, err := filepath.Rel(ondisk.Resolve(spec.Project), ondisk.Resolve(spec.Top)); err == nil {
-		all = append(all, move{spec.Top, filepath.Join(dir, up)})
+		all = append(all, move{from: spec.Top, to: filepath.Join(dir, up)})
 	}
 	for _, m := range all {
-		all = append(all, move{ondisk.Resolve(m.from), m.to})
+		all = append(all, move{from: ondisk.Resolve(m.from), to: m.to})
 	}
 	slices.SortStableFunc(all, func(a, b move) int { return cmp.Compare(len(b.from), len(a.from)) })
 	return slices.Compact(all)
@@ -58,7 +61,8 @@ func (all moves) path(path string) (_ string, moved bool) {
 // holdsPaths reports whether an installer may have written absolute paths into
 // file. venv is the virtual environment that holds it, if any.
 func holdsPaths(file, venv string) bool {
-	dir, name := filepath.Dir(file), filepath.Base(file)
+	dir := filepath.Dir(file)
+	name := filepath.Base(file)
 	switch parent := filepath.Base(dir); {
 	case parent == ".bin", parent == "node_modules": // pnpm's launchers and records
 		return true
@@ -75,7 +79,11 @@ func holdsPaths(file, venv string) bool {
 // staleBytecode reports whether file is compiled from a module that may be rewritten.
 func staleBytecode(file, venv string) bool {
 	cache := filepath.Dir(file)
-	return filepath.Base(cache) == "__pycache__" && holdsPaths(filepath.Join(filepath.Dir(cache), filepath.Base(file)), venv)
+	if filepath.Base(cache) != "__pycache__" {
+		return false
+	}
+	besideModule := filepath.Join(filepath.Dir(cache), filepath.Base(file))
+	return holdsPaths(besideModule, venv)
 }
 
 // copyFile copies a file, and if it is text, moves the paths in it.
@@ -91,7 +99,8 @@ func (all moves) copyFile(from, to string) error {
 	if slices.Contains(data, 0) {
 		return copyFile(from, to)
 	}
-	if err := os.WriteFile(to, []byte(all.rewrite(filepath.Base(from), string(data))), 0o600); err != nil {
+	text := all.rewrite(filepath.Base(from), string(data))
+	if err := os.WriteFile(to, []byte(text), 0o600); err != nil {
 		return err
 	}
 	return keepAttributes(to, info)
@@ -108,8 +117,10 @@ func (all moves) rewrite(name, text string) string {
 	}
 	shell := slices.Contains([]string{"activate", "activate.csh", "activate.fish"}, name)
 	var head string
-	if line, rest, _ := strings.Cut(text, "\n"); strings.HasPrefix(line, "#!") {
-		head, text = all.shebang(line)+"\n", rest
+	line, rest, _ := strings.Cut(text, "\n")
+	if strings.HasPrefix(line, "#!") {
+		head = all.shebang(line) + "\n"
+		text = rest
 	}
 	return head + all.replace(text, spell, shell)
 }
@@ -118,28 +129,36 @@ func (all moves) rewrite(name, text string) string {
 func (all moves) replace(text string, spell func(string) string, shell bool) string {
 	var spelled moves
 	for _, m := range all {
-		spelled = append(spelled, move{spell(m.from), spell(m.to)})
+		spelled = append(spelled, move{from: spell(m.from), to: spell(m.to)})
 	}
 	var out strings.Builder
 	for i := 0; i < len(text); {
-		found := slices.IndexFunc(spelled, func(m move) bool {
-			rest, ok := strings.CutPrefix(text[i:], m.from)
-			return ok && (i == 0 || strings.ContainsAny(text[i-1:i], "\"'=:;/(! \t\n")) &&
-				(rest == "" || strings.ContainsAny(rest[:1], "\"':;/\\)\r\n"))
-		})
+		found := slices.IndexFunc(spelled, func(m move) bool { return pathAt(text, i, m.from) })
 		if found < 0 {
 			out.WriteByte(text[i])
 			i++
 			continue
 		}
 		m := spelled[found]
-		if shell && (i == 0 || !strings.ContainsAny(text[i-1:i], `"'`)) {
+		inQuotes := i > 0 && strings.ContainsAny(text[i-1:i], `"'`)
+		if shell && !inQuotes {
 			m.to = quote(m.to)
 		}
 		out.WriteString(m.to)
 		i += len(m.from)
 	}
 	return out.String()
+}
+
+// pathAt reports whether text has path at offset i, and not merely as part of another name.
+func pathAt(text string, i int, path string) bool {
+	rest, ok := strings.CutPrefix(text[i:], path)
+	if !ok {
+		return false
+	}
+	starts := i == 0 || strings.ContainsAny(text[i-1:i], "\"'=:;/(! \t\n")
+	ends := rest == "" || strings.ContainsAny(rest[:1], "\"':;/\\)\r\n")
+	return starts && ends
 }
 
 // shebang moves the interpreter of a script's first line. For a path that a
@@ -151,7 +170,9 @@ func (all moves) shebang(line string) string {
 		return line
 	}
 	line = strings.TrimSpace("#!" + program + " " + args)
-	if len(line) <= maxShebang && !strings.ContainsAny(program, " \t") || !strings.HasPrefix(filepath.Base(program), "py") {
+	kernelCanRead := len(line) <= maxShebang && !strings.ContainsAny(program, " \t")
+	isPython := strings.HasPrefix(filepath.Base(program), "py")
+	if kernelCanRead || !isPython {
 		return line
 	}
 	return "#!/bin/sh\n'''exec' " + strings.TrimSpace(quote(program)+" "+args) + " \"$0\" \"$@\"\n' '''"

@@ -25,17 +25,17 @@ func TestPythonImportsTheSlotsCode(t *testing.T) {
 		files{"src/a.py": "print('user a')", "flat/b.py": "print('user b')", ".venv/.gitignore": "*\n"})
 	w.needs("python3")
 	w.sh(w.user, "python3 -m venv --without-pip .venv")
-	site := strings.TrimSpace(w.sh(w.user, "echo .venv/lib/*/site-packages")) + "/"
+	packages := strings.TrimSpace(w.sh(w.user, "echo .venv/lib/*/site-packages")) + "/"
 	fixture.Write(t, w.user, files{
-		site + "__editable__.a.pth":          w.user + "/src\n",
-		site + "__editable__.b.pth":          "import __editable___b_finder\n",
-		site + "__editable___b_finder.py":    "import sys\nsys.path.append('" + w.user + "/flat')\n",
-		site + "a.egg-link":                  w.user + "\n" + w.user + "2\n/other" + w.user,
-		site + "a.dist-info/direct_url.json": `{"url": "file://` + w.user + `"}`,
-		".venv/bin/tool":                     "#!" + w.user + "/.venv/bin/python\nimport a, b\n",
+		packages + "__editable__.a.pth":          w.user + "/src\n",
+		packages + "__editable__.b.pth":          "import __editable___b_finder\n",
+		packages + "__editable___b_finder.py":    "import sys\nsys.path.append('" + w.user + "/flat')\n",
+		packages + "a.egg-link":                  w.user + "\n" + w.user + "2\n/other" + w.user,
+		packages + "a.dist-info/direct_url.json": `{"url": "file://` + w.user + `"}`,
+		".venv/bin/tool":                         "#!" + w.user + "/.venv/bin/python\nimport a, b\n",
 	})
 	// Bytecode of this kind is used whatever becomes of its source.
-	w.sh(w.user, "chmod +x .venv/bin/tool; .venv/bin/python -m compileall -q --invalidation-mode unchecked-hash "+site)
+	w.sh(w.user, "chmod +x .venv/bin/tool; .venv/bin/python -m compileall -q --invalidation-mode unchecked-hash "+packages)
 	w.provide(0)
 
 	got := w.sh(w.slot, `.venv/bin/tool; . .venv/bin/activate; command -v python`)
@@ -43,16 +43,16 @@ func TestPythonImportsTheSlotsCode(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	w.want(files{
-		site + "a.egg-link":                  w.slot + "\n" + w.user + "2\n/other" + w.user,
-		site + "a.dist-info/direct_url.json": `{"url": "` + (&url.URL{Scheme: "file", Path: w.slot}).String() + `"}`,
+		packages + "a.egg-link":                  w.slot + "\n" + w.user + "2\n/other" + w.user,
+		packages + "a.dist-info/direct_url.json": `{"url": "` + (&url.URL{Scheme: "file", Path: w.slot}).String() + `"}`,
 	})
 	fixture.Lacks(t, fixture.Read(w.slot, ".venv/pyvenv.cfg"), w.user)
 
-	fixture.Write(t, w.slot, files{site + "__pycache__/mark": "kept"})
+	fixture.Write(t, w.slot, files{packages + "__pycache__/mark": "kept"})
 	w.provide(0)
-	w.want(files{site + "__pycache__/mark": "kept"})
+	w.want(files{packages + "__pycache__/mark": "kept"})
 
-	fixture.Write(t, w.slot, files{site + "left-1.dist-info/RECORD": ""})
+	fixture.Write(t, w.slot, files{packages + "left-1.dist-info/RECORD": ""})
 	w.provide(0)
-	w.want(files{site + "left-1.dist-info/RECORD": missing})
+	w.want(files{packages + "left-1.dist-info/RECORD": missing})
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
 // stamp records what a slot was given.
@@ -15,15 +17,15 @@ type stamp struct {
 	Copies map[string]copied
 	// Setup is the key with which setup last succeeded, while its work stands.
 	Setup string
-	// Made holds the signs of the dependency folders that setup created.
+	// Made holds the fingerprints of the dependency folders that setup created.
 	Made map[string]string
 }
 
 type copied struct {
-	// Source stands for the user's side at the time of the copy.
+	// Source is a digest of the user's side at the time of the copy.
 	Source string
-	// Sign is that of the slot's side as it was handed over.
-	Sign string
+	// Fingerprint is that of the slot's side as it was handed over.
+	Fingerprint string `json:"Sign"`
 	// Setup is the key of the setup that altered the copy, if one did.
 	Setup string `json:",omitempty"`
 }
@@ -41,18 +43,20 @@ func loadStamp(state string) *stamp {
 }
 
 func (s *stamp) save() error {
-	data, err := json.Marshal(s)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(s.file), 0o700)
-	}
-	if err == nil {
-		err = os.WriteFile(s.file+".new", data, 0o600)
-	}
-	if err == nil {
-		err = os.Rename(s.file+".new", s.file)
-	}
-	if err != nil {
+	if err := s.write(); err != nil {
 		return fmt.Errorf("record the workspace's dependencies: %w", err)
 	}
 	return nil
+}
+
+func (s *stamp) write() error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(s.file), 0o700); err != nil {
+		return err
+	}
+	// A stamp that is lost costs only a fresh copy.
+	return wholefile.Options{NoSync: true}.WriteBytes(s.file, data)
 }

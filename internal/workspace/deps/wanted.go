@@ -17,18 +17,21 @@ import (
 	"github.com/muster/muster/internal/files/walk"
 )
 
-// probe stands for any file in a folder, since walk.Ignored judges only files.
-const probe = "/any"
+// anyFile stands for any file in a folder, since walk.Ignored judges only files.
+const anyFile = "/any"
 
-// wanted returns what to copy: the matches that exist and that the checkout has
-// no share in. No name lies below another.
+// wanted returns what to copy: the matches that exist and hold no file of the
+// checkout's. No name lies below another.
 func (s *slot) wanted(ctx context.Context) ([]string, error) {
 	globs, err := s.patterns()
 	if err != nil {
 		return nil, err
 	}
 	matches := slices.DeleteFunc(expand(s.spec.Project, globs), func(name string) bool {
-		return !s.ignored(name, s.spec.Project) || s.spec.Private != nil && s.spec.Private(join(s.spec.Project, name))
+		if !s.ignored(name, s.spec.Project) {
+			return true
+		}
+		return s.spec.Private != nil && s.spec.Private(join(s.spec.Project, name))
 	})
 	versioned, err := s.versioned.below(ctx, matches)
 	if err != nil {
@@ -37,47 +40,57 @@ func (s *slot) wanted(ctx context.Context) ([]string, error) {
 	var names []string
 	for _, name := range matches {
 		if !slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
-			names = append(names, s.around(name, versioned[name])...)
+			names = append(names, s.unversionedParts(name, versioned[name])...)
 		}
 	}
 	return names, nil
 }
 
-// around returns name, or if some versioned files lie below it, as data/.gitkeep
+// unversionedParts returns name, or if some versioned files lie below it, as data/.gitkeep
 // does, the largest parts of it that hold none.
-func (s *slot) around(name string, versioned []string) []string {
-	from := join(s.spec.Project, name)
+func (s *slot) unversionedParts(name string, versioned []string) []string {
 	if slices.Contains(versioned, name) {
 		return nil
 	}
 	if !slices.ContainsFunc(versioned, func(file string) bool { return strings.HasPrefix(file, name+"/") }) {
-		info, err := os.Stat(from)
-		// A package that a worker deleted needs no dependencies.
-		orphan := kindOf(from) != "" && !ondisk.IsDir(filepath.Dir(join(s.dir, name)))
-		if err != nil || !info.IsDir() && !info.Mode().IsRegular() || orphan || !s.reachable(name) {
+		if !s.canCopy(name) {
 			return nil
 		}
 		return []string{name}
 	}
 	var parts []string
-	entries, _ := os.ReadDir(from)
+	entries, _ := os.ReadDir(join(s.spec.Project, name))
 	for _, entry := range entries {
-		if part := name + "/" + entry.Name(); !isGit(entry.Name()) && s.ignored(part, s.spec.Project) {
-			parts = append(parts, s.around(part, versioned)...)
+		part := name + "/" + entry.Name()
+		if !isGit(entry.Name()) && s.ignored(part, s.spec.Project) {
+			parts = append(parts, s.unversionedParts(part, versioned)...)
 		}
 	}
 	return parts
+}
+
+// canCopy reports whether name is a file or folder of the user's that has a place in the slot.
+func (s *slot) canCopy(name string) bool {
+	from := join(s.spec.Project, name)
+	info, err := os.Stat(from)
+	if err != nil || (!info.IsDir() && !info.Mode().IsRegular()) {
+		return false
+	}
+	// A package that a worker deleted needs no dependencies.
+	orphan := kindOf(from) != "" && !ondisk.IsDir(filepath.Dir(join(s.dir, name)))
+	return !orphan && s.reachable(name)
 }
 
 // ignored reports whether the checkout would ignore name if it were as it is below dir.
 func (s *slot) ignored(name, dir string) bool {
 	// A rule for a folder does not cover a file or link that the checkout has in its place.
 	info, err := os.Lstat(join(s.dir, name))
-	if err == nil && !info.IsDir() || !ondisk.IsDir(join(dir, name)) {
+	fileInSlot := err == nil && !info.IsDir()
+	if fileInSlot || !ondisk.IsDir(join(dir, name)) {
 		ignored, _ := walk.Ignored(s.root, name)
 		return ignored
 	}
-	if ignored, _ := walk.Ignored(s.root, name+probe); ignored {
+	if ignored, _ := walk.Ignored(s.root, name+anyFile); ignored {
 		return true
 	}
 	// A virtual environment may bring its own rule.
@@ -93,7 +106,10 @@ func (s *slot) reachable(name string) bool {
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		info, err := os.Lstat(join(s.dir, dir))
-		if !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil || !info.IsDir() {
 			return false
 		}
 	}
@@ -137,8 +153,8 @@ func (v *versioned) below(ctx context.Context, names []string) (map[string][]str
 	return found, nil
 }
 
-// list asks the user's repository, since a slot's git configuration is the
-// worker's to write. Without one, only the ignore rules count.
+// list asks the user's repository, since a worker can rewrite a slot's git
+// configuration. Without a repository, only the ignore rules count.
 func (v *versioned) list(ctx context.Context, names []string) []string {
 	args := []string{"--literal-pathspecs", "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"}
 	git := exec.CommandContext(ctx, "git", append(args, names...)...)

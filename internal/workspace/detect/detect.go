@@ -55,6 +55,7 @@ func (p *Project) add(q Project) {
 	p.Kinds = append(p.Kinds, q.Kinds...)
 }
 
+// and joins two shell commands, either of which may be empty.
 func and(a, b string) string {
 	if a == "" || b == "" {
 		return a + b
@@ -169,7 +170,10 @@ func (r root) walk(dir string, depth int, visit func(name string)) {
 		}
 		name := path.Join(dir, entry.Name())
 		visit(name)
-		if depth > 1 && entry.IsDir() && entry.Name() != "node_modules" && !r.file(name+"/pyvenv.cfg") {
+		if depth <= 1 || !entry.IsDir() || entry.Name() == "node_modules" {
+			continue
+		}
+		if isVenv := r.file(name + "/pyvenv.cfg"); !isVenv {
 			r.walk(name, depth-1, visit)
 		}
 	}

@@ -36,7 +36,8 @@ func node(r root) Project {
 	p := found(tool, nodeVerify(tool, m.Scripts))
 	installed := r.folder("node_modules")
 	workspace := m.Workspaces != nil || r.file("pnpm-workspace.yaml")
-	if installed || workspace || len(m.Dependencies)+len(m.DevDependencies)+len(m.OptionalDependencies) > 0 {
+	hasDependencies := len(m.Dependencies)+len(m.DevDependencies)+len(m.OptionalDependencies) > 0
+	if installed || workspace || hasDependencies {
 		p.Setup = nodeSetup(r, tool, m)
 	}
 	if installed {
@@ -44,7 +45,8 @@ func node(r root) Project {
 	}
 	if installed && workspace {
 		r.walk("", memberDepth, func(name string) {
-			if dir, base := path.Split(name); base == "node_modules" && dir != "" && r.file(dir+"package.json") {
+			dir, base := path.Split(name)
+			if base == "node_modules" && dir != "" && r.file(dir+"package.json") {
 				p.Copy = append(p.Copy, name)
 			}
 		})
@@ -53,7 +55,8 @@ func node(r root) Project {
 }
 
 func nodeTool(r root, m manifest) string {
-	switch tool, _, _ := strings.Cut(m.PackageManager, "@"); {
+	tool, _, _ := strings.Cut(m.PackageManager, "@")
+	switch {
 	case tool == "npm", tool == "pnpm", tool == "yarn", tool == "bun":
 		return tool
 	case r.file("pnpm-lock.yaml", "pnpm-workspace.yaml"):
@@ -101,7 +104,8 @@ func nodeSetup(r root, tool string, m manifest) string {
 		}
 		return "bun install --no-save"
 	case "yarn":
-		modern := r.file(".yarnrc.yml") || strings.HasPrefix(m.PackageManager, "yarn@") && !strings.HasPrefix(m.PackageManager, "yarn@1.")
+		version, pinned := strings.CutPrefix(m.PackageManager, "yarn@")
+		modern := r.file(".yarnrc.yml") || (pinned && !strings.HasPrefix(version, "1."))
 		switch {
 		case !modern:
 			return "yarn install --frozen-lockfile"

@@ -113,7 +113,7 @@ func pythonTests(r root) []string {
 // pythonRuns returns the interpreter's arguments for each run. Without tests
 // there is none, since a runner fails when it finds nothing.
 func pythonRuns(r root, venv string, tests []string) []string {
-	if r.file("pytest.ini") || len(tests) > 0 && usesPytest(r) {
+	if r.file("pytest.ini") || (len(tests) > 0 && usesPytest(r)) {
 		return []string{"-m pytest"}
 	}
 	var cases []string

@@ -42,7 +42,8 @@ func venvSetup(r root, venv, interpreter string) string {
 		}
 	}
 	// Many a project with a pyproject.toml cannot be installed, so only do as the user did.
-	if (r.file("setup.py") || r.matches("pyproject.toml", `(?m)^\[(project|build-system)\]`)) && hasEditable(r, venv) {
+	isPackage := r.file("setup.py") || r.matches("pyproject.toml", `(?m)^\[(project|build-system)\]`)
+	if isPackage && hasEditable(r, venv) {
 		target := "."
 		if extra, ok := strings.CutPrefix(testExtras(r, "pip"), " --extras "); ok {
 			target = ".[" + extra + "]"
@@ -58,10 +59,16 @@ func venvSetup(r root, venv, interpreter string) string {
 	return interpreter + " -m pip install " + strings.Join(args, " ")
 }
 
+// hasEditable reports whether some package is installed in venv in editable mode.
 func hasEditable(r root, venv string) bool {
-	return slices.ContainsFunc([]string{"/lib/*/site-packages/", "/Lib/site-packages/"}, func(site string) bool {
-		links, _ := fs.Glob(os.DirFS(string(r)), venv+site+"*.egg-link")
-		origins, _ := fs.Glob(os.DirFS(string(r)), venv+site+"*.dist-info/direct_url.json")
-		return len(links) > 0 || slices.ContainsFunc(origins, func(name string) bool { return r.matches(name, `"editable":\s*true`) })
-	})
+	project := os.DirFS(string(r))
+	saysEditable := func(name string) bool { return r.matches(name, `"editable":\s*true`) }
+	for _, packages := range []string{"/lib/*/site-packages/", "/Lib/site-packages/"} {
+		links, _ := fs.Glob(project, venv+packages+"*.egg-link")
+		origins, _ := fs.Glob(project, venv+packages+"*.dist-info/direct_url.json")
+		if len(links) > 0 || slices.ContainsFunc(origins, saysEditable) {
+			return true
+		}
+	}
+	return false
 }

@@ -2,7 +2,6 @@ package slots
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,8 +18,9 @@ import (
 const (
 	markSuffix  = ".mark"
 	markVersion = 1
-	// reclaimWait outlasts another process's look at a slot, which is all that can hold a reserved one.
+	// reclaimWait is ample, since another process locks a reserved slot only for a moment, to read its mark.
 	reclaimWait = 10 * time.Second
+	// reclaimPoll is about as long as such a moment.
 	reclaimPoll = 10 * time.Millisecond
 )
 
@@ -34,15 +34,19 @@ type mark struct {
 // Mark reserves the slot, beyond its hold, for as long as the folder owner exists:
 // [Acquire] and [Remove] pass it over, and only [Reclaim] returns it.
 func (s *Slot) Mark(owner string) error {
-	rel, err := filepath.Rel(filepath.Dir(s.Path), owner)
-	if err == nil {
-		line, _ := json.Marshal(mark{markVersion, filepath.ToSlash(rel)}) // it cannot fail
-		err = os.WriteFile(s.Path+markSuffix, line, 0o600)
-	}
-	if err != nil {
+	if err := s.writeMark(owner); err != nil {
 		return fmt.Errorf("reserve slot %s: %w", s.Path, err)
 	}
 	return nil
+}
+
+func (s *Slot) writeMark(owner string) error {
+	rel, err := filepath.Rel(filepath.Dir(s.Path), owner)
+	if err != nil {
+		return err
+	}
+	line, _ := json.Marshal(mark{Version: markVersion, Owner: filepath.ToSlash(rel)}) // it cannot fail
+	return os.WriteFile(s.Path+markSuffix, line, 0o600)
 }
 
 // Note adds to the mark what its owner must know after a crash.
@@ -54,7 +58,7 @@ func (s *Slot) Note(note string) error {
 	}
 	// With the newline first, a torn note does not spoil the next.
 	_, err = fmt.Fprintf(file, "\n%s", line)
-	return cmp.Or(err, file.Close())
+	return errors.Join(err, file.Close())
 }
 
 // Unmark ends the reservation, if there is one.
@@ -70,12 +74,14 @@ func readMark(path string) (owner string, notes []string, err error) {
 	data, err := os.ReadFile(path + markSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", nil, err
 	}
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
 	var m mark
-	if _ = json.Unmarshal(first, &m); m.Owner != "" {
+	_ = json.Unmarshal(first, &m) // an incomplete mark leaves m empty
+	if m.Owner != "" {
 		owner = filepath.Join(filepath.Dir(path), filepath.FromSlash(m.Owner))
 	}
 	if m.Version > markVersion {
@@ -90,11 +96,14 @@ func readMark(path string) (owner string, notes []string, err error) {
 	return owner, notes, nil
 }
 
-// reserved takes any doubt for a yes.
+// reserved reports whether the slot at path has a mark whose owner exists. In doubt, it says true.
 func reserved(path string) bool {
 	owner, _, err := readMark(path)
-	if err != nil || owner == "" {
-		return err != nil
+	if err != nil {
+		return true
+	}
+	if owner == "" {
+		return false
 	}
 	_, err = os.Stat(owner)
 	return !errors.Is(err, fs.ErrNotExist)
@@ -131,20 +140,26 @@ func Reclaim(ctx context.Context, root, owner string, use func(s *Slot, notes []
 		if !isMark || !ok {
 			continue
 		}
-		slot := &Slot{Path: slotPath(root, n), lock: flock.New(slotPath(root, n) + lockSuffix)}
-		marked, notes, slotErr := readMark(slot.Path)
-		if marked != filepath.Clean(owner) {
-			continue
-		}
-		if slotErr == nil {
-			slotErr = slot.await(ctx)
-		}
-		if slotErr == nil {
-			slotErr = errors.Join(use(slot, notes), slot.Release())
-		}
-		err = errors.Join(err, slotErr)
+		err = errors.Join(err, reclaim(ctx, slotPath(root, n), owner, use))
 	}
 	return err
+}
+
+// reclaim is Reclaim for the slot at path.
+func reclaim(ctx context.Context, path, owner string, use func(s *Slot, notes []string) error) error {
+	marked, notes, err := readMark(path)
+	if marked != filepath.Clean(owner) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	slot := &Slot{Path: path, lock: flock.New(path + lockSuffix)}
+	if err := slot.await(ctx); err != nil {
+		return err
+	}
+	err = use(slot, notes)
+	return errors.Join(err, slot.Release())
 }
 
 func (s *Slot) await(ctx context.Context) error {

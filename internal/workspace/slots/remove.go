@@ -33,9 +33,10 @@ func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes 
 		}
 		due := func() bool {
 			info, err := os.Stat(slotPath(root, n) + lockSuffix)
-			return n >= keep || err == nil && time.Since(info.ModTime()) >= unusedFor
+			unused := err == nil && time.Since(info.ModTime()) >= unusedFor
+			return n >= keep || unused
 		}
-		// Locking a slot that stays would send a concurrent Acquire to a cold one.
+		// A slot that stays is not locked, since a concurrent Acquire would then take one with cold caches.
 		if !trash && !due() {
 			continue
 		}
@@ -59,11 +60,13 @@ func Remove(root string, unusedFor time.Duration, keep int) (removed int, bytes 
 	return removed, bytes, err
 }
 
+// discard deletes a held slot, and reports whether this call removed it.
 func (s *Slot) discard() (gone bool, bytes int64, err error) {
-	switch err := os.Rename(s.Path, s.Path+trashSuffix); {
-	case errors.Is(err, fs.ErrNotExist): // another Remove came first
+	err = os.Rename(s.Path, s.Path+trashSuffix)
+	if errors.Is(err, fs.ErrNotExist) { // another Remove came first
 		return false, 0, nil
-	case err != nil:
+	}
+	if err != nil {
 		return false, 0, fmt.Errorf("remove slot: %w", err)
 	}
 	bytes, err = RemoveAll(s.Path + trashSuffix)

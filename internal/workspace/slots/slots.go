@@ -42,7 +42,7 @@ func Acquire(root string) (*Slot, error) {
 		if slot == nil {
 			continue
 		}
-		// Touching it now dates a slot whose holder crashes.
+		// The slot is touched now as well as on release, in case its holder crashes.
 		if err := errors.Join(os.MkdirAll(slot.Path, 0o700), slot.touch()); err != nil {
 			return nil, errors.Join(fmt.Errorf("prepare slot %d: %w", n, err), slot.lock.Unlock())
 		}

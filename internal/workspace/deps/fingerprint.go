@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// maxSigned bounds the entries read of an unfamiliar folder to a few milliseconds' worth.
-	maxSigned = 1000
-	// maxHashed is the size up to which a file is signed by content too, which covers any .env.
+	// maxEntries bounds the entries read of an unfamiliar folder to a few milliseconds' worth.
+	maxEntries = 1000
+	// maxHashed is the size up to which a file's content counts too, which covers any .env.
 	maxHashed = 64 << 10
 )
 
@@ -48,10 +48,10 @@ func kindOf(path string) kind {
 // manager. The others are caches, which every test run touches.
 var installerFiles = []string{".bin", ".package-lock.json", ".pnpm", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bun"}
 
-// sign returns a cheap fingerprint of a file or folder, or "" if it is missing.
+// fingerprint returns a cheap digest of a file or folder, or "" if it is missing.
 // Installing or removing a package changes it, and running tests does not.
 // An edit deep inside a package goes unnoticed.
-func sign(path string) string {
+func fingerprint(path string) string {
 	info, err := os.Stat(path)
 	if err != nil {
 		return ""
@@ -61,7 +61,7 @@ func sign(path string) string {
 	fmt.Fprintln(h, link)
 	switch kind := kindOf(path); {
 	case !info.IsDir():
-		signInfo(h, info)
+		hashInfo(h, info)
 		if info.Mode().IsRegular() && info.Size() <= maxHashed {
 			data, _ := os.ReadFile(path)
 			h.Write(data)
@@ -69,20 +69,20 @@ func sign(path string) string {
 	case kind == node:
 		for _, entry := range list(path) {
 			if name := entry.Name(); name[0] != '.' || slices.Contains(installerFiles, name) {
-				signEntry(h, entry, true)
+				hashEntry(h, entry, true)
 			}
 		}
 	case kind == python:
-		signVenv(h, path)
+		hashVenv(h, path)
 	default:
-		signTree(h, path)
+		hashTree(h, path)
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// signVenv leaves out the times of package folders, which a first import
+// hashVenv leaves out the times of package folders, which a first import
 // changes by adding __pycache__.
-func signVenv(w io.Writer, venv string) {
+func hashVenv(w io.Writer, venv string) {
 	dirs := []string{".", "bin", "Scripts", "Lib/site-packages"}
 	for _, version := range list(join(venv, "lib")) {
 		dirs = append(dirs, "lib/"+version.Name()+"/site-packages")
@@ -91,21 +91,23 @@ func signVenv(w io.Writer, venv string) {
 		for _, entry := range list(join(venv, dir)) {
 			// uv locks the environment whenever it runs a command.
 			if entry.Name() != ".lock" {
-				signEntry(w, entry, !entry.IsDir() || strings.HasSuffix(entry.Name(), "-info"))
+				detailed := !entry.IsDir() || strings.HasSuffix(entry.Name(), "-info")
+				hashEntry(w, entry, detailed)
 			}
 		}
 	}
 }
 
-// signTree goes breadth first, so that a large folder is judged by its top.
-func signTree(w io.Writer, top string) {
-	left := maxSigned
+// hashTree goes breadth first, so that a large folder is judged by its top.
+func hashTree(w io.Writer, top string) {
+	left := maxEntries
 	for queue := []string{top}; len(queue) > 0; queue = queue[1:] {
 		for _, entry := range list(queue[0]) {
-			if left--; left < 0 {
+			if left == 0 {
 				return
 			}
-			signEntry(w, entry, !entry.IsDir())
+			left--
+			hashEntry(w, entry, !entry.IsDir())
 			if entry.IsDir() {
 				queue = append(queue, filepath.Join(queue[0], entry.Name()))
 			}
@@ -113,17 +115,17 @@ func signTree(w io.Writer, top string) {
 	}
 }
 
-func signEntry(w io.Writer, entry fs.DirEntry, detailed bool) {
+func hashEntry(w io.Writer, entry fs.DirEntry, detailed bool) {
 	fmt.Fprintln(w, entry.Name())
 	if !detailed {
 		return
 	}
 	if info, err := entry.Info(); err == nil {
-		signInfo(w, info)
+		hashInfo(w, info)
 	}
 }
 
-func signInfo(w io.Writer, info fs.FileInfo) {
+func hashInfo(w io.Writer, info fs.FileInfo) {
 	fmt.Fprintln(w, uint32(info.Mode()), info.Size(), info.ModTime().UnixNano())
 }
 
