@@ -44,12 +44,17 @@ type Question struct {
 type Unasked struct{ Question }
 
 func (u Unasked) Error() string {
-	return fmt.Sprintf("this command needs approval (%s), and nobody is there to give it; %s. Go on without it, and say what you could not do", u.Reason, u.remedy())
+	return fmt.Sprintf("this command needs approval (%s), and nobody is there to give it; %s. "+
+		"Go on without it, and say what you could not do", u.Reason, u.remedy())
 }
+
+// noticeWidth is enough of a command to recognize it, and about one line of a terminal.
+const noticeWidth = 120
 
 // Notice is the refusal as the user should hear of it.
 func (u Unasked) Notice() string {
-	return fmt.Sprintf("`%s` was refused: %s, and nobody is there to approve it; %s", text.Clip(text.OneLine(u.Command), 120), u.Reason, u.remedy())
+	command := text.Clip(text.OneLine(u.Command), noticeWidth)
+	return fmt.Sprintf("`%s` was refused: %s, and nobody is there to approve it; %s", command, u.Reason, u.remedy())
 }
 
 func (u Unasked) remedy() string {
@@ -71,7 +76,14 @@ type Gate struct {
 
 // New returns a gate that has asked nothing yet.
 func New(c Config) *Gate {
-	return &Gate{config: c, allow: parse(c.Allow), ask: parse(c.Ask), deny: parse(c.Deny), turn: semaphore.NewWeighted(1), answers: map[string]bool{}}
+	return &Gate{
+		config:  c,
+		allow:   parse(c.Allow),
+		ask:     parse(c.Ask),
+		deny:    parse(c.Deny),
+		turn:    semaphore.NewWeighted(1),
+		answers: map[string]bool{},
+	}
 }
 
 func parse(entries []string) []shellrule.Rule {
@@ -91,7 +103,7 @@ func (g *Gate) Check(ctx context.Context, r Request) error {
 	case err != nil || q == nil:
 		return err
 	case g.config.Approve == nil:
-		return Unasked{*q}
+		return Unasked{Question: *q}
 	}
 	if err := g.turn.Acquire(ctx, 1); err != nil {
 		return err
@@ -99,7 +111,8 @@ func (g *Gate) Check(ctx context.Context, r Request) error {
 	defer g.turn.Release(1)
 	approved, asked := g.answers[r.Command]
 	if !asked {
-		if approved = g.config.Approve(ctx, *q); ctx.Err() != nil {
+		approved = g.config.Approve(ctx, *q)
+		if ctx.Err() != nil {
 			return ctx.Err() // no answer was given
 		}
 		g.answers[r.Command] = approved
@@ -114,16 +127,18 @@ const unconfined = "there is no sandbox"
 
 // judge returns neither a question nor an error for a command that may simply run.
 func (g *Gate) judge(r Request) (*Question, error) {
-	deny, granted, open := slices.Concat(g.deny, parse(r.Denied)), parse(r.Granted), slices.Contains(r.Granted, "bash")
-	unruled := open && len(deny)+len(g.ask) == 0
-	if unruled && (g.config.Confined || slices.Contains(g.config.Allow, "bash")) {
+	deny := slices.Concat(g.deny, parse(r.Denied))
+	granted := parse(r.Granted)
+	unrestricted := slices.Contains(r.Granted, "bash") && len(deny) == 0 && len(g.ask) == 0
+	if unrestricted && (g.config.Confined || slices.Contains(g.config.Allow, "bash")) {
 		return nil, nil
 	}
 	q := &Question{Agent: r.Agent, Command: r.Command, Reason: unconfined}
 	line, err := shellrule.Parse(r.Command)
-	if err != nil && unruled {
+	if err != nil && unrestricted {
 		return q, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the command cannot be checked against your rules: %w. Write it more simply", err)
 	}
 	if rule, part, found := line.Matching(deny); found {
@@ -137,23 +152,30 @@ func (g *Gate) judge(r Request) (*Question, error) {
 	if r.Trusted {
 		own = parse(slices.DeleteFunc(slices.Clone(r.Granted), func(rule string) bool { return rule == "bash" }))
 	}
-	covered := func(allow []shellrule.Rule) bool {
-		_, ok := line.Uncovered(slices.Concat(allow, own))
-		return ok || g.config.Confined
-	}
-	asking, _, asks := line.Asking(g.ask, g.allow)
-	if !asks && covered(g.allow) {
+	if g.runsUnasked(line, g.allow, own) {
 		return nil, nil
 	}
+	askRule, _, asks := line.Asking(g.ask, g.allow)
 	if asks {
-		q.Reason = "permissions.ask has " + asking.String()
+		q.Reason = "permissions.ask has " + askRule.String()
 	}
-	for _, rules := range [][]string{line.Suggest(), {asking.String()}, append(line.Suggest(), asking.String())} {
-		allow := slices.Concat(g.allow, parse(rules))
-		if _, _, asks := line.Asking(g.ask, allow); !asks && covered(allow) {
+	// The user is offered the first of these that would be enough.
+	suggested := line.Suggest()
+	exception := []string{askRule.String()}
+	for _, rules := range [][]string{suggested, exception, slices.Concat(suggested, exception)} {
+		if g.runsUnasked(line, slices.Concat(g.allow, parse(rules)), own) {
 			q.Rules = rules
 			break
 		}
 	}
 	return q, nil
+}
+
+// runsUnasked reports whether line needs no approval, given the run's allow rules and the agent type's own.
+func (g *Gate) runsUnasked(line *shellrule.Line, allow, own []shellrule.Rule) bool {
+	if _, _, asks := line.Asking(g.ask, allow); asks {
+		return false
+	}
+	_, covered := line.Uncovered(slices.Concat(allow, own))
+	return covered || g.config.Confined
 }

@@ -26,7 +26,13 @@ type capture struct {
 
 // newCapture takes over both ends of a pipe.
 func newCapture(r, w *os.File, spillDir string, secrets []string) *capture {
-	c := &capture{r: r, w: w, marker: []byte(rand.Text()), ready: make(chan struct{}), done: make(chan struct{})}
+	c := &capture{
+		r:      r,
+		w:      w,
+		marker: []byte(rand.Text()),
+		ready:  make(chan struct{}),
+		done:   make(chan struct{}),
+	}
 	go func() {
 		defer close(c.done)
 		out := output{dir: spillDir}

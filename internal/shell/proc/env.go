@@ -25,8 +25,12 @@ func rebase(env []string, project, dir string) []string {
 		}
 		paths := filepath.SplitList(value)
 		for j, path := range paths {
+			rel, err := filepath.Rel(project, path)
+			if err != nil || !filepath.IsLocal(rel) {
+				continue
+			}
 			// A project that is the home folder holds the user's tools as well, and those are not copied.
-			if rel, err := filepath.Rel(project, path); err == nil && filepath.IsLocal(rel) && (name != "PATH" || ondisk.Exists(filepath.Join(dir, rel))) {
+			if name != "PATH" || ondisk.Exists(filepath.Join(dir, rel)) {
 				paths[j] = filepath.Join(dir, rel)
 			}
 		}

@@ -43,7 +43,8 @@ func newFinder(trees []*tree) func() []int {
 			grew = false
 			for pid, p := range all {
 				if !known(pid) && known(p.parent) {
-					ours[pid], grew = p.born, true
+					ours[pid] = p.born
+					grew = true
 				}
 			}
 		}
@@ -71,13 +72,17 @@ func (p process) belongsTo(trees []*tree) bool {
 	})
 }
 
+// environmentTries, a pollInterval apart, outlast an exec.
+const environmentTries = 25
+
 // environment returns the process's initial environment. That reads as empty in the middle of
 // an exec, which is just where a daemon may be, so a busy process gets a few more looks.
 func (p process) environment() []byte {
-	for range 25 {
+	for range environmentTries {
 		now, _ := readProcess(p.pid)
+		busy := now.state == 'R' || now.state == 'D'
 		data, err := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/environ")
-		if err != nil || len(data) > 0 || now.state != 'R' && now.state != 'D' {
+		if err != nil || len(data) > 0 || !busy {
 			return data
 		}
 		time.Sleep(pollInterval)

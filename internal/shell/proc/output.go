@@ -2,7 +2,6 @@ package proc
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -82,7 +81,8 @@ func createSpill(dir string) (*os.File, error) {
 
 // finish closes the spill file and returns the text for [Outcome.Output].
 func (o *output) finish() string {
-	head, tail := string(o.head), string(o.tail)
+	head := string(o.head)
+	tail := string(o.tail)
 	if o.size <= headBytes+tailBytes {
 		return clean(head + tail)
 	}
@@ -95,8 +95,10 @@ func (o *output) finish() string {
 	}
 	first := int64(strings.Count(head, "\n")) + 1
 	last := max(first, o.newlines-int64(strings.Count(tail, "\n")))
-	return fmt.Sprintf("%s\n[Cut %d bytes, in lines %d-%d. %s]\n%s", strings.TrimSuffix(clean(head), "\n"),
-		o.size-int64(len(head)+len(tail)), first, last, o.closeSpill(), clean(tail))
+	cut := o.size - int64(len(head)+len(tail))
+	whereabouts := o.closeSpill()
+	return fmt.Sprintf("%s\n[Cut %d bytes, in lines %d-%d. %s]\n%s",
+		strings.TrimSuffix(clean(head), "\n"), cut, first, last, whereabouts, clean(tail))
 }
 
 // closeSpill returns a sentence on where the rest of the output is.
@@ -110,7 +112,10 @@ func (o *output) closeSpill() string {
 		o.put(o.tail[-lost:])
 	}
 	if o.spill != nil {
-		o.spillErr = cmp.Or(o.spillErr, o.spill.Close())
+		err := o.spill.Close()
+		if o.spillErr == nil {
+			o.spillErr = err
+		}
 	}
 	switch {
 	case o.spillErr != nil:

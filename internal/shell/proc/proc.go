@@ -21,7 +21,7 @@ type Command struct {
 	Line string
 	// Dir is the working directory; "" means the caller's.
 	Dir string
-	// Project, if set, is the folder that Dir is a copy of. Search paths that lead into it are led into Dir.
+	// Project, if set, is the folder that Dir is a copy of. Search paths into it are changed to point into Dir.
 	Project string
 	// Env is the environment; nil means the caller's. Settings that turn off pagers,
 	// editors, prompts and colour override it.
@@ -139,7 +139,7 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// The name is what is unique, so that the marks of nested groups add up.
+	// The random part is in the name, so that a process in nested groups carries the mark of each.
 	mark := "MUSTER_JOB_" + rand.Text() + "=1"
 	if c.Env == nil {
 		c.Env = os.Environ()

@@ -27,20 +27,24 @@ func (g *Group) start(c Command, output *os.File) (*shell, error) {
 			return nil, err
 		}
 		process, _ := os.FindProcess(p.Pid) // it cannot fail on a system that has a sandbox
-		return &shell{process: process, hint: p.Hint, wait: func() int {
+		wait := func() int {
 			defer func() { _ = process.Release() }()
 			return p.Wait()
-		}}, nil
+		}
+		return &shell{process: process, wait: wait, hint: p.Hint}, nil
 	}
 	cmd := exec.Command(program, args[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Dir = c.Dir
+	cmd.Env = c.Env
+	cmd.Stdout = output
+	cmd.Stderr = output
 	cmd.SysProcAttr = detached()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &shell{process: cmd.Process, wait: func() int {
+	wait := func() int {
 		_ = cmd.Wait() // ProcessState says how it ended
 		return exitCode(cmd.ProcessState)
-	}}, nil
+	}
+	return &shell{process: cmd.Process, wait: wait}, nil
 }

@@ -43,23 +43,36 @@ type tree struct {
 	// session is also the process group. It is 0 once that was seen empty,
 	// because the number may then go to a stranger.
 	session int
-	// The watchdog kills the group if this process dies, which closes the lifeline.
-	watchdog *exec.Cmd
-	lifeline io.Closer
+	// The watchdog kills the group when its input closes, as it does if this process dies.
+	watchdog      *exec.Cmd
+	watchdogInput io.Closer
 }
 
 func track(shell *os.Process, mark string) (*tree, error) {
-	watchdog := exec.Command(systemShell, "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(shell.Pid))
-	watchdog.Dir, watchdog.Env, watchdog.SysProcAttr = "/", []string{}, detached()
-	lifeline, err := watchdog.StdinPipe()
-	if err == nil {
-		err = watchdog.Start()
-	}
+	watchdog, input, err := startWatchdog(shell.Pid)
 	if err != nil {
 		_ = syscall.Kill(-shell.Pid, syscall.SIGKILL)
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
-	return &tree{mark: mark, born: startTime(shell.Pid), session: shell.Pid, watchdog: watchdog, lifeline: lifeline}, nil
+	return &tree{
+		mark:          mark,
+		born:          startTime(shell.Pid),
+		session:       shell.Pid,
+		watchdog:      watchdog,
+		watchdogInput: input,
+	}, nil
+}
+
+func startWatchdog(group int) (*exec.Cmd, io.Closer, error) {
+	watchdog := exec.Command(systemShell, "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(group))
+	watchdog.Dir = "/"
+	watchdog.Env = []string{}
+	watchdog.SysProcAttr = detached()
+	input, err := watchdog.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	return watchdog, input, watchdog.Start()
 }
 
 // group returns the number of the shell's session and process group, or 0 if it is gone.
@@ -83,7 +96,7 @@ func (t *tree) release() {
 	if t.session != 0 {
 		t.session = 0
 		_ = t.watchdog.Process.Kill()
-		_ = t.watchdog.Wait() // it was killed; this closes the lifeline
+		_ = t.watchdog.Wait() // it was killed; this closes its input
 	}
 }
 
@@ -109,7 +122,8 @@ func signal(find func() []int, sig syscall.Signal, wait time.Duration) []int {
 		late := len(sent) > 0 && time.Now().After(deadline)
 		targets := find()
 		if len(targets) == 0 {
-			if empty++; empty == 2 {
+			empty++
+			if empty == 2 {
 				return nil
 			}
 			continue

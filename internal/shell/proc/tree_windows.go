@@ -37,7 +37,7 @@ func track(shell *os.Process, _ string) (*tree, error) {
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	var assignErr error
 	err = shell.WithHandle(func(h uintptr) { assignErr = windows.AssignProcessToJobObject(job, windows.Handle(h)) })
-	if err = errors.Join(limitErr, assignErr, err); err != nil {
+	if err := errors.Join(limitErr, assignErr, err); err != nil {
 		_ = windows.CloseHandle(job)
 		return nil, fmt.Errorf("join job object: %w", err)
 	}

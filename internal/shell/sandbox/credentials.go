@@ -31,7 +31,7 @@ var configCredentials = strings.Fields(`
 	google-chrome chromium microsoft-edge BraveSoftware Google/Chrome Firefox`)
 
 // credentials returns the paths that no command may read.
-func (t *tools) credentials() (paths []string) {
+func (t *toolEnv) credentials() (paths []string) {
 	for _, name := range homeCredentials {
 		paths = append(paths, t.inHome(name))
 	}
@@ -51,7 +51,7 @@ func (t *tools) credentials() (paths []string) {
 // splitSettings deals with the files that hold settings that a tool needs, such as a mirror's
 // address, and may hold a token as well. One that does is returned, to be hidden, and its tool
 // is given a copy without the secrets.
-func (t *tools) splitSettings() (hidden []string) {
+func (t *toolEnv) splitSettings() (hidden []string) {
 	config := cmp.Or(t.env["XDG_CONFIG_HOME"], t.inHome(".config"))
 	for variable, files := range map[string][]string{
 		"GIT_CONFIG_GLOBAL":     {filepath.Join(config, "git/config"), t.inHome(".gitconfig")},
@@ -94,7 +94,8 @@ func withoutSecrets(text string) (_ string, found bool) {
 	for line := range strings.Lines(text) {
 		if secretLine(line) {
 			found = true
-			if line = userInfo.ReplaceAllString(line, "://"); secretLine(line) {
+			line = userInfo.ReplaceAllString(line, "://")
+			if secretLine(line) {
 				continue
 			}
 		}

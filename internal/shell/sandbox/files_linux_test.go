@@ -46,7 +46,7 @@ func TestHiddenFiles(t *testing.T) {
 	for name, prepare := range map[string]func(*fixture){
 		"plain":         func(*fixture) {},
 		"writable home": func(f *fixture) { f.policy.Writable = append(f.policy.Writable, f.home) },
-		"crowded home":  func(f *fixture) { f.outside(fmt.Sprintf("cd; seq %d | xargs touch", crowded)) },
+		"crowded home":  func(f *fixture) { f.outside(fmt.Sprintf("cd; seq %d | xargs touch", maxRulesPerFolder)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachKernel(t, func(f *fixture) {

@@ -25,23 +25,35 @@ type hinter struct {
 // notExecutable is the shell's exit code for a file that lacks the right to run.
 const notExecutable = 126
 
-// patterns are compiled on need, since every launcher would otherwise pay for them.
-var patterns = sync.OnceValue(func() (p struct{ refusal, before, after, offline, blocked, refused, port *regexp.Regexp }) {
-	const refusal = `(read-only file system|permission denied|operation not permitted|no such file or directory)`
-	p.refusal = regexp.MustCompile(`(?i)` + refusal)
+// failurePatterns match what programs print when the sandbox stops them.
+type failurePatterns struct {
+	refusal *regexp.Regexp // the reason why a file was refused
 	// The path comes before the reason from C, Go and Java, and after it from Python and Node.
-	p.before = regexp.MustCompile(`(?i)(?:['"‘` + "`" + `]([^'"’` + "`" + `]+)['"’` + "`" + `]|([^\s:]+))(?:: (?:connect: )?| \()` + refusal)
-	p.after = regexp.MustCompile(`(?i)` + refusal + `[:,][\w ]* ['"]([^'"]+)['"]`)
-	p.offline = regexp.MustCompile(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable` +
-		`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
-		`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
-		`|could not be found in registry index|\(from versions: none\)` +
-		`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`)
-	p.blocked = regexp.MustCompile(`(?i)\b(dial|listen) (tcp|udp).*(permission denied|not permitted)|\b(connect|listen) (EACCES|EPERM)` +
-		`|(connect|bind|socket|/dev/tcp/)[^/]*: (permission denied|operation not permitted)`)
-	p.refused = regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|failed to connect|connection to \S+ refused`)
-	p.port = regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|', port=)|\bport )(\d{1,5})\b`)
-	return p
+	before, after *regexp.Regexp
+	offline       *regexp.Regexp // there is no network
+	blocked       *regexp.Regexp // a socket was not permitted
+	refused       *regexp.Regexp // nothing listens at an address
+	port          *regexp.Regexp // the port in such a message
+}
+
+// patterns are compiled on need, since every launcher would otherwise pay for them.
+var patterns = sync.OnceValue(func() failurePatterns {
+	const refusal = `(read-only file system|permission denied|operation not permitted|no such file or directory)`
+	const quotedPath = `['"‘` + "`" + `]([^'"’` + "`" + `]+)['"’` + "`" + `]`
+	return failurePatterns{
+		refusal: regexp.MustCompile(`(?i)` + refusal),
+		before:  regexp.MustCompile(`(?i)(?:` + quotedPath + `|([^\s:]+))(?:: (?:connect: )?| \()` + refusal),
+		after:   regexp.MustCompile(`(?i)` + refusal + `[:,][\w ]* ['"]([^'"]+)['"]`),
+		offline: regexp.MustCompile(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable` +
+			`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
+			`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
+			`|could not be found in registry index|\(from versions: none\)` +
+			`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`),
+		blocked: regexp.MustCompile(`(?i)\b(dial|listen) (tcp|udp).*(permission denied|not permitted)|\b(connect|listen) (EACCES|EPERM)` +
+			`|(connect|bind|socket|/dev/tcp/)[^/]*: (permission denied|operation not permitted)`),
+		refused: regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|failed to connect|connection to \S+ refused`),
+		port:    regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|', port=)|\bport )(\d{1,5})\b`),
+	}
 })
 
 func (h hinter) hint(code int, output string, withheld []string) string {
@@ -57,9 +69,7 @@ func (h hinter) hint(code int, output string, withheld []string) string {
 			return hint
 		}
 	}
-	words := strings.FieldsFunc(output, func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r < 'A' || r > 'Z') && (r < 'a' || r > 'z')
-	})
+	words := strings.FieldsFunc(output, func(r rune) bool { return !inVariableName(r) })
 	for _, name := range withheld {
 		if slices.Contains(words, name) {
 			return fmt.Sprintf("The sandbox withholds the variable %s; naming it in `sandbox.env` lets it through.", name)
@@ -68,13 +78,18 @@ func (h hinter) hint(code int, output string, withheld []string) string {
 	return ""
 }
 
+func inVariableName(r rune) bool {
+	return r == '_' || ('0' <= r && r <= '9') || ('A' <= r && r <= 'Z') || ('a' <= r && r <= 'z')
+}
+
 func (h hinter) missedNetwork(output string) bool {
 	if h.Network || h.enforced == NetworkOpen {
 		return false
 	}
 	p := patterns()
 	for line := range strings.Lines(output) {
-		if p.offline.MatchString(line) || h.enforced == NetworkBlocked && p.blocked.MatchString(line) && !strings.Contains(line, "unix") {
+		blocked := h.enforced == NetworkBlocked && p.blocked.MatchString(line) && !strings.Contains(line, "unix")
+		if blocked || p.offline.MatchString(line) {
 			return true
 		}
 		// A refusal on the loopback is an ordinary failure, unless the server is there outside the sandbox.
@@ -89,8 +104,10 @@ func (h hinter) missedNetwork(output string) bool {
 func listening(port string) bool {
 	const listen = "0A"
 	number, _ := strconv.Atoi(port)
+	addressEnd := fmt.Sprintf(":%04X", number)
 	for line := range strings.Lines(readFile("/proc/net/tcp") + readFile("/proc/net/tcp6")) {
-		if f := strings.Fields(line); len(f) > 3 && f[3] == listen && strings.HasSuffix(f[1], fmt.Sprintf(":%04X", number)) {
+		f := strings.Fields(line) // a number, the local address, the remote one and the state
+		if len(f) > 3 && f[3] == listen && strings.HasSuffix(f[1], addressEnd) {
 			return true
 		}
 	}
@@ -118,7 +135,8 @@ func (h hinter) fileHint(line string, code int) string {
 	}
 	if !filepath.IsAbs(name) {
 		// A bare word may be no file at all, as in "login: permission denied".
-		if !strings.HasPrefix(reason, "read-only") && !strings.ContainsAny(name, "./") && !strings.Contains(line, "Permission denied") {
+		surelyFile := strings.HasPrefix(reason, "read-only") || strings.ContainsAny(name, "./") || strings.Contains(line, "Permission denied")
+		if !surelyFile {
 			return ""
 		}
 		name = filepath.Join(h.dir, name)

@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	// featuresVariable tells a keeper which features to use.
 	featuresVariable = "MUSTER_SANDBOX"
 	// killRounds, a millisecond apart, bound the wait for a process that does not die.
 	killRounds = 2000
@@ -23,6 +24,7 @@ const (
 // A request is the descriptors of one program: where it writes, its launcher's channel, and where its exit code goes.
 type request struct{ output, channel, status int }
 
+// A keeper is the state of a Box's keeper process, which system_linux.go describes.
 type keeper struct {
 	features
 	network int         // the namespace, or -1
@@ -89,16 +91,17 @@ func (k *keeper) serve() error {
 
 func readRequests(requests chan<- request) {
 	defer close(requests)
+	const count, fdSize = 3, 4 // a request's descriptors, and the bytes of each
 	for {
-		_, messages, err := receive(channelFD, make([]byte, 1), make([]byte, unix.CmsgSpace(3*4)))
+		_, messages, err := receive(channelFD, make([]byte, 1), make([]byte, unix.CmsgSpace(count*fdSize)))
 		if err != nil || len(messages) != 1 {
 			return
 		}
 		fds, err := unix.ParseUnixRights(&messages[0])
-		if err != nil || len(fds) != 3 {
+		if err != nil || len(fds) != count {
 			return
 		}
-		requests <- request{fds[0], fds[1], fds[2]}
+		requests <- request{output: fds[0], channel: fds[1], status: fds[2]}
 	}
 }
 
@@ -148,7 +151,8 @@ func (k *keeper) killAll() error {
 		}
 		entries, _ := os.ReadDir("/proc")
 		for _, e := range entries {
-			if pid, err := strconv.Atoi(e.Name()); err == nil && strings.Contains(readFile("/proc/"+e.Name()+"/status"), parent) {
+			pid, err := strconv.Atoi(e.Name())
+			if err == nil && strings.Contains(readFile("/proc/"+e.Name()+"/status"), parent) {
 				_ = unix.Kill(pid, unix.SIGKILL) // the next round tells whether it worked
 			}
 		}
@@ -163,15 +167,21 @@ func newNetwork() (fd int, err error) {
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // the thread ends with the goroutine
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			err = raiseLoopback()
-		}
-		if err == nil {
-			fd, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-		}
+		fd, err = enterNewNetwork()
 	}()
 	<-done
 	return fd, os.NewSyscallError("create network namespace", err)
+}
+
+// enterNewNetwork moves this thread to a new network namespace, and returns that.
+func enterNewNetwork() (int, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return 0, err
+	}
+	if err := raiseLoopback(); err != nil {
+		return 0, err
+	}
+	return unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
 func raiseLoopback() error {

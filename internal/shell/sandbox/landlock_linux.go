@@ -16,11 +16,12 @@ const (
 	accessDevice  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	accessConnect = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	// accessFile is all that a rule may say of what is not a folder.
-	accessFile  = accessRead | accessDevice | accessConnect | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	accessFile = accessRead | accessDevice | accessConnect | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	// accessWrite is every right up to accessConnect, except to make devices.
 	accessWrite = (accessConnect<<1 - 1) &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 
-	// crowded is how many entries of a folder get a rule each in a few milliseconds.
-	crowded = 1000
+	// maxRulesPerFolder is how many entries of a folder get a rule each in a few milliseconds.
+	maxRulesPerFolder = 1000
 )
 
 var (
@@ -43,7 +44,7 @@ func newRuleset(attr unix.LandlockRulesetAttr) (ruleset, error) {
 	if errno != 0 {
 		return ruleset{}, os.NewSyscallError("create Landlock ruleset", errno)
 	}
-	return ruleset{int(fd), attr.Handled_access_fs}, nil
+	return ruleset{fd: int(fd), handled: attr.Handled_access_fs}, nil
 }
 
 // allow grants access to path and all beneath it. It skips what is missing or out of the user's
@@ -109,9 +110,14 @@ func handled(f features, network bool) unix.LandlockRulesetAttr {
 		}
 		return bits
 	}
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: (unix.LANDLOCK_ACCESS_FS_REFER - 1) |
-		since(abiRefer, unix.LANDLOCK_ACCESS_FS_REFER) | since(abiTruncate, unix.LANDLOCK_ACCESS_FS_TRUNCATE) |
-		since(abiIoctl, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV) | since(abiSockets, accessConnect)}
+	const firstVersion = unix.LANDLOCK_ACCESS_FS_REFER - 1 // the rights of ABI 1
+	attr := unix.LandlockRulesetAttr{
+		Handled_access_fs: firstVersion |
+			since(abiRefer, unix.LANDLOCK_ACCESS_FS_REFER) |
+			since(abiTruncate, unix.LANDLOCK_ACCESS_FS_TRUNCATE) |
+			since(abiIoctl, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV) |
+			since(abiSockets, accessConnect),
+	}
 	if !network && !f.Network {
 		attr.Handled_access_net = since(abiTCP, unix.LANDLOCK_ACCESS_NET_BIND_TCP|unix.LANDLOCK_ACCESS_NET_CONNECT_TCP) |
 			since(abiUDP, unix.LANDLOCK_ACCESS_NET_BIND_UDP|unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP)
@@ -150,8 +156,8 @@ func newRules(f features, l layout) (ruleset, []string, error) {
 type granter struct {
 	rules   ruleset
 	hidden  []string
-	mounts  bool
-	covered []string
+	mounts  bool     // mounts can cover what is hidden
+	covered []string // the hidden paths that are left to them
 	err     error
 }
 
@@ -169,7 +175,8 @@ func (g *granter) grant(path string, access uint64) {
 			inside = append(inside, hidden)
 		}
 	}
-	if path == "/dev" && access == accessRead || slices.Contains(inside, path) {
+	readsAllDevices := path == "/dev" && access == accessRead
+	if readsAllDevices || slices.Contains(inside, path) {
 		return
 	}
 	if inside == nil && path != "/" {
@@ -180,10 +187,10 @@ func (g *granter) grant(path string, access uint64) {
 	mayCover := g.mounts && path != "/"
 	limit := -1
 	if mayCover {
-		limit = crowded
+		limit = maxRulesPerFolder
 	}
 	names, err := readNames(path, limit)
-	if mayCover && (err != nil || len(names) == crowded || access == accessWrite) {
+	if mayCover && (err != nil || len(names) == maxRulesPerFolder || access == accessWrite) {
 		g.covered = append(g.covered, inside...)
 		g.allow(access, path)
 		return

@@ -19,29 +19,29 @@ func runLauncher() error {
 	if _, err := channel.WriteString(ready); err != nil {
 		return err
 	}
-	var o order
-	if err := gob.NewDecoder(channel).Decode(&o); err != nil {
+	var spec launchSpec
+	if err := gob.NewDecoder(channel).Decode(&spec); err != nil {
 		return err
 	}
-	if o.Features.Network {
+	if spec.Features.Network {
 		unix.CloseOnExec(networkFD)
-		if !o.Layout.Network {
+		if !spec.Layout.Network {
 			if err := unix.Setns(networkFD, unix.CLONE_NEWNET); err != nil {
 				return os.NewSyscallError("join network namespace", err)
 			}
 		}
 	}
-	rules, covered, err := newRules(o.Features, o.Layout)
+	rules, covered, err := newRules(spec.Features, spec.Layout)
 	if err != nil {
 		return err
 	}
-	if o.Features.Mounts {
-		if err := mountLayout(o.Layout, covered); err != nil {
+	if spec.Features.Mounts {
+		if err := mountLayout(spec.Layout, covered); err != nil {
 			return err
 		}
 	}
 	// This must follow the mounts, or the directory would be the read-only one beneath them.
-	if err := os.Chdir(o.Dir); err != nil {
+	if err := os.Chdir(spec.Dir); err != nil {
 		return err
 	}
 	if err := rules.enforce(); err != nil {
@@ -50,7 +50,8 @@ func runLauncher() error {
 	if err := dropCapabilities(); err != nil {
 		return err
 	}
-	return fmt.Errorf("run %s: %w", o.Args[0], syscall.Exec(o.Args[0], o.Args, o.Env))
+	err = syscall.Exec(spec.Args[0], spec.Args, spec.Env)
+	return fmt.Errorf("run %s: %w", spec.Args[0], err)
 }
 
 // rootCapabilities are those that builds rely on when run as root. None of them overrides Landlock or a mount.

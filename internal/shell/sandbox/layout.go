@@ -42,12 +42,11 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 // Conceals reports whether path leads to something that p hides, or to a folder that holds some.
 // It serves the caller's own reads on behalf of a command.
 func Conceals(p Policy, env []string, path string) bool {
-	t := &tools{env: variables(env), home: p.Home}
+	t := &toolEnv{env: variables(env), home: p.Home}
 	credentials := append(t.credentials(), t.inHome(".npmrc"), t.inHome(".m2/settings.xml"))
 	path = resolve(path)
-	return slices.ContainsFunc(resolveAll(slices.Concat(p.Hidden, credentials, linkedFiles(credentials))), func(hidden string) bool {
-		return within(path, hidden) || within(hidden, path)
-	})
+	hidden := resolveAll(slices.Concat(p.Hidden, credentials, linkedFiles(credentials)))
+	return slices.ContainsFunc(hidden, func(root string) bool { return within(path, root) || within(root, path) })
 }
 
 // linkedFiles returns the links in dirs that lead to files, as a manager of dotfiles leaves them.
@@ -55,10 +54,12 @@ func linkedFiles(dirs []string) (links []string) {
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir) // most are missing, or files
 		for _, e := range entries {
-			if path := filepath.Join(dir, e.Name()); e.Type()&os.ModeSymlink != 0 {
-				if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-					links = append(links, path)
-				}
+			if e.Type()&os.ModeSymlink == 0 {
+				continue
+			}
+			path := filepath.Join(dir, e.Name())
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				links = append(links, path)
 			}
 		}
 	}
@@ -67,17 +68,22 @@ func linkedFiles(dirs []string) (links []string) {
 
 // hides reports whether path, which is resolved, cannot be read.
 func (l layout) hides(path string) bool {
-	return len(innermost(path, l.Hidden)) > max(len(innermost(path, l.Readable)), len(innermost(path, l.Writable)))
+	return depthIn(path, l.Hidden) > max(depthIn(path, l.Readable), depthIn(path, l.Writable))
 }
 
 // writes reports whether path, which is resolved, can be written.
 func (l layout) writes(path string) bool {
-	return len(innermost(path, l.Writable)) > max(len(innermost(path, l.Protected)), len(innermost(path, l.Hidden)))
+	return depthIn(path, l.Writable) > max(depthIn(path, l.Protected), depthIn(path, l.Hidden))
 }
+
+// depthIn ranks lists of roots by how closely they enclose path. It is 0 if none of roots does.
+func depthIn(path string, roots []string) int { return len(innermost(path, roots)) }
 
 // paths returns every path at which access may change, each after those that hold it.
 func (l layout) paths() []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Writable, l.Protected, l.Hidden, l.Readable))))
+	paths := slices.Concat(l.Writable, l.Protected, l.Hidden, l.Readable)
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // innermost returns the longest of roots that is or holds path, or "".
@@ -102,16 +108,17 @@ func resolve(path string) string {
 		return ""
 	}
 	path, err := filepath.Abs(path)
-	if err == nil {
-		path, _ = filepath.EvalSymlinks(path)
+	if err != nil {
+		return ""
 	}
+	path, _ = filepath.EvalSymlinks(path) // it is "" after an error
 	return path
 }
 
 func resolveAll(paths []string) (resolved []string) {
 	for _, path := range paths {
-		if path = resolve(path); path != "" {
-			resolved = append(resolved, path)
+		if target := resolve(path); target != "" {
+			resolved = append(resolved, target)
 		}
 	}
 	slices.Sort(resolved)

@@ -53,8 +53,10 @@ var detect = sync.OnceValues(func() (features, error) {
 	f := features{ABI: int(abi)}
 	cmd := reexec(probeRole, features{Network: true, Mounts: true})
 	_ = cmd.Run() // the exit code is the answer, and is -1 if it could not start
-	if code := cmd.ProcessState.ExitCode(); code&^(probeNetwork|probeMounts) == probeRan {
-		f.Network, f.Mounts = code&probeNetwork != 0, code&probeMounts != 0
+	code := cmd.ProcessState.ExitCode()
+	if code&^(probeNetwork|probeMounts) == probeRan {
+		f.Network = code&probeNetwork != 0
+		f.Mounts = code&probeMounts != 0
 	}
 	return f, nil
 })
@@ -77,7 +79,9 @@ func reexec(role string, f features) *exec.Cmd {
 		attr.Cloneflags = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 	}
 	// Root gets no user namespace, in which it would lose its rights to other users' files.
-	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 && (f.Mounts || f.Network) {
+	uid := os.Geteuid()
+	gid := os.Getegid()
+	if uid != 0 && (f.Mounts || f.Network) {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}

@@ -118,7 +118,7 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	if p.CacheDir == "" {
 		p.CacheDir = filepath.Join(b.temp.path, "cache")
 	}
-	t, err := newTools(p, prog.Env, b.temp.path)
+	t, err := newToolEnv(p, prog.Env, b.temp.path)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,13 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	process.Hint = hinter{l, prog.Dir, p.NetworkSetting, b.system.support().Network}.hint
+	h := hinter{
+		layout:         l,
+		dir:            prog.Dir,
+		networkSetting: p.NetworkSetting,
+		enforced:       b.system.support().Network,
+	}
+	process.Hint = h.hint
 	return process, nil
 }
 

@@ -35,14 +35,20 @@ func Scrub(env, pass []string) []string {
 	git := map[string]string{}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		switch upper := strings.ToUpper(name); {
+		switch {
 		case gitSetting.MatchString(name):
 			git[name] = value
-		case passed(name), !secretName.MatchString(upper) && !agentName.MatchString(upper) && !secretValue.MatchString(value):
+		case passed(name) || !sensitive(name, value):
 			kept = append(kept, entry)
 		}
 	}
 	return append(kept, scrubGit(git, passed)...)
+}
+
+// sensitive reports whether a variable holds a secret, or the address of an agent.
+func sensitive(name, value string) bool {
+	upper := strings.ToUpper(name)
+	return secretName.MatchString(upper) || agentName.MatchString(upper) || secretValue.MatchString(value)
 }
 
 // scrubGit drops the secret ones of git's numbered settings and renumbers the rest, since git refuses a gap.
@@ -54,7 +60,8 @@ func scrubGit(vars map[string]string, passed func(string) bool) (kept []string) 
 	n := 0
 	for i := range min(count, len(vars)) {
 		number := strconv.Itoa(i)
-		key, value := vars["GIT_CONFIG_KEY_"+number], vars["GIT_CONFIG_VALUE_"+number]
+		key := vars["GIT_CONFIG_KEY_"+number]
+		value := vars["GIT_CONFIG_VALUE_"+number]
 		if key != "" && (passed("GIT_CONFIG_VALUE_"+number) || !secretLine(key+"="+value)) {
 			kept = append(kept, "GIT_CONFIG_KEY_"+strconv.Itoa(n)+"="+key, "GIT_CONFIG_VALUE_"+strconv.Itoa(n)+"="+value)
 			n++

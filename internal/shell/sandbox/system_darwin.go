@@ -29,13 +29,17 @@ func (*system) close() error     { return nil }
 
 func (*system) start(l layout, prog Program) (*Process, error) {
 	cmd := exec.Command(sandboxExec, slices.Concat(seatbeltArgs(l), prog.Args)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = prog.Dir, prog.Env, prog.Output, prog.Output
+	cmd.Dir = prog.Dir
+	cmd.Env = prog.Env
+	cmd.Stdout = prog.Output
+	cmd.Stderr = prog.Output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	return &Process{Pid: cmd.Process.Pid, Wait: func() int {
-		if _ = cmd.Wait(); cmd.ProcessState == nil {
+		_ = cmd.Wait() // ProcessState says how it ended
+		if cmd.ProcessState == nil {
 			return -1
 		}
 		return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus))

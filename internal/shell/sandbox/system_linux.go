@@ -55,8 +55,8 @@ func report(err error) int {
 	return 1
 }
 
-// An order is what a launcher is to do. It travels as gob, since JSON would mangle what is not UTF-8.
-type order struct {
+// A launchSpec is what a launcher is to do. It travels as gob, since JSON would mangle what is not UTF-8.
+type launchSpec struct {
 	Features  features
 	Layout    layout
 	Args, Env []string
@@ -87,16 +87,12 @@ func (s *system) start(l layout, prog Program) (*Process, error) {
 		closeAll(theirs)
 		return nil, err
 	}
-	rights := unix.UnixRights(int(prog.Output.Fd()), int(theirs.Fd()), int(statusEnd.Fd()))
-	err = unix.Sendmsg(int(s.channel.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL)
-	closeAll(theirs, statusEnd)
-	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
-		err = errors.Join(errors.New("its keeper process has ended"), s.close())
+	err = s.requestLauncher(prog.Output, theirs, statusEnd)
+	if err != nil {
+		closeAll(status)
+		return nil, err
 	}
-	var pid int
-	if err == nil {
-		pid, err = launch(channel, order{s.features, l, prog.Args, prog.Env, prog.Dir})
-	}
+	pid, err := launch(channel, launchSpec{Features: s.features, Layout: l, Args: prog.Args, Env: prog.Env, Dir: prog.Dir})
 	if err != nil {
 		closeAll(status)
 		return nil, err
@@ -109,18 +105,29 @@ func (s *system) start(l layout, prog Program) (*Process, error) {
 	}}, nil
 }
 
-// launch gives a launcher its order, and returns its id once it has become the program.
-func launch(channel *os.File, o order) (int, error) {
-	pid, err := awaitReady(channel)
-	if err == nil {
-		err = gob.NewEncoder(channel).Encode(o)
+// requestLauncher sends the keeper a [request]. It closes channel and status, which are then the keeper's.
+func (s *system) requestLauncher(output, channel, status *os.File) error {
+	rights := unix.UnixRights(int(output.Fd()), int(channel.Fd()), int(status.Fd()))
+	err := unix.Sendmsg(int(s.channel.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL)
+	closeAll(channel, status)
+	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
+		return errors.Join(errors.New("its keeper process has ended"), s.close())
 	}
+	return err
+}
+
+// launch tells a launcher what to do, and returns its id once it has become the program.
+func launch(channel *os.File, spec launchSpec) (int, error) {
+	pid, err := awaitReady(channel)
 	if err != nil {
+		return 0, err
+	}
+	if err := gob.NewEncoder(channel).Encode(spec); err != nil {
 		return 0, err
 	}
 	failure, err := io.ReadAll(channel) // the exec closes it
 	if len(failure) > 0 {
-		err = errors.New(string(failure))
+		return 0, errors.New(string(failure))
 	}
 	return pid, err
 }
@@ -144,7 +151,8 @@ func (s *system) startKeeper() (err error) {
 		closeAll(channel)
 		return err
 	}
-	s.keeper, s.channel = cmd, channel
+	s.keeper = cmd
+	s.channel = channel
 	if _, err := awaitReady(channel); err != nil {
 		_ = s.close() // err says more than an exit code
 		return err
@@ -154,7 +162,8 @@ func (s *system) startKeeper() (err error) {
 
 // awaitReady returns the id of the process at the other end, which the kernel translates from its namespace.
 func awaitReady(channel *os.File) (int, error) {
-	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	text := make([]byte, 1024) // enough for the text of an error
+	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	n, messages, err := receive(int(channel.Fd()), text, control)
 	if err != nil {
 		return 0, err
@@ -176,7 +185,8 @@ func (s *system) close() error {
 	closeAll(s.channel)
 	_ = s.keeper.Process.Signal(unix.SIGCONT) // a stopped keeper would never end
 	err := s.keeper.Wait()
-	s.keeper, s.channel = nil, nil
+	s.keeper = nil
+	s.channel = nil
 	if err != nil {
 		return fmt.Errorf("sandbox keeper: %w", err)
 	}
@@ -189,7 +199,8 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	ours, theirs = os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "channel")
+	ours = os.NewFile(uintptr(fds[0]), "channel")
+	theirs = os.NewFile(uintptr(fds[1]), "channel")
 	if err := unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err != nil {
 		closeAll(ours, theirs)
 		return nil, nil, os.NewSyscallError("setsockopt", err)

@@ -30,10 +30,10 @@ func newTempDir() (*tempDir, error) {
 		base = "/tmp"
 	}
 	parent, err := filepath.Abs(filepath.Join(base, fmt.Sprint("muster-", os.Geteuid())))
-	if err == nil {
-		err = os.MkdirAll(parent, 0o700)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, err
 	}
 	if !ownFolder(parent) {
@@ -47,7 +47,7 @@ func newTempDir() (*tempDir, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
-	return &tempDir{path, lock}, nil
+	return &tempDir{path: path, lock: lock}, nil
 }
 
 // remove removes the folder, and those beside it that were abandoned.
@@ -57,7 +57,8 @@ func (d *tempDir) remove() error {
 	entries, _ := os.ReadDir(parent) // a later sweep gets what this one misses
 	for _, e := range entries {
 		path := filepath.Join(parent, e.Name())
-		if info, err := e.Info(); err != nil || !isNumber(e.Name()) || time.Since(info.ModTime()) < settleTime {
+		info, err := e.Info()
+		if err != nil || !isNumber(e.Name()) || time.Since(info.ModTime()) < settleTime {
 			continue
 		}
 		if lock, err := lockFolder(path); err == nil {

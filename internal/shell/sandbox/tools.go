@@ -14,11 +14,11 @@ import (
 	"github.com/muster/muster/internal/files/ondisk"
 )
 
-// tools prepares the environment and the files that let build tools work with a read-only home.
+// toolEnv prepares the environment and the files that let build tools work with a read-only home.
 //
 // Commands can plant links in the cache and the temporary folder, and this runs unconfined,
 // so it writes there only through roots.
-type tools struct {
+type toolEnv struct {
 	env         map[string]string
 	home        string
 	network     bool
@@ -26,8 +26,8 @@ type tools struct {
 	err         error // the first failure to write
 }
 
-func newTools(p Policy, env []string, temp string) (*tools, error) {
-	t := &tools{env: variables(env), home: p.Home, network: p.Network}
+func newToolEnv(p Policy, env []string, temp string) (*toolEnv, error) {
+	t := &toolEnv{env: variables(env), home: p.Home, network: p.Network}
 	var err error
 	if t.temp, err = openRoot(temp); err != nil {
 		return nil, err
@@ -51,21 +51,28 @@ func variables(env []string) map[string]string {
 
 func openRoot(dir string) (*os.Root, error) {
 	dir, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	return os.OpenRoot(dir)
 }
 
-func (t *tools) close() {
+// noteError keeps err if it is the first failure.
+func (t *toolEnv) noteError(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+func (t *toolEnv) close() {
 	t.cache.Close()
 	t.temp.Close()
 }
 
-func (t *tools) environ() []string {
+func (t *toolEnv) environ() []string {
 	env := make([]string, 0, len(t.env))
 	for name, value := range t.env {
 		env = append(env, name+"="+value)
@@ -77,9 +84,17 @@ func (t *tools) environ() []string {
 // cacheVariables maps each variable that names a cache to its folder in the CacheDir.
 // Tools that are not here follow XDG_CACHE_HOME.
 var cacheVariables = map[string]string{
-	"XDG_CACHE_HOME": "xdg", "GOCACHE": "go-build", "GOLANGCI_LINT_CACHE": "golangci-lint", "STATICCHECK_CACHE": "staticcheck",
-	"npm_config_cache": "npm", "YARN_CACHE_FOLDER": "yarn", "BUN_INSTALL_CACHE_DIR": "bun",
-	"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "CCACHE_DIR": "ccache", "CLANG_MODULE_CACHE_PATH": "clang",
+	"XDG_CACHE_HOME":          "xdg",
+	"GOCACHE":                 "go-build",
+	"GOLANGCI_LINT_CACHE":     "golangci-lint",
+	"STATICCHECK_CACHE":       "staticcheck",
+	"npm_config_cache":        "npm",
+	"YARN_CACHE_FOLDER":       "yarn",
+	"BUN_INSTALL_CACHE_DIR":   "bun",
+	"PIP_CACHE_DIR":           "pip",
+	"UV_CACHE_DIR":            "uv",
+	"CCACHE_DIR":              "ccache",
+	"CLANG_MODULE_CACHE_PATH": "clang",
 }
 
 // downloads are the folders of the user's cache that hold what tests need and cannot rebuild.
@@ -88,10 +103,12 @@ var downloads = []string{"ms-playwright", "Cypress", "node/corepack/v1/pnpm", "n
 // offline makes package managers use what they have, and fail at once rather than retry.
 var offline = map[string]string{"npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "UV_OFFLINE": "1", "PIP_RETRIES": "0"}
 
-// redirect leads what tools write to the temporary folder and the cache.
-func (t *tools) redirect() {
+// redirect makes tools write to the temporary folder and the cache.
+func (t *toolEnv) redirect() {
 	temp := t.temp.Name()
-	t.env["TMPDIR"], t.env["TMP"], t.env["TEMP"], t.env["XDG_RUNTIME_DIR"] = temp, temp, temp, temp
+	for _, variable := range []string{"TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"} {
+		t.env[variable] = temp
+	}
 	delete(t.env, "GOTMPDIR")
 	t.addOption("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir="+temp) // Java ignores TMPDIR
 	userCache := cmp.Or(t.env["XDG_CACHE_HOME"], t.inHome(".cache"))
@@ -112,50 +129,57 @@ func (t *tools) redirect() {
 }
 
 // inHome returns the path of name in the home folder, or "" if there is no home.
-func (t *tools) inHome(name string) string {
+func (t *toolEnv) inHome(name string) string {
 	if t.home == "" {
 		return ""
 	}
 	return filepath.Join(t.home, name)
 }
 
-func (t *tools) inCache(name string) string { return filepath.Join(t.cache.Name(), name) }
+func (t *toolEnv) inCache(name string) string { return filepath.Join(t.cache.Name(), name) }
 
-func (t *tools) addOption(variable, option string) {
+func (t *toolEnv) addOption(variable, option string) {
 	t.env[variable] = strings.TrimSpace(t.env[variable] + " " + option)
 }
 
 // writeTemp writes a file in the temporary folder, and returns its path.
-func (t *tools) writeTemp(name, text string) string {
-	t.err = cmp.Or(t.err, replace(t.temp, name, []byte(text)))
+func (t *toolEnv) writeTemp(name, text string) string {
+	t.noteError(replace(t.temp, name, []byte(text)))
 	return filepath.Join(t.temp.Name(), name)
 }
 
-// replace writes a file in one step, since running commands may be reading it.
+// replace writes a file in one step, since running commands may be reading it. Package wholefile
+// cannot serve, as it would follow a link out of root.
 func replace(root *os.Root, name string, data []byte) error {
-	draft := name + "." + rand.Text()
+	temp := name + "." + rand.Text()
 	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
-	if err := root.WriteFile(draft, data, 0o600); err != nil {
+	if err := root.WriteFile(temp, data, 0o600); err != nil {
 		return err
 	}
-	return root.Rename(draft, name)
+	return root.Rename(temp, name)
 }
 
 // link makes name lead to target, if target exists and name does not.
-func (t *tools) link(root *os.Root, target, name string) {
+func (t *toolEnv) link(root *os.Root, target, name string) {
 	if _, err := root.Lstat(name); err == nil || !ondisk.Exists(target) {
 		return
 	}
-	err := cmp.Or(root.MkdirAll(filepath.Dir(name), 0o700), root.Symlink(target, name))
-	if !errors.Is(err, fs.ErrExist) {
-		t.err = cmp.Or(t.err, err)
+	if err := makeLink(root, target, name); !errors.Is(err, fs.ErrExist) {
+		t.noteError(err)
 	}
 }
 
+func makeLink(root *os.Root, target, name string) error {
+	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return root.Symlink(target, name)
+}
+
 // linkEntries makes what is in dir appear in a folder of the cache, where more can be added.
-func (t *tools) linkEntries(dir, name string) {
+func (t *toolEnv) linkEntries(dir, name string) {
 	entries, _ := os.ReadDir(dir) // the user may not have the tool
 	for _, e := range entries {
 		if e.IsDir() && !strings.HasPrefix(e.Name(), ".") {

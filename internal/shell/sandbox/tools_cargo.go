@@ -12,7 +12,7 @@ import (
 
 // redirectCargo leaves Cargo on the user's crates until something is downloaded. It can have
 // only one home, so from then on it has one in the cache, to which the user's crates are added.
-func (t *tools) redirectCargo() {
+func (t *toolEnv) redirectCargo() {
 	if filepath.IsAbs(t.env["CARGO_TARGET_DIR"]) {
 		delete(t.env, "CARGO_TARGET_DIR") // the default is in the project, which may be written
 	}
@@ -36,9 +36,9 @@ func (t *tools) redirectCargo() {
 		}
 	}
 	for _, name := range []string{"registry/index", "registry/cache", "git/db"} {
-		t.borrow(filepath.Join(user, name), filepath.Join("cargo", name))
+		t.copyToCache(filepath.Join(user, name), filepath.Join("cargo", name))
 	}
-	t.err = cmp.Or(t.err, replace(t.cache, stampFile, []byte(stamp)))
+	t.noteError(replace(t.cache, stampFile, []byte(stamp)))
 }
 
 // cargoStamp returns a text that changes when the user downloads a crate.
@@ -54,26 +54,35 @@ func cargoStamp(home string) (stamp string) {
 	return stamp
 }
 
-// borrow adds the files under dir to a folder of the cache. Archives never change, and are
+// copyToCache adds the files under dir to a folder of the cache. Archives never change, and are
 // linked. The rest is copied, if newer, because Cargo rewrites it in place.
-func (t *tools) borrow(dir, name string) {
+func (t *toolEnv) copyToCache(dir, name string) {
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(rel string, e fs.DirEntry, err error) error {
-		from, to := filepath.Join(dir, rel), filepath.Join(name, rel)
+		from := filepath.Join(dir, rel)
+		to := filepath.Join(name, rel)
 		switch ext := filepath.Ext(rel); {
-		case err != nil: // what cannot be read is left for Cargo to miss
+		case err != nil: // what cannot be read is skipped
 		case e.IsDir():
-			t.err = cmp.Or(t.err, t.cache.MkdirAll(to, 0o700))
+			t.noteError(t.cache.MkdirAll(to, 0o700))
 		case ext == ".crate" || ext == ".pack":
 			t.link(t.cache, from, to)
 		case e.Type().IsRegular():
-			theirs, err := e.Info()
-			if ours, missing := t.cache.Lstat(to); err != nil || missing == nil && !theirs.ModTime().After(ours.ModTime()) {
-				break
-			}
-			if data, err := os.ReadFile(from); err == nil {
-				t.err = cmp.Or(t.err, replace(t.cache, to, data))
-			}
+			t.copyIfNewer(e, from, to)
 		}
 		return t.err
 	})
+}
+
+// copyIfNewer copies the file from, whose entry is e, to the name to in the cache.
+func (t *toolEnv) copyIfNewer(e fs.DirEntry, from, to string) {
+	theirs, err := e.Info()
+	if err != nil {
+		return
+	}
+	if ours, err := t.cache.Lstat(to); err == nil && !theirs.ModTime().After(ours.ModTime()) {
+		return
+	}
+	if data, err := os.ReadFile(from); err == nil {
+		t.noteError(replace(t.cache, to, data))
+	}
 }

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// lastResort matches the entry that ends a GOPROXY list.
-var lastResort = regexp.MustCompile(`(^|[,|])(direct|off)\b.*|$`)
+// proxyListEnd matches the entry that ends a GOPROXY list.
+var proxyListEnd = regexp.MustCompile(`(^|[,|])(direct|off)\b.*|$`)
 
 // redirectGo gives Go a module cache of its own, and offers the user's as a proxy.
-func (t *tools) redirectGo() {
+func (t *toolEnv) redirectGo() {
 	setting := t.goSettings()
 	gopath, _, _ := strings.Cut(cmp.Or(setting("GOPATH"), t.inHome("go")), string(filepath.ListSeparator))
 	modules := cmp.Or(setting("GOMODCACHE"), filepath.Join(gopath, "pkg/mod"))
@@ -21,19 +21,23 @@ func (t *tools) redirectGo() {
 	t.env["GOFLAGS"] = strings.TrimSpace(setting("GOFLAGS") + " -modcacherw") // so that the cache can be deleted
 	if !t.network {
 		// The user's modules, private ones included, were checked when they were downloaded.
-		t.env["GOPROXY"], t.env["GONOPROXY"], t.env["GOSUMDB"] = local, "none", "off"
+		t.env["GOPROXY"] = local
+		t.env["GONOPROXY"] = "none"
+		t.env["GOSUMDB"] = "off"
 		return
 	}
 	t.env["GOPATH"] = t.inCache("go") // the checksum database keeps its state there
 	if proxies := setting("GOPROXY"); proxies != "" && !secretValue.MatchString(proxies) {
 		// The user's cache comes after real proxies, or "latest" would mean the latest that it has.
-		end := lastResort.FindStringIndex(proxies)[0]
-		t.env["GOPROXY"] = strings.Trim(proxies[:end]+"|"+local+","+strings.TrimLeft(proxies[end:], ",|"), ",|")
+		end := proxyListEnd.FindStringIndex(proxies)[0]
+		remote := proxies[:end]
+		fallback := strings.TrimLeft(proxies[end:], ",|")
+		t.env["GOPROXY"] = strings.Trim(remote+"|"+local+","+fallback, ",|")
 	}
 }
 
 // goSettings returns a lookup that answers as "go env" would, which is too slow to run for each command.
-func (t *tools) goSettings() func(name string) string {
+func (t *toolEnv) goSettings() func(name string) string {
 	files := []string{
 		t.env["GOENV"],
 		filepath.Join(cmp.Or(t.env["XDG_CONFIG_HOME"], t.inHome(".config")), "go/env"),

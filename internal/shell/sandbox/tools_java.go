@@ -31,21 +31,31 @@ type element struct {
 // secretElement matches a password of a proxy or in a profile, and a comment, which may hold an old one.
 var secretElement = regexp.MustCompile(`(?is)<!--.*?-->|<[\w.-]*(pass(word|phrase)?|token|secret|key|login)>(<!\[CDATA\[.*?\]\]>|[^<])*</[^>]*>`)
 
+// readMavenSettings reads a settings.xml without its secrets. Settings that are malformed count as none.
+func readMavenSettings(file string) mavenSettings {
+	text := secretElement.ReplaceAllString(readFile(file), "")
+	// The decoder refuses a declaration of any encoding but UTF-8, so the declaration is skipped.
+	start := max(0, strings.Index(text, "<settings"))
+	text = userInfo.ReplaceAllString(text[start:], "://")
+	var s mavenSettings
+	_ = xml.Unmarshal([]byte(text), &s)
+	return s
+}
+
 // redirectMaven gives Maven a copy of the user's settings, since it accepts a downloaded
 // artifact only while it knows the mirror that it came from. It stays on the user's repository
 // until something is downloaded. From then on it has one in the cache, which draws on the user's.
-func (t *tools) redirectMaven() {
-	var s mavenSettings
-	text := secretElement.ReplaceAllString(readFile(t.inHome(".m2/settings.xml")), "")
-	// The decoder refuses a declaration of any encoding but UTF-8. Settings that are malformed count as none.
-	_ = xml.Unmarshal([]byte(userInfo.ReplaceAllString(text[max(0, strings.Index(text, "<settings")):], "://")), &s)
+func (t *toolEnv) redirectMaven() {
+	s := readMavenSettings(t.inHome(".m2/settings.xml"))
 	user := strings.NewReplacer("${user.home}", t.home, "${env.HOME}", t.home).Replace(strings.TrimSpace(s.LocalRepository))
 	user = cmp.Or(user, t.inHome(".m2/repository"))
-	s.LocalRepository, s.Offline = user, s.Offline || !t.network
-	if own := t.inCache("maven"); t.network || ondisk.Exists(own) || !ondisk.Exists(user) {
+	s.LocalRepository = user
+	s.Offline = s.Offline || !t.network
+	own := t.inCache("maven")
+	if t.network || ondisk.Exists(own) || !ondisk.Exists(user) {
 		s.LocalRepository = own
 		if ondisk.Exists(user) {
-			s.drawOn(user)
+			s.addRepository(user)
 			t.addOption("MAVEN_OPTS", "-Daether.offline.protocols=file")
 			if !strings.Contains(user, " ") { // Maven splits its options at spaces, whatever the quotes
 				t.addOption("MAVEN_OPTS", "-Dmaven.repo.local.tail="+user) // since 3.9; this also serves version ranges
@@ -53,7 +63,8 @@ func (t *tools) redirectMaven() {
 		}
 	}
 	var out strings.Builder
-	t.err = cmp.Or(t.err, xml.NewEncoder(&out).EncodeElement(s, xml.StartElement{Name: xml.Name{Local: "settings"}}))
+	root := xml.StartElement{Name: xml.Name{Local: "settings"}}
+	t.noteError(xml.NewEncoder(&out).EncodeElement(s, root))
 	// Before 3.9, moving its home is the only way to name the settings from the environment.
 	home := fmt.Sprintf("settings/maven-network-%t", t.network)
 	t.writeTemp(home+"/.m2/settings.xml", out.String())
@@ -63,8 +74,8 @@ func (t *tools) redirectMaven() {
 	t.addOption("MAVEN_OPTS", "-Duser.home="+filepath.Join(t.temp.Name(), home))
 }
 
-// drawOn makes a folder the first remote repository. It is its own mirror, so that a mirror of * leaves it alone.
-func (s *mavenSettings) drawOn(dir string) {
+// addRepository makes a folder the first remote repository. It is its own mirror, so that a mirror of * leaves it alone.
+func (s *mavenSettings) addRepository(dir string) {
 	const id = "muster-user-repository"
 	const unchecked = "<checksumPolicy>ignore</checksumPolicy>" // what the user built has no checksums
 	address := "<id>" + id + "</id><url>" + html.EscapeString((&url.URL{Scheme: "file", Path: dir}).String()) + "</url>"
@@ -76,7 +87,7 @@ func (s *mavenSettings) drawOn(dir string) {
 }
 
 // redirectGradle gives Gradle a home in the cache, with the user's dependencies as its read-only cache.
-func (t *tools) redirectGradle() {
+func (t *toolEnv) redirectGradle() {
 	user := cmp.Or(t.env["GRADLE_USER_HOME"], t.inHome(".gradle"))
 	t.env["GRADLE_USER_HOME"] = t.inCache("gradle")
 	// A daemon would serve other commands under this one's policy.

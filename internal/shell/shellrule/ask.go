@@ -5,19 +5,20 @@ import "slices"
 // Asking is [Line.Matching] for rules that ask. It passes over what an allow rule
 // covers that is no wider than the ask rule, so that a rule can make an exception to another.
 func (l *Line) Asking(ask, allow []Rule) (rule Rule, part string, found bool) {
-	for _, k := range ask {
-		if k.all {
+	for _, askRule := range ask {
+		if askRule.all {
 			if part, ok := l.Uncovered(allow); !ok {
-				return k, part, true
+				return askRule, part, true
 			}
 			continue
 		}
-		exceptions := slices.DeleteFunc(slices.Clone(allow), func(a Rule) bool { return !a.within(k) })
-		rest := Line{source: l.source, reached: slices.DeleteFunc(slices.Clone(l.reached), func(c command) bool {
-			_, covered := c.asSeenBy(k).uncovered(exceptions)
+		exceptions := slices.DeleteFunc(slices.Clone(allow), func(r Rule) bool { return !r.within(askRule) })
+		excepted := func(c command) bool {
+			_, covered := c.asSeenBy(askRule).uncovered(exceptions)
 			return covered && len(exceptions) > 0
-		})}
-		if rule, part, found := rest.Matching([]Rule{k}); found {
+		}
+		rest := Line{source: l.source, reached: slices.DeleteFunc(slices.Clone(l.reached), excepted)}
+		if rule, part, found := rest.Matching([]Rule{askRule}); found {
 			return rule, part, true
 		}
 	}
@@ -26,11 +27,11 @@ func (l *Line) Asking(ask, allow []Rule) (rule Rule, part string, found bool) {
 
 // within reports whether other describes all that r does.
 func (r Rule) within(other Rule) bool {
-	as := command{words: r.words, redirects: r.redirects}
+	asCommand := command{words: r.words, redirects: r.redirects}
 	for _, a := range r.assigns {
-		as.assigns = append(as.assigns, assign{text: a})
+		asCommand.assigns = append(asCommand.assigns, assign{text: a})
 	}
-	return r.source == other.source || !r.all && other.appliesTo(as)
+	return r.source == other.source || (!r.all && other.appliesTo(asCommand))
 }
 
 // asSeenBy drops the kinds of part on which r is silent.

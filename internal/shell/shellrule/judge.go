@@ -54,16 +54,28 @@ func (c command) uncovered(allow []Rule) (part string, ok bool) {
 }
 
 // indescribable reports whether only plain bash allows c.
-func (c command) indescribable() bool { return c.opaque || len(c.words) > 0 && !literal(c.words[0]) }
+func (c command) indescribable() bool { return c.opaque || c.unknownProgram() }
+
+// unknownProgram reports whether c's name is known only when it runs.
+func (c command) unknownProgram() bool { return len(c.words) > 0 && !literal(c.words[0]) }
 
 // needsRule reports whether c has words, and is more than a cd into a folder below.
 func (c command) needsRule() bool {
 	if len(c.words) != 2 || c.words[0] != "cd" {
 		return len(c.words) > 0
 	}
-	dir := c.words[1]
-	return dir == "" || !literal(dir) || path.IsAbs(dir) || dir[0] == '-' || dir[0] == '~' ||
-		strings.ContainsAny(dir, `\:`) || slices.Contains(strings.Split(dir, "/"), "..")
+	return !staysBelow(c.words[1])
+}
+
+// staysBelow reports whether a cd to dir surely leads to the current folder or one below it.
+func staysBelow(dir string) bool {
+	if dir == "" || !literal(dir) {
+		return false
+	}
+	startsElsewhere := path.IsAbs(dir) || dir[0] == '-' || dir[0] == '~'
+	mayBeWindowsPath := strings.ContainsAny(dir, `\:`)
+	climbs := slices.Contains(strings.Split(dir, "/"), "..")
+	return !startsElsewhere && !mayBeWindowsPath && !climbs
 }
 
 // appliesTo reports whether c has everything that r spells out.
@@ -78,7 +90,10 @@ func (r Rule) appliesTo(c command) bool {
 			return false
 		}
 	}
-	return len(r.words) == 0 || len(c.words) > 0 && matchWords(covers, r.words, c.words)
+	if len(r.words) == 0 {
+		return true
+	}
+	return len(c.words) > 0 && matchWords(covers, r.words, c.words)
 }
 
 func (a assign) coveredBy(pattern string) bool { return covers(pattern, a.text) }
@@ -100,7 +115,7 @@ func (l *Line) Matching(rules []Rule) (rule Rule, part string, found bool) {
 		}
 	}
 	for _, c := range l.reached {
-		if len(c.words) > 0 && !literal(c.words[0]) {
+		if c.unknownProgram() {
 			if i := slices.IndexFunc(rules, func(r Rule) bool { return !r.empty() }); i >= 0 {
 				return rules[i], c.source, true
 			}
@@ -116,12 +131,14 @@ func (l *Line) matching(r Rule) (part string, found bool) {
 		return l.source, true
 	}
 	for _, pattern := range r.assigns {
-		if part, found = l.first(func(c command) (string, bool) { return c.setting(pattern) }); !found {
+		part, found = l.first(func(c command) (string, bool) { return c.setting(pattern) })
+		if !found {
 			return "", false
 		}
 	}
 	for _, pattern := range r.redirects {
-		if part, found = l.first(func(c command) (string, bool) { return c.opening(pattern) }); !found {
+		part, found = l.first(func(c command) (string, bool) { return c.opening(pattern) })
+		if !found {
 			return "", false
 		}
 	}
@@ -130,8 +147,10 @@ func (l *Line) matching(r Rule) (part string, found bool) {
 	}
 	bare := byProgram(r.words)
 	return l.first(func(c command) (string, bool) {
-		return c.source, len(c.words) > 0 && literal(c.words[0]) &&
-			(matchWords(overlap, r.words, c.words) || matchWords(overlap, bare, byProgram(c.words)))
+		if len(c.words) == 0 || c.unknownProgram() {
+			return "", false
+		}
+		return c.source, matchWords(overlap, r.words, c.words) || matchWords(overlap, bare, byProgram(c.words))
 	})
 }
 
@@ -144,8 +163,10 @@ func (l *Line) first(match func(command) (string, bool)) (part string, found boo
 	return "", false
 }
 
+// byProgram returns words with the bare name of the program in place of the first.
 func byProgram(words []string) []string { return append([]string{program(words[0])}, words[1:]...) }
 
+// setting returns the first assignment of c that may match pattern.
 func (c command) setting(pattern string) (part string, found bool) {
 	for _, a := range c.assigns {
 		if overlap(pattern, strings.Replace(a.text, "+=", "="+anyText, 1)) || overlap(pattern, a.text) {
@@ -155,10 +176,12 @@ func (c command) setting(pattern string) (part string, found bool) {
 	return "", false
 }
 
+// opening returns the first redirection of c that may match pattern.
 func (c command) opening(pattern redirect) (part string, found bool) {
 	for _, to := range c.redirects {
 		// A socket is open both ways, whichever way the arrow points.
-		sameWay := to.op[0] == pattern.op[0] || maybeSocket(known(to.target)) && maybeSocket(known(pattern.target))
+		bothSockets := maybeSocket(known(to.target)) && maybeSocket(known(pattern.target))
+		sameWay := to.op[0] == pattern.op[0] || bothSockets
 		if sameWay && overlap(pattern.target, to.target) {
 			return to.source, true
 		}

@@ -13,17 +13,20 @@ import (
 
 // The limits of [Parse] are far above what people and models write.
 const (
-	// MaxLength is in bytes, and is what Linux passes to a shell as one argument.
-	MaxLength = 128 << 10
-	// MaxCommands bounds the commands of a line.
-	MaxCommands = 2000
-	// MaxDepth bounds the nesting of commands.
-	MaxDepth = 32
-	// maxFrames is more stack than the parser needs for MaxDepth.
+	// maxLength is in bytes, and is what Linux passes to a shell as one argument.
+	maxLength = 128 << 10
+	// maxCommands bounds the commands of a line.
+	maxCommands = 2000
+	// maxDepth bounds the nesting of commands.
+	maxDepth = 32
+	// maxFrames is more stack than the parser needs for maxDepth.
 	maxFrames = 2000
+	// maxUnwrapped bounds the bytes read of the commands that other commands start. It lets a line of
+	// the greatest length be wrapped a few times.
+	maxUnwrapped = 4 * maxLength
 )
 
-var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d", MaxDepth)
+var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d", maxDepth)
 
 // ownVariable matches the names that no program takes from its environment.
 var ownVariable = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
@@ -59,14 +62,14 @@ func hidden(source string) command { return command{source: source, words: []str
 // Parse reads a line of Bash, which may be a whole script. It fails on bad syntax and past the
 // limits; a caller that has rules to enforce must then refuse the line.
 func Parse(line string) (*Line, error) {
-	if len(line) > MaxLength {
-		return nil, fmt.Errorf("the command is longer than the limit of %d KiB", MaxLength>>10)
+	if len(line) > maxLength {
+		return nil, fmt.Errorf("the command is longer than the limit of %d KiB", maxLength>>10)
 	}
 	commands, err := parse(line)
 	if err != nil {
 		return nil, fmt.Errorf("cannot parse the command: %w", err)
 	}
-	u := unwrapper{budget: 4 * MaxLength}
+	u := unwrapper{budget: maxUnwrapped}
 	for _, c := range commands {
 		u.add(c, 0)
 	}
@@ -83,7 +86,9 @@ func parse(source string) ([]command, error) {
 	}
 	// Bash joins continued lines in places where the parser does not (after $, in the delimiter of
 	// a here-document), and the other way round (after a comment). Judge each reading.
-	for _, reading := range []string{strings.ReplaceAll(source, "\\\n", ""), continuedComment.ReplaceAllString(source, "$1\n")} {
+	joined := strings.ReplaceAll(source, "\\\n", "")
+	commentsEnded := continuedComment.ReplaceAllString(source, "$1\n")
+	for _, reading := range []string{joined, commentsEnded} {
 		if reading == source {
 			continue
 		}
@@ -99,12 +104,13 @@ func parse(source string) ([]command, error) {
 func collect(source string) (commands []command, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			commands, err = nil, fmt.Errorf("the parser failed: %v", r)
+			commands = nil
+			err = fmt.Errorf("the parser failed: %v", r)
 		}
 	}()
 	// The parser takes a carriage return for a space, which would let it see a comment where
 	// Bash sees more commands.
-	input := shallowReader{strings.NewReader(strings.ReplaceAll(source, "\r", "\x01"))}
+	input := shallowReader{Reader: strings.NewReader(strings.ReplaceAll(source, "\r", "\x01"))}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(input, "")
 	if err != nil {
 		return nil, err
@@ -151,14 +157,15 @@ func (c *collector) visit(node syntax.Node) bool {
 		depth++
 	case *syntax.WordIter:
 		if name := node.Name.Value; !ownVariable.MatchString(name) {
-			c.commands = append(c.commands, command{source: name + "=", assigns: []assign{{name + "=" + anyText, name + "="}}})
+			set := assign{text: name + "=" + anyText, source: name + "="}
+			c.commands = append(c.commands, command{source: set.source, assigns: []assign{set}})
 		}
 	}
 	switch {
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		c.err = errTooDeep
-	case len(c.commands) > MaxCommands:
-		c.err = fmt.Errorf("it has more than the limit of %d commands", MaxCommands)
+	case len(c.commands) > maxCommands:
+		c.err = fmt.Errorf("it has more than the limit of %d commands", maxCommands)
 	}
 	if c.err != nil {
 		return false
@@ -188,13 +195,14 @@ func (c *collector) statement(stmt *syntax.Stmt) {
 	case *syntax.CallExpr:
 		cmd.source = c.text(node)
 		for _, a := range node.Assigns {
-			cmd.assigns = append(cmd.assigns, assign{assignOf(a), c.text(a)})
+			cmd.assigns = append(cmd.assigns, assign{text: assignOf(a), source: c.text(a)})
 		}
 		for _, w := range node.Args {
 			cmd.words = append(cmd.words, wordOf(w))
 		}
 	case *syntax.DeclClause:
-		cmd.source, cmd.words = c.text(node), []string{node.Variant.Value}
+		cmd.source = c.text(node)
+		cmd.words = []string{node.Variant.Value}
 		for _, a := range node.Args {
 			cmd.words = append(cmd.words, assignOf(a))
 		}

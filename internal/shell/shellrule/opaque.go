@@ -18,14 +18,15 @@ func hidesCommand(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.Redirect:
 		// Bash reads the escapes in <<"\$" and <<$'\x45', and so ends the document elsewhere.
-		return (node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc) && node.Word.Lit() == "" &&
-			!plainWord.MatchString(wordOf(node.Word))
+		isHeredoc := node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc
+		return isHeredoc && node.Word.Lit() == "" && !plainWord.MatchString(wordOf(node.Word))
 	case *syntax.ExtGlob:
 		return substitution.MatchString(node.Pattern.Value)
 	case *syntax.ParamExp:
 		// Single quotes do not quote in "${x:-'$(cmd)'}".
-		return node.Exp != nil && spellsSubstitution(node.Exp.Word) ||
-			node.Repl != nil && (spellsSubstitution(node.Repl.Orig) || spellsSubstitution(node.Repl.With))
+		inOperand := node.Exp != nil && spellsSubstitution(node.Exp.Word)
+		inReplacement := node.Repl != nil && (spellsSubstitution(node.Repl.Orig) || spellsSubstitution(node.Repl.With))
+		return inOperand || inReplacement
 	}
 	return false
 }
@@ -36,7 +37,8 @@ func spellsSubstitution(w *syntax.Word) bool {
 		case *syntax.Lit:
 			return substitution.MatchString(part.Value)
 		case *syntax.SglQuoted:
-			return substitution.MatchString(part.Value) || part.Dollar && strings.Contains(part.Value, `\`)
+			hasEscapes := part.Dollar && strings.Contains(part.Value, `\`)
+			return hasEscapes || substitution.MatchString(part.Value)
 		}
 		return false
 	})
@@ -61,12 +63,13 @@ func evaluates(node syntax.Node) bool {
 	case *syntax.UnaryTest:
 		return node.Op == syntax.TsVarSet || node.Op == syntax.TsRefVar
 	case *syntax.BinaryTest:
-		return slices.Contains([]string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}, node.Op.String()) &&
-			(!constant(node.X) || !constant(node.Y))
+		isArithmetic := slices.Contains([]string{"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}, node.Op.String())
+		return isArithmetic && (!constant(node.X) || !constant(node.Y))
 	case *syntax.ParamExp:
-		return node.Excl || !constant(node.Index) ||
-			node.Slice != nil && (!constant(node.Slice.Offset) || !constant(node.Slice.Length)) ||
-			node.Exp != nil && slices.Contains([]string{"=", ":=", "@"}, node.Exp.Op.String())
+		indirect := node.Excl
+		computesSlice := node.Slice != nil && (!constant(node.Slice.Offset) || !constant(node.Slice.Length))
+		assignsOrTransforms := node.Exp != nil && slices.Contains([]string{"=", ":=", "@"}, node.Exp.Op.String())
+		return indirect || !constant(node.Index) || computesSlice || assignsOrTransforms
 	}
 	return false
 }

@@ -28,8 +28,12 @@ func literal(s string) bool { return known(s) == s }
 
 // matchWords applies match to a command. A last word of only * also stands for no arguments.
 func matchWords(match func(pattern, s string) bool, pattern, words []string) bool {
-	s, last := join(words), len(pattern)-1
-	return match(join(pattern), s) || last > 0 && pattern[last] == anyText && match(join(pattern[:last]), s)
+	s := join(words)
+	if match(join(pattern), s) {
+		return true
+	}
+	last := len(pattern) - 1
+	return last > 0 && pattern[last] == anyText && match(join(pattern[:last]), s)
 }
 
 // covers reports whether pattern matches s whatever its unknown parts turn out to be.
@@ -40,11 +44,15 @@ func covers(pattern, s string) bool {
 	s = known(s)
 	pieces := strings.Split(pattern, anyText)
 	s, ok := strings.CutPrefix(s, pieces[0])
-	if !ok || len(pieces) == 1 {
-		return ok && s == ""
+	if !ok {
+		return false
+	}
+	if len(pieces) == 1 {
+		return s == ""
 	}
 	for _, piece := range pieces[1 : len(pieces)-1] {
-		if _, s, ok = strings.Cut(s, piece); !ok {
+		_, s, ok = strings.Cut(s, piece)
+		if !ok {
 			return false
 		}
 	}
@@ -63,15 +71,25 @@ func overlap(pattern, s string) bool {
 			return true
 		}
 	}
-	s = strings.ReplaceAll(s, separator, " ")
+	return wordsOverlap(pattern, strings.ReplaceAll(s, separator, " "))
+}
 
+// wordsOverlap is overlap for texts whose words are joined by spaces. It reads s byte by byte, and
+// keeps track of every place in pattern that it may have reached.
+func wordsOverlap(pattern, s string) bool {
 	// at[p] says that what has been read of s can match pattern[:p].
-	at, next := make([]bool, len(pattern)+1), make([]bool, len(pattern)+1)
+	at := make([]bool, len(pattern)+1)
+	next := make([]bool, len(pattern)+1)
 	at[0] = true
 	for i := 0; ; i++ {
-		c := s[i:min(i+1, len(s))]
+		c := s[i:min(i+1, len(s))] // empty at the end
+		// A wildcard in pattern may match nothing, and an unknown part of s may match many bytes.
 		for p := range len(pattern) {
-			if at[p] && (pattern[p] == anyText[0] || c == anyText || c == anyName && pattern[p] != '/') {
+			if !at[p] {
+				continue
+			}
+			unknownMatches := c == anyText || (c == anyName && pattern[p] != '/')
+			if pattern[p] == anyText[0] || unknownMatches {
 				at[p+1] = true
 			}
 		}
@@ -83,7 +101,9 @@ func overlap(pattern, s string) bool {
 		}
 		clear(next)
 		for p := range len(pattern) {
-			next[p] = next[p] || at[p] && pattern[p] == anyText[0]
+			if at[p] && pattern[p] == anyText[0] {
+				next[p] = true
+			}
 			next[p+1] = at[p] && pattern[p] == c[0]
 		}
 		at, next = next, at

@@ -46,14 +46,15 @@ func ParseRule(s string) (Rule, error) {
 	switch {
 	case len(s) > maxRule:
 		return Rule{}, fmt.Errorf("rule %.40q is longer than the limit of %d bytes", s, maxRule)
-	case !strings.EqualFold(strings.TrimSpace(tool), "bash") || hasPattern && !closed:
+	case !strings.EqualFold(strings.TrimSpace(tool), "bash"), hasPattern && !closed:
 		return Rule{}, fmt.Errorf("rule %q: write bash, or a pattern such as bash(git diff *)", s)
 	}
 	pattern = trim(pattern)
 	if !hasPattern || pattern == "*" {
 		return Rule{source: "bash", all: true}, nil
 	}
-	if prefix, ok := strings.CutSuffix(pattern, ":*"); ok && trim(prefix) != "" && !strings.HasSuffix(prefix, `\`) {
+	prefix, anyArguments := strings.CutSuffix(pattern, ":*")
+	if anyArguments && trim(prefix) != "" && !strings.HasSuffix(prefix, `\`) {
 		pattern = trim(prefix) + " *"
 	}
 	r := Rule{source: "bash(" + pattern + ")"}
@@ -114,7 +115,7 @@ func unquote(raw string) string {
 			quote = 0
 		case quote == 0 && (c == '\'' || c == '"'):
 			quote = c
-		case c == '\\' && (quote == 0 || quote == '"' && strings.IndexByte(escapedInQuotes, raw[i+1]) >= 0):
+		case c == '\\' && quote == 0, c == '\\' && quote == '"' && strings.IndexByte(escapedInQuotes, raw[i+1]) >= 0:
 			i++
 			word = append(word, raw[i])
 		case c == '*' && quote == 0:

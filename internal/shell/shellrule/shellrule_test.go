@@ -187,16 +187,16 @@ func TestSuggest(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	for _, s := range []string{
-		strings.Repeat("a", MaxLength+1), strings.Repeat("a;", MaxCommands+2), strings.Repeat("$(", MaxLength/2),
-		strings.Repeat("( ", MaxDepth) + "a" + strings.Repeat(" )", MaxDepth),
+		strings.Repeat("a", maxLength+1), strings.Repeat("a;", maxCommands+2), strings.Repeat("$(", maxLength/2),
+		strings.Repeat("( ", maxDepth) + "a" + strings.Repeat(" )", maxDepth),
 	} {
 		if _, err := Parse(s); err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%.20q: %v", s, err)
 		}
 	}
-	line(t, strings.Repeat("a && b | ", MaxCommands/2-1)+"c")
-	line(t, strings.Repeat(`a "$(`, MaxDepth-1)+"a"+strings.Repeat(`)"`, MaxDepth-1))
-	line(t, strings.Repeat("eval ", MaxLength/5))
+	line(t, strings.Repeat("a && b | ", maxCommands/2-1)+"c")
+	line(t, strings.Repeat(`a "$(`, maxDepth-1)+"a"+strings.Repeat(`)"`, maxDepth-1))
+	line(t, strings.Repeat("eval ", maxLength/5))
 }
 
 func FuzzLine(f *testing.F) {

@@ -39,8 +39,10 @@ func (l *Line) Suggest() []string {
 	var names []string
 	var rules []Rule
 	for _, pattern := range patterns {
-		if rule, err := ParseRule("bash(" + pattern + ")"); err == nil && !slices.Contains(names, rule.source) {
-			names, rules = append(names, rule.source), append(rules, rule)
+		rule, err := ParseRule("bash(" + pattern + ")")
+		if err == nil && !slices.Contains(names, rule.source) {
+			names = append(names, rule.source)
+			rules = append(rules, rule)
 		}
 	}
 	if _, ok := l.Uncovered(rules); !ok || slices.Contains(names, "bash") {
@@ -61,7 +63,8 @@ func spellCommand(words []string) string {
 	var spelled []string
 	size := 0
 	for _, word := range words[:keep] {
-		if size += len(word) + 1; size > maxSuggestion || !printable(word) {
+		size += len(word) + 1
+		if size > maxSuggestion || !printable(word) {
 			break
 		}
 		spelled = append(spelled, quote(word))
@@ -79,7 +82,7 @@ func hasSubcommands(name string) bool {
 // spellStart spells a word as far as it is known, and the rest as a wildcard.
 func spellStart(word string) string {
 	switch start := known(word); {
-	case len(start) > maxSuggestion || !printable(start) || start == "" && word != "":
+	case len(start) > maxSuggestion, !printable(start), start == "" && word != "":
 		return "*"
 	case start == word:
 		return quote(word)

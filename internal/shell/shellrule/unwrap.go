@@ -51,37 +51,55 @@ func (o options) split(args []string) (given map[string]string, rest []string) {
 	given = map[string]string{}
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			break
 		}
-		wants := ""
+		var needsValue string
 		if long, ok := strings.CutPrefix(arg, "--"); ok {
-			name, value, attached := strings.Cut(long, "=")
-			for full := range strings.FieldsSeq(o.long) {
-				if strings.HasPrefix(full, name) {
-					if name = full; !attached {
-						wants = full
-					}
-					break
-				}
-			}
-			given[name] = value
+			needsValue = o.readLong(given, long)
 		} else {
-			for i := 1; i < len(arg); i++ {
-				letter := arg[i : i+1]
-				if given[letter] = arg[i+1:]; strings.Contains(o.short, letter) {
-					if i == len(arg)-1 {
-						wants = letter
-					}
-					break
-				}
-			}
+			needsValue = o.readShort(given, arg[1:])
 		}
-		if wants != "" && len(args) > 0 {
-			given[wants], args = args[0], args[1:]
+		if needsValue != "" && len(args) > 0 {
+			given[needsValue] = args[0]
+			args = args[1:]
 		}
 	}
 	return given, args[min(o.operands, len(args)):]
+}
+
+// readLong adds a long option, which may be abbreviated, to given. If the option's value is the next
+// argument, it returns the option's name.
+func (o options) readLong(given map[string]string, option string) (needsValue string) {
+	name, value, attached := strings.Cut(option, "=")
+	for full := range strings.FieldsSeq(o.long) {
+		if strings.HasPrefix(full, name) {
+			given[full] = value
+			if attached {
+				return ""
+			}
+			return full
+		}
+	}
+	given[name] = value
+	return ""
+}
+
+// readShort is readLong for a group of options of one letter each.
+func (o options) readShort(given map[string]string, letters string) (needsValue string) {
+	for i := range len(letters) {
+		letter := letters[i : i+1]
+		value := letters[i+1:]
+		given[letter] = value
+		if strings.Contains(o.short, letter) {
+			if value != "" {
+				return ""
+			}
+			return letter
+		}
+	}
+	return ""
 }
 
 // program returns a command's name without folder, case or .exe, as some systems would find it.
@@ -89,7 +107,8 @@ func program(word string) string {
 	if !literal(word) {
 		return word
 	}
-	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:]), ".exe")
+	base := word[strings.LastIndexAny(word, `/\`)+1:]
+	return strings.TrimSuffix(strings.ToLower(base), ".exe")
 }
 
 // unwrapper finds the commands that other commands would start.
@@ -111,11 +130,14 @@ func (u *unwrapper) add(c command, depth int) {
 		return
 	}
 	depth++
-	switch name, args := program(c.words[0]), c.words[1:]; name {
+	name := program(c.words[0])
+	args := c.words[1:]
+	switch name {
 	case "sh", "bash", "dash", "zsh", "ksh", "ash", "source", ".":
 		u.shell(c, args, depth)
 	case "eval", "trap":
-		if _, args = (options{}).split(args); name == "trap" {
+		_, args = options{}.split(args)
+		if name == "trap" {
 			args = args[:min(1, len(args))]
 		}
 		u.script(c, strings.Join(args, " "), depth)
@@ -145,9 +167,11 @@ func (u *unwrapper) run(c command, words []string, depth int) {
 	}
 }
 
+// script adds the commands of a script that c runs.
 func (u *unwrapper) script(c command, script string, depth int) {
 	commands := []command{hidden(c.source)}
-	if u.budget -= len(script); u.budget >= 0 && literal(script) {
+	u.budget -= len(script)
+	if u.budget >= 0 && literal(script) {
 		if parsed, err := parse(script); err == nil {
 			commands = parsed
 		}
@@ -161,7 +185,7 @@ func (u *unwrapper) assigns(c command, words []string) {
 	set := command{source: c.source}
 	for _, word := range words {
 		if assignment.MatchString(known(word)) {
-			set.assigns = append(set.assigns, assign{word, c.source})
+			set.assigns = append(set.assigns, assign{text: word, source: c.source})
 		}
 	}
 	u.reached = append(u.reached, set)
@@ -169,7 +193,10 @@ func (u *unwrapper) assigns(c command, words []string) {
 
 func (u *unwrapper) wrapper(c command, name string, o options, depth int) {
 	given, args := o.split(c.words[1:])
-	has := func(key string) bool { _, ok := given[key]; return ok }
+	has := func(key string) bool {
+		_, ok := given[key]
+		return ok
+	}
 	switch name {
 	case "command":
 		if has("v") || has("V") {
@@ -185,7 +212,9 @@ func (u *unwrapper) wrapper(c command, name string, o options, depth int) {
 			n++
 		}
 		u.assigns(c, args[:n])
-		if args = args[n:]; name == "sudo" && len(args) == 0 && (has("s") || has("i")) {
+		args = args[n:]
+		startsShell := name == "sudo" && len(args) == 0 && (has("s") || has("i"))
+		if startsShell {
 			args = []string{"sh"}
 		}
 	case "watch":
@@ -209,10 +238,12 @@ func withUnknown(words []string, placeholder string) []string {
 	return words
 }
 
+// shell adds what a shell with these arguments would run.
 func (u *unwrapper) shell(c command, args []string, depth int) {
 	var inline, stdin bool
 	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasPrefix(args[0], "+")) {
-		arg, skip := args[0], 1
+		arg := args[0]
+		skip := 1
 		switch {
 		case !literal(arg):
 			u.run(c, []string{anyText}, depth)
@@ -221,8 +252,9 @@ func (u *unwrapper) shell(c command, args []string, depth int) {
 		case arg == "--rcfile" || arg == "--init-file":
 			skip++
 		case !strings.HasPrefix(arg, "--"):
-			inline, stdin = inline || strings.Contains(arg, "c"), stdin || strings.Contains(arg, "s")
-			skip += strings.Count(strings.ToLower(arg), "o")
+			inline = inline || strings.Contains(arg, "c")
+			stdin = stdin || strings.Contains(arg, "s")
+			skip += strings.Count(strings.ToLower(arg), "o") // -o and -O take a value
 		}
 		args = args[min(skip, len(args)):]
 	}
@@ -238,18 +270,21 @@ func (u *unwrapper) shell(c command, args []string, depth int) {
 	}
 }
 
+// find adds the commands of find's -exec and its kin.
 func (u *unwrapper) find(c command, args []string, depth int) {
 	for i := 0; i < len(args); i++ {
 		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i]) {
 			continue
 		}
 		start := i + 1
-		for i < len(args) && args[i] != ";" && (args[i] != "+" || args[i-1] != "{}") {
+		for i < len(args) && !endsExec(args[i-1], args[i]) {
 			i++
 		}
 		u.run(c, withUnknown(args[start:i], "{}"), depth)
 	}
 }
+
+func endsExec(previous, arg string) bool { return arg == ";" || (arg == "+" && previous == "{}") }
 
 // git adds the command without its global options.
 func (u *unwrapper) git(c command, args []string) {

@@ -62,6 +62,7 @@ func (b *wordBuilder) unquoted(s string) (done bool) {
 		case b.brace >= 0 && (c == ',' || strings.HasPrefix(s[i:], "..")):
 			b.list = true
 		case c == '}' && b.list, c == ']' && b.bracket >= 0:
+			// The expansion begins at the earlier of the two that are set.
 			start := min(b.brace, b.bracket)
 			if start < 0 {
 				start = max(b.brace, b.bracket)
@@ -83,7 +84,8 @@ func quoted(parts []syntax.WordPart) string {
 			text = append(text, anyText...)
 			continue
 		}
-		for i, s := 0, lit.Value; i < len(s); i++ {
+		s := lit.Value
+		for i := 0; i < len(s); i++ {
 			if s[i] == '\\' && i+1 < len(s) && strings.IndexByte(escapedInQuotes, s[i+1]) >= 0 {
 				i++
 			}

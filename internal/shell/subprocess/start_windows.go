@@ -24,7 +24,7 @@ func Start(cmd *exec.Cmd) (kill func(), err error) {
 		kill()
 		return nil, err
 	}
-	if err := enlist(job, cmd.Process.Pid); err != nil {
+	if err := addToJob(job, cmd.Process.Pid); err != nil {
 		kill()
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -33,7 +33,7 @@ func Start(cmd *exec.Cmd) (kill func(), err error) {
 	return kill, nil
 }
 
-func enlist(job windows.Handle, pid int) error {
+func addToJob(job windows.Handle, pid int) error {
 	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
