@@ -20,15 +20,19 @@ type round struct {
 	w     *Worker
 	calls []Call
 
-	mu sync.Mutex // also guards the worker's conversation
-	// results are for the watchdog, and allowance is the tokens left for those to come.
-	results   []Result
-	allowance int
-	err       error // the first failure to record a result
+	mu        sync.Mutex // also guards the worker's conversation
+	results   []Result   // for the watchdog
+	allowance int        // the tokens left for the results to come
+	err       error      // the first failure to record a result
 }
 
-// distinct makes the ids of calls differ, in case a model does not keep the contract of [Call].
-func distinct(calls []Call) []Call {
+func (w *Worker) newRound() *round {
+	calls := w.Conversation.reply.Calls
+	return &round{w: w, calls: calls, results: make([]Result, len(calls))}
+}
+
+// withDistinctIDs makes the ids of calls differ, in case a model does not keep the contract of [Call].
+func withDistinctIDs(calls []Call) []Call {
 	seen := map[string]bool{}
 	calls = slices.Clone(calls)
 	for i := range calls {
@@ -46,7 +50,7 @@ func (w *Worker) abandonCalls() error {
 	if c.reply == nil {
 		return nil
 	}
-	r := &round{w: w, calls: c.reply.Calls, results: make([]Result, len(c.reply.Calls))}
+	r := w.newRound()
 	for i, call := range r.calls {
 		if c.started[call.ID] {
 			r.answer(i, Faultf("interrupted", unknownNote))
@@ -57,121 +61,172 @@ func (w *Worker) abandonCalls() error {
 	return r.err
 }
 
-// runCalls runs the latest reply's calls that have no result. After an error some still have none.
+// runCalls runs the latest reply's calls that have no result, if there are any. After an error some still have none.
 func (w *Worker) runCalls(ctx context.Context) ([]Result, error) {
 	c := &w.Conversation
-	r := &round{w: w, calls: c.reply.Calls, results: make([]Result, len(c.reply.Calls)), allowance: w.allowance(ctx)}
+	if c.reply == nil || len(c.reply.Calls) == 0 {
+		return nil, nil
+	}
+	r := w.newRound()
+	r.allowance = w.resultAllowance(ctx)
 	for i, call := range r.calls {
-		r.results[i].Fault = c.results[call.ID].Fault
-		r.allowance -= countTokens(c.results[call.ID].Text)
+		earlier := c.results[call.ID] // from before an interruption, or empty
+		r.results[i].Fault = earlier.Fault
+		r.allowance -= countTokens(earlier.Text)
 	}
 	for _, stage := range r.stages() {
 		if err := r.runStage(ctx, stage); err != nil {
 			return nil, err
 		}
 	}
-	return r.results, cmp.Or(r.err, w.abandonCalls())
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.results, w.abandonCalls()
 }
 
 // stages answers the calls that may not run, and groups the indexes of the rest:
 // stages run one after another, and the calls of a stage side by side.
 func (r *round) stages() [][]int {
-	var first, rest [][]int
-	open := false // whether the last of rest takes more calls
+	var first, others [][]int
+	lastIsConcurrent := false
 	for i, call := range r.calls {
-		tool, c := r.w.tool(call.Name), &r.w.Conversation
+		if !r.w.Conversation.awaits(call.ID) {
+			continue
+		}
+		if fault, refused := r.w.refuse(call); refused {
+			r.answer(i, fault)
+			continue
+		}
+		order := r.w.tool(call.Name).Spec().Order
 		switch {
-		case !c.awaits(call.ID):
-		case c.reply.Cut:
-			r.answer(i, Faultf("cut", cutCallNote))
-		case tool == nil:
-			r.answer(i, Faultf("unknown_tool", "the tool %q is not available to you. Your tools: %s.", call.Name, r.w.toolNames()))
-		case call.Malformed != "":
-			r.answer(i, Faultf("arguments", "%s", call.Malformed))
-		case c.started[call.ID] && tool.Spec().Order == Serial && !tool.Spec().Repeatable:
-			r.answer(i, Faultf("interrupted", unknownNote))
-		case tool.Spec().Order == First:
+		case order == First:
 			first = append(first, []int{i})
-		case tool.Spec().Order == Concurrent && open:
-			rest[len(rest)-1] = append(rest[len(rest)-1], i)
+		case order == Concurrent && lastIsConcurrent:
+			last := len(others) - 1
+			others[last] = append(others[last], i)
 		default:
-			rest = append(rest, []int{i})
-			open = tool.Spec().Order == Concurrent
+			others = append(others, []int{i})
+			lastIsConcurrent = order == Concurrent
 		}
 	}
-	return append(first, rest...)
+	return append(first, others...)
 }
 
+// refuse returns the result for a call of the latest reply that may not run.
+func (w *Worker) refuse(call Call) (fault Result, refused bool) {
+	c := &w.Conversation
+	tool := w.tool(call.Name)
+	switch {
+	case c.reply.Cut:
+		return Faultf("cut", cutCallNote), true
+	case tool == nil:
+		return Faultf("unknown_tool", "the tool %q is not available to you. Your tools: %s.", call.Name, w.toolNames()), true
+	case call.Malformed != "":
+		return Faultf("arguments", "%s", call.Malformed), true
+	case c.started[call.ID] && tool.Spec().Order == Serial && !tool.Spec().Repeatable:
+		return Faultf("interrupted", unknownNote), true
+	default:
+		return Result{}, false
+	}
+}
+
+// runStage runs the calls with these indexes side by side. A [FanOut] gets all of its calls at once.
 func (r *round) runStage(ctx context.Context, stage []int) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxConcurrentCalls)
-	start := func(indexes []int, run func() error) {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			for _, i := range indexes {
-				if err := r.announce(i); err != nil {
-					return err
-				}
-			}
-			if err := protect(run); err != nil {
-				return fmt.Errorf("%s: %w", r.calls[indexes[0]].Name, err)
-			}
-			return nil
-		})
-	}
 	fanOuts := map[string][]int{}
 	for _, i := range stage {
-		call := r.calls[i]
-		tool := r.w.tool(call.Name)
-		if _, ok := tool.(FanOut); ok {
-			fanOuts[call.Name] = append(fanOuts[call.Name], i)
+		name := r.calls[i].Name
+		if _, ok := r.w.tool(name).(FanOut); ok {
+			fanOuts[name] = append(fanOuts[name], i)
 			continue
 		}
-		start([]int{i}, func() error {
-			result, err := tool.Run(ctx, call)
-			if err == nil {
-				r.answer(i, result)
-			}
-			return err
-		})
+		group.Go(func() error { return r.runTool(ctx, name, []int{i}) })
 	}
 	for name, indexes := range fanOuts {
-		calls := make([]Call, len(indexes))
-		for n, i := range indexes {
-			calls[n] = r.calls[i]
-		}
-		start(indexes, func() error {
-			return r.w.tool(name).(FanOut).RunAll(ctx, calls, func(n int, result Result) { r.answer(indexes[n], result) })
-		})
+		group.Go(func() error { return r.runTool(ctx, name, indexes) })
 	}
 	err := group.Wait()
 	// The user needs a model's failure in the provider's words, not as the failure of a tool.
 	if modelErr, ok := errors.AsType[*ModelError](err); ok {
 		return modelErr
 	}
-	return cmp.Or(err, r.err)
+	if err != nil {
+		return err
+	}
+	return r.err
 }
 
-func (r *round) announce(i int) error {
+// runTool records that these calls of one tool start, and then runs them.
+func (r *round) runTool(ctx context.Context, name string, indexes []int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	for _, i := range indexes {
+		if err := r.recordStart(i); err != nil {
+			return err
+		}
+	}
+	err := catchPanic(func() error { return r.invoke(ctx, r.w.tool(name), indexes) })
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// invoke gives tool the calls with these indexes, and records its results. Only a [FanOut] gets more than one.
+func (r *round) invoke(ctx context.Context, tool Tool, indexes []int) error {
+	if fanOut, ok := tool.(FanOut); ok {
+		calls := make([]Call, len(indexes))
+		for n, i := range indexes {
+			calls[n] = r.calls[i]
+		}
+		return fanOut.RunAll(ctx, calls, func(n int, result Result) { r.answer(indexes[n], result) })
+	}
+	i := indexes[0]
+	result, err := tool.Run(ctx, r.calls[i])
+	if err != nil {
+		return err
+	}
+	r.answer(i, result)
+	return nil
+}
+
+func (r *round) recordStart(i int) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return cmp.Or(r.err, r.w.record(Event{Call: &r.calls[i]}))
+	if r.err != nil {
+		return r.err
+	}
+	return r.w.record(Event{Call: &r.calls[i]})
 }
 
 // answer records the first result given for call i. It may take twice its even share of the allowance.
 func (r *round) answer(i int, result Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, call := &r.w.Conversation, r.calls[i]
+	c := &r.w.Conversation
+	call := r.calls[i]
 	if !c.awaits(call.ID) {
 		return
 	}
-	m := r.w.redact(Message{Role: RoleTool, CallID: call.ID, Text: cmp.Or(result.Text, "(no output)"), Fault: result.Fault, Keep: result.Keep, Answer: result.Answer})
-	m.Text = r.w.bound(m.Text, 2*r.allowance/(len(r.calls)-len(c.results)+1), call)
-	r.results[i], r.allowance = result, r.allowance-countTokens(m.Text)
-	r.err = cmp.Or(r.err, r.w.record(Event{Message: &m}))
+	m := r.w.redact(Message{
+		Role:   RoleTool,
+		CallID: call.ID,
+		Text:   cmp.Or(result.Text, "(no output)"),
+		Fault:  result.Fault,
+		Keep:   result.Keep,
+		Answer: result.Answer,
+	})
+	unanswered := len(r.calls) - len(c.results)
+	m.Text = r.w.shorten(m.Text, 2*r.allowance/(unanswered+1), call)
+	r.allowance -= countTokens(m.Text)
+	r.results[i] = result
+	err := r.w.record(Event{Message: &m})
+	if r.err == nil {
+		r.err = err
+	}
 }
 
 func (w *Worker) tool(name string) Tool {
@@ -183,8 +238,8 @@ func (w *Worker) tool(name string) Tool {
 	return nil
 }
 
-// changes reports whether the named tool may change something.
-func (w *Worker) changes(name string) bool {
+// mayChange reports whether the named tool may change something.
+func (w *Worker) mayChange(name string) bool {
 	tool := w.tool(name)
 	return tool != nil && tool.Spec().Order != Concurrent
 }

@@ -41,111 +41,142 @@ type Conversation struct {
 	messages []Message
 	size     int      // of messages, by [Message.Tokens]
 	kept     []string // the results that must outlive any compaction
-	// reported is the server's count for the last request, whose messages had the size counted.
-	// rewritten says that the history no longer begins with those.
-	reported, counted int
-	rewritten         bool
 
-	// reply is the latest one until a user message follows, with what became of its calls.
-	reply   *Message
+	// serverTokens is the server's count for the last request, and sentSize the size of its messages.
+	serverTokens, sentSize int
+	// compacted says that the history no longer begins with that request's messages.
+	compacted bool
+
+	// reply is the latest reply, until a user message follows it.
+	reply *Message
+	// started and results say what became of its calls, by their IDs.
 	started map[string]bool
 	results map[string]Message
 
-	stretch
+	currentRun
 }
 
-// stretch is the part of a conversation since its latest prompt.
-type stretch struct {
+// currentRun is the part of a conversation since its latest prompt.
+type currentRun struct {
 	prompt string
-	start  int // in messages
-	turns  int
-	// answer or stopped, its reason, is set once it has ended.
-	answer, stopped string
-	// asking is the aside that awaits its reply, and asides are those that have one.
-	asking string
-	asides map[string]string
+	start  int // the prompt's index in messages
+	turns  int // the replies, apart from those to asides
+	// One of answer and stopReason is set once the run has ended.
+	answer, stopReason string
+	// openAside is the question that awaits its reply, and asides holds the replies to earlier ones.
+	openAside string
+	asides    map[string]string
 }
 
 // Started reports whether the conversation has had a prompt.
 func (c *Conversation) Started() bool { return len(c.messages) > 1 || c.prompt != "" }
 
-// Turns counts the replies since the latest prompt, asides left out.
-func (c *Conversation) Turns() int { return c.turns }
-
-// Apply folds one event into c.
+// Apply updates c with one event.
 func (c *Conversation) Apply(e Event) {
-	switch m := e.Message; {
+	switch {
 	case e.Call != nil && c.reply != nil:
 		c.started[e.Call.ID] = true
 	case e.Compaction != nil:
-		system := c.messages[:c.firstPrompt()]
-		c.messages = slices.Concat(system, e.Compaction.Messages)
-		c.size, c.rewritten, c.start = sumTokens(c.messages), true, 0
-	case m == nil:
-	case m.Role == RoleSystem:
+		c.messages = slices.Concat(c.system(), e.Compaction.Messages)
+		c.size = sumTokens(c.messages)
+		c.compacted = true
+		c.start = 0
+	case e.Message != nil:
+		c.addMessage(e)
+	}
+}
+
+func (c *Conversation) addMessage(e Event) {
+	m := *e.Message
+	switch m.Role {
+	case RoleSystem:
 		*c = Conversation{}
-		c.append(*m)
-	case m.Role == RoleUser:
-		c.hear(*m, e)
-	case m.Role == RoleAssistant:
-		c.say(*m, e.Usage)
-	case c.awaits(m.CallID):
-		c.results[m.CallID] = *m
-		if m.Keep && !slices.Contains(c.kept, m.Text) {
-			c.kept = append(c.kept, m.Text)
-		}
-		if len(c.reply.Calls) == 1 && m.Answer != "" {
-			c.answer = m.Answer
-		}
-		if len(c.results) == len(c.reply.Calls) {
-			for _, call := range c.reply.Calls {
-				c.append(c.results[call.ID])
-			}
-		}
-	}
-}
-
-func (c *Conversation) hear(m Message, e Event) {
-	switch c.reply, c.asking = nil, ""; e.Why {
-	case WhyNudge:
-	case WhyStop:
-		c.stopped, c.asking = e.Reason, m.Text
-	case WhyAside:
-		c.asking = m.Text
+		c.append(m)
+	case RoleUser:
+		c.addUserMessage(m, e.Why, e.Reason)
+	case RoleAssistant:
+		c.addReply(m, e.Usage)
 	default:
-		c.stretch = stretch{prompt: m.Text, start: len(c.messages)}
+		c.addResult(m)
+	}
+}
+
+func (c *Conversation) addUserMessage(m Message, why Why, reason string) {
+	c.reply = nil
+	c.openAside = ""
+	switch why {
+	case WhyNudge: // the run goes on
+	case WhyStop:
+		c.stopReason = reason
+		c.openAside = m.Text
+	case WhyAside:
+		c.openAside = m.Text
+	default:
+		c.currentRun = currentRun{prompt: m.Text, start: len(c.messages)}
 	}
 	c.append(m)
 }
 
-func (c *Conversation) say(m Message, usage *Usage) {
+func (c *Conversation) addReply(m Message, usage *Usage) {
 	if usage != nil && usage.InputTokens > 0 && !usage.Estimated {
-		c.reported, c.counted, c.rewritten = usage.InputTokens, c.size, false
+		c.serverTokens = usage.InputTokens
+		c.sentSize = c.size
+		c.compacted = false
 	}
-	c.reply, c.started, c.results = &m, map[string]bool{}, map[string]Message{}
+	c.reply = &m
+	c.started = map[string]bool{}
+	c.results = map[string]Message{}
 	c.append(m)
+
 	text := strings.TrimSpace(m.Text)
-	if c.asking != "" {
+	if c.openAside != "" {
 		if c.asides == nil {
 			c.asides = map[string]string{}
 		}
-		c.asides[c.asking], c.asking = text, ""
+		c.asides[c.openAside] = text
+		c.openAside = ""
 		return
 	}
-	if c.turns++; len(m.Calls) == 0 && !m.Cut {
+	c.turns++
+	if len(m.Calls) == 0 && !m.Cut {
 		c.answer = text
 	}
 }
 
+// addResult holds results back until every call has one, and then appends them in the order of the calls.
+func (c *Conversation) addResult(m Message) {
+	if !c.awaits(m.CallID) {
+		return
+	}
+	c.results[m.CallID] = m
+	if m.Keep && !slices.Contains(c.kept, m.Text) {
+		c.kept = append(c.kept, m.Text)
+	}
+	if len(c.reply.Calls) == 1 && m.Answer != "" {
+		c.answer = m.Answer
+	}
+	if len(c.results) == len(c.reply.Calls) {
+		for _, call := range c.reply.Calls {
+			c.append(c.results[call.ID])
+		}
+	}
+}
+
 func (c *Conversation) append(m Message) {
-	c.messages, c.size = append(c.messages, m), c.size+m.Tokens()
+	c.messages = append(c.messages, m)
+	c.size += m.Tokens()
 }
 
 // awaits reports whether the latest reply has that call, and it has no result yet.
 func (c *Conversation) awaits(id string) bool {
-	_, answered := c.results[id]
-	return c.reply != nil && !answered && slices.ContainsFunc(c.reply.Calls, func(call Call) bool { return call.ID == id })
+	if _, answered := c.results[id]; answered || c.reply == nil {
+		return false
+	}
+	return slices.ContainsFunc(c.reply.Calls, func(call Call) bool { return call.ID == id })
 }
+
+// system returns the system message, if there is one.
+func (c *Conversation) system() []Message { return c.messages[:c.firstPrompt()] }
 
 // firstPrompt returns the index after the system message.
 func (c *Conversation) firstPrompt() int {
@@ -155,23 +186,33 @@ func (c *Conversation) firstPrompt() int {
 	return 0
 }
 
-// scale turns this package's counts into the server's. fixed is what a request holds besides messages.
-// The floor guards against servers that cut a prompt silently, and report what was left.
-func (c *Conversation) scale(fixed int) float64 {
-	if c.reported == 0 {
+const (
+	// minScale guards against servers that cut a prompt silently, and report what was left.
+	minScale = 0.5
+	// maxNewScale keeps one odd count from inflating the estimate of the messages after it.
+	maxNewScale = 3
+	// compactedMargin allows for a compacted history being denser than the one that the server counted.
+	compactedMargin = 1.15
+)
+
+// scale returns the server's tokens for each of this package's. toolTokens is what the tools add to a request.
+func (c *Conversation) scale(toolTokens int) float64 {
+	if c.serverTokens == 0 {
 		return 1
 	}
-	return max(0.5, float64(c.reported)/float64(c.counted+fixed))
+	return max(minScale, float64(c.serverTokens)/float64(c.sentSize+toolTokens))
 }
 
 // estimate returns the input tokens of the next request. Only what the server has not counted yet is guessed.
-func (c *Conversation) estimate(fixed int) int {
-	scale := c.scale(fixed)
-	switch {
-	case c.reported == 0:
-		return c.size + fixed
-	case c.rewritten:
-		return int(float64(c.size+fixed) * scale * 1.15)
+func (c *Conversation) estimate(toolTokens int) int {
+	if c.serverTokens == 0 {
+		return c.size + toolTokens
 	}
-	return int(float64(c.counted+fixed)*scale + float64(c.size-c.counted)*min(max(scale, 1), 3))
+	scale := c.scale(toolTokens)
+	if c.compacted {
+		return int(float64(c.size+toolTokens) * scale * compactedMargin)
+	}
+	sent := float64(c.sentSize+toolTokens) * scale
+	added := float64(c.size-c.sentSize) * min(max(scale, 1), maxNewScale)
+	return int(sent + added)
 }

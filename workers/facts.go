@@ -16,8 +16,12 @@ type Price struct{ Input, Cached, CacheWrite, Output float64 }
 
 // Cost returns the dollars for u.
 func (p Price) Cost(u Usage) float64 {
-	plain := u.InputTokens - u.CachedTokens - u.CacheWriteTokens
-	return (float64(plain)*p.Input + float64(u.CachedTokens)*p.Cached + float64(u.CacheWriteTokens)*p.CacheWrite + float64(u.OutputTokens)*p.Output) / 1e6
+	uncached := u.InputTokens - u.CachedTokens - u.CacheWriteTokens
+	perMillion := float64(uncached)*p.Input +
+		float64(u.CachedTokens)*p.Cached +
+		float64(u.CacheWriteTokens)*p.CacheWrite +
+		float64(u.OutputTokens)*p.Output
+	return perMillion / 1e6
 }
 
 // Meter wraps a model so that each request is reserved, priced and charged. It belongs

@@ -29,7 +29,7 @@ type Report struct {
 	Turns int
 }
 
-// A digest shows enough to pick the work up again, and stays well inside a parent's report.
+// These let a digest show enough to pick the work up again, and keep it well within a parent's report.
 const (
 	digestCalls     = 10
 	digestCallRunes = 120

@@ -1,9 +1,22 @@
 package workers
 
+import "unicode/utf8"
+
 // What servers add around each message and call, on the high side.
 const (
 	messageOverhead = 16
 	callOverhead    = 24
+)
+
+// How many bytes of each kind make one token.
+const (
+	lowerCasePerToken = 6
+	upperCasePerToken = 3
+	spacesPerToken    = 8
+	// maxBytesPerToken keeps the estimate on the high side for any text.
+	maxBytesPerToken = 3
+	// opaqueBytesPerToken is higher, since part of that data is signatures, which take no room.
+	opaqueBytesPerToken = 5
 )
 
 // Tokens estimates what m takes of a context window. It errs on the high side.
@@ -13,7 +26,7 @@ func (m Message) Tokens() int {
 		n += callOverhead + countTokens(c.Name) + countTokens(string(c.Args))
 	}
 	if m.Opaque != nil {
-		n += len(m.Opaque.Data) / 5 // part of it is signatures, which take no room
+		n += len(m.Opaque.Data) / opaqueBytesPerToken
 	}
 	return n
 }
@@ -25,32 +38,40 @@ func sumTokens(messages []Message) (n int) {
 	return n
 }
 
-// countTokens follows how tokenizers split text: words are cheap, while digits, signs,
-// random letters and other scripts are dear.
+// countTokens follows how tokenizers split text: a run of letters or spaces shares a token,
+// each digit or sign takes one, and each byte outside ASCII takes half of one.
 func countTokens(s string) int {
-	halves, run := 0, 0
-	var last byte // the class of the byte before
+	var halfTokens, run int
+	// A byte's class is 'a' for lower case, 'A' for upper case, and otherwise the byte itself.
+	var lastClass byte
 	for i := range len(s) {
-		class, span := s[i], 1
-		switch c := s[i]; {
-		case c >= 0x80:
-			halves++
+		c := s[i]
+		class := c
+		perToken := 1
+		switch {
+		case c >= utf8.RuneSelf:
+			halfTokens++
 			continue
 		case 'a' <= c && c <= 'z':
-			if class, span = 'a', 6; last == 'A' {
-				last = 'a' // a capital begins its word
+			class = 'a'
+			perToken = lowerCasePerToken
+			if lastClass == 'A' {
+				lastClass = 'a' // a capital begins its word
 			}
 		case 'A' <= c && c <= 'Z':
-			class, span = 'A', 3
+			class = 'A'
+			perToken = upperCasePerToken
 		case c == ' ':
-			span = 8
+			perToken = spacesPerToken
 		}
-		if run++; class != last || run >= span {
-			if run = 0; class != ' ' || last == ' ' { // one space joins the next word
-				halves += 2
+		run++
+		if class != lastClass || run >= perToken {
+			run = 0
+			if class != ' ' || lastClass == ' ' { // one space joins the next word
+				halfTokens += 2
 			}
 		}
-		last = class
+		lastClass = class
 	}
-	return max(halves/2, len(s)/3)
+	return max(halfTokens/2, len(s)/maxBytesPerToken)
 }

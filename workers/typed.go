@@ -65,8 +65,10 @@ func simplify(s *jsonschema.Schema) {
 	if s == nil {
 		return
 	}
-	if types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" }); len(types) == 1 {
-		s.Type, s.Types = types[0], nil
+	types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" })
+	if len(types) == 1 {
+		s.Type = types[0]
+		s.Types = nil
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil {
 		s.AdditionalProperties = nil

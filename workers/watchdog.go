@@ -13,9 +13,9 @@ const (
 	warnAfter = 4
 	// stopAfter gives a warned worker as many attempts again.
 	stopAfter = 8
-	// window is how many turns a symptom is remembered. It catches one that shows
+	// rememberedTurns is how many turns a symptom is remembered. It catches one that shows
 	// every third turn, and forgives the scattered slips of a long task.
-	window = 3 * stopAfter
+	rememberedTurns = 3 * stopAfter
 )
 
 type alarm int
@@ -28,7 +28,7 @@ const (
 
 type callHash [sha256.Size]byte
 
-// symptom is one way of getting nowhere.
+// symptom is one sign that a worker is making no progress.
 type symptom struct {
 	kind  symptomKind
 	tool  string
@@ -61,9 +61,9 @@ func (s symptom) String() string {
 	}
 }
 
-// watchdog notices a worker that is going round in circles. The zero value is ready.
+// watchdog detects a worker that is stuck in a loop. The zero value is ready.
 //
-// Progress forgets symptoms, so that running the same tests after each new edit is no loop.
+// Progress clears the symptoms, so that running the same tests after each new edit is no loop.
 type watchdog struct {
 	turn  int
 	seen  map[callHash]bool
@@ -71,16 +71,18 @@ type watchdog struct {
 }
 
 // observe takes one turn and returns the worst symptom that it showed, with how bad that has become.
-// changes tells the tools whose success may alter what a repeated call returns.
-func (d *watchdog) observe(calls []Call, results []Result, changes func(tool string) bool) (string, alarm) {
+// mayChange reports whether a tool's success may alter what a repeated call returns.
+func (d *watchdog) observe(calls []Call, results []Result, mayChange func(tool string) bool) (string, alarm) {
 	if d.seen == nil {
-		d.seen, d.turns = map[callHash]bool{}, map[symptom][]int{}
+		d.seen = map[callHash]bool{}
+		d.turns = map[symptom][]int{}
 	}
 	d.turn++
 	var shown []symptom
 	anyNew := false
 	for i, call := range calls {
-		hash, result := hashCall(call), results[i]
+		result := results[i]
+		hash := hashCall(call)
 		isNew := !d.seen[hash]
 		d.seen[hash] = true
 		anyNew = anyNew || isNew
@@ -90,9 +92,13 @@ func (d *watchdog) observe(calls []Call, results []Result, changes func(tool str
 			shown = append(shown, symptom{kind: sameFault})
 		case result.Fault != "":
 			shown = append(shown, symptom{kind: sameFault, tool: call.Name, fault: result.Fault})
+		case isNew && result.Changed:
+			clear(d.turns)
 		case isNew:
 			d.forget(func(s symptom) bool {
-				return result.Changed || s.kind == sameCall && changes(call.Name) || s.kind == sameFault && s.tool == call.Name
+				repeatMayDiffer := s.kind == sameCall && mayChange(call.Name)
+				toolWorksAgain := s.kind == sameFault && s.tool == call.Name
+				return repeatMayDiffer || toolWorksAgain
 			})
 		}
 	}
@@ -107,17 +113,23 @@ func (d *watchdog) observe(calls []Call, results []Result, changes func(tool str
 	return d.count(shown)
 }
 
+// count notes this turn's symptoms, and returns the worst with its alarm.
 func (d *watchdog) count(shown []symptom) (string, alarm) {
-	d.forget(func(s symptom) bool { return slices.Max(d.turns[s]) <= d.turn-window })
-	worst, level := "", alarmNone
+	expired := func(turn int) bool { return turn <= d.turn-rememberedTurns }
+	d.forget(func(s symptom) bool { return expired(slices.Max(d.turns[s])) })
+	worst := ""
+	level := alarmNone
 	for _, s := range shown {
-		turns := slices.DeleteFunc(d.turns[s], func(t int) bool { return t <= d.turn-window || t == d.turn })
-		d.turns[s] = append(turns, d.turn)
-		switch n := len(turns) + 1; {
-		case n >= stopAfter:
+		// A symptom counts once in a turn, however many calls show it.
+		earlier := slices.DeleteFunc(d.turns[s], func(turn int) bool { return expired(turn) || turn == d.turn })
+		d.turns[s] = append(earlier, d.turn)
+		times := len(d.turns[s])
+		if times >= stopAfter {
 			return s.String(), alarmStop
-		case n == warnAfter && level == alarmNone:
-			worst, level = s.String(), alarmWarn
+		}
+		if times == warnAfter && level == alarmNone {
+			worst = s.String()
+			level = alarmWarn
 		}
 	}
 	return worst, level

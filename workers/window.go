@@ -15,108 +15,148 @@ const (
 	minResultTokens = 150
 	// maxReplyRoom is the most of a window that is kept free for the reply, unless Settings ask for more.
 	maxReplyRoom = 32_000
-	// maxOverflows bounds the tries at one request. Each at least halves what can go.
+	// maxOverflows bounds the tries at one request. Each at least halves the part of the history that can be removed.
 	maxOverflows = 6
+	// resultShare is the part of the window that one reply's results may take, so that two such turns fit.
+	resultShare = 0.4
+	// defaultAllowance stands in for that when the window is unknown: ten of the largest results.
+	defaultAllowance = 10 * maxResultTokens
 )
 
-// room is what a worker has found out about its context window.
-type room struct {
-	// ceiling is a size at or below which the server refused a request, or 0.
+// sizes are what a worker has found out about its context window, in tokens.
+type sizes struct {
+	// ceiling is the window that the server's latest overflow error implies, or 0.
 	ceiling int
-	// floor is what the last summary could not do without, by [Message.Tokens].
+	// floor is the part of the history that the last compaction could not remove, by [Message.Tokens].
 	floor int
-	tools int // their share of every request
+	// tools is what the tools add to every request.
+	tools int
 }
 
 func (w *Worker) toolTokens() int {
-	if w.tools == 0 {
+	if w.sizes.tools == 0 {
 		for _, tool := range w.Tools {
 			spec := tool.Spec()
-			w.tools += callOverhead + countTokens(spec.Name+" "+spec.Description+string(spec.Schema))
+			w.sizes.tools += callOverhead + countTokens(spec.Name+" "+spec.Description+string(spec.Schema))
 		}
 	}
-	return w.tools
+	return w.sizes.tools
 }
 
-// window returns 0 if it is unknown. A first request cannot be made smaller, so it does not wait to find out.
+// window returns the size of the context window, or 0 if it is unknown.
 func (w *Worker) window(ctx context.Context) int {
-	known := 0
-	if m, ok := w.Model.(Windowed); ok && len(w.Conversation.messages) > 2 {
-		known = m.Window(ctx)
+	// A first request cannot be made smaller, so it does not wait for the model to find out.
+	firstRequest := len(w.Conversation.messages) <= 2
+	stated := 0
+	if m, ok := w.Model.(Windowed); ok && !firstRequest {
+		stated = m.Window(ctx)
 	}
-	if known == 0 || 0 < w.ceiling && w.ceiling < known {
-		return w.ceiling
+	switch {
+	case stated == 0:
+		return w.sizes.ceiling
+	case w.sizes.ceiling > 0:
+		return min(stated, w.sizes.ceiling)
+	default:
+		return stated
 	}
-	return known
 }
 
-// generateWithin requests the next reply, and makes room for it first or when the server asks.
-func (w *Worker) generateWithin(ctx context.Context, choice ToolChoice) (Response, error) {
-	c := &w.Conversation
+// generateWithinWindow requests the next reply. It compacts the history first if that
+// nears the window, and again whenever the server says that it does not fit.
+func (w *Worker) generateWithinWindow(ctx context.Context, choice ToolChoice) (Response, error) {
 	if _, err := w.compact(ctx, false); err != nil {
 		return Response{}, err
 	}
 	for try := 1; ; try++ {
-		req := Request{Settings: w.Settings, Messages: slices.Clip(c.messages), ToolChoice: choice, InputTokens: c.estimate(w.toolTokens()), Memo: &w.memo}
-		if w.Record != nil {
-			req.OnText = func(fragment string) { _ = w.Record(Event{Text: w.redact(Message{Text: fragment}).Text}) }
-		}
-		reply, err := w.generate(ctx, req)
+		req := w.nextRequest(choice)
+		resp, err := w.generate(ctx, req)
 		overflow, ok := errors.AsType[*ModelError](err)
 		if !ok || overflow.Kind != KindOverflow || try == maxOverflows {
-			return reply, err
+			return resp, err
 		}
-		// If the prompt fits the stated window, it may be the reply's room that did not. The model now knows better.
-		if overflow.Window > req.InputTokens*4/3 && try == 1 {
-			w.ceiling = overflow.Window
+		// If the prompt fits the stated window well, it was the room for the reply that did not.
+		// The model has now learned its window, so the same request may pass.
+		promptFits := overflow.Window > req.InputTokens*4/3
+		if promptFits && try == 1 {
+			w.sizes.ceiling = overflow.Window
 			continue
 		}
-		if w.ceiling = req.InputTokens; overflow.Window > 0 {
-			w.ceiling = min(w.ceiling, overflow.Window)
+		w.sizes.ceiling = req.InputTokens
+		if overflow.Window > 0 {
+			w.sizes.ceiling = min(req.InputTokens, overflow.Window)
 		}
-		if shrunk, compactErr := w.compact(ctx, true); compactErr != nil {
-			return reply, compactErr
-		} else if !shrunk {
-			return reply, err
+		shrunk, compactErr := w.compact(ctx, true)
+		if compactErr != nil {
+			return resp, compactErr
+		}
+		if !shrunk {
+			return resp, err
 		}
 	}
 }
 
-// allowance returns the tokens that all results of one reply may take.
-func (w *Worker) allowance(ctx context.Context) int {
-	window := w.window(ctx)
-	if window == 0 {
-		return 10 * maxResultTokens
-	}
+func (w *Worker) nextRequest(choice ToolChoice) Request {
 	c := &w.Conversation
-	free := float64(window)/c.scale(w.toolTokens()) - float64(w.toolTokens()+w.fixedSize())
-	return int(min(free, float64(window)) * 0.4)
+	req := Request{
+		Settings:    w.Settings,
+		Messages:    slices.Clip(c.messages),
+		ToolChoice:  choice,
+		InputTokens: c.estimate(w.toolTokens()),
+		Memo:        &w.memo,
+	}
+	if w.Record != nil {
+		req.OnText = func(fragment string) {
+			_ = w.Record(Event{Text: w.redactText(fragment)}) // fragments may be dropped
+		}
+	}
+	return req
 }
 
-// bound keeps the start and end of a result within limit tokens, and says how to get the rest.
-func (w *Worker) bound(text string, limit int, call Call) string {
+// resultAllowance returns the tokens that all results of one reply may take.
+func (w *Worker) resultAllowance(ctx context.Context) int {
+	window := float64(w.window(ctx))
+	if window == 0 {
+		return defaultAllowance
+	}
+	tools := w.toolTokens()
+	free := window/w.Conversation.scale(tools) - float64(tools+w.fixedSize())
+	return int(min(free, window) * resultShare)
+}
+
+// shorten keeps the start and end of call's result within limit tokens, and says how to get the rest.
+func (w *Worker) shorten(text string, limit int, call Call) string {
+	limit = min(max(limit, minResultTokens), maxResultTokens)
 	tokens := countTokens(text)
-	if limit = min(max(limit, minResultTokens), maxResultTokens); tokens <= limit {
+	if tokens <= limit {
 		return text
 	}
-	keep := len(text) * limit / tokens * 9 / 10
-	head, tail := text[:keep*2/3], text[len(text)-keep/3:]
+	keep := len(text) * limit / tokens * 9 / 10 // a tenth is left for the note
+	head := text[:keep*2/3]
+	tail := text[len(text)-keep/3:]
+	// Cut between lines, unless that would lose half of a part.
 	if i := strings.LastIndexByte(head, '\n'); i > len(head)/2 {
 		head = head[:i]
 	}
 	if i := strings.IndexByte(tail, '\n'); 0 <= i && i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
-	note := fmt.Sprintf("\n[%d bytes left out to fit the context window. %s]\n", len(text)-len(head)-len(tail), w.wayBack(text, call, "Ask for a smaller part."))
+	leftOut := len(text) - len(head) - len(tail)
+	advice := w.recoveryAdvice(text, call, "Ask for a smaller part.")
+	note := fmt.Sprintf("\n[%d bytes left out to fit the context window. %s]\n", leftOut, advice)
 	return strings.ToValidUTF8(head, "") + note + strings.ToValidUTF8(tail, "")
 }
 
-// wayBack says how to see a result again. One that a call cannot safely or cheaply give twice is archived.
-func (w *Worker) wayBack(text string, call Call, again string) string {
-	if _, fanOut := w.tool(call.Name).(FanOut); w.Archive != nil && (fanOut || w.changes(call.Name)) {
-		if path := w.Archive(text); path != "" {
-			return "Read " + path + " for all of it."
-		}
+// recoveryAdvice says how to see text, the result of call, again. It archives the text
+// if the call is not safe or cheap to repeat, and otherwise returns callAgain.
+func (w *Worker) recoveryAdvice(text string, call Call, callAgain string) string {
+	_, isFanOut := w.tool(call.Name).(FanOut)
+	repeatable := !isFanOut && !w.mayChange(call.Name)
+	if repeatable || w.Archive == nil {
+		return callAgain
 	}
-	return again
+	path := w.Archive(text)
+	if path == "" {
+		return callAgain
+	}
+	return "Read " + path + " for all of it."
 }

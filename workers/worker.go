@@ -1,7 +1,6 @@
 package workers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,7 @@ type Worker struct {
 	MaxTurns int
 	// UsedTurns are those of MaxTurns that earlier runs for the same task took.
 	UsedTurns int
-	// Unwatched turns off the warning and the stop for going round in circles. It is for a Model whose steps a program bounds.
+	// Unwatched turns off loop detection. It is for a Model whose steps a program chooses and bounds.
 	Unwatched bool
 	// Timeout bounds one run; 0 is no limit.
 	Timeout time.Duration
@@ -48,8 +47,8 @@ type Worker struct {
 	Conversation Conversation
 
 	usage Usage // of the current run
-	memo  any
-	room
+	memo  any   // the [Request.Memo] of the current run
+	sizes sizes
 }
 
 var errTimeout = errors.New("worker timed out")
@@ -58,13 +57,14 @@ var errTimeout = errors.New("worker timed out")
 // stopped. It may be called again with a follow-up, however it ended.
 // The error is non-nil exactly when the status is [Failed] or [Interrupted].
 func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
-	return w.work(ctx, func() error {
-		if !w.Conversation.Started() && w.System != "" {
-			if err := w.record(Event{Message: new(w.redact(Message{Role: RoleSystem, Text: w.System}))}); err != nil {
-				return err
-			}
+	return w.supervise(ctx, func(ctx context.Context) (Report, error) {
+		if err := w.addSystemPrompt(); err != nil {
+			return Report{}, err
 		}
-		return w.tell(prompt, WhyPrompt, "")
+		if err := w.tell(prompt, WhyPrompt, ""); err != nil {
+			return Report{}, err
+		}
+		return w.loop(ctx)
 	})
 }
 
@@ -72,196 +72,148 @@ func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
 // request whose reply the conversation has. A call that had begun and may have changed something
 // is not run again: the model is told that its outcome is unknown.
 func (w *Worker) Continue(ctx context.Context) (Report, error) {
-	return w.work(ctx, func() error {
+	return w.supervise(ctx, func(ctx context.Context) (Report, error) {
 		if !w.Conversation.Started() {
-			return errors.New("there is no conversation to continue")
+			return Report{}, errors.New("there is no conversation to continue")
 		}
-		return nil
+		return w.loop(ctx)
 	})
 }
 
-func (w *Worker) work(ctx context.Context, begin func() error) (Report, error) {
-	work := ctx
+// loop is the agent loop: run the calls of the latest reply, check the limits, and get the next reply.
+// It reads where it stands from the conversation, so a new run and a continued one take the same path.
+func (w *Worker) loop(ctx context.Context) (Report, error) {
+	c := &w.Conversation
+	var watch watchdog
+	for c.answer == "" {
+		if c.stopReason != "" { // it was interrupted while stopping
+			return w.stop(ctx, c.stopReason)
+		}
+
+		results, err := w.runCalls(ctx)
+		if err != nil {
+			return Report{}, err
+		}
+		if c.answer != "" { // a tool gave it
+			break
+		}
+
+		note, stopReason := w.checkTurn(&watch, results)
+		if stopReason != "" {
+			return w.stop(ctx, stopReason)
+		}
+		if err := w.nudge(note); err != nil {
+			return Report{}, err
+		}
+
+		if err := w.nextReply(ctx, ChoiceAuto); err != nil {
+			return Report{}, err
+		}
+	}
+	return Report{Status: Done, Summary: c.answer}, nil
+}
+
+// checkTurn judges the latest reply, if there is one, and the results of its calls.
+// It returns what to tell the model, or why to stop it.
+func (w *Worker) checkTurn(watch *watchdog, results []Result) (note, stopReason string) {
+	reply := w.Conversation.reply
+	if reply == nil {
+		return "", ""
+	}
+	var symptom string
+	level := alarmNone
+	if !w.Unwatched {
+		symptom, level = watch.observe(reply.Calls, results, w.mayChange)
+	}
+	if level == alarmStop {
+		return "", "it was stuck: it kept " + symptom
+	}
+	if w.MaxTurns > 0 && w.UsedTurns+w.Conversation.turns >= w.MaxTurns {
+		return "", fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns)
+	}
+
+	if len(reply.Calls) == 0 {
+		note = emptyReplyNote
+		if reply.Cut {
+			note = cutReplyNote
+		}
+	}
+	if level == alarmWarn {
+		note += "\n" + fmt.Sprintf(stuckNote, symptom)
+	}
+	return strings.TrimSpace(note), ""
+}
+
+// nudge tells the model note and whatever is in the inbox, unless both are empty.
+func (w *Worker) nudge(note string) error {
+	c := &w.Conversation
+	firstTurn := len(c.messages) <= c.firstPrompt()+1
+	if w.Inbox != nil && !firstTurn {
+		note = strings.TrimSpace(note + "\n" + w.Inbox())
+	}
+	if note == "" {
+		return nil
+	}
+	return w.tell(note, WhyNudge, "")
+}
+
+// stop asks for the findings so far. The status is Stopped whatever the model then claims.
+func (w *Worker) stop(ctx context.Context, reason string) (Report, error) {
+	summary, err := w.askAside(ctx, stopNote, WhyStop, reason)
+	if err != nil && !isRefusal(err) {
+		return Report{}, err
+	}
+	return Report{Status: Stopped, Reason: reason, Summary: summary}, nil
+}
+
+// supervise calls run under the worker's timeout, and completes its report however it ends.
+func (w *Worker) supervise(ctx context.Context, run func(context.Context) (Report, error)) (Report, error) {
+	timed := ctx
 	if w.Timeout > 0 {
 		var cancel context.CancelFunc
-		work, cancel = context.WithTimeoutCause(ctx, w.Timeout, errTimeout)
+		timed, cancel = context.WithTimeoutCause(ctx, w.Timeout, errTimeout)
 		defer cancel()
 	}
 	w.usage = Usage{}
 	defer func() { w.memo = nil }() // it is as large as the history
 
 	var report Report
-	err := protect(func() (err error) {
-		if err = begin(); err == nil {
-			report, err = w.loop(work)
-		}
+	err := catchPanic(func() (err error) {
+		report, err = run(timed)
 		return err
 	})
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		err = context.Cause(ctx)
-		report = Report{Status: Interrupted, Reason: err.Error()}
-	case work.Err() != nil:
-		report = Report{Status: Stopped, Reason: fmt.Sprintf("it ran out of time (%s)", w.Timeout.Round(time.Millisecond))}
-		if err = w.abandonCalls(); err != nil {
-			report = Report{Status: Failed, Reason: err.Error()}
-		}
-	default:
-		report = Report{Status: Failed, Reason: err.Error()}
+	if err != nil {
+		report, err = w.reportError(ctx, timed, err)
 	}
+
 	c := &w.Conversation
 	if report.Summary == "" {
 		report.Summary = digest(c.messages[c.start:])
 	}
-	report.Usage, report.Turns = w.usage, c.turns
+	report.Usage = w.usage
+	report.Turns = c.turns
 	return report, err
 }
 
-// loop takes each step from the conversation alone, so that it can start anywhere.
-func (w *Worker) loop(ctx context.Context) (Report, error) {
-	var watch watchdog
-	for c := &w.Conversation; c.answer == ""; {
-		note, stop := "", c.stopped
-		if stop == "" && c.reply != nil {
-			var err error
-			if note, stop, err = w.react(ctx, &watch); err != nil {
-				return Report{}, err
-			}
-		}
-		if c.answer != "" { // a tool gave it
-			break
-		}
-		if stop != "" {
-			return w.stop(ctx, stop)
-		}
-		if w.Inbox != nil && len(c.messages) > c.firstPrompt()+1 {
-			note = strings.TrimSpace(note + "\n" + w.Inbox())
-		}
-		if note != "" {
-			if err := w.tell(note, WhyNudge, ""); err != nil {
-				return Report{}, err
-			}
-		}
-		if err := w.ask(ctx, ChoiceAuto); err != nil {
-			return Report{}, err
-		}
-	}
-	return Report{Status: Done, Summary: w.Conversation.answer}, nil
-}
-
-// react deals with a reply that is no answer. It returns what to tell the model, or why to stop it.
-func (w *Worker) react(ctx context.Context, watch *watchdog) (note, stop string, err error) {
-	reply := w.Conversation.reply
-	var results []Result
+// reportError tells an interruption (ctx is done) and a timeout (only timed is) from a failure.
+func (w *Worker) reportError(ctx, timed context.Context, err error) (Report, error) {
 	switch {
-	case len(reply.Calls) > 0:
-		if results, err = w.runCalls(ctx); err != nil {
-			return "", "", err
+	case ctx.Err() != nil:
+		cause := context.Cause(ctx)
+		return Report{Status: Interrupted, Reason: cause.Error()}, cause
+	case timed.Err() != nil:
+		if err := w.abandonCalls(); err != nil {
+			return Report{Status: Failed, Reason: err.Error()}, err
 		}
-	case reply.Cut:
-		note = cutReplyNote
+		reason := fmt.Sprintf("it ran out of time (%s)", w.Timeout.Round(time.Millisecond))
+		return Report{Status: Stopped, Reason: reason}, nil
 	default:
-		note = emptyReplyNote
+		return Report{Status: Failed, Reason: err.Error()}, err
 	}
-	var stuck string
-	var level alarm
-	if !w.Unwatched {
-		stuck, level = watch.observe(reply.Calls, results, w.changes)
-	}
-	switch {
-	case level == alarmStop:
-		stop = "it was stuck: it kept " + stuck
-	case w.MaxTurns > 0 && w.UsedTurns+w.Conversation.turns >= w.MaxTurns:
-		stop = fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns)
-	case level == alarmWarn:
-		note += "\n" + fmt.Sprintf(stuckNote, stuck)
-	}
-	return strings.TrimSpace(note), stop, nil
 }
 
-// stop asks for the findings so far. The status is Stopped whatever the model then claims.
-func (w *Worker) stop(ctx context.Context, reason string) (Report, error) {
-	summary, err := w.aside(ctx, stopNote, WhyStop, reason)
-	if refusal, ok := errors.AsType[*ModelError](err); ok && !refusal.Fatal() {
-		err = nil
-	}
-	return Report{Status: Stopped, Reason: reason, Summary: summary}, err
-}
-
-// Ask adds prompt to the conversation and returns the text of one reply. No tool runs.
-// Until the next [Worker.Run], the same prompt gets the same reply at no cost.
-func (w *Worker) Ask(ctx context.Context, prompt string) (string, error) {
-	return w.aside(ctx, prompt, WhyAside, "")
-}
-
-func (w *Worker) aside(ctx context.Context, prompt string, why Why, reason string) (string, error) {
-	c, prompt := &w.Conversation, w.redact(Message{Text: prompt}).Text
-	if _, answered := c.asides[prompt]; !answered {
-		if c.asking != prompt {
-			if err := w.tell(prompt, why, reason); err != nil {
-				return "", err
-			}
-		}
-		if err := w.ask(ctx, ChoiceNone); err != nil {
-			return "", err
-		}
-	}
-	return c.asides[prompt], w.abandonCalls()
-}
-
-// tell adds a user message. Servers want every call answered before one.
-func (w *Worker) tell(text string, why Why, reason string) error {
-	if err := w.abandonCalls(); err != nil {
-		return err
-	}
-	return w.record(Event{Message: new(w.redact(Message{Role: RoleUser, Text: text})), Why: why, Reason: reason})
-}
-
-// ask adds the model's next reply.
-func (w *Worker) ask(ctx context.Context, choice ToolChoice) error {
-	reply, err := w.generateWithin(ctx, choice)
-	if err != nil {
-		return err
-	}
-	reply.Message.Role, reply.Message.Cut = RoleAssistant, reply.Stop == StopLength
-	reply.Message = w.redact(reply.Message)
-	reply.Message.Calls = distinct(reply.Message.Calls)
-	if reply.Free {
-		return w.record(Event{Message: &reply.Message})
-	}
-	return w.record(Event{Message: &reply.Message, Usage: &reply.Usage})
-}
-
-func (w *Worker) generate(ctx context.Context, req Request) (Response, error) {
-	if err := ctx.Err(); err != nil {
-		return Response{}, err
-	}
-	req.Shared = w.Shared
-	for _, tool := range w.Tools {
-		req.Tools = append(req.Tools, tool.Spec())
-	}
-	reply, err := w.Model.Generate(ctx, req)
-	if err == nil && !reply.Free {
-		reply.Usage.Requests = cmp.Or(reply.Usage.Requests, 1)
-		w.usage = w.usage.Add(reply.Usage)
-	}
-	return reply, err
-}
-
-// record is not safe for concurrent use.
-func (w *Worker) record(e Event) error {
-	if w.Record != nil {
-		if err := w.Record(e); err != nil {
-			return err
-		}
-	}
-	w.Conversation.Apply(e)
-	return nil
-}
-
-// protect turns a panic in a model or tool into an error, so that it costs one worker and not the run.
-func protect(f func() error) (err error) {
+// catchPanic turns a panic in a model or tool into an error, so that it costs one worker and not the run.
+func catchPanic(f func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())

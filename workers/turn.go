@@ -1,0 +1,99 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+)
+
+// Ask adds prompt to the conversation and returns the text of one reply. No tool runs.
+// Until the next [Worker.Run], the same prompt gets the same reply at no cost.
+func (w *Worker) Ask(ctx context.Context, prompt string) (string, error) {
+	return w.askAside(ctx, prompt, WhyAside, "")
+}
+
+// askAside asks a question whose reply is neither a turn nor the answer to the task.
+// It skips the steps that the conversation already has.
+func (w *Worker) askAside(ctx context.Context, question string, why Why, reason string) (string, error) {
+	c := &w.Conversation
+	question = w.redactText(question)
+	if _, answered := c.asides[question]; !answered {
+		if c.openAside != question {
+			if err := w.tell(question, why, reason); err != nil {
+				return "", err
+			}
+		}
+		if err := w.nextReply(ctx, ChoiceNone); err != nil {
+			return "", err
+		}
+	}
+	return c.asides[question], w.abandonCalls()
+}
+
+// addSystemPrompt begins a new conversation, and leaves one that has started as it is.
+func (w *Worker) addSystemPrompt() error {
+	if w.Conversation.Started() || w.System == "" {
+		return nil
+	}
+	return w.record(Event{Message: &Message{Role: RoleSystem, Text: w.redactText(w.System)}})
+}
+
+// tell adds a user message. Servers want every call answered before one.
+func (w *Worker) tell(text string, why Why, reason string) error {
+	if err := w.abandonCalls(); err != nil {
+		return err
+	}
+	m := Message{Role: RoleUser, Text: w.redactText(text)}
+	return w.record(Event{Message: &m, Why: why, Reason: reason})
+}
+
+// nextReply requests the model's next reply, and adds it to the conversation.
+func (w *Worker) nextReply(ctx context.Context, choice ToolChoice) error {
+	resp, err := w.generateWithinWindow(ctx, choice)
+	if err != nil {
+		return err
+	}
+	m := w.redact(resp.Message)
+	m.Role = RoleAssistant
+	m.Cut = resp.Stop == StopLength
+	m.Calls = withDistinctIDs(m.Calls)
+	if resp.Free {
+		return w.record(Event{Message: &m})
+	}
+	return w.record(Event{Message: &m, Usage: &resp.Usage})
+}
+
+// generate makes one request with the worker's tools, and counts its usage.
+func (w *Worker) generate(ctx context.Context, req Request) (Response, error) {
+	if err := ctx.Err(); err != nil {
+		return Response{}, err
+	}
+	req.Shared = w.Shared
+	for _, tool := range w.Tools {
+		req.Tools = append(req.Tools, tool.Spec())
+	}
+	resp, err := w.Model.Generate(ctx, req)
+	if err != nil || resp.Free {
+		return resp, err
+	}
+	resp.Usage.Requests = cmp.Or(resp.Usage.Requests, 1)
+	w.usage = w.usage.Add(resp.Usage)
+	return resp, nil
+}
+
+// isRefusal reports whether err is the model's refusal of one request, which says nothing about others.
+func isRefusal(err error) bool {
+	modelErr, ok := errors.AsType[*ModelError](err)
+	return ok && !modelErr.Fatal()
+}
+
+// record passes e to Record, and then applies it to the conversation. It is not safe for concurrent use.
+func (w *Worker) record(e Event) error {
+	if w.Record != nil {
+		if err := w.Record(e); err != nil {
+			return err
+		}
+	}
+	w.Conversation.Apply(e)
+	return nil
+}
