@@ -36,22 +36,31 @@ func (t *idTable) wire(id string, native bool) string {
 		return sent
 	}
 	if t.sent == nil {
-		t.sent, t.taken = map[string]string{}, map[string]bool{}
+		t.sent = map[string]string{}
+		t.taken = map[string]bool{}
 	}
 	sent := id
-	usable := t.fits(id) || native && id != "" && t.exact <= 0
-	for try := 0; (!usable || t.taken[sent]) && try < tries; try++ {
-		sent, usable = t.hash(strconv.Itoa(try)+":"+id), true
+	accepted := t.fits(id) || (native && id != "" && t.exact <= 0)
+	if !accepted || t.taken[id] {
+		for try := range tries {
+			sent = t.hash(strconv.Itoa(try) + ":" + id)
+			if !t.taken[sent] {
+				break
+			}
+		}
 	}
-	t.sent[id], t.taken[sent] = sent, true
+	t.sent[id] = sent
+	t.taken[sent] = true
 	return sent
 }
 
 // hash is used rather than a truncation, because IDs often differ only at the end.
 func (t *idTable) hash(id string) string {
-	prefix, n := "call_", 24
+	prefix := "call_"
+	n := 24 // as in OpenAI's own IDs
 	if t.exact > 0 {
-		prefix, n = "", min(t.exact, sha512.Size)
+		prefix = ""
+		n = min(t.exact, sha512.Size)
 	}
 	sum := sha512.Sum512([]byte(id))
 	for i, b := range sum[:n] {

@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	sdk "github.com/sashabaranov/go-openai"
 
@@ -33,39 +32,14 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
 	watched, x := c.endpoint.begin(ctx, req, c.fields(req))
-	x.historyField, x.history = "messages", history
 	defer x.end()
-	reply := &chatReply{endpoint: c.endpoint, onStart: req.OnStart, onText: req.OnText, prefix: c.endpoint.fingerprint(req)}
-	resp, err := receive(watched, x, req, reply)
-	if err == nil {
-		return resp, nil
-	}
-	return workers.Response{}, cmp.Or(ctx.Err(), x.failed(watched, err, reply.begun))
-}
-
-func receive(ctx context.Context, x *exchange, req workers.Request, reply *chatReply) (workers.Response, error) {
-	stream, err := x.client().CreateChatCompletionStream(ctx, x.chatRequest(req))
+	x.setHistory("messages", history)
+	reply := &chatReply{replyBase: c.endpoint.newReply(req), prefix: c.endpoint.fingerprint(req)}
+	resp, err := reply.receive(watched, x, c.endpoint.chatRequest(req))
 	if err != nil {
-		return workers.Response{}, err
+		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
 	}
-	for {
-		line, err := stream.RecvRaw()
-		switch {
-		case err == nil:
-			if err := reply.add(unwrap(line)); err != nil {
-				return workers.Response{}, err
-			}
-			if reply.size() > 0 {
-				x.flowing()
-			}
-		case reply.finish == "", errors.Is(err, errTooLarge):
-			return workers.Response{}, err
-		default:
-			// Only usage follows the finish reason, so a break here is not worth paying again.
-			x.drain()
-			return reply.response()
-		}
-	}
+	return resp, nil
 }
 
 // chatRequest is the part of a request that the SDK encodes faithfully.
@@ -108,7 +82,7 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 func (c *Chat) setEffort(fields map[string]any, effort string) {
 	on := effort != "none"
 	switch form := c.endpoint.Quirks.Effort; form {
-	case "off":
+	case "off": // the server takes none
 	case "reasoning":
 		fields[form] = c.endpoint.bodyObjectWith(form, "effort", effort)
 	case "thinking":

@@ -31,7 +31,8 @@ type chatSpan struct {
 func (h *chatHistory) putParts(wire chatMessage, text string) error {
 	if wire.Role == workers.RoleSystem {
 		wire.Content = []chatPart{markedPart(text)}
-		if shared, own := cutShared(text, h.shared); hasText(shared) && hasText(own) { // a blank part is refused
+		shared, own := cutShared(text, h.shared)
+		if hasText(shared) && hasText(own) { // a blank part is refused
 			wire.Content = []chatPart{markedPart(shared), {Type: "text", Text: own}}
 		}
 		_, err := h.put(wire)
@@ -54,7 +55,7 @@ func (h *chatHistory) withBreakpoints() ([]byte, error) {
 	var out bytes.Buffer
 	out.Grow(len(plain) + bytes.MinRead) // room for the marks
 	done := 0
-	for _, span := range []*chatSpan{h.answered, h.tail} {
+	for _, span := range []*chatSpan{h.previousTail, h.tail} {
 		if span == nil || span.start < done {
 			continue
 		}

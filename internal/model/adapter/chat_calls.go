@@ -40,7 +40,8 @@ type partialCall struct {
 
 func (a *callAssembler) add(d callDelta) {
 	if a.calls == nil {
-		a.byIndex, a.byID = map[int]*partialCall{}, map[loose]*partialCall{}
+		a.byIndex = map[int]*partialCall{}
+		a.byID = map[loose]*partialCall{}
 	}
 	call := a.find(d)
 	if call == nil || call.endsBefore(d) {
@@ -52,7 +53,8 @@ func (a *callAssembler) add(d callDelta) {
 		a.byIndex[*d.Index] = call
 	}
 	if d.ID != "" {
-		call.id, a.byID[d.ID] = d.ID, call
+		call.id = d.ID
+		a.byID[d.ID] = call
 	}
 	// A name may come in pieces, or again with every fragment.
 	if name := string(d.Function.Name); name != string(call.name) {
@@ -71,10 +73,12 @@ func (a *callAssembler) add(d callDelta) {
 func (a *callAssembler) find(d callDelta) *partialCall {
 	switch {
 	case d.Index != nil:
-		if call := a.byIndex[*d.Index]; call == nil || d.ID == "" || call.id == "" || call.id == d.ID {
-			return call
+		call := a.byIndex[*d.Index]
+		idsDiffer := call != nil && call.id != "" && d.ID != "" && call.id != d.ID
+		if idsDiffer {
+			return a.byID[d.ID]
 		}
-		return a.byID[d.ID]
+		return call
 	case d.ID != "":
 		return a.byID[d.ID]
 	case len(a.calls) > 0:
@@ -87,8 +91,11 @@ func (a *callAssembler) find(d callDelta) *partialCall {
 // endsBefore reports whether d starts another call under the same index and ID.
 func (c *partialCall) endsBefore(d callDelta) bool {
 	f := d.Function
-	return c.closed && len(c.name) > 0 && f.Name != "" &&
-		(string(f.Name) != string(c.name) || strings.HasPrefix(string(f.Arguments), "{"))
+	complete := c.closed && len(c.name) > 0
+	if !complete || f.Name == "" {
+		return false
+	}
+	return string(f.Name) != string(c.name) || strings.HasPrefix(string(f.Arguments), "{")
 }
 
 func (c *partialCall) write(fragment string) {

@@ -28,31 +28,33 @@ type chatCall struct {
 // chatHistory is a transcript, and what encoding its next message depends on.
 type chatHistory struct {
 	transcript
-	shared   int
-	prefix   string
+	shared   int    // the [workers.Request.Shared]
+	prefix   string // the fingerprint of the system message and tools
 	ids      idTable
-	last     workers.Role
-	reasoned bool
-	// tail is the last message that can take a breakpoint, and answered what that was before the last reply.
-	tail, answered *chatSpan
+	last     workers.Role // of the last message
+	reasoned bool         // a reply has had reasoning_content
+	// tail is the last message that can take a breakpoint, and previousTail what that was before the last reply.
+	tail, previousTail *chatSpan
 }
 
 // encodeHistory returns req's messages as the inside of a JSON array, encoding only
 // those that the conversation's last request did not have.
 func (c *Chat) encodeHistory(req workers.Request) ([]byte, error) {
-	memo, prefix := cmp.Or(req.Memo, new(any)), c.endpoint.fingerprint(req)
+	memo := cmp.Or(req.Memo, new(any))
+	prefix := c.endpoint.fingerprint(req)
 	h, ok := (*memo).(*chatHistory)
 	if !ok || h.shared != req.Shared || h.prefix != prefix || !h.leadsTo(c.endpoint, req.Messages) {
 		h = &chatHistory{shared: req.Shared, prefix: prefix, ids: c.endpoint.chatIDs()}
 		h.owner = c.endpoint
 	}
-	*memo = nil
+	*memo = nil // an error leaves h half updated
 	for _, m := range req.Messages[len(h.source):] {
 		if err := h.add(m); err != nil {
 			return nil, err
 		}
 	}
-	h.source, *memo = req.Messages, h
+	h.source = req.Messages
+	*memo = h
 	return h.withBreakpoints()
 }
 
@@ -63,7 +65,7 @@ func (e *endpoint) chatIDs() idTable {
 func (h *chatHistory) add(m workers.Message) error {
 	quirks := h.owner.Quirks
 	if m.Role == workers.RoleAssistant {
-		h.answered = h.tail
+		h.previousTail = h.tail
 		if !hasText(m.Text) && len(m.Calls) == 0 {
 			return nil // servers refuse an empty turn
 		}
@@ -92,7 +94,11 @@ func (h *chatHistory) add(m workers.Message) error {
 // reply converts an assistant message that has text or calls.
 func (h *chatHistory) reply(m workers.Message) chatMessage {
 	kept := recall(m.Opaque, h.owner.Name, h.prefix)
-	wire := chatMessage{Role: workers.RoleAssistant, thoughts: kept.under(h.owner.Quirks.Reasoning), Calls: h.calls(m.Calls, kept)}
+	wire := chatMessage{
+		Role:     workers.RoleAssistant,
+		Calls:    h.calls(m.Calls, kept),
+		thoughts: kept.forQuirk(h.owner.Quirks.Reasoning),
+	}
 	if hasText(m.Text) {
 		wire.Content = m.Text
 	}
@@ -116,12 +122,18 @@ func (h *chatHistory) calls(calls []workers.Call, kept memory) []chatCall {
 			out[i].Extra = kept.CallExtras[i]
 		}
 	}
-	// Only the first of a reply's calls is signed.
-	const field = "thought_signature"
-	if standIn := h.owner.Quirks.ForeignSignature; standIn != "" && len(out) > 0 &&
-		(out[0].Extra == nil || !bytes.Contains(*out[0].Extra, []byte(field))) {
-		extra, _ := json.Marshal(map[string]any{"google": map[string]string{field: standIn}}) // strings always marshal
-		out[0].Extra = new(json.RawMessage(extra))
+	if standIn := h.owner.Quirks.ForeignSignature; standIn != "" && len(out) > 0 {
+		out[0].ensureSignature(standIn) // only the first of a reply's calls is signed
 	}
 	return out
+}
+
+// ensureSignature gives the call standIn as its Gemini signature, unless it has one.
+func (c *chatCall) ensureSignature(standIn string) {
+	const field = "thought_signature"
+	if c.Extra != nil && bytes.Contains(*c.Extra, []byte(field)) {
+		return
+	}
+	extra, _ := json.Marshal(map[string]any{"google": map[string]string{field: standIn}}) // strings always marshal
+	c.Extra = new(json.RawMessage(extra))
 }

@@ -18,13 +18,14 @@ type thoughts struct {
 	Extra            *json.RawMessage `json:"extra_content,omitempty"`
 }
 
-// under returns t as a server with this [configs.Quirks.Reasoning] takes it.
-func (t thoughts) under(quirk string) thoughts {
+// forQuirk returns t as a server with this [configs.Quirks.Reasoning] takes it.
+func (t thoughts) forQuirk(quirk string) thoughts {
 	switch quirk {
 	case configs.ReasoningNever:
 		return thoughts{Extra: t.Extra}
 	case configs.ReasoningAlways:
-		t.ReasoningContent, t.Reasoning = cmp.Or(t.ReasoningContent, new(t.Reasoning)), ""
+		t.ReasoningContent = cmp.Or(t.ReasoningContent, new(t.Reasoning))
+		t.Reasoning = ""
 	}
 	return t
 }
@@ -35,8 +36,17 @@ type detail map[string]json.RawMessage
 // bound reports whether d is Claude's thinking, whose signature covers the conversation before it.
 // Gemini's signatures do not, and it refuses a call without one.
 func (d detail) bound() bool {
-	format, signed := string(d["format"]), !slices.Contains([]string{"", "null", `""`}, string(d["signature"]))
-	return strings.HasPrefix(format, `"anthropic`) || signed && !strings.HasPrefix(format, `"google`)
+	format := string(d["format"])
+	if strings.HasPrefix(format, `"anthropic`) {
+		return true
+	}
+	return d.has("signature") && !strings.HasPrefix(format, `"google`)
+}
+
+// has reports whether the named field is there, and neither null nor empty.
+func (d detail) has(name string) bool {
+	value := string(d[name])
+	return value != "" && value != "null" && value != `""`
 }
 
 // memory is the data of a [workers.Opaque]. Journals hold it, so it may only gain fields.
@@ -65,7 +75,8 @@ func recall(o *workers.Opaque, model, prefix string) memory {
 	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
 		return memory{}
 	}
-	if (o.Stale || m.Prefix != "" && m.Prefix != prefix) && slices.ContainsFunc(m.Details, detail.bound) {
+	contextChanged := o.Stale || (m.Prefix != "" && m.Prefix != prefix)
+	if contextChanged && slices.ContainsFunc(m.Details, detail.bound) {
 		m.thoughts = thoughts{}
 	}
 	return m
@@ -112,23 +123,31 @@ func (t *thinking) addDetail(d detail) {
 	case `"reasoning.summary"`:
 		prose = "summary"
 	}
-	if n := len(t.details); n == 0 || prose == "" || t.details[n-1].prose != prose ||
-		string(t.details[n-1].fields["index"]) != string(d["index"]) {
+	if !t.continuesLast(d, prose) {
 		t.details = append(t.details, &partialDetail{fields: detail{}, prose: prose})
 		t.size += entryCost
 	}
 	last := t.details[len(t.details)-1]
 	for name, value := range d {
 		var text string
-		switch old := string(last.fields[name]); {
+		switch {
 		case name == prose && json.Unmarshal(value, &text) == nil:
 			last.text.WriteString(text)
 			t.size += len(text)
-		case old == "" || old == "null" || old == `""`: // a signature comes with the last fragment
+		case !last.fields.has(name): // a signature comes with the last fragment
 			last.fields[name] = value
 			t.size += len(name) + len(value)
 		}
 	}
+}
+
+// continuesLast reports whether d, whose text is in the field prose, is a further fragment of the last entry.
+func (t *thinking) continuesLast(d detail, prose string) bool {
+	if len(t.details) == 0 || prose == "" {
+		return false
+	}
+	last := t.details[len(t.details)-1]
+	return last.prose == prose && string(last.fields["index"]) == string(d["index"])
 }
 
 func (t *thinking) result() thoughts {

@@ -2,10 +2,14 @@ package adapter
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
+
+	sdk "github.com/sashabaranov/go-openai"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
@@ -48,21 +52,30 @@ type chatUsage struct {
 }
 
 func (u chatUsage) normalised() workers.Usage {
+	cached := cmp.Or(u.Details.Cached, u.CacheHit, u.Cached)
+	written := cmp.Or(u.Details.Written, u.Details.Created, u.Created)
 	output := u.Completion
-	if cached := cmp.Or(u.Details.Cached, u.CacheHit, u.Cached); u.Prompt > 0 && cached <= u.Prompt {
+	if u.Prompt > 0 && cached <= u.Prompt {
 		output = max(output, u.Total-u.Prompt) // Gemini counts reasoning only in the total
 	}
-	return promptUsage(u.Prompt, cmp.Or(u.Details.Cached, u.CacheHit, u.Cached), cmp.Or(u.Details.Written, u.Details.Created, u.Created), output)
+	return promptUsage(u.Prompt, cached, written, output)
 }
 
-// promptUsage keeps the parts of a prompt within the whole. If they are more, the server counts them apart.
+// promptUsage makes a usage of a server's counts. If the cached and written
+// tokens are more than the prompt, the server counts them apart from it, so they are added.
 func promptUsage(prompt, cached, written, output int) workers.Usage {
-	const most = 1 << 30 // so that the sum cannot overflow
-	prompt, cached, written = min(max(0, prompt), most), min(max(0, cached), most), min(max(0, written), most)
-	if cached+written > prompt {
-		prompt += cached + written
+	clamp := func(n int) int { return min(max(0, n), 1<<30) } // so that a sum cannot overflow
+	usage := workers.Usage{
+		Requests:         1,
+		InputTokens:      clamp(prompt),
+		CachedTokens:     clamp(cached),
+		CacheWriteTokens: clamp(written),
+		OutputTokens:     max(0, output),
 	}
-	return workers.Usage{Requests: 1, InputTokens: prompt, OutputTokens: max(0, output), CachedTokens: cached, CacheWriteTokens: written}
+	if parts := usage.CachedTokens + usage.CacheWriteTokens; parts > usage.InputTokens {
+		usage.InputTokens += parts
+	}
+	return usage
 }
 
 // loose is a string that servers also send as a number or an object, which it holds as JSON.
@@ -97,18 +110,39 @@ func (c *content) UnmarshalJSON(data []byte) error {
 
 // chatReply gathers chunks into one reply.
 type chatReply struct {
-	*endpoint
-	prefix  string
-	onStart func()
-	onText  func(string)
+	replyBase
+	prefix string // the fingerprint of the system message and tools
 
-	begun    bool // the server took the request on, and sent a piece of its reply
 	text     strings.Builder
 	calls    callAssembler
 	thinking thinking
 	finish   string
 	refused  bool
 	usage    chatUsage
+}
+
+func (r *chatReply) receive(ctx context.Context, x *exchange, req sdk.ChatCompletionRequest) (workers.Response, error) {
+	stream, err := x.client().CreateChatCompletionStream(ctx, req)
+	if err != nil {
+		return workers.Response{}, err
+	}
+	for {
+		line, err := stream.RecvRaw()
+		if err != nil {
+			if r.finish == "" || errors.Is(err, errTooLarge) {
+				return workers.Response{}, err
+			}
+			// Only usage follows the finish reason, so even a broken stream is not worth paying for again.
+			x.drain()
+			return r.response()
+		}
+		if err := r.add(unwrap(line)); err != nil {
+			return workers.Response{}, err
+		}
+		if r.size() > 0 {
+			x.outputBegan()
+		}
+	}
 }
 
 func (r *chatReply) add(payload []byte) error {
@@ -118,8 +152,7 @@ func (r *chatReply) add(payload []byte) error {
 	case c.Error != "", c.Object == "error", err != nil && payload[0] == '[':
 		return r.classify(http.StatusOK, nil, payload)
 	case err != nil:
-		// Skipping it could drop a piece from the middle of a file.
-		return failure(workers.KindUnavailable, "%s sent an unreadable event: %s", r.base, r.quote(string(payload)))
+		return r.unreadableEvent(string(payload))
 	}
 	if len(c.Choices) > 0 {
 		choice := c.Choices[0]
@@ -144,16 +177,11 @@ func (r *chatReply) add(payload []byte) error {
 func (r *chatReply) size() int { return r.text.Len() + r.calls.size + r.thinking.size }
 
 func (r *chatReply) addDelta(d *delta) {
-	if !r.begun && r.onStart != nil {
-		r.onStart()
-	}
-	r.begun = true
+	r.start()
 	text := string(d.Content) + d.Refusal
 	r.refused = r.refused || d.Refusal != ""
 	r.text.WriteString(text)
-	if text != "" && r.onText != nil {
-		r.onText(text)
-	}
+	r.stream(text)
 	r.thinking.add(d.thoughts)
 	for _, call := range d.Calls {
 		r.calls.add(call)
@@ -176,22 +204,29 @@ func (r *chatReply) response() (workers.Response, error) {
 	if r.refused && len(calls) == 0 {
 		return workers.Response{}, r.declined(r.text.String())
 	}
-	kept, ids := memory{thoughts: r.thinking.result(), CallExtras: extras}, r.chatIDs()
-	if r.Quirks.Reasoning == configs.ReasoningNever {
-		kept.thoughts = kept.under(configs.ReasoningNever) // what is kept counts against the window
-	}
-	if slices.ContainsFunc(kept.Details, detail.bound) {
-		kept.Prefix = r.prefix
-	}
-	kept.NativeIDs = ids.exact <= 0 && slices.ContainsFunc(calls, func(c workers.Call) bool { return c.ID != "" && !ids.fits(c.ID) })
 	return workers.Response{
 		Message: workers.Message{
 			Role:   workers.RoleAssistant,
 			Text:   r.text.String(),
 			Calls:  calls,
-			Opaque: kept.opaque(r.Name),
+			Opaque: r.memory(calls, extras).opaque(r.Name),
 		},
 		Stop:  stop,
 		Usage: r.usage.normalised(),
 	}, nil
+}
+
+// memory returns what later requests must send back with this reply.
+func (r *chatReply) memory(calls []workers.Call, extras []*json.RawMessage) memory {
+	kept := memory{thoughts: r.thinking.result(), CallExtras: extras}
+	if r.Quirks.Reasoning == configs.ReasoningNever {
+		kept.thoughts = kept.forQuirk(configs.ReasoningNever) // what is kept counts against the window
+	}
+	if slices.ContainsFunc(kept.Details, detail.bound) {
+		kept.Prefix = r.prefix
+	}
+	ids := r.chatIDs()
+	hasUnusualID := func(c workers.Call) bool { return c.ID != "" && !ids.fits(c.ID) }
+	kept.NativeIDs = ids.exact <= 0 && slices.ContainsFunc(calls, hasUnusualID)
+	return kept
 }

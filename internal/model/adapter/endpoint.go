@@ -91,7 +91,8 @@ func NewHTTPClient() *http.Client {
 		// Other redirects would lose the body, or show it and the headers to another server.
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			first := via[0]
-			if len(via) > redirects || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+			sameOrigin := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+			if len(via) > redirects || next.Method != first.Method || !sameOrigin {
 				return http.ErrUseLastResponse
 			}
 			return nil
@@ -115,19 +116,21 @@ type endpoint struct {
 // newEndpoint accepts a BaseURL that already ends in the adapter's route, a common slip.
 func newEndpoint(cfg Config, route string) *endpoint {
 	cfg.Key = strings.TrimSpace(cfg.Key)
-	cfg.Headers, cfg.Body = maps.Clone(cfg.Headers), maps.Clone(cfg.Body)
+	cfg.Headers = maps.Clone(cfg.Headers)
+	cfg.Body = maps.Clone(cfg.Body)
 	cfg.Name = cmp.Or(cfg.Name, cfg.Model)
 	if cfg.HTTPClient == nil {
 		cfg.HTTPClient = NewHTTPClient()
 	}
 	e := &endpoint{Config: cfg, route: route, url: &url.URL{}, traits: traitsOf(cfg.Host(), cfg.Model)}
 	u, err := url.Parse(cmp.Or(cfg.BaseURL, openaiURL))
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		e.invalid = failure(workers.KindRefused, "the base URL is not valid; it should look like http://localhost:8080/v1")
 		return e
 	}
 	e.url = u
-	e.base = u.Scheme + "://" + u.Host + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), route)
+	path := strings.TrimRight(u.EscapedPath(), "/")
+	e.base = u.Scheme + "://" + u.Host + strings.TrimSuffix(path, route)
 	password, _ := u.User.Password()
 	e.secrets = append(slices.Collect(maps.Values(cfg.Headers)), cfg.Key, password, u.RawQuery)
 	if strings.ContainsFunc(strings.Join(e.secrets, ""), unicode.IsControl) {
@@ -141,7 +144,8 @@ func newEndpoint(cfg Config, route string) *endpoint {
 
 // identify adds the configured credentials, query and headers to a request.
 func (e *endpoint) identify(req *http.Request) {
-	req.URL.User, req.URL.RawQuery = e.url.User, e.url.RawQuery
+	req.URL.User = e.url.User
+	req.URL.RawQuery = e.url.RawQuery
 	req.Header.Set("User-Agent", "muster")
 	if name := e.Quirks.KeyHeader; name != "" && e.Key != "" {
 		req.Header.Del("Authorization")
@@ -160,7 +164,8 @@ func (e *endpoint) quote(text string) string {
 	for _, secret := range e.secrets {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
 	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	text = strings.Join(words, " ")
 	if len(text) > limit {
 		text = text[:limit] + "…"
 	}

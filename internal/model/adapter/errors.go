@@ -44,7 +44,7 @@ func (o overload) Unwrap() error { return o.ModelError }
 // Overloaded tells a pacing caller to send less.
 func (overload) Overloaded() bool { return true }
 
-// explain turns whatever ended a request into a [*workers.ModelError]. ctx is the exchange's.
+// explain turns whatever ended a request into a [*workers.ModelError]. ctx is the one that the request was made with.
 func (x *exchange) explain(ctx context.Context, err error) error {
 	e := x.endpoint
 	if known, ok := errors.AsType[overload](err); ok {
@@ -69,9 +69,11 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	case badCert:
 		return failure(workers.KindRefused, "cannot trust %s (%s); check the base URL, or name its authority's certificate in SSL_CERT_FILE", e.base, detail)
 	case isOp && op.Op == "proxyconnect":
-		return unreachable{failure(workers.KindUnavailable, "cannot reach the proxy for %s (%s); check HTTPS_PROXY, HTTP_PROXY and NO_PROXY", e.base, detail), op}
+		fault := failure(workers.KindUnavailable, "cannot reach the proxy for %s (%s); check HTTPS_PROXY, HTTP_PROXY and NO_PROXY", e.base, detail)
+		return unreachable{ModelError: fault, cause: op}
 	case isOp && op.Op == "dial":
-		return unreachable{failure(workers.KindUnavailable, "cannot reach %s (%s); check the base URL, and that the server is running", e.base, detail), op}
+		fault := failure(workers.KindUnavailable, "cannot reach %s (%s); check the base URL, and that the server is running", e.base, detail)
+		return unreachable{ModelError: fault, cause: op}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return failure(workers.KindUnavailable, "%s ended its reply before it was complete", e.base)
 	default:
@@ -79,8 +81,8 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	}
 }
 
-// complaint is a server's account of a failure.
-type complaint struct {
+// serverError is a server's account of a failure.
+type serverError struct {
 	// status is the HTTP status or, for an error inside a 200, the one that it claims.
 	status  int
 	message string
@@ -90,15 +92,15 @@ type complaint struct {
 	page  bool // the body is HTML
 }
 
-func (c complaint) says(phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(c.words, p) })
+func (s serverError) says(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s.words, p) })
 }
 
-// parseComplaint reads the error objects, arrays, flat objects and plain text that servers send.
-func parseComplaint(status int, body []byte) complaint {
+// parseServerError reads the error objects, arrays, flat objects and plain text that servers send.
+func parseServerError(status int, body []byte) serverError {
 	body = bytes.TrimSpace(body)
 	if bytes.HasPrefix(body, []byte("<")) {
-		return complaint{status: status, page: true}
+		return serverError{status: status, page: true}
 	}
 	var list []json.RawMessage
 	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
@@ -113,82 +115,115 @@ func parseComplaint(status int, body []byte) complaint {
 		if !strings.HasPrefix(string(fields.Error), "{") {
 			break
 		}
-		body, fields.Error = []byte(fields.Error), ""
+		body = []byte(fields.Error)
+		fields.Error = ""
 	}
-	message := strings.TrimSpace(string(cmp.Or(fields.Message, fields.Error, fields.Detail, loose(body)) + " " + fields.Metadata.Raw))
-	if code, _ := strconv.Atoi(string(fields.Code)); status == http.StatusOK && code >= 400 && code < 600 {
+	text := cmp.Or(fields.Message, fields.Error, fields.Detail, loose(body))
+	message := strings.TrimSpace(string(text + " " + fields.Metadata.Raw))
+	code, _ := strconv.Atoi(string(fields.Code)) // 0 if it is a word
+	if status == http.StatusOK && code >= 400 && code < 600 {
 		status = code
 	}
 	words := fmt.Sprintf("%s type=%s code=%s;", message, fields.Type, fields.Code)
-	return complaint{status: status, message: message, words: strings.ToLower(words)}
+	return serverError{status: status, message: message, words: strings.ToLower(words)}
 }
 
 // classify explains a response that is not a reply, or with status 200, an error inside one.
 func (e *endpoint) classify(status int, header http.Header, body []byte) error {
-	c := parseComplaint(status, body)
-	err := e.diagnose(c)
-	if said := e.quote(cmp.Or(header.Get("Location"), c.message)); said != "" {
-		err.Message += " (the server said: " + said + ")"
+	s := parseServerError(status, body)
+	err := e.diagnose(s)
+	if said := e.quote(cmp.Or(header.Get("Location"), s.message)); said != "" {
+		err.Message += serverSaid(said)
 	}
 	if status != http.StatusOK {
 		err.Status = status
 	}
 	err.RetryAfter = retryAfter(header, body)
 	if err.Kind == workers.KindOverflow {
-		err.Window = windowIn(append([]byte(c.message+"\n"), body...)) // the message has its escapes undone
+		err.Window = windowIn(append([]byte(s.message+"\n"), body...)) // the message has its escapes undone
 	}
-	if err.Kind == workers.KindUnavailable && (c.status == http.StatusServiceUnavailable || c.status == statusOverloaded ||
-		c.says("overloaded", "context size has been exceeded")) {
-		return overload{err}
+	if err.Kind == workers.KindUnavailable && s.overloaded() {
+		return overload{ModelError: err}
 	}
 	return err
 }
 
+func serverSaid(quoted string) string { return " (the server said: " + quoted + ")" }
+
 // diagnose goes from the most specific sign to the least. Quota and size come before
 // rate limits, which share their status, and those before overflow, which shares their words.
-func (e *endpoint) diagnose(c complaint) *workers.ModelError {
-	limited := c.status == http.StatusTooManyRequests || c.says("rate_limit", "rate limit", "slow_down", "too many requests")
+func (e *endpoint) diagnose(s serverError) *workers.ModelError {
+	limited := s.rateLimited()
 	switch {
-	case c.status == http.StatusPaymentRequired || c.says("insufficient_quota", "credit_balance_exhausted", "spend_limit_",
-		"usage_limit_exceeded", "billing_error", "insufficient balance", "credit balance is too low"):
+	case s.outOfQuota():
 		return failure(workers.KindQuota, "the account at %s has no credit or quota left; add some, or raise its spending limit", e.base)
-	case limited && (c.status == http.StatusRequestEntityTooLarge || c.says("request too large")):
+	case limited && (s.status == http.StatusRequestEntityTooLarge || s.says("request too large")):
 		return failure(workers.KindRefused, "one request exceeds the account's per-minute token limit at %s; raise that, or lower max_output_tokens", e.base)
 	case limited:
 		return failure(workers.KindRateLimit, "%s is limiting the rate of requests; lower --parallel if it goes on", e.base)
-	case c.says("context size has been exceeded"):
+	case s.says("context size has been exceeded"):
 		return failure(workers.KindUnavailable, "parallel requests filled the context that they share at %s; lower --parallel, or give the server a larger one", e.base)
-	case c.status == http.StatusRequestEntityTooLarge || c.overflow():
+	case s.status == http.StatusRequestEntityTooLarge || s.overflow():
 		return failure(workers.KindOverflow, "the conversation does not fit the context window of %s; split the task, or use a larger window", e.Model)
-	case c.says("content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"):
+	case s.says("content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"):
 		return e.filtered()
-	case c.says("model_not_found", "deploymentnotfound", "unknown model", "invalid model", "not a valid model", "model not exist") ||
-		c.status == http.StatusNotFound && c.says("model"):
+	case s.unknownModel():
 		return failure(workers.KindRefused, "%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
-	case c.status == http.StatusUnauthorized || c.status == http.StatusForbidden || c.says("invalid_api_key", "api key not valid", "authentication_error"):
+	case s.badKey():
 		if e.Key == "" {
 			return failure(workers.KindAuth, "%s needs an API key; set %s", e.base, e.keySource())
 		}
 		return failure(workers.KindAuth, "%s refused the API key; check %s", e.base, e.keySource())
-	case e.route != responsesRoute && known.GPTVersion(e.Model) >= 504 && c.says("tools") && c.says("/responses", "responses api"):
+	case e.route != responsesRoute && known.GPTVersion(e.Model) >= 504 && s.toolsNeedResponses():
 		return failure(workers.KindRefused, "%s calls tools at %s only through the Responses API; name the model openai/%[1]s", e.Model, e.base)
-	case c.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
+	case s.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
 		return failure(workers.KindRefused, "%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
 	default:
-		return e.diagnoseStatus(c)
+		return e.diagnoseStatus(s)
 	}
 }
 
-func (c complaint) overflow() bool {
-	return c.says("context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "code=1261;",
+func (s serverError) outOfQuota() bool {
+	return s.status == http.StatusPaymentRequired ||
+		s.says("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded",
+			"billing_error", "insufficient balance", "credit balance is too low")
+}
+
+func (s serverError) rateLimited() bool {
+	return s.status == http.StatusTooManyRequests || s.says("rate_limit", "rate limit", "slow_down", "too many requests")
+}
+
+func (s serverError) overloaded() bool {
+	return s.status == http.StatusServiceUnavailable || s.status == statusOverloaded ||
+		s.says("overloaded", "context size has been exceeded")
+}
+
+func (s serverError) unknownModel() bool {
+	if s.status == http.StatusNotFound && s.says("model") {
+		return true
+	}
+	return s.says("model_not_found", "deploymentnotfound", "unknown model", "invalid model", "not a valid model", "model not exist")
+}
+
+func (s serverError) badKey() bool {
+	return s.status == http.StatusUnauthorized || s.status == http.StatusForbidden ||
+		s.says("invalid_api_key", "api key not valid", "authentication_error")
+}
+
+func (s serverError) toolsNeedResponses() bool {
+	return s.says("tools") && s.says("/responses", "responses api")
+}
+
+func (s serverError) overflow() bool {
+	return s.says("context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "code=1261;",
 		"exceeds the context window", "exceeds the available context size", "maximum context length", "than the context length",
 		"prompt is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
 		"range of input length", "maximum allowed input length", "reduce the length of the messages",
 		"maximum prompt length", "than the model's context length", "request_too_large") ||
-		c.says("input token count") && c.says("exceeds the maximum")
+		(s.says("input token count") && s.says("exceeds the maximum"))
 }
 
-func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
+func (e *endpoint) diagnoseStatus(s serverError) *workers.ModelError {
 	fix := "check the base URL"
 	if !strings.Contains(e.url.Path, "/v1") {
 		fix = "the base URL probably should be " + e.base + "/v1"
@@ -197,16 +232,16 @@ func (e *endpoint) diagnoseStatus(c complaint) *workers.ModelError {
 		fix += `, or set its provider's api to "chat" if it lacks the Responses API`
 	}
 	switch {
-	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status == http.StatusNotImplemented,
-		c.says("unexpected endpoint"):
+	case s.status == http.StatusNotFound, s.status == http.StatusMethodNotAllowed, s.status == http.StatusNotImplemented,
+		s.says("unexpected endpoint"):
 		return failure(workers.KindRefused, "there is no model API at %s; %s", e.base, fix)
-	case c.status >= 500, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
+	case s.status >= 500, s.status == http.StatusRequestTimeout, s.status == http.StatusConflict:
 		return failure(workers.KindUnavailable, "%s is down or overloaded", e.base)
-	case c.page:
+	case s.page:
 		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
-	case c.status >= 300 && c.status < 400:
+	case s.status >= 300 && s.status < 400:
 		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
-	case c.says("tool_use_failed"), c.status == http.StatusOK && !c.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
+	case s.says("tool_use_failed"), s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
 		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
 	default:
 		return failure(workers.KindRefused, "%s refused the request", e.base)

@@ -43,8 +43,8 @@ var (
 	errTooLarge = errors.New("reply too large")
 )
 
-// exchange is one request and its response. As the SDK's HTTPDoer, it sends what the SDK's
-// types cannot express, keeps what its errors lose, and feeds it only streams that it can read.
+// exchange is one request and its response. It stands between the SDK and the HTTP client for three reasons:
+// to send fields that the SDK's types lack, to read errors in full, and to normalise the stream for the SDK.
 type exchange struct {
 	*endpoint
 	// fields are laid over the body that the SDK encoded.
@@ -70,8 +70,13 @@ func (e *endpoint) begin(ctx context.Context, req workers.Request, fields map[st
 	return ctx, x
 }
 
-// flowing notes that the model has begun to write, after which a long silence is less likely to end.
-func (x *exchange) flowing() {
+func (x *exchange) setHistory(field string, history []byte) {
+	x.historyField = field
+	x.history = history
+}
+
+// outputBegan shortens the idle timeout: once the model writes, a long silence is less likely to end.
+func (x *exchange) outputBegan() {
 	if x.silence != x.gap {
 		x.silence = x.gap
 		x.idle.Reset(x.gap)
@@ -80,7 +85,8 @@ func (x *exchange) flowing() {
 
 func (x *exchange) client() *sdk.Client {
 	cfg := sdk.DefaultConfig(x.Key)
-	cfg.BaseURL, cfg.HTTPClient = x.base, x
+	cfg.BaseURL = x.base
+	cfg.HTTPClient = x
 	return sdk.NewClientWithConfig(cfg)
 }
 
@@ -90,9 +96,13 @@ func (x *exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
 }
 
-// failed explains the error that ended a reply, and notes whether that had begun.
-func (x *exchange) failed(ctx context.Context, err error, begun bool) error {
-	err = x.explain(ctx, err)
+// failed returns ctx's error if the caller gave up. Otherwise it explains the error that
+// ended a reply, and notes whether that had begun. watched is the context from [endpoint.begin].
+func (x *exchange) failed(ctx, watched context.Context, err error, begun bool) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	err = x.explain(watched, err)
 	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
 		fault.Billed = begun
 	}
@@ -112,6 +122,12 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	if err := x.patch(req); err != nil {
 		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
+	return x.openStream(req, x.classify)
+}
+
+// openStream sends req, and returns a response whose body is a [normaliser].
+// classify explains any response that is not a reply.
+func (x *exchange) openStream(req *http.Request, classify func(int, http.Header, []byte) error) (*http.Response, error) {
 	resp, err := x.send(req)
 	if err != nil {
 		return nil, err
@@ -121,7 +137,7 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 	first := firstByte(body)
 	if resp.StatusCode != http.StatusOK || first == '<' {
 		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status says enough without it
-		return nil, x.classify(resp.StatusCode, resp.Header, text)
+		return nil, classify(resp.StatusCode, resp.Header, text)
 	}
 	resp.Body = io.NopCloser(&normaliser{src: body, whole: first == '{' || first == '['})
 	return resp, nil
@@ -132,12 +148,19 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 func (x *exchange) send(req *http.Request) (*http.Response, error) {
 	for tries := 1; ; tries++ {
 		var reused atomic.Bool
-		trace := &httptrace.ClientTrace{GetConn: func(string) { reused.Store(false) }, GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.WasIdle) }}
+		trace := &httptrace.ClientTrace{
+			GetConn: func(string) { reused.Store(false) },
+			GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.WasIdle) },
+		}
 		attempt := req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 		attempt.Body, _ = req.GetBody()
 		began := time.Now()
 		resp, err := x.HTTPClient.Do(attempt)
-		if err == nil || tries == staleTries || !reused.Load() || time.Since(began) > staleTime || req.Context().Err() != nil {
+		if err == nil {
+			return resp, nil
+		}
+		wasStale := reused.Load() && time.Since(began) <= staleTime
+		if !wasStale || tries == staleTries || req.Context().Err() != nil {
 			return resp, err
 		}
 		x.HTTPClient.CloseIdleConnections()
@@ -164,17 +187,17 @@ func (x *exchange) patch(req *http.Request) error {
 	}
 	delete(fields, x.historyField)
 	var body bytes.Buffer
-	enc := json.NewEncoder(&body)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(fields); err != nil {
+	if err := writeUnescaped(&body, fields); err != nil {
 		return err
 	}
 	const tail = "]}"
-	head := fmt.Sprintf("%s,%q:[", bytes.TrimSuffix(body.Bytes(), []byte("}\n")), x.historyField)
+	head := fmt.Sprintf("%s,%q:[", bytes.TrimSuffix(body.Bytes(), []byte("}")), x.historyField)
 	req.GetBody = func() (io.ReadCloser, error) {
-		return io.NopCloser(io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))), nil
+		pieces := io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))
+		return io.NopCloser(pieces), nil
 	}
-	if req.ContentLength = int64(len(head) + len(x.history) + len(tail)); req.ContentLength <= maxJoined {
+	req.ContentLength = int64(len(head) + len(x.history) + len(tail))
+	if req.ContentLength <= maxJoined {
 		whole := slices.Concat([]byte(head), x.history, []byte(tail))
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(whole)), nil }
 	}
@@ -186,7 +209,8 @@ func (x *exchange) patch(req *http.Request) error {
 func (x *exchange) Read(p []byte) (int, error) {
 	n, err := x.body.Read(p)
 	x.idle.Reset(x.silence)
-	if x.received += n; x.received > maxStream {
+	x.received += n
+	if x.received > maxStream {
 		return n, errTooLarge
 	}
 	return n, err

@@ -18,7 +18,8 @@ func (e *endpoint) openaiFields(req workers.Request) map[string]any {
 	if req.Temperature != nil && !e.Quirks.NoTemperature && !e.traits.claude() {
 		fields["temperature"] = *req.Temperature
 	}
-	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto && (req.ToolChoice != workers.ChoiceRequired || e.forcible(req)) {
+	cannotForce := req.ToolChoice == workers.ChoiceRequired && !e.forcible(req)
+	if len(req.Tools) > 0 && req.ToolChoice != workers.ChoiceAuto && !cannotForce {
 		fields["tool_choice"] = req.ToolChoice
 	}
 	if _, chosen := e.Body["prompt_cache_key"]; !chosen && e.Quirks.Cache == configs.CacheKey {
@@ -29,9 +30,18 @@ func (e *endpoint) openaiFields(req workers.Request) map[string]any {
 
 // forcible reports whether the model can be made to call a tool. Claude keeps its limits behind a gateway.
 func (e *endpoint) forcible(req workers.Request) bool {
-	thinks := req.Effort != "" && req.Effort != "none" && e.Quirks.Effort != "off" ||
-		req.Effort == "" && (e.Body["reasoning"] != nil || e.Body["reasoning_effort"] != nil || e.Body["thinking"] != nil)
-	return !e.traits.claude() || e.traits.forcible && !thinks
+	if !e.traits.claude() {
+		return true
+	}
+	return e.traits.forcible && !e.thinks(req)
+}
+
+// thinks reports whether the request's effort turns thinking on or, if it has none, the configured body may.
+func (e *endpoint) thinks(req workers.Request) bool {
+	if req.Effort == "" {
+		return e.Body["reasoning"] != nil || e.Body["reasoning_effort"] != nil || e.Body["thinking"] != nil
+	}
+	return req.Effort != "none" && e.Quirks.Effort != "off"
 }
 
 // bodyObjectWith returns a copy of the object that Body has under name, if any, with one member set.
@@ -62,10 +72,8 @@ func promptCacheKey(req workers.Request) string {
 	for _, t := range req.Tools {
 		fmt.Fprintf(h, "%s\x00%s\x00%s\x00", t.Name, t.Description, []byte(t.Schema))
 	}
-	if len(req.Messages) > 0 && req.Messages[0].Role == workers.RoleSystem {
-		shared, _ := cutShared(req.Messages[0].Text, req.Shared)
-		fmt.Fprint(h, shared)
-	}
+	shared, _ := cutShared(systemText(req), req.Shared)
+	fmt.Fprint(h, shared)
 	return fmt.Sprintf("muster-%x", h.Sum(nil)[:16])
 }
 
@@ -78,4 +86,13 @@ func cutShared(system string, n int) (shared, own string) {
 		n--
 	}
 	return system[:n], system[n:]
+}
+
+// cutCacheable is cutShared for servers that refuse a blank part: a blank shared part takes in the rest.
+func cutCacheable(system string, n int) (shared, own string) {
+	shared, own = cutShared(system, n)
+	if !hasText(shared) {
+		return system, ""
+	}
+	return shared, own
 }

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,14 +28,19 @@ func List(ctx context.Context, api string, cfg Config) ([]string, error) {
 	list := e.list
 	if api == configs.APIAnthropic {
 		m := NewMessages(cfg)
-		e, list = m.endpoint, m.list
+		e = m.endpoint
+		list = m.list
 	}
 	if e.invalid != nil {
 		return nil, e.invalid
 	}
 	ids, err := list(ctx)
 	if err != nil && !errors.Is(err, errNoList) {
-		return nil, cmp.Or(context.Cause(ctx), (&exchange{endpoint: e}).explain(ctx, err))
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		x := exchange{endpoint: e}
+		return nil, x.explain(ctx, err)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids), nil
@@ -84,7 +88,8 @@ type modelsClient struct{ *endpoint }
 // Do is the SDK's hook. Any status but 200 becomes errNoList or a [*workers.ModelError].
 func (c modelsClient) Do(req *http.Request) (*http.Response, error) {
 	query := req.URL.RawQuery
-	if c.identify(req); query != "" && req.URL.RawQuery != query { // keep the page beside the configured query
+	c.identify(req)
+	if query != "" && req.URL.RawQuery != query { // keep the page beside the configured query
 		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&"+query, "&")
 	}
 	resp, err := c.HTTPClient.Do(req)

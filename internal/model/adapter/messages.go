@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/url"
 	"strings"
@@ -29,7 +28,8 @@ func NewMessages(cfg Config) *Messages {
 	cfg.BaseURL = versioned(cmp.Or(cfg.BaseURL, "https://"+anthropicHost))
 	m := &Messages{}
 	if thinking, ok := cfg.Body["thinking"].(map[string]any); ok {
-		m.thinking, cfg.Body = maps.Clone(thinking), maps.Clone(cfg.Body)
+		m.thinking = maps.Clone(thinking)
+		cfg.Body = maps.Clone(cfg.Body)
 		delete(cfg.Body, "thinking")
 	}
 	cfg.Headers = mergeBetas(cfg.Headers, m.thinking)
@@ -55,20 +55,17 @@ func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.R
 		return workers.Response{}, m.endpoint.invalid
 	}
 	history := m.encodeHistory(req)
-	params, fields := m.request(req, history.unthought())
+	params, fields := m.request(req, history.callsWithoutThinking())
 	watched, x := m.endpoint.begin(ctx, req, fields)
-	x.historyField, x.history = "messages", history.sealed
 	defer x.end()
-	reply := &messagesReply{endpoint: m.endpoint, onStart: req.OnStart, onText: req.OnText, prefix: history.prefix}
-	resp, err := messagesExchange{x, history.tail(m.caches())}.receive(watched, m, params, reply)
-	if err == nil {
-		return resp, nil
+	x.setHistory("messages", history.sealed)
+	client := messagesExchange{exchange: x, lastTurns: history.tail(m.caches())}
+	reply := &messagesReply{replyBase: m.endpoint.newReply(req), prefix: history.prefix}
+	resp, err := client.receive(watched, m, params, reply)
+	if err != nil {
+		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
 	}
-	err = x.explain(watched, err)
-	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = reply.begun
-	}
-	return workers.Response{}, cmp.Or(ctx.Err(), err)
+	return resp, nil
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.

@@ -24,17 +24,19 @@ func (e *endpoint) classifyMessages(status int, header http.Header, body []byte)
 		return err
 	}
 	var better *workers.ModelError
-	if accountSpent.Match(body) {
-		better = e.diagnose(complaint{status: http.StatusPaymentRequired})
-	} else if match := contextLimit.FindSubmatch(body); match != nil {
-		better = e.diagnose(complaint{status: http.StatusRequestEntityTooLarge})
+	match := contextLimit.FindSubmatch(body)
+	switch {
+	case accountSpent.Match(body):
+		better = e.diagnose(serverError{status: http.StatusPaymentRequired})
+	case match != nil:
+		better = e.diagnose(serverError{status: http.StatusRequestEntityTooLarge})
 		if window, err := strconv.Atoi(string(match[1])); err == nil && window >= minWindow {
 			better.Window = window
 		}
-	} else {
+	default:
 		return err
 	}
 	better.Status = fault.Status
-	better.Message += " (the server said: " + e.quote(parseComplaint(status, body).message) + ")"
+	better.Message += serverSaid(e.quote(parseServerError(status, body).message))
 	return better
 }

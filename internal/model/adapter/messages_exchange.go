@@ -3,7 +3,6 @@ package adapter
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -37,7 +36,8 @@ func mergeBetas(headers map[string]string, thinking map[string]any) map[string]s
 	if thinking["block_binding"] != nil {
 		betas = append(betas, anthropic.AnthropicBetaThinkingBindingControls2026_08_01)
 	}
-	if slices.Sort(betas); len(betas) > 0 {
+	if len(betas) > 0 {
+		slices.Sort(betas)
 		merged[betaHeader] = strings.Join(slices.Compact(betas), ",")
 	}
 	return merged
@@ -86,10 +86,13 @@ func (x messagesExchange) receive(ctx context.Context, m *Messages, params anthr
 			return reply.response()
 		}
 		if reply.size > 0 {
-			x.flowing()
+			x.outputBegan()
 		}
 	}
-	return workers.Response{}, cmp.Or(stream.Err(), io.ErrUnexpectedEOF)
+	if err := stream.Err(); err != nil {
+		return workers.Response{}, err
+	}
+	return workers.Response{}, io.ErrUnexpectedEOF
 }
 
 // Do implements [option.HTTPClient]. A response that is not a reply becomes a [*workers.ModelError].
@@ -98,29 +101,27 @@ func (x messagesExchange) Do(req *http.Request) (*http.Response, error) {
 		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
 	x.appendTurns(req)
-	resp, err := x.send(req)
+	resp, err := x.openStream(req, x.classifyMessages)
 	if err != nil {
 		return nil, err
 	}
-	x.body = resp.Body
-	body := bufio.NewReader(x.exchange)
-	first := firstByte(body)
-	if resp.StatusCode != http.StatusOK || first == '<' {
-		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status says enough without it
-		return nil, x.classifyMessages(resp.StatusCode, resp.Header, text)
-	}
-	resp.Body = io.NopCloser(&eventNamer{src: bufio.NewReader(&normaliser{src: body, whole: first == '{' || first == '['})})
+	resp.Body = io.NopCloser(&eventNamer{src: bufio.NewReader(resp.Body)})
 	return resp, nil
 }
 
 // appendTurns puts lastTurns at the end of the history, which is the last field of a patched body.
 func (x messagesExchange) appendTurns(req *http.Request) {
 	const closing = "]}"
-	patched, kept := req.GetBody, req.ContentLength-int64(len(closing))
+	patched := req.GetBody
+	kept := req.ContentLength - int64(len(closing))
 	req.ContentLength += int64(len(x.lastTurns))
 	req.GetBody = func() (io.ReadCloser, error) {
 		body, err := patched()
-		return io.NopCloser(io.MultiReader(io.LimitReader(body, kept), bytes.NewReader(x.lastTurns), strings.NewReader(closing))), err
+		if err != nil {
+			return nil, err
+		}
+		pieces := io.MultiReader(io.LimitReader(body, kept), bytes.NewReader(x.lastTurns), strings.NewReader(closing))
+		return io.NopCloser(pieces), nil
 	}
 }
 

@@ -36,8 +36,8 @@ type messagesHistory struct {
 	// awaited are the last reply's calls, in the order of their results.
 	awaited []awaitedCall
 	usedIDs map[string]bool
-	// Whether the first and the last reply of the current run of tool calls lack thinking.
-	firstBare, lastBare bool
+	// Whether the first and the last reply of the current run of tool calls begin with thinking.
+	firstThinks, lastThinks bool
 }
 
 type awaitedCall struct {
@@ -47,21 +47,29 @@ type awaitedCall struct {
 
 // encodeHistory returns req's messages, encoding only those that the conversation's last request did not have.
 func (m *Messages) encodeHistory(req workers.Request) *messagesHistory {
-	memo, prefix := cmp.Or(req.Memo, new(any)), m.endpoint.fingerprint(req)
+	memo := cmp.Or(req.Memo, new(any))
+	prefix := m.endpoint.fingerprint(req)
 	h, ok := (*memo).(*messagesHistory)
-	if !ok || h.model != m || h.prefix != prefix || len(h.source) > len(req.Messages) || !slices.EqualFunc(h.source, req.Messages[:len(h.source)], sameMessage) {
-		h = &messagesHistory{model: m, prefix: prefix, open: []messagesTurn{{role: workers.RoleUser}}, usedIDs: map[string]bool{}}
+	if !ok || h.model != m || h.prefix != prefix || !startsWith(req.Messages, h.source) {
+		h = &messagesHistory{
+			model:   m,
+			prefix:  prefix,
+			open:    []messagesTurn{{role: workers.RoleUser}},
+			usedIDs: map[string]bool{},
+		}
 	}
 	for i := len(h.source); i < len(req.Messages); i++ {
-		switch message := req.Messages[i]; {
-		case message.Role == workers.RoleSystem && i == 0:
+		message := req.Messages[i]
+		switch {
+		case message.Role == workers.RoleSystem && i == 0: // it has a field of its own
 		case message.Role == workers.RoleAssistant:
 			h.addReply(message)
 		default:
 			h.addInput(message)
 		}
 	}
-	h.source, *memo = req.Messages, h
+	h.source = req.Messages
+	*memo = h
 	return h
 }
 
@@ -73,14 +81,14 @@ func (h *messagesHistory) addInput(m workers.Message) {
 	case m.Role == workers.RoleTool && i >= 0:
 		h.awaited[i].answered = true
 		turn.blocks[i] = resultBlock(h.awaited[i].sentID, m.Text, m.Fault != "")
-	case !blankText(m.Text):
+	case hasText(m.Text):
 		turn.blocks = append(turn.blocks, textBlock(m.Text))
 	}
 }
 
 // addReply adds an assistant's turn and the user's turn after it, where each call has failed until its result comes.
 func (h *messagesHistory) addReply(m workers.Message) {
-	if blankText(m.Text) && len(m.Calls) == 0 {
+	if !hasText(m.Text) && len(m.Calls) == 0 {
 		return // the API refuses an empty turn
 	}
 	amidCalls := len(h.awaited) > 0
@@ -92,19 +100,25 @@ func (h *messagesHistory) addReply(m workers.Message) {
 		calls = append(calls, callBlock(id, call))
 		results = append(results, resultBlock(id, "The call was interrupted.", true))
 	}
-	blocks, thoughtFirst := arrange(h.recall(m.Opaque), m.Text, calls)
-	if h.lastBare = !thoughtFirst; !amidCalls {
-		h.firstBare = h.lastBare
+	blocks, thinksFirst := arrange(h.recall(m.Opaque), m.Text, calls)
+	h.lastThinks = thinksFirst
+	if !amidCalls {
+		h.firstThinks = thinksFirst
 	}
-	h.open = append(h.open, messagesTurn{workers.RoleAssistant, blocks}, messagesTurn{workers.RoleUser, results})
+	h.open = append(h.open,
+		messagesTurn{role: workers.RoleAssistant, blocks: blocks},
+		messagesTurn{role: workers.RoleUser, blocks: results},
+	)
 	for len(h.open) > openTurns {
 		h.sealed = append(h.open[0].appendTo(h.sealed, false), ',')
 		h.open = slices.Delete(h.open, 0, 1)
 	}
 }
 
-// unthought reports whether the model is amid tool calls that it has no thinking for.
-func (h *messagesHistory) unthought() bool { return len(h.awaited) > 0 && (h.firstBare || h.lastBare) }
+// callsWithoutThinking reports whether the model is amid tool calls that it has no thinking for.
+func (h *messagesHistory) callsWithoutThinking() bool {
+	return len(h.awaited) > 0 && (!h.firstThinks || !h.lastThinks)
+}
 
 // callID returns id if the API accepts it, and otherwise a substitute that is the same in every request.
 func (h *messagesHistory) callID(id string) string {
@@ -159,10 +173,11 @@ func callBlock(id string, call workers.Call) []byte {
 }
 
 func resultBlock(id, text string, failed bool) []byte {
-	if blankText(text) {
-		text = "(empty)"
+	block := map[string]any{
+		"type":        blockResult,
+		"tool_use_id": id,
+		"content":     []map[string]string{{"type": blockText, "text": textOrStandIn(text)}},
 	}
-	block := map[string]any{"type": blockResult, "tool_use_id": id, "content": []map[string]string{{"type": blockText, "text": text}}}
 	if failed {
 		block["is_error"] = true
 	}
@@ -172,8 +187,6 @@ func resultBlock(id, text string, failed bool) []byte {
 // encodeBlock encodes a value that holds only strings, numbers and valid JSON, and so cannot fail.
 func encodeBlock(v any) []byte {
 	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	_ = writeUnescaped(&out, v)
+	return out.Bytes()
 }

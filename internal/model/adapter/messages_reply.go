@@ -13,12 +13,10 @@ import (
 
 // messagesReply gathers events into one reply. The SDK's accumulator would turn arguments that were cut short into {}.
 type messagesReply struct {
-	*endpoint
-	onStart func()
-	onText  func(string)
-	prefix  string
+	replyBase
+	prefix string // the fingerprint of the system message and tools
 
-	begun, ended  bool
+	ended         bool
 	blocks        []*partialBlock
 	open          map[int64]*partialBlock
 	size          int
@@ -37,6 +35,8 @@ type partialBlock struct {
 	signed    []byte // the fragments of Signature
 	closed    bool
 }
+
+func (b *partialBlock) is(blockType string) bool { return b != nil && b.Type == blockType }
 
 func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	var err error
@@ -69,16 +69,11 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	return err
 }
 
-func (r *messagesReply) start() {
-	if !r.begun && r.onStart != nil {
-		r.onStart()
-	}
-	r.begun = true
-}
-
 func (r *messagesReply) count(u anthropic.Usage) {
-	r.input, r.output = max(0, u.InputTokens), max(0, u.OutputTokens)
-	r.read, r.written = max(0, u.CacheReadInputTokens), max(0, u.CacheCreationInputTokens)
+	r.input = max(0, u.InputTokens)
+	r.output = max(0, u.OutputTokens)
+	r.read = max(0, u.CacheReadInputTokens)
+	r.written = max(0, u.CacheCreationInputTokens)
 }
 
 // recount takes running totals. One that is left out stands, but a zero replaces it.
@@ -108,7 +103,9 @@ func (r *messagesReply) addWhole(raw string) error {
 		r.open[0].closed = true
 	}
 	r.count(whole.Usage)
-	r.stop, r.explanation, r.ended = whole.StopReason, whole.StopDetails.Explanation, true
+	r.stop = whole.StopReason
+	r.explanation = whole.StopDetails.Explanation
+	r.ended = true
 	return nil
 }
 
@@ -121,30 +118,35 @@ func (r *messagesReply) addBlock(index int64, raw []byte) error {
 	if r.open == nil {
 		r.open = map[int64]*partialBlock{}
 	}
-	r.blocks, r.open[index] = append(r.blocks, block), block
+	r.blocks = append(r.blocks, block)
+	r.open[index] = block
 	r.size += entryCost + len(raw)
 	r.show(block, block.Text)
 	return nil
 }
 
 func (r *messagesReply) addDelta(event anthropic.MessageStreamEventUnion) error {
-	d, block := event.Delta, r.open[event.Index]
-	var fragment, owner string
-	var present bool
+	d := event.Delta
+	block := r.open[event.Index]
+	var fragment string
+	var valid bool
 	switch d.Type {
 	case "text_delta":
-		fragment, present, owner = d.Text, d.JSON.Text.Valid(), blockText
+		fragment = d.Text
+		valid = block.is(blockText) && d.JSON.Text.Valid()
 	case "thinking_delta":
-		fragment, present, owner = d.Thinking, true, blockThinking
+		fragment = d.Thinking
+		valid = block.is(blockThinking)
 	case "signature_delta":
-		present, owner = true, blockThinking
+		valid = block.is(blockThinking)
 	case "input_json_delta":
-		fragment, present = d.PartialJSON, d.JSON.PartialJSON.Valid()
+		fragment = d.PartialJSON
+		valid = block != nil && d.JSON.PartialJSON.Valid()
 	default:
 		return nil // such as citations
 	}
-	if block == nil || !present || owner != "" && block.Type != owner {
-		return r.unreadableEvent(event.RawJSON()) // skipping it could drop a piece from the middle of a file
+	if !valid {
+		return r.unreadableEvent(event.RawJSON())
 	}
 	block.fragments = append(block.fragments, fragment...)
 	block.signed = append(block.signed, d.Signature...)
@@ -154,13 +156,9 @@ func (r *messagesReply) addDelta(event anthropic.MessageStreamEventUnion) error 
 }
 
 func (r *messagesReply) show(block *partialBlock, text string) {
-	if block.Type == blockText && text != "" && r.onText != nil {
-		r.onText(text)
+	if block.is(blockText) {
+		r.stream(text)
 	}
-}
-
-func (r *messagesReply) unreadableEvent(raw string) error {
-	return failure(workers.KindUnavailable, "%s sent an unreadable event: %s", r.base, r.quote(raw))
 }
 
 // outcome maps the stop reason. Only a reason that is known to mean a whole reply lets its calls run.
@@ -175,7 +173,7 @@ func (r *messagesReply) outcome() (workers.Stop, error) {
 	case anthropic.StopReasonRefusal:
 		err := r.filtered()
 		if r.explanation != "" {
-			err.Message += " (the server said: " + r.quote(r.explanation) + ")"
+			err.Message += serverSaid(r.quote(r.explanation))
 		}
 		return "", err
 	default:
@@ -197,7 +195,8 @@ func (r *messagesReply) response() (workers.Response, error) {
 		case blockText:
 			place.Bytes, _ = text.WriteString(b.Text + string(b.fragments))
 		case blockThinking:
-			place.Thinking, place.Signature = b.Thinking+string(b.fragments), b.Signature+string(b.signed)
+			place.Thinking = b.Thinking + string(b.fragments)
+			place.Signature = b.Signature + string(b.signed)
 		case blockRedacted:
 			place.Data = b.Data
 		case blockCall:

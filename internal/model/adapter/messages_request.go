@@ -17,8 +17,12 @@ import (
 )
 
 const (
-	// The output caps of a model that package known lacks: every Claude from 4 on takes the first.
-	claudeReply, otherReply = 32000, 8192
+	// claudeReply is the output cap for a Claude that package known lacks. All from version 4 on take it.
+	claudeReply = 32000
+	// otherReply is the cap for any other unknown model, and low enough for most.
+	otherReply = 8192
+	// newestClaude is the version of a Claude whose name has no number.
+	newestClaude = 999
 	// minBudget is the least thinking that the API accepts.
 	minBudget = 1024
 )
@@ -31,7 +35,7 @@ var claudeVersion = regexp.MustCompile(`claude-(?:[a-z]+-)?(\d{1,2})(?:[-.](\d))
 
 // modelTraits say what a model accepts, going by its name.
 type modelTraits struct {
-	// version is 46 for Claude 4.6, and 0 for another maker's model. A Claude without a number counts as the newest.
+	// version is 46 for Claude 4.6, and 0 for another maker's model.
 	version int
 	// forcible says that it can be made to call a tool, at least while it is not thinking.
 	forcible bool
@@ -44,7 +48,7 @@ func traitsOf(host, model string) modelTraits {
 	if match := claudeVersion.FindStringSubmatch(name); match != nil {
 		t.version, _ = strconv.Atoi(match[1] + cmp.Or(match[2], "0"))
 	} else if host == anthropicHost || strings.Contains(name, "claude") {
-		t.version = 999
+		t.version = newestClaude
 	}
 	t.forcible = t.version <= 50 && !strings.Contains(name, "fable") && !strings.Contains(name, "mythos")
 	return t
@@ -56,14 +60,18 @@ func (t modelTraits) adaptive() bool { return t.version >= 46 }
 func (m *Messages) caches() bool { return m.endpoint.Quirks.Cache == configs.CacheBreakpoints }
 
 // request returns all but the history: what the SDK encodes, and the fields that win over
-// [Config.Body]. unthought says that the model is amid tool calls that it has no thinking for.
-func (m *Messages) request(req workers.Request, unthought bool) (anthropic.MessageNewParams, map[string]any) {
-	e, limit := m.endpoint, m.maxTokens(req)
+// [Config.Body]. callsWithoutThinking is from the method of [messagesHistory] with that name.
+func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anthropic.MessageNewParams, map[string]any) {
+	e := m.endpoint
+	limit := m.maxTokens(req)
 	fields := map[string]any{"model": e.Model, "stream": true, "max_tokens": limit}
 	thinking, effort := m.reasoning(req.Effort, limit)
 	if thinking["type"] == "enabled" {
-		// A budget must leave room for a reply, and Claude refuses to take one up halfway through a turn.
-		if budget := wholeNumber(thinking["budget_tokens"]); budget >= limit || thinking["budget_tokens"] != nil && budget < minBudget || unthought && m.endpoint.traits.claude() {
+		budget := wholeNumber(thinking["budget_tokens"])
+		leavesNoReply := budget >= limit
+		tooSmall := thinking["budget_tokens"] != nil && budget < minBudget
+		tooLate := callsWithoutThinking && e.traits.claude() // Claude refuses to start thinking halfway through a turn
+		if leavesNoReply || tooSmall || tooLate {
 			thinking = nil
 		}
 	}
@@ -75,7 +83,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 	}
 	thinks := thinking != nil && thinking["type"] != "disabled"
 	// Anthropic refuses a temperature for every model in the SDK's version of the API.
-	if req.Temperature != nil && !m.endpoint.traits.claude() && !thinks && !e.Quirks.NoTemperature {
+	if req.Temperature != nil && !e.traits.claude() && !thinks && !e.Quirks.NoTemperature {
 		fields["temperature"] = *req.Temperature
 	}
 	if len(req.Tools) > 0 {
@@ -83,7 +91,7 @@ func (m *Messages) request(req workers.Request, unthought bool) (anthropic.Messa
 		switch {
 		case req.ToolChoice == workers.ChoiceNone:
 			fields["tool_choice"] = anthropic.NewToolChoiceNoneParam()
-		case req.ToolChoice == workers.ChoiceRequired && m.endpoint.traits.forcible && !thinks:
+		case req.ToolChoice == workers.ChoiceRequired && e.traits.forcible && !thinks:
 			fields["tool_choice"] = anthropic.ToolChoiceAnyParam{}
 		}
 	}
@@ -126,7 +134,8 @@ func (m *Messages) reasoning(effort string, limit int) (thinking map[string]any,
 	thinking = map[string]any{}
 	maps.Copy(thinking, m.thinking)
 	if !t.adaptive() {
-		thinking["type"], thinking["budget_tokens"] = "enabled", min(thinkingBudgets[effort], limit/2)
+		thinking["type"] = "enabled"
+		thinking["budget_tokens"] = min(thinkingBudgets[effort], limit/2)
 		return thinking, ""
 	}
 	thinking["type"] = "adaptive"
@@ -156,24 +165,19 @@ func systemText(req workers.Request) string {
 // system splits the system message at a breakpoint, which covers the tools too. No block may be blank.
 func (m *Messages) system(req workers.Request) []anthropic.TextBlockParam {
 	text := systemText(req)
-	if blankText(text) {
+	if !hasText(text) {
 		return nil
 	}
 	if !m.caches() {
 		return []anthropic.TextBlockParam{{Text: text}}
 	}
-	shared, own := cutShared(text, req.Shared)
-	if blankText(shared) {
-		shared, own = text, ""
-	}
+	shared, own := cutCacheable(text, req.Shared)
 	blocks := []anthropic.TextBlockParam{{Text: shared, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
-	if !blankText(own) {
+	if hasText(own) {
 		blocks = append(blocks, anthropic.TextBlockParam{Text: own})
 	}
 	return blocks
 }
-
-func blankText(text string) bool { return strings.TrimSpace(text) == "" }
 
 // messagesTool keeps a schema's keys in their order, which the SDK's type would not.
 type messagesTool struct {
@@ -185,7 +189,7 @@ type messagesTool struct {
 func (m *Messages) tools(specs []workers.ToolSpec) []messagesTool {
 	tools := make([]messagesTool, len(specs))
 	for i, spec := range specs {
-		tools[i] = messagesTool{spec.Name, spec.Description, m.endpoint.parameters(spec)}
+		tools[i] = messagesTool{Name: spec.Name, Description: spec.Description, Schema: m.endpoint.parameters(spec)}
 	}
 	return tools
 }

@@ -61,8 +61,14 @@ func (e *endpoint) fingerprint(req workers.Request) string {
 
 // recall returns the blocks that o keeps, if the model will take them back.
 func (h *messagesHistory) recall(o *workers.Opaque) []keptBlock {
+	if o == nil || o.Stale || o.Model != h.model.endpoint.Name {
+		return nil
+	}
 	var kept keptThinking
-	if o == nil || o.Stale || o.Model != h.model.endpoint.Name || json.Unmarshal(o.Data, &kept) != nil || kept.Prefix != "" && kept.Prefix != h.prefix {
+	if err := json.Unmarshal(o.Data, &kept); err != nil {
+		return nil
+	}
+	if kept.Prefix != "" && kept.Prefix != h.prefix {
 		return nil
 	}
 	// Claude's thinking is unsigned only when it was cut short. Other servers may never sign.
@@ -73,45 +79,51 @@ func (h *messagesHistory) recall(o *workers.Opaque) []keptBlock {
 
 // arrange lays a message's text and encoded calls out among its thinking, as they came.
 // They may have been repaired since, so places can be left over or missing.
-func arrange(kept []keptBlock, text string, calls [][]byte) (blocks [][]byte, thoughtFirst bool) {
-	places, spoken := 0, 0
+func arrange(kept []keptBlock, text string, calls [][]byte) (blocks [][]byte, thinksFirst bool) {
+	textPlaces := 0
 	for _, b := range kept {
 		if b.Type == blockText {
-			places++
+			textPlaces++
 		}
 	}
-	say := func(n int) {
+	contentEnd := 0 // the index after the last block that is not thinking
+	// takeText moves the first n bytes of text to a block, or all of it if it cannot be cut there.
+	takeText := func(n int) {
 		if n < 0 || n >= len(text) || !utf8.RuneStart(text[n]) {
 			n = len(text)
 		}
-		if !blankText(text[:n]) {
+		if hasText(text[:n]) {
 			blocks = append(blocks, textBlock(text[:n]))
-			spoken = len(blocks)
+			contentEnd = len(blocks)
 		}
 		text = text[n:]
 	}
 	for _, b := range kept {
-		thoughtFirst = thoughtFirst || len(blocks) == 0 && b.thought()
+		if len(blocks) == 0 && b.thought() {
+			thinksFirst = true
+		}
 		switch {
 		case b.Type == blockThinking:
 			blocks = append(blocks, encodeBlock(map[string]string{"type": b.Type, "thinking": b.Thinking, "signature": b.Signature}))
 		case b.Type == blockRedacted:
 			blocks = append(blocks, encodeBlock(map[string]string{"type": b.Type, "data": b.Data}))
-		case b.Type == blockText && places > 1:
-			places--
-			say(b.Bytes)
-		case b.Type == blockText:
-			say(len(text))
+		case b.Type == blockText && textPlaces > 1:
+			textPlaces--
+			takeText(b.Bytes)
+		case b.Type == blockText: // the last place takes all that is left
+			takeText(len(text))
 		case b.Type == blockCall && len(calls) > 0:
-			if places == 0 {
-				say(len(text))
+			if textPlaces == 0 {
+				takeText(len(text))
 			}
-			blocks, calls = append(blocks, calls[0]), calls[1:]
-			spoken = len(blocks)
+			blocks = append(blocks, calls[0])
+			calls = calls[1:]
+			contentEnd = len(blocks)
 		}
 	}
-	if say(len(text)); len(calls) == 0 {
-		return blocks[:spoken], thoughtFirst // a turn may not end in thinking
+	takeText(len(text))
+	if len(calls) == 0 {
+		return blocks[:contentEnd], thinksFirst // a turn may not end in thinking
 	}
-	return append(blocks, calls...), thoughtFirst
+	return append(blocks, calls...), thinksFirst
 }

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"cmp"
 	"context"
 
 	sdk "github.com/sashabaranov/go-openai"
@@ -44,14 +43,14 @@ func (r *Responses) Generate(ctx context.Context, req workers.Request) (workers.
 		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
 	watched, x := r.endpoint.begin(ctx, req, r.fields(req))
-	x.historyField, x.history = "input", history
 	defer x.end()
-	reply := &responsesReply{endpoint: r.endpoint, onStart: req.OnStart, onText: req.OnText, limit: responsesLimit(req)}
+	x.setHistory("input", history)
+	reply := &responsesReply{replyBase: r.endpoint.newReply(req), limit: responsesLimit(req)}
 	resp, err := reply.receive(watched, x, r.sdkRequest(req))
-	if err == nil {
-		return resp, nil
+	if err != nil {
+		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
 	}
-	return workers.Response{}, cmp.Or(ctx.Err(), x.failed(watched, err, reply.begun))
+	return resp, nil
 }
 
 // sdkRequest is the part of a request that the SDK encodes faithfully, and that Body may replace.
@@ -61,7 +60,11 @@ func (r *Responses) sdkRequest(req workers.Request) sdk.CreateResponseRequest {
 		out.Include = []sdk.ResponseInclude{sdk.ResponseIncludeReasoningEncryptedContent}
 	}
 	for _, t := range req.Tools {
-		tool := sdk.NewResponseFunctionTool(sdk.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: r.endpoint.parameters(t)})
+		tool := sdk.NewResponseFunctionTool(sdk.FunctionDefinition{
+			Name:        t.Name,
+			Description: t.Description,
+			Parameters:  r.endpoint.parameters(t),
+		})
 		tool.Parameters["strict"] = false // left out, it makes every parameter required
 		out.Tools = append(out.Tools, tool)
 	}

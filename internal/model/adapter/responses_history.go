@@ -65,13 +65,17 @@ func recallResponses(o *workers.Opaque, model string) responsesMemory {
 // has changed. placed is false if no slot is a message.
 func (m responsesMemory) texts(text string) (parts []string, placed bool) {
 	parts = make([]string, len(m.Slots))
-	intact, last := m.TextSum == crc32.ChecksumIEEE([]byte(text)), -1
+	intact := m.TextSum == crc32.ChecksumIEEE([]byte(text))
+	last := -1
 	for i, s := range m.Slots {
-		if s.Type == itemMessage {
-			last, intact = i, intact && 0 <= s.From && s.From <= s.To && s.To <= len(text)
-			if intact {
-				parts[i] = text[s.From:s.To]
-			}
+		if s.Type != itemMessage {
+			continue
+		}
+		last = i
+		inRange := 0 <= s.From && s.From <= s.To && s.To <= len(text)
+		intact = intact && inRange
+		if intact {
+			parts[i] = text[s.From:s.To]
 		}
 	}
 	if !intact && last >= 0 {
@@ -107,10 +111,11 @@ func (r *Responses) encodeHistory(req workers.Request) ([]byte, error) {
 	memo := cmp.Or(req.Memo, new(any))
 	h, ok := (*memo).(*responsesHistory)
 	if !ok || h.shared != req.Shared || !h.leadsTo(r.endpoint, req.Messages) {
-		h = &responsesHistory{shared: req.Shared, ids: idTable{exact: r.endpoint.Quirks.CallIDLength, longest: maxResponsesID}}
+		ids := idTable{exact: r.endpoint.Quirks.CallIDLength, longest: maxResponsesID}
+		h = &responsesHistory{shared: req.Shared, ids: ids}
 		h.owner = r.endpoint
 	}
-	*memo = nil
+	*memo = nil // an error leaves h half updated
 	for _, m := range req.Messages[len(h.source):] {
 		for _, item := range h.items(m) {
 			if _, err := h.put(item); err != nil {
@@ -118,7 +123,8 @@ func (r *Responses) encodeHistory(req workers.Request) ([]byte, error) {
 			}
 		}
 	}
-	h.source, *memo = req.Messages, h
+	h.source = req.Messages
+	*memo = h
 	return h.encoded.Bytes(), nil
 }
 
@@ -137,11 +143,12 @@ func (h *responsesHistory) items(m workers.Message) []any {
 
 // markShared splits a system message into parts, with a cache breakpoint after what siblings share. No part is blank.
 func markShared(system string, n int) []map[string]any {
-	shared, own := cutShared(system, n)
-	if !hasText(shared) {
-		shared, own = system, ""
-	}
-	parts := []map[string]any{{"type": "input_text", "text": shared, "prompt_cache_breakpoint": map[string]string{"mode": "explicit"}}}
+	shared, own := cutCacheable(system, n)
+	parts := []map[string]any{{
+		"type":                    "input_text",
+		"text":                    shared,
+		"prompt_cache_breakpoint": map[string]string{"mode": "explicit"},
+	}}
 	if hasText(own) {
 		parts = append(parts, map[string]any{"type": "input_text", "text": own})
 	}
@@ -152,18 +159,23 @@ func markShared(system string, n int) []map[string]any {
 // the item that followed it, and an item's ID without the reasoning before it, so they go or stay together.
 func (h *responsesHistory) reply(m workers.Message) []any {
 	var items []any
-	kept, calls := recallResponses(m.Opaque, h.owner.Name), m.Calls
+	kept := recallResponses(m.Opaque, h.owner.Name)
+	calls := m.Calls
 	texts, placed := kept.texts(m.Text)
 	if !placed && hasText(m.Text) {
 		items = append(items, assistantItem(responsesSlot{}, m.Text))
 	}
 	var waiting []responsesSlot // reasoning that nothing has followed yet
-	paired := false
+	paired := false             // the reasoning before the next item is being sent, so the item keeps its ID
 	emit := func(item responsesInput) {
 		for _, s := range waiting {
 			items = append(items, s.Item)
 		}
-		items, waiting = append(items, item), nil
+		items = append(items, item)
+		waiting = nil
+	}
+	dropEncrypted := func() {
+		waiting = slices.DeleteFunc(waiting, func(s responsesSlot) bool { return s.Encrypted })
 	}
 	for i, slot := range kept.Slots {
 		if !paired {
@@ -171,17 +183,19 @@ func (h *responsesHistory) reply(m workers.Message) []any {
 		}
 		switch {
 		case slot.Type == itemReasoning && slot.Item != nil && h.owner.Quirks.Reasoning != configs.ReasoningNever:
-			waiting, paired = append(waiting, slot), true
+			waiting = append(waiting, slot)
+			paired = true
 		case slot.Type == itemMessage && hasText(texts[i]):
 			emit(assistantItem(slot, texts[i]))
 		case slot.Type == itemCall && len(calls) > 0:
 			emit(h.call(slot.ID, calls[0]))
 			calls = calls[1:]
 		case slot.Type == itemReasoning || len(waiting) > 0:
-			waiting, paired = slices.DeleteFunc(waiting, func(s responsesSlot) bool { return s.Encrypted }), false
+			dropEncrypted()
+			paired = false
 		}
 	}
-	waiting = slices.DeleteFunc(waiting, func(s responsesSlot) bool { return s.Encrypted })
+	dropEncrypted()
 	for _, call := range calls {
 		emit(h.call("", call))
 	}
@@ -199,5 +213,11 @@ func assistantItem(slot responsesSlot, text string) responsesInput {
 }
 
 func (h *responsesHistory) call(itemID string, call workers.Call) responsesInput {
-	return responsesInput{Type: itemCall, ID: itemID, CallID: h.ids.wire(call.ID, false), Name: call.Name, Arguments: cmp.Or(string(call.Args), "{}")}
+	return responsesInput{
+		Type:      itemCall,
+		ID:        itemID,
+		CallID:    h.ids.wire(call.ID, false),
+		Name:      call.Name,
+		Arguments: cmp.Or(string(call.Args), "{}"),
+	}
 }

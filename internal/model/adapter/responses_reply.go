@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// messageGap parts the messages of one reply in its text.
+// messageGap separates the messages of one reply in its text.
 const messageGap = "\n\n"
 
 // responsesResult is the response object that ends a stream.
@@ -85,11 +85,15 @@ func (r *responsesReply) response() (workers.Response, error) {
 	}
 	u := r.result.Usage
 	details := cmp.Or(u.InputTokensDetails, &sdk.ResponseInputTokensDetails{})
-	return workers.Response{Message: m, Stop: stop, Usage: promptUsage(u.InputTokens, details.CachedTokens, details.CacheWriteTokens, u.OutputTokens)}, nil
+	usage := promptUsage(u.InputTokens, details.CachedTokens, details.CacheWriteTokens, u.OutputTokens)
+	return workers.Response{Message: m, Stop: stop, Usage: usage}, nil
 }
 
 func (r *responsesReply) stop() (workers.Stop, error) {
-	switch result, reason := r.result, r.result.Incomplete.Reason; {
+	result := r.result
+	reason := result.Incomplete.Reason
+	hitLimit := slices.Contains([]string{"max_output_tokens", "max_tokens", "max_messages", ""}, reason)
+	switch {
 	case result.Error != "":
 		return "", r.classify(http.StatusOK, nil, []byte(result.Error))
 	case result.Status == sdk.ResponseStatusCompleted:
@@ -100,7 +104,7 @@ func (r *responsesReply) stop() (workers.Stop, error) {
 		return workers.StopEnd, nil
 	case reason == "content_filter":
 		return "", r.filtered()
-	case result.Status == sdk.ResponseStatusIncomplete && slices.Contains([]string{"max_output_tokens", "max_tokens", "max_messages", ""}, reason):
+	case result.Status == sdk.ResponseStatusIncomplete && hitLimit:
 		return workers.StopLength, nil
 	default:
 		return "", failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.quote(cmp.Or(reason, string(result.Status))))
@@ -139,19 +143,24 @@ func (r *responsesReply) message(items []responsesItem) workers.Message {
 			if text.Len() > 0 && part != "" {
 				text.WriteString(messageGap)
 			}
-			slot.Phase, slot.From, slot.To = item.Phase, text.Len(), text.Len()+len(part)
+			slot.Phase = item.Phase
+			slot.From = text.Len()
 			text.WriteString(part)
+			slot.To = text.Len()
 		case itemCall:
 			m.Calls = append(m.Calls, workers.Call{ID: string(item.CallID), Name: item.Name, Args: []byte(item.Arguments)})
 		case itemReasoning:
+			slot.ID = "" // the item holds it
+			slot.Encrypted = item.Encrypted != ""
 			// With neither form of content it only names something that the server did not store.
-			if slot.ID, slot.Encrypted = "", item.Encrypted != ""; slot.Encrypted || item.text() != "" {
+			if slot.Encrypted || item.text() != "" {
 				slot.Item = item.raw
 			}
 		}
 		kept.Slots = append(kept.Slots, slot)
 	}
 	kept.TextSum = crc32.ChecksumIEEE([]byte(text.String()))
-	m.Text, m.Opaque = cmp.Or(text.String(), r.shown.String()), kept.opaque(r.Name)
+	m.Text = cmp.Or(text.String(), r.shown.String())
+	m.Opaque = kept.opaque(r.Name)
 	return m
 }

@@ -26,16 +26,13 @@ type responsesEvent struct {
 
 // responsesReply gathers events into one reply.
 type responsesReply struct {
-	*endpoint
-	onStart func()
-	onText  func(string)
-	limit   int // the output cap that was sent
+	replyBase
+	limit int // the output cap that was sent
 
-	begun bool // the model has read the prompt, and its output has begun
-	size  int
-	// shown is the text that has streamed, and paused says that the message it belonged to has ended.
-	shown  strings.Builder
-	paused bool
+	size int
+	// shown is the text that has streamed, and messageEnded says that the message it belonged to has ended.
+	shown        strings.Builder
+	messageEnded bool
 	// opened are the calls that were announced, and done the items that were finished.
 	opened []workers.Call
 	done   []responsesItem
@@ -56,7 +53,7 @@ func (r *responsesReply) receive(ctx context.Context, x *exchange, req sdk.Creat
 			return workers.Response{}, err
 		}
 		if r.shown.Len() > 0 || len(r.opened) > 0 { // an open reasoning item can be silent for minutes
-			x.flowing()
+			x.outputBegan()
 		}
 	}
 	x.drain()
@@ -67,13 +64,15 @@ func (r *responsesReply) add(payload []byte) error {
 	var e responsesEvent
 	err := json.Unmarshal(payload, &e)
 	if err == nil && e.Object == "response" {
-		e.Type, e.Error, err = sdk.ResponseStreamEventCompleted, "", json.Unmarshal(payload, &e.Response)
+		e.Type = sdk.ResponseStreamEventCompleted
+		e.Error = "" // the response has it
+		err = json.Unmarshal(payload, &e.Response)
 	}
 	switch {
 	case e.Error != "", e.Type == sdk.ResponseStreamEventError, e.Object == "error", err != nil && payload[0] == '[':
 		return r.classify(http.StatusOK, nil, payload)
 	case err != nil:
-		return failure(workers.KindUnavailable, "%s sent an unreadable event: %s", r.base, r.quote(string(payload)))
+		return r.unreadableEvent(string(payload))
 	}
 	switch e.Type {
 	case sdk.ResponseStreamEventCompleted, sdk.ResponseStreamEventIncomplete, sdk.ResponseStreamEventFailed:
@@ -97,21 +96,14 @@ func (r *responsesReply) add(payload []byte) error {
 	return nil
 }
 
-func (r *responsesReply) start() {
-	if !r.begun && r.onStart != nil {
-		r.onStart()
-	}
-	r.begun = true
-}
-
 func (r *responsesReply) addOutput(e responsesEvent) {
 	r.size += len(e.Delta)
 	switch {
 	case e.Type == sdk.ResponseStreamEventOutputTextDelta, e.Type == sdk.ResponseStreamEventRefusalDelta:
-		if r.paused {
+		if r.messageEnded {
 			r.show(messageGap)
 		}
-		r.paused = false
+		r.messageEnded = false
 		r.show(string(e.Delta))
 	case e.Item == nil:
 	case e.Type == sdk.ResponseStreamEventOutputItemAdded && e.Item.Type == itemCall:
@@ -119,7 +111,9 @@ func (r *responsesReply) addOutput(e responsesEvent) {
 		r.size += entryCost + len(e.Item.raw)
 	case e.Type == sdk.ResponseStreamEventOutputItemDone:
 		e.Item.index = e.Index
-		r.paused = r.paused || e.Item.Type == itemMessage && r.shown.Len() > 0
+		if e.Item.Type == itemMessage && r.shown.Len() > 0 {
+			r.messageEnded = true
+		}
 		r.done = append(r.done, *e.Item)
 		r.size += entryCost + len(e.Item.raw)
 	}
@@ -127,7 +121,5 @@ func (r *responsesReply) addOutput(e responsesEvent) {
 
 func (r *responsesReply) show(text string) {
 	r.shown.WriteString(text)
-	if text != "" && r.onText != nil {
-		r.onText(text)
-	}
+	r.stream(text)
 }

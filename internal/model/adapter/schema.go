@@ -24,8 +24,12 @@ func readSchemaObject(data json.RawMessage) schemaObject {
 	}
 	for dec.More() {
 		key, err := dec.Token()
+		if err != nil {
+			break
+		}
 		var m schemaMember
-		if m.name, _ = key.(string); err != nil || dec.Decode(&m.value) != nil {
+		m.name, _ = key.(string) // an object's keys are strings
+		if err := dec.Decode(&m.value); err != nil {
 			break
 		}
 		o = append(o, m)
@@ -44,7 +48,7 @@ func (o schemaObject) get(name string) json.RawMessage {
 
 func (o *schemaObject) add(name string, value any) {
 	data, _ := json.Marshal(value) // only strings and JSON that has been parsed come here
-	*o = append(*o, schemaMember{name, data})
+	*o = append(*o, schemaMember{name: name, value: data})
 }
 
 func (o schemaObject) encode() json.RawMessage {
@@ -59,7 +63,8 @@ func (o schemaObject) encode() json.RawMessage {
 // plainSchema rewrites a schema in the keywords that Gemini accepts. What they
 // cannot say is left out: a tool checks its own arguments.
 func plainSchema(schema json.RawMessage) json.RawMessage {
-	s := simplifier{root: schema, refs: 64}
+	const maxRefs = 64 // references that refer to each other would otherwise grow exponentially
+	s := simplifier{root: schema, refs: maxRefs}
 	return s.simplify(schema)
 }
 
@@ -74,21 +79,20 @@ func (s *simplifier) simplify(schema json.RawMessage) json.RawMessage {
 	in := readSchemaObject(schema)
 	var ref string
 	if json.Unmarshal(in.get("$ref"), &ref) == nil && s.refs > 0 && !slices.Contains(s.open, ref) {
-		s.refs, s.open = s.refs-1, append(s.open, ref)
+		s.refs--
+		s.open = append(s.open, ref)
 		defer func() { s.open = s.open[:len(s.open)-1] }()
 		in = append(in, s.resolve(ref)...)
 	}
 	var out schemaObject
-	types, choices := schemaTypes(in), s.choices(in)
+	types := schemaTypes(in)
+	choices := s.choices(in)
 	switch {
 	case len(types) == 1:
 		out.add("type", types[0])
 	case len(choices) == 0:
 		for _, t := range types {
-			var one schemaObject
-			one.add("type", t)
-			one = append(one, schemaMember{"items", in.get("items")}, schemaMember{"properties", in.get("properties")})
-			choices = append(choices, s.simplify(slices.DeleteFunc(one, func(m schemaMember) bool { return m.value == nil }).encode()))
+			choices = append(choices, s.simplify(in.withOnlyType(t).encode()))
 		}
 	}
 	if len(choices) > 0 {
@@ -113,6 +117,18 @@ func (s *simplifier) simplify(schema json.RawMessage) json.RawMessage {
 	return out.encode()
 }
 
+// withOnlyType returns a schema of the one type t, with o's items and properties.
+func (o schemaObject) withOnlyType(t string) schemaObject {
+	var one schemaObject
+	one.add("type", t)
+	for _, name := range []string{"items", "properties"} {
+		if value := o.get(name); value != nil {
+			one = append(one, schemaMember{name: name, value: value})
+		}
+	}
+	return one
+}
+
 // resolve returns the schema that a reference within the document names, or nothing.
 func (s *simplifier) resolve(ref string) schemaObject {
 	path := strings.Split(ref, "/")
@@ -129,7 +145,8 @@ func (s *simplifier) resolve(ref string) schemaObject {
 // schemaTypes leaves out null: a model can omit an optional argument instead.
 func schemaTypes(in schemaObject) []string {
 	var types []string
-	if one := ""; json.Unmarshal(in.get("type"), &one) == nil {
+	var one string
+	if json.Unmarshal(in.get("type"), &one) == nil {
 		types = []string{one}
 	} else {
 		_ = json.Unmarshal(in.get("type"), &types) // a schema need not have a type
@@ -162,7 +179,8 @@ func (o *schemaObject) addValues(in schemaObject) {
 	values = slices.DeleteFunc(values, func(v json.RawMessage) bool { return string(v) == "null" })
 	if slices.ContainsFunc(values, func(v json.RawMessage) bool { return v[0] != '"' }) {
 		list, _ := json.Marshal(values) // they have been parsed
-		description, values = strings.TrimSpace(description+" One of "+string(list)+"."), nil
+		description = strings.TrimSpace(description + " One of " + string(list) + ".")
+		values = nil
 	}
 	if len(values) > 0 {
 		if len(*o) == 0 {
@@ -183,7 +201,8 @@ func (s *simplifier) addProperties(out *schemaObject, in schemaObject) {
 	out.add("properties", properties.encode())
 	var required []string
 	_ = json.Unmarshal(in.get("required"), &required) // it is optional
-	if required = slices.DeleteFunc(required, func(name string) bool { return properties.get(name) == nil }); len(required) > 0 {
+	required = slices.DeleteFunc(required, func(name string) bool { return properties.get(name) == nil })
+	if len(required) > 0 {
 		out.add("required", required)
 	}
 }

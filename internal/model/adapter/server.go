@@ -16,64 +16,80 @@ type Server struct {
 	Truncates bool
 }
 
-// Inspect asks llama-server's, Ollama's and LM Studio's own routes on cfg's host, if that is nearby.
-// The last two answer only for a model that is loaded.
-func Inspect(ctx context.Context, cfg Config) (s Server) {
-	cfg.BaseURL = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(cfg.BaseURL, "/"), "/messages"), "/responses")
-	e := newEndpoint(cfg, "/chat/completions")
-	if path := strings.TrimRight(e.url.Path, "/"); e.invalid != nil || !nearby(e.url.Hostname()) || path != "" && !strings.HasSuffix(e.base, "/v1") {
-		return s
-	}
-	ctx, cancel := context.WithTimeout(ctx, describeTime)
-	defer cancel()
-	type sized struct {
+// llamaProps is llama-server's answer to /props.
+type llamaProps struct {
+	Settings struct {
+		Window int `json:"n_ctx"`
+	} `json:"default_generation_settings"`
+	Slots int `json:"total_slots"`
+}
+
+// ollamaModels is Ollama's answer to /api/ps.
+type ollamaModels struct {
+	Models []struct {
+		Name   string
 		Window int `json:"context_length"`
 	}
-	var llama struct {
-		Settings struct {
-			Window int `json:"n_ctx"`
-		} `json:"default_generation_settings"`
-		Slots int `json:"total_slots"`
+}
+
+// studioModels is LM Studio's answer to /api/v1/models.
+type studioModels struct {
+	Models []struct {
+		Key       string
+		Instances []struct {
+			ID     string
+			Config struct {
+				Window   int `json:"context_length"`
+				Parallel int
+			}
+		} `json:"loaded_instances"`
 	}
-	var ollama struct {
-		Models []struct {
-			Name string
-			sized
-		}
+}
+
+// Inspect asks llama-server's, Ollama's and LM Studio's own routes on cfg's host, if that is nearby.
+// The last two answer only for a model that is loaded.
+func Inspect(ctx context.Context, cfg Config) Server {
+	cfg.BaseURL = strings.TrimRight(cfg.BaseURL, "/")
+	cfg.BaseURL = strings.TrimSuffix(cfg.BaseURL, "/messages")
+	cfg.BaseURL = strings.TrimSuffix(cfg.BaseURL, responsesRoute)
+	e := newEndpoint(cfg, "/chat/completions")
+	root, endsInV1 := strings.CutSuffix(e.base, "/v1")
+	usualPath := endsInV1 || strings.TrimRight(e.url.Path, "/") == ""
+	if e.invalid != nil || !nearby(e.url.Hostname()) || !usualPath {
+		return Server{}
 	}
-	var studio struct {
-		Models []struct {
-			Key       string
-			Instances []struct {
-				ID     string
-				Config struct {
-					sized
-					Parallel int
-				}
-			} `json:"loaded_instances"`
-		}
-	}
-	var asking sync.WaitGroup
-	for path, answer := range map[string]any{"/props": &llama, "/api/ps": &ollama, "/api/v1/models": &studio} {
-		asking.Go(func() { e.get(ctx, strings.TrimSuffix(e.base, "/v1")+path, answer) })
-	}
+
+	ctx, cancel := context.WithTimeout(ctx, describeTime)
+	defer cancel()
+	var (
+		llama  llamaProps
+		ollama ollamaModels
+		studio studioModels
+		asking sync.WaitGroup
+	)
+	asking.Go(func() { e.get(ctx, root+"/props", &llama) })
+	asking.Go(func() { e.get(ctx, root+"/api/ps", &ollama) })
+	asking.Go(func() { e.get(ctx, root+"/api/v1/models", &studio) })
 	asking.Wait()
 
-	s = Server{Window: llama.Settings.Window, Slots: llama.Slots}
+	s := Server{Window: llama.Settings.Window, Slots: llama.Slots}
 	for _, m := range ollama.Models {
 		if strings.EqualFold(m.Name, e.Model) || strings.EqualFold(m.Name, e.Model+":latest") {
-			s.Window, s.Truncates = m.Window, true
+			s.Window = m.Window
+			s.Truncates = true
 		}
 	}
 	for _, m := range studio.Models {
 		for _, loaded := range m.Instances {
 			if m.Key == e.Model || loaded.ID == e.Model {
-				s.Window, s.Slots = loaded.Config.Window, loaded.Config.Parallel
+				s.Window = loaded.Config.Window
+				s.Slots = loaded.Config.Parallel
 			}
 		}
 	}
-	if s.Slots = max(s.Slots, 0); s.Window < minWindow {
-		s.Window, s.Truncates = 0, false
+	s.Slots = max(s.Slots, 0)
+	if s.Window < minWindow {
+		return Server{Slots: s.Slots}
 	}
 	return s
 }

@@ -12,10 +12,13 @@ import (
 // How long a server may send nothing, unless [Config.IdleTimeout] says.
 const (
 	// A reasoning model may think in silence, and for longer when told to try hard.
-	hostedStart, effortfulStart = 5 * time.Minute, 10 * time.Minute
-	hostedGap                   = 3 * time.Minute
+	hostedStart    = 5 * time.Minute
+	effortfulStart = 10 * time.Minute
+	// Once it writes, it pauses only to think again.
+	hostedGap = 3 * time.Minute
 	// A local server may first load the model and serve others, then read 20 tokens a second on a CPU.
-	localStart, localPerToken = 10 * time.Minute, 50 * time.Millisecond
+	localStart    = 10 * time.Minute
+	localPerToken = 50 * time.Millisecond
 	// Some local servers hold a tool call back until it is whole.
 	localGap = 5 * time.Minute
 )

@@ -104,7 +104,8 @@ func (n *normaliser) dispatch() {
 	default:
 		n.emit("(", n.data, ")")
 	}
-	n.data, n.failed = n.data[:0], false
+	n.data = n.data[:0]
+	n.failed = false
 }
 
 func (n *normaliser) emit(before string, payload []byte, after string) {

@@ -18,7 +18,11 @@ type transcript struct {
 
 // leadsTo reports whether e can encode messages by adding to t.
 func (t *transcript) leadsTo(e *endpoint, messages []workers.Message) bool {
-	return t.owner == e && len(t.source) <= len(messages) && slices.EqualFunc(t.source, messages[:len(t.source)], sameMessage)
+	return t.owner == e && startsWith(messages, t.source)
+}
+
+func startsWith(messages, prefix []workers.Message) bool {
+	return len(prefix) <= len(messages) && slices.EqualFunc(prefix, messages[:len(prefix)], sameMessage)
 }
 
 // put adds one element to the array, and returns where it starts.
@@ -43,8 +47,8 @@ func writeUnescaped(b *bytes.Buffer, v any) error {
 
 // sameMessage is quick for a message and itself: strings that share their bytes compare at once.
 func sameMessage(a, b workers.Message) bool {
-	return a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.Opaque == b.Opaque &&
-		len(a.Calls) == len(b.Calls) && (len(a.Calls) == 0 || &a.Calls[0] == &b.Calls[0])
+	sameCalls := len(a.Calls) == len(b.Calls) && (len(a.Calls) == 0 || &a.Calls[0] == &b.Calls[0])
+	return sameCalls && a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.Opaque == b.Opaque
 }
 
 func hasText(s string) bool { return strings.TrimSpace(s) != "" }

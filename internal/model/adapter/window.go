@@ -35,7 +35,9 @@ var windowInText = regexp.MustCompile(strings.ReplaceAll(strings.Join([]string{
 // windowIn returns the window that the body of an overflow error names, or 0.
 func windowIn(body []byte) int {
 	for _, match := range windowInText.FindAllStringSubmatch(strings.ToLower(string(body)), -1) {
-		if n, err := strconv.Atoi(strings.ReplaceAll(cmp.Or(match[1:]...), ",", "")); err == nil && n >= minWindow {
+		number := cmp.Or(match[1:]...) // from the one pattern that matched
+		n, err := strconv.Atoi(strings.ReplaceAll(number, ",", ""))
+		if err == nil && n >= minWindow {
 			return n
 		}
 	}
@@ -62,17 +64,28 @@ type listing struct {
 	}
 }
 
+// price returns nil unless every rate is known.
 func (m listing) price() *workers.Price {
-	var rates [4]float64
-	p := m.Pricing
-	for i, text := range []json.Number{p.Prompt, cmp.Or(p.Read, p.Prompt), cmp.Or(p.Write, p.Prompt), p.Completion} {
-		rate, err := text.Float64()
+	known := true
+	perMillion := func(perToken json.Number) float64 {
+		rate, err := perToken.Float64()
 		if err != nil || rate < 0 { // a router's own price varies
-			return nil
+			known = false
 		}
-		rates[i] = math.Round(rate*1e12) / 1e6
+		return math.Round(rate*1e12) / 1e6
 	}
-	return &workers.Price{Input: rates[0], Cached: rates[1], CacheWrite: max(rates[2], rates[0]), Output: rates[3]}
+	p := m.Pricing
+	price := &workers.Price{
+		Input:      perMillion(p.Prompt),
+		Cached:     perMillion(cmp.Or(p.Read, p.Prompt)),
+		CacheWrite: perMillion(cmp.Or(p.Write, p.Prompt)),
+		Output:     perMillion(p.Completion),
+	}
+	if !known {
+		return nil
+	}
+	price.CacheWrite = max(price.CacheWrite, price.Input)
+	return price
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
