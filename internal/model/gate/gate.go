@@ -15,8 +15,8 @@ const (
 	// MaxPause is the longest Retry-After to sit through. A longer one is usually one
 	// model's daily limit, so it does not hold up the endpoint's other models.
 	MaxPause = 10 * time.Minute
-	// maxStrikes makes a limit that keeps being confirmed cost one failure in about 32 requests.
-	maxStrikes = 5
+	// maxRepeats makes a limit that keeps being confirmed cost one failure in about 32 requests.
+	maxRepeats = 5
 )
 
 // Gate admits requests in order of arrival. The zero value admits any number. It is safe for concurrent use.
@@ -28,24 +28,24 @@ type Gate struct {
 	active int
 	queue  []*waiter
 
-	most  int // 0 is any number
-	limit int // 0 until the first overload
+	fixedLimit int // from SetMax; 0 is any number
+	limit      int // learned from overloads; 0 until the first
 	// epoch counts the cuts. A request admitted before the last one cannot cut
 	// the limit again, nor raise it back to the load that failed.
-	epoch int
-	// ceiling is the load at the last cut, strikes how often in a row it was the same,
-	// and credit the successes towards trying it again.
-	ceiling, strikes, credit int
+	epoch     int
+	ceiling   int // the load at the last cut
+	repeats   int // how many cuts in a row came at that load again
+	successes int // since the limit last changed
 
-	resume time.Time
-	reason workers.ModelError // of the pause
+	resume time.Time          // the end of the pause
+	reason workers.ModelError // for the pause
 }
 
 // SetMax admits no more than n at once from now on, as for a server with so many slots. 0 is any number.
 func (g *Gate) SetMax(n int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.most = n
+	g.fixedLimit = n
 	g.wakeFirst()
 }
 
@@ -56,7 +56,7 @@ func (g *Gate) Do(ctx context.Context, patience time.Duration, request func() er
 	if err != nil {
 		return err
 	}
-	err = errPanicked
+	err = errPanicked // unless request returns
 	defer func() { g.leave(t, err) }()
 	err = request()
 	return err
@@ -71,11 +71,12 @@ func (g *Gate) leave(t ticket, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	fault, failed := errors.AsType[*workers.ModelError](err)
+	sinceLastCut := t.epoch == g.epoch
 	switch {
-	case err == nil && (t.epoch == g.epoch || g.limit+1 < g.ceiling):
+	case err == nil && (sinceLastCut || g.limit+1 < g.ceiling):
 		g.raise()
 	case failed && (fault.Kind == workers.KindRateLimit || fault.Kind == workers.KindUnavailable):
-		if t.epoch == g.epoch && overloaded(err, fault) {
+		if sinceLastCut && overloaded(err, fault) {
 			g.cut(max(t.load, g.active))
 		}
 		g.pause(fault)
@@ -87,7 +88,7 @@ func (g *Gate) leave(t ticket, err error) {
 // overloaded reports whether fewer requests at once would help. An adapter's error says so by a method.
 func overloaded(err error, fault *workers.ModelError) bool {
 	var overload interface{ Overloaded() bool }
-	return fault.Kind == workers.KindRateLimit || errors.As(err, &overload) && overload.Overloaded()
+	return fault.Kind == workers.KindRateLimit || (errors.As(err, &overload) && overload.Overloaded())
 }
 
 func (g *Gate) cut(load int) {
@@ -95,11 +96,13 @@ func (g *Gate) cut(load int) {
 		load = min(load, g.limit)
 	}
 	if load == g.ceiling {
-		g.strikes = min(g.strikes+1, maxStrikes)
+		g.repeats = min(g.repeats+1, maxRepeats)
 	} else {
-		g.strikes = 0
+		g.repeats = 0
 	}
-	g.limit, g.ceiling, g.credit = max(1, load*3/4), load, 0
+	g.limit = max(1, load*3/4)
+	g.ceiling = load
+	g.successes = 0
 	g.epoch++
 }
 
@@ -107,10 +110,15 @@ func (g *Gate) raise() {
 	if g.limit == 0 {
 		return
 	}
-	// Lingering at the ceiling too gives it time to fail before the limit passes it.
-	if g.credit++; g.limit+1 < g.ceiling || g.limit > g.ceiling || g.ceiling == 1 || g.credit >= 1<<g.strikes {
-		g.limit, g.credit = g.limit+1, 0
+	g.successes++
+	// The steps up to the ceiling and past it are slow, which gives that load time to fail again.
+	// Each repeated failure there doubles the successes that they take.
+	nearCeiling := g.ceiling > 1 && (g.limit == g.ceiling-1 || g.limit == g.ceiling)
+	if nearCeiling && g.successes < 1<<g.repeats {
+		return
 	}
+	g.limit++
+	g.successes = 0
 }
 
 func (g *Gate) pause(fault *workers.ModelError) {
@@ -118,8 +126,9 @@ func (g *Gate) pause(fault *workers.ModelError) {
 	if fault.RetryAfter <= 0 || fault.RetryAfter > MaxPause || !resume.After(g.resume) {
 		return
 	}
-	g.resume, g.reason = resume, *fault
+	g.resume = resume
+	g.reason = *fault
 	for _, w := range g.queue {
-		w.wake() // it may not have the patience
+		w.wake() // the pause may now be longer than it will wait
 	}
 }

@@ -22,6 +22,12 @@ func (g *Gate) wakeFirst() {
 	}
 }
 
+func (g *Gate) hasRoom() bool {
+	under := func(limit int) bool { return limit == 0 || g.active < limit }
+	return under(g.limit) && under(g.fixedLimit)
+}
+
+// enter waits until the caller is first in the queue, there is room, and no pause holds.
 func (g *Gate) enter(ctx context.Context, patience time.Duration) (ticket, error) {
 	w := &waiter{woken: make(chan struct{}, 1)}
 	g.mu.Lock()
@@ -33,18 +39,20 @@ func (g *Gate) enter(ctx context.Context, patience time.Duration) (ticket, error
 	}()
 	for {
 		var resumed <-chan time.Time
-		switch left := time.Until(g.resume); {
+		left := time.Until(g.resume)
+		switch {
 		case ctx.Err() != nil:
 			return ticket{}, ctx.Err()
 		case left > patience:
 			fault := g.reason
-			fault.RetryAfter, fault.Billed = left, false
+			fault.RetryAfter = left
+			fault.Billed = false
 			return ticket{}, &fault
 		case left > 0:
 			resumed = time.After(left)
-		case g.queue[0] == w && (g.limit == 0 || g.active < g.limit) && (g.most == 0 || g.active < g.most):
+		case g.queue[0] == w && g.hasRoom():
 			g.active++
-			return ticket{g.epoch, g.active}, nil
+			return ticket{epoch: g.epoch, load: g.active}, nil
 		}
 		g.mu.Unlock()
 		select {

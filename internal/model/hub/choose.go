@@ -105,7 +105,7 @@ func partCount(f file) int {
 func checked(m model) (model, error) {
 	for _, f := range m {
 		switch {
-		case !filepath.IsLocal(f.Path) || strings.ContainsAny(f.Path, `\:`) || strings.ContainsFunc(f.Path, unicode.IsControl):
+		case !isSafePath(f.Path):
 			return nil, fmt.Errorf("the server lists an unsafe file name, %q", f.Path)
 		case partCount(f) != len(m):
 			return nil, fmt.Errorf("%s is one of %d parts, but the repository has %d", f.Path, partCount(f), len(m))
@@ -115,6 +115,10 @@ func checked(m model) (model, error) {
 		}
 	}
 	return m, nil
+}
+
+func isSafePath(name string) bool {
+	return filepath.IsLocal(name) && !strings.ContainsAny(name, `\:`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 // checkDigest refuses a file that a download could not be checked against. A

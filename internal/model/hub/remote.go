@@ -87,7 +87,8 @@ func (r *remote) list(ctx context.Context, repo string) ([]file, error) {
 		if m == nil {
 			return files, nil
 		}
-		if next, err = next.Parse(m[1]); err != nil {
+		next, err = next.Parse(m[1])
+		if err != nil {
 			return nil, fmt.Errorf("next page of the file list: %w", err)
 		}
 	}
@@ -104,7 +105,8 @@ func (r *remote) retry(ctx context.Context, position func() int64, try func() er
 			return err
 		}
 		if p := position(); p > best {
-			best, failures = p, 0
+			best = p
+			failures = 0
 		}
 		if failures == maxFailures {
 			return fmt.Errorf("%w; check your connection, HTTPS_PROXY and HF_ENDPOINT, then run again to continue", err)

@@ -48,7 +48,12 @@ func (m model) price() *workers.Price {
 	if m.input == 0 {
 		return nil
 	}
-	return &workers.Price{Input: m.input, Cached: cmp.Or(m.cached, m.input), CacheWrite: cmp.Or(m.written, m.input), Output: m.output}
+	return &workers.Price{
+		Input:      m.input,
+		Cached:     cmp.Or(m.cached, m.input),
+		CacheWrite: cmp.Or(m.written, m.input),
+		Output:     m.output,
+	}
 }
 
 // Models returns the ids of the table's models at host.
@@ -71,12 +76,13 @@ func LeastCached(id string) int {
 			return row.tokens
 		}
 	}
-	return 1024
+	return 1024 // the usual minimum
 }
 
 // FixedTemperature reports whether id is one of OpenAI's models that refuse a temperature while they reason.
 func FixedTemperature(id string) bool {
-	return slices.ContainsFunc([]string{"o1", "o3", "o4", "gpt-5", "gpt-6"}, func(family string) bool { return strings.HasPrefix(id, family) })
+	families := []string{"o1", "o3", "o4", "gpt-5", "gpt-6"}
+	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(id, family) })
 }
 
 // Host returns the host of the vendor whose model has exactly this id, or "".

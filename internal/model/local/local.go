@@ -122,7 +122,8 @@ func resolve(o Options) (src source, program string, err error) {
 	if o.Context < 0 || o.Slots < 0 {
 		return source{}, "", fmt.Errorf("model %s: context and slots cannot be negative", o.Model)
 	}
-	if src, err = parseSource(o.Model); err != nil {
+	src, err = parseSource(o.Model)
+	if err != nil {
 		return source{}, "", fmt.Errorf("model %s: %w", o.Model, err)
 	}
 	if src.path == "" && o.CacheDir == "" {

@@ -40,14 +40,16 @@ func (m *meter) update(p hub.Progress) {
 		return
 	}
 	if p.File != m.file {
-		m.file, m.step = p.File, 0
+		m.file = p.File
+		m.step = 0
 		if p.Converting {
 			m.printf("Converting the download to %s\n", p.File)
 		} else {
 			m.printf("Downloading %s (%d MB)\n", p.File, p.Total/1e6)
 		}
 	}
-	done, steps := min(p.Done, p.Total), int64(plainSteps)
+	done := min(p.Done, p.Total)
+	steps := int64(plainSteps)
 	if m.terminal {
 		steps = barSteps
 	}

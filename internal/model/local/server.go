@@ -99,13 +99,13 @@ func (s *Server) start() error {
 		return err
 	}
 	go func() {
-		_ = s.cmd.Wait() // death reads the outcome from ProcessState
+		_ = s.cmd.Wait() // exitError reads the outcome from ProcessState
 		close(s.exited)
 	}()
 	s.stop = sync.OnceValue(func() (err error) {
 		select {
 		case <-s.exited:
-			err = s.death()
+			err = s.exitError()
 		default:
 		}
 		kill() // it has nothing to save, and asked nicely it would finish its batch first
@@ -130,7 +130,7 @@ func (s *Server) awaitHealth(ctx context.Context, url string) error {
 		}
 		select {
 		case <-s.exited:
-			return s.death()
+			return s.exitError()
 		case <-ctx.Done():
 			return fmt.Errorf("wait for llama-server: %w", ctx.Err())
 		case <-time.After(healthInterval):
@@ -138,8 +138,8 @@ func (s *Server) awaitHealth(ctx context.Context, url string) error {
 	}
 }
 
-// death describes an exit that nobody asked for. Call it after s.exited is closed.
-func (s *Server) death() error {
+// exitError describes an exit that nobody asked for. Call it after s.exited is closed.
+func (s *Server) exitError() error {
 	return fmt.Errorf("%s stopped (%s); its log ends:\n%s", s.cmd.Path, s.cmd.ProcessState, s.log.String())
 }
 

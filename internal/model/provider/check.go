@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,8 +23,10 @@ const (
 	checkTime = 3 * time.Minute
 	// checkTokens lets a reasoning model think a little before it calls.
 	checkTokens = 2000
-	// listTime is the wait for a list of models that the user asked for, and glanceTime for any other.
-	listTime, glanceTime = 20 * time.Second, 3 * time.Second
+	// listTime is the wait for a list of models that the user asked for, which is worth waiting for.
+	listTime = 20 * time.Second
+	// quickListTime is the wait for any other, so that a server that is off holds nothing up.
+	quickListTime = 3 * time.Second
 )
 
 // ErrNotStarted is the result of checking a local model that may have to be downloaded.
@@ -49,75 +50,116 @@ func (p *Pool) Check(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, fmt.Errorf("it did not answer within %s", checkTime))
 	defer cancel()
 	m := p.members[name]
-	most := checkTokens
-	if m.settings.MaxOutputTokens > 0 {
-		most = min(most, m.settings.MaxOutputTokens)
-	}
-	reply, err := repair.Wrap(m.adapter).Generate(ctx, m.tune(workers.Request{
-		Settings: workers.Settings{MaxOutputTokens: most},
-		Messages: []workers.Message{{Role: workers.RoleUser, Text: "Call the read tool with the path README.md."}},
-		Tools: []workers.ToolSpec{{Name: "read", Description: "Read a file.",
-			Schema: json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`)}},
-	}))
+	reply, err := repair.Wrap(m.adapter).Generate(ctx, m.checkRequest())
 	if err != nil {
-		return errors.New(p.redact(cmp.Or(context.Cause(ctx), err).Error()))
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return errors.New(p.redact(err.Error()))
 	}
 	m.answered.Store(true)
-	m.window(ctx)
-	if len(reply.Message.Calls) == 0 {
-		advice := "Turn tool calling on at the server, set models." + name + ".force_first_call, or choose another model"
-		if m.route.BaseURLEnv == "OLLAMA_HOST" || m.inspect(ctx).Truncates { // Ollama ignores tool_choice
-			advice = "Choose a model that Ollama lists with tools, or a larger one"
-		}
-		return fmt.Errorf("it answers, but wrote %q in place of a tool call. %s",
-			text.Clip(text.OneLine(p.redact(reply.Message.Text)), 80), advice)
+	m.window(ctx) // so that Facts has it
+	if len(reply.Message.Calls) > 0 {
+		return nil
 	}
-	return nil
+	advice := "Turn tool calling on at the server, set models." + name + ".force_first_call, or choose another model"
+	if m.route.BaseURLEnv == "OLLAMA_HOST" || m.inspect(ctx).Truncates { // Ollama ignores tool_choice
+		advice = "Choose a model that Ollama lists with tools, or a larger one"
+	}
+	wrote := text.Clip(text.OneLine(p.redact(reply.Message.Text)), 80)
+	return fmt.Errorf("it answers, but wrote %q in place of a tool call. %s", wrote, advice)
+}
+
+// checkRequest asks for one tool call.
+func (m *member) checkRequest() workers.Request {
+	limit := checkTokens
+	if m.settings.MaxOutputTokens > 0 {
+		limit = min(limit, m.settings.MaxOutputTokens)
+	}
+	return m.tune(workers.Request{
+		Settings: workers.Settings{MaxOutputTokens: limit},
+		Messages: []workers.Message{{Role: workers.RoleUser, Text: "Call the read tool with the path README.md."}},
+		Tools: []workers.ToolSpec{{
+			Name:        "read",
+			Description: "Read a file.",
+			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"}},"required":["path"]}`),
+		}},
+	})
 }
 
 // Usable returns the full names of the models that the configuration and the environment give
-// access to. A provider that is in the table is not asked for its list, unless it is named in ask.
-// Only the failure of one that is named there is an error.
-func (p *Pool) Usable(ctx context.Context, ask []string) (names []string, _ error) {
-	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
-		r, err := p.routeVia(name, "")
-		if asked := slices.Contains(ask, name); err != nil || !asked && (len(ask) > 0 || !p.inUse(name)) {
-			continue
-		}
-		ids := known.Models(r.endpoint.Host())
-		if len(ask) > 0 || len(ids) == 0 && !r.ListsPrices {
-			listed, err := p.list(ctx, r, len(ask) > 0)
-			if err != nil && len(ask) > 0 {
-				return nil, fmt.Errorf("cannot list the models of %s: %s", name, p.redact(err.Error()))
-			}
-			if len(listed) > 0 {
-				ids = listed
-			}
-		}
-		if len(ids) == 0 && len(ask) == 0 && r.DefaultModel != "" {
-			ids = []string{r.DefaultModel}
-		}
-		for _, id := range ids {
-			names = append(names, name+"/"+id)
+// access to. If ask names providers, it returns only their models, as their servers list them.
+// Only then is a failure to get a list an error.
+func (p *Pool) Usable(ctx context.Context, ask []string) ([]string, error) {
+	if len(ask) > 0 {
+		return p.modelsOf(ctx, ask)
+	}
+	var names []string
+	for _, provider := range slices.Sorted(maps.Keys(p.Config.Providers)) {
+		r, err := p.routeVia(provider, "")
+		if err == nil && p.inUse(provider) {
+			names = append(names, fullNames(provider, p.mainModels(ctx, r))...)
 		}
 	}
-	for _, name := range slices.Concat([]string{p.Config.Model, "local"}, p.Config.Fallback, slices.Sorted(maps.Keys(p.Config.Models))) {
-		_, err := p.route(name)
-		if p.isLocal(name) {
-			err = local.Check(p.localOptions(name))
-		}
-		if err == nil && len(ask) == 0 && !slices.Contains(names, name) {
+	configured := slices.Concat([]string{p.Config.Model, "local"}, p.Config.Fallback, slices.Sorted(maps.Keys(p.Config.Models)))
+	for _, name := range configured {
+		if p.reachable(name) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names, nil
 }
 
-func (p *Pool) list(ctx context.Context, r route, asked bool) ([]string, error) {
-	wait := glanceTime
-	if asked {
-		wait = listTime
+// modelsOf asks the servers of these providers for their models. The table stands in for one that lists none.
+func (p *Pool) modelsOf(ctx context.Context, providers []string) ([]string, error) {
+	var names []string
+	for _, provider := range slices.Sorted(maps.Keys(p.Config.Providers)) {
+		r, err := p.routeVia(provider, "")
+		if err != nil || !slices.Contains(providers, provider) {
+			continue
+		}
+		ids, err := p.list(ctx, r, listTime)
+		if err != nil {
+			return nil, fmt.Errorf("cannot list the models of %s: %s", provider, p.redact(err.Error()))
+		}
+		if len(ids) == 0 {
+			ids = known.Models(r.endpoint.Host())
+		}
+		names = append(names, fullNames(provider, ids)...)
 	}
+	return names, nil
+}
+
+// mainModels returns a provider's models in the table, or else those that its server lists, or else its default.
+func (p *Pool) mainModels(ctx context.Context, r route) []string {
+	ids := known.Models(r.endpoint.Host())
+	if len(ids) == 0 && !r.ListsPrices { // a router, which lists prices, has hundreds of models
+		ids, _ = p.list(ctx, r, quickListTime) // a server that is off lists none
+	}
+	if len(ids) == 0 && r.DefaultModel != "" {
+		return []string{r.DefaultModel}
+	}
+	return ids
+}
+
+func fullNames(provider string, ids []string) []string {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = provider + "/" + id
+	}
+	return names
+}
+
+// reachable reports whether the named model has all that it needs, as far as is known without a request.
+func (p *Pool) reachable(name string) bool {
+	if p.isLocal(name) {
+		return local.Check(p.localOptions(name)) == nil
+	}
+	_, err := p.route(name)
+	return err == nil
+}
+
+func (p *Pool) list(ctx context.Context, r route, wait time.Duration) ([]string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it did not answer within %s", wait))
 	defer cancel()
 	r.endpoint.HTTPClient = p.httpClient()

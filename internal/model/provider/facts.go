@@ -22,13 +22,15 @@ func (p *Pool) Facts(name string) workers.Facts {
 // Price returns the price of a model that was added, after asking a server that lists prices.
 func (p *Pool) Price(ctx context.Context, name string) *workers.Price {
 	if m := p.members[name]; m != nil {
-		m.price(ctx)
+		m.fetchPrice(ctx)
 	}
 	return p.Facts(name).Price
 }
 
-func (m *member) price(ctx context.Context) {
-	if server, ok := m.adapter.(describer); ok && m.route.ListsPrices && m.facts.given.Price == nil {
+// fetchPrice asks a server that lists prices, unless the configuration gives one.
+func (m *member) fetchPrice(ctx context.Context) {
+	server, ok := m.adapter.(describer)
+	if ok && m.route.ListsPrices && m.facts.configured.Price == nil {
 		m.facts.askOnce(ctx, server)
 	}
 }
@@ -40,38 +42,52 @@ type describer interface {
 
 // facts gathers what is known about one model.
 type facts struct {
-	given, listed workers.Facts // by the configuration, and by the table
+	configured workers.Facts
+	listed     workers.Facts // in the table of package known
 	// source is the adapter, which may be a [describer] or a [workers.Windowed].
 	source workers.Model
-	// turn is held while the server is asked, and guards asked.
-	turn  chan struct{}
-	asked bool
+	// asking is a lock that a caller can stop waiting for. It is held while the server is asked, and guards asked.
+	asking chan struct{}
+	asked  bool
 
-	mu      sync.Mutex
-	said    workers.Facts // by the server
-	learned int           // the smallest window that an overflow named
+	mu          sync.Mutex
+	reported    workers.Facts // by the server
+	windowLimit int           // the smallest window that an overflow or an inspection gave, or 0
 }
+
+// cacheWriteFactor is the usual price of writing a marked prefix to the cache, against that of plain input.
+const cacheWriteFactor = 1.25
 
 func (p *Pool) newFacts(name string) *facts {
 	settings := p.Config.Models[name]
-	f := &facts{given: workers.Facts{Name: name, Window: settings.Context}, turn: make(chan struct{}, 1)}
-	written := 1.0 // against the input price
+	f := &facts{
+		configured: workers.Facts{Name: name, Window: settings.Context},
+		asking:     make(chan struct{}, 1),
+	}
+	writeFactor := 1.0
 	switch {
 	case p.Supplied[name] != nil:
 		f.listed = known.Lookup("", name)
 	case p.isLocal(name):
-		f.given.Window, f.listed.Price = local.Window(p.localOptions(name)), &workers.Price{}
+		f.configured.Window = local.Window(p.localOptions(name))
+		f.listed.Price = &workers.Price{}
 	default:
 		r, _ := p.route(name) // a missing key changes no fact
-		if f.listed = known.Lookup(r.endpoint.Host(), r.endpoint.Model); r.Free {
+		f.listed = known.Lookup(r.endpoint.Host(), r.endpoint.Model)
+		if r.Free {
 			f.listed.Price = &workers.Price{}
 		}
 		if r.marksPrefix() {
-			written = 1.25
+			writeFactor = cacheWriteFactor
 		}
 	}
-	if c := settings.Price; c != nil {
-		f.given.Price = &workers.Price{Input: c.Input, Cached: *cmp.Or(c.Cached, &c.Input), CacheWrite: *cmp.Or(c.CacheWrite, new(c.Input*written)), Output: c.Output}
+	if price := settings.Price; price != nil {
+		f.configured.Price = &workers.Price{
+			Input:      price.Input,
+			Cached:     *cmp.Or(price.Cached, &price.Input),
+			CacheWrite: *cmp.Or(price.CacheWrite, new(price.Input*writeFactor)),
+			Output:     price.Output,
+		}
 	}
 	return f
 }
@@ -80,13 +96,13 @@ func (f *facts) current() workers.Facts {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := workers.Facts{
-		Name:            f.given.Name,
-		Window:          cmp.Or(f.given.Window, f.said.Window, f.listed.Window),
-		MaxOutputTokens: cmp.Or(f.said.MaxOutputTokens, f.listed.MaxOutputTokens),
-		Price:           cmp.Or(f.given.Price, f.said.Price, f.listed.Price),
+		Name:            f.configured.Name,
+		Window:          cmp.Or(f.configured.Window, f.reported.Window, f.listed.Window),
+		MaxOutputTokens: cmp.Or(f.reported.MaxOutputTokens, f.listed.MaxOutputTokens),
+		Price:           cmp.Or(f.configured.Price, f.reported.Price, f.listed.Price),
 	}
-	if f.learned > 0 && (now.Window == 0 || f.learned < now.Window) {
-		now.Window = f.learned
+	if f.windowLimit > 0 && (now.Window == 0 || f.windowLimit < now.Window) {
+		now.Window = f.windowLimit
 	}
 	if now.Window > 0 {
 		now.MaxOutputTokens = min(now.MaxOutputTokens, now.Window)
@@ -94,20 +110,21 @@ func (f *facts) current() workers.Facts {
 	return now
 }
 
-func (f *facts) learn(window int) {
+// limitWindow notes that the real window is no larger than this. Zero says nothing.
+func (f *facts) limitWindow(window int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if window > 0 && (f.learned == 0 || window < f.learned) {
-		f.learned = window
+	if window > 0 && (f.windowLimit == 0 || window < f.windowLimit) {
+		f.windowLimit = window
 	}
 }
 
 // window returns the window, after asking the model's source if the configuration gives none.
 func (f *facts) window(ctx context.Context) int {
-	if f.given.Window == 0 {
+	if f.configured.Window == 0 {
 		switch source := f.source.(type) {
 		case workers.Windowed:
-			f.hear(workers.Facts{Window: source.Window(ctx)})
+			f.setReported(workers.Facts{Window: source.Window(ctx)})
 		case describer:
 			f.askOnce(ctx, source)
 		}
@@ -117,19 +134,19 @@ func (f *facts) window(ctx context.Context) int {
 
 func (f *facts) askOnce(ctx context.Context, server describer) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
+	case f.asking <- struct{}{}:
+		defer func() { <-f.asking }()
 	case <-ctx.Done():
 		return
 	}
 	if !f.asked {
-		f.hear(server.Describe(ctx))
+		f.setReported(server.Describe(ctx))
 		f.asked = ctx.Err() == nil // one cancelled worker must not leave the others without an answer
 	}
 }
 
-func (f *facts) hear(said workers.Facts) {
+func (f *facts) setReported(reported workers.Facts) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.said = said
+	f.reported = reported
 }

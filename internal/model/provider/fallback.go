@@ -48,10 +48,18 @@ func (c *chain) Window(ctx context.Context) int {
 	if err != nil {
 		return 0
 	}
-	for len(members) > 1 && !members[0].health.usable() {
-		members = members[1:]
+	return firstUsable(members).window(ctx)
+}
+
+// firstUsable returns the first member that would be sent a request now, or else the last.
+func firstUsable(members []*member) *member {
+	last := len(members) - 1
+	for _, m := range members[:last] {
+		if m.health.usable() {
+			return m
+		}
 	}
-	return members[0].window(ctx)
+	return members[last]
 }
 
 func (c *chain) members() ([]*member, error) {
@@ -60,39 +68,41 @@ func (c *chain) members() ([]*member, error) {
 	}
 	members := make([]*member, len(c.names))
 	for i, name := range c.names {
-		if members[i] = c.pool.members[name]; members[i] == nil {
+		members[i] = c.pool.members[name]
+		if members[i] == nil {
 			return nil, fmt.Errorf("the model %q was not added and started", name)
 		}
 	}
 	return members, nil
 }
 
-func (c *chain) generate(ctx context.Context, req workers.Request) (resp workers.Response, err error) {
+func (c *chain) generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	members, err := c.members()
 	if err != nil {
-		return resp, err
+		return workers.Response{}, err
 	}
-	began, last := time.Now(), len(members)-1
+	began := time.Now()
+	last := len(members) - 1
 	failures := make([]*retry.GaveUp, len(members))
-	for i, m := range members {
-		if i < last {
-			resp, err = m.offer(ctx, req, c.meter)
-		} else {
-			resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience, MaxRetryAfter: gate.MaxPause}, false)
-		}
-		if !errors.As(err, &failures[i]) || last == 0 {
+	for i, m := range members[:last] {
+		resp, err := m.sendBriefly(ctx, req, c.meter)
+		if !errors.As(err, &failures[i]) {
 			return resp, err
 		}
-		if i < last {
-			c.announce(m, members[i+1:])
-		}
+		c.announceFallback(m, members[i+1:])
 	}
+
+	resp, err := members[last].sendPatiently(ctx, req, c.meter, fullPatience)
+	if len(members) == 1 || !errors.As(err, &failures[last]) {
+		return resp, err
+	}
+
 	// The earlier models get what is left of the full wait, or a broken fallback would be worse than none.
 	for i, m := range members[:last] {
 		if failures[i].Fault.RetryAfter > gate.MaxPause {
 			continue
 		}
-		resp, err = m.send(ctx, req, c.meter, retry.Policy{Patience: fullPatience - time.Since(began), MaxRetryAfter: gate.MaxPause}, false)
+		resp, err := m.sendPatiently(ctx, req, c.meter, fullPatience-time.Since(began))
 		if !errors.As(err, &failures[i]) {
 			return resp, err
 		}
@@ -100,16 +110,13 @@ func (c *chain) generate(ctx context.Context, req workers.Request) (resp workers
 	return workers.Response{}, c.allDown(failures)
 }
 
-// announce tells the user, once for each outage, which of the rest takes over from m.
-func (c *chain) announce(m *member, rest []*member) {
-	cause := m.health.news()
+// announceFallback tells the user, once for each outage, which of the fallbacks takes over from m.
+func (c *chain) announceFallback(m *member, fallbacks []*member) {
+	cause := m.health.takeUnannounced()
 	if cause == nil {
 		return
 	}
-	for len(rest) > 1 && !rest[0].health.usable() {
-		rest = rest[1:]
-	}
-	c.pool.notify(fmt.Sprintf("%s takes over from %s: %v", rest[0].name, m.name, cause))
+	c.pool.notify(fmt.Sprintf("%s takes over from %s: %v", firstUsable(fallbacks).name, m.name, cause))
 }
 
 func (c *chain) allDown(failures []*retry.GaveUp) error {

@@ -25,7 +25,7 @@ type member struct {
 	// route is zero for a supplied model.
 	route      route
 	warmer     warmer
-	answered   atomic.Bool
+	answered   atomic.Bool // so its server has the model loaded
 	inspection inspection
 }
 
@@ -37,8 +37,8 @@ func (m *member) window(ctx context.Context) int {
 	return m.facts.window(ctx)
 }
 
-// attempt makes one request.
-func (m *member) attempt(ctx context.Context, req workers.Request) (workers.Response, error) {
+// generate makes one request.
+func (m *member) generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	resp, err := m.adapter.Generate(ctx, req)
 	if err != nil {
 		return resp, err
@@ -50,53 +50,82 @@ func (m *member) attempt(ctx context.Context, req workers.Request) (workers.Resp
 // errAbandoned ends the attempts at a model that another request has found to be down.
 var errAbandoned = errors.New("the model is down")
 
-// send makes attempts until one succeeds or the policy gives up. If abandon is
+// send makes attempts until one succeeds or the policy gives up. If abandonIfDown is
 // set, it also stops, with the outage's cause, once the model is marked down.
-func (m *member) send(ctx context.Context, req workers.Request, meter workers.Meter, policy retry.Policy, abandon bool) (workers.Response, error) {
-	policy.OnRetry = func(err error, attempt int, wait time.Duration) {
-		m.pool.Log.Warn().Str("model", m.name).Int("attempt", attempt).Stringer("wait", wait.Round(100*time.Millisecond)).Msg("retrying: " + m.pool.redact(err.Error()))
-	}
+func (m *member) send(ctx context.Context, req workers.Request, meter workers.Meter, policy retry.Policy, abandonIfDown bool) (workers.Response, error) {
+	policy.OnRetry = m.logRetry
 	req = m.tune(req)
-	m.price(ctx)
-	seen, cause := m.health.current()
+	m.fetchPrice(ctx)
+
 	var resp workers.Response
+	seen, cause := m.health.current() // the outage, if any, when the latest attempt began
+	attempt := func(req workers.Request) (err error) {
+		seen, cause = m.health.current()
+		if abandonIfDown && seen != nil {
+			return errAbandoned
+		}
+		resp, err = m.metered(meter).Generate(ctx, req)
+		return err
+	}
+	// Each attempt waits first for the shared prefix to be cached, and then for its place at the endpoint.
 	err := m.retrier.Do(ctx, policy, func() error {
 		return m.warmer.send(ctx, req, func(req workers.Request) error {
-			return m.gate.Do(ctx, policy.MaxRetryAfter, func() (err error) {
-				if seen, cause = m.health.current(); abandon && seen != nil {
-					return errAbandoned
-				}
-				var model workers.Model = workers.ModelFunc(m.attempt)
-				if meter != nil {
-					model = meter(model, m.facts.current())
-				}
-				resp, err = model.Generate(ctx, req)
-				return err
-			})
+			return m.gate.Do(ctx, policy.MaxRetryAfter, func() error { return attempt(req) })
 		})
 	})
 	if errors.Is(err, errAbandoned) {
 		return workers.Response{}, cause
 	}
+	m.recordOutcome(seen, err)
+	return resp, err
+}
+
+// metered returns the model for one attempt, wrapped by meter unless that is nil.
+func (m *member) metered(meter workers.Meter) workers.Model {
+	model := workers.ModelFunc(m.generate)
+	if meter == nil {
+		return model
+	}
+	return meter(model, m.facts.current())
+}
+
+func (m *member) logRetry(err error, attempt int, wait time.Duration) {
+	m.pool.Log.Warn().
+		Str("model", m.name).
+		Int("attempt", attempt).
+		Stringer("wait", wait.Round(100*time.Millisecond)).
+		Msg("retrying: " + m.pool.redact(err.Error()))
+}
+
+// recordOutcome updates the model's window and health after a request that began during the outage seen, which may be nil.
+func (m *member) recordOutcome(seen *outage, err error) {
+	if err == nil {
+		announced := m.health.succeed(seen)
+		if announced {
+			m.pool.notify(m.name + " is back")
+		}
+		return
+	}
 	if fault, ok := errors.AsType[*workers.ModelError](err); ok && fault.Kind == workers.KindOverflow {
-		m.facts.learn(fault.Window)
+		m.facts.limitWindow(fault.Window)
 	}
 	if gaveUp, ok := errors.AsType[*retry.GaveUp](err); ok {
 		m.health.fail(seen, gaveUp)
 	}
-	if err == nil && m.health.succeed(seen) {
-		m.pool.notify(m.name + " is back")
-	}
-	return resp, err
 }
 
-// offer is send for a request that has somewhere else to go. It waits only briefly,
+// sendPatiently is send for a request that has no fallback left.
+func (m *member) sendPatiently(ctx context.Context, req workers.Request, meter workers.Meter, patience time.Duration) (workers.Response, error) {
+	return m.send(ctx, req, meter, retry.Policy{Patience: patience, MaxRetryAfter: gate.MaxPause}, false)
+}
+
+// sendBriefly is send for a request that has a fallback. It waits only briefly,
 // and tries a model that is down only once its cool-down is over.
-func (m *member) offer(ctx context.Context, req workers.Request, meter workers.Meter) (workers.Response, error) {
+func (m *member) sendBriefly(ctx context.Context, req workers.Request, meter workers.Meter) (workers.Response, error) {
 	policy := retry.Policy{Patience: briefPatience, MaxRetryAfter: briefPatience}
 	outage, cause := m.health.current()
 	if outage != nil {
-		if !m.health.probe(outage) {
+		if !m.health.startProbe(outage) {
 			return workers.Response{}, cause
 		}
 		defer m.health.endProbe(outage)

@@ -7,8 +7,13 @@ import (
 	"github.com/muster/muster/internal/model/retry"
 )
 
-// The wait before a model that is down is tried again doubles between these.
-const firstCoolDown, maxCoolDown = 30 * time.Second, 5 * time.Minute
+// A cool-down is the wait before a model that is down is tried again. It doubles after each failure.
+const (
+	// firstCoolDown is about as long as a server takes to restart.
+	firstCoolDown = 30 * time.Second
+	// maxCoolDown bounds how long a run stays on a fallback once the model is back.
+	maxCoolDown = 5 * time.Minute
+)
 
 // health says whether a model is down, for all the agents that use it.
 type health struct {
@@ -16,13 +21,13 @@ type health struct {
 	outage *outage // nil while it is up
 }
 
-// outage is one spell of being down. The mutex of its health guards it.
+// outage is one period in which a model is down. Its health's mutex guards it.
 type outage struct {
-	cause    *retry.GaveUp
-	coolDown time.Duration
-	until    time.Time
-	probing  bool // one request is finding out whether it is over
-	told     bool // the user knows of it
+	cause     *retry.GaveUp
+	coolDown  time.Duration
+	until     time.Time
+	probing   bool // one request is finding out whether it is over
+	announced bool // the user knows of it
 }
 
 func (o *outage) due() bool { return !o.probing && !time.Now().Before(o.until) }
@@ -44,8 +49,8 @@ func (h *health) usable() bool {
 	return h.outage == nil || h.outage.due()
 }
 
-// probe reports whether the caller is the one to try the model again. If so, it must call endProbe.
-func (h *health) probe(o *outage) bool {
+// startProbe reports whether the caller is the one to try the model again. If so, it must call endProbe.
+func (h *health) startProbe(o *outage) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !o.due() {
@@ -73,28 +78,29 @@ func (h *health) fail(seen *outage, cause *retry.GaveUp) {
 	default:
 		return
 	}
-	h.outage.cause, h.outage.until = cause, time.Now().Add(max(h.outage.coolDown, cause.Fault.RetryAfter))
+	h.outage.cause = cause
+	h.outage.until = time.Now().Add(max(h.outage.coolDown, cause.Fault.RetryAfter))
 }
 
 // succeed ends the outage during which an answered request began, and reports whether the user knew of it.
 // An answer that was already under way when the model went down proves nothing.
-func (h *health) succeed(seen *outage) (told bool) {
+func (h *health) succeed(seen *outage) (announced bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if seen == nil || h.outage != seen {
 		return false
 	}
 	h.outage = nil
-	return seen.told
+	return seen.announced
 }
 
-// news returns the cause of an outage the first time that it is asked, and otherwise nil.
-func (h *health) news() error {
+// takeUnannounced returns the cause of an outage the first time that it is asked, and otherwise nil.
+func (h *health) takeUnannounced() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.outage == nil || h.outage.told {
+	if h.outage == nil || h.outage.announced {
 		return nil
 	}
-	h.outage.told = true
+	h.outage.announced = true
 	return h.outage.cause
 }

@@ -52,16 +52,18 @@ func (p *Pool) Add(name string) error {
 		return nil
 	}
 	if p.members == nil {
-		p.members, p.gates = map[string]*member{}, map[endpointID]*gate.Gate{}
+		p.members = map[string]*member{}
+		p.gates = map[endpointID]*gate.Gate{}
 	}
 	switch {
 	case p.Supplied[name] != nil:
-		p.put(name, p.Supplied[name], new(gate.Gate))
+		p.addMember(name, p.Supplied[name], new(gate.Gate))
 	case p.isLocal(name):
 		if err := local.Check(p.localOptions(name)); err != nil {
 			return err
 		}
-		p.members[name], p.waiting = nil, append(p.waiting, name)
+		p.members[name] = nil
+		p.waiting = append(p.waiting, name)
 	default:
 		r, err := p.route(name)
 		if err != nil {
@@ -74,7 +76,7 @@ func (p *Pool) Add(name string) error {
 
 // Start downloads and starts the local models that were added.
 func (p *Pool) Start(ctx context.Context) error {
-	for ; len(p.waiting) > 0; p.waiting = p.waiting[1:] {
+	for len(p.waiting) > 0 {
 		name := p.waiting[0]
 		server, err := local.Start(ctx, p.localOptions(name))
 		if err != nil {
@@ -82,6 +84,7 @@ func (p *Pool) Start(ctx context.Context) error {
 		}
 		p.servers = append(p.servers, server)
 		p.connect(name, route{endpoint: adapter.Config{BaseURL: server.BaseURL, Key: server.Key, Model: server.Name}})
+		p.waiting = p.waiting[1:]
 	}
 	return nil
 }
@@ -100,38 +103,51 @@ func (p *Pool) Close() error {
 }
 
 func (p *Pool) localOptions(name string) local.Options {
-	return local.Options{Model: name, CacheDir: p.Env.CacheDir(), Context: p.Config.Models[name].Context, Getenv: p.Env.Get, Progress: p.Progress}
+	return local.Options{
+		Model:    name,
+		CacheDir: p.Env.CacheDir(),
+		Context:  p.Config.Models[name].Context,
+		Getenv:   p.Env.Get,
+		Progress: p.Progress,
+	}
 }
 
-func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.verbatim(name) }
+func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.usesBaseURLFlag(name) }
 
-// connect makes the adapter for an endpoint. Nothing above it depends on the protocol.
+// connect makes the adapter for a route. Nothing above the adapter depends on the protocol.
 func (p *Pool) connect(name string, r route) {
-	endpoint := &r.endpoint
-	id := endpointID{strings.TrimRight(endpoint.BaseURL, "/"), endpoint.Key}
+	r.endpoint.Name = name
+	r.endpoint.HTTPClient = p.httpClient()
+	var model workers.Model
+	switch r.API {
+	case configs.APIResponses:
+		model = adapter.NewResponses(r.endpoint)
+	case configs.APIAnthropic:
+		model = adapter.NewMessages(r.endpoint)
+	default:
+		model = adapter.NewChat(r.endpoint)
+	}
+	g := p.gateFor(r.endpoint)
+	if r.Parallel > 0 {
+		g.SetMax(r.Parallel)
+	}
+	m := p.addMember(name, model, g)
+	m.route = r
+	if r.marksPrefix() {
+		m.warmer.least = known.LeastCached(r.endpoint.Model)
+	}
+}
+
+// gateFor returns the gate that all models with this address and key share.
+func (p *Pool) gateFor(endpoint adapter.Config) *gate.Gate {
+	id := endpointID{baseURL: strings.TrimRight(endpoint.BaseURL, "/"), key: endpoint.Key}
 	if id.key == "" && len(endpoint.Headers) > 0 {
 		id.key = fmt.Sprint(endpoint.Headers) // one of them may be the key
 	}
 	if p.gates[id] == nil {
 		p.gates[id] = new(gate.Gate)
 	}
-	if r.Parallel > 0 {
-		p.gates[id].SetMax(r.Parallel)
-	}
-	endpoint.Name, endpoint.HTTPClient = name, p.httpClient()
-	var model workers.Model
-	switch r.API {
-	case configs.APIResponses:
-		model = adapter.NewResponses(*endpoint)
-	case configs.APIAnthropic:
-		model = adapter.NewMessages(*endpoint)
-	default:
-		model = adapter.NewChat(*endpoint)
-	}
-	m := p.put(name, model, p.gates[id])
-	if m.route = r; r.marksPrefix() {
-		m.warmer.least = known.LeastCached(endpoint.Model)
-	}
+	return p.gates[id]
 }
 
 func (p *Pool) httpClient() *http.Client {
@@ -141,8 +157,15 @@ func (p *Pool) httpClient() *http.Client {
 	return p.client
 }
 
-func (p *Pool) put(name string, model workers.Model, g *gate.Gate) *member {
-	m := &member{pool: p, name: name, settings: p.Config.Models[name], adapter: model, gate: g, facts: p.newFacts(name)}
+func (p *Pool) addMember(name string, model workers.Model, g *gate.Gate) *member {
+	m := &member{
+		pool:     p,
+		name:     name,
+		settings: p.Config.Models[name],
+		adapter:  model,
+		gate:     g,
+		facts:    p.newFacts(name),
+	}
 	m.facts.source = model
 	p.members[name] = m
 	return m

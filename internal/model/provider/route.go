@@ -24,7 +24,7 @@ const howToGetAModel = `  With a provider's key:         set ANTHROPIC_API_KEY, 
   At any compatible server:      muster run --base-url URL --model NAME "TASK"
 To keep the choice, set MUSTER_MODEL, or model: in muster.yaml`
 
-// A route is the way to one model.
+// A route says how to reach one model.
 type route struct {
 	configs.Provider
 	endpoint adapter.Config
@@ -32,48 +32,73 @@ type route struct {
 
 // marksPrefix reports whether requests mark the prefix that siblings share, which the provider charges extra to write.
 func (r route) marksPrefix() bool {
-	return r.endpoint.Quirks.Cache == configs.CacheBreakpoints || r.API == configs.APIResponses && r.endpoint.TakesPromptBreakpoint()
+	if r.endpoint.Quirks.Cache == configs.CacheBreakpoints {
+		return true
+	}
+	return r.API == configs.APIResponses && r.endpoint.TakesPromptBreakpoint()
 }
 
-// verbatim reports whether --base-url takes the name, whatever its prefix.
-func (p *Pool) verbatim(name string) bool { return p.Config.BaseURL != "" && name == p.Config.Model }
+// usesBaseURLFlag reports whether the name goes as it is to the server of --base-url, whatever its prefix.
+func (p *Pool) usesBaseURLFlag(name string) bool {
+	return p.Config.BaseURL != "" && name == p.Config.Model
+}
 
 // Knows reports whether the configuration accounts for the named model, and it can be reached.
 func (p *Pool) Knows(name string) bool {
-	prefix, _, _ := strings.Cut(name, "/")
+	if p.Supplied[name] != nil || name == p.Config.Model {
+		return true
+	}
 	_, listed := p.Config.Models[name]
+	if listed && local.Is(name) {
+		return true
+	}
+	prefix, _, _ := strings.Cut(name, "/")
 	_, err := p.route(name)
-	return p.Supplied[name] != nil || name == p.Config.Model || listed && local.Is(name) || (listed || p.inUse(prefix)) && err == nil
+	return err == nil && (listed || p.inUse(prefix))
 }
 
 // inUse reports whether the user has shown that they have the provider: by its key or address, or in a file.
 func (p *Pool) inUse(name string) bool {
 	provider, ok := p.Config.Providers[name]
-	return ok && (p.key(p.keyVariable(name)) != "" || p.Env.Get(provider.BaseURLEnv) != "" ||
-		p.Config.Origins["providers."+name] != "" || strings.HasPrefix(p.Config.Model, name+"/"))
+	if !ok {
+		return false
+	}
+	hasKey := p.key(p.keyVariable(name)) != ""
+	hasAddress := p.Env.Get(provider.BaseURLEnv) != ""
+	inFile := p.Config.Origins["providers."+name] != ""
+	servesMainModel := strings.HasPrefix(p.Config.Model, name+"/")
+	return hasKey || hasAddress || inFile || servesMainModel
 }
 
 // Default returns the default model of the only provider whose key is set, and that key's
-// variable. With no such key it returns nothing, and with several an error.
-// So it does for a provider such as Azure, whose models have the names that the user gave them.
+// variable. With no such key it returns nothing. It is an error if there are several, or if
+// the only one is for a provider such as Azure, whose models have the names that the user gave them.
 func (p *Pool) Default() (model, variable string, err error) {
+	if p.Config.BaseURL != "" {
+		return "", "", nil
+	}
 	var models, variables []string
-	var unnamed error
+	var noDefault error
 	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
 		provider := p.Config.Providers[name]
+		keyEnv := p.keyVariable(name)
+		addressInEnv := p.Env.Get(provider.BaseURLEnv) != ""
 		// That variable mostly names some other server, which does not have OpenAI's models.
-		elsewhere := provider.BaseURLEnv == "OPENAI_BASE_URL" && p.Env.Get(provider.BaseURLEnv) != ""
-		switch variable := p.keyVariable(name); {
-		case p.key(variable) == "" || elsewhere || p.Config.BaseURL != "":
-		case provider.DefaultModel == "" && provider.BaseURL == "" && p.Env.Get(provider.BaseURLEnv) != "":
-			unnamed = fmt.Errorf("no model is configured, and %s has no default. Pass --model %[1]s/DEPLOYMENT, or set MUSTER_MODEL to that", name)
+		notOpenAI := addressInEnv && provider.BaseURLEnv == "OPENAI_BASE_URL"
+		if p.key(keyEnv) == "" || notOpenAI {
+			continue
+		}
+		switch {
 		case provider.DefaultModel != "":
-			models, variables = append(models, name+"/"+provider.DefaultModel), append(variables, variable)
+			models = append(models, name+"/"+provider.DefaultModel)
+			variables = append(variables, keyEnv)
+		case provider.BaseURL == "" && addressInEnv:
+			noDefault = fmt.Errorf("no model is configured, and %s has no default. Pass --model %[1]s/DEPLOYMENT, or set MUSTER_MODEL to that", name)
 		}
 	}
 	switch len(models) {
 	case 0:
-		return "", "", unnamed
+		return "", "", noDefault
 	case 1:
 		return models[0], variables[0], nil
 	}
@@ -86,9 +111,10 @@ func (p *Pool) route(name string) (route, error) {
 	if name == "" {
 		return route{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
 	}
-	prefix, rest, _ := strings.Cut(name, "/")
-	if _, ok := p.Config.Providers[prefix]; ok && rest != "" && !p.verbatim(name) {
-		return p.routeVia(prefix, rest)
+	prefix, model, _ := strings.Cut(name, "/")
+	_, isProvider := p.Config.Providers[prefix]
+	if isProvider && model != "" && !p.usesBaseURLFlag(name) {
+		return p.routeVia(prefix, model)
 	}
 	r := route{endpoint: adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}}
 	switch {
@@ -106,23 +132,37 @@ func (p *Pool) route(name string) (route, error) {
 		return p.routeVia("openai", name)
 	}
 	if near := text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers))); near != "" {
-		return r, fmt.Errorf("there is no server for the model %q; did you mean %s/%s? muster models lists what is usable", name, near, cmp.Or(rest, "MODEL"))
+		return r, fmt.Errorf("there is no server for the model %q; did you mean %s/%s? muster models lists what is usable",
+			name, near, cmp.Or(model, "MODEL"))
 	}
 	return r, fmt.Errorf("there is no server or key for the model %q. Choose one:\n%s", name, howToGetAModel)
 }
 
+// routeVia returns the route to a model of the named provider.
 func (p *Pool) routeVia(name, model string) (route, error) {
 	provider := p.Config.Providers[name]
 	address, setting := p.address(name)
 	keyEnv := p.keyVariable(name)
-	r := route{provider, adapter.Config{
-		BaseURL: address, Key: p.key(keyEnv), KeyEnv: keyEnv, Model: model,
-		Headers: provider.ExpandHeaders(p.Env), Body: provider.Body, IdleTimeout: provider.Timeout, Quirks: provider.Quirks,
-	}}
+	r := route{
+		Provider: provider,
+		endpoint: adapter.Config{
+			BaseURL:     address,
+			Key:         p.key(keyEnv),
+			KeyEnv:      keyEnv,
+			Model:       model,
+			Headers:     provider.ExpandHeaders(p.Env),
+			Body:        provider.Body,
+			IdleTimeout: provider.Timeout,
+			Quirks:      provider.Quirks,
+		},
+	}
 	r.endpoint.Quirks.Cache = caching(provider, model)
+
+	// A server in place of the provider's own may want no key, or have it in a header.
+	otherServer := setting == provider.BaseURLEnv && provider.BaseURL != ""
+	keyOptional := provider.KeyOptional || otherServer
 	for _, variable := range append([]string{keyEnv}, provider.HeaderVariables()...) {
-		// A server in place of the provider's own may want no key, or have it in a header.
-		optional := variable == "" || variable == keyEnv && (provider.KeyOptional || setting == provider.BaseURLEnv && provider.BaseURL != "")
+		optional := variable == "" || (variable == keyEnv && keyOptional)
 		if p.key(variable) == "" && !optional {
 			return r, fmt.Errorf("the model %s/%s needs a key; set %s", name, model, variable)
 		}
@@ -158,18 +198,31 @@ func caching(p configs.Provider, model string) string {
 	}
 }
 
-// address returns a provider's base URL, and the setting that it came from or should.
+// address returns a provider's base URL, and the setting that it came from or should come from.
+// A base_url in a file wins over the provider's variable, and that over the preset.
 func (p *Pool) address(name string) (address, setting string) {
-	provider, key := p.Config.Providers[name], "providers."+name
-	address, setting = provider.BaseURL, strings.TrimPrefix(cmp.Or(p.Config.Origins[key+".base_url"], p.Config.Origins[key])+": "+key+".base_url", ": ")
-	if given := strings.TrimSpace(p.Env.Get(provider.BaseURLEnv)); p.Config.Origins[key+".base_url"] == "" && provider.BaseURLEnv != "" && (given != "" || address == "") {
-		address, setting = completeHost(given, provider.BaseURL), provider.BaseURLEnv
+	provider := p.Config.Providers[name]
+	key := "providers." + name + ".base_url"
+	inFile := p.Config.Origins[key] != ""
+	fromEnv := strings.TrimSpace(p.Env.Get(provider.BaseURLEnv))
+	if !inFile && provider.BaseURLEnv != "" && (fromEnv != "" || provider.BaseURL == "") {
+		return withBasePath(completeHost(fromEnv, provider.BaseURL), provider.BasePath), provider.BaseURLEnv
 	}
-	if u, err := url.Parse(address); err == nil && u.Host != "" && strings.Trim(u.Path, "/") == "" && provider.BasePath != "" {
-		u.Path = provider.BasePath
-		address = u.String()
+	setting = key
+	if origin := cmp.Or(p.Config.Origins[key], p.Config.Origins["providers."+name]); origin != "" {
+		setting = origin + ": " + key
 	}
-	return address, setting
+	return withBasePath(provider.BaseURL, provider.BasePath), setting
+}
+
+// withBasePath gives an address that has no path the provider's usual one.
+func withBasePath(address, basePath string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || strings.Trim(u.Path, "/") != "" || basePath == "" {
+		return address
+	}
+	u.Path = basePath
+	return u.String()
 }
 
 // completeHost gives a bare host, such as OLLAMA_HOST holds, the scheme and port of the usual address.
@@ -187,14 +240,20 @@ func completeHost(address, usual string) string {
 // keyVariable returns the variable that holds a provider's key or, if none does, the one to set.
 func (p *Pool) keyVariable(name string) string {
 	variables := p.Config.KeyVariables(name)
-	return variables[max(0, slices.IndexFunc(variables, func(v string) bool { return p.key(v) != "" }))]
+	for _, variable := range variables {
+		if p.key(variable) != "" {
+			return variable
+		}
+	}
+	return variables[0]
 }
 
-// key forgives the line end that comes with a key read from a file.
+// key returns the variable's value, without the line end that comes with a key read from a file.
 func (p *Pool) key(variable string) string { return strings.TrimSpace(p.Env.Get(variable)) }
 
 func checkURL(address, setting string) error {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return fmt.Errorf("%s must be an http or https address, such as http://localhost:8080/v1", setting)
 	}
 	return nil

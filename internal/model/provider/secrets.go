@@ -8,12 +8,17 @@ import (
 	"github.com/muster/muster/internal/text/secret"
 )
 
-// publicHeader matches those whose values are ordinary words, which a project's files must be able to hold.
+// publicHeader matches the headers whose values are ordinary words, which a project's files must be able to hold.
 var publicHeader = regexp.MustCompile(`(?i)^(accept(-.*)?|content-type|user-agent|x-title|(http-)?referer|origin|anthropic-(beta|version)|openai-beta)$`)
+
+// authSchemes are the words that come before the credential in a header's value.
+var authSchemes = []string{"bearer", "basic", "token"}
 
 // Secrets returns every key and header value that the configuration names, used in this run or not.
 func (p *Pool) Secrets() []string {
-	secrets := slices.Concat([]string{p.key("OPENAI_API_KEY")}, secret.InURL(p.Config.BaseURL), secret.InURL(p.Env.Get("OPENAI_BASE_URL")))
+	secrets := []string{p.key("OPENAI_API_KEY")}
+	secrets = append(secrets, secret.InURL(p.Config.BaseURL)...)
+	secrets = append(secrets, secret.InURL(p.Env.Get("OPENAI_BASE_URL"))...)
 	for _, provider := range p.Config.Providers {
 		secrets = append(secrets, secret.InURL(provider.BaseURL)...)
 		secrets = append(secrets, secret.InURL(p.Env.Get(provider.BaseURLEnv))...)
@@ -25,7 +30,8 @@ func (p *Pool) Secrets() []string {
 				continue
 			}
 			secrets = append(secrets, value)
-			if words := strings.Fields(value); len(words) == 2 && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(words[0])) {
+			words := strings.Fields(value)
+			if len(words) == 2 && slices.Contains(authSchemes, strings.ToLower(words[0])) {
 				secrets = append(secrets, words[1])
 			}
 		}

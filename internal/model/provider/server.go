@@ -33,12 +33,15 @@ func (m *member) inspect(ctx context.Context) adapter.Server {
 	if i.done || m.route.endpoint.BaseURL == "" || !m.answered.Load() {
 		return i.server
 	}
-	i.server, i.done = adapter.Inspect(ctx, m.route.endpoint), ctx.Err() == nil
-	if m.facts.learn(i.server.Window); i.server.Slots > 0 && m.route.Parallel == 0 {
+	i.server = adapter.Inspect(ctx, m.route.endpoint)
+	i.done = ctx.Err() == nil // after a cancellation, the next caller asks again
+	m.facts.limitWindow(i.server.Window)
+	if i.server.Slots > 0 && m.route.Parallel == 0 {
 		m.gate.SetMax(i.server.Slots)
 	}
 	if i.server.Truncates && i.server.Window < workableWindow {
-		m.pool.notify(fmt.Sprintf("Ollama gives %s a window of only %d tokens, so agents will forget much; %s", m.name, i.server.Window, raiseOllamaWindow))
+		m.pool.notify(fmt.Sprintf("Ollama gives %s a window of only %d tokens, so agents will forget much; %s",
+			m.name, i.server.Window, raiseOllamaWindow))
 	}
 	return i.server
 }
@@ -48,11 +51,27 @@ func (m *member) checkTruncation(ctx context.Context, req workers.Request, usage
 	if req.InputTokens < leastOllamaWindow {
 		return nil
 	}
-	s := m.inspect(ctx)
-	// The estimate is high by up to a half, so short of that the server's count must agree.
-	if !s.Truncates || req.InputTokens <= s.Window || req.InputTokens*2/3 <= s.Window && usage.InputTokens < s.Window*19/20 && usage.InputTokens > req.InputTokens/2 {
+	server := m.inspect(ctx)
+	if !server.Truncates || !wasTruncated(req.InputTokens, usage.InputTokens, server.Window) {
 		return nil
 	}
-	return &workers.ModelError{Kind: workers.KindOverflow, Window: s.Window, Billed: true, Message: fmt.Sprintf(
-		"Ollama silently cut a prompt of about %d tokens to the %d that it gives %s; %s", req.InputTokens, s.Window, m.name, raiseOllamaWindow)}
+	return &workers.ModelError{
+		Kind:   workers.KindOverflow,
+		Window: server.Window,
+		Billed: true,
+		Message: fmt.Sprintf("Ollama silently cut a prompt of about %d tokens to the %d that it gives %s; %s",
+			req.InputTokens, server.Window, m.name, raiseOllamaWindow),
+	}
+}
+
+// wasTruncated judges a prompt by muster's estimate of its tokens and the server's count of them.
+// The estimate can be high by half, so within that margin the count must show a cut too.
+func wasTruncated(estimate, counted, window int) bool {
+	if estimate <= window {
+		return false
+	}
+	farTooLong := estimate*2/3 > window
+	filledWindow := counted >= window*19/20
+	lostHalf := counted <= estimate/2
+	return farTooLong || filledWindow || lostHalf
 }

@@ -26,7 +26,8 @@ func (p *Pool) SmallAndLocal(name string) bool {
 
 // isSmall goes by the first size in the last part of a name. A later one counts active parameters, or a window.
 func isSmall(name string) bool {
-	match := parameterCount.FindStringSubmatch(name[strings.LastIndexAny(name, `/\`)+1:])
+	lastPart := name[strings.LastIndexAny(name, `/\`)+1:]
+	match := parameterCount.FindStringSubmatch(lastPart)
 	if match == nil {
 		return false
 	}

@@ -27,7 +27,7 @@ type prefix struct {
 	warming chan struct{}
 }
 
-// send calls request once waiting longer would not save anything.
+// send calls request, after waiting for any sibling that is writing the same prefix to the cache.
 func (w *warmer) send(ctx context.Context, req workers.Request, request func(workers.Request) error) error {
 	if w.least == 0 {
 		return request(req)
@@ -44,14 +44,16 @@ func (w *warmer) send(ctx context.Context, req workers.Request, request func(wor
 	defer done(false)
 	onStart := req.OnStart
 	req.OnStart = func() {
-		if done(true); onStart != nil {
+		done(true)
+		if onStart != nil {
 			onStart()
 		}
 	}
 	return request(req)
 }
 
-// wait returns at once for a warm prefix, or for the one request that is to warm it.
+// wait returns once the prefix is cached, or the caller is the one to cache it.
+// The caller must call done when its reply begins or fails, and may call it again.
 func (w *warmer) wait(ctx context.Context, key string) (done func(cached bool), err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -74,7 +76,7 @@ func (w *warmer) wait(ctx context.Context, key string) (done func(cached bool), 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	var own chan struct{}
+	var own chan struct{} // set while others wait for this caller
 	if time.Since(p.used) > cacheLife {
 		own = make(chan struct{})
 		p.warming = own
@@ -87,7 +89,8 @@ func (w *warmer) wait(ctx context.Context, key string) (done func(cached bool), 
 		}
 		if own != nil {
 			close(own)
-			own, p.warming = nil, nil
+			own = nil
+			p.warming = nil
 		}
 	}, nil
 }
@@ -103,7 +106,9 @@ func sharedPrefix(req workers.Request) (key string, tokens int) {
 	}
 	size := len(key)
 	for _, tool := range req.Tools {
-		key, size = key+"\x00"+tool.Name, size+len(tool.Name)+len(tool.Description)+len(tool.Schema)
+		key += "\x00" + tool.Name
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
-	return key, size / 3
+	const bytesPerToken = 3 // errs towards more tokens
+	return key, size / bytesPerToken
 }

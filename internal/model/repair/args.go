@@ -22,7 +22,8 @@ func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
 	for range 2 { // the whole object, encoded as a string once or twice
 		if args.is("string") {
 			f.changed = true
-			if args, err = parseArgs(args.text); err != nil {
+			args, err = parseArgs(args.text)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -30,10 +31,13 @@ func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
 	if !args.is("object") {
 		return nil, errNotObject
 	}
-	if want, err := (&scanner{string(schema)}).value(0); err == nil {
-		args = f.fit(f.unwrap(args, want), want)
+	schemaText := scanner{rest: string(schema)}
+	if want, err := schemaText.value(0); err == nil {
+		args = f.unwrap(args, want)
+		args = f.fit(args, want)
 	}
-	if !f.changed && json.Valid(raw) && (&scanner{text}).sees("{") {
+	original := scanner{rest: text}
+	if !f.changed && json.Valid(raw) && original.sees("{") {
 		return json.RawMessage(text), nil
 	}
 	return args.encode(nil), nil
@@ -41,7 +45,7 @@ func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
 
 // parseArgs reads text that should be one value. Nothing at all is an empty object.
 func parseArgs(text string) (*value, error) {
-	s := scanner{unfence(text)}
+	s := scanner{rest: unfence(text)}
 	if s.rest == "" || s.rest == "null" {
 		return &value{kind: "object"}, nil
 	}
@@ -70,7 +74,7 @@ func unfence(text string) string {
 	if !opened || !closed {
 		return text
 	}
-	s := scanner{inside}
+	s := scanner{rest: inside}
 	s.word() // the language
 	return strings.Trim(s.rest, space)
 }
@@ -80,8 +84,12 @@ type fitter struct{ changed bool }
 
 // unwrap takes the arguments out of {"arguments": …}.
 func (f *fitter) unwrap(args, schema *value) *value {
-	inner, known := args.get(argsKeys...), schema.get("properties")
-	if len(args.keys) != 1 || !inner.is("object") || known == nil || known.get(args.keys[0]) != nil {
+	inner := args.get(argsKeys...)
+	if len(args.keys) != 1 || !inner.is("object") {
+		return args
+	}
+	properties := schema.get("properties")
+	if properties == nil || properties.get(args.keys[0]) != nil { // the tool may want just that key
 		return args
 	}
 	f.changed = true
@@ -93,9 +101,11 @@ func (f *fitter) fit(v, schema *value) *value {
 		return v
 	}
 	if converted := convert(v, schema); converted != nil {
-		v, f.changed = converted, true
+		v = converted
+		f.changed = true
 	}
-	switch properties := schema.get("properties"); {
+	properties := schema.get("properties")
+	switch {
 	case v.is("array"):
 		for i, item := range v.items {
 			v.items[i] = f.fit(item, schema.get("items"))
@@ -109,7 +119,7 @@ func (f *fitter) fit(v, schema *value) *value {
 	return v
 }
 
-// rename gives each missing property the member, unknown to the schema, that is its alias.
+// rename gives a member that the schema does not know the name of a missing property, if it is an alias of that.
 func (f *fitter) rename(v, properties *value) {
 	for _, name := range properties.keys {
 		if v.get(name) != nil {
@@ -119,7 +129,8 @@ func (f *fitter) rename(v, properties *value) {
 			return properties.get(key) == nil && (fold(key) == fold(name) || slices.Contains(argAliases[name], fold(key)))
 		})
 		if i >= 0 {
-			v.keys[i], f.changed = name, true
+			v.keys[i] = name
+			f.changed = true
 		}
 	}
 }
@@ -146,7 +157,7 @@ func convert(v, schema *value) *value {
 
 // decode reads a string where schema wants another type.
 func decode(v, schema *value) *value {
-	s := scanner{v.text}
+	s := scanner{rest: v.text}
 	if s.atEnd() && wants(schema, "array") {
 		return &value{kind: "array"}
 	}
@@ -169,5 +180,8 @@ func decode(v, schema *value) *value {
 // wants reports whether schema names kind among its types.
 func wants(schema *value, kind string) bool {
 	types := schema.get("type")
-	return types != nil && (types.text == kind || slices.ContainsFunc(types.items, func(t *value) bool { return t.text == kind }))
+	if types == nil {
+		return false
+	}
+	return types.text == kind || slices.ContainsFunc(types.items, func(t *value) bool { return t.text == kind })
 }

@@ -41,7 +41,8 @@ func (v *value) get(names ...string) *value {
 }
 
 func (v *value) add(key string, item *value) {
-	v.keys, v.items = append(v.keys, key), append(v.items, item)
+	v.keys = append(v.keys, key)
+	v.items = append(v.items, item)
 }
 
 func (v *value) encode(out []byte) []byte {
@@ -138,7 +139,8 @@ func (s *scanner) value(depth int) (*value, error) {
 		return stringValue(text), err
 	}
 	before := *s
-	switch word := s.word(); {
+	word := s.word()
+	switch {
 	case word == "true" || word == "True" || word == "false" || word == "False":
 		return &value{kind: "boolean", text: strings.ToLower(word)}, nil
 	case word == "null" || word == "None":
@@ -179,19 +181,26 @@ func (s *scanner) object(depth int) (*value, error) {
 	return v, nil
 }
 
+// key consumes a member's key and the colon after it.
 func (s *scanner) key() (key string, err error) {
 	if s.sees(`"`, "'") {
 		key, err = s.quoted()
-	} else if key = s.word(); key == "" {
-		err = s.expected("a key")
+		if err != nil {
+			return "", err
+		}
+	} else {
+		key = s.word()
+		if key == "" {
+			return "", s.expected("a key")
+		}
 	}
-	if err == nil && !s.accept(":") {
-		err = s.expected("a colon")
+	if !s.accept(":") {
+		return "", s.expected("a colon")
 	}
-	return key, err
+	return key, nil
 }
 
-// array insists on its bracket: without one, items may be missing.
+// array requires its closing bracket: without one, items may be missing.
 func (s *scanner) array(depth int) (*value, error) {
 	v := &value{kind: "array"}
 	for !s.accept("]") {
@@ -210,10 +219,12 @@ func (s *scanner) array(depth int) (*value, error) {
 // quoted rewrites a string as strict JSON, and leaves the decoding to encoding/json.
 func (s *scanner) quoted() (string, error) {
 	s.skipSpace()
-	in, strict := s.rest, []byte{'"'}
+	in := s.rest
+	quote := in[0]
+	strict := []byte{'"'}
 	for i := 1; i < len(in); i++ {
 		switch c := in[i]; {
-		case c == in[0]:
+		case c == quote:
 			s.rest = in[i+1:]
 			var text string
 			err := json.Unmarshal(append(strict, '"'), &text)

@@ -12,7 +12,7 @@ import (
 // maxName is the longest tool name that providers accept.
 const maxName = 64
 
-// Models reach for the names of the tools that they were trained on. The aliases are folded.
+// Models often use the names that they were trained on. The aliases are spelt as [fold] returns them.
 var (
 	toolAliases = map[string][]string{
 		"read":  {"readfile", "viewfile", "openfile", "view", "cat", "ls", "listdir", "listdirectory"},
@@ -54,17 +54,20 @@ func findTool(tools []workers.ToolSpec, name string) (workers.ToolSpec, bool) {
 		bare = strings.TrimPrefix(bare, namespace)
 	}
 	folded := fold(bare)
-	for _, means := range []func(workers.ToolSpec) bool{
+	strictestFirst := []func(workers.ToolSpec) bool{
 		func(t workers.ToolSpec) bool { return t.Name == name },
 		func(t workers.ToolSpec) bool { return fold(t.Name) == folded },
 		func(t workers.ToolSpec) bool { return slices.Contains(toolAliases[t.Name], folded) },
-	} {
-		if i := slices.IndexFunc(tools, means); i >= 0 {
-			if slices.ContainsFunc(tools[i+1:], means) {
-				break
-			}
-			return tools[i], true
+	}
+	for _, matches := range strictestFirst {
+		i := slices.IndexFunc(tools, matches)
+		if i < 0 {
+			continue
 		}
+		if slices.ContainsFunc(tools[i+1:], matches) {
+			break // the name is ambiguous
+		}
+		return tools[i], true
 	}
 	return workers.ToolSpec{Name: name}, false
 }

@@ -44,27 +44,31 @@ func mend(req workers.Request, m workers.Message, cut bool) workers.Message {
 		m.Text, m.Calls = textCalls(m.Text, req.Tools)
 	}
 	for i := range m.Calls {
-		call := &m.Calls[i]
-		tool, offered := findTool(req.Tools, call.Name)
-		call.Name = tool.Name
-		if !offered {
-			call.Name = safeName(tool.Name)
-		}
-		if cut {
-			call.Malformed = advice(errCut)
-		}
-		if call.Malformed == "" {
-			var err error
-			if call.Args, err = mendArgs(call.Args, tool.Schema); err != nil {
-				call.Malformed = advice(err)
-			}
-		}
-		if call.Malformed != "" {
-			call.Args = json.RawMessage("{}")
-		}
+		m.Calls[i] = mendCall(m.Calls[i], req.Tools, cut)
 	}
 	assignIDs(m.Calls, req.Messages)
 	return m
+}
+
+func mendCall(call workers.Call, tools []workers.ToolSpec, cut bool) workers.Call {
+	tool, offered := findTool(tools, call.Name)
+	call.Name = tool.Name
+	if !offered {
+		call.Name = safeName(tool.Name)
+	}
+	if cut {
+		call.Malformed = advice(errCut)
+	}
+	if call.Malformed == "" {
+		args, err := mendArgs(call.Args, tool.Schema)
+		if err == nil {
+			call.Args = args
+			return call
+		}
+		call.Malformed = advice(err)
+	}
+	call.Args = json.RawMessage("{}")
+	return call
 }
 
 var (

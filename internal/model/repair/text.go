@@ -20,15 +20,21 @@ func textCalls(text string, tools []workers.ToolSpec) (string, []workers.Call) {
 		calls []workers.Call
 		marks = markdown{lineStart: true}
 	)
-	for s := (scanner{text}); s.rest != ""; {
+	s := scanner{rest: text}
+	for s.rest != "" {
 		from := s.rest
 		if marks.quoting() || !hasPrefix(from, openers...) {
-			s.rest = from[marks.step(from):]
-		} else if found := s.taggedCalls(); allOffered(found, tools) && s.endsLine() {
-			calls = append(calls, found...)
+			n := marks.step(from)
+			prose.WriteString(from[:n])
+			s.rest = from[n:]
 			continue
 		}
-		prose.WriteString(from[:len(from)-len(s.rest)])
+		found := s.taggedCalls()
+		if allOffered(found, tools) && s.endsLine() {
+			calls = append(calls, found...)
+		} else {
+			prose.WriteString(from[:len(from)-len(s.rest)])
+		}
 	}
 	if calls == nil {
 		return text, nil
@@ -48,7 +54,8 @@ func allOffered(calls []workers.Call, tools []workers.ToolSpec) bool {
 // onlyCalls returns the calls of a text that is nothing else. There, plain JSON counts too.
 func onlyCalls(text string) []workers.Call {
 	var calls []workers.Call
-	for s := (scanner{text}); !s.atEnd(); {
+	s := scanner{rest: text}
+	for !s.atEnd() {
 		var found []workers.Call
 		switch {
 		case s.sees(openers...):
@@ -75,7 +82,8 @@ func (s *scanner) taggedCalls() []workers.Call {
 	closer := "</tool_call>"
 	switch {
 	case s.accept("[TOOL_REQUEST]"):
-		calls, closer = s.jsonCalls(true), "[END_TOOL_REQUEST]"
+		calls = s.jsonCalls(true)
+		closer = "[END_TOOL_REQUEST]"
 	case s.accept("[TOOL_CALLS]"), s.accept("<tool_call>"), s.sees("<function="):
 		calls = s.callBody()
 	}
@@ -114,8 +122,8 @@ func (s *scanner) callBody() []workers.Call {
 	return []workers.Call{s.arguments(name)}
 }
 
-// jsonCalls reads {"name": …, "arguments": …} or a list of them. Without a tag to vouch for
-// it, an object must be readable and have just that shape, or it may be an answer in JSON.
+// jsonCalls reads {"name": …, "arguments": …} or a list of them. If no tag marks it as
+// a call, an object must be readable and have just that shape, or it may be an answer in JSON.
 func (s *scanner) jsonCalls(tagged bool) []workers.Call {
 	v, err := s.value(0)
 	if err != nil {
@@ -134,8 +142,10 @@ func (s *scanner) jsonCalls(tagged bool) []workers.Call {
 		if inner := v.get("function"); inner.is("object") {
 			v = inner
 		}
-		name, args := v.get("name", "tool"), v.get(argsKeys...)
-		if !name.is("string") || !tagged && (args == nil || v.get("description") != nil) {
+		name := v.get("name", "tool")
+		args := v.get(argsKeys...)
+		shapedLikeCall := args != nil && v.get("description") == nil // a tool's definition has a description
+		if !name.is("string") || (!tagged && !shapedLikeCall) {
 			return nil
 		}
 		if args == nil {
@@ -186,13 +196,15 @@ func (s *scanner) taggedArgs() (*value, error) {
 		var ok bool
 		switch {
 		case s.accept("<parameter="):
-			if key = s.word(); s.accept(">") {
+			key = s.word()
+			if s.accept(">") {
 				text, ok = s.until("</parameter>")
 			}
 			// The template puts each tag on a line of its own.
 			text = strings.TrimSuffix(strings.TrimPrefix(text, "\n"), "\n")
 		case s.accept("<arg_key>"):
-			if key = s.word(); s.accept("</arg_key>") && s.accept("<arg_value>") {
+			key = s.word()
+			if s.accept("</arg_key>") && s.accept("<arg_value>") {
 				text, ok = s.until("</arg_value>")
 			}
 		default:
@@ -210,8 +222,9 @@ func (s *scanner) taggedArgs() (*value, error) {
 func (s *scanner) until(tag string) (string, bool) {
 	from := s.rest
 	for {
-		var found bool
-		if _, s.rest, found = strings.Cut(s.rest, tag); !found {
+		_, after, found := strings.Cut(s.rest, tag)
+		s.rest = after
+		if !found {
 			return "", false
 		}
 		if s.atEnd() || s.sees("<parameter=", "<arg_key>", "</function>", "</tool_call>") {
@@ -232,11 +245,14 @@ func (m *markdown) quoting() bool { return m.blockQuote || m.fence != "" || m.sp
 
 // step takes in the start of text, and returns how many bytes that was.
 func (m *markdown) step(text string) int {
-	c, wasStart := text[0], m.lineStart
-	m.lineStart = c == '\n' || wasStart && (c == ' ' || c == '\t')
+	c := text[0]
+	wasStart := m.lineStart
+	isIndent := wasStart && (c == ' ' || c == '\t')
+	m.lineStart = c == '\n' || isIndent
 	switch c {
 	case '\n':
-		m.blockQuote, m.span = false, ""
+		m.blockQuote = false
+		m.span = ""
 	case '>':
 		m.blockQuote = m.blockQuote || wasStart
 	case '`', '~':

@@ -24,17 +24,20 @@ func dropThinking(text string, cut bool) string {
 // model only mentions: in a sentence, in code, or in the arguments of a call.
 func endsThinking(before, after string) bool {
 	within := func(open, end string) bool { return strings.LastIndex(before, open) > strings.LastIndex(before, end) }
-	return (before == "" || strings.HasSuffix(before, "\n") || after == "" || hasPrefix(after, "\n", "\r\n", "<")) &&
-		!strings.Contains(before, thinkOpen) && strings.Count(before, "```")%2 == 0 &&
-		!within("<tool_call>", "</tool_call>") && !within("<function=", "</function>")
+	startsLine := before == "" || strings.HasSuffix(before, "\n")
+	endsLine := after == "" || hasPrefix(after, "\n", "\r\n", "<")
+	inCode := strings.Count(before, "```")%2 == 1
+	inCall := within("<tool_call>", "</tool_call>") || within("<function=", "</function>")
+	return (startsLine || endsLine) && !inCode && !inCall && !strings.Contains(before, thinkOpen)
 }
 
 // thinkFilter keeps a leading think block out of streamed text, however its tags are split.
 type thinkFilter struct {
 	emit func(string)
 	// held may be the start of the tag that comes next.
-	held              string
-	thinking, passing bool
+	held     string
+	thinking bool // inside the think block
+	passing  bool // past the point where one could begin
 }
 
 func (f *thinkFilter) write(fragment string) {
@@ -67,5 +70,6 @@ func (f *thinkFilter) flush() {
 	if f.held != "" && !f.thinking {
 		f.emit(f.held)
 	}
-	f.held, f.passing = "", true
+	f.held = ""
+	f.passing = true
 }

@@ -20,8 +20,10 @@ const (
 	defaultAttempts = 20
 	// minAttempts keeps one slow failure from using up all patience.
 	minAttempts = 2
-	firstWait   = 250 * time.Millisecond
-	maxWait     = 15 * time.Second
+	// firstWait is short, since most failures are single ones.
+	firstWait = 250 * time.Millisecond
+	// maxWait bounds how long a recovery goes unnoticed.
+	maxWait = 15 * time.Second
 	// Waits double, but grow by only this factor while the model answers others.
 	gentleGrowth = 1.3
 	// maxRound is the most patience that one wait and attempt use up, so that
@@ -67,47 +69,46 @@ func (e *GaveUp) Unwrap() error { return e.Last }
 // Retrier retries the requests to one model, and remembers how they fare. Share it among workers.
 // The zero value is ready to use.
 type Retrier struct {
-	reached atomic.Bool
-	answers atomic.Int64
+	reached atomic.Bool  // the server has taken a connection
+	answers atomic.Int64 // the requests that have succeeded
 }
 
 // Do repeats try after failures of [workers.KindUnavailable] and [workers.KindRateLimit],
 // never sooner than the server asks, until it returns [*GaveUp]. Other errors pass through.
 func (r *Retrier) Do(ctx context.Context, p Policy, try func() error) error {
-	var backoff, unanswered time.Duration
-	since, answers := time.Now(), r.answers.Load()
+	var backoff time.Duration
+	var unanswered time.Duration // how long the model has answered nobody
+	roundBegan := time.Now()
+	answers := r.answers.Load()
 	for attempt := 1; ; attempt++ {
 		err := try()
-		fault, failed := errors.AsType[*workers.ModelError](err)
-		if err == nil {
-			r.answers.Add(1)
-		}
-		if err == nil || failed && !unreachable(err) {
-			r.reached.Store(true)
-		}
-		if !failed || fault.Kind != workers.KindUnavailable && fault.Kind != workers.KindRateLimit {
+		r.observe(err)
+		fault, ok := retryable(err)
+		if !ok {
 			return err
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 
-		growth, answering := 2.0, r.answers.Load() != answers
-		unanswered += min(time.Since(since), maxRound)
-		if answering {
-			growth, unanswered = gentleGrowth, 0
+		growth := 2.0
+		unanswered += min(time.Since(roundBegan), maxRound)
+		if r.answers.Load() != answers { // another request was answered meanwhile
+			growth = gentleGrowth
+			unanswered = 0
 		}
-		since, answers = time.Now(), r.answers.Load()
-		left := p.Patience - unanswered
-		if !r.reached.Load() {
-			left = min(left, unreachedPatience-unanswered)
-		}
-		down := fault.RetryAfter > p.MaxRetryAfter || left <= 0 && attempt >= minAttempts
+		roundBegan = time.Now()
+		answers = r.answers.Load()
+
+		left := r.patience(p) - unanswered
+		outOfPatience := left <= 0 && attempt >= minAttempts
+		down := outOfPatience || fault.RetryAfter > p.MaxRetryAfter
 		if down || attempt >= cmp.Or(p.Attempts, defaultAttempts) {
 			return &GaveUp{Last: err, Fault: fault, Attempts: attempt, Down: down}
 		}
 
-		backoff = min(max(time.Duration(growth*float64(backoff)), firstWait), maxWait)
+		backoff = time.Duration(growth * float64(backoff))
+		backoff = min(max(backoff, firstWait), maxWait)
 		wait := max(min(backoff, left), firstWait, fault.RetryAfter)
 		wait += rand.N(min(wait, maxWait)/4 + 1) // keeps workers that failed together from returning together
 		if p.OnRetry != nil {
@@ -119,6 +120,31 @@ func (r *Retrier) Do(ctx context.Context, p Policy, try func() error) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// observe notes what the outcome of one attempt says about the model.
+func (r *Retrier) observe(err error) {
+	if err == nil {
+		r.answers.Add(1)
+		r.reached.Store(true)
+		return
+	}
+	if _, ok := errors.AsType[*workers.ModelError](err); ok && !unreachable(err) {
+		r.reached.Store(true)
+	}
+}
+
+func (r *Retrier) patience(p Policy) time.Duration {
+	if r.reached.Load() {
+		return p.Patience
+	}
+	return min(p.Patience, unreachedPatience)
+}
+
+// retryable returns the model's failure in err, if it is of a kind that may pass.
+func retryable(err error) (*workers.ModelError, bool) {
+	fault, ok := errors.AsType[*workers.ModelError](err)
+	return fault, ok && (fault.Kind == workers.KindUnavailable || fault.Kind == workers.KindRateLimit)
 }
 
 // unreachable reports whether err is a failure to make any connection.

@@ -18,10 +18,10 @@ type encoding struct {
 }
 
 var (
-	encodingF32 = encoding{0, 4 * blockLength, appendF32}
+	encodingF32 = encoding{id: 0, blockSize: 4 * blockLength, appendBlock: appendF32}
 	// Of ggml's four-bit encodings, Q4_0 has the fastest kernels for processors.
-	encodingQ4 = encoding{2, 2 + blockLength/2, appendQ4}
-	encodingQ8 = encoding{8, 2 + blockLength, appendQ8}
+	encodingQ4 = encoding{id: 2, blockSize: 2 + blockLength/2, appendBlock: appendQ4}
+	encodingQ8 = encoding{id: 8, blockSize: 2 + blockLength, appendBlock: appendQ8}
 )
 
 func appendF32(out []byte, block []float32) []byte {

@@ -37,17 +37,17 @@ type role struct {
 // roles is keyed by a tensor's published name, without its layer.
 var roles = map[string]role{
 	// The embedding is also the output layer, where rounding costs the most.
-	"embed_tokens":             {"token_embd", encodingQ8, 0},
-	"norm":                     {"output_norm", encodingF32, 0},
-	"input_layernorm":          {"attn_norm", encodingF32, 0},
-	"post_attention_layernorm": {"ffn_norm", encodingF32, 0},
-	"self_attn.q_proj":         {"attn_q", encodingQ4, queryHeads},
-	"self_attn.k_proj":         {"attn_k", encodingQ4, keyValueHeads},
-	"self_attn.v_proj":         {"attn_v", encodingQ4, 0},
-	"self_attn.o_proj":         {"attn_output", encodingQ4, 0},
-	"mlp.gate_proj":            {"ffn_gate", encodingQ4, 0},
-	"mlp.up_proj":              {"ffn_up", encodingQ4, 0},
-	"mlp.down_proj":            {"ffn_down", encodingQ4, 0},
+	"embed_tokens":             {name: "token_embd", encoding: encodingQ8},
+	"norm":                     {name: "output_norm", encoding: encodingF32},
+	"input_layernorm":          {name: "attn_norm", encoding: encodingF32},
+	"post_attention_layernorm": {name: "ffn_norm", encoding: encodingF32},
+	"self_attn.q_proj":         {name: "attn_q", encoding: encodingQ4, heads: queryHeads},
+	"self_attn.k_proj":         {name: "attn_k", encoding: encodingQ4, heads: keyValueHeads},
+	"self_attn.v_proj":         {name: "attn_v", encoding: encodingQ4},
+	"self_attn.o_proj":         {name: "attn_output", encoding: encodingQ4},
+	"mlp.gate_proj":            {name: "ffn_gate", encoding: encodingQ4},
+	"mlp.up_proj":              {name: "ffn_up", encoding: encodingQ4},
+	"mlp.down_proj":            {name: "ffn_down", encoding: encodingQ4},
 }
 
 var publishedName = regexp.MustCompile(`^model\.(?:layers\.(\d+)\.)?(.+)\.weight$`)
