@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/muster/muster/internal/testkit/fixture"
 	s "github.com/muster/muster/internal/testkit/scripted"
@@ -39,28 +40,46 @@ func TestALocalServersWindowAndSlotsHold(t *testing.T) {
 		"/props":         `{"default_generation_settings": {"n_ctx": 4096}, "total_slots": 2}`,
 		"/api/v1/models": `{"models": [{"key": "m", "max_context_length": 99999, "loaded_instances": [{"config": {"context_length": 4096, "parallel": 2}}]}]}`,
 	} {
-		var running, widest atomic.Int32
-		address, asked := serverWith(t, path, answer, func(*s.Request) s.Reply {
-			widest.Store(max(widest.Load(), running.Add(1)))
-			defer running.Add(-1)
-			time.Sleep(5 * time.Millisecond)
-			return s.Say("ok")
-		})
-		model := added(t, poolFor(t, fmt.Sprintf("providers: {x: {base_url: %q}}\nmodels: {x/m: {context: 32000}}", address)), "x/m").Model([]string{"x/m"}, nil)
-		turn := func() {
-			if _, err := model.Generate(t.Context(), sized(10)); err != nil || model.Window(t.Context()) != 4096 {
-				t.Errorf("%s: a window of %d, %v", path, model.Window(t.Context()), err)
+		address, asked := serverWith(t, path, answer, func(*s.Request) s.Reply { return s.Say("ok") })
+		config := fmt.Sprintf("providers: {x: {base_url: %q}}\nmodels: {x/m: {context: 32000}}", address)
+		pool := added(t, poolFor(t, config), "x/m")
+		turn := func(ctx context.Context, meter workers.Meter) {
+			model := pool.Model([]string{"x/m"}, meter)
+			_, err := model.Generate(ctx, sized(10))
+			if window := model.Window(ctx); err != nil || window != 4096 {
+				t.Errorf("%s: a window of %d, %v", path, window, err)
 			}
 		}
-		turn()
-		var agents sync.WaitGroup
-		for range 8 {
-			agents.Go(turn)
-		}
-		if agents.Wait(); widest.Load() > 2 || asked.Load() != 1 {
-			t.Errorf("%s: %d requests at once, and asked %d times", path, widest.Load(), asked.Load())
+		turn(t.Context(), nil) // the server is inspected once it has answered
+		if admitted := admittedAtOnce(t, 8, turn); admitted != 2 || asked.Load() != 1 {
+			t.Errorf("%s: %d requests at once, and asked %d times", path, admitted, asked.Load())
 		}
 	}
+}
+
+// admittedAtOnce has so many agents take a turn, and returns how many requests pass the gate before any is answered.
+// A meter, which sits behind the gate, holds them in place of the server: synctest cannot wait for a socket.
+func admittedAtOnce(t *testing.T, agents int, turn func(context.Context, workers.Meter)) (admitted int32) {
+	synctest.Test(t, func(t *testing.T) {
+		var arrived atomic.Int32
+		release := make(chan struct{})
+		hold := func(workers.Model, workers.Facts) workers.Model {
+			return workers.ModelFunc(func(context.Context, workers.Request) (workers.Response, error) {
+				arrived.Add(1)
+				<-release
+				return workers.Response{}, nil
+			})
+		}
+		var turns sync.WaitGroup
+		for range agents {
+			turns.Go(func() { turn(t.Context(), hold) })
+		}
+		synctest.Wait()
+		admitted = arrived.Load()
+		close(release)
+		turns.Wait()
+	})
+	return admitted
 }
 
 func TestOllamasSilentCutIsCaught(t *testing.T) {
