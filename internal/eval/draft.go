@@ -17,12 +17,17 @@ import (
 )
 
 const (
-	// maxLog is how far back a draft looks.
+	// maxLog is how many commits a draft looks back, which keeps the log of a long history quick to read.
 	maxLog = 5000
-	// A commit of more than maxPaths is a sweep or an import, which its message does not describe.
+	// maxPaths leaves out bulk edits and imports, whose messages do not describe what they change.
 	maxPaths = 40
 	// triesPerTask bounds the work in a history whose tests do not run today.
 	triesPerTask = 10
+	// maxNameWords and maxNameLength keep a task's name short enough for a table.
+	maxNameWords  = 5
+	maxNameLength = 60
+	// shortID is the length to which git abbreviates a commit's id.
+	shortID = 7
 )
 
 // Draft says what to draft tasks from.
@@ -32,14 +37,14 @@ type Draft struct {
 	Count        int
 	// Test runs the project's tests, after Setup.
 	Test, Setup string
-	// Observe is told of each commit that was tried, and why it makes no task, or "".
+	// Observe is told of each commit that was tried. problem says why it makes no task, and is "" if it makes one.
 	Observe func(commit gitstore.Past, problem string)
 }
 
 // Draft writes a task for each of the latest commits that changed code and tests, if the tests
 // pass before it, its own then fail, and all pass after it. It returns the new files, and replaces none.
 func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error) {
-	history, err := gitstore.OpenHistory(ctx, d.Project, v.workshop.env)
+	history, err := gitstore.OpenHistory(ctx, d.Project, v.area.env)
 	if err != nil {
 		return nil, err
 	}
@@ -49,44 +54,76 @@ func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error)
 	}
 	tries := 0
 	for _, commit := range commits {
-		tests := slices.DeleteFunc(slices.Clone(commit.Paths), func(name string) bool { return !testPath.MatchString(name) })
-		changesCode := slices.ContainsFunc(commit.Paths, func(name string) bool { return !testPath.MatchString(name) && !prosePath.MatchString(name) })
-		prompt := strings.TrimSpace(trailer.ReplaceAllString(text.Printable(commit.Message), ""))
-		file := filepath.Join(d.Dir, taskName(commit)+".yaml")
-		if _, err := os.Stat(file); err == nil || len(tests) == 0 || !changesCode || len(commit.Paths) > maxPaths || prompt == "" {
+		t := d.taskFor(commit, history)
+		if t == nil {
 			continue
 		}
-		if tries++; len(files) == d.Count || tries/triesPerTask > d.Count {
+		file := filepath.Join(d.Dir, t.Name+".yaml")
+		if _, err := os.Stat(file); err == nil {
+			continue
+		}
+		tries++
+		if len(files) == d.Count || tries/triesPerTask > d.Count {
 			break
 		}
-		t := &Task{
-			Name: stem(file), Prompt: prompt, Setup: d.Setup, Verify: d.Test, Solution: Solution{Commit: commit.ID}, history: history,
-			Check: Check{Command: d.Test, Commit: commit.ID, Paths: tests, Timeout: checkTime},
-		}
-		if t.Commit, err = history.Resolve(ctx, commit.ID+"^"); err != nil {
-			return files, err
-		}
-		problem, err := v.qualify(ctx, t)
-		if err == nil && problem == "" {
-			err, files = writeTask(file, t, d.Project), append(files, file)
-		}
+		t.Commit, err = history.Resolve(ctx, commit.ID+"^")
 		if err != nil {
 			return files, err
+		}
+		problem, err := v.validateDraft(ctx, t)
+		if err != nil {
+			return files, err
+		}
+		if problem == "" {
+			files = append(files, file)
+			if err := writeTask(file, t, d.Project); err != nil {
+				return files, err
+			}
 		}
 		d.Observe(commit, problem)
 	}
 	return files, nil
 }
 
-// qualify returns why t makes no task, or "".
-func (v *Tester) qualify(ctx context.Context, t *Task) (problem string, err error) {
+// taskFor returns the task of redoing commit, or nil if the commit is unsuitable.
+// The caller sets the commit to start from.
+func (d Draft) taskFor(commit gitstore.Past, history *gitstore.History) *Task {
+	var tests []string
+	changesCode := false
+	for _, name := range commit.Paths {
+		switch {
+		case testPath.MatchString(name):
+			tests = append(tests, name)
+		case !prosePath.MatchString(name):
+			changesCode = true
+		}
+	}
+	prompt := strings.TrimSpace(trailer.ReplaceAllString(text.Printable(commit.Message), ""))
+	if len(tests) == 0 || !changesCode || len(commit.Paths) > maxPaths || prompt == "" {
+		return nil
+	}
+	return &Task{
+		Name:     taskName(commit),
+		Prompt:   prompt,
+		Setup:    d.Setup,
+		Verify:   d.Test,
+		Check:    Check{Command: d.Test, Commit: commit.ID, Paths: tests, Timeout: defaultCheckTimeout},
+		Solution: Solution{Commit: commit.ID},
+		history:  history,
+	}
+}
+
+// validateDraft returns why t cannot serve as a task, or "". On top of what [Tester.Validate]
+// asks, the tests that the project had before the commit must pass.
+func (v *Tester) validateDraft(ctx context.Context, t *Task) (problem string, err error) {
 	finding, err := v.Validate(ctx, t)
 	if err != nil || finding.Problem != "" {
 		return finding.Problem, err
 	}
-	before := *t
-	before.Check.Commit, before.Check.Paths = "", nil
-	failure, err := v.try(ctx, &before, false)
+	withOldTests := *t
+	withOldTests.Check.Commit = ""
+	withOldTests.Check.Paths = nil
+	failure, err := v.try(ctx, &withOldTests, false)
 	if fault, ok := errors.AsType[taskFault](err); ok {
 		return fault.Error(), nil
 	}
@@ -107,11 +144,12 @@ var (
 func taskName(commit gitstore.Past) string {
 	subject, _, _ := strings.Cut(strings.ToLower(commit.Message), "\n")
 	words := strings.Fields(notWord.ReplaceAllString(subject, " "))
-	name := strings.Join(append([]string{commit.ID[:7]}, words[:min(len(words), 5)]...), "-")
-	return name[:min(len(name), 60)]
+	words = words[:min(len(words), maxNameWords)]
+	name := strings.Join(slices.Insert(words, 0, commit.ID[:shortID]), "-")
+	return name[:min(len(name), maxNameLength)]
 }
 
-// writeTask lays the file out for editing. Go's quoting of a string is also YAML's.
+// writeTask writes the YAML itself, in a layout that is easy to edit. A string quoted for Go is also valid YAML.
 func writeTask(file string, t *Task, project string) error {
 	repo, err := filepath.Rel(filepath.Dir(file), project)
 	if err != nil {

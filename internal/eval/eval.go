@@ -21,12 +21,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// maxTrials is far more than any budget pays for, and keeps a slip of --repeat from filling the memory.
+// maxTrials is far more than any budget pays for, and keeps a mistyped --repeat from filling the memory.
 const maxTrials = 100_000
 
 // Eval is one evaluation, new or resumed.
 type Eval struct {
-	// Record is from [Find], or else has Suite, Project and Flags.
+	// Record comes from [Find] for a resume. For a new evaluation, it needs only Suite, Project and Flags.
 	Record *Record
 	// Load is called if there are trials to do.
 	Load func() (*Suite, []*Variant, error)
@@ -39,16 +39,17 @@ type Eval struct {
 	Time   time.Duration
 	// MinPass is the pass rate that every variant but the baseline must reach.
 	MinPass float64
-	// KeepGoing counts a run-fatal fault as a failure of that trial.
-	KeepGoing, Yes bool
-	// Observe is told of each trial that ends, and how many have, one at a time.
+	// KeepGoing has a trial judged even if its run failed. Otherwise such a run stops the evaluation.
+	KeepGoing bool
+	Yes       bool
+	// Observe is told of each trial that ends, and of how many have ended. It is never called concurrently.
 	Observe  func(t Trial, ended, total int)
 	Progress io.Writer
 	Log      zerolog.Logger
 
 	suite    *Suite
 	variants []*Variant
-	workshop workshop
+	area     scratchArea
 	budget   *orchestrator.Budget
 	// dropped is what the trials used that a lower Repeat leaves out.
 	dropped workers.Usage
@@ -57,12 +58,46 @@ type Eval struct {
 // Fault is an error of the machine, such as a state folder that cannot be written.
 type Fault struct{ error }
 
-// Run does the trials that are left. An error is the user's to fix unless it is a [Fault], and nothing was paid for.
-func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
-	r := e.Record
-	if r.folder.ID == "" {
-		if err := e.prepare(ctx, workers.Usage{}); err != nil {
+// Run does the trials that are left. If it returns an error, nothing was paid for, and
+// the error is the user's to fix unless it is a [Fault].
+func (e *Eval) Run(ctx context.Context) (*Report, error) {
+	if err := e.openRecord(ctx); err != nil {
+		return nil, err
+	}
+	release, err := e.Record.folder.Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = release() }() // the process's end releases it too
+	trials, spent, err := e.loadTrials()
+	if err != nil {
+		return nil, err
+	}
+	workLeft := slices.ContainsFunc(trials, func(t *Trial) bool { return !t.judged() })
+	if !workLeft {
+		return e.report(trials, nil), nil
+	}
+	if e.suite == nil {
+		if err := e.prepare(ctx, spent); err != nil {
 			return nil, err
+		}
+	}
+	e.Record.updateDigests(e.suite, e.variants)
+	if err := e.Record.save(); err != nil {
+		return e.report(trials, err), nil
+	}
+	stopped := e.attemptAll(ctx, trials)
+	return e.report(trials, stopped), nil
+}
+
+// openRecord raises the record's Repeat to e's. For a new evaluation, it also
+// fills in the tasks and variants, and creates the folder.
+func (e *Eval) openRecord(ctx context.Context) error {
+	r := e.Record
+	isNew := r.folder.ID == ""
+	if isNew {
+		if err := e.prepare(ctx, workers.Usage{}); err != nil {
+			return err
 		}
 		for _, t := range e.suite.Tasks {
 			r.Tasks = append(r.Tasks, t.Name)
@@ -70,37 +105,19 @@ func (e *Eval) Run(ctx context.Context) (report *Report, err error) {
 		r.Variants = e.variants
 	}
 	if e.Repeat > r.maxRepeat() {
-		return nil, fmt.Errorf("that is more than the limit of %d trials; lower --repeat", maxTrials)
+		return fmt.Errorf("that is more than the limit of %d trials; lower --repeat", maxTrials)
 	}
-	if r.Repeat = max(r.Repeat, e.Repeat); r.folder.ID == "" {
-		if r.folder, err = runs.State(e.Env.StateDir()).CreateEval(); err != nil {
-			return nil, Fault{err}
-		}
-		r.Started = r.folder.Started
+	r.Repeat = max(r.Repeat, e.Repeat)
+	if !isNew {
+		return nil
 	}
-	release, err := r.folder.Hold()
+	folder, err := runs.State(e.Env.StateDir()).CreateEval()
 	if err != nil {
-		return nil, err
+		return Fault{err}
 	}
-	defer func() { _ = release() }() // the process's end releases it too
-	trials, spent, err := e.trials()
-	if err != nil {
-		return nil, err
-	}
-	var stopped error
-	if slices.ContainsFunc(trials, func(t *Trial) bool { return !t.judged() }) {
-		if e.suite == nil {
-			err = e.prepare(ctx, spent)
-		}
-		if err != nil {
-			return nil, err
-		}
-		r.noteAll(e.suite, e.variants)
-		if stopped = r.save(); stopped == nil {
-			stopped = e.attemptAll(ctx, trials)
-		}
-	}
-	return e.report(trials, stopped), nil
+	r.folder = folder
+	r.Started = folder.Started
+	return nil
 }
 
 // prepare loads the suite and the variants, and finds what is wrong with them before anything is paid for.
@@ -108,7 +125,8 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 	if err := gitstore.Check(ctx); err != nil {
 		return err
 	}
-	if e.suite, e.variants, err = e.Load(); err != nil {
+	e.suite, e.variants, err = e.Load()
+	if err != nil {
 		return err
 	}
 	for _, name := range e.Record.Tasks {
@@ -116,24 +134,25 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 			return fmt.Errorf("the task %s is gone from %s; put it back, or start a new evaluation", name, e.suite.Dir)
 		}
 	}
-	for _, was := range e.Record.Variants {
-		if e.variant(was.Name) == nil {
-			return fmt.Errorf("the variant %s is not among those that the evaluation's flags name; start a new evaluation", was.Name)
+	for _, recorded := range e.Record.Variants {
+		if e.variant(recorded.Name) == nil {
+			return fmt.Errorf("the variant %s is not among those that the evaluation's flags name; start a new evaluation", recorded.Name)
 		}
 	}
-	for _, notice := range e.suite.secrets.notices {
+	for _, notice := range e.suite.hidden.notices {
 		e.Record.notify(notice)
 	}
 	e.budget = &orchestrator.Budget{Tokens: e.Tokens, Cost: e.Cost, Spent: spent}
 	for _, v := range e.variants {
-		m, err := app.New(e.options(v.project, v, v.config))
+		session, err := app.New(e.options(v.project, v, v.config))
 		if err != nil {
 			return fmt.Errorf("the variant %s: %w", v.Name, err)
 		}
-		if e.Record.notify(m.Untrusted()); !m.Protection().Confined {
+		e.Record.notify(session.Untrusted())
+		if !session.Protection().Confined {
 			e.Record.notify("there is no sandbox, so an agent's commands could read the checks")
 		}
-		if err := m.Close(); err != nil {
+		if err := session.Close(); err != nil {
 			return err
 		}
 	}
@@ -141,7 +160,8 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 }
 
 func (e *Eval) task(name string) *Task {
-	if i, ok := slices.BinarySearchFunc(e.suite.Tasks, name, func(t *Task, name string) int { return cmp.Compare(t.Name, name) }); ok {
+	byName := func(t *Task, name string) int { return cmp.Compare(t.Name, name) }
+	if i, ok := slices.BinarySearchFunc(e.suite.Tasks, name, byName); ok {
 		return e.suite.Tasks[i]
 	}
 	return nil
@@ -154,18 +174,27 @@ func (e *Eval) variant(name string) *Variant {
 	return nil
 }
 
-// trials returns them all as they stand. Variants alternate, so that a stop leaves them level, and
-// a slow hour at the provider falls on all alike.
-func (e *Eval) trials() (trials []*Trial, spent workers.Usage, err error) {
+// loadTrials returns the trials as they stand on disk, and what all of them have spent. The variants
+// alternate, so that all have had as many trials at a stop, and a slow hour at the provider hits all alike.
+func (e *Eval) loadTrials() (trials []*Trial, spent workers.Usage, err error) {
 	r := e.Record
 	for repeat := 1; repeat <= r.Repeat; repeat++ {
 		for i, task := range r.Tasks {
 			for j, v := range r.Variants {
-				t := &Trial{Task: task, Variant: v.Name, Repeat: repeat, Outcome: Pending, FailedCalls: []FailedCalls{}, name: fmt.Sprintf("%d-%d-%d", i+1, j+1, repeat)}
-				if err := t.load(r.folder.Trial(t.name)); err != nil {
-					return nil, spent, fmt.Errorf("%w\nRemove %s to do that trial again", err, r.folder.Trial(t.name))
+				t := &Trial{
+					Task:        task,
+					Variant:     v.Name,
+					Repeat:      repeat,
+					Outcome:     Pending,
+					FailedCalls: []FailedCalls{},
+					folderName:  fmt.Sprintf("%d-%d-%d", i+1, j+1, repeat),
 				}
-				if spent = spent.Add(t.Usage); repeat <= e.Repeat {
+				home := r.folder.Trial(t.folderName)
+				if err := t.load(home); err != nil {
+					return nil, spent, fmt.Errorf("%w\nRemove %s to do that trial again", err, home)
+				}
+				spent = spent.Add(t.Usage)
+				if repeat <= e.Repeat {
 					trials = append(trials, t)
 				} else {
 					e.dropped = e.dropped.Add(t.Usage)
@@ -176,44 +205,76 @@ func (e *Eval) trials() (trials []*Trial, spent workers.Usage, err error) {
 	return trials, spent, nil
 }
 
-// attemptAll returns why it stopped short, if it did. A stop starts no more trials, and lets the others end.
-func (e *Eval) attemptAll(ctx context.Context, trials []*Trial) (stopped error) {
-	e.workshop = workshop{e.Record.folder, e.Env, e.suite.secrets.paths}
+// stopError says why an evaluation cannot go on now, and with which status it ends.
+type stopError struct {
+	status orchestrator.Status
+	reason string
+}
+
+func (s stopError) Error() string { return s.reason }
+
+func stopf(status orchestrator.Status, format string, args ...any) error {
+	return stopError{status: status, reason: fmt.Sprintf(format, args...)}
+}
+
+// attemptAll does the trials that are left, within the time limit. It returns why it stopped early, if it did.
+func (e *Eval) attemptAll(ctx context.Context, trials []*Trial) error {
+	e.area = scratchArea{folder: e.Record.folder, env: e.Env, hidden: e.suite.hidden.paths}
 	if e.Time > 0 {
+		timeUp := stopf(orchestrator.StatusBudget, "the evaluation reached its time limit of %s; raise --timeout", e.Time)
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, e.Time, stop{orchestrator.StatusBudget, fmt.Sprintf("the evaluation reached its time limit of %s; raise --timeout", e.Time)})
+		ctx, cancel = context.WithTimeoutCause(ctx, e.Time, timeUp)
 		defer cancel()
 	}
-	var group errgroup.Group
-	var mu sync.Mutex
-	group.SetLimit(max(1, e.Jobs))
+	err := e.attemptInParallel(ctx, trials)
+	if err == nil {
+		return removeAll(e.area.caches())
+	}
+	if timeUp, ok := errors.AsType[stopError](context.Cause(ctx)); ok {
+		return timeUp
+	}
+	if ctx.Err() != nil {
+		return stopf(orchestrator.StatusInterrupted, "the evaluation was interrupted")
+	}
+	return err
+}
+
+// attemptInParallel returns the first error of a trial. After that it starts no more trials, and lets the others end.
+func (e *Eval) attemptInParallel(ctx context.Context, trials []*Trial) error {
 	left := slices.DeleteFunc(slices.Clone(trials), (*Trial).judged)
-	ended := len(trials) - len(left)
+	var (
+		mu       sync.Mutex // guards firstErr, ended and the calls of Observe
+		firstErr error
+		ended    = len(trials) - len(left)
+	)
+	reasonToSkip := func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if firstErr != nil {
+			return firstErr
+		}
+		return ctx.Err()
+	}
+	var group errgroup.Group
+	group.SetLimit(max(1, e.Jobs))
 	for _, t := range left {
 		group.Go(func() error {
-			mu.Lock()
-			err := cmp.Or(stopped, ctx.Err())
-			mu.Unlock()
+			err := reasonToSkip()
 			if err == nil {
 				err = e.attempt(ctx, t, e.task(t.Task), e.variant(t.Variant))
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if stopped = cmp.Or(stopped, err); t.Outcome != Pending {
+			if firstErr == nil {
+				firstErr = err
+			}
+			if t.Outcome != Pending {
 				ended++
 				e.Observe(*t, ended, len(trials))
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // faults are in stopped
-	switch cause, limited := errors.AsType[stop](context.Cause(ctx)); {
-	case stopped == nil:
-		return removeAll(e.workshop.caches())
-	case limited:
-		return cause
-	case ctx.Err() != nil:
-		return stop{orchestrator.StatusInterrupted, "the evaluation was interrupted"}
-	}
-	return stopped
+	_ = group.Wait() // the errors are in firstErr
+	return firstErr
 }

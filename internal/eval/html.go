@@ -25,10 +25,15 @@ var (
 
 // The plot's frame, in its own units. Passed and failed trials have a strip each, above and below the rates.
 const (
-	plotLeft, plotWidth   = 64.0, 1000.0
-	plotTop, plotHeight   = 54.0, 260.0
-	stripGap, stripHeight = 14.0, 30.0
-	// colours is how many the stylesheet has.
+	plotLeft    = 64.0
+	plotWidth   = 1000.0
+	plotTop     = 54.0
+	plotHeight  = 260.0
+	stripGap    = 14.0
+	stripHeight = 30.0
+	// costTicks is about how many labels fit along the cost axis.
+	costTicks = 6
+	// colours is how many colours the stylesheet has for variants.
 	colours = 6
 )
 
@@ -40,7 +45,7 @@ type plot struct {
 	Trials []mark
 }
 
-// mark is one thing in the plot.
+// mark is a tick, a grid line or a dot of the plot. Low and High are the ends of a mean's interval.
 type mark struct {
 	X, Y, Low, High float64
 	Label, Link     string
@@ -59,9 +64,10 @@ func (r *Report) WriteHTML(w io.Writer, pages string) error {
 		return "./" + url.PathEscape(pages) + "/" + t.PageName()
 	}
 	layout, err := template.New("").Funcs(template.FuncMap{
-		"link": link, "printable": printable,
-		"cell":   func(task, variant string) []*Trial { return r.cells[[2]string{task, variant}] },
-		"colour": func(i int) int { return i % colours },
+		"link":      link,
+		"printable": printable,
+		"cell":      r.trialsOf,
+		"colour":    func(i int) int { return i % colours },
 	}).Parse(pageSource)
 	if err != nil {
 		return err
@@ -69,7 +75,11 @@ func (r *Report) WriteHTML(w io.Writer, pages string) error {
 	style, _ := text.Decode([]byte(page.Style() + pageStyle)) // with the line ends that a browser hashes
 	sum := sha256.Sum256([]byte(style))
 	return layout.Execute(w, map[string]any{
-		"R": r, "Name": filepath.Base(r.Suite), "Plot": r.plot(link), "Style": template.CSS(style), "Hash": base64.StdEncoding.EncodeToString(sum[:]),
+		"R":     r,
+		"Name":  filepath.Base(r.Suite),
+		"Plot":  r.plot(link),
+		"Style": template.CSS(style),
+		"Hash":  base64.StdEncoding.EncodeToString(sum[:]),
 	})
 }
 
@@ -80,51 +90,75 @@ func printable(v any) string {
 	return text.Printable(fmt.Sprint(v))
 }
 
-// plot sets success against the cost of a trial, or against its uncached tokens if a price is unknown.
+// costAxis is what the plot's horizontal axis measures.
+type costAxis struct {
+	unit, format string
+	cost         func(workers.Usage) float64
+}
+
+// costAxis is in dollars, or in uncached tokens if a price is unknown.
+func (r *Report) costAxis() costAxis {
+	if dollars(r.Usage) > 0 {
+		return costAxis{unit: "US dollars a trial", format: "$%.4g", cost: dollars}
+	}
+	return costAxis{unit: "uncached tokens a trial", format: "%.0f", cost: uncached}
+}
+
+// dollars returns 0 for a usage that has no cost, such as that of a trial which made no request.
+func dollars(u workers.Usage) float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+// plot sets success against the cost of a trial.
 func (r *Report) plot(link func(*Trial) string) plot {
-	p, cost, format := plot{Unit: "uncached tokens a trial"}, uncached, "%.0f"
-	if r.Usage.CostUSD != nil && *r.Usage.CostUSD > 0 {
-		p.Unit, format = "US dollars a trial", "$%.4g"
-		cost = func(u workers.Usage) float64 {
-			if u.CostUSD == nil {
-				return 0 // it made no request
-			}
-			return *u.CostUSD
-		}
-	}
-	most := 0.0
+	axis := r.costAxis()
+	highest := 0.0
 	for _, t := range r.Trials {
-		most = max(most, cost(t.Usage))
+		highest = max(highest, axis.cost(t.Usage))
 	}
-	step := roundStep(most / 6)
-	steps := math.Floor(most/step) + 1
+	step := roundStep(highest / costTicks)
+	steps := math.Floor(highest/step) + 1
 	x := func(amount float64) float64 { return math.Round(plotLeft + plotWidth*amount/(steps*step)) }
 	y := func(rate float64) float64 { return math.Round(plotTop + plotHeight*(1-rate)) }
+
+	p := plot{Unit: axis.unit}
 	for i := 0.0; i <= steps; i++ {
-		p.Ticks = append(p.Ticks, mark{X: x(i * step), Label: fmt.Sprintf(format, i*step)})
+		p.Ticks = append(p.Ticks, mark{X: x(i * step), Label: fmt.Sprintf(axis.format, i*step)})
 	}
 	for rate := 0.0; rate <= 1; rate += 0.25 {
 		p.Rates = append(p.Rates, mark{Y: y(rate), Label: percent(rate)})
 	}
 	for i, v := range r.Variants {
 		if v.Trials > 0 {
-			p.Means = append(p.Means, mark{X: x(cost(v.Usage) / float64(v.Trials)), Y: y(v.PassRate), Low: y(v.Interval[0]), High: y(v.Interval[1]), Label: v.Name, Colour: i % colours})
+			p.Means = append(p.Means, mark{
+				X:      x(axis.cost(v.Usage) / float64(v.Trials)),
+				Y:      y(v.PassRate),
+				Low:    y(v.Interval[0]),
+				High:   y(v.Interval[1]),
+				Label:  v.Name,
+				Colour: i % colours,
+			})
 		}
+		// Each variant has its own row within a strip.
 		offset := stripGap + stripHeight*(float64(i)+0.5)/float64(len(r.Variants))
 		for _, t := range r.Trials {
-			m := mark{X: x(cost(t.Usage)), Y: y(0) + offset, Label: t.String(), Link: link(t), Colour: i % colours}
+			if t.Variant != v.Name || !t.judged() {
+				continue
+			}
+			dot := mark{X: x(axis.cost(t.Usage)), Y: y(0) + offset, Label: t.String(), Link: link(t), Colour: i % colours}
 			if t.Outcome == Passed {
-				m.Y = y(1) - offset
+				dot.Y = y(1) - offset
 			}
-			if t.Variant == v.Name && t.judged() {
-				p.Trials = append(p.Trials, m)
-			}
+			p.Trials = append(p.Trials, dot)
 		}
 	}
 	return p
 }
 
-// roundStep returns the first of 1, 2, 5, 10 and so on, times a power of ten, that is at least least.
+// roundStep rounds least up to 1, 2 or 5 times a power of ten.
 func roundStep(least float64) float64 {
 	if least <= 0 {
 		return 1

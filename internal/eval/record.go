@@ -35,9 +35,9 @@ type Record struct {
 	Flags    map[string][]string `json:"flags"`
 	Tasks    []string            `json:"tasks"`
 	Variants []*Variant          `json:"variants"`
-	// Repeat is the highest that it has had, since what those trials spent stays spent.
+	// Repeat is the highest --repeat so far. A resume with a lower one still counts what the other trials spent.
 	Repeat int `json:"repeat"`
-	// Digests stand for each task and variant as it was last used.
+	// Digests has a hash of each task and variant as it was last used.
 	Digests map[string]string `json:"digests"`
 	Notices []string          `json:"notices,omitempty"`
 
@@ -46,36 +46,55 @@ type Record struct {
 
 // Find returns the evaluation whose id is, starts with or ends with id. For "" it is the project's latest.
 func Find(state runs.State, project, id string) (*Record, error) {
+	if id == "" {
+		return findLatest(state, project)
+	}
 	var found []*Record
 	for _, folder := range state.Evals() {
 		if !strings.HasPrefix(folder.ID, id) && !strings.HasSuffix(folder.ID, id) {
 			continue
 		}
-		if id == "" && len(found) > 0 && folder.Started.Before(found[0].folder.Started) {
-			break
-		}
 		r := &Record{folder: folder}
-		switch err := r.load(); {
-		case err != nil && id != "":
+		if err := r.load(); err != nil {
 			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w", folder.ID, err)
-		case errors.Is(err, fs.ErrNotExist): // it never began, or only tries tasks
-		case err != nil && (r.Project == "" || realPath(r.Project) == realPath(project)): // an older one must not take its place
-			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w; name another by its id, or remove %s", folder.ID, err, folder.Dir)
-		case id != "":
-			found = append(found, r)
-		case realPath(r.Project) == realPath(project) && (len(found) == 0 || r.Started.After(found[0].Started)):
-			found = []*Record{r}
 		}
+		found = append(found, r)
 	}
 	switch {
-	case len(found) == 0 && id == "":
-		return nil, fmt.Errorf("there is no evaluation for %s; name one by its id, or leave out --resume", project)
 	case len(found) == 0:
 		return nil, fmt.Errorf("there is no evaluation %q; --resume takes an id, not a suite", id)
 	case len(found) > 1:
-		return nil, fmt.Errorf("%q fits %d evaluations, such as %s and %s; give more of the id", id, len(found), found[0].folder.ID, found[1].folder.ID)
+		return nil, fmt.Errorf("%q fits %d evaluations, such as %s and %s; give more of the id",
+			id, len(found), found[0].folder.ID, found[1].folder.ID)
 	}
 	return found[0], nil
+}
+
+func findLatest(state runs.State, project string) (*Record, error) {
+	var latest *Record
+	for _, folder := range state.Evals() {
+		// A folder's time is in whole seconds, so the records of one second are compared below.
+		if latest != nil && folder.Started.Before(latest.folder.Started) {
+			break
+		}
+		r := &Record{folder: folder}
+		err := r.load()
+		if errors.Is(err, fs.ErrNotExist) { // it never began, or it is a Tester's folder
+			continue
+		}
+		sameProject := realPath(r.Project) == realPath(project)
+		// If a damaged record may be the project's latest, an older one must not be resumed in its place.
+		if err != nil && (sameProject || r.Project == "") {
+			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w; name another by its id, or remove %s", folder.ID, err, folder.Dir)
+		}
+		if sameProject && (latest == nil || r.Started.After(latest.Started)) {
+			latest = r
+		}
+	}
+	if latest == nil {
+		return nil, fmt.Errorf("there is no evaluation for %s; name one by its id, or leave out --resume", project)
+	}
+	return latest, nil
 }
 
 func (r *Record) load() error {
@@ -102,8 +121,8 @@ func (r *Record) save() error {
 	return wholefile.WriteJSON(filepath.Join(r.folder.Dir, recordFile), r)
 }
 
-// note remembers what a task or variant is now, and warns if earlier trials had another.
-func (r *Record) note(what string, parts ...any) {
+// updateDigest records the hash of a task or variant, and warns if it has changed since the earlier trials.
+func (r *Record) updateDigest(what string, parts ...any) {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(parts) // plain data
 	digest := fmt.Sprintf("%.12x", sum.Sum(nil))
@@ -113,7 +132,7 @@ func (r *Record) note(what string, parts ...any) {
 	r.Digests[what] = digest
 }
 
-func (r *Record) noteAll(suite *Suite, variants []*Variant) {
+func (r *Record) updateDigests(suite *Suite, variants []*Variant) {
 	if r.Digests == nil {
 		r.Digests = map[string]string{}
 	}
@@ -121,28 +140,30 @@ func (r *Record) noteAll(suite *Suite, variants []*Variant) {
 	for _, t := range suite.Tasks {
 		for _, dir := range []string{t.Fixture, t.Check.Files} {
 			if _, known := hashes[dir]; !known {
-				hashes[dir] = contents(dir)
+				hashes[dir] = hashFolder(dir)
 			}
 		}
-		r.note("the task "+t.Name, t, hashes[t.Fixture], hashes[t.Check.Files])
+		r.updateDigest("the task "+t.Name, t, hashes[t.Fixture], hashes[t.Check.Files])
 	}
 	for _, v := range variants {
-		r.note("the variant "+v.Name, v, yamltree.Flatten(v.config))
+		r.updateDigest("the variant "+v.Name, v, yamltree.Flatten(v.config))
 	}
 }
 
-// contents returns a hash of the names and contents of a folder's files, as far as they can be read.
-func contents(dir string) []byte {
-	sum, files := sha256.New(), os.DirFS(dir)
+// hashFolder hashes the names and contents of a folder's files. It skips what it
+// cannot read, since making a trial's copy reports that.
+func hashFolder(dir string) []byte {
+	sum := sha256.New()
+	files := os.DirFS(dir)
 	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() || strings.Contains("/"+name, "/.git/") {
 			return nil //nolint:nilerr // the copy reports it
 		}
 		if file, err := files.Open(name); err == nil {
-			one := sha256.New()
-			_, _ = io.Copy(one, file) // the copy reports it
+			fileSum := sha256.New()
+			_, _ = io.Copy(fileSum, file)
 			_ = file.Close()
-			fmt.Fprintf(sum, "%q %x", name, one.Sum(nil))
+			fmt.Fprintf(sum, "%q %x", name, fileSum.Sum(nil))
 		}
 		return nil
 	})

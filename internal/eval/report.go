@@ -26,7 +26,13 @@ type Report struct {
 	Notices     []string      `json:"notices,omitempty"`
 
 	// cells has the trials by task and variant, in the order of their repeats.
-	cells map[[2]string][]*Trial
+	cells map[cell][]*Trial
+}
+
+type cell struct{ task, variant string }
+
+func (r *Report) trialsOf(task, variant string) []*Trial {
+	return r.cells[cell{task: task, variant: variant}]
 }
 
 // Summary sums the trials of one variant that passed or failed.
@@ -52,7 +58,7 @@ type Comparison struct {
 	Better []string `json:"better"`
 	Worse  []string `json:"worse"`
 	Same   int      `json:"same"`
-	// Difference is between the pass rates, and P the chance of one as large between equals.
+	// Difference is that between the pass rates. P is the chance that two equal variants would differ by as much.
 	Difference float64 `json:"difference"`
 	P          float64 `json:"p"`
 	// Verdict is "better", "worse" or "too_small".
@@ -62,47 +68,78 @@ type Comparison struct {
 	CostRatio     *float64 `json:"cost_ratio"`
 }
 
-const tooSmall = "too_small"
+const (
+	tooSmall = "too_small"
+	// rateTolerance allows for the rounding in a mean of fractions.
+	rateTolerance = 1e-9
+)
 
+// report sums up the trials. stopped is why the evaluation stopped early, if it did.
 func (e *Eval) report(trials []*Trial, stopped error) *Report {
 	record := e.Record
 	r := &Report{
-		Eval: record.folder.ID, Status: orchestrator.StatusDone, Suite: record.Suite, Tasks: record.Tasks, Trials: trials,
-		Comparisons: []Comparison{}, Notices: record.Notices, Usage: e.dropped, cells: map[[2]string][]*Trial{},
+		Eval:        record.folder.ID,
+		Status:      orchestrator.StatusDone,
+		Suite:       record.Suite,
+		Tasks:       record.Tasks,
+		Usage:       e.dropped,
+		Comparisons: []Comparison{},
+		Trials:      trials,
+		Notices:     record.Notices,
+		cells:       map[cell][]*Trial{},
 	}
-	var problems []string
 	for _, t := range trials {
-		key := [2]string{t.Task, t.Variant}
-		r.Usage, r.cells[key] = r.Usage.Add(t.Usage), append(r.cells[key], t)
-		headline, _, _ := strings.Cut(t.Reason, "\n")
-		if problem := fmt.Sprintf("the task %s is broken. %s", t.Task, headline); t.Outcome == Broken && !slices.Contains(problems, problem) {
-			problems = append(problems, problem)
-		}
+		key := cell{task: t.Task, variant: t.Variant}
+		r.cells[key] = append(r.cells[key], t)
+		r.Usage = r.Usage.Add(t.Usage)
 	}
 	for i, v := range record.Variants {
-		s := r.summarize(*v)
-		r.Variants = append(r.Variants, s)
-		if !v.Baseline && s.PassRate < e.MinPass-1e-9 { // a mean of fractions is not exact
-			problems = append(problems, fmt.Sprintf("%s passed %.1f%%, and --min-pass is %.4g%%", v.Name, 100*s.PassRate, 100*e.MinPass))
-		}
+		r.Variants = append(r.Variants, r.summarize(*v))
 		for _, earlier := range record.Variants[:i] {
 			r.Comparisons = append(r.Comparisons, r.compare(v.Name, earlier.Name))
 		}
 	}
-	r.callVerdicts()
-	switch why, known := errors.AsType[stop](stopped); {
-	case known:
-		r.Status, r.Error = why.status, &why.reason
+	r.setVerdicts()
+
+	problems := r.problems(e.MinPass)
+	stop, hasStatus := errors.AsType[stopError](stopped)
+	switch {
+	case hasStatus:
+		r.Status = stop.status
+		r.Error = &stop.reason
 	case stopped != nil:
-		r.Status, r.Error = orchestrator.StatusFailed, new(stopped.Error())
+		r.Status = orchestrator.StatusFailed
+		r.Error = new(stopped.Error())
 	case problems != nil:
-		r.Status, r.Error = orchestrator.StatusIncomplete, new(strings.Join(problems, "\n"))
+		r.Status = orchestrator.StatusIncomplete
+		r.Error = new(strings.Join(problems, "\n"))
 	}
 	return r
 }
 
+// problems names the broken tasks, and the variants whose pass rate is below minPass.
+func (r *Report) problems(minPass float64) []string {
+	var problems []string
+	for _, t := range r.Trials {
+		if t.Outcome != Broken {
+			continue
+		}
+		headline, _, _ := strings.Cut(t.Reason, "\n")
+		problem := fmt.Sprintf("the task %s is broken. %s", t.Task, headline)
+		if !slices.Contains(problems, problem) {
+			problems = append(problems, problem)
+		}
+	}
+	for _, v := range r.Variants {
+		if !v.Baseline && v.PassRate < minPass-rateTolerance {
+			problems = append(problems, fmt.Sprintf("%s passed %.1f%%, and --min-pass is %.4g%%", v.Name, 100*v.PassRate, 100*minPass))
+		}
+	}
+	return problems
+}
+
 func (r *Report) score(task, variant string) (s score) {
-	for _, t := range r.cells[[2]string{task, variant}] {
+	for _, t := range r.trialsOf(task, variant) {
 		s.add(t)
 	}
 	return s
@@ -122,11 +159,16 @@ func (r *Report) summarize(v Variant) Summary {
 	var scores []score
 	for _, task := range r.Tasks {
 		if score := r.score(task, v.Name); score.trials > 0 {
-			scores, s.Trials, s.Passed = append(scores, score), s.Trials+score.trials, s.Passed+score.passed
+			scores = append(scores, score)
+			s.Trials += score.trials
+			s.Passed += score.passed
 		}
-		for _, t := range r.cells[[2]string{task, v.Name}] {
+		for _, t := range r.trialsOf(task, v.Name) {
 			if t.judged() {
-				s.Usage, s.Seconds, s.Calls, s.FailedCalls = s.Usage.Add(t.Usage), s.Seconds+t.Seconds, s.Calls+t.Calls, addCalls(s.FailedCalls, t.FailedCalls...)
+				s.Usage = s.Usage.Add(t.Usage)
+				s.Seconds += t.Seconds
+				s.Calls += t.Calls
+				s.FailedCalls = addCalls(s.FailedCalls, t.FailedCalls...)
 			}
 		}
 	}
@@ -141,44 +183,51 @@ func (r *Report) compare(variant, against string) Comparison {
 	var ourUsage, theirUsage workers.Usage
 	for _, task := range r.Tasks {
 		var ours, theirs score
-		for i, t := range r.cells[[2]string{task, variant}] {
-			if other := r.cells[[2]string{task, against}][i]; t.judged() && other.judged() {
+		for i, t := range r.trialsOf(task, variant) {
+			other := r.trialsOf(task, against)[i]
+			if t.judged() && other.judged() {
 				ours.add(t)
 				theirs.add(other)
-				ourUsage, theirUsage = ourUsage.Add(t.Usage), theirUsage.Add(other.Usage)
+				ourUsage = ourUsage.Add(t.Usage)
+				theirUsage = theirUsage.Add(other.Usage)
 			}
 		}
-		d := ours.passed - theirs.passed
-		switch {
-		case ours.trials == 0:
+		if ours.trials == 0 {
 			continue
-		case d > 0:
+		}
+		difference := ours.passed - theirs.passed
+		switch {
+		case difference > 0:
 			c.Better = append(c.Better, task)
-		case d < 0:
+		case difference < 0:
 			c.Worse = append(c.Worse, task)
 		default:
 			c.Same++
 		}
-		differences, c.Difference = append(differences, d), c.Difference+float64(d)/float64(ours.trials)
+		differences = append(differences, difference)
+		c.Difference += float64(difference) / float64(ours.trials)
 	}
-	c.Difference, c.P = c.Difference/float64(max(1, len(differences))), signFlip(differences)
+	c.Difference /= float64(max(1, len(differences)))
+	c.P = signFlip(differences)
 	if uncached(theirUsage) > 0 {
 		c.UncachedRatio = new(uncached(ourUsage) / uncached(theirUsage))
 	}
-	if ourUsage.CostUSD != nil && theirUsage.CostUSD != nil && *theirUsage.CostUSD > 0 {
-		c.CostRatio = new(*ourUsage.CostUSD / *theirUsage.CostUSD)
+	if ourUsage.CostUSD != nil && dollars(theirUsage) > 0 {
+		c.CostRatio = new(dollars(ourUsage) / dollars(theirUsage))
 	}
 	return c
 }
 
-func (r *Report) callVerdicts() {
+// setVerdicts corrects each comparison's P for the number of comparisons, and sets its verdict.
+func (r *Report) setVerdicts() {
 	var values []*float64
 	for i := range r.Comparisons {
 		values = append(values, &r.Comparisons[i].P)
 	}
 	holm(values)
 	for i := range r.Comparisons {
-		switch c := &r.Comparisons[i]; {
+		c := &r.Comparisons[i]
+		switch {
 		case c.P >= significance:
 			c.Verdict = tooSmall
 		case c.Difference > 0:
@@ -194,7 +243,7 @@ func uncached(u workers.Usage) float64 {
 	return float64(u.InputTokens - u.CachedTokens + u.OutputTokens)
 }
 
-// String says it in a sentence or two.
+// String gives the comparison in a few sentences.
 func (c Comparison) String() string {
 	if len(c.Better)+len(c.Worse)+c.Same == 0 {
 		return fmt.Sprintf("%s against %s: no task has ended for both.", c.Variant, c.Against)

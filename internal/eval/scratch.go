@@ -1,13 +1,10 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,19 +17,19 @@ import (
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/workspace/gitstore"
-	"github.com/muster/muster/internal/workspace/slots"
 )
 
-// workshop is where the scratch copies of one evaluation are made.
-type workshop struct {
+// scratchArea is where the scratch copies of one evaluation are made.
+type scratchArea struct {
 	// folder lies in the user's state folder, which no command can read.
 	folder runs.Run
 	env    configs.Env
-	secret []string
+	// hidden are further paths that the sandbox hides.
+	hidden []string
 }
 
-// caches holds two build caches, so that an agent finds nothing of a compiled check in its own.
-func (w workshop) caches() string { return filepath.Join(w.folder.Dir, "caches") }
+// caches is the folder of two build caches. Agents and checks have one each, so that no agent finds a compiled check.
+func (a scratchArea) caches() string { return filepath.Join(a.folder.Dir, "caches") }
 
 // scratch is one copy of a task's files. Everything in it may be an agent's work, links included.
 type scratch struct {
@@ -44,11 +41,19 @@ type scratch struct {
 	caches    string
 }
 
-func (w workshop) scratch(name string, t *Task, config *configs.Config) *scratch {
-	home := w.folder.Trial(name)
-	s := &scratch{task: t, home: home, dir: filepath.Join(home, "project"), config: *config, caches: w.caches()}
-	s.env = append(slices.Clone(w.env.List()), "XDG_STATE_HOME="+home)
-	s.config.Sandbox.Hidden, s.config.Sandbox.Cache = append(slices.Clone(w.secret), w.env.StateDir()), filepath.Join(s.caches, "agents")
+// newScratch describes the copy of t in the trial folder of that name. It writes nothing.
+func (a scratchArea) newScratch(name string, t *Task, config *configs.Config) *scratch {
+	home := a.folder.Trial(name)
+	s := &scratch{
+		task:   t,
+		home:   home,
+		dir:    filepath.Join(home, "project"),
+		env:    append(slices.Clone(a.env.List()), "XDG_STATE_HOME="+home),
+		config: *config,
+		caches: a.caches(),
+	}
+	s.config.Sandbox.Hidden = append(slices.Clone(a.hidden), a.env.StateDir())
+	s.config.Sandbox.Cache = filepath.Join(s.caches, "agents")
 	return s
 }
 
@@ -58,11 +63,21 @@ func (s scratch) forChecks() *scratch {
 	return &s
 }
 
-// stock runs the task's setup for the checks' cache, once an evaluation. A check has no network, and
-// Go, Cargo and Maven keep what they download in the cache. It leaves the copy to be filled again.
-func (s *scratch) stock(ctx context.Context) error {
-	stamp := filepath.Join(s.caches, fmt.Sprintf("stocked-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{s.task.Fixture, s.task.Commit, s.task.Setup}))))
-	if _, err := os.Stat(stamp); err == nil || s.task.Setup == "" || !(commands.Policy{Config: &s.config}).Confined() {
+func (s *scratch) state() runs.State { return runs.State(s.env.StateDir()) }
+
+// checkFilesDir is where the check's files are collected before they go into the copy.
+func (s *scratch) checkFilesDir() string { return filepath.Join(s.home, "hidden") }
+
+// warmCheckCache runs the task's setup with the checks' cache, once in an evaluation. A check has no network,
+// and Go, Cargo and Maven keep what they download in the cache. The copy must be filled again afterwards.
+func (s *scratch) warmCheckCache(ctx context.Context) error {
+	key := fmt.Appendf(nil, "%q", []string{s.task.Fixture, s.task.Commit, s.task.Setup})
+	stamp := filepath.Join(s.caches, fmt.Sprintf("stocked-%.8x", sha256.Sum256(key)))
+	if _, err := os.Stat(stamp); err == nil {
+		return nil
+	}
+	policy := commands.Policy{Config: &s.config}
+	if s.task.Setup == "" || !policy.Confined() {
 		return nil
 	}
 	if _, err := s.forChecks().fill(ctx, false); err != nil {
@@ -71,52 +86,69 @@ func (s *scratch) stock(ctx context.Context) error {
 	return os.WriteFile(stamp, nil, 0o600)
 }
 
-func (s *scratch) state() runs.State { return runs.State(s.env.StateDir()) }
-
 // taskFault is a fault of the task itself, which says nothing about a variant.
 type taskFault struct{ error }
 
-var globSign = regexp.MustCompile(`[*?[{]`)
+var globCharacter = regexp.MustCompile(`[*?[{]`)
 
-// fill makes the copy afresh, as a repository with no past, and runs the task's setup. It returns the
-// ignored files that slots then need, as workspace.copy takes them.
+// fill makes the copy afresh, as a repository with one commit, and runs the task's setup. The copy has the task's
+// solution if solved is set. fill returns the ignored files that slots then need, as globs for workspace.copy.
 func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err error) {
-	t := s.task
-	folders, commit := []string{t.Fixture}, t.Commit
-	if solved {
-		if t.Solution.Commit != "" {
-			folders, commit = nil, t.Solution.Commit
-		}
-		folders = append(folders, t.Solution.Files)
-	}
-	if err := renew(s.dir); err != nil {
+	if err := makeEmptyDir(s.dir); err != nil {
 		return nil, err
 	}
-	if commit != "" {
-		err = cmp.Or(t.history.Extract(ctx, commit, s.dir, nil), remove(s.dir, t.withheld))
-	}
-	for _, folder := range folders {
-		err = cmp.Or(err, overlay(folder, s.dir))
-	}
-	if err != nil {
-		return nil, uncopied(ctx, err)
+	commit, folders := s.task.sources(solved)
+	if err := s.copySources(ctx, commit, folders); err != nil {
+		return nil, copyFailure(ctx, err)
 	}
 	ignored, err = gitstore.Found(ctx, s.dir, s.env, commit != "", func() error { return s.setUp(ctx) })
 	for i, path := range ignored {
-		ignored[i] = globSign.ReplaceAllString(strings.TrimSuffix(path, "/"), "[$0]")
+		ignored[i] = globCharacter.ReplaceAllString(strings.TrimSuffix(path, "/"), "[$0]")
 	}
 	return ignored, err
 }
 
-// uncopied blames the task for files that cannot be had, unless the machine or an interrupt is the cause.
-func uncopied(ctx context.Context, err error) error {
-	if ctx.Err() != nil || outOfRoom(err) {
-		return cmp.Or(ctx.Err(), err)
+// sources returns the commit that a copy starts from, and the folders to lay over it. Any of them may be "".
+func (t *Task) sources(solved bool) (commit string, folders []string) {
+	switch {
+	case !solved:
+		return t.Commit, []string{t.Fixture}
+	case t.Solution.Commit != "":
+		return t.Solution.Commit, []string{t.Solution.Files}
+	default:
+		return t.Commit, []string{t.Fixture, t.Solution.Files}
+	}
+}
+
+func (s *scratch) copySources(ctx context.Context, commit string, folders []string) error {
+	if commit != "" {
+		if err := s.task.history.Extract(ctx, commit, s.dir, nil); err != nil {
+			return err
+		}
+		if err := removeInside(s.dir, s.task.withheld); err != nil {
+			return err
+		}
+	}
+	for _, folder := range folders {
+		if err := overlay(folder, s.dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyFailure blames the task for files that cannot be copied, unless an interrupt or a full disk is the cause.
+func copyFailure(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if diskFull(err) {
+		return err
 	}
 	return taskFault{fmt.Errorf("Its files cannot be copied: %w", err)} //nolint:staticcheck // a reason is a sentence
 }
 
-func outOfRoom(err error) bool {
+func diskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
@@ -124,126 +156,72 @@ func (s *scratch) setUp(ctx context.Context) error {
 	if s.task.Setup == "" {
 		return nil
 	}
-	place := commands.Policy{Dir: s.dir, Config: &s.config, Env: s.env}
-	failure, err := place.Deps(place.Verifier(runs.Run{Dir: s.home}, nil)).Run(ctx, s.dir, s.task.Setup)
-	if err = cmp.Or(ctx.Err(), err); err == nil && failure != "" {
-		return taskFault{errors.New(secret.Redactor(place.Secrets())(failure))}
+	policy := commands.Policy{Dir: s.dir, Config: &s.config, Env: s.env}
+	verifier := policy.Verifier(runs.Run{Dir: s.home}, nil)
+	failure, err := policy.Deps(verifier).Run(ctx, s.dir, s.task.Setup)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return err
+	case failure != "":
+		redact := secret.Redactor(policy.Secrets())
+		return taskFault{errors.New(redact(failure))}
 	}
-	return err
+	return nil
 }
 
-// judge lays the check's files over the copy and runs it. It returns how it failed, or "".
-func (s *scratch) judge(ctx context.Context) (failure string, err error) {
-	// The files are gathered first, so that a fault on their side is not taken for the agents'.
-	check, hidden := s.task.Check, filepath.Join(s.home, "hidden")
-	if err = renew(hidden); err == nil && check.Commit != "" {
-		err = s.task.history.Extract(ctx, check.Commit, hidden, check.Paths)
-	}
-	if err = cmp.Or(err, overlay(check.Files, hidden)); err != nil {
-		return "", uncopied(ctx, err)
+// runCheck lays the check's files over the copy and runs the check. It returns how the check failed, or "".
+func (s *scratch) runCheck(ctx context.Context) (failure string, err error) {
+	// The files are collected first, so that a fault of the task is not blamed on the agents.
+	if err := s.collectCheckFiles(ctx); err != nil {
+		return "", copyFailure(ctx, err)
 	}
 	if _, err := os.Stat(s.dir); err != nil {
 		return "", fmt.Errorf("%w; remove %s to do that trial again", err, s.home)
 	}
-	if err := cmp.Or(remove(s.dir, check.Paths), overlay(hidden, s.dir)); outOfRoom(err) {
-		return "", err
-	} else if err != nil {
+	if err := s.placeCheckFiles(); err != nil {
+		if diskFull(err) {
+			return "", err
+		}
 		return "The check's files cannot be put in place: " + err.Error(), nil
 	}
 	config := s.forChecks().config
-	config.Verify.Command, config.Verify.Timeout = check.Command, check.Timeout
-	place := commands.Policy{Dir: s.dir, Config: &config, Env: s.env}
-	verifier := place.Verifier(runs.Run{Dir: s.home}, nil)
+	config.Verify.Command = s.task.Check.Command
+	config.Verify.Timeout = s.task.Check.Timeout
+	policy := commands.Policy{Dir: s.dir, Config: &config, Env: s.env}
+	verifier := policy.Verifier(runs.Run{Dir: s.home}, nil)
 	verifier.Name = "The check"
 	result, err := verifier.Run(ctx, s.dir)
-	return secret.Redactor(place.Secrets())(result.Failure), cmp.Or(ctx.Err(), err)
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	redact := secret.Redactor(policy.Secrets())
+	return redact(result.Failure), err
 }
 
-// discard frees the copy and its slots, and keeps the journal.
+func (s *scratch) collectCheckFiles(ctx context.Context) error {
+	check := s.task.Check
+	dir := s.checkFilesDir()
+	if err := makeEmptyDir(dir); err != nil {
+		return err
+	}
+	if check.Commit != "" {
+		if err := s.task.history.Extract(ctx, check.Commit, dir, check.Paths); err != nil {
+			return err
+		}
+	}
+	return overlay(check.Files, dir)
+}
+
+func (s *scratch) placeCheckFiles() error {
+	if err := removeInside(s.dir, s.task.Check.Paths); err != nil {
+		return err
+	}
+	return overlay(s.checkFilesDir(), s.dir)
+}
+
+// discard removes the copy and its slots, and keeps the journal.
 func (s *scratch) discard() error {
-	return removeAll(s.dir, filepath.Join(s.home, "hidden"), filepath.Join(string(s.state()), "projects"))
-}
-
-func removeAll(paths ...string) error {
-	var errs []error
-	for _, path := range paths {
-		_, err := slots.RemoveAll(path)
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
-}
-
-func renew(dir string) error {
-	if err := removeAll(dir); err != nil {
-		return err
-	}
-	return os.MkdirAll(dir, 0o700)
-}
-
-func remove(dir string, paths []string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, path := range paths {
-		err = cmp.Or(err, root.RemoveAll(path))
-	}
-	return err
-}
-
-// overlay copies the folder from, if there is one, over dir. It replaces whatever is in the way, and follows no link.
-func overlay(from, dir string) error {
-	if from == "" {
-		return nil
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	source := os.DirFS(from)
-	return fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch there, _ := root.Lstat(name); {
-		case err != nil:
-			return err
-		case entry.Name() == ".git" && entry.IsDir():
-			return fs.SkipDir
-		case entry.Name() == ".git", entry.IsDir() && there != nil && there.IsDir():
-			return nil
-		}
-		if err := root.RemoveAll(name); err != nil {
-			return err
-		}
-		return copyEntry(source, root, name, entry)
-	})
-}
-
-func copyEntry(source fs.FS, root *os.Root, name string, entry fs.DirEntry) error {
-	info, err := entry.Info()
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		return root.Mkdir(name, 0o777)
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := fs.ReadLink(source, name)
-		if err != nil {
-			return err
-		}
-		return root.Symlink(target, name)
-	case !info.Mode().IsRegular():
-		return nil // git would not keep it either
-	}
-	in, err := source.Open(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return cmp.Or(err, out.Close())
+	return removeAll(s.dir, s.checkFilesDir(), filepath.Join(string(s.state()), "projects"))
 }

@@ -41,7 +41,7 @@ type Task struct {
 
 	file    string
 	history *gitstore.History
-	// withheld are the suite's own files, which a commit has if the suite was committed before it.
+	// withheld are the suite's own files. They are left out of the copy, since a commit that is newer than the suite has them.
 	withheld []string
 }
 
@@ -60,15 +60,15 @@ type Solution struct {
 	Commit string `yaml:"commit"`
 }
 
-// checkTime is as long as verify may take by default.
-const checkTime = 10 * time.Minute
+// defaultCheckTimeout is as long as verify may take by default.
+const defaultCheckTimeout = 10 * time.Minute
 
 // Suite is a folder of tasks.
 type Suite struct {
 	Dir string
 	// Tasks are in the order of their names.
-	Tasks   []*Task
-	secrets secrets
+	Tasks  []*Task
+	hidden hiddenPaths
 }
 
 // Source says which tasks to load.
@@ -94,62 +94,58 @@ func Load(ctx context.Context, src Source) (*Suite, error) {
 	}
 	s := &Suite{Dir: dir}
 	var errs []error
-	var known []string
-	used := map[string]bool{}
+	var namesAndTags []string
+	usedPatterns := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		t, err := readTask(name, files[name])
-		if err == nil {
-			if known = append(append(known, name), t.Tags...); !t.chosen(src.Only, used) {
-				continue
-			}
-			err = t.resolve(ctx, files[name], src)
+		if err != nil {
+			errs = append(errs, err)
+			continue
 		}
-		if errs = append(errs, err); err == nil {
-			s.Tasks = append(s.Tasks, t)
+		namesAndTags = append(namesAndTags, name)
+		namesAndTags = append(namesAndTags, t.Tags...)
+		if !t.chosen(src.Only, usedPatterns) {
+			continue
 		}
+		if err := t.resolve(ctx, files[name], src); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		s.Tasks = append(s.Tasks, t)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
 	for _, pattern := range src.Only {
-		if !used[pattern] {
-			return nil, fmt.Errorf("no task has the name or tag %q; %s", pattern, text.Choices(pattern, slices.Compact(slices.Sorted(slices.Values(known)))))
+		if !usedPatterns[pattern] {
+			slices.Sort(namesAndTags)
+			return nil, fmt.Errorf("no task has the name or tag %q; %s", pattern, text.Choices(pattern, slices.Compact(namesAndTags)))
 		}
 	}
-	s.secrets = findSecrets(ctx, dir, s.Tasks, src.Env)
-	s.secrets.paths = append(s.secrets.paths, src.Hide...)
+	s.hidden = findHiddenPaths(ctx, dir, s.Tasks, src.Env)
+	s.hidden.paths = append(s.hidden.paths, src.Hide...)
 	return s, nil
 }
 
 // files returns the suite's folder, and its task files by name: NAME.yaml and NAME/task.yaml.
 func (src Source) files() (dir string, files map[string]string, err error) {
-	if dir, err = filepath.Abs(src.Path); err != nil {
+	dir, found, err := src.candidates()
+	if err != nil {
 		return "", nil, err
-	}
-	found := []string{dir}
-	switch info, err := os.Stat(dir); {
-	case err != nil:
-		return "", nil, fmt.Errorf("there is no suite at %s; name a folder of tasks, or draft one with --from-git", src.Path)
-	case info.IsDir():
-		if found, err = taskFiles(dir); err != nil {
-			return "", nil, err
-		}
-	default:
-		dir = filepath.Dir(dir)
 	}
 	files = map[string]string{}
 	for _, file := range found {
+		if slices.Contains(src.Skip, file) {
+			continue
+		}
 		name := stem(file)
 		if name == "task" {
 			name = filepath.Base(filepath.Dir(file))
 		}
-		switch {
-		case slices.Contains(src.Skip, file):
-		case files[name] != "":
+		if files[name] != "" {
 			return "", nil, fmt.Errorf("%s and %s are both the task %s; rename one", files[name], file, name)
-		default:
-			files[name] = file
 		}
+		files[name] = file
 	}
 	if len(files) == 0 {
 		return "", nil, fmt.Errorf("%s has no tasks; each is a file NAME.yaml or NAME/task.yaml", src.Path)
@@ -157,11 +153,32 @@ func (src Source) files() (dir string, files map[string]string, err error) {
 	return dir, files, nil
 }
 
+// candidates returns the suite's folder, and the files at src.Path that may be tasks.
+func (src Source) candidates() (dir string, files []string, err error) {
+	absolute, err := filepath.Abs(src.Path)
+	if err != nil {
+		return "", nil, err
+	}
+	info, err := os.Stat(absolute)
+	if err != nil {
+		return "", nil, fmt.Errorf("there is no suite at %s; name a folder of tasks, or draft one with --from-git", src.Path)
+	}
+	if !info.IsDir() {
+		return filepath.Dir(absolute), []string{absolute}, nil
+	}
+	files, err = taskFiles(absolute)
+	return absolute, files, err
+}
+
 func taskFiles(dir string) (files []string, err error) {
 	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
 	for _, entry := range entries {
 		file := filepath.Join(dir, entry.Name())
-		switch ext := strings.ToLower(filepath.Ext(file)); {
+		ext := strings.ToLower(filepath.Ext(file))
+		switch {
 		case strings.HasPrefix(entry.Name(), "."): // such as an editor's lock, or macOS's ._NAME
 		case ext == ".yaml" || ext == ".yml":
 			files = append(files, file)
@@ -173,7 +190,7 @@ func taskFiles(dir string) (files []string, err error) {
 			}
 		}
 	}
-	return files, err
+	return files, nil
 }
 
 func stem(file string) string { return strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)) }
@@ -191,70 +208,109 @@ func readTask(name, file string) (*Task, error) {
 	return t, yamltree.Decode(file, node, t)
 }
 
-// chosen reports whether any of patterns takes t, and marks those that do.
+// chosen reports whether patterns is empty or selects t. It marks in used the patterns that select t.
 func (t *Task) chosen(patterns []string, used map[string]bool) bool {
 	chosen := len(patterns) == 0
 	for _, pattern := range patterns {
-		if ok, _ := path.Match(pattern, t.Name); ok || pattern == t.Name || slices.Contains(t.Tags, pattern) {
-			chosen, used[pattern] = true, true
+		matches, _ := path.Match(pattern, t.Name) // a malformed pattern may still be a name or a tag
+		if matches || pattern == t.Name || slices.Contains(t.Tags, pattern) {
+			chosen = true
+			used[pattern] = true
 		}
 	}
 	return chosen
 }
 
-func (t *Task) resolve(ctx context.Context, file string, src Source) (err error) {
-	fault := func(key string, err error) error {
-		return fmt.Errorf("%s: %s: %w", cmp.Or(t.Origins[key], file), key, err)
-	}
-	t.Prompt, t.Check.Timeout = strings.TrimSpace(t.Prompt), cmp.Or(t.Check.Timeout, checkTime)
+// resolve checks a task that was read from file, makes its folders absolute, and turns its commits into ids.
+func (t *Task) resolve(ctx context.Context, file string, src Source) error {
+	t.Prompt = strings.TrimSpace(t.Prompt)
+	t.Check.Timeout = cmp.Or(t.Check.Timeout, defaultCheckTimeout)
 	switch {
 	case t.Prompt == "":
-		return fault("prompt", errors.New("say what the agents are to do"))
+		return t.keyError(file, "prompt", errors.New("say what the agents are to do"))
 	case strings.TrimSpace(t.Check.Command) == "":
-		return fault("check", errors.New("give a command that exits 0 once the task is done"))
+		return t.keyError(file, "check", errors.New("give a command that exits 0 once the task is done"))
 	case (t.Fixture == "") == (t.Commit == ""):
-		return fault("fixture", errors.New("give a folder to start from, or a commit, and not both"))
+		return t.keyError(file, "fixture", errors.New("give a folder to start from, or a commit, and not both"))
 	case (t.Check.Commit == "") != (len(t.Check.Paths) == 0):
-		return fault("check.paths", errors.New("it goes with check.commit; give both or neither"))
+		return t.keyError(file, "check.paths", errors.New("it goes with check.commit; give both or neither"))
 	}
 	for i, name := range t.Check.Paths {
-		if t.Check.Paths[i] = path.Clean(strings.ReplaceAll(name, `\`, "/")); !filepath.IsLocal(t.Check.Paths[i]) || t.Check.Paths[i] == "." {
-			return fault("check.paths", fmt.Errorf("%q is not a path inside the project", name))
+		clean := path.Clean(strings.ReplaceAll(name, `\`, "/"))
+		if !filepath.IsLocal(clean) || clean == "." {
+			return t.keyError(file, "check.paths", fmt.Errorf("%q is not a path inside the project", name))
 		}
+		t.Check.Paths[i] = clean
 	}
-	for key, folder := range map[string]*string{"fixture": &t.Fixture, "repo": &t.Repo, "check.files": &t.Check.Files, "solution.files": &t.Solution.Files} {
-		if *folder, err = locate(file, *folder); err != nil {
-			return fault(key, err)
-		}
+	if err := t.resolveFolders(file); err != nil {
+		return err
 	}
-	for _, secret := range []string{t.file, t.Check.Files, t.Solution.Files} {
-		if within(secret, t.Fixture) {
-			return fault("fixture", fmt.Errorf("it holds %s, which the agents must not see; give it a folder of its own", secret))
-		}
+	return t.resolveCommits(ctx, file, src)
+}
+
+// keyError puts the key and its line before err. It names only the file if the key is not in it.
+func (t *Task) keyError(file, key string, err error) error {
+	return fmt.Errorf("%s: %s: %w", cmp.Or(t.Origins[key], file), key, err)
+}
+
+func (t *Task) resolveFolders(file string) error {
+	folders := map[string]*string{
+		"fixture":        &t.Fixture,
+		"repo":           &t.Repo,
+		"check.files":    &t.Check.Files,
+		"solution.files": &t.Solution.Files,
 	}
-	for key, commit := range map[string]*string{"commit": &t.Commit, "check.commit": &t.Check.Commit, "solution.commit": &t.Solution.Commit} {
-		if *commit != "" && t.history == nil {
-			t.history, err = gitstore.OpenHistory(ctx, cmp.Or(t.Repo, src.Project), src.Env)
-		}
-		if *commit != "" && err == nil {
-			*commit, err = t.history.Resolve(ctx, *commit)
-		}
+	for key, folder := range folders {
+		located, err := locate(file, *folder)
 		if err != nil {
-			return fault(key, err)
+			return t.keyError(file, key, err)
+		}
+		*folder = located
+	}
+	for _, private := range t.privatePaths() {
+		if within(private, t.Fixture) {
+			return t.keyError(file, "fixture", fmt.Errorf("it holds %s, which the agents must not see; give it a folder of its own", private))
 		}
 	}
 	return nil
 }
 
-// locate returns where a folder really is that was written in file, on any system. It leaves "" as it is.
+func (t *Task) resolveCommits(ctx context.Context, file string, src Source) error {
+	commits := map[string]*string{
+		"commit":          &t.Commit,
+		"check.commit":    &t.Check.Commit,
+		"solution.commit": &t.Solution.Commit,
+	}
+	for key, commit := range commits {
+		if *commit == "" {
+			continue
+		}
+		if t.history == nil {
+			history, err := gitstore.OpenHistory(ctx, cmp.Or(t.Repo, src.Project), src.Env)
+			if err != nil {
+				return t.keyError(file, key, err)
+			}
+			t.history = history
+		}
+		id, err := t.history.Resolve(ctx, *commit)
+		if err != nil {
+			return t.keyError(file, key, err)
+		}
+		*commit = id
+	}
+	return nil
+}
+
+// locate returns the real path of a folder that file names, with either kind of slash. It leaves "" as it is.
 func locate(file, folder string) (string, error) {
 	if folder == "" {
 		return "", nil
 	}
-	if folder = filepath.FromSlash(strings.ReplaceAll(folder, `\`, "/")); !filepath.IsAbs(folder) {
+	folder = filepath.FromSlash(strings.ReplaceAll(folder, `\`, "/"))
+	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(filepath.Dir(file), folder)
 	}
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+	if !isDir(folder) {
 		return "", fmt.Errorf("%s is not a folder; paths start at the task's file", folder)
 	}
 	return realPath(folder), nil

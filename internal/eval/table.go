@@ -2,6 +2,7 @@ package eval
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/ui"
@@ -30,8 +31,16 @@ func (r *Report) VariantTable() [][]string {
 			rate = "-"
 		}
 		rows = append(rows, []string{
-			v.Name, fmt.Sprintf("%d of %d", v.Passed, v.Trials), rate, percent(v.Interval[0]) + " to " + percent(v.Interval[1]),
-			ui.Tokens(v.Usage), fmt.Sprintf("%.0f", uncached(v.Usage)), percent(v.CacheShare), ui.Cost(v.Usage), duration(v.Seconds), fmt.Sprintf("%d of %d", failed, v.Calls),
+			v.Name,
+			fmt.Sprintf("%d of %d", v.Passed, v.Trials),
+			rate,
+			percent(v.Interval[0]) + " to " + percent(v.Interval[1]),
+			ui.Tokens(v.Usage),
+			fmt.Sprintf("%.0f", uncached(v.Usage)),
+			percent(v.CacheShare),
+			ui.Cost(v.Usage),
+			duration(v.Seconds),
+			fmt.Sprintf("%d of %d", failed, v.Calls),
 		})
 	}
 	return rows
@@ -39,41 +48,45 @@ func (r *Report) VariantTable() [][]string {
 
 // TaskTable has a heading, and for each task how often each variant passed it.
 func (r *Report) TaskTable() [][]string {
-	rows := [][]string{{"Task"}}
+	rows := [][]string{r.heading("Task")}
 	for _, task := range r.Tasks {
-		rows = append(rows, []string{task})
-	}
-	for _, v := range r.Variants {
-		rows[0] = append(rows[0], v.Name)
-		for i, task := range r.Tasks {
-			cell := "-"
+		row := []string{task}
+		for _, v := range r.Variants {
+			passed := "-"
 			if s := r.score(task, v.Name); s.trials > 0 {
-				cell = fmt.Sprintf("%d of %d", s.passed, s.trials)
+				passed = fmt.Sprintf("%d of %d", s.passed, s.trials)
 			}
-			rows[i+1] = append(rows[i+1], cell)
+			row = append(row, passed)
 		}
+		rows = append(rows, row)
 	}
 	return rows
+}
+
+// heading returns the given columns, followed by one for each variant.
+func (r *Report) heading(columns ...string) []string {
+	for _, v := range r.Variants {
+		columns = append(columns, v.Name)
+	}
+	return columns
 }
 
 // CallTable has a heading, and the failed calls of each variant by tool and cause. It is nil if none failed.
 func (r *Report) CallTable() [][]string {
 	var all []FailedCalls
-	rows := [][]string{{"Failed calls of", "Cause"}}
 	for _, v := range r.Variants {
-		all, rows[0] = addCalls(all, v.FailedCalls...), append(rows[0], v.Name)
+		all = addCalls(all, v.FailedCalls...)
 	}
 	if all == nil {
 		return nil
 	}
+	rows := [][]string{r.heading("Failed calls of", "Cause")}
 	for _, kind := range all {
 		row := []string{kind.Tool, kind.Cause}
 		for _, v := range r.Variants {
 			count := 0
-			for _, calls := range v.FailedCalls {
-				if calls.Tool == kind.Tool && calls.Cause == kind.Cause {
-					count = calls.Count
-				}
+			if i := slices.IndexFunc(v.FailedCalls, kind.sameKind); i >= 0 {
+				count = v.FailedCalls[i].Count
 			}
 			row = append(row, fmt.Sprint(count))
 		}

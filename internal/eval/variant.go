@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,59 +22,76 @@ type Variant struct {
 	Baseline bool   `json:"baseline,omitempty"`
 
 	config *configs.Config
-	// file was laid last over the settings of project.
+	// file is the variant's own settings file, if it has one. It overrides the settings of project.
 	file, project string
 }
 
-// Variants lays each file over what load returns for the project; with no file, that alone is the variant.
-// The baseline, if wanted, comes first, and has the settings of the first of them.
-func Variants(project string, files []string, agent string, baseline bool, load func() (*configs.Config, error)) (variants []*Variant, err error) {
+// Variants returns a variant for each file, whose settings override those that load returns for the project.
+// With no file, the project's settings are the only variant. The baseline, if wanted, comes first,
+// and has the settings of the first variant.
+func Variants(project string, files []string, agent string, baseline bool, load func() (*configs.Config, error)) ([]*Variant, error) {
 	if len(files) == 0 {
 		files = []string{""}
 	}
+	var variants []*Variant
 	taken := map[string]bool{baselineName: baseline}
 	for _, file := range files {
-		v := &Variant{file: file, project: realPath(project)}
-		if v.config, err = load(); err != nil {
+		config, err := load()
+		if err != nil {
 			return nil, err
 		}
+		v := &Variant{config: config, file: file, project: realPath(project)}
 		if file != "" {
 			source, err := textfile.Read(file)
 			if err != nil {
 				return nil, fmt.Errorf("--variant: %w", err)
 			}
-			if err := v.config.Merge(file, source); err != nil {
+			if err := config.Merge(file, source); err != nil {
 				return nil, err
 			}
 			v.Name = stem(file)
 		}
-		v.Agent = cmp.Or(agent, v.config.Agent)
-		v.Name = cmp.Or(v.Name, v.Agent)
-		for n, name := 2, v.Name; taken[v.Name]; n++ {
-			v.Name = fmt.Sprintf("%s-%d", name, n)
-		}
-		variants, taken[v.Name] = append(variants, v), true
+		v.Agent = cmp.Or(agent, config.Agent)
+		v.Name = freeName(cmp.Or(v.Name, v.Agent), taken)
+		taken[v.Name] = true
+		variants = append(variants, v)
 	}
-	if first := *variants[0]; baseline && first.Agent != "code" {
-		first.Name, first.Agent, first.Baseline = baselineName, "code", true
-		variants = slices.Insert(variants, 0, &first)
+	if baseline && variants[0].Agent != "code" {
+		single := *variants[0]
+		single.Name = baselineName
+		single.Agent = "code"
+		single.Baseline = true
+		variants = slices.Insert(variants, 0, &single)
 	}
 	return variants, nil
 }
 
-// configFor returns v's settings for one task. The task's verify command gives way only to the variant's own.
+// freeName adds a number to name if it is taken.
+func freeName(name string, taken map[string]bool) string {
+	free := name
+	for n := 2; taken[free]; n++ {
+		free = fmt.Sprintf("%s-%d", name, n)
+	}
+	return free
+}
+
+// configFor returns v's settings for one task. Only the variant's own file overrides the task's verify command.
 func (v *Variant) configFor(t *Task) *configs.Config {
 	c := *v.config
 	c.Origins = maps.Clone(c.Origins)
-	ours := t.history != nil && within(v.project, t.history.Top)
+	inUsersProject := t.history != nil && within(v.project, t.history.Top)
+	variantSetsVerify := v.file != "" && strings.HasPrefix(c.Origins["verify.command"], v.file+":")
 	// A command that was written for the user's project means nothing in another.
-	if own := v.file != "" && strings.HasPrefix(c.Origins["verify.command"], v.file+":"); !own && (t.Verify != "" || !ours) {
-		c.Verify.Command, c.Verify.Always, c.Origins["verify.command"] = t.Verify, false, cmp.Or(t.Origins["verify"], "the task")
+	projectsVerifyApplies := inUsersProject && t.Verify == ""
+	if !variantSetsVerify && !projectsVerifyApplies {
+		c.Verify.Command = t.Verify
+		c.Verify.Always = false
+		c.Origins["verify.command"] = cmp.Or(t.Origins["verify"], "the task")
 	}
-	if ours { // the skills on trial are today's, not those of the commit
+	if inUsersProject { // the evaluation is of today's skills, not of those that the commit has
 		c.SkillDirs = slices.DeleteFunc(c.SkillFolders(v.project, nil), func(dir string) bool {
-			info, err := os.Stat(dir)
-			return err != nil || !info.IsDir() || !within(dir, t.history.Top) && !slices.Contains(v.config.SkillDirs, filepath.Clean(dir))
+			wanted := within(dir, t.history.Top) || slices.Contains(v.config.SkillDirs, filepath.Clean(dir))
+			return !wanted || !isDir(dir)
 		})
 	}
 	return &c
