@@ -15,10 +15,10 @@ import (
 const (
 	// progressTick is the least time between notifications, so that a fast batch does not flood a client.
 	progressTick = 250 * time.Millisecond
-	// progressBeat is the most, for clients that take silence for a hang.
-	progressBeat = 10 * time.Second
-	// progressNudge is added when there is no step to count, since the protocol wants each number above the last.
-	progressNudge = 1.0 / (1 << 16)
+	// heartbeat is the most time between notifications, since some clients take silence for a hang.
+	heartbeat = 10 * time.Second
+	// minProgressStep is added when there is no step to count, since the protocol wants each number above the last.
+	minProgressStep = 1.0 / (1 << 16)
 	// maxProgressText fits a status line.
 	maxProgressText = 160
 )
@@ -39,9 +39,11 @@ func (p *runProgress) apply(e orchestrator.Event) {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		*p = runProgress{id: e.Run.ID, latest: "started"}
 	case orchestrator.EventBatch:
-		p.steps, p.total = e.Batch.Done+e.Batch.Unchanged+e.Batch.Failed, e.Batch.Total
+		p.steps = e.Batch.Done + e.Batch.Unchanged + e.Batch.Failed
+		p.total = e.Batch.Total
 	case orchestrator.EventItem:
-		p.steps, p.latest = min(p.steps+1, p.total), e.Item.Item+": "+string(e.Item.Status)
+		p.steps = min(p.steps+1, p.total)
+		p.latest = e.Item.Item + ": " + string(e.Item.Status)
 	case orchestrator.EventAgentStarted:
 		p.latest = e.Agent + ": " + e.Task.Title
 	case orchestrator.EventCall:
@@ -77,17 +79,18 @@ type servedRun struct {
 	progress runProgress
 }
 
-// observe only takes note, so that a client which reads slowly cannot hold up the run.
+// observe only updates the progress and sends nothing, so that a client which reads slowly cannot hold up the run.
 func (r *servedRun) observe(e orchestrator.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	unnamed := r.progress.id == ""
-	if r.progress.apply(e); unnamed && r.progress.id != "" {
+	hadID := r.progress.id != ""
+	r.progress.apply(e)
+	if !hadID && r.progress.id != "" {
 		close(r.begun)
 	}
 }
 
-func (r *servedRun) now() runProgress {
+func (r *servedRun) currentProgress() runProgress {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.progress
@@ -99,7 +102,9 @@ func (r *servedRun) follow(ctx context.Context, req *sdk.CallToolRequest, wait t
 	ticker := time.NewTicker(progressTick)
 	defer ticker.Stop()
 	timeUp := time.After(wait)
-	for begun := r.begun; begun != nil || timeUp != nil; {
+	begun := r.begun
+	// Each of the two channels is set to nil once it has fired.
+	for begun != nil || timeUp != nil {
 		select {
 		case <-begun:
 			begun = nil
@@ -111,7 +116,7 @@ func (r *servedRun) follow(ctx context.Context, req *sdk.CallToolRequest, wait t
 		case <-ctx.Done():
 			return
 		}
-		notify(r.now())
+		notify(r.currentProgress())
 	}
 }
 
@@ -119,12 +124,16 @@ func (r *servedRun) follow(ctx context.Context, req *sdk.CallToolRequest, wait t
 func progressNotifier(ctx context.Context, req *sdk.CallToolRequest) func(runProgress) {
 	token := req.Params.GetProgressToken()
 	var last runProgress
-	lastTime, number := time.Now(), 0.0
+	var number float64
+	lastTime := time.Now()
 	return func(p runProgress) {
-		if token == nil || p == last && time.Since(lastTime) < progressBeat {
+		due := p != last || time.Since(lastTime) >= heartbeat
+		if token == nil || !due {
 			return
 		}
-		last, lastTime, number = p, time.Now(), max(float64(p.steps), number+progressNudge)
+		last = p
+		lastTime = time.Now()
+		number = max(float64(p.steps), number+minProgressStep)
 		params := &sdk.ProgressNotificationParams{ProgressToken: token, Progress: number, Message: p.String()}
 		if p.total > 0 {
 			params.Total = max(float64(p.total), number)

@@ -39,9 +39,12 @@ func newRunReport(result orchestrator.Result, offset int) runReport {
 	if r.Error != nil {
 		r.Error = new(text.Clip(*r.Error, maxServedText))
 	}
-	r.Files, r.Changes = firstEntries(&r, "files", r.Files), firstEntries(&r, "changes", r.Changes)
-	r.Todos, r.Agents = firstEntries(&r, "todos", r.Todos), firstEntries(&r, "agents", r.Agents)
-	r.Patches, r.Notices = firstEntries(&r, "patches", r.Patches), firstEntries(&r, "notices", r.Notices)
+	r.Files = firstEntries(&r, "files", r.Files)
+	r.Changes = firstEntries(&r, "changes", r.Changes)
+	r.Todos = firstEntries(&r, "todos", r.Todos)
+	r.Agents = firstEntries(&r, "agents", r.Agents)
+	r.Patches = firstEntries(&r, "patches", r.Patches)
+	r.Notices = firstEntries(&r, "notices", r.Notices)
 	switch {
 	case r.Status == servedRunning:
 		r.Next = append(r.Next, "The run goes on. Call status to wait for it.")
@@ -57,6 +60,7 @@ func newRunReport(result orchestrator.Result, offset int) runReport {
 	return r
 }
 
+// firstEntries cuts a list to size, and notes in r how many entries it lost.
 func firstEntries[T any](r *runReport, name string, list []T) []T {
 	if len(list) <= maxServedList {
 		return list
@@ -70,20 +74,25 @@ func (r *runReport) pageItems(offset int) {
 	var failed, others []orchestrator.ItemResult
 	r.Counts = map[orchestrator.ItemStatus]int{}
 	for _, item := range r.Items {
-		if r.Counts[item.Status]++; item.Status == orchestrator.ItemFailed {
+		r.Counts[item.Status]++
+		if item.Status == orchestrator.ItemFailed {
 			failed = append(failed, item)
 		} else {
 			others = append(others, item)
 		}
 	}
-	all, size := slices.Concat(failed, others), 0
+	all := slices.Concat(failed, others)
+	size := 0
 	r.Items = []orchestrator.ItemResult{}
 	for i := offset; i < len(all); i++ {
 		item := all[i]
-		item.Summary, item.Reason = text.Clip(item.Summary, maxServedText), text.Clip(item.Reason, maxServedText)
+		item.Summary = text.Clip(item.Summary, maxServedText)
+		item.Reason = text.Clip(item.Reason, maxServedText)
 		encoded, _ := json.Marshal(item) // it is plain data
-		if size += len(encoded); size > maxServedPage && i > offset {
-			r.NextOffset, r.Next = i, append(r.Next, fmt.Sprintf("Call status with offset %d for more items.", i))
+		size += len(encoded)
+		if size > maxServedPage && i > offset { // a page has at least one item
+			r.NextOffset = i
+			r.Next = append(r.Next, fmt.Sprintf("Call status with offset %d for more items.", i))
 			break
 		}
 		r.Items = append(r.Items, item)
@@ -99,7 +108,7 @@ func (s *runServer) reportOn(r *servedRun, offset int) (runReport, error) {
 	case <-r.ended:
 		return newRunReport(r.result, offset), nil
 	default:
-		return s.readReport(r.now().id, offset)
+		return s.readReport(r.currentProgress().id, offset)
 	}
 }
 

@@ -49,9 +49,9 @@ type Service struct {
 // runServer is one client's connection, with the runs that it has started.
 type runServer struct {
 	Service
-	// life ends when the server stops, and all runs with it.
-	life    context.Context
-	working sync.WaitGroup
+	// lifetime ends when the server stops, and all runs with it.
+	lifetime context.Context
+	working  sync.WaitGroup
 
 	mu sync.Mutex
 	// live are the runs that have yet to end, oldest first.
@@ -61,13 +61,18 @@ type runServer struct {
 // Serve speaks MCP with one client until in ends or ctx is done. It then interrupts the
 // runs under way, and returns when they have stopped. A read of in or a write to out may still be pending.
 func Serve(ctx context.Context, service Service, in io.Reader, out io.Writer) error {
-	life, stop := context.WithCancel(ctx)
+	lifetime, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &runServer{Service: service, life: life}
-	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: service.Version},
-		&sdk.ServerOptions{Instructions: serverInstructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
+	s := &runServer{Service: service, lifetime: lifetime}
+	server := sdk.NewServer(&sdk.Implementation{Name: "muster", Version: service.Version}, &sdk.ServerOptions{
+		Instructions: serverInstructions,
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
 	s.addTools(server)
-	err := server.Run(ctx, &sdk.IOTransport{Reader: clientInput{in, stop}, Writer: clientOutput{out, life}})
+	err := server.Run(ctx, &sdk.IOTransport{
+		Reader: clientInput{in: in, ended: stop},
+		Writer: clientOutput{out: out, lifetime: lifetime},
+	})
 	s.mu.Lock()
 	stop() // under the lock, so that no run starts once the wait has begun
 	s.mu.Unlock()
@@ -89,12 +94,12 @@ func (s *runServer) launch(work runWork) (*servedRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.life.Err() != nil:
+	case s.lifetime.Err() != nil:
 		return nil, errStopping
 	case len(s.live) >= maxServedRuns:
 		return nil, fmt.Errorf("%d runs are under way already; wait for one with status, or cancel one", len(s.live))
 	}
-	ctx, interrupt := context.WithCancel(s.life)
+	ctx, interrupt := context.WithCancel(s.lifetime)
 	r := &servedRun{interrupt: interrupt, begun: make(chan struct{}), ended: make(chan struct{})}
 	s.live = append(s.live, r)
 	s.working.Go(func() {
@@ -114,7 +119,8 @@ func (s *runServer) delegate(ctx context.Context, req *sdk.CallToolRequest, wait
 	if err != nil {
 		return nil, nil, err
 	}
-	if r.follow(ctx, req, wait); ctx.Err() != nil {
+	r.follow(ctx, req, wait)
+	if ctx.Err() != nil {
 		r.interrupt()
 		return nil, nil, ctx.Err()
 	}
@@ -125,13 +131,13 @@ func (s *runServer) delegate(ctx context.Context, req *sdk.CallToolRequest, wait
 	return &sdk.CallToolResult{IsError: report.Error != nil}, report, nil
 }
 
-// own returns the run with that id if this server works on it, and otherwise nil. It is the latest,
-// since a run can be resumed while the call that ended it still waits for a hook or a collector.
-func (s *runServer) own(id string) *servedRun {
+// liveRun returns the run with that id if this server works on it, and otherwise nil. It takes the newest of that id,
+// since a run can be resumed while its previous call still waits for a hook or a trace collector.
+func (s *runServer) liveRun(id string) *servedRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range slices.Backward(s.live) {
-		if r.now().id == id {
+		if r.currentProgress().id == id {
 			return r
 		}
 	}
@@ -143,21 +149,30 @@ func (s *runServer) status(ctx context.Context, req *sdk.CallToolRequest, args s
 	if err != nil {
 		return nil, nil, err
 	}
-	wait := args.duration()
-	if r := s.own(id); r != nil {
-		r.follow(ctx, req, wait)
+	if r := s.liveRun(id); r != nil {
+		r.follow(ctx, req, args.duration())
 		report, err := s.reportOn(r, args.Offset)
 		return nil, report, err
 	}
-	// Another process has it, and all that can be seen of that is its lock.
-	notify := progressNotifier(ctx, req)
-	for until := time.Now().Add(wait); alive && time.Now().Before(until) && ctx.Err() == nil && s.life.Err() == nil; {
-		notify(runProgress{id: id, latest: "another process works on it"})
-		time.Sleep(progressTick)
-		_, alive, _ = s.Finder.Find(id) // if the run is gone, reading it says so
+	if alive {
+		s.awaitOtherProcess(ctx, req, id, args.duration())
 	}
 	report, err := s.readReport(id, args.Offset)
 	return nil, report, err
+}
+
+// awaitOtherProcess waits for a run that another process works on. It polls, since only the run's lock shows that.
+func (s *runServer) awaitOtherProcess(ctx context.Context, req *sdk.CallToolRequest, id string, wait time.Duration) {
+	notify := progressNotifier(ctx, req)
+	deadline := time.Now().Add(wait)
+	for time.Now().Before(deadline) && ctx.Err() == nil && s.lifetime.Err() == nil {
+		notify(runProgress{id: id, latest: "another process works on it"})
+		time.Sleep(progressTick)
+		_, alive, _ := s.Finder.Find(id) // if the run is gone, reading it says so
+		if !alive {
+			return
+		}
+	}
 }
 
 func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args cancelArgs) (*sdk.CallToolResult, any, error) {
@@ -168,7 +183,7 @@ func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args can
 	if err != nil {
 		return nil, nil, err
 	}
-	r := s.own(id)
+	r := s.liveRun(id)
 	if r == nil {
 		report, err := s.readReport(id, 0)
 		if err == nil && alive && report.Status == servedRunning {

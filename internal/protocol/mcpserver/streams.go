@@ -25,20 +25,21 @@ func (c clientInput) Read(p []byte) (int, error) {
 
 func (clientInput) Close() error { return nil }
 
-// clientOutput gives up a write once life has ended. The SDK waits for its writes, so a client
+// clientOutput gives up a write once lifetime has ended. The SDK waits for its writes, so a client
 // that has stopped reading would otherwise keep the server from ending. Close leaves it open.
 type clientOutput struct {
-	out  io.Writer
-	life context.Context
+	out      io.Writer
+	lifetime context.Context
 }
 
 func (c clientOutput) Write(p []byte) (int, error) {
-	if c.life.Err() != nil {
+	if c.lifetime.Err() != nil {
 		return 0, errStopping
 	}
-	done, own := make(chan error, 1), bytes.Clone(p)
+	data := bytes.Clone(p) // the write may outlast this call
+	done := make(chan error, 1)
 	go func() {
-		_, err := c.out.Write(own)
+		_, err := c.out.Write(data)
 		done <- err
 	}()
 	select {
@@ -47,7 +48,7 @@ func (c clientOutput) Write(p []byte) (int, error) {
 			return 0, err
 		}
 		return len(p), nil
-	case <-c.life.Done():
+	case <-c.lifetime.Done():
 		return 0, errStopping
 	}
 }

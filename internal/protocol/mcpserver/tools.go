@@ -87,11 +87,12 @@ type cancelArgs struct {
 func serveTool[Args any](server *sdk.Server, name, description string, hints sdk.ToolAnnotations, handle sdk.ToolHandlerFor[Args, any]) {
 	schema, err := jsonschema.For[Args](nil)
 	if err != nil {
-		panic(err) // only a slip in the types above can cause it
+		panic(err) // only a mistake in the types above can cause it
 	}
 	for _, property := range schema.Properties {
 		if len(property.Types) == 2 { // some models' APIs refuse a list of types, such as null or array
-			property.Type, property.Types = property.Types[1], nil
+			property.Type = property.Types[1]
+			property.Types = nil
 		}
 		switch {
 		case property.Type == "integer", property.Type == "number":
@@ -103,8 +104,14 @@ func serveTool[Args any](server *sdk.Server, name, description string, hints sdk
 	sdk.AddTool(server, &sdk.Tool{Name: name, Description: description, InputSchema: schema, Annotations: &hints}, handle)
 }
 
-// delegating is the handler of a tool that starts a run.
-func delegating[Args interface{ duration() time.Duration }](s *runServer, work func(context.Context, Args, func(orchestrator.Event)) orchestrator.Result) sdk.ToolHandlerFor[Args, any] {
+// waiter is the arguments of a tool, if they embed [WaitArg].
+type waiter interface{ duration() time.Duration }
+
+// runnerMethod is Run, Batch or Resume of a [Runner].
+type runnerMethod[Args any] = func(context.Context, Args, func(orchestrator.Event)) orchestrator.Result
+
+// delegating returns the handler of a tool that starts a run.
+func delegating[Args waiter](s *runServer, work runnerMethod[Args]) sdk.ToolHandlerFor[Args, any] {
 	return func(ctx context.Context, req *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
 		return s.delegate(ctx, req, args.duration(), func(ctx context.Context, observe func(orchestrator.Event)) orchestrator.Result {
 			return work(ctx, args, observe)

@@ -17,10 +17,14 @@ import (
 )
 
 const (
-	defaultCallTimeout  = 2 * time.Minute
+	// defaultCallTimeout allows for a slow search, and still frees a worker from a server that hangs.
+	defaultCallTimeout = 2 * time.Minute
+	// defaultStartTimeout allows for a launcher such as npx, which may first download the server.
 	defaultStartTimeout = time.Minute
-	// redialAfter keeps a crowd of workers from each waiting for a server that does not start.
-	redialAfter = 15 * time.Second
+	// retryStartAfter is how long a failed start is remembered, so that many workers do not each wait for one.
+	retryStartAfter = 15 * time.Second
+	// maxErrorBytes keeps a server's error from filling a model's context.
+	maxErrorBytes = 4000
 	// pingWait is how long a server that let a call time out has to show that it is alive.
 	pingWait = 3 * time.Second
 )
@@ -46,33 +50,35 @@ type Endpoint struct {
 }
 
 // Client is the connection to one server, which all agents share. It starts the server
-// on need, and again if it has died. It is safe for concurrent use, and must be closed.
+// when it is first needed, and again if it has died. It is safe for concurrent use, and must be closed.
 type Client struct {
 	Endpoint
 	redact func(string) string
-	life   context.Context
-	end    context.CancelFunc
-	active sync.WaitGroup
+	// lifetime ends at Close.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	active   sync.WaitGroup
 
 	mu sync.Mutex
 	// first is the start whose tools count, and latest the one that serves calls.
-	first, latest *attempt
+	first, latest *startAttempt
 }
 
-// attempt is one start of the server. Its other fields are set once ready is closed.
-type attempt struct {
-	ready chan struct{}
-	link  *link
-	tools []RemoteTool
-	err   error
-	at    time.Time
+// startAttempt is one start of the server. Its other fields are set once ready is closed.
+type startAttempt struct {
+	ready   chan struct{}
+	conn    *connection
+	tools   []RemoteTool
+	err     error
+	readyAt time.Time
 }
 
 // NewClient starts nothing yet.
 func NewClient(e Endpoint) *Client {
-	e.Timeout, e.StartTimeout = cmp.Or(e.Timeout, defaultCallTimeout), cmp.Or(e.StartTimeout, defaultStartTimeout)
+	e.Timeout = cmp.Or(e.Timeout, defaultCallTimeout)
+	e.StartTimeout = cmp.Or(e.StartTimeout, defaultStartTimeout)
 	c := &Client{Endpoint: e, redact: secret.Redactor(e.Secrets)}
-	c.life, c.end = context.WithCancel(context.Background())
+	c.lifetime, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
@@ -81,7 +87,7 @@ func (c *Client) Start() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.first == nil {
-		c.first = c.begin()
+		c.first = c.startInBackground()
 	}
 }
 
@@ -99,12 +105,12 @@ func (c *Client) Tools(ctx context.Context) ([]RemoteTool, error) {
 // Close ends the server and all that it started.
 func (c *Client) Close() {
 	c.mu.Lock()
-	c.end()
+	c.cancel()
 	c.mu.Unlock()
 	c.active.Wait()
 }
 
-func (a *attempt) wait(ctx context.Context) error {
+func (a *startAttempt) wait(ctx context.Context) error {
 	select {
 	case <-a.ready:
 		return a.err
@@ -113,53 +119,60 @@ func (a *attempt) wait(ctx context.Context) error {
 	}
 }
 
-// spent reports whether a new start should take this one's place.
-func (a *attempt) spent() bool {
+// needsRestart reports whether the server's session has ended, or its start failed a while ago.
+func (a *startAttempt) needsRestart() bool {
 	select {
 	case <-a.ready:
-		return a.err != nil && time.Since(a.at) > redialAfter || a.err == nil && a.link.life.Err() != nil
 	default:
 		return false
 	}
+	if a.err != nil {
+		return time.Since(a.readyAt) > retryStartAfter
+	}
+	return a.conn.lifetime.Err() != nil
 }
 
-// begin starts the server apart from any caller, who may leave while others wait. c.mu is held.
-func (c *Client) begin() *attempt {
-	a, before := &attempt{ready: make(chan struct{})}, c.latest
-	if c.latest = a; c.life.Err() != nil {
+// startInBackground starts the server under no caller's context, since one caller
+// may leave while others wait. c.mu must be held.
+func (c *Client) startInBackground() *startAttempt {
+	previous := c.latest
+	a := &startAttempt{ready: make(chan struct{})}
+	c.latest = a
+	if c.lifetime.Err() != nil {
 		a.err = c.errorf("is closed")
 		close(a.ready)
 		return a
 	}
 	c.active.Go(func() {
-		if before != nil && before.link != nil {
-			<-before.link.closed // it may hold a lock or a port
+		if previous != nil && previous.conn != nil {
+			<-previous.conn.closed // the old process may hold a lock or a port
 		}
-		a.link, a.tools, a.err = c.dial()
-		a.at = time.Now()
+		a.conn, a.tools, a.err = c.dial()
+		a.readyAt = time.Now()
 		close(a.ready)
 		if a.err == nil {
-			<-a.link.closed
+			<-a.conn.closed // so that Close waits for it
 		}
 	})
 	return a
 }
 
-func (c *Client) connected(ctx context.Context) (*link, error) {
+// connection returns the connection that serves calls, and starts the server if need be.
+func (c *Client) connection(ctx context.Context) (*connection, error) {
 	c.Start()
 	c.mu.Lock()
 	a := c.latest
-	if a.spent() {
-		a = c.begin()
+	if a.needsRestart() {
+		a = c.startInBackground()
 	}
 	c.mu.Unlock()
 	if err := a.wait(ctx); err != nil {
 		return nil, err
 	}
-	return a.link, nil
+	return a.conn, nil
 }
 
-// refusedCall is a server's own answer that a call was wrong. The server is in order.
+// refusedCall is a server's own answer that a call was wrong. The server itself works.
 type refusedCall struct{ error }
 
 // errCallTimeout is in the error of a call that took too long.
@@ -167,58 +180,80 @@ var errCallTimeout = errors.New("gave no answer")
 
 // call runs a tool. It repeats a call only if it was never sent, or the server has said that it did not run.
 func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (*sdk.CallToolResult, error) {
-	for retried := false; ; retried = true {
-		l, err := c.connected(ctx)
+	for try := 1; ; try++ {
+		conn, err := c.connection(ctx)
 		if err != nil {
 			return nil, err
 		}
 		var seen httpOutcome
-		result, err := bounded(seen.watch(ctx), l, c.Timeout, func(ctx context.Context) (*sdk.CallToolResult, error) {
-			return l.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
+		result, err := withTimeout(seen.watch(ctx), conn, c.Timeout, func(ctx context.Context) (*sdk.CallToolResult, error) {
+			return conn.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
 		})
-		// Another caller may just have found the session lost.
-		unsent := l.process == nil && !seen.sent.Load() && (errors.Is(err, sdk.ErrConnectionClosed) || errors.Is(err, sdk.ErrSessionMissing))
-		// After a timeout, the refusal is that of the cancellation.
-		refused := seen.sessionLost.Load() && !errors.Is(err, context.DeadlineExceeded)
 		switch {
-		case err == nil || ctx.Err() != nil:
-			return result, cmp.Or(ctx.Err(), err)
-		case (unsent || refused) && !retried:
-			l.drop()
+		case ctx.Err() != nil:
+			return result, ctx.Err()
+		case err == nil:
+			return result, nil
+		case try == 1 && neverRan(conn, err, &seen):
+			conn.drop()
 		default:
-			return nil, c.explain(ctx, l, err, &seen)
+			return nil, c.explain(ctx, conn, err, &seen)
 		}
 	}
 }
 
-// explain words the failure of a call, and drops a link that is of no more use.
-func (c *Client) explain(ctx context.Context, l *link, err error, seen *httpOutcome) error {
-	switch answer := serversAnswer(err); {
+// neverRan reports whether a call failed over a lost HTTP session, before the server could run it.
+func neverRan(conn *connection, err error, seen *httpOutcome) bool {
+	// Another caller may just have found the session lost.
+	closed := errors.Is(err, sdk.ErrConnectionClosed) || errors.Is(err, sdk.ErrSessionMissing)
+	unsent := closed && conn.process == nil && !seen.sent.Load()
+	// After a timeout, what the server refused was the cancellation, and the call may have run.
+	refused := seen.sessionLost.Load() && !errors.Is(err, context.DeadlineExceeded)
+	return unsent || refused
+}
+
+// explain says why a call failed, and drops a connection that is of no more use.
+func (c *Client) explain(ctx context.Context, conn *connection, err error, seen *httpOutcome) error {
+	answer := serverError(err)
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		outcome := ""
-		if !l.responds(ctx, min(pingWait, max(c.Timeout, time.Second))) && ctx.Err() == nil {
-			l.drop()
-			outcome = ". It hangs, so it was stopped; the next call starts it again"
-		}
-		return fmt.Errorf("the MCP server %s %w in %s (mcp.%s.timeout)%s", c.Name, errCallTimeout, c.Timeout, c.Name, c.clean(outcome+l.lastWords()))
+		return c.explainTimeout(ctx, conn)
 	case answer != "" && seen.advice() == "":
 		return refusedCall{errors.New(c.clean(answer))}
-	case l.process != nil && l.process.ends(ctx):
-		l.drop()
-		return c.errorf("ended during a call (%s); the next call starts it again%s", l.process.status(), l.lastWords())
+	case conn.process != nil && conn.process.exitsSoon(ctx):
+		conn.drop()
+		return c.errorf("ended during a call (%s); the next call starts it again%s", conn.process.status(), conn.lastOutput())
 	}
-	return c.errorf("failed: %v%s%s", err, seen.advice(), l.lastWords())
+	return c.errorf("failed: %v%s%s", err, seen.advice(), conn.lastOutput())
+}
+
+// explainTimeout pings the server, to tell a slow call from a server that hangs.
+func (c *Client) explainTimeout(ctx context.Context, conn *connection) error {
+	wait := min(pingWait, max(c.Timeout, time.Second))
+	alive := conn.answersPing(ctx, wait)
+	outcome := ""
+	if !alive && ctx.Err() == nil {
+		conn.drop()
+		outcome = ". It hangs, so it was stopped; the next call starts it again"
+	}
+	details := c.clean(outcome + conn.lastOutput())
+	return fmt.Errorf("the MCP server %s %w in %s (mcp.%s.timeout)%s", c.Name, errCallTimeout, c.Timeout, c.Name, details)
 }
 
 func (c *Client) errorf(format string, args ...any) error {
 	return fmt.Errorf("the MCP server %s %s", c.Name, c.clean(fmt.Sprintf(format, args...)))
 }
 
-// clean makes a server's words fit for a message.
+// clean prepares a server's text for a message: it hides keys, makes the text printable and cuts it to size.
 func (c *Client) clean(s string) string {
-	const most = 4000
-	if s = text.Printable(c.redact(hideAddress(s, c.URL))); len(s) > most {
-		return s[:text.RuneStart(s, most)] + "…"
+	s = c.redact(hideAddress(s, c.URL))
+	return truncate(text.Printable(s), maxErrorBytes)
+}
+
+// truncate keeps the start of s, and marks a cut with an ellipsis.
+func truncate(s string, maxBytes int) string {
+	if len(s) <= maxBytes {
+		return s
 	}
-	return s
+	return s[:text.RuneStart(s, maxBytes)] + "…"
 }

@@ -210,7 +210,7 @@ func TestClientSurvivesOddListings(t *testing.T) {
 	fixture.Contains(t, startFailure(t, answering(`{"tools":7}`)), "did not start")
 }
 
-func TestACrowdOfCallsOutlivesALostSession(t *testing.T) {
+func TestConcurrentCallsOutliveALostSession(t *testing.T) {
 	t.Parallel()
 	var handler atomic.Pointer[sdk.StreamableHTTPHandler]
 	restart := func() {

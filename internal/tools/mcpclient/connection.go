@@ -15,117 +15,152 @@ const (
 	// some older servers exit or fall silent at the request with which later ones open.
 	handshakeVersion = "2025-11-25"
 	// maxRemoteTools and maxToolPages end a listing that goes on for ever.
-	maxRemoteTools, maxToolPages = 5000, 1000
+	maxRemoteTools = 5000
+	maxToolPages   = 1000
 	// codeUndelivered is the SDK's code for a request that its transport could not deliver.
 	codeUndelivered = -32005
 )
 
-// link is one session with a server, and its process if it has one.
-type link struct {
+// connection is one session with a server, and its process if it has one.
+type connection struct {
 	session *sdk.ClientSession
-	process *child
-	// life ends when the session does, or at drop. closed follows once nothing is left of it.
-	life   context.Context
-	drop   context.CancelFunc
+	process *serverProcess
+	// lifetime ends when the session does, or when drop is called.
+	lifetime context.Context
+	drop     context.CancelFunc
+	// closed is closed after that, once the session and the process are gone.
 	closed chan struct{}
 }
 
 // dial starts a session and lists its tools.
-func (c *Client) dial() (*link, []RemoteTool, error) {
-	ctx, cancel := context.WithTimeout(c.life, c.StartTimeout)
+func (c *Client) dial() (*connection, []RemoteTool, error) {
+	ctx, cancel := context.WithTimeout(c.lifetime, c.StartTimeout)
 	defer cancel()
 	var seen httpOutcome
-	l, err := c.open(ctx, &seen, handshakeVersion)
-	if serversAnswer(err) != "" || err != nil && seen.badRequest() {
-		l.close()
-		l, err = c.open(ctx, &seen, "")
+	conn, err := c.open(ctx, &seen, handshakeVersion)
+	handshakeRefused := err != nil && (serverError(err) != "" || seen.badRequest())
+	if handshakeRefused {
+		conn.close()
+		conn, err = c.open(ctx, &seen, "") // the SDK's latest protocol
 	}
-	if l == nil {
+	if conn == nil {
 		return nil, nil, c.errorf("did not start: %v", err)
 	}
-	var tools []RemoteTool
-	if err == nil {
-		if tools, err = bounded(seen.watch(ctx), l, c.StartTimeout, func(ctx context.Context) ([]RemoteTool, error) { return c.list(ctx, l.session) }); err == nil {
-			return l, tools, nil
-		}
+	if err != nil {
+		return nil, nil, c.abandonStart(ctx, conn, err, &seen)
 	}
-	why := err.Error() + seen.advice()
-	if ctx.Err() != nil {
-		why = fmt.Sprintf("no answer in %s (mcp.%s.start_timeout)", c.StartTimeout, c.Name)
-	} else if l.process != nil && serversAnswer(err) == "" && l.process.ends(ctx) && l.process.failed() {
-		why = "it ended (" + l.process.status() + ")"
+	tools, err := withTimeout(seen.watch(ctx), conn, c.StartTimeout, func(ctx context.Context) ([]RemoteTool, error) {
+		return c.list(ctx, conn.session)
+	})
+	if err != nil {
+		return nil, nil, c.abandonStart(ctx, conn, err, &seen)
 	}
-	l.close()
-	return nil, nil, c.errorf("did not start: %s%s", why, l.lastWords())
+	return conn, tools, nil
 }
 
-// open returns a link to close, even with an error, unless nothing could be started.
-func (c *Client) open(ctx context.Context, seen *httpOutcome, version string) (*link, error) {
-	l := &link{closed: make(chan struct{})}
-	var transport sdk.Transport
-	var release func()
-	var err error
-	if c.Command == "" {
-		transport, release, err = c.httpTransport()
-	} else if l.process, err = startChild(c.Endpoint); err == nil {
-		transport, release = l.process.transport(), l.process.stop
+// abandonStart closes conn, and says why the server did not start.
+func (c *Client) abandonStart(ctx context.Context, conn *connection, err error, seen *httpOutcome) error {
+	why := err.Error() + seen.advice()
+	mayHaveCrashed := conn.process != nil && serverError(err) == ""
+	switch {
+	case ctx.Err() != nil:
+		why = fmt.Sprintf("no answer in %s (mcp.%s.start_timeout)", c.StartTimeout, c.Name)
+	case mayHaveCrashed && conn.process.exitsSoon(ctx) && conn.process.failed():
+		why = "it ended (" + conn.process.status() + ")"
 	}
+	conn.close()
+	return c.errorf("did not start: %s%s", why, conn.lastOutput())
+}
+
+// open connects with one version of the protocol. Even with an error it returns a
+// connection for the caller to close, unless nothing could be started.
+func (c *Client) open(ctx context.Context, seen *httpOutcome, version string) (*connection, error) {
+	conn := &connection{closed: make(chan struct{})}
+	transport, release, err := c.newTransport(conn)
 	if err != nil {
 		return nil, err
 	}
-	l.life, l.drop = context.WithCancel(c.life)
-	// No roots are offered: a file server would take them in place of the folders that the user gave it.
-	client := sdk.NewClient(&sdk.Implementation{Name: "muster", Version: "1"}, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	conn.lifetime, conn.drop = context.WithCancel(c.lifetime)
 	connected := make(chan error, 1)
 	go func() {
-		defer close(l.closed)
+		defer close(conn.closed)
 		released := make(chan struct{})
-		context.AfterFunc(l.life, func() { release(); close(released) })
-		session, err := client.Connect(seen.watch(l.life), transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
-		l.session = session
-		if connected <- err; err == nil {
-			context.AfterFunc(l.life, func() { _ = session.Close() }) // there is nobody to tell
-			_ = session.Wait()                                        // calls report their own failures
-			l.drop()
-		}
+		context.AfterFunc(conn.lifetime, func() {
+			release()
+			close(released)
+		})
+		conn.runSession(seen.watch(conn.lifetime), transport, version, connected)
 		<-released
 	}()
 	select {
-	case err = <-connected:
+	case err := <-connected:
+		return conn, err
 	case <-ctx.Done():
-		err = ctx.Err()
+		return conn, ctx.Err()
 	}
-	return l, err
 }
 
-func (l *link) close() {
-	l.drop()
-	<-l.closed
+// newTransport returns a transport to the server, and a function that releases it.
+// If the server is a command, it starts that as conn's process.
+func (c *Client) newTransport(conn *connection) (transport sdk.Transport, release func(), err error) {
+	if c.Command == "" {
+		return c.httpTransport()
+	}
+	conn.process, err = startProcess(c.Endpoint)
+	if err != nil {
+		return nil, nil, err
+	}
+	return conn.process.transport(), conn.process.stop, nil
 }
 
-// lastWords returns the end of what the process wrote beside the protocol, to follow a sentence.
-func (l *link) lastWords() string {
-	if l.process == nil {
+// runSession sends the outcome of the handshake to connected, and returns when the session has ended.
+func (c *connection) runSession(ctx context.Context, transport sdk.Transport, version string, connected chan<- error) {
+	// No roots are offered: a file server would take them in place of the folders that the user gave it.
+	options := &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}}
+	client := sdk.NewClient(&sdk.Implementation{Name: "muster", Version: "1"}, options)
+	session, err := client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
+	c.session = session
+	connected <- err
+	if err != nil {
+		return
+	}
+	context.AfterFunc(c.lifetime, func() {
+		_ = session.Close() // there is nobody to tell
+	})
+	_ = session.Wait() // calls report their own failures
+	c.drop()
+}
+
+func (c *connection) close() {
+	c.drop()
+	<-c.closed
+}
+
+// lastOutput returns the end of what the process wrote beside the protocol, in a form to append to a sentence.
+func (c *connection) lastOutput() string {
+	if c.process == nil {
 		return ""
 	}
-	if words := l.process.output.String(); words != "" {
-		return ". Its last output:\n" + words
+	if output := c.process.output.String(); output != "" {
+		return ". Its last output:\n" + output
 	}
 	return ""
 }
 
-// responds reports whether the server answers a ping, if only with an error.
-func (l *link) responds(ctx context.Context, limit time.Duration) bool {
-	_, err := bounded(ctx, l, limit, func(ctx context.Context) (any, error) { return nil, l.session.Ping(ctx, nil) })
-	return err == nil || serversAnswer(err) != ""
+// answersPing reports whether the server answers a ping, if only with an error.
+func (c *connection) answersPing(ctx context.Context, limit time.Duration) bool {
+	_, err := withTimeout(ctx, c, limit, func(ctx context.Context) (any, error) {
+		return nil, c.session.Ping(ctx, nil)
+	})
+	return err == nil || serverError(err) != ""
 }
 
-// bounded runs a request until ctx, the link or the time ends. It does not wait for the
+// withTimeout runs a request until ctx, the connection or the time ends. It does not wait for the
 // request to notice, since a write to a server that has stopped reading cannot be cancelled.
-func bounded[T any](ctx context.Context, l *link, limit time.Duration, request func(context.Context) (T, error)) (none T, _ error) {
+func withTimeout[T any](ctx context.Context, conn *connection, limit time.Duration, request func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var value T
+	var value, zero T
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -137,38 +172,42 @@ func bounded[T any](ctx context.Context, l *link, limit time.Duration, request f
 		}()
 		value, err = request(ctx)
 	}()
-	lost := l.life.Done()
-	for {
-		select {
-		case err := <-done:
-			return value, err
-		case <-ctx.Done():
-			if lost == nil {
-				return none, errors.New("the connection was lost")
-			}
-			return none, ctx.Err()
-		case <-lost:
-			// An answer that came just before the end still counts.
-			lost = nil
-			defer time.AfterFunc(exitGrace, cancel).Stop()
-		}
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return zero, ctx.Err()
+	case <-conn.lifetime.Done():
+	}
+
+	// An answer that came just before the connection ended still counts.
+	timer := time.AfterFunc(exitGrace, cancel)
+	defer timer.Stop()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return zero, errors.New("the connection was lost")
 	}
 }
 
-// serversAnswer returns the message of an error that the server itself sent, or "".
-func serversAnswer(err error) string {
-	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && answer.Code != codeUndelivered && !errors.Is(err, sdk.ErrConnectionClosed) {
-		return fmt.Sprintf("%s (code %d)", answer.Message, answer.Code)
+// serverError returns the message of an error that the server itself sent, or "".
+func serverError(err error) string {
+	answer, ok := errors.AsType[*jsonrpc.Error](err)
+	if !ok || answer.Code == codeUndelivered || errors.Is(err, sdk.ErrConnectionClosed) {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("%s (code %d)", answer.Message, answer.Code)
 }
 
 // list reads every page of the server's tools.
 func (c *Client) list(ctx context.Context, session *sdk.ClientSession) ([]RemoteTool, error) {
 	var listed []*sdk.Tool
-	cursors := map[string]bool{}
-	for cursor := ""; !cursors[cursor]; {
-		cursors[cursor] = true
+	cursor := ""
+	// The last page has the first one's cursor, "", as its next. A faulty server may repeat any other.
+	visited := map[string]bool{}
+	for !visited[cursor] {
+		visited[cursor] = true
 		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
 		if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && answer.Code == jsonrpc.CodeMethodNotFound {
 			break // it has only prompts or resources
@@ -176,9 +215,11 @@ func (c *Client) list(ctx context.Context, session *sdk.ClientSession) ([]Remote
 		if err != nil {
 			return nil, err
 		}
-		if listed, cursor = append(listed, page.Tools...), page.NextCursor; len(listed) > maxRemoteTools || len(cursors) > maxToolPages {
+		listed = append(listed, page.Tools...)
+		if len(listed) > maxRemoteTools || len(visited) > maxToolPages {
 			return nil, fmt.Errorf("it lists more than %d tools or %d pages", maxRemoteTools, maxToolPages)
 		}
+		cursor = page.NextCursor
 	}
 	return c.describe(listed), nil
 }

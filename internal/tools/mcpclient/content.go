@@ -21,8 +21,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// maxResultBytes bounds what a model sees of one result.
-const maxResultBytes = 24_000
+const (
+	// maxResultBytes bounds what a model sees of one result, at about 6,000 tokens.
+	maxResultBytes = 24_000
+	// maxComparedValues keeps the search for structured values in a long text cheap.
+	maxComparedValues = 100
+)
 
 // resultWriter turns a tool's result into text, and saves in dir what does not fit there.
 type resultWriter struct {
@@ -31,32 +35,46 @@ type resultWriter struct {
 }
 
 func (w resultWriter) result(r *sdk.CallToolResult) workers.Result {
+	all := w.redact(strings.ToValidUTF8(w.wholeText(r), "\ufffd"))
+	if len(all) > maxResultBytes {
+		cut := text.RuneStart(all, maxResultBytes)
+		saved := w.save([]byte(all), "txt")
+		all = fmt.Sprintf("%s\n[cut after %d of %d bytes; the whole is %s. Use grep or read on it, or ask for less]", all[:cut], cut, len(all), saved)
+	}
+	if r.IsError {
+		reason := strings.TrimPrefix(all, "Error: ")
+		if reason == "" {
+			reason = "the tool failed, and gave no reason."
+		}
+		return workers.Faultf("mcp_error", "%s", reason)
+	}
+	return workers.Result{Text: cmp.Or(all, "(no output)")}
+}
+
+// wholeText joins the result's parts, and adds its structured content unless they already say the same.
+func (w resultWriter) wholeText(r *sdk.CallToolResult) string {
 	var parts []string
 	structured := r.StructuredContent
 	for _, content := range r.Content {
 		part := w.part(content)
-		if parts = append(parts, part); sameJSON(part, structured) {
+		parts = append(parts, part)
+		if sameJSON(part, structured) {
 			structured = nil
-		} else if data := binaryOf(content); len(data) > 0 && structured != nil {
+		}
+		if data := binaryOf(content); len(data) > 0 && structured != nil {
 			structured = replaceText(structured, base64.StdEncoding.EncodeToString(data), part)
 		}
 	}
 	all := strings.Join(parts, "\n")
-	if budget := 100; !repeats(all, structured, &budget) {
-		var data strings.Builder
-		encoder := json.NewEncoder(&data)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(structured) // it came from JSON
-		all = strings.TrimSpace(all + "\n" + data.String())
+	valuesLeft := maxComparedValues
+	if holdsValues(all, structured, &valuesLeft) {
+		return all
 	}
-	if all = w.redact(strings.ToValidUTF8(all, "\ufffd")); len(all) > maxResultBytes {
-		cut := text.RuneStart(all, maxResultBytes)
-		all = fmt.Sprintf("%s\n[cut after %d of %d bytes; the whole is %s. Use grep or read on it, or ask for less]", all[:cut], cut, len(all), w.save([]byte(all), "txt"))
-	}
-	if r.IsError {
-		return workers.Faultf("mcp_error", "%s", cmp.Or(strings.TrimPrefix(all, "Error: "), "the tool failed, and gave no reason."))
-	}
-	return workers.Result{Text: cmp.Or(all, "(no output)")}
+	var data strings.Builder
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(structured) // it came from JSON
+	return strings.TrimSpace(all + "\n" + data.String())
 }
 
 // sameJSON reports whether text is the JSON of value, however it is spaced or escaped.
@@ -73,7 +91,9 @@ func binaryOf(content sdk.Content) []byte {
 	case *sdk.AudioContent:
 		return c.Data
 	case *sdk.EmbeddedResource:
-		return cmp.Or(c.Resource, new(sdk.ResourceContents)).Blob
+		if c.Resource != nil {
+			return c.Resource.Blob
+		}
 	}
 	return nil
 }
@@ -98,21 +118,23 @@ func replaceText(value any, old, with string) any {
 	return value
 }
 
-// repeats reports whether the text holds the values of structured content, going by the first few.
-// Most servers send both, but some put only a headline in the text.
-func repeats(all string, value any, budget *int) bool {
-	differs := func(v any) bool { return !repeats(all, v, budget) }
+// holdsValues reports whether the text all has the values of structured content. It compares only as many
+// as valuesLeft says, and counts that down. Most servers send both forms, but some put only a headline in the text.
+func holdsValues(all string, value any, valuesLeft *int) bool {
+	missing := func(v any) bool { return !holdsValues(all, v, valuesLeft) }
 	switch v := value.(type) {
 	case nil:
 		return true
 	case map[string]any:
-		return all != "" && !slices.ContainsFunc(slices.Sorted(maps.Keys(v)), func(key string) bool { return differs(v[key]) })
+		keys := slices.Sorted(maps.Keys(v))
+		return all != "" && !slices.ContainsFunc(keys, func(key string) bool { return missing(v[key]) })
 	case []any:
-		return all != "" && !slices.ContainsFunc(v, differs)
+		return all != "" && !slices.ContainsFunc(v, missing)
 	}
-	if *budget--; *budget < 0 {
+	if *valuesLeft == 0 {
 		return true
 	}
+	*valuesLeft--
 	quoted, _ := json.Marshal(value) // it came from JSON
 	return strings.Contains(all, fmt.Sprint(value)) || strings.Contains(all, string(quoted))
 }
@@ -126,19 +148,25 @@ func (w resultWriter) part(content sdk.Content) string {
 	case *sdk.AudioContent:
 		return w.binary("audio", c.MIMEType, c.Data)
 	case *sdk.ResourceLink:
-		about := slices.DeleteFunc([]string{c.URI, cmp.Or(c.Title, c.Name), c.MIMEType, c.Description}, func(s string) bool { return s == "" })
+		about := []string{c.URI, cmp.Or(c.Title, c.Name), c.MIMEType, c.Description}
+		about = slices.DeleteFunc(about, func(s string) bool { return s == "" })
 		return "[link: " + strings.Join(about, ", ") + "]"
 	case *sdk.EmbeddedResource:
-		switch r := cmp.Or(c.Resource, new(sdk.ResourceContents)); {
-		case len(r.Blob) == 0:
-			return "[resource " + r.URI + "]\n" + r.Text
-		case (strings.HasPrefix(r.MIMEType, "text/") || strings.HasSuffix(r.MIMEType, "json")) && utf8.Valid(r.Blob):
-			return "[resource " + r.URI + "]\n" + string(r.Blob)
-		default:
-			return w.binary("resource "+r.URI, r.MIMEType, r.Blob)
-		}
+		return w.resource(cmp.Or(c.Resource, new(sdk.ResourceContents)))
 	}
 	return "[content of a kind that muster cannot show]"
+}
+
+func (w resultWriter) resource(r *sdk.ResourceContents) string {
+	isText := strings.HasPrefix(r.MIMEType, "text/") || strings.HasSuffix(r.MIMEType, "json")
+	switch {
+	case len(r.Blob) == 0:
+		return "[resource " + r.URI + "]\n" + r.Text
+	case isText && utf8.Valid(r.Blob):
+		return "[resource " + r.URI + "]\n" + string(r.Blob)
+	default:
+		return w.binary("resource "+r.URI, r.MIMEType, r.Blob)
+	}
 }
 
 // mediaSubtype finds a file's extension in a media type, such as svg in image/svg+xml.
@@ -152,15 +180,22 @@ func (w resultWriter) binary(what, mediaType string, data []byte) string {
 	return fmt.Sprintf("[%s: %s, %d bytes, %s]", what, cmp.Or(mediaType, "of unknown type"), len(data), w.save(data, extension))
 }
 
-// save writes data under a name that comes from it, and says where it is.
+// save writes data to a file that is named after its hash, and returns a phrase that says where it is.
 func (w resultWriter) save(data []byte, extension string) string {
 	path := filepath.Join(w.dir, fmt.Sprintf("mcp-%.6x.%s", sha256.Sum256(data), extension))
-	err := os.MkdirAll(w.dir, 0o700)
-	if info, _ := os.Stat(path); err == nil && (info == nil || info.Size() != int64(len(data))) {
-		err = os.WriteFile(path, data, 0o600)
-	}
-	if err != nil {
+	if err := writeOnce(path, data); err != nil {
 		return fmt.Sprintf("not saved (%v)", err)
 	}
 	return "saved as " + path
+}
+
+// writeOnce leaves a file alone if it already has the size of data.
+func writeOnce(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() == int64(len(data)) {
+		return nil
+	}
+	return os.WriteFile(path, data, 0o600)
 }

@@ -60,38 +60,38 @@ var oddSchemas = map[string]string{
 	`{"$ref":"#/$defs/A","$defs":{"A":{"properties":{"a":{"$ref":"#/$defs/A"}}}}}`:                 `{"$defs":{"A":{"properties":{"a":{"$ref":"#/$defs/A"}}}},"properties":{"a":{"$ref":"#/$defs/A"}},"type":"object"}`,
 }
 
-func mendSource(source string) (json.RawMessage, map[string]string) {
+func repairSource(source string) (json.RawMessage, map[string]string) {
 	var schema any
 	_ = json.Unmarshal([]byte(source), &schema) // what is not JSON stands for no schema
-	return mendSchema(schema)
+	return repairSchema(schema)
 }
 
-func TestOddSchemasAreMended(t *testing.T) {
+func TestOddSchemasAreRepaired(t *testing.T) {
 	for source, want := range oddSchemas {
-		if got, _ := mendSource(source); string(got) != want {
+		if got, _ := repairSource(source); string(got) != want {
 			t.Errorf("%s:\n got %s\nwant %s", source, got, want)
 		}
 	}
-	schema, renamed := mendSource(`{"properties":{"$top":{}},"required":["$top"]}`)
+	schema, renamed := repairSource(`{"properties":{"$top":{}},"required":["$top"]}`)
 	fixture.Lacks(t, string(schema), "$")
 	if len(renamed) != 1 {
 		t.Fatalf("renamed %v", renamed)
 	}
 	for name := range renamed {
-		args, _ := heldTool{RemoteTool: RemoteTool{renamed: renamed}}.arguments([]byte(`{"` + name + `":12345678901234567890}`))
+		args, _ := agentTool{RemoteTool: RemoteTool{renamed: renamed}}.arguments([]byte(`{"` + name + `":12345678901234567890}`))
 		fixture.Contains(t, string(args), `{"$top":12345678901234567890}`)
 	}
 }
 
-func FuzzMendSchema(f *testing.F) {
+func FuzzRepairSchema(f *testing.F) {
 	for source := range oddSchemas {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		mended, _ := mendSource(source)
+		repaired, _ := repairSource(source)
 		var schema jsonschema.Schema
-		if err := json.Unmarshal(mended, &schema); err != nil || schema.Type != "object" {
-			t.Errorf("%s: %v", mended, err)
+		if err := json.Unmarshal(repaired, &schema); err != nil || schema.Type != "object" {
+			t.Errorf("%s: %v", repaired, err)
 		}
 	})
 }

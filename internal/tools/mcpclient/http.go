@@ -14,19 +14,36 @@ import (
 	"github.com/muster/muster/internal/text/secret"
 )
 
-// httpTransport returns the way to a server at a URL, and a function that lets go of its connections.
+// httpTransport returns a transport to a server at a URL, and a function that closes its idle connections.
 func (c *Client) httpTransport() (sdk.Transport, func(), error) {
 	address, err := url.Parse(c.URL)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || !isHTTP(address) {
 		return nil, nil, errors.New("it needs a command, or a url that starts with http:// or https://")
 	}
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
-	client := &http.Client{Transport: headerTransport{base, address, c.Headers}}
-	if c.SSE {
-		return &sdk.SSEClientTransport{Endpoint: c.URL, HTTPClient: client, MaxEventSize: maxMessageBytes}, base.CloseIdleConnections, nil
+	base := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 16, // workers call in parallel
+		IdleConnTimeout:     time.Minute,
 	}
-	// The tool list is fixed, so nothing that the server might announce is of use.
-	return &sdk.StreamableClientTransport{Endpoint: c.URL, HTTPClient: client, MaxEventSize: maxMessageBytes, DisableStandaloneSSE: true, MaxRetries: 2}, base.CloseIdleConnections, nil
+	client := &http.Client{Transport: headerTransport{base: base, address: address, headers: c.Headers}}
+	if c.SSE {
+		transport := &sdk.SSEClientTransport{Endpoint: c.URL, HTTPClient: client, MaxEventSize: maxMessageBytes}
+		return transport, base.CloseIdleConnections, nil
+	}
+	transport := &sdk.StreamableClientTransport{
+		Endpoint:     c.URL,
+		HTTPClient:   client,
+		MaxEventSize: maxMessageBytes,
+		MaxRetries:   2,
+		// The tool list is fixed, so nothing that the server might announce is of use.
+		DisableStandaloneSSE: true,
+	}
+	return transport, base.CloseIdleConnections, nil
+}
+
+func isHTTP(address *url.URL) bool {
+	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // headerTransport adds the user's headers, and keeps requests to the server that they are meant for.
@@ -44,13 +61,14 @@ func (t headerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, errors.New("it points to another server; if you trust that one, set it as the url")
 	}
 	ctx := r.Context()
-	if r.Method == http.MethodDelete { // a farewell must not hold up the exit
+	endsSession := r.Method == http.MethodDelete
+	if endsSession { // it must not hold up muster's exit
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 2*exitGrace)
 		defer cancel()
 	}
 	r = r.Clone(ctx)
-	r.Close = r.Method == http.MethodDelete
+	r.Close = endsSession
 	for name, value := range t.headers {
 		r.Header.Set(name, strings.TrimSpace(value))
 	}
@@ -59,10 +77,8 @@ func (t headerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		seen.sent.Store(true)
 	}
 	response, err := t.base.RoundTrip(r)
-	if watched && err == nil && r.Method != http.MethodDelete {
-		seen.status.Store(int32(response.StatusCode))
-		// The protocol asks for 404, but many servers answer 400.
-		seen.sessionLost.Store(r.Method == http.MethodPost && r.Header.Get("Mcp-Session-Id") != "" && (response.StatusCode == http.StatusNotFound || seen.badRequest()))
+	if watched && err == nil && !endsSession {
+		seen.record(r, response.StatusCode)
 	}
 	return response, err
 }
@@ -75,13 +91,22 @@ type httpOutcome struct {
 
 type httpOutcomeKey struct{}
 
+// watch returns a context whose requests are recorded in o.
 func (o *httpOutcome) watch(ctx context.Context) context.Context {
 	return context.WithValue(ctx, httpOutcomeKey{}, o)
 }
 
+func (o *httpOutcome) record(r *http.Request, status int) {
+	o.status.Store(int32(status))
+	inSession := r.Method == http.MethodPost && r.Header.Get("Mcp-Session-Id") != ""
+	// For a session that it does not know, a server should answer 404, but many answer 400.
+	rejected := status == http.StatusNotFound || status == http.StatusBadRequest
+	o.sessionLost.Store(inSession && rejected)
+}
+
 func (o *httpOutcome) badRequest() bool { return o.status.Load() == http.StatusBadRequest }
 
-// advice says what to do about the status, to follow a sentence.
+// advice says what to do about the status, in a form to append to a sentence.
 func (o *httpOutcome) advice() string {
 	switch o.status.Load() {
 	case http.StatusUnauthorized, http.StatusForbidden:

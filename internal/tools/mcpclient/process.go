@@ -24,14 +24,18 @@ import (
 )
 
 const (
-	// exitGrace is how long a server has for each step towards its end.
+	// exitGrace is how long a server has to exit after its input closes, and again after SIGTERM.
+	// It is short, since muster's own exit waits for it.
 	exitGrace = 400 * time.Millisecond
-	// maxMessageBytes bounds one message from a server.
+	// maxMessageBytes bounds the memory for one message from a server, and leaves room for large images.
 	maxMessageBytes = 32 << 20
+	// maxTailBytes and maxTailLines keep enough of a server's output to show why it failed, and fit in an error.
+	maxTailBytes = 1500
+	maxTailLines = 20
 )
 
-// child is a server's process.
-type child struct {
+// serverProcess is a server that muster started, and speaks to over standard input and output.
+type serverProcess struct {
 	cmd      *exec.Cmd
 	stdin    io.WriteCloser
 	messages *io.PipeReader
@@ -41,57 +45,54 @@ type child struct {
 	kill   func()
 }
 
-func startChild(e Endpoint) (*child, error) {
-	if info, err := os.Stat(e.Dir); e.Dir != "" && (err != nil || !info.IsDir()) {
-		return nil, fmt.Errorf("its cwd %s is not a folder", e.Dir)
+func startProcess(e Endpoint) (*serverProcess, error) {
+	if e.Dir != "" {
+		if info, err := os.Stat(e.Dir); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("its cwd %s is not a folder", e.Dir)
+		}
 	}
 	program, err := findProgram(e)
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: exec.Command(program, e.Args...), exited: make(chan struct{})}
-	stderr := secret.NewWriter(&c.output, e.Secrets) // before the tail can cut a key in two
-	raw, stdout := io.Pipe()
-	c.cmd.Dir, c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr, c.cmd.WaitDelay = e.Dir, append([]string{}, e.Env...), stdout, stderr, exitGrace/2
-	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	kill, err := subprocess.Start(c.cmd)
+	p := &serverProcess{cmd: exec.Command(program, e.Args...), exited: make(chan struct{})}
+	stderr := secret.NewWriter(&p.output, e.Secrets) // keys are hidden before the tail can cut one in two
+	rawOutput, stdout := io.Pipe()
+	p.cmd.Dir = e.Dir
+	p.cmd.Env = append([]string{}, e.Env...) // never nil, which would pass on muster's environment
+	p.cmd.Stdout = stdout
+	p.cmd.Stderr = stderr
+	p.cmd.WaitDelay = exitGrace / 2
+	p.stdin, err = p.cmd.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	c.kill = sync.OnceFunc(kill)
+	kill, err := subprocess.Start(p.cmd)
+	if err != nil {
+		return nil, err
+	}
+	p.kill = sync.OnceFunc(kill)
 	var messages *io.PipeWriter
-	c.messages, messages = io.Pipe()
+	p.messages, messages = io.Pipe()
 	go func() {
-		_ = c.cmd.Wait() // status has it
-		c.kill()
-		_, _ = stderr.Close(), stdout.Close() // neither can fail
+		_ = p.cmd.Wait() // status reports the outcome
+		p.kill()
+		// Neither close can fail.
+		_ = stderr.Close()
+		_ = stdout.Close()
 	}()
 	go func() {
-		defer close(c.exited)
-		messages.CloseWithError(c.sift(raw, messages, secret.Redactor(e.Secrets)))
-		_, _ = io.Copy(io.Discard, raw) // until the process is gone
+		defer close(p.exited)
+		err := p.forwardMessages(rawOutput, messages, secret.Redactor(e.Secrets))
+		messages.CloseWithError(err)
+		_, _ = io.Copy(io.Discard, rawOutput) // until the process is gone
 	}()
-	return c, nil
+	return p, nil
 }
 
 // findProgram looks on the server's own PATH, which need not be muster's.
 func findProgram(e Endpoint) (string, error) {
-	candidates := []string{e.Command}
-	if filepath.Base(e.Command) == e.Command {
-		for _, entry := range e.Env {
-			if name, path, _ := strings.Cut(entry, "="); strings.EqualFold(name, "PATH") {
-				candidates = nil
-				for _, dir := range slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) }) {
-					candidates = append(candidates, filepath.Join(dir, e.Command))
-				}
-			}
-		}
-	} else if !filepath.IsAbs(e.Command) {
-		candidates[0] = filepath.Join(e.Dir, e.Command)
-	}
-	for _, candidate := range candidates {
+	for _, candidate := range programCandidates(e) {
 		if program, err := exec.LookPath(candidate); err == nil {
 			return program, nil
 		}
@@ -102,9 +103,33 @@ func findProgram(e Endpoint) (string, error) {
 	return "", fmt.Errorf("there is no program %q that can be run; install it, or give its full path", e.Command)
 }
 
-// sift passes on the protocol's messages. The banners and logs that many servers
+// programCandidates returns the paths at which the server's command may be.
+func programCandidates(e Endpoint) []string {
+	if filepath.IsAbs(e.Command) {
+		return []string{e.Command}
+	}
+	if filepath.Base(e.Command) != e.Command {
+		return []string{filepath.Join(e.Dir, e.Command)}
+	}
+	for _, entry := range slices.Backward(e.Env) { // the last PATH counts
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.EqualFold(name, "PATH") {
+			continue
+		}
+		var candidates []string
+		for _, dir := range filepath.SplitList(value) {
+			if filepath.IsAbs(dir) {
+				candidates = append(candidates, filepath.Join(dir, e.Command))
+			}
+		}
+		return candidates
+	}
+	return []string{e.Command} // the server has no PATH, so muster's is searched
+}
+
+// forwardMessages passes on the protocol's messages. The banners and logs that many servers
 // print among them go to the tail, since the SDK would end the session at the first.
-func (c *child) sift(raw io.Reader, messages io.Writer, redact func(string) string) error {
+func (p *serverProcess) forwardMessages(raw io.Reader, messages io.Writer, redact func(string) string) error {
 	lines := bufio.NewScanner(raw)
 	lines.Buffer(nil, maxMessageBytes)
 	for lines.Scan() {
@@ -113,42 +138,50 @@ func (c *child) sift(raw io.Reader, messages io.Writer, redact func(string) stri
 		if json.Unmarshal(line, &message) == nil && message.JSONRPC != "" {
 			_, _ = fmt.Fprintf(messages, "%s\n", line) // it fails once the session is over
 		} else {
-			fmt.Fprintln(&c.output, redact(string(line)))
+			fmt.Fprintln(&p.output, redact(string(line)))
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		fmt.Fprintf(&c.output, "(muster stopped it for a message of more than %d MiB)\n", maxMessageBytes>>20)
+		fmt.Fprintf(&p.output, "(muster stopped it for a message of more than %d MiB)\n", maxMessageBytes>>20)
 	}
 	return lines.Err()
 }
 
-func (c *child) transport() sdk.Transport {
-	return &sdk.IOTransport{Reader: c.messages, Writer: c.stdin, MaxLineLength: -1}
+func (p *serverProcess) transport() sdk.Transport {
+	return &sdk.IOTransport{Reader: p.messages, Writer: p.stdin, MaxLineLength: -1}
 }
 
-// ends reports whether the process is gone, or goes in a moment.
-func (c *child) ends(ctx context.Context) bool {
+// exitsSoon reports whether the process has exited, or does so within exitGrace.
+func (p *serverProcess) exitsSoon(ctx context.Context) bool {
 	select {
-	case <-c.exited:
+	case <-p.exited:
 		return true
 	case <-ctx.Done():
+		return false
 	case <-time.After(exitGrace):
+		return false
 	}
-	return false
 }
 
 // status and failed say how it ended, once it has.
-func (c *child) status() string { return c.cmd.ProcessState.String() }
-func (c *child) failed() bool   { return !c.cmd.ProcessState.Success() }
+func (p *serverProcess) status() string { return p.cmd.ProcessState.String() }
+func (p *serverProcess) failed() bool   { return !p.cmd.ProcessState.Success() }
 
-// stop closes the server's input, then asks it to end, then forces it.
-func (c *child) stop() {
-	_, _ = c.stdin.Close(), c.messages.Close() // the session may have closed them
-	if !c.ends(context.Background()) && (c.cmd.Process.Signal(syscall.SIGTERM) != nil || !c.ends(context.Background())) {
-		c.kill()
-		_ = c.cmd.Process.Kill() // in case it left its group
+// stop closes the server's input, then sends SIGTERM, then kills it. It returns once the process is gone.
+func (p *serverProcess) stop() {
+	// The session may have closed these already.
+	_ = p.stdin.Close()
+	_ = p.messages.Close()
+	if p.exitsSoon(context.Background()) {
+		return
 	}
-	<-c.exited
+	err := p.cmd.Process.Signal(syscall.SIGTERM)
+	if err == nil && p.exitsSoon(context.Background()) {
+		return
+	}
+	p.kill()
+	_ = p.cmd.Process.Kill() // in case it left its group
+	<-p.exited
 }
 
 // outputTail keeps the last lines of what is written to it.
@@ -158,18 +191,19 @@ type outputTail struct {
 }
 
 func (t *outputTail) Write(p []byte) (int, error) {
-	const most = 1500
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.data = append(t.data, p[max(0, len(p)-most):]...)
-	t.data = t.data[max(0, len(t.data)-most):]
+	t.data = append(t.data, lastN(p, maxTailBytes)...)
+	t.data = lastN(t.data, maxTailBytes)
 	return len(p), nil
 }
 
 func (t *outputTail) String() string {
-	const most = 20
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lines := strings.FieldsFunc(strings.ToValidUTF8(string(t.data), ""), func(r rune) bool { return r == '\n' || r == '\r' })
-	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-most):], "\n"))
+	output := strings.ToValidUTF8(string(t.data), "")
+	lines := strings.FieldsFunc(output, func(r rune) bool { return r == '\n' || r == '\r' })
+	return strings.TrimSpace(strings.Join(lastN(lines, maxTailLines), "\n"))
 }
+
+func lastN[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

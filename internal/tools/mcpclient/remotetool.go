@@ -11,7 +11,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/muster/muster/internal/defs/toolname"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -22,7 +21,7 @@ const maxDescriptionBytes = 2048
 type RemoteTool struct {
 	// Name is the server's own name for it.
 	Name string
-	// ReadOnly is the server's word that it changes nothing.
+	// ReadOnly is set if the server claims that the tool changes nothing.
 	ReadOnly bool
 
 	client *Client
@@ -40,15 +39,17 @@ func (c *Client) describe(listed []*sdk.Tool) []RemoteTool {
 		}
 		hints := cmp.Or(t.Annotations, new(sdk.ToolAnnotations))
 		description := c.redact(cmp.Or(strings.TrimSpace(t.Description), t.Title, t.Name))
-		if len(description) > maxDescriptionBytes {
-			description = description[:text.RuneStart(description, maxDescriptionBytes)] + "…"
+		schema, renamed := repairSchema(t.InputSchema)
+		spec := workers.ToolSpec{
+			Name:        toolname.MCP(c.Name, t.Name),
+			Description: truncate(description, maxDescriptionBytes),
+			Schema:      schema,
+			Repeatable:  hints.IdempotentHint,
 		}
-		tool := RemoteTool{Name: t.Name, ReadOnly: hints.ReadOnlyHint, client: c}
-		tool.spec = workers.ToolSpec{Name: toolname.MCP(c.Name, t.Name), Description: description, Repeatable: hints.IdempotentHint}
-		if tool.spec.Schema, tool.renamed = mendSchema(t.InputSchema); tool.ReadOnly {
-			tool.spec.Order = workers.Concurrent
+		if hints.ReadOnlyHint {
+			spec.Order = workers.Concurrent
 		}
-		tools = append(tools, tool)
+		tools = append(tools, RemoteTool{Name: t.Name, ReadOnly: hints.ReadOnlyHint, client: c, spec: spec, renamed: renamed})
 	}
 	slices.SortStableFunc(tools, func(a, b RemoteTool) int { return strings.Compare(a.spec.Name, b.spec.Name) })
 	return slices.CompactFunc(tools, func(a, b RemoteTool) bool { return a.spec.Name == b.spec.Name })
@@ -64,17 +65,17 @@ type Caller struct {
 	Notify func(string)
 }
 
-// For returns the tool as one agent holds it.
-func (t RemoteTool) For(caller Caller) workers.Tool { return heldTool{t, caller} }
+// For returns the tool for one agent to use.
+func (t RemoteTool) For(caller Caller) workers.Tool { return agentTool{RemoteTool: t, Caller: caller} }
 
-type heldTool struct {
+type agentTool struct {
 	RemoteTool
 	Caller
 }
 
-func (t heldTool) Spec() workers.ToolSpec { return t.spec }
+func (t agentTool) Spec() workers.ToolSpec { return t.spec }
 
-func (t heldTool) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
+func (t agentTool) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
 	if t.Planning && !t.ReadOnly {
 		return workers.Faultf("planning", "%s may change something, and nothing may change until the plan is approved. Put this step in the plan.", t.spec.Name), nil
 	}
@@ -84,7 +85,7 @@ func (t heldTool) Run(ctx context.Context, call workers.Call) (workers.Result, e
 	}
 	result, err := t.client.call(ctx, t.Name, args)
 	if err == nil {
-		return resultWriter{t.SpillDir, t.client.redact}.result(result), nil
+		return resultWriter{dir: t.SpillDir, redact: t.client.redact}.result(result), nil
 	}
 	if ctx.Err() != nil {
 		return workers.Result{}, ctx.Err()
@@ -93,9 +94,11 @@ func (t heldTool) Run(ctx context.Context, call workers.Call) (workers.Result, e
 		return workers.Faultf("mcp_refused", "the server refused the call: %v", err), nil
 	}
 	t.Notify(err.Error())
-	kind, advice := "mcp_unavailable", "Try once more, or go on without this tool and say so."
+	kind := "mcp_unavailable"
+	advice := "Try once more, or go on without this tool and say so."
 	if errors.Is(err, errCallTimeout) {
-		kind, advice = "timeout", "Ask for less, or go on without this tool and say so."
+		kind = "timeout"
+		advice = "Ask for less, or go on without this tool and say so."
 	}
 	if !t.ReadOnly {
 		advice = "Whether the call took effect is unknown: check before you repeat it."
@@ -104,7 +107,7 @@ func (t heldTool) Run(ctx context.Context, call workers.Call) (workers.Result, e
 }
 
 // arguments returns a call's arguments under the server's names, with their values untouched.
-func (t heldTool) arguments(raw []byte) (json.RawMessage, bool) {
+func (t agentTool) arguments(raw []byte) (json.RawMessage, bool) {
 	var given map[string]json.RawMessage
 	if strings.TrimSpace(string(raw)) != "" && json.Unmarshal(raw, &given) != nil {
 		return nil, false

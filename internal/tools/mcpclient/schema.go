@@ -10,58 +10,77 @@ import (
 	"strings"
 )
 
-// maxSchemaDepth is where a schema is cut off, and anything is allowed.
-const maxSchemaDepth = 24
+const (
+	// maxSchemaDepth is deeper than any useful schema. Below it, a schema is cut off and allows anything.
+	maxSchemaDepth = 24
+	// maxArgumentName is the longest name of an argument that providers take.
+	maxArgumentName = 64
+	// maxRefDepth stops collectProperties at a definition that refers to itself.
+	maxRefDepth = 2
+)
 
 type schemaNode = map[string]any
 
 var oddInArgument = regexp.MustCompile(`[^\w.-]`)
 
-// mendSchema returns a tool's schema in a form that providers take, since one that they refuse fails
+// repairSchema returns a tool's schema in a form that providers take, since one that they refuse fails
 // every request of the agent. It only ever allows more: the server checks the arguments anyway.
 // renamed gives the server's names for the arguments that needed another.
-func mendSchema(schema any) (mended json.RawMessage, renamed map[string]string) {
+func repairSchema(schema any) (repaired json.RawMessage, renamed map[string]string) {
 	root, _ := schema.(schemaNode)
-	m := schemaMender{root}
-	top := m.mend(root, 0)
-	properties, required := schemaNode{}, map[string]bool{}
-	m.gather(top, properties, required, 0)
+	m := schemaRepairer{root: root}
+	top := m.repair(root, 0)
+	properties := schemaNode{}
+	required := map[string]bool{}
+	m.collectProperties(top, properties, required, 0)
 
 	renamed = map[string]string{}
-	named, needed := schemaNode{}, []string{}
+	safeProperties := schemaNode{}
+	var safeRequired []string
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		safe := oddInArgument.ReplaceAllString(name, "_")
-		if safe != name || len(name) > 64 || name == "" {
-			safe = fmt.Sprintf("%.55s_%.2x", safe, sha256.Sum256([]byte(name)))
+		safe := safeArgumentName(name)
+		if safe != name {
 			renamed[safe] = name
 		}
-		if named[safe] = properties[name]; required[name] {
-			needed = append(needed, safe)
+		safeProperties[safe] = properties[name]
+		if required[name] {
+			safeRequired = append(safeRequired, safe)
 		}
 	}
-	out := schemaNode{"type": "object", "properties": named}
-	if len(needed) > 0 {
-		out["required"] = needed
+	out := schemaNode{"type": "object", "properties": safeProperties}
+	if len(safeRequired) > 0 {
+		out["required"] = safeRequired
 	}
 	for _, key := range []string{"$defs", "definitions", "additionalProperties"} {
 		if value, ok := top[key]; ok {
 			out[key] = value
 		}
 	}
-	mended, _ = json.Marshal(out) // it came from JSON
-	return mended, renamed
+	repaired, _ = json.Marshal(out) // it came from JSON
+	return repaired, renamed
 }
 
-type schemaMender struct{ root schemaNode }
+// safeArgumentName returns name if providers take it. Otherwise it makes one, with a hash to keep names apart.
+func safeArgumentName(name string) string {
+	safe := oddInArgument.ReplaceAllString(name, "_")
+	if safe == name && name != "" && len(name) <= maxArgumentName {
+		return name
+	}
+	return fmt.Sprintf("%.55s_%.2x", safe, sha256.Sum256([]byte(name)))
+}
 
-// gather collects the properties of a mended schema and of its alternatives,
+type schemaRepairer struct{ root schemaNode }
+
+// collectProperties collects the properties of a repaired schema and of its alternatives,
 // which providers refuse at the top. required is nil within an alternative.
-func (m schemaMender) gather(s, properties schemaNode, required map[string]bool, depth int) {
+func (m schemaRepairer) collectProperties(s, properties schemaNode, required map[string]bool, depth int) {
 	own, _ := s["properties"].(schemaNode)
 	for name, property := range own {
-		if earlier, ok := properties[name]; !ok {
+		earlier, known := properties[name]
+		switch {
+		case !known:
 			properties[name] = property
-		} else if required == nil && fmt.Sprint(earlier) != fmt.Sprint(property) {
+		case required == nil && fmt.Sprint(earlier) != fmt.Sprint(property):
 			properties[name] = schemaNode{"anyOf": []any{earlier, property}}
 		}
 	}
@@ -70,8 +89,8 @@ func (m schemaMender) gather(s, properties schemaNode, required map[string]bool,
 			required[name] = true
 		}
 	}
-	if target := m.definition(s["$ref"]); target != nil && depth < 2 {
-		m.gather(m.mend(target, 0), properties, required, depth+1)
+	if target := m.definition(s["$ref"]); target != nil && depth < maxRefDepth {
+		m.collectProperties(m.repair(target, 0), properties, required, depth+1)
 	}
 	for _, key := range []string{"allOf", "anyOf", "oneOf"} {
 		if key != "allOf" {
@@ -79,13 +98,13 @@ func (m schemaMender) gather(s, properties schemaNode, required map[string]bool,
 		}
 		parts, _ := s[key].([]any)
 		for _, part := range parts {
-			m.gather(part.(schemaNode), properties, required, depth+1)
+			m.collectProperties(part.(schemaNode), properties, required, depth+1)
 		}
 	}
 }
 
 // definition returns what a reference names, if that is one of the schema's own definitions.
-func (m schemaMender) definition(ref any) schemaNode {
+func (m schemaRepairer) definition(ref any) schemaNode {
 	path, _ := ref.(string)
 	for _, key := range []string{"$defs", "definitions"} {
 		if name, ok := strings.CutPrefix(path, "#/"+key+"/"); ok {
@@ -97,29 +116,32 @@ func (m schemaMender) definition(ref any) schemaNode {
 	return nil
 }
 
-// mend keeps the keywords that help a model, where their values are well formed.
-func (m schemaMender) mend(schema any, depth int) schemaNode {
+// repair keeps the keywords that help a model, where their values are well formed.
+func (m schemaRepairer) repair(schema any, depth int) schemaNode {
 	in, _ := schema.(schemaNode)
 	out := schemaNode{}
 	if depth > maxSchemaDepth {
 		return out
 	}
 	for key, value := range in {
-		if value = m.keyword(key, value, depth+1); value != nil {
-			out[key] = value
+		if kept := m.keyword(key, value, depth+1); kept != nil {
+			out[key] = kept
 		}
 	}
 	if ref, ok := in["$ref"].(string); ok && out["$ref"] == nil {
-		out = m.sibling(ref, out)
+		m.copyReferredType(ref, out)
 	}
-	if kinds, _ := out["type"].([]string); out["items"] == nil && (out["type"] == "array" || slices.Contains(kinds, "array")) {
+	kinds, _ := out["type"].([]string)
+	isArray := out["type"] == "array" || slices.Contains(kinds, "array")
+	if isArray && out["items"] == nil {
 		out["items"] = schemaNode{}
 	}
 	return out
 }
 
-// sibling stands in for a reference to another property, which some generators write for a repeated type.
-func (m schemaMender) sibling(ref string, out schemaNode) schemaNode {
+// copyReferredType gives out the type of the property that ref points to, if out has none.
+// Some generators write such a reference for a type that is repeated.
+func (m schemaRepairer) copyReferredType(ref string, out schemaNode) {
 	target := m.root
 	for step := range strings.SplitSeq(strings.TrimPrefix(ref, "#/"), "/") {
 		target, _ = target[step].(schemaNode)
@@ -127,69 +149,86 @@ func (m schemaMender) sibling(ref string, out schemaNode) schemaNode {
 	if kinds := schemaTypes(target["type"]); kinds != nil && out["type"] == nil {
 		out["type"] = kinds
 	}
-	return out
 }
 
 // keyword returns the value to keep for a keyword, or nil.
-func (m schemaMender) keyword(key string, value any, depth int) any {
+func (m schemaRepairer) keyword(key string, value any, depth int) any {
 	switch key {
 	case "type":
 		return schemaTypes(value)
-	case "default", "const":
-		return value
 	case "required":
 		if names := stringsOf(value); len(names) > 0 {
 			return names
 		}
-	case "$ref":
-		if m.definition(value) != nil {
-			return value
+	case "anyOf", "oneOf", "allOf":
+		if parts := m.repairList(value, depth); parts != nil {
+			return parts
 		}
-	}
-	switch v := value.(type) {
-	case string:
-		if key == "description" || key == "format" || key == "pattern" && portablePattern(v) {
-			return v
+	case "items":
+		if parts := m.repairList(value, depth); parts != nil { // an older draft's tuple
+			return schemaNode{"anyOf": parts}
 		}
-	case float64:
-		if slices.Contains([]string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}, key) ||
-			slices.Contains([]string{"minLength", "maxLength", "minItems", "maxItems"}, key) && v >= 0 && v == float64(int32(v)) {
-			return v
+		if inner, ok := value.(schemaNode); ok {
+			return m.repair(inner, depth)
 		}
-	case bool:
-		if key == "uniqueItems" || key == "additionalProperties" && v {
-			return v
+	case "additionalProperties":
+		if inner, ok := value.(schemaNode); ok {
+			return m.repair(inner, depth)
 		}
-	case []any:
-		return m.listKeyword(key, v, depth)
-	case schemaNode:
-		if key == "items" || key == "additionalProperties" {
-			return m.mend(v, depth)
+		if allowed, _ := value.(bool); allowed {
+			return true
 		}
-		if key == "properties" || key == "$defs" || key == "definitions" {
-			named := schemaNode{}
-			for name, inner := range v {
-				named[name] = m.mend(inner, depth)
+	case "properties", "$defs", "definitions":
+		if schemas, ok := value.(schemaNode); ok {
+			repaired := schemaNode{}
+			for name, inner := range schemas {
+				repaired[name] = m.repair(inner, depth)
 			}
-			return named
+			return repaired
+		}
+	default:
+		if m.keepsAsItIs(key, value) {
+			return value
 		}
 	}
 	return nil
 }
 
-func (m schemaMender) listKeyword(key string, list []any, depth int) any {
-	if len(list) == 0 || !slices.Contains([]string{"enum", "anyOf", "oneOf", "allOf", "items"}, key) {
-		return nil
+// keepsAsItIs reports whether a keyword that holds no schema is useful, and has a well-formed value.
+func (m schemaRepairer) keepsAsItIs(key string, value any) bool {
+	switch key {
+	case "default", "const":
+		return true
+	case "$ref":
+		return m.definition(value) != nil
+	case "description", "format":
+		_, ok := value.(string)
+		return ok
+	case "pattern":
+		pattern, ok := value.(string)
+		return ok && portablePattern(pattern)
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum":
+		_, ok := value.(float64)
+		return ok
+	case "minLength", "maxLength", "minItems", "maxItems":
+		count, ok := value.(float64)
+		return ok && count >= 0 && count == float64(int32(count))
+	case "uniqueItems":
+		_, ok := value.(bool)
+		return ok
+	case "enum":
+		list, _ := value.([]any)
+		return len(list) > 0
 	}
-	if key == "enum" {
-		return list
-	}
-	parts := make([]any, len(list))
-	for i, part := range list {
-		parts[i] = m.mend(part, depth)
-	}
-	if key == "items" { // an older draft's tuple
-		return schemaNode{"anyOf": parts}
+	return false
+}
+
+// repairList repairs each schema of a list. It returns nil if value is not a list, or is empty.
+func (m schemaRepairer) repairList(value any, depth int) []any {
+	list, _ := value.([]any)
+	var parts []any
+	for _, part := range list {
+		parts = append(parts, m.repair(part, depth))
 	}
 	return parts
 }
