@@ -19,12 +19,14 @@ type Batch struct {
 	MaxFailures int      `json:"max_failures,omitempty"`
 }
 
-// Batch returns nil if the run is not one.
+// Batch returns nil if the run is not a batch.
 func (r Run) Batch() (*Batch, error) {
 	b := new(Batch)
-	if err := r.Load(batchFile, b, &b.Version); errors.Is(err, os.ErrNotExist) {
+	err := r.Load(batchFile, b, &b.Version)
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return b, nil

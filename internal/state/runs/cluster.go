@@ -26,15 +26,17 @@ type Cluster struct {
 // Cluster returns nil if the run is a local one.
 func (r Run) Cluster() (*Cluster, error) {
 	c := new(Cluster)
-	if err := r.Load(clusterFile, c, &c.Version); errors.Is(err, os.ErrNotExist) {
+	err := r.Load(clusterFile, c, &c.Version)
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// SaveCluster makes the run a cluster's. The caller holds the run.
+// SaveCluster records that the run works on a cluster. The caller holds the run.
 func (r Run) SaveCluster(c Cluster) error {
 	c.Version = version
 	return r.save(clusterFile, c)

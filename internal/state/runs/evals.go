@@ -24,7 +24,8 @@ func (s State) Evals() (evals []Run) {
 	entries, _ := os.ReadDir(root) // no folder, no evaluations
 	for _, entry := range slices.Backward(entries) {
 		id := entry.Name()
-		if started, err := time.Parse(idTime, id[:min(len(id), len(idTime))]); err == nil {
+		timestamp := id[:min(len(id), len(idTime))]
+		if started, err := time.Parse(idTime, timestamp); err == nil {
 			evals = append(evals, Run{ID: id, Dir: filepath.Join(root, id), Started: started})
 		}
 	}
@@ -32,7 +33,7 @@ func (s State) Evals() (evals []Run) {
 }
 
 // Trial returns the folder of one trial of an evaluation. It serves as that trial's XDG_STATE_HOME, so that
-// its run neither shows among the user's nor pushes them out.
+// its run is not listed among the user's runs, and does not count towards how many of them are kept.
 func (r Run) Trial(name string) string { return filepath.Join(r.Dir, "trials", name) }
 
 // FindTrial is [State.Find] among the runs of evaluations.
@@ -40,7 +41,8 @@ func (s State) FindTrial(id string) (Run, bool) {
 	for _, eval := range s.Evals() {
 		trials, _ := os.ReadDir(eval.Trial("")) // it may have none yet
 		for _, trial := range trials {
-			if run, err := State(filepath.Join(eval.Trial(trial.Name()), "muster")).Find("", id); err == nil {
+			state := State(filepath.Join(eval.Trial(trial.Name()), "muster"))
+			if run, err := state.Find("", id); err == nil {
 				return run, true
 			}
 		}

@@ -19,24 +19,35 @@ type moved struct {
 // is gone, or it last ran in another state folder.
 func (s State) Stranded(r Run) bool {
 	settings, err := r.Settings()
-	_, gone := os.Stat(r.Project)
-	return err == nil && r.Project != "" && (gone != nil || settings.State != "" && canonical(settings.State) != canonical(string(s)))
+	if err != nil || r.Project == "" {
+		return false
+	}
+	if _, err := os.Stat(r.Project); err != nil {
+		return true
+	}
+	return settings.State != "" && canonical(settings.State) != canonical(string(s))
 }
 
-// Move makes the project at an absolute path that of the run, with the store and slots that it had.
-func (s State) Move(r Run, project string) (Run, error) {
+// Move assigns the run to the project at an absolute path. The run keeps the store and slots that it had.
+func (s State) Move(r Run, project string) (_ Run, err error) {
 	release, err := r.Hold()
 	if err != nil {
 		return r, err
 	}
-	from, to := canonical(string(s.Project(r.Project))), string(s.Project(project))
-	if _, noStore := os.Stat(from); noStore == nil && canonical(to) != from {
-		if err = os.Symlink(filepath.Base(from), to); err != nil {
-			err = fmt.Errorf("run %s cannot move to %s, which has state of its own (%w); use a state folder that holds only the one or the other", r.ID, project, err)
-		}
+	defer func() { err = errors.Join(err, release()) }()
+	if err := s.linkProject(r.Project, project); err != nil {
+		return r, fmt.Errorf("run %s cannot move to %s, which has state of its own (%w); use a state folder that holds only the one or the other", r.ID, project, err)
 	}
-	if err == nil {
-		r.Project, err = project, r.save(movedFile, moved{version, project})
+	r.Project = project
+	return r, r.save(movedFile, moved{Version: version, Project: project})
+}
+
+// linkProject makes the new project's folder a link to that of the old one, if the old one has a folder.
+func (s State) linkProject(oldProject, newProject string) error {
+	target := canonical(string(s.Project(oldProject)))
+	link := string(s.Project(newProject))
+	if _, err := os.Stat(target); err == nil && canonical(link) != target {
+		return os.Symlink(filepath.Base(target), link)
 	}
-	return r, errors.Join(err, release())
+	return nil
 }

@@ -82,16 +82,20 @@ func (r Run) SaveSettings(s Settings) error {
 	return r.save(settingsFile, s)
 }
 
-// Load decodes one of the run's files into v, whose version field is found.
+// Load decodes one of the run's files into v, and refuses one of a newer format.
+// found points to v's version field.
 func (r Run) Load(name string, v any, found *int) error {
 	path := filepath.Join(r.Dir, name)
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if err = json.Unmarshal(data, v); *found > version {
+	err = json.Unmarshal(data, v)
+	// The version comes first, since a newer format may well fail to decode.
+	if *found > version {
 		return fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster to use that run", path, *found, version)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil

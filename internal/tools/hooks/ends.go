@@ -11,17 +11,21 @@ import (
 )
 
 const (
-	// grace is how long the hooks at an end may keep an interrupted run from returning.
-	grace = 5 * time.Second
+	// interruptGrace is how long after_agent and after_run hooks may keep an interrupted run from returning.
+	interruptGrace = 5 * time.Second
 	// maxFailures keeps a hook that fails for every item of a batch from filling the result.
 	maxFailures = 5
 )
 
 // Start returns the runner of a run that ctx interrupts.
 func Start(ctx context.Context, cfg Config) *Runner {
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return &Runner{Config: cfg, ctx: lasting, stop: func() { forget(); cancel() }, types: map[string]string{}}
+	endCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(interruptGrace, cancel) })
+	stop := func() {
+		stopWatching()
+		cancel()
+	}
+	return &Runner{Config: cfg, endCtx: endCtx, stop: stop, types: map[string]string{}}
 }
 
 // Recall takes the types of the agents that started in earlier processes.
@@ -44,40 +48,58 @@ func (r *Runner) Observe(e orchestrator.Event) {
 	case orchestrator.EventAgentStarted:
 		r.types[e.Agent] = e.Task.Type
 	case orchestrator.EventAgentFinished:
-		if r.queue = append(r.queue, input{Event: "after_agent", Agent: e.Agent, Type: r.types[e.Agent], Report: e.Report}); len(r.queue) == 1 {
-			first := r.queue[0]
-			r.ending.Go(func() { r.drain(first) })
+		in := input{Event: "after_agent", Agent: e.Agent, Type: r.types[e.Agent], Report: e.Report}
+		r.queue = append(r.queue, in)
+		if len(r.queue) == 1 { // otherwise a goroutine is draining the queue already
+			r.draining.Go(func() { r.drain(in) })
 		}
 	}
 }
 
+// drain runs the after_agent hooks until the queue is empty. in is its first entry.
 func (r *Runner) drain(in input) {
 	for more := true; more; {
-		r.end(r.AfterAgent, in)
-		r.mu.Lock()
-		r.queue = r.queue[1:]
-		if more = len(r.queue) > 0; more {
-			in = r.queue[0]
-		}
-		r.mu.Unlock()
+		r.runEndHooks(r.AfterAgent, in)
+		in, more = r.advanceQueue()
 	}
 }
 
-func (r *Runner) end(hooks []configs.Hook, in input) {
+// advanceQueue drops the queue's first entry, and returns the one after it.
+func (r *Runner) advanceQueue() (next input, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue = r.queue[1:]
+	if len(r.queue) == 0 {
+		return input{}, false
+	}
+	return r.queue[0], true
+}
+
+// runEndHooks runs the matching after_agent or after_run hooks, and records their failures.
+func (r *Runner) runEndHooks(hooks []configs.Hook, in input) {
 	in.Dir = r.Project
 	for _, h := range hooks {
 		if !in.matches(h) {
 			continue
 		}
-		f, err := r.run(r.ctx, h, in, nil)
-		if err != nil {
-			f = &failure{summary: fmt.Sprintf("an %s hook was cut short by the interruption", in.Event)}
+		f, err := r.run(r.endCtx, h, in, nil)
+		switch {
+		case err != nil:
+			r.recordFailure(in, fmt.Sprintf("an %s hook was cut short by the interruption", in.Event))
+		case f != nil:
+			r.recordFailure(in, f.summary)
 		}
-		r.mu.Lock()
-		if f != nil && !slices.Contains(r.failed, f.summary) && (len(r.failed) < maxFailures || in.Result != nil) {
-			r.failed = append(r.failed, f.summary)
-		}
-		r.mu.Unlock()
+	}
+}
+
+// recordFailure keeps each summary once. Those of after_run hooks are kept even beyond maxFailures.
+func (r *Runner) recordFailure(in input, summary string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isAfterRun := in.Result != nil
+	hasRoom := len(r.failed) < maxFailures || isAfterRun
+	if hasRoom && !slices.Contains(r.failed, summary) {
+		r.failed = append(r.failed, summary)
 	}
 }
 
@@ -85,7 +107,7 @@ func (r *Runner) end(hooks []configs.Hook, in input) {
 // topType is the type of the top agent.
 func (r *Runner) Finish(topType string, result orchestrator.Result) (notices []string) {
 	defer r.stop()
-	r.ending.Wait()
-	r.end(r.AfterRun, input{Event: "after_run", Type: topType, Result: &result})
+	r.draining.Wait()
+	r.runEndHooks(r.AfterRun, input{Event: "after_run", Type: topType, Result: &result})
 	return r.failed
 }

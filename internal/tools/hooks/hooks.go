@@ -21,33 +21,41 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// defaultTimeout allows for a formatter's cold start.
-const defaultTimeout = time.Minute
+const (
+	// defaultTimeout allows for a formatter's cold start.
+	defaultTimeout = time.Minute
+	// maxShownCommand and maxShownOutput keep the summary of a failure to a few lines.
+	maxShownCommand = 80
+	maxShownOutput  = 200
+	// firstShellExit is the lowest exit code by which a shell says that a command could not run or was killed.
+	firstShellExit = 126
+)
 
 // Config describes the hooks of one run.
 type Config struct {
 	configs.Hooks
 	Run, Project, SpillDir string
-	// Env is for the hooks that run outside the sandbox, and Confine fits the others with a worker's rights.
-	Env     []string
+	// Env is the environment of the hooks that run outside the sandbox.
+	Env []string
+	// Confine applies a worker's sandbox and environment to the command of any other hook.
 	Confine func(orchestrator.Seat, *proc.Command)
 	// Root returns the folder in which to run for a seat's folder.
 	Root   func(dir string) string
 	Redact func(string) string
 }
 
-// Runner runs them. It is safe for concurrent use, and must be finished.
+// Runner runs the hooks of one run. It is safe for concurrent use. Call [Runner.Finish] when the run ends.
 type Runner struct {
 	Config
-	// ctx is for the hooks at an end, which outlast an interruption for a while.
-	ctx  context.Context
-	stop func()
+	// endCtx is for the after_agent and after_run hooks. It outlasts an interruption by interruptGrace.
+	endCtx context.Context
+	stop   func()
 
-	ending sync.WaitGroup
-	mu     sync.Mutex
-	types  map[string]string // by agent
-	queue  []input           // of after_agent; the first is running
-	failed []string
+	draining sync.WaitGroup
+	mu       sync.Mutex
+	types    map[string]string // by agent
+	queue    []input           // of after_agent; the first is running
+	failed   []string
 }
 
 // input is what a hook reads.
@@ -63,20 +71,28 @@ type input struct {
 	Args   json.RawMessage `json:"args,omitempty"`
 	Path   string          `json:"path,omitempty"`
 	Output string          `json:"output,omitempty"`
-	// named is Path before its links were followed.
-	named string
+	// givenPath is Path before its links were followed.
+	givenPath string
 
 	Report *orchestrator.Report `json:"report,omitempty"`
 	Result *orchestrator.Result `json:"result,omitempty"`
 }
 
 func (in input) matches(h configs.Hook) bool {
-	return fits(h.Agents, in.Type) && fits(h.Tools, in.Tool) && (h.Paths == nil || slices.ContainsFunc(h.Paths, func(glob string) bool {
-		return covers(glob, in.Path) || covers(glob, in.named)
-	}))
+	if !appliesTo(h, in.Type, in.Tool) {
+		return false
+	}
+	return h.Paths == nil || slices.ContainsFunc(h.Paths, func(glob string) bool {
+		return matchesPath(glob, in.Path) || matchesPath(glob, in.givenPath)
+	})
 }
 
-func fits(globs []string, name string) bool {
+func appliesTo(h configs.Hook, agentType, tool string) bool {
+	return matchesName(h.Agents, agentType) && matchesName(h.Tools, tool)
+}
+
+// matchesName ignores case. With nil globs, every name matches.
+func matchesName(globs []string, name string) bool {
 	return globs == nil || slices.ContainsFunc(globs, func(glob string) bool {
 		return doublestar.MatchUnvalidated(strings.ToLower(glob), strings.ToLower(name))
 	})
@@ -86,45 +102,61 @@ func fits(globs []string, name string) bool {
 type failure struct {
 	// summary is for the user, and output for a model.
 	summary, output string
-	// broken says that it gave no verdict of its own.
+	// broken says that the hook gave no verdict: it could not run, timed out, was killed, or met the sandbox.
 	broken bool
 }
 
-// run returns an error only if ctx ended. prepare may change the command.
+// run runs one hook, and returns nil if it passed. It returns an error only if ctx ended.
+// prepare, if set, may change the command.
 func (r *Runner) run(ctx context.Context, h configs.Hook, in input, prepare func(*proc.Command)) (*failure, error) {
-	in.Run, in.Project = r.Run, r.Project
+	in.Run = r.Run
+	in.Project = r.Project
 	c := proc.Command{Dir: in.Dir, Env: r.Env, Timeout: cmp.Or(h.Timeout, defaultTimeout), SpillDir: r.SpillDir}
 	if prepare != nil {
 		prepare(&c)
 	}
-	var out proc.Outcome
-	file, err := r.save(in)
-	if err == nil {
-		defer func() { _ = os.Remove(file) }() // a leftover goes with the run's folder
-		c.Line = `exec <"$MUSTER_INPUT"; ` + h.Command
-		c.Env = slices.Concat(c.Env, []string{"MUSTER_INPUT=" + file, "MUSTER_PROJECT=" + r.Project, "MUSTER_RUN=" + r.Run, "MUSTER_FILE=" + in.file()})
-		var group proc.Group
-		out, err = group.Run(ctx, c)
-		err = errors.Join(err, group.Close())
-	}
+	out, err := r.execute(ctx, c, h.Command, in)
 	f := &failure{output: r.Redact(strings.TrimSpace(out.Output)), broken: true}
+	var what string
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		f.summary = fmt.Sprintf("could not run: %v", err)
+		what = fmt.Sprintf("could not run: %v", err)
 	case out.TimedOut:
-		f.summary = fmt.Sprintf("took more than its timeout of %s", c.Timeout)
+		what = fmt.Sprintf("took more than its timeout of %s", c.Timeout)
 	case out.ExitCode == 0:
 		return nil, nil
 	default:
-		f.summary = fmt.Sprintf("exited %d: %s", out.ExitCode, text.Clip(text.OneLine(f.output), 200))
-		if f.broken = out.ExitCode >= 126 || out.Hint != ""; out.Hint != "" {
-			f.summary += ". The sandbox may be why; the hook's sandbox: false runs it outside"
+		what = fmt.Sprintf("exited %d: %s", out.ExitCode, text.Clip(text.OneLine(f.output), maxShownOutput))
+		metSandbox := out.Hint != ""
+		f.broken = out.ExitCode >= firstShellExit || metSandbox
+		if metSandbox {
+			what += ". The sandbox may be why; the hook's sandbox: false runs it outside"
 		}
 	}
-	f.summary = r.Redact(fmt.Sprintf("the %s hook `%s` %s", in.Event, text.Clip(text.OneLine(h.Command), 80), strings.TrimSuffix(f.summary, ": ")))
+	command := text.Clip(text.OneLine(h.Command), maxShownCommand)
+	f.summary = r.Redact(fmt.Sprintf("the %s hook `%s` %s", in.Event, command, strings.TrimSuffix(what, ": ")))
 	return f, nil
+}
+
+// execute runs a hook's command line as c, with in as JSON on its standard input.
+func (r *Runner) execute(ctx context.Context, c proc.Command, line string, in input) (proc.Outcome, error) {
+	file, err := r.save(in)
+	if err != nil {
+		return proc.Outcome{}, err
+	}
+	defer func() { _ = os.Remove(file) }() // a leftover goes with the run's folder
+	c.Line = `exec <"$MUSTER_INPUT"; ` + line
+	c.Env = slices.Concat(c.Env, []string{
+		"MUSTER_INPUT=" + file,
+		"MUSTER_PROJECT=" + r.Project,
+		"MUSTER_RUN=" + r.Run,
+		"MUSTER_FILE=" + in.file(),
+	})
+	var group proc.Group
+	out, err := group.Run(ctx, c)
+	return out, errors.Join(err, group.Close())
 }
 
 // file is the path in a form that no program takes for an option.
@@ -146,5 +178,6 @@ func (r *Runner) save(in input) (string, error) {
 	}
 	encoder := json.NewEncoder(file)
 	encoder.SetEscapeHTML(false)
-	return file.Name(), cmp.Or(encoder.Encode(in), file.Close())
+	err = encoder.Encode(in)
+	return file.Name(), errors.Join(err, file.Close())
 }

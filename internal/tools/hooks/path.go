@@ -13,8 +13,9 @@ import (
 // maxLinks is how many links the file tools follow in one path.
 const maxLinks = 40
 
-// spellings returns the absolute paths that the file tools take for a worker's folder, longest first.
-func spellings(dirs ...string) []string {
+// withRealPaths returns dirs and the paths that their links lead to, longest first.
+// The file tools take each of them to mean the worker's folder.
+func withRealPaths(dirs ...string) []string {
 	all := slices.Clone(dirs)
 	for _, dir := range dirs {
 		if target, err := filepath.EvalSymlinks(dir); err == nil {
@@ -35,42 +36,54 @@ func relative(name string, roots []string) string {
 	return filepath.ToSlash(filepath.Clean(name))
 }
 
-// follow returns where the file tools end up for name, which is past links whose targets
-// need not exist. It returns name itself if that leads out of dir.
-func follow(name, dir string, roots []string) string {
+// followLinks returns the path in dir that the file tools reach for name. The links' targets
+// need not exist. It returns name itself if the path leads out of dir.
+func followLinks(name, dir string, roots []string) string {
 	if !filepath.IsLocal(name) {
 		return name
 	}
-	at := "."
-	for todo, links := strings.Split(name, "/"), 0; len(todo) > 0; {
-		next := path.Join(at, todo[0])
-		if todo = todo[1:]; !filepath.IsLocal(next) || links > maxLinks {
+	resolved := "."
+	remaining := strings.Split(name, "/")
+	links := 0
+	for len(remaining) > 0 {
+		next := path.Join(resolved, remaining[0])
+		remaining = remaining[1:]
+		if !filepath.IsLocal(next) || links > maxLinks {
 			return name
 		}
 		target, err := os.Readlink(filepath.Join(dir, next))
-		if err != nil {
-			at = next
+		if err != nil { // it is not a link
+			resolved = next
 			continue
 		}
-		if links++; filepath.IsAbs(target) {
-			if at, target = ".", relative(target, roots); !filepath.IsLocal(target) {
+		links++
+		if filepath.IsAbs(target) {
+			resolved = "."
+			target = relative(target, roots)
+			if !filepath.IsLocal(target) {
 				return name
 			}
 		}
-		todo = slices.Concat(strings.Split(filepath.ToSlash(target), "/"), todo)
+		remaining = slices.Concat(strings.Split(filepath.ToSlash(target), "/"), remaining)
 	}
-	return at
+	return resolved
 }
 
-// covers reports whether a glob names a path or a folder around it, as in a .gitignore.
-func covers(glob, name string) bool {
+// matchesPath reports whether a glob names a path or a folder around it, as in a .gitignore.
+func matchesPath(glob, name string) bool {
+	if name == "" {
+		return false
+	}
 	// Some file systems ignore case, and a guard must hold there too.
-	glob, name = strings.TrimSuffix(strings.ToLower(glob), "/"), strings.ToLower(name)
+	name = strings.ToLower(name)
+	glob = strings.TrimSuffix(strings.ToLower(glob), "/")
 	if !strings.Contains(glob, "/") {
 		glob = "**/" + glob
 	}
 	glob = strings.TrimPrefix(glob, "./")
-	return name != "" && slices.ContainsFunc([]string{glob, strings.TrimPrefix(glob, "/")}, func(glob string) bool {
+	matches := func(glob string) bool {
 		return doublestar.MatchUnvalidated(glob, name) || doublestar.MatchUnvalidated(glob+"/**", name)
-	})
+	}
+	// A leading slash may mean an absolute path, or the top of the project.
+	return matches(glob) || matches(strings.TrimPrefix(glob, "/"))
 }

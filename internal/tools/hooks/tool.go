@@ -17,17 +17,18 @@ import (
 
 // Wrap returns the tool with the hooks that apply to it.
 func (r *Runner) Wrap(seat orchestrator.Seat, tool workers.Tool) workers.Tool {
-	if !slices.ContainsFunc(slices.Concat(r.BeforeTool, r.AfterTool), func(h configs.Hook) bool {
-		return fits(h.Agents, seat.Type.Name) && fits(h.Tools, tool.Spec().Name)
-	}) {
+	applies := func(h configs.Hook) bool { return appliesTo(h, seat.Type.Name, tool.Spec().Name) }
+	if !slices.ContainsFunc(r.BeforeTool, applies) && !slices.ContainsFunc(r.AfterTool, applies) {
 		return tool
 	}
-	if many, ok := tool.(workers.FanOut); ok {
-		return hookedFanOut{hooked{tool, r, seat}, many}
+	wrapped := hooked{Tool: tool, runner: r, seat: seat}
+	if fanOut, ok := tool.(workers.FanOut); ok {
+		return hookedFanOut{hooked: wrapped, fanOut: fanOut}
 	}
-	return hooked{tool, r, seat}
+	return wrapped
 }
 
+// hooked is a tool with hooks around its calls.
 type hooked struct {
 	workers.Tool
 	runner *Runner
@@ -35,8 +36,12 @@ type hooked struct {
 }
 
 func (t hooked) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
-	if refusal, err := t.before(ctx, call); refusal != nil || err != nil {
-		return *cmp.Or(refusal, new(workers.Result)), err
+	refusal, err := t.before(ctx, call)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	if refusal != nil {
+		return *refusal, nil
 	}
 	result, err := t.Tool.Run(ctx, call)
 	if err != nil {
@@ -48,10 +53,11 @@ func (t hooked) Run(ctx context.Context, call workers.Call) (workers.Result, err
 // before returns the refusal, if any. A hook that gives no verdict refuses too: a guard must not fail open.
 func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result, error) {
 	in := t.input("before_tool", call)
-	if name := repeated(call.Args); name != "" && slices.ContainsFunc(t.runner.BeforeTool, in.matches) {
+	name := duplicateArgument(call.Args)
+	if name != "" && slices.ContainsFunc(t.runner.BeforeTool, in.matches) {
 		return new(workers.Faultf("arguments", "the argument %q is given in two spellings. Give it once.", name)), nil
 	}
-	f, err := t.each(ctx, t.runner.BeforeTool, in)
+	f, err := t.runMatching(ctx, t.runner.BeforeTool, in)
 	if f == nil {
 		return nil, err
 	}
@@ -61,17 +67,18 @@ func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result,
 	return new(workers.Faultf("hook", "not run, by a rule of this project: %s", f.output)), nil
 }
 
-// repeated returns an argument that is there twice but for its case. A tool ignores case
-// and a hook would not, so the hook would judge one value and the tool use the other.
-func repeated(args json.RawMessage) string {
+// duplicateArgument returns the name of an argument that is given twice in different case, or "". A tool
+// ignores case and a hook would not, so the hook would judge one value and the tool use the other.
+func duplicateArgument(args json.RawMessage) string {
 	var given map[string]json.RawMessage
 	_ = json.Unmarshal(args, &given) // the tool refuses what is not an object
 	seen := map[string]bool{}
 	for name := range given {
-		if name = strings.ToLower(strings.ToUpper(name)); seen[name] {
-			return name
+		folded := strings.ToLower(strings.ToUpper(name)) // as encoding/json folds, so that ſ is s
+		if seen[folded] {
+			return folded
 		}
-		seen[name] = true
+		seen[folded] = true
 	}
 	return ""
 }
@@ -87,20 +94,23 @@ func (t hooked) after(ctx context.Context, call workers.Call, result workers.Res
 	if result.Changed {
 		written = in.content()
 	}
-	f, _ := t.each(ctx, t.runner.AfterTool, in)
+	f, _ := t.runMatching(ctx, t.runner.AfterTool, in)
 	if written != nil && !bytes.Equal(written, in.content()) {
 		result.Text += "\n\nA hook then changed " + in.Path + ", as a formatter does."
 	}
-	if f != nil && f.broken {
+	if f == nil {
+		return result
+	}
+	if f.broken {
 		result.Text += "\n\nAfter the call, " + f.summary
-	} else if f != nil {
+	} else {
 		result.Text += "\n\nAfter the call, a check of this project failed:\n" + cmp.Or(f.output, f.summary)
 	}
 	return result
 }
 
-// each stops at the first failure, and tells the user of one that is not a verdict.
-func (t hooked) each(ctx context.Context, hooks []configs.Hook, in input) (*failure, error) {
+// runMatching runs the hooks that match in, up to the first failure. It tells the user if that hook is broken.
+func (t hooked) runMatching(ctx context.Context, hooks []configs.Hook, in input) (*failure, error) {
 	for _, h := range hooks {
 		if !in.matches(h) {
 			continue
@@ -122,17 +132,24 @@ func (t hooked) each(ctx context.Context, hooks []configs.Hook, in input) (*fail
 }
 
 func (t hooked) input(event string, call workers.Call) input {
-	in := input{Event: event, Dir: t.runner.Root(t.seat.Dir()), Agent: t.seat.Agent, Type: t.seat.Type.Name, Tool: call.Name, Args: call.Args}
+	in := input{
+		Event: event,
+		Dir:   t.runner.Root(t.seat.Dir()),
+		Agent: t.seat.Agent,
+		Type:  t.seat.Type.Name,
+		Tool:  call.Name,
+		Args:  call.Args,
+	}
 	var args struct{ Path string }
 	if json.Unmarshal(call.Args, &args) == nil && args.Path != "" {
-		roots := spellings(in.Dir, t.runner.Project)
-		in.named = relative(args.Path, roots)
-		in.Path = follow(in.named, in.Dir, roots)
+		roots := withRealPaths(in.Dir, t.runner.Project)
+		in.givenPath = relative(args.Path, roots)
+		in.Path = followLinks(in.givenPath, in.Dir, roots)
 	}
 	return in
 }
 
-// content returns nil unless the path is a file in the folder.
+// content reads the file at in.Path. It returns nil unless that is a regular file inside in.Dir.
 func (in input) content() []byte {
 	root, err := os.OpenRoot(in.Dir)
 	if err != nil {
@@ -146,23 +163,28 @@ func (in input) content() []byte {
 	return data
 }
 
+// hookedFanOut is hooked for a tool that takes several calls at once.
 type hookedFanOut struct {
 	hooked
-	many workers.FanOut
+	fanOut workers.FanOut
 }
 
 func (t hookedFanOut) RunAll(ctx context.Context, calls []workers.Call, done func(int, workers.Result)) error {
 	var allowed []workers.Call
-	var indexes []int
+	var indexes []int // of the allowed ones, in calls
 	for i, call := range calls {
-		switch refusal, err := t.before(ctx, call); {
+		refusal, err := t.before(ctx, call)
+		switch {
 		case err != nil:
 			return err
 		case refusal != nil:
 			done(i, *refusal)
 		default:
-			allowed, indexes = append(allowed, call), append(indexes, i)
+			allowed = append(allowed, call)
+			indexes = append(indexes, i)
 		}
 	}
-	return t.many.RunAll(ctx, allowed, func(n int, result workers.Result) { done(indexes[n], t.after(ctx, allowed[n], result)) })
+	return t.fanOut.RunAll(ctx, allowed, func(n int, result workers.Result) {
+		done(indexes[n], t.after(ctx, allowed[n], result))
+	})
 }
