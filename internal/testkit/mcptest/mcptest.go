@@ -52,36 +52,50 @@ func ServeIfAsked() {
 // New returns the server, which lists its tools two to a page.
 func New() *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ServerOptions{PageSize: 2})
-	add := func(name string, readOnly bool, run func(ctx context.Context, text string) *sdk.CallToolResult) {
-		tool := &sdk.Tool{Name: name, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly}, InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`)}
-		server.AddTool(tool, func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			var args struct{ Text string }
-			if err := json.Unmarshal(r.Params.Arguments, &args); err != nil {
-				return nil, err
-			}
-			return run(ctx, args.Text), nil
-		})
-	}
-	say := func(text string) *sdk.CallToolResult {
-		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
-	}
-	add("echo", true, func(_ context.Context, text string) *sdk.CallToolResult { return say(text) })
-	add("get.env", true, func(context.Context, string) *sdk.CallToolResult { return say(strings.Join(os.Environ(), "\n")) })
-	add("wait", true, func(ctx context.Context, _ string) *sdk.CallToolResult { <-ctx.Done(); return say("") })
-	add("touch", false, func(_ context.Context, path string) *sdk.CallToolResult {
-		result := say("touched")
-		if err := os.WriteFile(path, []byte("touched"), 0o600); err != nil {
-			result = say(err.Error())
-			result.IsError = true
-		}
-		return result
+	addTool(server, "echo", true, func(_ context.Context, text string) *sdk.CallToolResult {
+		return textResult(text)
 	})
-	add("crash", false, func(context.Context, string) *sdk.CallToolResult {
+	addTool(server, "get.env", true, func(context.Context, string) *sdk.CallToolResult {
+		return textResult(strings.Join(os.Environ(), "\n"))
+	})
+	addTool(server, "wait", true, func(ctx context.Context, _ string) *sdk.CallToolResult {
+		<-ctx.Done()
+		return textResult("")
+	})
+	addTool(server, "touch", false, func(_ context.Context, path string) *sdk.CallToolResult {
+		if err := os.WriteFile(path, []byte("touched"), 0o600); err != nil {
+			result := textResult(err.Error())
+			result.IsError = true
+			return result
+		}
+		return textResult("touched")
+	})
+	addTool(server, "crash", false, func(context.Context, string) *sdk.CallToolResult {
 		fmt.Fprintln(os.Stderr, "out of cheese")
 		os.Exit(7)
 		return nil
 	})
 	return server
+}
+
+// addTool adds a tool whose one argument is named text.
+func addTool(server *sdk.Server, name string, readOnly bool, run func(ctx context.Context, text string) *sdk.CallToolResult) {
+	tool := &sdk.Tool{
+		Name:        name,
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly},
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`),
+	}
+	server.AddTool(tool, func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		var args struct{ Text string }
+		if err := json.Unmarshal(r.Params.Arguments, &args); err != nil {
+			return nil, err
+		}
+		return run(ctx, args.Text), nil
+	})
+}
+
+func textResult(text string) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 }
 
 // Processes returns the ids that servers have noted in the file.
@@ -91,16 +105,24 @@ func Processes(log string) []string {
 }
 
 // Alive returns those of [Processes] that still run after a few seconds.
-func Alive(log string) (alive []string) {
-	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		alive = nil
+func Alive(log string) []string {
+	deadline := time.Now().Add(5 * time.Second)
+	for {
+		var alive []string
 		for _, id := range Processes(log) {
-			if state, _ := exec.Command("ps", "-o", "stat=", "-p", id).Output(); len(state) > 0 && !strings.Contains(string(state), "Z") {
+			if isRunning(id) {
 				alive = append(alive, id)
 			}
 		}
 		if alive == nil || time.Now().After(deadline) {
 			return alive
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
+}
+
+// isRunning reports whether the process exists and is not a zombie.
+func isRunning(id string) bool {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", id).Output() // ps fails if there is no such process
+	return len(state) > 0 && !strings.Contains(string(state), "Z")
 }

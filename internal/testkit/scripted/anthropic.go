@@ -8,7 +8,10 @@ import (
 )
 
 // anthropic is the Messages protocol.
-type anthropic struct{ fields string }
+type anthropic struct {
+	// extraFields are the request fields that it accepts beyond the standard ones.
+	extraFields string
+}
 
 const anthropicFields = "model messages system max_tokens stream tools tool_choice thinking output_config cache_control metadata stop_sequences service_tier "
 
@@ -28,7 +31,7 @@ var (
 )
 
 func (a anthropic) decode(r *Request) error {
-	fields := anthropicFields + a.fields
+	fields := anthropicFields + a.extraFields
 	switch r.Header.Get("Anthropic-Version") {
 	case "":
 		return errors.New("anthropic-version: header is required")
@@ -49,82 +52,113 @@ func (a anthropic) decode(r *Request) error {
 		if tool.child("input_schema").text("type") != "object" {
 			return fmt.Errorf("tools.%d.input_schema.type: Input should be 'object'", i)
 		}
-		r.Tools, r.rawTools = append(r.Tools, tool.text("name")), append(r.rawTools, r.prompt.add("tool", tool)...)
+		r.Tools = append(r.Tools, tool.text("name"))
+		raw := r.prompt.add("tool", tool)
+		r.rawTools = append(r.rawTools, raw...)
 	}
 	if body.has("system") {
 		if err := addBlocks(r, "system", body.parts("system", "text"), false); err != nil {
 			return fmt.Errorf("system: %w", err)
 		}
 	}
-	drop := body.child("thinking").child("block_binding").text("prefix_mismatch_behavior") == "drop_block"
+	dropUnbound := body.child("thinking").child("block_binding").text("prefix_mismatch_behavior") == "drop_block"
 	for i, m := range body.list("messages") {
 		role := m.text("role")
 		if role != "user" && role != "assistant" {
 			return fmt.Errorf("messages.%d: Unexpected role %q", i, role)
 		}
-		if err := errors.Join(m.only("role content", extraInput), addBlocks(r, role, m.parts("content", "text"), drop)); err != nil {
+		fieldErr := m.only("role content", extraInput)
+		blockErr := addBlocks(r, role, m.parts("content", "text"), dropUnbound)
+		if err := errors.Join(fieldErr, blockErr); err != nil {
 			return fmt.Errorf("messages.%d: %w", i, err)
 		}
 	}
 	return r.prompt.finish(body)
 }
 
-// checkClaudeSettings holds the output cap, thinking and tool choice to what the model takes.
+// checkClaudeSettings refuses an output limit, tool choice, effort or thinking that the model does not take.
 func checkClaudeSettings(r *Request, body object) error {
-	const (
-		budgetOnly = "claude-3 claude-haiku-4 claude-sonnet-4-5 claude-opus-4-5 claude-opus-4-1"
-		budgetToo  = budgetOnly + " claude-sonnet-4-6 claude-opus-4-6"
-	)
-	thinking, choice, effort := body.child("thinking"), body.child("tool_choice").text("type"), body.child("output_config").text("effort")
-	mode, budget := thinking.text("type"), thinking.number("budget_tokens")
+	choice := body.child("tool_choice").text("type")
+	effort := body.child("output_config").text("effort")
+	thinksOnBudget := body.child("thinking").text("type") == "enabled"
 	r.ToolChoice = strings.Replace(choice, "any", "required", 1)
 	switch {
 	case body.number("max_tokens") < 1:
 		return errors.New("max_tokens: Field required")
 	case body.has("tool_choice") && !has("auto any none", choice):
 		return errors.New("tool_choice.type: Input should be 'auto', 'any' or 'none'")
-	case choice == "any" && (mode == "enabled" || startsWithAny(r.Model, "claude-fable-5-1 claude-opus-5-5")):
+	case choice == "any" && (thinksOnBudget || startsWithAny(r.Model, "claude-fable-5-1 claude-opus-5-5")):
 		return errors.New("tool_choice: forced tool use is not supported for this model or with this thinking")
 	case effort != "" && !has("low medium high xhigh max", effort):
 		return errors.New("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'")
 	case effort != "" && startsWithAny(r.Model, "claude-3 claude-haiku-4 claude-sonnet-4-5"):
 		return errors.New("this model does not support the effort parameter")
-	case thinking != nil && !has("enabled adaptive disabled", mode),
-		mode == "adaptive" && startsWithAny(r.Model, budgetOnly),
-		mode == "enabled" && strings.HasPrefix(r.Model, "claude-") && !startsWithAny(r.Model, budgetToo),
-		mode == "disabled" && strings.HasPrefix(r.Model, "claude-fable"):
-		return fmt.Errorf(`"thinking.type.%s" is not supported for this model`, mode)
-	case mode == "enabled" && (budget < 1024 || budget >= body.number("max_tokens")):
-		return errors.New("thinking.budget_tokens must be at least 1024, and less than `max_tokens`")
-	case strings.Contains(strings.Join(r.Header.Values("Anthropic-Beta"), ","), "thinking-binding-controls-2026-08-01"):
-		return thinking.only("type budget_tokens display block_binding", extraInput)
 	}
-	return thinking.only("type budget_tokens display", extraInput)
+	return checkClaudeThinking(r, body)
 }
 
-// addBlocks adds one wire message to r. Each block of a user's is a [Message] of its own.
-// drop discards thinking that is bound to another history, where it would be refused.
-func addBlocks(r *Request, role string, blocks []object, drop bool) error {
+func checkClaudeThinking(r *Request, body object) error {
+	thinking := body.child("thinking")
+	if thinking == nil {
+		return nil
+	}
+	mode := thinking.text("type")
+	if !takesThinkingMode(r.Model, mode) {
+		return fmt.Errorf(`"thinking.type.%s" is not supported for this model`, mode)
+	}
+	budget := thinking.number("budget_tokens")
+	if mode == "enabled" && (budget < 1024 || budget >= body.number("max_tokens")) {
+		return errors.New("thinking.budget_tokens must be at least 1024, and less than `max_tokens`")
+	}
+	fields := "type budget_tokens display"
+	betas := strings.Join(r.Header.Values("Anthropic-Beta"), ",")
+	if strings.Contains(betas, "thinking-binding-controls-2026-08-01") {
+		fields += " block_binding"
+	}
+	return thinking.only(fields, extraInput)
+}
+
+func takesThinkingMode(model, mode string) bool {
+	// These are the models that think only with a token budget, and all that can.
+	const (
+		needBudget = "claude-3 claude-haiku-4 claude-sonnet-4-5 claude-opus-4-5 claude-opus-4-1"
+		takeBudget = needBudget + " claude-sonnet-4-6 claude-opus-4-6"
+	)
+	switch mode {
+	case "adaptive":
+		return !startsWithAny(model, needBudget)
+	case "enabled":
+		return startsWithAny(model, takeBudget) || !strings.HasPrefix(model, "claude-")
+	case "disabled":
+		return !strings.HasPrefix(model, "claude-fable")
+	}
+	return false
+}
+
+// addBlocks adds one wire message to r. Each block of a user's message becomes a [Message] of its own.
+// With dropUnbound, thinking that is bound to another history is discarded instead of refused.
+func addBlocks(r *Request, role string, blocks []object, dropUnbound bool) error {
 	if len(blocks) == 0 {
 		return errors.New("all messages must have non-empty content")
 	}
-	whole, before, results := Message{Role: role}, r.prompt.whole(), 0
+	whole := Message{Role: role}
+	before := r.prompt.whole()
+	results := 0
 	var thinking []thought
 	for i, b := range blocks {
 		if err := checkBlock(role, b); err != nil {
 			return fmt.Errorf("content.%d: %w", i, err)
 		}
-		switch kind := b.text("type"); {
+		kind := b.text("type")
+		switch {
 		case kind == "tool_result":
-			if results++; results != i+1 || i == 0 && r.Last().Role != "assistant" {
+			afterOtherBlock := results != i
+			afterOtherRole := i == 0 && r.Last().Role != "assistant"
+			if afterOtherBlock || afterOtherRole {
 				return errors.New("`tool_use` ids were found without `tool_result` blocks immediately after")
 			}
-			result := Message{Role: "tool", CallID: b.text("tool_use_id")}
-			for _, part := range b.parts("content", "text") {
-				result.Text += part.text("text")
-			}
-			r.Messages = append(r.Messages, result)
-			b["content"] = quote(result.Text)
+			results++
+			addToolResult(r, b)
 		case role == "user":
 			r.Messages = append(r.Messages, Message{Role: role, Text: b.text("text")})
 		case kind == "text":
@@ -134,21 +168,38 @@ func addBlocks(r *Request, role string, blocks []object, drop bool) error {
 		case i != len(thinking):
 			return errors.New("`thinking` blocks must remain where they were in the original response")
 		default:
-			thinking = append(thinking, thought{b.text("thinking"), b.text("signature") + b.text("data"), kind != "thinking"})
+			thinking = append(thinking, thought{
+				text:      b.text("thinking"),
+				signature: b.text("signature") + b.text("data"),
+				redacted:  kind != "thinking",
+			})
 			whole.Reasoning += b.text("thinking")
 		}
 		r.rawMessages = append(r.rawMessages, r.prompt.add(role, b))
 	}
-	whole.Signatures = len(thinking)
-	if err := checkThoughts(thinking, r.Model, before); drop && errors.Is(err, errUnbound) {
-		whole.Reasoning, whole.Signatures = "", 0
-	} else if err != nil {
+	err := checkThoughts(thinking, r.Model, before)
+	switch {
+	case err == nil:
+		whole.Signatures = len(thinking)
+	case dropUnbound && errors.Is(err, errUnbound):
+		whole.Reasoning = ""
+	default:
 		return err
 	}
 	if role != "user" {
 		r.Messages = append(r.Messages, whole)
 	}
 	return nil
+}
+
+// addToolResult also turns the block's content into a string, so that its two forms make the same prompt.
+func addToolResult(r *Request, block object) {
+	result := Message{Role: "tool", CallID: block.text("tool_use_id")}
+	for _, part := range block.parts("content", "text") {
+		result.Text += part.text("text")
+	}
+	r.Messages = append(r.Messages, result)
+	block["content"] = quote(result.Text)
 }
 
 func checkBlock(role string, b object) error {

@@ -7,9 +7,14 @@ import (
 )
 
 const (
-	bytesPerToken  = 4
+	// bytesPerToken is the usual estimate for English and code.
+	bytesPerToken = 4
+	// maxBreakpoints is Anthropic's limit for one request.
 	maxBreakpoints = 4
-	lookBack       = 20 // blocks before a breakpoint
+	// lookBack is how many blocks before a breakpoint Anthropic searches for a cached prefix.
+	lookBack = 20
+	// defaultCacheMinimum is the fewest tokens that most Claude models cache.
+	defaultCacheMinimum = 1024
 )
 
 // prompt is a request as Claude sees it: tools, then system, then messages, block by block.
@@ -31,8 +36,13 @@ func (p prompt) whole() prefix {
 
 // add appends a block, and returns it without its marker, which is no part of what is cached.
 func (p *prompt) add(role string, block object) []byte {
-	data, before := append([]byte(role+" "), block.without("cache_control")...), p.whole()
-	*p = append(*p, prefix{seal(before.digest, string(data)), before.tokens + len(data)/bytesPerToken + 1, block.has("cache_control")})
+	data := append([]byte(role+" "), block.without("cache_control")...)
+	before := p.whole()
+	*p = append(*p, prefix{
+		digest:     sign(before.digest, string(data)),
+		tokens:     before.tokens + len(data)/bytesPerToken + 1,
+		breakpoint: block.has("cache_control"),
+	})
 	return data
 }
 
@@ -69,7 +79,7 @@ func (c *cache) read(r *Request) Usage {
 			continue
 		}
 		for _, earlier := range slices.Backward(r.prompt[max(0, i-lookBack) : i+1]) {
-			if _, ok := c.entries.Load(cacheKey{r.Model, earlier.digest}); ok {
+			if _, ok := c.entries.Load(cacheKey{model: r.Model, digest: earlier.digest}); ok {
 				u.Cached = max(u.Cached, earlier.tokens)
 				break
 			}
@@ -83,7 +93,7 @@ func (c *cache) read(r *Request) Usage {
 func (c *cache) write(r *Request) {
 	for _, at := range r.prompt {
 		if at.breakpoint && at.tokens >= c.minimum {
-			c.entries.Store(cacheKey{r.Model, at.digest}, true)
+			c.entries.Store(cacheKey{model: r.Model, digest: at.digest}, true)
 		}
 	}
 }

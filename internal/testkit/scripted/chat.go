@@ -44,7 +44,7 @@ func (c *chat) decode(r *Request) error {
 	if !slices.Contains(seen, "stream") {
 		return errors.New("stream is missing")
 	}
-	if c.name == "" {
+	if c.name == "" { // no provider in particular, so no provider's rules
 		return nil
 	}
 	return c.enforce(r)
@@ -78,12 +78,14 @@ func (c *chat) decodeField(r *Request, name string, value []byte) (err error) {
 }
 
 func (c *chat) decodeMessages(r *Request, value []byte) (err error) {
-	if r.rawMessages, err = split(value, "[]"); err != nil {
+	r.rawMessages, err = split(value, "[]")
+	if err != nil {
 		return errors.New("must be an array")
 	}
 	r.Messages = make([]Message, len(r.rawMessages))
 	for i, raw := range r.rawMessages {
-		if r.Messages[i], err = c.messages.get(raw, decodeChatMessage); err != nil {
+		r.Messages[i], err = c.messages.get(raw, decodeChatMessage)
+		if err != nil {
 			return fmt.Errorf("entry %d: %w", i, err)
 		}
 	}

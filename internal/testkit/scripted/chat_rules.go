@@ -12,7 +12,7 @@ import (
 // skipSignature is what Gemini takes in place of a signature on another model's call.
 const skipSignature = "skip_thought_signature_validator"
 
-// enforce holds a decoded chat request to the rules of a named provider.
+// enforce checks a decoded chat request against the rules of a named provider.
 func (d *dialect) enforce(r *Request) error {
 	body := as[object](r.Body)
 	if err := d.checkSettings(r, body); err != nil {
@@ -30,18 +30,10 @@ func (d *dialect) enforce(r *Request) error {
 	}
 	thinks := body.child("thinking").text("type") != "disabled"
 	for i, wire := range body.list("messages") {
-		m := &r.Messages[i]
-		err := cmp.Or(d.checkMessage(*m, wire, claude), d.checkCalls(r.Model, m, wire), checkDetails(r, wire))
-		switch {
-		case err != nil:
-		case d.noUserAfterTool && i > 0 && m.Role == "user" && r.Messages[i-1].Role == "tool":
-			err = refusal{code: "invalid_request_message_order", text: "Unexpected role 'user' after role 'tool'"}
-		case thinks && m.Role == "assistant" && d.needsReasoning != nil && d.needsReasoning(*m) && !wire.isText("reasoning_content"):
-			err = d.noReasoning
-		}
-		if err != nil {
+		if err := d.checkMessage(r, i, wire, thinks); err != nil {
 			return fmt.Errorf("messages[%d]: %w", i, err)
 		}
+		m := &r.Messages[i]
 		m.Signatures += len(wire.list("reasoning_details"))
 		if claude {
 			addChatBlocks(&r.prompt, *m, wire)
@@ -52,40 +44,83 @@ func (d *dialect) enforce(r *Request) error {
 
 func (d *dialect) checkSettings(r *Request, body object) error {
 	effort := body.text("reasoning_effort")
+	gatewayEffort := body.child("reasoning").text("effort") // OpenRouter's form
+	claude := d.isClaude(r.Model)
+	claudeThinks := cmp.Or(gatewayEffort, "none") != "none" || strings.Contains(r.Model, "fable") || strings.Contains(r.Model, "-5.5")
 	switch {
 	case d.usageUnasked && body["stream_options"] != nil:
 		return d.unknown.with("$FIELD", "stream_options")
-	case d.isClaude(r.Model) && body.has("temperature"):
+	case claude && body.has("temperature"):
 		return errors.New("temperature: Extra inputs are not permitted")
-	case d.isClaude(r.Model) && r.ToolChoice == "required" &&
-		(cmp.Or(body.child("reasoning").text("effort"), "none") != "none" || strings.Contains(r.Model, "fable") || strings.Contains(r.Model, "-5.5")):
+	case claude && claudeThinks && r.ToolChoice == "required":
 		return errors.New("tool_choice: forced tool use is not supported for this model or with this thinking")
 	case d.fixedTemperature && body.has("temperature"):
 		return errors.New("invalid temperature: only 1 is allowed for this model")
 	case body.has("thinking") && !has("enabled disabled", body.child("thinking").text("type")):
 		return errors.New("thinking.type must be enabled or disabled")
-	case d.openAIModels && len(r.Tools) > 0 && effort != "none" &&
-		(startsWithAny(r.Model, "gpt-5.6 gpt-6") || effort != "" && startsWithAny(r.Model, "gpt-5.4 gpt-5.5")):
+	case d.openAIModels && len(r.Tools) > 0 && toolsNeedResponses(r.Model, effort):
 		return fmt.Errorf("function tools with reasoning_effort are not supported for %s in /v1/chat/completions. Please use /v1/responses instead", r.Model)
 	}
-	return d.checkOpenAI(r, body, cmp.Or(effort, body.child("reasoning").text("effort")))
+	return d.checkOpenAI(r, body, cmp.Or(effort, gatewayEffort))
+}
+
+// toolsNeedResponses reports whether an OpenAI model refuses tools in a chat request with this reasoning effort.
+func toolsNeedResponses(model, effort string) bool {
+	switch effort {
+	case "none":
+		return false
+	case "": // these models reason by default
+		return startsWithAny(model, "gpt-5.6 gpt-6")
+	default:
+		return startsWithAny(model, "gpt-5.4 gpt-5.5 gpt-5.6 gpt-6")
+	}
 }
 
 func (d *dialect) checkTool(tool object, claude bool) error {
-	fields, function := "type function", tool.child("function")
+	fields := "type function"
 	if claude {
 		fields += " cache_control"
 	}
-	if err := tool.only(fields, d.unknown); err != nil || d.openAIModels {
+	if err := tool.only(fields, d.unknown); err != nil {
 		return err
 	}
-	if err := function.only("name description parameters", d.unknown); err != nil || d.bannedKeywords == "" {
+	if d.openAIModels {
+		return nil
+	}
+	function := tool.child("function")
+	if err := function.only("name description parameters", d.unknown); err != nil {
 		return err
 	}
-	return walkSchema(function.child("parameters"), d.checkPlain)
+	if d.bannedKeywords == "" {
+		return nil
+	}
+	return walkSchema(function.child("parameters"), d.checkGeminiSchema)
 }
 
-func (d *dialect) checkMessage(m Message, wire object, claude bool) error {
+// checkMessage checks message i of r, whose wire form is given. thinks says that the request leaves thinking on.
+func (d *dialect) checkMessage(r *Request, i int, wire object, thinks bool) error {
+	m := &r.Messages[i]
+	if err := d.checkContent(*m, wire, d.isClaude(r.Model)); err != nil {
+		return err
+	}
+	if err := d.checkCalls(r.Model, m, wire); err != nil {
+		return err
+	}
+	if err := checkDetails(r, wire); err != nil {
+		return err
+	}
+	afterTool := i > 0 && r.Messages[i-1].Role == "tool"
+	if d.noUserAfterTool && afterTool && m.Role == "user" {
+		return refusal{code: "invalid_request_message_order", text: "Unexpected role 'user' after role 'tool'"}
+	}
+	owesReasoning := thinks && m.Role == "assistant" && d.needsReasoning != nil && d.needsReasoning(*m)
+	if owesReasoning && !wire.isText("reasoning_content") {
+		return d.noReasoning
+	}
+	return nil
+}
+
+func (d *dialect) checkContent(m Message, wire object, claude bool) error {
 	if m.Role == "tool" && m.Text == "" {
 		return d.noContent
 	}
@@ -106,6 +141,7 @@ func (d *dialect) checkMessage(m Message, wire object, claude bool) error {
 	return wire.only("role content name tool_calls tool_call_id "+d.messageFields, d.unknown)
 }
 
+// checkCalls checks the ids and signatures of m's calls, and counts the signatures in m.
 func (d *dialect) checkCalls(model string, m *Message, wire object) error {
 	for i, call := range wire.list("tool_calls") {
 		pattern := d.callID
@@ -118,10 +154,11 @@ func (d *dialect) checkCalls(model string, m *Message, wire object) error {
 		fields := "id type function"
 		if d.signsCalls {
 			fields += " extra_content"
-			switch signature := call.child("extra_content").child("google").text("thought_signature"); {
+			signature := call.child("extra_content").child("google").text("thought_signature")
+			switch {
 			case signature == "" && i == 0:
 				return errors.New("function call is missing a thought_signature in functionCall parts")
-			case signature == seal(model, m.Calls[i].ID):
+			case signature == sign(model, m.Calls[i].ID):
 				m.Signatures++
 			case signature != "" && signature != skipSignature:
 				return errors.New("corrupted thought signature")
@@ -134,11 +171,15 @@ func (d *dialect) checkCalls(model string, m *Message, wire object) error {
 	return nil
 }
 
-// checkDetails holds OpenRouter's reasoning_details to the rules for Claude's thinking.
+// checkDetails checks OpenRouter's reasoning_details against the rules for Claude's thinking.
 func checkDetails(r *Request, wire object) error {
 	var all []thought
 	for _, detail := range wire.list("reasoning_details") {
-		all = append(all, thought{detail.text("text"), detail.text("signature") + detail.text("data"), detail.text("type") == "reasoning.encrypted"})
+		all = append(all, thought{
+			text:      detail.text("text"),
+			signature: detail.text("signature") + detail.text("data"),
+			redacted:  detail.text("type") == "reasoning.encrypted",
+		})
 	}
 	return checkThoughts(all, r.Model, r.prompt.whole())
 }

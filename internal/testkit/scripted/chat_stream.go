@@ -47,7 +47,8 @@ func (c *chat) stream(w io.Writer, r *Request, reply Reply) {
 }
 
 func (c *chat) usage(u *Usage) string {
-	cached := strings.Replace(strings.Replace(c.cached, "$READ", strconv.Itoa(u.Cached), 1), "$WRITTEN", strconv.Itoa(u.Written), 1)
+	cached := strings.Replace(c.cached, "$READ", strconv.Itoa(u.Cached), 1)
+	cached = strings.Replace(cached, "$WRITTEN", strconv.Itoa(u.Written), 1)
 	return fmt.Sprintf(`"usage":{"prompt_tokens":%d,"completion_tokens":%d,%s}`, u.Input, u.Output, cached)
 }
 
@@ -88,7 +89,7 @@ func (c *chat) streamCalls(delta deltaFunc, r *Request, reply Reply) {
 			}
 		}
 		if c.signsCalls && i == 0 {
-			delta(`"tool_calls":[{"extra_content":{"google":{"thought_signature":%q}}}]`, seal(r.Model, call.ID))
+			delta(`"tool_calls":[{"extra_content":{"google":{"thought_signature":%q}}}]`, sign(r.Model, call.ID))
 		}
 	}
 }

@@ -73,13 +73,18 @@ func (r refusal) Error() string { return r.text }
 // with fills in placeholders, given as names and values in turn.
 func (r refusal) with(pairs ...string) refusal {
 	fill := strings.NewReplacer(pairs...)
-	r.text, r.body = fill.Replace(r.text), fill.Replace(r.body)
+	r.text = fill.Replace(r.text)
+	r.body = fill.Replace(r.body)
 	return r
 }
 
 func (r refusal) reply(envelope string) Reply {
 	status := cmp.Or(r.status, http.StatusBadRequest)
-	fill := strings.NewReplacer("$MESSAGE", string(quote(r.text)), "$CODE", cmp.Or(r.code, "invalid_request_error"), "$STATUS", strconv.Itoa(status))
+	fill := strings.NewReplacer(
+		"$MESSAGE", string(quote(r.text)),
+		"$CODE", cmp.Or(r.code, "invalid_request_error"),
+		"$STATUS", strconv.Itoa(status),
+	)
 	return Reply{Status: status, Body: fill.Replace(cmp.Or(r.body, envelope))}
 }
 
@@ -104,14 +109,15 @@ func dialectOf(name string) *dialect {
 }
 
 func (d *dialect) checkKey(header http.Header) error {
-	for name := range strings.FieldsSeq(d.keyHeaders) {
-		key, bearer := strings.CutPrefix(header.Get(name), "Bearer ")
-		if key != "" && bearer == (name == "Authorization") {
-			return nil
-		}
-	}
 	if d.keyHeaders == "" {
 		return nil
+	}
+	for name := range strings.FieldsSeq(d.keyHeaders) {
+		key, isBearer := strings.CutPrefix(header.Get(name), "Bearer ")
+		wantsBearer := name == "Authorization"
+		if key != "" && isBearer == wantsBearer {
+			return nil
+		}
 	}
 	return refusal{status: http.StatusUnauthorized, code: "authentication_error", text: "no API key in the header " + d.keyHeaders}
 }
@@ -121,6 +127,7 @@ func (d *dialect) isClaude(model string) bool {
 	return d.claudeModels != "" && strings.HasPrefix(model, d.claudeModels)
 }
 
+// has reports whether word is in a list that is separated by spaces.
 func has(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
 
 // startsWithAny reports whether s begins with a word of the list.

@@ -12,6 +12,7 @@ import (
 // object is a JSON object whose values are read as needed. One of the wrong type reads as zero.
 type object map[string]json.RawMessage
 
+// as decodes raw, and returns the zero value if it does not fit.
 func as[T any](raw []byte) T {
 	var v T
 	_ = json.Unmarshal(raw, &v) // the rules refuse the zero value where it matters
@@ -66,9 +67,9 @@ func decodeBody(r *Request, list string, unknown refusal) (object, error) {
 	return body, body.only(list, unknown)
 }
 
-// seal stands for a provider's signature over the values. It lets the server check
+// sign imitates a provider's signature over the values. It lets the server check
 // what comes back without remembering what it sent.
-func seal(values ...any) string {
+func sign(values ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
 	return fmt.Sprintf("%x", sum[:12])
 }
@@ -76,12 +77,14 @@ func seal(values ...any) string {
 // fragments cuts s between characters into about three pieces: enough to need joining, and cheap.
 func fragments(s string) []string {
 	var pieces []string
-	for size := len(s)/3 + 1; s != ""; {
+	size := len(s)/3 + 1
+	for s != "" {
 		n := min(size, len(s))
 		for n < len(s) && !utf8.RuneStart(s[n]) {
 			n++
 		}
-		pieces, s = append(pieces, s[:n]), s[n:]
+		pieces = append(pieces, s[:n])
+		s = s[n:]
 	}
 	return pieces
 }

@@ -10,10 +10,12 @@ type Parts map[string][]Reply
 
 // Play is a [Script]. The longest matching key wins. A request that has no reply left is a violation.
 func (p Parts) Play(r *Request) Reply {
-	best, found := "", false
+	best := ""
+	found := false
 	for key := range p {
 		if strings.HasPrefix(r.Task(), key) && len(key) >= len(best) {
-			best, found = key, true
+			best = key
+			found = true
 		}
 	}
 	if !found || r.Turn() >= len(p[best]) {

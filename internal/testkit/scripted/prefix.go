@@ -10,9 +10,10 @@ import (
 // apart from cache_control markers and whether content is a string or parts.
 // Requests with the same system and first user message are one conversation.
 func CheckPrefixes(reqs []*Request) error {
-	latest := map[[2]string]*Request{}
+	type conversation struct{ system, task string }
+	latest := map[conversation]*Request{}
 	for i, r := range reqs {
-		key := [2]string{r.System(), r.Task()}
+		key := conversation{system: r.System(), task: r.Task()}
 		if prev := latest[key]; prev != nil {
 			if err := r.extends(prev); err != nil {
 				return fmt.Errorf("request %d, of the task %.60q: %w", i, r.Task(), err)

@@ -11,7 +11,8 @@ import (
 // responses is OpenAI's Responses protocol, for a client that keeps the history itself.
 type responses struct {
 	*dialect
-	extra string
+	// extraFields are the request fields that it accepts beyond the standard ones.
+	extraFields string
 }
 
 const responsesFields = "model input instructions stream stream_options store include tools tool_choice parallel_tool_calls max_output_tokens " +
@@ -25,23 +26,13 @@ var itemFields = map[string]string{
 }
 
 func (p responses) decode(r *Request) error {
-	body, err := decodeBody(r, responsesFields+p.extra, p.unknown)
+	body, err := decodeBody(r, responsesFields+p.extraFields, p.unknown)
 	if err != nil {
 		return err
 	}
-	r.ToolChoice, r.rawTools = body.text("tool_choice"), body["tools"]
-	switch {
-	case string(body["store"]) != "false":
-		return errors.New("store must be false, or the provider keeps the conversation")
-	case body.has("max_output_tokens") && body.number("max_output_tokens") < 16:
-		return errors.New("invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16")
-	case p.openAIModels && startsWithAny(r.Model, "gpt-3 gpt-4") && (body.has("reasoning") || strings.Contains(string(body["include"]), "reasoning.")):
-		return refusal{code: "unsupported_parameter", text: "Reasoning and encrypted content are not supported with this model."}
-	case body.has("tool_choice") && !has("auto none required", r.ToolChoice):
-		return errors.New("tool_choice must be auto, none or required")
-	}
-	reasoning := body.child("reasoning")
-	if err := cmp.Or(reasoning.only("effort summary context mode", p.unknown), p.checkOpenAI(r, body, reasoning.text("effort"))); err != nil {
+	r.ToolChoice = body.text("tool_choice")
+	r.rawTools = body["tools"]
+	if err := p.checkSettings(r, body); err != nil {
 		return err
 	}
 	for i, tool := range body.list("tools") {
@@ -51,7 +42,8 @@ func (p responses) decode(r *Request) error {
 		r.Tools = append(r.Tools, tool.text("name"))
 	}
 	if text := body.text("instructions"); text != "" {
-		r.Messages, r.rawMessages = []Message{{Role: "system", Text: text}}, [][]byte{body["instructions"]}
+		r.Messages = []Message{{Role: "system", Text: text}}
+		r.rawMessages = [][]byte{body["instructions"]}
 	}
 	items := body.list("input")
 	if body.isText("input") {
@@ -69,14 +61,35 @@ func (p responses) decode(r *Request) error {
 	return nil
 }
 
-// checkOpenAI holds the settings that both of OpenAI's protocols have.
+func (p responses) checkSettings(r *Request, body object) error {
+	cannotReason := p.openAIModels && startsWithAny(r.Model, "gpt-3 gpt-4")
+	asksForReasoning := body.has("reasoning") || strings.Contains(string(body["include"]), "reasoning.")
+	switch {
+	case string(body["store"]) != "false":
+		return errors.New("store must be false, or the provider keeps the conversation")
+	case body.has("max_output_tokens") && body.number("max_output_tokens") < 16:
+		return errors.New("invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16")
+	case cannotReason && asksForReasoning:
+		return refusal{code: "unsupported_parameter", text: "Reasoning and encrypted content are not supported with this model."}
+	case body.has("tool_choice") && !has("auto none required", r.ToolChoice):
+		return errors.New("tool_choice must be auto, none or required")
+	}
+	reasoning := body.child("reasoning")
+	if err := reasoning.only("effort summary context mode", p.unknown); err != nil {
+		return err
+	}
+	return p.checkOpenAI(r, body, reasoning.text("effort"))
+}
+
+// checkOpenAI checks the settings that both of OpenAI's protocols have.
 func (d *dialect) checkOpenAI(r *Request, body object, effort string) error {
+	reasons := d.openAIModels && effort != "" && effort != "none" && startsWithAny(r.Model, "o1 o3 o4 gpt-5 gpt-6")
 	switch {
 	case len(body.text("prompt_cache_key")) > 64:
 		return errors.New("invalid 'prompt_cache_key': string too long. Expected a string with maximum length 64")
 	case effort != "" && !has("none minimal low medium high xhigh max", effort):
 		return fmt.Errorf("invalid value for the reasoning effort: '%s'", effort)
-	case d.openAIModels && body.has("temperature") && effort != "" && effort != "none" && startsWithAny(r.Model, "o1 o3 o4 gpt-5 gpt-6"):
+	case reasons && body.has("temperature"):
 		return refusal{code: "unsupported_parameter", text: "Unsupported parameter: 'temperature' is not supported with this model."}
 	}
 	return nil
@@ -124,27 +137,16 @@ func checkItemIDs(items []object) error {
 
 // addItem adds one input item to r. A run of the assistant's items is one [Message].
 func (p responses) addItem(r *Request, item object) error {
-	kind, role := cmp.Or(item.text("type"), "message"), item.text("role")
-	fields, ok := itemFields[kind]
-	if !ok {
-		return fmt.Errorf("invalid type %q", kind)
-	}
-	if err := item.only(fields, p.unknown); err != nil {
+	kind := cmp.Or(item.text("type"), "message")
+	if err := p.checkItem(r.Model, kind, item); err != nil {
 		return err
-	}
-	if len(item.text("call_id")) > 64 {
-		return errors.New("invalid 'call_id': string too long. Expected a string with maximum length 64")
-	}
-	for _, part := range item.list("content") {
-		if part.has("prompt_cache_breakpoint") && (p.name != "openai" || !startsWithAny(r.Model, "gpt-5.6 gpt-6")) {
-			return p.unknown.with("$FIELD", "prompt_cache_breakpoint")
-		}
 	}
 	if kind == "function_call_output" {
 		text, err := itemText(item, "output", "input_text")
 		r.Messages = append(r.Messages, Message{Role: "tool", Text: text, CallID: item.text("call_id")})
 		return err
 	}
+	role := item.text("role")
 	if kind == "message" && role != "assistant" {
 		text, err := itemText(item, "content", "input_text")
 		r.Messages = append(r.Messages, Message{Role: strings.Replace(role, "developer", "system", 1), Text: text})
@@ -162,17 +164,44 @@ func (p responses) addItem(r *Request, item object) error {
 	case "function_call":
 		m.Calls = append(m.Calls, Call{ID: item.text("call_id"), Name: item.text("name"), Args: item.text("arguments")})
 		return nil
+	default:
+		for _, part := range item.list("summary") {
+			m.Reasoning += part.text("text")
+		}
+		m.Signatures++
+		return checkReasoningItem(r.Model, item)
 	}
-	for _, part := range item.list("summary") {
-		m.Reasoning += part.text("text")
+}
+
+// checkItem checks what items of every kind have in common.
+func (p responses) checkItem(model, kind string, item object) error {
+	fields, ok := itemFields[kind]
+	if !ok {
+		return fmt.Errorf("invalid type %q", kind)
 	}
-	m.Signatures++
-	switch id := item.text("id"); {
+	if err := item.only(fields, p.unknown); err != nil {
+		return err
+	}
+	if len(item.text("call_id")) > 64 {
+		return errors.New("invalid 'call_id': string too long. Expected a string with maximum length 64")
+	}
+	takesBreakpoints := p.name == "openai" && startsWithAny(model, "gpt-5.6 gpt-6")
+	for _, part := range item.list("content") {
+		if part.has("prompt_cache_breakpoint") && !takesBreakpoints {
+			return p.unknown.with("$FIELD", "prompt_cache_breakpoint")
+		}
+	}
+	return nil
+}
+
+func checkReasoningItem(model string, item object) error {
+	id := item.text("id")
+	switch {
 	case !item.has("summary"):
 		return errors.New("missing required parameter: 'summary'")
 	case !item.has("encrypted_content"):
 		return refusal{status: http.StatusNotFound, text: "Item with id '" + id + "' not found. Items are not persisted when `store` is set to false."}
-	case item.text("encrypted_content") != seal(r.Model, id):
+	case item.text("encrypted_content") != sign(model, id):
 		return refusal{code: "invalid_encrypted_content", text: "The encrypted content for item " + id + " could not be verified."}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// validate holds r to the rules that providers share, whatever their protocol.
+// validate checks r against the rules that providers share, whatever their protocol.
 func (r *Request) validate() error {
 	switch {
 	case r.Model == "":
@@ -34,7 +34,7 @@ func (r *Request) validate() error {
 			return fmt.Errorf("messages[%d]: %w", i, err)
 		}
 	}
-	return h.settled()
+	return h.checkAllAnswered()
 }
 
 // history follows which calls were made and which still need a result.
@@ -46,7 +46,8 @@ type history struct {
 }
 
 func (h *history) add(m Message, first bool) error {
-	if m.Text == "" && len(m.Calls) == 0 && (m.Role != "tool" || !h.emptyResults) {
+	mayBeEmpty := m.Role == "tool" && h.emptyResults
+	if m.Text == "" && len(m.Calls) == 0 && !mayBeEmpty {
 		return fmt.Errorf("%s message has no content", m.Role)
 	}
 	if len(m.Calls) > 0 && m.Role != "assistant" {
@@ -63,7 +64,7 @@ func (h *history) add(m Message, first bool) error {
 	default:
 		return fmt.Errorf("unknown role %q", m.Role)
 	}
-	if err := h.settled(); err != nil {
+	if err := h.checkAllAnswered(); err != nil {
 		return err
 	}
 	for _, c := range m.Calls {
@@ -94,7 +95,7 @@ func (h *history) answer(id string) error {
 	return nil
 }
 
-func (h *history) settled() error {
+func (h *history) checkAllAnswered() error {
 	if len(h.waiting) > 0 {
 		return fmt.Errorf("call %q has no result", h.waiting[0].ID)
 	}

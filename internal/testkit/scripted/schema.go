@@ -29,8 +29,8 @@ func walkSchema(schema object, visit func(object) error) error {
 	return nil
 }
 
-// checkPlain holds one schema to Gemini's subset.
-func (d *dialect) checkPlain(schema object) error {
+// checkGeminiSchema checks one schema against the subset that Gemini takes.
+func (d *dialect) checkGeminiSchema(schema object) error {
 	for keyword := range strings.FieldsSeq(d.bannedKeywords) {
 		if schema[keyword] != nil {
 			return d.unknown.with("$FIELD", keyword)
@@ -52,10 +52,18 @@ func (d *dialect) checkPlain(schema object) error {
 	return nil
 }
 
-// checkStrict holds one schema to OpenAI's strict mode.
+// checkStrict checks one schema against OpenAI's strict mode.
 func checkStrict(schema object) error {
-	if schema.has("properties") && (string(schema["additionalProperties"]) != "false" || len(as[[]string](schema["required"])) != len(schema.child("properties"))) {
-		return refusal{code: "invalid_function_parameters", text: "Invalid schema: 'additionalProperties' must be false, and 'required' must include every key in properties."}
+	if !schema.has("properties") {
+		return nil
 	}
-	return nil
+	closed := string(schema["additionalProperties"]) == "false"
+	allRequired := len(as[[]string](schema["required"])) == len(schema.child("properties"))
+	if closed && allRequired {
+		return nil
+	}
+	return refusal{
+		code: "invalid_function_parameters",
+		text: "Invalid schema: 'additionalProperties' must be false, and 'required' must include every key in properties.",
+	}
 }

@@ -155,9 +155,9 @@ type Reply struct {
 	Raw string
 	// Cut breaks the connection after Raw, or else just before the finish reason.
 	Cut bool
-	// Quit ends the response in good order just before the finish reason.
+	// Quit ends the response cleanly just before the finish reason.
 	Quit bool
-	// Fail, if set, is the message of a passing error that takes the finish reason's place.
+	// Fail, if set, is the message of a transient error that takes the finish reason's place.
 	Fail string
 	// Reset resets the connection before any byte.
 	Reset bool
@@ -193,9 +193,14 @@ func Tool(name string, args any) Call {
 	return Call{Name: name, Args: string(data)}
 }
 
-// withDefaults fills in what a script may leave out of its answer to req. input has the prompt's counts.
+// withDefaults fills in what a script may leave out of its answer to req. input has the prompt's token counts.
 func (r Reply) withDefaults(req *Request, d *dialect, input Usage) Reply {
-	size, finish := len(r.Text)+len(r.Reasoning), "stop"
+	outputBytes := len(r.Text) + len(r.Reasoning)
+	finish := "stop"
+	if len(r.Calls) > 0 {
+		finish = "tool_calls"
+	}
+	r.Finish = cmp.Or(r.Finish, finish)
 	r.Calls = slices.Clone(r.Calls)
 	for i, c := range r.Calls {
 		switch {
@@ -205,12 +210,13 @@ func (r Reply) withDefaults(req *Request, d *dialect, input Usage) Reply {
 		default:
 			r.Calls[i].ID = fmt.Sprintf("call_%d_%d", req.Turn(), i)
 		}
-		size, finish = size+len(c.Name)+len(c.Args), "tool_calls"
+		outputBytes += len(c.Name) + len(c.Args)
 	}
-	r.Finish = cmp.Or(r.Finish, finish)
 	if r.Usage == nil {
-		input.Input, input.Output = cmp.Or(input.Input, len(req.Body)/bytesPerToken), size/bytesPerToken+1
-		r.Usage = &input
+		usage := input
+		usage.Input = cmp.Or(input.Input, len(req.Body)/bytesPerToken)
+		usage.Output = outputBytes/bytesPerToken + 1
+		r.Usage = &usage
 	}
 	return r
 }

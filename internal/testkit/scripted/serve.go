@@ -21,7 +21,7 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 	}
 	e, ok := s.endpoints[route]
 	if !ok {
-		s.violate("no such endpoint: " + route)
+		s.addViolation("no such endpoint: " + route)
 		http.NotFound(w, hr)
 		return
 	}
@@ -32,7 +32,7 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 	r := &Request{Protocol: e.name, Body: body.Bytes(), Header: hr.Header, Arrived: time.Now(), ctx: hr.Context()}
 	reply, err := s.answer(e, r)
 	if err != nil {
-		s.violate(err.Error())
+		s.addViolation(err.Error())
 		why, _ := errors.AsType[refusal](err)
 		why.text = err.Error()
 		reply = why.reply(e.envelope)
@@ -80,6 +80,7 @@ func reset(w http.ResponseWriter) {
 	_ = conn.Close()
 }
 
+// answer checks and records r, and asks the script for a reply. An error is a violation.
 func (s *Server) answer(e endpoint, r *Request) (reply Reply, err error) {
 	if err := s.dialect.checkKey(r.Header); err != nil {
 		return Reply{}, err
@@ -101,11 +102,12 @@ func (s *Server) answer(e endpoint, r *Request) (reply Reply, err error) {
 		}
 	}()
 	input := s.cache.read(r) // as the request arrives, however long the script takes
-	return s.wordError(e, s.script(r).withDefaults(r, s.dialect, input)), nil
+	reply = s.script(r).withDefaults(r, s.dialect, input)
+	return s.withErrorBody(e, reply), nil
 }
 
-// wordError gives a reply that is an error, and has no body, the provider's.
-func (s *Server) wordError(e endpoint, reply Reply) Reply {
+// withErrorBody fills in the provider's own error, if reply is an error without a body.
+func (s *Server) withErrorBody(e endpoint, reply Reply) Reply {
 	var why refusal
 	switch {
 	case reply.Overflow > 0:
@@ -119,7 +121,8 @@ func (s *Server) wordError(e endpoint, reply Reply) Reply {
 		why = refusal{status: reply.Status, code: e.codes[reply.Status], text: cmp.Or(http.StatusText(reply.Status), "Overloaded")}
 	}
 	worded := why.reply(e.envelope)
-	reply.Status, reply.Body = worded.Status, worded.Body
+	reply.Status = worded.Status
+	reply.Body = worded.Body
 	return reply
 }
 

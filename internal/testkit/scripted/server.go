@@ -47,12 +47,30 @@ type endpoint struct {
 
 // endpoints returns what d serves, by method and path.
 func (c Config) endpoints(d *dialect) map[string]endpoint {
-	extra, served := strings.Join(c.Fields, " "), map[string]endpoint{}
-	for path, e := range map[string]endpoint{
-		"/chat/completions": {&chat{dialect: d, accepted: strings.Fields(chatFields + d.fields + " " + extra)}, Chat, d.envelope, d.overflow, nil},
-		"/responses":        {responses{d, extra}, Responses, d.envelope, d.overflow, nil},
-		"/messages":         {anthropic{extra}, Anthropic, anthropicEnvelope, anthropicOverflow, anthropicCodes},
-	} {
+	extra := strings.Join(c.Fields, " ")
+	all := map[string]endpoint{
+		"/chat/completions": {
+			protocol: &chat{dialect: d, accepted: strings.Fields(chatFields + d.fields + " " + extra)},
+			name:     Chat,
+			envelope: d.envelope,
+			overflow: d.overflow,
+		},
+		"/responses": {
+			protocol: responses{dialect: d, extraFields: extra},
+			name:     Responses,
+			envelope: d.envelope,
+			overflow: d.overflow,
+		},
+		"/messages": {
+			protocol: anthropic{extraFields: extra},
+			name:     Anthropic,
+			envelope: anthropicEnvelope,
+			overflow: anthropicOverflow,
+			codes:    anthropicCodes,
+		},
+	}
+	served := map[string]endpoint{}
+	for path, e := range all {
 		if has(d.protocols, e.name) {
 			served["POST "+d.base+path] = e
 		}
@@ -95,7 +113,7 @@ func (c Config) Start(script Script) *Server {
 		window:    c.Window,
 		dialect:   d,
 		endpoints: c.endpoints(d),
-		cache:     cache{minimum: cmp.Or(c.CacheMinimum, 1024)},
+		cache:     cache{minimum: cmp.Or(c.CacheMinimum, defaultCacheMinimum)},
 		origin:    "http://" + listener.Addr().String(),
 		cancel:    cancel,
 	}
@@ -148,7 +166,7 @@ func (s *Server) Violations() []string {
 	return slices.Clone(s.violations)
 }
 
-func (s *Server) violate(why string) {
+func (s *Server) addViolation(why string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.violations = append(s.violations, why)

@@ -25,7 +25,7 @@ func split(data []byte, brackets string) ([][]byte, error) {
 	}
 	var parts [][]byte
 	wantsColon := func() bool { return brackets == "{}" && len(parts)%2 == 0 }
-	start, depth := 0, 0
+	var start, depth int
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; c {
 		case '"':
@@ -41,7 +41,8 @@ func split(data []byte, brackets string) ([][]byte, error) {
 			if (c == ':') != wantsColon() {
 				return nil, errSyntax
 			}
-			parts, start = append(parts, trim(data[start:i])), i+1
+			parts = append(parts, trim(data[start:i]))
+			start = i + 1
 		}
 	}
 	if wantsColon() {
@@ -62,7 +63,8 @@ func closingQuote(data []byte, i int) int {
 		for data[before] == '\\' {
 			before--
 		}
-		if (i-before)%2 == 1 {
+		backslashes := i - before - 1
+		if backslashes%2 == 0 {
 			return i
 		}
 	}
@@ -94,7 +96,8 @@ func (m *memo[T]) get(part []byte, decode func([]byte) (T, error)) (T, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.values == nil || m.size > memoBytes {
-		m.values, m.size = map[string]T{}, 0
+		m.values = map[string]T{}
+		m.size = 0
 	}
 	m.values[string(part)] = v
 	m.size += len(part)

@@ -26,7 +26,7 @@ func thoughts(r *Request, reply Reply) []thought {
 		}
 	}
 	for i, t := range all {
-		all[i].signature = seal(r.Model, t.text, t.redacted, i, len(all)) + "." + r.prompt.whole().digest
+		all[i].signature = sign(r.Model, t.text, t.redacted, i, len(all)) + "." + r.prompt.whole().digest
 	}
 	return all
 }
@@ -37,7 +37,7 @@ func checkThoughts(all []thought, model string, before prefix) error {
 	var err error
 	for i, t := range all {
 		content, history, _ := strings.Cut(t.signature, ".")
-		if content != seal(model, t.text, t.redacted, i, len(all)) {
+		if content != sign(model, t.text, t.redacted, i, len(all)) {
 			return errors.New("invalid `signature` in `thinking` block: `thinking` or `redacted_thinking` blocks cannot be modified")
 		}
 		if history != before.digest {
