@@ -28,8 +28,9 @@ const (
 type collector struct {
 	*settings
 	client *http.Client
-	// closing is closed when the run has ended.
-	closing chan struct{}
+	// running is done once runEnded has been called.
+	running  context.Context
+	runEnded context.CancelFunc
 }
 
 // refusal says why a collector did not take spans.
@@ -37,37 +38,36 @@ type refusal struct {
 	collector, reason string
 	// spans is how many it rejected, if that was not all.
 	spans int
-	// retry says that the fault may pass, and down that there was no answer. wait is what the collector asked for.
-	retry, down bool
-	wait        time.Duration
+	// temporary says that a retry may succeed, and unreachable that there was no answer at all.
+	temporary, unreachable bool
+	// retryAfter is the wait that the collector asked for.
+	retryAfter time.Duration
 }
 
 func (r *refusal) Error() string { return "the collector at " + r.collector + " " + r.reason }
 
 func newCollector(s *settings) *collector {
-	return &collector{settings: s, closing: make(chan struct{}), client: &http.Client{
+	client := &http.Client{
 		Timeout:   s.timeout,
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.tls, ForceAttemptHTTP2: true},
 		// The headers hold keys, which are for this endpoint alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	}
+	running, runEnded := context.WithCancel(context.Background())
+	return &collector{settings: s, client: client, running: running, runEnded: runEnded}
 }
 
 func (*collector) Start(context.Context) error { return nil }
 func (*collector) Stop(context.Context) error  { return nil }
 
-// UploadTraces sends spans, again and again while the fault is one that may pass.
+// UploadTraces sends spans, and retries after a temporary failure.
 func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
 	body, err := encodeRequest(spans, c.json)
 	if err != nil {
 		return err
 	}
 	if c.gzip {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		_, _ = w.Write(body) // a buffer takes all
-		_ = w.Close()
-		body = packed.Bytes()
+		body = compress(body)
 	}
 	deadline := time.Now().Add(retryTime)
 	for wait := firstWait; ; wait *= 2 {
@@ -76,13 +76,13 @@ func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceS
 			return nil
 		}
 		refused.collector = c.endpoint.Host // the rest of a URL may hold a key
-		pause := max(wait+rand.N(wait/2), refused.wait)
-		if !refused.retry || time.Until(deadline) < pause {
+		pause := max(wait+rand.N(wait/2), refused.retryAfter)
+		if !refused.temporary || time.Until(deadline) < pause {
 			return refused
 		}
 		var giveUp <-chan struct{}
-		if refused.down { // nobody should wait at the end of every run for a collector that is not there
-			giveUp = c.closing
+		if refused.unreachable { // nobody should wait at the end of every run for a collector that is not there
+			giveUp = c.running.Done()
 		}
 		select {
 		case <-time.After(pause):
@@ -94,39 +94,61 @@ func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceS
 	}
 }
 
+func compress(body []byte) []byte {
+	var compressed bytes.Buffer
+	w := gzip.NewWriter(&compressed)
+	_, _ = w.Write(body) // writing to a buffer cannot fail
+	_ = w.Close()
+	return compressed.Bytes()
+}
+
+// post makes one request. It returns nil if the collector took all spans.
 func (c *collector) post(ctx context.Context, body []byte) *refusal {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.String(), bytes.NewReader(body))
 	if err != nil {
 		return &refusal{reason: "has no valid URL"}
 	}
-	req.Header.Set("User-Agent", "muster")
-	for _, h := range c.headers {
-		req.Header.Set(h.key, h.value)
-	}
-	if req.Header.Set("Content-Type", "application/x-protobuf"); c.json {
-		req.Header.Set("Content-Type", "application/json")
-	}
-	if c.gzip {
-		req.Header.Set("Content-Encoding", "gzip")
-	}
+	c.setHeaders(req.Header)
 	resp, err := c.client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok && ctx.Err() == nil {
-		return &refusal{reason: "cannot be reached: " + failed.Err.Error(), retry: true, down: true}
-	} else if err != nil {
+		return &refusal{reason: "cannot be reached: " + failed.Err.Error(), temporary: true, unreachable: true}
+	}
+	if err != nil {
 		return &refusal{reason: "did not answer in time"}
 	}
 	defer resp.Body.Close()
 	reply, _ := io.ReadAll(io.LimitReader(resp.Body, maxReply)) // the status says what matters most
-	if resp.StatusCode/100 == 2 {
-		if n, why := decodeRejected(reply, c.json); n > 0 {
-			return &refusal{reason: fmt.Sprintf("rejected some: %.200q", why), spans: n}
-		}
-		return nil
+	if resp.StatusCode/100 != 2 {
+		return statusRefusal(resp)
 	}
+	if n, why := decodeRejected(reply, c.json); n > 0 {
+		return &refusal{reason: fmt.Sprintf("rejected some: %.200q", why), spans: n}
+	}
+	return nil
+}
+
+func (c *collector) setHeaders(header http.Header) {
+	header.Set("User-Agent", "muster")
+	for _, h := range c.headers {
+		header.Set(h.key, h.value)
+	}
+	if c.json {
+		header.Set("Content-Type", "application/json")
+	} else {
+		header.Set("Content-Type", "application/x-protobuf")
+	}
+	if c.gzip {
+		header.Set("Content-Encoding", "gzip")
+	}
+}
+
+// statusRefusal explains a response whose status is not one of success.
+func statusRefusal(resp *http.Response) *refusal {
 	refused := &refusal{reason: fmt.Sprintf("answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		refused.retry, refused.wait = true, retryAfter(resp.Header.Get("Retry-After"))
+		refused.temporary = true
+		refused.retryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
 	case http.StatusUnauthorized, http.StatusForbidden:
 		refused.reason += "; check OTEL_EXPORTER_OTLP_HEADERS"
 	case http.StatusNotFound:
@@ -135,7 +157,7 @@ func (c *collector) post(ctx context.Context, body []byte) *refusal {
 	return refused
 }
 
-func retryAfter(header string) time.Duration {
+func parseRetryAfter(header string) time.Duration {
 	if date, err := http.ParseTime(header); err == nil {
 		return time.Until(date)
 	}

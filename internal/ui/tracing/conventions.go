@@ -11,7 +11,8 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// The GenAI conventions as of semconv 1.41, the last version of that package to have them. A test holds them to it.
+// The GenAI conventions as of semconv 1.41, the last version of that package to have them. Only a
+// test imports it, to check these names, because it would add some 700 variables to the program.
 const (
 	operationWorkflow = "invoke_workflow"
 	operationAgent    = "invoke_agent"
@@ -54,7 +55,7 @@ const (
 	maxReason = 500
 )
 
-// clip also mends the encoding, since one invalid byte would make a whole request invalid.
+// clip cuts s to limit bytes. It also repairs the encoding, since one invalid byte would make a whole request invalid.
 func clip(s string, limit int) string { return strings.ToValidUTF8(text.Clip(s, limit), "\uFFFD") }
 
 // splitModel gives the conventions' provider for a model's name. Only a known prefix is
@@ -62,7 +63,7 @@ func clip(s string, limit int) string { return strings.ToValidUTF8(text.Clip(s, 
 func splitModel(name string) (provider, model string) {
 	prefix, rest, found := strings.Cut(name, "/")
 	if !found {
-		return "openai", name // whose API such a server speaks
+		return "openai", name // a server without a prefix speaks OpenAI's API
 	}
 	switch prefix {
 	case "openai", "anthropic", "deepseek", "groq":
@@ -79,8 +80,10 @@ func splitModel(name string) (provider, model string) {
 
 func usageAttributes(u *workers.Usage) []attribute.KeyValue {
 	attrs := []attribute.KeyValue{
-		keyInputTokens.Int(u.InputTokens), keyOutputTokens.Int(u.OutputTokens),
-		keyCacheRead.Int(u.CachedTokens), keyCacheCreation.Int(u.CacheWriteTokens),
+		keyInputTokens.Int(u.InputTokens),
+		keyOutputTokens.Int(u.OutputTokens),
+		keyCacheRead.Int(u.CachedTokens),
+		keyCacheCreation.Int(u.CacheWriteTokens),
 	}
 	if u.CostUSD != nil {
 		attrs = append(attrs, attribute.Float64("muster.cost_usd", *u.CostUSD))
@@ -127,7 +130,8 @@ type part struct {
 
 func partsOf(m workers.Message) []part {
 	parts := []part{}
-	if body := clip(m.Text, maxContent); m.Role == workers.RoleTool {
+	body := clip(m.Text, maxContent)
+	if m.Role == workers.RoleTool {
 		parts = append(parts, part{Type: "tool_call_response", ID: m.CallID, Response: body})
 	} else if body != "" {
 		parts = append(parts, part{Type: "text", Content: body})
@@ -151,7 +155,8 @@ func inputAttribute(messages []workers.Message) attribute.KeyValue {
 }
 
 func outputAttribute(reply workers.Message) attribute.KeyValue {
-	return jsonAttribute(keyOutput, []message{{reply.Role, partsOf(reply), finishReason(reply)}})
+	output := message{Role: reply.Role, Parts: partsOf(reply), FinishReason: finishReason(reply)}
+	return jsonAttribute(keyOutput, []message{output})
 }
 
 func instructionsAttribute(prompt string) attribute.KeyValue {

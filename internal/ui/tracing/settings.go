@@ -21,19 +21,26 @@ const (
 	defaultTimeout  = 10 * time.Second
 )
 
-// settings are what the OTEL_* variables say.
+// settings are what the OTEL_* variables say. The SDK reads some of them too, but only from the
+// process's environment. It also ignores a bad value, and says so only in a process-wide log.
 type settings struct {
-	endpoint                *url.URL
-	json, gzip, content     bool
-	headers, resource       []pair
-	timeout                 time.Duration // of one request; 0 is none
-	tls                     *tls.Config
-	sampler                 sdktrace.Sampler
+	endpoint *url.URL
+	headers  []pair
+	json     bool // the protocol is http/json, not http/protobuf
+	gzip     bool
+	timeout  time.Duration // of one request; 0 is none
+	tls      *tls.Config
+
+	content  bool // spans carry prompts, arguments and results
+	resource []pair
+	sampler  sdktrace.Sampler
+
 	traceParent, traceState string
 }
 
 type pair struct{ key, value string }
 
+// environment is a list of NAME=value. Of two entries with the same name, the later one counts.
 type environment []string
 
 func (e environment) get(name string) string {
@@ -47,7 +54,8 @@ func (e environment) get(name string) string {
 
 // otlp returns an exporter's variable: the one for traces, or else the one for all signals.
 func (e environment) otlp(suffix string) (name, value string) {
-	if name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix; e.get(name) == "" {
+	name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix
+	if e.get(name) == "" {
 		name = "OTEL_EXPORTER_OTLP_" + suffix
 	}
 	return name, e.get(name)
@@ -58,15 +66,20 @@ func readSettings(env environment) (*settings, error) {
 	if env == nil {
 		env = os.Environ()
 	}
-	if wanted, err := env.wanted(); !wanted {
+	if wanted, err := env.wantsTraces(); !wanted {
 		return nil, err
 	}
 	capture := strings.ToLower(env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"))
 	s := &settings{
 		content:     capture == "true" || capture == "span_only" || capture == "span_and_event",
-		traceParent: env.get("TRACEPARENT"), traceState: env.get("TRACESTATE"),
+		traceParent: env.get("TRACEPARENT"),
+		traceState:  env.get("TRACESTATE"),
 	}
-	for _, read := range []func(environment) error{s.readEncoding, s.readEndpoint, s.readLists, s.readSampler, s.readTLS} {
+	readers := []func(environment) error{
+		s.readProtocol, s.readCompression, s.readEndpoint, s.readTimeout,
+		s.readHeaders, s.readResource, s.readSampler, s.readTLS,
+	}
+	for _, read := range readers {
 		if err := read(env); err != nil {
 			return nil, err
 		}
@@ -74,9 +87,10 @@ func readSettings(env environment) (*settings, error) {
 	return s, nil
 }
 
-func (e environment) wanted() (bool, error) {
+func (e environment) wantsTraces() (bool, error) {
 	exporters := strings.ToLower(strings.ReplaceAll(e.get("OTEL_TRACES_EXPORTER"), " ", ""))
-	switch _, endpoint := e.otlp("ENDPOINT"); {
+	_, endpoint := e.otlp("ENDPOINT")
+	switch {
 	case strings.EqualFold(e.get("OTEL_SDK_DISABLED"), "true"), exporters == "none":
 		return false, nil
 	case exporters == "":
@@ -87,15 +101,21 @@ func (e environment) wanted() (bool, error) {
 	return true, nil
 }
 
-func (s *settings) readEncoding(env environment) error {
-	switch name, value := env.otlp("PROTOCOL"); strings.ToLower(value) {
+func (s *settings) readProtocol(env environment) error {
+	name, value := env.otlp("PROTOCOL")
+	switch strings.ToLower(value) {
 	case "", "http/protobuf":
 	case "http/json":
 		s.json = true
 	default:
 		return fmt.Errorf("%s is %q; use http/protobuf or http/json, with the collector's HTTP port, usually 4318", name, value)
 	}
-	switch name, value := env.otlp("COMPRESSION"); strings.ToLower(value) {
+	return nil
+}
+
+func (s *settings) readCompression(env environment) error {
+	name, value := env.otlp("COMPRESSION")
+	switch strings.ToLower(value) {
 	case "", "none":
 	case "gzip":
 		s.gzip = true
@@ -108,33 +128,47 @@ func (s *settings) readEncoding(env environment) error {
 func (s *settings) readEndpoint(env environment) error {
 	name, value := env.otlp("ENDPOINT")
 	u, err := url.Parse(cmp.Or(value, defaultEndpoint))
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return fmt.Errorf("%s must be a URL such as %s", name, defaultEndpoint)
 	}
-	if !strings.Contains(name, "_TRACES_") {
-		u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/")+"/v1/traces", ""
+	if name == "OTEL_EXPORTER_OTLP_ENDPOINT" {
+		u.Path = strings.TrimSuffix(u.Path, "/") + "/v1/traces"
+		u.RawPath = ""
 	}
-	s.endpoint, s.timeout = u, defaultTimeout
-	if name, value := env.otlp("TIMEOUT"); value != "" {
-		ms, err := strconv.ParseUint(value, 10, 31)
-		if err != nil {
-			return fmt.Errorf("%s is %q; use a number of milliseconds", name, value)
-		}
-		s.timeout = time.Duration(ms) * time.Millisecond
-	}
+	s.endpoint = u
 	return nil
 }
 
-func (s *settings) readLists(env environment) (err error) {
-	if s.headers, err = parsePairs(env.otlp("HEADERS")); err != nil {
+func (s *settings) readTimeout(env environment) error {
+	name, value := env.otlp("TIMEOUT")
+	if value == "" {
+		s.timeout = defaultTimeout
+		return nil
+	}
+	ms, err := strconv.ParseUint(value, 10, 31)
+	if err != nil {
+		return fmt.Errorf("%s is %q; use a number of milliseconds", name, value)
+	}
+	s.timeout = time.Duration(ms) * time.Millisecond
+	return nil
+}
+
+func (s *settings) readHeaders(env environment) (err error) {
+	s.headers, err = parsePairs(env.otlp("HEADERS"))
+	return err
+}
+
+func (s *settings) readResource(env environment) error {
+	const name = "OTEL_RESOURCE_ATTRIBUTES"
+	pairs, err := parsePairs(name, env.get(name))
+	if err != nil {
 		return err
 	}
-	const attributes = "OTEL_RESOURCE_ATTRIBUTES"
-	s.resource, err = parsePairs(attributes, env.get(attributes))
 	if service := env.get("OTEL_SERVICE_NAME"); service != "" {
-		s.resource = append(s.resource, pair{"service.name", service})
+		pairs = append(pairs, pair{key: "service.name", value: service})
 	}
-	return err
+	s.resource = pairs
+	return nil
 }
 
 // parsePairs reads the variable name, whose value is key=value,key=value with percent-encoded values.
@@ -147,18 +181,20 @@ func parsePairs(name, list string) ([]pair, error) {
 		key, raw, found := strings.Cut(entry, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(raw))
 		key = strings.TrimSpace(key)
-		if !found || err != nil || key == "" || strings.ContainsAny(key, " :\r\n") || strings.ContainsAny(value, "\r\n") {
+		validKey := key != "" && !strings.ContainsAny(key, " :\r\n")
+		validValue := err == nil && !strings.ContainsAny(value, "\r\n")
+		if !found || !validKey || !validValue {
 			return nil, fmt.Errorf("entry %d of %s must be key=value on one line, with the value percent-encoded", i+1, name)
 		}
-		pairs = append(pairs, pair{key, value})
+		pairs = append(pairs, pair{key: key, value: value})
 	}
 	return pairs, nil
 }
 
-// readSampler does not leave these to the SDK, which would sample everything after a slip, and say so in a log of its own.
 func (s *settings) readSampler(env environment) error {
 	const name, argName = "OTEL_TRACES_SAMPLER", "OTEL_TRACES_SAMPLER_ARG"
-	kind, inherits := strings.CutPrefix(strings.ToLower(cmp.Or(env.get(name), "parentbased_always_on")), "parentbased_")
+	value := strings.ToLower(cmp.Or(env.get(name), "parentbased_always_on"))
+	kind, parentBased := strings.CutPrefix(value, "parentbased_")
 	switch kind {
 	case "always_on":
 		s.sampler = sdktrace.AlwaysSample()
@@ -166,14 +202,15 @@ func (s *settings) readSampler(env environment) error {
 		s.sampler = sdktrace.NeverSample()
 	case "traceidratio":
 		share, err := strconv.ParseFloat(cmp.Or(env.get(argName), "1"), 64)
-		if err != nil || !(share >= 0 && share <= 1) {
+		inRange := share >= 0 && share <= 1 // false for NaN
+		if err != nil || !inRange {
 			return fmt.Errorf("%s is %q; use a number from 0 to 1", argName, env.get(argName))
 		}
 		s.sampler = sdktrace.TraceIDRatioBased(share)
 	default:
 		return fmt.Errorf("%s is %q; use always_on, always_off or traceidratio, each with or without parentbased_ in front", name, env.get(name))
 	}
-	if inherits {
+	if parentBased {
 		s.sampler = sdktrace.ParentBased(s.sampler)
 	}
 	return nil
@@ -186,12 +223,14 @@ func (s *settings) readTLS(env environment) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if s.tls.RootCAs = x509.NewCertPool(); !s.tls.RootCAs.AppendCertsFromPEM(pem) {
+		s.tls.RootCAs = x509.NewCertPool()
+		if !s.tls.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("%s: %s holds no PEM certificate", name, file)
 		}
 	}
 	certName, cert := env.otlp("CLIENT_CERTIFICATE")
-	if keyName, key := env.otlp("CLIENT_KEY"); cert != "" || key != "" {
+	keyName, key := env.otlp("CLIENT_KEY")
+	if cert != "" || key != "" {
 		own, err := tls.LoadX509KeyPair(cert, key)
 		if err != nil {
 			return fmt.Errorf("%s and %s must name a PEM certificate and its key: %w", certName, keyName, err)

@@ -26,11 +26,13 @@ type spans struct {
 	run    trace.Span // nil outside a run
 	runID  string
 	agents map[string]*agent
-	// admitted has, by agent, the task call that is about to start it. earlier has the tasks that a resume continues.
+	// admitted has, by agent, the task call that is about to start it.
 	admitted map[string]string
-	earlier  map[string]orchestrator.TaskInfo
+	// earlier has, by agent, the tasks that a resume continues.
+	earlier map[string]orchestrator.TaskInfo
 }
 
+// agent is an agent's open span, with those of its running tool calls.
 type agent struct {
 	trace.Span
 	calls map[string]trace.Span
@@ -39,8 +41,14 @@ type agent struct {
 }
 
 func newSpans(outer context.Context, tracer trace.Tracer, content bool) *spans {
-	return &spans{tracer: tracer, outer: outer, content: content,
-		agents: map[string]*agent{}, admitted: map[string]string{}, earlier: map[string]orchestrator.TaskInfo{}}
+	return &spans{
+		tracer:   tracer,
+		outer:    outer,
+		content:  content,
+		agents:   map[string]*agent{},
+		admitted: map[string]string{},
+		earlier:  map[string]orchestrator.TaskInfo{},
+	}
 }
 
 func (s *spans) apply(e orchestrator.Event) {
@@ -66,14 +74,14 @@ func (s *spans) apply(e orchestrator.Event) {
 	case orchestrator.EventMessage:
 		s.message(e)
 	case orchestrator.EventSubmitted:
-		s.agent(e.Agent, e.Time).AddEvent("muster.submitted", trace.WithTimestamp(e.Time))
+		addEvent(s.agent(e.Agent, e.Time), "muster.submitted", e.Time)
 	case orchestrator.EventLanding:
-		s.agent(e.Agent, e.Time).AddEvent("muster.landing", trace.WithTimestamp(e.Time), trace.WithAttributes(landingAttributes(e.Landing)...))
+		addEvent(s.agent(e.Agent, e.Time), "muster.landing", e.Time, landingAttributes(e.Landing)...)
 	case orchestrator.EventEscalated:
 		rung := attribute.Int("muster.rung", e.Escalation.Rung)
-		s.agent(e.Agent, e.Time).AddEvent("muster.escalated", trace.WithTimestamp(e.Time), trace.WithAttributes(rung))
+		addEvent(s.agent(e.Agent, e.Time), "muster.escalated", e.Time, rung)
 	case orchestrator.EventSettled:
-		s.run.AddEvent("muster.settled", trace.WithTimestamp(e.Time), trace.WithAttributes(landingAttributes(e.Landing)...))
+		addEvent(s.run, "muster.settled", e.Time, landingAttributes(e.Landing)...)
 	case orchestrator.EventBatch:
 		s.run.SetAttributes(attribute.Int("muster.batch.items", e.Batch.Total))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
@@ -83,21 +91,28 @@ func (s *spans) apply(e orchestrator.Event) {
 	}
 }
 
+func addEvent(span trace.Span, name string, at time.Time, attrs ...attribute.KeyValue) {
+	span.AddEvent(name, trace.WithTimestamp(at), trace.WithAttributes(attrs...))
+}
+
 // start opens a span that is named, by convention, after its operation and subject.
 func (s *spans) start(parent trace.Span, operation, subject string, at time.Time, attrs ...attribute.KeyValue) trace.Span {
-	ctx, kind := s.outer, trace.SpanKindInternal
+	ctx := s.outer
 	if parent != nil {
 		ctx = trace.ContextWithSpan(ctx, parent)
 	}
+	kind := trace.SpanKindInternal
 	if operation == operationChat {
 		kind = trace.SpanKindClient
 	}
 	attrs = append(attrs, keyOperation.String(operation), keyConversation.String(s.runID))
-	_, span := s.tracer.Start(ctx, strings.TrimSpace(operation+" "+subject), trace.WithTimestamp(at), trace.WithSpanKind(kind), trace.WithAttributes(attrs...))
+	name := strings.TrimSpace(operation + " " + subject)
+	_, span := s.tracer.Start(ctx, name, trace.WithTimestamp(at), trace.WithSpanKind(kind), trace.WithAttributes(attrs...))
 	return span
 }
 
-// end marks span as failed if there is a fault, which is a fixed name. The reason may quote anything, so it counts as content.
+// end ends span, as failed if there is a fault. A fault is a fixed name.
+// The reason may quote anything, so it counts as content.
 func (s *spans) end(span trace.Span, at time.Time, fault, reason string) {
 	if fault != "" {
 		if !s.content {
@@ -115,7 +130,8 @@ func (s *spans) startRun(e orchestrator.Event) {
 	s.runID = e.Run.ID
 	s.run = s.start(nil, operationWorkflow, "muster", e.Time, keyWorkflow.String("muster"), attribute.Bool("muster.resumed", resumed))
 	if s.content {
-		s.run.SetAttributes(inputAttribute([]workers.Message{{Role: workers.RoleUser, Text: cmp.Or(e.Text, e.Run.Task)}}))
+		request := workers.Message{Role: workers.RoleUser, Text: cmp.Or(e.Text, e.Run.Task)}
+		s.run.SetAttributes(inputAttribute([]workers.Message{request}))
 	}
 }
 
@@ -152,11 +168,12 @@ func (s *spans) agent(id string, at time.Time) *agent {
 }
 
 func (s *spans) startAgent(id string, task orchestrator.TaskInfo, at time.Time) {
-	delete(s.earlier, id) // first, so that a circle of parents ends
+	delete(s.earlier, id) // before the recursion, so that a cycle of parents ends
 	parent := s.run
 	if task.Parent != "" && task.Parent != id {
-		above := s.agent(task.Parent, at)
-		parent = cmp.Or(above.calls[s.admitted[id]], above.Span)
+		parentAgent := s.agent(task.Parent, at)
+		taskCall := parentAgent.calls[s.admitted[id]]
+		parent = cmp.Or(taskCall, parentAgent.Span)
 	}
 	delete(s.admitted, id)
 	span := s.start(parent, operationAgent, task.Type, at, keyAgentID.String(id))
@@ -170,12 +187,14 @@ func (s *spans) startAgent(id string, task orchestrator.TaskInfo, at time.Time) 
 }
 
 func (s *spans) finishAgent(e orchestrator.Event) {
-	r, fault := e.Report, ""
+	r := e.Report
+	fault := ""
 	if r.Status != workers.Done && r.Status != workers.Unchanged {
 		fault = string(r.Status)
 	}
 	a := s.agent(e.Agent, e.Time)
-	if a.SetAttributes(keyStatus.String(string(r.Status))); r.Outcome != "" {
+	a.SetAttributes(keyStatus.String(string(r.Status)))
+	if r.Outcome != "" {
 		a.SetAttributes(landingAttributes(&r.Landing)...)
 	}
 	s.endAgent(e.Agent, e.Time, fault, r.Reason)
@@ -198,7 +217,8 @@ func (s *spans) modelCall(e orchestrator.Event) {
 	request := cmp.Or(e.Request, &orchestrator.RequestInfo{Began: e.Time})
 	provider, model := splitModel(request.Model)
 	a := s.agent(e.Agent, request.Began)
-	span := s.start(a.Span, operationChat, model, request.Began, append(usageAttributes(e.Usage), keyAgentID.String(e.Agent))...)
+	attrs := append(usageAttributes(e.Usage), keyAgentID.String(e.Agent))
+	span := s.start(a.Span, operationChat, model, request.Began, attrs...)
 	if model != "" {
 		span.SetAttributes(keyProvider.String(provider), keyModel.String(model))
 		a.SetAttributes(keyProvider.String(provider), keyModel.String(model))
@@ -220,9 +240,14 @@ func (s *spans) modelCall(e orchestrator.Event) {
 }
 
 func (s *spans) startCall(e orchestrator.Event) {
-	a, call := s.agent(e.Agent, e.Time), e.Call
+	a := s.agent(e.Agent, e.Time)
+	call := e.Call
 	span := s.start(a.Span, operationTool, call.Name, e.Time,
-		keyToolName.String(call.Name), keyToolType.String("function"), keyCallID.String(clip(call.ID, maxReason)), keyAgentID.String(e.Agent))
+		keyToolName.String(call.Name),
+		keyToolType.String("function"),
+		keyCallID.String(clip(call.ID, maxReason)),
+		keyAgentID.String(e.Agent),
+	)
 	if s.content {
 		span.SetAttributes(keyArguments.String(clip(string(call.Args), maxContent)))
 	}
@@ -230,7 +255,8 @@ func (s *spans) startCall(e orchestrator.Event) {
 }
 
 func (s *spans) message(e orchestrator.Event) {
-	a, m := s.agent(e.Agent, e.Time), *e.Message
+	a := s.agent(e.Agent, e.Time)
+	m := *e.Message
 	switch {
 	case !s.content || m.Role == workers.RoleAssistant:
 	case m.Role == workers.RoleSystem:
@@ -238,17 +264,21 @@ func (s *spans) message(e orchestrator.Event) {
 	default:
 		a.unsent = append(a.unsent, m)
 	}
-	if m.Role != workers.RoleTool {
-		return
+	if m.Role == workers.RoleTool {
+		s.endCall(a, m, e.Time)
 	}
+}
+
+// endCall ends the span of the call whose result is m.
+func (s *spans) endCall(a *agent, m workers.Message, at time.Time) {
 	span := a.calls[m.CallID]
 	if span == nil { // It never ran, and the tool's name may be any text of the model's.
-		a.AddEvent("muster.call_not_run", trace.WithTimestamp(e.Time), trace.WithAttributes(keyErrorType.String(m.Fault)))
+		addEvent(a, "muster.call_not_run", at, keyErrorType.String(m.Fault))
 		return
 	}
 	if s.content {
 		span.SetAttributes(keyResult.String(clip(m.Text, maxContent)))
 	}
-	s.end(span, e.Time, m.Fault, m.Text)
+	s.end(span, at, m.Fault, m.Text)
 	delete(a.calls, m.CallID)
 }

@@ -21,9 +21,10 @@ const (
 	flushTime = 3 * time.Second
 )
 
-// Tracer traces one process's stretch of one run. It is safe for concurrent use, and a nil Tracer does nothing.
+// Tracer traces the part of a run that one process executes. It is safe for concurrent use,
+// and a nil Tracer does nothing.
 type Tracer struct {
-	queue *queue
+	processor *processor
 
 	mu    sync.Mutex
 	spans *spans // nil once closed
@@ -39,20 +40,30 @@ func Start(env []string, notify func(string)) *Tracer {
 	if s == nil {
 		return nil
 	}
-	q := newQueue(newCollector(s), maxQueued)
+	p := newProcessor(newCollector(s))
+	// The provider owns nothing but the processor, so it needs no shutdown of its own.
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithResource(newResource(s.resource)),
+		sdktrace.WithSampler(s.sampler),
+		sdktrace.WithSpanProcessor(p),
+	)
+	carrier := propagation.MapCarrier{"traceparent": s.traceParent, "tracestate": s.traceState}
+	parent := propagation.TraceContext{}.Extract(context.Background(), carrier)
+	return &Tracer{processor: p, spans: newSpans(parent, provider.Tracer(scope), s.content)}
+}
+
+// newResource describes the service. Of two pairs with the same key, the later one counts.
+func newResource(pairs []pair) *resource.Resource {
 	attrs := []attribute.KeyValue{attribute.String("service.name", "muster")}
-	for _, p := range s.resource {
+	for _, p := range pairs {
 		attrs = append(attrs, attribute.String(p.key, p.value))
 	}
-	about, _ := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attrs...)) // these cannot fail
-	// The provider owns nothing but the queue, so it needs no shutdown of its own.
-	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithSampler(s.sampler), sdktrace.WithSpanProcessor(q))
-	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": s.traceParent, "tracestate": s.traceState})
-	return &Tracer{queue: q, spans: newSpans(parent, provider.Tracer(scope), s.content)}
+	r, _ := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attrs...)) // these cannot fail
+	return r
 }
 
 // Recall tells t of the agents that earlier processes started, since a resume does not announce them again.
-// Without it, their spans have no type and hang from the run's.
+// Without it, their spans have no type and are children of the run's span.
 func (t *Tracer) Recall(agents []*orchestrator.AgentState) {
 	t.with(func(s *spans) {
 		for _, a := range agents {
@@ -82,9 +93,10 @@ func (t *Tracer) Close() error {
 	})
 	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
 	defer cancel()
-	return t.queue.Shutdown(ctx)
+	return t.processor.Shutdown(ctx)
 }
 
+// with calls do under the lock, unless t is nil or closed.
 func (t *Tracer) with(do func(*spans)) {
 	if t == nil {
 		return

@@ -150,7 +150,7 @@ func TestALargeBatchOutlastsAStalledCollector(t *testing.T) {
 		t.Errorf("%d agents and %d admissions are remembered", len(s.agents), len(s.admitted))
 	}
 	close(release)
-	if err := tracer.queue.Shutdown(t.Context()); err != nil || got.Load() != 1+3*items {
+	if err := tracer.processor.Shutdown(t.Context()); err != nil || got.Load() != 1+3*items {
 		t.Errorf("%d spans arrived: %v", got.Load(), err)
 	}
 }
@@ -185,15 +185,45 @@ func TestAFullQueueAndACollectorThatHangs(t *testing.T) {
 	ctx, timeUp := context.WithCancel(t.Context())
 	defer timeUp()
 	tracer := start(t, func(_ http.ResponseWriter, r *http.Request) { countSpans(t, r); timeUp(); <-r.Context().Done() })
-	tracer.queue.limit = 5 * spanSize
+	tracer.processor.maxBytes = 5 * spanBytes
 	play(tracer.Observe, 100)
-	tracer.queue.mu.Lock()
-	waiting := len(tracer.queue.waiting)
-	tracer.queue.mu.Unlock()
-	if waiting > 5 {
-		t.Errorf("%d spans wait", waiting)
+	counts := &tracer.processor.exporter.counts
+	counts.mu.Lock()
+	queued := counts.queuedBytes
+	counts.mu.Unlock()
+	if queued > 5*spanBytes {
+		t.Errorf("%d bytes wait", queued)
 	}
-	fixture.Contains(t, fmt.Sprint(tracer.queue.Shutdown(ctx)), "301 of 301 spans", "did not answer in time")
+	fixture.Contains(t, fmt.Sprint(tracer.processor.Shutdown(ctx)), "301 of 301 spans", "did not answer in time")
+}
+
+func TestSpansThatAFullQueueDropsAreCounted(t *testing.T) {
+	var got atomic.Int64
+	tracer := start(t, func(_ http.ResponseWriter, r *http.Request) { got.Add(countSpans(t, r)) })
+	tracer.processor.maxBytes = 5 * spanBytes
+	play(tracer.Observe, 100)
+	err := tracer.Close()
+	fixture.Contains(t, fmt.Sprint(err), fmt.Sprintf("%d of 301 spans were not exported: the collector did not keep up", 301-got.Load()))
+}
+
+func TestSpansWithContentGoInSmallRequests(t *testing.T) {
+	const calls = 300
+	var got atomic.Int64
+	tracer := start(t, func(_ http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > 2*maxRequestBytes {
+			t.Errorf("a request has %d bytes", r.ContentLength)
+		}
+		got.Add(countSpans(t, r))
+	}, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true")
+	tracer.Observe(o.Event{Type: o.EventRunStarted, Run: &o.RunInfo{}})
+	args := []byte(strings.Repeat("x", maxContent))
+	for i := range calls {
+		tracer.Observe(o.Event{Type: o.EventCall, Agent: "a", Call: &workers.Call{ID: fmt.Sprint(i), Name: "write", Args: args}})
+	}
+	tracer.Observe(o.Event{Type: o.EventRunFinished, Result: &o.Result{}})
+	if err := tracer.processor.Shutdown(t.Context()); err != nil || got.Load() != 2+calls {
+		t.Errorf("%d spans arrived: %v", got.Load(), err)
+	}
 }
 
 func TestABusyCollectorIsAskedAgainAndCloseEndsOpenSpans(t *testing.T) {

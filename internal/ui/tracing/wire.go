@@ -22,7 +22,9 @@ func encodeRequest(spans []*tracepb.ResourceSpans, asJSON bool) ([]byte, error) 
 	for _, resource := range spans {
 		for _, scope := range resource.ScopeSpans {
 			for _, span := range scope.Spans {
-				span.TraceId, span.SpanId, span.ParentSpanId = asHex(span.TraceId), asHex(span.SpanId), asHex(span.ParentSpanId)
+				span.TraceId = asHex(span.TraceId)
+				span.SpanId = asHex(span.SpanId)
+				span.ParentSpanId = asHex(span.ParentSpanId)
 			}
 		}
 	}
@@ -31,8 +33,8 @@ func encodeRequest(spans []*tracepb.ResourceSpans, asJSON bool) ([]byte, error) 
 
 // asHex returns the bytes whose base64 is the hex of id. OTLP wants ids in hex, and protojson writes only base64.
 func asHex(id []byte) []byte {
-	disguised, _ := base64.StdEncoding.DecodeString(hex.EncodeToString(id)) // 16 or 32 hex digits are valid base64
-	return disguised
+	decoded, _ := base64.StdEncoding.DecodeString(hex.EncodeToString(id)) // 16 or 32 hex digits are valid base64
+	return decoded
 }
 
 // decodeRejected reads the partial_success of an ExportTraceServiceResponse. A reply that cannot be read has none.
@@ -48,22 +50,27 @@ func decodeRejected(reply []byte, asJSON bool) (spans int, why string) {
 		n, _ := response.PartialSuccess.RejectedSpans.Int64()
 		return int(min(max(n, 0), math.MaxInt32)), response.PartialSuccess.ErrorMessage
 	}
-	partial, _ := protowire.ConsumeBytes(field(reply, 1, protowire.BytesType))
-	n, _ := protowire.ConsumeVarint(field(partial, 1, protowire.VarintType))
-	why, _ = protowire.ConsumeString(field(partial, 2, protowire.BytesType))
+	const ( // field numbers
+		partialSuccess = 1
+		rejectedSpans  = 1
+		errorMessage   = 2
+	)
+	partial, _ := protowire.ConsumeBytes(findField(reply, partialSuccess, protowire.BytesType))
+	n, _ := protowire.ConsumeVarint(findField(partial, rejectedSpans, protowire.VarintType))
+	why, _ = protowire.ConsumeString(findField(partial, errorMessage, protowire.BytesType))
 	return int(min(n, math.MaxInt32)), why
 }
 
-// field returns message from the value of a field on, or nil if it has no such field.
-func field(message []byte, number protowire.Number, kind protowire.Type) []byte {
+// findField returns the rest of message, starting at the value of a field, or nil if it has no such field.
+func findField(message []byte, number protowire.Number, kind protowire.Type) []byte {
 	for {
 		got, gotKind, size := protowire.ConsumeField(message)
 		if size < 0 {
 			return nil
 		}
 		if got == number && gotKind == kind {
-			_, _, tag := protowire.ConsumeTag(message)
-			return message[tag:]
+			_, _, tagSize := protowire.ConsumeTag(message)
+			return message[tagSize:]
 		}
 		message = message[size:]
 	}
