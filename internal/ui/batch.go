@@ -12,10 +12,11 @@ import (
 )
 
 const (
+	// logEvery shows that a slow batch is alive, without filling a CI log.
 	logEvery = 10 * time.Second
 	// logSteps gives a progress line for each 5% of the items, however fast they end.
 	logSteps = 20
-	// maxUnfinished bounds what is held back of a log line that has not ended.
+	// maxUnfinished bounds how much of a log line is held back while it has no end.
 	maxUnfinished = 64 << 10
 )
 
@@ -29,8 +30,8 @@ type Batch struct {
 	shownAt    time.Time // when progress was last shown
 	shownEnded int       // and how many items had ended then
 	closed     bool
-	notices    map[string]bool
-	unfinished []byte
+	notices    map[string]bool // those that were shown
+	unfinished []byte          // the start of a written line
 }
 
 // NewBatch returns a Batch that writes to out.
@@ -47,39 +48,42 @@ func (b *Batch) Observe(e orchestrator.Event) {
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		if e.Run.Sandbox != "" {
-			b.say("sandbox", report.Line(e.Run.Sandbox, 5*maxDetail))
+			b.printLine("sandbox", report.Line(e.Run.Sandbox, maxNotice))
 		}
 	case orchestrator.EventNotice:
-		if note := report.Line(e.Text, 5*maxDetail); !b.notices[note] {
+		if note := report.Line(e.Text, maxNotice); !b.notices[note] {
 			b.notices[note] = true
-			b.say("note", note)
+			b.printLine("note", note)
 		}
 	case orchestrator.EventItem:
 		if e.Item.Status == orchestrator.ItemFailed {
-			b.say("failed", FailedItem(*e.Item))
+			b.printLine("failed", FailedItem(*e.Item))
 		}
 	}
-	if e.Type == orchestrator.EventBatch || b.due() {
-		b.show()
+	if e.Type == orchestrator.EventBatch || b.progressDue() {
+		b.printProgress()
 	}
 }
 
-func (b *Batch) due() bool {
+func (b *Batch) progressDue() bool {
+	newlyEnded := b.tally.counts.Ended() - b.shownEnded
+	if newlyEnded <= 0 {
+		return false
+	}
 	waited := b.tally.now.Sub(b.shownAt)
-	moved := b.tally.counts.Ended() - b.shownEnded
-	return moved > 0 && (waited >= logEvery || moved*logSteps >= b.tally.total)
+	return waited >= logEvery || newlyEnded*logSteps >= b.tally.total
 }
 
-// show logs a progress line.
-func (b *Batch) show() {
+func (b *Batch) printProgress() {
 	if b.closed || b.tally.total == 0 {
 		return
 	}
-	b.shownAt, b.shownEnded = b.tally.now, b.tally.counts.Ended()
-	b.say("batch", b.tally.line())
+	b.shownAt = b.tally.now
+	b.shownEnded = b.tally.counts.Ended()
+	b.printLine("batch", b.tally.line())
 }
 
-func (b *Batch) say(label, what string) {
+func (b *Batch) printLine(label, what string) {
 	b.print(fmt.Sprintf("%5s  %-8s %s\n", Clock(b.tally.now.Sub(b.tally.start)), label, what))
 }
 
@@ -114,7 +118,7 @@ func (b *Batch) Close() {
 	defer b.mu.Unlock()
 	b.flush()
 	if b.tally.counts.Ended() != b.shownEnded {
-		b.show()
+		b.printProgress()
 	}
 	b.closed = true
 }

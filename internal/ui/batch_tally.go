@@ -2,8 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/batch/report"
@@ -16,10 +14,10 @@ type Tally struct {
 	start, now time.Time
 	total      int
 	counts     report.Counts
-	// The rate leaves out the items of earlier processes, and the time before the batch began.
-	earlier int
-	began   time.Time
-	usage   workers.Usage
+	usage      workers.Usage
+	// The rate leaves out the items that ended in earlier processes, and the time before the batch began.
+	endedEarlier int
+	began        time.Time
 }
 
 // Add takes in one event.
@@ -35,8 +33,10 @@ func (t *Tally) Add(e orchestrator.Event) {
 	}
 	switch {
 	case e.Type == orchestrator.EventBatch:
-		t.total, t.counts = e.Batch.Total, report.Counts{Done: e.Batch.Done, Unchanged: e.Batch.Unchanged, Failed: e.Batch.Failed}
-		t.earlier, t.began = t.counts.Ended(), t.now
+		t.total = e.Batch.Total
+		t.counts = report.Counts{Done: e.Batch.Done, Unchanged: e.Batch.Unchanged, Failed: e.Batch.Failed}
+		t.endedEarlier = t.counts.Ended()
+		t.began = t.now
 	case e.Type == orchestrator.EventItem && e.Item.Status != orchestrator.ItemPending:
 		t.counts.Add(e.Item.Status)
 	}
@@ -49,7 +49,8 @@ func (t *Tally) ended() int { return min(t.counts.Ended(), t.total) }
 
 // Pace gives the rate and the time left, each "" while it is unknown.
 func (t *Tally) Pace() (rate, left string) {
-	n, seconds := t.ended()-t.earlier, t.now.Sub(t.began).Seconds()
+	n := t.ended() - t.endedEarlier
+	seconds := t.now.Sub(t.began).Seconds()
 	if n <= 0 || seconds <= 0 {
 		return "", ""
 	}
@@ -63,7 +64,8 @@ func (t *Tally) Pace() (rate, left string) {
 		rate = fmt.Sprintf("%.1f/h", perSecond*3600)
 	}
 	if rest := t.total - t.ended(); rest > 0 {
-		left = Clock(time.Duration(float64(rest)/perSecond*float64(time.Second))) + " left"
+		secondsLeft := float64(rest) / perSecond
+		left = Clock(time.Duration(secondsLeft*float64(time.Second))) + " left"
 	}
 	return rate, left
 }
@@ -81,19 +83,6 @@ func (t *Tally) spent() string {
 // line is the progress for a log.
 func (t *Tally) line() string {
 	rate, left := t.Pace()
-	return Join(", ", fmt.Sprintf("%d/%d (%d%%): %s", t.ended(), t.total, 100*t.ended()/t.total, t.counts), rate, left, t.spent())
-}
-
-// Join joins the parts that are not empty.
-func Join(between string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), between)
-}
-
-// Clock writes a duration as m:ss or h:mm:ss.
-func Clock(d time.Duration) string {
-	s := int(d.Round(time.Second).Seconds())
-	if s >= 3600 {
-		return fmt.Sprintf("%d:%02d:%02d", s/3600, s/60%60, s%60)
-	}
-	return fmt.Sprintf("%d:%02d", s/60, s%60)
+	progress := fmt.Sprintf("%d/%d (%d%%): %s", t.ended(), t.total, 100*t.ended()/t.total, t.counts)
+	return Join(", ", progress, rate, left, t.spent())
 }

@@ -3,7 +3,6 @@
 package ui
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -15,8 +14,13 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// maxDetail keeps a progress line to about one line of a wide terminal.
-const maxDetail = 100
+const (
+	// maxDetail keeps a progress line to about one line of a wide terminal.
+	maxDetail = 100
+	// A reason and a notice get more, since they are rare and the user may have to act on them.
+	maxReason = 2 * maxDetail
+	maxNotice = 5 * maxDetail
+)
 
 // Progress writes a plain line for each step of a run. It is safe for concurrent use.
 type Progress struct {
@@ -25,7 +29,7 @@ type Progress struct {
 	start  time.Time
 	shown  map[string]bool // notices, and todos by owner and id
 	paused bool
-	queued []byte
+	queued []byte // the output during a pause
 }
 
 // NewProgress returns a Progress that writes to out.
@@ -56,7 +60,8 @@ func (p *Progress) Pause() (resume func()) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		fmt.Fprintf(p.out, "%s", p.queued)
-		p.paused, p.queued = false, nil
+		p.paused = false
+		p.queued = nil
 	}
 }
 
@@ -64,32 +69,28 @@ func (p *Progress) Pause() (resume func()) {
 func (p *Progress) Observe(e orchestrator.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	line := func(format string, args ...any) {
-		elapsed := int(e.Time.Sub(p.start).Seconds())
-		what := text.OneLine(text.Printable(fmt.Sprintf(format, args...)))
-		p.write(fmt.Sprintf("%2d:%02d  %-12s %s\n", elapsed/60, elapsed%60, e.Agent, what))
-	}
+	line := func(format string, args ...any) { p.writeLine(e.Time, e.Agent, fmt.Sprintf(format, args...)) }
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
-		if p.start = e.Time; e.Run.Sandbox != "" {
-			e.Agent = "sandbox"
-			line("%s", e.Run.Sandbox)
+		p.start = e.Time
+		if e.Run.Sandbox != "" {
+			p.writeLine(e.Time, "sandbox", e.Run.Sandbox)
 		}
 	case orchestrator.EventAgentStarted:
 		line("started: %s", e.Task.Title)
 	case orchestrator.EventCall:
-		if detail := CallDetail(e.Call.Args); e.Call.Name != "task" && e.Call.Name != "todo" {
-			line("%s %s", e.Call.Name, text.Clip(detail, maxDetail))
+		if e.Call.Name != "task" && e.Call.Name != "todo" { // these have events of their own
+			line("%s %s", e.Call.Name, text.Clip(CallDetail(e.Call.Args), maxDetail))
 		}
 	case orchestrator.EventMessage:
+		// A failed worker's report has a fault too, but no such prefix. Its own event has shown it.
 		if problem, ok := strings.CutPrefix(e.Message.Text, "Error: "); ok && e.Message.Fault != "" {
-			problem, _, _ = strings.Cut(problem, "\n")
-			line("error: %s", text.Clip(problem, maxDetail))
+			line("error: %s", text.Clip(FirstLine(problem), maxDetail))
 		}
 	case orchestrator.EventTodos:
 		for _, todo := range e.Todos {
-			if p.first(e.Agent + "/" + todo.ID) {
-				line("todo %s%s: %s", todo.ID, after(todo), text.Clip(todo.Content, maxDetail))
+			if p.markShown(e.Agent + "/" + todo.ID) {
+				line("todo %s%s: %s", todo.ID, dependencies(todo), text.Clip(todo.Content, maxDetail))
 			}
 		}
 	case orchestrator.EventLanding:
@@ -105,56 +106,29 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	case orchestrator.EventCompacted:
 		line("%s", Compaction(e))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		line("%s", Outcome(e.Report))
+		line("%s", outcome(e.Report))
 	case orchestrator.EventNotice:
-		if p.first(e.Text) {
-			line("note: %s", text.Clip(e.Text, 5*maxDetail))
+		if p.markShown(e.Text) {
+			line("note: %s", text.Clip(e.Text, maxNotice))
 		}
 	}
 }
 
-func (p *Progress) first(key string) bool {
+func (p *Progress) writeLine(at time.Time, who, what string) {
+	elapsed := int(at.Sub(p.start).Seconds())
+	p.write(fmt.Sprintf("%2d:%02d  %-12s %s\n", elapsed/60, elapsed%60, who, text.OneLine(text.Printable(what))))
+}
+
+// markShown records key, and reports whether it is new.
+func (p *Progress) markShown(key string) bool {
 	seen := p.shown[key]
 	p.shown[key] = true
 	return !seen
 }
 
-// FirstLine returns s up to its first newline.
-func FirstLine(s string) string {
-	line, _, _ := strings.Cut(s, "\n")
-	return line
-}
-
-func after(t orchestrator.Todo) string {
+func dependencies(t orchestrator.Todo) string {
 	if len(t.After) == 0 {
 		return ""
 	}
 	return " (after " + strings.Join(t.After, ", ") + ")"
-}
-
-// CallDetail picks the argument that says most about a call.
-func CallDetail(args json.RawMessage) string {
-	var in struct{ Command, Pattern, Path, Name string }
-	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
-	for _, detail := range []string{in.Command, in.Pattern, in.Path, in.Name} {
-		if detail != "" {
-			return detail
-		}
-	}
-	return ""
-}
-
-// Outcome says in a line how a task ended.
-func Outcome(r *orchestrator.Report) string {
-	s := string(r.Status)
-	if r.Reason != "" {
-		s += ": " + text.Clip(r.Reason, 2*maxDetail)
-	}
-	if len(r.Files) > 0 {
-		s += ", " + Diffstat(r.Files)
-	}
-	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
-		s += ", verification " + string(r.Verify)
-	}
-	return s
 }

@@ -26,14 +26,9 @@ func PrintTranscript(out io.Writer, e orchestrator.Event) {
 	case orchestrator.EventEscalated:
 		fmt.Fprintf(&b, "[%s]\n", e.Escalation)
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		fmt.Fprintf(&b, "[%s]\n", Outcome(e.Report))
+		fmt.Fprintf(&b, "[%s]\n", outcome(e.Report))
 	default:
 		return
 	}
 	fmt.Fprintln(out, text.Printable(b.String()))
-}
-
-// Compaction describes an [orchestrator.EventCompacted].
-func Compaction(e orchestrator.Event) string {
-	return fmt.Sprintf("context shortened from about %d to %d tokens (%s)", e.Compaction.Before, e.Compaction.After, e.Compaction.Kind)
 }

@@ -11,7 +11,8 @@ import (
 
 const (
 	// maxAnnotations is how many errors GitHub shows for one step.
-	maxAnnotations    = 10
+	maxAnnotations = 10
+	// maxAnnotationText bytes hold a headline and the most telling part of a check's output.
 	maxAnnotationText = 2000
 )
 
@@ -37,7 +38,7 @@ func Annotations(w io.Writer, r orchestrator.Result, prefix string) error {
 		fmt.Fprintf(&b, "title=%s::%s\n", escapeProperty.Replace("muster: "+name), escapeData.Replace(message))
 	}
 	if rest := len(failed) - maxAnnotations; rest > 0 {
-		// Warnings have an allowance of their own.
+		// GitHub limits warnings separately from errors, so this one is still shown.
 		fmt.Fprintf(&b, "::warning title=muster::%s failed\n", text.Count(rest, "more item"))
 	}
 	_, err := io.WriteString(w, b.String())

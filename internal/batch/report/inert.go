@@ -11,7 +11,13 @@ import (
 var (
 	// GitHub's runner trims Unicode space before it looks for a command.
 	leadingColons = regexp.MustCompile(`(?m)^([\t\p{Z}\p{Cf}]*)::`)
-	markers       = strings.NewReplacer("##[", `##\[`, "##vso[", `##vso\[`, "section_start:", `section_start\:`, "section_end:", `section_end\:`)
+	// markers escapes what GitHub, Azure Pipelines and GitLab act on anywhere in a line.
+	markers = strings.NewReplacer(
+		"##[", `##\[`,
+		"##vso[", `##vso\[`,
+		"section_start:", `section_start\:`,
+		"section_end:", `section_end\:`,
+	)
 )
 
 // Inert makes s safe for a terminal and for the log of a CI job: it is [text.Printable],
@@ -33,7 +39,8 @@ func Line(s string, limit int) string {
 // Excerpt makes s inert, and keeps its start and end within about limit bytes.
 func Excerpt(s string, limit int) string {
 	if len(s) > limit {
-		head, tail := text.RuneStart(s, limit/2), text.RuneStart(s, len(s)-limit/2)
+		head := text.RuneStart(s, limit/2)
+		tail := text.RuneStart(s, len(s)-limit/2)
 		s = fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
 	}
 	return Inert(s)

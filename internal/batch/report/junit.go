@@ -12,11 +12,11 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
+// A case's text gets an equal share of allText, within the two bounds. GitLab refuses a file over 30 MB.
 const (
-	maxName    = 250
-	maxMessage = 500
-	// A case's text gets an equal share of allText, within these bounds: GitLab refuses a file over 30 MB.
-	minCaseText, maxCaseText, allText = 200, 16 << 10, 4 << 20
+	allText     = 4 << 20
+	minCaseText = 200
+	maxCaseText = 16 << 10
 )
 
 type junitTotals struct {
@@ -58,34 +58,64 @@ type junitOutcome struct {
 // One more case fails for a problem of the whole run.
 func JUnit(w io.Writer, prompt string, r orchestrator.Result) error {
 	counts := Count(r.Items)
-	suite := junitSuite{junitTotals: junitTotals{Name: Line(cmp.Or(prompt, "muster batch"), maxName), Failures: counts.Failed, Skipped: counts.Pending}}
+	var suite junitSuite
+	suite.Name = Line(cmp.Or(prompt, "muster batch"), maxName)
+	suite.Failures = counts.Failed
+	suite.Skipped = counts.Pending
+
 	// Failed items explain an incomplete batch, unless the whole tree is at fault too.
-	explained := r.Status == orchestrator.StatusIncomplete && counts.Failed > 0 && counts.Pending == 0 && r.Verify != changeset.VerifyFailed
-	if why := problem(r); why != "" && !explained {
+	allEnded := r.Status == orchestrator.StatusIncomplete && counts.Pending == 0
+	explainedByItems := allEnded && counts.Failed > 0 && r.Verify != changeset.VerifyFailed
+	if why := problem(r); why != "" && !explainedByItems {
 		suite.Failures++
-		failure := &junitOutcome{Message: Line(why, maxMessage), Text: Excerpt(why, maxCaseText)}
-		suite.Cases = append(suite.Cases, junitCase{Class: "muster.run", Name: "the batch as a whole", Time: "0.000", Failure: failure})
+		suite.Cases = append(suite.Cases, runCase(why))
 	}
-	seconds, taken := 0.0, map[string]bool{}
-	for i, item := range r.Items {
-		sharers := len(r.Items)
+	suite.Cases = append(suite.Cases, itemCases(r.Items, counts.Failed)...)
+	suite.Tests = len(suite.Cases)
+
+	seconds := 0.0
+	for _, item := range r.Items {
+		seconds += item.Seconds
+	}
+	suite.Time = fmt.Sprintf("%.3f", seconds)
+
+	// The encoder replaces the characters that XML forbids.
+	data, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
+	return err
+}
+
+// runCase is the failure of the run as a whole.
+func runCase(why string) junitCase {
+	return junitCase{
+		Class:   "muster.run",
+		Name:    "the batch as a whole",
+		Time:    "0.000",
+		Failure: &junitOutcome{Message: Line(why, maxMessage), Text: Excerpt(why, maxCaseText)},
+	}
+}
+
+// itemCases returns a case for each item. The failed ones share allText among themselves, and so get more of it.
+func itemCases(items []orchestrator.ItemResult, failed int) []junitCase {
+	var cases []junitCase
+	taken := map[string]bool{}
+	for i, item := range items {
+		share := allText / len(items)
 		if item.Status == orchestrator.ItemFailed {
-			sharers = counts.Failed
+			share = allText / failed
 		}
-		c := itemCase(item, min(maxCaseText, max(minCaseText, allText/sharers)))
+		c := itemCase(item, min(maxCaseText, max(minCaseText, share)))
 		// GitLab keeps only one of the cases that have the same name.
 		for c.Name == "" || taken[c.Name] {
 			c.Name = strings.TrimSpace(fmt.Sprintf("%s (item %d)", c.Name, i+1))
 		}
-		taken[c.Name], seconds, suite.Cases = true, seconds+item.Seconds, append(suite.Cases, c)
+		taken[c.Name] = true
+		cases = append(cases, c)
 	}
-	suite.Tests, suite.Time = len(suite.Cases), fmt.Sprintf("%.3f", seconds)
-	// The encoder replaces the characters that XML forbids.
-	data, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
-	}
-	return err
+	return cases
 }
 
 func itemCase(item orchestrator.ItemResult, limit int) junitCase {

@@ -14,8 +14,9 @@ import (
 const (
 	// maxMarkdown is in bytes, and leaves room below GitHub's 65,536 characters for a job's own words.
 	maxMarkdown = 60000
-	// maxList is the room of a folded list. Failures and answers have what the four lists leave.
-	maxList   = 5000
+	// maxList bounds each of the four folded lists. Failures and answers get the rest of maxMarkdown.
+	maxList = 5000
+	// maxQuoted keeps a quoted prompt or error to about one screen.
 	maxQuoted = 2000
 	// maxOutputs is how many failures show their output. The others have a line each.
 	maxOutputs = 10
@@ -25,7 +26,7 @@ const (
 // All foreign text is in code spans and blocks, where no forge links, mentions or renders.
 func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 	var b strings.Builder
-	overview(&b, prompt, r)
+	writeOverview(&b, prompt, r)
 	var answers, done []orchestrator.ItemResult
 	for _, item := range With(r.Items, orchestrator.ItemDone) {
 		if Answer(item) != "" {
@@ -34,7 +35,8 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 			done = append(done, item)
 		}
 	}
-	lists := fold("Notes", len(r.Notices), func(i int) string { return span(r.Notices[i], maxMessage) }) +
+	notice := func(i int) string { return codeSpan(r.Notices[i], maxMessage) }
+	lists := fold("Notes", len(r.Notices), notice) +
 		foldItems("Pending", With(r.Items, orchestrator.ItemPending)) +
 		foldItems("Done", done) +
 		foldItems("Unchanged", With(r.Items, orchestrator.ItemUnchanged))
@@ -50,9 +52,9 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 	}
 	if len(answers) > 0 {
 		fmt.Fprintf(&b, "### Answers (%d)\n\n", len(answers))
-		each := max(maxMessage, room()/len(answers)/2)
+		perAnswer := max(maxMessage, room()/len(answers)/2)
 		b.WriteString(fill(room(), len(answers), func(i int) string {
-			return span(answers[i].Item, maxName) + "\n\n" + block(Answer(answers[i]), each)
+			return codeSpan(answers[i].Item, maxName) + "\n\n" + codeBlock(Answer(answers[i]), perAnswer)
 		}))
 	}
 	_, err := io.WriteString(w, b.String()+lists)
@@ -68,47 +70,51 @@ var outcomes = map[orchestrator.Status]string{
 	orchestrator.StatusInterrupted: "was interrupted",
 }
 
-func overview(b *strings.Builder, prompt string, r orchestrator.Result) {
+func writeOverview(b *strings.Builder, prompt string, r orchestrator.Result) {
 	fmt.Fprintf(b, "## muster batch %s", outcomes[r.Status])
 	if len(r.Items) > 0 {
 		fmt.Fprintf(b, ": %s", Count(r.Items))
 	}
 	b.WriteString("\n\n")
 	if why := problem(r); why != "" {
-		b.WriteString(block(why, maxQuoted))
+		b.WriteString(codeBlock(why, maxQuoted))
 	}
 	if r.Run != "" {
-		facts(b, r)
+		writeFacts(b, r)
 	}
 	if prompt != "" {
-		b.WriteString("The prompt:\n\n" + block(prompt, maxQuoted))
+		b.WriteString("The prompt:\n\n" + codeBlock(prompt, maxQuoted))
 	}
 }
 
-func facts(b *strings.Builder, r orchestrator.Result) {
-	added, removed := 0, 0
-	for _, f := range r.Changes {
-		added, removed = added+f.Added, removed+f.Removed
-	}
-	fmt.Fprintf(b, "- **Items:** %d\n- **Changes:** %s (+%d -%d)", len(r.Items), text.Count(len(r.Changes), "file"), added, removed)
-	switch {
-	case r.Target.Branch != "":
-		b.WriteString(" in the branch " + span(r.Target.Branch, maxName))
-	case r.Target.Patch != "":
-		b.WriteString(" in the patch " + span(r.Target.Patch, maxName))
-	case r.Delivery != "":
-		b.WriteString(" in the " + span(r.Delivery, maxName))
-	}
+func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	verdict := "not run"
 	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
 		verdict = string(r.Verify)
 	}
-	fmt.Fprintf(b, "\n- **Verification:** %s\n- **Cost:** %s\n- **Run:** %s", verdict, cost(r.Usage), span(r.Run, maxName))
+	fmt.Fprintf(b, "- **Items:** %d\n", len(r.Items))
+	fmt.Fprintf(b, "- **Changes:** %s %s%s\n", text.Count(len(r.Changes), "file"), LineCounts(r.Changes), destination(r))
+	fmt.Fprintf(b, "- **Verification:** %s\n", verdict)
+	fmt.Fprintf(b, "- **Cost:** %s\n", cost(r.Usage))
+	fmt.Fprintf(b, "- **Run:** %s", codeSpan(r.Run, maxName))
 	if r.Status.Resumable() {
 		b.WriteString(", which `--resume` continues")
 	}
 	b.WriteString(escalations(r.Agents))
 	b.WriteString("\n\n")
+}
+
+// destination says where the changes went, with a space in front, or is "".
+func destination(r orchestrator.Result) string {
+	switch {
+	case r.Target.Branch != "":
+		return " in the branch " + codeSpan(r.Target.Branch, maxName)
+	case r.Target.Patch != "":
+		return " in the patch " + codeSpan(r.Target.Patch, maxName)
+	case r.Delivery != "":
+		return " in the " + codeSpan(r.Delivery, maxName)
+	}
+	return ""
 }
 
 // escalations returns a line for each rung that escalated items reached, with what they cost on it.
@@ -128,7 +134,8 @@ func escalations(agents []orchestrator.AgentResult) string {
 	}
 	var b strings.Builder
 	for i, rung := range rungs {
-		fmt.Fprintf(&b, "\n- **Escalated, rung %d:** %s with %s, %s", i, text.Count(counts[i], "worker"), span(rung.Model, maxName), cost(rung.Usage))
+		fmt.Fprintf(&b, "\n- **Escalated, rung %d:** %s with %s, %s",
+			i, text.Count(counts[i], "worker"), codeSpan(rung.Model, maxName), cost(rung.Usage))
 	}
 	return b.String()
 }
@@ -146,22 +153,24 @@ func cost(u workers.Usage) string {
 
 func failure(item orchestrator.ItemResult, withOutput bool) string {
 	headline, output := Why(item)
-	s := "- " + span(item.Item, maxName) + ": " + span(headline, maxName) + "\n"
+	s := "- " + codeSpan(item.Item, maxName) + ": " + codeSpan(headline, maxName) + "\n"
 	if withOutput && output != "" {
-		s += "\n" + details("Output", block(output, maxQuoted/2))
+		s += "\n" + details("Output", codeBlock(output, maxQuoted/2))
 	}
 	return s
 }
 
 func foldItems(title string, items []orchestrator.ItemResult) string {
-	return fold(title, len(items), func(i int) string { return span(items[i].Item, maxName) })
+	return fold(title, len(items), func(i int) string { return codeSpan(items[i].Item, maxName) })
 }
 
+// fold returns a list of n entries that stays closed until the reader opens it, or "" if n is 0.
 func fold(title string, n int, entry func(int) string) string {
 	if n == 0 {
 		return ""
 	}
-	return details(fmt.Sprintf("%s (%d)", title, n), fill(maxList, n, func(i int) string { return "- " + entry(i) + "\n" }))
+	list := fill(maxList, n, func(i int) string { return "- " + entry(i) + "\n" })
+	return details(fmt.Sprintf("%s (%d)", title, n), list)
 }
 
 func details(title, body string) string {
@@ -170,7 +179,7 @@ func details(title, body string) string {
 
 // fill joins as many whole entries as fit in room bytes, and counts the rest.
 func fill(room, n int, entry func(int) string) string {
-	const closing = 100
+	const closing = 100 // room for the line that counts the rest
 	var b strings.Builder
 	for i := range n {
 		s := entry(i)
@@ -183,18 +192,19 @@ func fill(room, n int, entry func(int) string) string {
 	return b.String() + "\n"
 }
 
-// span quotes s as inline code. Backticks in it become apostrophes, and so it needs
+// codeSpan quotes s as inline code. Backticks in it become apostrophes, and so it needs
 // no long delimiter, which some parsers give up on and others take for a fence.
-func span(s string, limit int) string {
-	if s = Line(strings.ReplaceAll(s, "`", "'"), limit); s == "" {
+func codeSpan(s string, limit int) string {
+	s = Line(strings.ReplaceAll(s, "`", "'"), limit)
+	if s == "" {
 		return "(blank)"
 	}
 	return "`" + s + "`"
 }
 
-// block quotes s as a code block. Nothing in it can close the fence. Its lines are indented
+// codeBlock quotes s as a code block. Nothing in it can close the fence. Its lines are indented
 // because GitLab finds quick actions and >>> quotes at the start of a line, before it parses.
-func block(s string, limit int) string {
+func codeBlock(s string, limit int) string {
 	s = strings.ReplaceAll(strings.Trim(Excerpt(s, limit), "\n"), "```", "'''")
 	return "```text\n " + strings.ReplaceAll(s, "\n", "\n ") + "\n```\n\n"
 }

@@ -6,8 +6,16 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
+)
+
+const (
+	// maxName bytes of an item, a branch or a model fit in a title, which CI systems cut at 255.
+	maxName = 250
+	// maxMessage bytes hold a few sentences.
+	maxMessage = 500
 )
 
 // Counts is how many items are in each state.
@@ -39,15 +47,29 @@ func (c *Counts) Add(s orchestrator.ItemStatus) {
 // Ended is the number of items that are not pending.
 func (c Counts) Ended() int { return c.Done + c.Unchanged + c.Failed }
 
-// String names the states that have items, and always those done.
+// String counts the items that are done, and those in each other state that has any.
 func (c Counts) String() string {
-	parts := []string{fmt.Sprintf("%d done", c.Done)}
-	for i, n := range []int{c.Unchanged, c.Failed, c.Pending} {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, [...]string{"unchanged", "failed", "pending"}[i]))
-		}
+	s := fmt.Sprintf("%d done", c.Done)
+	if c.Unchanged > 0 {
+		s += fmt.Sprintf(", %d unchanged", c.Unchanged)
 	}
-	return strings.Join(parts, ", ")
+	if c.Failed > 0 {
+		s += fmt.Sprintf(", %d failed", c.Failed)
+	}
+	if c.Pending > 0 {
+		s += fmt.Sprintf(", %d pending", c.Pending)
+	}
+	return s
+}
+
+// LineCounts sums the lines that were added and removed, as "(+3 -1)".
+func LineCounts(files []changeset.FileChange) string {
+	added, removed := 0, 0
+	for _, f := range files {
+		added += f.Added
+		removed += f.Removed
+	}
+	return fmt.Sprintf("(+%d -%d)", added, removed)
 }
 
 // Answer returns what an item of an audit found, or "" for any other item.
