@@ -14,8 +14,10 @@ import (
 const (
 	prompt = "› "
 	// A paste beyond these is shown as a label, which keeps the prompt small and quick.
-	maxPasteLines, maxPasteBytes = 8, 1000
-	maxEditorRows                = 10
+	maxPasteLines = 8
+	maxPasteBytes = 1000
+	// maxEditorRows leaves most of the terminal to the run. A longer draft scrolls.
+	maxEditorRows = 10
 	// maxDraftRows is the text area's own limit. Unless it is set, its height limits the text too.
 	maxDraftRows = 10000
 )
@@ -24,19 +26,22 @@ const (
 type editor struct {
 	area    textarea.Model
 	history history
-	// back counts the steps into the history, and draft is what was typed before the first.
-	back  int
-	draft string
-	// pastes has each label, and then the text that it stands for.
+	// stepsBack counts the steps into the history, and draft is what was typed before the first.
+	stepsBack int
+	draft     string
+	// pastes has pairs of a label and the text that it stands for, as [strings.NewReplacer] takes them.
 	pastes []string
 	// commands are those on offer, while the text begins with a slash.
-	commands []Step
-	offer    func() []Step
+	commands     []Step
+	listCommands func() []Step
 }
 
 func newEditor(opts Options) *editor {
 	area := textarea.New()
-	area.ShowLineNumbers, area.DynamicHeight, area.MaxContentHeight, area.MaxWidth = false, true, maxDraftRows, 0
+	area.ShowLineNumbers = false
+	area.DynamicHeight = true
+	area.MaxContentHeight = maxDraftRows
+	area.MaxWidth = 0
 	area.KeyMap.InsertNewline.SetKeys("alt+enter", "shift+enter", "ctrl+j")
 	// These would run the system's clipboard program. The terminal's own keys do both.
 	area.KeyMap.Paste.SetEnabled(false)
@@ -48,13 +53,16 @@ func newEditor(opts Options) *editor {
 		return "  "
 	})
 	look := textarea.StyleState{
-		Prompt: lipgloss.NewStyle().Foreground(lipgloss.Cyan), Placeholder: lipgloss.NewStyle().Faint(true), Selection: lipgloss.NewStyle().Reverse(true),
+		Prompt:      lipgloss.NewStyle().Foreground(lipgloss.Cyan),
+		Placeholder: lipgloss.NewStyle().Faint(true),
+		Selection:   lipgloss.NewStyle().Reverse(true),
 	}
-	// A blinking block without a colour is what leaves the user's own cursor alone.
-	area.SetStyles(textarea.Styles{Focused: look, Blurred: look, Cursor: textarea.CursorStyle{Shape: tea.CursorBlock, Blink: true}})
+	// A blinking block without a colour is the one style that leaves the user's own cursor as it is.
+	cursor := textarea.CursorStyle{Shape: tea.CursorBlock, Blink: true}
+	area.SetStyles(textarea.Styles{Focused: look, Blurred: look, Cursor: cursor})
 	area.SetVirtualCursor(false)
 	area.Focus()
-	return &editor{area: area, history: loadHistory(opts.History), offer: opts.Commands}
+	return &editor{area: area, history: loadHistory(opts.History), listCommands: opts.Commands}
 }
 
 func (e *editor) resize(width, height int) {
@@ -77,16 +85,24 @@ func (e *editor) set(s string) {
 func (e *editor) take() string {
 	s := e.text()
 	e.set("")
-	e.back = 0
+	e.stepsBack = 0
 	return s
+}
+
+// prepend puts s on a line before the draft.
+func (e *editor) prepend(s string) {
+	draft := e.take()
+	e.set(strings.TrimSpace(s + "\n" + draft))
 }
 
 func (e *editor) paste(s string) {
 	s = text.Printable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s))
-	// The text area would turn tabs into spaces.
-	if lines := strings.Count(strings.TrimSuffix(s, "\n"), "\n") + 1; lines > maxPasteLines || len(s) > maxPasteBytes || strings.Contains(s, "\t") {
+	lines := strings.Count(strings.TrimSuffix(s, "\n"), "\n") + 1
+	large := lines > maxPasteLines || len(s) > maxPasteBytes
+	if large || strings.Contains(s, "\t") { // the text area would turn tabs into spaces
 		label := fmt.Sprintf("[paste %d: %s]", len(e.pastes)/2+1, text.Count(lines, "line"))
-		e.pastes, s = append(e.pastes, label, s), label
+		e.pastes = append(e.pastes, label, s)
+		s = label
 	}
 	e.update(tea.PasteMsg{Content: s})
 }
@@ -96,8 +112,8 @@ func (e *editor) update(msg tea.Msg) {
 	switch {
 	case !strings.HasPrefix(e.area.Value(), "/"):
 		e.commands = nil
-	case e.commands == nil && e.offer != nil:
-		e.commands = e.offer()
+	case e.commands == nil && e.listCommands != nil:
+		e.commands = e.listCommands()
 	}
 }
 
@@ -105,13 +121,15 @@ func (e *editor) press(key tea.KeyPressMsg) {
 	line := e.area.LineInfo()
 	switch key.String() {
 	case "up", "ctrl+p":
-		if e.area.Line() == 0 && line.RowOffset == 0 {
-			e.recall(e.back + 1)
+		onFirstRow := e.area.Line() == 0 && line.RowOffset == 0
+		if onFirstRow {
+			e.recall(e.stepsBack + 1)
 			return
 		}
 	case "down", "ctrl+n":
-		if e.area.Line() == e.area.LineCount()-1 && line.RowOffset >= line.Height-1 {
-			e.recall(e.back - 1)
+		onLastRow := e.area.Line() == e.area.LineCount()-1 && line.RowOffset >= line.Height-1
+		if onLastRow {
+			e.recall(e.stepsBack - 1)
 			return
 		}
 	case "tab":
@@ -121,23 +139,25 @@ func (e *editor) press(key tea.KeyPressMsg) {
 	e.update(key)
 }
 
+// recall shows the message that is back steps into the history, or the draft for 0.
 func (e *editor) recall(back int) {
 	entries := e.history.entries
 	if back < 0 || back > len(entries) {
 		return
 	}
-	if e.back == 0 {
+	if e.stepsBack == 0 {
 		e.draft = e.text()
 	}
-	if e.back = back; back == 0 {
+	e.stepsBack = back
+	if back == 0 {
 		e.set(e.draft)
 	} else {
 		e.set(entries[len(entries)-back])
 	}
 }
 
-// continued turns a backslash at the end into a new line, and reports whether there was one.
-func (e *editor) continued() bool {
+// continueLine turns a backslash at the end into a new line, and reports whether there was one.
+func (e *editor) continueLine() bool {
 	if !strings.HasSuffix(e.area.Value(), `\`) {
 		return false
 	}
@@ -151,7 +171,7 @@ func (e *editor) continued() bool {
 func (e *editor) matches() (found []Step) {
 	for _, c := range e.commands {
 		if name, _, _ := strings.Cut(c.Command, " "); strings.HasPrefix(name, e.area.Value()) {
-			found = append(found, Step{name, c.Does})
+			found = append(found, Step{Command: name, Does: c.Does})
 		}
 	}
 	return found

@@ -18,99 +18,126 @@ import (
 const (
 	// maxListed keeps the end of a large run on about one screen; --output json has everything.
 	maxListed = 20
+	// maxPluses is the longest bar of + and - beside a file, which leaves most of a line to its path.
 	maxPluses = 20
 )
 
 // Step is something that the user may type next.
 type Step struct{ Command, Does string }
 
-// ending lays out a result: the answer, what was measured, and what to do next.
-// In a chat, a turn that only answered gets no verdict.
+// ending is the end of a run or of a chat's turn: the answer, what was measured, and what to do next.
+type ending struct {
+	result         orchestrator.Result
+	items          string // the text about a batch's items
+	notices        []block
+	next           []Step
+	took           string // "" if it is unknown
+	chat, noColour bool
+}
+
+// ending returns the block for a result, without what the turn has shown already.
 func (b *board) ending(r orchestrator.Result, next []Step) block {
-	var items string
+	end := ending{next: next, chat: b.chat, noColour: b.noColour}
 	if r.Items != nil {
-		items, r = ui.SplitBatch(r)
+		end.items, r = ui.SplitBatch(r)
 	}
-	if r.Todos = b.current(r.Todos); b.chat && strings.TrimSpace(r.Summary) == b.printed {
+	r.Todos = b.ofThisTurn(r.Todos)
+	if b.chat && strings.TrimSpace(r.Summary) == b.reply.lastPrinted {
 		r.Summary = ""
 	}
 	if r.Status.Resumable() { // there is no answer yet, and a resume takes up the patches
-		r.Summary, r.Patches = "", nil
+		r.Summary = ""
+		r.Patches = nil
 	}
-	var notices []block
+	end.result = r
 	for _, notice := range r.Notices {
-		// A result also has some that earlier turns journaled.
-		if _, shown := b.noticed[notice]; !shown || !slices.Contains(b.state.Notices, notice) {
-			notices = append(notices, b.notice(notice)...)
+		// A result repeats the notices that earlier turns journaled and showed.
+		_, shown := b.noticeTurns[notice]
+		if !shown || !slices.Contains(b.state.Notices, notice) {
+			end.notices = append(end.notices, b.notice(notice)...)
 		}
 	}
-	mono, chat, took := b.mono, b.chat, ""
-	if !b.began.IsZero() {
-		took, b.began = ui.Clock(time.Since(b.began)), time.Time{}
+	if !b.turnBegan.IsZero() {
+		end.took = ui.Clock(time.Since(b.turnBegan))
+		b.turnBegan = time.Time{}
 	}
-	return func(width int) (lines []string) {
-		for _, notice := range notices[:min(len(notices), maxListed)] {
-			lines = append(lines, notice(width)...)
-		}
-		if r.Unchanged {
-			lines = append(lines, spaced(hang("", yellow.on(ui.NothingChanged), width))...)
-		}
-		lines = append(lines, spaced(markdown(r.Summary, width, mono))...)
-		if items != "" {
-			lines = append(lines, chop(clean(items), width)...)
-		}
-		lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), loose(r, width)))...)
-		if !chat || r.Status != orchestrator.StatusDone || len(r.Changes) > 0 {
-			lines = append(lines, verdict(r, width)...)
-		}
-		if r.Run != "" {
-			lines = append(lines, hang("  ", faint.on(bill(r, took, chat)), width)...)
-		}
-		if !chat { // its /cost has them
-			for _, rung := range ui.Rungs(r) {
-				lines = append(lines, hang("  ", faint.on(clean(rung)), width)...)
-			}
-		}
-		return append(append(lines, steps(next, width)...), "")
-	}
+	return end.layOut
 }
 
-func diffstat(files []changeset.FileChange, width int) (lines []string) {
-	shown, paths, most := files[:min(len(files), maxListed)], 0, 1
-	for _, f := range shown {
-		paths, most = max(paths, ansi.StringWidth(oneLine(f.Path))), max(most, f.Added+f.Removed)
+func (e ending) layOut(width int) (lines []string) {
+	r := e.result
+	for _, notice := range e.notices[:min(len(e.notices), maxListed)] {
+		lines = append(lines, notice(width)...)
 	}
-	paths = min(paths, max(minColumn, width*3/5))
+	if r.Unchanged {
+		lines = append(lines, spaced(hang("", yellow.on(ui.NothingChanged), width))...)
+	}
+	lines = append(lines, spaced(markdown(r.Summary, width, e.noColour))...)
+	if e.items != "" {
+		lines = append(lines, hardWrap(clean(e.items), width)...)
+	}
+	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), unfinishedWork(r, width)))...)
+	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
+	if !onlyAnswered {
+		lines = append(lines, verdict(r, width)...)
+	}
+	if r.Run != "" {
+		lines = append(lines, hang("  ", faint.on(e.usageLine()), width)...)
+	}
+	if !e.chat { // a chat has them under /cost
+		for _, rung := range ui.Rungs(r) {
+			lines = append(lines, hang("  ", faint.on(clean(rung)), width)...)
+		}
+	}
+	lines = append(lines, steps(e.next, width)...)
+	return append(lines, "")
+}
+
+// diffstat lists changed files as git does, each with a bar of its added and removed lines.
+func diffstat(files []changeset.FileChange, width int) (lines []string) {
+	shown := files[:min(len(files), maxListed)]
+	pathWidth, largest := 0, 1
+	for _, f := range shown {
+		pathWidth = max(pathWidth, ansi.StringWidth(oneLine(f.Path)))
+		largest = max(largest, f.Added+f.Removed)
+	}
+	pathWidth = min(pathWidth, max(minColumn, width*3/5))
+	digits := len(fmt.Sprint(largest))
+	// It rounds up, so that even one line gets a sign.
+	scale := func(n int) int { return (n*min(largest, maxPluses) + largest - 1) / largest }
 	for _, f := range shown {
 		path := oneLine(f.Path)
-		if over := ansi.StringWidth(path) - paths; over > 0 {
+		if over := ansi.StringWidth(path) - pathWidth; over > 0 {
 			path = ansi.TruncateLeft(path, over+2, "…") // its end says most, and a wide character may straddle the cut
 		}
-		scale := func(n int) int { return (n*min(most, maxPluses) + most - 1) / most }
-		line := fmt.Sprintf("  %s %s %*d ", pad(path, paths), faint.on("│"), len(fmt.Sprint(most)), f.Added+f.Removed) +
-			green.on(strings.Repeat("+", scale(f.Added))) + red.on(strings.Repeat("-", scale(f.Removed)))
+		bar := green.on(strings.Repeat("+", scale(f.Added))) + red.on(strings.Repeat("-", scale(f.Removed)))
+		line := fmt.Sprintf("  %s %s %*d %s", pad(path, pathWidth), faint.on("│"), digits, f.Added+f.Removed, bar)
 		if f.Kind != "modified" {
 			line += faint.on(" " + oneLine(f.Kind))
 		}
-		lines = append(lines, fit(line, width))
+		lines = append(lines, truncate(line, width))
 	}
-	return append(lines, more(len(files)-len(shown), "file")...)
+	return append(lines, andMore(len(files)-len(shown), "file")...)
 }
 
-func more(n int, noun string) []string {
+// andMore returns the line that counts what a list left out, if it left out anything.
+func andMore(n int, noun string) []string {
 	if n <= 0 {
 		return nil
 	}
 	return []string{faint.on("  and " + text.Count(n, "more "+noun))}
 }
 
-// loose lists the ends that a run left: todos that are not simply done, and work that was not delivered.
-func loose(r orchestrator.Result, width int) []string {
-	open := slices.DeleteFunc(r.Todos, func(t orchestrator.Todo) bool { return t.Status == orchestrator.TodoDone && !t.Unchanged })
-	if r.Status == orchestrator.StatusPlanned { // the user approves all of it
+// unfinishedWork lists the todos that are not done or changed nothing, and the work that was not delivered.
+func unfinishedWork(r orchestrator.Result, width int) []string {
+	open := slices.DeleteFunc(r.Todos, func(t orchestrator.Todo) bool {
+		return t.Status == orchestrator.TodoDone && !t.Unchanged
+	})
+	if r.Status == orchestrator.StatusPlanned { // the user must see all of it to approve it
 		return append([]string{bold.on("Plan")}, todoList(open, width)...)
 	}
-	lines := append(todoList(open[:min(len(open), maxListed)], width), more(len(open)-maxListed, "todo")...)
+	lines := todoList(open[:min(len(open), maxListed)], width)
+	lines = append(lines, andMore(len(open)-maxListed, "todo")...)
 	switch n := len(r.Patches); {
 	case n == 1:
 		lines = append(lines, "  not delivered: "+oneLine(r.Patches[0]))
@@ -136,21 +163,28 @@ func todoList(todos []orchestrator.Todo, width int) (lines []string) {
 		if notes != nil {
 			content += faint.on(dot + oneLine(strings.Join(notes, dot)))
 		}
-		lines = append(lines, hang("  "+todoMark(t)+faint.on(fit(oneLine(t.ID), width/4))+" ", content, width)...)
+		id := faint.on(truncate(oneLine(t.ID), width/4))
+		lines = append(lines, hang("  "+todoMark(t)+id+" ", content, width)...)
 	}
 	return lines
 }
 
-func verdict(r orchestrator.Result, width int) []string {
-	mark, colour := "✗ ", red
-	switch r.Status {
+// runMark returns the sign and the colour of a run's status.
+func runMark(s orchestrator.Status) (string, style) {
+	switch s {
 	case orchestrator.StatusDone:
-		mark, colour = "✓ ", green
+		return "✓ ", green
 	case orchestrator.StatusPlanned:
-		mark, colour = "○ ", cyan
+		return "○ ", cyan
 	case orchestrator.StatusInterrupted, orchestrator.StatusBudget:
-		mark, colour = "■ ", yellow
+		return "■ ", yellow
 	}
+	return "✗ ", red
+}
+
+// verdict says how a run ended, what it changed and whether that was verified.
+func verdict(r orchestrator.Result, width int) []string {
+	mark, colour := runMark(r.Status)
 	parts := []string{colour.and(bold).on(string(r.Status))}
 	if r.Run != "" {
 		parts = append(parts, ui.Diffstat(r.Changes))
@@ -159,7 +193,7 @@ func verdict(r orchestrator.Result, width int) []string {
 		parts[len(parts)-1] += " in the " + oneLine(r.Delivery)
 	}
 	switch {
-	case r.Status.Resumable() || r.Status == orchestrator.StatusPlanned:
+	case r.Status.Resumable() || r.Status == orchestrator.StatusPlanned: // it is too early to say
 	case r.Verify == changeset.VerifyPassed:
 		parts = append(parts, green.on("verification passed"))
 	case r.Verify == changeset.VerifyFailed:
@@ -174,10 +208,10 @@ func verdict(r orchestrator.Result, width int) []string {
 	return lines
 }
 
-// bill says what a run has cost. That of a chat is for all its turns.
-func bill(r orchestrator.Result, took string, chat bool) string {
-	u := r.Usage
-	spent := brief(tokens(u)) + " tokens"
+// usageLine says what a run has cost. In a chat, that covers all its turns.
+func (e ending) usageLine() string {
+	u := e.result.Usage
+	spent := shortCount(tokens(u)) + " tokens"
 	if u.Estimated {
 		spent = "~" + spent
 	}
@@ -187,19 +221,21 @@ func bill(r orchestrator.Result, took string, chat bool) string {
 	if u.CostUSD != nil {
 		spent += dot + dollars(*u.CostUSD)
 	}
-	if chat {
-		return ui.Join(dot, took, spent+" so far")
+	if e.chat {
+		return ui.Join(dot, e.took, spent+" so far")
 	}
-	return ui.Join(dot, took, text.Count(len(r.Agents), "agent"), spent, "run "+oneLine(r.Run))
+	return ui.Join(dot, e.took, text.Count(len(e.result.Agents), "agent"), spent, "run "+oneLine(e.result.Run))
 }
 
+// steps lists commands and what they do, in two columns if the commands leave room for that.
 func steps(next []Step, width int) (lines []string) {
 	column := 0
 	for _, step := range next {
 		column = max(column, ansi.StringWidth(oneLine(step.Command)))
 	}
 	for _, step := range next {
-		command, does := oneLine(step.Command), faint.on(oneLine(step.Does))
+		command := oneLine(step.Command)
+		does := faint.on(oneLine(step.Does))
 		if column > width*3/5 {
 			lines = append(lines, hang("  ", cyan.on(command)+"  "+does, width)...)
 		} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
+// View draws, from the top: the work under way, any question, the draft and a hint.
 func (m *model) View() tea.View {
 	view := tea.View{DisableBracketedPasteMode: m.editor == nil}
 	if m.closed {
@@ -21,40 +22,53 @@ func (m *model) View() tea.View {
 		question = m.question.view(m.width)
 	}
 	if m.typing() {
-		draft = strings.Split(m.editor.area.View(), "\n")
-		for i, line := range draft { // padding would wrap when the terminal narrows
-			draft[i] = ansi.Truncate(line, ansi.StringWidth(strings.TrimRight(ansi.Strip(line), " ")), "")
-		}
+		draft = m.draftView()
 	}
 	work := m.workView(room - len(question) - len(draft) - 1)
-	if m.typing() && len(question)+len(draft)+min(1, len(work)) < room {
+	essential := len(question) + len(draft) + min(1, len(work))
+	if m.typing() && essential < room {
 		hint = []string{"  " + faint.on(m.hintText(len(work) > 0))}
 	}
-	lines := slices.Concat(work, question, draft, hint)
-	lines = lines[max(0, len(lines)-room):]
+	lines := lastLines(slices.Concat(work, question, draft, hint), room)
 	for i, line := range lines {
-		lines[i] = fit(line, m.width)
+		lines[i] = truncate(line, m.width)
 	}
 	switch {
 	case m.typing():
-		if view.Cursor = m.editor.area.Cursor(); view.Cursor != nil {
+		view.Cursor = m.editor.area.Cursor()
+		if view.Cursor != nil {
 			view.Cursor.Y += len(lines) - len(hint) - len(draft)
 		}
 	case m.editor == nil: // Ctrl-Z is a signal then, and must not leave the cursor hidden
-		lines = append(lines, "")[max(0, len(lines)+1-room):]
+		lines = lastLines(append(lines, ""), room)
 		view.Cursor = tea.NewCursor(0, len(lines)-1)
 	}
-	view.Content = strings.Join(lines, "\n") + strings.Repeat(ansi.ResetStyle, 1+m.prints%2)
+	// After a print, Bubble Tea puts the cursor back only if the frame differs. An invisible change sees to that.
+	resets := strings.Repeat(ansi.ResetStyle, 1+m.prints%2)
+	view.Content = strings.Join(lines, "\n") + resets
 	return view
 }
 
-// workView draws the board and the status line: that line at least, and else at most height lines.
+func lastLines(lines []string, n int) []string { return lines[max(0, len(lines)-n):] }
+
+// draftView returns the editor's lines without their padding, which would wrap when the terminal narrows.
+func (m *model) draftView() []string {
+	lines := strings.Split(m.editor.area.View(), "\n")
+	for i, line := range lines {
+		unpadded := strings.TrimRight(ansi.Strip(line), " ")
+		lines[i] = ansi.Truncate(line, ansi.StringWidth(unpadded), "")
+	}
+	return lines
+}
+
+// workView draws the board and the status line within height lines. The status line is drawn even if there is no room.
 func (m *model) workView(height int) []string {
-	s, now := m.screen, time.Now()
+	s := m.screen
+	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.board.running && (s.work == nil || m.question != nil) {
-		m.floor = 0
+		m.minWorkHeight = 0
 		return nil
 	}
 	var gap []string
@@ -69,24 +83,26 @@ func (m *model) workView(height int) []string {
 	if len(lines) > 0 {
 		lines = slices.Concat(lines, gap)
 	}
-	m.floor = min(max(m.floor, len(lines)), height+len(gap))
-	lines = append(lines, make([]string, max(0, m.floor-len(lines)))...)
-	if s.blank.Load() {
+	m.minWorkHeight = min(max(m.minWorkHeight, len(lines)), height+len(gap))
+	lines = append(lines, make([]string, max(0, m.minWorkHeight-len(lines)))...)
+	if s.lastWasBlank.Load() {
 		return append(lines, m.status(now))
 	}
 	return slices.Concat(gap, lines, []string{m.status(now)})
 }
 
-// status is the line that says what the run is at, and what it has spent. The caller holds the lock.
+// status is the line that says what the run is doing, and what it has spent. The caller holds the lock.
 func (m *model) status(now time.Time) string {
-	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
-	b, w := &m.screen.board, m.screen.work
-	mark, label := cyan.on(string(spinner[int(now.UnixMilli()/frameEvery.Milliseconds())%len(spinner)])), "Working"
+	b := &m.screen.board
+	w := m.screen.work
+	mark := cyan.on(spinner(now))
+	label := "Working"
 	switch {
 	case w != nil && w.ctx.Err() != nil:
 		label = "Stopping"
 	case m.question != nil:
-		mark, label = yellow.on("■"), "Waiting for you"
+		mark = yellow.on("■")
+		label = "Waiting for you"
 	case !b.running:
 		label = w.label
 	case b.checking():
@@ -97,13 +113,19 @@ func (m *model) status(now time.Time) string {
 	if !b.running {
 		return mark + " " + label
 	}
-	return within(m.width, mark+" "+label, b.spend(now)...)
+	return addWhatFits(m.width, mark+" "+label, b.spend(now)...)
+}
+
+func spinner(now time.Time) string {
+	signs := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	frame := now.UnixMilli() / frameEvery.Milliseconds()
+	return string(signs[frame%int64(len(signs))])
 }
 
 func (m *model) hintText(working bool) string {
 	usual := "Enter sends · Alt-Enter adds a line · /help"
 	switch {
-	case m.question != nil && m.stale:
+	case m.question != nil && m.draftIsOlder:
 		usual = "Enter sends your message · Tab sets it aside, so that you can answer"
 	case m.question != nil:
 		usual = "Type your answer, then Enter"

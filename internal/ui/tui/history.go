@@ -21,7 +21,7 @@ type history struct {
 	entries []string
 }
 
-// loadHistory skips what it cannot read: a chat works without.
+// loadHistory skips what it cannot read: a chat works without a history.
 func loadHistory(path string) history {
 	h := history{path: path}
 	data, _ := os.ReadFile(path)
@@ -31,22 +31,24 @@ func loadHistory(path string) history {
 			h.entries = append(h.entries, entry)
 		}
 	}
-	h.entries = h.entries[max(0, len(h.entries)-maxHistory):]
+	h.entries = lastLines(h.entries, maxHistory)
 	return h
 }
 
 // add remembers a message, and saves it with what other chats have added meanwhile.
 func (h *history) add(message string) error {
-	if n := len(h.entries); len(message) > maxHistoryEntry || n > 0 && h.entries[n-1] == message {
+	repeated := len(h.entries) > 0 && h.entries[len(h.entries)-1] == message
+	if repeated || len(message) > maxHistoryEntry {
 		return nil
 	}
-	if h.entries = append(h.entries, message); h.path == "" {
+	h.entries = append(h.entries, message)
+	if h.path == "" {
 		return nil
 	}
 	var data bytes.Buffer
 	saved := loadHistory(h.path).entries
 	saved = append(saved, message)
-	for _, entry := range saved[max(0, len(saved)-maxHistory):] {
+	for _, entry := range lastLines(saved, maxHistory) {
 		_ = json.NewEncoder(&data).Encode(entry) // a string always encodes
 	}
 	if err := os.MkdirAll(filepath.Dir(h.path), 0o700); err != nil {

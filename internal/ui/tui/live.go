@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +17,11 @@ import (
 const (
 	// maxStream is how much of a reply's end is rendered for each frame: more than a screen holds.
 	maxStream = 16 << 10
-	// These are the least widths at which a row has room for its figures, and for its title as well.
-	figuresWidth, titleWidth = 50, 120
+	// From figuresWidth a row has room for its time and tokens, and from titleWidth for its title too.
+	figuresWidth = 50
+	titleWidth   = 120
+	// todoFrame counts the lines around the todos: a heading and a blank line.
+	todoFrame = 2
 	// nearLimit is the share of the budget from which it is shown as a warning.
 	nearLimit = 0.8
 )
@@ -27,30 +31,61 @@ func (b *board) view(now time.Time, width, height int) []string {
 	if !b.running || height <= 0 {
 		return nil
 	}
-	var working, landing []*row
-	for _, r := range b.rows {
-		if r.landing {
-			landing = append(landing, r)
-		} else if r.id != orchestrator.TopAgent || len(b.reply) == 0 && !b.answered {
-			working = append(working, r)
-		}
-	}
-	head, foot := b.progress(width), queue(landing, now) // the bar is on top, where it stays still
+	working, landing := b.visibleRows()
+	head := b.progress(width) // the bar is on top, where it stays still
+	foot := landingLine(landing, now)
 	if len(head)+len(foot) > height {
 		foot = nil
 	}
-	todos, reply := b.current(b.todos()), b.stream(width)
-	if (len(reply) > 0 || b.answered) && len(working)+len(landing) == 0 {
+	todos := b.ofThisTurn(b.todos())
+	stream := b.stream(width)
+	answering := len(stream) > 0 || b.reply.answered
+	if answering && len(working)+len(landing) == 0 {
 		todos = nil // the answer gets the room
 	}
-	wants := []int{len(working), len(reply), 0}
-	if len(todos) > 0 {
-		if wants[2] = len(todos) + 2; wants[2]+wants[0] > height { // then the workers say more
-			wants[2] = min(wants[2], max(height-wants[0], height/4))
+
+	const (
+		workersPart = iota
+		streamPart
+		todosPart
+	)
+	wanted := []int{
+		workersPart: len(working),
+		streamPart:  len(stream),
+		todosPart:   todoHeight(len(todos), len(working), height),
+	}
+	heights := share(height-len(head)-len(foot), wanted)
+	return slices.Concat(
+		head,
+		lastLines(stream, heights[streamPart]),
+		todoWindow(todos, heights[todosPart]),
+		b.workers(working, now, width, heights[workersPart]),
+		foot,
+	)
+}
+
+// visibleRows divides the rows into agents that work and agents whose changes wait to land.
+// It leaves out the top agent while its reply is on show, or has been given.
+func (b *board) visibleRows() (working, landing []*row) {
+	replying := len(b.reply.text) > 0 || b.reply.answered
+	for _, r := range b.rows {
+		switch {
+		case r.landing:
+			landing = append(landing, r)
+		case r.id != orchestrator.TopAgent || !replying:
+			working = append(working, r)
 		}
 	}
-	got := share(height-len(head)-len(foot), wants)
-	return slices.Concat(head, reply[len(reply)-got[1]:], todoWindow(todos, got[2]), b.workers(working, now, width, got[0]), foot)
+	return working, landing
+}
+
+// todoHeight is how many lines the todos ask for. If they and the workers do not both fit,
+// the todos give way, down to a quarter of the height.
+func todoHeight(todos, workers, height int) int {
+	if todos == 0 {
+		return 0
+	}
+	return min(todos+todoFrame, max(height-workers, height/4))
 }
 
 // share deals out rows in turn, so that each section gets what it wants or an even part.
@@ -59,23 +94,27 @@ func share(rows int, wants []int) []int {
 	for rows > 0 && !slices.Equal(got, wants) {
 		for i := range got {
 			if rows > 0 && got[i] < wants[i] {
-				got[i], rows = got[i]+1, rows-1
+				got[i]++
+				rows--
 			}
 		}
 	}
 	return got
 }
 
+// stream renders the end of the reply that the top agent is writing.
 func (b *board) stream(width int) []string {
-	if len(b.reply) == 0 {
+	reply := b.reply.text
+	if len(reply) == 0 {
 		return nil
 	}
-	from := max(0, len(b.reply)-maxStream)
-	tail := string(b.reply[from:])
-	if from > 0 && strings.Count(string(b.reply[:from]), "\n```")%2 == 1 {
+	from := max(0, len(reply)-maxStream)
+	tail := string(reply[from:])
+	cutInCodeBlock := bytes.Count(reply[:from], []byte("\n```"))%2 == 1
+	if cutInCodeBlock {
 		tail = "```\n" + tail
 	}
-	return append(markdown(tail, width, b.mono), "")
+	return append(markdown(tail, width, b.noColour), "")
 }
 
 // todoWindow shows the todos that matter most now, in their own order.
@@ -87,23 +126,31 @@ func todoWindow(todos []orchestrator.Todo, height int) []string {
 	for _, t := range todos {
 		count[t.Status]++
 	}
-	heading := bold.on("Todos") + faint.on(fmt.Sprintf(" %d of %d done", count[orchestrator.TodoDone]+count[orchestrator.TodoCancelled], len(todos)))
+	closed := count[orchestrator.TodoDone] + count[orchestrator.TodoCancelled]
+	heading := bold.on("Todos") + faint.on(fmt.Sprintf(" %d of %d done", closed, len(todos)))
 	if n := count[orchestrator.TodoFailed]; n > 0 {
 		heading += faint.on(", ") + red.on(fmt.Sprint(n, " failed"))
 	}
-	room := height - 2
-	for _, status := range []orchestrator.TodoStatus{orchestrator.TodoInProgress, orchestrator.TodoFailed, orchestrator.TodoPending, orchestrator.TodoDone, orchestrator.TodoCancelled} {
-		count[status] = max(0, min(count[status], room))
-		room -= count[status]
+
+	byPriority := []orchestrator.TodoStatus{
+		orchestrator.TodoInProgress, orchestrator.TodoFailed, orchestrator.TodoPending,
+		orchestrator.TodoDone, orchestrator.TodoCancelled,
+	}
+	room := max(0, height-todoFrame)
+	quota := map[orchestrator.TodoStatus]int{}
+	for _, status := range byPriority {
+		quota[status] = min(count[status], room)
+		room -= quota[status]
 	}
 	lines := []string{heading}
 	for _, t := range todos {
-		if count[t.Status] > 0 {
-			count[t.Status]--
+		if quota[t.Status] > 0 {
+			quota[t.Status]--
 			lines = append(lines, "  "+todoMark(t)+todoText(t))
 		}
 	}
-	return append(lines, "")[:min(height, len(lines)+1)]
+	lines = append(lines, "")
+	return lines[:min(height, len(lines))]
 }
 
 func todoMark(t orchestrator.Todo) string {
@@ -121,42 +168,46 @@ func todoMark(t orchestrator.Todo) string {
 }
 
 func todoText(t orchestrator.Todo) string {
-	if t.Status == orchestrator.TodoDone || t.Status == orchestrator.TodoCancelled {
+	if isClosed(t) {
 		return faint.on(oneLine(t.Content))
 	}
 	return oneLine(t.Content)
 }
 
+// workers draws a line for each row, in height lines. If they do not fit, the last line counts the rest.
 func (b *board) workers(rows []*row, now time.Time, width, height int) (lines []string) {
 	shown := rows[:height]
 	if height < len(rows) && height > 1 {
 		shown = rows[:height-1]
 	}
-	names, titles := 0, 0
+	withTitles := width >= titleWidth && !b.isBatch()
+	nameColumn, titleColumn := 0, 0
 	for _, r := range shown {
-		names = max(names, ansi.StringWidth(b.name(r)))
-		if r.id != orchestrator.TopAgent && width >= titleWidth && !b.isBatch() {
-			titles = max(titles, ansi.StringWidth(oneLine(r.task.Title)))
+		nameColumn = max(nameColumn, ansi.StringWidth(b.name(r)))
+		if withTitles && r.id != orchestrator.TopAgent {
+			titleColumn = max(titleColumn, ansi.StringWidth(oneLine(r.task.Title)))
 		}
 	}
-	names = min(names, width*2/5)
+	nameColumn = min(nameColumn, width*2/5)
+	titleColumn = min(titleColumn, width/4)
 	for _, r := range shown {
-		line := cyan.on("● ") + pad(elide(b.name(r), names), names) + "  "
+		line := cyan.on("● ") + pad(elide(b.name(r), nameColumn), nameColumn) + "  "
 		if width >= figuresWidth {
-			line += faint.on(fmt.Sprintf("%5s  %5s  ", ui.Clock(now.Sub(r.began)), brief(tokens(b.state.Agent(r.id).Usage))))
+			used := tokens(b.state.Agent(r.id).Usage)
+			line += faint.on(fmt.Sprintf("%5s  %5s  ", ui.Clock(now.Sub(r.began)), shortCount(used)))
 		}
-		if title := oneLine(r.task.Title); titles > 0 && r.id != orchestrator.TopAgent {
-			line += pad(title, min(titles, width/4)) + "  "
+		if titleColumn > 0 && r.id != orchestrator.TopAgent {
+			line += pad(oneLine(r.task.Title), titleColumn) + "  "
 		}
-		lines = append(lines, line+r.doing)
+		lines = append(lines, line+r.label)
 	}
 	if len(shown) < height {
-		lines = append(lines, faint.on("  and "+text.Count(len(rows)-len(shown), "more worker")))
+		lines = append(lines, andMore(len(rows)-len(shown), "worker")...)
 	}
 	return lines
 }
 
-// name always tells the agent's type. In a batch, the item tells workers apart.
+// name is a row's name, which always includes the agent's type. In a batch, the item tells workers apart.
 func (b *board) name(r *row) string {
 	switch {
 	case r.id == orchestrator.TopAgent:
@@ -169,17 +220,19 @@ func (b *board) name(r *row) string {
 	return oneLine(r.task.Type + " " + r.id)
 }
 
-// queue is the line of the changes that wait to be merged and verified, oldest first.
-func queue(rows []*row, now time.Time) []string {
+// landingLine lists the changes that wait to be merged and verified, oldest first.
+func landingLine(rows []*row, now time.Time) []string {
 	if len(rows) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(rows, func(a, b *row) int { return a.since.Compare(b.since) })
+	slices.SortStableFunc(rows, func(a, b *row) int { return a.submittedAt.Compare(b.submittedAt) })
 	var names []string
 	for _, r := range rows {
 		names = append(names, r.id)
 	}
-	return []string{yellow.on("◆ ") + "landing " + text.Count(len(rows), "change") + faint.on(dot+ui.Clock(now.Sub(rows[0].since))+dot+oneLine(text.List(names)))}
+	longestWait := ui.Clock(now.Sub(rows[0].submittedAt))
+	details := faint.on(dot + longestWait + dot + oneLine(text.List(names)))
+	return []string{yellow.on("◆ ") + "landing " + text.Count(len(rows), "change") + details}
 }
 
 // progress is a batch's bar.
@@ -201,13 +254,14 @@ func (b *board) progress(width int) []string {
 	if counts.Unchanged > 0 {
 		unchanged = fmt.Sprint(counts.Unchanged, " unchanged")
 	}
-	return []string{within(width, line, left, rate, unchanged)}
+	return []string{addWhatFits(width, line, left, rate, unchanged)}
 }
 
-// within adds to line as many of the parts as fit.
-func within(width int, line string, parts ...string) string {
+// addWhatFits adds to line as many of the parts as fit.
+func addWhatFits(width int, line string, parts ...string) string {
 	for _, part := range parts {
-		if longer := line + faint.on(dot) + faint.on(part); part != "" && ansi.StringWidth(longer) <= width {
+		longer := line + faint.on(dot) + faint.on(part)
+		if part != "" && ansi.StringWidth(longer) <= width {
 			line = longer
 		}
 	}
@@ -215,26 +269,37 @@ func within(width int, line string, parts ...string) string {
 }
 
 // spend gives the time, tokens and cost, each against its limit if it has one, and a gauge of the nearest limit.
-func (b *board) spend(now time.Time) (parts []string) {
-	run, used, elapsed, nearest := b.state.Run, b.state.Usage, now.Sub(b.began), -1.0
-	against := func(figure, limit string, n, most float64) string {
-		if most <= 0 {
+func (b *board) spend(now time.Time) []string {
+	run := b.state.Run
+	used := b.state.Usage
+	elapsed := now.Sub(b.turnBegan)
+	nearest := -1.0 // the largest share of a limit that is used; negative if there is no limit
+	against := func(figure, limitFigure string, amount, limit float64) string {
+		if limit <= 0 {
 			return figure
 		}
-		nearest = max(nearest, n/most)
-		return figure + "/" + limit
+		nearest = max(nearest, amount/limit)
+		return figure + "/" + limitFigure
 	}
-	parts = append(parts,
-		against(ui.Clock(elapsed), ui.Clock(time.Duration(run.MaxSeconds*float64(time.Second))), elapsed.Seconds(), run.MaxSeconds),
-		against(brief(tokens(used)), brief(run.MaxTokens), float64(tokens(used)), float64(run.MaxTokens))+" tokens")
+	maxTime := time.Duration(run.MaxSeconds * float64(time.Second))
+	parts := []string{
+		against(ui.Clock(elapsed), ui.Clock(maxTime), elapsed.Seconds(), run.MaxSeconds),
+		against(shortCount(tokens(used)), shortCount(run.MaxTokens), float64(tokens(used)), float64(run.MaxTokens)) + " tokens",
+	}
 	if cost := used.CostUSD; cost != nil {
 		parts = append(parts, against(dollars(*cost), dollars(run.MaxCost), *cost, run.MaxCost))
 	}
-	if colour := green; nearest >= 0 {
-		if nearest >= nearLimit {
-			colour = yellow
-		}
-		parts = append(parts, ansi.ResetStyle+gauge(nearest, 8, colour)+faint.on(fmt.Sprintf(" %.0f%%", 100*min(nearest, 1))))
+	if nearest >= 0 {
+		parts = append(parts, budgetGauge(nearest))
 	}
 	return parts
+}
+
+func budgetGauge(used float64) string {
+	colour := green
+	if used >= nearLimit {
+		colour = yellow
+	}
+	percent := faint.on(fmt.Sprintf(" %.0f%%", 100*min(used, 1)))
+	return ansi.ResetStyle + gauge(used, 8, colour) + percent // the reset undoes the status line's faint style
 }

@@ -19,18 +19,20 @@ const (
 	maxProse = 120
 	// minColumn is the width at which nesting stops indenting, and a table becomes a list.
 	minColumn = 8
+	// columnGap is the space between the columns of a table.
+	columnGap = 2
 )
 
-// markdown renders a model's text for a terminal. With mono, code keeps its backticks.
-func markdown(s string, width int, mono bool) []string {
-	r := renderer{source: []byte(clean(s)), mono: mono}
+// markdown renders a model's text for a terminal. With noColour, code keeps its backticks.
+func markdown(s string, width int, noColour bool) []string {
+	r := renderer{source: []byte(clean(s)), noColour: noColour}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough)).Parser()
 	return r.blocks(parser.Parse(source.NewReader(r.source)), width, true)
 }
 
 type renderer struct {
-	source []byte
-	mono   bool
+	source   []byte
+	noColour bool
 }
 
 func (r renderer) blocks(parent ast.Node, width int, spaced bool) (lines []string) {
@@ -53,7 +55,7 @@ func (r renderer) block(n ast.Node, width int) []string {
 		}
 		return wrap(r.inlines(n, s), min(width, maxProse))
 	case *ast.FencedCodeBlock, *ast.CodeBlock:
-		lines := chop(r.raw(n), width-2)
+		lines := hardWrap(r.raw(n), width-2)
 		for i, line := range lines {
 			lines[i] = "  " + cyan.on(line)
 		}
@@ -83,6 +85,7 @@ func (r renderer) raw(n ast.Node) string {
 	return strings.TrimRight(string(n.Lines().Value(r.source)), "\n")
 }
 
+// nested renders the children of n, with first before the first line and rest before the others.
 func (r renderer) nested(n ast.Node, first, rest string, width int, spaced bool) []string {
 	if width < minColumn {
 		return r.blocks(n, width, spaced)
@@ -95,16 +98,19 @@ func (r renderer) nested(n ast.Node, first, rest string, width int, spaced bool)
 }
 
 func (r renderer) list(n *ast.List, width int) (lines []string) {
-	number, digits := n.Start, len(fmt.Sprint(n.Start+n.ChildCount()-1))
-	for item := n.FirstChild(); item != nil; item, number = item.NextSibling(), number+1 {
+	number := n.Start
+	digits := len(fmt.Sprint(n.Start + n.ChildCount() - 1))
+	for item := n.FirstChild(); item != nil; item = item.NextSibling() {
 		mark := "• "
 		if n.IsOrdered() {
 			mark = fmt.Sprintf("%*d. ", digits, number)
+			number++
 		}
 		if !n.IsTight && len(lines) > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, r.nested(item, mark, strings.Repeat(" ", ansi.StringWidth(mark)), width, !n.IsTight)...)
+		indent := strings.Repeat(" ", ansi.StringWidth(mark))
+		lines = append(lines, r.nested(item, mark, indent, width, !n.IsTight)...)
 	}
 	return lines
 }
@@ -130,17 +136,17 @@ func (r renderer) inline(n ast.Node, s style) string {
 		}
 		return t
 	case *ast.CodeSpan:
-		if r.mono {
+		if r.noColour {
 			return "`" + r.inlines(n, s) + "`"
 		}
 		return r.inlines(n, s.and(cyan))
 	case *ast.Emphasis:
 		if n.Level > 1 {
-			return r.inlines(n, s.with(bold))
+			return r.inlines(n, s.and(bold))
 		}
-		return r.inlines(n, s.with(italic))
+		return r.inlines(n, s.and(italic))
 	case *extast.Strikethrough:
-		return r.inlines(n, s.with(struck))
+		return r.inlines(n, s.and(struck))
 	case *ast.Link:
 		return r.link(n, n.Destination, s)
 	case *ast.Image:
@@ -153,17 +159,10 @@ func (r renderer) inline(n ast.Node, s style) string {
 	return r.inlines(n, s)
 }
 
-// with is and for styles that nest, which would otherwise pile up.
-func (s style) with(more style) style {
-	if slices.Contains(strings.Split(string(s), ";"), string(more)) {
-		return s
-	}
-	return s.and(more)
-}
-
 // link always shows the address, so that a label cannot hide it.
 func (r renderer) link(n ast.Node, destination []byte, s style) string {
-	label, address := r.inlines(n, s.with(underline)), oneLine(string(destination))
+	label := r.inlines(n, s.and(underline))
+	address := oneLine(string(destination))
 	if address == "" || ansi.Strip(label) == address {
 		return label
 	}
@@ -171,23 +170,10 @@ func (r renderer) link(n ast.Node, destination []byte, s style) string {
 }
 
 func (r renderer) table(n *extast.Table, width int) (lines []string) {
-	var rows [][]string
-	for row, s := n.FirstChild(), bold; row != nil; row, s = row.NextSibling(), plain {
-		cells := make([]string, len(n.Alignments))
-		for i, cell := 0, row.FirstChild(); cell != nil && i < len(cells); i, cell = i+1, cell.NextSibling() {
-			cells[i] = r.inlines(cell, s)
-		}
-		rows = append(rows, cells)
-	}
-	widths, ok := columns(rows, width)
-	if !ok && len(rows) > 1 {
-		for _, row := range rows[1:] {
-			for i, cell := range row {
-				lines = append(lines, wrap(rows[0][i]+": "+cell, width)...)
-			}
-			lines = append(lines, "")
-		}
-		return lines[:len(lines)-1]
+	rows := r.cells(n)
+	widths, fits := columns(rows, width)
+	if !fits && len(rows) > 1 {
+		return tableAsList(rows[0], rows[1:], width)
 	}
 	rule := make([]string, len(widths))
 	for i, w := range widths {
@@ -199,6 +185,35 @@ func (r renderer) table(n *extast.Table, width int) (lines []string) {
 	return lines
 }
 
+// cells renders a table's cells, row by row. The first row is the heading.
+func (r renderer) cells(n *extast.Table) (rows [][]string) {
+	for row := n.FirstChild(); row != nil; row = row.NextSibling() {
+		s := plain
+		if len(rows) == 0 {
+			s = bold
+		}
+		cells := make([]string, len(n.Alignments))
+		cell := row.FirstChild()
+		for i := 0; i < len(cells) && cell != nil; i++ {
+			cells[i] = r.inlines(cell, s)
+			cell = cell.NextSibling()
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}
+
+// tableAsList gives each cell a line of its own, after its column's heading.
+func tableAsList(heading []string, rows [][]string, width int) (lines []string) {
+	for _, row := range rows {
+		for i, cell := range row {
+			lines = append(lines, wrap(heading[i]+": "+cell, width)...)
+		}
+		lines = append(lines, "")
+	}
+	return lines[:len(lines)-1]
+}
+
 // columns shares a width among a table's columns, by narrowing the widest. It reports whether they fit.
 func columns(rows [][]string, width int) (widths []int, ok bool) {
 	widths = make([]int, len(rows[0]))
@@ -208,10 +223,10 @@ func columns(rows [][]string, width int) (widths []int, ok bool) {
 		}
 	}
 	for limit := width; limit >= minColumn; limit-- {
-		total := -2
+		total := -columnGap
 		for i := range widths {
 			widths[i] = min(widths[i], limit)
-			total += widths[i] + 2
+			total += widths[i] + columnGap
 		}
 		if total <= width {
 			return widths, true
@@ -222,7 +237,8 @@ func columns(rows [][]string, width int) (widths []int, ok bool) {
 
 // tableRow wraps each cell within its column.
 func tableRow(cells []string, widths []int, alignments []extast.Alignment) (lines []string) {
-	wrapped, height := make([][]string, len(cells)), 0
+	wrapped := make([][]string, len(cells))
+	height := 0
 	for i, cell := range cells {
 		wrapped[i] = wrap(cell, widths[i])
 		height = max(height, len(wrapped[i]))
@@ -233,12 +249,14 @@ func tableRow(cells []string, widths []int, alignments []extast.Alignment) (line
 			if y < len(cell) {
 				parts[i] = cell[y]
 			}
+			padding := strings.Repeat(" ", max(0, widths[i]-ansi.StringWidth(parts[i])))
 			if i < len(alignments) && alignments[i] == extast.AlignRight {
-				parts[i] = strings.Repeat(" ", max(0, widths[i]-ansi.StringWidth(parts[i]))) + parts[i]
+				parts[i] = padding + parts[i]
+			} else {
+				parts[i] += padding
 			}
-			parts[i] += strings.Repeat(" ", max(0, widths[i]-ansi.StringWidth(parts[i])))
 		}
-		lines = append(lines, strings.TrimRight(strings.Join(parts, "  "), " "))
+		lines = append(lines, strings.TrimRight(strings.Join(parts, strings.Repeat(" ", columnGap)), " "))
 	}
 	return lines
 }

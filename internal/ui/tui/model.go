@@ -10,8 +10,9 @@ import (
 type (
 	// printedMsg counts the lines that were printed above the view, and has it drawn again.
 	printedMsg int
-	draftMsg   string
-	closeMsg   struct{}
+	// draftMsg is text to put back at the prompt.
+	draftMsg string
+	closeMsg struct{}
 )
 
 // model is the Bubble Tea side of a [Screen]: the keys, and the frame.
@@ -22,15 +23,17 @@ type model struct {
 	closed        bool
 
 	question *asked
-	// stale says that the draft was begun before the question, and aside is one that waits for the answer.
-	stale bool
-	aside string
-	// hint replaces the usual one until the next key. leaving says that another Ctrl-C leaves, or aborts the work.
-	hint    string
-	leaving bool
-	// floor is the height that the work's part of the frame has had, and keeps so that the prompt stays still.
-	floor int
-	// prints counts them. After one, Bubble Tea puts the cursor back only if the frame differs.
+	// draftIsOlder says that the draft was begun before the question, so it cannot be the answer.
+	draftIsOlder bool
+	// setAside is a draft that comes back once the question is answered.
+	setAside string
+	// hint replaces the usual one until the next key.
+	hint string
+	// afterCtrlC says that the last key was a Ctrl-C which a second one escalates: it leaves, or aborts the work.
+	afterCtrlC bool
+	// minWorkHeight is the height that the work's part of the frame has reached. It keeps that, so that the prompt stays still.
+	minWorkHeight int
+	// prints counts how often lines were printed above the view.
 	prints int
 }
 
@@ -44,17 +47,19 @@ func newModel(s *Screen) *model {
 }
 
 // Restore puts a message that could not be sent back at the prompt.
-func (s *Screen) Restore(message string) { s.tell(draftMsg(message)) }
+func (s *Screen) Restore(message string) { s.postMessage(draftMsg(message)) }
 
 func (m *model) Init() tea.Cmd { return nil }
 
 func (m *model) resize() {
-	if m.width, m.height = m.screen.size(); m.editor != nil {
+	m.width, m.height = m.screen.size()
+	if m.editor != nil {
 		m.editor.resize(m.width, m.height)
 	}
-	m.floor = 0
+	m.minWorkHeight = 0
 }
 
+// typing reports whether the prompt is open.
 func (m *model) typing() bool { return m.editor != nil && (m.screen.opts.Chat || m.question != nil) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
@@ -62,18 +67,22 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.resize()
 	case printedMsg:
-		m.floor, m.prints = max(0, m.floor-int(msg)), m.prints+min(1, int(msg))
+		if msg > 0 {
+			m.minWorkHeight = max(0, m.minWorkHeight-int(msg))
+			m.prints++
+		}
 	case closeMsg:
 		m.closed = true
 		return m, tea.Quit
 	case draftMsg:
-		m.editor.set(strings.TrimSpace(string(msg) + "\n" + m.editor.take()))
+		m.editor.prepend(string(msg))
 	case *asked:
 		if m.editor == nil {
 			msg.answer <- Answer{}
 			break
 		}
-		m.question, m.stale = msg, !m.editor.empty()
+		m.question = msg
+		m.draftIsOlder = !m.editor.empty()
 	case withdrawnMsg:
 		if m.question == msg.asked {
 			m.answer(Answer{})
@@ -89,32 +98,40 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	name, leaving, chat := key.String(), m.leaving, m.screen.opts.Chat
-	m.hint, m.leaving = "", false
+	afterCtrlC := m.afterCtrlC
+	m.afterCtrlC = false
+	m.hint = ""
+
+	name := key.String()
+	chat := m.screen.opts.Chat
+	endOfInput := name == "ctrl+d" && m.typing() && m.editor.empty()
+	dismissible := m.question != nil && m.question.Free != ""
 	switch {
 	case name == "ctrl+z":
 		return tea.Suspend
 	case name == "ctrl+c":
-		m.cancel(leaving)
+		m.cancel(afterCtrlC)
 	case !m.typing():
 	case name == "ctrl+l":
 		return tea.ClearScreen
-	case m.question != nil && m.question.Free != "" && (name == "esc" || name == "ctrl+d" && m.editor.empty()):
+	case dismissible && (name == "esc" || endOfInput):
 		m.answer(Answer{})
-	case name == "esc" && chat:
+	case chat && name == "esc":
 		m.interrupt()
-	case name == "ctrl+d" && chat && m.editor.empty():
+	case chat && endOfInput:
 		m.send("exit")
-	case name == "tab" && m.question != nil && m.stale:
-		m.aside, m.stale = strings.TrimSpace(m.aside+"\n"+m.editor.take()), false
+	case name == "tab" && m.question != nil && m.draftIsOlder:
+		m.setAside = strings.TrimSpace(m.setAside + "\n" + m.editor.take())
 	case name == "enter":
-		if !m.editor.continued() {
+		if !m.editor.continueLine() {
 			m.submit()
 		}
 	default:
 		m.editor.press(key)
 	}
-	m.stale = m.stale && !m.editor.empty()
+	if m.draftIsOlder && m.editor.empty() {
+		m.draftIsOlder = false
+	}
 	return nil
 }
 
@@ -126,8 +143,9 @@ func (m *model) interrupt() (working, stopping bool) {
 	if w == nil {
 		return false, false
 	}
-	defer w.cancel()
-	return true, w.ctx.Err() != nil
+	stopping = w.ctx.Err() != nil
+	w.cancel()
+	return true, stopping
 }
 
 // cancel is Ctrl-C: it clears the draft, or else stops the work, or else leaves.
@@ -137,11 +155,12 @@ func (m *model) cancel(again bool) {
 		m.editor.take()
 		return
 	}
-	switch working, stopping := m.interrupt(); {
+	working, stopping := m.interrupt()
+	switch {
 	case stopping && again && opts.Abort != nil:
 		go opts.Abort() // it waits for this goroutine to restore the terminal
 	case working:
-		m.leaving = true
+		m.afterCtrlC = true
 	case m.question != nil:
 		m.answer(Answer{})
 	case !opts.Chat && opts.Abort != nil:
@@ -149,18 +168,21 @@ func (m *model) cancel(again bool) {
 	case again:
 		m.send("exit")
 	default:
-		m.hint, m.leaving = "Press Ctrl-C again to leave", true
+		m.hint = "Press Ctrl-C again to leave"
+		m.afterCtrlC = true
 	}
 }
 
+// submit is Enter: it takes the draft as a choice, a free answer or a message.
 func (m *model) submit() {
 	raw := m.editor.text()
-	typed, q := strings.TrimSpace(raw), m.question
+	typed := strings.TrimSpace(raw)
+	q := m.question
 	switch {
 	case typed == "":
 		m.editor.take()
 		return
-	case q != nil && !m.stale && q.Choice(typed) != "":
+	case q != nil && !m.draftIsOlder && q.Choice(typed) != "":
 		m.editor.take()
 		m.screen.print(said(q.Choice(typed)))
 		m.answer(Answer{Choice: q.Choice(typed)})
@@ -181,11 +203,15 @@ func (m *model) submit() {
 		m.screen.print(said(typed))
 		m.send(typed)
 	}
-	if strings.HasPrefix(raw, " ") || typed == "exit" { // as in a shell, a space keeps it out
-		return
+	private := strings.HasPrefix(raw, " ") // as in a shell, a leading space keeps it out of the history
+	if !private && typed != "exit" {
+		m.remember(typed)
 	}
-	if err := m.editor.history.add(typed); err != nil {
-		m.editor.history.path = ""
+}
+
+func (m *model) remember(message string) {
+	if err := m.editor.history.add(message); err != nil {
+		m.editor.history.path = "" // so that this is reported only once
 		m.screen.Problem(fmt.Errorf("the prompt's history is not saved: %w", err))
 	}
 }
@@ -193,17 +219,19 @@ func (m *model) submit() {
 func (m *model) send(message string) {
 	select {
 	case m.screen.messages <- message:
-	default: // only an exit, which can be pressed again
+	default: // submit checks for room, so this drops only an exit, which the user can repeat
 	}
 }
 
 func (m *model) answer(a Answer) {
 	m.question.answer <- a
-	if m.question, m.stale = nil, false; !m.screen.opts.Chat {
+	m.question = nil
+	m.draftIsOlder = false
+	if !m.screen.opts.Chat {
 		m.editor.take()
 	}
-	if m.aside != "" {
-		m.editor.set(strings.TrimSpace(m.aside + "\n" + m.editor.take()))
-		m.aside = ""
+	if m.setAside != "" {
+		m.editor.prepend(m.setAside)
+		m.setAside = ""
 	}
 }

@@ -59,7 +59,7 @@ func (s *Screen) Banner(title string, facts [][2]string) {
 	s.print(func(width int) []string {
 		lines := []string{bold.and(cyan).on("muster") + " " + faint.on(oneLine(title))}
 		for _, fact := range facts {
-			lines = append(lines, fit("  "+faint.on(pad(fact[0], 11))+oneLine(fact[1]), width))
+			lines = append(lines, truncate("  "+faint.on(pad(fact[0], 11))+oneLine(fact[1]), width))
 		}
 		return spaced(lines)
 	})
@@ -73,9 +73,11 @@ func (s *Screen) Diff(patch string) {
 			colour := plain
 			switch {
 			case strings.HasPrefix(line, "diff "):
-				colour, heading = bold, true
+				colour = bold
+				heading = true
 			case strings.HasPrefix(line, "@@"):
-				colour, heading = cyan, false
+				colour = cyan
+				heading = false
 			case heading:
 				colour = faint
 			case strings.HasPrefix(line, "+"):
@@ -83,7 +85,7 @@ func (s *Screen) Diff(patch string) {
 			case strings.HasPrefix(line, "-"):
 				colour = red
 			}
-			for _, part := range chop(line, width) {
+			for _, part := range hardWrap(line, width) {
 				lines = append(lines, colour.on(part))
 			}
 		}
@@ -94,7 +96,8 @@ func (s *Screen) Diff(patch string) {
 // Undone prints what an undo did to the user's files.
 func (s *Screen) Undone(files []changeset.FileChange) {
 	s.print(func(width int) []string {
-		return spaced(append(diffstat(files, width), hang(green.on("✓ "), "undone"+faint.on(dot)+ui.Diffstat(files), width)...))
+		total := hang(green.on("✓ "), "undone"+faint.on(dot)+ui.Diffstat(files), width)
+		return spaced(append(diffstat(files, width), total...))
 	})
 }
 
@@ -120,13 +123,14 @@ func (s *Screen) Workers() (workers []orchestrator.AgentResult) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, a := range s.board.state.Agents {
+		if a.ID == orchestrator.TopAgent {
+			continue
+		}
 		w := orchestrator.AgentResult{ID: a.ID, Type: a.Task.Type, Title: a.Task.Title, Usage: a.Usage}
 		if a.Report != nil {
 			w.Status = a.Report.Status
 		}
-		if a.ID != orchestrator.TopAgent {
-			workers = append(workers, w)
-		}
+		workers = append(workers, w)
 	}
 	return workers
 }
@@ -141,9 +145,9 @@ func (s *Screen) Result(r orchestrator.Result, next ...Step) {
 // WriteResult is [Screen.Result] for a closed screen, to a terminal that may be another.
 func (s *Screen) WriteResult(out io.Writer, r orchestrator.Result, next ...Step) {
 	s.mu.Lock()
-	ending := s.board.ending(r, next)
+	end := s.board.ending(r, next)
 	s.mu.Unlock()
-	s.write(out, ending)
+	s.write(out, end)
 }
 
 // WriteSteps is [Screen.WriteResult] for a result that has been shown.
@@ -155,21 +159,18 @@ func (s *Screen) write(out io.Writer, b block) {
 	fmt.Fprintln(out, strings.TrimRight(strings.Join(s.layOut(b), "\n"), "\n"))
 }
 
-// layOut returns the lines of blocks as the terminal gets them: within its width, and no two blank ones together.
-func (s *Screen) layOut(blocks ...block) (lines []string) {
+// layOut returns the lines of a block as the terminal gets them: within its width, and no two blank ones together.
+func (s *Screen) layOut(b block) (lines []string) {
 	width, _ := s.size()
-	for _, b := range blocks {
-
-		for _, line := range b(width) {
-			if line == "" && s.blank.Load() {
-				continue
-			}
-			s.blank.Store(line == "")
-			if s.board.mono {
-				line = withoutColour(line)
-			}
-			lines = append(lines, chop(line, width)...)
+	for _, line := range b(width) {
+		if line == "" && s.lastWasBlank.Load() {
+			continue
 		}
+		s.lastWasBlank.Store(line == "")
+		if s.board.noColour {
+			line = withoutColour(line)
+		}
+		lines = append(lines, hardWrap(line, width)...)
 	}
 	return lines
 }

@@ -33,29 +33,32 @@ type withdrawnMsg struct{ *asked }
 func (s *Screen) Ask(ctx context.Context, q Question) Answer {
 	if q.Heading != "" {
 		s.print(func(width int) []string {
-			lines := append(hang(yellow.on("? "), bold.on(clean(q.Heading)), width), prefixed("    ", "    ", chop(clean(q.Detail), width-4))...)
+			lines := hang(yellow.on("? "), bold.on(clean(q.Heading)), width)
+			detail := hardWrap(clean(q.Detail), width-4)
+			lines = append(lines, prefixed("    ", "    ", detail)...)
 			if q.Note != "" {
 				lines = append(lines, hang("  ", faint.on(clean(q.Note)), width)...)
 			}
 			return spaced(lines)
 		})
 	}
-	a := &asked{q, make(chan Answer, 1)}
-	s.tell(a)
+	a := &asked{Question: q, answer: make(chan Answer, 1)}
+	s.postMessage(a)
 	select {
 	case answer := <-a.answer:
 		return answer
 	case <-ctx.Done():
 	case <-s.ended:
 	}
-	s.tell(withdrawnMsg{a})
+	s.postMessage(withdrawnMsg{asked: a})
 	return Answer{}
 }
 
-// Choice returns the one that typed names, or "".
+// Choice returns the choice that typed names, or "".
 func (q Question) Choice(typed string) string {
 	for _, c := range q.Choices {
-		if word, _, _ := strings.Cut(c, " "); strings.EqualFold(typed, word) || strings.EqualFold(typed, c[:1]) {
+		word, _, _ := strings.Cut(c, " ")
+		if strings.EqualFold(typed, word) || strings.EqualFold(typed, c[:1]) {
 			return c
 		}
 	}

@@ -24,10 +24,12 @@ import (
 const (
 	// frameEvery is smooth enough for streamed text, and cheap.
 	frameEvery = 100 * time.Millisecond
-	// maxUnfinished bounds what is held back of a log line that has not ended.
+	// maxUnfinished bounds how much of a log line is held back while it has no end.
 	maxUnfinished = 64 << 10
 	// maxWaiting is how many of the user's messages may wait to be read.
 	maxWaiting = 64
+	// killWait is far longer than a terminal needs, unless it takes no output at all.
+	killWait = 2 * time.Second
 )
 
 // Options describe the terminal.
@@ -51,26 +53,26 @@ type Options struct {
 //
 // The least that shows a run is New, Start, Observe for each event, and Close.
 type Screen struct {
-	opts     Options
-	program  *tea.Program
-	messages chan string
-	wake     chan struct{}
-	closing  chan struct{}
-	ended    chan struct{} // the program has
-	pumped   chan struct{}
-	once     sync.Once
-	// blank says that the last line printed was. Only the pump sets it, until it has ended.
-	blank atomic.Bool
+	opts      Options
+	program   *tea.Program
+	messages  chan string
+	wake      chan struct{} // tells the print loop that there is news
+	closing   chan struct{} // closed by Close
+	ended     chan struct{} // closed when the program has ended
+	printed   chan struct{} // closed when the print loop has ended
+	closeOnce sync.Once
+	// lastWasBlank is about the last line printed. Only the print loop sets it, until that has ended.
+	lastWasBlank atomic.Bool
 
-	mu     sync.Mutex
-	board  board
-	outbox []any // blocks, and messages for the program that must keep their place among them
-	// work is what the user can interrupt now.
+	mu         sync.Mutex
+	board      board
+	outbox     []any // blocks, and messages for the program that must keep their place among them
 	work       *work
-	unfinished []byte
+	unfinished []byte // the start of a written line
 	closed     bool
 }
 
+// work is what the user can interrupt now.
 type work struct {
 	label  string
 	cancel context.CancelFunc
@@ -85,33 +87,45 @@ func Usable(out *os.File, termName string) bool {
 
 // New returns a screen that draws nothing until [Screen.Start]. It must be closed.
 func New(opts Options) *Screen {
-	s := &Screen{
-		opts: opts, messages: make(chan string, maxWaiting), wake: make(chan struct{}, 1),
-		closing: make(chan struct{}), ended: make(chan struct{}), pumped: make(chan struct{}),
+	noColour := slices.ContainsFunc(opts.Env, func(v string) bool {
+		value, found := strings.CutPrefix(v, "NO_COLOR=")
+		return found && value != ""
+	})
+	return &Screen{
+		opts:     opts,
+		messages: make(chan string, maxWaiting),
+		wake:     make(chan struct{}, 1),
+		closing:  make(chan struct{}),
+		ended:    make(chan struct{}),
+		printed:  make(chan struct{}),
+		board:    board{chat: opts.Chat, noColour: noColour},
 	}
-	s.board.chat = opts.Chat
-	s.board.mono = slices.ContainsFunc(opts.Env, func(v string) bool { return strings.HasPrefix(v, "NO_COLOR=") && v != "NO_COLOR=" })
-	return s
 }
 
 // Start takes over the terminal. Call it once, and before the screen is shared.
 func (s *Screen) Start() {
-	profile, input := colorprofile.ANSI, tea.WithInput(nil)
-	if s.board.mono {
+	profile := colorprofile.ANSI
+	if s.board.noColour {
 		profile = colorprofile.ASCII
 	}
+	input := tea.WithInput(nil)
 	if s.opts.In != nil {
 		input = tea.WithInput(s.opts.In)
 	}
-	s.program = tea.NewProgram(newModel(s), input, tea.WithOutput(s.opts.Out), tea.WithEnvironment(s.opts.Env),
-		tea.WithColorProfile(profile), tea.WithoutSignalHandler())
+	s.program = tea.NewProgram(newModel(s),
+		input,
+		tea.WithOutput(s.opts.Out),
+		tea.WithEnvironment(s.opts.Env),
+		tea.WithColorProfile(profile),
+		tea.WithoutSignalHandler(),
+	)
 	go func() {
 		defer close(s.ended)
 		if _, err := s.program.Run(); err != nil {
 			fmt.Fprintf(s.opts.Out, "muster: the live view ended: %v\n", err)
 		}
 	}()
-	go s.pump()
+	go s.printLoop()
 }
 
 // Ended is closed once the terminal has been given back, or is lost.
@@ -122,16 +136,17 @@ func (s *Screen) Messages() <-chan string { return s.messages }
 
 // Close prints what is left, removes the view and restores the terminal. It may be called again.
 func (s *Screen) Close() {
-	s.once.Do(func() {
+	s.closeOnce.Do(func() {
 		s.mu.Lock()
-		s.endLine(len(s.unfinished))
-		s.post(s.board.flush()...)
+		s.postWritten(len(s.unfinished))
+		s.post(s.board.flushReply()...)
 		s.mu.Unlock()
-		if close(s.closing); s.program == nil {
+		close(s.closing)
+		if s.program == nil { // it never started
 			close(s.ended)
-			s.pump()
+			s.printLoop()
 		}
-		<-s.pumped
+		<-s.printed
 	})
 }
 
@@ -140,7 +155,7 @@ func (s *Screen) Kill() {
 	go s.program.Send(closeMsg{})
 	select {
 	case <-s.ended:
-	case <-time.After(2 * time.Second): // the terminal takes no output
+	case <-time.After(killWait):
 	}
 }
 
@@ -169,7 +184,8 @@ func (s *Screen) Recall(e orchestrator.Event) {
 func (s *Screen) Forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.board.state, s.board.earlier = orchestrator.State{}, nil
+	s.board.state = orchestrator.State{}
+	s.board.closedEarlier = nil
 }
 
 // Write prints other output, such as the log, above the view. A line waits for its end.
@@ -181,14 +197,15 @@ func (s *Screen) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	s.unfinished = append(s.unfinished, p...)
-	if s.endLine(bytes.LastIndexByte(s.unfinished, '\n') + 1); len(s.unfinished) > maxUnfinished {
-		s.endLine(len(s.unfinished))
+	s.postWritten(bytes.LastIndexByte(s.unfinished, '\n') + 1)
+	if len(s.unfinished) > maxUnfinished {
+		s.postWritten(len(s.unfinished))
 	}
 	return len(p), nil
 }
 
-// endLine prints the first n bytes that were written.
-func (s *Screen) endLine(n int) {
+// postWritten queues the first n unfinished bytes for printing. The caller holds the lock.
+func (s *Screen) postWritten(n int) {
 	if n == 0 {
 		return
 	}
@@ -225,37 +242,38 @@ func (s *Screen) post(blocks ...block) {
 	}
 }
 
-// tell gives the program a message, once all before it has been printed.
-func (s *Screen) tell(msg tea.Msg) {
+// postMessage gives the program a message, once all before it has been printed.
+func (s *Screen) postMessage(msg tea.Msg) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.outbox = append(s.outbox, msg)
 	s.post()
 }
 
-// pump is the one goroutine that waits for the terminal on the run's behalf.
-func (s *Screen) pump() {
-	defer close(s.pumped)
+// printLoop is the one goroutine that waits for the terminal on the run's behalf.
+func (s *Screen) printLoop() {
+	defer close(s.printed)
 	ticker := time.NewTicker(frameEvery)
 	defer ticker.Stop()
-	for ended, last := s.ended, false; !last; {
-		woken := true
+	ended := s.ended
+	closing := false
+	for !closing {
+		onlyTick := false
 		select {
 		case <-s.wake:
 		case <-ticker.C:
-			woken = false
+			onlyTick = true
 		case <-ended:
-			ended = nil
+			ended = nil // a closed channel would be ready for ever
 		case <-s.closing:
-			last = true
+			closing = true
 		}
-		s.mu.Lock()
-		items, busy := s.outbox, s.work != nil || s.board.running
-		if s.outbox, s.closed = nil, last; ended == nil && s.work != nil && s.opts.In != nil {
-			s.work.cancel()
+		if ended == nil {
+			s.cancelUnattendedWork()
 		}
-		s.mu.Unlock()
-		if s.deliver(items); (woken || busy) && s.program != nil {
+		items, busy := s.takeOutbox(closing)
+		s.deliver(items)
+		if s.program != nil && (busy || !onlyTick) {
 			s.program.Send(printedMsg(0))
 		}
 	}
@@ -265,22 +283,43 @@ func (s *Screen) pump() {
 	<-s.ended
 }
 
+// cancelUnattendedWork stops the work after the program has ended, since the keyboard can no longer stop it.
+func (s *Screen) cancelUnattendedWork() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.work != nil && s.opts.In != nil {
+		s.work.cancel()
+	}
+}
+
+// takeOutbox empties the outbox, and reports whether work is under way.
+// After the last time, [Screen.Write] goes straight to the terminal.
+func (s *Screen) takeOutbox(last bool) (items []any, busy bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	items = s.outbox
+	s.outbox = nil
+	s.closed = last
+	return items, s.work != nil || s.board.running
+}
+
+// deliver prints the blocks among items and sends the messages, in their order.
 func (s *Screen) deliver(items []any) {
 	var lines []string
 	for _, item := range items {
 		if b, ok := item.(block); ok {
 			lines = append(lines, s.layOut(b)...)
 		} else if s.program != nil {
-			s.above(lines)
+			s.printAbove(lines)
 			lines = nil
 			s.program.Send(item)
 		}
 	}
-	s.above(lines)
+	s.printAbove(lines)
 }
 
-// above prints lines over the view. Bubble Tea garbles more of them at once than fit above it.
-func (s *Screen) above(lines []string) {
+// printAbove prints lines above the view, in chunks: Bubble Tea garbles more lines at once than fit there.
+func (s *Screen) printAbove(lines []string) {
 	_, height := s.size()
 	for chunk := range slices.Chunk(lines, headroom(height)) {
 		select {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
@@ -27,7 +28,16 @@ const (
 	cyan      style = "36"
 )
 
-func (s style) and(more style) style { return style(strings.Trim(string(s+";"+more), ";")) }
+// and adds one style to s, unless s has it already, as it may when Markdown nests.
+func (s style) and(more style) style {
+	if s == plain {
+		return more
+	}
+	if slices.Contains(strings.Split(string(s), ";"), string(more)) {
+		return s
+	}
+	return s + ";" + more
+}
 
 // on styles each line of t, so that no style outlives a line that is cut or moved.
 func (s style) on(t string) string {
@@ -55,7 +65,7 @@ func clean(s string) string { return strings.ReplaceAll(text.Printable(s), "\t",
 // oneLine is clean for text that gets one row.
 func oneLine(s string) string { return text.OneLine(text.Printable(text.Clip(s, maxLine))) }
 
-func fit(s string, width int) string { return ansi.Truncate(s, max(1, width), "…") }
+func truncate(s string, width int) string { return ansi.Truncate(s, max(1, width), "…") }
 
 // elide cuts the middle of s. Either end may be what tells it from its neighbours.
 func elide(s string, width int) string {
@@ -66,8 +76,9 @@ func elide(s string, width int) string {
 	return ansi.Truncate(s, width/2, "") + ansi.TruncateLeft(s, width/2+over+1, "…")
 }
 
+// pad makes s exactly width columns wide.
 func pad(s string, width int) string {
-	s = fit(s, width)
+	s = truncate(s, width)
 	return s + strings.Repeat(" ", max(0, width-ansi.StringWidth(s)))
 }
 
@@ -75,8 +86,8 @@ func wrap(s string, width int) []string {
 	return strings.Split(lipgloss.Wrap(s, max(2, width), ""), "\n") // a wide character needs two
 }
 
-// chop breaks lines at the width and keeps their spaces, as code needs.
-func chop(s string, width int) []string {
+// hardWrap breaks lines at the width and keeps their spaces, as code needs.
+func hardWrap(s string, width int) []string {
 	return strings.Split(ansi.Hardwrap(s, max(2, width), true), "\n")
 }
 
@@ -86,20 +97,29 @@ func hang(mark, s string, width int) []string {
 	return prefixed(mark, strings.Repeat(" ", n), wrap(s, width-n))
 }
 
+// spaced sets lines off from their neighbours. Printing merges blank lines that meet.
+func spaced(lines []string) []string { return slices.Concat([]string{""}, lines, []string{""}) }
+
+// prefixed puts first before the first line and rest before the others, in place.
 func prefixed(first, rest string, lines []string) []string {
 	for i := range lines {
-		lines[i], first = first+lines[i], rest
+		if i == 0 {
+			lines[i] = first + lines[i]
+		} else {
+			lines[i] = rest + lines[i]
+		}
 	}
 	return lines
 }
 
+// gauge draws a bar that is filled to share, from 0 to 1.
 func gauge(share float64, width int, s style) string {
 	full := int(min(max(share, 0), 1) * float64(width))
 	return s.on(strings.Repeat("━", full)) + faint.on(strings.Repeat("─", width-full))
 }
 
-// brief writes a count in at most five columns.
-func brief(n int) string {
+// shortCount writes a count in at most five columns.
+func shortCount(n int) string {
 	switch {
 	case n < 1000:
 		return fmt.Sprint(n)

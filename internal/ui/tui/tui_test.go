@@ -129,6 +129,16 @@ func TestANoticeIsShownInEachTurnThatItConcerns(t *testing.T) {
 	}
 }
 
+func TestMailDoesNotShowItsRecipientAtWork(t *testing.T) {
+	var b board
+	b.state.Apply(orchestrator.Event{Type: orchestrator.EventAgentStarted, Agent: "item-1", Task: &orchestrator.TaskInfo{Type: "code"}})
+	b.apply(orchestrator.Event{Type: orchestrator.EventRunResumed, Run: &orchestrator.RunInfo{}})
+	b.apply(orchestrator.Event{Type: orchestrator.EventSent, Agent: "item-1", Text: "use tabs"})
+	if got := shown(b.view(time.Now(), 80, 10)); got != "" {
+		t.Errorf("a worker that waits for its turn is shown as %q", got)
+	}
+}
+
 func TestHistoryIsBoundedAndShared(t *testing.T) {
 	path := filepath.Join(fixture.Dir(t, fixture.Files{"h": "damaged\n" + strings.Repeat("\"old\"\n", 2*maxHistory)}), "h")
 	one, other := loadHistory(path), loadHistory(path)
