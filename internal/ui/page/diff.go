@@ -21,7 +21,7 @@ type file struct {
 	Mode string `json:"mode,omitempty"`
 	// Omitted counts the bytes of its hunks that the page lacks.
 	Omitted int `json:"omitted,omitempty"`
-	place
+	location
 }
 
 // AddDiff takes a patch in git's format, without renames. A run that was delivered several times has one for each round.
@@ -36,20 +36,24 @@ func (p *Page) AddDiff(patch string) {
 		f, hunks := parseFile(patch[:end])
 		if len(hunks) > maxHunks {
 			kept := text.RuneStart(hunks, maxHunks)
-			f.Omitted, hunks = len(hunks)-kept, hunks[:kept]
+			f.Omitted = len(hunks) - kept
+			hunks = hunks[:kept]
 		}
 		if hunks != "" {
-			p.parts.add(&f.place, hunks)
+			p.parts.add(&f.location, hunks)
 		}
 		f.Round = p.rounds
-		p.files, patch = append(p.files, f), patch[end:]
+		p.files = append(p.files, f)
+		patch = patch[end:]
 	}
 }
 
+// parseFile reads the section of a patch that is about one file.
 func parseFile(section string) (f *file, hunks string) {
 	head := section
 	if i := strings.Index(section, "\n@@ "); i >= 0 {
-		head, hunks = section[:i+1], section[i+1:]
+		head = section[:i+1]
+		hunks = section[i+1:]
 	}
 	names, head, _ := strings.Cut(strings.TrimPrefix(head, fileHeader), "\n")
 	name := names[:len(names)/2] // "a/NAME b/NAME", in which NAME may have spaces
@@ -57,8 +61,10 @@ func parseFile(section string) (f *file, hunks string) {
 		name = unquoted
 	}
 	f = &file{FileChange: changeset.FileChange{
-		Path: strings.Clone(strings.TrimPrefix(name, "a/")), Kind: "modified",
-		Added: strings.Count(hunks, "\n+"), Removed: strings.Count(hunks, "\n-"),
+		Path:    strings.Clone(strings.TrimPrefix(name, "a/")), // a copy, so that the patch can be freed
+		Kind:    "modified",
+		Added:   strings.Count(hunks, "\n+"),
+		Removed: strings.Count(hunks, "\n-"),
 	}}
 	for line := range strings.Lines(head) {
 		switch {

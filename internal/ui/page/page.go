@@ -20,13 +20,14 @@ type Page struct {
 	run     orchestrator.RunInfo
 	clock   clock
 	parts   parts
-	agents  ordered[*agent]
-	todos   ordered[orchestrator.Todo]
-	items   ordered[orchestrator.ItemResult]
-	prompts ordered[string]
+	agents  orderedMap[*agent]
+	todos   orderedMap[orchestrator.Todo]
+	items   orderedMap[orchestrator.ItemResult]
+	prompts orderedMap[string]
 	files   []*file
 	notes   []string
-	rounds  int
+	// rounds counts the diffs that were added.
+	rounds int
 	// total counts a batch's items, of which the events name only those that have ended.
 	total int
 	// priced is the cost of the requests whose price is known.
@@ -42,7 +43,7 @@ type agent struct {
 	Models []string       `json:"models,omitempty"`
 	Usage  workers.Usage  `json:"usage"`
 	lane
-	place // of its transcript
+	location // of its transcript
 }
 
 // index is the first part, which every view needs.
@@ -74,7 +75,8 @@ func (p *Page) Add(e orchestrator.Event) {
 	case orchestrator.EventItem:
 		p.items.put(e.Item.Item, *e.Item)
 		if a, ok := p.agents.get(e.Agent); ok && a.Type == "" { // the journal has only its usage
-			a.Title, a.Status = e.Item.Item, workers.Status(e.Item.Status)
+			a.Title = e.Item.Item
+			a.Status = workers.Status(e.Item.Status)
 		}
 		return
 	case orchestrator.EventTodos:
@@ -88,7 +90,7 @@ func (p *Page) Add(e orchestrator.Event) {
 		p.agents.put(e.Agent, a)
 	}
 	if a != nil {
-		p.account(a, e)
+		p.record(a, e)
 		a.follow(e, now)
 		p.transcribe(a, e, now)
 	}
@@ -97,9 +99,11 @@ func (p *Page) Add(e orchestrator.Event) {
 // Note adds something that the reader should know about the page, such as why it has no diff.
 func (p *Page) Note(s string) { p.notes = append(p.notes, s) }
 
-func (p *Page) account(a *agent, e orchestrator.Event) {
+// record keeps an agent's usage, models and status up to date.
+func (p *Page) record(a *agent, e orchestrator.Event) {
 	if e.Usage != nil {
-		if a.Usage = a.Usage.Add(*e.Usage); e.Usage.CostUSD != nil {
+		a.Usage = a.Usage.Add(*e.Usage)
+		if e.Usage.CostUSD != nil {
 			p.priced += *e.Usage.CostUSD
 		}
 	}
@@ -108,15 +112,18 @@ func (p *Page) account(a *agent, e orchestrator.Event) {
 	}
 	switch e.Type {
 	case orchestrator.EventAgentStarted:
-		a.TaskInfo, a.Status, a.Reason = *e.Task, "", ""
+		a.TaskInfo = *e.Task
+		a.Status = ""
+		a.Reason = ""
 	case orchestrator.EventAgentFinished:
-		a.Status, a.Reason = e.Report.Status, bound(e.Report.Reason, maxBrief)
+		a.Status = e.Report.Status
+		a.Reason = excerpt(e.Report.Reason, maxBrief)
 	case orchestrator.EventAgentPaused: // a resume continues it, so its status is the run's
 		a.Status = ""
 	}
 }
 
-// addTodos names those of a worker's own list as the result does, and their references too.
+// addTodos records changed todos. As in the result, the ids in a worker's own list get the worker's id in front.
 func (p *Page) addTodos(e orchestrator.Event) {
 	prefix := e.Agent + "/"
 	if e.Agent == orchestrator.TopAgent {
@@ -129,7 +136,9 @@ func (p *Page) addTodos(e orchestrator.Event) {
 		return all
 	}
 	for _, todo := range e.Todos {
-		todo.ID, todo.After, todo.Replaces = prefix+todo.ID, qualified(todo.After), qualified(todo.Replaces)
+		todo.ID = prefix + todo.ID
+		todo.After = qualified(todo.After)
+		todo.Replaces = qualified(todo.Replaces)
 		p.todos.put(todo.ID, todo)
 	}
 }
@@ -157,42 +166,62 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 			p.files = append(p.files, &file{FileChange: change})
 		}
 	}
-	if result.Items == nil {
-		result.Items = p.items.values
-	}
-	result.Items = slices.Clone(result.Items)
-	for i := range result.Items {
-		item := &result.Items[i]
-		if len(item.Answer) > maxBrief {
-			item.Answer = nil // the summary is the same text
-		}
-		item.Summary, item.Reason, item.Paths = bound(item.Summary, maxBrief), bound(item.Reason, maxBrief), nil
-	}
-	result.Summary, p.run.Task = bound(result.Summary, maxText), bound(p.run.Task, maxText)
-	result.Todos, result.Notices = p.todos.values, slices.Concat(p.notes, result.Notices)
-	result.Agents, result.Files, result.Changes = nil, nil, nil // the index has fuller ones
-	return p.document(w, index{
-		Run: p.run, Result: result, Started: p.clock.started, Length: p.clock.now, Marks: p.clock.marks,
-		Agents: p.agents.values, Files: p.files, Prompts: p.prompts.values,
-		Rounds: p.rounds, Total: max(p.total, len(result.Items)), Priced: p.priced,
+	p.run.Task = excerpt(p.run.Task, maxText)
+	result = p.resultForIndex(result)
+	return p.writeDocument(w, index{
+		Run:     p.run,
+		Result:  result,
+		Started: p.clock.started,
+		Length:  p.clock.now,
+		Marks:   p.clock.marks,
+		Agents:  p.agents.values,
+		Files:   p.files,
+		Prompts: p.prompts.values,
+		Rounds:  p.rounds,
+		Total:   max(p.total, len(result.Items)),
+		Priced:  p.priced,
 	})
 }
 
-// ordered is a map that keeps its values in the order in which their keys first came.
-type ordered[V any] struct {
+// resultForIndex completes r from the events, shortens its texts, and removes what the index has elsewhere.
+func (p *Page) resultForIndex(r orchestrator.Result) orchestrator.Result {
+	if r.Items == nil {
+		r.Items = p.items.values
+	}
+	r.Items = slices.Clone(r.Items)
+	for i := range r.Items {
+		item := &r.Items[i]
+		if len(item.Answer) > maxBrief {
+			item.Answer = nil // the summary is the same text
+		}
+		item.Summary = excerpt(item.Summary, maxBrief)
+		item.Reason = excerpt(item.Reason, maxBrief)
+		item.Paths = nil
+	}
+	r.Summary = excerpt(r.Summary, maxText)
+	r.Todos = p.todos.values
+	r.Notices = slices.Concat(p.notes, r.Notices)
+	r.Agents = nil
+	r.Files = nil
+	r.Changes = nil
+	return r
+}
+
+// orderedMap is a map that keeps its values in the order in which their keys first came.
+type orderedMap[V any] struct {
 	values []V
 	at     map[string]int
 }
 
-func (o *ordered[V]) get(key string) (v V, ok bool) {
+func (o *orderedMap[V]) get(key string) (v V, ok bool) {
 	if i, ok := o.at[key]; ok {
 		return o.values[i], true
 	}
 	return v, false
 }
 
-// put returns the position of v.
-func (o *ordered[V]) put(key string, v V) int {
+// put sets the value of key, and returns its position.
+func (o *orderedMap[V]) put(key string, v V) int {
 	if i, ok := o.at[key]; ok {
 		o.values[i] = v
 		return i
@@ -200,6 +229,7 @@ func (o *ordered[V]) put(key string, v V) int {
 	if o.at == nil {
 		o.at = map[string]int{}
 	}
-	o.at[key], o.values = len(o.values), append(o.values, v)
+	o.at[key] = len(o.values)
+	o.values = append(o.values, v)
 	return len(o.values) - 1
 }

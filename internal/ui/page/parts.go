@@ -2,7 +2,6 @@ package page
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"strconv"
@@ -13,29 +12,32 @@ const partSize = 512 << 10
 
 // parts holds values compressed, as they come. A part is lines of a key, a space and a JSON value.
 type parts struct {
-	closed [][]byte
-	open   bytes.Buffer
-	zip    *gzip.Writer
-	keys   int
-	err    error
+	closed  [][]byte     // compressed
+	open    bytes.Buffer // not yet compressed
+	zip     *gzip.Writer
+	lastKey int
+	err     error // the first one
 }
 
-// place says where the values of one owner are.
-type place struct {
+// location says where the values of one agent or file are: under which key, and in which parts.
+type location struct {
 	Key   int   `json:"key,omitempty"`
 	Parts []int `json:"parts,omitempty"`
 }
 
-func (p *parts) add(to *place, value any) {
+// add appends value to the open part, and notes its position in to.
+func (p *parts) add(to *location, value any) {
 	if to.Key == 0 {
-		p.keys++
-		to.Key = p.keys
+		p.lastKey++
+		to.Key = p.lastKey
 	}
-	if n := len(to.Parts); n == 0 || to.Parts[n-1] != len(p.closed) {
-		to.Parts = append(to.Parts, len(p.closed))
+	openPart := len(p.closed)
+	if n := len(to.Parts); n == 0 || to.Parts[n-1] != openPart {
+		to.Parts = append(to.Parts, openPart)
 	}
 	p.open.WriteString(strconv.Itoa(to.Key) + " ")
-	if p.encode(value); p.open.Len() >= partSize {
+	p.encode(value)
+	if p.open.Len() >= partSize {
 		p.closed = append(p.closed, p.pack())
 	}
 }
@@ -43,7 +45,13 @@ func (p *parts) add(to *place, value any) {
 func (p *parts) encode(value any) {
 	out := json.NewEncoder(&p.open)
 	out.SetEscapeHTML(false) // the page has it in base64
-	p.err = cmp.Or(p.err, out.Encode(value))
+	p.recordError(out.Encode(value))
+}
+
+func (p *parts) recordError(err error) {
+	if p.err == nil {
+		p.err = err
+	}
 }
 
 // pack compresses and empties the open part.
@@ -54,6 +62,7 @@ func (p *parts) pack() []byte {
 	var packed bytes.Buffer
 	p.zip.Reset(&packed)
 	_, err := p.open.WriteTo(p.zip)
-	p.err = cmp.Or(p.err, err, p.zip.Close())
+	p.recordError(err)
+	p.recordError(p.zip.Close())
 	return packed.Bytes()
 }

@@ -14,7 +14,7 @@ import (
 type clock struct {
 	started, last time.Time
 	worked        time.Duration
-	now           int64
+	now           int64 // worked, in milliseconds
 	marks         []mark
 }
 
@@ -30,22 +30,27 @@ type mark struct {
 // maxMark is as much of a message as fits in a menu.
 const maxMark = 120
 
+// advance moves the clock to the time of e, and returns its reading.
 func (c *clock) advance(e orchestrator.Event) int64 {
 	if c.started.IsZero() {
-		c.started, c.last = e.Time, e.Time
+		c.started = e.Time
+		c.last = e.Time
 	}
 	passed := max(0, e.Time.Sub(c.last))
 	c.last = e.Time
-	resumed := e.Type == orchestrator.EventRunResumed
-	if !resumed {
-		c.worked += passed
-		c.now, passed = c.worked.Milliseconds(), 0
+	if e.Type == orchestrator.EventRunResumed {
+		c.marks = append(c.marks, mark{At: c.now, Text: markText(e), Resumed: true, Idle: passed.Milliseconds()})
+		return c.now
 	}
-	if resumed || e.Type == orchestrator.EventSent {
-		c.marks = append(c.marks, mark{At: c.now, Text: text.Clip(text.OneLine(e.Text), maxMark), Resumed: resumed, Idle: passed.Milliseconds()})
+	c.worked += passed
+	c.now = c.worked.Milliseconds()
+	if e.Type == orchestrator.EventSent {
+		c.marks = append(c.marks, mark{At: c.now, Text: markText(e)})
 	}
 	return c.now
 }
+
+func markText(e orchestrator.Event) string { return text.Clip(text.OneLine(e.Text), maxMark) }
 
 // activity is what an agent spends time on. The script knows these by number.
 type activity int64
@@ -58,7 +63,7 @@ const (
 	verifying
 )
 
-// lane is one agent's time.
+// lane is one agent's row of the timeline.
 type lane struct {
 	// Spans are its activity, start and end, in order and without overlap.
 	Spans [][3]int64 `json:"spans,omitempty"`
@@ -69,16 +74,25 @@ type lane struct {
 	calls map[string]bool
 }
 
-// enter ends the present activity.
+// enter ends the present activity, and begins the next.
 func (l *lane) enter(next activity, now int64) {
-	switch last := len(l.Spans) - 1; {
-	case l.doing == idle || now <= l.since:
-	case last >= 0 && l.Spans[last][0] == int64(l.doing) && l.Spans[last][2] == l.since:
-		l.Spans[last][2] = now
-	default:
-		l.Spans = append(l.Spans, [3]int64{int64(l.doing), l.since, now})
+	if l.doing != idle && now > l.since {
+		l.addSpan(l.doing, l.since, now)
 	}
-	l.doing, l.since = next, max(l.since, now)
+	l.doing = next
+	l.since = max(l.since, now)
+}
+
+// addSpan appends a span, or extends the last one if it has the same activity and ends at start.
+func (l *lane) addSpan(what activity, start, end int64) {
+	if len(l.Spans) > 0 {
+		last := &l.Spans[len(l.Spans)-1]
+		if activity(last[0]) == what && last[2] == start {
+			last[2] = end
+			return
+		}
+	}
+	l.Spans = append(l.Spans, [3]int64{int64(what), start, end})
 }
 
 func (l *lane) follow(e orchestrator.Event, now int64) {
@@ -103,7 +117,7 @@ func (l *lane) follow(e orchestrator.Event, now int64) {
 		}
 	case orchestrator.EventSubmitted:
 		l.enter(verifying, now)
-	case orchestrator.EventSettled: // it has no event for its start, which is the agent's last reply
+	case orchestrator.EventSettled: // no event marks the start of this check, so it counts from the agent's last reply
 		if l.doing == waiting && e.Landing.Verify != changeset.VerifyNone {
 			l.doing = verifying
 			l.enter(waiting, now)
@@ -114,7 +128,7 @@ func (l *lane) follow(e orchestrator.Event, now int64) {
 	}
 }
 
-// request records one that ends now. If the journal does not say when it began, it has all the time
+// request records a model request that ends now. If the journal does not say when it began, it gets all the time
 // since the agent's last step.
 func (l *lane) request(e orchestrator.Event, now int64) {
 	before := l.doing
@@ -122,13 +136,14 @@ func (l *lane) request(e orchestrator.Event, now int64) {
 		if l.doing != idle {
 			l.doing = waiting
 		}
-		l.enter(inModel, now-max(0, e.Time.Sub(e.Request.Began).Milliseconds()))
+		took := max(0, e.Time.Sub(e.Request.Began).Milliseconds())
+		l.enter(inModel, now-took)
 	}
 	l.enter(before, now)
 }
 
-// busyWith counts a reply that has tasks as waiting, because results are recorded in call order
-// and so do not say when a tool beside a task ended.
+// busyWith returns the activity that the open calls imply. If one of them is a task, that is waiting:
+// results are recorded in call order, so they do not say when the other tools ended.
 func (l *lane) busyWith() activity {
 	if len(l.calls) == 0 {
 		return inModel

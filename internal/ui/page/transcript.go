@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -27,7 +28,11 @@ type entry struct {
 	At   int64  `json:"at"`
 	// Label is why a user message was sent, a tool's fault, or a note's heading.
 	Label string `json:"label,omitempty"`
-	// Prompt counts from 1 the shared prompt that goes before Text.
+	// Status, Outcome and Verify are what a note measured. The script colours it by them.
+	Status  workers.Status    `json:"status,omitempty"`
+	Outcome changeset.Outcome `json:"outcome,omitempty"`
+	Verify  changeset.Verdict `json:"verify,omitempty"`
+	// Prompt is the position, counted from 1, of the shared prompt that goes before Text.
 	Prompt int            `json:"prompt,omitempty"`
 	Text   string         `json:"text,omitempty"`
 	Calls  []call         `json:"calls,omitempty"`
@@ -44,27 +49,30 @@ type call struct {
 	Args [][2]string `json:"args,omitempty"`
 }
 
-// bound keeps the start and the end of s, within about limit bytes.
-func bound(s string, limit int) string {
+// excerpt keeps the start and the end of s, within about limit bytes.
+func excerpt(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	head, tail := text.RuneStart(s, limit/2), text.RuneStart(s, len(s)-limit/2)
+	head := text.RuneStart(s, limit/2)
+	tail := text.RuneStart(s, len(s)-limit/2)
 	return fmt.Sprintf("%s\n[%d bytes left out here; muster show --output jsonl has them]\n%s", s[:head], tail-head, s[tail:])
 }
 
-func (n *entry) keep(s string) string {
+// shorten returns s within maxText, and marks the entry if that cut anything.
+func (n *entry) shorten(s string) string {
 	n.Clipped = n.Clipped || len(s) > maxText
-	return bound(s, maxText)
+	return excerpt(s, maxText)
 }
 
+// transcribe adds to an agent's transcript the entry for e, if it has one.
 func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
 	n := entry{Kind: "note", At: now, Usage: e.Usage}
 	switch e.Type {
 	case orchestrator.EventMessage:
-		p.message(&n, e)
+		p.fillMessage(&n, e)
 	case orchestrator.EventCompacted:
-		n.Label = fmt.Sprintf("context shortened from about %d to %d tokens (%s)", e.Compaction.Before, e.Compaction.After, e.Compaction.Kind)
+		n.Label = ui.Compaction(e)
 	case orchestrator.EventUsage:
 		if a.Type == "" {
 			return // its conversation is not in the journal, and these are whole requests
@@ -74,26 +82,37 @@ func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
 		n.Label = e.Escalation.String()
 		n.Text = e.Escalation.Failure
 	case orchestrator.EventNotice:
-		n.Label, n.Text = "notice", e.Text
+		n.Label = "notice"
+		n.Text = e.Text
 	case orchestrator.EventLanding:
-		n.Label, n.Text = "change "+string(e.Landing.Outcome)+verdict(e.Landing), facts(e.Landing)
+		n.Label = "change " + string(e.Landing.Outcome) + verdict(e.Landing)
+		n.Text = landingDetails(e.Landing)
+		n.Outcome = e.Landing.Outcome
+		n.Verify = e.Landing.Verify
 	case orchestrator.EventSettled:
 		if verdict(e.Landing) == "" {
 			return
 		}
-		n.Label, n.Text = "whole tree"+verdict(e.Landing), facts(e.Landing)
+		n.Label = "whole tree" + verdict(e.Landing)
+		n.Text = landingDetails(e.Landing)
+		n.Verify = e.Landing.Verify
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		n.Label, n.Text = string(e.Report.Status), strings.TrimSpace(e.Report.Reason+"\n"+strings.Join(e.Report.Warnings, "\n"))
+		n.Label = string(e.Report.Status)
+		n.Status = e.Report.Status
+		n.Text = strings.TrimSpace(e.Report.Reason + "\n" + strings.Join(e.Report.Warnings, "\n"))
 	default:
 		return
 	}
-	n.Text = n.keep(n.Text)
-	p.parts.add(&a.place, n)
+	n.Text = n.shorten(n.Text)
+	p.parts.add(&a.location, n)
 }
 
-func (p *Page) message(n *entry, e orchestrator.Event) {
+func (p *Page) fillMessage(n *entry, e orchestrator.Event) {
 	m := e.Message
-	n.Kind, n.Label, n.Text, n.CallID = string(m.Role), cmp.Or(string(e.Why), m.Fault), m.Text, m.CallID
+	n.Kind = string(m.Role)
+	n.Label = cmp.Or(string(e.Why), m.Fault)
+	n.Text = m.Text
+	n.CallID = m.CallID
 	if m.Cut {
 		n.Label = "cut at the output limit"
 	}
@@ -102,13 +121,14 @@ func (p *Page) message(n *entry, e orchestrator.Event) {
 		if e.Shared > 0 && e.Shared < shared {
 			shared = text.RuneStart(m.Text, e.Shared)
 		}
-		prompt := n.keep(m.Text[:shared])
-		n.Prompt, n.Text = 1+p.prompts.put(prompt, prompt), m.Text[shared:]
+		prompt := n.shorten(m.Text[:shared])
+		n.Prompt = 1 + p.prompts.put(prompt, prompt)
+		n.Text = m.Text[shared:]
 	}
 	for _, c := range m.Calls {
 		args := arguments(c.Args)
 		for i := range args {
-			args[i][1] = n.keep(args[i][1])
+			args[i][1] = n.shorten(args[i][1])
 		}
 		n.Calls = append(n.Calls, call{ID: c.ID, Name: c.Name, Args: args})
 	}
@@ -121,9 +141,12 @@ func arguments(object json.RawMessage) (args [][2]string) {
 		return [][2]string{{"arguments", string(object)}}
 	}
 	for fields.More() {
-		var raw json.RawMessage
 		name, err := fields.Token()
-		if err != nil || fields.Decode(&raw) != nil {
+		if err != nil {
+			break
+		}
+		var raw json.RawMessage
+		if err := fields.Decode(&raw); err != nil {
 			break
 		}
 		value := string(raw)
@@ -140,7 +163,7 @@ func verdict(l *changeset.Landing) string {
 	return ", verification " + string(l.Verify)
 }
 
-func facts(l *changeset.Landing) string {
+func landingDetails(l *changeset.Landing) string {
 	var lines []string
 	for _, f := range l.Files {
 		lines = append(lines, f.Kind+" "+f.Path)

@@ -1,40 +1,60 @@
 // Cost and cache share, by agent, by type and by rung.
 
-function usageTable(name, rows, label) {
+// usageColumns returns the columns of a table. Each has functions of a usage: one to sort by, and one to draw it.
+function usageColumns() {
   // One unknown price leaves no total to take a share of, so tokens stand in.
-  const priced = result.usage.cost_usd > 0, weight = usage => priced ? usage.cost_usd ?? 0 : tokens(usage);
+  const priced = result.usage.cost_usd > 0;
+  const weight = usage => priced ? usage.cost_usd ?? 0 : tokens(usage);
   const share = (part, whole) => [percent(part, whole), meter(part, whole)];
-  const columns = [
-    ['Requests', u => u.requests, u => number(u.requests)],
-    ['Input', u => u.input_tokens, u => number(u.input_tokens)],
-    ['Cached', u => u.cached_tokens / (u.input_tokens || 1), u => share(u.cached_tokens, u.input_tokens)],
-    ['Output', u => u.output_tokens, u => number(u.output_tokens)],
-    ['Cost', u => u.cost_usd ?? -1, cost],
-    [priced ? 'Share of cost' : 'Share of tokens', weight, u => share(weight(u), weight(result.usage))],
+  return [
+    {name: 'Requests', value: u => u.requests, draw: u => number(u.requests)},
+    {name: 'Input', value: u => u.input_tokens, draw: u => number(u.input_tokens)},
+    {name: 'Cached', value: u => u.cached_tokens / (u.input_tokens || 1), draw: u => share(u.cached_tokens, u.input_tokens)},
+    {name: 'Output', value: u => u.output_tokens, draw: u => number(u.output_tokens)},
+    {name: 'Cost', value: u => u.cost_usd ?? -1, draw: cost},
+    {name: priced ? 'Share of cost' : 'Share of tokens', value: weight, draw: u => share(weight(u), weight(result.usage))},
   ];
-  let order = columns.at(-1);
-  const sorted = () => [...rows].sort((a, b) => order[1](b.usage) - order[1](a.usage));
-  const heading = column => h('th.number', {'aria-sort': column === order ? 'descending' : null}, h('button', {click() {
-    order = column;
-    list.show(sorted()).querySelector('[aria-sort] button').focus();
-  }}, column[0], column === order && ' ↓'));
+}
+
+function usageTable(name, rows, label) {
+  const columns = usageColumns();
+  let sortColumn = columns.at(-1);
+  const sorted = () => [...rows].sort((a, b) => sortColumn.value(b.usage) - sortColumn.value(a.usage));
+  function columnHeading(column) {
+    function click() {
+      sortColumn = column;
+      list.show(sorted()).querySelector('[aria-sort] button').focus();
+    }
+    const sorts = column === sortColumn;
+    return h('th.number', {'aria-sort': sorts ? 'descending' : null}, h('button', {click}, column.name, sorts && ' ↓'));
+  }
+  const tableRow = row => h('tr', h('td', label(row)), columns.map(column => h('td.number', column.draw(row.usage))));
   const list = paged(15, page => h('div.scroll', h('table',
-    h('thead', h('tr', h('th', name), columns.map(heading))),
-    h('tbody', page.map(row => h('tr', h('td', label(row)), columns.map(column => h('td.number', column[2](row.usage)))))))));
+    h('thead', h('tr', h('th', name), columns.map(columnHeading))),
+    h('tbody', page.map(tableRow)))));
   return list.show(sorted());
 }
 
+function agentLabel(agent) {
+  const link = h('a.mono', {href: agentLink(agent.id), title: agent.title}, agent.id);
+  return [link, ' ', h('span.muted.wide', agent.models?.join(', '))];
+}
+
+const typeLabel = row => [row.type, ' ', h('span.muted', count(row.agents, 'agent'))];
+
+function rungLabel(row) {
+  const settings = [row.model, row.effort && `effort ${row.effort}`].filter(Boolean).join(', ');
+  return [h('a.mono', {href: agentLink(row.id)}, row.id), `, rung ${row.rung} `, h('span.muted', settings)];
+}
+
 function costCards() {
+  if (!data.agents.length) return null;
   const types = result.types?.filter(row => row.type) ?? [];
+  const typesSayMore = types.length > 1 && types.length < data.agents.length;
   const rungs = result.agents?.flatMap(agent => (agent.rungs ?? []).map(rung => ({...rung, id: agent.id}))) ?? [];
-  return data.agents.length > 0 && [
-    card('Cost by agent', null, usageTable('Agent', data.agents, agent =>
-      [h('a.mono', {href: agentLink(agent.id), title: agent.title}, agent.id), ' ', h('span.muted.wide', agent.models?.join(', '))])),
-    types.length > 1 && types.length < data.agents.length &&
-      card('Cost by type', null, usageTable('Type', types, row => [row.type, ' ', h('span.muted', count(row.agents, 'agent'))])),
-    rungs.length > 0 && card('Cost by rung', null, usageTable('Worker', rungs, row => [
-      h('a.mono', {href: agentLink(row.id)}, row.id), `, rung ${row.rung} `,
-      h('span.muted', [row.model, row.effort && `effort ${row.effort}`].filter(Boolean).join(', ')),
-    ])),
+  return [
+    card('Cost by agent', null, usageTable('Agent', data.agents, agentLabel)),
+    typesSayMore && card('Cost by type', null, usageTable('Type', types, typeLabel)),
+    rungs.length > 0 && card('Cost by rung', null, usageTable('Worker', rungs, rungLabel)),
   ];
 }

@@ -1,30 +1,46 @@
 // The run, as the Go code packed it.
 
+// unpack returns the text that an element holds as gzip in base64.
 async function unpack(id) {
-  const binary = atob(document.getElementById(id).textContent), bytes = new Uint8Array(binary.length);
+  const binary = atob(document.getElementById(id).textContent);
+  const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-  const source = new ReadableStream({start(stream) { stream.enqueue(bytes); stream.close(); }});
+  const source = new ReadableStream({
+    start(stream) {
+      stream.enqueue(bytes);
+      stream.close();
+    },
+  });
   const reader = source.pipeThrough(new DecompressionStream('gzip')).pipeThrough(new TextDecoderStream()).getReader();
   let text = '';
-  for (let chunk; !(chunk = await reader.read()).done;) text += chunk.value;
-  return text;
+  while (true) {
+    const chunk = await reader.read();
+    if (chunk.done) return text;
+    text += chunk.value;
+  }
 }
 
-// Neighbours share a part, so the latest is kept.
-let latest = {};
+// Neighbouring agents and files share a part, so the part that was unpacked last is kept.
+let cached = {};
+
+function linesOfPart(part) {
+  if (cached.part !== part) cached = {part, lines: unpack(`part${part}`).then(text => text.split('\n'))};
+  return cached.lines;
+}
 
 // stored returns an agent's steps or a file's hunks.
 async function stored({key, parts = []}) {
-  const values = [], prefix = `${key} `;
+  const values = [];
+  const prefix = `${key} `;
   for (const part of parts) {
-    if (latest.part !== part) latest = {part, lines: unpack(`part${part}`).then(text => text.split('\n'))};
-    for (const line of await latest.lines) {
+    for (const line of await linesOfPart(part)) {
       if (line.startsWith(prefix)) values.push(JSON.parse(line.slice(prefix.length)));
     }
   }
   return values;
 }
 
+// load sets these, before any view is drawn.
 let data, result, agentsByID;
 
 async function load() {

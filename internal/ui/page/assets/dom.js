@@ -1,10 +1,15 @@
-// Elements and formats. All text goes through visible() and into text nodes or attributes, never into markup.
+// Elements and controls. All text goes through visible() and into text nodes or attributes, never into markup.
 
 // Characters that would hide or reorder the text around them.
-const unseen = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]|\r(?!\n)/g;
-const visible = text => String(text).replace(unseen, c => c < ' '
-  ? String.fromCharCode(0x2400 + c.charCodeAt(0))
-  : `<U+${c.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}>`);
+const invisible = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]|\r(?!\n)/g;
+
+function visible(text) {
+  return String(text).replace(invisible, character => {
+    const code = character.charCodeAt(0);
+    if (code < 0x20) return String.fromCharCode(0x2400 + code); // Unicode's picture of a control character
+    return `<U+${code.toString(16).toUpperCase().padStart(4, '0')}>`;
+  });
+}
 
 // fill replaces the children of node. Lists are flattened, and false, null and '' are left out.
 function fill(node, ...children) {
@@ -15,97 +20,101 @@ function fill(node, ...children) {
   return node;
 }
 
-// builder's function takes 'tag.class.class', perhaps an object of attributes and listeners, and children.
-const builder = namespace => (selector, ...children) => {
+// element takes 'tag.class.class', perhaps an object of attributes and listeners, and children.
+function element(namespace, selector, ...children) {
   const [tag, ...classes] = selector.split('.');
   const node = document.createElementNS(namespace, tag);
   if (classes.length) node.setAttribute('class', classes.join(' '));
-  for (const [name, value] of Object.entries(children[0]?.constructor === Object ? children.shift() : {})) {
-    if (name === 'style') Object.assign(node.style, value); // the policy forbids the attribute
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === 'style') Object.assign(node.style, value); // the page's security policy forbids the attribute
     else if (typeof value === 'function') node.addEventListener(name, value);
     else if (value != null) node.setAttribute(name, visible(value));
   }
   return fill(node, children);
-};
-const h = builder('http://www.w3.org/1999/xhtml');
-const svg = builder('http://www.w3.org/2000/svg');
-
-const number = new Intl.NumberFormat('en').format;
-const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumFractionDigits: 1}).format;
-const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? '' : 's'}`;
-const percent = (part, whole) => whole ? `${Math.round(100 * part / whole)}%` : '–';
-const sum = (list, of) => list.reduce((total, x) => total + of(x), 0);
-const firstLine = (text = '') => text.trimStart().slice(0, 200).split(/\r?\n/, 1)[0];
-const dollars = usd => usd > 0 && usd < 0.0001 ? '<$0.0001' : '$' + usd.toFixed(usd && usd < 1 ? 4 : 2);
-const cost = usage => !usage.requests ? '–' : usage.cost_usd == null ? 'unknown' : (usage.estimated ? '~' : '') + dollars(usage.cost_usd);
-const tokens = usage => usage.input_tokens + usage.output_tokens;
-
-function duration(ms) {
-  if (ms < 1000) return `${Math.round(ms)}ms`;
-  if (ms < 59950) return `${+(ms / 1000).toFixed(1)}s`;
-  const s = Math.round(ms / 1000);
-  const [large, unit, small, subunit] = s < 3600 ? [s / 60, 'm', s % 60, 's'] : [s / 3600, 'h', Math.floor(s / 60) % 60, 'm'];
-  return Math.floor(large) + unit + (small ? ` ${small}${subunit}` : '');
 }
 
-const tones = new Map(Object.entries({
-  good: ['done', 'passed', 'added'], bad: ['failed', 'invalid', 'deleted'],
-  warn: ['incomplete', 'interrupted', 'budget', 'stopped'], busy: ['running', 'in_progress', 'planned', 'modified'],
-}).flatMap(([tone, states]) => states.map(state => [state, tone])));
-const tone = state => tones.get(state) ?? 'plain';
-const badge = state => h(`span.status.${tone(state)}`, state.replace('_', ' '));
+const h = (...args) => element('http://www.w3.org/1999/xhtml', ...args);
+const svg = (...args) => element('http://www.w3.org/2000/svg', ...args);
+
+// A tone is the CSS class that colours a state.
+const statesByTone = {
+  good: ['done', 'passed', 'added'],
+  bad: ['failed', 'invalid', 'deleted'],
+  warn: ['incomplete', 'interrupted', 'budget', 'stopped'],
+  busy: ['running', 'in_progress', 'planned', 'modified'],
+};
 const signs = {good: '✓', bad: '✕', warn: '!', busy: '●', plain: '○'};
+
+const tone = state => Object.keys(statesByTone).find(name => statesByTone[name].includes(state)) ?? 'plain';
+const badge = state => h(`span.status.${tone(state)}`, state.replace('_', ' '));
 const sign = state => h(`span.toned.${tone(state)}`, {role: 'img', 'aria-label': state, title: state}, signs[tone(state)]);
 const meter = (part, whole) => h('span.meter', h('span', {style: {width: `${whole ? 100 * part / whole : 0}%`}}));
-const card = (title, aside, ...body) => h('section.card.stack', h('div.row', h('h2', title), aside && h('div.row.end', aside)), body);
 const block = text => h('pre.block', text);
 const figure = (name, value, detail) => h('div', h('dt', name), h('dd', value, h('small', detail)));
 
-// later fills node with what make() promises, or with its failure.
-function later(node, make) {
+function card(title, aside, ...body) {
+  const head = h('div.row', h('h2', title), aside && h('div.row.end', aside));
+  return h('section.card.stack', head, body);
+}
+
+// fillLater returns node at once, and then fills it with what make() promises, or with its failure.
+function fillLater(node, make) {
   node.setAttribute('aria-busy', true);
-  Promise.resolve().then(make).catch(error => h('p.toned.bad', `This cannot be shown: ${error.message} Write the report again with muster show --html.`))
+  Promise.resolve()
+    .then(make)
+    .catch(error => h('p.toned.bad', `This cannot be shown: ${error.message} Write the report again with muster show --html.`))
     .then(content => fill(node, content).removeAttribute('aria-busy'));
   return node;
 }
 
 // fold is a row that makes its body when it is first opened.
-function fold(summary, body, open) {
-  let made;
-  const make = () => { if (!made) node.append(made = later(h('div.stack'), body)); };
-  const node = h('details.fold', {toggle: make, open: open ? '' : null}, h('summary', summary));
-  if (open) make();
+function fold(summary, makeBody, open) {
+  let hasBody = false;
+  function addBody() {
+    if (hasBody) return;
+    hasBody = true;
+    node.append(fillLater(h('div.stack'), makeBody));
+  }
+  const node = h('details.fold', {toggle: addBody, open: open ? '' : null}, h('summary', summary));
+  if (open) addBody();
   return node;
 }
 
 // paged draws one page of a list at a time. Its show() takes the list, and perhaps a position to include.
 function paged(size, draw) {
   let list, start;
-  const rows = h('div.rows'), place = h('span.muted', {role: 'status'});
-  const button = (label, name, by) => h('button', {'aria-label': name, click() {
+  function turn(by) {
     if (start + by < 0 || start + by >= list.length) return;
     node.show(list, start + by);
     if (node.getBoundingClientRect().top < 0) node.scrollIntoView();
-  }}, label);
-  const back = button('←', 'Previous page', -size), next = button('→', 'Next page', size);
-  const pager = h('div.row.pager', place, back, next), node = h('div.stack');
+  }
+  const rows = h('div.rows');
+  const position = h('span.muted', {role: 'status'});
+  const back = h('button', {'aria-label': 'Previous page', click: () => turn(-size)}, '←');
+  const next = h('button', {'aria-label': 'Next page', click: () => turn(size)}, '→');
+  const pager = h('div.row.pager', position, back, next);
+  const node = h('div.stack', rows);
   node.show = (all, at = 0) => {
-    [list, start] = [all, at - at % size];
+    list = all;
+    start = at - at % size;
     const page = list.slice(start, start + size);
     fill(rows, page.length ? draw(page) : h('p.muted', 'Nothing matches.'));
-    fill(place, `${number(start + 1)}–${number(start + page.length)} of ${number(list.length)}`);
+    fill(position, `${number(start + 1)}–${number(start + page.length)} of ${number(list.length)}`);
     back.setAttribute('aria-disabled', start === 0);
     next.setAttribute('aria-disabled', start + size >= list.length);
     if (list.length <= size) pager.remove();
     else if (!pager.parentNode) node.append(pager);
     return node;
   };
-  node.append(rows);
   return node;
 }
 
-// search is a box that passes a test for texts to changed.
-const search = (label, changed) => h('input', {type: 'search', placeholder: label, 'aria-label': label, input(event) {
-  const query = event.target.value.trim().toLowerCase();
-  changed((...texts) => texts.some(text => text?.toLowerCase().includes(query)));
-}});
+// search is a search box. On each change, it calls onChange with a function that says whether any of some texts match.
+function search(label, onChange) {
+  function input(event) {
+    const query = event.target.value.trim().toLowerCase();
+    onChange((...texts) => texts.some(text => text?.toLowerCase().includes(query)));
+  }
+  return h('input', {type: 'search', placeholder: label, 'aria-label': label, input});
+}
