@@ -201,7 +201,8 @@ func (p *Page) resultForIndex(r orchestrator.Result) orchestrator.Result {
 	r.Summary = excerpt(r.Summary, maxText)
 	r.Todos = p.todos.values
 	r.Notices = slices.Concat(p.notes, r.Notices)
-	r.Agents = nil
+	// The index's own list of agents has everything but their rungs.
+	r.Agents = slices.DeleteFunc(slices.Clone(r.Agents), func(a orchestrator.AgentResult) bool { return len(a.Rungs) == 0 })
 	r.Files = nil
 	r.Changes = nil
 	return r
