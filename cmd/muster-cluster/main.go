@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/muster/muster/internal/cli"
+	"github.com/muster/muster/internal/cluster/clustercli"
 	"github.com/muster/muster/internal/cluster/flow"
 )
 
@@ -13,8 +14,15 @@ import (
 var version string
 
 func main() {
+	process := cli.Process{
+		Args:    os.Args[1:],
+		Stdin:   os.Stdin,
+		Stdout:  os.Stdout,
+		Stderr:  os.Stderr,
+		Version: version,
+	}
 	ctx, stop := cli.WithSignals(context.Background())
-	code := cli.Main(ctx, cli.Process{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Version: version, Cluster: flow.Dial})
+	code := clustercli.Main(ctx, process, flow.Dial)
 	stop()
 	os.Exit(code)
 }

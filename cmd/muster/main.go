@@ -12,8 +12,15 @@ import (
 var version string
 
 func main() {
+	process := cli.Process{
+		Args:    os.Args[1:],
+		Stdin:   os.Stdin,
+		Stdout:  os.Stdout,
+		Stderr:  os.Stderr,
+		Version: version,
+	}
 	ctx, stop := cli.WithSignals(context.Background())
-	code := cli.Main(ctx, cli.Process{Args: os.Args[1:], Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Version: version})
+	code := cli.Main(ctx, process)
 	stop()
 	os.Exit(code)
 }

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/defs/yamltree"
@@ -15,25 +15,39 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-func (a *program) agentsCommand() *cobra.Command {
-	return group("agents", "List, show and check agent types",
-		&cobra.Command{Use: "list", Short: "List the agent types", Args: cobra.NoArgs, RunE: a.listAgents},
-		&cobra.Command{
-			Use: "show NAME", Short: "Show a type's values, where each came from, and its system prompt",
-			Example: "  muster agents show code", Args: oneName, ValidArgsFunction: a.completeAgents, RunE: a.showAgent,
-		},
-		&cobra.Command{Use: "check", Short: "Find faults in the agent types", Args: cobra.NoArgs, RunE: a.checkAgents},
-	)
+// bytesPerToken is the usual rule of thumb for English text.
+const bytesPerToken = 4
+
+type agentsCommand struct {
+	*Invocation
 }
 
-func (a *program) completeAgents(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	config, err := a.loadConfig()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveError
+func newAgentsCommand(inv *Invocation) *cobra.Command {
+	c := &agentsCommand{Invocation: inv}
+	list := &cobra.Command{
+		Use:   "list",
+		Short: "List the agent types",
+		Args:  cobra.NoArgs,
+		RunE:  c.list,
 	}
-	return slices.Sorted(maps.Keys(config.Agents)), cobra.ShellCompDirectiveNoFileComp
+	show := &cobra.Command{
+		Use:               "show NAME",
+		Short:             "Show a type's values, where each came from, and its system prompt",
+		Example:           "  muster agents show code",
+		Args:              oneName,
+		ValidArgsFunction: completeAgents(inv),
+		RunE:              c.show,
+	}
+	check := &cobra.Command{
+		Use:   "check",
+		Short: "Find faults in the agent types",
+		Args:  cobra.NoArgs,
+		RunE:  c.check,
+	}
+	return newGroup("agents", "List, show and check agent types", list, show, check)
 }
 
+// agentEntry is the JSON of one type in agents list.
 type agentEntry struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
@@ -41,113 +55,140 @@ type agentEntry struct {
 	Tools       []string `json:"tools"`
 }
 
-func (a *program) listAgents(*cobra.Command, []string) error {
-	project, err := a.openProject()
+// agentDetails is the JSON of agents show.
+type agentDetails struct {
+	agentEntry
+	Settings    []setting `json:"settings"`
+	Warnings    []string  `json:"warnings,omitempty"`
+	MCPTools    []string  `json:"mcp_tools,omitempty"`
+	System      string    `json:"system_prompt"`
+	SystemBytes int       `json:"system_prompt_bytes"`
+	ToolBytes   int       `json:"tool_bytes"`
+}
+
+func describeAgent(t agenttypes.Type) agentEntry {
+	return agentEntry{Name: t.Name, Description: t.Description, Source: t.Source, Tools: neverNil(t.Tools)}
+}
+
+func agentTypeNames(project *app.Project) []string {
+	var names []string
+	for _, t := range project.Types().All() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+func (c *agentsCommand) list(*cobra.Command, []string) error {
+	project, err := c.openProject()
 	if err != nil {
 		return err
 	}
 	var entries []agentEntry
 	rows := [][]string{{"NAME", "TOOLS", "DESCRIPTION"}}
 	for _, t := range project.Types().All() {
-		entries = append(entries, agentEntry{t.Name, t.Description, t.Source, append([]string{}, t.Tools...)})
+		entries = append(entries, describeAgent(t))
 		rows = append(rows, []string{t.Name, strings.Join(t.ToolNames(), " "), text.Clip(t.Description, maxListDescription)})
 	}
-	a.warnSkipped(project)
-	if a.wantsJSON() {
-		a.printJSON(entries)
+	warnSkipped(c.Invocation, project)
+	if c.WantsJSON() {
+		c.PrintJSON(entries)
 	} else {
-		a.printTable(rows)
+		c.PrintTable(rows)
 	}
 	return nil
 }
 
-func (a *program) showAgent(cmd *cobra.Command, args []string) error {
-	config, err := a.loadConfig()
+func (c *agentsCommand) show(cmd *cobra.Command, args []string) error {
+	config, err := c.loadConfig()
 	if err != nil {
 		return err
 	}
-	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, Progress: a.Stderr})
+	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env, Progress: c.Stderr})
 	if err != nil {
 		return err
 	}
 	t, err := project.Types().Get(args[0])
 	if err != nil {
-		a.warnSkipped(project)
+		warnSkipped(c.Invocation, project)
 		return err
 	}
 	system, tools := project.Preview(cmd.Context(), t)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}
-	toolBytes := 0
-	var served []string
+	details := agentDetails{
+		agentEntry:  describeAgent(t),
+		Settings:    describeSettings(yamltree.Flatten(t), t.Origins),
+		Warnings:    t.Warnings,
+		System:      system,
+		SystemBytes: len(system),
+	}
 	for _, tool := range tools {
 		if toolname.IsMCP(tool.Name) {
-			served = append(served, tool.Name)
+			details.MCPTools = append(details.MCPTools, tool.Name)
 		}
-		toolBytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+		details.ToolBytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
-	settings := describeSettings(yamltree.Flatten(t), t.Origins)
-	if a.wantsJSON() {
-		a.printJSON(struct {
-			agentEntry
-			Settings    []setting `json:"settings"`
-			Warnings    []string  `json:"warnings,omitempty"`
-			MCPTools    []string  `json:"mcp_tools,omitempty"`
-			System      string    `json:"system_prompt"`
-			SystemBytes int       `json:"system_prompt_bytes"`
-			ToolBytes   int       `json:"tool_bytes"`
-		}{agentEntry{t.Name, t.Description, t.Source, append([]string{}, t.Tools...)}, settings, t.Warnings, served, system, len(system), toolBytes})
-		return nil
+	if c.WantsJSON() {
+		c.PrintJSON(details)
+	} else {
+		c.printDetails(details, len(tools))
 	}
-	a.printf("%s (%s)\n\n", t.Name, t.Source)
-	a.printSettings(settings)
-	for _, warning := range t.Warnings {
-		a.printf("warning: %s\n", warning)
-	}
-	if len(served) > 0 {
-		a.printf("\nMCP tools: %s\n", strings.Join(served, ", "))
-	}
-	const bytesPerToken = 4
-	a.printf("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",
-		len(system), text.Count(len(tools), "tool"), len(system)+toolBytes, (len(system)+toolBytes)/bytesPerToken, system)
 	return nil
 }
 
-func (a *program) checkAgents(*cobra.Command, []string) error {
-	config, err := a.loadConfig()
+func (c *agentsCommand) printDetails(d agentDetails, toolCount int) {
+	c.Printf("%s (%s)\n\n", d.Name, d.Source)
+	c.PrintTable(settingsTable(d.Settings))
+	for _, message := range d.Warnings {
+		c.Printf("warning: %s\n", message)
+	}
+	if len(d.MCPTools) > 0 {
+		c.Printf("\nMCP tools: %s\n", strings.Join(d.MCPTools, ", "))
+	}
+	total := d.SystemBytes + d.ToolBytes
+	c.Printf("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",
+		d.SystemBytes, text.Count(toolCount, "tool"), total, total/bytesPerToken, d.System)
+}
+
+func (c *agentsCommand) check(*cobra.Command, []string) error {
+	config, err := c.loadConfig()
 	if err != nil {
 		return err
 	}
-	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env})
+	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env})
 	if err != nil {
 		return err
 	}
 	var findings []finding
-	seen := map[finding]bool{}
 	add := func(f finding) {
-		if !seen[f] {
-			seen[f], findings = true, append(findings, f)
+		if !slices.Contains(findings, f) {
+			findings = append(findings, f)
 		}
 	}
 	for _, p := range config.Problems {
-		add(finding{map[bool]string{true: "error", false: "warning"}[p.Skipped], p.Path, p.Message})
+		f := warning(p.Path, p.Message)
+		if p.Skipped {
+			f.Level = levelError
+		}
+		add(f)
 	}
-	set, types := project.Skills(), project.Types().All()
+	types := project.Types().All()
 	for _, t := range types {
-		for _, warning := range t.Warnings {
-			add(finding{"warning", t.Source, warning})
+		for _, message := range t.Warnings {
+			add(warning(t.Source, message))
 		}
 		if t.Description == "" && !t.Lenient {
-			add(finding{"warning", t.Origins[""], t.Name + " has no description, which the planner chooses by"})
+			add(warning(t.Origins[""], t.Name+" has no description, which the planner chooses by"))
 		}
 		for _, name := range t.Skills {
-			skill, _ := orchestrator.Preloadable(set, name)
+			skill, _ := orchestrator.Preloadable(project.Skills(), name)
 			if missing := skill.Missing(t.Tools); len(missing) > 0 {
-				add(finding{"warning", cmp.Or(t.Origins["skills"], t.Source), t.Name + " preloads " + name + " but lacks " + strings.Join(missing, " and ")})
+				path := cmp.Or(t.Origins["skills"], t.Source)
+				add(warning(path, t.Name+" preloads "+name+" but lacks "+strings.Join(missing, " and ")))
 			}
 		}
 	}
-	a.printFindings(findings, text.Count(len(types), "agent type"))
+	printFindings(c.Invocation, findings, text.Count(len(types), "agent type"))
 	return nil
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 
 func TestAskerRemembersRulesAndAll(t *testing.T) {
 	var screen strings.Builder
-	q := &asker{in: bufio.NewReader(strings.NewReader("y\n\nr\nA\n")), out: &screen}
+	q := newAsker(strings.NewReader("y\n\nr\nA\n"), &screen)
 	var got []bool
 	for _, command := range []string{"make", "rm x\rls", "go test a", "go test b", "ls", "pwd"} {
 		rule := "bash(" + strings.Fields(command)[0] + " *)"

@@ -17,7 +17,6 @@ import (
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/batch/report"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
@@ -25,18 +24,62 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// batchFlags are those that say what a batch is.
-type batchFlags struct {
-	source         items.Source
-	file, schema   string
-	check          string
-	scope          []string
-	dryRun, resume bool
+const (
+	defaultBatchAgent = "code"
+	noItems           = "No item matches, so there is nothing to do."
+)
+
+// A BatchRunner carries out the batches of the batch command, and prints their results.
+type BatchRunner interface {
+	// Start runs a new batch.
+	Start(cmd *cobra.Command, spec app.Batch) error
+	// Owns reports whether run is of the kind that Start makes.
+	Owns(run runs.Run) bool
+	// Resume continues a batch that it owns.
+	Resume(cmd *cobra.Command, run runs.Run) error
 }
 
-func (a *program) batchCommand() *cobra.Command {
-	var f runFlags
-	var b batchFlags
+// localRunner runs batches on this machine.
+type localRunner struct {
+	launcher *Launcher
+}
+
+func (r localRunner) Start(cmd *cobra.Command, spec app.Batch) error {
+	return r.launcher.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
+		return session.Batch(ctx, spec)
+	})
+}
+
+func (r localRunner) Owns(run runs.Run) bool {
+	submitted, _ := run.Cluster() // a damaged run is reported when it is resumed
+	return submitted == nil
+}
+
+func (r localRunner) Resume(cmd *cobra.Command, run runs.Run) error {
+	return r.launcher.resume(cmd, run, "")
+}
+
+type batchCommand struct {
+	*Launcher
+	runner BatchRunner
+
+	source     items.Source
+	file       string
+	schemaFile string
+	check      string
+	scope      []string
+	dryRun     bool
+	resumeSame bool
+}
+
+func newLocalBatchCommand(inv *Invocation) *cobra.Command {
+	launcher := &Launcher{Invocation: inv}
+	return NewBatchCommand(launcher, localRunner{launcher: launcher})
+}
+
+// NewBatchCommand returns the command that reads a batch and gives it to runner. The run's flags go to launcher.
+func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
+	c := &batchCommand{Launcher: launcher, runner: runner}
 	cmd := &cobra.Command{
 		Use:   "batch PROMPT",
 		Short: "Apply one prompt to many files or items",
@@ -46,193 +89,209 @@ func (a *program) batchCommand() *cobra.Command {
   muster batch 'Rename {old} to {new}' --items renames.csv --dry-run
   muster batch 'Does {item} log secrets?' --files '*.go' --agent explore --schema finding.json --output json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			a.reports = &f.reports
-			if err := f.checkBatchFlags(); err != nil {
-				return err
-			}
-			spec, err := unlessInterrupted(cmd.Context(), func() (app.Batch, error) { return a.readBatch(args, b) })
-			if err != nil {
-				return err
-			}
-			if spec.Items, err = unlessInterrupted(cmd.Context(), func() ([]batch.Item, error) { return a.loadItems(cmd.Context(), spec, b.source) }); err != nil {
-				return err
-			}
-			spec.Key = a.batchKey(f, spec)
-			switch run, found := a.sameBatch(spec.Key, b.resume); {
-			case b.dryRun:
-				a.reports = nil
-				return a.dryRun(cmd, f, spec)
-			case found:
-				a.note("continuing run " + run.ID)
-				return a.resume(cmd, f, run, "")
-			case len(spec.Items) == 0:
-				result := unstartedBatch(noItems)
-				if a.finish(cmd.Context(), result); !a.wantsJSON() {
-					a.printf("%s\n", result.Summary)
-				}
-				return nil
-			}
-			if a.Cluster != nil {
-				return a.submit(cmd, f, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result { return s.Batch(ctx, spec) })
-			}
-			return a.run(cmd, f, app.New, func(m *app.Session) orchestrator.Result { return m.Batch(cmd.Context(), spec) })
-		},
+		RunE:              c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&b.file, "file", "", "read the prompt from a `file`")
-	flags.StringArrayVar(&b.source.Files, "files", nil, "an item for each file that matches this `glob`; may be repeated, and !GLOB leaves out")
-	flags.StringVar(&b.source.Grep, "grep", "", "only the files that hold a match of this `regex`")
-	flags.StringVar(&b.source.List, "items", "", "items from a `file` of lines, JSON Lines, CSV or TSV; - is standard input")
-	flags.StringVar(&b.source.Group, "group", "", "one item for each folder (dir), or for `N` files")
-	flags.StringVar(&b.source.Shard, "shard", "", "do only part `I/N` of the items")
-	flags.StringVar(&b.check, "check", "", "a `command` that must pass in the item's own slot")
-	flags.StringArrayVar(&b.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
-	flags.StringVar(&b.schema, "schema", "", "a JSON Schema `file` that each answer must fit")
-	flags.BoolVar(&b.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
-	flags.BoolVar(&b.resume, "resume", false, "continue this same batch on this commit if there is one, and otherwise start it")
-	a.addRunFlags(cmd, &f)
-	f.addBatchFlags(cmd)
-	addTargetFlags(cmd, &f.target)
+	flags.StringVar(&c.file, "file", "", "read the prompt from a `file`")
+	flags.StringArrayVar(&c.source.Files, "files", nil, "an item for each file that matches this `glob`; may be repeated, and !GLOB leaves out")
+	flags.StringVar(&c.source.Grep, "grep", "", "only the files that hold a match of this `regex`")
+	flags.StringVar(&c.source.List, "items", "", "items from a `file` of lines, JSON Lines, CSV or TSV; - is standard input")
+	flags.StringVar(&c.source.Group, "group", "", "one item for each folder (dir), or for `N` files")
+	flags.StringVar(&c.source.Shard, "shard", "", "do only part `I/N` of the items")
+	flags.StringVar(&c.check, "check", "", "a `command` that must pass in the item's own slot")
+	flags.StringArrayVar(&c.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
+	flags.StringVar(&c.schemaFile, "schema", "", "a JSON Schema `file` that each answer must fit")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
+	flags.BoolVar(&c.resumeSame, "resume", false, "continue this same batch on this commit if there is one, and otherwise start it")
+	c.Flags.addCommon(c.Invocation, cmd)
+	c.Flags.addAgent(c.Invocation, cmd, defaultBatchAgent, "the `type` of each item's worker")
+	c.Flags.addBatchControl(cmd)
+	c.Flags.AddReports(cmd)
+	c.Flags.AddTarget(cmd)
 	return cmd
 }
 
-// addBatchFlags adds those that may change when a batch is resumed.
-func (f *runFlags) addBatchFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.IntVar(&f.control.Limit, "limit", 0, "do only `N` of a batch's items, and project the cost of all")
-	flags.IntVar(&f.control.MaxFailures, "max-failures", 0, "start no more items once `N` have failed")
-	flags.BoolVar(&f.control.RetryFailed, "retry-failed", false, "on a resume, try a batch's failed items again")
-	f.addReportFlags(cmd)
-}
-
-func (f *runFlags) addReportFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.reports.junit, "junit", "", "write a batch's items to a JUnit `file`")
-	flags.StringVar(&f.reports.summary, "summary", "", "write a batch's summary to a Markdown `file`")
-}
-
-func (f *runFlags) checkBatchFlags() error {
-	if f.control.Limit < 0 || f.control.MaxFailures < 0 {
-		return errors.New("--limit and --max-failures must be a number of items, or 0 for no limit")
+func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
+	ctx := cmd.Context()
+	if err := c.BeginBatch(); err != nil {
+		return err
 	}
-	return f.reports.check()
+	spec, err := unlessInterrupted(ctx, func() (app.Batch, error) { return c.readSpec(args) })
+	if err != nil {
+		return err
+	}
+	c.SetBatchPrompt(spec.Prompt)
+	spec.Items, err = unlessInterrupted(ctx, func() ([]batch.Item, error) { return c.readItems(ctx, spec) })
+	if err != nil {
+		return err
+	}
+	spec.Key = c.key(spec)
+
+	if c.dryRun {
+		c.SkipReports()
+		return c.estimate(cmd, spec)
+	}
+	if c.resumeSame {
+		if run, ok := c.findByKey(spec.Key); ok {
+			c.Note("continuing run " + run.ID)
+			return c.runner.Resume(cmd, run)
+		}
+	}
+	if len(spec.Items) == 0 {
+		result := unstartedBatch(noItems)
+		c.finishWithoutRun(ctx, result)
+		if !c.WantsJSON() {
+			c.Printf("%s\n", result.Summary)
+		}
+		return nil
+	}
+	return c.runner.Start(cmd, spec)
 }
 
-// readBatch returns all of a batch but its items.
-func (a *program) readBatch(args []string, b batchFlags) (spec app.Batch, err error) {
+// readSpec returns all of a batch but its items.
+func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
+	promptFromStdin := c.file == "-" || slices.Contains(args, "-")
 	switch {
-	case len(args) == 0 && b.file == "":
+	case len(args) == 0 && c.file == "":
 		return spec, errors.New(`there is no prompt; use muster batch 'In {item}, ...' --files GLOB`)
 	case len(args) > 1:
 		return spec, fmt.Errorf("a batch takes one prompt, and %q is a second argument; put the prompt and each glob in quotes", args[1])
-	case b.source.List == "-" && (b.file == "-" || slices.Contains(args, "-")):
+	case promptFromStdin && c.source.List == "-":
 		return spec, errors.New("the prompt and --items cannot both come from standard input")
 	}
-	spec = app.Batch{Check: b.check, Scope: b.scope}
-	if spec.Prompt, err = a.readTask(args, b.file); err != nil || b.schema == "" {
-		a.reports.prompt = spec.Prompt
+	spec = app.Batch{Check: c.check, Scope: c.scope}
+	spec.Prompt, err = readTask(args, c.file, c.Stdin)
+	if err != nil || c.schemaFile == "" {
 		return spec, err
 	}
-	schema, err := textfile.ReadNamed(b.schema)
+	schema, err := textfile.ReadNamed(c.schemaFile)
 	if err != nil {
 		return spec, fmt.Errorf("--schema: %w", err)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, []byte(schema)); err != nil {
-		return spec, fmt.Errorf("--schema: %s is not JSON: %w", b.schema, err)
+		return spec, fmt.Errorf("--schema: %s is not JSON: %w", c.schemaFile, err)
 	}
-	spec.Schema, a.reports.prompt = compact.Bytes(), spec.Prompt
+	spec.Schema = compact.Bytes()
 	return spec, nil
 }
 
-func (a *program) loadItems(ctx context.Context, spec app.Batch, source items.Source) ([]batch.Item, error) {
-	source.Dir, source.Stdin, source.Templates = a.dir, a.Stdin, append([]string{spec.Prompt, spec.Check}, spec.Scope...)
-	found, notices, err := items.Load(ctx, source)
+func (c *batchCommand) readItems(ctx context.Context, spec app.Batch) ([]batch.Item, error) {
+	source := c.source
+	source.Stdin = c.Stdin
+	found, notices, err := loadItems(ctx, c.Invocation, spec, source)
 	for _, notice := range notices {
-		a.note(notice)
-	}
-	// A CI cache keeps muster's state inside the project.
-	if dir, _ := filepath.Abs(a.dir); err == nil {
-		if state, relErr := filepath.Rel(dir, a.Env.StateDir()); relErr == nil && filepath.IsLocal(state) {
-			found = slices.DeleteFunc(found, func(it batch.Item) bool {
-				return len(it.Paths) > 0 && strings.HasPrefix(it.Paths[0], filepath.ToSlash(state)+"/")
-			})
-		}
+		c.Note(notice)
 	}
 	return found, err
 }
 
-// batchKey stands for all that makes two batches the same: the work, who does it, where it goes, and the commit.
-func (a *program) batchKey(f runFlags, spec app.Batch) string {
-	head, _ := a.git(a.dir, "rev-parse", "HEAD").Output() // a folder without commits has none
-	key := sha256.New()
-	_ = json.NewEncoder(key).Encode([]any{spec, f.agent, f.readOnly, f.target, head}) // it is plain data
-	return fmt.Sprintf("%x", key.Sum(nil))
+// loadItems returns the items that source selects in the project, and notices for the user.
+func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source items.Source) ([]batch.Item, []string, error) {
+	source.Dir = inv.Dir
+	source.Templates = append([]string{spec.Prompt, spec.Check}, spec.Scope...)
+	found, notices, err := items.Load(ctx, source)
+	if err != nil {
+		return nil, notices, err
+	}
+	// A CI cache keeps muster's state inside the project, and those files are not items.
+	dir, _ := filepath.Abs(inv.Dir) // without it Rel fails
+	state, err := filepath.Rel(dir, inv.Env.StateDir())
+	if err == nil && filepath.IsLocal(state) {
+		found = slices.DeleteFunc(found, func(item batch.Item) bool {
+			return len(item.Paths) > 0 && strings.HasPrefix(item.Paths[0], filepath.ToSlash(state)+"/")
+		})
+	}
+	return found, notices, nil
 }
 
-// sameBatch finds the latest run with that key, here or brought here.
-func (a *program) sameBatch(key string, wanted bool) (runs.Run, bool) {
-	dir, err := filepath.Abs(a.dir)
-	if err != nil || !wanted {
+// key is a hash of all that makes two batches the same: the work, who does it, where it goes, and the commit.
+func (c *batchCommand) key(spec app.Batch) string {
+	head, _ := gitCommand(c.Env, c.Dir, "rev-parse", "HEAD").Output() // a folder without commits has none
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// findByKey returns the latest batch with that key which is in this project or can move to it.
+func (c *batchCommand) findByKey(key string) (runs.Run, bool) {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
 		return runs.Run{}, false
 	}
-	for _, run := range a.state().List() {
-		if away, _ := run.Cluster(); (away != nil) == (a.Cluster != nil) && (run.In(dir) || a.state().Stranded(run) && a.fits(run, dir)) {
-			if saved, _ := run.Batch(); saved != nil && saved.Key == key { // one that cannot be read is not this one
-				return run, true
-			}
+	for _, run := range c.State().List() {
+		if !c.runner.Owns(run) {
+			continue
+		}
+		if !run.In(dir) && !canMove(c.Invocation, run, dir) {
+			continue
+		}
+		saved, _ := run.Batch() // one that cannot be read is not this one
+		if saved != nil && saved.Key == key {
+			return run, true
 		}
 	}
 	return runs.Run{}, false
 }
 
-func (a *program) dryRun(cmd *cobra.Command, f runFlags, spec app.Batch) error {
-	config, err := a.loadConfig()
-	if err == nil {
-		err = f.apply(cmd, config)
-	}
+// estimate is the dry run.
+func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
+	config, err := c.Flags.loadConfig(c.Invocation, cmd)
 	if err != nil {
 		return err
 	}
-	project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
+	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env, ReadOnly: c.Flags.readOnly})
 	if err != nil {
 		return err
 	}
-	if limit := f.control.Limit; limit > 0 {
+	if limit := c.Flags.control.Limit; limit > 0 {
 		spec.Items = spec.Items[:min(limit, len(spec.Items))]
 	}
-	estimate, err := project.Estimate(cmd.Context(), f.agent, spec)
+	estimate, err := project.Estimate(cmd.Context(), c.Flags.agent, spec)
 	if err != nil {
 		return err
 	}
 	result := unstartedBatch("A dry run of " + text.Count(len(spec.Items), "item") + ". No model was called.")
 	for _, item := range spec.Items {
-		result.Items = append(result.Items, orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths})
-		if !a.wantsJSON() {
-			a.printf("- %s\n", report.Inert(text.OneLine(item.Name)))
-		}
+		result.Items = append(result.Items, orchestrator.ItemResult{
+			Item:   item.Name,
+			Status: orchestrator.ItemPending,
+			Files:  []string{},
+			Paths:  item.Paths,
+		})
 	}
-	switch u := estimate.Usage; {
-	case a.wantsJSON():
-		a.printJSON(struct {
-			orchestrator.Result
-			Estimate app.Estimate `json:"estimate"`
-		}{result, estimate})
-	case len(spec.Items) == 0:
-		a.printf("No item matches.\n")
-	default:
-		a.printf("\nThe first prompt:\n| %s\n\n%s\nEstimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n",
-			strings.ReplaceAll(report.Inert(estimate.Prompt), "\n", "\n| "), result.Summary, ui.Tokens(u), strings.Replace(ui.Cost(u), "-", "price unknown", 1))
-	}
+	c.printDryRun(dryRunResult{Result: result, Estimate: estimate})
 	return nil
 }
 
-const noItems = "No item matches, so there is nothing to do."
+// dryRunResult is the JSON of a dry run.
+type dryRunResult struct {
+	orchestrator.Result
+	Estimate app.Estimate `json:"estimate"`
+}
+
+func (c *batchCommand) printDryRun(r dryRunResult) {
+	if c.WantsJSON() {
+		c.PrintJSON(r)
+		return
+	}
+	if len(r.Items) == 0 {
+		c.Printf("No item matches.\n")
+		return
+	}
+	for _, item := range r.Items {
+		c.Printf("- %s\n", report.Inert(text.OneLine(item.Item)))
+	}
+	prompt := indent(report.Inert(r.Estimate.Prompt), "| ")
+	cost := strings.Replace(ui.Cost(r.Estimate.Usage), "-", "price unknown", 1)
+	c.Printf("\nThe first prompt:\n| %s\n\n%s\n", prompt, r.Summary)
+	c.Printf("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(r.Estimate.Usage), cost)
+}
 
 // unstartedBatch is the result of a batch that needed no run.
 func unstartedBatch(summary string) orchestrator.Result {
-	result := new(orchestrator.State).Summarize(orchestrator.StatusDone, "")
-	result.Summary, result.Items = summary, []orchestrator.ItemResult{}
+	result := resultWithoutRun(orchestrator.StatusDone, "")
+	result.Summary = summary
+	result.Items = []orchestrator.ItemResult{}
 	return result
 }

@@ -13,111 +13,133 @@ import (
 
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
-// resendEvery is how soon a message reaches a run that was not listening yet.
+// resendEvery is how soon a message reaches a run that was not listening yet. A user does not notice that delay.
 const resendEvery = 100 * time.Millisecond
 
 // chat is a conversation: one run, resumed for each message. One goroutine uses it.
 type chat struct {
-	*program
-	// muster is replaced by /model, and also read by the prompt.
-	muster atomic.Pointer[app.Session]
-	opts   app.Options
-	// runID is "" until the first message, and after /clear. settingsOf is the latest run that there was.
-	runID, settingsOf string
+	*Launcher
+	// session is replaced by /model, and also read by the prompt's goroutine.
+	session atomic.Pointer[app.Session]
+	opts    app.Options
+	// runID is "" until the first message, and after /clear.
+	runID string
+	// latestRunID is like runID, but /clear keeps it. /model takes the settings from that run.
+	latestRunID string
 	// status is how the latest turn ended.
 	status orchestrator.Status
-	// declined says that the user has put off its plan.
-	declined bool
+	// planDeclined says that the user has put off the plan that the latest turn made.
+	planDeclined bool
 	// inbox has the messages that wait for a turn.
 	inbox   []string
 	leaving bool
 }
 
-func (a *program) canChat() bool { return a.canDraw() && isTerminal(a.Stdin) && isTerminal(a.Stdout) }
-
 // addChat makes the bare command a chat.
-func (a *program) addChat(root *cobra.Command) {
-	var f runFlags
-	a.addRunFlags(root, &f)
-	addTargetFlags(root, &f.target)
+func addChat(inv *Invocation, root *cobra.Command) {
+	launcher := &Launcher{Invocation: inv}
+	launcher.Flags.addForTask(inv, root)
+	launcher.Flags.AddTarget(root)
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return errors.New(`the chat takes no arguments; use muster run "TASK"`)
 		}
-		if !a.canChat() {
+		if !launcher.canChat() {
 			return errors.New(`the chat needs a terminal that is not dumb, and text output; use muster run "TASK", or muster run - to read the task from standard input. muster --help lists all commands`)
 		}
-		go sandbox.Probe()
-		return a.chat(cmd, f, app.New)
+		go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
+		return runChat(cmd, launcher, app.New)
 	}
 }
 
-// chat talks with the user until they leave. It goes on with a.resumed, if that is set.
-func (a *program) chat(cmd *cobra.Command, f runFlags, open opener) error {
-	c := &chat{program: a}
-	config, err := a.configure(cmd, f)
+func (l *Launcher) canChat() bool {
+	return l.canDraw() && isTerminal(l.Stdin) && isTerminal(l.Stdout)
+}
+
+// runChat talks with the user until they leave. It goes on with the launcher's resumed run, if there is one.
+func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
+	c := &chat{Launcher: launcher}
+	config, err := c.configure(cmd)
 	if err != nil {
 		return err
 	}
-	a.newScreen(c.offer)
-	defer a.screen.Close()
+	c.screen = c.newScreen()
+	defer c.screen.Close()
+
 	var last exchange
-	if a.resumed != nil {
-		if last, err = c.lastExchange(); err != nil {
+	if c.resumed != nil {
+		last, err = c.replay()
+		if err != nil {
 			return err
 		}
 		if !cmd.Flags().Changed("plan") {
-			f.plan = last.planFirst
+			c.Flags.plan = last.planFirst
 		}
 	}
-	c.opts = a.options(f, config, a.screen)
+	c.opts = c.options(config, c.screen)
 	c.opts.Chat = true
-	m, err := open(c.opts)
+	session, err := open(c.opts)
 	if err != nil {
 		return err
 	}
-	c.muster.Store(m)
-	defer func() {
-		if err := c.muster.Load().Close(); err != nil { // the screen is closed by now
-			a.note(err.Error())
-		}
-	}()
-	if c.banner(); a.resumed != nil {
-		c.screen.Said(last.said)
-		c.ended(*last.result)
+	c.session.Store(session)
+	defer c.closeSession()
+
+	c.showBanner()
+	if c.resumed != nil {
+		c.screen.Said(last.message)
+		c.endTurn(*last.result)
 	}
-	defer a.startScreen()()
+	stop := c.startScreen()
+	defer stop()
 	c.converse(cmd.Context())
 	if c.runID != "" {
-		a.screen.List("", []tui.Step{{Command: "muster resume " + shortID(c.runID), Does: "reopens this chat"}})
+		c.screen.List("", []tui.Step{{Command: "muster resume " + ShortID(c.runID), Does: "reopens this chat"}})
 	}
-	if signal, ok := errors.AsType[signalled](context.Cause(cmd.Context())); ok {
-		a.exit = signal.exitCode()
+	if signal, ok := endingSignal(cmd.Context()); ok {
+		c.exitCode = signal.exitCode()
 	}
 	return nil
 }
 
-func (c *chat) banner() {
-	m := c.muster.Load()
-	var types, skills []string
-	for _, t := range m.Types().All() {
-		types = append(types, t.Name)
+func (c *chat) newScreen() *tui.Screen {
+	opts := c.screenOptions()
+	opts.Chat = true
+	opts.Commands = c.completions
+	opts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
+	return tui.New(opts)
+}
+
+// closeSession writes to standard error, so the screen must be closed first.
+func (c *chat) closeSession() {
+	if err := c.session.Load().Close(); err != nil {
+		c.Note(err.Error())
 	}
-	for _, s := range m.Skills().All() {
+}
+
+func (c *chat) showBanner() {
+	session := c.session.Load()
+	var skills []string
+	for _, s := range session.Skills().All() {
 		skills = append(skills, s.Name)
 	}
-	dir, _ := filepath.Abs(c.dir) // it has been opened
-	if rest, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
-		dir = filepath.Join("~", rest)
+	dir, _ := filepath.Abs(c.Dir) // opening the session has shown that this works
+	if inHome, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
+		dir = filepath.Join("~", inHome)
 	}
-	facts := [][2]string{{"project", dir}, {"model", m.Model()}, {"agents", strings.Join(types, ", ")}}
-	if skills != nil {
+	facts := [][2]string{
+		{"project", dir},
+		{"model", session.Model()},
+		{"agents", strings.Join(agentTypeNames(session.Project), ", ")},
+	}
+	if len(skills) > 0 {
 		facts = append(facts, [2]string{text.Count(len(skills), "skill"), strings.Join(skills, ", ")})
 	}
 	if c.opts.Plan {
@@ -128,50 +150,68 @@ func (c *chat) banner() {
 
 // exchange is a message, and how its turn ended.
 type exchange struct {
-	said      string
+	message   string
 	planFirst bool
-	result    *orchestrator.Result
+	// result is nil during the turn.
+	result *orchestrator.Result
 }
 
-// lastExchange reads the chat that is resumed.
-func (c *chat) lastExchange() (last exchange, err error) {
-	err = c.recall(*c.resumed, func(e orchestrator.Event) {
-		switch {
-		case !e.Whole():
-		case e.Type == orchestrator.EventRunStarted:
-			last = exchange{said: e.Run.Task, planFirst: e.Run.Plan}
-		case e.Type == orchestrator.EventRunResumed:
-			approved := last.result != nil && last.result.Status == orchestrator.StatusPlanned && !e.Run.Plan
-			if last.result = nil; e.Text != "" && !approved {
-				last = exchange{said: e.Text, planFirst: e.Run.Plan}
-			}
-		case e.Type == orchestrator.EventSent && last.result == nil: // one between turns is the note of an undo
-			last.said = e.Text
-		case e.Type == orchestrator.EventRunFinished:
-			last.result = e.Result
+// apply advances x to the latest exchange, given the next event of the chat.
+func (x *exchange) apply(e orchestrator.Event) {
+	if !e.Whole() {
+		return
+	}
+	switch e.Type {
+	case orchestrator.EventRunStarted:
+		*x = exchange{message: e.Run.Task, planFirst: e.Run.Plan}
+	case orchestrator.EventRunResumed:
+		wasPlanned := x.result != nil && x.result.Status == orchestrator.StatusPlanned
+		approvesPlan := wasPlanned && !e.Run.Plan
+		x.result = nil
+		if e.Text != "" && !approvesPlan {
+			*x = exchange{message: e.Text, planFirst: e.Run.Plan}
 		}
+	case orchestrator.EventSent:
+		if x.result == nil { // a message between turns is muster's own, about an undo
+			x.message = e.Text
+		}
+	case orchestrator.EventRunFinished:
+		x.result = e.Result
+	}
+}
+
+// replay gives the screen the past of the chat that is resumed, and returns its last exchange.
+func (c *chat) replay() (exchange, error) {
+	var last exchange
+	err := journal.Read(c.resumed.Dir, func(e orchestrator.Event) {
+		c.screen.Recall(e)
+		last.apply(e)
 	})
+	if err != nil {
+		return exchange{}, err
+	}
 	if last.result == nil { // the process was killed
 		last.result = new(c.screen.SoFar())
 		last.result.Status = orchestrator.StatusInterrupted
 	}
 	last.result.Notices = nil
-	return last, err
+	return last, nil
 }
 
 func (c *chat) converse(ctx context.Context) {
 	for !c.leaving && ctx.Err() == nil {
+		planWaits := c.status == orchestrator.StatusPlanned && !c.planDeclined
 		switch {
 		case len(c.inbox) > 0:
 			message := c.inbox[0]
 			c.inbox = c.inbox[1:]
 			c.turn(ctx, message)
-		case c.status == orchestrator.StatusPlanned && !c.declined && len(c.screen.Messages()) == 0:
-			c.review(ctx)
+		case planWaits && len(c.screen.Messages()) == 0:
+			c.askAboutPlan(ctx)
 		default:
 			select {
-			case message := <-c.screen.Messages():
-				c.take(ctx, message, false)
+			case typed := <-c.screen.Messages():
+				c.handleInput(ctx, typed, false)
 			case <-c.screen.Ended():
 				return
 			case <-ctx.Done():
@@ -180,23 +220,17 @@ func (c *chat) converse(ctx context.Context) {
 	}
 }
 
-// review asks about the plan. After a command, the question comes again.
-func (c *chat) review(ctx context.Context) {
-	switch answer := c.screen.Ask(ctx, planQuestion()); {
+// askAboutPlan asks once. If the answer is a slash command, [chat.converse] asks again.
+func (c *chat) askAboutPlan(ctx context.Context) {
+	answer := c.screen.Ask(ctx, planQuestion())
+	switch {
 	case answer.Choice == "yes":
 		c.turn(ctx, "")
 	case answer.Text != "":
-		c.take(ctx, answer.Text, false)
+		c.handleInput(ctx, answer.Text, false)
 	default:
-		c.declined = true
+		c.planDeclined = true
 		c.screen.Note("The plan waits. /continue carries it out, and a message revises it.")
-	}
-}
-
-// take deals with what the user typed: a command is carried out, and a message joins the inbox.
-func (c *chat) take(ctx context.Context, typed string, busy bool) {
-	if !c.command(ctx, typed, busy) {
-		c.inbox = append(c.inbox, typed)
 	}
 }
 
@@ -207,60 +241,84 @@ func (c *chat) turn(parent context.Context, message string) {
 	defer leave()
 	ctx, done := c.screen.Work(ctx, "Starting")
 	defer done()
-	m, results := c.muster.Load(), make(chan orchestrator.Result)
-	work := m.Resume
+
+	session := c.session.Load()
+	work := session.Resume
 	if c.runID == "" {
-		work = m.Run
+		work = session.Run
 	}
+	results := make(chan orchestrator.Result)
 	go func() { results <- work(ctx, message) }()
+
 	resend := time.NewTicker(resendEvery)
 	defer resend.Stop()
 	for {
 		select {
 		case result := <-results:
-			if result.Run == "" && message != "" { // the run did not get it
+			refused := result.Run == ""
+			if refused && message != "" {
 				c.inbox = slices.Insert(c.inbox, 0, message)
 			}
-			if c.ended(result); result.Run == "" || result.Status.Resumable() {
-				c.takeBack()
+			c.endTurn(result)
+			if refused || result.Status.Resumable() {
+				c.returnInboxToPrompt()
 			}
 			return
 		case typed := <-c.screen.Messages():
-			if c.take(parent, typed, true); c.leaving {
+			c.handleInput(parent, typed, true)
+			if c.leaving {
 				leave()
 			}
 		case <-resend.C:
 		}
-		// A skill is loaded only by the message that begins a turn.
-		for len(c.inbox) > 0 && ctx.Err() == nil && !c.isSkill(c.inbox[0]) && m.Send(c.inbox[0]) {
-			c.inbox = c.inbox[1:]
-			c.screen.Note("Sent. It is read at the next turn; Esc stops the work first.")
-		}
+		c.sendInbox(ctx, session)
 	}
 }
 
-// takeBack returns unsent messages to the prompt: a turn that was stopped must not start another.
-func (c *chat) takeBack() {
+// sendInbox passes waiting messages to the turn that is under way, for as long as it takes them.
+func (c *chat) sendInbox(ctx context.Context, session *app.Session) {
+	for len(c.inbox) > 0 && ctx.Err() == nil {
+		message := c.inbox[0]
+		if c.isSkill(message) { // a skill is loaded only by the message that begins a turn
+			return
+		}
+		if !session.Send(message) {
+			return
+		}
+		c.inbox = c.inbox[1:]
+		c.screen.Note("Sent. It is read at the next turn; Esc stops the work first.")
+	}
+}
+
+// returnInboxToPrompt gives unsent messages back to the user: a turn that was stopped must not start another.
+func (c *chat) returnInboxToPrompt() {
 	if len(c.inbox) > 0 {
 		c.screen.Restore(strings.Join(c.inbox, "\n"))
 		c.inbox = nil
 	}
 }
 
-// ended shows the end of a turn.
-func (c *chat) ended(r orchestrator.Result) {
+// endTurn records and shows the result of a turn.
+func (c *chat) endTurn(r orchestrator.Result) {
 	if r.Run != "" {
-		c.runID, c.settingsOf, c.status, c.declined = r.Run, r.Run, r.Status, false
+		c.runID = r.Run
+		c.latestRunID = r.Run
+		c.status = r.Status
+		c.planDeclined = false
 	}
-	var next []tui.Step
+	c.screen.Result(r, c.nextSteps(r)...)
+}
+
+func (c *chat) nextSteps(r orchestrator.Result) []tui.Step {
 	switch {
 	case c.leaving || r.Run == "":
+		return nil
 	case r.Status == orchestrator.StatusBudget:
-		next = []tui.Step{{Command: "/clear", Does: "starts a new budget; or leave, and give muster resume a higher limit"}}
+		return []tui.Step{{Command: "/clear", Does: "starts a new budget; or leave, and give muster resume a higher limit"}}
 	case r.Status.Resumable():
-		next = []tui.Step{{Command: "/continue", Does: "goes on from here; or say what to do instead"}}
+		return []tui.Step{{Command: "/continue", Does: "goes on from here; or say what to do instead"}}
 	case len(r.Changes) > 0 && r.Delivery == delivery.WorkingTree:
-		next = []tui.Step{{Command: "/diff", Does: "shows the change, and /undo takes it back"}}
+		return []tui.Step{{Command: "/diff", Does: "shows the change, and /undo takes it back"}}
 	}
-	c.screen.Result(r, next...)
+	return nil
 }

@@ -9,9 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app"
-	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/ui/tui"
@@ -19,114 +17,141 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// slash is one of the chat's own commands.
-type slash struct {
-	name, args, does string
-	// idle says that it cannot run during a turn.
-	idle bool
-	run  func(ctx context.Context, args string) error
+// slashCommand is one of the chat's own commands.
+type slashCommand struct {
+	name string
+	// usage follows the name in the help. It is "" for a command that takes no arguments.
+	usage string
+	does  string
+	// betweenTurns says that it changes the chat, so it cannot run during a turn.
+	betweenTurns bool
+	run          func(ctx context.Context, args string) error
 }
 
-func (c *chat) commands() []slash {
+// check refuses a call that the command cannot take.
+func (s slashCommand) check(args string, duringTurn bool) error {
+	takesArgs := s.usage != ""
+	if args != "" && !takesArgs {
+		return fmt.Errorf("/%s takes no arguments", s.name)
+	}
+	onlyShows := takesArgs && args == "" // as /model does without a name
+	if duringTurn && s.betweenTurns && !onlyShows {
+		return fmt.Errorf("/%s cannot run during a turn; wait for its end, or press Esc", s.name)
+	}
+	return nil
+}
+
+func (c *chat) commands() []slashCommand {
 	simple := func(f func()) func(context.Context, string) error {
-		return func(context.Context, string) error { f(); return nil }
+		return func(context.Context, string) error {
+			f()
+			return nil
+		}
 	}
-	return []slash{
-		{"help", "", "lists the commands and keys", false, simple(c.help)},
-		{"todos", "", "shows the todo list", false, simple(c.screen.Todos)},
-		{"agents", "", "lists the agent types, and this chat's workers", false, simple(c.agents)},
-		{"skills", "", "lists the skills", false, simple(c.skills)},
-		{"diff", "", "shows what this chat changed", false, c.diff},
-		{"undo", "", "takes the latest change out of your files", true, c.undo},
-		{"cost", "", "shows the tokens and cost so far", false, simple(c.cost)},
-		{"model", " [NAME]", "shows or changes the default model", true, c.model},
-		{"continue", "", "goes on with interrupted work, or approves a plan", true, c.goOn},
-		{"compact", "", "sums up the conversation, so that it costs less", true, c.compact},
-		{"clear", "", "starts a new conversation", true, c.clear},
-		{"exit", "", "leaves; so do exit and Ctrl-D", false, simple(func() { c.leaving = true })},
+	return []slashCommand{
+		{name: "help", does: "lists the commands and keys", run: simple(c.help)},
+		{name: "todos", does: "shows the todo list", run: simple(c.screen.Todos)},
+		{name: "agents", does: "lists the agent types, and this chat's workers", run: simple(c.agents)},
+		{name: "skills", does: "lists the skills", run: simple(c.skills)},
+		{name: "diff", does: "shows what this chat changed", run: c.diff},
+		{name: "undo", does: "takes the latest change out of your files", betweenTurns: true, run: c.undo},
+		{name: "cost", does: "shows the tokens and cost so far", run: simple(c.cost)},
+		{name: "model", usage: " [NAME]", does: "shows or changes the default model", betweenTurns: true, run: c.model},
+		{name: "continue", does: "goes on with interrupted work, or approves a plan", betweenTurns: true, run: c.continueWork},
+		{name: "compact", does: "sums up the conversation, so that it costs less", betweenTurns: true, run: c.compact},
+		{name: "clear", does: "starts a new conversation", betweenTurns: true, run: c.clear},
+		{name: "exit", does: "leaves; so do exit and Ctrl-D", run: simple(func() { c.leaving = true })},
 	}
 }
 
-func (c *chat) ownSteps() (steps []tui.Step) {
+func (c *chat) commandSteps() []tui.Step {
+	var steps []tui.Step
 	for _, s := range c.commands() {
-		steps = append(steps, tui.Step{Command: "/" + s.name + s.args, Does: s.does})
+		steps = append(steps, tui.Step{Command: "/" + s.name + s.usage, Does: s.does})
 	}
 	return steps
 }
 
-func (c *chat) skillSteps() (steps []tui.Step) {
-	for _, s := range c.muster.Load().Skills().All() {
-		steps = append(steps, tui.Step{Command: "/" + s.Name, Does: text.Clip(s.Description, 2*maxListDescription)})
+func (c *chat) skillSteps() []tui.Step {
+	var steps []tui.Step
+	for _, s := range c.session.Load().Skills().All() {
+		steps = append(steps, tui.Step{Command: "/" + s.Name, Does: text.Clip(s.Description, maxLongDescription)})
 	}
 	return steps
 }
 
-// offer is all that a slash can begin. The prompt calls it from its own goroutine.
-func (c *chat) offer() []tui.Step { return append(c.ownSteps(), c.skillSteps()...) }
+// completions returns all that a slash can begin. The prompt calls it from its own goroutine.
+func (c *chat) completions() []tui.Step {
+	return append(c.commandSteps(), c.skillSteps()...)
+}
 
-// slashed splits "/NAME ARGS". A path such as /etc/hosts has no name.
-func slashed(typed string) (name, args string) {
-	rest, ok := strings.CutPrefix(typed, "/")
-	if words := strings.Fields(rest); ok && len(words) > 0 && strings.HasPrefix(rest, words[0]) && !strings.ContainsAny(words[0], "/*") {
-		return words[0], strings.TrimSpace(rest[len(words[0]):])
+// splitSlash splits "/NAME ARGS". It returns no name for other text, which includes a path such as /etc/hosts.
+func splitSlash(typed string) (name, args string) {
+	afterSlash, ok := strings.CutPrefix(typed, "/")
+	words := strings.Fields(afterSlash)
+	if !ok || len(words) == 0 {
+		return "", ""
 	}
-	return "", ""
+	name = words[0]
+	args, followsSlash := strings.CutPrefix(afterSlash, name)
+	if !followsSlash || strings.ContainsAny(name, "/*") {
+		return "", ""
+	}
+	return name, strings.TrimSpace(args)
 }
 
 func (c *chat) isSkill(typed string) bool {
-	name, _ := slashed(typed)
+	name, _ := splitSlash(typed)
 	if name == "" {
 		return false
 	}
-	_, err := c.muster.Load().Skills().Get(name)
+	_, err := c.session.Load().Skills().Get(name)
 	return err == nil
 }
 
-// command carries out what was typed, unless that is a message.
-func (c *chat) command(ctx context.Context, typed string, busy bool) bool {
-	name, args := slashed(typed)
+// handleInput deals with what the user typed: a command is carried out, and a message or a skill joins the inbox.
+func (c *chat) handleInput(ctx context.Context, typed string, duringTurn bool) {
+	name, args := splitSlash(typed)
 	if typed == "exit" || typed == "quit" || typed == "/quit" {
 		name = "exit"
 	}
 	commands := c.commands()
-	i := slices.IndexFunc(commands, func(s slash) bool { return s.name == name })
-	var err error
+	i := slices.IndexFunc(commands, func(s slashCommand) bool { return s.name == name })
 	switch {
 	case name == "":
-		return false
-	case i < 0 && c.isSkill(typed):
-		if busy {
+		c.inbox = append(c.inbox, typed)
+	case i >= 0:
+		if err := commands[i].check(args, duringTurn); err != nil {
+			c.screen.Problem(err)
+			return
+		}
+		if err := commands[i].run(ctx, args); err != nil {
+			c.screen.Problem(err)
+		}
+	case c.isSkill(typed):
+		if duringTurn {
 			c.screen.Note("/%s starts when this turn has ended.", name)
 		}
-		return false
-	case i < 0:
-		err = c.unknown(name)
-	case args != "" && commands[i].args == "":
-		err = fmt.Errorf("/%s takes no arguments", name)
-	case busy && commands[i].idle && (args != "" || commands[i].args == ""):
-		err = fmt.Errorf("/%s cannot run during a turn; wait for its end, or press Esc", name)
+		c.inbox = append(c.inbox, typed)
 	default:
-		err = commands[i].run(ctx, args)
+		c.screen.Problem(c.unknownCommand(name))
 	}
-	if err != nil {
-		c.screen.Problem(err)
-	}
-	return true
 }
 
-func (c *chat) unknown(name string) error {
+func (c *chat) unknownCommand(name string) error {
 	var names []string
-	for _, step := range c.offer() {
+	for _, step := range c.completions() {
 		names = append(names, strings.Fields(step.Command)[0])
 	}
-	if near := text.Closest("/"+name, names); near != "" {
-		return fmt.Errorf("there is no command or skill /%s; did you mean %s?", name, near)
+	if closest := text.Closest("/"+name, names); closest != "" {
+		return fmt.Errorf("there is no command or skill /%s; did you mean %s?", name, closest)
 	}
 	return fmt.Errorf("there is no command or skill /%s; /help and /skills list them", name)
 }
 
 func (c *chat) help() {
-	c.screen.List("Commands", append(c.ownSteps(), tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"}))
+	skill := tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"}
+	c.screen.List("Commands", append(c.commandSteps(), skill))
 	c.screen.List("Keys", []tui.Step{
 		{Command: "Enter", Does: "sends, during a turn too"},
 		{Command: "Alt-Enter", Does: `adds a line; so do Ctrl-J, and \ before Enter`},
@@ -138,25 +163,29 @@ func (c *chat) help() {
 }
 
 func (c *chat) agents() {
-	var types, workers []tui.Step
-	for _, t := range c.muster.Load().Types().All() {
-		types = append(types, tui.Step{Command: t.Name, Does: text.Clip(t.Description, 2*maxListDescription)})
+	var types []tui.Step
+	for _, t := range c.session.Load().Types().All() {
+		types = append(types, tui.Step{Command: t.Name, Does: text.Clip(t.Description, maxLongDescription)})
 	}
 	c.screen.List("Agent types", types)
+
+	var workers []tui.Step
 	for _, w := range c.screen.Workers() {
-		workers = append(workers, tui.Step{Command: w.ID, Does: fmt.Sprintf("%s · %s tokens · %s", cmp.Or(string(w.Status), "working"), ui.Tokens(w.Usage), w.Title)})
+		status := cmp.Or(string(w.Status), "working")
+		workers = append(workers, tui.Step{Command: w.ID, Does: fmt.Sprintf("%s · %s tokens · %s", status, ui.Tokens(w.Usage), w.Title)})
 	}
-	if workers != nil {
+	if len(workers) > 0 {
 		c.screen.List("Workers", workers)
 	}
 }
 
 func (c *chat) skills() {
-	if steps := c.skillSteps(); steps != nil {
-		c.screen.List("Skills", steps)
-	} else {
+	steps := c.skillSteps()
+	if len(steps) == 0 {
 		c.screen.Note("There are no skills; muster skills new NAME starts one.")
+		return
 	}
+	c.screen.List("Skills", steps)
 }
 
 func (c *chat) cost() {
@@ -168,13 +197,14 @@ func (c *chat) cost() {
 	for _, rung := range ui.Rungs(r) {
 		rows = append(rows, tui.Step{Command: "of which", Does: rung})
 	}
-	c.screen.List("Cost", append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)}))
+	rows = append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)})
+	c.screen.List("Cost", rows)
 	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil {
 		c.screen.Note("A model's price is unknown; models.NAME.price sets it.")
 	}
 }
 
-func (c *chat) goOn(ctx context.Context, _ string) error {
+func (c *chat) continueWork(ctx context.Context, _ string) error {
 	if !c.status.Resumable() && c.status != orchestrator.StatusPlanned {
 		return errors.New("there is no interrupted work or plan to continue")
 	}
@@ -185,27 +215,29 @@ func (c *chat) goOn(ctx context.Context, _ string) error {
 func (c *chat) clear(context.Context, string) error {
 	note := "A new conversation begins."
 	if c.runID != "" {
-		if to := c.ownTarget(); to != "" {
-			return fmt.Errorf("the %s holds this chat's change, and a new conversation needs its own; leave, and start muster with another", to)
+		if target := c.usedTarget(); target != "" {
+			return fmt.Errorf("the %s holds this chat's change, and a new conversation needs its own; leave, and start muster with another", target)
 		}
-		note += " muster resume " + shortID(c.runID) + " reopens the last one."
+		note += " muster resume " + ShortID(c.runID) + " reopens the last one."
 	}
-	c.runID, c.status = "", ""
-	c.terminal().forget()
+	c.runID = ""
+	c.status = ""
+	c.asker.forget()
 	c.screen.Forget()
 	c.screen.Note("%s", note)
 	return nil
 }
 
-// ownTarget names the chat's branch or patch, once it has delivered there.
-func (c *chat) ownTarget() string {
-	run, err := c.findRun(c.runID)
+// usedTarget names the chat's branch or patch once it has delivered there, and is "" otherwise.
+func (c *chat) usedTarget() string {
+	run, err := c.FindRun(c.runID)
 	if err != nil {
 		return ""
 	}
 	saved, _ := run.Settings()      // a run that cannot be read is a good reason to start anew
 	record, _ := delivery.Load(run) // there is none before a writer has begun
-	if saved.Branch+saved.Patch == "" || record.To == delivery.WorkingTree {
+	hasTarget := saved.Branch != "" || saved.Patch != ""
+	if !hasTarget || record.To == delivery.WorkingTree {
 		return ""
 	}
 	return record.To
@@ -217,7 +249,7 @@ func (c *chat) compact(parent context.Context, _ string) error {
 	}
 	ctx, done := c.screen.Work(parent, "Summing up")
 	defer done()
-	compaction, err := c.muster.Load().Compact(ctx)
+	compaction, err := c.session.Load().Compact(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		c.screen.Note("Interrupted; the conversation is as it was.")
@@ -234,95 +266,27 @@ func (c *chat) compact(parent context.Context, _ string) error {
 // model keeps the old model unless the new one can be used.
 func (c *chat) model(_ context.Context, name string) error {
 	if name == "" {
-		c.screen.Note("The model is %s. /model NAME changes it, and muster models lists them.", c.muster.Load().Model())
+		c.screen.Note("The model is %s. /model NAME changes it, and muster models lists them.", c.session.Load().Model())
 		return nil
 	}
-	opts, config := c.opts, *c.opts.Config
-	config.Model, config.Origins = name, maps.Clone(config.Origins)
-	config.Origins["model"], opts.Config = "--model", &config
+	config := *c.opts.Config
+	config.Model = name
+	config.Origins = maps.Clone(config.Origins)
+	config.Origins["model"] = "--model"
+	opts := c.opts
+	opts.Config = &config
+
 	open := opener(app.New)
-	if c.settingsOf != "" {
+	if c.latestRunID != "" {
 		opts.Skills = nil // the run has them
-		open = func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, c.settingsOf) }
+		open = reopener(c.latestRunID)
 	}
-	m, err := open(opts)
+	session, err := open(opts)
 	if err != nil {
 		return err
 	}
 	c.opts = opts
 	c.screen.Note("The model is now %s.", name)
-	return c.muster.Swap(m).Close()
-}
-
-// withChange calls work with the chat's change, if it has one.
-func (c *chat) withChange(ctx context.Context, exclusive bool, work func(*delivery.Change) error) (err error) {
-	var run runs.Run
-	if id := cmp.Or(c.runID, c.screen.SoFar().Run); id != "" {
-		if run, err = c.findRun(id); err != nil {
-			return err
-		}
-	}
-	if run.ID == "" || !delivery.Recorded(run) {
-		c.screen.Note("This chat has no recorded change: it changed nothing, or worked in place.")
-		return nil
-	}
-	if exclusive {
-		release, holdErr := run.Hold()
-		if holdErr != nil {
-			return holdErr
-		}
-		defer func() { err = errors.Join(err, release()) }()
-	}
-	change, err := delivery.Open(ctx, c.state(), run, c.Env)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(change), change.Close())
-}
-
-// diff shows what the user's files hold of the chat, and then what has landed and is not in them.
-func (c *chat) diff(ctx context.Context, _ string) error {
-	return c.withChange(ctx, false, func(change *delivery.Change) error {
-		record := change.Record()
-		var held, landed strings.Builder
-		var err error
-		for _, w := range record.Writes {
-			err = cmp.Or(err, change.Store.Patch(ctx, &held, w.Before, w.After))
-		}
-		if from := cmp.Or(record.Receipts[delivery.WorkingTree].Commit, record.Start); from != record.Tip {
-			err = cmp.Or(err, change.Store.Patch(ctx, &landed, from, record.Tip))
-		}
-		if held.Len() > 0 {
-			c.screen.Diff(held.String())
-		}
-		if landed.Len() > 0 {
-			c.screen.Note("This has landed, and is not in your files:")
-			c.screen.Diff(landed.String())
-		}
-		if held.Len()+landed.Len() == 0 && err == nil {
-			c.screen.Note("Your files hold no change of this chat.")
-		}
-		return err
-	})
-}
-
-func (c *chat) undo(ctx context.Context, _ string) error {
-	var files []changeset.FileChange
-	err := c.withChange(ctx, true, func(change *delivery.Change) error {
-		d, err := change.UndoLatest(context.WithoutCancel(ctx))
-		if files = d.Files; len(files) > 0 {
-			c.screen.Undone(files)
-		}
-		switch {
-		case d.Problem != "":
-			return errors.Join(errors.New(d.Problem), err)
-		case len(d.Files) == 0 && err == nil:
-			c.screen.Note("Your files hold no change of this chat.")
-		}
-		return err
-	})
-	if len(files) > 0 {
-		err = errors.Join(err, c.muster.Load().Tell(undone(files)))
-	}
-	return err
+	previous := c.session.Swap(session)
+	return previous.Close()
 }

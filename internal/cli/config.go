@@ -16,18 +16,121 @@ import (
 	"github.com/muster/muster/internal/text/secret"
 )
 
-func (a *program) configCommand() *cobra.Command {
-	var f runFlags
+const (
+	// hidden is shown in place of a value that may be a key.
+	hidden = "(hidden)"
+	// maxProseSetting keeps a prompt or a description from widening the whole table.
+	maxProseSetting = 70
+)
+
+// onlyVariable matches a value that only names an environment variable.
+var onlyVariable = regexp.MustCompile(`^\$\{\w+\}$`)
+
+type configCommand struct {
+	*Invocation
+	// flags are those of config show.
+	flags RunFlags
+}
+
+func newConfigCommand(inv *Invocation) *cobra.Command {
+	c := &configCommand{Invocation: inv}
 	show := &cobra.Command{
-		Use: "show", Short: "Show the settings and where each came from, without keys", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.showConfig(cmd, f) },
+		Use:   "show",
+		Short: "Show the settings and where each came from, without keys",
+		Args:  cobra.NoArgs,
+		RunE:  c.show,
 	}
-	a.addRunFlags(show, &f)
-	return group("config", "Show the settings, or their JSON Schema", show, &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of muster.yaml, for editors", Args: cobra.NoArgs,
+	c.flags.addForTask(inv, show)
+	schema := &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the JSON Schema of muster.yaml, for editors",
 		Example: "  muster config schema > muster.schema.json",
-		RunE:    func(*cobra.Command, []string) error { _, err := a.Stdout.Write(configs.Schema()); return err },
-	})
+		Args:    cobra.NoArgs,
+		RunE:    c.schema,
+	}
+	return newGroup("config", "Show the settings, or their JSON Schema", show, schema)
+}
+
+func (c *configCommand) schema(*cobra.Command, []string) error {
+	_, err := c.Stdout.Write(configs.Schema())
+	return err
+}
+
+func (c *configCommand) show(cmd *cobra.Command, _ []string) error {
+	config, err := c.flags.loadConfig(c.Invocation, cmd)
+	if err != nil {
+		return err
+	}
+	for name, server := range config.MCP {
+		config.MCP[name] = server.Shown()
+	}
+	settings := c.shownSettings(config)
+	c.noteUnused(config)
+	if c.WantsJSON() {
+		c.PrintJSON(settings)
+	} else {
+		c.PrintTable(settingsTable(settings))
+	}
+	return nil
+}
+
+// shownSettings returns the settings that are worth listing, with their secrets hidden.
+func (c *configCommand) shownSettings(config *configs.Config) []setting {
+	var settings []setting
+	for _, s := range describeSettings(yamltree.Flatten(config), config.Origins) {
+		switch {
+		case isUnlisted(s, config):
+			continue
+		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
+			s.Value = hidden
+		case strings.HasPrefix(s.Key, "hooks."):
+			settings = append(settings, hookSettings(s)...)
+			continue
+		case strings.HasPrefix(s.Key, "mcp."):
+			s = serverSetting(s, config)
+		case strings.HasSuffix(s.Key, ".base_url"):
+			s.Value = secret.CleanURL(s.Value.(string))
+		case strings.HasSuffix(s.Key, ".key_env"), strings.HasSuffix(s.Key, ".key_env_also"):
+			s.Value = keyState(c.Env, s.Value.(string))
+		}
+		settings = append(settings, s)
+	}
+	if address := c.Env.Get("OPENAI_BASE_URL"); address != "" {
+		settings = append(settings, setting{Key: "OPENAI_BASE_URL", Value: secret.CleanURL(address), Source: "environment"})
+	}
+	if c.Env.Get("OPENAI_API_KEY") != "" {
+		settings = append(settings, setting{Key: "OPENAI_API_KEY", Value: hidden, Source: "environment"})
+	}
+	return settings
+}
+
+// isUnlisted reports whether config show leaves out a setting: an agent type's prompts and
+// built-in values, which muster agents show has, and the presets of providers that no file changes.
+func isUnlisted(s setting, config *configs.Config) bool {
+	if strings.HasPrefix(s.Key, "agents.") {
+		fromFile := strings.Contains(s.Source, ":") // as in "muster.yaml:12"
+		return !fromFile || strings.HasSuffix(s.Key, ".prompt")
+	}
+	if key, ok := strings.CutPrefix(s.Key, "providers."); ok {
+		provider, _, _ := strings.Cut(key, ".")
+		return config.Origins["providers."+provider] == ""
+	}
+	return false
+}
+
+// noteUnused names the settings that a run would go without.
+func (c *configCommand) noteUnused(config *configs.Config) {
+	ignored := config.Ignored()
+	for _, g := range ignored {
+		c.Note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.UnusableMCP)) {
+		key := "mcp." + name
+		noted := slices.ContainsFunc(ignored, func(g configs.Grant) bool { return g.Key == key })
+		if !noted {
+			c.Note(fmt.Sprintf("left out %s: %s", strings.TrimSuffix(key, "."), config.UnusableMCP[name]))
+		}
+	}
 }
 
 // setting is one value and where it came from.
@@ -40,115 +143,63 @@ type setting struct {
 func describeSettings(values []yamltree.Setting, origins map[string]string) []setting {
 	settings := make([]setting, len(values))
 	for i, v := range values {
-		settings[i] = setting{v.Key, v.Value, cmp.Or(origins[v.Key], "default")}
-		if strings.HasPrefix(settings[i].Source, "builtin:") {
-			settings[i].Source = "builtin"
+		source := cmp.Or(origins[v.Key], "default")
+		if strings.HasPrefix(source, "builtin:") {
+			source = "builtin"
 		}
+		settings[i] = setting{Key: v.Key, Value: v.Value, Source: source}
 	}
 	return settings
 }
 
-func (a *program) printSettings(settings []setting) {
-	const maxValue = 70
+func settingsTable(settings []setting) [][]string {
 	rows := [][]string{{"KEY", "VALUE", "FROM"}}
 	for _, s := range settings {
 		value := fmt.Sprint(s.Value)
 		if list, ok := s.Value.([]string); ok {
 			value = "[" + strings.Join(list, ", ") + "]"
 		} else if s.Key == "prompt" || s.Key == "description" {
-			value = text.Clip(value, maxValue)
+			value = text.Clip(value, maxProseSetting)
 		}
 		rows = append(rows, []string{s.Key, value, s.Source})
 	}
-	a.printTable(rows)
-}
-
-func (a *program) showConfig(cmd *cobra.Command, f runFlags) error {
-	config, err := a.loadConfig()
-	if err != nil {
-		return err
-	}
-	if err := f.apply(cmd, config); err != nil {
-		return err
-	}
-	for name, server := range config.MCP {
-		config.MCP[name] = server.Shown()
-	}
-	var settings []setting
-	for _, s := range describeSettings(yamltree.Flatten(config), config.Origins) {
-		switch {
-		case strings.HasPrefix(s.Key, "agents.") && (!strings.Contains(s.Source, ":") || strings.HasSuffix(s.Key, ".prompt")):
-			continue // muster agents show has them
-		case strings.HasPrefix(s.Key, "providers.") && config.Origins[strings.Join(strings.SplitN(s.Key, ".", 3)[:2], ".")] == "":
-			continue // a preset that no file tunes
-		case strings.HasPrefix(s.Key, "providers.") && strings.Contains(s.Key, ".headers."):
-			s.Value = hidden
-		case strings.HasPrefix(s.Key, "hooks."):
-			settings = append(settings, hookSettings(s)...)
-			continue
-		case strings.HasPrefix(s.Key, "mcp."):
-			s = serverSetting(s, config)
-		case strings.HasSuffix(s.Key, ".base_url"):
-			s.Value = secret.CleanURL(s.Value.(string))
-		case strings.HasSuffix(s.Key, ".key_env"), strings.HasSuffix(s.Key, ".key_env_also"):
-			s.Value = a.keyState(s.Value.(string))
-		}
-		settings = append(settings, s)
-	}
-	if address := a.Env.Get("OPENAI_BASE_URL"); address != "" {
-		settings = append(settings, setting{"OPENAI_BASE_URL", secret.CleanURL(address), "environment"})
-	}
-	if a.Env.Get("OPENAI_API_KEY") != "" {
-		settings = append(settings, setting{"OPENAI_API_KEY", hidden, "environment"})
-	}
-	for _, g := range config.Ignored() {
-		a.note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
-	}
-	for _, name := range slices.Sorted(maps.Keys(config.UnusableMCP)) {
-		if !slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return g.Key == "mcp."+name }) {
-			a.note(fmt.Sprintf("left out %s: %s", strings.TrimSuffix("mcp."+name, "."), config.UnusableMCP[name]))
-		}
-	}
-	if a.wantsJSON() {
-		a.printJSON(settings)
-	} else {
-		a.printSettings(settings)
-	}
-	return nil
+	return rows
 }
 
 // hookSettings spreads a list of hooks into one setting for each key that is set.
-func hookSettings(list setting) (settings []setting) {
+func hookSettings(list setting) []setting {
+	var settings []setting
 	hooks, _ := list.Value.([]configs.Hook)
 	for i, hook := range hooks {
 		for _, v := range yamltree.Flatten(hook) {
-			settings = append(settings, setting{fmt.Sprintf("%s.%d.%s", list.Key, i, v.Key), v.Value, list.Source})
+			key := fmt.Sprintf("%s.%d.%s", list.Key, i, v.Key)
+			settings = append(settings, setting{Key: key, Value: v.Value, Source: list.Source})
 		}
 	}
 	return settings
 }
 
-const hidden = "(hidden)"
-
-// serverSetting hides a variable's value unless it only names another, since a key may go by any name.
-// It gives the keys of a server in .mcp.json the place of the server.
+// serverSetting prepares a setting of an MCP server to be shown.
 func serverSetting(s setting, config *configs.Config) setting {
-	if value, _ := s.Value.(string); strings.Contains(s.Key, ".env.") && !onlyVariable.MatchString(value) {
+	// Any variable may hold a key, whatever its name.
+	value, _ := s.Value.(string)
+	if strings.Contains(s.Key, ".env.") && !onlyVariable.MatchString(value) {
 		s.Value = hidden
 	}
-	for key := s.Key; s.Source == "default" && strings.Count(key, ".") > 1; {
+	// A server from .mcp.json has an origin only as a whole, so look at the parent keys, up to mcp.NAME.
+	key := s.Key
+	for s.Source == "default" && strings.Count(key, ".") > 1 {
 		key = key[:strings.LastIndexByte(key, '.')]
 		s.Source = cmp.Or(config.Origins[key], s.Source)
 	}
 	return s
 }
 
-var onlyVariable = regexp.MustCompile(`^\$\{\w+\}$`)
-
-// keyState says whether a key is there. A key pasted in place of its variable's name is not repeated.
-func (a *program) keyState(variable string) string {
+// keyState says whether a variable is set. A name with lower-case letters may be a key
+// that was pasted in place of its variable's name, so it is hidden.
+func keyState(env configs.Env, variable string) string {
 	switch {
-	case a.Env.Get(variable) != "":
+	case env.Get(variable) != "":
 		return variable + " (set)"
 	case variable != strings.ToUpper(variable):
 		return hidden

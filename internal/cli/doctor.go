@@ -15,10 +15,14 @@ import (
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/workers"
 )
 
-// check is one line of the doctor's report.
-type check struct {
+// detailIndent puts a detail two columns to the right of its message.
+const detailIndent = 24
+
+// diagnosis is one line of the doctor's report.
+type diagnosis struct {
 	Name string `json:"name"`
 	// Level is "ok", "warning", or "error" for what would stop a run.
 	Level   string   `json:"level"`
@@ -26,166 +30,227 @@ type check struct {
 	Details []string `json:"details,omitempty"`
 }
 
-func (a *program) doctorCommand() *cobra.Command {
-	var f runFlags
-	var offline bool
+type doctorCommand struct {
+	*Invocation
+	flags   RunFlags
+	offline bool
+}
+
+func newDoctorCommand(inv *Invocation) *cobra.Command {
+	c := &doctorCommand{Invocation: inv}
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check this machine, the project and its models, and say what the sandbox enforces", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := a.loadConfig()
-			if err != nil {
-				return err
-			}
-			if err := f.apply(cmd, config); err != nil {
-				return err
-			}
-			project, err := app.Open(app.Options{Dir: a.dir, Config: config, Env: a.Env, ReadOnly: f.readOnly})
-			if err != nil {
-				return err
-			}
-			checks := []check{
-				{Name: "settings", Level: "ok", Message: cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")},
-				checkSandbox(config, project), checkPermissions(config), checkTrust(config), checkGit(cmd.Context()), a.checkState(),
-			}
-			checks = append(checks, checkHooks(config.Hooks, project)...)
-			checks = append(checks, checkServers(cmd.Context(), project, !offline)...)
-			if !offline {
-				checks = append(checks, checkModels(cmd.Context(), project)...)
-			}
-			a.printChecks(checks)
-			return nil
-		},
+		Use:   "doctor",
+		Short: "Check this machine, the project and its models, and say what the sandbox enforces",
+		Args:  cobra.NoArgs,
+		RunE:  c.run,
 	}
-	a.addRunFlags(cmd, &f)
-	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models, and start no MCP server")
+	c.flags.addForTask(inv, cmd)
+	cmd.Flags().BoolVar(&c.offline, "offline", false, "send no request to the models, and start no MCP server")
 	return cmd
 }
 
-func (a *program) printChecks(checks []check) {
-	for _, c := range checks {
-		if c.Level == "error" {
-			a.exit = exitIncomplete
-		}
-		if !a.wantsJSON() {
-			a.printf("%-8s %-12s %s\n", c.Level, c.Name, strings.Join(append([]string{c.Message}, c.Details...), "\n"+strings.Repeat(" ", 24)))
-		}
+func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	config, err := c.flags.loadConfig(c.Invocation, cmd)
+	if err != nil {
+		return err
 	}
-	if a.wantsJSON() {
-		a.printJSON(checks)
+	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env, ReadOnly: c.flags.readOnly})
+	if err != nil {
+		return err
 	}
+	report := []diagnosis{
+		checkSettings(config),
+		checkSandbox(config, project),
+		checkPermissions(config),
+		checkTrust(config),
+		checkGit(ctx),
+		checkState(c.Env.StateDir()),
+	}
+	report = append(report, checkHooks(config.Hooks, project)...)
+	report = append(report, checkServers(ctx, project, !c.offline)...)
+	if !c.offline {
+		report = append(report, checkModels(ctx, project)...)
+	}
+
+	if slices.ContainsFunc(report, func(d diagnosis) bool { return d.Level == levelError }) {
+		c.exitCode = exitIncomplete
+	}
+	if c.WantsJSON() {
+		c.PrintJSON(report)
+		return nil
+	}
+	for _, d := range report {
+		lines := append([]string{d.Message}, d.Details...)
+		c.Printf("%-8s %-12s %s\n", d.Level, d.Name, strings.Join(lines, "\n"+strings.Repeat(" ", detailIndent)))
+	}
+	return nil
 }
 
-func checkSandbox(config *configs.Config, project *app.Project) check {
-	p, s := project.Protection(), config.Sandbox
-	c := check{Name: "sandbox", Level: "ok", Message: p.Summary}
-	if len(s.Writable) > 0 {
-		c.Details = append(c.Details, "also writable: "+strings.Join(s.Writable, ", "))
-	}
-	if len(s.Env) > 0 {
-		c.Details = append(c.Details, "variables let through: "+strings.Join(s.Env, ", "))
-	}
-	for _, gap := range p.Gaps {
-		c.Details = append(c.Details, "not enforced: "+gap)
-	}
-	if !p.Complete && s.Mode == configs.SandboxRequired {
-		c.Level, c.Details = "error", append(c.Details, "sandbox.mode is required, so no run will start")
-	} else if !p.Complete {
-		c.Level = "warning"
-	}
-	return c
+func checkSettings(config *configs.Config) diagnosis {
+	message := cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")
+	return diagnosis{Name: "settings", Level: levelOK, Message: message}
 }
 
-func checkPermissions(config *configs.Config) check {
+func checkSandbox(config *configs.Config, project *app.Project) diagnosis {
+	protection := project.Protection()
+	d := diagnosis{Name: "sandbox", Level: levelOK, Message: protection.Summary}
+	if len(config.Sandbox.Writable) > 0 {
+		d.Details = append(d.Details, "also writable: "+strings.Join(config.Sandbox.Writable, ", "))
+	}
+	if len(config.Sandbox.Env) > 0 {
+		d.Details = append(d.Details, "variables let through: "+strings.Join(config.Sandbox.Env, ", "))
+	}
+	for _, gap := range protection.Gaps {
+		d.Details = append(d.Details, "not enforced: "+gap)
+	}
+	if protection.Complete {
+		return d
+	}
+	d.Level = levelWarning
+	if config.Sandbox.Mode == configs.SandboxRequired {
+		d.Level = levelError
+		d.Details = append(d.Details, "sandbox.mode is required, so no run will start")
+	}
+	return d
+}
+
+func checkPermissions(config *configs.Config) diagnosis {
 	rules := config.Permissions
-	return check{Name: "permissions", Level: "ok", Message: fmt.Sprintf("%d allow, %d ask and %d deny rules", len(rules.Allow), len(rules.Ask), len(rules.Deny))}
+	message := fmt.Sprintf("%d allow, %d ask and %d deny rules", len(rules.Allow), len(rules.Ask), len(rules.Deny))
+	return diagnosis{Name: "permissions", Level: levelOK, Message: message}
 }
 
-func checkTrust(config *configs.Config) check {
-	c := check{Name: "trust", Level: "ok", Message: "no setting of the project is ignored"}
-	if ignored := config.Ignored(); len(ignored) > 0 {
-		c.Level, c.Message = "warning", "ignoring "+text.Count(len(ignored), "setting")+" of the project until you run muster trust"
-		for _, g := range ignored {
-			c.Details = append(c.Details, inFull(g.Key+": "+g.Value))
-		}
+func checkTrust(config *configs.Config) diagnosis {
+	ignored := config.Ignored()
+	if len(ignored) == 0 {
+		return diagnosis{Name: "trust", Level: levelOK, Message: "no setting of the project is ignored"}
 	}
-	return c
+	message := "ignoring " + text.Count(len(ignored), "setting") + " of the project until you run muster trust"
+	d := diagnosis{Name: "trust", Level: levelWarning, Message: message}
+	for _, g := range ignored {
+		d.Details = append(d.Details, quoteIfUnprintable(g.Key+": "+g.Value))
+	}
+	return d
 }
 
-// checkHooks warns of a tool or type that a hook names and no agent has, since a misspelt guard lets
-// everything through. Globs and MCP tools are not judged.
-func checkHooks(hooks configs.Hooks, project *app.Project) []check {
+func checkGit(ctx context.Context) diagnosis {
+	if err := gitstore.Check(ctx); err != nil {
+		return diagnosis{Name: "git", Level: levelWarning, Message: err.Error() + "; workers will edit in place, one at a time"}
+	}
+	return diagnosis{Name: "git", Level: levelOK, Message: "new enough for parallel edits"}
+}
+
+func checkState(dir string) diagnosis {
+	if err := tryWriting(dir); err != nil {
+		return diagnosis{Name: "state", Level: levelError, Message: fmt.Sprintf("%v; set XDG_STATE_HOME to a folder that you can write", err)}
+	}
+	return diagnosis{Name: "state", Level: levelOK, Message: dir}
+}
+
+func tryWriting(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "probe-")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
+}
+
+// checkHooks warns of a tool or type that a hook names and no agent has, since a misspelt guard lets everything through.
+func checkHooks(hooks configs.Hooks, project *app.Project) []diagnosis {
 	all := slices.Concat(hooks.BeforeTool, hooks.AfterTool, hooks.AfterAgent, hooks.AfterRun)
 	if len(all) == 0 {
 		return nil
 	}
-	var types []string
 	tools := []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task", "skill"}
-	for _, t := range project.Types().All() {
-		types = append(types, t.Name)
-	}
-	c := check{Name: "hooks", Level: "ok", Message: text.Count(len(all), "hook")}
-	judge := func(hook configs.Hook, kind string, names, known []string) {
-		for _, name := range names {
-			same := func(k string) bool { return strings.EqualFold(k, name) }
-			if strings.ContainsAny(name, `*?[{\`) || toolname.IsMCP(strings.ToLower(name)) || slices.ContainsFunc(known, same) {
-				continue
-			}
-			c.Level = "warning"
-			c.Details = append(c.Details, fmt.Sprintf("`%s` names the unknown %s %q; %s", text.OneLine(hook.Command), kind, name, text.Choices(name, known)))
-		}
-	}
+	types := agentTypeNames(project)
+	d := diagnosis{Name: "hooks", Level: levelOK, Message: text.Count(len(all), "hook")}
 	for _, hook := range all {
-		judge(hook, "tool", hook.Tools, tools)
-		judge(hook, "agent type", hook.Agents, types)
+		d.Details = append(d.Details, unknownNames(hook, "tool", hook.Tools, tools)...)
+		d.Details = append(d.Details, unknownNames(hook, "agent type", hook.Agents, types)...)
 	}
-	return []check{c}
+	if len(d.Details) > 0 {
+		d.Level = levelWarning
+	}
+	return []diagnosis{d}
+}
+
+// unknownNames returns a line for each of a hook's names that is not known. It skips globs and MCP tools.
+func unknownNames(hook configs.Hook, kind string, names, known []string) []string {
+	var lines []string
+	for _, name := range names {
+		isGlob := strings.ContainsAny(name, `*?[{\`)
+		isKnown := slices.ContainsFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
+		if isGlob || isKnown || toolname.IsMCP(strings.ToLower(name)) {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("`%s` names the unknown %s %q; %s", text.OneLine(hook.Command), kind, name, text.Choices(name, known)))
+	}
+	return lines
 }
 
 // checkServers counts a server that fails as an error only if a type would go without it.
-func checkServers(ctx context.Context, project *app.Project, start bool) (checks []check) {
+func checkServers(ctx context.Context, project *app.Project, start bool) []diagnosis {
+	var report []diagnosis
 	for _, s := range project.CheckServers(ctx, start) {
-		c := check{Name: "mcp", Level: "ok", Message: s.Name + " was not started", Details: s.Warnings}
+		d := diagnosis{Name: "mcp", Level: levelOK, Message: s.Name + " was not started", Details: s.Warnings}
 		if s.Started {
-			c.Message = s.Name + " offers " + text.Count(len(s.Tools), "tool")
+			d.Message = s.Name + " offers " + text.Count(len(s.Tools), "tool")
 		}
 		if len(s.Types) > 0 {
-			c.Message += "; granted to " + text.List(s.Types)
+			d.Message += "; granted to " + text.List(s.Types)
 		}
 		if len(s.Warnings) > 0 {
-			c.Level = "warning"
+			d.Level = levelWarning
 		}
 		if len(s.Tools) > 0 {
-			c.Details = append(c.Details, strings.Join(s.Tools, ", "))
+			d.Details = append(d.Details, strings.Join(s.Tools, ", "))
 		}
 		if s.Problem != "" {
 			lines := strings.Split(s.Problem, "\n")
-			if c.Message, c.Details = lines[0], slices.Concat(lines[1:], s.Warnings); len(s.Types) > 0 {
-				c.Level = "error"
+			d.Message = lines[0]
+			d.Details = slices.Concat(lines[1:], s.Warnings)
+			if len(s.Types) > 0 {
+				d.Level = levelError
 			}
 		}
-		checks = append(checks, c)
+		report = append(report, d)
 	}
-	return checks
+	return report
 }
 
-func checkGit(ctx context.Context) check {
-	if err := gitstore.Check(ctx); err != nil {
-		return check{Name: "git", Level: "warning", Message: err.Error() + "; workers will edit in place, one at a time"}
-	}
-	return check{Name: "git", Level: "ok", Message: "new enough for parallel edits"}
-}
-
-func (a *program) checkState() check {
-	dir := a.Env.StateDir()
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		var probe string
-		if probe, err = os.MkdirTemp(dir, "probe-"); err == nil {
-			err = os.Remove(probe)
+func checkModels(ctx context.Context, project *app.Project) []diagnosis {
+	var report []diagnosis
+	for _, m := range project.CheckModels(ctx) {
+		if m.Problem == "" {
+			report = append(report, diagnosis{Name: "model", Level: levelOK, Message: m.Name + " calls tools; " + describeModel(m.Facts)})
+			continue
 		}
+		problem := m.Problem
+		if m.Name != "" {
+			problem = m.Name + ": " + problem
+		}
+		lines := strings.Split(problem, "\n")
+		d := diagnosis{Name: "model", Level: levelError, Message: lines[0], Details: lines[1:]}
+		if m.Untried {
+			d.Level = levelWarning
+		}
+		report = append(report, d)
 	}
-	if err != nil {
-		return check{Name: "state", Level: "error", Message: fmt.Sprintf("%v; set XDG_STATE_HOME to a folder that you can write", err)}
+	return report
+}
+
+func describeModel(m workers.Facts) string {
+	window := "window unknown"
+	if m.Window > 0 {
+		window = fmt.Sprintf("a window of %d tokens", m.Window)
 	}
-	return check{Name: "state", Level: "ok", Message: dir}
+	price := "price unknown"
+	if m.Price != nil {
+		price = fmt.Sprintf("$%g in and $%g out a million", m.Price.Input, m.Price.Output)
+	}
+	return window + ", " + price
 }

@@ -22,18 +22,31 @@ import (
 	"github.com/muster/muster/internal/ui"
 )
 
-type evalFlags struct {
-	runFlags
-	variants, tasks                         []string
-	repeat, jobs, fromGit                   int
-	minPass, html                           string
-	noBaseline, keepGoing, resume, validate bool
+type evalCommand struct {
+	*Invocation
+	settings   settingFlags
+	agent      string
+	yes        bool
+	variants   []string
+	tasks      []string
+	repeat     int
+	jobs       int
+	noBaseline bool
+	minPass    string
+	html       string
+	keepGoing  bool
+
+	// At most one of these is given.
+	resume   bool
+	validate bool
+	fromGit  int
 }
 
-func (a *program) evalCommand() *cobra.Command {
-	var f evalFlags
+func newEvalCommand(inv *Invocation) *cobra.Command {
+	c := &evalCommand{Invocation: inv}
 	cmd := &cobra.Command{
-		Use: "eval SUITE", Short: "Compare configurations on a suite of tasks",
+		Use:   "eval SUITE",
+		Short: "Compare configurations on a suite of tasks",
 		Long: `Compare configurations on a suite of tasks. Each variant tries each task in a scratch copy, and a check
 that the agents never see judges the result. One code agent without a planner is the baseline.
 
@@ -50,140 +63,187 @@ Exit codes: 0 done, 1 below --min-pass or a task is broken, 2 bad usage, 3 the b
   muster eval --from-git 10 suite
   muster eval suite --validate`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if a.dir, err = filepath.Abs(a.dir); err != nil {
-				return err
-			}
-			switch suite := strings.Join(args, ""); {
-			case cmd.Flags().Changed("from-git"):
-				return a.draftSuite(cmd, &f, suite)
-			case suite == "" && !f.resume:
-				return errors.New("name a suite's folder, or draft one with muster eval --from-git 10")
-			case f.validate:
-				return a.validateSuite(cmd, &f, suite)
-			default:
-				return a.evaluate(cmd, &f, suite)
-			}
-		},
+		RunE: c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.variants, "variant", nil, "a configuration `file` to try, laid over all other settings; may be repeated")
-	flags.StringArrayVar(&f.tasks, "task", nil, "take only the tasks with this `name`, pattern or tag; may be repeated")
-	flags.IntVar(&f.repeat, "repeat", 1, "have each variant try each task `N` times")
-	flags.IntVar(&f.jobs, "jobs", 1, "run `N` trials at once")
-	flags.BoolVar(&f.noBaseline, "no-baseline", false, "leave out the single code agent")
-	flags.StringVar(&f.minPass, "min-pass", "", "exit 1 unless every variant has this pass `rate`, such as 80%")
-	flags.StringVar(&f.html, "html", "", "write the report to this `file`, and each run's page to a folder beside it")
-	flags.BoolVar(&f.keepGoing, "keep-going", false, "count a run that a provider ends as a failure, rather than stop")
-	flags.BoolVar(&f.resume, "resume", false, "continue the evaluation whose id is given in place of SUITE, or the latest")
-	flags.BoolVar(&f.validate, "validate", false, "call no model; see that each check fails at the start and passes on the solution")
-	flags.IntVar(&f.fromGit, "from-git", 0, "call no model; draft `N` tasks from the project's history into SUITE (default "+draftFolder+")")
-	flags.StringVar(&f.verify, "verify", "", "with --from-git, the `command` that runs the project's tests")
-	flags.StringVar(&f.agent, "agent", "", "the `type` of the variants' top agent (default: their agent key, or planner)")
-	flags.StringVar(&f.model, "model", "", "the default `model` of the variants that name none")
-	flags.StringVar(&f.baseURL, "base-url", "", "send the model's name verbatim to the chat-completions server at this `URL`")
-	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers of a trial work at once (default 4)")
-	flags.IntVar(&f.maxTokens, "max-tokens", 0, "stop before all trials together use more than `N` tokens")
-	flags.Float64Var(&f.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")
-	flags.DurationVar(&f.timeout, "timeout", 0, "stop after this `duration`, such as 2h")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
+	flags.StringArrayVar(&c.variants, "variant", nil, "a configuration `file` to try, laid over all other settings; may be repeated")
+	flags.StringArrayVar(&c.tasks, "task", nil, "take only the tasks with this `name`, pattern or tag; may be repeated")
+	flags.IntVar(&c.repeat, "repeat", 1, "have each variant try each task `N` times")
+	flags.IntVar(&c.jobs, "jobs", 1, "run `N` trials at once")
+	flags.BoolVar(&c.noBaseline, "no-baseline", false, "leave out the single code agent")
+	flags.StringVar(&c.minPass, "min-pass", "", "exit 1 unless every variant has this pass `rate`, such as 80%")
+	flags.StringVar(&c.html, "html", "", "write the report to this `file`, and each run's page to a folder beside it")
+	flags.BoolVar(&c.keepGoing, "keep-going", false, "count a run that a provider ends as a failure, rather than stop")
+	flags.BoolVar(&c.resume, "resume", false, "continue the evaluation whose id is given in place of SUITE, or the latest")
+	flags.BoolVar(&c.validate, "validate", false, "call no model; see that each check fails at the start and passes on the solution")
+	flags.IntVar(&c.fromGit, "from-git", 0, "call no model; draft `N` tasks from the project's history into SUITE (default "+draftFolder+")")
+	flags.StringVar(&c.settings.verify, "verify", "", "with --from-git, the `command` that runs the project's tests")
+	flags.StringVar(&c.agent, "agent", "", "the `type` of the variants' top agent (default: their agent key, or planner)")
+	flags.StringVar(&c.settings.model, "model", "", "the default `model` of the variants that name none")
+	flags.StringVar(&c.settings.baseURL, "base-url", "", "send the model's name verbatim to the chat-completions server at this `URL`")
+	flags.IntVar(&c.settings.parallel, "parallel", 0, "let `N` workers of a trial work at once (default 4)")
+	flags.IntVar(&c.settings.maxTokens, "max-tokens", 0, "stop before all trials together use more than `N` tokens")
+	flags.Float64Var(&c.settings.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")
+	flags.DurationVar(&c.settings.timeout, "timeout", 0, "stop after this `duration`, such as 2h")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "approve every command that no rule denies")
 	cmd.MarkFlagsMutuallyExclusive("resume", "validate", "from-git")
 	return cmd
 }
 
-// minPassRate takes 80% and 0.8 alike.
-func (f *evalFlags) minPassRate() (float64, error) {
-	number, percent := strings.CutSuffix(cmp.Or(f.minPass, "0"), "%")
+func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return err
+	}
+	c.Dir = dir
+	suite := optionalArg(args)
+	switch {
+	case cmd.Flags().Changed("from-git"):
+		return c.draftSuite(cmd.Context(), suite)
+	case suite == "" && !c.resume:
+		return errors.New("name a suite's folder, or draft one with muster eval --from-git 10")
+	case c.validate:
+		return c.validateSuite(cmd, suite)
+	default:
+		return c.evaluate(cmd, suite)
+	}
+}
+
+// parsePassRate takes 80% and 0.8 alike, and "" as 0.
+func parsePassRate(value string) (float64, error) {
+	number, isPercent := strings.CutSuffix(cmp.Or(value, "0"), "%")
 	rate, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if percent {
+	if isPercent {
 		rate /= 100
 	}
 	if err != nil || math.IsNaN(rate) || rate < 0 || rate > 1 {
-		return 0, fmt.Errorf("--min-pass must be a rate such as 80%% or 0.8, not %q", f.minPass)
+		return 0, fmt.Errorf("--min-pass must be a rate such as 80%% or 0.8, not %q", value)
 	}
 	return rate, nil
 }
 
-func (f *evalFlags) check(cmd *cobra.Command) error {
+// checkFlags checks all flags but --min-pass, which [parsePassRate] does.
+func (c *evalCommand) checkFlags(cmd *cobra.Command) error {
+	emptyHTML := cmd.Flags().Changed("html") && c.html == ""
 	switch {
-	case f.repeat < 1 || f.jobs < 1:
+	case c.repeat < 1 || c.jobs < 1:
 		return errors.New("--repeat and --jobs must be whole numbers of at least 1")
 	case cmd.Flags().Changed("verify"):
 		return errors.New("--verify goes with --from-git; put verify in a task or a variant")
-	case f.html == "-" || cmd.Flags().Changed("html") && f.html == "":
+	case c.html == "-" || emptyHTML:
 		return errors.New("--html needs a file, since the runs' pages go beside it")
+	case !canBeRegularFile(c.html):
+		return fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", c.html)
 	}
-	if info, err := os.Stat(f.html); err == nil && !info.Mode().IsRegular() || strings.HasSuffix(filepath.ToSlash(f.html), "/") {
-		return fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", f.html)
-	}
-	return f.apply(cmd, &configs.Config{Origins: map[string]string{}})
+	return c.settings.check(cmd)
 }
 
-func (a *program) evaluate(cmd *cobra.Command, f *evalFlags, suite string) (err error) {
-	record := &eval.Record{Project: a.dir}
-	if f.resume {
-		if record, err = eval.Find(a.state(), a.dir, suite); err == nil {
-			a.dir, err = record.Project, restoreFlags(cmd.Flags(), record.Flags)
-		}
-	} else {
-		record.Suite, err = filepath.Abs(suite)
-	}
-	minPass, badRate := f.minPassRate()
-	if err = cmp.Or(err, badRate, f.check(cmd)); err != nil {
+func (c *evalCommand) evaluate(cmd *cobra.Command, suite string) error {
+	record, err := c.openRecord(cmd, suite)
+	if err != nil {
 		return err
 	}
-	record.Flags = keepFlags(cmd.Flags())
-	e := &eval.Eval{
-		Record: record, Env: a.Env, Repeat: f.repeat, Jobs: f.jobs, Tokens: f.maxTokens, Cost: f.maxCost, Time: f.timeout,
-		MinPass: minPass, KeepGoing: f.keepGoing, Yes: f.yes, Progress: a.Stderr, Log: a.logger(a.Stderr),
-		Load: func() (*eval.Suite, []*eval.Variant, error) { return a.loadEval(cmd, f, record) },
-		Observe: func(t eval.Trial, ended, total int) {
-			if fmt.Fprintf(a.Stderr, "[%d/%d] %s\n", ended, total, text.OneLine(text.Printable(t.String()))); a.output.value == "jsonl" {
-				a.printJSON(t)
-			}
-		},
+	minPass, err := parsePassRate(c.minPass)
+	if err != nil {
+		return err
 	}
-	report, err := e.Run(cmd.Context())
+	if err := c.checkFlags(cmd); err != nil {
+		return err
+	}
+	record.Flags = flagsToStore(cmd.Flags())
+	evaluation := &eval.Eval{
+		Record:    record,
+		Env:       c.Env,
+		Repeat:    c.repeat,
+		Jobs:      c.jobs,
+		Tokens:    c.settings.maxTokens,
+		Cost:      c.settings.maxCost,
+		Time:      c.settings.timeout,
+		MinPass:   minPass,
+		KeepGoing: c.keepGoing,
+		Yes:       c.yes,
+		Progress:  c.Stderr,
+		Log:       c.Logger(c.Stderr),
+		Load:      func() (*eval.Suite, []*eval.Variant, error) { return c.load(cmd, record) },
+		Observe:   c.printTrial,
+	}
+	report, err := evaluation.Run(cmd.Context())
 	if _, ok := errors.AsType[eval.Fault](err); ok {
-		return failed{err}
-	} else if err != nil {
+		return Failed(err)
+	}
+	if err != nil {
 		return err
 	}
-	a.printEval(report)
-	if a.setExit(cmd.Context(), report.Status); f.html != "" {
-		if err := writeEvalPages(report, f.html); err != nil {
-			a.note(fmt.Sprintf("--html: %v; muster eval --resume %s --html FILE writes it again", err, report.Eval))
-			a.exit = cmp.Or(a.exit, exitFailed)
+	c.printReport(report)
+	c.exitCode = exitCodeFor(cmd.Context(), report.Status)
+	if c.html != "" {
+		if err := writeEvalPages(report, c.html); err != nil {
+			c.Note(fmt.Sprintf("--html: %v; muster eval --resume %s --html FILE writes it again", err, report.Eval))
+			c.failUnlessFailing()
 		}
 	}
 	return nil
 }
 
-func (a *program) loadEval(cmd *cobra.Command, f *evalFlags, record *eval.Record) (*eval.Suite, []*eval.Variant, error) {
-	source := eval.Source{Path: record.Suite, Project: a.dir, Only: f.tasks, Env: a.Env, Skip: slices.Concat(record.Flags["variant"], record.Flags["config"])}
+// openRecord returns the record of a new evaluation of the suite at arg. With --resume, arg is
+// the id of an evaluation, and the command takes on the project and the flags that it had.
+func (c *evalCommand) openRecord(cmd *cobra.Command, arg string) (*eval.Record, error) {
+	if !c.resume {
+		suite, err := filepath.Abs(arg)
+		if err != nil {
+			return nil, err
+		}
+		return &eval.Record{Project: c.Dir, Suite: suite}, nil
+	}
+	record, err := eval.Find(c.State(), c.Dir, arg)
+	if err != nil {
+		return nil, err
+	}
+	c.Dir = record.Project
+	return record, restoreFlags(cmd.Flags(), record.Flags)
+}
+
+func (c *evalCommand) load(cmd *cobra.Command, record *eval.Record) (*eval.Suite, []*eval.Variant, error) {
+	source := eval.Source{
+		Path:    record.Suite,
+		Project: c.Dir,
+		Only:    c.tasks,
+		Env:     c.Env,
+		Skip:    slices.Concat(record.Flags["variant"], record.Flags["config"]),
+	}
 	for _, page := range record.Flags["html"] { // an earlier call's report has solutions, and the checks' output
-		source.Hide = append(source.Hide, page, evalPages(page))
+		source.Hide = append(source.Hide, page, evalPagesFolder(page))
 	}
 	suite, err := eval.Load(cmd.Context(), source)
 	if err != nil {
 		return nil, nil, err
 	}
-	variants, err := eval.Variants(a.dir, f.variants, f.agent, !f.noBaseline, func() (*configs.Config, error) {
-		config, err := a.loadAsking(cmd.Context())
-		if err != nil {
-			return nil, err
-		}
-		own := config.Limits // they hold for each trial, and the flags for all together
-		err = f.apply(cmd, config)
-		config.Limits.Tokens, config.Limits.Cost, config.Limits.Time = own.Tokens, own.Cost, own.Time
-		return config, err
+	variants, err := eval.Variants(c.Dir, c.variants, c.agent, !c.noBaseline, func() (*configs.Config, error) {
+		return c.trialConfig(cmd)
 	})
 	return suite, variants, err
 }
 
-// keepFlags returns those that were given and that a resume needs.
-func keepFlags(flags *pflag.FlagSet) map[string][]string {
-	kept := map[string][]string{}
+// trialConfig returns the settings that a variant is laid over.
+func (c *evalCommand) trialConfig(cmd *cobra.Command) (*configs.Config, error) {
+	config, err := loadAskingForTrust(cmd.Context(), c.Invocation, c.sources())
+	if err != nil {
+		return nil, err
+	}
+	// The limits in the settings hold for each trial, and those in the flags for all trials together.
+	perTrial := config.Limits
+	if err := c.settings.apply(cmd, config); err != nil {
+		return nil, err
+	}
+	config.Limits.Tokens = perTrial.Tokens
+	config.Limits.Cost = perTrial.Cost
+	config.Limits.Time = perTrial.Time
+	return config, nil
+}
+
+// flagsToStore returns the flags that were given and that a resume needs. One that held a key has no values.
+func flagsToStore(flags *pflag.FlagSet) map[string][]string {
+	stored := map[string][]string{}
 	flags.Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
@@ -197,23 +257,24 @@ func keepFlags(flags *pflag.FlagSet) map[string][]string {
 				values[i], _ = filepath.Abs(values[i]) // it fails only if the current folder is gone
 			}
 		case "base-url":
-			if len(secret.Usable(secret.InURL(values[0]))) > 0 {
+			holdsKey := len(secret.Usable(secret.InURL(values[0]))) > 0
+			if holdsKey {
 				values = []string{}
 			}
 		}
-		kept[flag.Name] = values
+		stored[flag.Name] = values
 	})
-	return kept
+	return stored
 }
 
-// restoreFlags sets those that were kept and are not given anew.
-func restoreFlags(flags *pflag.FlagSet, kept map[string][]string) error {
+// restoreFlags sets the flags that were stored and are not given anew.
+func restoreFlags(flags *pflag.FlagSet, stored map[string][]string) error {
 	for _, name := range []string{"variant", "task", "agent", "no-baseline"} {
 		if flags.Changed(name) {
 			return fmt.Errorf("an evaluation keeps its tasks and variants; leave out --%s, or --resume", name)
 		}
 	}
-	for name, values := range kept {
+	for name, values := range stored {
 		if flags.Changed(name) {
 			continue
 		}
@@ -229,50 +290,65 @@ func restoreFlags(flags *pflag.FlagSet, kept map[string][]string) error {
 	return nil
 }
 
-func (a *program) printEval(r *eval.Report) {
-	if a.wantsJSON() {
-		a.printJSON(r)
+func (c *evalCommand) printTrial(t eval.Trial, ended, total int) {
+	fmt.Fprintf(c.Stderr, "[%d/%d] %s\n", ended, total, text.OneLine(text.Printable(t.String())))
+	if c.output.value == outputJSONL {
+		c.PrintJSON(t)
+	}
+}
+
+func (c *evalCommand) printReport(r *eval.Report) {
+	if c.WantsJSON() {
+		c.PrintJSON(r)
 	} else {
-		for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
-			if a.printTable(table); table != nil {
-				a.printf("\n")
-			}
-		}
-		for _, c := range r.Comparisons {
-			a.printf("%s\n", text.OneLine(c.String()))
-		}
-		for _, notice := range r.Notices {
-			a.printf("note: %s\n", text.OneLine(notice))
-		}
-		a.printf("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
+		c.printPlainReport(r)
 	}
 	if r.Error != nil {
-		a.note(*r.Error)
+		c.Note(*r.Error)
 	}
 	if r.Status.Resumable() {
-		a.note("muster eval --resume " + r.Eval + " continues it")
+		c.Note("muster eval --resume " + r.Eval + " continues it")
 	}
 }
 
-func evalPages(report string) string {
-	return strings.TrimSuffix(report, filepath.Ext(report)) + "-runs"
+func (c *evalCommand) printPlainReport(r *eval.Report) {
+	for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
+		if table != nil {
+			c.PrintTable(table)
+			c.Printf("\n")
+		}
+	}
+	for _, comparison := range r.Comparisons {
+		c.Printf("%s\n", text.OneLine(comparison.String()))
+	}
+	for _, notice := range r.Notices {
+		c.Printf("note: %s\n", text.OneLine(notice))
+	}
+	c.Printf("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
 }
 
-// writeEvalPages writes the report to path, and its runs' pages to a folder of the same name.
+// evalPagesFolder returns the folder beside an HTML report that holds its runs' pages.
+func evalPagesFolder(reportPath string) string {
+	return strings.TrimSuffix(reportPath, filepath.Ext(reportPath)) + "-runs"
+}
+
+// writeEvalPages writes the report to path, and its runs' pages to the folder beside it.
 func writeEvalPages(r *eval.Report, path string) error {
-	pages := evalPages(path)
-	if err := writePrivate(path, func(w io.Writer) error { return r.WriteHTML(w, filepath.Base(pages)) }); err != nil {
+	folder := evalPagesFolder(path)
+	err := writePrivate(path, func(w io.Writer) error { return r.WriteHTML(w, filepath.Base(folder)) })
+	if err != nil {
 		return err
 	}
 	for _, t := range r.Trials {
 		if t.Page == "" {
 			continue
 		}
-		err := writePrivate(filepath.Join(pages, t.PageName()), func(w io.Writer) error {
+		err := writePrivate(filepath.Join(folder, t.PageName()), func(w io.Writer) error {
 			content, err := os.ReadFile(t.Page)
-			if err == nil {
-				_, err = w.Write(content)
+			if err != nil {
+				return err
 			}
+			_, err = w.Write(content)
 			return err
 		})
 		if err != nil {

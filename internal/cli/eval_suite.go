@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,111 +10,150 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/eval"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/eval"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/detect"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
-// draftFolder is where --from-git writes, in the project, unless a suite is named.
-const draftFolder = "muster-eval"
+const (
+	// draftFolder is where --from-git writes, in the project, unless a suite is named.
+	draftFolder = "muster-eval"
+	// These keep the note on each commit that --from-git tries to a few lines.
+	maxCommitSubject = 60
+	maxCommitOutcome = 300
+)
 
-func (a *program) validateSuite(cmd *cobra.Command, f *evalFlags, path string) (err error) {
-	if _, badRate := f.minPassRate(); badRate != nil {
-		return badRate
-	}
-	if err := f.check(cmd); err != nil {
+// validateSuite is muster eval --validate.
+func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
+	if _, err := parsePassRate(c.minPass); err != nil {
 		return err
 	}
-	config, err := a.loadAsking(cmd.Context())
+	if err := c.checkFlags(cmd); err != nil {
+		return err
+	}
+	config, err := loadAskingForTrust(cmd.Context(), c.Invocation, c.sources())
 	if err != nil {
 		return err
 	}
-	suite, _, err := a.loadEval(cmd, f, &eval.Record{Suite: path, Flags: keepFlags(cmd.Flags())})
+	suite, _, err := c.load(cmd, &eval.Record{Suite: path, Flags: flagsToStore(cmd.Flags())})
 	if err != nil {
 		return err
 	}
-	tester, err := eval.NewTester(a.Env, config)
+	tester, err := eval.NewTester(c.Env, config)
 	if err != nil {
-		return failed{err}
+		return Failed(err)
 	}
-	defer a.closeTester(tester)
+	defer c.closeTester(tester)
+
 	var findings []eval.Finding
 	for _, task := range suite.Tasks {
 		finding, err := tester.Validate(cmd.Context(), task)
 		if err != nil {
-			return failed{err}
+			return Failed(err)
 		}
-		if findings = append(findings, finding); finding.Problem != "" {
-			a.exit = exitIncomplete
+		findings = append(findings, finding)
+		if finding.Problem != "" {
+			c.exitCode = exitIncomplete
 		}
-		verdict := "fails at the start, and has no solution to try\n" + finding.AtStart
-		if finding.Solved {
-			verdict = "fails at the start, and passes on its solution"
-		}
-		if !a.wantsJSON() {
-			a.printf("%s: %s\n", text.OneLine(task.Name), strings.ReplaceAll(cmp.Or(finding.Problem, verdict), "\n", "\n    "))
+		if !c.WantsJSON() {
+			c.Printf("%s: %s\n", text.OneLine(task.Name), indent(describeValidation(finding), "    "))
 		}
 	}
-	if a.wantsJSON() {
-		a.printJSON(map[string]any{"tasks": findings})
+	if c.WantsJSON() {
+		c.PrintJSON(map[string]any{"tasks": findings})
 	}
 	return nil
 }
 
-func (a *program) closeTester(tester *eval.Tester) {
-	if err := tester.Close(); err != nil {
-		a.note(err.Error())
+func describeValidation(f eval.Finding) string {
+	switch {
+	case f.Problem != "":
+		return f.Problem
+	case f.Solved:
+		return "fails at the start, and passes on its solution"
+	default:
+		return "fails at the start, and has no solution to try\n" + f.AtStart
 	}
 }
 
-func (a *program) draftSuite(cmd *cobra.Command, f *evalFlags, path string) error {
-	if f.fromGit < 1 {
-		return fmt.Errorf("--from-git must be a number of tasks, such as 10, not %d", f.fromGit)
+func (c *evalCommand) closeTester(tester *eval.Tester) {
+	if err := tester.Close(); err != nil {
+		c.Note(err.Error())
 	}
-	config, err := a.loadAsking(cmd.Context())
+}
+
+// draftSuite is muster eval --from-git.
+func (c *evalCommand) draftSuite(ctx context.Context, path string) error {
+	if c.fromGit < 1 {
+		return fmt.Errorf("--from-git must be a number of tasks, such as 10, not %d", c.fromGit)
+	}
+	config, err := loadAskingForTrust(ctx, c.Invocation, c.sources())
 	if err != nil {
 		return err
 	}
-	detected := detect.Dir(a.dir)
-	d := eval.Draft{Project: a.dir, Count: f.fromGit, Test: cmp.Or(f.verify, config.Verify.Command, detected.Verify), Setup: cmp.Or(config.Workspace.Setup, detected.Setup)}
-	if d.Test == "" {
-		return errors.New("muster cannot tell how this project's tests run; give the command with --verify")
-	}
-	if place := (commands.Policy{Dir: a.dir, Config: config, Env: a.Env}); f.verify == "" && !f.yes && !config.Trusts(config.Origins["verify.command"]) {
-		if why := commands.Refusal(cmd.Context(), place.Gate(nil), "verify", d.Test); why != "" {
-			return fmt.Errorf("the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", d.Test, why)
-		}
-	}
-	if d.Dir, err = filepath.Abs(cmp.Or(path, filepath.Join(a.dir, draftFolder))); err != nil {
+	draft, err := c.prepareDraft(ctx, config, path)
+	if err != nil {
 		return err
 	}
-	if _, err := gitstore.OpenHistory(cmd.Context(), a.dir, a.Env); err != nil {
-		return fmt.Errorf("--from-git: %w; run it in one, or name one with -C", err)
-	}
-	d.Observe = func(commit gitstore.Past, problem string) {
-		subject, _, _ := strings.Cut(commit.Message, "\n")
-		a.note(fmt.Sprintf("%.7s %s: %s", commit.ID, text.Clip(subject, 60), text.Clip(text.OneLine(cmp.Or(problem, "drafted")), 300)))
-	}
-	tester, err := eval.NewTester(a.Env, config)
+	tester, err := eval.NewTester(c.Env, config)
 	if err != nil {
-		return failed{err}
+		return Failed(err)
 	}
-	defer a.closeTester(tester)
-	a.note(fmt.Sprintf("trying commits that changed code and tests, with `%s`", d.Test))
-	files, err := tester.Draft(cmd.Context(), d)
+	defer c.closeTester(tester)
+
+	c.Note(fmt.Sprintf("trying commits that changed code and tests, with `%s`", draft.Test))
+	files, err := tester.Draft(ctx, draft)
 	if err != nil {
-		return failed{err}
+		return Failed(err)
 	}
-	if a.wantsJSON() {
-		a.printJSON(map[string]any{"suite": d.Dir, "files": append([]string{}, files...)})
+	if c.WantsJSON() {
+		c.PrintJSON(map[string]any{"suite": draft.Dir, "files": neverNil(files)})
 	} else if len(files) > 0 {
-		a.printf("Drafted %s in %s. Read the prompts, which are commit messages, and add what the tests rely on.\n", text.Count(len(files), "task"), d.Dir)
+		c.Printf("Drafted %s in %s. Read the prompts, which are commit messages, and add what the tests rely on.\n", text.Count(len(files), "task"), draft.Dir)
 	}
 	if len(files) == 0 {
-		a.note("no new task: no recent commit has tests that fail before it and pass after it; if the tests did not run, set --verify or workspace.setup")
-		a.exit = exitIncomplete
+		c.Note("no new task: no recent commit has tests that fail before it and pass after it; if the tests did not run, set --verify or workspace.setup")
+		c.exitCode = exitIncomplete
 	}
 	return nil
+}
+
+// prepareDraft finds the project's test command, and checks that a suite can be drafted with it.
+func (c *evalCommand) prepareDraft(ctx context.Context, config *configs.Config, path string) (eval.Draft, error) {
+	detected := detect.Dir(c.Dir)
+	test := cmp.Or(c.settings.verify, config.Verify.Command, detected.Verify)
+	if test == "" {
+		return eval.Draft{}, errors.New("muster cannot tell how this project's tests run; give the command with --verify")
+	}
+	approved := c.settings.verify != "" || c.yes || config.Trusts(config.Origins["verify.command"])
+	if !approved {
+		policy := commands.Policy{Dir: c.Dir, Config: config, Env: c.Env}
+		if why := commands.Refusal(ctx, policy.Gate(nil), "verify", test); why != "" {
+			return eval.Draft{}, fmt.Errorf("the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", test, why)
+		}
+	}
+	dir, err := filepath.Abs(cmp.Or(path, filepath.Join(c.Dir, draftFolder)))
+	if err != nil {
+		return eval.Draft{}, err
+	}
+	if _, err := gitstore.OpenHistory(ctx, c.Dir, c.Env); err != nil {
+		return eval.Draft{}, fmt.Errorf("--from-git: %w; run it in one, or name one with -C", err)
+	}
+	return eval.Draft{
+		Project: c.Dir,
+		Dir:     dir,
+		Count:   c.fromGit,
+		Test:    test,
+		Setup:   cmp.Or(config.Workspace.Setup, detected.Setup),
+		Observe: c.noteCommit,
+	}, nil
+}
+
+func (c *evalCommand) noteCommit(commit gitstore.Past, problem string) {
+	subject, _, _ := strings.Cut(commit.Message, "\n")
+	outcome := text.OneLine(cmp.Or(problem, "drafted"))
+	c.Note(fmt.Sprintf("%.7s %s: %s", commit.ID, text.Clip(subject, maxCommitSubject), text.Clip(outcome, maxCommitOutcome)))
 }

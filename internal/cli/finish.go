@@ -2,104 +2,97 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"time"
 
-	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
-// Exit codes.
-const (
-	exitDone        = 0
-	exitIncomplete  = 1
-	exitInvalid     = 2
-	exitBudget      = 3
-	exitFailed      = 4
-	exitInterrupted = 130
-)
+// Advice says what the user can do after a run.
+type Advice struct {
+	// Steps are listed under the result on a terminal.
+	Steps []tui.Step
+	// Note, if set, goes to standard error where the result is printed as plain lines or JSON.
+	Note string
+}
 
-// finish prints a result in the chosen form and sets the exit code.
-func (a *program) finish(ctx context.Context, result orchestrator.Result) {
+// Finish prints the result of a run with the advice, sets the exit code, and writes a batch's reports.
+func (l *Launcher) Finish(ctx context.Context, result orchestrator.Result, advice Advice) {
+	onTerminal := isTerminal(l.Stdout)
+	live := onTerminal && l.screen != nil && result.Run != ""
+	alreadyShown := onTerminal && l.planShown
 	switch {
-	case a.screen == nil || result.Run == "" || result.Status == cluster.StatusDetached || !isTerminal(a.Stdout):
-		a.printResult(result)
-	case a.planShown:
-		a.screen.WriteSteps(a.Stdout, a.nextSteps(result)...)
+	case live && alreadyShown:
+		l.screen.WriteSteps(l.Stdout, advice.Steps...)
+	case live:
+		l.screen.WriteResult(l.Stdout, result, advice.Steps...)
 	default:
-		a.screen.WriteResult(a.Stdout, result, a.nextSteps(result)...)
+		if !alreadyShown {
+			l.PrintResult(result)
+		}
+		if result.Error != nil {
+			l.Note(*result.Error)
+		}
+		if advice.Note != "" {
+			l.Note(advice.Note)
+		}
 	}
-	if a.setExit(ctx, result.Status); a.reports != nil && result.Status != cluster.StatusDetached {
-		a.writeReports(result)
+
+	status := result.Status
+	if l.planShown && ctx.Err() != nil { // the question about the plan was interrupted
+		status = orchestrator.StatusInterrupted
 	}
+	l.exitCode = exitCodeFor(ctx, status)
+	writeReports(l.Invocation, result)
 }
 
-func (a *program) setExit(ctx context.Context, status orchestrator.Status) {
-	a.exit = map[orchestrator.Status]int{
-		orchestrator.StatusDone:        exitDone,
-		cluster.StatusDetached:         exitDone,
-		orchestrator.StatusPlanned:     exitDone,
-		orchestrator.StatusIncomplete:  exitIncomplete,
-		orchestrator.StatusInvalid:     exitInvalid,
-		orchestrator.StatusBudget:      exitBudget,
-		orchestrator.StatusFailed:      exitFailed,
-		orchestrator.StatusInterrupted: exitInterrupted,
-	}[status]
-	if a.planShown && ctx.Err() != nil {
-		a.exit = exitInterrupted
-	}
-	if signal, ok := errors.AsType[signalled](context.Cause(ctx)); ok && a.exit == exitInterrupted {
-		a.exit = signal.exitCode()
-	}
-}
-
-// printResult is the result as JSON or as plain lines.
-func (a *program) printResult(result orchestrator.Result) {
-	began := result.Run != ""
+// Advise returns the usual advice for a result. program is the command that can resume the run.
+func Advise(program string, r orchestrator.Result) Advice {
+	advice := Advice{Steps: nextSteps(program, r)}
 	switch {
-	case a.output.value == "json":
-		a.printJSON(result)
-	case a.output.value == "jsonl" && !began:
-		a.printJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
-	case a.wantsJSON() || !began || a.planShown && isTerminal(a.Stdout):
-	case result.Status == cluster.StatusDetached:
-		a.printf("%s\n", result.Run)
-		a.note(result.Notices[len(result.Notices)-1])
-	case result.Items != nil:
-		ui.PrintBatchResult(a.Stdout, result)
-	default:
-		ui.PrintResult(a.Stdout, result)
+	case r.Status == orchestrator.StatusPlanned:
+		advice.Note = fmt.Sprintf(`nothing has changed; muster resume %[1]s approves the plan, and muster resume %[1]s "CHANGE" revises it`, r.Run)
+	case r.Run != "" && r.Status.Resumable():
+		advice.Note = howToResume(program, r.Run)
 	}
-	if result.Error != nil {
-		a.note(*result.Error)
-	}
-	if began && result.Status.Resumable() && !goesOn(result) {
-		a.note(howToResume(a.program(), result.Run))
-	}
-	if result.Status == orchestrator.StatusPlanned {
-		a.note(fmt.Sprintf(`nothing has changed; muster resume %[1]s approves the plan, and muster resume %[1]s "CHANGE" revises it`, result.Run))
-	}
+	return advice
 }
 
-func howToResume(program, run string) string {
-	return fmt.Sprintf("%s resume %s continues the run, and muster apply takes what has landed", program, run)
+func howToResume(program, runID string) string {
+	return fmt.Sprintf("%s resume %s continues the run, and muster apply takes what has landed", program, runID)
 }
 
-// printJSON writes v on one line of standard output.
-func (a *program) printJSON(v any) {
-	var line strings.Builder
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		fmt.Fprintf(a.Stderr, "muster: write the result: %v\n", err)
+func nextSteps(program string, r orchestrator.Result) []tui.Step {
+	id := ShortID(r.Run)
+	resume := program + " resume " + id
+	apply := tui.Step{Command: "muster apply " + id, Does: "takes what has landed"}
+	switch {
+	case r.Status == orchestrator.StatusPlanned:
+		return []tui.Step{
+			{Command: resume, Does: "carries out the plan"},
+			{Command: resume + ` "CHANGE"`, Does: "revises it"},
+		}
+	case r.Status == orchestrator.StatusBudget:
+		return []tui.Step{{Command: resume, Does: "continues, given a higher limit"}, apply}
+	case r.Status.Resumable():
+		return []tui.Step{{Command: resume, Does: "continues the run"}, apply}
 	}
-	fmt.Fprint(a.Stdout, rawControl.ReplaceAllStringFunc(line.String(), func(c string) string { return fmt.Sprintf(`\u%04x`, []rune(c)[0]) }))
+
+	var steps []tui.Step
+	if len(r.Changes) > 0 && r.Delivery != "" {
+		steps = append(steps, tui.Step{Command: "muster diff " + id, Does: "shows the change"})
+	}
+	switch {
+	case r.Items == nil:
+		steps = append(steps, tui.Step{Command: resume + ` "MORE"`, Does: "follows it up"})
+	case r.Status == orchestrator.StatusIncomplete:
+		steps = append(steps, tui.Step{Command: resume + " --retry-failed", Does: "does what is left"})
+	}
+	return steps
 }
 
-// rawControl matches what a terminal obeys and the JSON encoder leaves as it is.
-var rawControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+// ShortID returns the random end of a run's id, which commands take in its place.
+func ShortID(id string) string {
+	return id[strings.LastIndexByte(id, '-')+1:]
+}

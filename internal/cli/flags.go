@@ -3,29 +3,193 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"math"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/orchestrator"
 )
 
-// explainFlagError adds the accepted values to the flag library's errors.
-func explainFlagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		var names []string
-		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
-		return fmt.Errorf("%w; %s", err, text.Choices("--"+unknown.GetSpecifiedName(), names))
+// settingFlags are the flags that override a setting of the configuration.
+type settingFlags struct {
+	model     string
+	baseURL   string
+	verify    string
+	parallel  int
+	maxTokens int
+	maxCost   float64
+	timeout   time.Duration
+}
+
+func (f *settingFlags) check(cmd *cobra.Command) error {
+	switch {
+	case cmd.Flags().Changed("parallel") && f.parallel < 1:
+		return fmt.Errorf("--parallel must be a whole number of at least 1, not %d", f.parallel)
+	case f.maxTokens < 0:
+		return fmt.Errorf("--max-tokens must be a number of tokens, or 0 for no limit, not %d", f.maxTokens)
+	case f.maxCost < 0 || math.IsNaN(f.maxCost) || math.IsInf(f.maxCost, 0):
+		return fmt.Errorf("--max-cost must be US dollars, such as 2.50, or 0 for no limit, not %g", f.maxCost)
+	case f.timeout < 0:
+		return fmt.Errorf("--timeout must be a duration such as 30m, or 0 for none, not %s", f.timeout)
 	}
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		accepted := map[string]string{
-			"float64":  "a number, such as 2.50",
-			"int":      "a whole number",
-			"duration": "a duration with a unit, such as 90s, 30m or 1h30m",
-		}[invalid.GetFlag().Value.Type()]
-		if accepted != "" {
-			return fmt.Errorf("--%s must be %s, not %q", invalid.GetFlag().Name, accepted, invalid.GetValue())
-		}
+	return nil
+}
+
+// apply checks the flags that were given, and lays them over the configuration.
+func (f *settingFlags) apply(cmd *cobra.Command, c *configs.Config) error {
+	if err := f.check(cmd); err != nil {
+		return err
 	}
-	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	given := cmd.Flags().Changed
+	c.BaseURL = f.baseURL
+	if given("model") {
+		c.Model = f.model
+		c.Origins["model"] = "--model"
+	}
+	if given("verify") {
+		c.Verify.Command = f.verify
+		c.Verify.Always = true
+		c.Origins["verify.command"] = "--verify"
+	}
+	if given("parallel") {
+		c.Limits.Parallel = f.parallel
+		c.Origins["limits.parallel"] = "--parallel"
+	}
+	if given("max-tokens") {
+		c.Limits.Tokens = f.maxTokens
+		c.Origins["limits.tokens"] = "--max-tokens"
+	}
+	if given("max-cost") {
+		c.Limits.Cost = f.maxCost
+		c.Origins["limits.cost"] = "--max-cost"
+	}
+	if given("timeout") {
+		c.Limits.Time = f.timeout
+		c.Origins["limits.time"] = "--timeout"
+	}
+	return nil
+}
+
+// loadConfig returns the settings with the flags laid over them. It asks the user nothing.
+func (f *settingFlags) loadConfig(inv *Invocation, cmd *cobra.Command) (*configs.Config, error) {
+	config, err := inv.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	return config, f.apply(cmd, config)
+}
+
+// RunFlags are the flags that shape a run. A command adds those that it takes, and the others stay zero.
+type RunFlags struct {
+	settingFlags
+	agent    string
+	skills   []string
+	yes      bool
+	readOnly bool
+	plan     bool
+	target   delivery.Target
+	control  batch.Control
+	reports  reports
+}
+
+// addCommon adds the flags that every kind of run takes.
+func (f *RunFlags) addCommon(inv *Invocation, cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
+	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
+	flags.StringArrayVar(&f.skills, "skill", nil, "start every agent with this `skill`; may be repeated, and 'NAME ARGS' passes arguments")
+	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
+	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
+	flags.IntVar(&f.maxTokens, "max-tokens", 0, "stop before all agents together use more than `N` tokens")
+	flags.Float64Var(&f.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
+	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
+	_ = cmd.RegisterFlagCompletionFunc("skill", completeSkills(inv))
+}
+
+// addForTask adds the flags of a command that starts a task, or shows how one would start.
+func (f *RunFlags) addForTask(inv *Invocation, cmd *cobra.Command) {
+	f.addCommon(inv, cmd)
+	f.addPlan(cmd)
+	f.addAgent(inv, cmd, "", "the `type` of the top agent (default: the agent key, or planner)")
+}
+
+// AddForResume adds the flags that may change when a run or a batch is resumed.
+func (f *RunFlags) AddForResume(inv *Invocation, cmd *cobra.Command) {
+	f.addCommon(inv, cmd)
+	f.addPlan(cmd)
+	f.addBatchControl(cmd)
+	f.AddReports(cmd)
+}
+
+func (f *RunFlags) addPlan(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.plan, "plan", false, "explore and write the todo list, and change nothing until you approve it")
+}
+
+func (f *RunFlags) addAgent(inv *Invocation, cmd *cobra.Command, defaultType, usage string) {
+	cmd.Flags().StringVar(&f.agent, "agent", defaultType, usage)
+	_ = cmd.RegisterFlagCompletionFunc("agent", completeAgents(inv))
+}
+
+func (f *RunFlags) addBatchControl(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.IntVar(&f.control.Limit, "limit", 0, "do only `N` of a batch's items, and project the cost of all")
+	flags.IntVar(&f.control.MaxFailures, "max-failures", 0, "start no more items once `N` have failed")
+	flags.BoolVar(&f.control.RetryFailed, "retry-failed", false, "on a resume, try a batch's failed items again")
+}
+
+// AddReports adds --junit and --summary.
+func (f *RunFlags) AddReports(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.reports.junit, "junit", "", "write a batch's items to a JUnit `file`")
+	flags.StringVar(&f.reports.summary, "summary", "", "write a batch's summary to a Markdown `file`")
+}
+
+// AddTarget adds --branch and --patch.
+func (f *RunFlags) AddTarget(cmd *cobra.Command) {
+	addTargetFlags(cmd, &f.target)
+}
+
+func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
+	flags := cmd.Flags()
+	flags.StringVar(&target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")
+	flags.StringVar(&target.Patch, "patch", "", "deliver to a patch `file`, and leave your files alone")
+}
+
+// Parallel returns the value of --parallel, or 0 if it was not given.
+func (f *RunFlags) Parallel() int {
+	return f.parallel
+}
+
+// WantsReports reports whether --junit or --summary names a file.
+func (f *RunFlags) WantsReports() bool {
+	return f.reports.junit != "" || f.reports.summary != ""
+}
+
+// hasBatchFlags reports whether a flag is set that only a batch takes.
+func (f *RunFlags) hasBatchFlags() bool {
+	return f.control != batch.Control{} || f.WantsReports()
+}
+
+func (f *RunFlags) checkBatchFlags() error {
+	if f.control.Limit < 0 || f.control.MaxFailures < 0 {
+		return errors.New("--limit and --max-failures must be a number of items, or 0 for no limit")
+	}
+	return f.reports.check()
+}
+
+// preloads splits each --skill into a name and arguments.
+func (f *RunFlags) preloads() []orchestrator.Preload {
+	var preloads []orchestrator.Preload
+	for _, value := range f.skills {
+		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")
+		preloads = append(preloads, orchestrator.Preload{Name: name, Args: strings.TrimSpace(args)})
+	}
+	return preloads
 }

@@ -17,31 +17,42 @@ import (
 //go:embed init.yaml.tmpl
 var initTemplate string
 
-func (a *program) initCommand() *cobra.Command {
+type initCommand struct {
+	*Invocation
+}
+
+func newInitCommand(inv *Invocation) *cobra.Command {
+	c := &initCommand{Invocation: inv}
 	return &cobra.Command{
-		Use: "init", Short: "Write a muster.yaml with this project's test and setup commands", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			if info, err := os.Stat(a.dir); err != nil || !info.IsDir() {
-				return fmt.Errorf("%s is not a folder; name the project's folder", a.dir)
-			}
-			found := detect.Dir(a.dir)
-			var content strings.Builder
-			if err := template.Must(template.New("").Parse(initTemplate)).Execute(&content, found); err != nil {
-				return err
-			}
-			path := filepath.Join(a.dir, configs.ProjectFile)
-			if err := createFile(path, content.String()); err != nil {
-				return err
-			}
-			if _, err := a.trust(func(g configs.Grant) bool { return strings.HasPrefix(g.Origin, path+":") }); err != nil {
-				a.note(fmt.Sprintf("run muster trust once this is put right: %v", err))
-			}
-			advice := "No test command was found; set verify in it."
-			if found.Verify != "" {
-				advice = "Changes will be verified with: " + found.Verify
-			}
-			a.printCreated(path, advice)
-			return nil
-		},
+		Use:   "init",
+		Short: "Write a muster.yaml with this project's test and setup commands",
+		Args:  cobra.NoArgs,
+		RunE:  c.run,
 	}
+}
+
+func (c *initCommand) run(*cobra.Command, []string) error {
+	if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is not a folder; name the project's folder", c.Dir)
+	}
+	detected := detect.Dir(c.Dir)
+	tmpl := template.Must(template.New("").Parse(initTemplate))
+	var content strings.Builder
+	if err := tmpl.Execute(&content, detected); err != nil {
+		return err
+	}
+	path := filepath.Join(c.Dir, configs.ProjectFile)
+	if err := createFile(path, content.String()); err != nil {
+		return err
+	}
+	inNewFile := func(g configs.Grant) bool { return strings.HasPrefix(g.Origin, path+":") }
+	if _, err := trustGrants(c.Invocation, inNewFile); err != nil {
+		c.Note(fmt.Sprintf("run muster trust once this is put right: %v", err))
+	}
+	advice := "No test command was found; set verify in it."
+	if detected.Verify != "" {
+		advice = "Changes will be verified with: " + detected.Verify
+	}
+	printCreated(c.Invocation, path, advice)
+	return nil
 }

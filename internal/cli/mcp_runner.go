@@ -18,68 +18,89 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/protocol/mcpserver"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
 )
 
-// mcpRunner does what the client of muster mcp asks, within the server's flags and settings. It never changes.
+// mcpRunner does what the client of muster mcp asks, within the server's flags and settings.
+// It never changes, so calls may overlap.
 type mcpRunner struct {
-	program *program
-	flags   runFlags
+	inv   *Invocation
+	flags RunFlags
 	// config is read once, so that one run cannot write the settings of the next.
 	config *configs.Config
 	log    zerolog.Logger
 }
 
 func refusedCall(err error) orchestrator.Result {
-	return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
+	return resultWithoutRun(orchestrator.StatusInvalid, err.Error())
 }
 
-// lowerLimit returns the stricter of two limits, where 0 is none.
-func lowerLimit[T int | float64](own, asked T) T {
-	return min(cmp.Or(own, asked), cmp.Or(asked, own))
+// stricterLimit returns the lower of two limits, where 0 is no limit.
+func stricterLimit[T int | float64](own, asked T) T {
+	switch {
+	case own == 0:
+		return asked
+	case asked == 0:
+		return own
+	default:
+		return min(own, asked)
+	}
 }
 
 // options returns the server's own, with the limits lowered as asked. Nobody is there to approve a command.
 func (r *mcpRunner) options(limits mcpserver.LimitArgs, observe func(orchestrator.Event)) app.Options {
-	c := *r.config
-	c.Origins = maps.Clone(c.Origins)
-	c.Limits.Tokens, c.Limits.Cost = lowerLimit(c.Limits.Tokens, limits.MaxTokens), lowerLimit(c.Limits.Cost, limits.MaxCost)
-	if c.Limits.Tokens != r.config.Limits.Tokens {
-		c.Origins["limits.tokens"] = "--max-tokens"
+	config := *r.config
+	config.Origins = maps.Clone(config.Origins)
+	config.Limits.Tokens = stricterLimit(config.Limits.Tokens, limits.MaxTokens)
+	config.Limits.Cost = stricterLimit(config.Limits.Cost, limits.MaxCost)
+	if config.Limits.Tokens != r.config.Limits.Tokens {
+		config.Origins["limits.tokens"] = "--max-tokens"
 	}
-	if c.Limits.Cost != r.config.Limits.Cost {
-		c.Origins["limits.cost"] = "--max-cost"
+	if config.Limits.Cost != r.config.Limits.Cost {
+		config.Origins["limits.cost"] = "--max-cost"
 	}
-	return app.Options{Dir: r.program.dir, Config: &c, Env: r.program.Env, ReadOnly: r.flags.readOnly, Yes: r.flags.yes,
-		Observe: observe, Progress: r.program.Stderr, Log: r.log}
+	return app.Options{
+		Dir:      r.inv.Dir,
+		Config:   &config,
+		Env:      r.inv.Env,
+		ReadOnly: r.flags.readOnly,
+		Yes:      r.flags.yes,
+		Observe:  observe,
+		Progress: r.inv.Stderr,
+		Log:      r.log,
+	}
 }
 
-// open returns what carries out a new run, whose agent is of the usual type unless a flag or an argument names one.
-func (r *mcpRunner) open(args mcpserver.StartArgs, usual string, control batch.Control, observe func(orchestrator.Event)) (*app.Session, error) {
+// open returns the session for a new run. Its agent is of defaultType unless a flag or an argument names another.
+func (r *mcpRunner) open(args mcpserver.StartArgs, defaultType string, control batch.Control, observe func(orchestrator.Event)) (*app.Session, error) {
 	if r.flags.agent != "" && args.Agent != "" && args.Agent != r.flags.agent {
 		return nil, fmt.Errorf("this server was started with --agent %s; leave out the agent argument", r.flags.agent)
 	}
 	opts := r.options(args.LimitArgs, observe)
-	opts.Agent, opts.Skills, opts.Batch = cmp.Or(r.flags.agent, args.Agent, usual), r.flags.preloads(), control
-	opts.Branch, opts.ReadOnly = args.Branch, opts.ReadOnly || args.ReadOnly
+	opts.Agent = cmp.Or(r.flags.agent, args.Agent, defaultType)
+	opts.Skills = r.flags.preloads()
+	opts.Batch = control
+	opts.Branch = args.Branch
+	opts.ReadOnly = opts.ReadOnly || args.ReadOnly
 	return app.New(opts)
 }
 
-func (r *mcpRunner) close(m *app.Session) {
-	if err := m.Close(); err != nil {
+func (r *mcpRunner) close(session *app.Session) {
+	if err := session.Close(); err != nil {
 		r.log.Warn().Msg(err.Error())
 	}
 }
 
 func (r *mcpRunner) Run(ctx context.Context, args mcpserver.RunArgs, observe func(orchestrator.Event)) orchestrator.Result {
-	m, err := r.open(args.StartArgs, "", batch.Control{}, observe)
+	session, err := r.open(args.StartArgs, "", batch.Control{}, observe)
 	if err != nil {
 		return refusedCall(err)
 	}
-	defer r.close(m)
-	return m.Run(ctx, strings.TrimSpace(args.Task))
+	defer r.close(session)
+	return session.Run(ctx, strings.TrimSpace(args.Task))
 }
 
 func (r *mcpRunner) Batch(ctx context.Context, args mcpserver.BatchArgs, observe func(orchestrator.Event)) orchestrator.Result {
@@ -89,59 +110,71 @@ func (r *mcpRunner) Batch(ctx context.Context, args mcpserver.BatchArgs, observe
 	}
 	result := unstartedBatch(noItems)
 	if len(spec.Items) > 0 {
-		m, err := r.open(args.StartArgs, "code", batch.Control{Limit: args.Limit, MaxFailures: args.MaxFailures}, observe)
+		control := batch.Control{Limit: args.Limit, MaxFailures: args.MaxFailures}
+		session, err := r.open(args.StartArgs, defaultBatchAgent, control, observe)
 		if err != nil {
 			return refusedCall(err)
 		}
-		defer r.close(m)
-		result = m.Batch(ctx, spec)
+		defer r.close(session)
+		result = session.Batch(ctx, spec)
 	}
 	result.Notices = append(notices, result.Notices...)
 	return result
 }
 
-func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (spec app.Batch, notices []string, err error) {
+// readBatch returns the batch that args describe, and the notices about its items, a line each.
+func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (spec app.Batch, lines []string, err error) {
 	if args.Items == nil && len(args.Files) == 0 && args.Grep == "" {
 		return spec, nil, errors.New("say what to work on, with files, grep or items")
 	}
-	spec.Prompt, spec.Scope = strings.TrimSpace(args.Prompt), args.Scope
+	spec.Prompt = strings.TrimSpace(args.Prompt)
+	spec.Scope = args.Scope
 	if args.Schema != nil {
-		spec.Schema, _ = json.Marshal(args.Schema) // it came as JSON, as did the items
+		spec.Schema, _ = json.Marshal(args.Schema) // it came as JSON
 	}
 	source := items.Source{Files: args.Files, Grep: args.Grep, Group: args.Group}
 	if args.Items != nil {
+		list, _ := json.Marshal(args.Items) // they came as JSON
 		source.List = "-"
+		source.Stdin = bytes.NewReader(list)
 	}
-	list, _ := json.Marshal(args.Items)
-	var notes strings.Builder
-	loader := &program{dir: r.program.dir, Process: Process{Env: r.program.Env, Stdin: bytes.NewReader(list), Stderr: &notes}}
-	spec.Items, err = loader.loadItems(ctx, spec, source)
-	for line := range strings.Lines(notes.String()) {
-		notices = append(notices, strings.TrimSpace(strings.TrimPrefix(line, "muster:")))
+	found, notices, err := loadItems(ctx, r.inv, spec, source)
+	if err != nil {
+		return spec, nil, err
 	}
-	return spec, notices, err
+	spec.Items = found
+	for _, notice := range notices {
+		for line := range strings.SplitSeq(report.Inert(notice), "\n") {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return spec, lines, nil
 }
 
 func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result {
 	run, err := r.find(args.Run)
-	if err == nil {
-		err = r.checkResume(run)
-	}
 	if err != nil {
+		return refusedCall(err)
+	}
+	if err := r.checkResume(run); err != nil {
 		return refusedCall(err)
 	}
 	opts := r.options(args.LimitArgs, observe)
 	opts.Batch.RetryFailed = args.RetryFailed
-	// Only what a flag set prevails over the run's own.
+	// The server's model and limits must replace the run's own, and only a value from a flag does that.
 	maps.Copy(opts.Config.Origins, map[string]string{
-		"model": "--model", "limits.parallel": "--parallel", "limits.tokens": "--max-tokens", "limits.cost": "--max-cost", "limits.time": "--timeout",
+		"model":           "--model",
+		"limits.parallel": "--parallel",
+		"limits.tokens":   "--max-tokens",
+		"limits.cost":     "--max-cost",
+		"limits.time":     "--timeout",
 	})
-	m, err := app.Reopen(opts, run.ID)
+	session, err := app.Reopen(opts, run.ID)
 	if err != nil {
 		return refusedCall(err)
 	}
-	defer r.close(m)
-	return m.Resume(ctx, args.Message)
+	defer r.close(session)
+	return session.Resume(ctx, args.Message)
 }
 
 // checkResume refuses a run that would bring along rights which this server lacks.
@@ -150,61 +183,76 @@ func (r *mcpRunner) checkResume(run runs.Run) error {
 	if err != nil {
 		return err
 	}
-	b, err := run.Batch()
+	savedBatch, err := run.Batch()
 	if err != nil {
 		return err
 	}
-	c := r.config
-	untrusted := func(id string) bool {
-		return !slices.ContainsFunc(c.Grants, func(g configs.Grant) bool { return g.ID == id && g.Trusted })
+	if right := r.extraRight(saved, savedBatch); right != "" {
+		return fmt.Errorf("run %s was started with %s, unlike this server; the user can continue it with muster resume %[1]s", run.ID, right)
 	}
-	var with string
+	return nil
+}
+
+// extraRight names something that a run was started with and this server was not, or returns "".
+func (r *mcpRunner) extraRight(saved runs.Settings, savedBatch *runs.Batch) string {
+	own := r.config
+	untrusted := func(id string) bool {
+		return !slices.ContainsFunc(own.Grants, func(g configs.Grant) bool { return g.ID == id && g.Trusted })
+	}
+	sameWorkspace := saved.Workspace.Mode == own.Workspace.Mode &&
+		saved.Workspace.Setup == own.Workspace.Setup &&
+		slices.Equal(saved.Workspace.Copy, own.Workspace.Copy)
 	switch {
 	case saved.Yes && !r.flags.yes:
-		with = "--yes"
+		return "--yes"
 	case r.flags.readOnly && !saved.ReadOnly:
-		with = "the right to change files"
+		return "the right to change files"
 	case r.flags.agent != "" && saved.Agent != r.flags.agent:
-		with = "another --agent"
+		return "another --agent"
 	case slices.ContainsFunc(saved.Trusted, untrusted):
-		with = "trust in more of the project's settings"
-	case saved.ConfigFile != "" && saved.ConfigFile != c.File:
-		with = "another --config"
-	case saved.BaseURL != "" && c.BaseURL == "":
-		with = "--base-url"
+		return "trust in more of the project's settings"
+	case saved.ConfigFile != "" && saved.ConfigFile != own.File:
+		return "another --config"
+	case saved.BaseURL != "" && own.BaseURL == "":
+		return "--base-url"
 	case saved.Patch != "":
-		with = "--patch"
-	case b != nil && b.Check != "":
-		with = "--check"
-	case saved.Verify.Command != c.Verify.Command && c.Origins["verify.command"] != "--verify":
-		with = "another verify command"
-	case saved.Workspace.Mode != c.Workspace.Mode || saved.Workspace.Setup != c.Workspace.Setup || !slices.Equal(saved.Workspace.Copy, c.Workspace.Copy):
-		with = "other workspace settings"
-	default:
-		return nil
+		return "--patch"
+	case savedBatch != nil && savedBatch.Check != "":
+		return "--check"
+	case saved.Verify.Command != own.Verify.Command && own.Origins["verify.command"] != "--verify":
+		return "another verify command"
+	case !sameWorkspace:
+		return "other workspace settings"
 	}
-	return fmt.Errorf("run %s was started with %s, unlike this server; the user can continue it with muster resume %[1]s", run.ID, with)
+	return ""
 }
 
 // find sees only the runs of the server's project.
 func (r *mcpRunner) find(id string) (runs.Run, error) {
-	run, err := r.program.findRun(id)
-	if dir, _ := filepath.Abs(r.program.dir); err == nil && !run.In(dir) {
+	run, err := r.inv.FindRun(id)
+	if err != nil {
+		return run, err
+	}
+	dir, _ := filepath.Abs(r.inv.Dir) // finding the run has shown that this works
+	if !run.In(dir) {
 		return runs.Run{}, fmt.Errorf("there is no run %q for %s", id, dir)
 	}
-	return run, err
+	return run, nil
 }
 
-func (r *mcpRunner) Find(id string) (whole string, alive bool, err error) {
+func (r *mcpRunner) Find(id string) (fullID string, alive bool, err error) {
 	run, err := r.find(id)
-	return run.ID, err == nil && run.Alive(), err
+	if err != nil {
+		return "", false, err
+	}
+	return run.ID, run.Alive(), nil
 }
 
-func (r *mcpRunner) Read(id string, see func(orchestrator.Event)) (orchestrator.Result, error) {
+func (r *mcpRunner) Read(id string, observe func(orchestrator.Event)) (orchestrator.Result, error) {
 	run, err := r.find(id)
 	if err != nil {
 		return orchestrator.Result{}, err
 	}
-	read, err := readRun(run, see)
-	return read.Result, err
+	summary, err := readRun(run, observe)
+	return summary.Result, err
 }

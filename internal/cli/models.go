@@ -1,90 +1,93 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/workers"
 )
 
-// modelRow is the JSON of one usable model. Unknown values are null.
-type modelRow struct {
+type modelsCommand struct {
+	*Invocation
+}
+
+func newModelsCommand(inv *Invocation) *cobra.Command {
+	c := &modelsCommand{Invocation: inv}
+	return &cobra.Command{
+		Use:   "models [PROVIDER...]",
+		Short: "List the models that you can use now",
+		Long: `List the models that your keys and settings give you, with their windows and their
+prices in US dollars a million tokens. Name a provider to ask its server for all that it has.`,
+		Example: "  muster models\n  muster models ollama",
+		RunE:    c.run,
+	}
+}
+
+func (c *modelsCommand) run(cmd *cobra.Command, providers []string) error {
+	project, err := c.openProject()
+	if err != nil {
+		return err
+	}
+	models, err := project.Models(cmd.Context(), providers...)
+	if err != nil {
+		return err
+	}
+	entries := []modelEntry{}
+	rows := [][]string{{"MODEL", "WINDOW", "INPUT", "CACHED", "OUTPUT", ""}}
+	for _, m := range models {
+		entry := newModelEntry(m, project.Model())
+		entries = append(entries, entry)
+		rows = append(rows, entry.row())
+	}
+	switch {
+	case c.WantsJSON():
+		c.PrintJSON(entries)
+	case len(entries) > 0:
+		c.PrintTable(rows)
+	case len(providers) > 0:
+		c.Note(strings.Join(providers, ", ") + " listed no model; check that the server is running, and its address and key")
+	default:
+		c.Note("no model is usable yet. Set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; or for a server on this machine, try muster models ollama (or llamacpp, vllm, lmstudio)")
+	}
+	return nil
+}
+
+// modelEntry is the JSON of one usable model. Unknown values are null.
+type modelEntry struct {
 	Name    string             `json:"name"`
 	Default bool               `json:"default"`
 	Context *int               `json:"context"`
 	Price   map[string]float64 `json:"price"`
 }
 
-func (a *program) modelsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "models [PROVIDER...]", Short: "List the models that you can use now",
-		Long: `List the models that your keys and settings give you, with their windows and their
-prices in US dollars a million tokens. Name a provider to ask its server for all that it has.`,
-		Example: "  muster models\n  muster models ollama",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := a.openProject()
-			if err != nil {
-				return err
-			}
-			models, err := project.Models(cmd.Context(), args...)
-			if err != nil {
-				return err
-			}
-			list, rows := []modelRow{}, [][]string{{"MODEL", "WINDOW", "INPUT", "CACHED", "OUTPUT", ""}}
-			for _, m := range models {
-				entry, row := modelRow{Name: m.Name, Default: m.Name == project.Model()}, []string{m.Name, "-", "-", "-", "-", ""}
-				if m.Window > 0 {
-					entry.Context, row[1] = &m.Window, fmt.Sprint(m.Window)
-				}
-				if p := m.Price; p != nil {
-					entry.Price = map[string]float64{"input": p.Input, "cached": p.Cached, "cache_write": p.CacheWrite, "output": p.Output}
-					row[2], row[3], row[4] = fmt.Sprint(p.Input), fmt.Sprint(p.Cached), fmt.Sprint(p.Output)
-				}
-				if entry.Default {
-					row[5] = "default"
-				}
-				list, rows = append(list, entry), append(rows, row)
-			}
-			switch {
-			case a.wantsJSON():
-				a.printJSON(list)
-			case len(list) > 0:
-				a.printTable(rows)
-			case len(args) > 0:
-				a.note(strings.Join(args, ", ") + " listed no model; check that the server is running, and its address and key")
-			default:
-				a.note("no model is usable yet. Set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; or for a server on this machine, try muster models ollama (or llamacpp, vllm, lmstudio)")
-			}
-			return nil
-		},
-	}
-}
-
-func checkModels(ctx context.Context, project *app.Project) (checks []check) {
-	for _, m := range project.CheckModels(ctx) {
-		c := check{Name: "model", Level: "ok", Message: m.Name + " calls tools; " + describeModel(m.Facts)}
-		if m.Problem != "" {
-			lines := strings.Split(strings.TrimPrefix(m.Name+": "+m.Problem, ": "), "\n")
-			if c.Level, c.Message, c.Details = "error", lines[0], lines[1:]; m.Untried {
-				c.Level = "warning"
-			}
-		}
-		checks = append(checks, c)
-	}
-	return checks
-}
-
-func describeModel(m workers.Facts) string {
-	window, price := "window unknown", "price unknown"
+func newModelEntry(m workers.Facts, defaultModel string) modelEntry {
+	entry := modelEntry{Name: m.Name, Default: m.Name == defaultModel}
 	if m.Window > 0 {
-		window = fmt.Sprintf("a window of %d tokens", m.Window)
+		entry.Context = &m.Window
 	}
-	if m.Price != nil {
-		price = fmt.Sprintf("$%g in and $%g out a million", m.Price.Input, m.Price.Output)
+	if p := m.Price; p != nil {
+		entry.Price = map[string]float64{"input": p.Input, "cached": p.Cached, "cache_write": p.CacheWrite, "output": p.Output}
 	}
-	return window + ", " + price
+	return entry
+}
+
+// row returns the model's line of the table. Unknown values are dashes.
+func (e modelEntry) row() []string {
+	window := "-"
+	if e.Context != nil {
+		window = fmt.Sprint(*e.Context)
+	}
+	price := func(kind string) string {
+		if e.Price == nil {
+			return "-"
+		}
+		return fmt.Sprint(e.Price[kind])
+	}
+	mark := ""
+	if e.Default {
+		mark = "default"
+	}
+	return []string{e.Name, window, price("input"), price("cached"), price("output"), mark}
 }

@@ -11,24 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
-// findRun returns the run with that id, or for "" this project's latest.
-func (a *program) findRun(id string) (runs.Run, error) {
-	dir, err := filepath.Abs(a.dir)
-	if err != nil {
-		return runs.Run{}, err
-	}
-	return a.state().Find(dir, id)
+type resumeCommand struct {
+	*Launcher
 }
 
-func (a *program) resumeCommand() *cobra.Command {
-	var f runFlags
+func newResumeCommand(inv *Invocation) *cobra.Command {
+	c := &resumeCommand{Launcher: &Launcher{Invocation: inv}}
 	cmd := &cobra.Command{
 		Use:   "resume [RUN] [MORE TO DO]",
 		Short: "Continue a run that stopped, or follow up one that finished",
@@ -41,93 +36,126 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 		Example: `  muster resume
   muster resume --max-cost 10 --model corp/large
   muster resume 7k2qfa "Now add tests for it"`,
-		ValidArgsFunction: a.completeRuns,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 || strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
-				args = append([]string{""}, args...)
-			}
-			run, err := a.findResumable(args[0])
-			if err != nil {
-				return err
-			}
-			return a.resume(cmd, f, run, strings.Join(args[1:], " "))
-		},
+		ValidArgsFunction: CompleteRuns(inv),
+		RunE:              c.run,
 	}
-	a.addRunFlags(cmd, &f)
-	f.addBatchFlags(cmd)
+	c.Flags.AddForResume(inv, cmd)
 	return cmd
 }
 
-// findResumable is findRun, except that a project without runs takes the latest that was brought here for it.
-func (a *program) findResumable(id string) (runs.Run, error) {
-	run, err := a.findRun(id)
-	if dir, _ := filepath.Abs(a.dir); err != nil && id == "" {
-		for _, other := range a.state().List() {
-			if a.state().Stranded(other) && a.fits(other, dir) {
-				return other, nil
-			}
+func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
+	id := ""
+	if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
+		id = args[0]
+		args = args[1:]
+	}
+	run, err := c.find(id)
+	if err != nil {
+		return err
+	}
+	return c.resume(cmd, run, strings.Join(args, " "))
+}
+
+// find is [Invocation.FindRun], except that a project without runs takes the latest run that can move to it.
+func (c *resumeCommand) find(id string) (runs.Run, error) {
+	run, err := c.FindRun(id)
+	if err == nil || id != "" {
+		return run, err
+	}
+	dir, _ := filepath.Abs(c.Dir) // if this fails, err says so
+	for _, other := range c.State().List() {
+		if canMove(c.Invocation, other, dir) {
+			return other, nil
 		}
 	}
 	return run, err
 }
 
-// fits reports whether dir could be a copy of the run's project: it has the commit that the run began on.
-func (a *program) fits(run runs.Run, dir string) bool {
+// resumedRun is a run that is about to go on, with the settings that it had.
+type resumedRun struct {
+	runs.Run
+	settings runs.Settings
+}
+
+// resume continues a run on this machine, with a message if there is more to do.
+func (l *Launcher) resume(cmd *cobra.Command, run runs.Run, message string) error {
+	run, err := l.PrepareResume(run)
+	if err != nil {
+		return err
+	}
+	if l.resumed.settings.Chat && message == "" && l.canChat() {
+		if run.Alive() {
+			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
+		}
+		return runChat(cmd, l, reopener(run.ID))
+	}
+	return l.runSession(cmd, reopener(run.ID), func(ctx context.Context, session *app.Session) orchestrator.Result {
+		return session.Resume(ctx, message)
+	})
+}
+
+// PrepareResume checks that the flags suit run, and switches to the run's project, configuration file and trust.
+// A run that was copied from another machine first moves to this project, so use the run that is returned.
+func (l *Launcher) PrepareResume(run runs.Run) (runs.Run, error) {
+	settings, err := run.Settings()
+	if err != nil {
+		return run, err
+	}
+	if err := l.checkResumeFlags(run); err != nil {
+		return run, err
+	}
+	dir, _ := filepath.Abs(l.Dir) // finding the run has shown that this works
+	if !run.In(dir) && canMove(l.Invocation, run, dir) {
+		l.Note(fmt.Sprintf("run %s moves here from %s", run.ID, run.Project))
+		run, err = l.State().Move(run, dir)
+		if err != nil {
+			return run, err
+		}
+	}
+	l.Dir = run.Project
+	l.resumed = &resumedRun{Run: run, settings: settings}
+	if l.ConfigFile == "" && settings.ConfigFile != "" {
+		info, err := os.Stat(settings.ConfigFile)
+		if err != nil || !info.Mode().IsRegular() {
+			return run, fmt.Errorf("the run's configuration %s is gone; name it with --config", settings.ConfigFile)
+		}
+		l.ConfigFile = settings.ConfigFile
+	}
+	return run, nil
+}
+
+// checkResumeFlags refuses the flags that are for another kind of run. For a batch it calls [Launcher.BeginBatch].
+func (l *Launcher) checkResumeFlags(run runs.Run) error {
+	batch, err := run.Batch()
+	switch {
+	case err != nil:
+		return err
+	case batch != nil && l.Flags.plan:
+		return fmt.Errorf("run %s is a batch, which has no plan; leave out --plan", run.ID)
+	case batch != nil:
+		l.SetBatchPrompt(batch.Prompt)
+		return l.BeginBatch()
+	case l.Flags.hasBatchFlags():
+		return fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
+	}
+	return nil
+}
+
+// canMove reports whether run has lost its project, and dir could be a copy of that project:
+// it has the commit that the run began on or, if there was none, the same name.
+func canMove(inv *Invocation, run runs.Run, dir string) bool {
+	if !inv.State().Stranded(run) {
+		return false
+	}
 	record, err := delivery.Load(run)
 	if err != nil || record.Head == "" {
 		return filepath.Base(run.Project) == filepath.Base(dir)
 	}
-	return a.git(dir, "cat-file", "-e", "--end-of-options", record.Head).Run() == nil
+	return gitCommand(inv.Env, dir, "cat-file", "-e", "--end-of-options", record.Head).Run() == nil
 }
 
-func (a *program) git(dir string, args ...string) *exec.Cmd {
+func gitCommand(env configs.Env, dir string, args ...string) *exec.Cmd {
 	git := exec.Command("git", append([]string{"-C", dir}, args...)...)
-	git.Env = a.Env
+	git.Env = env
 	return git
-}
-
-func (a *program) resume(cmd *cobra.Command, f runFlags, run runs.Run, message string) error {
-	saved, err := run.Settings()
-	if err != nil {
-		return err
-	}
-	b, err := run.Batch()
-	switch {
-	case err != nil:
-		return err
-	case b != nil && f.plan:
-		err = fmt.Errorf("run %s is a batch, which has no plan; leave out --plan", run.ID)
-	case b != nil:
-		a.reports, f.reports.prompt = &f.reports, b.Prompt
-		err = f.checkBatchFlags()
-	case f.control.Limit != 0 || f.control.MaxFailures != 0 || f.control.RetryFailed || f.reports != reports{}:
-		err = fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
-	}
-	if dir, _ := filepath.Abs(a.dir); err == nil && !run.In(dir) && a.state().Stranded(run) && a.fits(run, dir) {
-		a.note(fmt.Sprintf("run %s moves here from %s", run.ID, run.Project))
-		run, err = a.state().Move(run, dir)
-	}
-	if err != nil {
-		return err
-	}
-	a.dir, a.trustedBefore, a.resumed = run.Project, saved.Trusted, &run
-	if info, err := os.Stat(saved.ConfigFile); a.configFile == "" && saved.ConfigFile != "" {
-		if err != nil || !info.Mode().IsRegular() {
-			return fmt.Errorf("the run's configuration %s is gone; name it with --config", saved.ConfigFile)
-		}
-		a.configFile = saved.ConfigFile
-	}
-	if a.Cluster != nil {
-		return a.submit(cmd, f, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result {
-			return s.Attach(ctx, run, cmd.Name() != "attach")
-		})
-	}
-	open := func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, run.ID) }
-	if saved.Chat && message == "" && a.canChat() {
-		if run.Alive() {
-			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
-		}
-		return a.chat(cmd, f, open)
-	}
-	return a.run(cmd, f, open, func(m *app.Session) orchestrator.Result { return m.Resume(cmd.Context(), message) })
 }

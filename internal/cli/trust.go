@@ -11,86 +11,104 @@ import (
 	"github.com/muster/muster/configs"
 )
 
-func (a *program) trustCommand() *cobra.Command {
-	var revoke bool
+type trustCommand struct {
+	*Invocation
+	revoke bool
+}
+
+func newTrustCommand(inv *Invocation) *cobra.Command {
+	c := &trustCommand{Invocation: inv}
 	cmd := &cobra.Command{
-		Use: "trust", Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox", Args: cobra.NoArgs,
+		Use:   "trust",
+		Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox",
 		Long: `Trust this project's settings as they are now, and list them. Without trust, a project cannot
 name a provider, run hooks or a setup command, start MCP servers, allow commands or weaken the
 sandbox. A setting that changes needs trust again. muster doctor lists the settings
 without trusting them.`,
-		RunE: func(*cobra.Command, []string) error {
-			if revoke {
-				if err := configs.SaveTrust(a.sources(), nil); err != nil {
-					return err
-				}
-				a.printGrants("This project is no longer trusted.", nil)
-				return nil
-			}
-			grants, err := a.trust(func(configs.Grant) bool { return true })
-			switch {
-			case err != nil:
-				return err
-			case len(grants) == 0:
-				a.printGrants("Nothing in this project's settings needs trust.", nil)
-			default:
-				a.printGrants("Trusted, until they change:", grants)
-			}
-			return nil
-		},
+		Args: cobra.NoArgs,
+		RunE: c.run,
 	}
-	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the trust back")
+	cmd.Flags().BoolVar(&c.revoke, "revoke", false, "take the trust back")
 	return cmd
 }
 
-// trust records the user's trust in the chosen grants, and returns all of them.
-func (a *program) trust(chosen func(configs.Grant) bool) ([]configs.Grant, error) {
-	src := configs.Sources{Dir: a.dir, Env: a.Env}
-	config, err := configs.Load(src)
+func (c *trustCommand) run(*cobra.Command, []string) error {
+	if c.revoke {
+		if err := configs.SaveTrust(c.sources(), nil); err != nil {
+			return err
+		}
+		PrintGrants(c.Invocation, "This project is no longer trusted.", nil)
+		return nil
+	}
+	grants, err := trustGrants(c.Invocation, func(configs.Grant) bool { return true })
+	if err != nil {
+		return err
+	}
+	heading := "Trusted, until they change:"
+	if len(grants) == 0 {
+		heading = "Nothing in this project's settings needs trust."
+	}
+	PrintGrants(c.Invocation, heading, grants)
+	return nil
+}
+
+// trustGrants records the user's trust in the chosen grants, and returns all of the project's.
+func trustGrants(inv *Invocation, chosen func(configs.Grant) bool) ([]configs.Grant, error) {
+	sources := configs.Sources{Dir: inv.Dir, Env: inv.Env}
+	config, err := configs.Load(sources)
 	if err != nil {
 		return nil, err
 	}
 	for i, grant := range config.Grants {
 		if chosen(grant) {
-			config.Grants[i].Trusted, config.Grants[i].Ignored = true, false
+			config.Grants[i].Trusted = true
+			config.Grants[i].Ignored = false
 		}
 	}
-	return config.Grants, configs.SaveTrust(src, config.Grants)
+	return config.Grants, configs.SaveTrust(sources, config.Grants)
 }
 
-func (a *program) printGrants(heading string, grants []configs.Grant) {
-	if a.wantsJSON() {
-		a.printJSON(append([]configs.Grant{}, grants...))
+// PrintGrants lists settings that need trust on standard output. The JSON has no heading.
+func PrintGrants(inv *Invocation, heading string, grants []configs.Grant) {
+	if inv.WantsJSON() {
+		inv.PrintJSON(neverNil(grants))
 		return
 	}
-	a.printf("%s\n%s", heading, listGrants(grants))
+	inv.Printf("%s\n%s", heading, listGrants(grants))
 }
 
 func listGrants(grants []configs.Grant) string {
 	var b strings.Builder
 	for _, g := range grants {
-		fmt.Fprintf(&b, "  %s: %s\n", inFull(g.Key), strings.ReplaceAll(inFull(g.Value), "\n", "\n      "))
+		fmt.Fprintf(&b, "  %s: %s\n", quoteIfUnprintable(g.Key), indent(quoteIfUnprintable(g.Value), "      "))
 	}
 	return b.String()
 }
 
-// loadAsking is loadConfig for a run. On a terminal, it first asks about what has no answer yet.
-func (a *program) loadAsking(ctx context.Context) (*configs.Config, error) {
-	config, err := a.loadConfig()
-	if err != nil || !a.interactive() || !slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return !g.Declined }) {
-		return config, err
+// loadAskingForTrust loads the settings for a run. On a terminal, it first asks whether
+// to trust the project, if that has a setting which the user has not been asked about.
+func loadAskingForTrust(ctx context.Context, inv *Invocation, sources configs.Sources) (*configs.Config, error) {
+	config, err := configs.Load(sources)
+	if err != nil {
+		return nil, err
 	}
-	open := slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
-	answer, err := a.terminal().ask(ctx, "This project's own settings ask for more than a stranger's should have:\n"+listGrants(open)+"Trust them? [y/N] ")
+	hasUnasked := slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return !g.Declined })
+	if !hasUnasked || !inv.interactive() {
+		return config, nil
+	}
+	untrusted := slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
+	question := "This project's own settings ask for more than a stranger's should have:\n" + listGrants(untrusted) + "Trust them? [y/N] "
+	answer, err := inv.asker.ask(ctx, question)
 	if err != nil {
 		return nil, err
 	}
 	for i := range config.Grants {
-		g := &config.Grants[i]
-		g.Trusted, g.Declined = g.Trusted || answer == "y" || answer == "yes", true
+		grant := &config.Grants[i]
+		grant.Trusted = grant.Trusted || isYes(answer)
+		grant.Declined = true // so that the question is not asked again
 	}
-	if err := configs.SaveTrust(a.sources(), config.Grants); err != nil {
+	if err := configs.SaveTrust(sources, config.Grants); err != nil {
 		return nil, err
 	}
-	return a.loadConfig()
+	return configs.Load(sources)
 }

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
+)
+
+type diffCommand struct {
+	changeCommand
+}
+
+func newDiffCommand(inv *Invocation) *cobra.Command {
+	c := &diffCommand{changeCommand: changeCommand{Invocation: inv}}
+	return c.define("diff", "Show what a run changed", c.diff)
+}
+
+func (c *diffCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change) error {
+	record := change.Record()
+	var patch strings.Builder
+	var files []changeset.FileChange
+	for _, round := range record.Rounds() {
+		from := round[0]
+		to := round[1]
+		changed, err := change.Files(ctx, from, to)
+		if err != nil {
+			return Failed(err)
+		}
+		files = append(files, changed...)
+		if err := change.Store.Patch(ctx, &patch, from, to); err != nil {
+			return Failed(err)
+		}
+	}
+	if c.WantsJSON() {
+		report := newChangeReport(run, change, changeset.Delivery{Files: files, To: record.To})
+		report.Diff = patch.String()
+		c.PrintJSON(report)
+		return nil
+	}
+	if isTerminal(c.Stdout) {
+		c.Printf("%s", patch.String())
+	} else { // byte for byte, so that it applies
+		fmt.Fprint(c.Stdout, patch.String())
+	}
+	for _, path := range change.Patches() {
+		c.Note("work that was not delivered is in " + path)
+	}
+	return nil
+}

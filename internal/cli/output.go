@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/muster/muster/internal/batch/report"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+)
+
+const (
+	// maxListDescription keeps a row of a list on one line.
+	maxListDescription = 80
+	// maxLongDescription is for lists in which a row may take two lines.
+	maxLongDescription = 2 * maxListDescription
+)
+
+// rawControl matches what a terminal obeys and the JSON encoder leaves as it is.
+var rawControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+// WantsJSON reports whether --output is json or jsonl.
+func (inv *Invocation) WantsJSON() bool {
+	return inv.output.value != outputText
+}
+
+// Note writes a line to standard error. The message may hold text from anybody's files.
+func (inv *Invocation) Note(message string) {
+	fmt.Fprintf(inv.Stderr, "muster: %s\n", report.Inert(message))
+}
+
+// Printf writes to standard output text that may come from anybody's files.
+func (inv *Invocation) Printf(format string, args ...any) {
+	fmt.Fprint(inv.Stdout, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// PrintTable writes rows to standard output in aligned columns, each on one line. It changes rows.
+func (inv *Invocation) PrintTable(rows [][]string) {
+	table := tabwriter.NewWriter(inv.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = text.OneLine(text.Printable(cell))
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // Exit reports lost output
+}
+
+// PrintJSON writes v on one line of standard output.
+func (inv *Invocation) PrintJSON(v any) {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		fmt.Fprintf(inv.Stderr, "muster: write the result: %v\n", err)
+	}
+	escaped := rawControl.ReplaceAllStringFunc(line.String(), func(control string) string {
+		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
+	})
+	fmt.Fprint(inv.Stdout, escaped)
+}
+
+// PrintResult writes a result to standard output, in the form that --output asks for.
+func (inv *Invocation) PrintResult(result orchestrator.Result) {
+	began := result.Run != ""
+	switch inv.output.value {
+	case outputJSON:
+		inv.PrintJSON(result)
+	case outputJSONL:
+		if !began { // a run's own last event holds its result
+			inv.PrintJSON(orchestrator.Event{Time: time.Now().UTC(), Type: orchestrator.EventRunFinished, Result: &result})
+		}
+	case outputText:
+		if began {
+			printPlainResult(inv.Stdout, result)
+		}
+	}
+}
+
+func printPlainResult(out io.Writer, result orchestrator.Result) {
+	if result.Items != nil {
+		ui.PrintBatchResult(out, result)
+	} else {
+		ui.PrintResult(out, result)
+	}
+}
+
+// neverNil makes an empty list print as [] in JSON, and not as null.
+func neverNil[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// indent puts prefix before each line of s but the first.
+func indent(s, prefix string) string {
+	return strings.ReplaceAll(s, "\n", "\n"+prefix)
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// checkedWriter keeps a stream's first failure, so that a result cut short by a full disk does not exit 0.
+// It ignores a closed pipe, since a reader such as head closes it on purpose.
+type checkedWriter struct {
+	io.Writer
+	err atomic.Pointer[error]
+}
+
+func (c *checkedWriter) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		c.err.CompareAndSwap(nil, &err)
+	}
+	return n, err
+}
+
+func (c *checkedWriter) firstError() error {
+	if err := c.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

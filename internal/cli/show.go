@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/internal/ui/page"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/orchestrator"
+)
+
+// maxShownTask keeps a long task from pushing the result off the screen.
+const maxShownTask = 1000
+
+type showCommand struct {
+	*Invocation
+	agent string
+	html  string
+}
+
+func newShowCommand(inv *Invocation) *cobra.Command {
+	c := &showCommand{Invocation: inv}
+	cmd := &cobra.Command{
+		Use:   "show [RUN]",
+		Short: "Show what happened in a run, and what each agent cost",
+		Long: `Show what happened in a run, and what each agent cost.
+
+RUN is an id, or its start or end. The default is this project's latest run.
+With --output jsonl, it prints the run's events.`,
+		Example: `  muster show
+  muster show 7k2qfa --agent code-1-2
+  muster show --html report.html`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: CompleteRuns(inv),
+		RunE:              c.run,
+	}
+	cmd.Flags().StringVar(&c.agent, "agent", "", "print the conversation of the agent with this `id`")
+	cmd.Flags().StringVar(&c.html, "html", "", "write the run as one web page to this `file`; - is standard output")
+	_ = cmd.MarkFlagFilename("html", "html")
+	return cmd
+}
+
+func (c *showCommand) run(cmd *cobra.Command, args []string) error {
+	run, err := c.find(args)
+	switch {
+	case err != nil:
+		return err
+	case c.html != "" && c.agent != "":
+		return errors.New("--html has every agent's conversation; leave out --agent")
+	case c.html != "":
+		return c.showHTML(cmd.Context(), run)
+	case cmd.Flags().Changed("html"):
+		return errors.New("--html needs a file, or - for standard output")
+	case c.agent != "":
+		return c.showAgent(run)
+	case c.output.value == outputJSONL:
+		_, err := readRun(run, c.printEvent)
+		return err
+	default:
+		return c.showSummary(run)
+	}
+}
+
+// find is [Invocation.FindRun], and also finds the run of an evaluation's trial.
+func (c *showCommand) find(args []string) (runs.Run, error) {
+	run, err := c.FindRun(optionalArg(args))
+	if err != nil && len(args) > 0 {
+		if trial, ok := c.State().FindTrial(args[0]); ok {
+			return trial, nil
+		}
+	}
+	return run, err
+}
+
+func (c *showCommand) printEvent(e orchestrator.Event) {
+	if c.WantsJSON() {
+		c.PrintJSON(e)
+	} else {
+		ui.PrintTranscript(c.Stdout, e)
+	}
+}
+
+func (c *showCommand) showAgent(run runs.Run) error {
+	r, err := readRun(run, func(e orchestrator.Event) {
+		if e.Agent == c.agent {
+			c.printEvent(e)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, agent := range r.Agents {
+		ids = append(ids, agent.ID)
+	}
+	if !slices.Contains(ids, c.agent) {
+		return fmt.Errorf("run %s has no agent %q; %s", run.ID, c.agent, text.Choices(c.agent, ids))
+	}
+	return nil
+}
+
+func (c *showCommand) showSummary(run runs.Run) error {
+	r, err := readRun(run, func(orchestrator.Event) {})
+	if err != nil {
+		return err
+	}
+	if c.WantsJSON() {
+		c.PrintJSON(r)
+		return nil
+	}
+	c.Printf("%s, in %s:\n%s\n\n", r.localStart(), r.Dir, text.Clip(r.Task, maxShownTask))
+	c.PrintTable(agentTable(r.Agents))
+	c.Printf("\n")
+	printPlainResult(c.Stdout, r.Result)
+	if r.Error != nil {
+		c.Printf("%s\n", *r.Error)
+	}
+	if r.Status.Resumable() {
+		c.Printf("%s\n", howToResume(programName, r.Run))
+	}
+	return nil
+}
+
+func agentTable(agents []orchestrator.AgentResult) [][]string {
+	rows := [][]string{{"AGENT", "STATUS", "REQUESTS", "IN", "CACHED", "OUT", "COST", "TASK"}}
+	for _, agent := range agents {
+		task := agent.Title
+		if agent.Reason != "" {
+			task += " (" + agent.Reason + ")"
+		}
+		rows = append(rows, []string{
+			agent.ID,
+			string(agent.Status),
+			fmt.Sprint(agent.Usage.Requests),
+			fmt.Sprint(agent.Usage.InputTokens),
+			fmt.Sprint(agent.Usage.CachedTokens),
+			fmt.Sprint(agent.Usage.OutputTokens),
+			ui.Cost(agent.Usage),
+			text.Clip(task, maxLongDescription),
+		})
+	}
+	return rows
+}
+
+// showHTML writes the run's page to the file that --html names, or for "-" to standard output.
+func (c *showCommand) showHTML(ctx context.Context, run runs.Run) error {
+	var p page.Page
+	r, err := readRun(run, p.Add)
+	if err != nil {
+		return err
+	}
+	err = delivery.EachPatch(ctx, c.State(), run, c.Env, p.AddDiff)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil { // the rest of the page is still worth having
+		problem := fmt.Sprintf("the report lacks the diff: %v", err)
+		p.Note(problem)
+		c.Note(problem)
+	}
+	write := func(w io.Writer) error { return p.Write(w, r.Result, r.Status == statusRunning) }
+	if c.html == "-" {
+		if err := write(c.Stdout); err != nil {
+			return Failed(fmt.Errorf("write the report: %w", err))
+		}
+		return nil
+	}
+	if err := writePrivate(c.html, write); err != nil {
+		return fmt.Errorf("--html: %w", err)
+	}
+	if c.WantsJSON() {
+		c.PrintJSON(r)
+	}
+	c.Note("wrote " + c.html)
+	return nil
+}

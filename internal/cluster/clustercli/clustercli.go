@@ -1,0 +1,156 @@
+// Package clustercli is the muster-cluster command. It takes the global flags, the
+// batch command and the display of a run from package cli, and adds the cluster.
+package clustercli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/cli"
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/state/runs"
+)
+
+// programName is how messages refer to this command.
+const programName = "muster-cluster"
+
+// A Dialer connects to a cluster's engine. The caller closes the engine.
+type Dialer func(context.Context, configs.Env, zerolog.Logger) (cluster.Engine, error)
+
+// Main runs the muster-cluster command and returns its exit code. Cancelling ctx interrupts it.
+func Main(ctx context.Context, p cli.Process, dial Dialer) int {
+	inv := cli.NewInvocation(p)
+	root := newRootCommand(client{Invocation: inv, dial: dial})
+	err := inv.Execute(ctx, root)
+	return inv.Exit(ctx, err)
+}
+
+func newRootCommand(c client) *cobra.Command {
+	root := &cobra.Command{
+		Use:   programName,
+		Short: "Batches on many machines",
+		Long: `muster-cluster runs a batch on many machines. Temporal schedules the work, and code travels through a git remote.
+TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS* say how to reach the server.`,
+		Example: `  muster-cluster worker --parallel 8
+  muster-cluster batch 'In {item}, replace io/ioutil' --grep io/ioutil --verify 'go test ./...' --remote origin`,
+	}
+	root.AddCommand(
+		newWorkerCommand(c),
+		newBatchCommand(c),
+		newStatusCommand(c),
+		newAttachCommand(c),
+		newCancelCommand(c),
+		newResumeCommand(c),
+		newTrustCommand(c),
+	)
+	return root
+}
+
+func addRemoteFlag(cmd *cobra.Command, remote *string) {
+	cmd.Flags().StringVar(remote, "remote", "", "the git remote that the code travels through: a `name`, URL or path (default origin, or the batch's)")
+}
+
+// client is what all commands share: the invocation, and the way to the server.
+type client struct {
+	*cli.Invocation
+	dial Dialer
+}
+
+// connect returns an engine that the caller must close.
+func (c client) connect(ctx context.Context) (cluster.Engine, error) {
+	engine, err := c.dial(ctx, c.Env, c.Logger(c.Stderr))
+	if err != nil {
+		return nil, cli.Failed(err)
+	}
+	return engine, nil
+}
+
+// findBatch returns the id of the batch that args name, or of this project's latest.
+// local says that this machine has a run of that id.
+func (c client) findBatch(ctx context.Context, args []string) (id string, local bool, err error) {
+	if len(args) == 0 {
+		run, ok := c.latestBatch()
+		if !ok {
+			return "", false, errors.New("no batch was submitted from this project; name one that muster-cluster status lists")
+		}
+		return run.ID, true, nil
+	}
+	if run, err := c.FindRun(args[0]); err == nil && !run.Started.IsZero() {
+		return run.ID, true, nil
+	}
+	id, err = c.findOnServer(ctx, args[0])
+	return id, false, err
+}
+
+// latestBatch returns the latest that was submitted from this project.
+func (c client) latestBatch() (runs.Run, bool) {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return runs.Run{}, false
+	}
+	for _, run := range c.State().List() {
+		if isClusterBatch(run) && run.In(dir) {
+			return run, true
+		}
+	}
+	return runs.Run{}, false
+}
+
+func isClusterBatch(run runs.Run) bool {
+	submitted, _ := run.Cluster() // one that cannot be read cannot be followed either
+	return submitted != nil
+}
+
+// findOnServer returns the full id of a batch, given that or its random end.
+func (c client) findOnServer(ctx context.Context, id string) (string, error) {
+	engine, err := c.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer engine.Close()
+	if _, err := engine.Status(ctx, id); !errors.Is(err, cluster.ErrUnknown) {
+		return id, err
+	}
+	list, err := engine.List(ctx)
+	for _, status := range list { // a list that an error cut short may still have it
+		if strings.HasSuffix(status.Batch, "-"+id) {
+			return status.Batch, nil
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return "", fmt.Errorf("there is no batch %q here or on the server; muster-cluster status lists them", id)
+}
+
+// withBatch calls use with a connection, and the status of the batch that args name.
+func (c client) withBatch(ctx context.Context, args []string, use func(cluster.Engine, cluster.Status) error) error {
+	id, _, err := c.findBatch(ctx, args)
+	if err != nil {
+		return err
+	}
+	engine, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	status, err := engine.Status(ctx, id)
+	if errors.Is(err, cluster.ErrUnknown) {
+		return unknownBatch(id)
+	}
+	if err != nil {
+		return cli.Failed(err)
+	}
+	return use(engine, status)
+}
+
+func unknownBatch(id string) error {
+	return fmt.Errorf("batch %s: %w; muster show has what reached this machine", id, cluster.ErrUnknown)
+}

@@ -1,0 +1,130 @@
+package clustercli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/cli"
+	"github.com/muster/muster/internal/cluster"
+)
+
+type statusCommand struct {
+	client
+}
+
+func newStatusCommand(client client) *cobra.Command {
+	c := &statusCommand{client: client}
+	return &cobra.Command{
+		Use:               "status [BATCH]",
+		Short:             "List the cluster's latest batches, or show one",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cli.CompleteRuns(c.Invocation),
+		RunE:              c.run,
+	}
+}
+
+func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
+	ctx := cmd.Context()
+	if len(args) == 0 {
+		return c.list(ctx)
+	}
+	return c.withBatch(ctx, args, func(engine cluster.Engine, status cluster.Status) error {
+		printBatch(c.Invocation, status)
+		shortage := cluster.Shortage(ctx, engine, status.Queue)
+		if shortage != "" && status.End == nil {
+			c.Note(shortage)
+		}
+		return nil
+	})
+}
+
+func (c *statusCommand) list(ctx context.Context) error {
+	engine, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	list, err := engine.List(ctx)
+	if err != nil {
+		return cli.Failed(err)
+	}
+	batches := []batchStatus{}
+	for _, status := range list {
+		batches = append(batches, describeBatch(status))
+	}
+	switch {
+	case c.WantsJSON():
+		c.PrintJSON(batches)
+	case len(batches) == 0:
+		c.Note("the server knows of no batch")
+	default:
+		c.PrintTable(batchTable(batches...))
+	}
+	return nil
+}
+
+// batchStatus is the JSON of status and cancel.
+type batchStatus struct {
+	Run     string `json:"run"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason,omitempty"`
+	Project string `json:"project"`
+	Queue   string `json:"queue"`
+	// Items are those of the latest submission.
+	Items   int      `json:"items"`
+	Ended   int      `json:"ended"`
+	Failed  int      `json:"failed"`
+	Tokens  int      `json:"tokens"`
+	CostUSD *float64 `json:"cost_usd"`
+}
+
+func describeBatch(s cluster.Status) batchStatus {
+	b := batchStatus{
+		Run:     s.Batch,
+		Status:  "running",
+		Project: s.Name,
+		Queue:   s.Queue,
+		Items:   s.Turns,
+		Ended:   s.Ended,
+		Failed:  s.Failed,
+		Tokens:  s.Spent.Tokens,
+	}
+	if s.Spent.Cost > 0 {
+		b.CostUSD = &s.Spent.Cost
+	}
+	if s.End != nil {
+		b.Reason = s.End.Reason
+		b.Status = "finished" // only the submitter can tell done from incomplete
+		if s.End.Status.Resumable() {
+			b.Status = string(s.End.Status)
+		}
+	}
+	return b
+}
+
+func batchTable(batches ...batchStatus) [][]string {
+	rows := [][]string{{"BATCH", "PROJECT", "STATUS", "ENDED", "FAILED", "TOKENS", "COST"}}
+	for _, b := range batches {
+		ended := fmt.Sprintf("%d/%d", b.Ended, b.Items)
+		cost := "-"
+		if b.CostUSD != nil {
+			cost = fmt.Sprintf("$%.2f", *b.CostUSD)
+		}
+		rows = append(rows, []string{b.Run, b.Project, b.Status, ended, fmt.Sprint(b.Failed), fmt.Sprint(b.Tokens), cost})
+	}
+	return rows
+}
+
+func printBatch(inv *cli.Invocation, status cluster.Status) {
+	b := describeBatch(status)
+	if inv.WantsJSON() {
+		inv.PrintJSON(b)
+		return
+	}
+	inv.PrintTable(batchTable(b))
+	if b.Reason != "" {
+		inv.Printf("%s\n", b.Reason)
+	}
+}
