@@ -1,7 +1,6 @@
 package agenttypes
 
 import (
-	"encoding/json"
 	"maps"
 	"os"
 	"os/exec"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/defs/sampletest"
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/testkit/fixture"
@@ -79,6 +79,13 @@ var importedTools = []struct{ front, tools, deny, delegates, warning string }{
 	{front: "tool: Read", tools: importedReading, warning: "line 3 seems"},
 	{front: "tools: Read\ntools: Read, Bash", tools: "read", warning: "line 3 seems"},
 	{front: "---\ntools: Read", tools: importedReading, warning: "cut a limit"},
+	{front: "tools: [Read, Bash(git, Write]", warning: "cannot read tools"},
+	{front: "tools: [Read, Frob(a,\n  b, Write, c)]", tools: "read", warning: "Frob"},
+	{front: "permission: {*edit: deny}", tools: importedReading, warning: "cannot read permission"},
+	{front: "permission:\n\tedit\t: deny", tools: importedReading + ",bash"},
+	{front: "disallowedTools:\n- {}\n- Edit", tools: importedReading, warning: "cannot read disallowedTools"},
+	{front: "tools: Read, Bash\ndisallowedTools:\n- : x\n- Bash", tools: "read", warning: "cannot read disallowedTools"},
+	{front: "tools:\n  &x: false\n  write: false", tools: "read,glob,grep", warning: "cannot read tools"},
 	{front: "extends: code\ndisallowedTools: Write", tools: importedReading, warning: "inherited"},
 }
 
@@ -186,18 +193,29 @@ func TestImportLinksAndPipes(t *testing.T) {
 }
 
 func TestImportSamples(t *testing.T) {
-	const dir = "../../shared/samples"
-	data, err := os.ReadFile(filepath.Join(dir, "expected.json"))
-	if err != nil {
-		t.Skip("no sample files")
-	}
-	var samples []struct {
-		Path, Kind string
-		Prefix     string `json:"description_prefix"`
-	}
-	if err := json.Unmarshal(data, &samples); err != nil {
-		t.Fatal(err)
-	}
+	dir, samples := sampletest.Load(t)
+	checkSamples(t, dir, samples)
+}
+
+// TestImportTypicalFiles is TestImportSamples for the shapes that public files have most often.
+func TestImportTypicalFiles(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{
+		"agents/claude.md":        "---\nname: claude\ndescription: Use when: tests fail\ntools: Read, Grep, WebFetch\nmodel: sonnet\n---\nFix them.",
+		"agents/examples.md":      "---\ndescription: Plans.\n\n<example>\nuser: \"Plan it\"\n</example>\ntools: Read\n---\nPlan.",
+		"agents/copilot.agent.md": "---\ndescription: 'Fixes #12'\ntools:\n  [\n    'search',\n    'edit/editFiles',\n  ]\n---\nFix it.",
+		"agents/opencode.md":      "---\ndescription: >-\n  Reviews\n  code.\nmode: subagent\ntools:\n  write: false\n  bash: false\n---\nReview.",
+	})
+	checkSamples(t, dir, []sampletest.Sample{
+		{Path: "agents/claude.md", Kind: "agent", DescriptionPrefix: "Use when: tests fail"},
+		{Path: "agents/examples.md", Kind: "agent", DescriptionPrefix: `Plans. <example> user: "Plan it" </example>`},
+		{Path: "agents/copilot.agent.md", Kind: "agent", DescriptionPrefix: "Fixes #12"},
+		{Path: "agents/opencode.md", Kind: "agent", DescriptionPrefix: "Reviews code."},
+	})
+}
+
+// checkSamples checks that each agent loads with its description, and with no tool that its file does not name.
+func checkSamples(t *testing.T, dir string, samples []sampletest.Sample) {
+	t.Helper()
 	types, _ := Import([]Folder{{Path: filepath.Join(dir, "agents")}})
 	if _, err := Resolve(types, Known{Tools: usualTools}); err != nil {
 		t.Error(err)
@@ -211,7 +229,7 @@ func TestImportSamples(t *testing.T) {
 			continue
 		}
 		a, ok := bySource[filepath.Join(dir, s.Path)]
-		if want := text.OneLine(strings.ReplaceAll(s.Prefix, `\n`, " ")); !ok || !strings.HasPrefix(a.Description, want) {
+		if want := text.OneLine(strings.ReplaceAll(s.DescriptionPrefix, `\n`, " ")); !ok || !strings.HasPrefix(a.Description, want) {
 			t.Errorf("%s: got %.60q, want %q", s.Path, a.Description, want)
 			continue
 		}

@@ -131,7 +131,7 @@ func (g *grant) readList(key string) {
 
 // namesOnly reports whether a value is empty, text, or a list of texts.
 func namesOnly(node *yamltree.Node) bool {
-	nested := func(n *yamltree.Node) bool { return len(n.Items)+len(n.Fields) > 0 }
+	nested := func(n *yamltree.Node) bool { return n.Kind == yamltree.List || n.Kind == yamltree.Map }
 	return len(node.Fields) == 0 && !slices.ContainsFunc(node.Items, nested)
 }
 

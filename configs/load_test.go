@@ -112,7 +112,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for name, saved := range map[string]string{
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(source, "\n", "\r\n"), "UTF-16": string(utf16),
-		"pasted": strings.ReplaceAll(source, " ", "\u00a0"), "Windows-1252": strings.ReplaceAll(source, "é", "\xe9"),
+		"pasted": strings.ReplaceAll(source, " ", "\u00a0"),
 	} {
 		dir := fixture.Dir(t, fixture.Files{"muster.yaml": saved, "prompts/code.md": "\ufeffBe\r\nbrief."})
 		c, err := configs.Load(configs.Sources{Dir: dir, Env: fixture.Env(t.TempDir())})

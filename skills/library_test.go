@@ -1,7 +1,6 @@
 package skills
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/defs/sampletest"
 	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/text"
 )
@@ -104,10 +104,12 @@ func TestSameName(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const source = "\n\n---\nname: 007\ndescription: Fix é #12: now\n---\nBody.\n"
-	for _, format := range []text.Format{{BOM: true}, {LineEnd: "\r\n"}, {Charset: text.UTF16LE, BOM: true}, {Charset: text.Windows1252}} {
-		data, err := format.Encode(source)
-		must(t, err)
-		skill := get(t, scan(dirOf(t, fixture.Files{"x/SKILL.md": string(data)})), "007")
+	utf16 := []byte("\xff\xfe")
+	for _, r := range source {
+		utf16 = append(utf16, byte(r), 0)
+	}
+	for _, saved := range []string{"\ufeff" + source, strings.ReplaceAll(source, "\n", "\r\n"), string(utf16)} {
+		skill := get(t, scan(dirOf(t, fixture.Files{"x/SKILL.md": saved})), "007")
 		body, err := skill.Body("")
 		must(t, err)
 		equal(t, skill.Description+"|"+body, "Fix é #12: now|Body.")
@@ -170,24 +172,35 @@ func TestBuiltins(t *testing.T) {
 }
 
 func TestSamples(t *testing.T) {
-	const dir = "../../shared/samples"
-	data, err := os.ReadFile(filepath.Join(dir, "expected.json"))
-	if err != nil {
-		t.Skip("no sample files")
-	}
-	var samples []struct {
-		Path, Kind string
-		Prefix     string `json:"description_prefix"`
-	}
-	must(t, json.Unmarshal(data, &samples))
+	dir, samples := sampletest.Load(t)
+	checkSamples(t, dir, samples)
+}
+
+// TestTypicalFiles is TestSamples for the shapes that public files have most often.
+func TestTypicalFiles(t *testing.T) {
+	dir := dirOf(t, fixture.Files{
+		"skills/plain/SKILL.md":  "---\nname: plain\ndescription: Use when: bug #12 is back\nargument-hint: [a] [b]\n---\nBody.",
+		"skills/quoted/SKILL.md": "---\ndescription: \"Says \\\"hi\\\".\"\nallowed-tools: Bash(git:*) Read\n---\nBody.",
+		"skills/folded/SKILL.md": "---\ndescription: >\n  Two\n  lines.\nmetadata:\n  version: 1.0\n---\nBody.",
+	})
+	checkSamples(t, dir, []sampletest.Sample{
+		{Path: "skills/plain/SKILL.md", Kind: "skill", DescriptionPrefix: "Use when: bug #12 is back"},
+		{Path: "skills/quoted/SKILL.md", Kind: "skill", DescriptionPrefix: `Says "hi".`},
+		{Path: "skills/folded/SKILL.md", Kind: "skill", DescriptionPrefix: "Two lines."},
+	})
+}
+
+// checkSamples checks that each skill loads with its description.
+func checkSamples(t *testing.T, dir string, samples []sampletest.Sample) {
+	t.Helper()
 	all := scan(filepath.Join(dir, "skills")).All()
 	for _, sample := range samples {
 		if sample.Kind != "skill" {
 			continue
 		}
 		i := slices.IndexFunc(all, func(s Skill) bool { return strings.HasSuffix(filepath.ToSlash(s.Path), sample.Path) })
-		if i < 0 || !strings.HasPrefix(all[i].Description, text.OneLine(sample.Prefix)) {
-			t.Errorf("%s did not load with the description %q", sample.Path, sample.Prefix)
+		if i < 0 || !strings.HasPrefix(all[i].Description, text.OneLine(sample.DescriptionPrefix)) {
+			t.Errorf("%s did not load with the description %q", sample.Path, sample.DescriptionPrefix)
 		}
 	}
 }

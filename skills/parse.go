@@ -36,6 +36,15 @@ var knownKeys = []string{
 	"arguments", "model", "effort", "hooks", "triggers", "required_tools", "priority",
 }
 
+// usedKeys are those whose values muster uses.
+var usedKeys = []string{
+	"name", "description", "when_to_use", "arguments", "disable-model-invocation", "triggers", "required_tools", "priority",
+}
+
+func parseFront(source string) (frontmatter.Doc, error) {
+	return frontmatter.ParseOnly(source, knownKeys, usedKeys)
+}
+
 // parsed is what one file gave. skill.Name is empty if it is no skill.
 type parsed struct {
 	skill    Skill
@@ -69,7 +78,7 @@ func readFront(path string) (doc frontmatter.Doc, sum uint32, ok bool) {
 	}
 	front, err := text.Decode(data[:end+len("\n---\n")])
 	if err == nil {
-		doc, err = frontmatter.Parse(front, knownKeys)
+		doc, err = parseFront(front)
 	}
 	return doc, crc32.ChecksumIEEE(data), err == nil && doc.Text("description") != ""
 }
@@ -94,7 +103,7 @@ func parse(f file, info fs.FileInfo) (p parsed) {
 			p.report(Skipped, f.path, "%s", strings.TrimPrefix(reason(err), f.path+" "))
 			return p
 		}
-		doc, err = frontmatter.Parse(source, knownKeys)
+		doc, err = parseFront(source)
 		p.sum = crc32.ChecksumIEEE([]byte(source))
 	}
 	switch none := errors.Is(err, frontmatter.ErrNone); {

@@ -69,7 +69,7 @@ func (s Skill) Body(args string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("load skill %s: %w", s.Name, err)
 	}
-	doc, err := frontmatter.Parse(source, knownKeys)
+	doc, err := parseFront(source)
 	if err != nil && !errors.Is(err, frontmatter.ErrNone) {
 		return "", fmt.Errorf("load skill %s: %s: %w", s.Name, s.Path, err)
 	}

@@ -1,7 +1,8 @@
 // Package frontmatter reads the YAML at the top of Markdown files written for other tools.
 //
-// Such files are often not valid YAML, or mean something else than YAML says. So each key is
-// read alone and as its author meant it, and a fault in one key never costs another.
+// Such files are often not valid YAML, or mean something other than YAML says. So the front matter
+// is cut at its top-level keys, and a fault in one key never costs another. A value that is plain
+// text is taken as it was written. The YAML library reads all others.
 package frontmatter
 
 import (
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
@@ -53,7 +55,8 @@ var literalBreaks = strings.NewReplacer(`\\n`, " ", `\n`, " ")
 // Text returns the value of key, trimmed; a list or map comes as it was written.
 // The description comes on one line, with each literal \n taken for white space.
 func (d Doc) Text(key string) string {
-	switch f := d.fields[key]; {
+	f := d.fields[key]
+	switch {
 	case f.node == nil:
 		return ""
 	case f.node.Kind != yamltree.Scalar:
@@ -92,6 +95,7 @@ func (d Doc) items(key string, tools bool) []string {
 	}
 	items := split(f.node.Text, tools)
 	if f.broken {
+		// The raw text still has the dashes, brackets and quotes of a list.
 		for i, item := range items {
 			items[i] = strings.Trim(strings.TrimPrefix(item+" ", "- "), "[]\"' ")
 		}
@@ -103,7 +107,8 @@ func (d Doc) items(key string, tools bool) []string {
 			items = append(items, strings.TrimSpace(item.Text))
 		}
 	}
-	if items = slices.DeleteFunc(items, func(s string) bool { return s == "" }); len(items) == 0 {
+	items = slices.DeleteFunc(items, func(s string) bool { return s == "" })
+	if len(items) == 0 {
 		return nil
 	}
 	return items
@@ -112,15 +117,17 @@ func (d Doc) items(key string, tools bool) []string {
 // split cuts s at commas and line ends outside parentheses, and at other white space if asked.
 func split(s string, onSpace bool) []string {
 	var items []string
-	depth, start, gap := 0, 0, false
+	var depth, start int
+	afterSpace := false
 	cut := func(end, next int) {
 		items = append(items, strings.TrimSpace(s[start:end]))
 		start = next
 	}
 	for i, r := range s {
 		// "Bash (git diff)" stays whole: its first word alone would be the entire shell.
-		if gap && !unicode.IsSpace(r) {
-			if gap = false; r != '(' {
+		if afterSpace && !unicode.IsSpace(r) {
+			afterSpace = false
+			if r != '(' {
 				cut(i, i)
 			}
 		}
@@ -130,12 +137,10 @@ func split(s string, onSpace bool) []string {
 		case r == ')':
 			depth = max(0, depth-1)
 		case depth > 0:
-		case r == ',', r == '\n':
-			cut(i, i+1)
-		case r == '，', r == '、':
-			cut(i, i+len(string(r)))
+		case r == ',', r == '\n', r == '，', r == '、':
+			cut(i, i+utf8.RuneLen(r))
 		case onSpace && unicode.IsSpace(r):
-			gap = true
+			afterSpace = true
 		}
 	}
 	cut(len(s), len(s))

@@ -1,16 +1,15 @@
 package frontmatter
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/defs/sampletest"
 	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/testkit/fixture"
@@ -71,6 +70,9 @@ var oddities = []struct {
 	{"odd keys", "  Name: a\n  \"model\" : m\n  tools:Read", "name=a; model=m; tools=Read", 0},
 	{"indented key", "description: a\n tools: Read", "description=a; tools=Read", 1},
 	{"misaligned", "tools:\n    - a\n  - b", "tools=!- a - b", 1},
+	{"groups", "a: [*.{c,h}, Bash(x: $(y), z), \"f(\", !b]\nb:\n  v: >=3", "a=[*.{c,h}|Bash(x: $(y), z)|f(|!b]; b={v=>=3}", 0},
+	{"open group", "tools: [Bash(git, Write]", "tools=![Bash(git, Write]", 1},
+	{"block runs on", "description: |\n  Plans.\nuser: x\nname: n", "description=Plans. user: x; name=n", 1},
 	{"stray", "hello\nname: a", "name=a", 1},
 }
 
@@ -109,6 +111,13 @@ func TestAccessors(t *testing.T) {
 	}
 }
 
+func TestParseOnlyLeavesOtherValuesUnread(t *testing.T) {
+	doc, err := ParseOnly("---\ntools: [Read\nmodel: [a, b]\n---\n", known, []string{"model"})
+	if err != nil || !doc.Has("tools") || len(doc.Warnings) > 0 || show(doc.Node("model")) != "[a|b]" {
+		t.Errorf("got %+v, %v", doc, err)
+	}
+}
+
 func TestBlock(t *testing.T) {
 	doc, err := Parse("\n\n--- \nname: a\n---\n\nOne\n---\nTwo", nil)
 	if err != nil || doc.Body != "One\n---\nTwo" || doc.Line("name") != 4 {
@@ -119,7 +128,7 @@ func TestBlock(t *testing.T) {
 	}
 	_, err = Parse("---\nname: a\n", nil)
 	fixture.Contains(t, fmt.Sprint(err), "not closed")
-	_, err = Parse("---\n"+strings.Repeat("a: b\n", MaxSize)+"---\n", nil)
+	_, err = Parse("---\n"+strings.Repeat("a: b\n", maxSize)+"---\n", nil)
 	fixture.Contains(t, fmt.Sprint(err), "64 KiB")
 }
 
@@ -132,7 +141,7 @@ func TestLimits(t *testing.T) {
 		strings.Join(bomb, "\n") + "\ntools: *a30":       "counting aliases",
 		"tools: " + strings.Repeat("[", 1000):            "nested",
 		"tools:\n" + strings.Repeat("- ", 20000):         "nested",
-		"tools: {" + strings.Repeat("a: b,", 5000) + "}": "8 KiB",
+		"tools: {" + strings.Repeat("a: b,", 5000) + "}": "already defined",
 	} {
 		doc := parse(t, front+"\nname: kept")
 		fixture.Contains(t, strings.Join(doc.Warnings, "\n"), want)
@@ -144,34 +153,43 @@ func TestLimits(t *testing.T) {
 
 // TestSamples holds the reader to the YAML library on public files that both can read.
 func TestSamples(t *testing.T) {
-	const dir = "../../../../shared/samples"
-	data, err := os.ReadFile(filepath.Join(dir, "expected.json"))
-	if err != nil {
-		t.Skip("no sample files")
-	}
-	var samples []struct {
-		Path   string
-		Prefix string `json:"description_prefix"`
-	}
-	if err := json.Unmarshal(data, &samples); err != nil {
-		t.Fatal(err)
-	}
+	dir, samples := sampletest.Load(t)
 	for _, s := range samples {
 		source, _ := textfile.Read(filepath.Join(dir, s.Path))
-		doc, err := Parse(source, known)
-		if got := doc.Text("description"); !strings.HasPrefix(got, text.OneLine(literalBreaks.Replace(s.Prefix))) {
-			t.Errorf("%s: got %.60q, %v; want %q", s.Path, got, err, s.Prefix)
-		}
-		lines, _, _ := cutBlock(source)
-		strict, err := yamltree.Parse(s.Path, join(lines))
-		if err != nil {
-			continue
-		}
-		for _, f := range strict.Fields {
-			key, _ := (&parser{known: known}).canonical(f.Key)
-			if got := doc.Node(key); key != "description" && (got == nil || show(got) != show(f.Value)) {
-				t.Errorf("%s: %s is %q, want %s", s.Path, key, doc.Text(key), show(f.Value))
-			}
+		checkSample(t, s.Path, source, s.DescriptionPrefix)
+	}
+}
+
+// TestTypicalFiles is TestSamples for the shapes that public files have most often.
+func TestTypicalFiles(t *testing.T) {
+	for front, description := range map[string]string{
+		"name: a\ndescription: Fixes #12\ntools: Read, Grep\nmodel: sonnet":                   "Fixes #12",
+		"description: Use when: tests fail\ncolor: red":                                       "Use when: tests fail",
+		"description: 'It''s quoted'\ntools: ['search', \"edit/editFiles\"]":                  "It's quoted",
+		"description: >\n  Two\n  lines.\nmetadata:\n  version: 1.10\n  tags:\n  - a\n  - b":  "Two lines.",
+		"description: Plans.\ntools:\n  [\n    'a',\n    'b',\n  ]\nhandoffs:\n  - label: Go": "Plans.",
+	} {
+		checkSample(t, front, "---\n"+front+"\n---\n", description)
+	}
+}
+
+// checkSample checks how the description starts and, if the front matter is valid YAML, that every
+// other key has the value that the YAML library gives it.
+func checkSample(t *testing.T, name, source, descriptionPrefix string) {
+	t.Helper()
+	doc, err := Parse(source, known)
+	if got := doc.Text("description"); !strings.HasPrefix(got, text.OneLine(literalBreaks.Replace(descriptionPrefix))) {
+		t.Errorf("%s: got %.60q, %v; want %q", name, got, err, descriptionPrefix)
+	}
+	lines, _, _ := cutBlock(source)
+	strict, err := yamltree.Parse(name, join(lines))
+	if err != nil {
+		return
+	}
+	for _, f := range strict.Fields {
+		key, _ := (&reader{known: known}).canonical(f.Key)
+		if got := doc.Node(key); key != "description" && (got == nil || show(got) != show(f.Value)) {
+			t.Errorf("%s: %s is %q, want %s", name, key, doc.Text(key), show(f.Value))
 		}
 	}
 }
