@@ -23,7 +23,7 @@ type Problem struct {
 // Folder is a place where Markdown agents may lie.
 type Folder struct {
 	Path string
-	// Native marks muster's own folder, in which unknown keys are slips, and planner.md tunes the planner.
+	// Native marks muster's own folder, in which an unknown key is taken for a typing mistake, and planner.md tunes the planner.
 	Native bool
 }
 
@@ -40,12 +40,7 @@ func Import(folders []Folder) (map[string]Type, []Problem) {
 	for _, folder := range folders {
 		files, faults := findAgents(folder, seen)
 		problems = append(problems, faults...)
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, f := range files {
-			group.Go(func() error { f.load(); return nil })
-		}
-		_ = group.Wait() // load reports through its file
+		loadAll(files)
 		separateNames(files)
 		for _, f := range files {
 			if nearer, taken := types[f.name]; taken && f.problem == nil {
@@ -65,10 +60,25 @@ func Import(folders []Folder) (map[string]Type, []Problem) {
 	return types, problems
 }
 
+func loadAll(files []*agentFile) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, f := range files {
+		group.Go(func() error {
+			f.load()
+			return nil
+		})
+	}
+	_ = group.Wait() // load reports through its file
+}
+
 // isBuiltinName reports whether muster ships a type of that name.
 func isBuiltinName(name string) bool {
 	return slices.Contains([]string{"planner", "explore", "plan", "code"}, name)
 }
+
+// maxSlugLength leaves room in a name for the number that tells it from another.
+const maxSlugLength = maxNameLength - 8
 
 var notInName = regexp.MustCompile(`[^\pL\pN_.]+`)
 
@@ -78,13 +88,13 @@ func nameFrom(s string) string {
 		return s
 	}
 	slug := []rune(strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-_."))
-	// 56 leaves room for a number within the 64 of validName.
-	return strings.TrimRight(string(slug[:min(len(slug), 56)]), "-_.")
+	return strings.TrimRight(string(slug[:min(len(slug), maxSlugLength)]), "-_.")
 }
 
 func (f *agentFile) chooseName() {
 	label := f.doc.Text("name")
-	if f.name = label; !validName(label) || label != strings.ToLower(label) {
+	f.name = label
+	if !validName(label) || label != strings.ToLower(label) {
 		f.name = cmp.Or(nameFrom(f.stem), nameFrom(label), "agent")
 	}
 	if f.name == "planner" && !f.native {
@@ -111,11 +121,13 @@ func separateNames(files []*agentFile) {
 			continue
 		}
 		name := cmp.Or(nameFrom(f.stem), f.name)
-		for n, base := 2, nameFrom(name+" "); owners[name] != nil || isBuiltinName(name); n++ {
+		base := nameFrom(name + " ") // the space forces a slug, which has room for the number
+		for n := 2; owners[name] != nil || isBuiltinName(name); n++ {
 			name = base + "-" + strconv.Itoa(n)
 		}
 		f.warn("%s has the name %q too, so this one is named %s", owner.path, f.name, name)
-		f.name, owners[name] = name, f
+		f.name = name
+		owners[name] = f
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 var (
 	// settingKeys pairs the keys that hold one plain value with muster's names for them. Later ones win.
-	settingKeys = [][2]string{
+	settingKeys = []struct{ written, key string }{
 		{"maxSteps", "max_turns"}, {"steps", "max_turns"}, {"maxTurns", "max_turns"}, {"max_turns", "max_turns"},
 		{"reasoningEffort", "effort"}, {"effort", "effort"}, {"extends", "extends"}, {"timeout", "timeout"},
 		{"temperature", "temperature"}, {"max_output_tokens", "max_output_tokens"}, {"skill_mode", "skill_mode"},
@@ -32,7 +32,7 @@ var (
 			"argument-hint", "user-invocable", "disable-model-invocation",
 		})
 		for _, pair := range settingKeys {
-			keys = append(keys, pair[0])
+			keys = append(keys, pair.written)
 		}
 		return keys
 	}()
@@ -62,23 +62,33 @@ func (f *agentFile) load() {
 }
 
 func (f *agentFile) read(source string) {
-	var err error
-	if f.doc, err = frontmatter.Parse(source, agentKeys); errors.Is(err, frontmatter.ErrNone) {
+	doc, err := frontmatter.Parse(source, agentKeys)
+	if errors.Is(err, frontmatter.ErrNone) {
 		f.problem = &Problem{Path: f.path, Message: "not an agent: it has no front matter"}
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		f.skip("%v", err)
 		return
 	}
+	f.doc = doc
 	if disabled, _ := f.doc.Bool("disable"); disabled {
 		f.skip("it says disable: true")
 		return
 	}
-	f.t = Type{Lenient: true, Source: f.path, Origins: map[string]string{"": f.place(1)}, Warnings: slices.Clone(f.doc.Warnings)}
+	f.t = Type{
+		Lenient:  true,
+		Source:   f.path,
+		Origins:  map[string]string{"": f.place(1)},
+		Warnings: slices.Clone(f.doc.Warnings),
+	}
 	f.chooseName()
 	for _, key := range f.doc.Keys() {
-		if f.native && !slices.Contains(agentKeys, key) && text.Closest(key, agentKeys) != "" {
-			f.warn("line %d: ignored %s; did you mean %s?", f.doc.Line(key), key, text.Closest(key, agentKeys))
+		if !f.native || slices.Contains(agentKeys, key) {
+			continue
+		}
+		if meant := text.Closest(key, agentKeys); meant != "" {
+			f.warn("line %d: ignored %s; did you mean %s?", f.doc.Line(key), key, meant)
 		}
 	}
 	f.readSettings()
@@ -92,13 +102,13 @@ func (f *agentFile) inherits() bool { return f.t.Extends != "" || isBuiltinName(
 
 func (f *agentFile) place(line int) string { return f.path + ":" + strconv.Itoa(max(line, 1)) }
 
-// from records that muster's key was set by the file's key written.
-func (f *agentFile) from(key, written string) { f.t.Origins[key] = f.place(f.doc.Line(written)) }
+// setOrigin records that muster's key was set by the file's key written.
+func (f *agentFile) setOrigin(key, written string) { f.t.Origins[key] = f.place(f.doc.Line(written)) }
 
 // readSettings holds each value to the rules of muster's own YAML, and ignores one that fails.
 func (f *agentFile) readSettings() {
 	for _, pair := range settingKeys {
-		written, key := pair[0], pair[1]
+		written, key := pair.written, pair.key
 		node := f.doc.Node(written)
 		if node == nil || node.Kind == yamltree.Null {
 			continue
@@ -114,12 +124,12 @@ func (f *agentFile) readSettings() {
 			continue
 		}
 		_ = yamltree.Decode(f.path, setting, &f.t) // it just passed
-		f.from(key, written)
+		f.setOrigin(key, written)
 	}
 	// Opening the network needs the user's trust, which agent files load without.
 	if open, ok := f.doc.Bool("network"); ok && !open {
 		f.t.Network = new(false)
-		f.from("network", "network")
+		f.setOrigin("network", "network")
 	} else if f.doc.Has("network") {
 		f.warn("line %d: ignored network; set it for this type in muster.yaml", f.doc.Line("network"))
 	}
@@ -134,13 +144,15 @@ func (f *agentFile) readSettings() {
 func (f *agentFile) readLists() {
 	if models := f.list("model"); len(models) > 0 && !strings.EqualFold(models[0], "inherit") {
 		f.t.Model = models[0]
-		f.from("model", "model")
+		f.setOrigin("model", "model")
 	}
-	if f.t.Skills = f.list("skills"); f.t.Skills != nil {
-		f.from("skills", "skills")
+	f.t.Skills = f.list("skills")
+	if f.t.Skills != nil {
+		f.setOrigin("skills", "skills")
 	}
-	if f.t.Delegates = f.list("delegates"); f.t.Delegates != nil {
-		f.from("delegates", "delegates")
+	f.t.Delegates = f.list("delegates")
+	if f.t.Delegates != nil {
+		f.setOrigin("delegates", "delegates")
 	}
 }
 
@@ -157,8 +169,9 @@ func (f *agentFile) list(key string) []string {
 }
 
 func (f *agentFile) readTexts(source string) {
-	if f.t.Description = f.doc.Text("description"); f.t.Description != "" {
-		f.from("description", "description")
+	f.t.Description = f.doc.Text("description")
+	if f.t.Description != "" {
+		f.setOrigin("description", "description")
 	} else if !f.inherits() {
 		f.warn("it has no description, so the planner cannot tell when to use it")
 	}
@@ -173,12 +186,13 @@ func (f *agentFile) readTexts(source string) {
 		f.t.Origins["prompt"] = f.place(1 + strings.Count(f.head(source), "\n"))
 	case prompt != "":
 		f.t.Prompt = prompt
-		f.from("prompt", "prompt")
+		f.setOrigin("prompt", "prompt")
 	case f.inherits():
 	case f.t.Description == "":
 		f.skip("it has neither a prompt nor a description; write the prompt below the front matter")
 	default:
-		f.t.Prompt, f.t.Origins["prompt"] = f.t.Description, f.t.Origins["description"]
+		f.t.Prompt = f.t.Description
+		f.t.Origins["prompt"] = f.t.Origins["description"]
 	}
 }
 

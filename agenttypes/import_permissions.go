@@ -53,7 +53,7 @@ func (g *grant) permissions(key string) (rules []permission) {
 		if action == "" || !slices.Contains([]string{"allow", "ask", "deny"}, word) {
 			g.unreadable(key)
 		}
-		rules = append(rules, permission{key, g.permissionTools(action), pattern, word == "allow"})
+		rules = append(rules, permission{key: key, tools: g.permissionTools(action), pattern: pattern, allow: word == "allow"})
 	}
 	node := g.doc.Node(key)
 	if g.doc.Broken(key) {
@@ -101,14 +101,21 @@ func (g *grant) permissionTools(action string) []string {
 func foldPermissions(rules []permission, tool string) (open bool, allowed, refused []permission) {
 	open = true
 	for _, r := range rules {
-		switch everything := r.pattern == "*" || r.pattern == "**" || r.pattern == "**/*"; {
-		case !slices.ContainsFunc(r.tools, func(name string) bool { return sameTool(toolName(name), tool) }):
-		case r.allow && len(r.tools) == 1 && r.tools[0] != tool && !strings.HasSuffix(r.tools[0], "*"):
+		if !slices.ContainsFunc(r.tools, func(name string) bool { return sameTool(toolName(name), tool) }) {
+			continue
+		}
+		everything := r.pattern == "*" || r.pattern == "**" || r.pattern == "**/*"
+		namesOnlyPart := len(r.tools) == 1 && r.tools[0] != tool && !strings.HasSuffix(r.tools[0], "*")
+		switch {
+		case r.allow && namesOnlyPart:
 			// Allowing one tool of a server, or one command, does not allow the rest.
 		case everything && r.allow:
-			open, allowed = true, nil
+			open = true
+			allowed = nil
 		case everything:
-			open, allowed, refused = false, nil, nil
+			open = false
+			allowed = nil
+			refused = nil
 		case r.allow:
 			allowed = append(allowed, r)
 		case open || len(allowed) > 0:
@@ -125,7 +132,8 @@ func (g *grant) limitShell(open bool, allowed, refused []permission) {
 		g.remove("bash")
 		for _, r := range allowed {
 			for _, rule := range toolname.Map("bash(" + r.pattern + ")") {
-				if (slices.Contains(had, "bash") || slices.Contains(had, rule)) && g.usable(rule) {
+				wasGranted := slices.Contains(had, "bash") || slices.Contains(had, rule)
+				if wasGranted && g.usable(rule) {
 					g.tools = appendNew(g.tools, rule)
 				}
 			}
@@ -150,12 +158,12 @@ func (g *grant) limitDelegates(open bool, allowed, refused []permission) {
 		return
 	}
 	if !open {
-		g.named = nil
+		g.delegates = nil
 	}
 	for _, r := range allowed {
-		g.named = appendNew(g.named, r.pattern)
+		g.delegates = appendNew(g.delegates, r.pattern)
 	}
-	g.named = slices.DeleteFunc(g.named, func(name string) bool {
+	g.delegates = slices.DeleteFunc(g.delegates, func(name string) bool {
 		return slices.ContainsFunc(refused, func(r permission) bool { return sameTool(name, r.pattern) })
 	})
 }

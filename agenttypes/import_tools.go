@@ -32,19 +32,20 @@ type grant struct {
 	listed bool
 	// narrowed says that something was taken from tools.
 	narrowed bool
-	// named holds the delegates that come with the task tool in other dialects.
-	named   []string
+	// delegates are those that come with the task tool in other dialects.
+	delegates []string
+	// unknown are the names that muster has no tool for.
 	unknown []string
 	// doubt is why the file's limits cannot be trusted to have been read, if they cannot.
 	doubt string
 }
 
 func (f *agentFile) readTools(source string) {
-	g := grant{agentFile: f, tools: append(slices.Clone(usualTools), "task", "skill"), named: f.list("agents")}
-	g.doubt = f.swallowedLimit(source)
+	g := grant{agentFile: f, tools: append(slices.Clone(usualTools), "task", "skill"), delegates: f.list("agents")}
+	g.doubt = f.missedLimit(source)
 	if i := slices.IndexFunc(listKeys, f.doc.Has); i >= 0 {
 		g.readList(listKeys[i])
-		f.from("tools", listKeys[i])
+		f.setOrigin("tools", listKeys[i])
 	}
 	for _, key := range disallowKeys {
 		g.readDisallowed(key)
@@ -62,7 +63,9 @@ func (f *agentFile) readTools(source string) {
 	if g.doubt != "" {
 		f.warn("%s, so it gets no more than %s", g.doubt, strings.Join(readingTools, ", "))
 		g.tools = slices.DeleteFunc(g.tools, func(tool string) bool { return !slices.Contains(readingTools, tool) })
-		g.listed, f.t.Delegates, f.t.Writes = true, []string{}, new(false)
+		g.listed = true
+		f.t.Delegates = []string{}
+		f.t.Writes = new(false)
 	}
 	g.finish()
 }
@@ -70,17 +73,18 @@ func (f *agentFile) readTools(source string) {
 // finish settles delegation and gives the tools to the type.
 func (g *grant) finish() {
 	t := &g.t
-	if t.Delegates == nil && len(g.named) > 0 && slices.Contains(g.tools, "task") {
-		t.Delegates = g.named
-		g.from("delegates", "agents")
+	if t.Delegates == nil && len(g.delegates) > 0 && slices.Contains(g.tools, "task") {
+		t.Delegates = g.delegates
+		g.setOrigin("delegates", "agents")
 	}
 	if !g.listed && g.inherits() {
 		delete(t.Origins, "tools")
 		return
 	}
+	// Without delegates, task and todo are of no use. They stay only if a file written for muster lists them.
+	keepsTask := len(t.Delegates) > 0 || g.native && g.listed
 	t.Tools = slices.DeleteFunc(g.tools, func(tool string) bool {
-		deadWeight := len(t.Delegates) == 0 && (!g.native || !g.listed)
-		return tool == "skill" && !g.listed || deadWeight && (tool == "task" || tool == "todo")
+		return tool == "skill" && !g.listed || !keepsTask && (tool == "task" || tool == "todo")
 	})
 	if t.Origins["tools"] == "" {
 		t.Origins["tools"] = t.Origins[""]
@@ -115,8 +119,9 @@ func (g *grant) readList(key string) {
 	if slices.ContainsFunc(names, negation.MatchString) {
 		g.unreadable(key) // read as a list, it would grant what it means to withhold
 	}
-	copilot := g.copilot || slices.ContainsFunc([]string{"target", "handoffs", "mcp-servers"}, g.doc.Has) ||
-		slices.ContainsFunc(names, func(name string) bool { return copilotTool.MatchString(toolName(name)) })
+	hasCopilotKey := slices.ContainsFunc([]string{"target", "handoffs", "mcp-servers"}, g.doc.Has)
+	hasCopilotTool := slices.ContainsFunc(names, func(name string) bool { return copilotTool.MatchString(toolName(name)) })
+	copilot := g.copilot || hasCopilotKey || hasCopilotTool
 	for _, name := range names {
 		switch {
 		case name == "*":
@@ -140,7 +145,7 @@ func (g *grant) add(name string) {
 	tool, pattern, hasPattern := strings.Cut(name, "(")
 	if hasPattern && slices.Equal(toolname.Map(tool), []string{"task"}) {
 		for delegate := range strings.SplitSeq(strings.TrimSuffix(pattern, ")"), ",") {
-			g.named = appendNew(g.named, strings.TrimSpace(delegate))
+			g.delegates = appendNew(g.delegates, strings.TrimSpace(delegate))
 		}
 		name = tool
 	}
@@ -187,7 +192,9 @@ func (g *grant) readSwitches(key string, fields []yamltree.Field) {
 		g.add(name)
 	}
 	for _, name := range off {
-		if tools := toolname.Map(name); len(tools) > 0 && !slices.Contains(tools, strings.ToLower(name)) && !strings.Contains(name, "(") {
+		tools := toolname.Map(name)
+		isSynonym := len(tools) > 0 && !slices.Contains(tools, strings.ToLower(name)) && !strings.Contains(name, "(")
+		if isSynonym {
 			// patch: false does not undo edit: true.
 			g.remove(slices.DeleteFunc(tools, func(tool string) bool { return slices.Contains(on, tool) })...)
 		} else {
@@ -252,6 +259,7 @@ func (g *grant) warnOfWildcard(gone string) {
 func (g *grant) deny(pattern, key string) {
 	rule, err := shellrule.ParseRule("bash(" + pattern + ")")
 	if err != nil {
+		// Refuse every command that starts as the pattern does before its first shell syntax.
 		start := pattern[:max(0, strings.IndexAny(pattern, "|&;$`(){}<>'\"\\"))]
 		if rule, err = shellrule.ParseRule("bash(" + strings.TrimRight(start, " *") + " *)"); err != nil {
 			rule, _ = shellrule.ParseRule("bash")
@@ -263,7 +271,7 @@ func (g *grant) deny(pattern, key string) {
 		return
 	}
 	g.t.Deny = appendNew(g.t.Deny, rule.String())
-	g.from("deny", key)
+	g.setOrigin("deny", key)
 }
 
 func (g *grant) remove(tools ...string) {

@@ -23,7 +23,6 @@ type agentFinder struct {
 	// seen holds real paths, so that each file is loaded once however many links lead to it.
 	seen     map[string]bool
 	queue    []agentFolder
-	folders  int
 	files    []*agentFile
 	problems []Problem
 }
@@ -44,10 +43,12 @@ func findAgents(root Folder, seen map[string]bool) ([]*agentFile, []Problem) {
 	case !info.IsDir():
 		w.skip(root.Path, "this is not a folder")
 	case !seen[resolved]:
-		seen[resolved], w.queue = true, []agentFolder{{path: root.Path, real: resolved}}
+		seen[resolved] = true
+		w.queue = []agentFolder{{path: root.Path, real: resolved}}
 	}
-	for ; len(w.queue) > 0; w.queue = w.queue[1:] {
-		if w.folders++; w.folders > maxImportFolders || !w.list(w.queue[0]) {
+	// The queue grows as its folders are listed.
+	for i := 0; i < len(w.queue); i++ {
+		if i == maxImportFolders || !w.list(w.queue[i]) {
 			w.skip(root.Path, "stopped at the limit of %d files or %d folders; move the rest elsewhere", maxImportFiles, maxImportFolders)
 			break
 		}
@@ -66,18 +67,20 @@ func followLinks(path string) (resolved string, info fs.FileInfo, err error) {
 	return resolved, info, err
 }
 
-// list takes in one folder, and returns false at the limit on files.
+// list adds the files of one folder, and queues its subfolders. It returns false at the limit on files.
 func (w *agentFinder) list(dir agentFolder) bool {
 	entries, err := os.ReadDir(dir.path)
 	if err != nil {
 		w.skip(dir.path, "%v", err)
 	}
 	for _, entry := range entries {
-		name, isDir := entry.Name(), entry.IsDir()
+		name := entry.Name()
 		if name == ".git" || name == "node_modules" || strings.HasPrefix(name, "._") {
 			continue
 		}
-		path, resolved := filepath.Join(dir.path, name), filepath.Join(dir.real, name)
+		path := filepath.Join(dir.path, name)
+		resolved := filepath.Join(dir.real, name)
+		isDir := entry.IsDir()
 		if entry.Type()&fs.ModeSymlink != 0 {
 			var info fs.FileInfo
 			if resolved, info, err = followLinks(path); err != nil {
@@ -96,7 +99,7 @@ func (w *agentFinder) list(dir agentFolder) bool {
 		case !isDir && len(w.files) == maxImportFiles:
 			return false
 		case isDir:
-			w.queue = append(w.queue, agentFolder{path, resolved, dir.depth + 1})
+			w.queue = append(w.queue, agentFolder{path: path, real: resolved, depth: dir.depth + 1})
 		default:
 			f := &agentFile{path: path, native: w.root.Native}
 			f.stem, f.copilot = cutSuffixFold(stem, ".agent")

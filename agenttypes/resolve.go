@@ -19,12 +19,15 @@ import (
 // defaultMaxTurns is for a type that neither sets nor inherits a limit: that of the built-in readers.
 const defaultMaxTurns = 60
 
+// maxNameLength keeps agent ids and file names, which hold the name, within every system's limits.
+const maxNameLength = 64
+
 // nameForm has no bound, since a counted repeat of these classes takes milliseconds to compile.
 var nameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // validName reports whether a name can be part of agent ids and file names.
 func validName(name string) bool {
-	return utf8.RuneCountInString(name) <= 64 && nameForm.MatchString(name)
+	return utf8.RuneCountInString(name) <= maxNameLength && nameForm.MatchString(name)
 }
 
 var mcpEntry = regexp.MustCompile(`^mcp__(\*|[^*()]+\*?)$`)
@@ -54,7 +57,8 @@ func Resolve(definitions map[string]Type, known Known) (*Set, error) {
 
 func withDefaults(t Type) Type {
 	t.MaxTurns = cmp.Or(t.MaxTurns, defaultMaxTurns)
-	if t.SkillMode = cmp.Or(t.SkillMode, SkillsByRead); t.SkillMode == SkillsByRead && !t.Has("read") {
+	t.SkillMode = cmp.Or(t.SkillMode, SkillsByRead)
+	if t.SkillMode == SkillsByRead && !t.Has("read") {
 		t.SkillMode = SkillsByTool
 	}
 	return t
@@ -68,15 +72,16 @@ type resolver struct {
 	errs        []error
 }
 
-// file returns the file of "file:line".
-func file(origin string) string { return origin[:max(0, strings.LastIndexByte(origin, ':'))] }
+// fileOf returns the file of "file:line".
+func fileOf(origin string) string { return origin[:max(0, strings.LastIndexByte(origin, ':'))] }
 
 // lenient reports whether a key of t came from a file for another tool, and not from YAML laid over it.
 func lenient(t *Type, key string) bool {
 	key, _, _ = strings.Cut(key, ".")
-	return t.Lenient && (t.Origins[key] == "" || file(t.Origins[key]) == file(t.Origins[""]))
+	return t.Lenient && (t.Origins[key] == "" || fileOf(t.Origins[key]) == fileOf(t.Origins[""]))
 }
 
+// fault reports what is wrong with a key of t: as a warning if the key is lenient, and otherwise as an error.
 func (r *resolver) fault(t *Type, key, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	if lenient(t, key) {
@@ -106,8 +111,8 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	switch {
 	case t.Extends == "":
 		if t.Prompt == "" {
-			r.fault(&t, "", "it has no prompt; give it one or set extends. To tune an existing type: %s",
-				text.Choices(name, slices.DeleteFunc(slices.Clone(r.set.names), func(n string) bool { return n == name })))
+			others := slices.DeleteFunc(slices.Clone(r.set.names), func(n string) bool { return n == name })
+			r.fault(&t, "", "it has no prompt; give it one or set extends. To tune an existing type: %s", text.Choices(name, others))
 		}
 	case !known:
 		r.fault(&t, "extends", "it extends the unknown type %q; %s", t.Extends, text.Choices(t.Extends, r.set.names))
@@ -116,8 +121,9 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	default:
 		parent := r.resolve(t.Extends, chain)
 		t.Deny = slices.Concat(parent.Deny, t.Deny) // limits add up
-		// Otherwise a project could take the network from a type of the user's.
-		if parent.Network != nil && *parent.Network && file(parent.Origins["network"]) != file(t.Origins["extends"]) {
+		// The network is inherited only within one file, or a project could get it by extending a type of the user's.
+		sameFile := fileOf(parent.Origins["network"]) == fileOf(t.Origins["extends"])
+		if parent.Network != nil && *parent.Network && !sameFile {
 			parent.Network = nil
 		}
 		t = t.Over(parent)
@@ -144,7 +150,8 @@ func (r *resolver) check(t *Type) {
 		t.Tools = slices.DeleteFunc(t.Tools, func(tool string) bool { return tool == "skill" })
 		t.SkillMode = cmp.Or(t.SkillMode, SkillsByTool)
 	}
-	if len(r.keep(t, "deny", t.Deny, checkRule)) < len(t.Deny) {
+	readable := r.keep(t, "deny", t.Deny, checkRule)
+	if len(readable) < len(t.Deny) {
 		t.Deny = []string{"bash"} // a limit that cannot be read must not become no limit
 	}
 	t.Delegates = r.keep(t, "delegates", t.Delegates, func(name string) error {
@@ -164,7 +171,7 @@ func (r *resolver) check(t *Type) {
 
 // keep reports the entries of a list that fail check, and returns a copy without them.
 func (r *resolver) keep(t *Type, key string, entries []string, check func(string) error) []string {
-	kept := entries[:0:0]
+	kept := entries[:0:0] // nil stays nil, which means inherited
 	for i, entry := range entries {
 		if err := check(entry); err != nil {
 			r.fault(t, key+"."+strconv.Itoa(i), "%v", err)

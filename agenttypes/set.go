@@ -22,9 +22,12 @@ func (s *Set) Get(name string) (Type, error) {
 		return t, nil
 	}
 	matches := func(other string) bool { return strings.EqualFold(other, strings.TrimSpace(name)) }
-	for _, match := range []func(string) bool{matches, func(n string) bool { return slices.ContainsFunc(s.types[n].Aliases, matches) }} {
-		if i := slices.IndexFunc(s.names, match); i >= 0 {
-			return s.types[s.names[i]], nil
+	if i := slices.IndexFunc(s.names, matches); i >= 0 {
+		return s.types[s.names[i]], nil
+	}
+	for _, t := range s.All() {
+		if slices.ContainsFunc(t.Aliases, matches) {
+			return t, nil
 		}
 	}
 	return Type{}, fmt.Errorf("unknown agent type %q; %s", name, text.Choices(name, s.names))
@@ -64,8 +67,10 @@ func (s *Set) Delegates(t Type) []Type {
 
 // Reachable returns top and every type that it can dispatch within depth levels.
 func (s *Set) Reachable(top Type, depth int) []Type {
-	found, seen := []Type{top}, map[string]bool{top.Name: true}
-	for level := found; depth > 0 && len(level) > 0; depth-- {
+	found := []Type{top}
+	seen := map[string]bool{top.Name: true}
+	level := found
+	for ; depth > 0 && len(level) > 0; depth-- {
 		before := len(found)
 		for _, t := range level {
 			if !t.Has("task") {
@@ -73,7 +78,8 @@ func (s *Set) Reachable(top Type, depth int) []Type {
 			}
 			for _, d := range s.Delegates(t) {
 				if !seen[d.Name] {
-					seen[d.Name], found = true, append(found, d)
+					seen[d.Name] = true
+					found = append(found, d)
 				}
 			}
 		}

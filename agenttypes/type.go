@@ -139,13 +139,18 @@ func toolName(entry string) string {
 func (t Type) Over(base Type) Type {
 	origins := map[string]string{}
 	maps.Copy(origins, t.Origins)
-	to, from := reflect.ValueOf(&t).Elem(), reflect.ValueOf(base)
+	to := reflect.ValueOf(&t).Elem()
+	from := reflect.ValueOf(base)
 	for _, key := range yamltree.Keys(to.Type()) {
-		if field := to.FieldByIndex(key.Index); field.IsZero() && origins[key.Name] == "" && key.Name != "prompt_file" {
-			field.Set(from.FieldByIndex(key.Index))
-			if origin, ok := base.Origins[key.Name]; ok {
-				origins[key.Name] = origin
-			}
+		field := to.FieldByIndex(key.Index)
+		isSet := !field.IsZero() || origins[key.Name] != ""
+		// The text of a prompt file is inherited as the prompt.
+		if isSet || key.Name == "prompt_file" {
+			continue
+		}
+		field.Set(from.FieldByIndex(key.Index))
+		if origin, ok := base.Origins[key.Name]; ok {
+			origins[key.Name] = origin
 		}
 	}
 	t.Origins = origins

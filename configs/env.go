@@ -24,6 +24,11 @@ func (e Env) Get(name string) string {
 	return ""
 }
 
+// has reports whether a variable is set, even to "".
+func (e Env) has(name string) bool {
+	return slices.ContainsFunc(e.List(), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
 // List returns the entries.
 func (e Env) List() []string {
 	if e == nil {

@@ -43,7 +43,8 @@ func (c *Config) importAgents(src Sources) {
 	paths := AgentFolders(src.Dir, src.Env)
 	folders := make([]agenttypes.Folder, len(paths))
 	for i, path := range paths {
-		folders[i] = agenttypes.Folder{Path: path, Native: filepath.Base(filepath.Dir(path)) == filepath.Dir(nativeAgents)}
+		native := filepath.Base(filepath.Dir(path)) == filepath.Dir(nativeAgents)
+		folders[i] = agenttypes.Folder{Path: path, Native: native}
 	}
 
 	var imported map[string]agenttypes.Type

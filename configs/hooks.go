@@ -35,7 +35,12 @@ type point struct {
 }
 
 func (h *Hooks) points() []point {
-	return []point{{"before_tool", &h.BeforeTool}, {"after_tool", &h.AfterTool}, {"after_agent", &h.AfterAgent}, {"after_run", &h.AfterRun}}
+	return []point{
+		{key: "before_tool", hooks: &h.BeforeTool},
+		{key: "after_tool", hooks: &h.AfterTool},
+		{key: "after_agent", hooks: &h.AfterAgent},
+		{key: "after_run", hooks: &h.AfterRun},
+	}
 }
 
 func describeHooks(hooks []Hook) string {
@@ -55,7 +60,8 @@ func (c *Config) addHooks(earlier Hooks) error {
 		for n, h := range *p.hooks {
 			if problem := h.problem(strings.HasSuffix(p.key, "_tool")); problem != "" {
 				key := "hooks." + p.key
-				return fmt.Errorf("%s: %s: %s", cmp.Or(c.Origins[fmt.Sprint(key, ".", n)], c.Origins[key]), key, problem)
+				origin := cmp.Or(c.Origins[fmt.Sprint(key, ".", n)], c.Origins[key])
+				return fmt.Errorf("%s: %s: %s", origin, key, problem)
 			}
 		}
 		*p.hooks = slices.Concat(*earlier.points()[i].hooks, *p.hooks)
@@ -63,6 +69,7 @@ func (c *Config) addHooks(earlier Hooks) error {
 	return nil
 }
 
+// problem says what is wrong with h, or is empty. ofTool says that h runs around a tool call.
 func (h Hook) problem(ofTool bool) string {
 	switch {
 	case strings.TrimSpace(h.Command) == "":

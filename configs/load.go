@@ -53,29 +53,12 @@ func Load(src Sources) (*Config, error) {
 	c.importAgents(src)
 	g := newGuard(c, src)
 	g.noteAgentFiles(src.Env.Home())
-	project := filepath.Join(src.Dir, ProjectFile)
-	for _, path := range []string{src.usersFile(), project} {
-		if path == project {
-			g.readMCPFile(filepath.Join(src.Dir, MCPFile))
-		}
-		source, err := textfile.Read(path)
-		if errors.Is(err, fs.ErrNotExist) || sameFile(path, src.File) {
-			continue
-		}
-		var node *yamltree.Node
-		if err == nil {
-			node, err = yamltree.ParseTyped(path, source)
-		}
-		if err == nil && path == project {
-			node, err = g.screen(path, node)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if err := c.merge(path, node); err != nil {
-			return nil, err
-		}
-		c.Files = append(c.Files, c.locate(path, filepath.Base(path)))
+	if err := c.loadFile(src.usersFile(), src, nil); err != nil {
+		return nil, err
+	}
+	g.readMCPFile(filepath.Join(src.Dir, MCPFile))
+	if err := c.loadFile(filepath.Join(src.Dir, ProjectFile), src, g); err != nil {
+		return nil, err
 	}
 	if src.File != "" {
 		source, err := textfile.ReadNamed(src.File)
@@ -90,9 +73,37 @@ func Load(src Sources) (*Config, error) {
 	}
 	g.screenMCPTools(src)
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
-		c.Model, c.Origins["model"] = model, "MUSTER_MODEL"
+		c.Model = model
+		c.Origins["model"] = "MUSTER_MODEL"
 	}
 	return c, nil
+}
+
+// loadFile lays the file at path over c, unless it is absent or is src.File, which comes later.
+// g screens the file, and is nil for one that needs no trust.
+func (c *Config) loadFile(path string, src Sources, g *guard) error {
+	source, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) || sameFile(path, src.File) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	node, err := yamltree.ParseTyped(path, source)
+	if err != nil {
+		return err
+	}
+	if g != nil {
+		node, err = g.screen(path, node)
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.merge(path, node); err != nil {
+		return err
+	}
+	c.Files = append(c.Files, c.locate(path, filepath.Base(path)))
+	return nil
 }
 
 func sameFile(a, b string) bool {

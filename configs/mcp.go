@@ -27,6 +27,9 @@ type MCPServer struct {
 	StartTimeout time.Duration     `yaml:"start_timeout" doc:"The longest that it may take to start and list its tools; a minute if unset."`
 }
 
+// isComplete reports whether s defines a server, and does not only change the settings of one.
+func (s MCPServer) isComplete() bool { return s.Command != "" || s.URL != "" }
+
 func (s MCPServer) check() error {
 	switch {
 	case s.Command != "" && s.URL != "":
@@ -66,10 +69,19 @@ func (c *Config) checkServers() error {
 
 var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
+func (s MCPServer) clone() MCPServer {
+	s.Args = slices.Clone(s.Args)
+	s.Env = maps.Clone(s.Env)
+	s.Headers = maps.Clone(s.Headers)
+	return s
+}
+
 // mapTexts returns s with change applied to each text that may hold variables.
 func (s MCPServer) mapTexts(change func(string) string) MCPServer {
-	s.Command, s.Cwd, s.URL = change(s.Command), change(s.Cwd), change(s.URL)
-	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+	s = s.clone()
+	s.Command = change(s.Command)
+	s.Cwd = change(s.Cwd)
+	s.URL = change(s.URL)
 	for i, arg := range s.Args {
 		s.Args[i] = change(arg)
 	}
@@ -86,8 +98,8 @@ func (s MCPServer) mapTexts(change func(string) string) MCPServer {
 func (s MCPServer) Expand(env Env) (expanded MCPServer, unset []string) {
 	expanded = s.mapTexts(func(text string) string {
 		return reference.ReplaceAllStringFunc(text, func(ref string) string {
-			name, fallback, hasDefault := strings.Cut(ref[2:len(ref)-1], ":-")
-			if hasDefault || slices.ContainsFunc(env.List(), func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
+			name, fallback, hasDefault := strings.Cut(insideBraces(ref), ":-")
+			if hasDefault || env.has(name) {
 				return cmp.Or(env.Get(name), fallback)
 			}
 			unset = append(unset, name)
@@ -117,7 +129,8 @@ func (s MCPServer) summary() string {
 	for _, name := range slices.Sorted(maps.Keys(shown.Env)) {
 		words = append(words, name+"="+shown.Env[name])
 	}
-	words = append(append(words, shown.Command+shown.URL), shown.Args...)
+	words = append(words, shown.Command+shown.URL)
+	words = append(words, shown.Args...)
 	if shown.Cwd != "" {
 		words = append(words, "in", shown.Cwd)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/defs/toolname"
-	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/files/textfile"
 )
 
@@ -25,39 +24,32 @@ const MCPFile = ".mcp.json"
 func (g *guard) readMCPFile(path string) {
 	g.usersServers = map[string]bool{}
 	for name, s := range g.c.MCP {
-		g.usersServers[name] = s.Command+s.URL != ""
+		g.usersServers[name] = s.isComplete()
 	}
 	source, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	var entries []jsonEntry
-	if err == nil {
-		entries, err = serverEntries(path, source)
-	}
 	if err != nil {
 		g.c.UnusableMCP[""] = err.Error()
+		return
+	}
+	entries, err := serverEntries(path, source)
+	if err != nil {
+		g.c.UnusableMCP[""] = err.Error()
+		return
 	}
 	for _, entry := range entries {
-		key, origin := "mcp."+entry.name, fmt.Sprintf("%s:%d", path, entry.line)
+		origin := fmt.Sprintf("%s:%d", path, entry.line)
 		server, err := decodeServer(entry.value)
 		if err != nil {
 			g.c.UnusableMCP[entry.name] = fmt.Sprintf("%s: %v", origin, err)
 		} else if g.grantServer(entry.name, origin, server, false) {
-			g.c.MCP[entry.name], g.c.Origins[key] = server, origin
+			g.c.MCP[entry.name] = server
+			g.c.Origins["mcp."+entry.name] = origin
 			delete(g.c.UnusableMCP, entry.name)
 		}
 	}
-}
-
-// screenServers returns the project's file, which decodes to own, without the servers that lack trust.
-func (g *guard) screenServers(own *Config, node *yamltree.Node) *yamltree.Node {
-	for _, name := range slices.Sorted(maps.Keys(own.MCP)) {
-		if !g.grantServer(name, own.Origins["mcp."+name], own.MCP[name], true) {
-			node = node.Without("mcp", name)
-		}
-	}
-	return node
 }
 
 // grantServer is grant for a server that the project defines or tunes.
@@ -66,7 +58,7 @@ func (g *guard) grantServer(name, origin string, server MCPServer, needed bool) 
 		g.c.UnusableMCP[name] = origin + ": the project is not trusted; run muster trust or pass --trust"
 		return false
 	}
-	if server.Command+server.URL != "" {
+	if server.isComplete() {
 		delete(g.usersServers, name)
 	}
 	return true
@@ -75,31 +67,58 @@ func (g *guard) grantServer(name, origin string, server MCPServer, needed bool) 
 // screenMCPTools runs once all files are read. It keeps the user's servers from the project's types
 // until that is trusted, and counts an untrusted server of [MCPFile] as ignored only if a type wants it.
 func (g *guard) screenMCPTools(src Sources) {
-	projects := func(origin string) bool {
-		file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
-		return file != src.File && (file == filepath.Join(src.Dir, ProjectFile) || strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file, src.Env.Home()))
-	}
-	// Those of src.File need no trust: the user chose them for this project.
-	users := slices.DeleteFunc(slices.Collect(maps.Keys(g.c.MCP)), func(name string) bool { return !g.usersServers[name] })
-	borrows := func(entry string) bool {
-		return slices.ContainsFunc(users, func(server string) bool { return toolname.Reaches(entry, server) })
-	}
+	inProject := func(origin string) bool { return g.ownsOrigin(origin, src) }
 	for _, name := range slices.Sorted(maps.Keys(g.c.Agents)) {
 		t := g.c.Agents[name]
-		for i, grant := range g.c.Grants {
-			server, ok := strings.CutPrefix(grant.Key, "mcp.")
-			if ok && !grant.Trusted && slices.ContainsFunc(t.Tools, func(entry string) bool { return toolname.Reaches(toolname.Whole(entry), server) }) {
-				g.c.Grants[i].Ignored = true
-			}
-		}
-		tools, origin := t.Tools, t.Origins["tools"]
+		g.markWantedServers(t)
+		tools := t.Tools
+		origin := t.Origins["tools"]
 		if !listsTools(t) {
-			tools, origin = inheritedTools(g.c.Agents, t.Extends, projects), t.Origins["extends"]
+			tools = inheritedTools(g.c.Agents, t.Extends, inProject)
+			origin = t.Origins["extends"]
 		}
-		borrowed := slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return !borrows(toolname.Whole(entry)) })
-		if len(borrowed) > 0 && projects(origin) && !g.grant("agents."+name+".tools", origin, borrowed, "", true) {
-			t.Tools = slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return slices.Contains(borrowed, entry) })
+		usersTools := slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return !g.reachesUsersServer(entry) })
+		if len(usersTools) == 0 || !inProject(origin) {
+			continue
+		}
+		if !g.grant("agents."+name+".tools", origin, usersTools, "", true) {
+			t.Tools = slices.DeleteFunc(slices.Clone(tools), g.reachesUsersServer)
 			g.c.Agents[name] = t
+		}
+	}
+}
+
+// ownsOrigin reports whether "file:line" is in one of the project's own files. src.File is not
+// one of them: the user chose it for this project.
+func (g *guard) ownsOrigin(origin string, src Sources) bool {
+	file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
+	switch file {
+	case src.File:
+		return false
+	case filepath.Join(src.Dir, ProjectFile):
+		return true
+	default:
+		return strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file, src.Env.Home())
+	}
+}
+
+// reachesUsersServer reports whether an entry of a type's tools can grant a tool of a server in the user's file.
+func (g *guard) reachesUsersServer(entry string) bool {
+	for server := range g.c.MCP {
+		if g.usersServers[server] && toolname.Reaches(toolname.Whole(entry), server) {
+			return true
+		}
+	}
+	return false
+}
+
+// markWantedServers marks as ignored the untrusted servers whose tools t lists.
+func (g *guard) markWantedServers(t agenttypes.Type) {
+	for i, grant := range g.c.Grants {
+		server, isServer := strings.CutPrefix(grant.Key, "mcp.")
+		reaches := func(entry string) bool { return toolname.Reaches(toolname.Whole(entry), server) }
+		if isServer && !grant.Trusted && slices.ContainsFunc(t.Tools, reaches) {
+			g.c.Grants[i].Ignored = true
 		}
 	}
 }
@@ -107,13 +126,13 @@ func (g *guard) screenMCPTools(src Sources) {
 func listsTools(t agenttypes.Type) bool { return t.Tools != nil || t.Origins["tools"] != "" }
 
 // inheritedTools returns the tools that come with extending parent. It returns none
-// if the project has a hand in them further up, since they are screened there.
-func inheritedTools(types map[string]agenttypes.Type, parent string, projects func(origin string) bool) []string {
+// if the project set them or an extends further up, since they are screened there.
+func inheritedTools(types map[string]agenttypes.Type, parent string, inProject func(origin string) bool) []string {
 	for range len(types) { // a cycle is reported when the types are resolved
 		switch t := types[parent]; {
-		case listsTools(t) && !projects(t.Origins["tools"]):
+		case listsTools(t) && !inProject(t.Origins["tools"]):
 			return t.Tools
-		case listsTools(t), t.Extends == "", projects(t.Origins["extends"]):
+		case listsTools(t), t.Extends == "", inProject(t.Origins["extends"]):
 			return nil
 		default:
 			parent = t.Extends
@@ -134,7 +153,8 @@ func serverEntries(path, source string) ([]jsonEntry, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, nil
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(source), new(json.RawMessage))); ok {
+	err := json.Unmarshal([]byte(source), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + strings.Count(source[:max(0, syntax.Offset-1)], "\n")
 		return nil, fmt.Errorf("%s:%d: %w; it must be plain JSON, without comments or trailing commas", path, line, syntax)
 	}
@@ -158,15 +178,17 @@ func members(source string, line int) (entries []jsonEntry, ok bool) {
 	if open, _ := d.Token(); open != json.Delim('{') {
 		return nil, source == "null"
 	}
-	for counted := 0; d.More(); {
+	counted := 0 // how much of source the line number accounts for
+	for d.More() {
 		var value json.RawMessage
 		name, err := d.Token()
 		if err != nil || d.Decode(&value) != nil {
 			return nil, false
 		}
 		start := int(d.InputOffset()) - len(value)
-		line, counted = line+strings.Count(source[counted:start], "\n"), start
-		entries = append(entries, jsonEntry{fmt.Sprint(name), line, value})
+		line += strings.Count(source[counted:start], "\n")
+		counted = start
+		entries = append(entries, jsonEntry{name: fmt.Sprint(name), line: line, value: value})
 	}
 	return entries, true
 }
@@ -198,12 +220,20 @@ func decodeServer(data json.RawMessage) (MCPServer, error) {
 		Env, Headers            map[string]jsonText
 		Disabled                bool
 	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(data, &in)); ok {
-		return MCPServer{}, fmt.Errorf(`%s cannot be a JSON %s; write {"command": "x", "args": ["y"], "env": {"A": "b"}} or {"url": "https://..."}`, cmp.Or(strings.ToLower(wrong.Field), "a server"), wrong.Value)
+	err := json.Unmarshal(data, &in)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		what := cmp.Or(strings.ToLower(wrong.Field), "a server")
+		return MCPServer{}, fmt.Errorf(`%s cannot be a JSON %s; write {"command": "x", "args": ["y"], "env": {"A": "b"}} or {"url": "https://..."}`, what, wrong.Value)
 	}
-	s := MCPServer{Type: strings.ToLower(strings.TrimSpace(in.Type)), Command: strings.TrimSpace(in.Command), URL: strings.TrimSpace(in.URL), Headers: texts(in.Headers)}
+	s := MCPServer{
+		Type:    strings.ToLower(strings.TrimSpace(in.Type)),
+		Command: strings.TrimSpace(in.Command),
+		URL:     strings.TrimSpace(in.URL),
+		Headers: texts(in.Headers),
+	}
 	if s.Command != "" {
-		s.Cwd, s.Env = in.Cwd, texts(in.Env)
+		s.Cwd = in.Cwd
+		s.Env = texts(in.Env)
 		for _, arg := range in.Args {
 			s.Args = append(s.Args, string(arg))
 		}
@@ -216,7 +246,7 @@ func decodeServer(data json.RawMessage) (MCPServer, error) {
 		return s, errors.New("it is disabled")
 	case !slices.Contains([]string{"", "stdio", "http", "streamable-http", "sse"}, s.Type):
 		return s, fmt.Errorf("muster has no transport %q; use stdio, http or sse", s.Type)
-	case s.Command+s.URL == "":
+	case !s.isComplete():
 		return s, errors.New("it needs a command or a url")
 	}
 	return s, s.check()

@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +8,9 @@ import (
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/text/secret"
 )
+
+// minKeyLength keeps a short value, such as 1 or yes, from being hidden wherever it occurs.
+const minKeyLength = 4
 
 var (
 	// keyForm matches a word that is no path or flag, a header's value, or a private key.
@@ -49,7 +51,8 @@ func (s MCPServer) keys() []string {
 		}
 	}
 	header := func(name, value string) {
-		if words := strings.Fields(value); len(words) > 0 && (strings.EqualFold(name, "authorization") || strings.EqualFold(name, "cookie") || looksSecret(name, value)) {
+		isSecret := strings.EqualFold(name, "authorization") || strings.EqualFold(name, "cookie") || looksSecret(name, value)
+		if words := strings.Fields(value); isSecret && len(words) > 0 {
 			keys = append(keys, words[len(words)-1])
 		}
 	}
@@ -67,7 +70,8 @@ func (s MCPServer) keys() []string {
 			note(name, value)
 		}
 		note(flag, arg)
-		if flag = ""; strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
+		flag = ""
+		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") {
 			flag = arg
 		}
 	}
@@ -77,8 +81,7 @@ func (s MCPServer) keys() []string {
 // Shown returns s fit to show: variables stay as they are written, and keys are hidden. A key is hidden
 // only in the setting that has it, or a project could blank out its command or host by calling it a key.
 func (s MCPServer) Shown() MCPServer {
-	shown := s
-	shown.Args, shown.Env, shown.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+	shown := s.clone()
 	for i, arg := range s.Args {
 		shown.Args[i] = MCPServer{Args: s.Args[max(0, i-1) : i+1]}.hide(arg) // a flag says what follows it
 	}
@@ -86,22 +89,24 @@ func (s MCPServer) Shown() MCPServer {
 		shown.Env[name] = MCPServer{Env: map[string]string{name: value}}.hide(value)
 	}
 	for name, value := range s.Headers {
-		if shown.Headers[name] = "(hidden)"; reference.MatchString(value) {
+		shown.Headers[name] = "(hidden)"
+		if reference.MatchString(value) {
 			shown.Headers[name] = MCPServer{Headers: map[string]string{name: value}}.hide(value)
 		}
 	}
-	address, from, to := MCPServer{URL: s.URL}, 0, 0
+	var hostStart, hostEnd int
 	if at := addressForm.FindStringSubmatchIndex(s.URL); at != nil {
-		from, to = at[4], at[5]
+		hostStart, hostEnd = at[4], at[5]
 	}
-	shown.URL = address.hide(s.URL[:from]) + s.URL[from:to] + address.hide(s.URL[to:])
+	address := MCPServer{URL: s.URL}
+	shown.URL = address.hide(s.URL[:hostStart]) + s.URL[hostStart:hostEnd] + address.hide(s.URL[hostEnd:])
 	return shown
 }
 
 // hide returns text without the keys that are written out in s.
 func (s MCPServer) hide(text string) string {
 	withDefaults, _ := s.Expand(Env{})
-	keys := slices.DeleteFunc(withDefaults.keys(), func(key string) bool { return len(key) < 4 || reference.MatchString(key) })
+	keys := slices.DeleteFunc(withDefaults.keys(), func(key string) bool { return len(key) < minKeyLength || reference.MatchString(key) })
 	slices.SortFunc(keys, func(a, b string) int { return len(b) - len(a) })
 	for _, key := range keys {
 		text = strings.ReplaceAll(text, key, "(hidden)")

@@ -28,9 +28,12 @@ func (c *Config) Merge(file, source string) error {
 }
 
 func (c *Config) merge(file string, node *yamltree.Node) error {
-	rules, types := c.Permissions, maps.Clone(c.Agents)
+	// Decoding would replace the lists that must add up, so the earlier ones are set aside.
+	rules := c.Permissions
 	hooks := c.Hooks
-	c.Permissions, c.Hooks = Permissions{}, Hooks{}
+	types := maps.Clone(c.Agents)
+	c.Permissions = Permissions{}
+	c.Hooks = Hooks{}
 	if err := c.extendProviders(file, node.Get("providers")); err != nil {
 		return err
 	}
@@ -47,10 +50,11 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	); err != nil {
 		return err
 	}
-	for paths, set := range map[*[]string]*yamltree.Node{&c.SkillDirs: node.Get("skill_dirs"), &c.Sandbox.Writable: node.Get("sandbox").Get("writable")} {
-		for i := 0; set != nil && i < len(*paths); i++ {
-			(*paths)[i] = c.locate(file, (*paths)[i])
-		}
+	if node.Get("skill_dirs") != nil {
+		c.locateAll(file, c.SkillDirs)
+	}
+	if node.Get("sandbox").Get("writable") != nil {
+		c.locateAll(file, c.Sandbox.Writable)
 	}
 	if agents := node.Get("agents"); agents != nil {
 		for _, entry := range agents.Fields {
@@ -75,9 +79,12 @@ func (c *Config) extendProviders(file string, providers *yamltree.Node) error {
 		}
 		base, ok := earlier[name.Text]
 		if !ok {
-			return fmt.Errorf("%s:%d: providers.%s extends the unknown provider %q; %s", file, name.Line, entry.Key, name.Text, text.Choices(name.Text, slices.Sorted(maps.Keys(earlier))))
+			choices := text.Choices(name.Text, slices.Sorted(maps.Keys(earlier)))
+			return fmt.Errorf("%s:%d: providers.%s extends the unknown provider %q; %s", file, name.Line, entry.Key, name.Text, choices)
 		}
-		base.Headers, base.Body, base.DefaultModel = maps.Clone(base.Headers), maps.Clone(base.Body), ""
+		base.Headers = maps.Clone(base.Headers)
+		base.Body = maps.Clone(base.Body)
+		base.DefaultModel = ""
 		c.Providers[entry.Key] = base
 	}
 	return nil
@@ -113,31 +120,49 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 	if t.Origins == nil {
 		t.Origins = map[string]string{}
 	}
-	defines := entry.Value.Get("prompt") != nil || entry.Value.Get("prompt_file") != nil || entry.Value.Get("extends") != nil
+	hasPrompt := entry.Value.Get("prompt") != nil
+	hasFile := entry.Value.Get("prompt_file") != nil
+	defines := hasPrompt || hasFile || entry.Value.Get("extends") != nil
 	if entry.Key == agenttypes.Lead && defines && file != agenttypes.Builtin {
 		t = t.WithoutBuiltin()
 	}
-	if t.Source = file; t.Origins[""] == "" {
+	t.Source = file
+	if t.Origins[""] == "" {
 		t.Origins[""] = c.Origins["agents."+entry.Key]
 	}
-	switch hasPrompt, hasFile := entry.Value.Get("prompt") != nil, entry.Value.Get("prompt_file") != nil; {
+	switch {
 	case hasPrompt && hasFile:
 		return fmt.Errorf("%s: agents.%s has both prompt and prompt_file; keep one", t.Origins["prompt_file"], entry.Key)
 	case hasPrompt:
 		t.PromptFile = ""
 	case hasFile:
 		t.PromptFile = c.locate(file, t.PromptFile)
-		prompt, err := textfile.Read(t.PromptFile)
-		if err == nil && strings.TrimSpace(prompt) == "" {
-			err = fmt.Errorf("%s is empty", t.PromptFile)
-		}
+		prompt, err := readPrompt(t.PromptFile)
 		if err != nil {
 			return fmt.Errorf("%s: agents.%s.prompt_file: %w", t.Origins["prompt_file"], entry.Key, err)
 		}
-		t.Prompt, t.Origins["prompt"] = prompt, t.PromptFile+":1"
+		t.Prompt = prompt
+		t.Origins["prompt"] = t.PromptFile + ":1"
 	}
 	c.Agents[entry.Key] = t
 	return nil
+}
+
+func readPrompt(path string) (string, error) {
+	prompt, err := textfile.Read(path)
+	if err != nil {
+		return "", err
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", fmt.Errorf("%s is empty", path)
+	}
+	return prompt, nil
+}
+
+func (c *Config) locateAll(file string, paths []string) {
+	for i, path := range paths {
+		paths[i] = c.locate(file, path)
+	}
 }
 
 // locate makes absolute a path that was written in file, on any system.

@@ -61,6 +61,9 @@ type Quirks struct {
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
+// insideBraces returns the NAME of ${NAME}.
+func insideBraces(ref string) string { return ref[len("${") : len(ref)-len("}")] }
+
 // Variables names the environment variables whose values may go to the provider.
 func (p Provider) Variables() []string {
 	names := slices.DeleteFunc([]string{p.KeyEnv, p.KeyEnvAlso}, func(name string) bool { return name == "" })
@@ -81,7 +84,9 @@ func (p Provider) HeaderVariables() (names []string) {
 func (p Provider) ExpandHeaders(env Env) map[string]string {
 	headers := map[string]string{}
 	for name, value := range p.Headers {
-		headers[name] = variable.ReplaceAllStringFunc(value, func(ref string) string { return strings.TrimSpace(env.Get(ref[2 : len(ref)-1])) })
+		headers[name] = variable.ReplaceAllStringFunc(value, func(ref string) string {
+			return strings.TrimSpace(env.Get(insideBraces(ref)))
+		})
 	}
 	return headers
 }

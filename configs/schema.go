@@ -12,7 +12,8 @@ import (
 // Schema returns the JSON Schema of a configuration file, for editors.
 func Schema() []byte {
 	schema := schemaOf(reflect.TypeFor[Config](), "")
-	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "muster configuration"
+	schema["$schema"] = "http://json-schema.org/draft-07/schema#"
+	schema["title"] = "muster configuration"
 	data, _ := json.MarshalIndent(schema, "", "  ") // it holds only maps, lists, strings and numbers
 	return append(data, '\n')
 }
@@ -34,15 +35,19 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) map[string]any {
 		properties := map[string]any{}
 		types[0] = "object"
 		for _, key := range yamltree.Keys(t) {
-			if properties[key.Name] = schemaOf(key.Type, key.Tag); key.Short {
+			properties[key.Name] = schemaOf(key.Type, key.Tag)
+			if key.Short {
 				types = append(types, "string")
 			}
 		}
-		schema["properties"], schema["additionalProperties"] = properties, false
+		schema["properties"] = properties
+		schema["additionalProperties"] = false
 	case kind == reflect.Map:
-		types[0], schema["additionalProperties"] = "object", schemaOf(t.Elem(), "")
+		types[0] = "object"
+		schema["additionalProperties"] = schemaOf(t.Elem(), "")
 	case kind == reflect.Slice:
-		types[0], schema["items"] = "array", map[string]any{"type": "string"}
+		types[0] = "array"
+		schema["items"] = map[string]any{"type": "string"}
 		if t.Elem().Kind() == reflect.Struct {
 			schema["items"] = schemaOf(t.Elem(), "")
 		}

@@ -81,15 +81,19 @@ func SaveTrust(src Sources, grants []Grant) error {
 			a.Declined = append(a.Declined, g.ID)
 		}
 	}
-	data, err := json.Marshal(a)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(src.trustFile()), 0o700)
-	}
-	if err == nil {
-		err = os.WriteFile(src.trustFile(), data, 0o600)
-	}
-	if err != nil {
+	if err := a.save(src.trustFile()); err != nil {
 		return fmt.Errorf("record what is trusted: %w; set XDG_STATE_HOME to a folder that you can write, or pass --trust", err)
 	}
 	return nil
+}
+
+func (a answers) save(path string) error {
+	data, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
 }

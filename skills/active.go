@@ -11,14 +11,13 @@ import (
 // ErrActive reports a skill that the conversation already has.
 var ErrActive = errors.New("the skill is already loaded")
 
-// MissingToolsError reports a skill that requires tools which the agent lacks.
-type MissingToolsError struct {
+// missingToolsError reports a skill that requires tools which the agent lacks.
+type missingToolsError struct {
 	Skill string
 	Tools []string
 }
 
-// Error names the skill and the tools.
-func (e *MissingToolsError) Error() string {
+func (e *missingToolsError) Error() string {
 	return fmt.Sprintf("skill %s needs tools that this agent lacks: %s", e.Skill, strings.Join(e.Tools, ", "))
 }
 
@@ -35,23 +34,24 @@ type loaded struct {
 }
 
 // Activate adds s for an agent that has tools, and returns its [Skill.Prompt]. Activating it again
-// replaces that prompt if it has changed, and is [ErrActive] if not. It also fails with a
-// [*MissingToolsError] or an error in reading the file, and then changes nothing.
+// replaces that prompt if it has changed, and is [ErrActive] if not. It also fails if the agent lacks a
+// tool that s requires, or the file cannot be read, and then changes nothing.
 func (a *Active) Activate(s Skill, args string, tools []string) (prompt string, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if missing := s.Missing(tools); len(missing) > 0 {
-		return "", &MissingToolsError{Skill: s.Name, Tools: missing}
+		return "", &missingToolsError{Skill: s.Name, Tools: missing}
 	}
 	if prompt, err = s.Prompt(args); err != nil {
 		return "", err
 	}
-	if i := a.index(s.Name); i >= 0 && a.loaded[i].prompt == prompt {
-		return "", ErrActive
-	} else if i >= 0 {
+	if i := a.index(s.Name); i >= 0 {
+		if a.loaded[i].prompt == prompt {
+			return "", ErrActive
+		}
 		a.loaded = slices.Delete(a.loaded, i, i+1)
 	}
-	a.loaded = append(a.loaded, loaded{s, prompt})
+	a.loaded = append(a.loaded, loaded{Skill: s, prompt: prompt})
 	slices.SortFunc(a.loaded, func(x, y loaded) int { return byPriority(x.Skill, y.Skill) })
 	return prompt, nil
 }

@@ -14,38 +14,59 @@ import (
 
 var placeholder = regexp.MustCompile(`\\?\$(?:\{CLAUDE_\w+\}|ARGUMENTS\[\d+\]|\w+)`)
 
+// arguments are what the user passed to a skill.
+type arguments struct {
+	all   string
+	words []string
+	// names are the skill's names for the words.
+	names []string
+	// declared says that the skill expects arguments, so that $0 and $1 stand for words.
+	declared bool
+}
+
+func (a arguments) word(i int) string {
+	if i < len(a.words) {
+		return a.words[i]
+	}
+	return ""
+}
+
+// lookup returns what $name stands for, and whether it is an argument at all.
+func (a arguments) lookup(name string) (value string, ok bool) {
+	index, indexed := strings.CutPrefix(name, "ARGUMENTS[")
+	i, err := strconv.Atoi(strings.TrimSuffix(index, "]"))
+	switch {
+	case name == "ARGUMENTS":
+		return a.all, true
+	case err == nil: // a $1 with no word to fill it is more likely a price, or awk
+		return a.word(i), indexed || a.declared && i < len(a.words)
+	case slices.Contains(a.names, name):
+		return a.word(slices.Index(a.names, name)), true
+	}
+	return "", false
+}
+
 // expand fills in a body in one pass, so that nothing in args is taken for a placeholder.
 func expand(doc frontmatter.Doc, args, dir string) string {
-	words, names := shellWords(args), doc.Tools("arguments")
-	declared := doc.Has("arguments") || doc.Has("argument-hint")
-	word := func(i int) string {
-		if i < len(words) {
-			return words[i]
-		}
-		return ""
+	passed := arguments{
+		all:      args,
+		words:    shellWords(args),
+		names:    doc.Tools("arguments"),
+		declared: doc.Has("arguments") || doc.Has("argument-hint"),
 	}
-	argument := func(name string) (string, bool) {
-		index, indexed := strings.CutPrefix(name, "ARGUMENTS[")
-		i, err := strconv.Atoi(strings.TrimSuffix(index, "]"))
-		switch {
-		case name == "ARGUMENTS":
-			return args, true
-		case err == nil: // a $1 that no word answers is more likely a price, or awk
-			return word(i), indexed || declared && i < len(words)
-		case slices.Contains(names, name):
-			return word(slices.Index(names, name)), true
-		}
-		return "", false
-	}
-	folders, used := map[string]string{"{CLAUDE_SKILL_DIR}": dir, "{CLAUDE_PROJECT_DIR}": "."}, false
+	folders := map[string]string{"{CLAUDE_SKILL_DIR}": dir, "{CLAUDE_PROJECT_DIR}": "."}
 	if strings.Contains(doc.Body, "${CLAUDE_PLUGIN_ROOT}") {
 		folders["{CLAUDE_PLUGIN_ROOT}"] = pluginRoot(dir)
 	}
+	used := false
 	body := placeholder.ReplaceAllStringFunc(strings.TrimSpace(doc.Body), func(written string) string {
 		plain, escaped := strings.CutPrefix(written, `\`)
-		value, isArgument := argument(plain[1:])
-		switch folder := folders[plain[1:]]; {
-		case escaped && (isArgument || folder != "" || declared && unicode.IsDigit(rune(plain[1]))):
+		name := strings.TrimPrefix(plain, "$")
+		value, isArgument := passed.lookup(name)
+		folder := folders[name]
+		isNumbered := passed.declared && unicode.IsDigit(rune(name[0]))
+		switch {
+		case escaped && (isArgument || isNumbered || folder != ""):
 			return plain
 		case isArgument:
 			used = true
@@ -86,12 +107,14 @@ func shellWords(s string) []string {
 		case quote != 0 && c == quote:
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\'') && strings.IndexByte(s[i+1:], c) >= 0:
-			if quote = c; word == nil {
+			quote = c
+			if word == nil {
 				word = []byte{}
 			}
 		case quote == 0 && (c == ' ' || c == '\t' || c == '\n'):
 			if word != nil {
-				words, word = append(words, string(word)), nil
+				words = append(words, string(word))
+				word = nil
 			}
 		default:
 			word = append(word, c)

@@ -18,16 +18,16 @@ import (
 //go:embed all:builtin
 var embedded embed.FS
 
-// shipped is one file of a built-in skill.
-type shipped struct {
+// builtinFile is one file of a built-in skill.
+type builtinFile struct {
 	rel    string
 	data   []byte
 	script bool
 }
 
-// builtinFiles lists the embedded files, and names that content. The name is short because
-// every catalog line holds it.
-var builtinFiles = sync.OnceValues(func() (files []shipped, version string) {
+// builtinFiles lists the embedded files, with a hash of them as their version. That is short because
+// it is part of the path in every catalog line.
+var builtinFiles = sync.OnceValues(func() (files []builtinFile, version string) {
 	hash := sha256.New()
 	// Reading embedded files cannot fail.
 	_ = fs.WalkDir(embedded, "builtin", func(name string, entry fs.DirEntry, _ error) error {
@@ -36,7 +36,7 @@ var builtinFiles = sync.OnceValues(func() (files []shipped, version string) {
 		}
 		if data, err := embedded.ReadFile(name); err == nil {
 			script := strings.Contains(name, "/scripts/") || bytes.HasPrefix(data, []byte("#!"))
-			files = append(files, shipped{strings.TrimPrefix(name, "builtin/"), data, script})
+			files = append(files, builtinFile{rel: strings.TrimPrefix(name, "builtin/"), data: data, script: script})
 			fmt.Fprintf(hash, "%s %d\n%s", name, len(data), data)
 		}
 		return nil
@@ -47,14 +47,12 @@ var builtinFiles = sync.OnceValues(func() (files []shipped, version string) {
 // prepareCache makes sure that cache holds the built-in skills intact, and a folder for indexes.
 // Each file appears at once, and all writers write the same, so processes need no lock.
 func prepareCache(cache string) (t tree, indexDir string) {
-	err := os.MkdirAll(cache, 0o700)
-	if err == nil {
-		t.root, err = filepath.EvalSymlinks(cache)
-	}
+	root, err := makeFolder(cache)
 	if err != nil {
 		t.skip(cache, "cannot unpack the built-in skills: "+reason(err))
 		return t, ""
 	}
+	t.root = root
 	files, version := builtinFiles()
 	for _, f := range files {
 		target := filepath.Join(t.root, version, filepath.FromSlash(f.rel))
@@ -72,10 +70,22 @@ func prepareCache(cache string) (t tree, indexDir string) {
 	return t, filepath.Join(t.root, "index")
 }
 
-func (f shipped) isAt(target string) bool {
+// makeFolder creates dir, and returns its path with links resolved.
+func makeFolder(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// isAt reports whether target is an intact copy of f.
+func (f builtinFile) isAt(target string) bool {
 	info, err := os.Lstat(target)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) ||
-		f.script && info.Mode()&0o100 == 0 && runtime.GOOS != "windows" {
+	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) {
+		return false
+	}
+	executable := info.Mode()&0o100 != 0 || runtime.GOOS == "windows"
+	if f.script && !executable {
 		return false
 	}
 	data, err := os.ReadFile(target)
@@ -83,16 +93,18 @@ func (f shipped) isAt(target string) bool {
 }
 
 // write replaces target, and whatever below cache stands in its way.
-func (f shipped) write(cache, target string) error {
+func (f builtinFile) write(cache, target string) error {
 	for at := target; at != cache; at = filepath.Dir(at) {
-		if info, err := os.Lstat(at); err == nil && info.IsDir() == (at == target) {
+		wantFolder := at != target
+		if info, err := os.Lstat(at); err == nil && info.IsDir() != wantFolder {
 			_ = os.RemoveAll(at) // if it stays, the write says so
 		}
 	}
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	// The new file starts outside the skill, where it cannot be listed as a resource.
+	// The new file starts outside the skill, where it cannot be listed as a resource. It gets its
+	// mode before the rename, so that no process finds a script that it cannot run.
 	temp, err := os.CreateTemp(cache, ".new-*")
 	if err != nil {
 		return err

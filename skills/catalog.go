@@ -49,7 +49,7 @@ type listing struct{ text, index string }
 // budget it lists the most relevant, and names a file that lists all. Equal options give equal
 // text, which is worked out once. It fails only if that file cannot be written.
 func (s *Set) Catalog(o CatalogOptions) (string, error) {
-	key := catalogKey{o.Task, strings.Join(o.Tools, "\n"), o.ByTool, o.Budget}
+	key := catalogKey{task: o.Task, tools: strings.Join(o.Tools, "\n"), byTool: o.ByTool, budget: o.Budget}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, ok := s.catalogs[key]
@@ -89,7 +89,8 @@ func (s *Set) list(o CatalogOptions) (l listing, err error) {
 	}
 	// The last line needs room too.
 	for omitted > 0 && len(shown) > 0 && size(shown)+len(overflow(omitted, l.index)) >= room {
-		shown, omitted = shown[:len(shown)-1], omitted+1
+		shown = shown[:len(shown)-1]
+		omitted++
 	}
 	for _, e := range shown {
 		lines = append(lines, catalog.Line(e))

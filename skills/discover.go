@@ -60,17 +60,24 @@ func isClutter(name string) bool {
 	return name == ".git" || name == "node_modules" || name == "__pycache__" || name == ".venv"
 }
 
+// isNearMiss reports whether name was probably meant to be SKILL.md.
 func isNearMiss(name string) bool {
 	stem, ext, _ := strings.Cut(strings.ToLower(name), ".")
 	return slices.Contains([]string{"skill", "skills", "skil"}, strings.TrimSpace(stem)) &&
 		slices.Contains([]string{"md", "mdx", "markdown", "txt", "md.txt", "md.md"}, ext)
 }
 
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
 // discover searches dir level by level, so that a limit costs the deepest skills first.
 func discover(dir string, folderLimit int) (t tree) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
-		if _, linkErr := os.Readlink(dir); linkErr == nil || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+		if !absent || isLink(dir) {
 			t.skip(dir, "cannot be searched: "+reason(err))
 		}
 		return t
@@ -79,10 +86,11 @@ func discover(dir string, folderLimit int) (t tree) {
 		return t
 	}
 	// A cloned project's skills folder may be a link to anywhere, such as the user's home.
-	if _, err := os.Readlink(dir); err != nil || strings.EqualFold(filepath.Base(resolved), "skills") {
+	if !isLink(dir) || strings.EqualFold(filepath.Base(resolved), "skills") {
 		t.root = resolved
 	}
-	level, seen := []folder{{path: resolved}}, map[string]bool{resolved: true}
+	level := []folder{{path: resolved}}
+	seen := map[string]bool{resolved: true}
 	for depth := 0; len(level) > 0; depth++ {
 		if depth > maxDepth {
 			t.skip(level[0].path, fmt.Sprintf("folders more than %d deep are not searched; move any skills in them up", maxDepth))
@@ -91,7 +99,8 @@ func discover(dir string, folderLimit int) (t tree) {
 		inParallel(len(level), func(i int) { level[i].search() })
 		var next []folder
 		for _, f := range level {
-			t.files, t.problems = append(t.files, f.files...), append(t.problems, f.problems...)
+			t.files = append(t.files, f.files...)
+			t.problems = append(t.problems, f.problems...)
 			next = append(next, f.below...)
 		}
 		level = t.admit(next, seen, folderLimit)
@@ -110,9 +119,10 @@ func (t *tree) admit(folders []folder, seen map[string]bool, limit int) (admitte
 			switch {
 			case f.linked != linked:
 			case seen[f.path]:
-				t.aliases = append(t.aliases, alias{path.Base(f.rel), f.path})
+				t.aliases = append(t.aliases, alias{label: path.Base(f.rel), path: f.path})
 			default:
-				if seen[f.path] = true; len(seen) <= limit {
+				seen[f.path] = true
+				if len(seen) <= limit {
 					admitted = append(admitted, f)
 				}
 			}
@@ -133,7 +143,8 @@ func (f *folder) search() {
 	top := f.rel == ""
 	// Below a SKILL.md lie its resources, not more skills.
 	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return isSkillFile(e.Name()) && !e.IsDir() }); i >= 0 {
-		if f.addSkillFile(entries[i]); !top {
+		f.addSkillFile(entries[i])
+		if !top {
 			return
 		}
 		entries = slices.Delete(entries, i, i+1)
@@ -145,7 +156,8 @@ func (f *folder) search() {
 			continue
 		}
 		target, isDir, ok := f.follow(entry)
-		label, ext := strings.TrimSuffix(name, path.Ext(name)), path.Ext(name)
+		ext := path.Ext(name)
+		label := strings.TrimSuffix(name, ext)
 		switch {
 		case !ok:
 		case isDir:
@@ -186,9 +198,11 @@ func (f *folder) follow(entry fs.DirEntry) (target string, isDir, ok bool) {
 		return at, entry.IsDir(), true
 	}
 	info, err := os.Stat(at)
-	if err == nil {
-		target, err = filepath.EvalSymlinks(at)
+	if err != nil {
+		f.skip(at, "the link is broken: "+reason(err))
+		return "", false, false
 	}
+	target, err = filepath.EvalSymlinks(at)
 	if err != nil {
 		f.skip(at, "the link is broken: "+reason(err))
 		return "", false, false
@@ -210,7 +224,11 @@ func inParallel(n int, do func(i int)) {
 	var wg sync.WaitGroup
 	for range min(n, runtime.GOMAXPROCS(0)) {
 		wg.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n {
+					return
+				}
 				do(i)
 			}
 		})

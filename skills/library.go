@@ -97,11 +97,13 @@ func (l *Library) scan() {
 	same := l.set != nil && reflect.DeepEqual(trees, l.trees)
 	byFile := make(map[file]*record, len(files))
 	for i, f := range files {
-		old, now := l.files[f], records[i]
+		old := l.files[f]
+		now := records[i]
 		same = same && (old == now || reflect.DeepEqual(old.parsed, now.parsed))
 		byFile[f] = now
 	}
-	l.trees, l.files = trees, byFile
+	l.trees = trees
+	l.files = byFile
 	if !same {
 		l.set = newSet(trees, byFile, indexDir)
 	}

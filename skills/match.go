@@ -33,6 +33,7 @@ func fold(s string) string {
 	return text.OneLine(strings.ReplaceAll(cases.Fold().String(norm.NFKC.String(s)), "’", "'"))
 }
 
+// mentions reports whether text holds phrase as whole words.
 func mentions(text, phrase string) bool {
 	first, step := utf8.DecodeRuneInString(phrase)
 	last, _ := utf8.DecodeLastRuneInString(phrase)
@@ -47,7 +48,9 @@ func mentions(text, phrase string) bool {
 		after, _ := utf8.DecodeRuneInString(rest)
 		// "c" is not in "c++" or "c#", but "c++" is in "c++20", and "issue" in "issue#3".
 		goesOn := inWord(after) || strings.HasPrefix(rest, "++") || after == '#' && len(phrase) == 1
-		if (catalog.Unspaced(first) || !inWord(before)) && (!inWord(last) || !goesOn) {
+		startsWord := catalog.Unspaced(first) || !inWord(before)
+		endsWord := !inWord(last) || !goesOn
+		if startsWord && endsWord {
 			return true
 		}
 	}
@@ -55,6 +58,8 @@ func mentions(text, phrase string) bool {
 
 // inWord reports whether r continues a word in a script that has spaces.
 func inWord(r rune) bool {
-	return (r == '_' || unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) && !unicode.Is(unicode.Variation_Selector, r)) &&
-		!catalog.Unspaced(r)
+	if catalog.Unspaced(r) || unicode.Is(unicode.Variation_Selector, r) {
+		return false
+	}
+	return r == '_' || unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
 }

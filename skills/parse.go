@@ -70,16 +70,19 @@ func readFront(path string) (doc frontmatter.Doc, sum uint32, ok bool) {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
 	buffer.Reset()
-	_, err = buffer.ReadFrom(io.LimitReader(f, textfile.MaxSize+1))
+	if _, err := buffer.ReadFrom(io.LimitReader(f, textfile.MaxSize+1)); err != nil {
+		return doc, 0, false
+	}
 	data := buffer.Bytes()
 	end := bytes.Index(data, []byte("\n---\n"))
-	if err != nil || end < 0 || len(data) > textfile.MaxSize || bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) {
+	if end < 0 || len(data) > textfile.MaxSize || bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) {
 		return doc, 0, false
 	}
 	front, err := text.Decode(data[:end+len("\n---\n")])
-	if err == nil {
-		doc, err = parseFront(front)
+	if err != nil {
+		return doc, 0, false
 	}
+	doc, err = parseFront(front)
 	return doc, crc32.ChecksumIEEE(data), err == nil && doc.Text("description") != ""
 }
 
@@ -87,7 +90,7 @@ func readFront(path string) (doc frontmatter.Doc, sum uint32, ok bool) {
 func parse(f file, info fs.FileInfo) (p parsed) {
 	var doc frontmatter.Doc
 	var err error
-	var done bool
+	var done bool // the front matter alone was enough
 	if info != nil && info.Mode().IsRegular() {
 		doc, p.sum, done = readFront(f.path)
 	}
@@ -106,7 +109,8 @@ func parse(f file, info fs.FileInfo) (p parsed) {
 		doc, err = parseFront(source)
 		p.sum = crc32.ChecksumIEEE([]byte(source))
 	}
-	switch none := errors.Is(err, frontmatter.ErrNone); {
+	none := errors.Is(err, frontmatter.ErrNone)
+	switch {
 	case none && f.dir == "":
 		return parsed{}
 	// Without front matter only its name says that a file is a skill: a link may lead to a secret.
@@ -117,14 +121,21 @@ func parse(f file, info fs.FileInfo) (p parsed) {
 		p.report(Skipped, f.path, "its front matter has no name or description; add them if it is a skill")
 		return p
 	}
+	p.readSkill(f, doc)
+	return p
+}
+
+// readSkill sets p.skill, unless the file has nothing to describe it by.
+func (p *parsed) readSkill(f file, doc frontmatter.Doc) {
 	for _, warning := range doc.Warnings {
 		p.report(Warning, f.path, "%s", warning)
 	}
 	description := tidy(doc.Text("description") + " " + doc.Text("when_to_use"))
 	if description == "" {
-		if description = firstParagraph(doc.Body); description == "" {
+		description = firstParagraph(doc.Body)
+		if description == "" {
 			p.report(Skipped, f.path, "it has neither a description nor instructions")
-			return p
+			return
 		}
 		p.report(Warning, f.path, "no description, so its first paragraph is used; add one between --- lines at its top")
 	}
@@ -134,7 +145,6 @@ func parse(f file, info fs.FileInfo) (p parsed) {
 		p.skill.Source = "builtin"
 	}
 	p.readRules(doc)
-	return p
 }
 
 // readRules reads the fields that say when the skill applies.
@@ -151,7 +161,9 @@ func (p *parsed) readRules(doc frontmatter.Doc) {
 	}
 	for _, trigger := range doc.List("triggers") {
 		if phrase := fold(trigger); phrase != "" {
-			s.Triggers, s.phrases = append(s.Triggers, strings.Clone(trigger)), append(s.phrases, strings.Clone(phrase))
+			// The clones let go of the file's text.
+			s.Triggers = append(s.Triggers, strings.Clone(trigger))
+			s.phrases = append(s.phrases, strings.Clone(phrase))
 		}
 	}
 	for _, written := range doc.Tools("required_tools") {
@@ -166,11 +178,13 @@ func (p *parsed) readRules(doc frontmatter.Doc) {
 		}
 	}
 	var ok bool
-	if s.Priority, ok = doc.Int("priority"); !ok && doc.Text("priority") != "" {
+	s.Priority, ok = doc.Int("priority")
+	if !ok && doc.Text("priority") != "" {
 		warn("priority", "a whole number; used 0")
 	}
 	const manual = "disable-model-invocation"
-	if s.Manual, ok = doc.Bool(manual); !ok && doc.Text(manual) != "" {
+	s.Manual, ok = doc.Bool(manual)
+	if !ok && doc.Text(manual) != "" {
 		s.Manual = true
 		warn(manual, "true or false; used true")
 	}
@@ -184,11 +198,15 @@ func firstParagraph(body string) string {
 	var heading string
 	var lines []string
 	for line := range strings.Lines(body) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			lines = append(lines, line)
-		} else if len(lines) > 0 {
+			continue
+		}
+		if len(lines) > 0 {
 			break
-		} else if heading == "" {
+		}
+		if heading == "" {
 			heading = strings.TrimLeft(line, "# ")
 		}
 	}

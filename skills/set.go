@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// ProblemKind says what a [Problem] cost.
+// ProblemKind says how serious a [Problem] is.
 type ProblemKind int
 
 // The kinds of [Problem].
@@ -69,31 +69,37 @@ func newSet(trees []tree, records map[file]*record, indexDir string) *Set {
 	s := &Set{byName: map[string]int{}, indexDir: indexDir, catalogs: map[catalogKey]listing{}}
 	var roots []string
 	var aliases []alias
-	seen, reported := map[string]bool{}, map[Problem]bool{}
+	seen := map[string]bool{}
+	reported := map[Problem]bool{}
 	for _, t := range trees {
 		// Two folders may be the same one, as in a project at the user's home.
 		for _, p := range t.problems {
 			if !reported[p] {
-				reported[p], s.problems = true, append(s.problems, p)
+				reported[p] = true
+				s.problems = append(s.problems, p)
 			}
 		}
 		var found []candidate
 		for _, f := range t.files {
-			aliases = append(aliases, alias{f.label, f.path})
-			if r := records[f]; !seen[f.path] {
-				seen[f.path] = true
-				s.problems = append(s.problems, r.problems...)
-				if r.skill.Name != "" {
-					found = append(found, candidate{r.skill, f})
-				}
+			aliases = append(aliases, alias{label: f.label, path: f.path})
+			if seen[f.path] {
+				continue
+			}
+			seen[f.path] = true
+			r := records[f]
+			s.problems = append(s.problems, r.problems...)
+			if r.skill.Name != "" {
+				found = append(found, candidate{Skill: r.skill, file: f})
 			}
 		}
 		s.addTree(found)
-		roots, aliases = append(roots, t.root), append(aliases, t.aliases...)
+		roots = append(roots, t.root)
+		aliases = append(aliases, t.aliases...)
 	}
 	byPath := map[string]int{}
 	for i, skill := range s.skills {
-		byPath[skill.dir], byPath[skill.Path] = i, i
+		byPath[skill.dir] = i
+		byPath[skill.Path] = i
 		roots = append(roots, cmp.Or(skill.dir, skill.Path), skill.Path)
 	}
 	for _, a := range aliases {
@@ -110,9 +116,14 @@ func (s *Set) has(name string) bool {
 	return ok
 }
 
+func (s *Set) report(kind ProblemKind, path, message string) {
+	s.problems = append(s.problems, Problem{Path: path, Message: message, Kind: kind})
+}
+
 // addTree adds the skills of one skills folder in the order of their names.
 func (s *Set) addTree(found []candidate) {
-	// Of two with one name, a skill that its folder agrees with has no other name to fall back on.
+	// Of two skills with one name, the one whose folder has that name goes first and keeps it,
+	// since it has no other name to fall back on.
 	misnamed := func(c candidate) int {
 		if strings.EqualFold(c.Name, c.file.label) {
 			return 0
@@ -125,26 +136,26 @@ func (s *Set) addTree(found []candidate) {
 		s.byName[strings.ToLower(skill.Name)] = len(s.skills)
 		s.skills = append(s.skills, skill)
 	}
-	var twins []candidate
+	var duplicates []candidate
 	for _, c := range found {
 		switch i, taken := s.byName[strings.ToLower(c.Name)]; {
 		case !taken:
 			add(c.Skill)
 		case i < start:
-			s.problems = append(s.problems, Problem{c.Path, fmt.Sprintf("skill %s is shadowed by %s", c.Name, s.skills[i].Path), Shadowed})
+			s.report(Shadowed, c.Path, fmt.Sprintf("skill %s is shadowed by %s", c.Name, s.skills[i].Path))
 		default:
-			twins = append(twins, c)
+			duplicates = append(duplicates, c)
 		}
 	}
-	for _, c := range twins {
+	for _, c := range duplicates {
 		taken := fmt.Sprintf("the name %s is taken by %s", c.Name, s.skills[s.byName[strings.ToLower(c.Name)]].Path)
 		names := []string{tidy(c.file.label), tidy(path.Dir(c.file.rel)), tidy(c.file.rel)}
 		if i := slices.IndexFunc(names, func(n string) bool { return n != "" && n != "." && !s.has(n) }); i >= 0 {
 			c.Name = names[i]
 			add(c.Skill)
-			s.problems = append(s.problems, Problem{c.Path, taken + "; this one is called " + c.Name, Warning})
+			s.report(Warning, c.Path, taken+"; this one is called "+c.Name)
 		} else {
-			s.problems = append(s.problems, Problem{c.Path, taken, Shadowed})
+			s.report(Shadowed, c.Path, taken)
 		}
 	}
 	slices.SortFunc(s.skills[start:], func(a, b Skill) int { return cmp.Compare(a.Name, b.Name) })
@@ -160,12 +171,16 @@ func outermost(paths []string) []string {
 		all[p] = true
 	}
 	paths = slices.DeleteFunc(paths, func(p string) bool {
-		for parent := filepath.Dir(p); parent != p; p, parent = parent, filepath.Dir(parent) {
+		for {
+			parent := filepath.Dir(p)
+			if parent == p {
+				return p == "." // where an empty path ends up
+			}
 			if all[parent] {
 				return true
 			}
+			p = parent
 		}
-		return p == "."
 	})
 	slices.Sort(paths)
 	return slices.Compact(paths)

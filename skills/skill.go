@@ -109,6 +109,7 @@ func (s Skill) Resources() []string {
 	return files
 }
 
+// resources is [Skill.Resources], and also reports whether a limit left some out.
 func (s Skill) resources() (files []string, more bool) {
 	root, err := os.OpenRoot(s.dir)
 	if err != nil {
@@ -128,7 +129,8 @@ func (s Skill) resources() (files []string, more bool) {
 			} else if info, err := root.Stat(name); err == nil && info.Mode().IsRegular() {
 				files = append(files, name)
 			}
-			if more = len(files) > maxResources; more {
+			if len(files) > maxResources {
+				more = true
 				break
 			}
 		}
@@ -158,9 +160,11 @@ func readBelow(dir, name string) (string, error) {
 	}
 	defer root.Close()
 	// Opening a pipe would block.
-	if info, err := root.Stat(name); err != nil {
+	info, err := root.Stat(name)
+	if err != nil {
 		return "", err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file", name)
 	}
 	f, err := root.Open(name)
@@ -188,9 +192,11 @@ func covers(have, need string) bool {
 	if strings.EqualFold(have, need) || strings.HasPrefix(need, have+"(") {
 		return true
 	}
-	if prefix, ok := strings.CutSuffix(strings.TrimSuffix(have, ")"), "*"); ok && strings.HasPrefix(strings.TrimSuffix(need, ")")+" ", prefix) {
+	havePrefix, haveIsPattern := strings.CutSuffix(strings.TrimSuffix(have, ")"), "*")
+	// The space lets bash(git *) cover bash(git).
+	if haveIsPattern && strings.HasPrefix(strings.TrimSuffix(need, ")")+" ", havePrefix) {
 		return true
 	}
-	prefix, ok := strings.CutSuffix(need, "*")
-	return ok && strings.HasPrefix(have, prefix)
+	needPrefix, needIsPattern := strings.CutSuffix(need, "*")
+	return needIsPattern && strings.HasPrefix(have, needPrefix)
 }

@@ -78,7 +78,7 @@ func TestActive(t *testing.T) {
 	_, err = active.Activate(get(t, set, "a"), "", nil)
 	equal(t, errors.Is(err, ErrActive), true)
 	_, err = active.Activate(get(t, set, "b"), "", nil)
-	equal(t, err, &MissingToolsError{Skill: "b", Tools: []string{"bash"}})
+	equal(t, err, &missingToolsError{Skill: "b", Tools: []string{"bash"}})
 	b, err := active.Activate(get(t, set, "b"), "", []string{"bash"})
 	must(t, err)
 	equal(t, active.Prompts(), []string{b, a})

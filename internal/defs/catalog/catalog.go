@@ -55,7 +55,8 @@ func Fit(entries []Entry, query string, budgetBytes int) (shown []Entry, omitted
 	}
 	for _, e := range Rank(entries, query) {
 		if n := len(Line(e)) + 1; n <= budgetBytes {
-			shown, budgetBytes = append(shown, e), budgetBytes-n
+			shown = append(shown, e)
+			budgetBytes -= n
 		}
 	}
 	return shown, len(entries) - len(shown)
@@ -66,7 +67,7 @@ func Fit(entries []Entry, query string, budgetBytes int) (shown []Entry, omitted
 func WriteIndex(dir string, entries []Entry) (path string, err error) {
 	var data []byte
 	for _, e := range entries {
-		data = append(append(data, line(e, text.OneLine(e.Description))...), '\n')
+		data = fmt.Appendln(data, line(e, text.OneLine(e.Description)))
 	}
 	sum := sha256.Sum256(data)
 	path = filepath.Join(dir, fmt.Sprintf("%x.txt", sum[:6]))
@@ -74,16 +75,17 @@ func WriteIndex(dir string, entries []Entry) (path string, err error) {
 		info, err := os.Stat(path)
 		return err == nil && info.Size() == int64(len(data))
 	}
+	if present() {
+		return path, nil
+	}
 	// On Windows a rename fails while another process reads the same content there.
-	if !present() {
-		if err := publish(path, data); err != nil && !present() {
-			return "", fmt.Errorf("write the index: %w", err)
-		}
+	if err := writeFile(path, data); err != nil && !present() {
+		return "", fmt.Errorf("write the index: %w", err)
 	}
 	return path, nil
 }
 
-func publish(path string, data []byte) error {
+func writeFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

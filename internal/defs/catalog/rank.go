@@ -11,7 +11,8 @@ import (
 
 const (
 	// saturation and lengthBias are BM25's k1 and b, at their customary values.
-	saturation, lengthBias = 1.2, 0.75
+	saturation = 1.2
+	lengthBias = 0.75
 	// nameWeight lets a word in the name beat a passing mention in a description.
 	nameWeight = 3
 )
@@ -44,6 +45,7 @@ func rank(entries []Entry, query string) (ranked []Entry, relevant int) {
 	return ranked, relevant
 }
 
+// score gives each entry its BM25 score for query.
 func score(entries []Entry, query string) []float64 {
 	type hit struct{ entry, count int }
 	var hits [][]hit // by term, in the query's order, which fixes the order of the sums
@@ -54,24 +56,28 @@ func score(entries []Entry, query string) []float64 {
 			hits = append(hits, nil)
 		}
 	}
-	lengths, total := make([]int, len(entries)), 0
+	lengths := make([]int, len(entries))
+	total := 0
 	count := func(entry int, s string, weight int) {
 		for term := range terms(s) {
 			lengths[entry]++
 			total++
-			if id, ok := ids[term]; ok {
-				if n := len(hits[id]); n == 0 || hits[id][n-1].entry != entry {
-					hits[id] = append(hits[id], hit{entry: entry})
-				}
-				hits[id][len(hits[id])-1].count += weight
+			id, inQuery := ids[term]
+			if !inQuery {
+				continue
 			}
+			if n := len(hits[id]); n == 0 || hits[id][n-1].entry != entry {
+				hits[id] = append(hits[id], hit{entry: entry})
+			}
+			hits[id][len(hits[id])-1].count += weight
 		}
 	}
 	for i, e := range entries {
 		count(i, e.Name, nameWeight)
 		count(i, e.Description, 1)
 	}
-	scores, n := make([]float64, len(entries)), float64(len(entries))
+	scores := make([]float64, len(entries))
+	n := float64(len(entries))
 	for _, term := range hits {
 		rarity := math.Log(1 + (n-float64(len(term))+0.5)/(float64(len(term))+0.5))
 		for _, h := range term {
@@ -84,21 +90,29 @@ func score(entries []Entry, query string) []float64 {
 
 // Unspaced reports whether r belongs to a script that puts no spaces between words.
 func Unspaced(r rune) bool {
+	// None starts before Thai, and the comparison spares most text the search of the tables.
 	return r >= 0x0e00 && (r == 'ー' ||
 		unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
 }
 
-// terms yields the stems of the words in s. Where spaces do not mark words, or endings cling to
-// them as in Korean, it yields each pair of neighbouring runes.
+// readInPairs reports whether spaces do not mark the words of r's script, or endings are attached
+// to them as in Korean.
+func readInPairs(r rune) bool { return Unspaced(r) || r >= 0x1100 && unicode.Is(unicode.Hangul, r) }
+
+func inWord(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || r >= 0x300 && unicode.IsMark(r)
+}
+
+// terms yields the stems of the words in s or, where [readInPairs] holds, each pair of neighbouring runes.
 func terms(s string) iter.Seq[string] {
-	paired := func(r rune) bool { return Unspaced(r) || r >= 0x1100 && unicode.Is(unicode.Hangul, r) }
-	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r >= 0x300 && unicode.IsMark(r) }
 	return func(yield func(string) bool) {
-		for rest := strings.ToLower(s); ; {
-			if rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inWord(r) }); rest == "" {
+		rest := strings.ToLower(s)
+		for {
+			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inWord(r) })
+			if rest == "" {
 				return
 			}
-			if after := strings.TrimLeftFunc(rest, paired); len(after) < len(rest) {
+			if after := strings.TrimLeftFunc(rest, readInPairs); len(after) < len(rest) {
 				run := []rune(rest[:len(rest)-len(after)])
 				for i := range max(1, len(run)-1) {
 					if !yield(string(run[i:min(i+2, len(run))])) {
@@ -108,9 +122,10 @@ func terms(s string) iter.Seq[string] {
 				rest = after
 				continue
 			}
-			after := strings.TrimLeftFunc(rest, func(r rune) bool { return inWord(r) && !paired(r) })
+			after := strings.TrimLeftFunc(rest, func(r rune) bool { return inWord(r) && !readInPairs(r) })
 			after = strings.TrimPrefix(strings.TrimPrefix(after, "++"), "#") // C++ and C# are not C
-			if word := rest[:len(rest)-len(after)]; !isFiller(word) && !yield(stem(word)) {
+			word := rest[:len(rest)-len(after)]
+			if !isFiller(word) && !yield(stem(word)) {
 				return
 			}
 			rest = after
@@ -142,7 +157,9 @@ func stem(word string) string {
 	cut("ing", "ion", "ed", "er")
 	cut("or")
 	cut("e", "y")
-	if n := len(word); n > 3 && word[n-1] == word[n-2] && word[n-1] >= 'a' && word[n-1] <= 'z' {
+	n := len(word)
+	endsInDoubleLetter := n > 3 && word[n-1] == word[n-2] && word[n-1] >= 'a' && word[n-1] <= 'z'
+	if endsInDoubleLetter {
 		word = word[:n-1]
 	}
 	return word

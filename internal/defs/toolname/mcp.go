@@ -16,17 +16,20 @@ const (
 func IsMCP(entry string) bool { return strings.HasPrefix(entry, mcpPrefix) }
 
 // MCP returns the name by which a model calls a server's tool: mcp__server__tool, unless a provider
-// would refuse that or it could be another server's. Then it is mended, and ends in a hash of both names.
+// would refuse that or it could be another server's. Then it is made valid, and ends in a hash of both names.
 func MCP(server, tool string) string {
 	name := mcpPrefix + server + "__" + tool
 	safe := plain(name)
-	if safe == name && len(name) <= maxName && !strings.Contains(server+"_", "__") {
+	ambiguous := strings.Contains(server+"_", "__")
+	if safe == name && len(name) <= maxName && !ambiguous {
 		return name
 	}
 	hash := fmt.Sprintf("_%.4x", sha256.Sum256([]byte(server+"\x00"+tool)))
 	if room := maxName - len(hash); len(safe) > room {
 		// The end holds the tool's name, which says most.
-		safe = safe[:room/3] + "-" + safe[len(safe)-(room-room/3-1):]
+		head := room / 3
+		tail := room - head - len("-")
+		safe = safe[:head] + "-" + safe[len(safe)-tail:]
 	}
 	return safe + hash
 }
@@ -45,7 +48,8 @@ func plain(name string) string {
 func Reaches(entry, server string) bool {
 	start, wild := strings.CutSuffix(entry, "*")
 	for _, name := range []string{server, plain(server)} {
-		if prefix := mcpPrefix + name + "__"; strings.HasPrefix(start, prefix) || wild && strings.HasPrefix(prefix, start) {
+		prefix := mcpPrefix + name + "__"
+		if strings.HasPrefix(start, prefix) || wild && strings.HasPrefix(prefix, start) {
 			return IsMCP(entry)
 		}
 	}

@@ -27,10 +27,10 @@ func Map(name string) []string {
 	}
 	key := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
 	if set, member, ok := strings.Cut(key, "/"); ok && isToolSet(set) {
-		if key = member; member == "*" {
-			key = set
+		if member == "*" {
+			return names(builtin(set))
 		}
-		return names(builtin(key))
+		return names(builtin(member))
 	}
 	if tools := builtin(key); tools != "" {
 		return names(tools)
@@ -74,7 +74,8 @@ func withPattern(tool, rest string) []string {
 	for part := range strings.SplitAfterSeq(pattern, ":*,") {
 		part = strings.TrimSpace(part)
 		if prefix, ok := strings.CutSuffix(strings.TrimSuffix(part, ","), ":*"); ok {
-			if part = strings.TrimSpace(prefix); part != "" {
+			part = strings.TrimSpace(prefix)
+			if part != "" {
 				part += " *"
 			}
 		}

@@ -38,6 +38,7 @@ type decoder struct {
 	origins []originSink
 }
 
+// An originSink is a field tagged origins, in the struct at the path prefix.
 type originSink struct {
 	prefix string
 	into   map[string]string
@@ -49,7 +50,7 @@ func (d *decoder) errorf(line int, format string, args ...any) {
 	}
 }
 
-func (d *decoder) note(path string, line int) {
+func (d *decoder) recordOrigin(path string, line int) {
 	for _, sink := range d.origins {
 		key := strings.TrimPrefix(strings.TrimPrefix(path, sink.prefix), ".")
 		sink.into[key] = fmt.Sprintf("%s:%d", d.file, line)
@@ -65,7 +66,8 @@ func join(path, key string) string {
 
 func (d *decoder) value(n *Node, v reflect.Value, path string, tag reflect.StructTag) {
 	if v.Kind() == reflect.Interface {
-		if v.SetZero(); n.Kind != Null {
+		v.SetZero()
+		if n.Kind != Null {
 			v.Set(reflect.ValueOf(n.plain()))
 		}
 		return
@@ -84,24 +86,28 @@ func (d *decoder) value(n *Node, v reflect.Value, path string, tag reflect.Struc
 	case reflect.Map:
 		d.mapping(n, v, path)
 	case reflect.Slice:
-		if n.Kind != List {
-			d.errorf(n.Line, "%s must be a list, such as [a, b]", path)
-			return
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(n.Items), len(n.Items)))
-		for i, item := range n.Items {
-			if item.Kind == Null {
-				d.errorf(n.Line, "%s has an empty entry; remove it", path)
-			}
-			d.note(join(path, strconv.Itoa(i)), item.Line)
-			d.value(item, v.Index(i), path, tag)
-		}
+		d.list(n, v, path, tag)
 	default:
 		if n.Kind != Scalar {
 			d.errorf(n.Line, "%s must be %s, not a list or map", path, accepted(v.Type(), tag))
 		} else if !setScalar(n.Text, v, tag) {
 			d.errorf(n.Line, "%s must be %s, not %q", path, accepted(v.Type(), tag), text.Clip(n.Text, 60))
 		}
+	}
+}
+
+func (d *decoder) list(n *Node, v reflect.Value, path string, tag reflect.StructTag) {
+	if n.Kind != List {
+		d.errorf(n.Line, "%s must be a list, such as [a, b]", path)
+		return
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(n.Items), len(n.Items)))
+	for i, item := range n.Items {
+		if item.Kind == Null {
+			d.errorf(n.Line, "%s has an empty entry; remove it", path)
+		}
+		d.recordOrigin(join(path, strconv.Itoa(i)), item.Line)
+		d.value(item, v.Index(i), path, tag)
 	}
 }
 
@@ -142,11 +148,12 @@ func (d *decoder) mapping(n *Node, v reflect.Value, path string) {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	for _, f := range n.Fields {
-		key, entry := reflect.ValueOf(f.Key), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.ValueOf(f.Key)
+		entry := reflect.New(v.Type().Elem()).Elem()
 		if old := v.MapIndex(key); old.IsValid() {
 			entry.Set(old)
 		}
-		d.note(join(path, f.Key), f.Line)
+		d.recordOrigin(join(path, f.Key), f.Line)
 		d.value(f.Value, entry, join(path, f.Key), "")
 		v.SetMapIndex(key, entry)
 	}
@@ -159,7 +166,7 @@ func (d *decoder) structure(n *Node, v reflect.Value, path string) {
 			if value.IsNil() {
 				value.Set(reflect.MakeMap(value.Type()))
 			}
-			d.origins = append(d.origins, originSink{path, value.Interface().(map[string]string)})
+			d.origins = append(d.origins, originSink{prefix: path, into: value.Interface().(map[string]string)})
 			defer func() { d.origins = d.origins[:len(d.origins)-1] }()
 		}
 	}
@@ -185,7 +192,7 @@ func (d *decoder) structure(n *Node, v reflect.Value, path string) {
 			continue
 		}
 		if f.Value.Kind != Null {
-			d.note(join(path, f.Key), f.Line)
+			d.recordOrigin(join(path, f.Key), f.Line)
 		}
 		d.value(f.Value, v.FieldByIndex(keys[i].Index), join(path, f.Key), keys[i].Tag)
 	}
@@ -195,7 +202,8 @@ func (d *decoder) structure(n *Node, v reflect.Value, path string) {
 type Key struct {
 	reflect.StructField
 	// Name is the key in YAML.
-	Name  string
+	Name string
+	// Short says that a scalar in place of the whole struct sets this field.
 	Short bool
 }
 
@@ -224,6 +232,7 @@ func ParseBool(s string) (value, ok bool) {
 
 var durationType = reflect.TypeFor[time.Duration]()
 
+// setScalar sets v from s, and reports whether s is a value that the field accepts.
 func setScalar(s string, v reflect.Value, tag reflect.StructTag) bool {
 	switch {
 	case v.Type() == durationType:
@@ -271,7 +280,9 @@ func accepted(t reflect.Type, tag reflect.StructTag) string {
 	case t.Kind() == reflect.Float64:
 		what = "a number"
 	}
-	switch low, high := tag.Get("min"), tag.Get("max"); {
+	low := tag.Get("min")
+	high := tag.Get("max")
+	switch {
 	case high != "":
 		return fmt.Sprintf("%s from %s to %s", what, low, high)
 	case low != "":

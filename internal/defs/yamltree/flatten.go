@@ -24,7 +24,7 @@ func flatten(v reflect.Value, path string) []Setting {
 			return nil
 		}
 		if v.Elem().Kind() != reflect.Struct {
-			return []Setting{{path, v.Elem().Interface()}}
+			return []Setting{{Key: path, Value: v.Elem().Interface()}}
 		}
 		return flatten(v.Elem(), path)
 	case reflect.Struct:
@@ -43,7 +43,7 @@ func flatten(v reflect.Value, path string) []Setting {
 			value = d.String()
 		}
 		if !v.IsZero() {
-			settings = append(settings, Setting{path, value})
+			settings = append(settings, Setting{Key: path, Value: value})
 		}
 	}
 	return settings

@@ -17,10 +17,10 @@ import (
 
 // The limits are far above any file written by hand, and low enough to refuse in milliseconds.
 const (
-	// MaxDepth bounds the nesting of lists and maps.
-	MaxDepth = 32
-	// MaxValues bounds a document's values, counting each use of an alias in full.
-	MaxValues = 50_000
+	// maxDepth bounds the nesting of lists and maps.
+	maxDepth = 32
+	// maxValues bounds a document's values, counting each use of an alias in full.
+	maxValues = 50_000
 )
 
 // Kind is the shape of a [Node].
@@ -45,8 +45,10 @@ type Node struct {
 	// Fields are a Map's entries, in the file's order.
 	Fields []Field
 
+	// size and depth are what the node counts against maxValues and maxDepth.
 	size, depth int
-	quoted      bool
+	// quoted marks text that is never a number or a boolean.
+	quoted bool
 }
 
 // Get returns the value of a Map's key, or nil if it is absent or null. n may be nil.
@@ -62,7 +64,7 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
-// Without returns n less the value that a path of keys leads to.
+// Without returns n without the value that a path of keys leads to.
 func (n *Node) Without(path ...string) *Node {
 	pruned := *n
 	pruned.Fields = nil
@@ -95,12 +97,14 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
 // Parse reads one document of clean UTF-8 text. file names it in errors, which are of type [*Error].
+// It refuses a document that is nested more than 32 deep, or holds more than 50,000 values.
 func Parse(file, source string) (node *Node, err error) {
 	b := builder{file: file, anchors: map[string]*Node{}}
 	defer func() {
-		// The YAML library is not proof against every malformed input.
+		// The YAML library panics on some malformed input.
 		if v := recover(); v != nil {
-			node, err = nil, b.errorf(1, "this is not valid YAML")
+			node = nil
+			err = b.errorf(1, "this is not valid YAML")
 		}
 	}()
 	tokens := lexer.Tokenize(source)
@@ -136,22 +140,22 @@ func (b *builder) errorf(line int, format string, args ...any) error {
 }
 
 func (b *builder) tooDeep(line int) error {
-	return b.errorf(line, "values are nested more than %d deep; flatten them", MaxDepth)
+	return b.errorf(line, "values are nested more than %d deep; flatten them", maxDepth)
 }
 
 func (b *builder) tooMany(line int) error {
-	return b.errorf(line, "the file holds more than %d values, counting aliases in full; split it", MaxValues)
+	return b.errorf(line, "the file holds more than %d values, counting aliases in full; split it", maxValues)
 }
 
 // checkTokens refuses oversized input before the parser, whose cost grows faster than its input.
 func (b *builder) checkTokens(tokens token.Tokens) error {
-	flow, dashes, values := 0, 0, 0
+	var brackets, dashes, values int
 	for _, t := range tokens {
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
-			flow++
+			brackets++
 		case token.SequenceEndType, token.MappingEndType:
-			flow--
+			brackets--
 		case token.MappingValueType, token.CollectEntryType:
 			values++
 		case token.SequenceEntryType, token.MappingKeyType:
@@ -161,10 +165,10 @@ func (b *builder) checkTokens(tokens token.Tokens) error {
 			}
 			dashes++
 		}
-		if flow > MaxDepth || dashes > MaxDepth {
+		if brackets > maxDepth || dashes > maxDepth {
 			return b.tooDeep(t.Position.Line)
 		}
-		if values > MaxValues {
+		if values > maxValues {
 			return b.tooMany(t.Position.Line)
 		}
 	}
@@ -172,7 +176,8 @@ func (b *builder) checkTokens(tokens token.Tokens) error {
 }
 
 func (b *builder) syntaxError(err error, source string) error {
-	line, message := 1, err.Error()
+	line := 1
+	message := err.Error()
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		message = syntax.GetMessage()
 		if t := syntax.GetToken(); t != nil {
@@ -185,9 +190,11 @@ func (b *builder) syntaxError(err error, source string) error {
 	case strings.Contains(message, "already defined"):
 		hint = "keep one of the two"
 	case strings.HasPrefix(strings.TrimSpace(source), "```"):
-		message, hint = "it starts with a Markdown fence", "remove the ``` lines"
+		message = "it starts with a Markdown fence"
+		hint = "remove the ``` lines"
 	case line <= len(lines) && line > 0 && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
-		message, hint = "the line is indented with a tab", "use spaces"
+		message = "the line is indented with a tab"
+		hint = "use spaces"
 	}
 	return b.errorf(line, "not valid YAML: %s; %s", message, hint)
 }
@@ -227,11 +234,16 @@ func (b *builder) build(in ast.Node) (*Node, error) {
 	case *ast.MappingNode:
 		return n, b.fields(n, in.Values)
 	case *ast.LiteralNode:
-		n.Kind, n.Text, n.quoted = Scalar, in.Value.Value, true
+		n.Kind = Scalar
+		n.Text = in.Value.Value
+		n.quoted = true
 	case *ast.StringNode:
-		n.Kind, n.Text, n.quoted = Scalar, in.Value, true
+		n.Kind = Scalar
+		n.Text = in.Value
+		n.quoted = true
 	default:
-		n.Kind, n.Text = Scalar, in.GetToken().Value
+		n.Kind = Scalar
+		n.Text = in.GetToken().Value
 	}
 	return n, nil
 }
@@ -245,14 +257,15 @@ func (b *builder) child(parent *Node, in ast.Node) (*Node, error) {
 	parent.size += n.size
 	parent.depth = max(parent.depth, n.depth+1)
 	switch {
-	case parent.size > MaxValues:
+	case parent.size > maxValues:
 		return nil, b.tooMany(parent.Line)
-	case parent.depth > MaxDepth:
+	case parent.depth > maxDepth:
 		return nil, b.tooDeep(parent.Line)
 	}
 	return n, nil
 }
 
+// fields makes n a Map of entries. Its own keys win over those that a merge key brings in.
 func (b *builder) fields(n *Node, entries []*ast.MappingValueNode) error {
 	n.Kind = Map
 	var merged []*Node

@@ -21,10 +21,10 @@ func plainSpaces(s string) string { return strings.ReplaceAll(s, "\u00a0", " ") 
 // "Use when: x" for a map and "bug #12" for a comment, and drops tabs. Line numbers stay.
 func quoteProse(source string) string {
 	lines := strings.Split(source, "\n")
-	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 	for i := 0; i < len(lines); i++ {
 		key, value, _ := strings.Cut(strings.TrimLeft(lines[i], " "), ": ")
-		if value = strings.TrimSpace(value); value == "" || strings.ContainsAny(value[:1], "{[&#") {
+		value = strings.TrimSpace(value)
+		if value == "" || strings.ContainsAny(value[:1], "{[&#") {
 			continue
 		}
 		// A text value runs on over the deeper lines, whatever they look like.
@@ -32,13 +32,10 @@ func quoteProse(source string) string {
 		for end < len(lines) && (strings.TrimSpace(lines[end]) == "" || indent(lines[end]) > indent(lines[i])) {
 			end++
 		}
-		if (key == "description" || key == "prompt") && !strings.ContainsAny(value[:1], `|>"'*!`) {
-			words := []string{dropComment(value)}
-			for _, line := range lines[i+1 : end] {
-				words = append(words, dropComment(strings.TrimSpace(line)))
-			}
-			words = slices.DeleteFunc(words, func(s string) bool { return s == "" })
-			if prose := strings.Join(words, " "); strings.ContainsAny(prose, ":#\t") || strings.ContainsAny(prose[:1], "@`%") {
+		isPlain := !strings.ContainsAny(value[:1], `|>"'*!`)
+		if isPlain && (key == "description" || key == "prompt") {
+			prose := joinProse(value, lines[i+1:end])
+			if strings.ContainsAny(prose, ":#\t") || strings.ContainsAny(prose[:1], "@`%") {
 				lines[i] = fmt.Sprintf("%*s%s: '%s'", indent(lines[i]), "", key, strings.ReplaceAll(prose, "'", "''"))
 				clear(lines[i+1 : end])
 			}
@@ -46,6 +43,18 @@ func quoteProse(source string) string {
 		i = end - 1
 	}
 	return strings.Join(lines, "\n")
+}
+
+func indent(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+
+// joinProse returns a value and the lines that continue it as one line, without comments.
+func joinProse(value string, below []string) string {
+	parts := []string{dropComment(value)}
+	for _, line := range below {
+		parts = append(parts, dropComment(strings.TrimSpace(line)))
+	}
+	parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" })
+	return strings.Join(parts, " ")
 }
 
 // dropComment takes # for a comment only at the start, or with a space on both sides.

@@ -20,13 +20,14 @@ var (
 	blockHeader  = regexp.MustCompile(`:\s*[|>][-+\d]*\s*(?:#.*)?$`)
 )
 
-// swallowedLimit looks for a line that seems to limit the agent's tools but was not read as doing
+// missedLimit looks for a line that seems to limit the agent's tools but was not read as doing
 // so, and describes it. It returns "" if there is none.
-func (f *agentFile) swallowedLimit(source string) string {
+func (f *agentFile) missedLimit(source string) string {
 	limits := slices.Concat(listKeys, disallowKeys, permissionKeys)
+	listsTools := slices.ContainsFunc(listKeys, f.doc.Has)
 	keyAt := map[int]string{}
 	for _, key := range f.doc.Keys() {
-		if !slices.Contains(agentKeys, key) && !slices.ContainsFunc(listKeys, f.doc.Has) && misspelt(key, limits) {
+		if !listsTools && !slices.Contains(agentKeys, key) && misspelt(key, limits) {
 			return fmt.Sprintf("the key %s on line %d seems to be a misspelt limit on its tools", key, f.doc.Line(key))
 		}
 		if line := f.doc.Line(key); keyAt[line] == "" || slices.Contains(limits, key) {
@@ -40,18 +41,12 @@ func (f *agentFile) swallowedLimit(source string) string {
 		number++
 		key := keyAt[number]
 		if key != "" {
-			owner, ownerLine = key, line
+			owner = key
+			ownerLine = line
 		}
-		switch {
-		case slices.Contains(limits, key):
-			continue
-		case f.doc.Broken(owner) && limitWithin.MatchString(line):
-		case !limitAtStart.MatchString(line):
-			continue
-		case indentOf(line) > indentOf(ownerLine) && f.mayNest(owner, ownerLine):
-			continue
+		if !slices.Contains(limits, key) && f.looksLikeLimit(line, owner, ownerLine) {
+			return fmt.Sprintf("line %d seems to limit its tools but cannot be read that way", number)
 		}
-		return fmt.Sprintf("line %d seems to limit its tools but cannot be read that way", number)
 	}
 	if cutOffLimit(f.doc.Body) {
 		return "a --- line seems to have cut a limit on its tools off the front matter"
@@ -59,7 +54,19 @@ func (f *agentFile) swallowedLimit(source string) string {
 	return ""
 }
 
-// misspelt reports whether word is a slip of the keyboard for one of options.
+// looksLikeLimit reports whether line, which was read as part of the key owner, seems meant as a limit.
+func (f *agentFile) looksLikeLimit(line, owner, ownerLine string) bool {
+	if f.doc.Broken(owner) && limitWithin.MatchString(line) {
+		return true
+	}
+	if !limitAtStart.MatchString(line) {
+		return false
+	}
+	isNested := indentOf(line) > indentOf(ownerLine) && f.mayNest(owner, ownerLine)
+	return !isNested
+}
+
+// misspelt reports whether word is a typing mistake for one of options.
 func misspelt(word string, options []string) bool {
 	near := text.Closest(word, options)
 	return near != "" && max(len(near), len(word))-min(len(near), len(word)) <= 1
