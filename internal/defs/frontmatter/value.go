@@ -67,6 +67,9 @@ func (r *reader) readProse(e entry) *yamltree.Node {
 
 // readYAML has the library read the value of the key on keyLine.
 func (r *reader) readYAML(value []line, keyLine int) (*yamltree.Node, error) {
+	if s, ok := cutSimpleQuotes(value); ok {
+		return scalar(s, keyLine), nil
+	}
 	// The key as it was written may not be valid YAML, so another stands in for it.
 	source := "key: " + join(value)
 	if !isBlockHeader(value[0].text) {
@@ -90,6 +93,17 @@ func (r *reader) readYAML(value []line, keyLine int) (*yamltree.Node, error) {
 	default:
 		return nil, errors.New("check its indentation")
 	}
+}
+
+// cutSimpleQuotes returns the text of one quoted line that has nothing to unescape. Many descriptions
+// are written so, and the library is slow on long text.
+func cutSimpleQuotes(value []line) (string, bool) {
+	written := value[0].text
+	if len(value) > 1 || !isQuoted(written) {
+		return "", false
+	}
+	inside := written[1 : len(written)-1]
+	return inside, !strings.ContainsAny(inside, written[:1]+`\`)
 }
 
 func isBlockHeader(s string) bool { return startsWith(s, "|>") && blockHeader.MatchString(s) }

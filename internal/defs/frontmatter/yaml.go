@@ -50,6 +50,7 @@ var (
 	group = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|\B'[^'\n]*'|\s#.*|` +
 		`\((?:[^()]|\([^()]*\))*\)|\(.*|[\w.*/$](?:\[[^\[\]\n]*\]|\{[^{}\n]*\})`)
 	// symbol matches a valid escape or tag, which must stay, and otherwise one of symbols.
+	// A > counts only in >=, since alone it starts a block of text.
 	symbol = regexp.MustCompile(`\\(?:["\\/ nrt\n]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8})|!!|>=|` + "[*&@`%!?\\\\]")
 	// braceOrAnchor matches what only an author who knows YAML writes.
 	braceOrAnchor = regexp.MustCompile(`(?:^|[\s\[,])(?:\{|&[\w-]+\s)`)
@@ -68,12 +69,16 @@ func (r *reader) maskText(source string) string {
 			return mask(s, separators)
 		})
 	}
+	if !strings.ContainsAny(source, symbols) {
+		return source
+	}
 	// Beside braces, anchors and aliases, the symbols keep the meaning that they have in YAML.
-	if !strings.ContainsAny(source, symbols) || braceOrAnchor.MatchString(source) || r.hasAliases && anchorOrAlias.MatchString(source) {
+	if braceOrAnchor.MatchString(source) || r.hasAliases && anchorOrAlias.MatchString(source) {
 		return source
 	}
 	return symbol.ReplaceAllStringFunc(source, func(s string) string {
-		if len(s) > 1 && s != ">=" {
+		isEscapeOrTag := len(s) > 1 && s != ">="
+		if isEscapeOrTag {
 			return s
 		}
 		return mask(s, symbols)
