@@ -110,7 +110,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	for _, saved := range []string{"\ufeff" + source, strings.ReplaceAll(source, "\n", "\r\n"), string(utf16)} {
 		skill := get(t, scan(dirOf(t, fixture.Files{"x/SKILL.md": saved})), "007")
-		body, err := skill.Body("")
+		body, err := skill.body("")
 		must(t, err)
 		equal(t, skill.Description+"|"+body, "Fix é #12: now|Body.")
 	}

@@ -58,13 +58,8 @@ func byPriority(a, b Skill) int {
 // Dir returns the skill's folder, or "" for a flat file.
 func (s Skill) Dir() string { return s.dir }
 
-// Body reads the instructions as they are now, and fills in args.
-//
-// $ARGUMENTS is all of args, and $ARGUMENTS[0] its first word, with shell quoting. $0, and $name
-// for a name in the arguments field, count only if the skill declares arguments or argument-hint.
-// A backslash before one keeps it as text. If the body uses none, args is appended.
-// ${CLAUDE_SKILL_DIR} is the skill's folder, and ${CLAUDE_PROJECT_DIR} is ".".
-func (s Skill) Body(args string) (string, error) {
+// body reads the instructions as they are now, and fills in args.
+func (s Skill) body(args string) (string, error) {
 	source, err := textfile.Read(s.Path)
 	if err != nil {
 		return "", fmt.Errorf("load skill %s: %w", s.Name, err)
@@ -79,14 +74,20 @@ func (s Skill) Body(args string) (string, error) {
 // TakesArguments reports whether the instructions have a place for arguments.
 func (s Skill) TakesArguments() bool {
 	const probe = "\x00"
-	plain, _ := s.Body("")
-	filled, _ := s.Body(probe)
+	plain, _ := s.body("")
+	filled, _ := s.body(probe)
 	return !strings.HasPrefix(filled, plain+"\n") && filled != plain
 }
 
-// Prompt returns [Skill.Body], the folder and its resources inside a <skill-loaded> element.
+// Prompt returns the instructions as they are now, with args filled in, and the folder and its
+// resources, inside a <skill-loaded> element.
+//
+// $ARGUMENTS is all of args, and $ARGUMENTS[0] its first word, with shell quoting. $0, and $name
+// for a name in the arguments field, count only if the skill declares arguments or argument-hint.
+// A backslash before one keeps it as text. If the body uses none, args is appended.
+// ${CLAUDE_SKILL_DIR} is the skill's folder, and ${CLAUDE_PROJECT_DIR} is ".".
 func (s Skill) Prompt(args string) (string, error) {
-	body, err := s.Body(args)
+	body, err := s.body(args)
 	if err != nil {
 		return "", err
 	}

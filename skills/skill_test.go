@@ -20,7 +20,7 @@ func TestBody(t *testing.T) {
 		{"", "${CLAUDE_SKILL_DIR}/run ${CLAUDE_PROJECT_DIR} ${CLAUDE_PLUGIN_ROOT}", "", "DIR/run . ${CLAUDE_PLUGIN_ROOT}"},
 	} {
 		skill := get(t, scan(dirOf(t, fixture.Files{"s/SKILL.md": "---\n" + tt.front + "\n---\n" + tt.body})), "s")
-		got, err := skill.Body(tt.args)
+		got, err := skill.body(tt.args)
 		must(t, err)
 		equal(t, strings.ReplaceAll(got, skill.Dir(), "DIR"), tt.want)
 	}
