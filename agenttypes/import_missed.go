@@ -11,7 +11,7 @@ import (
 )
 
 // limitWord matches the keys that limit tools, and near misses of them.
-const limitWord = `(?:(?:(?:dis)?allowed[-_ ]?)?tools?|permissions?|deny)`
+const limitWord = `(?:(?:(?:dis)?allowed[-_ ]?)?tools?|permission(?:s|Mode)?|deny)`
 
 var (
 	// limitAtStart also matches a key that has lost its colon.
@@ -23,7 +23,7 @@ var (
 // missedLimit looks for a line that seems to limit the agent's tools but was not read as doing
 // so, and describes it. It returns "" if there is none.
 func (f *agentFile) missedLimit(source string) string {
-	limits := slices.Concat(listKeys, disallowKeys, permissionKeys)
+	limits := slices.Concat(listKeys, disallowKeys, permissionKeys, []string{"permissionMode"})
 	listsTools := slices.ContainsFunc(listKeys, f.doc.Has)
 	keyAt := map[int]string{}
 	for _, key := range f.doc.Keys() {

@@ -176,7 +176,7 @@ func (g *grant) readSwitches(key string, fields []yamltree.Field) {
 	for _, field := range fields {
 		enabled, ok := yamltree.ParseBool(field.Value.Text)
 		switch name := opencodeName(field.Key); {
-		case !ok:
+		case !ok, strings.Contains(name, " ") && !strings.Contains(name, "("):
 			g.unreadable(key)
 			off = append(off, name)
 		case name == "*" && !enabled:
@@ -229,6 +229,8 @@ func (g *grant) disallow(name, key string) {
 	switch tools := toolname.Map(name); {
 	case name == "*":
 		g.remove(slices.Clone(g.tools)...)
+	case strings.Count(name, "(") != strings.Count(name, ")"): // it may have swallowed the names after it
+		g.unreadable(key)
 	case hasPattern && tools == nil && toolname.Map(tool) != nil:
 		g.warn("muster cannot enforce %s(%s, so %s is not granted at all", tool, pattern, tool)
 		g.remove(toolname.Map(tool)...)

@@ -1,11 +1,11 @@
 // Package frontmatter reads the YAML at the top of Markdown files written for other tools.
 //
-// Such files are often not valid YAML, or mean something other than YAML says. So the front matter
-// is cut at its top-level keys, and a fault in one key never costs another. A value that is plain
-// text is taken as it was written. The YAML library reads all others.
+// Such files are often not valid YAML. So the library reads them key by key, and a fault in one key
+// never costs another. A value that is plain text is taken as it was written.
 package frontmatter
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +33,19 @@ type field struct {
 	raw    string
 	line   int
 	broken bool
+}
+
+func (d *Doc) warn(line int, format string, args ...any) {
+	d.Warnings = append(d.Warnings, fmt.Sprintf("line %d: %s", line, fmt.Sprintf(format, args...)))
+}
+
+func (d *Doc) set(key string, f field) {
+	if d.Has(key) {
+		d.warn(f.line, "%s is set twice; used this one", key)
+	} else {
+		d.keys = append(d.keys, key)
+	}
+	d.fields[key] = f
 }
 
 // Keys lists the keys in the order of the file.
@@ -100,13 +113,14 @@ func (d Doc) items(key string, tools bool) []string {
 			items[i] = strings.Trim(strings.TrimPrefix(item+" ", "- "), "[]\"' ")
 		}
 	}
+	var listed []string
 	for _, item := range f.node.Items {
-		if tools {
-			items = append(items, split(item.Text, false)...)
-		} else {
-			items = append(items, strings.TrimSpace(item.Text))
-		}
+		listed = append(listed, strings.TrimSpace(item.Text))
 	}
+	if tools {
+		listed = split(strings.Join(listed, ", "), false) // YAML cuts [Bash(a, b)] in two
+	}
+	items = append(items, listed...)
 	items = slices.DeleteFunc(items, func(s string) bool { return s == "" })
 	if len(items) == 0 {
 		return nil

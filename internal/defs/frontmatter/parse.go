@@ -3,157 +3,229 @@ package frontmatter
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/text"
 )
-
-// maxSize bounds the front matter, in bytes. The longest public description has under 6,000.
-const maxSize = 64 << 10
-
-// ErrNone reports a file without front matter.
-var ErrNone = errors.New("no front matter; start the file with a block between two --- lines")
 
 // Parse reads source, which is clean text with LF line ends. known lists the keys that the
 // caller's formats define: they are recognised in any case, and only they end a description
 // that runs on without indentation. Of two equal keys the later wins.
 //
 // Without front matter the error is [ErrNone], and Body is the whole text. Front matter that is
-// unclosed or larger than 64 KiB is an error too. A value that the YAML library cannot read, or
+// unclosed or larger than 64 KiB is an error too. A list or map that the YAML library cannot read, or
 // that is past the limits of [yamltree.Parse], is [Doc.Broken], with a warning.
 func Parse(source string, known []string) (Doc, error) { return ParseOnly(source, known, nil) }
 
 // ParseOnly is [Parse] for a caller that uses only the values of the wanted keys; nil is all of them.
-// Other keys are present but may be empty, which saves the time that the library takes to read them.
+// Other keys are present but empty, which saves the time that the library takes to read them.
 func ParseOnly(source string, known, wanted []string) (Doc, error) {
-	lines, body, err := cutBlock(source)
+	b, body, err := cutBlock(source)
+	doc := Doc{Body: body, fields: map[string]field{}}
 	if err != nil {
-		return Doc{Body: body}, err
+		return doc, err
 	}
-	r := reader{doc: Doc{Body: body, fields: map[string]field{}}, known: known, wanted: wanted}
-	lines = trimFiller(lines)
-	if len(lines) == 0 {
-		return r.doc, nil
+	if strings.HasPrefix(strings.TrimSpace(b.text), "{") { // keys in braces cannot be cut apart
+		fields, err := b.parse()
+		if err != nil {
+			return doc, fmt.Errorf("line %d: cannot read the front matter: %w", b.line, err)
+		}
+		for _, f := range fields {
+			doc.set(canonical(f.Key, known), field{node: f.Value, line: f.Line})
+		}
+		return doc, nil
 	}
 
-	// Keys in braces cannot be cut apart, and keys that refer to each other must be read together.
-	inBraces := strings.HasPrefix(lines[0].text, "{")
-	r.hasAliases = usesAliases(lines)
-	if inBraces || r.hasAliases {
-		r.whole, r.wholeErr = parseYAML(r.maskText(join(lines)), lines[0].number)
-	}
-	if !inBraces {
-		r.readEntries(lines)
-	} else if r.wholeErr != nil {
-		return Doc{Body: body}, fmt.Errorf("line %d: cannot read the front matter: %w", lines[0].number, r.wholeErr)
-	}
-	// This adds the keys in braces, and those that a merge key (<<) brings in.
-	for _, f := range r.whole {
-		if key, _ := r.canonical(f.Key); !r.doc.Has(key) {
-			r.set(key, field{node: f.Value, line: f.Line})
+	r := reader{doc: &doc, whole: b}
+	for _, e := range r.splitAtKeys(known) {
+		switch {
+		case e.key == mergeKey:
+			r.merge(e)
+		case wanted == nil || slices.Contains(wanted, e.key):
+			doc.set(e.key, r.read(e))
+		default:
+			doc.set(e.key, field{node: &yamltree.Node{Line: e.line}, line: e.line})
 		}
 	}
-	return r.doc, nil
+	return doc, nil
+}
+
+// mergeKey is YAML's way to take over the keys of another map.
+const mergeKey = "<<"
+
+// proseKeys hold sentences, in which # and brackets are only text.
+var proseKeys = []string{"description", "when_to_use", "prompt"}
+
+// An entry is a top-level key with the lines that belong to it. The first of them is what follows the colon.
+type entry struct {
+	key   string
+	lines []string
+	line  int
 }
 
 // A reader fills in one Doc.
 type reader struct {
-	doc        Doc
-	known      []string
-	wanted     []string
-	hasAliases bool
-	// whole is the front matter read as one document, where that is needed, and wholeErr why it failed.
-	whole    []yamltree.Field
-	wholeErr error
+	doc   *Doc
+	whole block
+	// all is the front matter read as one document, if that was tried, and allErr why it failed.
+	all    []yamltree.Field
+	allErr error
 }
 
-func (r *reader) warn(line int, format string, args ...any) {
-	r.doc.Warnings = append(r.doc.Warnings, fmt.Sprintf("line %d: %s", line, fmt.Sprintf(format, args...)))
-}
-
-func (r *reader) set(key string, f field) {
-	if !r.doc.Has(key) {
-		r.doc.keys = append(r.doc.keys, key)
-	}
-	r.doc.fields[key] = f
-}
-
-// readEntries reads the front matter key by key.
-func (r *reader) readEntries(lines []line) {
-	for _, e := range r.splitEntries(lines) {
-		if r.doc.Has(e.key) && e.guessed {
-			r.warn(e.line(), "%s is already set; ignored this one", e.key)
-			continue
-		}
-		if r.doc.Has(e.key) {
-			r.warn(e.line(), "%s is set twice; used this one", e.key)
-		}
-		if e.key != mergeKey || r.whole == nil {
-			r.set(e.key, r.readField(e))
+func (r *reader) splitAtKeys(known []string) []entry {
+	var entries []entry
+	lines := strings.Split(r.whole.text, "\n")
+	for i := 0; i < len(lines); i++ {
+		number := r.whole.line + i
+		key, value, isKey := cutKey(lines[i])
+		switch {
+		case isKey:
+			e := entry{key: canonical(key, known), lines: []string{value}, line: number}
+			if slices.Contains(proseKeys, e.key) {
+				more := runOnText(lines[i+1:], known)
+				if len(more) > 0 {
+					r.doc.warn(number, "%s runs on without indentation; read it up to the next known key", e.key)
+				}
+				e.lines = append(e.lines, more...)
+				i += len(more)
+			}
+			entries = append(entries, e)
+		case len(entries) > 0:
+			last := &entries[len(entries)-1]
+			last.lines = append(last.lines, lines[i])
+		case strings.TrimSpace(lines[i]) != "" && lines[i][0] != '#':
+			r.doc.warn(number, "this belongs to no key; ignored it")
 		}
 	}
+	return entries
 }
 
-// A line is one line of front matter. Its text has no indentation, in which a tab counts as two spaces.
-type line struct {
-	text           string
-	indent, number int
-}
-
-// isFiller reports whether l is blank or a comment.
-func (l line) isFiller() bool { return l.text == "" || l.text[0] == '#' }
-
-// trimFiller drops the blank lines and comments at the start of lines.
-func trimFiller(lines []line) []line {
-	for len(lines) > 0 && lines[0].isFiller() {
-		lines = lines[1:]
+// cutKey reads the top-level key that a line starts with. It is one word, which may be quoted.
+func cutKey(line string) (key, value string, ok bool) {
+	key, value, ok = strings.Cut(line, ":")
+	key = strings.TrimRight(key, " ")
+	if len(key) > 2 && (key[0] == '"' || key[0] == '\'') && key[len(key)-1] == key[0] {
+		key = key[1 : len(key)-1]
 	}
-	return lines
+	isOdd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.$/", r)
+	}
+	return key, value, ok && (key == mergeKey || key != "" && key[0] != '-' && !strings.ContainsFunc(key, isOdd))
 }
 
-// join writes lines back as text.
-func join(lines []line) string {
-	var b strings.Builder
-	for _, l := range lines {
-		b.WriteString(strings.Repeat(" ", l.indent))
-		b.WriteString(l.text)
-		b.WriteByte('\n')
-	}
-	return b.String()
-}
-
-// unopened matches a file that starts with the fields of a front matter but no opening line.
-var unopened = regexp.MustCompile(`\A(?:name|description): (?s:.*?)\n--- *(?:\n|\z)`)
-
-// cutBlock divides source into the lines between the two --- lines, and the body.
-func cutBlock(source string) (lines []line, body string, err error) {
-	top := strings.TrimLeft(source, " \t\n\ufeff")
-	for strings.HasPrefix(top, "<!--") { // a licence, or a linter's switch
-		_, top, _ = strings.Cut(top, "-->")
-		top = strings.TrimLeft(top, " \t\n")
-	}
-	first, rest, _ := strings.Cut(top, "\n")
-	if strings.TrimSpace(first) != "---" {
-		if unopened.MatchString(top[:min(len(top), maxSize)]) {
-			return nil, "", errors.New("the front matter must open with a --- line at the top of the file")
+// runOnText returns the lines before the next known key if they are prose, as the examples in a description are.
+// They are prose if one of them is neither indented, nor a key, nor part of a list.
+func runOnText(lines, known []string) []string {
+	isProse := false
+	end := 0
+	for ; end < len(lines); end++ {
+		line := lines[end]
+		key, _, isKey := cutKey(line)
+		if isKey && (slices.Contains(known, key) || slices.Contains(proseKeys, key)) {
+			break
 		}
-		return nil, strings.TrimLeft(source, "\n"), ErrNone
+		isProse = isProse || !isKey && line != "" && !strings.ContainsAny(line[:1], " #-]}")
 	}
-	opening := 1 + strings.Count(source[:len(source)-len(top)], "\n")
-	size := 0
-	for written := range strings.Lines(rest) {
-		size += len(written)
-		written = strings.TrimRight(written, " \t\r\n")
-		if written == "---" {
-			return lines, strings.TrimLeft(rest[size:], "\n"), nil
-		}
-		if size > maxSize {
-			return nil, "", fmt.Errorf("the front matter is not closed within the limit of %d KiB; shorten it, and end it with a --- line", maxSize>>10)
-		}
-		text := strings.TrimLeft(written, " \t")
-		margin := written[:len(written)-len(text)]
-		lines = append(lines, line{text: text, indent: len(margin) + strings.Count(margin, "\t"), number: opening + 1 + len(lines)})
+	if !isProse {
+		return nil
 	}
-	return nil, "", fmt.Errorf("the front matter that opens on line %d is not closed; end it with a --- line", opening)
+	return lines[:end]
+}
+
+// canonical returns the known spelling of key, or else key.
+func canonical(key string, known []string) string {
+	i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, key) })
+	if i < 0 || slices.Contains(known, key) {
+		return key
+	}
+	return known[i]
+}
+
+// read returns the value of one key.
+func (r *reader) read(e entry) field {
+	isProse := slices.Contains(proseKeys, e.key)
+	firstLine := e.lines[0]
+	below := slices.DeleteFunc(slices.Clone(e.lines[1:]), func(line string) bool { return strings.HasPrefix(line, "#") })
+	raw := strings.TrimSpace(firstLine + "\n" + strings.Join(below, "\n"))
+	asWritten := field{node: &yamltree.Node{Kind: yamltree.Scalar, Text: raw, Line: e.line}, line: e.line}
+
+	// Plain text needs no library, which would refuse a colon in it, and cut prose off at a #.
+	first, _ := utf8.DecodeRuneInString(raw)
+	isOneLine := raw == strings.TrimSpace(firstLine)
+	isPlain := isOneLine && unicode.IsLetter(first) && !strings.Contains(raw, "#") && !strings.EqualFold(raw, "null")
+	if isPlain || isProse && raw != "" && !strings.ContainsRune(`"'|>&*`, first) {
+		if isProse && strings.Contains(firstLine, ": ") {
+			r.doc.warn(e.line, "%s holds a colon, so stricter readers need quotes around it", e.key)
+		}
+		return asWritten
+	}
+
+	node, err := r.parseValue(e)
+	if err == nil {
+		return field{node: node, raw: raw, line: e.line}
+	}
+	// One line that is no list, map or quotation is text that YAML would want in quotes, such as a bare *.
+	asWritten.broken = !isProse && (!isOneLine || strings.ContainsRune(`[{"'`, first) || first == '*' && raw != "*")
+	if asWritten.broken {
+		r.doc.warn(e.line, "cannot read %s: %v", e.key, err)
+	} else if isProse {
+		r.doc.warn(e.line, "%s is not valid YAML; read it as it is written", e.key)
+	}
+	return asWritten
+}
+
+// parseValue has the library read e alone. If that fails it tries the whole front matter, in which e may refer to an anchor.
+func (r *reader) parseValue(e entry) (*yamltree.Node, error) {
+	fields, err := block{text: "key: " + strings.Join(e.lines, "\n"), line: e.line}.parse()
+	if err == nil && len(fields) == 1 {
+		return fields[0].Value, nil
+	}
+	for _, f := range r.parseAll() {
+		if f.Line == e.line {
+			return f.Value, nil
+		}
+	}
+	if r.allErr != nil && strings.Contains(e.lines[0], "*") {
+		return nil, r.allErr
+	}
+	if err == nil {
+		err = errors.New("check its indentation")
+	}
+	return nil, err
+}
+
+func (r *reader) parseAll() []yamltree.Field {
+	if r.all == nil && r.allErr == nil {
+		r.all, r.allErr = r.whole.parse()
+	}
+	return r.all
+}
+
+// merge adds the keys that a merge key brings in.
+func (r *reader) merge(e entry) {
+	for _, f := range r.parseAll() {
+		if f.Line < e.line && !r.doc.Has(f.Key) {
+			r.doc.set(f.Key, field{node: f.Value, line: f.Line})
+		}
+	}
+	if r.allErr != nil {
+		r.doc.set(e.key, r.read(e))
+	}
+}
+
+// parse has the library read b as a map.
+func (b block) parse() ([]yamltree.Field, error) {
+	// With the lines above it left blank, the library counts lines as the file does.
+	node, err := yamltree.Parse("", strings.Repeat("\n", b.line-1)+b.text+"\n")
+	if fault, ok := errors.AsType[*yamltree.Error](err); ok {
+		return nil, errors.New(text.OneLine(fault.Message))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return node.Fields, nil
 }

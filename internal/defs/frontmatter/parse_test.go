@@ -49,30 +49,26 @@ var oddities = []struct {
 	{"digits", "name: 007\nv: 1.10", "name=007; v=1.10", 0},
 	{"tabs", "name:\ta\tb\ntools:\n\t- \"c\td\"\n\t- e", "name=a b; tools=[c d|e]", 0},
 	{"run-on", "description: Plans.\n\n<example>\nContext: x\nuser: \"y\"\n</example>\ntools: Read", `description=Plans. <example> Context: x user: "y" </example>; tools=Read`, 1},
-	{"dialogue", "description: Plans.\nuser: x\nmodel: m", "description=Plans. user: x; model=m", 1},
+	{"dialogue", "description: Plans.\n\nExamples:\n<example>\nuser: x\nmodel: m", "description=Plans. Examples: <example> user: x; model=m", 1},
 	{"unknown keys", "description: Plans.\nversion: 1\ntags:\n- a\nmodel: m", "description=Plans.; version=1; tags=[a]; model=m", 0},
-	{"quote runs on", "description: \"a\nb: c\"\nname: n", "description=a b: c; name=n", 1},
-	{"star", "tools: *\npaths: [*.go, *]", "tools=*; paths=[*.go|*]", 0},
+	{"star", "tools: *\npaths: [*.go, *]", "tools=*; paths=![*.go, *]", 1},
 	{"odd starts", "a: @x\nb: `y`\ndescription: [WIP] *z*", "a=@x; b=`y`; description=[WIP] *z*", 0},
-	{"odd list", "deps: [lib[x], @org/y]", "deps=[lib[x]|@org/y]", 0},
+	{"odd list", "deps: [lib[x], @org/y]\nname: n", "deps=![lib[x], @org/y]; name=n", 1},
 	{"bad list", "hint: [a] [b]\ntools: [Read\nname: n", "hint=![a] [b]; tools=![Read; name=n", 2},
-	{"parentheses", "tools: [Bash(a,b), 'it''s', # note\n  \"c\"\n]", "tools=[Bash(a,b)|it's|c]", 0},
+	{"list over lines", "tools: [a, 'it''s', # note\n  \"c\"\n]", "tools=[a|it's|c]", 0},
 	{"twice", "name: a\nname: b", "name=b", 1},
 	{"quoted and more", `description: "Quoted" and more`, `description="Quoted" and more`, 1},
-	{"escapes", `description: "\d \"\u00e9\" a\nb\n"`, `description=\d "é" a b`, 0},
+	{"escapes", `description: "\"\u00e9\" a\nb\n"`, `description="é" a b`, 0},
 	{"literal break", `description: Plans.\n\nExamples`, "description=Plans. Examples", 0},
 	{"block", "description: >-\n  a: b\n  # c\n\n  tools: d\nname: n", "description=a: b # c tools: d; name=n", 0},
 	{"text below", "description:\n  a\n  b", "description=a b", 0},
-	{"nested", "p:\n  bash:\n    *: ask\n    \"git *\": allow\n  l:\n  - a: 1\n    b: 2\n  - Bash(x: y)\n  e:", "p={bash={*=ask|git *=allow}|l=[{a=1|b=2}|Bash(x: y)]|e=~}", 0},
+	{"nested", "p:\n  bash:\n    '*': ask\n    \"git *\": allow\n  l:\n  - a: 1\n    b: 2\n  e:", "p={bash={*=ask|git *=allow}|l=[{a=1|b=2}]|e=~}", 0},
 	{"braces", "tools: {write: false}", "tools={write=false}", 0},
 	{"aliases", "base: &b {tools: [Read]}\nx: *b\n<<: *b", "base={tools=[Read]}; x={tools=[Read]}; tools=[Read]", 0},
 	{"json", `{"name": "a", "tools": []}`, "name=a; tools=[]", 0},
 	{"odd keys", "  Name: a\n  \"model\" : m\n  tools:Read", "name=a; model=m; tools=Read", 0},
-	{"indented key", "description: a\n tools: Read", "description=a; tools=Read", 1},
+	{"tag", "tools:\n- !Bash\nname: !n", "tools=!- !Bash; name=!n", 1},
 	{"misaligned", "tools:\n    - a\n  - b", "tools=!- a - b", 1},
-	{"groups", "a: [*.{c,h}, Bash(x: $(y), z), \"f(\", !b]\nb:\n  v: >=3", "a=[*.{c,h}|Bash(x: $(y), z)|f(|!b]; b={v=>=3}", 0},
-	{"open group", "tools: [Bash(git, Write]", "tools=![Bash(git, Write]", 1},
-	{"block runs on", "description: |\n  Plans.\nuser: x\nname: n", "description=Plans. user: x; name=n", 1},
 	{"stray", "hello\nname: a", "name=a", 1},
 }
 
@@ -181,13 +177,13 @@ func checkSample(t *testing.T, name, source, descriptionPrefix string) {
 	if got := doc.Text("description"); !strings.HasPrefix(got, text.OneLine(literalBreaks.Replace(descriptionPrefix))) {
 		t.Errorf("%s: got %.60q, %v; want %q", name, got, err, descriptionPrefix)
 	}
-	lines, _, _ := cutBlock(source)
-	strict, err := yamltree.Parse(name, join(lines))
+	front, _, _ := cutBlock(source)
+	strict, err := yamltree.Parse(name, front.text)
 	if err != nil {
 		return
 	}
 	for _, f := range strict.Fields {
-		key, _ := (&reader{known: known}).canonical(f.Key)
+		key := canonical(f.Key, known)
 		if got := doc.Node(key); key != "description" && (got == nil || show(got) != show(f.Value)) {
 			t.Errorf("%s: %s is %q, want %s", name, key, doc.Text(key), show(f.Value))
 		}

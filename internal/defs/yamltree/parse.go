@@ -207,6 +207,10 @@ func (b *builder) build(in ast.Node) (*Node, error) {
 	switch in := in.(type) {
 	case *ast.NullNode:
 	case *ast.TagNode:
+		// YAML would drop the ! of a command such as "! grep TODO", which turns its meaning round.
+		if !strings.HasPrefix(in.Start.Value, "!!") {
+			return nil, b.errorf(n.Line, "put quotes around text that starts with !")
+		}
 		return b.build(in.Value)
 	case *ast.MappingKeyNode:
 		return b.build(in.Value)
