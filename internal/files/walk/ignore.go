@@ -12,42 +12,15 @@ import (
 // maxIgnoreBytes is far more than any real ignore file holds.
 const maxIgnoreBytes = 4 << 20
 
-// rules is one ignore file, linked to those that it takes precedence over.
-// It is immutable, and nil ignores nothing.
-type rules struct {
-	outer    *rules
-	depth    int // how many names lead to the file's folder
-	patterns []pattern
-}
-
-// ignores reports whether the last pattern to match a path excludes it.
-func (r *rules) ignores(names []string, isDir bool) bool {
-	for ; r != nil; r = r.outer {
-		for i := range slices.Backward(r.patterns) {
-			if p := &r.patterns[i]; p.match(names[r.depth:], isDir) {
-				return !p.negated
-			}
-		}
-	}
-	return false
-}
-
-func (r *rules) with(file string, depth int) *rules {
-	patterns := parsePatterns(file)
-	if len(patterns) == 0 {
-		return r
-	}
-	return &rules{outer: r, depth: depth, patterns: patterns}
-}
-
-// enter returns the rules that hold inside the folder at path, given those around it.
-// A repository starts afresh, wherever it lies.
-func (r *rules) enter(path string, depth int) *rules {
-	if isRepository(path) {
-		r = (*rules)(nil).with(readSmall(filepath.Join(commonDir(path), "info", "exclude"), os.Stat), depth)
+// enter returns the rules that hold inside a folder, given those around it. The folder has the
+// absolute path abs, and the path fromTop for the rules. A repository starts afresh, wherever it lies.
+func (r *rules) enter(abs, fromTop string) *rules {
+	if isRepository(abs) {
+		var none *rules
+		r = none.with(readSmall(filepath.Join(commonDir(abs), "info", "exclude"), os.Stat), fromTop)
 	}
 	// git does not follow a .gitignore that is a link.
-	return r.with(readSmall(filepath.Join(path, ".gitignore"), os.Lstat), depth)
+	return r.with(readSmall(filepath.Join(abs, ".gitignore"), os.Lstat), fromTop)
 }
 
 func isRepository(path string) bool {
@@ -59,7 +32,8 @@ func isRepository(path string) bool {
 // linked worktree, .git is a file that leads there.
 func commonDir(top string) string {
 	follow := func(from, to string) string {
-		if to = strings.TrimSpace(to); filepath.IsAbs(to) {
+		to = strings.TrimSpace(to)
+		if filepath.IsAbs(to) {
 			return to
 		}
 		return filepath.Join(from, to)
@@ -71,26 +45,28 @@ func commonDir(top string) string {
 	return follow(dir, readSmall(filepath.Join(dir, "commondir"), os.Stat))
 }
 
-// enclosing returns the rules that a repository above the folder at path brings to it,
-// and the names that lead there from the repository's top. A folder that the repository
-// ignores is a project in its own right, and gets none.
-func enclosing(path string) (*rules, []string) {
+// enclosing returns the rules that a repository above the folder at abs brings to it, and the
+// folder's path from the top of that repository. A folder that the repository ignores is a
+// project in its own right, and gets no rules.
+func enclosing(abs string) (r *rules, fromTop string) {
 	var names []string
-	for !isRepository(path) {
-		parent := filepath.Dir(path)
-		if parent == path {
-			return nil, nil
+	for !isRepository(abs) {
+		parent := filepath.Dir(abs)
+		if parent == abs {
+			return nil, ""
 		}
-		path, names = parent, slices.Insert(names, 0, filepath.Base(path))
+		names = slices.Insert(names, 0, filepath.Base(abs))
+		abs = parent
 	}
-	var r *rules
-	for depth, name := range names {
-		if r = r.enter(path, depth); r.ignores(names[:depth+1], true) {
-			return nil, nil
+	for _, name := range names {
+		r = r.enter(abs, fromTop)
+		if r.ignores(fromTop, name, true) {
+			return nil, ""
 		}
-		path = filepath.Join(path, name)
+		abs = filepath.Join(abs, name)
+		fromTop = join(fromTop, name)
 	}
-	return r, names
+	return r, fromTop
 }
 
 // readSmall returns the content of a regular file, or "" if there is none to read.

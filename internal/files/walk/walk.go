@@ -34,42 +34,51 @@ func Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
 	case !info.IsDir():
 		return nil, nil
 	}
-	base, err := filepath.Abs(root.Name())
-	if err == nil {
-		base, err = filepath.EvalSymlinks(base)
-	}
+	base, err := realPath(root)
 	if err != nil {
 		return nil, fmt.Errorf("list files: %w", err)
 	}
 	if start, ignored := descend(base, dir); !ignored {
-		files, err := (&walker{root: root, base: base}).run(ctx, start)
+		filtered := &walker{root: root, base: base}
+		files, err := filtered.run(ctx, start)
 		if err != nil || len(files) > 0 || dir == "." {
 			return files, err
 		}
 	}
-	return (&walker{root: root, base: base, all: true}).run(ctx, folder{path: dir})
+	unfiltered := &walker{root: root, base: base, all: true}
+	return unfiltered.run(ctx, folder{path: dir})
+}
+
+// realPath returns the absolute path of root, with its links resolved.
+func realPath(root *os.Root) (string, error) {
+	abs, err := filepath.Abs(root.Name())
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(abs)
 }
 
 // A folder is a place still to be listed.
 type folder struct {
-	path  string   // from the root
-	names []string // from the top of the outermost rules
-	rules *rules   // those around it, without its own
+	path    string // from the root
+	fromTop string // from the repository that encloses the root, or else from the root; "" for that top itself
+	rules   *rules // those around it, without its own
 }
 
 // descend gathers the rules on the way to dir, and reports whether they ignore it.
 func descend(base, dir string) (f folder, ignored bool) {
 	f.path = dir
-	f.rules, f.names = enclosing(base)
+	f.rules, f.fromTop = enclosing(base)
 	if dir == "." {
 		return f, false
 	}
 	for name := range strings.SplitSeq(dir, "/") {
-		f.rules = f.rules.enter(base, len(f.names))
-		base, f.names = filepath.Join(base, name), append(f.names, name)
-		if f.rules.ignores(f.names, true) {
+		f.rules = f.rules.enter(base, f.fromTop)
+		if f.rules.ignores(f.fromTop, name, true) {
 			return f, true
 		}
+		base = filepath.Join(base, name)
+		f.fromTop = join(f.fromTop, name)
 	}
 	return f, false
 }
@@ -101,31 +110,36 @@ func (w *walker) visit(ctx context.Context, f folder) {
 	}
 	entries := readDir(w.root, f.path)
 	if !w.all && slices.ContainsFunc(entries, bringsRules) {
-		f.rules = f.rules.enter(filepath.Join(w.base, f.path), len(f.names))
-	}
-	prefix := f.path + "/"
-	if f.path == "." {
-		prefix = ""
+		f.rules = f.rules.enter(filepath.Join(w.base, f.path), f.fromTop)
 	}
 	files := make([]string, 0, len(entries))
-	names := append(slices.Clip(f.names), "")
 	for _, e := range entries {
-		names[len(f.names)] = e.Name()
+		name := e.Name()
+		if name == ".git" || f.rules.ignores(f.fromTop, name, e.IsDir()) {
+			continue
+		}
 		switch {
-		case e.Name() == ".git", f.rules.ignores(names, e.IsDir()):
 		case e.IsDir():
-			sub := folder{prefix + e.Name(), slices.Clone(names), f.rules}
-			// Waiting for a free goroutine while holding one would deadlock.
-			if !w.group.TryGo(func() error { w.visit(ctx, sub); return nil }) {
-				w.visit(ctx, sub)
-			}
+			w.visitInParallel(ctx, folder{path: join(f.path, name), fromTop: join(f.fromTop, name), rules: f.rules})
 		case e.Type().IsRegular(), e.Type() == fs.ModeSymlink:
-			files = append(files, prefix+e.Name())
+			files = append(files, join(f.path, name))
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.files = append(w.files, files...)
+}
+
+// visitInParallel visits f on another goroutine if one is free, and otherwise on this one.
+// Waiting for a free goroutine while holding one would deadlock.
+func (w *walker) visitInParallel(ctx context.Context, f folder) {
+	started := w.group.TryGo(func() error {
+		w.visit(ctx, f)
+		return nil
+	})
+	if !started {
+		w.visit(ctx, f)
+	}
 }
 
 func bringsRules(e fs.DirEntry) bool { return e.Name() == ".gitignore" || e.Name() == ".git" }

@@ -64,8 +64,8 @@ func git(t rapid.TB, dir string, args ...string) string {
 	return string(out)
 }
 
-// ignoreFile leaves out "a**/b", where git 2.39 departs from its own manual.
-func ignoreFile() *rapid.Generator[string] {
+// ignoreContent leaves out "a**/b", where git 2.39 departs from its own manual.
+func ignoreContent() *rapid.Generator[string] {
 	name := rapid.SampledFrom([]string{
 		"a", "b", "d", "e", "a", "d", "*", "*", "**", "**", "***", "?", "??", "*.go", "a*", "*b", "*a*", "?**", "[ab]", "[!a]", "[^a-c]*",
 		"[a-]", "[]a]", `[\]]`, "[b-a]", "[[:digit:]]", "[[:alpha:][:punct:]]", "[[:no:]]", "[[:a]", "[a", "[a/d]", `\#x`, "#x", `\!x`, `x\ `, `\*`, `a\`, "é", " a", "",
@@ -91,7 +91,7 @@ func TestFilesAgreesWithGit(t *testing.T) {
 	must(t, os.Symlink("../d", filepath.Join(top, "e", "d")))
 	rapid.Check(t, func(t *rapid.T) {
 		for _, name := range []string{".git/info/exclude", ".gitignore", "d/.gitignore", "d/e/.gitignore"} {
-			create(t, top, map[string]string{name: ignoreFile().Draw(t, name)})
+			create(t, top, map[string]string{name: ignoreContent().Draw(t, name)})
 		}
 		listed := func(dir string, args ...string) []string {
 			out := git(t, dir, append([]string{"ls-files", "-coz", "--exclude-standard"}, args...)...)
@@ -161,7 +161,8 @@ func FuzzPatterns(f *testing.F) {
 	f.Add(strings.Repeat("*a", 40)+"b*", strings.Repeat("a", 200))
 	f.Fuzz(func(t *testing.T, file, name string) {
 		names := strings.Split(name, "/")
-		(*rules)(nil).with(file, 0).ignores(names, false)
+		dir, base := strings.Join(names[:len(names)-1], "/"), names[len(names)-1]
+		(*rules)(nil).with(file, "").ignores(dir, base, false)
 		if strings.ContainsAny(name, "\r\n") || slices.Contains(names, "") {
 			return
 		}
@@ -169,7 +170,7 @@ func FuzzPatterns(f *testing.F) {
 		for _, c := range []byte(name) {
 			escaped = append(escaped, '\\', c)
 		}
-		if !(*rules)(nil).with(file+"\n"+string(escaped), 0).ignores(names, false) {
+		if !(*rules)(nil).with(file+"\n"+string(escaped), "").ignores(dir, base, false) {
 			t.Errorf("%q does not match itself", name)
 		}
 	})
