@@ -29,7 +29,8 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 	if in.Old != in.New && toLF(in.Old) == toLF(in.New) {
 		return workers.Result{}, faultf(faultNoChange, "old_string and new_string differ only in line ends. %s", keepsLineEnds)
 	}
-	in.Old, in.New = toLF(in.Old), toLF(in.New)
+	in.Old = toLF(in.Old)
+	in.New = toLF(in.New)
 	if in.Old == "" {
 		return workers.Result{}, faultf(faultArguments,
 			"old_string is empty. To insert text, put a neighbouring line in both strings. To create a file, use write.")
@@ -48,38 +49,42 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	data, err := format.Splice(f.data, edits)
+	data, doubtful, err := format.Splice(f.data, edits)
 	if err != nil {
-		return workers.Result{}, encodingFault(f, err)
+		return workers.Result{}, invalidEdit(f, format, err)
 	}
 	remarks, err := v.save(f, data)
 	if err != nil {
 		return workers.Result{}, err
 	}
+	remarks += splitWarning(doubtful)
 	first, rest, _ := strings.Cut(summary, "\n")
 	answer := fmt.Sprintf("Edited %s %s%s\n%s", f.shown, first, remarks, rest)
 	return workers.Result{Text: strings.TrimSuffix(answer, "\n"), Changed: true}, nil
 }
 
-func (v *view) loadText(ctx context.Context, name string) (f file, format text.Format, err error) {
+// loadText loads a file that exists, may be written, is text and is small enough to edit.
+func (v *view) loadText(ctx context.Context, name string) (file, text.Format, error) {
 	p, err := v.writable(name)
-	switch {
-	case err != nil:
-		return f, format, err
-	case p.info == nil:
-		return f, format, v.notFound(ctx, p)
+	if err != nil {
+		return file{}, text.Format{}, err
 	}
-	if f, err = load(p); err != nil {
-		return f, format, err
+	if p.info == nil {
+		return file{}, text.Format{}, v.notFound(ctx, p)
 	}
-	format, err = text.Detect(f.data)
-	switch {
-	case err != nil:
-		err = faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
-	case f.large:
-		err = faultf(faultTooLarge, "%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
+	f, err := load(p)
+	if err != nil {
+		return file{}, text.Format{}, err
 	}
-	return f, format, err
+	format, err := text.FormatOf(f.data)
+	if err != nil {
+		return file{}, text.Format{}, faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
+	}
+	if f.large {
+		return file{}, text.Format{}, faultf(faultTooLarge,
+			"%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
+	}
+	return f, format, nil
 }
 
 // planEdit returns the changes to doc that in asks for, and the end of a sentence on where they are.

@@ -22,9 +22,11 @@ func TestEdit(t *testing.T) {
 		"cr":                {"a\rb\r", "a\nb", "a\nx\nb", "a\rx\rb\r"},
 		"mixed ends":        {"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nB\nc\nD", "A\r\nB\nc\r\nD\n"},
 		"bom":               {"\uFEFFa\n", "a", "x", "\uFEFFx\n"},
-		"utf-16":            {utf16("a\r\nb\r\n") + "\x00\xd8z", "b", "é\n😀", utf16("a\r\né\r\n😀\r\n") + "\x00\xd8z"},
-		"latin-1":           {"caf\xe9 \x81\n", "café", "thé €", "th\xe9 \x80 \x81\n"},
-		"stray byte":        {"é ü \xff a\n", "ü ÿ a", "ü ÿ é", "é ü \xff é\n"},
+		"utf-16":            {utf16("a\r\nb\r\n"), "b", "é\n😀", utf16("a\r\né\r\n😀\r\n")},
+		"invalid utf-16":    {utf16("a\r\nb\r\n") + "\x00\xd8z", "b", "x\ny", utf16("a\r\nx\r\ny\r\n") + "\x00\xd8z"},
+		"latin-1":           {"caf\xe9 \x81\n", "caf\uFFFD", "th\uFFFD", "th\xe9 \x81\n"},
+		"stray byte":        {"é ü \xff a\n", "ü \uFFFD a", "ü \uFFFD b", "é ü \xff b\n"},
+		"literal U+FFFD":    {"\uFFFD a\n", "a", "é", "\uFFFD é\n"},
 		"shared lead byte":  {"é\n", "é", "è", "è\n"},
 		"exact wins":        {"\ta\n  a\n", "  a", "  b", "\ta\n  b\n"},
 
@@ -70,7 +72,7 @@ func TestEditRefusals(t *testing.T) {
 		"same loosely":    {"\ta\n", "  a", "  a ", faultNoChange, "1\t\ta"},
 		"empty":           {"a", "", "x", faultArguments, "use write"},
 		"binary":          {"a\x00\x00", "a", "x", faultBinary, ""},
-		"unrepresentable": {"\xe9\n", "é", "→", faultEncoding, "→"},
+		"unrepresentable": {"\xe9 a\n", "a", "→", faultEncoding, "→"},
 		"repetitive":      {strings.Repeat("a\n", 200_000), strings.Repeat(" a\n", 20_000) + "b", "", faultNoMatch, "For the rest"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -129,7 +131,7 @@ func TestLooseEditTakesTheFilesStyle(t *testing.T) {
 }
 
 func apply(doc string, edits []text.Edit) string {
-	out, _ := text.Format{}.Splice([]byte(doc), edits)
+	out, _, _ := text.Format{}.Splice([]byte(doc), edits)
 	return string(out)
 }
 
@@ -148,7 +150,7 @@ func FuzzPlanEdit(f *testing.F) {
 	f.Add("a\nb\n", "1\ta\n2\tb", "1\tc", false)
 	f.Add("aaa", "a", "", true)
 	f.Fuzz(func(t *testing.T, doc, from, to string, all bool) {
-		invalid := func(s string) bool { return !utf8.ValidString(s) || strings.Contains(s, "\r") }
+		invalid := func(s string) bool { return !utf8.ValidString(s) || strings.ContainsAny(s, "\r\uFEFF") }
 		if from == "" || from == to || slices.ContainsFunc([]string{doc, from, to}, invalid) {
 			return
 		}

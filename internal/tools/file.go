@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -14,7 +13,7 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// A file is a regular file in the project, loaded in order to be replaced.
+// A file is a regular file, loaded in order to be shown or replaced.
 // Its info is nil if it is yet to be created.
 type file struct {
 	place
@@ -33,16 +32,22 @@ func load(p place) (file, error) {
 	}
 	defer r.Close() //nolint:errcheck // only read
 	p.info = info
-	f, size := file{place: p, large: info.Size() > maxEditBytes}, info.Size()
+	f := file{place: p, large: info.Size() > maxEditBytes}
+	size := info.Size()
 	if f.large {
 		size = headBytes
 	}
 	// If the file changes meanwhile, replace notices.
-	if f.data, err = io.ReadAll(io.LimitReader(r, size)); err != nil {
+	f.data = make([]byte, size)
+	n, _, err := readFull(r, f.data)
+	if err != nil {
 		return file{}, ioFault("read", p.shown, err)
 	}
-	if f.stamp = stampOf(f.data); f.large {
+	f.data = f.data[:n]
+	if f.large {
 		f.stamp = stampOfLarge(info)
+	} else {
+		f.stamp = stampOf(f.data)
 	}
 	return f, nil
 }

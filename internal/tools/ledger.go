@@ -18,9 +18,7 @@ type stamp string
 // unfinished marks a temporary file, which a kill may leave behind.
 const unfinished stamp = "unfinished"
 
-func stampOf(data []byte) stamp { return stampOfSum(sha256.Sum256(data)) }
-
-func stampOfSum(sum [sha256.Size]byte) stamp { return stamp(fmt.Sprintf("%x", sum)) }
+func stampOf(data []byte) stamp { return stamp(fmt.Sprintf("%x", sha256.Sum256(data))) }
 
 func stampOfLarge(info fs.FileInfo) stamp {
 	return stamp(fmt.Sprint(info.Size(), "@", info.ModTime().UnixNano()))

@@ -21,7 +21,6 @@ type matcher struct {
 	program *syntax.Prog // set if there are no needles
 	needles []needle     // none if the expression promises no such strings
 	fold    bool         // the needles are for text in lower case
-	ascii   bool         // the expression names only ASCII characters
 }
 
 func newMatcher(pattern string) (*matcher, error) {
@@ -33,7 +32,7 @@ func newMatcher(pattern string) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &matcher{re: re, ascii: utf8.RuneCountInString(pattern) == len(pattern)}
+	m := &matcher{re: re}
 	words := m.required(tree)
 	if words == nil {
 		m.program, err = syntax.Compile(tree.Simplify())

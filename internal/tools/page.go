@@ -24,7 +24,8 @@ type page struct {
 
 // readPage returns the lines of r that in asks for, as far as they fit.
 // If toEnd is set, it goes on to count the rest.
-func readPage(r *bufio.Reader, in readArgs, toEnd bool) (page, error) {
+func readPage(source io.Reader, in readArgs, toEnd bool) (page, error) {
+	r := bufio.NewReader(source)
 	pg := page{first: in.Offset}
 	room := min(cmp.Or(in.Within, maxReadBytes), maxEditBytes)
 	skip, keep := 0, maxLineBytes

@@ -3,7 +3,6 @@ package tools
 import (
 	"bufio"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
@@ -43,61 +43,78 @@ func (v *view) read(ctx context.Context, in readArgs) (workers.Result, error) {
 	}
 	in.Offset = max(in.Offset, 1)
 	p, err := v.existing(ctx, in.Path)
+	if err != nil {
+		return workers.Result{}, err
+	}
 	var answer string
 	switch {
-	case err != nil:
 	case p.info.IsDir():
 		answer, err = listFolder(p, in.pageArgs)
-	case p.info.Mode().IsRegular() && in.Plain:
-		answer, err = v.readPlain(p, in.Within)
-	case p.info.Mode().IsRegular():
-		answer, err = v.readFile(ctx, p, in)
-	default:
+	case !p.info.Mode().IsRegular():
 		err = notFile(p)
+	case in.Plain:
+		answer, err = v.readPlain(p, in.Within)
+	default:
+		answer, err = v.readFile(ctx, p, in)
 	}
 	return workers.Result{Text: answer}, err
 }
 
 func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, error) {
-	f, info, err := openRegular(p.area.root, p.rel)
+	f, err := load(p)
 	if err != nil {
-		return "", ioFault("read", p.shown, err)
+		return "", err
 	}
-	defer f.Close() //nolint:errcheck // only read
-	large, hash := info.Size() > maxEditBytes, sha256.New()
-	var source io.Reader = cancellable{ctx, f}
-	if !large {
-		source = io.TeeReader(source, hash)
-	}
-	raw := bufio.NewReaderSize(source, int(min(max(info.Size()+1, 4<<10), headBytes)))
-	head, err := raw.Peek(raw.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return "", ioFault("read", p.shown, err)
-	}
-	format, err := text.Detect(head)
+	format, err := text.FormatOf(f.data)
 	if err != nil {
 		if p.area == v.project {
 			v.seen.forget(p.rel)
 		}
 		return "", binaryFile(p)
 	}
-	pg, err := readPage(bufio.NewReader(format.NewReader(raw)), in, !large)
-	switch {
-	case err != nil:
+	pg, err := f.page(ctx, format, in)
+	if err != nil {
 		return "", ioFault("read", p.shown, err)
-	case in.Within != 0 && pg.overflows:
-		return "", tooLarge(p)
-	case pg.total > 0 && pg.last == 0:
-		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, text.Count(pg.total, "line"))
-	case p.area != v.project:
-	case large:
-		v.seen.record(p.rel, stampOfLarge(info))
-	default:
-		v.seen.record(p.rel, stampOfSum([sha256.Size]byte(hash.Sum(nil))))
 	}
-	return pg.String(), nil
+	if in.Within != 0 && pg.overflows {
+		return "", tooLarge(p)
+	}
+	if pg.total > 0 && pg.last == 0 {
+		return "", faultf(faultArguments, "%s has only %s. Use a smaller offset.", p.shown, text.Count(pg.total, "line"))
+	}
+
+	answer := pg.String()
+	// To check a large file takes a pass over all of it, so that waits until a page gives cause.
+	if !f.large || strings.ContainsRune(answer, utf8.RuneError) {
+		valid, err := f.validIn(ctx, format)
+		if err != nil {
+			return "", err
+		}
+		if !valid {
+			answer += "\n" + invalidNotice(format)
+		}
+	}
+	if p.area == v.project {
+		v.seen.record(p.rel, f.stamp)
+	}
+	return answer, nil
 }
 
+// page returns the lines of f that in asks for. It streams a large file, and stops after those lines.
+func (f file) page(ctx context.Context, format text.Format, in readArgs) (page, error) {
+	if !f.large {
+		return readPage(strings.NewReader(format.Decode(f.data)), in, true)
+	}
+	r, _, err := openRegular(f.area.root, f.rel)
+	if err != nil {
+		return page{}, err
+	}
+	defer r.Close() //nolint:errcheck // only read
+	raw := bufio.NewReaderSize(cancellable{ctx: ctx, r: r}, headBytes)
+	return readPage(format.NewReader(raw), in, false)
+}
+
+// readPlain shows a file to a caller that may write all of it back, so it refuses one that it cannot show exactly.
 func (v *view) readPlain(p place, within int) (string, error) {
 	if p.info.Size() > int64(min(within, maxEditBytes)) {
 		return "", tooLarge(p)
@@ -107,8 +124,11 @@ func (v *view) readPlain(p place, within int) (string, error) {
 		return "", err
 	}
 	content, err := text.Decode(f.data)
-	if err != nil {
+	if errors.Is(err, text.ErrBinary) {
 		return "", binaryFile(p)
+	}
+	if err != nil {
+		return "", faultf(faultEncoding, "%s is %v.", p.shown, err)
 	}
 	if p.area == v.project {
 		v.seen.record(p.rel, f.stamp)

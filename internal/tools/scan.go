@@ -18,8 +18,6 @@ const (
 	chunkBytes = 512 << 10
 	// overlapBytes is the longest match that is sure to be found across two pieces of a line.
 	overlapBytes = 4 << 10
-	// sniffBytes is the least that tells a file's format.
-	sniffBytes = 8 << 10
 	// windowBytes is how much of a long line is shown around its match.
 	windowBytes = 300
 )
@@ -58,16 +56,20 @@ func (s *scanner) scan(ctx context.Context, name string, shown func() string, ro
 		return hits{failure: err}
 	}
 	defer f.Close() //nolint:errcheck // only read
-	err = s.eachMatch(cancellable{ctx, f}, func(n int, line []byte, format text.Format) bool {
-		if h.more = room <= 0; !h.more {
-			entry := fmt.Sprintf("%s:%d:%s\n", shown(), n, s.cursor.window(format.Decode(line)))
-			h.lines, room = append(h.lines, entry), room-len(entry)
+	err = s.eachMatch(cancellable{ctx: ctx, r: f}, func(number int, line []byte) bool {
+		if room <= 0 {
+			h.more = true
+			return false
 		}
-		return !h.more
+		entry := fmt.Sprintf("%s:%d:%s\n", shown(), number, s.cursor.window(text.ReplaceInvalid(line)))
+		h.lines = append(h.lines, entry)
+		room -= len(entry)
+		return true
 	})
-	if h.binary = errors.Is(err, text.ErrBinary); !h.binary {
-		h.failure = err
+	if errors.Is(err, text.ErrBinary) {
+		return hits{binary: true}
 	}
+	h.failure = err
 	return h
 }
 
@@ -90,42 +92,50 @@ func (s *scanner) open(name string) (*os.File, error) {
 	return f, err
 }
 
-// eachMatch yields each matching line of a file, with its number and the format that it is still in.
-func (s *scanner) eachMatch(r io.Reader, yield func(int, []byte, text.Format) bool) error {
-	size, atEOF, err := fill(r, s.buf[:sniffBytes])
+// eachMatch yields each matching line of a file with its number. A line may hold invalid UTF-8.
+func (s *scanner) eachMatch(r io.Reader, yield func(number int, line []byte) bool) error {
+	size, atEOF, err := readFull(r, s.buf[:text.HeadBytes])
 	if err != nil {
 		return err
 	}
-	format, err := text.Detect(s.buf[:size])
+	format, err := text.FormatOf(s.buf[:size])
 	if err != nil {
 		return err
 	}
-	// An ASCII pattern can search plain UTF-8 as it lies, which is nearly every search.
-	if format.Charset != text.UTF8 || format.BOM || format.LineEnd == "\r" || !s.cursor.ascii {
-		r = format.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(s.buf[:size])), r))
-		size, atEOF, format = 0, false, text.Format{}
+	// Nearly every file is plain UTF-8, and is searched without decoding. Any other starts over.
+	if format.BOM != "" || format.LineEnd == "\r" {
+		head := bytes.NewReader(bytes.Clone(s.buf[:size]))
+		r = format.NewReader(io.MultiReader(head, r))
+		size = 0
+		atEOF = false
 	}
-	for n, reported := 1, 0; ; {
+
+	number := 1
+	reported := 0 // a line that is searched in pieces may match in several
+	for {
 		if !atEOF {
 			var more int
-			if more, atEOF, err = fill(r, s.buf[size:]); err != nil {
+			more, atEOF, err = readFull(r, s.buf[size:])
+			if err != nil {
 				return err
 			}
 			size += more
 		}
 		end, resume := cutChunk(s.buf[:size], atEOF)
-		chunk, counted := s.buf[:end], 0
+		chunk := s.buf[:end]
+		counted := 0
 		for start, line := range s.cursor.lines(chunk) {
-			n, counted = n+bytes.Count(chunk[counted:start], newline), start
-			if n != reported && !yield(n, line, format) {
+			number += bytes.Count(chunk[counted:start], newline)
+			counted = start
+			if number != reported && !yield(number, line) {
 				return nil
 			}
-			reported = n
+			reported = number
 		}
 		if atEOF {
 			return nil
 		}
-		n += bytes.Count(chunk[counted:], newline)
+		number += bytes.Count(chunk[counted:], newline)
 		size = copy(s.buf[:], s.buf[resume:size])
 	}
 }
@@ -143,7 +153,8 @@ func cutChunk(buf []byte, atEOF bool) (end, resume int) {
 	return len(buf), len(buf) - overlapBytes
 }
 
-func fill(r io.Reader, buf []byte) (n int, atEOF bool, err error) {
+// readFull is [io.ReadFull], except that reaching the end is no error.
+func readFull(r io.Reader, buf []byte) (n int, atEOF bool, err error) {
 	n, err = io.ReadFull(r, buf)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return n, true, nil

@@ -126,8 +126,7 @@ func change(name, from, to string) args {
 }
 
 func utf16(s string) string {
-	data, _ := text.Format{Charset: text.UTF16LE, BOM: true}.Encode(s)
-	return string(data)
+	return string(text.Format{BOM: "\xff\xfe"}.Encode(s))
 }
 
 func TestSpecs(t *testing.T) {

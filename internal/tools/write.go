@@ -26,7 +26,7 @@ type writeArgs struct {
 
 const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."
 
-func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
+func (v *view) write(ctx context.Context, in writeArgs) (workers.Result, error) {
 	p, err := v.writable(in.Path)
 	if err != nil {
 		return workers.Result{}, err
@@ -35,34 +35,40 @@ func (v *view) write(_ context.Context, in writeArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	if in.Remove {
-		return v.remove(f)
-	}
-	data, err := f.encode(in.Content)
-	verb := "Created"
 	switch {
+	case in.Remove:
+		return v.remove(f)
 	case f.info == nil:
+		return v.saveContent(f, "Created", in.Content, []byte(in.Content))
 	case in.Create:
 		return workers.Result{}, faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
-	case err == nil && !f.large && bytes.Equal(data, f.data):
+	}
+
+	data, err := f.encode(ctx, in.Content)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	if !f.large && bytes.Equal(data, f.data) {
 		v.seen.record(f.rel, f.stamp)
 		if !strings.Contains(in.Content, "\r") && bytes.Contains(data, []byte("\r")) {
 			return workers.Result{Text: f.shown + " already has this text. Nothing changed. " + keepsLineEnds}, nil
 		}
 		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
-	case v.seen.stale(f.rel, f.stamp):
+	}
+	if v.seen.stale(f.rel, f.stamp) {
 		return workers.Result{}, faultf(faultStale,
 			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)
-	case err != nil:
-		return workers.Result{}, encodingFault(f, err)
-	default:
-		verb = "Replaced"
 	}
+	return v.saveContent(f, "Replaced", in.Content, data)
+}
+
+// saveContent saves data, which is content in the file's format, and reports that with verb.
+func (v *view) saveContent(f file, verb, content string, data []byte) (workers.Result, error) {
 	remarks, err := v.save(f, data)
 	if err != nil {
 		return workers.Result{}, err
 	}
-	lines := text.Count(len(splitLines(in.Content)), "line")
+	lines := text.Count(len(splitLines(content)), "line")
 	return workers.Result{Text: fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), Changed: true}, nil
 }
 
@@ -81,26 +87,32 @@ func (v *view) remove(f file) (workers.Result, error) {
 }
 
 // encode returns content in the format of the file that it replaces.
-func (f file) encode(content string) ([]byte, error) {
-	format, err := text.Detect(f.data)
-	if err != nil || len(f.data) == 0 {
-		return []byte(content), nil
+// It refuses to replace a text file that is not valid in its encoding.
+func (f file) encode(ctx context.Context, content string) ([]byte, error) {
+	format, err := text.FormatOf(f.data)
+	if err != nil {
+		return []byte(content), nil // a binary file has no format to keep
 	}
-	if format.BOM {
+	valid, err := f.validIn(ctx, format)
+	if err != nil {
+		return nil, err
+	}
+	if !valid {
+		return nil, invalidWrite(f, format)
+	}
+	if format.BOM != "" {
 		content = strings.TrimPrefix(content, "\uFEFF")
 	}
 	if format.LineEnd == "" {
-		return format.Encode(content)
+		return format.Encode(content), nil
 	}
-	if content = toLF(content); f.large {
-		return format.Encode(content)
+	content = toLF(content)
+	if f.large {
+		return format.Encode(content), nil
 	}
-	// Unchanged lines keep their bytes, which matters where line ends or encodings are mixed.
-	return format.Splice(f.data, differences(format.Decode(f.data), content))
+	// Unchanged lines keep their bytes, which matters where line ends are mixed.
+	data, _, err := format.Splice(f.data, differences(format.Decode(f.data), content))
+	return data, err
 }
 
 func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
-
-func encodingFault(f file, err error) error {
-	return faultf(faultEncoding, "%s keeps its encoding, and %v. Use another character or an escape sequence.", f.shown, err)
-}

@@ -17,7 +17,6 @@ func TestWriteKeepsTheFormat(t *testing.T) {
 		{"a\r\nb\nc\r\n", "a\nb\nC\n", "a\r\nb\nC\r\n"},
 		{"\uFEFFa\n", "\uFEFFx\n", "\uFEFFx\n"},
 		{utf16("a\r\n"), "é\n", utf16("é\r\n")},
-		{"\xe9\n", "è\n", "\xe8\n"},
 		{"\x00\x01", "x\r\n", "x\r\n"},
 		{"", "x\r\n", "x\r\n"},
 		{"a\n", "", ""},
@@ -40,7 +39,7 @@ func TestWrite(t *testing.T) {
 	a.says("write", args{"path": "a", "content": ""}, faultNotFile)
 	a.says("write", args{"path": "new/", "content": ""}, faultNotFile)
 	a.says("write", args{"path": "latin/x", "content": ""}, faultNotFound)
-	a.says("write", args{"path": "latin", "content": "日"}, faultEncoding, "Windows-1252", "日")
+	a.says("write", args{"path": "latin", "content": "日"}, faultEncoding, "not valid UTF-8", "Use edit")
 	a.holds("latin", "\xe9\n")
 }
 

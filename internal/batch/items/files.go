@@ -129,7 +129,7 @@ func holds(name string, re *regexp.Regexp, buf *bytes.Buffer) (bool, error) {
 	if _, err := buf.ReadFrom(io.LimitReader(f, wholeBytes)); err != nil {
 		return false, err
 	}
-	format, err := text.Detect(buf.Bytes())
+	format, err := text.FormatOf(buf.Bytes())
 	switch {
 	case err != nil:
 		return false, nil // binary

@@ -70,27 +70,36 @@ func (l *loader) parseList(ctx context.Context, ext string, data []byte) ([]batc
 		return nil, errors.New("that is a spreadsheet or an archive; save the sheet as CSV")
 	}
 	c := newCollector(ctx, l)
-	s, err := text.Decode(data)
-	s = unfence(s)
-	switch {
-	case err != nil:
-		if err = checkNULs(data); err == nil {
-			err = c.readLines(string(data), "\x00")
-		}
-	case trim(s) == "":
-	case ext == ".json" || ext == ".jsonl" || ext == ".ndjson" || looksLikeJSON(s):
-		err = c.readJSON(s)
-	default:
-		if t, ok := l.findTable(s, ext == ".csv" || ext == ".tsv" || ext == ".tab"); ok {
-			err = c.readTable(s, t)
-		} else {
-			err = c.readLines(s, "\n")
-		}
-	}
-	if err != nil {
+	if err := c.read(ext, data); err != nil {
 		return nil, err
 	}
 	return c.finish(), nil
+}
+
+// read finds out which form a list has, and adds its rows.
+func (c *collector) read(ext string, data []byte) error {
+	s, err := text.Decode(data)
+	if errors.Is(err, text.ErrBinary) {
+		if err := checkNULs(data); err != nil {
+			return err
+		}
+		return c.readLines(string(data), "\x00")
+	}
+	if err != nil {
+		return err
+	}
+	s = unfence(s)
+	if trim(s) == "" {
+		return nil
+	}
+	if ext == ".json" || ext == ".jsonl" || ext == ".ndjson" || looksLikeJSON(s) {
+		return c.readJSON(s)
+	}
+	declaredTable := ext == ".csv" || ext == ".tsv" || ext == ".tab"
+	if t, ok := c.findTable(s, declaredTable); ok {
+		return c.readTable(s, t)
+	}
+	return c.readLines(s, "\n")
 }
 
 // unfence blanks the lines of a Markdown code fence around s, and keeps the numbers of the others.

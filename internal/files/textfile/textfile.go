@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,8 +13,11 @@ import (
 // MaxSize is far above any configuration, skill or prompt, and small enough to read at once.
 const MaxSize = 1 << 20
 
-// Read returns a file as clean UTF-8 with LF line ends, however it was saved. It refuses
-// anything but a regular file of at most [MaxSize] bytes. Errors name the path.
+// Read returns the text of a file, as [text.Decode] gives it. It refuses anything but a regular
+// file of at most [MaxSize] bytes. Errors name the path.
+//
+// A file that is not valid in its encoding gives an error that names the line, together with as
+// much as can be made of the text. That is enough for a caller that looks only for ASCII words.
 func Read(path string) (string, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -47,8 +51,11 @@ func ReadFrom(name string, r io.Reader) (string, error) {
 		return "", fmt.Errorf("%s is larger than the limit of %d MiB; shorten or split it", name, MaxSize>>20)
 	}
 	s, err := text.Decode(data)
-	if err != nil {
+	if errors.Is(err, text.ErrBinary) {
 		return "", fmt.Errorf("%s is not text; save it as UTF-8", name)
+	}
+	if err != nil {
+		return s, fmt.Errorf("%s is %w", name, err)
 	}
 	return s, nil
 }
