@@ -10,19 +10,17 @@ var (
 	escapeOrSet = regexp.MustCompile(`\\.|\[[!^]?\]?(?:\[:\w*:\]|\\.|[^\]])*\]`)
 	// setMember matches one part of a bracket expression: its start, a class, a range or a character.
 	setMember = regexp.MustCompile(`^\[[!^]?|\[:\w*:\]|(?:\\.|.)-(?:\\.|[^\]])|\\.|.`)
+	// setRange matches such a part if it is a range.
+	setRange = regexp.MustCompile(`^(\\.|.)-(\\.|.)$`)
 )
 
-// respell rewrites the three things in a line of an ignore file that the library reads differently
-// from git: an escaped slash, a slash in brackets as in [^/], and a backward range as in [a-Z].
-// It also reports whether the pattern is anchored, which means that it has a slash before its end.
-func respell(line string) (pattern string, anchored bool) {
-	body := strings.TrimSuffix(strings.TrimRight(line, " \r"), "/")
-	ending := line[len(body):]
-	anchored = strings.Contains(body, "/")
-	if !strings.ContainsAny(body, `[\`) {
-		return line, anchored
+// respell rewrites the three things in a pattern that the library reads differently from git:
+// an escaped slash, a slash in brackets as in [^/], and a backward range as in [a-Z].
+func respell(pattern string) string {
+	if !strings.ContainsAny(pattern, `[\`) {
+		return pattern
 	}
-	body = escapeOrSet.ReplaceAllStringFunc(body, func(part string) string {
+	respelled := escapeOrSet.ReplaceAllStringFunc(pattern, func(part string) string {
 		switch {
 		case part == `\/`:
 			return "/"
@@ -31,22 +29,24 @@ func respell(line string) (pattern string, anchored bool) {
 		}
 		return part
 	})
-	// For git, even a slash in brackets anchors the pattern.
-	if anchored && !strings.Contains(body, "/") {
-		if rest, negated := strings.CutPrefix(body, "!"); negated {
-			return "!/" + rest + ending, true
-		}
-		return "/" + body + ending, true
+	// For git, even a slash in brackets anchors the pattern to the folder of its file.
+	lostAnchor := strings.Contains(pattern, "/") && !strings.Contains(respelled, "/")
+	if !lostAnchor {
+		return respelled
 	}
-	return body + ending, anchored
+	if rest, negated := strings.CutPrefix(respelled, "!"); negated {
+		return "!/" + rest
+	}
+	return "/" + respelled
 }
 
 // respellMember rewrites one part of a bracket expression.
 func respellMember(member string) string {
-	first, last, isRange := strings.Cut(member, "-")
-	if !isRange || first == "" || last == "" {
+	ends := setRange.FindStringSubmatch(member)
+	if ends == nil {
 		return strings.ReplaceAll(member, "/", "\x00") // no name holds either
 	}
+	first, last := ends[1], ends[2]
 	if last[len(last)-1] < first[len(first)-1] {
 		last = first // git matches only the first character of a backward range
 	}

@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -19,10 +20,11 @@ type rules struct {
 type ignoreFile struct {
 	dir      string // the folder that they apply to, as a path of [folder.fromTop]
 	patterns []byte
+
 	// A matcher tries each of its patterns on every folder above a path as well, which would make
-	// a walk much slower. These two rule out most paths sooner. Neither holds the negated patterns.
-	byName *gitignore.Matcher // the patterns without a slash, which need only the last name of a path
-	byPath *gitignore.Matcher // the others
+	// a walk much slower. These two rule out most paths sooner, and hold no negated patterns.
+	byName *gitignore.Matcher // the last part of each pattern, to try on the last name of a path
+	byPath *gitignore.Matcher // patterns such as build/*, whose last part would rule out too little; nil if there are none
 }
 
 // with adds the content of an ignore file that applies to dir, and takes precedence over r.
@@ -46,22 +48,34 @@ func (r *rules) with(content, dir string) *rules {
 }
 
 func parseIgnoreFile(content, dir string) *ignoreFile {
-	f := &ignoreFile{dir: dir, byName: gitignore.New(""), byPath: gitignore.New("")}
+	f := &ignoreFile{dir: dir, byName: gitignore.New("")}
 	for line := range strings.SplitSeq(strings.TrimPrefix(content, "\uFEFF"), "\n") {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		pattern, anchored := respell(line)
-		f.patterns = append(f.patterns, pattern+"\n"...)
+		pattern, ending := cutEnding(line)
+		pattern = respell(pattern)
+		f.patterns = append(f.patterns, pattern+ending+"\n"...)
+
+		dirs, last := path.Split(pattern)
 		switch {
-		case pattern[0] == '!':
-		case anchored:
-			f.byPath.AddPatterns([]byte(pattern), dir)
+		case strings.HasPrefix(pattern, "!"):
+		case dirs != "" && dirs != "**/" && strings.Contains(last, "*"):
+			if f.byPath == nil {
+				f.byPath = gitignore.New("")
+			}
+			f.byPath.AddPatterns([]byte(pattern+ending), dir)
 		default:
-			f.byName.AddPatterns([]byte(pattern), "")
+			f.byName.AddPatterns([]byte("**/"+last+ending), "")
 		}
 	}
 	return f
+}
+
+// cutEnding splits a line before its final slash and its trailing white space.
+func cutEnding(line string) (pattern, ending string) {
+	pattern = strings.TrimSuffix(strings.TrimRight(line, " \r"), "/")
+	return pattern, line[len(pattern):]
 }
 
 // ignores reports whether the rules exclude the entry called name in dir, a folder that they do not exclude.
@@ -69,16 +83,22 @@ func (r *rules) ignores(dir, name string, isDir bool) bool {
 	if r == nil {
 		return false
 	}
-	entry := join(dir, name)
 	for _, f := range r.files {
-		if f.byName.MatchPath(name, isDir) || f.byPath.MatchPath(entry, isDir) {
-			return r.matcher().MatchPath(entry, isDir)
+		if f.mayIgnore(dir, name, isDir) {
+			return r.matcher().MatchPath(join(dir, name), isDir)
 		}
 	}
 	return false
 }
 
-// join is a faster path.Join for a clean folder, which may be "" or ".", and one name.
+func (f *ignoreFile) mayIgnore(dir, name string, isDir bool) bool {
+	if f.byName.MatchPath(name, isDir) {
+		return true
+	}
+	return f.byPath != nil && f.byPath.MatchPath(join(dir, name), isDir)
+}
+
+// join is a faster [path.Join] for a clean folder, which may be "" or ".", and one name.
 func join(dir, name string) string {
 	if dir == "" || dir == "." {
 		return name

@@ -105,6 +105,24 @@ func TestFilesAgreesWithGit(t *testing.T) {
 	})
 }
 
+func TestRespelledPatternsAgreeWithGit(t *testing.T) {
+	top := t.TempDir()
+	git(t, top, "init", "-q")
+	create(t, top, map[string]string{"a": "", "b": "", "-": "", "1": "", "d/a": "", "d/b": ""})
+	for _, pattern := range []string{"[^/]", "d/[^/]*", "*\n![a/]", "[a-Z]", "[!b-a]", "[+-/]", "[/-9]", "[--/]", `d\/a`} {
+		create(t, top, map[string]string{".gitignore": pattern})
+		out := git(t, top, "ls-files", "-coz", "--exclude-standard")
+		t.Log(pattern)
+		expect(t, top, ".", slices.Sorted(strings.FieldsFuncSeq(out, func(r rune) bool { return r == 0 }))...)
+	}
+}
+
+func TestInnerFileBringsBackAFolder(t *testing.T) {
+	top := t.TempDir()
+	create(t, top, map[string]string{".gitignore": "out/\n", "out/x": "", "sub/.gitignore": "!out/\n", "sub/out/x": ""})
+	expect(t, top, ".", ".gitignore", "sub/.gitignore", "sub/out/x")
+}
+
 func TestNamingAnIgnoredFolderListsIt(t *testing.T) {
 	top := t.TempDir()
 	create(t, top, map[string]string{
