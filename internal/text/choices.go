@@ -8,7 +8,7 @@ import (
 // maxChoices keeps an error readable when there are hundreds of names.
 const maxChoices = 30
 
-// Choices ends an error about an unknown word: the nearest option, if any, and the accepted ones.
+// Choices returns the end of an error about an unknown word: the nearest option, if any, and the accepted ones.
 func Choices(word string, options []string) string {
 	if len(options) == 0 {
 		return "there are none"
@@ -33,7 +33,7 @@ func Count(n int, noun string) string {
 
 // List names the first few of items.
 func List(items []string) string {
-	const most = 10
+	const most = 10 // about what fits on a line
 	if len(items) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 	}

@@ -48,18 +48,27 @@ func Printable(s string) string {
 		switch {
 		case r == '\x1b':
 			s = skipEscape(s)
-		case r == '\u009b':
+		case r == '\u009b': // the short form of ESC [
 			s = skipFinal(s, '?')
-		case r == '\u0090', r == '\u0098', r >= '\u009d' && r <= '\u009f':
+		case startsControlString(r):
 			s = skipString(s)
 		case r == '\n', r == '\t':
 			b.WriteRune(r)
-		case unicode.IsControl(r), r >= '\u202a' && r <= '\u202e', r >= '\u2066' && r <= '\u2069':
-		default:
+		case !unicode.IsControl(r) && !overridesDirection(r):
 			b.WriteRune(r)
 		}
 	}
 	return b.String()
+}
+
+// startsControlString reports whether r is DCS, SOS, OSC, PM or APC in ECMA-48.
+func startsControlString(r rune) bool {
+	return r == '\u0090' || r == '\u0098' || r >= '\u009d' && r <= '\u009f'
+}
+
+// overridesDirection reports whether r embeds, overrides or isolates a direction of writing.
+func overridesDirection(r rune) bool {
+	return r >= '\u202a' && r <= '\u202e' || r >= '\u2066' && r <= '\u2069'
 }
 
 // skipEscape drops what follows ESC in an ECMA-48 sequence.
@@ -95,22 +104,26 @@ func skipString(s string) string {
 	return ""
 }
 
-// Closest returns the option that word is most likely a slip for, or "" if none is near.
+// Closest returns the option that word is most likely a typo for, or "" if none is near.
 // It ignores case, and of equally near options returns the first.
 func Closest(word string, options []string) string {
 	w := []rune(strings.ToLower(word))
 	if len(w) == 0 {
 		return ""
 	}
-	// One slip in three letters still leaves a word recognisable.
-	best, bound := "", max(1, len(w)/3)+1
+	best := ""
+	// One typo in three letters still leaves a word recognisable.
+	bound := max(1, len(w)/3) + 1
 	for _, option := range options {
 		o := []rune(strings.ToLower(option))
 		if max(len(w)-len(o), len(o)-len(w)) >= bound {
 			continue
 		}
-		if d := distance(w, o); d < bound && d < max(len(w), len(o)) {
-			best, bound = option, d
+		d := distance(w, o)
+		sharesALetter := d < max(len(w), len(o))
+		if d < bound && sharesALetter {
+			best = option
+			bound = d
 		}
 	}
 	return best
@@ -118,7 +131,10 @@ func Closest(word string, options []string) string {
 
 // distance counts the insertions, deletions, substitutions and swaps that turn a into b.
 func distance(a, b []rune) int {
-	older, prev, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	// These are the last three rows of the table of distances between prefixes.
+	older := make([]int, len(b)+1)
+	prev := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range prev {
 		prev[j] = j
 	}
@@ -129,12 +145,16 @@ func distance(a, b []rune) int {
 			if a[i] != b[j] {
 				d = 1 + min(d, prev[j+1], row[j])
 			}
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+			swapped := i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j]
+			if swapped {
 				d = min(d, older[j-1]+1)
 			}
 			row[j+1] = d
 		}
-		older, prev, row = prev, row, older
+		spare := older
+		older = prev
+		prev = row
+		row = spare
 	}
 	return prev[len(b)]
 }

@@ -10,18 +10,21 @@ import (
 // maxStates keeps an automaton within 1 MB. An expression that needs more leaves its lines to the regexp engine.
 const maxStates = 1000
 
-// The first states of an automaton. Each is its offset in the table.
+// rowSize is the size of a row of an automaton's table, which has an entry for each byte.
+const rowSize = 256
+
+// The first states of an automaton. A state is the offset of its row in the table.
 const (
-	unbuilt   = 0 << 8
-	possible  = 1 << 8 // the line may match
-	lineStart = 2 << 8
+	unbuilt   = 0 * rowSize // the entry has not been worked out yet
+	possible  = 1 * rowSize // the line may match
+	lineStart = 2 * rowSize
 )
 
 // An automaton is the prefilter of an expression that has no needles: a DFA over bytes, built as the text
 // needs it. It errs on the side of a match: it takes every assertion but ^ to hold, and all bytes beyond ASCII to be alike.
 type automaton struct {
 	program *syntax.Prog
-	// table has a row for each state, of the states that follow it by byte.
+	// table has a row for each state, which gives the next state for each byte.
 	table []uint32
 	// sets are the instructions that each state stands for, and states finds a state by them.
 	sets   [][]uint32
@@ -30,7 +33,12 @@ type automaton struct {
 
 // newAutomaton returns nil if any line may match.
 func newAutomaton(program *syntax.Prog) *automaton {
-	a := &automaton{program: program, table: make([]uint32, lineStart), sets: make([][]uint32, lineStart>>8), states: map[string]uint32{}}
+	a := &automaton{
+		program: program,
+		table:   make([]uint32, lineStart),
+		sets:    make([][]uint32, lineStart/rowSize),
+		states:  map[string]uint32{},
+	}
 	if a.state([]uint32{uint32(program.Start)}, true) == possible {
 		return nil
 	}
@@ -39,7 +47,8 @@ func newAutomaton(program *syntax.Prog) *automaton {
 
 // index returns an offset in the first line from at on that may match, or len(b). A line must start at at.
 func (a *automaton) index(b []byte, at int) int {
-	state, table := uint32(lineStart), a.table
+	state := uint32(lineStart)
+	table := a.table
 	for i, c := range b[at:] {
 		next := table[state+uint32(c)]
 		if next < lineStart {
@@ -57,27 +66,36 @@ func (a *automaton) index(b []byte, at int) int {
 	return len(b)
 }
 
+// follow works out the state that comes after reading c.
 func (a *automaton) follow(state uint32, c byte) uint32 {
 	if c == '\n' {
 		return lineStart
 	}
 	next := []uint32{uint32(a.program.Start)} // a match may begin anywhere
-	for _, pc := range a.sets[state>>8] {
-		switch inst := &a.program.Inst[pc]; {
+	for _, pc := range a.sets[state/rowSize] {
+		inst := &a.program.Inst[pc]
+		switch {
 		case c < utf8.RuneSelf && inst.MatchRune(rune(c)):
 			next = append(next, inst.Out)
-		case c >= utf8.RuneSelf && (slices.Max(inst.Rune) >= utf8.RuneSelf || syntax.Flags(inst.Arg)&syntax.FoldCase != 0):
+		case c >= utf8.RuneSelf && mayMatchNonASCII(inst):
 			next = append(next, inst.Out, pc) // the rune may have more bytes
 		}
 	}
 	return a.state(next, false)
 }
 
-// state returns the state of all that can be reached from todo without reading.
-func (a *automaton) state(todo []uint32, first bool) uint32 {
+func mayMatchNonASCII(inst *syntax.Inst) bool {
+	foldsCase := syntax.Flags(inst.Arg)&syntax.FoldCase != 0
+	return foldsCase || slices.Max(inst.Rune) >= utf8.RuneSelf
+}
+
+// state returns the state for all the instructions that can be reached from todo without reading a byte.
+func (a *automaton) state(todo []uint32, atLineStart bool) uint32 {
 	var set []uint32
-	for seen := make([]bool, len(a.program.Inst)); len(todo) > 0; todo = todo[1:] {
+	seen := make([]bool, len(a.program.Inst))
+	for len(todo) > 0 {
 		pc := todo[0]
+		todo = todo[1:]
 		if seen[pc] {
 			continue
 		}
@@ -88,7 +106,8 @@ func (a *automaton) state(todo []uint32, first bool) uint32 {
 		case syntax.InstAlt, syntax.InstAltMatch:
 			todo = append(todo, inst.Out, inst.Arg)
 		case syntax.InstEmptyWidth:
-			if first || syntax.EmptyOp(inst.Arg)&(syntax.EmptyBeginLine|syntax.EmptyBeginText) == 0 {
+			needsLineStart := syntax.EmptyOp(inst.Arg)&(syntax.EmptyBeginLine|syntax.EmptyBeginText) != 0
+			if atLineStart || !needsLineStart {
 				todo = append(todo, inst.Out)
 			}
 		case syntax.InstCapture, syntax.InstNop:
@@ -108,6 +127,8 @@ func (a *automaton) state(todo []uint32, first bool) uint32 {
 		return possible
 	}
 	state := uint32(len(a.table))
-	a.states[string(key)], a.sets, a.table = state, append(a.sets, set), append(a.table, make([]uint32, 1<<8)...)
+	a.states[string(key)] = state
+	a.sets = append(a.sets, set)
+	a.table = append(a.table, make([]uint32, rowSize)...)
 	return state
 }

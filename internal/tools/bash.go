@@ -31,15 +31,24 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		return workers.Result{}, faultf(faultArguments, "command is empty or is not text. Give a shell command, such as ls.")
 	}
 	if strings.Contains(in.Command, secret.Mark) || strings.Contains(in.Command, workers.TrimmedMark) {
-		return workers.Result{}, faultf(faultRefused, "the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that.")
+		return workers.Result{}, faultf(faultRefused,
+			"the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that.")
 	}
 	if v.config.Approve != nil {
 		if err := v.config.Approve(ctx, in.Command); err != nil {
 			return workers.Result{}, faultf(faultRefused, "%s", v.hideRoot(err.Error()))
 		}
 	}
-	seconds := min(cmp.Or(max(in.Timeout, 0), defaultSeconds), maxSeconds)
-	command := proc.Command{Line: in.Command, Dir: v.root, Timeout: time.Duration(seconds) * time.Second, SpillDir: v.config.SpillDir}
+	seconds := defaultSeconds
+	if in.Timeout > 0 {
+		seconds = min(in.Timeout, maxSeconds)
+	}
+	command := proc.Command{
+		Line:     in.Command,
+		Dir:      v.root,
+		Timeout:  time.Duration(seconds) * time.Second,
+		SpillDir: v.config.SpillDir,
+	}
 	if v.config.Prepare != nil {
 		v.config.Prepare(&command)
 	}

@@ -21,7 +21,8 @@ const (
 // noMatch reports that old_string is not in doc, with what is there instead.
 func noMatch(doc string, lines []string, in editArgs) error {
 	problem := "old_string is not in the file."
-	if found := occurrences(doc, in.New, 1); len(strings.TrimSpace(in.New)) >= minAppliedBytes && len(found) > 0 {
+	found := occurrences(doc, in.New, 1)
+	if len(found) > 0 && len(strings.TrimSpace(in.New)) >= minAppliedBytes {
 		problem += fmt.Sprintf(" new_string is, at line %s, so this edit may be done already.", listLines(doc, found, 1))
 	}
 	if !strings.Contains(in.Old, "\n") && strings.Contains(in.Old, `\n`) {
@@ -29,47 +30,58 @@ func noMatch(doc string, lines []string, in editArgs) error {
 	}
 	want := splitLines(in.Old)
 	first, ok := closestLines(lines, want)
-	switch {
-	case ok:
-	case len(doc) > 0 && len(doc) <= maxWholeBytes:
-		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from what the file holds:\n%s", problem, excerpt(lines, 1))
-	default:
-		return faultf(faultNoMatch, "%s Read the file, and copy the text exactly.", problem)
+	if ok {
+		// A line either side shows where the model's text has one too few.
+		from := max(0, first-1)
+		to := min(len(lines), first+len(want)+1)
+		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from the closest text:\n%s",
+			problem, excerpt(lines[from:to], from+1))
 	}
-	// A line either side shows where the model's text has one too few.
-	from, to := max(0, first-1), min(len(lines), first+len(want)+1)
-	return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from the closest text:\n%s",
-		problem, excerpt(lines[from:to], from+1))
+	if len(doc) > 0 && len(doc) <= maxWholeBytes {
+		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from what the file holds:\n%s",
+			problem, excerpt(lines, 1))
+	}
+	return faultf(faultNoMatch, "%s Read the file, and copy the text exactly.", problem)
 }
 
 // closestLines returns where the run of lines starts that shares most short substrings
 // with want, if any shares enough. It takes linear time.
 func closestLines(lines, want []string) (first int, ok bool) {
-	wanted, total := map[string]bool{}, 0
+	wanted := map[string]bool{}
+	total := 0
 	for _, line := range want {
-		eachGram(line, func(gram string) { wanted[gram], total = true, total+1 })
+		eachGram(line, func(gram string) {
+			wanted[gram] = true
+			total++
+		})
 	}
 	type tally struct{ hits, misses int }
-	window := make([]tally, len(want))
+	window := make([]tally, len(want)) // a ring that holds the latest lines
 	var sum tally
 	best := 0
 	for i, line := range lines {
-		var t tally
+		var entering tally
 		eachGram(line, func(gram string) {
 			if wanted[gram] {
-				t.hits++
+				entering.hits++
 			} else {
-				t.misses++
+				entering.misses++
 			}
 		})
-		leaving := &window[i%len(window)]
-		sum, *leaving = tally{sum.hits + t.hits - leaving.hits, sum.misses + t.misses - leaving.misses}, t
+		leaving := window[i%len(window)]
+		window[i%len(window)] = entering
+		sum.hits += entering.hits - leaving.hits
+		sum.misses += entering.misses - leaving.misses
+
 		// Misses weigh little, because want may be only a part of a line.
-		if score := 8*min(sum.hits, total) - min(sum.misses, 2*total); score > best && 3*sum.hits >= total {
-			best, first, ok = score, max(0, i+1-len(want)), true
+		score := 8*min(sum.hits, total) - min(sum.misses, 2*total)
+		sharesAThird := 3*sum.hits >= total
+		if score > best && sharesAThird {
+			best = score
+			first = max(0, i+1-len(want))
 		}
 	}
-	return first, ok
+	return first, best > 0
 }
 
 // eachGram visits each substring of gramBytes in a trimmed line, or all of a shorter one.

@@ -3,6 +3,7 @@ package tools
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/linediff"
@@ -11,31 +12,39 @@ import (
 // differences returns small edits that turn before into after, so that the bytes of the
 // context around a change are left alone.
 func differences(before, after string) []text.Edit {
-	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	a := slices.Collect(strings.Lines(before))
+	b := slices.Collect(strings.Lines(after))
 	starts := lineStarts(a, 0)
 	var edits []text.Edit
 	add := func(from, to int, with string) {
 		old := before[starts[from]:starts[to]]
-		if old == with {
-			return
+		if old != with {
+			edits = append(edits, smallestEdit(starts[from], old, with))
 		}
-		head := text.RuneStart(old, commonPrefix(old, with))
-		old, with = old[head:], with[head:]
-		tail := commonSuffix(old, with)
-		for tail > 0 && text.RuneStart(old, len(old)-tail) != len(old)-tail {
-			tail--
-		}
-		edits = append(edits, text.Edit{Start: starts[from] + head, End: starts[to] - tail, New: with[:len(with)-tail]})
 	}
 	for _, d := range linediff.Hunks(a, b) {
-		// Line against line as far as that goes, and then the rest as one.
+		// Lines are paired one by one until either side has only one left, which takes all the rest.
 		i, j := d.Start, d.ReplStart
-		for ; i < d.End-1 && j < d.ReplEnd-1; i, j = i+1, j+1 {
+		for i < d.End-1 && j < d.ReplEnd-1 {
 			add(i, i+1, b[j])
+			i++
+			j++
 		}
 		add(i, d.End, strings.Join(b[j:d.ReplEnd], ""))
 	}
 	return edits
+}
+
+// smallestEdit replaces old, which lies at offset start, and leaves out the runes that with shares at either end.
+func smallestEdit(start int, old, with string) text.Edit {
+	end := start + len(old)
+	head := text.RuneStart(old, commonPrefix(old, with))
+	old, with = old[head:], with[head:]
+	tail := commonSuffix(old, with)
+	for tail > 0 && !utf8.RuneStart(old[len(old)-tail]) {
+		tail--
+	}
+	return text.Edit{Start: start + head, End: end - tail, New: with[:len(with)-tail]}
 }
 
 // lineStarts returns the offset of each line and of the end, given the bytes between lines.

@@ -87,7 +87,8 @@ func (v *view) loadText(ctx context.Context, name string) (file, text.Format, er
 	return f, format, nil
 }
 
-// planEdit returns the changes to doc that in asks for, and the end of a sentence on where they are.
+// planEdit returns the changes to doc that in asks for. The summary says where they are,
+// and goes after "Edited FILE" in the answer.
 func planEdit(doc string, in editArgs) (edits []text.Edit, summary string, err error) {
 	found := occurrences(doc, in.Old, maxListedMatches+1)
 	switch {
@@ -97,13 +98,17 @@ func planEdit(doc string, in editArgs) (edits []text.Edit, summary string, err e
 		return nil, "", faultf(faultAmbiguous, "old_string occurs more than once, at lines %s. "+
 			"Add neighbouring lines to it until it is unique, or set replace_all to true.", listLines(doc, found, 1))
 	}
-	n, each := strings.Count(doc, in.Old), differences(in.Old, in.New)
-	if n*len(each) > maxEdits || len(doc)+n*(len(in.New)-len(in.Old)) > 2*maxEditBytes {
+	n := strings.Count(doc, in.Old)
+	each := differences(in.Old, in.New)
+	newSize := len(doc) + n*(len(in.New)-len(in.Old))
+	if n*len(each) > maxEdits || newSize > 2*maxEditBytes {
 		return nil, "", faultf(faultTooLarge, "replacing %s is too large a change. Use a command such as sed.", text.Count(n, "occurrence"))
 	}
-	for i, at := 0, 0; i < n; i, at = i+1, at+len(in.Old) {
+	at := 0
+	for range n {
 		at += strings.Index(doc[at:], in.Old)
 		edits = append(edits, shifted(each, at)...)
+		at += len(in.Old)
 	}
 	if n > 1 {
 		return edits, fmt.Sprintf("in %d places.", n), nil

@@ -34,6 +34,9 @@ const (
 	faultTooLarge   = "too_large"
 )
 
+// maxFaultBytes holds the longest output of a command, and a few sentences about it.
+const maxFaultBytes = maxListBytes + 900
+
 // A fault is a failure that the model can act on. Any other error ends the worker.
 type fault struct{ kind, text string }
 
@@ -41,7 +44,7 @@ func (f *fault) Error() string { return f.text }
 
 // faultf clips the text, since it may quote the model's own arguments.
 func faultf(kind, format string, args ...any) error {
-	return &fault{kind, text.Clip(fmt.Sprintf(format, args...), maxListBytes+900)}
+	return &fault{kind: kind, text: text.Clip(fmt.Sprintf(format, args...), maxFaultBytes)}
 }
 
 func isFault(err error, kind string) bool {

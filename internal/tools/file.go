@@ -2,7 +2,6 @@ package tools
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -54,27 +53,31 @@ func load(p place) (file, error) {
 
 // save gives f new content, and returns any remarks for the model.
 func (v *view) save(f file, data []byte) (remarks string, err error) {
-	if mark := []byte(secret.Mark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
+	if f.wouldGain(data, secret.Mark) {
 		return "", faultf(faultRefused, "%s stands for a key, which this would overwrite. Use edit, on text that leaves it out.", secret.Mark)
 	}
-	if mark := []byte(workers.TrimmedMark); bytes.Count(data, mark) > bytes.Count(f.data, mark) {
+	if f.wouldGain(data, workers.TrimmedMark) {
 		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
 	}
 	if err := v.beforeWrite(f); err != nil {
 		return "", err
 	}
-	// An edit of a file that has changed unseen does not show the agent that change.
-	informed := f.info == nil || !v.seen.stale(f.rel, f.stamp)
+	changedUnseen := f.info != nil && v.seen.stale(f.rel, f.stamp)
+
 	temp := path.Join(path.Dir(f.rel), ".muster-"+rand.Text()[:10]+".tmp")
 	v.seen.record(temp, unfinished)
 	written, err := f.replace(temp, data)
 	v.seen.forget(temp)
-	switch {
-	case errors.Is(err, errMoved):
+	if errors.Is(err, errChanged) {
 		return "", faultf(faultStale, "%s changed during this call, and was not written. Read it again, then retry.", f.shown)
-	case err != nil:
+	}
+	if err != nil {
 		return "", ioFault("write", f.shown, err)
-	case !informed:
+	}
+
+	switch {
+	case changedUnseen:
+		// The edit has not shown the agent that change, so the file stays stale.
 		remarks += " The file had changed since you read it: read it again to see how."
 	case len(data) > maxEditBytes:
 		v.seen.record(f.rel, stampOfLarge(written))
@@ -90,6 +93,11 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	return remarks, nil
 }
 
+// wouldGain reports whether data holds mark more often than the file does now.
+func (f file) wouldGain(data []byte, mark string) bool {
+	return bytes.Count(data, []byte(mark)) > bytes.Count(f.data, []byte(mark))
+}
+
 // beforeWrite lets the workspace keep a copy of f, or refuse its change.
 func (v *view) beforeWrite(f file) error {
 	if v.config.BeforeWrite == nil {
@@ -101,16 +109,17 @@ func (v *view) beforeWrite(f file) error {
 	return nil
 }
 
-var errMoved = errors.New("the file changed")
+var errChanged = errors.New("the file changed")
 
-// replace renames a finished copy, made as name, over the file, so that no reader and no crash meets half
-// of it. That also parts the file from its other hard links, which may lie outside the project.
+// replace writes data to the temporary file called name, and renames that over the file. A reader or
+// a crash therefore never sees half of it, and its other hard links, which may lie outside the
+// project, keep the old content.
 func (f file) replace(name string, data []byte) (written fs.FileInfo, err error) {
-	root, dir := f.area.root, path.Dir(f.rel)
+	root := f.area.root
 	perm := fs.FileMode(0o600) // until it has the old file's owner and mode
 	if f.info == nil {
 		perm = 0o666
-		if err := root.MkdirAll(dir, 0o777); err != nil {
+		if err := root.MkdirAll(path.Dir(f.rel), 0o777); err != nil {
 			return nil, err
 		}
 	}
@@ -124,15 +133,20 @@ func (f file) replace(name string, data []byte) (written fs.FileInfo, err error)
 		}
 	}()
 	written, err = f.fill(temp, data)
-	if err = cmp.Or(err, temp.Close()); err != nil {
+	if err != nil {
+		_ = temp.Close() // the first error says more
 		return nil, err
 	}
-	if f.moved() {
-		return nil, errMoved
+	if err := temp.Close(); err != nil {
+		return nil, err
+	}
+	if f.changed() {
+		return nil, errChanged
 	}
 	return written, root.Rename(name, f.rel)
 }
 
+// fill writes data to temp, and gives it the owner and mode of f.
 func (f file) fill(temp *os.File, data []byte) (fs.FileInfo, error) {
 	if _, err := temp.Write(data); err != nil {
 		return nil, err
@@ -149,8 +163,8 @@ func (f file) fill(temp *os.File, data []byte) (fs.FileInfo, error) {
 	return temp.Stat()
 }
 
-// moved reports whether someone else has changed or created the file since it was loaded.
-func (f file) moved() bool {
+// changed reports whether someone else has changed or created the file since it was loaded.
+func (f file) changed() bool {
 	now, err := f.area.root.Lstat(f.rel)
 	if f.info == nil {
 		return err == nil

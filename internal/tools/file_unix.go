@@ -10,7 +10,11 @@ import (
 
 // keepOwner gives f the owner and group of old, as far as this process may.
 func keepOwner(f *os.File, old fs.FileInfo) {
-	if st, ok := old.Sys().(*syscall.Stat_t); ok && f.Chown(int(st.Uid), int(st.Gid)) != nil {
+	st, ok := old.Sys().(*syscall.Stat_t)
+	if !ok {
+		return
+	}
+	if err := f.Chown(int(st.Uid), int(st.Gid)); err != nil {
 		_ = f.Chown(-1, int(st.Gid))
 	}
 }

@@ -70,12 +70,14 @@ func (v *view) find(ctx context.Context, dir, pattern string) (selection, error)
 		return selection{}, notFile(p)
 	}
 	pattern, negated := strings.CutPrefix(filepath.ToSlash(pattern), "!")
-	if len(pattern) > maxPathBytes || strings.Count(pattern, "{") > maxBraces || !doublestar.ValidatePattern(pattern) {
+	tooComplex := len(pattern) > maxPathBytes || strings.Count(pattern, "{") > maxBraces
+	if tooComplex || !doublestar.ValidatePattern(pattern) {
 		return selection{}, faultf(faultArguments, "that is not a valid file pattern. Try one such as *.go or src/**/*.{js,ts}.")
 	}
 	anchored := false
 	if !negated {
-		if p, pattern, anchored, err = v.descend(p, pattern); err != nil {
+		p, pattern, anchored, err = v.descend(p, pattern)
+		if err != nil {
 			return selection{}, err
 		}
 	}
@@ -83,9 +85,11 @@ func (v *view) find(ctx context.Context, dir, pattern string) (selection, error)
 	if err != nil {
 		return selection{}, ioFault("search", p.shown, err)
 	}
-	s, matches := selection{place: p}, globMatcher(pattern, anchored)
+	s := selection{place: p}
+	matches := globMatcher(pattern, anchored)
 	s.files = slices.DeleteFunc(files, func(file string) bool {
-		return ctx.Err() != nil || matches(cmp.Or(s.within(file), path.Base(p.shown))) == negated
+		name := cmp.Or(s.within(file), path.Base(p.shown))
+		return ctx.Err() != nil || matches(name) == negated
 	})
 	return s, ctx.Err()
 }
@@ -93,17 +97,8 @@ func (v *view) find(ctx context.Context, dir, pattern string) (selection, error)
 // descend moves the leading folders of a pattern into the place to search. That spares a walk
 // of the rest, searches an ignored folder that is named, and takes a folder like [id] literally.
 func (v *view) descend(p place, pattern string) (_ place, rest string, anchored bool, err error) {
-	absolute := path.IsAbs(pattern) || filepath.IsAbs(pattern)
 	for i := strings.LastIndexByte(pattern, '/'); i >= 0; i = strings.LastIndexByte(pattern[:i], '/') {
-		names := []string{pattern[:i+1]}
-		if !absolute {
-			names[0] = path.Join(p.shown, pattern[:i])
-			// Models often repeat the path in the pattern.
-			if strings.HasPrefix(pattern[:i+1], p.shown+"/") {
-				names = append(names, pattern[:i])
-			}
-		}
-		for _, name := range names {
+		for _, name := range folderCandidates(p, pattern, i) {
 			sub, subErr := v.locate(name)
 			if subErr == nil && sub.info != nil && sub.info.IsDir() {
 				return sub, pattern[i+1:], true, nil
@@ -114,6 +109,19 @@ func (v *view) descend(p place, pattern string) (_ place, rest string, anchored 
 		}
 	}
 	return p, pattern, false, err
+}
+
+// folderCandidates returns the folders that pattern may name up to its slash at offset i, when the search starts at p.
+func folderCandidates(p place, pattern string, i int) []string {
+	if path.IsAbs(pattern) || filepath.IsAbs(pattern) {
+		return []string{pattern[:i+1]}
+	}
+	names := []string{path.Join(p.shown, pattern[:i])}
+	// Models often repeat the path in the pattern.
+	if strings.HasPrefix(pattern[:i+1], p.shown+"/") {
+		names = append(names, pattern[:i])
+	}
+	return names
 }
 
 // globMatcher returns a test of slash paths. Unless it is anchored,

@@ -17,7 +17,10 @@ import (
 const (
 	// maxMatchBytes leaves room in the answer to name the files whose lines did not fit.
 	maxMatchBytes = maxListBytes - 1500
-	// batchFiles neighbouring files go to one goroutine, which then opens their folder once.
+	// maxUnshownBytes and maxUnreadBytes share that room between the two lists of names.
+	maxUnshownBytes = 1000
+	maxUnreadBytes  = 300
+	// batchFiles is how many neighbouring files go to one goroutine, which then opens their folder once.
 	batchFiles = 16
 )
 
@@ -38,30 +41,43 @@ func (v *view) grep(ctx context.Context, in grepArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	note, plain := "", regexp.QuoteMeta(in.Pattern)
-	m, err := newMatcher(in.Pattern)
+	found, note, err := searchPattern(ctx, s, in.Pattern)
 	if err != nil {
-		note = "[The pattern is not a valid Go regular expression, so it was searched as plain text.]\n"
-		if m, err = newMatcher(plain); err != nil {
-			return workers.Result{}, faultf(faultArguments, "the pattern is too large. Search for a short part of it.")
-		}
-	}
-	found := search(ctx, s, m)
-	// Code such as f(x) or a[0] is a valid expression that does not match itself.
-	if found.matched == 0 && note == "" && strings.ContainsAny(in.Pattern, "([$+") && !strings.ContainsAny(in.Pattern, `\|`) {
-		if m, err := newMatcher(plain); err == nil {
-			if again := search(ctx, s, m); again.matched > 0 {
-				found, note = again, "[The pattern matches only as plain text.]\n"
-			}
-		}
+		return workers.Result{}, err
 	}
 	return workers.Result{Text: note + found.report(s, in.Pattern)}, ctx.Err()
+}
+
+// searchPattern searches for a regular expression, or for the same text taken literally if
+// that is what the model must have meant. In that case the note says so.
+func searchPattern(ctx context.Context, s selection, pattern string) (found findings, note string, err error) {
+	m, err := newMatcher(pattern)
+	if err != nil {
+		plain, err := newMatcher(regexp.QuoteMeta(pattern))
+		if err != nil {
+			return findings{}, "", faultf(faultArguments, "the pattern is too large. Search for a short part of it.")
+		}
+		return search(ctx, s, plain), "[The pattern is not a valid Go regular expression, so it was searched as plain text.]\n", nil
+	}
+	found = search(ctx, s, m)
+
+	// Code such as f(x) or a[0] is a valid expression that does not match itself.
+	looksLikeCode := strings.ContainsAny(pattern, "([$+") && !strings.ContainsAny(pattern, `\|`)
+	if found.matched > 0 || !looksLikeCode {
+		return found, "", nil
+	}
+	if plain, err := newMatcher(regexp.QuoteMeta(pattern)); err == nil {
+		if again := search(ctx, s, plain); again.matched > 0 {
+			return again, "[The pattern matches only as plain text.]\n", nil
+		}
+	}
+	return found, "", nil
 }
 
 // findings are the results of a search, file by file.
 type findings struct {
 	files   []hits
-	matched int
+	matched int // how many files have a match
 }
 
 // hits are what one file gave.
@@ -76,7 +92,8 @@ type hits struct {
 // it only asks of each later one whether it matches at all.
 func search(ctx context.Context, s selection, m *matcher) findings {
 	found := findings{files: make([]hits, len(s.files))}
-	var next, spent atomic.Int64
+	var next atomic.Int64  // the first file that no goroutine has claimed
+	var spent atomic.Int64 // the bytes of the lines found so far
 	var group sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(s.files)/batchFiles+1) {
 		group.Go(func() {
@@ -90,7 +107,8 @@ func search(ctx context.Context, s selection, m *matcher) findings {
 					return
 				}
 				for i := from; i < min(from+batchFiles, len(s.files)); i++ {
-					found.files[i] = sc.scan(ctx, s.files[i], func() string { return s.show(s.files[i]) }, room)
+					shown := func() string { return s.show(s.files[i]) }
+					found.files[i] = sc.scan(ctx, s.files[i], shown, room)
 					for _, line := range found.files[i].lines {
 						room -= len(line)
 						spent.Add(int64(len(line)))
@@ -114,8 +132,9 @@ func (f findings) report(s selection, pattern string) string {
 	searched := 0
 	for i, h := range f.files {
 		shown := 0
-		for ; shown < len(h.lines) && b.Len() < maxMatchBytes; shown++ {
+		for shown < len(h.lines) && b.Len() < maxMatchBytes {
 			b.WriteString(h.lines[shown])
+			shown++
 		}
 		switch {
 		case shown < len(h.lines) || h.more:
@@ -131,10 +150,10 @@ func (f findings) report(s selection, pattern string) string {
 	}
 	if len(unshown) > 0 {
 		fmt.Fprintf(&b, "[More matches in %s: %s. Narrow the pattern, path or glob to see them.]\n",
-			text.Count(len(unshown), "file"), text.Clip(strings.Join(unshown, ", "), 1000))
+			text.Count(len(unshown), "file"), text.Clip(strings.Join(unshown, ", "), maxUnshownBytes))
 	}
 	if len(unread) > 0 {
-		fmt.Fprintf(&b, "[Could not read %s: %s]\n", text.Count(len(unread), "file"), text.Clip(strings.Join(unread, ", "), 300))
+		fmt.Fprintf(&b, "[Could not read %s: %s]\n", text.Count(len(unread), "file"), text.Clip(strings.Join(unread, ", "), maxUnreadBytes))
 	}
 	return strings.TrimSuffix(b.String(), "\n")
 }

@@ -20,12 +20,15 @@ func reindent(lines []string, first int, r request) ([]string, bool) {
 	var out []string
 	kept := 0
 	for _, d := range linediff.Hunks(trimEnds(r.old), trimEnds(r.new)) {
-		out, kept = append(out, actual[kept:d.Start]...), d.End
+		out = append(out, actual[kept:d.Start]...)
+		kept = d.End
 		for k, line := range r.new[d.ReplStart:d.ReplEnd] {
 			indent, rest := cutIndent(line)
 			i := d.Start + k
-			// A line that replaces one, or that starts the text, can take that one's place.
-			paired := d.End-d.Start == d.ReplEnd-d.ReplStart || i == 0 && d.ReplStart == 0
+			// A line that replaces one, or that starts the text, can take the old line's indentation.
+			oneForOne := d.End-d.Start == d.ReplEnd-d.ReplStart
+			startsText := i == 0 && d.ReplStart == 0
+			paired := oneForOne || startsText
 			switch {
 			case isBlank(line):
 				out = append(out, "")
@@ -57,7 +60,7 @@ func newScale(lines, actual []string, r request) (scale, bool) {
 	var levels []level
 	for i, line := range r.old {
 		if !isBlank(line) {
-			levels = append(levels, level{indentOf(line), indentOf(actual[i])})
+			levels = append(levels, level{model: indentOf(line), file: indentOf(actual[i])})
 		}
 	}
 	// Models often start quoting at the first word, so the first line may say nothing of depth.
@@ -69,10 +72,12 @@ func newScale(lines, actual []string, r request) (scale, bool) {
 	return fit(levels, lines, r)
 }
 
+// fit returns the scale for some levels, and reports whether the model and the file agree on which is deeper.
 func fit(levels []level, lines []string, r request) (scale, bool) {
-	s := scale{levels: slices.Compact(slices.SortedFunc(slices.Values(levels), func(a, b level) int {
+	sorted := slices.SortedFunc(slices.Values(levels), func(a, b level) int {
 		return cmp.Or(width(a.model)-width(b.model), width(a.file)-width(b.file))
-	}))}
+	})
+	s := scale{levels: slices.Compact(sorted)}
 	for i := 1; i < len(s.levels); i++ {
 		model := width(s.levels[i].model) - width(s.levels[i-1].model)
 		file := width(s.levels[i].file) - width(s.levels[i-1].file)
@@ -87,9 +92,13 @@ func fit(levels []level, lines []string, r request) (scale, bool) {
 	step, tabs := styleOf(lines)
 	deepest := s.levels[len(s.levels)-1].file
 	s.tabs = strings.Contains(deepest, "\t") || deepest == "" && tabs
-	s.verbatim = (deepest != "" || step == 0) && !slices.ContainsFunc(s.levels, func(l level) bool { return l.model != l.file })
+	// Lines that are not indented show nothing of the style, unless the file indents no lines at all.
+	showsStyle := deepest != "" || step == 0
+	differs := slices.ContainsFunc(s.levels, func(l level) bool { return l.model != l.file })
+	s.verbatim = showsStyle && !differs
 	if s.modelStep == 0 {
-		s.modelStep, s.fileStep = smallestStep(slices.Concat(r.old, r.new)), step
+		s.modelStep = smallestStep(slices.Concat(r.old, r.new))
+		s.fileStep = step
 		if s.tabs {
 			s.fileStep = tabWidth
 		}
@@ -112,9 +121,11 @@ func (s scale) convert(indent string) string {
 	}
 	from := s.levels[max(i-1, 0)]
 	delta := w - width(from.model)
-	if delta*s.fileStep%s.modelStep == 0 && delta%2 == 0 {
+	scalesEvenly := delta*s.fileStep%s.modelStep == 0 && delta%2 == 0
+	if scalesEvenly {
 		delta = delta * s.fileStep / s.modelStep
 	} else {
+		// Whole steps are scaled. What is left over is alignment, and keeps its width.
 		delta = delta/s.modelStep*s.fileStep + delta%s.modelStep
 	}
 	w = max(0, width(from.file)+delta)
@@ -137,7 +148,9 @@ func smallestStep(lines []string) (step int) {
 	}
 	slices.Sort(widths)
 	for i := 1; i < len(widths); i++ {
-		if d := widths[i] - widths[i-1]; d > 1 && d <= tabWidth && (step == 0 || d < step) {
+		d := widths[i] - widths[i-1]
+		isStep := d > 1 && d <= tabWidth
+		if isStep && (step == 0 || d < step) {
 			step = d
 		}
 	}
@@ -148,16 +161,17 @@ func smallestStep(lines []string) (step int) {
 // they never do, and whether most of the indented ones start with a tab.
 func styleOf(lines []string) (step int, tabs bool) {
 	var votes [2*tabWidth + 1]int
-	previous, lead := -1, 0
+	previous := -1
+	tabLead := 0 // how many more lines start with a tab than with a space
 	for _, line := range lines {
 		if isBlank(line) {
 			continue
 		}
 		switch line[0] {
 		case '\t':
-			lead++
+			tabLead++
 		case ' ':
-			lead--
+			tabLead--
 		}
 		w := width(indentOf(line))
 		if d := w - previous; previous >= 0 && d > 1 && d < len(votes) {
@@ -165,7 +179,7 @@ func styleOf(lines []string) (step int, tabs bool) {
 		}
 		previous = w
 	}
-	return slices.Index(votes[:], slices.Max(votes[:])), lead > 0
+	return slices.Index(votes[:], slices.Max(votes[:])), tabLead > 0
 }
 
 func cutIndent(line string) (indent, rest string) {
@@ -178,6 +192,7 @@ func indentOf(line string) string {
 	return indent
 }
 
+// width returns the columns that an indentation takes up.
 func width(indent string) int { return len(indent) + (tabWidth-1)*strings.Count(indent, "\t") }
 
 func trimEnds(lines []string) []string {

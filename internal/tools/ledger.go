@@ -34,6 +34,7 @@ type ledger struct {
 	stamps map[string]stamp
 }
 
+// load reads the file on first use. The caller holds the lock.
 func (l *ledger) load() {
 	if l.stamps != nil {
 		return
@@ -48,23 +49,35 @@ func (l *ledger) load() {
 	}
 }
 
+// record notes the stamp with which the agent now knows a file.
 func (l *ledger) record(rel string, s stamp) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.load(); l.stamps[rel] == s {
+	l.load()
+	if l.stamps[rel] == s {
 		return
 	}
-	// On a full disk the journal fails next, and stops the run.
-	if l.stamps[rel] = s; s == "" {
+	if s == "" {
 		delete(l.stamps, rel)
+	} else {
+		l.stamps[rel] = s
 	}
-	if l.file == "" || os.MkdirAll(filepath.Dir(l.file), 0o700) != nil {
+	if l.file != "" {
+		l.appendLine(rel, s)
+	}
+}
+
+// appendLine saves one change. It ignores errors: on a full disk the journal fails next, and stops the run.
+func (l *ledger) appendLine(rel string, s stamp) {
+	if err := os.MkdirAll(filepath.Dir(l.file), 0o700); err != nil {
 		return
 	}
-	if file, err := os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-		_ = json.NewEncoder(file).Encode([2]string{rel, string(s)})
-		_ = file.Close()
+	file, err := os.OpenFile(l.file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return
 	}
+	_ = json.NewEncoder(file).Encode([2]string{rel, string(s)})
+	_ = file.Close()
 }
 
 func (l *ledger) forget(rel string) { l.record(rel, "") }
@@ -90,7 +103,7 @@ func (l *ledger) last(rel string) stamp {
 	return l.stamps[rel]
 }
 
-// stale reports whether the agent knows the file with other content than now.
+// stale reports whether the file has changed since the agent last saw it.
 func (l *ledger) stale(rel string, now stamp) bool {
 	last := l.last(rel)
 	return last != "" && last != now

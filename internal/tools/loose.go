@@ -23,30 +23,34 @@ type request struct {
 // planLoose is [planEdit] for an old_string that is not in doc as it stands.
 func planLoose(doc string, in editArgs) (edits []text.Edit, summary string, err error) {
 	lines := splitLines(doc)
-	bare := "\n" + joinTrimmed(lines) + "\n"
+	trimmed := "\n" + joinTrimmed(lines) + "\n"
 	r := newRequest(in.Old, in.New)
-	found := r.find(bare)
+	found := r.find(trimmed)
 	if before, after, ok := stripNumbers(in.Old, in.New); ok && len(found) == 0 {
 		in.Old, in.New = before, after
 		r = newRequest(before, after)
 		r.fromStart, r.toEnd = true, true
-		found = r.find(bare)
+		found = r.find(trimmed)
 	}
 	if len(found) == 0 {
 		return nil, "", noMatch(doc, lines, in)
 	}
 	if len(found) > 1 {
 		return nil, "", faultf(faultAmbiguous, "old_string is not in the file exactly, and with other white space it is at lines %s. "+
-			"Read there, and copy the text exactly, with neighbouring lines.", listLines(bare, found, 0))
+			"Read there, and copy the text exactly, with neighbouring lines.", listLines(trimmed, found, 0))
 	}
-	at, end := found[0], found[0]+len(joinTrimmed(r.old))
-	first := strings.Count(bare[:at], "\n") - 1
-	r = r.widened(bare[strings.LastIndexByte(bare[:at], '\n')+1:at], bare[end:end+strings.IndexByte(bare[end:], '\n')])
+	start := found[0]
+	end := start + len(joinTrimmed(r.old))
+	first := strings.Count(trimmed[:start], "\n") - 1
+	head := trimmed[strings.LastIndexByte(trimmed[:start], '\n')+1 : start]
+	tail, _, _ := strings.Cut(trimmed[end:], "\n")
+	r = r.widened(head, tail)
 	replacement, ok := reindent(lines, first, r)
 	if !ok {
 		return nil, "", noMatch(doc, lines, in)
 	}
-	if edits = replaceLines(doc, lines, first, len(r.old), replacement); len(edits) == 0 {
+	edits = replaceLines(doc, lines, first, len(r.old), replacement)
+	if len(edits) == 0 {
 		return nil, "", faultf(faultNoChange, "in the file's own indentation, this edit changes nothing. "+
 			"To change white space, copy old_string exactly from:\n%s", excerpt(lines[first:first+len(r.old)], first+1))
 	}
@@ -59,7 +63,8 @@ func planLoose(doc string, in editArgs) (edits []text.Edit, summary string, err 
 
 func newRequest(before, after string) request {
 	r := request{
-		old: splitLines(before), new: splitLines(after),
+		old:       splitLines(before),
+		new:       splitLines(after),
 		fromStart: strings.TrimLeft(before, blanks+"\n") != before,
 		toEnd:     strings.TrimRight(before, blanks+"\n") != before,
 	}
@@ -68,13 +73,14 @@ func newRequest(before, after string) request {
 		r.old, r.new = r.old[1:], r.new[1:]
 	}
 	for len(r.old) > 0 && len(r.new) > 0 && isBlank(r.old[len(r.old)-1]) && isBlank(r.new[len(r.new)-1]) {
-		r.old, r.new = r.old[:len(r.old)-1], r.new[:len(r.new)-1]
+		r.old = r.old[:len(r.old)-1]
+		r.new = r.new[:len(r.new)-1]
 	}
 	return r
 }
 
-// find returns where the old lines start in bare: trimmed lines, each between newlines.
-func (r request) find(bare string) []int {
+// find returns where the old lines start in trimmed: trimmed lines, each between newlines.
+func (r request) find(trimmed string) []int {
 	needle := joinTrimmed(r.old)
 	if strings.Trim(needle, "\n") == "" {
 		return nil
@@ -83,9 +89,9 @@ func (r request) find(bare string) []int {
 		needle += "\n"
 	}
 	if !r.fromStart {
-		return occurrences(bare, needle, maxListedMatches+1)
+		return occurrences(trimmed, needle, maxListedMatches+1)
 	}
-	found := occurrences(bare, "\n"+needle, maxListedMatches+1)
+	found := occurrences(trimmed, "\n"+needle, maxListedMatches+1)
 	for i := range found {
 		found[i]++
 	}
@@ -95,7 +101,8 @@ func (r request) find(bare string) []int {
 // widened makes whole lines of a request that matched after head and before tail.
 func (r request) widened(head, tail string) request {
 	widen := func(lines []string) []string {
-		if lines = slices.Clone(lines); len(lines) == 0 {
+		lines = slices.Clone(lines)
+		if len(lines) == 0 {
 			lines = []string{""}
 		}
 		lines[0] = head + lines[0]
@@ -103,7 +110,8 @@ func (r request) widened(head, tail string) request {
 		return lines
 	}
 	if head != "" || tail != "" {
-		r.old, r.new = widen(r.old), widen(r.new)
+		r.old = widen(r.old)
+		r.new = widen(r.new)
 	}
 	return r
 }
@@ -111,13 +119,15 @@ func (r request) widened(head, tail string) request {
 // replaceLines returns the edits that put replacement in place of n of the lines of doc.
 func replaceLines(doc string, lines []string, first, n int, replacement []string) []text.Edit {
 	starts := lineStarts(lines[:first+n], 1)
-	start, end := starts[first], starts[first+n]-1
-	switch {
-	case len(replacement) > 0:
-	case end < len(doc):
-		end++
-	case start > 0:
-		start-- // the file goes on lacking a final newline
+	start := starts[first]
+	end := starts[first+n] - 1
+	// Lines that are deleted take one newline with them.
+	if len(replacement) == 0 {
+		if end < len(doc) {
+			end++
+		} else if start > 0 {
+			start-- // the file goes on lacking a final newline
+		}
 	}
 	return shifted(differences(doc[start:end], strings.Join(replacement, "\n")), start)
 }

@@ -15,7 +15,8 @@ import (
 const maxNeedles = 32
 
 // A matcher is a regular expression with a prefilter. Go's engine is slow, so it sees only
-// the lines that hold a needle: one of the strings that any match must contain. Without those, an [automaton] picks the lines.
+// the lines that hold a needle: one of the strings that any match must contain. If there are
+// no needles, an [automaton] picks the lines.
 type matcher struct {
 	re      *regexp.Regexp
 	program *syntax.Prog // set if there are no needles
@@ -75,7 +76,8 @@ func (m *matcher) required(re *syntax.Regexp) (words []string) {
 	case syntax.OpAlternate:
 		for _, sub := range re.Sub {
 			some := m.required(sub)
-			if words = append(words, some...); some == nil || len(words) > maxNeedles {
+			words = append(words, some...)
+			if some == nil || len(words) > maxNeedles {
 				return nil
 			}
 		}
@@ -111,19 +113,22 @@ func newNeedle(word string) needle {
 			rarest = i
 		}
 	}
-	return needle{[]byte(word[:rarest]), []byte(word[rarest:])}
+	return needle{before: []byte(word[:rarest]), from: []byte(word[rarest:])}
 }
 
 // index returns an offset inside the first occurrence that starts at or after at, or len(b).
 func (n needle) index(b []byte, at int) int {
-	for at += len(n.before); at < len(b); at++ {
+	at += len(n.before)
+	for at < len(b) {
 		i := bytes.Index(b[at:], n.from)
 		if i < 0 {
 			break
 		}
-		if at += i; bytes.HasSuffix(b[:at], n.before) {
+		at += i
+		if bytes.HasSuffix(b[:at], n.before) {
 			return at
 		}
+		at++
 	}
 	return len(b)
 }
@@ -131,16 +136,16 @@ func (n needle) index(b []byte, at int) int {
 // A cursor is a matcher with the scratch space of one goroutine.
 type cursor struct {
 	*matcher
-	lowered []byte
-	next    []int // where each needle occurs next
-	sieve   *automaton
+	lowered   []byte
+	next      []int // where each needle occurs next
+	automaton *automaton
 }
 
 func newCursor(m *matcher) *cursor {
 	if m.program == nil {
 		return &cursor{matcher: m}
 	}
-	return &cursor{matcher: m, sieve: newAutomaton(m.program)}
+	return &cursor{matcher: m, automaton: newAutomaton(m.program)}
 }
 
 // lines yields the offset and text of each line of chunk that matches.
@@ -163,7 +168,8 @@ func (c *cursor) lines(chunk []byte) iter.Seq2[int, []byte] {
 			start := at + bytes.LastIndexByte(chunk[at:hit], '\n') + 1
 			line, _, _ := bytes.Cut(chunk[start:], newline)
 			at = start + len(line) + 1
-			if line = bytes.TrimSuffix(line, []byte("\r")); c.re.Match(line) && !yield(start, line) {
+			line = bytes.TrimSuffix(line, []byte("\r"))
+			if c.re.Match(line) && !yield(start, line) {
 				return
 			}
 		}
@@ -172,8 +178,8 @@ func (c *cursor) lines(chunk []byte) iter.Seq2[int, []byte] {
 
 // candidate returns an offset in the first line from at on that may match, or len(haystack).
 func (c *cursor) candidate(haystack []byte, at int) int {
-	if c.sieve != nil {
-		return c.sieve.index(haystack, at)
+	if c.automaton != nil {
+		return c.automaton.index(haystack, at)
 	}
 	if c.needles == nil {
 		return at
@@ -189,13 +195,16 @@ func (c *cursor) candidate(haystack []byte, at int) int {
 // lower copies src into dst with its ASCII letters in lower case, eight at a time.
 func lower(dst, src []byte) []byte {
 	const ones = 0x0101010101010101
-	dst = append(append(dst[:0], src...), 0, 0, 0, 0, 0, 0, 0)
+	dst = append(dst[:0], src...)
+	dst = append(dst, 0, 0, 0, 0, 0, 0, 0) // so that the last bytes are part of a whole word
 	for b := dst; len(b) >= 8; b = b[8:] {
 		word := binary.LittleEndian.Uint64(b)
 		// Each sum carries into a byte's top bit if the byte has reached a bound.
 		low := word & (0x7F * ones)
-		upper := (low + (0x80-'A')*ones) &^ (low + (0x7F-'Z')*ones) &^ word & (0x80 * ones)
-		binary.LittleEndian.PutUint64(b, word|upper>>2)
+		fromA := low + (0x80-'A')*ones
+		pastZ := low + (0x7F-'Z')*ones
+		upper := fromA &^ pastZ &^ word & (0x80 * ones)
+		binary.LittleEndian.PutUint64(b, word|upper>>2) // 0x80>>2 is the bit for lower case
 	}
 	return dst[:len(src)]
 }

@@ -22,7 +22,8 @@ func (s *Set) Named(task string) (paths []string) {
 	}
 	defer v.close()
 	tried := map[string]bool{}
-	for word := range strings.FieldsFuncSeq(task, func(r rune) bool { return r != '/' && !inName(r) }) {
+	endsPath := func(r rune) bool { return r != '/' && !inName(r) }
+	for word := range strings.FieldsFuncSeq(task, endsPath) {
 		word = strings.TrimRight(word, ".")
 		if !strings.ContainsAny(word, "./") || tried[word] {
 			continue
@@ -84,14 +85,14 @@ func (v *view) public(name string) (place, bool) {
 }
 
 func isPrivate(p place) bool {
-	if private().MatchString(p.shown) || private().MatchString(p.rel) {
+	if privateName().MatchString(p.shown) || privateName().MatchString(p.rel) {
 		return true
 	}
 	ignored, err := walk.Ignored(p.area.root, p.rel)
 	return err != nil || ignored
 }
 
-// private matches the paths of hidden files, and the usual names of files with keys.
-var private = sync.OnceValue(func() *regexp.Regexp {
+// privateName matches the paths of hidden files, and the usual names of files with keys.
+var privateName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(^|/)(\.|id_(rsa|dsa|ecdsa|ed25519))|secret|credential|passw|\.(env|key|pem|p12|pfx|jks|keystore|tfvars|tfstate)($|\.)`)
 })

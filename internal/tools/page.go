@@ -11,28 +11,40 @@ import (
 	"unicode/utf8"
 )
 
-// maxLineBytes shows a paragraph of prose whole, and keeps one minified line from filling a page.
-const maxLineBytes = 2000
+const (
+	// maxLineBytes shows a paragraph of prose whole, and keeps one minified line from filling a page.
+	maxLineBytes = 2000
+	// maxSingleLineBytes leaves room on a page for the notice that says how to read on.
+	maxSingleLineBytes = maxReadBytes - 200
+)
+
+// uncounted is the total of a page whose file was not read to its end.
+const uncounted = -1
 
 // A page is a run of numbered lines.
 type page struct {
 	body        []byte
 	first, last int  // last is 0 if the page is empty
-	total       int  // the file's lines, or -1 if more follow uncounted
+	total       int  // the file's lines, or uncounted
 	overflows   bool // a line that was asked for did not fit
 }
 
-// readPage returns the lines of r that in asks for, as far as they fit.
+// readPage returns the lines of source that in asks for, as far as they fit.
 // If toEnd is set, it goes on to count the rest.
 func readPage(source io.Reader, in readArgs, toEnd bool) (page, error) {
 	r := bufio.NewReader(source)
 	pg := page{first: in.Offset}
 	room := min(cmp.Or(in.Within, maxReadBytes), maxEditBytes)
-	skip, keep := 0, maxLineBytes
+	skip := 0
+	keep := maxLineBytes
+	// A line that is asked for by itself may fill the page.
 	if in.Column > 0 || in.Limit == 1 {
-		skip, keep, in.Limit = max(in.Column, 1)-1, maxReadBytes-200, 1
+		skip = max(in.Column, 1) - 1
+		keep = maxSingleLineBytes
+		in.Limit = 1
 	}
-	for n, full := 1, false; ; n++ {
+	full := false
+	for n := 1; ; n++ {
 		wanted := n >= in.Offset && !full
 		part, size, err := readLine(r, skip, keep, wanted)
 		switch {
@@ -42,18 +54,20 @@ func readPage(source io.Reader, in readArgs, toEnd bool) (page, error) {
 		case err != nil:
 			return pg, err
 		case full && !toEnd:
-			pg.total = -1
+			pg.total = uncounted
 			return pg, nil
 		case !wanted:
 			continue
 		}
 		line := numberLine(n, part, skip, size)
-		pg.overflows = len(pg.body)+len(line) > room
-		full = pg.overflows
-		if !full {
-			pg.body, pg.last = append(pg.body, line...), n
-			full = n-in.Offset+1 == in.Limit
+		if len(pg.body)+len(line) > room {
+			pg.overflows = true
+			full = true
+			continue
 		}
+		pg.body = append(pg.body, line...)
+		pg.last = n
+		full = n-in.Offset+1 == in.Limit
 	}
 }
 
@@ -62,25 +76,28 @@ func readPage(source io.Reader, in readArgs, toEnd bool) (page, error) {
 func readLine(r *bufio.Reader, skip, keep int, wanted bool) (part []byte, size int, err error) {
 	for {
 		chunk, err := r.ReadSlice('\n')
-		chunk = bytes.TrimSuffix(chunk, []byte("\n"))
-		if from := max(0, skip-size); wanted && from < len(chunk) {
-			part = append(part, chunk[from:min(len(chunk), from+keep-len(part))]...)
+		chunk = bytes.TrimSuffix(chunk, newline)
+		from := max(0, skip-size)
+		if wanted && from < len(chunk) {
+			to := min(len(chunk), from+keep-len(part))
+			part = append(part, chunk[from:to]...)
 		}
 		size += len(chunk)
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case errors.Is(err, io.EOF) && size > 0:
-			return part, size, nil
-		default:
-			return part, size, err
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
 		}
+		if errors.Is(err, io.EOF) && size > 0 {
+			return part, size, nil // the last line has no newline
+		}
+		return part, size, err
 	}
 }
 
 // numberLine formats the part of line n that starts after skip of its size bytes.
 func numberLine(n int, part []byte, skip, size int) string {
 	for len(part) > 0 && !utf8.RuneStart(part[0]) {
-		part, skip = part[1:], skip+1
+		part = part[1:]
+		skip++
 	}
 	shown := strings.ToValidUTF8(string(part), "") // drops a rune that was cut in two
 	if end := skip + len(shown); end < size {
@@ -95,7 +112,7 @@ func (pg page) String() string {
 		return "[The file is empty.]"
 	case pg.last:
 		return string(pg.body[:len(pg.body)-1])
-	case -1:
+	case uncounted:
 		return fmt.Sprintf("%s[Lines %d-%d of a very large file. Continue with offset=%d.]", pg.body, pg.first, pg.last, pg.last+1)
 	}
 	return fmt.Sprintf("%s[Lines %d-%d of %d. Continue with offset=%d.]", pg.body, pg.first, pg.last, pg.total, pg.last+1)

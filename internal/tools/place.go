@@ -37,16 +37,20 @@ type place struct {
 // existing finds something to read, in the project or a read-only area.
 func (v *view) existing(ctx context.Context, name string) (place, error) {
 	p, err := v.locate(name)
-	if err == nil && p.info == nil {
-		err = v.notFound(ctx, p)
+	if err != nil {
+		return p, err
 	}
-	return p, err
+	if p.info == nil {
+		return p, v.notFound(ctx, p)
+	}
+	return p, nil
 }
 
 // locate is [view.existing], except that finding nothing there is no failure.
 func (v *view) locate(name string) (place, error) {
 	p, err := v.inProject(name)
-	if err == nil && p.info != nil || isFault(err, faultArguments) {
+	found := err == nil && p.info != nil
+	if found || isFault(err, faultArguments) {
 		return p, err
 	}
 	abs := filepath.Clean(name)
@@ -54,13 +58,17 @@ func (v *view) locate(name string) (place, error) {
 		abs = filepath.Join(v.config.Project, rel)
 	}
 	top := v.readOnlyAround(abs)
+	if top == "" {
+		return p, err
+	}
 	// A read-only folder around the project must not bring back what the agent has deleted.
-	if _, around := under(top, v.config.Project); top == "" || around && !isFault(err, faultOutside) {
+	_, aroundProject := under(top, v.config.Project)
+	if aroundProject && !isFault(err, faultOutside) {
 		return p, err
 	}
 	other, otherErr := v.inReadOnly(top, abs)
 	if err == nil && other.info == nil {
-		return p, nil
+		return p, nil // it is missing from both, so the project's path is the one to report
 	}
 	return other, otherErr
 }
@@ -89,6 +97,7 @@ func (v *view) inLinkedGit(rel string) bool {
 	return err == nil && strings.HasPrefix(rel, git.rel+"/")
 }
 
+// inProject finds a place in the project, which need not exist.
 func (v *view) inProject(name string) (place, error) {
 	if len(name) > maxPathBytes || strings.Contains(name, "\x00") {
 		return place{}, faultf(faultArguments, "that is not a path. Give one relative to the project root.")
@@ -115,21 +124,30 @@ func (v *view) readOnlyAround(abs string) (top string) {
 	return top
 }
 
+// inReadOnly finds abs in the read-only path top, which is a folder or a single file.
 func (v *view) inReadOnly(top, abs string) (place, error) {
 	shown := filepath.ToSlash(abs)
 	rel, _ := under(top, abs)
 	info, err := os.Stat(top)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && rel != "." {
+	if errors.Is(err, fs.ErrNotExist) {
 		return place{shown: shown}, nil
 	}
-	if err == nil && !info.IsDir() {
-		top, err = filepath.EvalSymlinks(top)
-		top, rel = filepath.Dir(top), filepath.Base(top)
+	if err != nil {
+		return place{}, ioFault("open", shown, err)
 	}
-	var a *area
-	if err == nil {
-		a, err = v.open(top)
+	if !info.IsDir() {
+		if rel != "." {
+			return place{shown: shown}, nil
+		}
+		// A file is reached through its folder.
+		target, err := filepath.EvalSymlinks(top)
+		if err != nil {
+			return place{}, ioFault("open", shown, err)
+		}
+		top = filepath.Dir(target)
+		rel = filepath.Base(target)
 	}
+	a, err := v.open(top)
 	if err != nil {
 		return place{}, ioFault("open", shown, err)
 	}
@@ -142,9 +160,15 @@ func (v *view) inReadOnly(top, abs string) (place, error) {
 func (a *area) resolve(rel, shown string) (place, error) {
 	p := place{area: a, rel: ".", shown: shown}
 	escapes := faultf(faultOutside, "%s leads through a link to a place outside the project. Use files inside the project.", shown)
-	for todo, links := strings.Split(rel, "/"), 0; len(todo) > 0; {
-		next := path.Join(p.rel, todo[0])
-		p.viaGit, todo = p.viaGit || isGit(todo[0]), todo[1:]
+	todo := strings.Split(rel, "/")
+	links := 0
+	for len(todo) > 0 {
+		name := todo[0]
+		todo = todo[1:]
+		if isGit(name) {
+			p.viaGit = true
+		}
+		next := path.Join(p.rel, name)
 		if !filepath.IsLocal(next) {
 			return place{}, escapes
 		}
@@ -153,19 +177,22 @@ func (a *area) resolve(rel, shown string) (place, error) {
 			return place{}, ioFault("open", shown, err)
 		}
 		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
-			p.rel, p.info = next, info
+			p.rel = next
+			p.info = info
 			continue
 		}
-		target, err := a.root.Readlink(next)
-		if links++; links > maxLinks {
-			err = syscall.ELOOP
+		links++
+		if links > maxLinks {
+			return place{}, ioFault("open", shown, syscall.ELOOP)
 		}
+		target, err := a.root.Readlink(next)
 		if err != nil {
 			return place{}, ioFault("open", shown, err)
 		}
 		if filepath.IsAbs(target) {
 			var inside bool
-			if target, inside = a.relative(target); !inside {
+			target, inside = a.relative(target)
+			if !inside {
 				return place{}, escapes
 			}
 			p.rel = "."
@@ -179,12 +206,13 @@ func (a *area) resolve(rel, shown string) (place, error) {
 // ignores invisible runes, and NTFS has short names, streams and optional final dots.
 func isGit(name string) bool {
 	name, _, _ = strings.Cut(name, ":")
-	name = strings.TrimRight(strings.Map(func(r rune) rune {
+	name = strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Cf, r) {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name), ". ")
+	}, name)
+	name = strings.TrimRight(name, ". ")
 	return name == ".git" || name == "git~1"
 }
 

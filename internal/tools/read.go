@@ -29,7 +29,7 @@ type pageArgs struct {
 // readArgs adds what the schema leaves out.
 type readArgs struct {
 	pageArgs
-	// Column is for a line too long to show. Few agents meet one, and its notice tells them of this.
+	// Column pages through a line that is too long to show. The notice on such a line tells the agent about it.
 	Column int `json:"column,omitempty"`
 	// Within is for muster's own calls: all the lines asked for in at most this many bytes, or a refusal.
 	Within int `json:"within,omitempty"`
@@ -177,7 +177,8 @@ func listFolder(p place, in pageArgs) (string, error) {
 	}
 	var b strings.Builder
 	for i, e := range entries[in.Offset-1:] {
-		if b.Len() > maxListBytes || in.Limit > 0 && i == in.Limit {
+		reachedLimit := in.Limit > 0 && i == in.Limit
+		if reachedLimit || b.Len() > maxListBytes {
 			fmt.Fprintf(&b, "[Names %d-%d of %d. Continue with offset=%d.]", in.Offset, in.Offset+i-1, len(entries), in.Offset+i)
 			break
 		}

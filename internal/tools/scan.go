@@ -83,7 +83,8 @@ func (s *scanner) open(name string) (*os.File, error) {
 		if s.dir != nil {
 			s.dir.Close()
 		}
-		s.dir, s.dirName = dir, dirName
+		s.dir = dir
+		s.dirName = dirName
 	}
 	if info, err := s.dir.Lstat(base); err == nil && !info.Mode().IsRegular() {
 		return nil, errNotRegular

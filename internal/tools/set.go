@@ -1,4 +1,4 @@
-// Package tools gives an agent its hands: read, write, edit, glob, grep and bash.
+// Package tools holds the built-in tools of an agent: read, write, edit, glob, grep and bash.
 //
 // The file tools reach only the project and a few read-only places, through [os.Root].
 // Every answer is bounded, and every failure says what to try next.
@@ -34,7 +34,8 @@ type Config struct {
 	ReadOnly func() []string
 	// SpillDir is where bash saves long output. It belongs in ReadOnly.
 	SpillDir string
-	// Ledger, if set, is a file that keeps what the agent has read, so that a resumed agent does not overwrite what it has not seen.
+	// Ledger, if set, is a file that keeps what the agent has read, so that a resumed agent
+	// does not overwrite what it has not seen.
 	Ledger string
 	// Prepare, if set, gives a command its environment and sandbox.
 	Prepare func(*proc.Command)
@@ -60,13 +61,15 @@ type Set struct {
 }
 
 // New returns the tools of one agent. It is cheap, and touches no file.
-func New(config Config) *Set { return &Set{config: config, seen: ledger{file: config.Ledger}} }
+func New(config Config) *Set {
+	return &Set{config: config, seen: ledger{file: config.Ledger}}
+}
 
 // Tool returns the tool with the given name, if there is one.
 func (s *Set) Tool(name string) (workers.Tool, bool) {
 	for _, d := range definitions() {
 		if d.spec.Name == name {
-			return tool{s, d}, true
+			return tool{set: s, def: d}, true
 		}
 	}
 	return nil, false
@@ -91,7 +94,7 @@ type definition struct {
 	run  func(context.Context, *view, workers.Call) (workers.Result, error)
 }
 
-// These descriptions are sent with every request, so each word has to earn its place.
+// definitions returns the six tools. Their descriptions are short because every request carries them.
 var definitions = sync.OnceValue(func() []definition {
 	read := define("read", workers.Concurrent, (*view).read,
 		"Read a file with line numbers, or list a folder.")
@@ -149,12 +152,14 @@ func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error
 		return workers.Result{}, ctx.Err()
 	}
 	if f, ok := errors.AsType[*fault](err); ok {
-		result, err = workers.Faultf(f.kind, "%s", f.text), nil
+		result = workers.Faultf(f.kind, "%s", f.text)
+	} else if err != nil {
+		return result, err
 	}
-	if err == nil && v.touched != "" && v.config.Touched != nil {
+	if v.touched != "" && v.config.Touched != nil {
 		if more := v.config.Touched(v.touched); more != "" {
 			result.Text += "\n\n" + more
 		}
 	}
-	return result, err
+	return result, nil
 }

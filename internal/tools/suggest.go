@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// maxSuggestions is few enough for a model to try each.
 	maxSuggestions = 3
 	// suggestTime keeps a hint from holding up the answer in a huge tree.
 	suggestTime = 2 * time.Second
@@ -37,12 +38,15 @@ func (v *view) notFound(ctx context.Context, p place) error {
 // name is often right. It gives no made-up example, since a weak model would use that next.
 func (v *view) outside(name string) error {
 	advice := "Give a path relative to the project root, with no / or .. at its start."
-	for rest, more := filepath.ToSlash(filepath.Clean(name)), true; more; {
-		if _, rest, more = strings.Cut(rest, "/"); filepath.IsLocal(rest) {
-			if _, err := v.project.root.Lstat(rest); err == nil {
-				advice = "Paths are relative to the project root. Did you mean " + rest + "?"
-				break
-			}
+	rest := filepath.ToSlash(filepath.Clean(name))
+	for strings.Contains(rest, "/") {
+		_, rest, _ = strings.Cut(rest, "/")
+		if !filepath.IsLocal(rest) {
+			continue
+		}
+		if _, err := v.project.root.Lstat(rest); err == nil {
+			advice = "Paths are relative to the project root. Did you mean " + rest + "?"
+			break
 		}
 	}
 	return faultf(faultOutside, "%s is outside the project. %s", v.hideRoot(name), advice)
@@ -53,7 +57,8 @@ func withFolders(files []string) []string {
 	seen := map[string]bool{".": true}
 	for _, file := range files {
 		for dir := path.Dir(file); !seen[dir]; dir = path.Dir(dir) {
-			seen[dir], files = true, append(files, dir)
+			seen[dir] = true
+			files = append(files, dir)
 		}
 	}
 	return files
@@ -66,7 +71,8 @@ func nearPaths(want string, paths []string) []string {
 	var siblings, names []string
 	for _, p := range paths {
 		d, n := path.Split(p)
-		if names = append(names, n); d == dir {
+		names = append(names, n)
+		if d == dir {
 			siblings = append(siblings, n)
 		}
 	}

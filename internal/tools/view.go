@@ -34,13 +34,15 @@ type area struct {
 func newView(s *Set) (*view, error) {
 	v := &view{Set: s}
 	dir, err := filepath.Abs(s.config.Root())
-	if err == nil {
-		v.project, err = v.open(dir)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("open the project: %w", err)
 	}
-	v.root, v.rootPaths = dir, v.project.paths
+	v.project, err = v.open(dir)
+	if err != nil {
+		return nil, fmt.Errorf("open the project: %w", err)
+	}
+	v.root = dir
+	v.rootPaths = v.project.paths
 	v.project.paths = spellings(dir, s.config.Project)
 	return v, nil
 }
@@ -120,7 +122,8 @@ func replacePath(s, dir, with string) string {
 		}
 		// A compiler's flag, as in -I/dir, is not part of the path.
 		word := before[len(strings.TrimRightFunc(before, inName)):]
-		startsPath := word == "" || len(word) == 2 && word[0] == '-'
+		isFlag := len(word) == 2 && word[0] == '-'
+		startsPath := word == "" || isFlag
 		// Nor is the full stop that ends a sentence.
 		next, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, "."))
 		if startsPath && !inName(next) {
@@ -132,6 +135,7 @@ func replacePath(s, dir, with string) string {
 	}
 }
 
+// inName reports whether r is usual in the name of a file.
 func inName(r rune) bool {
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r)
 }

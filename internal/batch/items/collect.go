@@ -14,6 +14,9 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+// maxShownName keeps an item that is a whole paragraph from filling a message.
+const maxShownName = 80
+
 // A collector turns the rows of a list into items.
 type collector struct {
 	*loader
@@ -22,13 +25,19 @@ type collector struct {
 	rows     int
 	seen     map[[sha256.Size]byte]bool
 	wanted   map[string][]string // the templates' spellings of each folded column
-	present  map[string]bool     // those that some row has
-	repeats  []string            // line numbers
-	nameless []string            // line numbers
+	present  map[string]bool     // the spellings whose column some row has
+	repeats  []string            // the line numbers of rows that came before
+	nameless []string            // the line numbers of rows with an empty name
 }
 
 func newCollector(ctx context.Context, l *loader) *collector {
-	c := &collector{loader: l, ctx: ctx, seen: map[[sha256.Size]byte]bool{}, wanted: map[string][]string{}, present: map[string]bool{}}
+	c := &collector{
+		loader:  l,
+		ctx:     ctx,
+		seen:    map[[sha256.Size]byte]bool{},
+		wanted:  map[string][]string{},
+		present: map[string]bool{},
+	}
 	for _, word := range l.words {
 		if word != "item" {
 			c.wanted[fold(word)] = append(c.wanted[fold(word)], word)
@@ -37,14 +46,16 @@ func newCollector(ctx context.Context, l *loader) *collector {
 	return c
 }
 
-// add takes a row. It keeps values, in which column is the one that holds name.
+// add takes a row that has the given name. It keeps values, whose key for that name is column.
 func (c *collector) add(line int, name string, values map[string]string, column string) error {
-	if c.rows++; c.rows > maxItems {
+	c.rows++
+	if c.rows > maxItems {
 		return errTooMany
 	}
 	item := batch.Item{Name: trim(name), Values: values}
 	if file, ok := c.file(name); ok {
-		item.Name, item.Paths = file, []string{file}
+		item.Name = file
+		item.Paths = []string{file}
 	} else if item.Name == "" {
 		c.nameless = append(c.nameless, strconv.Itoa(line))
 		return nil
@@ -52,11 +63,16 @@ func (c *collector) add(line int, name string, values map[string]string, column 
 	if values != nil {
 		values[column] = item.Name
 	}
-	row := []byte(item.Name)
-	nul := strings.Contains(item.Name, "\x00")
+	if strings.Contains(item.Name, "\x00") {
+		return nulError(line)
+	}
+	row := []byte(item.Name) // all that the row says, to tell whether it came before
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		value := values[key]
-		if nul = nul || strings.Contains(value, "\x00"); value != "" {
+		if strings.Contains(value, "\x00") {
+			return nulError(line)
+		}
+		if value != "" {
 			row = append(row, "\x00"+key+"\x00"+value...)
 		}
 		for _, word := range c.wanted[fold(key)] {
@@ -66,14 +82,12 @@ func (c *collector) add(line int, name string, values map[string]string, column 
 			c.present[word] = true
 		}
 	}
-	if nul {
-		return nulError(line)
-	}
 	delete(values, "item")
 	if sum := sha256.Sum256(row); c.seen[sum] {
 		c.repeats = append(c.repeats, strconv.Itoa(line))
 	} else {
-		c.seen[sum], c.items = true, append(c.items, item)
+		c.seen[sum] = true
+		c.items = append(c.items, item)
 	}
 	return c.ctx.Err()
 }
@@ -93,15 +107,17 @@ func (c *collector) finish() []batch.Item {
 			setValue(item, word, item.Values[word])
 		}
 		plain := item.Name
-		if uses[plain]++; uses[plain] == 1 {
+		uses[plain]++
+		if uses[plain] == 1 {
 			continue
 		}
 		setValue(item, "item", plain)
-		for ; ; uses[plain]++ {
+		for {
 			item.Name = fmt.Sprintf("%s (%d)", plain, uses[plain])
 			if _, taken := uses[item.Name]; !taken {
 				break
 			}
+			uses[plain]++
 		}
 	}
 	return c.items
@@ -121,7 +137,7 @@ func (c *collector) noteLines(lines []string, format string) {
 	}
 }
 
-// noteMissing names the items of a list of files that are not files: slips, titles or deleted ones.
+// noteMissing names the items of a list of files that are not files: typos, titles or deleted ones.
 func (c *collector) noteMissing() {
 	var missing []string
 	pathLike := 0
@@ -129,14 +145,22 @@ func (c *collector) noteMissing() {
 		if len(item.Paths) > 0 {
 			continue
 		}
-		missing = append(missing, text.Clip(item.Name, 80))
-		if strings.ContainsAny(item.Name, `/\`) && !strings.ContainsAny(item.Name, " :") && len(path.Ext(item.Name)) > 1 {
+		missing = append(missing, text.Clip(item.Name, maxShownName))
+		if looksLikePath(item.Name) {
 			pathLike++
 		}
 	}
-	if n := len(missing); n > 0 && (n < len(c.items) || pathLike == n) {
+	n := len(missing)
+	isListOfFiles := n < len(c.items) || pathLike == n
+	if n > 0 && isListOfFiles {
 		c.notef("The project has no file for %s of the list: %s", text.Count(n, "item"), text.OneLine(text.List(missing)))
 	}
+}
+
+func looksLikePath(name string) bool {
+	hasFolder := strings.ContainsAny(name, `/\`)
+	hasExtension := len(path.Ext(name)) > 1
+	return hasFolder && hasExtension && !strings.ContainsAny(name, " :")
 }
 
 // nameColumn returns the index of the column that names an item, or -1 if none is meant for it.

@@ -15,8 +15,8 @@ import (
 // maxValueBytes keeps a variable under Linux's limit of 128 KiB.
 const maxValueBytes = 127 << 10
 
-// A hole is a placeholder in a command.
-type hole struct {
+// A placeholder is one use of a name in braces in a command.
+type placeholder struct {
 	name       string
 	start, end int
 	around     []syntax.Node // what encloses it, outermost first
@@ -30,22 +30,25 @@ type hole struct {
 // put a placeholder where the shell would not expand it, or would run its value as code.
 func Command(line string, item batch.Item) (script string, env []string, err error) {
 	values := item.Placeholders()
-	holes, err := findHoles(line, values)
+	placeholders, err := findPlaceholders(line, values)
 	if err != nil {
 		return "", nil, err
 	}
-	vars := variables{values: []string{values["item"]}, names: map[string]string{values["item"]: "MUSTER_ITEM"}}
+	vars := variables{
+		values: []string{values["item"]},
+		names:  map[string]string{values["item"]: "MUSTER_ITEM"},
+	}
 	var b strings.Builder
 	done := 0
-	for _, h := range holes {
-		if err := h.check(line); err != nil {
+	for _, p := range placeholders {
+		if err := p.check(line); err != nil {
 			return "", nil, err
 		}
-		b.WriteString(line[done:h.start] + h.fill(line, item, values[h.name], &vars))
-		done = h.end
+		b.WriteString(line[done:p.start] + p.fill(line, item, values[p.name], &vars))
+		done = p.end
 	}
 	script = b.String() + line[done:]
-	if len(holes) > 0 {
+	if len(placeholders) > 0 {
 		if _, err := parseShell(script); err != nil {
 			return "", nil, errors.New("a placeholder in the command stands where the shell takes no value; use it as an argument")
 		}
@@ -65,6 +68,7 @@ type variables struct {
 	names  map[string]string
 }
 
+// refer returns the shell text that expands to value.
 func (v *variables) refer(value string) string {
 	if _, ok := v.names[value]; !ok {
 		v.names[value] = fmt.Sprintf("MUSTER_ITEM_%d", len(v.values))
@@ -77,22 +81,24 @@ func parseShell(script string) (*syntax.File, error) {
 	return syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(script), "")
 }
 
-// findHoles returns the placeholders of line in order. To learn what encloses each, it parses
+// findPlaceholders returns the placeholders of line in order. To learn what encloses each, it parses
 // a copy in which they are plain text of the same length.
-func findHoles(line string, values map[string]string) ([]hole, error) {
-	var holes []hole
-	names, masked := slices.Sorted(maps.Keys(values)), []byte(line)
+func findPlaceholders(line string, values map[string]string) ([]placeholder, error) {
+	var placeholders []placeholder
+	names := slices.Sorted(maps.Keys(values))
+	masked := []byte(line)
 	for i := 0; i < len(line); i++ {
 		if line[i] != '{' || i > 0 && line[i-1] == '$' {
 			continue
 		}
 		if n := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(line[i+1:], name+"}") }); n >= 0 {
-			h := hole{name: names[n], start: i, end: i + len(names[n]) + 2}
-			copy(masked[i:], "."+strings.Repeat("x", h.end-i-1))
-			holes, i = append(holes, h), h.end-1
+			p := placeholder{name: names[n], start: i, end: i + len(names[n]) + 2}
+			copy(masked[i:], "."+strings.Repeat("x", p.end-i-1))
+			placeholders = append(placeholders, p)
+			i = p.end - 1
 		}
 	}
-	if len(holes) == 0 {
+	if len(placeholders) == 0 {
 		return nil, nil
 	}
 	file, err := parseShell(string(masked))
@@ -108,58 +114,59 @@ func findHoles(line string, values map[string]string) ([]hole, error) {
 		stack = append(stack, node)
 		switch node.(type) {
 		case *syntax.Lit, *syntax.SglQuoted:
-			for i := range holes {
-				if holes[i].within(node) {
-					holes[i].around = slices.Clone(stack)
+			for i := range placeholders {
+				if placeholders[i].within(node) {
+					placeholders[i].around = slices.Clone(stack)
 				}
 			}
 		}
 		return true
 	})
-	// What no word holds is in a comment.
-	return slices.DeleteFunc(holes, func(h hole) bool { return h.around == nil }), nil
+	// A placeholder that is in no word is in a comment.
+	return slices.DeleteFunc(placeholders, func(p placeholder) bool { return p.around == nil }), nil
 }
 
-func (h hole) within(node syntax.Node) bool {
-	return int(node.Pos().Offset()) <= h.start && h.start < int(node.End().Offset())
+func (p placeholder) within(node syntax.Node) bool {
+	return int(node.Pos().Offset()) <= p.start && p.start < int(node.End().Offset())
 }
 
-// up returns the node that is n levels above the hole's own, or nil.
-func (h hole) up(n int) syntax.Node {
-	if n >= len(h.around) {
+// up returns the node that is n levels above the placeholder's own, or nil.
+func (p placeholder) up(n int) syntax.Node {
+	if n >= len(p.around) {
 		return nil
 	}
-	return h.around[len(h.around)-1-n]
+	return p.around[len(p.around)-1-n]
 }
 
-// fill returns the shell text that stands for the hole.
-func (h hole) fill(line string, item batch.Item, value string, vars *variables) string {
-	before := line[:h.start]
+// fill returns the shell text that stands for the placeholder.
+func (p placeholder) fill(line string, item batch.Item, value string, vars *variables) string {
+	before := line[:p.start]
 	// A backslash that was plain text before a brace must not escape what replaces it.
-	backslash := strings.Repeat(`\`, (len(before)-len(strings.TrimRight(before, `\`)))%2)
-	isPath := slices.Contains(item.Paths, value) || h.name == "item" && len(item.Paths) > 0
+	backslashes := len(before) - len(strings.TrimRight(before, `\`))
+	backslash := strings.Repeat(`\`, backslashes%2)
+	isPath := slices.Contains(item.Paths, value) || p.name == "item" && len(item.Paths) > 0
 	ref := func() string {
-		if isPath && h.startsWord(line) {
+		if isPath && p.startsWord(line) {
 			return dotSlash(value) + vars.refer(value)
 		}
 		return vars.refer(value)
 	}
-	if quoted, ok := h.up(0).(*syntax.SglQuoted); ok {
+	if quoted, ok := p.up(0).(*syntax.SglQuoted); ok {
 		if quoted.Dollar {
 			return backslash + `'"` + ref() + `"$'`
 		}
 		return `'"` + ref() + `"'`
 	}
-	if _, ok := h.up(1).(*syntax.DblQuoted); ok {
+	if _, ok := p.up(1).(*syntax.DblQuoted); ok {
 		return backslash + ref()
 	}
-	if r, ok := h.up(2).(*syntax.Redirect); ok && r.Hdoc == h.up(1) {
+	if r, ok := p.up(2).(*syntax.Redirect); ok && r.Hdoc == p.up(1) {
 		return backslash + vars.refer(value)
 	}
 	if backslash != "" {
-		return line[h.start:h.end]
+		return line[p.start:p.end]
 	}
-	if h.name != "item" || len(item.Paths) == 0 || !h.isArgument() {
+	if p.name != "item" || len(item.Paths) == 0 || !p.isArgument() {
 		return `"` + ref() + `"`
 	}
 	words := make([]string, len(item.Paths))
@@ -169,6 +176,7 @@ func (h hole) fill(line string, item batch.Item, value string, vars *variables) 
 	return strings.Join(words, " ")
 }
 
+// dotSlash returns the prefix that keeps a path from being taken for an option.
 func dotSlash(file string) string {
 	if strings.HasPrefix(file, "-") {
 		return "./"
@@ -176,22 +184,24 @@ func dotSlash(file string) string {
 	return ""
 }
 
-func (h hole) startsWord(line string) bool {
-	for _, node := range slices.Backward(h.around) {
+// startsWord reports whether nothing but quotes comes before the placeholder in its word.
+func (p placeholder) startsWord(line string) bool {
+	for _, node := range slices.Backward(p.around) {
 		if word, ok := node.(*syntax.Word); ok {
-			return strings.Trim(line[min(int(word.Pos().Offset()), h.start):h.start], `"'$`) == ""
+			wordStart := min(int(word.Pos().Offset()), p.start)
+			return strings.Trim(line[wordStart:p.start], `"'$`) == ""
 		}
 	}
 	return false
 }
 
-// isArgument reports whether the hole is a whole word in a place that takes any number of them.
-func (h hole) isArgument() bool {
-	word, ok := h.up(1).(*syntax.Word)
-	if !ok || len(word.Parts) != 1 || len(word.Lit()) != h.end-h.start {
+// isArgument reports whether the placeholder is a whole word in a place that takes any number of them.
+func (p placeholder) isArgument() bool {
+	word, ok := p.up(1).(*syntax.Word)
+	if !ok || len(word.Parts) != 1 || len(word.Lit()) != p.end-p.start {
 		return false
 	}
-	switch h.up(2).(type) {
+	switch p.up(2).(type) {
 	case *syntax.CallExpr, *syntax.WordIter, *syntax.ArrayElem:
 		return true
 	}

@@ -25,7 +25,7 @@ const wholeBytes = 16 << 20
 
 // A filter is --files and --grep together.
 type filter struct {
-	typed []string
+	typed []string // each of globs as the user wrote it
 	globs []glob
 	grep  *regexp.Regexp // nil without --grep
 }
@@ -43,14 +43,21 @@ func newFilter(p *project, files []string, grep string) (filter, error) {
 	if grep == "" {
 		return f, nil
 	}
-	_, err := regexp.Compile(grep) // so that an error quotes only what was typed
-	if err == nil {
-		f.grep, err = regexp.Compile("(?m)" + grep)
-	}
+	re, err := compileMultiline(grep)
 	if err != nil {
 		return f, fmt.Errorf(`--grep: %w; it takes RE2 syntax, where \Q…\E encloses plain text`, err)
 	}
+	f.grep = re
 	return f, nil
+}
+
+// compileMultiline compiles an expression so that ^ and $ match at each line.
+func compileMultiline(expr string) (*regexp.Regexp, error) {
+	// An error should quote only what was typed.
+	if _, err := regexp.Compile(expr); err != nil {
+		return nil, err
+	}
+	return regexp.Compile("(?m)" + expr)
 }
 
 // literalStart escapes as much of a pattern as names something that exists, such as app/[id].
@@ -93,13 +100,18 @@ func globHint(typed string) string {
 
 // search returns the files that hold re.
 func (l *loader) search(ctx context.Context, re *regexp.Regexp, files []string) ([]string, error) {
-	held, errs := make([]bool, len(files)), make([]error, len(files))
+	held := make([]bool, len(files))
+	errs := make([]error, len(files))
 	var next atomic.Int64
 	var group sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() {
 			var buf bytes.Buffer
-			for i := int(next.Add(1)) - 1; i < len(files) && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
+			for ctx.Err() == nil {
+				i := int(next.Add(1)) - 1
+				if i >= len(files) {
+					return
+				}
 				held[i], errs[i] = holds(filepath.Join(l.bases[0], files[i]), re, &buf)
 			}
 		})
@@ -119,6 +131,7 @@ func (l *loader) search(ctx context.Context, re *regexp.Regexp, files []string) 
 	return found, ctx.Err()
 }
 
+// holds reports whether a text file has a match for re. It uses buf as scratch space.
 func holds(name string, re *regexp.Regexp, buf *bytes.Buffer) (bool, error) {
 	f, err := os.Open(name)
 	if err != nil {

@@ -59,26 +59,33 @@ func (g glob) matches(file string) bool {
 	if fits(file) || !g.anchored && fits(path.Base(file)) {
 		return true
 	}
-	for i := strings.LastIndexByte(file, '/'); g.folder && i > 0; i = strings.LastIndexByte(file[:i], '/') {
-		// A folder's name selects the one at the top, but excludes at any depth, as in .gitignore.
-		if fits(file[:i]) || g.excludes && !g.anchored && fits(path.Base(file[:i])) {
+	if !g.folder {
+		return false
+	}
+	// A folder's name selects the one at the top, but excludes at any depth, as in .gitignore.
+	anyDepth := g.excludes && !g.anchored
+	for i := strings.LastIndexByte(file, '/'); i > 0; i = strings.LastIndexByte(file[:i], '/') {
+		if fits(file[:i]) || anyDepth && fits(path.Base(file[:i])) {
 			return true
 		}
 	}
 	return false
 }
 
-// selects reports whether no glob excludes file, and one includes it if any includes at all.
+// selects reports whether file passes the globs. None may exclude it, and if there are any
+// that include, one of those must match.
 func selects(globs []glob, file string) bool {
-	included, choosy := false, false
+	included := false
+	hasIncludes := false
 	for _, g := range globs {
 		if !g.excludes {
-			choosy, included = true, included || g.matches(file)
+			hasIncludes = true
+			included = included || g.matches(file)
 		} else if g.matches(file) {
 			return false
 		}
 	}
-	return included || !choosy
+	return included || !hasIncludes
 }
 
 // CheckScope returns an error for the first --scope glob that is not valid.
@@ -102,7 +109,8 @@ func InScope(globs []string, item batch.Item, path string) bool {
 	own := literal.Values["item"]
 	var filled []glob
 	for _, s := range globs {
-		g, choices := parseGlob(s), []string{own}
+		g := parseGlob(s)
+		choices := []string{own}
 		if len(item.Paths) > 0 && strings.Contains(s, "{item}") {
 			// The item main.go must not open sub/main.go to changes.
 			g.anchored = true
@@ -111,7 +119,8 @@ func InScope(globs []string, item batch.Item, path string) bool {
 			}
 		}
 		template := g.pattern
-		for _, literal.Values["item"] = range slices.Compact(choices) {
+		for _, choice := range slices.Compact(choices) {
+			literal.Values["item"] = choice
 			g.pattern = literal.Expand(template)
 			filled = append(filled, g)
 		}

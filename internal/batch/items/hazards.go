@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// The hazards that more than one piece of syntax has. Each ends the sentence "… cannot be passed safely in".
 const (
 	inArithmetic = "arithmetic, which runs its operands as code; use expr, or test with [ … ]"
 	inName       = "the name of a variable; use it as a value"
@@ -17,18 +18,21 @@ const (
 
 var shells = []string{"sh", "bash", "dash", "ash", "ksh", "zsh"}
 
-// check refuses a hole where a variable would not be expanded, or its value would be run.
-func (h hole) check(line string) error {
-	for i, node := range h.around[:len(h.around)-1] {
-		if hazard := h.hazard(line, node, h.around[i+1]); hazard != "" {
-			return fmt.Errorf("{%s} cannot be passed safely in %s", h.name, hazard)
+// numericTests are the operators of [[ … ]] that evaluate their operands as arithmetic, such as -eq.
+var numericTests = []syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}
+
+// check refuses a placeholder where a variable would not be expanded, or its value would be run.
+func (p placeholder) check(line string) error {
+	for i, node := range p.around[:len(p.around)-1] {
+		if hazard := p.hazard(line, node, p.around[i+1]); hazard != "" {
+			return fmt.Errorf("{%s} cannot be passed safely in %s", p.name, hazard)
 		}
 	}
 	return nil
 }
 
 // hazard describes the danger of a placeholder in child, which is a part of node, or returns "".
-func (h hole) hazard(line string, node, child syntax.Node) string {
+func (p placeholder) hazard(line string, node, child syntax.Node) string {
 	source := func(n syntax.Node) string {
 		end := min(int(n.End().Offset()), len(line))
 		return line[min(int(n.Pos().Offset()), end):end]
@@ -41,7 +45,7 @@ func (h hole) hazard(line string, node, child syntax.Node) string {
 			return inArithmetic
 		}
 		// Shells disagree on whether these are quotes.
-		if _, ok := h.up(0).(*syntax.SglQuoted); ok {
+		if _, ok := p.up(0).(*syntax.SglQuoted); ok {
 			return "single quotes inside ${…}; use double quotes"
 		}
 	case *syntax.ArrayElem:
@@ -52,10 +56,10 @@ func (h hole) hazard(line string, node, child syntax.Node) string {
 		}
 		return when(n.Index == child, inArithmetic)
 	case *syntax.DeclClause:
-		return when(slices.ContainsFunc(n.Args, func(a *syntax.Assign) bool { return a.Naked && hasOption(a.Value, "inaA") }),
-			"a typed declaration, which runs its value as code; use a plain assignment")
+		typed := slices.ContainsFunc(n.Args, func(a *syntax.Assign) bool { return a.Naked && hasOption(a.Value, "inaA") })
+		return when(typed, "a typed declaration, which runs its value as code; use a plain assignment")
 	case *syntax.BinaryTest:
-		return when(slices.Contains([]syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}, n.Op), inArithmetic)
+		return when(slices.Contains(numericTests, n.Op), inArithmetic)
 	case *syntax.UnaryTest:
 		return when(n.Op == syntax.TsVarSet || n.Op == syntax.TsRefVar, inName)
 	case *syntax.CmdSubst:
@@ -70,7 +74,8 @@ func (h hole) hazard(line string, node, child syntax.Node) string {
 		return when(strings.ContainsAny(source(n.Word), `'"\`), "a quoted here-document, which expands nothing; remove the quotes from its delimiter")
 	case *syntax.Stmt:
 		r, ok := child.(*syntax.Redirect)
-		return when(ok && (r.Hdoc != nil || r.Op == syntax.WordHdoc) && runsInput(n), inScript)
+		isInlineInput := ok && (r.Hdoc != nil || r.Op == syntax.WordHdoc)
+		return when(isInlineInput && runsInput(n), inScript)
 	case *syntax.BinaryCmd:
 		return when(n.Op == syntax.Pipe && n.X == child && runsInput(n.Y), inScript)
 	case *syntax.CallExpr:
@@ -93,7 +98,9 @@ func argumentHazard(args []*syntax.Word) string {
 	for len(args) > 1 && (args[0].Lit() == "command" || args[0].Lit() == "builtin") {
 		args = args[1:]
 	}
-	switch name, last := args[0].Lit(), args[len(args)-1].Lit(); {
+	name := args[0].Lit()
+	last := args[len(args)-1].Lit()
+	switch {
 	case name == "eval", name == "trap", name == "alias":
 		return inScript
 	case name == "unset", name == "read", last == "-v" && (name == "printf" || name == "test" || name == "["):
@@ -101,7 +108,9 @@ func argumentHazard(args []*syntax.Word) string {
 	}
 	// The shell may come after env, xargs or docker run.
 	for i, arg := range args {
-		if rest := args[i+1:]; isShell(arg) && onlyOptions(rest) && slices.ContainsFunc(rest, func(w *syntax.Word) bool { return hasOption(w, "c") }) {
+		rest := args[i+1:]
+		takesScript := slices.ContainsFunc(rest, func(w *syntax.Word) bool { return hasOption(w, "c") })
+		if isShell(arg) && onlyOptions(rest) && takesScript {
 			return inScript
 		}
 	}
@@ -119,7 +128,8 @@ func isShell(w *syntax.Word) bool { return slices.Contains(shells, path.Base(w.L
 // onlyOptions reports whether a shell's arguments hold no script yet.
 func onlyOptions(args []*syntax.Word) bool {
 	for i, arg := range args {
-		if !strings.HasPrefix(arg.Lit(), "-") && (i == 0 || !hasOption(args[i-1], "oO")) {
+		isOptionValue := i > 0 && hasOption(args[i-1], "oO")
+		if !strings.HasPrefix(arg.Lit(), "-") && !isOptionValue {
 			return false
 		}
 	}

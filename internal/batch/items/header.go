@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The header is looked for among the first rows.
+// The header is looked for only among the first rows, since a title above it is short.
 const (
 	headRows  = 20
 	headBytes = 256 << 10
@@ -16,7 +16,9 @@ const (
 const unsplit = '\x1f'
 
 var (
-	sepLine   = regexp.MustCompile(`^\s*"?(?i:sep)=([,;|:\t])"?[,;\t ]*\n`)
+	// sepLine matches the first line with which Excel declares a separator, such as sep=;
+	sepLine = regexp.MustCompile(`^\s*"?(?i:sep)=([,;|:\t])"?[,;\t ]*\n`)
+	// labelLike matches up to three words that could be the name of a column.
 	labelLike = regexp.MustCompile(`^[\pL_#][\pL\pN_()#%-]*( [\pL\pN_()#%-]+){0,2}$`)
 )
 
@@ -32,31 +34,27 @@ type table struct {
 // findTable looks for a header. Unless the list is declared to be a table,
 // it takes a known column as proof, so that prose is never split at its commas.
 func (l *loader) findTable(s string, declared bool) (best table, ok bool) {
-	commas, start := ",;\t|", 0
+	commas := ",;\t|"
+	start := 0
 	if m := sepLine.FindStringSubmatch(s); m != nil {
-		commas, start, declared = m[1], len(m[0]), true
+		commas = m[1]
+		start = len(m[0])
+		declared = true
 	}
 	var bestRows []record
 	for _, comma := range commas {
-		var rows []record
-		for r, err := range records(s[:min(len(s), headBytes)], start, comma) {
-			if err == nil {
-				rows = append(rows, r)
-			}
-			if len(rows) == headRows {
-				break
-			}
-		}
+		rows := firstRows(s, start, comma)
 		if len(rows) == 0 {
 			continue
 		}
 		t := l.pickHeader(rows)
 		t.comma = comma
-		if !ok || t.known > best.known || t.known == best.known && len(t.header.cells) > len(best.header.cells) {
-			best, bestRows, ok = t, rows, true
+		if bestRows == nil || t.betterThan(best) {
+			best = t
+			bestRows = rows
 		}
 	}
-	if !ok {
+	if bestRows == nil {
 		// No row could be read, and readTable will say why.
 		return table{comma: rune(commas[0]), header: record{cells: []string{"item"}, start: start}}, declared
 	}
@@ -70,26 +68,44 @@ func (l *loader) findTable(s string, declared bool) (best table, ok bool) {
 	return best, true
 }
 
-// pickHeader returns the row with the most known columns, or else the first of the usual width.
-func (l *loader) pickHeader(rows []record) table {
-	widths, usual := map[int]int{}, 0
-	for _, r := range rows {
-		w := r.width()
-		if widths[w]++; widths[w] > widths[usual] || widths[w] == widths[usual] && w > usual {
-			usual = w
+// firstRows returns the rows in which to look for a header, without those that cannot be read.
+func firstRows(s string, start int, comma rune) []record {
+	var rows []record
+	for r, err := range records(s[:min(len(s), headBytes)], start, comma) {
+		if err == nil {
+			rows = append(rows, r)
+		}
+		if len(rows) == headRows {
+			break
 		}
 	}
+	return rows
+}
+
+// betterThan prefers the table with more known columns, and then the one with more columns.
+func (t table) betterThan(other table) bool {
+	if t.known != other.known {
+		return t.known > other.known
+	}
+	return len(t.header.cells) > len(other.header.cells)
+}
+
+// pickHeader returns the row with the most known columns, or else the first of the usual width.
+func (l *loader) pickHeader(rows []record) table {
+	usual := usualWidth(rows)
 	at := slices.IndexFunc(rows, func(r record) bool { return r.width() >= usual })
 	known := 0
 	for i, r := range rows {
 		n := l.knownColumns(r)
 		// Under a plausible header, one cell that says "file" is data.
-		isData := i > at && n == 1 && rows[at].isLabels() && rows[at].width() >= r.width() && nameColumn(r.cells[:1]) < 0 &&
-			!slices.ContainsFunc(r.cells, l.uses)
+		underHeader := i > at && rows[at].isLabels() && rows[at].width() >= r.width()
+		isData := underHeader && n == 1 && nameColumn(r.cells[:1]) < 0 && !slices.ContainsFunc(r.cells, l.uses)
 		if n > known && !isData {
-			at, known = i, n
+			at = i
+			known = n
 		}
-		if slices.ContainsFunc(r.cells, l.namesFile) && n == 0 {
+		// A row that names a file of the project is data, so no header comes below it.
+		if n == 0 && slices.ContainsFunc(r.cells, l.namesFile) {
 			if i < at {
 				at = 0
 			}
@@ -99,9 +115,25 @@ func (l *loader) pickHeader(rows []record) table {
 	return table{header: rows[at], known: known, titled: at > 0}
 }
 
+// usualWidth returns the width that most rows have, and the larger one in a tie.
+func usualWidth(rows []record) int {
+	counts := map[int]int{}
+	usual := 0
+	for _, r := range rows {
+		w := r.width()
+		counts[w]++
+		if counts[w] > counts[usual] || counts[w] == counts[usual] && w > usual {
+			usual = w
+		}
+	}
+	return usual
+}
+
+// knownColumns counts the cells of r that name items or are used by a template.
 func (l *loader) knownColumns(r record) (n int) {
 	for _, cell := range r.cells {
-		if (slices.Contains(nameColumns, fold(cell)) || l.uses(cell)) && !l.namesFile(cell) {
+		known := slices.Contains(nameColumns, fold(cell)) || l.uses(cell)
+		if known && !l.namesFile(cell) {
 			n++
 		}
 	}
@@ -110,8 +142,9 @@ func (l *loader) knownColumns(r record) (n int) {
 
 // proves reports whether a list with no telling extension is the table t.
 func (l *loader) proves(t table, rows []record) bool {
-	below := rows[slices.IndexFunc(rows, func(r record) bool { return r.line == t.header.line })+1:]
-	fitting := 0
+	headerAt := slices.IndexFunc(rows, func(r record) bool { return r.line == t.header.line })
+	below := rows[headerAt+1:]
+	fitting := 0 // how many of those have as many cells as the header
 	for _, r := range below {
 		if len(r.cells) >= t.header.width() && r.width() <= len(t.header.cells) {
 			fitting++
@@ -121,7 +154,8 @@ func (l *loader) proves(t table, rows []record) bool {
 	case t.known > 1:
 		return true
 	case len(t.header.cells) == 1:
-		return t.known == 1 && (!t.titled || len(below) > 0 && l.namesFile(below[0].cells[0]))
+		fileFollows := len(below) > 0 && l.namesFile(below[0].cells[0])
+		return t.known == 1 && (!t.titled || fileFollows)
 	case t.known == 1 && nameColumn(t.header.cells) < 0:
 		return 2*fitting >= len(below)
 	case !t.header.isLabels() || 2*fitting <= len(below):

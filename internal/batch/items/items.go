@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+// These bound the memory of a batch, which holds its list and all its items at once.
 const (
 	maxListBytes = 64 << 20
 	maxItems     = 1_000_000
@@ -61,18 +62,15 @@ func Load(ctx context.Context, src Source) (items []batch.Item, notices []string
 		return nil, nil, err
 	}
 	l := &loader{project: p, words: templateWords(src.Templates)}
-	if src.List == "" {
-		items, err = l.fromFiles(ctx, f)
-	} else if items, err = l.fromList(ctx, src); err == nil && (len(src.Files) > 0 || src.Grep != "") {
-		items, err = l.narrow(ctx, f, items)
-	}
+	items, err = l.find(ctx, src, f)
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(items) > 0 {
-		l.noteSlips(items[0])
+		l.noteTypos(items[0])
 	}
-	if items, err = split.apply(items, l.words); err != nil {
+	items, err = split.apply(items, l.words)
+	if err != nil {
 		return nil, nil, err
 	}
 	return items, l.notices, nil
@@ -88,6 +86,21 @@ type loader struct {
 // notef adds a notice. Lists are written by others, so it is made safe for a terminal.
 func (l *loader) notef(format string, args ...any) {
 	l.notices = append(l.notices, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// find returns the items before they are grouped and sharded.
+func (l *loader) find(ctx context.Context, src Source, f filter) ([]batch.Item, error) {
+	if src.List == "" {
+		return l.fromFiles(ctx, f)
+	}
+	items, err := l.fromList(ctx, src)
+	if err != nil {
+		return nil, err
+	}
+	if len(src.Files) == 0 && src.Grep == "" {
+		return items, nil
+	}
+	return l.narrow(ctx, f, items)
 }
 
 func (l *loader) fromFiles(ctx context.Context, f filter) ([]batch.Item, error) {
@@ -117,11 +130,14 @@ func (l *loader) narrow(ctx context.Context, f filter, items []batch.Item) ([]ba
 		return nil, errors.New("--files and --grep narrow a list of files, but nothing in --items names a file of the project")
 	}
 	files, err := l.selectFiles(ctx, f, func(file string) bool { return listed[file] })
+	if err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(items, func(item batch.Item) bool {
 		if len(item.Paths) == 0 {
 			return true
 		}
 		_, found := slices.BinarySearch(files, item.Paths[0])
 		return !found
-	}), err
+	}), nil
 }

@@ -3,7 +3,6 @@ package items
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -21,7 +20,10 @@ func looksLikeJSON(s string) bool {
 // readJSON reads a run of strings and objects, or of arrays of them.
 func (c *collector) readJSON(s string) error {
 	d := json.NewDecoder(strings.NewReader(s))
-	line, counted, inArray, first := 1, 0, false, ""
+	line := 1
+	counted := 0 // the offset up to which lines have been counted
+	inArray := false
+	firstKey := ""
 	for {
 		rest := strings.TrimLeft(s[d.InputOffset():], " \t\n")
 		if inArray {
@@ -30,10 +32,14 @@ func (c *collector) readJSON(s string) error {
 			return nil
 		}
 		at := len(s) - len(rest)
-		line, counted = line+strings.Count(s[counted:at], "\n"), at
+		line += strings.Count(s[counted:at], "\n")
+		counted = at
+
 		var raw json.RawMessage
 		var err error
-		if !inArray && rest[0] == '[' || inArray && strings.HasPrefix(rest, "]") {
+		opens := !inArray && rest[0] == '['
+		closes := inArray && strings.HasPrefix(rest, "]")
+		if opens || closes {
 			_, err = d.Token()
 			inArray = !inArray
 		} else {
@@ -43,11 +49,12 @@ func (c *collector) readJSON(s string) error {
 			return fmt.Errorf("line %d is not valid JSON (%w); write one string or object on each line, or one array of them", line, err)
 		}
 		switch {
-		case raw == nil:
+		case opens, closes:
+			continue
 		case raw[0] == '[':
 			return fmt.Errorf("line %d has an array in an array; write each item as a string or an object", line)
 		case raw[0] == '{':
-			err = c.addObject(line, raw, &first)
+			err = c.addObject(line, raw, &firstKey)
 		default:
 			err = c.add(line, jsonText(raw), nil, "")
 		}
@@ -57,36 +64,54 @@ func (c *collector) readJSON(s string) error {
 	}
 }
 
-// addObject takes an object as a row. first remembers the first key of the list,
+// addObject takes an object as a row. firstKey remembers the first key of the list,
 // which names the items that have no better one.
-func (c *collector) addObject(line int, raw []byte, first *string) error {
-	var keys []string
-	values, nested := map[string]string{}, map[string]bool{}
-	d := json.NewDecoder(bytes.NewReader(raw))
-	_, err := d.Token()
-	for err == nil && d.More() {
-		var value json.RawMessage
-		token, tokenErr := d.Token()
-		key, _ := token.(string)
-		if err = errors.Join(tokenErr, d.Decode(&value)); err == nil && trim(key) != "" {
-			key = trim(key)
-			keys, values[key], nested[key] = append(keys, key), jsonText(value), value[0] == '[' || value[0] == '{'
-		}
-	}
+func (c *collector) addObject(line int, raw []byte, firstKey *string) error {
+	keys, members, err := parseObject(raw)
 	if err != nil {
 		return fmt.Errorf("line %d: %w", line, err)
 	}
-	if *first == "" && len(keys) > 0 {
-		*first = keys[0]
+	if *firstKey == "" && len(keys) > 0 {
+		*firstKey = keys[0]
 	}
-	column := *first
+	column := *firstKey
 	if i := nameColumn(keys); i >= 0 {
 		column = keys[i]
 	}
-	if nested[column] {
+	if name := members[column]; name != nil && (name[0] == '[' || name[0] == '{') {
 		return fmt.Errorf(`line %d: %q would name the item, but is not text; add an "item" key, or pass only the array of items`, line, column)
 	}
+	values := make(map[string]string, len(members))
+	for key, value := range members {
+		values[key] = jsonText(value)
+	}
 	return c.add(line, values[column], values, column)
+}
+
+// parseObject returns the members of an object, and their keys in order. It trims the keys, and drops empty ones.
+func parseObject(raw []byte) (keys []string, members map[string]json.RawMessage, err error) {
+	d := json.NewDecoder(bytes.NewReader(raw))
+	if _, err := d.Token(); err != nil { // the opening brace
+		return nil, nil, err
+	}
+	members = map[string]json.RawMessage{}
+	for d.More() {
+		token, err := d.Token()
+		if err != nil {
+			return nil, nil, err
+		}
+		var value json.RawMessage
+		if err := d.Decode(&value); err != nil {
+			return nil, nil, err
+		}
+		key, _ := token.(string)
+		key = trim(key)
+		if key != "" {
+			keys = append(keys, key)
+			members[key] = value
+		}
+	}
+	return keys, members, nil
 }
 
 // jsonText returns a valid value as a placeholder shows it: a string bare, and null as nothing.

@@ -21,10 +21,10 @@ var errTooLarge = fmt.Errorf("the list is larger than %d MiB; split it into seve
 
 func (l *loader) fromList(ctx context.Context, src Source) ([]batch.Item, error) {
 	data, err := readList(src)
-	var items []batch.Item
-	if err == nil {
-		items, err = l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
+	if err != nil {
+		return nil, fmt.Errorf("--items %s: %w", src.List, err)
 	}
+	items, err := l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
 	if err != nil {
 		return nil, fmt.Errorf("--items %s: %w", src.List, err)
 	}
@@ -32,31 +32,36 @@ func (l *loader) fromList(ctx context.Context, src Source) ([]batch.Item, error)
 }
 
 func readList(src Source) ([]byte, error) {
-	r := src.Stdin
-	if src.List != "-" {
-		f, err := os.Open(src.List)
-		if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(src.List) {
-			f, err = os.Open(filepath.Join(src.Dir, src.List))
+	if src.List == "-" {
+		if src.Stdin == nil {
+			return nil, errors.New("there is no standard input; give the path of a list")
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errors.New("no such file; give the path of a list, or - for standard input")
-		} else if err != nil {
-			return nil, err
-		}
-		defer f.Close() //nolint:errcheck // only read
-		switch info, err := f.Stat(); {
-		case err != nil:
-			return nil, err
-		case info.IsDir():
-			return nil, errors.New("that is a folder; select its files with --files")
-		case info.Size() > maxListBytes:
-			return nil, errTooLarge
-		}
-		r = f
+		return readBounded(src.Stdin)
 	}
-	if r == nil {
-		return nil, errors.New("there is no standard input; give the path of a list")
+	f, err := os.Open(src.List)
+	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(src.List) {
+		f, err = os.Open(filepath.Join(src.Dir, src.List))
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("no such file; give the path of a list, or - for standard input")
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("that is a folder; select its files with --files")
+	case info.Size() > maxListBytes:
+		return nil, errTooLarge
+	}
+	return readBounded(f)
+}
+
+func readBounded(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxListBytes+1))
 	if len(data) > maxListBytes {
 		return nil, errTooLarge
@@ -66,7 +71,9 @@ func readList(src Source) ([]byte, error) {
 
 // parseList reads a list in any of its forms. ext is the extension of its file, in lower case.
 func (l *loader) parseList(ctx context.Context, ext string, data []byte) ([]batch.Item, error) {
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")) {
+	isZip := bytes.HasPrefix(data, []byte("PK\x03\x04"))
+	isOldExcel := bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0"))
+	if isZip || isOldExcel {
 		return nil, errors.New("that is a spreadsheet or an archive; save the sheet as CSV")
 	}
 	c := newCollector(ctx, l)
@@ -118,7 +125,8 @@ func checkNULs(data []byte) error {
 		return errors.New("that is not a text file; save the list as plain lines, CSV or JSON Lines")
 	}
 	lines := bytes.Count(data, []byte("\n"))
-	if lines == 0 || data[len(data)-1] == 0 && bytes.Count(data, []byte{0}) > lines {
+	nulsEndNames := bytes.HasSuffix(data, []byte{0}) && bytes.Count(data, []byte{0}) > lines
+	if lines == 0 || nulsEndNames {
 		return nil
 	}
 	before, _, _ := bytes.Cut(data, []byte{0})
@@ -129,22 +137,27 @@ func nulError(line int) error { return fmt.Errorf("line %d holds a NUL character
 
 // readLines takes each line as one item, whatever it holds.
 func (c *collector) readLines(s, end string) error {
-	count, quoted := 0, true
+	count := 0
+	allQuoted := true // every line is a JSON string
 	for line := range strings.SplitSeq(s, end) {
-		if line = trim(line); line != "" {
-			if count++; count > maxItems {
-				return errTooMany
-			}
-			quoted = quoted && line[0] == '"' && json.Valid([]byte(line))
+		line = trim(line)
+		if line == "" {
+			continue
 		}
+		count++
+		if count > maxItems {
+			return errTooMany
+		}
+		allQuoted = allQuoted && line[0] == '"' && json.Valid([]byte(line))
 	}
 	n := 0
 	for line := range strings.SplitSeq(s, end) {
-		if n++; trim(line) == "" {
+		n++
+		if trim(line) == "" {
 			continue
 		}
 		// A path comes first, since "src\new.go" is also a JSON string.
-		if quoted && !c.namesFile(line) {
+		if allQuoted && !c.namesFile(line) {
 			_ = json.Unmarshal([]byte(trim(line)), &line) // it is valid
 		}
 		if err := c.add(n, line, nil, ""); err != nil {

@@ -41,15 +41,18 @@ func openProject(dir string) (*project, error) {
 
 // kind returns the type of what lies at a slash path. It follows no links and never enters .git.
 func (p *project) kind(file string) (mode fs.FileMode, found bool) {
-	dir, end := ".", 0
+	dir := "."
+	start := 0 // of name in file
 	for name := range strings.SplitSeq(file, "/") {
 		if found && !mode.IsDir() || name == ".git" {
 			return 0, false
 		}
-		if mode, found = p.entries(dir)[name]; !found {
+		mode, found = p.entries(dir)[name]
+		if !found {
 			return 0, false
 		}
-		dir, end = file[:end+len(name)], end+len(name)+1
+		dir = file[:start+len(name)]
+		start += len(name) + 1
 	}
 	return mode, found
 }
@@ -90,10 +93,13 @@ func (p *project) relative(name string) string {
 // file returns the path of the project's file that s names, however it is spelled.
 func (p *project) file(s string) (string, bool) {
 	spellings := []string{s}
-	if s = trim(s); s != spellings[0] {
+	s = trim(s)
+	if s != spellings[0] {
 		spellings = append(spellings, s)
 	}
-	if n := len(s); n > 2 && s[0] == s[n-1] && strings.ContainsAny(s[:1], "\"'`") {
+	n := len(s)
+	isQuoted := n > 2 && s[0] == s[n-1] && strings.ContainsAny(s[:1], "\"'`")
+	if isQuoted {
 		spellings = append(spellings, trim(s[1:n-1]))
 		// Git writes unusual names with the escapes of C.
 		if unquoted, err := strconv.Unquote(s); err == nil {

@@ -21,8 +21,10 @@ type split struct {
 }
 
 func parseSplit(group, shard string) (s split, err error) {
-	if s.byDir = group == "dir"; !s.byDir && group != "" {
-		if s.size, err = strconv.Atoi(group); err != nil || s.size < 1 {
+	s.byDir = group == "dir"
+	if !s.byDir && group != "" {
+		s.size, err = strconv.Atoi(group)
+		if err != nil || s.size < 1 {
 			return s, fmt.Errorf("--group %q: give dir, or a number of files from 1", group)
 		}
 	}
@@ -40,7 +42,8 @@ func parseSplit(group, shard string) (s split, err error) {
 // apply groups and shards so that a new file never moves another to a different shard.
 func (s split) apply(items []batch.Item, words []string) (_ []batch.Item, err error) {
 	if s.byDir || s.size > 0 {
-		if items, err = plainFiles(items, words); err != nil {
+		items, err = plainFiles(items, words)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +77,7 @@ func plainFiles(items []batch.Item, words []string) ([]batch.Item, error) {
 	for _, item := range items {
 		if len(item.Paths) == 0 {
 			return nil, fmt.Errorf("--group joins files, but %q is not a file of the project; remove it from the list, or drop --group",
-				text.Clip(item.Name, 80))
+				text.Clip(item.Name, maxShownName))
 		}
 		for _, word := range words {
 			if _, ok := item.Values[word]; ok && word != "item" {
@@ -95,7 +98,8 @@ func groupByDir(files []batch.Item) []batch.Item {
 	for _, file := range files {
 		dir := path.Dir(file.Name)
 		if _, ok := at[dir]; !ok {
-			at[dir], groups = len(groups), append(groups, batch.Item{Name: dir})
+			at[dir] = len(groups)
+			groups = append(groups, batch.Item{Name: dir})
 		}
 		groups[at[dir]].Paths = append(groups[at[dir]].Paths, file.Name)
 	}

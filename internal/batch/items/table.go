@@ -16,8 +16,9 @@ import (
 
 // A record is a row of a table that is not blank, with its cells trimmed.
 type record struct {
-	cells       []string
-	line, start int
+	cells []string
+	line  int
+	start int // its offset in the list
 }
 
 // width counts the cells up to the last that holds anything.
@@ -31,8 +32,10 @@ func (r record) width() int {
 
 func newCSV(s string, comma rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(s))
+	r.Comma = comma
+	r.FieldsPerRecord = -1 // any number
 	// Trimming would swallow the empty cells between tabs.
-	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = comma, -1, comma != '\t'
+	r.TrimLeadingSpace = comma != '\t'
 	return r
 }
 
@@ -40,7 +43,9 @@ func newCSV(s string, comma rune) *csv.Reader {
 func records(s string, start int, comma rune) iter.Seq2[record, error] {
 	return func(yield func(record, error) bool) {
 		r := newCSV(s[start:], comma)
-		for line, counted := 1, 0; ; {
+		line := 1
+		counted := 0 // the offset up to which lines have been counted
+		for {
 			from := start + int(r.InputOffset())
 			cells, err := r.Read()
 			if errors.Is(err, io.EOF) {
@@ -49,16 +54,22 @@ func records(s string, start int, comma rune) iter.Seq2[record, error] {
 			to := start + int(r.InputOffset())
 			raw := strings.TrimLeft(s[from:to], "\n")
 			from = to - len(raw)
-			line, counted = line+strings.Count(s[counted:from], "\n"), from
+			line += strings.Count(s[counted:from], "\n")
+			counted = from
 			if err != nil {
-				if cells, err = looseRow(strings.TrimSuffix(raw, "\n"), comma); err != nil {
-					err = fmt.Errorf(`line %d has a quote that does not close its cell; put the whole cell in quotes, and write a quote inside it as ""`, line)
-				}
+				cells, err = looseRow(strings.TrimSuffix(raw, "\n"), comma)
+			}
+			if err != nil {
+				err = fmt.Errorf(`line %d has a quote that does not close its cell; put the whole cell in quotes, and write a quote inside it as ""`, line)
 			}
 			for i := range cells {
 				cells[i] = trim(cells[i])
 			}
-			if row := (record{cells, line, from}); (err != nil || row.width() > 0) && !yield(row, err) {
+			row := record{cells: cells, line: line, start: from}
+			if err == nil && row.width() == 0 {
+				continue
+			}
+			if !yield(row, err) {
 				return
 			}
 		}
@@ -74,6 +85,7 @@ func looseRow(raw string, comma rune) ([]string, error) {
 	cells, err := newCSV(tight, comma).Read()
 	switch {
 	case err == nil || strings.Contains(raw, "\n"):
+		return cells, err
 	case errors.Is(err, csv.ErrBareQuote):
 		r := newCSV(raw, comma)
 		r.LazyQuotes = true
@@ -89,7 +101,7 @@ func (c *collector) readTable(s string, t table) error {
 	if err != nil {
 		return err
 	}
-	var short []string
+	var short []string // the line numbers of rows that lack cells
 	for r, err := range records(s, t.header.start, t.comma) {
 		switch {
 		case err != nil:
@@ -139,12 +151,14 @@ func (c *collector) columns(t table) (columns []string, key int, err error) {
 	seen := map[string]bool{}
 	for i, cell := range cells {
 		if name := fold(cell); !seen[name] || name == "" {
-			seen[name], columns[i] = true, text.OneLine(cell)
+			seen[name] = true
+			columns[i] = text.OneLine(cell)
 		} else if c.uses(cell) || slices.Contains(nameColumns, name) {
 			return nil, 0, fmt.Errorf("line %d has two columns named %q; rename one", t.header.line, cell)
 		}
 	}
-	if key = nameColumn(columns); key < 0 {
+	key = nameColumn(columns)
+	if key < 0 {
 		key = slices.IndexFunc(columns, func(column string) bool { return column != "" })
 	}
 	if t.known == 0 || t.titled {

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// nameColumns name an item, in order of preference.
+// nameColumns are the columns that can give an item its name, in order of preference.
 var nameColumns = []string{"item", "file", "path", "filepath", "filename"}
 
 var braced = regexp.MustCompile(`\$?\{[ \pL\pN_-]{1,64}\}`)
@@ -21,7 +21,9 @@ func templateWords(templates []string) []string {
 	var words []string
 	for _, template := range templates {
 		for _, match := range braced.FindAllString(template, -1) {
-			if word := match[1 : len(match)-1]; match[0] != '$' && fold(word) != "" {
+			isVariable := match[0] == '$'
+			word := match[1 : len(match)-1]
+			if !isVariable && fold(word) != "" {
 				words = append(words, word)
 			}
 		}
@@ -46,8 +48,8 @@ func (l *loader) uses(column string) bool {
 	return slices.ContainsFunc(l.words, func(word string) bool { return fold(word) == column })
 }
 
-// noteSlips names the words in braces that are close to a placeholder of item, but are none.
-func (l *loader) noteSlips(item batch.Item) {
+// noteTypos names the words in braces that are close to a placeholder of item, but are none.
+func (l *loader) noteTypos(item batch.Item) {
 	names := slices.Sorted(maps.Keys(item.Placeholders()))
 	for _, word := range l.words {
 		if slices.Contains(names, word) {

@@ -38,14 +38,17 @@ func RemoveAll(path string) error {
 }
 
 // Unprotect makes a tree deletable and returns its size. It follows no links.
-// Whatever fails here, the deletion reports.
+// It reports no errors, since the deletion that follows will.
 func Unprotect(path string) (bytes int64) {
 	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return nil
 		}
-		switch info, err := entry.Info(); {
-		case err != nil:
+		info, err := entry.Info()
+		if err != nil {
+			return nil
+		}
+		switch {
 		case info.IsDir() && info.Mode()&0o700 != 0o700:
 			_ = os.Chmod(path, 0o700)
 		case info.Mode().IsRegular():

@@ -17,21 +17,22 @@ func Hunks(a, b []string) []Hunk {
 	x, xAt := shared(a, b)
 	y, yAt := shared(b, a)
 	var hunks []Hunk
-	i, j := 0, 0
-	upTo := func(endA, endB int) {
+	i, j := 0, 0 // the lines after the last match
+	addUpTo := func(endA, endB int) {
 		if i < endA || j < endB {
-			hunks = append(hunks, Hunk{i, endA, j, endB})
+			hunks = append(hunks, Hunk{Start: i, End: endA, ReplStart: j, ReplEnd: endB})
 		}
 		i, j = endA+1, endB+1
 	}
-	for from := (point{}); from.x < len(x) && from.y < len(y); {
+	var from point
+	for from.x < len(x) && from.y < len(y) {
 		matches, end := search(x[from.x:], y[from.y:])
 		for _, m := range matches {
-			upTo(xAt[from.x+m.x], yAt[from.y+m.y])
+			addUpTo(xAt[from.x+m.x], yAt[from.y+m.y])
 		}
-		from = point{from.x + end.x, from.y + end.y}
+		from = point{x: from.x + end.x, y: from.y + end.y}
 	}
-	upTo(len(a), len(b))
+	addUpTo(len(a), len(b))
 	return hunks
 }
 
@@ -43,54 +44,70 @@ func shared(a, b []string) (lines []string, at []int) {
 	}
 	for i, line := range a {
 		if inB[line] {
-			lines, at = append(lines, line), append(at, i)
+			lines = append(lines, line)
+			at = append(at, i)
 		}
 	}
 	return lines, at
 }
 
+// A point is an index into each of the two lists.
 type point struct{ x, y int }
 
-// search is Myers's algorithm. It returns the matching lines on the way to the end,
-// or to the furthest point within the lookahead.
-func search(a, b []string) (matches []point, end point) {
-	// reach[d][i] is the furthest x on the diagonal x-y = 2i-d, after d differences.
-	var reach [][]int
-	// entry returns the x at which a path steps onto that diagonal, and the i that it came from.
-	entry := func(d, i int) (x, from int) {
-		switch {
-		case d == 0:
-			return 0, 0
-		case i == 0 || i < d && reach[d-1][i-1] < reach[d-1][i]:
-			return reach[d-1][i], i
-		}
-		return reach[d-1][i-1] + 1, i - 1
+// A trace records a search: trace[d][i] is the furthest x on the diagonal x-y = 2i-d, after d differences.
+type trace [][]int
+
+// entry returns the x at which a path steps onto that diagonal, and the i that it came from.
+func (t trace) entry(d, i int) (x, from int) {
+	switch {
+	case d == 0:
+		return 0, 0
+	case i == 0 || i < d && t[d-1][i-1] < t[d-1][i]:
+		return t[d-1][i], i
 	}
-	best := 0
-	for d, done := 0, false; !done && d <= lookahead; d++ {
-		row := make([]int, d+1)
-		end = point{-1, -1}
-		for i := range row {
-			x, _ := entry(d, i)
-			y := x - (2*i - d)
-			for x < len(a) && y < len(b) && a[x] == b[y] {
-				x, y = x+1, y+1
-			}
-			row[i] = x
-			done = done || x >= len(a) && y >= len(b)
-			if x, y = min(x, len(a)), min(y, len(b)); x+y > end.x+end.y {
-				best, end = i, point{x, y}
-			}
-		}
-		reach = append(reach, row)
-	}
-	for d, i := len(reach)-1, best; d >= 0; d-- {
-		start, from := entry(d, i)
-		for x := reach[d][i] - 1; x >= start; x-- {
-			matches = append(matches, point{x, x - (2*i - d)})
+	return t[d-1][i-1] + 1, i - 1
+}
+
+// matches returns the matching lines on the path that ends at place i of the last row.
+func (t trace) matches(i int) []point {
+	var matches []point
+	for d := len(t) - 1; d >= 0; d-- {
+		start, from := t.entry(d, i)
+		for x := t[d][i] - 1; x >= start; x-- {
+			matches = append(matches, point{x: x, y: x - (2*i - d)})
 		}
 		i = from
 	}
 	slices.Reverse(matches)
-	return matches, end
+	return matches
+}
+
+// search is Myers's algorithm. It returns the matching lines on the way to the end,
+// or to the furthest point within the lookahead.
+func search(a, b []string) (matches []point, end point) {
+	var t trace
+	best := 0
+	for d := 0; d <= lookahead; d++ {
+		row := make([]int, d+1)
+		end = point{x: -1, y: -1}
+		for i := range row {
+			x, _ := t.entry(d, i)
+			y := x - (2*i - d)
+			for x < len(a) && y < len(b) && a[x] == b[y] {
+				x++
+				y++
+			}
+			row[i] = x
+			reached := point{x: min(x, len(a)), y: min(y, len(b))}
+			if reached.x+reached.y > end.x+end.y {
+				best = i
+				end = reached
+			}
+		}
+		t = append(t, row)
+		if end.x == len(a) && end.y == len(b) {
+			break
+		}
+	}
+	return t.matches(best), end
 }

@@ -57,13 +57,17 @@ func (w *writer) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// safeEnd returns the last place in what is held that lies inside no secret, whole or begun.
+// safeEnd returns how much of the held text can be written without cutting through a secret,
+// or through what may be the start of one.
 func (w *writer) safeEnd() int {
 	cut := len(w.held)
-	for start := len(w.held) - 1; start >= 0 && start > cut-len(w.secrets[0]); start-- {
+	longest := len(w.secrets[0])
+	for start := len(w.held) - 1; start >= 0 && start > cut-longest; start-- {
 		rest := w.held[start:]
 		for _, secret := range w.secrets {
-			if n := min(len(rest), len(secret)); start+len(secret) > cut && bytes.Equal(rest[:n], []byte(secret[:n])) {
+			n := min(len(rest), len(secret))
+			crossesCut := start+len(secret) > cut
+			if crossesCut && bytes.Equal(rest[:n], []byte(secret[:n])) {
 				cut = start
 			}
 		}

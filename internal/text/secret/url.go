@@ -22,9 +22,10 @@ func InURL(address string) (secrets []string) {
 			secrets = append(secrets, plain)
 		}
 	}
-	user, password, _ := strings.Cut(m[1], ":")
+	userInfo, query := m[1], m[2]
+	user, password, _ := strings.Cut(userInfo, ":")
 	add(cmp.Or(password, user), url.PathUnescape)
-	for pair := range strings.SplitSeq(m[2], "&") {
+	for pair := range strings.SplitSeq(query, "&") {
 		if name, value, ok := strings.Cut(pair, "="); ok && !strings.Contains(name, "version") {
 			add(value, url.QueryUnescape)
 		}
@@ -32,7 +33,7 @@ func InURL(address string) (secrets []string) {
 	return secrets
 }
 
-// CleanURL returns address without those parts.
+// CleanURL returns address with its user, password and query hidden.
 func CleanURL(address string) string {
 	u, err := url.Parse(address)
 	if err != nil {

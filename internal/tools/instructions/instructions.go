@@ -35,7 +35,8 @@ func Load(dir string) (string, []string) {
 	for _, folder := range slices.Backward(folders) {
 		parts = append(parts, l.folder(folder)...)
 	}
-	return l.join(parts), l.notices
+	all := l.join(parts)
+	return all, l.notices
 }
 
 // Nested hands out the instructions of a project's subfolders, each once.
@@ -57,15 +58,19 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 	var parts []string
 	folder := ""
 	for name := range strings.SplitSeq(filepath.ToSlash(rel), "/") {
-		if folder = filepath.Join(folder, name); n.visited[folder] || folder == "." {
+		folder = filepath.Join(folder, name)
+		if n.visited[folder] || folder == "." {
 			continue
 		}
 		if info, err := os.Stat(filepath.Join(root, folder)); err != nil || !info.IsDir() {
 			break
 		}
-		n.visited[folder], l.seen = true, map[string]bool{}
-		if own := l.join(l.folder(filepath.Join(root, folder))); own != "" {
-			parts = append(parts, fmt.Sprintf("# Instructions for the folder %s (they win over those of the folders above it)\n%s", filepath.ToSlash(folder), own))
+		n.visited[folder] = true
+		l.seen = map[string]bool{}
+		own := l.join(l.folder(filepath.Join(root, folder)))
+		if own != "" {
+			heading := fmt.Sprintf("# Instructions for the folder %s (they win over those of the folders above it)", filepath.ToSlash(folder))
+			parts = append(parts, heading+"\n"+own)
 		}
 	}
 	return strings.Join(parts, "\n\n"), l.notices
@@ -77,6 +82,7 @@ type loader struct {
 	notices []string
 }
 
+// folder returns the texts of the instruction files in dir, with "" for one that is missing.
 func (l *loader) folder(dir string) []string {
 	agents := l.file(filepath.Join(dir, "AGENTS.override.md"), 0)
 	if agents == "" {
@@ -102,14 +108,17 @@ func (l *loader) file(path string, hops int) string {
 		}
 		return ""
 	}
-	if source = strings.TrimSpace(source); l.seen[source] {
+	source = strings.TrimSpace(source)
+	if l.seen[source] {
 		return ""
 	}
 	l.seen[source] = true
 	lines := strings.Split(source, "\n")
 	fenced := false
 	for i, line := range lines {
-		fenced = fenced != strings.HasPrefix(strings.TrimSpace(line), "```")
+		if strings.HasPrefix(strings.TrimSpace(line), "```") {
+			fenced = !fenced
+		}
 		if m := importLine.FindStringSubmatch(line); m != nil && !fenced && hops < maxHops {
 			target := filepath.Join(filepath.Dir(path), m[1])
 			if _, err := os.Lstat(target); err == nil {
