@@ -1,6 +1,13 @@
 package changeset
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrPending is how [Slot.Submit] says that the verdict will come from another process. The task is paused,
+// without failing or stopping any other. It makes the same submission again when the run is resumed.
+var ErrPending = errors.New("a change is waiting for its verdict")
 
 // Workspace gives agents a place to work, and measures and verifies what they change.
 // It is safe for concurrent use. Its errors end the run.
@@ -35,7 +42,7 @@ type Claim struct {
 // Slot is one task's place in a [Workspace]. Dir, Track and TrackAll may be called
 // concurrently while it is open; the other methods may not.
 type Slot interface {
-	// Open waits until the agent may work. It is called before each stretch of work.
+	// Open waits until the agent may work. It is called at the start, and again after each Submit.
 	Open(ctx context.Context) error
 	// Dir returns the folder that holds the project for this agent now.
 	Dir() string
@@ -46,7 +53,7 @@ type Slot interface {
 	TrackAll()
 	// Nested returns the workspace of an open writer's own workers, whose changes become part of its change.
 	Nested() Workspace
-	// Submit hands in a writer's change.
+	// Submit hands in a writer's change, and waits for the verdict or returns [ErrPending].
 	Submit(ctx context.Context, s Submission) (Landing, error)
 	// Try lets run work on the open slot's files, and then takes back what it changed, where the workspace can.
 	Try(ctx context.Context, run func(dir string) error) error

@@ -58,6 +58,8 @@ func (r *run) judge(ctx context.Context, top Report, err error) (Status, string)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return StatusInterrupted, "the run was interrupted"
+	case errors.Is(err, changeset.ErrPending):
+		return StatusInterrupted, err.Error()
 	case err != nil:
 		return StatusFailed, err.Error()
 	case !top.ok():

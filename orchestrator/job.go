@@ -237,7 +237,7 @@ func (j *job) pause(report Report, err error) error {
 	report.Reason = ""
 	// The failure is the agent's own if it met it first. The top agent answers for that of any worker.
 	ownFailure := r.ctx.Err() == nil || top && endsRun(err)
-	if ownFailure && !isLimit(err) {
+	if ownFailure && !onlyPauses(err) {
 		report.Status = workers.Failed
 		report.Reason = r.Redact(err.Error())
 		r.halt(err)

@@ -26,7 +26,12 @@ func endsRun(err error) bool {
 		return modelErr.Fatal()
 	}
 	_, fatal := errors.AsType[fatalError](err)
-	return fatal || isLimit(err) || errors.Is(err, syscall.ENOSPC)
+	return fatal || onlyPauses(err) || errors.Is(err, syscall.ENOSPC)
+}
+
+// onlyPauses reports whether err is no failure: its task waits for a resume, and the others go on as far as they can.
+func onlyPauses(err error) bool {
+	return isLimit(err) || errors.Is(err, changeset.ErrPending)
 }
 
 type run struct {

@@ -83,7 +83,7 @@ func (s *scheduler) start(ctx context.Context, tasks []*dispatch) {
 		s.group.Go(func() error {
 			defer close(d.ended)
 			d.err = s.carryOut(ctx, d)
-			if !endsRun(d.err) || isLimit(d.err) { // at a limit, the others go on until they meet it too
+			if !endsRun(d.err) || onlyPauses(d.err) {
 				return nil
 			}
 			s.run.halt(d.err)
@@ -98,7 +98,7 @@ func (s *scheduler) wait(tasks []*dispatch) error {
 	var err error
 	for _, d := range tasks {
 		<-d.ended
-		if d.err != nil && (err == nil || isLimit(err) && !isLimit(d.err)) {
+		if d.err != nil && (err == nil || onlyPauses(err) && !onlyPauses(d.err)) {
 			err = d.err
 		}
 	}

@@ -20,7 +20,8 @@ func (e edits) add(later edits) edits {
 		if first, ok := e[path]; ok {
 			next.before = first.before
 		}
-		if e[path] = next; next.before.equal(next.after) {
+		e[path] = next
+		if next.before.equal(next.after) {
 			delete(e, path)
 		}
 	}
@@ -40,12 +41,20 @@ func (t *tree) describe(e edits) []changeset.FileChange {
 		}
 		before, beforeOK := t.text(e[path].before)
 		after, afterOK := t.text(e[path].after)
-		if file.Uncounted = !beforeOK || !afterOK; !file.Uncounted {
-			for _, h := range linediff.Hunks(slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))) {
-				file.Added, file.Removed = file.Added+h.ReplEnd-h.ReplStart, file.Removed+h.End-h.Start
-			}
+		if beforeOK && afterOK {
+			file.Added, file.Removed = countLines(before, after)
+		} else {
+			file.Uncounted = true
 		}
 		files = append(files, file)
 	}
 	return files
+}
+
+func countLines(before, after string) (added, removed int) {
+	for _, h := range linediff.Hunks(slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))) {
+		added += h.ReplEnd - h.ReplStart
+		removed += h.End - h.Start
+	}
+	return added, removed
 }

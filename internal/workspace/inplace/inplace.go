@@ -89,7 +89,8 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	}
 	landing := changeset.Landing{Verify: w.last.Verdict}
 	if !w.reported && !w.told {
-		w.told, landing.Feedback = w.last.Failed(), w.last.Failure
+		w.told = w.last.Failed()
+		landing.Feedback = w.last.Failure
 	}
 	return landing, nil
 }
@@ -101,7 +102,8 @@ func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Deliver
 	if err := w.restore(); err != nil {
 		return d, err
 	}
-	if d.Files = w.tree.describe(w.total); w.ended != nil {
+	d.Files = w.tree.describe(w.total)
+	if w.ended != nil {
 		d.Files = w.ended.Files
 	}
 	if len(d.Files) > 0 {
@@ -113,7 +115,7 @@ func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Deliver
 	return d, err
 }
 
-// refresh is verify after a look for changes that no writer made, such as the user's.
+// refresh is verify after a scan for changes that no writer made, such as the user's.
 func (w *Workspace) refresh(ctx context.Context) error {
 	if w.used && w.verifier.Command != "" {
 		if err := w.measure(ctx, entry{}); err != nil {
@@ -129,23 +131,28 @@ func (w *Workspace) verify(ctx context.Context) error {
 		return nil
 	}
 	result, err := w.verifier.Run(ctx, w.tree.dir)
-	switch e := (entry{Verdict: result.Verdict, Failure: result.Failure}); {
-	case err != nil:
-	case w.used && w.verifier.Command != "":
-		err = w.measure(ctx, e) // what the command left behind is nobody's change
-	default:
-		w.last = result
+	if err != nil {
+		return err
 	}
-	w.stale = err != nil
-	return err
+	if w.used && w.verifier.Command != "" {
+		// What the command left behind is charged to nobody.
+		if err := w.measure(ctx, entry{Verdict: result.Verdict, Failure: result.Failure}); err != nil {
+			return err
+		}
+	}
+	w.last = result
+	w.stale = false
+	return nil
 }
 
-// measure commits e with the changes since the last look.
-func (l *ledger) measure(ctx context.Context, e entry) (err error) {
-	if e.Files, err = l.tree.scan(ctx); err != nil {
+// measure commits e with the changes since the last scan.
+func (l *ledger) measure(ctx context.Context, e entry) error {
+	files, err := l.tree.scan(ctx)
+	if err != nil {
 		return fmt.Errorf("measure the changes in %s: %w", l.tree.dir, err)
 	}
-	if len(e.Files) == 0 {
+	e.Files = files
+	if len(files) == 0 {
 		e.Charged = nil
 	}
 	return l.commit(e)

@@ -60,11 +60,11 @@ type task struct {
 type entry struct {
 	// Version is on the first line.
 	Version int `json:"version,omitempty"`
-	// Files have changed, and Charged are the agents that answer for that. Watched are files newly looked at.
-	Files   []sighting `json:"files,omitempty"`
-	Charged []string   `json:"charged,omitempty"`
-	Watched []sighting `json:"watched,omitempty"`
-	// Working, if set, are the agents that answer for what changes next, innermost first.
+	// Files have changed, and Charged are the agents whose edits those are. Watched are files that scans include from now on.
+	Files   []fileState `json:"files,omitempty"`
+	Charged []string    `json:"charged,omitempty"`
+	Watched []fileState `json:"watched,omitempty"`
+	// Working, if set, are the agents to charge with what changes next, innermost first.
 	Working *[]string `json:"working,omitempty"`
 
 	// Task is Agent's new state. Begins gives it no edits but those that its Retries left.
@@ -91,22 +91,22 @@ type ending struct {
 	Verify changeset.Verdict      `json:"verify,omitempty"`
 }
 
-// sighting is a file as it was found.
-type sighting struct {
+// fileState is the version of a file that a scan found.
+type fileState struct {
 	// Raw stands for a Path that is not UTF-8, which JSON would mangle.
 	Path string   `json:"path,omitempty"`
 	Raw  []byte   `json:"raw,omitempty"`
 	Is   *version `json:"is,omitempty"`
 }
 
-func sight(path string, v *version) sighting {
+func newFileState(path string, v *version) fileState {
 	if !utf8.ValidString(path) {
-		return sighting{Raw: []byte(path), Is: v}
+		return fileState{Raw: []byte(path), Is: v}
 	}
-	return sighting{Path: path, Is: v}
+	return fileState{Path: path, Is: v}
 }
 
-func (s sighting) path() string { return cmp.Or(s.Path, string(s.Raw)) }
+func (s fileState) path() string { return cmp.Or(s.Path, string(s.Raw)) }
 
 func newLedger(t *tree) *ledger {
 	l := &ledger{tree: t, tasks: map[string]task{}, total: edits{}, failed: map[string]edits{}, stale: true}
@@ -139,13 +139,16 @@ func (l *ledger) interrupted(agent string) bool {
 	return false
 }
 
-// apply takes the step e. The caller holds mu.
+// apply folds e into the ledger. The caller holds mu.
 func (l *ledger) apply(e entry) {
 	if e.Reported {
-		l.told, l.reported = false, true
+		l.told = false
+		l.reported = true
 	}
 	if len(e.Files) > 0 || e.Acted {
-		l.stale, l.told, l.reported = true, false, false
+		l.stale = true
+		l.told = false
+		l.reported = false
 	}
 	l.applyFiles(e)
 	if e.Working != nil {
@@ -171,7 +174,7 @@ func (l *ledger) applyFiles(e entry) {
 	}
 	found := edits{}
 	for _, s := range e.Files {
-		found[s.path()] = edit{l.tree.files[s.path()], s.Is}
+		found[s.path()] = edit{before: l.tree.files[s.path()], after: s.Is}
 		l.tree.files[s.path()] = s.Is
 	}
 	if len(e.Charged) > 0 {
@@ -179,7 +182,8 @@ func (l *ledger) applyFiles(e entry) {
 	}
 	for _, agent := range e.Charged {
 		if t, ok := l.tasks[agent]; ok {
-			t.Touched, t.edits = true, t.edits.add(found)
+			t.Touched = true
+			t.edits = t.edits.add(found)
 			l.tasks[agent] = t
 		}
 	}
@@ -187,14 +191,16 @@ func (l *ledger) applyFiles(e entry) {
 
 func (l *ledger) applyTask(e entry) {
 	t := *e.Task
-	if t.edits = l.tasks[e.Agent].edits; e.Begins || t.edits == nil {
+	t.edits = l.tasks[e.Agent].edits
+	if e.Begins || t.edits == nil {
 		t.edits = edits{}
 	}
 	for _, agent := range e.Retries {
 		t.edits.add(l.failed[agent])
 		delete(l.failed, agent)
 	}
-	if l.tasks[e.Agent] = t; e.Failed {
+	l.tasks[e.Agent] = t
+	if e.Failed {
 		l.failed[e.Agent] = maps.Clone(t.edits)
 	}
 	if e.Held {

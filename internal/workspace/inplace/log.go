@@ -26,10 +26,12 @@ func (l *ledger) reopen() error {
 	data, err := os.ReadFile(l.logPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if err := l.replay(data[:bytes.LastIndexByte(data, '\n')+1]); err != nil { // without a torn last line
+	wholeLines := data[:bytes.LastIndexByte(data, '\n')+1] // a crash may have torn the last one
+	if err := l.replay(wholeLines); err != nil {
 		return err
 	}
 	if l.ended != nil && l.followUp {
@@ -50,22 +52,24 @@ func (l *ledger) replay(data []byte) error {
 	defer l.mu.Unlock()
 	n := 0
 	for line := range bytes.Lines(data) {
+		n++
 		var e entry
 		err := json.Unmarshal(line, &e)
-		if n++; e.Version > logVersion {
+		if e.Version > logVersion {
 			return fmt.Errorf("%s was written by a newer muster; upgrade to use it", l.logPath())
 		}
 		if err != nil {
 			return fmt.Errorf("%s is damaged in line %d: %w", l.logPath(), n, err)
 		}
 		l.apply(e)
-		l.ended, l.used = e.Ended, e.Ended == nil
+		l.ended = e.Ended
+		l.used = e.Ended == nil
 	}
 	l.logged = int64(len(data))
 	return nil
 }
 
-// commit takes the step e once it is in the log. An empty one is left out.
+// commit writes e to the log, and then applies it. An empty entry is left out.
 func (l *ledger) commit(e entry) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,14 +88,16 @@ func (l *ledger) commit(e entry) error {
 	return nil
 }
 
-func (l *ledger) append(line []byte) (err error) {
+func (l *ledger) append(line []byte) error {
 	if l.log == nil {
 		if err := os.MkdirAll(l.tree.spoolDir, 0o700); err != nil {
 			return err
 		}
-		if l.log, err = os.OpenFile(l.logPath(), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+		file, err := os.OpenFile(l.logPath(), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
 			return err
 		}
+		l.log = file
 	}
 	// This overwrites a torn line. What is left of that has no newline, so it is never read.
 	if _, err := l.log.WriteAt(line, l.logged); err != nil {
@@ -118,6 +124,8 @@ func (l *ledger) end(e ending) error {
 // Close lets go of the workspace's files, and leaves them for a resumed run. Finish does that too.
 func (l *ledger) Close() {
 	// Both may be nil, and every write to them has been checked.
-	_, _ = l.log.Close(), l.tree.spool.Close()
-	l.log, l.tree.spool = nil, nil
+	_ = l.log.Close()
+	_ = l.tree.spool.Close()
+	l.log = nil
+	l.tree.spool = nil
 }

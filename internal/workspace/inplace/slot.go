@@ -2,7 +2,6 @@ package inplace
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,7 +17,7 @@ type slot struct {
 	hasTurn, open bool
 }
 
-// chain lists those who answer for this writer's edits.
+// chain lists the agents to whom this writer's edits are charged: itself, and then its owners.
 func (s *slot) chain() []string { return append([]string{s.claim.Agent}, s.w.owners...) }
 
 func (s *slot) Dir() string { return s.w.tree.dir }
@@ -57,26 +56,45 @@ func (s *slot) Open(ctx context.Context) error {
 		}
 		s.hasTurn = true
 	}
-	w.used, w.ended = true, nil
+	w.used = true
+	w.ended = nil
+
 	// What changed until now is the owner's work, or the user's.
 	e := entry{Agent: s.claim.Agent, Charged: w.owners, Working: new(s.chain()), Reported: w.told}
 	t, known := w.task(s.claim.Agent)
-	if !s.open && (!known || !s.claim.Resumed) {
-		// Blame needs to know how the tree stood. A partial change is known to fail, and a retry gets no excuse.
-		if w.verifier.Each() && !w.interrupted(s.claim.Agent) && len(w.held) == 0 && len(s.claim.Retries) == 0 {
-			if err := w.refresh(ctx); err != nil {
-				return err
-			}
+	continues := s.open || known && s.claim.Resumed
+	if !continues {
+		failing, err := s.failingBefore(ctx)
+		if err != nil {
+			return err
 		}
-		t = task{Lenient: w.last.Failed() && len(s.claim.Retries) == 0}
-		e.Begins, e.Retries = true, s.claim.Retries
+		t = task{Lenient: failing}
+		e.Begins = true
+		e.Retries = s.claim.Retries
 	}
-	t.Busy, e.Task = true, &t
+	t.Busy = true
+	e.Task = &t
 	if err := w.measure(ctx, e); err != nil {
 		return err
 	}
 	s.open = true
 	return nil
+}
+
+// failingBefore reports whether a new task finds the tree failing, and so cannot be blamed for that.
+func (s *slot) failingBefore(ctx context.Context) (bool, error) {
+	w := s.w
+	if len(s.claim.Retries) > 0 { // the failure may be that of the edits which it takes over
+		return false, nil
+	}
+	// A tree with a partial change is known to fail, so verifying it would tell nothing.
+	partial := w.interrupted(s.claim.Agent) || len(w.held) > 0
+	if w.verifier.Each() && !partial {
+		if err := w.refresh(ctx); err != nil {
+			return false, err
+		}
+	}
+	return w.last.Failed(), nil
 }
 
 func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
@@ -90,81 +108,18 @@ func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 	return s.w.tree.describe(t.edits), nil
 }
 
-// stop takes a last look for the writer, so that later changes are not its own.
-// Even an interrupted run must say what it changed.
+// stop measures the writer's edits a last time, so that later changes are not charged to it.
+// It takes no context, since even an interrupted run must say what it changed.
 func (s *slot) stop() error {
-	if err := s.w.restore(); err != nil || !s.open || !s.w.isWorking(s.claim.Agent) {
-		return err
-	}
-	return s.w.measure(context.Background(), entry{Charged: s.chain(), Working: new(append([]string{}, s.w.owners...))})
-}
-
-func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
 	w := s.w
-	if err := s.stop(); err != nil {
-		return changeset.Landing{}, err
-	}
-	t, _ := w.task(s.claim.Agent)
-	e := entry{Agent: s.claim.Agent, Task: &t}
-	if sub.Seq > 0 && sub.Seq == t.Seq {
-		t.Busy = t.Answer.Outcome == changeset.Returned
-		return t.Answer, w.commit(e)
-	}
-	// It may have acted on ignored files, which verification sees and a scan does not.
-	if err := w.commit(entry{Acted: sub.Acted}); err != nil {
-		return changeset.Landing{}, err
-	}
-	t.Touched = t.Touched || sub.Acted
-	landing := changeset.Landing{Outcome: changeset.Landed, Files: w.tree.describe(t.edits), Verify: changeset.VerifyNone}
-	switch {
-	case len(t.edits) == 0:
-		landing.Outcome = changeset.Empty
-	case sub.Intent == changeset.Shelve:
-		landing.Outcome = changeset.Shelved
-	case sub.Intent == changeset.Hold:
-		landing.Outcome, e.Held = changeset.Held, len(w.owners) == 0 // only the outermost changes are verified
-	case !w.verifier.Each():
-	case w.interrupted(s.claim.Agent) || slices.ContainsFunc(w.held, func(id string) bool { return !slices.Contains(sub.With, id) }):
-		landing.Note = "it is verified later, because the project holds another task's partial change"
-	default:
-		if err := s.judge(ctx, &t, sub.Final, &landing); err != nil {
-			return landing, err
-		}
-	}
-	switch landing.Outcome {
-	case changeset.Landed:
-		e.Released = sub.With
-	case changeset.Shelved, changeset.Rejected:
-		landing.Note, e.Failed = leftInPlace, true
-	}
-	t.Seq, t.Answer, t.Busy = sub.Seq, landing, landing.Outcome == changeset.Returned
-	return landing, w.commit(e)
-}
-
-// judge verifies the change. One that fails goes back while its author still tries;
-// after that it is blamed only if the tree passed without it.
-func (s *slot) judge(ctx context.Context, t *task, final bool, landing *changeset.Landing) error {
-	if err := s.w.verify(ctx); err != nil {
+	if err := w.restore(); err != nil {
 		return err
 	}
-	landing.Verify = s.w.last.Verdict
-	if !s.w.last.Failed() {
+	if !s.open || !w.isWorking(s.claim.Agent) {
 		return nil
 	}
-	gaveUp := final || t.Returned && !t.Touched
-	t.Returned, t.Touched = true, false
-	switch {
-	case gaveUp && t.Lenient:
-		landing.Note = "verification was failing before this change too"
-	case gaveUp:
-		landing.Outcome, landing.Feedback = changeset.Rejected, s.w.last.Failure
-	case t.Lenient:
-		landing.Outcome = changeset.Returned
-		landing.Feedback = s.w.last.Failure + "\nIt was failing before your change too. Leave alone the failures that are no part of your task."
-	default:
-		landing.Outcome, landing.Feedback = changeset.Returned, s.w.last.Failure
-	}
-	return nil
+	owners := append([]string{}, w.owners...) // never nil, which the log would read as no change
+	return w.measure(context.Background(), entry{Charged: s.chain(), Working: &owners})
 }
 
 func (s *slot) Pause() (changeset.Landing, error) {
@@ -177,7 +132,12 @@ func (s *slot) Pause() (changeset.Landing, error) {
 	if !t.Busy || len(t.edits) == 0 {
 		return changeset.Landing{}, err
 	}
-	return changeset.Landing{Outcome: changeset.Shelved, Files: s.w.tree.describe(t.edits), Verify: changeset.VerifyNone, Note: leftInPlace}, err
+	return changeset.Landing{
+		Outcome: changeset.Shelved,
+		Files:   s.w.tree.describe(t.edits),
+		Verify:  changeset.VerifyNone,
+		Note:    leftInPlace,
+	}, err
 }
 
 func (s *slot) Close() error {
@@ -185,16 +145,20 @@ func (s *slot) Close() error {
 		return nil
 	}
 	defer s.yield()
-	err := s.stop()
-	if _, known := s.w.task(s.claim.Agent); err != nil || !known {
+	if err := s.stop(); err != nil {
 		return err
+	}
+	if _, known := s.w.task(s.claim.Agent); !known {
+		return nil
 	}
 	return s.w.commit(entry{Agent: s.claim.Agent, Closed: true})
 }
 
+// yield lets the next writer have the turn.
 func (s *slot) yield() {
 	if s.hasTurn {
-		s.hasTurn, s.open = false, false
+		s.hasTurn = false
+		s.open = false
 		s.w.turn.Release(1)
 	}
 }

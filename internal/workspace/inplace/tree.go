@@ -24,7 +24,7 @@ const (
 	readers = 8
 )
 
-// tree finds what changed in a folder between two looks, with or without git.
+// tree finds what changed in a folder between two scans, with or without git.
 type tree struct {
 	dir, spoolDir string
 	// copied says that the folder is made anew for each process, so that file times do not carry over.
@@ -41,27 +41,51 @@ type tree struct {
 
 // scan returns the files that differ from t.files, which it leaves for the caller to bring up to date.
 // Calls do not overlap.
-func (t *tree) scan(ctx context.Context) ([]sighting, error) {
+func (t *tree) scan(ctx context.Context) ([]fileState, error) {
 	root, err := os.OpenRoot(t.dir)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	paths, err := walk.Files(ctx, root, ".")
+	if err := t.watchNewFiles(ctx, root); err != nil {
+		return nil, err
+	}
+	found, err := t.readWatched(ctx, root)
 	if err != nil {
 		return nil, err
+	}
+	var changed []fileState
+	for path, e := range found {
+		if e.before.equal(e.after) {
+			t.files[path] = e.after // only its time has moved
+		} else {
+			changed = append(changed, newFileState(path, e.after))
+		}
+	}
+	return changed, nil
+}
+
+// watchNewFiles adds the project's files that t.files lacks, as ones that did not exist before.
+func (t *tree) watchNewFiles(ctx context.Context, root *os.Root) error {
+	paths, err := walk.Files(ctx, root, ".")
+	if err != nil {
+		return err
 	}
 	if len(t.files) == 0 {
 		paths = append(paths, t.committedButIgnored(ctx)...)
 	}
-	own, _ := filepath.Rel(t.dir, t.spoolDir) // the run's folder, should it lie in the project
-	own = filepath.ToSlash(own) + "/"
+	runFolder, _ := filepath.Rel(t.dir, t.spoolDir) // it may lie in the project
+	runFolder = filepath.ToSlash(runFolder) + "/"
 	for _, path := range paths {
-		if _, ok := t.files[path]; !ok && !strings.HasPrefix(path, own) {
+		if _, ok := t.files[path]; !ok && !strings.HasPrefix(path, runFolder) {
 			t.files[path] = nil
 		}
 	}
+	return nil
+}
 
+// readWatched returns the watched files that have a new version, which may be equal to the old one.
+func (t *tree) readWatched(ctx context.Context, root *os.Root) (edits, error) {
 	found := edits{}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
@@ -70,30 +94,20 @@ func (t *tree) scan(ctx context.Context) ([]sighting, error) {
 			break
 		}
 		group.Go(func() error {
-			after, err := t.look(root, path, before)
-			if err == nil && after != before {
-				t.mu.Lock()
-				defer t.mu.Unlock()
-				found[path] = edit{before, after}
+			after, err := t.readVersion(root, path, before)
+			if err != nil || after == before {
+				return err
 			}
-			return err
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			found[path] = edit{before: before, after: after}
+			return nil
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	var changed []sighting
-	for path, e := range found {
-		if e.before.equal(e.after) {
-			t.files[path] = e.after // only its time has moved
-		} else {
-			changed = append(changed, sight(path, e.after))
-		}
-	}
-	return changed, nil
+	return found, ctx.Err()
 }
 
 // committedButIgnored lists the files that only git's index shows to be part of the project.
@@ -105,7 +119,7 @@ func (t *tree) committedButIgnored(ctx context.Context) []string {
 
 // track returns the earlier state of a path that scan may not list, unless that is watched already.
 // It does not overlap scan.
-func (t *tree) track(path string) ([]sighting, error) {
+func (t *tree) track(path string) ([]fileState, error) {
 	if _, ok := t.files[path]; ok {
 		return nil, nil
 	}
@@ -116,16 +130,20 @@ func (t *tree) track(path string) ([]sighting, error) {
 	defer root.Close()
 	// A listed file that is not watched yet was made since the last scan, and had no earlier state.
 	if ignored, err := walk.Ignored(root, path); err != nil || !ignored {
-		return []sighting{sight(path, nil)}, err
+		return []fileState{newFileState(path, nil)}, err
 	}
-	v, err := t.look(root, path, nil)
-	return []sighting{sight(path, v)}, err
+	v, err := t.readVersion(root, path, nil)
+	return []fileState{newFileState(path, v)}, err
 }
 
-// look returns a file's present version, which is before itself if nothing moved.
-func (t *tree) look(root *os.Root, path string, before *version) (*version, error) {
+// readVersion returns a file's present version, which is before itself if nothing moved.
+func (t *tree) readVersion(root *os.Root, path string, before *version) (*version, error) {
 	info, err := root.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
+	if err != nil {
+		return nil, nil
+	}
+	isLink := info.Mode()&fs.ModeSymlink != 0
+	if !isLink && !info.Mode().IsRegular() {
 		return nil, nil
 	}
 	if slices.ContainsFunc(t.streams, func(stream fs.FileInfo) bool { return os.SameFile(stream, info) }) {
@@ -141,14 +159,7 @@ func (t *tree) look(root *os.Root, path string, before *version) (*version, erro
 	if info.Size() > maxKeptFile {
 		return v, nil
 	}
-	var data []byte
-	if info.Mode().IsRegular() {
-		data, err = root.ReadFile(path)
-	} else {
-		var target string
-		target, err = root.Readlink(path)
-		data = []byte(target)
-	}
+	data, err := readContent(root, path, isLink)
 	if err != nil {
 		return v, nil // unreadable, so its size and time must do
 	}
@@ -157,4 +168,13 @@ func (t *tree) look(root *os.Root, path string, before *version) (*version, erro
 		return v, nil
 	}
 	return v, t.keep(v, data)
+}
+
+// readContent returns a file's bytes, or a link's target.
+func readContent(root *os.Root, path string, isLink bool) ([]byte, error) {
+	if !isLink {
+		return root.ReadFile(path)
+	}
+	target, err := root.Readlink(path)
+	return []byte(target), err
 }

@@ -37,7 +37,13 @@ type extent struct {
 }
 
 func newVersion(info fs.FileInfo) *version {
-	return &version{Size: info.Size(), Mode: info.Mode(), Time: info.ModTime().UnixNano(), Racy: time.Since(info.ModTime()) < racyWindow, info: info}
+	return &version{
+		Size: info.Size(),
+		Mode: info.Mode(),
+		Time: info.ModTime().UnixNano(),
+		Racy: time.Since(info.ModTime()) < racyWindow,
+		info: info,
+	}
 }
 
 func digest(data []byte) string {
@@ -48,7 +54,8 @@ func digest(data []byte) string {
 func (v *version) kept() bool { return v.Copy.Sum != "" }
 
 func sameStat(a, b *version) bool {
-	return a.Size == b.Size && a.Mode == b.Mode && a.Time == b.Time && (a.info == nil || b.info == nil || os.SameFile(a.info, b.info))
+	replaced := a.info != nil && b.info != nil && !os.SameFile(a.info, b.info)
+	return a.Size == b.Size && a.Mode == b.Mode && a.Time == b.Time && !replaced
 }
 
 func (v *version) equal(w *version) bool {
@@ -61,15 +68,18 @@ func (v *version) equal(w *version) bool {
 	return sameStat(v, w)
 }
 
-// adopt takes from now what a new checkout does not preserve: the time, and the permissions but one.
+// adopt takes from now what a new checkout does not preserve: the time, and all permissions but the right to execute.
 func (v *version) adopt(now *version) {
-	if (v.Mode^now.Mode)&(fs.ModeType|0o100) == 0 {
+	const preserved = fs.ModeType | 0o100
+	if v.Mode&preserved == now.Mode&preserved {
 		v.Mode = now.Mode
 	}
-	v.Time, v.Racy, v.info = now.Time, true, now.info
+	v.Time = now.Time
+	v.Racy = true
+	v.info = now.info
 }
 
-// openSpool goes on after whatever the spool holds.
+// openSpool opens the file that holds the copies. New ones go after what it has.
 func (t *tree) openSpool() error {
 	if err := os.MkdirAll(t.spoolDir, 0o700); err != nil {
 		return err
@@ -83,26 +93,27 @@ func (t *tree) openSpool() error {
 		_ = file.Close() // err says what matters
 		return err
 	}
-	t.spool, t.spooled = file, info.Size()
+	t.spool = file
+	t.spooled = info.Size()
 	return nil
 }
 
-func (t *tree) keep(v *version, data []byte) (err error) {
+// keep stores data as the copy of v, unless the spool is full.
+func (t *tree) keep(v *version, data []byte) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.spooled > maxKept {
 		return nil
 	}
 	if t.spool == nil {
-		err = t.openSpool()
+		if err := t.openSpool(); err != nil {
+			return fmt.Errorf("keep a copy of the project's files: %w", err)
+		}
 	}
-	if err == nil {
-		_, err = t.spool.WriteAt(data, t.spooled)
-	}
-	if err != nil {
+	if _, err := t.spool.WriteAt(data, t.spooled); err != nil {
 		return fmt.Errorf("keep a copy of the project's files: %w", err)
 	}
-	v.Copy = extent{digest(data), t.spooled, len(data)}
+	v.Copy = extent{Sum: digest(data), Offset: t.spooled, Length: len(data)}
 	t.spooled += int64(len(data))
 	return nil
 }
