@@ -19,10 +19,11 @@ type Fallback struct {
 	// Always says that Settle needs the workspace even if no writer came.
 	Always bool
 
-	mu      sync.Mutex
-	looked  bool
-	decided bool
-	fell    bool
+	mu sync.Mutex
+	// checkedRecords says that both were asked whether the run has used them.
+	checkedRecords bool
+	decided        bool
+	usesOtherwise  bool
 }
 
 // recorded reports whether an earlier process of the run has used w.
@@ -31,17 +32,20 @@ func recorded(w changeset.Workspace) bool {
 	return ok && r.Recorded()
 }
 
+// choose returns the workspace to use. It asks Usable only if the workspace is needed and nothing is decided yet.
 func (f *Fallback) choose(needed bool) changeset.Workspace {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.looked {
-		f.looked, f.fell = true, recorded(f.Otherwise)
-		f.decided = f.fell || recorded(f.Preferred)
+	if !f.checkedRecords {
+		f.checkedRecords = true
+		f.usesOtherwise = recorded(f.Otherwise)
+		f.decided = f.usesOtherwise || recorded(f.Preferred)
 	}
 	if needed && !f.decided {
-		f.decided, f.fell = true, !f.Usable()
+		f.decided = true
+		f.usesOtherwise = !f.Usable()
 	}
-	if f.fell {
+	if f.usesOtherwise {
 		return f.Otherwise
 	}
 	return f.Preferred
@@ -59,7 +63,7 @@ func (f *Fallback) Settle(ctx context.Context) (changeset.Landing, error) {
 func (f *Fallback) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
 	f.choose(false)
 	d, err := f.Preferred.Finish(ctx, deliver)
-	if !f.fell {
+	if !f.usesOtherwise {
 		return d, err
 	}
 	d, otherErr := f.Otherwise.Finish(ctx, deliver)

@@ -24,16 +24,14 @@ func newValidator(source json.RawMessage) (*validator, error) {
 		return nil, fmt.Errorf("the schema is not a JSON Schema: %w", err)
 	}
 	resolved, err := schema.Resolve(nil)
-	if err == nil {
-		// The library tells of a dialect that it lacks only when it validates.
-		if probe := resolved.Validate(nil); probe != nil && strings.Contains(probe.Error(), "cannot validate version") {
-			err = probe
-		}
-	}
 	if err != nil {
 		return nil, fmt.Errorf("the schema cannot be used: %w", err)
 	}
-	return &validator{resolved}, nil
+	// The library tells of a dialect that it lacks only when it validates, and only in words.
+	if err := resolved.Validate(nil); err != nil && strings.Contains(err.Error(), "cannot validate version") {
+		return nil, fmt.Errorf("the schema cannot be used: %w", err)
+	}
+	return &validator{schema: resolved}, nil
 }
 
 // read returns the JSON in an answer, which models like to put in a fence or after a sentence, or what is wrong with it.
@@ -42,24 +40,43 @@ func (v *validator) read(answer string) (value json.RawMessage, problem string) 
 		return nil, ""
 	}
 	problem = "Your answer is not JSON."
-	for tries, at := 0, 0; tries < maxStarts; tries++ {
-		var raw json.RawMessage
-		var decoded any
-		decoder, step := json.NewDecoder(strings.NewReader(answer[at:])), min(1, len(answer)-at)
-		if decoder.Decode(&raw) == nil && json.Unmarshal(raw, &decoded) == nil {
+	remaining := answer
+	for range maxStarts {
+		compact, decoded, length := leadingJSON(remaining)
+		switch {
+		case length > 0:
 			err := v.schema.Validate(decoded)
-			if compact := new(bytes.Buffer); err == nil && json.Compact(compact, raw) == nil {
-				return compact.Bytes(), ""
+			if err == nil {
+				return compact, ""
 			}
-			problem, step = fmt.Sprintf("Your answer does not fit the schema: %v", err), int(decoder.InputOffset())
-		} else if rest := strings.TrimSpace(answer[at:]); strings.HasPrefix(rest, `{"`) || strings.HasPrefix(rest, "{\n") {
-			break // a part of a broken answer is not the answer
+			problem = fmt.Sprintf("Your answer does not fit the schema: %v", err)
+		case beginsObject(remaining):
+			return nil, problem // a part of a broken answer is not the answer
+		default:
+			length = min(1, len(remaining))
 		}
-		next := strings.IndexAny(answer[at+step:], "{[")
+		remaining = remaining[length:]
+		next := strings.IndexAny(remaining, "{[")
 		if next < 0 {
 			break
 		}
-		at += step + next
+		remaining = remaining[next:]
 	}
 	return nil, problem
+}
+
+// leadingJSON returns the JSON value that s begins with, and the number of bytes up to its end. That is 0 if there is none.
+func leadingJSON(s string) (compact json.RawMessage, decoded any, length int) {
+	var raw json.RawMessage
+	var buffer bytes.Buffer
+	decoder := json.NewDecoder(strings.NewReader(s))
+	if decoder.Decode(&raw) != nil || json.Unmarshal(raw, &decoded) != nil || json.Compact(&buffer, raw) != nil {
+		return nil, nil, 0
+	}
+	return buffer.Bytes(), decoded, int(decoder.InputOffset())
+}
+
+func beginsObject(s string) bool {
+	s = strings.TrimSpace(s)
+	return strings.HasPrefix(s, `{"`) || strings.HasPrefix(s, "{\n")
 }

@@ -3,9 +3,11 @@ package batchrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
@@ -19,28 +21,49 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 }
 
 func (b *Batch) attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) (orchestrator.ItemResult, error) {
-	item, began := b.spec.Items[t.Index], time.Now()
-	task := orchestrator.Assignment{
-		Agent: t.Agent, Title: title(b.spec, item),
-		Files:   item.Paths,
-		Prompt:  Brief(b.spec, item),
-		Show:    func(dir string, room int) string { return Show(dir, item.Paths, room) },
-		OnStart: sync.OnceFunc(func() { began = time.Now(); started() }),
-	}
-	if b.check != nil || b.answers != nil {
-		task.Check = func(ctx context.Context, w orchestrator.Work) (string, error) {
-			if _, problem := b.answers.read(w.Answer); problem != "" || b.check == nil {
-				return problem, nil
-			}
-			return b.check(ctx, item, w)
-		}
-	}
-	report, err := dispatcher.Do(ctx, task)
-	r := orchestrator.ItemResult{Status: orchestrator.ItemPending, Files: []string{}}
+	item := b.spec.Items[t.Index]
+	began := time.Now()
+	report, err := dispatcher.Do(ctx, orchestrator.Assignment{
+		Agent:  t.Agent,
+		Title:  title(b.spec, item),
+		Prompt: Brief(b.spec, item),
+		Files:  item.Paths,
+		Show:   func(dir string, room int) string { return Show(dir, item.Paths, room) },
+		Check:  b.checkFor(item),
+		OnStart: sync.OnceFunc(func() {
+			began = time.Now()
+			started()
+		}),
+	})
+	seconds := time.Since(began).Round(time.Millisecond).Seconds()
 	if err != nil {
-		return r, err
+		pending := orchestrator.ItemResult{Status: orchestrator.ItemPending, Files: []string{}}
+		if errors.Is(err, changeset.ErrPending) { // the work is done, and only its verdict is missing
+			pending.Seconds = seconds
+		}
+		return pending, err
 	}
-	r.Summary, r.Patch, r.Seconds = report.Summary, report.Patch, time.Since(began).Round(time.Millisecond).Seconds()
+	result := b.resultOf(report)
+	result.Seconds = seconds
+	return result, nil
+}
+
+// checkFor returns what holds an item's work to the schema and then to the batch's check, or nil if there is neither.
+func (b *Batch) checkFor(item batch.Item) func(context.Context, orchestrator.Work) (string, error) {
+	if b.check == nil && b.answers == nil {
+		return nil
+	}
+	return func(ctx context.Context, w orchestrator.Work) (string, error) {
+		_, problem := b.answers.read(w.Answer)
+		if problem != "" || b.check == nil {
+			return problem, nil
+		}
+		return b.check(ctx, item, w)
+	}
+}
+
+func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
+	r := orchestrator.ItemResult{Files: []string{}, Summary: report.Summary, Patch: report.Patch}
 	for _, file := range report.Files {
 		r.Files = append(r.Files, file.Path)
 	}
@@ -50,16 +73,20 @@ func (b *Batch) attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 	case workers.Unchanged:
 		r.Status = orchestrator.ItemUnchanged
 	default:
-		r.Status, r.Reason = orchestrator.ItemFailed, cmp.Or(report.Reason, string(report.Status))
-		if report.Outcome == changeset.Rejected {
-			r.Reason = cmp.Or(report.Feedback, r.Reason)
-		}
-		r.Reason = text.Clip(passedLine.ReplaceAllString(r.Reason, ""), maxReason)
+		r.Status = orchestrator.ItemFailed
+		r.Reason = failureReason(report)
+		return r
 	}
-	if r.Status != orchestrator.ItemFailed {
-		r.Answer, _ = b.answers.read(report.Summary)
+	r.Answer, _ = b.answers.read(report.Summary) // the check has accepted it
+	return r
+}
+
+func failureReason(report orchestrator.Report) string {
+	reason := cmp.Or(report.Reason, string(report.Status))
+	if report.Outcome == changeset.Rejected {
+		reason = cmp.Or(report.Feedback, reason)
 	}
-	return r, nil
+	return text.Clip(passedLine.ReplaceAllString(reason, ""), maxReason)
 }
 
 // Record completes r with the item's name and what the dispatcher has seen it use, and makes it the turn's
@@ -67,7 +94,9 @@ func (b *Batch) attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 func (b *Batch) Record(dispatcher *orchestrator.Dispatcher, t Turn, r orchestrator.ItemResult) error {
 	item := b.spec.Items[t.Index]
 	used, begun := dispatcher.Agent(t.Agent)
-	r.Item, r.Paths, r.Usage = item.Name, item.Paths, b.results[t.Index].Usage.Add(used)
+	r.Item = item.Name
+	r.Paths = item.Paths
+	r.Usage = b.results[t.Index].Usage.Add(used)
 	switch r.Status {
 	case orchestrator.ItemPending:
 		if begun {

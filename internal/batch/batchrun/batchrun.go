@@ -3,26 +3,27 @@
 package batchrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/orchestrator"
 )
 
-// maxWaiting is how many finished items may wait for verification while others start. It fills two of the largest batches.
-const maxWaiting = 128
+// maxAttempts ends the search for an attempt's number, should a journal name an agent that muster would not.
+const maxAttempts = 1000
 
 // Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
 type Check func(ctx context.Context, item batch.Item, work orchestrator.Work) (problem string, err error)
 
 // Batch leads one [orchestrator.Resume].
 type Batch struct {
+	// Program is the command whose resume the messages tell the user to run. [New] sets it to "muster".
+	Program string
+
 	spec    batch.Spec
 	control batch.Control
 	check   Check
@@ -40,14 +41,19 @@ func New(spec batch.Spec, control batch.Control, check Check) (*Batch, error) {
 	if strings.TrimSpace(spec.Prompt) == "" {
 		return nil, errors.New("the prompt is empty; say what to do with each {item}")
 	}
-	b := &Batch{spec: spec, control: control, check: check, skipped: map[int]bool{}}
+	b := &Batch{Program: "muster", spec: spec, control: control, check: check, skipped: map[int]bool{}}
 	names := map[string]bool{}
 	for _, item := range spec.Items {
 		if names[item.Name] {
 			return nil, fmt.Errorf("two items have the name %q", item.Name)
 		}
 		names[item.Name] = true
-		b.results = append(b.results, orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths})
+		b.results = append(b.results, orchestrator.ItemResult{
+			Item:   item.Name,
+			Status: orchestrator.ItemPending,
+			Files:  []string{},
+			Paths:  item.Paths,
+		})
 	}
 	var err error
 	b.answers, err = newValidator(spec.Schema)
@@ -72,35 +78,9 @@ type Turn struct {
 // only, unless nil, is what an earlier call returned, and stands in for the control's Limit and RetryFailed.
 // [Batch.Lead] calls it. Another leader may call it, [Batch.Attempt] and [Batch.Record] itself.
 func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, error) {
-	var turns, fresh []Turn
-	chosen := map[Turn]bool{}
-	for _, t := range only {
-		chosen[t] = true
-	}
 	clear(b.skipped)
-	for i, item := range b.spec.Items {
-		attempt := 1
-		last, ended := dispatcher.Item(item.Name)
-		if ended {
-			for b.results[i] = last; agentID(i, attempt) != last.Agent && attempt < 1000; {
-				attempt++
-			}
-			attempt++
-		}
-		next := Turn{i, agentID(i, attempt)}
-		switch _, begun := dispatcher.Agent(next.Agent); {
-		case only != nil && !chosen[next]:
-			if !ended {
-				b.skipped[i] = true
-			}
-		case begun:
-			turns = append(turns, next)
-		case !ended || chosen[next] || last.Status == orchestrator.ItemFailed && b.control.RetryFailed:
-			fresh = append(fresh, next)
-		}
-	}
-	turns = append(turns, fresh...)
-	if limit := b.control.Limit; limit > 0 && len(turns) > limit && only == nil {
+	turns := b.turnsLeft(dispatcher, only)
+	if limit := b.control.Limit; only == nil && limit > 0 && len(turns) > limit {
 		for _, t := range turns[limit:] {
 			if b.results[t.Index].Status == orchestrator.ItemPending {
 				b.skipped[t.Index] = true
@@ -108,76 +88,56 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 		}
 		turns = turns[:limit]
 	}
-	n := count(b.results)
+
+	counts := countByStatus(b.results)
 	for _, t := range turns {
-		n[b.results[t.Index].Status]--
+		counts[b.results[t.Index].Status]-- // a failed item that is tried again has not ended
 	}
-	info := orchestrator.BatchInfo{Total: len(b.results) - len(b.skipped), Done: n[orchestrator.ItemDone], Unchanged: n[orchestrator.ItemUnchanged], Failed: n[orchestrator.ItemFailed]}
+	info := orchestrator.BatchInfo{
+		Total:     len(b.results) - len(b.skipped),
+		Done:      counts[orchestrator.ItemDone],
+		Unchanged: counts[orchestrator.ItemUnchanged],
+		Failed:    counts[orchestrator.ItemFailed],
+	}
 	return turns, dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
 }
 
-// Lead implements [orchestrator.Leader]. Items are admitted as places come free, so that a repair
-// does not wait behind the whole batch, and memory does not grow with it.
-func (b *Batch) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) error {
-	turns, err := b.Plan(dispatcher, nil)
-	if err != nil {
-		return err
+// turnsLeft takes over the results of the items that have ended, and returns the turns that are due.
+func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Turn {
+	chosen := map[Turn]bool{}
+	for _, t := range only {
+		chosen[t] = true
 	}
-	var (
-		running sync.WaitGroup
-		stopped atomic.Pointer[error]
-		// Filling a slot takes a while, so as many may be starting as may work.
-		starting, open = make(chan struct{}, dispatcher.Parallel()), make(chan struct{}, dispatcher.Parallel()+maxWaiting)
-	)
-	// A batch that may be going wrong earns its room with each success, or all would be paid for before the first verdict.
-	var withheld atomic.Int64
-	for ; b.control.MaxFailures > 0 && withheld.Load() < maxWaiting; withheld.Add(1) {
-		open <- struct{}{}
-	}
-	// Items that have a file in common would only conflict, so each waits for the one before.
-	latest := map[string]chan struct{}{}
-	for _, t := range turns {
-		open <- struct{}{}
-		starting <- struct{}{}
-		if stopped.Load() != nil || ctx.Err() != nil || b.goingWrong() {
-			break
+	var resumed, fresh []Turn
+	for i, item := range b.spec.Items {
+		attempt := 1
+		last, ended := dispatcher.Item(item.Name)
+		if ended {
+			b.results[i] = last
+			attempt = attemptOf(i, last.Agent) + 1
 		}
-		ended, after := make(chan struct{}), []chan struct{}{}
-		for _, path := range b.spec.Items[t.Index].Paths {
-			if earlier := latest[path]; earlier != nil && earlier != ended {
-				after = append(after, earlier)
+		next := Turn{Index: i, Agent: agentID(i, attempt)}
+		_, begun := dispatcher.Agent(next.Agent)
+		retry := last.Status == orchestrator.ItemFailed && b.control.RetryFailed
+		switch {
+		case only != nil && !chosen[next]:
+			if !ended {
+				b.skipped[i] = true
 			}
-			latest[path] = ended
+		case begun:
+			resumed = append(resumed, next)
+		case !ended || chosen[next] || retry:
+			fresh = append(fresh, next)
 		}
-		running.Go(func() {
-			started := sync.OnceFunc(func() { <-starting })
-			defer func() { started(); close(ended); <-open }()
-			for _, earlier := range after {
-				started()
-				<-earlier
-			}
-			if len(after) > 0 && (stopped.Load() != nil || b.goingWrong()) {
-				return
-			}
-			if err := b.do(ctx, dispatcher, t, started); err != nil {
-				stopped.CompareAndSwap(nil, &err)
-			} else if b.results[t.Index].Status != orchestrator.ItemFailed && withheld.Add(-1) >= 0 {
-				<-open
-			}
-		})
 	}
-	running.Wait()
-	if err := stopped.Load(); err != nil {
-		return *err
-	}
-	return ctx.Err()
+	return append(resumed, fresh...)
 }
 
-func (b *Batch) goingWrong() bool {
-	return b.control.MaxFailures > 0 && b.failures.Load() >= int64(b.control.MaxFailures)
-}
-
-func (b *Batch) do(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) error {
-	r, err := b.attempt(ctx, dispatcher, t, started)
-	return cmp.Or(err, b.Record(dispatcher, t, r))
+// attemptOf is the reverse of agentID.
+func attemptOf(index int, agent string) int {
+	attempt := 1
+	for agentID(index, attempt) != agent && attempt < maxAttempts {
+		attempt++
+	}
+	return attempt
 }

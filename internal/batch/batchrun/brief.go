@@ -13,13 +13,20 @@ import (
 // in every request of every item, and a worker needs only part of a larger file.
 const MaxShown = 16 << 10
 
+const (
+	// maxSubject is the longest title that a commit's subject shows whole.
+	maxSubject = 72
+	// maxTitle keeps a title to about two lines of a terminal.
+	maxTitle = 200
+)
+
 func title(s batch.Spec, item batch.Item) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(s.Prompt), "\n")
-	if filled := item.Expand(line); filled != line && len(filled) <= 72 {
+	if filled := item.Expand(line); filled != line && len(filled) <= maxSubject {
 		return text.OneLine(filled)
 	}
 	// The item must survive the cut, or every commit would have the same subject.
-	return text.Clip(text.OneLine(item.Name+": "+item.Expand(line)), 200)
+	return text.Clip(text.OneLine(item.Name+": "+item.Expand(line)), maxTitle)
 }
 
 // Brief returns the task of an item's worker.
@@ -51,10 +58,11 @@ func Show(dir string, paths []string, room int) string {
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		content, ok := "", info.Size() <= int64(room)
-		if ok {
-			content, ok = readText(root, path)
+		if info.Size() > int64(room) {
+			omitted = append(omitted, path)
+			continue
 		}
+		content, ok := readText(root, path)
 		if !ok {
 			omitted = append(omitted, path)
 			continue

@@ -18,7 +18,7 @@ const maxReason = 4000
 // passedLine matches what go test says of a package that is not the trouble. Hundreds of them would bury the one that is.
 var passedLine = regexp.MustCompile(`(?m)^(ok|\?) +\t.*\n`)
 
-func count(items []orchestrator.ItemResult) map[orchestrator.ItemStatus]int {
+func countByStatus(items []orchestrator.ItemResult) map[orchestrator.ItemStatus]int {
 	n := map[orchestrator.ItemStatus]int{}
 	for _, item := range items {
 		n[item.Status]++
@@ -29,44 +29,59 @@ func count(items []orchestrator.ItemResult) map[orchestrator.ItemStatus]int {
 // Conclude implements [orchestrator.Leader].
 func (b *Batch) Conclude(r *orchestrator.Result) {
 	r.Items = []orchestrator.ItemResult{}
-	settled := map[string]bool{} // by the id of the first attempt
 	for i, item := range b.results {
 		if !b.skipped[i] {
 			r.Items = append(r.Items, item)
 		}
-		settled[agentID(i, 1)] = item.Status == orchestrator.ItemDone || item.Status == orchestrator.ItemUnchanged
 	}
-	r.Patches = slices.DeleteFunc(r.Patches, func(path string) bool {
-		first, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".patch"), "-try")
-		return settled[first]
-	})
-	n := count(r.Items)
-	failed, pending := n[orchestrator.ItemFailed], n[orchestrator.ItemPending]
-	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending.", text.Count(len(r.Items), "item"), n[orchestrator.ItemDone], n[orchestrator.ItemUnchanged], failed, pending)
+	r.Patches = b.dropObsolete(r.Patches)
+
+	counts := countByStatus(r.Items)
+	failed := counts[orchestrator.ItemFailed]
+	pending := counts[orchestrator.ItemPending]
+	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending.",
+		text.Count(len(r.Items), "item"), counts[orchestrator.ItemDone], counts[orchestrator.ItemUnchanged], failed, pending)
 	if tried := len(r.Items) - pending; len(b.skipped) > 0 && tried > 0 {
-		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+fmt.Sprintf("; muster resume %s does the other %d", r.Run, len(b.skipped)+pending))
+		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+pending)
+		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)
 	}
 	if r.Status.Resumable() || failed+pending == 0 {
 		return
 	}
+
 	var problems []string
 	if r.Error != nil {
 		problems = append(problems, *r.Error)
 	}
 	if failed > 0 {
-		problems = append(problems, fmt.Sprintf("%s failed; muster resume %s --retry-failed tries again", text.Count(failed, "item"), r.Run))
+		problems = append(problems, fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(failed, "item"), b.Program, r.Run))
 	}
 	if pending > 0 {
-		problems = append(problems, fmt.Sprintf("the batch stopped at --max-failures with %d pending, which muster resume continues", pending))
+		problems = append(problems, fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", pending, b.Program))
 	}
-	r.Status, r.Error = orchestrator.StatusIncomplete, new(strings.Join(problems, "; "))
+	r.Status = orchestrator.StatusIncomplete
+	r.Error = new(strings.Join(problems, "; "))
 }
 
+// dropObsolete removes the patches of failed attempts at the items that have succeeded since.
+func (b *Batch) dropObsolete(patches []string) []string {
+	succeeded := map[string]bool{} // by the id of the first attempt
+	for i, item := range b.results {
+		succeeded[agentID(i, 1)] = item.Status == orchestrator.ItemDone || item.Status == orchestrator.ItemUnchanged
+	}
+	return slices.DeleteFunc(patches, func(path string) bool {
+		agent := strings.TrimSuffix(filepath.Base(path), ".patch")
+		firstAttempt, _, _ := strings.Cut(agent, "-try")
+		return succeeded[firstAttempt]
+	})
+}
+
+// projection says what the whole batch would cost, given that tried of its items used u.
 func projection(u workers.Usage, tried, total int) string {
 	scale := float64(total) / float64(tried)
 	s := fmt.Sprintf("at the rate of these %d, all %d items would take about %.0f tokens", tried, total, scale*float64(u.InputTokens+u.OutputTokens))
 	if u.CostUSD != nil {
-		s += fmt.Sprintf(" and $%.2f", scale**u.CostUSD)
+		s += fmt.Sprintf(" and $%.2f", scale*(*u.CostUSD))
 	}
 	return s
 }

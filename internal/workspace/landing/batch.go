@@ -37,15 +37,27 @@ func (q *Queue) step(ctx context.Context) error {
 		return q.land(batch, result)
 	case before.Result.Verdict != changeset.VerifyPassed: // with no passing tip, nobody can be blamed
 		return q.land(batch, result)
-	case len(batch) == 1 && result.Failure != "" && result.Failure == q.culprits[batch[0].Agent]: // it needs no rerun to tell a flake
+	case len(batch) == 1 && q.failedSoBefore(batch[0], result): // then the failure is not a flaky test
 		q.blame(batch[0], result)
 		return nil
 	}
-	// Bad changes are rare in a long queue, where small batches cost more runs than they save.
 	if len(batch) > 1 {
-		q.window = max(min(q.window, len(batch))/2, min(q.length()/4, maxWindow/2), 1)
+		q.shrinkWindow(len(batch))
 	}
 	return q.bisect(ctx, batch)
+}
+
+// failedSoBefore reports whether the previous change of e's agent had the very same failure.
+func (q *Queue) failedSoBefore(e *entry, result verify.Result) bool {
+	return result.Failure != "" && result.Failure == q.culprits[e.Agent]
+}
+
+// shrinkWindow halves the window after a batch of the given size has failed.
+func (q *Queue) shrinkWindow(failed int) {
+	halved := min(q.window, failed) / 2
+	// Bad changes are rare in a long queue, where small batches cost more runs than they save.
+	floor := min(q.length()/4, maxWindow/2)
+	q.window = max(halved, floor, 1)
 }
 
 // candidates returns the changes to try next. In a long queue, the repair of a culprit goes
@@ -53,8 +65,9 @@ func (q *Queue) step(ctx context.Context) error {
 func (q *Queue) candidates() []*entry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if i := slices.IndexFunc(q.waiting, func(e *entry) bool { return q.culprits[e.Agent] != "" }); i >= 0 && len(q.waiting) > firstWindow {
-		return []*entry{q.waiting[i]}
+	repair := slices.IndexFunc(q.waiting, func(e *entry) bool { return q.culprits[e.Agent] != "" })
+	if repair >= 0 && len(q.waiting) > firstWindow {
+		return []*entry{q.waiting[repair]}
 	}
 	return slices.Clone(q.waiting[:min(len(q.waiting), q.window)])
 }
@@ -70,7 +83,9 @@ func (q *Queue) stack(ctx context.Context, tip string) ([]*entry, error) {
 		case err != nil:
 			return nil, err
 		case len(conflicts) == 0:
-			e.merged, onto, batch = merged, merged, append(batch, e)
+			e.merged = merged
+			onto = merged
+			batch = append(batch, e)
 		case onto == tip:
 			q.decide(e, Verdict{Onto: tip, Merged: merged, Conflicts: conflicts})
 		}
@@ -95,6 +110,7 @@ func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 			batch = batch[len(half):]
 		}
 	}
+	// The last one is verified again, in case the test is flaky.
 	culprit := batch[0]
 	result, err := q.cfg.Verify(ctx, culprit.merged)
 	switch {

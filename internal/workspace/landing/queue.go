@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -70,7 +69,8 @@ type Verdict struct {
 type Queue struct {
 	cfg Config
 	// turn is held by whoever works, and guards the next three fields.
-	turn      chan struct{}
+	turn chan struct{}
+	// window is the largest batch to try next.
 	window    int
 	baselined bool
 	culprits  map[string]string // the failure of each agent whose latest change failed
@@ -82,18 +82,29 @@ type Queue struct {
 	arrived func(n int)
 }
 
+// entry is a change that waits.
 type entry struct {
 	Change
+	// merged is the change on top of the tip and of those before it in the batch.
 	merged  string
 	verdict chan Verdict
 }
 
+func (e *entry) decided() bool { return len(e.verdict) > 0 }
+
 // New returns a queue whose tip is that of cfg.Reached, or else cfg.Start.
 func New(cfg Config) *Queue {
 	state := cfg.Reached
-	state.Tip, state.Good = cmp.Or(state.Tip, cfg.Start), cmp.Or(state.Good, cfg.Start)
-	return &Queue{cfg: cfg, turn: make(chan struct{}, 1), window: firstWindow, culprits: map[string]string{},
-		state: state, baselined: state.Result.Verdict != ""}
+	state.Tip = cmp.Or(state.Tip, cfg.Start)
+	state.Good = cmp.Or(state.Good, cfg.Start)
+	return &Queue{
+		cfg:       cfg,
+		turn:      make(chan struct{}, 1),
+		window:    firstWindow,
+		baselined: state.Result.Verdict != "",
+		culprits:  map[string]string{},
+		state:     state,
+	}
 }
 
 // State returns the present state.
@@ -106,32 +117,35 @@ func (q *Queue) State() State {
 // Submit returns when c has landed or been turned away. After an error it has not landed.
 func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
 	e := &entry{Change: c, verdict: make(chan Verdict, 1)}
-	q.mu.Lock()
-	if q.waiting = append(q.waiting, e); q.arrived != nil {
-		q.arrived(len(q.waiting))
-	}
-	q.mu.Unlock()
+	q.add(e)
 	for {
-		// Another submitter may be verifying e, so not even ctx ends this wait. It ends theirs too.
+		// Another submitter may be verifying e, so this wait does not watch ctx. That verification does.
 		select {
 		case v := <-e.verdict:
 			return v, nil
 		case q.turn <- struct{}{}:
 		}
-		var err error
-		if len(e.verdict) == 0 {
-			if err = q.step(ctx); err != nil {
-				q.remove(e)
-			}
-		}
+		err := q.stepFor(ctx, e)
 		<-q.turn
-		if len(e.verdict) > 0 {
+		if e.decided() {
 			return <-e.verdict, nil
 		}
 		if err != nil {
 			return Verdict{}, err
 		}
 	}
+}
+
+// stepFor works on the queue for the submitter of e, unless e is decided. After an error, e no longer waits.
+func (q *Queue) stepFor(ctx context.Context, e *entry) error {
+	if e.decided() {
+		return nil
+	}
+	err := q.step(ctx)
+	if err != nil {
+		q.remove(e)
+	}
+	return err
 }
 
 // Gather holds the queue until n changes wait or release is called, so that
@@ -162,10 +176,12 @@ func (q *Queue) Baseline(ctx context.Context) error {
 func (q *Queue) Force(ctx context.Context, c Change) (v Verdict, err error) {
 	err = q.withTurn(ctx, func() error {
 		v.Onto = q.State().Tip
-		if v.Merged, v.Conflicts, err = q.cfg.Merge(ctx, v.Onto, c); err != nil || len(v.Conflicts) > 0 {
+		v.Merged, v.Conflicts, err = q.cfg.Merge(ctx, v.Onto, c)
+		if err != nil || len(v.Conflicts) > 0 {
 			return err
 		}
-		v.Landed, q.baselined = true, true
+		v.Landed = true
+		q.baselined = true
 		return q.move(v.Merged, verify.Result{}, c)
 	})
 	return v, err
@@ -206,15 +222,19 @@ func (q *Queue) baseline(ctx context.Context) error {
 	if err := q.verifyTip(ctx); err != nil {
 		return err
 	}
-	if q.baselined = true; q.State().Result.Failed() && q.State().Tip == q.cfg.Start {
-		q.cfg.Notify("verification fails before any change, so no worker is blamed until it has passed once. " + q.State().Result.Headline())
+	q.baselined = true
+	state := q.State()
+	if state.Result.Failed() && state.Tip == q.cfg.Start {
+		q.cfg.Notify("verification fails before any change, so no worker is blamed until it has passed once. " + state.Result.Headline())
 	}
 	return nil
 }
 
 func (q *Queue) move(tip string, result verify.Result, landed ...Change) error {
 	state := q.State()
-	if state.Tip, state.Result = tip, result; result.Verdict != "" && result.Verdict != changeset.VerifyFailed {
+	state.Tip = tip
+	state.Result = result
+	if result.Verdict != "" && !result.Failed() {
 		state.Good = tip
 	}
 	if err := q.cfg.Moved(state, landed); err != nil {
@@ -230,6 +250,15 @@ func (q *Queue) length() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return len(q.waiting)
+}
+
+func (q *Queue) add(e *entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = append(q.waiting, e)
+	if q.arrived != nil {
+		q.arrived(len(q.waiting))
+	}
 }
 
 func (q *Queue) remove(e *entry) {

@@ -14,6 +14,9 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+// maxLastLine keeps a headline to about two lines of a terminal.
+const maxLastLine = 200
+
 // Verifier is a project's check. The zero value has none.
 type Verifier struct {
 	// Name is what a failure calls the command; the default is "Verification".
@@ -44,7 +47,8 @@ func (r Result) Failed() bool { return r.Verdict == changeset.VerifyFailed }
 // Headline is the first line of Failure, and the last, which often names the cause.
 func (r Result) Headline() string {
 	first, rest, _ := strings.Cut(strings.TrimSpace(r.Failure), "\n")
-	return first + " " + text.Clip(text.OneLine(rest[strings.LastIndex(rest, "\n")+1:]), 200)
+	last := rest[strings.LastIndex(rest, "\n")+1:]
+	return first + " " + text.Clip(text.OneLine(last), maxLastLine)
 }
 
 // Each reports whether single changes are checked.
@@ -61,21 +65,27 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 		v.Prepare(&command)
 	}
 	out, err := group.Run(ctx, command)
-	if err = cmp.Or(err, group.Close()); err != nil {
+	closeErr := group.Close()
+	if err == nil {
+		err = closeErr
+	}
+	if err != nil {
 		return Result{}, fmt.Errorf("run `%s`: %w", v.Command, err)
 	}
 	if out.ExitCode == 0 {
 		return Result{Verdict: changeset.VerifyPassed}, nil
 	}
+	name := cmp.Or(v.Name, "Verification")
 	how := fmt.Sprintf("exited with code %d", out.ExitCode)
 	if out.TimedOut {
 		how = fmt.Sprintf("was stopped at its time limit of %s", v.Timeout)
 	}
 	output := relativePaths(out.Output, dir)
-	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", cmp.Or(v.Name, "Verification"), v.Command, how, cmp.Or(output, "(no output)"))
+	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", name, v.Command, how, cmp.Or(output, "(no output)"))
 	if out.Hint != "" {
-		if failure += "\n[" + out.Hint + "]"; v.Notify != nil {
-			v.Notify(cmp.Or(v.Name, "Verification") + " failed. " + out.Hint)
+		failure += "\n[" + out.Hint + "]"
+		if v.Notify != nil {
+			v.Notify(name + " failed. " + out.Hint)
 		}
 	}
 	return Result{Verdict: changeset.VerifyFailed, Failure: failure}, nil
