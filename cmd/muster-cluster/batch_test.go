@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/muster/muster/internal/testkit/fixture"
 	s "github.com/muster/muster/internal/testkit/scripted"
+	"github.com/muster/muster/orchestrator"
 )
 
 func (r *rig) wantEachBegunOnce(n int) {
@@ -253,4 +255,53 @@ func TestAPlannerOnAnotherMachineKnowsWhatItsWorkerHadEdited(t *testing.T) {
 	}
 	requests := r.model.Requests()
 	fixture.Contains(t, requests[len(requests)-1].Last().Text, "files: a.txt")
+}
+
+// agentEvents returns the types of each agent's events in a stream, with the verdicts, and the notices that last.
+func agentEvents(t *testing.T, stream string) map[string][]string {
+	byAgent := map[string][]string{}
+	for line := range strings.Lines(stream) {
+		var e orchestrator.Event
+		if err := json.Unmarshal([]byte(line), &e); err != nil {
+			t.Fatal(err)
+		}
+		switch {
+		case e.Lasting:
+			byAgent["lasting"] = append(byAgent["lasting"], e.Text)
+		case e.Type == orchestrator.EventLanding:
+			byAgent[e.Agent] = append(byAgent[e.Agent], fmt.Sprint(*e.Landing))
+		case e.Type == orchestrator.EventAgentFinished:
+			byAgent[e.Agent] = append(byAgent[e.Agent], fmt.Sprint(*e.Report))
+		case e.Agent != "" && e.Seq > 0 && e.Type != orchestrator.EventNotice:
+			byAgent[e.Agent] = append(byAgent[e.Agent], string(e.Type))
+		}
+	}
+	return byAgent
+}
+
+func TestAnItemThatLandsHasTheEventsOfALocalBatch(t *testing.T) {
+	t.Parallel()
+	const ownFile = ".claude/skills/notes.txt"
+	r := newRig(t, fixture.Files{"a.txt": "old\n", ownFile: "old\n", "items": "a.txt\n" + ownFile + "\n"}, updater)
+	r.worker(t.TempDir(), "--no-landing")
+	r.worker(t.TempDir(), "--parallel", "0")
+	args := []string{"batch", prompt, "--items", "items", "--verify", verifier, "--output", "jsonl"}
+	away := r.start("muster-cluster", r.project, fixture.Env(r.home), append(args, "--branch", "cluster", "--queue", r.queue)...).exits(0)
+	local := r.muster(append(args, "--branch", "local")...).exits(0)
+
+	got := agentEvents(t, away.stdout.String())
+	if diff := cmp.Diff(agentEvents(t, local.stdout.String()), got); diff != "" {
+		t.Error(diff)
+	}
+	fixture.Contains(t, fmt.Sprint(got["lasting"]), ownFile)
+}
+
+func TestAWorkerThatLacksTrustGivesAdviceForACluster(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, numbered(1), updater)
+	fixture.Write(t, r.home, fixture.Files{".config/muster/config.yaml": "model: own/m\nproviders: {own: {extends: openai, base_url: '" + r.model.URL() + "'}}"})
+	r.worker(t.TempDir())
+	result := r.do("batch", prompt, "--files", "**/*.txt").exits(4).result()
+	fixture.Contains(t, *result.Error, "ignores providers.own", "muster-cluster trust "+result.Run)
+	fixture.Lacks(t, *result.Error, "muster trust")
 }

@@ -4,224 +4,223 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 )
 
-// Attempt takes a turn as far as it can, and pushes where that is. If ctx ends, it pushes what it has.
-// A turn that is through on the remote is not done again.
+// Attempt takes a turn as far as it can, and pushes its stage. If ctx ends, it pushes what it has.
+// A turn whose stage on the remote is ready for the lander is not done again.
 func (n *Node) Attempt(ctx context.Context, a Attempt) Outcome {
 	out := Outcome{Used: a.Used}
-	err := n.with(ctx, a.Ref, func(p *place) error {
-		if err := p.ready(ctx); err != nil {
+	err := n.withReplica(ctx, a.Ref, func(r *replica) error {
+		if err := r.prepare(ctx); err != nil {
 			return err
 		}
-		return p.attempt(ctx, a, &out)
+		return r.attempt(ctx, a, &out)
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		out.Step = StepPaused
 	case err != nil:
-		out.Step, out.Problem = StepFault, n.problem(err)
+		out.Step = StepFault
+		out.Problem = n.problem(err)
 	}
 	n.Log.Info().Str("batch", a.Batch).Str("agent", a.Agent).Str("next", string(out.Step)).Int("tokens", out.Used.Tokens).Msg("attempt")
 	return out
 }
 
-func (p *place) attempt(ctx context.Context, a Attempt, out *Outcome) (err error) {
-	if a.Index < 0 || a.Index >= len(p.job.Batch.Items) || !validName(a.Agent) {
-		return fmt.Errorf("the batch has no turn %v", a.Turn.Turn)
+// attempt fills in out as it goes, so that the cost is known after an error too.
+func (r *replica) attempt(ctx context.Context, a Attempt, out *Outcome) error {
+	turn := a.Turn.Turn
+	if turn.Index < 0 || turn.Index >= len(r.job.Batch.Items) || !validName(turn.Agent) {
+		return fmt.Errorf("the batch has no turn %v", turn)
 	}
-	release, err := p.holdAgent(ctx, a.Agent)
+	unlock, err := r.lockAgent(ctx, turn.Agent)
 	if err != nil {
 		return err
 	}
-	defer release()
-	s, old := &stage{Turn: a.Turn.Turn}, ""
+	defer unlock()
+
+	s := &stage{Turn: turn}
+	var commit string
 	if a.Begun {
-		if s, old, err = p.stage(ctx, s.Turn); err != nil {
+		s, commit, err = r.fetchStage(ctx, turn)
+		if err != nil {
 			return err
 		}
 	}
 	before := s.used()
-	out.Used, out.Found = before, before.Tokens > a.Used.Tokens
-	if s.Item != nil {
-		out.Step, out.Failed = StepLand, s.Item.Status == orchestrator.ItemFailed
-		return nil
+	out.Used = before
+	out.Found = before.Tokens > a.Used.Tokens
+	if s.forLander() {
+		return out.setStep(s, orchestrator.Result{})
 	}
-	result, err := p.advance(ctx, a, s)
-	out.Wasted = s.used().Plus(-1, before)
+
+	result, err := r.work(ctx, a, s)
+	out.Wasted = s.used().Minus(before) // until the stage is pushed
 	if err != nil {
 		return err
 	}
-	kept := s
-	if len(s.Events) > 0 { // or the submitter could not tell that there is a stage
-		if kept, err = p.publish(context.WithoutCancel(ctx), s, old); err != nil {
+	standing := s
+	if len(s.Events) > 0 { // without events, the submitter could not tell that there is a stage
+		standing, err = r.pushStage(context.WithoutCancel(ctx), s, commit)
+		if err != nil {
 			return err
 		}
 	}
-	if out.Used = kept.used(); kept == s {
+	out.Used = standing.used()
+	if standing == s {
 		out.Wasted = Amount{}
 	}
+	return out.setStep(standing, result)
+}
+
+// setStep says what is left to do for a stage, given how the work on it stopped. A fault is returned as an error.
+func (o *Outcome) setStep(s *stage, result orchestrator.Result) error {
 	switch {
-	case kept.Item != nil:
-		out.Step, out.Failed = StepLand, kept.Item.Status == orchestrator.ItemFailed
+	case s.forLander():
+		o.Step = StepLand
+		o.Failed = s.failed()
 	case result.Status == orchestrator.StatusBudget:
-		out.Step = StepStarved
+		o.Step = StepStarved
 	case result.Status == orchestrator.StatusFailed:
 		return errors.New(*result.Error)
 	default:
-		out.Step = StepPaused
+		o.Step = StepPaused
 	}
 	return nil
 }
 
-// stage returns the turn's stage on the remote, which is empty if there is none, and its commit.
-func (p *place) stage(ctx context.Context, t batchrun.Turn) (*stage, string, error) {
-	refs, err := p.fetch(ctx, refTip, refStage(t.Agent))
-	if err == nil && refs[refTip] == "" {
-		err = errGone
+// fetchStage returns the turn's stage on the remote, which is empty if there is none, and its commit.
+func (r *replica) fetchStage(ctx context.Context, t batchrun.Turn) (*stage, string, error) {
+	refs, err := r.fetchRequired(ctx, refTip, refStage(t.Agent))
+	if err != nil {
+		return nil, "", err
 	}
 	commit := refs[refStage(t.Agent)]
-	if err != nil || commit == "" {
-		return &stage{Turn: t}, "", err
-	}
-	s, err := unpack[stage](ctx, p.link, commit)
+	s, err := r.readStage(ctx, t, commit)
 	return s, commit, err
 }
 
-// publish pushes s in place of old, and returns the stage that stands. A worker that was
-// given up for lost may have pushed meanwhile, and only one that is through replaces that.
-func (p *place) publish(ctx context.Context, s *stage, old string) (*stage, error) {
-	commit, err := p.pack(s, s.commits()...)
+// pushStage pushes s in place of the commit old, and returns the stage that stands.
+// That may be another one, which a worker that was given up for lost has pushed meanwhile.
+func (r *replica) pushStage(ctx context.Context, s *stage, old string) (*stage, error) {
+	commit, err := r.writeStage(s)
+	if err != nil {
+		return nil, err
+	}
 	// This moves nothing, but fails once the batch's refs are deleted. Nobody would delete a later one.
-	alive := gitstore.Move{Name: refStart, Old: p.ref.Start, New: p.ref.Start}
-	for err == nil {
-		if err = p.push(ctx, alive, gitstore.Move{Name: refStage(s.Agent), Old: old, New: commit}); !errors.Is(err, gitstore.ErrMoved) {
+	batchExists := gitstore.Move{Name: refStart, Old: r.ref.Start, New: r.ref.Start}
+	for {
+		err := r.push(ctx, batchExists, gitstore.Move{Name: refStage(s.Agent), Old: old, New: commit})
+		if !errors.Is(err, gitstore.ErrMoved) {
 			return s, err
 		}
-		var other *stage
-		if other, old, err = p.stage(ctx, s.Turn); err == nil && (s.Item == nil || other.Item != nil || old == "" || other.Task.Seq > 0 && other.Task.Seq >= s.submitted()) {
+		other, otherCommit, err := r.fetchStage(ctx, s.Turn)
+		if err != nil {
+			return nil, err
+		}
+		turnEnded := otherCommit == ""
+		if turnEnded || !s.supersedes(other) {
 			return other, nil
 		}
+		old = otherCommit
 	}
-	return nil, err
 }
 
-// submitted is the number of the latest submission.
-func (s *stage) submitted() int {
+// supersedes reports whether s has come further than another worker's stage of the same turn.
+func (s *stage) supersedes(other *stage) bool {
+	if !s.forLander() || other.forLander() {
+		return false
+	}
+	seq := s.Task.Seq + 1
 	if s.Submission != nil {
-		return s.Submission.Seq
+		seq = s.Submission.Seq
 	}
-	return s.Task.Seq + 1
+	return other.Task.Seq < seq // otherwise the other has had its verdict, and is past this point
 }
 
-// advance has the turn's worker go on from s, which it updates even if it fails.
-func (p *place) advance(ctx context.Context, a Attempt, s *stage) (result orchestrator.Result, err error) {
+// work has the turn's worker go on from s, which it updates even if it fails.
+func (r *replica) work(ctx context.Context, a Attempt, s *stage) (orchestrator.Result, error) {
 	if s.Task.Head == "" {
-		if s.Task.Head, err = p.tipFrom(ctx, a.Tip); err != nil {
-			return result, err
+		tip, err := r.latestTip(ctx, a.Tip)
+		if err != nil {
+			return orchestrator.Result{}, err
 		}
-		s.Task.Files, s.Task.Given = s.Task.Head, s.Task.Head
+		s.Task.Head = tip
+		s.Task.Files = tip
+		s.Task.Given = tip
 	}
-	if err := errors.Join(p.layNested(s), p.bench.Update(func(r *delivery.Record) { r.Tasks[s.Agent] = s.Task })); err != nil {
-		return result, err
+	if err := r.importEdits(s); err != nil {
+		return orchestrator.Result{}, err
 	}
-	var history orchestrator.History
-	for _, e := range s.Events {
-		history.Apply(e)
+
+	run := app.ItemRun{Turn: s.Turn, Earlier: s.Events, Observe: s.observe}
+	item, result := r.items.Work(ctx, run, a.budget(), func(c changeset.Claim) changeset.Slot {
+		c.Resumed = true // the task has been imported
+		return stageSlot{Slot: r.workspace.Claim(c), stage: s}
+	})
+	if item.Status == orchestrator.ItemPending {
+		s.Seconds = item.Seconds
+	} else {
+		s.Item = &item
 	}
-	cfg, ceiling := p.wiring, a.Used.Plus(1, a.Grant)
-	cfg.Limits.Tokens, cfg.Limits.Cost, cfg.Limits.Time, cfg.Limits.Share = 0, 0, 0, !a.Last
+	for _, text := range r.notices.take() {
+		s.addNotice(notice{Text: text})
+	}
+	return result, r.exportEdits(s)
+}
+
+// budget is the most that the turn may have used when the attempt ends.
+func (a Attempt) budget() app.ItemBudget {
+	budget := app.ItemBudget{Share: !a.Last}
+	ceiling := a.Used.Plus(a.Grant)
 	if a.Grant.Tokens > 0 {
-		cfg.Limits.Tokens = ceiling.Tokens
+		budget.Tokens = ceiling.Tokens
 	}
 	if a.Grant.Cost > 0 {
-		cfg.Limits.Cost = ceiling.Cost
+		budget.Cost = ceiling.Cost
 	}
-	cfg.Leader = single{p.batch, s}
-	cfg.Workspace = func(context.Context, func(string)) changeset.Workspace { return bench{p.bench} }
-	cfg.Observe = s.note
-	result = orchestrator.Resume(ctx, cfg, &history, p.job.Batch.Prompt)
-	s.Notices = append(s.Notices, p.notices.take()...)
-	return result, p.collect(s)
+	return budget
 }
 
-// note keeps what concerns the turn's agents. A pause is left out, since a stage is one.
-func (s *stage) note(e orchestrator.Event) {
-	switch {
-	case e.Type == orchestrator.EventNotice:
-		if !slices.Contains(s.Notices, e.Text) {
-			s.Notices = append(s.Notices, e.Text)
-		}
-	case e.Agent != "" && e.Seq > 0 && e.Type != orchestrator.EventAgentPaused:
-		s.Events = append(s.Events, e)
-	}
-}
-
-// collect moves the turn's edits from the workspace to s.
-func (p *place) collect(s *stage) error {
-	record := p.bench.Record()
-	s.Task = record.Tasks[s.Agent]
-	if shelved, ok := record.Shelved[s.Agent]; ok {
-		s.Shelved = shelved
-	}
-	if offer, ok := p.offers.LoadAndDelete(s.Agent); ok {
-		cut := len(s.Events)
-		for s.Events[cut-1].Type != orchestrator.EventSubmitted || s.Events[cut-1].Agent != s.Agent {
-			cut--
-		}
-		s.Events, s.Tail = slices.Clip(s.Events[:cut]), s.Events[cut:]
-		if s.Task, s.Submission = offer.(*stage).Task, offer.(*stage).Submission; s.Item == nil {
-			s.reopen()
-		}
-	}
-	var err error
-	if s.Task.Slot != "" {
-		err = fmt.Errorf("the edits of %s could not be collected", s.Agent)
-	}
-	return errors.Join(err, p.takeNested(s), p.bench.Update(func(r *delivery.Record) { forget(r, s.Agent) }))
-}
-
-func forget(r *delivery.Record, agent string) {
-	delete(r.Tasks, agent)
-	delete(r.Shelved, agent)
-	r.Drop(agent)
-}
-
-// single leads a run of one turn.
-type single struct {
-	batch *batchrun.Batch
+// stageSlot is a slot that puts a pending submission in the stage, which takes it to the lander.
+type stageSlot struct {
+	changeset.Slot
 	stage *stage
 }
 
-func (l single) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) error {
-	item, err := l.batch.Attempt(ctx, dispatcher, l.stage.Turn)
-	if err == nil {
-		l.stage.Item = &item
+func (s stageSlot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
+	l, err := s.Slot.Submit(ctx, sub)
+	if errors.Is(err, changeset.ErrPending) {
+		s.stage.Submission = &sub
 	}
-	return err
+	return l, err
 }
 
-func (single) Conclude(*orchestrator.Result) {}
-
-// bench is a run's view of the workspace that all attempts share. The lander settles, and the submitter delivers.
-type bench struct{ shared changeset.Workspace }
-
-func (b bench) Claim(c changeset.Claim) changeset.Slot {
-	c.Resumed = true // its start is in the record
-	return b.shared.Claim(c)
+// importEdits gives the workspace the edits that s carries.
+func (r *replica) importEdits(s *stage) error {
+	if err := r.importNestedLog(s); err != nil {
+		return err
+	}
+	return r.workspace.ImportTasks(map[string]delivery.Task{s.Agent: s.Task})
 }
 
-func (bench) Settle(context.Context) (changeset.Landing, error) {
-	return changeset.Landing{}, nil
-}
-
-func (bench) Finish(context.Context, bool) (changeset.Delivery, error) {
-	return changeset.Delivery{}, nil
+// exportEdits moves the turn's edits from the workspace to s.
+func (r *replica) exportEdits(s *stage) error {
+	exports, err := r.workspace.ExportTasks(s.Agent)
+	export := exports[s.Agent]
+	s.Task = export.Task
+	if export.Shelved.Commit != "" {
+		s.Shelved = export.Shelved
+	}
+	if s.Task.Slot != "" {
+		err = errors.Join(fmt.Errorf("the edits of %s could not be collected", s.Agent), err)
+	}
+	return errors.Join(err, r.exportNestedLog(s))
 }

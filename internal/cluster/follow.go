@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/agenttypes"
@@ -27,11 +27,14 @@ const (
 	askTime = 10 * time.Second
 	// stallTime is how long a batch may be without news before its workers are counted again.
 	stallTime = 30 * time.Second
+	// retryTime is the wait before an engine that did not answer is asked again.
+	retryTime = time.Second
 )
 
-// GoesOn begins the error of a submitter that was interrupted while its batch was not.
+// GoesOn begins the message of a submitter that stops while its batch does not. Programs ask [Submitter.LeftRunning].
 const GoesOn = "the batch goes on in the cluster"
 
+// errDetached ends the run of a submitter that was told not to wait.
 var errDetached = errors.New("detached")
 
 // follower is the leader and the workspace of a submitter's run.
@@ -45,8 +48,8 @@ type follower struct {
 	spec     *runs.Batch
 	settings settings
 	saved    runs.Cluster
-	// again says that what is left is to be submitted.
-	again bool
+	// resubmit says that the items which are left are to be submitted.
+	resubmit bool
 	// adopted has the choices of a batch from another machine.
 	adopted *runs.Settings
 
@@ -57,8 +60,8 @@ type follower struct {
 	notices []string
 	notify  func(string)
 
-	dispatcher  *orchestrator.Dispatcher
-	batch *batchrun.Batch
+	dispatcher *orchestrator.Dispatcher
+	batch      *batchrun.Batch
 	// open has the turns that have not ended, and ledger is the last round that was read.
 	open    map[batchrun.Turn]bool
 	ledger  string
@@ -66,11 +69,13 @@ type follower struct {
 	// imported says what the journal has of each turn, by its agent.
 	imported map[string]tally
 	spent    Amount
-	// stop is how the batch ended, unless it ran its course. out says that it may still be running.
+	// stop is how the batch ended, unless it ran its course.
 	stop *End
-	out  bool
-	// heard is when there was last a reason to think that workers are there.
-	heard time.Time
+	// mayBeRunning says that it was submitted and not seen to end, and detached that it is left so on purpose.
+	mayBeRunning, detached bool
+	// lastNews is when there was last a reason to think that workers are there, and shortage what the user knows to be missing.
+	lastNews time.Time
+	shortage string
 }
 
 // Lead implements [orchestrator.Leader].
@@ -79,23 +84,37 @@ func (f *follower) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher
 	if err := f.connect(ctx); err != nil {
 		return err
 	}
-	if f.saved.Job != "" {
-		running, err := f.rejoin(ctx)
-		if err != nil {
-			return err
-		}
-		if running && f.again {
-			f.notify("the batch is still running, with the flags and settings that it had; to change them, cancel it and then resume")
-		}
-		if err := f.follow(ctx); running || !f.again || err != nil && f.stop == nil {
-			return err
-		}
+	if f.saved.Job == "" {
+		return f.submitLeftItems(ctx)
 	}
-	turns, err := f.plan(f.Options.Batch, nil)
-	if f.stop = nil; err != nil || len(turns) == 0 && (f.settled || f.saved.Job == "") {
+
+	running, err := f.rejoin(ctx)
+	if err != nil {
 		return err
 	}
-	if !f.again {
+	if running && f.resubmit {
+		f.notify("the batch is still running, with the flags and settings that it had; to change them, cancel it and then resume")
+	}
+	err = f.follow(ctx)
+	ownFailure := err != nil && f.stop == nil
+	if running || !f.resubmit || ownFailure {
+		return err
+	}
+	f.stop = nil
+	return f.submitLeftItems(ctx)
+}
+
+// submitLeftItems submits the items that have not ended, and follows them.
+func (f *follower) submitLeftItems(ctx context.Context) error {
+	turns, err := f.plan(f.Options.Batch, nil)
+	if err != nil {
+		return err
+	}
+	needsLastRound := f.saved.Job != "" && !f.settled
+	if len(turns) == 0 && !needsLastRound {
+		return nil
+	}
+	if !f.resubmit {
 		f.stop = &End{Status: orchestrator.StatusInterrupted, Reason: "the batch was never submitted"}
 		return errors.New(f.stop.Reason)
 	}
@@ -105,36 +124,48 @@ func (f *follower) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher
 	return f.follow(ctx)
 }
 
-func (f *follower) connect(ctx context.Context) (err error) {
-	if f.remote == nil {
-		f.store = f.change.Store
-		f.remote, err = f.store.Remote(ctx, f.address, refPrefix(f.run.ID), f.commands.Env)
+func (f *follower) connect(ctx context.Context) error {
+	if f.remote != nil {
+		return nil
 	}
+	var err error
+	f.store = f.change.Store
+	f.remote, err = f.store.Remote(ctx, f.address, refPrefix(f.run.ID), f.commands.Env)
 	return err
 }
 
+// fetchJob returns the latest submission, which another machine may have made.
 func (f *follower) fetchJob(ctx context.Context) (*job, error) {
 	if err := f.connect(ctx); err != nil {
 		return nil, err
 	}
 	refs, err := f.remote.Fetch(ctx, refJob, refStart)
-	if err != nil || refs[refJob] == "" {
-		return nil, cmp.Or(f.explain(err), errGone)
+	if err != nil {
+		return nil, f.explain(err)
 	}
-	f.saved.Job = refs[refJob] // another machine may have submitted it again
-	return unpack[job](ctx, f.link, f.saved.Job)
+	if refs[refJob] == "" {
+		return nil, errGone
+	}
+	f.saved.Job = refs[refJob]
+	return read[job](ctx, f.link, f.saved.Job)
 }
 
-func (f *follower) plan(control batch.Control, only []batchrun.Turn) (turns []batchrun.Turn, err error) {
-	if f.batch, err = batchrun.New(f.spec.Spec, control, nil); err != nil {
+// plan is [batchrun.Batch.Plan] for a new batch, whose turns are then the open ones.
+func (f *follower) plan(control batch.Control, only []batchrun.Turn) ([]batchrun.Turn, error) {
+	var err error
+	f.batch, err = batchrun.New(f.spec.Spec, control, nil)
+	if err != nil {
 		return nil, err
 	}
-	turns, err = f.batch.Plan(f.dispatcher, only)
+	turns, err := f.batch.Plan(f.dispatcher, only)
+	if err != nil {
+		return nil, err
+	}
 	f.open = map[batchrun.Turn]bool{}
 	for _, t := range turns {
 		f.open[t] = true
 	}
-	return turns, err
+	return turns, nil
 }
 
 // rejoin takes up the latest submission, and reports whether it is running.
@@ -143,79 +174,107 @@ func (f *follower) rejoin(ctx context.Context) (running bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	turns := []batchrun.Turn{}
-	for _, t := range j.Turns {
-		turns = append(turns, t.Turn)
-	}
 	if err := f.importEarlier(j.Earlier); err != nil {
 		return false, err
+	}
+	turns := []batchrun.Turn{} // not nil, which would stand for all
+	for _, t := range j.Turns {
+		turns = append(turns, t.Turn)
 	}
 	if _, err := f.plan(batch.Control{}, turns); err != nil {
 		return false, err
 	}
 	status, err := f.status(ctx)
-	return err == nil && status.End == nil, err
+	if err != nil {
+		return false, err
+	}
+	return status.End == nil, nil
 }
 
 // status waits for a server that is down. A submission that it does not know has ended.
 func (f *follower) status(ctx context.Context) (Status, error) {
-	for told := false; ; {
+	told := false
+	for {
 		asking, cancel := context.WithTimeout(ctx, askTime)
 		s, err := f.Engine.Status(asking, f.run.ID)
 		cancel()
-		switch {
-		case errors.Is(err, ErrUnknown) || err == nil && s.Job != f.saved.Job:
-			return Status{End: &End{Status: orchestrator.StatusInterrupted, Reason: "the server has no record of the batch's latest submission"}}, nil
-		case err == nil || ctx.Err() != nil:
+		otherJob := err == nil && s.Job != f.saved.Job
+		if otherJob || errors.Is(err, ErrUnknown) {
+			end := End{Status: orchestrator.StatusInterrupted, Reason: "the server has no record of the batch's latest submission"}
+			return Status{End: &end}, nil
+		}
+		if err == nil || ctx.Err() != nil {
 			return s, ctx.Err()
-		case !told:
+		}
+		if !told {
 			told = true
 			f.notify(fmt.Sprintf("waiting for %v", err))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
-		f.heard = time.Now() // workers take a moment to find the server again
+		sleep(ctx, retryTime)
+		f.lastNews = time.Now() // workers take a moment to find the server again
 	}
 }
 
 // follow imports the submission's rounds until it ends.
 func (f *follower) follow(ctx context.Context) error {
-	var told string
-	for f.out = true; ; {
+	f.mayBeRunning = true
+	for {
 		status, err := f.status(ctx)
-		if err == nil && status.End == nil && time.Since(f.heard) > stallTime {
-			shortage := Shortage(ctx, f.Engine, status.Queue)
-			if shortage != "" && shortage != told {
-				f.notify(shortage)
-			}
-			told, f.heard = shortage, time.Now()
-		}
-		if err == nil && status.End == nil && f.Detach {
-			return errDetached
-		}
-		if err == nil && (status.Ledger != f.ledger || status.End != nil) {
-			err, f.heard = f.importRounds(ctx), time.Now()
-		}
 		if err != nil {
 			return err
 		}
 		if status.End != nil {
 			return f.end(ctx, status.End)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(poll):
+		if time.Since(f.lastNews) > stallTime {
+			f.reportShortage(ctx, status.Queue)
 		}
+		if f.Detach {
+			f.detached = true
+			return errDetached
+		}
+		if status.Ledger != f.ledger {
+			if err := f.importRounds(ctx); err != nil {
+				return err
+			}
+			f.lastNews = time.Now()
+		}
+		sleep(ctx, poll)
 	}
 }
 
+// reportShortage tells the user if the queue lacks a kind of worker, unless they know.
+func (f *follower) reportShortage(ctx context.Context, queue string) {
+	shortage := Shortage(ctx, f.Engine, queue)
+	if shortage != "" && shortage != f.shortage {
+		f.notify(shortage)
+	}
+	f.shortage = shortage
+	f.lastNews = time.Now()
+}
+
+// sleep returns early if ctx ends.
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// end imports all that an ended submission left. If that stopped early, the reason is returned as an error.
 func (f *follower) end(ctx context.Context, end *End) error {
-	f.out = false
-	f.saved.LostTokens, f.saved.LostCost = max(f.saved.LostTokens, end.Lost.Tokens), max(f.saved.LostCost, end.Lost.Cost)
-	if err := f.run.SaveCluster(f.saved); err != nil || f.settled {
+	if err := f.importRounds(ctx); err != nil {
 		return err
+	}
+	f.lastNews = time.Now()
+	f.mayBeRunning = false
+	f.saved.LostTokens = max(f.saved.LostTokens, end.Lost.Tokens)
+	f.saved.LostCost = max(f.saved.LostCost, end.Lost.Cost)
+	if err := f.run.SaveCluster(f.saved); err != nil {
+		return err
+	}
+	if f.settled {
+		return nil
 	}
 	if err := f.importStages(ctx); err != nil {
 		return err
@@ -226,29 +285,29 @@ func (f *follower) end(ctx context.Context, end *End) error {
 
 // Conclude implements [orchestrator.Leader].
 func (f *follower) Conclude(r *orchestrator.Result) {
-	detached := r.Error != nil && *r.Error == errDetached.Error()
-	goesOn := fmt.Sprintf(GoesOn+"; muster-cluster attach %s follows it, and muster-cluster cancel stops it", r.Run)
+	r.Notices = slices.Clone(r.Notices) // the run's state has them too
+	goesOn := fmt.Sprintf("%s; muster-cluster attach %s follows it, and muster-cluster cancel stops it", GoesOn, r.Run)
+	interrupted := r.Status == orchestrator.StatusInterrupted
 	switch {
 	case f.stop != nil:
-		r.Status, r.Error = f.stop.Status, &f.stop.Reason
-	case f.out && r.Status == orchestrator.StatusInterrupted:
+		r.Status = f.stop.Status
+		r.Error = &f.stop.Reason
+	case f.mayBeRunning && interrupted:
 		r.Error = &goesOn
-	case f.out && !detached:
+		f.leftRunning.Store(true)
+	case f.mayBeRunning && !f.detached:
 		r.Notices = append(r.Notices, fmt.Sprintf("the batch may still be running; muster-cluster status %s tells, and muster-cluster cancel stops it", r.Run))
 	}
+
 	if f.batch == nil {
 		f.batch, _ = batchrun.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
 	}
-	if f.batch.Conclude(r); detached {
-		r.Status, r.Error, r.Notices = StatusDetached, nil, append(r.Notices, goesOn)
-	}
-	own := strings.NewReplacer("muster resume", "muster-cluster resume")
-	if r.Error != nil {
-		r.Error = new(own.Replace(*r.Error))
-	}
-	r.Notices = append([]string(nil), r.Notices...)
-	for i, notice := range r.Notices {
-		r.Notices[i] = own.Replace(notice)
+	f.batch.Program = "muster-cluster"
+	f.batch.Conclude(r)
+	if f.detached && !interrupted {
+		r.Status = StatusDetached
+		r.Error = nil
+		r.Notices = append(r.Notices, goesOn)
 	}
 }
 
@@ -264,23 +323,24 @@ func (f *follower) Settle(context.Context) (changeset.Landing, error) {
 }
 
 // Finish implements [changeset.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
-func (f *follower) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
+func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
 	r := f.change.Record()
 	if !deliver {
-		if d.Patches = f.change.Patches(); !f.out && r.Tip != r.Start && r.Tip != r.Delivered {
-			f.notify("nothing was delivered; muster diff shows what has landed, and muster apply takes it")
+		if !f.mayBeRunning && r.TipUndelivered() {
+			f.notify(delivery.NothingDelivered)
 		}
-		return d, nil
+		return changeset.Delivery{Patches: f.change.Patches()}, nil
 	}
-	d, err = f.change.DeliverOnce(ctx, f.target, cmp.Or(r.Good, r.Start), f.notify)
-	if d.Patches = f.change.Patches(); err != nil {
+	d, err := f.change.DeliverOnce(ctx, f.target, cmp.Or(r.Good, r.Start), f.notify)
+	d.Patches = f.change.Patches()
+	if err != nil {
 		return d, err
 	}
 	f.saved.Job = ""
 	if err := f.run.SaveCluster(f.saved); err != nil {
 		return d, err
 	}
-	if err := f.wipe(ctx); err != nil {
+	if err := f.deleteRefs(ctx); err != nil {
 		f.notify(fmt.Sprintf("the batch's refs stay below %s until muster-cluster cancel --discard %s: %v", refPrefix(f.run.ID), f.run.ID, err))
 	}
 	return d, nil

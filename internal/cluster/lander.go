@@ -1,16 +1,15 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/isolated"
@@ -18,12 +17,14 @@ import (
 
 // Land merges and verifies one round. All that it decides is one atomic push that expects the round
 // before, so a round that is asked for twice has one effect and one answer.
-func (n *Node) Land(ctx context.Context, l Landing) (out Landed, err error) {
-	err = n.with(ctx, l.Ref, func(p *place) error {
-		p.landing.Lock()
-		defer p.landing.Unlock()
-		if out, err = p.land(ctx, l); errors.Is(err, gitstore.ErrMoved) {
-			out, err = p.land(ctx, l)
+func (n *Node) Land(ctx context.Context, l Landing) (Landed, error) {
+	var out Landed
+	err := n.withReplica(ctx, l.Ref, func(r *replica) (err error) {
+		r.landing.Lock()
+		defer r.landing.Unlock()
+		out, err = r.land(ctx, l)
+		if errors.Is(err, gitstore.ErrMoved) { // another lander has pushed this round, so the next try only reads it
+			out, err = r.land(ctx, l)
 		}
 		return err
 	})
@@ -34,125 +35,200 @@ func (n *Node) Land(ctx context.Context, l Landing) (out Landed, err error) {
 	return out, nil
 }
 
-func (p *place) land(ctx context.Context, l Landing) (Landed, error) {
-	refs, err := p.fetch(ctx, refTip, refLedger, refItems)
+func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
+	refs, err := r.fetchRequired(ctx, refLedger, refTip, refItems)
 	if err != nil {
 		return Landed{}, err
 	}
-	if refs[refLedger] == "" {
-		return Landed{}, errGone
-	}
-	last, err := unpack[round](ctx, p.link, refs[refLedger])
-	switch {
-	case err != nil:
+	last, err := read[round](ctx, r.link, refs[refLedger])
+	if err != nil {
 		return Landed{}, err
-	case last.Previous == l.Ledger && last.Job == l.Job:
-		return Landed{refs[refLedger], last.Record.Tip, last.Returned}, nil
-	case refs[refLedger] != l.Ledger:
+	}
+	if last.Previous == l.Ledger && last.Job == l.Job { // this round is on the remote already
+		return Landed{Ledger: refs[refLedger], Tip: last.Record.Tip, Returned: last.Returned}, nil
+	}
+	if refs[refLedger] != l.Ledger {
 		return Landed{}, errors.New("the batch's ledger has moved past this round")
 	}
-	if err := p.ready(ctx); err != nil {
+	if err := r.prepare(ctx); err != nil {
 		return Landed{}, err
 	}
-	r := &round{Previous: l.Ledger, Job: l.Job}
-	moves, err := p.decide(ctx, l, last.Record, refs, r)
-	var commit string
-	if err == nil {
-		r.Time, r.Record, r.Notices = time.Now().UTC(), landed(p.lander.Record()), slices.Concat(l.Notices, p.notices.take())
-		with := []string{l.Ledger, r.Record.Tip}
-		for _, e := range r.Ended {
-			with = append(with, e.Stage)
-		}
-		commit, err = p.pack(r, with...)
+	if err := r.openLander(last.Record); err != nil {
+		return Landed{}, err
 	}
-	if err == nil {
-		err = p.push(ctx, append(moves, gitstore.Move{Name: refLedger, Old: l.Ledger, New: commit}, gitstore.Move{Name: refTip, New: r.Record.Tip, Force: true})...)
+
+	next := &openRound{
+		replica: r,
+		refs:    refs,
+		round:   round{Previous: l.Ledger, Job: l.Job, Settled: l.Settle, Notices: l.Notices},
 	}
+	out, err := next.decide(ctx, l.Entries)
 	if err != nil {
-		p.dropLander() // its tip is not the batch's
+		r.closeLander() // its tip is not the batch's
 		return Landed{}, err
 	}
-	p.sawTip(r.Record.Tip)
-	return Landed{commit, r.Record.Tip, r.Returned}, nil
+	r.sawTip(out.Tip)
+	return out, nil
 }
 
-// decide fills in r, and returns what becomes of the entries' refs.
-func (p *place) decide(ctx context.Context, l Landing, from delivery.Record, refs map[string]string, r *round) (moves []gitstore.Move, err error) {
-	if p.lander == nil || p.lander.Record().Tip != from.Tip {
-		p.dropLander()
-		p.lander = p.workspace(isolated.Config{Verifier: p.verifier, Draft: delivery.Draft(p.store, p.run, from)})
+// openLander makes sure that the lander's workspace stands where the ledger does.
+func (r *replica) openLander(from delivery.Record) error {
+	if r.lander != nil && r.lander.Record().Tip == from.Tip {
+		return nil
 	}
-	var offers []*stage
-	r.Ended = make([]ended, 0, len(l.Entries))
-	for _, entry := range l.Entries {
-		e, s := ended{Entry: entry, Stage: refs[refStage(entry.Agent)]}, new(stage)
-		if e.Stage != "" {
-			if s, err = unpack[stage](ctx, p.link, e.Stage); err != nil {
-				return nil, err
-			}
-		}
-		if s.Item != nil {
-			e.Problem = "" // it got through after all
-		} else if e.Problem == "" {
-			return nil, fmt.Errorf("the work of %s is not on the remote", e.Agent)
-		}
-		if s.Submission != nil {
-			offers = append(offers, s)
-			continue
-		}
-		if r.Ended = append(r.Ended, e); e.Stage != "" {
-			moves = append(moves, gitstore.Move{Name: refStage(e.Agent), Force: true})
+	r.closeLander()
+	run := r.run
+	run.Dir = filepath.Join(run.Dir, "lander")
+	var err error
+	r.lander, err = r.openWorkspace(isolated.Config{Run: run, Verifier: r.verifier}, from)
+	return err
+}
+
+func (r *replica) closeLander() {
+	if r.lander != nil {
+		_ = r.lander.Release() // it only unlocks files
+		r.lander = nil
+	}
+}
+
+// openRound is a round that is being decided.
+type openRound struct {
+	*replica
+	round round
+	// refs are those that the round began with, and moves say what becomes of its entries' refs.
+	refs  map[string]string
+	moves []gitstore.Move
+}
+
+// decide settles what becomes of the entries, and pushes the round.
+func (o *openRound) decide(ctx context.Context, entries []Entry) (Landed, error) {
+	waiting, err := o.takeEntries(ctx, entries)
+	if err != nil {
+		return Landed{}, err
+	}
+	if len(waiting) > 0 {
+		if err := o.judge(ctx, waiting); err != nil {
+			return Landed{}, err
 		}
 	}
-	answers, err := p.submit(ctx, offers)
-	for i, answer := range answers {
-		s, move := offers[i], gitstore.Move{Name: refStage(offers[i].Agent), Force: true}
-		if answer.Outcome == changeset.Landed {
-			r.Ended = append(r.Ended, ended{Entry: Entry{Turn: s.Turn}, Stage: refs[move.Name], Landing: &answer})
+	if o.round.Settled && (o.items.Writes || o.verifier.Always) {
+		if _, err := o.lander.Settle(ctx); err != nil { // the verdict is in the record
+			return Landed{}, err
+		}
+	}
+	return o.pushRound(ctx)
+}
+
+// takeEntries ends the turns that need no verdict, and returns the stages of the others.
+func (o *openRound) takeEntries(ctx context.Context, entries []Entry) (waiting []*stage, err error) {
+	for _, entry := range entries {
+		s, err := o.readStage(ctx, entry.Turn, o.refs[refStage(entry.Agent)])
+		switch {
+		case err != nil:
+			return nil, err
+		case s.Submission != nil:
+			waiting = append(waiting, s)
+		case s.Item != nil: // even if the entry says that no worker got that far
+			o.end(Entry{Turn: entry.Turn}, transcript{})
+		case entry.Problem != "":
+			o.end(entry, transcript{})
+		default:
+			return nil, fmt.Errorf("the work of %s is not on the remote", entry.Agent)
+		}
+	}
+	return waiting, nil
+}
+
+// judge submits the stages' changes to the landing queue, and gives each turn its verdict.
+func (o *openRound) judge(ctx context.Context, waiting []*stage) error {
+	var agents []string
+	var submissions []isolated.Pending
+	tasks := map[string]delivery.Task{}
+	for _, s := range waiting {
+		agents = append(agents, s.Agent)
+		submissions = append(submissions, isolated.Pending{Agent: s.Agent, Submission: *s.Submission})
+		tasks[s.Agent] = s.Task
+	}
+	if err := o.lander.ImportTasks(tasks); err != nil {
+		return err
+	}
+	verdicts, err := o.lander.SubmitTogether(ctx, submissions)
+	if err != nil {
+		return err
+	}
+	exports, err := o.lander.ExportTasks(agents...)
+	if err != nil {
+		return err
+	}
+
+	for i, s := range waiting {
+		if verdicts[i].Outcome == changeset.Landed {
+			err = o.finish(ctx, s, verdicts[i])
 		} else {
-			record := p.lander.Record()
-			s.reopen()
-			s.Task, s.Shelved, r.Returned = record.Tasks[s.Agent], record.Shelved[s.Agent], append(r.Returned, s.Index)
-			var packErr error
-			move.New, packErr = p.pack(s, s.commits()...)
-			err = cmp.Or(err, packErr)
+			err = o.sendBack(s, exports[s.Agent])
 		}
-		moves, err = append(moves, move), cmp.Or(err, p.lander.Update(func(r *delivery.Record) { forget(r, s.Agent) }))
-	}
-	if r.Settled = l.Settle; err == nil && l.Settle && (p.writes || p.verifier.Always) {
-		_, err = p.lander.Settle(ctx) // the verdict is in the record
-	}
-	return moves, err
-}
-
-// submit hands the changes to the landing queue together.
-func (p *place) submit(ctx context.Context, offers []*stage) ([]changeset.Landing, error) {
-	if len(offers) == 0 {
-		return nil, nil
-	}
-	// The baseline's verification is the workspace's own, and must not outlast the round.
-	defer context.AfterFunc(ctx, p.lander.Stop)()
-	release := p.lander.Gather(ctx, len(offers))
-	answers := make([]changeset.Landing, len(offers))
-	group, ctx := errgroup.WithContext(ctx)
-	for i, s := range offers {
-		group.Go(func() (err error) {
-			defer release()
-			if err = p.lander.Update(func(r *delivery.Record) { r.Tasks[s.Agent] = s.Task }); err == nil {
-				answers[i], err = p.lander.Claim(changeset.Claim{Agent: s.Agent, Writes: true, Resumed: true}).Submit(ctx, *s.Submission)
-			}
+		if err != nil {
 			return err
-		})
+		}
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return answers, nil
+	return nil
 }
 
-func (p *place) dropLander() {
-	if p.lander != nil {
-		_, _ = p.lander.Finish(context.Background(), false) // it only lets go of slots
-		p.lander = nil
+// finish resumes a turn whose change has landed. That takes no model request, so the turn need not go back to a worker.
+func (o *openRound) finish(ctx context.Context, s *stage, verdict changeset.Landing) error {
+	var ending transcript
+	item, err := o.items.Finish(ctx, app.ItemRun{Turn: s.Turn, Earlier: s.Events, Observe: ending.observe}, verdict)
+	if err != nil {
+		return err
 	}
+	item.Seconds = s.Seconds
+	ending.Item = &item
+	o.end(Entry{Turn: s.Turn}, ending)
+	return nil
+}
+
+// sendBack leaves a turn for a worker to resume. The task now has the verdict, which the repeated submission gets.
+func (o *openRound) sendBack(s *stage, judged isolated.Export) error {
+	s.Submission = nil
+	s.Task = judged.Task
+	s.Shelved = judged.Shelved
+	commit, err := o.writeStage(s)
+	if err != nil {
+		return err
+	}
+	o.round.Returned = append(o.round.Returned, s.Index)
+	o.moves = append(o.moves, gitstore.Move{Name: refStage(s.Agent), New: commit, Force: true})
+	return nil
+}
+
+// end moves a turn's stage from its own ref into the ledger.
+func (o *openRound) end(entry Entry, ending transcript) {
+	ref := refStage(entry.Agent)
+	o.round.Ended = append(o.round.Ended, endedTurn{Entry: entry, Stage: o.refs[ref], Ending: ending})
+	if o.refs[ref] != "" {
+		o.moves = append(o.moves, deletion(ref))
+	}
+}
+
+func (o *openRound) pushRound(ctx context.Context) (Landed, error) {
+	r := o.round
+	r.Time = time.Now().UTC()
+	r.Record = queueState(o.lander.Record())
+	r.Notices = slices.Concat(r.Notices, o.notices.take())
+	carried := []string{r.Previous, r.Record.Tip}
+	for _, e := range r.Ended {
+		carried = append(carried, e.Stage)
+	}
+	commit, err := o.write(r, carried...)
+	if err != nil {
+		return Landed{}, err
+	}
+	o.moves = append(o.moves,
+		gitstore.Move{Name: refLedger, Old: r.Previous, New: commit},
+		gitstore.Move{Name: refTip, New: r.Record.Tip, Force: true},
+	)
+	if err := o.push(ctx, o.moves...); err != nil {
+		return Landed{}, err
+	}
+	return Landed{Ledger: commit, Tip: r.Record.Tip, Returned: r.Returned}, nil
 }

@@ -9,28 +9,35 @@ import (
 	"github.com/muster/muster/internal/workspace/inplace"
 )
 
-// nestedLog is where the workspace keeps its account of what an agent's own workers have edited. Without it,
+// nestedLog is where the workspace logs what an agent's own workers have edited. Without it,
 // one that goes on elsewhere would seem to have changed nothing. The copies of files beside it only
 // serve to count lines, and are as large as the project, so they do not travel.
-func (p *place) nestedLog(agent string) string {
-	return filepath.Join(p.run.Nested(agent), inplace.LogFile)
+func (r *replica) nestedLog(agent string) string {
+	return filepath.Join(r.run.Nested(agent), inplace.LogFile)
 }
 
-// layNested gives the workspace the account that s carries.
-func (p *place) layNested(s *stage) error {
-	log := p.nestedLog(s.Agent)
-	if err := os.RemoveAll(filepath.Dir(log)); err != nil || s.Nested == "" {
+// importNestedLog gives the workspace the log that s carries.
+func (r *replica) importNestedLog(s *stage) error {
+	log := r.nestedLog(s.Agent)
+	if err := os.RemoveAll(filepath.Dir(log)); err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(log), 0o700), os.WriteFile(log, []byte(s.Nested), 0o600))
+	if s.Nested == "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(log), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(log, []byte(s.Nested), 0o600)
 }
 
-// takeNested moves the account to s. There is none once the agent has handed in its change.
-func (p *place) takeNested(s *stage) error {
-	log := p.nestedLog(s.Agent)
+// exportNestedLog moves the log to s. There is none once the agent has submitted its change.
+func (r *replica) exportNestedLog(s *stage) error {
+	log := r.nestedLog(s.Agent)
 	data, err := os.ReadFile(log)
-	if s.Nested = string(data); errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	s.Nested = string(data)
 	return errors.Join(err, os.RemoveAll(filepath.Dir(log)))
 }

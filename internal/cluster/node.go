@@ -12,13 +12,17 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 )
 
 // idleTime is how long a batch stays ready on a node after its last work there.
-const idleTime = 5 * time.Minute
-
-var errGone = errors.New("the batch's refs are not on the remote: it has been delivered or discarded, or this is another remote")
+const (
+	// idleTime is how long a batch stays ready on a node after its last work there.
+	idleTime = 5 * time.Minute
+	// maxProblem keeps an error short, since it passes through the engine.
+	maxProblem = 1000
+)
 
 // Node is one machine's part in a cluster. Its methods are safe for concurrent use, and it must be closed.
 type Node struct {
@@ -36,15 +40,16 @@ type Node struct {
 	Trust, Yes bool
 	Log        zerolog.Logger
 
-	mu     sync.Mutex
-	places map[Ref]*tenancy
+	mu       sync.Mutex
+	replicas map[Ref]*sharedReplica
 }
 
-// tenancy is a place with those who use it. The node's lock guards users and idle.
-type tenancy struct {
-	open  func() (*place, error)
+// sharedReplica is a replica with a count of those who use it. The node's lock guards users and idle.
+type sharedReplica struct {
+	open  func() (*replica, error)
 	users int
-	idle  *time.Timer
+	// idle closes the replica, and runs while it has no users.
+	idle *time.Timer
 }
 
 var namePattern = regexp.MustCompile(`^\w[\w-]{0,99}$`)
@@ -52,62 +57,82 @@ var namePattern = regexp.MustCompile(`^\w[\w-]{0,99}$`)
 // validName reports whether an id from another machine is safe in a path and a ref.
 func validName(id string) bool { return namePattern.MatchString(id) }
 
-// digest is whole, so that nobody can search for another value that a trusted one's stands for.
+// digest is not shortened, so that nobody can search for another value with the digest of a trusted one.
 func digest(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) }
 
-// problem is an error as the submitter is told of it: short, since it passes through the engine.
+// problem is an error as the submitter is told of it.
 func (n *Node) problem(err error) string {
-	return text.Clip(fmt.Sprintf("the worker %s: %v", n.Name, err), 1000)
+	return text.Clip(fmt.Sprintf("the worker %s: %v", n.Name, err), maxProblem)
 }
 
-// with calls use with the place of a submission, which is opened if need be.
-func (n *Node) with(ctx context.Context, ref Ref, use func(*place) error) error {
-	n.mu.Lock()
-	t := n.places[ref]
-	if t == nil {
-		if n.places == nil {
-			n.places = map[Ref]*tenancy{}
-		}
-		t = &tenancy{open: sync.OnceValues(func() (*place, error) {
-			n.evict(func(other Ref) bool { return other != ref }) // its warm slots may serve this one
-			return n.open(ctx, ref)
-		})}
-		n.places[ref] = t
-	}
-	if t.users++; t.idle != nil {
-		t.idle.Stop()
-	}
-	n.mu.Unlock()
+func (n *Node) state() runs.State { return runs.State(n.Env.StateDir()) }
 
-	p, err := t.open()
-	if err == nil {
-		err = use(p)
+// withReplica calls use with the replica of a submission, which is opened if need be.
+func (n *Node) withReplica(ctx context.Context, ref Ref, use func(*replica) error) error {
+	shared := n.acquire(ctx, ref)
+	r, err := shared.open()
+	if err != nil {
+		n.forget(ref, shared)
+		return err
 	}
+	defer n.release(ref, shared)
+	return use(r)
+}
+
+func (n *Node) acquire(ctx context.Context, ref Ref) *sharedReplica {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if t.users--; p == nil && n.places[ref] == t {
-		delete(n.places, ref) // the next try starts afresh
-	} else if p != nil && t.users == 0 {
-		t.idle = time.AfterFunc(idleTime, func() { n.evict(func(other Ref) bool { return other == ref }) })
+	if n.replicas == nil {
+		n.replicas = map[Ref]*sharedReplica{}
 	}
-	return err
+	shared := n.replicas[ref]
+	if shared == nil {
+		shared = &sharedReplica{open: sync.OnceValues(func() (*replica, error) {
+			n.evict(func(other Ref) bool { return other != ref }) // their warm slots may serve this one
+			return n.openReplica(ctx, ref)
+		})}
+		n.replicas[ref] = shared
+	}
+	shared.users++
+	if shared.idle != nil {
+		shared.idle.Stop()
+	}
+	return shared
 }
 
-// evict closes the chosen places that nobody uses.
-func (n *Node) evict(chosen func(Ref) bool) {
-	var idle []*tenancy
+func (n *Node) release(ref Ref, shared *sharedReplica) {
 	n.mu.Lock()
-	for ref, t := range n.places {
-		if t.users == 0 && chosen(ref) {
-			t.idle.Stop()
-			idle = append(idle, t)
-			delete(n.places, ref)
+	defer n.mu.Unlock()
+	shared.users--
+	if shared.users == 0 {
+		shared.idle = time.AfterFunc(idleTime, func() { n.evict(func(other Ref) bool { return other == ref }) })
+	}
+}
+
+// forget drops a replica that could not be opened, so that the next try starts afresh.
+func (n *Node) forget(ref Ref, shared *sharedReplica) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.replicas[ref] == shared {
+		delete(n.replicas, ref)
+	}
+}
+
+// evict closes the chosen replicas that nobody uses.
+func (n *Node) evict(chosen func(Ref) bool) {
+	var unused []*sharedReplica
+	n.mu.Lock()
+	for ref, shared := range n.replicas {
+		if shared.users == 0 && chosen(ref) {
+			shared.idle.Stop()
+			unused = append(unused, shared)
+			delete(n.replicas, ref)
 		}
 	}
 	n.mu.Unlock()
-	for _, t := range idle {
-		p, _ := t.open() // one that failed is not kept
-		if err := p.close(); err != nil {
+	for _, shared := range unused {
+		r, _ := shared.open() // one that failed has been forgotten
+		if err := r.close(); err != nil {
 			n.Log.Warn().Msg(err.Error())
 		}
 	}
@@ -118,9 +143,11 @@ func (n *Node) Close() { n.evict(func(Ref) bool { return true }) }
 
 // Turns returns a page of a submission's turns.
 func (n *Node) Turns(ctx context.Context, page Page) (turns []Turn, err error) {
-	err = n.with(ctx, page.Ref, func(p *place) error {
-		turns = p.job.Turns[min(max(page.From, 0), len(p.job.Turns)):]
-		turns = turns[:min(max(page.N, 0), len(turns))]
+	err = n.withReplica(ctx, page.Ref, func(r *replica) error {
+		all := r.job.Turns
+		from := min(max(page.From, 0), len(all))
+		count := min(max(page.N, 0), len(all)-from)
+		turns = all[from : from+count]
 		return nil
 	})
 	if err != nil {

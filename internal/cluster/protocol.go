@@ -8,6 +8,10 @@
 //	tip                start with all that has landed
 //	ledger             a chain of landing rounds, which carries each finished item's transcript
 //	items/AGENT.stage  an item under way: its transcript and edits so far
+//
+// A worker takes an item as far as the submission of its change, and pushes the stage. The lander gets the verdict
+// from a landing queue like that of a local batch. If the change has landed, the lander also finishes
+// the item. Otherwise it puts the verdict in the stage, and any worker goes on from there.
 package cluster
 
 import (
@@ -18,7 +22,6 @@ import (
 
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/workers"
 )
 
 // Ref names one submission of a batch.
@@ -39,9 +42,14 @@ type Amount struct {
 	Cost   float64 `json:"cost,omitempty"`
 }
 
-// Plus returns a + n×b.
-func (a Amount) Plus(n int, b Amount) Amount {
-	return Amount{a.Tokens + n*b.Tokens, a.Cost + float64(n)*b.Cost}
+// Plus returns a + b.
+func (a Amount) Plus(b Amount) Amount {
+	return Amount{Tokens: a.Tokens + b.Tokens, Cost: a.Cost + b.Cost}
+}
+
+// Minus returns a - b.
+func (a Amount) Minus(b Amount) Amount {
+	return Amount{Tokens: a.Tokens - b.Tokens, Cost: a.Cost - b.Cost}
 }
 
 // Order is a submission, as an [Engine] gets it.
@@ -93,7 +101,7 @@ type Page struct {
 type Attempt struct {
 	Ref
 	Turn
-	// Tip is the earliest from which it may start.
+	// Tip is the earliest tip from which it may start.
 	Tip string `json:"tip"`
 	// Grant is what it may add to Used. Last says that the budget has no more.
 	Grant Amount `json:"grant,omitzero"`
@@ -137,7 +145,7 @@ type Landing struct {
 // Entry is a turn in a round.
 type Entry struct {
 	batchrun.Turn
-	// Problem, if set, fails the item: no worker got through it.
+	// Problem, if set, fails the item: no worker could finish it.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -163,19 +171,20 @@ type Status struct {
 	End *End `json:"end,omitempty"`
 }
 
-// Staff says what the workers of a queue do between them. A batch needs both.
-type Staff struct{ Attempts, Lands bool }
+// Roles says what the workers of a queue do between them. A batch needs both.
+type Roles struct{ Attempts, Lands bool }
 
 // Shortage says why the batches of a queue cannot go on, or is "" if they can or the engine does not answer.
 func Shortage(ctx context.Context, e Engine, queue string) string {
 	ctx, cancel := context.WithTimeout(ctx, askTime)
 	defer cancel()
-	switch staff, err := e.Staff(ctx, queue); {
-	case err != nil || staff.Attempts && staff.Lands:
+	roles, err := e.Roles(ctx, queue)
+	switch {
+	case err != nil, roles.Attempts && roles.Lands:
 		return ""
-	case staff.Attempts:
+	case roles.Attempts:
 		return fmt.Sprintf("no worker of the queue %q lands changes, so the batch waits; start one without --no-landing", queue)
-	case staff.Lands:
+	case roles.Lands:
 		return fmt.Sprintf("no worker of the queue %q takes items, so the batch waits; start one without --parallel 0", queue)
 	}
 	return fmt.Sprintf("no worker serves the queue %q, so the batch waits; start one with muster-cluster worker --queue %[1]q", queue)
@@ -193,28 +202,24 @@ type Engine interface {
 	Cancel(ctx context.Context, batch string) error
 	// List returns the latest batches, newest first.
 	List(ctx context.Context) ([]Status, error)
-	// Staff describes the workers that have lately asked the queue for work.
-	Staff(ctx context.Context, queue string) (Staff, error)
+	// Roles describes the workers that have lately asked the queue for work.
+	Roles(ctx context.Context, queue string) (Roles, error)
 	// Serve gives the node work from the queue until ctx ends.
 	Serve(ctx context.Context, queue string, n *Node) error
 	Close()
 }
 
-func amountOf(events ...[]orchestrator.Event) (a Amount) {
-	for _, list := range events {
-		for _, e := range list {
-			if e.Usage != nil {
-				a = a.Plus(1, priced(*e.Usage))
-			}
+// amountOf returns what the requests in events used.
+func amountOf(events ...orchestrator.Event) Amount {
+	var sum Amount
+	for _, e := range events {
+		if e.Usage == nil {
+			continue
+		}
+		sum.Tokens += e.Usage.InputTokens + e.Usage.OutputTokens
+		if e.Usage.CostUSD != nil {
+			sum.Cost += *e.Usage.CostUSD
 		}
 	}
-	return a
-}
-
-func priced(u workers.Usage) Amount {
-	a := Amount{Tokens: u.InputTokens + u.OutputTokens}
-	if u.CostUSD != nil {
-		a.Cost = *u.CostUSD
-	}
-	return a
+	return sum
 }

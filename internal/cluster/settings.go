@@ -43,65 +43,99 @@ type file struct {
 // gather returns what the workers of the type top need, and notices of what stays behind.
 func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settings, notices []string, err error) {
 	c := here.Config
-	out := configs.Config{
-		Model: c.Model, Fallback: c.Fallback, Verify: c.Verify, Permissions: c.Permissions,
-		Workspace: configs.Workspace{Setup: c.Workspace.Setup}, Sandbox: configs.Sandbox{Network: c.Sandbox.Network},
-		Hooks:  configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
-		Agents: map[string]agenttypes.Type{}, Providers: map[string]configs.Provider{}, Models: map[string]configs.Model{}, MCP: map[string]configs.MCPServer{},
-	}
+	redact := secret.Redactor(here.Secrets())
+	holdsKey := func(value string) bool { return redact(value) != value }
 	if len(c.Workspace.Copy) > 0 {
 		notices = append(notices, "workspace.copy does not reach other machines; have workspace.setup make "+text.List(c.Workspace.Copy))
 	}
+
+	needed := neededConfig(c, p.Types().Reachable(top, math.MaxInt32))
 	s.Imported = map[string][]string{}
-	secrets := here.Secrets()
-	holdsKey := func(value string) bool { return secret.Redactor(secrets)(value) != value }
-	models, tools := append([]string{c.Model}, c.Fallback...), []string{}
-	for _, t := range p.Types().Reachable(top, math.MaxInt32) {
-		models, tools = slices.Concat(models, []string{t.Model}, t.Fallback, t.RungModels()), append(tools, t.Tools...)
-		for name := t.Name; name != "" && out.Agents[name].Source == ""; name = c.Agents[name].Extends {
-			if def := c.Agents[name]; def.Source != agenttypes.Builtin && def.Source != "" {
-				if def.PromptFile = ""; def.Lenient {
-					s.Imported[name] = def.Aliases
-				}
-				out.Agents[name] = def
-			}
+	for name, def := range needed.Agents {
+		if def.Lenient {
+			s.Imported[name] = def.Aliases
 		}
 	}
-	for _, model := range models {
-		if facts, ok := c.Models[model]; ok {
-			out.Models[model] = facts
-		}
-		name, _, _ := strings.Cut(model, "/")
-		if provider, ok := c.Providers[name]; ok && c.Origins["providers."+name] != "" {
-			provider.Extends = ""
-			out.Providers[name] = provider
-		}
-	}
-	for name, server := range c.MCP {
-		if slices.ContainsFunc(tools, func(entry string) bool { return toolname.Reaches(entry, name) }) {
-			out.MCP[name] = server
-		}
-	}
-	tree := yamltree.Encode(out).(map[string]any)
+	tree := yamltree.Encode(needed).(map[string]any)
 	tree["limits"] = map[string]int{"depth": c.Limits.Depth, "agents": c.Limits.Agents}
-	for _, key := range []string{"providers", "mcp"} {
-		entries := tree[key].(map[string]any)
+	for _, section := range []string{"providers", "mcp"} {
+		entries := tree[section].(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			if anyText(entries[name], holdsKey) {
 				delete(entries, name)
-				notices = append(notices, fmt.Sprintf("%s.%s has a key written in it, so it stays here; each worker needs its own, or write the key as ${VARIABLE}", key, name))
+				notices = append(notices, fmt.Sprintf("%s.%s has a key written in it, so it stays here; each worker needs its own, or write the key as ${VARIABLE}", section, name))
 			}
 		}
 	}
 	if anyText(tree, holdsKey) || holdsKey(c.BaseURL) {
 		return s, nil, errors.New("a key is written in the settings or --base-url, and keys never leave this machine; name its variable there, and set that on each worker")
 	}
-	if s.Config, err = json.Marshal(tree); err == nil {
-		s.Skills, err = gatherSkills(p, holdsKey)
+
+	s.Config, err = json.Marshal(tree)
+	if err != nil {
+		return s, nil, err
 	}
+	s.Skills, err = gatherSkills(p, holdsKey)
 	return s, notices, err
 }
 
+// neededConfig returns the part of c that agents of the given types need on another machine.
+func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
+	needed := configs.Config{
+		Model:       c.Model,
+		Fallback:    c.Fallback,
+		Verify:      c.Verify,
+		Permissions: c.Permissions,
+		Workspace:   configs.Workspace{Setup: c.Workspace.Setup},
+		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network},
+		Hooks:       configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
+		Agents:      ownDefinitions(c, types),
+		Providers:   map[string]configs.Provider{},
+		Models:      map[string]configs.Model{},
+		MCP:         map[string]configs.MCPServer{},
+	}
+	models := append([]string{c.Model}, c.Fallback...)
+	var tools []string
+	for _, t := range types {
+		models = slices.Concat(models, []string{t.Model}, t.Fallback, t.RungModels())
+		tools = append(tools, t.Tools...)
+	}
+	for _, model := range models {
+		if facts, ok := c.Models[model]; ok {
+			needed.Models[model] = facts
+		}
+		name, _, _ := strings.Cut(model, "/")
+		if provider, ok := c.Providers[name]; ok && c.Origins["providers."+name] != "" {
+			provider.Extends = ""
+			needed.Providers[name] = provider
+		}
+	}
+	for name, server := range c.MCP {
+		if slices.ContainsFunc(tools, func(entry string) bool { return toolname.Reaches(entry, name) }) {
+			needed.MCP[name] = server
+		}
+	}
+	return needed
+}
+
+// ownDefinitions returns the definitions of types and of all that they extend, without those that every muster has.
+func ownDefinitions(c *configs.Config, types []agenttypes.Type) map[string]agenttypes.Type {
+	definitions := map[string]agenttypes.Type{}
+	for _, t := range types {
+		name := t.Name
+		for name != "" && definitions[name].Source == "" {
+			def := c.Agents[name]
+			if def.Source != agenttypes.Builtin && def.Source != "" {
+				def.PromptFile = "" // it has been read
+				definitions[name] = def
+			}
+			name = def.Extends
+		}
+	}
+	return definitions
+}
+
+// anyText reports whether any string in a tree of lists and maps passes the test.
 func anyText(tree any, test func(string) bool) bool {
 	switch v := tree.(type) {
 	case string:
@@ -114,52 +148,80 @@ func anyText(tree any, test func(string) bool) bool {
 	return false
 }
 
-// gatherSkills leaves out hidden files, such as a .env, and what a package manager would install.
+// gatherSkills returns the files of the project's skills, by their paths on a worker.
 func gatherSkills(p *app.Project, holdsKey func(string) bool) (map[string]file, error) {
-	files, total := map[string]file{}, int64(0)
-	add := func(name, from string) error {
-		info, err := os.Lstat(from)
-		if err != nil || !info.Mode().IsRegular() {
-			return err
-		}
-		if total += info.Size(); total > maxSkillBytes {
-			return fmt.Errorf("the skills' files pass %d MiB at %s; move what workers do not need out of the skill folders", maxSkillBytes>>20, from)
-		}
-		data, err := os.ReadFile(from)
-		if holdsKey(string(data)) {
-			return fmt.Errorf("a key is written in %s, and keys never leave this machine; move it to a hidden file such as .env, which stays here", from)
-		}
-		files[name] = file{data, info.Mode()&0o100 != 0}
-		return err
-	}
+	gathered := skillFiles{files: map[string]file{}, holdsKey: holdsKey}
 	for i, skill := range p.Skills().All() {
+		if skill.Source == agenttypes.Builtin {
+			continue
+		}
+		// A skill may have its name from its file or folder, which another may share. So each gets a parent of its own.
+		parent := fmt.Sprint(i)
 		var err error
-		// A skill may have its name from its file or folder, which another may share.
-		switch base := fmt.Sprint(i); {
-		case skill.Source == agenttypes.Builtin:
-		case skill.Dir() == "":
-			err = add(path.Join(base, filepath.Base(skill.Path)), skill.Path)
-		default:
-			err = fs.WalkDir(os.DirFS(skill.Dir()), ".", func(name string, d fs.DirEntry, err error) error {
-				skip := err == nil && name != "." && (strings.HasPrefix(d.Name(), ".") || d.Name() == "node_modules" || d.Name() == "__pycache__")
-				if skip && d.IsDir() {
-					return fs.SkipDir
-				} else if skip || err != nil {
-					return err
-				}
-				return add(path.Join(base, filepath.Base(skill.Dir()), name), filepath.Join(skill.Dir(), name))
-			})
+		if skill.Dir() == "" {
+			err = gathered.addFile(path.Join(parent, filepath.Base(skill.Path)), skill.Path)
+		} else {
+			err = gathered.addFolder(path.Join(parent, filepath.Base(skill.Dir())), skill.Dir())
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return files, nil
+	return gathered.files, nil
+}
+
+// skillFiles collects files, and refuses a key or too many bytes.
+type skillFiles struct {
+	files    map[string]file
+	size     int64
+	holdsKey func(string) bool
+}
+
+// addFolder leaves out hidden files, such as a .env, and what a package manager would install.
+func (s *skillFiles) addFolder(to, from string) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		leftOut := strings.HasPrefix(d.Name(), ".") || d.Name() == "node_modules" || d.Name() == "__pycache__"
+		switch {
+		case !leftOut:
+			return s.addFile(path.Join(to, name), filepath.Join(from, name))
+		case d.IsDir():
+			return fs.SkipDir
+		default:
+			return nil
+		}
+	})
+}
+
+// addFile skips all but regular files.
+func (s *skillFiles) addFile(to, from string) error {
+	info, err := os.Lstat(from)
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	s.size += info.Size()
+	if s.size > maxSkillBytes {
+		return fmt.Errorf("the skills' files pass %d MiB at %s; move what workers do not need out of the skill folders", maxSkillBytes>>20, from)
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if s.holdsKey(string(data)) {
+		return fmt.Errorf("a key is written in %s, and keys never leave this machine; move it to a hidden file such as .env, which stays here", from)
+	}
+	s.files[to] = file{Data: data, Executable: info.Mode()&0o100 != 0}
+	return nil
 }
 
 // unpack writes the settings into dir, and returns the folders of skills.
 func (s settings) unpack(dir string) (skillDirs []string, err error) {
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -171,15 +233,22 @@ func (s settings) unpack(dir string) (skillDirs []string, err error) {
 		if !fs.ValidPath(name) {
 			return nil, fmt.Errorf("the batch has a skill file with the path %q", name)
 		}
-		base, _, _ := strings.Cut(name, "/")
-		to, mode := path.Join("sent", name), fs.FileMode(0o600)
-		if s.Skills[name].Executable {
-			mode = 0o700
-		}
-		if err := errors.Join(root.MkdirAll(path.Dir(to), 0o700), root.WriteFile(to, s.Skills[name].Data, mode)); err != nil {
+		if err := s.Skills[name].write(root, path.Join("sent", name)); err != nil {
 			return nil, err
 		}
-		skillDirs = append(skillDirs, filepath.Join(dir, "sent", base))
+		parent, _, _ := strings.Cut(name, "/")
+		skillDirs = append(skillDirs, filepath.Join(dir, "sent", parent))
 	}
 	return slices.Compact(skillDirs), root.WriteFile(configs.ProjectFile, s.Config, 0o600)
+}
+
+func (f file) write(root *os.Root, name string) error {
+	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o600)
+	if f.Executable {
+		mode = 0o700
+	}
+	return root.WriteFile(name, f.Data, mode)
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,75 +15,128 @@ import (
 
 // submit pushes a job for the turns, and has the engine start it.
 func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
-	record, limits := f.change.Record(), f.commands.Config.Limits
-	j := job{Batch: *f.spec, Turns: f.order(turns), Run: shareable(f.runSettings()), Settings: f.settings, Head: record.Head, Branch: record.Branch, Made: time.Now().UTC()}
-	for _, item := range f.spec.Items {
-		if result, ok := f.dispatcher.Item(item.Name); ok {
-			result.Patch = ""
-			j.Earlier = append(j.Earlier, result)
-		}
-	}
-	lost := Amount{f.saved.LostTokens, f.saved.LostCost}
-	o := Order{
-		Ref:   Ref{Batch: f.run.ID, Remote: public(f.address), Start: record.Start, Name: filepath.Base(f.store.Top()), Prefix: f.store.Prefix()},
-		Queue: f.saved.Queue, Turns: len(turns), Window: f.saved.Window, LostAfter: f.saved.LostAfter,
-		MaxFailures: max(0, cmp.Or(f.Options.Batch.MaxFailures, f.spec.MaxFailures)), Budget: Amount{limits.Tokens, limits.Cost}, Timeout: limits.Time,
-		Progress: Progress{Ledger: f.ledger, Tip: record.Tip, Spent: f.spent.Plus(1, lost), Lost: lost},
-	}
+	j := f.newJob(turns)
+	o := f.newOrder(len(turns))
 	var err error
-	if o.Job, err = f.pack(j); err != nil {
+	o.Job, err = f.write(j)
+	if err != nil {
 		return err
 	}
 	moves := []gitstore.Move{{Name: refJob, Old: f.saved.Job, New: o.Job}}
-	if f.saved.Job == "" {
-		if o.Ledger, err = f.pack(round{Time: j.Made, Record: landed(record)}, record.Tip); err != nil {
+	if f.saved.Job == "" { // the remote has none of the batch's refs
+		record := f.change.Record()
+		o.Ledger, err = f.write(round{Time: j.Made, Record: queueState(record)}, record.Tip)
+		if err != nil {
 			return err
 		}
 		f.pushAgainstBase(ctx, record.Start)
-		moves = []gitstore.Move{{Name: refJob, New: o.Job}, {Name: refStart, New: record.Start}, {Name: refTip, New: record.Tip}, {Name: refLedger, New: o.Ledger}}
-		for i := range moves {
-			moves[i].Force = true
+		moves = []gitstore.Move{
+			{Name: refJob, New: o.Job, Force: true},
+			{Name: refStart, New: record.Start, Force: true},
+			{Name: refTip, New: record.Tip, Force: true},
+			{Name: refLedger, New: o.Ledger, Force: true},
 		}
 	}
 	if err := f.remote.Push(ctx, moves...); err != nil {
 		return f.explain(err)
 	}
-	f.saved.Job, f.settled, f.out = o.Job, false, true
-	if err := cmp.Or(f.run.SaveSettings(f.runSettings()), f.run.SaveCluster(f.saved)); err != nil {
+
+	f.saved.Job = o.Job
+	f.settled = false
+	f.mayBeRunning = true
+	// The job is on the remote now, so it is saved even if the settings cannot be.
+	if err := errors.Join(f.run.SaveSettings(f.runSettings()), f.run.SaveCluster(f.saved)); err != nil {
 		return err
 	}
 	return f.Engine.Start(ctx, o)
 }
 
-// pushAgainstBase spares the upload of the files that the remote has. Git sees those only through
-// a common ancestor, and start has none. If this fails, the next push sends everything.
-func (f *follower) pushAgainstBase(ctx context.Context, start string) {
-	if base := f.remote.Base(ctx); base != "" {
-		if bridge, err := f.pack(nil, start, base); err == nil {
-			_ = f.remote.Push(ctx, gitstore.Move{Name: "bridge", New: bridge, Force: true}, gitstore.Move{Name: refStart, New: start, Force: true})
+func (f *follower) newJob(turns []batchrun.Turn) job {
+	record := f.change.Record()
+	j := job{
+		Batch:    *f.spec,
+		Turns:    f.schedule(turns),
+		Run:      shareable(f.runSettings()),
+		Settings: f.settings,
+		Head:     record.Head,
+		Branch:   record.Branch,
+		Made:     time.Now().UTC(),
+	}
+	for _, item := range f.spec.Items {
+		if result, ok := f.dispatcher.Item(item.Name); ok {
+			result.Patch = "" // it names a file here
+			j.Earlier = append(j.Earlier, result)
 		}
+	}
+	return j
+}
+
+// newOrder returns the order for that many turns, without its job.
+func (f *follower) newOrder(turns int) Order {
+	record := f.change.Record()
+	limits := f.commands.Config.Limits
+	lost := Amount{Tokens: f.saved.LostTokens, Cost: f.saved.LostCost}
+	return Order{
+		Ref: Ref{
+			Batch:  f.run.ID,
+			Remote: withoutCredentials(f.address),
+			Start:  record.Start,
+			Name:   filepath.Base(f.store.Top()),
+			Prefix: f.store.Prefix(),
+		},
+		Queue:       f.saved.Queue,
+		Turns:       turns,
+		Window:      f.saved.Window,
+		MaxFailures: max(0, cmp.Or(f.Options.Batch.MaxFailures, f.spec.MaxFailures)),
+		Budget:      Amount{Tokens: limits.Tokens, Cost: limits.Cost},
+		Timeout:     limits.Time,
+		LostAfter:   f.saved.LostAfter,
+		Progress:    Progress{Ledger: f.ledger, Tip: record.Tip, Spent: f.spent.Plus(lost), Lost: lost},
 	}
 }
 
-// order has each turn wait for the one before it that shares a file, as in a local batch.
-func (f *follower) order(turns []batchrun.Turn) []Turn {
-	ordered, latest := make([]Turn, len(turns)), map[string]int{}
+// pushAgainstBase spares the upload of the files that the remote has. Git sees those only through
+// a common ancestor, and start has none. If this fails, the next push sends everything.
+func (f *follower) pushAgainstBase(ctx context.Context, start string) {
+	base := f.remote.Base(ctx)
+	if base == "" {
+		return
+	}
+	bridge, err := f.write(nil, start, base)
+	if err != nil {
+		return
+	}
+	_ = f.remote.Push(ctx,
+		gitstore.Move{Name: "bridge", New: bridge, Force: true},
+		gitstore.Move{Name: refStart, New: start, Force: true},
+	)
+}
+
+// schedule has each turn wait for the one before it that shares a file, as in a local batch.
+func (f *follower) schedule(turns []batchrun.Turn) []Turn {
+	scheduled := make([]Turn, len(turns))
+	latest := map[string]int{} // the index of the latest item with each path
 	for i, t := range turns {
-		_, begun := f.dispatcher.Agent(t.Agent)
-		ordered[i] = Turn{Turn: t, Begun: begun, Used: f.imported[t.Agent].used}
+		var after []int
 		for _, path := range f.spec.Items[t.Index].Paths {
-			if earlier, ok := latest[path]; ok && earlier != t.Index && !slices.Contains(ordered[i].After, earlier) {
-				ordered[i].After = append(ordered[i].After, earlier)
+			earlier, shared := latest[path]
+			if shared && earlier != t.Index && !slices.Contains(after, earlier) {
+				after = append(after, earlier)
 			}
 			latest[path] = t.Index
 		}
+		_, begun := f.dispatcher.Agent(t.Agent)
+		scheduled[i] = Turn{Turn: t, After: after, Begun: begun, Used: f.imported[t.Agent].used}
 	}
-	return ordered
+	return scheduled
 }
 
 // shareable leaves out what is about this machine.
 func shareable(s runs.Settings) runs.Settings {
-	if s.State, s.ConfigFile, s.Trusted = "", "", nil; s.Patch != "" {
+	s.State = ""
+	s.ConfigFile = ""
+	s.Trusted = nil
+	if s.Patch != "" {
 		s.Patch = filepath.Base(s.Patch)
 	}
 	return s

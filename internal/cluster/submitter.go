@@ -1,22 +1,17 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
-	"github.com/muster/muster/internal/text/secret"
-	"github.com/muster/muster/internal/ui/tracing"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
@@ -29,7 +24,7 @@ const StatusDetached orchestrator.Status = "detached"
 const (
 	DefaultQueue     = "muster"
 	DefaultWindow    = 64
-	DefaultLostAfter = time.Minute
+	defaultLostAfter = time.Minute
 	MaxWindow        = 1000
 )
 
@@ -49,97 +44,167 @@ type Submitter struct {
 	Choices
 	// Options must have a Config. No model is called here.
 	Options app.Options
+
+	leftRunning atomic.Bool
 }
+
+// LeftRunning reports whether the submitter was interrupted while its batch went on in the cluster.
+// It may be called from any goroutine, and has its answer by the time of [orchestrator.EventRunFinished].
+func (s *Submitter) LeftRunning() bool { return s.leftRunning.Load() }
 
 func refused(err error) orchestrator.Result {
 	return new(orchestrator.State).Summarize(orchestrator.StatusInvalid, err.Error())
 }
 
-// mistake is an error of the user's that shows only once a run has its folder.
-type mistake struct{ error }
+// usageError is an error of the user's that shows only once a run has its folder.
+type usageError struct{ error }
 
 func (s *Submitter) state() runs.State { return runs.State(s.Options.Env.StateDir()) }
 
 // Batch submits b, follows it to its end and delivers the change. Cancelling ctx leaves it running.
 func (s *Submitter) Batch(ctx context.Context, b app.Batch) orchestrator.Result {
-	f, err := s.follower(&runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.Options.Batch.MaxFailures}, runs.Cluster{})
-	if err == nil {
-		err = cmp.Or(commands.CheckSpec(b.Spec, b.Check, b.Scope), f.target.Check(ctx, s.state(), f.commands.Dir, f.commands.Env), f.locate(ctx), f.gather())
-	}
-	if err == nil {
-		err = f.explain(gitstore.Reach(ctx, f.address, f.commands.Dir, f.commands.Env))
-	}
+	spec := &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.Options.Batch.MaxFailures}
+	f, err := s.newFollower(spec, runs.Cluster{})
 	if err != nil {
 		return refused(err)
 	}
-	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().Create(f.commands.Dir) }, func() (err error) {
-		var start gitstore.Snapshot
-		if f.change, start, err = delivery.Begin(ctx, s.state(), f.run, f.commands.Env); err != nil {
-			return fmt.Errorf("take a snapshot of the project: %w", err)
-		}
-		// Workers need the files, and not their history.
-		root, err := f.change.Store.Orphan(ctx, start.Commit)
-		f.notices = append(f.notices, start.LeftOut...)
-		return cmp.Or(err, f.change.Update(func(r *delivery.Record) { r.Start, r.Tip = root, root }))
+	if err := f.checkNewBatch(ctx); err != nil {
+		return refused(err)
+	}
+	f.run, f.release, err = s.state().Create(f.commands.Dir)
+	if err != nil {
+		return f.abort(ctx, err)
+	}
+	if err := f.takeSnapshot(ctx); err != nil {
+		return f.abort(ctx, err)
+	}
+	return f.begin(ctx)
+}
+
+// checkNewBatch finds what is wrong before anything is submitted, and gathers the settings.
+func (f *follower) checkNewBatch(ctx context.Context) error {
+	if err := commands.CheckSpec(f.spec.Spec, f.spec.Check, f.spec.Scope); err != nil {
+		return err
+	}
+	if err := f.target.Check(ctx, f.state(), f.commands.Dir, f.commands.Env); err != nil {
+		return err
+	}
+	if err := f.findRemote(ctx); err != nil {
+		return err
+	}
+	if err := f.gatherSettings(); err != nil {
+		return err
+	}
+	return f.explain(gitstore.Reach(ctx, f.address, f.commands.Dir, f.commands.Env))
+}
+
+// takeSnapshot starts the run's change from the user's files. Workers do not need their history, so it is left out.
+func (f *follower) takeSnapshot(ctx context.Context) error {
+	change, start, err := delivery.Begin(ctx, f.state(), f.run, f.commands.Env)
+	if err != nil {
+		return fmt.Errorf("take a snapshot of the project: %w", err)
+	}
+	f.change = change
+	f.notices = append(f.notices, start.LeftOut...)
+	root, err := change.Store.Orphan(ctx, start.Commit)
+	if err != nil {
+		return err
+	}
+	return change.Update(func(r *delivery.Record) {
+		r.Start = root
+		r.Tip = root
 	})
 }
 
 // Adopt follows a batch that was submitted on another machine, into the project here.
 func (s *Submitter) Adopt(ctx context.Context, id string) orchestrator.Result {
 	status, err := s.Engine.Status(ctx, id)
-	if err != nil || !validName(id) {
-		return refused(fmt.Errorf("batch %s: %w; muster-cluster status lists them", id, cmp.Or(err, ErrUnknown)))
+	if err == nil && !validName(id) {
+		err = ErrUnknown
 	}
-	f, err := s.follower(nil, runs.Cluster{Remote: status.Remote, Queue: status.Queue, Window: status.Window, LostAfter: status.LostAfter, Job: status.Job})
-	if err = cmp.Or(err, f.locate(ctx)); err != nil {
+	if err != nil {
+		return refused(fmt.Errorf("batch %s: %w; muster-cluster status lists them", id, err))
+	}
+	f, err := s.newFollower(nil, runs.Cluster{
+		Remote:    status.Remote,
+		Queue:     status.Queue,
+		Window:    status.Window,
+		LostAfter: status.LostAfter,
+		Job:       status.Job,
+	})
+	if err != nil {
 		return refused(err)
 	}
-	return f.begin(ctx, func() (runs.Run, func() error, error) { return s.state().CreateAs(f.commands.Dir, id) }, func() (err error) {
-		if f.change, _, err = delivery.Begin(ctx, s.state(), f.run, f.commands.Env); err != nil {
-			return err
+	if err := f.findRemote(ctx); err != nil {
+		return refused(err)
+	}
+	f.run, f.release, err = s.state().CreateAs(f.commands.Dir, id)
+	if err != nil {
+		return f.abort(ctx, err)
+	}
+	if err := f.adopt(ctx, status.Start); err != nil {
+		return f.abort(ctx, err)
+	}
+	return f.begin(ctx)
+}
+
+// adopt makes the run that of the remote's job, which began on the commit start. Its target is the submitter's, unless another is given.
+func (f *follower) adopt(ctx context.Context, start string) error {
+	var err error
+	f.change, _, err = delivery.Begin(ctx, f.state(), f.run, f.commands.Env)
+	if err != nil {
+		return err
+	}
+	j, err := f.fetchJob(ctx)
+	if err != nil {
+		return err
+	}
+	f.spec = &j.Batch
+	f.adopted = &j.Run
+	if f.target == (delivery.Target{}) {
+		f.target.Branch = j.Run.Branch
+		if j.Run.Patch != "" {
+			f.target.Patch = filepath.Base(j.Run.Patch)
 		}
-		j, err := f.fetchJob(ctx)
-		if err != nil {
-			return err
-		}
-		return f.adopt(ctx, j, status.Start)
+	}
+
+	if _, err := f.change.Store.Tree(ctx, j.Head); err != nil && f.target.Patch == "" {
+		return usageError{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.commands.Dir)}
+	}
+	if err := f.target.Check(ctx, f.state(), f.commands.Dir, f.commands.Env); err != nil {
+		return usageError{err}
+	}
+	return f.change.Update(func(r *delivery.Record) {
+		r.Start = start
+		r.Tip = start
+		r.Head = j.Head
+		r.Branch = j.Branch
 	})
 }
 
-// Attach follows a run of this machine to its end. With again, one that has stopped or has items
+// Attach follows a run of this machine to its end. With resubmit, one that has stopped or has items
 // left is submitted anew, with the settings that [app.Reopen] would give it.
-func (s *Submitter) Attach(ctx context.Context, run runs.Run, again bool) orchestrator.Result {
-	b, err := run.Batch()
-	saved, savedErr := run.Cluster()
-	if err = cmp.Or(err, savedErr); err == nil && (b == nil || saved == nil) {
-		err = fmt.Errorf("run %s was not submitted to a cluster; muster resume continues it", run.ID)
-	}
-	if err = cmp.Or(err, s.restore(run)); err != nil {
-		return refused(err)
-	}
-	f, err := s.follower(b, *saved)
-	if err == nil {
-		f.run, f.again = run, again
-		err = cmp.Or(f.locate(ctx), f.target.CheckFor(ctx, s.state(), run, f.commands.Env))
-	}
-	if err == nil && again {
-		err = f.gather()
-	}
+func (s *Submitter) Attach(ctx context.Context, run runs.Run, resubmit bool) orchestrator.Result {
+	f, err := s.followerOf(run)
 	if err != nil {
 		return refused(err)
 	}
-	if f.release, err = run.Hold(); err != nil {
+	f.resubmit = resubmit
+	if err := f.checkEarlierRun(ctx); err != nil {
+		return refused(err)
+	}
+	f.release, err = run.Hold()
+	if err != nil {
 		return refused(fmt.Errorf("another process here follows the batch: %w", err))
 	}
-	history := new(orchestrator.History)
-	f.journal, err = journal.Open(run.Dir, func(e orchestrator.Event) { history.Apply(e); f.count(e) })
-	if err == nil {
-		f.change, err = delivery.Open(ctx, s.state(), run, f.commands.Env)
-	}
+	history, err := f.reopen(ctx)
 	if err != nil {
 		return refused(errors.Join(err, f.close()))
 	}
-	if done := history.Result; done != nil && f.saved.Job == "" && !again && !done.Status.Resumable() {
+
+	done := history.Result
+	delivered := done != nil && !done.Status.Resumable() && f.saved.Job == ""
+	if delivered && !resubmit {
 		done.Notices = append(done.Notices, "this batch had been delivered already")
 		_ = f.close() // nothing was written
 		return *done
@@ -147,160 +212,75 @@ func (s *Submitter) Attach(ctx context.Context, run runs.Run, again bool) orches
 	return f.carryOut(ctx, history)
 }
 
-func (s *Submitter) restore(run runs.Run) error {
+// followerOf returns the follower of an earlier run, with the options that the run has saved.
+func (s *Submitter) followerOf(run runs.Run) (*follower, error) {
+	spec, err := run.Batch()
+	if err != nil {
+		return nil, err
+	}
+	saved, err := run.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	if spec == nil || saved == nil {
+		return nil, fmt.Errorf("run %s was not submitted to a cluster; muster resume continues it", run.ID)
+	}
+	if err := s.restoreOptions(run); err != nil {
+		return nil, err
+	}
+	f, err := s.newFollower(spec, *saved)
+	if err != nil {
+		return nil, err
+	}
+	f.run = run
+	return f, nil
+}
+
+func (s *Submitter) restoreOptions(run runs.Run) error {
 	saved, err := run.Settings()
+	if err != nil {
+		return err
+	}
 	o := &s.Options
 	if o.Branch == "" && o.Patch == "" {
-		o.Branch, o.Patch = saved.Branch, saved.Patch
+		o.Branch = saved.Branch
+		o.Patch = saved.Patch
 	}
-	o.Dir, o.Agent, o.ReadOnly, o.Yes = run.Project, saved.Agent, o.ReadOnly || saved.ReadOnly, o.Yes || saved.Yes
+	o.Dir = run.Project
+	o.Agent = saved.Agent
+	o.ReadOnly = o.ReadOnly || saved.ReadOnly
+	o.Yes = o.Yes || saved.Yes
 	for _, skill := range saved.Skills {
 		o.Skills = append(o.Skills, orchestrator.Preload(skill))
 	}
-	return cmp.Or(err, saved.Restore(o.Config))
+	return saved.Restore(o.Config)
 }
 
-func (s *Submitter) follower(b *runs.Batch, saved runs.Cluster) (*follower, error) {
-	o := s.Options
-	f := &follower{Submitter: s, spec: b, saved: saved, imported: map[string]tally{}, target: delivery.Target{Branch: o.Branch, Patch: o.Patch}}
-	f.saved.Remote, f.saved.Queue = cmp.Or(s.Remote, saved.Remote, "origin"), cmp.Or(s.Queue, saved.Queue, DefaultQueue)
-	f.saved.Window, f.saved.LostAfter = cmp.Or(s.Window, saved.Window, DefaultWindow), cmp.Or(s.LostAfter, saved.LostAfter, DefaultLostAfter)
-	dir, err := filepath.Abs(o.Dir)
-	if f.commands = (commands.Policy{Dir: dir, Config: o.Config, Env: o.Env}); err != nil {
-		return f, err
+// checkEarlierRun is checkNewBatch for a run that exists.
+func (f *follower) checkEarlierRun(ctx context.Context) error {
+	if err := f.findRemote(ctx); err != nil {
+		return err
 	}
-	if f.project, err = app.Open(o); err != nil {
-		return f, err
+	if err := f.target.CheckFor(ctx, f.state(), f.run, f.commands.Env); err != nil {
+		return err
 	}
-	f.top, err = f.project.Types().Get(cmp.Or(o.Agent, "code"))
-	return f, err
+	if !f.resubmit {
+		return nil
+	}
+	return f.gatherSettings()
 }
 
-func (f *follower) locate(ctx context.Context) (err error) {
-	if f.address, err = gitstore.Address(ctx, f.commands.Dir, f.saved.Remote, f.commands.Env); err != nil {
-		return fmt.Errorf("--remote: %w; name a git remote that this machine and the workers can push to", err)
-	}
-	// A name stays, since its URL may have the credentials.
-	if f.saved.Remote = public(f.saved.Remote); strings.ContainsAny(f.saved.Remote, `/\.`) && filepath.IsAbs(f.address) {
-		f.saved.Remote = f.address
-	}
-	return nil
-}
-
-func (f *follower) gather() (err error) {
-	for _, preload := range f.Options.Skills {
-		if _, err := f.project.Skills().Get(preload.Name); err != nil {
-			return err
-		}
-	}
-	f.settings, f.notices, err = gather(f.project, f.commands, f.top)
-	return err
-}
-
-// begin makes the run's folder, has fill give it a change, and carries it out.
-func (f *follower) begin(ctx context.Context, create func() (runs.Run, func() error, error), fill func() error) orchestrator.Result {
+// reopen opens the journal and the change of a run that is held.
+func (f *follower) reopen(ctx context.Context) (*orchestrator.History, error) {
+	history := new(orchestrator.History)
 	var err error
-	if f.run, f.release, err = create(); err == nil {
-		err = fill()
-	}
-	if err == nil {
-		err = cmp.Or(f.run.SaveSettings(f.runSettings()), f.run.SaveBatch(*f.spec), f.run.SaveCluster(f.saved))
-	}
-	if err == nil {
-		f.journal, err = journal.Create(f.run.Dir)
-	}
+	f.journal, err = journal.Open(f.run.Dir, func(e orchestrator.Event) {
+		history.Apply(e)
+		f.count(e)
+	})
 	if err != nil {
-		status := orchestrator.StatusFailed
-		if ctx.Err() != nil {
-			status = orchestrator.StatusInterrupted
-		} else if _, wrong := errors.AsType[mistake](err); wrong || errors.Is(err, errGone) {
-			status = orchestrator.StatusInvalid
-		}
-		return new(orchestrator.State).Summarize(status, errors.Join(err, f.close()).Error())
+		return nil, err
 	}
-	f.again = f.saved.Job == ""
-	return f.carryOut(ctx, new(orchestrator.History))
-}
-
-// adopt makes the run that of the job. Its target is the submitter's, unless another is given.
-func (f *follower) adopt(ctx context.Context, j *job, start string) error {
-	if f.spec, f.adopted = &j.Batch, &j.Run; f.target == (delivery.Target{}) {
-		if f.target.Branch = j.Run.Branch; j.Run.Patch != "" {
-			f.target.Patch = filepath.Base(j.Run.Patch)
-		}
-	}
-	if _, err := f.change.Store.Tree(ctx, j.Head); err != nil && f.target.Patch == "" {
-		return mistake{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.commands.Dir)}
-	}
-	if err := f.target.Check(ctx, f.state(), f.commands.Dir, f.commands.Env); err != nil {
-		return mistake{err}
-	}
-	return f.change.Update(func(r *delivery.Record) { r.Start, r.Tip, r.Head, r.Branch = start, start, j.Head, j.Branch })
-}
-
-// runSettings returns what the run must remember of the options.
-func (f *follower) runSettings() runs.Settings {
-	o := f.Options
-	s := runs.SettingsOf(o.Config)
-	s.Agent, s.ReadOnly, s.Yes = f.top.Name, o.ReadOnly, o.Yes
-	for _, skill := range o.Skills {
-		s.Skills = append(s.Skills, runs.Skill(skill))
-	}
-	if f.adopted != nil {
-		s = *f.adopted
-		s.Yes = false
-	}
-	if s.State, s.Branch, s.Patch = o.Env.StateDir(), f.target.Branch, ""; f.target.Patch != "" {
-		s.Patch, _ = filepath.Abs(f.target.Patch) // it fails only if the current folder is gone
-	}
-	return s
-}
-
-func (f *follower) carryOut(ctx context.Context, history *orchestrator.History) orchestrator.Result {
-	o, redact := f.Options, secret.Redactor(f.commands.Secrets())
-	hooked := f.commands.Hooks(ctx, f.run, redact)
-	tracer := tracing.Start(o.Env.List(), func(text string) { o.Log.Warn().Msg(text) })
-	hooked.Recall(history.Agents)
-	tracer.Recall(history.Agents)
-	message := f.spec.Prompt
-	if history.Seq > 0 {
-		message = ""
-	}
-	result := orchestrator.Resume(ctx, orchestrator.Config{
-		ID: f.run.ID, Dir: f.run.Project, Agent: f.top, Types: f.project.Types(), Leader: f, Journal: f.journal, Redact: redact,
-		Limits:  orchestrator.Limits{Tokens: o.Config.Limits.Tokens, Cost: o.Config.Limits.Cost},
-		Notices: slices.DeleteFunc(append(f.notices, f.project.Untrusted()), func(notice string) bool { return notice == "" }),
-		Workspace: func(_ context.Context, notify func(string)) changeset.Workspace {
-			f.notify = notify
-			return f
-		},
-		Observe: func(e orchestrator.Event) {
-			f.count(e)
-			hooked.Observe(e)
-			if tracer.Observe(e); o.Observe != nil {
-				o.Observe(e)
-			}
-		},
-	}, history, message)
-	if err := errors.Join(f.close(), tracer.Close()); err != nil {
-		result.Notices = append(result.Notices, err.Error())
-	}
-	result.Notices = append(result.Notices, hooked.Finish(f.top.Name, result)...)
-	return result
-}
-
-func (f *follower) close() (err error) {
-	if f.remote != nil {
-		f.remote.Close()
-	}
-	if f.change != nil {
-		err = f.change.Close()
-	}
-	if f.journal != nil {
-		err = errors.Join(err, f.journal.Close())
-	}
-	if f.release != nil {
-		err = errors.Join(err, f.release())
-	}
-	return err
+	f.change, err = delivery.Open(ctx, f.state(), f.run, f.commands.Env)
+	return history, err
 }

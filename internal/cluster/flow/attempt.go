@@ -30,17 +30,32 @@ type report struct {
 
 // attemptWorkflow runs one attempt, and tells whichever run of the batch is current.
 func attemptWorkflow(ctx workflow.Context, in attemptInput) error {
+	r := runAttempt(ctx, in)
+	uncancelled, _ := workflow.NewDisconnectedContext(ctx)
+	return workflow.SignalExternalWorkflow(uncancelled, workflowID(in.Batch), "", signalReport, r).Get(uncancelled, nil)
+}
+
+// runAttempt reports an attempt that was cancelled, or that never began, as paused.
+func runAttempt(ctx workflow.Context, in attemptInput) report {
 	r := report{Job: in.Job, Child: in.Child, Outcome: cluster.Outcome{Step: cluster.StepPaused, Used: in.Used}}
-	if in.Tries == 0 || workflow.Sleep(ctx, time.Duration(in.Tries)*retryWait) == nil {
-		// The batch does the retries, because each needs a grant of its own.
-		options := workflow.ActivityOptions{StartToCloseTimeout: forever, HeartbeatTimeout: in.LostAfter, WaitForCancellation: true, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
-		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activityAttempt, in.Attempt).Get(ctx, &r.Outcome)
-		// A machine that has gone silent is still handed tasks through its open polls. Those cost nothing.
-		timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
-		if unbegun := timedOut && !timeout.HasLastHeartbeatDetails(); err != nil && !unbegun && !temporal.IsCanceledError(err) {
-			r.Lost = reason(err)
+	if in.Tries > 0 {
+		if err := workflow.Sleep(ctx, time.Duration(in.Tries)*retryWait); err != nil {
+			return r
 		}
 	}
-	lasting, _ := workflow.NewDisconnectedContext(ctx)
-	return workflow.SignalExternalWorkflow(lasting, workflowID(in.Batch), "", signalReport, r).Get(lasting, nil)
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		StartToCloseTimeout: forever,
+		HeartbeatTimeout:    in.LostAfter,
+		WaitForCancellation: true,
+		// The batch does the retries, because each needs a grant of its own.
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	err := workflow.ExecuteActivity(ctx, activityAttempt, in.Attempt).Get(ctx, &r.Outcome)
+	// A machine that has gone silent is still handed tasks through its open polls. Those cost nothing.
+	timeout, timedOut := errors.AsType[*temporal.TimeoutError](err)
+	neverBegan := timedOut && !timeout.HasLastHeartbeatDetails()
+	if err != nil && !neverBegan && !temporal.IsCanceledError(err) {
+		r.Lost = reason(err)
+	}
+	return r
 }

@@ -7,12 +7,15 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
+// slicesPerPlace is how many first grants the budget holds for each place in the window. Lost workers then cost it little.
+const slicesPerPlace = 4
+
 // maxSlice covers most items. It is the most that a lost attempt costs the budget, unless its item had asked for more.
 var maxSlice = cluster.Amount{Tokens: 400_000, Cost: 2}
 
-// claim is an item's part of the budget. An attempt never spends more than its grant, and all grants
+// share is an item's part of the budget. An attempt never spends more than its grant, and all grants
 // together fit what is left, so the budget holds without any machine asking another.
-type claim struct {
+type share struct {
 	Grant cluster.Amount `json:"grant,omitzero"`
 	// Last says that Grant is all that is left.
 	Last bool `json:"last,omitempty"`
@@ -31,47 +34,68 @@ func smaller(a, b cluster.Amount) cluster.Amount {
 
 // grant sets the item's grant, or reports that it must wait. One that is alone gets what is left.
 func (b *batchRun) grant(it *item, alone bool) bool {
-	if b.Budget == (cluster.Amount{}) {
+	var nothing cluster.Amount
+	if b.Budget == nothing {
 		return true
 	}
-	if parts := 4 * b.Window; b.Slice == (cluster.Amount{}) {
-		b.Slice = smaller(maxSlice, cluster.Amount{Tokens: (b.Budget.Tokens + parts - 1) / parts, Cost: b.Budget.Cost / float64(parts)})
+	if b.Slice == nothing {
+		b.Slice = b.firstSlice()
 	}
-	free := b.Budget.Plus(-1, b.Spent)
+	free := b.Budget.Minus(b.Spent)
 	for _, other := range b.Open {
 		if other.Phase == running {
-			free = free.Plus(-1, other.Grant)
+			free = free.Minus(other.Grant)
 		}
 	}
-	want := larger(b.Slice, it.Want)
-	it.Grant = larger(smaller(want, free), cluster.Amount{})
-	if it.Last = it.Grant != want; it.Last && alone && (want.Tokens > 0 && free.Tokens <= 0 || want.Cost > 0 && free.Cost <= 0) {
+	want := b.wanted(it)
+	it.Grant = larger(smaller(want, free), nothing)
+	it.Last = it.Grant != want
+	if !it.Last {
+		return true
+	}
+	noTokens := want.Tokens > 0 && free.Tokens <= 0
+	noMoney := want.Cost > 0 && free.Cost <= 0
+	if alone && (noTokens || noMoney) {
 		b.runOut()
 		return false
 	}
-	return !it.Last || alone
+	return alone
 }
+
+func (b *batchRun) firstSlice() cluster.Amount {
+	parts := slicesPerPlace * b.Window
+	tokens := (b.Budget.Tokens + parts - 1) / parts // rounded up, since 0 is no limit
+	return smaller(maxSlice, cluster.Amount{Tokens: tokens, Cost: b.Budget.Cost / float64(parts)})
+}
+
+// wanted is the grant that the item gets if the budget has that much.
+func (b *batchRun) wanted(it *item) cluster.Amount { return larger(b.Slice, it.Want) }
 
 // account books the end of an attempt.
 func (b *batchRun) account(it *item, r report) {
-	lose := func(n int, a cluster.Amount) { b.Spent, b.Lost = b.Spent.Plus(n, a), b.Lost.Plus(n, a) }
 	if r.Lost != "" {
 		it.Charged = it.Grant
-		lose(1, it.Grant)
+		b.chargeAsLost(it.Grant)
 		return
 	}
-	if r.Found {
-		lose(-1, it.Charged)
+	if r.Found { // the lost attempt's real cost is in r.Used
+		b.Spent = b.Spent.Minus(it.Charged)
+		b.Lost = b.Lost.Minus(it.Charged)
 	}
-	progress := r.Used.Plus(-1, it.Used)
-	b.Spent, it.Used, it.Charged = b.Spent.Plus(1, progress), r.Used, cluster.Amount{}
-	lose(1, r.Wasted)
-	doubled := it.Grant.Plus(1, it.Grant)
+	progress := r.Used.Minus(it.Used)
+	b.Spent = b.Spent.Plus(progress)
+	b.chargeAsLost(r.Wasted)
+	it.Used = r.Used
+	it.Charged = cluster.Amount{}
+	if r.Step != cluster.StepStarved || r.Found {
+		return
+	}
+
+	doubled := it.Grant.Plus(it.Grant)
 	if it.Last {
-		doubled = larger(doubled, larger(b.Slice, it.Want))
+		doubled = larger(doubled, b.wanted(it))
 	}
 	switch {
-	case r.Step != cluster.StepStarved || r.Found:
 	case it.Last && b.exhausted(it):
 		b.runOut()
 	case progress.Tokens == 0 && r.Used.Tokens == 0: // too little for a first request, so for any item
@@ -81,14 +105,21 @@ func (b *batchRun) account(it *item, r report) {
 	}
 }
 
-// exhausted reports whether an item's last grant was the whole rest in every part of the budget.
-// If not, the other part may have been what stopped it.
-func (b *batchRun) exhausted(it *item) bool {
-	want := larger(b.Slice, it.Want)
-	return (want.Tokens == 0 || it.Grant.Tokens < want.Tokens) && (want.Cost == 0 || it.Grant.Cost < want.Cost)
+func (b *batchRun) chargeAsLost(a cluster.Amount) {
+	b.Spent = b.Spent.Plus(a)
+	b.Lost = b.Lost.Plus(a)
 }
 
-// runOut stops the batch, but for landing what is paid for.
+// exhausted reports whether an item's last grant was all that was left in every part of the budget.
+// If not, the other part may have been what stopped it.
+func (b *batchRun) exhausted(it *item) bool {
+	want := b.wanted(it)
+	allTokens := want.Tokens == 0 || it.Grant.Tokens < want.Tokens
+	allMoney := want.Cost == 0 || it.Grant.Cost < want.Cost
+	return allTokens && allMoney
+}
+
+// runOut starts no further attempt. What is paid for still lands.
 func (b *batchRun) runOut() {
 	if b.stop == nil {
 		b.stop = &cluster.End{Status: orchestrator.StatusBudget, Reason: b.shortfall()}

@@ -27,6 +27,8 @@ import (
 const (
 	// maxListed is how many batches List returns.
 	maxListed = 20
+	// listPage is larger, since a batch has a workflow for each of its submissions.
+	listPage = 5 * maxListed
 	// pollGap is twice the length of a poll. The server lists a worker for minutes after it has gone.
 	pollGap = 2 * time.Minute
 )
@@ -34,8 +36,9 @@ const (
 // Engine is a connection to a Temporal server. It is safe for concurrent use, and must be closed.
 type Engine struct {
 	client             client.Client
-	maxEvents          int
 	address, namespace string
+	// maxEvents, if set, stands in for the constant.
+	maxEvents int
 }
 
 // Dial connects to the server that Temporal's own variables and configuration file name.
@@ -45,8 +48,12 @@ func Dial(ctx context.Context, env configs.Env, log zerolog.Logger) (cluster.Eng
 		return nil, fmt.Errorf("read Temporal's settings: %w", err)
 	}
 	options.Logger = logger{log}
-	e := &Engine{address: cmp.Or(options.HostPort, client.DefaultHostPort), namespace: cmp.Or(options.Namespace, client.DefaultNamespace)}
-	if e.client, err = client.DialContext(ctx, options); err != nil {
+	e := &Engine{
+		address:   cmp.Or(options.HostPort, client.DefaultHostPort),
+		namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
+	}
+	e.client, err = client.DialContext(ctx, options)
+	if err != nil {
 		return nil, fmt.Errorf("%w. Start one with temporal server start-dev, or set TEMPORAL_ADDRESS", e.explain(err))
 	}
 	return e, nil
@@ -56,28 +63,39 @@ func Dial(ctx context.Context, env configs.Env, log zerolog.Logger) (cluster.Eng
 func (e *Engine) Close() { e.client.Close() }
 
 func (e *Engine) explain(err error) error {
+	if err == nil {
+		return nil
+	}
 	if _, ok := errors.AsType[*serviceerror.NamespaceNotFound](err); ok {
 		return fmt.Errorf("the Temporal server at %s has no namespace %q; create it, or set TEMPORAL_NAMESPACE", e.address, e.namespace)
-	} else if _, ok := errors.AsType[*serviceerror.NotFound](err); ok {
-		return cluster.ErrUnknown
-	} else if err != nil {
-		return fmt.Errorf("the Temporal server at %s: %w", e.address, err)
 	}
-	return nil
+	if _, ok := errors.AsType[*serviceerror.NotFound](err); ok {
+		return cluster.ErrUnknown
+	}
+	return fmt.Errorf("the Temporal server at %s: %w", e.address, err)
 }
 
 // Start implements [cluster.Engine].
 func (e *Engine) Start(ctx context.Context, o cluster.Order) error {
-	_, err := e.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: workflowID(o.Batch), TaskQueue: o.Queue, Memo: map[string]any{memoOrder: o}, WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, workflowBatch, state{Order: o, MaxEvents: e.maxEvents})
-	if _, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
-		if s, err := e.Status(ctx, o.Batch); err != nil || s.Job == o.Job {
-			return err
-		}
+	options := client.StartWorkflowOptions{
+		ID:        workflowID(o.Batch),
+		TaskQueue: o.Queue,
+		Memo:      map[string]any{memoOrder: o},
+
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}
+	_, err := e.client.ExecuteWorkflow(ctx, options, workflowBatch, state{Order: o, MaxEvents: e.maxEvents})
+	if _, started := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !started {
+		return e.explain(err)
+	}
+	s, err := e.Status(ctx, o.Batch)
+	if err != nil {
+		return err
+	}
+	if s.Job != o.Job {
 		return errors.New("the batch is running already; muster-cluster attach follows it")
 	}
-	return e.explain(err)
+	return nil
 }
 
 // Status implements [cluster.Engine]. It needs no worker.
@@ -89,20 +107,28 @@ func (e *Engine) Status(ctx context.Context, batch string) (cluster.Status, erro
 	return e.status(ctx, described.RawResponse.WorkflowExecutionInfo)
 }
 
-func (e *Engine) status(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (s cluster.Status, err error) {
-	if err := converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoOrder], &s.Order); err != nil || s.Batch == "" {
+func (e *Engine) status(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (cluster.Status, error) {
+	var s cluster.Status
+	err := converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoOrder], &s.Order)
+	if err != nil || s.Batch == "" {
 		return s, cluster.ErrUnknown
 	}
 	switch info.Status {
 	case enums.WORKFLOW_EXECUTION_STATUS_RUNNING, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
 	case enums.WORKFLOW_EXECUTION_STATUS_COMPLETED:
-		if err = e.explain(e.client.GetWorkflow(ctx, info.Execution.WorkflowId, info.Execution.RunId).Get(ctx, &s.End)); err == nil {
-			s.Progress = s.End.Progress
+		run := e.client.GetWorkflow(ctx, info.Execution.WorkflowId, info.Execution.RunId)
+		if err := run.Get(ctx, &s.End); err != nil {
+			return s, e.explain(err)
 		}
+		s.Progress = s.End.Progress
 	default:
-		s.End = &cluster.End{Status: orchestrator.StatusInterrupted, Reason: "the batch's workflow ended as " + strings.ToLower(info.Status.String()), Progress: s.Progress}
+		s.End = &cluster.End{
+			Status:   orchestrator.StatusInterrupted,
+			Reason:   "the batch's workflow ended as " + strings.ToLower(info.Status.String()),
+			Progress: s.Progress,
+		}
 	}
-	return s, err
+	return s, nil
 }
 
 // Cancel implements [cluster.Engine].
@@ -111,38 +137,53 @@ func (e *Engine) Cancel(ctx context.Context, batch string) error {
 }
 
 // List implements [cluster.Engine].
-func (e *Engine) List(ctx context.Context) (list []cluster.Status, err error) {
+func (e *Engine) List(ctx context.Context) ([]cluster.Status, error) {
 	found, err := e.client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: 5 * maxListed, Query: fmt.Sprintf("WorkflowType = %q AND ExecutionStatus != 'ContinuedAsNew'", workflowBatch),
+		PageSize: listPage,
+		Query:    fmt.Sprintf("WorkflowType = %q AND ExecutionStatus != 'ContinuedAsNew'", workflowBatch),
 	})
+	if err != nil {
+		return nil, e.explain(err)
+	}
 	var ids []string
 	for _, info := range found.GetExecutions() {
 		ids = append(ids, strings.TrimPrefix(info.Execution.WorkflowId, workflowID("")))
 	}
 	slices.Sort(ids) // they begin with the time
 	ids = slices.Compact(ids)
-	for _, id := range slices.Backward(ids[max(0, len(ids)-maxListed):]) {
-		if s, err := e.Status(ctx, id); err == nil {
-			list = append(list, s)
-		} else if !errors.Is(err, cluster.ErrUnknown) {
+	latest := ids[max(0, len(ids)-maxListed):]
+
+	var list []cluster.Status
+	for _, id := range slices.Backward(latest) {
+		s, err := e.Status(ctx, id)
+		if errors.Is(err, cluster.ErrUnknown) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		list = append(list, s)
 	}
-	return list, e.explain(err)
+	return list, nil
 }
 
-// Staff implements [cluster.Engine]. It goes by those who ask for workflow tasks, since a busy worker asks for no activities.
-func (e *Engine) Staff(ctx context.Context, queue string) (staff cluster.Staff, err error) {
+// Roles implements [cluster.Engine]. It goes by those who ask for workflow tasks, since a busy worker asks for no activities.
+func (e *Engine) Roles(ctx context.Context, queue string) (cluster.Roles, error) {
+	var roles cluster.Roles
 	described, err := e.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	if err != nil {
+		return roles, e.explain(err)
+	}
 	for _, poller := range described.GetPollers() {
 		if time.Since(poller.GetLastAccessTime().AsTime()) < pollGap {
-			staff.Attempts = staff.Attempts || strings.Contains(poller.Identity, roleAttempts)
-			staff.Lands = staff.Lands || strings.Contains(poller.Identity, roleLands)
+			roles.Attempts = roles.Attempts || strings.Contains(poller.Identity, roleAttempts)
+			roles.Lands = roles.Lands || strings.Contains(poller.Identity, roleLands)
 		}
 	}
-	return staff, e.explain(err)
+	return roles, nil
 }
 
+// lookup gives the SDK muster's environment.
 type lookup []string
 
 func (l lookup) Environ() []string { return l }

@@ -284,7 +284,7 @@ func TestWorkflows(t *testing.T) {
 		small := &Engine{client: e.client, maxEvents: 30}
 		end, histories := small.run(t, p, cluster.Order{Window: 2})
 		for _, h := range histories {
-			if end.Ended != 2 || len(h.Events) > (pastFull+2)*small.maxEvents {
+			if end.Ended != 2 || len(h.Events) > (overfullFactor+2)*small.maxEvents {
 				t.Errorf("%+v, with %d events in one run", end, len(h.Events))
 			}
 		}

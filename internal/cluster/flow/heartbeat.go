@@ -12,65 +12,70 @@ import (
 	"go.temporal.io/sdk/temporal"
 )
 
-// beat is how soon an activity hears that it is cancelled, unless its timeout asks for a quicker one.
-const beat = 2 * time.Second
+// heartbeatInterval is how soon an activity hears that it is cancelled, unless its timeout asks for a shorter one.
+const heartbeatInterval = 2 * time.Second
 
-// beating makes an activity of do that heartbeats. It is cancelled when the worker's ctx ends, when the server
+// withHeartbeat makes an activity of do that heartbeats. It is cancelled when the worker's ctx ends, when the server
 // says so, or shortly before a silent server would give it up. The SDK's own heartbeat cancels at the
 // first that fails, so a restart of the server would cut off every request, command and verification.
-func beating[In, Out any](worker context.Context, c client.Client, do func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+func withHeartbeat[In, Out any](worker context.Context, c client.Client, do func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(outer context.Context, in In) (Out, error) {
 		ctx, cancel := context.WithCancel(outer)
 		defer cancel()
-		defer context.AfterFunc(worker, cancel)()
+		stopWatching := context.AfterFunc(worker, cancel)
+		defer stopWatching()
+
 		info := activity.GetInfo(outer)
-		h := &heart{client: c, token: info.TaskToken, patience: info.HeartbeatTimeout * 3 / 4, heard: time.Now()}
-		// Nothing is paid for until the server has a beat, so an activity that is lost without one never began.
-		if h.pulse(ctx) != nil {
+		h := &heartbeat{client: c, token: info.TaskToken, maxSilence: info.HeartbeatTimeout * 3 / 4, lastAnswer: time.Now()}
+		// Nothing is paid for until the server has a heartbeat, so an activity that is lost without one never began.
+		if err := h.send(ctx); err != nil {
 			cancel()
 		}
-		// It goes on after a cancel, while the work is being saved.
-		lasting, stop := context.WithCancel(context.WithoutCancel(outer))
-		var beats sync.WaitGroup
-		defer beats.Wait()
+
+		// The heartbeat goes on after a cancel, while the work is being saved.
+		uncancelled, stop := context.WithCancel(context.WithoutCancel(outer))
+		var sending sync.WaitGroup
+		defer sending.Wait()
 		defer stop()
-		beats.Go(func() {
-			for tick := time.Tick(min(beat, h.patience/4)); ; {
-				select {
-				case <-tick:
-					if h.over(h.pulse(lasting)) {
-						cancel()
-					}
-				case <-lasting.Done():
-					return
-				}
-			}
-		})
+		sending.Go(func() { h.keepSending(uncancelled, cancel) })
 		return do(ctx, in)
 	}
 }
 
-// heart is one activity's line to the server.
-type heart struct {
+// heartbeat tells the server that one activity is alive.
+type heartbeat struct {
 	client client.Client
 	token  []byte
-	// patience is how long after heard the work may go on.
-	patience time.Duration
-	heard    time.Time
+	// maxSilence is how long after lastAnswer the work may go on.
+	maxSilence time.Duration
+	lastAnswer time.Time
 }
 
-func (h *heart) pulse(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, max(beat, h.patience-time.Since(h.heard)))
-	defer cancel()
-	err := h.client.RecordActivityHeartbeat(ctx, h.token, true)
-	if err == nil {
-		h.heard = time.Now()
+// keepSending returns when ctx ends. It calls cancelWork if the work must stop.
+func (h *heartbeat) keepSending(ctx context.Context, cancelWork func()) {
+	tick := time.Tick(min(heartbeatInterval, h.maxSilence/4))
+	for {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		err := h.send(ctx)
+		_, unknown := errors.AsType[*serviceerror.NotFound](err)
+		silent := time.Since(h.lastAnswer) >= h.maxSilence
+		if unknown || silent || temporal.IsCanceledError(err) {
+			cancelWork()
+		}
 	}
-	return err
 }
 
-// over reports whether a pulse's error ends the work.
-func (h *heart) over(err error) bool {
-	_, unknown := errors.AsType[*serviceerror.NotFound](err)
-	return unknown || temporal.IsCanceledError(err) || time.Since(h.heard) >= h.patience
+func (h *heartbeat) send(ctx context.Context) error {
+	timeLeft := h.maxSilence - time.Since(h.lastAnswer)
+	ctx, cancel := context.WithTimeout(ctx, max(heartbeatInterval, timeLeft))
+	defer cancel()
+	if err := h.client.RecordActivityHeartbeat(ctx, h.token, true); err != nil {
+		return err
+	}
+	h.lastAnswer = time.Now()
+	return nil
 }

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -58,44 +57,67 @@ func (e *Engine) Serve(ctx context.Context, queue string, n *cluster.Node) error
 }
 
 func (e *Engine) serve(ctx context.Context, queue, name string, w work, parallel int, lands bool) error {
-	ctx, stop := context.WithCancel(ctx)
-	fatal := make(chan error, 2)
-	options := worker.Options{WorkerStopTimeout: stopTime, DisableEagerActivities: true, OnFatalError: func(err error) { fatal <- err }}
-	if options.Identity = name; parallel > 0 {
+	ctx, stopActivities := context.WithCancel(ctx)
+	fatal := make(chan error, 2) // one for each worker
+	options := worker.Options{
+		Identity:               name,
+		WorkerStopTimeout:      stopTime,
+		DisableEagerActivities: true,
+		OnFatalError:           func(err error) { fatal <- err },
+	}
+	if parallel > 0 {
 		options.Identity += roleAttempts
 	}
 	var workers []worker.Worker
 	if lands {
 		options.Identity += roleLands
-		options := options
-		options.DisableWorkflowWorker = true
-		lander := worker.New(e.client, controlQueue(queue), options)
-		lander.RegisterActivityWithOptions(beating(ctx, e.client, w.Turns), activity.RegisterOptions{Name: activityTurns})
-		lander.RegisterActivityWithOptions(beating(ctx, e.client, w.Land), activity.RegisterOptions{Name: activityLand})
-		workers = append(workers, lander)
+		workers = append(workers, e.newLander(ctx, queue, w, options))
 	}
-	options.MaxConcurrentActivityExecutionSize, options.LocalActivityWorkerOnly = parallel, parallel == 0
-	attempts := worker.New(e.client, queue, options)
-	registerWorkflows(attempts)
-	attempts.RegisterActivityWithOptions(beating(ctx, e.client, func(ctx context.Context, a cluster.Attempt) (cluster.Outcome, error) {
-		return w.Attempt(ctx, a), nil
-	}), activity.RegisterOptions{Name: activityAttempt})
+	workers = append(workers, e.newAttemptWorker(ctx, queue, w, parallel, options))
 
-	// They stop together. A lander that went on asking while attempts are saved would use up each round's tries.
-	var stopping sync.WaitGroup
-	defer stopping.Wait()
-	var err error
-	for _, w := range append(workers, attempts) {
-		if err = errors.Join(err, w.Start()); err == nil {
-			defer stopping.Go(w.Stop)
-		}
-	}
+	started, err := startAll(workers)
 	if err == nil {
 		select {
 		case <-ctx.Done():
 		case err = <-fatal:
 		}
 	}
-	stop()
+	stopActivities()
+	// They stop together. A lander that went on asking while attempts are saved would use up each round's tries.
+	var stopping sync.WaitGroup
+	for _, w := range started {
+		stopping.Go(w.Stop)
+	}
+	stopping.Wait()
 	return e.explain(err)
+}
+
+// startAll returns the workers that have started, even with an error.
+func startAll(workers []worker.Worker) ([]worker.Worker, error) {
+	for i, w := range workers {
+		if err := w.Start(); err != nil {
+			return workers[:i], err
+		}
+	}
+	return workers, nil
+}
+
+// newLander returns the worker that reads pages and lands rounds.
+func (e *Engine) newLander(ctx context.Context, queue string, w work, options worker.Options) worker.Worker {
+	options.DisableWorkflowWorker = true
+	lander := worker.New(e.client, controlQueue(queue), options)
+	lander.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, w.Turns), activity.RegisterOptions{Name: activityTurns})
+	lander.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, w.Land), activity.RegisterOptions{Name: activityLand})
+	return lander
+}
+
+// newAttemptWorker returns the worker that runs the workflows, and up to parallel attempts.
+func (e *Engine) newAttemptWorker(ctx context.Context, queue string, w work, parallel int, options worker.Options) worker.Worker {
+	options.MaxConcurrentActivityExecutionSize = parallel
+	options.LocalActivityWorkerOnly = parallel == 0
+	attempts := worker.New(e.client, queue, options)
+	registerWorkflows(attempts)
+	attempt := func(ctx context.Context, a cluster.Attempt) (cluster.Outcome, error) { return w.Attempt(ctx, a), nil }
+	attempts.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, attempt), activity.RegisterOptions{Name: activityAttempt})
+	return attempts
 }

@@ -2,16 +2,12 @@ package delivery
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
-	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -20,7 +16,7 @@ import (
 type Change struct {
 	Store   *gitstore.Store
 	run     runs.Run
-	release func() error // nil for a draft
+	release func() error
 
 	// saving is held while the record is written, and mu only for a moment.
 	saving  sync.Mutex
@@ -35,7 +31,12 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 	if err != nil {
 		return nil, err
 	}
-	store, err := gitstore.Open(ctx, gitstore.Options{Project: run.Project, Dir: project.Store(), Env: env, Exclude: []string{string(state)}})
+	store, err := gitstore.Open(ctx, gitstore.Options{
+		Project: run.Project,
+		Dir:     project.Store(),
+		Env:     env,
+		Exclude: []string{string(state)},
+	})
 	if err != nil {
 		return nil, errors.Join(err, release())
 	}
@@ -48,13 +49,8 @@ func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*
 	if err != nil {
 		return nil, gitstore.Snapshot{}, err
 	}
-	start, err := c.Store.Snapshot(ctx)
-	if err == nil {
-		err = c.Update(func(r *Record) {
-			*r = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))),
-				Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
-		})
-	}
+	c.record = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project)))}
+	start, err := c.NextRound(ctx)
 	if err != nil {
 		return nil, start, errors.Join(err, c.Close())
 	}
@@ -68,15 +64,11 @@ func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 		return nil, err
 	}
 	c, err := open(ctx, state, run, env)
-	if err == nil {
-		c.record = record
+	if err != nil {
+		return nil, err
 	}
-	return c, err
-}
-
-// Draft returns a change that is never saved, for work whose record is kept elsewhere. The store stays the caller's.
-func Draft(store *gitstore.Store, run runs.Run, record Record) *Change {
-	return &Change{Store: store, run: run, record: record}
+	c.record = record
+	return c, nil
 }
 
 // NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
@@ -89,17 +81,23 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 		if r.Tip != r.Start {
 			r.Earlier = append(r.Earlier, [2]string{r.Start, r.Tip})
 		}
-		*r = Record{Version: r.Version, Store: r.Store, Earlier: r.Earlier, Writes: r.Writes, Patches: r.Patches,
-			Work:  Work{Shelved: r.Shelved, Stranded: r.Stranded},
-			Start: start.Commit, Head: start.Head, Branch: start.Branch, Tip: start.Commit}
+		*r = Record{
+			Version: r.Version,
+			Store:   r.Store,
+			Start:   start.Commit,
+			Head:    start.Head,
+			Branch:  start.Branch,
+			Tip:     start.Commit,
+			Earlier: r.Earlier,
+			Writes:  r.Writes,
+			Patches: r.Patches,
+			Work:    Work{Shelved: r.Shelved, Stranded: r.Stranded},
+		}
 	})
 }
 
 // Close lets the store be cleaned.
 func (c *Change) Close() error {
-	if c.release == nil {
-		return nil
-	}
 	c.Store.Close()
 	return c.release()
 }
@@ -137,7 +135,8 @@ func (c *Change) Update(edit func(*Record)) error {
 	c.mu.Unlock()
 	err := c.save(updates)
 	for _, u := range updates {
-		u.done, u.err = true, err
+		u.done = true
+		u.err = err
 	}
 	return err
 }
@@ -149,10 +148,8 @@ func (c *Change) save(updates []*update) error {
 		next = next.clone() // an edit may have set a map to nil
 		u.edit(&next)
 	}
-	if c.release != nil {
-		if err := wholefile.Write(filepath.Join(c.run.Dir, recordFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(next) }); err != nil {
-			return fmt.Errorf("record the run's change: %w", err)
-		}
+	if err := next.save(c.run); err != nil {
+		return err
 	}
 	kept := slices.Sorted(slices.Values(next.Patches))
 	for _, file := range last.Patches {

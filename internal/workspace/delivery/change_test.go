@@ -11,7 +11,7 @@ import (
 
 func TestUpdatesThatShareAWriteAreEachSavedOrRefused(t *testing.T) {
 	for dir, want := range map[string]int{t.TempDir(): 50, filepath.Join(t.TempDir(), "missing"): 0} {
-		c := &Change{release: func() error { return nil }, run: runs.Run{Dir: dir}}
+		c := &Change{run: runs.Run{Dir: dir}}
 		var group sync.WaitGroup
 		for i := range 50 {
 			group.Go(func() {

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,25 +20,58 @@ const (
 	failingPatch  = "failing"
 )
 
+// NothingDelivered is the notice of a run that stops while [Record.TipUndelivered] holds.
+const NothingDelivered = "nothing was delivered; muster diff shows what has landed, and muster apply takes it"
+
 // Deliver takes the round's work, as far as commit, to target. What landed beyond commit is kept as a patch.
 // notify gets what the user should know besides. After a crash, the same call completes the work.
 func (c *Change) Deliver(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
-	return c.deliver(ctx, target, commit, false, notify)
+	d, err := c.describe(ctx, target, commit, notify)
+	if err != nil {
+		return d, err
+	}
+	record := c.Record()
+	_, deliveredBefore := record.Receipts[d.To]
+	var receipt Receipt
+	switch {
+	case target.Patch != "": // even an empty one, so that a script does not find an old one
+		err = c.writePatch(ctx, target.Patch, record.Start, commit)
+	case len(d.Files) == 0 && !deliveredBefore:
+		d.To = ""
+		d.Target = changeset.Target{}
+	case target.Branch != "":
+		receipt, err = c.branch(ctx, target, commit, notify)
+	default:
+		receipt, err = c.apply(ctx, commit, notify)
+	}
+	if err != nil {
+		return changeset.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
+	}
+	receipt.Commit = commit
+	return receipt.amend(d), c.Update(func(r *Record) { r.addReceipt(d.To, receipt) })
 }
 
 // DeliverOnce is [Change.Deliver], but only reports it if target has had commit or a later one.
 // The user may have edited that since, or undone it.
 func (c *Change) DeliverOnce(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
-	if had := c.Record().Receipts[target.to()].Commit; had != "" {
-		done, err := c.Store.Descends(ctx, had, commit)
-		if err != nil {
-			return changeset.Delivery{}, err
-		}
-		if done {
-			return c.deliver(ctx, target, had, c.exists(ctx, target), notify)
-		}
+	earlier := c.Record().Receipts[target.to()].Commit
+	if earlier == "" {
+		return c.Deliver(ctx, target, commit, notify)
 	}
-	return c.deliver(ctx, target, commit, false, notify)
+	included, err := c.Store.Descends(ctx, earlier, commit)
+	switch {
+	case err != nil:
+		return changeset.Delivery{}, err
+	case !included:
+		return c.Deliver(ctx, target, commit, notify)
+	case !c.exists(ctx, target):
+		return c.Deliver(ctx, target, earlier, notify)
+	}
+	d, err := c.describe(ctx, target, earlier, notify)
+	if err != nil {
+		return d, err
+	}
+	return c.Record().Receipts[d.To].amend(d), nil
 }
 
 // exists is false for a branch or patch that is known to be gone, as in a fresh clone.
@@ -52,54 +84,44 @@ func (c *Change) exists(ctx context.Context, target Target) bool {
 	return target.Patch == "" || !errors.Is(err, os.ErrNotExist)
 }
 
-func (c *Change) deliver(ctx context.Context, target Target, commit string, done bool, notify func(string)) (d changeset.Delivery, err error) {
+// describe returns what a whole delivery of commit to target would report. It keeps what landed beyond commit as a patch.
+func (c *Change) describe(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
 	r := c.Record()
 	if commit != r.Tip {
 		path, err := c.Keep(ctx, failingPatch, commit, r.Tip)
 		if err != nil {
-			return d, err
+			return changeset.Delivery{}, err
 		}
 		notify(fmt.Sprintf("changes that fail verification were not delivered; they are in %s, and muster apply takes them anyway", path))
 	}
-	if d.Files, err = c.Files(ctx, r.Start, commit); err != nil {
-		return d, err
-	}
-	var receipt Receipt
-	_, before := r.Receipts[target.to()]
-	d.To = target.to()
-	d.Target = changeset.Target(target)
-	switch {
-	case done:
-		receipt = r.Receipts[d.To]
-	case target.Patch != "": // even an empty one, so that a script does not find an old one
-		err = c.writePatch(ctx, target.Patch, r.Start, commit)
-	case len(d.Files) == 0 && !before:
-		d.To = ""
-		d.Target = changeset.Target{}
-	case target.Branch != "":
-		receipt, err = c.branch(ctx, target, commit, notify)
-	default:
-		receipt, err = c.apply(ctx, commit, notify)
-	}
+	files, err := c.Files(ctx, r.Start, commit)
 	if err != nil {
-		return changeset.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
+		return changeset.Delivery{}, err
 	}
-	d.Files = slices.DeleteFunc(d.Files, func(f changeset.FileChange) bool { return slices.Contains(receipt.Left, f.Path) })
-	if d.Problem = receipt.Problem; done {
-		return d, nil
+	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target)}, nil
+}
+
+// amend takes out of d the files that did not reach the user, and says why.
+func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
+	d.Files = slices.DeleteFunc(d.Files, func(f changeset.FileChange) bool { return slices.Contains(r.Left, f.Path) })
+	d.Problem = r.Problem
+	return d
+}
+
+// addReceipt records a delivery. to is "" if there was nothing to deliver.
+func (r *Record) addReceipt(to string, receipt Receipt) {
+	if to != "" {
+		r.Receipts[to] = receipt
 	}
-	return d, c.Update(func(r *Record) {
-		if receipt.Commit = commit; d.To != "" {
-			r.Receipts[d.To] = receipt
-		}
-		if d.Problem != "" {
-			return
-		}
-		r.Drop(conflictPatch)
-		if r.Delivered, r.To = commit, d.To; commit == r.Tip {
-			r.Drop(failingPatch)
-		}
-	})
+	if receipt.Problem != "" {
+		return
+	}
+	r.Delivered = receipt.Commit
+	r.To = to
+	r.Drop(conflictPatch)
+	if receipt.Commit == r.Tip {
+		r.Drop(failingPatch)
+	}
 }
 
 func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
@@ -107,19 +129,22 @@ func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.Store.Patch(ctx, file, from, to), file.Close())
+	err = c.Store.Patch(ctx, file, from, to)
+	return errors.Join(err, file.Close())
 }
 
 // branch creates the branch, or moves it if it is the run's own and still where that left it.
 func (c *Change) branch(ctx context.Context, target Target, commit string, notify func(string)) (Receipt, error) {
 	r := c.Record()
-	receipt, old := r.Receipts[target.to()], ""
+	receipt := r.Receipts[target.to()]
+	var old string
 	if r.owns(target) {
 		head, checkedOut, err := c.Store.BranchHead(ctx, target.Branch)
-		switch old = head; {
+		old = head
+		switch {
 		case err != nil:
 			return receipt, err
-		case head == "":
+		case head == "": // it has been deleted, and is made again
 		case head == receipt.Head && receipt.Commit == commit:
 			return receipt, nil
 		case head != receipt.Head && head != receipt.Next:
@@ -131,7 +156,8 @@ func (c *Change) branch(ctx context.Context, target Target, commit string, notif
 	if old != receipt.Head {
 		receipt = Receipt{Head: old}
 	}
-	note, err := c.Store.Branch(ctx, target.Branch, old, gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}, commit, func(head string) error {
+	start := gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}
+	note, err := c.Store.Branch(ctx, target.Branch, old, start, commit, func(head string) error {
 		receipt.Next = head
 		return c.Update(func(r *Record) { r.Receipts[target.to()] = receipt })
 	})

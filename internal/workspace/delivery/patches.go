@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +20,15 @@ func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir,
 // paths, if any, narrow it.
 func (c *Change) Keep(ctx context.Context, name, from, to string, paths ...string) (string, error) {
 	file := name + ".patch"
-	err := os.MkdirAll(filepath.Dir(c.patchPath(file)), 0o700)
-	if err == nil {
-		err = wholefile.Write(c.patchPath(file), func(w io.Writer) error { return c.Store.Patch(ctx, w, from, to, paths...) })
+	path := c.patchPath(file)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", fmt.Errorf("save a patch: %w", err)
 	}
+	err := wholefile.Write(path, func(w io.Writer) error { return c.Store.Patch(ctx, w, from, to, paths...) })
 	if err != nil {
 		return "", fmt.Errorf("save a patch: %w", err)
 	}
-	return c.patchPath(file), c.list(file)
+	return path, c.listPatch(file)
 }
 
 // Drop forgets the patches of the given names, if there are any, once their work is somewhere else.
@@ -55,16 +55,23 @@ func (c *Change) KeepFiles(name, top string, paths []string) (string, error) {
 		if !filepath.IsLocal(path) || throughLink(top, path) || throughLink(c.patchPath(folder), path) {
 			continue
 		}
-		to := filepath.Join(c.patchPath(folder), path)
-		err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.RemoveAll(to))
-		if err == nil {
-			err = os.Rename(filepath.Join(top, path), to)
-		}
+		err := moveOver(filepath.Join(top, path), filepath.Join(c.patchPath(folder), path))
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return "", fmt.Errorf("keep a file that cannot be delivered: %w", err)
 		}
 	}
-	return c.patchPath(folder), c.list(folder)
+	return c.patchPath(folder), c.listPatch(folder)
+}
+
+// moveOver renames from to to, in place of whatever is there.
+func moveOver(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
 }
 
 // throughLink reports whether a folder on the way from top to path is a link, which a worker may have aimed anywhere.
@@ -77,7 +84,8 @@ func throughLink(top, path string) bool {
 	return false
 }
 
-func (c *Change) list(file string) error {
+// listPatch adds a file of the patches folder to the record.
+func (c *Change) listPatch(file string) error {
 	return c.Update(func(r *Record) {
 		if !slices.Contains(r.Patches, file) {
 			r.Patches = append(r.Patches, file)

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 )
 
@@ -85,14 +86,29 @@ func Load(run runs.Run) (Record, error) {
 	if err != nil {
 		return r, err
 	}
-	// A newer version may give a field another type, which is no damage.
-	if err = json.Unmarshal(data, &r); r.Version > recordVersion {
+	err = json.Unmarshal(data, &r)
+	// The version comes first, since a newer one may give a field another type, which is no damage.
+	if r.Version > recordVersion {
 		return r, fmt.Errorf("%s was written by a newer muster; upgrade to use it", path)
 	}
 	if err != nil {
 		return r, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return r, nil
+}
+
+// Create gives a run a record that was made elsewhere, in place of any that it has. [Open] then goes on from it.
+// The project's store must have its commits.
+func Create(run runs.Run, r Record) error {
+	r.Version = recordVersion
+	return r.save(run)
+}
+
+func (r Record) save(run runs.Run) error {
+	if err := wholefile.WriteJSON(filepath.Join(run.Dir, recordFile), r); err != nil {
+		return fmt.Errorf("record the run's change: %w", err)
+	}
+	return nil
 }
 
 // Recorded reports whether a run has a record.
@@ -108,7 +124,12 @@ func (r Record) Undelivered() bool {
 			return true
 		}
 	}
-	return len(r.Patches) > 0 || r.Tip != r.Start && r.Tip != r.Delivered
+	return len(r.Patches) > 0 || r.TipUndelivered()
+}
+
+// TipUndelivered reports whether changes have landed that the user does not have.
+func (r Record) TipUndelivered() bool {
+	return r.Tip != r.Start && r.Tip != r.Delivered
 }
 
 // Rounds returns the start and the tip of each round, oldest first. A round
@@ -117,14 +138,17 @@ func (r Record) Rounds() [][2]string {
 	return append(slices.Clone(r.Earlier), [2]string{r.Start, r.Tip})
 }
 
-// Spent reports whether a follow-up for target can begin a new round: nothing is in progress,
+// RoundIsOver reports whether a follow-up for target can begin a new round: nothing is in progress,
 // and all that landed has been in the user's files.
-func (r Record) Spent(target Target) bool {
+func (r Record) RoundIsOver(target Target) bool {
 	if len(r.Tasks)+len(r.Held) > 0 || r.owns(target) {
 		return false
 	}
-	applied := r.Receipts[WorkingTree]
-	return r.Tip == r.Start || r.Tip == r.Delivered && r.To == "" || r.Tip == applied.Commit && applied.Problem == ""
+	receipt := r.Receipts[WorkingTree]
+	nothingLanded := r.Tip == r.Start
+	nothingToDeliver := r.Tip == r.Delivered && r.To == ""
+	applied := r.Tip == receipt.Commit && receipt.Problem == ""
+	return nothingLanded || nothingToDeliver || applied
 }
 
 // Commits lists what the store must keep for the record.
@@ -141,9 +165,15 @@ func (r Record) Commits() []string {
 
 // clone returns a copy whose lists and maps can be edited. Their elements must be replaced whole.
 func (r Record) clone() Record {
-	r.Writes, r.Patches, r.Earlier = slices.Clone(r.Writes), slices.Clone(r.Patches), slices.Clone(r.Earlier)
-	r.Held, r.Untold = slices.Clone(r.Held), slices.Clone(r.Untold)
-	r.Receipts, r.Tasks, r.Shelved, r.Stranded = editable(r.Receipts), editable(r.Tasks), editable(r.Shelved), editable(r.Stranded)
+	r.Writes = slices.Clone(r.Writes)
+	r.Patches = slices.Clone(r.Patches)
+	r.Earlier = slices.Clone(r.Earlier)
+	r.Held = slices.Clone(r.Held)
+	r.Untold = slices.Clone(r.Untold)
+	r.Receipts = editable(r.Receipts)
+	r.Tasks = editable(r.Tasks)
+	r.Shelved = editable(r.Shelved)
+	r.Stranded = editable(r.Stranded)
 	return r
 }
 

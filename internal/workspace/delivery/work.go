@@ -68,7 +68,8 @@ func (w Work) Groups(agents []string) []Group {
 func (w Work) commits() (commits []string) {
 	var changes []landing.Change
 	for _, t := range w.Tasks {
-		commits, changes = append(commits, t.Head, t.Files, t.Given), append(changes, t.Clean)
+		commits = append(commits, t.Head, t.Files, t.Given)
+		changes = append(changes, t.Clean)
 	}
 	for _, g := range w.Held {
 		changes = append(changes, g.Change)

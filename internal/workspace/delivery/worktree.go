@@ -13,47 +13,65 @@ import (
 )
 
 // apply delivers commit to the working tree.
-func (c *Change) apply(ctx context.Context, commit string, notify func(string)) (receipt Receipt, err error) {
+func (c *Change) apply(ctx context.Context, commit string, notify func(string)) (Receipt, error) {
 	r := c.Record()
-	// What the user has had from this round already is no longer the run's to insist on.
-	from, again, last := r.Start, false, Write{}
-	for _, w := range r.Writes {
-		if w.Round != len(r.Earlier) {
-			continue
-		}
-		if last, again = w, again || w.Whole && w.Commit == commit; w.Whole && w.Commit != commit {
-			from = w.Commit
-		}
-	}
+	from, last, repeated := r.earlierWrites(commit)
 	if last.Commit != "" && last.Commit != commit && !last.Whole {
-		if from, err = c.catchUp(ctx, from, last, commit); err != nil {
-			return receipt, err
+		var err error
+		from, err = c.catchUp(ctx, from, last, commit)
+		if err != nil {
+			return Receipt{}, err
 		}
 	}
 	applied, err := c.write(ctx, from, commit, true)
 	if err != nil {
-		return receipt, err
+		return Receipt{}, err
 	}
-	if receipt.Left = c.RelativeAll(applied.Conflicts); len(receipt.Left) > 0 && !again {
+	receipt := Receipt{Left: c.RelativeAll(applied.Conflicts)}
+	if len(receipt.Left) > 0 && !repeated {
 		path, err := c.Keep(ctx, conflictPatch, from, commit, applied.Conflicts...)
 		if err != nil {
 			return receipt, err
 		}
 		receipt.Problem = fmt.Sprintf("your own edits conflict with the change to %s, which you keep as you had it; that part of the change is in %s", text.List(receipt.Left), path)
 	}
+
 	differences, err := c.Files(ctx, commit, applied.After)
-	differences = slices.DeleteFunc(differences, func(f changeset.FileChange) bool { return c.isOwnOutput(f.Path) })
-	if len(differences) > 0 && r.Verify != changeset.VerifyNone {
+	if err != nil {
+		return receipt, err
+	}
+	userEdited := slices.ContainsFunc(differences, func(f changeset.FileChange) bool { return !c.isOwnOutput(f.Path) })
+	if userEdited && r.Verify != changeset.VerifyNone {
 		notify("your files changed during the run. The change was merged with them, and that merged tree is unverified")
 	}
-	return receipt, err
+	return receipt, nil
+}
+
+// earlierWrites sums up this round's writes for a delivery of commit. from is the latest other commit that the user
+// has had whole, which is not written again in case they have edited it since. repeated says that they have had commit whole too.
+func (r Record) earlierWrites(commit string) (from string, last Write, repeated bool) {
+	from = r.Start
+	for _, w := range r.Writes {
+		if w.Round != len(r.Earlier) {
+			continue
+		}
+		last = w
+		switch {
+		case w.Whole && w.Commit == commit:
+			repeated = true
+		case w.Whole:
+			from = w.Commit
+		}
+	}
+	return from, last, repeated
 }
 
 // catchUp deals with the files that an incomplete write of an earlier commit has changed, which would
 // otherwise pass for the user's edits. It returns the commit that the user then has whole.
 func (c *Change) catchUp(ctx context.Context, from string, last Write, commit string) (string, error) {
 	if last.Pending {
-		if applied, err := c.write(ctx, from, last.Commit, true); err != nil || len(applied.Conflicts) == 0 {
+		applied, err := c.write(ctx, from, last.Commit, true)
+		if err != nil || len(applied.Conflicts) == 0 {
 			return last.Commit, err
 		}
 	}
@@ -72,10 +90,12 @@ func (c *Change) write(ctx context.Context, from, commit string, whole bool) (gi
 	if err != nil {
 		return applied, err
 	}
+	complete := whole && len(applied.Conflicts) == 0
 	return applied, c.Update(func(r *Record) {
 		for i, w := range r.Writes {
 			if w.Commit == commit {
-				r.Writes[i].Pending, r.Writes[i].Whole = false, w.Whole || whole && len(applied.Conflicts) == 0
+				r.Writes[i].Pending = false
+				r.Writes[i].Whole = w.Whole || complete
 			}
 		}
 	})
@@ -98,10 +118,14 @@ func (c *Change) Undo(ctx context.Context) (changeset.Delivery, error) {
 // UndoLatest is [Change.Undo] for only the latest delivery that changed a file.
 func (c *Change) UndoLatest(ctx context.Context) (changeset.Delivery, error) {
 	writes := c.Record().Writes
-	from, commit := len(writes), ""
-	// One delivery may have taken several writes, all of one commit.
-	for ; from > 0 && (commit == "" || writes[from-1].Commit == commit); from-- {
-		w := writes[from-1]
+	first := len(writes)
+	var commit string
+	for i, w := range slices.Backward(writes) {
+		// One delivery may have taken several writes, all of one commit.
+		if commit != "" && w.Commit != commit {
+			break
+		}
+		first = i
 		files, err := c.Files(ctx, w.Before, w.After)
 		if err != nil {
 			return changeset.Delivery{}, err
@@ -110,7 +134,7 @@ func (c *Change) UndoLatest(ctx context.Context) (changeset.Delivery, error) {
 			commit = w.Commit
 		}
 	}
-	return c.undo(ctx, writes[from:])
+	return c.undo(ctx, writes[first:])
 }
 
 // undo takes back writes, which are the record's last.
@@ -122,9 +146,10 @@ func (c *Change) undo(ctx context.Context, writes []Write) (d changeset.Delivery
 			return d, err
 		}
 		files, err := c.Files(ctx, applied.Before, applied.After)
-		if d.Files = append(d.Files, files...); err != nil {
+		if err != nil {
 			return d, err
 		}
+		d.Files = append(d.Files, files...)
 		if len(applied.Conflicts) > 0 {
 			path, err := c.Keep(ctx, undoPatch, w.After, w.Before, applied.Conflicts...)
 			d.Problem = fmt.Sprintf("your later edits to %s overlap the run's, so you keep that as it is; the undo for it is in %s", text.List(c.RelativeAll(applied.Conflicts)), path)

@@ -29,8 +29,8 @@ const (
 // a count, such as -benchtime 300x. It reports processor time, with that of git and without the first checkouts.
 func BenchmarkBatch(b *testing.B) {
 	for _, folders := range []int{100, 1} {
-		for _, writes := range []string{"tracked", "roaming"} {
-			b.Run(fmt.Sprintf("folders=%d/%s", folders, writes), func(b *testing.B) { batch(b, folders, writes == "roaming") })
+		for _, writes := range []string{"tracked", "untracked"} {
+			b.Run(fmt.Sprintf("folders=%d/%s", folders, writes), func(b *testing.B) { batch(b, folders, writes == "untracked") })
 		}
 	}
 }
@@ -44,7 +44,7 @@ func processorTime() (total time.Duration) {
 	return total
 }
 
-func batch(b *testing.B, folders int, roams bool) {
+func batch(b *testing.B, folders int, untracked bool) {
 	must := func(err error) {
 		if b.Helper(); err != nil {
 			b.Fatal(err)
@@ -88,7 +88,7 @@ func batch(b *testing.B, folders int, roams bool) {
 		if err := slot.Track(name(i)); err != nil {
 			return err
 		}
-		if roams {
+		if untracked {
 			slot.TrackAll()
 		}
 		if err := os.WriteFile(filepath.Join(slot.Dir(), name(i)), fmt.Appendln(nil, "new", i), 0o666); err != nil {

@@ -1,9 +1,7 @@
 package isolated
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,8 +19,8 @@ type checkout struct {
 	slot *slots.Slot
 	// top is the repository in it, and dir the project's folder there.
 	top, dir string
-	// quiet says that every write since the checkout was filled has been tracked.
-	quiet atomic.Bool
+	// tracked says that every write since the checkout was filled has been announced.
+	tracked atomic.Bool
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -37,18 +35,21 @@ func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.
 	top := filepath.Join(slot.Path, "tree", filepath.Base(w.Store.Top()))
 	if _, err := os.Lstat(top); err != nil {
-		adopt(top)
+		renameOldCheckout(top)
 	}
 	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}
 }
 
-// adopt renames to top the checkout that a slot has under another name, as after a run has moved to another clone.
-func adopt(top string) {
+// renameOldCheckout moves to top the checkout that a slot has under another name, as after a run has
+// moved to another clone. If that fails, the slot is filled afresh.
+func renameOldCheckout(top string) {
 	entries, _ := os.ReadDir(filepath.Dir(top)) // a new slot has none
-	if len(entries) == 2 && entries[1].Name() == entries[0].Name()+gitstore.StateSuffix {
-		old := filepath.Join(filepath.Dir(top), entries[0].Name())
-		_ = cmp.Or(os.Rename(old+gitstore.StateSuffix, top+gitstore.StateSuffix), os.Rename(old, top)) // otherwise the slot is filled afresh
+	if len(entries) != 2 || entries[1].Name() != entries[0].Name()+gitstore.StateSuffix {
+		return
 	}
+	old := filepath.Join(filepath.Dir(top), entries[0].Name())
+	_ = os.Rename(old+gitstore.StateSuffix, top+gitstore.StateSuffix)
+	_ = os.Rename(old, top)
 }
 
 // release accepts nil.
@@ -62,24 +63,28 @@ func (c *checkout) release() error {
 // fill gives c the files of commit, with git's HEAD at head, and their dependencies.
 // failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
-	if err = w.Store.Checkout(ctx, c.top, commit, head); err == nil {
-		err = c.mendPath()
-	}
-	if err != nil {
+	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
-	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.quiet.Store(false) })
+	if err := c.ensureRealFolders(); err != nil {
+		return "", fmt.Errorf("fill a slot: %w", err)
+	}
+	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.tracked.Store(false) })
 }
 
-// mendPath makes the way from top to dir real folders. A change may have put a link there, and muster works in dir unconfined.
-func (c *checkout) mendPath() error {
+// ensureRealFolders makes each step from top to dir a real folder. A change may have put a link there, and muster works in dir unconfined.
+func (c *checkout) ensureRealFolders() error {
 	path := c.top
 	for name := range strings.SplitSeq(strings.TrimPrefix(c.dir, c.top), string(filepath.Separator)) {
 		path = filepath.Join(path, name)
-		if info, err := os.Lstat(path); err != nil || !info.IsDir() {
-			if err := errors.Join(os.RemoveAll(path), os.Mkdir(path, 0o777)); err != nil {
-				return err
-			}
+		if info, err := os.Lstat(path); err == nil && info.IsDir() {
+			continue
+		}
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+		if err := os.Mkdir(path, 0o777); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -97,31 +102,47 @@ func (w *Workspace) prepare(ctx context.Context, c *checkout, commit, head strin
 // view is where readers look: the user's own folder until something lands, and then a
 // checkout that follows the tip. It moves only when somebody looks.
 type view struct {
-	mu     sync.Mutex
-	place  *checkout
-	commit string
-	err    error
+	mu       sync.Mutex
+	checkout *checkout
+	commit   string
+	err      error
 }
 
+// viewDir brings the view up to the tip, and returns its folder. Open reports any error.
 func (w *Workspace) viewDir() string {
-	if w.restore() != nil || !w.begun.Load() { // Open reports the error
+	if w.restore() != nil || !w.begun.Load() {
 		return w.Run.Project
 	}
 	v := &w.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if tip := w.queue.State().Tip; v.err == nil && tip != v.commit && (v.place != nil || tip != w.Record().Start) {
-		if v.place == nil {
-			v.place, v.err = w.acquire(runs.Project.Slots)
-		}
-		if v.err == nil {
-			v.commit, v.err = tip, w.prepare(w.ctx, v.place, tip, w.Record().Start)
-		}
+	if v.err == nil {
+		v.err = w.moveView()
 	}
-	if v.place == nil {
+	if v.checkout == nil {
 		return w.Run.Project
 	}
-	return v.place.dir
+	return v.checkout.dir
+}
+
+// moveView fills the view with the tip, unless it shows that already. The caller holds the view's lock.
+func (w *Workspace) moveView() error {
+	v := &w.view
+	tip := w.queue.State().Tip
+	start := w.Record().Start
+	projectIsTip := v.checkout == nil && tip == start
+	if projectIsTip || tip == v.commit {
+		return nil
+	}
+	if v.checkout == nil {
+		c, err := w.acquire(runs.Project.Slots)
+		if err != nil {
+			return err
+		}
+		v.checkout = c
+	}
+	v.commit = tip
+	return w.prepare(w.ctx, v.checkout, tip, start)
 }
 
 // failure says why the view could not follow the tip, which must end the run: readers would be misled.

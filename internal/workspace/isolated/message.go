@@ -13,7 +13,8 @@ import (
 const (
 	// maxSubject is where git's tools begin to cut.
 	maxSubject = 72
-	maxBody    = 4000
+	// maxBody is about a page of the summary.
+	maxBody = 4000
 )
 
 // commitMessage makes a subject of a task's title, and a body of its worker's summary.
@@ -27,15 +28,21 @@ func commitMessage(title, summary string) string {
 		}
 	}
 	subject = cmp.Or(strings.TrimRight(subject, ".,:;… "), "Make a change")
-	// Only a plain word gets a capital: not a path or an identifier.
-	if word, _, _ := strings.Cut(subject, " "); !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
-		first, size := utf8.DecodeRuneInString(subject)
-		subject = string(unicode.ToUpper(first)) + subject[size:]
-	}
-	return strings.TrimSpace(subject+"\n\n"+text.Clip(text.Printable(summary), maxBody)) + "\n"
+	body := text.Clip(text.Printable(summary), maxBody)
+	return strings.TrimSpace(capitalize(subject)+"\n\n"+body) + "\n"
 }
 
-// joinMessages words the one commit of changes that land together.
+// capitalize gives a capital to a plain first word, but not to a path or an identifier.
+func capitalize(subject string) string {
+	word, _, _ := strings.Cut(subject, " ")
+	if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
+		return subject
+	}
+	first, size := utf8.DecodeRuneInString(subject)
+	return string(unicode.ToUpper(first)) + subject[size:]
+}
+
+// joinMessages returns the message for the one commit of changes that land together.
 func joinMessages(changes []landing.Change) string {
 	var messages []string
 	for _, c := range changes {

@@ -4,10 +4,10 @@ import (
 	"github.com/muster/muster/changeset"
 )
 
-// nestedDir is where the changes of the agent's own workers are measured, for one stretch of its work.
+// nestedDir is where the changes of the agent's own workers are measured, until it next submits.
 func (s *slot) nestedDir() string { return s.w.Run.Nested(s.claim.Agent) }
 
-func (s *slot) Nested() changeset.Workspace { return nested{s.inner, s} }
+func (s *slot) Nested() changeset.Workspace { return nested{Workspace: s.inner, owner: s} }
 
 // nested lets a writer's workers, at any depth, work in its checkout and under its rules for writes.
 type nested struct {
@@ -19,7 +19,7 @@ func (n nested) Claim(c changeset.Claim) changeset.Slot {
 	if !c.TracksWrites {
 		n.owner.TrackAll()
 	}
-	return nestedSlot{n.Workspace.Claim(c), n.owner}
+	return nestedSlot{Slot: n.Workspace.Claim(c), owner: n.owner}
 }
 
 type nestedSlot struct {
@@ -36,4 +36,6 @@ func (n nestedSlot) Track(rel string) error {
 
 func (n nestedSlot) TrackAll() { n.owner.TrackAll() }
 
-func (n nestedSlot) Nested() changeset.Workspace { return nested{n.Slot.Nested(), n.owner} }
+func (n nestedSlot) Nested() changeset.Workspace {
+	return nested{Workspace: n.Slot.Nested(), owner: n.owner}
+}

@@ -19,19 +19,25 @@ import (
 func (w *Workspace) Recorded() bool { return delivery.Recorded(w.Run) }
 
 // reopen takes up what an earlier process left. An interruption does not stop it, since Finish needs it too.
-func (w *Workspace) reopen() (err error) {
+func (w *Workspace) reopen() error {
 	if !w.Recorded() {
 		return nil
 	}
 	ctx := context.WithoutCancel(w.ctx)
-	if w.Change, err = delivery.Open(ctx, w.State, w.Run, w.Env); err != nil {
+	change, err := delivery.Open(ctx, w.State, w.Run, w.Env)
+	if err != nil {
 		return fmt.Errorf("open the run's change: %w", err)
 	}
-	if err := w.rescue(ctx); err != nil {
+	w.Change = change
+	if err := w.collectAbandoned(ctx); err != nil {
 		return err
 	}
 	if w.FollowUp {
-		if err := w.Update(func(r *delivery.Record) { r.Closed, r.Reported = r.Closed || r.Spent(w.Target), "" }); err != nil {
+		err := w.Update(func(r *delivery.Record) {
+			r.Closed = r.Closed || r.RoundIsOver(w.Target)
+			r.Reported = ""
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -41,17 +47,18 @@ func (w *Workspace) reopen() (err error) {
 	return nil
 }
 
-// rescue collects the edits of the writers that died in their slots, and frees those.
-func (w *Workspace) rescue(ctx context.Context) error {
-	err := slots.Reclaim(ctx, w.State.Project(w.Run.Project).Slots(), w.Run.Dir, func(slot *slots.Slot, written []string) error {
-		place := w.checkoutIn(slot)
-		if _, err := os.Lstat(place.top); errors.Is(err, os.ErrNotExist) {
+// collectAbandoned collects the edits of the writers that died in their slots, and frees those.
+func (w *Workspace) collectAbandoned(ctx context.Context) error {
+	pool := w.State.Project(w.Run.Project).Slots()
+	err := slots.Reclaim(ctx, pool, w.Run.Dir, func(slot *slots.Slot, written []string) error {
+		c := w.checkoutIn(slot)
+		if _, err := os.Lstat(c.top); errors.Is(err, os.ErrNotExist) {
 			return slot.Unmark()
 		}
 		for agent, t := range w.Record().Tasks {
 			if t.Slot == filepath.Base(slot.Path) {
-				removeHalfWritten(place.top, written)
-				return w.collect(ctx, agent, place, written)
+				removeHalfWritten(c.top, written)
+				return w.collect(ctx, agent, c, written)
 			}
 		}
 		return slot.Unmark() // its writer had not begun, or has been collected
@@ -75,7 +82,7 @@ func (w *Workspace) rescue(ctx context.Context) error {
 // halfWritten matches the file that a file tool fills beside its target, and then renames.
 const halfWritten = ".muster-??????????.tmp"
 
-// removeHalfWritten removes what a file tool that died in one of the written paths left, lest it land.
+// removeHalfWritten removes the temporary files that a dying file tool left beside the written paths, so that they do not land.
 // At worst such a file stays, so no failure is reported.
 func removeHalfWritten(top string, written []string) {
 	slot, err := os.OpenRoot(filepath.Dir(top))
@@ -98,7 +105,8 @@ func removeHalfWritten(top string, written []string) {
 		entries, _ := fs.ReadDir(root.FS(), folder)
 		for _, entry := range entries {
 			name := path.Join(folder, entry.Name())
-			if ok, _ := path.Match(halfWritten, entry.Name()); ok && entry.Type().IsRegular() && !slices.Contains(written, name) {
+			temporary, _ := path.Match(halfWritten, entry.Name()) // the pattern is valid
+			if temporary && entry.Type().IsRegular() && !slices.Contains(written, name) {
 				_ = root.Remove(name)
 			}
 		}
@@ -106,7 +114,8 @@ func removeHalfWritten(top string, written []string) {
 }
 
 // keepUnclaimed saves the work of the tasks that nobody came back for, and ends them if the run is over.
-func (w *Workspace) keepUnclaimed(over bool) (err error) {
+func (w *Workspace) keepUnclaimed(over bool) error {
+	var err error
 	r := w.Record()
 	for agent := range r.Tasks {
 		s := w.Claim(changeset.Claim{Agent: agent, Writes: true, Resumed: true})

@@ -53,10 +53,10 @@ func (r *rig) crash() {
 	r.w.cancel()
 	r.w.background.Wait()
 	for _, s := range r.slots {
-		r.must(s.vacate())
+		r.must(s.releaseCheckout())
 	}
 	r.must(r.w.verifying.release())
-	r.must(r.w.view.place.release())
+	r.must(r.w.view.checkout.release())
 	if r.w.Change != nil {
 		r.must(r.w.Close())
 	}

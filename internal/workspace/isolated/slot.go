@@ -1,7 +1,6 @@
 package isolated
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,81 +23,116 @@ type slot struct {
 	claim changeset.Claim
 	// opened says that the record's task of this agent, if any, is this one, whatever the claim says.
 	opened bool
+	// pending says that its latest submission got [changeset.ErrPending].
+	pending bool
 
-	place *checkout
-	inner *inplace.Workspace // for the agent's own workers, in place
+	checkout *checkout
+	inner    *inplace.Workspace // for the agent's own workers, who share the checkout
 
 	tracking sync.Mutex
-	written  []string // to the checkout by file tools, from the top of the repository
+	// written are the paths that file tools wrote in the checkout, from the top of the repository.
+	written []string
 }
 
 // task returns the agent's progress as recorded. A reader has none.
 func (s *slot) task() delivery.Task { return s.w.Record().Tasks[s.claim.Agent] }
 
-// private reports whether the task needs a checkout of its own.
-func (s *slot) private() bool { return s.claim.Writes || len(s.claim.On) > 0 }
+// needsCheckout is false for a reader that can share the view of the tip.
+func (s *slot) needsCheckout() bool { return s.claim.Writes || len(s.claim.On) > 0 }
 
 func (s *slot) Dir() string {
-	if s.place != nil {
-		return s.place.dir
+	if s.checkout != nil {
+		return s.checkout.dir
 	}
 	return s.w.viewDir()
 }
 
-func (s *slot) Open(ctx context.Context) (err error) {
+func (s *slot) Open(ctx context.Context) error {
 	w := s.w
-	if err := cmp.Or(w.restore(), w.acknowledge()); err != nil {
+	if err := w.restore(); err != nil {
 		return err
 	}
-	if !s.private() || s.place != nil {
+	if err := w.acknowledge(); err != nil {
+		return err
+	}
+	if !s.needsCheckout() || s.checkout != nil {
 		return w.view.failure()
 	}
 	if err := w.begin(); err != nil {
 		return err
 	}
+	// The record may have a task of this agent that the journal does not know, which must end first.
 	if !s.opened && !s.claim.Resumed {
-		if err := s.Close(); err != nil { // of a task that the journal does not know
+		if err := s.Close(); err != nil {
 			return err
 		}
 	}
 	s.opened = true
+	if err := s.acquireCheckout(ctx); err != nil {
+		return err
+	}
+	if err := s.enter(ctx); err != nil {
+		return errors.Join(err, s.releaseCheckout())
+	}
+	return nil
+}
+
+// acquireCheckout gets a checkout, for which a writer may have to wait.
+func (s *slot) acquireCheckout(ctx context.Context) error {
+	w := s.w
 	if s.claim.Writes {
 		if err := w.writers.Acquire(ctx, 1); err != nil {
 			return err
 		}
 	}
-	if s.place, err = w.acquire(runs.Project.Slots); err != nil {
+	c, err := w.acquire(runs.Project.Slots)
+	if err != nil {
 		if s.claim.Writes {
 			w.writers.Release(1)
 		}
 		return err
 	}
-	s.inner, s.written = inplace.InCopy(s.place.dir, s.nestedDir()), nil
-	if err := s.enter(ctx); err != nil {
-		return errors.Join(err, s.vacate())
-	}
+	s.checkout = c
+	s.inner = inplace.InCopy(c.dir, s.nestedDir())
+	s.written = nil
 	return nil
 }
 
+func (s *slot) releaseCheckout() error {
+	if s.checkout == nil {
+		return nil
+	}
+	s.inner.Close()
+	err := s.checkout.release()
+	s.checkout = nil
+	if s.claim.Writes {
+		s.w.writers.Release(1)
+	}
+	return err
+}
+
 // enter fills the checkout and, for a writer, reserves it until its edits are in the record.
-func (s *slot) enter(ctx context.Context) (err error) {
-	w, t := s.w, s.task()
+func (s *slot) enter(ctx context.Context) error {
+	w := s.w
+	t := s.task()
 	if t.Head == "" {
-		if t.Head, t.Files, err = s.chooseStart(ctx); err != nil {
+		var err error
+		t.Head, t.Files, err = s.chooseStart(ctx)
+		if err != nil {
 			return err
 		}
 		t.Given = t.Files
 	}
-	s.place.quiet.Store(s.claim.TracksWrites)
-	if err := w.prepare(ctx, s.place, t.Files, t.Head); err != nil || !s.claim.Writes {
+	s.checkout.tracked.Store(s.claim.TracksWrites)
+	if err := w.prepare(ctx, s.checkout, t.Files, t.Head); err != nil || !s.claim.Writes {
 		return err
 	}
-	if err := s.place.slot.Mark(w.Run.Dir); err != nil {
+	if err := s.checkout.slot.Mark(w.Run.Dir); err != nil {
 		return err
 	}
-	t.Slot = filepath.Base(s.place.slot.Path)
+	t.Slot = filepath.Base(s.checkout.slot.Path)
 	if err := w.Update(func(r *delivery.Record) { r.Tasks[s.claim.Agent] = t }); err != nil {
-		return errors.Join(err, s.place.slot.Unmark())
+		return errors.Join(err, s.checkout.slot.Unmark())
 	}
 	return nil
 }
@@ -114,8 +148,9 @@ func (s *slot) chooseStart(ctx context.Context) (head, files string, err error) 
 		if err != nil {
 			return "", "", err
 		}
-		// Having outgrown the group, the tip is met when the whole of it is submitted.
-		if head = merged; len(conflicts) > 0 {
+		// If the tip conflicts with the group, the task starts from the group alone, and meets the conflict when it submits.
+		head = merged
+		if len(conflicts) > 0 {
 			head = group.Change.Commit
 		}
 	}
@@ -131,7 +166,7 @@ func (s *slot) chooseStart(ctx context.Context) (head, files string, err error) 
 }
 
 func (s *slot) Track(rel string) error {
-	if s.place == nil || !s.claim.Writes {
+	if s.checkout == nil || !s.claim.Writes {
 		return errors.New("this agent's type does not write; give it writes: true")
 	}
 	file := path.Join(s.w.Store.Prefix(), rel)
@@ -140,7 +175,7 @@ func (s *slot) Track(rel string) error {
 	if slices.Contains(s.written, file) {
 		return nil
 	}
-	ignored, err := s.w.Store.Ignored(s.w.ctx, s.place.top, file)
+	ignored, err := s.w.Store.Ignored(s.w.ctx, s.checkout.top, file)
 	if err != nil {
 		return err
 	}
@@ -148,7 +183,7 @@ func (s *slot) Track(rel string) error {
 		s.w.Notify(fmt.Sprintf("a write to %s was refused: git ignores that path, so it could not be delivered", rel))
 		return fmt.Errorf("git ignores %s, so a change to it could not be delivered. Use another path, or tell the user what to put there", rel)
 	}
-	if err := s.place.slot.Note(file); err != nil {
+	if err := s.checkout.slot.Note(file); err != nil {
 		return err
 	}
 	s.written = append(s.written, file)
@@ -156,38 +191,39 @@ func (s *slot) Track(rel string) error {
 }
 
 func (s *slot) TrackAll() {
-	if s.place != nil {
-		s.place.quiet.Store(false)
+	if s.checkout != nil {
+		s.checkout.tracked.Store(false)
 	}
 }
 
 func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
-	if s.place == nil || !s.claim.Writes {
+	if s.checkout == nil || !s.claim.Writes {
 		return run(s.Dir())
 	}
-	lasting := context.WithoutCancel(ctx) // or a pause would collect what run left
-	if err := s.w.collect(lasting, s.claim.Agent, s.place, s.written); err != nil {
+	uncancelled := context.WithoutCancel(ctx) // otherwise a pause would collect what run left behind
+	if err := s.w.collect(uncancelled, s.claim.Agent, s.checkout, s.written); err != nil {
 		return err
 	}
-	// Filling it again withdraws the word that the checkout is as recorded.
+	// Collecting marked the checkout as clean, and filling it again removes that mark.
 	t := s.task()
-	err := s.w.prepare(lasting, s.place, t.Files, t.Head)
-	if s.written = nil; err == nil {
+	err := s.w.prepare(uncancelled, s.checkout, t.Files, t.Head)
+	s.written = nil
+	if err == nil {
 		s.TrackAll()
-		err = run(s.place.dir)
+		err = run(s.checkout.dir)
 	}
-	if enterErr := s.enter(lasting); enterErr != nil {
-		return errors.Join(err, enterErr, s.vacate())
+	if enterErr := s.enter(uncancelled); enterErr != nil {
+		return errors.Join(err, enterErr, s.releaseCheckout())
 	}
 	return err
 }
 
 func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
-	if s.place == nil || !s.claim.Writes {
+	if s.checkout == nil || !s.claim.Writes {
 		return nil, nil
 	}
 	t := s.task()
-	collected, err := s.w.gather(ctx, s.place, t.Files, s.written)
+	collected, err := s.w.commitFiles(ctx, s.checkout, t.Files, s.written)
 	if err != nil {
 		return nil, err
 	}
@@ -197,9 +233,9 @@ func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 // collectMessage is never seen: a change gets its own when it is merged.
 const collectMessage = "Record a worker's files"
 
-// gather commits the files of c on base. It searches c unless all writes are known.
-func (w *Workspace) gather(ctx context.Context, c *checkout, base string, written []string) (gitstore.Collected, error) {
-	if c.quiet.Load() {
+// commitFiles commits the files of c on base. It searches c unless all writes are known.
+func (w *Workspace) commitFiles(ctx context.Context, c *checkout, base string, written []string) (gitstore.Collected, error) {
+	if c.tracked.Load() {
 		return w.Store.CollectOnly(ctx, c.top, base, written, collectMessage)
 	}
 	return w.Store.Collect(ctx, c.top, base, written, collectMessage)
@@ -208,7 +244,7 @@ func (w *Workspace) gather(ctx context.Context, c *checkout, base string, writte
 // collect moves the edits in c into the agent's task, and only then ends the reservation of c.
 func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, written []string) error {
 	t := w.Record().Tasks[agent]
-	collected, err := w.gather(ctx, c, t.Files, written)
+	collected, err := w.commitFiles(ctx, c, t.Files, written)
 	if err != nil {
 		return fmt.Errorf("collect the change in %s: %w", c.dir, err)
 	}
@@ -221,7 +257,8 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 		t.Note = strings.TrimSpace(t.Note + " " + note)
 		w.Notify(note)
 	}
-	t.Files, t.Slot = collected.Commit, ""
+	t.Files = collected.Commit
+	t.Slot = ""
 	if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
 		return err
 	}
@@ -233,22 +270,10 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 
 // leave records what the checkout holds, even if the run was interrupted, and gives it back.
 // If that fails, the checkout stays reserved for a resumed run to collect.
-func (s *slot) leave() (err error) {
-	if s.place != nil && s.claim.Writes {
-		err = s.w.collect(context.WithoutCancel(s.w.ctx), s.claim.Agent, s.place, s.written)
+func (s *slot) leave() error {
+	var err error
+	if s.checkout != nil && s.claim.Writes {
+		err = s.w.collect(context.WithoutCancel(s.w.ctx), s.claim.Agent, s.checkout, s.written)
 	}
-	return errors.Join(err, s.vacate())
-}
-
-// vacate gives the checkout back.
-func (s *slot) vacate() error {
-	if s.place == nil {
-		return nil
-	}
-	s.inner.Close()
-	err := s.place.release()
-	if s.place = nil; s.claim.Writes {
-		s.w.writers.Release(1)
-	}
-	return err
+	return errors.Join(err, s.releaseCheckout())
 }

@@ -3,17 +3,16 @@ package isolated
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
-	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/internal/workspace/submit"
 )
 
 const (
@@ -24,133 +23,171 @@ const (
 	mergedFeedback = "\nThis ran on your change together with the work that others have done meanwhile. Your files now hold both."
 )
 
-// attempt is one submission on its way to an answer. Nothing of it is recorded but with that answer,
-// so one that is cut short can be made again.
-type attempt struct {
+// taskChange implements [submit.Change]. It edits a copy of the agent's task, which reaches
+// the record only together with the answer, so a submission that is cut short can be made again.
+type taskChange struct {
 	w     *Workspace
 	agent string
-	delivery.Task
-	l changeset.Landing
-}
+	task  delivery.Task
+	sub   changeset.Submission
 
-// measure describes the task's change. marked lists its files with conflict markers, and
-// untouched says that the agent has changed nothing since it was last given its files.
-func (a *attempt) measure(ctx context.Context) (marked []string, untouched bool, err error) {
-	a.l = changeset.Landing{Verify: changeset.VerifyNone, Note: a.Note}
-	if a.l.Files, err = a.w.Files(ctx, a.Head, a.Files); err != nil {
-		return nil, false, err
-	}
-	if untouched = a.Files == a.Given; !untouched && a.Feedback != "" { // a pause may lie between an edit and its reversal
-		since, err := a.w.Files(ctx, a.Given, a.Files)
-		if untouched = len(since) == 0; err != nil {
-			return nil, false, err
-		}
-	}
-	if marked, err = a.marked(ctx); err != nil {
-		return nil, false, err
-	}
-	a.HalfRepaired = len(marked) > 0 && (a.HalfRepaired || !untouched)
-	if len(marked) == 0 && (!untouched || a.Feedback == "") && len(a.l.Files) > 0 {
-		a.Clean = landing.Change{Base: a.Head, Commit: a.Files}
-	}
-	return marked, untouched, nil
+	// These are set by Measure. marked lists the files with conflict markers.
+	unrepaired bool
+	marked     []string
 }
 
 func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
-	if err := cmp.Or(s.w.begin(), s.leave()); err != nil {
+	if err := s.w.begin(); err != nil {
 		return changeset.Landing{}, err
 	}
-	a := &attempt{w: s.w, agent: s.claim.Agent, Task: s.task()}
-	if a.Slot != "" {
-		return changeset.Landing{}, fmt.Errorf("the edits of %s could not be collected; muster resume tries again", a.agent)
+	if err := s.leave(); err != nil {
+		return changeset.Landing{}, err
+	}
+	c := &taskChange{w: s.w, agent: s.claim.Agent, task: s.task(), sub: sub}
+	if c.task.Slot != "" {
+		return changeset.Landing{}, fmt.Errorf("the edits of %s could not be collected; muster resume tries again", c.agent)
 	}
 	if err := os.RemoveAll(s.nestedDir()); err != nil {
 		return changeset.Landing{}, err
 	}
-	if sub.Seq > 0 && sub.Seq == a.Seq {
-		return a.Answer, a.repeat()
-	}
-	a.Seq = sub.Seq
-	lasting := context.WithoutCancel(ctx) // what an interrupted writer did must still be saved
-	marked, untouched, err := a.measure(lasting)
-	if err != nil {
-		return a.l, err
-	}
-	switch l := &a.l; {
-	case untouched && a.Feedback != "" && sub.Intent != changeset.Shelve: // nothing new to verify
-		l.Outcome, l.Feedback, l.Verify = changeset.Rejected, a.Feedback, a.Verdict
-	case len(l.Files) == 0 && (sub.Intent != changeset.Shelve || a.Feedback == ""):
-		if l.Outcome = changeset.Empty; len(a.Absorbed) > 0 {
-			addNote(l, "it took back the held changes that it came after, too")
-		}
-		err = a.w.Update(a.accept)
-	case sub.Intent == changeset.Shelve:
-		l.Outcome = changeset.Shelved
-	case len(marked) > 0:
-		l.Outcome, l.Feedback = changeset.Returned, fmt.Sprintf(markerFeedback, text.List(a.w.RelativeAll(marked)))
-	default:
-		err = a.offer(ctx, sub)
-	}
-	if err == nil && !accepted(a.l) {
-		err = a.refuse(lasting, sub.Final)
-	}
-	return a.l, err
+	l, err := submit.Decide(ctx, sub, submit.Answer{Seq: c.task.Seq, Landing: c.task.Answer}, c)
+	s.pending = errors.Is(err, changeset.ErrPending)
+	return l, err
 }
 
-// repeat takes back the start that Open chose for a stretch which the repeated answer makes needless.
-func (a *attempt) repeat() error {
-	if !accepted(a.Answer) || a.Files != a.Head {
+// Repeat forgets the start that Open chose for further work, if the earlier answer leaves none to do.
+func (c *taskChange) Repeat() error {
+	t := c.task
+	if !accepted(t.Answer) || t.Files != t.Head {
 		return nil
 	}
-	return a.w.Update(func(r *delivery.Record) { r.Tasks[a.agent] = delivery.Task{Seq: a.Seq, Answer: a.Answer} })
+	return c.w.Update(func(r *delivery.Record) { r.Tasks[c.agent] = delivery.Task{Seq: t.Seq, Answer: t.Answer} })
 }
 
-// offer joins the change to its group, and holds or lands the whole.
-func (a *attempt) offer(ctx context.Context, sub changeset.Submission) error {
-	w := a.w
-	if w.Forward != nil {
-		unanswered := a.Task
-		unanswered.Seq, a.l.Outcome = 0, changeset.Landed
-		w.Forward(a.agent, unanswered, sub)
-		return w.Update(a.accept)
+func (c *taskChange) Measure(ctx context.Context) (submit.Measurement, error) {
+	t := &c.task
+	files, err := c.w.Files(ctx, t.Head, t.Files)
+	if err != nil {
+		return submit.Measurement{}, err
 	}
-	change := landing.Change{Base: a.Head, Commit: a.Files, Message: commitMessage(sub.Title, sub.Summary), Agent: a.agent}
-	var parts []landing.Change
-	for _, group := range w.Record().Groups(append([]string{a.agent}, sub.With...)) {
-		if !slices.Contains(a.Absorbed, group.Change) {
-			parts = append(parts, group.Change)
+	untouched, err := c.untouched(ctx)
+	if err != nil {
+		return submit.Measurement{}, err
+	}
+	c.marked, err = c.filesWithMarkers(ctx)
+	if err != nil {
+		return submit.Measurement{}, err
+	}
+
+	wasReturned := t.Feedback != ""
+	hasMarkers := len(c.marked) > 0
+	c.unrepaired = wasReturned && untouched
+	t.HalfRepaired = hasMarkers && (t.HalfRepaired || !untouched)
+	if !hasMarkers && !c.unrepaired && len(files) > 0 {
+		t.Clean = landing.Change{Base: t.Head, Commit: t.Files}
+	}
+	return submit.Measurement{Files: files, Note: t.Note, Unrepaired: c.unrepaired, HasEarlierVersion: wasReturned}, nil
+}
+
+// untouched reports whether the agent has changed nothing since it was last given its files.
+func (c *taskChange) untouched(ctx context.Context) (bool, error) {
+	t := c.task
+	if t.Files == t.Given {
+		return true, nil
+	}
+	if t.Feedback == "" {
+		return false, nil
+	}
+	// The commits also differ if a pause lay between an edit and its reversal.
+	since, err := c.w.Files(ctx, t.Given, t.Files)
+	return len(since) == 0, err
+}
+
+func (c *taskChange) Hold(ctx context.Context, l changeset.Landing) (changeset.Landing, error) {
+	return c.offer(ctx, l, c.hold)
+}
+
+func (c *taskChange) Land(ctx context.Context, l changeset.Landing, _ bool) (changeset.Landing, error) {
+	return c.offer(ctx, l, c.enqueue)
+}
+
+// An acceptor holds or lands a change that is fit for that, and returns l with the outcome.
+type acceptor func(ctx context.Context, l changeset.Landing, change landing.Change) (changeset.Landing, error)
+
+// offer joins the change with the held ones that belong to it, and passes the whole to accept.
+// A change that is known to be unfit is returned at once.
+func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acceptor) (changeset.Landing, error) {
+	switch {
+	case c.unrepaired: // there is nothing new to verify
+		l.Verify = c.task.Verdict
+		return returned(l, c.task.Feedback), nil
+	case len(c.marked) > 0:
+		return returned(l, fmt.Sprintf(markerFeedback, text.List(c.w.RelativeAll(c.marked)))), nil
+	case c.w.LandsElsewhere:
+		return l, changeset.ErrPending
+	}
+
+	change := landing.Change{
+		Base:    c.task.Head,
+		Commit:  c.task.Files,
+		Message: commitMessage(c.sub.Title, c.sub.Summary),
+		Agent:   c.agent,
+	}
+	parts := c.absorbHeld()
+	if len(parts) == 0 {
+		return accept(ctx, l, change)
+	}
+	parts = append(parts, change)
+	merged, err := c.w.mergeAll(ctx, parts)
+	if err != nil {
+		return l, err
+	}
+	if len(merged.Conflicts) > 0 {
+		return c.sendBack(ctx, l, merged)
+	}
+	change.Base = merged.Onto
+	change.Commit = merged.Merged
+	change.Message = joinMessages(parts)
+	return accept(ctx, l, change)
+}
+
+// absorbHeld adds to the task the held changes that belong with it, and returns those that it did not have yet.
+func (c *taskChange) absorbHeld() []landing.Change {
+	var added []landing.Change
+	agents := append([]string{c.agent}, c.sub.With...)
+	for _, group := range c.w.Record().Groups(agents) {
+		if !slices.Contains(c.task.Absorbed, group.Change) {
+			added = append(added, group.Change)
 		}
 	}
-	if a.Absorbed = slices.Concat(a.Absorbed, parts); len(parts) > 0 {
-		verdict, err := w.compose(ctx, append(parts, change))
-		if err != nil {
-			return err
-		}
-		if len(verdict.Conflicts) > 0 {
-			return a.sendBack(ctx, verdict)
-		}
-		change.Base, change.Commit, change.Message = verdict.Onto, verdict.Merged, joinMessages(append(parts, change))
-	}
-	if sub.Intent == changeset.Hold {
-		return a.hold(ctx, change)
-	}
-	verdict, err := w.land(ctx, w.queue.Submit, change, func(r *delivery.Record) {
-		// The write may fail and be tried again.
-		a.l.Outcome, a.l.Verify, a.l.Note = changeset.Landed, cmp.Or(r.Verify, changeset.VerifyNone), a.Note
+	c.task.Absorbed = slices.Concat(c.task.Absorbed, added)
+	return added
+}
+
+// enqueue waits for the landing queue's verdict. A landing is recorded in the same write that moves the tip.
+func (c *taskChange) enqueue(ctx context.Context, l changeset.Landing, change landing.Change) (changeset.Landing, error) {
+	var landed changeset.Landing
+	verdict, err := c.w.land(ctx, c.w.queue.Submit, change, func(r *delivery.Record) {
+		landed = l // afresh, since the write may fail and be tried again
+		landed.Outcome = changeset.Landed
+		landed.Verify = cmp.Or(r.Verify, changeset.VerifyNone)
 		if r.Verify == changeset.VerifyFailed {
-			addNote(&a.l, "verification was failing before this change too")
+			landed.AddNote("verification was failing before this change too")
 		}
-		a.accept(r)
+		c.recordAccepted(r, landed)
 	})
-	if err != nil || verdict.Landed {
-		return err
+	if err != nil {
+		return l, err
 	}
-	a.l.Verify = cmp.Or(verdict.Result.Verdict, changeset.VerifyNone)
-	return a.sendBack(ctx, verdict)
+	if verdict.Landed {
+		return landed, nil
+	}
+	l.Verify = cmp.Or(verdict.Result.Verdict, changeset.VerifyNone)
+	return c.sendBack(ctx, l, verdict)
 }
 
-// compose merges changes onto the tip without landing them, and goes on past conflicts.
-func (w *Workspace) compose(ctx context.Context, changes []landing.Change) (landing.Verdict, error) {
+// mergeAll merges changes onto the tip without landing them, and goes on past conflicts.
+func (w *Workspace) mergeAll(ctx context.Context, changes []landing.Change) (landing.Verdict, error) {
 	tip := w.queue.State().Tip
 	v := landing.Verdict{Onto: tip, Merged: tip}
 	for _, change := range changes {
@@ -158,51 +195,40 @@ func (w *Workspace) compose(ctx context.Context, changes []landing.Change) (land
 		if err != nil {
 			return v, err
 		}
-		v.Merged, v.Conflicts = merged, append(v.Conflicts, conflicts...)
+		v.Merged = merged
+		v.Conflicts = append(v.Conflicts, conflicts...)
 	}
 	return v, nil
 }
 
-// sendBack gives the agent the merged state to repair.
-func (a *attempt) sendBack(ctx context.Context, v landing.Verdict) error {
-	moved := v.Onto != a.Head
-	a.Head, a.Files = v.Onto, v.Merged
-	a.l.Outcome, a.l.Feedback = changeset.Returned, v.Result.Failure
+// sendBack gives the agent the merged files to repair.
+func (c *taskChange) sendBack(ctx context.Context, l changeset.Landing, v landing.Verdict) (changeset.Landing, error) {
+	t := &c.task
+	tipMoved := v.Onto != t.Head
+	t.Head = v.Onto
+	t.Files = v.Merged
 	if len(v.Conflicts) == 0 {
-		if moved {
-			a.l.Feedback += mergedFeedback
+		feedback := v.Result.Failure
+		if tipMoved {
+			feedback += mergedFeedback
 		}
-		return nil
+		return returned(l, feedback), nil
 	}
-	slices.Sort(v.Conflicts)
-	a.l.Feedback = fmt.Sprintf(conflictFeedback, text.List(a.w.RelativeAll(slices.Compact(v.Conflicts))))
-	markers, err := a.w.Store.Markers(ctx, v.Onto, v.Merged)
-	for _, path := range v.Conflicts {
-		a.Conflicted, a.Markers = append(slices.Clip(a.Conflicted), path), append(slices.Clip(a.Markers), markers[path]...)
+
+	conflicts := slices.Compact(slices.Sorted(slices.Values(v.Conflicts)))
+	markers, err := c.w.Store.Markers(ctx, v.Onto, v.Merged)
+	if err != nil {
+		return l, err
 	}
-	return err
+	t.Conflicted = slices.Concat(t.Conflicted, conflicts)
+	for _, path := range conflicts {
+		t.Markers = slices.Concat(t.Markers, markers[path])
+	}
+	return returned(l, fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts)))), nil
 }
 
-// marked lists the files with conflict markers. A file that never conflicted may show
-// markers on purpose, as a manual does, but not ones that a merge wrote.
-func (a *attempt) marked(ctx context.Context) ([]string, error) {
-	if a.Head == a.Files {
-		return nil, nil
-	}
-	markers, err := a.w.Store.Markers(ctx, a.Head, a.Files)
-	var own map[string][]string // a heading's underline looks like a divider
-	if err == nil && len(markers) > 0 && a.Clean.Commit != "" {
-		own, err = a.w.Store.Markers(ctx, a.Clean.Base, a.Clean.Commit)
-	}
-	maps.DeleteFunc(markers, func(path string, lines []string) bool {
-		fromMerge := func(line string) bool {
-			return line != gitstore.Divider && slices.Contains(a.Markers, line) || strings.HasPrefix(line, ">>>>>>> Stashed changes")
-		}
-		return !slices.ContainsFunc(lines, fromMerge) && (!slices.Contains(a.Conflicted, path) || len(lines) <= len(own[path]))
-	})
-	return slices.Sorted(maps.Keys(markers)), err
-}
-
-func addNote(l *changeset.Landing, note string) {
-	l.Note = strings.TrimPrefix(l.Note+"; "+note, "; ")
+func returned(l changeset.Landing, feedback string) changeset.Landing {
+	l.Outcome = changeset.Returned
+	l.Feedback = feedback
+	return l
 }

@@ -10,20 +10,24 @@ import (
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
-func (w *Workspace) verify(ctx context.Context, commit string) (result verify.Result, err error) {
+// verify runs the verify command on commit, in a checkout that is kept for that.
+func (w *Workspace) verify(ctx context.Context, commit string) (verify.Result, error) {
 	if w.Verifier.Command == "" {
 		return verify.Result{Verdict: changeset.VerifyNone}, nil
 	}
 	if w.verifying == nil {
-		if w.verifying, err = w.acquire(runs.Project.Verifiers); err != nil {
-			return result, err
+		c, err := w.acquire(runs.Project.Verifiers)
+		if err != nil {
+			return verify.Result{}, err
 		}
+		w.verifying = c
 	}
 	failure, err := w.fill(ctx, w.verifying, commit, commit)
 	if err != nil || failure != "" {
 		return verify.Result{Verdict: changeset.VerifyFailed, Failure: failure}, err
 	}
-	if result, err = w.Verifier.Run(ctx, w.verifying.dir); err != nil || result.Failed() {
+	result, err := w.Verifier.Run(ctx, w.verifying.dir)
+	if err != nil || result.Failed() {
 		return result, err
 	}
 	return result, w.warnOfRewrites(ctx, commit)
@@ -36,6 +40,9 @@ func (w *Workspace) warnOfRewrites(ctx context.Context, commit string) error {
 		return err
 	}
 	files, err := w.Files(ctx, commit, after.Commit)
+	if err != nil {
+		return err
+	}
 	var rewritten []string
 	for _, f := range files {
 		if f.Kind != "added" {
@@ -45,5 +52,5 @@ func (w *Workspace) warnOfRewrites(ctx context.Context, commit string) error {
 	if len(rewritten) > 0 {
 		w.Notify(fmt.Sprintf("the verify command changes %s before it passes, and those changes are not delivered; make it only check", text.List(rewritten)))
 	}
-	return err
+	return nil
 }

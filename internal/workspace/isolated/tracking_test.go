@@ -8,17 +8,17 @@ import (
 	"github.com/muster/muster/internal/testkit/fixture"
 )
 
-func TestUntrackedWritesAreFoundAfterRoaming(t *testing.T) {
+func TestUntrackedWritesAreFoundAfterTrackAll(t *testing.T) {
 	for name, c := range map[string]struct {
 		setup string
 		then  func(*rig, changeset.Slot) changeset.Slot
 		want  string
 	}{
-		"quiet": {want: "[a]"},
-		"setup": {setup: "generate", want: "[a b]"},
-		"roam":  {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot { s.TrackAll(); return s }},
-		"crash": {want: "[a b]", then: func(r *rig, _ changeset.Slot) changeset.Slot { return r.resume(nil) }},
-		"nested roam": {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot {
+		"tracked":   {want: "[a]"},
+		"setup":     {setup: "generate", want: "[a b]"},
+		"track all": {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot { s.TrackAll(); return s }},
+		"crash":     {want: "[a b]", then: func(r *rig, _ changeset.Slot) changeset.Slot { return r.resume(nil) }},
+		"nested track all": {want: "[a b]", then: func(_ *rig, s changeset.Slot) changeset.Slot {
 			s.Nested().Claim(changeset.Claim{Agent: "inner", TracksWrites: true}).TrackAll()
 			return s
 		}},
@@ -42,7 +42,7 @@ func TestUntrackedWritesAreFoundAfterRoaming(t *testing.T) {
 	}
 }
 
-func TestAQuietSlotKeepsNoShelvedWork(t *testing.T) {
+func TestATrackedSlotKeepsNoShelvedWork(t *testing.T) {
 	r := newRig(t, "")
 	s := r.open(changeset.Claim{Agent: "w", TracksWrites: true}, nil)
 	r.must(s.Track("a"))

@@ -1,0 +1,136 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/workspace/gitstore"
+)
+
+// The refs of a batch.
+const (
+	refStart  = "start"
+	refJob    = "job"
+	refTip    = "tip"
+	refLedger = "ledger"
+	refItems  = "items/"
+)
+
+const (
+	// maxOutage is how long a remote may be down before work that needs it gives up. It is long, since paid work waits on it.
+	maxOutage = 2 * time.Minute
+	// The wait between tries doubles from firstRetry, which covers a locked ref, to lastRetry, which spares a server that is starting.
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = 10 * time.Second
+	// refsPerPush keeps a command line within its limit.
+	refsPerPush = 200
+)
+
+var errGone = errors.New("the batch's refs are not on the remote: it has been delivered or discarded, or this is another remote")
+
+func refPrefix(id string) string { return "refs/muster/" + id + "/" }
+
+// refStage has a suffix, so that it does not begin another item's name.
+func refStage(agent string) string { return refItems + agent + ".stage" }
+
+// link is one machine's connection to a batch's refs.
+type link struct {
+	store   *gitstore.Store
+	remote  *gitstore.Remote
+	address string
+}
+
+// fetch brings the refs whose names begin with any of prefixes, and returns their commits by name.
+func (l link) fetch(ctx context.Context, prefixes ...string) (map[string]string, error) {
+	var refs map[string]string
+	err := l.retry(ctx, func() (err error) {
+		refs, err = l.remote.Fetch(ctx, prefixes...)
+		return err
+	})
+	return refs, err
+}
+
+// fetchRequired is fetch for a ref that every batch has, and perhaps others. Without that ref, the error is errGone.
+func (l link) fetchRequired(ctx context.Context, required string, others ...string) (map[string]string, error) {
+	refs, err := l.fetch(ctx, append([]string{required}, others...)...)
+	if err != nil {
+		return nil, err
+	}
+	if refs[required] == "" {
+		return nil, errGone
+	}
+	return refs, nil
+}
+
+func (l link) push(ctx context.Context, moves ...gitstore.Move) error {
+	return l.retry(ctx, func() error { return l.remote.Push(ctx, moves...) })
+}
+
+// retry repeats a transfer that fails, for up to maxOutage.
+func (l link) retry(ctx context.Context, transfer func() error) error {
+	deadline := time.Now().Add(maxOutage)
+	wait := firstRetry
+	for {
+		err := transfer()
+		if err == nil || errors.Is(err, gitstore.ErrMoved) || time.Now().After(deadline) {
+			return l.explain(err)
+		}
+		select {
+		case <-ctx.Done():
+			return l.explain(err)
+		case <-time.After(wait):
+		}
+		wait = min(2*wait, lastRetry)
+	}
+}
+
+// deleteRefs deletes all of the batch's refs.
+func (l link) deleteRefs(ctx context.Context) error {
+	refs, err := l.remote.List(ctx)
+	if err != nil {
+		return l.explain(err)
+	}
+	var moves []gitstore.Move
+	for name := range refs {
+		moves = append(moves, deletion(name))
+	}
+	for some := range slices.Chunk(moves, refsPerPush) {
+		if err := l.remote.Push(ctx, some...); err != nil {
+			return l.explain(err)
+		}
+	}
+	return nil
+}
+
+func deletion(ref string) gitstore.Move { return gitstore.Move{Name: ref, Force: true} }
+
+// explain names the remote in an error, and keeps its credentials out.
+func (l link) explain(err error) error {
+	if err == nil || errors.Is(err, gitstore.ErrMoved) {
+		return err
+	}
+	public := withoutCredentials(l.address)
+	redact := secret.Redactor(secret.InURL(l.address))
+	message := redact(strings.ReplaceAll(err.Error(), l.address, public))
+	return fmt.Errorf("the git remote %s: %s", public, message)
+}
+
+// withoutCredentials returns an address that may be shown. It keeps the user of an ssh address, who is no secret.
+func withoutCredentials(address string) string {
+	scheme, location, isURL := strings.Cut(address, "://")
+	authority, _, _ := strings.Cut(location, "/")
+	at := strings.LastIndex(authority, "@")
+	if !isURL || at < 0 {
+		return address
+	}
+	hasPassword := strings.Contains(authority[:at], ":")
+	if !hasPassword && !strings.HasPrefix(scheme, "http") {
+		return address
+	}
+	return scheme + "://" + location[at+1:]
+}

@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/isolated"
+	"github.com/muster/muster/orchestrator"
+)
+
+// prepare makes the replica fit for attempts and rounds. After a failure, the next call reads the settings and the trust again.
+func (r *replica) prepare(ctx context.Context) error {
+	r.preparing.Lock()
+	defer r.preparing.Unlock()
+	if r.workspace != nil {
+		return nil
+	}
+	opts, err := r.options()
+	if err != nil {
+		return err
+	}
+	untrusted := r.takeUntrusted(opts.Config)
+	session, err := app.New(opts)
+	if err != nil && untrusted != "" {
+		return fmt.Errorf("%w\n%s", err, untrusted)
+	}
+	if err != nil {
+		return err
+	}
+	if err := r.start(ctx, session, opts); err != nil {
+		return errors.Join(err, session.Close())
+	}
+	r.onClose(session.Close)
+	r.onClose(r.workspace.Release)
+	if untrusted != "" {
+		r.notices.put(untrusted)
+	}
+	return nil
+}
+
+// options returns what the submitter chose, as far as this machine trusts it.
+func (r *replica) options() (app.Options, error) {
+	n := r.node
+	chosen := r.job.Run
+	c, err := r.configure()
+	if err != nil {
+		return app.Options{}, err
+	}
+	if chosen.BaseURL != "" && !granted(c, grantBaseURL) {
+		return app.Options{}, fmt.Errorf("it does not trust %s; %s", grantBaseURL, r.trustAdvice())
+	}
+	c.BaseURL = chosen.BaseURL
+	opts := app.Options{
+		Dir:      r.run.Project,
+		Config:   c,
+		Env:      n.Env,
+		Agent:    chosen.Agent,
+		ReadOnly: chosen.ReadOnly,
+		Yes:      n.Yes || granted(c, grantYes),
+		Log:      n.Log,
+	}
+	for _, skill := range chosen.Skills {
+		opts.Skills = append(opts.Skills, orchestrator.Preload(skill))
+	}
+	return opts, nil
+}
+
+// start sets the fields that attempts and rounds need, and the workspace last.
+func (r *replica) start(ctx context.Context, session *app.Session, opts app.Options) error {
+	var err error
+	r.items, err = session.NewItemRunner(ctx, r.run, &r.job.Batch, r.notices.put)
+	if err != nil {
+		return err
+	}
+	policy := commands.Policy{Dir: opts.Dir, Config: opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly}
+	if err := r.approveCheck(ctx, policy, opts.Yes); err != nil {
+		return err
+	}
+	r.verifier = policy.Verifier(r.run, r.notices.put)
+	r.deps = policy.Deps(r.verifier)
+	start := delivery.Record{Start: r.ref.Start, Tip: r.ref.Start}
+	r.workspace, err = r.openWorkspace(isolated.Config{Run: r.run, LandsElsewhere: true}, start)
+	return err
+}
+
+// approveCheck holds the submitter's --check to the rules of a worker's command, unless the node trusts everything.
+func (r *replica) approveCheck(ctx context.Context, policy commands.Policy, yes bool) error {
+	b := r.job.Batch
+	if b.Check == "" || len(b.Items) == 0 || r.node.Trust {
+		return nil
+	}
+	script, _, err := items.Command(b.Check, b.Items[0])
+	if err != nil {
+		return err
+	}
+	var approve func(context.Context, permit.Question) bool
+	if yes {
+		approve = func(context.Context, permit.Question) bool { return true }
+	}
+	if why := commands.Refusal(ctx, policy.Gate(approve), "check", script); why != "" {
+		return fmt.Errorf("it does not trust the check `%s`, and %s; start it with --trust or --yes", b.Check, why)
+	}
+	return nil
+}
+
+// openWorkspace gives the run of c a record, and opens a workspace on it as a resumed run would.
+func (r *replica) openWorkspace(c isolated.Config, record delivery.Record) (*isolated.Workspace, error) {
+	if err := os.MkdirAll(c.Run.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := delivery.Create(c.Run, record); err != nil {
+		return nil, err
+	}
+	c.State = r.node.state()
+	c.Env = r.node.Env
+	c.Writers = r.node.Parallel
+	c.Deps = r.deps
+	c.Notify = r.notices.put
+	return isolated.Open(context.Background(), c)
+}

@@ -1,0 +1,226 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/orchestrator"
+)
+
+// version is that of all that a batch keeps on the remote. Version 1 is still read: see [upgradeStage].
+const version = 2
+
+// job is all of a submission that is too large or too private for the engine.
+type job struct {
+	Batch runs.Batch `json:"batch"`
+	Turns []Turn     `json:"turns"`
+	// Run has the choices of the command line, and Settings the configuration.
+	Run      runs.Settings `json:"run"`
+	Settings settings      `json:"settings"`
+	// Head and Branch are what the submitter's files stood on.
+	Head   string `json:"head,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// Earlier are the items that had ended before.
+	Earlier []orchestrator.ItemResult `json:"earlier,omitempty"`
+	// Made tells two submissions of the same work apart.
+	Made time.Time `json:"made"`
+}
+
+// transcript is what a turn has to tell the submitter. It only grows.
+type transcript struct {
+	Events  []orchestrator.Event `json:"events"`
+	Notices []notice             `json:"notices,omitempty"`
+	// Item is set once the turn has ended.
+	Item *orchestrator.ItemResult `json:"item,omitempty"`
+}
+
+// notice is the part of an [orchestrator.EventNotice] that travels.
+type notice struct {
+	Text    string `json:"text"`
+	Lasting bool   `json:"lasting,omitempty"`
+}
+
+// observe keeps the notices, and the journaled events of the turn's agents. A pause is left out, since every stage is one.
+func (t *transcript) observe(e orchestrator.Event) {
+	switch {
+	case e.Type == orchestrator.EventNotice:
+		t.addNotice(notice{Text: e.Text, Lasting: e.Lasting})
+	case e.Agent != "" && e.Seq > 0 && e.Type != orchestrator.EventAgentPaused:
+		t.Events = append(t.Events, e)
+	}
+}
+
+// addNotice keeps each text once. It lasts if any of its copies does.
+func (t *transcript) addNotice(n notice) {
+	i := slices.IndexFunc(t.Notices, func(known notice) bool { return known.Text == n.Text })
+	if i < 0 {
+		t.Notices = append(t.Notices, n)
+	} else if n.Lasting {
+		t.Notices[i] = n
+	}
+}
+
+// extend adds a later part of the transcript.
+func (t *transcript) extend(later transcript) {
+	t.Events = append(t.Events, later.Events...)
+	for _, n := range later.Notices {
+		t.addNotice(n)
+	}
+	if later.Item != nil {
+		t.Item = later.Item
+	}
+}
+
+// stage is a turn as far as it has come. Any worker can go on from it.
+type stage struct {
+	batchrun.Turn
+	transcript
+	Task delivery.Task `json:"task,omitzero"`
+	// Submission is set while the change in Task waits for the lander's verdict. Seconds is how long the work on it took.
+	Submission *changeset.Submission `json:"submission,omitempty"`
+	Seconds    float64               `json:"seconds,omitempty"`
+	// Shelved is a change that did not land.
+	Shelved landing.Change `json:"shelved,omitzero"`
+	// Nested says which of Task's edits the agent's own workers made, while they are under way.
+	Nested string `json:"nested,omitempty"`
+}
+
+// forLander reports whether the turn has nothing left for a worker to do.
+func (s *stage) forLander() bool { return s.Item != nil || s.Submission != nil }
+
+func (s *stage) failed() bool { return s.Item != nil && s.Item.Status == orchestrator.ItemFailed }
+
+func (s *stage) used() Amount { return amountOf(s.Events...) }
+
+// round is one entry of the ledger.
+type round struct {
+	Previous string    `json:"previous,omitempty"`
+	Job      string    `json:"job,omitempty"`
+	Time     time.Time `json:"time"`
+	// Record has the tip and its verdict.
+	Record   delivery.Record `json:"record"`
+	Ended    []endedTurn     `json:"ended,omitempty"`
+	Returned []int           `json:"returned,omitempty"`
+	// Settled is set in a submission's last round.
+	Settled bool     `json:"settled,omitempty"`
+	Notices []string `json:"notices,omitempty"`
+}
+
+// endedTurn is a turn that is over.
+type endedTurn struct {
+	Entry
+	// Stage is the commit of its last stage, if it pushed any.
+	Stage string `json:"stage,omitempty"`
+	// Ending is what followed that stage once the change had landed.
+	Ending transcript `json:"ending,omitzero"`
+	// LandingV1 is the verdict, which version 1 had in place of Ending.
+	LandingV1 *changeset.Landing `json:"landing,omitempty"`
+}
+
+// queueState returns the part of a record that the landing queue needs.
+func queueState(r delivery.Record) delivery.Record {
+	return delivery.Record{Start: r.Start, Tip: r.Tip, Good: r.Good, Verify: r.Verify, Failure: r.Failure, Verifier: r.Verifier}
+}
+
+// envelope is the form of every stored value.
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Data    T   `json:"data"`
+}
+
+// write stores v in a commit. A push of that commit also carries the commits in with.
+func (l link) write(v any, with ...string) (commit string, err error) {
+	data, err := json.Marshal(envelope[any]{Version: version, Data: v})
+	if err != nil {
+		return "", err
+	}
+	return l.store.Parcel(data, with...)
+}
+
+func (l link) writeStage(s *stage) (commit string, err error) {
+	t := s.Task
+	return l.write(s, t.Head, t.Files, t.Given, t.Clean.Base, t.Clean.Commit, s.Shelved.Base, s.Shelved.Commit)
+}
+
+// storedValue is what [link.write] put in a commit, not yet decoded.
+type storedValue struct {
+	envelope[json.RawMessage]
+	commit string
+}
+
+// load refuses a value of a newer version than this program's.
+func (l link) load(ctx context.Context, commit string) (storedValue, error) {
+	v := storedValue{commit: commit}
+	data, err := l.store.Unparcel(ctx, commit)
+	if err != nil {
+		return v, fmt.Errorf("read the batch's data: %w", err)
+	}
+	err = json.Unmarshal(data, &v.envelope)
+	if v.Version > version {
+		return v, errors.New("a newer muster-cluster works on this batch; upgrade this one")
+	}
+	return v, v.damaged(err)
+}
+
+func (v storedValue) decode(into any) error { return v.damaged(json.Unmarshal(v.Data, into)) }
+
+func (v storedValue) damaged(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the batch's data in commit %s is damaged: %w", v.commit, err)
+}
+
+// read returns the job or the round in a commit.
+func read[T job | round](ctx context.Context, l link, commit string) (*T, error) {
+	stored, err := l.load(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	return value, stored.decode(value)
+}
+
+// readStage returns the stage of an open turn, which is empty if commit is "".
+func (l link) readStage(ctx context.Context, t batchrun.Turn, commit string) (*stage, error) {
+	return l.readLandedStage(ctx, t, commit, verdictV1{})
+}
+
+// readEnded returns the whole of a turn that ended in the round r.
+func (l link) readEnded(ctx context.Context, r *round, e endedTurn) (*stage, error) {
+	s, err := l.readLandedStage(ctx, e.Turn, e.Stage, verdictV1{landing: e.LandingV1, time: r.Time})
+	if err != nil {
+		return nil, err
+	}
+	s.extend(e.Ending)
+	return s, nil
+}
+
+// readLandedStage is readStage for a stage whose verdict may be in a round of version 1.
+func (l link) readLandedStage(ctx context.Context, t batchrun.Turn, commit string, verdict verdictV1) (*stage, error) {
+	s := &stage{Turn: t}
+	if commit == "" {
+		return s, nil
+	}
+	stored, err := l.load(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Version == version {
+		return s, stored.decode(s)
+	}
+	var old stageV1
+	if err := stored.decode(&old); err != nil {
+		return nil, err
+	}
+	return upgradeStage(old, verdict), nil
+}

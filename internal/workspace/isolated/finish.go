@@ -1,0 +1,124 @@
+package isolated
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/delivery"
+)
+
+// Settle implements [changeset.Workspace].
+func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
+	unverified := changeset.Landing{Verify: changeset.VerifyNone}
+	if err := w.restore(); err != nil {
+		return unverified, err
+	}
+	verifiesAlways := w.Verifier.Always && w.Verifier.Command != ""
+	if !w.begun.Load() && !verifiesAlways {
+		return unverified, nil
+	}
+	if err := w.begin(); err != nil {
+		return changeset.Landing{}, err
+	}
+	if err := w.acknowledge(); err != nil {
+		return changeset.Landing{}, err
+	}
+	if err := w.view.failure(); err != nil {
+		return changeset.Landing{}, err
+	}
+	if err := w.landHeld(ctx); err != nil {
+		return changeset.Landing{}, err
+	}
+	state, err := w.queue.Settle(ctx)
+	if err != nil {
+		return changeset.Landing{}, err
+	}
+
+	r := w.Record()
+	feedback := r.Untold
+	if state.Result.Failed() && r.Reported != state.Tip {
+		feedback = append(slices.Clip(feedback), state.Result.Failure)
+	}
+	if len(feedback) > 0 {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.markTold = func(r *delivery.Record) {
+			r.Reported = state.Tip
+			r.Untold = nil
+		}
+	}
+	return changeset.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}, nil
+}
+
+// acknowledge is called when the run goes on after Settle. Until then its feedback may be
+// lost with the process, so the Settle of a resumed run would give it again.
+func (w *Workspace) acknowledge() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	markTold := w.markTold
+	if markTold == nil {
+		return nil
+	}
+	w.markTold = nil
+	return w.Update(markTold)
+}
+
+// Finish implements [changeset.Workspace].
+func (w *Workspace) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
+	d, err := w.finish(ctx, deliver)
+	return d, errors.Join(err, w.Release())
+}
+
+func (w *Workspace) finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
+	w.cancel()
+	if err := w.restore(); err != nil {
+		return changeset.Delivery{}, err
+	}
+	w.background.Wait()
+	if !w.begun.Load() {
+		return w.finishUnused(deliver)
+	}
+
+	unclaimedErr := w.keepUnclaimed(deliver)
+	var d changeset.Delivery
+	var err error
+	if deliver {
+		d, err = w.DeliverOnce(ctx, w.Target, w.queue.State().Good, w.Notify)
+	} else if w.Record().TipUndelivered() {
+		w.Notify(delivery.NothingDelivered)
+	}
+	d.Patches = w.Patches()
+	if d.Problem == "" {
+		d.Problem = strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")
+	}
+	return d, errors.Join(err, unclaimedErr)
+}
+
+// finishUnused ends a round that had no writer. A patch is written all the same, so that a script does not find an old one.
+func (w *Workspace) finishUnused(deliver bool) (changeset.Delivery, error) {
+	var d changeset.Delivery
+	if w.Change != nil {
+		d.Patches = w.Patches()
+	}
+	if !deliver || w.Target.Patch == "" {
+		return d, nil
+	}
+	d.To = "patch " + w.Target.Patch
+	d.Target = changeset.Target(w.Target)
+	return d, os.WriteFile(w.Target.Patch, nil, 0o666)
+}
+
+// Release ends the workspace in place of Finish. It gives back the checkouts and the store, and neither saves nor delivers anything.
+func (w *Workspace) Release() error {
+	w.cancel()
+	w.background.Wait()
+	if w.Change == nil {
+		return nil
+	}
+	return errors.Join(w.verifying.release(), w.view.checkout.release(), w.Close())
+}
