@@ -207,11 +207,21 @@ func (a *admitter) readmit(d *dispatch, earlier *admittedCall, typeName string) 
 	return nil
 }
 
-// recallAnswered gives each active todo the reports of those of its tasks in the reply that have their result already.
+// recallAnswered gives each active todo the reports of the tasks that were started together with
+// these ones, and that an earlier process has answered already.
 func (a *admitter) recallAnswered() {
+	together := 0
+	for _, call := range a.calls {
+		if earlier := a.earlier[call.id]; earlier != nil {
+			together = earlier.together
+		}
+	}
 	for _, call := range a.state.lastCalls {
 		earlier := a.earlier[call.ID]
-		if earlier == nil || earlier.report == nil || slices.ContainsFunc(a.calls, func(c *taskCall) bool { return c.id == call.ID }) {
+		if earlier == nil || earlier.together != together || earlier.report == nil {
+			continue
+		}
+		if slices.ContainsFunc(a.calls, func(c *taskCall) bool { return c.id == call.ID }) {
 			continue
 		}
 		if active := a.activeTodo(earlier.Todo); active != nil {

@@ -45,7 +45,8 @@ type job struct {
 
 	workspace changeset.Workspace
 	slot      changeset.Slot
-	slotOpen  bool
+	// slotOpen says that the worker may work without another call of Open. Submitting and settling end that.
+	slotOpen bool
 	// nested is the workspace of the agent's own workers.
 	nested changeset.Workspace
 	// hasPlace says that it holds one of the places that [Limits.Parallel] allows.
@@ -98,9 +99,6 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 	})
 
 	err := j.takeSteps(ctx)
-	if err != nil {
-		_ = j.stopWorking() // err says what matters
-	}
 	report := j.task().report
 	if err == nil {
 		err = j.condense(ctx, &report)
@@ -121,6 +119,13 @@ func (j *job) takeSteps(ctx context.Context) (err error) {
 			err = fmt.Errorf("panic: %v", v)
 		}
 	}()
+	finished := false
+	defer func() {
+		if !finished {
+			_ = j.stopWorking() // what cut the task short says more
+		}
+	}()
+
 	if j.resumed {
 		if err := j.takeUp(ctx); err != nil {
 			return err
@@ -129,6 +134,7 @@ func (j *job) takeSteps(ctx context.Context) (err error) {
 	for {
 		s := next(j.task(), j.situation())
 		if s.action == actionFinish {
+			finished = true
 			return nil
 		}
 		if err := j.take(ctx, s); err != nil {
@@ -151,7 +157,7 @@ func (j *job) take(ctx context.Context, s step) error {
 		j.observe(failed{status: s.status, reason: s.text})
 		return nil
 	case actionCheck:
-		return j.check(ctx)
+		return j.runChecks(ctx)
 	case actionSubmit:
 		return j.submit(ctx)
 	case actionSettle:

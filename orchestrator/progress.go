@@ -21,11 +21,14 @@ type agentProgress struct {
 // An admittedCall is a task call that has been given a worker and a todo.
 type admittedCall struct {
 	Admission
-	started bool
+	// together is the same for the calls that were started together, with no other tool's call between them.
+	together int
+	started  bool
 	// report is set once the task has ended.
 	report *Report
 }
 
+// of returns the agent's entry, which it adds if there is none.
 func (p progress) of(agent string) *agentProgress {
 	if p[agent] == nil {
 		p[agent] = &agentProgress{}
@@ -45,7 +48,7 @@ func (p progress) apply(e Event) {
 	a.task.apply(e)
 	switch e.Type {
 	case EventTodos:
-		a.admit(e.Admitted)
+		a.admit(e)
 	case EventAgentStarted:
 		a.parent = e.Task.Parent
 		if call := p.openCall(a.parent, e.Agent); call != nil {
@@ -77,13 +80,13 @@ func (p progress) openCall(parent, worker string) *admittedCall {
 	return call
 }
 
-func (a *agentProgress) admit(admissions []Admission) {
-	for _, admission := range admissions {
+func (a *agentProgress) admit(e Event) {
+	for _, admission := range e.Admitted {
 		if a.byCall == nil {
 			a.byCall = map[string]*admittedCall{}
 			a.byWorker = map[string]*admittedCall{}
 		}
-		call := &admittedCall{Admission: admission}
+		call := &admittedCall{Admission: admission, together: e.Seq}
 		a.byCall[admission.Call] = call
 		a.byWorker[admission.Agent] = call
 	}

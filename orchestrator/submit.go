@@ -11,22 +11,43 @@ import (
 
 // This file has the steps of a job in which its work is measured.
 
-// check runs the task's own checks on the work of a worker that says it is done.
-func (j *job) check(ctx context.Context) error {
-	// Nothing may still be writing when the change is measured.
+// A check judges one task's work before it is handed in. It returns a problem in words for the worker, or "".
+type check func(context.Context, Work) (problem string, err error)
+
+// checks returns the task's own checks, cheapest first.
+func (j *job) checks() []check {
+	var checks []check
+	if j.assignment != nil && j.assignment.Check != nil {
+		checks = append(checks, j.assignment.Check)
+	}
+	return checks
+}
+
+// runChecks checks the work of a worker that says it is done, as far as the first problem.
+func (j *job) runChecks(ctx context.Context) error {
+	// Nothing may still be writing when the change is measured. If something might, the change is only kept.
 	if err := j.stopWorking(); err != nil {
-		return err
+		if j.stopsRun(err) {
+			return err
+		}
+		j.observe(failed{status: workers.Failed, reason: j.run.Redact(err.Error())})
 	}
 	report := j.task().report
-	if j.assignment == nil || j.assignment.Check == nil || report.Status != workers.Done {
+	if report.Status != workers.Done {
 		j.observe(checked{})
 		return nil
 	}
-	problem, err := j.assignment.Check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try})
-	if err != nil {
-		return fatalError{err}
+	for _, check := range j.checks() {
+		problem, err := check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try})
+		if err != nil {
+			return fatalError{err}
+		}
+		if problem != "" {
+			j.observe(checked{problem: j.run.Redact(problem)})
+			return nil
+		}
 	}
-	j.observe(checked{problem: j.run.Redact(problem)})
+	j.observe(checked{})
 	return nil
 }
 
@@ -183,7 +204,7 @@ func (j *job) settle(ctx context.Context) error {
 	if err := j.run.emit(event); err != nil {
 		return err
 	}
-	j.observe(settled{landing: landing, report: isWorker, failure: j.situation().treeFailure})
+	j.observe(settled{landing: landing, inReport: isWorker, failure: j.situation().treeFailure})
 	return j.run.editTodos(TopAgent, func(l *todoList) error {
 		for _, todo := range l.items {
 			l.release(todo.Held)

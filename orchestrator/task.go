@@ -84,11 +84,11 @@ type (
 	}
 	// reviewed ends the handing in. delegated is what the workers of a reader changed.
 	reviewed struct{ delegated []changeset.FileChange }
-	// settled has the verdict on the whole tree. If report is set, the task's report takes it over, with failure.
+	// settled has the verdict on the whole tree. If inReport is set, the task's report takes it over, with failure.
 	settled struct {
-		landing changeset.Landing
-		report  bool
-		failure string
+		landing  changeset.Landing
+		inReport bool
+		failure  string
 	}
 )
 
@@ -191,7 +191,7 @@ func (t *task) applySettled(e settled) {
 	if t.report.Verify == changeset.VerifyFailed && t.repairs > 0 {
 		t.treeFeedback = "" // it has had this failure to repair already
 	}
-	if e.report && t.report.ok() {
+	if e.inReport && t.report.ok() {
 		t.report.Verify = e.landing.Verify
 		t.report.Feedback = e.failure
 	}

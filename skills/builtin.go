@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
 //go:embed all:builtin
@@ -103,20 +104,10 @@ func (f builtinFile) write(cache, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
 		return err
 	}
-	// The new file starts outside the skill, where it cannot be listed as a resource. It gets its
-	// mode before the rename, so that no process finds a script that it cannot run.
-	temp, err := os.CreateTemp(cache, ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	mode := fs.FileMode(0o644)
+	// The new file starts outside the skill, where it cannot be listed as a resource.
+	options := wholefile.Options{Perm: 0o644, NoSync: true, TempDir: cache, TempPrefix: ".new-"}
 	if f.script {
-		mode = 0o755
+		options.Perm = 0o755
 	}
-	_, err = temp.Write(f.data)
-	if err := errors.Join(err, temp.Chmod(mode), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), target)
+	return options.WriteBytes(target, f.data)
 }

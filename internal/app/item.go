@@ -40,29 +40,29 @@ type ItemBudget struct {
 
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.
-func (m *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch, notify func(string)) (*ItemRunner, error) {
-	gate := m.newGate()
-	if err := m.approveVerify(ctx, gate); err != nil {
+func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch, notify func(string)) (*ItemRunner, error) {
+	gate := s.newGate()
+	if err := s.approveVerify(ctx, gate); err != nil {
 		return nil, err
 	}
-	m.models.Notify = func(text string) { m.opts.Log.Warn().Msg(text) }
-	if err := m.models.Start(ctx); err != nil {
+	s.models.Notify = func(text string) { s.opts.Log.Warn().Msg(text) }
+	if err := s.models.Start(ctx); err != nil {
 		return nil, err
 	}
-	items, err := batchrun.New(b.Spec, batch.Control{}, m.commands.Check(b, m.writes(), run, notify))
+	items, err := batchrun.New(b.Spec, batch.Control{}, s.commands.Check(b, s.writes(), run, notify))
 	if err != nil {
 		return nil, err
 	}
 
-	cfg := m.sessionConfig(gate, run)
-	cfg.Wrap = m.commands.Hooks(context.Background(), run, cfg.Redact).Wrap
+	cfg := s.sessionConfig(gate, run)
+	cfg.Wrap = s.commands.Hooks(context.Background(), run, cfg.Redact).Wrap
 	cfg.Inbox = nil
 	for _, notice := range cfg.Notices {
 		notify(notice)
 	}
 	cfg.Notices = nil
 	cfg.Limits.Time = 0
-	return &ItemRunner{config: cfg, batch: items, prompt: b.Prompt, Writes: m.writes()}, nil
+	return &ItemRunner{config: cfg, batch: items, prompt: b.Prompt, Writes: s.writes()}, nil
 }
 
 // Work has the item's worker go on, in the slot that claim gives it. If the item comes back

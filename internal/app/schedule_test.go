@@ -275,3 +275,12 @@ func TestOrderHoldsAcrossACancelledTodo(t *testing.T) {
 	}}).run(t).want("done none [a:done b:cancelled c:done] []")
 	fixture.Contains(t, tr.heard("C"), "fact A")
 }
+
+// The write between the two tasks makes the second start after the first has ended, as a retry of its todo.
+func TestALaterTaskOfTheSameReplyRetriesAFailedTodo(t *testing.T) {
+	(&trial{yaml: "agent: lead", parts: s.Parts{
+		"GO": {s.Use(s.Task("explore", "A"), s.Write("x", "x"), s.Task("explore", "B")), s.Say("done")},
+		"A":  says("BLOCKED: no way"),
+		"B":  says("found it"),
+	}}).run(t).want("done none [1:done] [x]")
+}

@@ -8,17 +8,17 @@ import (
 )
 
 // sessionConfig is the configuration of one of m's runs, apart from its workspace, journal, leader and hooks.
-func (m *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Config {
-	cfg := m.runConfig(gate, run.Output())
+func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Config {
+	cfg := s.runConfig(gate, run.Output())
 	cfg.ID = run.ID
-	cfg.Agent = m.top
-	cfg.Sandbox = m.Protection().Summary
-	cfg.Redact = secret.Redactor(m.commands.Secrets())
-	cfg.OwnFile = m.ownFiles()
+	cfg.Agent = s.top
+	cfg.Sandbox = s.Protection().Summary
+	cfg.Redact = secret.Redactor(s.commands.Secrets())
+	cfg.OwnFile = s.ownFiles()
 	cfg.Archive = func(text string) string { return archive(run.Output(), text) }
-	cfg.Preload = m.opts.Skills
-	cfg.Plan = m.opts.Plan
-	cfg.Chat = m.opts.Chat
-	cfg.Inbox = &m.inbox
+	cfg.Preload = s.opts.Skills
+	cfg.Plan = s.opts.Plan
+	cfg.Chat = s.opts.Chat
+	cfg.Inbox = &s.inbox
 	return cfg
 }

@@ -31,9 +31,6 @@ const (
 	retryTime = time.Second
 )
 
-// GoesOn begins the message of a submitter that stops while its batch does not. Programs ask [Submitter.LeftRunning].
-const GoesOn = "the batch goes on in the cluster"
-
 // errDetached ends the run of a submitter that was told not to wait.
 var errDetached = errors.New("detached")
 
@@ -286,7 +283,7 @@ func (f *follower) end(ctx context.Context, end *End) error {
 // Conclude implements [orchestrator.Leader].
 func (f *follower) Conclude(r *orchestrator.Result) {
 	r.Notices = slices.Clone(r.Notices) // the run's state has them too
-	goesOn := fmt.Sprintf("%s; muster-cluster attach %s follows it, and muster-cluster cancel stops it", GoesOn, r.Run)
+	goesOn := fmt.Sprintf("the batch goes on in the cluster; muster-cluster attach %s follows it, and muster-cluster cancel stops it", r.Run)
 	interrupted := r.Status == orchestrator.StatusInterrupted
 	switch {
 	case f.stop != nil:

@@ -143,7 +143,7 @@ func (l link) write(v any, with ...string) (commit string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return l.store.Parcel(data, with...)
+	return l.store.CommitData(data, with...)
 }
 
 func (l link) writeStage(s *stage) (commit string, err error) {
@@ -160,7 +160,7 @@ type storedValue struct {
 // load refuses a value of a newer version than this program's.
 func (l link) load(ctx context.Context, commit string) (storedValue, error) {
 	v := storedValue{commit: commit}
-	data, err := l.store.Unparcel(ctx, commit)
+	data, err := l.store.ReadData(ctx, commit)
 	if err != nil {
 		return v, fmt.Errorf("read the batch's data: %w", err)
 	}

@@ -30,7 +30,7 @@ func newLink(t *testing.T) link {
 }
 
 // commitOf stores data as it is.
-func (l link) commitOf(data []byte) string { return must(l.store.Parcel(data)) }
+func (l link) commitOf(data []byte) string { return must(l.store.CommitData(data)) }
 
 func TestAVersion1StageWaitsForItsVerdict(t *testing.T) {
 	l := newLink(t)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -26,7 +27,7 @@ type verdictV1 struct {
 func upgradeStage(old stageV1, verdict verdictV1) *stage {
 	s := &old.stage
 	for _, text := range old.Notices {
-		s.addNotice(notice{Text: text})
+		s.addNotice(notice{Text: text, Lasting: journal.Format1NoticeLasts(text)})
 	}
 	if s.Submission == nil || s.Item == nil {
 		return s

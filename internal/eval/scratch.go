@@ -101,7 +101,7 @@ func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err 
 	if err := s.copySources(ctx, commit, folders); err != nil {
 		return nil, copyFailure(ctx, err)
 	}
-	ignored, err = gitstore.Found(ctx, s.dir, s.env, commit != "", func() error { return s.setUp(ctx) })
+	ignored, err = gitstore.InitRepository(ctx, s.dir, s.env, commit != "", func() error { return s.setUp(ctx) })
 	for i, path := range ignored {
 		ignored[i] = globCharacter.ReplaceAllString(strings.TrimSuffix(path, "/"), "[$0]")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -87,18 +86,21 @@ func (l *launcher) follow(cmd *cobra.Command, work func(context.Context, *cluste
 		return err
 	}
 	defer engine.Close()
+	submitter := &cluster.Submitter{Engine: engine, Choices: l.choices}
 	prepare := func(opts app.Options) (cli.Work, error) {
-		submitter := &cluster.Submitter{Engine: engine, Choices: l.choices, Options: opts}
+		submitter.Options = opts
 		return func(ctx context.Context) orchestrator.Result { return work(ctx, submitter) }, nil
 	}
-	return l.Watch(cmd, prepare, l.finish)
+	finish := func(ctx context.Context, result orchestrator.Result) { l.finish(ctx, result, submitter.LeftRunning()) }
+	return l.Watch(cmd, prepare, finish)
 }
 
-func (l *launcher) finish(ctx context.Context, result orchestrator.Result) {
+// finish prints the result. leftRunning says that the command was interrupted while its batch was not.
+func (l *launcher) finish(ctx context.Context, result orchestrator.Result, leftRunning bool) {
 	switch {
 	case result.Status == cluster.StatusDetached:
 		l.printDetached(result)
-	case stillRunning(result):
+	case leftRunning:
 		id := cli.ShortID(result.Run)
 		l.Finish(ctx, result, cli.Advice{Steps: []tui.Step{
 			{Command: programName + " attach " + id, Does: "follows the batch again"},
@@ -118,9 +120,4 @@ func (l *launcher) printDetached(result orchestrator.Result) {
 	l.Printf("%s\n", result.Run)
 	howToAttach := result.Notices[len(result.Notices)-1]
 	l.Note(howToAttach)
-}
-
-// stillRunning reports whether the command was interrupted while its batch was not.
-func stillRunning(r orchestrator.Result) bool {
-	return r.Error != nil && strings.HasPrefix(*r.Error, cluster.GoesOn)
 }

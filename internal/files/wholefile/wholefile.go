@@ -21,12 +21,14 @@ type Options struct {
 	NoSync bool
 	// TempPrefix begins the name of the temporary file. Empty means ".muster-".
 	TempPrefix string
+	// TempDir holds the temporary file, and must be on the same file system. Empty means the file's own folder.
+	TempDir string
 }
 
-// Write replaces the file at path with what write produces, by way of a temporary file beside it.
+// Write replaces the file at path with what write produces, by way of a temporary file.
 // The folder must exist. After an error, the file is as it was.
 func (o Options) Write(path string, write func(io.Writer) error) error {
-	name := filepath.Join(filepath.Dir(path), cmp.Or(o.TempPrefix, ".muster-")+rand.Text())
+	name := filepath.Join(cmp.Or(o.TempDir, filepath.Dir(path)), cmp.Or(o.TempPrefix, ".muster-")+rand.Text())
 	temp, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(o.Perm, 0o600))
 	if err != nil {
 		return err

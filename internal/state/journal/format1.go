@@ -45,7 +45,7 @@ func (u *format1Upgrader) upgrade(e *orchestrator.Event) {
 			u.upgradeNudge(e)
 		}
 	case orchestrator.EventNotice:
-		e.Lasting = strings.Contains(e.Text, format1OwnChange)
+		e.Lasting = Format1NoticeLasts(e.Text)
 	case orchestrator.EventRunFinished:
 		e.Result.Target = format1Target(e.Result.Delivery)
 	}
@@ -66,6 +66,11 @@ func (u *format1Upgrader) upgradeNudge(e *orchestrator.Event) {
 		e.Mail = append(e.Mail, u.unread[0].Seq)
 		u.unread = u.unread[1:]
 	}
+}
+
+// Format1NoticeLasts returns the [orchestrator.Event.Lasting] of a notice that was stored without that field.
+func Format1NoticeLasts(text string) bool {
+	return strings.Contains(text, format1OwnChange)
 }
 
 func format1Target(delivery string) changeset.Target {

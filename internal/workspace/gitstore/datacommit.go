@@ -20,8 +20,8 @@ func (s *Store) Orphan(ctx context.Context, commit string) (string, error) {
 	return s.commitTree(ctx, s.own, tree, "", "Record the working tree")
 }
 
-// Parcel returns a commit that holds data. Wherever it goes, the commits in with go too; empty ones are skipped.
-func (s *Store) Parcel(data []byte, with ...string) (string, error) {
+// CommitData returns a commit that holds data. Wherever it goes, the commits in with go too; empty ones are skipped.
+func (s *Store) CommitData(data []byte, with ...string) (string, error) {
 	blob, err := s.put("blob", data)
 	if err != nil {
 		return "", err
@@ -49,8 +49,8 @@ func (s *Store) Parcel(data []byte, with ...string) (string, error) {
 	return s.put("commit", []byte(text.String()))
 }
 
-// Unparcel returns what [Store.Parcel] was given.
-func (s *Store) Unparcel(ctx context.Context, commit string) ([]byte, error) {
+// ReadData returns what [Store.CommitData] was given.
+func (s *Store) ReadData(ctx context.Context, commit string) ([]byte, error) {
 	if err := checkIDs(commit); err != nil {
 		return nil, err
 	}

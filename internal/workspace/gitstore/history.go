@@ -104,9 +104,9 @@ func (h *History) Log(ctx context.Context, n int) (commits []Past, err error) {
 	return commits, err
 }
 
-// Found makes dir a repository of one commit, after prepare has run. With all, the commit also has the
+// InitRepository makes dir a repository of one commit, after prepare has run. With all, the commit also has the
 // ignored files that were there before. It returns the ignored files and folders that are left.
-func Found(ctx context.Context, dir string, env []string, all bool, prepare func() error) (ignored []string, err error) {
+func InitRepository(ctx context.Context, dir string, env []string, all bool, prepare func() error) (ignored []string, err error) {
 	g := newGit(env).in(dir).with("GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0").
 		with(ownIdentity...).
 		config("gc.auto=0", "maintenance.auto=false", "core.excludesFile="+os.DevNull)
