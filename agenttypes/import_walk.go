@@ -47,8 +47,10 @@ func findAgents(root Folder, seen map[string]bool) ([]*agentFile, []Problem) {
 		w.queue = []agentFolder{{path: root.Path, real: resolved}}
 	}
 	// The queue grows as its folders are listed.
-	for i := 0; i < len(w.queue); i++ {
-		if i == maxImportFolders || !w.list(w.queue[i]) {
+	for listed := 0; len(w.queue) > 0; listed++ {
+		folder := w.queue[0]
+		w.queue = w.queue[1:]
+		if listed == maxImportFolders || !w.list(folder) {
 			w.skip(root.Path, "stopped at the limit of %d files or %d folders; move the rest elsewhere", maxImportFiles, maxImportFolders)
 			break
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -65,11 +66,10 @@ func (c *changeCommand) withChange(ctx context.Context, runID string, work chang
 // reportNoChange answers for a run in which no writer had a slot.
 func (c *changeCommand) reportNoChange(run runs.Run) error {
 	message := fmt.Sprintf("run %s has no recorded change: it changed nothing, or worked in place", run.ID)
-	for _, other := range c.State().List() {
-		if other.Project == run.Project && delivery.Recorded(other) {
-			message += ". The latest run that has one is " + other.ID
-			break
-		}
+	all := c.State().List()
+	hasChange := func(other runs.Run) bool { return other.Project == run.Project && delivery.Recorded(other) }
+	if i := slices.IndexFunc(all, hasChange); i >= 0 {
+		message += ". The latest run that has one is " + all[i].ID
 	}
 	if c.writes {
 		return errors.New(message)

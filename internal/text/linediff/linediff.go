@@ -71,9 +71,9 @@ func (t trace) entry(d, i int) (x, from int) {
 // matches returns the matching lines on the path that ends at place i of the last row.
 func (t trace) matches(i int) []point {
 	var matches []point
-	for d := len(t) - 1; d >= 0; d-- {
+	for d, row := range slices.Backward(t) {
 		start, from := t.entry(d, i)
-		for x := t[d][i] - 1; x >= start; x-- {
+		for x := row[i] - 1; x >= start; x-- {
 			matches = append(matches, point{x: x, y: x - (2*i - d)})
 		}
 		i = from

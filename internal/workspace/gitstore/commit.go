@@ -27,17 +27,17 @@ func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message str
 // commitText returns a commit object. The names in env need no cleaning, since they are muster's own
 // or come from git.
 func commitText(env []string, tree, parent, message string) string {
-	text := "tree " + tree + "\n"
+	lines := []string{"tree " + tree}
 	if parent != "" {
-		text += "parent " + parent + "\n"
+		lines = append(lines, "parent "+parent)
 	}
 	now := time.Now()
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		name := lookup(env, "GIT_"+role+"_NAME")
 		email := lookup(env, "GIT_"+role+"_EMAIL")
-		text += fmt.Sprintf("%s %s <%s> %d %s\n", strings.ToLower(role), name, email, now.Unix(), now.Format("-0700"))
+		lines = append(lines, fmt.Sprintf("%s %s <%s> %d %s", strings.ToLower(role), name, email, now.Unix(), now.Format("-0700")))
 	}
-	return text + "\n" + message
+	return strings.Join(lines, "\n") + "\n\n" + message
 }
 
 // commitIfChanged commits tree on parent, or returns parent if that has the same tree.
