@@ -125,7 +125,7 @@ func (a *admitter) assignTodo(d *dispatch) {
 	}
 	if d.todo == "" {
 		d.todo = a.todos.freshID()
-		a.todos.put(Todo{ID: d.todo, Content: title(d.prompt), Status: TodoPending})
+		a.todos.put(Todo{ID: d.todo, Content: cmp.Or(d.title, title(d.prompt)), Status: TodoPending})
 	}
 	todo, _ := a.todos.get(d.todo)
 	d.title = title(todo.Content)
@@ -162,6 +162,7 @@ func (a *admitter) handOver(d *dispatch, in taskArgs) error {
 	d.prompt = a.parent.job.prompt
 	if a.parent.parent == nil {
 		_, d.prompt = a.run.state.userWords()
+		d.title = a.run.state.requestTitle
 	}
 	return nil
 }

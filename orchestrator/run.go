@@ -170,16 +170,20 @@ func (r *run) runTopAgent(h *History, message string) (Report, error) {
 func (r *run) nextTopTask() (spec taskSpec, final *Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	text := r.state.message
-	if state := r.state.Agent(TopAgent); state != nil && state.Report != nil {
-		text = r.state.followUp()
-		if text == "" {
-			r.listening = false
-			return taskSpec{}, state.Report
-		}
+	spec = taskSpec{prompt: r.state.message, title: r.state.requestTitle, projectMap: new(sharedMap)}
+	switch top := r.state.Agent(TopAgent); {
+	case top == nil:
+	case top.Report == nil:
+		spec.title = top.Task.Title
+		spec.resumed = r.progress.of(TopAgent).task.underWay()
+	case r.state.followUp() != "":
+		spec.prompt = r.state.followUp()
+		spec.title = r.state.followUpTitle()
+	default:
+		r.listening = false
+		return taskSpec{}, top.Report
 	}
-	resumed := r.progress.of(TopAgent).task.underWay()
-	return taskSpec{prompt: text, title: title(text), projectMap: new(sharedMap), resumed: resumed}, nil
+	return spec, nil
 }
 
 // emit journals e, applies it and shows it.

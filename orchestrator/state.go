@@ -39,6 +39,8 @@ type State struct {
 
 	// message is the user's latest that began a task of the top agent.
 	message string
+	// requestTitle is a label for the user's current request.
+	requestTitle string
 	// earlier counts the user's messages before the current request. afterPlan says that the next one only approves or revises it.
 	earlier   int
 	afterPlan bool
@@ -92,6 +94,7 @@ func (s *State) Apply(e Event) {
 	case EventRunStarted:
 		s.Run = *e.Run
 		s.message = e.Run.Task
+		s.requestTitle = title(e.Run.Task)
 	case EventRunResumed:
 		s.applyResumed(e)
 	case EventSent:
@@ -244,10 +247,17 @@ func (s *State) followUp() string {
 	return strings.Join(m.unreadTexts(), "\n\n")
 }
 
+// followUpTitle is a label for the follow-up. It comes from the latest message, since notes such as that of an undo come before it.
+func (s *State) followUpTitle() string {
+	unread := s.mailboxes[TopAgent].unread
+	return title(unread[len(unread)-1].text)
+}
+
 // beginFollowUp makes the top agent's unread mail its next task.
 func (s *State) beginFollowUp() {
 	if !s.afterPlan {
 		s.earlier = len(s.userMessages())
+		s.requestTitle = s.followUpTitle()
 	}
 	s.afterPlan = false
 	s.writerStarted = false

@@ -152,3 +152,16 @@ func TestCompactShortensTheNextRequest(t *testing.T) {
 		t.Errorf("%d requests; heard %s", tr.result.Usage.Requests, heard)
 	}
 }
+
+func TestAFollowUpIsNotNamedAfterANoteThatWaitedForIt(t *testing.T) {
+	tr := &trial{rewrites: true, script: inOrder(s.Say("first"), s.Use(s.HandOver("explore")), s.Say("second"))}
+	m := tr.setUp(t)
+	m.Run(t.Context(), "GO")
+	if err := m.Tell("(I undid the change.)"); err != nil {
+		t.Fatal(err)
+	}
+	result := m.Resume(t.Context(), "Look again")
+	if got := result.Agents[0].Title + "|" + result.Agents[1].Title; got != "Look again|Look again" {
+		t.Errorf("the titles are %q", got)
+	}
+}

@@ -105,10 +105,14 @@ func (p *Project) explain(err error) error {
 	if untrusted := p.Untrusted(); untrusted != "" {
 		notices = append(notices, untrusted)
 	}
-	if len(notices) == 0 {
+	return withLines(err, notices)
+}
+
+func withLines(err error, lines []string) error {
+	if len(lines) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w\n%s", err, strings.Join(notices, "\n"))
+	return fmt.Errorf("%w\n%s", err, strings.Join(lines, "\n"))
 }
 
 // stem returns the name that an agent or skill file has if it does not give one.

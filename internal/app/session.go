@@ -115,7 +115,7 @@ func (s *Session) check() error {
 	}
 	for _, preload := range s.opts.Skills {
 		if _, err := s.skills.Scan().Get(preload.Name); err != nil {
-			return err
+			return withLines(err, s.Skipped()) // its file may be among them
 		}
 	}
 	for _, t := range s.types.Reachable(s.top, s.opts.Config.Limits.Depth) {

@@ -187,3 +187,9 @@ func TestPlaceholdersOnEveryRoute(t *testing.T) {
 	fixture.Contains(t, tr.heard("B"), dir+"/x on [B]")
 	fixture.Contains(t, tr.heard("C"), "${CLAUDE_SKILL_DIR} for "+dir)
 }
+
+func TestASkillThatCannotBeReadIsNotJustUnknown(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{"skills/s/SKILL.md": "---\ndescription: caf\xe9\n---\nBody.\n"})
+	_, err := app.New(app.Options{Dir: dir, Env: fixture.Env(t.TempDir()), Skills: []orchestrator.Preload{{Name: "s"}}})
+	fixture.Contains(t, fmt.Sprint(err), "SKILL.md", "save it as UTF-8")
+}
