@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -15,25 +16,12 @@ import (
 // ErrBinary reports data that is not text.
 var ErrBinary = errors.New("not a text file")
 
-// InvalidError reports text that is not valid in its encoding. Most often it was saved in a
-// legacy one, such as Windows-1252 or Shift-JIS.
-type InvalidError struct {
-	// Encoding is "UTF-8" or "UTF-16".
-	Encoding string
-	// Line is the first line with an invalid byte, from 1.
-	Line int
-}
-
-func (e *InvalidError) Error() string {
-	return fmt.Sprintf("not valid %s at line %d; save it as UTF-8", e.Encoding, e.Line)
-}
-
 // Decode returns the content of a text file as UTF-8 with LF line ends and no byte-order
 // mark. The file must be UTF-8, or UTF-16 with a byte-order mark.
 //
 // If the file holds a NUL character, Decode returns [ErrBinary]. If it is not valid in its
-// encoding, Decode returns an [*InvalidError] together with the text, in which U+FFFD stands
-// for the invalid bytes.
+// encoding, Decode returns an error that names the line, together with the text, in which
+// U+FFFD stands for the invalid bytes.
 func Decode(data []byte) (string, error) {
 	f, err := FormatOf(data)
 	if err != nil {
@@ -45,37 +33,33 @@ func Decode(data []byte) (string, error) {
 	}
 	s = strings.ReplaceAll(s, "\r", "\n")
 
-	offset := f.firstInvalid(data)
-	if offset < 0 {
+	if f.Valid(data) {
 		return s, nil
 	}
+	offset, _ := f.FirstInvalid(bytes.NewReader(data)) // reading memory never fails
 	before := strings.ReplaceAll(f.Decode(data[:offset]), "\r", "\n")
-	return s, &InvalidError{Encoding: f.Encoding(), Line: 1 + strings.Count(before, "\n")}
+	return s, fmt.Errorf("not valid %s at line %d; save it as UTF-8", f.Encoding(), 1+strings.Count(before, "\n"))
 }
 
 // decoder turns the bytes of a file into UTF-8, with U+FFFD for those that are invalid.
-func (f Format) decoder() transform.Transformer {
-	decoder := unicode.BOMOverride(unicode.UTF8.NewDecoder())
-	if f.BOM == bomUTF8 {
-		// The library copies what follows this mark without checking it.
-		return transform.Chain(decoder, unicode.UTF8.NewDecoder())
-	}
-	return decoder
+// It takes a second step because BOMOverride copies what follows a UTF-8 mark without checking it.
+func decoder() transform.Transformer {
+	return transform.Chain(unicode.BOMOverride(unicode.UTF8.NewDecoder()), unicode.UTF8.NewDecoder())
 }
 
 // toUTF8 decodes a file, and leaves its line ends as they are.
-func (f Format) toUTF8(data []byte) string {
-	if f.BOM == "" && utf8.Valid(data) {
-		return string(data) // what the decoder would give, many times faster
+func toUTF8(data []byte) string {
+	if utf8.Valid(data) {
+		return strings.TrimPrefix(string(data), bomUTF8) // what the decoder would give, many times faster
 	}
-	decoded, _, _ := transform.Bytes(f.decoder(), data) // it replaces bad input, and never fails
+	decoded, _, _ := transform.Bytes(decoder(), data) // it replaces bad input, and never fails
 	return string(decoded)
 }
 
 // Decode returns a file's text as valid UTF-8 without the byte-order mark. Every line
 // end becomes LF; a lone CR counts as one only if it is f.LineEnd.
 func (f Format) Decode(data []byte) string {
-	s := strings.ReplaceAll(f.toUTF8(data), "\r\n", "\n")
+	s := strings.ReplaceAll(toUTF8(data), "\r\n", "\n")
 	if f.LineEnd == "\r" {
 		return strings.ReplaceAll(s, "\r", "\n")
 	}
@@ -84,7 +68,7 @@ func (f Format) Decode(data []byte) string {
 
 // NewReader returns a reader of what [Format.Decode] would make of the file in r.
 func (f Format) NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, transform.Chain(f.decoder(), toLF{loneCR: f.LineEnd == "\r"}))
+	return transform.NewReader(r, transform.Chain(decoder(), toLF{loneCR: f.LineEnd == "\r"}))
 }
 
 // ReplaceInvalid returns a part of a UTF-8 file with U+FFFD where [Format.Decode] would put it.
@@ -94,46 +78,34 @@ func ReplaceInvalid(part []byte) string {
 }
 
 // Valid reports whether a file is valid in its encoding.
-func (f Format) Valid(data []byte) bool { return f.firstInvalid(data) < 0 }
-
-// ValidStream is [Format.Valid] for a file that is too large to hold in memory.
-func (f Format) ValidStream(r io.Reader) (bool, error) {
-	offset, err := f.firstInvalidIn(r)
-	return offset < 0, err
-}
-
-// firstInvalid returns an offset in the first invalid character of a file, or -1.
-func (f Format) firstInvalid(data []byte) int {
-	if !f.isUTF16() && utf8.Valid(data) {
-		return -1
+func (f Format) Valid(data []byte) bool {
+	if !f.isUTF16() {
+		return utf8.Valid(data)
 	}
-	offset, _ := f.firstInvalidIn(bytes.NewReader(data)) // reading memory never fails
-	return offset
+	offset, _ := f.FirstInvalid(bytes.NewReader(data)) // reading memory never fails
+	return offset < 0
 }
 
-// firstInvalidIn encodes the decoded text again, and looks for where that differs from the file.
-// It cannot simply look for U+FFFD, which a valid file may hold too.
-func (f Format) firstInvalidIn(r io.Reader) (int, error) {
+// FirstInvalid returns an offset in the first invalid character of the file in r, or -1.
+// A valid file may hold U+FFFD too, so it encodes the text again and looks for a difference.
+func (f Format) FirstInvalid(r io.Reader) (int, error) {
+	if _, err := io.CopyN(io.Discard, r, int64(len(f.BOM))); err != nil {
+		return 0, err
+	}
 	var original bytes.Buffer
-	decoded := transform.NewReader(io.TeeReader(r, &original), f.decoder())
-	encoded := io.MultiReader(strings.NewReader(f.BOM), transform.NewReader(decoded, f.encoding().NewEncoder()))
-
-	offset := 0
-	chunk := make([]byte, 4<<10)
-	for {
-		n, err := io.ReadFull(encoded, chunk)
-		for _, got := range chunk[:n] {
-			want, err := original.ReadByte()
-			if err != nil || got != want {
-				return offset, nil
-			}
-			offset++
-		}
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	roundTrip := transform.Chain(f.encoding().NewDecoder(), f.encoding().NewEncoder())
+	encoded := bufio.NewReader(transform.NewReader(io.TeeReader(r, &original), roundTrip))
+	for offset := len(f.BOM); ; offset++ {
+		got, err := encoded.ReadByte()
+		if errors.Is(err, io.EOF) {
 			return -1, nil
 		}
 		if err != nil {
 			return 0, err
+		}
+		want, err := original.ReadByte()
+		if err != nil || got != want {
+			return offset, nil
 		}
 	}
 }

@@ -38,7 +38,7 @@ func FormatOf(data []byte) (Format, error) {
 	}
 	head := data[:min(len(data), HeadBytes)]
 	if f.isUTF16() {
-		head = []byte(f.toUTF8(head))
+		head = []byte(toUTF8(head))
 		data = head
 	}
 	if bytes.IndexByte(head, 0) >= 0 {

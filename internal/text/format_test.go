@@ -88,25 +88,21 @@ func checkFormat(t rapid.TB, data []byte, a, b uint) {
 			t.Fatalf("the reader gave %q, %v, want %q", got, err, s)
 		}
 	}
-	if valid, err := format.ValidStream(iotest.OneByteReader(bytes.NewReader(data))); valid != format.Valid(data) || err != nil {
-		t.Fatalf("ValidStream = %v, %v", valid, err)
+	if at, err := format.FirstInvalid(iotest.OneByteReader(bytes.NewReader(data))); (at < 0) != format.Valid(data) || err != nil {
+		t.Fatalf("FirstInvalid = %v, %v", at, err)
 	}
 
 	i, j := RuneStart(s, int(a%uint(len(s)+1))), RuneStart(s, int(b%uint(len(s)+1)))
 	i, j = min(i, j), max(i, j)
-	same, _, err := format.Splice(data, []Edit{{i, i, ""}, {j, j, ""}})
-	if _, split := errors.AsType[*SplitError](err); split && !format.Valid(data) {
-		return
-	}
-	if !bytes.Equal(same, data) {
-		t.Fatalf("empty edits gave %q, %v", same, err)
+	if same := format.Splice(data, []Edit{{i, i, ""}, {j, j, ""}}); !bytes.Equal(same, data) {
+		t.Fatalf("empty edits gave %q", same)
 	}
 	if format.isUTF16() && len(data)%2 == 1 && i == len(s) {
 		return // nothing can follow half a code unit
 	}
-	out, _, err := format.Splice(data, []Edit{{i, j, "<\n>"}})
-	if got, want := format.Decode(out), s[:i]+"<\n>"+s[j:]; got != want || err != nil {
-		t.Fatalf("got %q, %v, want %q", got, err, want)
+	out := format.Splice(data, []Edit{{i, j, "<\n>"}})
+	if got, want := format.Decode(out), s[:i]+"<\n>"+s[j:]; got != want {
+		t.Fatalf("got %q, want %q", got, want)
 	}
 }
 

@@ -38,10 +38,26 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 	if in.Old == in.New {
 		return workers.Result{}, faultf(faultNoChange, "old_string and new_string are the same. Put the changed text in new_string.")
 	}
-	f, format, err := v.loadText(ctx, in.Path)
+	p, err := v.writable(in.Path)
 	if err != nil {
 		return workers.Result{}, err
 	}
+	if p.info == nil {
+		return workers.Result{}, v.notFound(ctx, p)
+	}
+	f, err := load(p)
+	if err != nil {
+		return workers.Result{}, err
+	}
+	format, err := text.FormatOf(f.data)
+	if err != nil {
+		return workers.Result{}, faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
+	}
+	if f.large {
+		return workers.Result{}, faultf(faultTooLarge,
+			"%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
+	}
+
 	edits, summary, err := planEdit(format.Decode(f.data), in)
 	if err != nil && strings.Contains(in.Old, secret.Mark) {
 		return workers.Result{}, faultf(faultRefused, "%s stands for a key, and is not in the file. Leave it out of old_string.", secret.Mark)
@@ -49,42 +65,16 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	data, doubtful, err := format.Splice(f.data, edits)
-	if err != nil {
-		return workers.Result{}, invalidEdit(f, format, err)
+	if err := checkEdits(f, format, edits); err != nil {
+		return workers.Result{}, err
 	}
-	remarks, err := v.save(f, data)
+	remarks, err := v.save(f, format.Splice(f.data, edits))
 	if err != nil {
 		return workers.Result{}, err
 	}
-	remarks += splitWarning(doubtful)
 	first, rest, _ := strings.Cut(summary, "\n")
 	answer := fmt.Sprintf("Edited %s %s%s\n%s", f.shown, first, remarks, rest)
 	return workers.Result{Text: strings.TrimSuffix(answer, "\n"), Changed: true}, nil
-}
-
-// loadText loads a file that exists, may be written, is text and is small enough to edit.
-func (v *view) loadText(ctx context.Context, name string) (file, text.Format, error) {
-	p, err := v.writable(name)
-	if err != nil {
-		return file{}, text.Format{}, err
-	}
-	if p.info == nil {
-		return file{}, text.Format{}, v.notFound(ctx, p)
-	}
-	f, err := load(p)
-	if err != nil {
-		return file{}, text.Format{}, err
-	}
-	format, err := text.FormatOf(f.data)
-	if err != nil {
-		return file{}, text.Format{}, faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
-	}
-	if f.large {
-		return file{}, text.Format{}, faultf(faultTooLarge,
-			"%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
-	}
-	return f, format, nil
 }
 
 // planEdit returns the changes to doc that in asks for. The summary says where they are,

@@ -131,8 +131,7 @@ func TestLooseEditTakesTheFilesStyle(t *testing.T) {
 }
 
 func apply(doc string, edits []text.Edit) string {
-	out, _, _ := text.Format{}.Splice([]byte(doc), edits)
-	return string(out)
+	return string(text.Format{}.Splice([]byte(doc), edits))
 }
 
 func TestDifferencesOfLongTexts(t *testing.T) {

@@ -21,7 +21,7 @@ func TestRead(t *testing.T) {
 	a.gives("read", args{"path": "empty"}, "[The file is empty.]")
 	a.gives("read", args{"path": "wide"}, "1\té\n2\t😀")
 	a.gives("read", args{"path": "latin"}, "1\tcaf\uFFFD\n"+
-		"[This file is not valid UTF-8: \uFFFD stands for bytes that cannot be shown. Change it with edit, and add only ASCII text.]")
+		"[This file is not valid UTF-8: \uFFFD stands for bytes that cannot be shown. Change it with edit, and add only ASCII text. Leave the character after a \uFFFD alone: it may belong to those bytes.]")
 	a.gives("read", args{"path": "mac"}, "1\ta\n2\tb")
 	a.gives("read", args{"path": "dir"}, "a\nb/\n\"new\\nline\"")
 	a.gives("read", args{"path": "dir", "offset": 2, "limit": 1}, "b/\n[Names 2-2 of 3. Continue with offset=3.]")

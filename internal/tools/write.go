@@ -111,8 +111,7 @@ func (f file) encode(ctx context.Context, content string) ([]byte, error) {
 		return format.Encode(content), nil
 	}
 	// Unchanged lines keep their bytes, which matters where line ends are mixed.
-	data, _, err := format.Splice(f.data, differences(format.Decode(f.data), content))
-	return data, err
+	return format.Splice(f.data, differences(format.Decode(f.data), content)), nil
 }
 
 func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
