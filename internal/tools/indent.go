@@ -23,7 +23,8 @@ func reindent(lines []string, first int, r request) ([]string, bool) {
 		out = append(out, actual[kept:d.Start]...)
 		kept = d.End
 		for k, line := range r.new[d.ReplStart:d.ReplEnd] {
-			indent, rest := cutIndent(line)
+			indent := indentOf(line)
+			rest := line[len(indent):]
 			i := d.Start + k
 			// A line that replaces one, or that starts the text, can take the old line's indentation.
 			oneForOne := d.End-d.Start == d.ReplEnd-d.ReplStart
@@ -182,15 +183,7 @@ func styleOf(lines []string) (step int, tabs bool) {
 	return slices.Index(votes[:], slices.Max(votes[:])), tabLead > 0
 }
 
-func cutIndent(line string) (indent, rest string) {
-	rest = strings.TrimLeft(line, " \t")
-	return line[:len(line)-len(rest)], rest
-}
-
-func indentOf(line string) string {
-	indent, _ := cutIndent(line)
-	return indent
-}
+func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
 
 // width returns the columns that an indentation takes up.
 func width(indent string) int { return len(indent) + (tabWidth-1)*strings.Count(indent, "\t") }

@@ -95,7 +95,7 @@ func (l *loader) find(ctx context.Context, src Source, f filter) ([]batch.Item, 
 	}
 	items, err := l.fromList(ctx, src)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--items %s: %w", src.List, err)
 	}
 	if len(src.Files) == 0 && src.Grep == "" {
 		return items, nil

@@ -22,13 +22,9 @@ var errTooLarge = fmt.Errorf("the list is larger than %d MiB; split it into seve
 func (l *loader) fromList(ctx context.Context, src Source) ([]batch.Item, error) {
 	data, err := readList(src)
 	if err != nil {
-		return nil, fmt.Errorf("--items %s: %w", src.List, err)
+		return nil, err
 	}
-	items, err := l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
-	if err != nil {
-		return nil, fmt.Errorf("--items %s: %w", src.List, err)
-	}
-	return items, nil
+	return l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
 }
 
 func readList(src Source) ([]byte, error) {
