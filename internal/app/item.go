@@ -123,7 +123,7 @@ type oneItem struct {
 }
 
 func (l *oneItem) Lead(ctx context.Context, d *orchestrator.Dispatcher) (err error) {
-	l.result, err = l.batch.Attempt(ctx, d, l.turn)
+	l.result, err = l.batch.Attempt(ctx, d, l.turn, func() {})
 	return err
 }
 

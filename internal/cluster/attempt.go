@@ -1,15 +1,20 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -85,7 +90,7 @@ func (o *Outcome) setStep(s *stage, result orchestrator.Result) error {
 	switch {
 	case s.forLander():
 		o.Step = StepLand
-		o.Failed = s.failed()
+		o.Failed = s.Item != nil && s.Item.Status == orchestrator.ItemFailed
 	case result.Status == orchestrator.StatusBudget:
 		o.Step = StepStarved
 	case result.Status == orchestrator.StatusFailed:
@@ -203,24 +208,45 @@ func (s stageSlot) Submit(ctx context.Context, sub changeset.Submission) (change
 	return l, err
 }
 
-// importEdits gives the workspace the edits that s carries.
+// nestedLog is where the workspace logs what an agent's own workers have edited. Without it,
+// one that goes on elsewhere would seem to have changed nothing. The copies of files beside it only
+// serve to count lines, and are as large as the project, so they do not travel.
+func (r *replica) nestedLog(agent string) string {
+	return filepath.Join(r.run.Nested(agent), inplace.LogFile)
+}
+
+// importEdits gives the workspace the edits and the log that s carries.
 func (r *replica) importEdits(s *stage) error {
-	if err := r.importNestedLog(s); err != nil {
+	log := r.nestedLog(s.Agent)
+	if err := os.RemoveAll(filepath.Dir(log)); err != nil {
 		return err
+	}
+	if s.Nested != "" {
+		if err := os.MkdirAll(filepath.Dir(log), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(log, []byte(s.Nested), 0o600); err != nil {
+			return err
+		}
 	}
 	return r.workspace.ImportTasks(map[string]delivery.Task{s.Agent: s.Task})
 }
 
-// exportEdits moves the turn's edits from the workspace to s.
+// exportEdits moves the turn's edits and their log from the workspace to s.
 func (r *replica) exportEdits(s *stage) error {
 	exports, err := r.workspace.ExportTasks(s.Agent)
 	export := exports[s.Agent]
 	s.Task = export.Task
-	if export.Shelved.Commit != "" {
-		s.Shelved = export.Shelved
-	}
+	s.Shelved = cmp.Or(export.Shelved, s.Shelved)
 	if s.Task.Slot != "" {
 		err = errors.Join(fmt.Errorf("the edits of %s could not be collected", s.Agent), err)
 	}
-	return errors.Join(err, r.exportNestedLog(s))
+
+	log := r.nestedLog(s.Agent)
+	data, readErr := os.ReadFile(log)
+	if !errors.Is(readErr, fs.ErrNotExist) { // there is none once the agent has submitted its change
+		err = errors.Join(err, readErr)
+	}
+	s.Nested = string(data)
+	return errors.Join(err, os.RemoveAll(filepath.Dir(log)))
 }

@@ -42,11 +42,19 @@ func (f *follower) importRounds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rounds, err := f.readNewRounds(ctx, refs[refLedger])
-	if err != nil || len(rounds) == 0 {
-		return err
+	var rounds []*round // those that have not been imported, newest first
+	for commit := refs[refLedger]; commit != f.ledger && commit != ""; {
+		r, err := read[round](ctx, f.link, commit)
+		if err != nil {
+			return err
+		}
+		rounds = append(rounds, r)
+		commit = r.Previous
 	}
-	latest := rounds[len(rounds)-1]
+	if len(rounds) == 0 {
+		return nil
+	}
+	latest := rounds[0]
 	err = f.change.Update(func(r *delivery.Record) {
 		r.Tip = latest.Record.Tip
 		r.Good = latest.Record.Good
@@ -57,7 +65,7 @@ func (f *follower) importRounds(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range rounds {
+	for _, r := range slices.Backward(rounds) {
 		if err := f.importRound(ctx, r); err != nil {
 			return err
 		}
@@ -65,21 +73,6 @@ func (f *follower) importRounds(ctx context.Context) error {
 	f.ledger = refs[refLedger]
 	f.settled = latest.Settled && latest.Job == f.saved.Job
 	return nil
-}
-
-// readNewRounds returns the rounds up to commit that have not been imported, oldest first.
-func (f *follower) readNewRounds(ctx context.Context, commit string) ([]*round, error) {
-	var rounds []*round
-	for commit != f.ledger && commit != "" {
-		r, err := read[round](ctx, f.link, commit)
-		if err != nil {
-			return nil, err
-		}
-		rounds = append(rounds, r)
-		commit = r.Previous
-	}
-	slices.Reverse(rounds)
-	return rounds, nil
 }
 
 func (f *follower) importRound(ctx context.Context, r *round) error {

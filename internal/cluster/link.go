@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -80,10 +83,9 @@ func (l link) retry(ctx context.Context, transfer func() error) error {
 		if err == nil || errors.Is(err, gitstore.ErrMoved) || time.Now().After(deadline) {
 			return l.explain(err)
 		}
-		select {
-		case <-ctx.Done():
+		sleep(ctx, wait)
+		if ctx.Err() != nil {
 			return l.explain(err)
-		case <-time.After(wait):
 		}
 		wait = min(2*wait, lastRetry)
 	}
@@ -133,4 +135,34 @@ func withoutCredentials(address string) string {
 		return address
 	}
 	return scheme + "://" + location[at+1:]
+}
+
+// Discard deletes the refs of a batch that has stopped, with the credentials of the repository at dir.
+func Discard(ctx context.Context, id, dir, remote string, env configs.Env) error {
+	address, err := gitstore.Address(ctx, dir, remote, env)
+	if err != nil {
+		return err
+	}
+	project, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	temp, err := os.MkdirTemp("", "muster-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(temp) }() // it holds nothing
+
+	l := link{address: address}
+	l.store, err = gitstore.Open(ctx, gitstore.Options{Project: project, Dir: temp, Env: env})
+	if err != nil {
+		return err
+	}
+	defer l.store.Close()
+	l.remote, err = l.store.Remote(ctx, address, refPrefix(id), env)
+	if err != nil {
+		return err
+	}
+	defer l.remote.Close()
+	return l.deleteRefs(ctx)
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// idleTime is how long a batch stays ready on a node after its last work there.
 const (
 	// idleTime is how long a batch stays ready on a node after its last work there.
 	idleTime = 5 * time.Minute

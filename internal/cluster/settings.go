@@ -233,22 +233,19 @@ func (s settings) unpack(dir string) (skillDirs []string, err error) {
 		if !fs.ValidPath(name) {
 			return nil, fmt.Errorf("the batch has a skill file with the path %q", name)
 		}
-		if err := s.Skills[name].write(root, path.Join("sent", name)); err != nil {
+		mode := fs.FileMode(0o600)
+		if s.Skills[name].Executable {
+			mode = 0o700
+		}
+		to := path.Join("sent", name)
+		if err := root.MkdirAll(path.Dir(to), 0o700); err != nil {
+			return nil, err
+		}
+		if err := root.WriteFile(to, s.Skills[name].Data, mode); err != nil {
 			return nil, err
 		}
 		parent, _, _ := strings.Cut(name, "/")
 		skillDirs = append(skillDirs, filepath.Join(dir, "sent", parent))
 	}
 	return slices.Compact(skillDirs), root.WriteFile(configs.ProjectFile, s.Config, 0o600)
-}
-
-func (f file) write(root *os.Root, name string) error {
-	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
-		return err
-	}
-	mode := fs.FileMode(0o600)
-	if f.Executable {
-		mode = 0o700
-	}
-	return root.WriteFile(name, f.Data, mode)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// version is that of all that a batch keeps on the remote. Version 1 is still read: see [upgradeStage].
+// version is that of all that a batch keeps on the remote. Version 1 is still read: see [stage.upgrade].
 const version = 2
 
 // job is all of a submission that is too large or too private for the engine.
@@ -92,12 +92,12 @@ type stage struct {
 	Shelved landing.Change `json:"shelved,omitzero"`
 	// Nested says which of Task's edits the agent's own workers made, while they are under way.
 	Nested string `json:"nested,omitempty"`
+	// TailV1 is set only until [stage.upgrade].
+	TailV1 []orchestrator.Event `json:"tail,omitempty"`
 }
 
 // forLander reports whether the turn has nothing left for a worker to do.
 func (s *stage) forLander() bool { return s.Item != nil || s.Submission != nil }
-
-func (s *stage) failed() bool { return s.Item != nil && s.Item.Status == orchestrator.ItemFailed }
 
 func (s *stage) used() Amount { return amountOf(s.Events...) }
 
@@ -151,76 +151,38 @@ func (l link) writeStage(s *stage) (commit string, err error) {
 	return l.write(s, t.Head, t.Files, t.Given, t.Clean.Base, t.Clean.Commit, s.Shelved.Base, s.Shelved.Commit)
 }
 
-// storedValue is what [link.write] put in a commit, not yet decoded.
-type storedValue struct {
-	envelope[json.RawMessage]
-	commit string
-}
-
-// load refuses a value of a newer version than this program's.
-func (l link) load(ctx context.Context, commit string) (storedValue, error) {
-	v := storedValue{commit: commit}
+// read returns the value in a commit. It refuses one of a newer version than this program's.
+func read[T any](ctx context.Context, l link, commit string) (*T, error) {
 	data, err := l.store.ReadData(ctx, commit)
 	if err != nil {
-		return v, fmt.Errorf("read the batch's data: %w", err)
+		return nil, fmt.Errorf("read the batch's data: %w", err)
 	}
-	err = json.Unmarshal(data, &v.envelope)
-	if v.Version > version {
-		return v, errors.New("a newer muster-cluster works on this batch; upgrade this one")
+	var stored envelope[T]
+	err = json.Unmarshal(data, &stored)
+	if stored.Version > version {
+		return nil, errors.New("a newer muster-cluster works on this batch; upgrade this one")
 	}
-	return v, v.damaged(err)
-}
-
-func (v storedValue) decode(into any) error { return v.damaged(json.Unmarshal(v.Data, into)) }
-
-func (v storedValue) damaged(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the batch's data in commit %s is damaged: %w", v.commit, err)
-}
-
-// read returns the job or the round in a commit.
-func read[T job | round](ctx context.Context, l link, commit string) (*T, error) {
-	stored, err := l.load(ctx, commit)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the batch's data in commit %s is damaged: %w", commit, err)
 	}
-	value := new(T)
-	return value, stored.decode(value)
+	return &stored.Data, nil
 }
 
 // readStage returns the stage of an open turn, which is empty if commit is "".
 func (l link) readStage(ctx context.Context, t batchrun.Turn, commit string) (*stage, error) {
-	return l.readLandedStage(ctx, t, commit, verdictV1{})
+	return l.readEnded(ctx, &round{}, endedTurn{Entry: Entry{Turn: t}, Stage: commit})
 }
 
 // readEnded returns the whole of a turn that ended in the round r.
 func (l link) readEnded(ctx context.Context, r *round, e endedTurn) (*stage, error) {
-	s, err := l.readLandedStage(ctx, e.Turn, e.Stage, verdictV1{landing: e.LandingV1, time: r.Time})
+	if e.Stage == "" {
+		return &stage{Turn: e.Turn}, nil
+	}
+	s, err := read[stage](ctx, l, e.Stage)
 	if err != nil {
 		return nil, err
 	}
+	s.upgrade(e.LandingV1, r.Time)
 	s.extend(e.Ending)
 	return s, nil
-}
-
-// readLandedStage is readStage for a stage whose verdict may be in a round of version 1.
-func (l link) readLandedStage(ctx context.Context, t batchrun.Turn, commit string, verdict verdictV1) (*stage, error) {
-	s := &stage{Turn: t}
-	if commit == "" {
-		return s, nil
-	}
-	stored, err := l.load(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	if stored.Version == version {
-		return s, stored.decode(s)
-	}
-	var old stageV1
-	if err := stored.decode(&old); err != nil {
-		return nil, err
-	}
-	return upgradeStage(old, verdict), nil
 }

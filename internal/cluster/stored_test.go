@@ -43,6 +43,17 @@ func TestAVersion1StageWaitsForItsVerdict(t *testing.T) {
 	}
 }
 
+func TestAVersion1StageThatGoesBackKeepsNothingOfItsLanding(t *testing.T) {
+	l := newLink(t)
+	s := must(l.readStage(t.Context(), firstTurn, l.commitOf(must(os.ReadFile("testdata/v1-stage.json")))))
+	s.Submission = nil
+	again := must(l.readStage(t.Context(), firstTurn, must(l.write(s))))
+	got := []any{again.forLander(), len(again.TailV1), again.Events, again.Notices}
+	if diff := cmp.Diff([]any{false, 0, s.Events, s.Notices}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAVersion1RoundGivesItsStagesTheRealVerdict(t *testing.T) {
 	l := newLink(t)
 	r := must(read[round](t.Context(), l, l.commitOf(must(os.ReadFile("testdata/v1-round.json")))))

@@ -190,8 +190,16 @@ func (s *Submitter) Attach(ctx context.Context, run runs.Run, resubmit bool) orc
 		return refused(err)
 	}
 	f.resubmit = resubmit
-	if err := f.checkEarlierRun(ctx); err != nil {
+	if err := f.findRemote(ctx); err != nil {
 		return refused(err)
+	}
+	if err := f.target.CheckFor(ctx, f.state(), run, f.commands.Env); err != nil {
+		return refused(err)
+	}
+	if resubmit {
+		if err := f.gatherSettings(); err != nil {
+			return refused(err)
+		}
 	}
 	f.release, err = run.Hold()
 	if err != nil {
@@ -254,20 +262,6 @@ func (s *Submitter) restoreOptions(run runs.Run) error {
 		o.Skills = append(o.Skills, orchestrator.Preload(skill))
 	}
 	return saved.Restore(o.Config)
-}
-
-// checkEarlierRun is checkNewBatch for a run that exists.
-func (f *follower) checkEarlierRun(ctx context.Context) error {
-	if err := f.findRemote(ctx); err != nil {
-		return err
-	}
-	if err := f.target.CheckFor(ctx, f.state(), f.run, f.commands.Env); err != nil {
-		return err
-	}
-	if !f.resubmit {
-		return nil
-	}
-	return f.gatherSettings()
 }
 
 // reopen opens the journal and the change of a run that is held.

@@ -1,51 +1,45 @@
 package cluster
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/state/journal"
-	"github.com/muster/muster/orchestrator"
 )
 
-// stageV1 is a stage of version 1. A worker that submitted a change went on as if that
-// had landed, and stored the events which followed as Tail, and the result as Item.
-type stageV1 struct {
-	stage
-	Tail    []orchestrator.Event `json:"tail"`
-	Notices []string             `json:"notices"`
+// UnmarshalJSON also reads the bare text that version 1 had for a notice.
+func (n *notice) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &n.Text) == nil {
+		n.Lasting = journal.Format1NoticeLasts(n.Text)
+		return nil
+	}
+	type fields notice // without this method
+	return json.Unmarshal(data, (*fields)(n))
 }
 
-// verdictV1 is what a round of version 1 says of a change that landed. It is zero for any other.
-type verdictV1 struct {
-	landing *changeset.Landing
-	time    time.Time
-}
-
-// upgradeStage turns a stage of version 1 into today's. With a verdict, the tail joins
+// upgrade turns a stage of version 1 into today's. Its worker went on as if a submitted change had landed,
+// and stored the events which followed as TailV1, and the result as Item. With a verdict, the tail joins
 // the events, corrected by what really happened. Without one, the change still waits for it.
-func upgradeStage(old stageV1, verdict verdictV1) *stage {
-	s := &old.stage
-	for _, text := range old.Notices {
-		s.addNotice(notice{Text: text, Lasting: journal.Format1NoticeLasts(text)})
+func (s *stage) upgrade(verdict *changeset.Landing, judged time.Time) {
+	if s.Submission == nil || s.Item == nil { // today's stages never have both
+		return
 	}
-	if s.Submission == nil || s.Item == nil {
-		return s
-	}
-	if verdict.landing == nil {
+	tail := s.TailV1
+	s.TailV1 = nil
+	if verdict == nil {
 		s.Seconds = s.Item.Seconds
 		s.Item = nil
-		return s
+		return
 	}
-	for _, e := range old.Tail {
-		e.Time = verdict.time
+	for _, e := range tail {
+		e.Time = judged
 		if e.Landing != nil {
-			e.Landing = verdict.landing
+			e.Landing = verdict
 		}
 		if e.Report != nil {
-			e.Report.Verify = verdict.landing.Verify
+			e.Report.Verify = verdict.Verify
 		}
 		s.Events = append(s.Events, e)
 	}
-	return s
 }

@@ -16,11 +16,8 @@ import (
 
 // Attempt has a worker do one turn, and records nothing of the item. After an error, which
 // means that the run is stopping, the item is pending. It is safe for concurrent use.
-func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn) (orchestrator.ItemResult, error) {
-	return b.attempt(ctx, dispatcher, t, func() {})
-}
-
-func (b *Batch) attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) (orchestrator.ItemResult, error) {
+// started is called when the worker first has a slot.
+func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher, t Turn, started func()) (orchestrator.ItemResult, error) {
 	item := b.spec.Items[t.Index]
 	began := time.Now()
 	report, err := dispatcher.Do(ctx, orchestrator.Assignment{
@@ -74,19 +71,15 @@ func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
 		r.Status = orchestrator.ItemUnchanged
 	default:
 		r.Status = orchestrator.ItemFailed
-		r.Reason = failureReason(report)
+		reason := cmp.Or(report.Reason, string(report.Status))
+		if report.Outcome == changeset.Rejected {
+			reason = cmp.Or(report.Feedback, reason)
+		}
+		r.Reason = text.Clip(passedLine.ReplaceAllString(reason, ""), maxReason)
 		return r
 	}
 	r.Answer, _ = b.answers.read(report.Summary) // the check has accepted it
 	return r
-}
-
-func failureReason(report orchestrator.Report) string {
-	reason := cmp.Or(report.Reason, string(report.Status))
-	if report.Outcome == changeset.Rejected {
-		reason = cmp.Or(report.Feedback, reason)
-	}
-	return text.Clip(passedLine.ReplaceAllString(reason, ""), maxReason)
 }
 
 // Record completes r with the item's name and what the dispatcher has seen it use, and makes it the turn's

@@ -37,23 +37,6 @@ func (b *Batch) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) e
 	if err != nil {
 		return err
 	}
-	l := newLauncher(b, dispatcher)
-	for _, t := range turns {
-		l.open <- struct{}{}
-		l.starting <- struct{}{}
-		if l.stopping() || ctx.Err() != nil {
-			break
-		}
-		l.launch(ctx, t)
-	}
-	l.running.Wait()
-	if err := l.stopped.Load(); err != nil {
-		return *err
-	}
-	return ctx.Err()
-}
-
-func newLauncher(b *Batch, dispatcher *orchestrator.Dispatcher) *launcher {
 	l := &launcher{
 		batch:      b,
 		dispatcher: dispatcher,
@@ -68,7 +51,20 @@ func newLauncher(b *Batch, dispatcher *orchestrator.Dispatcher) *launcher {
 			l.open <- struct{}{}
 		}
 	}
-	return l
+
+	for _, t := range turns {
+		l.open <- struct{}{}
+		l.starting <- struct{}{}
+		if l.stopping() || ctx.Err() != nil {
+			break
+		}
+		l.launch(ctx, t)
+	}
+	l.running.Wait()
+	if err := l.stopped.Load(); err != nil {
+		return *err
+	}
+	return ctx.Err()
 }
 
 // stopping reports whether no further turn should start.
@@ -110,7 +106,7 @@ func (l *launcher) launch(ctx context.Context, t Turn) {
 
 // run attempts a turn and records its result.
 func (l *launcher) run(ctx context.Context, t Turn, started func()) {
-	result, err := l.batch.attempt(ctx, l.dispatcher, t, started)
+	result, err := l.batch.Attempt(ctx, l.dispatcher, t, started)
 	recordErr := l.batch.Record(l.dispatcher, t, result)
 	if err == nil {
 		err = recordErr

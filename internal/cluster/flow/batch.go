@@ -111,8 +111,12 @@ func batchWorkflow(outer workflow.Context, s state) (cluster.End, error) {
 			return cluster.End{}, workflow.NewContinueAsNewError(b.ctx, workflowBatch, b.state)
 		}
 		overfull := inRound && info.GetCurrentHistoryLength() > overfullFactor*limit
-		if b.startSomething(overfull) {
-			continue // it may have waited, and things may have changed meanwhile
+		// Each step may wait, and things may change meanwhile, so the loop starts again after one.
+		if !overfull && (b.readPage() || b.startAttempts()) {
+			continue
+		}
+		if b.startRound() {
+			continue
 		}
 		if b.stop != nil && b.count(running) == 0 && !inRound {
 			b.stop.Progress = b.Progress
@@ -151,14 +155,6 @@ func newBatchRun(outer workflow.Context, s state) *batchRun {
 		})
 	}
 	return b
-}
-
-// startSomething takes the first step that is due, and reports whether there was one. An overfull history allows no more attempts.
-func (b *batchRun) startSomething(overfull bool) bool {
-	if overfull {
-		return b.startRound()
-	}
-	return b.readPage() || b.startAttempts() || b.startRound()
 }
 
 func (b *batchRun) count(p phase) int {

@@ -39,7 +39,9 @@ func (b *batchRun) grant(it *item, alone bool) bool {
 		return true
 	}
 	if b.Slice == nothing {
-		b.Slice = b.firstSlice()
+		parts := slicesPerPlace * b.Window
+		tokens := (b.Budget.Tokens + parts - 1) / parts // rounded up, since 0 is no limit
+		b.Slice = smaller(maxSlice, cluster.Amount{Tokens: tokens, Cost: b.Budget.Cost / float64(parts)})
 	}
 	free := b.Budget.Minus(b.Spent)
 	for _, other := range b.Open {
@@ -60,12 +62,6 @@ func (b *batchRun) grant(it *item, alone bool) bool {
 		return false
 	}
 	return alone
-}
-
-func (b *batchRun) firstSlice() cluster.Amount {
-	parts := slicesPerPlace * b.Window
-	tokens := (b.Budget.Tokens + parts - 1) / parts // rounded up, since 0 is no limit
-	return smaller(maxSlice, cluster.Amount{Tokens: tokens, Cost: b.Budget.Cost / float64(parts)})
 }
 
 // wanted is the grant that the item gets if the budget has that much.

@@ -41,20 +41,14 @@ func (t *tree) describe(e edits) []changeset.FileChange {
 		}
 		before, beforeOK := t.text(e[path].before)
 		after, afterOK := t.text(e[path].after)
-		if beforeOK && afterOK {
-			file.Added, file.Removed = countLines(before, after)
-		} else {
-			file.Uncounted = true
+		file.Uncounted = !beforeOK || !afterOK
+		if !file.Uncounted {
+			for _, h := range linediff.Hunks(slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))) {
+				file.Added += h.ReplEnd - h.ReplStart
+				file.Removed += h.End - h.Start
+			}
 		}
 		files = append(files, file)
 	}
 	return files
-}
-
-func countLines(before, after string) (added, removed int) {
-	for _, h := range linediff.Hunks(slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))) {
-		added += h.ReplEnd - h.ReplStart
-		removed += h.End - h.Start
-	}
-	return added, removed
 }

@@ -53,7 +53,8 @@ func (c *taskChange) Land(ctx context.Context, l changeset.Landing, lastTry bool
 	if !w.verifier.Each() {
 		return l, nil
 	}
-	if c.treeHasOtherPartialChange() {
+	unrelated := func(agent string) bool { return !slices.Contains(c.sub.With, agent) }
+	if w.interrupted(c.agent) || slices.ContainsFunc(w.held, unrelated) {
 		l.Note = "it is verified later, because the project holds another task's partial change"
 		return l, nil
 	}
@@ -77,12 +78,6 @@ func (c *taskChange) Land(ctx context.Context, l changeset.Landing, lastTry bool
 		l.Feedback += "\nIt was failing before your change too. Leave alone the failures that are no part of your task."
 	}
 	return l, nil
-}
-
-// treeHasOtherPartialChange reports whether the tree has half-done or held edits that do not belong with this change.
-func (c *taskChange) treeHasOtherPartialChange() bool {
-	unrelated := func(agent string) bool { return !slices.Contains(c.sub.With, agent) }
-	return c.w.interrupted(c.agent) || slices.ContainsFunc(c.w.held, unrelated)
 }
 
 func (c *taskChange) Record(_ context.Context, l changeset.Landing) (changeset.Landing, error) {

@@ -13,11 +13,6 @@ import (
 // repairPatch names the patch that keeps an agent's unfinished repair, with its conflict markers.
 func repairPatch(agent string) string { return agent + "-repair" }
 
-// accepted reports whether l leaves no work with the change's author.
-func accepted(l changeset.Landing) bool {
-	return l.Outcome == changeset.Landed || l.Outcome == changeset.Held || l.Outcome == changeset.Empty
-}
-
 func (c *taskChange) Record(ctx context.Context, l changeset.Landing) (changeset.Landing, error) {
 	switch l.Outcome {
 	case changeset.Landed, changeset.Held: // the write that landed or held the change has the answer too

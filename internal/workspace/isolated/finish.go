@@ -69,12 +69,8 @@ func (w *Workspace) acknowledge() error {
 }
 
 // Finish implements [changeset.Workspace].
-func (w *Workspace) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
-	d, err := w.finish(ctx, deliver)
-	return d, errors.Join(err, w.Release())
-}
-
-func (w *Workspace) finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
+func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
+	defer func() { err = errors.Join(err, w.Release()) }()
 	w.cancel()
 	if err := w.restore(); err != nil {
 		return changeset.Delivery{}, err
@@ -85,8 +81,6 @@ func (w *Workspace) finish(ctx context.Context, deliver bool) (changeset.Deliver
 	}
 
 	unclaimedErr := w.keepUnclaimed(deliver)
-	var d changeset.Delivery
-	var err error
 	if deliver {
 		d, err = w.DeliverOnce(ctx, w.Target, w.queue.State().Good, w.Notify)
 	} else if w.Record().TipUndelivered() {

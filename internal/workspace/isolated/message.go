@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/workspace/landing"
 )
 
 const (
@@ -40,13 +39,4 @@ func capitalize(subject string) string {
 	}
 	first, size := utf8.DecodeRuneInString(subject)
 	return string(unicode.ToUpper(first)) + subject[size:]
-}
-
-// joinMessages returns the message for the one commit of changes that land together.
-func joinMessages(changes []landing.Change) string {
-	var messages []string
-	for _, c := range changes {
-		messages = append(messages, c.Message)
-	}
-	return strings.Join(messages, "\n")
 }

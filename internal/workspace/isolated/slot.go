@@ -37,9 +37,6 @@ type slot struct {
 // task returns the agent's progress as recorded. A reader has none.
 func (s *slot) task() delivery.Task { return s.w.Record().Tasks[s.claim.Agent] }
 
-// needsCheckout is false for a reader that can share the view of the tip.
-func (s *slot) needsCheckout() bool { return s.claim.Writes || len(s.claim.On) > 0 }
-
 func (s *slot) Dir() string {
 	if s.checkout != nil {
 		return s.checkout.dir
@@ -55,7 +52,8 @@ func (s *slot) Open(ctx context.Context) error {
 	if err := w.acknowledge(); err != nil {
 		return err
 	}
-	if !s.needsCheckout() || s.checkout != nil {
+	sharesView := !s.claim.Writes && len(s.claim.On) == 0
+	if sharesView || s.checkout != nil {
 		return w.view.failure()
 	}
 	if err := w.begin(); err != nil {
@@ -276,4 +274,40 @@ func (s *slot) leave() error {
 		err = s.w.collect(context.WithoutCancel(s.w.ctx), s.claim.Agent, s.checkout, s.written)
 	}
 	return errors.Join(err, s.releaseCheckout())
+}
+
+// nestedDir is where the changes of the agent's own workers are measured, until it next submits.
+func (s *slot) nestedDir() string { return s.w.Run.Nested(s.claim.Agent) }
+
+func (s *slot) Nested() changeset.Workspace { return nested{Workspace: s.inner, owner: s} }
+
+// nested lets a writer's workers, at any depth, work in its checkout and under its rules for writes.
+type nested struct {
+	changeset.Workspace
+	owner *slot
+}
+
+func (n nested) Claim(c changeset.Claim) changeset.Slot {
+	if !c.TracksWrites {
+		n.owner.TrackAll()
+	}
+	return nestedSlot{Slot: n.Workspace.Claim(c), owner: n.owner}
+}
+
+type nestedSlot struct {
+	changeset.Slot
+	owner *slot
+}
+
+func (n nestedSlot) Track(rel string) error {
+	if err := n.owner.Track(rel); err != nil {
+		return err
+	}
+	return n.Slot.Track(rel)
+}
+
+func (n nestedSlot) TrackAll() { n.owner.TrackAll() }
+
+func (n nestedSlot) Nested() changeset.Workspace {
+	return nested{Workspace: n.Slot.Nested(), owner: n.owner}
 }

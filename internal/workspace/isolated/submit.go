@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/submit"
 )
@@ -58,7 +61,9 @@ func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.
 // Repeat forgets the start that Open chose for further work, if the earlier answer leaves none to do.
 func (c *taskChange) Repeat() error {
 	t := c.task
-	if !accepted(t.Answer) || t.Files != t.Head {
+	outcome := t.Answer.Outcome
+	accepted := outcome == changeset.Landed || outcome == changeset.Held || outcome == changeset.Empty
+	if !accepted || t.Files != t.Head {
 		return nil
 	}
 	return c.w.Update(func(r *delivery.Record) { r.Tasks[c.agent] = delivery.Task{Seq: t.Seq, Answer: t.Answer} })
@@ -147,7 +152,11 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 	}
 	change.Base = merged.Onto
 	change.Commit = merged.Merged
-	change.Message = joinMessages(parts)
+	var messages []string
+	for _, part := range parts {
+		messages = append(messages, part.Message)
+	}
+	change.Message = strings.Join(messages, "\n")
 	return accept(ctx, l, change)
 }
 
@@ -231,4 +240,43 @@ func returned(l changeset.Landing, feedback string) changeset.Landing {
 	l.Outcome = changeset.Returned
 	l.Feedback = feedback
 	return l
+}
+
+// filesWithMarkers lists the task's files that have unresolved conflicts. A file that never
+// conflicted may show markers on purpose, as a manual does, but not ones that a merge wrote.
+func (c *taskChange) filesWithMarkers(ctx context.Context) ([]string, error) {
+	t := c.task
+	if t.Head == t.Files {
+		return nil, nil
+	}
+	markers, err := c.w.Store.Markers(ctx, t.Head, t.Files)
+	if err != nil || len(markers) == 0 {
+		return nil, err
+	}
+	// The agent's own lines may look like markers, as the underline of a heading does.
+	var own map[string][]string
+	if t.Clean.Commit != "" {
+		own, err = c.w.Store.Markers(ctx, t.Clean.Base, t.Clean.Commit)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	var paths []string
+	for _, path := range slices.Sorted(maps.Keys(markers)) {
+		lines := markers[path]
+		gainedMarkers := slices.Contains(t.Conflicted, path) && len(lines) > len(own[path])
+		if gainedMarkers || slices.ContainsFunc(lines, c.writtenByMerge) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// writtenByMerge reports whether a marker line comes from one of muster's merges, or from git stash.
+func (c *taskChange) writtenByMerge(line string) bool {
+	if strings.HasPrefix(line, ">>>>>>> Stashed changes") {
+		return true
+	}
+	return line != gitstore.Divider && slices.Contains(c.task.Markers, line)
 }

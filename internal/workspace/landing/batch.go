@@ -42,7 +42,10 @@ func (q *Queue) step(ctx context.Context) error {
 		return nil
 	}
 	if len(batch) > 1 {
-		q.shrinkWindow(len(batch))
+		halved := min(q.window, len(batch)) / 2
+		// Bad changes are rare in a long queue, where small batches cost more runs than they save.
+		floor := min(q.length()/4, maxWindow/2)
+		q.window = max(halved, floor, 1)
 	}
 	return q.bisect(ctx, batch)
 }
@@ -50,14 +53,6 @@ func (q *Queue) step(ctx context.Context) error {
 // failedSoBefore reports whether the previous change of e's agent had the very same failure.
 func (q *Queue) failedSoBefore(e *entry, result verify.Result) bool {
 	return result.Failure != "" && result.Failure == q.culprits[e.Agent]
-}
-
-// shrinkWindow halves the window after a batch of the given size has failed.
-func (q *Queue) shrinkWindow(failed int) {
-	halved := min(q.window, failed) / 2
-	// Bad changes are rare in a long queue, where small batches cost more runs than they save.
-	floor := min(q.length()/4, maxWindow/2)
-	q.window = max(halved, floor, 1)
 }
 
 // candidates returns the changes to try next. In a long queue, the repair of a culprit goes

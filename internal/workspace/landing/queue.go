@@ -125,7 +125,13 @@ func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
 			return v, nil
 		case q.turn <- struct{}{}:
 		}
-		err := q.stepFor(ctx, e)
+		var err error
+		if !e.decided() {
+			err = q.step(ctx)
+		}
+		if err != nil {
+			q.remove(e)
+		}
 		<-q.turn
 		if e.decided() {
 			return <-e.verdict, nil
@@ -134,18 +140,6 @@ func (q *Queue) Submit(ctx context.Context, c Change) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
-}
-
-// stepFor works on the queue for the submitter of e, unless e is decided. After an error, e no longer waits.
-func (q *Queue) stepFor(ctx context.Context, e *entry) error {
-	if e.decided() {
-		return nil
-	}
-	err := q.step(ctx)
-	if err != nil {
-		q.remove(e)
-	}
-	return err
 }
 
 // Gather holds the queue until n changes wait or release is called, so that
