@@ -58,14 +58,15 @@ func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
 			"%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
 	}
 
-	edits, summary, err := planEdit(format.Decode(f.data), in)
+	doc := format.Decode(f.data)
+	edits, summary, err := planEdit(doc, in)
 	if err != nil && strings.Contains(in.Old, secret.Mark) {
 		return workers.Result{}, faultf(faultRefused, "%s stands for a key, and is not in the file. Leave it out of old_string.", secret.Mark)
 	}
 	if err != nil {
 		return workers.Result{}, err
 	}
-	if err := checkEdits(f, format, edits); err != nil {
+	if err := checkEdits(f, format, doc, edits); err != nil {
 		return workers.Result{}, err
 	}
 	remarks, err := v.save(f, format.Splice(f.data, edits))

@@ -3,6 +3,8 @@ package tools
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
@@ -42,8 +44,8 @@ func invalidWrite(f file, format text.Format) error {
 		"Use edit, and add only ASCII text. %s", f.shown, format.Encoding(), convertAdvice)
 }
 
-// checkEdits refuses to add anything but ASCII to such a file.
-func checkEdits(f file, format text.Format, edits []text.Edit) error {
+// checkEdits refuses to add anything but ASCII to such a file, or to cut into one of its characters. doc is its text.
+func checkEdits(f file, format text.Format, doc string, edits []text.Edit) error {
 	if format.Valid(f.data) {
 		return nil
 	}
@@ -58,6 +60,30 @@ func checkEdits(f file, format text.Format, edits []text.Edit) error {
 					"Use only ASCII, such as an escape sequence. %s", f.shown, format.Encoding(), r, convertAdvice)
 			}
 		}
+		startsWord := word.MatchString(doc[e.Start:e.End])
+		if mayBeInsideCharacter(doc, e.Start) && !startsWord || mayBeInsideCharacter(doc, e.End) {
+			line := 1 + strings.Count(doc[:e.Start], "\n")
+			return faultf(faultEncoding, "%s is not valid %s, and at line %d this edit could split a character: "+
+				"what follows a \uFFFD may be part of it. Leave that as it is. %s", f.shown, format.Encoding(), line, convertAdvice)
+		}
 	}
 	return nil
+}
+
+// word matches text that is far more likely a word than the second half of a character.
+var word = regexp.MustCompile(`^[A-Za-z]{3}`)
+
+// mayBeInsideCharacter reports whether the text on both sides of an offset could be one character. In Shift-JIS, GBK and
+// Big5, a non-ASCII byte can go on with any byte from @ up. In GB18030 such bytes also alternate with digits.
+func mayBeInsideCharacter(doc string, offset int) bool {
+	if offset == 0 || offset == len(doc) {
+		return false
+	}
+	isDigit := func(b byte) bool { return '0' <= b && b <= '9' }
+	before := doc[offset-1]
+	after := doc[offset]
+	if before >= utf8.RuneSelf {
+		return after >= '@' || isDigit(after)
+	}
+	return isDigit(before) && after >= utf8.RuneSelf && offset > 1 && doc[offset-2] >= utf8.RuneSelf
 }

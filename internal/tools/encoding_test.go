@@ -39,6 +39,28 @@ func TestLegacyEncodings(t *testing.T) {
 	}
 }
 
+func TestEditDoesNotSplitALegacyCharacter(t *testing.T) {
+	for name, c := range map[string]struct{ line, from, to string }{
+		"Shift-JIS backslash": {"a\\b \x95\x5c", `\`, "/"},
+		"Shift-JIS letter":    {"\x83\x65", "e", "x"},
+		"GBK at sign":         {"\x81\x40", "@", "#"},
+		"first byte removed":  {"(\x95\x5c)", "(\uFFFD", "("},
+		"text put between":    {"(\x95\x5c)", "(\uFFFD", "(\uFFFD "},
+		"second byte removed": {"(\xd6\xd0)", "\uFFFD)", ")"},
+		"GB18030 digit":       {"\x81\x30\x81\x31", "1", "2"},
+		"GB18030 second half": {"\x81\x30\x81\x31", "0\uFFFD1", "0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := "\n" + c.line + "\n"
+			a := newAgent(t, files{"f": source})
+			in := change("f", c.from, c.to)
+			in["replace_all"] = true
+			a.says("edit", in, faultEncoding, "at line 2", "split a character")
+			a.holds("f", source)
+		})
+	}
+}
+
 func TestLargeFileThatIsInvalidOnlyAtItsEnd(t *testing.T) {
 	long := strings.Repeat("x", maxEditBytes)
 	a := newAgent(t, files{"latin": long + "\ncaf\xe9\n", "valid": long + "\ncaf\uFFFD\n"})
