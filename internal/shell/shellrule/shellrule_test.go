@@ -111,7 +111,7 @@ var matching = map[string][]string{
 	"rm *": {
 		"rm", `\r"m" x`, "/bin/rm x", "RM.exe x", "A=1 >a rm x", "env -u A B=1 rm x", "env -S 'rm x'", "sudo -Eu me rm x",
 		"command rm x", "exec -a b rm x", "nohup nice -n 1 rm x", "time -p rm x", "timeout --sig KILL 5 rm x",
-		"ls | xargs -n 1 rm", `find . -exec ls {} \; -exec rm {} +`, "bash -eo pipefail -c 'ls; rm x'", `eval "rm" x`,
+		"ls | xargs -n 1 rm", "find -exec rm {} +", `find . -exec ls {} \; -exec rm {} +`, "bash -eo pipefail -c 'ls; rm x'", `eval "rm" x`,
 		"sh <<E\nrm x\nE", "trap 'rm x' EXIT", "$X", "r{m,} x", `$'r\x6d' x`, `sh -c "ls $X"`, "cat a | sh", "xargs -I% % x",
 		strings.Repeat("env ", 40) + "ls",
 	},

@@ -276,7 +276,8 @@ func (u *unwrapper) find(c command, args []string, depth int) {
 		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i]) {
 			continue
 		}
-		start := i + 1
+		i++
+		start := i
 		for i < len(args) && !endsExec(args[i-1], args[i]) {
 			i++
 		}
