@@ -91,6 +91,11 @@ var importedTools = []struct{ front, tools, deny, delegates, warning string }{
 	{front: "disallowedTools:\n- {}\n- Edit", tools: importedReading, warning: "cannot read disallowedTools"},
 	{front: "tools: Read, Bash\ndisallowedTools:\n- : x\n- Bash", tools: "read", warning: "cannot read disallowedTools"},
 	{front: "tools:\n  &x: false\n  write: false", tools: "read,glob,grep", warning: "cannot read tools"},
+	{front: "tools: Read, Bash(gh: x) # Write, Edit", tools: "read,bash(gh: x)"},
+	{front: "<<: {tools: [Read]}", tools: "read"},
+	{front: "base: &b {Tools: [Read]}\n<<: *b", tools: "read"},
+	{front: "base: &b {tools: [Read]}\n<<: *b\ncolor: a: b", tools: importedReading, warning: "cannot read <<"},
+	{front: "permissionMode: plan\nmy key: a: b", tools: importedReading, warning: "cannot read permissionMode"},
 	{front: "extends: code\ndisallowedTools: Write", tools: importedReading, warning: "inherited"},
 }
 

@@ -51,6 +51,11 @@ func (f *agentFile) readTools(source string) {
 		g.readDisallowed(key)
 	}
 	g.readPermissions()
+	for _, key := range []string{"permissionMode", "<<"} { // YAML's merge key may bring in any limit
+		if f.doc.Broken(key) {
+			g.unreadable(key)
+		}
+	}
 	if f.doc.Text("permissionMode") == "plan" {
 		g.remove("write", "edit")
 	}

@@ -51,9 +51,16 @@ func cutBlock(source string) (b block, body string, err error) {
 	return b, "", fmt.Errorf("the front matter that opens on line %d is not closed; end it with a --- line", opening)
 }
 
-// tidy turns tabs, which YAML forbids, into spaces, and takes the first line's indentation off all lines.
+// leadingComments matches the blank lines and comments that a text starts with.
+var leadingComments = regexp.MustCompile(`\A(?: *(?:#.*)?\n)*`)
+
+// skipComments returns front from its first line that holds YAML.
+func skipComments(front string) string { return front[len(leadingComments.FindString(front)):] }
+
+// tidy turns tabs, which YAML forbids, into spaces, and takes the first key's indentation off all lines.
 func tidy(front string) string {
 	front = strings.ReplaceAll(front, "\t", "  ")
-	margin := front[:len(front)-len(strings.TrimLeft(front, " "))]
-	return strings.ReplaceAll(front[len(margin):], "\n"+margin, "\n")
+	content := skipComments(front)
+	margin := content[:len(content)-len(strings.TrimLeft(content, " "))]
+	return strings.ReplaceAll(strings.TrimPrefix(front, margin), "\n"+margin, "\n")
 }

@@ -29,7 +29,7 @@ func ParseOnly(source string, known, wanted []string) (Doc, error) {
 	if err != nil {
 		return doc, err
 	}
-	if strings.HasPrefix(strings.TrimSpace(b.text), "{") { // keys in braces cannot be cut apart
+	if strings.HasPrefix(skipComments(b.text), "{") { // keys in braces cannot be cut apart
 		fields, err := b.parse()
 		if err != nil {
 			return doc, fmt.Errorf("line %d: cannot read the front matter: %w", b.line, err)
@@ -44,7 +44,7 @@ func ParseOnly(source string, known, wanted []string) (Doc, error) {
 	for _, e := range r.splitAtKeys(known) {
 		switch {
 		case e.key == mergeKey:
-			r.merge(e)
+			r.merge(e, known)
 		case wanted == nil || slices.Contains(wanted, e.key):
 			doc.set(e.key, r.read(e))
 		default:
@@ -97,7 +97,7 @@ func (r *reader) splitAtKeys(known []string) []entry {
 		case len(entries) > 0:
 			last := &entries[len(entries)-1]
 			last.lines = append(last.lines, lines[i])
-		case strings.TrimSpace(lines[i]) != "" && lines[i][0] != '#':
+		case skipComments(lines[i]+"\n") != "":
 			r.doc.warn(number, "this belongs to no key; ignored it")
 		}
 	}
@@ -174,6 +174,8 @@ func (r *reader) read(e entry) field {
 		r.doc.warn(e.line, "cannot read %s: %v", e.key, err)
 	} else if isProse {
 		r.doc.warn(e.line, "%s is not valid YAML; read it as it is written", e.key)
+	} else {
+		asWritten.node.Text, _, _ = strings.Cut(raw, " #") // a comment must not pass for more items
 	}
 	return asWritten
 }
@@ -206,10 +208,11 @@ func (r *reader) parseAll() []yamltree.Field {
 }
 
 // merge adds the keys that a merge key brings in.
-func (r *reader) merge(e entry) {
+func (r *reader) merge(e entry, known []string) {
 	for _, f := range r.parseAll() {
-		if f.Line < e.line && !r.doc.Has(f.Key) {
-			r.doc.set(f.Key, field{node: f.Value, line: f.Line})
+		key := canonical(f.Key, known)
+		if f.Line < e.line+len(e.lines) && !r.doc.Has(key) {
+			r.doc.set(key, field{node: f.Value, line: f.Line})
 		}
 	}
 	if r.allErr != nil {
