@@ -25,8 +25,8 @@ func (s *Set) Get(name string) (Type, error) {
 	if i := slices.IndexFunc(s.names, matches); i >= 0 {
 		return s.types[s.names[i]], nil
 	}
-	for _, t := range s.All() {
-		if slices.ContainsFunc(t.Aliases, matches) {
+	for _, other := range s.names {
+		if t := s.types[other]; slices.ContainsFunc(t.Aliases, matches) {
 			return t, nil
 		}
 	}

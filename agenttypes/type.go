@@ -118,9 +118,7 @@ func (t Type) Has(tool string) bool { return slices.Contains(t.ToolNames(), tool
 func (t Type) ToolNames() []string {
 	var names []string
 	for _, entry := range t.Tools {
-		if name := toolName(entry); !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		names = appendNew(names, toolName(entry))
 	}
 	return names
 }

@@ -46,11 +46,8 @@ func (s MCPServer) check() error {
 
 // replaceServers forgets each server that a file defines anew, so that no
 // key meant for one program or address goes to another.
-func (c *Config) replaceServers(servers *yamltree.Node) {
-	if servers == nil {
-		return
-	}
-	for _, entry := range servers.Fields {
+func (c *Config) replaceServers(servers []yamltree.Field) {
+	for _, entry := range servers {
 		if entry.Value.Get("command") != nil || entry.Value.Get("url") != nil {
 			delete(c.MCP, entry.Key)
 			delete(c.UnusableMCP, entry.Key)

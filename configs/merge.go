@@ -34,10 +34,10 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	types := maps.Clone(c.Agents)
 	c.Permissions = Permissions{}
 	c.Hooks = Hooks{}
-	if err := c.extendProviders(file, node.Get("providers")); err != nil {
+	if err := c.extendProviders(file, node.Entries("providers")); err != nil {
 		return err
 	}
-	c.replaceServers(node.Get("mcp"))
+	c.replaceServers(node.Entries("mcp"))
 	if err := yamltree.Decode(file, node, c); err != nil {
 		return err
 	}
@@ -56,23 +56,18 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	if node.Get("sandbox").Get("writable") != nil {
 		c.locateAll(file, c.Sandbox.Writable)
 	}
-	if agents := node.Get("agents"); agents != nil {
-		for _, entry := range agents.Fields {
-			if err := c.finishAgent(file, entry, types[entry.Key].Deny); err != nil {
-				return err
-			}
+	for _, entry := range node.Entries("agents") {
+		if err := c.finishAgent(file, entry, types[entry.Key].Deny); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // extendProviders starts each provider that says extends as a copy of that one.
-func (c *Config) extendProviders(file string, providers *yamltree.Node) error {
-	if providers == nil {
-		return nil
-	}
+func (c *Config) extendProviders(file string, providers []yamltree.Field) error {
 	earlier := maps.Clone(c.Providers)
-	for _, entry := range providers.Fields {
+	for _, entry := range providers {
 		name := entry.Value.Get("extends")
 		if name == nil {
 			continue
@@ -150,13 +145,10 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 
 func readPrompt(path string) (string, error) {
 	prompt, err := textfile.Read(path)
-	if err != nil {
-		return "", err
-	}
-	if strings.TrimSpace(prompt) == "" {
+	if err == nil && strings.TrimSpace(prompt) == "" {
 		return "", fmt.Errorf("%s is empty", path)
 	}
-	return prompt, nil
+	return prompt, err
 }
 
 func (c *Config) locateAll(file string, paths []string) {

@@ -28,7 +28,11 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 	}
 	s.screenModels()
 	s.screenAgents()
-	s.screenServers()
+	for _, name := range slices.Sorted(maps.Keys(s.own.MCP)) {
+		if !s.grantServer(name, s.own.Origins["mcp."+name], s.own.MCP[name], true) {
+			s.node = s.node.Without("mcp", name)
+		}
+	}
 	if slices.ContainsFunc(s.own.SkillDirs, s.isOutside) {
 		s.needTrust(s.own.SkillDirs, "", "skill_dirs")
 	}
@@ -99,14 +103,6 @@ func (s *screening) screenAgents() {
 			s.needTrust(t.Tools, "", "agents", name, "tools")
 		} else {
 			s.noteCommands(name, t)
-		}
-	}
-}
-
-func (s *screening) screenServers() {
-	for _, name := range slices.Sorted(maps.Keys(s.own.MCP)) {
-		if !s.grantServer(name, s.own.Origins["mcp."+name], s.own.MCP[name], true) {
-			s.node = s.node.Without("mcp", name)
 		}
 	}
 }

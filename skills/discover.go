@@ -198,11 +198,9 @@ func (f *folder) follow(entry fs.DirEntry) (target string, isDir, ok bool) {
 		return at, entry.IsDir(), true
 	}
 	info, err := os.Stat(at)
-	if err != nil {
-		f.skip(at, "the link is broken: "+reason(err))
-		return "", false, false
+	if err == nil {
+		target, err = filepath.EvalSymlinks(at)
 	}
-	target, err = filepath.EvalSymlinks(at)
 	if err != nil {
 		f.skip(at, "the link is broken: "+reason(err))
 		return "", false, false

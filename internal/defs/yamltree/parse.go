@@ -64,6 +64,14 @@ func (n *Node) Get(key string) *Node {
 	return nil
 }
 
+// Entries returns the fields of the Map at key, or none.
+func (n *Node) Entries(key string) []Field {
+	if value := n.Get(key); value != nil {
+		return value.Fields
+	}
+	return nil
+}
+
 // Without returns n without the value that a path of keys leads to.
 func (n *Node) Without(path ...string) *Node {
 	pruned := *n

@@ -166,16 +166,13 @@ func (t *toolEnv) link(root *os.Root, target, name string) {
 	if _, err := root.Lstat(name); err == nil || !ondisk.Exists(target) {
 		return
 	}
-	if err := makeLink(root, target, name); !errors.Is(err, fs.ErrExist) {
+	err := root.MkdirAll(filepath.Dir(name), 0o700)
+	if err == nil {
+		err = root.Symlink(target, name)
+	}
+	if !errors.Is(err, fs.ErrExist) {
 		t.noteError(err)
 	}
-}
-
-func makeLink(root *os.Root, target, name string) error {
-	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	return root.Symlink(target, name)
 }
 
 // linkEntries makes what is in dir appear in a folder of the cache, where more can be added.

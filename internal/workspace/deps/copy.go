@@ -122,10 +122,8 @@ func (c *copier) link(from, to string) error {
 		return os.Symlink(target, to)
 	}
 	target, moved := c.moves.path(full)
-	if !moved {
-		return os.Symlink(target, to)
-	}
-	if relative, err := filepath.Rel(filepath.Dir(to), target); err == nil {
+	relative, err := filepath.Rel(filepath.Dir(to), target)
+	if moved && err == nil {
 		target = relative
 	}
 	return os.Symlink(target, to)

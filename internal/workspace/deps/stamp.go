@@ -50,10 +50,7 @@ func (s *stamp) save() error {
 }
 
 func (s *stamp) write() error {
-	data, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
+	data, _ := json.Marshal(s) // it holds only texts
 	if err := os.MkdirAll(filepath.Dir(s.file), 0o700); err != nil {
 		return err
 	}

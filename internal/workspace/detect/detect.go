@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/files/walk"
 )
 
 // Project is what a project's files say about it. Commands are for a POSIX
@@ -177,4 +178,34 @@ func (r root) walk(dir string, depth int, visit func(name string)) {
 			r.walk(name, depth-1, visit)
 		}
 	}
+}
+
+// nestedDepth reaches apps/web/node_modules.
+const nestedDepth = 2
+
+// nested lists the ignored dependency folders of a project's parts, such as
+// web/node_modules. Those inside an ignored folder belong to a build's output.
+func nested(r root) []string {
+	project, err := os.OpenRoot(string(r))
+	if err != nil {
+		return nil
+	}
+	defer project.Close()
+	ignored := func(dir string) bool {
+		ignored, _ := walk.Ignored(project, dir+"/any") // it judges only files
+		return ignored
+	}
+	var names []string
+	r.walk("", nestedDepth, func(dir string) {
+		if path.Base(dir) == "node_modules" || !r.folder(dir) {
+			return
+		}
+		for _, name := range []string{dir + "/node_modules", virtualEnv(r, dir)} {
+			if name != "" && r.folder(name) && ignored(name) && !ignored(dir) {
+				names = append(names, name)
+			}
+		}
+	})
+	slices.Sort(names)
+	return names
 }

@@ -150,7 +150,10 @@ func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit, head s
 		if err := os.RemoveAll(file); err != nil {
 			return err
 		}
-		if err := writeFile(file, content); err != nil {
+		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, []byte(content), 0o666); err != nil {
 			return err
 		}
 	}

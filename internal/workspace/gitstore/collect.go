@@ -41,7 +41,8 @@ func (s *Store) Collect(ctx context.Context, dir, base string, force []string, m
 		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
 	}
 	commit, err := s.commitIfChanged(ctx, base, tree, message)
-	return Collected{Commit: commit, Refused: left.sentences(), Left: left.paths()}, err
+	leftPaths := slices.Concat(slices.Collect(maps.Values(left))...)
+	return Collected{Commit: commit, Refused: left.sentences(), Left: leftPaths}, err
 }
 
 func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {
@@ -254,3 +255,29 @@ func (s *Store) allowMoves(ctx context.Context, deleted []delta) (caps, error) {
 	}
 	return limits, err
 }
+
+// Ignored reports whether Collect, unless forced, would miss a write of path in the slot at dir.
+func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
+	sl := s.slot(dir)
+	p, ok := below(sl.dir, resolve(filepath.Join(sl.dir, path)))
+	if !ok || inGitDir(p) {
+		return true, nil
+	}
+	// A file of the slot's commit is tracked, and so git need not be asked.
+	if commit, _, err := sl.checkedOut(); err == nil && !s.noShortcuts {
+		v, err := s.lookUp(ctx, commit, p)
+		if err == nil && v.exists() && v.mode != modeFolder {
+			return false, nil
+		}
+	}
+	// Given the index, check-ignore would take the path for a pattern.
+	match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p)
+	if err != nil || match == "" {
+		return false, err
+	}
+	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
+	return !slices.Contains(tracked, p), err
+}
+
+// inGitDir reports whether some part of p is .git, in any case.
+func inGitDir(p string) bool { return strings.Contains("/"+strings.ToLower(p)+"/", "/.git/") }

@@ -2,7 +2,9 @@ package gitstore
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -11,7 +13,7 @@ import (
 // commitTree commits tree on parent, which may be empty, under the identity in g's environment.
 func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
 	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
-	text := commitText(g.env, tree, parent, message)
+	text := commitText(g.env, time.Now(), tree, message, parent)
 	// Git repairs what is not UTF-8, and reports a bad id or a cancellation.
 	needsGit := s.noShortcuts || checkIDs(tree, s.orEmpty(parent)) != nil || !utf8.ValidString(text) || ctx.Err() != nil
 	if !needsGit {
@@ -24,14 +26,15 @@ func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message str
 	return g.input(message).line(ctx, args...)
 }
 
-// commitText returns a commit object. The names in env need no cleaning, since they are muster's own
-// or come from git.
-func commitText(env []string, tree, parent, message string) string {
+// commitText returns a commit object, and skips empty and repeated parents. The names in env need no
+// cleaning, since they are muster's own or come from git.
+func commitText(env []string, now time.Time, tree, message string, parents ...string) string {
 	lines := []string{"tree " + tree}
-	if parent != "" {
-		lines = append(lines, "parent "+parent)
+	for i, parent := range parents {
+		if parent != "" && !slices.Contains(parents[:i], parent) {
+			lines = append(lines, "parent "+parent)
+		}
 	}
-	now := time.Now()
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		name := lookup(env, "GIT_"+role+"_NAME")
 		email := lookup(env, "GIT_"+role+"_EMAIL")
@@ -48,4 +51,50 @@ func (s *Store) commitIfChanged(ctx context.Context, parent, tree, message strin
 		}
 	}
 	return s.commitTree(ctx, s.own, tree, parent, message)
+}
+
+// dataFile is the only file of a commit that carries data.
+const dataFile = "muster.json"
+
+// Orphan returns a commit with the same files and no history.
+func (s *Store) Orphan(ctx context.Context, commit string) (string, error) {
+	tree, err := s.Tree(ctx, commit)
+	if err != nil {
+		return "", err
+	}
+	return s.commitTree(ctx, s.own, tree, "", "Record the working tree")
+}
+
+// CommitData returns a commit that holds data. Wherever it goes, the commits in with go too; empty ones are skipped.
+func (s *Store) CommitData(data []byte, with ...string) (string, error) {
+	blob, err := s.put("blob", data)
+	if err != nil {
+		return "", err
+	}
+	raw, _ := hex.DecodeString(blob) // put encoded it
+	tree, err := s.put("tree", append([]byte(modeRegular+" "+dataFile+"\x00"), raw...))
+	if err != nil {
+		return "", err
+	}
+	for _, parent := range with {
+		if err := checkIDs(s.orEmpty(parent)); err != nil {
+			return "", err
+		}
+	}
+	text := commitText(ownIdentity, time.Now().UTC(), tree, "Carry muster's data\n", with...)
+	return s.put("commit", []byte(text))
+}
+
+// ReadData returns what [Store.CommitData] was given.
+func (s *Store) ReadData(ctx context.Context, commit string) ([]byte, error) {
+	if err := checkIDs(commit); err != nil {
+		return nil, err
+	}
+	if c := s.readTree(ctx, commit); c.err == nil && string(c.name) == dataFile {
+		if data, err := s.content(ctx, version{mode: modeRegular, id: hex.EncodeToString(c.id)}); err == nil {
+			return data, nil
+		}
+	}
+	out, _, err := s.own.output(ctx, "cat-file", "blob", commit+":"+dataFile)
+	return []byte(out), err
 }

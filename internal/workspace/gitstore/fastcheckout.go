@@ -62,7 +62,9 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 	}
 	// The file system's clock lags the process's, and a file must never seem older than the index.
 	x.written = time.Now().Add(-clockLag)
-	for _, d := range deletionsFirst(deltas) {
+	// Deletions, which have no mode, go first, so that they can make room for a new file.
+	slices.SortStableFunc(deltas, func(a, b delta) int { return len(a.to.mode) - len(b.to.mode) })
+	for _, d := range deltas {
 		if err := s.applyToSlot(ctx, sl, x, d); err != nil {
 			return err
 		}
@@ -84,19 +86,6 @@ func (sl slot) confirmClean(ctx context.Context, indexFile string, files []strin
 		return errNeedsGit
 	}
 	return nil
-}
-
-// deletionsFirst orders deltas so that a deletion can make room for a new file.
-func deletionsFirst(deltas []delta) []delta {
-	var deletions, writes []delta
-	for _, d := range deltas {
-		if d.to.exists() {
-			writes = append(writes, d)
-		} else {
-			deletions = append(deletions, d)
-		}
-	}
-	return append(deletions, writes...)
 }
 
 // clockLag exceeds the step of the coarsest common file clock.

@@ -130,13 +130,6 @@ func replaceFile(file, content string) error {
 	return wholefile.Options{Perm: 0o666, NoSync: true}.WriteBytes(file, []byte(content))
 }
 
-func writeFile(file, content string) error {
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(file, []byte(content), 0o666)
-}
-
 // copyIndex copies an index with its time, by which git knows the entries whose
 // files may have changed within the same second.
 func copyIndex(from, to string) error {

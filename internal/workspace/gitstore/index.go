@@ -81,7 +81,7 @@ func (s *Store) readIndex(file string) (*index, error) {
 }
 
 func (s *Store) checksum(data []byte) []byte {
-	h := s.newHash()
+	h := s.algorithm().New()
 	h.Write(data)
 	return h.Sum(nil)
 }

@@ -25,7 +25,10 @@ func (s *Store) Merge(ctx context.Context, onto, base, change, message string) (
 		return Merged{}, err
 	}
 	ours := trees[0]
-	m, err := s.mergeWithLabels(ctx, ours, trees[1], trees[2])
+	m, err := s.mergeTrees(ctx, ours, trees[1], trees[2])
+	if err == nil && len(m.conflicts) > 0 {
+		err = s.relabel(ctx, ours, &m)
+	}
 	if err != nil {
 		return Merged{}, fmt.Errorf("merge %s onto %s: %w", change, onto, err)
 	}
@@ -47,16 +50,6 @@ type merge struct {
 // displaced reports whether git made up the path for a file that lost its place.
 func (m merge) displaced(p string) bool {
 	return m.ours != "" && (strings.Contains(p, "~"+m.ours) || strings.Contains(p, "~"+m.theirs))
-}
-
-// mergeWithLabels is mergeTrees with markers and names that a worker can understand.
-func (s *Store) mergeWithLabels(ctx context.Context, ours, base, theirs string) (merge, error) {
-	m, err := s.mergeTrees(ctx, ours, base, theirs)
-	if err != nil || len(m.conflicts) == 0 {
-		return m, err
-	}
-	err = s.relabel(ctx, ours, &m)
-	return m, err
 }
 
 // mergeTrees applies base..theirs to ours.

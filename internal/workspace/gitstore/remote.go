@@ -64,13 +64,10 @@ func Address(ctx context.Context, dir, name string, env []string) (string, error
 		return name, nil
 	}
 	path, err := filepath.Abs(filepath.Join(base, name))
-	if err != nil {
-		return "", err
-	}
-	if !exists(path) {
+	if err == nil && !exists(path) {
 		return path, fmt.Errorf("%s has no remote %q, and that is no URL or folder either", dir, name)
 	}
-	return path, nil
+	return path, err
 }
 
 // Reach returns an error if the repository at dir cannot read address.

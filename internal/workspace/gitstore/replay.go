@@ -56,11 +56,9 @@ func (s *Store) runCommits(ctx context.Context, v *survey, start, tip string) ([
 // originals returns, for each file that commits touch, a delta to the version that it had before them.
 func originals(commits []runCommit) []delta {
 	byPath := map[string]delta{}
-	for _, commit := range commits {
+	for _, commit := range slices.Backward(commits) { // the earliest wins
 		for _, d := range reversed(commit.deltas) {
-			if _, seen := byPath[d.path]; !seen {
-				byPath[d.path] = d
-			}
+			byPath[d.path] = d
 		}
 	}
 	return slices.Collect(maps.Values(byPath))

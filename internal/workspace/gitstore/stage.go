@@ -74,13 +74,6 @@ func (o omissions) add(subject string, paths ...string) {
 	}
 }
 
-func (o omissions) paths() (all []string) {
-	for _, paths := range o {
-		all = append(all, paths...)
-	}
-	return all
-}
-
 func (o omissions) sentences() (all []string) {
 	for subject, paths := range o {
 		all = append(all, fmt.Sprintf("%s are left out: %s.", subject, listPaths(setOf(paths).sorted())))

@@ -14,6 +14,7 @@
 package gitstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -131,57 +132,34 @@ func (s *Store) Prefix() string { return s.prefix }
 // IsRepository reports whether the project belongs to a git repository.
 func (s *Store) IsRepository() bool { return s.commonDir != "" }
 
-// A location is what git rev-parse says about a folder in a repository.
-type location struct {
-	top, prefix, gitDir, commonDir, format string
-}
-
-// locate asks one question in each call of git, since a path may hold a newline.
-func locate(ctx context.Context, g git) (location, error) {
-	var at location
-	for _, q := range []struct {
-		flag   string
-		answer *string
-	}{
-		{flag: "--show-toplevel", answer: &at.top},
-		{flag: "--show-prefix", answer: &at.prefix},
-		{flag: "--git-dir", answer: &at.gitDir},
-		{flag: "--git-common-dir", answer: &at.commonDir},
-		{flag: "--show-object-format", answer: &at.format},
-	} {
-		answer, err := g.line(ctx, "rev-parse", "--path-format=absolute", q.flag)
-		if err != nil {
-			return location{}, err
-		}
-		*q.answer = answer
-	}
-	at.top = resolve(at.top)
-	at.prefix = strings.TrimSuffix(at.prefix, "/")
-	at.commonDir = filepath.Clean(at.commonDir)
-	return at, nil
-}
-
 // discover points s at the repository that holds the folder s.top. For a plain folder, it changes nothing.
 func (s *Store) discover(ctx context.Context) error {
-	at, err := locate(ctx, s.plain.in(s.top))
-	// Only the wording tells a plain folder from a repository that git distrusts or cannot read.
-	if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository (or any") {
-		return nil
+	answers := map[string]string{}
+	// Each call asks one question, since a path may hold a newline.
+	for _, flag := range []string{"--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir", "--show-object-format"} {
+		answer, err := s.plain.in(s.top).line(ctx, "rev-parse", "--path-format=absolute", flag)
+		// Only the wording tells a plain folder from a repository that git distrusts or cannot read.
+		if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository (or any") {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		answers[flag] = answer
 	}
-	if err != nil {
-		return err
-	}
-	user := s.plain.workTree(at.top).with("GIT_DIR=" + at.gitDir)
-	if at.prefix != "" {
-		ignored, err := whollyIgnored(ctx, user, at.prefix)
+	top := resolve(answers["--show-toplevel"])
+	prefix := strings.TrimSuffix(answers["--show-prefix"], "/")
+	user := s.plain.workTree(top).with("GIT_DIR=" + answers["--git-dir"])
+	if prefix != "" {
+		ignored, err := whollyIgnored(ctx, user, prefix)
 		if err != nil || ignored {
 			return err
 		}
 	}
-	s.top = at.top
-	s.prefix = at.prefix
-	s.commonDir = at.commonDir
-	s.format = at.format
+	s.top = top
+	s.prefix = prefix
+	s.commonDir = filepath.Clean(answers["--git-common-dir"])
+	s.format = answers["--show-object-format"]
 	s.user = user
 	return nil
 }
@@ -284,4 +262,59 @@ func readOptional(file string) (string, error) {
 		return "", nil
 	}
 	return string(data), err
+}
+
+// syncWithUser brings what the store takes from the user's repository up to date: the place of its
+// objects, the edge of a shallow history, the ignore rules and the branch.
+func (s *Store) syncWithUser(ctx context.Context) error {
+	var branch, shallow, alternates string
+	rules, err := s.ignoreRules(ctx)
+	if err != nil {
+		return err
+	}
+	if s.IsRepository() {
+		if branch, err = s.user.optional(ctx, "symbolic-ref", "-q", "HEAD"); err != nil {
+			return err
+		}
+		if shallow, err = readOptional(filepath.Join(s.commonDir, "shallow")); err != nil {
+			return err
+		}
+		alternates = alternate(s.commonDir)
+	}
+	s.branch.Store(new(strings.TrimPrefix(branch, "refs/heads/")))
+	return errors.Join(
+		replaceFile(filepath.Join(s.gitDir, "objects", "info", "alternates"), alternates),
+		replaceFile(filepath.Join(s.gitDir, "shallow"), shallow),
+		replaceFile(filepath.Join(s.gitDir, "info", "exclude"), rules))
+}
+
+// ignoreRules returns the user's global ignore file and then info/exclude, which outranks it.
+func (s *Store) ignoreRules(ctx context.Context) (string, error) {
+	g := s.user
+	if !s.IsRepository() {
+		g = s.plain.in(s.top).with("GIT_DIR=" + s.gitDir)
+	}
+	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.excludesFile")
+	if err != nil {
+		return "", err
+	}
+	if global == "" {
+		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
+		config := cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+		global = filepath.Join(config, "git", "ignore")
+	}
+	if !filepath.IsAbs(global) {
+		global = filepath.Join(s.top, global)
+	}
+	files := []string{global}
+	if s.IsRepository() {
+		files = append(files, filepath.Join(s.commonDir, "info", "exclude"))
+	}
+	var rules strings.Builder
+	for _, file := range files {
+		// Git, too, goes on without a file that it cannot read.
+		data, _ := os.ReadFile(file)
+		rules.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
+	}
+	return rules.String(), nil
 }

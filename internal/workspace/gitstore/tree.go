@@ -63,12 +63,8 @@ func (c *cursor) next() {
 	zero := bytes.IndexByte(c.rest, 0)
 	end := zero + 1 + c.idSize
 	wellFormed := 0 < space && space < zero && end <= len(c.rest)
-	if !wellFormed {
-		c.err = errNeedsGit
-		return
-	}
 	for _, mode := range modes {
-		if mode == string(c.rest[:space]) {
+		if wellFormed && mode == string(c.rest[:space]) {
 			c.mode = mode
 			c.raw = c.rest[:end]
 			c.name = c.rest[space+1 : zero]
