@@ -1,19 +1,18 @@
 package scripted
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 )
 
 // anthropic is the Messages protocol.
-type anthropic struct {
-	// extraFields are the request fields that it accepts beyond the standard ones.
-	extraFields string
-}
+type anthropic struct{}
 
-const anthropicFields = "model messages system max_tokens stream tools tool_choice thinking output_config cache_control metadata stop_sequences service_tier "
+const anthropicFields = "model messages system max_tokens stream tools tool_choice thinking output_config cache_control metadata stop_sequences service_tier"
 
 var (
 	extraInput  = refusal{text: "$FIELD: Extra inputs are not permitted"}
@@ -30,8 +29,8 @@ var (
 	}
 )
 
-func (a anthropic) decode(r *Request) error {
-	fields := anthropicFields + a.extraFields
+func (anthropic) decode(r *Request) error {
+	fields := anthropicFields
 	switch r.Header.Get("Anthropic-Version") {
 	case "":
 		return errors.New("anthropic-version: header is required")
@@ -57,18 +56,17 @@ func (a anthropic) decode(r *Request) error {
 		r.rawTools = append(r.rawTools, raw...)
 	}
 	if body.has("system") {
-		if err := addBlocks(r, "system", body.parts("system", "text"), false); err != nil {
+		if err := addBlocks(r, "system", body.parts("system", "text")); err != nil {
 			return fmt.Errorf("system: %w", err)
 		}
 	}
-	dropUnbound := body.child("thinking").child("block_binding").text("prefix_mismatch_behavior") == "drop_block"
 	for i, m := range body.list("messages") {
 		role := m.text("role")
 		if role != "user" && role != "assistant" {
 			return fmt.Errorf("messages.%d: Unexpected role %q", i, role)
 		}
 		fieldErr := m.only("role content", extraInput)
-		blockErr := addBlocks(r, role, m.parts("content", "text"), dropUnbound)
+		blockErr := addBlocks(r, role, m.parts("content", "text"))
 		if err := errors.Join(fieldErr, blockErr); err != nil {
 			return fmt.Errorf("messages.%d: %w", i, err)
 		}
@@ -110,12 +108,7 @@ func checkClaudeThinking(r *Request, body object) error {
 	if mode == "enabled" && (budget < 1024 || budget >= body.number("max_tokens")) {
 		return errors.New("thinking.budget_tokens must be at least 1024, and less than `max_tokens`")
 	}
-	fields := "type budget_tokens display"
-	betas := strings.Join(r.Header.Values("Anthropic-Beta"), ",")
-	if strings.Contains(betas, "thinking-binding-controls-2026-08-01") {
-		fields += " block_binding"
-	}
-	return thinking.only(fields, extraInput)
+	return thinking.only("type budget_tokens display", extraInput)
 }
 
 func takesThinkingMode(model, mode string) bool {
@@ -136,8 +129,7 @@ func takesThinkingMode(model, mode string) bool {
 }
 
 // addBlocks adds one wire message to r. Each block of a user's message becomes a [Message] of its own.
-// With dropUnbound, thinking that is bound to another history is discarded instead of refused.
-func addBlocks(r *Request, role string, blocks []object, dropUnbound bool) error {
+func addBlocks(r *Request, role string, blocks []object) error {
 	if len(blocks) == 0 {
 		return errors.New("all messages must have non-empty content")
 	}
@@ -177,19 +169,11 @@ func addBlocks(r *Request, role string, blocks []object, dropUnbound bool) error
 		}
 		r.rawMessages = append(r.rawMessages, r.prompt.add(role, b))
 	}
-	err := checkThoughts(thinking, r.Model, before)
-	switch {
-	case err == nil:
-		whole.Signatures = len(thinking)
-	case dropUnbound && errors.Is(err, errUnbound):
-		whole.Reasoning = ""
-	default:
-		return err
-	}
+	whole.Signatures = len(thinking)
 	if role != "user" {
 		r.Messages = append(r.Messages, whole)
 	}
-	return nil
+	return checkThoughts(thinking, r.Model, before)
 }
 
 // addToolResult also turns the block's content into a string, so that its two forms make the same prompt.
@@ -225,4 +209,101 @@ func checkBlock(role string, b object) error {
 		}
 	}
 	return b.only(fields, extraInput)
+}
+
+const anthropicEnvelope = `{"type":"error","error":{"type":"$CODE","message":$MESSAGE},"request_id":"req_scripted"}`
+
+var (
+	anthropicOverflow = refusal{text: "prompt is too long: $TOKENS tokens > $WINDOW maximum"}
+	anthropicCodes    = map[int]string{
+		401: "authentication_error",
+		402: "billing_error",
+		403: "permission_error",
+		404: "not_found_error",
+		413: "request_too_large",
+		429: "rate_limit_error",
+		500: "api_error",
+		503: "api_error",
+		529: "overloaded_error",
+	}
+	stopReasons = map[string]string{"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
+)
+
+// blockStream writes the events of one message.
+type blockStream struct {
+	w     io.Writer
+	index int // of the current content block
+}
+
+func (s *blockStream) event(kind, format string, args ...any) {
+	fmt.Fprintf(s.w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", kind, fmt.Sprintf(format, args...))
+}
+
+func (s *blockStream) start(format string, args ...any) {
+	s.event("content_block_start", `,"index":%d,"content_block":{%s}`, s.index, fmt.Sprintf(format, args...))
+}
+
+func (s *blockStream) deltas(kind, field string, pieces ...string) {
+	for _, piece := range pieces {
+		s.event("content_block_delta", `,"index":%d,"delta":{"type":%q,%q:%s}`, s.index, kind, field, quote(piece))
+	}
+}
+
+func (s *blockStream) stop() {
+	s.event("content_block_stop", `,"index":%d`, s.index)
+	s.index++
+}
+
+func (anthropic) stream(w io.Writer, r *Request, reply Reply) {
+	var inputUsage, outputUsage string
+	if !reply.NoUsage {
+		u := reply.Usage
+		inputUsage = fmt.Sprintf(`,"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":1}`,
+			u.Input-u.Cached-u.Written, u.Cached, u.Written)
+		outputUsage = fmt.Sprintf(`,"usage":{"output_tokens":%d}`, u.Output)
+	}
+	s := &blockStream{w: w}
+	s.event("message_start", `,"message":{"id":"msg_scripted","type":"message","role":"assistant","model":%s,"content":[],"stop_reason":null%s}`,
+		quote(r.Model), inputUsage)
+	if reply.Stall {
+		return
+	}
+	s.event("ping", "")
+	s.content(r, reply)
+	if reply.Fail != "" {
+		s.event("error", `,"error":{"type":"overloaded_error","message":%s}`, quote(reply.Fail))
+	}
+	if reply.unfinished() {
+		return
+	}
+	reason := cmp.Or(stopReasons[reply.Finish], reply.Finish)
+	s.event("message_delta", `,"delta":{"stop_reason":%s,"stop_sequence":null}%s`, quote(reason), outputUsage)
+	s.event("message_stop", "")
+}
+
+// content streams a reply's thinking, text and calls.
+func (s *blockStream) content(r *Request, reply Reply) {
+	for _, t := range thoughts(r, reply) {
+		if t.redacted {
+			s.start(`"type":"redacted_thinking","data":%q`, t.signature)
+		} else {
+			s.start(`"type":"thinking","thinking":"","signature":""`)
+			s.deltas("thinking_delta", "thinking", fragments(t.text)...)
+			s.deltas("signature_delta", "signature", fragments(t.signature)...)
+		}
+		s.stop()
+	}
+	if reply.Text != "" {
+		s.start(`"type":"text","text":""`)
+		s.deltas("text_delta", "text", fragments(reply.Text)...)
+		s.stop()
+	}
+	for _, c := range reply.Calls {
+		s.start(`"type":"tool_use","id":%s,"name":%s,"input":{},"caller":{"type":"direct"}`, quote(c.ID), quote(c.Name))
+		s.deltas("input_json_delta", "partial_json", "")
+		if c.Args != "{}" {
+			s.deltas("input_json_delta", "partial_json", fragments(c.Args)...)
+		}
+		s.stop()
+	}
 }

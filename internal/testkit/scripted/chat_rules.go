@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -94,7 +95,7 @@ func (d *dialect) checkTool(tool object, claude bool) error {
 	if d.bannedKeywords == "" {
 		return nil
 	}
-	return walkSchema(function.child("parameters"), d.checkGeminiSchema)
+	return d.checkGeminiSchema(function.child("parameters"))
 }
 
 // checkMessage checks message i of r, whose wire form is given. thinks says that the request leaves thinking on.
@@ -200,4 +201,42 @@ func addChatBlocks(p *prompt, m Message, wire object) {
 		input, _ := json.Marshal(as[any]([]byte(call.Args))) // it was parsed from JSON
 		p.add(role, object{"id": quote(call.ID), "name": quote(call.Name), "input": input})
 	}
+}
+
+// checkGeminiSchema checks a schema, and each one within it, against the subset that Gemini takes.
+// A property's name is never taken for a keyword.
+func (d *dialect) checkGeminiSchema(schema object) error {
+	if schema == nil {
+		return nil
+	}
+	for keyword := range strings.FieldsSeq(d.bannedKeywords) {
+		if schema[keyword] != nil {
+			return d.unknown.with("$FIELD", keyword)
+		}
+	}
+	if schema.has("type") && !schema.isText("type") {
+		return fmt.Errorf("type %s: Proto field is not repeating, cannot start list", schema["type"])
+	}
+	for _, value := range as[[]json.RawMessage](schema["enum"]) {
+		if value[0] != '"' {
+			return fmt.Errorf("enum: Invalid value (TYPE_STRING), %s", value)
+		}
+	}
+	for _, name := range as[[]string](schema["required"]) {
+		if !schema.child("properties").has(name) {
+			return fmt.Errorf("required: property %q is not defined", name)
+		}
+	}
+	inner := slices.Concat(schema.list("anyOf"), schema.list("oneOf"), schema.list("allOf"), []object{schema.child("items")})
+	for _, key := range []string{"properties", "$defs"} {
+		for _, raw := range schema.child(key) {
+			inner = append(inner, as[object](raw))
+		}
+	}
+	for _, s := range inner {
+		if err := d.checkGeminiSchema(s); err != nil {
+			return err
+		}
+	}
+	return nil
 }

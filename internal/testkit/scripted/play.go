@@ -11,14 +11,12 @@ type Parts map[string][]Reply
 // Play is a [Script]. The longest matching key wins. A request that has no reply left is a violation.
 func (p Parts) Play(r *Request) Reply {
 	best := ""
-	found := false
 	for key := range p {
 		if strings.HasPrefix(r.Task(), key) && len(key) >= len(best) {
 			best = key
-			found = true
 		}
 	}
-	if !found || r.Turn() >= len(p[best]) {
+	if r.Turn() >= len(p[best]) {
 		panic(fmt.Sprintf("no reply %d for %.60q, after %.300q", r.Turn()+1, r.Task(), r.Last().Text))
 	}
 	return p[best][r.Turn()]

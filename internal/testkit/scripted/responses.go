@@ -9,14 +9,10 @@ import (
 )
 
 // responses is OpenAI's Responses protocol, for a client that keeps the history itself.
-type responses struct {
-	*dialect
-	// extraFields are the request fields that it accepts beyond the standard ones.
-	extraFields string
-}
+type responses struct{ *dialect }
 
 const responsesFields = "model input instructions stream stream_options store include tools tool_choice parallel_tool_calls max_output_tokens " +
-	"reasoning text temperature top_p truncation prompt_cache_key prompt_cache_retention prompt_cache_options metadata service_tier safety_identifier user "
+	"reasoning text temperature top_p truncation prompt_cache_key prompt_cache_retention prompt_cache_options metadata service_tier safety_identifier user"
 
 var itemFields = map[string]string{
 	"message":              "type id role content status phase",
@@ -26,7 +22,7 @@ var itemFields = map[string]string{
 }
 
 func (p responses) decode(r *Request) error {
-	body, err := decodeBody(r, responsesFields+p.extraFields, p.unknown)
+	body, err := decodeBody(r, responsesFields, p.unknown)
 	if err != nil {
 		return err
 	}
@@ -46,9 +42,6 @@ func (p responses) decode(r *Request) error {
 		r.rawMessages = [][]byte{body["instructions"]}
 	}
 	items := body.list("input")
-	if body.isText("input") {
-		items = []object{{"role": quote("user"), "content": body["input"]}}
-	}
 	if err := checkItemIDs(items); err != nil {
 		return err
 	}
@@ -99,12 +92,8 @@ func (p responses) checkTool(tool object) error {
 	switch {
 	case tool.text("type") != "function" || tool.child("parameters") == nil:
 		return errors.New("must be a function whose parameters are an object")
-	case !tool.has("strict"):
-		return errors.New("strict is missing, which makes every optional parameter required")
-	case string(tool["strict"]) == "true":
-		if err := walkSchema(tool.child("parameters"), checkStrict); err != nil {
-			return err
-		}
+	case string(tool["strict"]) != "false":
+		return errors.New("strict is not false, which makes every optional parameter required")
 	}
 	return tool.only("type name description parameters strict", p.unknown)
 }

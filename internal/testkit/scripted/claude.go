@@ -1,8 +1,10 @@
 package scripted
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -96,4 +98,43 @@ func (c *cache) write(r *Request) {
 			c.entries.Store(cacheKey{model: r.Model, digest: at.digest}, true)
 		}
 	}
+}
+
+// thought is one of Claude's thinking blocks. A redacted one has only a signature.
+type thought struct {
+	text, signature string
+	redacted        bool
+}
+
+// thoughts returns the signed thinking of a reply to r.
+func thoughts(r *Request, reply Reply) []thought {
+	var all []thought
+	if reply.Reasoning != "" {
+		all = append(all, thought{text: reply.Reasoning})
+	}
+	if reply.Hidden {
+		all = append(all, thought{redacted: true})
+		if r.Protocol == Anthropic {
+			all = append(all, thought{})
+		}
+	}
+	for i, t := range all {
+		all[i].signature = sign(r.Model, t.text, t.redacted, i, len(all)) + "." + r.prompt.whole().digest
+	}
+	return all
+}
+
+// checkThoughts demands that one message's thinking is whole, unchanged, in order
+// and the model's own, and that what came before it is unchanged too.
+func checkThoughts(all []thought, model string, before prefix) error {
+	for i, t := range all {
+		content, history, _ := strings.Cut(t.signature, ".")
+		if content != sign(model, t.text, t.redacted, i, len(all)) {
+			return errors.New("invalid `signature` in `thinking` block: `thinking` or `redacted_thinking` blocks cannot be modified")
+		}
+		if history != before.digest {
+			return errors.New("invalid `signature` in `thinking` block: the block is bound to a different conversation, or the messages before it have changed")
+		}
+	}
+	return nil
 }
