@@ -242,39 +242,24 @@ func (e *Eval) attemptAll(ctx context.Context, trials []*Trial) error {
 // attemptInParallel returns the first error of a trial. After that it starts no more trials, and lets the others end.
 func (e *Eval) attemptInParallel(ctx context.Context, trials []*Trial) error {
 	left := slices.DeleteFunc(slices.Clone(trials), (*Trial).judged)
-	var (
-		mu       sync.Mutex // guards firstErr, ended and the calls of Observe
-		firstErr error
-		ended    = len(trials) - len(left)
-	)
-	reasonToSkip := func() error {
-		mu.Lock()
-		defer mu.Unlock()
-		if firstErr != nil {
-			return firstErr
-		}
-		return ctx.Err()
-	}
-	var group errgroup.Group
+	ended := len(trials) - len(left)
+	var mu sync.Mutex // guards ended and the calls of Observe
+	group, stopped := errgroup.WithContext(ctx)
 	group.SetLimit(max(1, e.Jobs))
 	for _, t := range left {
 		group.Go(func() error {
-			err := reasonToSkip()
-			if err == nil {
-				err = e.attempt(ctx, t, e.task(t.Task), e.variant(t.Variant))
+			if stopped.Err() != nil {
+				return stopped.Err()
 			}
+			err := e.attempt(ctx, t, e.task(t.Task), e.variant(t.Variant))
 			mu.Lock()
 			defer mu.Unlock()
-			if firstErr == nil {
-				firstErr = err
-			}
 			if t.Outcome != Pending {
 				ended++
 				e.Observe(*t, ended, len(trials))
 			}
-			return nil
+			return err
 		})
 	}
-	_ = group.Wait() // the errors are in firstErr
-	return firstErr
+	return group.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
@@ -22,12 +23,17 @@ type hiddenPaths struct {
 // that starts from a commit what to leave out of its copy.
 func findHiddenPaths(ctx context.Context, dir string, tasks []*Task, env configs.Env) hiddenPaths {
 	var h hiddenPaths
-	h.add(ctx, realPath(dir), env)
-	taskPaths := privatePathsOf(tasks)
+	h.add(ctx, ondisk.Resolve(dir), env)
+	var taskPaths []string
+	for _, t := range tasks {
+		taskPaths = append(taskPaths, t.privatePaths()...)
+	}
+	slices.Sort(taskPaths)
+	taskPaths = slices.Compact(taskPaths)
 	for _, path := range taskPaths {
 		h.add(ctx, path, env)
 	}
-	home := realPath(env.Home())
+	home := ondisk.Resolve(env.Home())
 	withheld := map[string][]string{} // by project
 	for _, t := range tasks {
 		if t.history == nil {
@@ -44,16 +50,6 @@ func findHiddenPaths(ctx context.Context, dir string, tasks []*Task, env configs
 		t.withheld = withheld[project]
 	}
 	return h
-}
-
-// privatePathsOf returns the private paths of all tasks, sorted and each once.
-func privatePathsOf(tasks []*Task) []string {
-	var paths []string
-	for _, t := range tasks {
-		paths = append(paths, t.privatePaths()...)
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
 }
 
 // privatePaths returns the task's own file, and the folders of its check and solution if it has them.
@@ -81,7 +77,7 @@ func (h *hiddenPaths) add(ctx context.Context, path string, env configs.Env) {
 			}
 		}
 	}
-	home := realPath(env.Home()) // it must stay visible, since it holds the tools
+	home := ondisk.Resolve(env.Home()) // it must stay visible, since it holds the tools
 	for _, path := range found {
 		if !within(home, path) && !slices.Contains(h.paths, path) {
 			h.paths = append(h.paths, path)

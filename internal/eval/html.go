@@ -90,20 +90,6 @@ func printable(v any) string {
 	return text.Printable(fmt.Sprint(v))
 }
 
-// costAxis is what the plot's horizontal axis measures.
-type costAxis struct {
-	unit, format string
-	cost         func(workers.Usage) float64
-}
-
-// costAxis is in dollars, or in uncached tokens if a price is unknown.
-func (r *Report) costAxis() costAxis {
-	if dollars(r.Usage) > 0 {
-		return costAxis{unit: "US dollars a trial", format: "$%.4g", cost: dollars}
-	}
-	return costAxis{unit: "uncached tokens a trial", format: "%.0f", cost: uncached}
-}
-
 // dollars returns 0 for a usage that has no cost, such as that of a trial which made no request.
 func dollars(u workers.Usage) float64 {
 	if u.CostUSD == nil {
@@ -112,21 +98,27 @@ func dollars(u workers.Usage) float64 {
 	return *u.CostUSD
 }
 
-// plot sets success against the cost of a trial.
+// plot sets success against the cost of a trial, or against its uncached tokens if a price is unknown.
 func (r *Report) plot(link func(*Trial) string) plot {
-	axis := r.costAxis()
+	p := plot{Unit: "uncached tokens a trial"}
+	cost := uncached
+	format := "%.0f"
+	if dollars(r.Usage) > 0 {
+		p.Unit = "US dollars a trial"
+		cost = dollars
+		format = "$%.4g"
+	}
 	highest := 0.0
 	for _, t := range r.Trials {
-		highest = max(highest, axis.cost(t.Usage))
+		highest = max(highest, cost(t.Usage))
 	}
 	step := roundStep(highest / costTicks)
 	steps := math.Floor(highest/step) + 1
 	x := func(amount float64) float64 { return math.Round(plotLeft + plotWidth*amount/(steps*step)) }
 	y := func(rate float64) float64 { return math.Round(plotTop + plotHeight*(1-rate)) }
 
-	p := plot{Unit: axis.unit}
 	for i := 0.0; i <= steps; i++ {
-		p.Ticks = append(p.Ticks, mark{X: x(i * step), Label: fmt.Sprintf(axis.format, i*step)})
+		p.Ticks = append(p.Ticks, mark{X: x(i * step), Label: fmt.Sprintf(format, i*step)})
 	}
 	for rate := 0.0; rate <= 1; rate += 0.25 {
 		p.Rates = append(p.Rates, mark{Y: y(rate), Label: percent(rate)})
@@ -134,7 +126,7 @@ func (r *Report) plot(link func(*Trial) string) plot {
 	for i, v := range r.Variants {
 		if v.Trials > 0 {
 			p.Means = append(p.Means, mark{
-				X:      x(axis.cost(v.Usage) / float64(v.Trials)),
+				X:      x(cost(v.Usage) / float64(v.Trials)),
 				Y:      y(v.PassRate),
 				Low:    y(v.Interval[0]),
 				High:   y(v.Interval[1]),
@@ -148,7 +140,7 @@ func (r *Report) plot(link func(*Trial) string) plot {
 			if t.Variant != v.Name || !t.judged() {
 				continue
 			}
-			dot := mark{X: x(axis.cost(t.Usage)), Y: y(0) + offset, Label: t.String(), Link: link(t), Colour: i % colours}
+			dot := mark{X: x(cost(t.Usage)), Y: y(0) + offset, Label: t.String(), Link: link(t), Colour: i % colours}
 			if t.Outcome == Passed {
 				dot.Y = y(1) - offset
 			}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 )
@@ -82,7 +83,7 @@ func findLatest(state runs.State, project string) (*Record, error) {
 		if errors.Is(err, fs.ErrNotExist) { // it never began, or it is a Tester's folder
 			continue
 		}
-		sameProject := realPath(r.Project) == realPath(project)
+		sameProject := ondisk.Resolve(r.Project) == ondisk.Resolve(project)
 		// If a damaged record may be the project's latest, an older one must not be resumed in its place.
 		if err != nil && (sameProject || r.Project == "") {
 			return nil, fmt.Errorf("evaluation %s cannot be resumed: %w; name another by its id, or remove %s", folder.ID, err, folder.Dir)

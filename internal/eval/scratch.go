@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,9 +16,11 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app/commands"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/slots"
 )
 
 // scratchArea is where the scratch copies of one evaluation are made.
@@ -73,11 +77,8 @@ func (s *scratch) checkFilesDir() string { return filepath.Join(s.home, "hidden"
 func (s *scratch) warmCheckCache(ctx context.Context) error {
 	key := fmt.Appendf(nil, "%q", []string{s.task.Fixture, s.task.Commit, s.task.Setup})
 	stamp := filepath.Join(s.caches, fmt.Sprintf("stocked-%.8x", sha256.Sum256(key)))
-	if _, err := os.Stat(stamp); err == nil {
-		return nil
-	}
 	policy := commands.Policy{Config: &s.config}
-	if s.task.Setup == "" || !policy.Confined() {
+	if s.task.Setup == "" || ondisk.Exists(stamp) || !policy.Confined() {
 		return nil
 	}
 	if _, err := s.forChecks().fill(ctx, false); err != nil {
@@ -97,7 +98,15 @@ func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err 
 	if err := makeEmptyDir(s.dir); err != nil {
 		return nil, err
 	}
-	commit, folders := s.task.sources(solved)
+	commit := s.task.Commit
+	folders := []string{s.task.Fixture}
+	if solved {
+		if s.task.Solution.Commit != "" {
+			commit = s.task.Solution.Commit
+			folders = nil
+		}
+		folders = append(folders, s.task.Solution.Files)
+	}
 	if err := s.copySources(ctx, commit, folders); err != nil {
 		return nil, copyFailure(ctx, err)
 	}
@@ -108,18 +117,7 @@ func (s *scratch) fill(ctx context.Context, solved bool) (ignored []string, err 
 	return ignored, err
 }
 
-// sources returns the commit that a copy starts from, and the folders to lay over it. Any of them may be "".
-func (t *Task) sources(solved bool) (commit string, folders []string) {
-	switch {
-	case !solved:
-		return t.Commit, []string{t.Fixture}
-	case t.Solution.Commit != "":
-		return t.Solution.Commit, []string{t.Solution.Files}
-	default:
-		return t.Commit, []string{t.Fixture, t.Solution.Files}
-	}
-}
-
+// copySources extracts commit, and lays the folders over it. Any of them may be "".
 func (s *scratch) copySources(ctx context.Context, commit string, folders []string) error {
 	if commit != "" {
 		if err := s.task.history.Extract(ctx, commit, s.dir, nil); err != nil {
@@ -224,4 +222,102 @@ func (s *scratch) placeCheckFiles() error {
 // discard removes the copy and its slots, and keeps the journal.
 func (s *scratch) discard() error {
 	return removeAll(s.dir, s.checkFilesDir(), filepath.Join(string(s.state()), "projects"))
+}
+
+func removeAll(paths ...string) error {
+	var errs []error
+	for _, path := range paths {
+		_, err := slots.RemoveAll(path)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// makeEmptyDir creates dir, and removes whatever was there.
+func makeEmptyDir(dir string) error {
+	if err := removeAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o700)
+}
+
+// removeInside removes paths that are relative to dir. It follows no link out of dir.
+func removeInside(dir string, paths []string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, path := range paths {
+		if err := root.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// overlay copies the folder from, if there is one, over dir. It replaces whatever is in the way, and follows no link.
+func overlay(from, dir string) error {
+	if from == "" {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	source := os.DirFS(from)
+	return fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" && entry.IsDir():
+			return fs.SkipDir
+		case entry.Name() == ".git":
+			return nil
+		}
+		existing, err := root.Lstat(name)
+		if err == nil && existing.IsDir() && entry.IsDir() {
+			return nil // the two folders are merged
+		}
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+		return copyEntry(source, root, name, entry)
+	})
+}
+
+func copyEntry(source fs.FS, root *os.Root, name string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return root.Mkdir(name, 0o777)
+	case info.Mode()&fs.ModeSymlink != 0:
+		target, err := fs.ReadLink(source, name)
+		if err != nil {
+			return err
+		}
+		return root.Symlink(target, name)
+	case !info.Mode().IsRegular():
+		return nil // git would not keep it either
+	}
+	in, err := source.Open(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}
+
+// within reports whether path is dir, or lies below it.
+func within(path, dir string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return dir != "" && err == nil && filepath.IsLocal(rel)
 }

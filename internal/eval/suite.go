@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
@@ -129,9 +130,22 @@ func Load(ctx context.Context, src Source) (*Suite, error) {
 
 // files returns the suite's folder, and its task files by name: NAME.yaml and NAME/task.yaml.
 func (src Source) files() (dir string, files map[string]string, err error) {
-	dir, found, err := src.candidates()
+	dir, err = filepath.Abs(src.Path)
 	if err != nil {
 		return "", nil, err
+	}
+	var found []string
+	switch {
+	case ondisk.IsDir(dir):
+		found, err = taskFiles(dir)
+		if err != nil {
+			return "", nil, err
+		}
+	case ondisk.Exists(dir):
+		found = []string{dir}
+		dir = filepath.Dir(dir)
+	default:
+		return "", nil, fmt.Errorf("there is no suite at %s; name a folder of tasks, or draft one with --from-git", src.Path)
 	}
 	files = map[string]string{}
 	for _, file := range found {
@@ -153,23 +167,6 @@ func (src Source) files() (dir string, files map[string]string, err error) {
 	return dir, files, nil
 }
 
-// candidates returns the suite's folder, and the files at src.Path that may be tasks.
-func (src Source) candidates() (dir string, files []string, err error) {
-	absolute, err := filepath.Abs(src.Path)
-	if err != nil {
-		return "", nil, err
-	}
-	info, err := os.Stat(absolute)
-	if err != nil {
-		return "", nil, fmt.Errorf("there is no suite at %s; name a folder of tasks, or draft one with --from-git", src.Path)
-	}
-	if !info.IsDir() {
-		return filepath.Dir(absolute), []string{absolute}, nil
-	}
-	files, err = taskFiles(absolute)
-	return absolute, files, err
-}
-
 func taskFiles(dir string) (files []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -184,7 +181,7 @@ func taskFiles(dir string) (files []string, err error) {
 			files = append(files, file)
 		default:
 			for _, name := range []string{"task.yaml", "task.yml"} {
-				if _, err := os.Stat(filepath.Join(file, name)); err == nil {
+				if ondisk.Exists(filepath.Join(file, name)) {
 					files = append(files, filepath.Join(file, name))
 				}
 			}
@@ -204,7 +201,7 @@ func readTask(name, file string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{Name: name, Origins: map[string]string{}, file: realPath(file)}
+	t := &Task{Name: name, Origins: map[string]string{}, file: ondisk.Resolve(file)}
 	return t, yamltree.Decode(file, node, t)
 }
 
@@ -310,8 +307,8 @@ func locate(file, folder string) (string, error) {
 	if !filepath.IsAbs(folder) {
 		folder = filepath.Join(filepath.Dir(file), folder)
 	}
-	if !isDir(folder) {
+	if !ondisk.IsDir(folder) {
 		return "", fmt.Errorf("%s is not a folder; paths start at the task's file", folder)
 	}
-	return realPath(folder), nil
+	return ondisk.Resolve(folder), nil
 }

@@ -32,8 +32,8 @@ func TestEveryShippedTaskFailsAtTheStartAndPassesOnItsSolution(t *testing.T) {
 		}
 		// Work that is right must also get past the command that the agents see.
 		task.Check = Check{Command: task.Verify}
-		if failure, err := tester.try(t.Context(), task, true); failure != "" || err != nil {
-			t.Errorf("%s: %s %v", task.Name, failure, err)
+		if failure, broken, err := tester.try(t.Context(), task, true); failure != "" || broken != "" || err != nil {
+			t.Errorf("%s: %s%s %v", task.Name, failure, broken, err)
 		}
 	}
 	if err := tester.Close(); err != nil {

@@ -144,14 +144,15 @@ func (t *Trial) load(home string) error {
 	var stored storedTrial
 	err := runs.Run{Dir: home}.Load(trialFile, &stored, &stored.Version)
 	switch {
-	case errors.Is(err, os.ErrNotExist):
-		return t.measureSoFar(home)
-	case err != nil:
+	case err != nil && !errors.Is(err, os.ErrNotExist):
 		return err
-	case stored.Task != t.Task || stored.Variant != t.Variant || stored.Repeat != t.Repeat:
+	case err == nil && (stored.Task != t.Task || stored.Variant != t.Variant || stored.Repeat != t.Repeat):
 		return fmt.Errorf("%s is damaged: it is not that of %s with %s", filepath.Join(home, trialFile), t.Task, t.Variant)
-	case stored.Outcome == Broken: // it stays pending, so that its setup is tried again
-		return t.measureSoFar(home)
+	case err != nil || stored.Outcome == Broken: // a broken trial stays pending, so that its setup is tried again
+		if run, begun := runIn(home); begun {
+			return t.measure(run, func(orchestrator.Event) {})
+		}
+		return nil
 	}
 	stored.folderName = t.folderName
 	if stored.Page != "" {
@@ -159,13 +160,4 @@ func (t *Trial) load(home string) error {
 	}
 	*t = stored.Trial
 	return nil
-}
-
-// measureSoFar takes the figures of a pending trial from its run, if that has begun.
-func (t *Trial) measureSoFar(home string) error {
-	run, begun := runIn(home)
-	if !begun {
-		return nil
-	}
-	return t.measure(run, func(orchestrator.Event) {})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/textfile"
 )
 
@@ -40,7 +41,7 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 		if err != nil {
 			return nil, err
 		}
-		v := &Variant{config: config, file: file, project: realPath(project)}
+		v := &Variant{config: config, file: file, project: ondisk.Resolve(project)}
 		if file != "" {
 			source, err := textfile.Read(file)
 			if err != nil {
@@ -91,7 +92,7 @@ func (v *Variant) configFor(t *Task) *configs.Config {
 	if inUsersProject { // the evaluation is of today's skills, not of those that the commit has
 		c.SkillDirs = slices.DeleteFunc(c.SkillFolders(v.project, nil), func(dir string) bool {
 			wanted := within(dir, t.history.Top) || slices.Contains(v.config.SkillDirs, filepath.Clean(dir))
-			return !wanted || !isDir(dir)
+			return !wanted || !ondisk.IsDir(dir)
 		})
 	}
 	return &c

@@ -2,6 +2,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -86,11 +87,8 @@ func Serve(ctx context.Context, service Service, in io.Reader, out io.Writer) er
 	return nil
 }
 
-// runWork is a method of [Runner], with its arguments.
-type runWork func(ctx context.Context, observe func(orchestrator.Event)) orchestrator.Result
-
 // launch starts a run, which outlives the call that asked for it.
-func (s *runServer) launch(work runWork) (*servedRun, error) {
+func (s *runServer) launch(work func(context.Context, *servedRun) orchestrator.Result) (*servedRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -104,7 +102,7 @@ func (s *runServer) launch(work runWork) (*servedRun, error) {
 	s.live = append(s.live, r)
 	s.working.Go(func() {
 		defer interrupt()
-		r.result = work(ctx, r.observe)
+		r.result = work(ctx, r)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.live = slices.DeleteFunc(s.live, func(other *servedRun) bool { return other == r })
@@ -113,22 +111,33 @@ func (s *runServer) launch(work runWork) (*servedRun, error) {
 	return r, nil
 }
 
-// delegate starts a run and waits for it. A client that cancels the call interrupts the run.
-func (s *runServer) delegate(ctx context.Context, req *sdk.CallToolRequest, wait time.Duration, work runWork) (*sdk.CallToolResult, any, error) {
-	r, err := s.launch(work)
-	if err != nil {
-		return nil, nil, err
+// waiter is the arguments of a tool, if they embed [WaitArg].
+type waiter interface{ duration() time.Duration }
+
+// runnerMethod is Run, Batch or Resume of a [Runner].
+type runnerMethod[Args any] = func(context.Context, Args, func(orchestrator.Event)) orchestrator.Result
+
+// delegating returns the handler of a tool that starts a run and waits for it.
+// A client that cancels the call interrupts the run.
+func delegating[Args waiter](s *runServer, work runnerMethod[Args]) sdk.ToolHandlerFor[Args, any] {
+	return func(ctx context.Context, req *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
+		r, err := s.launch(func(ctx context.Context, r *servedRun) orchestrator.Result {
+			return work(ctx, args, r.observe)
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		r.follow(ctx, req, args.duration())
+		if ctx.Err() != nil {
+			r.interrupt()
+			return nil, nil, ctx.Err()
+		}
+		report, err := s.reportOn(r, 0)
+		if err != nil {
+			return nil, nil, err
+		}
+		return &sdk.CallToolResult{IsError: report.Error != nil}, report, nil
 	}
-	r.follow(ctx, req, wait)
-	if ctx.Err() != nil {
-		r.interrupt()
-		return nil, nil, ctx.Err()
-	}
-	report, err := s.reportOn(r, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	return &sdk.CallToolResult{IsError: report.Error != nil}, report, nil
 }
 
 // liveRun returns the run with that id if this server works on it, and otherwise nil. It takes the newest of that id,
@@ -199,3 +208,51 @@ func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args can
 		return nil, nil, ctx.Err()
 	}
 }
+
+var errStopping = errors.New("the server is stopping")
+
+// clientInput calls ended at the end of what the client sends. Close leaves it open.
+type clientInput struct {
+	in    io.Reader
+	ended func()
+}
+
+func (c clientInput) Read(p []byte) (int, error) {
+	n, err := c.in.Read(p)
+	if err != nil {
+		c.ended()
+	}
+	return n, err
+}
+
+func (clientInput) Close() error { return nil }
+
+// clientOutput gives up a write once lifetime has ended. The SDK waits for its writes, so a client
+// that has stopped reading would otherwise keep the server from ending. Close leaves it open.
+type clientOutput struct {
+	out      io.Writer
+	lifetime context.Context
+}
+
+func (c clientOutput) Write(p []byte) (int, error) {
+	if c.lifetime.Err() != nil {
+		return 0, errStopping
+	}
+	data := bytes.Clone(p) // the write may outlast this call
+	done := make(chan error, 1)
+	go func() {
+		_, err := c.out.Write(data)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return 0, err
+		}
+		return len(p), nil
+	case <-c.lifetime.Done():
+		return 0, errStopping
+	}
+}
+
+func (clientOutput) Close() error { return nil }

@@ -1,13 +1,10 @@
 package mcpserver
 
 import (
-	"context"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/muster/muster/orchestrator"
 )
 
 const (
@@ -102,21 +99,6 @@ func serveTool[Args any](server *sdk.Server, name, description string, hints sdk
 		}
 	}
 	sdk.AddTool(server, &sdk.Tool{Name: name, Description: description, InputSchema: schema, Annotations: &hints}, handle)
-}
-
-// waiter is the arguments of a tool, if they embed [WaitArg].
-type waiter interface{ duration() time.Duration }
-
-// runnerMethod is Run, Batch or Resume of a [Runner].
-type runnerMethod[Args any] = func(context.Context, Args, func(orchestrator.Event)) orchestrator.Result
-
-// delegating returns the handler of a tool that starts a run.
-func delegating[Args waiter](s *runServer, work runnerMethod[Args]) sdk.ToolHandlerFor[Args, any] {
-	return func(ctx context.Context, req *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
-		return s.delegate(ctx, req, args.duration(), func(ctx context.Context, observe func(orchestrator.Event)) orchestrator.Result {
-			return work(ctx, args, observe)
-		})
-	}
 }
 
 func (s *runServer) addTools(server *sdk.Server) {

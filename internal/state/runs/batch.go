@@ -1,8 +1,7 @@
 package runs
 
 import (
-	"errors"
-	"os"
+	"time"
 
 	"github.com/muster/muster/batch"
 )
@@ -22,18 +21,40 @@ type Batch struct {
 // Batch returns nil if the run is not a batch.
 func (r Run) Batch() (*Batch, error) {
 	b := new(Batch)
-	err := r.Load(batchFile, b, &b.Version)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return b, nil
+	return loadOptional(r, batchFile, b, &b.Version)
 }
 
 // SaveBatch makes the run a batch.
 func (r Run) SaveBatch(b Batch) error {
 	b.Version = version
 	return r.save(batchFile, b)
+}
+
+const clusterFile = "cluster.json"
+
+// Cluster is what the submitter keeps of a batch that runs on other machines.
+type Cluster struct {
+	Version int `json:"version"`
+	// Remote is a git remote's name or address, without credentials.
+	Remote    string        `json:"remote"`
+	Queue     string        `json:"queue"`
+	Window    int           `json:"window"`
+	LostAfter time.Duration `json:"lost_after_ns"`
+	// Job is the commit of the latest submission, until its result has been delivered.
+	Job string `json:"job,omitempty"`
+	// LostTokens and LostCost are what lost workers may have spent.
+	LostTokens int     `json:"lost_tokens,omitempty"`
+	LostCost   float64 `json:"lost_cost,omitempty"`
+}
+
+// Cluster returns nil if the run is a local one.
+func (r Run) Cluster() (*Cluster, error) {
+	c := new(Cluster)
+	return loadOptional(r, clusterFile, c, &c.Version)
+}
+
+// SaveCluster records that the run works on a cluster. The caller holds the run.
+func (r Run) SaveCluster(c Cluster) error {
+	c.Version = version
+	return r.save(clusterFile, c)
 }

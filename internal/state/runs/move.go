@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // movedFile holds the project's path, if that is no longer the one in the journal.
@@ -22,10 +24,8 @@ func (s State) Stranded(r Run) bool {
 	if err != nil || r.Project == "" {
 		return false
 	}
-	if _, err := os.Stat(r.Project); err != nil {
-		return true
-	}
-	return settings.State != "" && canonical(settings.State) != canonical(string(s))
+	otherState := settings.State != "" && ondisk.Resolve(settings.State) != ondisk.Resolve(string(s))
+	return otherState || !ondisk.Exists(r.Project)
 }
 
 // Move assigns the run to the project at an absolute path. The run keeps the store and slots that it had.
@@ -35,19 +35,14 @@ func (s State) Move(r Run, project string) (_ Run, err error) {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	if err := s.linkProject(r.Project, project); err != nil {
-		return r, fmt.Errorf("run %s cannot move to %s, which has state of its own (%w); use a state folder that holds only the one or the other", r.ID, project, err)
+	// The new project's folder becomes a link to that of the old one.
+	target := ondisk.Resolve(string(s.Project(r.Project)))
+	link := string(s.Project(project))
+	if ondisk.Exists(target) && ondisk.Resolve(link) != target {
+		if err := os.Symlink(filepath.Base(target), link); err != nil {
+			return r, fmt.Errorf("run %s cannot move to %s, which has state of its own (%w); use a state folder that holds only the one or the other", r.ID, project, err)
+		}
 	}
 	r.Project = project
 	return r, r.save(movedFile, moved{Version: version, Project: project})
-}
-
-// linkProject makes the new project's folder a link to that of the old one, if the old one has a folder.
-func (s State) linkProject(oldProject, newProject string) error {
-	target := canonical(string(s.Project(oldProject)))
-	link := string(s.Project(newProject))
-	if _, err := os.Stat(target); err == nil && canonical(link) != target {
-		return os.Symlink(filepath.Base(target), link)
-	}
-	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // Project is the path of a project's folder in the state folder.
@@ -15,7 +17,7 @@ type Project string
 
 // Project returns the folder for the project at an absolute path.
 func (s State) Project(path string) Project {
-	sum := sha256.Sum256([]byte(canonical(path)))
+	sum := sha256.Sum256([]byte(ondisk.Resolve(path)))
 	return Project(filepath.Join(string(s), "projects", fmt.Sprintf("%x", sum[:6])))
 }
 

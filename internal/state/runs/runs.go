@@ -6,8 +6,9 @@
 package runs
 
 import (
+	"bufio"
 	"crypto/rand"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // State is the path of the state folder.
@@ -34,9 +37,6 @@ func (r Run) Output() string { return filepath.Join(r.Dir, "output") }
 
 // Nested is the folder in which the changes of an agent's own workers are measured.
 func (r Run) Nested(agent string) string { return filepath.Join(r.Dir, "nested", agent) }
-
-// errAlive reports a run that some process is still working on.
-var errAlive = errors.New("it is still running; wait for it, or stop it")
 
 // Create makes the folder of a new run, and holds it until release is called.
 func (s State) Create(project string) (run Run, release func() error, err error) {
@@ -78,7 +78,7 @@ func (r Run) Hold() (release func() error, err error) {
 		return nil, fmt.Errorf("run %s: %w", r.ID, err)
 	}
 	if !held {
-		return nil, fmt.Errorf("run %s: %w", r.ID, errAlive)
+		return nil, fmt.Errorf("run %s: it is still running; wait for it, or stop it", r.ID)
 	}
 	return lock.Close, nil
 }
@@ -92,7 +92,7 @@ func (r Run) Alive() bool {
 }
 
 // In reports whether the run belongs to the project at an absolute path.
-func (r Run) In(project string) bool { return canonical(r.Project) == canonical(project) }
+func (r Run) In(project string) bool { return ondisk.Resolve(r.Project) == ondisk.Resolve(project) }
 
 // List returns every run, newest first.
 func (s State) List() []Run {
@@ -104,10 +104,7 @@ func (s State) List() []Run {
 			continue
 		}
 		run := Run{ID: entry.Name(), Dir: filepath.Join(root, entry.Name())}
-		if start, err := readJournalStart(run.Dir); err == nil {
-			run.Project = start.Run.Dir
-			run.Started = start.Time
-		}
+		run.readStart()
 		var move moved
 		if err := run.Load(movedFile, &move, &move.Version); err == nil {
 			run.Project = move.Project
@@ -137,10 +134,24 @@ func (s State) Find(project, id string) (Run, error) {
 	return found[0], nil
 }
 
-// canonical follows the links in path, if it exists.
-func canonical(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-		return resolved
+// JournalFile is the journal's name in its run's folder.
+const JournalFile = "journal.jsonl"
+
+// readStart sets Project and Started from the journal's first record, which has them in every format version.
+// It sets neither if the journal does not start with a run.
+func (r *Run) readStart() {
+	file, err := os.Open(filepath.Join(r.Dir, JournalFile))
+	if err != nil {
+		return
 	}
-	return path
+	defer func() { _ = file.Close() }()
+	var start struct {
+		Time time.Time
+		Run  struct{ Dir string }
+	}
+	line, err := bufio.NewReader(file).ReadBytes('\n')
+	if err == nil && json.Unmarshal(line, &start) == nil && start.Run.Dir != "" {
+		r.Project = start.Run.Dir
+		r.Started = start.Time
+	}
 }

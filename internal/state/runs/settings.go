@@ -2,6 +2,7 @@ package runs
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -99,6 +100,18 @@ func (r Run) Load(name string, v any, found *int) error {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil
+}
+
+// loadOptional is [Run.Load] for a file that only some runs have. It returns v, or nil if there is no such file.
+func loadOptional[T any](r Run, name string, v *T, found *int) (*T, error) {
+	err := r.Load(name, v, found)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 // save writes one of the run's files whole or not at all.

@@ -51,28 +51,22 @@ func (r *Runner) Observe(e orchestrator.Event) {
 		in := input{Event: "after_agent", Agent: e.Agent, Type: r.types[e.Agent], Report: e.Report}
 		r.queue = append(r.queue, in)
 		if len(r.queue) == 1 { // otherwise a goroutine is draining the queue already
-			r.draining.Go(func() { r.drain(in) })
+			r.draining.Go(r.drain)
 		}
 	}
 }
 
-// drain runs the after_agent hooks until the queue is empty. in is its first entry.
-func (r *Runner) drain(in input) {
-	for more := true; more; {
-		r.runEndHooks(r.AfterAgent, in)
-		in, more = r.advanceQueue()
-	}
-}
-
-// advanceQueue drops the queue's first entry, and returns the one after it.
-func (r *Runner) advanceQueue() (next input, ok bool) {
+// drain runs the after_agent hooks until the queue is empty. It lets go of r.mu while one runs.
+func (r *Runner) drain() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.queue = r.queue[1:]
-	if len(r.queue) == 0 {
-		return input{}, false
+	for len(r.queue) > 0 {
+		in := r.queue[0]
+		r.mu.Unlock()
+		r.runEndHooks(r.AfterAgent, in)
+		r.mu.Lock()
+		r.queue = r.queue[1:]
 	}
-	return r.queue[0], true
 }
 
 // runEndHooks runs the matching after_agent or after_run hooks, and records their failures.

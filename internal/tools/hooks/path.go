@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // maxLinks is how many links the file tools follow in one path.
@@ -18,9 +20,7 @@ const maxLinks = 40
 func withRealPaths(dirs ...string) []string {
 	all := slices.Clone(dirs)
 	for _, dir := range dirs {
-		if target, err := filepath.EvalSymlinks(dir); err == nil {
-			all = append(all, target)
-		}
+		all = append(all, ondisk.Resolve(dir))
 	}
 	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
 	return all

@@ -95,8 +95,7 @@ func (c *Client) Start() {
 // the same for as long as the client lives, so that all agents of a type share a prompt.
 func (c *Client) Tools(ctx context.Context) ([]RemoteTool, error) {
 	c.Start()
-	err := c.first.wait(ctx)
-	if err != nil {
+	if err := c.first.wait(ctx); err != nil {
 		return nil, err
 	}
 	return c.first.tools, nil
@@ -230,7 +229,10 @@ func (c *Client) explain(ctx context.Context, conn *connection, err error, seen 
 // explainTimeout pings the server, to tell a slow call from a server that hangs.
 func (c *Client) explainTimeout(ctx context.Context, conn *connection) error {
 	wait := min(pingWait, max(c.Timeout, time.Second))
-	alive := conn.answersPing(ctx, wait)
+	_, err := withTimeout(ctx, conn, wait, func(ctx context.Context) (any, error) {
+		return nil, conn.session.Ping(ctx, nil)
+	})
+	alive := err == nil || serverError(err) != "" // an error of its own is an answer too
 	outcome := ""
 	if !alive && ctx.Err() == nil {
 		conn.drop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -82,16 +83,13 @@ func (c *Client) open(ctx context.Context, seen *httpOutcome, version string) (*
 	}
 	conn.lifetime, conn.drop = context.WithCancel(c.lifetime)
 	connected := make(chan error, 1)
-	go func() {
-		defer close(conn.closed)
-		released := make(chan struct{})
-		context.AfterFunc(conn.lifetime, func() {
-			release()
-			close(released)
-		})
-		conn.runSession(seen.watch(conn.lifetime), transport, version, connected)
-		<-released
-	}()
+	var session sync.WaitGroup
+	session.Go(func() { conn.runSession(seen.watch(conn.lifetime), transport, version, connected) })
+	context.AfterFunc(conn.lifetime, func() {
+		release()
+		session.Wait()
+		close(conn.closed)
+	})
 	select {
 	case err := <-connected:
 		return conn, err
@@ -110,7 +108,8 @@ func (c *Client) newTransport(conn *connection) (transport sdk.Transport, releas
 	if err != nil {
 		return nil, nil, err
 	}
-	return conn.process.transport(), conn.process.stop, nil
+	transport = &sdk.IOTransport{Reader: conn.process.messages, Writer: conn.process.stdin, MaxLineLength: -1}
+	return transport, conn.process.stop, nil
 }
 
 // runSession sends the outcome of the handshake to connected, and returns when the session has ended.
@@ -145,14 +144,6 @@ func (c *connection) lastOutput() string {
 		return ". Its last output:\n" + output
 	}
 	return ""
-}
-
-// answersPing reports whether the server answers a ping, if only with an error.
-func (c *connection) answersPing(ctx context.Context, limit time.Duration) bool {
-	_, err := withTimeout(ctx, c, limit, func(ctx context.Context) (any, error) {
-		return nil, c.session.Ping(ctx, nil)
-	})
-	return err == nil || serverError(err) != ""
 }
 
 // withTimeout runs a request until ctx, the connection or the time ends. It does not wait for the

@@ -17,7 +17,7 @@ import (
 // httpTransport returns a transport to a server at a URL, and a function that closes its idle connections.
 func (c *Client) httpTransport() (sdk.Transport, func(), error) {
 	address, err := url.Parse(c.URL)
-	if err != nil || !isHTTP(address) {
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, nil, errors.New("it needs a command, or a url that starts with http:// or https://")
 	}
 	base := &http.Transport{
@@ -40,10 +40,6 @@ func (c *Client) httpTransport() (sdk.Transport, func(), error) {
 		DisableStandaloneSSE: true,
 	}
 	return transport, base.CloseIdleConnections, nil
-}
-
-func isHTTP(address *url.URL) bool {
-	return address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 }
 
 // headerTransport adds the user's headers, and keeps requests to the server that they are meant for.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,8 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/shell/subprocess"
 	"github.com/muster/muster/internal/text/secret"
 )
@@ -46,10 +44,8 @@ type serverProcess struct {
 }
 
 func startProcess(e Endpoint) (*serverProcess, error) {
-	if e.Dir != "" {
-		if info, err := os.Stat(e.Dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("its cwd %s is not a folder", e.Dir)
-		}
+	if e.Dir != "" && !ondisk.IsDir(e.Dir) {
+		return nil, fmt.Errorf("its cwd %s is not a folder", e.Dir)
 	}
 	program, err := findProgram(e)
 	if err != nil {
@@ -145,10 +141,6 @@ func (p *serverProcess) forwardMessages(raw io.Reader, messages io.Writer, redac
 		fmt.Fprintf(&p.output, "(muster stopped it for a message of more than %d MiB)\n", maxMessageBytes>>20)
 	}
 	return lines.Err()
-}
-
-func (p *serverProcess) transport() sdk.Transport {
-	return &sdk.IOTransport{Reader: p.messages, Writer: p.stdin, MaxLineLength: -1}
 }
 
 // exitsSoon reports whether the process has exited, or does so within exitGrace.

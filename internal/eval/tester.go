@@ -9,12 +9,81 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
+
+// Finding says whether a task can tell good work from none.
+type Finding struct {
+	Task string `json:"task"`
+	// Problem is "" if its check fails at the start, and passes on any solution that it has.
+	Problem string `json:"problem,omitempty"`
+	// AtStart is the first line of the check's failure, for a task with no solution.
+	// It is then the only way for the user to spot a check that can never pass.
+	AtStart string `json:"at_start,omitempty"`
+	// Solved says that it has a solution.
+	Solved bool `json:"solved"`
+}
+
+// Tester tries tasks without a model, one at a time. It must be closed.
+type Tester struct {
+	area    scratchArea
+	config  *configs.Config
+	release func() error
+}
+
+// NewTester runs commands under the sandbox settings of config.
+func NewTester(env configs.Env, config *configs.Config) (*Tester, error) {
+	folder, err := runs.State(env.StateDir()).CreateEval()
+	if err != nil {
+		return nil, err
+	}
+	release, err := folder.Hold()
+	return &Tester{area: scratchArea{folder: folder, env: env}, config: config, release: release}, err
+}
+
+// Close removes its copies and caches.
+func (v *Tester) Close() error { return errors.Join(v.release(), removeAll(v.area.folder.Dir)) }
+
+// try returns how t's check fails on its start or its solution, or "". If the copy or the setup
+// fails, no check runs, and broken says why.
+func (v *Tester) try(ctx context.Context, t *Task, solved bool) (failure, broken string, err error) {
+	s := v.area.newScratch("test", t, v.config).forChecks() // no agent works here
+	_, err = s.fill(ctx, solved)
+	if err == nil {
+		failure, err = s.runCheck(ctx)
+	}
+	if fault, ok := errors.AsType[taskFault](err); ok {
+		return "", fault.Error(), nil
+	}
+	return failure, "", err
+}
+
+// Validate tries t's check on its start and on its solution.
+func (v *Tester) Validate(ctx context.Context, t *Task) (Finding, error) {
+	f := Finding{Task: t.Name, Solved: t.Solution != Solution{}}
+	failure, problem, err := v.try(ctx, t, false)
+	if !f.Solved {
+		f.AtStart, _, _ = strings.Cut(text.Clip(failure, maxReason), "\n")
+	}
+	switch {
+	case err != nil || problem != "":
+	case failure == "":
+		problem = "Its check passes before any work is done."
+	case f.Solved:
+		failure, problem, err = v.try(ctx, t, true)
+		if failure != "" {
+			problem = "Its solution does not pass. " + failure
+		}
+	}
+	f.Problem = text.Clip(problem, maxReason)
+	return f, err
+}
 
 const (
 	// maxLog is how many commits a draft looks back, which keeps the log of a long history quick to read.
@@ -59,7 +128,7 @@ func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error)
 			continue
 		}
 		file := filepath.Join(d.Dir, t.Name+".yaml")
-		if _, err := os.Stat(file); err == nil {
+		if ondisk.Exists(file) {
 			continue
 		}
 		tries++
@@ -123,14 +192,11 @@ func (v *Tester) validateDraft(ctx context.Context, t *Task) (problem string, er
 	withOldTests := *t
 	withOldTests.Check.Commit = ""
 	withOldTests.Check.Paths = nil
-	failure, err := v.try(ctx, &withOldTests, false)
-	if fault, ok := errors.AsType[taskFault](err); ok {
-		return fault.Error(), nil
-	}
+	failure, problem, err := v.try(ctx, &withOldTests, false)
 	if failure != "" {
-		return "The old tests fail too. " + failure, err
+		problem = "The old tests fail too. " + failure
 	}
-	return "", err
+	return problem, err
 }
 
 var (
@@ -166,7 +232,7 @@ func writeTask(file string, t *Task, project string) error {
 	}
 	fmt.Fprintf(&b, "verify: %q\ncheck:\n  command: %q\n  commit: %q\n  paths:\n", t.Verify, t.Check.Command, t.Check.Commit)
 	for _, name := range t.Check.Paths {
-		b.WriteString("    - " + strconv.Quote(name) + "\n")
+		fmt.Fprintf(&b, "    - %q\n", name)
 	}
 	fmt.Fprintf(&b, "solution:\n  commit: %q\n", t.Solution.Commit)
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
