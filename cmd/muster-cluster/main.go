@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/muster/muster/internal/cli"
 	"github.com/muster/muster/internal/cluster/clustercli"
@@ -14,15 +13,7 @@ import (
 var version string
 
 func main() {
-	process := cli.Process{
-		Args:    os.Args[1:],
-		Stdin:   os.Stdin,
-		Stdout:  os.Stdout,
-		Stderr:  os.Stderr,
-		Version: version,
-	}
-	ctx, stop := cli.WithSignals(context.Background())
-	code := clustercli.Main(ctx, process, flow.Dial)
-	stop()
-	os.Exit(code)
+	cli.RunProcess(version, func(ctx context.Context, p cli.Process) int {
+		return clustercli.Main(ctx, p, flow.Dial)
+	})
 }

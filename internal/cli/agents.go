@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -90,11 +91,7 @@ func (c *agentsCommand) list(*cobra.Command, []string) error {
 		rows = append(rows, []string{t.Name, strings.Join(t.ToolNames(), " "), text.Clip(t.Description, maxListDescription)})
 	}
 	warnSkipped(c.Invocation, project)
-	if c.WantsJSON() {
-		c.PrintJSON(entries)
-	} else {
-		c.PrintTable(rows)
-	}
+	c.PrintList(entries, rows, "")
 	return nil
 }
 
@@ -131,24 +128,20 @@ func (c *agentsCommand) show(cmd *cobra.Command, args []string) error {
 	}
 	if c.WantsJSON() {
 		c.PrintJSON(details)
-	} else {
-		c.printDetails(details, len(tools))
+		return nil
 	}
-	return nil
-}
-
-func (c *agentsCommand) printDetails(d agentDetails, toolCount int) {
-	c.Printf("%s (%s)\n\n", d.Name, d.Source)
-	c.PrintTable(settingsTable(d.Settings))
-	for _, message := range d.Warnings {
+	c.Printf("%s (%s)\n\n", t.Name, t.Source)
+	c.PrintTable(settingsTable(details.Settings))
+	for _, message := range t.Warnings {
 		c.Printf("warning: %s\n", message)
 	}
-	if len(d.MCPTools) > 0 {
-		c.Printf("\nMCP tools: %s\n", strings.Join(d.MCPTools, ", "))
+	if len(details.MCPTools) > 0 {
+		c.Printf("\nMCP tools: %s\n", strings.Join(details.MCPTools, ", "))
 	}
-	total := d.SystemBytes + d.ToolBytes
+	total := len(system) + details.ToolBytes
 	c.Printf("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",
-		d.SystemBytes, text.Count(toolCount, "tool"), total, total/bytesPerToken, d.System)
+		len(system), text.Count(len(tools), "tool"), total, total/bytesPerToken, system)
+	return nil
 }
 
 func (c *agentsCommand) check(*cobra.Command, []string) error {
@@ -191,4 +184,14 @@ func (c *agentsCommand) check(*cobra.Command, []string) error {
 	}
 	printFindings(c.Invocation, findings, text.Count(len(types), "agent type"))
 	return nil
+}
+
+func completeAgents(inv *Invocation) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, err := inv.loadConfig()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return slices.Sorted(maps.Keys(config.Agents)), cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -64,7 +64,9 @@ func isYes(answer string) bool {
 
 // approve reports whether a command may run. It asks, unless an earlier answer covers the command.
 func (q *asker) approve(ctx context.Context, request app.Approval) bool {
-	if q.allowsAll || q.allows(request.Rules) {
+	isNew := func(rule string) bool { return !slices.Contains(q.allowedRules, rule) }
+	covered := len(request.Rules) > 0 && !slices.ContainsFunc(request.Rules, isNew)
+	if q.allowsAll || covered {
 		return true
 	}
 	answer := q.askCommand(ctx, request)
@@ -78,16 +80,6 @@ func (q *asker) approve(ctx context.Context, request app.Approval) bool {
 	default:
 		return isYes(answer)
 	}
-}
-
-// allows reports whether there are rules, and the user has allowed each of them.
-func (q *asker) allows(rules []string) bool {
-	for _, rule := range rules {
-		if !slices.Contains(q.allowedRules, rule) {
-			return false
-		}
-	}
-	return len(rules) > 0
 }
 
 // askCommand returns "" for no answer, which is a no.

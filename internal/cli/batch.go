@@ -41,11 +41,11 @@ type BatchRunner interface {
 
 // localRunner runs batches on this machine.
 type localRunner struct {
-	launcher *Launcher
+	*Launcher
 }
 
 func (r localRunner) Start(cmd *cobra.Command, spec app.Batch) error {
-	return r.launcher.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
+	return r.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
 		return session.Batch(ctx, spec)
 	})
 }
@@ -56,7 +56,7 @@ func (r localRunner) Owns(run runs.Run) bool {
 }
 
 func (r localRunner) Resume(cmd *cobra.Command, run runs.Run) error {
-	return r.launcher.resume(cmd, run, "")
+	return r.resume(cmd, run, "")
 }
 
 type batchCommand struct {
@@ -70,11 +70,6 @@ type batchCommand struct {
 	scope      []string
 	dryRun     bool
 	resumeSame bool
-}
-
-func newLocalBatchCommand(inv *Invocation) *cobra.Command {
-	launcher := &Launcher{Invocation: inv}
-	return NewBatchCommand(launcher, localRunner{launcher: launcher})
 }
 
 // NewBatchCommand returns the command that reads a batch and gives it to runner. The run's flags go to launcher.
@@ -220,10 +215,7 @@ func (c *batchCommand) findByKey(key string) (runs.Run, bool) {
 		return runs.Run{}, false
 	}
 	for _, run := range c.State().List() {
-		if !c.runner.Owns(run) {
-			continue
-		}
-		if !run.In(dir) && !canMove(c.Invocation, run, dir) {
+		if !c.runner.Owns(run) || (!run.In(dir) && !canMove(c.Invocation, run, dir)) {
 			continue
 		}
 		saved, _ := run.Batch() // one that cannot be read is not this one
@@ -260,32 +252,25 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 			Paths:  item.Paths,
 		})
 	}
-	c.printDryRun(dryRunResult{Result: result, Estimate: estimate})
-	return nil
-}
-
-// dryRunResult is the JSON of a dry run.
-type dryRunResult struct {
-	orchestrator.Result
-	Estimate app.Estimate `json:"estimate"`
-}
-
-func (c *batchCommand) printDryRun(r dryRunResult) {
 	if c.WantsJSON() {
-		c.PrintJSON(r)
-		return
+		c.PrintJSON(struct {
+			orchestrator.Result
+			Estimate app.Estimate `json:"estimate"`
+		}{result, estimate})
+		return nil
 	}
-	if len(r.Items) == 0 {
+	if len(result.Items) == 0 {
 		c.Printf("No item matches.\n")
-		return
+		return nil
 	}
-	for _, item := range r.Items {
+	for _, item := range result.Items {
 		c.Printf("- %s\n", report.Inert(text.OneLine(item.Item)))
 	}
-	prompt := indent(report.Inert(r.Estimate.Prompt), "| ")
-	cost := strings.Replace(ui.Cost(r.Estimate.Usage), "-", "price unknown", 1)
-	c.Printf("\nThe first prompt:\n| %s\n\n%s\n", prompt, r.Summary)
-	c.Printf("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(r.Estimate.Usage), cost)
+	prompt := indent(report.Inert(estimate.Prompt), "| ")
+	cost := strings.Replace(ui.Cost(estimate.Usage), "-", "price unknown", 1)
+	c.Printf("\nThe first prompt:\n| %s\n\n%s\n", prompt, result.Summary)
+	c.Printf("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(estimate.Usage), cost)
+	return nil
 }
 
 // unstartedBatch is the result of a batch that needed no run.

@@ -24,10 +24,8 @@ type changeCommand struct {
 	writes bool
 }
 
-// changeWork is the part that is a command's own.
-type changeWork func(context.Context, runs.Run, *delivery.Change) error
-
-func (c *changeCommand) define(name, short string, work changeWork) *cobra.Command {
+// define returns a command that finds the run and opens its change, and leaves the rest to work.
+func (c changeCommand) define(name, short string, work func(context.Context, runs.Run, *delivery.Change) error) *cobra.Command {
 	return &cobra.Command{
 		Use:               name + " [RUN]",
 		Short:             short,
@@ -35,36 +33,32 @@ func (c *changeCommand) define(name, short string, work changeWork) *cobra.Comma
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: CompleteRuns(c.Invocation),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.withChange(cmd.Context(), optionalArg(args), work)
+			run, err := c.FindRun(optionalArg(args))
+			if err != nil {
+				return err
+			}
+			if c.writes {
+				release, err := run.Hold()
+				if err != nil {
+					return err
+				}
+				defer func() { _ = release() }() // the process's end releases it too
+			}
+			change, err := delivery.Open(cmd.Context(), c.State(), run, c.Env)
+			if errors.Is(err, os.ErrNotExist) && !delivery.Recorded(run) {
+				return c.reportNoChange(run)
+			}
+			if err != nil {
+				return Failed(err)
+			}
+			err = work(cmd.Context(), run, change)
+			return errors.Join(err, change.Close())
 		},
 	}
 }
 
-func (c *changeCommand) withChange(ctx context.Context, runID string, work changeWork) error {
-	run, err := c.FindRun(runID)
-	if err != nil {
-		return err
-	}
-	if c.writes {
-		release, err := run.Hold()
-		if err != nil {
-			return err
-		}
-		defer func() { _ = release() }() // the process's end releases it too
-	}
-	change, err := delivery.Open(ctx, c.State(), run, c.Env)
-	if errors.Is(err, os.ErrNotExist) && !delivery.Recorded(run) {
-		return c.reportNoChange(run)
-	}
-	if err != nil {
-		return Failed(err)
-	}
-	err = work(ctx, run, change)
-	return errors.Join(err, change.Close())
-}
-
 // reportNoChange answers for a run in which no writer had a slot.
-func (c *changeCommand) reportNoChange(run runs.Run) error {
+func (c changeCommand) reportNoChange(run runs.Run) error {
 	message := fmt.Sprintf("run %s has no recorded change: it changed nothing, or worked in place", run.ID)
 	all := c.State().List()
 	hasChange := func(other runs.Run) bool { return other.Project == run.Project && delivery.Recorded(other) }
@@ -107,7 +101,7 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 }
 
 // printDelivery ends an apply or an undo. verb says which, in the past tense.
-func (c *changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string) {
+func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string) {
 	if c.WantsJSON() {
 		c.PrintJSON(newChangeReport(run, change, d))
 	} else {
@@ -121,7 +115,7 @@ func (c *changeCommand) printDelivery(run runs.Run, change *delivery.Change, d c
 
 // tellTopAgent records what a command did to the user's files, so that a follow-up builds on what is there.
 // A batch has no follow-ups.
-func (c *changeCommand) tellTopAgent(run runs.Run, command, message string) {
+func (c changeCommand) tellTopAgent(run runs.Run, command, message string) {
 	if batch, _ := run.Batch(); batch != nil {
 		return
 	}
@@ -133,11 +127,6 @@ func (c *changeCommand) tellTopAgent(run runs.Run, command, message string) {
 // undoneMessage is what the top agent is told after an undo.
 func undoneMessage(files []changeset.FileChange) string {
 	return fmt.Sprintf("(I undid the latest delivered change, to %s. Those edits are no longer in the project.)", text.List(pathsOf(files)))
-}
-
-// appliedMessage is what the top agent is told when an apply brings back edits that it believes are gone.
-func appliedMessage(files []changeset.FileChange) string {
-	return fmt.Sprintf("(I have since applied your change to %s. Those edits are in the project now.)", text.List(pathsOf(files)))
 }
 
 func pathsOf(files []changeset.FileChange) []string {

@@ -70,7 +70,11 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 	if err != nil {
 		return err
 	}
-	c.screen = c.newScreen()
+	screenOpts := c.screenOptions()
+	screenOpts.Chat = true
+	screenOpts.Commands = c.completions
+	screenOpts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
+	c.screen = tui.New(screenOpts)
 	defer c.screen.Close()
 
 	var last exchange
@@ -90,7 +94,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 		return err
 	}
 	c.session.Store(session)
-	defer c.closeSession()
+	defer func() { c.closeAndNote(c.session.Load()) }() // this writes to standard error, so the screen must close first
 
 	c.showBanner()
 	if c.resumed != nil {
@@ -107,21 +111,6 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 		c.exitCode = signal.exitCode()
 	}
 	return nil
-}
-
-func (c *chat) newScreen() *tui.Screen {
-	opts := c.screenOptions()
-	opts.Chat = true
-	opts.Commands = c.completions
-	opts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
-	return tui.New(opts)
-}
-
-// closeSession writes to standard error, so the screen must be closed first.
-func (c *chat) closeSession() {
-	if err := c.session.Load().Close(); err != nil {
-		c.Note(err.Error())
-	}
 }
 
 func (c *chat) showBanner() {
@@ -260,8 +249,10 @@ func (c *chat) turn(parent context.Context, message string) {
 				c.inbox = slices.Insert(c.inbox, 0, message)
 			}
 			c.endTurn(result)
-			if refused || result.Status.Resumable() {
-				c.returnInboxToPrompt()
+			stopped := refused || result.Status.Resumable()
+			if stopped && len(c.inbox) > 0 { // a stopped turn must not start another, so the user gets the messages back
+				c.screen.Restore(strings.Join(c.inbox, "\n"))
+				c.inbox = nil
 			}
 			return
 		case typed := <-c.screen.Messages():
@@ -287,14 +278,6 @@ func (c *chat) sendInbox(ctx context.Context, session *app.Session) {
 		}
 		c.inbox = c.inbox[1:]
 		c.screen.Note("Sent. It is read at the next turn; Esc stops the work first.")
-	}
-}
-
-// returnInboxToPrompt gives unsent messages back to the user: a turn that was stopped must not start another.
-func (c *chat) returnInboxToPrompt() {
-	if len(c.inbox) > 0 {
-		c.screen.Restore(strings.Join(c.inbox, "\n"))
-		c.inbox = nil
 	}
 }
 

@@ -26,56 +26,42 @@ const (
 // onlyVariable matches a value that only names an environment variable.
 var onlyVariable = regexp.MustCompile(`^\$\{\w+\}$`)
 
-type configCommand struct {
-	*Invocation
-	// flags are those of config show.
-	flags RunFlags
-}
-
 func newConfigCommand(inv *Invocation) *cobra.Command {
-	c := &configCommand{Invocation: inv}
+	var flags RunFlags
 	show := &cobra.Command{
 		Use:   "show",
 		Short: "Show the settings and where each came from, without keys",
 		Args:  cobra.NoArgs,
-		RunE:  c.show,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := flags.loadConfig(inv, cmd)
+			if err != nil {
+				return err
+			}
+			for name, server := range config.MCP {
+				config.MCP[name] = server.Shown()
+			}
+			settings := shownSettings(config, inv.Env)
+			noteUnused(inv, config)
+			inv.PrintList(settings, settingsTable(settings), "")
+			return nil
+		},
 	}
-	c.flags.addForTask(inv, show)
+	flags.addForTask(inv, show)
 	schema := &cobra.Command{
 		Use:     "schema",
 		Short:   "Print the JSON Schema of muster.yaml, for editors",
 		Example: "  muster config schema > muster.schema.json",
 		Args:    cobra.NoArgs,
-		RunE:    c.schema,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := inv.Stdout.Write(configs.Schema())
+			return err
+		},
 	}
 	return newGroup("config", "Show the settings, or their JSON Schema", show, schema)
 }
 
-func (c *configCommand) schema(*cobra.Command, []string) error {
-	_, err := c.Stdout.Write(configs.Schema())
-	return err
-}
-
-func (c *configCommand) show(cmd *cobra.Command, _ []string) error {
-	config, err := c.flags.loadConfig(c.Invocation, cmd)
-	if err != nil {
-		return err
-	}
-	for name, server := range config.MCP {
-		config.MCP[name] = server.Shown()
-	}
-	settings := c.shownSettings(config)
-	c.noteUnused(config)
-	if c.WantsJSON() {
-		c.PrintJSON(settings)
-	} else {
-		c.PrintTable(settingsTable(settings))
-	}
-	return nil
-}
-
 // shownSettings returns the settings that are worth listing, with their secrets hidden.
-func (c *configCommand) shownSettings(config *configs.Config) []setting {
+func shownSettings(config *configs.Config, env configs.Env) []setting {
 	var settings []setting
 	for _, s := range describeSettings(yamltree.Flatten(config), config.Origins) {
 		switch {
@@ -91,14 +77,14 @@ func (c *configCommand) shownSettings(config *configs.Config) []setting {
 		case strings.HasSuffix(s.Key, ".base_url"):
 			s.Value = secret.CleanURL(s.Value.(string))
 		case strings.HasSuffix(s.Key, ".key_env"), strings.HasSuffix(s.Key, ".key_env_also"):
-			s.Value = keyState(c.Env, s.Value.(string))
+			s.Value = keyState(env, s.Value.(string))
 		}
 		settings = append(settings, s)
 	}
-	if address := c.Env.Get("OPENAI_BASE_URL"); address != "" {
+	if address := env.Get("OPENAI_BASE_URL"); address != "" {
 		settings = append(settings, setting{Key: "OPENAI_BASE_URL", Value: secret.CleanURL(address), Source: "environment"})
 	}
-	if c.Env.Get("OPENAI_API_KEY") != "" {
+	if env.Get("OPENAI_API_KEY") != "" {
 		settings = append(settings, setting{Key: "OPENAI_API_KEY", Value: hidden, Source: "environment"})
 	}
 	return settings
@@ -119,16 +105,16 @@ func isUnlisted(s setting, config *configs.Config) bool {
 }
 
 // noteUnused names the settings that a run would go without.
-func (c *configCommand) noteUnused(config *configs.Config) {
+func noteUnused(inv *Invocation, config *configs.Config) {
 	ignored := config.Ignored()
 	for _, g := range ignored {
-		c.Note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
+		inv.Note(fmt.Sprintf("%s: ignored %s until you run muster trust", g.Origin, g.Key))
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.UnusableMCP)) {
 		key := "mcp." + name
 		noted := slices.ContainsFunc(ignored, func(g configs.Grant) bool { return g.Key == key })
 		if !noted {
-			c.Note(fmt.Sprintf("left out %s: %s", strings.TrimSuffix(key, "."), config.UnusableMCP[name]))
+			inv.Note(fmt.Sprintf("left out %s: %s", strings.TrimSuffix(key, "."), config.UnusableMCP[name]))
 		}
 	}
 }

@@ -12,28 +12,22 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 )
 
-type diffCommand struct {
-	changeCommand
-}
-
 func newDiffCommand(inv *Invocation) *cobra.Command {
-	c := &diffCommand{changeCommand: changeCommand{Invocation: inv}}
+	c := changeCommand{Invocation: inv}
 	return c.define("diff", "Show what a run changed", c.diff)
 }
 
-func (c *diffCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change) error {
+func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change) error {
 	record := change.Record()
 	var patch strings.Builder
 	var files []changeset.FileChange
 	for _, round := range record.Rounds() {
-		from := round[0]
-		to := round[1]
-		changed, err := change.Files(ctx, from, to)
+		changed, err := change.Files(ctx, round[0], round[1])
 		if err != nil {
 			return Failed(err)
 		}
 		files = append(files, changed...)
-		if err := change.Store.Patch(ctx, &patch, from, to); err != nil {
+		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
 			return Failed(err)
 		}
 	}

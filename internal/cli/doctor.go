@@ -30,66 +30,57 @@ type diagnosis struct {
 	Details []string `json:"details,omitempty"`
 }
 
-type doctorCommand struct {
-	*Invocation
-	flags   RunFlags
-	offline bool
-}
-
 func newDoctorCommand(inv *Invocation) *cobra.Command {
-	c := &doctorCommand{Invocation: inv}
+	var flags RunFlags
+	var offline bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, the project and its models, and say what the sandbox enforces",
 		Args:  cobra.NoArgs,
-		RunE:  c.run,
 	}
-	c.flags.addForTask(inv, cmd)
-	cmd.Flags().BoolVar(&c.offline, "offline", false, "send no request to the models, and start no MCP server")
-	return cmd
-}
+	flags.addForTask(inv, cmd)
+	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models, and start no MCP server")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		config, err := flags.loadConfig(inv, cmd)
+		if err != nil {
+			return err
+		}
+		project, err := app.Open(app.Options{Dir: inv.Dir, Config: config, Env: inv.Env, ReadOnly: flags.readOnly})
+		if err != nil {
+			return err
+		}
+		files := cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")
+		rules := config.Permissions
+		ruleCounts := fmt.Sprintf("%d allow, %d ask and %d deny rules", len(rules.Allow), len(rules.Ask), len(rules.Deny))
+		report := []diagnosis{
+			{Name: "settings", Level: levelOK, Message: files},
+			checkSandbox(config, project),
+			{Name: "permissions", Level: levelOK, Message: ruleCounts},
+			checkTrust(config),
+			checkGit(ctx),
+			checkState(inv.Env.StateDir()),
+		}
+		report = append(report, checkHooks(config.Hooks, project)...)
+		report = append(report, checkServers(ctx, project, !offline)...)
+		if !offline {
+			report = append(report, checkModels(ctx, project)...)
+		}
 
-func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
-	ctx := cmd.Context()
-	config, err := c.flags.loadConfig(c.Invocation, cmd)
-	if err != nil {
-		return err
-	}
-	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env, ReadOnly: c.flags.readOnly})
-	if err != nil {
-		return err
-	}
-	report := []diagnosis{
-		checkSettings(config),
-		checkSandbox(config, project),
-		checkPermissions(config),
-		checkTrust(config),
-		checkGit(ctx),
-		checkState(c.Env.StateDir()),
-	}
-	report = append(report, checkHooks(config.Hooks, project)...)
-	report = append(report, checkServers(ctx, project, !c.offline)...)
-	if !c.offline {
-		report = append(report, checkModels(ctx, project)...)
-	}
-
-	if slices.ContainsFunc(report, func(d diagnosis) bool { return d.Level == levelError }) {
-		c.exitCode = exitIncomplete
-	}
-	if c.WantsJSON() {
-		c.PrintJSON(report)
+		if slices.ContainsFunc(report, func(d diagnosis) bool { return d.Level == levelError }) {
+			inv.exitCode = exitIncomplete
+		}
+		if inv.WantsJSON() {
+			inv.PrintJSON(report)
+			return nil
+		}
+		for _, d := range report {
+			lines := append([]string{d.Message}, d.Details...)
+			inv.Printf("%-8s %-12s %s\n", d.Level, d.Name, strings.Join(lines, "\n"+strings.Repeat(" ", detailIndent)))
+		}
 		return nil
 	}
-	for _, d := range report {
-		lines := append([]string{d.Message}, d.Details...)
-		c.Printf("%-8s %-12s %s\n", d.Level, d.Name, strings.Join(lines, "\n"+strings.Repeat(" ", detailIndent)))
-	}
-	return nil
-}
-
-func checkSettings(config *configs.Config) diagnosis {
-	message := cmp.Or(strings.Join(config.Files, ", "), "the defaults; muster init writes a muster.yaml")
-	return diagnosis{Name: "settings", Level: levelOK, Message: message}
+	return cmd
 }
 
 func checkSandbox(config *configs.Config, project *app.Project) diagnosis {
@@ -113,12 +104,6 @@ func checkSandbox(config *configs.Config, project *app.Project) diagnosis {
 		d.Details = append(d.Details, "sandbox.mode is required, so no run will start")
 	}
 	return d
-}
-
-func checkPermissions(config *configs.Config) diagnosis {
-	rules := config.Permissions
-	message := fmt.Sprintf("%d allow, %d ask and %d deny rules", len(rules.Allow), len(rules.Ask), len(rules.Deny))
-	return diagnosis{Name: "permissions", Level: levelOK, Message: message}
 }
 
 func checkTrust(config *configs.Config) diagnosis {

@@ -109,33 +109,27 @@ func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
 	}
 }
 
-// parsePassRate takes 80% and 0.8 alike, and "" as 0.
-func parsePassRate(value string) (float64, error) {
-	number, isPercent := strings.CutSuffix(cmp.Or(value, "0"), "%")
-	rate, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+// checkFlags also returns the rate of --min-pass, which takes 80% and 0.8 alike.
+func (c *evalCommand) checkFlags(cmd *cobra.Command) (minPass float64, err error) {
+	number, isPercent := strings.CutSuffix(cmp.Or(c.minPass, "0"), "%")
+	minPass, err = strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if isPercent {
-		rate /= 100
+		minPass /= 100
 	}
-	if err != nil || math.IsNaN(rate) || rate < 0 || rate > 1 {
-		return 0, fmt.Errorf("--min-pass must be a rate such as 80%% or 0.8, not %q", value)
-	}
-	return rate, nil
-}
-
-// checkFlags checks all flags but --min-pass, which [parsePassRate] does.
-func (c *evalCommand) checkFlags(cmd *cobra.Command) error {
 	emptyHTML := cmd.Flags().Changed("html") && c.html == ""
 	switch {
+	case err != nil || math.IsNaN(minPass) || minPass < 0 || minPass > 1:
+		return 0, fmt.Errorf("--min-pass must be a rate such as 80%% or 0.8, not %q", c.minPass)
 	case c.repeat < 1 || c.jobs < 1:
-		return errors.New("--repeat and --jobs must be whole numbers of at least 1")
+		return 0, errors.New("--repeat and --jobs must be whole numbers of at least 1")
 	case cmd.Flags().Changed("verify"):
-		return errors.New("--verify goes with --from-git; put verify in a task or a variant")
+		return 0, errors.New("--verify goes with --from-git; put verify in a task or a variant")
 	case c.html == "-" || emptyHTML:
-		return errors.New("--html needs a file, since the runs' pages go beside it")
+		return 0, errors.New("--html needs a file, since the runs' pages go beside it")
 	case !canBeRegularFile(c.html):
-		return fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", c.html)
+		return 0, fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", c.html)
 	}
-	return c.settings.check(cmd)
+	return minPass, c.settings.check(cmd)
 }
 
 func (c *evalCommand) evaluate(cmd *cobra.Command, suite string) error {
@@ -143,11 +137,8 @@ func (c *evalCommand) evaluate(cmd *cobra.Command, suite string) error {
 	if err != nil {
 		return err
 	}
-	minPass, err := parsePassRate(c.minPass)
+	minPass, err := c.checkFlags(cmd)
 	if err != nil {
-		return err
-	}
-	if err := c.checkFlags(cmd); err != nil {
 		return err
 	}
 	record.Flags = flagsToStore(cmd.Flags())
@@ -301,7 +292,19 @@ func (c *evalCommand) printReport(r *eval.Report) {
 	if c.WantsJSON() {
 		c.PrintJSON(r)
 	} else {
-		c.printPlainReport(r)
+		for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
+			if table != nil {
+				c.PrintTable(table)
+				c.Printf("\n")
+			}
+		}
+		for _, comparison := range r.Comparisons {
+			c.Printf("%s\n", text.OneLine(comparison.String()))
+		}
+		for _, notice := range r.Notices {
+			c.Printf("note: %s\n", text.OneLine(notice))
+		}
+		c.Printf("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
 	}
 	if r.Error != nil {
 		c.Note(*r.Error)
@@ -309,22 +312,6 @@ func (c *evalCommand) printReport(r *eval.Report) {
 	if r.Status.Resumable() {
 		c.Note("muster eval --resume " + r.Eval + " continues it")
 	}
-}
-
-func (c *evalCommand) printPlainReport(r *eval.Report) {
-	for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
-		if table != nil {
-			c.PrintTable(table)
-			c.Printf("\n")
-		}
-	}
-	for _, comparison := range r.Comparisons {
-		c.Printf("%s\n", text.OneLine(comparison.String()))
-	}
-	for _, notice := range r.Notices {
-		c.Printf("note: %s\n", text.OneLine(notice))
-	}
-	c.Printf("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
 }
 
 // evalPagesFolder returns the folder beside an HTML report that holds its runs' pages.

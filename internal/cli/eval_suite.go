@@ -28,10 +28,7 @@ const (
 
 // validateSuite is muster eval --validate.
 func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
-	if _, err := parsePassRate(c.minPass); err != nil {
-		return err
-	}
-	if err := c.checkFlags(cmd); err != nil {
+	if _, err := c.checkFlags(cmd); err != nil {
 		return err
 	}
 	config, err := loadAskingForTrust(cmd.Context(), c.Invocation, c.sources())
@@ -46,7 +43,7 @@ func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return Failed(err)
 	}
-	defer c.closeTester(tester)
+	defer c.closeAndNote(tester)
 
 	var findings []eval.Finding
 	for _, task := range suite.Tasks {
@@ -55,34 +52,21 @@ func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
 			return Failed(err)
 		}
 		findings = append(findings, finding)
+		verdict := "fails at the start, and has no solution to try\n" + finding.AtStart
 		if finding.Problem != "" {
+			verdict = finding.Problem
 			c.exitCode = exitIncomplete
+		} else if finding.Solved {
+			verdict = "fails at the start, and passes on its solution"
 		}
 		if !c.WantsJSON() {
-			c.Printf("%s: %s\n", text.OneLine(task.Name), indent(describeValidation(finding), "    "))
+			c.Printf("%s: %s\n", text.OneLine(task.Name), indent(verdict, "    "))
 		}
 	}
 	if c.WantsJSON() {
 		c.PrintJSON(map[string]any{"tasks": findings})
 	}
 	return nil
-}
-
-func describeValidation(f eval.Finding) string {
-	switch {
-	case f.Problem != "":
-		return f.Problem
-	case f.Solved:
-		return "fails at the start, and passes on its solution"
-	default:
-		return "fails at the start, and has no solution to try\n" + f.AtStart
-	}
-}
-
-func (c *evalCommand) closeTester(tester *eval.Tester) {
-	if err := tester.Close(); err != nil {
-		c.Note(err.Error())
-	}
 }
 
 // draftSuite is muster eval --from-git.
@@ -102,7 +86,7 @@ func (c *evalCommand) draftSuite(ctx context.Context, path string) error {
 	if err != nil {
 		return Failed(err)
 	}
-	defer c.closeTester(tester)
+	defer c.closeAndNote(tester)
 
 	c.Note(fmt.Sprintf("trying commits that changed code and tests, with `%s`", draft.Test))
 	files, err := tester.Draft(ctx, draft)

@@ -17,10 +17,16 @@ func createFile(path, content string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	err := writeFile(path, os.O_EXCL, content)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; edit it, or move it away first", path)
 	}
+	return err
+}
+
+// writeFile is [os.WriteFile] with a choice of openFlag: os.O_EXCL, os.O_TRUNC or os.O_APPEND.
+func writeFile(path string, openFlag int, content string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|openFlag, 0o666)
 	if err != nil {
 		return err
 	}

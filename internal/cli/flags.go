@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -153,13 +152,9 @@ func (f *RunFlags) AddReports(cmd *cobra.Command) {
 
 // AddTarget adds --branch and --patch.
 func (f *RunFlags) AddTarget(cmd *cobra.Command) {
-	addTargetFlags(cmd, &f.target)
-}
-
-func addTargetFlags(cmd *cobra.Command, target *delivery.Target) {
 	flags := cmd.Flags()
-	flags.StringVar(&target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")
-	flags.StringVar(&target.Patch, "patch", "", "deliver to a patch `file`, and leave your files alone")
+	flags.StringVar(&f.target.Branch, "branch", "", "deliver to a new branch of this `name`, one commit a task, and leave your files alone")
+	flags.StringVar(&f.target.Patch, "patch", "", "deliver to a patch `file`, and leave your files alone")
 }
 
 // Parallel returns the value of --parallel, or 0 if it was not given.
@@ -170,18 +165,6 @@ func (f *RunFlags) Parallel() int {
 // WantsReports reports whether --junit or --summary names a file.
 func (f *RunFlags) WantsReports() bool {
 	return f.reports.junit != "" || f.reports.summary != ""
-}
-
-// hasBatchFlags reports whether a flag is set that only a batch takes.
-func (f *RunFlags) hasBatchFlags() bool {
-	return f.control != batch.Control{} || f.WantsReports()
-}
-
-func (f *RunFlags) checkBatchFlags() error {
-	if f.control.Limit < 0 || f.control.MaxFailures < 0 {
-		return errors.New("--limit and --max-failures must be a number of items, or 0 for no limit")
-	}
-	return f.reports.check()
 }
 
 // preloads splits each --skill into a name and arguments.

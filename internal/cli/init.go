@@ -17,42 +17,35 @@ import (
 //go:embed init.yaml.tmpl
 var initTemplate string
 
-type initCommand struct {
-	*Invocation
-}
-
 func newInitCommand(inv *Invocation) *cobra.Command {
-	c := &initCommand{Invocation: inv}
 	return &cobra.Command{
 		Use:   "init",
 		Short: "Write a muster.yaml with this project's test and setup commands",
 		Args:  cobra.NoArgs,
-		RunE:  c.run,
+		RunE: func(*cobra.Command, []string) error {
+			if info, err := os.Stat(inv.Dir); err != nil || !info.IsDir() {
+				return fmt.Errorf("%s is not a folder; name the project's folder", inv.Dir)
+			}
+			detected := detect.Dir(inv.Dir)
+			tmpl := template.Must(template.New("").Parse(initTemplate))
+			var content strings.Builder
+			if err := tmpl.Execute(&content, detected); err != nil {
+				return err
+			}
+			path := filepath.Join(inv.Dir, configs.ProjectFile)
+			if err := createFile(path, content.String()); err != nil {
+				return err
+			}
+			inNewFile := func(g configs.Grant) bool { return strings.HasPrefix(g.Origin, path+":") }
+			if _, err := trustGrants(inv, inNewFile); err != nil {
+				inv.Note(fmt.Sprintf("run muster trust once this is put right: %v", err))
+			}
+			advice := "No test command was found; set verify in it."
+			if detected.Verify != "" {
+				advice = "Changes will be verified with: " + detected.Verify
+			}
+			printCreated(inv, path, advice)
+			return nil
+		},
 	}
-}
-
-func (c *initCommand) run(*cobra.Command, []string) error {
-	if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("%s is not a folder; name the project's folder", c.Dir)
-	}
-	detected := detect.Dir(c.Dir)
-	tmpl := template.Must(template.New("").Parse(initTemplate))
-	var content strings.Builder
-	if err := tmpl.Execute(&content, detected); err != nil {
-		return err
-	}
-	path := filepath.Join(c.Dir, configs.ProjectFile)
-	if err := createFile(path, content.String()); err != nil {
-		return err
-	}
-	inNewFile := func(g configs.Grant) bool { return strings.HasPrefix(g.Origin, path+":") }
-	if _, err := trustGrants(c.Invocation, inNewFile); err != nil {
-		c.Note(fmt.Sprintf("run muster trust once this is put right: %v", err))
-	}
-	advice := "No test command was found; set verify in it."
-	if detected.Verify != "" {
-		advice = "Changes will be verified with: " + detected.Verify
-	}
-	printCreated(c.Invocation, path, advice)
-	return nil
 }

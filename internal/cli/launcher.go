@@ -2,11 +2,16 @@ package cli
 
 import (
 	"context"
+	"io"
+	"os"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
@@ -20,14 +25,13 @@ type Launcher struct {
 
 	// resumed is set by [Launcher.PrepareResume].
 	resumed *resumedRun
+	// view is set by [Launcher.Prepare].
+	view view
 	// screen is set if the run has a live view.
 	screen *tui.Screen
 	// planShown says that the user has seen the plan that the run ends with.
 	planShown bool
 }
-
-// Work carries out a run. Cancelling ctx interrupts it.
-type Work func(ctx context.Context) orchestrator.Result
 
 // opener is [app.New], or reopens a run.
 type opener func(app.Options) (*app.Session, error)
@@ -36,60 +40,73 @@ func reopener(runID string) opener {
 	return func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, runID) }
 }
 
-// Watch gives prepare the options that the flags and settings make, shows the progress of the
-// work that it returns, and passes the result to finish. An error means that no work was started.
-func (l *Launcher) Watch(cmd *cobra.Command, prepare func(app.Options) (Work, error), finish func(context.Context, orchestrator.Result)) error {
+// Prepare chooses how the run is shown, and returns the options that the flags and settings make.
+func (l *Launcher) Prepare(cmd *cobra.Command) (app.Options, error) {
 	config, err := l.configure(cmd)
 	if err != nil {
-		return err
+		return app.Options{}, err
 	}
 	if cmd.Flags().Changed("max-failures") && l.Flags.control.MaxFailures == 0 {
 		l.Flags.control.MaxFailures = -1 // 0 would keep the limit that the batch began with
 	}
-	v, start := l.newView()
-	work, err := prepare(l.options(config, v))
-	if err != nil {
-		return err
+	switch {
+	case l.canDraw():
+		l.screen = tui.New(l.screenOptions())
+		if l.resumed != nil {
+			_ = journal.Read(l.resumed.Dir, l.screen.Recall) // the resume reports any damage
+		}
+		l.view = l.screen
+	case l.reports != nil:
+		l.view = ui.NewBatch(l.Stderr)
+	default:
+		l.view = ui.NewProgress(l.Stderr)
 	}
-	ctx := cmd.Context()
+	return l.options(config, l.view), nil
+}
+
+// Watch follows [Launcher.Prepare]. It shows the progress of work, and then passes its result to finish.
+func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchestrator.Result, finish func(context.Context, orchestrator.Result)) {
 	if l.screen != nil {
 		var done func()
 		ctx, done = l.screen.Work(ctx, "Starting")
 		defer done()
 	}
-	result := showWhile(ctx, start, work)
-	finish(ctx, result)
-	return nil
+	finish(ctx, l.showWhile(ctx, work))
 }
 
-// showWhile keeps a view open for as long as work runs. A panic closes it too, which restores the terminal.
-func showWhile(ctx context.Context, start viewStarter, work Work) orchestrator.Result {
-	stop := start()
-	defer stop()
+// showWhile keeps the view open for as long as work runs. A panic closes it too, which restores the terminal.
+func (l *Launcher) showWhile(ctx context.Context, work func(context.Context) orchestrator.Result) orchestrator.Result {
+	switch v := l.view.(type) {
+	case *tui.Screen:
+		stop := l.startScreen()
+		defer stop()
+	case *ui.Batch:
+		defer v.Close()
+	}
 	return work(ctx)
 }
 
 // runSession opens a session on this machine, has work use it, and prints the result.
 func (l *Launcher) runSession(cmd *cobra.Command, open opener, work func(context.Context, *app.Session) orchestrator.Result) error {
-	prepare := func(opts app.Options) (Work, error) {
-		session, err := open(opts)
-		if err != nil {
-			return nil, err
+	opts, err := l.Prepare(cmd)
+	if err != nil {
+		return err
+	}
+	session, err := open(opts)
+	if err != nil {
+		return err
+	}
+	workAndClose := func(ctx context.Context) orchestrator.Result {
+		result := l.reviewPlan(ctx, session, work(ctx, session))
+		if err := session.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
+			opts.Log.Warn().Msg(err.Error())
 		}
-		return func(ctx context.Context) orchestrator.Result {
-			result := work(ctx, session)
-			result = l.reviewPlan(ctx, session, result)
-			err := session.Close()
-			if err != nil && result.Status != orchestrator.StatusInterrupted {
-				opts.Log.Warn().Msg(err.Error())
-			}
-			return result
-		}, nil
+		return result
 	}
-	finish := func(ctx context.Context, result orchestrator.Result) {
+	l.Watch(cmd.Context(), workAndClose, func(ctx context.Context, result orchestrator.Result) {
 		l.Finish(ctx, result, Advise(programName, result))
-	}
-	return l.Watch(cmd, prepare, finish)
+	})
+	return nil
 }
 
 // configure returns the settings with the flags laid over them. It may ask the user to trust the project.
@@ -175,4 +192,45 @@ func (l *Launcher) reviewPlan(ctx context.Context, session *app.Session, result 
 		result = session.Resume(ctx, answer.Text)
 	}
 	return result
+}
+
+// view shows a run's events, and the log among them.
+type view interface {
+	io.Writer
+	Observe(orchestrator.Event)
+}
+
+// canDraw reports whether standard error takes a live view.
+func (l *Launcher) canDraw() bool {
+	out, ok := l.Stderr.(*os.File)
+	return ok && !l.WantsJSON() && tui.Usable(out, l.Env.Get("TERM"))
+}
+
+// screenOptions may only be called if [Launcher.canDraw] is true.
+func (l *Launcher) screenOptions() tui.Options {
+	opts := tui.Options{
+		Out:   l.Stderr.(*os.File),
+		Env:   l.Env.List(),
+		Abort: func() { l.abort(syscall.SIGINT) },
+	}
+	if isTerminal(l.Stdin) {
+		opts.In = l.Stdin.(*os.File)
+	}
+	return opts
+}
+
+// startScreen takes over the terminal until stop is called. stop may be called more than once.
+func (l *Launcher) startScreen() (stop func()) {
+	l.screen.Start()
+	stopWatchingSignals := onFatalSignal(time.Now, l.abort)
+	return func() {
+		l.screen.Close()
+		stopWatchingSignals()
+	}
+}
+
+// abort ends the process at once, as the signal would have, but with the terminal restored.
+func (l *Launcher) abort(s syscall.Signal) {
+	l.screen.Kill()
+	die(s)
 }

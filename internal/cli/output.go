@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
@@ -41,6 +42,13 @@ func (inv *Invocation) Note(message string) {
 	fmt.Fprintf(inv.Stderr, "muster: %s\n", report.Inert(message))
 }
 
+// closeAndNote is for a close whose failure does not change the exit code.
+func (inv *Invocation) closeAndNote(c io.Closer) {
+	if err := c.Close(); err != nil {
+		inv.Note(err.Error())
+	}
+}
+
 // Printf writes to standard output text that may come from anybody's files.
 func (inv *Invocation) Printf(format string, args ...any) {
 	fmt.Fprint(inv.Stdout, text.Printable(fmt.Sprintf(format, args...)))
@@ -56,6 +64,19 @@ func (inv *Invocation) PrintTable(rows [][]string) {
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
 	_ = table.Flush() // Exit reports lost output
+}
+
+// PrintList writes entries if JSON is wanted, and otherwise rows, of which the first is the heading.
+// ifEmpty, if set, is a note that takes the place of a table which has only its heading.
+func (inv *Invocation) PrintList(entries any, rows [][]string, ifEmpty string) {
+	switch {
+	case inv.WantsJSON():
+		inv.PrintJSON(entries)
+	case len(rows) == 1 && ifEmpty != "":
+		inv.Note(ifEmpty)
+	default:
+		inv.PrintTable(rows)
+	}
 }
 
 // PrintJSON writes v on one line of standard output.
@@ -130,9 +151,48 @@ func (c *checkedWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *checkedWriter) firstError() error {
-	if err := c.err.Load(); err != nil {
-		return *err
+// The levels of a [finding], and of a [diagnosis].
+const (
+	levelOK       = "ok"
+	levelShadowed = "shadowed"
+	levelWarning  = "warning"
+	levelError    = "error"
+)
+
+// finding is one line of agents check or skills check.
+type finding struct {
+	// Level is "error" for a file that was left out, "shadowed" or "warning".
+	Level   string `json:"level"`
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+func warning(path, message string) finding {
+	return finding{Level: levelWarning, Path: path, Message: message}
+}
+
+// printFindings ends a check, which fails only if a file was left out. checked says what was looked at.
+func printFindings(inv *Invocation, findings []finding, checked string) {
+	errorCount := 0
+	for _, f := range findings {
+		if f.Level == levelError {
+			errorCount++
+			inv.exitCode = exitIncomplete
+		}
 	}
-	return nil
+	if inv.WantsJSON() {
+		inv.PrintJSON(neverNil(findings))
+		return
+	}
+	for _, f := range findings {
+		inv.Printf("%s: %s: %s\n", f.Level, f.Path, f.Message)
+	}
+	inv.Printf("%s, %s, %s\n", checked, text.Count(errorCount, "error"), text.Count(len(findings)-errorCount, "warning"))
+}
+
+// warnSkipped names the files that could not be loaded, and so are missing from a list.
+func warnSkipped(inv *Invocation, project *app.Project) {
+	for _, notice := range project.Skipped() {
+		inv.Note(notice)
+	}
 }

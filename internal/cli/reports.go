@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -23,7 +24,20 @@ type reports struct {
 // nothing, and writes the batch's reports however it ends, even with this error.
 func (l *Launcher) BeginBatch() error {
 	l.reports = &l.Flags.reports
-	return l.Flags.checkBatchFlags()
+	if l.Flags.control.Limit < 0 || l.Flags.control.MaxFailures < 0 {
+		return errors.New("--limit and --max-failures must be a number of items, or 0 for no limit")
+	}
+	// A report that could not be written is found before anything is paid for.
+	// Its path is cleared, so that the problem is not reported again at the exit.
+	if err := prepareReportPath(l.reports.junit); err != nil {
+		l.reports.junit = ""
+		return fmt.Errorf("--junit: %w", err)
+	}
+	if err := prepareReportPath(l.reports.summary); err != nil {
+		l.reports.summary = ""
+		return fmt.Errorf("--summary: %w", err)
+	}
+	return nil
 }
 
 // SetBatchPrompt gives the reports the prompt that they quote.
@@ -34,20 +48,6 @@ func (l *Launcher) SetBatchPrompt(prompt string) {
 // SkipReports undoes [Launcher.BeginBatch], for a command that will have nothing to report.
 func (l *Launcher) SkipReports() {
 	l.reports = nil
-}
-
-// check finds, before anything is paid for, a report that could not be written.
-// It clears that report's path, so that the problem is not reported again at the exit.
-func (r *reports) check() error {
-	if err := prepareReportPath(r.junit); err != nil {
-		r.junit = ""
-		return fmt.Errorf("--junit: %w", err)
-	}
-	if err := prepareReportPath(r.summary); err != nil {
-		r.summary = ""
-		return fmt.Errorf("--summary: %w", err)
-	}
-	return nil
 }
 
 // prepareReportPath makes the folder of a report, if the report is wanted.
@@ -68,12 +68,9 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 	if inv.reports == nil {
 		return
 	}
-	files := []reportFile{
-		{path: inv.reports.junit, openFlag: os.O_TRUNC, render: report.JUnit},
-		{path: inv.reports.summary, openFlag: os.O_TRUNC, render: report.Markdown},
-	}
+	stepSummary := ""
 	if inv.Env.Get("GITHUB_ACTIONS") == "true" {
-		files = append(files, reportFile{path: inv.Env.Get("GITHUB_STEP_SUMMARY"), openFlag: os.O_APPEND, render: report.Markdown})
+		stepSummary = inv.Env.Get("GITHUB_STEP_SUMMARY")
 		// Standard output may be JSON, and GitHub reads both streams.
 		out := inv.Stdout
 		if inv.WantsJSON() {
@@ -81,39 +78,23 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 		}
 		_ = report.Annotations(out, result, repositoryPrefix(inv.Dir)) // as for any write to a log
 	}
-	for _, file := range files {
-		if file.path == "" {
-			continue
+	write := func(path string, openFlag int, render func(io.Writer, string, orchestrator.Result) error) {
+		if path == "" {
+			return
 		}
-		if err := file.write(inv.reports.prompt, result); err != nil {
+		var content bytes.Buffer
+		err := render(&content, inv.reports.prompt, result)
+		if err == nil {
+			err = writeFile(path, openFlag, content.String())
+		}
+		if err != nil {
 			inv.Note(fmt.Sprintf("write a report: %v; muster resume writes it again", err))
 			inv.failUnlessFailing()
 		}
 	}
-}
-
-// reportFile is one report, and where it goes.
-type reportFile struct {
-	path string
-	// openFlag is os.O_TRUNC or os.O_APPEND.
-	openFlag int
-	render   func(out io.Writer, prompt string, result orchestrator.Result) error
-}
-
-func (f reportFile) write(prompt string, result orchestrator.Result) error {
-	var content bytes.Buffer
-	if err := f.render(&content, prompt, result); err != nil {
-		return err
-	}
-	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|f.openFlag, 0o666)
-	if err != nil {
-		return err
-	}
-	if _, err := out.Write(content.Bytes()); err != nil {
-		_ = out.Close() // the write's error says what is wrong
-		return err
-	}
-	return out.Close()
+	write(inv.reports.junit, os.O_TRUNC, report.JUnit)
+	write(inv.reports.summary, os.O_TRUNC, report.Markdown)
+	write(stepSummary, os.O_APPEND, report.Markdown)
 }
 
 // repositoryPrefix is the project's path from the top of its repository, with a final slash, or "".

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/runs"
@@ -18,12 +19,8 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-type resumeCommand struct {
-	*Launcher
-}
-
 func newResumeCommand(inv *Invocation) *cobra.Command {
-	c := &resumeCommand{Launcher: &Launcher{Invocation: inv}}
+	l := &Launcher{Invocation: inv}
 	cmd := &cobra.Command{
 		Use:   "resume [RUN] [MORE TO DO]",
 		Short: "Continue a run that stopped, or follow up one that finished",
@@ -37,34 +34,32 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
   muster resume --max-cost 10 --model corp/large
   muster resume 7k2qfa "Now add tests for it"`,
 		ValidArgsFunction: CompleteRuns(inv),
-		RunE:              c.run,
 	}
-	c.Flags.AddForResume(inv, cmd)
+	l.Flags.AddForResume(inv, cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id := ""
+		if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
+			id = args[0]
+			args = args[1:]
+		}
+		run, err := l.findResumable(id)
+		if err != nil {
+			return err
+		}
+		return l.resume(cmd, run, strings.Join(args, " "))
+	}
 	return cmd
 }
 
-func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
-	id := ""
-	if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
-		id = args[0]
-		args = args[1:]
-	}
-	run, err := c.find(id)
-	if err != nil {
-		return err
-	}
-	return c.resume(cmd, run, strings.Join(args, " "))
-}
-
-// find is [Invocation.FindRun], except that a project without runs takes the latest run that can move to it.
-func (c *resumeCommand) find(id string) (runs.Run, error) {
-	run, err := c.FindRun(id)
+// findResumable is [Invocation.FindRun], except that a project without runs takes the latest run that can move to it.
+func (l *Launcher) findResumable(id string) (runs.Run, error) {
+	run, err := l.FindRun(id)
 	if err == nil || id != "" {
 		return run, err
 	}
-	dir, _ := filepath.Abs(c.Dir) // if this fails, err says so
-	for _, other := range c.State().List() {
-		if canMove(c.Invocation, other, dir) {
+	dir, _ := filepath.Abs(l.Dir) // if this fails, err says so
+	for _, other := range l.State().List() {
+		if canMove(l.Invocation, other, dir) {
 			return other, nil
 		}
 	}
@@ -126,16 +121,16 @@ func (l *Launcher) PrepareResume(run runs.Run) (runs.Run, error) {
 
 // checkResumeFlags refuses the flags that are for another kind of run. For a batch it calls [Launcher.BeginBatch].
 func (l *Launcher) checkResumeFlags(run runs.Run) error {
-	batch, err := run.Batch()
+	saved, err := run.Batch()
 	switch {
 	case err != nil:
 		return err
-	case batch != nil && l.Flags.plan:
+	case saved != nil && l.Flags.plan:
 		return fmt.Errorf("run %s is a batch, which has no plan; leave out --plan", run.ID)
-	case batch != nil:
-		l.SetBatchPrompt(batch.Prompt)
+	case saved != nil:
+		l.SetBatchPrompt(saved.Prompt)
 		return l.BeginBatch()
-	case l.Flags.hasBatchFlags():
+	case l.Flags.control != batch.Control{} || l.Flags.WantsReports():
 		return fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
 	}
 	return nil

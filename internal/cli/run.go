@@ -15,13 +15,9 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-type runCommand struct {
-	*Launcher
-	file string
-}
-
 func newRunCommand(inv *Invocation) *cobra.Command {
-	c := &runCommand{Launcher: &Launcher{Invocation: inv}}
+	l := &Launcher{Invocation: inv}
+	var file string
 	cmd := &cobra.Command{
 		Use:   "run TASK",
 		Short: "Carry out one task",
@@ -34,25 +30,23 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
   muster run --agent code --file task.md
   muster run --base-url http://localhost:11434/v1 --model qwen3:8b --output json - < task.md`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              c.run,
 	}
-	cmd.Flags().StringVar(&c.file, "file", "", "read the task from a `file`; - is standard input")
-	c.Flags.addForTask(inv, cmd)
-	c.Flags.AddTarget(cmd)
+	cmd.Flags().StringVar(&file, "file", "", "read the task from a `file`; - is standard input")
+	l.Flags.addForTask(inv, cmd)
+	l.Flags.AddTarget(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
+		task, err := unlessInterrupted(cmd.Context(), func() (string, error) {
+			return readTask(args, file, l.Stdin)
+		})
+		if err != nil {
+			return err
+		}
+		return l.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
+			return session.Run(ctx, task)
+		})
+	}
 	return cmd
-}
-
-func (c *runCommand) run(cmd *cobra.Command, args []string) error {
-	go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
-	task, err := unlessInterrupted(cmd.Context(), func() (string, error) {
-		return readTask(args, c.file, c.Stdin)
-	})
-	if err != nil {
-		return err
-	}
-	return c.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
-		return session.Run(ctx, task)
-	})
 }
 
 // readTask returns the text that the arguments or --file give. Either may be "-", for stdin.

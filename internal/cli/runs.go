@@ -21,66 +21,46 @@ const (
 	maxListedTask = 60
 )
 
-type runsCommand struct {
-	*Invocation
-	all   bool
-	limit int
-}
-
 func newRunsCommand(inv *Invocation) *cobra.Command {
-	c := &runsCommand{Invocation: inv}
+	var all bool
+	var limit int
 	cmd := &cobra.Command{
 		Use:   "runs",
 		Short: "List this project's runs, with how they ended and what they cost",
 		Args:  cobra.NoArgs,
-		RunE:  c.run,
 	}
-	cmd.Flags().BoolVar(&c.all, "all", false, "list the runs of every project")
-	cmd.Flags().IntVar(&c.limit, "limit", defaultRunsListed, "list at most `N` runs; 0 is all")
+	cmd.Flags().BoolVar(&all, "all", false, "list the runs of every project")
+	cmd.Flags().IntVar(&limit, "limit", defaultRunsListed, "list at most `N` runs; 0 is all")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		dir, err := filepath.Abs(inv.Dir)
+		if err != nil {
+			return err
+		}
+		var found []runs.Run
+		for _, run := range inv.State().List() {
+			if run.Project != "" && (all || run.In(dir)) {
+				found = append(found, run)
+			}
+		}
+		if limit > 0 && len(found) > limit {
+			inv.Note(fmt.Sprintf("showing the latest %d of %d runs; --limit 0 shows all", limit, len(found)))
+			found = found[:limit]
+		}
+		summaries := []runSummary{}
+		rows := [][]string{{"RUN", "STARTED", "STATUS", "TOKENS", "COST", "TASK"}}
+		for _, run := range found {
+			r, _ := readRun(run, func(orchestrator.Event) {}) // its status is then "unreadable", and muster show says why
+			task := text.Clip(text.OneLine(r.Task), maxListedTask)
+			if all {
+				task = filepath.Base(r.Dir) + ": " + task
+			}
+			summaries = append(summaries, r)
+			rows = append(rows, []string{r.Run, r.localStart(), string(r.Status), ui.Tokens(r.Usage), ui.Cost(r.Usage), task})
+		}
+		inv.PrintList(summaries, rows, "there are no runs here yet; --all lists those of every project")
+		return nil
+	}
 	return cmd
-}
-
-func (c *runsCommand) run(*cobra.Command, []string) error {
-	dir, err := filepath.Abs(c.Dir)
-	if err != nil {
-		return err
-	}
-	var found []runs.Run
-	for _, run := range c.State().List() {
-		if run.Project != "" && (c.all || run.In(dir)) {
-			found = append(found, run)
-		}
-	}
-	if c.limit > 0 && len(found) > c.limit {
-		c.Note(fmt.Sprintf("showing the latest %d of %d runs; --limit 0 shows all", c.limit, len(found)))
-		found = found[:c.limit]
-	}
-	summaries := []runSummary{}
-	for _, run := range found {
-		summary, _ := readRun(run, func(orchestrator.Event) {}) // its status is then "unreadable", and muster show says why
-		summaries = append(summaries, summary)
-	}
-	switch {
-	case c.WantsJSON():
-		c.PrintJSON(summaries)
-	case len(summaries) == 0:
-		c.Note("there are no runs here yet; --all lists those of every project")
-	default:
-		c.printRuns(summaries)
-	}
-	return nil
-}
-
-func (c *runsCommand) printRuns(summaries []runSummary) {
-	rows := [][]string{{"RUN", "STARTED", "STATUS", "TOKENS", "COST", "TASK"}}
-	for _, r := range summaries {
-		task := text.Clip(text.OneLine(r.Task), maxListedTask)
-		if c.all {
-			task = filepath.Base(r.Dir) + ": " + task
-		}
-		rows = append(rows, []string{r.Run, r.localStart(), string(r.Status), ui.Tokens(r.Usage), ui.Cost(r.Usage), task})
-	}
-	c.PrintTable(rows)
 }
 
 // The statuses of a run that has no result.
@@ -128,4 +108,18 @@ func readRun(run runs.Run, observe func(orchestrator.Event)) (runSummary, error)
 	}
 	r.Run = run.ID
 	return r, err
+}
+
+// CompleteRuns offers the shell the ids of this project's runs, newest first.
+func CompleteRuns(inv *Invocation) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		dir, _ := filepath.Abs(inv.Dir) // without it nothing matches
+		var ids []string
+		for _, run := range inv.State().List() {
+			if run.Project == dir {
+				ids = append(ids, run.ID)
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
 }

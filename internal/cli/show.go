@@ -49,9 +49,13 @@ With --output jsonl, it prints the run's events.`,
 }
 
 func (c *showCommand) run(cmd *cobra.Command, args []string) error {
-	run, err := c.find(args)
+	run, err := c.FindRun(optionalArg(args))
+	found := err == nil
+	if !found && len(args) > 0 { // it may be the run of an evaluation's trial
+		run, found = c.State().FindTrial(args[0])
+	}
 	switch {
-	case err != nil:
+	case !found:
 		return err
 	case c.html != "" && c.agent != "":
 		return errors.New("--html has every agent's conversation; leave out --agent")
@@ -67,17 +71,6 @@ func (c *showCommand) run(cmd *cobra.Command, args []string) error {
 	default:
 		return c.showSummary(run)
 	}
-}
-
-// find is [Invocation.FindRun], and also finds the run of an evaluation's trial.
-func (c *showCommand) find(args []string) (runs.Run, error) {
-	run, err := c.FindRun(optionalArg(args))
-	if err != nil && len(args) > 0 {
-		if trial, ok := c.State().FindTrial(args[0]); ok {
-			return trial, nil
-		}
-	}
-	return run, err
 }
 
 func (c *showCommand) printEvent(e orchestrator.Event) {
@@ -117,21 +110,8 @@ func (c *showCommand) showSummary(run runs.Run) error {
 		return nil
 	}
 	c.Printf("%s, in %s:\n%s\n\n", r.localStart(), r.Dir, text.Clip(r.Task, maxShownTask))
-	c.PrintTable(agentTable(r.Agents))
-	c.Printf("\n")
-	printPlainResult(c.Stdout, r.Result)
-	if r.Error != nil {
-		c.Printf("%s\n", *r.Error)
-	}
-	if r.Status.Resumable() {
-		c.Printf("%s\n", howToResume(programName, r.Run))
-	}
-	return nil
-}
-
-func agentTable(agents []orchestrator.AgentResult) [][]string {
 	rows := [][]string{{"AGENT", "STATUS", "REQUESTS", "IN", "CACHED", "OUT", "COST", "TASK"}}
-	for _, agent := range agents {
+	for _, agent := range r.Agents {
 		task := agent.Title
 		if agent.Reason != "" {
 			task += " (" + agent.Reason + ")"
@@ -147,7 +127,16 @@ func agentTable(agents []orchestrator.AgentResult) [][]string {
 			text.Clip(task, maxLongDescription),
 		})
 	}
-	return rows
+	c.PrintTable(rows)
+	c.Printf("\n")
+	printPlainResult(c.Stdout, r.Result)
+	if r.Error != nil {
+		c.Printf("%s\n", *r.Error)
+	}
+	if r.Status.Resumable() {
+		c.Printf("%s\n", howToResume(programName, r.Run))
+	}
+	return nil
 }
 
 // showHTML writes the run's page to the file that --html names, or for "-" to standard output.

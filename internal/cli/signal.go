@@ -45,9 +45,9 @@ func discardSignal(s os.Signal) {
 	signal.Notify(make(chan os.Signal, 1), s)
 }
 
-// WithSignals returns a context that ends on Ctrl-C, SIGTERM or a hang-up.
+// withSignals returns a context that ends on Ctrl-C, SIGTERM or a hang-up.
 // A second signal, unless it is an echo or another hang-up, then ends the process at once.
-func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
+func withSignals(parent context.Context) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
 	notifyOfInterrupts(signals)
@@ -74,7 +74,7 @@ func WithSignals(parent context.Context) (ctx context.Context, stop func()) {
 }
 
 // onFatalSignal calls abort for a signal that would end the process at once: SIGQUIT, or the second
-// of those that [WithSignals] takes. It calls now once for each signal. stop may be called more than once.
+// of those that [withSignals] takes. It calls now once for each signal. stop may be called more than once.
 func onFatalSignal(now func() time.Time, abort func(syscall.Signal)) (stop func()) {
 	signals := make(chan os.Signal, 2)
 	notifyOfInterrupts(signals)

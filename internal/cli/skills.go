@@ -108,11 +108,7 @@ func (c *skillsCommand) list(*cobra.Command, []string) error {
 		rows = append(rows, []string{s.Name, text.Clip(s.Description, maxListDescription)})
 	}
 	warnSkipped(c.Invocation, project)
-	if c.WantsJSON() {
-		c.PrintJSON(entries)
-	} else {
-		c.PrintTable(rows)
-	}
+	c.PrintList(entries, rows, "")
 	return nil
 }
 
@@ -193,4 +189,18 @@ func (c *skillsCommand) create(_ *cobra.Command, args []string) error {
 	}
 	printCreated(c.Invocation, path, "Edit it, then run: muster skills show "+name)
 	return nil
+}
+
+func completeSkills(inv *Invocation) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		project, err := inv.openProject()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		var names []string
+		for _, s := range project.Skills().All() {
+			names = append(names, text.Printable(s.Name))
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -11,13 +11,8 @@ import (
 	"github.com/muster/muster/configs"
 )
 
-type trustCommand struct {
-	*Invocation
-	revoke bool
-}
-
 func newTrustCommand(inv *Invocation) *cobra.Command {
-	c := &trustCommand{Invocation: inv}
+	var revoke bool
 	cmd := &cobra.Command{
 		Use:   "trust",
 		Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox",
@@ -26,30 +21,28 @@ name a provider, run hooks or a setup command, start MCP servers, allow commands
 sandbox. A setting that changes needs trust again. muster doctor lists the settings
 without trusting them.`,
 		Args: cobra.NoArgs,
-		RunE: c.run,
 	}
-	cmd.Flags().BoolVar(&c.revoke, "revoke", false, "take the trust back")
-	return cmd
-}
-
-func (c *trustCommand) run(*cobra.Command, []string) error {
-	if c.revoke {
-		if err := configs.SaveTrust(c.sources(), nil); err != nil {
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the trust back")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if revoke {
+			if err := configs.SaveTrust(inv.sources(), nil); err != nil {
+				return err
+			}
+			PrintGrants(inv, "This project is no longer trusted.", nil)
+			return nil
+		}
+		grants, err := trustGrants(inv, func(configs.Grant) bool { return true })
+		if err != nil {
 			return err
 		}
-		PrintGrants(c.Invocation, "This project is no longer trusted.", nil)
+		heading := "Trusted, until they change:"
+		if len(grants) == 0 {
+			heading = "Nothing in this project's settings needs trust."
+		}
+		PrintGrants(inv, heading, grants)
 		return nil
 	}
-	grants, err := trustGrants(c.Invocation, func(configs.Grant) bool { return true })
-	if err != nil {
-		return err
-	}
-	heading := "Trusted, until they change:"
-	if len(grants) == 0 {
-		heading = "Nothing in this project's settings needs trust."
-	}
-	PrintGrants(c.Invocation, heading, grants)
-	return nil
+	return cmd
 }
 
 // trustGrants records the user's trust in the chosen grants, and returns all of the project's.

@@ -10,16 +10,12 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 )
 
-type undoCommand struct {
-	changeCommand
-}
-
 func newUndoCommand(inv *Invocation) *cobra.Command {
-	c := &undoCommand{changeCommand: changeCommand{Invocation: inv, writes: true}}
+	c := changeCommand{Invocation: inv, writes: true}
 	return c.define("undo", "Take a run's change out of your files, and keep your later edits", c.undo)
 }
 
-func (c *undoCommand) undo(ctx context.Context, run runs.Run, change *delivery.Change) error {
+func (c changeCommand) undo(ctx context.Context, run runs.Run, change *delivery.Change) error {
 	record := change.Record()
 	if len(record.Writes) == 0 {
 		reason := "it was not delivered to them, or is undone already"

@@ -27,12 +27,7 @@ type Dialer func(context.Context, configs.Env, zerolog.Logger) (cluster.Engine, 
 // Main runs the muster-cluster command and returns its exit code. Cancelling ctx interrupts it.
 func Main(ctx context.Context, p cli.Process, dial Dialer) int {
 	inv := cli.NewInvocation(p)
-	root := newRootCommand(client{Invocation: inv, dial: dial})
-	err := inv.Execute(ctx, root)
-	return inv.Exit(ctx, err)
-}
-
-func newRootCommand(c client) *cobra.Command {
+	c := client{Invocation: inv, dial: dial}
 	root := &cobra.Command{
 		Use:   programName,
 		Short: "Batches on many machines",
@@ -50,7 +45,8 @@ TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and TEMPORAL_TLS* say how
 		newResumeCommand(c),
 		newTrustCommand(c),
 	)
-	return root
+	err := inv.Execute(ctx, root)
+	return inv.Exit(ctx, err)
 }
 
 func addRemoteFlag(cmd *cobra.Command, remote *string) {
@@ -76,31 +72,19 @@ func (c client) connect(ctx context.Context) (cluster.Engine, error) {
 // local says that this machine has a run of that id.
 func (c client) findBatch(ctx context.Context, args []string) (id string, local bool, err error) {
 	if len(args) == 0 {
-		run, ok := c.latestBatch()
-		if !ok {
-			return "", false, errors.New("no batch was submitted from this project; name one that muster-cluster status lists")
+		dir, err := filepath.Abs(c.Dir)
+		for _, run := range c.State().List() {
+			if err == nil && isClusterBatch(run) && run.In(dir) {
+				return run.ID, true, nil
+			}
 		}
-		return run.ID, true, nil
+		return "", false, errors.New("no batch was submitted from this project; name one that muster-cluster status lists")
 	}
 	if run, err := c.FindRun(args[0]); err == nil && !run.Started.IsZero() {
 		return run.ID, true, nil
 	}
 	id, err = c.findOnServer(ctx, args[0])
 	return id, false, err
-}
-
-// latestBatch returns the latest that was submitted from this project.
-func (c client) latestBatch() (runs.Run, bool) {
-	dir, err := filepath.Abs(c.Dir)
-	if err != nil {
-		return runs.Run{}, false
-	}
-	for _, run := range c.State().List() {
-		if isClusterBatch(run) && run.In(dir) {
-			return run, true
-		}
-	}
-	return runs.Run{}, false
 }
 
 func isClusterBatch(run runs.Run) bool {

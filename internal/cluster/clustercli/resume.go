@@ -8,12 +8,8 @@ import (
 	"github.com/muster/muster/internal/cli"
 )
 
-type resumeCommand struct {
-	*launcher
-}
-
-func newResumeCommand(client client) *cobra.Command {
-	c := &resumeCommand{launcher: newLauncher(client)}
+func newResumeCommand(c client) *cobra.Command {
+	l := newLauncher(c)
 	cmd := &cobra.Command{
 		Use:   "resume [BATCH]",
 		Short: "Submit what is left of a batch that has stopped",
@@ -22,25 +18,23 @@ The batch keeps the flags that it had, unless you give them anew.`,
 		Example: `  muster-cluster resume --max-cost 200
   muster-cluster resume 7k2qfa --retry-failed`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cli.CompleteRuns(c.Invocation),
-		RunE:              c.run,
+		ValidArgsFunction: cli.CompleteRuns(l.Invocation),
 	}
-	c.Flags.AddForResume(c.Invocation, cmd)
-	c.addSubmitFlags(cmd)
+	l.Flags.AddForResume(l.Invocation, cmd)
+	l.addSubmitFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id, local, err := c.findBatch(cmd.Context(), args)
+		if err != nil {
+			return err
+		}
+		if !local {
+			return fmt.Errorf("batch %[1]s was submitted elsewhere; muster-cluster attach %[1]s brings it here first", id)
+		}
+		run, err := l.FindRun(id)
+		if err != nil {
+			return err
+		}
+		return l.Resume(cmd, run)
+	}
 	return cmd
-}
-
-func (c *resumeCommand) run(cmd *cobra.Command, args []string) error {
-	id, local, err := c.client.findBatch(cmd.Context(), args)
-	if err != nil {
-		return err
-	}
-	if !local {
-		return fmt.Errorf("batch %[1]s was submitted elsewhere; muster-cluster attach %[1]s brings it here first", id)
-	}
-	run, err := c.FindRun(id)
-	if err != nil {
-		return err
-	}
-	return c.Resume(cmd, run)
 }

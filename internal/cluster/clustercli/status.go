@@ -10,37 +10,30 @@ import (
 	"github.com/muster/muster/internal/cluster"
 )
 
-type statusCommand struct {
-	client
-}
-
-func newStatusCommand(client client) *cobra.Command {
-	c := &statusCommand{client: client}
+func newStatusCommand(c client) *cobra.Command {
 	return &cobra.Command{
 		Use:               "status [BATCH]",
 		Short:             "List the cluster's latest batches, or show one",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cli.CompleteRuns(c.Invocation),
-		RunE:              c.run,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			if len(args) == 0 {
+				return c.listBatches(ctx)
+			}
+			return c.withBatch(ctx, args, func(engine cluster.Engine, status cluster.Status) error {
+				printBatch(c.Invocation, status)
+				shortage := cluster.Shortage(ctx, engine, status.Queue)
+				if shortage != "" && status.End == nil {
+					c.Note(shortage)
+				}
+				return nil
+			})
+		},
 	}
 }
 
-func (c *statusCommand) run(cmd *cobra.Command, args []string) error {
-	ctx := cmd.Context()
-	if len(args) == 0 {
-		return c.list(ctx)
-	}
-	return c.withBatch(ctx, args, func(engine cluster.Engine, status cluster.Status) error {
-		printBatch(c.Invocation, status)
-		shortage := cluster.Shortage(ctx, engine, status.Queue)
-		if shortage != "" && status.End == nil {
-			c.Note(shortage)
-		}
-		return nil
-	})
-}
-
-func (c *statusCommand) list(ctx context.Context) error {
+func (c client) listBatches(ctx context.Context) error {
 	engine, err := c.connect(ctx)
 	if err != nil {
 		return err
@@ -54,14 +47,7 @@ func (c *statusCommand) list(ctx context.Context) error {
 	for _, status := range list {
 		batches = append(batches, describeBatch(status))
 	}
-	switch {
-	case c.WantsJSON():
-		c.PrintJSON(batches)
-	case len(batches) == 0:
-		c.Note("the server knows of no batch")
-	default:
-		c.PrintTable(batchTable(batches...))
-	}
+	c.PrintList(batches, batchTable(batches...), "the server knows of no batch")
 	return nil
 }
 
