@@ -31,15 +31,9 @@ func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Respo
 	if err != nil {
 		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
-	watched, x := c.endpoint.begin(ctx, req, c.fields(req))
-	defer x.end()
-	x.setHistory("messages", history)
-	reply := &chatReply{replyBase: c.endpoint.newReply(req), prefix: c.endpoint.fingerprint(req)}
-	resp, err := reply.receive(watched, x, c.endpoint.chatRequest(req))
-	if err != nil {
-		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
-	}
-	return resp, nil
+	x := &exchange{endpoint: c.endpoint, req: req, fields: c.fields(req), historyField: "messages", history: history}
+	reply := &chatReply{exchange: x, prefix: c.endpoint.fingerprint(req)}
+	return x.run(ctx, reply.receive)
 }
 
 // chatRequest is the part of a request that the SDK encodes faithfully.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	sdk "github.com/sashabaranov/go-openai"
-
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/workers"
 )
@@ -110,7 +108,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 
 // chatReply gathers chunks into one reply.
 type chatReply struct {
-	replyBase
+	*exchange
 	prefix string // the fingerprint of the system message and tools
 
 	text     strings.Builder
@@ -121,8 +119,8 @@ type chatReply struct {
 	usage    chatUsage
 }
 
-func (r *chatReply) receive(ctx context.Context, x *exchange, req sdk.ChatCompletionRequest) (workers.Response, error) {
-	stream, err := x.client().CreateChatCompletionStream(ctx, req)
+func (r *chatReply) receive(ctx context.Context) (workers.Response, error) {
+	stream, err := r.client().CreateChatCompletionStream(ctx, r.chatRequest(r.req))
 	if err != nil {
 		return workers.Response{}, err
 	}
@@ -133,14 +131,14 @@ func (r *chatReply) receive(ctx context.Context, x *exchange, req sdk.ChatComple
 				return workers.Response{}, err
 			}
 			// Only usage follows the finish reason, so even a broken stream is not worth paying for again.
-			x.drain()
+			r.drain()
 			return r.response()
 		}
 		if err := r.add(unwrap(line)); err != nil {
 			return workers.Response{}, err
 		}
 		if r.size() > 0 {
-			x.outputBegan()
+			r.outputBegan()
 		}
 	}
 }

@@ -12,9 +12,11 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/model/known"
 	"github.com/muster/muster/workers"
@@ -255,4 +257,33 @@ func (e *endpoint) declined(words string) *workers.ModelError {
 
 func (e *endpoint) filtered() *workers.ModelError {
 	return failure(workers.KindRefused, "the content filter at %s blocked the request; reword the task, or choose another model", e.base)
+}
+
+// unreadableEvent fails a reply. Skipping the event could drop a piece from the middle of a file.
+func (e *endpoint) unreadableEvent(raw string) error {
+	return failure(workers.KindUnavailable, "%s sent an unreadable event: %s", e.base, e.quote(raw))
+}
+
+var waitInText = regexp.MustCompile(`(?i)(?:try again in|retry in|retry after|"retryDelay":)[ "]*((?:[\d.]+ ?(?:ms|h|m|s))+)`)
+
+// retryAfter returns the wait that a server asks for in its headers or else its words, or 0.
+func retryAfter(header http.Header, body []byte) time.Duration {
+	after := header.Get("Retry-After")
+	if at, err := http.ParseTime(after); err == nil {
+		now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
+		if err != nil {
+			now = time.Now()
+		}
+		return max(0, at.Sub(now))
+	}
+	forms := []string{header.Get("Retry-After-Ms") + "ms", after + "s"}
+	if m := waitInText.FindSubmatch(body); m != nil {
+		forms = append(forms, strings.ReplaceAll(string(m[1]), " ", ""))
+	}
+	for _, form := range forms {
+		if wait, err := time.ParseDuration(form); err == nil {
+			return max(0, wait)
+		}
+	}
+	return 0
 }

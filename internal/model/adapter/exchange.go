@@ -47,32 +47,65 @@ var (
 // to send fields that the SDK's types lack, to read errors in full, and to normalise the stream for the SDK.
 type exchange struct {
 	*endpoint
+	req workers.Request
 	// fields are laid over the body that the SDK encoded.
 	fields map[string]any
 	// history is the inside of the JSON array that goes in historyField. It is sent without a copy.
 	historyField string
 	history      []byte
-	cancel       context.CancelCauseFunc
-	idle         *time.Timer
+	// lastTurns ends that array, if its last elements differ from one request to the next.
+	lastTurns []byte
+
+	idle *time.Timer
 	// silence is how long the server may now send nothing, and gap what that becomes once the reply has begun.
 	silence, gap time.Duration
 
 	body     io.ReadCloser
 	received int
+	// begun says that the model has read the prompt and its output has begun, so the request is probably billed.
+	begun bool
 }
 
-// begin returns an exchange and the context to make its request with. The caller must call end.
-func (e *endpoint) begin(ctx context.Context, req workers.Request, fields map[string]any) (context.Context, *exchange) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	x := &exchange{endpoint: e, fields: fields, cancel: cancel}
-	x.silence, x.gap = e.silences(req)
+// run calls receive, which makes the request, under the idle timeout. Its error is
+// ctx's if the caller gave up, and otherwise explains what ended the reply.
+func (x *exchange) run(ctx context.Context, receive func(context.Context) (workers.Response, error)) (workers.Response, error) {
+	watched, cancel := context.WithCancelCause(ctx)
+	x.silence, x.gap = x.silences(x.req)
 	x.idle = time.AfterFunc(x.silence, func() { cancel(errIdle) })
-	return ctx, x
+	defer func() {
+		x.idle.Stop()
+		if x.body != nil {
+			x.body.Close()
+		}
+		cancel(nil)
+	}()
+	resp, err := receive(watched)
+	if err == nil {
+		return resp, nil
+	}
+	if ctx.Err() != nil {
+		return workers.Response{}, ctx.Err()
+	}
+	err = x.explain(watched, err)
+	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
+		fault.Billed = x.begun
+	}
+	return workers.Response{}, err
 }
 
-func (x *exchange) setHistory(field string, history []byte) {
-	x.historyField = field
-	x.history = history
+// start notes that the output has begun. It may be called again.
+func (x *exchange) start() {
+	if !x.begun && x.req.OnStart != nil {
+		x.req.OnStart()
+	}
+	x.begun = true
+}
+
+// stream passes a fragment of text on to the caller.
+func (x *exchange) stream(text string) {
+	if text != "" && x.req.OnText != nil {
+		x.req.OnText(text)
+	}
 }
 
 // outputBegan shortens the idle timeout: once the model writes, a long silence is less likely to end.
@@ -96,38 +129,17 @@ func (x *exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
 }
 
-// failed returns ctx's error if the caller gave up. Otherwise it explains the error that
-// ended a reply, and notes whether that had begun. watched is the context from [endpoint.begin].
-func (x *exchange) failed(ctx, watched context.Context, err error, begun bool) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	err = x.explain(watched, err)
-	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = begun
-	}
-	return err
-}
-
-func (x *exchange) end() {
-	x.idle.Stop()
-	if x.body != nil {
-		x.body.Close()
-	}
-	x.cancel(nil)
-}
-
 // Do implements [sdk.HTTPDoer]. A response that is not a reply becomes a [*workers.ModelError].
 func (x *exchange) Do(req *http.Request) (*http.Response, error) {
-	if err := x.patch(req); err != nil {
-		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
-	}
 	return x.openStream(req, x.classify)
 }
 
-// openStream sends req, and returns a response whose body is a [normaliser].
+// openStream patches and sends req, and returns a response whose body is a [normaliser].
 // classify explains any response that is not a reply.
 func (x *exchange) openStream(req *http.Request, classify func(int, http.Header, []byte) error) (*http.Response, error) {
+	if err := x.patch(req); err != nil {
+		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
+	}
 	resp, err := x.send(req)
 	if err != nil {
 		return nil, err
@@ -193,12 +205,12 @@ func (x *exchange) patch(req *http.Request) error {
 	const tail = "]}"
 	head := fmt.Sprintf("%s,%q:[", bytes.TrimSuffix(body.Bytes(), []byte("}")), x.historyField)
 	req.GetBody = func() (io.ReadCloser, error) {
-		pieces := io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), strings.NewReader(tail))
+		pieces := io.MultiReader(strings.NewReader(head), bytes.NewReader(x.history), bytes.NewReader(x.lastTurns), strings.NewReader(tail))
 		return io.NopCloser(pieces), nil
 	}
-	req.ContentLength = int64(len(head) + len(x.history) + len(tail))
+	req.ContentLength = int64(len(head) + len(x.history) + len(x.lastTurns) + len(tail))
 	if req.ContentLength <= maxJoined {
-		whole := slices.Concat([]byte(head), x.history, []byte(tail))
+		whole := slices.Concat([]byte(head), x.history, x.lastTurns, []byte(tail))
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(whole)), nil }
 	}
 	x.identify(req)

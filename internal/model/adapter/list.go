@@ -60,26 +60,34 @@ func (e *endpoint) list(ctx context.Context) (ids []string, err error) {
 	if strings.Trim(e.url.Path, "/") == "" {
 		route = "/v1/models"
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.base+route, nil)
-	if err != nil {
+	var list struct{ Data []struct{ ID string } }
+	if err := e.get(ctx, e.base+route, &list); err != nil {
 		return nil, err
+	}
+	for _, m := range list.Data {
+		ids = append(ids, m.ID)
+	}
+	return ids, nil
+}
+
+// get decodes a server's JSON about its models into v. After an error, v holds whatever did fit.
+func (e *endpoint) get(ctx context.Context, address string, v any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
 	}
 	if e.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+e.Key)
 	}
 	resp, err := modelsClient{e}.Do(req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer resp.Body.Close()
-	var list struct{ Data []struct{ ID string } }
-	if json.NewDecoder(resp.Body).Decode(&list) != nil {
-		return nil, failure(workers.KindRefused, "%s did not answer with a list of models; check the base URL", e.base)
+	if json.NewDecoder(resp.Body).Decode(v) != nil {
+		return failure(workers.KindRefused, "%s did not answer with a list of models; check the base URL", e.base)
 	}
-	for _, m := range list.Data {
-		ids = append(ids, m.ID)
-	}
-	return ids, nil
+	return nil
 }
 
 // modelsClient sends requests about models.

@@ -56,16 +56,12 @@ func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.R
 	}
 	history := m.encodeHistory(req)
 	params, fields := m.request(req, history.callsWithoutThinking())
-	watched, x := m.endpoint.begin(ctx, req, fields)
-	defer x.end()
-	x.setHistory("messages", history.sealed)
-	client := messagesExchange{exchange: x, lastTurns: history.tail(m.caches())}
-	reply := &messagesReply{replyBase: m.endpoint.newReply(req), prefix: history.prefix}
-	resp, err := client.receive(watched, m, params, reply)
-	if err != nil {
-		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
-	}
-	return resp, nil
+	x := &exchange{endpoint: m.endpoint, req: req, fields: fields, historyField: "messages", history: history.sealed}
+	x.lastTurns = history.tail(m.caches())
+	reply := &messagesReply{exchange: x, prefix: history.prefix}
+	return x.run(ctx, func(ctx context.Context) (workers.Response, error) {
+		return reply.receive(ctx, m.options(messagesClient{exchange: x}), params)
+	})
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.

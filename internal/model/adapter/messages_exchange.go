@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -67,26 +70,20 @@ func (m *Messages) options(client option.HTTPClient) []option.RequestOption {
 	return append(opts, option.WithHeader("Authorization", "Bearer "+e.Key))
 }
 
-// messagesExchange is an exchange whose history ends in turns that differ from one request to the next.
-type messagesExchange struct {
-	*exchange
-	lastTurns []byte
-}
-
-func (x messagesExchange) receive(ctx context.Context, m *Messages, params anthropic.MessageNewParams, reply *messagesReply) (workers.Response, error) {
-	service := anthropic.MessageService{Options: m.options(x)}
+func (r *messagesReply) receive(ctx context.Context, opts []option.RequestOption, params anthropic.MessageNewParams) (workers.Response, error) {
+	service := anthropic.MessageService{Options: opts}
 	stream := service.NewStreaming(ctx, params)
 	defer func() { _ = stream.Close() }()
 	for stream.Next() {
-		if err := reply.add(stream.Current()); err != nil {
+		if err := r.add(stream.Current()); err != nil {
 			return workers.Response{}, err
 		}
-		if reply.ended {
-			x.drain()
-			return reply.response()
+		if r.ended {
+			r.drain()
+			return r.response()
 		}
-		if reply.size > 0 {
-			x.outputBegan()
+		if r.size > 0 {
+			r.outputBegan()
 		}
 	}
 	if err := stream.Err(); err != nil {
@@ -95,34 +92,17 @@ func (x messagesExchange) receive(ctx context.Context, m *Messages, params anthr
 	return workers.Response{}, io.ErrUnexpectedEOF
 }
 
+// messagesClient is an exchange as Anthropic's SDK needs it.
+type messagesClient struct{ *exchange }
+
 // Do implements [option.HTTPClient]. A response that is not a reply becomes a [*workers.ModelError].
-func (x messagesExchange) Do(req *http.Request) (*http.Response, error) {
-	if err := x.patch(req); err != nil {
-		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
-	}
-	x.appendTurns(req)
+func (x messagesClient) Do(req *http.Request) (*http.Response, error) {
 	resp, err := x.openStream(req, x.classifyMessages)
 	if err != nil {
 		return nil, err
 	}
 	resp.Body = io.NopCloser(&eventNamer{src: bufio.NewReader(resp.Body)})
 	return resp, nil
-}
-
-// appendTurns puts lastTurns at the end of the history, which is the last field of a patched body.
-func (x messagesExchange) appendTurns(req *http.Request) {
-	const closing = "]}"
-	patched := req.GetBody
-	kept := req.ContentLength - int64(len(closing))
-	req.ContentLength += int64(len(x.lastTurns))
-	req.GetBody = func() (io.ReadCloser, error) {
-		body, err := patched()
-		if err != nil {
-			return nil, err
-		}
-		pieces := io.MultiReader(io.LimitReader(body, kept), bytes.NewReader(x.lastTurns), strings.NewReader(closing))
-		return io.NopCloser(pieces), nil
-	}
 }
 
 // eventNamer turns a normaliser's lines into named events, because the SDK skips those
@@ -146,4 +126,36 @@ func (n *eventNamer) Read(p []byte) (int, error) {
 		}
 	}
 	return n.out.Read(p)
+}
+
+var (
+	// A spending limit has the status and type of a rate limit or a bad request. Only its code or wording differs.
+	accountSpent = regexp.MustCompile(`"error_code":\s*"\w*(?:spend_limit_reached|billing_required|not_billable|billing_not_authorized|organization_on_hold)"|reached your specified [\w ]*usage limits`)
+	// Older models count max_tokens against the window.
+	contextLimit = regexp.MustCompile(`exceed context limit: \d+ (?:\+|\\u002[bB]) \d+ (?:>|\\u003[eE]) (\d+)`)
+)
+
+// classifyMessages is classify with the signs that only the Messages API gives.
+func (e *endpoint) classifyMessages(status int, header http.Header, body []byte) error {
+	err := e.classify(status, header, body)
+	fault, ok := errors.AsType[*workers.ModelError](err)
+	if !ok {
+		return err
+	}
+	var better *workers.ModelError
+	match := contextLimit.FindSubmatch(body)
+	switch {
+	case accountSpent.Match(body):
+		better = e.diagnose(serverError{status: http.StatusPaymentRequired})
+	case match != nil:
+		better = e.diagnose(serverError{status: http.StatusRequestEntityTooLarge})
+		if window, err := strconv.Atoi(string(match[1])); err == nil && window >= minWindow {
+			better.Window = window
+		}
+	default:
+		return err
+	}
+	better.Status = fault.Status
+	better.Message += serverSaid(e.quote(parseServerError(status, body).message))
+	return better
 }

@@ -13,7 +13,7 @@ import (
 
 // messagesReply gathers events into one reply. The SDK's accumulator would turn arguments that were cut short into {}.
 type messagesReply struct {
-	replyBase
+	*exchange
 	prefix string // the fingerprint of the system message and tools
 
 	ended         bool

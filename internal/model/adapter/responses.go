@@ -42,15 +42,11 @@ func (r *Responses) Generate(ctx context.Context, req workers.Request) (workers.
 	if err != nil {
 		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
-	watched, x := r.endpoint.begin(ctx, req, r.fields(req))
-	defer x.end()
-	x.setHistory("input", history)
-	reply := &responsesReply{replyBase: r.endpoint.newReply(req), limit: responsesLimit(req)}
-	resp, err := reply.receive(watched, x, r.sdkRequest(req))
-	if err != nil {
-		return workers.Response{}, x.failed(ctx, watched, err, reply.begun)
-	}
-	return resp, nil
+	x := &exchange{endpoint: r.endpoint, req: req, fields: r.fields(req), historyField: "input", history: history}
+	reply := &responsesReply{exchange: x, limit: responsesLimit(req)}
+	return x.run(ctx, func(ctx context.Context) (workers.Response, error) {
+		return reply.receive(ctx, r.sdkRequest(req))
+	})
 }
 
 // sdkRequest is the part of a request that the SDK encodes faithfully, and that Body may replace.

@@ -26,7 +26,7 @@ type responsesEvent struct {
 
 // responsesReply gathers events into one reply.
 type responsesReply struct {
-	replyBase
+	*exchange
 	limit int // the output cap that was sent
 
 	size int
@@ -39,8 +39,8 @@ type responsesReply struct {
 	result *responsesResult
 }
 
-func (r *responsesReply) receive(ctx context.Context, x *exchange, req sdk.CreateResponseRequest) (workers.Response, error) {
-	stream, err := x.client().CreateResponseStream(ctx, req)
+func (r *responsesReply) receive(ctx context.Context, req sdk.CreateResponseRequest) (workers.Response, error) {
+	stream, err := r.client().CreateResponseStream(ctx, req)
 	if err != nil {
 		return workers.Response{}, err
 	}
@@ -53,10 +53,10 @@ func (r *responsesReply) receive(ctx context.Context, x *exchange, req sdk.Creat
 			return workers.Response{}, err
 		}
 		if r.shown.Len() > 0 || len(r.opened) > 0 { // an open reasoning item can be silent for minutes
-			x.outputBegan()
+			r.outputBegan()
 		}
 	}
-	x.drain()
+	r.drain()
 	return r.response()
 }
 

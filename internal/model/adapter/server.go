@@ -67,9 +67,10 @@ func Inspect(ctx context.Context, cfg Config) Server {
 		studio studioModels
 		asking sync.WaitGroup
 	)
-	asking.Go(func() { e.get(ctx, root+"/props", &llama) })
-	asking.Go(func() { e.get(ctx, root+"/api/ps", &ollama) })
-	asking.Go(func() { e.get(ctx, root+"/api/v1/models", &studio) })
+	// A server has one of these routes at most, so failures are expected.
+	asking.Go(func() { _ = e.get(ctx, root+"/props", &llama) })
+	asking.Go(func() { _ = e.get(ctx, root+"/api/ps", &ollama) })
+	asking.Go(func() { _ = e.get(ctx, root+"/api/v1/models", &studio) })
 	asking.Wait()
 
 	s := Server{Window: llama.Settings.Window, Slots: llama.Slots}

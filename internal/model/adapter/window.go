@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"math"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -98,7 +96,7 @@ func (c *Chat) Describe(ctx context.Context) workers.Facts {
 	ctx, cancel := context.WithTimeout(ctx, describeTime)
 	defer cancel()
 	var list struct{ Data []listing }
-	e.get(ctx, e.base+"/models", &list)
+	_ = e.get(ctx, e.base+"/models", &list) // what is missing stays zero
 	for _, m := range list.Data {
 		if m.ID == e.Model || len(list.Data) == 1 { // a server of one model may answer to any name
 			facts.Window = cmp.Or(m.MaxModelLen, m.ContextLength, m.ContextWindow, m.MaxContextLength, m.MaxInputTokens)
@@ -110,24 +108,4 @@ func (c *Chat) Describe(ctx context.Context) workers.Facts {
 		facts.Window = 0
 	}
 	return facts
-}
-
-// get decodes as much of a JSON document as fits into v, and nothing after a failure.
-func (e *endpoint) get(ctx context.Context, address string, v any) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return
-	}
-	if e.Key != "" {
-		req.Header.Set("Authorization", "Bearer "+e.Key)
-	}
-	e.identify(req)
-	resp, err := e.HTTPClient.Do(req)
-	if err != nil {
-		return
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode == http.StatusOK {
-		_ = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(v)
-	}
 }

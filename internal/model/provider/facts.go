@@ -44,8 +44,6 @@ type describer interface {
 type facts struct {
 	configured workers.Facts
 	listed     workers.Facts // in the table of package known
-	// source is the adapter, which may be a [describer] or a [workers.Windowed].
-	source workers.Model
 	// asking is a lock that a caller can stop waiting for. It is held while the server is asked, and guards asked.
 	asking chan struct{}
 	asked  bool
@@ -119,10 +117,10 @@ func (f *facts) limitWindow(window int) {
 	}
 }
 
-// window returns the window, after asking the model's source if the configuration gives none.
-func (f *facts) window(ctx context.Context) int {
+// window returns the window, after asking the model's adapter if the configuration gives none.
+func (f *facts) window(ctx context.Context, adapter workers.Model) int {
 	if f.configured.Window == 0 {
-		switch source := f.source.(type) {
+		switch source := adapter.(type) {
 		case workers.Windowed:
 			f.setReported(workers.Facts{Window: source.Window(ctx)})
 		case describer:

@@ -1,13 +1,16 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/model/gate"
+	"github.com/muster/muster/internal/model/known"
 	"github.com/muster/muster/internal/model/retry"
 	"github.com/muster/muster/workers"
 )
@@ -34,7 +37,7 @@ func (m *member) window(ctx context.Context) int {
 	if m.inspect(ctx).Window > 0 {
 		return m.facts.current().Window
 	}
-	return m.facts.window(ctx)
+	return m.facts.window(ctx, m.adapter)
 }
 
 // generate makes one request.
@@ -64,7 +67,11 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if abandonIfDown && seen != nil {
 			return errAbandoned
 		}
-		resp, err = m.metered(meter).Generate(ctx, req)
+		var model workers.Model = workers.ModelFunc(m.generate)
+		if meter != nil {
+			model = meter(model, m.facts.current())
+		}
+		resp, err = model.Generate(ctx, req)
 		return err
 	}
 	// Each attempt waits first for the shared prefix to be cached, and then for its place at the endpoint.
@@ -78,15 +85,6 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 	}
 	m.recordOutcome(seen, err)
 	return resp, err
-}
-
-// metered returns the model for one attempt, wrapped by meter unless that is nil.
-func (m *member) metered(meter workers.Meter) workers.Model {
-	model := workers.ModelFunc(m.generate)
-	if meter == nil {
-		return model
-	}
-	return meter(model, m.facts.current())
 }
 
 func (m *member) logRetry(err error, attempt int, wait time.Duration) {
@@ -132,4 +130,18 @@ func (m *member) sendBriefly(ctx context.Context, req workers.Request, meter wor
 		policy.Attempts = 1
 	}
 	return m.send(ctx, req, meter, policy, outage == nil)
+}
+
+// tune applies what is known about a model to a request.
+func (m *member) tune(req workers.Request) workers.Request {
+	if known.FixedTemperature(m.route.endpoint.Model) && req.Effort != "none" {
+		req.Temperature = nil
+	}
+	req.MaxOutputTokens = cmp.Or(req.MaxOutputTokens, m.settings.MaxOutputTokens)
+	isReply := func(m workers.Message) bool { return m.Role == workers.RoleAssistant }
+	mayCall := req.ToolChoice == workers.ChoiceAuto && len(req.Tools) > 0
+	if m.settings.ForceFirstCall && mayCall && !slices.ContainsFunc(req.Messages, isReply) {
+		req.ToolChoice = workers.ChoiceRequired
+	}
+	return req
 }

@@ -166,7 +166,6 @@ func (p *Pool) addMember(name string, model workers.Model, g *gate.Gate) *member
 		gate:     g,
 		facts:    p.newFacts(name),
 	}
-	m.facts.source = model
 	p.members[name] = m
 	return m
 }
