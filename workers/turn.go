@@ -3,7 +3,9 @@ package workers
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"slices"
 )
 
 // Ask adds prompt to the conversation and returns the text of one reply. No tool runs.
@@ -28,14 +30,6 @@ func (w *Worker) askAside(ctx context.Context, question string, why Why, reason 
 		}
 	}
 	return c.asides[question], w.abandonCalls()
-}
-
-// addSystemPrompt begins a new conversation, and leaves one that has started as it is.
-func (w *Worker) addSystemPrompt() error {
-	if w.Conversation.Started() || w.System == "" {
-		return nil
-	}
-	return w.record(Event{Message: &Message{Role: RoleSystem, Text: w.redactText(w.System)}})
 }
 
 // tell adds a user message. Servers want every call answered before one.
@@ -96,4 +90,38 @@ func (w *Worker) record(e Event) error {
 	}
 	w.Conversation.Apply(e)
 	return nil
+}
+
+// redact returns m without secrets, and leaves the original unchanged.
+func (w *Worker) redact(m Message) Message {
+	if w.Redact == nil {
+		return m
+	}
+	m.Text = w.Redact(m.Text)
+	m.Answer = w.Redact(m.Answer)
+	m.Calls = slices.Clone(m.Calls)
+	for i, call := range m.Calls {
+		m.Calls[i].Args = w.redactJSON(call.Args)
+		m.Calls[i].Malformed = w.Redact(call.Malformed)
+	}
+	if m.Opaque != nil {
+		m.Opaque = &Opaque{Model: m.Opaque.Model, Data: w.redactJSON(m.Opaque.Data)}
+	}
+	return m
+}
+
+func (w *Worker) redactText(text string) string {
+	if w.Redact == nil {
+		return text
+	}
+	return w.Redact(text)
+}
+
+// redactJSON returns data unchanged if hiding a secret would make it invalid.
+func (w *Worker) redactJSON(data json.RawMessage) json.RawMessage {
+	clean := w.redactText(string(data))
+	if clean == string(data) || !json.Valid([]byte(clean)) {
+		return data
+	}
+	return json.RawMessage(clean)
 }

@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,14 +52,10 @@ func (w *Worker) window(ctx context.Context) int {
 	if m, ok := w.Model.(Windowed); ok && !firstRequest {
 		stated = m.Window(ctx)
 	}
-	switch {
-	case stated == 0:
-		return w.sizes.ceiling
-	case w.sizes.ceiling > 0:
+	if stated > 0 && w.sizes.ceiling > 0 {
 		return min(stated, w.sizes.ceiling)
-	default:
-		return stated
 	}
+	return cmp.Or(stated, w.sizes.ceiling)
 }
 
 // generateWithinWindow requests the next reply. It compacts the history first if that

@@ -58,8 +58,11 @@ var errTimeout = errors.New("worker timed out")
 // The error is non-nil exactly when the status is [Failed] or [Interrupted].
 func (w *Worker) Run(ctx context.Context, prompt string) (Report, error) {
 	return w.supervise(ctx, func(ctx context.Context) (Report, error) {
-		if err := w.addSystemPrompt(); err != nil {
-			return Report{}, err
+		if !w.Conversation.Started() && w.System != "" {
+			system := Message{Role: RoleSystem, Text: w.redactText(w.System)}
+			if err := w.record(Event{Message: &system}); err != nil {
+				return Report{}, err
+			}
 		}
 		if err := w.tell(prompt, WhyPrompt, ""); err != nil {
 			return Report{}, err

@@ -45,10 +45,7 @@ func (p *parts) add(to *location, value any) {
 func (p *parts) encode(value any) {
 	out := json.NewEncoder(&p.open)
 	out.SetEscapeHTML(false) // the page has it in base64
-	p.recordError(out.Encode(value))
-}
-
-func (p *parts) recordError(err error) {
+	err := out.Encode(value)
 	if p.err == nil {
 		p.err = err
 	}
@@ -61,8 +58,7 @@ func (p *parts) pack() []byte {
 	}
 	var packed bytes.Buffer
 	p.zip.Reset(&packed)
-	_, err := p.open.WriteTo(p.zip)
-	p.recordError(err)
-	p.recordError(p.zip.Close())
+	_, _ = p.open.WriteTo(p.zip) // writing to a buffer cannot fail
+	_ = p.zip.Close()
 	return packed.Bytes()
 }

@@ -58,7 +58,12 @@ func newCollector(s *settings) *collector {
 }
 
 func (*collector) Start(context.Context) error { return nil }
-func (*collector) Stop(context.Context) error  { return nil }
+
+// Stop is called by the SDK after the last upload.
+func (c *collector) Stop(context.Context) error {
+	c.client.CloseIdleConnections()
+	return nil
+}
 
 // UploadTraces sends spans, and retries after a temporary failure.
 func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
@@ -130,7 +135,7 @@ func (c *collector) post(ctx context.Context, body []byte) *refusal {
 func (c *collector) setHeaders(header http.Header) {
 	header.Set("User-Agent", "muster")
 	for _, h := range c.headers {
-		header.Set(h.key, h.value)
+		header.Set(string(h.Key), h.Value.AsString())
 	}
 	if c.json {
 		header.Set("Content-Type", "application/json")

@@ -26,48 +26,55 @@ const (
 // bytes, since a span with content can be large, and a count of the spans that are lost.
 type processor struct {
 	sdktrace.SpanProcessor
-	exporter *exporter
-	maxBytes int
+	collector *collector
+	exporter  *exporter
+	abort     context.CancelFunc // ends the exporter's requests
+	maxBytes  int
 }
 
 func newProcessor(c *collector) *processor {
 	ctx, abort := context.WithCancel(context.Background())
-	e := &exporter{collector: c, otlp: otlptrace.NewUnstarted(c), ctx: ctx, abort: abort}
+	otlp, _ := otlptrace.New(ctx, c) // starting a collector cannot fail
+	e := &exporter{Exporter: otlp, ctx: ctx}
 	batcher := sdktrace.NewBatchSpanProcessor(e,
 		sdktrace.WithMaxQueueSize(maxQueuedBytes/spanBytes),
 		sdktrace.WithMaxExportBatchSize(maxRequestBytes/spanBytes),
 		sdktrace.WithBatchTimeout(exportInterval),
 		sdktrace.WithExportTimeout(0), // the collector has its own time limits
 	)
-	return &processor{SpanProcessor: batcher, exporter: e, maxBytes: maxQueuedBytes}
+	return &processor{SpanProcessor: batcher, collector: c, exporter: e, abort: abort, maxBytes: maxQueuedBytes}
 }
 
 // OnEnd queues span, or drops it if the queue is full. It never waits.
 func (p *processor) OnEnd(span sdktrace.ReadOnlySpan) {
-	if p.exporter.counts.admit(sizeOf(span), p.maxBytes) {
+	if p.exporter.admit(sizeOf(span), p.maxBytes) {
 		p.SpanProcessor.OnEnd(span)
 	}
 }
 
 // Shutdown exports the queued spans until ctx is done. Its error counts all spans that were ever lost.
 func (p *processor) Shutdown(ctx context.Context) error {
-	p.exporter.collector.runEnded()
+	defer p.abort()
+	p.collector.runEnded()
 	// Given ctx, the SDK would return in time but go on exporting in the background.
 	// Aborting the exporter empties the queue at once, so the SDK can be waited for.
-	stop := context.AfterFunc(ctx, p.exporter.abort)
+	stop := context.AfterFunc(ctx, p.abort)
 	defer stop()
 	err := p.SpanProcessor.Shutdown(context.WithoutCancel(ctx))
-	return errors.Join(err, p.exporter.counts.loss())
+	return errors.Join(err, p.exporter.loss())
 }
 
-// exporter sends the SDK's batches to the collector, and counts what arrives.
+// exporter is the SDK's OTLP exporter, with a count of what arrives. A span that ended
+// and was not delivered is lost, wherever it was dropped. It is safe for concurrent use.
 type exporter struct {
-	collector *collector
-	otlp      *otlptrace.Exporter
-	counts    counts
+	*otlptrace.Exporter
 	// ctx governs all requests, since nothing can cancel the context that the SDK passes.
-	ctx   context.Context
-	abort context.CancelFunc
+	ctx context.Context
+
+	mu               sync.Mutex
+	ended, delivered int
+	queuedBytes      int
+	firstErr         error
 }
 
 // ExportSpans sends a batch in requests of about maxRequestBytes. It records errors and
@@ -79,37 +86,34 @@ func (e *exporter) ExportSpans(_ context.Context, batch []sdktrace.ReadOnlySpan)
 			size += sizeOf(batch[n])
 			n++
 		}
-		delivered, err := e.send(batch[:n])
-		e.counts.record(size, delivered, err)
+		e.send(batch[:n], size)
 		batch = batch[n:]
 	}
 	return nil
 }
 
-// send returns how many spans the collector took and, if that is known, why it did not take all.
-func (e *exporter) send(spans []sdktrace.ReadOnlySpan) (delivered int, err error) {
+// send makes one request, for spans that took size bytes of the queue, and counts what the collector took.
+func (e *exporter) send(spans []sdktrace.ReadOnlySpan, size int) {
 	if e.ctx.Err() != nil {
-		return 0, nil
+		return
 	}
-	err = e.otlp.ExportSpans(e.ctx, spans)
-	if err == nil {
-		return len(spans), nil
-	}
-	refused, ok := errors.AsType[*refusal](err)
-	if !ok {
-		return 0, err
-	}
-	if refused.spans > 0 {
-		return max(0, len(spans)-refused.spans), refused
-	}
-	return 0, refused
-}
+	err := e.Exporter.ExportSpans(e.ctx, spans)
 
-// Shutdown is called by the SDK after the last export.
-func (e *exporter) Shutdown(context.Context) error {
-	e.abort()
-	e.collector.client.CloseIdleConnections()
-	return nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.queuedBytes -= size
+	if err == nil {
+		e.delivered += len(spans)
+	}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		err = refused // without the SDK's words around it
+		if refused.spans > 0 {
+			e.delivered += max(0, len(spans)-refused.spans)
+		}
+	}
+	if e.firstErr == nil {
+		e.firstErr = err
+	}
 }
 
 func sizeOf(span sdktrace.ReadOnlySpan) int {
@@ -120,48 +124,28 @@ func sizeOf(span sdktrace.ReadOnlySpan) int {
 	return size
 }
 
-// counts follows spans from their end to the collector. A span that ended and was not
-// delivered is lost, wherever it was dropped. It is safe for concurrent use.
-type counts struct {
-	mu               sync.Mutex
-	ended, delivered int
-	queuedBytes      int
-	firstErr         error
-}
-
 // admit counts a span that has ended, and reports whether the queue has room for it.
-func (c *counts) admit(size, maxBytes int) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ended++
-	if c.queuedBytes+size > maxBytes {
+func (e *exporter) admit(size, maxBytes int) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.ended++
+	if e.queuedBytes+size > maxBytes {
 		return false
 	}
-	c.queuedBytes += size
+	e.queuedBytes += size
 	return true
 }
 
-// record counts a request that took size bytes from the queue.
-func (c *counts) record(size, delivered int, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.queuedBytes -= size
-	c.delivered += delivered
-	if c.firstErr == nil {
-		c.firstErr = err
-	}
-}
-
 // loss says how many spans were lost and why, or is nil if all were delivered.
-func (c *counts) loss() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.delivered == c.ended {
+func (e *exporter) loss() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.delivered == e.ended {
 		return nil
 	}
-	cause := c.firstErr
+	cause := e.firstErr
 	if cause == nil {
 		cause = errors.New("the collector did not keep up")
 	}
-	return fmt.Errorf("%d of %d spans were not exported: %w", c.ended-c.delivered, c.ended, cause)
+	return fmt.Errorf("%d of %d spans were not exported: %w", e.ended-e.delivered, e.ended, cause)
 }

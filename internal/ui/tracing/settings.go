@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
@@ -25,20 +29,17 @@ const (
 // process's environment. It also ignores a bad value, and says so only in a process-wide log.
 type settings struct {
 	endpoint *url.URL
-	headers  []pair
+	headers  []attribute.KeyValue
 	json     bool // the protocol is http/json, not http/protobuf
 	gzip     bool
 	timeout  time.Duration // of one request; 0 is none
 	tls      *tls.Config
 
 	content  bool // spans carry prompts, arguments and results
-	resource []pair
+	resource *resource.Resource
 	sampler  sdktrace.Sampler
-
-	traceParent, traceState string
+	parent   propagation.MapCarrier // the caller's span, if any
 }
-
-type pair struct{ key, value string }
 
 // environment is a list of NAME=value. Of two entries with the same name, the later one counts.
 type environment []string
@@ -71,9 +72,8 @@ func readSettings(env environment) (*settings, error) {
 	}
 	capture := strings.ToLower(env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"))
 	s := &settings{
-		content:     capture == "true" || capture == "span_only" || capture == "span_and_event",
-		traceParent: env.get("TRACEPARENT"),
-		traceState:  env.get("TRACESTATE"),
+		content: capture == "true" || capture == "span_only" || capture == "span_and_event",
+		parent:  propagation.MapCarrier{"traceparent": env.get("TRACEPARENT"), "tracestate": env.get("TRACESTATE")},
 	}
 	readers := []func(environment) error{
 		s.readProtocol, s.readCompression, s.readEndpoint, s.readTimeout,
@@ -164,16 +164,18 @@ func (s *settings) readResource(env environment) error {
 	if err != nil {
 		return err
 	}
+	// Of two attributes with the same key, the later one counts.
+	attrs := append([]attribute.KeyValue{attribute.String("service.name", "muster")}, pairs...)
 	if service := env.get("OTEL_SERVICE_NAME"); service != "" {
-		pairs = append(pairs, pair{key: "service.name", value: service})
+		attrs = append(attrs, attribute.String("service.name", service))
 	}
-	s.resource = pairs
-	return nil
+	s.resource, err = resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attrs...))
+	return err
 }
 
 // parsePairs reads the variable name, whose value is key=value,key=value with percent-encoded values.
-func parsePairs(name, list string) ([]pair, error) {
-	var pairs []pair
+func parsePairs(name, list string) ([]attribute.KeyValue, error) {
+	var pairs []attribute.KeyValue
 	for i, entry := range strings.Split(list, ",") {
 		if strings.TrimSpace(entry) == "" {
 			continue
@@ -186,7 +188,7 @@ func parsePairs(name, list string) ([]pair, error) {
 		if !found || !validKey || !validValue {
 			return nil, fmt.Errorf("entry %d of %s must be key=value on one line, with the value percent-encoded", i+1, name)
 		}
-		pairs = append(pairs, pair{key: key, value: value})
+		pairs = append(pairs, attribute.String(key, value))
 	}
 	return pairs, nil
 }

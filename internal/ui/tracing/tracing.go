@@ -7,9 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/muster/muster/orchestrator"
@@ -43,23 +41,12 @@ func Start(env []string, notify func(string)) *Tracer {
 	p := newProcessor(newCollector(s))
 	// The provider owns nothing but the processor, so it needs no shutdown of its own.
 	provider := sdktrace.NewTracerProvider(
-		sdktrace.WithResource(newResource(s.resource)),
+		sdktrace.WithResource(s.resource),
 		sdktrace.WithSampler(s.sampler),
 		sdktrace.WithSpanProcessor(p),
 	)
-	carrier := propagation.MapCarrier{"traceparent": s.traceParent, "tracestate": s.traceState}
-	parent := propagation.TraceContext{}.Extract(context.Background(), carrier)
+	parent := propagation.TraceContext{}.Extract(context.Background(), s.parent)
 	return &Tracer{processor: p, spans: newSpans(parent, provider.Tracer(scope), s.content)}
-}
-
-// newResource describes the service. Of two pairs with the same key, the later one counts.
-func newResource(pairs []pair) *resource.Resource {
-	attrs := []attribute.KeyValue{attribute.String("service.name", "muster")}
-	for _, p := range pairs {
-		attrs = append(attrs, attribute.String(p.key, p.value))
-	}
-	r, _ := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(attrs...)) // these cannot fail
-	return r
 }
 
 // Recall tells t of the agents that earlier processes started, since a resume does not announce them again.

@@ -187,7 +187,7 @@ func TestAFullQueueAndACollectorThatHangs(t *testing.T) {
 	tracer := start(t, func(_ http.ResponseWriter, r *http.Request) { countSpans(t, r); timeUp(); <-r.Context().Done() })
 	tracer.processor.maxBytes = 5 * spanBytes
 	play(tracer.Observe, 100)
-	counts := &tracer.processor.exporter.counts
+	counts := tracer.processor.exporter
 	counts.mu.Lock()
 	queued := counts.queuedBytes
 	counts.mu.Unlock()
@@ -308,8 +308,8 @@ func FuzzParsers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input string) {
 		pairs, _ := parsePairs("X", input)
 		for _, p := range pairs {
-			if p.key == "" || strings.ContainsAny(p.key+p.value, "\r\n") {
-				t.Errorf("accepted %q", p)
+			if p.Key == "" || strings.ContainsAny(string(p.Key)+p.Value.AsString(), "\r\n") {
+				t.Errorf("accepted %q=%q", p.Key, p.Value.AsString())
 			}
 		}
 		for _, asJSON := range []bool{false, true} {

@@ -2,10 +2,12 @@ package tui
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
 )
 
 // allTurns stands for the turn of a notice about the settings. Every turn opens with those, and they are shown only once.
@@ -162,10 +164,9 @@ func (b *board) notice(s string) []block {
 	if b.noticeTurns == nil {
 		b.noticeTurns = map[string]int{}
 	}
+	b.noticeTurns[s] = b.turn
 	if b.opening {
 		b.noticeTurns[s] = allTurns
-	} else {
-		b.noticeTurns[s] = b.turn
 	}
 	return marked(faint.on("· "), faint, s)
 }
@@ -173,4 +174,56 @@ func (b *board) notice(s string) []block {
 // marked returns one line of text in a style, after a mark.
 func marked(mark string, s style, what string) []block {
 	return []block{func(width int) []string { return hang(mark, s.on(oneLine(what)), width) }}
+}
+
+// reply is what the top agent is saying.
+type reply struct {
+	// text is its latest text that has not been printed, and complete says that its stream has ended.
+	text     []byte
+	complete bool
+	// lastPrinted is the latest text that went to the scrollback.
+	lastPrinted string
+	// answered says that its last message had no calls, and so may be the answer.
+	answered bool
+}
+
+// followReply collects the top agent's text, and returns what is ready to be printed.
+func (b *board) followReply(e orchestrator.Event) (printed []block) {
+	if e.Agent != orchestrator.TopAgent {
+		return nil
+	}
+	replied := e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleAssistant
+	if b.reply.complete && (replied || e.Type == orchestrator.EventText) { // another reply begins
+		printed = b.flushReply()
+	}
+	switch {
+	case e.Type == orchestrator.EventText:
+		b.reply.text = append(b.reply.text, e.Text...)
+	case e.Type == orchestrator.EventUsage && !b.reply.complete:
+		b.reply.text = nil // the stream broke off, and starts again
+	case replied:
+		b.reply.text = []byte(e.Message.Text)
+		b.reply.complete = true
+		b.reply.answered = len(e.Message.Calls) == 0
+		if b.chat || !b.reply.answered {
+			printed = append(printed, b.flushReply()...)
+		}
+	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleUser:
+		b.reply.answered = false
+		return b.flushReply()
+	}
+	return printed
+}
+
+// flushReply moves the reply's text from the view to the scrollback.
+func (b *board) flushReply() []block {
+	text := strings.TrimSpace(string(b.reply.text))
+	b.reply.text = nil
+	b.reply.complete = false
+	if text == "" {
+		return nil
+	}
+	b.reply.lastPrinted = text
+	noColour := b.noColour // a block runs without the lock, so it must not read the board
+	return []block{func(width int) []string { return spaced(markdown(text, width, noColour)) }}
 }

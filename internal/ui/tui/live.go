@@ -144,10 +144,15 @@ func todoWindow(todos []orchestrator.Todo, height int) []string {
 	}
 	lines := []string{heading}
 	for _, t := range todos {
-		if quota[t.Status] > 0 {
-			quota[t.Status]--
-			lines = append(lines, "  "+todoMark(t)+todoText(t))
+		if quota[t.Status] == 0 {
+			continue
 		}
+		quota[t.Status]--
+		content := oneLine(t.Content)
+		if isClosed(t) {
+			content = faint.on(content)
+		}
+		lines = append(lines, "  "+todoMark(t)+content)
 	}
 	lines = append(lines, "")
 	return lines[:min(height, len(lines))]
@@ -165,13 +170,6 @@ func todoMark(t orchestrator.Todo) string {
 		return faint.on("– ")
 	}
 	return faint.on("○ ")
-}
-
-func todoText(t orchestrator.Todo) string {
-	if isClosed(t) {
-		return faint.on(oneLine(t.Content))
-	}
-	return oneLine(t.Content)
 }
 
 // workers draws a line for each row, in height lines. If they do not fit, the last line counts the rest.

@@ -117,7 +117,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case dismissible && (name == "esc" || endOfInput):
 		m.answer(Answer{})
 	case chat && name == "esc":
-		m.interrupt()
+		m.screen.interrupt()
 	case chat && endOfInput:
 		m.send("exit")
 	case name == "tab" && m.question != nil && m.draftIsOlder:
@@ -135,19 +135,6 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	return nil
 }
 
-// interrupt stops the work. It reports whether there is any, and whether that was stopping already.
-func (m *model) interrupt() (working, stopping bool) {
-	m.screen.mu.Lock()
-	defer m.screen.mu.Unlock()
-	w := m.screen.work
-	if w == nil {
-		return false, false
-	}
-	stopping = w.ctx.Err() != nil
-	w.cancel()
-	return true, stopping
-}
-
 // cancel is Ctrl-C: it clears the draft, or else stops the work, or else leaves.
 func (m *model) cancel(again bool) {
 	opts := m.screen.opts
@@ -155,7 +142,7 @@ func (m *model) cancel(again bool) {
 		m.editor.take()
 		return
 	}
-	working, stopping := m.interrupt()
+	working, stopping := m.screen.interrupt()
 	switch {
 	case stopping && again && opts.Abort != nil:
 		go opts.Abort() // it waits for this goroutine to restore the terminal

@@ -231,6 +231,19 @@ func (s *Screen) Work(parent context.Context, label string) (ctx context.Context
 	}
 }
 
+// interrupt stops the work. It reports whether there is any, and whether that was stopping already.
+func (s *Screen) interrupt() (working, stopping bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := s.work
+	if w == nil {
+		return false, false
+	}
+	stopping = w.ctx.Err() != nil
+	w.cancel()
+	return true, stopping
+}
+
 // post queues blocks for printing, and has the view drawn again. The caller holds the lock.
 func (s *Screen) post(blocks ...block) {
 	for _, b := range blocks {
@@ -268,8 +281,8 @@ func (s *Screen) printLoop() {
 		case <-s.closing:
 			closing = true
 		}
-		if ended == nil {
-			s.cancelUnattendedWork()
+		if ended == nil && s.opts.In != nil { // the keyboard can no longer stop the work
+			s.interrupt()
 		}
 		items, busy := s.takeOutbox(closing)
 		s.deliver(items)
@@ -281,15 +294,6 @@ func (s *Screen) printLoop() {
 		s.program.Send(closeMsg{})
 	}
 	<-s.ended
-}
-
-// cancelUnattendedWork stops the work after the program has ended, since the keyboard can no longer stop it.
-func (s *Screen) cancelUnattendedWork() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.work != nil && s.opts.In != nil {
-		s.work.cancel()
-	}
 }
 
 // takeOutbox empties the outbox, and reports whether work is under way.

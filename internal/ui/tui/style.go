@@ -102,12 +102,10 @@ func spaced(lines []string) []string { return slices.Concat([]string{""}, lines,
 
 // prefixed puts first before the first line and rest before the others, in place.
 func prefixed(first, rest string, lines []string) []string {
+	prefix := first
 	for i := range lines {
-		if i == 0 {
-			lines[i] = first + lines[i]
-		} else {
-			lines[i] = rest + lines[i]
-		}
+		lines[i] = prefix + lines[i]
+		prefix = rest
 	}
 	return lines
 }
