@@ -170,11 +170,12 @@ func (r *reader) read(e entry) field {
 	}
 	// One line that is no list, map or quotation is text that YAML would want in quotes, such as a bare *.
 	asWritten.broken = !isProse && (!isOneLine || strings.ContainsRune(`[{"'`, first) || first == '*' && raw != "*")
-	if asWritten.broken {
+	switch {
+	case asWritten.broken:
 		r.doc.warn(e.line, "cannot read %s: %v", e.key, err)
-	} else if isProse {
+	case isProse:
 		r.doc.warn(e.line, "%s is not valid YAML; read it as it is written", e.key)
-	} else {
+	default:
 		asWritten.node.Text, _, _ = strings.Cut(raw, " #") // a comment must not pass for more items
 	}
 	return asWritten
