@@ -38,6 +38,8 @@ type Landing struct {
 	Patch string `json:"patch,omitempty"`
 	// Feedback says what is wrong, with the relevant output, for whoever is to repair it.
 	Feedback string `json:"feedback,omitempty"`
+	// Evidence goes with a verdict on the whole tree.
+	Evidence *Evidence `json:"evidence,omitempty"`
 }
 
 // AddNote adds a fact to Note.

@@ -24,6 +24,12 @@ type Workspace interface {
 	Finish(ctx context.Context, deliver bool) (Delivery, error)
 }
 
+// Preparer is a [Workspace] that can find out, before any work is paid for, whether it could verify a change.
+type Preparer interface {
+	// Ready returns [ErrCannotVerify] if it could not.
+	Ready(ctx context.Context) error
+}
+
 // Claim describes a task to a [Workspace]. Changes are named by the id of their agent.
 type Claim struct {
 	Agent  string

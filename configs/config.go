@@ -61,15 +61,6 @@ type Price struct {
 	Output     float64  `yaml:"output" min:"0" doc:"Reply tokens."`
 }
 
-// Verify is the check that changes must pass.
-type Verify struct {
-	Command string        `yaml:"command,short" doc:"A shell command that exits 0 when the project is in order."`
-	When    string        `yaml:"when" enum:"each|end" doc:"Run it on each change, or once all are made."`
-	Timeout time.Duration `yaml:"timeout" doc:"The longest that it may take."`
-	Always  bool          `yaml:"always" doc:"Run it even if no writing worker ran. --verify sets this."`
-	Network bool          `yaml:"network" doc:"Let it use the network, this machine's own servers included."`
-}
-
 // Limits bound a whole run.
 type Limits struct {
 	Parallel int           `yaml:"parallel" min:"1" doc:"Workers at work at once."`

@@ -1,7 +1,7 @@
 # muster's built-in settings. A user's file is laid over these, key by key.
 
 agent: planner
-verify: {when: each, timeout: 10m}
+verify: {when: each, timeout: 10m, strict: true, known_failures: allow}
 limits: {parallel: 4, depth: 1, agents: 200}
 workspace: {mode: isolated}
 sandbox: {mode: auto}

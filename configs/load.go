@@ -15,9 +15,6 @@ import (
 	"github.com/muster/muster/internal/files/textfile"
 )
 
-// ProjectFile is the name of a project's own configuration.
-const ProjectFile = "muster.yaml"
-
 //go:embed default.yaml
 var defaults string
 
@@ -44,22 +41,27 @@ type Sources struct {
 	Trusted []string
 }
 
-func (s Sources) usersFile() string { return filepath.Join(s.Env.ConfigDir(), "config.yaml") }
-
 // Load lays Markdown agent files, the user's file, the project's [MCPFile] and [ProjectFile], src.File and the
 // environment over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
 // An error names the file and line, and the accepted values.
 func Load(src Sources) (*Config, error) {
+	usersFile, usersErr := findFile(src.Env.ConfigDir(), usersFileName, "config.yaml")
+	projectFile, projectErr := FindProjectFile(src.Dir)
+	if err := errors.Join(usersErr, projectErr); err != nil {
+		return nil, err
+	}
 	c := Default()
 	c.env = src.Env
 	c.importAgents(src)
 	g := newGuard(c, src)
+	g.usersFile = usersFile
+	g.projectFile = projectFile
 	g.noteAgentFiles(src.Env.Home())
-	if err := c.loadFile(src.usersFile(), src, nil); err != nil {
+	if err := c.loadFile(usersFile, src, nil); err != nil {
 		return nil, err
 	}
 	g.readMCPFile(filepath.Join(src.Dir, MCPFile))
-	if err := c.loadFile(filepath.Join(src.Dir, ProjectFile), src, g); err != nil {
+	if err := c.loadFile(projectFile, src, g); err != nil {
 		return nil, err
 	}
 	if src.File != "" {

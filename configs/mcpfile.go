@@ -95,7 +95,7 @@ func (g *guard) ownsOrigin(origin string, src Sources) bool {
 	switch file {
 	case src.File:
 		return false
-	case filepath.Join(src.Dir, ProjectFile):
+	case g.projectFile:
 		return true
 	default:
 		return strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file, src.Env.Home())

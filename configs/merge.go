@@ -47,6 +47,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
 		c.addHooks(hooks),
 		c.checkServers(),
+		c.checkVerify(),
 	); err != nil {
 		return err
 	}

@@ -143,13 +143,20 @@ func (s *screening) screenCommands() {
 	if own.Verify.Network {
 		s.needTrust(true, "", "verify", "network")
 	}
-	if own.Verify.Command != "" {
-		// The user's own network key was meant for the user's own command.
-		inheritsNetwork := s.c.Verify.Network && s.node.Get("verify").Get("network") == nil
-		trusted := s.grant("verify.command", own.Origins["verify.command"], own.Verify.Command, "", inheritsNetwork)
-		if inheritsNetwork && !trusted {
-			s.node = s.node.Without("verify")
-		}
+	if own.Verify.Command != "" && own.Verify.Command != NoVerify {
+		s.screenVerify("verify.command", own.Verify.Command, "")
+	}
+	if len(own.Verify.Rules) > 0 {
+		s.screenVerify("verify.rules", own.Verify.Rules, describeRules(own.Verify.Rules))
+	}
+}
+
+func (s *screening) screenVerify(key string, value any, shown string) {
+	// The user's own network key was meant for the user's own command.
+	inheritsNetwork := s.c.Verify.Network && s.node.Get("verify").Get("network") == nil
+	trusted := s.grant(key, s.own.Origins[key], value, shown, inheritsNetwork)
+	if inheritsNetwork && !trusted {
+		s.node = s.node.Without("verify")
 	}
 }
 

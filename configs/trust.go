@@ -103,8 +103,8 @@ type guard struct {
 	trustAll bool
 	answers  answers
 	top      string // the top folder of the project's repository
-	// usersFile is the user's own configuration.
-	usersFile string
+	// usersFile is the user's own configuration, and projectFile the project's.
+	usersFile, projectFile string
 	// usersServers are the MCP servers of that file that the project has not replaced.
 	usersServers map[string]bool
 }
@@ -118,7 +118,6 @@ func newGuard(c *Config, src Sources) *guard {
 		trustAll:  src.Trust,
 		answers:   answers,
 		top:       folders[len(folders)-1],
-		usersFile: src.usersFile(),
 	}
 }
 

@@ -111,11 +111,39 @@ func (a *admitter) admitOne(call *taskCall) (*dispatch, error) {
 	default:
 		err = a.useNewWorker(d, call.id, in.Agent)
 	}
+	if _, limited := errors.AsType[noRoomError](err); limited && (a.parent.typ.Has(todoToolName) || !a.parent.typ.Writer()) {
+		// A writer may do the work itself, and so may anyone who only wanted something read.
+		needsWorker := !a.parent.typ.Writer() && a.wouldWrite(in.Agent)
+		return nil, fmt.Errorf("%w. Its work stays on your list as todo %s", err, a.keepRefused(d, needsWorker))
+	}
 	if err != nil {
 		return nil, err
 	}
 	a.assignTodo(d)
 	return d, nil
+}
+
+func (a *admitter) wouldWrite(typeName string) bool {
+	typ, err := a.run.Types.Get(typeName)
+	return err == nil && a.run.canChange(typ)
+}
+
+// noRoomError is the refusal of a task that is in order, but that the run's limits have no room for.
+type noRoomError struct{ error }
+
+// keepRefused leaves a failed todo for a task that cannot start, so that its work does not drop out of the account. It returns the id.
+func (a *admitter) keepRefused(d *dispatch, needsWorker bool) string {
+	todo, ok := a.todos.get(d.todo)
+	if !ok {
+		todo = Todo{ID: a.todos.freshID(), Content: cmp.Or(d.title, title(d.prompt))}
+		if same := a.todos.where(func(t Todo) bool { return t.Status == TodoFailed && t.Content == todo.Content }); len(same) > 0 {
+			todo = same[0]
+		}
+	}
+	todo.Status = TodoFailed
+	todo.Refused = needsWorker
+	a.todos.put(todo)
+	return todo.ID
 }
 
 // assignTodo gives a task without a todo the one that it retries, or else a new one.
@@ -260,7 +288,7 @@ func (a *admitter) allowedType(name string) (agenttypes.Type, error) {
 	isDelegate := slices.ContainsFunc(r.Types.Delegates(a.parent.typ), func(t agenttypes.Type) bool { return t.Name == typ.Name })
 	switch {
 	case a.parent.depth >= r.Limits.Depth:
-		return typ, fmt.Errorf("workers may be nested only %d deep (limits.depth); do this yourself, or report what is left", r.Limits.Depth)
+		return typ, noRoomError{fmt.Errorf("workers may be nested only %d deep (limits.depth); do this yourself, or report what is left", r.Limits.Depth)}
 	case !isDelegate:
 		var names []string
 		for _, t := range r.offeredTypes(a.parent.typ) {
@@ -270,8 +298,8 @@ func (a *admitter) allowedType(name string) (agenttypes.Type, error) {
 	case r.planning && r.canChange(typ):
 		return typ, errPlanning
 	case *a.parent.treeSize >= r.Limits.Agents:
-		return typ, fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
-			text.Count(r.Limits.Agents, "worker"))
+		return typ, noRoomError{fmt.Errorf("this run has reached its limit of %s (limits.agents); continue a finished one with resume, or report what is left",
+			text.Count(r.Limits.Agents, "worker"))}
 	default:
 		return typ, nil
 	}

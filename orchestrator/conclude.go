@@ -34,6 +34,7 @@ func conclude(t Todo, reports []workerReport) Todo {
 	}
 
 	t.Agents = nil
+	t.Refused = false
 	var failedBy []string
 	var anyFailed, anyOpen, anyChanged bool
 	for _, r := range reports {

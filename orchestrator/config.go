@@ -29,8 +29,8 @@ type Config struct {
 	Verify string
 	// Wrap, if set, is applied to each of an agent's tools, the orchestrator's own included. It must keep a [workers.FanOut] one.
 	Wrap func(Seat, workers.Tool) workers.Tool
-	// Workspace is called once. ctx ends with the run, and notify tells the user something.
-	Workspace func(ctx context.Context, notify func(text string)) changeset.Workspace
+	// Workspace is called once. ctx ends with the run.
+	Workspace func(ctx context.Context, host changeset.Host) changeset.Workspace
 	Limits    Limits
 	// Budget, if set, holds beside Limits.
 	Budget *Budget
@@ -52,8 +52,8 @@ type Config struct {
 	IndexDir string
 	// Notices are told to the user when the run starts.
 	Notices []string
-	// Sandbox goes into [RunInfo].
-	Sandbox string
+	// Sandbox and Check go into [RunInfo].
+	Sandbox, Check string
 	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
 	Redact func(string) string
 	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.

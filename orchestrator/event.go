@@ -19,7 +19,7 @@ const (
 	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills, Mail, Budget
 	EventCall          EventType = "call"           // Agent, Call
 	EventText          EventType = "text"           // Agent, Text: a streamed fragment, never journaled
-	EventUsage         EventType = "usage"          // Agent, Usage: of a request that broke off
+	EventUsage         EventType = "usage"          // Agent, Usage: of a request that broke off, or that is no part of a conversation
 	EventCompacted     EventType = "compacted"      // Agent, Compaction; Usage if it took a request
 	EventTodos         EventType = "todos"          // Agent, whose list it is; Todos, those that changed; perhaps Admitted
 	EventSubmitted     EventType = "submitted"      // Agent, Report so far
@@ -135,6 +135,8 @@ type RunInfo struct {
 	Task string `json:"task"`
 	// Sandbox says in a line what is enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
+	// Verify says in a line how changes are checked. It is empty for a run that can change nothing.
+	Verify string `json:"verify,omitempty"`
 	// Plan says that nothing may change until the user approves.
 	Plan bool `json:"plan,omitempty"`
 	// MaxTokens, MaxCost and MaxSeconds are the [Limits] of the budget; 0 is none.

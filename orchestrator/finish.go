@@ -33,13 +33,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	}
 
 	result := r.state.Summarize(status, r.Redact(problem))
-	result.Delivery = delivery.To
-	result.Target = delivery.Target
-	result.Patches = delivery.Patches
-	for _, file := range delivery.Files {
-		result.Files = append(result.Files, file.Path)
-		result.Changes = append(result.Changes, file)
-	}
+	result.takeDelivery(delivery)
 	result.Unchanged = !stopped && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {
 		r.Leader.Conclude(&result)
@@ -48,6 +42,16 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		result.Notices = append(result.Notices, err.Error())
 	}
 	return result
+}
+
+func (r *Result) takeDelivery(d changeset.Delivery) {
+	r.Delivery = d.To
+	r.Target = d.Target
+	r.Patches = d.Patches
+	for _, file := range d.Files {
+		r.Files = append(r.Files, file.Path)
+		r.Changes = append(r.Changes, file)
+	}
 }
 
 // judge returns the run's status before delivery, and the problem that explains it.
@@ -60,6 +64,8 @@ func (r *run) judge(ctx context.Context, top Report, err error) (Status, string)
 		return StatusInterrupted, "the run was interrupted"
 	case errors.Is(err, changeset.ErrPending):
 		return StatusInterrupted, err.Error()
+	case errors.Is(err, changeset.ErrCannotVerify):
+		return StatusInvalid, err.Error()
 	case err != nil:
 		return StatusFailed, err.Error()
 	case !top.ok():
@@ -72,6 +78,8 @@ func (r *run) judge(ctx context.Context, top Report, err error) (Status, string)
 		return StatusIncomplete, "verification failed on all the items together, so nothing past the last passing state is delivered. " +
 			excerpt(top.Feedback, maxEvidence)
 	default:
-		return StatusIncomplete, "verification failed"
+		firstLine, _, _ := strings.Cut(r.state.failure, "\n")
+		why := strings.TrimPrefix(firstLine, "Verification failed: ")
+		return StatusIncomplete, strings.TrimSuffix("verification failed: "+why, ": ")
 	}
 }

@@ -56,7 +56,7 @@ func TestToolsThatCannotBeClosedFailOnlyTheirTask(t *testing.T) {
 			Leader: leader,
 			Model:  func(orchestrator.Seat) workers.Model { return model },
 			Tools:  func(orchestrator.Seat) orchestrator.Toolset { return c.tools },
-			Workspace: func(context.Context, func(string)) changeset.Workspace {
+			Workspace: func(context.Context, changeset.Host) changeset.Workspace {
 				return inplace.New(dir, t.TempDir(), verify.Verifier{})
 			},
 		}, new(orchestrator.History), "GO")

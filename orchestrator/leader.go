@@ -111,6 +111,11 @@ func (r *run) runLeader(h *History) (Report, error) {
 	if err := r.chooseRunSkills(r.request); err != nil {
 		return Report{}, err
 	}
+	if preparer, ok := r.workspace.(changeset.Preparer); ok && r.Agent.Writer() {
+		if err := preparer.Ready(r.ctx); err != nil {
+			return Report{}, err
+		}
+	}
 	if err := r.Leader.Lead(r.ctx, &Dispatcher{run: r, root: root}); err != nil {
 		return Report{}, err
 	}

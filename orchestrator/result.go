@@ -47,6 +47,7 @@ type Result struct {
 	Target   changeset.Target  `json:"target,omitzero"`
 	Patches  []string          `json:"patches,omitempty"`
 	Verify   changeset.Verdict `json:"verify"`
+	Evidence changeset.Evidence `json:"evidence"`
 	Todos    []Todo            `json:"todos"`
 	Usage    workers.Usage     `json:"usage"`
 	Agents   []AgentResult     `json:"agents"`
@@ -117,6 +118,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 		Run:     s.Run.ID,
 		Status:  status,
 		Verify:  cmp.Or(s.Verify, changeset.VerifyNone),
+		Evidence: s.Evidence,
 		Usage:   s.Usage,
 		Notices: s.Notices,
 		Sandbox: s.Run.Sandbox,

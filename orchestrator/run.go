@@ -110,6 +110,7 @@ func (r *run) begin(h *History, message string) error {
 		Dir:        r.Dir,
 		Task:       r.request,
 		Sandbox:    r.Sandbox,
+		Verify:     r.Check,
 		Plan:       r.planning,
 		MaxTokens:  r.Limits.Tokens,
 		MaxCost:    r.Limits.Cost,
@@ -120,7 +121,7 @@ func (r *run) begin(h *History, message string) error {
 		event.Text = message
 	}
 	err := r.emit(event)
-	r.workspace = r.Workspace(r.ctx, func(text string) { r.notify("", text) })
+	r.workspace = r.Workspace(r.ctx, r.host())
 	for _, notice := range r.Notices {
 		r.notify("", notice)
 	}

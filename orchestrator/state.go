@@ -26,6 +26,8 @@ type State struct {
 	Usage  workers.Usage
 	// Verify is the latest verdict on the whole tree.
 	Verify  changeset.Verdict
+	// Evidence is what it rests on.
+	Evidence changeset.Evidence
 	Notices []string
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
@@ -202,6 +204,7 @@ func (s *State) applyMessage(e Event) {
 
 func (s *State) applySettled(e Event) {
 	s.Verify = e.Landing.Verify
+	s.Evidence = evidenceOf(*e.Landing)
 	if s.Verify != changeset.VerifyFailed {
 		s.failure = ""
 		s.handedFailure = ""
@@ -211,6 +214,13 @@ func (s *State) applySettled(e Event) {
 	if e.Agent != "" {
 		s.handedFailure = s.failure
 	}
+}
+
+func evidenceOf(l changeset.Landing) changeset.Evidence {
+	if l.Evidence == nil {
+		return changeset.Evidence{}
+	}
+	return *l.Evidence
 }
 
 func (s *State) applyFinished(e Event) {

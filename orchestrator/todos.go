@@ -39,6 +39,8 @@ type Todo struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 	// FailedBy lists the writers that failed at it. While there are any, it cannot be closed by hand.
 	FailedBy []string `json:"failed_by,omitempty"`
+	// Refused says that its task could not start. It cannot be closed by hand until one has.
+	Refused bool `json:"refused,omitempty"`
 	// Held lists the writers whose changes wait to be verified with those of other todos.
 	Held []string `json:"held,omitempty"`
 	// Partial says that its held change cannot pass verification without its dependents.
@@ -255,6 +257,7 @@ func (l *todoList) clearIfReplaced(t Todo, standIns []string) bool {
 	}
 	t.Status = TodoDone
 	t.FailedBy = nil
+	t.Refused = false
 	t.Changed = t.Changed || written
 	l.put(t)
 	return true
@@ -264,7 +267,7 @@ func (l *todoList) clearIfReplaced(t Todo, standIns []string) bool {
 func (l *todoList) checkReplacements() error {
 	for _, t := range l.items {
 		for _, id := range t.Replaces {
-			if old, _ := l.get(id); len(old.FailedBy) > 0 && t.Status == TodoDone && len(t.Agents) == 0 {
+			if old, _ := l.get(id); (len(old.FailedBy) > 0 || old.Refused) && t.Status == TodoDone && len(t.Agents) == 0 {
 				return fmt.Errorf("todo %s replaces the failed todo %s, so it is done only when a task on it succeeds", t.ID, id)
 			}
 		}

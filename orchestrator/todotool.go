@@ -96,6 +96,9 @@ func (l *todoList) merge(patches []todoPatch) error {
 		if len(t.FailedBy) > 0 && t.closed() {
 			return fmt.Errorf("todo %s cannot be marked %s, because its task failed. %s", t.ID, t.Status, waysOutOfFailure)
 		}
+		if t.Refused && t.closed() {
+			return fmt.Errorf("todo %s cannot be marked %s, because its task never ran. Give it to a finished worker with resume, or say that it is not done", t.ID, t.Status)
+		}
 	}
 	return nil
 }

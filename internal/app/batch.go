@@ -36,7 +36,10 @@ func (s *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
 }
 
 func (s *Session) checkBatch(ctx context.Context, b Batch) error {
-	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil || !s.writes() {
+	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil {
+		return err
+	}
+	if err := s.commands.CheckProgram(ctx, b.Check); err != nil || !s.writes() {
 		return err
 	}
 	if s.opts.Config.Workspace.Mode == "inplace" {

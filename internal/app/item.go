@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
@@ -37,6 +38,9 @@ type ItemBudget struct {
 	Cost   float64
 	Share  bool
 }
+
+// Commands returns how the project's commands run, and which of them verifies it.
+func (p *Project) Commands() commands.Policy { return p.commands }
 
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.
@@ -110,7 +114,7 @@ func (r *ItemRunner) resume(ctx context.Context, cfg orchestrator.Config, run It
 	leader := &oneItem{batch: r.batch, turn: run.Turn, result: orchestrator.ItemResult{Status: orchestrator.ItemPending}}
 	cfg.Leader = leader
 	cfg.Observe = run.Observe
-	cfg.Workspace = func(context.Context, func(string)) changeset.Workspace { return claim }
+	cfg.Workspace = func(context.Context, changeset.Host) changeset.Workspace { return claim }
 	result := orchestrator.Resume(ctx, cfg, &history, r.prompt)
 	return leader.result, result
 }

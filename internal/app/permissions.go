@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
@@ -44,20 +43,6 @@ func (p *Project) approve(ctx context.Context, gate *permit.Gate, seat orchestra
 	return err
 }
 
-// approveVerify holds a verify command from an untrusted project to the rules for a worker's commands.
-func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
-	c := p.opts.Config
-	origin := c.Origins["verify.command"]
-	if c.Verify.Command == "" || c.Trusts(origin) {
-		return nil
-	}
-	why := commands.Refusal(ctx, gate, "verify", c.Verify.Command)
-	if why == "" || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return fmt.Errorf("%s: the project's verify command `%s` is not trusted, and %s. Run muster trust, or pass --trust or your own --verify", origin, c.Verify.Command, why)
-}
-
 // Untrusted says in a line which of the project's settings were ignored, or is "".
 func (p *Project) Untrusted() string {
 	keys := map[string][]string{} // by file
@@ -85,7 +70,7 @@ func (p *Project) ownFiles() func(path string) bool {
 	c := p.opts.Config
 	dir := p.opts.Dir
 	own := slices.Concat(
-		[]string{filepath.Join(dir, configs.ProjectFile), filepath.Join(dir, configs.MCPFile)},
+		[]string{filepath.Join(dir, configs.MCPFile)},
 		c.Files,
 		c.SkillFolders(dir, p.opts.Env),
 		configs.AgentFolders(dir, p.opts.Env),
@@ -96,6 +81,9 @@ func (p *Project) ownFiles() func(path string) bool {
 		}
 	}
 	return func(path string) bool {
+		if configs.IsProjectFile(path) {
+			return true
+		}
 		// Some file systems ignore case.
 		path = strings.ToLower(filepath.Join(dir, path)) + string(filepath.Separator)
 		return slices.ContainsFunc(own, func(own string) bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/model/provider"
 	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/instructions"
 	"github.com/muster/muster/orchestrator"
@@ -39,6 +40,8 @@ type Project struct {
 
 	servers  servers
 	commands commands.Policy
+	// unverified says why the detected verify command was dropped, if it was.
+	unverified string
 }
 
 // Open reads and checks a project's configuration, agent types and skills.
@@ -65,7 +68,7 @@ func Open(opts Options) (*Project, error) {
 		models: newPool(opts),
 	}
 	p.chooseModel()
-	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}
+	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}.WithDetected()
 	types, err := p.resolveTypes()
 	if err != nil {
 		return nil, p.explain(err)
@@ -166,7 +169,7 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
 		Guided:   p.guided,
-		Verify:   p.opts.Config.Verify.Command,
+		Verify:   p.commands.Verifier(runs.Run{}, nil).Command,
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
 		Budget:   p.opts.Budget,
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
@@ -174,6 +177,9 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 	}
 	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir)
 	cfg.Notices = append(cfg.Notices, p.Skipped()...)
+	if above := configs.FileAbove(p.opts.Dir); above != "" && above != p.opts.Config.File {
+		cfg.Notices = append(cfg.Notices, above+" does not apply in this folder; pass it as --config to use it")
+	}
 	if p.chosen != "" {
 		cfg.Notices = append(cfg.Notices, p.chosen)
 	}

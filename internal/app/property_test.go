@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many random runs TestNoEditIsLost makes")
+var seeds = flag.Uint64("seeds", 6, "how many random runs each property test makes")
 
 // randomEdit returns a command that puts token somewhere. No edit removes another's token.
 func randomEdit(random *rand.Rand, files int, token string) string {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
@@ -16,25 +17,42 @@ import (
 
 // Reopen is [New] for the earlier run whose id is, starts with or ends with id; "" is the latest in opts.Dir.
 //
-// The run keeps its folder, top agent, skills, target, verify command and workspace settings, and
+// The run keeps its folder, top agent, skills, target and workspace mode, and
 // whatever flags set, unless a flag in opts.Config sets it anew. The other settings are those of today.
 // A setting counts as a flag's if its entry in [configs.Config.Origins] starts with "--".
 // Reopen writes the run's settings into opts.Config.
 func Reopen(opts Options, id string) (*Session, error) {
+	opts, run, saved, err := reopenOptions(opts, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := saved.Restore(opts.Config); err != nil {
+		return nil, err
+	}
+	s, err := open(opts, &run)
+	if err != nil {
+		return nil, err
+	}
+	s.checkChanged = !saved.SameCheck(opts.Config)
+	return s, nil
+}
+
+// reopenOptions finds an earlier run, and returns opts with what the run keeps apart from its configuration.
+func reopenOptions(opts Options, id string) (_ Options, run runs.Run, saved runs.Settings, err error) {
 	dir, err := projectDir(opts.Dir)
 	if err != nil {
-		return nil, err
+		return opts, run, saved, err
 	}
-	run, err := runs.State(opts.Env.StateDir()).Find(dir, id)
+	run, err = runs.State(opts.Env.StateDir()).Find(dir, id)
 	if err != nil {
-		return nil, err
+		return opts, run, saved, err
 	}
 	if onCluster, _ := run.Cluster(); onCluster != nil {
-		return nil, fmt.Errorf("run %[1]s is a cluster's; muster-cluster resume %[1]s continues it", run.ID)
+		return opts, run, saved, fmt.Errorf("run %[1]s is a cluster's; muster-cluster resume %[1]s continues it", run.ID)
 	}
-	saved, err := run.Settings()
+	saved, err = run.Settings()
 	if err != nil {
-		return nil, err
+		return opts, run, saved, err
 	}
 	opts.Dir = run.Project
 	opts.Agent = saved.Agent
@@ -49,18 +67,15 @@ func Reopen(opts Options, id string) (*Session, error) {
 	if opts.Config == nil {
 		opts.Config, err = configs.Load(configs.Sources{Dir: opts.Dir, File: saved.ConfigFile, Env: opts.Env, Trusted: saved.Trusted})
 		if err != nil {
-			return nil, err
+			return opts, run, saved, err
 		}
 	}
-	if err := saved.Restore(opts.Config); err != nil {
-		return nil, err
-	}
-	return open(opts, &run)
+	return opts, run, saved, nil
 }
 
 // Resume continues the run that [Reopen] found, or else the last that s began. Each agent goes on
 // where it was. A message is more to do; without one, a plan is approved, and a run that has
-// finished only gives its result again.
+// finished only gives its result again, unless it fell short under other settings for verification. It is then verified again.
 func (s *Session) Resume(ctx context.Context, message string) orchestrator.Result {
 	if s.latest == nil {
 		return refused(errors.New("there is no run to resume; use Reopen"))
@@ -80,14 +95,27 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 	}
 	h.batch = b
 
-	if message == "" && s.hasFinished(h) {
+	finished := message == "" && s.hasFinished(h)
+	if finished && s.checkChanged && h.history.Result.Status != orchestrator.StatusDone {
+		s.checkChanged = false
+		result := withNotice(s.recheck(ctx, h), run.SaveSettings(s.settings()))
+		return withNotice(result, h.close())
+	}
+	if finished {
 		result := *h.history.Result
 		notice := "this run had finished already"
+		if result.Verify == changeset.VerifyFailed {
+			notice += fmt.Sprintf("; muster verify %s checks its change again", run.ID)
+		}
 		if b == nil {
 			notice += fmt.Sprintf(`; muster resume %s "MORE TO DO" follows it up`, run.ID)
 		}
 		result.Notices = append(result.Notices, notice)
 		return withNotice(result, h.close())
+	}
+	gate := s.newGate()
+	if err := s.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
+		return withNotice(refused(err), h.close())
 	}
 	if err := run.SaveSettings(s.settings()); err != nil {
 		return withNotice(failure(ctx, err), h.close())
@@ -95,7 +123,7 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 	if err := s.models.Start(ctx); err != nil {
 		return withNotice(failure(ctx, err), h.close())
 	}
-	return s.carryOut(ctx, s.newGate(), h, message)
+	return s.carryOut(ctx, gate, h, message)
 }
 
 // hasFinished reports whether a resume without a message has nothing to do.

@@ -104,9 +104,9 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 		cfg.Leader = leader
 	}
 	followUp := h.history.Result != nil && !h.history.Result.Status.Resumable()
-	cfg.Workspace = func(ctx context.Context, notify func(string)) changeset.Workspace {
-		s.models.Notify = notify
-		return s.workspace(ctx, h.run, followUp, notify)
+	cfg.Workspace = func(ctx context.Context, host changeset.Host) changeset.Workspace {
+		s.models.Notify = host.Notify
+		return s.workspace(ctx, h.run, followUp, host)
 	}
 
 	hooks := s.commands.Hooks(ctx, h.run, cfg.Redact)

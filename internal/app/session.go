@@ -62,6 +62,10 @@ type Options struct {
 	// command at a time, once a run for each, and must return once ctx is done.
 	Approve func(ctx context.Context, a Approval) bool
 
+	// AllowWeakening, if set, asks the user whether a change may remove or loosen tests, given that and the diff.
+	// Without it, a model is asked whether the user's request says so.
+	AllowWeakening func(ctx context.Context, what, diff string) bool
+
 	// Observe sees every event, in order. The run waits for it.
 	Observe func(orchestrator.Event)
 	// Progress shows the download and start of a local model.
@@ -77,6 +81,8 @@ type Session struct {
 	top    agenttypes.Type
 	latest *runs.Run
 	inbox  orchestrator.Inbox
+	// checkChanged says that the run which was reopened had other settings for verification.
+	checkChanged bool
 }
 
 // New checks the options and the configuration. It calls no model and leaves the project
@@ -107,6 +113,9 @@ func (s *Session) check() error {
 	s.top, err = s.topType(s.opts.Agent)
 	if err != nil {
 		return err
+	}
+	if !s.writes() {
+		s.commands.Detected = ""
 	}
 	if s.opts.Plan {
 		if err := orchestrator.CanPlan(s.top); err != nil {

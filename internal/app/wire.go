@@ -14,6 +14,12 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Agent = s.top
 	cfg.Sandbox = s.Protection().Summary
 	cfg.Redact = secret.Redactor(s.commands.Secrets())
+	if s.writes() {
+		cfg.Check = cfg.Redact(s.describeVerify())
+	}
+	if s.unverified != "" {
+		cfg.Notices = append(cfg.Notices, s.unverified)
+	}
 	cfg.OwnFile = s.ownFiles()
 	cfg.Archive = func(text string) string { return archive(run.Output(), text) }
 	cfg.Preload = s.opts.Skills

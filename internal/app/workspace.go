@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/internal/workspace/isolated"
+	"github.com/muster/muster/internal/workspace/judge"
 )
 
 func (p *Project) state() runs.State { return runs.State(p.opts.Env.StateDir()) }
@@ -39,34 +40,41 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
 }
 
-func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, notify func(string)) changeset.Workspace {
-	c := p.opts.Config
-	verifier := p.commands.Verifier(run, notify)
-	direct := inplace.New(run.Project, run.Dir, verifier)
+func (p *Project) isolatedConfig(run runs.Run, host changeset.Host) isolated.Config {
+	verifier := p.commands.Verifier(run, host.Notify)
+	b, _ := run.Batch() // whoever holds the run has read it
+	return isolated.Config{
+		State:    p.state(),
+		Run:      run,
+		Env:      p.opts.Env,
+		Verifier: verifier,
+		Advisers: judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
+		Writers:  p.opts.Config.Limits.Parallel,
+		Target:   p.target(),
+		Notify:   host.Notify,
+		Deps:     p.commands.Deps(verifier),
+	}
+}
+
+func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, host changeset.Host) changeset.Workspace {
+	cfg := p.isolatedConfig(run, host)
+	cfg.FollowUp = followUp
+	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)
+	direct.Advise(cfg.Advisers)
 	if followUp {
 		direct.FollowUp()
 	}
-	if c.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
+	if p.opts.Config.Workspace.Mode == "inplace" && !p.opts.ReadOnly {
 		return direct
 	}
 	return &workspace.Fallback{
-		Preferred: isolated.New(ctx, isolated.Config{
-			State:    p.state(),
-			Run:      run,
-			Env:      p.opts.Env,
-			Verifier: verifier,
-			Writers:  c.Limits.Parallel,
-			Target:   p.target(),
-			Notify:   notify,
-			FollowUp: followUp,
-			Deps:     p.commands.Deps(verifier),
-		}),
+		Preferred: isolated.New(ctx, cfg),
 		Otherwise: direct,
-		Always:    verifier.Always,
+		Always:    cfg.Verifier.Always,
 		Usable: func() bool {
 			err := gitstore.Check(context.WithoutCancel(ctx))
 			if err != nil {
-				notify(fmt.Sprintf("%v. Workers will edit your files in place, one at a time", err))
+				host.Notify(fmt.Sprintf("%v. Workers will edit your files in place, one at a time", err))
 			}
 			return err == nil
 		},

@@ -113,6 +113,25 @@ func (q *asker) askCommand(ctx context.Context, request app.Approval) string {
 	return answer
 }
 
+// maxDiffLines is as much of a diff as fits a terminal with its question.
+const maxDiffLines = 30
+
+// allowWeakening asks whether a change may remove or loosen tests. No answer is a no.
+func (q *asker) allowWeakening(ctx context.Context, what, diff string) bool {
+	what = text.Printable(what)
+	lines := strings.Split(strings.TrimSpace(text.Printable(diff)), "\n")
+	if rest := len(lines) - maxDiffLines; rest > 0 {
+		lines = append(lines[:maxDiffLines], "and "+text.Count(rest, "more line"))
+	}
+	diff = strings.Join(lines, "\n")
+	if q.screen != nil {
+		question := tui.Question{Heading: what, Detail: diff, Prompt: "Is that what you asked for?", Choices: []string{"yes", "no"}}
+		return q.screen.Ask(ctx, question).Choice == "yes"
+	}
+	answer, _ := q.ask(ctx, fmt.Sprintf("\n%s\n    %s\nIs that what you asked for? [y]es, [N]o: ", what, indent(diff, "    ")))
+	return isYes(answer)
+}
+
 // forget ends what was allowed for a run.
 func (q *asker) forget() {
 	q.allowsAll = false

@@ -36,9 +36,19 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, the project and its models, and say what the sandbox enforces",
-		Args:  cobra.NoArgs,
+		Example: "  muster doctor\n  muster doctor --verify",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && flags.verify == settingsVerify { // it is the flag's value
+				flags.verify = args[0]
+				return nil
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 	}
 	flags.addForTask(inv, cmd)
+	verifyFlag := cmd.Flags().Lookup("verify")
+	verifyFlag.NoOptDefVal = settingsVerify
+	verifyFlag.Usage = "run setup and the check, or this `command`, in a slot, and call no model"
 	cmd.Flags().BoolVar(&offline, "offline", false, "send no request to the models, and start no MCP server")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -46,7 +56,7 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		project, err := app.Open(app.Options{Dir: inv.Dir, Config: config, Env: inv.Env, ReadOnly: flags.readOnly})
+		project, err := app.Open(app.Options{Dir: inv.Dir, Config: config, Env: inv.Env, ReadOnly: flags.readOnly, Yes: flags.yes})
 		if err != nil {
 			return err
 		}
@@ -62,6 +72,10 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 			checkState(inv.Env.StateDir()),
 		}
 		report = append(report, checkHooks(config.Hooks, project)...)
+		if verifyFlag.Changed {
+			offline = true
+			report = append(report, checkVerify(ctx, project)...)
+		}
 		report = append(report, checkServers(ctx, project, !offline)...)
 		if !offline {
 			report = append(report, checkModels(ctx, project)...)

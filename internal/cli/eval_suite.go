@@ -109,6 +109,9 @@ func (c *evalCommand) draftSuite(ctx context.Context, path string) error {
 func (c *evalCommand) prepareDraft(ctx context.Context, config *configs.Config, path string) (eval.Draft, error) {
 	detected := detect.Dir(c.Dir)
 	test := cmp.Or(c.settings.verify, config.Verify.Command, detected.Verify)
+	if test == configs.NoVerify {
+		test = detected.Verify
+	}
 	if test == "" {
 		return eval.Draft{}, errors.New("muster cannot tell how this project's tests run; give the command with --verify")
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
+// settingsVerify is the value of a --verify that names no command, which only muster doctor takes.
+const settingsVerify = "the project's own"
+
 // settingFlags are the flags that override a setting of the configuration.
 type settingFlags struct {
 	model     string
@@ -50,8 +53,9 @@ func (f *settingFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 		c.Model = f.model
 		c.Origins["model"] = "--model"
 	}
-	if given("verify") {
+	if given("verify") && f.verify != settingsVerify {
 		c.Verify.Command = f.verify
+		c.Verify.Rules = nil
 		c.Verify.Always = true
 		c.Origins["verify.command"] = "--verify"
 	}
@@ -102,14 +106,22 @@ func (f *RunFlags) addCommon(inv *Invocation, cmd *cobra.Command) {
 	flags.StringVar(&f.model, "model", "", "the default `model`: provider/name, local, or a name at OPENAI_BASE_URL")
 	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
 	flags.StringArrayVar(&f.skills, "skill", nil, "start every agent with this `skill`; may be repeated, and 'NAME ARGS' passes arguments")
-	flags.StringVar(&f.verify, "verify", "", "a `command` that must pass for a change to count")
+	f.addVerify(cmd)
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
 	flags.IntVar(&f.maxTokens, "max-tokens", 0, "stop before all agents together use more than `N` tokens")
 	flags.Float64Var(&f.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "stop the run after this `duration`, such as 30m")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
+	f.addYes(cmd)
 	flags.BoolVar(&f.readOnly, "read-only", false, "let no agent change a file")
 	_ = cmd.RegisterFlagCompletionFunc("skill", completeSkills(inv))
+}
+
+func (f *RunFlags) addVerify(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.verify, "verify", "", "the `command` that must pass for a change to count, or none (default: the project's own)")
+}
+
+func (f *RunFlags) addYes(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "approve every command that no rule denies")
 }
 
 // addForTask adds the flags of a command that starts a task, or shows how one would start.

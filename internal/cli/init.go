@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"text/template"
 
@@ -32,7 +31,10 @@ func newInitCommand(inv *Invocation) *cobra.Command {
 			if err := tmpl.Execute(&content, detected); err != nil {
 				return err
 			}
-			path := filepath.Join(inv.Dir, configs.ProjectFile)
+			path, err := configs.FindProjectFile(inv.Dir)
+			if err != nil {
+				return err
+			}
 			if err := createFile(path, content.String()); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -139,7 +140,7 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 			l.PrintJSON(e)
 		}
 	}
-	return app.Options{
+	opts := app.Options{
 		Dir:      l.Dir,
 		Config:   config,
 		Env:      l.Env,
@@ -151,25 +152,37 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 		Plan:     l.Flags.plan,
 		Yes:      l.Flags.yes,
 		Batch:    l.Flags.control,
-		Approve:  l.approver(v),
 		Progress: progress,
 		Log:      log,
 		Observe:  observe,
 	}
+	if l.interactive() {
+		l.addQuestions(&opts, v)
+	}
+	return opts
 }
 
-// approver returns the function that decides on commands, or nil if there is nobody to ask.
-func (l *Launcher) approver(v view) func(context.Context, app.Approval) bool {
-	if !l.interactive() {
-		return nil
-	}
+// addQuestions lets a run ask the user, who is there.
+func (l *Launcher) addQuestions(opts *app.Options, v view) {
 	l.asker.screen = l.screen
-	return func(ctx context.Context, request app.Approval) bool {
+	var turn sync.Mutex
+	ask := func(question func() bool) bool {
+		turn.Lock()
+		defer turn.Unlock()
 		if progress, ok := v.(*ui.Progress); ok {
 			resume := progress.Pause()
 			defer resume()
 		}
-		return l.asker.approve(ctx, request)
+		return question()
+	}
+	opts.Approve = func(ctx context.Context, request app.Approval) bool {
+		return ask(func() bool { return l.asker.approve(ctx, request) })
+	}
+	if l.Flags.yes { // the user does not want to be asked
+		return
+	}
+	opts.AllowWeakening = func(ctx context.Context, what, diff string) bool {
+		return ask(func() bool { return l.asker.allowWeakening(ctx, what, diff) })
 	}
 }
 

@@ -92,11 +92,16 @@ func (l *Launcher) resume(cmd *cobra.Command, run runs.Run, message string) erro
 // PrepareResume checks that the flags suit run, and switches to the run's project, configuration file and trust.
 // A run that was copied from another machine first moves to this project, so use the run that is returned.
 func (l *Launcher) PrepareResume(run runs.Run) (runs.Run, error) {
-	settings, err := run.Settings()
-	if err != nil {
+	if err := l.checkResumeFlags(run); err != nil {
 		return run, err
 	}
-	if err := l.checkResumeFlags(run); err != nil {
+	return l.useRun(run)
+}
+
+// useRun is [Launcher.PrepareResume] without the check of the flags.
+func (l *Launcher) useRun(run runs.Run) (runs.Run, error) {
+	settings, err := run.Settings()
+	if err != nil {
 		return run, err
 	}
 	dir, _ := filepath.Abs(l.Dir) // finding the run has shown that this works

@@ -316,7 +316,7 @@ func (f *follower) Claim(changeset.Claim) changeset.Slot {
 // Settle implements [changeset.Workspace] with the lander's verdict.
 func (f *follower) Settle(context.Context) (changeset.Landing, error) {
 	r := f.change.Record()
-	return changeset.Landing{Verify: cmp.Or(r.Verify, changeset.VerifyNone), Feedback: r.Failure}, nil
+	return changeset.Landing{Verify: cmp.Or(r.Verify, changeset.VerifyNone), Feedback: r.Failure, Evidence: &r.Confirmed.Evidence}, nil
 }
 
 // Finish implements [changeset.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
@@ -328,7 +328,11 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 		}
 		return changeset.Delivery{Patches: f.change.Patches()}, nil
 	}
-	d, err := f.change.DeliverOnce(ctx, f.target, cmp.Or(r.Good, r.Start), f.notify)
+	good := cmp.Or(r.Good, r.Start)
+	if err := f.keepUncommitted(ctx, good); err != nil {
+		return changeset.Delivery{}, err
+	}
+	d, err := f.change.DeliverOnce(ctx, f.target, good, f.notify)
 	d.Patches = f.change.Patches()
 	if err != nil {
 		return d, err
@@ -341,4 +345,17 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 		f.notify(fmt.Sprintf("the batch's refs stay below %s until muster-cluster cancel --discard %s: %v", refPrefix(f.run.ID), f.run.ID, err))
 	}
 	return d, nil
+}
+
+// keepUncommitted has a branch take all of the user's uncommitted work, if it was verified. No worker has tried the change without that.
+func (f *follower) keepUncommitted(ctx context.Context, good string) error {
+	r := f.change.Record()
+	if f.target.Branch == "" || r.Verify == changeset.VerifyNone || good == r.Start {
+		return nil
+	}
+	_, leftOut, err := f.change.Store.AsBranch(ctx, r.Snapshot(), good)
+	if err != nil || len(leftOut) == 0 {
+		return err
+	}
+	return f.change.Update(func(r *delivery.Record) { r.Confirmed.Needed = slices.Concat(r.Confirmed.Needed, leftOut) })
 }

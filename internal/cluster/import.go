@@ -61,6 +61,7 @@ func (f *follower) importRounds(ctx context.Context) error {
 		r.Verify = latest.Record.Verify
 		r.Failure = latest.Record.Failure
 		r.Verifier = latest.Record.Verifier
+		r.Confirmed = delivery.Confirmed{Tip: latest.Record.Confirmed.Tip, Evidence: latest.Record.Confirmed.Evidence}
 	})
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/isolated"
+	"github.com/muster/muster/internal/workspace/judge"
 )
 
 // Land merges and verifies one round. All that it decides is one atomic push that expects the round
@@ -79,8 +80,9 @@ func (r *replica) openLander(from delivery.Record) error {
 	r.closeLander()
 	run := r.run
 	run.Dir = filepath.Join(run.Dir, "lander")
+	advisers := judge.Advisers{Host: changeset.Host{Request: func() string { return r.job.Batch.Prompt }}, ManyTasks: true}
 	var err error
-	r.lander, err = r.openWorkspace(isolated.Config{Run: run, Verifier: r.verifier}, from)
+	r.lander, err = r.openWorkspace(isolated.Config{Run: run, Verifier: r.verifier, Advisers: advisers, DeliversElsewhere: true}, from)
 	return err
 }
 

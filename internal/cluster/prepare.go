@@ -79,7 +79,7 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 	if err != nil {
 		return err
 	}
-	policy := commands.Policy{Dir: opts.Dir, Config: opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly}
+	policy := session.Commands()
 	if err := r.approveCheck(ctx, policy, opts.Yes); err != nil {
 		return err
 	}

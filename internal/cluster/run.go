@@ -157,8 +157,8 @@ func (f *follower) carryOut(ctx context.Context, history *orchestrator.History) 
 		Redact:  redact,
 		Limits:  orchestrator.Limits{Tokens: o.Config.Limits.Tokens, Cost: o.Config.Limits.Cost},
 		Notices: f.notices,
-		Workspace: func(_ context.Context, notify func(string)) changeset.Workspace {
-			f.notify = notify
+		Workspace: func(_ context.Context, host changeset.Host) changeset.Workspace {
+			f.notify = host.Notify
 			return f
 		},
 		Observe: func(e orchestrator.Event) {

@@ -128,7 +128,7 @@ type endedTurn struct {
 
 // queueState returns the part of a record that the landing queue needs.
 func queueState(r delivery.Record) delivery.Record {
-	return delivery.Record{Start: r.Start, Tip: r.Tip, Good: r.Good, Verify: r.Verify, Failure: r.Failure, Verifier: r.Verifier}
+	return delivery.Record{Start: r.Start, Tip: r.Tip, Good: r.Good, Verify: r.Verify, Failure: r.Failure, Verifier: r.Verifier, Confirmed: r.Confirmed}
 }
 
 // envelope is the form of every stored value.

@@ -87,6 +87,9 @@ func (v *Variant) configFor(t *Task) *configs.Config {
 	if !variantSetsVerify && !projectsVerifyApplies {
 		c.Verify.Command = t.Verify
 		c.Verify.Always = false
+		c.Verify.Rules = nil
+		c.Verify.Protect = nil
+		c.Verify.KnownFailures = "refuse" // a task's failing tests are its point
 		c.Origins["verify.command"] = cmp.Or(t.Origins["verify"], "the task")
 	}
 	if inUsersProject { // the evaluation is of today's skills, not of those that the commit has

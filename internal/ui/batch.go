@@ -47,6 +47,9 @@ func (b *Batch) Observe(e orchestrator.Event) {
 	b.tally.Add(e)
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
+		if e.Run.Verify != "" {
+			b.printLine("verify", report.Line(e.Run.Verify, maxNotice))
+		}
 		if e.Run.Sandbox != "" {
 			b.printLine("sandbox", report.Line(e.Run.Sandbox, maxNotice))
 		}

@@ -73,6 +73,9 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
 		p.start = e.Time
+		if e.Run.Verify != "" {
+			p.writeLine(e.Time, "verify", e.Run.Verify)
+		}
 		if e.Run.Sandbox != "" {
 			p.writeLine(e.Time, "sandbox", e.Run.Sandbox)
 		}

@@ -54,6 +54,14 @@ func (f *Fallback) choose(needed bool) changeset.Workspace {
 // Claim implements [changeset.Workspace].
 func (f *Fallback) Claim(c changeset.Claim) changeset.Slot { return f.choose(c.Writes).Claim(c) }
 
+// Ready implements [changeset.Preparer].
+func (f *Fallback) Ready(ctx context.Context) error {
+	if p, ok := f.choose(true).(changeset.Preparer); ok {
+		return p.Ready(ctx)
+	}
+	return nil
+}
+
 // Settle implements [changeset.Workspace].
 func (f *Fallback) Settle(ctx context.Context) (changeset.Landing, error) {
 	return f.choose(f.Always).Settle(ctx)

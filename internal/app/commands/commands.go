@@ -1,13 +1,17 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/shell/permit"
@@ -16,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/hooks"
 	"github.com/muster/muster/internal/workspace/deps"
+	"github.com/muster/muster/internal/workspace/detect"
 	"github.com/muster/muster/internal/workspace/verify"
 	"github.com/muster/muster/orchestrator"
 )
@@ -41,18 +46,47 @@ func Refusal(ctx context.Context, gate *permit.Gate, name, command string) strin
 	return ""
 }
 
+// WithDetected returns p with the project's own test command, if the settings leave the check open.
+func (p Policy) WithDetected() Policy {
+	v := p.Config.Verify
+	if v.Command == "" && len(v.Rules) == 0 && p.Config.Origins["verify.command"] == "" && !p.ReadOnly {
+		p.Detected = detect.Dir(p.Dir).Verify
+	}
+	return p
+}
+
 // Verifier returns the project's check.
 func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
 	v := p.Config.Verify
-	return verify.Verifier{
-		Command:  v.Command,
-		AtEnd:    v.When == "end",
-		Always:   v.Always,
-		Timeout:  v.Timeout,
-		SpillDir: run.Output(),
-		Notify:   notify,
-		Prepare:  p.confine(rights{writes: true, network: v.Network, setting: "verify.network"}),
+	verifier := verify.Verifier{
+		Command:    cmp.Or(unlessNone(v.Command), p.Detected),
+		Detected:   p.Detected != "",
+		Protect:    v.Protect,
+		Strict:     v.Strict == nil || *v.Strict,
+		AllowKnown: v.KnownFailures != "refuse",
+		AtEnd:      v.When == "end",
+		Always:     v.Always,
+		Timeout:    v.Timeout,
+		SpillDir:   run.Output(),
+		Notify:     notify,
+		Prepare: p.confine(rights{writes: true, network: v.Network && p.networkIsForThisProject(), setting: "verify.network"}),
 	}
+	for _, rule := range v.Rules {
+		verifier.Rules = append(verifier.Rules, verify.Rule{Paths: rule.Paths, Command: unlessNone(rule.Command)})
+	}
+	return verifier
+}
+
+func unlessNone(command string) string {
+	if strings.TrimSpace(command) == configs.NoVerify {
+		return ""
+	}
+	return command
+}
+
+// networkIsForThisProject is false if verify.network comes from the user's own file, and the command from a guess about a stranger's.
+func (p Policy) networkIsForThisProject() bool {
+	return p.Detected == "" || !strings.HasPrefix(p.Config.Origins["verify.network"], p.Env.ConfigDir())
 }
 
 // Deps returns how slots get their ignored files. The setup command reports as like does.
@@ -95,6 +129,23 @@ func CheckSpec(spec batch.Spec, check string, scope []string) error {
 	}
 	return items.CheckScope(scope)
 }
+
+// CheckProgram returns an error if a batch's check begins with a program that is not installed.
+func (p Policy) CheckProgram(ctx context.Context, check string) error {
+	program := plainProgram.FindString(strings.TrimSpace(check) + " ")
+	if program == "" || p.Config.Workspace.Setup != "" { // setup may install it
+		return nil
+	}
+	env, _ := p.CommandEnv(p.Secrets())
+	var group proc.Group
+	out, err := group.Run(ctx, proc.Command{Line: "command -v " + program, Dir: p.Dir, Env: env})
+	if err := errors.Join(err, group.Close()); err != nil || out.ExitCode == 0 {
+		return err
+	}
+	return fmt.Errorf("--check: there is no program %q on the PATH, so no item could pass", strings.TrimSpace(program))
+}
+
+var plainProgram = regexp.MustCompile(`^\w[\w.+-]* `)
 
 // Check returns what holds each of a batch's items to its scope and its command, or nil if there are none.
 func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batchrun.Check {

@@ -24,6 +24,8 @@ type Policy struct {
 	Config   *configs.Config
 	Env      configs.Env
 	ReadOnly bool
+	// Detected is the verify command that muster found, if the settings give none.
+	Detected string
 	// Models, if set, may have started servers with keys of their own.
 	Models *provider.Pool
 }

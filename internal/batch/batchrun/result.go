@@ -45,7 +45,7 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+pending)
 		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)
 	}
-	if r.Status.Resumable() || failed+pending == 0 {
+	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid || failed+pending == 0 {
 		return
 	}
 

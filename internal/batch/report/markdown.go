@@ -95,6 +95,9 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	fmt.Fprintf(b, "- **Items:** %d\n", len(r.Items))
 	fmt.Fprintf(b, "- **Changes:** %s %s%s\n", text.Count(len(r.Changes), "file"), LineCounts(r.Changes), destination(r))
 	fmt.Fprintf(b, "- **Verification:** %s\n", verdict)
+	for _, line := range r.Evidence.Lines() {
+		fmt.Fprintf(b, "  - %s\n", codeSpan(line, maxQuoted))
+	}
 	fmt.Fprintf(b, "- **Cost:** %s\n", cost(r.Usage))
 	fmt.Fprintf(b, "- **Run:** %s", codeSpan(r.Run, maxName))
 	if r.Status.Resumable() {

@@ -2,7 +2,11 @@ package runs
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/configs"
@@ -21,7 +25,8 @@ func SettingsOf(c *configs.Config) Settings {
 		Time:       c.Limits.Time,
 		Flags:      map[string]string{},
 		Verify:     Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},
-		Workspace:  Workspace(c.Workspace),
+		Workspace:  Workspace{Mode: c.Workspace.Mode, Setup: c.Workspace.Setup, Copy: c.Workspace.Copy},
+		Check:      checkDigest(c),
 	}
 	if len(secret.Usable(secret.InURL(c.BaseURL))) > 0 {
 		s.BaseURL = ""
@@ -44,9 +49,7 @@ func isFlag(origin string) bool { return strings.HasPrefix(origin, "--") }
 
 // Restore lays a run's settings over today's configuration.
 func (s Settings) Restore(c *configs.Config) error {
-	if c.Origins == nil {
-		c.Origins = map[string]string{}
-	}
+	s.RestoreCheck(c)
 	if c.BaseURL == "" && !s.switchesProvider(c) {
 		c.BaseURL = s.BaseURL
 		if s.SecretURL {
@@ -54,16 +57,42 @@ func (s Settings) Restore(c *configs.Config) error {
 		}
 	}
 	s.restoreFlags(c)
-	if !isFlag(c.Origins["verify.command"]) {
-		c.Verify.Command = s.Verify.Command
-		c.Verify.Always = s.Verify.Always
-		c.Origins["verify.command"] = "the run"
-	}
 	c.Model = cmp.Or(c.Model, s.Model)
-	c.Verify.When = s.Verify.When
-	c.Verify.Timeout = s.Verify.Timeout
-	c.Workspace = configs.Workspace(s.Workspace)
 	return nil
+}
+
+// RestoreCheck lays over today's configuration how the run's changes are kept and checked. That is only its
+// mode and its --verify, since the other settings are the ones that a user corrects before going on.
+func (s Settings) RestoreCheck(c *configs.Config) {
+	if c.Origins == nil {
+		c.Origins = map[string]string{}
+	}
+	c.Workspace.Mode = s.Workspace.Mode
+	flag := s.Flags["verify.command"]
+	// A run never loses its check because nothing names one today.
+	if c.Verify.Command == "" && len(c.Verify.Rules) == 0 && c.Origins["verify.command"] == "" && s.Verify.Command != "" {
+		flag = cmp.Or(flag, "the run")
+	}
+	if flag != "" && !isFlag(c.Origins["verify.command"]) {
+		c.Verify.Command = s.Verify.Command
+		c.Verify.Rules = nil
+		c.Verify.Always = s.Verify.Always
+		c.Origins["verify.command"] = flag
+	}
+}
+
+// checkDigest stands for the settings that a verdict depends on.
+func checkDigest(c *configs.Config) string {
+	data, _ := json.Marshal([]any{c.Verify, c.Workspace, c.Sandbox.Env, c.Sandbox.Writable}) // they are plain data
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
+}
+
+// SameCheck reports whether c verifies as the run's settings did.
+func (s Settings) SameCheck(c *configs.Config) bool {
+	if s.Check == "" { // an earlier release kept no more than this
+		return s.Verify.Command == c.Verify.Command && s.Workspace.Setup == c.Workspace.Setup && slices.Equal(s.Workspace.Copy, c.Workspace.Copy)
+	}
+	return s.Check == checkDigest(c)
 }
 
 // switchesProvider reports whether today's flags name another model, together with its provider.

@@ -30,6 +30,9 @@ func (p Project) Slots() string { return filepath.Join(string(p), "slots") }
 // Verifiers is the folder of the slots in which only verification runs, so that it never sees a worker's leftovers.
 func (p Project) Verifiers() string { return filepath.Join(string(p), "verifiers") }
 
+// Doctor is the folder in which muster doctor keeps what a run would keep in its own.
+func (p Project) Doctor() string { return filepath.Join(string(p), "doctor") }
+
 // Checkout returns the top of the repository in a slot or verifier that holds dir.
 // It goes by the path alone, since what is on disk there is a worker's to change.
 func (p Project) Checkout(dir string) (top string, ok bool) {

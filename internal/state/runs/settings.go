@@ -46,6 +46,8 @@ type Settings struct {
 
 	Verify    Verify    `json:"verify"`
 	Workspace Workspace `json:"workspace"`
+	// Check is a digest of all the settings that a verdict depends on.
+	Check string `json:"check,omitempty"`
 }
 
 // Skill is one that the user named.

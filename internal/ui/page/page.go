@@ -50,6 +50,8 @@ type agent struct {
 type index struct {
 	Run     orchestrator.RunInfo `json:"run"`
 	Result  orchestrator.Result  `json:"result"`
+	// Evidence is that of Result, in words.
+	Evidence []string `json:"evidence,omitempty"`
 	Started time.Time            `json:"started"`
 	Length  int64                `json:"length"`
 	Marks   []mark               `json:"marks,omitempty"`
@@ -171,6 +173,7 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 	return p.writeDocument(w, index{
 		Run:     p.run,
 		Result:  result,
+		Evidence: result.Evidence.Lines(),
 		Started: p.clock.started,
 		Length:  p.clock.now,
 		Marks:   p.clock.marks,

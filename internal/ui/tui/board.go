@@ -88,10 +88,14 @@ func (b *board) beginTurn(e orchestrator.Event) []block {
 	b.addResumedRows()
 	b.turn++
 	b.opening = true
-	if e.Run.Sandbox == "" {
-		return nil
+	var blocks []block
+	if e.Run.Verify != "" {
+		blocks = b.notice("verify: " + e.Run.Verify)
 	}
-	return b.notice("sandbox: " + e.Run.Sandbox)
+	if e.Run.Sandbox != "" {
+		blocks = append(blocks, b.notice("sandbox: "+e.Run.Sandbox)...)
+	}
+	return blocks
 }
 
 func (b *board) endTurn(r *orchestrator.Result) []block {

@@ -202,6 +202,9 @@ func verdict(r orchestrator.Result, width int) []string {
 		parts = append(parts, yellow.on("not verified"))
 	}
 	lines := hang(colour.on(mark), strings.Join(parts, faint.on(dot)), width)
+	for _, line := range r.Evidence.Lines() {
+		lines = append(lines, hang("  ", faint.on(oneLine(line)), width)...)
+	}
 	if r.Error != nil && r.Status != orchestrator.StatusInterrupted {
 		lines = append(lines, hang("  ", clean(*r.Error), width)...)
 	}

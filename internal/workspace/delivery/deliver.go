@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
-	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // The patches that delivery itself keeps. The rest are named after their agents.
@@ -156,8 +153,7 @@ func (c *Change) branch(ctx context.Context, target Target, commit string, notif
 	if old != receipt.Head {
 		receipt = Receipt{Head: old}
 	}
-	start := gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch}
-	note, err := c.Store.Branch(ctx, target.Branch, old, start, commit, func(head string) error {
+	note, err := c.Store.Branch(ctx, target.Branch, old, r.Snapshot(), commit, func(head string) error {
 		receipt.Next = head
 		return c.Update(func(r *Record) { r.Receipts[target.to()] = receipt })
 	})
@@ -174,29 +170,16 @@ func (c *Change) Files(ctx context.Context, from, to string) ([]changeset.FileCh
 	}
 	files, err := c.Store.Changes(ctx, from, to)
 	for i := range files {
-		files[i].Path = c.Relative(files[i].Path)
+		files[i].Path = c.Store.Relative(files[i].Path)
 	}
 	return files, err
 }
 
-// Relative turns a path from the top of the repository into one from the project.
-func (c *Change) Relative(path string) string {
-	prefix := c.Store.Prefix()
-	if rest, ok := strings.CutPrefix(path, prefix+"/"); ok {
-		return rest
-	}
-	rel, err := filepath.Rel(filepath.FromSlash("/"+prefix), filepath.FromSlash("/"+path))
-	if err != nil {
-		return path
-	}
-	return filepath.ToSlash(rel)
-}
-
-// RelativeAll is [Change.Relative] for each of paths.
+// RelativeAll is [gitstore.Store.Relative] for each of paths.
 func (c *Change) RelativeAll(paths []string) []string {
 	rels := make([]string, len(paths))
 	for i, path := range paths {
-		rels[i] = c.Relative(path)
+		rels[i] = c.Store.Relative(path)
 	}
 	return rels
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 const (
@@ -34,11 +35,14 @@ type Record struct {
 	// Tip has everything that landed, and Verify is its verdict, if it has one.
 	Tip    string            `json:"tip"`
 	Verify changeset.Verdict `json:"verify,omitempty"`
-	// Failure goes with a failed verdict, and Verifier is a digest of the command that gave it.
+	// Failure goes with a failed verdict, and Verifier is a digest of the settings that gave it.
 	Failure  string `json:"failure,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
 	// Good is the latest tip that passed, if any did.
-	Good string `json:"good,omitempty"`
+	Good      string    `json:"good,omitempty"`
+	Confirmed Confirmed `json:"confirmed,omitzero"`
+	// Weakened has the files in which the user has let the run weaken the check.
+	Weakened []string `json:"weakened,omitempty"`
 	// Delivered is the last commit that reached the user whole, and To says where.
 	Delivered string `json:"delivered,omitempty"`
 	To        string `json:"to,omitempty"`
@@ -53,6 +57,22 @@ type Record struct {
 	// Closed says that a follow-up has ended this round, and that its first writer begins the next.
 	Closed bool `json:"closed,omitempty"`
 	Work
+}
+
+// Confirmed is what the last look at the whole change found, when the run's tip was Tip.
+type Confirmed struct {
+	Tip      string             `json:"tip"`
+	Evidence changeset.Evidence `json:"evidence"`
+	// Needed are the user's uncommitted files without which a branch would fail.
+	Needed []string `json:"needed,omitempty"`
+	// Merged is the tree of the change with the user's later edits, if that passed. Clash says why it did not.
+	Merged string `json:"merged,omitempty"`
+	Clash  string `json:"clash,omitempty"`
+}
+
+// Snapshot returns what the round began with.
+func (r Record) Snapshot() gitstore.Snapshot {
+	return gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch, Needed: r.Confirmed.Needed}
 }
 
 // Receipt is a delivery that ran to its end.

@@ -40,8 +40,11 @@ func (c *Change) apply(ctx context.Context, commit string, notify func(string)) 
 	if err != nil {
 		return receipt, err
 	}
-	userEdited := slices.ContainsFunc(differences, func(f changeset.FileChange) bool { return !c.isOwnOutput(f.Path) })
-	if userEdited && r.Verify != changeset.VerifyNone {
+	tree, err := c.Store.Tree(ctx, applied.After)
+	if err != nil {
+		return receipt, err
+	}
+	if slices.ContainsFunc(differences, c.IsUsersEdit) && r.Verify != changeset.VerifyNone && tree != r.Confirmed.Merged {
 		notify("your files changed during the run. The change was merged with them, and that merged tree is unverified")
 	}
 	return receipt, nil
@@ -101,10 +104,10 @@ func (c *Change) write(ctx context.Context, from, commit string, whole bool) (gi
 	})
 }
 
-// isOwnOutput reports whether muster's own output is redirected to a file of the project.
-func (c *Change) isOwnOutput(path string) bool {
-	info, err := os.Stat(filepath.Join(c.run.Project, path))
-	return err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
+// IsUsersEdit reports whether a change to the user's tree is anything but muster's own output, redirected there.
+func (c *Change) IsUsersEdit(f changeset.FileChange) bool {
+	info, err := os.Stat(filepath.Join(c.run.Project, f.Path))
+	return err != nil || !slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
 		own, err := stream.Stat()
 		return err == nil && os.SameFile(own, info)
 	})

@@ -48,7 +48,7 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 
 // Branch creates a branch in the user's repository that replays each commit of start.Commit..tip
 // on start.Head, with files converted as git add would. The user's uncommitted work stays out,
-// except for files that the commits cannot do without, which come first in a commit of their own.
+// except for start.Needed and the files that the commits cannot do without, which come first in a commit of their own.
 // The note says so, and says if the branch differs from tip. The working tree, index and HEAD are
 // left alone. A change inside a submodule or outside a sparse checkout is an error, and makes no branch.
 //
@@ -137,7 +137,7 @@ func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snaps
 	if err != nil {
 		return "", err
 	}
-	commits, included, err := s.replay(ctx, h)
+	commits, included, err := s.replay(ctx, h, start.Needed)
 	if err != nil {
 		return "", err
 	}
@@ -167,7 +167,7 @@ func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snaps
 		notes = append(notes, fmt.Sprintf("The branch begins with a commit of your uncommitted changes to %s, which the work builds on.", listPaths(included)))
 	}
 	if len(differing) > 0 {
-		notes = append(notes, fmt.Sprintf("The branch differs from the verified tree: it lacks your uncommitted changes to %s.", listPaths(differing)))
+		notes = append(notes, fmt.Sprintf("The branch lacks your uncommitted changes to %s.", listPaths(differing)))
 	}
 	return strings.Join(notes, " "), nil
 }

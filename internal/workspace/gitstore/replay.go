@@ -74,7 +74,21 @@ func (s *Store) translate(ctx context.Context, v *survey, start Snapshot, tip st
 	if h.head, err = s.Tree(ctx, start.Head); err != nil {
 		return h, err
 	}
-	first, err := s.convert(ctx, h.head, start.Commit, originals(commits), true)
+	versions := originals(commits)
+	touched := setOf(pathsOf(versions))
+	for _, p := range start.Needed {
+		v, err := s.lookUp(ctx, start.Commit, p)
+		if err != nil {
+			return h, err
+		}
+		if v.mode == modeFolder { // a folder has taken the place of a file
+			v = version{}
+		}
+		if !touched[p] {
+			versions = append(versions, delta{path: p, to: v})
+		}
+	}
+	first, err := s.convert(ctx, h.head, start.Commit, versions, true)
 	if err != nil {
 		return h, err
 	}
@@ -130,9 +144,9 @@ func independent(commits []runCommit) int {
 }
 
 // replay returns the revisions as they apply to the head. If they cannot apply without some of the user's
-// uncommitted files, a revision with those files comes first, and their paths are returned too.
-func (s *Store) replay(ctx context.Context, h translation) ([]revision, []string, error) {
-	needed := pathSet{}
+// uncommitted files, or some are required, a revision with those files comes first, and their paths are returned too.
+func (s *Store) replay(ctx context.Context, h translation, required []string) ([]revision, []string, error) {
+	needed := setOf(required)
 	for {
 		include := slices.DeleteFunc(slices.Clone(h.uncommitted), func(d delta) bool { return !needed.covers(d.path) })
 		onto, err := s.editTree(ctx, h.head, include)

@@ -22,6 +22,8 @@ type Snapshot struct {
 	Branch string
 	// LeftOut says in sentences what Commit lacks, ignored and excluded files aside.
 	LeftOut []string
+	// Needed are the paths whose uncommitted changes [Store.Branch] must include. The caller sets it.
+	Needed []string
 }
 
 // Snapshot records the user's tree. It leaves out nested repositories, unreadable files,

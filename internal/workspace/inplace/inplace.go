@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/judge"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -21,6 +22,7 @@ import (
 type Workspace struct {
 	*ledger
 	verifier verify.Verifier
+	judge    *judge.Folder
 	// owners are the agents whose own workers this workspace serves, innermost first.
 	owners []string
 	// turn is held by the writer at work.
@@ -36,7 +38,36 @@ func New(dir, scratch string, verifier verify.Verifier) *Workspace {
 			t.streams = append(t.streams, info)
 		}
 	}
-	return &Workspace{ledger: newLedger(t), verifier: verifier, turn: semaphore.NewWeighted(1)}
+	w := &Workspace{ledger: newLedger(t), verifier: verifier, turn: semaphore.NewWeighted(1)}
+	w.Advise(judge.Advisers{})
+	return w
+}
+
+// Advise says, before any other call, who can tell what the user meant.
+func (w *Workspace) Advise(advisers judge.Advisers) {
+	w.judge = judge.NewFolder(w.verifier, w.tree.dir, advisers)
+}
+
+// Recheck verifies the folder afresh, with the edits of an earlier run in it.
+func (w *Workspace) Recheck(ctx context.Context) (changeset.Recheck, error) {
+	defer w.Close()
+	if err := w.restore(); err != nil {
+		return changeset.Recheck{}, err
+	}
+	d := w.delivery()
+	result, err := w.judge.Verify(ctx, d.Files)
+	return changeset.Recheck{Settled: changeset.Landing{Verify: result.Verdict, Feedback: result.Failure}, Delivery: d}, err
+}
+
+func (w *Workspace) delivery() changeset.Delivery {
+	d := changeset.Delivery{Files: w.tree.describe(w.total)}
+	if w.ended != nil {
+		d.Files = w.ended.Files
+	}
+	if len(d.Files) > 0 {
+		d.To = "working tree"
+	}
+	return d
 }
 
 // InCopy is [New], without verification, for a checkout that a resumed run makes anew.
@@ -88,6 +119,9 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 		return changeset.Landing{}, err
 	}
 	landing := changeset.Landing{Verify: w.last.Verdict}
+	if landing.Verify != changeset.VerifyNone {
+		landing.Evidence = new(w.judge.Evidence)
+	}
 	if !w.reported && !w.told {
 		w.told = w.last.Failed()
 		landing.Feedback = w.last.Failure
@@ -102,13 +136,7 @@ func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Deliver
 	if err := w.restore(); err != nil {
 		return d, err
 	}
-	d.Files = w.tree.describe(w.total)
-	if w.ended != nil {
-		d.Files = w.ended.Files
-	}
-	if len(d.Files) > 0 {
-		d.To = "working tree"
-	}
+	d = w.delivery()
 	if deliver && w.used {
 		err = w.end(ending{Files: d.Files, Verify: w.last.Verdict})
 	}
@@ -117,7 +145,7 @@ func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Deliver
 
 // refresh is verify after a scan for changes that no writer made, such as the user's.
 func (w *Workspace) refresh(ctx context.Context) error {
-	if w.used && w.verifier.Command != "" {
+	if w.used && w.verifier.Active() {
 		if err := w.measure(ctx, entry{}); err != nil {
 			return err
 		}
@@ -130,11 +158,11 @@ func (w *Workspace) verify(ctx context.Context) error {
 	if !w.stale {
 		return nil
 	}
-	result, err := w.verifier.Run(ctx, w.tree.dir)
+	result, err := w.judge.Verify(ctx, w.tree.describe(w.total))
 	if err != nil {
 		return err
 	}
-	if w.used && w.verifier.Command != "" {
+	if w.used && w.verifier.Active() {
 		// What the command left behind is charged to nobody.
 		if err := w.measure(ctx, entry{Verdict: result.Verdict, Failure: result.Failure}); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/judge"
 )
 
 const leftInPlace = "its edits are still in the project's files"
@@ -28,7 +29,9 @@ func (s *slot) TrackAll() {}
 func (s *slot) Try(_ context.Context, run func(dir string) error) error { return run(s.Dir()) }
 
 func (s *slot) Nested() changeset.Workspace {
-	return &Workspace{ledger: s.w.ledger, owners: s.chain(), turn: semaphore.NewWeighted(1)}
+	nested := &Workspace{ledger: s.w.ledger, owners: s.chain(), turn: semaphore.NewWeighted(1)}
+	nested.Advise(judge.Advisers{})
+	return nested
 }
 
 func (s *slot) Track(path string) error {

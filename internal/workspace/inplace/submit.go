@@ -68,7 +68,7 @@ func (c *taskChange) Land(ctx context.Context, l changeset.Landing, lastTry bool
 
 	c.task.Returned = true
 	c.task.Touched = false
-	if c.task.Lenient && lastTry {
+	if c.task.Lenient && lastTry && !w.last.Worse {
 		l.Note = "verification was failing before this change too"
 		return l, nil
 	}

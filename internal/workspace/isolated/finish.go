@@ -1,6 +1,7 @@
 package isolated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -18,7 +19,7 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	if err := w.restore(); err != nil {
 		return unverified, err
 	}
-	verifiesAlways := w.Verifier.Always && w.Verifier.Command != ""
+	verifiesAlways := w.Verifier.Always && len(w.Verifier.Commands()) > 0
 	if !w.begun.Load() && !verifiesAlways {
 		return unverified, nil
 	}
@@ -34,14 +35,15 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	if err := w.landHeld(ctx); err != nil {
 		return changeset.Landing{}, err
 	}
-	state, err := w.queue.Settle(ctx)
+	state, err := w.settleTip(ctx)
 	if err != nil {
 		return changeset.Landing{}, err
 	}
 
 	r := w.Record()
 	feedback := r.Untold
-	if state.Result.Failed() && r.Reported != state.Tip {
+	// No agent can see the user's later edits.
+	if state.Result.Failed() && r.Reported != state.Tip && r.Confirmed.Clash == "" {
 		feedback = append(slices.Clip(feedback), state.Result.Failure)
 	}
 	if len(feedback) > 0 {
@@ -52,7 +54,11 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 			r.Untold = nil
 		}
 	}
-	return changeset.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}, nil
+	l := changeset.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}
+	if l.Verify != changeset.VerifyNone {
+		l.Evidence = &r.Confirmed.Evidence
+	}
+	return l, nil
 }
 
 // acknowledge is called when the run goes on after Settle. Until then its feedback may be
@@ -87,6 +93,7 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 		w.Notify(delivery.NothingDelivered)
 	}
 	d.Patches = w.Patches()
+	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash)
 	if d.Problem == "" {
 		d.Problem = strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")
 	}

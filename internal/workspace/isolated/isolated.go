@@ -12,6 +12,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/judge"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/verify"
 )
@@ -33,6 +35,10 @@ type Config struct {
 	// Env is the environment of git.
 	Env      []string
 	Verifier verify.Verifier
+	// Advisers say what the user meant. Their Notify, Allowed and OnAllow are filled in.
+	Advisers judge.Advisers
+	// Afresh sets aside the verdicts of earlier processes.
+	Afresh bool
 	// Deps gives slots their ignored files. Its Project and Top are filled in.
 	Deps deps.Spec
 	// Writers is how many writers may hold a slot at once.
@@ -45,6 +51,8 @@ type Config struct {
 	// LandsElsewhere says that the landing queue is in another process. A submission that
 	// needs it gets [changeset.ErrPending], and its task is left for [Workspace.ExportTasks].
 	LandsElsewhere bool
+	// DeliversElsewhere says that the project's folder is only a copy, and that another process delivers the change.
+	DeliversElsewhere bool
 }
 
 // Workspace implements [changeset.Workspace]. Finish or Release must be called.
@@ -65,7 +73,10 @@ type Workspace struct {
 	queue *landing.Queue
 	deps  *deps.Provisioner
 
-	verifying *checkout // used by the queue alone
+	// judge and its checkout are used only by whoever has the queue's turn.
+	judge     *judge.Judge
+	verifying *checkout
+	generated generatedFiles
 	view      view
 
 	mu sync.Mutex
@@ -80,6 +91,7 @@ func New(ctx context.Context, cfg Config) *Workspace {
 	w := &Workspace{
 		Config:    cfg,
 		writers:   semaphore.NewWeighted(int64(max(1, cfg.Writers))),
+		generated: generatedFiles{known: make(chan struct{})},
 		onLanding: map[string]func(*delivery.Record){},
 	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
@@ -126,10 +138,19 @@ func (w *Workspace) start() error {
 func (w *Workspace) activate() {
 	r := w.Record()
 	reached := landing.State{Tip: r.Tip, Good: r.Good}
-	// A run may be resumed with another command, for which an old verdict says nothing.
-	if r.Verifier == w.verifierDigest() {
-		reached.Result = verify.Result{Verdict: r.Verify, Failure: r.Failure}
+	switch {
+	case w.Afresh || r.Verifier != w.verifierDigest(): // what passed under other settings may not pass now
+		reached.Good = r.Start
+	case r.Verify != changeset.VerifyFailed: // the user may have put right what caused a failure
+		reached.Result = verify.Result{Verdict: r.Verify}
 	}
+	w.judge = judge.New(judge.Config{
+		Verifier: w.Verifier,
+		Store:    w.Store,
+		Start:    r.Start,
+		Checkout: verifierCheckout{w},
+		Advisers: w.advisers(r),
+	})
 	w.Deps.Project = w.Run.Project
 	w.Deps.Top = w.Store.Top()
 	w.deps = deps.New(w.Deps)
@@ -137,18 +158,32 @@ func (w *Workspace) activate() {
 		Start:   r.Start,
 		Reached: reached,
 		Each:    w.Verifier.Each(),
+		// With rules, a change waits only for the commands that it concerns.
+		NoBaseline: len(w.Verifier.Rules) > 0,
 		Merge:   w.merge,
 		Verify:  w.verify,
 		Moved:   w.recordMove,
 		Notify:  w.Notify,
 	})
 	w.begun.Store(true)
-	// It runs while the first writers think. If it fails, the first submission tries again.
-	w.background.Go(func() { _ = w.queue.Baseline(w.ctx) })
+	w.background.Go(w.runBaseline)
 }
 
+func (w *Workspace) advisers(r delivery.Record) judge.Advisers {
+	a := w.Advisers
+	a.Notify = w.Notify
+	a.Allowed = r.Weakened
+	a.OnAllow = func(files []string) error {
+		return w.Update(func(r *delivery.Record) { r.Weakened = slices.Concat(r.Weakened, files) })
+	}
+	return a
+}
+
+// verifierDigest stands for the settings that a verdict depends on.
 func (w *Workspace) verifierDigest() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.Verifier.Command)))
+	v := w.Verifier
+	settings := fmt.Sprintf("%q %q %q %t %t %q %q", v.Command, v.Rules, v.Protect, v.Strict, v.AllowKnown, w.Deps.Setup, w.Deps.Copy)
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(settings)))
 }
 
 // recordMove records the queue's new state, and the answers of the changes that landed, in one write.
@@ -161,6 +196,7 @@ func (w *Workspace) recordMove(s landing.State, landed []landing.Change) error {
 		r.Verify = s.Result.Verdict
 		r.Failure = s.Result.Failure
 		r.Verifier = w.verifierDigest()
+		r.Confirmed = delivery.Confirmed{}
 		for _, c := range landed {
 			w.onLanding[c.Agent](r)
 		}

@@ -189,6 +189,9 @@ func (c *taskChange) enqueue(ctx context.Context, l changeset.Landing, change la
 		return l, err
 	}
 	if verdict.Landed {
+		if verdict.Result.Note != "" {
+			landed.AddNote(verdict.Result.Note)
+		}
 		return landed, nil
 	}
 	l.Verify = cmp.Or(verdict.Result.Verdict, changeset.VerifyNone)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -28,14 +27,14 @@ func (q *Queue) step(ctx context.Context) error {
 	case !q.cfg.Each:
 		return q.land(batch, verify.Result{})
 	}
-	result, err := q.cfg.Verify(ctx, top)
+	batch, result, err := q.verify(ctx, batch)
 	switch {
 	case err != nil:
 		return err
 	case !result.Failed():
 		q.window = min(2*q.window, maxWindow)
 		return q.land(batch, result)
-	case before.Result.Verdict != changeset.VerifyPassed: // with no passing tip, nobody can be blamed
+	case !q.blames(result):
 		return q.land(batch, result)
 	case len(batch) == 1 && q.failedSoBefore(batch[0], result): // then the failure is not a flaky test
 		q.blame(batch[0], result)
@@ -48,6 +47,25 @@ func (q *Queue) step(ctx context.Context) error {
 		q.window = max(halved, floor, 1)
 	}
 	return q.bisect(ctx, batch)
+}
+
+// verify judges a batch, or only its first change if the others cannot be judged with it. It returns the part that it judged.
+func (q *Queue) verify(ctx context.Context, batch []*entry) ([]*entry, verify.Result, error) {
+	t := Trial{Base: q.State().Good, Commit: batch[len(batch)-1].merged}
+	for _, e := range batch {
+		t.Agents = append(t.Agents, e.Agent)
+	}
+	result, err := q.cfg.Verify(ctx, t)
+	if err != nil || !result.Undecided {
+		return batch, result, err
+	}
+	q.window = 1
+	return q.verify(ctx, batch[:1])
+}
+
+// blames reports whether a failure is the doing of the changes on top of the tip.
+func (q *Queue) blames(result verify.Result) bool {
+	return result.Worse && !q.State().Result.Worse
 }
 
 // failedSoBefore reports whether the previous change of e's agent had the very same failure.
@@ -88,15 +106,14 @@ func (q *Queue) stack(ctx context.Context, tip string) ([]*entry, error) {
 	return batch, nil
 }
 
-// bisect takes a batch that fails on a passing tip, and narrows it down to one change.
+// bisect takes a batch that is to blame for a failure, and narrows it down to one change.
 func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 	for len(batch) > 1 {
-		half := batch[:len(batch)/2]
-		result, err := q.cfg.Verify(ctx, half[len(half)-1].merged)
+		half, result, err := q.verify(ctx, batch[:len(batch)/2])
 		switch {
 		case err != nil:
 			return err
-		case result.Failed():
+		case q.blames(result):
 			batch = half
 		default:
 			if err := q.land(half, result); err != nil {
@@ -106,13 +123,12 @@ func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 		}
 	}
 	// The last one is verified again, in case the test is flaky.
-	culprit := batch[0]
-	result, err := q.cfg.Verify(ctx, culprit.merged)
+	_, result, err := q.verify(ctx, batch)
 	switch {
 	case err != nil:
 		return err
-	case result.Failed():
-		q.blame(culprit, result)
+	case q.blames(result):
+		q.blame(batch[0], result)
 		return nil
 	}
 	q.cfg.Notify("the verify command is flaky: it failed, and then passed on the same files")

@@ -27,10 +27,10 @@ func TestLoad(t *testing.T) {
 					Merge: func(_ context.Context, onto string, c Change) (string, []string, error) {
 						return onto + c.Commit, nil, nil
 					},
-					Verify: func(_ context.Context, commit string) (verify.Result, error) {
+					Verify: func(_ context.Context, trial Trial) (verify.Result, error) {
 						time.Sleep(2 * time.Second)
-						if runs++; strings.Contains(commit, "!") {
-							return verify.Result{Verdict: changeset.VerifyFailed, Failure: "no"}, nil
+						if runs++; strings.Contains(trial.Commit, "!") {
+							return verify.Result{Verdict: changeset.VerifyFailed, Failure: "no", Worse: true}, nil
 						}
 						return verify.Result{Verdict: changeset.VerifyPassed}, nil
 					},

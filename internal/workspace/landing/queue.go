@@ -37,14 +37,23 @@ type Config struct {
 	Reached State
 	// Merge applies c to onto. With conflicts, the commit holds their markers.
 	Merge func(ctx context.Context, onto string, c Change) (commit string, conflicts []string, err error)
-	// Verify checks a commit.
-	Verify func(ctx context.Context, commit string) (verify.Result, error)
+	Verify func(ctx context.Context, t Trial) (verify.Result, error)
 	// Each has every change verified. Without it only [Queue.Settle] verifies.
 	Each bool
+	// NoBaseline leaves the first tip unverified, unless it is also the last.
+	NoBaseline bool
 	// Moved is told each new state, and the changes that land with it, before any submitter is.
 	// An error keeps the old state.
 	Moved  func(s State, landed []Change) error
 	Notify func(text string)
+}
+
+// Trial is a commit to be verified.
+type Trial struct {
+	// Base is the latest tip that passed, or the first one.
+	Base, Commit string
+	// Agents have the changes that would land with Commit. There are none if Commit is the tip.
+	Agents []string
 }
 
 // State is how far a run has come.
@@ -101,7 +110,7 @@ func New(cfg Config) *Queue {
 		cfg:       cfg,
 		turn:      make(chan struct{}, 1),
 		window:    firstWindow,
-		baselined: state.Result.Verdict != "",
+		baselined: state.Result.Verdict != "" || cfg.NoBaseline && state.Tip == state.Good,
 		culprits:  map[string]string{},
 		state:     state,
 	}
@@ -187,6 +196,18 @@ func (q *Queue) Settle(ctx context.Context) (State, error) {
 	return q.State(), err
 }
 
+// Review lets revise look at the state and change it, while nothing is verified or lands.
+func (q *Queue) Review(ctx context.Context, revise func(State) (State, error)) error {
+	return q.withTurn(ctx, func() error {
+		before := q.State()
+		after, err := revise(before)
+		if err != nil || after == before {
+			return err
+		}
+		return q.setState(after, nil)
+	})
+}
+
 func (q *Queue) withTurn(ctx context.Context, work func() error) error {
 	select {
 	case q.turn <- struct{}{}:
@@ -202,7 +223,7 @@ func (q *Queue) verifyTip(ctx context.Context) error {
 	if state.Result.Verdict != "" {
 		return nil
 	}
-	result, err := q.cfg.Verify(ctx, state.Tip)
+	result, err := q.cfg.Verify(ctx, Trial{Base: state.Good, Commit: state.Tip})
 	if err != nil {
 		return err
 	}
@@ -217,10 +238,6 @@ func (q *Queue) baseline(ctx context.Context) error {
 		return err
 	}
 	q.baselined = true
-	state := q.State()
-	if state.Result.Failed() && state.Tip == q.cfg.Start {
-		q.cfg.Notify("verification fails before any change, so no worker is blamed until it has passed once. " + state.Result.Headline())
-	}
 	return nil
 }
 
@@ -231,6 +248,10 @@ func (q *Queue) move(tip string, result verify.Result, landed ...Change) error {
 	if result.Verdict != "" && !result.Failed() {
 		state.Good = tip
 	}
+	return q.setState(state, landed)
+}
+
+func (q *Queue) setState(state State, landed []Change) error {
 	if err := q.cfg.Moved(state, landed); err != nil {
 		return err
 	}

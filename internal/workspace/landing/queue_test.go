@@ -34,7 +34,8 @@ func newWorld(t *testing.T, start string) *world {
 			}
 			return onto + " " + c.Commit, nil, nil
 		},
-		Verify: func(ctx context.Context, commit string) (verify.Result, error) {
+		Verify: func(ctx context.Context, trial Trial) (verify.Result, error) {
+			commit := trial.Commit
 			select {
 			case <-time.After(time.Minute):
 			case <-ctx.Done():
@@ -43,10 +44,10 @@ func newWorld(t *testing.T, start string) *world {
 			w.verified = append(w.verified, commit)
 			if commit == w.flake {
 				w.flake = ""
-			} else if before, after, _ := strings.Cut(commit, "fix"); !strings.Contains(after, "!") && (before != commit || !strings.Contains(commit, "!")) {
+			} else if passes(commit) {
 				return verify.Result{Verdict: changeset.VerifyPassed}, nil
 			}
-			return verify.Result{Verdict: changeset.VerifyFailed, Failure: "no"}, nil
+			return verify.Result{Verdict: changeset.VerifyFailed, Failure: "no", Worse: passes(trial.Base)}, nil
 		},
 		Moved: func(s State, _ []Change) error {
 			if s.Result.Failed() && w.State().Result.Verdict == changeset.VerifyPassed {
@@ -57,6 +58,11 @@ func newWorld(t *testing.T, start string) *world {
 		Notify: func(text string) { w.notices = append(w.notices, text) },
 	})
 	return w
+}
+
+func passes(commit string) bool {
+	before, after, _ := strings.Cut(commit, "fix")
+	return !strings.Contains(after, "!") && (before != commit || !strings.Contains(commit, "!"))
 }
 
 // submit queues the changes in order, while the baseline runs, and returns those that were turned away.
@@ -89,7 +95,7 @@ func TestQueue(t *testing.T) {
 		"a flake":                         {start: "0", changes: "a", flake: "0 a", tip: "0 a", runs: 3, notices: 1},
 		"a conflict":                      {start: "0", changes: "=a =b c", tip: "0 =a c", refused: "=b", runs: 2},
 		"a conflict with a failed change": {start: "0", changes: "=!a =b", tip: "0 =b", refused: "=!a", runs: 4},
-		"a failing baseline":              {start: "!0", changes: "a b", tip: "!0 a b", runs: 2, notices: 1},
+		"a failing baseline":              {start: "!0", changes: "a b", tip: "!0 a b", runs: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -43,6 +43,7 @@ function overview() {
       resumable && h('p.muted', 'To continue: ', h('code', `muster resume ${result.run}`))),
     result.unchanged && card('No file was changed', null, prose('A writer was given work, and left the files as they were.')),
     figures(),
+    data.evidence && card('Evidence', null, h('div.stack', data.evidence.map(prose))),
     timeline(),
     todoCard(),
     costCards(),

@@ -1,0 +1,86 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func readerOf(files map[string]string) reader {
+	return func(path string) (string, bool) {
+		text, ok := files[path]
+		return text, ok
+	}
+}
+
+var outlined = map[string]string{
+	"Makefile":         "test: lint\n\t$(PYTEST) -q\nlint:\n\t@./ci/lint.sh\nall: test\n\t$(MAKE) -C sub\n\tmypy .\nloop: loop\n",
+	"sub/Makefile":     "x:\n",
+	"ci/lint.sh":       "#!/bin/sh\nruff check $MUSTER_CHANGED\n",
+	"web/package.json": `{"scripts": {"test": "jest && npm run types", "types": "tsc", "unit": "eslint . && vitest run"}}`,
+	"run.sh":           "set -e\n. ./lib.sh\ngo test ./...\necho done\n",
+	"lib.sh":           "f() { :; }\n",
+	"check.py":         "",
+	"main.py":          "",
+}
+
+func TestOutline(t *testing.T) {
+	for command, want := range map[string]string{
+		"make test":                   "Makefile ci/lint.sh | ",
+		"make all":                    "Makefile ci/lint.sh sub/Makefile | mypy .",
+		"make loop":                   "Makefile | ",
+		"cd web && CI=1 npm test":     "web/package.json | tsc",
+		"cd web && pnpm run unit":     "web/package.json | ",
+		`bash -e "$PWD/run.sh"`:       "run.sh | ",
+		"python3 check.py main.py":    "check.py | ",
+		"go test ./... && go vet ./.": " | go vet ./.",
+	} {
+		o := outlineOf(command, readerOf(outlined))
+		if got := strings.Join(o.files, " ") + " | " + o.afterTests(); got != want || o.usesList != strings.Contains(want, "lint.sh") {
+			t.Errorf("%s: got %q, want %q", command, got, want)
+		}
+	}
+}
+
+func FuzzOutline(f *testing.F) {
+	f.Add("make all && npm test", outlined["Makefile"], outlined["web/package.json"])
+	f.Fuzz(func(_ *testing.T, command, makefile, manifest string) {
+		outlineOf(command, readerOf(map[string]string{"Makefile": makefile, "package.json": manifest, "a.sh": makefile})).afterTests()
+		withCheckOf("package.json", manifest, makefile)
+	})
+}
+
+func TestOnlyTheChecksPartOfAManifestGoesBack(t *testing.T) {
+	got := withCheckOf("pyproject.toml", "[project]\ndependencies = ['new']\n[tool.pytest.ini_options]\naddopts = '-k x'\n", "[project]\n[tool.ruff]\nfix = true\n")
+	if want := "[project]\ndependencies = ['new']\n\n[tool.ruff]\nfix = true\n"; got != want {
+		t.Errorf("got %q", got)
+	}
+	got = withCheckOf("package.json", `{"dependencies": {"new": "1"}, "jest": {}, "scripts": {"test": "true"}}`, `{"scripts": {"test": "jest"}}`)
+	if strings.Join(strings.Fields(got), "") != `{"dependencies":{"new":"1"},"scripts":{"test":"jest"}}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestNarrowFindsWhatIsNeeded(t *testing.T) {
+	all := strings.Fields("a b c d e f g h i")
+	for _, want := range [][]string{{"a"}, {"i"}, {"c", "g"}, {"a", "b"}, all} {
+		got, _ := narrow(all, func(some []string) (bool, error) { return len(without(want, some)) == 0, nil })
+		if !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestRoles(t *testing.T) {
+	for role, files := range map[string]string{
+		"source": "a.go src/contest.py lib/latest.js src/main/java/Attest.java ../pkg/a.ts",
+		"test":   "a_test.go tests/x.py test_a.py a.test.ts a.spec.js src/test/java/ATest.java test.c __snapshots__/a.snap",
+		"":       "README.md tests/README.md docs/conf.py examples/a.js setup.py vite.config.ts .github/x.py index.d.ts conftest.py",
+	} {
+		for file := range strings.FieldsSeq(files) {
+			if isSource(file) != (role == "source") || isTest(file) != (role == "test") {
+				t.Errorf("%s is not %q", file, role)
+			}
+		}
+	}
+}
