@@ -20,12 +20,13 @@ type capture struct {
 	marker []byte
 	mark   sync.Once
 	text   string        // set before ready is closed
+	log    string        // likewise
 	ready  chan struct{} // closed at the marker
 	done   chan struct{} // closed at the end of the pipe
 }
 
 // newCapture takes over both ends of a pipe.
-func newCapture(r, w *os.File, spillDir string, secrets []string) *capture {
+func newCapture(r, w *os.File, command Command) *capture {
 	c := &capture{
 		r:      r,
 		w:      w,
@@ -35,12 +36,17 @@ func newCapture(r, w *os.File, spillDir string, secrets []string) *capture {
 	}
 	go func() {
 		defer close(c.done)
-		out := output{dir: spillDir}
+		out := &output{dir: command.SpillDir, saveShort: command.Save}
+		var all io.Writer = out
+		if command.Tee != nil {
+			all = io.MultiWriter(out, command.Tee)
+		}
 		// Secrets go before anything is cut or saved: half of one could not be recognized.
-		redacted := secret.NewWriter(&out, secrets)
+		redacted := secret.NewWriter(all, command.Secrets)
 		readUntil(r, c.marker, func(p []byte) { _, _ = redacted.Write(p) })
-		_ = redacted.Close() // an output never fails
+		_ = redacted.Close() // only Tee can fail
 		c.text = out.finish()
+		c.log = out.path()
 		close(c.ready)
 		// A background server would block on a full pipe, and die on a closed one.
 		_, _ = io.Copy(io.Discard, r)
@@ -66,8 +72,8 @@ func readUntil(r io.Reader, marker []byte, emit func([]byte)) {
 	}
 }
 
-// finish returns the output so far, and discards what comes later.
-func (c *capture) finish() string {
+// finish sets text and log from the output so far, and discards what comes later.
+func (c *capture) finish() {
 	c.mark.Do(func() {
 		// The marker is short enough to be written in one piece.
 		if _, err := c.w.Write(c.marker); err != nil {
@@ -76,7 +82,6 @@ func (c *capture) finish() string {
 		_ = c.w.Close()
 	})
 	<-c.ready
-	return c.text
 }
 
 // close stops reading, even if some process still holds the pipe.

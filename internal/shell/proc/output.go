@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/shell/testlog/failures"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -16,19 +18,26 @@ const (
 	// summaries come last. With the notice between them they stay under 12 KB.
 	headBytes = 4000
 	tailBytes = 7000
+	// Both give way to the failures between them, down to about a screen for the head and a runner's summary for the tail.
+	minHeadBytes = 1000
+	minTailBytes = 2500
+	// growBytes is a few lines, and divides the differences between those sizes.
+	growBytes = 250
 	// maxSpillBytes holds any real build log, and keeps a runaway loop from filling the disk.
 	maxSpillBytes = 16 << 20
 )
 
-// An output keeps the head and tail of a stream in memory, and saves a long one to a file.
+// An output keeps the head, the failures and the tail of a stream in memory, and saves a long one to a file.
 type output struct {
-	dir      string
-	head     []byte
-	tail     []byte // what came last, after the head
-	size     int64
-	newlines int64
-	spill    *os.File
-	spillErr error
+	dir       string
+	saveShort bool
+	failures  failures.Finder
+	head      []byte
+	tail      []byte // what came last, after the head
+	size      int64
+	newlines  int64
+	spill     *os.File
+	spillErr  error
 }
 
 // Write never fails: the text says so if something could not be saved.
@@ -36,6 +45,7 @@ func (o *output) Write(p []byte) (int, error) {
 	if o.size+int64(len(p)) > headBytes+tailBytes {
 		o.save(p)
 	}
+	_, _ = o.failures.Write(p) // it never fails
 	o.size += int64(len(p))
 	o.newlines += int64(bytes.Count(p, []byte("\n")))
 	n := min(len(p), headBytes-len(o.head))
@@ -81,11 +91,57 @@ func createSpill(dir string) (*os.File, error) {
 
 // finish closes the spill file and returns the text for [Outcome.Output].
 func (o *output) finish() string {
-	head := string(o.head)
-	tail := string(o.tail)
 	if o.size <= headBytes+tailBytes {
-		return clean(head + tail)
+		if o.saveShort {
+			o.save(nil)
+			o.closeSpill()
+		}
+		return clean(string(o.head) + string(o.tail))
 	}
+	whereabouts := o.closeSpill()
+	head, middle, tail := o.choose()
+	var b strings.Builder
+	b.WriteString(strings.TrimSuffix(clean(head), "\n") + "\n")
+	offset := int64(len(head))
+	first := int64(strings.Count(head, "\n")) + 1 // the first line that is not shown yet
+	for _, line := range middle {
+		if line.Number > first {
+			fmt.Fprintf(&b, "[Cut lines %d-%d]\n", first, line.Number-1)
+		}
+		b.WriteString(clean(line.Text) + "\n")
+		offset = line.End
+		first = line.Number + 1
+	}
+	if cut := o.size - int64(len(tail)) - offset; cut > 0 {
+		last := max(first, o.newlines-int64(strings.Count(tail, "\n")))
+		whereabouts = fmt.Sprintf("Cut %d bytes, in lines %d-%d. %s", cut, first, last, whereabouts)
+	}
+	return fmt.Sprintf("%s[%s]\n%s", &b, whereabouts, clean(tail))
+}
+
+// choose shares the room. The failures come first, and the tail and then the head grow into what they leave.
+func (o *output) choose() (head string, middle []failures.Line, tail string) {
+	const room = headBytes + tailBytes
+	lines := o.failures.Lines(room - minHeadBytes - minTailBytes)
+	between := func(headSize, tailSize int) []failures.Line {
+		return slices.DeleteFunc(slices.Clone(lines), func(line failures.Line) bool {
+			return line.End <= int64(headSize) || line.Start >= o.size-int64(tailSize)
+		})
+	}
+	fits := func(headSize, tailSize int) bool {
+		return headSize <= headBytes && tailSize <= tailBytes && headSize+failures.Size(between(headSize, tailSize))+tailSize <= room
+	}
+	headSize := minHeadBytes
+	tailSize := minTailBytes
+	for fits(headSize, tailSize+growBytes) || fits(headSize+growBytes, tailSize) {
+		if fits(headSize, tailSize+growBytes) {
+			tailSize += growBytes
+		} else {
+			headSize += growBytes
+		}
+	}
+	head = string(o.head[:headSize])
+	tail = string(o.tail[tailBytes-tailSize:])
 	// Cut between lines, unless that would drop most of what was kept.
 	if i := strings.LastIndexByte(head, '\n'); i >= len(head)/2 {
 		head = head[:i+1]
@@ -93,12 +149,15 @@ func (o *output) finish() string {
 	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
-	first := int64(strings.Count(head, "\n")) + 1
-	last := max(first, o.newlines-int64(strings.Count(tail, "\n")))
-	cut := o.size - int64(len(head)+len(tail))
-	whereabouts := o.closeSpill()
-	return fmt.Sprintf("%s\n[Cut %d bytes, in lines %d-%d. %s]\n%s",
-		strings.TrimSuffix(clean(head), "\n"), cut, first, last, whereabouts, clean(tail))
+	return head, between(len(head), len(tail)), tail
+}
+
+// path returns the name of the spill file, if it was written without error.
+func (o *output) path() string {
+	if o.spill == nil || o.spillErr != nil {
+		return ""
+	}
+	return o.spill.Name()
 }
 
 // closeSpill returns a sentence on where the rest of the output is.

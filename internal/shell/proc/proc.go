@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -24,13 +25,20 @@ type Command struct {
 	// Project, if set, is the folder that Dir is a copy of. Search paths into it are changed to point into Dir.
 	Project string
 	// Env is the environment; nil means the caller's. Settings that turn off pagers,
-	// editors, prompts and colour override it.
+	// editors, prompts and colour override it, unless KeepEnv is set.
 	Env []string
+	// KeepEnv is for a project's check, whose tests may depend on variables such as NO_COLOR and TERM.
+	KeepEnv bool
 	// Timeout is unlimited if zero.
 	Timeout time.Duration
 	// SpillDir is where long output is saved, and is created when needed.
 	// If it is "", what is cut from the output is lost.
 	SpillDir string
+	// Save saves the output in SpillDir even if it is short.
+	Save bool
+	// Tee, if set, gets the whole output as it comes, with its escapes but without Secrets. The last write
+	// has ended when Run returns. The command waits for each write, and their errors are ignored.
+	Tee io.Writer
 	// Sandbox confines the command; nil runs it unconfined. If it cannot be applied, the command does not run.
 	Sandbox *sandbox.Policy
 	// Secrets are replaced in the output, and in what is saved of it.
@@ -46,9 +54,11 @@ type Outcome struct {
 	ExitCode int
 	TimedOut bool
 	// Output is standard output and error in the order written, as printable text. If that
-	// is long, it is the head and the tail, and a line between them that says what was cut
-	// and gives the absolute path of the file that has it.
+	// is long, it is the head, the passages around any failures, and the tail. A line in each
+	// gap says what was cut, and the last of them names Log.
 	Output string
+	// Log is the absolute path of the file that has the output, or "" if none was or could be saved.
+	Log string
 	// Hint is one sentence that names the setting to change, if the command failed and the
 	// sandbox is the likely reason. It is not part of Output.
 	Hint string
@@ -119,8 +129,10 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 		}
 	case <-time.After(killWait): // the shell became something that we may not kill
 	}
+	j.output.finish()
 	// Taking out escapes can put a secret together, so the text is redacted once more.
-	out.Output = secret.Redactor(c.Secrets)(j.output.finish())
+	out.Output = secret.Redactor(c.Secrets)(j.output.text)
+	out.Log = j.output.log
 	if sh.hint != nil && err == nil {
 		out.Hint = sh.hint(out.ExitCode, out.Output, c.Withheld)
 	}
@@ -144,7 +156,11 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 	if c.Env == nil {
 		c.Env = os.Environ()
 	}
-	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), unattended, []string{mark})
+	overrides := unattended
+	if c.KeepEnv {
+		overrides = nil
+	}
+	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), overrides, []string{mark})
 	sh, err := g.start(c, w)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
@@ -155,7 +171,7 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 		sh.wait()
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	j := &job{tree: t, output: newCapture(r, w, c.SpillDir, c.Secrets)}
+	j := &job{tree: t, output: newCapture(r, w, c)}
 	g.jobs = append(g.jobs, j)
 	return sh, j, nil
 }
