@@ -23,6 +23,10 @@ const (
 func (v *view) notFound(ctx context.Context, p place) error {
 	var near []string
 	if p.area == v.project {
+		if v.leftBehind(p.rel) {
+			return faultf(faultNotFound, "%s is not in your copy of the project, because git ignores it. "+
+				"The user can have it copied by listing it in workspace.copy or .worktreeinclude.", p.shown)
+		}
 		ctx, cancel := context.WithTimeout(ctx, suggestTime)
 		defer cancel()
 		files, _ := walk.Files(ctx, p.area.root, ".")
@@ -32,6 +36,28 @@ func (v *view) notFound(ctx context.Context, p place) error {
 		return faultf(faultNotFound, "%s does not exist. Use glob to find the right path.", p.shown)
 	}
 	return faultf(faultNotFound, "%s does not exist. Did you mean %s?", p.shown, strings.Join(near, " or "))
+}
+
+// leftBehind reports whether rel, which the root lacks, is an ignored file or folder of the user's.
+func (v *view) leftBehind(rel string) bool {
+	if v.config.Project == "" {
+		return false
+	}
+	user, err := v.open(v.config.Project)
+	if err != nil {
+		return false
+	}
+	info, err := user.root.Lstat(rel)
+	if err != nil {
+		return false
+	}
+	if info.IsDir() {
+		rel += "/any" // walk judges only files
+	}
+	// A slot has the user's global rules too, and only the user's tree has those inside an ignored folder.
+	inSlot, _ := walk.Ignored(v.project.root, rel)
+	inUsers, _ := walk.Ignored(user.root, rel)
+	return inSlot || inUsers
 }
 
 // outside reports that name is not in the project. Models invent a folder for the project, so the end of

@@ -3,9 +3,11 @@ package deps
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"time"
 
@@ -17,10 +19,37 @@ import (
 // copiers keeps a disk busy with small files, at two descriptors each.
 const copiers = 8
 
+// Copy copies ignored files and folders from the tree at fromTop to the checkout at toTop, once and as they
+// are. Paths are slash paths from the tops, and may end in a slash. It replaces what is there, skips what
+// is missing or lies beyond a link in the checkout, and does not ask whether a path is private.
+func Copy(ctx context.Context, fromTop, toTop string, paths []string) error {
+	for _, name := range paths {
+		name = path.Clean(name)
+		from := join(fromTop, name)
+		if !copyable(from) || !reachable(toTop, name) {
+			continue
+		}
+		c := copier{moves: newMoves(move{from: fromTop, to: toTop})}
+		if err := c.replace(ctx, from, join(toTop, name)); err != nil {
+			return fmt.Errorf("copy %s into the workspace: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// copyable reports whether file leads to a folder or a regular file.
+func copyable(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && (info.IsDir() || info.Mode().IsRegular())
+}
+
 // copier copies one tree. One goroutine walks it while others copy the files.
 type copier struct {
-	from  string
 	moves moves
+	// relocates makes the absolute paths in the copy refer to the slot.
+	relocates bool
+
+	from  string
 	files *errgroup.Group
 	// folders get their modes and times last, since filling one changes its time
 	// and may need a mode that it lacks. Inner ones come first.
@@ -32,12 +61,17 @@ type folder struct {
 	info fs.FileInfo
 }
 
-// copyTree copies the file or folder at from, which may be a link to one, to the
-// missing path to, and makes it refer to the slot. It keeps modes and times, and
-// leaves out sockets, pipes and devices.
-func copyTree(ctx context.Context, from, to string, moves moves) error {
+// replace puts a copy of the file or folder at from, which may be a link to one, in the place of to.
+// It keeps modes and times, and leaves out sockets, pipes, devices and the caches in node_modules.
+func (c *copier) replace(ctx context.Context, from, to string) error {
 	from, err := filepath.EvalSymlinks(from)
 	if err != nil {
+		return err
+	}
+	if err := ondisk.RemoveAll(to); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
 	}
 	if !ondisk.IsDir(from) {
@@ -45,7 +79,8 @@ func copyTree(ctx context.Context, from, to string, moves moves) error {
 	}
 	files, ctx := errgroup.WithContext(ctx)
 	files.SetLimit(copiers)
-	c := &copier{from: from, moves: moves, files: files}
+	c.from = from
+	c.files = files
 	err = c.folder(ctx, from, to, "")
 	if fileErr := files.Wait(); fileErr != nil {
 		return fileErr
@@ -74,7 +109,7 @@ func (c *copier) folder(ctx context.Context, from, to, venv string) error {
 	if err := os.Mkdir(to, 0o700); err != nil {
 		return err
 	}
-	if venv == "" && kindOf(from) == python {
+	if venv == "" && c.relocates && kindOf(from) == python {
 		venv = from
 	}
 	for _, entry := range entries {
@@ -93,12 +128,13 @@ func (c *copier) folder(ctx context.Context, from, to, venv string) error {
 // entry copies a folder or a link, or starts the copy of a file.
 func (c *copier) entry(ctx context.Context, entry fs.DirEntry, from, to, venv string) error {
 	switch {
+	case isNodeCache(to): // left out
 	case entry.IsDir():
 		return c.folder(ctx, from, to, venv)
 	case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // a junction is irregular
 		return c.link(from, to)
 	case !entry.Type().IsRegular(), staleBytecode(from, venv): // left out
-	case holdsPaths(from, venv):
+	case c.relocates && holdsPaths(from, venv):
 		c.files.Go(func() error { return unlessGone(c.moves.copyFile(from, to)) })
 	default:
 		c.files.Go(func() error { return unlessGone(copyFile(from, to)) })
@@ -114,7 +150,9 @@ func (c *copier) link(from, to string) error {
 		return unlessGone(err)
 	}
 	if filepath.IsAbs(target) {
-		target, _ = c.moves.path(target)
+		if c.relocates {
+			target, _ = c.moves.path(target)
+		}
 		return os.Symlink(target, to)
 	}
 	full := filepath.Join(filepath.Dir(from), target)

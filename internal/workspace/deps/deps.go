@@ -1,22 +1,21 @@
-// Package deps gives a private checkout the ignored files that its tests need,
-// such as node_modules or a virtual environment, by copying the user's and by
-// running a setup command. Stamps make a call that has nothing to do cheap.
+// Package deps decides which ignored files a private checkout has. It gives it those that
+// its tests need, such as node_modules or a virtual environment, by copying the user's and by
+// running a setup command, and it removes what earlier commands left. Stamps make a call that
+// has nothing to do cheap.
 package deps
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"sync"
+	"strconv"
+	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
-	"github.com/muster/muster/internal/workspace/detect"
-	"github.com/muster/muster/internal/workspace/slots"
 )
 
 // Spec says where a project's dependencies come from.
@@ -25,11 +24,19 @@ type Spec struct {
 	Project string
 	// Top is the top of its repository. Empty means Project.
 	Top string
-	// Copy lists paths and globs relative to Project. Nil means the dependency
-	// folders that package detect finds, and empty means nothing.
+	// Copy lists paths and globs relative to Project. Nil means the dependency folders that package
+	// detect finds. Unless it is empty, the dependency folders above Project are copied too.
+	// What .worktreeinclude matches is copied in any case.
 	Copy []string
 	// Private, if set, reports whether a path leads to what workers may not see. It is not copied.
 	Private func(path string) bool
+	// Ignored returns the outermost ignored paths of Top or of a checkout. Folders end in a slash.
+	Ignored func(ctx context.Context, top string) ([]string, error)
+	// Mounted, if set, reports whether commands see a checkout at top, the user's own path.
+	// The paths in a copy are then right as they are.
+	Mounted func(top string) bool
+	// Installed names the tools, "uv" or "poetry", that have an environment for the project outside it.
+	Installed []string
 	// Setup is a shell command that prepares a checkout. It may be empty.
 	Setup string
 	// Run runs Setup in dir. Its failure is not empty if the command exited non-zero.
@@ -38,52 +45,64 @@ type Spec struct {
 
 // Provisioner serves the slots of one run: it looks at the project's layout
 // once, and at the contents on every call. It is safe for concurrent use on
-// different slots.
+// different slots. Its names are slash paths from the top of the repository.
 type Provisioner struct {
 	spec      Spec
-	patterns  func() ([]string, error)
+	prefix    string // the name of the project's folder; "." at the top
+	mounted   bool
+	sources   sources
 	installs  []install // nil unless Setup does nothing but install
 	manifests *manifests
 	versioned versioned
 }
 
-// New returns a Provisioner for spec. It reads nothing yet.
+// New returns a Provisioner for spec.
 func New(spec Spec) *Provisioner {
 	spec.Project = filepath.Clean(spec.Project)
 	spec.Top = filepath.Clean(cmp.Or(spec.Top, spec.Project))
+	prefix := "."
+	if rel, inside := within(ondisk.Resolve(spec.Top), ondisk.Resolve(spec.Project)); inside {
+		prefix = filepath.ToSlash(rel)
+	}
 	return &Provisioner{
-		spec: spec,
-		patterns: sync.OnceValues(func() ([]string, error) {
-			if spec.Copy == nil {
-				return escapeAll(detect.Dir(spec.Project).Copy), nil
-			}
-			return patterns(spec.Project, spec.Copy)
-		}),
-		installs:  parseInstalls(spec.Setup),
-		manifests: newManifests(spec.Project),
-		versioned: versioned{project: spec.Project},
+		spec:      spec,
+		prefix:    prefix,
+		mounted:   spec.Mounted != nil && spec.Mounted(spec.Top),
+		installs:  parseInstalls(spec.Setup, prefix),
+		manifests: newManifests(spec.Top, prefix),
+		versioned: versioned{project: spec.Top},
 	}
 }
 
-// Provide brings the dependencies in dir, the project's folder inside a slot, up
-// to date after a checkout. It keeps its stamps in state, a folder of that slot's
-// outside the checkout. Only paths that the checkout ignores are written.
+// Checkout is a slot whose files have just been checked out.
+type Checkout struct {
+	// Top is the absolute top of its repository.
+	Top string
+	// State is a folder of the slot's outside the checkout, for the stamps.
+	State string
+	// Tree is the id of its files.
+	Tree string
+	// Clean says that no command has run in it since the last Provide, which spares a search.
+	Clean bool
+	// BeforeSetup, if set, is called if Setup is to run, which may write anywhere.
+	BeforeSetup func()
+}
+
+// Provide brings the ignored files of c to a known state: the copies, what Setup makes, and the
+// caches that no other tree can mislead. Only paths that the checkout ignores are written.
 //
 // A copy is made again when the user's has changed or a worker has altered the
 // slot's, and is removed once it is no longer wanted. Setup runs once for each
 // state of the slot's manifests and lockfiles, unless it only installs what the
-// copies already hold. If it fails, Provide returns the failure, and the next
-// call runs it again. beforeSetup is called if Setup is to run, which may write anywhere.
-func (p *Provisioner) Provide(ctx context.Context, dir, state string, beforeSetup func()) (failure string, err error) {
-	root, err := os.OpenRoot(dir)
+// copies already hold. If it builds something, it runs once for each tree.
+// If it fails, Provide returns the failure, and the next call runs it again.
+func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, err error) {
+	root, err := os.OpenRoot(c.Top)
 	if err != nil {
 		return "", fmt.Errorf("provide dependencies: %w", err)
 	}
 	defer root.Close()
-	s := &slot{Provisioner: p, root: root, stamp: loadStamp(state)}
-	if s.dir, err = filepath.Abs(dir); err != nil {
-		return "", err
-	}
+	s := &slot{Provisioner: p, Checkout: c, root: root, stamp: loadStamp(c.State)}
 	names, err := s.wanted(ctx)
 	if err != nil {
 		return "", err
@@ -97,19 +116,21 @@ func (p *Provisioner) Provide(ctx context.Context, dir, state string, beforeSetu
 			return "", fmt.Errorf("copy %s into the workspace: %w", name, err)
 		}
 	}
+	if !c.Clean {
+		if err := s.sweep(ctx); err != nil {
+			return "", fmt.Errorf("remove what earlier commands left in the workspace: %w", err)
+		}
+	}
 	if setupKey == s.stamp.Setup {
 		return "", nil
-	}
-	if setupKey != "" {
-		beforeSetup()
 	}
 	return s.setup(ctx, setupKey)
 }
 
-// slot is one call of Provide. Its names are slash paths below dir.
+// slot is one call of Provide.
 type slot struct {
 	*Provisioner
-	dir     string
+	Checkout
 	root    *os.Root
 	stamp   *stamp
 	userKey string // the digest of the user's manifests, once it is needed
@@ -119,32 +140,36 @@ func join(dir, name string) string {
 	return filepath.Join(dir, filepath.FromSlash(name))
 }
 
-// prune removes the copies that are no longer wanted, and the folders that
-// setup made if a worker has altered them or setup no longer applies.
+// inside reports whether name is outer or lies below it.
+func inside(name, outer string) bool {
+	return outer == "." || strings.HasPrefix(name+"/", outer+"/")
+}
+
+// prune removes the copies that are no longer wanted, and what setup made if a command
+// has altered it, or if it was made for other manifests or from another tree.
 func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) error {
 	var stale []string
-	for name := range s.stamp.Copies {
-		if !slices.Contains(wanted, name) {
+	for name, was := range s.stamp.Copies {
+		if !slices.Contains(wanted, name) || s.builtElsewhere(was.Tree) {
 			stale = append(stale, name)
 		}
 	}
 	for name, was := range s.stamp.Made {
-		if setupKey == "" || fingerprint(join(s.dir, name)) != was {
+		if was.Setup != setupKey || s.builtElsewhere(was.Tree) || fingerprint(join(s.Top, name)) != was.Fingerprint {
 			stale = append(stale, name)
 		}
 	}
 	if len(stale) == 0 {
 		return nil
 	}
-	versioned, err := s.versioned.below(ctx, stale)
+	// The checkout may have files of its own in those places by now.
+	ignored, err := s.spec.Ignored(ctx, s.Top)
 	if err != nil {
 		return err
 	}
 	for _, name := range stale {
-		if len(versioned[name]) == 0 && s.reachable(name) && s.ignored(name, s.dir) {
-			if _, err := slots.RemoveAll(join(s.dir, name)); err != nil {
-				return err
-			}
+		if err := s.removeIgnored(name, ignored); err != nil {
+			return err
 		}
 		delete(s.stamp.Copies, name)
 		delete(s.stamp.Made, name)
@@ -153,14 +178,34 @@ func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) erro
 	return s.stamp.save()
 }
 
+// builtElsewhere reports whether something with the given [record.Tree] is a product of other files than the checkout's.
+func (s *slot) builtElsewhere(tree string) bool { return tree != "" && tree != s.Tree }
+
+// removeIgnored removes as much of name as the checkout's ignored paths cover.
+func (s *slot) removeIgnored(name string, ignored []string) error {
+	for _, target := range ignored {
+		target = path.Clean(target)
+		if inside(name, target) {
+			target = name
+		}
+		if !inside(target, name) || !reachable(s.Top, target) {
+			continue
+		}
+		if err := ondisk.RemoveAll(join(s.Top, target)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // refresh copies name unless the slot's copy is current.
 func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
-	from := join(s.spec.Project, name)
-	to := join(s.dir, name)
-	source := digest(from, to, fingerprint(from))
+	from := join(s.spec.Top, name)
+	to := join(s.Top, name)
+	source := digest(from, to, fingerprint(from), strconv.FormatBool(s.mounted))
 	if kindOf(from) != "" {
 		if s.userKey == "" {
-			s.userKey = s.manifests.digest(s.spec.Project, nil)
+			s.userKey = s.manifests.digest(s.spec.Top, nil)
 		}
 		source = digest(source, s.userKey)
 	}
@@ -174,50 +219,15 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 		s.stamp.Setup = ""
 	}
 	// If the copy is interrupted, this blank entry makes the next call repeat or remove it.
-	s.stamp.Copies[name] = copied{}
+	s.stamp.Copies[name] = record{}
 	delete(s.stamp.Made, name)
 	if err := s.stamp.save(); err != nil {
 		return err
 	}
-	if _, err := slots.RemoveAll(to); err != nil {
+	c := copier{moves: s.moves(name), relocates: !s.mounted}
+	if err := c.replace(ctx, from, to); err != nil {
 		return err
 	}
-	if err := s.root.MkdirAll(filepath.FromSlash(path.Dir(name)), 0o777); err != nil {
-		return err
-	}
-	if err := copyTree(ctx, from, to, newMoves(s.spec, s.dir, name)); err != nil {
-		return err
-	}
-	s.stamp.Copies[name] = copied{Source: source, Fingerprint: fingerprint(to)}
+	s.stamp.Copies[name] = record{Source: source, Fingerprint: fingerprint(to)}
 	return s.stamp.save()
-}
-
-// setup runs the setup command, unless key is empty, and stamps what it left.
-func (s *slot) setup(ctx context.Context, key string) (failure string, err error) {
-	s.stamp.Setup = ""
-	if err := s.stamp.save(); err != nil || key == "" {
-		return "", err
-	}
-	if s.spec.Run == nil {
-		return "", fmt.Errorf("run %q: no way to run commands was given", s.spec.Setup)
-	}
-	if failure, err := s.spec.Run(ctx, s.dir, s.spec.Setup); failure != "" || err != nil {
-		return failure, err
-	}
-	for name, was := range maps.Clone(s.stamp.Copies) {
-		if now := fingerprint(join(s.dir, name)); now != was.Fingerprint {
-			s.stamp.Copies[name] = copied{Source: was.Source, Fingerprint: now, Setup: key}
-		}
-	}
-	clear(s.stamp.Made)
-	for _, dir := range s.manifests.folders(s.dir) {
-		for _, base := range []string{"node_modules", ".venv", "venv", "env"} {
-			name := path.Join(dir, base)
-			if _, isCopy := s.stamp.Copies[name]; !isCopy && kindOf(join(s.dir, name)) != "" {
-				s.stamp.Made[name] = fingerprint(join(s.dir, name))
-			}
-		}
-	}
-	s.stamp.Setup = key
-	return "", s.stamp.save()
 }

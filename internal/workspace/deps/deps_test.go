@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -23,6 +25,7 @@ type world struct {
 	*testing.T
 	user, slot, state string
 	spec              deps.Spec
+	tree              string
 	runs              int
 }
 
@@ -33,20 +36,35 @@ func newWorld(t *testing.T, checkout, ignored files) *world {
 	}
 	all := files{".gitignore": "node_modules/\n.env*\n/.venv\n", "package.json": "{}"}
 	maps.Copy(all, checkout)
-	w := &world{T: t, user: fixture.Dir(t, all), slot: filepath.Join(t.TempDir(), "a slot"), state: t.TempDir()}
+	w := &world{T: t, user: fixture.Dir(t, all), slot: filepath.Join(t.TempDir(), "a slot"), state: t.TempDir(), tree: "first"}
 	fixture.Write(t, w.slot, all)
 	fixture.Write(t, w.user, ignored)
-	w.spec = deps.Spec{Project: w.user, Top: w.user, Run: func(context.Context, string, string) (string, error) {
+	w.spec = deps.Spec{Project: w.user, Top: w.user, Ignored: ignoredPaths(t), Run: func(context.Context, string, string) (string, error) {
 		w.runs++
 		return "", nil
 	}}
 	return w
 }
 
+// ignoredPaths lists ignored files as a store does. It takes every other file for a tracked one.
+func ignoredPaths(t *testing.T) func(context.Context, string) ([]string, error) {
+	return func(_ context.Context, top string) (paths []string, err error) {
+		git := []string{"--git-dir=" + t.TempDir(), "--work-tree=."}
+		fixture.Git(t, top, append(git, "init", "-q", "--template=")...)
+		fixture.Git(t, top, append(git, "add", "-A")...)
+		out := fixture.Git(t, top, append(git, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")...)
+		return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), nil
+	}
+}
+
+func (w *world) checkout() deps.Checkout {
+	return deps.Checkout{Top: w.slot, State: w.state, Tree: w.tree}
+}
+
 // provide also checks how many times setup has run so far.
 func (w *world) provide(runs int) {
 	w.Helper()
-	if failure, err := deps.New(w.spec).Provide(w.Context(), w.slot, w.state, func() {}); failure != "" || err != nil {
+	if failure, err := deps.New(w.spec).Provide(w.Context(), w.checkout()); failure != "" || err != nil {
 		w.Fatalf("Provide = %q, %v", failure, err)
 	}
 	if w.runs != runs {
@@ -96,9 +114,9 @@ func TestCopyFollowsTheUserAndForgetsWorkers(t *testing.T) {
 	w.provide(0)
 	w.want(files{"node_modules/a/i.js": "1", ".env": missing})
 
-	fixture.Write(t, w.slot, files{"node_modules/.cache/x": "warm"})
+	fixture.Write(t, w.slot, files{"node_modules/.cache/x": "stale", "node_modules/a/mark": "not copied again"})
 	w.provide(0)
-	w.want(files{"node_modules/.cache/x": "warm"})
+	w.want(files{"node_modules/.cache/x": missing, "node_modules/a/mark": "not copied again"})
 
 	for _, damage := range []string{"mkdir node_modules/b; echo >node_modules/b/i.js", "rm node_modules/a/i.js", "rm -r node_modules"} {
 		w.sh(w.slot, damage)
@@ -139,6 +157,11 @@ func TestCheckoutIsLeftAlone(t *testing.T) {
 			w.sh(w.user, "git init -q; git add -f .env")
 			w.spec.Copy = []string{"*"}
 		}
+		list := w.spec.Ignored
+		w.spec.Ignored = func(ctx context.Context, top string) ([]string, error) {
+			paths, err := list(ctx, top)
+			return slices.DeleteFunc(paths, func(path string) bool { return path == ".env" }), err // the checkout tracks it
+		}
 		w.provide(0)
 		w.want(files{"data/keep": "slot", "data/big/x": "user", "src/a": "slot", ".env": "slot", ".git/HEAD": missing})
 		w.spec.Copy = []string{}
@@ -162,9 +185,10 @@ func TestCopyKeepsAttributesAndMovesLinks(t *testing.T) {
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+w", w.user, w.slot).Run() })
 	w.sh(w.user, `cd app/node_modules; touch -t 200102030405 ro/run; chmod 550 ro/run ro; mkfifo pipe
 		ln -s '`+w.user+`/lib' abs; ln -s ../../lib rel; ln -s ../../../`+filepath.Base(outside)+` out`)
-	w.spec.Project, w.slot = filepath.Join(w.user, "app"), filepath.Join(w.slot, "app")
-	w.sh(w.user, "mkdir .git '"+w.slot+"/../.git'")
+	w.spec.Project = filepath.Join(w.user, "app")
+	w.sh(w.user, "mkdir .git '"+w.slot+"/.git'")
 	w.provide(0)
+	w.slot = filepath.Join(w.slot, "app")
 	w.want(files{"node_modules/abs/a": "slot", "node_modules/rel/a": "slot", "node_modules/out/a": "outside"})
 	w.sh(w.slot, "test ! -e node_modules/pipe")
 	for _, name := range []string{"node_modules/ro", "node_modules/ro/run"} {
@@ -179,13 +203,13 @@ func TestCopyKeepsAttributesAndMovesLinks(t *testing.T) {
 func TestInterruptedCopyIsMadeAgain(t *testing.T) {
 	w := newWorld(t, nil, files{"node_modules/a": "1"})
 	p := deps.New(w.spec)
-	if _, err := p.Provide(t.Context(), w.slot, w.state, func() {}); err != nil {
+	if _, err := p.Provide(t.Context(), w.checkout()); err != nil {
 		t.Fatal(err)
 	}
 	w.sh(w.slot, "rm -r node_modules")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := p.Provide(ctx, w.slot, w.state, func() {}); err == nil {
+	if _, err := p.Provide(ctx, w.checkout()); err == nil {
 		t.Fatal("a cancelled copy succeeded")
 	}
 	w.provide(0)
@@ -253,7 +277,7 @@ func TestSetupWithoutACopy(t *testing.T) {
 	w.install()
 	failing := w.spec
 	failing.Run = func(context.Context, string, string) (string, error) { return "no network", nil }
-	if failure, err := deps.New(failing).Provide(t.Context(), w.slot, w.state, func() {}); failure != "no network" || err != nil {
+	if failure, err := deps.New(failing).Provide(t.Context(), w.checkout()); failure != "no network" || err != nil {
 		t.Fatalf("Provide = %q, %v", failure, err)
 	}
 	w.provide(1)
@@ -272,7 +296,7 @@ func TestSlotsAtOnce(t *testing.T) {
 	for range 4 {
 		dir, state := fixture.Dir(t, files{".gitignore": "node_modules"}), t.TempDir()
 		wg.Go(func() {
-			if _, err := p.Provide(t.Context(), dir, state, func() {}); err != nil || fixture.Read(dir, "node_modules/a") != "1" {
+			if _, err := p.Provide(t.Context(), deps.Checkout{Top: dir, State: state}); err != nil || fixture.Read(dir, "node_modules/a") != "1" {
 				t.Errorf("no copy: %v", err)
 			}
 		})

@@ -21,6 +21,9 @@ const (
 	maxHashed = 64 << 10
 )
 
+// bytecode is the folder in which Python caches compiled modules.
+const bytecode = "__pycache__"
+
 // kind is an ecosystem whose installer fills a folder inside the project.
 type kind string
 
@@ -132,7 +135,7 @@ func hashInfo(w io.Writer, info fs.FileInfo) {
 // list returns a folder's entries in order, without Python's caches.
 func list(dir string) []fs.DirEntry {
 	entries, _ := os.ReadDir(dir)
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == "__pycache__" })
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == bytecode })
 }
 
 func digest(parts ...string) string {

@@ -43,8 +43,8 @@ func manifestKind(name string) kind {
 
 // manifests digests the manifests and lockfiles of a project and its checkouts.
 type manifests struct {
-	project string
-	// dirs lists the root of the user's project, and its folders that have a manifest.
+	top, prefix string // the user's tree, and the project's name in it
+	// dirs lists the root of the user's project, the folders above it, and its folders that have a manifest.
 	dirs    func() []string
 	ignored sync.Map // whether the project ignores a name
 	sums    sync.Map // a fileSum by path
@@ -55,17 +55,23 @@ type fileSum struct {
 	sum  string
 }
 
-func newManifests(project string) *manifests {
-	m := &manifests{project: project}
-	m.dirs = sync.OnceValue(func() []string { return m.search(".", manifestDepth) })
+func newManifests(top, prefix string) *manifests {
+	m := &manifests{top: top, prefix: prefix}
+	m.dirs = sync.OnceValue(func() []string {
+		dirs := m.search(prefix, manifestDepth)
+		for dir := prefix; dir != "."; dir = path.Dir(dir) {
+			dirs = append(dirs, path.Dir(dir))
+		}
+		return dirs
+	})
 	return m
 }
 
 // search returns the folders at or below dir, down to depth more levels, that have a manifest. The root always counts.
 func (m *manifests) search(dir string, depth int) []string {
 	var dirs []string
-	counts := dir == "."
-	for _, entry := range list(join(m.project, dir)) {
+	counts := dir == m.prefix
+	for _, entry := range list(join(m.top, dir)) {
 		name := path.Join(dir, entry.Name())
 		switch {
 		case !entry.IsDir():
@@ -86,7 +92,7 @@ func (m *manifests) mayHoldPackage(dir string) bool {
 	if base[0] == '.' || slices.Contains([]string{"node_modules", "vendor", "testdata", "fixtures"}, base) {
 		return false
 	}
-	isVenv := ondisk.Exists(join(m.project, dir+"/pyvenv.cfg"))
+	isVenv := ondisk.Exists(join(m.top, dir+"/pyvenv.cfg"))
 	return !isVenv && !m.ignores(dir+anyFile)
 }
 
@@ -94,10 +100,10 @@ func (m *manifests) mayHoldPackage(dir string) bool {
 // beside the nested ones of those folders, where a worker may have added a package.
 func (m *manifests) folders(top string) []string {
 	dirs := slices.Clone(m.dirs())
-	listed := map[string]bool{".": true}
+	listed := map[string]bool{m.prefix: true}
 	for _, dir := range m.dirs() {
 		parent := path.Dir(dir)
-		if listed[parent] {
+		if listed[parent] || !inside(parent, m.prefix) {
 			continue
 		}
 		listed[parent] = true
@@ -133,7 +139,7 @@ func (m *manifests) ignores(name string) bool {
 	if known, ok := m.ignored.Load(name); ok {
 		return known.(bool)
 	}
-	root, err := os.OpenRoot(m.project)
+	root, err := os.OpenRoot(m.top)
 	if err != nil {
 		return false
 	}

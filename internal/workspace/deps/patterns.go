@@ -55,8 +55,8 @@ func checkName(name string) error {
 
 func isGit(name string) bool { return strings.EqualFold(name, ".git") }
 
-// patterns returns entries as globs that are cheap to match: one with ** is
-// replaced by what it matches now.
+// patterns returns the entries of a [Spec]'s Copy as globs from the project's folder that are
+// cheap to match: one with ** is replaced by what it matches now.
 func patterns(project string, entries []string) ([]string, error) {
 	names, err := cleanAll(entries)
 	if err != nil {
@@ -66,7 +66,7 @@ func patterns(project string, entries []string) ([]string, error) {
 	for _, name := range names {
 		switch {
 		case ondisk.Exists(join(project, name)): // app/[id]/.env may be meant as it stands
-			globs = append(globs, escapeAll([]string{name})...)
+			globs = append(globs, escape(name))
 		case strings.Contains(name, "**"):
 			globs = append(globs, escapeAll(search(project, name))...)
 		default:
@@ -103,10 +103,12 @@ func search(project, glob string) []string {
 
 var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
 
+func escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
+
 func escapeAll(names []string) []string {
 	var globs []string
 	for _, name := range names {
-		globs = append(globs, globSyntax.ReplaceAllString(name, `\$0`))
+		globs = append(globs, escape(name))
 	}
 	return globs
 }

@@ -25,16 +25,16 @@ type move struct{ from, to string }
 // moves are ordered from the most specific to the least.
 type moves []move
 
-// newMoves returns the moves for the copy of name into dir, the project's folder
-// in a slot. Installers record paths both with and without links resolved.
-func newMoves(spec Spec, dir, name string) moves {
-	all := moves{
-		{from: join(spec.Project, name), to: join(dir, name)},
-		{from: spec.Project, to: dir},
-	}
-	if up, err := filepath.Rel(ondisk.Resolve(spec.Project), ondisk.Resolve(spec.Top)); err == nil {
-		all = append(all, move{from: spec.Top, to: filepath.Join(dir, up)})
-	}
+// moves returns the moves for the copy of name.
+func (s *slot) moves(name string) moves {
+	return newMoves(
+		move{from: join(s.spec.Top, name), to: join(s.Top, name)},
+		move{from: s.spec.Project, to: join(s.Top, s.prefix)},
+		move{from: s.spec.Top, to: s.Top})
+}
+
+// newMoves orders all, and adds their other spellings: installers record paths both with and without links resolved.
+func newMoves(all ...move) moves {
 	for _, m := range all {
 		all = append(all, move{from: ondisk.Resolve(m.from), to: m.to})
 	}
@@ -79,7 +79,7 @@ func holdsPaths(file, venv string) bool {
 // staleBytecode reports whether file is compiled from a module that may be rewritten.
 func staleBytecode(file, venv string) bool {
 	cache := filepath.Dir(file)
-	if filepath.Base(cache) != "__pycache__" {
+	if filepath.Base(cache) != bytecode {
 		return false
 	}
 	besideModule := filepath.Join(filepath.Dir(cache), filepath.Base(file))

@@ -14,27 +14,34 @@ import (
 type stamp struct {
 	file string
 
-	Copies map[string]copied
+	Version int
+	Copies  map[string]record
 	// Setup is the key with which setup last succeeded, while its work stands.
 	Setup string
-	// Made holds the fingerprints of the dependency folders that setup created.
-	Made map[string]string
+	// Made holds the ignored files and folders that setup created.
+	Made map[string]record
 }
 
-type copied struct {
-	// Source is a digest of the user's side at the time of the copy.
-	Source string
+// A record describes an ignored file or folder that a slot keeps.
+type record struct {
+	// Source is a digest of the user's side at the time of a copy.
+	Source string `json:",omitempty"`
 	// Fingerprint is that of the slot's side as it was handed over.
 	Fingerprint string `json:"Sign"`
-	// Setup is the key of the setup that altered the copy, if one did.
+	// Setup is the key of the setup that made or altered it, if one did.
 	Setup string `json:",omitempty"`
+	// Tree is the id of the files that setup built it from, if it is a product of those.
+	Tree string `json:",omitempty"`
 }
+
+// stampVersion rises when an older stamp must not be trusted.
+const stampVersion = 2
 
 // loadStamp returns an empty stamp if there is none to read, which costs only a fresh copy.
 func loadStamp(state string) *stamp {
-	s := &stamp{file: filepath.Join(state, "deps.json"), Copies: map[string]copied{}, Made: map[string]string{}}
+	s := &stamp{file: filepath.Join(state, "deps.json"), Version: stampVersion, Copies: map[string]record{}, Made: map[string]record{}}
 	var saved stamp
-	if data, err := os.ReadFile(s.file); err == nil && json.Unmarshal(data, &saved) == nil {
+	if data, err := os.ReadFile(s.file); err == nil && json.Unmarshal(data, &saved) == nil && saved.Version == stampVersion {
 		s.Setup = saved.Setup
 		maps.Copy(s.Copies, saved.Copies)
 		maps.Copy(s.Made, saved.Made)

@@ -23,16 +23,11 @@ const anyFile = "/any"
 // wanted returns what to copy: the matches that exist and hold no file of the
 // checkout's. No name lies below another.
 func (s *slot) wanted(ctx context.Context) ([]string, error) {
-	globs, err := s.patterns()
+	matches, err := s.matches(ctx)
 	if err != nil {
 		return nil, err
 	}
-	matches := slices.DeleteFunc(expand(s.spec.Project, globs), func(name string) bool {
-		if !s.ignored(name, s.spec.Project) {
-			return true
-		}
-		return s.spec.Private != nil && s.spec.Private(join(s.spec.Project, name))
-	})
+	matches = slices.DeleteFunc(matches, func(name string) bool { return !s.ignored(name) })
 	versioned, err := s.versioned.below(ctx, matches)
 	if err != nil {
 		return nil, err
@@ -59,10 +54,10 @@ func (s *slot) unversionedParts(name string, versioned []string) []string {
 		return []string{name}
 	}
 	var parts []string
-	entries, _ := os.ReadDir(join(s.spec.Project, name))
+	entries, _ := os.ReadDir(join(s.spec.Top, name))
 	for _, entry := range entries {
 		part := name + "/" + entry.Name()
-		if !isGit(entry.Name()) && s.ignored(part, s.spec.Project) {
+		if !isGit(entry.Name()) && s.ignored(part) {
 			parts = append(parts, s.unversionedParts(part, versioned)...)
 		}
 	}
@@ -71,22 +66,18 @@ func (s *slot) unversionedParts(name string, versioned []string) []string {
 
 // canCopy reports whether name is a file or folder of the user's that has a place in the slot.
 func (s *slot) canCopy(name string) bool {
-	from := join(s.spec.Project, name)
-	info, err := os.Stat(from)
-	if err != nil || (!info.IsDir() && !info.Mode().IsRegular()) {
-		return false
-	}
+	from := join(s.spec.Top, name)
 	// A package that a worker deleted needs no dependencies.
-	orphan := kindOf(from) != "" && !ondisk.IsDir(filepath.Dir(join(s.dir, name)))
-	return !orphan && s.reachable(name)
+	orphan := kindOf(from) != "" && !ondisk.IsDir(filepath.Dir(join(s.Top, name)))
+	return copyable(from) && !orphan && reachable(s.Top, name)
 }
 
-// ignored reports whether the checkout would ignore name if it were as it is below dir.
-func (s *slot) ignored(name, dir string) bool {
+// ignored reports whether the checkout would ignore name if it were as the user has it.
+func (s *slot) ignored(name string) bool {
 	// A rule for a folder does not cover a file or link that the checkout has in its place.
-	info, err := os.Lstat(join(s.dir, name))
+	info, err := os.Lstat(join(s.Top, name))
 	fileInSlot := err == nil && !info.IsDir()
-	if fileInSlot || !ondisk.IsDir(join(dir, name)) {
+	if fileInSlot || !ondisk.IsDir(join(s.spec.Top, name)) {
 		ignored, _ := walk.Ignored(s.root, name)
 		return ignored
 	}
@@ -94,18 +85,18 @@ func (s *slot) ignored(name, dir string) bool {
 		return true
 	}
 	// A virtual environment may bring its own rule.
-	rules, _ := textfile.Read(join(dir, name+"/.gitignore"))
+	rules, _ := textfile.Read(join(s.spec.Top, name+"/.gitignore"))
 	return slices.Contains(strings.Fields(rules), "*") && !strings.Contains(rules, "!")
 }
 
 // reachable reports whether only real folders, or none yet, lead to name in the
-// slot. Through a link, a write could end up in the user's tree.
-func (s *slot) reachable(name string) bool {
-	if name == "." || !filepath.IsLocal(filepath.FromSlash(name)) {
+// checkout at top. Through a link, a write could end up in the user's tree.
+func reachable(top, name string) bool {
+	if name == "." || !filepath.IsLocal(filepath.FromSlash(name)) || slices.ContainsFunc(strings.Split(name, "/"), isGit) {
 		return false
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		info, err := os.Lstat(join(s.dir, dir))
+		info, err := os.Lstat(join(top, dir))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}

@@ -3,6 +3,7 @@
 package detect
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/textfile"
-	"github.com/muster/muster/internal/files/walk"
 )
 
 // Project is what a project's files say about it. Commands are for a POSIX
@@ -29,22 +30,41 @@ type Project struct {
 	Kinds []string
 }
 
-// Dir examines the project whose root is dir. The commands of several
-// ecosystems are joined with &&, in a fixed order; a Makefile's test target
-// serves only when none has tests. The result is a suggestion, so a file that
-// cannot be read or parsed counts as empty.
+// Dir examines the project whose root is dir. The commands of several ecosystems are joined
+// with &&, in a fixed order. Make or CMake serves when none has tests, or when those that have are only the
+// project's tooling. The result is a suggestion, so a file that cannot be read or parsed counts as empty.
 func Dir(dir string) Project {
-	var all Project
-	for _, detect := range []func(root) Project{golang, node, python, cargo, jvm} {
-		all.add(detect(root(dir)))
+	r := root(ondisk.Resolve(dir))
+	goPart := golang(r)
+	nodePart := node(r)
+	pythonPart := python(r)
+	cargoPart := cargo(r)
+	jvmPart := jvm(r)
+	build := builder(r)
+	compiled := goPart.Verify+cargoPart.Verify+jvmPart.Verify != ""
+	if compiled && !declaresPython(r) {
+		pythonPart.Verify = ""
 	}
-	for _, name := range nested(root(dir)) {
+	scripted := nodePart.Verify+pythonPart.Verify != ""
+	if !compiled && scripted && build.Verify != "" && hasOtherSources(r) {
+		if !isNodePackage(r) {
+			nodePart.Verify = ""
+		}
+		if !isPythonPackage(r) {
+			pythonPart.Verify = ""
+		}
+	}
+	var all Project
+	for _, part := range []Project{goPart, nodePart, pythonPart, cargoPart, jvmPart} {
+		all.add(part)
+	}
+	for _, name := range nested(r) {
 		if !slices.Contains(all.Copy, name) {
 			all.Copy = append(all.Copy, name)
 		}
 	}
 	if all.Verify == "" {
-		all.add(makefile(root(dir)))
+		all.add(build)
 	}
 	return all
 }
@@ -82,9 +102,9 @@ func golang(r root) Project {
 func cargo(r root) Project {
 	switch {
 	case r.matches("Cargo.toml", `(?m)^\s*\[workspace[].]`):
-		return found("Cargo", "cargo test --workspace")
+		return found("Cargo", "cargo test --workspace --no-fail-fast")
 	case r.file("Cargo.toml"):
-		return found("Cargo", "cargo test")
+		return found("Cargo", "cargo test --no-fail-fast")
 	}
 	return Project{}
 }
@@ -102,22 +122,6 @@ func jvm(r root) Project {
 		return found("Maven", "mvn -B test")
 	case gradle:
 		return found("Gradle", "gradle test")
-	}
-	return Project{}
-}
-
-// testTarget matches a rule with test among its targets, but not "test := x".
-const testTarget = `(?m)^(?:[^\s:=#]+ +)*test(?: +[^\s:=#]+)* *::?(?:[^:=]|$)`
-
-func makefile(r root) Project {
-	// make reads only the first of these that exists.
-	for _, name := range []string{"GNUmakefile", "makefile", "Makefile"} {
-		if r.matches(name, testTarget) {
-			return found("Make", "make test")
-		}
-		if r.file(name) {
-			break
-		}
 	}
 	return Project{}
 }
@@ -151,6 +155,21 @@ func (r root) matches(name, pattern string) bool {
 	return regexp.MustCompile(pattern).MatchString(r.read(name))
 }
 
+func (r root) glob(pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(string(r)), pattern) // the pattern is valid
+	return names
+}
+
+// above returns the folders above r in its repository, nearest first: "..", "../.." and so on.
+func (r root) above() (dirs []string) {
+	dir := ""
+	for range ondisk.Ancestors(string(r))[1:] {
+		dir = path.Join(dir, "..")
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
 // script returns the command for a shell script, which loses its run bit in
 // archives and in commits made on Windows.
 func (r root) script(name string) string {
@@ -178,34 +197,4 @@ func (r root) walk(dir string, depth int, visit func(name string)) {
 			r.walk(name, depth-1, visit)
 		}
 	}
-}
-
-// nestedDepth reaches apps/web/node_modules.
-const nestedDepth = 2
-
-// nested lists the ignored dependency folders of a project's parts, such as
-// web/node_modules. Those inside an ignored folder belong to a build's output.
-func nested(r root) []string {
-	project, err := os.OpenRoot(string(r))
-	if err != nil {
-		return nil
-	}
-	defer project.Close()
-	ignored := func(dir string) bool {
-		ignored, _ := walk.Ignored(project, dir+"/any") // it judges only files
-		return ignored
-	}
-	var names []string
-	r.walk("", nestedDepth, func(dir string) {
-		if path.Base(dir) == "node_modules" || !r.folder(dir) {
-			return
-		}
-		for _, name := range []string{dir + "/node_modules", virtualEnv(r, dir)} {
-			if name != "" && r.folder(name) && ignored(name) && !ignored(dir) {
-				names = append(names, name)
-			}
-		}
-	})
-	slices.Sort(names)
-	return names
 }

@@ -79,14 +79,24 @@ var projects = []struct {
 	{"uv extra", files{"pyproject.toml": "[project.optional-dependencies]\ndocs = []\ntest = [\n  \"pytest\",\n]\n", "uv.lock": ""}, "Python", "", "uv sync --frozen --extra test", ""},
 	{"poetry", files{"pyproject.toml": "", "poetry.lock": "", "test_a.py": funcTest}, "Python", "poetry run python -m pytest", "poetry install --no-interaction", ""},
 
-	{"cargo", files{"Cargo.toml": "[package]\n"}, "Cargo", "cargo test", "", ""},
-	{"cargo workspace", files{"Cargo.toml": "[workspace]\n"}, "Cargo", "cargo test --workspace", "", ""},
+	{"cargo", files{"Cargo.toml": "[package]\n"}, "Cargo", "cargo test --no-fail-fast", "", ""},
+	{"cargo workspace", files{"Cargo.toml": "[workspace]\n"}, "Cargo", "cargo test --workspace --no-fail-fast", "", ""},
 	{"maven", files{"pom.xml": ""}, "Maven", "mvn -B test", "", ""},
 	{"maven wrapper", files{"pom.xml": "", "mvnw": ""}, "Maven", "sh mvnw -B test", "", ""},
 	{"gradle", files{"build.gradle.kts": ""}, "Gradle", "gradle test", "", ""},
 	{"the build with a wrapper wins", files{"pom.xml": "", "settings.gradle": "", "gradlew": ""}, "Gradle", "sh gradlew test", "", ""},
 
 	{"make", files{"Makefile": "check test: all\n\t./run\n"}, "Make", "make test", "", ""},
+	{"make check", files{"Makefile": "check: all\n"}, "Make", "make check", "", ""},
+	{name: "cmake without tests", files: files{"CMakeLists.txt": "project(a)\n# enable_testing()\n"}},
+	{"C with tooling", files{"Makefile": "test:\n", "src/a.c": "", "package.json": jest, "requirements.txt": "", "tests/test_a.py": funcTest},
+		"npm Python Make", "make test", "npm install --no-package-lock", ""},
+	{"Python with an extension", files{"Makefile": "test:\n", "a.c": "", "setup.py": "", "test_a.py": funcTest}, "Python", "python3 -m pytest", "", ""},
+	{"Node with an addon", files{"Makefile": "test:\n", "a.c": "", "binding.gyp": "", "package.json": `{"scripts": {"test": "x"}}`}, "npm", "CI=1 npm test", "", ""},
+	{"Python with a Makefile", files{"Makefile": "test:\n", "test_a.py": funcTest}, "Python", "python3 -m pytest", "", ""},
+	{"go with a stray Python test", files{"go.mod": "", "test/test_a.py": funcTest}, "Go Python", "go test ./...", "", ""},
+	{"venvs of any name", files{".gitignore": ".venv*\n", ".venv310/pyvenv.cfg": "", ".venv311/pyvenv.cfg": "", ".venv311/bin/pytest": "", "test_a.py": funcTest},
+		"Python", ".venv311/bin/python -m pytest", "", ".venv311 .venv310"},
 	{name: "make without the target", files: files{"Makefile": ".PHONY: test\ntest := 1\ntest ::= 1\n# test:\nunit-test:\n\techo test: x\n"}},
 	{name: "shadowed makefile", files: files{"GNUmakefile": "all:\n", "Makefile": "test:\n"}},
 
@@ -144,6 +154,60 @@ func TestNestedDependencies(t *testing.T) {
 	})).Copy
 	if want := list("api/.venv apps/x/node_modules web/node_modules"); !reflect.DeepEqual(got, want) {
 		t.Errorf("Copy = %q, want %q", got, want)
+	}
+}
+
+func TestAPackageOfAMonorepo(t *testing.T) {
+	top := fixture.Dir(t, files{
+		".git/HEAD": "", "package.json": "{}", "pnpm-workspace.yaml": "", "pnpm-lock.yaml": "", "node_modules/a": "", "py311/pyvenv.cfg": "",
+		"packages/a/package.json": jest, "packages/a/test_a.py": funcTest, "packages/b/package.json": "{}", "packages/b/node_modules/a": "",
+	})
+	want := detect.Project{Verify: "CI=1 pnpm test && ../../py311/bin/python -m pytest", Setup: "pnpm install --frozen-lockfile", Kinds: list("pnpm Python")}
+	if got := detect.Dir(filepath.Join(top, "packages/a")); !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %#v\nwant %#v", got, want)
+	}
+	if got, want := detect.Hoisted(top, "packages/a"), list("py311 node_modules packages/b/node_modules"); !reflect.DeepEqual(got, want) {
+		t.Errorf("Hoisted = %q, want %q", got, want)
+	}
+}
+
+func TestFromScratch(t *testing.T) {
+	const site = ".venv/lib/python3.12/site-packages/"
+	dir := fixture.Dir(t, files{
+		".venv/pyvenv.cfg": "", site + "pytest-8.1.dist-info/REQUESTED": "", site + "pluggy-1.5.dist-info/RECORD": "", site + "pip-24.dist-info/REQUESTED": "",
+	})
+	const create = "python3 -m venv .venv && .venv/bin/python -m pip install pytest==8.1"
+	for _, tt := range []struct{ setup, verify, want string }{
+		{"", ".venv/bin/python -m pytest", create},
+		{".venv/bin/pip install -r r.txt", "make test", create + " && .venv/bin/pip install -r r.txt"},
+		{"python -m venv .venv", ".venv/bin/pytest", "python -m venv .venv"},
+		{"uv sync", ".venv/bin/pytest", "uv sync"},
+		{"npm ci", "npm test", "npm ci"},
+	} {
+		if got := detect.FromScratch(dir, tt.setup, tt.verify); got != tt.want {
+			t.Errorf("FromScratch(%q, %q) = %q, want %q", tt.setup, tt.verify, got, tt.want)
+		}
+	}
+}
+
+func TestImportRoot(t *testing.T) {
+	const site = "lib/python3.12/site-packages/"
+	for name, tt := range map[string]struct {
+		project, installed files
+		want               string
+	}{
+		"package in src":  {files{"src/a/__init__.py": ""}, files{site + "a/__init__.py": ""}, "src"},
+		"module":          {files{"a.py": ""}, files{site + "a.py": ""}, "."},
+		"not installed":   {files{"a.py": "", "tests/test_a.py": ""}, files{site + "b.py": "", site + "tests/test_b.py": ""}, ""},
+		"compiled":        {files{"a/__init__.py": ""}, files{site + "a/__init__.py": "", site + "a/fast.so": ""}, ""},
+		"behind the shim": {files{"a.py": ""}, files{"versions/3.12/" + site + "a.py": ""}, "."},
+	} {
+		tt.project["setup.py"] = ""
+		tt.installed["bin/python3"] = ""
+		dir, env := fixture.Dir(t, tt.project), map[string]string{"PATH": filepath.Join(fixture.Dir(t, tt.installed), "bin")}
+		if got := (detect.Python{Dir: dir, Getenv: func(name string) string { return env[name] }}).ImportRoot(dir, false); got != tt.want {
+			t.Errorf("%s: got %q, want %q", name, got, tt.want)
+		}
 	}
 }
 

@@ -15,6 +15,8 @@ type manifest struct {
 	PackageManager       string
 	Scripts              map[string]string
 	Workspaces           any
+	Main                 string
+	Exports, Bin         any
 	Dependencies         map[string]any
 	DevDependencies      map[string]any
 	OptionalDependencies map[string]any
@@ -32,26 +34,57 @@ func node(r root) Project {
 		return Project{}
 	}
 	m := readManifest(r, "package.json")
-	tool := nodeTool(r, m)
+	// In a package of a workspace, the installer is that of the whole.
+	top := workspaceRoot(r)
+	topManifest := readManifest(top, "package.json")
+	tool := nodeTool(top, topManifest)
 	p := found(tool, nodeVerify(tool, m.Scripts))
 	installed := r.folder("node_modules")
-	workspace := m.Workspaces != nil || r.file("pnpm-workspace.yaml")
 	hasDependencies := len(m.Dependencies)+len(m.DevDependencies)+len(m.OptionalDependencies) > 0
-	if installed || workspace || hasDependencies {
-		p.Setup = nodeSetup(r, tool, m)
+	if installed || isWorkspace(top) || hasDependencies {
+		p.Setup = nodeSetup(top, tool, topManifest)
 	}
 	if installed {
-		p.Copy = []string{"node_modules"}
-	}
-	if installed && workspace {
-		r.walk("", memberDepth, func(name string) {
-			dir, base := path.Split(name)
-			if base == "node_modules" && dir != "" && r.file(dir+"package.json") {
-				p.Copy = append(p.Copy, name)
-			}
-		})
+		p.Copy = append([]string{"node_modules"}, memberModules(r)...)
 	}
 	return p
+}
+
+func isWorkspace(r root) bool {
+	return readManifest(r, "package.json").Workspaces != nil || r.file("pnpm-workspace.yaml")
+}
+
+// workspaceRoot returns the workspace that r is a package of, or else r.
+func workspaceRoot(r root) root {
+	if isWorkspace(r) || r.file("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb") {
+		return r
+	}
+	for _, dir := range r.above() {
+		if outer := root(r.path(dir)); isWorkspace(outer) {
+			return outer
+		}
+	}
+	return r
+}
+
+// memberModules lists the node_modules of the packages of r, if it is a workspace.
+func memberModules(r root) (names []string) {
+	if !isWorkspace(r) {
+		return nil
+	}
+	r.walk("", memberDepth, func(name string) {
+		dir, base := path.Split(name)
+		if base == "node_modules" && dir != "" && r.file(dir+"package.json") {
+			names = append(names, name)
+		}
+	})
+	return names
+}
+
+// isNodePackage reports whether package.json describes something that runs, and not only tools.
+func isNodePackage(r root) bool {
+	m := readManifest(r, "package.json")
+	return m.Exports != nil || m.Bin != nil || r.file(m.Main, m.Main+".js", "binding.gyp") || len(m.Dependencies) > 0 || isWorkspace(r)
 }
 
 func nodeTool(r root, m manifest) string {

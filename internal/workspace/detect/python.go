@@ -18,12 +18,11 @@ var (
 )
 
 func python(r root) Project {
-	declared := r.file("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py") || len(requirements(r)) > 0
 	venv := virtualEnv(r, "")
 	tests := pythonTests(r)
 	// Without a manifest, tests deep in the tree are more likely the samples or
 	// tooling of a project in another language.
-	if !declared && venv == "" {
+	if !declaresPython(r) {
 		tests = slices.DeleteFunc(tests, func(name string) bool {
 			return !slices.Contains([]string{".", "test", "tests"}, path.Dir(name))
 		})
@@ -34,14 +33,12 @@ func python(r root) Project {
 
 	p := found("Python", "")
 	interpreter := "python3"
+	hoisted := hoistedEnv(r)
 	switch {
 	case venv != "":
 		p.Copy = []string{venv}
-		interpreter = venv + "/bin/python"
-		if r.file(venv + "/Scripts/python.exe") {
-			interpreter = venv + "/Scripts/python.exe"
-		}
-		p.Setup = venvSetup(r, venv, interpreter)
+		interpreter = venvPython(r, venv)
+		p.Setup = venvSetup(r, venv)
 	case r.file("uv.lock"):
 		// --frozen leaves the lockfile alone.
 		p.Setup = "uv sync --frozen" + testExtras(r, "uv")
@@ -49,6 +46,9 @@ func python(r root) Project {
 	case r.file("poetry.lock"):
 		p.Setup = "poetry install --no-interaction" + testExtras(r, "poetry")
 		interpreter = "poetry run python"
+	case hoisted != "":
+		venv = hoisted
+		interpreter = venvPython(r, venv)
 	}
 	// Without this, the system's Python finds no package under src, or worse,
 	// one installed from the user's own tree.
@@ -59,6 +59,17 @@ func python(r root) Project {
 		p.Verify = and(p.Verify, interpreter+" "+args)
 	}
 	return p
+}
+
+// declaresPython reports whether the project has a manifest, settings or an environment for Python.
+func declaresPython(r root) bool {
+	hasSettings := r.file("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py")
+	return hasSettings || len(requirements(r)) > 0 || virtualEnv(r, "") != ""
+}
+
+// isPythonPackage reports whether the project can be installed.
+func isPythonPackage(r root) bool {
+	return r.file("setup.py") || r.matches("pyproject.toml", `(?m)^\[(project|build-system|tool\.poetry)\]`)
 }
 
 // requirements lists pip's requirements files.
@@ -130,7 +141,7 @@ func pythonRuns(r root, venv string, tests []string) []string {
 		return []string{"manage.py test"}
 	case len(cases) == 0:
 		return nil
-	case venv != "" && r.file(venv+"/bin/pytest", venv+"/Scripts/pytest.exe"):
+	case venv != "" && hasPytest(r, venv):
 		return []string{"-m pytest"}
 	}
 	return unittestRuns(r, cases)

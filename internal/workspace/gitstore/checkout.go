@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -65,8 +66,8 @@ func (sl slot) isFolder() bool {
 }
 
 // Checkout creates or resets the slot at dir, whatever was done in it. Its files become those of
-// commit, and its own repository, which is as new, has HEAD and index at head. Ignored files
-// stay, except those that Collect was made to take, and unchanged files keep their times.
+// commit, and its own repository, which is as new, has HEAD and index at head, and the user's other refs.
+// Ignored files stay, except those that Collect was made to take, and unchanged files keep their times.
 // The commit is a snapshot's or descends from one.
 func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	sl := s.slot(dir)
@@ -122,21 +123,35 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	return sl.reset(ctx, commit)
 }
 
-// writeSlotRepository writes the slot's own repository, which is there for the worker alone.
-func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit, head string) error {
-	gitDir := filepath.Join(sl.dir, ".git")
+// slotRepository returns the files of a slot's repository, other than its index.
+func (s *Store) slotRepository(ctx context.Context, head string) (map[string]string, error) {
 	ref := "refs/heads/" + cmp.Or(*s.branch.Load(), ownName)
 	files := map[string]string{"HEAD": "ref: " + ref + "\n", "objects/info/alternates": alternate(s.gitDir)}
 	for _, file := range []string{"config", "shallow", "info/exclude", "info/attributes"} {
 		content, err := readOptional(filepath.Join(s.gitDir, file))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		files[file] = content
 	}
-	files["config"] += slotConfig
+	refs, remotes, err := s.slotRefs(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(files, refs)
+	files["config"] += slotConfig + remotes
 	if head != "" {
 		files[ref] = head + "\n"
+	}
+	return files, nil
+}
+
+// writeSlotRepository writes the slot's own repository, which is there for the worker alone.
+func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit, head string) error {
+	gitDir := filepath.Join(sl.dir, ".git")
+	files, err := s.slotRepository(ctx, head)
+	if err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o777); err != nil {
 		return err

@@ -25,6 +25,12 @@ func (s *Store) MarkClean(dir string) error {
 	return errors.Join(err, f.Close())
 }
 
+// IsClean reports whether this Store has marked the slot at dir clean since its last Checkout.
+func (s *Store) IsClean(dir string) bool {
+	_, token, err := s.slot(dir).checkedOut()
+	return err == nil && token == s.token
+}
+
 // checkedOut returns the commit of the slot's last complete checkout, and the token of the Store that
 // has marked it clean since, if one has.
 func (sl slot) checkedOut() (commit, token string, err error) {

@@ -3,7 +3,9 @@ package gitstore
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -121,6 +123,9 @@ func InitRepository(ctx context.Context, dir string, env []string, all bool, pre
 	if err := prepare(); err != nil {
 		return nil, err
 	}
+	if err := excludeEnvironments(dir); err != nil {
+		return nil, err
+	}
 	if err := g.run(ctx, "add", "-A"); err != nil {
 		return nil, err
 	}
@@ -128,4 +133,21 @@ func InitRepository(ctx context.Context, dir string, env []string, all bool, pre
 		return nil, err
 	}
 	return g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+}
+
+// excludeEnvironments has the repository in dir ignore the virtual environments at its top. Many
+// users ignore theirs through their global settings, which a new repository does not read.
+func excludeEnvironments(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	configs, _ := fs.Glob(root.FS(), "*/pyvenv.cfg") // the pattern is valid
+	for _, config := range configs {
+		if err := root.WriteFile(path.Join(path.Dir(config), ".gitignore"), []byte("*\n"), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -71,6 +71,7 @@ type Store struct {
 	format      string // of object ids: sha1 or sha256
 	excluded    pathSet
 	branch      atomic.Pointer[string] // the user's, when last seen
+	refs        userRefs
 
 	plain git // with the user's configuration and no repository
 	user  git // in the user's repository
@@ -265,9 +266,9 @@ func readOptional(file string) (string, error) {
 }
 
 // syncWithUser brings what the store takes from the user's repository up to date: the place of its
-// objects, the edge of a shallow history, the ignore rules and the branch.
+// objects, the edge of a shallow history, the ignore rules and the refs.
 func (s *Store) syncWithUser(ctx context.Context) error {
-	var branch, shallow, alternates string
+	var branch, shallow string
 	rules, err := s.ignoreRules(ctx)
 	if err != nil {
 		return err
@@ -279,11 +280,11 @@ func (s *Store) syncWithUser(ctx context.Context) error {
 		if shallow, err = readOptional(filepath.Join(s.commonDir, "shallow")); err != nil {
 			return err
 		}
-		alternates = alternate(s.commonDir)
 	}
 	s.branch.Store(new(strings.TrimPrefix(branch, "refs/heads/")))
+	s.refs.forget()
 	return errors.Join(
-		replaceFile(filepath.Join(s.gitDir, "objects", "info", "alternates"), alternates),
+		s.borrow(),
 		replaceFile(filepath.Join(s.gitDir, "shallow"), shallow),
 		replaceFile(filepath.Join(s.gitDir, "info", "exclude"), rules))
 }

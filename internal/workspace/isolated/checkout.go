@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/slots"
 )
@@ -61,15 +62,26 @@ func (c *checkout) release() error {
 }
 
 // fill gives c the files of commit, with git's HEAD at head, and their dependencies.
-// failure is that of the setup command.
+// It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
+	clean := w.Store.IsClean(c.top) // the checkout removes the mark
 	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	if err := c.ensureRealFolders(); err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
-	return w.deps.Provide(ctx, c.dir, filepath.Join(c.slot.Path, "deps"), func() { c.tracked.Store(false) })
+	tree, err := w.Store.Tree(ctx, commit)
+	if err != nil {
+		return "", fmt.Errorf("fill a slot: %w", err)
+	}
+	return w.deps.Provide(ctx, deps.Checkout{
+		Top:         c.top,
+		State:       filepath.Join(c.slot.Path, "deps"),
+		Tree:        tree,
+		Clean:       clean,
+		BeforeSetup: func() { c.tracked.Store(false) },
+	})
 }
 
 // ensureRealFolders makes each step from top to dir a real folder. A change may have put a link there, and muster works in dir unconfined.

@@ -33,7 +33,7 @@ type Config struct {
 	// Env is the environment of git.
 	Env      []string
 	Verifier verify.Verifier
-	// Deps gives slots their ignored files. Its Project and Top are filled in.
+	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
 	// Writers is how many writers may hold a slot at once.
 	Writers int
@@ -132,6 +132,7 @@ func (w *Workspace) activate() {
 	}
 	w.Deps.Project = w.Run.Project
 	w.Deps.Top = w.Store.Top()
+	w.Deps.Ignored = w.Store.IgnoredPaths
 	w.deps = deps.New(w.Deps)
 	w.queue = landing.New(landing.Config{
 		Start:   r.Start,
