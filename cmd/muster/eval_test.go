@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -302,6 +303,21 @@ func TestEvalDraftsTasksFromHistory(t *testing.T) {
 	if got := fixture.Git(t, top, "status", "--short"); got != "?? app/muster-eval/\n?? free.yaml" {
 		t.Errorf("the repository has %q", got)
 	}
+}
+
+func TestEvalDraftsTasksWithTheSettingsOfAPlainVenv(t *testing.T) {
+	t.Parallel()
+	const test = "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(calc.two, %d)\n"
+	top := fixture.Repo(t, fixture.Files{".gitignore": ".venv\n", "calc.py": "two = 1\n", "test_calc.py": fmt.Sprintf(test, 1)})
+	fixture.Write(t, top, fixture.Files{"calc.py": "two = 2\n", "test_calc.py": fmt.Sprintf(test, 2)})
+	fixture.Git(t, top, "commit", "-qam", "Count to two")
+	if err := exec.Command("python3", "-m", "venv", "--without-pip", filepath.Join(top, ".venv")).Run(); err != nil {
+		t.Skip("needs python3")
+	}
+	p := command(t, fixture.LaxServer(t, solver), nil, "init")
+	p.Dir = top
+	fixture.Contains(t, p.exits(0).stdout.String(), ".venv/bin/python -m unittest")
+	fixture.Contains(t, p.then("eval", "--from-git", "1").exits(0).stdout.String(), "Drafted 1 task")
 }
 
 func TestEvalShowsSlipsBeforeAnythingIsPaidFor(t *testing.T) {

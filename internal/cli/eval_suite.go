@@ -131,7 +131,7 @@ func (c *evalCommand) prepareDraft(ctx context.Context, config *configs.Config, 
 		Dir:     dir,
 		Count:   c.fromGit,
 		Test:    test,
-		Setup:   cmp.Or(config.Workspace.Setup, detected.Setup),
+		Setup:   detect.FromScratch(c.Dir, cmp.Or(config.Workspace.Setup, detected.Setup), test),
 		Observe: c.noteCommit,
 	}, nil
 }

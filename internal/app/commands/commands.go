@@ -62,11 +62,21 @@ func (p Policy) Deps(like verify.Verifier) deps.Spec {
 		installer.Name = "Setup"
 		installer.Command = command
 		installer.Timeout = setupTimeout
-		installer.Prepare = p.confine(rights{writes: true, network: true})
+		installer.Prepare = func(c *proc.Command) {
+			p.confine(rights{writes: true, network: true})(c)
+			keepPoetryInSlot(c)
+		}
 		result, err := installer.Run(ctx, dir)
 		return result.Failure, err
 	}
-	return deps.Spec{Private: p.private, Copy: p.Config.Workspace.Copy, Setup: p.Config.Workspace.Setup, Run: setup}
+	return deps.Spec{
+		Copy:      p.Config.Workspace.Copy,
+		Private:   p.private,
+		Mounted:   p.mounts,
+		Installed: p.python().Installed(),
+		Setup:     p.Config.Workspace.Setup,
+		Run:       setup,
+	}
 }
 
 // Hooks returns the runner of the hooks of a run that ctx interrupts.
@@ -79,7 +89,11 @@ func (p Policy) Hooks(ctx context.Context, run runs.Run, redact func(string) str
 		Redact:   redact,
 		Root:     p.Root,
 		Env:      p.Env.List(),
-		Confine:  func(seat orchestrator.Seat, c *proc.Command) { p.ForAgent(seat.Type, seat.Readable)(c) },
+		Confine: func(seat orchestrator.Seat, c *proc.Command) {
+			r := p.agentRights(seat.Type, seat.Readable)
+			r.seesUsersTree = true // a hook may run a script of the user's, which no worker can alter
+			p.confine(r)(c)
+		},
 	})
 }
 

@@ -54,29 +54,36 @@ type rights struct {
 	setting string
 	// readable returns more that it must be able to read.
 	readable func() []string
+	// seesUsersTree leaves the user's files readable at their own path, and the slot at its own.
+	seesUsersTree bool
 }
 
 // ForAgent returns a function that applies an agent type's sandbox and environment to a command.
 // readable returns the further paths that the command may read.
 func (p Policy) ForAgent(t agenttypes.Type, readable func() []string) func(*proc.Command) {
+	return p.confine(p.agentRights(t, readable))
+}
+
+func (p Policy) agentRights(t agenttypes.Type, readable func() []string) rights {
 	r := rights{writes: t.Writer(), network: p.Config.Sandbox.Network, setting: "sandbox.network", readable: readable}
 	if t.Network != nil {
 		r.network = *t.Network
 		r.setting = "agents." + t.Name + ".network"
 	}
-	return p.confine(r)
+	return r
 }
 
 // confine returns a function that gives a command its environment and, if there is one, the sandbox for its folder.
+// A slot then stands in for the user's tree.
 func (p Policy) confine(r rights) func(*proc.Command) {
 	state := p.project()
 	return func(c *proc.Command) {
-		c.Project = p.Dir
 		c.Secrets = p.Secrets()
 		c.Env, c.Withheld = p.CommandEnv(c.Secrets)
 		if p.Confined() {
 			c.Sandbox = p.sandboxFor(c, r, state)
 		}
+		p.show(c, r, state)
 	}
 }
 

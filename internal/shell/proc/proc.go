@@ -21,8 +21,6 @@ type Command struct {
 	Line string
 	// Dir is the working directory; "" means the caller's.
 	Dir string
-	// Project, if set, is the folder that Dir is a copy of. Search paths into it are changed to point into Dir.
-	Project string
 	// Env is the environment; nil means the caller's. Settings that turn off pagers,
 	// editors, prompts and colour override it.
 	Env []string
@@ -144,7 +142,7 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 	if c.Env == nil {
 		c.Env = os.Environ()
 	}
-	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), unattended, []string{mark})
+	c.Env = slices.Concat(c.Env, unattended, []string{mark})
 	sh, err := g.start(c, w)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())

@@ -117,3 +117,31 @@ func TestTemporaryFolder(t *testing.T) {
 		t.Errorf("left: own %t, abandoned %t, live %t", ondisk.Exists(temp), ondisk.Exists(abandoned), ondisk.Exists(live))
 	}
 }
+
+func TestACopyInPlaceOfItsOriginal(t *testing.T) {
+	eachKernel(t, func(f *fixture) {
+		project := filepath.Join(f.root, "project")
+		f.write("project/file", "theirs")
+		f.write("project/skills/one", "skill")
+		f.write("sibling", "beside")
+		if !f.Mounts {
+			f.policy.Original, f.policy.Readable = project, []string{project + "/skills"}
+			f.passes("cat file $ROOT/sibling $ROOT/project/skills/one")
+			f.fails("cd $ROOT/project; cat $PWD/file", "the sandbox hides the original")
+			return
+		}
+		f.outside("mkdir skills")
+		f.policy.Mounts = []Mount{{f.slot, project}, {project + "/skills", project + "/skills"}}
+		if got := f.passes("pwd; cat $ROOT/project/file ../sibling skills/one; echo new >new"); got != project+"\nminebesideskill" {
+			f.Errorf("got %q", got)
+		}
+		if readFile(f.slot+"/new") != "new\n" || ondisk.Exists(project+"/new") {
+			f.Error("the write did not go to the copy")
+		}
+		f.fails("touch skills/two", writeHint)
+		f.fails("touch ../other", writeHint)
+		f.fails("./file", "")
+		f.policy.Writable, f.policy.Readable = []string{f.root}, []string{f.slot}
+		f.fails("touch another", writeHint)
+	})
+}

@@ -19,6 +19,7 @@ import (
 type hinter struct {
 	layout
 	dir, networkSetting string
+	original            string // the Policy's, resolved
 	enforced            string // the Support's Network
 }
 
@@ -141,13 +142,16 @@ func (h hinter) fileHint(line string, code int) string {
 		}
 		name = filepath.Join(h.dir, name)
 	}
-	nearest := name
+	source := h.source(name)
+	nearest := source
 	for !ondisk.Exists(nearest) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 	}
 	missing := strings.HasPrefix(reason, "no such")
 	switch path := resolve(nearest); {
-	case h.hides(path) && (nearest == name || !missing):
+	case h.hides(path) && within(path, h.original):
+		return fmt.Sprintf("This command works in a copy of %s, and the sandbox hides the original; use a relative path in place of %s.", h.original, name)
+	case h.hides(path) && (nearest == source || !missing):
 		return fmt.Sprintf("The sandbox hides %s, since it may hold credentials or is muster's own; only naming it in `sandbox.writable` opens it.", name)
 	case missing || h.writes(path) || code == notExecutable || !mayWrite(path):
 		return ""

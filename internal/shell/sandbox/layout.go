@@ -12,6 +12,7 @@ import (
 // A layout is a policy as a kernel takes it: every path is absolute, exists and has no links in it.
 type layout struct {
 	Writable, Protected, Hidden, Readable []string
+	Mounts                                []Mount
 	Network                               bool
 }
 
@@ -28,8 +29,9 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 	l := layout{
 		Writable:  resolveAll(slices.DeleteFunc(writable, planted)),
 		Protected: resolveAll(p.Protected),
-		Hidden:    resolveAll(slices.Concat(p.Hidden, credentials, []string{filepath.Dir(temp)})),
+		Hidden:    resolveAll(slices.Concat(p.Hidden, credentials, []string{filepath.Dir(temp), p.Original})),
 		Readable:  resolveAll(slices.DeleteFunc(slices.Clone(p.Readable), planted)),
+		Mounts:    p.Mounts,
 		Network:   p.Network,
 	}
 	l.Readable = slices.DeleteFunc(l.Readable, func(path string) bool { return innermost(path, credentials) != "" })
@@ -64,6 +66,16 @@ func linkedFiles(dirs []string) (links []string) {
 		}
 	}
 	return links
+}
+
+// source returns the path outside the sandbox of what a command finds at path.
+func (l layout) source(path string) string {
+	for _, m := range slices.Backward(l.Mounts) {
+		if within(path, m.Target) {
+			return m.Source + path[len(m.Target):]
+		}
+	}
+	return path
 }
 
 // hides reports whether path, which is resolved, cannot be read.

@@ -73,6 +73,25 @@ func mountLayout(l layout, covered []string) error {
 			return fmt.Errorf("mount %s: %w", m.path, err)
 		}
 	}
+	return mountElsewhere(l.Mounts)
+}
+
+// mountElsewhere makes a policy's mounts. It comes last, so that each copy is as read-only and as covered as its
+// source. Landlock's rules belong to files and not to paths, so they hold at the targets too.
+func mountElsewhere(mounts []Mount) error {
+	trees := make([]int, len(mounts))
+	for i, m := range mounts {
+		var err error
+		trees[i], err = cloneTree(m.Source, 0)
+		if err != nil {
+			return fmt.Errorf("copy mount of %s: %w", m.Source, err)
+		}
+	}
+	for i, m := range mounts {
+		if err := (mount{path: m.Target, tree: trees[i]}).attach(nil); err != nil {
+			return fmt.Errorf("show %s at %s: %w", m.Source, m.Target, err)
+		}
+	}
 	return nil
 }
 

@@ -99,7 +99,7 @@ func support() Support {
 }
 
 func (f features) support() Support {
-	s := Support{Files: true, Network: NetworkOpen, Mechanism: fmt.Sprint("Landlock ABI ", f.ABI)}
+	s := Support{Files: true, Mounts: f.Mounts, Network: NetworkOpen, Mechanism: fmt.Sprint("Landlock ABI ", f.ABI)}
 	switch {
 	case f.Network && f.Mounts:
 		s.Mechanism += " with network, mount and process namespaces"

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // The values of [Support.Network].
@@ -24,6 +26,8 @@ const (
 type Support struct {
 	// Files is whether writes and reads of credentials are confined. If not, there is no sandbox at all.
 	Files bool
+	// Mounts is whether a policy may have [Policy.Mounts].
+	Mounts bool
 	// Network is what a command gets when its policy has no network.
 	Network string
 	// Mechanism names what does the confining, or says why nothing does.
@@ -48,6 +52,10 @@ type Policy struct {
 	Hidden []string
 	// Readable are readable although inside Hidden. They cannot reveal a credential file.
 	Readable []string
+	// Mounts show files and folders at other paths as well, in this order. They need [Support.Mounts].
+	Mounts []Mount
+	// Original is the folder that the command works in a copy of. If it is set, it is hidden too.
+	Original string
 	// Network gives the command the machine's network.
 	Network bool
 	// NetworkSetting is the setting that a hint names when the network was missed.
@@ -57,6 +65,24 @@ type Policy struct {
 	// CacheDir holds the build caches, and is created when needed.
 	// If it is "", they are in the temporary folder.
 	CacheDir string
+}
+
+// A Mount shows Source at Target, with the access that the policy gives to Source. Both are absolute, and
+// have no links in them. Source is taken before any mount is made, and Target must exist after the earlier ones.
+type Mount struct{ Source, Target string }
+
+// Seen returns the path at which a command under p is shown path, and at which it starts if that is its folder.
+func (p Policy) Seen(path string) string {
+	if len(p.Mounts) == 0 {
+		return path
+	}
+	resolved := ondisk.Resolve(path)
+	for _, m := range p.Mounts {
+		if within(resolved, m.Source) {
+			return m.Target + resolved[len(m.Source):]
+		}
+	}
+	return path
 }
 
 // Program is what to run in a [Box]. It gets no input, and leads a session of its own.
@@ -112,6 +138,10 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	if prog.Dir, err = filepath.Abs(prog.Dir); err != nil {
 		return nil, err
 	}
+	if len(p.Mounts) > 0 && !b.system.support().Mounts {
+		return nil, errors.New("this system cannot show a folder at another path")
+	}
+	prog.Dir = p.Seen(prog.Dir)
 	if p.Home == "" {
 		p.Home, _ = os.UserHomeDir() // with no home, there is nothing in it to hide
 	}
@@ -137,6 +167,7 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	h := hinter{
 		layout:         l,
 		dir:            prog.Dir,
+		original:       resolve(p.Original),
 		networkSetting: p.NetworkSetting,
 		enforced:       b.system.support().Network,
 	}

@@ -69,7 +69,12 @@ type system struct {
 	channel  *os.File // the keeper ends when this closes
 }
 
-func (s *system) support() Support { return s.features.support() }
+func (s *system) support() Support {
+	if s.features == (features{}) {
+		return support()
+	}
+	return s.features.support()
+}
 
 func (s *system) start(l layout, prog Program) (*Process, error) {
 	if s.keeper == nil {

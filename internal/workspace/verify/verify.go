@@ -80,7 +80,7 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 	if out.TimedOut {
 		how = fmt.Sprintf("was stopped at its time limit of %s", v.Timeout)
 	}
-	output := relativePaths(out.Output, dir)
+	output := relativePaths(relativePaths(out.Output, dir), command.SeenDir())
 	failure := fmt.Sprintf("%s failed: `%s` %s.\n%s", name, v.Command, how, cmp.Or(output, "(no output)"))
 	if out.Hint != "" {
 		failure += "\n[" + out.Hint + "]"
