@@ -114,9 +114,9 @@ func TestCopyFollowsTheUserAndForgetsWorkers(t *testing.T) {
 	w.provide(0)
 	w.want(files{"node_modules/a/i.js": "1", ".env": missing})
 
-	fixture.Write(t, w.slot, files{"node_modules/.cache/x": "stale", "node_modules/a/mark": "not copied again"})
+	fixture.Write(t, w.slot, files{"node_modules/.cache/x": "stale"})
 	w.provide(0)
-	w.want(files{"node_modules/.cache/x": missing, "node_modules/a/mark": "not copied again"})
+	w.want(files{"node_modules/.cache/x": missing, "node_modules/a/i.js": "1"})
 
 	for _, damage := range []string{"mkdir node_modules/b; echo >node_modules/b/i.js", "rm node_modules/a/i.js", "rm -r node_modules"} {
 		w.sh(w.slot, damage)

@@ -87,7 +87,7 @@ func (s *slot) leftovers(ctx context.Context) ([]string, error) {
 // leftoverParts returns name, or if something in it stays, the largest parts of it that go. It follows no link.
 func (s *slot) leftoverParts(name string, kept []string, depth int) []string {
 	file := join(s.Top, name)
-	if slices.Contains(kept, name) {
+	if slices.ContainsFunc(kept, func(outer string) bool { return inside(name, outer) }) {
 		return nil
 	}
 	holdsKept := slices.ContainsFunc(kept, func(inner string) bool { return inside(inner, name) })

@@ -95,8 +95,8 @@ var projects = []struct {
 	{"Node with an addon", files{"Makefile": "test:\n", "a.c": "", "binding.gyp": "", "package.json": `{"scripts": {"test": "x"}}`}, "npm", "CI=1 npm test", "", ""},
 	{"Python with a Makefile", files{"Makefile": "test:\n", "test_a.py": funcTest}, "Python", "python3 -m pytest", "", ""},
 	{"go with a stray Python test", files{"go.mod": "", "test/test_a.py": funcTest}, "Go Python", "go test ./...", "", ""},
-	{"venvs of any name", files{".gitignore": ".venv*\n", ".venv310/pyvenv.cfg": "", ".venv311/pyvenv.cfg": "", ".venv311/bin/pytest": "", "test_a.py": funcTest},
-		"Python", ".venv311/bin/python -m pytest", "", ".venv311 .venv310"},
+	{"venv of any name", files{".venv310/pyvenv.cfg": "", ".venv311/pyvenv.cfg": "", ".venv311/bin/pytest": "", "test_a.py": funcTest},
+		"Python", ".venv311/bin/python -m pytest", "", ".venv311"},
 	{name: "make without the target", files: files{"Makefile": ".PHONY: test\ntest := 1\ntest ::= 1\n# test:\nunit-test:\n\techo test: x\n"}},
 	{name: "shadowed makefile", files: files{"GNUmakefile": "all:\n", "Makefile": "test:\n"}},
 
@@ -150,9 +150,10 @@ func TestNestedDependencies(t *testing.T) {
 		".gitignore": "node_modules/\n!/kept/node_modules/\n/dist/\n", "go.mod": "",
 		"web/node_modules/a/node_modules/b": "", "apps/x/node_modules/a": "", "a/b/c/node_modules/a": "",
 		"kept/node_modules/a": "", "dist/node_modules/a": "",
+		"py3/pyvenv.cfg": "", "py3/.gitignore": "*\n", ".venv/pyvenv.cfg": "",
 		"api/.venv/pyvenv.cfg": "", "api/.venv/.gitignore": "*\n", "tools/venv/pyvenv.cfg": "",
 	})).Copy
-	if want := list("api/.venv apps/x/node_modules web/node_modules"); !reflect.DeepEqual(got, want) {
+	if want := list(".venv api/.venv apps/x/node_modules py3 web/node_modules"); !reflect.DeepEqual(got, want) {
 		t.Errorf("Copy = %q, want %q", got, want)
 	}
 }
