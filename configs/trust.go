@@ -114,10 +114,10 @@ func newGuard(c *Config, src Sources) *guard {
 	answers := src.answers()
 	answers.Trusted = append(answers.Trusted, src.Trusted...)
 	return &guard{
-		c:         c,
-		trustAll:  src.Trust,
-		answers:   answers,
-		top:       folders[len(folders)-1],
+		c:        c,
+		trustAll: src.Trust,
+		answers:  answers,
+		top:      folders[len(folders)-1],
 	}
 }
 

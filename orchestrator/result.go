@@ -43,14 +43,14 @@ type Result struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Delivery says in words where they went, and Target names the branch or the patch, if it was one.
 	// Patches keep the work that did not get there.
-	Delivery string            `json:"delivery,omitempty"`
-	Target   changeset.Target  `json:"target,omitzero"`
-	Patches  []string          `json:"patches,omitempty"`
-	Verify   changeset.Verdict `json:"verify"`
+	Delivery string             `json:"delivery,omitempty"`
+	Target   changeset.Target   `json:"target,omitzero"`
+	Patches  []string           `json:"patches,omitempty"`
+	Verify   changeset.Verdict  `json:"verify"`
 	Evidence changeset.Evidence `json:"evidence"`
-	Todos    []Todo            `json:"todos"`
-	Usage    workers.Usage     `json:"usage"`
-	Agents   []AgentResult     `json:"agents"`
+	Todos    []Todo             `json:"todos"`
+	Usage    workers.Usage      `json:"usage"`
+	Agents   []AgentResult      `json:"agents"`
 	// Types sums Agents by type, in the order in which they first started.
 	Types []TypeResult `json:"types"`
 	// Items are those of a batch.
@@ -115,13 +115,13 @@ type TypeResult struct {
 // if that needs explaining, the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
-		Run:     s.Run.ID,
-		Status:  status,
-		Verify:  cmp.Or(s.Verify, changeset.VerifyNone),
+		Run:      s.Run.ID,
+		Status:   status,
+		Verify:   cmp.Or(s.Verify, changeset.VerifyNone),
 		Evidence: s.Evidence,
-		Usage:   s.Usage,
-		Notices: s.Notices,
-		Sandbox: s.Run.Sandbox,
+		Usage:    s.Usage,
+		Notices:  s.Notices,
+		Sandbox:  s.Run.Sandbox,
 		// In JSON, these are lists even when they are empty.
 		Files:   []string{},
 		Changes: []changeset.FileChange{},

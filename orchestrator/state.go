@@ -25,10 +25,10 @@ type State struct {
 	Agents []*AgentState
 	Usage  workers.Usage
 	// Verify is the latest verdict on the whole tree.
-	Verify  changeset.Verdict
+	Verify changeset.Verdict
 	// Evidence is what it rests on.
 	Evidence changeset.Evidence
-	Notices []string
+	Notices  []string
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
 

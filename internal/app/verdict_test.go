@@ -62,7 +62,9 @@ func edit(t *testing.T, files fixture.Files, yaml, command, answer string) *tria
 	}}
 }
 
-func (tr *trial) verdict() string { return fmt.Sprint(tr.result.Status, " ", tr.result.Verify, " ", tr.result.Files) }
+func (tr *trial) verdict() string {
+	return fmt.Sprint(tr.result.Status, " ", tr.result.Verify, " ", tr.result.Files)
+}
 
 func (tr *trial) wantVerdict(want string) *trial {
 	tr.t.Helper()

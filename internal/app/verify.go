@@ -75,7 +75,9 @@ type notices struct {
 	texts  []string
 }
 
-func (p *Project) newNotices() *notices { return &notices{redact: secret.Redactor(p.commands.Secrets())} }
+func (p *Project) newNotices() *notices {
+	return &notices{redact: secret.Redactor(p.commands.Secrets())}
+}
 
 func (n *notices) add(text string) {
 	n.mu.Lock()

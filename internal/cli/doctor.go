@@ -34,8 +34,8 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 	var flags RunFlags
 	var offline bool
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check this machine, the project and its models, and say what the sandbox enforces",
+		Use:     "doctor",
+		Short:   "Check this machine, the project and its models, and say what the sandbox enforces",
 		Example: "  muster doctor\n  muster doctor --verify",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && flags.verify == settingsVerify { // it is the flag's value

@@ -22,8 +22,6 @@ type Command struct {
 	Line string
 	// Dir is the working directory; "" means the caller's.
 	Dir string
-	// Project, if set, is the folder that Dir is a copy of. Search paths into it are changed to point into Dir.
-	Project string
 	// Env is the environment; nil means the caller's. Settings that turn off pagers,
 	// editors, prompts and colour override it, unless KeepEnv is set.
 	Env []string
@@ -160,7 +158,7 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 	if c.KeepEnv {
 		overrides = nil
 	}
-	c.Env = slices.Concat(rebase(c.Env, c.Project, c.Dir), overrides, []string{mark})
+	c.Env = slices.Concat(c.Env, overrides, []string{mark})
 	sh, err := g.start(c, w)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())

@@ -48,19 +48,19 @@ type agent struct {
 
 // index is the first part, which every view needs.
 type index struct {
-	Run     orchestrator.RunInfo `json:"run"`
-	Result  orchestrator.Result  `json:"result"`
+	Run    orchestrator.RunInfo `json:"run"`
+	Result orchestrator.Result  `json:"result"`
 	// Evidence is that of Result, in words.
-	Evidence []string `json:"evidence,omitempty"`
-	Started time.Time            `json:"started"`
-	Length  int64                `json:"length"`
-	Marks   []mark               `json:"marks,omitempty"`
-	Agents  []*agent             `json:"agents,omitempty"`
-	Files   []*file              `json:"files,omitempty"`
-	Prompts []string             `json:"prompts,omitempty"`
-	Rounds  int                  `json:"rounds"`
-	Total   int                  `json:"total"`
-	Priced  float64              `json:"priced"`
+	Evidence []string  `json:"evidence,omitempty"`
+	Started  time.Time `json:"started"`
+	Length   int64     `json:"length"`
+	Marks    []mark    `json:"marks,omitempty"`
+	Agents   []*agent  `json:"agents,omitempty"`
+	Files    []*file   `json:"files,omitempty"`
+	Prompts  []string  `json:"prompts,omitempty"`
+	Rounds   int       `json:"rounds"`
+	Total    int       `json:"total"`
+	Priced   float64   `json:"priced"`
 }
 
 // Add takes the run's next event, which must be [orchestrator.Event.Whole].
@@ -171,18 +171,18 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 	p.run.Task = excerpt(p.run.Task, maxText)
 	result = p.resultForIndex(result)
 	return p.writeDocument(w, index{
-		Run:     p.run,
-		Result:  result,
+		Run:      p.run,
+		Result:   result,
 		Evidence: result.Evidence.Lines(),
-		Started: p.clock.started,
-		Length:  p.clock.now,
-		Marks:   p.clock.marks,
-		Agents:  p.agents.values,
-		Files:   p.files,
-		Prompts: p.prompts.values,
-		Rounds:  p.rounds,
-		Total:   max(p.total, len(result.Items)),
-		Priced:  p.priced,
+		Started:  p.clock.started,
+		Length:   p.clock.now,
+		Marks:    p.clock.marks,
+		Agents:   p.agents.values,
+		Files:    p.files,
+		Prompts:  p.prompts.values,
+		Rounds:   p.rounds,
+		Total:    max(p.total, len(result.Items)),
+		Priced:   p.priced,
 	})
 }
 

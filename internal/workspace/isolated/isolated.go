@@ -39,7 +39,7 @@ type Config struct {
 	Advisers judge.Advisers
 	// Afresh sets aside the verdicts of earlier processes.
 	Afresh bool
-	// Deps gives slots their ignored files. Its Project and Top are filled in.
+	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
 	// Writers is how many writers may hold a slot at once.
 	Writers int
@@ -153,6 +153,7 @@ func (w *Workspace) activate() {
 	})
 	w.Deps.Project = w.Run.Project
 	w.Deps.Top = w.Store.Top()
+	w.Deps.Ignored = w.Store.IgnoredPaths
 	w.deps = deps.New(w.Deps)
 	w.queue = landing.New(landing.Config{
 		Start:   r.Start,
@@ -160,10 +161,10 @@ func (w *Workspace) activate() {
 		Each:    w.Verifier.Each(),
 		// With rules, a change waits only for the commands that it concerns.
 		NoBaseline: len(w.Verifier.Rules) > 0,
-		Merge:   w.merge,
-		Verify:  w.verify,
-		Moved:   w.recordMove,
-		Notify:  w.Notify,
+		Merge:      w.merge,
+		Verify:     w.verify,
+		Moved:      w.recordMove,
+		Notify:     w.Notify,
 	})
 	w.begun.Store(true)
 	w.background.Go(w.runBaseline)

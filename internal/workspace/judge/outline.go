@@ -18,7 +18,7 @@ type outline struct {
 	files, steps []string
 	// scriptEnd counts the steps up to the end of the first script that reports tests by itself.
 	scriptEnd int
-	usesList     bool
+	usesList  bool
 	// entered has the scripts and targets that have been read, so that a cycle ends.
 	entered map[string]bool
 }

@@ -71,7 +71,9 @@ var (
 
 func isTest(file string) bool { return testPath.MatchString(file) && !isDocument(file) }
 
-func isDocument(file string) bool { return slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(file)) }
+func isDocument(file string) bool {
+	return slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(file))
+}
 
 func isSource(file string) bool {
 	return languageOf(file) != nil && !isTest(file) && !runnerSettings.MatchString(file) && !besidePath.MatchString(file)

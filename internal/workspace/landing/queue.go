@@ -36,7 +36,7 @@ type Config struct {
 	// Reached is how far an earlier process came, if there was one.
 	Reached State
 	// Merge applies c to onto. With conflicts, the commit holds their markers.
-	Merge func(ctx context.Context, onto string, c Change) (commit string, conflicts []string, err error)
+	Merge  func(ctx context.Context, onto string, c Change) (commit string, conflicts []string, err error)
 	Verify func(ctx context.Context, t Trial) (verify.Result, error)
 	// Each has every change verified. Without it only [Queue.Settle] verifies.
 	Each bool

@@ -172,7 +172,7 @@ func (v Verifier) execute(ctx context.Context, shown string, command proc.Comman
 		Result:   Result{Verdict: changeset.VerifyPassed},
 		ExitCode: out.ExitCode,
 		TimedOut: out.TimedOut,
-		Output:   relativePaths(out.Output, command.Dir),
+		Output:   relativePaths(relativePaths(out.Output, command.Dir), command.SeenDir()),
 		Log:      out.Log,
 		Hint:     out.Hint,
 		Withheld: command.Withheld,
