@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -21,6 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text/secret"
 )
 
 func TestMain(m *testing.M) {
@@ -190,6 +192,69 @@ func TestLongOutput(t *testing.T) {
 	out := run(t, newGroup(t), Command{Line: "seq 10000"}).Output
 	if want := "1021\n[Cut 37900 bytes, in lines 1022-8601. The rest was not saved: there is no folder for it]\n8602\n"; !strings.Contains(out, want) {
 		t.Errorf("got %q", out[3980:4120])
+	}
+}
+
+func TestLongOutputKeepsTheFailures(t *testing.T) {
+	line := `seq 50000; echo 'a.c:3:1: error: no such type'; seq 50000; echo 'not ok 7 - adds'; seq 50000`
+	out := run(t, newGroup(t), Command{Line: line, SpillDir: t.TempDir()})
+	for _, want := range []string{
+		"-49994]\n49995\n", "50000\na.c:3:1: error: no such type\n1\n", "24\n[Cut lines 50026-99995]\n49995\n",
+		"50000\nnot ok 7 - adds\n1\n", " bytes, in lines 100027-", ". The full output is in " + out.Log + "]\n",
+	} {
+		if !strings.Contains(out.Output, want) {
+			t.Errorf("no %q in the output", want)
+		}
+	}
+	if !strings.HasPrefix(out.Output, "1\n2\n") || !strings.HasSuffix(out.Output, "\n50000\n") || len(out.Output) > 12_000 {
+		t.Errorf("lost the head or the tail, or is too long at %d bytes", len(out.Output))
+	}
+}
+
+func TestManyFailuresStayWithinTheRoom(t *testing.T) {
+	out := run(t, newGroup(t), Command{Line: `echo began; for i in $(seq 5000); do echo "ok $i"; echo "not ok $i - case $i"; done; echo ended`}).Output
+	if !strings.HasPrefix(out, "began\n") || !strings.HasSuffix(out, "ended\n") || !strings.Contains(out, "case 100\n") || len(out) > 12_000 {
+		t.Errorf("got %d bytes:\n%s", len(out), out)
+	}
+}
+
+func TestFailuresInTheHeadAndTailChangeNothing(t *testing.T) {
+	cutAround := func(word string) string {
+		line := "seq 500; echo " + word + " a; seq 10000; echo " + word + " b; seq 1000"
+		return strings.ReplaceAll(run(t, newGroup(t), Command{Line: line}).Output, word, "")
+	}
+	if diff := cmp.Diff(cutAround("CALM:"), cutAround("FAIL:")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTeeAndSave(t *testing.T) {
+	const token = "tok-0123456789abcdef"
+	for _, count := range []int{1, 50000} {
+		var tee bytes.Buffer
+		line := fmt.Sprintf("yes %s | head -n %d; printf end", token, count)
+		out := run(t, newGroup(t), Command{Line: line, Tee: &tee, Save: true, SpillDir: t.TempDir(), Secrets: []string{token}})
+		want := strings.Repeat(secret.Redactor([]string{token})(token)+"\n", count) + "end"
+		saved, err := os.ReadFile(out.Log)
+		must(t, err)
+		if tee.String() != want || string(saved) != want || strings.Contains(want, token) {
+			t.Errorf("%d lines: Tee has %d bytes and the file %d, want %d", count, tee.Len(), len(saved), len(want))
+		}
+		if count == 1 && out.Output != want {
+			t.Errorf("short output: %q", out.Output)
+		}
+	}
+	for _, c := range []Command{{Line: "echo a", SpillDir: t.TempDir()}, {Line: "echo a", Save: true}} {
+		if out := run(t, newGroup(t), c); out != (Outcome{Output: "a\n"}) {
+			t.Errorf("%+v: got %+v", c, out)
+		}
+	}
+}
+
+func TestKeepEnv(t *testing.T) {
+	env := []string{"PATH=" + os.Getenv("PATH"), "TERM=xterm"}
+	if out := run(t, newGroup(t), Command{Line: "echo $TERM ${NO_COLOR-unset}", Env: env, KeepEnv: true}); out.Output != "xterm unset\n" {
+		t.Errorf("got %q", out.Output)
 	}
 }
 

@@ -190,7 +190,7 @@ var countInName = regexp.MustCompile(`(?:^|[ (])\d`)
 
 // automake also reads the scripts that imitate it. Its ERROR lines look like any log's, so they are only counted.
 var automake = &format{name: "make check", rules: []rule{
-	outside(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (?:(\S+ )\d+ (?:- )?)?(.+)$`, func(p *parser, m []string) {
+	outside(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (?:(\S+\.\w+ )\d+ (?:- )?)?(.+)$`, func(p *parser, m []string) {
 		status := statusOf(m[1], Failed)
 		if status == Passed && m[2] == "" && countInName.MatchString(m[3]) {
 			p.countUnnamed(Passed, 1)

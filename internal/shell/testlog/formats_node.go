@@ -53,9 +53,12 @@ var (
 )
 
 func readTAPPoint(p *parser, m []string) {
-	indent, ordinal, dash := m[1], m[3], m[4]
-	if ordinal == "" && dash == "" && !p.unfinished && (indent != "" || m[5] == "") {
-		return // other programs say "ok" too
+	indent := m[1]
+	ordinal := m[3]
+	dash := m[4]
+	// Before a header or a plan, an indented line may be quoted in another runner's message, and a bare "ok" may be anyone's.
+	if !p.unfinished && (indent != "" || m[0] == "ok") {
+		return
 	}
 	suffix := tapSuffix.FindStringSubmatch(m[5])
 	t := test{status: statusOf(suffix[1], statuses[m[2]]), position: len(indent)}
@@ -116,8 +119,9 @@ func readMochaLine(p *parser, m []string) {
 	depth := len(m[1])/2 - 1
 	mark, title := m[2], m[3]
 	if mark == "" {
-		// A blank line comes before each outermost suite.
-		if depth <= len(p.scope) && (depth > 0 || p.stream.previous == "") && !printedValue.MatchString(title) {
+		// A blank line ends an outermost suite.
+		fits := depth <= len(p.scope) && (depth > 0 || len(p.scope) == 0 || p.stream.previous == "")
+		if fits && !printedValue.MatchString(title) {
 			p.scope = append(p.scope[:depth], title)
 		}
 		return

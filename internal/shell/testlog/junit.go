@@ -99,6 +99,8 @@ func (c testCase) status() Status {
 		return Skipped
 	case c.Failure != nil || c.Error != nil:
 		return Failed
+	case c.Status == "notrun" && c.Skipped != nil && !strings.HasPrefix(c.Skipped.Message, "SKIP_"):
+		return Failed // CTest could not start the test
 	case c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled":
 		return Skipped
 	}

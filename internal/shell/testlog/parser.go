@@ -193,9 +193,6 @@ func (p *parser) end(totals map[Status]int) {
 func (p *parser) abandon() {
 	if p.holding || p.unfinished {
 		p.cut = cmp.Or(p.cut, p.format.name+" did not finish")
-	} else {
-		// Subtests with no parent and no header were only quoted, as in another runner's message.
-		p.tests = slices.DeleteFunc(p.tests, func(t test) bool { return t.position > 0 })
 	}
 	p.tests = slices.DeleteFunc(p.tests, func(t test) bool { return p.running[t.name] })
 	p.end(nil)
