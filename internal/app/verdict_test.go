@@ -74,8 +74,6 @@ func (tr *trial) wantVerdict(want string) *trial {
 	return tr
 }
 
-func (tr *trial) notices() string { return strings.Join(tr.result.Notices, "\n") }
-
 func (tr *trial) evidence() string { return strings.Join(tr.result.Evidence.Lines(), "\n") }
 
 func (tr *trial) questions() (asked []string) {
@@ -422,6 +420,12 @@ func TestInPlaceTheCheckCannotBeBoughtEither(t *testing.T) {
 		fixture.Contains(t, tr.verdict()+tr.heard("GO"), "incomplete failed", "weakens")
 	}
 	edit(t, calc(nil), yaml, addThrice, "").run(t).wantVerdict("done passed [calc.sh]")
+}
+
+func TestAskingForTestNamesBreaksNoCheck(t *testing.T) {
+	t.Parallel()
+	files := calc(fixture.Files{"Makefile": "test:\n\tgo version $(GOFLAGS)\n\tsh check.sh\n"})
+	edit(t, files, "", addThrice, "").run(t).wantVerdict("done passed [calc.sh]")
 }
 
 func TestRealRunners(t *testing.T) {

@@ -61,7 +61,10 @@ var ownName = regexp.MustCompile(`(?m)^\s*"?name"?\s*[=:].*`)
 
 // diagnose mends what muster can of a failing baseline, and names the difference that it cannot.
 func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*run, error) {
-	var err error
+	r, err := j.tryPlain(ctx, c, commit, r)
+	if err != nil || !r.Failed() {
+		return r, err
+	}
 	nothingRan := r.cannotRun || r.Hint != "" && r.Tests.Count(testlog.Passed) == 0
 	if nothingRan && j.checkout.Install() {
 		r, err = j.steady(ctx, c, commit)
@@ -96,6 +99,27 @@ func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*
 		r.cannotRun = r.cannotRun || r.Tests.Count(testlog.Passed) == 0
 		return r.causedBy("%s", r.Hint), nil
 	}
+	return r, nil
+}
+
+// objection matches what a check prints when the variables that make runners name their tests are in its way.
+var objection = regexp.MustCompile(`-test\.v\b|--junitxml|\.xml\b.*(?i:no such file|not found)|(?i:no such file).*\.xml\b`)
+
+// tryPlain does without those variables from now on, if the check does better so.
+func (j *Judge) tryPlain(ctx context.Context, c check, commit string, failed *run) (*run, error) {
+	if j.plain || !objection.MatchString(failed.Output) {
+		return failed, nil
+	}
+	j.plain = true
+	r, err := j.steady(ctx, c, commit)
+	if err != nil {
+		return nil, err
+	}
+	if r.Failed() && objection.MatchString(r.Output) {
+		j.plain = false
+		return failed, nil
+	}
+	j.adviser.Notify("the check fails when muster has Go or pytest name their tests, so muster can compare only the tests that it prints by itself")
 	return r, nil
 }
 

@@ -52,7 +52,12 @@ func (f *Folder) verifyCommand(ctx context.Context, command string, files []chan
 	if first != nil && givesUp(f.verifier, first) || outline.usesList && len(files) == 0 {
 		return none, nil
 	}
-	outcome, err := f.verifier.Test(ctx, f.dir, verify.Check{Command: command, Changed: existing(f.dir, paths(files))})
+	c := verify.Check{Command: command, Changed: existing(f.dir, paths(files))}
+	outcome, err := f.verifier.Test(ctx, f.dir, c)
+	if err == nil && outcome.Failed() && objection.MatchString(outcome.Output) {
+		c.Plain = true
+		outcome, err = f.verifier.Test(ctx, f.dir, c)
+	}
 	if err != nil {
 		return verify.Result{}, err
 	}

@@ -58,6 +58,8 @@ type Judge struct {
 	// failedOnce has the tests that failed on a tree, by its run, and flaky those that then passed on it.
 	failedOnce map[runKey][]string
 	flaky      []string
+	// plain says that the check fails if it is asked to name its tests.
+	plain bool
 	// latest are the trials of the latest change.
 	latest []trial
 	// judged has the pairs of trees whose difference is known not to weaken the check.

@@ -97,7 +97,13 @@ func (j *Judge) execute(ctx context.Context, c check, commit string, e *experime
 	if e.before != nil {
 		e.before(dir)
 	}
-	outcome, err := verifier.Test(ctx, dir, verify.Check{Command: c.command, Changed: existing(dir, c.changed), GoOnAfter: c.goOnAfter, Env: e.env})
+	outcome, err := verifier.Test(ctx, dir, verify.Check{
+		Command:   c.command,
+		Changed:   existing(dir, c.changed),
+		GoOnAfter: c.goOnAfter,
+		Env:       e.env,
+		Plain:     j.plain,
+	})
 	if e.after != nil {
 		e.after(dir)
 	}

@@ -58,6 +58,8 @@ type Check struct {
 	GoOnAfter []int
 	// Env is added to the command's environment.
 	Env []string
+	// Plain leaves out the variables that make runners name their tests.
+	Plain bool
 }
 
 // Outcome is what a command did. Its Result goes by the exit code alone.
@@ -98,7 +100,11 @@ func (v Verifier) Test(ctx context.Context, dir string, check Check) (o Outcome,
 	progress := filepath.Join(reports, "progress")
 	command := v.prepare(check.Command, dir)
 	command.Line = parseProgram(command.Line).script(progress, check.GoOnAfter)
-	command.Env = slices.Concat(testlog.Ask(command.Env, reports), check.Env, []string{"MUSTER_STAGE=0"})
+	if !check.Plain {
+		command.Env = testlog.Ask(command.Env, reports)
+	}
+	command.Env = slices.Concat(command.Env, check.Env, []string{"MUSTER_STAGE=0"})
+	fmt.Fprintln(&reader, check.Command) // some runners never say that a flag made them stop early
 	command.Tee = &reader
 	command.Save = true
 	if command.Sandbox != nil {
@@ -116,6 +122,7 @@ func (v Verifier) Test(ctx context.Context, dir string, check Check) (o Outcome,
 	readReports(&reader, reports, time.Time{})
 	readReports(&reader, dir, began)
 	o.Tests = reader.Results()
+	o.Failure = strings.ReplaceAll(o.Failure, reports, "...") // so that the same failure has the same text
 	if o.Failed() {
 		o.FailedStages = failedStages(readOwn(reports, "progress"))
 	}
@@ -127,7 +134,7 @@ func (v Verifier) makeReportDir() (string, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(parent, "check-")
+	return os.MkdirTemp(ondisk.Resolve(parent), "check-")
 }
 
 // listChanged gives the command the changed files, one to a line, in a variable and in a file.
