@@ -2,7 +2,10 @@
 // a task works, the submission of its change, and the verdict on it. It imports nothing of muster.
 package changeset
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Outcome is what became of a change.
 type Outcome string
@@ -76,6 +79,31 @@ type Delivery struct {
 	Patches []string
 	// Problem says why some work that counted as done did not.
 	Problem string
+	// Dependencies are those that the delivered files add.
+	Dependencies []Dependencies
+}
+
+// Dependencies are the packages that a change adds to one manifest.
+type Dependencies struct {
+	Manifest string   `json:"manifest"`
+	Added    []string `json:"added"`
+	// Install is the command that installs them, from the project's folder. It is "" if muster knows none.
+	Install string `json:"install,omitempty"`
+}
+
+// String names the packages and the command.
+func (d Dependencies) String() string {
+	line := "new in " + d.Manifest + ": " + strings.Join(d.Added, ", ")
+	if d.Install == "" {
+		return line
+	}
+	return line + "; install with `" + d.Install + "`"
+}
+
+// Resolution is what [Slot.Resolve] has to tell the worker. It is zero if no dependency has changed.
+type Resolution struct {
+	// Note says what was locked and installed, and Problem why something was not.
+	Note, Problem string
 }
 
 // String gives the path and the lines changed.

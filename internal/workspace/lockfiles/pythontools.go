@@ -1,0 +1,161 @@
+package lockfiles
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/muster/muster/internal/files/ondisk"
+)
+
+// Python's tools run on the stage alone. In the checkout they would start its virtual environment, and build its code.
+
+const (
+	uvName     = "uv"
+	poetryName = "Poetry"
+)
+
+var (
+	pip    = &tool{name: "pip", lock: installWithPip, install: installWithPip, command: "pip install -e .", overlay: true}
+	uv     = &tool{name: uvName, lockfile: "uv.lock", lock: lockWithUv, install: installWithUv, command: "uv sync", overlay: true}
+	poetry = &tool{name: poetryName, lockfile: "poetry.lock", lock: lockWithPoetry, install: installWithPoetry, command: "poetry install", overlay: true}
+)
+
+func choosePython(files Files, dir string) *tool {
+	for _, t := range []*tool{uv, poetry} {
+		if files.has(path.Join(dir, t.lockfile)) {
+			return t
+		}
+	}
+	return pip
+}
+
+// stagedVersion stands in for a version that only a build could tell.
+const stagedVersion = "9999.0.0.9999"
+
+// withoutBuild rewrites pyproject.toml so that a tool neither needs to build the package nor can.
+func (s *step) withoutBuild(name, content string) (string, error) {
+	if path.Base(name) != "pyproject.toml" {
+		return content, nil
+	}
+	document, err := decode(name, content)
+	if err != nil {
+		return "", failuref("%s is not valid: %v", name, err)
+	}
+	if document["build-system"] != nil {
+		document["build-system"] = map[string]any{"requires": []string{}, "build-backend": "muster_runs_no_build"}
+	}
+	metadata := tableAt(document, "project")
+	for _, key := range []string{"readme", "license", "license-files"} { // they name files that the stage lacks
+		delete(metadata, key)
+		delete(tableAt(document, "tool", "poetry"), key)
+	}
+	if s.tool.name == uvName {
+		dynamic, _ := asList(metadata["dynamic"])
+		needsBuild := metadata == nil && name != s.root || slices.Contains(dynamic, "dependencies") || slices.Contains(dynamic, "optional-dependencies")
+		if needsBuild {
+			return "", failuref("Only a build can tell the dependencies of %s, and muster runs none. Leave them as they were, and say what you could not do.", name)
+		}
+		if slices.Contains(dynamic, "version") {
+			metadata["version"] = stagedVersion
+		}
+		delete(metadata, "dynamic")
+	}
+	data, err := toml.Marshal(document)
+	return string(data), err
+}
+
+// pythonPrelude sets $python to the interpreter of the user's own environment.
+func (s *step) pythonPrelude() string {
+	for _, name := range around(s.root, []string{".venv", "venv", "env"}) {
+		venv := filepath.Join(s.checkout.UsersTop, filepath.FromSlash(name))
+		for _, program := range []string{"bin/python", "Scripts/python.exe"} {
+			if python := filepath.Join(venv, program); ondisk.Exists(python) {
+				return "python=" + quote(python) + "; export VIRTUAL_ENV=" + quote(venv) + "\n"
+			}
+		}
+	}
+	// The user's folder may have settings for a version manager.
+	ask := `python3 -I -c 'import sys; print(sys.executable)'`
+	switch s.tool.name {
+	case uvName:
+		ask = "uv python find 2>/dev/null || " + ask
+	case poetryName:
+		ask = "poetry env info --executable 2>/dev/null | grep / || " + ask
+	}
+	return `python="$(cd ` + quote(filepath.Join(s.checkout.UsersTop, filepath.FromSlash(s.dir()))) + ` 2>/dev/null; ` + ask + `)"` + "\n"
+}
+
+// onStage runs a command on a new stage, and returns that with the lockfile that it then has.
+func (s *step) onStage(ctx context.Context, prelude, line string) (stage, locked string, err error) {
+	stage, err = s.stage(s.withoutBuild)
+	if err != nil {
+		return "", "", err
+	}
+	if err := s.runIn(ctx, stage, s.pythonPrelude()+prelude, line); err != nil {
+		return "", "", err
+	}
+	data, err := os.ReadFile(filepath.Join(stage, filepath.FromSlash(s.lockfile)))
+	return stage, strings.ReplaceAll(string(data), `version = "`+stagedVersion+"\"\n", ""), err
+}
+
+// lockOnStage updates the lockfile with a command, and installs.
+func (s *step) lockOnStage(ctx context.Context, prelude, line string) error {
+	stage, locked, err := s.onStage(ctx, prelude, line)
+	if err != nil {
+		return err
+	}
+	if err := s.write(s.lockfile, locked); err != nil {
+		return err
+	}
+	return s.installOverlay(ctx, stage, locked)
+}
+
+const (
+	uvPrelude = "unset UV_FROZEN UV_LOCKED"
+	uvLock    = `uv lock --no-build --python "$python"`
+)
+
+func lockWithUv(ctx context.Context, s *step) error { return s.lockOnStage(ctx, uvPrelude, uvLock) }
+
+// installWithUv compares the lockfiles itself, since uv's own check would object to [stagedVersion].
+func installWithUv(ctx context.Context, s *step) error {
+	stage, locked, err := s.onStage(ctx, uvPrelude, uvLock)
+	if err != nil {
+		return err
+	}
+	if digest(locked) != digest(s.locked()) {
+		return failuref("%s does not match the manifests.", s.lockfile)
+	}
+	return s.installOverlay(ctx, stage, locked)
+}
+
+// poetryPrelude keeps Poetry from making the environment in which it would build a package that has no
+// wheel, for which it has no option. Before version 2 it also needs a flag, or it updates every package.
+const poetryPrelude = `export POETRY_VIRTUALENVS_CREATE=false POETRY_KEYRING_ENABLED=false VIRTUALENV_SEEDER=muster-runs-no-build
+case "$(poetry --version)" in *"version 1."*) set -- --no-update ;; esac`
+
+func lockWithPoetry(ctx context.Context, s *step) error {
+	return s.lockOnStage(ctx, poetryPrelude, `poetry lock --no-interaction "$@"`)
+}
+
+func installWithPoetry(ctx context.Context, s *step) error {
+	stage, locked, err := s.onStage(ctx, poetryPrelude, "poetry check --lock")
+	if err != nil {
+		return err
+	}
+	return s.installOverlay(ctx, stage, locked)
+}
+
+func installWithPip(ctx context.Context, s *step) error {
+	stage, err := s.stage(s.withoutBuild)
+	if err != nil {
+		return err
+	}
+	return s.installOverlay(ctx, stage, "")
+}
