@@ -39,7 +39,7 @@ type Claim struct {
 	TracksWrites bool
 }
 
-// Slot is one task's place in a [Workspace]. Dir, Track and TrackAll may be called
+// Slot is one task's place in a [Workspace]. Dir, Track, TrackAll and Resolve may be called
 // concurrently while it is open; the other methods may not.
 type Slot interface {
 	// Open waits until the agent may work. It is called at the start, and again after each Submit.
@@ -51,6 +51,9 @@ type Slot interface {
 	// TrackAll announces that a command, a check or a foreign tool is about to run in the open slot, and
 	// may write anywhere. It holds until the next Open.
 	TrackAll()
+	// Resolve updates the lockfiles of an open writer whose manifests have changed, and installs what they name.
+	// It is called before each command, and with final when the writer has finished. It is cheap if nothing has changed.
+	Resolve(ctx context.Context, final bool) (Resolution, error)
 	// Nested returns the workspace of an open writer's own workers, whose changes become part of its change.
 	Nested() Workspace
 	// Submit hands in a writer's change, and waits for the verdict or returns [ErrPending].

@@ -82,9 +82,10 @@ type Limits struct {
 
 // Workspace says where writing workers work.
 type Workspace struct {
-	Mode  string   `yaml:"mode" enum:"isolated|inplace" doc:"isolated gives each writer a private copy; inplace edits the project directly, one writer at a time."`
-	Setup string   `yaml:"setup" doc:"A command that installs dependencies in a writer's private copy of the project."`
-	Copy  []string `yaml:"copy" doc:"Ignored files and folders that such a copy needs, such as node_modules."`
+	Mode    string   `yaml:"mode" enum:"isolated|inplace" doc:"isolated gives each writer a private copy; inplace edits the project directly, one writer at a time."`
+	Setup   string   `yaml:"setup" doc:"A command that installs dependencies in a writer's private copy of the project."`
+	Copy    []string `yaml:"copy" doc:"Ignored files and folders that such a copy needs, such as node_modules."`
+	Resolve bool     `yaml:"resolve" doc:"When a worker changes a manifest, update the lockfile and install the packages, with the network and without their scripts."`
 }
 
 // The values of [Sandbox.Mode].

@@ -3,7 +3,7 @@
 agent: planner
 verify: {when: each, timeout: 10m}
 limits: {parallel: 4, depth: 1, agents: 200}
-workspace: {mode: isolated}
+workspace: {mode: isolated, resolve: true}
 sandbox: {mode: auto}
 
 agents:

@@ -140,6 +140,9 @@ func (s *screening) screenCommands() {
 	if own.Workspace.Setup != "" {
 		s.needTrust(own.Workspace.Setup, "", "workspace", "setup")
 	}
+	if own.Workspace.Resolve && !s.c.Workspace.Resolve {
+		s.needTrust(true, "", "workspace", "resolve")
+	}
 	if own.Verify.Network {
 		s.needTrust(true, "", "verify", "network")
 	}

@@ -96,6 +96,8 @@ type Seat struct {
 	Track func(path string) error
 	// TrackAll must be called before anything but a tool of the [Toolset] writes in Dir.
 	TrackAll func()
+	// Resolve installs the dependencies that the agent has written into a manifest. It is called before a command runs.
+	Resolve func(context.Context) (changeset.Resolution, error)
 	// Planning reports that the run must change nothing. See [Config.Plan].
 	Planning bool
 	// Readable returns the folders and files outside the project that the agent must be able to read.

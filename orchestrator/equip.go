@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
 )
 
@@ -20,6 +21,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Dir:      func() string { return a.job.slot.Dir() },
 		Track:    func(path string) error { return a.job.slot.Track(path) },
 		TrackAll: func() { a.job.slot.TrackAll() },
+		Resolve:  func(ctx context.Context) (changeset.Resolution, error) { return a.job.slot.Resolve(ctx, false) },
 		Planning: a.run.planning,
 		Readable: func() []string { return slices.Concat(a.skills.known.Load().Roots(), []string{a.run.IndexDir}) },
 		Notify:   func(text string) { a.run.notify(a.id, text) },

@@ -36,6 +36,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	result.Delivery = delivery.To
 	result.Target = delivery.Target
 	result.Patches = delivery.Patches
+	result.Dependencies = delivery.Dependencies
 	for _, file := range delivery.Files {
 		result.Files = append(result.Files, file.Path)
 		result.Changes = append(result.Changes, file)

@@ -39,6 +39,8 @@ type Result struct {
 	// Files are the paths of Changes.
 	Files   []string               `json:"files"`
 	Changes []changeset.FileChange `json:"changes"`
+	// Dependencies are the packages that Changes add.
+	Dependencies []changeset.Dependencies `json:"dependencies,omitempty"`
 	// Unchanged says that a writer was given work, and that the run ended with no file changed.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Delivery says in words where they went, and Target names the branch or the patch, if it was one.

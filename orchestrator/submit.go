@@ -16,11 +16,20 @@ type check func(context.Context, Work) (problem string, err error)
 
 // checks returns the task's own checks, cheapest first.
 func (j *job) checks() []check {
-	var checks []check
+	checks := []check{j.resolve}
 	if j.assignment != nil && j.assignment.Check != nil {
 		checks = append(checks, j.assignment.Check)
 	}
 	return checks
+}
+
+// resolve brings the lockfiles up to date, so that they are part of the change that the other checks see.
+func (j *job) resolve(ctx context.Context, _ Work) (string, error) {
+	if !j.agent.typ.Writer() {
+		return "", nil
+	}
+	resolution, err := j.slot.Resolve(ctx, true)
+	return resolution.Problem, err
 }
 
 // runChecks checks the work of a worker that says it is done, as far as the first problem.
@@ -40,7 +49,7 @@ func (j *job) runChecks(ctx context.Context) error {
 	for _, check := range j.checks() {
 		problem, err := check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try})
 		if err != nil {
-			return fatalError{err}
+			return workspaceError(ctx, err)
 		}
 		if problem != "" {
 			j.observe(checked{problem: j.run.Redact(problem)})

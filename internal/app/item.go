@@ -152,6 +152,10 @@ func (s landedSlot) Submit(context.Context, changeset.Submission) (changeset.Lan
 	return s.verdict, nil
 }
 
+func (landedSlot) Resolve(context.Context, bool) (changeset.Resolution, error) {
+	return changeset.Resolution{}, nil
+}
+
 func (landedSlot) Open(context.Context) error        { return nil }
 func (landedSlot) Nested() changeset.Workspace       { return nil }
 func (landedSlot) Pause() (changeset.Landing, error) { return changeset.Landing{}, nil }

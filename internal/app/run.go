@@ -106,7 +106,7 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	followUp := h.history.Result != nil && !h.history.Result.Status.Resumable()
 	cfg.Workspace = func(ctx context.Context, notify func(string)) changeset.Workspace {
 		s.models.Notify = notify
-		return s.workspace(ctx, h.run, followUp, notify)
+		return s.workspace(ctx, h.run, gate, followUp, notify)
 	}
 
 	hooks := s.commands.Hooks(ctx, h.run, cfg.Redact)

@@ -52,6 +52,11 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		Hint:        func(hint string) string { return p.sandboxHint(seat, hint) },
 		BeforeWrite: seat.Track,
 		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
+		Advise:      func(command string) string { return p.commands.Advice(seat.Type, command) },
+		BeforeCommand: func(ctx context.Context) (string, error) {
+			resolution, err := seat.Resolve(ctx)
+			return strings.TrimSpace(resolution.Note + " " + resolution.Problem), err
+		},
 		Touched: func(rel string) string {
 			found, notices := nested.Enter(seat.Dir(), rel)
 			for _, notice := range notices {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace"
 	"github.com/muster/muster/internal/workspace/delivery"
@@ -39,10 +40,12 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
 }
 
-func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, notify func(string)) changeset.Workspace {
+func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate, followUp bool, notify func(string)) changeset.Workspace {
 	c := p.opts.Config
 	verifier := p.commands.Verifier(run, notify)
 	direct := inplace.New(run.Project, run.Dir, verifier)
+	packages := p.commands.Packages(run, gate, notify)
+	direct.UsePackages(packages)
 	if followUp {
 		direct.FollowUp()
 	}
@@ -60,6 +63,7 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, no
 			Notify:   notify,
 			FollowUp: followUp,
 			Deps:     p.commands.Deps(verifier),
+			Packages: packages,
 		}),
 		Otherwise: direct,
 		Always:    verifier.Always,

@@ -80,18 +80,24 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 		return err
 	}
 	policy := commands.Policy{Dir: opts.Dir, Config: opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly}
-	if err := r.approveCheck(ctx, policy, opts.Yes); err != nil {
+	var approve func(context.Context, permit.Question) bool
+	if opts.Yes {
+		approve = func(context.Context, permit.Question) bool { return true }
+	}
+	gate := policy.Gate(approve)
+	if err := r.approveCheck(ctx, gate); err != nil {
 		return err
 	}
 	r.verifier = policy.Verifier(r.run, r.notices.put)
 	r.deps = policy.Deps(r.verifier)
+	r.packages = policy.Packages(r.run, gate, r.notices.put)
 	start := delivery.Record{Start: r.ref.Start, Tip: r.ref.Start}
 	r.workspace, err = r.openWorkspace(isolated.Config{Run: r.run, LandsElsewhere: true}, start)
 	return err
 }
 
 // approveCheck holds the submitter's --check to the rules of a worker's command, unless the node trusts everything.
-func (r *replica) approveCheck(ctx context.Context, policy commands.Policy, yes bool) error {
+func (r *replica) approveCheck(ctx context.Context, gate *permit.Gate) error {
 	b := r.job.Batch
 	if b.Check == "" || len(b.Items) == 0 || r.node.Trust {
 		return nil
@@ -100,11 +106,7 @@ func (r *replica) approveCheck(ctx context.Context, policy commands.Policy, yes 
 	if err != nil {
 		return err
 	}
-	var approve func(context.Context, permit.Question) bool
-	if yes {
-		approve = func(context.Context, permit.Question) bool { return true }
-	}
-	if why := commands.Refusal(ctx, policy.Gate(approve), "check", script); why != "" {
+	if why := commands.Refusal(ctx, gate, "check", script); why != "" {
 		return fmt.Errorf("it does not trust the check `%s`, and %s; start it with --trust or --yes", b.Check, why)
 	}
 	return nil
@@ -122,6 +124,7 @@ func (r *replica) openWorkspace(c isolated.Config, record delivery.Record) (*iso
 	c.Env = r.node.Env
 	c.Writers = r.node.Parallel
 	c.Deps = r.deps
+	c.Packages = r.packages
 	c.Notify = r.notices.put
 	return isolated.Open(context.Background(), c)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/isolated"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/internal/workspace/slots"
 	"github.com/muster/muster/internal/workspace/verify"
 )
@@ -39,6 +40,7 @@ type replica struct {
 	items     *app.ItemRunner
 	verifier  verify.Verifier
 	deps      deps.Spec
+	packages  lockfiles.Runner
 	// workspace is where all attempts work.
 	workspace *isolated.Workspace
 

@@ -58,6 +58,9 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 	}
 	tree := yamltree.Encode(needed).(map[string]any)
 	tree["limits"] = map[string]int{"depth": c.Limits.Depth, "agents": c.Limits.Agents}
+	if !c.Workspace.Resolve { // Encode leaves out a false value
+		tree["workspace"] = map[string]any{"setup": c.Workspace.Setup, "resolve": false}
+	}
 	for _, section := range []string{"providers", "mcp"} {
 		entries := tree[section].(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(entries)) {

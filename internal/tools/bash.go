@@ -39,6 +39,10 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 			return workers.Result{}, faultf(faultRefused, "%s", v.hideRoot(err.Error()))
 		}
 	}
+	note, err := v.beforeCommand(ctx)
+	if err != nil {
+		return workers.Result{}, faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+	}
 	seconds := defaultSeconds
 	if in.Timeout > 0 {
 		seconds = min(in.Timeout, maxSeconds)
@@ -53,9 +57,9 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		v.config.Prepare(&command)
 	}
 	out, err := v.procs.Run(ctx, command)
-	output := cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
-	if out.Hint != "" && v.config.Hint != nil {
-		output += "\n[" + v.config.Hint(out.Hint) + "]"
+	output := note + cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
+	if hint := v.hint(in.Command, out); hint != "" {
+		output += "\n[" + hint + "]"
 	}
 	switch {
 	case errors.Is(err, syscall.E2BIG):
@@ -69,4 +73,30 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 		return workers.Result{}, faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
 	}
 	return workers.Result{Text: output}, nil
+}
+
+// beforeCommand returns the line that goes before a command's output, or "".
+func (v *view) beforeCommand(ctx context.Context) (string, error) {
+	if v.config.BeforeCommand == nil {
+		return "", nil
+	}
+	note, err := v.config.BeforeCommand(ctx)
+	if note == "" {
+		return "", err
+	}
+	return "[" + v.hideRoot(note) + "]\n", err
+}
+
+// hint explains why a command failed, or is "".
+func (v *view) hint(command string, out proc.Outcome) string {
+	failed := out.ExitCode != 0 || strings.Contains(strings.ToLower(out.Output), "error") // a pipe hides the exit code
+	if failed && v.config.Advise != nil {
+		if advice := v.config.Advise(command); advice != "" {
+			return advice
+		}
+	}
+	if out.Hint == "" || v.config.Hint == nil {
+		return ""
+	}
+	return v.config.Hint(out.Hint)
 }

@@ -47,6 +47,10 @@ type Config struct {
 	BeforeWrite func(rel string) error
 	// Approve is called before bash runs a command. An error refuses the call with its text.
 	Approve func(ctx context.Context, command string) error
+	// BeforeCommand is called once a command may run. What it returns comes before the command's output.
+	BeforeCommand func(ctx context.Context) (note string, err error)
+	// Advise, if set, returns what to tell the agent about a command that failed, in place of any hint, or "".
+	Advise func(command string) string
 	// Touched is called after a call that names a path in the project, with that slash path
 	// from the root. What it returns is added to the result.
 	Touched func(rel string) string

@@ -30,6 +30,7 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		b.WriteString(r.Summary + "\n\n")
 	}
 	listFiles(&b, r.Changes)
+	listDependencies(&b, r.Dependencies)
 	listTodos(&b, r)
 	for _, path := range r.Patches {
 		fmt.Fprintf(&b, "  not delivered: %s\n", path)
@@ -107,6 +108,7 @@ func Rungs(r orchestrator.Result) []string {
 func PrintDelivery(out io.Writer, verb, run string, d changeset.Delivery) {
 	var b strings.Builder
 	listFiles(&b, d.Files)
+	listDependencies(&b, d.Dependencies)
 	fmt.Fprintf(&b, "%s run %s: %s%s\n", verb, run, Diffstat(d.Files), destination(d.To))
 	fmt.Fprint(out, text.Printable(b.String()))
 }
@@ -118,6 +120,24 @@ func listFiles(b *strings.Builder, files []changeset.FileChange) {
 	if len(files) > maxFiles {
 		fmt.Fprintf(b, "  and %d more\n", len(files)-maxFiles)
 	}
+}
+
+func listDependencies(b *strings.Builder, all []changeset.Dependencies) {
+	for _, line := range Dependencies(all) {
+		fmt.Fprintf(b, "  %s\n", line)
+	}
+}
+
+// Dependencies returns a line for each manifest that has new dependencies.
+func Dependencies(all []changeset.Dependencies) []string {
+	var lines []string
+	for _, d := range all[:min(len(all), maxFiles)] {
+		lines = append(lines, text.OneLine(d.String()))
+	}
+	if rest := len(all) - maxFiles; rest > 0 {
+		lines = append(lines, "and new dependencies in "+text.Count(rest, "more manifest"))
+	}
+	return lines
 }
 
 func destination(to string) string {

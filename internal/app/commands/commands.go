@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/hooks"
 	"github.com/muster/muster/internal/workspace/deps"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/internal/workspace/verify"
 	"github.com/muster/muster/orchestrator"
 )
@@ -151,13 +152,16 @@ func outOfScope(ctx context.Context, scope []string, item batch.Item, work orche
 		return "", nil
 	}
 	changes, err := work.Changes(ctx)
-	var outside []string
+	var inside, outside []string
 	for _, change := range changes {
-		if !items.InScope(scope, item, change.Path) {
+		if items.InScope(scope, item, change.Path) {
+			inside = append(inside, change.Path)
+		} else {
 			outside = append(outside, change.Path)
 		}
 	}
-	if outside == nil {
+	outside = slices.DeleteFunc(outside, func(path string) bool { return lockfiles.Follows(path, inside) })
+	if len(outside) == 0 {
 		return "", err
 	}
 	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change, so put the rest back as it was.", text.List(outside), item.Expand(text.List(scope))), err

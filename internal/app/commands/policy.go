@@ -84,6 +84,7 @@ func (p Policy) confine(r rights) func(*proc.Command) {
 			c.Sandbox = p.sandboxFor(c, r, state)
 		}
 		p.show(c, r, state)
+		p.addPackages(c)
 	}
 }
 

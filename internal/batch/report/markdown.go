@@ -87,6 +87,9 @@ func writeOverview(b *strings.Builder, prompt string, r orchestrator.Result) {
 	}
 }
 
+// maxManifests keeps the facts to a screen.
+const maxManifests = 10
+
 func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	verdict := "not run"
 	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
@@ -94,6 +97,16 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	}
 	fmt.Fprintf(b, "- **Items:** %d\n", len(r.Items))
 	fmt.Fprintf(b, "- **Changes:** %s %s%s\n", text.Count(len(r.Changes), "file"), LineCounts(r.Changes), destination(r))
+	for _, d := range r.Dependencies[:min(len(r.Dependencies), maxManifests)] {
+		fmt.Fprintf(b, "- **New in %s:** %s", codeSpan(d.Manifest, maxName), codeSpan(strings.Join(d.Added, ", "), maxName))
+		if d.Install != "" {
+			b.WriteString("; install with " + codeSpan(d.Install, maxName))
+		}
+		b.WriteString("\n")
+	}
+	if rest := len(r.Dependencies) - maxManifests; rest > 0 {
+		fmt.Fprintf(b, "- New dependencies are in %s.\n", text.Count(rest, "more manifest"))
+	}
 	fmt.Fprintf(b, "- **Verification:** %s\n", verdict)
 	fmt.Fprintf(b, "- **Cost:** %s\n", cost(r.Usage))
 	fmt.Fprintf(b, "- **Run:** %s", codeSpan(r.Run, maxName))

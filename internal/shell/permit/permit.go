@@ -99,23 +99,28 @@ func parse(entries []string) []shellrule.Rule {
 // Check returns nil if the command may run, and otherwise an error that is written for the agent.
 func (g *Gate) Check(ctx context.Context, r Request) error {
 	q, err := g.judge(r)
-	switch {
-	case err != nil || q == nil:
+	if err != nil || q == nil {
 		return err
-	case g.config.Approve == nil:
-		return Unasked{Question: *q}
+	}
+	return g.Ask(ctx, *q)
+}
+
+// Ask is [Gate.Check] for something that no rule can allow.
+func (g *Gate) Ask(ctx context.Context, q Question) error {
+	if g.config.Approve == nil {
+		return Unasked{Question: q}
 	}
 	if err := g.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer g.turn.Release(1)
-	approved, asked := g.answers[r.Command]
+	approved, asked := g.answers[q.Command]
 	if !asked {
-		approved = g.config.Approve(ctx, *q)
+		approved = g.config.Approve(ctx, q)
 		if ctx.Err() != nil {
 			return ctx.Err() // no answer was given
 		}
-		g.answers[r.Command] = approved
+		g.answers[q.Command] = approved
 	}
 	if !approved {
 		return errors.New("the user did not approve this command. Do not repeat it; find another way, or say what you could not do")

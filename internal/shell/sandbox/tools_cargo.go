@@ -23,7 +23,14 @@ func (t *toolEnv) redirectCargo() {
 	}
 	t.env["CARGO_HOME"] = t.inCache("cargo")
 	for _, name := range []string{"config", "config.toml"} {
-		t.link(t.cache, filepath.Join(user, name), filepath.Join("cargo", name))
+		inCache := filepath.Join("cargo", name)
+		// Settings can name a program, and a command without the network may have left some for one that has it.
+		_, err := t.cache.Lstat(inCache)
+		target, _ := t.cache.Readlink(inCache)
+		if err == nil && target != filepath.Join(user, name) && user != t.env["CARGO_HOME"] {
+			t.noteError(t.cache.RemoveAll(inCache))
+		}
+		t.link(t.cache, filepath.Join(user, name), inCache)
 	}
 	if !used || user == "" || user == t.env["CARGO_HOME"] {
 		return

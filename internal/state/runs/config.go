@@ -21,7 +21,7 @@ func SettingsOf(c *configs.Config) Settings {
 		Time:       c.Limits.Time,
 		Flags:      map[string]string{},
 		Verify:     Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},
-		Workspace:  Workspace(c.Workspace),
+		Workspace:  Workspace{Mode: c.Workspace.Mode, Setup: c.Workspace.Setup, Copy: c.Workspace.Copy},
 	}
 	if len(secret.Usable(secret.InURL(c.BaseURL))) > 0 {
 		s.BaseURL = ""
@@ -62,7 +62,9 @@ func (s Settings) Restore(c *configs.Config) error {
 	c.Model = cmp.Or(c.Model, s.Model)
 	c.Verify.When = s.Verify.When
 	c.Verify.Timeout = s.Verify.Timeout
-	c.Workspace = configs.Workspace(s.Workspace)
+	c.Workspace.Mode = s.Workspace.Mode
+	c.Workspace.Setup = s.Workspace.Setup
+	c.Workspace.Copy = s.Workspace.Copy
 	return nil
 }
 

@@ -76,7 +76,7 @@ func (e ending) layOut(width int) (lines []string) {
 	if e.items != "" {
 		lines = append(lines, hardWrap(clean(e.items), width)...)
 	}
-	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), unfinishedWork(r, width)))...)
+	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies(r, width), unfinishedWork(r, width)))...)
 	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
 	if !onlyAnswered {
 		lines = append(lines, verdict(r, width)...)
@@ -118,6 +118,13 @@ func diffstat(files []changeset.FileChange, width int) (lines []string) {
 		lines = append(lines, truncate(line, width))
 	}
 	return append(lines, andMore(len(files)-len(shown), "file")...)
+}
+
+func dependencies(r orchestrator.Result, width int) (lines []string) {
+	for _, line := range ui.Dependencies(r.Dependencies) {
+		lines = append(lines, hang("  ", yellow.on(clean(line)), width)...)
+	}
+	return lines
 }
 
 // andMore returns the line that counts what a list left out, if it left out anything.

@@ -23,6 +23,8 @@ type Change struct {
 	mu      sync.Mutex
 	record  Record
 	pending []*update
+
+	startManifests startManifests
 }
 
 func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {

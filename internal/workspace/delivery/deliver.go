@@ -98,12 +98,17 @@ func (c *Change) describe(ctx context.Context, target Target, commit string, not
 	if err != nil {
 		return changeset.Delivery{}, err
 	}
-	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target)}, nil
+	added, err := c.dependencies(ctx, commit)
+	if err != nil {
+		return changeset.Delivery{}, err
+	}
+	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target), Dependencies: added}, nil
 }
 
 // amend takes out of d the files that did not reach the user, and says why.
 func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
 	d.Files = slices.DeleteFunc(d.Files, func(f changeset.FileChange) bool { return slices.Contains(r.Left, f.Path) })
+	d.Dependencies = slices.DeleteFunc(d.Dependencies, func(added changeset.Dependencies) bool { return slices.Contains(r.Left, added.Manifest) })
 	d.Problem = r.Problem
 	return d
 }

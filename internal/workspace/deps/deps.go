@@ -86,6 +86,16 @@ type Checkout struct {
 	Clean bool
 	// BeforeSetup, if set, is called if Setup is to run, which may write anywhere.
 	BeforeSetup func()
+	// Installation runs before Setup, and as often. It takes the place of a Setup that would only
+	// update the copies, since that would run the scripts of the new packages.
+	Installation Installation
+}
+
+// Installation installs the packages that a checkout needs and the user's copies lack.
+type Installation struct {
+	// Key differs between any two checkouts that need different packages. If it is "", Run is not called.
+	Key string
+	Run func(context.Context) (failure string, err error)
 }
 
 // Provide brings the ignored files of c to a known state: the copies, what Setup makes, and the
@@ -107,7 +117,11 @@ func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, 
 	if err != nil {
 		return "", err
 	}
-	setupKey := s.setupKey(names)
+	s.commandKey = s.setupKey(names)
+	setupKey := s.commandKey
+	if c.Installation.Key != "" {
+		setupKey = digest(setupKey, c.Installation.Key, c.Top)
+	}
 	if err := s.prune(ctx, names, setupKey); err != nil {
 		return "", err
 	}
@@ -131,9 +145,10 @@ func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, 
 type slot struct {
 	*Provisioner
 	Checkout
-	root    *os.Root
-	stamp   *stamp
-	userKey string // the digest of the user's manifests, once it is needed
+	root       *os.Root
+	stamp      *stamp
+	userKey    string // the digest of the user's manifests, once it is needed
+	commandKey string // is "" unless the setup command is to run
 }
 
 func join(dir, name string) string {

@@ -83,25 +83,36 @@ func (s *slot) setupKey(copies []string) string {
 		allCopied = allCopied && (outside || slices.ContainsFunc(copies, filledByStep))
 	}
 	declared := s.manifests.digest(s.Top, kinds)
-	if allCopied && declared == s.manifests.digest(s.spec.Top, kinds) {
+	if allCopied && (s.Installation.Key != "" || declared == s.manifests.digest(s.spec.Top, kinds)) {
 		return ""
 	}
 	return digest(s.spec.Setup, s.Top, declared, strconv.FormatBool(s.mounted))
 }
 
-// setup runs the setup command, unless key is empty, and stamps what it left.
+// install runs the installation and the setup command, or whichever of them is needed.
+func (s *slot) install(ctx context.Context) (failure string, err error) {
+	if s.Installation.Key != "" {
+		failure, err = s.Installation.Run(ctx)
+	}
+	if failure != "" || err != nil || s.commandKey == "" {
+		return failure, err
+	}
+	if s.spec.Run == nil {
+		return "", fmt.Errorf("run %q: no way to run commands was given", s.spec.Setup)
+	}
+	return s.spec.Run(ctx, join(s.Top, s.prefix), s.spec.Setup)
+}
+
+// setup installs, unless key is empty, and stamps what it left.
 func (s *slot) setup(ctx context.Context, key string) (failure string, err error) {
 	s.stamp.Setup = ""
 	if err := s.stamp.save(); err != nil || key == "" {
 		return "", err
 	}
-	if s.spec.Run == nil {
-		return "", fmt.Errorf("run %q: no way to run commands was given", s.spec.Setup)
-	}
 	if s.BeforeSetup != nil {
 		s.BeforeSetup()
 	}
-	if failure, err := s.spec.Run(ctx, join(s.Top, s.prefix), s.spec.Setup); failure != "" || err != nil {
+	if failure, err := s.install(ctx); failure != "" || err != nil {
 		return failure, err
 	}
 	for name, was := range maps.Clone(s.stamp.Copies) {
@@ -132,7 +143,8 @@ var installerRecord = regexp.MustCompile(`(^|/)(\.|[^/]*\.egg-info(/|$))|version
 func (s *slot) describe(name, key string) record {
 	file := join(s.Top, name)
 	r := record{Fingerprint: fingerprint(file), Setup: key}
-	installed := s.installs != nil && (installerRecord.MatchString(name) || manifestKind(name) != "")
+	onlyInstalls := s.installs != nil || s.commandKey == ""
+	installed := onlyInstalls && (installerRecord.MatchString(name) || manifestKind(name) != "")
 	if !installed && kindOf(file) == "" {
 		r.Tree = s.Tree
 	}

@@ -49,6 +49,14 @@ func loadStamp(state string) *stamp {
 	return s
 }
 
+// Forget says that something else is about to install packages in the slot whose stamps are in state.
+// The next [Provisioner.Provide] then installs again.
+func Forget(state string) error {
+	s := loadStamp(state)
+	s.Setup = ""
+	return s.save()
+}
+
 func (s *stamp) save() error {
 	if err := s.write(); err != nil {
 		return fmt.Errorf("record the workspace's dependencies: %w", err)

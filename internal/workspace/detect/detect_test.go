@@ -54,7 +54,7 @@ var projects = []struct {
 	{"pytest by style", files{"test_a.py": funcTest}, "Python", "python3 -m pytest", "", ""},
 	{"pytest by requirement", files{"requirements/dev.txt": "pytest==8\n", "tests/test_a.py": caseTest}, "Python", "python3 -m pytest", "", ""},
 	{"pytest in a comment", files{"requirements.txt": "# no pytest\n", "test_a.py": caseTest}, "Python", "python3 -m unittest discover", "", ""},
-	{"src layout", files{"pyproject.toml": "", "src/a/__init__.py": "", "tests/test_a.py": funcTest}, "Python", "PYTHONPATH=src python3 -m pytest", "", ""},
+	{"src layout", files{"pyproject.toml": "", "src/a/__init__.py": "", "tests/test_a.py": funcTest}, "Python", "PYTHONPATH=src:$PYTHONPATH python3 -m pytest", "", ""},
 	{"unittest in a package", files{"tests/__init__.py": "", "tests/test_a.py": caseTest}, "Python", "python3 -m unittest discover", "", ""},
 	{"unittest in a plain folder", files{"tests/a_test.py": caseTest}, "Python", "python3 -m unittest discover -s tests -p '*test*.py'", "", ""},
 	{"unittest in an odd folder", files{"setup.py": "", "a's b/test_a.py": caseTest}, "Python", `python3 -m unittest discover -s 'a'\''s b'`, "", ""},

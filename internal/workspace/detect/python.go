@@ -53,7 +53,7 @@ func python(r root) Project {
 	// Without this, the system's Python finds no package under src, or worse,
 	// one installed from the user's own tree.
 	if interpreter == "python3" && r.folder("src") && !r.file("src/__init__.py") {
-		interpreter = "PYTHONPATH=src python3"
+		interpreter = "PYTHONPATH=src:$PYTHONPATH python3"
 	}
 	for _, args := range pythonRuns(r, venv, tests) {
 		p.Verify = and(p.Verify, interpreter+" "+args)

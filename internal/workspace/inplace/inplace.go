@@ -7,6 +7,7 @@ package inplace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,7 +98,7 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 
 // Finish implements [changeset.Workspace]. The edits are in place already, whatever deliver says,
 // but with it the run is over, and only the list of its files is kept.
-func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Delivery, err error) {
+func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
 	defer w.Close()
 	if err := w.restore(); err != nil {
 		return d, err
@@ -105,12 +106,15 @@ func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Deliver
 	d.Files = w.tree.describe(w.total)
 	if w.ended != nil {
 		d.Files = w.ended.Files
+		d.Dependencies = w.ended.Dependencies
+	} else if len(d.Files) > 0 {
+		d.Dependencies, err = w.resolver.added(ctx)
 	}
 	if len(d.Files) > 0 {
 		d.To = "working tree"
 	}
 	if deliver && w.used {
-		err = w.end(ending{Files: d.Files, Verify: w.last.Verdict})
+		err = errors.Join(err, w.end(ending{Files: d.Files, Verify: w.last.Verdict, Dependencies: d.Dependencies}))
 	}
 	return d, err
 }

@@ -20,6 +20,7 @@ type ledger struct {
 	restore  func() error
 	followUp bool
 	tracking sync.Mutex
+	resolver resolver
 
 	// mu guards these fields. The others belong to the innermost writer that has the turn.
 	mu      sync.Mutex
@@ -87,8 +88,9 @@ type entry struct {
 
 // ending is all that a finished run keeps.
 type ending struct {
-	Files  []changeset.FileChange `json:"files,omitempty"`
-	Verify changeset.Verdict      `json:"verify,omitempty"`
+	Files        []changeset.FileChange   `json:"files,omitempty"`
+	Verify       changeset.Verdict        `json:"verify,omitempty"`
+	Dependencies []changeset.Dependencies `json:"dependencies,omitempty"`
 }
 
 // fileState is the version of a file that a scan found.

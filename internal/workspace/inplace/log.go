@@ -118,7 +118,7 @@ func (l *ledger) end(e ending) error {
 		return fmt.Errorf("record the changes in %s: %w", l.tree.dir, err)
 	}
 	l.logged = int64(len(line) + 1)
-	return os.RemoveAll(filepath.Join(l.tree.spoolDir, spoolFile))
+	return errors.Join(os.RemoveAll(filepath.Join(l.tree.spoolDir, spoolFile)), os.RemoveAll(l.resolver.Scratch))
 }
 
 // Close lets go of the workspace's files, and leaves them for a resumed run. Finish does that too.

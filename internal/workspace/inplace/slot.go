@@ -36,6 +36,7 @@ func (s *slot) Track(path string) error {
 	if err := w.restore(); err != nil {
 		return err
 	}
+	w.resolver.track(path)
 	w.tracking.Lock()
 	defer w.tracking.Unlock()
 	watched, err := w.tree.track(path)
@@ -55,6 +56,9 @@ func (s *slot) Open(ctx context.Context) error {
 			return err
 		}
 		s.hasTurn = true
+	}
+	if err := w.resolver.rememberUsers(ctx); err != nil {
+		return err
 	}
 	w.used = true
 	w.ended = nil

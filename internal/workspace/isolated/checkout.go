@@ -22,6 +22,8 @@ type checkout struct {
 	top, dir string
 	// tracked says that every write since the checkout was filled has been announced.
 	tracked atomic.Bool
+	// holder is the task that works in it, if any does.
+	holder *slot
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -75,12 +77,17 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
+	installation, err := w.installation(ctx, c, commit, head)
+	if err != nil {
+		return "", fmt.Errorf("fill a slot: %w", err)
+	}
 	return w.deps.Provide(ctx, deps.Checkout{
-		Top:         c.top,
-		State:       filepath.Join(c.slot.Path, "deps"),
-		Tree:        tree,
-		Clean:       clean,
-		BeforeSetup: func() { c.tracked.Store(false) },
+		Top:          c.top,
+		State:        c.stamps(),
+		Tree:         tree,
+		Clean:        clean,
+		BeforeSetup:  func() { c.tracked.Store(false) },
+		Installation: installation,
 	})
 }
 

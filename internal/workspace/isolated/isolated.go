@@ -23,6 +23,7 @@ import (
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -35,6 +36,8 @@ type Config struct {
 	Verifier verify.Verifier
 	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
+	// Packages runs package managers when a manifest changes.
+	Packages lockfiles.Runner
 	// Writers is how many writers may hold a slot at once.
 	Writers int
 	Target  delivery.Target
@@ -64,6 +67,8 @@ type Workspace struct {
 	*delivery.Change
 	queue *landing.Queue
 	deps  *deps.Provisioner
+	// installsMissing is set by [Workspace.InstallMissing].
+	installsMissing atomic.Bool
 
 	verifying *checkout // used by the queue alone
 	view      view

@@ -28,6 +28,7 @@ type slot struct {
 
 	checkout *checkout
 	inner    *inplace.Workspace // for the agent's own workers, who share the checkout
+	resolver resolver
 
 	tracking sync.Mutex
 	// written are the paths that file tools wrote in the checkout, from the top of the repository.
@@ -90,6 +91,7 @@ func (s *slot) acquireCheckout(ctx context.Context) error {
 		}
 		return err
 	}
+	c.holder = s
 	s.checkout = c
 	s.inner = inplace.InCopy(c.dir, s.nestedDir())
 	s.written = nil

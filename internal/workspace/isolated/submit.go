@@ -233,7 +233,7 @@ func (c *taskChange) sendBack(ctx context.Context, l changeset.Landing, v landin
 	for _, path := range conflicts {
 		t.Markers = slices.Concat(t.Markers, markers[path])
 	}
-	return returned(l, fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts)))), nil
+	return returned(l, fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts)))+c.w.lockfileAdvice(conflicts)), nil
 }
 
 func returned(l changeset.Landing, feedback string) changeset.Landing {

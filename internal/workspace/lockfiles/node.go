@@ -129,23 +129,33 @@ func (n nodeCommands) lock(ctx context.Context, s *step) error {
 	if s.lockfile == "" {
 		return n.obey(ctx, s)
 	}
-	// Adding a package by name makes the tool write a range in place of "latest".
 	for _, name := range s.names() {
-		var latest []string
-		for _, r := range s.changedSince(s.accepted, name) {
-			if r.spec == "latest" && nodeName.MatchString(r.name) {
-				latest = append(latest, quote(r.name+"@latest"))
-			}
-		}
-		if len(latest) == 0 {
-			continue
-		}
-		line := n.add + " " + n.flags + " " + strings.Join(latest, " ")
-		if err := s.run(ctx, n.prelude, inFolder(s.dir(), path.Dir(name), line)); err != nil {
+		if err := n.pinLatest(ctx, s, name); err != nil {
 			return err
 		}
 	}
 	return s.run(ctx, n.prelude, strings.TrimSpace(n.install+" "+n.flags+" "+n.update))
+}
+
+// pinLatest has the tool write a range for each new "latest" in a manifest. It does so for
+// a package that is added by name, unless the manifest has that tag already.
+func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error {
+	var latest []string
+	for _, r := range s.changedSince(s.accepted, name) {
+		if r.spec != "latest" || !nodeName.MatchString(r.name) {
+			continue
+		}
+		latest = append(latest, quote(r.name+"@latest"))
+		entry := regexp.MustCompile(`("` + regexp.QuoteMeta(r.name) + `"\s*:\s*)"latest"`)
+		if err := s.write(name, entry.ReplaceAllString(s.read(name), `${1}"*"`)); err != nil {
+			return err
+		}
+	}
+	if len(latest) == 0 {
+		return nil
+	}
+	line := n.add + " " + n.flags + " " + strings.Join(latest, " ")
+	return s.run(ctx, n.prelude, inFolder(s.dir(), path.Dir(name), line))
 }
 
 // nodeName matches a package's name, and nothing that a tool would take for a flag or an address.
@@ -209,7 +219,7 @@ const pnpmPrelude = `store=` + cacheHome + `/muster-pnpm
 set -- --store-dir="$store" --config.package-import-method=clone-or-copy --config.confirm-modules-purge=false --config.update-notifier=false
 if [ -f node_modules/.modules.yaml ]; then
 	node -e 'const file = "node_modules/.modules.yaml"
-	fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/(storeDir"?: *"?)[^"\n]*/, "$1" + process.argv[1]))' "$(pnpm store path --store-dir="$store")"
+	fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/(storeDir"?: *"?)[^"\n]*/, "$1" + process.argv[1]))' "$(pnpm store path --store-dir="$store" --config.ignore-pnpmfile=true)"
 fi`
 
 var pnpmStore = regexp.MustCompile(`storeDir"?: .*`)

@@ -1,0 +1,58 @@
+package gitstore
+
+import (
+	"context"
+	"errors"
+	"path"
+)
+
+// Listing is the files of one commit.
+type Listing struct {
+	store    *Store
+	versions map[string]version
+	// Paths are those of its files and links.
+	Paths []string
+}
+
+// List returns the files of a commit.
+func (s *Store) List(ctx context.Context, commit string) (*Listing, error) {
+	deltas, _, err := s.diffWithRest(ctx, "", commit)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listing{store: s, versions: make(map[string]version, len(deltas)), Paths: pathsOf(deltas)}
+	for _, d := range deltas {
+		l.versions[d.path] = d.to
+	}
+	return l, nil
+}
+
+// Read returns the content of a file, or of the file that a link names, and whether there is one.
+func (l *Listing) Read(ctx context.Context, name string) (content string, exists bool, err error) {
+	v := l.versions[name]
+	if v.mode == modeSymlink {
+		target, err := l.store.content(ctx, v)
+		if err != nil {
+			return "", false, err
+		}
+		v = l.versions[path.Join(path.Dir(name), string(target))]
+	}
+	if !v.exists() || !v.regularOrNone() {
+		return "", false, nil
+	}
+	data, err := l.store.content(ctx, v)
+	if errors.Is(err, errNeedsGit) {
+		content, _, err = l.store.own.output(ctx, "cat-file", "blob", v.id)
+		return content, true, err
+	}
+	return string(data), true, err
+}
+
+// ChangedPaths lists the paths at which two commits differ.
+func (s *Store) ChangedPaths(ctx context.Context, from, to string) ([]string, error) {
+	if from == to {
+		return nil, nil
+	}
+	deltas, err := s.diff(ctx, from, to)
+	return pathsOf(deltas), err
+}

@@ -1,0 +1,149 @@
+package isolated
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/workspace/deps"
+	"github.com/muster/muster/internal/workspace/lockfiles"
+)
+
+// resolver is what a task knows of its dependencies. It outlasts the task's checkouts, but not the
+// process: a resumed task starts again from the manifests of its head, which passed their author's checks.
+type resolver struct {
+	mu sync.Mutex
+	// head is the commit from which Accepted has come.
+	head string
+	lockfiles.Checkout
+}
+
+// locate points l at the files in c.
+func (w *Workspace) locate(ctx context.Context, l *lockfiles.Checkout, c *checkout) (err error) {
+	l.Runner = w.Packages
+	l.Top = c.top
+	l.UsersTop = w.Store.Top()
+	l.Prefix = w.Store.Prefix()
+	l.Scratch = c.scratch()
+	l.Users, err = w.UsersManifests(ctx)
+	return err
+}
+
+func (c *checkout) scratch() string { return filepath.Join(c.slot.Path, lockfiles.ScratchFolder) }
+
+func (c *checkout) stamps() string { return filepath.Join(c.slot.Path, "deps") }
+
+// accepted returns the manifests that are known to be in step with their lockfiles, for a task that stands on head.
+func (s *slot) accepted(ctx context.Context, head string) (lockfiles.Files, error) {
+	r := &s.resolver
+	if r.head != head {
+		files, err := s.w.Manifests(ctx, head)
+		if err != nil {
+			return nil, err
+		}
+		r.head = head
+		r.Accepted = files
+	}
+	return r.Accepted, nil
+}
+
+func (s *slot) Resolve(ctx context.Context, final bool) (changeset.Resolution, error) {
+	c := s.checkout
+	if s.w.Packages.Run == nil || c == nil || !s.claim.Writes {
+		return changeset.Resolution{}, nil
+	}
+	r := &s.resolver
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := s.task()
+	if err := s.w.locate(ctx, &r.Checkout, c); err != nil {
+		return changeset.Resolution{}, err
+	}
+	if _, err := s.accepted(ctx, t.Head); err != nil {
+		return changeset.Resolution{}, err
+	}
+	r.BeforeStep = func() error {
+		s.TrackAll()
+		return deps.Forget(c.stamps())
+	}
+
+	given, err := s.w.Store.ChangedPaths(ctx, t.Head, t.Files)
+	if err != nil {
+		return changeset.Resolution{}, err
+	}
+	s.tracking.Lock()
+	changes := lockfiles.Changes{Written: slices.Concat(given, s.written), Search: final && !c.tracked.Load()}
+	s.tracking.Unlock()
+	return r.Checkout.Resolve(ctx, changes, final)
+}
+
+func (n nestedSlot) Resolve(ctx context.Context, final bool) (changeset.Resolution, error) {
+	return n.owner.Resolve(ctx, final)
+}
+
+// installation returns what c needs for the files of commit, besides the user's own packages.
+// In a task's checkout, it leaves out the changes that have not been resolved.
+func (w *Workspace) installation(ctx context.Context, c *checkout, commit, head string) (deps.Installation, error) {
+	plan, err := w.plan(ctx, c, commit, head)
+	if err != nil {
+		return deps.Installation{}, err
+	}
+	if plan.Key == "" {
+		return deps.Installation{}, os.RemoveAll(c.scratch())
+	}
+	return deps.Installation{Key: plan.Key, Run: plan.Run}, nil
+}
+
+func (w *Workspace) plan(ctx context.Context, c *checkout, commit, head string) (lockfiles.Installation, error) {
+	var none lockfiles.Installation
+	if w.Packages.Run == nil {
+		return none, nil
+	}
+	missing := w.installsMissing.Load()
+	changed, err := w.ChangesManifests(ctx, commit)
+	if err != nil || !changed && !missing {
+		return none, err
+	}
+	var l lockfiles.Checkout
+	if err := w.locate(ctx, &l, c); err != nil {
+		return none, err
+	}
+	files, err := w.Manifests(ctx, commit)
+	if err != nil {
+		return none, err
+	}
+	l.Accepted = files
+	if c.holder != nil {
+		l.Accepted, err = c.holder.accepted(ctx, head)
+	}
+	return l.Plan(files, missing), err
+}
+
+// InstallMissing has every checkout that is filled from now on get the packages of its lockfiles, even if those
+// are the user's, who may not have installed them. It reports whether there are any. Python's are not among them.
+func (w *Workspace) InstallMissing(ctx context.Context) (bool, error) {
+	if w.Packages.Run == nil {
+		return false, nil
+	}
+	users, err := w.UsersManifests(ctx)
+	if err != nil {
+		return false, err
+	}
+	l := lockfiles.Checkout{Prefix: w.Store.Prefix(), Users: users, Accepted: users}
+	if l.Plan(users, true).IsEmpty() {
+		return false, nil
+	}
+	w.installsMissing.Store(true)
+	return true, nil
+}
+
+// lockfileAdvice returns the end of the feedback on conflicts, which spares a worker the reading of a lockfile.
+func (w *Workspace) lockfileAdvice(conflicts []string) string {
+	if w.Packages.Run == nil || !slices.ContainsFunc(conflicts, lockfiles.IsLockfile) {
+		return ""
+	}
+	return " Leave a lockfile as it is, since muster makes that again from the manifests."
+}
