@@ -93,6 +93,14 @@ type List []string
 // MarshalJSON implements [json.Marshaler].
 func (l List) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, l...)) }
 
+// UnmarshalJSON implements [json.Unmarshaler]. An empty list comes back as nil.
+func (l *List) UnmarshalJSON(data []byte) error {
+	var names []string
+	err := json.Unmarshal(data, &names)
+	*l = append(List(nil), names...)
+	return err
+}
+
 // Recheck is what became of a run's change when it was verified again.
 type Recheck struct {
 	// Settled is the verdict on the whole, and Landings those on the changes that had been rejected, by agent.

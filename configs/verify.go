@@ -18,7 +18,7 @@ type Verify struct {
 	Rules         []VerifyRule  `yaml:"rules" doc:"Commands by path. All that match a change run, and command covers the other paths."`
 	Protect       []string      `yaml:"protect" doc:"Globs of the files that no change may touch."`
 	Strict        *bool         `yaml:"strict" doc:"Refuse a pass that is blind to the change, or that comes from a weaker check. It is true if unset."`
-	KnownFailures string        `yaml:"known_failures" enum:"allow|refuse" doc:"Whether a change may pass while tests fail that failed before it, and that the request is not about."`
+	KnownFailures string        `yaml:"known_failures" enum:"allow|refuse" doc:"Whether a change may pass while tests fail that failed before it, and that the request is not about. It is allow if unset."`
 	When          string        `yaml:"when" enum:"each|end" doc:"Run it on each change, or once all are made."`
 	Timeout       time.Duration `yaml:"timeout" doc:"The longest that it may take."`
 	Always        bool          `yaml:"always" doc:"Run it even if no writing worker ran. --verify sets this."`

@@ -48,6 +48,7 @@ func (r *Result) takeDelivery(d changeset.Delivery) {
 	r.Delivery = d.To
 	r.Target = d.Target
 	r.Patches = d.Patches
+	r.Dependencies = d.Dependencies
 	for _, file := range d.Files {
 		r.Files = append(r.Files, file.Path)
 		r.Changes = append(r.Changes, file)

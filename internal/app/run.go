@@ -106,7 +106,7 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	followUp := h.history.Result != nil && !h.history.Result.Status.Resumable()
 	cfg.Workspace = func(ctx context.Context, host changeset.Host) changeset.Workspace {
 		s.models.Notify = host.Notify
-		return s.workspace(ctx, h.run, followUp, host)
+		return s.workspace(ctx, h.run, gate, followUp, host)
 	}
 
 	hooks := s.commands.Hooks(ctx, h.run, cfg.Redact)

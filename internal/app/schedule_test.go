@@ -188,15 +188,18 @@ func TestLongSummariesAreCondensedByTheModel(t *testing.T) {
 }
 
 func TestCapsHoldForTheWholeTree(t *testing.T) {
+	cancel := func(id string) s.Reply {
+		return s.Use(s.Tool("todo", s.Args{"todos": []s.Args{{"id": id, "status": "cancelled"}}}))
+	}
 	tr := (&trial{
 		yaml: "limits: {parallel: 1, depth: 2, agents: 3}",
 		parts: s.Parts{
 			"GO":  {s.Use(s.Task("planner", "MID")), s.Say("ok")},
-			"MID": {s.Use(s.Task("planner", "LOW"), s.Task("code", "A"), s.Task("explore", "ONE TOO MANY")), s.Say("mid")},
-			"LOW": {s.Use(s.Task("explore", "TOO DEEP")), s.Say("low")},
+			"MID": {s.Use(s.Task("planner", "LOW"), s.Task("code", "A"), s.Task("explore", "ONE TOO MANY")), cancel("3"), s.Say("mid")},
+			"LOW": {s.Use(s.Task("explore", "TOO DEEP")), cancel("1"), s.Say("low")},
 			"A":   writes("a", "a\n"),
 		},
-	}).run(t).want("done none [1:done planner-1-1/1:done planner-1-1/2:done] [a]")
+	}).run(t).want("done none [1:done planner-1-1/1:done planner-1-1/2:done planner-1-1/3:cancelled planner-1-1.planner-1-1/1:cancelled] [a]")
 	fixture.Contains(t, tr.heard("MID"), "limits.agents")
 	fixture.Contains(t, tr.heard("LOW"), "limits.depth")
 	fixture.Contains(t, tr.heard("GO"), "files: a (added, +1 -0)")

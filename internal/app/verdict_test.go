@@ -424,7 +424,7 @@ func TestInPlaceTheCheckCannotBeBoughtEither(t *testing.T) {
 
 func TestAskingForTestNamesBreaksNoCheck(t *testing.T) {
 	t.Parallel()
-	files := calc(fixture.Files{"Makefile": "test:\n\tgo version $(GOFLAGS)\n\tsh check.sh\n"})
+	files := calc(fixture.Files{"Makefile": "test:\n\tgo list $(GOFLAGS) unsafe\n\tsh check.sh\n"})
 	edit(t, files, "", addThrice, "").run(t).wantVerdict("done passed [calc.sh]")
 }
 

@@ -91,7 +91,8 @@ func (n *notices) add(text string) {
 // Baselines runs setup and the project's check in a slot, as a run would before any change. It also returns what a run would tell the user.
 func (p *Project) Baselines(ctx context.Context) (baselines []judge.Baseline, told []string, err error) {
 	n := p.newNotices()
-	if err := p.approveVerify(ctx, p.newGate()); err != nil {
+	gate := p.newGate()
+	if err := p.approveVerify(ctx, gate); err != nil {
 		return nil, nil, err
 	}
 	n.add(p.unverified)
@@ -100,7 +101,7 @@ func (p *Project) Baselines(ctx context.Context) (baselines []judge.Baseline, to
 	if err := errors.Join(ondisk.RemoveAll(run.Dir), os.MkdirAll(run.Dir, 0o700)); err != nil {
 		return nil, nil, err
 	}
-	w := isolated.New(ctx, p.isolatedConfig(run, changeset.Host{Notify: n.add}))
+	w := isolated.New(ctx, p.isolatedConfig(run, gate, changeset.Host{Notify: n.add}))
 	baselines, err = w.Baselines(ctx)
 	err = errors.Join(err, w.Release())
 	for i, b := range baselines {
@@ -140,12 +141,13 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 	n := p.newNotices()
 	n.add(p.Untrusted())
-	if err := p.approveVerify(ctx, p.newGate()); err != nil {
+	gate := p.newGate()
+	if err := p.approveVerify(ctx, gate); err != nil {
 		return refused(err)
 	}
 	n.add(p.unverified)
 	n.add("verified with: " + p.describeVerify())
-	outcome, err := p.recheckWorkspace(ctx, h, changeset.Host{Notify: n.add, Request: h.history.Request})
+	outcome, err := p.recheckWorkspace(ctx, h, gate, changeset.Host{Notify: n.add, Request: h.history.Request})
 	if err != nil {
 		return failure(ctx, err)
 	}
@@ -161,8 +163,8 @@ func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 	return result
 }
 
-func (p *Project) recheckWorkspace(ctx context.Context, h heldRun, host changeset.Host) (changeset.Recheck, error) {
-	cfg := p.isolatedConfig(h.run, host)
+func (p *Project) recheckWorkspace(ctx context.Context, h heldRun, gate *permit.Gate, host changeset.Host) (changeset.Recheck, error) {
+	cfg := p.isolatedConfig(h.run, gate, host)
 	if !delivery.Recorded(h.run) {
 		direct := inplace.New(h.run.Project, h.run.Dir, cfg.Verifier)
 		direct.Advise(cfg.Advisers)

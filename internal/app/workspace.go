@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace"
 	"github.com/muster/muster/internal/workspace/delivery"
@@ -40,7 +41,7 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
 }
 
-func (p *Project) isolatedConfig(run runs.Run, host changeset.Host) isolated.Config {
+func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset.Host) isolated.Config {
 	verifier := p.commands.Verifier(run, host.Notify)
 	b, _ := run.Batch() // whoever holds the run has read it
 	return isolated.Config{
@@ -53,14 +54,16 @@ func (p *Project) isolatedConfig(run runs.Run, host changeset.Host) isolated.Con
 		Target:   p.target(),
 		Notify:   host.Notify,
 		Deps:     p.commands.Deps(verifier),
+		Packages: p.commands.Packages(run, gate, host.Notify),
 	}
 }
 
-func (p *Project) workspace(ctx context.Context, run runs.Run, followUp bool, host changeset.Host) changeset.Workspace {
-	cfg := p.isolatedConfig(run, host)
+func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate, followUp bool, host changeset.Host) changeset.Workspace {
+	cfg := p.isolatedConfig(run, gate, host)
 	cfg.FollowUp = followUp
 	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)
 	direct.Advise(cfg.Advisers)
+	direct.UsePackages(cfg.Packages)
 	if followUp {
 		direct.FollowUp()
 	}

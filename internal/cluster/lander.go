@@ -143,6 +143,9 @@ func (o *openRound) takeEntries(ctx context.Context, entries []Entry) (waiting [
 
 // judge submits the stages' changes to the landing queue, and gives each turn its verdict.
 func (o *openRound) judge(ctx context.Context, waiting []*stage) error {
+	if err := o.lander.Ready(ctx); err != nil {
+		return err
+	}
 	var agents []string
 	var submissions []isolated.Pending
 	tasks := map[string]delivery.Task{}

@@ -7,6 +7,7 @@ package inplace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -119,7 +120,7 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 		return changeset.Landing{}, err
 	}
 	landing := changeset.Landing{Verify: w.last.Verdict}
-	if landing.Verify != changeset.VerifyNone {
+	if len(w.judge.Evidence.Lines()) > 0 {
 		landing.Evidence = new(w.judge.Evidence)
 	}
 	if !w.reported && !w.told {
@@ -131,14 +132,19 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 
 // Finish implements [changeset.Workspace]. The edits are in place already, whatever deliver says,
 // but with it the run is over, and only the list of its files is kept.
-func (w *Workspace) Finish(_ context.Context, deliver bool) (d changeset.Delivery, err error) {
+func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Delivery, err error) {
 	defer w.Close()
 	if err := w.restore(); err != nil {
 		return d, err
 	}
 	d = w.delivery()
+	if w.ended != nil {
+		d.Dependencies = w.ended.Dependencies
+	} else if len(d.Files) > 0 {
+		d.Dependencies, err = w.resolver.added(ctx)
+	}
 	if deliver && w.used {
-		err = w.end(ending{Files: d.Files, Verify: w.last.Verdict})
+		err = errors.Join(err, w.end(ending{Files: d.Files, Verify: w.last.Verdict, Dependencies: d.Dependencies}))
 	}
 	return d, err
 }

@@ -55,7 +55,7 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 		}
 	}
 	l := changeset.Landing{Verify: state.Result.Verdict, Feedback: strings.TrimSpace(strings.Join(feedback, "\n"))}
-	if l.Verify != changeset.VerifyNone {
+	if len(r.Confirmed.Evidence.Lines()) > 0 {
 		l.Evidence = &r.Confirmed.Evidence
 	}
 	return l, nil

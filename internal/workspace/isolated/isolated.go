@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/judge"
 	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -41,6 +42,8 @@ type Config struct {
 	Afresh bool
 	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
+	// Packages runs package managers when a manifest changes.
+	Packages lockfiles.Runner
 	// Writers is how many writers may hold a slot at once.
 	Writers int
 	Target  delivery.Target
@@ -72,6 +75,8 @@ type Workspace struct {
 	*delivery.Change
 	queue *landing.Queue
 	deps  *deps.Provisioner
+	// installsMissing is set by [verifierCheckout.Install].
+	installsMissing atomic.Bool
 
 	// judge and its checkout are used only by whoever has the queue's turn.
 	judge     *judge.Judge

@@ -49,7 +49,7 @@ func (w *Workspace) Ready(ctx context.Context) error {
 	baselines, err := w.Baselines(ctx)
 	for _, b := range baselines {
 		if b.Hopeless {
-			err = errors.Join(err, fmt.Errorf("%w, so no item was started: %s", changeset.ErrCannotVerify, b.Problem))
+			err = errors.Join(err, fmt.Errorf("%w, so the batch stops: %s", changeset.ErrCannotVerify, b.Problem))
 		}
 	}
 	return err
@@ -93,8 +93,6 @@ func (v verifierCheckout) Provide(paths []string) {
 	v.w.deps.Include(paths...)
 	v.w.generated.add(paths)
 }
-
-func (v verifierCheckout) Install() bool { return false }
 
 // maxBaselineWait is how long the first commands wait to learn whether they need a generated file.
 const maxBaselineWait = time.Minute

@@ -61,13 +61,9 @@ var ownName = regexp.MustCompile(`(?m)^\s*"?name"?\s*[=:].*`)
 
 // diagnose mends what muster can of a failing baseline, and names the difference that it cannot.
 func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*run, error) {
-	r, err := j.tryPlain(ctx, c, commit, r)
-	if err != nil || !r.Failed() {
-		return r, err
-	}
-	nothingRan := r.cannotRun || r.Hint != "" && r.Tests.Count(testlog.Passed) == 0
-	if nothingRan && j.checkout.Install() {
-		r, err = j.steady(ctx, c, commit)
+	for _, mend := range []func(context.Context, check, string, *run) (*run, error){j.tryPlain, j.tryInstall} {
+		var err error
+		r, err = mend(ctx, c, commit, r)
 		if err != nil || !r.Failed() {
 			return r, err
 		}
@@ -98,6 +94,26 @@ func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*
 	case r.Hint != "":
 		r.cannotRun = r.cannotRun || r.Tests.Count(testlog.Passed) == 0
 		return r.causedBy("%s", r.Hint), nil
+	}
+	return r, nil
+}
+
+// tryInstall has the project's dependencies installed, if no test could run without them.
+func (j *Judge) tryInstall(ctx context.Context, c check, commit string, failed *run) (*run, error) {
+	nothingRan := failed.cannotRun || failed.Hint != "" && failed.Tests.Count(testlog.Passed) == 0
+	if !nothingRan {
+		return failed, nil
+	}
+	installs, err := j.checkout.Install(ctx)
+	if err != nil || !installs {
+		return failed, err
+	}
+	r, err := j.steady(ctx, c, commit)
+	if err != nil {
+		return nil, err
+	}
+	if r.ExitCode == 0 && r.Failed() { // the check was not even started
+		r.cannotRun = true
 	}
 	return r, nil
 }

@@ -30,7 +30,7 @@ type Checkout interface {
 	// Provide has every slot get some of those from now on.
 	Provide(paths []string)
 	// Install has every slot get the dependencies that the user has not installed. It reports whether that is news.
-	Install() bool
+	Install(ctx context.Context) (bool, error)
 }
 
 // Config is what a [Judge] works with.
