@@ -129,11 +129,15 @@ func FromScratch(dir, setup, verify string) string {
 	if r.matches(venv+"/pyvenv.cfg", `(?m)^include-system-site-packages = true`) {
 		create += "--system-site-packages "
 	}
-	return and(and(create+quote(venv), pipInstall(r, venv, requested(r, venv))), setup)
+	args, hasProject := requested(r, venv)
+	if hasProject && !strings.Contains(setup, " -e ") {
+		args = append(args, "-e", ".")
+	}
+	return and(and(create+quote(venv), pipInstall(r, venv, args)), setup)
 }
 
-// requested returns pip's arguments for the packages that were installed in venv by name, and for the project if it is there.
-func requested(r root, venv string) (args []string) {
+// requested returns pip's arguments for the packages that were installed in venv by name, and whether the project is there.
+func requested(r root, venv string) (args []string, hasProject bool) {
 	for _, packages := range sitePackages(r.path(venv)) {
 		site := root(packages)
 		site.walk("", 1, func(info string) {
@@ -142,13 +146,13 @@ func requested(r root, venv string) (args []string) {
 			switch {
 			case !isInfo || name == "pip" || !site.file(info+"/REQUESTED"):
 			case !site.file(info + "/direct_url.json"):
-				args = append(args, name+"=="+version)
+				args = append(args, quote(name)+"=="+quote(version))
 			case strings.Contains(site.read(info+"/direct_url.json"), "/"+filepath.Base(string(r))+`"`):
-				args = append(args, "-e", ".")
+				hasProject = true
 			}
 		})
 	}
-	return args
+	return args, hasProject
 }
 
 // hasEditable reports whether some package is installed in venv in editable mode.

@@ -9,10 +9,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // maxFastCheckout is the number of files past which git's own checkout is no slower.
 const maxFastCheckout = 2000
+
+// maxNamedPaths fit on any command line.
+const maxNamedPaths = 100
 
 // MarkClean says that nothing has touched the slot at dir since a [Store.CollectOnly] that was Exact, and
 // that nothing will until its next Checkout. If this Store makes that Checkout, it need not search the slot.
@@ -54,17 +59,17 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 	if err != nil {
 		return err
 	}
-	deltas, err := x.deltasTo(ctx, commit)
-	if err != nil || len(deltas) > maxFastCheckout || slices.ContainsFunc(deltas, s.needsGit) {
-		return errNeedsGit
-	}
 	if err := os.Remove(sl.commit); err != nil {
 		return err
 	}
+	var search errgroup.Group
 	if token != s.token {
-		if err := sl.confirmClean(ctx, known, x.paths()); err != nil {
-			return err
-		}
+		search.Go(func() error { return sl.confirmClean(ctx, known, x.paths()) })
+	}
+	deltas, err := x.deltasTo(ctx, commit)
+	err = errors.Join(err, search.Wait())
+	if err != nil || len(deltas) > maxFastCheckout || slices.ContainsFunc(deltas, s.needsGit) {
+		return errNeedsGit
 	}
 	// The file system's clock lags the process's, and a file must never seem older than the index.
 	x.written = time.Now().Add(-clockLag)
@@ -81,17 +86,22 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 	return os.RemoveAll(sl.collected)
 }
 
-// confirmClean returns an error unless the slot holds just what indexFile says, which lists files.
+// confirmClean removes the untracked files that are not ignored, and returns an error unless the
+// slot then holds just what indexFile says, which lists files.
 func (sl slot) confirmClean(ctx context.Context, indexFile string, files []string) error {
 	if err := sl.clearFolders(files); err != nil {
 		return err
 	}
 	sl.git = sl.git.index(indexFile)
 	found, err := sl.status(ctx, "--directory")
-	if err != nil || len(found.changed)+len(found.others)+len(found.unreadable) > 0 {
+	if err != nil || len(found.changed)+len(found.unreadable) > 0 || len(found.others) > maxNamedPaths {
 		return errNeedsGit
 	}
-	return nil
+	// Git also lists a folder that holds only ignored files, as most test runs leave one.
+	if len(found.others) == 0 {
+		return nil
+	}
+	return sl.clean(ctx, found.others...)
 }
 
 // clockLag exceeds the step of the coarsest common file clock.

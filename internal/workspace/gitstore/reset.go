@@ -122,10 +122,12 @@ func (sl slot) restore(ctx context.Context) error {
 	return nil
 }
 
-// clean removes the untracked files that are not ignored.
-func (sl slot) clean(ctx context.Context) error {
+// clean removes the untracked files that are not ignored, at or below paths if there are any.
+func (sl slot) clean(ctx context.Context, paths ...string) error {
+	g := sl.git.with("GIT_LITERAL_PATHSPECS=1")
+	args := append([]string{"clean", "-ffd", "--"}, paths...)
 	for {
-		removed, stderr, err := sl.git.output(ctx, "clean", "-ffd")
+		removed, stderr, err := g.output(ctx, args...)
 		if err == nil && len(unopenedFolders(stderr)) > 0 {
 			err = errors.New(stderr)
 		}

@@ -45,6 +45,7 @@ func BenchmarkSlot(b *testing.B) {
 		must(slot.Open(b.Context()))
 		handOut = time.Since(began)
 		fixture.Write(b, slot.Dir(), fixture.Files{"fmt/doc.go": fmt.Sprintln("package fmt //", tasks)})
+		fixture.Write(b, slot.Dir(), fixture.Files{"fmt/cache/.gitignore": "*", "fmt/cache/product": ""}) // as a test run would
 		time.Sleep(time.Second) // a model's turn; it also lets git trust the times of the files
 		began = time.Now()
 		landing, err := slot.Submit(b.Context(), changeset.Submission{Title: "Edit"})
@@ -54,6 +55,10 @@ func BenchmarkSlot(b *testing.B) {
 		return handOut, time.Since(began)
 	}
 	firstHandOut, firstLand := task()
+	// Git reads the files of a new checkout again until they are a few seconds old, so the slot is not warm yet.
+	for range 3 {
+		task()
+	}
 	var handOut, land time.Duration
 	for b.Loop() {
 		h, l := task()
