@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/app"
@@ -30,7 +29,7 @@ func needsMounts(t *testing.T) {
 }
 
 // asUser runs a script in dir, outside muster.
-func asUser(t *testing.T, dir, script string) string {
+func asUser(t *testing.T, dir, script string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 	cmd.Dir = dir
@@ -38,7 +37,6 @@ func asUser(t *testing.T, dir, script string) string {
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
 	}
-	return strings.TrimSpace(string(out))
 }
 
 // judges checks that a worker's good content for file lands, and that its bad content does not.
@@ -77,6 +75,18 @@ func TestCommandsSeeTheSlotAtTheProjectsPath(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWithoutMountsTheUsersTreeIsHidden(t *testing.T) {
+	t.Parallel()
+	if support := sandbox.Probe(); support.Mounts || !support.Files {
+		t.Skip("needs a sandbox without mounts")
+	}
+	dir := fixture.Repo(t, fixture.Files{"a.txt": "old"})
+	tr := (&trial{dir: dir, parts: one(s.Use(s.Bash("git show HEAD:a.txt >b.txt"), s.Bash("cat "+dir+"/a.txt")), s.Say("ok"))}).
+		run(t).want("done none [1:done] [b.txt]")
+	tr.wantFile("b.txt", "old")
+	fixture.Contains(t, tr.heard("A"), "the sandbox hides the original")
 }
 
 // eachView runs a test with the slot at the project's path, if this machine can show it there, and with no sandbox.

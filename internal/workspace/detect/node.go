@@ -22,10 +22,10 @@ type manifest struct {
 	OptionalDependencies map[string]any
 }
 
-func readManifest(r root, name string) manifest {
+func readManifest(r root) manifest {
 	var m manifest
 	// A field of the wrong type is skipped, and the others still decode.
-	_ = json.Unmarshal([]byte(r.read(name)), &m)
+	_ = json.Unmarshal([]byte(r.read("package.json")), &m)
 	return m
 }
 
@@ -33,10 +33,10 @@ func node(r root) Project {
 	if !r.file("package.json") {
 		return Project{}
 	}
-	m := readManifest(r, "package.json")
+	m := readManifest(r)
 	// In a package of a workspace, the installer is that of the whole.
 	top := workspaceRoot(r)
-	topManifest := readManifest(top, "package.json")
+	topManifest := readManifest(top)
 	tool := nodeTool(top, topManifest)
 	p := found(tool, nodeVerify(tool, m.Scripts))
 	installed := r.folder("node_modules")
@@ -51,7 +51,7 @@ func node(r root) Project {
 }
 
 func isWorkspace(r root) bool {
-	return readManifest(r, "package.json").Workspaces != nil || r.file("pnpm-workspace.yaml")
+	return readManifest(r).Workspaces != nil || r.file("pnpm-workspace.yaml")
 }
 
 // workspaceRoot returns the workspace that r is a package of, or else r.
@@ -83,7 +83,7 @@ func memberModules(r root) (names []string) {
 
 // isNodePackage reports whether package.json describes something that runs, and not only tools.
 func isNodePackage(r root) bool {
-	m := readManifest(r, "package.json")
+	m := readManifest(r)
 	return m.Exports != nil || m.Bin != nil || r.file(m.Main, m.Main+".js", "binding.gyp") || len(m.Dependencies) > 0 || isWorkspace(r)
 }
 

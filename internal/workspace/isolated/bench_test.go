@@ -46,7 +46,7 @@ func BenchmarkSlot(b *testing.B) {
 		handOut = time.Since(began)
 		fixture.Write(b, slot.Dir(), fixture.Files{"fmt/doc.go": fmt.Sprintln("package fmt //", tasks)})
 		fixture.Write(b, slot.Dir(), fixture.Files{"fmt/cache/.gitignore": "*", "fmt/cache/product": ""}) // as a test run would
-		time.Sleep(time.Second) // a model's turn; it also lets git trust the times of the files
+		time.Sleep(time.Second)                                                                           // a model's turn; it also lets git trust the times of the files
 		began = time.Now()
 		landing, err := slot.Submit(b.Context(), changeset.Submission{Title: "Edit"})
 		if must(err); landing.Outcome != changeset.Landed {
