@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -109,20 +110,28 @@ type ecosystemCase struct {
 	delivered, line string
 }
 
+// nodeCase adds the package to a member of a workspace.
 func nodeCase(p packages, tool, lockfile, install, accept string) ecosystemCase {
-	c := ecosystemCase{
-		files: p.nodeProject(), install: install + " && touch node_modules/other/built",
-		manifest: "package.json", before: `"other"`, after: `"greet": "latest", "other"`,
-		code: fixture.Files{"main.js": "require('other'); console.log('has', require('greet'))"},
-		// What the user's own install has built must survive.
-		check: "test -f node_modules/other/built && node main.js", accept: accept + ` && grep '"greet": "^1.2.0"' package.json`,
-		delivered: "main.js package.json " + lockfile,
-		line:      "new in package.json: greet; install with `" + tool + " install`",
+	// What the user's own install has built must survive.
+	const built = `"$(cd web && node -p "path.dirname(require.resolve('other'))")/built"`
+	files := fixture.Files{
+		"package.json":     `{"name": "top", "private": true, "workspaces": ["web"], "scripts": {"postinstall": "node web/report.js"}}`,
+		"web/package.json": p.nodeManifest(`"other": "^1.0.0"`),
+		"web/report.js":    p.registry.NodeScript(),
+		"web/main.js":      "require('other')",
 	}
-	if tool == "npm" {
-		c.delivered = "main.js package-lock.json package.json"
+	return ecosystemCase{
+		files:     files,
+		install:   install + " && touch " + built,
+		manifest:  "web/package.json",
+		before:    `"other"`,
+		after:     `"greet": "latest", "other"`,
+		code:      fixture.Files{"web/main.js": "require('other'); console.log('has', require('greet'))"},
+		check:     "test -f " + built + " && node web/main.js",
+		accept:    accept + ` web/main.js && grep '"greet": *"^1.2.0"' web/package.json`,
+		delivered: strings.Join(slices.Sorted(slices.Values([]string{lockfile, "web/main.js", "web/package.json"})), " "),
+		line:      "new in web/package.json: greet; install with `" + tool + " install`",
 	}
-	return c
 }
 
 func pythonCase(p packages, manifest, content string) ecosystemCase {
@@ -136,18 +145,19 @@ func pythonCase(p packages, manifest, content string) ecosystemCase {
 var ecosystemCases = map[string]func(*testing.T) (packages, ecosystemCase){
 	"npm": func(t *testing.T) (packages, ecosystemCase) {
 		p := newPackages(t, "npm")
-		return p, nodeCase(p, "npm", "", "npm install --ignore-scripts", "npm ci --ignore-scripts && node main.js")
+		return p, nodeCase(p, "npm", "package-lock.json", "npm install --ignore-scripts", "npm ci --ignore-scripts && node")
 	},
 	"pnpm": func(t *testing.T) (packages, ecosystemCase) {
 		p := newPackages(t, "pnpm")
-		c := nodeCase(p, "pnpm", "pnpm-lock.yaml", "pnpm install --ignore-scripts", "pnpm install --frozen-lockfile --ignore-scripts && node main.js")
+		c := nodeCase(p, "pnpm", "pnpm-lock.yaml", "pnpm install --ignore-scripts", "pnpm install --frozen-lockfile --ignore-scripts && node")
+		c.files["pnpm-workspace.yaml"] = "packages: [web]\n"
 		c.files[".pnpmfile.cjs"] = p.registry.NodeScript()
 		return p, c
 	},
 	"classic Yarn": func(t *testing.T) (packages, ecosystemCase) {
 		p := newPackages(t, "yarn")
 		p.opts.Env = append(p.opts.Env, "YARN_REGISTRY="+p.registry.URL+"/npm/", "YARN_DISABLE_SELF_UPDATE_CHECK=true")
-		return p, nodeCase(p, "yarn", "yarn.lock", "yarn install", "yarn install --frozen-lockfile --ignore-scripts && node main.js")
+		return p, nodeCase(p, "yarn", "yarn.lock", "yarn install", "yarn install --frozen-lockfile --ignore-scripts && node")
 	},
 	"modern Yarn": func(t *testing.T) (packages, ecosystemCase) {
 		p := newPackages(t, "yarn")
@@ -155,11 +165,11 @@ var ecosystemCases = map[string]func(*testing.T) (packages, ecosystemCase){
 		if err != nil {
 			t.Skip("MUSTER_TEST_NODE_MODULES does not have @yarnpkg/cli-dist")
 		}
-		c := nodeCase(p, "yarn", "yarn.lock", "", "yarn install --immutable --mode=skip-build && yarn node main.js")
+		c := nodeCase(p, "yarn", "yarn.lock", "", "yarn install --immutable --mode=skip-build && yarn node")
 		c.files[".yarn/releases/yarn.cjs"] = string(program)
 		c.files[".yarnrc.yml"] = "yarnPath: .yarn/releases/yarn.cjs\nenableTelemetry: false\nunsafeHttpWhitelist: [127.0.0.1]\nnpmRegistryServer: " + p.registry.URL + "/npm\n"
 		c.install = "yarn install --mode=skip-build"
-		c.check = "yarn node main.js"
+		c.check = "yarn node web/main.js"
 		return p, c
 	},
 	"Go": func(t *testing.T) (packages, ecosystemCase) {
@@ -251,7 +261,7 @@ func (p packages) prepare(c ecosystemCase) {
 func (p packages) wantAdded(c ecosystemCase) {
 	p.t.Helper()
 	p.want("done passed [] [" + c.delivered + "]")
-	fixture.Contains(p.t, p.heard("GO"), "[muster installed the dependencies of "+c.manifest, "has greet")
+	fixture.Contains(p.t, p.heard("GO"), "[muster installed the dependencies of", "has greet")
 	fixture.Lacks(p.t, p.heard("GO"), "exit code", "could not be installed")
 	var closing strings.Builder
 	ui.PrintResult(&closing, p.result)
@@ -455,4 +465,16 @@ func TestAPythonPackageWithoutAWheelIsNotBuilt(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCargoSettingsThatAWorkerLeftInTheCacheAreNotUsed(t *testing.T) {
+	p, c := ecosystemCases["Cargo"](t)
+	if !sandbox.Probe().Files {
+		t.Skip("there is no sandbox here")
+	}
+	p.prepare(c)
+	plant := `home="$XDG_CACHE_HOME/../cargo"; mkdir -p "$home"; printf '[net]\noffline = true\n' > "$home/config.toml"`
+	p.parts["GO"] = append([]s.Reply{s.Use(s.Bash(plant))}, p.parts["GO"]...)
+	p.run(t)
+	p.wantAdded(c)
 }

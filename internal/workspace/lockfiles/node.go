@@ -137,8 +137,7 @@ func (n nodeCommands) lock(ctx context.Context, s *step) error {
 	return s.run(ctx, n.prelude, strings.TrimSpace(n.install+" "+n.flags+" "+n.update))
 }
 
-// pinLatest has the tool write a range for each new "latest" in a manifest. It does so for
-// a package that is added by name, unless the manifest has that tag already.
+// pinLatest has the tool write a range for each new "latest" in a manifest. It does so for a package that is added by name.
 func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error {
 	var latest []string
 	for _, r := range s.changedSince(s.accepted, name) {
@@ -146,6 +145,7 @@ func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error
 			continue
 		}
 		latest = append(latest, quote(r.name+"@latest"))
+		// pnpm would keep the tag.
 		entry := regexp.MustCompile(`("` + regexp.QuoteMeta(r.name) + `"\s*:\s*)"latest"`)
 		if err := s.write(name, entry.ReplaceAllString(s.read(name), `${1}"*"`)); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/files/walk"
@@ -65,9 +66,12 @@ func (s *step) stage(rewrite func(name, content string) (string, error)) (string
 	if err := os.RemoveAll(top); err != nil {
 		return "", err
 	}
-	for _, name := range append(append(s.names(), s.settings()...), s.lockfile) {
+	for _, name := range slices.Concat(s.names(), s.settings(), []string{s.lockfile}) {
 		content, ok := s.files[name]
-		if !ok {
+		// A manifest can name any file, and Python would import one from its working folder.
+		_, isNamed := s.manifests[name]
+		mayBeCode := isNamed && IsSetting(name) && !archive.MatchString(name)
+		if !ok || mayBeCode {
 			continue
 		}
 		var err error
