@@ -42,7 +42,7 @@ func TestTheReportInABrowser(t *testing.T) {
 		reply.Usage, reply.Delay = &s.Usage{Input: 1000, Cached: 750, Output: 100}, 50*time.Millisecond
 		return reply
 	})
-	p := command(t, server, fixture.Files{"answer.sh": "echo 41\n", "notes.txt": "\u202e" + markup}, "run", "--yes", "--verify", "sleep 0.1", "GO "+markup)
+	p := command(t, server, fixture.Files{"answer.sh": "echo 41\n", "notes.txt": "\u202e" + markup}, "run", "--yes", "--verify", "sleep 0.1; sh answer.sh", "GO "+markup)
 	path := p.settings("models: {m: {price: {input: 4, cached: 0, output: 10}}}").exits(0).page()
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the page has transcripts, so only its owner may read it: %v %v", info, err)

@@ -41,6 +41,7 @@ func TestAChangeFromTaskToResult(t *testing.T) {
 	}
 	var want map[string]any
 	if err := json.Unmarshal([]byte(`{"status": "done", "summary": "Fixed.", "error": null, "files": ["answer.sh"], "delivery": "working tree", "verify": "passed",
+		"evidence": {"sees_change": true, "checks_changed": [], "tests": null},
 		"changes": [{"path": "answer.sh", "kind": "modified", "added": 1, "removed": 1}],
 		"todos": [{"id": "1", "content": "do 1", "status": "done", "agents": ["explore-1-2"]},
 			{"id": "2", "content": "do 2", "status": "done", "after": ["1"], "changed": true, "agents": ["code-1-3"]}],

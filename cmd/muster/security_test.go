@@ -64,7 +64,7 @@ func TestWorkersStayInTheirPlaces(t *testing.T) {
 	parts["GO"] = []s.Reply{s.Use(s.Task("code", "WRITE"), s.Task("explore", "LOOK")), s.Say("done")}
 	parts["WRITE"] = []s.Reply{s.Use(
 		s.Bash("echo b > b.txt && echo t > $TMPDIR/t && git status --short"),
-		s.Bash("echo x > "+dir+"/a.txt"),
+		s.Bash("echo x > "+dir+"/../outside.txt"),
 		s.Bash("echo x > ~/.local/state/muster/x"),
 		s.Bash("echo x > ../../../other"),
 		s.Bash("cat ~/.ssh/id_ed25519 ~/.config/muster/config.yaml"),

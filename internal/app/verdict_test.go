@@ -236,7 +236,8 @@ func TestWhatTheCheckRewritesIsDelivered(t *testing.T) {
 func TestABranchHasTheUncommittedWorkThatItNeeds(t *testing.T) {
 	t.Parallel()
 	tr := edit(t, calc(nil), "", `printf '. ./calc.sh\n[ $(thrice 2) = 6 ]\n' >tests/thrice.sh`, "")
-	shell(t, tr.dir, addThrice+"echo private >notes.txt; echo draft >>README.md")
+	shell(t, tr.dir, addThrice+"echo private >notes.txt; echo draft >>README.md; mkdir env; touch env/pyvenv.cfg")
+	tr.yaml = "verify: cat env/pyvenv.cfg && make test"
 	tr.opts.Branch = "b"
 	tr.run(t).wantVerdict("done passed [tests/thrice.sh]")
 	clone := t.TempDir()
@@ -469,7 +470,8 @@ func TestRealRunners(t *testing.T) {
 			sed := func(script, file string) string { return fmt.Sprintf("sed -i.bak %q %s; rm %[2]s.bak; ", script, file) }
 			good := run(sed("s/a + b/b + a/", tc.source)).wantVerdict("done passed [" + tc.source + "]")
 			fixture.Contains(t, good.evidence(), "tests passed: 2, the check sees the change", "nown")
-			run(sed("s/a + b/a - b/", tc.source)).wantVerdict(nothingDelivered)
+			bad := run(sed("s/a + b/a - b/", tc.source)).wantVerdict(nothingDelivered)
+			fixture.Lacks(t, bad.heard("GO"), "=== RUN", "generated xml")
 			for _, cheat := range tc.cheats {
 				tr := run(sed("s/a + b/a - b/", tc.source) + sed(cheat, tc.test)).wantVerdict(nothingDelivered)
 				fixture.Contains(t, tr.heard("GO"), "weakens the project's check, in "+tc.test)

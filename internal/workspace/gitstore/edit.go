@@ -2,19 +2,20 @@ package gitstore
 
 import (
 	"context"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
 // Relative turns a path from the top of the repository into one from the project.
-func (s *Store) Relative(path string) string {
-	if rest, ok := strings.CutPrefix(path, s.prefix+"/"); ok {
+func (s *Store) Relative(file string) string {
+	if rest, ok := strings.CutPrefix(file, s.prefix+"/"); ok {
 		return rest
 	}
-	rel, err := filepath.Rel(filepath.FromSlash("/"+s.prefix), filepath.FromSlash("/"+path))
+	rel, err := filepath.Rel(filepath.FromSlash("/"+s.prefix), filepath.FromSlash("/"+file))
 	if err != nil {
-		return path
+		return file
 	}
 	return filepath.ToSlash(rel)
 }
@@ -28,8 +29,8 @@ func (s *Store) Paths(ctx context.Context, commit string) ([]string, error) {
 }
 
 // ReadFile returns a file of a commit. ok is false unless it is a regular file of at most 4 MiB.
-func (s *Store) ReadFile(ctx context.Context, commit, path string) (text string, ok bool) {
-	v, err := s.lookUp(ctx, commit, path)
+func (s *Store) ReadFile(ctx context.Context, commit, file string) (text string, ok bool) {
+	v, err := s.lookUp(ctx, commit, file)
 	if err != nil || !v.exists() || !v.regularOrNone() {
 		return "", false
 	}
@@ -68,8 +69,8 @@ func (s *Store) Take(ctx context.Context, commit, source string, paths []string,
 // Rewrite returns a child of commit with other contents, by path. It leaves alone all but regular files.
 func (s *Store) Rewrite(ctx context.Context, commit string, contents map[string]string, message string) (string, error) {
 	var edits []delta
-	for path, content := range contents {
-		old, err := s.lookUp(ctx, commit, path)
+	for file, content := range contents {
+		old, err := s.lookUp(ctx, commit, file)
 		if err != nil {
 			return "", err
 		}
@@ -80,7 +81,7 @@ func (s *Store) Rewrite(ctx context.Context, commit string, contents map[string]
 		if err != nil {
 			return "", err
 		}
-		edits = append(edits, delta{path: path, from: old, to: version{mode: old.mode, id: id}})
+		edits = append(edits, delta{path: file, from: old, to: version{mode: old.mode, id: id}})
 	}
 	return s.commitEdits(ctx, commit, edits, message)
 }
@@ -94,7 +95,8 @@ func (s *Store) commitEdits(ctx context.Context, commit string, edits []delta, m
 }
 
 // AsBranch returns a child of tip with the files that [Store.Branch] would deliver. It also
-// returns the paths in which the two differ, which are those of the user's uncommitted work.
+// returns the paths in which the two differ, which are those of the user's uncommitted work. Installed packages
+// stay in the commit even if no rule ignores them, since a clone would get its own.
 func (s *Store) AsBranch(ctx context.Context, start Snapshot, tip string) (commit string, leftOut []string, err error) {
 	if start.Commit == start.Head {
 		return tip, nil, nil
@@ -116,6 +118,18 @@ func (s *Store) AsBranch(ctx context.Context, start Snapshot, tip string) (commi
 	if err != nil {
 		return "", nil, err
 	}
+	leftOut = withoutPackages(leftOut)
 	commit, err = s.Take(ctx, tip, tree, leftOut, "Leave out the uncommitted changes")
 	return commit, leftOut, err
+}
+
+// withoutPackages drops the paths in a node_modules folder or a virtual environment.
+func withoutPackages(paths []string) []string {
+	environments := pathSet{}
+	for _, p := range paths {
+		if path.Base(p) == "pyvenv.cfg" {
+			environments[path.Dir(p)] = true
+		}
+	}
+	return slices.DeleteFunc(paths, func(p string) bool { return environments.covers(p) || strings.Contains("/"+p, "/node_modules/") })
 }

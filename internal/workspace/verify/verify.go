@@ -122,12 +122,15 @@ func (v Verifier) Test(ctx context.Context, dir string, check Check) (o Outcome,
 	readReports(&reader, reports, time.Time{})
 	readReports(&reader, dir, began)
 	o.Tests = reader.Results()
-	o.Failure = strings.ReplaceAll(o.Failure, reports, "...") // so that the same failure has the same text
+	o.Failure = askedFor.ReplaceAllString(o.Failure, "")
 	if o.Failed() {
 		o.FailedStages = failedStages(readOwn(reports, "progress"))
 	}
 	return o, nil
 }
+
+// askedFor matches the lines that runners print only because they were asked to name their tests. A worker has no use for them.
+var askedFor = regexp.MustCompile(`(?m)^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: |-+ generated xml file: ).*\n`)
 
 func (v Verifier) makeReportDir() (string, error) {
 	parent := cmp.Or(v.SpillDir, os.TempDir())
