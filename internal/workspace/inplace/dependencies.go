@@ -95,7 +95,7 @@ func (s *slot) Resolve(ctx context.Context, final bool) (changeset.Resolution, e
 	if r.Users == nil || !s.open {
 		return changeset.Resolution{}, nil
 	}
-	return r.Checkout.Resolve(ctx, lockfiles.Changes{Written: r.written, Search: final}, final)
+	return r.Resolve(ctx, lockfiles.Changes{Written: r.written, Search: final}, final)
 }
 
 // added returns the dependencies that the run has added.

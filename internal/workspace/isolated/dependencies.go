@@ -77,7 +77,7 @@ func (s *slot) Resolve(ctx context.Context, final bool) (changeset.Resolution, e
 	s.tracking.Lock()
 	changes := lockfiles.Changes{Written: slices.Concat(given, s.written), Search: final && !c.tracked.Load()}
 	s.tracking.Unlock()
-	return r.Checkout.Resolve(ctx, changes, final)
+	return r.Resolve(ctx, changes, final)
 }
 
 func (n nestedSlot) Resolve(ctx context.Context, final bool) (changeset.Resolution, error) {
