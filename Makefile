@@ -18,8 +18,8 @@ lint:
 
 # Needs ruff, mypy and types-PyYAML.
 lint-scripts:
-	ruff check scripts
-	mypy --strict --cache-dir /dev/null scripts
+	ruff check scripts internal/workspace/lockfiles
+	mypy --strict --cache-dir /dev/null scripts internal/workspace/lockfiles
 
 # One package at a time, so that the benchmarks do not compete. With those of large batches, it takes over an hour.
 BENCH ?= .

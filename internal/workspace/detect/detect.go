@@ -113,6 +113,13 @@ func cargo(r root) Project {
 func jvm(r root) Project {
 	maven := r.file("pom.xml")
 	gradle := r.file("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+	// What the user has built with has its downloads.
+	if maven && r.folder("target") && !r.folder(".gradle") {
+		gradle = false
+	}
+	if gradle && r.folder(".gradle") && !r.folder("target") {
+		maven = false
+	}
 	switch {
 	case maven && r.file("mvnw"):
 		return found("Maven", r.script("mvnw")+" -B test")

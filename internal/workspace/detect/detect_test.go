@@ -84,6 +84,7 @@ var projects = []struct {
 	{"maven", files{"pom.xml": ""}, "Maven", "mvn -B test", "", ""},
 	{"maven wrapper", files{"pom.xml": "", "mvnw": ""}, "Maven", "sh mvnw -B test", "", ""},
 	{"gradle", files{"build.gradle.kts": ""}, "Gradle", "gradle test", "", ""},
+	{"the build that was used wins", files{"pom.xml": "", "build.gradle": "", "gradlew": "", "target/a": ""}, "Maven", "mvn -B test", "", ""},
 	{"the build with a wrapper wins", files{"pom.xml": "", "settings.gradle": "", "gradlew": ""}, "Gradle", "sh gradlew test", "", ""},
 
 	{"make", files{"Makefile": "check test: all\n\t./run\n"}, "Make", "make test", "", ""},

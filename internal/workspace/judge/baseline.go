@@ -88,7 +88,7 @@ func (j *Judge) steady(ctx context.Context, c check, commit string) (*run, error
 	stages := verify.Stages(c.command)
 	previous := &run{}
 	for {
-		r, err := j.executeAndCollect(ctx, c, commit)
+		r, err := j.executeAndCollect(ctx, c, commit, &experiment{})
 		if err != nil || r.TimedOut {
 			return r, err
 		}
@@ -171,7 +171,7 @@ func (r *run) problem() string {
 	if failures := r.failures(); len(failures) > 0 {
 		sentences = append(sentences, "These tests fail: "+listSome(failures)+".")
 	} else if !r.TimedOut {
-		sentences = append(sentences, r.Headline())
+		sentences = append(sentences, verify.Result{Failure: strings.TrimSuffix(r.Failure, "\n["+r.Hint+"]")}.Headline())
 	}
 	if r.unreached != "" {
 		sentences = append(sentences, fmt.Sprintf("They keep `%s` from running, so no change can pass while they fail; muster goes on after known failures if verify.command lists the stages itself.", r.unreached))

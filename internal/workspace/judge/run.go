@@ -111,8 +111,8 @@ func (j *Judge) execute(ctx context.Context, c check, commit string, e *experime
 }
 
 // executeAndCollect is execute for a run whose rewrites of the files matter.
-func (j *Judge) executeAndCollect(ctx context.Context, c check, commit string) (*run, error) {
-	r, err := j.execute(ctx, c, commit, nil)
+func (j *Judge) executeAndCollect(ctx context.Context, c check, commit string, e *experiment) (*run, error) {
+	r, err := j.execute(ctx, c, commit, e)
 	if err != nil || r.Failed() && len(r.failures()) == 0 {
 		return r, err
 	}
@@ -129,7 +129,7 @@ func (j *Judge) runUnlessPassed(ctx context.Context, c check, commit string, bef
 	if r, ok := j.runs[key]; ok {
 		return r, nil
 	}
-	r, err := j.executeAndCollect(ctx, c, commit)
+	r, err := j.executeAndCollect(ctx, c, commit, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -128,7 +128,7 @@ func (c *Checkout) lockAll(ctx context.Context, disk *os.Root, final bool) (note
 	projects := files.projects()
 	for i := 0; i < len(projects); i++ { // a step changes the files of the projects after it too
 		p := projects[i]
-		s := &step{project: p, checkout: c, disk: disk, users: find(users, p.root), accepted: find(accepted, p.root), final: final}
+		s := &step{project: p, checkout: c, disk: disk, all: projects, users: find(users, p.root), accepted: find(accepted, p.root), final: final}
 		if !s.needsLock() {
 			continue
 		}

@@ -32,11 +32,13 @@ func (c *Checkout) Plan(files Files, missing bool) Installation {
 		if slices.ContainsFunc(p.names(), func(name string) bool { return files[name] != c.Users[name] }) {
 			key = append(key, p.root)
 		}
+		was := find(users, p.root)
+		hidesRemoved := p.tool.overlay && was != nil && !was.isEmpty()
 		switch state := p.state(); {
-		case p.invalid != nil || p.isEmpty():
+		case p.invalid != nil || p.isEmpty() && !hidesRemoved:
 		case state != find(accepted, p.root).state():
 			key = append(key, "unresolved")
-		case state != find(users, p.root).state():
+		case state != was.state():
 			plan.changed = append(plan.changed, p)
 			key = append(key, p.root, state)
 		case missing && c.mayBeMissing(p):
@@ -84,7 +86,7 @@ func (plan Installation) Run(ctx context.Context) (string, error) {
 		if p == nil || p.tool == nil {
 			continue
 		}
-		s := &step{project: p, checkout: c, disk: disk, users: find(users, p.root), accepted: planned}
+		s := &step{project: p, checkout: c, disk: disk, all: onDisk, users: find(users, p.root), accepted: planned}
 		err := s.approveAll(ctx, users)
 		if err == nil {
 			err = errors.Join(s.do(ctx, p.tool.install), s.restore())

@@ -78,9 +78,16 @@ func (s *step) installOverlay(ctx context.Context, stage, locked string) error {
 	}
 	lock := readPins(locked)
 	wanted, err := s.wanted(lock)
-	if err != nil || len(wanted) == 0 {
+	if err == nil && len(wanted) > 0 {
+		err = s.installWanted(ctx, stage, overlay, wanted, lock)
+	}
+	if err != nil {
 		return err
 	}
+	return s.hideRemoved(ctx, stage, overlay, lock)
+}
+
+func (s *step) installWanted(ctx context.Context, stage, overlay string, wanted []string, lock pins) error {
 	options, constraints := s.pipOptions()
 	if s.tool.name != uvName { // it reads its indexes from the stage
 		options = append(options, lock.indexOptions()...)

@@ -37,6 +37,8 @@ type step struct {
 	disk     *os.Root
 	// users is the project in the user's files, and accepted as it was last resolved. Either may be nil.
 	users, accepted *project
+	// all are the checkout's projects, this one included.
+	all []*project
 	// final says that the worker has finished.
 	final bool
 }
