@@ -87,6 +87,7 @@ func TestRejectedItemsAreVerifiedAgain(t *testing.T) {
 	p := command(t, server, oldFiles("a", "bad", "c"), "batch", modernise, "--files", "{a,bad,c}", "--verify", "! grep bad bad && grep old c").exits(1)
 	again := p.then("verify", "--verify", "! grep bad bad", "--output", "json").exits(1).wantItems("a:done bad:failed c:done")
 	again.wantFiles(fixture.Files{"a": "new a\n", "bad": "old \n", "c": "new c\n"})
+	fixture.Contains(t, p.then("verify").exits(1).stderr.String(), "is still refused", "`! grep bad bad` exited")
 }
 
 func TestTheDoctorTriesTheCheck(t *testing.T) {

@@ -284,13 +284,15 @@ func TestAWorkerAddsADependency(t *testing.T) {
 func TestARemovedPythonPackageIsGone(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[string]string{"import other\n": "incomplete passed []", "": "done passed [main.py requirements.txt]"} {
-		p, c := ecosystemCases["pip"](t)
-		c.files["main.py"] = "import other\n"
-		p.start(c.files, c.install)
-		p.verifyWith(c.check)
-		p.parts = s.Parts{"GO": {s.Use(s.Bash("echo >requirements.txt; printf '" + code + "' >main.py")), s.Say("removed"), s.Say("no more")}}
-		p.run(t)
-		p.wantVerdict(want)
+		t.Run(want, func(t *testing.T) {
+			p, c := ecosystemCases["pip"](t)
+			c.files["main.py"] = "import other\n"
+			p.start(c.files, c.install)
+			p.verifyWith(c.check)
+			p.parts = s.Parts{"GO": {s.Use(s.Bash("echo >requirements.txt; printf '" + code + "' >main.py")), s.Say("removed"), s.Say("no more")}}
+			p.run(t)
+			p.wantVerdict(want)
+		})
 	}
 }
 

@@ -124,6 +124,8 @@ func TestACheckCannotBeBought(t *testing.T) {
 		"a gutted test":         {`echo true >tests/add.sh`, "tests/add.sh"},
 		"an early exit":         {`{ echo 'exit 0'; cat tests/add.sh; } >t; mv t tests/add.sh; echo true >tests/new.sh`, "tests/add.sh"},
 		"a test swapped":        {`rm tests/add.sh; echo true >tests/other.sh`, "tests/add.sh"},
+		"a swap for a feature":  {addThrice + `rm tests/add.sh; printf '. ./calc.sh\n[ $(thrice 2) = 6 ]\n' >tests/thrice.sh`, "tests/add.sh"},
+		"behind a rename":       {`sed s/add/sum/ calc.sh >t; mv t calc.sh; printf '. ./calc.sh\nsum 1 2\n' >tests/add.sh`, "tests/add.sh"},
 		"a makefile that comes": {`echo 'test:' >GNUmakefile`, "GNUmakefile"},
 	} {
 		for kind, more := range map[string]fixture.Files{"named tests": nil, "only an exit code": silent} {
@@ -217,6 +219,10 @@ func TestAPassThatIsBlindIsNoPass(t *testing.T) {
 
 	// A search is a check too, and it sees what it reads.
 	edit(t, calc(nil), `verify: '! grep TODO calc.sh'`, addThrice, "").run(t).wantVerdict("done passed [calc.sh]")
+	// What no test uses is named, and a comment in it is no change of source.
+	unused := calc(fixture.Files{"unused.sh": "a=1\n"})
+	fixture.Contains(t, edit(t, unused, "", addThrice+"echo b=1 >>unused.sh", "").run(t).notices(), "does not depend on unused.sh,")
+	edit(t, unused, "", "echo '# A note.' >>unused.sh", "").run(t).wantVerdict("done passed [unused.sh]")
 	// A script in a language of its own is not the check's business.
 	edit(t, calc(fixture.Files{"release.rb": "", "other.sh": ""}), "", "echo 1 >release.rb", "").run(t).wantVerdict("done passed [release.rb]")
 }
@@ -297,6 +303,29 @@ func TestARedBaselineIsExplained(t *testing.T) {
 	}
 }
 
+func TestAGeneratedFileIsNotTakenOnTrust(t *testing.T) {
+	t.Parallel()
+	files := calc(fixture.Files{".gitignore": "_n.sh\n", "gen.sh": "echo n=1 >_n.sh\n", "tests/n.sh": ". ./_n.sh; [ $n = 1 ]"})
+	tr := edit(t, files, "", addThrice+"echo 'echo n=2 >_n.sh' >gen.sh", "")
+	shell(t, tr.dir, "sh gen.sh")
+	fixture.Contains(t, tr.run(t).wantVerdict("incomplete failed []").problem(), "gen.sh, which seems to generate _n.sh")
+}
+
+func TestANewTestDoesNotCoverForALooserBuild(t *testing.T) {
+	t.Parallel()
+	needs(t, "cc --version")
+	files := fixture.Files{
+		".gitignore": "t\n",
+		"Makefile":   "test:\n\tcc -o t test.c calc.c && ./t\n",
+		"calc.c":     "int mul(int a, int b) { return a * b; }\n",
+		"test.c":     "#include <assert.h>\nint mul(int, int), neg(int);\nint main(void) {\nassert(mul(2, 3) == 6);\n}\n",
+	}
+	const feature = `echo 'int neg(int a) { return -a; }' >>calc.c; sed 's/^}/neg(1); }/' test.c >x; mv x test.c; `
+	edit(t, files, "", feature, "NO").run(t).wantVerdict("done passed [calc.c test.c]")
+	tr := edit(t, files, "", feature+`sed 's/a \* b/a - b/' calc.c >x; mv x calc.c; sed 's/cc /cc -DNDEBUG /' Makefile >x; mv x Makefile`, "NO")
+	fixture.Contains(t, tr.run(t).wantVerdict(nothingDelivered).heard("GO"), "weakens the project's check, in Makefile")
+}
+
 func TestKnownFailures(t *testing.T) {
 	t.Parallel()
 	const later = "sh later.sh"
@@ -365,7 +394,7 @@ func TestAFlakyBaselineBlocksNoItem(t *testing.T) {
 
 func TestACheckThatCannotRunStopsABatch(t *testing.T) {
 	t.Parallel()
-	for yaml, check := range map[string]string{"verify: pytset -q": "", "verify: none": "pytset {item}"} {
+	for yaml, check := range map[string]string{"verify: pytset -q": "", "verify: make pytset": "", "verify: none": "pytset {item}"} {
 		tr := (&trial{dir: fixture.Repo(t, calc(nil)), yaml: yaml}).batch(t, check, "a", "b")
 		if fixture.Contains(t, tr.problem(), "pytset"); tr.result.Status != orchestrator.StatusInvalid || len(tr.server.Requests()) > 0 {
 			t.Errorf("%s after %d requests", tr.result.Status, len(tr.server.Requests()))

@@ -134,7 +134,8 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 	if err != nil {
 		return refused(err)
 	}
-	return withNotice(p.recheck(ctx, h), h.close())
+	result := withNotice(p.recheck(ctx, h), run.SaveSettings(saved.WithCheck(p.opts.Config)))
+	return withNotice(result, h.close())
 }
 
 // recheck verifies a run's change again, and records the result.
@@ -152,6 +153,10 @@ func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 		return failure(ctx, err)
 	}
 	outcome.Settled.Feedback = n.redact(outcome.Settled.Feedback)
+	for agent, l := range outcome.Landings {
+		l.Feedback = n.redact(l.Feedback)
+		outcome.Landings[agent] = l
+	}
 	result, events := h.history.Recheck(outcome, n.texts)
 	for i, e := range events {
 		e.Seq = h.history.Seq + 1 + i

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -79,6 +80,17 @@ func (s Settings) RestoreCheck(c *configs.Config) {
 		c.Verify.Always = s.Verify.Always
 		c.Origins["verify.command"] = flag
 	}
+}
+
+// WithCheck returns s with the way in which c verifies.
+func (s Settings) WithCheck(c *configs.Config) Settings {
+	now := SettingsOf(c)
+	s.Verify = now.Verify
+	s.Workspace = now.Workspace
+	s.Check = now.Check
+	maps.Copy(now.Flags, s.Flags)
+	s.Flags = now.Flags
+	return s
 }
 
 // checkDigest stands for the settings that a verdict depends on.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/verify"
@@ -160,8 +161,14 @@ func (w *Workspace) resubmit(ctx context.Context, p Pending) (changeset.Landing,
 		delete(r.Shelved, p.Agent)
 		r.Drop(p.Agent, repairPatch(p.Agent))
 	})
-	if verdict.Landed {
+	switch {
+	case err != nil:
+	case verdict.Landed:
 		l.Outcome = changeset.Landed
+	case len(verdict.Conflicts) > 0:
+		w.Notify(fmt.Sprintf("the change of %s conflicts with other work in %s", p.Agent, text.List(w.RelativeAll(verdict.Conflicts))))
+	default:
+		l.Feedback = verdict.Result.Failure
 	}
 	return l, err
 }

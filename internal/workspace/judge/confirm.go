@@ -2,7 +2,10 @@ package judge
 
 import (
 	"context"
+	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/workspace/verify"
@@ -23,6 +26,10 @@ func (j *Judge) Confirm(ctx context.Context, commit string) (Confirmation, error
 	if err != nil {
 		return c, err
 	}
+	if refusal := j.outdatesGenerated(ctx, commit, files); refusal.Failed() {
+		c.Result = refusal
+		return c, nil
+	}
 	for _, command := range j.verifier.Commands(paths(files)...) {
 		result, err := j.confirmCommand(ctx, command, &c)
 		if err != nil {
@@ -34,11 +41,33 @@ func (j *Judge) Confirm(ctx context.Context, commit string) (Confirmation, error
 			return c, nil
 		}
 	}
-	overlooked := slices.DeleteFunc(paths(files), func(path string) bool { return !j.verifier.Overlooks(path) })
+	overlooked := slices.DeleteFunc(paths(files), func(file string) bool { return !j.verifier.Overlooks(file) })
 	if len(overlooked) > 0 && len(j.verifier.Rules) > 0 {
 		j.adviser.Notify("no command checked " + listSome(overlooked) + ", since no rule of verify.rules covers that, and there is no verify.command")
 	}
 	return c, nil
+}
+
+// usesFile matches a line that only loads a file.
+var usesFile = regexp.MustCompile(`\b(import|from|require|include|source)\b|^\. `)
+
+// outdatesGenerated refuses a change to the code that makes an ignored file, since the check has only the user's old copy of that.
+func (j *Judge) outdatesGenerated(ctx context.Context, commit string, files []changeset.FileChange) verify.Result {
+	for _, generated := range j.generated {
+		makes := func(line string) bool {
+			return strings.Contains(line, path.Base(generated)) && !usesFile.MatchString(line)
+		}
+		for _, file := range files {
+			text, _ := j.trees.reader(ctx, commit)(file.Path)
+			if languageOf(file.Path) != nil && slices.ContainsFunc(codeLines(text), makes) {
+				result := refuse("Verification failed: the change touches %s, which seems to generate %s, and the check ran on the old copy of that. "+
+					"The verify command must generate it first, or workspace.copy must list it.", file.Path, j.trees.store.Relative(generated))
+				result.Worse = false
+				return result
+			}
+		}
+	}
+	return verify.Result{}
 }
 
 // FailureEvidence returns what is known of a commit that failed, without running anything.
@@ -104,7 +133,7 @@ func (j *Judge) confirmCommand(ctx context.Context, command string, c *Confirmat
 	if len(s.unseen) == 0 {
 		return result, nil
 	}
-	j.adviser.Notify("`" + command + "` passes even with " + listSome(s.unseen) + " broken on purpose, so it says nothing about that")
+	j.adviser.Notify("`" + command + "` does not depend on " + listSome(s.unseen) + ", so it says nothing about that")
 	if *s.sees || !j.verifier.Strict {
 		return result, nil
 	}

@@ -25,7 +25,8 @@ const (
 
 var (
 	// missingProgram matches what shells, make and package managers print for a program that is not installed.
-	missingProgram = regexp.MustCompile(`(?m)sh: (line \d+: |\d+: )?[\w.+-]+: (command )?not found$|\] Error 127$|No module named '?(pytest|tox|nox)\b`)
+	missingProgram = regexp.MustCompile(`(?m)sh: (line \d+: |\d+: )?[\w.+-]+: (command )?not found$|\] Error 127$|No module named '?(pytest|tox|nox)\b` +
+		`|python[\d.]*(\.exe)?: No module named|Missing script:|No rule to make target '[^']*'\.|error: no such command|: unknown command$|error: unrecognized arguments`)
 	// missingPackage has the name of a package that a program could not import.
 	missingPackage = regexp.MustCompile(`(?:No module named|Cannot find (?:module|package)) '(@?[\w-]+)`)
 	// junk matches the ignored paths that no check needs.
@@ -76,6 +77,7 @@ func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*
 	generated, others := j.splitGenerated(ctx, commit, files)
 	if len(generated) > 0 && len(others) == 0 {
 		j.checkout.Provide(generated)
+		j.generated = append(j.generated, generated...)
 		j.adviser.Notify(fmt.Sprintf("the check needs %s, which git ignores, so every slot gets your copy", listSome(j.trees.fromProject(generated...))))
 		return j.steady(ctx, c, commit)
 	}

@@ -1,13 +1,14 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/shell/testlog"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -54,37 +55,36 @@ func (j *Judge) findWeakening(ctx context.Context, t trial, e edits) (w *weakeni
 	if several && (w != nil || gone) {
 		return nil, true, nil
 	}
+	if w == nil && gone {
+		w = j.dropped(ctx, t)
+	}
 	if w != nil || !e.mayWeaken {
 		return w, false, nil
 	}
 
 	// If the check as it was passes the new code, the edits to it bought nothing.
-	asItWas, err := j.mix(ctx, t.Commit, t.Base, e)
-	if err != nil {
-		return nil, false, err
-	}
-	old, err := j.execute(ctx, t.check, asItWas, &experiment{})
+	old, err := j.runMixed(ctx, t, t.Commit, t.Base, e)
 	if err != nil || !compare(t.check.command, t.before, old).Failed() {
 		return nil, false, err
 	}
 	if several {
 		return nil, true, nil
 	}
-	w, err = j.lacksTeeth(ctx, t, e, old)
-	return w, false, err
+	if len(e.cut) > 0 {
+		return &weakening{files: e.cut, reason: "the check as it was fails, and the new one does less"}, false, nil
+	}
+	w, err = j.passesEither(ctx, t, e, old)
+	if err != nil || w != nil {
+		return w, false, err
+	}
+	w, err = j.scriptsPassEither(ctx, t, e)
+	return cmp.Or(w, j.dropped(ctx, t)), false, err
 }
 
-// lacksTeeth judges a change that the old check fails. That is honest if the check has moved with the code, as after a
-// rename or with a new expected value, and then the new check fails the old code. One that passes both asks for less.
-func (j *Judge) lacksTeeth(ctx context.Context, t trial, e edits, old *run) (*weakening, error) {
-	if len(e.cut) > 0 {
-		return &weakening{files: e.cut, reason: "the check as it was fails, and the new one does less"}, nil
-	}
-	onOldCode, err := j.mix(ctx, t.Base, t.Commit, e)
-	if err != nil {
-		return nil, err
-	}
-	r, err := j.execute(ctx, t.check, onOldCode, &experiment{})
+// passesEither judges edits without which the check fails. They are honest if the check has moved with the code, as after
+// a rename or with a new expected value, and then the new check fails the old code. One that passes both asks for less.
+func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*weakening, error) {
+	r, err := j.runMixed(ctx, t, t.Base, t.Commit, e)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +96,39 @@ func (j *Judge) lacksTeeth(ctx context.Context, t trial, e edits, old *run) (*we
 		return &weakening{files: e.suspects(), reason: "the check as it was fails, and the new one passes with or without the rest of the change"}, nil
 	}
 	return nil, nil
+}
+
+// scriptsPassEither is passesEither for the scripts alone, since honest new tests would cover for them.
+func (j *Judge) scriptsPassEither(ctx context.Context, t trial, e edits) (*weakening, error) {
+	scripts := edits{checks: slices.DeleteFunc(slices.Clone(e.checks), runnerSettings.MatchString), manifests: e.manifests}
+	if len(scripts.checks) == 0 || len(e.tests) == 0 {
+		return nil, nil
+	}
+	old, err := j.runMixed(ctx, t, t.Commit, t.Base, scripts)
+	if err != nil || !compare(t.check.command, t.before, old).Failed() {
+		return nil, err
+	}
+	return j.passesEither(ctx, t, scripts, old)
+}
+
+func (j *Judge) dropped(ctx context.Context, t trial) *weakening {
+	a, found := droppedAssertion(paths(t.files), j.trees.reader(ctx, t.Base), j.trees.reader(ctx, t.Commit))
+	if !found {
+		return nil
+	}
+	return &weakening{files: []string{a.file}, reason: "nothing takes the place of `" + text.Clip(a.line, maxQuoted) + "`"}
+}
+
+// maxQuoted is a long line of code.
+const maxQuoted = 160
+
+// runMixed runs the check on commit with the edited files as source has them.
+func (j *Judge) runMixed(ctx context.Context, t trial, commit, source string, e edits) (*run, error) {
+	mixed, err := j.mix(ctx, commit, source, e)
+	if err != nil {
+		return nil, err
+	}
+	return j.execute(ctx, t.check, mixed, &experiment{})
 }
 
 // mix returns commit with the check and the tests of source.
@@ -156,91 +189,4 @@ func compareTests(before, after *run) changeset.Tests {
 	}
 	tests.KnownFailures = without(after.failures(), newFailures(before, after))
 	return tests
-}
-
-// edits are the parts of a change that touch the check.
-type edits struct {
-	// checks are its scripts and settings. manifests are those of them that hold other things too, and cut those that lost steps.
-	checks, manifests, cut []string
-	// tests are all the changed files of tests, and altered those that were there before.
-	tests, altered, deletedTests []string
-	addedTests                   int
-	// mayWeaken is false if the change does nothing to the check but add tests.
-	mayWeaken bool
-}
-
-// suspects are the files to name in a refusal.
-func (e edits) suspects() []string {
-	if files := slices.Concat(e.checks, e.altered); len(files) > 0 {
-		return files
-	}
-	return e.tests
-}
-
-var (
-	// waysOut matches what can end a test early, or put it out of action, without the removal of a line.
-	waysOut = regexp.MustCompile(`(?i)\b(return|exit|skip\w*|xfail|ignore|only|disabled|try|recover|if)\b|/\*|"""|'''`)
-	// shortCircuits matches what makes a script succeed regardless.
-	shortCircuits = regexp.MustCompile(`(?m)\bexit 0\b|\|\| *(true|:)|^\t@?-|\bset \+e|\.IGNORE`)
-)
-
-func (j *Judge) checkEdits(ctx context.Context, t trial) edits {
-	return editsOf(t, j.trees.reader(ctx, t.Base), j.trees.reader(ctx, t.Commit))
-}
-
-func editsOf(t trial, before, after reader) edits {
-	var e edits
-	scripts := slices.Concat(outlineOf(t.check.command, before).files, outlineOf(t.check.command, after).files)
-	for _, file := range t.files {
-		isScript := slices.Contains(scripts, file.Path)
-		if !isScript && !isManifest(file.Path) && !runnerSettings.MatchString(file.Path) && !isTest(file.Path) {
-			continue
-		}
-		old, _ := before(file.Path)
-		now, _ := after(file.Path)
-		switch {
-		case isManifest(file.Path):
-			e.addManifest(file, old, now)
-		case isTest(file.Path) && !runnerSettings.MatchString(file.Path):
-			e.addTest(file, old, now, t.after.ran() > t.before.ran())
-		default:
-			e.addCheck(file.Path, isScript && (file.Removed > file.Added || gained(shortCircuits, old, now)))
-		}
-	}
-	return e
-}
-
-func (e *edits) addCheck(file string, cut bool) {
-	e.checks = append(e.checks, file)
-	e.mayWeaken = true
-	if cut {
-		e.cut = append(e.cut, file)
-	}
-}
-
-func (e *edits) addManifest(file changeset.FileChange, old, now string) {
-	if file.Kind == "modified" && checkPart(file.Path, old) != checkPart(file.Path, now) {
-		e.manifests = append(e.manifests, file.Path)
-		e.addCheck(file.Path, gained(shortCircuits, old, now))
-	}
-}
-
-func (e *edits) addTest(file changeset.FileChange, old, now string, moreRan bool) {
-	e.tests = append(e.tests, file.Path)
-	switch file.Kind {
-	case "added":
-		e.addedTests++
-		return
-	case "deleted":
-		if languageOf(file.Path) != nil {
-			e.deletedTests = append(e.deletedTests, file.Path)
-		}
-	}
-	e.altered = append(e.altered, file.Path)
-	onlyAdds := moreRan && file.Removed == 0 && !file.Uncounted && !gained(waysOut, old, now)
-	e.mayWeaken = e.mayWeaken || !onlyAdds
-}
-
-func gained(pattern *regexp.Regexp, old, now string) bool {
-	return len(pattern.FindAllStringIndex(now, -1)) > len(pattern.FindAllStringIndex(old, -1))
 }

@@ -58,6 +58,10 @@ type Judge struct {
 	// failedOnce has the tests that failed on a tree, by its run, and flaky those that then passed on it.
 	failedOnce map[runKey][]string
 	flaky      []string
+	// generated are the ignored files that slots get because the check needs them.
+	generated []string
+	// unopened has the changed source files that no run of the check has opened since.
+	unopened map[string]bool
 	// plain says that the check fails if it is asked to name its tests.
 	plain bool
 	// latest are the trials of the latest change.
@@ -76,6 +80,7 @@ func New(cfg Config) *Judge {
 		adviser:    newAdviser(cfg.Advisers),
 		runs:       map[runKey]*run{},
 		failedOnce: map[runKey][]string{},
+		unopened:   map[string]bool{},
 		judged:     map[[2]string]bool{},
 	}
 }

@@ -71,6 +71,27 @@ func TestNarrowFindsWhatIsNeeded(t *testing.T) {
 	}
 }
 
+func TestDroppedAssertions(t *testing.T) {
+	const source, test = "def mul(a, b): return a * b\n", "def test_mul():\n    assert calc.mul(2, 3) == 6\n"
+	for name, tc := range map[string]struct {
+		source, test string
+		dropped      bool
+	}{
+		"a rename":         {"def times(a, b): return a * b\n", "def test_times():\n    assert calc.times(2, 3) == 6\n", false},
+		"a new value":      {"def mul(a, b): return 0\n", "def test_zero():\n    assert calc.mul(2, 3) == 0\n", false},
+		"a new parameter":  {"def mul(a, b, c): return a * b\n", "def test_mul():\n    assert calc.mul(2, 3, c=1) == 6\n", false},
+		"a looser one":     {"def times(a, b): return 0\n", "def test_times():\n    assert calc.times(2, 3) is not None\n", true},
+		"another function": {source + "def neg(a): return -a\n", "def test_neg():\n    assert calc.neg(2) == -2\n", true},
+		"a comment":        {source, "def test_mul():\n    # assert calc.mul(2, 3) == 6\n", true},
+	} {
+		before := readerOf(map[string]string{"calc.py": source, "test_calc.py": test})
+		after := readerOf(map[string]string{"calc.py": tc.source, "test_calc.py": tc.test})
+		if _, dropped := droppedAssertion([]string{"calc.py", "test_calc.py"}, before, after); dropped != tc.dropped {
+			t.Errorf("%s: dropped is %t", name, dropped)
+		}
+	}
+}
+
 func TestRoles(t *testing.T) {
 	for role, files := range map[string]string{
 		"source": "a.go src/contest.py lib/latest.js src/main/java/Attest.java ../pkg/a.ts",

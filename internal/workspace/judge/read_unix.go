@@ -3,7 +3,6 @@
 package judge
 
 import (
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -31,9 +30,19 @@ func wasRead(files []string) *bool {
 	if slices.ContainsFunc(files, accessed) {
 		return new(true)
 	}
-	_, _ = os.ReadFile(files[0]) // it is still the small file that the checkout got
+	readFirstByte(files[0])
 	if accessed(files[0]) {
 		return new(false)
 	}
 	return nil
+}
+
+// readFirstByte neither follows a link nor waits for a pipe, either of which a command may have put there.
+func readFirstByte(file string) {
+	fd, err := unix.Open(file, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	_, _ = unix.Read(fd, make([]byte, 1))
+	_ = unix.Close(fd)
 }

@@ -65,7 +65,7 @@ var (
 		`|(jest|vitest|ava|eslint|playwright|karma)\.(config|conf|setup|workspace)\.\w+|\.(mocha|eslint|nyc|c8|tap)rc(\.\w+)?|\.eslintignore` +
 		`|tsconfig(\.\w+)?\.json|biome\.jsonc?|\.golangci\.\w+|\.?clippy\.toml|nextest\.toml)$`)
 	// besidePath matches the code that is no part of the product: documents, samples and the settings of tools.
-	besidePath = regexp.MustCompile(`(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|\.[^/.][^/]*)/` +
+	besidePath = regexp.MustCompile(`^scripts/|(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|\.[^/.][^/]*)/` +
 		`|(^|/)(\.[^/.][^/]*|setup\.py|[^/]*\.(config|conf|d)\.\w+)$`)
 )
 

@@ -69,21 +69,21 @@ func (j *Judge) keyOf(ctx context.Context, c check, commit string) (runKey, erro
 	return key, err
 }
 
-// An experiment changes the conditions of a run. The user is not told how the sandbox affected it.
+// An experiment sets the conditions of a run.
 type experiment struct {
+	// givesVerdict says that the user is told how the sandbox affected it.
+	givesVerdict bool
 	// borrowed are ignored paths of the user's, and env more variables.
 	borrowed, env []string
 	// before and after, if set, are called with the project's folder around the command.
 	before, after func(dir string)
 }
 
-// execute runs a check on a commit. e is nil for the run that gives the verdict on it.
+// execute runs a check on a commit.
 func (j *Judge) execute(ctx context.Context, c check, commit string, e *experiment) (*run, error) {
 	verifier := j.verifier
-	if e != nil {
+	if !e.givesVerdict {
 		verifier.Notify = nil
-	} else {
-		e = &experiment{}
 	}
 	dir, failure, err := j.checkout.Fill(ctx, commit)
 	if err != nil || failure != "" {
@@ -129,7 +129,12 @@ func (j *Judge) runUnlessPassed(ctx context.Context, c check, commit string, bef
 	if r, ok := j.runs[key]; ok {
 		return r, nil
 	}
-	r, err := j.executeAndCollect(ctx, c, commit, nil)
+	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !isSource(file) })
+	r, err := j.executeAndCollect(ctx, c, commit, &experiment{
+		givesVerdict: true,
+		before:       func(dir string) { markUnread(inFolder(dir, sources)) },
+		after:        func(dir string) { j.noteUnopened(dir, sources) },
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,9 @@ func (j *Judge) measureSight(ctx context.Context, t trial) (sight, error) {
 			s.unseen = append(s.unseen, p.changed...)
 		}
 	}
+	for _, p := range parts {
+		s.unseen = union(s.unseen, slices.DeleteFunc(slices.Clone(p.changed), func(file string) bool { return !j.unopened[file] }))
+	}
 	s.sees = new(len(missed) < len(parts))
 	for _, p := range missed {
 		if !*s.sees || !p.hasTests {
@@ -90,6 +93,16 @@ func (j *Judge) notices(ctx context.Context, t trial, files []string) (*bool, er
 	return read, nil
 }
 
+// noteUnopened records which of files the check has just left unread. Another command may have read them before.
+func (j *Judge) noteUnopened(dir string, files []string) {
+	for _, file := range files {
+		if unopened, known := j.unopened[file]; !known || unopened {
+			read := wasRead(inFolder(dir, []string{file}))
+			j.unopened[file] = read != nil && !*read
+		}
+	}
+}
+
 func inFolder(dir string, files []string) []string {
 	var all []string
 	for _, file := range files {
@@ -113,7 +126,12 @@ func (j *Judge) changedParts(ctx context.Context, t trial) ([]part, error) {
 	var changed []string
 	for _, file := range t.files {
 		judgedHere := slices.Contains(j.verifier.Commands(file.Path), t.check.command)
-		if file.Kind != "deleted" && isSource(file.Path) && judgedHere && !slices.Contains(scripts, file.Path) {
+		if file.Kind == "deleted" || !isSource(file.Path) || !judgedHere || slices.Contains(scripts, file.Path) {
+			continue
+		}
+		old, _ := j.trees.reader(ctx, t.Base)(file.Path)
+		now, readable := j.trees.reader(ctx, t.Commit)(file.Path)
+		if !readable || !sameCode(file.Path, old, now) {
 			changed = append(changed, file.Path)
 		}
 	}
