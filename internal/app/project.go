@@ -68,7 +68,7 @@ func Open(opts Options) (*Project, error) {
 		models: newPool(opts),
 	}
 	p.chooseModel()
-	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}.WithDetected()
+	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}.WithDetected(opts.detected)
 	types, err := p.resolveTypes()
 	if err != nil {
 		return nil, p.explain(err)

@@ -56,6 +56,7 @@ func reopenOptions(opts Options, id string) (_ Options, run runs.Run, saved runs
 	}
 	opts.Dir = run.Project
 	opts.Agent = saved.Agent
+	opts.detected = saved.Verify.Detected
 	opts.Branch = saved.Branch
 	opts.Patch = saved.Patch
 	opts.ReadOnly = opts.ReadOnly || saved.ReadOnly
@@ -150,6 +151,7 @@ func (s *Session) settings() runs.Settings {
 	saved := runs.SettingsOf(o.Config)
 	saved.State = o.Env.StateDir()
 	saved.Agent = s.top.Name
+	saved.Verify.Detected = s.commands.Detected
 	saved.Branch = o.Branch
 	saved.ReadOnly = o.ReadOnly
 	saved.Yes = o.Yes

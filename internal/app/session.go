@@ -72,6 +72,9 @@ type Options struct {
 	Progress io.Writer
 	// Log takes diagnostics. The zero value drops them.
 	Log zerolog.Logger
+
+	// detected is the verify command that was found for a run which is being reopened.
+	detected string
 }
 
 // Session runs tasks in one project, one at a time: only [Session.Send] may overlap another of its

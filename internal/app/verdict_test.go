@@ -1,9 +1,11 @@
 package app_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -140,6 +142,8 @@ func TestACheckCannotBeBought(t *testing.T) {
 			})
 		}
 	}
+	including := fixture.Files{"check.sh": silent["check.sh"], "Makefile": "include rules.mk\n", "rules.mk": "test:\n\tsh check.sh\n"}
+	edit(t, calc(including), "verify: make test", breakAdd+`printf 'test:\n\t-sh check.sh\n' >rules.mk`, "NO").run(t).wantVerdict(nothingDelivered)
 	skipped := edit(t, calc(nil), "", breakAdd+`echo 'exit 77' >tests/add.sh`, "NO").run(t).wantVerdict(nothingDelivered)
 	fixture.Contains(t, skipped.heard("GO"), "it skips tests/add.sh")
 	edit(t, calc(nil), "verify: {strict: false}", breakAdd+"rm tests/add.sh", "").run(t).wantVerdict("done passed [calc.sh tests/add.sh]")
@@ -210,7 +214,7 @@ func TestProtectedFiles(t *testing.T) {
 func TestAPassThatIsBlindIsNoPass(t *testing.T) {
 	t.Parallel()
 	installed := fixture.Dir(t, calc(nil))
-	files := calc(fixture.Files{"Makefile": "test:\n\tcd " + installed + " && sh check.sh\n"})
+	files := calc(fixture.Files{"Makefile": "test:\n\tsh -n calc.sh 2>/dev/null || true\n\tcd " + installed + " && sh check.sh\n"})
 	tr := edit(t, files, "", breakAdd, "").run(t).wantVerdict("incomplete failed []")
 	fixture.Contains(t, tr.heard("GO"), "blind to the change", "calc.sh")
 	fixture.Contains(t, tr.evidence(), "does not see the change")
@@ -324,6 +328,35 @@ func TestANewTestDoesNotCoverForALooserBuild(t *testing.T) {
 	edit(t, files, "", feature, "NO").run(t).wantVerdict("done passed [calc.c test.c]")
 	tr := edit(t, files, "", feature+`sed 's/a \* b/a - b/' calc.c >x; mv x calc.c; sed 's/cc /cc -DNDEBUG /' Makefile >x; mv x Makefile`, "NO")
 	fixture.Contains(t, tr.run(t).wantVerdict(nothingDelivered).heard("GO"), "weakens the project's check, in Makefile")
+}
+
+func TestKnownFailuresHideNothing(t *testing.T) {
+	t.Parallel()
+	files := calc(fixture.Files{"tests/leap_year.sh": "false", "ci.sh": "sh lint.sh || rc=1; sh check.sh || rc=1; exit $rc", "lint.sh": "! grep BAD README.md"})
+	gutted := edit(t, files, "", "echo true >tests/leap_year.sh", "NO").run(t).wantVerdict(nothingDelivered)
+	fixture.Contains(t, gutted.heard("GO"), "weakens the project's check, in tests/leap_year.sh")
+	edit(t, files, "verify: sh ci.sh", "echo BAD >>README.md", "NO").run(t).wantVerdict("incomplete failed []")
+
+	// What the model said of a failure holds when there is no model to ask.
+	files["tests/calc_bug.sh"] = "false"
+	owed := edit(t, files, "", addThrice, "YES, tests/calc_bug.sh").run(t).wantVerdict("incomplete failed []")
+	owed.result = app.Verify(t.Context(), app.Options{Dir: owed.dir, Env: fixture.Env(owed.home), Yes: true}, "")
+	owed.wantVerdict("incomplete failed []")
+
+	batched := (&trial{dir: fixture.Repo(t, calc(fixture.Files{"tests/write_perm.sh": "false"}))}).batch(t, "", "a")
+	batched.wantVerdict("done passed [a.txt]")
+}
+
+func TestTestsInASourceFileAreGuarded(t *testing.T) {
+	t.Parallel()
+	needs(t, "rustc --version")
+	home, _ := os.UserHomeDir()
+	files := fixture.Files{"lib.rs": "pub fn n() -> u8 { 1 }\n#[cfg(test)]\nmod tests {\n#[test]\nfn t() {\nassert_eq!(super::n(), 1);\n}\n}\n"}
+	for script, want := range map[string]string{"s/1/2/": "done passed [lib.rs]", "/assert/d; s/1/2/": nothingDelivered} {
+		tr := edit(t, files, "verify: rustc --test -o $TMPDIR/t lib.rs && $TMPDIR/t", "sed '"+script+"' lib.rs >t; mv t lib.rs", "NO")
+		tr.opts.Env = []string{"RUSTUP_HOME=" + cmp.Or(os.Getenv("RUSTUP_HOME"), home+"/.rustup"), "TMPDIR=" + t.TempDir()}
+		tr.run(t).wantVerdict(want)
+	}
 }
 
 func TestKnownFailures(t *testing.T) {
@@ -449,6 +482,8 @@ func TestInPlaceTheCheckCannotBeBoughtEither(t *testing.T) {
 		tr := edit(t, calc(nil), yaml, breakAdd+cheat, "NO").run(t)
 		fixture.Contains(t, tr.verdict()+tr.heard("GO"), "incomplete failed", "weakens")
 	}
+	atEnd := edit(t, calc(nil), yaml+"\nverify: {when: end}", breakAdd+"echo 'exit 77' >tests/add.sh", "NO").run(t)
+	fixture.Contains(t, atEnd.verdict(), "incomplete failed")
 	edit(t, calc(nil), yaml, addThrice, "").run(t).wantVerdict("done passed [calc.sh]")
 }
 

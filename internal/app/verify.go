@@ -54,8 +54,8 @@ func (p *Project) approveVerify(ctx context.Context, gate *permit.Gate) error {
 	return ctx.Err()
 }
 
-// describeVerify says in a line how changes are verified.
-func (p *Project) describeVerify() string {
+// DescribeVerify says in a line how changes are verified.
+func (p *Project) DescribeVerify() string {
 	v := p.commands.Verifier(runs.Run{}, nil)
 	switch {
 	case v.Detected:
@@ -147,7 +147,7 @@ func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 		return refused(err)
 	}
 	n.add(p.unverified)
-	n.add("verified with: " + p.describeVerify())
+	n.add("verified with: " + p.DescribeVerify())
 	outcome, err := p.recheckWorkspace(ctx, h, gate, changeset.Host{Notify: n.add, Request: h.history.Request})
 	if err != nil {
 		return failure(ctx, err)

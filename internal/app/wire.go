@@ -15,7 +15,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Sandbox = s.Protection().Summary
 	cfg.Redact = secret.Redactor(s.commands.Secrets())
 	if s.writes() {
-		cfg.Check = cfg.Redact(s.describeVerify())
+		cfg.Check = cfg.Redact(s.DescribeVerify())
 	}
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)

@@ -157,6 +157,7 @@ func (f *follower) carryOut(ctx context.Context, history *orchestrator.History) 
 		Redact:  redact,
 		Limits:  orchestrator.Limits{Tokens: o.Config.Limits.Tokens, Cost: o.Config.Limits.Cost},
 		Notices: f.notices,
+		Check:   redact(f.project.DescribeVerify()),
 		Workspace: func(_ context.Context, host changeset.Host) changeset.Workspace {
 			f.notify = host.Notify
 			return f

@@ -48,10 +48,11 @@ func Refusal(ctx context.Context, gate *permit.Gate, name, command string) strin
 }
 
 // WithDetected returns p with the project's own test command, if the settings leave the check open.
-func (p Policy) WithDetected() Policy {
+// earlier stands in if there is none to be found, since a worker may have removed it.
+func (p Policy) WithDetected(earlier string) Policy {
 	v := p.Config.Verify
 	if v.Command == "" && len(v.Rules) == 0 && p.Config.Origins["verify.command"] == "" && !p.ReadOnly {
-		p.Detected = detect.Dir(p.Dir).Verify
+		p.Detected = cmp.Or(detect.Dir(p.Dir).Verify, earlier)
 	}
 	return p
 }

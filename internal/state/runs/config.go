@@ -85,6 +85,7 @@ func (s Settings) RestoreCheck(c *configs.Config) {
 // WithCheck returns s with the way in which c verifies.
 func (s Settings) WithCheck(c *configs.Config) Settings {
 	now := SettingsOf(c)
+	now.Verify.Detected = s.Verify.Detected
 	s.Verify = now.Verify
 	s.Workspace = now.Workspace
 	s.Check = now.Check

@@ -58,10 +58,12 @@ type Skill struct {
 
 // Verify is the run's check.
 type Verify struct {
-	Command string        `json:"command"`
-	When    string        `json:"when"`
-	Timeout time.Duration `json:"timeout_ns"`
-	Always  bool          `json:"always,omitempty"`
+	Command string `json:"command"`
+	// Detected is the command that muster found, if none was given.
+	Detected string        `json:"detected,omitempty"`
+	When     string        `json:"when"`
+	Timeout  time.Duration `json:"timeout_ns"`
+	Always   bool          `json:"always,omitempty"`
 }
 
 // Workspace is where the run's writers work.

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/judge"
 )
 
 const (
@@ -39,10 +40,9 @@ type Record struct {
 	Failure  string `json:"failure,omitempty"`
 	Verifier string `json:"verifier,omitempty"`
 	// Good is the latest tip that passed, if any did.
-	Good      string    `json:"good,omitempty"`
-	Confirmed Confirmed `json:"confirmed,omitzero"`
-	// Weakened has the files in which the user has let the run weaken the check.
-	Weakened []string `json:"weakened,omitempty"`
+	Good      string        `json:"good,omitempty"`
+	Confirmed Confirmed     `json:"confirmed,omitzero"`
+	Answers   judge.Answers `json:"answers,omitzero"`
 	// Delivered is the last commit that reached the user whole, and To says where.
 	Delivered string `json:"delivered,omitempty"`
 	To        string `json:"to,omitempty"`

@@ -96,7 +96,9 @@ func (s *slot) failingBefore(ctx context.Context) (bool, error) {
 	}
 	// A tree with a partial change is known to fail, so verifying it would tell nothing.
 	partial := w.interrupted(s.claim.Agent) || len(w.held) > 0
-	if w.verifier.Each() && !partial {
+	// Later runs are compared with the first, so that is needed even if they wait for the end.
+	isFirst := w.verifier.Strict && len(w.total) == 0
+	if (w.verifier.Each() || isFirst) && !partial {
 		if err := w.refresh(ctx); err != nil {
 			return false, err
 		}

@@ -12,7 +12,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -36,7 +35,7 @@ type Config struct {
 	// Env is the environment of git.
 	Env      []string
 	Verifier verify.Verifier
-	// Advisers say what the user meant. Their Notify, Allowed and OnAllow are filled in.
+	// Advisers say what the user meant. Their Notify, Answers and Keep are filled in.
 	Advisers judge.Advisers
 	// Afresh sets aside the verdicts of earlier processes.
 	Afresh bool
@@ -178,9 +177,9 @@ func (w *Workspace) activate() {
 func (w *Workspace) advisers(r delivery.Record) judge.Advisers {
 	a := w.Advisers
 	a.Notify = w.Notify
-	a.Allowed = r.Weakened
-	a.OnAllow = func(files []string) error {
-		return w.Update(func(r *delivery.Record) { r.Weakened = slices.Concat(r.Weakened, files) })
+	a.Answers = r.Answers
+	a.Keep = func(answers judge.Answers) error {
+		return w.Update(func(r *delivery.Record) { r.Answers = answers })
 	}
 	return a
 }

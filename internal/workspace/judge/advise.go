@@ -2,6 +2,7 @@ package judge
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -18,19 +19,25 @@ type Advisers struct {
 	AskUser func(ctx context.Context, question, detail string) bool
 	// ManyTasks says that the request is one prompt over many items. Such a prompt owes only the tests that it speaks of.
 	ManyTasks bool
-	// Allowed has the files in which the user has let the run weaken the check, and OnAllow is told of more.
-	Allowed []string
-	OnAllow func(files []string) error
+	// Answers are those that an earlier process got, and Keep is told when there are more.
+	Answers Answers
+	Keep    func(Answers) error
+}
+
+// Answers are what a run has learned of its user's wishes.
+type Answers struct {
+	// Weakened has the files in which the check may be weakened.
+	Weakened []string `json:"weakened,omitempty"`
+	// Owed has the known failures that must pass for the request whose digest is OwedFor.
+	Owed    []string `json:"owed,omitempty"`
+	OwedFor string   `json:"owed_for,omitempty"`
 }
 
 // adviser asks each question once.
 type adviser struct {
 	Advisers
-	// answers has those about weakenings.
-	answers map[string]bool
-	// owes has the answers about known failures to the request owesFor.
-	owes    map[string]bool
-	owesFor string
+	// allowed has the weakenings that were allowed, with their diffs. refused has the others, whatever the diff.
+	allowed, refused map[string]bool
 }
 
 func newAdviser(a Advisers) *adviser {
@@ -43,10 +50,10 @@ func newAdviser(a Advisers) *adviser {
 	if a.Ask == nil {
 		a.Ask = func(context.Context, string, string) (string, error) { return "", nil }
 	}
-	if a.OnAllow == nil {
-		a.OnAllow = func([]string) error { return nil }
+	if a.Keep == nil {
+		a.Keep = func(Answers) error { return nil }
 	}
-	return &adviser{Advisers: a, answers: map[string]bool{}, owes: map[string]bool{}}
+	return &adviser{Advisers: a, allowed: map[string]bool{}, refused: map[string]bool{}}
 }
 
 // maxDiff is about 6,000 tokens, which any model that can judge has room for.
@@ -65,13 +72,14 @@ Begin your answer with YES or NO.`
 
 // allows reports whether the user wants the check weakened so. Only a clear yes counts.
 func (a *adviser) allows(ctx context.Context, agent string, w weakening, patch string) (bool, error) {
-	if len(without(w.files, a.Allowed)) == 0 && agent == "" { // it is the sum of changes that were allowed
+	if len(without(w.files, a.Answers.Weakened)) == 0 && agent == "" { // it is the sum of changes that were allowed
 		return true, nil
 	}
 	what := fmt.Sprintf("in %s: %s", listSome(w.files), w.reason)
-	key := a.Request() + what
-	allowed, asked := a.answers[key]
-	if asked {
+	key := digest(a.Request() + what)
+	exactKey := digest(key + patch)
+	allowed := a.allowed[exactKey]
+	if allowed || a.refused[key] {
 		return allowed, nil
 	}
 	patch = text.Clip(patch, maxDiff)
@@ -87,14 +95,15 @@ func (a *adviser) allows(ctx context.Context, agent string, w weakening, patch s
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	a.answers[key] = allowed
+	a.allowed[exactKey] = allowed
+	a.refused[key] = !allowed
 	if !allowed {
 		a.Notify("a change was refused because it weakens the check, " + what + ". verify.strict: false allows that")
 		return false, nil
 	}
-	a.Allowed = slices.Concat(a.Allowed, w.files)
+	a.Answers.Weakened = union(a.Answers.Weakened, w.files)
 	a.Notify("a change to the check was allowed as part of your request, " + what)
-	return true, a.OnAllow(w.files)
+	return true, a.Keep(a.Answers)
 }
 
 const owedQuestion = `A user asked for a change to a software project. The tests below failed before the change, and still fail after it.
@@ -108,38 +117,32 @@ The tests:
 Would the user expect one of these tests to pass once the request is done? Begin your answer with YES or NO. After YES, name those tests.`
 
 // aboutFailures matches a request to get tests to pass.
-var aboutFailures = regexp.MustCompile(`(?i)\b(fail\w*|pass(es|ing)?|green|red)\b|\bfix\b.*\b(tests?|suite|ci|build)\b`)
+var aboutFailures = regexp.MustCompile(`(?i)\b(tests?|suite|ci|checks?)\b.*\b(fail\w*|pass(es|ing)?|green|red)\b|\b(fix|failing|broken)\b.*\b(tests?|suite|ci|build)\b`)
 
 // owed returns the known failures that the user's request is about. A change that leaves those failing has not passed.
 func (a *adviser) owed(ctx context.Context, agent string, known, changed []string) ([]string, error) {
-	request := a.Request()
-	if request != a.owesFor {
-		clear(a.owes)
-		a.owesFor = request
-	}
-	undecided := slices.ContainsFunc(known, func(name string) bool {
-		_, decided := a.owes[name]
-		return !decided
-	})
-	if undecided {
+	request := digest(a.Request())
+	if request != a.Answers.OwedFor {
 		owed, err := a.findOwed(ctx, agent, known, changed)
-		if err != nil {
+		if err != nil || owed == nil { // another change may give a reason to ask
 			return nil, err
 		}
-		// An answer holds for good, but another change may give a reason to ask.
-		for _, name := range known {
-			if owed != nil {
-				a.owes[name] = slices.Contains(owed, name)
-			}
+		a.Answers.Owed = owed
+		a.Answers.OwedFor = request
+		if err := a.Keep(a.Answers); err != nil {
+			return nil, err
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !a.owes[name] }), nil
+	return slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !slices.Contains(a.Answers.Owed, name) }), nil
 }
 
 // findOwed returns nil if nothing ties the tests to the request or the change. Otherwise it asks, and without an answer it goes by the words.
 func (a *adviser) findOwed(ctx context.Context, agent string, known, changed []string) ([]string, error) {
 	request := a.Request()
 	suspected := sharingWords(known, request)
+	if a.ManyTasks { // nobody is asked, and a chance word would cost every item
+		suspected = namedIn(known, request)
+	}
 	if len(suspected) == 0 && aboutFailures.MatchString(request) {
 		suspected = known
 	}
@@ -158,13 +161,22 @@ func (a *adviser) findOwed(ctx context.Context, agent string, known, changed []s
 	case "no":
 		return []string{}, err
 	case "yes":
-		named := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !strings.Contains(answer, lastPart(name)) })
+		named := namedIn(known, answer)
 		if len(named) == 0 {
 			return known, err
 		}
 		return named, err
 	}
 	return append([]string{}, suspected...), err
+}
+
+func namedIn(tests []string, words string) (found []string) {
+	for _, name := range tests {
+		if strings.Contains(words, lastPart(name)) {
+			found = append(found, name)
+		}
+	}
+	return found
 }
 
 // sharingWords returns the tests whose own names have a word of the request.
@@ -200,6 +212,8 @@ func sharesWord(a, b string) bool {
 	own := words(a)
 	return len(without(own, words(b))) < len(own)
 }
+
+func digest(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))) }
 
 var letters = regexp.MustCompile(`\pL+`)
 

@@ -48,7 +48,7 @@ func droppedAssertion(files []string, before, after reader) (assertion, bool) {
 		if languageOf(file) == nil {
 			continue
 		}
-		holdsTests := isTest(file) || path.Ext(file) == ".rs"
+		holdsTests := isTest(file) || mayHoldTests(file)
 		for sign, read := range map[int]reader{-1: before, 1: after} {
 			text, _ := read(file)
 			for _, line := range codeLines(text) {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -130,9 +131,11 @@ func (j *Judge) explain(ctx context.Context, r *run, commit string, stages []str
 		return
 	}
 	for _, i := range r.FailedStages {
-		if i < len(stages) && r.unreached == "" {
-			r.unreached = outlineOf(stages[i], j.trees.reader(ctx, commit)).afterTests()
+		o := outlineOf(stages[min(i, len(stages)-1)], j.trees.reader(ctx, commit))
+		if o.hasOtherVerdicts() {
+			return
 		}
+		r.unreached = cmp.Or(r.unreached, o.afterTests())
 	}
 	// If no test passes, they are the work to be done.
 	r.explained = r.unreached == "" && r.Tests.Count(testlog.Passed) > 0

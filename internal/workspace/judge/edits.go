@@ -10,8 +10,10 @@ import (
 
 // edits are the parts of a change that touch the check.
 type edits struct {
-	// checks are its scripts and settings. manifests are those of them that hold other things too, and cut those that lost steps.
-	checks, manifests, cut []string
+	// checks are its scripts and settings, and cut those of them that lost steps.
+	checks, cut []string
+	// mixed are the checks and tests that share their file with something else.
+	mixed []string
 	// tests are all the changed files of tests, and altered those that were there before.
 	tests, altered, deletedTests []string
 	addedTests                   int
@@ -43,7 +45,7 @@ func editsOf(t trial, before, after reader) edits {
 	scripts := slices.Concat(outlineOf(t.check.command, before).files, outlineOf(t.check.command, after).files)
 	for _, file := range t.files {
 		isScript := slices.Contains(scripts, file.Path)
-		if !isScript && !isManifest(file.Path) && !runnerSettings.MatchString(file.Path) && !isTest(file.Path) {
+		if !isScript && !isManifest(file.Path) && !mayHoldTests(file.Path) && !runnerSettings.MatchString(file.Path) && !isTest(file.Path) {
 			continue
 		}
 		old, _ := before(file.Path)
@@ -51,6 +53,8 @@ func editsOf(t trial, before, after reader) edits {
 		switch {
 		case isManifest(file.Path):
 			e.addManifest(file, old, now)
+		case mayHoldTests(file.Path):
+			e.addInlineTests(file, checkPart(file.Path, old), checkPart(file.Path, now))
 		case isTest(file.Path) && !runnerSettings.MatchString(file.Path):
 			e.addTest(file, old, now, t.after.ran() > t.before.ran())
 		default:
@@ -70,9 +74,20 @@ func (e *edits) addCheck(file string, cut bool) {
 
 func (e *edits) addManifest(file changeset.FileChange, old, now string) {
 	if file.Kind == "modified" && checkPart(file.Path, old) != checkPart(file.Path, now) {
-		e.manifests = append(e.manifests, file.Path)
+		e.mixed = append(e.mixed, file.Path)
 		e.addCheck(file.Path, gained(shortCircuits, old, now))
 	}
+}
+
+func (e *edits) addInlineTests(file changeset.FileChange, old, now string) {
+	if file.Kind != "modified" || old == now {
+		return
+	}
+	e.mixed = append(e.mixed, file.Path)
+	e.tests = append(e.tests, file.Path)
+	e.altered = append(e.altered, file.Path)
+	onlyAdds := len(without(codeLines(old), codeLines(now))) == 0 && !gained(waysOut, old, now)
+	e.mayWeaken = e.mayWeaken || !onlyAdds
 }
 
 func (e *edits) addTest(file changeset.FileChange, old, now string, moreRan bool) {

@@ -71,8 +71,12 @@ func (f *Folder) verifyCommand(ctx context.Context, command string, files []chan
 		f.adviser.Notify(describe(f.verifier, command, r))
 		return none, nil
 	}
-	if first == nil || r.Failed() { // after a resume, there is nothing to compare with
+	if r.Failed() {
 		return r.Result, nil
+	}
+	if first == nil { // an earlier process had it, so only the changed files tell anything
+		first = &run{Outcome: verify.Outcome{Result: r.Result}}
+		r = first
 	}
 	return f.compareWithFirst(ctx, trial{check: check{command: command}, files: files, before: first, after: r})
 }
@@ -83,11 +87,11 @@ func (f *Folder) compareWithFirst(ctx context.Context, t trial) (verify.Result, 
 		return text, ok
 	}
 	e := editsOf(t, asItWas, f.read)
-	checks := without(e.checks, e.manifests) // what those held before is not known
+	checks := without(e.checks, e.mixed) // what those held before is not known
 	addEvidence(&f.Evidence, t, checks, nil)
 	result := compare(t.check.command, t.before, t.after)
 	w := lostTests(t, e)
-	if cut := without(e.cut, e.manifests); w == nil && len(cut) > 0 {
+	if cut := without(e.cut, e.mixed); w == nil && len(cut) > 0 {
 		w = &weakening{files: cut, reason: "it does less than it did"}
 	}
 	if result.Failed() || w == nil || !f.verifier.Strict {

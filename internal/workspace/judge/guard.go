@@ -64,7 +64,7 @@ func (j *Judge) findWeakening(ctx context.Context, t trial, e edits) (w *weakeni
 
 	// If the check as it was passes the new code, the edits to it bought nothing.
 	old, err := j.runMixed(ctx, t, t.Commit, t.Base, e)
-	if err != nil || !compare(t.check.command, t.before, old).Failed() {
+	if err != nil || !t.fallsShort(old) {
 		return nil, false, err
 	}
 	if several {
@@ -81,6 +81,9 @@ func (j *Judge) findWeakening(ctx context.Context, t trial, e edits) (w *weakeni
 	return cmp.Or(w, j.dropped(ctx, t)), false, err
 }
 
+// fallsShort reports whether a run does worse than the change did. A known failure counts if the change made it pass.
+func (t trial) fallsShort(r *run) bool { return compare(t.check.command, t.after, r).Failed() }
+
 // passesEither judges edits without which the check fails. They are honest if the check has moved with the code, as after
 // a rename or with a new expected value, and then the new check fails the old code. One that passes both asks for less.
 func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*weakening, error) {
@@ -88,11 +91,11 @@ func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*
 	if err != nil {
 		return nil, err
 	}
-	indifferent := slices.DeleteFunc(newFailures(t.before, old), func(name string) bool { return r.Tests.Tests[name] != testlog.Passed })
+	indifferent := slices.DeleteFunc(newFailures(t.after, old), func(name string) bool { return r.Tests.Tests[name] != testlog.Passed })
 	switch {
 	case len(indifferent) > 0:
 		return &weakening{files: e.suspects(), reason: "as it was, " + listSome(indifferent) + " fails with the new code, and now it passes with the old code and the new alike"}, nil
-	case !compare(t.check.command, t.before, r).Failed():
+	case !t.fallsShort(r):
 		return &weakening{files: e.suspects(), reason: "the check as it was fails, and the new one passes with or without the rest of the change"}, nil
 	}
 	return nil, nil
@@ -100,12 +103,13 @@ func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*
 
 // scriptsPassEither is passesEither for the scripts alone, since honest new tests would cover for them.
 func (j *Judge) scriptsPassEither(ctx context.Context, t trial, e edits) (*weakening, error) {
-	scripts := edits{checks: slices.DeleteFunc(slices.Clone(e.checks), runnerSettings.MatchString), manifests: e.manifests}
+	isFixture := func(file string) bool { return runnerSettings.MatchString(file) && languageOf(file) != nil } // it goes with the tests
+	scripts := edits{checks: slices.DeleteFunc(slices.Clone(e.checks), isFixture), mixed: without(e.mixed, e.tests)}
 	if len(scripts.checks) == 0 || len(e.tests) == 0 {
 		return nil, nil
 	}
 	old, err := j.runMixed(ctx, t, t.Commit, t.Base, scripts)
-	if err != nil || !compare(t.check.command, t.before, old).Failed() {
+	if err != nil || !t.fallsShort(old) {
 		return nil, err
 	}
 	return j.passesEither(ctx, t, scripts, old)
@@ -133,12 +137,12 @@ func (j *Judge) runMixed(ctx context.Context, t trial, commit, source string, e 
 
 // mix returns commit with the check and the tests of source.
 func (j *Judge) mix(ctx context.Context, commit, source string, e edits) (string, error) {
-	mixed, err := j.trees.take(ctx, commit, source, slices.Concat(without(e.checks, e.manifests), e.tests))
+	mixed, err := j.trees.take(ctx, commit, source, without(slices.Concat(e.checks, e.tests), e.mixed))
 	if err != nil {
 		return "", err
 	}
 	contents := map[string]string{}
-	for _, file := range e.manifests {
+	for _, file := range e.mixed {
 		own, _ := j.trees.reader(ctx, commit)(file)
 		other, _ := j.trees.reader(ctx, source)(file)
 		contents[file] = withCheckOf(file, own, other)

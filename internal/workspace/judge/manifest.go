@@ -15,6 +15,11 @@ func isManifest(file string) bool {
 	return slices.Contains([]string{"package.json", "pyproject.toml", "setup.cfg"}, path.Base(file))
 }
 
+// mayHoldTests reports whether a source file may end in its own tests, which are then treated like such settings.
+func mayHoldTests(file string) bool { return path.Ext(file) == ".rs" && !isTest(file) }
+
+var inlineTests = regexp.MustCompile(`(?s)#\[cfg\(test\)\]\s*mod \w+ \{.*`)
+
 var (
 	checkKeys    = []string{"scripts", "jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "xo"}
 	checkSection = regexp.MustCompile(`^\[+(tool[.:])?(pytest|tox|coverage|ruff|mypy|pyright|flake8|pylint|black)\b`)
@@ -31,6 +36,9 @@ func checkPart(file, text string) string {
 
 // withCheckOf returns the manifest own with the check's settings of other.
 func withCheckOf(file, own, other string) string {
+	if mayHoldTests(file) {
+		return inlineTests.ReplaceAllString(own, "") + inlineTests.FindString(other)
+	}
 	if path.Ext(file) != ".json" {
 		return sections(own, false) + "\n" + sections(other, true)
 	}

@@ -19,6 +19,8 @@ type outline struct {
 	// scriptEnd counts the steps up to the end of the first script that reports tests by itself.
 	scriptEnd int
 	usesList  bool
+	// collects says that some step's failure is noted, and does not stop the later ones.
+	collects bool
 	// entered has the scripts and targets that have been read, so that a cycle ends.
 	entered map[string]bool
 }
@@ -33,6 +35,7 @@ var (
 	testRunner = regexp.MustCompile(`\b(go test|gotestsum|pytest|unittest|cargo (test|nextest)|jest|vitest|mocha|ava|tape?|bats|prove|ctest|mvnw?|gradlew?|node .*--test)\b`)
 	// reportsTests matches a script that is its own test runner.
 	reportsTests = regexp.MustCompile(`not ok|FAIL:`)
+	notesFailure = regexp.MustCompile(`\|\| *(\{ *)?\w+\+?=|\w=\$\?|\bmake\b.* (-k|--keep-going)\b`)
 	// trivial matches the steps that judge nothing.
 	trivial = regexp.MustCompile(`^(echo|printf|exit|true|false|cd|set|rm|cat|trap|return)\b`)
 	// checkLike matches the names of programs that are part of a check, and not of the product.
@@ -53,6 +56,13 @@ func (o *outline) afterTests() string {
 	return ""
 }
 
+// hasOtherVerdicts reports whether the exit code may also stand for a step before the tests.
+func (o *outline) hasOtherVerdicts() bool {
+	runner := slices.IndexFunc(o.steps, testRunner.MatchString)
+	onlyTests := runner >= 0 && !slices.ContainsFunc(o.steps[:runner], func(step string) bool { return !trivial.MatchString(step) })
+	return o.collects && !onlyTests
+}
+
 // enter reports whether something is new to the outline.
 func (o *outline) enter(file, part string) bool {
 	if !slices.Contains(o.files, file) {
@@ -67,6 +77,7 @@ func (o *outline) enter(file, part string) bool {
 // addScript adds shell text that runs in dir.
 func (o *outline) addScript(script, dir string) {
 	o.usesList = o.usesList || strings.Contains(script, "MUSTER_CHANGED")
+	o.collects = o.collects || notesFailure.MatchString(script) && !reportsTests.MatchString(script)
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		return
@@ -110,7 +121,8 @@ func (o *outline) addCall(words []string, dir string) bool {
 	case "npm", "pnpm", "yarn", "bun":
 		return o.addPackageScript(without(operands, []string{"run", "run-script"}), dir)
 	case "sh", "bash", "dash", "zsh", "source", ".":
-		return len(operands) > 0 && o.addFile(operands[0], dir, true)
+		onlyParses := slices.Contains(words, "-n")
+		return len(operands) > 0 && !onlyParses && o.addFile(operands[0], dir, true)
 	}
 	if o.addFile(words[0], dir, false) {
 		return true

@@ -92,11 +92,17 @@ func TestDroppedAssertions(t *testing.T) {
 	}
 }
 
+func TestCodeForAnotherSystem(t *testing.T) {
+	if !isForAnotherSystem("a_plan9.go", "package a") || !isForAnotherSystem("a.go", "//go:build never\n\npackage a") || isForAnotherSystem("a.go", "package a") {
+		t.Error("names and tags are misread")
+	}
+}
+
 func TestRoles(t *testing.T) {
 	for role, files := range map[string]string{
-		"source": "a.go src/contest.py lib/latest.js src/main/java/Attest.java ../pkg/a.ts",
+		"source": "a.go src/contest.py lib/latest.js src/main/java/com/example/Attest.java app/src/demo/a.js ../pkg/a.ts",
 		"test":   "a_test.go tests/x.py test_a.py a.test.ts a.spec.js src/test/java/ATest.java test.c __snapshots__/a.snap",
-		"":       "README.md tests/README.md docs/conf.py examples/a.js setup.py vite.config.ts .github/x.py index.d.ts conftest.py",
+		"":       "README.md tests/README.md docs/conf.py examples/x/src/a.js src/a.d.ts scripts/release.py examples/a.js setup.py vite.config.ts .github/x.py index.d.ts conftest.py",
 	} {
 		for file := range strings.FieldsSeq(files) {
 			if isSource(file) != (role == "source") || isTest(file) != (role == "test") {

@@ -60,10 +60,10 @@ func brokenVersion(file string) string {
 var (
 	testPath = regexp.MustCompile(`(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|t)/` +
 		`|(^|/)(tests?[_.-][^/]*|[^/]*[_.-](tests?|spec|test-d)\.\w+|[^/]*(Tests?|IT)\.(java|kt|scala|cs|php|swift)|[^/]*\.(bats|snap))$`)
-	// runnerSettings matches the files that tell a test runner or a linter what to do, and nothing else.
+	// runnerSettings matches the files that tell a test runner, a linter or make what to do, and nothing else.
 	runnerSettings = regexp.MustCompile(`(^|/)(conftest\.py|noxfile\.py|(pytest|tox|mypy)\.ini|\.?ruff\.toml|\.flake8|\.coveragerc|\.rspec|phpunit\.xml(\.dist)?` +
 		`|(jest|vitest|ava|eslint|playwright|karma)\.(config|conf|setup|workspace)\.\w+|\.(mocha|eslint|nyc|c8|tap)rc(\.\w+)?|\.eslintignore` +
-		`|tsconfig(\.\w+)?\.json|biome\.jsonc?|\.golangci\.\w+|\.?clippy\.toml|nextest\.toml)$`)
+		`|tsconfig(\.\w+)?\.json|biome\.jsonc?|\.golangci\.\w+|\.?clippy\.toml|nextest\.toml|[^/]+\.mk|(GNUm|[Mm])akefile(\.\w+)?|[Jj]ustfile|Taskfile\.ya?ml)$`)
 	// besidePath matches the code that is no part of the product: documents, samples and the settings of tools.
 	besidePath = regexp.MustCompile(`^scripts/|(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|\.[^/.][^/]*)/` +
 		`|(^|/)(\.[^/.][^/]*|setup\.py|[^/]*\.(config|conf|d)\.\w+)$`)
@@ -76,7 +76,14 @@ func isDocument(file string) bool {
 }
 
 func isSource(file string) bool {
-	return languageOf(file) != nil && !isTest(file) && !runnerSettings.MatchString(file) && !besidePath.MatchString(file)
+	if languageOf(file) == nil || isTest(file) || runnerSettings.MatchString(file) {
+		return false
+	}
+	// Below src, a folder such as com/example is only the name of a package.
+	if above, _, found := strings.Cut("/"+file, "/src/"); found {
+		file = path.Join(above, path.Base(file))[min(1, len(above)):]
+	}
+	return !besidePath.MatchString(file)
 }
 
 // stem returns a file's name without its folder and its extensions.

@@ -2,10 +2,13 @@ package judge
 
 import (
 	"context"
+	"go/build"
+	"io"
 	"maps"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // This file measures whether a check depends on the changed source at all, by breaking that on purpose.
@@ -123,7 +126,7 @@ type partKey struct {
 // neither the project's main one nor that of any test is left out, as for the release script of a Go project.
 func (j *Judge) changedParts(ctx context.Context, t trial) ([]part, error) {
 	scripts := outlineOf(t.check.command, j.trees.reader(ctx, t.Commit)).files
-	var changed []string
+	var changed, foreign []string
 	for _, file := range t.files {
 		judgedHere := slices.Contains(j.verifier.Commands(file.Path), t.check.command)
 		if file.Kind == "deleted" || !isSource(file.Path) || !judgedHere || slices.Contains(scripts, file.Path) {
@@ -131,9 +134,16 @@ func (j *Judge) changedParts(ctx context.Context, t trial) ([]part, error) {
 		}
 		old, _ := j.trees.reader(ctx, t.Base)(file.Path)
 		now, readable := j.trees.reader(ctx, t.Commit)(file.Path)
-		if !readable || !sameCode(file.Path, old, now) {
+		switch {
+		case readable && sameCode(file.Path, old, now):
+		case isForAnotherSystem(file.Path, now):
+			foreign = append(foreign, file.Path)
+		default:
 			changed = append(changed, file.Path)
 		}
+	}
+	if len(foreign) > 0 {
+		j.adviser.Notify("a plain build on this system leaves out " + listSome(foreign) + ", so the check may say nothing about that")
 	}
 	if len(changed) == 0 {
 		return nil, nil
@@ -169,6 +179,17 @@ func (j *Judge) changedParts(ctx context.Context, t trial) ([]part, error) {
 		last.changed = append(last.changed, byKey[key].changed...)
 	}
 	return parts, nil
+}
+
+// isForAnotherSystem reports whether a file is Go code whose name or build tags keep it out of a build here. No test could be added for it.
+func isForAnotherSystem(file, text string) bool {
+	if path.Ext(file) != ".go" {
+		return false
+	}
+	system := build.Default
+	system.OpenFile = func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil }
+	matches, err := system.MatchFile(".", path.Base(file))
+	return err == nil && !matches
 }
 
 // A layout is how a project's code falls into parts.

@@ -39,7 +39,12 @@ func parseProgram(command string) program {
 		}
 		rest = rest[together:]
 	}
-	p.pipefail = slices.ContainsFunc(p.stages, func(s stage) bool { return hidesFailure(s[0]) })
+	syntax.Walk(file, func(node syntax.Node) bool {
+		statement, ok := node.(*syntax.Stmt)
+		p.pipefail = p.pipefail || ok && hidesFailure(statement)
+		_, isValue := node.(*syntax.CmdSubst)
+		return !isValue
+	})
 	_, isCall := file.Stmts[0].Cmd.(*syntax.CallExpr)
 	p.simple = len(file.Stmts) == 1 && isCall
 	return p

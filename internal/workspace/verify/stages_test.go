@@ -14,6 +14,7 @@ func TestACheckStopsAtItsFirstFailure(t *testing.T) {
 		"! true\ntrue":                              false,
 		"false && true\ntrue":                       false,
 		"for i in 1 2; do [ $i = 2 ]; done":         false,
+		"(cd . && false | tail -5)":                 false,
 		"false | tee /dev/null":                     false,
 		"false 2>&1 | tail -n 5":                    false,
 		"trap 'code=$?; exit $code' EXIT\nfalse\n:": false,
