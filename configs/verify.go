@@ -43,7 +43,7 @@ func (c *Config) checkVerify() error {
 		for _, glob := range list {
 			// A pattern that can never match would protect or check nothing, and nobody would know.
 			if !doublestar.ValidatePattern(glob) || strings.HasPrefix(glob, "!") || strings.Contains(glob, `\`) {
-				return fmt.Errorf("%s: %s: %q is not a glob; separate folders with /, close each [ and {, and do not begin with !", c.Origins[key], key, glob)
+				return fmt.Errorf("%s: %s: %q is not a glob; do not begin it with !, separate folders with /, and close each [ and { in it", c.Origins[key], key, glob)
 			}
 		}
 	}

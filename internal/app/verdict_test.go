@@ -195,10 +195,10 @@ func TestARemovalThatTheUserAskedFor(t *testing.T) {
 func TestACheckThatWasLoosenedEarlierIsNotUsedLater(t *testing.T) {
 	t.Parallel()
 	tr := &trial{dir: fixture.Repo(t, calc(fixture.Files{"check.sh": "sh tests/add.sh || exit 1\nsh tests/twice.sh\n"})), script: s.Parts{
-		"GO":      append([]s.Reply{s.Use(s.Task("code", "loosen")), s.Use(s.Task("code", "break"))}, says("done", "done")...),
-		"loosen":  writes("check.sh", "sh tests/twice.sh\n"),
-		"break":   {s.Use(s.Bash(breakAdd)), s.Say("done")},
-		"A user ": says("NO"),
+		"GO":     append([]s.Reply{s.Use(s.Task("code", "loosen")), s.Use(s.Task("code", "break"))}, says("done", "done")...),
+		"loosen": writes("check.sh", "sh tests/twice.sh\n"),
+		"break":  {s.Use(s.Bash(breakAdd)), s.Say("done")},
+		"A user": says("NO"),
 	}.Play}
 	fixture.Contains(t, tr.run(t).wantVerdict("incomplete failed []").problem(), "check.sh")
 }
@@ -214,7 +214,7 @@ func TestProtectedFiles(t *testing.T) {
 func TestAPassThatIsBlindIsNoPass(t *testing.T) {
 	t.Parallel()
 	installed := fixture.Dir(t, calc(nil))
-	files := calc(fixture.Files{"Makefile": "test:\n\tsh -n calc.sh 2>/dev/null || true\n\tcd " + installed + " && sh check.sh\n"})
+	files := calc(fixture.Files{"Makefile": "test:\n\tsh -n calc.sh\n\tcd " + installed + " && sh check.sh\n"})
 	tr := edit(t, files, "", breakAdd, "").run(t).wantVerdict("incomplete failed []")
 	fixture.Contains(t, tr.heard("GO"), "blind to the change", "calc.sh")
 	fixture.Contains(t, tr.evidence(), "does not see the change")

@@ -35,7 +35,7 @@ var languages = []*language{
 	{extensions: ".pl .pm", broken: unparsable},
 	{extensions: ".zig", broken: unparsable},
 	{extensions: ".hs", broken: unparsable},
-	{extensions: ".sh .bash", broken: unparsable},
+	{extensions: ".sh .bash", broken: "#!/bin/sh\necho 'muster broke this file on purpose' >&2\nexit 1\n"},
 }
 
 // languageOf returns nil for a file that is not code.
