@@ -186,3 +186,13 @@ func TestARequestOutlastsAShortOutageOfTheServer(t *testing.T) {
 	submitter.exits(0)
 	r.wantEachBegunOnce(1)
 }
+
+func TestAClustersBranchHasTheUncommittedWorkThatItNeeds(t *testing.T) {
+	r := newRig(t, fixture.Files{"a.txt": "old\n"}, updater)
+	fixture.Write(t, r.project, fixture.Files{"needed": "", "notes": "private"})
+	r.worker(t.TempDir())
+	r.do("batch", prompt, "--files", "*.txt", "--verify", "cat needed", "--branch", "b").exits(0)
+	if changed := fixture.Git(t, r.project, "diff", "--name-only", "HEAD", "b"); strings.Join(strings.Fields(changed), " ") != "a.txt needed" {
+		t.Errorf("the branch changes %s", changed)
+	}
+}

@@ -110,6 +110,38 @@ func (p *Project) Baselines(ctx context.Context) (baselines []judge.Baseline, to
 	return baselines, n.texts, err
 }
 
+// NeededOnBranch returns the user's uncommitted files without which a branch of commit would fail.
+// It is for a run that was verified elsewhere, whose record it leaves alone.
+func (p *Project) NeededOnBranch(ctx context.Context, run runs.Run, commit string, notify func(string)) (needed []string, err error) {
+	gate := p.newGate()
+	if err := p.approveVerify(ctx, gate); err != nil {
+		return nil, err
+	}
+	if p.unverified != "" {
+		return nil, errors.New("the verify command may not run")
+	}
+	record, err := delivery.Load(run)
+	if err != nil {
+		return nil, err
+	}
+	run.Dir, err = os.MkdirTemp(run.Dir, "branch-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, ondisk.RemoveAll(run.Dir)) }()
+	if err := delivery.Create(run, record); err != nil {
+		return nil, err
+	}
+	cfg := p.isolatedConfig(run, gate, changeset.Host{Notify: notify})
+	cfg.Verifier.AtEnd = true // so that no baseline runs beside this
+	w, err := isolated.Open(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	needed, err = w.NeededOnBranch(ctx, commit)
+	return needed, errors.Join(err, w.Release())
+}
+
 // Verify checks the change of an earlier run under today's settings, gives its rejected changes
 // another try, and delivers what passes. It calls no model. id is as for [Reopen].
 func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {

@@ -347,7 +347,7 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 	return d, nil
 }
 
-// keepUncommitted has a branch take all of the user's uncommitted work, if it was verified. No worker has tried the change without that.
+// keepUncommitted has a branch take the user's uncommitted work that it needs to pass. No worker has tried the change without that.
 func (f *follower) keepUncommitted(ctx context.Context, good string) error {
 	r := f.change.Record()
 	if f.target.Branch == "" || r.Verify == changeset.VerifyNone || good == r.Start {
@@ -357,5 +357,10 @@ func (f *follower) keepUncommitted(ctx context.Context, good string) error {
 	if err != nil || len(leftOut) == 0 {
 		return err
 	}
-	return f.change.Update(func(r *delivery.Record) { r.Confirmed.Needed = slices.Concat(r.Confirmed.Needed, leftOut) })
+	needed, err := f.project.NeededOnBranch(ctx, f.run, good, f.notify)
+	if err != nil {
+		f.notify(fmt.Sprintf("the branch could not be checked here, so it gets all your uncommitted changes: %v", err))
+		needed = leftOut
+	}
+	return f.change.Update(func(r *delivery.Record) { r.Confirmed.Needed = needed })
 }

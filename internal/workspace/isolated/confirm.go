@@ -50,7 +50,7 @@ func (w *Workspace) confirm(ctx context.Context, s landing.State) (landing.State
 	confirmed.Evidence = c.Evidence
 	if c.Result.Verdict == changeset.VerifyPassed && c.Commit != r.Start && !w.DeliversElsewhere {
 		if w.Target.Branch != "" {
-			confirmed.Needed, err = w.neededOnBranch(ctx, c.Commit)
+			confirmed.Needed, err = w.NeededOnBranch(ctx, c.Commit)
 		} else if w.Target.Patch == "" {
 			confirmed.Merged, confirmed.Clash, err = w.tryUsersEdits(ctx, c.Commit)
 		}
@@ -72,8 +72,9 @@ func (w *Workspace) confirm(ctx context.Context, s landing.State) (landing.State
 	return s, confirmed, err
 }
 
-// neededOnBranch returns the user's uncommitted files without which the branch would fail.
-func (w *Workspace) neededOnBranch(ctx context.Context, commit string) ([]string, error) {
+// NeededOnBranch returns the user's uncommitted files without which the branch would fail.
+// No verification may be under way.
+func (w *Workspace) NeededOnBranch(ctx context.Context, commit string) ([]string, error) {
 	branch, leftOut, err := w.Store.AsBranch(ctx, w.Record().Snapshot(), commit)
 	if err != nil {
 		return nil, ctx.Err() // the delivery says why there can be no such branch

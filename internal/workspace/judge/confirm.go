@@ -261,8 +261,19 @@ func failureOf(command string, before, after *run) string {
 	return compare(command, before, after).Failure
 }
 
-// Needs returns as few of paths, which are from the top of the repository, as other must take from a confirmed commit to pass.
-func (j *Judge) Needs(ctx context.Context, confirmed, other string, paths []string) ([]string, error) {
+// Needs returns as few of candidates, which are from the top of the repository, as other must take from a confirmed commit to pass.
+func (j *Judge) Needs(ctx context.Context, confirmed, other string, candidates []string) ([]string, error) {
+	// A cluster confirms on another machine, and this one may lack what the check needs.
+	files, err := j.trees.changes(ctx, j.start, confirmed)
+	if err != nil {
+		return nil, err
+	}
+	for _, command := range j.verifier.Commands(paths(files)...) {
+		t, err := j.whole(ctx, command, confirmed)
+		if err != nil || t.after == nil || compare(command, t.before, t.after).Failed() {
+			return candidates, err
+		}
+	}
 	enough := func(some []string) (bool, error) {
 		commit, err := j.trees.store.Take(ctx, other, confirmed, some, trialMessage)
 		if err != nil {
@@ -275,5 +286,5 @@ func (j *Judge) Needs(ctx context.Context, confirmed, other string, paths []stri
 	if err != nil || ok {
 		return nil, err
 	}
-	return narrow(paths, enough)
+	return narrow(candidates, enough)
 }
