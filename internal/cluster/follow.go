@@ -362,5 +362,8 @@ func (f *follower) keepUncommitted(ctx context.Context, good string) error {
 		f.notify(fmt.Sprintf("the branch could not be checked here, so it gets all your uncommitted changes: %v", err))
 		needed = leftOut
 	}
-	return f.change.Update(func(r *delivery.Record) { r.Confirmed.Needed = needed })
+	return f.change.Update(func(r *delivery.Record) {
+		r.Confirmed.Needed = needed
+		r.Confirmed.BranchTried = true
+	})
 }

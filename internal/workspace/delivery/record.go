@@ -63,8 +63,9 @@ type Record struct {
 type Confirmed struct {
 	Tip      string             `json:"tip"`
 	Evidence changeset.Evidence `json:"evidence"`
-	// Needed are the user's uncommitted files without which a branch would fail.
-	Needed []string `json:"needed,omitempty"`
+	// Needed are the user's uncommitted files without which a branch would fail, if BranchTried says that this was measured.
+	Needed      []string `json:"needed,omitempty"`
+	BranchTried bool     `json:"branch_tried,omitempty"`
 	// Merged is the tree of the change with the user's later edits, if that passed. Clash says why it did not.
 	Merged string `json:"merged,omitempty"`
 	Clash  string `json:"clash,omitempty"`
@@ -72,7 +73,7 @@ type Confirmed struct {
 
 // Snapshot returns what the round began with.
 func (r Record) Snapshot() gitstore.Snapshot {
-	return gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch, Needed: r.Confirmed.Needed}
+	return gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch, Needed: r.Confirmed.Needed, Tried: r.Confirmed.BranchTried}
 }
 
 // Receipt is a delivery that ran to its end.

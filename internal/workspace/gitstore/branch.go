@@ -166,8 +166,12 @@ func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snaps
 	if len(included) > 0 {
 		notes = append(notes, fmt.Sprintf("The branch begins with a commit of your uncommitted changes to %s, which the work builds on.", listPaths(included)))
 	}
-	if len(differing) > 0 {
-		notes = append(notes, fmt.Sprintf("The branch lacks your uncommitted changes to %s.", listPaths(differing)))
+	switch {
+	case len(differing) == 0:
+	case start.Tried:
+		notes = append(notes, fmt.Sprintf("The branch lacks your uncommitted changes to %s, and passes without them.", listPaths(differing)))
+	default:
+		notes = append(notes, fmt.Sprintf("The branch differs from the verified tree: it lacks your uncommitted changes to %s.", listPaths(differing)))
 	}
 	return strings.Join(notes, " "), nil
 }

@@ -22,8 +22,10 @@ type Snapshot struct {
 	Branch string
 	// LeftOut says in sentences what Commit lacks, ignored and excluded files aside.
 	LeftOut []string
-	// Needed are the paths whose uncommitted changes [Store.Branch] must include. The caller sets it.
+	// Needed are the paths whose uncommitted changes [Store.Branch] must include, and Tried says
+	// that the branch has been verified without the others. The caller sets both.
 	Needed []string
+	Tried  bool
 }
 
 // Snapshot records the user's tree. It leaves out nested repositories, unreadable files,

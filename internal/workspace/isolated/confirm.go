@@ -50,6 +50,7 @@ func (w *Workspace) confirm(ctx context.Context, s landing.State) (landing.State
 	confirmed.Evidence = c.Evidence
 	if c.Result.Verdict == changeset.VerifyPassed && c.Commit != r.Start && !w.DeliversElsewhere {
 		if w.Target.Branch != "" {
+			confirmed.BranchTried = true
 			confirmed.Needed, err = w.NeededOnBranch(ctx, c.Commit)
 		} else if w.Target.Patch == "" {
 			confirmed.Merged, confirmed.Clash, err = w.tryUsersEdits(ctx, c.Commit)
