@@ -1,0 +1,24 @@
+package private
+
+import "testing"
+
+func TestHas(t *testing.T) {
+	files := New([]string{"secrets/**", "!.env.test"})
+	for path, want := range map[string]bool{
+		".env":                 true,
+		"web/.env.local":       true,
+		"deploy/prod.env":      true,
+		".envrc":               true,
+		"secrets/a/key.txt":    true,
+		".env.test":            false,
+		".env.example":         false,
+		".env.local.sample":    false,
+		".env/bin/activate":    false,
+		"src/environment.go":   false,
+		"docs/secrets/note.md": false,
+	} {
+		if got := files.Has(path, false); got != want {
+			t.Errorf("Has(%q) = %v, want %v", path, got, want)
+		}
+	}
+}
