@@ -53,7 +53,7 @@ func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset
 		Writers:  p.opts.Config.Limits.Parallel,
 		Target:   p.target(),
 		Notify:   host.Notify,
-		Deps:     p.commands.Deps(verifier),
+		Deps:     p.commands.Deps(verifier, gate),
 		Packages: p.commands.Packages(run, gate, host.Notify),
 	}
 }

@@ -89,7 +89,7 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 		return err
 	}
 	r.verifier = policy.Verifier(r.run, r.notices.put)
-	r.deps = policy.Deps(r.verifier)
+	r.deps = policy.Deps(r.verifier, gate)
 	r.packages = policy.Packages(r.run, gate, r.notices.put)
 	start := delivery.Record{Start: r.ref.Start, Tip: r.ref.Start}
 	r.workspace, err = r.openWorkspace(isolated.Config{Run: r.run, LandsElsewhere: true}, start)

@@ -156,7 +156,7 @@ func (s *scratch) setUp(ctx context.Context) error {
 	}
 	policy := commands.Policy{Dir: s.dir, Config: &s.config, Env: s.env}
 	verifier := policy.Verifier(runs.Run{Dir: s.home}, nil)
-	failure, err := policy.Deps(verifier).Run(ctx, s.dir, s.task.Setup)
+	failure, err := policy.Deps(verifier, nil).Run(ctx, s.dir, s.task.Setup)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/batch"
@@ -92,26 +93,50 @@ func (p Policy) networkIsForThisProject() bool {
 }
 
 // Deps returns how slots get their ignored files. The setup command reports as like does.
-func (p Policy) Deps(like verify.Verifier) deps.Spec {
-	setup := func(ctx context.Context, dir, command string) (string, error) {
-		installer := like
-		installer.Name = "Setup"
-		installer.Command = command
-		installer.Timeout = setupTimeout
-		installer.Prepare = func(c *proc.Command) {
-			p.confine(rights{writes: true, network: true})(c)
-			keepPoetryInSlot(c)
-		}
-		result, err := installer.Run(ctx, dir)
-		return result.Failure, err
-	}
+// gate may be nil if no worker has changed the files that it runs on.
+func (p Policy) Deps(like verify.Verifier, gate *permit.Gate) deps.Spec {
 	return deps.Spec{
 		Copy:      p.Config.Workspace.Copy,
 		Private:   p.private,
 		Mounted:   p.mounts,
 		Installed: p.python().Installed(),
 		Setup:     p.Config.Workspace.Setup,
-		Run:       setup,
+		Run:       p.setup(like, rights{writes: true, network: true}),
+		Offline:   p.offlineSetup(like, gate),
+	}
+}
+
+func (p Policy) setup(like verify.Verifier, r rights) func(ctx context.Context, dir, command string) (string, error) {
+	return func(ctx context.Context, dir, command string) (string, error) {
+		installer := like
+		installer.Name = "Setup"
+		installer.Command = command
+		installer.Timeout = setupTimeout
+		installer.Prepare = func(c *proc.Command) {
+			p.confine(r)(c)
+			keepPoetryInSlot(c)
+		}
+		result, err := installer.Run(ctx, dir)
+		return result.Failure, err
+	}
+}
+
+// offlineSetup is zero where a worker's code has the network anyway.
+func (p Policy) offlineSetup(like verify.Verifier, gate *permit.Gate) deps.Offline {
+	if gate == nil || !p.Confined() || p.Config.Sandbox.Network || p.Config.Verify.Network && p.networkIsForThisProject() {
+		return deps.Offline{}
+	}
+	question := permit.Question{Agent: "muster", Command: p.Config.Workspace.Setup, Reason: "setup would have the network while it uses files that a worker changed"}
+	var told sync.Once
+	return deps.Offline{
+		Run: p.setup(like, rights{writes: true, setting: "verify.network"}),
+		Approve: func(ctx context.Context) bool {
+			err := gate.Ask(ctx, question)
+			if unasked, ok := errors.AsType[permit.Unasked](err); ok && like.Notify != nil {
+				told.Do(func() { like.Notify(unasked.Notice()) })
+			}
+			return err == nil
+		},
 	}
 }
 

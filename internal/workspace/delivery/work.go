@@ -44,6 +44,12 @@ type Task struct {
 	// Conflicted and Markers are the paths and lines of the conflicts that the agent was given.
 	Conflicted []string `json:"conflicted,omitempty"`
 	Markers    []string `json:"markers,omitempty"`
+	// InConflict says that a conflict was the latest reason for giving the agent merged files.
+	InConflict bool `json:"in_conflict,omitempty"`
+	// Began is Head as it was before others' work was first merged into Files.
+	Began string `json:"began,omitempty"`
+	// Disputed has digests of the lines of that work which the agent has been asked to decide about.
+	Disputed []string `json:"disputed,omitempty"`
 	// HalfRepaired says that the agent has worked on Files, which still has markers.
 	HalfRepaired bool `json:"half_repaired,omitempty"`
 	// Clean is the latest form of the change without markers, and Feedback and Verdict why it came back.
@@ -68,7 +74,7 @@ func (w Work) Groups(agents []string) []Group {
 func (w Work) commits() (commits []string) {
 	var changes []landing.Change
 	for _, t := range w.Tasks {
-		commits = append(commits, t.Head, t.Files, t.Given)
+		commits = append(commits, t.Head, t.Files, t.Given, t.Began)
 		changes = append(changes, t.Clean)
 	}
 	for _, g := range w.Held {

@@ -40,7 +40,8 @@ type Spec struct {
 	// Setup is a shell command that prepares a checkout. It may be empty.
 	Setup string
 	// Run runs Setup in dir. Its failure is not empty if the command exited non-zero.
-	Run func(ctx context.Context, dir, command string) (failure string, err error)
+	Run     func(ctx context.Context, dir, command string) (failure string, err error)
+	Offline Offline
 }
 
 // Provisioner serves the slots of one run: it looks at the project's layout
@@ -89,6 +90,8 @@ type Checkout struct {
 	// Installation runs before Setup, and as often. It takes the place of a Setup that would only
 	// update the copies, since that would run the scripts of the new packages.
 	Installation Installation
+	// WithoutChanges is set if the files are not the user's own.
+	WithoutChanges WithoutChanges
 }
 
 // Installation installs the packages that a checkout needs and the user's copies lack.

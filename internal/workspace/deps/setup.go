@@ -90,18 +90,32 @@ func (s *slot) setupKey(copies []string) string {
 }
 
 // install runs the installation and the setup command, or whichever of them is needed.
-func (s *slot) install(ctx context.Context) (failure string, err error) {
-	if s.Installation.Key != "" {
-		failure, err = s.Installation.Run(ctx)
+func (s *slot) install(ctx context.Context, key string) (failure string, err error) {
+	if s.commandKey != "" && s.WithoutChanges != nil && s.spec.Offline.Run != nil {
+		return s.installOnChanges(ctx, key)
 	}
+	failure, err = s.runInstallation(ctx)
 	if failure != "" || err != nil || s.commandKey == "" {
 		return failure, err
 	}
 	if s.spec.Run == nil {
 		return "", fmt.Errorf("run %q: no way to run commands was given", s.spec.Setup)
 	}
-	return s.spec.Run(ctx, join(s.Top, s.prefix), s.spec.Setup)
+	return s.spec.Run(ctx, s.dir(), s.spec.Setup)
 }
+
+func (s *slot) runInstallation(ctx context.Context) (failure string, err error) {
+	if s.Installation.Key == "" {
+		return "", nil
+	}
+	return s.Installation.Run(ctx)
+}
+
+// dir is the project's folder in the checkout.
+func (s *slot) dir() string { return join(s.Top, s.prefix) }
+
+// isBytecode reports whether name is what running a Python script leaves. Nothing needs it.
+func isBytecode(name string) bool { return path.Base(name) == bytecode }
 
 // setup installs, unless key is empty, and stamps what it left.
 func (s *slot) setup(ctx context.Context, key string) (failure string, err error) {
@@ -112,7 +126,7 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 	if s.BeforeSetup != nil {
 		s.BeforeSetup()
 	}
-	if failure, err := s.install(ctx); failure != "" || err != nil {
+	if failure, err := s.install(ctx, key); failure != "" || err != nil {
 		return failure, err
 	}
 	for name, was := range maps.Clone(s.stamp.Copies) {
@@ -127,7 +141,7 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 		return "", err
 	}
 	for _, name := range made {
-		if path.Base(name) != bytecode { // running a script leaves it, and nothing needs it
+		if !isBytecode(name) {
 			s.stamp.Made[name] = s.describe(name, key)
 		}
 	}

@@ -18,6 +18,8 @@ type stamp struct {
 	Copies  map[string]record
 	// Setup is the key with which setup last succeeded, while its work stands.
 	Setup string
+	// Downloaded is the key with which setup last succeeded without the network.
+	Downloaded string `json:",omitempty"`
 	// Made holds the ignored files and folders that setup created.
 	Made map[string]record
 }
@@ -43,6 +45,7 @@ func loadStamp(state string) *stamp {
 	var saved stamp
 	if data, err := os.ReadFile(s.file); err == nil && json.Unmarshal(data, &saved) == nil && saved.Version == stampVersion {
 		s.Setup = saved.Setup
+		s.Downloaded = saved.Downloaded
 		maps.Copy(s.Copies, saved.Copies)
 		maps.Copy(s.Made, saved.Made)
 	}

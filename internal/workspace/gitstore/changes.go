@@ -61,59 +61,6 @@ func (d delta) kind() string {
 	return "modified"
 }
 
-// Divider is the line between the two sides of a conflict.
-const Divider = "======="
-
-// Markers returns, by path, the lines that from..to adds which are [Divider] or begin with "<<<<<<< " or
-// ">>>>>>> ", without their line endings. Lines that only move, or whose file does, are not added.
-func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]string, error) {
-	noMarkers := func(_ delta, _, after string) bool { return len(markerLines(after)) == 0 }
-	if s.visitSmallDiff(ctx, from, to, noMarkers) {
-		return nil, nil
-	}
-	deltas, err := s.diff(ctx, from, to, "-M", "-G^(<{7} |>{7} |={7})")
-	if err != nil || len(deltas) == 0 {
-		return nil, err
-	}
-	contents, err := s.readBlobs(ctx, deltas)
-	if err != nil {
-		return nil, err
-	}
-	defer contents.close()
-	found := map[string][]string{}
-	for _, d := range deltas {
-		before, err := contents.text(d.from)
-		if err != nil {
-			return nil, err
-		}
-		after, err := contents.text(d.to)
-		if err != nil {
-			return nil, err
-		}
-		had := map[string]int{}
-		for _, line := range markerLines(before) {
-			had[line]++
-		}
-		for _, line := range markerLines(after) {
-			had[line]--
-			if had[line] < 0 {
-				found[d.path] = append(found[d.path], line)
-			}
-		}
-	}
-	return found, nil
-}
-
-func markerLines(text string) (lines []string) {
-	for line := range strings.Lines(text) {
-		line = strings.TrimRight(line, "\r\n")
-		if strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || line == Divider {
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
-
 // Patch writes from..to, binary data included, as a patch for git apply at Top.
 // If paths are given, it covers only those files and folders.
 func (s *Store) Patch(ctx context.Context, w io.Writer, from, to string, paths ...string) error {

@@ -117,6 +117,10 @@ func isExitOne(err error) bool {
 
 // stream runs a command and returns its standard error, where git mentions what it skipped.
 func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+	g, err := g.withoutHooks(ctx, args[0])
+	if err != nil {
+		return "", err
+	}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.flags, args)...)
 	var stderr bytes.Buffer
 	cmd.Dir = g.dir
@@ -125,7 +129,7 @@ func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd.Stdout = stdout
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = pipeWait
-	err := cmd.Run()
+	err = cmd.Run()
 	said := strings.TrimSpace(stderr.String())
 	if err == nil {
 		return said, nil

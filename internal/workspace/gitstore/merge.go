@@ -17,15 +17,15 @@ type Merged struct {
 }
 
 // Merge applies base..change to onto, following renamed files. The new commit's only parent
-// is onto, which is itself the result if the tree does not change. Conflicts are marked
-// "<<<<<<< others' work" and ">>>>>>> your change". No merge driver is used.
+// is onto, which is itself the result if the tree does not change. Conflicts stand
+// between [OthersMarker] and [YoursMarker]. Of the merge attribute, it follows union and binary.
 func (s *Store) Merge(ctx context.Context, onto, base, change, message string) (Merged, error) {
 	trees, err := s.trees(ctx, onto, s.orEmpty(base), change)
 	if err != nil {
 		return Merged{}, err
 	}
 	ours := trees[0]
-	m, err := s.mergeTrees(ctx, ours, trees[1], trees[2])
+	m, err := s.mergeAsAttributed(ctx, ours, trees[1], trees[2])
 	if err == nil && len(m.conflicts) > 0 {
 		err = s.relabel(ctx, ours, &m)
 	}
@@ -44,6 +44,7 @@ type merge struct {
 	tree      string
 	conflicts pathSet
 	// ours and theirs are the labels that git put in markers and in the names of displaced files.
+	// They are empty if the merge needed no git.
 	ours, theirs string
 }
 
@@ -70,20 +71,26 @@ func (s *Store) mergeTrees(ctx context.Context, ours, base, theirs string) (merg
 }
 
 func (s *Store) mergeByGit(ctx context.Context, ours, base, theirs string) (merge, error) {
-	m := merge{conflicts: pathSet{}}
 	// Before git 2.40, the only way to name the base is to make it the parent of both sides.
 	root, err := s.commitTree(ctx, s.own, base, "", "base")
 	if err != nil {
-		return m, err
+		return merge{}, err
 	}
-	if m.ours, err = s.commitTree(ctx, s.own, ours, root, "ours"); err != nil {
-		return m, err
+	oursCommit, err := s.commitTree(ctx, s.own, ours, root, "ours")
+	if err != nil {
+		return merge{}, err
 	}
-	if m.theirs, err = s.commitTree(ctx, s.own, theirs, root, "theirs"); err != nil {
-		return m, err
+	theirsCommit, err := s.commitTree(ctx, s.own, theirs, root, "theirs")
+	if err != nil {
+		return merge{}, err
 	}
+	return mergeCommits(ctx, s.own, oursCommit, theirsCommit)
+}
+
+func mergeCommits(ctx context.Context, g git, ours, theirs string) (merge, error) {
+	m := merge{conflicts: pathSet{}, ours: ours, theirs: theirs}
 	// A new file stays where its author put it, even if the rest of its folder has moved.
-	g := s.own.config("merge.directoryRenames=false")
+	g = g.config("merge.directoryRenames=false")
 	out, err := g.list(ctx, "merge-tree", "--write-tree", "-z", "--name-only", m.ours, m.theirs)
 	// Exit status 1 is a conflict only if a tree comes with it.
 	failed := err != nil && !isExitOne(err)
@@ -139,7 +146,7 @@ func (s *Store) relabel(ctx context.Context, onto string, m *merge) error {
 		return err
 	}
 	defer contents.close()
-	labels := strings.NewReplacer(m.ours, "others' work", m.theirs, "your change")
+	labels := strings.NewReplacer(m.ours, othersLabel, m.theirs, yoursLabel)
 	suffixes := strings.NewReplacer(m.ours, "others", m.theirs, "yours")
 	var edits []delta
 	for _, d := range deltas {

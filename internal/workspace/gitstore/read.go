@@ -56,3 +56,9 @@ func (s *Store) ChangedPaths(ctx context.Context, from, to string) ([]string, er
 	deltas, err := s.diff(ctx, from, to)
 	return pathsOf(deltas), err
 }
+
+// Has reports whether a commit has a file or a link at path.
+func (s *Store) Has(ctx context.Context, commit, path string) bool {
+	v, err := s.lookUp(ctx, commit, path)
+	return err == nil && v.exists() && v.mode != modeFolder
+}

@@ -101,6 +101,7 @@ func (c *taskChange) shelveUnanswered() (changeset.Landing, error) {
 
 // suspend gives the checkout back, and returns the task's change. That is nil if there is no task, or if its edits are still in a slot.
 func (s *slot) suspend() (*taskChange, error) {
+	s.w.turns.release(s.claim.Agent)
 	if err := s.w.restore(); err != nil {
 		return nil, err
 	}

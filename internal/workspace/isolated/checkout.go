@@ -67,10 +67,7 @@ func (c *checkout) release() error {
 // It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
 	clean := w.Store.IsClean(c.top) // the checkout removes the mark
-	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
-		return "", fmt.Errorf("fill a slot: %w", err)
-	}
-	if err := c.ensureRealFolders(); err != nil {
+	if err := w.checkOut(ctx, c, commit, head); err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	tree, err := w.Store.Tree(ctx, commit)
@@ -82,13 +79,21 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	return w.deps.Provide(ctx, deps.Checkout{
-		Top:          c.top,
-		State:        c.stamps(),
-		Tree:         tree,
-		Clean:        clean,
-		BeforeSetup:  func() { c.tracked.Store(false) },
-		Installation: installation,
+		Top:            c.top,
+		State:          c.stamps(),
+		Tree:           tree,
+		Clean:          clean,
+		BeforeSetup:    func() { c.tracked.Store(false) },
+		Installation:   installation,
+		WithoutChanges: w.withoutChanges(c, commit, head),
 	})
+}
+
+func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head string) error {
+	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+		return err
+	}
+	return c.ensureRealFolders()
 }
 
 // ensureRealFolders makes each step from top to dir a real folder. A change may have put a link there, and muster works in dir unconfined.

@@ -73,6 +73,7 @@ type Workspace struct {
 	begun atomic.Bool
 	*delivery.Change
 	queue *landing.Queue
+	turns turns
 	deps  *deps.Provisioner
 	// installsMissing is set by [verifierCheckout.Install].
 	installsMissing atomic.Bool

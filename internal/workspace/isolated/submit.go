@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -13,18 +12,11 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
-	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/submit"
 )
 
-const (
-	conflictFeedback = "Your change conflicts with work that others have done meanwhile, in: %s.\n" +
-		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<<, ======= and >>>>>>> lines: " +
-		"write what both sides meant, and remove the marker lines. If a file has no markers (it is binary, or one side deleted it), put it in the state that it should have."
-	markerFeedback = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s. Resolve them."
-	mergedFeedback = "\nThis ran on your change together with the work that others have done meanwhile. Your files now hold both."
-)
+const mergedFeedback = "\nThis ran on your change together with the work that others have done meanwhile. Your files now hold both."
 
 // taskChange implements [submit.Change]. It edits a copy of the agent's task, which reaches
 // the record only together with the answer, so a submission that is cut short can be made again.
@@ -34,9 +26,10 @@ type taskChange struct {
 	task  delivery.Task
 	sub   changeset.Submission
 
-	// These are set by Measure. marked lists the files with conflict markers.
+	// These are set by Measure. marked lists the files with unresolved conflicts.
 	unrepaired bool
 	marked     []string
+	dropped    droppedLines
 }
 
 func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.Landing, error) {
@@ -55,6 +48,9 @@ func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.
 	}
 	l, err := submit.Decide(ctx, sub, submit.Answer{Seq: c.task.Seq, Landing: c.task.Answer}, c)
 	s.pending = errors.Is(err, changeset.ErrPending)
+	if l.Outcome != changeset.Returned {
+		s.w.turns.release(c.agent)
+	}
 	return l, err
 }
 
@@ -71,27 +67,39 @@ func (c *taskChange) Repeat() error {
 
 func (c *taskChange) Measure(ctx context.Context) (submit.Measurement, error) {
 	t := &c.task
-	files, err := c.w.Files(ctx, t.Head, t.Files)
-	if err != nil {
-		return submit.Measurement{}, err
-	}
 	untouched, err := c.untouched(ctx)
 	if err != nil {
 		return submit.Measurement{}, err
 	}
-	c.marked, err = c.filesWithMarkers(ctx)
+	if !untouched {
+		if err := c.keepOthersLines(ctx); err != nil {
+			return submit.Measurement{}, err
+		}
+	}
+	files, err := c.w.Files(ctx, t.Head, t.Files)
+	if err != nil {
+		return submit.Measurement{}, err
+	}
+	c.marked, err = c.unresolvedFiles(ctx)
 	if err != nil {
 		return submit.Measurement{}, err
 	}
 
 	wasReturned := t.Feedback != ""
 	hasMarkers := len(c.marked) > 0
-	c.unrepaired = wasReturned && untouched
+	asGiven := wasReturned && untouched
+	// In a conflict without markers, leaving a file as it is chooses that state.
+	chosen := t.InConflict && !hasMarkers
+	c.unrepaired = asGiven && !chosen
 	t.HalfRepaired = hasMarkers && (t.HalfRepaired || !untouched)
-	if !hasMarkers && !c.unrepaired && len(files) > 0 {
+	if !hasMarkers && !asGiven && len(files) > 0 {
 		t.Clean = landing.Change{Base: t.Head, Commit: t.Files}
 	}
-	return submit.Measurement{Files: files, Note: t.Note, Unrepaired: c.unrepaired, HasEarlierVersion: wasReturned}, nil
+	note := t.Note
+	if asGiven && chosen {
+		note = "it settled the conflict by leaving as they were " + text.List(c.w.RelativeAll(slices.Compact(slices.Sorted(slices.Values(t.Conflicted)))))
+	}
+	return submit.Measurement{Files: files, Note: note, Unrepaired: c.unrepaired, HasEarlierVersion: wasReturned}, nil
 }
 
 // untouched reports whether the agent has changed nothing since it was last given its files.
@@ -127,11 +135,14 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 		l.Verify = c.task.Verdict
 		return returned(l, c.task.Feedback), nil
 	case len(c.marked) > 0:
-		return returned(l, fmt.Sprintf(markerFeedback, text.List(c.w.RelativeAll(c.marked)))), nil
+		return returned(l, c.unresolvedFeedback()), nil
 	case c.w.LandsElsewhere:
 		return l, changeset.ErrPending
 	}
 
+	if restored := c.dropped.restored; len(restored) > 0 {
+		l.AddNote("its repair had dropped others' lines in " + text.List(c.w.RelativeAll(pathsOf(restored))) + ", and muster put them back")
+	}
 	change := landing.Change{
 		Base:    c.task.Head,
 		Commit:  c.task.Files,
@@ -176,7 +187,7 @@ func (c *taskChange) absorbHeld() []landing.Change {
 // enqueue waits for the landing queue's verdict. A landing is recorded in the same write that moves the tip.
 func (c *taskChange) enqueue(ctx context.Context, l changeset.Landing, change landing.Change) (changeset.Landing, error) {
 	var landed changeset.Landing
-	verdict, err := c.w.land(ctx, c.w.queue.Submit, change, func(r *delivery.Record) {
+	verdict, err := c.landInTurn(ctx, change, func(r *delivery.Record) {
 		landed = l // afresh, since the write may fail and be tried again
 		landed.Outcome = changeset.Landed
 		landed.Verify = cmp.Or(r.Verify, changeset.VerifyNone)
@@ -217,69 +228,26 @@ func (w *Workspace) mergeAll(ctx context.Context, changes []landing.Change) (lan
 func (c *taskChange) sendBack(ctx context.Context, l changeset.Landing, v landing.Verdict) (changeset.Landing, error) {
 	t := &c.task
 	tipMoved := v.Onto != t.Head
+	own := t.Files
+	if tipMoved || len(t.Absorbed) > 0 {
+		t.Began = cmp.Or(t.Began, t.Head)
+	}
 	t.Head = v.Onto
 	t.Files = v.Merged
-	if len(v.Conflicts) == 0 {
-		feedback := v.Result.Failure
-		if tipMoved {
-			feedback += mergedFeedback
-		}
-		return returned(l, feedback), nil
+	t.InConflict = len(v.Conflicts) > 0
+	if t.InConflict {
+		feedback, err := c.presentConflicts(ctx, v, own)
+		return returned(l, feedback), err
 	}
-
-	conflicts := slices.Compact(slices.Sorted(slices.Values(v.Conflicts)))
-	markers, err := c.w.Store.Markers(ctx, v.Onto, v.Merged)
-	if err != nil {
-		return l, err
+	feedback := v.Result.Failure
+	if tipMoved {
+		feedback += mergedFeedback
 	}
-	t.Conflicted = slices.Concat(t.Conflicted, conflicts)
-	for _, path := range conflicts {
-		t.Markers = slices.Concat(t.Markers, markers[path])
-	}
-	return returned(l, fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts)))+c.w.lockfileAdvice(conflicts)), nil
+	return returned(l, feedback+c.presentRestored()), nil
 }
 
 func returned(l changeset.Landing, feedback string) changeset.Landing {
 	l.Outcome = changeset.Returned
 	l.Feedback = feedback
 	return l
-}
-
-// filesWithMarkers lists the task's files that have unresolved conflicts. A file that never
-// conflicted may show markers on purpose, as a manual does, but not ones that a merge wrote.
-func (c *taskChange) filesWithMarkers(ctx context.Context) ([]string, error) {
-	t := c.task
-	if t.Head == t.Files {
-		return nil, nil
-	}
-	markers, err := c.w.Store.Markers(ctx, t.Head, t.Files)
-	if err != nil || len(markers) == 0 {
-		return nil, err
-	}
-	// The agent's own lines may look like markers, as the underline of a heading does.
-	var own map[string][]string
-	if t.Clean.Commit != "" {
-		own, err = c.w.Store.Markers(ctx, t.Clean.Base, t.Clean.Commit)
-		if err != nil {
-			return nil, err
-		}
-	}
-
-	var paths []string
-	for _, path := range slices.Sorted(maps.Keys(markers)) {
-		lines := markers[path]
-		gainedMarkers := slices.Contains(t.Conflicted, path) && len(lines) > len(own[path])
-		if gainedMarkers || slices.ContainsFunc(lines, c.writtenByMerge) {
-			paths = append(paths, path)
-		}
-	}
-	return paths, nil
-}
-
-// writtenByMerge reports whether a marker line comes from one of muster's merges, or from git stash.
-func (c *taskChange) writtenByMerge(line string) bool {
-	if strings.HasPrefix(line, ">>>>>>> Stashed changes") {
-		return true
-	}
-	return line != gitstore.Divider && slices.Contains(c.task.Markers, line)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/files/reads"
 	"github.com/muster/muster/internal/shell/testlog"
 	"github.com/muster/muster/internal/workspace/verify"
 )
@@ -132,7 +133,7 @@ func (j *Judge) runUnlessPassed(ctx context.Context, c check, commit string, bef
 	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !isSource(file) })
 	r, err := j.executeAndCollect(ctx, c, commit, &experiment{
 		givesVerdict: true,
-		before:       func(dir string) { markUnread(inFolder(dir, sources)) },
+		before:       func(dir string) { reads.Reset(inFolder(dir, sources)) },
 		after:        func(dir string) { j.noteUnopened(dir, sources) },
 	})
 	if err != nil {

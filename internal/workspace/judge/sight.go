@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/files/reads"
 )
 
 // This file measures whether a check depends on the changed source at all, by breaking that on purpose.
@@ -77,8 +79,8 @@ func (j *Judge) notices(ctx context.Context, t trial, files []string) (*bool, er
 	}
 	var read *bool
 	r, err := j.execute(ctx, t.check, broken, &experiment{
-		before: func(dir string) { markUnread(inFolder(dir, files)) },
-		after:  func(dir string) { read = wasRead(inFolder(dir, files)) },
+		before: func(dir string) { reads.Reset(inFolder(dir, files)) },
+		after:  func(dir string) { read = reads.Any(inFolder(dir, files)) },
 	})
 	if err != nil {
 		return nil, err
@@ -100,7 +102,7 @@ func (j *Judge) notices(ctx context.Context, t trial, files []string) (*bool, er
 func (j *Judge) noteUnopened(dir string, files []string) {
 	for _, file := range files {
 		if unopened, known := j.unopened[file]; !known || unopened {
-			read := wasRead(inFolder(dir, []string{file}))
+			read := reads.Any(inFolder(dir, []string{file}))
 			j.unopened[file] = read != nil && !*read
 		}
 	}

@@ -1,0 +1,69 @@
+package gitstore
+
+import (
+	"context"
+	"maps"
+	"slices"
+)
+
+// mergeAsAttributed is mergeTrees, but it follows the user's merge attribute where that names one of git's own
+// drivers. A driver that is a program never runs: it would be outside the sandbox, and it may drop one side.
+func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string) (merge, error) {
+	m, err := s.mergeTrees(ctx, ours, base, theirs)
+	if err != nil || m.ours == "" || !s.IsRepository() {
+		return m, err
+	}
+	drivers, err := s.mergeDrivers(ctx, ours, m)
+	if err != nil {
+		return m, err
+	}
+	for _, driver := range slices.Sorted(maps.Keys(drivers)) {
+		again, err := mergeCommits(ctx, s.own.config("merge.default="+driver), m.ours, m.theirs)
+		if err != nil {
+			return m, err
+		}
+		paths := drivers[driver]
+		deltas, err := s.diff(ctx, m.tree, again.tree)
+		if err != nil {
+			return m, err
+		}
+		deltas = slices.DeleteFunc(deltas, func(d delta) bool { return !paths[d.path] })
+		m.tree, err = s.editTree(ctx, m.tree, deltas)
+		if err != nil {
+			return m, err
+		}
+		for p := range paths {
+			delete(m.conflicts, p)
+			if again.conflicts[p] {
+				m.conflicts[p] = true
+			}
+		}
+	}
+	return m, nil
+}
+
+// mergeDrivers returns the paths that a merge has changed, by the driver that they ask for, union or binary.
+// It goes by the user's files, so that no worker can choose how its conflicts end.
+func (s *Store) mergeDrivers(ctx context.Context, ours string, m merge) (map[string]pathSet, error) {
+	deltas, err := s.diff(ctx, ours, m.tree)
+	if err != nil {
+		return nil, err
+	}
+	out, err := s.userReadOnly().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "merge")
+	drivers := map[string]pathSet{}
+	// Each answer is a path, the attribute and its value.
+	for ; len(out) >= 3; out = out[3:] {
+		driver := out[2]
+		if driver == "unset" {
+			driver = "binary"
+		}
+		if driver != "union" && driver != "binary" {
+			continue
+		}
+		if drivers[driver] == nil {
+			drivers[driver] = pathSet{}
+		}
+		drivers[driver][out[0]] = true
+	}
+	return drivers, err
+}

@@ -1,0 +1,149 @@
+package isolated
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/landing"
+)
+
+// This file gives conflicts to a worker, and finds those that it has left unresolved.
+
+const (
+	conflictFeedback = "Your change conflicts with work that others have done meanwhile, in: %s.\n" +
+		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<<, ======= and >>>>>>> lines: " +
+		"write what both sides meant, and remove the marker lines. Keep the others' work in the rest of each file."
+	markerFeedback    = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s. Resolve them."
+	displacedFeedback = "%s had to make way for a folder or a link. Move it to where it belongs, or delete it."
+	// maxExplained keeps the feedback short when a whole folder was deleted on one side.
+	maxExplained = 10
+)
+
+// presentConflicts notes in the task what the agent is about to be shown, and returns the feedback.
+// own is the commit that the agent had handed in.
+func (c *taskChange) presentConflicts(ctx context.Context, v landing.Verdict, own string) (string, error) {
+	t := &c.task
+	conflicts := slices.Compact(slices.Sorted(slices.Values(v.Conflicts)))
+	markers, err := c.w.Store.Markers(ctx, v.Onto, v.Merged)
+	if err != nil {
+		return "", err
+	}
+	t.Conflicted = slices.Concat(t.Conflicted, conflicts)
+	feedback := []string{fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts))) + c.w.lockfileAdvice(conflicts)}
+	for _, path := range conflicts {
+		t.Markers = slices.Concat(t.Markers, markers[path])
+		content, readable := c.w.Store.ReadFile(ctx, v.Merged, path)
+		if readable && len(markers[path]) > 0 {
+			c.dispute(path, linesInConflict(content))
+			continue
+		}
+		c.disputeWhole(path)
+		if len(markers[path]) == 0 && len(feedback) <= maxExplained {
+			feedback = append(feedback, c.explainUnmarked(ctx, v, own, path))
+		}
+	}
+	return strings.Join(feedback, "\n"), nil
+}
+
+// explainUnmarked says which side of a conflict without markers is in the slot, and how to get the other.
+func (c *taskChange) explainUnmarked(ctx context.Context, v landing.Verdict, own, path string) string {
+	store := c.w.Store
+	name := store.Relative(path)
+	othersHave := store.Has(ctx, v.Onto, path)
+	ownHas := store.Has(ctx, own, path)
+	switch {
+	case gitstore.IsDisplaced(path):
+		return fmt.Sprintf(displacedFeedback, name)
+	case !store.Has(ctx, v.Merged, path):
+		return name + " is gone, since one side moved or deleted it."
+	case !ownHas:
+		return name + " has no markers: the others have it, and you do not. Leave it to keep it, or delete it."
+	case !othersHave:
+		return name + " has no markers: you have it, and the others do not. Leave it to keep it, or delete it."
+	}
+	return fmt.Sprintf("%s cannot be merged line by line, and now has the others' version. Leave it to keep that, or make it again. Yours is in commit %.12s.", name, own)
+}
+
+// linesInConflict returns the lines of both sides of each conflict in content.
+func linesInConflict(content string) (lines []string) {
+	inside := false
+	for line := range strings.Lines(content) {
+		switch {
+		case strings.HasPrefix(line, gitstore.OthersMarker):
+			inside = true
+		case strings.HasPrefix(line, gitstore.YoursMarker):
+			inside = false
+		case inside:
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// unresolvedFiles lists the task's files that have unresolved conflicts. A file that never
+// conflicted may show markers on purpose, as a manual does, but not ones that a merge wrote.
+func (c *taskChange) unresolvedFiles(ctx context.Context) ([]string, error) {
+	t := c.task
+	if t.Head == t.Files {
+		return nil, nil
+	}
+	var paths []string
+	for _, path := range t.Conflicted {
+		if gitstore.IsDisplaced(path) && c.w.Store.Has(ctx, t.Files, path) && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	markers, err := c.w.Store.Markers(ctx, t.Head, t.Files)
+	if err != nil || len(markers) == 0 {
+		return paths, err
+	}
+	// The agent's own lines may look like markers, as the underline of a heading does.
+	var own map[string][]string
+	if t.Clean.Commit != "" {
+		own, err = c.w.Store.Markers(ctx, t.Clean.Base, t.Clean.Commit)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	for _, path := range slices.Sorted(maps.Keys(markers)) {
+		lines := markers[path]
+		gainedMarkers := slices.Contains(t.Conflicted, path) && len(lines) > len(own[path])
+		if gainedMarkers || slices.ContainsFunc(lines, c.writtenByMerge) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// writtenByMerge reports whether a marker line comes from one of muster's merges, or from git stash.
+func (c *taskChange) writtenByMerge(line string) bool {
+	if strings.HasPrefix(line, ">>>>>>> Stashed changes") {
+		return true
+	}
+	return line != gitstore.Divider && slices.Contains(c.task.Markers, line)
+}
+
+// unresolvedFeedback says what is left to do in the marked files.
+func (c *taskChange) unresolvedFeedback() string {
+	var feedback, withMarkers []string
+	for _, name := range c.w.RelativeAll(c.marked) {
+		if gitstore.IsDisplaced(name) {
+			feedback = append(feedback, fmt.Sprintf(displacedFeedback, name))
+		} else {
+			withMarkers = append(withMarkers, name)
+		}
+	}
+	if marked := c.dropped.marked; len(marked) > 0 {
+		feedback = append(feedback, fmt.Sprintf(droppedFeedback, text.List(c.w.RelativeAll(pathsOf(marked)))))
+	}
+	if len(withMarkers) > 0 {
+		feedback = append(feedback, fmt.Sprintf(markerFeedback, text.List(withMarkers)))
+	}
+	return strings.Join(feedback, "\n")
+}
