@@ -159,16 +159,20 @@ func (a *autorun) addScripts(dir, command string) {
 			if !scriptName.MatchString(word) {
 				continue
 			}
-			file := a.locate(dir, word)
-			if _, rest, ok := strings.Cut(word, "/"); ok && !exists(file) && exists(filepath.Join(dir, rest)) {
-				file = filepath.Join(dir, rest) // the word starts with a variable or a substitution that stands for the folder
-			}
-			info, err := os.Stat(file)
-			awaited := err != nil && strings.Contains(word, "/")
-			if awaited || err == nil && !info.IsDir() {
-				a.add(file)
+			a.addScript(a.locate(dir, word))
+			// The word may start with a variable or a substitution that stands for the folder.
+			if _, rest, ok := strings.Cut(word, "/"); ok {
+				a.addScript(filepath.Join(dir, rest))
 			}
 		}
+	}
+}
+
+// addScript takes in a file that exists, or that has the extension of a script.
+func (a *autorun) addScript(file string) {
+	info, err := os.Stat(file)
+	if err == nil && !info.IsDir() || err != nil && filepath.Ext(file) != "" {
+		a.add(file)
 	}
 }
 

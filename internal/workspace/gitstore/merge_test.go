@@ -10,8 +10,8 @@ import (
 
 func TestMerge(t *testing.T) {
 	t.Parallel()
-	dir := fixture.Repo(t, files{"a": lines, "bin": "\x000", "d/x": "x\n", ".gitattributes": "* merge=union\n"})
-	r := newRig(t, run(t, dir, "config merge.default union"))
+	dir := fixture.Repo(t, files{"a": lines, "bin": "\x000", "d/x": "x\n", "log": "x\n", ".gitattributes": "log merge=union\nd/x merge=ours\n"})
+	r := newRig(t, run(t, dir, "config merge.default union", "config merge.ours.driver true"))
 	base := r.start.Commit
 	for name, c := range map[string]struct {
 		others, yours, want files
@@ -26,6 +26,7 @@ func TestMerge(t *testing.T) {
 			files{"d/x": "o\n"}, files{"d/x": "y\n"},
 			files{"d/x": "<<<<<<< others' work\no\n=======\ny\n>>>>>>> your change\n"}, []string{"d/x"},
 		},
+		"union":         {files{"log": "x\no\n"}, files{"log": "x\ny\n"}, files{"log": "x\no\ny\n"}, nil},
 		"binary":        {files{"bin": "\x001"}, files{"bin": "\x002"}, files{"bin": "\x001"}, []string{"bin"}},
 		"modify/delete": {files{"a": gone}, files{"a": edited("1")}, files{"a": edited("1")}, []string{"a"}},
 		"mode":          {files{"n": "n\n"}, files{"n": executable + "n\n"}, nil, []string{"n"}},

@@ -16,7 +16,7 @@ func (c *taskChange) landInTurn(ctx context.Context, change landing.Change, edit
 	if w.DeliversElsewhere { // the repairs are made by other processes, later
 		return w.land(ctx, w.queue.Submit, change, edit)
 	}
-	paths, err := w.Store.ChangedPaths(ctx, change.Base, change.Commit)
+	paths, err := w.Store.ChangedPaths(context.WithoutCancel(ctx), change.Base, change.Commit)
 	if err != nil {
 		return landing.Verdict{}, err
 	}
