@@ -97,10 +97,10 @@ func TestDependenciesThatGitDoesNotIgnoreReachNoBranch(t *testing.T) {
 	tr := (&trial{
 		dir: dir, opts: app.Options{Branch: "work"}, yaml: "verify: test -f py3/lib/x.py -a -f web/node_modules/m/i.js && grep -q . a",
 		parts: runsScript("cat py3/lib/x.py >a; echo y >py3/lib/y.py; mkdir -p .venv/lib node_modules/n cache src; " +
-			"touch .venv/pyvenv.cfg .venv/lib/z.py node_modules/n/i.js cache/CACHEDIR.TAG cache/c; echo 1 >src/index.js; " +
-			"echo 2 >testdata/node_modules/new.js; git add -A -f"),
-	}).run(t).want("done passed [1:done] [a src/index.js testdata/node_modules/new.js]")
-	if got := fixture.Git(t, dir, "diff", "--name-only", "main", "work"); got != "a\nsrc/index.js\ntestdata/node_modules/new.js" {
+			"touch .venv/pyvenv.cfg .venv/lib/z.py node_modules/n/i.js cache/CACHEDIR.TAG cache/c; echo 1 >src/index; " +
+			"echo 2 >testdata/node_modules/new; git add -A -f"),
+	}).run(t).want("done passed [1:done] [a src/index testdata/node_modules/new]")
+	if got := fixture.Git(t, dir, "diff", "--name-only", "main", "work"); got != "a\nsrc/index\ntestdata/node_modules/new" {
 		t.Errorf("the branch adds:\n%s", got)
 	}
 	fixture.Contains(t, tr.notices(), ".venv")
@@ -198,7 +198,7 @@ func (tr *trial) everything() string {
 func TestOnlyTheCheckGetsUntrackedPrivateFiles(t *testing.T) {
 	t.Parallel()
 	dir := fixture.Repo(t, fixture.Files{"a": "a\n"})
-	fixture.Write(t, dir, fixture.Files{".env": "KEY=made-up-1\n", "keys/k": "made-up-2\n", "staged.env": "made-up-3\n"})
+	fixture.Write(t, dir, fixture.Files{".env": "KEY=made-up-1\n", "keys/k": "made-up-2\n", "staged.env": "in the user's objects\n"})
 	fixture.Git(t, dir, "add", "staged.env")
 	tr := (&trial{
 		dir: dir, opts: app.Options{Branch: "work"},
@@ -206,7 +206,8 @@ func TestOnlyTheCheckGetsUntrackedPrivateFiles(t *testing.T) {
 		parts: one(s.Use(s.Bash("cat .env keys/k staged.env; echo .env >.gitignore; echo mine >staged.env"), s.Write(".env", "x")), s.Say("ok")),
 	}).run(t).want("done passed [1:done] [.gitignore]")
 	fixture.Lacks(t, tr.everything(), "made-up")
-	fixture.Contains(t, tr.notices(), "staged.env")
+	fixture.Contains(t, tr.heard("A"), "staged.env: No such file", "the user's .env is private")
+	fixture.Contains(t, tr.notices(), "replace the user's private ones are left out: staged.env")
 }
 
 func TestAWorkerCanCreateAPrivateFileThatTheUserLacks(t *testing.T) {
@@ -256,4 +257,15 @@ func TestLocalEditsStayWithTheUser(t *testing.T) {
 			run(t).want("done passed [1:done] [a]")
 		fixture.Lacks(t, tr.everything(), "made-up")
 	})
+}
+
+func TestAFileThatMovesIntoACopiedFolderStaysThere(t *testing.T) {
+	t.Parallel()
+	dir := fixture.Repo(t, fixture.Files{".gitignore": "data/\n", "table": "1\n"})
+	fixture.Write(t, dir, fixture.Files{"data/mine": "1\n"})
+	(&trial{dir: dir, yaml: "verify: test -f data/mine && cat table data/table | grep -q 1\nworkspace: {copy: [data]}", parts: s.Parts{
+		"GO": {s.Use(s.Task("code", "A")), s.Use(s.Task("code", "B")), s.Say("ok")},
+		"A":  {s.Use(s.Bash("cp table data/table; rm table")), s.Say("a")},
+		"B":  {s.Use(s.Bash("cat data/mine data/table >b")), s.Say("b")},
+	}}).run(t).want("done passed [1:done 2:done] [b data/table table]").wantFile("b", "1\n1\n")
 }

@@ -53,6 +53,7 @@ func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset
 		Writers:  p.opts.Config.Limits.Parallel,
 		Target:   p.target(),
 		Notify:   host.Notify,
+		Hide:     p.opts.Config.Sandbox.Hide,
 		Deps:     p.commands.Deps(verifier),
 		Packages: p.commands.Packages(run, gate, host.Notify),
 	}

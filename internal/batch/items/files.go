@@ -34,7 +34,13 @@ func newFilter(p *project, files []string, grep string) (filter, error) {
 	f := filter{typed: files}
 	for _, s := range files {
 		g := parseGlob(s)
-		g.pattern = literalStart(p, p.relative(g.pattern))
+		g.pattern = p.relative(g.pattern)
+		literal := literalStart(p, g.pattern)
+		if g.check("--files", s) != nil { // a name need not be a valid pattern
+			g.pattern = literal
+		} else if path.Clean(literal) != path.Clean(g.pattern) {
+			g.literal = path.Clean(literal)
+		}
 		if err := g.check("--files", s); err != nil {
 			return f, err
 		}
@@ -76,6 +82,7 @@ func (l *loader) selectFiles(ctx context.Context, f filter, wanted func(string) 
 	if err != nil {
 		return nil, err
 	}
+	files = slices.DeleteFunc(files, l.inventory().lacks)
 	for i, g := range f.globs {
 		if !g.excludes && !slices.ContainsFunc(files, g.matches) {
 			l.notef("--files %q matches no file. %s", f.typed[i], globHint(f.typed[i]))
@@ -95,7 +102,7 @@ func globHint(typed string) string {
 	case strings.ContainsAny(typed, ", ") && !strings.Contains(typed, "{"):
 		return "Give --files once for each pattern."
 	}
-	return "Patterns start at the project's folder, and ignored files never match."
+	return "Patterns start at the project's folder, and ignored or private files never match."
 }
 
 // search returns the files that hold re.

@@ -22,6 +22,7 @@ var escapeGlob = strings.NewReplacer(
 // A glob is one value of --files or --scope.
 type glob struct {
 	pattern  string
+	literal  string // if set, a second pattern, which takes as much of the first for a name as exists
 	excludes bool
 	anchored bool // it starts at the project's folder
 	folder   bool // it also stands for all below what it matches
@@ -55,7 +56,9 @@ func (g glob) matches(file string) bool {
 	if pattern == "." {
 		return g.pattern != ""
 	}
-	fits := func(name string) bool { return doublestar.MatchUnvalidated(pattern, name) }
+	fits := func(name string) bool {
+		return doublestar.MatchUnvalidated(pattern, name) || g.literal != "" && doublestar.MatchUnvalidated(g.literal, name)
+	}
 	if fits(file) || !g.anchored && fits(path.Base(file)) {
 		return true
 	}

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -40,6 +42,12 @@ type Source struct {
 	Shard string
 	// Templates are the prompt and the commands. Their placeholders tell which columns are wanted.
 	Templates []string
+	// Env is git's environment; nil means this process's.
+	Env []string
+	// Hide is the setting sandbox.hide. A private file is never an item.
+	Hide []string
+	// ToBranch leaves out the files that a branch cannot hold.
+	ToBranch bool
 }
 
 // Load returns the items of src with unique names: files by path, and a list in its own order.
@@ -62,7 +70,13 @@ func Load(ctx context.Context, src Source) (items []batch.Item, notices []string
 		return nil, nil, err
 	}
 	l := &loader{project: p, words: templateWords(src.Templates)}
+	l.private = private.New(src.Hide)
+	l.inventory = sync.OnceValue(func() inventory { return l.takeInventory(ctx, src.Env) })
 	items, err = l.find(ctx, src, f)
+	if err != nil {
+		return nil, nil, err
+	}
+	items, err = l.withoutUnfit(items, src.ToBranch)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,6 +95,9 @@ type loader struct {
 	*project
 	words   []string // what stands in braces in the templates
 	notices []string
+	private *private.Files
+	// inventory asks git once, and only if that is needed.
+	inventory func() inventory
 }
 
 // notef adds a notice. Lists are written by others, so it is made safe for a terminal.

@@ -82,6 +82,12 @@ type Checkout struct {
 	State string
 	// Tree is the id of its files.
 	Tree string
+	// Changed are the paths at which its files differ from the user's. No copy replaces one of them.
+	Changed []string
+	// Unignored are dependency folders of the user's that git neither tracks nor ignores. They are always copied.
+	Unignored []string
+	// Installed, if set, returns such folders of the checkout. It is called after Setup.
+	Installed func(context.Context) ([]string, error)
 	// Clean says that no command has run in it since the last Provide, which spares a search.
 	Clean bool
 	// BeforeSetup, if set, is called if Setup is to run, which may write anywhere.

@@ -126,6 +126,13 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 	if err != nil {
 		return "", err
 	}
+	if s.Checkout.Installed != nil {
+		installed, err := s.Checkout.Installed(ctx)
+		if err != nil {
+			return "", err
+		}
+		made = append(made, slices.DeleteFunc(installed, s.isCopied)...)
+	}
 	for _, name := range made {
 		if path.Base(name) != bytecode { // running a script leaves it, and nothing needs it
 			s.stamp.Made[name] = s.describe(name, key)

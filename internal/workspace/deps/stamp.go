@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/muster/muster/internal/files/wholefile"
 )
@@ -47,6 +48,13 @@ func loadStamp(state string) *stamp {
 		maps.Copy(s.Made, saved.Made)
 	}
 	return s
+}
+
+// Provided returns the files and folders that the last [Provisioner.Provide] has given the slot whose stamps are in state.
+func Provided(state string) []string { return loadStamp(state).names() }
+
+func (s *stamp) names() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(s.Copies)), maps.Keys(s.Made))
 }
 
 // Forget says that something else is about to install packages in the slot whose stamps are in state.

@@ -2,7 +2,6 @@ package deps
 
 import (
 	"context"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,7 +25,7 @@ func (s *slot) sweep(ctx context.Context) error {
 			names = append(names, s.additions(name)...)
 		}
 	}
-	for _, name := range s.kept() {
+	for _, name := range s.stamp.names() {
 		for _, entry := range list(join(s.Top, name)) {
 			if inner := name + "/" + entry.Name(); isNodeCache(inner) {
 				names = append(names, inner)
@@ -42,11 +41,6 @@ func (s *slot) sweep(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// kept returns the names that the stamp vouches for.
-func (s *slot) kept() []string {
-	return slices.AppendSeq(slices.Collect(maps.Keys(s.stamp.Copies)), maps.Keys(s.stamp.Made))
 }
 
 // nodeCaches are the folders of node_modules in which tools keep what they made from the project's files.
@@ -76,7 +70,7 @@ func (s *slot) leftovers(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	kept := s.kept()
+	kept := s.stamp.names()
 	var names []string
 	for _, name := range ignored {
 		names = append(names, s.leftoverParts(path.Clean(name), kept, cacheDepth)...)

@@ -27,18 +27,48 @@ func (s *slot) wanted(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	matches = slices.DeleteFunc(matches, func(name string) bool { return !s.ignored(name) })
+	matches = slices.DeleteFunc(matches, func(name string) bool { return !s.ignored(name) && !s.uncovered(name) })
 	versioned, err := s.versioned.below(ctx, matches)
 	if err != nil {
 		return nil, err
 	}
+	for _, name := range s.Unignored {
+		if s.spec.Private == nil || !s.spec.Private(join(s.spec.Top, name)) {
+			matches = append(matches, name)
+			versioned[name] = nil
+		}
+	}
+	slices.Sort(matches)
+	matches = slices.Compact(matches)
 	var names []string
 	for _, name := range matches {
 		if !slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
-			names = append(names, s.unversionedParts(name, versioned[name])...)
+			names = append(names, s.unversionedParts(name, slices.Concat(versioned[name], s.Changed))...)
 		}
 	}
 	return names, nil
+}
+
+// uncovered reports whether the user's tree ignores name, so that the checkout needs it whatever a change has done to the rules.
+func (s *slot) uncovered(name string) bool {
+	if ondisk.Exists(join(s.Top, name)) && !s.isCopied(name) {
+		return false
+	}
+	users, err := os.OpenRoot(s.spec.Top)
+	if err != nil {
+		return false
+	}
+	defer users.Close()
+	if ondisk.IsDir(join(s.spec.Top, name)) {
+		name += anyFile
+	}
+	ignored, _ := walk.Ignored(users, name)
+	return ignored
+}
+
+func (s *slot) isCopied(name string) bool {
+	_, copied := s.stamp.Copies[name]
+	return copied
 }
 
 // unversionedParts returns name, or if some versioned files lie below it, as data/.gitkeep

@@ -76,7 +76,7 @@ func TestApplyAvoidsWhatIsNotCheckedOut(t *testing.T) {
 	dir := run(t, withSubmodule(t), "submodule deinit sub", "sparse-checkout set --skip-checks in sub", "init -q in/nested")
 	r := newRig(t, dir)
 	tip := r.change(r.start.Commit, files{"out/c": "blind\n", "sub/s": "blind\n", "in/nested/n": "n\n"})
-	equal(t, r.apply(r.start.Commit, tip).Conflicts, []string{"in/nested/n", "out/c", "sub/s"})
+	equal(t, r.apply(r.start.Commit, tip).Conflicts, []string{"out/c", "sub/s"})
 	_, err := r.branch("work", tip)
 	fails(t, err, "not checked out")
 	check(t, r.CheckBranch(t.Context(), "work"))

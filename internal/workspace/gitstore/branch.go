@@ -50,7 +50,7 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 // on start.Head, with files converted as git add would. The user's uncommitted work stays out,
 // except for start.Needed and the files that the commits cannot do without, which come first in a commit of their own.
 // The note says so, and says if the branch differs from tip. The working tree, index and HEAD are
-// left alone. A change inside a submodule or outside a sparse checkout is an error, and makes no branch.
+// left alone. What [Store.OffBranch] lists stays out too, and if that is the whole change, there is an error and no branch.
 //
 // If old is set, the branch is one that an earlier call left there, and the commits that are
 // still right stay. intent is told the new head first; its error stops the move.
@@ -198,7 +198,7 @@ func (s *Store) differences(ctx context.Context, v *survey, branch, tip string) 
 	var paths []string
 	var modified []delta
 	for _, d := range deltas {
-		if v.submodules.covers(d.path) || v.unwritable.covers(d.path) {
+		if v.offBranch(d.path) {
 			continue
 		}
 		if d.from.exists() && d.to.exists() {

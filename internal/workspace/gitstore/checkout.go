@@ -42,6 +42,8 @@ type slot struct {
 	index     string // the index file as it was checked out
 	collected string // the index file that Collect left, if it has run since
 	commit    string // a file that names what was checked out, once that is complete
+	rules     string // an ignore file that every .gitignore outranks
+	provided  string // a file that lists what [Store.SetProvided] was given
 	git       git    // never reads the slot's own .git
 }
 
@@ -50,12 +52,15 @@ func (s *Store) slot(dir string) slot {
 	dir = filepath.Join(resolve(filepath.Dir(filepath.Clean(dir))), filepath.Base(dir))
 	state := dir + StateSuffix
 	index := filepath.Join(state, "index")
+	rules := filepath.Join(state, "ignore")
 	return slot{
+		rules:     rules,
+		provided:  filepath.Join(state, "provided"),
 		dir:       dir,
 		index:     index,
 		collected: filepath.Join(state, "collected"),
 		commit:    filepath.Join(state, "commit"),
-		git:       s.own.workTree(dir).index(index),
+		git:       s.own.workTree(dir).index(index).config("core.excludesFile=" + rules),
 	}
 }
 
@@ -106,6 +111,9 @@ func (s *Store) checkout(ctx context.Context, sl slot, commit, head string) erro
 
 // checkoutFiles gives the slot the files of commit. It tries ever more thorough ways, until one works.
 func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error {
+	if err := replaceFile(sl.rules, s.runStart.ignoreRules()); err != nil {
+		return err
+	}
 	if s.fastCheckout(ctx, sl, commit) == nil {
 		return nil
 	}
@@ -118,6 +126,9 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	}
 	// Without its record, the slot is written afresh.
 	if err := ondisk.RemoveAll(sl.dir + StateSuffix); err != nil {
+		return err
+	}
+	if err := replaceFile(sl.rules, s.runStart.ignoreRules()); err != nil {
 		return err
 	}
 	return sl.reset(ctx, commit)
@@ -134,6 +145,7 @@ func (s *Store) slotRepository(ctx context.Context, head string) (map[string]str
 		}
 		files[file] = content
 	}
+	files["info/exclude"] = s.runStart.ignoreRules() + files["info/exclude"]
 	refs, remotes, err := s.slotRefs(ctx, ref)
 	if err != nil {
 		return nil, err

@@ -22,70 +22,101 @@ type Collected struct {
 	Commit string
 	// Refused says in sentences what the slot holds and Commit does not.
 	Refused []string
-	// Left are the paths that Refused is about.
+	// Left are the paths that Refused is about, other than those that a tool can make again.
 	Left []string
+	// Ignored are the files that Commit has gained although they are ignored, since the worker moved or staged them.
+	Ignored []string
 	// Exact says that, but for ignored files, the slot is known to hold Commit and nothing else.
 	Exact bool
 }
 
 // Collect commits the files of the slot at dir on base, which is the commit or the head of
 // its last Checkout. It takes the paths in force even if they are ignored; they need not exist.
-// New files are subject to the caps of a snapshot. No file's content is changed.
+// New files are subject to the caps of a snapshot, and those that the slot was given, that a tool has installed or
+// that would replace a private file of the user's stay out. A moved file is taken wherever it now lies. No file's content is changed.
 func (s *Store) Collect(ctx context.Context, dir, base string, force []string, message string) (Collected, error) {
 	if err := checkIDs(s.orEmpty(base)); err != nil {
 		return Collected{}, err
 	}
 	left := omissions{}
-	tree, err := s.collectTree(ctx, s.slot(dir), base, force, left)
+	tree, ignored, err := s.collectTree(ctx, s.slot(dir), base, force, left)
 	if err != nil {
 		return Collected{}, fmt.Errorf("collect the changes in %s: %w", dir, err)
 	}
 	commit, err := s.commitIfChanged(ctx, base, tree, message)
+	refused := left.sentences()
+	delete(left, leftDependencies)
 	leftPaths := slices.Concat(slices.Collect(maps.Values(left))...)
-	return Collected{Commit: commit, Refused: left.sentences(), Left: leftPaths}, err
+	return Collected{Commit: commit, Refused: refused, Left: leftPaths, Ignored: ignored}, err
 }
 
-func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (string, error) {
+// collectTree also returns the files that it has taken although git ignores them, other than those of force.
+func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []string, left omissions) (tree string, ignored []string, err error) {
 	commit, _, err := sl.checkedOut()
 	if err != nil {
-		return "", fmt.Errorf("no checkout was completed: %w", err)
+		return "", nil, fmt.Errorf("no checkout was completed: %w", err)
 	}
 	if !sl.isFolder() {
-		return "", errors.New("the folder is gone")
+		return "", nil, errors.New("the folder is gone")
+	}
+	f, err := s.newSieve(ctx, sl, s.orEmpty(base))
+	if err != nil {
+		return "", nil, err
 	}
 	changed, others, err := sl.scan(ctx, left)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
+	changed = slices.DeleteFunc(changed, func(d delta) bool { return f.provided[d.path] })
+	moved, err := s.movedOutOfSight(ctx, sl, f, changed, others)
+	if err != nil {
+		return "", nil, err
+	}
+	staged := slices.DeleteFunc(sl.staged(ctx, commit), f.stops)
+	ignored = slices.DeleteFunc(setOf(slices.Concat(moved, staged)).sorted(), setOf(others).has)
+	others = append(others, staged...)
 	if len(left) == 0 {
-		candidates := slices.Concat(pathsOf(changed), others, force)
+		candidates := slices.Concat(pathsOf(changed), others, force, moved)
 		if tree, _, err := s.fastCollect(ctx, sl, base, candidates); err == nil {
-			return tree, nil
+			return tree, ignored, nil
 		}
 	}
 	if commit != base {
 		// What the base has is tracked, too, though the checkout lacked it.
 		missing, err := s.diff(ctx, base, commit, "--diff-filter=D")
 		if err != nil {
-			return "", err
+			return "", nil, err
 		}
 		changed = append(changed, missing...)
 	}
 	forced, err := sl.forced(ctx, force, left)
 	if err != nil {
-		return "", err
+		return "", nil, err
+	}
+	for _, p := range moved {
+		changed = append(changed, delta{path: p}) // it is no new file, so nothing may stop it
 	}
 	drop, take, fresh := sl.classify(changed, append(others, forced...), left)
-	admitted, over := s.untracked.admit(fresh)
-	if len(over) > 0 && len(drop) > 0 {
-		limits, err := s.allowMoves(ctx, drop)
+	admitted, err := s.admitNew(ctx, f.sift(fresh, setOf(forced), left), f.tracks, drop, left)
+	if err != nil {
+		return "", nil, err
+	}
+	tree, err = sl.writeTree(ctx, pathsOf(drop), append(take, admitted...), left)
+	return tree, ignored, err
+}
+
+// admitNew returns the new files that fit the caps, and adds the others to left.
+func (s *Store) admitNew(ctx context.Context, fresh []sizedFile, tracks func(string) bool, deleted []delta, left omissions) ([]string, error) {
+	admitted, over := s.untracked.admit(fresh, tracks)
+	if len(over) > 0 && len(deleted) > 0 {
+		limits, err := s.allowMoves(ctx, deleted)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		admitted, over = limits.admit(fresh)
+		admitted, over = limits.admit(fresh, tracks)
 	}
 	maps.Copy(left, over)
-	return sl.writeTree(ctx, pathsOf(drop), append(take, admitted...), left)
+	return admitted, nil
 }
 
 // writeTree returns the tree that was checked out, without the paths in drop, and with those in take as
@@ -254,29 +285,6 @@ func (s *Store) allowMoves(ctx context.Context, deleted []delta) (caps, error) {
 		}
 	}
 	return limits, err
-}
-
-// Ignored reports whether Collect, unless forced, would miss a write of path in the slot at dir.
-func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
-	sl := s.slot(dir)
-	p, ok := below(sl.dir, resolve(filepath.Join(sl.dir, path)))
-	if !ok || inGitDir(p) {
-		return true, nil
-	}
-	// A file of the slot's commit is tracked, and so git need not be asked.
-	if commit, _, err := sl.checkedOut(); err == nil && !s.noShortcuts {
-		v, err := s.lookUp(ctx, commit, p)
-		if err == nil && v.exists() && v.mode != modeFolder {
-			return false, nil
-		}
-	}
-	// Given the index, check-ignore would take the path for a pattern.
-	match, err := sl.git.optional(ctx, "check-ignore", "--no-index", "--", "./"+p)
-	if err != nil || match == "" {
-		return false, err
-	}
-	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
-	return !slices.Contains(tracked, p), err
 }
 
 // inGitDir reports whether some part of p is .git, in any case.

@@ -2,7 +2,6 @@ package gitstore
 
 import (
 	"context"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,8 +94,7 @@ func (s *Store) commitEdits(ctx context.Context, commit string, edits []delta, m
 }
 
 // AsBranch returns a child of tip with the files that [Store.Branch] would deliver. It also
-// returns the paths in which the two differ, which are those of the user's uncommitted work. Installed packages
-// stay in the commit even if no rule ignores them, since a clone would get its own.
+// returns the paths in which the two differ, which are those of the user's uncommitted work.
 func (s *Store) AsBranch(ctx context.Context, start Snapshot, tip string) (commit string, leftOut []string, err error) {
 	if start.Commit == start.Head {
 		return tip, nil, nil
@@ -118,18 +116,6 @@ func (s *Store) AsBranch(ctx context.Context, start Snapshot, tip string) (commi
 	if err != nil {
 		return "", nil, err
 	}
-	leftOut = withoutPackages(leftOut)
 	commit, err = s.Take(ctx, tip, tree, leftOut, "Leave out the uncommitted changes")
 	return commit, leftOut, err
-}
-
-// withoutPackages drops the paths in a node_modules folder or a virtual environment.
-func withoutPackages(paths []string) []string {
-	environments := pathSet{}
-	for _, p := range paths {
-		if path.Base(p) == "pyvenv.cfg" {
-			environments[path.Dir(p)] = true
-		}
-	}
-	return slices.DeleteFunc(paths, func(p string) bool { return environments.covers(p) || strings.Contains("/"+p, "/node_modules/") })
 }

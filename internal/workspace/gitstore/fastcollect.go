@@ -39,10 +39,17 @@ func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []s
 	if err != nil {
 		return "", false, err
 	}
+	f, err := s.newSieve(ctx, sl, base)
+	if err != nil {
+		return "", false, err
+	}
 	var edits []delta
 	var fresh []sizedFile
 	exact = true
 	for _, p := range setOf(paths).sorted() {
+		if !x.get(p).exists() && f.stops(p) { // not even its content may be stored
+			return "", false, errNeedsGit
+		}
 		d, size, err := s.collectFile(sl, x, p)
 		if err != nil {
 			return "", false, err
@@ -56,7 +63,7 @@ func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []s
 			edits = append(edits, d)
 		}
 	}
-	if _, over := s.untracked.admit(fresh); len(over) > 0 {
+	if _, over := s.untracked.admit(fresh, f.tracks); len(over) > 0 {
 		return "", false, errNeedsGit
 	}
 	if len(edits) == 0 {

@@ -1,11 +1,20 @@
 package gitstore
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // IgnoredPaths returns the outermost ignored files and folders of the slot at dir, or of the user's tree
@@ -37,4 +46,175 @@ func (s *Store) IgnoredPaths(ctx context.Context, dir string) ([]string, error) 
 		}
 	}
 	return paths, nil
+}
+
+// Ignored reports whether a write of path in the slot at dir is to be refused, since git ignores it or no change can hold it.
+func (s *Store) Ignored(ctx context.Context, dir, path string) (bool, error) {
+	sl := s.slot(dir)
+	p, ok := below(sl.dir, resolve(filepath.Join(sl.dir, path)))
+	if !ok || inGitDir(p) {
+		return true, nil
+	}
+	commit, _, err := sl.checkedOut()
+	if err != nil {
+		return false, err
+	}
+	// A file of the slot's commit is tracked, and so git need not be asked.
+	v, err := s.lookUp(ctx, commit, p)
+	if err == nil && v.exists() && v.mode != modeFolder && !s.noShortcuts {
+		return false, nil
+	}
+	f, err := s.newSieve(ctx, sl, commit)
+	if err != nil {
+		return false, err
+	}
+	if !f.stops(p) {
+		// A worker that has removed a rule may write what that hid. Given the index, check-ignore would take the path for a pattern.
+		match, err := sl.git.config("core.excludesFile="+os.DevNull).optional(ctx, "check-ignore", "--no-index", "--", "./"+p)
+		if err != nil || match == "" {
+			return false, err
+		}
+	}
+	tracked, err := sl.git.list(ctx, "ls-files", "-z", "--", ":(literal)"+p)
+	return !slices.Contains(tracked, p), err
+}
+
+// WhyIgnored returns the reason, as a clause, for a path that is [Store.Ignored].
+func (s *Store) WhyIgnored(p string) string {
+	name := s.Relative(p)
+	if s.usersPrivate(p) {
+		return "the user's " + name + " is private"
+	}
+	untracked := func(string) bool { return false }
+	if s.newDependencyFinder(s.top, untracked).covering(path.Dir(p)) != "" {
+		return name + " lies among installed packages or in a cache"
+	}
+	for folder := path.Dir(p); folder != "."; folder = path.Dir(folder) {
+		if exists(filepath.Join(s.top, folder, ".git")) {
+			return fmt.Sprintf("git ignores %s (to change an ignored repository, start muster in %s)", name, s.Relative(folder))
+		}
+	}
+	return "git ignores " + name
+}
+
+// filesIn returns the files at or below paths, except those of a repository's .git and of the folders that skip, if set, is true for.
+func (sl slot) filesIn(paths []string, skip func(folder string) bool) (files []string) {
+	for _, p := range paths {
+		_ = filepath.WalkDir(filepath.Join(sl.dir, p), func(file string, entry fs.DirEntry, err error) error {
+			rel, _ := below(sl.dir, file)
+			switch {
+			case err != nil:
+			case entry.IsDir() && (inGitDir(rel) || skip != nil && skip(rel)):
+				return fs.SkipDir
+			case !inGitDir(rel) && (entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink):
+				files = append(files, rel)
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+// readSmall returns the content of the slot's file at p, and none unless it is a regular file of at most limit bytes.
+func (sl slot) readSmall(p string, limit int64) []byte {
+	f, err := os.OpenFile(filepath.Join(sl.dir, p), os.O_RDONLY|openAsIs, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil
+	}
+	data, _ := io.ReadAll(io.LimitReader(f, limit))
+	return data
+}
+
+// What a worker writes by hand stays below these, and most build output does not.
+const (
+	maxWorkFiles = 100 // in one ignored folder
+	maxWorkSize  = 1 << 20
+	maxWorkLine  = 2000
+)
+
+// bytecode is part of the path of Python's compiled files.
+const bytecode = "__pycache__/"
+
+// byproduct matches the paths of what tests, compilers and installers leave behind.
+var byproduct = regexp.MustCompile(`(^|/)(__pycache__|[^/]*\.(egg|dist)-info|htmlcov|coverage|CMakeFiles|test-results|[\w.-]*cache|\.(gradle|hypothesis|next|nyc_output|tox|yarn))/` +
+	`|\.(log|map|d|o|out|pyc|tmp|pid|lock|tsbuildinfo)$|(^|/)(\.gitignore|\.pnp\.[\w.]+|\.\w*cache|(coverage|junit)\.\w+|[\w-]+-lock\.\w+)$|^target/`)
+
+// NoteIgnoredWork adds to c, which was just collected from the slot at dir, the ignored files that look like a worker's own writing.
+func (s *Store) NoteIgnoredWork(ctx context.Context, dir string, c *Collected) error {
+	sl := s.slot(dir)
+	ignored, err := s.IgnoredPaths(ctx, dir)
+	if err != nil || len(ignored) == 0 {
+		return err
+	}
+	f, err := s.newSieve(ctx, sl, c.Commit)
+	if err != nil {
+		return err
+	}
+	var filled time.Time // a slot of an earlier release has no such record
+	if info, err := os.Stat(sl.provided); err == nil {
+		filled = info.ModTime()
+	}
+	skip := func(folder string) bool { return byproduct.MatchString(folder+"/") || f.dependencies.hasSign(folder) }
+	left := omissions{}
+	tracked := sync.OnceValues(func() ([]string, error) { return s.Paths(ctx, c.Commit) })
+	for _, outer := range ignored {
+		files := slices.DeleteFunc(sl.filesIn([]string{outer}, skip), func(p string) bool {
+			info, err := os.Lstat(filepath.Join(sl.dir, p))
+			if err != nil || byproduct.MatchString(p) {
+				return true
+			}
+			return !info.ModTime().After(filled) && (f.provided.covers(p) || f.isCopy(sl, p))
+		})
+		if len(files) > maxWorkFiles {
+			continue
+		}
+		files = slices.DeleteFunc(files, func(p string) bool { return !looksWritten(sl.readSmall(p, maxWorkSize)) })
+		if len(files) == 0 {
+			continue
+		}
+		sources, err := tracked()
+		if err != nil {
+			return err
+		}
+		left.add(leftIgnored, withoutProducts(files, sources)...)
+	}
+	c.Refused = append(c.Refused, left.sentences()...)
+	c.Left = append(c.Left, left[leftIgnored]...)
+	return nil
+}
+
+// looksWritten reports whether data is text such as a person writes.
+func looksWritten(data []byte) bool {
+	for line := range bytes.Lines(data) {
+		if len(line) > maxWorkLine {
+			return false
+		}
+	}
+	return len(data) > 0 && !bytes.Contains(data, []byte{0})
+}
+
+// withoutProducts drops from the files of one ignored folder those that are among sources, and those that are named after them.
+func withoutProducts(files, sources []string) []string {
+	stem := func(p string) string {
+		name, _, _ := strings.Cut(path.Base(p), ".")
+		return cmp.Or(name, path.Base(p))
+	}
+	names := pathSet{}
+	stems := pathSet{}
+	for _, p := range sources {
+		names[path.Base(p)] = true
+		stems[stem(p)] = true
+	}
+	files = slices.DeleteFunc(files, setOf(sources).has)
+	others := slices.DeleteFunc(slices.Clone(files), func(p string) bool { return stems[stem(p)] })
+	// One or two files may be named like a source by chance. A compiler changes the extension.
+	hasSourceName := slices.ContainsFunc(files, func(p string) bool { return names[path.Base(p)] })
+	if 2*len(others) >= len(files) || len(files) <= 2 && hasSourceName {
+		return files
+	}
+	return others
 }

@@ -107,12 +107,14 @@ var layouts = map[string]project{
 	"sha256": {edits: files{"a": edited("5"), "b": gone}, make: func(t *testing.T) string {
 		return run(t, fixture.Dir(t, files{"a": lines, "b": "b\n"}), "init -q --object-format=sha256", "add -A", "commit -m Start")
 	}},
-	"force-added": {edits: oneEdit, make: converted(files{"a": lines, ".gitignore": "a\n"}, "add -f a")},
-	"assume-unchanged": {edits: oneEdit, dirty: true, make: func(t *testing.T) string {
-		dir := run(t, basic(t), "update-index --assume-unchanged in/b", "update-index --skip-worktree out/c")
-		edit(t, dir, files{"in/b": "hidden\n", "out/c": "hidden\n"})
-		return dir
-	}},
+	"force-added":      {edits: oneEdit, make: converted(files{"a": lines, ".gitignore": "a\n"}, "add -f a")},
+	"assume-unchanged": {edits: oneEdit, make: after("update-index --assume-unchanged a", "update-index --skip-worktree out/c")},
+	"skip-worktree and autocrlf": {
+		edits: files{"a": crlf(edited("5"))}, oneLine: true, stored: oneEdit,
+		make: func(t *testing.T) string {
+			return run(t, converted(files{"a": lines}, "config core.autocrlf true")(t), "update-index --skip-worktree a")
+		},
+	},
 	"merge in progress": {edits: oneEdit, make: func(t *testing.T) string {
 		dir := run(t, basic(t), "checkout -b side", "mv out/c theirs", "commit -m Theirs", "checkout main", "mv out/c ours", "commit -m Ours")
 		return run(t, dir, "merge --no-commit -s ours side", "read-tree -m main~ main side")

@@ -27,8 +27,38 @@ type runCommit struct {
 	deltas      []delta // from its parent
 }
 
-// runCommits returns the commits of start..tip, oldest first. It fails if a branch cannot hold one of them.
+// OffBranch returns the paths of start..tip that [Store.Branch] leaves out.
+func (s *Store) OffBranch(ctx context.Context, start, tip string) ([]string, error) {
+	v, err := s.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.markOffBranch(ctx, v, start, tip)
+}
+
+// markOffBranch returns the paths of start..tip that a branch cannot hold. A file that has moved to or
+// from such a path must not arrive as a deletion or a copy, so its other path is marked in v and returned too.
+func (s *Store) markOffBranch(ctx context.Context, v *survey, start, tip string) ([]string, error) {
+	paths, err := s.ChangedPaths(ctx, start, tip)
+	if err != nil || !slices.ContainsFunc(paths, v.offBranch) {
+		return nil, err
+	}
+	renames, err := s.diff(ctx, start, tip, "-M", "--diff-filter=R")
+	for _, r := range renames {
+		if v.offBranch(r.source) || v.offBranch(r.path) {
+			v.unwritable[r.source] = true
+			v.unwritable[r.path] = true
+		}
+	}
+	return slices.DeleteFunc(paths, func(p string) bool { return !v.offBranch(p) }), err
+}
+
+// runCommits returns the commits of start..tip, oldest first, without what a branch cannot hold. It fails if that is all.
 func (s *Store) runCommits(ctx context.Context, v *survey, start, tip string) ([]runCommit, error) {
+	off, err := s.markOffBranch(ctx, v, start, tip)
+	if err != nil {
+		return nil, err
+	}
 	log, err := s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%H %B", start+".."+tip)
 	if err != nil {
 		return nil, err
@@ -41,14 +71,15 @@ func (s *Store) runCommits(ctx context.Context, v *survey, start, tip string) ([
 		if err != nil {
 			return nil, err
 		}
-		for _, d := range deltas {
-			if v.submodules.covers(d.path) || v.unwritable.covers(d.path) {
-				return nil, fmt.Errorf("the change to %s lies in a submodule, or in a part of the tree that was not checked out, "+
-					"so a branch cannot hold it; deliver it to the working tree or as a patch", listPaths([]string{d.path}))
-			}
+		deltas = slices.DeleteFunc(deltas, func(d delta) bool { return v.offBranch(d.path) })
+		if len(deltas) > 0 {
+			commits = append(commits, runCommit{id: id, message: message, deltas: deltas})
 		}
-		commits = append(commits, runCommit{id: id, message: message, deltas: deltas})
 		parent = id
+	}
+	if len(commits) == 0 && len(off) > 0 {
+		return nil, fmt.Errorf("the change to %s lies in a submodule, a nested repository or a part of the tree that was not checked out, "+
+			"so a branch cannot hold it; deliver it to the working tree or as a patch", listPaths(off))
 	}
 	return commits, nil
 }

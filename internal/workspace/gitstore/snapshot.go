@@ -28,9 +28,9 @@ type Snapshot struct {
 	Tried  bool
 }
 
-// Snapshot records the user's tree. It leaves out nested repositories, unreadable files,
-// untracked files over 10 MiB, and those past the first 20,000 or 1 GiB; where nothing is
-// committed, past the first 200,000 or 4 GiB.
+// Snapshot records the user's tree. It leaves out what [Aside] describes, unreadable files,
+// untracked files over 10 MiB, and the largest groups of them past 20,000 files or 1 GiB; where nothing is
+// committed, past 200,000 or 4 GiB.
 func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
 	snap, _, err := s.snapshot(ctx, nil, false)
 	return snap, err
@@ -61,11 +61,26 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 	if v, err = s.survey(ctx); err != nil {
 		return snap, nil, err
 	}
+	tree, err := s.recordSurvey(ctx, v, snap.Head, change, reread)
+	if err != nil {
+		return snap, nil, err
+	}
+	if err := s.setAside(v); err != nil {
+		return snap, nil, err
+	}
+	snap.Branch = *s.branch.Load()
+	snap.LeftOut = v.left.sentences()
+	snap.Commit, err = s.commitIfChanged(ctx, snap.Head, tree, "Record the working tree")
+	return snap, v, err
+}
+
+// recordSurvey returns the tree of the files that v has found, as far as they fit.
+func (s *Store) recordSurvey(ctx context.Context, v *survey, head string, change []delta, reread bool) (string, error) {
 	limits := s.untracked
-	if snap.Head == "" {
+	if head == "" {
 		limits = s.unversioned
 	}
-	admitted, left := limits.admit(v.others)
+	admitted, left := limits.admit(v.others, v.tracksFolder())
 	maps.Copy(v.left, left)
 	files := setOf(admitted)
 	maps.Copy(files, v.tracked)
@@ -76,19 +91,20 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 		tree, err = s.record(ctx, files, v.left, true)
 	}
 	if err != nil {
-		return snap, nil, err
+		return "", err
 	}
-	snap.Branch = *s.branch.Load()
-	snap.LeftOut = v.left.sentences()
-	snap.Commit, err = s.commitIfChanged(ctx, snap.Head, tree, "Record the working tree")
-	return snap, v, err
+	standIns, err := s.standIns(ctx, v, change)
+	if err != nil || len(standIns) == 0 {
+		return tree, err
+	}
+	return s.editTree(ctx, tree, standIns)
 }
 
 // addChangedFiles adds the files on disk that change starts from or has already produced.
 func (s *Store) addChangedFiles(files pathSet, v *survey, change []delta) {
 	var folded map[string]string
 	for _, d := range change {
-		if files[d.path] || v.unwritable.covers(d.path) {
+		if files[d.path] || v.unwritable.covers(d.path) || s.withholds(v, d.path) {
 			continue
 		}
 		info, err := v.disk.stat(d.path)

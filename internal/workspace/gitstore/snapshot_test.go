@@ -41,17 +41,18 @@ func TestSnapshotSaysWhatItLeavesOut(t *testing.T) {
 	dir := fixture.Repo(t, files{"tracked": big})
 	edit(t, dir, files{"big": big, "nested/n": "n", "u": "u", "v": "v", "deep/w": "w", "state [1]/s": "s"})
 	run(t, filepath.Join(dir, "nested"), "init -q")
+	run(t, dir, "worktree add -q side")
 	r := newRig(t, dir, func(o *Options) {
 		o.Dir, o.Exclude = filepath.Join(dir, "store"), []string{filepath.Join(dir, "state [1]")}
 	})
 	r.untracked.fileSize, r.untracked.files = 1<<20, 2
 	snap := r.snap()
 	equal(t, snap.LeftOut, []string{
-		"Nested repositories are left out: nested.",
 		"New files larger than 1 MiB are left out: big.",
-		"New files past the first 2, or past 1024 MiB in all, are left out: deep/w.",
+		"Other working trees of the repository are left out: side.",
+		"The largest groups of new files, past 2 files or 1024 MiB in all, are left out: u, v.",
 	})
-	equal(t, setOf(fields(fixture.Git(t, r.gitDir, "ls-tree", "-rz", "--name-only", snap.Commit))).sorted(), []string{"tracked", "u", "v"})
+	equal(t, setOf(fields(fixture.Git(t, r.gitDir, "ls-tree", "-rz", "--name-only", snap.Commit))).sorted(), []string{"deep/w", "nested/n", "tracked"})
 }
 
 func needsPermissions(t *testing.T) {

@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,53 +9,8 @@ import (
 	"strings"
 )
 
-// Caps on files that are not under version control yet. Past them lie data sets, build output
-// and dependencies that nobody ignored, which every slot would have to copy.
-const (
-	maxFileSize = 10 << 20
-	maxFiles    = 20_000
-	maxTotal    = 1 << 30
-	// Where nothing is committed, the whole project counts.
-	maxUnversionedFiles = 200_000
-	maxUnversionedTotal = 4 << 30
-)
-
 // attempts is how often to try work that fails when a file changes under it.
 const attempts = 3
-
-type caps struct {
-	fileSize, total int64
-	files           int
-}
-
-type sizedFile struct {
-	path string
-	size int64
-}
-
-// admit returns the files that fit, and a note of those that do not.
-// Shallow files go first, because a flood is usually a deep tree of dependencies.
-func (c caps) admit(files []sizedFile) (paths []string, left omissions) {
-	slices.SortFunc(files, func(a, b sizedFile) int {
-		return cmp.Or(strings.Count(a.path, "/")-strings.Count(b.path, "/"), strings.Compare(a.path, b.path))
-	})
-	left = omissions{}
-	tooLarge := fmt.Sprintf("New files larger than %d MiB", c.fileSize>>20)
-	tooMany := fmt.Sprintf("New files past the first %d, or past %d MiB in all,", c.files, c.total>>20)
-	var total int64
-	for _, f := range files {
-		switch {
-		case f.size > c.fileSize:
-			left.add(tooLarge, f.path)
-		case len(paths) >= c.files || total+f.size > c.total:
-			left.add(tooMany, f.path)
-		default:
-			paths = append(paths, f.path)
-			total += f.size
-		}
-	}
-	return paths, left
-}
 
 // omissions are the paths that were left out, by the subject of the sentence that reports them.
 type omissions map[string][]string
@@ -66,6 +20,14 @@ const (
 	leftUnreadable = "Files and folders that cannot be read"
 	leftSpecial    = "Pipes, sockets and devices"
 	leftBadName    = "Paths that git cannot hold"
+
+	leftPrivate        = "Private files, which only the check gets,"
+	leftEdits          = "Your edits of files that are private or that git is told to overlook, which only the check gets,"
+	leftReplacements   = "Files that would replace the user's private ones"
+	leftIgnored        = "Files that git ignores"
+	leftInDependencies = "Files among installed packages or in a cache"
+	// leftDependencies are named but not kept, since a tool can make them again.
+	leftDependencies = "Installed packages, environments and caches"
 )
 
 func (o omissions) add(subject string, paths ...string) {

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // survey is what the user's tree holds.
@@ -15,19 +17,31 @@ type survey struct {
 	others  []sizedFile // the untracked files that are not ignored
 	left    omissions
 
+	// These are set aside, and so are in neither tracked nor others. See [Aside].
+	dependencies map[string]int64 // the size of each folder
+	private      pathSet
+	edited       map[string]version // git's version of each file
+	// merges has the steps that bring a change into files with local edits.
+	merges map[string]delta
+
+	// submodules also has the nested repositories.
 	submodules pathSet
-	// unwritable are the places that Apply must not write: excluded paths, nested repositories,
+	// unwritable are the places that Apply must not write: excluded paths, other working trees of the repository,
 	// submodules that are not checked out, and files that a sparse checkout omits.
 	unwritable pathSet
 }
 
 func (s *Store) survey(ctx context.Context) (*survey, error) {
 	v := &survey{
-		disk:       newDisk(s.top),
-		tracked:    pathSet{},
-		left:       omissions{},
-		submodules: pathSet{},
-		unwritable: maps.Clone(s.excluded),
+		disk:         newDisk(s.top),
+		tracked:      pathSet{},
+		left:         omissions{},
+		submodules:   pathSet{},
+		dependencies: map[string]int64{},
+		private:      pathSet{},
+		edited:       map[string]version{},
+		merges:       map[string]delta{},
+		unwritable:   maps.Clone(s.excluded),
 	}
 	g := s.userReadOnly()
 	if !s.IsRepository() {
@@ -37,37 +51,64 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 }
 
 // surveyRepository adds the repository at prefix, which is empty or ends in a slash.
-// It takes only names from the index, so no flag there can hide an edit.
 func (s *Store) surveyRepository(ctx context.Context, v *survey, g git, prefix string) error {
-	entries, err := g.list(ctx, "ls-files", "-z", "-t", "--stage")
+	entries, err := listIndex(ctx, g)
 	if err != nil {
 		return err
 	}
+	var sensitive []indexEntry
 	for _, entry := range entries {
-		meta, p, _ := strings.Cut(entry, "\t") // meta is a tag of one letter, a mode, an id and a stage
-		p = prefix + p
+		p := prefix + entry.path
 		if s.excluded.covers(p) {
 			continue
 		}
-		isSubmodule := strings.HasPrefix(meta[2:], modeSubmodule)
-		skipWorktree := meta[0] == 'S'
 		info, err := v.disk.stat(p)
 		switch {
 		case err == nil && storable(info):
 			v.tracked[p] = true
+			if entry.version.mode != modeSubmodule && (entry.overlooked() || s.isPrivate(p)) {
+				sensitive = append(sensitive, entry)
+			}
 		case err != nil && !absent(err):
 			v.left.add(leftUnreadable, p)
-		case isSubmodule:
+		case entry.version.mode == modeSubmodule:
 			if err := s.surveySubmodule(ctx, v, p); err != nil {
 				return err
 			}
-		case err != nil && skipWorktree:
+		case err != nil && entry.skipsWorktree:
 			v.unwritable[p] = true
 		case err == nil && !info.IsDir():
 			v.left.add(leftSpecial, p)
 		}
 	}
+	if err := s.surveyEdits(ctx, v, g, prefix, sensitive); err != nil {
+		return err
+	}
 	return s.surveyOthers(ctx, v, g, prefix)
+}
+
+// tracksFolder returns the test of whether some file that v has as tracked so far lies below a folder.
+func (v *survey) tracksFolder() func(folder string) bool {
+	sorted := sync.OnceValue(v.tracked.sorted)
+	return func(folder string) bool {
+		i, _ := slices.BinarySearch(sorted(), folder+"/")
+		return i < len(sorted()) && strings.HasPrefix(sorted()[i], folder+"/")
+	}
+}
+
+// offBranch reports whether p is a file that no branch of the user's repository can hold.
+func (v *survey) offBranch(p string) bool { return v.submodules.covers(p) || v.unwritable.covers(p) }
+
+// surveyNested adds an untracked repository as if it were a submodule. Another working tree
+// of the user's own repository is no part of the project.
+func (s *Store) surveyNested(ctx context.Context, v *survey, p string) error {
+	commonDir, err := s.plain.in(filepath.Join(s.top, p)).line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	if err == nil && s.IsRepository() && resolve(commonDir) == resolve(s.commonDir) {
+		v.unwritable[p] = true
+		v.left.add("Other working trees of the repository", p)
+		return nil
+	}
+	return s.surveySubmodule(ctx, v, p)
 }
 
 func (s *Store) surveySubmodule(ctx context.Context, v *survey, p string) error {
@@ -91,10 +132,9 @@ func (s *Store) surveySubmodule(ctx context.Context, v *survey, p string) error 
 
 func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix string) error {
 	args := []string{"ls-files", "-z", "--others", "--exclude-standard"}
-	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 	for p := range s.excluded {
 		if rest, ok := strings.CutPrefix(p, prefix); ok {
-			args = append(args, "--exclude=/"+literal.Replace(rest))
+			args = append(args, "--exclude=/"+literalPattern(rest))
 		}
 	}
 	out, stderr, err := g.output(ctx, args...)
@@ -104,16 +144,23 @@ func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix strin
 	for _, folder := range unopenedFolders(stderr) {
 		v.left.add(leftUnreadable, prefix+folder)
 	}
+	finder := s.newDependencyFinder(s.top, v.tracksFolder())
 	for _, p := range fields(out) {
 		p, nested := strings.CutSuffix(prefix+p, "/")
+		folder := finder.covering(path.Dir(p))
 		info, err := v.disk.stat(p)
 		switch {
 		case s.excluded.covers(p) || absent(err):
+		case folder != "" && err == nil:
+			v.dependencies[folder] += info.Size()
 		case nested:
-			v.unwritable[p] = true
-			v.left.add(leftNested, p)
+			if err := s.surveyNested(ctx, v, p); err != nil {
+				return err
+			}
 		case err != nil:
 			v.left.add(leftUnreadable, p)
+		case s.isPrivate(p):
+			v.private[p] = true
 		case storable(info):
 			v.others = append(v.others, sizedFile{path: p, size: info.Size()})
 		}

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
@@ -24,6 +25,8 @@ type checkout struct {
 	tracked atomic.Bool
 	// holder is the task that works in it, if any does.
 	holder *slot
+	// forCheck says that only a check runs in it, and so it may have the user's private files and local edits.
+	forCheck bool
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -34,13 +37,15 @@ func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
 	return w.checkoutIn(slot), nil
 }
 
-func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout {
+func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout { return checkoutOf(w.Store, slot) }
+
+func checkoutOf(store *gitstore.Store, slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.
-	top := filepath.Join(slot.Path, "tree", filepath.Base(w.Store.Top()))
+	top := filepath.Join(slot.Path, "tree", filepath.Base(store.Top()))
 	if _, err := os.Lstat(top); err != nil {
 		renameOldCheckout(top)
 	}
-	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(w.Store.Prefix()))}
+	return &checkout{slot: slot, top: top, dir: filepath.Join(top, filepath.FromSlash(store.Prefix()))}
 }
 
 // renameOldCheckout moves to top the checkout that a slot has under another name, as after a run has
@@ -66,29 +71,66 @@ func (c *checkout) release() error {
 // fill gives c the files of commit, with git's HEAD at head, and their dependencies.
 // It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
-	clean := w.Store.IsClean(c.top) // the checkout removes the mark
-	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+	start := w.Record().Start
+	aside, err := w.Store.StartFrom(ctx, start)
+	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
+	}
+	needs, err := w.checkOut(ctx, c, commit, head)
+	if err != nil {
+		return "", fmt.Errorf("fill a slot: %w", err)
+	}
+	needs.Unignored = aside.Dependencies
+	if !c.forCheck {
+		aside = gitstore.Aside{}
+	}
+	if err := w.Store.AddLocalEdits(ctx, c.top, start, commit, aside.Edited); err != nil {
+		return "", fmt.Errorf("give the check your local edits: %w", err)
+	}
+	private := slices.DeleteFunc(slices.Clone(aside.Private), func(name string) bool {
+		isCredential := w.Deps.Private != nil && w.Deps.Private(filepath.Join(w.Store.Top(), name))
+		return isCredential || slices.Contains(needs.Changed, name)
+	})
+	if err := deps.Copy(ctx, w.Store.Top(), c.top, private); err != nil {
+		return "", err
+	}
+	failure, err = w.deps.Provide(ctx, needs)
+	if err != nil {
+		return "", err
+	}
+	// If the change ignores a private file, it has just been removed as a leftover.
+	swept := slices.DeleteFunc(slices.Clone(private), func(name string) bool { return ondisk.Exists(filepath.Join(c.top, name)) })
+	if err := deps.Copy(ctx, w.Store.Top(), c.top, swept); err != nil {
+		return "", err
+	}
+	return failure, w.Store.SetProvided(c.top, slices.Concat(deps.Provided(c.stamps()), private, aside.Edited))
+}
+
+// checkOut gives c the files of commit, and returns what its dependencies are chosen by.
+func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head string) (needs deps.Checkout, err error) {
+	needs = deps.Checkout{
+		Top:         c.top,
+		State:       c.stamps(),
+		Clean:       w.Store.IsClean(c.top), // the checkout removes the mark
+		BeforeSetup: func() { c.tracked.Store(false) },
+		Installed:   func(ctx context.Context) ([]string, error) { return w.Store.NewDependencies(ctx, c.top, commit) },
+	}
+	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+		return needs, err
 	}
 	if err := c.ensureRealFolders(); err != nil {
-		return "", fmt.Errorf("fill a slot: %w", err)
+		return needs, err
 	}
-	tree, err := w.Store.Tree(ctx, commit)
+	needs.Tree, err = w.Store.Tree(ctx, commit)
 	if err != nil {
-		return "", fmt.Errorf("fill a slot: %w", err)
+		return needs, err
 	}
-	installation, err := w.installation(ctx, c, commit, head)
+	needs.Changed, err = w.Store.ChangedPaths(ctx, w.Record().Start, commit)
 	if err != nil {
-		return "", fmt.Errorf("fill a slot: %w", err)
+		return needs, err
 	}
-	return w.deps.Provide(ctx, deps.Checkout{
-		Top:          c.top,
-		State:        c.stamps(),
-		Tree:         tree,
-		Clean:        clean,
-		BeforeSetup:  func() { c.tracked.Store(false) },
-		Installation: installation,
-	})
+	needs.Installation, err = w.installation(ctx, c, commit, head)
+	return needs, err
 }
 
 // ensureRealFolders makes each step from top to dir a real folder. A change may have put a link there, and muster works in dir unconfined.
@@ -116,57 +158,4 @@ func (w *Workspace) prepare(ctx context.Context, c *checkout, commit, head strin
 		w.Notify(failure)
 	}
 	return err
-}
-
-// view is where readers look: the user's own folder until something lands, and then a
-// checkout that follows the tip. It moves only when somebody looks.
-type view struct {
-	mu       sync.Mutex
-	checkout *checkout
-	commit   string
-	err      error
-}
-
-// viewDir brings the view up to the tip, and returns its folder. Open reports any error.
-func (w *Workspace) viewDir() string {
-	if w.restore() != nil || !w.begun.Load() {
-		return w.Run.Project
-	}
-	v := &w.view
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.err == nil {
-		v.err = w.moveView()
-	}
-	if v.checkout == nil {
-		return w.Run.Project
-	}
-	return v.checkout.dir
-}
-
-// moveView fills the view with the tip, unless it shows that already. The caller holds the view's lock.
-func (w *Workspace) moveView() error {
-	v := &w.view
-	tip := w.queue.State().Tip
-	start := w.Record().Start
-	projectIsTip := v.checkout == nil && tip == start
-	if projectIsTip || tip == v.commit {
-		return nil
-	}
-	if v.checkout == nil {
-		c, err := w.acquire(runs.Project.Slots)
-		if err != nil {
-			return err
-		}
-		v.checkout = c
-	}
-	v.commit = tip
-	return w.prepare(w.ctx, v.checkout, tip, start)
-}
-
-// failure says why the view could not follow the tip, which must end the run: readers would be misled.
-func (v *view) failure() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.err
 }

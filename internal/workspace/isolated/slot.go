@@ -11,7 +11,9 @@ import (
 	"sync"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/inplace"
@@ -54,6 +56,9 @@ func (s *slot) Open(ctx context.Context) error {
 		return err
 	}
 	sharesView := !s.claim.Writes && len(s.claim.On) == 0
+	if sharesView {
+		w.hideLocalEdits()
+	}
 	if sharesView || s.checkout != nil {
 		return w.view.failure()
 	}
@@ -175,19 +180,32 @@ func (s *slot) Track(rel string) error {
 	if slices.Contains(s.written, file) {
 		return nil
 	}
-	ignored, err := s.w.Store.Ignored(s.w.ctx, s.checkout.top, file)
+	refused, err := s.refuses(file)
 	if err != nil {
 		return err
 	}
-	if ignored {
-		s.w.Notify(fmt.Sprintf("a write to %s was refused: git ignores that path, so it could not be delivered", rel))
-		return fmt.Errorf("git ignores %s, so a change to it could not be delivered. Use another path, or tell the user what to put there", rel)
+	if refused {
+		why := s.w.Store.WhyIgnored(file)
+		s.w.Notify(fmt.Sprintf("a write to %s was refused: %s, so it could not be delivered", rel, why))
+		return fmt.Errorf("%s, so a change to it could not be delivered. Use another path, or tell the user what to put there", why)
 	}
 	if err := s.checkout.slot.Note(file); err != nil {
 		return err
 	}
 	s.written = append(s.written, file)
 	return nil
+}
+
+// refuses reports whether a write of file could not be delivered. The caller holds the tracking lock.
+func (s *slot) refuses(file string) (bool, error) {
+	w := s.w
+	ignored, err := w.Store.Ignored(w.ctx, s.checkout.top, file)
+	if err != nil || !ignored || !ondisk.Exists(filepath.Join(s.checkout.top, file)) {
+		return ignored, err
+	}
+	// A command may have moved a file there, which is delivered all the same.
+	collected, err := w.commitFiles(w.ctx, s.checkout, s.task().Files, s.written)
+	return !slices.Contains(collected.Ignored, file), err
 }
 
 func (s *slot) TrackAll() {
@@ -206,7 +224,9 @@ func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
 	}
 	// Collecting marked the checkout as clean, and filling it again removes that mark.
 	t := s.task()
+	s.checkout.forCheck = true
 	err := s.w.prepare(uncancelled, s.checkout, t.Files, t.Head)
+	s.checkout.forCheck = false
 	s.written = nil
 	if err == nil {
 		s.TrackAll()
@@ -245,15 +265,26 @@ func (w *Workspace) commitFiles(ctx context.Context, c *checkout, base string, w
 func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, written []string) error {
 	t := w.Record().Tasks[agent]
 	collected, err := w.commitFiles(ctx, c, t.Files, written)
+	if err == nil && !c.tracked.Load() {
+		err = w.Store.NoteIgnoredWork(ctx, c.top, &collected)
+	}
 	if err != nil {
 		return fmt.Errorf("collect the change in %s: %w", c.dir, err)
 	}
+	notes := collected.Refused
 	if len(collected.Left) > 0 {
 		folder, err := w.KeepFiles(agent, c.top, collected.Left)
 		if err != nil {
 			return err
 		}
-		note := strings.Join(append(collected.Refused, "They are kept in "+folder), " ")
+		notes = append(notes, "They are kept in "+folder)
+	}
+	if len(collected.Ignored) > 0 {
+		w.Notify(fmt.Sprintf("git ignores %s, which a worker has moved or staged. That is part of the change, and you need git add -f to commit it",
+			text.List(w.RelativeAll(collected.Ignored))))
+	}
+	if len(notes) > 0 {
+		note := strings.Join(notes, " ")
 		t.Note = strings.TrimSpace(t.Note + " " + note)
 		w.Notify(note)
 	}

@@ -65,6 +65,7 @@ func (v verifierCheckout) Fill(ctx context.Context, commit string) (dir, failure
 		if err != nil {
 			return "", "", err
 		}
+		w.verifying.forCheck = true
 	}
 	failure, err = w.fill(ctx, w.verifying, commit, commit)
 	return w.verifying.dir, failure, err
