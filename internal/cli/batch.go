@@ -174,6 +174,7 @@ func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
 func (c *batchCommand) readItems(ctx context.Context, spec app.Batch) ([]batch.Item, error) {
 	source := c.source
 	source.Stdin = c.Stdin
+	source.ToBranch = c.Flags.target.Branch != ""
 	found, notices, err := loadItems(ctx, c.Invocation, spec, source)
 	for _, notice := range notices {
 		c.Note(notice)
@@ -183,6 +184,12 @@ func (c *batchCommand) readItems(ctx context.Context, spec app.Batch) ([]batch.I
 
 // loadItems returns the items that source selects in the project, and notices for the user.
 func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source items.Source) ([]batch.Item, []string, error) {
+	config, err := inv.loadConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	source.Hide = config.Sandbox.Hide
+	source.Env = inv.Env
 	source.Dir = inv.Dir
 	source.Templates = append([]string{spec.Prompt, spec.Check}, spec.Scope...)
 	found, notices, err := items.Load(ctx, source)

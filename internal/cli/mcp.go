@@ -174,7 +174,7 @@ func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (sp
 	if args.Schema != nil {
 		spec.Schema, _ = json.Marshal(args.Schema) // it came as JSON
 	}
-	source := items.Source{Files: args.Files, Grep: args.Grep, Group: args.Group}
+	source := items.Source{Files: args.Files, Grep: args.Grep, Group: args.Group, ToBranch: args.Branch != ""}
 	if args.Items != nil {
 		list, _ := json.Marshal(args.Items) // they came as JSON
 		source.List = "-"

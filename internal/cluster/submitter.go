@@ -100,7 +100,7 @@ func (f *follower) checkNewBatch(ctx context.Context) error {
 
 // takeSnapshot starts the run's change from the user's files. Workers do not need their history, so it is left out.
 func (f *follower) takeSnapshot(ctx context.Context) error {
-	change, start, err := delivery.Begin(ctx, f.state(), f.run, f.commands.Env)
+	change, start, err := delivery.Begin(ctx, f.state(), f.run, f.commands.Env, f.commands.Config.Sandbox.Hide...)
 	if err != nil {
 		return fmt.Errorf("take a snapshot of the project: %w", err)
 	}
@@ -151,7 +151,7 @@ func (s *Submitter) Adopt(ctx context.Context, id string) orchestrator.Result {
 // adopt makes the run that of the remote's job, which began on the commit start. Its target is the submitter's, unless another is given.
 func (f *follower) adopt(ctx context.Context, start string) error {
 	var err error
-	f.change, _, err = delivery.Begin(ctx, f.state(), f.run, f.commands.Env)
+	f.change, _, err = delivery.Begin(ctx, f.state(), f.run, f.commands.Env, f.commands.Config.Sandbox.Hide...)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -27,7 +28,7 @@ type Change struct {
 	startManifests startManifests
 }
 
-func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+func open(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, error) {
 	project := state.Project(run.Project)
 	release, err := project.Use()
 	if err != nil {
@@ -38,6 +39,7 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 		Dir:     project.Store(),
 		Env:     env,
 		Exclude: []string{string(state)},
+		Private: private.New(hide),
 	})
 	if err != nil {
 		return nil, errors.Join(err, release())
@@ -45,13 +47,13 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 	return &Change{Store: store, run: run, release: release}, nil
 }
 
-// Begin starts a run's change from the user's tree as it is.
-func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, gitstore.Snapshot, error) {
-	c, err := open(ctx, state, run, env)
+// Begin starts a run's change from the user's tree as it is. hide is the setting sandbox.hide.
+func Begin(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, gitstore.Snapshot, error) {
+	c, err := open(ctx, state, run, env, hide...)
 	if err != nil {
 		return nil, gitstore.Snapshot{}, err
 	}
-	c.record = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project)))}
+	c.record = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))), Hide: hide}
 	start, err := c.NextRound(ctx)
 	if err != nil {
 		return nil, start, errors.Join(err, c.Close())
@@ -59,13 +61,16 @@ func Begin(ctx context.Context, state runs.State, run runs.Run, env []string) (*
 	return c, start, nil
 }
 
-// Open returns the change of an earlier run.
-func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*Change, error) {
+// Open returns the change of an earlier run. hide, if given, replaces the setting sandbox.hide that it had.
+func Open(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, error) {
 	record, err := Load(run)
 	if err != nil {
 		return nil, err
 	}
-	c, err := open(ctx, state, run, env)
+	if len(hide) > 0 {
+		record.Hide = hide
+	}
+	c, err := open(ctx, state, run, env, record.Hide...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +91,7 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 		*r = Record{
 			Version: r.Version,
 			Store:   r.Store,
+			Hide:    r.Hide,
 			Start:   start.Commit,
 			Head:    start.Head,
 			Branch:  start.Branch,

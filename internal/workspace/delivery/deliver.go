@@ -165,7 +165,10 @@ func (c *Change) branch(ctx context.Context, target Target, commit string, notif
 	if note != "" {
 		notify(note)
 	}
-	return Receipt{Head: receipt.Next}, err
+	if err != nil {
+		return Receipt{}, err
+	}
+	return c.keepOffBranch(ctx, commit, Receipt{Head: receipt.Next})
 }
 
 // Files lists what from..to changes, with paths relative to the project.

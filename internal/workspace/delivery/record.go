@@ -29,6 +29,8 @@ type Record struct {
 	Version int `json:"version"`
 	// Store names the project's folder in the state folder.
 	Store string `json:"store"`
+	// Hide is the setting sandbox.hide, which later commands on the run must heed too.
+	Hide []string `json:"hide,omitempty"`
 	// Start is the user's tree when the round's first writer began; Head and Branch are what it stood on.
 	Start  string `json:"start"`
 	Head   string `json:"head,omitempty"`

@@ -100,7 +100,7 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 		return Applied{}, nil, err
 	}
 	after, err := s.commitIfChanged(ctx, now.Commit, tree, "Apply a change to the working tree")
-	return Applied{Before: now.Commit, After: after, Conflicts: held.sorted()}, steps, err
+	return Applied{Before: now.Commit, After: after, Conflicts: held.sorted()}, v.withLocalEdits(steps), err
 }
 
 // renames returns the renames in from..to, and the user's renames of the changed files. A conflict

@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto"
@@ -27,7 +28,11 @@ const (
 )
 
 // version is a file as a tree holds it. The zero version is no file.
-type version struct{ mode, id string }
+type version struct {
+	mode, id string
+	// unstored is the content, if the store must not hold it.
+	unstored *[]byte
+}
 
 func (v version) exists() bool { return v != version{} }
 
@@ -242,6 +247,9 @@ type span struct{ offset, size int64 }
 func (s *Store) readBlobs(ctx context.Context, deltas []delta) (*blobs, error) {
 	ids := pathSet{}
 	for _, d := range deltas {
+		if d.to.unstored != nil {
+			continue
+		}
 		ids[d.from.id] = true
 		ids[d.to.id] = true
 	}
@@ -291,6 +299,9 @@ func (b *blobs) fill(ctx context.Context, g git, ids []string) error {
 
 // open returns a version's content, which is empty for no file.
 func (b *blobs) open(v version) io.Reader {
+	if v.unstored != nil {
+		return bytes.NewReader(*v.unstored)
+	}
 	at := b.spans[v.id]
 	return io.NewSectionReader(b.spool, at.offset, at.size)
 }

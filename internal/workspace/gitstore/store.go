@@ -27,6 +27,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/muster/muster/internal/files/private"
 )
 
 // verbatim is the content of info/attributes, which outranks every .gitattributes file. It turns
@@ -59,6 +61,8 @@ type Options struct {
 	Env []string
 	// Exclude lists absolute paths that are never snapshotted or written.
 	Exclude []string
+	// Private are the files whose uncommitted content the store never holds; nil means the usual ones.
+	Private *private.Files
 }
 
 // Store holds the commits of one project. It is safe for concurrent use on different slots,
@@ -72,6 +76,8 @@ type Store struct {
 	excluded    pathSet
 	branch      atomic.Pointer[string] // the user's, when last seen
 	refs        userRefs
+	private     *private.Files
+	runStart    runStart
 
 	plain git // with the user's configuration and no repository
 	user  git // in the user's repository
@@ -100,6 +106,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		dir:         resolve(o.Dir),
 		format:      "sha1",
 		excluded:    pathSet{},
+		private:     o.Private,
 		plain:       newGit(o.Env),
 		token:       rand.Text(),
 		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},

@@ -119,7 +119,7 @@ func (w *Workspace) Release() error {
 	w.cancel()
 	w.background.Wait()
 	if w.Change == nil {
-		return nil
+		return w.view.checkout.release()
 	}
 	return errors.Join(w.verifying.release(), w.view.checkout.release(), w.Close())
 }

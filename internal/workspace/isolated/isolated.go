@@ -39,6 +39,8 @@ type Config struct {
 	Advisers judge.Advisers
 	// Afresh sets aside the verdicts of earlier processes.
 	Afresh bool
+	// Hide is the setting sandbox.hide.
+	Hide []string
 	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
 	// Packages runs package managers when a manifest changes.
@@ -124,7 +126,7 @@ func (w *Workspace) start() error {
 	var snapshot gitstore.Snapshot
 	var err error
 	if w.Change == nil {
-		w.Change, snapshot, err = delivery.Begin(w.ctx, w.State, w.Run, w.Env)
+		w.Change, snapshot, err = delivery.Begin(w.ctx, w.State, w.Run, w.Env, w.Hide...)
 	} else {
 		snapshot, err = w.NextRound(w.ctx)
 	}

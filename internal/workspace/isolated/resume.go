@@ -24,7 +24,7 @@ func (w *Workspace) reopen() error {
 		return nil
 	}
 	ctx := context.WithoutCancel(w.ctx)
-	change, err := delivery.Open(ctx, w.State, w.Run, w.Env)
+	change, err := delivery.Open(ctx, w.State, w.Run, w.Env, w.Hide...)
 	if err != nil {
 		return fmt.Errorf("open the run's change: %w", err)
 	}
