@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -34,6 +35,9 @@ func listIndex(ctx context.Context, g git, args ...string) ([]indexEntry, error)
 	for i, line := range lines {
 		meta, p, _ := strings.Cut(line, "\t")
 		f := strings.Fields(meta) // a tag of one letter, a mode, an id and a stage
+		if len(f) != 4 {
+			return nil, fmt.Errorf("git ls-files printed %q", line)
+		}
 		entries[i] = indexEntry{
 			path:             p,
 			version:          version{mode: f[1], id: f[2]},

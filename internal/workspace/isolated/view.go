@@ -50,7 +50,8 @@ func (w *Workspace) hideLocalEdits() {
 		return
 	}
 	v.searched = true
-	if !gitstore.OverlooksFiles(w.ctx, w.Run.Project, w.Env) {
+	// With too old a git, the run works in place.
+	if !gitstore.OverlooksFiles(w.ctx, w.Run.Project, w.Env) || gitstore.Check(w.ctx) != nil {
 		return
 	}
 	if err := w.viewSnapshot(); err != nil {
