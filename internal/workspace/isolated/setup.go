@@ -10,18 +10,11 @@ import (
 )
 
 // withoutChanges returns how the setup command gets the user's own files in c, which has those of commit on head.
-// It is nil if those are the same.
-func (w *Workspace) withoutChanges(c *checkout, commit, head string) deps.WithoutChanges {
-	start := w.Record().Start
-	if commit == start {
-		return nil
-	}
+// changed are the paths in which the two differ.
+func (w *Workspace) withoutChanges(c *checkout, commit, head string, changed []string) deps.WithoutChanges {
 	return func(ctx context.Context, run func() error) (bool, error) {
-		changed, err := w.Store.ChangedPaths(ctx, start, commit)
-		if err != nil {
-			return false, err
-		}
-		if err := w.checkOut(ctx, c, start, start); err != nil {
+		start := w.Record().Start
+		if _, err := w.checkOut(ctx, c, start, start); err != nil {
 			return false, err
 		}
 		// A command finds a new file by listing the folder that it would be in.
@@ -36,11 +29,8 @@ func (w *Workspace) withoutChanges(c *checkout, commit, head string) deps.Withou
 		if err := run(); err != nil {
 			return false, err
 		}
-		read := false
-		if len(watched) > 0 {
-			answer := reads.Any(watched)
-			read = answer == nil || *answer
-		}
-		return read, w.checkOut(ctx, c, commit, head)
+		read := reads.Any(watched)
+		_, err := w.checkOut(ctx, c, commit, head)
+		return read == nil || *read, err
 	}
 }
