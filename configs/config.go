@@ -92,7 +92,7 @@ type Sandbox struct {
 	Network  bool     `yaml:"network" doc:"Let workers' commands use the network."`
 	Writable []string `yaml:"writable" doc:"More folders that writers, verify and setup may write, relative to this file."`
 	Env      []string `yaml:"env" doc:"Variables that commands get although they look like keys."`
-	Hide     []string `yaml:"hide" doc:"More files that no model may read, as lines of .gitignore. A line that starts with ! shows a file again."`
+	Hide     []string `yaml:"hide" doc:"More files that no model may read, as lines of .gitignore. A line that starts with ! shows a file again. Those of all files add up."`
 
 	// Hidden are more folders that commands may not read, apart from the project's own. No file sets it.
 	Hidden []string `yaml:"-"`

@@ -11,12 +11,13 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/shell/shellrule"
 	"github.com/muster/muster/internal/text"
 )
 
-// Merge lays YAML text over c: maps merge, rules for commands and hooks add up, and other lists and single
+// Merge lays YAML text over c: maps merge, rules for commands, hooks and sandbox.hide add up, and other lists and single
 // values replace. file names the text in errors, and relative paths in it start at file's folder.
 // The text is trusted. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
@@ -31,9 +32,11 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	// Decoding would replace the lists that must add up, so the earlier ones are set aside.
 	rules := c.Permissions
 	hooks := c.Hooks
+	hide := c.Sandbox.Hide
 	types := maps.Clone(c.Agents)
 	c.Permissions = Permissions{}
 	c.Hooks = Hooks{}
+	c.Sandbox.Hide = nil
 	if err := c.extendProviders(file, node.Entries("providers")); err != nil {
 		return err
 	}
@@ -46,6 +49,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 		c.addRules("ask", &c.Permissions.Ask, rules.Ask),
 		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
 		c.addHooks(hooks),
+		c.addHidden(hide),
 		c.checkServers(),
 		c.checkVerify(),
 	); err != nil {
@@ -99,6 +103,17 @@ func (c *Config) addRules(list string, rules *[]string, earlier []string) error 
 		(*rules)[i] = rule.String()
 	}
 	*rules = union(*rules, earlier)
+	return nil
+}
+
+// addHidden checks the patterns of sandbox.hide that a file has just set, and puts them after the earlier ones, which they outrank.
+func (c *Config) addHidden(earlier []string) error {
+	for i, pattern := range c.Sandbox.Hide {
+		if err := private.Check(pattern); err != nil {
+			return fmt.Errorf("%s: sandbox.hide: %w", c.Origins[fmt.Sprintf("sandbox.hide.%d", i)], err)
+		}
+	}
+	c.Sandbox.Hide = slices.Concat(earlier, c.Sandbox.Hide)
 	return nil
 }
 

@@ -2,10 +2,13 @@ package configs
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/text/secret"
 )
 
@@ -52,6 +55,12 @@ func (s *screening) needTrust(value any, shown string, path ...string) {
 // isOutside reports whether a path in the file leads out of the project's repository.
 func (s *screening) isOutside(path string) bool { return !s.inside(s.c.locate(s.file, path)) }
 
+// isPrivate reports whether a path in the file leads to a private file.
+func (s *screening) isPrivate(path string) bool {
+	rel, err := filepath.Rel(ondisk.Resolve(s.c.locate(s.file, ".")), ondisk.Resolve(s.c.locate(s.file, path)))
+	return err == nil && private.New(s.c.Sandbox.Hide).Has(filepath.ToSlash(rel), false)
+}
+
 func (s *screening) screenModels() {
 	for _, name := range slices.Sorted(maps.Keys(s.own.Providers)) {
 		provider := s.own.Providers[name]
@@ -93,7 +102,7 @@ func (s *screening) screenAgents() {
 		if t.Network != nil && *t.Network {
 			s.needTrust(true, "", "agents", name, "network")
 		}
-		if t.PromptFile != "" && s.isOutside(t.PromptFile) {
+		if t.PromptFile != "" && (s.isOutside(t.PromptFile) || s.isPrivate(t.PromptFile)) {
 			s.needTrust(t.PromptFile, "", "agents", name, "prompt_file")
 		}
 		earlier := s.c.Agents[name]
@@ -120,6 +129,13 @@ func (s *screening) screenSandbox() {
 	}
 	if len(sandbox.Env) > 0 {
 		s.needTrust(sandbox.Env, "", "sandbox", "env")
+	}
+	shows := func(pattern string) bool { return strings.HasPrefix(pattern, "!") }
+	if slices.ContainsFunc(sandbox.Hide, shows) {
+		s.needTrust(sandbox.Hide, "", "sandbox", "hide")
+		if s.node.Get("sandbox").Get("hide") == nil { // what it hides needs no trust
+			s.c.Sandbox.Hide = append(s.c.Sandbox.Hide, slices.DeleteFunc(slices.Clone(sandbox.Hide), shows)...)
+		}
 	}
 }
 

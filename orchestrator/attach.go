@@ -69,10 +69,23 @@ func fileRoom(ctx context.Context, model workers.Model) int {
 	return windowOf(ctx, model) / fileShare * bytesPerToken
 }
 
+// Hiding is a [Toolset] that keeps some files from its agent.
+type Hiding interface {
+	// Hides reports whether path is, or leads to, such a file.
+	Hides(path string) bool
+}
+
 // showAssigned returns what the opening of an item holds of its files.
 func (j *job) showAssigned(ctx context.Context) string {
 	if j.agent.guided || j.assignment.Show == nil || len(j.assignment.Files) == 0 {
 		return ""
+	}
+	if hiding, ok := j.agent.tools.(Hiding); ok && slices.ContainsFunc(j.assignment.Files, hiding.Hides) {
+		var wanted []fileRange
+		for _, path := range j.assignment.Files {
+			wanted = append(wanted, fileRange{path: path})
+		}
+		return j.attach(ctx, wanted) // the read tool says why a file is not shown
 	}
 	return j.assignment.Show(j.slot.Dir(), fileRoom(ctx, j.agent.model))
 }

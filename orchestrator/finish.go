@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 )
 
 // finish delivers the run's change and records its result. ctx is the caller's, top is the
@@ -32,12 +33,13 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		problem = strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
 	}
 
-	result := r.state.Summarize(status, r.Redact(problem))
+	result := r.state.Summarize(status, problem)
 	result.takeDelivery(delivery)
 	result.Unchanged = !stopped && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {
 		r.Leader.Conclude(&result)
 	}
+	result = text.MapStrings(result, r.Redact)
 	if err := r.emit(Event{Type: EventRunFinished, Result: &result}); err != nil && result.Status != StatusFailed {
 		result.Notices = append(result.Notices, err.Error())
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -198,9 +199,7 @@ func (r *run) emitLocked(e Event) error {
 	if e.Time.IsZero() {
 		e.Time = time.Now().UTC()
 	}
-	if e.Type == EventNotice {
-		e.Text = r.Redact(e.Text)
-	}
+	e = text.MapStrings(e, r.Redact)
 	var err error
 	if e.Type != EventText {
 		e.Seq = r.state.Seq + 1

@@ -21,6 +21,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/defs/frontmatter"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/files/textfile"
 )
 
@@ -146,6 +148,9 @@ func (s Skill) resources() (files []string, more bool) {
 func (s Skill) Resource(rel string) (string, error) {
 	if s.dir == "" {
 		return "", fmt.Errorf("skill %s is a single file and has no resources", s.Name)
+	}
+	if target := ondisk.Resolve(filepath.Join(s.dir, strings.TrimPrefix(rel, s.dir))); private.New(nil).Has(filepath.Base(target), false) {
+		return "", fmt.Errorf("%s of skill %s is private", rel, s.Name)
 	}
 	content, err := readBelow(s.dir, strings.TrimPrefix(filepath.FromSlash(rel), s.dir+string(filepath.Separator)))
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/batch"
@@ -29,10 +30,12 @@ type Batch struct {
 // Batch gives each item to a worker of the type [Options.Agent], and returns when all have ended.
 // Cancelling ctx interrupts it, and [Session.Resume] continues it. Whatever goes wrong is in the result.
 func (s *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
+	s.commands.Refresh()
 	if err := s.checkBatch(ctx, b); err != nil {
-		return refused(err)
+		return s.redacted(refused(err))
 	}
-	return s.begin(ctx, b.Prompt, &runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.opts.Batch.MaxFailures})
+	sealed := s.commands.SealBatch(runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.opts.Batch.MaxFailures})
+	return s.redacted(s.begin(ctx, sealed.Prompt, &sealed))
 }
 
 func (s *Session) checkBatch(ctx context.Context, b Batch) error {
@@ -87,7 +90,8 @@ func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (Estimate
 		sharedBytes += len(tool.Description) + len(tool.Schema)
 	}
 	for _, item := range b.Items {
-		brief := strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, item.Paths, batchrun.MaxShown))
+		shown := slices.DeleteFunc(slices.Clone(item.Paths), func(path string) bool { return p.commands.Hides(path, false) })
+		brief := p.commands.Redact(strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, shown, batchrun.MaxShown)))
 		e.Prompt = cmp.Or(e.Prompt, brief)
 		// The average request also holds one earlier reply and its result.
 		input := (sharedBytes+len(brief))/bytesPerToken + 2*replyTokens

@@ -45,6 +45,7 @@ func (p *Project) Commands() commands.Policy { return p.commands }
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.
 func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch, notify func(string)) (*ItemRunner, error) {
+	s.commands.Privacy.SearchFirstSlot()
 	gate := s.newGate()
 	if err := s.approveVerify(ctx, gate); err != nil {
 		return nil, err

@@ -78,7 +78,7 @@ func (p *Project) endpoint(name string) mcpclient.Endpoint {
 	if !filepath.IsAbs(e.Dir) {
 		e.Dir = filepath.Join(p.opts.Dir, e.Dir)
 	}
-	e.Env, _ = p.commands.CommandEnv(e.Secrets)
+	e.Env, _ = p.commands.CommandEnv()
 	for _, variable := range slices.Sorted(maps.Keys(s.Env)) {
 		e.Env = append(e.Env, variable+"="+s.Env[variable])
 	}

@@ -68,7 +68,10 @@ func Open(opts Options) (*Project, error) {
 		models: newPool(opts),
 	}
 	p.chooseModel()
-	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models}.WithDetected(opts.detected)
+	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models, Privacy: new(commands.Privacy)}.WithDetected(opts.detected)
+	if err := p.useSecrets(); err != nil {
+		return nil, err
+	}
 	types, err := p.resolveTypes()
 	if err != nil {
 		return nil, p.explain(err)
@@ -175,7 +178,7 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
 		Observe:  p.opts.Observe,
 	}
-	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir)
+	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir, p.commands.Hides)
 	cfg.Notices = append(cfg.Notices, p.Skipped()...)
 	if above := configs.FileAbove(p.opts.Dir); above != "" && above != p.opts.Config.File {
 		cfg.Notices = append(cfg.Notices, above+" does not apply in this folder; pass it as --config to use it")

@@ -162,5 +162,5 @@ func (s *Session) settings() runs.Settings {
 	for _, skill := range o.Skills {
 		saved.Skills = append(saved.Skills, runs.Skill(skill))
 	}
-	return saved
+	return s.commands.SealSettings(saved)
 }

@@ -25,7 +25,8 @@ func (s *Session) Run(ctx context.Context, task string) orchestrator.Result {
 	if strings.TrimSpace(task) == "" {
 		return refused(errors.New("the task is empty; say what to do"))
 	}
-	return s.begin(ctx, task, nil)
+	s.commands.Refresh()
+	return s.redacted(s.begin(ctx, task, nil))
 }
 
 // begin starts a run, which is a batch if b is set.
@@ -90,6 +91,9 @@ func (h heldRun) close() error { return errors.Join(h.events.Close(), h.release(
 // carryOut works on a run until it ends, and lets go of it.
 func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, message string) orchestrator.Result {
 	s.opts.Log.Info().Str("folder", h.run.Dir).Msg("run started")
+	if h.history.Seq > 0 {
+		s.commands.Refresh()
+	}
 	cfg := s.sessionConfig(gate, h.run)
 	cfg.Journal = h.events
 	if notice := s.Untrusted(); notice != "" {

@@ -41,11 +41,14 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 	if seat.Type.Writer() {
 		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
 	}
-	var nested instructions.Nested
+	nested := instructions.Nested{Hides: p.commands.Hides}
 	builtIn := tools.New(tools.Config{
 		Root:        func() string { return p.commands.Root(seat.Dir()) },
 		Project:     p.opts.Dir,
 		ReadOnly:    readable,
+		Hidden:      p.commands.HidesFrom(readable),
+		Walker:      p.commands.Walker(),
+		Redact:      p.commands.Redact,
 		Ledger:      ledger,
 		SpillDir:    spillDir,
 		Prepare:     p.commands.ForAgent(seat.Type, readable),

@@ -16,7 +16,6 @@ import (
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/inplace"
 	"github.com/muster/muster/internal/workspace/isolated"
@@ -76,7 +75,7 @@ type notices struct {
 }
 
 func (p *Project) newNotices() *notices {
-	return &notices{redact: secret.Redactor(p.commands.Secrets())}
+	return &notices{redact: p.commands.Redact}
 }
 
 func (n *notices) add(text string) {
@@ -166,7 +165,7 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 	if err != nil {
 		return refused(err)
 	}
-	result := withNotice(p.recheck(ctx, h), run.SaveSettings(saved.WithCheck(p.opts.Config)))
+	result := withNotice(p.recheck(ctx, h), run.SaveSettings(p.commands.SealSettings(saved.WithCheck(p.opts.Config))))
 	return withNotice(result, h.close())
 }
 
@@ -184,12 +183,7 @@ func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 	if err != nil {
 		return failure(ctx, err)
 	}
-	outcome.Settled.Feedback = n.redact(outcome.Settled.Feedback)
-	for agent, l := range outcome.Landings {
-		l.Feedback = n.redact(l.Feedback)
-		outcome.Landings[agent] = l
-	}
-	result, events := h.history.Recheck(outcome, n.texts)
+	result, events := h.history.Recheck(text.MapStrings(outcome, n.redact), n.texts)
 	for i, e := range events {
 		e.Seq = h.history.Seq + 1 + i
 		e.Time = time.Now().UTC()

@@ -3,7 +3,6 @@ package app
 import (
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/state/runs"
-	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -13,7 +12,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.ID = run.ID
 	cfg.Agent = s.top
 	cfg.Sandbox = s.Protection().Summary
-	cfg.Redact = secret.Redactor(s.commands.Secrets())
+	cfg.Redact = s.commands.Redactor()
 	if s.writes() {
 		cfg.Check = cfg.Redact(s.DescribeVerify())
 	}

@@ -144,9 +144,9 @@ func TestInPlaceBlamesNobodyForAFailingBaseline(t *testing.T) {
 }
 
 func TestInPlaceSeesEditsToIgnoredFiles(t *testing.T) {
-	tr := (&trial{yaml: inPlace, files: fixture.Files{".gitignore": ".env\n", ".env": "a\nb\n"}, parts: one(s.Use(s.Edit(".env", "a", "c")), s.Say("ok"))}).
-		run(t).want("done none [1:done] [.env]")
-	fixture.Contains(t, tr.heard("GO"), ".env (+1 -1)")
+	tr := (&trial{yaml: inPlace, files: fixture.Files{".gitignore": "local.txt\n", "local.txt": "a\nb\n"}, parts: one(s.Use(s.Edit("local.txt", "a", "c")), s.Say("ok"))}).
+		run(t).want("done none [1:done] [local.txt]")
+	fixture.Contains(t, tr.heard("GO"), "local.txt (+1 -1)")
 }
 
 func TestAFollowUpCanFinishAStoppedChange(t *testing.T) {

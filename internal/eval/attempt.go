@@ -9,9 +9,11 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/ui/page"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
@@ -151,7 +153,8 @@ func (t *Trial) writePage(ctx context.Context, s *scratch, run runs.Run, result 
 	if err := t.measure(run, p.Add); err != nil {
 		return err
 	}
-	if err := delivery.EachPatch(ctx, s.state(), run, s.env, p.AddDiff); err != nil {
+	redact := secret.Redactor(commands.Policy{Dir: s.dir, Config: &s.config, Env: s.env}.Secrets())
+	if err := delivery.EachPatch(ctx, s.state(), run, s.env, func(patch string) { p.AddDiff(redact(patch)) }); err != nil {
 		p.Note(fmt.Sprintf("the report lacks the diff: %v", err))
 	}
 	t.Page = filepath.Join(s.home, pageFile)

@@ -27,6 +27,7 @@ const (
 	faultNotFound   = "not_found"
 	faultOutside    = "outside"
 	faultPermission = "permission"
+	faultPrivate    = "private"
 	faultProtected  = "protected"
 	faultRefused    = "refused"
 	faultStale      = "stale"

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
@@ -95,7 +96,11 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 
 // wouldGain reports whether data holds mark more often than the file does now.
 func (f file) wouldGain(data []byte, mark string) bool {
-	return bytes.Count(data, []byte(mark)) > bytes.Count(f.data, []byte(mark))
+	encoded := []byte(mark)
+	if format, err := text.FormatOf(f.data); err == nil {
+		encoded = bytes.TrimPrefix(format.Encode(mark), []byte(format.BOM))
+	}
+	return bytes.Count(data, encoded) > bytes.Count(f.data, encoded)
 }
 
 // beforeWrite lets the workspace keep a copy of f, or refuse its change.

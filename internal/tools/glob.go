@@ -11,7 +11,6 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/workers"
 )
 
@@ -31,7 +30,7 @@ func (v *view) glob(ctx context.Context, in globArgs) (workers.Result, error) {
 		return workers.Result{}, err
 	}
 	if len(found.files) == 0 {
-		return workers.Result{Text: "No files match. Try a wider pattern, such as *name*. " + ignoredHint}, nil
+		return workers.Result{Text: "No files match. Try a wider pattern, such as *name*. " + ignoredHint + found.privateNote()}, nil
 	}
 	var b strings.Builder
 	for i, file := range found.files {
@@ -41,13 +40,17 @@ func (v *view) glob(ctx context.Context, in globArgs) (workers.Result, error) {
 		}
 		b.WriteString(found.show(file) + "\n")
 	}
-	return workers.Result{Text: strings.TrimSuffix(b.String(), "\n")}, nil
+	return workers.Result{Text: strings.TrimSuffix(b.String(), "\n") + found.privateNote()}, nil
 }
 
 // A selection is some of the files at or under a place.
 type selection struct {
 	place
 	files []string // sorted, from the area's root
+	// private counts the files that were left out for being private.
+	private int
+	// redact hides the secrets in a line of one.
+	redact func(string) string
 }
 
 // within returns a file's path from the place, or "" for the place itself.
@@ -81,16 +84,19 @@ func (v *view) find(ctx context.Context, dir, pattern string) (selection, error)
 			return selection{}, err
 		}
 	}
-	files, err := walk.Files(ctx, p.area.root, p.rel)
+	files, err := v.config.Walker.Files(ctx, p.area.root, p.rel)
 	if err != nil {
 		return selection{}, ioFault("search", p.shown, err)
 	}
-	s := selection{place: p}
+	s := selection{place: p, redact: v.config.Redact}
 	matches := globMatcher(pattern, anchored)
 	s.files = slices.DeleteFunc(files, func(file string) bool {
 		name := cmp.Or(s.within(file), path.Base(p.shown))
 		return ctx.Err() != nil || matches(name) == negated
 	})
+	matched := len(s.files)
+	s.files = slices.DeleteFunc(s.files, func(file string) bool { return v.hidesIn(p.area, file, false) })
+	s.private = matched - len(s.files)
 	return s, ctx.Err()
 }
 

@@ -45,7 +45,7 @@ func (v *view) grep(ctx context.Context, in grepArgs) (workers.Result, error) {
 	if err != nil {
 		return workers.Result{}, err
 	}
-	return workers.Result{Text: note + found.report(s, in.Pattern)}, ctx.Err()
+	return workers.Result{Text: note + found.report(s, in.Pattern) + s.privateNote()}, ctx.Err()
 }
 
 // searchPattern searches for a regular expression, or for the same text taken literally if
@@ -97,7 +97,7 @@ func search(ctx context.Context, s selection, m *matcher) findings {
 	var group sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(s.files)/batchFiles+1) {
 		group.Go(func() {
-			sc := newScanner(s.area.root, m)
+			sc := newScanner(s.area.root, m, s.redact)
 			defer sc.close()
 			for ctx.Err() == nil {
 				// Loading before claiming counts only earlier files, so the answer never depends on timing.

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/muster/muster/internal/files/walk"
 )
 
 // maxNamedWords bounds the lookups for a task that quotes a long log.
@@ -40,14 +38,14 @@ func (s *Set) Named(task string) (paths []string) {
 	return paths
 }
 
-// Files returns the paths of the project's files, in order and without those that git ignores.
+// Files returns the paths of the project's files, in order and without private ones or those that git ignores.
 func (s *Set) Files(ctx context.Context) ([]string, error) {
 	v, err := newView(s)
 	if err != nil {
 		return nil, err
 	}
 	defer v.close()
-	return walk.Files(ctx, v.project.root, ".")
+	return v.files(ctx)
 }
 
 // Size returns the bytes of a file, unless it is one that [Set.Named] leaves out.
@@ -72,7 +70,7 @@ func (s *Set) Private(path string) bool {
 	}
 	defer v.close()
 	p, err := v.inProject(path)
-	return err != nil || isPrivate(p)
+	return err != nil || v.isPrivate(p)
 }
 
 // public finds a file that may be shown to a model which has not asked for it.
@@ -81,14 +79,14 @@ func (v *view) public(name string) (place, bool) {
 	if err != nil || p.info == nil || !p.info.Mode().IsRegular() {
 		return p, false
 	}
-	return p, !isPrivate(p)
+	return p, !v.isPrivate(p)
 }
 
-func isPrivate(p place) bool {
-	if privateName().MatchString(p.shown) || privateName().MatchString(p.rel) {
+func (v *view) isPrivate(p place) bool {
+	if v.hides(p) || privateName().MatchString(p.shown) || privateName().MatchString(p.rel) {
 		return true
 	}
-	ignored, err := walk.Ignored(p.area.root, p.rel)
+	ignored, err := v.config.Walker.Ignored(p.area.root, p.rel)
 	return err != nil || ignored
 }
 

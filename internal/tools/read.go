@@ -72,7 +72,7 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 		}
 		return "", binaryFile(p)
 	}
-	pg, err := f.page(ctx, format, in)
+	pg, err := f.page(ctx, format, in, v.config.Redact)
 	if err != nil {
 		return "", ioFault("read", p.shown, err)
 	}
@@ -101,9 +101,9 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 }
 
 // page returns the lines of f that in asks for. It streams a large file, and stops after those lines.
-func (f file) page(ctx context.Context, format text.Format, in readArgs) (page, error) {
+func (f file) page(ctx context.Context, format text.Format, in readArgs, redact func(string) string) (page, error) {
 	if !f.large {
-		return readPage(strings.NewReader(format.Decode(f.data)), in, true)
+		return readPage(strings.NewReader(redact(format.Decode(f.data))), in, true)
 	}
 	r, _, err := openRegular(f.area.root, f.rel)
 	if err != nil {

@@ -28,14 +28,15 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 type scanner struct {
 	root   *os.Root
 	cursor *cursor
+	redact func(string) string
 	buf    *[chunkBytes]byte
 	// The folder of the last file stays open: a Root pays for each name in a path.
 	dir     *os.Root
 	dirName string
 }
 
-func newScanner(root *os.Root, m *matcher) *scanner {
-	return &scanner{root: root, cursor: newCursor(m), buf: chunks.Get().(*[chunkBytes]byte)}
+func newScanner(root *os.Root, m *matcher, redact func(string) string) *scanner {
+	return &scanner{root: root, cursor: newCursor(m), redact: redact, buf: chunks.Get().(*[chunkBytes]byte)}
 }
 
 func (s *scanner) close() {
@@ -61,7 +62,7 @@ func (s *scanner) scan(ctx context.Context, name string, shown func() string, ro
 			h.more = true
 			return false
 		}
-		entry := fmt.Sprintf("%s:%d:%s\n", shown(), number, s.cursor.window(text.ReplaceInvalid(line)))
+		entry := fmt.Sprintf("%s:%d:%s\n", shown(), number, s.cursor.window(s.redact(text.ReplaceInvalid(line))))
 		h.lines = append(h.lines, entry)
 		room -= len(entry)
 		return true

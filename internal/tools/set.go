@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/workers"
 )
@@ -32,6 +33,12 @@ type Config struct {
 	// ReadOnly, if set, lists absolute folders and files that read, glob and grep may also reach.
 	// They need not exist. One inside Project serves only the paths that Root lacks.
 	ReadOnly func() []string
+	// Hidden, if set, reports whether the file or folder at a slash path from the project is private.
+	Hidden func(rel string, isDir bool) bool
+	// Walker lists the project's files.
+	Walker walk.Walker
+	// Redact, if set, hides secrets in a file's text before a line is cut: half of one could not be recognized.
+	Redact func(string) string
 	// SpillDir is where bash saves long output. It belongs in ReadOnly.
 	SpillDir string
 	// Ledger, if set, is a file that keeps what the agent has read, so that a resumed agent
@@ -66,6 +73,12 @@ type Set struct {
 
 // New returns the tools of one agent. It is cheap, and touches no file.
 func New(config Config) *Set {
+	if config.Hidden == nil {
+		config.Hidden = func(string, bool) bool { return false }
+	}
+	if config.Redact == nil {
+		config.Redact = func(s string) string { return s }
+	}
 	return &Set{config: config, seen: ledger{file: config.Ledger}}
 }
 

@@ -29,7 +29,7 @@ func (v *view) notFound(ctx context.Context, p place) error {
 		}
 		ctx, cancel := context.WithTimeout(ctx, suggestTime)
 		defer cancel()
-		files, _ := walk.Files(ctx, p.area.root, ".")
+		files, _ := v.files(ctx)
 		near = nearPaths(p.rel, withFolders(files))
 	}
 	if len(near) == 0 {

@@ -152,7 +152,7 @@ func (p Policy) CheckProgram(ctx context.Context, check string) error {
 	if program == "" || p.Config.Workspace.Setup != "" { // setup may install it
 		return nil
 	}
-	env, _ := p.CommandEnv(p.Secrets())
+	env, _ := p.CommandEnv()
 	var group proc.Group
 	out, err := group.Run(ctx, proc.Command{Line: "command -v " + program, Dir: p.Dir, Env: env})
 	if err := errors.Join(err, group.Close()); err != nil || out.ExitCode == 0 {
@@ -171,10 +171,14 @@ func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(stri
 	settings := p.Config.Verify
 	confine := p.confine(rights{writes: writes, network: settings.Network, setting: "verify.network"})
 	return func(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
-		if problem, err := outOfScope(ctx, b.Scope, item, work); problem != "" || err != nil || b.Check == "" {
+		given, err := Unseal(p, itemCheck{Command: b.Check, Scope: b.Scope, Item: item})
+		if err != nil {
+			return "", fmt.Errorf("--check: %w", err)
+		}
+		if problem, err := outOfScope(ctx, given.Scope, given.Item, work); problem != "" || err != nil || b.Check == "" {
 			return problem, err
 		}
-		script, env, err := items.Command(b.Check, item)
+		script, env, err := items.Command(given.Command, given.Item)
 		if err != nil {
 			return "The check cannot be run: " + err.Error(), nil
 		}
@@ -197,6 +201,13 @@ func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(stri
 		})
 		return result.Failure, err
 	}
+}
+
+// itemCheck is what one item is held to.
+type itemCheck struct {
+	Command string
+	Scope   []string
+	Item    batch.Item
 }
 
 func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {

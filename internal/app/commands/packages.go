@@ -54,7 +54,7 @@ func (p Policy) Packages(run runs.Run, gate *permit.Gate, notify func(string)) l
 func (p Policy) confineStep(c *proc.Command, step lockfiles.Command) {
 	p.confine(rights{writes: true, network: true, seesUsersTree: true})(c)
 	c.Line = step.Prelude + "\n" + step.Line
-	c.Env, _ = p.CommandEnv(c.Secrets)
+	c.Env, _ = p.CommandEnv()
 	for i, entry := range c.Env {
 		name, value, _ := strings.Cut(entry, "=")
 		if name == "PATH" || name == "PYTHONPATH" || name == "NODE_PATH" {

@@ -28,12 +28,14 @@ type Policy struct {
 	Detected string
 	// Models, if set, may have started servers with keys of their own.
 	Models *provider.Pool
+	// Privacy, if set, keeps what was found of private files and secrets. Without it, each use searches anew.
+	Privacy *Privacy
 }
 
 func (p Policy) project() runs.Project { return runs.State(p.Env.StateDir()).Project(p.Dir) }
 
-// Secrets returns the keys of models and of MCP servers.
-func (p Policy) Secrets() []string {
+// keys returns the keys of models and of MCP servers.
+func (p Policy) keys() []string {
 	if p.Models == nil {
 		p.Models = &provider.Pool{Config: p.Config, Env: p.Env}
 	}
@@ -56,6 +58,8 @@ type rights struct {
 	setting string
 	// readable returns more that it must be able to read.
 	readable func() []string
+	// isAgent hides the private files, which only the user's own commands may read.
+	isAgent bool
 	// seesUsersTree leaves the user's files readable at their own path, and the slot at its own.
 	seesUsersTree bool
 }
@@ -63,7 +67,9 @@ type rights struct {
 // ForAgent returns a function that applies an agent type's sandbox and environment to a command.
 // readable returns the further paths that the command may read.
 func (p Policy) ForAgent(t agenttypes.Type, readable func() []string) func(*proc.Command) {
-	return p.confine(p.agentRights(t, readable))
+	r := p.agentRights(t, readable)
+	r.isAgent = true
+	return p.confine(r)
 }
 
 func (p Policy) agentRights(t agenttypes.Type, readable func() []string) rights {
@@ -80,13 +86,17 @@ func (p Policy) agentRights(t agenttypes.Type, readable func() []string) rights 
 func (p Policy) confine(r rights) func(*proc.Command) {
 	state := p.project()
 	return func(c *proc.Command) {
+		p.surveySlot(c.Dir)
 		c.Secrets = p.Secrets()
-		c.Env, c.Withheld = p.CommandEnv(c.Secrets)
+		c.Env, c.Withheld = p.CommandEnv()
 		if p.Confined() {
 			c.Sandbox = p.sandboxFor(c, r, state)
 		}
 		p.show(c, r, state)
 		p.addPackages(c)
+		if r.isAgent && c.Sandbox != nil {
+			p.hidePrivate(c, r)
+		}
 	}
 }
 
@@ -128,14 +138,15 @@ func (p Policy) private(path string) bool {
 }
 
 // CommandEnv returns the environment without keys and tokens, and the names that it lacks.
-func (p Policy) CommandEnv(secrets []string) (env, withheld []string) {
+func (p Policy) CommandEnv() (env, withheld []string) {
+	keys := p.keys()
 	all := p.Env.List()
 	pass := p.Config.Sandbox.Env
 	env = sandbox.Scrub(all, pass)
 	// A key may go by any name.
 	env = slices.DeleteFunc(env, func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		return !slices.Contains(pass, name) && slices.Contains(secrets, strings.TrimSpace(value))
+		return !slices.Contains(pass, name) && slices.Contains(keys, strings.TrimSpace(value))
 	})
 	for _, entry := range all {
 		if !slices.Contains(env, entry) {
@@ -148,6 +159,7 @@ func (p Policy) CommandEnv(secrets []string) (env, withheld []string) {
 
 // Root returns dir, unless a worker has turned that subfolder of its slot into a link that leads out.
 func (p Policy) Root(dir string) string {
+	p.surveySlot(dir)
 	top, private := p.project().Checkout(dir)
 	if !private || top == dir {
 		return dir

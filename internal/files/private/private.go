@@ -2,6 +2,7 @@
 package private
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ var defaults = strings.Fields(`
 type Files struct {
 	patterns []string
 	matcher  *gitignore.Matcher
+	// clues has a piece of each pattern, one of which a private path must hold. They spare most paths the slow matcher.
+	clues []string
 }
 
 // New returns the usual private files, changed by the patterns of sandbox.hide. These have the syntax
@@ -29,11 +32,47 @@ type Files struct {
 func New(hide []string) *Files {
 	f := &Files{patterns: slices.Concat(defaults, hide), matcher: gitignore.New("")}
 	f.matcher.AddPatterns([]byte(strings.Join(f.patterns, "\n")), "")
+	for _, pattern := range f.patterns {
+		if !strings.HasPrefix(pattern, "!") {
+			f.clues = append(f.clues, clue(pattern))
+		}
+	}
 	return f
 }
 
+// clue returns a text that every match of pattern holds. It may be empty.
+func clue(pattern string) (longest string) {
+	pattern, _, _ = strings.Cut(pattern, "[")
+	for piece := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return strings.ContainsRune("*?/\\ \t\r", r) }) {
+		if len(piece) > len(longest) {
+			longest = piece
+		}
+	}
+	return longest
+}
+
+// Check returns an error if pattern cannot be a line of sandbox.hide.
+func Check(pattern string) error {
+	path := strings.TrimPrefix(pattern, "!")
+	switch {
+	case strings.TrimSpace(path) == "" || strings.HasPrefix(pattern, "#") || strings.Contains(pattern, "\n"):
+		return fmt.Errorf("%q matches no file; write one pattern, such as secrets/", pattern)
+	case strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../"):
+		return fmt.Errorf("%q matches no file; write a path inside the project, such as /config/keys.json", pattern)
+	}
+	matcher := gitignore.New("")
+	matcher.AddPatterns([]byte(pattern), "")
+	if problems := matcher.Errors(); len(problems) > 0 {
+		return fmt.Errorf("%q is not a line of .gitignore: %s", pattern, problems[0].Message)
+	}
+	return nil
+}
+
 // Has reports whether the file or folder at path, a slash path from the project's folder, is private.
-func (f *Files) Has(path string, isDir bool) bool { return f.matcher.MatchPath(path, isDir) }
+func (f *Files) Has(path string, isDir bool) bool {
+	mayMatch := slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(path, clue) })
+	return mayMatch && f.matcher.MatchPath(path, isDir)
+}
 
 // Patterns returns the set as the lines of an ignore file in the project's folder.
 func (f *Files) Patterns() []string { return slices.Clone(f.patterns) }

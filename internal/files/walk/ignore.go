@@ -16,11 +16,10 @@ const maxIgnoreBytes = 4 << 20
 // absolute path abs, and the path fromTop for the rules. A repository starts afresh, wherever it lies.
 func (r *rules) enter(abs, fromTop string) *rules {
 	if isRepository(abs) {
-		var none *rules
-		r = none.with(readSmall(filepath.Join(commonDir(abs), "info", "exclude"), os.Stat), fromTop)
+		r = newRules(r.global, fromTop).with(readSmall(filepath.Join(commonDir(abs), "info", "exclude"), os.Stat), fromTop, personal)
 	}
 	// git does not follow a .gitignore that is a link.
-	return r.with(readSmall(filepath.Join(abs, ".gitignore"), os.Lstat), fromTop)
+	return r.with(readSmall(filepath.Join(abs, ".gitignore"), os.Lstat), fromTop, shared)
 }
 
 func isRepository(path string) bool {
@@ -47,13 +46,15 @@ func commonDir(top string) string {
 
 // enclosing returns the rules that a repository above the folder at abs brings to it, and the
 // folder's path from the top of that repository. A folder that the repository ignores is a
-// project in its own right, and gets no rules.
-func enclosing(abs string) (r *rules, fromTop string) {
+// project in its own right, and gets only the user's.
+func (w Walker) enclosing(abs string) (r *rules, fromTop string) {
+	alone := newRules(w.global, "")
+	r = alone
 	var names []string
 	for !isRepository(abs) {
 		parent := filepath.Dir(abs)
 		if parent == abs {
-			return nil, ""
+			return alone, ""
 		}
 		names = slices.Insert(names, 0, filepath.Base(abs))
 		abs = parent
@@ -61,7 +62,7 @@ func enclosing(abs string) (r *rules, fromTop string) {
 	for _, name := range names {
 		r = r.enter(abs, fromTop)
 		if r.ignores(fromTop, name, true) {
-			return nil, ""
+			return alone, ""
 		}
 		abs = filepath.Join(abs, name)
 		fromTop = join(fromTop, name)

@@ -11,14 +11,27 @@ import (
 
 // rules are the ignore files that apply inside one folder. They are immutable, and nil ignores nothing.
 type rules struct {
-	files []*ignoreFile // in rising order of precedence
+	global string        // the user's global ignore file, with which each repository starts
+	files  []*ignoreFile // in rising order of precedence
 	// matcher holds the patterns of all the files. Most folders never need it.
 	matcher func() *gitignore.Matcher
+}
+
+// The sources of an [ignoreFile].
+const (
+	shared   = "shared"   // a .gitignore, which is part of the project
+	personal = "personal" // one that only this user has
+)
+
+// newRules returns the rules with which the project at dir starts.
+func newRules(global, dir string) *rules {
+	return (&rules{global: global}).with(global, dir, personal)
 }
 
 // An ignoreFile is the patterns of one file.
 type ignoreFile struct {
 	dir      string // the folder that they apply to, as a path of [folder.fromTop]
+	source   string
 	patterns []byte
 
 	// A matcher tries each of its patterns on every folder above a path as well, which would make
@@ -28,23 +41,21 @@ type ignoreFile struct {
 }
 
 // with adds the content of an ignore file that applies to dir, and takes precedence over r.
-func (r *rules) with(content, dir string) *rules {
+func (r *rules) with(content, dir, source string) *rules {
 	if content == "" {
 		return r
 	}
-	var files []*ignoreFile
-	if r != nil {
-		files = slices.Clone(r.files)
-	}
-	files = append(files, parseIgnoreFile(content, dir))
+	file := parseIgnoreFile(content, dir)
+	file.source = source
+	files := append(slices.Clone(r.files), file)
 	matcher := sync.OnceValue(func() *gitignore.Matcher {
 		m := gitignore.New("") // with no root, it reads no files and does not run git
 		for _, f := range files {
-			m.AddPatterns(f.patterns, f.dir)
+			m.AddPatternsWithSource(f.patterns, f.dir, f.source)
 		}
 		return m
 	})
-	return &rules{files: files, matcher: matcher}
+	return &rules{global: r.global, files: files, matcher: matcher}
 }
 
 func parseIgnoreFile(content, dir string) *ignoreFile {
@@ -89,6 +100,14 @@ func (r *rules) ignores(dir, name string, isDir bool) bool {
 		}
 	}
 	return false
+}
+
+// onlyUserIgnores reports whether it is a personal rule that excludes an entry, given that one does.
+func (r *rules) onlyUserIgnores(dir, name string, isDir bool) bool {
+	if isDir {
+		name += "/"
+	}
+	return r.matcher().MatchDetail(join(dir, name)).Source == personal
 }
 
 func (f *ignoreFile) mayIgnore(dir, name string, isDir bool) bool {

@@ -16,14 +16,27 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// A Walker lists files. The zero value knows only the project's own rules; see [ForUser].
+type Walker struct {
+	global string // the content of the user's global ignore file
+}
+
+// Files is [Walker.Files] by the project's own rules.
+func Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
+	return Walker{}.Files(ctx, root, dir)
+}
+
+// Ignored is [Walker.Ignored] by the project's own rules.
+func Ignored(root *os.Root, file string) (bool, error) { return Walker{}.Ignored(root, file) }
+
 // Files returns the regular files and symbolic links under dir as sorted slash paths
 // relative to root. If dir is a file, it returns just that.
 //
 // It follows no links, and skips .git, unreadable folders, and whatever .gitignore and
 // .git/info/exclude files exclude, including those of a repository that encloses root.
-// It does not read git's index or configuration. If dir is below root and is itself
+// It does not read git's index. If dir is below root and is itself
 // ignored, or holds only ignored files, Files lists it with no rules at all.
-func Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
+func (w Walker) Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
 	dir = path.Clean(filepath.ToSlash(dir))
 	info, err := root.Stat(dir)
 	switch {
@@ -38,30 +51,51 @@ func Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list files: %w", err)
 	}
-	if start, ignored := descend(base, dir); !ignored {
-		filtered := &walker{root: root, base: base}
+	if start, ignored := w.descend(base, dir); !ignored {
+		filtered := &listing{root: root, base: base}
 		files, err := filtered.run(ctx, start)
 		if err != nil || len(files) > 0 || dir == "." {
 			return files, err
 		}
 	}
-	unfiltered := &walker{root: root, base: base, all: true}
+	unfiltered := &listing{root: root, base: base, all: true}
 	return unfiltered.run(ctx, folder{path: dir})
 }
 
 // Ignored reports whether [Files] would leave out the file at a slash path below root.
 // The file need not exist.
-func Ignored(root *os.Root, file string) (bool, error) {
+func (w Walker) Ignored(root *os.Root, file string) (bool, error) {
 	base, err := realPath(root)
 	if err != nil {
 		return false, err
 	}
-	f, ignored := descend(base, path.Dir(file))
+	f, ignored := w.descend(base, path.Dir(file))
 	if ignored {
 		return true, nil
 	}
 	inside := f.rules.enter(filepath.Join(base, f.path), f.fromTop)
 	return inside.ignores(f.fromTop, path.Base(file), false), nil
+}
+
+// An Entry is a file or folder that [Walker.Each] has come to.
+type Entry struct {
+	// Path is a slash path from the root.
+	Path  string
+	IsDir bool
+	// Ignored says that the rules exclude it, and Personal that it is not a .gitignore which does.
+	Ignored, Personal bool
+}
+
+// Each calls see, from several goroutines, for all that lies in the folders which [Walker.Files] lists.
+// That includes each .git and each ignored entry, but not what is in them.
+func (w Walker) Each(ctx context.Context, root *os.Root, see func(Entry)) error {
+	base, err := realPath(root)
+	if err != nil {
+		return err
+	}
+	start, _ := w.descend(base, ".")
+	_, err = (&listing{root: root, base: base, see: see}).run(ctx, start)
+	return err
 }
 
 // realPath returns the absolute path of root, with its links resolved.
@@ -81,9 +115,9 @@ type folder struct {
 }
 
 // descend gathers the rules on the way to dir, and reports whether they ignore it.
-func descend(base, dir string) (f folder, ignored bool) {
+func (w Walker) descend(base, dir string) (f folder, ignored bool) {
 	f.path = dir
-	f.rules, f.fromTop = enclosing(base)
+	f.rules, f.fromTop = w.enclosing(base)
 	if dir == "." {
 		return f, false
 	}
@@ -98,17 +132,19 @@ func descend(base, dir string) (f folder, ignored bool) {
 	return f, false
 }
 
-type walker struct {
+// A listing is one walk under way.
+type listing struct {
 	root  *os.Root
-	base  string // the root's absolute path
-	all   bool   // read no ignore files
+	base  string      // the root's absolute path
+	all   bool        // read no ignore files
+	see   func(Entry) // may be nil
 	group errgroup.Group
 
 	mu    sync.Mutex
 	files []string
 }
 
-func (w *walker) run(ctx context.Context, start folder) ([]string, error) {
+func (w *listing) run(ctx context.Context, start folder) ([]string, error) {
 	w.group.SetLimit(runtime.GOMAXPROCS(0))
 	w.visit(ctx, start)
 	_ = w.group.Wait() // no visit fails
@@ -119,7 +155,7 @@ func (w *walker) run(ctx context.Context, start folder) ([]string, error) {
 	return w.files, nil
 }
 
-func (w *walker) visit(ctx context.Context, f folder) {
+func (w *listing) visit(ctx context.Context, f folder) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -130,7 +166,12 @@ func (w *walker) visit(ctx context.Context, f folder) {
 	files := make([]string, 0, len(entries))
 	for _, e := range entries {
 		name := e.Name()
-		if name == ".git" || f.rules.ignores(f.fromTop, name, e.IsDir()) {
+		ignored := f.rules.ignores(f.fromTop, name, e.IsDir())
+		if w.see != nil {
+			isPersonal := ignored && f.rules.onlyUserIgnores(f.fromTop, name, e.IsDir())
+			w.see(Entry{Path: join(f.path, name), IsDir: e.IsDir(), Ignored: ignored, Personal: isPersonal})
+		}
+		if name == ".git" || ignored {
 			continue
 		}
 		switch {
@@ -147,7 +188,7 @@ func (w *walker) visit(ctx context.Context, f folder) {
 
 // visitInParallel visits f on another goroutine if one is free, and otherwise on this one.
 // Waiting for a free goroutine while holding one would deadlock.
-func (w *walker) visitInParallel(ctx context.Context, f folder) {
+func (w *listing) visitInParallel(ctx context.Context, f folder) {
 	started := w.group.TryGo(func() error {
 		w.visit(ctx, f)
 		return nil

@@ -180,7 +180,7 @@ func FuzzPatterns(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file, name string) {
 		names := strings.Split(name, "/")
 		dir, base := strings.Join(names[:len(names)-1], "/"), names[len(names)-1]
-		(*rules)(nil).with(file, "").ignores(dir, base, false)
+		newRules(file, "").ignores(dir, base, false)
 		if strings.ContainsAny(name, "\r\n") || slices.Contains(names, "") {
 			return
 		}
@@ -188,7 +188,7 @@ func FuzzPatterns(f *testing.F) {
 		for _, c := range []byte(name) {
 			escaped = append(escaped, '\\', c)
 		}
-		if !(*rules)(nil).with(file+"\n"+string(escaped), "").ignores(dir, base, false) {
+		if !newRules(file+"\n"+string(escaped), "").ignores(dir, base, false) {
 			t.Errorf("%q does not match itself", name)
 		}
 	})

@@ -19,8 +19,9 @@ import (
 type hinter struct {
 	layout
 	dir, networkSetting string
-	original            string // the Policy's, resolved
-	enforced            string // the Support's Network
+	private             []string // the Policy's, resolved
+	original            string   // the Policy's, resolved
+	enforced            string   // the Support's Network
 }
 
 // notExecutable is the shell's exit code for a file that lacks the right to run.
@@ -118,6 +119,9 @@ func listening(port string) bool {
 // fileHint explains a line that reports a refused file, if it would not have been refused outside the sandbox.
 func (h hinter) fileHint(line string, code int) string {
 	p := patterns()
+	if strings.HasSuffix(strings.TrimSpace(line), ": unsupported file type") && len(h.private) > 0 {
+		return "Git cannot compare a tracked file that `sandbox.hide` keeps private; name the paths that you need, or leave it out with ':!PATH'."
+	}
 	reason := strings.ToLower(p.refusal.FindString(line))
 	if reason == "" || strings.Contains(strings.ToLower(line), "warning:") { // a warning is not why it failed
 		return ""
@@ -149,6 +153,8 @@ func (h hinter) fileHint(line string, code int) string {
 	}
 	missing := strings.HasPrefix(reason, "no such")
 	switch path := resolve(nearest); {
+	case h.hides(path) && innermost(path, h.private) != "":
+		return fmt.Sprintf("The sandbox hides %s, since it is private; a line that starts with ! in `sandbox.hide` shows a file again.", name)
 	case h.hides(path) && within(path, h.original):
 		return fmt.Sprintf("This command works in a copy of %s, and the sandbox hides the original; use a relative path in place of %s.", h.original, name)
 	case h.hides(path) && (nearest == source || !missing):

@@ -149,6 +149,12 @@ func newRules(f features, l layout) (ruleset, []string, error) {
 	for _, path := range slices.Concat(l.Writable, resolveAll([]string{"/dev/shm"})) {
 		g.grant(path, accessWrite)
 	}
+	// What is allowed above a mount's target holds in the mount too, so what is hidden in its source needs a cover as well.
+	for _, m := range l.Mounts {
+		if slices.ContainsFunc(g.covered, func(path string) bool { return within(path, m.Target) }) {
+			g.covered = append(g.covered, slices.DeleteFunc(slices.Clone(l.Hidden), func(path string) bool { return !within(path, m.Source) })...)
+		}
+	}
 	return r, g.covered, g.err
 }
 

@@ -25,7 +25,7 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 			return within(path, root) && !within(resolve(path), resolve(root))
 		})
 	}
-	credentials = resolveAll(slices.Concat(credentials, linkedFiles(credentials)))
+	credentials = resolveAll(slices.Concat(credentials, linkedFiles(credentials), p.Private))
 	l := layout{
 		Writable:  resolveAll(slices.DeleteFunc(writable, planted)),
 		Protected: resolveAll(p.Protected),
@@ -44,11 +44,16 @@ func newLayout(p Policy, temp string, credentials []string) layout {
 // Conceals reports whether path leads to something that p hides, or to a folder that holds some.
 // It serves the caller's own reads on behalf of a command.
 func Conceals(p Policy, env []string, path string) bool {
-	t := &toolEnv{env: variables(env), home: p.Home}
-	credentials := append(t.credentials(), t.inHome(".npmrc"), t.inHome(".m2/settings.xml"))
 	path = resolve(path)
-	hidden := resolveAll(slices.Concat(p.Hidden, credentials, linkedFiles(credentials)))
+	hidden := resolveAll(slices.Concat(p.Hidden, Credentials(p.Home, env)))
 	return slices.ContainsFunc(hidden, func(root string) bool { return within(path, root) || within(root, path) })
+}
+
+// Credentials returns the files and folders in which the user's programs keep credentials. Not all of them exist.
+func Credentials(home string, env []string) []string {
+	t := &toolEnv{env: variables(env), home: home}
+	paths := append(t.credentials(), t.inHome(".npmrc"), t.inHome(".m2/settings.xml"))
+	return slices.DeleteFunc(slices.Concat(paths, linkedFiles(paths)), func(path string) bool { return path == "" })
 }
 
 // linkedFiles returns the links in dirs that lead to files, as a manager of dotfiles leaves them.

@@ -125,6 +125,7 @@ func (f features) support() Support {
 	gap(blocked && f.ABI >= abiUDP, "Only plain TCP and UDP are refused; other protocols are not.")
 	gap(f.ABI < abiSockets, "Commands can connect to unix sockets, such as Docker's or an agent's.")
 	gap(!f.Mounts, "The .git folder of a project that is edited in place can be written.")
+	gap(!f.Mounts, "Commands can read the private files in a folder that they may write; the secrets in them stay hidden.")
 	gap(!f.Mounts, "The modes and times of files outside the writable folders can be changed.")
 	gap(!f.Mounts, "Commands can use the user's other terminals.")
 	gap(!f.Mounts && f.ABI < abiTruncate, "Files outside the writable folders can be truncated.")

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -50,6 +51,9 @@ type Policy struct {
 	Protected []string
 	// Hidden are not readable, and neither are the usual credential files under Home.
 	Hidden []string
+	// Private are the project's private files and folders, which nothing in Readable reveals.
+	// They are hidden inside Writable too, unless [Support.Gaps] says otherwise.
+	Private []string
 	// Readable are readable although inside Hidden. They cannot reveal a credential file.
 	Readable []string
 	// Mounts show files and folders at other paths as well, in this order. They need [Support.Mounts].
@@ -159,6 +163,11 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 		return nil, fmt.Errorf("prepare caches: %w", t.err)
 	}
 	prog.Env = t.environ()
+	if runtime.GOOS == "linux" && !b.system.support().Mounts {
+		// Landlock alone could hide them only by letting nothing be created beside them.
+		writable := resolveAll(p.Writable)
+		p.Private = slices.DeleteFunc(resolveAll(p.Private), func(path string) bool { return innermost(path, writable) != "" })
+	}
 	l := newLayout(p, b.temp.path, credentials)
 	process, err := b.system.start(l, prog)
 	if err != nil {
@@ -167,6 +176,7 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	h := hinter{
 		layout:         l,
 		dir:            prog.Dir,
+		private:        resolveAll(p.Private),
 		original:       resolve(p.Original),
 		networkSetting: p.NetworkSetting,
 		enforced:       b.system.support().Network,

@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text/secret"
 )
 
 var (
-	// secretName matches a name in upper case. Short words must stand alone, or TOKENIZERS and KEYBOARD would match.
-	secretName = regexp.MustCompile(`(^|[_.-])(KEY|PASS|PAT|PW|AUTH|AUTHORIZATION|CREDS|JWT|DSN|COOKIE|BEARER|WEBHOOK|MNEMONIC)([_.-]|$)` +
-		`|(TOKEN|SECRETS?|(API|ACCESS|PRIVATE|SECRET|LICENSE|SIGNING)_?KEYS?|CONNECTION_?STRING)([_.-]|\d|$)` +
-		`|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|._PWD$|(AUTH|ACCESS)_TOKENS|^(OP|BW)_SESSION|_HEADERS$`)
 	// agentName matches what leads to a program that acts with the user's rights.
 	agentName = regexp.MustCompile(`^(SSH_AGENT_PID|(SSH|GIT|SUDO)_ASKPASS|GPG_AGENT_INFO|GNOME_KEYRING_.*|DBUS_.*_ADDRESS` +
 		`|DOCKER_(HOST|CONTEXT)|CONTAINER_HOST|KRB5CCNAME|XAUTHORITY|TMUX|VSCODE_.*IPC.*)$`)
@@ -47,8 +45,19 @@ func Scrub(env, pass []string) []string {
 
 // sensitive reports whether a variable holds a secret, or the address of an agent.
 func sensitive(name, value string) bool {
-	upper := strings.ToUpper(name)
-	return secretName.MatchString(upper) || agentName.MatchString(upper) || secretValue.MatchString(value)
+	return secret.IsName(name) || secret.IsKey(value) || agentName.MatchString(strings.ToUpper(name)) || secretValue.MatchString(value)
+}
+
+// Secrets returns the secrets in the variables that [Scrub] removes unless they are passed.
+func Secrets(env []string) (secrets []string) {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		isGitValue := strings.HasPrefix(name, "GIT_CONFIG_VALUE_")
+		if isGitValue || sensitive(name, value) && !gitSetting.MatchString(name) {
+			secrets = append(secrets, secret.InVariable(name, value)...)
+		}
+	}
+	return secrets
 }
 
 // scrubGit drops the secret ones of git's numbered settings and renumbers the rest, since git refuses a gap.

@@ -27,10 +27,10 @@ const (
 var importLine = regexp.MustCompile(`^\s*@(\S+)\s*$`)
 
 // Load returns the instructions of the folders from the top of dir's repository down to dir,
-// and notices about what it left out.
-func Load(dir string) (string, []string) {
+// and notices about what it left out. hides, if set, reports whether the file at a slash path from dir is private.
+func Load(dir string, hides func(rel string, isDir bool) bool) (string, []string) {
 	folders := ondisk.Ancestors(dir)
-	l := loader{top: folders[len(folders)-1], seen: map[string]bool{}}
+	l := loader{top: folders[len(folders)-1], project: dir, hides: hides, seen: map[string]bool{}}
 	var parts []string
 	for _, folder := range slices.Backward(folders) {
 		parts = append(parts, l.folder(folder)...)
@@ -42,6 +42,9 @@ func Load(dir string) (string, []string) {
 // Nested hands out the instructions of a project's subfolders, each once.
 // The zero value is ready, and is safe for concurrent use.
 type Nested struct {
+	// Hides is as for [Load].
+	Hides func(rel string, isDir bool) bool
+
 	mu      sync.Mutex
 	visited map[string]bool
 }
@@ -54,7 +57,7 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 	if n.visited == nil {
 		n.visited = map[string]bool{}
 	}
-	l := loader{top: root}
+	l := loader{top: root, project: root, hides: n.Hides}
 	var parts []string
 	folder := ""
 	for name := range strings.SplitSeq(filepath.ToSlash(rel), "/") {
@@ -78,6 +81,8 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 
 type loader struct {
 	top     string
+	project string
+	hides   func(rel string, isDir bool) bool
 	seen    map[string]bool // by text: one file is often a link to, or a copy of, the other
 	notices []string
 }
@@ -142,6 +147,10 @@ func (l *loader) read(path string) (string, error) {
 	}
 	if rel, err := filepath.Rel(top, resolved); err != nil || !filepath.IsLocal(rel) {
 		return "", fmt.Errorf("%s is outside the project; copy it in", path)
+	}
+	rel, _ := filepath.Rel(ondisk.Resolve(l.project), resolved) // both lie in top
+	if l.hides != nil && l.hides(filepath.ToSlash(rel), false) {
+		return "", fmt.Errorf("%s is private; a line that starts with ! in sandbox.hide shows a file again", path)
 	}
 	return textfile.Read(path)
 }

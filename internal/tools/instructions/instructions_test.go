@@ -17,7 +17,7 @@ func TestLoad(t *testing.T) {
 		"repo/sub/CLAUDE.md":   "sub",
 		"repo/sub/x/AGENTS.md": "deeper",
 	})
-	got, notices := Load(filepath.Join(dir, "repo/sub"))
+	got, notices := Load(filepath.Join(dir, "repo/sub"), nil)
 	if want := "top\nstyle\n\n@someone\n\nsub"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -25,7 +25,7 @@ func TestLoad(t *testing.T) {
 }
 
 func TestLongInstructionsAreCutOutLoud(t *testing.T) {
-	got, notices := Load(fixture.Dir(t, fixture.Files{"AGENTS.md": strings.Repeat("x", 2*maxSize)}))
+	got, notices := Load(fixture.Dir(t, fixture.Files{"AGENTS.md": strings.Repeat("x", 2*maxSize)}), nil)
 	if len(got) > maxSize+len("…") || len(notices) != 1 {
 		t.Errorf("%d bytes, %q", len(got), notices)
 	}

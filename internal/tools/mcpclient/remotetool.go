@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
 
@@ -78,6 +79,9 @@ func (t agentTool) Spec() workers.ToolSpec { return t.spec }
 func (t agentTool) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
 	if t.Planning && !t.ReadOnly {
 		return workers.Faultf("planning", "%s may change something, and nothing may change until the plan is approved. Put this step in the plan.", t.spec.Name), nil
+	}
+	if !t.ReadOnly && strings.Contains(string(call.Args), secret.Mark) {
+		return workers.Faultf("refused", "%s stands for a key, which this could overwrite. Call %s without it.", secret.Mark, t.spec.Name), nil
 	}
 	args, ok := t.arguments(call.Args)
 	if !ok {

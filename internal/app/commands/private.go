@@ -1,0 +1,191 @@
+package commands
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/private"
+	"github.com/muster/muster/internal/files/walk"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text/secret"
+)
+
+// Privacy remembers a project's private files and secrets, which are searched for at the first need.
+// The zero value is ready, and is safe for concurrent use.
+type Privacy struct {
+	mu    sync.Mutex // held during a search
+	found atomic.Pointer[findings]
+	// earlier are the secrets of earlier searches, which stay hidden.
+	earlier []string
+	// wantsSlot says that the next slot is to be searched.
+	wantsSlot bool
+}
+
+// findings are the results of one search. They are immutable.
+type findings struct {
+	files  *private.Files
+	walker walk.Walker
+	// paths are the private files and folders, from the project's folder. folded has them as slash paths in lower case.
+	paths  []string
+	folded map[string]bool
+
+	secrets []string
+	redact  func(string) string
+}
+
+// SearchFirstSlot is for a project whose files exist only in slots, as on a cluster's worker.
+func (v *Privacy) SearchFirstSlot() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.wantsSlot = true
+}
+
+// surveySlot searches the slot at dir, if one is wanted.
+func (p Policy) surveySlot(dir string) {
+	v := p.Privacy
+	if _, inSlot := p.project().Checkout(dir); !inSlot || v == nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.wantsSlot {
+		v.wantsSlot = false
+		v.store(p.search(dir, v.earlier))
+	}
+}
+
+func (v *Privacy) store(f *findings) {
+	v.earlier = f.secrets
+	v.found.Store(f)
+}
+
+// Refresh has the next use search again, since the user's files may have changed between runs.
+func (p Policy) Refresh() { p.Privacy.found.Store(nil) }
+
+func (p Policy) findings() *findings {
+	v := p.Privacy
+	if v == nil {
+		return p.search(p.Dir, nil)
+	}
+	if f := v.found.Load(); f != nil {
+		return f
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	f := v.found.Load()
+	if f == nil {
+		f = p.search(p.Dir, v.earlier)
+		v.store(f)
+	}
+	return f
+}
+
+// search finds the private files of the project in dir, and all secrets.
+func (p Policy) search(dir string, known []string) *findings {
+	dir = ondisk.Resolve(dir)
+	f := &findings{files: private.New(p.Config.Sandbox.Hide), walker: walk.ForUser(dir, p.Env.Get), folded: map[string]bool{}}
+	var outside []string
+	var group sync.WaitGroup
+	group.Go(func() { outside = p.secretsOutsideProject() })
+
+	own := []string{ondisk.Resolve(p.Env.StateDir()), ondisk.Resolve(p.Env.CacheDir())}
+	own = slices.DeleteFunc(own, func(folder string) bool { return private.Within(dir, folder) })
+	survey := f.files.Search(dir, f.walker, own)
+	credentials := p.credentialsIn(dir)
+	for _, path := range slices.Concat(survey.Private, credentials) {
+		target := ondisk.Resolve(path)
+		if private.Within(dir, target) || target == os.DevNull { // a link to something that commands cannot do without
+			continue
+		}
+		f.add(dir, path)
+		if target != path {
+			f.add(dir, target)
+		}
+	}
+	inside := p.secretsInProject(survey, credentials)
+	group.Wait()
+	f.secrets = secret.Usable(slices.Concat(known, outside, inside))
+	f.redact = secret.Redactor(f.secrets)
+	return f
+}
+
+func (f *findings) add(dir, path string) {
+	if rel, err := filepath.Rel(dir, path); err == nil {
+		f.paths = append(f.paths, rel)
+		f.folded[strings.ToLower(filepath.ToSlash(rel))] = true
+	}
+}
+
+// credentialsIn returns the user's credentials and muster's settings that lie in dir, as they do in the home folder.
+func (p Policy) credentialsIn(dir string) []string {
+	paths := append(sandbox.Credentials(ondisk.Resolve(p.Env.Home()), p.Env.List()), p.Env.ConfigDir())
+	for _, path := range paths {
+		paths = append(paths, ondisk.Resolve(path))
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == dir || !private.Within(path, dir) })
+}
+
+// Hides reports whether the file or folder at rel, a slash path from the project's folder, is kept from agents.
+func (p Policy) Hides(rel string, isDir bool) bool {
+	f := p.findings()
+	if f.files.Has(rel, isDir) {
+		return true
+	}
+	// Many file systems ignore case.
+	for rel = strings.ToLower(rel); len(f.folded) > 0 && rel != ""; rel = rel[:max(0, strings.LastIndexByte(rel, '/'))] {
+		if f.folded[rel] {
+			return true
+		}
+	}
+	return false
+}
+
+// HidesFrom is [Policy.Hides] for an agent's tools. It also hides muster's state, if that lies in the project, except for what readable returns.
+func (p Policy) HidesFrom(readable func() []string) func(rel string, isDir bool) bool {
+	state, inProject := below(ondisk.Resolve(p.Dir), p.Env.StateDir())
+	if !inProject {
+		return p.Hides
+	}
+	return func(rel string, isDir bool) bool {
+		rest, inState := strings.CutPrefix(rel+"/", filepath.ToSlash(state)+"/")
+		if !inState {
+			return p.Hides(rel, isDir)
+		}
+		path := filepath.Join(p.Env.StateDir(), rest)
+		return !slices.ContainsFunc(readable(), func(dir string) bool { return dir != "" && private.Within(path, dir) })
+	}
+}
+
+// Walker returns what lists the project's files as the user's git would.
+func (p Policy) Walker() walk.Walker { return p.findings().walker }
+
+// hidePrivate keeps the private files from a sandboxed command, in the user's folder and in its own.
+func (p Policy) hidePrivate(c *proc.Command, r rights) {
+	project := ondisk.Resolve(p.Dir)
+	top, inSlot := p.project().Checkout(c.Dir)
+	var inOwn []string
+	for _, rel := range p.findings().paths {
+		c.Sandbox.Private = append(c.Sandbox.Private, filepath.Join(project, rel))
+		own := filepath.Join(c.Dir, rel)
+		if inSlot && private.Within(own, top) && ondisk.Exists(own) {
+			c.Sandbox.Private = append(c.Sandbox.Private, own)
+			if quoted, err := syntax.Quote(rel, syntax.LangPOSIX); err == nil {
+				inOwn = append(inOwn, quoted)
+			}
+		}
+	}
+	if r.writes && len(inOwn) > 0 {
+		// Git fails on a tracked file that it cannot read, unless it is told to pass over the file.
+		c.Line = "{ git --literal-pathspecs ls-files -z -- " + strings.Join(inOwn, " ") +
+			" | git update-index -z --skip-worktree --stdin; } >/dev/null 2>&1; " + c.Line
+	}
+}

@@ -1,0 +1,150 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/files/private"
+	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/files/walk"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/workspace/gitstore"
+)
+
+// maxSettingsBytes tells a file of settings from the programs and data that lie among them, which are slow to scan.
+const maxSettingsBytes = 64 << 10
+
+// startupFiles are what shells read from the home folder, as globs.
+var startupFiles = strings.Fields(`
+	.profile .bashrc .bash_profile .bash_login .bash_aliases .bashrc.d/* .zshenv .zprofile .zshrc .zlogin .zshrc.d/*
+	.kshrc .cshrc .tcshrc .login .pam_environment .xprofile .oh-my-zsh/custom/*.zsh
+	.config/zsh/.z*[^y] .config/fish/config.fish .config/fish/conf.d/* .config/environment.d/*`)
+
+// sourced matches a file that a start-up file reads in its turn.
+var sourced = regexp.MustCompile(`(?:^|[\s;])(?:source|\.) +["']?([^\s;"']+)`)
+
+// Secrets returns the withheld values: the keys of models and MCP servers, and the secrets in the
+// environment, the user's start-up files, git's configuration, and the project's private and personal files.
+func (p Policy) Secrets() []string { return slices.Concat(p.findings().secrets, p.keys()) }
+
+// Redact hides the withheld values in s.
+func (p Policy) Redact(s string) string { return p.findings().redact(s) }
+
+// Redactor is [Policy.Redact], and also hides the keys of the local models that have started since the search.
+func (p Policy) Redactor() func(string) string {
+	redactKeys := secret.Redactor(p.keys())
+	return func(s string) string { return redactKeys(p.Redact(s)) }
+}
+
+func (p Policy) secretsOutsideProject() []string {
+	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()), inGitConfigs(walk.UserConfigs(p.Env.Get)))
+	home := p.Env.Home()
+	todo := []string{p.Env.Get("BASH_ENV"), p.Env.Get("ENV")}
+	for _, pattern := range startupFiles {
+		dir := home
+		if strings.HasPrefix(pattern, ".z") {
+			dir = cmp.Or(p.Env.Get("ZDOTDIR"), home)
+		}
+		matches, _ := filepath.Glob(filepath.Join(dir, pattern)) // the patterns are valid
+		todo = append(todo, matches...)
+	}
+	for i := 0; i < len(todo); i++ {
+		content := readSettings(todo[i])
+		secrets = append(secrets, secret.InFile(todo[i], content, false)...)
+		for _, m := range sourced.FindAllStringSubmatch(content, -1) {
+			file := os.Expand(strings.Replace(m[1], "~/", "$HOME/", 1), p.Env.Get)
+			if !filepath.IsAbs(file) {
+				file = filepath.Join(home, file)
+			}
+			if !slices.Contains(todo, file) {
+				todo = append(todo, file)
+			}
+		}
+	}
+	return secrets
+}
+
+func (p Policy) secretsInProject(survey private.Survey, credentials []string) (secrets []string) {
+	for _, path := range slices.Concat(survey.Private, credentials) {
+		files, _ := private.FilesIn(path)
+		for _, file := range files {
+			content, _ := textfile.Read(file) // what is not text has no values to recognize
+			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), content, !slices.Contains(credentials, path))...)
+		}
+	}
+	personal := survey.Personal
+	for _, top := range survey.Repositories {
+		secrets = append(secrets, inGitConfigs(walk.RepositoryConfigs(top, p.Env.Get))...)
+		personal = append(personal, gitstore.Unwatched(context.Background(), top, p.Env)...)
+	}
+	for _, file := range personal {
+		secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readSettings(file), false)...)
+	}
+	return secrets
+}
+
+func inGitConfigs(configs []walk.GitConfig) (secrets []string) {
+	for _, config := range configs {
+		secrets = append(secrets, secret.InFile("", string(config), false)...)
+	}
+	return secrets
+}
+
+// readSettings returns the text of a small file, or "".
+func readSettings(file string) string {
+	if info, err := os.Stat(file); err != nil || info.Size() > maxSettingsBytes {
+		return ""
+	}
+	content, _ := textfile.Read(file) // what is not text has no values to recognize
+	return content
+}
+
+// SealBatch returns b without secrets, fit to be stored and sent. Its check gets them back when it runs.
+func (p Policy) SealBatch(b runs.Batch) runs.Batch {
+	b.Prompt = p.Redact(b.Prompt)
+	b.Schema = []byte(p.Redact(string(b.Schema)))
+	if len(b.Schema) == 0 {
+		b.Schema = nil
+	}
+	sealed := text.MapStrings(b, secret.Sealer(p.Secrets()))
+	for i, item := range b.Items {
+		if !slices.Equal(sealed.Items[i].Paths, item.Paths) { // they must go on naming the files
+			sealed.Items[i].Paths = item.Paths
+		}
+	}
+	return sealed
+}
+
+// SealSettings returns s without secrets, fit to be stored.
+func (p Policy) SealSettings(s runs.Settings) runs.Settings {
+	seal := secret.Sealer(p.Secrets())
+	s.Verify.Command = seal(s.Verify.Command)
+	s.Workspace.Setup = seal(s.Workspace.Setup)
+	s.Skills = text.MapStrings(s.Skills, p.Redact)
+	return s
+}
+
+// Unseal returns v, which was sealed, with its secrets. It fails if one is not among today's withheld values.
+func Unseal[T any](p Policy, v T) (T, error) {
+	var err error
+	v = text.MapStrings(v, func(s string) string {
+		if !strings.Contains(s, secret.Mark) {
+			return s
+		}
+		s, ok := secret.Unseal(s, p.Secrets())
+		if !ok {
+			err = errors.New("it held a secret, which muster did not store and cannot find now; set that variable again")
+		}
+		return s
+	})
+	return v, err
+}
