@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -37,7 +39,7 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 		Project: run.Project,
 		Dir:     project.Store(),
 		Env:     env,
-		Exclude: []string{string(state)},
+		Exclude: append(sandbox.Credentials(configs.Env(env).Home(), configs.Env(env).List()), string(state), configs.Env(env).ConfigDir()),
 	})
 	if err != nil {
 		return nil, errors.Join(err, release())
