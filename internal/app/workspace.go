@@ -63,6 +63,7 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate
 	cfg.FollowUp = followUp
 	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)
 	direct.Advise(cfg.Advisers)
+	direct.LeaveUncopied(p.commands.Hides)
 	direct.UsePackages(cfg.Packages)
 	if followUp {
 		direct.FollowUp()

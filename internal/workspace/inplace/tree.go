@@ -29,6 +29,8 @@ type tree struct {
 	dir, spoolDir string
 	// copied says that the folder is made anew for each process, so that file times do not carry over.
 	copied bool
+	// private, if set, reports the files of which no copy may be kept.
+	private func(path string, isDir bool) bool
 	// streams are muster's own output, which may be redirected into the project.
 	streams []fs.FileInfo
 
@@ -37,6 +39,11 @@ type tree struct {
 	files   map[string]*version
 	spool   *os.File
 	spooled int64
+}
+
+// LeaveUncopied says, before any other call, which files are private. Those are compared by their size and time alone.
+func (w *Workspace) LeaveUncopied(private func(path string, isDir bool) bool) {
+	w.tree.private = private
 }
 
 // scan returns the files that differ from t.files, which it leaves for the caller to bring up to date.
@@ -156,7 +163,7 @@ func (t *tree) readVersion(root *os.Root, path string, before *version) (*versio
 	if before != nil && !before.Racy && sameStat(before, v) {
 		return before, nil
 	}
-	if info.Size() > maxKeptFile {
+	if info.Size() > maxKeptFile || t.private != nil && t.private(path, false) {
 		return v, nil
 	}
 	data, err := readContent(root, path, isLink)
