@@ -74,6 +74,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 	screenOpts.Chat = true
 	screenOpts.Commands = c.completions
 	screenOpts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
+	screenOpts.Redact = app.Redactor(c.sources())
 	c.screen = tui.New(screenOpts)
 	defer c.screen.Close()
 

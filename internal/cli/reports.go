@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/orchestrator"
@@ -40,9 +41,11 @@ func (l *Launcher) BeginBatch() error {
 	return nil
 }
 
-// SetBatchPrompt gives the reports the prompt that they quote.
+// SetBatchPrompt gives the reports the prompt that they quote, without its secrets.
 func (l *Launcher) SetBatchPrompt(prompt string) {
-	l.Flags.reports.prompt = prompt
+	if l.Flags.WantsReports() || l.Env.Get("GITHUB_ACTIONS") == "true" {
+		l.Flags.reports.prompt = app.Redactor(l.sources())(prompt)
+	}
 }
 
 // SkipReports undoes [Launcher.BeginBatch], for a command that will have nothing to report.

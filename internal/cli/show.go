@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
@@ -141,12 +143,13 @@ func (c *showCommand) showSummary(run runs.Run) error {
 
 // showHTML writes the run's page to the file that --html names, or for "-" to standard output.
 func (c *showCommand) showHTML(ctx context.Context, run runs.Run) error {
+	redact := app.Redactor(configs.Sources{Dir: run.Project, File: c.ConfigFile, Env: c.Env, Trust: c.Trust})
 	var p page.Page
 	r, err := readRun(run, p.Add)
 	if err != nil {
 		return err
 	}
-	err = delivery.EachPatch(ctx, c.State(), run, c.Env, p.AddDiff)
+	err = delivery.EachPatch(ctx, c.State(), run, c.Env, func(patch string) { p.AddDiff(redact(patch)) })
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

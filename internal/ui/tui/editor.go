@@ -62,7 +62,9 @@ func newEditor(opts Options) *editor {
 	area.SetStyles(textarea.Styles{Focused: look, Blurred: look, Cursor: cursor})
 	area.SetVirtualCursor(false)
 	area.Focus()
-	return &editor{area: area, history: loadHistory(opts.History), listCommands: opts.Commands}
+	earlier := loadHistory(opts.History)
+	earlier.redact = opts.Redact
+	return &editor{area: area, history: earlier, listCommands: opts.Commands}
 }
 
 func (e *editor) resize(width, height int) {

@@ -19,6 +19,7 @@ const (
 type history struct {
 	path    string
 	entries []string
+	redact  func(string) string // may be nil
 }
 
 // loadHistory skips what it cannot read: a chat works without a history.
@@ -44,6 +45,9 @@ func (h *history) add(message string) error {
 	h.entries = append(h.entries, message)
 	if h.path == "" {
 		return nil
+	}
+	if h.redact != nil {
+		message = h.redact(message)
 	}
 	var data bytes.Buffer
 	saved := loadHistory(h.path).entries

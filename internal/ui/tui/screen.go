@@ -42,6 +42,8 @@ type Options struct {
 	Chat bool
 	// History is the file of earlier messages, if any.
 	History string
+	// Redact, if set, hides the secrets in a message before it is saved there.
+	Redact func(string) string
 	// Commands are offered when a message begins with a slash. It is called on each such message.
 	Commands func() []Step
 	// Abort, if set, is called for a Ctrl-C while work is being stopped already.
