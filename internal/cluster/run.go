@@ -39,9 +39,12 @@ func (s *Submitter) newFollower(spec *runs.Batch, saved runs.Cluster) (*follower
 	saved.Queue = cmp.Or(s.Queue, saved.Queue, DefaultQueue)
 	saved.Window = cmp.Or(s.Window, saved.Window, DefaultWindow)
 	saved.LostAfter = cmp.Or(s.LostAfter, saved.LostAfter, defaultLostAfter)
+	if spec != nil {
+		spec = new(project.Commands().SealBatch(*spec))
+	}
 	return &follower{
 		Submitter: s,
-		commands:  commands.Policy{Dir: dir, Config: o.Config, Env: o.Env},
+		commands:  commands.Policy{Dir: dir, Config: o.Config, Env: o.Env, Privacy: project.Commands().Privacy},
 		project:   project,
 		top:       top,
 		target:    delivery.Target{Branch: o.Branch, Patch: o.Patch},
@@ -129,6 +132,7 @@ func (f *follower) runSettings() runs.Settings {
 		s = *f.adopted
 		s.Yes = false
 	}
+	s = f.commands.SealSettings(s)
 	s.State = o.Env.StateDir()
 	s.Branch = f.target.Branch
 	s.Patch = ""

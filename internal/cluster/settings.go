@@ -90,7 +90,7 @@ func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 		Verify:      c.Verify,
 		Permissions: c.Permissions,
 		Workspace:   configs.Workspace{Setup: c.Workspace.Setup},
-		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network},
+		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network, Hide: c.Sandbox.Hide},
 		Hooks:       configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
 		Agents:      ownDefinitions(c, types),
 		Providers:   map[string]configs.Provider{},
