@@ -92,6 +92,9 @@ func (d *Dispatcher) Item(name string) (ItemResult, bool) {
 	d.run.mu.Lock()
 	defer d.run.mu.Unlock()
 	item, ok := d.run.state.items[name]
+	if !ok { // the name may hold a value that has become a secret since the batch began
+		item, ok = d.run.state.items[d.run.Redact(name)]
+	}
 	return item, ok
 }
 

@@ -57,8 +57,12 @@ func (p Policy) secretsOutsideProject() []string {
 		matches, _ := filepath.Glob(filepath.Join(dir, pattern)) // the patterns are valid
 		todo = append(todo, matches...)
 	}
+	own := len(todo)
 	for i := 0; i < len(todo); i++ {
-		content := readSettings(todo[i])
+		if i >= own && isLarge(todo[i]) {
+			continue
+		}
+		content := readText(todo[i])
 		secrets = append(secrets, secret.InFile(todo[i], content, false)...)
 		for _, m := range sourced.FindAllStringSubmatch(content, -1) {
 			file := os.Expand(strings.Replace(m[1], "~/", "$HOME/", 1), p.Env.Get)
@@ -77,17 +81,16 @@ func (p Policy) secretsInProject(survey private.Survey, credentials []string) (s
 	for _, path := range slices.Concat(survey.Private, credentials) {
 		files, _ := private.FilesIn(path)
 		for _, file := range files {
-			content, _ := textfile.Read(file) // what is not text has no values to recognize
-			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), content, !slices.Contains(credentials, path))...)
+			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), !slices.Contains(credentials, path))...)
 		}
 	}
-	personal := survey.Personal
+	personal := slices.DeleteFunc(survey.Personal, isLarge)
 	for _, top := range survey.Repositories {
 		secrets = append(secrets, inGitConfigs(walk.RepositoryConfigs(top, p.Env.Get))...)
 		personal = append(personal, gitstore.Unwatched(context.Background(), top, p.Env)...)
 	}
 	for _, file := range personal {
-		secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readSettings(file), false)...)
+		secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), false)...)
 	}
 	return secrets
 }
@@ -99,11 +102,13 @@ func inGitConfigs(configs []walk.GitConfig) (secrets []string) {
 	return secrets
 }
 
-// readSettings returns the text of a small file, or "".
-func readSettings(file string) string {
-	if info, err := os.Stat(file); err != nil || info.Size() > maxSettingsBytes {
-		return ""
-	}
+func isLarge(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Size() > maxSettingsBytes
+}
+
+// readText returns the text of a file, or "".
+func readText(file string) string {
 	content, _ := textfile.Read(file) // what is not text has no values to recognize
 	return content
 }
