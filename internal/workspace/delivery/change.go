@@ -8,7 +8,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/files/private"
+	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -38,8 +40,8 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string, hid
 		Project: run.Project,
 		Dir:     project.Store(),
 		Env:     env,
-		Exclude: []string{string(state)},
 		Private: private.New(hide),
+		Exclude: append(sandbox.Credentials(configs.Env(env).Home(), configs.Env(env).List()), string(state), configs.Env(env).ConfigDir()),
 	})
 	if err != nil {
 		return nil, errors.Join(err, release())
