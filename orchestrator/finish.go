@@ -34,7 +34,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 
 	result := r.state.Summarize(status, r.Redact(problem))
 	result.takeDelivery(delivery)
-	result.Unchanged = !stopped && len(result.Files) == 0 && r.Leader == nil && r.state.writerStarted
+	result.Unchanged = !stopped && len(result.Files) == 0 && delivery.Problem == "" && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {
 		r.Leader.Conclude(&result)
 	}

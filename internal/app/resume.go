@@ -114,6 +114,11 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 		result.Notices = append(result.Notices, notice)
 		return withNotice(result, h.close())
 	}
+	unclaim, err := s.claimTarget(ctx, run)
+	if err != nil {
+		return withNotice(refused(err), h.close())
+	}
+	defer unclaim()
 	gate := s.newGate()
 	if err := s.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
 		return withNotice(refused(err), h.close())

@@ -172,6 +172,11 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 
 // recheck verifies a run's change again, and records the result.
 func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
+	unclaim, err := p.claimTarget(ctx, h.run)
+	if err != nil {
+		return refused(err)
+	}
+	defer unclaim()
 	n := p.newNotices()
 	n.add(p.Untrusted())
 	gate := p.newGate()

@@ -41,6 +41,12 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	return p.target().Check(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
 }
 
+// claimTarget keeps other runs from the branch or the patch until release is called.
+// An interruption does not stop it, so that its error is always the user's to fix.
+func (p *Project) claimTarget(ctx context.Context, run runs.Run) (release func(), err error) {
+	return p.target().Claim(context.WithoutCancel(ctx), p.state(), run, p.opts.Env)
+}
+
 func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset.Host) isolated.Config {
 	verifier := p.commands.Verifier(run, host.Notify)
 	b, _ := run.Batch() // whoever holds the run has read it
@@ -59,6 +65,7 @@ func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset
 }
 
 func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate, followUp bool, host changeset.Host) changeset.Workspace {
+	gitstore.RemoveLeftovers(p.state().Project(run.Project).Store())
 	cfg := p.isolatedConfig(run, gate, host)
 	cfg.FollowUp = followUp
 	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)

@@ -17,9 +17,11 @@ func newApplyCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv, writes: true}
 	var flags RunFlags
 	cmd := c.define("apply", "Deliver all that landed in a run", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
-		if err := flags.target.CheckFor(ctx, c.State(), run, c.Env); err != nil {
+		release, err := flags.target.Claim(ctx, c.State(), run, c.Env)
+		if err != nil {
 			return err
 		}
+		defer release()
 		record := change.Record()
 		switch record.Verify {
 		case changeset.VerifyFailed:

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/batch/report"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
@@ -126,6 +127,9 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		c.SkipReports()
 		return c.estimate(cmd, spec)
 	}
+	if err := c.claim(spec.Key); err != nil {
+		return err
+	}
 	if c.resumeSame {
 		if run, ok := c.findByKey(spec.Key); ok {
 			c.Note("continuing run " + run.ID)
@@ -206,6 +210,23 @@ func (c *batchCommand) key(spec app.Batch) string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
 	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// claim keeps the same batch from starting in this project until the exit, so that it is not paid for twice.
+func (c *batchCommand) claim(key string) error {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return err
+	}
+	release, err := c.State().Claim("batch " + key + " " + ondisk.Resolve(dir))
+	if errors.Is(err, runs.ErrClaimed) {
+		return errors.New("the same batch is still running in another muster; wait for it, or stop it")
+	}
+	if err != nil {
+		return Failed(err)
+	}
+	c.claims = append(c.claims, release)
+	return nil
 }
 
 // findByKey returns the latest batch with that key which is in this project or can move to it.

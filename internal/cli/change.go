@@ -22,18 +22,26 @@ type changeCommand struct {
 	*Invocation
 	// writes says that the command changes files. The run must then have ended, and must have a change.
 	writes bool
+	// undoes makes the default run the one that was delivered last.
+	undoes bool
 }
 
 // define returns a command that finds the run and opens its change, and leaves the rest to work.
 func (c changeCommand) define(name, short string, work func(context.Context, runs.Run, *delivery.Change) error) *cobra.Command {
+	find := c.FindRun
+	byDefault := "this project's latest run"
+	if c.undoes {
+		find = c.findDelivered
+		byDefault = "the run that was delivered last in this project"
+	}
 	return &cobra.Command{
 		Use:               name + " [RUN]",
 		Short:             short,
-		Long:              short + ".\n\nRUN is an id, or its start or end. The default is this project's latest run.",
+		Long:              short + ".\n\nRUN is an id, or its start or end. The default is " + byDefault + ".",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: CompleteRuns(c.Invocation),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := c.FindRun(optionalArg(args))
+			run, err := find(optionalArg(args))
 			if err != nil {
 				return err
 			}
@@ -51,6 +59,7 @@ func (c changeCommand) define(name, short string, work func(context.Context, run
 			if err != nil {
 				return Failed(err)
 			}
+			change.Waiter.Notify = c.Note
 			err = work(cmd.Context(), run, change)
 			return errors.Join(err, change.Close())
 		},
@@ -82,6 +91,7 @@ type changeReport struct {
 	Files    []string               `json:"files"`
 	Changes  []changeset.FileChange `json:"changes"`
 	Delivery string                 `json:"delivery,omitempty"`
+	Undone   []string               `json:"undone,omitempty"`
 	Patches  []string               `json:"patches,omitempty"`
 	Diff     string                 `json:"diff,omitempty"`
 }
@@ -92,6 +102,7 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 		Files:    neverNil(pathsOf(d.Files)),
 		Changes:  neverNil(d.Files),
 		Delivery: d.To,
+		Undone:   pathsOf(change.Record().UndoneFiles()),
 		Patches:  change.Patches(),
 	}
 	if d.Problem != "" {
@@ -104,7 +115,7 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string) {
 	if c.WantsJSON() {
 		c.PrintJSON(newChangeReport(run, change, d))
-	} else {
+	} else if len(d.Files) > 0 || d.Problem == "" {
 		ui.PrintDelivery(c.Stdout, verb, run.ID, d)
 	}
 	if d.Problem != "" {

@@ -317,6 +317,7 @@ func (c *chat) withChange(ctx context.Context, writes bool, work func(*delivery.
 	if err != nil {
 		return err
 	}
+	change.Waiter.Notify = func(notice string) { c.screen.Note("%s", notice) }
 	err = work(change)
 	return errors.Join(err, change.Close())
 }

@@ -9,27 +9,30 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
 )
 
 func newDiffCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv}
-	return c.define("diff", "Show what a run changed", c.diff)
+	var undone bool
+	cmd := c.define("diff", "Show what a run changed", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		return c.diff(ctx, run, change, undone)
+	})
+	cmd.Flags().BoolVar(&undone, "undone", false, "show what was undone, in place of what was not")
+	return cmd
 }
 
-func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change) error {
+func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change, undone bool) error {
 	record := change.Record()
 	var patch strings.Builder
 	var files []changeset.FileChange
-	for _, round := range record.Rounds() {
-		changed, err := change.Files(ctx, round[0], round[1])
-		if err != nil {
-			return Failed(err)
-		}
-		files = append(files, changed...)
-		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
-			return Failed(err)
-		}
+	err := change.Diff(ctx, undone, func(part string, changed []changeset.FileChange) {
+		patch.WriteString(part)
+		files = delivery.Sum(files, changed)
+	})
+	if err != nil {
+		return Failed(err)
 	}
 	if c.WantsJSON() {
 		report := newChangeReport(run, change, changeset.Delivery{Files: files, To: record.To})
@@ -41,6 +44,9 @@ func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.
 		c.Printf("%s", patch.String())
 	} else { // byte for byte, so that it applies
 		fmt.Fprint(c.Stdout, patch.String())
+	}
+	if paths := pathsOf(record.UndoneFiles()); len(paths) > 0 && !undone {
+		c.Note(fmt.Sprintf("the change to %s was undone; muster diff --undone shows it", text.List(paths)))
 	}
 	for _, path := range change.Patches() {
 		c.Note("work that was not delivered is in " + path)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/eval"
+	"github.com/muster/muster/internal/files/output"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/ui"
@@ -128,6 +129,9 @@ func (c *evalCommand) checkFlags(cmd *cobra.Command) (minPass float64, err error
 		return 0, errors.New("--html needs a file, since the runs' pages go beside it")
 	case !canBeRegularFile(c.html):
 		return 0, fmt.Errorf("--html: %s is not a regular file; name one, such as eval.html", c.html)
+	}
+	if err := c.claimReport("--html", &c.html, output.Page); err != nil {
+		return 0, err
 	}
 	return minPass, c.settings.check(cmd)
 }

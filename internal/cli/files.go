@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/files/output"
 	"github.com/muster/muster/internal/files/wholefile"
 )
 
@@ -42,7 +43,7 @@ func printCreated(inv *Invocation, path, advice string) {
 	inv.Printf("Wrote %s. %s\n", path, advice)
 }
 
-// writePrivate replaces the file at path, whole or not at all, with one that only its owner can read.
+// writePrivate writes a web page that only its owner can read, whole or not at all. It replaces no file but another such page.
 func writePrivate(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -50,6 +51,9 @@ func writePrivate(path string, write func(io.Writer) error) error {
 	// A rename would put a file in the place of a device or a pipe.
 	if !canBeRegularFile(path) {
 		return fmt.Errorf("%s is not a regular file; name one, or - for standard output", path)
+	}
+	if err := output.Page.Check(path); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

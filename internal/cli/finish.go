@@ -128,6 +128,9 @@ func (inv *Invocation) Exit(ctx context.Context, err error) int {
 		}
 		inv.finishWithoutRun(ctx, resultWithoutRun(status, strings.TrimSpace(err.Error())))
 	}
+	for _, release := range inv.claims {
+		release()
+	}
 	if writeErr := inv.checkedStdout.err.Load(); writeErr != nil {
 		inv.Note(fmt.Sprintf("the output is not whole: %v. Make room, or send it elsewhere", *writeErr))
 		if inv.exitCode == exitDone || inv.exitCode == exitInvalid {

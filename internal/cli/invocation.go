@@ -51,6 +51,8 @@ type Invocation struct {
 	asker *asker
 	// reports is set while the command works on a batch, which writes them however it ends.
 	reports *reports
+	// claims end what the command has claimed. Exit calls them.
+	claims []func()
 }
 
 // NewInvocation returns the state for one call of a program. Build the commands on it,

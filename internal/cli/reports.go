@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/output"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -23,19 +24,19 @@ type reports struct {
 // BeginBatch checks the flags of a batch. From here on the command asks the user
 // nothing, and writes the batch's reports however it ends, even with this error.
 func (l *Launcher) BeginBatch() error {
+	if l.reports != nil { // a batch that turns out to be a resume has begun already
+		return nil
+	}
 	l.reports = &l.Flags.reports
+	// A report that could not be written is found before anything is paid for.
+	err := errors.Join(
+		l.claimReport("--junit", &l.reports.junit, output.JUnit),
+		l.claimReport("--summary", &l.reports.summary, output.Summary))
+	if err != nil {
+		return err
+	}
 	if l.Flags.control.Limit < 0 || l.Flags.control.MaxFailures < 0 {
 		return errors.New("--limit and --max-failures must be a number of items, or 0 for no limit")
-	}
-	// A report that could not be written is found before anything is paid for.
-	// Its path is cleared, so that the problem is not reported again at the exit.
-	if err := prepareReportPath(l.reports.junit); err != nil {
-		l.reports.junit = ""
-		return fmt.Errorf("--junit: %w", err)
-	}
-	if err := prepareReportPath(l.reports.summary); err != nil {
-		l.reports.summary = ""
-		return fmt.Errorf("--summary: %w", err)
 	}
 	return nil
 }
@@ -50,16 +51,30 @@ func (l *Launcher) SkipReports() {
 	l.reports = nil
 }
 
-// prepareReportPath makes the folder of a report, if the report is wanted.
-func prepareReportPath(path string) error {
-	if path == "" {
+// claimReport is [Invocation.claimOutput] for a report that may not be wanted.
+// After an error the path is cleared, so that nothing is written there at the exit.
+func (inv *Invocation) claimReport(flag string, path *string, kind output.Kind) error {
+	if *path == "" {
 		return nil
 	}
-	mkdirErr := os.MkdirAll(filepath.Dir(path), 0o777)
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder; name a file", path)
+	if err := inv.claimOutput(*path, kind); err != nil {
+		*path = ""
+		return fmt.Errorf("%s: %w", flag, err)
 	}
-	return mkdirErr
+	return nil
+}
+
+// claimOutput makes the folder of a file that the command will write, and keeps other commands from that file until the exit.
+func (inv *Invocation) claimOutput(path string, kind output.Kind) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	release, err := inv.State().ClaimFile(path)
+	if err != nil {
+		return err
+	}
+	inv.claims = append(inv.claims, release)
+	return kind.Check(path)
 }
 
 // writeReports writes those of a batch, and in GitHub Actions its annotations and step summary.
@@ -78,12 +93,13 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 		}
 		_ = report.Annotations(out, result, repositoryPrefix(inv.Dir)) // as for any write to a log
 	}
-	write := func(path string, openFlag int, render func(io.Writer, string, orchestrator.Result) error) {
+	write := func(path string, openFlag int, check func(path string) error, render func(io.Writer, string, orchestrator.Result) error) {
 		if path == "" {
 			return
 		}
 		var content bytes.Buffer
-		err := render(&content, inv.reports.prompt, result)
+		// Another file may have appeared there during the batch.
+		err := errors.Join(check(path), render(&content, inv.reports.prompt, result))
 		if err == nil {
 			err = writeFile(path, openFlag, content.String())
 		}
@@ -92,9 +108,9 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 			inv.failUnlessFailing()
 		}
 	}
-	write(inv.reports.junit, os.O_TRUNC, report.JUnit)
-	write(inv.reports.summary, os.O_TRUNC, report.Markdown)
-	write(stepSummary, os.O_APPEND, report.Markdown)
+	write(inv.reports.junit, os.O_TRUNC, output.JUnit.Check, report.JUnit)
+	write(inv.reports.summary, os.O_TRUNC, output.Summary.Check, report.Markdown)
+	write(stepSummary, os.O_APPEND, func(string) error { return nil }, report.Markdown)
 }
 
 // repositoryPrefix is the project's path from the top of its repository, with a final slash, or "".

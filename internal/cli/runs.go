@@ -17,7 +17,7 @@ import (
 const (
 	// defaultRunsListed fits a terminal of 24 lines.
 	defaultRunsListed = 20
-	// maxListedTask leaves room on the line for the five other columns.
+	// maxListedTask leaves room on the line for the six other columns.
 	maxListedTask = 60
 )
 
@@ -47,15 +47,18 @@ func newRunsCommand(inv *Invocation) *cobra.Command {
 			found = found[:limit]
 		}
 		summaries := []runSummary{}
-		rows := [][]string{{"RUN", "STARTED", "STATUS", "TOKENS", "COST", "TASK"}}
+		rows := [][]string{{"RUN", "STARTED", "STATUS", "TOKENS", "COST", "CHANGE", "TASK"}}
 		for _, run := range found {
 			r, _ := readRun(run, func(orchestrator.Event) {}) // its status is then "unreadable", and muster show says why
 			task := text.Clip(text.OneLine(r.Task), maxListedTask)
+			if len(r.Turns) > 1 {
+				task += fmt.Sprintf(" (%d turns)", len(r.Turns))
+			}
 			if all {
 				task = filepath.Base(r.Dir) + ": " + task
 			}
 			summaries = append(summaries, r)
-			rows = append(rows, []string{r.Run, r.localStart(), string(r.Status), ui.Tokens(r.Usage), ui.Cost(r.Usage), task})
+			rows = append(rows, []string{r.Run, r.localStart(), string(r.Status), ui.Tokens(r.Usage), ui.Cost(r.Usage), r.changeInBrief(), task})
 		}
 		inv.PrintList(summaries, rows, "there are no runs here yet; --all lists those of every project")
 		return nil
@@ -75,6 +78,10 @@ type runSummary struct {
 	Dir     string    `json:"dir"`
 	Task    string    `json:"task"`
 	Started time.Time `json:"started"`
+	// Turns are the user's messages that began them. The result's files cover them all.
+	Turns []string `json:"turns,omitempty"`
+	// Undone are the files whose change was taken back.
+	Undone []string `json:"undone,omitempty"`
 }
 
 func (r runSummary) localStart() string {
@@ -84,9 +91,11 @@ func (r runSummary) localStart() string {
 // readRun sums up a run's journal, and passes each event to observe. With an error, the summary covers what could be read.
 func readRun(run runs.Run, observe func(orchestrator.Event)) (runSummary, error) {
 	var state orchestrator.State
+	var all turns
 	alive := run.Alive() // asked first, so that a run which ends meanwhile has its result
 	err := journal.Read(run.Dir, func(e orchestrator.Event) {
 		state.Apply(e)
+		all.apply(e)
 		observe(e)
 	})
 	r := runSummary{Dir: run.Project, Task: state.Run.Task, Started: run.Started}
@@ -107,6 +116,7 @@ func readRun(run runs.Run, observe func(orchestrator.Event)) (runSummary, error)
 		r.Result = state.Summarize(orchestrator.StatusInterrupted, "its process ended without a result")
 	}
 	r.Run = run.ID
+	r.cover(run, &all)
 	return r, err
 }
 

@@ -110,6 +110,9 @@ func (c *showCommand) showSummary(run runs.Run) error {
 		return nil
 	}
 	c.Printf("%s, in %s:\n%s\n\n", r.localStart(), r.Dir, text.Clip(r.Task, maxShownTask))
+	for i := 1; i < len(r.Turns); i++ {
+		c.Printf("Turn %d:\n%s\n\n", i+1, text.Clip(r.Turns[i], maxShownTask))
+	}
 	rows := [][]string{{"AGENT", "STATUS", "REQUESTS", "IN", "CACHED", "OUT", "COST", "TASK"}}
 	for _, agent := range r.Agents {
 		task := agent.Title
@@ -130,6 +133,9 @@ func (c *showCommand) showSummary(run runs.Run) error {
 	c.PrintTable(rows)
 	c.Printf("\n")
 	printPlainResult(c.Stdout, r.Result)
+	if len(r.Undone) > 0 {
+		c.Printf("undone: %s\n", text.OneLine(text.List(r.Undone)))
+	}
 	if r.Error != nil {
 		c.Printf("%s\n", *r.Error)
 	}
@@ -146,6 +152,8 @@ func (c *showCommand) showHTML(ctx context.Context, run runs.Run) error {
 	if err != nil {
 		return err
 	}
+	p.Turns = r.Turns
+	p.Undone = r.Undone
 	err = delivery.EachPatch(ctx, c.State(), run, c.Env, p.AddDiff)
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -3,16 +3,58 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/inplace"
 )
 
 func newUndoCommand(inv *Invocation) *cobra.Command {
-	c := changeCommand{Invocation: inv, writes: true}
+	c := changeCommand{Invocation: inv, writes: true, undoes: true}
 	return c.define("undo", "Take a run's change out of your files, and keep your later edits", c.undo)
+}
+
+// findDelivered is [Invocation.FindRun], except that for "" it prefers the run that was delivered last and is not undone.
+func (c changeCommand) findDelivered(id string) (runs.Run, error) {
+	found, err := c.FindRun(id)
+	if err != nil || id != "" {
+		return found, err
+	}
+	project := found.Project
+	var last time.Time
+	for _, run := range c.State().List() {
+		if !run.In(project) {
+			continue
+		}
+		at := deliveredAt(run)
+		if at.After(last) {
+			found = run
+			last = at
+		}
+	}
+	return found, nil
+}
+
+// deliveredAt returns when a run last delivered something that has not been undone, or the zero time.
+func deliveredAt(run runs.Run) time.Time {
+	// Work in place cannot be undone, but an older run must not be taken for it.
+	if info, err := os.Stat(filepath.Join(run.Dir, inplace.LogFile)); err == nil {
+		return info.ModTime()
+	}
+	record, _ := delivery.Load(run) // a run without a writer has none
+	at, delivered := record.LastDelivery()
+	switch {
+	case !delivered:
+		return time.Time{}
+	case at.IsZero():
+		return run.Started
+	}
+	return at
 }
 
 func (c changeCommand) undo(ctx context.Context, run runs.Run, change *delivery.Change) error {

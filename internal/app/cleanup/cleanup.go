@@ -92,6 +92,7 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 		}
 		errs = append(errs, report.shrinkStore(ctx, state, project, env))
 	}
+	state.RemoveOldClaims(day)
 	errs = append(errs, report.removeBuildCaches(state, configs.Env(env).CacheDir(), policy.SlotAge))
 	return report, errors.Join(errs...)
 }

@@ -2,6 +2,7 @@
 //
 //	runs/ID/          one run: its settings, journal, long output, change record and patches
 //	projects/NAME/    one project: its private git store and its slots
+//	claims/HASH       a lock on an output file, a branch or a batch that a run is at work on
 //	evals/ID/         one evaluation, with a state folder for each of its trials
 package runs
 

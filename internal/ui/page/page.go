@@ -17,6 +17,9 @@ import (
 
 // Page gathers one run. The zero value is an empty one. It is not safe for concurrent use.
 type Page struct {
+	// Turns are the messages that began the run's turns, and Undone the files whose change was taken back. The caller may set both.
+	Turns, Undone []string
+
 	run     orchestrator.RunInfo
 	clock   clock
 	parts   parts
@@ -57,6 +60,8 @@ type index struct {
 	Marks    []mark    `json:"marks,omitempty"`
 	Agents   []*agent  `json:"agents,omitempty"`
 	Files    []*file   `json:"files,omitempty"`
+	Turns    []string  `json:"turns,omitempty"`
+	Undone   []string  `json:"undone,omitempty"`
 	Prompts  []string  `json:"prompts,omitempty"`
 	Rounds   int       `json:"rounds"`
 	Total    int       `json:"total"`
@@ -169,6 +174,10 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 		}
 	}
 	p.run.Task = excerpt(p.run.Task, maxText)
+	var turns []string
+	for _, message := range p.Turns {
+		turns = append(turns, excerpt(message, maxText))
+	}
 	result = p.resultForIndex(result)
 	return p.writeDocument(w, index{
 		Run:      p.run,
@@ -179,6 +188,8 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 		Marks:    p.clock.marks,
 		Agents:   p.agents.values,
 		Files:    p.files,
+		Turns:    turns,
+		Undone:   p.Undone,
 		Prompts:  p.prompts.values,
 		Rounds:   p.rounds,
 		Total:    max(p.total, len(result.Items)),

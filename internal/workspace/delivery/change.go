@@ -7,14 +7,18 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/internal/workspace/treelock"
 )
 
 // Change is a [Record] with the store that it refers to. It is safe for concurrent use, and must be closed.
 type Change struct {
-	Store   *gitstore.Store
+	Store *gitstore.Store
+	// Waiter waits while another muster writes to the working tree. It may be set before a delivery or an undo.
+	Waiter  treelock.Waiter
 	run     runs.Run
 	release func() error
 
@@ -42,7 +46,8 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 	if err != nil {
 		return nil, errors.Join(err, release())
 	}
-	return &Change{Store: store, run: run, release: release}, nil
+	gitstore.RemoveLeftovers(project.Store())
+	return &Change{Store: store, Waiter: treelock.Waiter{GiveUp: ctx.Done()}, run: run, release: release}, nil
 }
 
 // Begin starts a run's change from the user's tree as it is.
@@ -75,6 +80,7 @@ func Open(ctx context.Context, state runs.State, run runs.Run, env []string) (*C
 
 // NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
 func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
+	began := time.Now().UTC()
 	start, err := c.Store.Snapshot(ctx)
 	if err != nil {
 		return start, err
@@ -84,16 +90,19 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 			r.Earlier = append(r.Earlier, [2]string{r.Start, r.Tip})
 		}
 		*r = Record{
-			Version: r.Version,
-			Store:   r.Store,
-			Start:   start.Commit,
-			Head:    start.Head,
-			Branch:  start.Branch,
-			Tip:     start.Commit,
-			Earlier: r.Earlier,
-			Writes:  r.Writes,
-			Patches: r.Patches,
-			Work:    Work{Shelved: r.Shelved, Stranded: r.Stranded},
+			Version:  r.Version,
+			Store:    r.Store,
+			Start:    start.Commit,
+			Head:     start.Head,
+			Branch:   start.Branch,
+			Began:    began,
+			Tip:      start.Commit,
+			Earlier:  r.Earlier,
+			Writes:   r.Writes,
+			Undone:   r.Undone,
+			Exported: r.Exported,
+			Patches:  r.Patches,
+			Work:     Work{Shelved: r.Shelved, Stranded: r.Stranded},
 		}
 	})
 }
@@ -143,12 +152,27 @@ func (c *Change) Update(edit func(*Record)) error {
 	return err
 }
 
+// retain makes the commits that next is the first to name safe from the user's git gc.
+func (c *Change) retain(last, next Record) error {
+	known := slices.Sorted(slices.Values(last.Commits()))
+	fresh := slices.DeleteFunc(next.Commits(), func(id string) bool {
+		_, found := slices.BinarySearch(known, id)
+		return found
+	})
+	done := slices.DeleteFunc([]string{last.Start, last.Tip}, func(id string) bool { return id == "" })
+	// Even an interrupted run saves its record.
+	return c.Store.Retain(context.Background(), fresh, done)
+}
+
 func (c *Change) save(updates []*update) error {
 	last := c.Record()
 	next := last
 	for _, u := range updates {
 		next = next.clone() // an edit may have set a map to nil
 		u.edit(&next)
+	}
+	if err := c.retain(last, next); err != nil {
+		return err
 	}
 	if err := next.save(c.run); err != nil {
 		return err

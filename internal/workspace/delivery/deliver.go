@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/changeset"
 )
@@ -15,6 +16,7 @@ const (
 	conflictPatch = "conflicts"
 	undoPatch     = "undo-conflicts"
 	failingPatch  = "failing"
+	heldBackPatch = "held-back"
 )
 
 // NothingDelivered is the notice of a run that stops while [Record.TipUndelivered] holds.
@@ -22,7 +24,12 @@ const NothingDelivered = "nothing was delivered; muster diff shows what has land
 
 // Deliver takes the round's work, as far as commit, to target. What landed beyond commit is kept as a patch.
 // notify gets what the user should know besides. After a crash, the same call completes the work.
+// It is for a delivery that the user asks for, and [Change.DeliverOnce] for the one that ends a run.
 func (c *Change) Deliver(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
+	return c.deliver(ctx, target, commit, true, notify)
+}
+
+func (c *Change) deliver(ctx context.Context, target Target, commit string, asked bool, notify func(string)) (changeset.Delivery, error) {
 	d, err := c.describe(ctx, target, commit, notify)
 	if err != nil {
 		return d, err
@@ -32,19 +39,23 @@ func (c *Change) Deliver(ctx context.Context, target Target, commit string, noti
 	var receipt Receipt
 	switch {
 	case target.Patch != "": // even an empty one, so that a script does not find an old one
-		err = c.writePatch(ctx, target.Patch, record.Start, commit)
+		err = c.writePatch(ctx, target.Patch, record.Start, commit, notify)
 	case len(d.Files) == 0 && !deliveredBefore:
 		d.To = ""
 		d.Target = changeset.Target{}
 	case target.Branch != "":
 		receipt, err = c.branch(ctx, target, commit, notify)
 	default:
-		receipt, err = c.apply(ctx, commit, notify)
+		receipt, err = c.apply(ctx, commit, asked, notify)
 	}
 	if err != nil {
 		return changeset.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
 	}
+	if receipt.heldBack {
+		return changeset.Delivery{Problem: receipt.Problem}, nil
+	}
 	receipt.Commit = commit
+	receipt.At = time.Now().UTC()
 	return receipt.amend(d), c.Update(func(r *Record) { r.addReceipt(d.To, receipt) })
 }
 
@@ -53,16 +64,16 @@ func (c *Change) Deliver(ctx context.Context, target Target, commit string, noti
 func (c *Change) DeliverOnce(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
 	earlier := c.Record().Receipts[target.to()].Commit
 	if earlier == "" {
-		return c.Deliver(ctx, target, commit, notify)
+		return c.deliver(ctx, target, commit, false, notify)
 	}
 	included, err := c.Store.Descends(ctx, earlier, commit)
 	switch {
 	case err != nil:
 		return changeset.Delivery{}, err
 	case !included:
-		return c.Deliver(ctx, target, commit, notify)
+		return c.deliver(ctx, target, commit, false, notify)
 	case !c.exists(ctx, target):
-		return c.Deliver(ctx, target, earlier, notify)
+		return c.deliver(ctx, target, earlier, false, notify)
 	}
 	d, err := c.describe(ctx, target, earlier, notify)
 	if err != nil {
@@ -114,6 +125,7 @@ func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
 func (r *Record) addReceipt(to string, receipt Receipt) {
 	if to != "" {
 		r.Receipts[to] = receipt
+		r.Drop(heldBackPatch)
 	}
 	if receipt.Problem != "" {
 		return
@@ -124,15 +136,6 @@ func (r *Record) addReceipt(to string, receipt Receipt) {
 	if receipt.Commit == r.Tip {
 		r.Drop(failingPatch)
 	}
-}
-
-func (c *Change) writePatch(ctx context.Context, path, from, to string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	err = c.Store.Patch(ctx, file, from, to)
-	return errors.Join(err, file.Close())
 }
 
 // branch creates the branch, or moves it if it is the run's own and still where that left it.

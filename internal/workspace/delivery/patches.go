@@ -10,11 +10,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/runs"
 )
 
-func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir, "patches", file) }
+const patchesDir = "patches"
+
+func (c *Change) patchPath(file string) string { return filepath.Join(c.run.Dir, patchesDir, file) }
 
 // Keep saves from..to as the patch of the given name, in place of an earlier one, and returns its path.
 // paths, if any, narrow it.
@@ -40,10 +43,12 @@ func (r *Record) Drop(names ...string) {
 }
 
 // Patches returns the paths of the saved patches.
-func (c *Change) Patches() []string {
-	var paths []string
-	for _, file := range c.Record().Patches {
-		paths = append(paths, c.patchPath(file))
+func (c *Change) Patches() []string { return c.Record().PatchPaths(c.run) }
+
+// PatchPaths is [Change.Patches] for the record of run.
+func (r Record) PatchPaths(run runs.Run) (paths []string) {
+	for _, file := range r.Patches {
+		paths = append(paths, filepath.Join(run.Dir, patchesDir, file))
 	}
 	return paths
 }
@@ -93,7 +98,7 @@ func (c *Change) listPatch(file string) error {
 	})
 }
 
-// EachPatch passes the patch of each of the run's rounds to see. A run with no recorded change has none.
+// EachPatch passes to see the patches of the run's change, less what was undone. A run with no recorded change has none.
 func EachPatch(ctx context.Context, state runs.State, run runs.Run, env []string, see func(patch string)) (err error) {
 	if !Recorded(run) {
 		return nil
@@ -103,12 +108,5 @@ func EachPatch(ctx context.Context, state runs.State, run runs.Run, env []string
 		return err
 	}
 	defer func() { err = errors.Join(err, change.Close()) }()
-	for _, round := range change.Record().Rounds() {
-		var patch strings.Builder
-		if err := change.Store.Patch(ctx, &patch, round[0], round[1]); err != nil {
-			return err
-		}
-		see(patch.String())
-	}
-	return nil
+	return change.Diff(ctx, false, func(patch string, _ []changeset.FileChange) { see(patch) })
 }

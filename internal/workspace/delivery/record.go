@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/wholefile"
@@ -33,6 +34,8 @@ type Record struct {
 	Start  string `json:"start"`
 	Head   string `json:"head,omitempty"`
 	Branch string `json:"branch,omitempty"`
+	// Began is when Start was taken.
+	Began time.Time `json:"began,omitzero"`
 	// Tip has everything that landed, and Verify is its verdict, if it has one.
 	Tip    string            `json:"tip"`
 	Verify changeset.Verdict `json:"verify,omitempty"`
@@ -50,6 +53,10 @@ type Record struct {
 	Receipts map[string]Receipt `json:"receipts,omitempty"`
 	// Writes are the deliveries to the working tree that have not been undone.
 	Writes []Write `json:"writes,omitempty"`
+	// Undone are those that have been undone and not made again, latest first. One that is undone in part is in both lists.
+	Undone []Write `json:"undone,omitempty"`
+	// Exported has a digest of each patch that was delivered.
+	Exported []string `json:"exported,omitempty"`
 	// Patches are the files in the run's patches folder: work that is nowhere else.
 	Patches []string `json:"patches,omitempty"`
 	// Earlier has the start and tip of the rounds before this one.
@@ -78,13 +85,16 @@ func (r Record) Snapshot() gitstore.Snapshot {
 
 // Receipt is a delivery that ran to its end.
 type Receipt struct {
-	Commit string `json:"commit,omitempty"`
+	Commit string    `json:"commit,omitempty"`
+	At     time.Time `json:"at,omitzero"`
 	// Left are the files that conflicted with the user's edits, and Problem says so.
 	Left    []string `json:"left,omitempty"`
 	Problem string   `json:"problem,omitempty"`
 	// Head is where a branch was left, and Next where it was about to go.
 	Head string `json:"head,omitempty"`
 	Next string `json:"next,omitempty"`
+	// heldBack says that nothing was tried, so that there is nothing to record.
+	heldBack bool
 }
 
 // Write is the user's tree before and after one delivery.
@@ -97,6 +107,11 @@ type Write struct {
 	// Pending says that the write may not have ended, and Whole that it did, without a conflict.
 	Pending bool `json:"pending,omitempty"`
 	Whole   bool `json:"whole,omitempty"`
+	// At is when it was made, and Files is what it changed. An earlier release recorded neither.
+	At    time.Time              `json:"at,omitzero"`
+	Files []changeset.FileChange `json:"files,omitempty"`
+	// Left are the files that its undo had to leave as they were.
+	Left []string `json:"left,omitempty"`
 }
 
 // Load reads a run's record. The error is [os.ErrNotExist] if no writer had a slot in it.
@@ -174,12 +189,12 @@ func (r Record) RoundIsOver(target Target) bool {
 
 // Commits lists what the store must keep for the record.
 func (r Record) Commits() []string {
-	commits := append(r.commits(), r.Good)
+	commits := append(r.commits(), r.Good, r.Head)
 	for _, round := range r.Rounds() {
 		commits = append(commits, round[:]...)
 	}
-	for _, w := range r.Writes {
-		commits = append(commits, w.Before, w.After)
+	for _, w := range slices.Concat(r.Writes, r.Undone) {
+		commits = append(commits, w.Before, w.After, w.Commit)
 	}
 	return slices.DeleteFunc(commits, func(id string) bool { return id == "" })
 }
@@ -187,6 +202,8 @@ func (r Record) Commits() []string {
 // clone returns a copy whose lists and maps can be edited. Their elements must be replaced whole.
 func (r Record) clone() Record {
 	r.Writes = slices.Clone(r.Writes)
+	r.Undone = slices.Clone(r.Undone)
+	r.Exported = slices.Clone(r.Exported)
 	r.Patches = slices.Clone(r.Patches)
 	r.Earlier = slices.Clone(r.Earlier)
 	r.Held = slices.Clone(r.Held)

@@ -6,18 +6,30 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
-// apply delivers commit to the working tree.
-func (c *Change) apply(ctx context.Context, commit string, notify func(string)) (Receipt, error) {
+// apply delivers commit to the working tree. asked is as for [Change.stoppedOperation].
+func (c *Change) apply(ctx context.Context, commit string, asked bool, notify func(string)) (Receipt, error) {
+	unlock, err := c.Store.LockTree(c.Waiter)
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer unlock()
 	r := c.Record()
 	from, last, repeated := r.earlierWrites(commit)
+	operation, err := c.stoppedOperation(ctx, from, commit, asked)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if operation != "" {
+		return c.holdBack(ctx, operation, from, commit)
+	}
 	if last.Commit != "" && last.Commit != commit && !last.Whole {
-		var err error
 		from, err = c.catchUp(ctx, from, last, commit)
 		if err != nil {
 			return Receipt{}, err
@@ -86,7 +98,11 @@ func (c *Change) catchUp(ctx context.Context, from string, last Write, commit st
 func (c *Change) write(ctx context.Context, from, commit string, whole bool) (gitstore.Applied, error) {
 	r := c.Record()
 	applied, err := c.Store.Apply(ctx, from, commit, func(a gitstore.Applied) error {
-		write := Write{Before: a.Before, After: a.After, Commit: commit, Round: len(r.Earlier), Pending: true}
+		files, err := c.Files(ctx, a.Before, a.After)
+		if err != nil {
+			return err
+		}
+		write := Write{Before: a.Before, After: a.After, Commit: commit, Round: len(r.Earlier), Pending: true, At: time.Now().UTC(), Files: files}
 		// A retry within one delivery replaces the write that it gave up.
 		return c.Update(func(next *Record) { next.Writes = append(slices.Clip(r.Writes), write) })
 	})
@@ -95,6 +111,8 @@ func (c *Change) write(ctx context.Context, from, commit string, whole bool) (gi
 	}
 	complete := whole && len(applied.Conflicts) == 0
 	return applied, c.Update(func(r *Record) {
+		// A delivery begins with what the user has, so it brings back what was undone of its round.
+		r.Undone = slices.DeleteFunc(r.Undone, func(w Write) bool { return w.Round == len(r.Earlier) })
 		for i, w := range r.Writes {
 			if w.Commit == commit {
 				r.Writes[i].Pending = false
@@ -143,24 +161,54 @@ func (c *Change) UndoLatest(ctx context.Context) (changeset.Delivery, error) {
 // undo takes back writes, which are the record's last.
 func (c *Change) undo(ctx context.Context, writes []Write) (d changeset.Delivery, err error) {
 	d.To = WorkingTree
+	unlock, err := c.Store.LockTree(c.Waiter)
+	if err != nil {
+		return d, err
+	}
+	defer unlock()
 	for _, w := range slices.Backward(writes) {
-		applied, err := c.Store.Apply(ctx, w.After, w.Before, func(gitstore.Applied) error { return nil })
-		if err != nil {
-			return d, err
-		}
-		files, err := c.Files(ctx, applied.Before, applied.After)
-		if err != nil {
-			return d, err
-		}
+		var files []changeset.FileChange
+		files, d.Problem, err = c.undoWrite(ctx, w)
 		d.Files = append(d.Files, files...)
-		if len(applied.Conflicts) > 0 {
-			path, err := c.Keep(ctx, undoPatch, w.After, w.Before, applied.Conflicts...)
-			d.Problem = fmt.Sprintf("your later edits to %s overlap the run's, so you keep that as it is; the undo for it is in %s", text.List(c.RelativeAll(applied.Conflicts)), path)
-			return d, err
-		}
-		if err := c.Update(func(r *Record) { r.Writes = r.Writes[:len(r.Writes)-1] }); err != nil {
+		if err != nil || d.Problem != "" {
 			return d, err
 		}
 	}
 	return d, c.Update(func(r *Record) { r.Drop(undoPatch) })
+}
+
+// undoWrite takes back w, which is the record's last write. problem says why some of it stays.
+func (c *Change) undoWrite(ctx context.Context, w Write) (files []changeset.FileChange, problem string, err error) {
+	operation, err := c.stoppedOperation(ctx, w.After, w.Before, true)
+	if err != nil {
+		return nil, "", err
+	}
+	if operation != "" {
+		return nil, operation + ", and aborting it would bring the change back; finish or abort it, and then undo again", nil
+	}
+	w.Files, err = c.Files(ctx, w.Before, w.After) // an earlier release did not record them
+	if err != nil {
+		return nil, "", err
+	}
+	applied, err := c.Store.Apply(ctx, w.After, w.Before, nil)
+	if err != nil {
+		return nil, "", err
+	}
+	files, err = c.Files(ctx, applied.Before, applied.After)
+	if err != nil {
+		return nil, "", err
+	}
+	w.Left = c.RelativeAll(applied.Conflicts)
+	err = c.Update(func(r *Record) {
+		r.Undone = slices.DeleteFunc(r.Undone, func(earlier Write) bool { return earlier.Before == w.Before && earlier.After == w.After })
+		r.Undone = append(r.Undone, w)
+		if len(w.Left) == 0 {
+			r.Writes = r.Writes[:len(r.Writes)-1]
+		}
+	})
+	if err != nil || len(w.Left) == 0 {
+		return files, "", err
+	}
+	path, err := c.Keep(ctx, undoPatch, w.After, w.Before, applied.Conflicts...)
+	return files, fmt.Sprintf("your later edits to %s overlap the run's, so you keep that as it is; the undo for it is in %s", text.List(w.Left), path), err
 }

@@ -27,6 +27,8 @@ type Applied struct {
 // Apply. When a file changes meanwhile, Apply takes back what it wrote and starts over, so
 // intent may be called again, and the last call counts. After an error the tree is as it was,
 // unless the error says otherwise. After a crash, the same Apply completes the work.
+//
+// The caller holds [Store.LockTree].
 func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied) error) (Applied, error) {
 	unlock, err := s.lock(ctx, "apply")
 	if err != nil {

@@ -19,6 +19,7 @@ const grace = 24 * time.Hour
 // Prune frees the store's objects that are older than a day, and that neither keep nor a younger
 // object leads to. Ids that no longer exist are skipped. Git's own prune would walk the user's
 // whole history, and fail on any part of it that is gone.
+// What [Store.Retain] has kept stays only if keep needs it, or if the user still has it.
 func (s *Store) Prune(ctx context.Context, keep []string) error {
 	unlock, err := s.lock(ctx, "store")
 	if err != nil {
@@ -32,6 +33,11 @@ func (s *Store) Prune(ctx context.Context, keep []string) error {
 		return err == nil && info.ModTime().Before(cutoff)
 	}
 	roots := slices.DeleteFunc(slices.Clone(keep), func(id string) bool { return checkIDs(id) != nil })
+	if s.IsRepository() {
+		if err := s.pruneRetained(ctx, roots); err != nil {
+			return fmt.Errorf("free the objects that the project has dropped: %w", err)
+		}
+	}
 	garbage := map[string]string{} // files by id
 	for _, folder := range children(filepath.Join(s.gitDir, "objects")) {
 		if len(filepath.Base(folder)) != 2 {

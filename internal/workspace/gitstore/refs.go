@@ -41,6 +41,7 @@ func (s *Store) slotRefs(ctx context.Context, own string) (files map[string]stri
 		return nil, "", err
 	}
 	r.files, err = s.refFiles(ctx, own)
+	s.linkObjects() // the refs may be newer than the snapshot; without links, only the run's own commits are retained
 	return r.files, r.config, err
 }
 

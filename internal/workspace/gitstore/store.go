@@ -80,7 +80,10 @@ type Store struct {
 	// untracked limits the new files of a repository, and unversioned those of a project without commits.
 	untracked, unversioned caps
 
-	db database
+	db        database
+	retention retention
+	// holdsTree says that [Store.LockTree] is in force.
+	holdsTree atomic.Bool
 	// token is what MarkClean records, so that a Store trusts only its own marks.
 	token string
 	// exactNames says that the file system has one spelling for each name, and exactModes that it
@@ -132,6 +135,9 @@ func (s *Store) Prefix() string { return s.prefix }
 
 // IsRepository reports whether the project belongs to a git repository.
 func (s *Store) IsRepository() bool { return s.commonDir != "" }
+
+// CommonDir returns the folder that has the refs of the user's repository, or "" for a plain folder.
+func (s *Store) CommonDir() string { return s.commonDir }
 
 // discover points s at the repository that holds the folder s.top. For a plain folder, it changes nothing.
 func (s *Store) discover(ctx context.Context) error {
@@ -277,7 +283,10 @@ func (s *Store) syncWithUser(ctx context.Context) error {
 		if branch, err = s.user.optional(ctx, "symbolic-ref", "-q", "HEAD"); err != nil {
 			return err
 		}
-		if shallow, err = readOptional(filepath.Join(s.commonDir, "shallow")); err != nil {
+		if shallow, err = s.shallowEdge(ctx); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Join(s.retained(), "pack"), 0o777); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,7 @@ type writer struct {
 	*Store
 	contents *blobs
 	perms    map[string]fs.FileMode // of the regular files that were there at the start
+	tempName string                 // of each file while it is filled
 }
 
 // write takes all the steps or none. Once it has begun, it does not heed cancellation.
@@ -31,7 +32,12 @@ func (s *Store) write(ctx context.Context, steps []delta) error {
 		return err
 	}
 	defer contents.close()
-	w := writer{Store: s, contents: contents, perms: map[string]fs.FileMode{}}
+	w := writer{Store: s, contents: contents, perms: map[string]fs.FileMode{}, tempName: ".muster-" + rand.Text()}
+	done, err := s.noteWriting(steps, w.tempName)
+	if err != nil {
+		return err
+	}
+	defer done()
 	for _, d := range steps {
 		if !d.from.exists() {
 			continue
@@ -122,7 +128,7 @@ func (w writer) step(d delta) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
 	}
-	temp := filepath.Join(filepath.Dir(file), ".muster-"+rand.Text())
+	temp := filepath.Join(filepath.Dir(file), w.tempName)
 	defer func() { _ = os.Remove(temp) }()
 	if err := w.prepare(temp, d); err != nil {
 		return fmt.Errorf("write %s: %w", d.path, err)

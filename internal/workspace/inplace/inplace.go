@@ -24,6 +24,7 @@ type Workspace struct {
 	*ledger
 	verifier verify.Verifier
 	judge    *judge.Folder
+	notify   func(string) // may be nil
 	// owners are the agents whose own workers this workspace serves, innermost first.
 	owners []string
 	// turn is held by the writer at work.
@@ -46,6 +47,7 @@ func New(dir, scratch string, verifier verify.Verifier) *Workspace {
 
 // Advise says, before any other call, who can tell what the user meant.
 func (w *Workspace) Advise(advisers judge.Advisers) {
+	w.notify = advisers.Notify
 	w.judge = judge.NewFolder(w.verifier, w.tree.dir, advisers)
 }
 
@@ -53,6 +55,9 @@ func (w *Workspace) Advise(advisers judge.Advisers) {
 func (w *Workspace) Recheck(ctx context.Context) (changeset.Recheck, error) {
 	defer w.Close()
 	if err := w.restore(); err != nil {
+		return changeset.Recheck{}, err
+	}
+	if err := w.lockTree(ctx); err != nil {
 		return changeset.Recheck{}, err
 	}
 	d := w.delivery()
@@ -111,6 +116,10 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 	if !w.used && !w.verifier.Always {
 		return changeset.Landing{Verify: changeset.VerifyNone}, nil
 	}
+	if err := w.lockTree(ctx); err != nil {
+		return changeset.Landing{}, err
+	}
+	defer w.unlockTree()
 	if len(w.held) > 0 {
 		if err := w.commit(entry{Released: w.held}); err != nil {
 			return changeset.Landing{}, err

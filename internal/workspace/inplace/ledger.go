@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/muster/muster/changeset"
@@ -21,6 +22,8 @@ type ledger struct {
 	followUp bool
 	tracking sync.Mutex
 	resolver resolver
+	// treeLock ends the lock on the working tree, if that is held.
+	treeLock atomic.Pointer[func()]
 
 	// mu guards these fields. The others belong to the innermost writer that has the turn.
 	mu      sync.Mutex

@@ -123,6 +123,7 @@ func (l *ledger) end(e ending) error {
 
 // Close lets go of the workspace's files, and leaves them for a resumed run. Finish does that too.
 func (l *ledger) Close() {
+	l.releaseTree()
 	// Both may be nil, and every write to them has been checked.
 	_ = l.log.Close()
 	_ = l.tree.spool.Close()

@@ -60,6 +60,9 @@ func (s *slot) Open(ctx context.Context) error {
 		}
 		s.hasTurn = true
 	}
+	if err := w.lockTree(ctx); err != nil {
+		return err
+	}
 	if err := w.resolver.rememberUsers(ctx); err != nil {
 		return err
 	}
@@ -168,6 +171,7 @@ func (s *slot) yield() {
 	if s.hasTurn {
 		s.hasTurn = false
 		s.open = false
+		s.w.unlockTree()
 		s.w.turn.Release(1)
 	}
 }

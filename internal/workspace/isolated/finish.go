@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -111,7 +110,7 @@ func (w *Workspace) finishUnused(deliver bool) (changeset.Delivery, error) {
 	}
 	d.To = "patch " + w.Target.Patch
 	d.Target = changeset.Target(w.Target)
-	return d, os.WriteFile(w.Target.Patch, nil, 0o666)
+	return d, delivery.WritePatch(w.Run, w.Target.Patch, nil, w.Notify)
 }
 
 // Release ends the workspace in place of Finish. It gives back the checkouts and the store, and neither saves nor delivers anything.

@@ -25,6 +25,7 @@ import (
 	"github.com/muster/muster/internal/workspace/judge"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/lockfiles"
+	"github.com/muster/muster/internal/workspace/treelock"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -65,6 +66,8 @@ type Workspace struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
+	// interrupted is closed when the run is stopped from outside, unlike ctx, which Finish ends too.
+	interrupted <-chan struct{}
 
 	// restore takes up the record of an earlier process, if there is one. begin does that too,
 	// and then prepares for writers. Each does its work once.
@@ -93,10 +96,11 @@ type Workspace struct {
 // New returns the workspace of a run that ends no later than ctx. It goes on from the run's record, if there is one.
 func New(ctx context.Context, cfg Config) *Workspace {
 	w := &Workspace{
-		Config:    cfg,
-		writers:   semaphore.NewWeighted(int64(max(1, cfg.Writers))),
-		generated: generatedFiles{known: make(chan struct{})},
-		onLanding: map[string]func(*delivery.Record){},
+		Config:      cfg,
+		writers:     semaphore.NewWeighted(int64(max(1, cfg.Writers))),
+		interrupted: ctx.Done(),
+		generated:   generatedFiles{known: make(chan struct{})},
+		onLanding:   map[string]func(*delivery.Record){},
 	}
 	w.ctx, w.cancel = context.WithCancel(ctx)
 	w.restore = sync.OnceValue(w.reopen)
@@ -140,6 +144,7 @@ func (w *Workspace) start() error {
 
 // activate starts the landing queue from where the record stands.
 func (w *Workspace) activate() {
+	w.Waiter = treelock.Waiter{Notify: w.Notify, GiveUp: w.interrupted}
 	r := w.Record()
 	reached := landing.State{Tip: r.Tip, Good: r.Good}
 	switch {

@@ -47,9 +47,19 @@ function fileRow(file, open) {
   return fold(summary, () => fileBody(file), open);
 }
 
+function undoneCard() {
+  const list = paged(50, page => h('div.stack', page.map(path => h('p.mono', path))));
+  return card('Undone', null, h('p.muted', 'The change to these files was taken back. To see it: ', h('code', `muster diff --undone ${result.run}`)),
+    list.show(data.undone));
+}
+
 function changesView(path) {
+  return [changesCard(path), data.undone && undoneCard()];
+}
+
+function changesCard(path) {
   const {files} = data;
-  if (!files.length) return card('Changes', null, h('p.muted', 'No change is recorded.'));
+  if (!files.length) return card('Changes', null, h('p.muted', data.undone ? 'All of the change was undone.' : 'No change is recorded.'));
   const wanted = files.findIndex(file => file.path === path);
   function startsOpen(file, i) {
     if (wanted >= 0) return file.path === path;
