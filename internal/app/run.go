@@ -30,6 +30,11 @@ func (s *Session) Run(ctx context.Context, task string) orchestrator.Result {
 
 // begin starts a run, which is a batch if b is set.
 func (s *Session) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
+	unclaim, err := s.claimTarget(ctx, runs.Run{Project: s.opts.Dir})
+	if err != nil {
+		return refused(err)
+	}
+	defer unclaim()
 	gate := s.newGate()
 	if err := s.approveVerify(ctx, gate); err != nil && ctx.Err() == nil {
 		return refused(err)

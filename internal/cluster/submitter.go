@@ -71,6 +71,11 @@ func (s *Submitter) Batch(ctx context.Context, b app.Batch) orchestrator.Result 
 	if err := f.checkNewBatch(ctx); err != nil {
 		return refused(err)
 	}
+	unclaim, err := f.target.Claim(ctx, f.state(), runs.Run{Project: f.commands.Dir}, f.commands.Env)
+	if err != nil {
+		return refused(err)
+	}
+	defer unclaim()
 	f.run, f.release, err = s.state().Create(f.commands.Dir)
 	if err != nil {
 		return f.abort(ctx, err)
@@ -205,6 +210,11 @@ func (s *Submitter) Attach(ctx context.Context, run runs.Run, resubmit bool) orc
 	if err != nil {
 		return refused(fmt.Errorf("another process here follows the batch: %w", err))
 	}
+	unclaim, err := f.target.Claim(ctx, f.state(), run, f.commands.Env)
+	if err != nil {
+		return refused(errors.Join(err, f.release()))
+	}
+	defer unclaim()
 	history, err := f.reopen(ctx)
 	if err != nil {
 		return refused(errors.Join(err, f.close()))

@@ -236,10 +236,11 @@ func (s *Store) export(ctx context.Context, head, last string) error {
 		return err
 	}
 	defer func() { _ = pack.Close() }()
-	revs := last + "\n"
-	if head != "" {
-		revs += "^" + head + "\n"
+	known, err := s.notInUsers(ctx, head)
+	if err != nil {
+		return err
 	}
+	revs := last + "\n" + known
 	packArgs := []string{"pack-objects", "-q", "--revs", "--window=2", "--threads=1", "--delta-base-offset", "--stdout"}
 	if _, err := s.own.stream(ctx, strings.NewReader(revs), pack, packArgs...); err != nil {
 		return err

@@ -47,7 +47,7 @@ func (s *Store) borrow() error {
 	if s.IsRepository() {
 		origin.Objects = filepath.Join(s.commonDir, "objects")
 		origin.Borrowed = filepath.Join(borrowed, "objects")
-		toBorrowed = alternate(borrowed)
+		toBorrowed = alternate(s.retainedRepository()) + alternate(borrowed)
 		toUser = alternate(s.commonDir)
 	}
 	data, _ := json.Marshal(origin) // it holds only texts

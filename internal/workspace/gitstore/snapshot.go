@@ -65,7 +65,7 @@ func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap
 	if snap.Head == "" {
 		limits = s.unversioned
 	}
-	admitted, left := limits.admit(v.others)
+	admitted, left := limits.admit(s.withoutLeftovers(v.others))
 	maps.Copy(v.left, left)
 	files := setOf(admitted)
 	maps.Copy(files, v.tracked)
