@@ -139,7 +139,7 @@ func TestAnAgentFindsNoTwinOfTheCheck(t *testing.T) {
 	if err := os.Symlink(filepath.Join(library, "u"), filepath.Join(project, "suite/u")); err != nil {
 		t.Fatal(err)
 	}
-	reports := fixture.Dir(t, fixture.Files{"e.html": "HIDDEN", "e-runs/a.html": "HIDDEN"})
+	reports := fixture.Dir(t, fixture.Files{"e.html": "<!doctype html><title>muster eval: HIDDEN", "e-runs/a.html": "HIDDEN"})
 	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
 		if r.Turn() > 0 {
 			return s.Say("done")

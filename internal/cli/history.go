@@ -28,7 +28,10 @@ func (t *turns) apply(e orchestrator.Event) {
 	case e.Type == orchestrator.EventRunStarted:
 		t.messages = append(t.messages, e.Run.Task)
 	case e.Type == orchestrator.EventRunResumed && e.Text != "":
-		t.messages = append(t.messages, e.Text)
+		approvesPlan := t.latest != nil && t.latest.Status == orchestrator.StatusPlanned && !e.Run.Plan
+		if !approvesPlan { // an approval is in muster's words
+			t.messages = append(t.messages, e.Text)
+		}
 		// The next result of a turn that was stopped has its files again.
 		if t.latest != nil && !t.latest.Status.Resumable() {
 			t.earlier = t.delivered()

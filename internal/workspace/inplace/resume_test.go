@@ -27,6 +27,9 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) crash() {
+	if r.w != nil {
+		r.w.Close() // as the end of a process does, which frees its lock
+	}
 	r.w = New(r.dir, r.scratch, verify.Verifier{Command: "! grep -q bad a", SpillDir: r.TempDir()})
 	r.Cleanup(r.w.Close)
 }
