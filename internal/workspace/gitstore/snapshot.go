@@ -80,7 +80,7 @@ func (s *Store) recordSurvey(ctx context.Context, v *survey, head string, change
 	if head == "" {
 		limits = s.unversioned
 	}
-	admitted, left := limits.admit(v.others, v.tracksFolder())
+	admitted, left := limits.admit(s.withoutLeftovers(v.others), v.tracksFolder())
 	maps.Copy(v.left, left)
 	files := setOf(admitted)
 	maps.Copy(files, v.tracked)
