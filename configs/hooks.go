@@ -43,6 +43,19 @@ func (h *Hooks) points() []point {
 	}
 }
 
+// Unconfined returns the commands of the hooks that run outside the sandbox.
+func (h Hooks) Unconfined() (commands []string) {
+	for _, hook := range slices.Concat(h.BeforeTool, h.AfterTool) {
+		if hook.Sandbox != nil && !*hook.Sandbox {
+			commands = append(commands, hook.Command)
+		}
+	}
+	for _, hook := range slices.Concat(h.AfterAgent, h.AfterRun) {
+		commands = append(commands, hook.Command)
+	}
+	return commands
+}
+
 func describeHooks(hooks []Hook) string {
 	var lines []string
 	for _, h := range hooks {

@@ -96,7 +96,9 @@ func TestNoPlantedSecretGetsOut(t *testing.T) {
 		"the remote":         pushed + objects(t, r.remote),
 	} {
 		for place, secret := range planted {
-			if strings.Contains(text, secret) {
+			// A locked file is part of the project, which workers read. Only git must not get its text.
+			allowed := place == "a file that git locks" && where != "a commit" && where != "the remote"
+			if !allowed && strings.Contains(text, secret) {
 				t.Errorf("%s has the secret of %s", where, place)
 			}
 		}

@@ -163,3 +163,14 @@ func TestMergeAttributesComeFromTheUser(t *testing.T) {
 		(&trial{dir: dir, parts: two(writes("f", "A\n"), b)}).sideBySide(2).run(t).want("incomplete none [1:done 2:failed] [f]")
 	})
 }
+
+func TestADeliveryFollowsTheUnionAttribute(t *testing.T) {
+	t.Parallel()
+	tr := &trial{dir: fixture.Repo(t, fixture.Files{"log": "start\n", ".gitattributes": "log merge=union"}), parts: one(writes("log", "start\nworker\n")...)}
+	tr.opts.Observe = func(e orchestrator.Event) {
+		if e.Type == orchestrator.EventLanding {
+			fixture.Write(t, tr.dir, fixture.Files{"log": "start\nuser\n"})
+		}
+	}
+	tr.run(t).want("done none [1:done] [log]").wantFile("log", "start\nuser\nworker\n")
+}

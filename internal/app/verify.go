@@ -100,7 +100,7 @@ func (p *Project) Baselines(ctx context.Context) (baselines []judge.Baseline, to
 	if err := errors.Join(ondisk.RemoveAll(run.Dir), os.MkdirAll(run.Dir, 0o700)); err != nil {
 		return nil, nil, err
 	}
-	w := isolated.New(ctx, p.isolatedConfig(run, gate, changeset.Host{Notify: n.add}))
+	w := isolated.New(ctx, p.isolatedConfig(ctx, run, gate, changeset.Host{Notify: n.add}))
 	baselines, err = w.Baselines(ctx)
 	err = errors.Join(err, w.Release())
 	for i, b := range baselines {
@@ -131,7 +131,7 @@ func (p *Project) NeededOnBranch(ctx context.Context, run runs.Run, commit strin
 	if err := delivery.Create(run, record); err != nil {
 		return nil, err
 	}
-	cfg := p.isolatedConfig(run, gate, changeset.Host{Notify: notify})
+	cfg := p.isolatedConfig(ctx, run, gate, changeset.Host{Notify: notify})
 	cfg.Verifier.AtEnd = true // so that no baseline runs beside this
 	w, err := isolated.Open(ctx, cfg)
 	if err != nil {
@@ -200,7 +200,7 @@ func (p *Project) recheck(ctx context.Context, h heldRun) orchestrator.Result {
 }
 
 func (p *Project) recheckWorkspace(ctx context.Context, h heldRun, gate *permit.Gate, host changeset.Host) (changeset.Recheck, error) {
-	cfg := p.isolatedConfig(h.run, gate, host)
+	cfg := p.isolatedConfig(ctx, h.run, gate, host)
 	if !delivery.Recorded(h.run) {
 		direct := inplace.New(h.run.Project, h.run.Dir, cfg.Verifier)
 		direct.Advise(cfg.Advisers)

@@ -47,7 +47,7 @@ func (p *Project) claimTarget(ctx context.Context, run runs.Run) (release func()
 	return p.target().Claim(context.WithoutCancel(ctx), p.state(), run, p.opts.Env)
 }
 
-func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset.Host) isolated.Config {
+func (p *Project) isolatedConfig(ctx context.Context, run runs.Run, gate *permit.Gate, host changeset.Host) isolated.Config {
 	verifier := p.commands.Verifier(run, host.Notify)
 	b, _ := run.Batch() // whoever holds the run has read it
 	return isolated.Config{
@@ -58,6 +58,7 @@ func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset
 		Advisers: judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
 		Writers:  p.opts.Config.Limits.Parallel,
 		Target:   p.target(),
+		Autorun:  p.commands.Autorun(ctx, gate),
 		Notify:   host.Notify,
 		Hide:     p.opts.Config.Sandbox.Hide,
 		Deps:     p.commands.Deps(verifier, gate),
@@ -67,7 +68,7 @@ func (p *Project) isolatedConfig(run runs.Run, gate *permit.Gate, host changeset
 
 func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate, followUp bool, host changeset.Host) changeset.Workspace {
 	gitstore.RemoveLeftovers(p.state().Project(run.Project).Store())
-	cfg := p.isolatedConfig(run, gate, host)
+	cfg := p.isolatedConfig(ctx, run, gate, host)
 	cfg.FollowUp = followUp
 	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)
 	direct.Advise(cfg.Advisers)

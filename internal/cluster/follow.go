@@ -332,6 +332,7 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 	if err := f.keepUncommitted(ctx, good); err != nil {
 		return changeset.Delivery{}, err
 	}
+	f.change.Autorun.Approve = func([]string) bool { return f.saved.Yes }
 	d, err := f.change.DeliverOnce(ctx, f.target, good, f.notify)
 	d.Patches = f.change.Patches()
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/hooks"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/detect"
 	"github.com/muster/muster/internal/workspace/lockfiles"
@@ -156,6 +157,17 @@ func (p Policy) Hooks(ctx context.Context, run runs.Run, redact func(string) str
 			p.confine(r)(c)
 		},
 	})
+}
+
+// Autorun returns how a run that ctx interrupts decides about delivering files that would run outside the sandbox.
+func (p Policy) Autorun(ctx context.Context, gate *permit.Gate) delivery.Autorun {
+	return delivery.Autorun{
+		Commands: p.Config.Hooks.Unconfined(),
+		Approve: func(files []string) bool {
+			question := permit.Question{Agent: "muster", Command: strings.Join(files, "\n"), Reason: "git or a hook would run it outside the sandbox once it is delivered"}
+			return gate.Ask(ctx, question) == nil
+		},
+	}
 }
 
 // CheckSpec finds what is wrong with a batch before anything is paid for.

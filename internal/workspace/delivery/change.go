@@ -21,7 +21,9 @@ import (
 type Change struct {
 	Store *gitstore.Store
 	// Waiter waits while another muster writes to the working tree. It may be set before a delivery or an undo.
-	Waiter  treelock.Waiter
+	Waiter treelock.Waiter
+	// Autorun may be set before a delivery.
+	Autorun Autorun
 	run     runs.Run
 	release func() error
 

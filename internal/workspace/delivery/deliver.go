@@ -37,7 +37,11 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, aske
 	record := c.Record()
 	_, deliveredBefore := record.Receipts[d.To]
 	var receipt Receipt
+	if target.Patch == "" { // switching to a branch runs its hooks too
+		receipt, err = c.holdBackAutorun(ctx, commit, asked)
+	}
 	switch {
+	case err != nil || receipt.heldBack:
 	case target.Patch != "": // even an empty one, so that a script does not find an old one
 		err = c.writePatch(ctx, target.Patch, record.Start, commit, notify)
 	case len(d.Files) == 0 && !deliveredBefore:

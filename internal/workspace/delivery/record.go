@@ -57,6 +57,8 @@ type Record struct {
 	Writes []Write `json:"writes,omitempty"`
 	// Undone are those that have been undone and not made again, latest first. One that is undone in part is in both lists.
 	Undone []Write `json:"undone,omitempty"`
+	// Unapproved are the files for which a delivery was last held back; see [Autorun].
+	Unapproved []string `json:"unapproved,omitempty"`
 	// Exported has a digest of each patch that was delivered.
 	Exported []string `json:"exported,omitempty"`
 	// Patches are the files in the run's patches folder: work that is nowhere else.

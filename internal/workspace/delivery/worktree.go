@@ -190,7 +190,7 @@ func (c *Change) undoWrite(ctx context.Context, w Write) (files []changeset.File
 	if err != nil {
 		return nil, "", err
 	}
-	applied, err := c.Store.Apply(ctx, w.After, w.Before, nil)
+	applied, err := c.Store.Undo(ctx, w.After, w.Before)
 	if err != nil {
 		return nil, "", err
 	}

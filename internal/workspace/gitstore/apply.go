@@ -21,7 +21,7 @@ type Applied struct {
 
 // Apply merges from..to into the user's working tree. It writes no markers: a path that conflicts,
 // or where something of the user's is in the way, is left alone and listed, as is the other half
-// of its rename. Applying a change again does nothing, and Apply(After, Before) undoes it.
+// of its rename. Applying a change again does nothing.
 //
 // If there is something to write, Apply first calls intent, unless that is nil; its error stops
 // Apply. When a file changes meanwhile, Apply takes back what it wrote and starts over, so
@@ -30,6 +30,18 @@ type Applied struct {
 //
 // The caller holds [Store.LockTree].
 func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied) error) (Applied, error) {
+	return s.apply(ctx, s.mergeAsAttributed, from, to, intent)
+}
+
+// Undo is [Store.Apply] from After back to Before. It follows no merge attribute, since a union would keep the lines that are to go.
+func (s *Store) Undo(ctx context.Context, after, before string) (Applied, error) {
+	return s.apply(ctx, s.mergeTrees, after, before, nil)
+}
+
+// A treeMerger applies base..theirs to ours.
+type treeMerger func(ctx context.Context, ours, base, theirs string) (merge, error)
+
+func (s *Store) apply(ctx context.Context, merger treeMerger, from, to string, intent func(Applied) error) (Applied, error) {
 	unlock, err := s.lock(ctx, "apply")
 	if err != nil {
 		return Applied{}, err
@@ -37,7 +49,7 @@ func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied)
 	defer unlock()
 	for attempt := 1; ; attempt++ {
 		reread := attempt > 1
-		applied, steps, err := s.plan(ctx, from, to, reread)
+		applied, steps, err := s.plan(ctx, merger, from, to, reread)
 		if err == nil && len(steps) > 0 {
 			if intent != nil {
 				if err := intent(applied); err != nil {
@@ -56,7 +68,7 @@ func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied)
 }
 
 // plan returns what Apply will have done, and the steps that do it.
-func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied, []delta, error) {
+func (s *Store) plan(ctx context.Context, merger treeMerger, from, to string, reread bool) (Applied, []delta, error) {
 	change, err := s.diff(ctx, from, to)
 	if err != nil {
 		return Applied{}, nil, err
@@ -69,7 +81,7 @@ func (s *Store) plan(ctx context.Context, from, to string, reread bool) (Applied
 	if err != nil {
 		return Applied{}, nil, err
 	}
-	m, err := s.mergeTrees(ctx, trees[0], trees[1], trees[2])
+	m, err := merger(ctx, trees[0], trees[1], trees[2])
 	if err != nil {
 		return Applied{}, nil, err
 	}

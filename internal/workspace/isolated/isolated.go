@@ -49,6 +49,7 @@ type Config struct {
 	// Writers is how many writers may hold a slot at once.
 	Writers int
 	Target  delivery.Target
+	Autorun delivery.Autorun
 	Notify  func(text string)
 	// FollowUp says that a finished run has got a new message. If the user has had all
 	// its work, it goes on from the user's files as they are now.
@@ -147,6 +148,7 @@ func (w *Workspace) start() error {
 
 // activate starts the landing queue from where the record stands.
 func (w *Workspace) activate() {
+	w.Change.Autorun = w.Config.Autorun
 	w.Waiter = treelock.Waiter{Notify: w.Notify, GiveUp: w.interrupted}
 	r := w.Record()
 	reached := landing.State{Tip: r.Tip, Good: r.Good}
