@@ -41,6 +41,9 @@ func Annotations(w io.Writer, r orchestrator.Result, prefix string) error {
 		// GitHub limits warnings separately from errors, so this one is still shown.
 		fmt.Fprintf(&b, "::warning title=muster::%s failed\n", text.Count(rest, "more item"))
 	}
+	if log, ok := w.(*Log); ok {
+		return log.writeCommands(b.String())
+	}
 	_, err := io.WriteString(w, b.String())
 	return err
 }

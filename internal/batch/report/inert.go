@@ -8,27 +8,32 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+// These match the start of a runner's command, which its last byte completes.
+const (
+	// GitHub's runner trims Unicode space before it looks for this one. A [Log] may see only the end of such a space.
+	leadingColonsPattern = `(?m)(^|\r)([\t\v\f\x{85}\x{FFFD}\p{Z}\p{Cf}]*)::`
+	// GitHub, Azure Pipelines, TeamCity and GitLab act on these anywhere in a line.
+	markerPattern = `##(?i:vso|teamcity)?\[|section_(?:start|end):`
+)
+
 var (
-	// GitHub's runner trims Unicode space before it looks for a command.
-	leadingColons = regexp.MustCompile(`(?m)^([\t\p{Z}\p{Cf}]*)::`)
-	// markers escapes what GitHub, Azure Pipelines and GitLab act on anywhere in a line.
-	markers = strings.NewReplacer(
-		"##[", `##\[`,
-		"##vso[", `##vso\[`,
-		"section_start:", `section_start\:`,
-		"section_end:", `section_end\:`,
-	)
+	leadingColons = regexp.MustCompile(leadingColonsPattern)
+	marker        = regexp.MustCompile(markerPattern)
+	command       = regexp.MustCompile(leadingColonsPattern + "|" + markerPattern)
 )
 
 // Inert makes s safe for a terminal and for the log of a CI job: it is [text.Printable],
 // with a backslash in whatever a runner would take for a command or a section marker.
 // Joining or trimming can make a new command, so apply it to finished lines. It is idempotent.
 func Inert(s string) string {
-	s = markers.Replace(text.Printable(s))
+	s = marker.ReplaceAllStringFunc(text.Printable(s), func(found string) string {
+		last := len(found) - 1
+		return found[:last] + `\` + found[last:]
+	})
 	if !strings.Contains(s, "::") {
 		return s
 	}
-	return leadingColons.ReplaceAllString(s, `$1\::`)
+	return leadingColons.ReplaceAllString(s, `$1$2\::`)
 }
 
 // Line makes s one inert line of at most limit bytes.

@@ -2,6 +2,7 @@ package isolated
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,7 +17,24 @@ const (
 	maxBody = 4000
 )
 
+var (
+	// activeSubject matches the subjects that a rebase acts on, and those that would be a patch or a trailer in the body of a squash.
+	activeSubject = regexp.MustCompile(`(?i)^(---|diff -|index: |(fixup|squash|amend)! |[\w-]+-by ?:)`)
+	// activeBrackets matches the notes by which CI services are told to skip a commit.
+	activeBrackets = regexp.MustCompile(`(?i)\[([^\[\]]*(?:skip|\bno\b|\bci\b)[^\[\]]*)\]`)
+	// activeSigns match what acts anywhere in a line. A backslash between the two groups makes it text.
+	activeSigns = []*regexp.Regexp{
+		regexp.MustCompile(`(?i)(#|!|\bGH-|/(?:issues|pulls?|merge_requests|work_items)/)(\d)`), // a reference, which a keyword would close
+		regexp.MustCompile(`(\B@)(\w)`),              // a mention
+		regexp.MustCompile(`(?i)(no)(_ci)`),          // Azure's way to skip CI
+		regexp.MustCompile(`(?i)(skip-checks)( *:)`), // GitHub's
+		regexp.MustCompile(`(>)([8%])`),              // scissors, for git am
+		regexp.MustCompile(`([8%])(<)`),
+	}
+)
+
 // commitMessage makes a subject of a task's title, and a body of its worker's summary.
+// Neither gives an order to git, a forge or a CI service.
 func commitMessage(title, summary string) string {
 	subject, _, _ := strings.Cut(text.OneLine(text.Printable(title)), ". ")
 	subject = strings.TrimLeft(subject, "# ")
@@ -27,8 +45,39 @@ func commitMessage(title, summary string) string {
 		}
 	}
 	subject = cmp.Or(strings.TrimRight(subject, ".,:;… "), "Make a change")
-	body := text.Clip(text.Printable(summary), maxBody)
-	return strings.TrimSpace(capitalize(subject)+"\n\n"+body) + "\n"
+	if activeSubject.MatchString(subject) {
+		subject = `"` + subject + `"`
+	}
+	body := quoteLines(text.Clip(text.Printable(summary), maxBody))
+	return disarm(strings.TrimSpace(capitalize(subject)+"\n\n"+body)) + "\n"
+}
+
+// joinMessages makes one message of several. The later subjects are quoted, since they become lines of the body.
+func joinMessages(messages []string) string {
+	joined := messages[0]
+	for _, message := range messages[1:] {
+		subject, body, _ := strings.Cut(message, "\n")
+		joined += "\n" + quoteLines(subject) + body
+	}
+	return joined
+}
+
+// quoteLines quotes s as a mail would. Git knows a patch, a header or a trailer by the start of a line, so it finds none there.
+func quoteLines(s string) string {
+	var quoted strings.Builder
+	for line := range strings.Lines(strings.TrimSpace(s)) {
+		quoted.WriteString(strings.TrimSpace("> "+line) + "\n")
+	}
+	return quoted.String()
+}
+
+// disarm breaks up the phrases that act even inside a quotation.
+func disarm(s string) string {
+	s = activeBrackets.ReplaceAllString(s, "($1)")
+	for _, sign := range activeSigns {
+		s = sign.ReplaceAllString(s, `$1\$2`)
+	}
+	return s
 }
 
 // capitalize gives a capital to a plain first word, but not to a path or an identifier.

@@ -7,14 +7,25 @@ import (
 
 func TestCommitMessage(t *testing.T) {
 	for title, want := range map[string]string{
-		"add a flag. Then test it.":  "Add a flag",
-		"io/ioutil must go":          "io/ioutil must go",
-		"## Fix\x1b[2J it:":          "Fix it",
-		"...":                        "Make a change",
-		strings.Repeat("Word ", 100): strings.TrimSpace(strings.Repeat("Word ", 14)),
+		"add a flag. Then test it.":   "Add a flag",
+		"io/ioutil must go":           "io/ioutil must go",
+		"## Fix\x1b[2J it:":           "Fix it",
+		"fixup! the last one":         `"fixup! the last one"`,
+		"Signed-off-by: A":            `"Signed-off-by: A"`,
+		"[Skip CI] closes o/r#1, @b":  `(Skip CI) closes o/r#\1, @\b`,
+		"Send a[i] to me@example.com": "Send a[i] to me@example.com",
+		"...":                         "Make a change",
+		strings.Repeat("Word ", 100):  strings.TrimSpace(strings.Repeat("Word ", 14)),
 	} {
-		if got := commitMessage(title, "Why."); got != want+"\n\nWhy.\n" {
+		if got := commitMessage(title, "Why."); got != want+"\n\n> Why.\n" {
 			t.Errorf("%q: %q, want the subject %q", title, got, want)
 		}
+	}
+}
+
+func TestALaterSubjectIsNoTrailer(t *testing.T) {
+	got := joinMessages([]string{commitMessage("One", "Why."), commitMessage("Reviewer: me", "")})
+	if want := "One\n\n> Why.\n\n> Reviewer: me\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

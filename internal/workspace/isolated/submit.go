@@ -156,7 +156,7 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 	for _, part := range parts {
 		messages = append(messages, part.Message)
 	}
-	change.Message = strings.Join(messages, "\n")
+	change.Message = joinMessages(messages)
 	return accept(ctx, l, change)
 }
 
