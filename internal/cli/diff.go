@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,10 +36,8 @@ func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.
 		c.PrintJSON(report)
 		return nil
 	}
-	if isTerminal(c.Stdout) {
-		c.Printf("%s", patch.String())
-	} else { // byte for byte, so that it applies
-		fmt.Fprint(c.Stdout, patch.String())
+	if err := c.printPatch(ctx, change.Store, patch.String()); err != nil {
+		return Failed(err)
 	}
 	for _, path := range change.Patches() {
 		c.Note("work that was not delivered is in " + path)

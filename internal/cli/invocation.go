@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/state/runs"
 )
 
@@ -66,6 +67,8 @@ func NewInvocation(p Process) *Invocation {
 	if !isTerminal(p.Stdout) {
 		inv.Stdout = inv.checkedStdout
 	}
+	inv.Stdout = report.Guard(inv.Stdout, p.Env.Get)
+	inv.Stderr = report.Guard(inv.Stderr, p.Env.Get)
 	return inv
 }
 
