@@ -42,7 +42,9 @@ type amount struct {
 	cost   float64
 }
 
-func (a amount) plus(b amount) amount { return amount{a.tokens + b.tokens, a.cost + b.cost} }
+func (a amount) plus(b amount) amount {
+	return amount{min(a.tokens+b.tokens, workers.MaxCount), a.cost + b.cost}
+}
 
 // budget lets a request start only if its worst case fits beside all that is spent and reserved.
 type budget struct {
@@ -198,6 +200,7 @@ func (b *budget) settle(held *reservation, u workers.Usage) {
 }
 
 func amountOf(u workers.Usage) amount {
+	u = u.Bounded()
 	a := amount{tokens: u.InputTokens + u.OutputTokens}
 	if u.CostUSD != nil {
 		a.cost = *u.CostUSD

@@ -19,6 +19,8 @@ const (
 	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills, Mail, Budget
 	EventCall          EventType = "call"           // Agent, Call
 	EventText          EventType = "text"           // Agent, Text: a streamed fragment, never journaled
+	EventRequest       EventType = "request"        // Agent, Estimate: what the request that now goes out is charged if the process dies
+	EventRefused       EventType = "refused"        // Agent: its latest request failed at no cost
 	EventUsage         EventType = "usage"          // Agent, Usage: of a request that broke off, or that is no part of a conversation
 	EventCompacted     EventType = "compacted"      // Agent, Compaction; Usage if it took a request
 	EventTodos         EventType = "todos"          // Agent, whose list it is; Todos, those that changed; perhaps Admitted
@@ -61,6 +63,7 @@ type Event struct {
 	Compaction *workers.Compaction `json:"compaction,omitempty"`
 	Admitted   []Admission         `json:"admitted,omitempty"`
 	Escalation *Escalation         `json:"escalation,omitempty"`
+	Estimate   *workers.Usage      `json:"estimate,omitempty"`
 	// Brief is a task's first message without its map and files, if it has any.
 	Brief string `json:"brief,omitempty"`
 	// Shared is the [workers.Request.Shared] of a system message.

@@ -62,7 +62,7 @@ func newRun(cfg Config, h *History) *run {
 	if cfg.Redact == nil {
 		cfg.Redact = func(s string) string { return s }
 	}
-	r := &run{Config: cfg, state: h.State, progress: h.progress, budget: newBudget(cfg.Limits, h.spent)}
+	r := &run{Config: cfg, state: h.State, progress: h.progress, budget: newBudget(cfg.Limits, h.spent.plus(amountOf(h.Unanswered())))}
 	if r.progress == nil {
 		r.progress = progress{}
 	}
@@ -121,6 +121,9 @@ func (r *run) begin(h *History, message string) error {
 		event.Text = message
 	}
 	err := r.emit(event)
+	if err == nil {
+		err = r.chargeUnanswered()
+	}
 	r.workspace = r.Workspace(r.ctx, r.host())
 	for _, notice := range r.Notices {
 		r.notify("", notice)

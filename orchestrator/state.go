@@ -63,6 +63,9 @@ type AgentState struct {
 	// Paused says that Report is that of a task which a resume would continue.
 	Paused bool
 
+	// unanswered is the estimate for its request that is under way, if there is one.
+	unanswered *workers.Usage
+
 	todos todoList
 	// lastCalls are those of its latest reply.
 	lastCalls []workers.Call
@@ -86,6 +89,17 @@ func (s *State) Agent(id string) *AgentState { return s.byID[id] }
 // Todos returns the agent's own todo list, which the caller must not change.
 func (a *AgentState) Todos() []Todo { return a.todos.items }
 
+// Unanswered estimates the requests that are under way, or were when the process died. A resume adds them to Usage.
+func (s *State) Unanswered() workers.Usage {
+	var sum workers.Usage
+	for _, a := range s.Agents {
+		if a.unanswered != nil {
+			sum = sum.Add(*a.unanswered)
+		}
+	}
+	return sum
+}
+
 // Apply folds one event into s.
 func (s *State) Apply(e Event) {
 	s.Seq = max(s.Seq, e.Seq)
@@ -107,6 +121,8 @@ func (s *State) Apply(e Event) {
 		s.ensure(e.Agent).escalate(e.Escalation)
 	case EventMessage:
 		s.applyMessage(e)
+	case EventRequest, EventRefused:
+		s.ensure(e.Agent).unanswered = e.Estimate
 	case EventLanding:
 		s.ensure(e.Agent).landings++
 	case EventTodos:
@@ -138,6 +154,7 @@ func (s *State) addUsage(e Event) {
 	s.Usage = s.Usage.Add(used)
 	s.spent = s.spent.plus(amountOf(used))
 	a := s.ensure(e.Agent)
+	a.unanswered = nil
 	a.Usage = a.Usage.Add(used)
 	a.rung.Usage = a.rung.Usage.Add(used)
 	if e.Request != nil {

@@ -1,6 +1,9 @@
 package workers
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"math"
+)
 
 // Role says who wrote a [Message].
 type Role string
@@ -69,8 +72,31 @@ type Usage struct {
 	CostUSD *float64 `json:"cost_usd"`
 }
 
-// Add returns the sum of u and v.
+// MaxCount and MaxCost are where totals stop. They are past any real use, and leave room to add or take a percentage.
+const (
+	MaxCount = math.MaxInt >> 10
+	MaxCost  = 1e12
+)
+
+// Bounded returns u with each figure between 0 and its maximum. A server, or a record of one, may claim anything.
+func (u Usage) Bounded() Usage {
+	for _, count := range []*int{&u.Requests, &u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.CacheWriteTokens} {
+		*count = min(max(*count, 0), MaxCount)
+	}
+	switch {
+	case u.CostUSD == nil:
+	case *u.CostUSD < 0:
+		u.CostUSD = new(0.0)
+	case *u.CostUSD > MaxCost || math.IsNaN(*u.CostUSD):
+		u.CostUSD = new(MaxCost)
+	}
+	return u
+}
+
+// Add returns the sum of u and v. It never wraps, and is no less than either of them.
 func (u Usage) Add(v Usage) Usage {
+	u = u.Bounded()
+	v = v.Bounded()
 	switch {
 	case u.Requests == 0:
 		return v
@@ -89,5 +115,5 @@ func (u Usage) Add(v Usage) Usage {
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)
 	}
-	return sum
+	return sum.Bounded()
 }

@@ -57,6 +57,8 @@ type Request struct {
 	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.
 	// Fragments are for display only: a retry repeats them.
 	OnText func(fragment string)
+	// OnOutput, if set, is told the bytes of the reply so far, with its calls and reasoning, on the calling goroutine.
+	OnOutput func(size int)
 	// Memo, if set, is the same for successive requests of one conversation. An adapter may keep
 	// work there, such as the encoded history, so that a turn does not cost more than the last.
 	Memo *any
@@ -111,8 +113,10 @@ type ModelError struct {
 	RetryAfter time.Duration
 	// Window is the size that an overflow's message gave, or 0.
 	Window int
-	// Billed says that the reply had begun, so that the request was probably paid for.
+	// Billed says that the request was probably paid for: its reply had begun, or it was sent and never answered.
 	Billed bool
+	// WebPage says that the answer was HTML, as from a gateway or a wrong address.
+	WebPage bool
 }
 
 // Error implements the error interface.

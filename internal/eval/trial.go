@@ -125,7 +125,7 @@ func (t *Trial) measure(run runs.Run, see func(orchestrator.Event)) error {
 			t.FailedCalls = addCalls(t.FailedCalls, FailedCalls{Tool: tool, Cause: e.Message.Fault, Count: 1})
 		}
 	})
-	t.Usage = state.Usage
+	t.Usage = state.Usage.Add(state.Unanswered())
 	return err
 }
 

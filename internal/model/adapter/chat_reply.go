@@ -54,21 +54,24 @@ func (u chatUsage) normalised() workers.Usage {
 	written := cmp.Or(u.Details.Written, u.Details.Created, u.Created)
 	output := u.Completion
 	if u.Prompt > 0 && cached <= u.Prompt {
-		output = max(output, u.Total-u.Prompt) // Gemini counts reasoning only in the total
+		output = max(output, max(u.Total, 0)-u.Prompt) // Gemini counts reasoning only in the total
 	}
 	return promptUsage(u.Prompt, cached, written, output)
 }
 
+// maxCount bounds each of a server's counts, so that their sum cannot overflow.
+const maxCount = 1 << 30
+
 // promptUsage makes a usage of a server's counts. If the cached and written
 // tokens are more than the prompt, the server counts them apart from it, so they are added.
 func promptUsage(prompt, cached, written, output int) workers.Usage {
-	clamp := func(n int) int { return min(max(0, n), 1<<30) } // so that a sum cannot overflow
+	clamp := func(n int) int { return min(max(0, n), maxCount) }
 	usage := workers.Usage{
 		Requests:         1,
 		InputTokens:      clamp(prompt),
 		CachedTokens:     clamp(cached),
 		CacheWriteTokens: clamp(written),
-		OutputTokens:     max(0, output),
+		OutputTokens:     clamp(output),
 	}
 	if parts := usage.CachedTokens + usage.CacheWriteTokens; parts > usage.InputTokens {
 		usage.InputTokens += parts
@@ -137,8 +140,8 @@ func (r *chatReply) receive(ctx context.Context) (workers.Response, error) {
 		if err := r.add(unwrap(line)); err != nil {
 			return workers.Response{}, err
 		}
-		if r.size() > 0 {
-			r.outputBegan()
+		if size := r.size(); size > 0 {
+			r.outputReached(size)
 		}
 	}
 }

@@ -140,6 +140,7 @@ func (e *endpoint) classify(status int, header http.Header, body []byte) error {
 	if status != http.StatusOK {
 		err.Status = status
 	}
+	err.WebPage = s.page
 	err.RetryAfter = retryAfter(header, body)
 	if err.Kind == workers.KindOverflow {
 		err.Window = windowIn(append([]byte(s.message+"\n"), body...)) // the message has its escapes undone

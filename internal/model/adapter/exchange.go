@@ -64,6 +64,8 @@ type exchange struct {
 	received int
 	// begun says that the model has read the prompt and its output has begun, so the request is probably billed.
 	begun bool
+	// sent says that the server has the whole request, and so may be working on it.
+	sent atomic.Bool
 }
 
 // run calls receive, which makes the request, under the idle timeout. Its error is
@@ -86,9 +88,11 @@ func (x *exchange) run(ctx context.Context, receive func(context.Context) (worke
 	if ctx.Err() != nil {
 		return workers.Response{}, ctx.Err()
 	}
+	_, serverSaidWhy := errors.AsType[*workers.ModelError](err)
+	cutOff := x.sent.Load() && !serverSaidWhy
 	err = x.explain(watched, err)
 	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = x.begun
+		fault.Billed = x.begun || cutOff
 	}
 	return workers.Response{}, err
 }
@@ -108,8 +112,12 @@ func (x *exchange) stream(text string) {
 	}
 }
 
-// outputBegan shortens the idle timeout: once the model writes, a long silence is less likely to end.
-func (x *exchange) outputBegan() {
+// outputReached tells the caller the size of the output so far. It also shortens the idle timeout:
+// once the model writes, a long silence is less likely to end.
+func (x *exchange) outputReached(size int) {
+	if x.req.OnOutput != nil {
+		x.req.OnOutput(size)
+	}
 	if x.silence != x.gap {
 		x.silence = x.gap
 		x.idle.Reset(x.gap)
@@ -161,8 +169,12 @@ func (x *exchange) send(req *http.Request) (*http.Response, error) {
 	for tries := 1; ; tries++ {
 		var reused atomic.Bool
 		trace := &httptrace.ClientTrace{
-			GetConn: func(string) { reused.Store(false) },
-			GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.WasIdle) },
+			GetConn: func(string) {
+				reused.Store(false)
+				x.sent.Store(false)
+			},
+			GotConn:      func(c httptrace.GotConnInfo) { reused.Store(c.WasIdle) },
+			WroteRequest: func(w httptrace.WroteRequestInfo) { x.sent.Store(w.Err == nil) },
 		}
 		attempt := req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 		attempt.Body, _ = req.GetBody()

@@ -83,7 +83,7 @@ func (r *messagesReply) receive(ctx context.Context, opts []option.RequestOption
 			return r.response()
 		}
 		if r.size > 0 {
-			r.outputBegan()
+			r.outputReached(r.size)
 		}
 	}
 	if err := stream.Err(); err != nil {

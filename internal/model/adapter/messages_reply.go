@@ -210,15 +210,16 @@ func (r *messagesReply) response() (workers.Response, error) {
 		}
 		kept.Blocks = append(kept.Blocks, place)
 	}
+	count := func(n int64) int { return int(min(n, maxCount)) }
 	return workers.Response{
 		Message: workers.Message{Role: workers.RoleAssistant, Text: text.String(), Calls: calls, Opaque: kept.opaque(r.Name)},
 		Stop:    stop,
 		Usage: workers.Usage{
 			Requests:         1,
-			InputTokens:      int(r.input + r.read + r.written),
-			CachedTokens:     int(r.read),
-			CacheWriteTokens: int(r.written),
-			OutputTokens:     int(r.output),
+			InputTokens:      count(r.input) + count(r.read) + count(r.written),
+			CachedTokens:     count(r.read),
+			CacheWriteTokens: count(r.written),
+			OutputTokens:     count(r.output),
 		},
 	}, nil
 }

@@ -53,7 +53,7 @@ func (r *responsesReply) receive(ctx context.Context, req sdk.CreateResponseRequ
 			return workers.Response{}, err
 		}
 		if r.shown.Len() > 0 || len(r.opened) > 0 { // an open reasoning item can be silent for minutes
-			r.outputBegan()
+			r.outputReached(r.size)
 		}
 	}
 	r.drain()

@@ -67,7 +67,7 @@ func (m listing) price() *workers.Price {
 	known := true
 	perMillion := func(perToken json.Number) float64 {
 		rate, err := perToken.Float64()
-		if err != nil || rate < 0 { // a router's own price varies
+		if err != nil || rate < 0 || rate > 1 { // a router's own price varies, and no token costs a dollar
 			known = false
 		}
 		return math.Round(rate*1e12) / 1e6

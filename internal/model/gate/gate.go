@@ -38,6 +38,8 @@ type Gate struct {
 	repeats   int // how many cuts in a row came at that load again
 	successes int // since the limit last changed
 
+	answered bool // a request has succeeded
+
 	resume time.Time          // the end of the pause
 	reason workers.ModelError // for the pause
 }
@@ -48,6 +50,13 @@ func (g *Gate) SetMax(n int) {
 	defer g.mu.Unlock()
 	g.fixedLimit = n
 	g.wakeFirst()
+}
+
+// Answered reports whether any request has succeeded.
+func (g *Gate) Answered() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.answered
 }
 
 // Do calls request once it is admitted, and learns from its error. Rather than wait
@@ -72,6 +81,7 @@ func (g *Gate) leave(t ticket, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	fault, failed := errors.AsType[*workers.ModelError](err)
+	g.answered = g.answered || err == nil
 	sinceLastCut := t.epoch == g.epoch
 	switch {
 	case err == nil && (sinceLastCut || g.limit+1 < g.ceiling):

@@ -44,11 +44,32 @@ func (m *member) window(ctx context.Context) int {
 func (m *member) generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	resp, err := m.adapter.Generate(ctx, req)
 	if err != nil {
+		m.excuseWebPage(req, err)
 		return resp, err
 	}
 	m.answered.Store(true)
 	return resp, m.checkTruncation(ctx, req, resp.Usage)
 }
+
+// excuseWebPage makes a web page an outage, if the endpoint has answered before: in this process, or in
+// the conversation of a resumed run. Its status is then a gateway's, and says nothing of the address or the key.
+func (m *member) excuseWebPage(req workers.Request, err error) {
+	fault, ok := errors.AsType[*workers.ModelError](err)
+	if !ok || !fault.WebPage {
+		return
+	}
+	passesAnyway := fault.Kind == workers.KindRateLimit || fault.Kind == workers.KindOverflow
+	switch {
+	case passesAnyway:
+	case m.gate.Answered():
+		fault.Kind = workers.KindUnavailable
+		fault.Message = "the server of " + m.name + " has been answering, but now sends a web page; a gateway before it may be in trouble"
+	case slices.ContainsFunc(req.Messages, isReply):
+		fault.Kind = workers.KindUnavailable // the message stays, since the address may have changed
+	}
+}
+
+func isReply(m workers.Message) bool { return m.Role == workers.RoleAssistant }
 
 // errAbandoned ends the attempts at a model that another request has found to be down.
 var errAbandoned = errors.New("the model is down")
@@ -57,6 +78,7 @@ var errAbandoned = errors.New("the model is down")
 // set, it also stops, with the outage's cause, once the model is marked down.
 func (m *member) send(ctx context.Context, req workers.Request, meter workers.Meter, policy retry.Policy, abandonIfDown bool) (workers.Response, error) {
 	policy.OnRetry = m.logRetry
+	policy.Answered = m.gate.Answered
 	req = m.tune(req)
 	m.fetchPrice(ctx)
 
@@ -138,7 +160,6 @@ func (m *member) tune(req workers.Request) workers.Request {
 		req.Temperature = nil
 	}
 	req.MaxOutputTokens = cmp.Or(req.MaxOutputTokens, m.settings.MaxOutputTokens)
-	isReply := func(m workers.Message) bool { return m.Role == workers.RoleAssistant }
 	mayCall := req.ToolChoice == workers.ChoiceAuto && len(req.Tools) > 0
 	if m.settings.ForceFirstCall && mayCall && !slices.ContainsFunc(req.Messages, isReply) {
 		req.ToolChoice = workers.ChoiceRequired

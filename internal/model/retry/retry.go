@@ -29,7 +29,7 @@ const (
 	// maxRound is the most patience that one wait and attempt use up, so that
 	// a stall or a long Retry-After leaves room for a few more.
 	maxRound = 20 * time.Second
-	// unreachedPatience is for an address that never took a connection. It is more likely mistyped than down.
+	// unreachedPatience is for an address that never took a connection, or has only served web pages. It is more likely mistyped than down.
 	unreachedPatience = 3 * time.Second
 )
 
@@ -39,6 +39,8 @@ type Policy struct {
 	Patience time.Duration
 	// MaxRetryAfter is the longest wait that the server may ask for.
 	MaxRetryAfter time.Duration
+	// Answered, if set, reports whether the server has answered for any model, so that its address is right.
+	Answered func() bool
 	// Attempts is the most that the request gets, the first included. Zero means twenty.
 	Attempts int
 	// OnRetry, if set, is told that attempt (from 1) failed with err, before the wait.
@@ -69,7 +71,7 @@ func (e *GaveUp) Unwrap() error { return e.Last }
 // Retrier retries the requests to one model, and remembers how they fare. Share it among workers.
 // The zero value is ready to use.
 type Retrier struct {
-	reached atomic.Bool  // the server has taken a connection
+	reached atomic.Bool  // a model's server has taken a connection
 	answers atomic.Int64 // the requests that have succeeded
 }
 
@@ -129,13 +131,13 @@ func (r *Retrier) observe(err error) {
 		r.reached.Store(true)
 		return
 	}
-	if _, ok := errors.AsType[*workers.ModelError](err); ok && !unreachable(err) {
+	if fault, ok := errors.AsType[*workers.ModelError](err); ok && !unreachable(err) && !isErrorPage(fault) {
 		r.reached.Store(true)
 	}
 }
 
 func (r *Retrier) patience(p Policy) time.Duration {
-	if r.reached.Load() {
+	if r.reached.Load() || (p.Answered != nil && p.Answered()) {
 		return p.Patience
 	}
 	return min(p.Patience, unreachedPatience)
@@ -145,6 +147,11 @@ func (r *Retrier) patience(p Policy) time.Duration {
 func retryable(err error) (*workers.ModelError, bool) {
 	fault, ok := errors.AsType[*workers.ModelError](err)
 	return fault, ok && (fault.Kind == workers.KindUnavailable || fault.Kind == workers.KindRateLimit)
+}
+
+// isErrorPage reports whether a fault is a web page that gives no hope of a model behind it.
+func isErrorPage(fault *workers.ModelError) bool {
+	return fault.WebPage && fault.Kind != workers.KindRateLimit && fault.RetryAfter == 0
 }
 
 // unreachable reports whether err is a failure to make any connection.
