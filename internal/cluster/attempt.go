@@ -66,9 +66,13 @@ func (r *replica) attempt(ctx context.Context, a Attempt, out *Outcome) error {
 		return out.setStep(s, orchestrator.Result{})
 	}
 
+	pushedEvents := len(s.Events)
 	result, err := r.work(ctx, a, s)
 	out.Wasted = s.used().Minus(before) // until the stage is pushed
 	if err != nil {
+		return err
+	}
+	if err := r.withholdUnfiltered(context.WithoutCancel(ctx), s, pushedEvents); err != nil {
 		return err
 	}
 	standing := s
@@ -115,7 +119,7 @@ func (r *replica) fetchStage(ctx context.Context, t batchrun.Turn) (*stage, stri
 // pushStage pushes s in place of the commit old, and returns the stage that stands.
 // That may be another one, which a worker that was given up for lost has pushed meanwhile.
 func (r *replica) pushStage(ctx context.Context, s *stage, old string) (*stage, error) {
-	commit, err := r.writeStage(s)
+	commit, err := r.writeStage(ctx, *s)
 	if err != nil {
 		return nil, err
 	}
@@ -154,6 +158,10 @@ func (s *stage) supersedes(other *stage) bool {
 func (r *replica) work(ctx context.Context, a Attempt, s *stage) (orchestrator.Result, error) {
 	if s.Task.Head == "" {
 		tip, err := r.latestTip(ctx, a.Tip)
+		if err != nil {
+			return orchestrator.Result{}, err
+		}
+		tip, err = r.converter.FromRemote(ctx, tip)
 		if err != nil {
 			return orchestrator.Result{}, err
 		}

@@ -132,7 +132,8 @@ func (f *follower) connect(ctx context.Context) error {
 }
 
 // fetchJob returns the latest submission, which another machine may have made.
-func (f *follower) fetchJob(ctx context.Context) (*job, error) {
+// start is the store's commit of the files that it began with, or "" if the store has none yet.
+func (f *follower) fetchJob(ctx context.Context, start string) (*job, error) {
 	if err := f.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -144,7 +145,15 @@ func (f *follower) fetchJob(ctx context.Context) (*job, error) {
 		return nil, errGone
 	}
 	f.saved.Job = refs[refJob]
-	return read[job](ctx, f.link, f.saved.Job)
+	j, err := read[job](ctx, f.link, f.saved.Job)
+	if err != nil {
+		return nil, err
+	}
+	f.converter, err = f.remote.Join(ctx, j.Filters, refs[refStart], start)
+	if err != nil {
+		return nil, err
+	}
+	return j, f.unseal(j.SealedEarlier, &j.Earlier)
 }
 
 // plan is [batchrun.Batch.Plan] for a new batch, whose turns are then the open ones.
@@ -167,9 +176,12 @@ func (f *follower) plan(control batch.Control, only []batchrun.Turn) ([]batchrun
 
 // rejoin takes up the latest submission, and reports whether it is running.
 func (f *follower) rejoin(ctx context.Context) (running bool, err error) {
-	j, err := f.fetchJob(ctx)
+	j, err := f.fetchJob(ctx, f.change.Record().Start)
 	if err != nil {
 		return false, err
+	}
+	if lack := f.converter.Lack(); lack != nil {
+		f.notify(fmt.Sprintf("this machine %s; it gets those files as git stores them", f.withoutSecrets(lack)))
 	}
 	if err := f.importEarlier(j.Earlier); err != nil {
 		return false, err
@@ -276,6 +288,7 @@ func (f *follower) end(ctx context.Context, end *End) error {
 	if err := f.importStages(ctx); err != nil {
 		return err
 	}
+	end.Reason = f.reveal(end.Reason)
 	f.stop = end
 	return errors.New(end.Reason)
 }

@@ -55,6 +55,9 @@ func (f *follower) importRounds(ctx context.Context) error {
 		return nil
 	}
 	latest := rounds[0]
+	if _, err := convert(ctx, f.converter.FromRemote, commitsOf(&latest.Record)...); err != nil {
+		return err
+	}
 	err = f.change.Update(func(r *delivery.Record) {
 		r.Tip = latest.Record.Tip
 		r.Good = latest.Record.Good
@@ -79,7 +82,7 @@ func (f *follower) importRounds(ctx context.Context) error {
 func (f *follower) importRound(ctx context.Context, r *round) error {
 	if r.Job == f.saved.Job {
 		for _, text := range r.Notices {
-			f.notify(text)
+			f.notify(f.reveal(text))
 		}
 	}
 	for _, e := range r.Ended {

@@ -54,6 +54,9 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 	if err := r.prepare(ctx); err != nil {
 		return Landed{}, err
 	}
+	if _, err := convert(ctx, r.converter.FromRemote, commitsOf(&last.Record)...); err != nil {
+		return Landed{}, err
+	}
 	if err := r.openLander(last.Record); err != nil {
 		return Landed{}, err
 	}
@@ -170,7 +173,7 @@ func (o *openRound) judge(ctx context.Context, waiting []*stage) error {
 		if verdicts[i].Outcome == changeset.Landed {
 			err = o.finish(ctx, s, verdicts[i])
 		} else {
-			err = o.sendBack(s, exports[s.Agent])
+			err = o.sendBack(ctx, s, exports[s.Agent])
 		}
 		if err != nil {
 			return err
@@ -193,11 +196,11 @@ func (o *openRound) finish(ctx context.Context, s *stage, verdict changeset.Land
 }
 
 // sendBack leaves a turn for a worker to resume. The task now has the verdict, which the repeated submission gets.
-func (o *openRound) sendBack(s *stage, judged isolated.Export) error {
+func (o *openRound) sendBack(ctx context.Context, s *stage, judged isolated.Export) error {
 	s.Submission = nil
 	s.Task = judged.Task
 	s.Shelved = judged.Shelved
-	commit, err := o.writeStage(s)
+	commit, err := o.writeStage(ctx, *s)
 	if err != nil {
 		return err
 	}
@@ -220,7 +223,11 @@ func (o *openRound) pushRound(ctx context.Context) (Landed, error) {
 	r.Time = time.Now().UTC()
 	r.Record = queueState(o.lander.Record())
 	r.Notices = slices.Concat(r.Notices, o.notices.take())
-	carried := []string{r.Previous, r.Record.Tip}
+	tips, err := convert(ctx, o.converter.ToRemote, commitsOf(&r.Record)...)
+	if err != nil {
+		return Landed{}, err
+	}
+	carried := append([]string{r.Previous}, tips...)
 	for _, e := range r.Ended {
 		carried = append(carried, e.Stage)
 	}

@@ -46,6 +46,8 @@ type link struct {
 	store   *gitstore.Store
 	remote  *gitstore.Remote
 	address string
+	// converter stands between the store's commits and the remote's. It is nil if the project has no filters.
+	converter *gitstore.Converter
 }
 
 // fetch brings the refs whose names begin with any of prefixes, and returns their commits by name.
@@ -116,10 +118,13 @@ func (l link) explain(err error) error {
 	if err == nil || errors.Is(err, gitstore.ErrMoved) {
 		return err
 	}
-	public := withoutCredentials(l.address)
+	return fmt.Errorf("the git remote %s: %s", withoutCredentials(l.address), l.withoutSecrets(err))
+}
+
+// withoutSecrets returns the text of an error without the remote's credentials.
+func (l link) withoutSecrets(err error) string {
 	redact := secret.Redactor(secret.InURL(l.address))
-	message := redact(strings.ReplaceAll(err.Error(), l.address, public))
-	return fmt.Errorf("the git remote %s: %s", public, message)
+	return redact(strings.ReplaceAll(err.Error(), l.address, withoutCredentials(l.address)))
 }
 
 // withoutCredentials returns an address that may be shown. It keeps the user of an ssh address, who is no secret.

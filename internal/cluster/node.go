@@ -61,8 +61,16 @@ func digest(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))
 
 // problem is an error as the submitter is told of it.
 func (n *Node) problem(err error) string {
+	if sealed, ok := errors.AsType[sealedError](err); ok {
+		return fmt.Sprintf("the worker %s: %s", n.Name, sealed)
+	}
 	return text.Clip(fmt.Sprintf("the worker %s: %v", n.Name, err), maxProblem)
 }
+
+// sealedError is an error's text, encrypted since it may quote an encrypted file. It must not be cut.
+type sealedError string
+
+func (e sealedError) Error() string { return string(e) }
 
 func (n *Node) state() runs.State { return runs.State(n.Env.StateDir()) }
 
@@ -75,7 +83,12 @@ func (n *Node) withReplica(ctx context.Context, ref Ref, use func(*replica) erro
 		return err
 	}
 	defer n.release(ref, shared)
-	return use(r)
+	err = use(r)
+	if err != nil && r.converter.Seals() {
+		n.Log.Info().Str("batch", ref.Batch).Msg(err.Error())
+		return sealedError(r.converter.Seal(text.Clip(err.Error(), maxProblem)))
+	}
+	return err
 }
 
 func (n *Node) acquire(ctx context.Context, ref Ref) *sharedReplica {

@@ -91,8 +91,11 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 	r.verifier = policy.Verifier(r.run, r.notices.put)
 	r.deps = policy.Deps(r.verifier)
 	r.packages = policy.Packages(r.run, gate, r.notices.put)
-	start := delivery.Record{Start: r.ref.Start, Tip: r.ref.Start}
-	r.workspace, err = r.openWorkspace(isolated.Config{Run: r.run, LandsElsewhere: true}, start)
+	start, err := r.converter.FromRemote(ctx, r.ref.Start)
+	if err != nil {
+		return err
+	}
+	r.workspace, err = r.openWorkspace(isolated.Config{Run: r.run, LandsElsewhere: true}, delivery.Record{Start: start, Tip: start})
 	return err
 }
 

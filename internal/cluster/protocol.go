@@ -9,6 +9,9 @@
 //	ledger             a chain of landing rounds, which carries each finished item's transcript
 //	items/AGENT.stage  an item under way: its transcript and edits so far
 //
+// Files travel as the project's git filters store them, so the commits that the remote and the engine know are not
+// those of any machine's store. See convert.go, which also has what is encrypted, and when.
+//
 // A worker takes an item as far as the submission of its change, and pushes the stage. The lander gets the verdict
 // from a landing queue like that of a local batch. If the change has landed, the lander also finishes
 // the item. Otherwise it puts the verdict in the stage, and any worker goes on from there.
@@ -22,6 +25,7 @@ import (
 
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
 )
 
 // Ref names one submission of a batch.
@@ -44,7 +48,7 @@ type Amount struct {
 
 // Plus returns a + b.
 func (a Amount) Plus(b Amount) Amount {
-	return Amount{Tokens: a.Tokens + b.Tokens, Cost: a.Cost + b.Cost}
+	return Amount{Tokens: min(a.Tokens+b.Tokens, workers.MaxCount), Cost: a.Cost + b.Cost}
 }
 
 // Minus returns a - b.
@@ -216,10 +220,12 @@ func amountOf(events ...orchestrator.Event) Amount {
 		if e.Usage == nil {
 			continue
 		}
-		sum.Tokens += e.Usage.InputTokens + e.Usage.OutputTokens
-		if e.Usage.CostUSD != nil {
-			sum.Cost += *e.Usage.CostUSD
+		used := e.Usage.Bounded()
+		amount := Amount{Tokens: used.InputTokens + used.OutputTokens}
+		if used.CostUSD != nil {
+			amount.Cost = *used.CostUSD
 		}
+		sum = sum.Plus(amount)
 	}
 	return sum
 }

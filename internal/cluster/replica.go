@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +76,7 @@ func (n *Node) openReplica(ctx context.Context, ref Ref) (*replica, error) {
 		run:   runs.Run{ID: ref.Batch},
 		inTip: map[string]bool{},
 	}
-	for _, step := range []func(context.Context) error{r.clone, r.makeRunFolder, r.connect, r.fetchJob} {
+	for _, step := range []func(context.Context) error{r.clone, r.makeRunFolder, r.connect, r.fetchJob, r.joinFilters} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, r.close())
 		}
@@ -169,6 +170,21 @@ func (r *replica) fetchJob(ctx context.Context) error {
 	}
 	r.job, err = read[job](ctx, r.link, r.ref.Job)
 	return err
+}
+
+// joinFilters gives the copy of the submitter's files their real content, as far as this machine has their filters.
+func (r *replica) joinFilters(ctx context.Context) error {
+	var err error
+	r.converter, err = r.remote.Join(ctx, r.job.Filters, r.ref.Start, "")
+	if err != nil {
+		return r.explain(err)
+	}
+	if lack := r.converter.Lack(); lack != nil {
+		notice := fmt.Sprintf("the worker %s %v; it sees and verifies those files as git stores them, and cannot change them", r.node.Name, r.withoutSecrets(lack))
+		r.node.Log.Warn().Msg(notice)
+		r.notices.put(notice)
+	}
+	return r.converter.CheckOut(ctx)
 }
 
 // onClose adds to what close does, in reverse order.

@@ -33,6 +33,9 @@ type settings struct {
 	// Imported has the aliases of the agent types that came from other tools' files.
 	Imported map[string][]string `json:"imported,omitempty"`
 	Skills   map[string]file     `json:"skills,omitempty"`
+
+	// sources are the submitter's files that all this was read from.
+	sources []string
 }
 
 type file struct {
@@ -78,8 +81,26 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 	if err != nil {
 		return s, nil, err
 	}
-	s.Skills, err = gatherSkills(p, holdsKey)
+	skills, err := gatherSkills(p, holdsKey)
+	s.Skills = skills.files
+	s.sources = append(skills.sources, configSources(c.Origins, needed.Agents)...)
 	return s, notices, err
+}
+
+// configSources returns the files that the settings and the agent types came from.
+func configSources(settings map[string]string, types map[string]agenttypes.Type) []string {
+	var files []string
+	origins := slices.Collect(maps.Values(settings))
+	for _, t := range types {
+		files = append(files, t.Source)
+		origins = slices.AppendSeq(origins, maps.Values(t.Origins))
+	}
+	for _, origin := range origins {
+		if colon := strings.LastIndexByte(origin, ':'); colon > 0 { // a line follows
+			files = append(files, origin[:colon])
+		}
+	}
+	return files
 }
 
 // neededConfig returns the part of c that agents of the given types need on another machine.
@@ -152,7 +173,7 @@ func anyText(tree any, test func(string) bool) bool {
 }
 
 // gatherSkills returns the files of the project's skills, by their paths on a worker.
-func gatherSkills(p *app.Project, holdsKey func(string) bool) (map[string]file, error) {
+func gatherSkills(p *app.Project, holdsKey func(string) bool) (skillFiles, error) {
 	gathered := skillFiles{files: map[string]file{}, holdsKey: holdsKey}
 	for i, skill := range p.Skills().All() {
 		if skill.Source == agenttypes.Builtin {
@@ -167,15 +188,16 @@ func gatherSkills(p *app.Project, holdsKey func(string) bool) (map[string]file, 
 			err = gathered.addFolder(path.Join(parent, filepath.Base(skill.Dir())), skill.Dir())
 		}
 		if err != nil {
-			return nil, err
+			return gathered, err
 		}
 	}
-	return gathered.files, nil
+	return gathered, nil
 }
 
 // skillFiles collects files, and refuses a key or too many bytes.
 type skillFiles struct {
 	files    map[string]file
+	sources  []string
 	size     int64
 	holdsKey func(string) bool
 }
@@ -215,6 +237,7 @@ func (s *skillFiles) addFile(to, from string) error {
 	if s.holdsKey(string(data)) {
 		return fmt.Errorf("a key is written in %s, and keys never leave this machine; move it to a hidden file such as .env, which stays here", from)
 	}
+	s.sources = append(s.sources, from)
 	s.files[to] = file{Data: data, Executable: info.Mode()&0o100 != 0}
 	return nil
 }

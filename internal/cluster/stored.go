@@ -12,12 +12,14 @@ import (
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/orchestrator"
 )
 
 // version is that of all that a batch keeps on the remote. Version 1 is still read: see [stage.upgrade].
-const version = 2
+// Version 2 is today's without filters.
+const version = 3
 
 // job is all of a submission that is too large or too private for the engine.
 type job struct {
@@ -31,6 +33,11 @@ type job struct {
 	Branch string `json:"branch,omitempty"`
 	// Earlier are the items that had ended before.
 	Earlier []orchestrator.ItemResult `json:"earlier,omitempty"`
+	// Filters are the project's git filters, if it has any.
+	Filters *gitstore.Filters `json:"filters,omitempty"`
+	// SealedSettings and SealedEarlier stand for the fields that may quote an encrypted file. See [link.sealJob].
+	SealedSettings string `json:"sealed_settings,omitempty"`
+	SealedEarlier  string `json:"sealed_earlier,omitempty"`
 	// Made tells two submissions of the same work apart.
 	Made time.Time `json:"made"`
 }
@@ -49,12 +56,14 @@ type notice struct {
 	Lasting bool   `json:"lasting,omitempty"`
 }
 
-// observe keeps the notices, and the journaled events of the turn's agents. A pause is left out, since every stage is one.
+// observe keeps the notices, and the journaled events of the turn's agents.
+// A pause is left out, since every stage is one, and so is a request's start, since no stage has one under way.
 func (t *transcript) observe(e orchestrator.Event) {
 	switch {
 	case e.Type == orchestrator.EventNotice:
 		t.addNotice(notice{Text: e.Text, Lasting: e.Lasting})
-	case e.Agent != "" && e.Seq > 0 && e.Type != orchestrator.EventAgentPaused:
+	case e.Type == orchestrator.EventAgentPaused, e.Type == orchestrator.EventRequest, e.Type == orchestrator.EventRefused:
+	case e.Agent != "" && e.Seq > 0:
 		t.Events = append(t.Events, e)
 	}
 }
@@ -128,6 +137,7 @@ type endedTurn struct {
 
 // queueState returns the part of a record that the landing queue needs.
 func queueState(r delivery.Record) delivery.Record {
+	r.Confirmed.Merged = "" // it is a tree of this machine's
 	return delivery.Record{Start: r.Start, Tip: r.Tip, Good: r.Good, Verify: r.Verify, Failure: r.Failure, Verifier: r.Verifier, Confirmed: r.Confirmed}
 }
 
@@ -135,20 +145,42 @@ func queueState(r delivery.Record) delivery.Record {
 type envelope[T any] struct {
 	Version int `json:"version"`
 	Data    T   `json:"data"`
+	// Sealed, if set, stands for Data.
+	Sealed string `json:"sealed,omitempty"`
 }
 
-// write stores v in a commit. A push of that commit also carries the commits in with.
+// write stores v in a commit, encrypted if this machine reads encrypted files.
+// A push of that commit also carries the commits in with, which must be in the remote's form.
 func (l link) write(v any, with ...string) (commit string, err error) {
-	data, err := json.Marshal(envelope[any]{Version: version, Data: v})
+	if !l.converter.Seals() {
+		return l.writeUnsealed(v, with...)
+	}
+	sealed, err := l.seal(v)
+	if err != nil {
+		return "", err
+	}
+	return l.writeEnvelope(envelope[any]{Version: version, Sealed: sealed}, with)
+}
+
+// writeUnsealed is write for what every worker must be able to read.
+func (l link) writeUnsealed(v any, with ...string) (commit string, err error) {
+	return l.writeEnvelope(envelope[any]{Version: version, Data: v}, with)
+}
+
+func (l link) writeEnvelope(e envelope[any], with []string) (commit string, err error) {
+	data, err := json.Marshal(e)
 	if err != nil {
 		return "", err
 	}
 	return l.store.CommitData(data, with...)
 }
 
-func (l link) writeStage(s *stage) (commit string, err error) {
-	t := s.Task
-	return l.write(s, t.Head, t.Files, t.Given, t.Clean.Base, t.Clean.Commit, s.Shelved.Base, s.Shelved.Commit)
+func (l link) writeStage(ctx context.Context, s stage) (commit string, err error) {
+	carried, err := convert(ctx, l.converter.ToRemote, s.commits()...)
+	if err != nil {
+		return "", err
+	}
+	return l.write(s, carried...)
 }
 
 // read returns the value in a commit. It refuses one of a newer version than this program's.
@@ -165,7 +197,7 @@ func read[T any](ctx context.Context, l link, commit string) (*T, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the batch's data in commit %s is damaged: %w", commit, err)
 	}
-	return &stored.Data, nil
+	return &stored.Data, l.unseal(stored.Sealed, &stored.Data)
 }
 
 // readStage returns the stage of an open turn, which is empty if commit is "".
@@ -184,5 +216,6 @@ func (l link) readEnded(ctx context.Context, r *round, e endedTurn) (*stage, err
 	}
 	s.upgrade(e.LandingV1, r.Time)
 	s.extend(e.Ending)
-	return s, nil
+	_, err = convert(ctx, l.converter.FromRemote, s.commits()...)
+	return s, err
 }

@@ -79,7 +79,7 @@ func TestAVersion1RoundGivesItsStagesTheRealVerdict(t *testing.T) {
 func TestANewerOrDamagedStageIsRefused(t *testing.T) {
 	l := newLink(t)
 	for data, want := range map[string]string{
-		`{"version":3,"data":"of another type"}`: "a newer muster-cluster",
+		`{"version":4,"data":"of another type"}`: "a newer muster-cluster",
 		`{"version":2,"data":"of another type"}`: "is damaged",
 		`{"version":1,"data":{"tail":1}}`:        "is damaged",
 		`{"version":2`:                           "is damaged",
@@ -98,7 +98,7 @@ func TestAStageKeepsEachNoticeOnceAndWhetherItLasts(t *testing.T) {
 	for _, n := range []notice{{Text: "a"}, {Text: "b"}, {Text: "b", Lasting: true}, {Text: "b"}} {
 		s.observe(orchestrator.Event{Type: orchestrator.EventNotice, Text: n.Text, Lasting: n.Lasting})
 	}
-	got := must(l.readStage(t.Context(), firstTurn, must(l.writeStage(s))))
+	got := must(l.readStage(t.Context(), firstTurn, must(l.writeStage(t.Context(), *s))))
 	if diff := cmp.Diff([]notice{{Text: "a"}, {Text: "b", Lasting: true}}, got.Notices); diff != "" {
 		t.Error(diff)
 	}

@@ -4,28 +4,47 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // submit pushes a job for the turns, and has the engine start it.
 func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
+	first := f.saved.Job == "" // the remote has none of the batch's refs
+	if first {
+		if err := f.shareStart(ctx); err != nil {
+			return err
+		}
+	}
+	record := queueState(f.change.Record())
+	carried, err := convert(ctx, f.converter.ToRemote, commitsOf(&record)...)
+	if err != nil {
+		return err
+	}
 	j := f.newJob(turns)
-	o := f.newOrder(len(turns))
-	var err error
-	o.Job, err = f.write(j)
+	if err := f.sealJob(&j); err != nil {
+		return err
+	}
+	o := f.newOrder(len(turns), record)
+	o.Job, err = f.writeUnsealed(j)
 	if err != nil {
 		return err
 	}
 	moves := []gitstore.Move{{Name: refJob, Old: f.saved.Job, New: o.Job}}
-	if f.saved.Job == "" { // the remote has none of the batch's refs
-		record := f.change.Record()
-		o.Ledger, err = f.write(round{Time: j.Made, Record: queueState(record)}, record.Tip)
+	if first {
+		write := f.write
+		if record.Tip == record.Start && record.Failure == "" { // nothing has been read yet, and any worker may land
+			write = f.writeUnsealed
+		}
+		o.Ledger, err = write(round{Time: j.Made, Record: record}, carried...)
 		if err != nil {
 			return err
 		}
@@ -51,6 +70,25 @@ func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
 	return f.Engine.Start(ctx, o)
 }
 
+// shareStart finds the project's filters, and has the run start from the files as the workers will see them.
+// To the delivery, what a filter strips or what stays here is then like an edit of the user's, which it keeps.
+func (f *follower) shareStart(ctx context.Context) error {
+	shared, err := f.remote.Share(ctx, f.change.Record().Start)
+	if err != nil {
+		return fmt.Errorf("apply the project's git filters: %w", err)
+	}
+	f.converter = shared.Converter
+	if len(shared.LeftOut) > 0 {
+		f.notify("the workers do not get these files, which pass through a git filter that only their own repository has: " + text.List(shared.LeftOut))
+	}
+	return f.change.Update(func(r *delivery.Record) {
+		if r.Tip == r.Start {
+			r.Start = shared.Start
+			r.Tip = shared.Start
+		}
+	})
+}
+
 func (f *follower) newJob(turns []batchrun.Turn) job {
 	record := f.change.Record()
 	j := job{
@@ -60,6 +98,7 @@ func (f *follower) newJob(turns []batchrun.Turn) job {
 		Settings: f.settings,
 		Head:     record.Head,
 		Branch:   record.Branch,
+		Filters:  f.converter.Filters(),
 		Made:     time.Now().UTC(),
 	}
 	for _, item := range f.spec.Items {
@@ -71,9 +110,8 @@ func (f *follower) newJob(turns []batchrun.Turn) job {
 	return j
 }
 
-// newOrder returns the order for that many turns, without its job.
-func (f *follower) newOrder(turns int) Order {
-	record := f.change.Record()
+// newOrder returns the order for that many turns, without its job. record has the remote's commits.
+func (f *follower) newOrder(turns int, record delivery.Record) Order {
 	limits := f.commands.Config.Limits
 	lost := Amount{Tokens: f.saved.LostTokens, Cost: f.saved.LostCost}
 	return Order{
@@ -102,7 +140,7 @@ func (f *follower) pushAgainstBase(ctx context.Context, start string) {
 	if base == "" {
 		return
 	}
-	bridge, err := f.write(nil, start, base)
+	bridge, err := f.writeUnsealed(nil, start, base)
 	if err != nil {
 		return
 	}

@@ -155,7 +155,11 @@ func (f *follower) adopt(ctx context.Context, start string) error {
 	if err != nil {
 		return err
 	}
-	j, err := f.fetchJob(ctx)
+	j, err := f.fetchJob(ctx, "")
+	if err != nil {
+		return err
+	}
+	start, err = f.converter.FromRemote(ctx, start)
 	if err != nil {
 		return err
 	}

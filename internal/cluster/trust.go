@@ -34,6 +34,9 @@ func (r *replica) configure() (*configs.Config, error) {
 	n := r.node
 	chosen := r.job.Run
 	dir := filepath.Join(r.slot.Path, "settings")
+	if err := r.unseal(r.job.SealedSettings, &r.job.Settings); err != nil {
+		return nil, err
+	}
 	skillDirs, err := r.job.Settings.unpack(dir)
 	if err != nil {
 		return nil, err

@@ -98,3 +98,51 @@ func (s *Store) ReadData(ctx context.Context, commit string) ([]byte, error) {
 	out, _, err := s.own.output(ctx, "cat-file", "blob", commit+":"+dataFile)
 	return []byte(out), err
 }
+
+// commitParts are those of a commit of muster's own, which has one parent at most.
+type commitParts struct {
+	tree, parent, message string
+	// people has the lines of the author and the committer.
+	people string
+}
+
+func (s *Store) readCommit(ctx context.Context, commit string) (commitParts, error) {
+	o, err := s.object(ctx, commit)
+	if err != nil {
+		return commitParts{}, fmt.Errorf("read the commit %s: %w", commit, err)
+	}
+	header, message, _ := strings.Cut(string(o.data), "\n\n")
+	parts := commitParts{message: message}
+	for line := range strings.SplitSeq(header, "\n") {
+		switch key, value, _ := strings.Cut(line, " "); key {
+		case "tree":
+			parts.tree = value
+		case "parent":
+			parts.parent = value
+		case "author", "committer":
+			parts.people += line + "\n"
+		}
+	}
+	return parts, nil
+}
+
+func (s *Store) putCommit(parts commitParts) (string, error) {
+	header := "tree " + parts.tree + "\n"
+	if parts.parent != "" {
+		header += "parent " + parts.parent + "\n"
+	}
+	return s.put("commit", []byte(header+parts.people+"\n"+parts.message))
+}
+
+// amend returns a commit like the given one, with each path set to its delta's new version.
+func (s *Store) amend(ctx context.Context, commit string, edits []delta) (string, error) {
+	parts, err := s.readCommit(ctx, commit)
+	if err != nil {
+		return "", err
+	}
+	parts.tree, err = s.editTree(ctx, commit, edits)
+	if err != nil {
+		return "", err
+	}
+	return s.putCommit(parts)
+}

@@ -22,8 +22,11 @@ type Remote struct {
 	address, prefix string
 	// git works in a repository of its own on the store's objects. Its refs tell the other side what is here.
 	git      git
+	gitDir   string
+	store    *Store
 	remove   func()
 	fetching sync.Mutex
+	lfs      lfsQueue
 }
 
 // networkPrefixes begin the entries of the environment that git needs to reach a remote.
@@ -92,7 +95,7 @@ func (s *Store) Remote(ctx context.Context, address, prefix string, env []string
 	// The high limit keeps fetched objects out of packs, since Prune frees only loose ones.
 	g = g.with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.gitDir, "objects")).
 		config("fetch.unpackLimit=100000000", "core.logAllRefUpdates=false", "core.alternateRefsPrefixes="+prefix)
-	return &Remote{address: address, prefix: prefix, git: g, remove: remove}, nil
+	return &Remote{address: address, prefix: prefix, git: g, gitDir: dir, store: s, remove: remove}, nil
 }
 
 // Close leaves the remote as it is.
@@ -143,7 +146,11 @@ type Move struct {
 }
 
 // Push makes all the moves or none. The error is [ErrMoved] if some ref was not at its Old.
+// It first uploads the LFS objects that a [Converter] has made.
 func (r *Remote) Push(ctx context.Context, moves ...Move) error {
+	if err := r.uploadLFS(ctx); err != nil {
+		return err
+	}
 	args := []string{"push", "-q", "--atomic", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
 	specs := []string{"--", r.address}
 	for _, m := range moves {
