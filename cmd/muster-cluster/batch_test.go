@@ -250,7 +250,7 @@ func TestAPlannerOnAnotherMachineKnowsWhatItsWorkerHadEdited(t *testing.T) {
 	for _, agent := range result.Agents {
 		got = append(got, string(agent.Status))
 	}
-	if diff := cmp.Diff([]any{"old\nnew\n", 4, "done", "done"}, got); diff != "" {
+	if diff := cmp.Diff([]any{"old\nnew\n", 5, "done", "done"}, got); diff != "" { // one request was cut off
 		t.Error(diff)
 	}
 	requests := r.model.Requests()
@@ -266,6 +266,7 @@ func agentEvents(t *testing.T, stream string) map[string][]string {
 			t.Fatal(err)
 		}
 		switch {
+		case e.Type == orchestrator.EventRequest: // only the journal of the process that makes it has one
 		case e.Lasting:
 			byAgent["lasting"] = append(byAgent["lasting"], e.Text)
 		case e.Type == orchestrator.EventLanding:

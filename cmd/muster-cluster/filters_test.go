@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/muster/muster/internal/testkit/fixture"
@@ -129,6 +130,40 @@ func TestAWorkerWithoutTheFilterDoesTheRestAndSaysSo(t *testing.T) {
 				t.Errorf("%d requests, and the file holds %q", result.Usage.Requests, fixture.Read(r.project, "vault/slip.txt"))
 			}
 		})
+	}
+}
+
+func TestAnEncryptedBatchGoesOnWithOtherWorkersAndFromAnotherClone(t *testing.T) {
+	t.Parallel()
+	r := newVaultRig(t, func(request *s.Request) s.Reply {
+		if itemOf(request) == "a.txt" || request.Turn() > 0 {
+			return updater(request)
+		}
+		return s.Use(s.Write("vault/slip.txt", newSecret+"\n"))
+	})
+	lacking := r.worker(t.TempDir())
+	id := r.do("batch", prompt, "--files", "**/*.txt", "--branch", "b").exits(1).result().Run
+
+	// The lander cannot read what this worker pushes.
+	lacking.signal(syscall.SIGTERM).exits(0)
+	lacking = r.worker(t.TempDir(), "--parallel", "0")
+	r.worker(filterHome(t, "vault", rot13, rot13), "--no-landing")
+	fixture.Contains(t, *r.do("resume", "--retry-failed").exits(4).result().Error, "lacks the git filter vault")
+	lacking.signal(syscall.SIGTERM).exits(0)
+
+	clone := filepath.Join(t.TempDir(), "clone")
+	fixture.Git(t, r.project, "clone", "-q", "-c", "filter.vault.clean="+rot13, "-c", "filter.vault.smudge="+rot13, ".", clone)
+	r.home = t.TempDir()
+	r.project = clone
+	r.worker(filterHome(t, "vault", rot13, rot13))
+	r.do("attach", id).exits(4)
+	r.do("resume").exits(0)
+	fixture.Git(t, clone, "checkout", "-q", "b")
+	if got := fixture.Read(clone, "a.txt") + fixture.Read(clone, "vault/slip.txt"); got != "old\nnew\n"+newSecret+"\n" {
+		t.Errorf("the files hold %q", got)
+	}
+	if pushed := r.pushed(); strings.Contains(pushed, oldSecret) || strings.Contains(pushed, newSecret) {
+		t.Error("the remote has plain text")
 	}
 }
 

@@ -85,7 +85,7 @@ func TestDeliveryToABranch(t *testing.T) {
 	fixture.Write(t, p.Dir, fixture.Files{"private": "x"})
 	p.exits(0).wantFiles(original)
 	got := fixture.Git(t, p.Dir, "log", "--format=%s: %b", "--name-only", "HEAD..work")
-	if diff := cmp.Diff("Add b: Added. b Spell out the first number: It reads better. a", strings.Join(strings.Fields(got), " ")); diff != "" {
+	if diff := cmp.Diff("Add b: > Added. b Spell out the first number: > It reads better. a", strings.Join(strings.Fields(got), " ")); diff != "" {
 		t.Error(diff)
 	}
 	fixture.Contains(t, p.then("run", "GO", "--branch", "work").exits(2).stderr.String(), "work")

@@ -97,7 +97,7 @@ func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
 		for n := range countRecords(t, whole) {
 			t.Run(fmt.Sprint(name, "/", n+1), func(t *testing.T) {
 				t.Parallel()
-				p, _ := begin(t)
+				p, server := begin(t)
 				p.Path = dies
 				p.Env = append(p.Env, fmt.Sprint("DIE_AFTER=", n+1))
 				_ = p.start().Wait() // judged by its journal
@@ -107,8 +107,11 @@ func TestAKillAfterEveryRecordOfGuidedAndEscalatedRuns(t *testing.T) {
 				result := p.then("resume", "--output", "json").exits(0).object()
 				wantRenewed(t, p)
 				// A write whose outcome is unknown is asked for again, and nothing else is.
-				if paid := result["usage"].(map[string]any)["requests"].(float64); int(paid) > requests+1 {
-					t.Errorf("it paid for %v requests, where a whole run takes %d", paid, requests)
+				// A request that was about to go out is charged too.
+				made := len(server.Requests())
+				charged := int(result["usage"].(map[string]any)["requests"].(float64))
+				if made > requests+1 || charged < made || charged > made+1 {
+					t.Errorf("it made %d requests and was charged %d, where a whole run takes %d", made, charged, requests)
 				}
 			})
 		}

@@ -56,8 +56,12 @@ func TestResumeAfterEachKindOfStop(t *testing.T) {
 			if name == "tokens" {
 				p.then("resume").exits(3)
 			}
+			charged := "5 requests"
+			if c.reply.Delay > 0 { // one was cut off
+				charged = "6 requests"
+			}
 			out := p.then(strings.Fields("resume --model other " + c.raise)...).exits(0).stdout.String()
-			fixture.Contains(t, out, "done: 2 files changed (+2 -0)", "5 requests")
+			fixture.Contains(t, out, "done: 2 files changed (+2 -0)", charged)
 			fixture.Lacks(t, out, "not delivered")
 			if requests := server.Requests(); requests[len(requests)-1].Model != "other" || fixture.Read(p.Dir, "a") != "a\n" {
 				t.Errorf("the model is %q, and a holds %q", requests[len(requests)-1].Model, fixture.Read(p.Dir, "a"))

@@ -125,7 +125,7 @@ func TestTheJournalAddsUpToTheResult(t *testing.T) {
 		if err := json.Unmarshal(lines.Bytes(), &e); err != nil || e.Seq != state.Seq+1 {
 			t.Fatalf("after %d: %s: %v", state.Seq, lines.Text(), err)
 		}
-		if state.Apply(e); e.Type != orchestrator.EventMessage {
+		if state.Apply(e); e.Type != orchestrator.EventMessage && e.Type != orchestrator.EventRequest {
 			story = append(story, strings.TrimSpace(e.Agent+" "+string(e.Type)))
 		}
 	}

@@ -95,6 +95,19 @@ func (l link) sealJob(j *job) error {
 	return err
 }
 
+// withoutOutput drops what a record has of the check's output, if that may quote an encrypted file. The lander then finds it again.
+func (l link) withoutOutput(r delivery.Record) delivery.Record {
+	if !l.converter.Seals() {
+		return r
+	}
+	r.Confirmed = delivery.Confirmed{}
+	if r.Failure != "" {
+		r.Failure = ""
+		r.Verify = ""
+	}
+	return r
+}
+
 // withholdUnfiltered fails a turn that has written a file whose filter this machine lacks. That file stays here, and so
 // do the events from the given one on, which have its text. Their cost and the turn's other edits still travel.
 func (r *replica) withholdUnfiltered(ctx context.Context, s *stage, pushedEvents int) error {

@@ -57,7 +57,7 @@ type notice struct {
 }
 
 // observe keeps the notices, and the journaled events of the turn's agents.
-// A pause is left out, since every stage is one, and so is a request's start, since no stage has one under way.
+// A pause is left out, since every stage is one, and so is a request's start, which the submitter would charge after a crash.
 func (t *transcript) observe(e orchestrator.Event) {
 	switch {
 	case e.Type == orchestrator.EventNotice:

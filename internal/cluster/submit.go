@@ -40,11 +40,7 @@ func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
 	}
 	moves := []gitstore.Move{{Name: refJob, Old: f.saved.Job, New: o.Job}}
 	if first {
-		write := f.write
-		if record.Tip == record.Start && record.Failure == "" { // nothing has been read yet, and any worker may land
-			write = f.writeUnsealed
-		}
-		o.Ledger, err = write(round{Time: j.Made, Record: record}, carried...)
+		o.Ledger, err = f.writeUnsealed(round{Time: j.Made, Record: f.withoutOutput(record)}, carried...)
 		if err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func TestConformancePassingFaults(t *testing.T) {
 					t.Errorf("got %+v", got)
 				}
 				fault := r.fault(workers.KindUnavailable)
-				if fault.Billed != (reply.Text != "") {
+				if fault.Billed != (reply.Status == 0) {
 					t.Errorf("Billed is %v", fault.Billed)
 				}
 				if tt.preset != "ollama" && !strings.Contains(fault.Message, reply.Fail) { // Ollama drops the message

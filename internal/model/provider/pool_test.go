@@ -46,7 +46,7 @@ func TestBrokenRepliesAreRetriedAndMetered(t *testing.T) {
 			return resp, err
 		})
 	}).Generate(t.Context(), hello)
-	if err != nil || resp.Message.Text != "whole" || resp.Usage != (workers.Usage{Requests: 1}) || !cmp.Equal(billed, []bool{false, true, true}) {
+	if err != nil || resp.Message.Text != "whole" || resp.Usage != (workers.Usage{Requests: 1}) || !cmp.Equal(billed, []bool{true, true, true}) {
 		t.Fatalf("got %+v, %v; billed %v", resp, err, billed)
 	}
 	if body := string(server.Requests()[3].Body); !strings.Contains(body, `"max_tokens":250`) {
