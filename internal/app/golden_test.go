@@ -65,7 +65,7 @@ func prompts(requests ...*s.Request) string {
 func (tr *trial) eventStream() string {
 	sections := map[string]string{}
 	for _, e := range tr.events {
-		if e.Type == orchestrator.EventText {
+		if e.Type == orchestrator.EventText || e.Type == orchestrator.EventRequest { // an estimate follows the length of the system prompt
 			continue
 		}
 		if e.Message != nil && e.Message.Role == workers.RoleSystem {

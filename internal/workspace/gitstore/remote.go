@@ -193,6 +193,9 @@ func (r *Remote) Base(ctx context.Context) string {
 	return commit
 }
 
+// unconverted turns off conversions in a clone. The project's other attributes, such as merge, still hold there.
+const unconverted = "* -text !eol !filter !ident !working-tree-encoding\n"
+
 // Clone makes dir a repository with the files of commit, byte for byte, which ref leads to at address.
 // What an earlier Clone left there is reused.
 func Clone(ctx context.Context, dir, address, ref, commit string, env []string) error {
@@ -215,7 +218,7 @@ func Clone(ctx context.Context, dir, address, ref, commit string, env []string) 
 	if err := g.run(ctx, "init", "-q", "--template=", "--object-format="+format); err != nil {
 		return err
 	}
-	if err := replaceFile(filepath.Join(gitDir, "info", "attributes"), verbatim); err != nil {
+	if err := replaceFile(filepath.Join(gitDir, "info", "attributes"), unconverted); err != nil {
 		return err
 	}
 	if err := g.run(ctx, slices.Concat(fetchArgs, []string{"--", address, "+" + ref + ":" + ref})...); err != nil {
