@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,10 +39,8 @@ func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.
 		c.PrintJSON(report)
 		return nil
 	}
-	if isTerminal(c.Stdout) {
-		c.Printf("%s", patch.String())
-	} else { // byte for byte, so that it applies
-		fmt.Fprint(c.Stdout, patch.String())
+	if err := c.printPatch(ctx, change.Store, patch.String()); err != nil {
+		return Failed(err)
 	}
 	if paths := pathsOf(record.UndoneFiles()); len(paths) > 0 && !undone {
 		c.Note(fmt.Sprintf("the change to %s was undone; muster diff --undone shows it", text.List(paths)))
