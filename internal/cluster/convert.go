@@ -38,7 +38,7 @@ func convert(ctx context.Context, other func(context.Context, string) (string, e
 // commits returns the places where s names a commit. No copy of s shares them.
 func (s *stage) commits() []*string {
 	t := &s.Task
-	commits := []*string{&t.Head, &t.Files, &t.Given, &t.Clean.Base, &t.Clean.Commit, &s.Shelved.Base, &s.Shelved.Commit}
+	commits := []*string{&t.Head, &t.Files, &t.Given, &t.Began, &t.Clean.Base, &t.Clean.Commit, &s.Shelved.Base, &s.Shelved.Commit}
 	t.Absorbed = slices.Clone(t.Absorbed)
 	for i := range t.Absorbed {
 		commits = append(commits, &t.Absorbed[i].Base, &t.Absorbed[i].Commit)

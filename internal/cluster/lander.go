@@ -46,7 +46,7 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 		return Landed{}, err
 	}
 	if last.Previous == l.Ledger && last.Job == l.Job { // this round is on the remote already
-		return Landed{Ledger: refs[refLedger], Tip: last.Record.Tip, Returned: last.Returned}, nil
+		return last.landed(refs[refLedger]), nil
 	}
 	if refs[refLedger] != l.Ledger {
 		return Landed{}, errors.New("the batch's ledger has moved past this round")
@@ -66,7 +66,7 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 		refs:    refs,
 		round:   round{Previous: l.Ledger, Job: l.Job, Settled: l.Settle, Notices: l.Notices},
 	}
-	out, err := next.decide(ctx, l.Entries)
+	out, err := next.decide(ctx, l)
 	if err != nil {
 		r.closeLander() // its tip is not the batch's
 		return Landed{}, err
@@ -106,8 +106,12 @@ type openRound struct {
 }
 
 // decide settles what becomes of the entries, and pushes the round.
-func (o *openRound) decide(ctx context.Context, entries []Entry) (Landed, error) {
-	waiting, err := o.takeEntries(ctx, entries)
+func (o *openRound) decide(ctx context.Context, l Landing) (Landed, error) {
+	waiting, err := o.takeEntries(ctx, l.Entries)
+	if err != nil {
+		return Landed{}, err
+	}
+	waiting, err = o.deferContested(ctx, waiting, l.Contests)
 	if err != nil {
 		return Landed{}, err
 	}
@@ -172,7 +176,7 @@ func (o *openRound) judge(ctx context.Context, waiting []*stage) error {
 	for i, s := range waiting {
 		if verdicts[i].Outcome == changeset.Landed {
 			err = o.finish(ctx, s, verdicts[i])
-		} else {
+		} else if o.takeTurn(s, verdicts[i], exports[s.Agent].Task) {
 			err = o.sendBack(ctx, s, exports[s.Agent])
 		}
 		if err != nil {
@@ -242,5 +246,10 @@ func (o *openRound) pushRound(ctx context.Context) (Landed, error) {
 	if err := o.push(ctx, o.moves...); err != nil {
 		return Landed{}, err
 	}
-	return Landed{Ledger: commit, Tip: r.Record.Tip, Returned: r.Returned}, nil
+	return r.landed(commit), nil
+}
+
+// landed is the answer to a round that has been pushed as the commit ledger.
+func (r round) landed(ledger string) Landed {
+	return Landed{Ledger: ledger, Tip: r.Record.Tip, Returned: r.Returned, Contests: r.Contests, Deferred: r.Deferred}
 }

@@ -141,6 +141,8 @@ type Landing struct {
 	// Ledger is the round before it.
 	Ledger  string  `json:"ledger"`
 	Entries []Entry `json:"entries,omitempty"`
+	// Contests are those of earlier rounds that still hold.
+	Contests []Contest `json:"contests,omitempty"`
 	// Settle makes it the last round, which verifies the whole tree.
 	Settle  bool     `json:"settle,omitempty"`
 	Notices []string `json:"notices,omitempty"`
@@ -157,8 +159,11 @@ type Entry struct {
 type Landed struct {
 	Ledger string `json:"ledger"`
 	Tip    string `json:"tip"`
-	// Returned has the indexes of the items that go back for repair. The others have ended.
-	Returned []int `json:"returned,omitempty"`
+	// Returned has the indexes of the items that go back for repair, and Contests the conflicts among those.
+	Returned []int     `json:"returned,omitempty"`
+	Contests []Contest `json:"contests,omitempty"`
+	// Deferred wait for a later round. All other items have ended.
+	Deferred []Deferral `json:"deferred,omitempty"`
 }
 
 // End is how a submission ended: [orchestrator.StatusDone] if it ran its course, or else a resumable status.

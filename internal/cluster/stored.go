@@ -119,6 +119,8 @@ type round struct {
 	Record   delivery.Record `json:"record"`
 	Ended    []endedTurn     `json:"ended,omitempty"`
 	Returned []int           `json:"returned,omitempty"`
+	Contests []Contest       `json:"contests,omitempty"`
+	Deferred []Deferral      `json:"deferred,omitempty"`
 	// Settled is set in a submission's last round.
 	Settled bool     `json:"settled,omitempty"`
 	Notices []string `json:"notices,omitempty"`

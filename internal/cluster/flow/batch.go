@@ -56,6 +56,9 @@ type item struct {
 	Tries   int    `json:"tries,omitempty"`
 	Failed  bool   `json:"failed,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Contested are the files of its [cluster.Contest], and Behind is the item whose contest it waits for.
+	Contested []string `json:"contested,omitempty"`
+	Behind    *int     `json:"behind,omitempty"`
 	share
 }
 
@@ -191,9 +194,10 @@ func (b *batchRun) startRound() bool {
 	if b.cancelRound != nil || gathering || b.halted {
 		return false
 	}
-	l := cluster.Landing{Ref: b.Ref, Ledger: b.Ledger, Notices: b.Notices}
+	l := cluster.Landing{Ref: b.Ref, Ledger: b.Ledger, Notices: b.Notices, Contests: b.contests()}
 	for _, it := range b.Open {
-		if it.Phase == ready && len(l.Entries) < maxRound {
+		deferred := it.Behind != nil && slices.ContainsFunc(l.Contests, func(c cluster.Contest) bool { return c.Index == *it.Behind })
+		if it.Phase == ready && !deferred && len(l.Entries) < maxRound {
 			it.Phase = landing
 			l.Entries = append(l.Entries, cluster.Entry{Turn: it.Turn.Turn, Problem: it.Problem})
 		}
@@ -219,14 +223,47 @@ func (b *batchRun) startRound() bool {
 	return true
 }
 
-// endRound ends the round's items, but for those that go back for repair.
+// contests returns those that hold. After a stop, no repair starts any more.
+func (b *batchRun) contests() (contests []cluster.Contest) {
+	for _, it := range b.Open {
+		abandoned := b.stop != nil && it.Phase == waiting
+		if len(it.Contested) > 0 && !abandoned {
+			contests = append(contests, cluster.Contest{Index: it.Index, Paths: it.Contested})
+		}
+	}
+	return contests
+}
+
+// takeTurn notes what a round has decided about the item's turn at contested files.
+func (it *item) takeTurn(out cluster.Landed) {
+	it.Contested = nil
+	it.Behind = nil
+	for _, c := range out.Contests {
+		if c.Index == it.Index {
+			it.Contested = c.Paths
+		}
+	}
+	for _, d := range out.Deferred {
+		if d.Index == it.Index {
+			it.Behind = &d.Behind
+		}
+	}
+}
+
+// endRound ends the round's items, but for those that go back for repair or are deferred.
 func (b *batchRun) endRound(out cluster.Landed) {
 	b.Ledger = out.Ledger
 	b.Tip = out.Tip
 	var open []*item
 	for _, it := range b.Open {
+		if it.Phase == landing {
+			it.takeTurn(out)
+		}
 		switch {
 		case it.Phase != landing:
+			open = append(open, it)
+		case it.Behind != nil:
+			it.Phase = ready
 			open = append(open, it)
 		case slices.Contains(out.Returned, it.Index):
 			it.Phase = waiting

@@ -38,22 +38,30 @@ func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
 
 // snapshot also takes in the files that change is about, even if they are ignored or past the
 // caps by now. With reread, it trusts no file to be as it was last time.
-func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (snap Snapshot, v *survey, err error) {
-	defer func() {
-		if err != nil {
-			snap = Snapshot{}
-			err = fmt.Errorf("snapshot %s: %w", s.top, err)
-		}
-	}()
+func (s *Store) snapshot(ctx context.Context, change []delta, reread bool) (Snapshot, *survey, error) {
 	unlock, err := s.lock(ctx, "store")
 	if err != nil {
-		return snap, nil, err
+		return Snapshot{}, nil, fmt.Errorf("snapshot %s: %w", s.top, err)
 	}
 	defer unlock()
+	// The user's git may replace HEAD meanwhile, and free the old one before the store has linked it.
+	for attempt := 1; ; attempt++ {
+		snap, v, err := s.trySnapshot(ctx, change, reread)
+		if err == nil {
+			return snap, v, nil
+		}
+		if ctx.Err() != nil || attempt == attempts {
+			return Snapshot{}, nil, fmt.Errorf("snapshot %s: %w", s.top, err)
+		}
+	}
+}
+
+func (s *Store) trySnapshot(ctx context.Context, change []delta, reread bool) (snap Snapshot, v *survey, err error) {
 	if s.IsRepository() {
 		if snap.Head, err = s.user.optional(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}"); err != nil {
 			return snap, nil, err
 		}
+		s.linkObjects()
 	}
 	if err := s.syncWithUser(ctx); err != nil {
 		return snap, nil, err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
