@@ -17,9 +17,17 @@ type Work struct {
 	Shelved map[string]landing.Change `json:"shelved,omitempty"`
 	// Stranded says why a held change could not land.
 	Stranded map[string]string `json:"stranded,omitempty"`
+	// Lacking are the files that accepted changes had to leave behind.
+	Lacking []KeptFiles `json:"lacking,omitempty"`
 	// Untold is feedback that the planner is yet to get, and Reported the last tip that it got some on.
 	Untold   []string `json:"untold,omitempty"`
 	Reported string   `json:"reported,omitempty"`
+}
+
+// KeptFiles are a worker's files that no commit could take, and the folder that has them.
+type KeptFiles struct {
+	Paths  []string `json:"paths"`
+	Folder string   `json:"folder"`
 }
 
 // Group is one held change, and the agents whose work it holds.
@@ -39,6 +47,8 @@ type Task struct {
 	Slot string `json:"slot,omitempty"`
 	// Note says what Files could not carry.
 	Note string `json:"note,omitempty"`
+	// Lacking is the part of that which belongs to the change.
+	Lacking []KeptFiles `json:"lacking,omitempty"`
 	// Absorbed are the held changes that Head..Files includes.
 	Absorbed []landing.Change `json:"absorbed,omitempty"`
 	// Conflicted and Markers are the paths and lines of the conflicts that the agent was given.

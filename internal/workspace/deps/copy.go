@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -48,6 +50,8 @@ type copier struct {
 	moves moves
 	// relocates makes the absolute paths in the copy refer to the slot.
 	relocates bool
+	// mends keeps the files of an earlier copy of the same source that still have their size and time.
+	mends bool
 
 	from  string
 	files *errgroup.Group
@@ -68,8 +72,11 @@ func (c *copier) replace(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if err := ondisk.RemoveAll(to); err != nil {
-		return err
+	info, err := os.Lstat(to)
+	if !c.mends || err != nil || !info.IsDir() || !ondisk.IsDir(from) {
+		if err := ondisk.RemoveAll(to); err != nil {
+			return err
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
@@ -106,7 +113,11 @@ func (c *copier) folder(ctx context.Context, from, to, venv string) error {
 	if err != nil {
 		return unlessGone(err)
 	}
-	if err := os.Mkdir(to, 0o700); err != nil {
+	err = os.Mkdir(to, 0o700)
+	if c.mends && errors.Is(err, fs.ErrExist) {
+		entries, err = removeAltered(to, entries)
+	}
+	if err != nil {
 		return err
 	}
 	if venv == "" && c.relocates && kindOf(from) == python {
@@ -123,6 +134,39 @@ func (c *copier) folder(ctx context.Context, from, to, venv string) error {
 	}
 	c.folders = append(c.folders, folder{path: to, info: info})
 	return nil
+}
+
+// removeAltered empties dir of all but its folders and unaltered files, given the entries
+// of its source. It returns those entries that are still to be copied.
+func removeAltered(dir string, entries []fs.DirEntry) ([]fs.DirEntry, error) {
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return nil, err
+	}
+	present, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	wanted := map[string]fs.DirEntry{}
+	for _, entry := range entries {
+		wanted[entry.Name()] = entry
+	}
+	for _, entry := range present {
+		source, ok := wanted[entry.Name()]
+		switch {
+		case ok && source.IsDir() && entry.IsDir():
+		case ok && isUnaltered(entry, source):
+			delete(wanted, entry.Name())
+		default:
+			err = errors.Join(err, ondisk.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return slices.Collect(maps.Values(wanted)), err
+}
+
+func isUnaltered(copied, source fs.DirEntry) bool {
+	a, errA := copied.Info()
+	b, errB := source.Info()
+	return errA == nil && errB == nil && a.Mode().IsRegular() && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 // entry copies a folder or a link, or starts the copy of a file.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
@@ -55,6 +56,8 @@ type Provisioner struct {
 	installs  []install // nil unless Setup does nothing but install
 	manifests *manifests
 	versioned versioned
+	// fingerprints serves [Provisioner.sourceFingerprint].
+	fingerprints sync.Map
 }
 
 // New returns a Provisioner for spec.
@@ -179,7 +182,7 @@ func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) erro
 		}
 	}
 	for name, was := range s.stamp.Made {
-		if was.Setup != setupKey || s.builtElsewhere(was.Tree) || fingerprint(join(s.Top, name)) != was.Fingerprint {
+		if was.Setup != setupKey || s.builtElsewhere(was.Tree) || s.altered(name, was) {
 			stale = append(stale, name)
 		}
 	}
@@ -200,6 +203,15 @@ func (s *slot) prune(ctx context.Context, wanted []string, setupKey string) erro
 	}
 	s.stamp.Setup = ""
 	return s.stamp.save()
+}
+
+// altered reports whether name is no longer as the slot was given it.
+func (s *slot) altered(name string, was record) bool {
+	file := join(s.Top, name)
+	if s.Clean && ondisk.IsDir(file) {
+		return false
+	}
+	return fingerprint(file) != was.Fingerprint
 }
 
 // builtElsewhere reports whether something with the given [record.Tree] is a product of other files than the checkout's.
@@ -226,7 +238,7 @@ func (s *slot) removeIgnored(name string, ignored []string) error {
 func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 	from := join(s.spec.Top, name)
 	to := join(s.Top, name)
-	source := digest(from, to, fingerprint(from), strconv.FormatBool(s.mounted))
+	source := digest(from, to, s.sourceFingerprint(from), strconv.FormatBool(s.mounted))
 	if kindOf(from) != "" {
 		if s.userKey == "" {
 			s.userKey = s.manifests.digest(s.spec.Top, nil)
@@ -235,10 +247,10 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 	}
 	was := s.stamp.Copies[name]
 	sameSetup := was.Setup == "" || was.Setup == setupKey
-	if was.Source == source && sameSetup && was.Fingerprint == fingerprint(to) {
+	if was.Source == source && sameSetup && !s.altered(name, was) {
 		return nil
 	}
-	// Setup must run again, since it may have worked deeper inside a folder than the fingerprint shows.
+	// Setup must run again, since it may have work to do on the new copy.
 	if was.Setup != "" || ondisk.IsDir(from) {
 		s.stamp.Setup = ""
 	}
@@ -248,7 +260,7 @@ func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 	if err := s.stamp.save(); err != nil {
 		return err
 	}
-	c := copier{moves: s.moves(name), relocates: !s.mounted}
+	c := copier{moves: s.moves(name), relocates: !s.mounted, mends: was.Source == source && was.Setup == ""}
 	if err := c.replace(ctx, from, to); err != nil {
 		return err
 	}

@@ -6,17 +6,21 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
 
 const (
-	// maxEntries bounds the entries read of an unfamiliar folder to a few milliseconds' worth.
-	maxEntries = 1000
+	// glanceFolders is enough to reach the packages of any dependency folder, in a few milliseconds.
+	glanceFolders = 32
 	// maxHashed is the size up to which a file's content counts too, which covers any .env.
 	maxHashed = 64 << 10
 )
@@ -47,14 +51,23 @@ func kindOf(path string) kind {
 	return ""
 }
 
-// installerFiles are the hidden entries of node_modules that belong to a package
+// installerFiles are the hidden entries of node_modules that hold packages or belong to their
 // manager. The others are caches, which every test run touches.
-var installerFiles = []string{".bin", ".package-lock.json", ".pnpm", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bun"}
+var installerFiles = []string{".bin", ".package-lock.json", ".pnpm", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bun", ".prisma"}
 
-// fingerprint returns a cheap digest of a file or folder, or "" if it is missing.
-// Installing or removing a package changes it, and running tests does not.
-// An edit deep inside a package goes unnoticed.
-func fingerprint(path string) string {
+// fingerprint returns a digest of a file, or of the names, sizes and times in a folder, or "" if it is missing.
+// An edit at any depth changes it, and the caches that running tests leaves do not.
+func fingerprint(path string) string { return fingerprintTop(path, math.MaxInt) }
+
+// sourceFingerprint is the fingerprint of something of the user's. It is read whole once in a run, and again if its top changes.
+func (p *Provisioner) sourceFingerprint(path string) string {
+	key := digest(path, fingerprintTop(path, glanceFolders))
+	whole, _ := p.fingerprints.LoadOrStore(key, sync.OnceValue(func() string { return fingerprint(path) }))
+	return whole.(func() string)()
+}
+
+// fingerprintTop is [fingerprint] as far as the given number of folders, breadth first.
+func fingerprintTop(path string, folders int) string {
 	info, err := os.Stat(path)
 	if err != nil {
 		return ""
@@ -62,70 +75,55 @@ func fingerprint(path string) string {
 	h := sha256.New()
 	link, _ := os.Readlink(path)
 	fmt.Fprintln(h, link)
-	switch kind := kindOf(path); {
-	case !info.IsDir():
+	if info.IsDir() {
+		hashTree(h, path, folders)
+	} else {
 		hashInfo(h, info)
-		if info.Mode().IsRegular() && info.Size() <= maxHashed {
-			data, _ := os.ReadFile(path)
-			h.Write(data)
-		}
-	case kind == node:
-		for _, entry := range list(path) {
-			if name := entry.Name(); name[0] != '.' || slices.Contains(installerFiles, name) {
-				hashEntry(h, entry, true)
-			}
-		}
-	case kind == python:
-		hashVenv(h, path)
-	default:
-		hashTree(h, path)
+	}
+	if info.Mode().IsRegular() && info.Size() <= maxHashed {
+		data, _ := os.ReadFile(path)
+		h.Write(data)
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// hashVenv leaves out the times of package folders, which a first import
-// changes by adding __pycache__.
-func hashVenv(w io.Writer, venv string) {
-	dirs := []string{".", "bin", "Scripts", "Lib/site-packages"}
-	for _, version := range list(join(venv, "lib")) {
-		dirs = append(dirs, "lib/"+version.Name()+"/site-packages")
-	}
-	for _, dir := range dirs {
-		for _, entry := range list(join(venv, dir)) {
-			// uv locks the environment whenever it runs a command.
-			if entry.Name() != ".lock" {
-				detailed := !entry.IsDir() || strings.HasSuffix(entry.Name(), "-info")
-				hashEntry(w, entry, detailed)
-			}
+func hashTree(w io.Writer, top string, folders int) {
+	for level := []string{top}; len(level) > 0 && folders > 0; {
+		level = level[:min(len(level), folders)]
+		folders -= len(level)
+		sums := make([][]byte, len(level))
+		inner := make([][]string, len(level))
+		var readers errgroup.Group
+		readers.SetLimit(copiers)
+		for i, dir := range level {
+			readers.Go(func() error {
+				sums[i], inner[i] = hashFolder(dir)
+				return nil
+			})
 		}
+		_ = readers.Wait() // none fails
+		_, _ = w.Write(slices.Concat(sums...))
+		level = slices.Concat(inner...)
 	}
 }
 
-// hashTree goes breadth first, so that a large folder is judged by its top.
-func hashTree(w io.Writer, top string) {
-	left := maxEntries
-	for queue := []string{top}; len(queue) > 0; queue = queue[1:] {
-		for _, entry := range list(queue[0]) {
-			if left == 0 {
-				return
-			}
-			left--
-			hashEntry(w, entry, !entry.IsDir())
-			if entry.IsDir() {
-				queue = append(queue, filepath.Join(queue[0], entry.Name()))
-			}
+// hashFolder returns a digest of a folder's own entries, and the folders among them. It leaves out their times, which a new cache changes.
+func hashFolder(dir string) (sum []byte, inner []string) {
+	h := sha256.New()
+	for _, entry := range list(dir) {
+		name := entry.Name()
+		isCache := filepath.Base(dir) == "node_modules" && name[0] == '.' && !slices.Contains(installerFiles, name)
+		if isCache || name == ".lock" { // uv locks an environment whenever it runs a command
+			continue
+		}
+		fmt.Fprintln(h, name)
+		if entry.IsDir() {
+			inner = append(inner, filepath.Join(dir, name))
+		} else if info, err := entry.Info(); err == nil {
+			hashInfo(h, info)
 		}
 	}
-}
-
-func hashEntry(w io.Writer, entry fs.DirEntry, detailed bool) {
-	fmt.Fprintln(w, entry.Name())
-	if !detailed {
-		return
-	}
-	if info, err := entry.Info(); err == nil {
-		hashInfo(w, info)
-	}
+	return h.Sum(nil), inner
 }
 
 func hashInfo(w io.Writer, info fs.FileInfo) {

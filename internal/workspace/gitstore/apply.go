@@ -49,17 +49,17 @@ func (s *Store) apply(ctx context.Context, merger treeMerger, from, to string, i
 	defer unlock()
 	for attempt := 1; ; attempt++ {
 		reread := attempt > 1
-		applied, steps, err := s.plan(ctx, merger, from, to, reread)
-		if err == nil && len(steps) > 0 {
+		p, err := s.plan(ctx, merger, from, to, reread)
+		if err == nil && len(p.steps) > 0 {
 			if intent != nil {
-				if err := intent(applied); err != nil {
+				if err := intent(p.Applied); err != nil {
 					return Applied{}, err
 				}
 			}
-			err = s.write(ctx, steps)
+			err = s.write(ctx, p.before.withLocalEdits(p.steps))
 		}
 		if err == nil {
-			return applied, nil
+			return p.Applied, s.noteDelivered(ctx, p.before, slices.Concat(p.admitted, p.steps))
 		}
 		if !errors.Is(err, errChanged) || attempt == attempts {
 			return Applied{}, fmt.Errorf("apply the change to %s: %w", s.top, err)
@@ -67,23 +67,31 @@ func (s *Store) apply(ctx context.Context, merger treeMerger, from, to string, i
 	}
 }
 
-// plan returns what Apply will have done, and the steps that do it.
-func (s *Store) plan(ctx context.Context, merger treeMerger, from, to string, reread bool) (Applied, []delta, error) {
+// applyPlan is what Apply will have done, and the steps that do it.
+type applyPlan struct {
+	Applied
+	steps []delta
+	// admitted is the change without its conflicts. After a crash, some of it needs no step.
+	admitted []delta
+	before   *survey
+}
+
+func (s *Store) plan(ctx context.Context, merger treeMerger, from, to string, reread bool) (applyPlan, error) {
 	change, err := s.diff(ctx, from, to)
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	now, v, err := s.snapshot(ctx, change, reread)
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	trees, err := s.trees(ctx, now.Commit, s.orEmpty(from), s.orEmpty(to))
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	m, err := merger(ctx, trees[0], trees[1], trees[2])
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	held := maps.Clone(m.conflicts)
 	unread := setOf(v.left[leftUnreadable])
@@ -95,11 +103,11 @@ func (s *Store) plan(ctx context.Context, merger treeMerger, from, to string, re
 	}
 	renames, err := s.renames(ctx, from, to, now.Commit, setOf(pathsOf(change)))
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	steps, err := s.steps(ctx, now.Commit, m)
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	for _, d := range steps {
 		if m.displaced(d.path) {
@@ -111,10 +119,15 @@ func (s *Store) plan(ctx context.Context, merger treeMerger, from, to string, re
 	maps.DeleteFunc(held, func(p string, _ bool) bool { return m.displaced(p) })
 	tree, err := s.editTree(ctx, now.Commit, steps)
 	if err != nil {
-		return Applied{}, nil, err
+		return applyPlan{}, err
 	}
 	after, err := s.commitIfChanged(ctx, now.Commit, tree, "Apply a change to the working tree")
-	return Applied{Before: now.Commit, After: after, Conflicts: held.sorted()}, v.withLocalEdits(steps), err
+	return applyPlan{
+		Applied:  Applied{Before: now.Commit, After: after, Conflicts: held.sorted()},
+		steps:    steps,
+		admitted: slices.DeleteFunc(change, func(d delta) bool { return held.covers(d.path) }),
+		before:   v,
+	}, err
 }
 
 // renames returns the renames in from..to, and the user's renames of the changed files. A conflict

@@ -27,6 +27,8 @@ type Aside struct {
 	Private []string
 	// Edited are the tracked files whose local edits are the user's secret.
 	Edited []string
+	// Delivered are the ignored files that the snapshot has all the same, so that no copy may replace them.
+	Delivered []string
 }
 
 // runStart is what a store knows of the start of the run that it serves.
@@ -57,7 +59,7 @@ func (s *Store) isPrivate(p string) bool {
 
 // setAside records what v has set aside, and notes in v what workers will not have.
 func (s *Store) setAside(v *survey) error {
-	aside := Aside{Private: v.private.sorted(), Edited: v.editedPaths()}
+	aside := Aside{Private: v.private.sorted(), Edited: v.editedPaths(), Delivered: v.ignored}
 	v.left.add(leftPrivate, aside.Private...)
 	v.left.add(leftEdits, aside.Edited...)
 	for _, folder := range slices.Sorted(maps.Keys(v.dependencies)) {

@@ -24,6 +24,8 @@ type Collected struct {
 	Refused []string
 	// Left are the paths that Refused is about, other than those that a tool can make again.
 	Left []string
+	// Unfit are those of them that belong to the change, and that no commit could take.
+	Unfit []string
 	// Ignored are the files that Commit has gained although they are ignored, since the worker moved or staged them.
 	Ignored []string
 	// Exact says that, but for ignored files, the slot is known to hold Commit and nothing else.
@@ -47,7 +49,23 @@ func (s *Store) Collect(ctx context.Context, dir, base string, force []string, m
 	refused := left.sentences()
 	delete(left, leftDependencies)
 	leftPaths := slices.Concat(slices.Collect(maps.Values(left))...)
-	return Collected{Commit: commit, Refused: refused, Left: leftPaths, Ignored: ignored}, err
+	for _, subject := range []string{leftSpecial, leftReplacements} {
+		delete(left, subject)
+	}
+	unfit := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Values(left))...), s.slot(dir).isProgram)
+	return Collected{Commit: commit, Refused: refused, Left: leftPaths, Unfit: unfit, Ignored: ignored}, err
+}
+
+// isProgram reports whether the slot's file at p is a compiled program, which a build can make again.
+func (sl slot) isProgram(p string) bool {
+	f, err := os.OpenFile(filepath.Join(sl.dir, p), os.O_RDONLY|openAsIs, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	var magic [4]byte
+	_, err = f.Read(magic[:])
+	return err == nil && slices.Contains([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "MZ\x90\x00"}, string(magic[:]))
 }
 
 // collectTree also returns the files that it has taken although git ignores them, other than those of force.
@@ -68,7 +86,7 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 		return "", nil, err
 	}
 	changed = slices.DeleteFunc(changed, func(d delta) bool { return f.provided[d.path] })
-	moved, err := s.movedOutOfSight(ctx, sl, f, changed, others)
+	moved, err := s.movedOutOfSight(ctx, sl, f, commit, changed, others)
 	if err != nil {
 		return "", nil, err
 	}

@@ -154,13 +154,22 @@ func (s *Store) NoteIgnoredWork(ctx context.Context, dir string, c *Collected) e
 	if err != nil {
 		return err
 	}
+	work, err := s.ownWriting(ctx, sl, f, ignored, c.Commit)
+	left := omissions{}
+	left.add(leftIgnored, work...)
+	c.Refused = append(c.Refused, left.sentences()...)
+	c.Left = append(c.Left, work...)
+	return err
+}
+
+// ownWriting returns the files at or below the paths in ignored that look like a worker's own writing, and not like products of commit.
+func (s *Store) ownWriting(ctx context.Context, sl slot, f sieve, ignored []string, commit string) (work []string, err error) {
 	var filled time.Time // a slot of an earlier release has no such record
 	if info, err := os.Stat(sl.provided); err == nil {
 		filled = info.ModTime()
 	}
 	skip := func(folder string) bool { return byproduct.MatchString(folder+"/") || f.dependencies.hasSign(folder) }
-	left := omissions{}
-	tracked := sync.OnceValues(func() ([]string, error) { return s.Paths(ctx, c.Commit) })
+	tracked := sync.OnceValues(func() ([]string, error) { return s.Paths(ctx, commit) })
 	for _, outer := range ignored {
 		files := slices.DeleteFunc(sl.filesIn([]string{outer}, skip), func(p string) bool {
 			info, err := os.Lstat(filepath.Join(sl.dir, p))
@@ -178,13 +187,11 @@ func (s *Store) NoteIgnoredWork(ctx context.Context, dir string, c *Collected) e
 		}
 		sources, err := tracked()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		left.add(leftIgnored, withoutProducts(files, sources)...)
+		work = append(work, withoutProducts(files, sources)...)
 	}
-	c.Refused = append(c.Refused, left.sentences()...)
-	c.Left = append(c.Left, left[leftIgnored]...)
-	return nil
+	return work, nil
 }
 
 // looksWritten reports whether data is text such as a person writes.

@@ -104,6 +104,7 @@ func (s *Store) surveyEdits(ctx context.Context, v *survey, g git, prefix string
 			v.private[p] = true
 			continue
 		}
+		v.unseen[p] = true
 		if err := s.compareWithDisk(ctx, v, g, prefix, e.path, public); err != nil {
 			return err
 		}
@@ -111,7 +112,7 @@ func (s *Store) surveyEdits(ctx context.Context, v *survey, g git, prefix string
 	return ctx.Err()
 }
 
-// compareWithDisk notes the file as edited, unless it is what git would check out for public.
+// compareWithDisk notes the file as edited, unless it is what git would check out for public, or what was delivered.
 func (s *Store) compareWithDisk(ctx context.Context, v *survey, g git, prefix, name string, public version) error {
 	file := filepath.Join(s.top, prefix, name)
 	if s.matches(file, public) {
@@ -125,6 +126,10 @@ func (s *Store) compareWithDisk(ctx context.Context, v *survey, g git, prefix, n
 		return err
 	}
 	public.id, err = s.put("blob", []byte(content))
+	if err != nil {
+		return err
+	}
+	public, err = s.withDelivered(ctx, v, prefix+name, public)
 	if err == nil && !s.matches(file, public) {
 		delete(v.tracked, prefix+name)
 		v.edited[prefix+name] = public

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,8 +18,8 @@ const maxCompared = 256 << 20
 const minShared = 8
 
 // movedOutOfSight returns the files to which deleted ones have been moved, and which a change would otherwise lack.
-// others are the slot's new files that git does not ignore.
-func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, changed []delta, others []string) ([]string, error) {
+// commit is the slot's checkout, and others are its new files that git does not ignore.
+func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, commit string, changed []delta, others []string) ([]string, error) {
 	m := moveFinder{store: s, slot: sl, gone: map[string]version{}}
 	for _, d := range changed {
 		if !d.to.exists() || d.to.mode == modeSymlink && d.from.mode != modeSymlink {
@@ -60,7 +61,34 @@ func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, changed [
 		m.take(seen, test)
 		moved = append(moved, m.take(unseen, m.unlessBuilt(test))...)
 	}
-	return moved, nil
+	if len(m.gone) == 0 {
+		return moved, nil
+	}
+
+	// Nothing links a file that got a new name and a new text to the old one. But it is of the same kind, and no build made it.
+	written, err := s.ownWriting(ctx, sl, f, ignored, commit)
+	for _, p := range written {
+		isNew := !slices.Contains(moved, p) && !exists(filepath.Join(s.top, p))
+		if isNew && m.replacesOne(p) && !sl.isGenerated(ctx, p) {
+			moved = append(moved, p)
+		}
+	}
+	return moved, err
+}
+
+// generatedHeader matches what tools put at the start of their output.
+var generatedHeader = regexp.MustCompile(`^(?is:.{0,300}(do not edit|@generated|generated (by|from)))`)
+
+// isGenerated reports whether the file at p says that a tool made it, or has a third of its text from tracked files, as a bundle does.
+func (sl slot) isGenerated(ctx context.Context, p string) bool {
+	data := sl.readSmall(p, maxWorkSize)
+	lines := slices.DeleteFunc(distinctLines(data).sorted(), func(line string) bool { return len(line) < minShared })
+	if len(lines) == 0 || generatedHeader.Match(data) {
+		return len(lines) > 0
+	}
+	own := terminated(lines, "\n")
+	found, _, _ := sl.git.input(own).output(ctx, "grep", "-h", "-o", "-I", "-F", "-f", "-") // it fails if there are none
+	return 3*len(terminated(distinctLines([]byte(found)).sorted(), "\n")) > len(own)
 }
 
 // isCopy reports whether the slot's file at p may have the content of the user's.
@@ -171,6 +199,17 @@ func (m *moveFinder) sameName(p string) string {
 		}
 	}
 	return ""
+}
+
+// replacesOne reports whether a deleted file without a partner has the extension of p, and p's folder is no build of that file's.
+func (m *moveFinder) replacesOne(p string) bool {
+	ext := path.Ext(p)
+	for source := range m.gone {
+		if path.Ext(source) == ext && !m.mirrors(path.Dir(source), path.Dir(p), ext, ext) {
+			return true
+		}
+	}
+	return false
 }
 
 // unlessBuilt keeps test from taking what a build made of a file, before that was deleted, for the file itself.

@@ -24,6 +24,12 @@ type survey struct {
 	// merges has the steps that bring a change into files with local edits.
 	merges map[string]delta
 
+	// unseen are the files whose changes git does not see, and ignored those of them that only a delivery has made known.
+	unseen  pathSet
+	ignored []string
+	// delivered is what was last delivered to such files.
+	delivered map[string]version
+
 	// submodules also has the nested repositories.
 	submodules pathSet
 	// unwritable are the places that Apply must not write: excluded paths, other working trees of the repository,
@@ -41,13 +47,19 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 		private:      pathSet{},
 		edited:       map[string]version{},
 		merges:       map[string]delta{},
+		unseen:       pathSet{},
+		delivered:    s.loadDelivered(),
 		unwritable:   maps.Clone(s.excluded),
 	}
 	g := s.userReadOnly()
 	if !s.IsRepository() {
 		g = s.own.workTree(s.top).index(filepath.Join(s.gitDir, "no-index"))
 	}
-	return v, s.surveyRepository(ctx, v, g, "")
+	if err := s.surveyRepository(ctx, v, g, ""); err != nil {
+		return nil, err
+	}
+	s.surveyDelivered(ctx, v)
+	return v, nil
 }
 
 // surveyRepository adds the repository at prefix, which is empty or ends in a slash.

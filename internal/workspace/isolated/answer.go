@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/workspace/delivery"
@@ -32,6 +33,7 @@ func (c *taskChange) recordAccepted(r *delivery.Record, l changeset.Landing) {
 	unhold(r, c.task.Absorbed...)
 	delete(r.Shelved, c.agent)
 	delete(r.Stranded, c.agent)
+	r.Lacking = slices.Concat(r.Lacking, c.task.Lacking)
 	r.Drop(c.agent, repairPatch(c.agent))
 	r.Tasks[c.agent] = delivery.Task{Seq: c.sub.Seq, Answer: l}
 }

@@ -81,6 +81,7 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	needs.Clean = clean
+	needs.Changed = slices.Concat(needs.Changed, aside.Delivered)
 	needs.Unignored = aside.Dependencies
 	failure, err = w.deps.Provide(ctx, needs)
 	if err != nil {
@@ -106,7 +107,7 @@ func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head stri
 		return aside, err
 	}
 	if err := c.ensureRealFolders(); err != nil || !c.forCheck {
-		return gitstore.Aside{Dependencies: aside.Dependencies}, err
+		return gitstore.Aside{Dependencies: aside.Dependencies, Delivered: aside.Delivered}, err
 	}
 	if err := w.Store.AddLocalEdits(ctx, c.top, start, commit, aside.Edited); err != nil {
 		return aside, fmt.Errorf("give the check your local edits: %w", err)

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
 )
 
@@ -92,11 +94,22 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 		w.Notify(delivery.NothingDelivered)
 	}
 	d.Patches = w.Patches()
-	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash)
-	if d.Problem == "" {
-		d.Problem = strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")
-	}
+	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash, w.shortfall(ctx))
 	return d, errors.Join(err, unclaimedErr)
+}
+
+// shortfall says what the tip lacks of the changes that were accepted, or returns "".
+func (w *Workspace) shortfall(ctx context.Context) string {
+	r := w.Record()
+	problems := slices.Sorted(maps.Values(r.Stranded))
+	for _, kept := range r.Lacking {
+		// A later task may have made one again, and smaller.
+		paths := slices.DeleteFunc(slices.Clone(kept.Paths), func(path string) bool { return w.Store.Has(ctx, r.Tip, path) })
+		if len(paths) > 0 {
+			problems = append(problems, fmt.Sprintf("the change lacks %s, which muster could not carry; take it from %s", text.List(w.RelativeAll(paths)), kept.Folder))
+		}
+	}
+	return strings.Join(slices.Compact(problems), "; ")
 }
 
 // finishUnused ends a round that had no writer. A patch is written all the same, so that a script does not find an old one.

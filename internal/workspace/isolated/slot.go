@@ -261,6 +261,9 @@ func (w *Workspace) commitFiles(ctx context.Context, c *checkout, base string, w
 	return w.Store.Collect(ctx, c.top, base, written, collectMessage)
 }
 
+// maxLacking keeps the record small when a whole data set is left out.
+const maxLacking = 100
+
 // collect moves the edits in c into the agent's task, and only then ends the reservation of c.
 func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, written []string) error {
 	t := w.Record().Tasks[agent]
@@ -278,6 +281,10 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 			return err
 		}
 		notes = append(notes, "They are kept in "+folder)
+		if len(collected.Unfit) > 0 {
+			named := collected.Unfit[:min(len(collected.Unfit), maxLacking)]
+			t.Lacking = slices.Concat(t.Lacking, []delivery.KeptFiles{{Paths: named, Folder: folder}})
+		}
 	}
 	if len(collected.Ignored) > 0 {
 		w.Notify(fmt.Sprintf("git ignores %s, which a worker has moved or staged. That is part of the change, and you need git add -f to commit it",
