@@ -86,6 +86,18 @@ func TestTheRecordCoversAllTurnsAndSaysWhatWasUndone(t *testing.T) {
 	fixture.Lacks(t, diff.stdout.String(), "+line b", "+line c")
 }
 
+func TestApplyBringsBackAllThatUndoTook(t *testing.T) {
+	t.Parallel()
+	p := twoTurns(t, "{}")
+	p.then("undo").exits(0).wantShown("[] [a b c d]")
+	fixture.Write(t, p.Dir, fixture.Files{"a": "mine\n"})
+	p.then("apply").exits(1).wantShown("[b] [a c d]")
+	fixture.Write(t, p.Dir, fixture.Files{"a": "line a\n"})
+	p.then("apply").exits(0).wantShown("[a b c d] <nil>")
+	p.wantFiles(fixture.Files{"b": "line b\n", "c": "line c\n"})
+	p.then("undo").exits(0).wantFiles(fixture.Files{"a": "<missing>", "b": "<missing>", "c": "<missing>"})
+}
+
 func TestShowCoversAllTurnsInPlace(t *testing.T) {
 	t.Parallel()
 	twoTurns(t, "workspace: {mode: inplace}").wantShown("[a b c d] <nil>")

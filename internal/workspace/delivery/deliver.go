@@ -26,7 +26,19 @@ const NothingDelivered = "nothing was delivered; muster diff shows what has land
 // notify gets what the user should know besides. After a crash, the same call completes the work.
 // It is for a delivery that the user asks for, and [Change.DeliverOnce] for the one that ends a run.
 func (c *Change) Deliver(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
-	return c.deliver(ctx, target, commit, true, notify)
+	if target != (Target{}) {
+		return c.deliver(ctx, target, commit, true, notify)
+	}
+	earlier, problem, err := c.redoEarlier(ctx)
+	d := changeset.Delivery{Problem: problem}
+	if err == nil && problem == "" {
+		d, err = c.deliver(ctx, target, commit, true, notify)
+	}
+	if len(earlier) > 0 {
+		d.Files = Sum(earlier, d.Files)
+		d.To = WorkingTree
+	}
+	return d, err
 }
 
 func (c *Change) deliver(ctx context.Context, target Target, commit string, asked bool, notify func(string)) (changeset.Delivery, error) {

@@ -114,9 +114,12 @@ type Write struct {
 	// At is when it was made, and Files is what it changed. An earlier release recorded neither.
 	At    time.Time              `json:"at,omitzero"`
 	Files []changeset.FileChange `json:"files,omitempty"`
-	// Left are the files that its undo had to leave as they were.
-	Left []string `json:"left,omitempty"`
+	// UndoneAt is when it was undone, and Left are the files that had to stay as they were.
+	UndoneAt time.Time `json:"undone_at,omitzero"`
+	Left     []string  `json:"left,omitempty"`
 }
+
+func (w Write) same(other Write) bool { return w.Before == other.Before && w.After == other.After }
 
 // Load reads a run's record. The error is [os.ErrNotExist] if no writer had a slot in it.
 func Load(run runs.Run) (Record, error) {

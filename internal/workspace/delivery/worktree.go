@@ -199,8 +199,9 @@ func (c *Change) undoWrite(ctx context.Context, w Write) (files []changeset.File
 		return nil, "", err
 	}
 	w.Left = c.RelativeAll(applied.Conflicts)
+	w.UndoneAt = time.Now().UTC()
 	err = c.Update(func(r *Record) {
-		r.Undone = slices.DeleteFunc(r.Undone, func(earlier Write) bool { return earlier.Before == w.Before && earlier.After == w.After })
+		r.Undone = slices.DeleteFunc(r.Undone, w.same)
 		r.Undone = append(r.Undone, w)
 		if len(w.Left) == 0 {
 			r.Writes = r.Writes[:len(r.Writes)-1]

@@ -157,18 +157,65 @@ func (s *Store) NoteIgnoredWork(ctx context.Context, dir string, c *Collected) e
 	work, err := s.ownWriting(ctx, sl, f, ignored, c.Commit)
 	left := omissions{}
 	left.add(leftIgnored, work...)
+	patched := s.patchedPackages(sl, f)
+	left.add(leftInDependencies, patched...)
 	c.Refused = append(c.Refused, left.sentences()...)
-	c.Left = append(c.Left, work...)
+	c.Left = slices.Concat(c.Left, work, patched)
 	return err
+}
+
+// isHandMade reports whether folder is a new node_modules without the hidden files of an installer, as a test's fixture is.
+func (sl slot) isHandMade(f sieve, folder string) bool {
+	if path.Base(folder) != "node_modules" || f.provided.covers(folder) {
+		return false
+	}
+	entries, _ := os.ReadDir(filepath.Join(sl.dir, folder))
+	return !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name()[0] == '.' })
+}
+
+// filled returns when the slot had got all its files. A slot of an earlier release has no such record.
+func (sl slot) filled() time.Time {
+	info, err := os.Stat(sl.provided)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// patchedPackages returns the files that a worker has edited in the slot's copies of installed packages.
+// It passes over a folder in which an installer has been at work.
+func (s *Store) patchedPackages(sl slot, f sieve) (patched []string) {
+	filled := sl.filled()
+	isCache := func(folder string) bool {
+		return strings.HasPrefix(path.Base(folder), ".") && !f.provided[folder] && path.Base(folder) != ".pnpm"
+	}
+	isInstallers := func(p string) bool {
+		return slices.Contains([]string{"package.json", "RECORD", "installed.json"}, path.Base(p))
+	}
+	for folder := range f.provided {
+		if !f.dependencies.hasSign(folder) {
+			continue
+		}
+		files := slices.DeleteFunc(sl.filesIn([]string{folder}, isCache), func(p string) bool {
+			info, err := os.Lstat(filepath.Join(sl.dir, p))
+			return err != nil || !info.ModTime().After(filled) || byproduct.MatchString(p)
+		})
+		if len(files) > maxWorkFiles || slices.ContainsFunc(files, isInstallers) {
+			continue
+		}
+		patched = append(patched, slices.DeleteFunc(files, func(p string) bool {
+			return !exists(filepath.Join(s.top, p)) || !looksWritten(sl.readSmall(p, maxWorkSize))
+		})...)
+	}
+	return patched
 }
 
 // ownWriting returns the files at or below the paths in ignored that look like a worker's own writing, and not like products of commit.
 func (s *Store) ownWriting(ctx context.Context, sl slot, f sieve, ignored []string, commit string) (work []string, err error) {
-	var filled time.Time // a slot of an earlier release has no such record
-	if info, err := os.Stat(sl.provided); err == nil {
-		filled = info.ModTime()
+	filled := sl.filled()
+	skip := func(folder string) bool {
+		return byproduct.MatchString(folder+"/") || f.dependencies.hasSign(folder) && !sl.isHandMade(f, folder)
 	}
-	skip := func(folder string) bool { return byproduct.MatchString(folder+"/") || f.dependencies.hasSign(folder) }
 	tracked := sync.OnceValues(func() ([]string, error) { return s.Paths(ctx, commit) })
 	for _, outer := range ignored {
 		files := slices.DeleteFunc(sl.filesIn([]string{outer}, skip), func(p string) bool {

@@ -61,15 +61,17 @@ func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, commit st
 		m.take(seen, test)
 		moved = append(moved, m.take(unseen, m.unlessBuilt(test))...)
 	}
-	if len(m.gone) == 0 {
-		return moved, nil
-	}
 
-	// Nothing links a file that got a new name and a new text to the old one. But it is of the same kind, and no build made it.
+	// Nothing links a file that got a new name and a new text to the old one, nor the second part of
+	// one that was split. But it is of the same kind, and no build made it.
+	if len(m.gone)+len(moved) == 0 {
+		return nil, nil
+	}
 	written, err := s.ownWriting(ctx, sl, f, ignored, commit)
 	for _, p := range written {
-		isNew := !slices.Contains(moved, p) && !exists(filepath.Join(s.top, p))
-		if isNew && m.replacesOne(p) && !sl.isGenerated(ctx, p) {
+		isNew := !slices.Contains(moved, p) && !f.stops(p) && !exists(filepath.Join(s.top, p))
+		besideMoved := slices.ContainsFunc(moved, func(other string) bool { return path.Dir(other) == path.Dir(p) && path.Ext(other) == path.Ext(p) })
+		if isNew && (besideMoved || m.replacesOne(p)) && !sl.isGenerated(ctx, p) {
 			moved = append(moved, p)
 		}
 	}

@@ -1,6 +1,7 @@
 package isolated
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,6 +149,7 @@ func (w *Workspace) Recheck(ctx context.Context, rejected []Pending) (changeset.
 	result.Settled = changeset.Landing{Verify: state.Result.Verdict, Feedback: state.Result.Failure, Evidence: new(w.Record().Confirmed.Evidence)}
 	result.Delivery, err = w.DeliverOnce(context.WithoutCancel(ctx), w.Target, state.Good, w.Notify)
 	result.Delivery.Patches = w.Patches()
+	result.Delivery.Problem = cmp.Or(result.Delivery.Problem, w.lacking(ctx))
 	return result, err
 }
 

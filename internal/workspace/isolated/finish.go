@@ -94,14 +94,15 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 		w.Notify(delivery.NothingDelivered)
 	}
 	d.Patches = w.Patches()
-	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash, w.shortfall(ctx))
+	stranded := strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")
+	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash, stranded, w.lacking(ctx))
 	return d, errors.Join(err, unclaimedErr)
 }
 
-// shortfall says what the tip lacks of the changes that were accepted, or returns "".
-func (w *Workspace) shortfall(ctx context.Context) string {
+// lacking says which files of the accepted changes are not in the tip, or returns "".
+func (w *Workspace) lacking(ctx context.Context) string {
 	r := w.Record()
-	problems := slices.Sorted(maps.Values(r.Stranded))
+	var problems []string
 	for _, kept := range r.Lacking {
 		// A later task may have made one again, and smaller.
 		paths := slices.DeleteFunc(slices.Clone(kept.Paths), func(path string) bool { return w.Store.Has(ctx, r.Tip, path) })
