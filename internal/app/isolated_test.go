@@ -278,7 +278,7 @@ func TestHeldChangesAreNeverLost(t *testing.T) {
 
 func TestWhatCannotBeDeliveredIsKeptOrNamed(t *testing.T) {
 	t.Parallel()
-	tr := (&trial{yaml: "verify: echo fixed >>a", parts: one(s.Use(s.Bash("echo a >a; head -c 11000000 /dev/zero >big")), s.Say("ok"))}).run(t).want("done passed [1:done] [a]")
+	tr := (&trial{yaml: "verify: echo fixed >>a", parts: one(s.Use(s.Bash("echo a >a; head -c 11000000 /dev/zero >big")), s.Say("ok"))}).run(t).want("incomplete passed [1:done] [a]")
 	if got := len(fixture.Read(tr.result.Patches[0], "big")); got != 11000000 {
 		t.Errorf("%d bytes were kept", got)
 	}
