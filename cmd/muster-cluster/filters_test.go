@@ -176,7 +176,8 @@ func TestFiltersHoldWhateverAWorkerDoesToAttributesAndScripts(t *testing.T) {
 		return s.Use(s.Bash("echo cat > crypt.sh; echo 'safe/* filter=vault' > .gitattributes; cp -r vault safe; echo more >> vault/slip.txt"))
 	})
 	r.worker(filterHome(t, "vault", "sh crypt.sh", "sh crypt.sh"), "--yes")
-	r.do("batch", prompt, "--files", "a.txt").exits(0)
+	r.do("batch", prompt, "--files", "a.txt").exits(1) // git would run the changed script
+	r.muster("apply").exits(0)
 	if got := fixture.Read(r.project, "vault/slip.txt") + fixture.Read(r.project, "safe/slip.txt"); got != oldSecret+"\nold\nmore\n"+oldSecret+"\nold\n" {
 		t.Errorf("the files hold %q", got)
 	}

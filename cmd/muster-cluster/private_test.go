@@ -25,7 +25,7 @@ func TestPrivateFilesAndValuesStayHiddenOnAWorker(t *testing.T) {
 	r.worker(t.TempDir())
 	shown += r.do("attach").exits(0).stdout.String()
 	for _, request := range r.model.Requests() {
-		shown += fmt.Sprint(request.Messages)
+		fixture.Lacks(t, fmt.Sprint(request.Messages), token, password, prose)
 	}
 	fixture.Lacks(t, shown, token, password, prose)
 	fixture.Contains(t, shown, "notes/a.md is private")

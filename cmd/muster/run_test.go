@@ -113,7 +113,7 @@ func TestEventsAsJSONLines(t *testing.T) {
 		}
 		types = append(types, e.Type)
 	}
-	if diff := cmp.Diff("run_started agent_started message message message settled agent_finished run_finished", strings.Join(types, " ")); diff != "" {
+	if diff := cmp.Diff("run_started agent_started message message request message settled agent_finished run_finished", strings.Join(types, " ")); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -162,6 +163,7 @@ func TestAKillDuringDeliveryLeavesNothingAfterAResume(t *testing.T) {
 	}
 	close(pause.proceed)
 	for len(leftovers()) == 0 && fixture.Read(p.Dir, "big4") == "" && t.Context().Err() == nil {
+		runtime.Gosched()
 	}
 	_ = p.Process.Kill() // it may have ended
 	_ = p.Wait()

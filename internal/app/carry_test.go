@@ -206,7 +206,7 @@ func TestOnlyTheCheckGetsUntrackedPrivateFiles(t *testing.T) {
 		parts: one(s.Use(s.Bash("cat .env keys/k staged.env; echo .env >.gitignore; echo mine >staged.env"), s.Write(".env", "x")), s.Say("ok")),
 	}).run(t).want("done passed [1:done] [.gitignore]")
 	fixture.Lacks(t, tr.everything(), "made-up")
-	fixture.Contains(t, tr.heard("A"), "staged.env: No such file", "the user's .env is private")
+	fixture.Contains(t, tr.heard("A"), "staged.env: No such file", ".env is private")
 	fixture.Contains(t, tr.notices(), "replace the user's private ones are left out: staged.env")
 }
 

@@ -149,7 +149,7 @@ func TestValuesInTheUsersOwnFilesStayHidden(t *testing.T) {
 	tr.yaml = "agents: {explore: {tools: [read, grep, bash]}}"
 	tr.run(t)
 	fixture.Lacks(t, tr.recorded(), "made-up-", header, prose)
-	fixture.Contains(t, tr.heard("GO"), "example.invalid/a.git", "password = "+secret.Mark)
+	fixture.Contains(t, tr.heard("GO"), "example.invalid/a.git", "password = none", "GITHUB_TOKEN="+secret.Mark)
 }
 
 func TestCredentialsStayHiddenInTheHomeFolder(t *testing.T) {

@@ -83,7 +83,7 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 	}
 	skills, err := gatherSkills(p, holdsKey)
 	s.Skills = skills.files
-	s.sources = append(skills.sources, configSources(c.Origins, needed.Agents)...)
+	s.sources = slices.Concat(skills.sources, configSources(c.Origins, needed.Agents))
 	return s, notices, err
 }
 

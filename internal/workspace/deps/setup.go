@@ -140,8 +140,8 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 	if err != nil {
 		return "", err
 	}
-	if s.Checkout.Installed != nil {
-		installed, err := s.Checkout.Installed(ctx)
+	if s.Installed != nil {
+		installed, err := s.Installed(ctx)
 		if err != nil {
 			return "", err
 		}

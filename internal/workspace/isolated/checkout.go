@@ -16,6 +16,9 @@ import (
 	"github.com/muster/muster/internal/workspace/slots"
 )
 
+// treeFolder is the folder of a slot that holds its repository.
+const treeFolder = "tree"
+
 // checkout is a slot that this run holds.
 type checkout struct {
 	slot *slots.Slot
@@ -41,7 +44,7 @@ func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout { return checkoutOf(w
 
 func checkoutOf(store *gitstore.Store, slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.
-	top := filepath.Join(slot.Path, "tree", filepath.Base(store.Top()))
+	top := filepath.Join(slot.Path, treeFolder, filepath.Base(store.Top()))
 	if _, err := os.Lstat(top); err != nil {
 		renameOldCheckout(top)
 	}

@@ -54,12 +54,12 @@ func commitMessage(title, summary string) string {
 
 // joinMessages makes one message of several. The later subjects are quoted, since they become lines of the body.
 func joinMessages(messages []string) string {
-	joined := messages[0]
+	parts := []string{messages[0]}
 	for _, message := range messages[1:] {
 		subject, body, _ := strings.Cut(message, "\n")
-		joined += "\n" + quoteLines(subject) + body
+		parts = append(parts, quoteLines(subject)+body)
 	}
-	return joined
+	return strings.Join(parts, "\n")
 }
 
 // quoteLines quotes s as a mail would. Git knows a patch, a header or a trailer by the start of a line, so it finds none there.

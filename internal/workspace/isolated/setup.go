@@ -2,6 +2,9 @@ package isolated
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -30,7 +33,37 @@ func (w *Workspace) withoutChanges(c *checkout, commit, head string, changed []s
 			return false, err
 		}
 		read := reads.Any(watched)
-		_, err := w.checkOut(ctx, c, commit, head)
-		return read == nil || *read, err
+		installed, err := w.Store.NewDependencies(ctx, c.top, start)
+		if err != nil {
+			return false, err
+		}
+		return read == nil || *read, c.keeping(installed, func() error {
+			_, err := w.checkOut(ctx, c, commit, head)
+			return err
+		})
 	}
+}
+
+// keeping has some folders of c out of the way during a checkout, which removes all that git does not ignore.
+func (c *checkout) keeping(folders []string, checkOut func() error) error {
+	root, err := os.OpenRoot(c.slot.Path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	top := filepath.Join(treeFolder, filepath.Base(c.top))
+	aside := func(i int) string { return fmt.Sprint("kept-", i) }
+	for i, folder := range folders {
+		if err := errors.Join(root.RemoveAll(aside(i)), root.Rename(filepath.Join(top, folder), aside(i))); err != nil {
+			return err
+		}
+	}
+	if err := checkOut(); err != nil {
+		return err
+	}
+	for i, folder := range folders {
+		// If a worker's files have taken its place, those count, and the check finds out what is missing.
+		_ = root.Rename(aside(i), filepath.Join(top, folder))
+	}
+	return nil
 }
