@@ -121,8 +121,8 @@ func TestTheCheckReadsPrivateFilesAndTheirValuesStayHidden(t *testing.T) {
 	tr := alone("code", dir, s.Bash("git show HEAD:.env"), s.Write("a.txt", "localhost in development"))
 	tr.yaml = "verify: cat .env && grep -q made .env"
 	tr.run(t)
-	fixture.Lacks(t, tr.recorded(), "made-up-db-word", "tulip7")
-	fixture.Contains(t, tr.heard("GO"), "HOST=localhost\nMODE=development\nDB_PASSWORD="+secret.Mark)
+	fixture.Lacks(t, tr.recorded(), "made-up-db-word", "tulip7", "HOST=localhost")
+	fixture.Contains(t, tr.heard("GO"), secret.Mark)
 	tr.wantFile("a.txt", "localhost in development")
 }
 
@@ -149,7 +149,7 @@ func TestValuesInTheUsersOwnFilesStayHidden(t *testing.T) {
 	tr.yaml = "agents: {explore: {tools: [read, grep, bash]}}"
 	tr.run(t)
 	fixture.Lacks(t, tr.recorded(), "made-up-", header, prose)
-	fixture.Contains(t, tr.heard("GO"), "example.invalid/a.git", "password = "+secret.Mark)
+	fixture.Contains(t, tr.heard("GO"), "example.invalid/a.git", "password = none")
 }
 
 func TestCredentialsStayHiddenInTheHomeFolder(t *testing.T) {

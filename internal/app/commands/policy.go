@@ -87,7 +87,7 @@ func (p Policy) confine(r rights) func(*proc.Command) {
 	state := p.project()
 	return func(c *proc.Command) {
 		p.surveySlot(c.Dir)
-		c.Secrets = p.Secrets()
+		c.Secrets = slices.Concat(p.Secrets(), p.findings().lines())
 		c.Env, c.Withheld = p.CommandEnv()
 		if p.Confined() {
 			c.Sandbox = p.sandboxFor(c, r, state)

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/text/secret"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // Privacy remembers a project's private files and secrets, which are searched for at the first need.
@@ -31,11 +33,22 @@ type Privacy struct {
 
 // findings are the results of one search. They are immutable.
 type findings struct {
+	dir    string // the project's folder
 	files  *private.Files
 	walker walk.Walker
 	// paths are the private files and folders, from the project's folder. folded has them as slash paths in lower case.
 	paths  []string
 	folded map[string]bool
+	// private are the files in those, by their absolute paths.
+	private []string
+	// local are private in the user's folder alone, since a slot has git's version or its own. They are slash paths from dir.
+	local map[string]bool
+	// edited has git's text of the files with edits that it overlooks, and repositories are by their tops.
+	edited       map[string]string
+	repositories map[string]gitstore.Tracked
+	standIns     standIns
+	// lines is [findings.privateLines]. It is slow, so it waits for the first command.
+	lines func() []string
 
 	secrets []string
 	redact  func(string) string
@@ -91,10 +104,21 @@ func (p Policy) findings() *findings {
 // search finds the private files of the project in dir, and all secrets.
 func (p Policy) search(dir string, known []string) *findings {
 	dir = ondisk.Resolve(dir)
-	f := &findings{files: private.New(p.Config.Sandbox.Hide), walker: walk.ForUser(dir, p.Env.Get), folded: map[string]bool{}}
+	f := &findings{
+		dir:          dir,
+		files:        private.New(p.Config.Sandbox.Hide),
+		walker:       walk.ForUser(dir, p.Env.Get),
+		folded:       map[string]bool{},
+		standIns:     standIns{},
+		local:        map[string]bool{},
+		edited:       map[string]string{},
+		repositories: map[string]gitstore.Tracked{},
+	}
+	f.lines = sync.OnceValue(f.privateLines)
 	var outside []string
+	inHome := standIns{}
 	var group sync.WaitGroup
-	group.Go(func() { outside = p.secretsOutsideProject() })
+	group.Go(func() { outside = p.secretsOutsideProject(inHome) })
 
 	own := []string{ondisk.Resolve(p.Env.StateDir()), ondisk.Resolve(p.Env.CacheDir())}
 	own = slices.DeleteFunc(own, func(folder string) bool { return private.Within(dir, folder) })
@@ -105,23 +129,30 @@ func (p Policy) search(dir string, known []string) *findings {
 		if private.Within(dir, target) || target == os.DevNull { // a link to something that commands cannot do without
 			continue
 		}
-		f.add(dir, path)
+		f.add(path)
 		if target != path {
-			f.add(dir, target)
+			f.add(target)
 		}
 	}
-	inside := p.secretsInProject(survey, credentials)
+	inside := slices.Concat(f.secretsInFiles(survey, credentials), p.searchRepositories(f, survey))
 	group.Wait()
+	maps.Copy(f.standIns, inHome)
 	f.secrets = secret.Usable(slices.Concat(known, outside, inside))
 	f.redact = secret.Redactor(f.secrets)
 	return f
 }
 
-func (f *findings) add(dir, path string) {
-	if rel, err := filepath.Rel(dir, path); err == nil {
+func (f *findings) add(path string) {
+	if rel := f.rel(path); rel != "" {
 		f.paths = append(f.paths, rel)
-		f.folded[strings.ToLower(filepath.ToSlash(rel))] = true
+		f.folded[strings.ToLower(rel)] = true
 	}
+}
+
+// rel returns an absolute path as a slash path from the project's folder, or "" if it is on another drive.
+func (f *findings) rel(path string) string {
+	rel, _ := filepath.Rel(f.dir, path)
+	return filepath.ToSlash(rel)
 }
 
 // credentialsIn returns the user's credentials and muster's settings that lie in dir, as they do in the home folder.
@@ -135,8 +166,16 @@ func (p Policy) credentialsIn(dir string) []string {
 }
 
 // Hides reports whether the file or folder at rel, a slash path from the project's folder, is kept from agents.
-func (p Policy) Hides(rel string, isDir bool) bool {
-	f := p.findings()
+func (p Policy) Hides(rel string, isDir bool) bool { return p.findings().hides(rel, isDir) }
+
+// HidesInPlace is [Policy.Hides] for the user's own folder, in which more is private than in a slot.
+func (p Policy) HidesInPlace(rel string, isDir bool) bool {
+	return p.Hides(rel, isDir) || p.findings().local[rel]
+}
+
+func (f *findings) hidesFile(path string) bool { return f.hides(f.rel(path), false) }
+
+func (f *findings) hides(rel string, isDir bool) bool {
 	if f.files.Has(rel, isDir) {
 		return true
 	}
@@ -149,20 +188,23 @@ func (p Policy) Hides(rel string, isDir bool) bool {
 	return false
 }
 
-// HidesFrom is [Policy.Hides] for an agent's tools. It also hides muster's state, if that lies in the project, except for what readable returns.
-func (p Policy) HidesFrom(readable func() []string) func(rel string, isDir bool) bool {
+// HidesFrom is [Policy.Hides] for the tools of an agent that works in dir. It also hides what is private in the user's
+// folder alone, and muster's state, if that lies in the project, except for what readable returns.
+func (p Policy) HidesFrom(dir func() string, readable func() []string) func(rel string, isDir bool) bool {
 	state, inProject := below(ondisk.Resolve(p.Dir), p.Env.StateDir())
-	if !inProject {
-		return p.Hides
-	}
 	return func(rel string, isDir bool) bool {
 		rest, inState := strings.CutPrefix(rel+"/", filepath.ToSlash(state)+"/")
-		if !inState {
-			return p.Hides(rel, isDir)
+		if !inProject || !inState {
+			return p.Hides(rel, isDir) || p.findings().local[rel] && !p.isSlot(dir())
 		}
 		path := filepath.Join(p.Env.StateDir(), rest)
 		return !slices.ContainsFunc(readable(), func(dir string) bool { return dir != "" && private.Within(path, dir) })
 	}
+}
+
+func (p Policy) isSlot(dir string) bool {
+	_, inSlot := p.project().Checkout(dir)
+	return inSlot
 }
 
 // Walker returns what lists the project's files as the user's git would.
@@ -172,8 +214,21 @@ func (p Policy) Walker() walk.Walker { return p.findings().walker }
 func (p Policy) hidePrivate(c *proc.Command, r rights) {
 	project := ondisk.Resolve(p.Dir)
 	top, inSlot := p.project().Checkout(c.Dir)
+	f := p.findings()
+	c.Sandbox.StandIns = maps.Clone(f.standIns)
+	for rel := range f.local {
+		file := filepath.Join(project, rel)
+		if f.standIns[file] == nil { // git cannot do without those
+			c.Sandbox.Private = append(c.Sandbox.Private, file)
+		}
+	}
+	if !inSlot {
+		f.hideStaged(c, "")
+	} else if !r.writes {
+		f.hideStaged(c, top)
+	}
 	var inOwn []string
-	for _, rel := range p.findings().paths {
+	for _, rel := range f.paths {
 		c.Sandbox.Private = append(c.Sandbox.Private, filepath.Join(project, rel))
 		own := filepath.Join(c.Dir, rel)
 		if inSlot && private.Within(own, top) && ondisk.Exists(own) {

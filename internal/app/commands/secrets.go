@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,7 +16,6 @@ import (
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
-	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // maxSettingsBytes tells a file of settings from the programs and data that lie among them, which are slow to scan.
@@ -45,10 +43,19 @@ func (p Policy) Redactor() func(string) string {
 	return func(s string) string { return redactKeys(p.Redact(s)) }
 }
 
-func (p Policy) secretsOutsideProject() []string {
-	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()), inGitConfigs(walk.UserConfigs(p.Env.Get)))
+func (p Policy) secretsOutsideProject(found standIns) []string {
+	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()))
+	for _, config := range walk.UserConfigs(p.Env.Get) {
+		secrets = append(secrets, found.add(config.Path, config.Text)...)
+	}
 	home := p.Env.Home()
 	todo := []string{p.Env.Get("BASH_ENV"), p.Env.Get("ENV")}
+	if cargo := p.Env.Get("CARGO_HOME"); cargo != "" {
+		todo = append(todo, filepath.Join(cargo, "config"), filepath.Join(cargo, "config.toml"))
+	}
+	for _, name := range private.Settings {
+		todo = append(todo, filepath.Join(home, name))
+	}
 	for _, pattern := range startupFiles {
 		dir := home
 		if strings.HasPrefix(pattern, ".z") {
@@ -63,7 +70,7 @@ func (p Policy) secretsOutsideProject() []string {
 			continue
 		}
 		content := readText(todo[i])
-		secrets = append(secrets, secret.InFile(todo[i], content, false)...)
+		secrets = append(secrets, found.add(todo[i], content)...)
 		for _, m := range sourced.FindAllStringSubmatch(content, -1) {
 			file := os.Expand(strings.Replace(m[1], "~/", "$HOME/", 1), p.Env.Get)
 			if !filepath.IsAbs(file) {
@@ -77,29 +84,42 @@ func (p Policy) secretsOutsideProject() []string {
 	return secrets
 }
 
-func (p Policy) secretsInProject(survey private.Survey, credentials []string) (secrets []string) {
-	for _, path := range slices.Concat(survey.Private, credentials) {
-		files, _ := private.FilesIn(path)
-		for _, file := range files {
-			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), !slices.Contains(credentials, path))...)
-		}
-	}
-	personal := slices.DeleteFunc(survey.Personal, isLarge)
-	for _, top := range survey.Repositories {
-		secrets = append(secrets, inGitConfigs(walk.RepositoryConfigs(top, p.Env.Get))...)
-		personal = append(personal, gitstore.Unwatched(context.Background(), top, p.Env)...)
-	}
-	for _, file := range personal {
-		secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), false)...)
+// standIns has what agents' commands find in the files of settings that hold secrets, by their absolute paths.
+type standIns map[string][]byte
+
+// add returns the secrets in a file that programs need, and notes its stand-in if there are any.
+func (s standIns) add(file, content string) []string {
+	secrets := secret.InFile(filepath.ToSlash(file), content, false)
+	if len(secrets) > 0 {
+		s[file] = []byte(secret.Without(content, secrets))
 	}
 	return secrets
 }
 
-func inGitConfigs(configs []walk.GitConfig) (secrets []string) {
-	for _, config := range configs {
-		secrets = append(secrets, secret.InFile("", string(config), false)...)
+func (f *findings) secretsInFiles(survey private.Survey, credentials []string) (secrets []string) {
+	for _, path := range survey.Private {
+		files, _ := private.FilesIn(path)
+		f.private = append(f.private, files...)
+		for _, file := range files {
+			secrets = append(secrets, withoutPlaceholders(file, secret.InFile(filepath.ToSlash(file), readText(file), true))...)
+		}
+	}
+	for _, path := range slices.Concat(credentials, survey.Settings) {
+		files, _ := private.FilesIn(path)
+		for _, file := range files {
+			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), false)...)
+		}
 	}
 	return secrets
+}
+
+// withoutPlaceholders drops the values that a private file still has from its template, which documents and tests use too.
+func withoutPlaceholders(file string, secrets []string) []string {
+	var templates string
+	for _, name := range []string{".env.example", ".env.sample", ".env.template", ".env.dist", "example.env"} {
+		templates += readText(filepath.Join(filepath.Dir(file), name))
+	}
+	return slices.DeleteFunc(secrets, func(s string) bool { return strings.Contains(templates, s) && !secret.IsKey(s) })
 }
 
 func isLarge(file string) bool {

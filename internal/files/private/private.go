@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/git-pkgs/gitignore"
 )
@@ -14,15 +15,35 @@ import (
 var defaults = strings.Fields(`
 	.env .env.* .env-* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.*
 	.netrc .pgpass .pypirc .git-credentials *.tfstate *.tfstate.backup
+	.secrets **/.streamlit/secrets.toml **/config/master.key **/config/credentials/*.key
 	id_rsa id_dsa id_ecdsa id_ed25519
 	!.env*/ !*.env/
 	!.env*.example !.env*.sample !.env*.template !.env*.dist !.env*.defaults !.dev.vars.example
 	!.env-example !.env-sample !.env-template !example.env !sample.env !template.env`)
 
+// forWork are what people have git ignore for themselves although agents need it: notes, skills, and what tools make.
+var forWork = strings.Fields(`
+	*.md *.mdc skills/ *.log *.out *.lock *.d *.map *.tsbuildinfo coverage* tags TAGS go.work go.work.sum compile_commands.json
+	.python-version .node-version .nvmrc .ruby-version .tool-versions
+	build/ dist/ out/ target/ bin/ obj/ vendor/ venv/ env/ tmp/ cmake-build-*/ *.egg-info/ .*_cache/ .gradle/`)
+
+// IsForWork reports whether a file that only the user ignores is still of a kind that agents may read. path is a slash path.
+func IsForWork(path string) bool { return forWorkMatcher().MatchPath(path, false) }
+
+var forWorkMatcher = sync.OnceValue(func() *gitignore.Matcher { return newMatcher(forWork) })
+
+func newMatcher(patterns []string) *gitignore.Matcher {
+	matcher := gitignore.New("")
+	matcher.AddPatterns([]byte(strings.Join(patterns, "\n")), "")
+	return matcher
+}
+
 // Files is a set of private files. It is safe for concurrent use.
 type Files struct {
 	patterns []string
 	matcher  *gitignore.Matcher
+	// shown matches what the user has taken out of the set.
+	shown *gitignore.Matcher
 	// clues has a piece of each pattern, one of which a private path must hold. They spare most paths the slow matcher.
 	clues []string
 }
@@ -30,8 +51,15 @@ type Files struct {
 // New returns the usual private files, changed by the patterns of sandbox.hide. These have the syntax
 // of .gitignore, so one that starts with ! takes files out of the set.
 func New(hide []string) *Files {
-	f := &Files{patterns: slices.Concat(defaults, hide), matcher: gitignore.New("")}
-	f.matcher.AddPatterns([]byte(strings.Join(f.patterns, "\n")), "")
+	f := &Files{patterns: slices.Concat(defaults, hide)}
+	f.matcher = newMatcher(f.patterns)
+	var shown []string
+	for _, pattern := range hide {
+		if rest, ok := strings.CutPrefix(pattern, "!"); ok {
+			shown = append(shown, rest)
+		}
+	}
+	f.shown = newMatcher(shown)
 	for _, pattern := range f.patterns {
 		if !strings.HasPrefix(pattern, "!") {
 			f.clues = append(f.clues, clue(pattern))
@@ -60,9 +88,7 @@ func Check(pattern string) error {
 	case strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "./") || strings.HasPrefix(path, "../"):
 		return fmt.Errorf("%q matches no file; write a path inside the project, such as /config/keys.json", pattern)
 	}
-	matcher := gitignore.New("")
-	matcher.AddPatterns([]byte(pattern), "")
-	if problems := matcher.Errors(); len(problems) > 0 {
+	if problems := newMatcher([]string{pattern}).Errors(); len(problems) > 0 {
 		return fmt.Errorf("%q is not a line of .gitignore: %s", pattern, problems[0].Message)
 	}
 	return nil
@@ -73,6 +99,9 @@ func (f *Files) Has(path string, isDir bool) bool {
 	mayMatch := slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(path, clue) })
 	return mayMatch && f.matcher.MatchPath(path, isDir)
 }
+
+// Shows reports whether a line of sandbox.hide that starts with ! matches the file at path.
+func (f *Files) Shows(path string) bool { return f.shown.MatchPath(path, false) }
 
 // Patterns returns the set as the lines of an ignore file in the project's folder.
 func (f *Files) Patterns() []string { return slices.Clone(f.patterns) }

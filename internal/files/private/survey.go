@@ -24,12 +24,17 @@ const (
 // installed are the folders that hold other people's packages and tools' caches, and no secret of the user's.
 var installed = []string{".git", "node_modules", "__pycache__", "site-packages", ".venv", ".tox", ".cache"}
 
+// Settings are where package managers keep tokens beside what they need to work, in a project or in the home folder.
+var Settings = []string{".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config", ".cargo/config.toml", ".bunfig.toml", "bunfig.toml", ".bundle/config", ".condarc"}
+
 // A Survey is what a search of a project's repository has found. Its paths are absolute.
 type Survey struct {
 	// Private are the private files, and those private folders that have too many to list.
 	Private []string
 	// Personal are the files that git ignores only for this user.
 	Personal []string
+	// Settings are the other files that [Settings] names.
+	Settings []string
 	// Repositories are the tops of the repositories.
 	Repositories []string
 }
@@ -88,6 +93,8 @@ func (s *search) see(abs string, e walk.Entry) {
 		s.searchIgnored(abs, e.Personal)
 	case e.Personal:
 		s.add(&s.found.Personal, abs)
+	case slices.ContainsFunc(Settings, func(name string) bool { return strings.HasSuffix("/"+e.Path, "/"+name) }):
+		s.add(&s.found.Settings, abs)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 // maxIncludes is how deep git itself follows included files.
 const maxIncludes = 10
 
-// A GitConfig is the text of one of git's configuration files.
-type GitConfig string
+// A GitConfig is one of git's configuration files.
+type GitConfig struct{ Path, Text string }
 
 // UserConfigs returns the user's own configuration of git and what it includes, in rising order of precedence.
 // getenv looks up a variable.
@@ -43,8 +43,8 @@ func RepositoryConfigs(top string, getenv func(string) string) (configs []GitCon
 
 // readConfig returns a file and all that it includes, whatever the condition.
 func readConfig(file string, getenv func(string) string, depth int) []GitConfig {
-	config := GitConfig(readSmall(file, os.Stat))
-	if config == "" || depth > maxIncludes {
+	config := GitConfig{Path: file, Text: readSmall(file, os.Stat)}
+	if config.Text == "" || depth > maxIncludes {
 		return nil
 	}
 	configs := []GitConfig{config}
@@ -57,7 +57,7 @@ func readConfig(file string, getenv func(string) string, depth int) []GitConfig 
 // values returns those of a key in the sections whose names start with section. Both are in lower case.
 func (c GitConfig) values(section, key string) (values []string) {
 	inSection := false
-	for line := range strings.Lines(string(c)) {
+	for line := range strings.Lines(c.Text) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "[") {
 			inSection = strings.HasPrefix(strings.ToLower(line[1:]), section)

@@ -58,6 +58,9 @@ type Policy struct {
 	Readable []string
 	// Mounts show files and folders at other paths as well, in this order. They need [Support.Mounts].
 	Mounts []Mount
+	// StandIns are the contents that a command finds in these files, which it cannot change. Without
+	// [Support.Mounts], it finds the files as they are. One that is hidden stays so.
+	StandIns map[string][]byte
 	// Original is the folder that the command works in a copy of. If it is set, it is hidden too.
 	Original string
 	// Network gives the command the machine's network.
@@ -117,8 +120,8 @@ type Process struct {
 // network. Each has its own policy. The zero value is ready, and must be closed.
 // It is not safe for concurrent use, but the processes that it returns are independent of it.
 type Box struct {
-	temp   *tempDir
-	system system
+	temp, standIns *tempDir
+	system         system
 }
 
 // Start starts prog under p. If p cannot be applied, prog does not run.
@@ -168,7 +171,17 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 		writable := resolveAll(p.Writable)
 		p.Private = slices.DeleteFunc(resolveAll(p.Private), func(path string) bool { return innermost(path, writable) != "" })
 	}
+	standIns, err := b.writeStandIns(p)
+	if err != nil {
+		return nil, err
+	}
 	l := newLayout(p, b.temp.path, credentials)
+	for _, m := range standIns {
+		if !l.hides(l.source(m.Target)) {
+			l.Readable = append(l.Readable, m.Source)
+			l.Mounts = append(slices.Clip(l.Mounts), m)
+		}
+	}
 	process, err := b.system.start(l, prog)
 	if err != nil {
 		return nil, err
@@ -189,9 +202,12 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 // started, which also happens if this process dies. The Box can be used again afterwards.
 func (b *Box) Close() error {
 	err := b.system.close()
-	if b.temp != nil {
-		err = errors.Join(err, b.temp.remove())
-		b.temp = nil
+	for _, dir := range []*tempDir{b.temp, b.standIns} {
+		if dir != nil {
+			err = errors.Join(err, dir.remove())
+		}
 	}
+	b.temp = nil
+	b.standIns = nil
 	return err
 }

@@ -26,7 +26,7 @@ func lazily(pattern string) func() *regexp.Regexp {
 var (
 	passwordName = lazily(`(PASS|PASSCODE|.PWD|(^|[_.-])PW)([_.-]|$)|PASSWORD|PASSWD|PASSPHRASE`)
 	tokenName    = lazily(`(TOKEN|SECRETS?|(API|ACCESS|PRIVATE|SECRET|LICENSE|SIGNING)[_-]?KEYS?|CONNECTION_?STRING)([_.-]|\d|$)` +
-		`|CREDENTIAL|(AUTH|ACCESS)_TOKENS|^(OP|BW)_SESSION`)
+		`|CREDENTIAL|AUTH_?IDENT|(AUTH|ACCESS)_TOKENS|^(OP|BW)_SESSION`)
 	// A vagueName often holds an ordinary setting, as SORT_KEY does.
 	vagueName = lazily(`(^|[_.-])(KEY|PAT|AUTH|AUTHORIZATION|CREDS|JWT|DSN|COOKIE|BEARER|WEBHOOK|MNEMONIC)([_.-]|$)|_HEADERS$`)
 	// A describingName says something about a secret, and does not hold it.
@@ -92,7 +92,7 @@ func assigned(name, value, written string) []string {
 	case !isPlain:
 		quoted, _ := json.Marshal(value) // as it would stand in a tool's arguments
 		return []string{value, string(quoted[1 : len(quoted)-1])}
-	case isPassword && len(value) >= minLength/2:
+	case len(value) >= minLength/2 && (isPassword || !isVague && wordForm().MatchString(value)):
 		return []string{written} // hiding the value alone would garble other text
 	}
 	return nil

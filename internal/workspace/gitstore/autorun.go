@@ -168,11 +168,18 @@ func (a *autorun) addScripts(dir, command string) {
 	}
 }
 
-// addScript takes in a file that exists, or that has the extension of a script.
+// addScript takes in a file that exists, or that has the extension of a script, and what a shell script names in its turn.
 func (a *autorun) addScript(file string) {
 	info, err := os.Stat(file)
-	if err == nil && !info.IsDir() || err != nil && filepath.Ext(file) != "" {
-		a.add(file)
+	isScript := err == nil && !info.IsDir() || err != nil && filepath.Ext(file) != ""
+	if !isScript || slices.Contains(a.places, strings.ToLower(file)) {
+		return
+	}
+	a.add(file)
+	if err == nil && info.Mode().IsRegular() && filepath.Ext(file) == ".sh" {
+		script, _ := os.ReadFile(file) // no shell could run it either
+		a.addScripts(a.top, string(script))
+		a.addScripts(filepath.Dir(file), string(script))
 	}
 }
 

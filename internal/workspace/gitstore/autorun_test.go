@@ -18,18 +18,20 @@ func TestAutorun(t *testing.T) {
 	for name, c := range map[string]struct {
 		config, hook, link, command, want string
 	}{
-		"no hooks":                {},
-		"a folder of hooks":       {config: "core.hooksPath hooks", want: "hooks/pre-commit"},
-		"husky":                   {config: "core.hooksPath .husky/_", want: ".husky/pre-push"},
-		"a configured hook":       {config: "hook.lint.command ./tools/lint.sh", want: "tools/lint.sh"},
-		"a filter":                {config: "filter.f.clean tools/lint.sh", want: "tools/lint.sh"},
-		"included settings":       {config: "include.path ../shared.gitconfig", want: "shared.gitconfig"},
-		"a linked hook":           {link: "../../tools/lint.sh", want: "tools/lint.sh"},
-		"a hook's script":         {hook: "grep -q x package.json src && \"$(git rev-parse --show-toplevel)/tools/lint.sh\"", want: "tools/lint.sh"},
-		"a manager's settings":    {hook: "lefthook run pre-commit", want: "lefthook.yml"},
-		"a command of the user's": {command: "sh $MUSTER_PROJECT/tools/lint.sh src", want: "tools/lint.sh"},
+		"no hooks":                  {},
+		"a folder of hooks":         {config: "core.hooksPath hooks", want: "hooks/pre-commit"},
+		"husky":                     {config: "core.hooksPath .husky/_", want: ".husky/pre-push"},
+		"a configured hook":         {config: "hook.lint.command ./tools/lint.sh", want: "tools/lint.sh"},
+		"a filter":                  {config: "filter.f.clean tools/lint.sh", want: "tools/lint.sh"},
+		"included settings":         {config: "include.path ../shared.gitconfig", want: "shared.gitconfig"},
+		"a linked hook":             {link: "../../tools/lint.sh", want: "tools/lint.sh"},
+		"a hook's script":           {hook: "grep -q x package.json src && \"$(git rev-parse --show-toplevel)/tools/lint.sh\"", want: "tools/lint.sh"},
+		"a script's script":         {hook: "sh tools/all.sh", want: "tools/lint.sh"},
+		"hooks that are turned off": {config: "core.hooksPath /dev/null"},
+		"a manager's settings":      {hook: "lefthook run pre-commit", want: "lefthook.yml"},
+		"a command of the user's":   {command: "sh $MUSTER_PROJECT/tools/lint.sh src", want: "tools/lint.sh"},
 	} {
-		dir := fixture.Repo(t, files{"src/old": "x"})
+		dir := fixture.Repo(t, files{"src/old": "x", "tools/all.sh": `. "$(dirname "$0")/lint.sh" # all.sh`})
 		if c.config != "" {
 			run(t, dir, "config "+c.config)
 		}
