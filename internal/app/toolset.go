@@ -46,7 +46,7 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		Root:        func() string { return p.commands.Root(seat.Dir()) },
 		Project:     p.opts.Dir,
 		ReadOnly:    readable,
-		Hidden:      p.commands.HidesFrom(readable),
+		Hidden:      p.commands.HidesFrom(seat.Dir, readable),
 		Walker:      p.commands.Walker(),
 		Redact:      p.commands.Redact,
 		Ledger:      ledger,

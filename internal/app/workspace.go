@@ -72,7 +72,7 @@ func (p *Project) workspace(ctx context.Context, run runs.Run, gate *permit.Gate
 	cfg.FollowUp = followUp
 	direct := inplace.New(run.Project, run.Dir, cfg.Verifier)
 	direct.Advise(cfg.Advisers)
-	direct.LeaveUncopied(p.commands.Hides)
+	direct.LeaveUncopied(p.commands.HidesInPlace)
 	direct.UsePackages(cfg.Packages)
 	if followUp {
 		direct.FollowUp()
