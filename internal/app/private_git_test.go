@@ -115,3 +115,28 @@ func TestWhatACheckPrintsOfAPrivateFileIsHidden(t *testing.T) {
 	fixture.Lacks(t, tr.recorded(), prose, "sunflower")
 	fixture.Contains(t, tr.heard("GO"), "refused "+secret.Mark, "Replace put-your-key-here.")
 }
+
+func TestATestsOwnSecretStaysReadable(t *testing.T) {
+	dir := fixture.Repo(t, fixture.Files{".env.test": "JWT_SECRET=test-secret-key\nAPI_TOKEN=dev-walrus\n", "a.py": "sign('test-secret-key')\n"})
+	tr := alone("code", dir, s.Bash("cat a.py; git show HEAD:.env.test"), s.Read("a.py"), s.Edit("a.py", "sign('test-secret-key')", "check('test-secret-key')")).run(t)
+	fixture.Contains(t, tr.heard("GO"), "1\tsign('test-secret-key')")
+	fixture.Lacks(t, tr.recorded(), "walrus")
+	tr.wantFile("a.py", "check('test-secret-key')\n")
+}
+
+func TestOrdinaryCommandsFindNoPrivateFile(t *testing.T) {
+	eachPlace(t, func(t *testing.T, agent, yaml string) {
+		dir := fixture.Repo(t, fixture.Files{".gitignore": "/.env\nmaster.key\n", "a.txt": "found"})
+		fixture.Write(t, dir, fixture.Files{".env": "A=walrus\n", "web/.env": "B=walrus\n", "config/master.key": "walrus"})
+		tr := alone(agent, dir, encoded("grep -r . --exclude-dir=.git .; tar c --exclude=.git . | tar xO; cp .env $TMPDIR/a; cat $TMPDIR/a"),
+			encoded("set -a; . ./.env; echo $A"), encoded("git stash -u; git stash show -up; git add -f .env; git diff --cached"))
+		tr.yaml = yaml + "verify: 'true'"
+		if yaml == "" {
+			tr.yaml += "\nworkspace: {copy: [.env, config]}"
+		}
+		tr.run(t)
+		fixture.Lacks(t, strings.ToLower(tr.recorded()), "walrus")
+		fixture.Contains(t, tr.heard("GO"), "FOUND")
+		tr.wantFile("web/.env", "B=walrus\n")
+	})
+}

@@ -113,13 +113,19 @@ func (f *findings) secretsInFiles(survey private.Survey, credentials []string) (
 	return secrets
 }
 
-// withoutPlaceholders drops the values that a private file still has from its template, which documents and tests use too.
+// placeholder matches plain words that say they are no real secret, such as test-secret-key.
+var placeholder = regexp.MustCompile(`(?i)^([a-z]+[_-])*(test|testing|dev|development|dummy|example|your|insecure)([_-][a-z]+)*$`)
+
+// withoutPlaceholders drops the values of a private file that are placeholders or come from its template, since sources
+// and tests use those too. If none does, [findings.privateLines] still has them.
 func withoutPlaceholders(file string, secrets []string) []string {
 	var templates string
 	for _, name := range []string{".env.example", ".env.sample", ".env.template", ".env.dist", "example.env"} {
 		templates += readText(filepath.Join(filepath.Dir(file), name))
 	}
-	return slices.DeleteFunc(secrets, func(s string) bool { return strings.Contains(templates, s) && !secret.IsKey(s) })
+	return slices.DeleteFunc(secrets, func(s string) bool {
+		return !secret.IsKey(s) && (strings.Contains(templates, s) || placeholder.MatchString(s))
+	})
 }
 
 func isLarge(file string) bool {
