@@ -119,12 +119,12 @@ var placeholder = regexp.MustCompile(`(?i)^([a-z]+[_-])*(test|testing|dev|develo
 // withoutPlaceholders drops the values of a private file that are placeholders or come from its template, since sources
 // and tests use those too. If none does, [findings.privateLines] still has them.
 func withoutPlaceholders(file string, secrets []string) []string {
-	var templates string
+	var templates strings.Builder
 	for _, name := range []string{".env.example", ".env.sample", ".env.template", ".env.dist", "example.env"} {
-		templates += readText(filepath.Join(filepath.Dir(file), name))
+		templates.WriteString(readText(filepath.Join(filepath.Dir(file), name)))
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool {
-		return !secret.IsKey(s) && (strings.Contains(templates, s) || placeholder.MatchString(s))
+		return !secret.IsKey(s) && (strings.Contains(templates.String(), s) || placeholder.MatchString(s))
 	})
 }
 
