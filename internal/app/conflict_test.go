@@ -54,7 +54,7 @@ func TestARepairKeepsWhatNeverConflicted(t *testing.T) {
 		both := spaced("A and B", "new", "mine\nadded", "")
 		tr := start("", rewrites(spaced("A and B", "new", "mine", "")), rewrites(both)).run(t).want("done none [1:done 2:done] [f]")
 		tr.wantFile("f", both)
-		fixture.Contains(t, tr.heard("B"), "dropped lines that others have landed")
+		fixture.Contains(t, tr.heard("B"), "dropped lines that were not in conflict")
 	})
 	t.Run("the check needs a line gone", func(t *testing.T) {
 		without := spaced("A and B", "new", "", "")
@@ -66,6 +66,18 @@ func TestARepairKeepsWhatNeverConflicted(t *testing.T) {
 		own := spaced("B", "new", "added", "")
 		start("", rewrites(own)).run(t).want("done none [1:done 2:done] [f]").wantFile("f", own)
 	})
+}
+
+func TestARepairThatDiscardsItsOwnLinesIsAsked(t *testing.T) {
+	t.Parallel()
+	discard := s.Use(s.Bash("git checkout --theirs f; sed 's/^A$/A and B/' f >g; mv g f"))
+	keep := s.Use(s.Bash("grep -v '^[<=>]' f >g; mv g f"))
+	tr := (&trial{files: fixture.Files{"f": spaced("base", "")}, parts: two(
+		writes("f", spaced("A", "")),
+		append(writes("f", spaced("B", "mine")), discard, s.Say("done"), keep, s.Say("done")),
+	)}).sideBySide(2).run(t).want("done none [1:done 2:done] [f]")
+	tr.wantFile("f", spaced("A and B", "mine"))
+	fixture.Contains(t, tr.heard("B"), "<<<<<<< others' work\nA\n=======\nB\n>>>>>>> your change\n")
 }
 
 func TestARepairOfAFailureMayRewriteOthersLinesAndNotDropThem(t *testing.T) {
@@ -84,8 +96,8 @@ func TestARepairOfAFailureMayRewriteOthersLinesAndNotDropThem(t *testing.T) {
 func TestAConflictWithoutMarkersCanBeLeftAsItIs(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ a, b, want, feedback string }{
-		"edit against delete": {"rm f", "echo B >f", "B\n", "you have it, and the others do not"},
-		"delete against edit": {"echo A >f", "rm f", "A\n", "the others have it, and you do not"},
+		"edit against delete": {"rm f", "echo B >f", "B\n", "the others have removed it"},
+		"delete against edit": {"echo A >f", "rm f", "A\n", "-base\n+A\n"},
 		"binary":              {`printf 'A\0' >f`, `printf 'B\0' >f`, "A\x00", "now has the others' version"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -30,7 +30,10 @@ type Applied struct {
 //
 // The caller holds [Store.LockTree].
 func (s *Store) Apply(ctx context.Context, from, to string, intent func(Applied) error) (Applied, error) {
-	return s.apply(ctx, s.mergeAsAttributed, from, to, intent)
+	merger := func(ctx context.Context, ours, base, theirs string) (merge, error) {
+		return s.mergeAsAttributed(ctx, ours, base, theirs, false)
+	}
+	return s.apply(ctx, merger, from, to, intent)
 }
 
 // Undo is [Store.Apply] from After back to Before. It follows no merge attribute, since a union would keep the lines that are to go.

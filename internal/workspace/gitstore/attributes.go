@@ -8,7 +8,9 @@ import (
 
 // mergeAsAttributed is mergeTrees, but it follows the user's merge attribute where that names one of git's own
 // drivers. A driver that is a program never runs: it would be outside the sandbox, and it may drop one side.
-func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string) (merge, error) {
+//
+// In a union, git writes once what both sides add. With repeats, each side keeps all its lines, but a change that is merged again is doubled.
+func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string, repeats bool) (merge, error) {
 	m, err := s.mergeTrees(ctx, ours, base, theirs)
 	if err != nil || m.ours == "" || !s.IsRepository() {
 		return m, err
@@ -18,7 +20,11 @@ func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string
 		return m, err
 	}
 	for _, driver := range slices.Sorted(maps.Keys(drivers)) {
-		again, err := mergeCommits(ctx, s.own.config("merge.default="+driver), m.ours, m.theirs)
+		g := s.own.config("merge.default=" + driver)
+		if repeats {
+			g = g.config("merge.conflictStyle=diff3")
+		}
+		again, err := mergeCommits(ctx, g, m.ours, m.theirs)
 		if err != nil {
 			return m, err
 		}

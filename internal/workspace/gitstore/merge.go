@@ -25,7 +25,7 @@ func (s *Store) Merge(ctx context.Context, onto, base, change, message string) (
 		return Merged{}, err
 	}
 	ours := trees[0]
-	m, err := s.mergeAsAttributed(ctx, ours, trees[1], trees[2])
+	m, err := s.mergeAsAttributed(ctx, ours, trees[1], trees[2], true)
 	if err == nil && len(m.conflicts) > 0 {
 		err = s.relabel(ctx, ours, &m)
 	}

@@ -26,7 +26,7 @@ func TestMerge(t *testing.T) {
 			files{"d/x": "o\n"}, files{"d/x": "y\n"},
 			files{"d/x": "<<<<<<< others' work\no\n=======\ny\n>>>>>>> your change\n"}, []string{"d/x"},
 		},
-		"union":         {files{"log": "x\no\n"}, files{"log": "x\ny\n"}, files{"log": "x\no\ny\n"}, nil},
+		"union":         {files{"log": "x\no\nsame\n"}, files{"log": "x\ny\nsame\n"}, files{"log": "x\no\nsame\ny\nsame\n"}, nil},
 		"binary":        {files{"bin": "\x001"}, files{"bin": "\x002"}, files{"bin": "\x001"}, []string{"bin"}},
 		"modify/delete": {files{"a": gone}, files{"a": edited("1")}, files{"a": edited("1")}, []string{"a"}},
 		"mode":          {files{"n": "n\n"}, files{"n": executable + "n\n"}, nil, []string{"n"}},

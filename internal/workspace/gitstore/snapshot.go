@@ -182,6 +182,9 @@ func (s *Store) record(ctx context.Context, files pathSet, left omissions, rerea
 	if err != nil {
 		return "", err
 	}
+	if s.IsRepository() {
+		s.linkObjects() // git has stored no object that the user's repository had
+	}
 	// The index may name an object that the user's gc, or Prune, has freed since. This fails if so.
 	return tree, s.own.run(ctx, "rev-list", "--quiet", "--objects", tree)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 )
 
 // This file gives conflicts to a worker, and finds those that it has left unresolved.
@@ -17,7 +18,7 @@ import (
 const (
 	conflictFeedback = "Your change conflicts with work that others have done meanwhile, in: %s.\n" +
 		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<<, ======= and >>>>>>> lines: " +
-		"write what both sides meant, and remove the marker lines. Keep the others' work in the rest of each file."
+		"write what both sides meant, and remove the marker lines. Keep the rest of each file as it is. Git has no merge under way, so --ours and --theirs do not work."
 	markerFeedback    = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s. Resolve them."
 	displacedFeedback = "%s had to make way for a folder or a link. Move it to where it belongs, or delete it."
 	// maxExplained keeps the feedback short when a whole folder was deleted on one side.
@@ -34,20 +35,26 @@ func (c *taskChange) presentConflicts(ctx context.Context, v landing.Verdict, ow
 		return "", err
 	}
 	t.Conflicted = slices.Concat(t.Conflicted, conflicts)
-	feedback := []string{fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts))) + c.w.lockfileAdvice(conflicts)}
+	var details []string
 	for _, path := range conflicts {
 		t.Markers = slices.Concat(t.Markers, markers[path])
 		content, readable := c.w.Store.ReadFile(ctx, v.Merged, path)
+		lines := linesInConflict(content)
 		if readable && len(markers[path]) > 0 {
-			c.dispute(path, linesInConflict(content))
-			continue
+			c.dispute(path, lines)
+		} else {
+			c.disputeWhole(path)
 		}
-		c.disputeWhole(path)
-		if len(markers[path]) == 0 && len(feedback) <= maxExplained {
-			feedback = append(feedback, c.explainUnmarked(ctx, v, own, path))
+		switch {
+		case len(details) == maxExplained:
+		case len(markers[path]) == 0:
+			details = append(details, c.explainUnmarked(ctx, v, own, path))
+		case readable && !lockfiles.IsLockfile(path):
+			details = append(details, "In "+c.w.Store.Relative(path)+":\n"+quote(strings.Join(lines, "")))
 		}
 	}
-	return strings.Join(feedback, "\n"), nil
+	feedback := fmt.Sprintf(conflictFeedback, text.List(c.w.RelativeAll(conflicts))) + c.w.lockfileAdvice(conflicts)
+	return strings.Join(append([]string{feedback}, details...), "\n"), nil
 }
 
 // explainUnmarked says which side of a conflict without markers is in the slot, and how to get the other.
@@ -62,25 +69,25 @@ func (c *taskChange) explainUnmarked(ctx context.Context, v landing.Verdict, own
 	case !store.Has(ctx, v.Merged, path):
 		return name + " is gone, since one side moved or deleted it."
 	case !ownHas:
-		return name + " has no markers: the others have it, and you do not. Leave it to keep it, or delete it."
+		var patch strings.Builder
+		_ = store.Patch(ctx, &patch, c.task.Began, v.Onto, path) // the file itself has the change too
+		return name + " has no markers: you removed it, and the others have changed it as below. Leave it to keep it. " +
+			"If you delete it, first carry their change to wherever its content went.\n" + quote(patch.String())
 	case !othersHave:
-		return name + " has no markers: you have it, and the others do not. Leave it to keep it, or delete it."
+		return name + " has no markers: you changed it, and the others have removed it. Leave it to keep it, or delete it."
 	}
 	return fmt.Sprintf("%s cannot be merged line by line, and now has the others' version. Leave it to keep that, or make it again. Yours is in commit %.12s.", name, own)
 }
 
-// linesInConflict returns the lines of both sides of each conflict in content.
+// linesInConflict returns the lines of each conflict in content, with its markers.
 func linesInConflict(content string) (lines []string) {
 	inside := false
 	for line := range strings.Lines(content) {
-		switch {
-		case strings.HasPrefix(line, gitstore.OthersMarker):
-			inside = true
-		case strings.HasPrefix(line, gitstore.YoursMarker):
-			inside = false
-		case inside:
+		inside = inside || strings.HasPrefix(line, gitstore.OthersMarker)
+		if inside {
 			lines = append(lines, line)
 		}
+		inside = inside && !strings.HasPrefix(line, gitstore.YoursMarker)
 	}
 	return lines
 }

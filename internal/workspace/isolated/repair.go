@@ -17,7 +17,7 @@ import (
 // This file keeps a repair from erasing others' work unawares, as a file that is written from memory does.
 
 const (
-	droppedFeedback = "Your repair dropped lines that others have landed, and that were not in conflict, in: %s. " +
+	droppedFeedback = "Your repair dropped lines that were not in conflict, in: %s. " +
 		"They are back, between markers. Read those files again, and keep the lines unless your change needs them gone."
 	restoredFeedback = "\nYour last repair had undone what others have landed in %s, so that was put back before this ran. " +
 		"Read those files again, and undo it only if your change needs that. These lines are concerned:\n%s"
@@ -25,7 +25,7 @@ const (
 	maxQuoted = 2000
 )
 
-// droppedLines are the lines of others that a repair had dropped, by path.
+// droppedLines are the lines that a repair had dropped, by path.
 type droppedLines struct {
 	// restored are back as they were, and marked are back between conflict markers.
 	restored, marked map[string][]string
@@ -33,17 +33,29 @@ type droppedLines struct {
 
 func pathsOf(lines map[string][]string) []string { return slices.Sorted(maps.Keys(lines)) }
 
-// keepOthersLines puts back into the task's files what others have done since it began, unless the agent chose otherwise.
-func (c *taskChange) keepOthersLines(ctx context.Context) error {
+// keepLines puts back into the task's files what others have done since it began, unless the agent chose otherwise.
+// After a conflict it also asks about the agent's own lines, which git checkout --theirs discards in a slot.
+func (c *taskChange) keepLines(ctx context.Context) error {
 	t := &c.task
 	if t.Began == "" {
 		return nil
 	}
+	c.dropped = droppedLines{restored: map[string][]string{}, marked: map[string][]string{}}
 	others, err := c.othersWork(ctx)
 	if err != nil {
 		return err
 	}
-	files, err := c.w.Store.ChangedTwice(ctx, t.Began, others, t.Files)
+	err = c.restore(ctx, t.Began, others, erased.File{MayReplace: !t.InConflict})
+	if err != nil || !t.InConflict || t.HalfRepaired {
+		return err
+	}
+	return c.restore(ctx, others, t.Given, erased.File{MayReplace: true, Own: true})
+}
+
+// restore puts back what the task's files lack of the change from..to. rules has all but the texts and Disputed.
+func (c *taskChange) restore(ctx context.Context, from, to string, rules erased.File) error {
+	t := &c.task
+	files, err := c.w.Store.ChangedTwice(ctx, from, to, t.Files)
 	if err != nil {
 		return err
 	}
@@ -51,19 +63,16 @@ func (c *taskChange) keepOthersLines(ctx context.Context) error {
 	for _, digest := range t.Disputed {
 		disputed[digest] = true
 	}
-	c.dropped = droppedLines{restored: map[string][]string{}, marked: map[string][]string{}}
 	contents := map[string]string{}
 	for _, file := range files {
 		if disputed[fileDigest(file.Path)] || lockfiles.IsLockfile(file.Path) { // a lockfile is made again from the manifests
 			continue
 		}
-		result := erased.Restore(erased.File{
-			Base:       file.First,
-			Others:     file.Second,
-			Repair:     file.Third,
-			Disputed:   func(line string) bool { return disputed[lineDigest(file.Path, line)] },
-			MayReplace: !t.InConflict,
-		})
+		rules.Base = file.First
+		rules.Others = file.Second
+		rules.Repair = file.Third
+		rules.Disputed = func(line string) bool { return disputed[lineDigest(file.Path, line)] }
+		result := erased.Restore(rules)
 		if result.Text != file.Third {
 			contents[file.Path] = result.Text
 			c.noteDropped(file.Path, result)
@@ -96,7 +105,7 @@ func (c *taskChange) noteDropped(path string, result erased.Result) {
 		return
 	}
 	c.dropped.marked[path] = result.Marked
-	c.dispute(path, result.Marked)
+	c.dispute(path, slices.Concat(result.Marked, []string{gitstore.OthersMarker, gitstore.Divider, gitstore.YoursMarker}))
 	c.task.Conflicted = slices.Concat(c.task.Conflicted, []string{path})
 	c.task.Markers = slices.Concat(c.task.Markers, []string{gitstore.OthersMarker, gitstore.YoursMarker})
 }
@@ -113,8 +122,10 @@ func (c *taskChange) presentRestored() string {
 		c.dispute(path, c.dropped.restored[path])
 		quoted = append(quoted, c.dropped.restored[path]...)
 	}
-	return fmt.Sprintf(restoredFeedback, text.List(c.w.RelativeAll(paths)), text.Fence(text.Clip(strings.Join(quoted, ""), maxQuoted)))
+	return fmt.Sprintf(restoredFeedback, text.List(c.w.RelativeAll(paths)), quote(strings.Join(quoted, "")))
 }
+
+func quote(lines string) string { return text.Fence(text.Clip(lines, maxQuoted)) }
 
 // dispute leaves it to the agent what becomes of some lines of a file.
 func (c *taskChange) dispute(path string, lines []string) {

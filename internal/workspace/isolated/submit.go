@@ -71,7 +71,7 @@ func (c *taskChange) Measure(ctx context.Context) (submit.Measurement, error) {
 		return submit.Measurement{}, err
 	}
 	if !untouched {
-		if err := c.keepOthersLines(ctx); err != nil {
+		if err := c.keepLines(ctx); err != nil {
 			return submit.Measurement{}, err
 		}
 	}

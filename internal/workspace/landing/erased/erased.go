@@ -18,6 +18,8 @@ type File struct {
 	Disputed func(line string) bool
 	// MayReplace says that the worker had a reason to rewrite others' lines, such as a failing test.
 	MayReplace bool
+	// Own says that Others has the worker's own earlier lines. It may well mean to drop those, so they are only marked.
+	Own bool
 }
 
 // Result is the repair with others' work in it.
@@ -52,16 +54,17 @@ func Restore(f File) Result {
 		removed := c.base[h.Start:h.End]
 		end, touched := c.locate(h)
 		end = max(end, copied)
-		if !touched && c.isUndone(added, removed) {
+		undone := !touched && c.isUndone(added, removed)
+		if undone && !f.Own {
 			text = append(text, c.repair[copied:end-len(removed)]...)
 			text = append(text, added...)
 			copied = end
 			result.Restored = append(append(result.Restored, removed...), added...)
 			continue
 		}
-		if missing := c.missing(h); len(missing) > 0 {
+		if missing := c.missing(h, f.MayReplace && !undone); len(missing) > 0 {
 			text = append(text, c.repair[copied:end]...)
-			text = appendConflict(text, missing)
+			text = appendConflict(text, missing, f.Own)
 			copied = end
 			result.Marked = append(result.Marked, missing...)
 		}
@@ -128,10 +131,10 @@ func (c *comparison) isUndone(added, removed []string) bool {
 }
 
 // missing returns the lines that h adds and the repair lacks, for no known reason.
-func (c *comparison) missing(h linediff.Hunk) (lines []string) {
+func (c *comparison) missing(h linediff.Hunk, mayReplace bool) (lines []string) {
 	for i := h.ReplStart; i < h.ReplEnd; i++ {
 		line := c.others[i]
-		excused := isBlank(line) || c.Disputed(line) || c.MayReplace && c.replaced[i]
+		excused := isBlank(line) || c.Disputed(line) || mayReplace && c.replaced[i]
 		if !excused && c.lackingText[strings.TrimSpace(line)] > 0 {
 			lines = append(lines, line)
 		}
@@ -139,8 +142,12 @@ func (c *comparison) missing(h linediff.Hunk) (lines []string) {
 	return lines
 }
 
-// appendConflict appends a conflict in which only the others have lines.
-func appendConflict(text, lines []string) []string {
+// appendConflict appends a conflict in which only one side has lines, which is the worker's if own is set.
+func appendConflict(text, lines []string, own bool) []string {
+	sides := slices.Concat(lines, []string{gitstore.Divider})
+	if own {
+		sides = slices.Concat([]string{gitstore.Divider}, lines)
+	}
 	lineEnd := "\n"
 	if strings.HasSuffix(lines[0], "\r\n") {
 		lineEnd = "\r\n"
@@ -148,7 +155,7 @@ func appendConflict(text, lines []string) []string {
 	if len(text) > 0 && !strings.HasSuffix(text[len(text)-1], "\n") {
 		text = append(text, lineEnd)
 	}
-	for _, line := range slices.Concat([]string{gitstore.OthersMarker}, lines, []string{gitstore.Divider, gitstore.YoursMarker}) {
+	for _, line := range slices.Concat([]string{gitstore.OthersMarker}, sides, []string{gitstore.YoursMarker}) {
 		text = append(text, strings.TrimRight(line, "\r\n")+lineEnd)
 	}
 	return text
