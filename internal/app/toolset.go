@@ -47,6 +47,7 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		Project:     p.opts.Dir,
 		ReadOnly:    readable,
 		Hidden:      p.commands.HidesFrom(seat.Dir, readable),
+		MayCreate:   p.commands.MayCreate,
 		Walker:      p.commands.Walker(),
 		Redact:      p.commands.Redact,
 		Ledger:      ledger,

@@ -32,7 +32,8 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 	}
 	if strings.Contains(in.Command, secret.Mark) || strings.Contains(in.Command, workers.TrimmedMark) {
 		return workers.Result{}, faultf(faultRefused,
-			"the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that.")
+			"the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that. "+
+				"A value that you type becomes such a mark if it is one of the user's secrets.")
 	}
 	if v.config.Approve != nil {
 		if err := v.config.Approve(ctx, in.Command); err != nil {

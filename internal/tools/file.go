@@ -55,7 +55,8 @@ func load(p place) (file, error) {
 // save gives f new content, and returns any remarks for the model.
 func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if f.wouldGain(data, secret.Mark) {
-		return "", faultf(faultRefused, "%s stands for a key, which this would overwrite. Use edit, on text that leaves it out.", secret.Mark)
+		return "", faultf(faultRefused, "%s stands for a key, and is not written. If you typed a value there, it is one of the user's secrets: "+
+			"choose another. To keep a key that the file has, use edit, on text that leaves it out.", secret.Mark)
 	}
 	if f.wouldGain(data, workers.TrimmedMark) {
 		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")

@@ -40,7 +40,7 @@ func (v *view) existing(ctx context.Context, name string) (place, error) {
 	if err != nil {
 		return p, err
 	}
-	if v.hides(p) && (p.info != nil || v.userHas(p)) {
+	if v.hides(p) && !v.owns(p) && (p.info != nil || v.userHas(p)) {
 		return p, privateFile(p)
 	}
 	if p.info == nil {
@@ -86,7 +86,7 @@ func (v *view) writable(name string) (place, error) {
 		return p, err
 	case p.viaGit || v.inLinkedGit(p.rel):
 		return p, faultf(faultProtected, "%s is part of .git, which is never written. Change the project's files instead.", p.shown)
-	case v.hides(p):
+	case v.hides(p) && !v.owns(p):
 		return p, privateFile(p)
 	case p.info == nil && os.IsPathSeparator(name[len(name)-1]):
 		return p, faultf(faultNotFile, "%s/ names a folder. Give the path of a file; its folders are created with it.", p.shown)

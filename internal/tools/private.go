@@ -42,6 +42,14 @@ func (v *view) hidesIn(a *area, rel string, isDir bool) bool {
 	return rel != "." && v.config.Hidden(rel, isDir)
 }
 
+// owns reports whether a place with a private name is the agent's: nobody has a file there, or the agent has written it.
+func (v *view) owns(p place) bool {
+	if v.config.MayCreate == nil || p.area != v.project || !v.config.MayCreate(p.rel) || v.hidesIn(p.area, path.Dir(p.rel), true) {
+		return false
+	}
+	return p.info == nil && !v.userHas(p) || v.seen.last(p.rel) != ""
+}
+
 // userHas reports whether the user's own folder has something at a place in the project.
 func (v *view) userHas(p place) bool {
 	_, err := os.Lstat(filepath.Join(v.config.Project, p.rel))

@@ -35,6 +35,8 @@ type Config struct {
 	ReadOnly func() []string
 	// Hidden, if set, reports whether the file or folder at a slash path from the project is private.
 	Hidden func(rel string, isDir bool) bool
+	// MayCreate, if set, reports whether the agent may make a file at such a path, where there is none.
+	MayCreate func(rel string) bool
 	// Walker lists the project's files.
 	Walker walk.Walker
 	// Redact, if set, hides secrets in a file's text before a line is cut: half of one could not be recognized.

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,7 +13,6 @@ import (
 	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/text/secret"
-	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // This file deals with what git knows of a project's secrets: the files that it keeps to the user, and its copies of private ones.
@@ -20,32 +20,26 @@ import (
 // maxPublicBytes is how much of a project is read to learn which lines of its private files are no secret.
 const maxPublicBytes = 64 << 20
 
-// searchRepositories finds the files that are private in the user's folder alone: those that only the user ignores, and those
-// with edits that git overlooks. It returns their secrets, and those in git's configuration.
-func (p Policy) searchRepositories(f *findings, survey private.Survey) (secrets []string) {
-	ctx := context.Background()
-	local := slices.DeleteFunc(survey.Personal, isLarge)
-	untrackedSettings := slices.Clone(survey.Settings)
-	for _, top := range survey.Repositories {
-		tracked := gitstore.ReadTracked(ctx, top, p.Env)
-		f.repositories[top] = tracked
-		local = slices.DeleteFunc(local, tracked.Has)
-		untrackedSettings = slices.DeleteFunc(untrackedSettings, tracked.Has)
-		for file, text := range tracked.Overlooked(ctx) {
+// tracks reports whether one of the project's repositories has file in its index.
+func (f *findings) tracks(file string) bool {
+	for _, tracked := range f.repositories {
+		if tracked.Has(file) {
+			return true
+		}
+	}
+	return false
+}
+
+// searchLocal finds the files that are private in the user's folder alone: those that only the user ignores, and those
+// with edits that git overlooks. It returns their secrets.
+func (f *findings) searchLocal(personal []string) (secrets []string) {
+	local := slices.DeleteFunc(personal, func(file string) bool { return isLarge(file) || f.tracks(file) })
+	for _, tracked := range f.repositories {
+		for file, text := range tracked.Overlooked(context.Background()) {
 			if strings.ReplaceAll(readText(file), "\r", "") != strings.ReplaceAll(text, "\r", "") {
 				f.edited[file] = text
 			}
 		}
-		for _, config := range walk.RepositoryConfigs(top, p.Env.Get) {
-			found := f.standIns.add(config.Path, config.Text)
-			secrets = append(secrets, found...)
-			if len(found) > 0 && !f.files.Shows(f.rel(config.Path)) {
-				f.local[f.rel(config.Path)] = true
-			}
-		}
-	}
-	for _, file := range untrackedSettings {
-		f.standIns.add(file, readText(file))
 	}
 	for _, file := range slices.AppendSeq(local, maps.Keys(f.edited)) {
 		content := readText(file)
@@ -78,29 +72,36 @@ func (f *findings) privateLines() []string {
 			lines = append(lines, secret.Lines(text)...)
 		}
 	}
-	return secret.NotIn(lines, f.publicTexts)
+	return secret.NotIn(lines, f.publicTexts(func(string) bool { return true }))
 }
 
-// publicTexts yields the files that any agent may read.
-func (f *findings) publicTexts(yield func(string) bool) {
-	root, err := os.OpenRoot(f.dir)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	files, _ := f.walker.Files(context.Background(), root, ".") // what is not listed counts as private
-	room := maxPublicBytes
-	for _, rel := range files {
-		file := filepath.Join(f.dir, rel)
-		text, isEdited := f.edited[file]
-		if !isEdited && !f.hides(rel, false) {
-			text = readText(file)
-		}
-		room -= len(text)
-		if room < 0 || !yield(text) {
+// publicTexts yields those of the chosen files that any agent may read.
+func (f *findings) publicTexts(chosen func(file string) bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		root, err := os.OpenRoot(f.dir)
+		if err != nil {
 			return
 		}
+		defer root.Close()
+		files, _ := f.walker.Files(context.Background(), root, ".") // what is not listed counts as private
+		room := maxPublicBytes
+		for _, rel := range files {
+			file := filepath.Join(f.dir, rel)
+			text, isEdited := f.edited[file]
+			if !isEdited && chosen(file) && !f.hides(rel, false) && !isLink(file) {
+				text = readText(file)
+			}
+			room -= len(text)
+			if room < 0 || !yield(text) {
+				return
+			}
+		}
 	}
+}
+
+func isLink(file string) bool {
+	_, err := os.Readlink(file)
+	return err == nil
 }
 
 // hideStaged shows c an index in which the private files are neither staged nor changed. Git would otherwise

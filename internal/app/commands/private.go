@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -47,6 +48,8 @@ type findings struct {
 	edited       map[string]string
 	repositories map[string]gitstore.Tracked
 	standIns     standIns
+	// settings are the untracked settings of package managers, as slash paths from dir.
+	settings []string
 	// lines is [findings.privateLines]. It is slow, so it waits for the first command.
 	lines func() []string
 
@@ -123,6 +126,11 @@ func (p Policy) search(dir string, known []string) *findings {
 	own := []string{ondisk.Resolve(p.Env.StateDir()), ondisk.Resolve(p.Env.CacheDir())}
 	own = slices.DeleteFunc(own, func(folder string) bool { return private.Within(dir, folder) })
 	survey := f.files.Search(dir, f.walker, own)
+	for _, top := range survey.Repositories {
+		f.repositories[top] = gitstore.ReadTracked(context.Background(), top, p.Env)
+	}
+	f.searchWorktrees(&survey, own)
+	survey.Private = append(survey.Private, slices.DeleteFunc(survey.IfUntracked, f.tracks)...)
 	credentials := p.credentialsIn(dir)
 	for _, path := range slices.Concat(survey.Private, credentials) {
 		target := ondisk.Resolve(path)
@@ -134,7 +142,8 @@ func (p Policy) search(dir string, known []string) *findings {
 			f.add(target)
 		}
 	}
-	inside := slices.Concat(f.secretsInFiles(survey, credentials), p.searchRepositories(f, survey))
+	inPrivate := slices.Concat(f.secretsInPrivate(survey.Private), f.searchLocal(survey.Personal))
+	inside := slices.Concat(secret.NotIn(inPrivate, f.publicTexts(f.tracks)), p.searchSettings(f, survey.Settings, credentials))
 	group.Wait()
 	maps.Copy(f.standIns, inHome)
 	f.secrets = secret.Usable(slices.Concat(known, outside, inside))
@@ -173,12 +182,20 @@ func (p Policy) HidesInPlace(rel string, isDir bool) bool {
 	return p.Hides(rel, isDir) || p.findings().local[rel]
 }
 
+// MayCreate reports whether rel is private by its name alone, so that an agent may make a file there if the user has none.
+func (p Policy) MayCreate(rel string) bool {
+	f := p.findings()
+	return f.files.Has(rel, false) && !f.wasFound(rel)
+}
+
 func (f *findings) hidesFile(path string) bool { return f.hides(f.rel(path), false) }
 
 func (f *findings) hides(rel string, isDir bool) bool {
-	if f.files.Has(rel, isDir) {
-		return true
-	}
+	return f.files.Has(rel, isDir) || f.wasFound(rel)
+}
+
+// wasFound reports whether rel is one of f.paths, or lies in one.
+func (f *findings) wasFound(rel string) bool {
 	// Many file systems ignore case.
 	for rel = strings.ToLower(rel); len(f.folded) > 0 && rel != ""; rel = rel[:max(0, strings.LastIndexByte(rel, '/'))] {
 		if f.folded[rel] {
@@ -220,6 +237,11 @@ func (p Policy) hidePrivate(c *proc.Command, r rights) {
 		file := filepath.Join(project, rel)
 		if f.standIns[file] == nil { // git cannot do without those
 			c.Sandbox.Private = append(c.Sandbox.Private, file)
+		}
+	}
+	for _, rel := range f.settings {
+		if own := filepath.Join(c.Dir, rel); inSlot && private.Within(own, top) { // workspace.copy may have brought it
+			standIns(c.Sandbox.StandIns).add(own, readText(own))
 		}
 	}
 	if !inSlot {

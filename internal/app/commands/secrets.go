@@ -96,19 +96,41 @@ func (s standIns) add(file, content string) []string {
 	return secrets
 }
 
-func (f *findings) secretsInFiles(survey private.Survey, credentials []string) (secrets []string) {
-	for _, path := range survey.Private {
+func (f *findings) secretsInPrivate(paths []string) (secrets []string) {
+	for _, path := range paths {
 		files, _ := private.FilesIn(path)
 		f.private = append(f.private, files...)
 		for _, file := range files {
 			secrets = append(secrets, withoutPlaceholders(file, secret.InFile(filepath.ToSlash(file), readText(file), true))...)
 		}
 	}
-	for _, path := range slices.Concat(credentials, survey.Settings) {
+	return secrets
+}
+
+// searchSettings returns the secrets in credentials, and in the settings of git and of package managers.
+// Where such settings are untracked and hold one, commands get a stand-in, and file tools nothing.
+func (p Policy) searchSettings(f *findings, settings, credentials []string) (secrets []string) {
+	for _, path := range slices.Concat(credentials, settings) {
 		files, _ := private.FilesIn(path)
 		for _, file := range files {
 			secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), false)...)
 		}
+	}
+	add := func(file, content string) {
+		found := f.standIns.add(file, content)
+		secrets = append(secrets, found...)
+		if len(found) > 0 && !f.files.Shows(f.rel(file)) {
+			f.local[f.rel(file)] = true
+		}
+	}
+	for top := range f.repositories {
+		for _, config := range walk.RepositoryConfigs(top, p.Env.Get) {
+			add(config.Path, config.Text)
+		}
+	}
+	for _, file := range slices.DeleteFunc(settings, f.tracks) {
+		add(file, readText(file))
+		f.settings = append(f.settings, f.rel(file))
 	}
 	return secrets
 }

@@ -3,6 +3,8 @@ package private
 
 import (
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -13,13 +15,13 @@ import (
 // defaults are the files in which people keep secrets beside their code. A template of such a
 // file holds none, and a folder named like one is a Python environment.
 var defaults = strings.Fields(`
-	.env .env.* .env-* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.*
+	.env .env.* .env-* .env_* .env[0-9]* *.env .envrc .envrc.* .flaskenv .dev.vars .dev.vars.*
 	.netrc .pgpass .pypirc .git-credentials *.tfstate *.tfstate.backup
 	.secrets **/.streamlit/secrets.toml **/config/master.key **/config/credentials/*.key
 	id_rsa id_dsa id_ecdsa id_ed25519
 	!.env*/ !*.env/
 	!.env*.example !.env*.sample !.env*.template !.env*.dist !.env*.defaults !.dev.vars.example
-	!.env-example !.env-sample !.env-template !example.env !sample.env !template.env`)
+	!.env[_-]example !.env[_-]sample !.env[_-]template !example.env !sample.env !template.env`)
 
 // forWork are what people have git ignore for themselves although agents need it: notes, skills, and what tools make.
 var forWork = strings.Fields(`
@@ -94,10 +96,34 @@ func Check(pattern string) error {
 	return nil
 }
 
-// Has reports whether the file or folder at path, a slash path from the project's folder, is private.
+// Has reports whether the file or folder at path, a slash path from the project's folder, is private. The copy of a private file is.
 func (f *Files) Has(path string, isDir bool) bool {
-	mayMatch := slices.ContainsFunc(f.clues, func(clue string) bool { return strings.Contains(path, clue) })
-	return mayMatch && f.matcher.MatchPath(path, isDir)
+	if !holdsAny(path, f.clues) {
+		return false
+	}
+	if isDir || f.Shows(path) {
+		return f.matcher.MatchPath(path, isDir)
+	}
+	return slices.ContainsFunc(originals(path), func(path string) bool { return f.matcher.MatchPath(path, false) })
+}
+
+func holdsAny(s string, pieces []string) bool {
+	return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(s, piece) })
+}
+
+// copyMarks matches what editors, file managers and people add to the name of a swap file or a backup.
+var copyMarks = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^#|(#|~|\.~\d+~|[ _-]+copy( \d+)?| ?\(\w+\)| \d+|[._-](sw[a-p]|un|bak|backup|old|orig|save|tmp)[.\d]*)+$`)
+})
+
+// originals returns file, and the paths of which it may be a copy.
+func originals(file string) []string {
+	folder, name := path.Split(file)
+	original := copyMarks().ReplaceAllString(name, "")
+	if original == name {
+		return []string{file}
+	}
+	return []string{file, folder + original, folder + strings.TrimPrefix(original, ".")} // a swap file gains a dot
 }
 
 // Shows reports whether a line of sandbox.hide that starts with ! matches the file at path.

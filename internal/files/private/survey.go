@@ -31,6 +31,8 @@ var Settings = []string{".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config", ".c
 type Survey struct {
 	// Private are the private files, and those private folders that have too many to list.
 	Private []string
+	// IfUntracked are the files that are private unless git tracks them.
+	IfUntracked []string
 	// Personal are the files that git ignores only for this user.
 	Personal []string
 	// Settings are the other files that [Settings] names.
@@ -57,6 +59,15 @@ func (f *Files) Search(dir string, walker walk.Walker, skip []string) Survey {
 	return s.found
 }
 
+// SearchNearest is [Files.Search] for the entries nearest to top, the top of the repository. It is quick, since it reads no ignore rules.
+func (f *Files) SearchNearest(dir, top string, skip []string) Survey {
+	s := search{files: f, usual: New(nil), project: dir, skip: skip}
+	for _, start := range slices.Compact([]string{dir, top}) {
+		s.searchIgnored(start, false)
+	}
+	return s.found
+}
+
 type search struct {
 	// files applies in the project, and usual in the rest of its repository.
 	files, usual *Files
@@ -73,11 +84,22 @@ func (s *search) add(list *[]string, paths ...string) {
 	*list = append(*list, paths...)
 }
 
-func (s *search) isPrivate(abs string, isDir bool) bool {
+// setFor returns the set that applies to abs, and the path by which it knows abs.
+func (s *search) setFor(abs string) (*Files, string) {
 	if rel, ok := strings.CutPrefix(abs, strings.TrimSuffix(s.project, string(filepath.Separator))+string(filepath.Separator)); ok {
-		return s.files.Has(filepath.ToSlash(rel), isDir)
+		return s.files, filepath.ToSlash(rel)
 	}
-	return s.usual.Has(filepath.Base(abs), isDir)
+	return s.usual, filepath.Base(abs)
+}
+
+func (s *search) isPrivate(abs string, isDir bool) bool {
+	files, rel := s.setFor(abs)
+	return files.Has(rel, isDir)
+}
+
+func (s *search) isPrivateIfUntracked(abs string) bool {
+	files, rel := s.setFor(abs)
+	return files.HasIfUntracked(rel, abs)
 }
 
 func (s *search) see(abs string, e walk.Entry) {
@@ -91,9 +113,11 @@ func (s *search) see(abs string, e walk.Entry) {
 		s.addPrivate(abs, e.IsDir)
 	case e.Ignored && e.IsDir:
 		s.searchIgnored(abs, e.Personal)
+	case !e.IsDir && s.isPrivateIfUntracked(abs):
+		s.add(&s.found.IfUntracked, abs)
 	case e.Personal:
 		s.add(&s.found.Personal, abs)
-	case slices.ContainsFunc(Settings, func(name string) bool { return strings.HasSuffix("/"+e.Path, "/"+name) }):
+	case isSettings(e.Path):
 		s.add(&s.found.Settings, abs)
 	}
 }
@@ -131,6 +155,10 @@ func (s *search) searchIgnored(dir string, isPersonal bool) {
 				s.addPrivate(abs, e.IsDir())
 			case e.IsDir():
 				todo = append(todo, abs)
+			case s.isPrivateIfUntracked(abs):
+				s.add(&s.found.IfUntracked, abs)
+			case !isPersonal && isSettings(abs):
+				s.add(&s.found.Settings, abs)
 			default:
 				others = append(others, abs)
 			}

@@ -41,6 +41,22 @@ func RepositoryConfigs(top string, getenv func(string) string) (configs []GitCon
 	return configs
 }
 
+// Worktrees returns the tops of the working trees of the repository at top. A bare repository has no main one.
+func Worktrees(top string) (main string, linked []string) {
+	common := commonDir(top)
+	if filepath.Base(common) == ".git" {
+		main = filepath.Dir(common)
+	}
+	entries, _ := os.ReadDir(filepath.Join(common, "worktrees")) // most repositories have none
+	for _, e := range entries {
+		dir := filepath.Join(common, "worktrees", e.Name())
+		if link := strings.TrimSpace(readSmall(filepath.Join(dir, "gitdir"), os.Stat)); link != "" {
+			linked = append(linked, filepath.Dir(expand(link, dir, os.Getenv)))
+		}
+	}
+	return main, linked
+}
+
 // readConfig returns a file and all that it includes, whatever the condition.
 func readConfig(file string, getenv func(string) string, depth int) []GitConfig {
 	config := GitConfig{Path: file, Text: readSmall(file, os.Stat)}

@@ -20,8 +20,11 @@ func Lines(content string) []string {
 			found = append(found, value)
 		}
 	}
-	return Usable(found)
+	return Usable(slices.DeleteFunc(found, stockValue().MatchString))
 }
+
+// stockValue matches the values that everybody's tests use, such as test-token.
+var stockValue = lazily(`(?i)^(test|dev|dummy|fake|example)([_-](api|access|auth|jwt|secret|token|key|password))+$`)
 
 // NotIn returns the secrets that occur in none of texts.
 func NotIn(secrets []string, texts iter.Seq[string]) []string {

@@ -31,7 +31,7 @@ var (
 	vagueName = lazily(`(^|[_.-])(KEY|PAT|AUTH|AUTHORIZATION|CREDS|JWT|DSN|COOKIE|BEARER|WEBHOOK|MNEMONIC)([_.-]|$)|_HEADERS$`)
 	// A describingName says something about a secret, and does not hold it.
 	describingName = lazily(`[_.-](NAME|TYPE|MODE|METHOD|FILE|PATH|DIR|STORE|SOCK|HOST|DOMAIN|REGION|PREFIX|USER|USERNAME|EMAIL|FIELD|HELPER` +
-		`|PROVIDER|BACKEND|DRIVER|HASHER|ALGORITHM|ISSUER|AUDIENCE|SCOPES?|TTL|EXPIRY|LIFETIME|TIMEOUT|ENV|VAR|COMMAND)$|^PUBLIC_KEY$`)
+		`|PROVIDER|BACKEND|DRIVER|HASHER|ALGORITHM|ISSUER|AUDIENCE|SCOPES?|TTL|EXPIRY|LIFETIME|TIMEOUT|ENV|VAR|COMMAND|MODULE|CLASS)$|^PUBLIC_KEY$`)
 	lookalikes = strings.NewReplacer("BYPASS", "", "COMPASS", "", "OVERPASS", "", "MULTIPASS", "", "ASKPASS", "", "OLDPWD", "")
 )
 
@@ -40,6 +40,7 @@ var (
 	keyShape = lazily(`^(([sr]k_(live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-(ant|proj|or|svcacct)-|shpat_|dop_v1_|pypi-Ag|AGE-SECRET-KEY-)[\w-]{4,}` +
 		`|(AKIA|ASIA)[0-9A-Z]{12,}|(sk-|hf_|npm_|gsk_|xai-)[A-Za-z0-9]{20,}|(AIza|ya29\.|hvs\.)[\w-]{20,}|SG\.[\w-]{16,}\.[\w-]+|eyJ[\w-]{8,}\.eyJ[\w-]+\.)`)
 	address       = lazily(`[A-Za-z][\w+.-]*://[^\s'"<>]+`)
+	hookAddress   = lazily(`(?i)://hooks?\.|/webhook\w*/`)
 	authorization = lazily(`(?i)\b(?:basic|bearer|authorization: *token) +([\w+/.~-]{8,}=*)`)
 	// reference matches what stands for a value that is kept elsewhere.
 	reference = lazily("^\\$[A-Za-z_]\\w*($|[/:])|\\$[({]|^[`<]|\\{\\{|%\\(")
@@ -76,8 +77,8 @@ func assigned(name, value, written string) []string {
 	if !IsName(name) || reference().MatchString(value) || strings.Contains(value, "\n") {
 		return nil
 	}
-	if strings.Contains(value, "://") { // as a webhook's, the address may end in a key
-		return slices.DeleteFunc(strings.Split(value, "/")[1:], func(part string) bool { return !looksRandom(part) })
+	if strings.Contains(value, "://") {
+		return inPath(value, strings.Contains(name, "HOOK"))
 	}
 	isPath := pathForm().MatchString(value) && (!looksRandom(value) || strings.Contains(value, "."))
 	if isPath || describingName().MatchString(name) || slices.Contains(usualPasswords, strings.ToLower(value)) {
@@ -108,6 +109,9 @@ func selfEvident(line string) (secrets []string) {
 	if strings.Contains(line, "://") {
 		for _, url := range address().FindAllString(line, -1) {
 			secrets = append(secrets, inUserInfo(url)...)
+			if hookAddress().MatchString(url) {
+				secrets = append(secrets, inPath(url, true)...)
+			}
 		}
 	}
 	lower := strings.ToLower(line)
@@ -125,6 +129,22 @@ func selfEvident(line string) (secrets []string) {
 		}
 	}
 	return secrets
+}
+
+// inPath returns the keys in the path and the query of an address. The path of a webhook ends in one, unless it ends in a plain name.
+func inPath(url string, isHook bool) (keys []string) {
+	url, query, _ := strings.Cut(url, "?")
+	keys = slices.DeleteFunc(strings.FieldsFunc(query, func(r rune) bool { return r == '&' || r == '=' }), func(s string) bool { return !looksRandom(s) })
+	parts := strings.Split(strings.TrimRight(url, "/"), "/")
+	parts = parts[min(3, len(parts)):] // after the host
+	for i, part := range parts {
+		isName := len(part) <= maxPhrase && phraseForm().MatchString(part)
+		endsHook := isHook && i == len(parts)-1 && !isName && keyAlphabet().MatchString(part)
+		if endsHook || looksRandom(part) {
+			keys = append(keys, part)
+		}
+	}
+	return keys
 }
 
 // inUserInfo returns the password of an address, and a user name that is a token.

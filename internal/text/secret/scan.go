@@ -13,6 +13,9 @@ var (
 	// otherAssignment matches those of fish, csh, PHP and XML, and a command's option.
 	otherAssignment = lazily(`(?:\b(?:set(?: +-\w+)*|setenv) +(\w+) +|define\(['"](\w+)['"], *|--([\w-]+) +)(?:"([^"]*)"|'([^']*)'|([^\s;-]\S*))|<([\w.-]+)>([^<]+)</`)
 	netrcPassword   = lazily(`\bpassword\s+(\S+)`)
+	// passwordOption matches the short options by which well-known programs take a password.
+	passwordOption = lazily(`\b(?:(?:mysql|mariadb)[^|;&]*? (-p)|sshpass +(-p *)|(?:mongo|docker login)[^|;&]*? (-p +)|redis-cli[^|;&]*? (-a +)` +
+		`|curl[^|;&]*? ((?:-u *|--user +)["']?[^\s:]+:))(?:"([^"\s]+)"|'([^'\s]+)'|([^\s"';]+))`)
 	// codeFile matches the names of programs and their backups, in which an unquoted value is an expression.
 	codeFile   = lazily(`\.(py|rb|php|go|rs|java|kt|cs|swift|[cm]?[jt]sx?|c|cc|cpp|h|exs?|lua|pl)($|[.~])`)
 	privateKey = lazily(`(?s)PRIVATE KEY( BLOCK)?-----(.*?)(-----END|$)`)
@@ -37,6 +40,7 @@ func InFile(name, content string, isPrivate bool) []string {
 		s.add(selfEvident(line)...)
 		s.addAssignments(line, 0)
 		s.addOtherAssignments(line)
+		s.addPasswordOptions(line)
 		if fields := strings.SplitN(line, ":", 5); name == ".pgpass" && len(fields) == 5 {
 			s.add(assigned("PASSWORD", fields[4], line)...)
 		}
@@ -98,5 +102,15 @@ func (s *scan) addOtherAssignments(line string) {
 	}
 	for _, m := range otherAssignment().FindAllStringSubmatch(line, -1) {
 		s.addValue(cmp.Or(m[1], m[2], m[3], m[7]), cmp.Or(m[4], m[5], m[6], m[8]), m[0])
+	}
+}
+
+func (s *scan) addPasswordOptions(line string) {
+	if !strings.Contains(line, " -") {
+		return
+	}
+	for _, m := range passwordOption().FindAllStringSubmatch(line, -1) {
+		written := m[0][strings.LastIndex(m[0], " "+cmp.Or(m[1:6]...)):]
+		s.add(assigned("PASSWORD", cmp.Or(m[6:]...), written)...)
 	}
 }

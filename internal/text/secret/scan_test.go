@@ -17,6 +17,12 @@ func TestSecretsInFilesAreFoundAndOtherTextIsLeft(t *testing.T) {
 		{".env", "PASSPHRASE=some " + found},
 		{".bashrc", `alias deploy='SSHPASS=` + found + ` sshpass -e ssh host'`},
 		{".bashrc", `alias db="psql --password ` + found + `"`},
+		{".bashrc", `alias db="mysql -uroot -p` + found + ` app"`},
+		{".bashrc", `alias db="mysqldump -p'` + found + `'"`},
+		{".bashrc", `alias in='sshpass -p ` + found + ` ssh -p 22 host'`},
+		{".bashrc", `alias get='curl -s -u me:` + found + ` example.test'`},
+		{".env", "SLACK_WEBHOOK=https://hooks.example/T0001/B0002/" + found + "-1"},
+		{".env", "ALERTS=https://hooks.example/T0001/" + found + "-1?wait=true"},
 		{"config.fish", "set -gx NPM_TOKEN " + found},
 		{"a.json", `{"a": 1, "clientSecret":"` + found + `"}`},
 		{"a.yaml", "db:\n  password: " + found},
@@ -45,6 +51,8 @@ GOOGLE_APPLICATION_CREDENTIALS=/home/me/key.json
 GITHUB_TOKEN=$(gh auth token)
 API_KEY=${OTHER_KEY}
 REMOTE=ssh://git@example.test/a.git
+WEBHOOK_URL=https://example.test/hooks/stripe-events
+CONNECT="mysql -uroot -p some_database"
 PROXY_BYPASS=intranet.example.test
 `
 	if got := InFile(".env", ordinary, true); len(got) > 0 {

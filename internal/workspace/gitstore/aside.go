@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,8 @@ type Aside struct {
 	Private []string
 	// Edited are the tracked files whose local edits are the user's secret.
 	Edited []string
+	// Settings are those of Edited that git does not track: a package manager's settings, which the snapshot has without their tokens.
+	Settings []string
 	// Delivered are the ignored files that the snapshot has all the same, so that no copy may replace them.
 	Delivered []string
 }
@@ -48,20 +51,29 @@ func (r *runStart) ignoreRules() string {
 // usualPrivate serves a store that was given no set of its own.
 var usualPrivate = sync.OnceValue(func() *private.Files { return private.New(nil) })
 
-// isPrivate reports whether the file at p is private. Outside the project, the patterns start at the top.
+// privateSet returns the set of private files, and the path by which it knows p. Outside the project, the patterns start at the top.
+func (s *Store) privateSet(p string) (files *private.Files, rel string) {
+	return cmp.Or(s.private, usualPrivate()), strings.TrimPrefix(p, s.prefix+"/")
+}
+
+// isPrivate reports whether the file at p is private, whether git tracks it or not.
 func (s *Store) isPrivate(p string) bool {
-	files := s.private
-	if files == nil {
-		files = usualPrivate()
-	}
-	return files.Has(strings.TrimPrefix(p, s.prefix+"/"), false)
+	files, rel := s.privateSet(p)
+	return files.Has(rel, false)
+}
+
+// isPrivateUntracked is [Store.isPrivate] for a file of the user's that git does not track.
+func (s *Store) isPrivateUntracked(p string) bool {
+	files, rel := s.privateSet(p)
+	return files.Has(rel, false) || files.HasIfUntracked(rel, filepath.Join(s.top, p))
 }
 
 // setAside records what v has set aside, and notes in v what workers will not have.
 func (s *Store) setAside(v *survey) error {
-	aside := Aside{Private: v.private.sorted(), Edited: v.editedPaths(), Delivered: v.ignored}
-	v.left.add(leftPrivate, aside.Private...)
-	v.left.add(leftEdits, aside.Edited...)
+	aside := Aside{Private: v.private.sorted(), Edited: v.editedPaths(), Settings: v.settings.sorted(), Delivered: v.ignored}
+	// Nobody misses a .env, but the user may have meant to add one of the others.
+	v.left.add(leftPrivate, slices.DeleteFunc(v.private.sorted(), s.isPrivate)...)
+	v.left.add(leftEdits, slices.DeleteFunc(v.editedPaths(), v.settings.covers)...)
 	for _, folder := range slices.Sorted(maps.Keys(v.dependencies)) {
 		dir := filepath.Join(s.top, folder)
 		isCache := exists(filepath.Join(dir, "CACHEDIR.TAG")) && !exists(filepath.Join(dir, "pyvenv.cfg"))
@@ -188,7 +200,7 @@ func (f sieve) stops(p string) bool {
 
 // usersPrivate reports whether the user has a private file at p. Where they have none, a worker may make one.
 func (s *Store) usersPrivate(p string) bool {
-	return exists(filepath.Join(s.top, p)) && s.isPrivate(p)
+	return exists(filepath.Join(s.top, p)) && s.isPrivateUntracked(p)
 }
 
 // sift returns the files that pass, and adds to left those of the others that a worker has made. written are those of file tools.

@@ -68,7 +68,7 @@ func (s *Store) surveyDelivered(ctx context.Context, v *survey) {
 	for p, delivered := range v.delivered {
 		seen := v.tracked[p] || v.unseen[p] || slices.ContainsFunc(v.others, func(f sizedFile) bool { return f.path == p })
 		info, err := v.disk.stat(p)
-		if seen || err != nil || !storable(info) || s.isPrivate(p) || v.unwritable.covers(p) || finder.covering(path.Dir(p)) != "" {
+		if seen || err != nil || !storable(info) || s.isPrivateUntracked(p) || v.unwritable.covers(p) || finder.covering(path.Dir(p)) != "" {
 			continue
 		}
 		switch {

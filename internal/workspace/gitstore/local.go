@@ -171,7 +171,7 @@ func (s *Store) standIns(ctx context.Context, v *survey, change []delta) ([]delt
 
 // withholds reports whether the content of the user's file at p must stay out of the store.
 func (s *Store) withholds(v *survey, p string) bool {
-	return v.edited[p].exists() || !v.tracked[p] && s.isPrivate(p)
+	return v.edited[p].exists() || !v.tracked[p] && s.isPrivateUntracked(p)
 }
 
 // planMerge notes in v how d is written to a file with local edits, or that it cannot be. It returns the file's stand-in.

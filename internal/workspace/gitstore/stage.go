@@ -21,7 +21,7 @@ const (
 	leftSpecial    = "Pipes, sockets and devices"
 	leftBadName    = "Paths that git cannot hold"
 
-	leftPrivate        = "Private files, which only the check gets,"
+	leftPrivate        = "Files that look like credentials, and stay private until you git add them,"
 	leftEdits          = "Your edits of files that are private or that git is told to overlook, which only the check gets,"
 	leftReplacements   = "Files that would replace the user's private ones"
 	leftIgnored        = "Files that git ignores"

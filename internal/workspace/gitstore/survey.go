@@ -21,6 +21,7 @@ type survey struct {
 	dependencies map[string]int64 // the size of each folder
 	private      pathSet
 	edited       map[string]version // git's version of each file
+	settings     pathSet
 	// merges has the steps that bring a change into files with local edits.
 	merges map[string]delta
 
@@ -46,6 +47,7 @@ func (s *Store) survey(ctx context.Context) (*survey, error) {
 		dependencies: map[string]int64{},
 		private:      pathSet{},
 		edited:       map[string]version{},
+		settings:     pathSet{},
 		merges:       map[string]delta{},
 		unseen:       pathSet{},
 		delivered:    s.loadDelivered(),
@@ -171,11 +173,27 @@ func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix strin
 			}
 		case err != nil:
 			v.left.add(leftUnreadable, p)
-		case s.isPrivate(p):
+		case s.isPrivateUntracked(p):
 			v.private[p] = true
 		case storable(info):
-			v.others = append(v.others, sizedFile{path: p, size: info.Size()})
+			if err := s.surveyOther(v, sizedFile{path: p, size: info.Size()}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// surveyOther adds an untracked file. The tokens in a package manager's settings count as local edits, so that slots have the rest.
+func (s *Store) surveyOther(v *survey, file sizedFile) error {
+	files, rel := s.privateSet(file.path)
+	public, hasTokens := files.WithoutTokens(rel, filepath.Join(s.top, file.path))
+	if !hasTokens {
+		v.others = append(v.others, file)
+		return nil
+	}
+	id, err := s.put("blob", []byte(public))
+	v.edited[file.path] = version{mode: modeRegular, id: id}
+	v.settings[file.path] = true
+	return err
 }

@@ -2,6 +2,7 @@ package isolated
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,8 @@ type checkout struct {
 	holder *slot
 	// forCheck says that only a check runs in it, and so it may have the user's private files and local edits.
 	forCheck bool
+	// forSetup says that it is being filled for an agent, and has the private files until the setup command is done.
+	forSetup bool
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -75,6 +78,7 @@ func (c *checkout) release() error {
 // It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
 	clean := w.Store.IsClean(c.top) // the checkout removes the mark
+	c.forSetup = !c.forCheck && w.Deps.Setup != ""
 	aside, err := w.checkOut(ctx, c, commit, head)
 	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
@@ -87,6 +91,10 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	needs.Changed = slices.Concat(needs.Changed, aside.Delivered)
 	needs.Unignored = aside.Dependencies
 	failure, err = w.deps.Provide(ctx, needs)
+	if c.forSetup {
+		err = errors.Join(err, w.takeBack(ctx, c, commit, aside))
+		aside = gitstore.Aside{}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -98,7 +106,31 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	return failure, w.Store.SetProvided(c.top, slices.Concat(deps.Provided(c.stamps()), aside.Private, aside.Edited))
 }
 
-// checkOut gives c the files of commit, and if it is for a check, the user's private files and local edits.
+// takeBack leaves c, which has the files of commit, without the private files and the tokens that the setup command was lent.
+func (w *Workspace) takeBack(ctx context.Context, c *checkout, commit string, lent gitstore.Aside) error {
+	root, err := os.OpenRoot(c.top)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range lent.Private {
+		if err := root.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	for _, name := range lent.Edited {
+		if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() { // a change has removed it
+			continue
+		}
+		content, _ := w.Store.ReadFile(ctx, commit, name) // if commit lacks it, it is left empty
+		if err := root.WriteFile(name, []byte(content), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkOut gives c the files of commit, and if it is for a check or for setup, the user's private files. A check gets all local edits too.
 // It returns what the snapshot has set aside, as far as c is to have that.
 func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head string) (gitstore.Aside, error) {
 	start := w.Record().Start
@@ -109,8 +141,11 @@ func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head stri
 	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return aside, err
 	}
-	if err := c.ensureRealFolders(); err != nil || !c.forCheck {
+	if err := c.ensureRealFolders(); err != nil || !c.forCheck && !c.forSetup {
 		return gitstore.Aside{Dependencies: aside.Dependencies, Delivered: aside.Delivered}, err
+	}
+	if c.forSetup {
+		aside.Edited = aside.Settings // a build would carry the other edits into what the agent reads
 	}
 	if err := w.Store.AddLocalEdits(ctx, c.top, start, commit, aside.Edited); err != nil {
 		return aside, fmt.Errorf("give the check your local edits: %w", err)
