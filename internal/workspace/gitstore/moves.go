@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxCompared bounds the reading of build output in the search for moved files to about a second.
@@ -16,6 +17,9 @@ const maxCompared = 256 << 20
 
 // minShared is more bytes than two files have in common by chance.
 const minShared = 8
+
+// minStem is more letters than two words begin with by chance.
+const minStem = 4
 
 // movedOutOfSight returns the files to which deleted ones have been moved, and which a change would otherwise lack.
 // commit is the slot's checkout, and others are its new files that git does not ignore.
@@ -62,6 +66,8 @@ func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, commit st
 		moved = append(moved, m.take(unseen, m.unlessBuilt(test))...)
 	}
 
+	converted := m.converted(ctx, seen, slices.DeleteFunc(unseen, func(p string) bool { return f.stops(p) || exists(filepath.Join(s.top, p)) }))
+
 	// Nothing links a file that got a new name and a new text to the old one, nor the second part of
 	// one that was split. But it is of the same kind, and no build made it.
 	if len(m.gone)+len(moved) == 0 {
@@ -75,7 +81,7 @@ func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, commit st
 			moved = append(moved, p)
 		}
 	}
-	return moved, err
+	return setOf(append(moved, converted...)).sorted(), err
 }
 
 // generatedHeader matches what tools put at the start of their output.
@@ -201,6 +207,60 @@ func (m *moveFinder) sameName(p string) string {
 		}
 	}
 	return ""
+}
+
+// converted returns the files of unseen that are named after a deleted file without a partner, and are no build of it.
+// A file of seen that has its stem is such a partner.
+func (m *moveFinder) converted(ctx context.Context, seen, unseen []string) (targets []string) {
+	sources := map[string][]string{} // by stem
+	for p := range m.gone {
+		sources[stemOf(p)] = append(sources[stemOf(p)], p)
+	}
+	for _, p := range seen {
+		delete(sources, stemOf(p))
+	}
+	for _, p := range unseen {
+		name := path.Base(p)
+		for end := len(name); end > 0; end-- {
+			stem, rest := name[:end], name[end:]
+			byChance := end < minStem && rest != "" && unicode.IsLetter(rune(rest[0]))
+			isSource := func(source string) bool { return !m.isBuild(ctx, source, p, rest) }
+			if !byChance && slices.ContainsFunc(sources[stem], isSource) {
+				targets = append(targets, p)
+				break
+			}
+		}
+	}
+	return targets
+}
+
+// stemOf returns a file's name without its extensions.
+func stemOf(p string) string {
+	name := path.Base(p)
+	rest, _, _ := strings.Cut(name[1:], ".")
+	return name[:1] + rest
+}
+
+// These match a packed file, a compiler's output, and what goes into a web build and comes out of it.
+var (
+	packed    = regexp.MustCompile(`\.(gz|tgz|bz2|xz|zst|lz4|br|zip|7z|tar)$`)
+	compiled  = regexp.MustCompile(`\.(a|lo|la|ko|obj|so|dll|dylib|lib|exe|pdb|class|jar|py[do]|beam|elc|hi|mo|mod|gch|pch|gc(no|da|ov)|rlib|rmeta|cm[iox]|wasm|aux|toc|test)$`)
+	webSource = regexp.MustCompile(`\.([cm]?[jt]sx?|vue|svelte|coffee|s?css|sass|less)$`)
+	webOutput = regexp.MustCompile(`\.([cm]?js|d\.[cm]?ts|css)$`)
+)
+
+// isBuild reports whether p, whose name is the stem of source and then rest, is what a build would make of source.
+func (m *moveFinder) isBuild(ctx context.Context, source, p, rest string) bool {
+	sourceExt := strings.TrimPrefix(path.Base(source), stemOf(source))
+	switch {
+	case m.mirrors(path.Dir(source), path.Dir(p), sourceExt, rest):
+		return true
+	case packed.MatchString(p):
+		return false
+	case byproduct.MatchString(p) || compiled.MatchString(p) || webSource.MatchString(source) && webOutput.MatchString(p):
+		return true
+	}
+	return m.slot.isProgram(p) || looksWritten(m.slot.readSmall(p, maxWorkSize)) && m.slot.isGenerated(ctx, p)
 }
 
 // replacesOne reports whether a deleted file without a partner has the extension of p, and p's folder is no build of that file's.
