@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,7 @@ func newApplyCommand(inv *Invocation) *cobra.Command {
 		case "":
 			c.Note("the run ended before this change was verified")
 		}
+		began := time.Now()
 		d, err := change.Deliver(context.WithoutCancel(ctx), flags.target, record.Tip, c.Note)
 
 		// An earlier delivery whose write is gone has been undone, and the top agent was told so.
@@ -42,10 +44,24 @@ func newApplyCommand(inv *Invocation) *cobra.Command {
 		if err != nil {
 			return Failed(err)
 		}
-		c.printDelivery(run, change, d, "applied")
+		c.printDelivery(run, change, d, "applied", alreadyDelivered(change.Record(), d, began))
 		return nil
 	})
 	cmd.Example = "  muster apply\n  muster apply --branch retry-policy"
 	flags.AddTarget(cmd)
 	return cmd
+}
+
+// alreadyDelivered returns the files that had their change before d, which began at the given time.
+func alreadyDelivered(record delivery.Record, d changeset.Delivery, began time.Time) []string {
+	if d.To != delivery.WorkingTree {
+		return nil
+	}
+	written := record.WrittenSince(began)
+	paths := slices.DeleteFunc(pathsOf(d.Files), func(path string) bool { return written[path] })
+	if d.Problem == "" { // then the user has had these whole, and has edited them since
+		paths = append(paths, record.Receipts[d.To].Left...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }

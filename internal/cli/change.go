@@ -91,6 +91,7 @@ type changeReport struct {
 	Files    []string               `json:"files"`
 	Changes  []changeset.FileChange `json:"changes"`
 	Delivery string                 `json:"delivery,omitempty"`
+	Already  []string               `json:"already,omitempty"`
 	Undone   []string               `json:"undone,omitempty"`
 	Patches  []string               `json:"patches,omitempty"`
 	Diff     string                 `json:"diff,omitempty"`
@@ -111,12 +112,14 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 	return r
 }
 
-// printDelivery ends an apply or an undo. verb says which, in the past tense.
-func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string) {
+// printDelivery ends an apply or an undo. verb says which, in the past tense. already are the files that needed no write.
+func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string, already []string) {
 	if c.WantsJSON() {
-		c.PrintJSON(newChangeReport(run, change, d))
+		report := newChangeReport(run, change, d)
+		report.Already = already
+		c.PrintJSON(report)
 	} else if len(d.Files) > 0 || d.Problem == "" {
-		ui.PrintDelivery(c.Stdout, verb, run.ID, d)
+		ui.PrintDelivery(c.Stdout, verb, run.ID, d, already)
 	}
 	if d.Problem != "" {
 		c.Note(d.Problem)

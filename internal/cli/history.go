@@ -59,8 +59,13 @@ func (t *turns) delivered() changeset.Delivery {
 
 // cover makes the summary tell of all the run's turns, and of each apply and undo since.
 func (r *runSummary) cover(run runs.Run, t *turns) {
-	d := t.delivered()
 	record, err := delivery.Load(run)
+	restated := r.restate(record)
+	// An apply tells where the change is, if it has mended the run's own delivery or there was none.
+	if a := record.Applied; a.To != "" && (restated || t.delivered().To == "") {
+		t.latest = &orchestrator.Result{Changes: a.Files, Delivery: a.To, Target: a.Target, Dependencies: a.Dependencies}
+	}
+	d := t.delivered()
 	if err == nil { // a run that worked in place has none, and muster diff says what is wrong with a damaged one
 		r.Undone = pathsOf(record.UndoneFiles())
 		r.Patches = record.PatchPaths(run)
@@ -86,6 +91,24 @@ func (r *runSummary) cover(run runs.Run, t *turns) {
 	r.Dependencies = slices.DeleteFunc(slices.Clone(d.Dependencies), func(added changeset.Dependencies) bool {
 		return slices.Contains(r.Undone, added.Manifest) && !slices.Contains(r.Files, added.Manifest)
 	})
+}
+
+// restate takes out of the summary what later deliveries have made untrue, and reports whether that has changed its error.
+func (r *runSummary) restate(record delivery.Record) bool {
+	r.Notices = slices.DeleteFunc(slices.Clone(r.Notices), record.Outdated)
+	if r.Error == nil {
+		return false
+	}
+	problem := record.Restate(*r.Error)
+	if problem == *r.Error {
+		return false
+	}
+	r.Error = &problem
+	if problem == "" {
+		r.Status = orchestrator.StatusDone
+		r.Error = nil
+	}
+	return true
 }
 
 // changeInBrief counts the files that the run has changed, and those that were undone.

@@ -73,6 +73,6 @@ func (c changeCommand) undo(ctx context.Context, run runs.Run, change *delivery.
 	if err != nil {
 		return Failed(err)
 	}
-	c.printDelivery(run, change, d, "undid")
+	c.printDelivery(run, change, d, "undid", nil)
 	return nil
 }

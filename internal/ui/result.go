@@ -3,10 +3,12 @@ package ui
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -82,10 +84,18 @@ func verification(r orchestrator.Result) string {
 	switch {
 	case r.Verify == changeset.VerifyNone:
 		return "not verified"
+	case PassedUndelivered(r):
+		return "verification passed on the undelivered change"
 	case r.Verify == changeset.VerifyPassed && len(r.Changes) == 0 && r.Status != orchestrator.StatusDone:
 		return "verification passed on the files as they were"
 	}
 	return "verification " + string(r.Verify)
+}
+
+// PassedUndelivered reports whether a run's change passed verification, and none of it reached the user.
+func PassedUndelivered(r orchestrator.Result) bool {
+	kept := delivery.Withheld(r.Patches) || slices.Contains(r.Notices, delivery.NothingDelivered)
+	return kept && r.Verify == changeset.VerifyPassed && len(r.Changes) == 0
 }
 
 // Rungs returns a line for each worker of the tasks that were escalated, with its cost.
@@ -108,11 +118,19 @@ func Rungs(r orchestrator.Result) []string {
 }
 
 // PrintDelivery writes what applying or undoing a run did. The line begins with verb.
-func PrintDelivery(out io.Writer, verb, run string, d changeset.Delivery) {
+// already, which is sorted, has the files that needed no write.
+func PrintDelivery(out io.Writer, verb, run string, d changeset.Delivery, already []string) {
 	var b strings.Builder
-	listFiles(&b, d.Files)
+	written := slices.DeleteFunc(slices.Clone(d.Files), func(f changeset.FileChange) bool {
+		_, found := slices.BinarySearch(already, f.Path)
+		return found
+	})
+	listFiles(&b, written)
+	if len(already) > 0 {
+		fmt.Fprintf(&b, "  apart from any later edits of yours, these files have the change already: %s\n", text.OneLine(text.List(already)))
+	}
 	listDependencies(&b, d.Dependencies)
-	fmt.Fprintf(&b, "%s run %s: %s%s\n", verb, run, Diffstat(d.Files), destination(d.To))
+	fmt.Fprintf(&b, "%s run %s: %s%s\n", verb, run, Diffstat(written), destination(d.To))
 	fmt.Fprint(out, text.Printable(b.String()))
 }
 

@@ -201,6 +201,8 @@ func verdict(r orchestrator.Result, width int) []string {
 	}
 	switch {
 	case r.Status.Resumable() || r.Status == orchestrator.StatusPlanned: // it is too early to say
+	case ui.PassedUndelivered(r):
+		parts = append(parts, green.on("verification passed on the undelivered change"))
 	case r.Verify == changeset.VerifyPassed && len(r.Changes) == 0 && r.Status != orchestrator.StatusDone: // it is about the files as they were
 	case r.Verify == changeset.VerifyPassed:
 		parts = append(parts, green.on("verification passed"))

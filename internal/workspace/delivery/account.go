@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,49 @@ func (r Record) LastDelivery() (at time.Time, ok bool) {
 		return r.Writes[len(r.Writes)-1].At, true
 	}
 	return r.Receipts[r.To].At, r.To != "" && r.To != WorkingTree
+}
+
+// WrittenSince returns the paths that deliveries to the working tree have written from the given time on.
+func (r Record) WrittenSince(since time.Time) map[string]bool {
+	paths := map[string]bool{}
+	for _, w := range r.Writes {
+		for _, f := range w.Files {
+			paths[f.Path] = paths[f.Path] || !w.At.Before(since)
+		}
+	}
+	return paths
+}
+
+// Restate returns the error of the round's result as later deliveries have left it, or "" if they have left nothing of it.
+func (r Record) Restate(problem string) string {
+	for then, now := range r.Problems {
+		before, after, found := strings.Cut(problem, then)
+		if !found {
+			continue
+		}
+		if now == "" && len(r.Stranded)+len(r.Lacking) > 0 { // a result names only the first of its delivery's problems
+			now = "some of the run's work could not land"
+		}
+		parts := []string{strings.TrimSuffix(before, "; "), now, strings.TrimPrefix(after, "; ")}
+		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+	}
+	return problem
+}
+
+// Outdated reports whether notice speaks of undelivered work that has been delivered since.
+func (r Record) Outdated(notice string) bool {
+	if notice == NothingDelivered {
+		return r.Applied.To != "" && r.Receipts[r.Applied.To].Commit == r.Tip
+	}
+	return strings.HasPrefix(notice, failingKept) && r.Delivered == r.Tip
+}
+
+// Withheld reports whether one of a result's patches has a change that landed, and that its delivery had to keep back.
+func Withheld(patches []string) bool {
+	return slices.ContainsFunc(patches, func(path string) bool {
+		name := strings.TrimSuffix(filepath.Base(path), ".patch")
+		return name == heldBackPatch || name == conflictPatch
+	})
 }
 
 // sameDelivery reports whether two writes belong together. A delivery takes several after a crash or a conflict.

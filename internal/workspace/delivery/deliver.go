@@ -1,11 +1,13 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/changeset"
@@ -21,6 +23,9 @@ const (
 
 // NothingDelivered is the notice of a run that stops while [Record.TipUndelivered] holds.
 const NothingDelivered = "nothing was delivered; muster diff shows what has landed, and muster apply takes it"
+
+// failingKept begins the notice that names the patch [failingPatch].
+const failingKept = "changes that fail verification were not delivered"
 
 // Deliver takes the round's work, as far as commit, to target. What landed beyond commit is kept as a patch.
 // notify gets what the user should know besides. After a crash, the same call completes the work.
@@ -68,11 +73,17 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, aske
 		return changeset.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
 	}
 	if receipt.heldBack {
-		return changeset.Delivery{Problem: receipt.Problem}, nil
+		return changeset.Delivery{Problem: receipt.Problem}, c.Update(func(r *Record) { r.Problems[receipt.Problem] = receipt.Problem })
 	}
 	receipt.Commit = commit
 	receipt.At = time.Now().UTC()
-	return receipt.amend(d), c.Update(func(r *Record) { r.addReceipt(d.To, receipt) })
+	d = receipt.amend(d)
+	return d, c.Update(func(r *Record) {
+		r.addReceipt(d.To, receipt)
+		if asked {
+			r.Applied = Applied{Files: d.Files, To: d.To, Target: d.Target, Dependencies: d.Dependencies}
+		}
+	})
 }
 
 // DeliverOnce is [Change.Deliver], but only reports it if target has had commit or a later one.
@@ -116,7 +127,7 @@ func (c *Change) describe(ctx context.Context, target Target, commit string, not
 		if err != nil {
 			return changeset.Delivery{}, err
 		}
-		notify(fmt.Sprintf("changes that fail verification were not delivered; they are in %s, and muster apply takes them anyway", path))
+		notify(fmt.Sprintf("%s; they are in %s, and muster apply takes them anyway", failingKept, path))
 	}
 	files, err := c.Files(ctx, r.Start, commit)
 	if err != nil {
@@ -129,10 +140,17 @@ func (c *Change) describe(ctx context.Context, target Target, commit string, not
 	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target), Dependencies: added}, nil
 }
 
-// amend takes out of d the files that did not reach the user, and says why.
+// amend takes out of d the files that did not reach the user, and says why. The others get the names that the user has for them.
 func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
 	d.Files = slices.DeleteFunc(d.Files, func(f changeset.FileChange) bool { return slices.Contains(r.Left, f.Path) })
 	d.Dependencies = slices.DeleteFunc(d.Dependencies, func(added changeset.Dependencies) bool { return slices.Contains(r.Left, added.Manifest) })
+	for i, f := range d.Files {
+		d.Files[i].Path = cmp.Or(r.Renamed[f.Path], f.Path)
+	}
+	slices.SortFunc(d.Files, func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	for i, added := range d.Dependencies {
+		d.Dependencies[i].Manifest = cmp.Or(r.Renamed[added.Manifest], added.Manifest)
+	}
 	d.Problem = r.Problem
 	return d
 }
@@ -143,7 +161,11 @@ func (r *Record) addReceipt(to string, receipt Receipt) {
 		r.Receipts[to] = receipt
 		r.Drop(heldBackPatch)
 	}
+	for earlier := range r.Problems {
+		r.Problems[earlier] = receipt.Problem
+	}
 	if receipt.Problem != "" {
+		r.Problems[receipt.Problem] = receipt.Problem
 		return
 	}
 	r.Delivered = receipt.Commit

@@ -53,6 +53,10 @@ type Record struct {
 	To        string `json:"to,omitempty"`
 	// Receipts has the latest delivery of the round to each target, by its To.
 	Receipts map[string]Receipt `json:"receipts,omitempty"`
+	// Problems has each problem that a delivery of the round reported, with the one that holds in its place now, or "".
+	Problems map[string]string `json:"problems,omitempty"`
+	// Applied is the latest delivery of the round that the user asked for, which no journal has.
+	Applied Applied `json:"applied,omitzero"`
 	// Writes are the deliveries to the working tree that have not been undone.
 	Writes []Write `json:"writes,omitempty"`
 	// Undone are those that have been undone and not made again, latest first. One that is undone in part is in both lists.
@@ -68,6 +72,14 @@ type Record struct {
 	// Closed says that a follow-up has ended this round, and that its first writer begins the next.
 	Closed bool `json:"closed,omitempty"`
 	Work
+}
+
+// Applied is what reached the user, as in a [changeset.Delivery].
+type Applied struct {
+	Files        []changeset.FileChange   `json:"files,omitempty"`
+	To           string                   `json:"to"`
+	Target       changeset.Target         `json:"target,omitzero"`
+	Dependencies []changeset.Dependencies `json:"dependencies,omitempty"`
 }
 
 // Confirmed is what the last look at the whole change found, when the run's tip was Tip.
@@ -94,10 +106,12 @@ type Receipt struct {
 	// Left are the files that conflicted with the user's edits, and Problem says so.
 	Left    []string `json:"left,omitempty"`
 	Problem string   `json:"problem,omitempty"`
+	// Renamed has the names that the user has given to files, by their names in Commit.
+	Renamed map[string]string `json:"renamed,omitempty"`
 	// Head is where a branch was left, and Next where it was about to go.
 	Head string `json:"head,omitempty"`
 	Next string `json:"next,omitempty"`
-	// heldBack says that nothing was tried, so that there is nothing to record.
+	// heldBack says that nothing was tried, so that only the problem is recorded.
 	heldBack bool
 }
 
@@ -216,6 +230,7 @@ func (r Record) clone() Record {
 	r.Held = slices.Clone(r.Held)
 	r.Untold = slices.Clone(r.Untold)
 	r.Receipts = editable(r.Receipts)
+	r.Problems = editable(r.Problems)
 	r.Tasks = editable(r.Tasks)
 	r.Shelved = editable(r.Shelved)
 	r.Stranded = editable(r.Stranded)

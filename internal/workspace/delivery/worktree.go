@@ -52,6 +52,12 @@ func (c *Change) apply(ctx context.Context, commit string, asked bool, notify fu
 	if err != nil {
 		return receipt, err
 	}
+	if slices.ContainsFunc(differences, func(f changeset.FileChange) bool { return f.Kind == "deleted" }) {
+		receipt.Renamed, err = c.Store.Renamed(ctx, commit, applied.After)
+		if err != nil {
+			return receipt, err
+		}
+	}
 	tree, err := c.Store.Tree(ctx, applied.After)
 	if err != nil {
 		return receipt, err

@@ -142,6 +142,16 @@ func (s *Store) renames(ctx context.Context, from, to, now string, changed pathS
 	return append(theirs, users...), err
 }
 
+// Renamed returns the new name of each file that from..to renames, by its old one. Both are relative to the project.
+func (s *Store) Renamed(ctx context.Context, from, to string) (map[string]string, error) {
+	renames, err := s.diff(ctx, from, to, "-M", "--diff-filter=R")
+	names := map[string]string{}
+	for _, d := range renames {
+		names[s.Relative(d.source)] = s.Relative(d.path)
+	}
+	return names, err
+}
+
 // steps returns a step for each file in which a merge differs from now. A rename becomes a deletion
 // and an addition, and the addition keeps the source.
 func (s *Store) steps(ctx context.Context, now string, m merge) ([]delta, error) {
