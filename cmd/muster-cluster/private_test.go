@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/testkit/fixture"
@@ -24,9 +25,10 @@ func TestPrivateFilesAndValuesStayHiddenOnAWorker(t *testing.T) {
 	shown := fixture.Git(t, r.remote, "show", "refs/muster/"+id+"/job:muster.json")
 	r.worker(t.TempDir())
 	shown += r.do("attach").exits(0).stdout.String()
+	var requests strings.Builder
 	for _, request := range r.model.Requests() {
-		fixture.Lacks(t, fmt.Sprint(request.Messages), token, password, prose)
+		fmt.Fprint(&requests, request.Messages)
 	}
-	fixture.Lacks(t, shown, token, password, prose)
-	fixture.Contains(t, shown, "notes/a.md is private")
+	fixture.Lacks(t, shown+requests.String(), token, password, prose)
+	fixture.Contains(t, requests.String(), "notes/a.md is private")
 }
