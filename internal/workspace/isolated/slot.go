@@ -281,8 +281,10 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 			return err
 		}
 		notes = append(notes, "They are kept in "+folder)
-		if len(collected.Unfit) > 0 {
-			named := collected.Unfit[:min(len(collected.Unfit), maxLacking)]
+		// A path that led through a link was never in the slot.
+		kept := slices.DeleteFunc(collected.Unfit, func(name string) bool { return !ondisk.Exists(filepath.Join(folder, name)) })
+		if len(kept) > 0 {
+			named := kept[:min(len(kept), maxLacking)]
 			t.Lacking = slices.Concat(t.Lacking, []delivery.KeptFiles{{Paths: named, Folder: folder}})
 		}
 	}
