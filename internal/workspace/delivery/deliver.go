@@ -147,7 +147,9 @@ func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
 	for i, f := range d.Files {
 		d.Files[i].Path = cmp.Or(r.Renamed[f.Path], f.Path)
 	}
-	slices.SortFunc(d.Files, func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	if len(r.Renamed) > 0 {
+		slices.SortFunc(d.Files, func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) })
+	}
 	for i, added := range d.Dependencies {
 		d.Dependencies[i].Manifest = cmp.Or(r.Renamed[added.Manifest], added.Manifest)
 	}
