@@ -31,8 +31,6 @@ type checkout struct {
 	holder *slot
 	// forCheck says that only a check runs in it, and so it may have the user's private files and local edits.
 	forCheck bool
-	// forSetup says that it is being filled for an agent, and has the private files until the setup command is done.
-	forSetup bool
 }
 
 func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
@@ -78,7 +76,6 @@ func (c *checkout) release() error {
 // It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
 	clean := w.Store.IsClean(c.top) // the checkout removes the mark
-	c.forSetup = !c.forCheck && w.Deps.Setup != ""
 	aside, err := w.checkOut(ctx, c, commit, head)
 	if err != nil {
 		return "", fmt.Errorf("fill a slot: %w", err)
@@ -91,7 +88,7 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	needs.Changed = slices.Concat(needs.Changed, aside.Delivered)
 	needs.Unignored = aside.Dependencies
 	failure, err = w.deps.Provide(ctx, needs)
-	if c.forSetup {
+	if w.lendsToSetup(c) {
 		err = errors.Join(err, w.takeBack(ctx, c, commit, aside))
 		aside = gitstore.Aside{}
 	}
@@ -105,6 +102,9 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 	}
 	return failure, w.Store.SetProvided(c.top, slices.Concat(deps.Provided(c.stamps()), aside.Private, aside.Edited))
 }
+
+// lendsToSetup reports whether c is for an agent, and has the private files until the setup command is done.
+func (w *Workspace) lendsToSetup(c *checkout) bool { return !c.forCheck && w.Deps.Setup != "" }
 
 // takeBack leaves c, which has the files of commit, without the private files and the tokens that the setup command was lent.
 func (w *Workspace) takeBack(ctx context.Context, c *checkout, commit string, lent gitstore.Aside) error {
@@ -141,10 +141,10 @@ func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head stri
 	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return aside, err
 	}
-	if err := c.ensureRealFolders(); err != nil || !c.forCheck && !c.forSetup {
+	if err := c.ensureRealFolders(); err != nil || !c.forCheck && !w.lendsToSetup(c) {
 		return gitstore.Aside{Dependencies: aside.Dependencies, Delivered: aside.Delivered}, err
 	}
-	if c.forSetup {
+	if w.lendsToSetup(c) {
 		aside.Edited = aside.Settings // a build would carry the other edits into what the agent reads
 	}
 	if err := w.Store.AddLocalEdits(ctx, c.top, start, commit, aside.Edited); err != nil {
