@@ -3,6 +3,7 @@ package app_test
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,6 +69,23 @@ func TestOtherWorktreesKeepTheirPrivateFiles(t *testing.T) {
 		tr.yaml = yaml
 		fixture.Lacks(t, strings.ToLower(tr.run(t).recorded()), "walrus")
 		fixture.Contains(t, tr.heard("GO"), "TRACKED")
+	})
+}
+
+func TestALargeWorktreeIsSearchedToTheEnd(t *testing.T) {
+	eachPlace(t, func(t *testing.T, agent, yaml string) {
+		main := fixture.Repo(t, fixture.Files{".gitignore": ".env\n"})
+		other := filepath.Join(t.TempDir(), "other")
+		fixture.Git(t, main, "worktree", "add", "-q", other)
+		files := fixture.Files{"services/api/.env": prose, "services/api/README": "public"}
+		for i := range 600 {
+			files[strconv.Itoa(i)] = "filler"
+		}
+		fixture.Write(t, other, files)
+		tr := alone(agent, main, encoded("cd "+other+"/services/api; cat .env README"))
+		tr.yaml = yaml
+		fixture.Lacks(t, strings.ToLower(tr.run(t).recorded()), "walrus")
+		fixture.Contains(t, tr.heard("GO"), "PUBLIC")
 	})
 }
 

@@ -10,22 +10,19 @@ import (
 )
 
 // searchWorktrees adds to survey what the repository's other working trees hold, since each has a .env of its own.
-// The main one is searched in full. There may be many linked ones, so only their nearest entries are.
-func (f *findings) searchWorktrees(survey *private.Survey, skip []string) {
+func (f *findings) searchWorktrees(survey *private.Survey, own []string) {
 	top := walk.Top(f.dir)
 	project, _ := filepath.Rel(top, f.dir) // top holds it
-	main, linked := walk.Worktrees(top)
-	for _, tree := range append(linked, main) {
+	for _, tree := range walk.Worktrees(top) {
 		other := ondisk.Resolve(tree)
-		if tree == "" || other == top {
+		if other == top {
 			continue
 		}
-		var found private.Survey
-		if dir := filepath.Join(other, project); tree == main {
-			found = f.files.Search(dir, f.walker, append(slices.Clip(skip), top))
-		} else {
-			found = f.files.SearchNearest(dir, other, skip)
+		skip := own
+		if private.Within(top, other) { // the project has been searched already
+			skip = append(slices.Clip(own), top)
 		}
+		found := f.files.Search(filepath.Join(other, project), f.walker, skip)
 		isTracked := func(file string) bool {
 			rel, _ := filepath.Rel(other, file) // other holds it
 			return f.tracks(filepath.Join(top, rel))

@@ -59,15 +59,6 @@ func (f *Files) Search(dir string, walker walk.Walker, skip []string) Survey {
 	return s.found
 }
 
-// SearchNearest is [Files.Search] for the entries nearest to top, the top of the repository. It is quick, since it reads no ignore rules.
-func (f *Files) SearchNearest(dir, top string, skip []string) Survey {
-	s := search{files: f, usual: New(nil), project: dir, skip: skip}
-	for _, start := range slices.Compact([]string{dir, top}) {
-		s.searchIgnored(start, false)
-	}
-	return s.found
-}
-
 type search struct {
 	// files applies in the project, and usual in the rest of its repository.
 	files, usual *Files

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // maxIncludes is how deep git itself follows included files.
@@ -41,20 +43,22 @@ func RepositoryConfigs(top string, getenv func(string) string) (configs []GitCon
 	return configs
 }
 
-// Worktrees returns the tops of the working trees of the repository at top. A bare repository has no main one.
-func Worktrees(top string) (main string, linked []string) {
+// Worktrees returns the tops of the working trees of the repository at top, except for those that have been deleted.
+func Worktrees(top string) (tops []string) {
 	common := commonDir(top)
 	if filepath.Base(common) == ".git" {
-		main = filepath.Dir(common)
+		tops = append(tops, filepath.Dir(common))
 	}
 	entries, _ := os.ReadDir(filepath.Join(common, "worktrees")) // most repositories have none
 	for _, e := range entries {
 		dir := filepath.Join(common, "worktrees", e.Name())
-		if link := strings.TrimSpace(readSmall(filepath.Join(dir, "gitdir"), os.Stat)); link != "" {
-			linked = append(linked, filepath.Dir(expand(link, dir, os.Getenv)))
+		link := strings.TrimSpace(readSmall(filepath.Join(dir, "gitdir"), os.Stat))
+		dotGit := expand(link, dir, os.Getenv)
+		if link != "" && ondisk.Exists(dotGit) {
+			tops = append(tops, filepath.Dir(dotGit))
 		}
 	}
-	return main, linked
+	return tops
 }
 
 // readConfig returns a file and all that it includes, whatever the condition.
