@@ -81,8 +81,21 @@ type Delivery struct {
 	Patches []string
 	// Problem says why some work that counted as done did not.
 	Problem string
+	// Undelivered is the part that a later delivery can make up for.
+	Undelivered Undelivered
 	// Dependencies are those that the delivered files add.
 	Dependencies []Dependencies
+}
+
+// Undelivered tells of changes that have landed and did not reach the user. It is zero if there are none.
+type Undelivered struct {
+	// Stopped says that the run stopped before it could deliver.
+	Stopped bool `json:"stopped,omitempty"`
+	// Notice is what the user was told of that, or of changes that were left out because they fail verification.
+	Notice string `json:"notice,omitempty"`
+	// Problem says why the delivery had to keep back changes that passed. OtherError is the result's error without it.
+	Problem    string `json:"problem,omitempty"`
+	OtherError string `json:"other_error,omitempty"`
 }
 
 // Dependencies are the packages that a change adds to one manifest.

@@ -28,16 +28,15 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 		status = StatusFailed
 		problem = finishErr.Error()
 	}
-	if delivery.Problem != "" && (status == StatusDone || status == StatusIncomplete) {
-		status = StatusIncomplete
-		problem = strings.TrimPrefix(problem+"; "+delivery.Problem, "; ")
-	}
 
 	result := r.state.Summarize(status, problem)
 	result.takeDelivery(delivery)
 	result.Unchanged = !stopped && len(result.Files) == 0 && delivery.Problem == "" && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {
 		r.Leader.Conclude(&result)
+	}
+	if result.Status == StatusDone || result.Status == StatusIncomplete {
+		result.addDeliveryProblem(delivery)
 	}
 	result = text.MapStrings(result, r.Redact)
 	if err := r.emit(Event{Type: EventRunFinished, Result: &result}); err != nil && result.Status != StatusFailed {
@@ -50,11 +49,21 @@ func (r *Result) takeDelivery(d changeset.Delivery) {
 	r.Delivery = d.To
 	r.Target = d.Target
 	r.Patches = d.Patches
+	r.Undelivered = changeset.Undelivered{Stopped: d.Undelivered.Stopped, Notice: d.Undelivered.Notice}
 	r.Dependencies = d.Dependencies
 	for _, file := range d.Files {
 		r.Files = append(r.Files, file.Path)
 		r.Changes = append(r.Changes, file)
 	}
+}
+
+// addDeliveryProblem adds the last of a result's problems. It keeps the others apart, so that they can stand alone after a later delivery.
+func (r *Result) addDeliveryProblem(d changeset.Delivery) {
+	r.Undelivered.Problem = d.Undelivered.Problem
+	if d.Undelivered.Problem != "" && r.Error != nil {
+		r.Undelivered.OtherError = *r.Error
+	}
+	r.AddProblem(d.Problem)
 }
 
 // judge returns the run's status before delivery, and the problem that explains it.

@@ -62,16 +62,11 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 			problems = append(problems, "the change of "+a.ID+" is still refused. "+excerpt(feedback, maxEvidence))
 		}
 	}
-	if r.Delivery.Problem != "" {
-		problems = append(problems, r.Delivery.Problem)
-	}
 	if !finished {
 		problems = append(problems, fmt.Sprintf("the run has not finished; muster resume %s continues it", s.Run.ID))
 	}
-	if len(problems) > 0 {
-		result.Status = StatusIncomplete
-		result.Error = new(strings.Join(problems, "; "))
-	}
+	result.AddProblem(strings.Join(problems, "; "))
+	result.addDeliveryProblem(r.Delivery)
 	if finished {
 		events = append(events, Event{Type: EventSettled, Landing: &r.Settled}, Event{Type: EventRunFinished, Result: &result})
 	}

@@ -44,15 +44,16 @@ type Result struct {
 	// Unchanged says that a writer was given work, and that the run ended with no file changed.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Delivery says in words where they went, and Target names the branch or the patch, if it was one.
-	// Patches keep the work that did not get there.
-	Delivery string             `json:"delivery,omitempty"`
-	Target   changeset.Target   `json:"target,omitzero"`
-	Patches  []string           `json:"patches,omitempty"`
-	Verify   changeset.Verdict  `json:"verify"`
-	Evidence changeset.Evidence `json:"evidence"`
-	Todos    []Todo             `json:"todos"`
-	Usage    workers.Usage      `json:"usage"`
-	Agents   []AgentResult      `json:"agents"`
+	// Patches keep the work that did not get there, and Undelivered says what muster apply could still bring.
+	Delivery    string                `json:"delivery,omitempty"`
+	Target      changeset.Target      `json:"target,omitzero"`
+	Patches     []string              `json:"patches,omitempty"`
+	Undelivered changeset.Undelivered `json:"undelivered,omitzero"`
+	Verify      changeset.Verdict     `json:"verify"`
+	Evidence    changeset.Evidence    `json:"evidence"`
+	Todos       []Todo                `json:"todos"`
+	Usage       workers.Usage         `json:"usage"`
+	Agents      []AgentResult         `json:"agents"`
 	// Types sums Agents by type, in the order in which they first started.
 	Types []TypeResult `json:"types"`
 	// Items are those of a batch.
@@ -61,6 +62,18 @@ type Result struct {
 	Sandbox string `json:"sandbox,omitempty"`
 	// Notices are things that the user should know, such as a skipped file.
 	Notices []string `json:"notices,omitempty"`
+}
+
+// AddProblem makes the result incomplete, and adds problem to its error. It ignores "".
+func (r *Result) AddProblem(problem string) {
+	if problem == "" {
+		return
+	}
+	if r.Error != nil {
+		problem = *r.Error + "; " + problem
+	}
+	r.Status = StatusIncomplete
+	r.Error = &problem
 }
 
 // AgentResult is one agent's part of a [Result].

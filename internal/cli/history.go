@@ -60,7 +60,10 @@ func (t *turns) delivered() changeset.Delivery {
 // cover makes the summary tell of all the run's turns, and of each apply and undo since.
 func (r *runSummary) cover(run runs.Run, t *turns) {
 	record, err := delivery.Load(run)
-	restated := r.restate(record)
+	restated := false
+	if err == nil {
+		restated = r.restate(record)
+	}
 	// An apply tells where the change is, if it has mended the run's own delivery or there was none.
 	if a := record.Applied; a.To != "" && (restated || t.delivered().To == "") {
 		t.latest = &orchestrator.Result{Changes: a.Files, Delivery: a.To, Target: a.Target, Dependencies: a.Dependencies}
@@ -95,19 +98,18 @@ func (r *runSummary) cover(run runs.Run, t *turns) {
 
 // restate takes out of the summary what later deliveries have made untrue, and reports whether that has changed its error.
 func (r *runSummary) restate(record delivery.Record) bool {
-	r.Notices = slices.DeleteFunc(slices.Clone(r.Notices), record.Outdated)
-	if r.Error == nil {
+	before := r.Undelivered
+	r.Undelivered = record.Remaining(before)
+	if r.Undelivered.Notice != before.Notice {
+		r.Notices = slices.DeleteFunc(slices.Clone(r.Notices), func(notice string) bool { return notice == before.Notice })
+	}
+	if r.Undelivered.Problem == before.Problem {
 		return false
 	}
-	problem := record.Restate(*r.Error)
-	if problem == *r.Error {
-		return false
-	}
-	r.Error = &problem
-	if problem == "" {
-		r.Status = orchestrator.StatusDone
-		r.Error = nil
-	}
+	r.Status = orchestrator.StatusDone
+	r.Error = nil
+	r.AddProblem(before.OtherError)
+	r.AddProblem(r.Undelivered.Problem)
 	return true
 }
 

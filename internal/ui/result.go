@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -94,7 +93,7 @@ func verification(r orchestrator.Result) string {
 
 // PassedUndelivered reports whether a run's change passed verification, and none of it reached the user.
 func PassedUndelivered(r orchestrator.Result) bool {
-	kept := delivery.Withheld(r.Patches) || slices.Contains(r.Notices, delivery.NothingDelivered)
+	kept := r.Undelivered.Stopped || r.Undelivered.Problem != ""
 	return kept && r.Verify == changeset.VerifyPassed && len(r.Changes) == 0
 }
 

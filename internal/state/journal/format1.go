@@ -16,6 +16,8 @@ const (
 		"If any of your task is left, begin it with UNFINISHED and say what."
 	format1Raised    = "The run's budget has been raised, so you need not wrap up. Finish the whole task."
 	format1OwnChange = "changed muster's own configuration: "
+	format1Stopped   = "nothing was delivered; muster diff shows what has landed"
+	format1Failing   = "changes that fail verification were not delivered; "
 )
 
 // format1Upgrader gives the events of format 1 the fields that format 2 has for those facts.
@@ -48,6 +50,7 @@ func (u *format1Upgrader) upgrade(e *orchestrator.Event) {
 		e.Lasting = Format1NoticeLasts(e.Text)
 	case orchestrator.EventRunFinished:
 		e.Result.Target = format1Target(e.Result.Delivery)
+		e.Result.Undelivered = format1Undelivered(e.Result.Notices)
 	}
 }
 
@@ -82,4 +85,14 @@ func format1Target(delivery string) changeset.Target {
 	default:
 		return changeset.Target{}
 	}
+}
+
+func format1Undelivered(notices []string) changeset.Undelivered {
+	for _, notice := range notices {
+		stopped := strings.HasPrefix(notice, format1Stopped)
+		if stopped || strings.HasPrefix(notice, format1Failing) {
+			return changeset.Undelivered{Stopped: stopped, Notice: notice}
+		}
+	}
+	return changeset.Undelivered{}
 }

@@ -16,6 +16,8 @@ import (
 const wrapUp = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. " +
 	"If any of your task is left, begin it with UNFINISHED and say what."
 
+const stopped = "nothing was delivered; muster diff shows what has landed, and muster apply takes it"
+
 const format1 = `{"version":1,"seq":1,"type":"run_started","run":{"id":"r","dir":"/p","task":"GO"}}
 {"seq":2,"type":"agent_started","agent":"main","task":{"type":"code"}}
 {"seq":3,"type":"sent","text":"one"}
@@ -25,17 +27,18 @@ const format1 = `{"version":1,"seq":1,"type":"run_started","run":{"id":"r","dir"
 {"seq":7,"type":"agent_started","agent":"main","task":{"type":"code"}}
 {"seq":8,"type":"notice","text":"main changed muster's own configuration: muster.yaml. Read that change before the next run"}
 {"seq":9,"type":"notice","text":"nothing was delivered"}
-{"seq":10,"type":"run_finished","result":{"status":"budget","delivery":"branch my work"}}
+{"seq":10,"type":"run_finished","result":{"status":"budget","delivery":"branch my work","notices":["other","` + stopped + `"]}}
 {"seq":11,"type":"run_resumed","run":{"id":"r","dir":"/p","task":"GO"},"text":"two"}
 {"seq":12,"type":"message","agent":"main","why":"nudge","message":{"role":"user","text":"The user adds:\ntwo\n\nThe run's budget has been raised, so you need not wrap up. Finish the whole task."}}
 `
 
 // facts are the fields that format 2 added.
 type facts struct {
-	Mail    []int
-	Budget  orchestrator.BudgetNews
-	Lasting bool
-	Target  changeset.Target
+	Mail        []int
+	Budget      orchestrator.BudgetNews
+	Lasting     bool
+	Target      changeset.Target
+	Undelivered changeset.Undelivered
 }
 
 func readEvents(t *testing.T, dir string) []orchestrator.Event {
@@ -53,6 +56,7 @@ func factsBySeq(events []orchestrator.Event) map[int]facts {
 		f := facts{Mail: e.Mail, Budget: e.Budget, Lasting: e.Lasting}
 		if e.Result != nil {
 			f.Target = e.Result.Target
+			f.Undelivered = e.Result.Undelivered
 		}
 		if !cmp.Equal(f, facts{}) {
 			found[e.Seq] = f
@@ -66,7 +70,7 @@ func TestFormat1IsReadWithTheFactsOfItsWording(t *testing.T) {
 	want := map[int]facts{
 		4:  {Mail: []int{3}, Budget: orchestrator.BudgetLow},
 		8:  {Lasting: true},
-		10: {Target: changeset.Target{Branch: "my work"}},
+		10: {Target: changeset.Target{Branch: "my work"}, Undelivered: changeset.Undelivered{Stopped: true, Notice: stopped}},
 		12: {Mail: []int{11}, Budget: orchestrator.BudgetRaised},
 	}
 	if diff := cmp.Diff(want, factsBySeq(readEvents(t, dir))); diff != "" {

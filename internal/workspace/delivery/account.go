@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -61,36 +60,21 @@ func (r Record) WrittenSince(since time.Time) map[string]bool {
 	return paths
 }
 
-// Restate returns the error of the round's result as later deliveries have left it, or "" if they have left nothing of it.
-func (r Record) Restate(problem string) string {
-	for then, now := range r.Problems {
-		before, after, found := strings.Cut(problem, then)
-		if !found {
-			continue
-		}
-		if now == "" && len(r.Stranded)+len(r.Lacking) > 0 { // a result names only the first of its delivery's problems
-			now = "some of the run's work could not land"
-		}
-		parts := []string{strings.TrimSuffix(before, "; "), now, strings.TrimPrefix(after, "; ")}
-		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+// Remaining returns what is left of u, which a result of the round gave, after the deliveries since.
+func (r Record) Remaining(u changeset.Undelivered) changeset.Undelivered {
+	tipApplied := r.Applied.To != "" && r.Receipts[r.Applied.To].Commit == r.Tip
+	if u.Stopped && tipApplied || !u.Stopped && r.Delivered == r.Tip {
+		u.Stopped = false
+		u.Notice = ""
 	}
-	return problem
-}
-
-// Outdated reports whether notice speaks of undelivered work that has been delivered since.
-func (r Record) Outdated(notice string) bool {
-	if notice == NothingDelivered {
-		return r.Applied.To != "" && r.Receipts[r.Applied.To].Commit == r.Tip
+	if u.Problem == "" {
+		return u
 	}
-	return strings.HasPrefix(notice, failingKept) && r.Delivered == r.Tip
-}
-
-// Withheld reports whether one of a result's patches has a change that landed, and that its delivery had to keep back.
-func Withheld(patches []string) bool {
-	return slices.ContainsFunc(patches, func(path string) bool {
-		name := strings.TrimSuffix(filepath.Base(path), ".patch")
-		return name == heldBackPatch || name == conflictPatch
-	})
+	u.Problem = r.Problem
+	if u.Problem == "" && len(r.Stranded)+len(r.Lacking) > 0 { // a result names only the first of its delivery's problems
+		u.Problem = "some of the run's work could not land"
+	}
+	return u
 }
 
 // sameDelivery reports whether two writes belong together. A delivery takes several after a crash or a conflict.

@@ -24,8 +24,15 @@ const (
 // NothingDelivered is the notice of a run that stops while [Record.TipUndelivered] holds.
 const NothingDelivered = "nothing was delivered; muster diff shows what has landed, and muster apply takes it"
 
-// failingKept begins the notice that names the patch [failingPatch].
-const failingKept = "changes that fail verification were not delivered"
+// Stop takes the place of a delivery when the run stops early.
+func (c *Change) Stop(notify func(string)) changeset.Delivery {
+	d := changeset.Delivery{Patches: c.Patches()}
+	if c.Record().TipUndelivered() {
+		d.Undelivered = changeset.Undelivered{Stopped: true, Notice: NothingDelivered}
+		notify(d.Undelivered.Notice)
+	}
+	return d
+}
 
 // Deliver takes the round's work, as far as commit, to target. What landed beyond commit is kept as a patch.
 // notify gets what the user should know besides. After a crash, the same call completes the work.
@@ -73,7 +80,8 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, aske
 		return changeset.Delivery{}, fmt.Errorf("deliver the change: %w; muster apply tries again", err)
 	}
 	if receipt.heldBack {
-		return changeset.Delivery{Problem: receipt.Problem}, c.Update(func(r *Record) { r.Problems[receipt.Problem] = receipt.Problem })
+		nothing := receipt.amend(changeset.Delivery{Undelivered: d.Undelivered})
+		return nothing, c.Update(func(r *Record) { r.Problem = receipt.Problem })
 	}
 	receipt.Commit = commit
 	receipt.At = time.Now().UTC()
@@ -122,12 +130,14 @@ func (c *Change) exists(ctx context.Context, target Target) bool {
 // describe returns what a whole delivery of commit to target would report. It keeps what landed beyond commit as a patch.
 func (c *Change) describe(ctx context.Context, target Target, commit string, notify func(string)) (changeset.Delivery, error) {
 	r := c.Record()
+	var undelivered changeset.Undelivered
 	if commit != r.Tip {
 		path, err := c.Keep(ctx, failingPatch, commit, r.Tip)
 		if err != nil {
 			return changeset.Delivery{}, err
 		}
-		notify(fmt.Sprintf("%s; they are in %s, and muster apply takes them anyway", failingKept, path))
+		undelivered.Notice = fmt.Sprintf("changes that fail verification were not delivered; they are in %s, and muster apply takes them anyway", path)
+		notify(undelivered.Notice)
 	}
 	files, err := c.Files(ctx, r.Start, commit)
 	if err != nil {
@@ -137,7 +147,7 @@ func (c *Change) describe(ctx context.Context, target Target, commit string, not
 	if err != nil {
 		return changeset.Delivery{}, err
 	}
-	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target), Dependencies: added}, nil
+	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target), Undelivered: undelivered, Dependencies: added}, nil
 }
 
 // amend takes out of d the files that did not reach the user, and says why. The others get the names that the user has for them.
@@ -154,6 +164,7 @@ func (r Receipt) amend(d changeset.Delivery) changeset.Delivery {
 		d.Dependencies[i].Manifest = cmp.Or(r.Renamed[added.Manifest], added.Manifest)
 	}
 	d.Problem = r.Problem
+	d.Undelivered.Problem = r.Problem
 	return d
 }
 
@@ -163,11 +174,8 @@ func (r *Record) addReceipt(to string, receipt Receipt) {
 		r.Receipts[to] = receipt
 		r.Drop(heldBackPatch)
 	}
-	for earlier := range r.Problems {
-		r.Problems[earlier] = receipt.Problem
-	}
+	r.Problem = receipt.Problem
 	if receipt.Problem != "" {
-		r.Problems[receipt.Problem] = receipt.Problem
 		return
 	}
 	r.Delivered = receipt.Commit

@@ -53,8 +53,8 @@ type Record struct {
 	To        string `json:"to,omitempty"`
 	// Receipts has the latest delivery of the round to each target, by its To.
 	Receipts map[string]Receipt `json:"receipts,omitempty"`
-	// Problems has each problem that a delivery of the round reported, with the one that holds in its place now, or "".
-	Problems map[string]string `json:"problems,omitempty"`
+	// Problem is that of the round's latest delivery.
+	Problem string `json:"problem,omitempty"`
 	// Applied is the latest delivery of the round that the user asked for, which no journal has.
 	Applied Applied `json:"applied,omitzero"`
 	// Writes are the deliveries to the working tree that have not been undone.
@@ -230,7 +230,6 @@ func (r Record) clone() Record {
 	r.Held = slices.Clone(r.Held)
 	r.Untold = slices.Clone(r.Untold)
 	r.Receipts = editable(r.Receipts)
-	r.Problems = editable(r.Problems)
 	r.Tasks = editable(r.Tasks)
 	r.Shelved = editable(r.Shelved)
 	r.Stranded = editable(r.Stranded)
