@@ -4,6 +4,8 @@ package changeset
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -62,6 +64,28 @@ type FileChange struct {
 	Added     int  `json:"added"`
 	Removed   int  `json:"removed"`
 	Uncounted bool `json:"uncounted,omitempty"`
+}
+
+// Sum returns the files of changes that follow one another, in the order of their paths. Their lines are added up.
+func Sum(changes ...[]FileChange) []FileChange {
+	byPath := map[string]FileChange{}
+	for _, f := range slices.Concat(changes...) {
+		before, again := byPath[f.Path]
+		switch {
+		case before.Kind == "added" && f.Kind == "deleted":
+			delete(byPath, f.Path)
+			continue
+		case before.Kind == "added":
+			f.Kind = "added"
+		case again && f.Kind == "added":
+			f.Kind = "modified"
+		}
+		f.Added += before.Added
+		f.Removed += before.Removed
+		f.Uncounted = f.Uncounted || before.Uncounted
+		byPath[f.Path] = f
+	}
+	return slices.SortedFunc(maps.Values(byPath), func(a, b FileChange) int { return strings.Compare(a.Path, b.Path) })
 }
 
 // Target is where a change goes. The zero value is the working tree.

@@ -2,7 +2,6 @@ package orchestrator
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/changeset"
@@ -48,7 +47,7 @@ func (r *Report) takeVerdict(l changeset.Landing) {
 		return // asked for more after landing, it added nothing
 	}
 	if l.Outcome == changeset.Landed && r.Outcome == changeset.Landed {
-		l.Files = sumChanges(slices.Concat(r.Files, l.Files))
+		l.Files = changeset.Sum(r.Files, l.Files)
 	}
 	r.Landing = l
 	switch l.Outcome {
@@ -91,26 +90,6 @@ func (r *Report) describe(agent, todo string) string {
 		fmt.Fprintf(&b, "\n\nThe worker says:\n%s", r.Summary)
 	}
 	return b.String()
-}
-
-// sumChanges adds up successive changes by file.
-func sumChanges(changes []changeset.FileChange) []changeset.FileChange {
-	var sums []changeset.FileChange
-	byPath := func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) }
-	for _, c := range slices.SortedStableFunc(slices.Values(changes), byPath) {
-		if len(sums) == 0 || sums[len(sums)-1].Path != c.Path {
-			sums = append(sums, c)
-			continue
-		}
-		sum := &sums[len(sums)-1]
-		sum.Added += c.Added
-		sum.Removed += c.Removed
-		sum.Uncounted = sum.Uncounted || c.Uncounted
-		if c.Kind != "modified" {
-			sum.Kind = c.Kind
-		}
-	}
-	return sums
 }
 
 // excerpt keeps the start and end of s within about limit bytes.

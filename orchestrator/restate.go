@@ -27,7 +27,7 @@ func (j *job) restate(ctx context.Context, room int) ([]string, error) {
 	defer j.run.mu.Unlock()
 	state := j.run.state.Agent(a.id)
 	if !a.typ.Writer() {
-		files = sumChanges(state.delegated)
+		files = changeset.Sum(state.delegated)
 	}
 	texts = append(texts, j.run.state.mailboxes[a.id].read...)
 

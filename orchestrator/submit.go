@@ -65,7 +65,7 @@ func (j *job) submit(ctx context.Context) error {
 	j.releasePlace()
 	a := j.agent
 	if !a.typ.Writer() {
-		j.observe(reviewed{delegated: sumChanges(j.run.stateOf(a.id).delegated)})
+		j.observe(reviewed{delegated: changeset.Sum(j.run.stateOf(a.id).delegated)})
 		return nil
 	}
 

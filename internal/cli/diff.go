@@ -29,7 +29,7 @@ func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.
 	var files []changeset.FileChange
 	err := change.Diff(ctx, undone, func(part string, changed []changeset.FileChange) {
 		patch.WriteString(part)
-		files = delivery.Sum(files, changed)
+		files = changeset.Sum(files, changed)
 	})
 	if err != nil {
 		return Failed(err)

@@ -51,7 +51,7 @@ func (t *turns) delivered() changeset.Delivery {
 	d := changeset.Delivery{Files: r.Changes, To: r.Delivery, Target: r.Target, Dependencies: r.Dependencies}
 	// A branch or a patch holds all the turns by itself.
 	if d.To == delivery.WorkingTree && t.earlier.To == d.To {
-		d.Files = delivery.Sum(t.earlier.Files, d.Files)
+		d.Files = changeset.Sum(t.earlier.Files, d.Files)
 		d.Dependencies = slices.Concat(t.earlier.Dependencies, d.Dependencies)
 	}
 	return d

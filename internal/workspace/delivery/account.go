@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -105,31 +104,9 @@ func filesOf(writes []Write) (sum []changeset.FileChange) {
 		for _, f := range files {
 			counted[f.Path] = true
 		}
-		sum = Sum(sum, files)
+		sum = changeset.Sum(sum, files)
 	}
 	return sum
-}
-
-// Sum returns the files of two changes that follow one another, in the order of their paths. Their lines are added up.
-func Sum(earlier, later []changeset.FileChange) []changeset.FileChange {
-	byPath := map[string]changeset.FileChange{}
-	for _, f := range slices.Concat(earlier, later) {
-		before, again := byPath[f.Path]
-		switch {
-		case before.Kind == "added" && f.Kind == "deleted":
-			delete(byPath, f.Path)
-			continue
-		case before.Kind == "added":
-			f.Kind = "added"
-		case again && f.Kind == "added":
-			f.Kind = "modified"
-		}
-		f.Added += before.Added
-		f.Removed += before.Removed
-		f.Uncounted = f.Uncounted || before.Uncounted
-		byPath[f.Path] = f
-	}
-	return slices.SortedFunc(maps.Values(byPath), func(a, b changeset.FileChange) int { return strings.Compare(a.Path, b.Path) })
 }
 
 // A span is a part of a round's change. If it was undone, undo is the write that says how far.

@@ -47,7 +47,7 @@ func (c *Change) Deliver(ctx context.Context, target Target, commit string, noti
 		d, err = c.deliver(ctx, target, commit, true, notify)
 	}
 	if len(earlier) > 0 {
-		d.Files = Sum(earlier, d.Files)
+		d.Files = changeset.Sum(earlier, d.Files)
 		d.To = WorkingTree
 	}
 	return d, err

@@ -22,7 +22,7 @@ func (c *Change) redoEarlier(ctx context.Context) (files []changeset.FileChange,
 		if err != nil || problem != "" {
 			return files, problem, err
 		}
-		files = Sum(files, w.Files)
+		files = changeset.Sum(files, w.Files)
 	}
 	return files, "", nil
 }
