@@ -13,7 +13,7 @@ import (
 // commitTree commits tree on parent, which may be empty, under the identity in g's environment.
 func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
 	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
-	text := commitText(g.env, time.Now(), tree, message, parent)
+	text := newCommit(g.env, time.Now(), tree, message, parent).text()
 	// Git repairs what is not UTF-8, and reports a bad id or a cancellation.
 	needsGit := s.noShortcuts || checkIDs(tree, s.orEmpty(parent)) != nil || !utf8.ValidString(text) || ctx.Err() != nil
 	if !needsGit {
@@ -26,21 +26,34 @@ func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message str
 	return g.input(message).line(ctx, args...)
 }
 
-// commitText returns a commit object, and skips empty and repeated parents. The names in env need no
-// cleaning, since they are muster's own or come from git.
-func commitText(env []string, now time.Time, tree, message string, parents ...string) string {
-	lines := []string{"tree " + tree}
-	for i, parent := range parents {
-		if parent != "" && !slices.Contains(parents[:i], parent) {
-			lines = append(lines, "parent "+parent)
-		}
-	}
+// commitParts are those of a commit object.
+type commitParts struct {
+	tree, message string
+	parents       []string
+	// people has the lines of the author and the committer.
+	people string
+}
+
+// newCommit takes the people from env. Their names need no cleaning, since they are muster's own or come from git.
+func newCommit(env []string, now time.Time, tree, message string, parents ...string) commitParts {
+	parts := commitParts{tree: tree, message: message, parents: parents}
 	for _, role := range []string{"AUTHOR", "COMMITTER"} {
 		name := lookup(env, "GIT_"+role+"_NAME")
 		email := lookup(env, "GIT_"+role+"_EMAIL")
-		lines = append(lines, fmt.Sprintf("%s %s <%s> %d %s", strings.ToLower(role), name, email, now.Unix(), now.Format("-0700")))
+		parts.people += fmt.Sprintf("%s %s <%s> %d %s\n", strings.ToLower(role), name, email, now.Unix(), now.Format("-0700"))
 	}
-	return strings.Join(lines, "\n") + "\n\n" + message
+	return parts
+}
+
+// text returns the commit object. It skips empty and repeated parents.
+func (parts commitParts) text() string {
+	header := "tree " + parts.tree + "\n"
+	for i, parent := range parts.parents {
+		if parent != "" && !slices.Contains(parts.parents[:i], parent) {
+			header += "parent " + parent + "\n"
+		}
+	}
+	return header + parts.people + "\n" + parts.message
 }
 
 // commitIfChanged commits tree on parent, or returns parent if that has the same tree.
@@ -81,8 +94,7 @@ func (s *Store) CommitData(data []byte, with ...string) (string, error) {
 			return "", err
 		}
 	}
-	text := commitText(ownIdentity, time.Now().UTC(), tree, "Carry muster's data\n", with...)
-	return s.put("commit", []byte(text))
+	return s.putCommit(newCommit(ownIdentity, time.Now().UTC(), tree, "Carry muster's data\n", with...))
 }
 
 // ReadData returns what [Store.CommitData] was given.
@@ -99,13 +111,6 @@ func (s *Store) ReadData(ctx context.Context, commit string) ([]byte, error) {
 	return []byte(out), err
 }
 
-// commitParts are those of a commit of muster's own, which has one parent at most.
-type commitParts struct {
-	tree, parent, message string
-	// people has the lines of the author and the committer.
-	people string
-}
-
 func (s *Store) readCommit(ctx context.Context, commit string) (commitParts, error) {
 	o, err := s.object(ctx, commit)
 	if err != nil {
@@ -118,7 +123,7 @@ func (s *Store) readCommit(ctx context.Context, commit string) (commitParts, err
 		case "tree":
 			parts.tree = value
 		case "parent":
-			parts.parent = value
+			parts.parents = append(parts.parents, value)
 		case "author", "committer":
 			parts.people += line + "\n"
 		}
@@ -127,11 +132,7 @@ func (s *Store) readCommit(ctx context.Context, commit string) (commitParts, err
 }
 
 func (s *Store) putCommit(parts commitParts) (string, error) {
-	header := "tree " + parts.tree + "\n"
-	if parts.parent != "" {
-		header += "parent " + parts.parent + "\n"
-	}
-	return s.put("commit", []byte(header+parts.people+"\n"+parts.message))
+	return s.put("commit", []byte(parts.text()))
 }
 
 // amend returns a commit like the given one, with each path set to its delta's new version.

@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/cipher"
 	"fmt"
@@ -87,14 +88,16 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 	if err != nil {
 		return "", err
 	}
-	deltas, err := c.store.diff(ctx, parts.parent, commit)
+	parent := cmp.Or(parts.parents...) // a run's commits have one at most
+	deltas, err := c.store.diff(ctx, parent, commit)
 	if err != nil {
 		return "", err
 	}
-	parts.parent, err = c.translate(ctx, parts.parent, way)
+	otherParent, err := c.translate(ctx, parent, way)
 	if err != nil {
 		return "", err
 	}
+	parts.parents = []string{otherParent}
 	groups, err := c.byFilter(ctx, commit, deltas)
 	if err != nil {
 		return "", err
@@ -106,7 +109,7 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 		}
 		deltas = replaced(deltas, converted)
 	}
-	parts.tree, err = c.store.editTree(ctx, parts.parent, deltas)
+	parts.tree, err = c.store.editTree(ctx, otherParent, deltas)
 	if err != nil {
 		return "", err
 	}

@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"bufio"
+	"bytes"
 	"compress/zlib"
 	"context"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,8 +27,8 @@ var errNeedsGit = errors.New("this is left to git")
 const (
 	// maxObject is the most that a shortcut reads into memory at once. It holds any ordinary source file.
 	maxObject = 4 << 20
-	// cacheSize is the bytes in each of the cache's two generations. One has room for the largest object.
-	cacheSize = 4 << 20
+	// cacheSize is the bytes past which the cache is emptied. It has room for the largest object beside a project's trees.
+	cacheSize = 8 << 20
 	// readerIdle is how long the reading process outlives its last request. Requests come in bursts.
 	readerIdle = 2 * time.Second
 )
@@ -44,10 +46,9 @@ type database struct {
 	out     *bufio.Reader
 	idle    *time.Timer
 
-	// When the young generation is full, it replaces the old one.
 	caching    sync.Mutex
-	young, old map[string]object
-	youngSize  int
+	recent     map[string]object
+	recentSize int
 }
 
 // Close ends the store's helper process, which otherwise ends soon after its last use. The store stays usable.
@@ -58,8 +59,7 @@ func (s *Store) Close() {
 	db.reading.Unlock()
 	db.caching.Lock()
 	defer db.caching.Unlock()
-	db.young = nil
-	db.old = nil
+	db.recent = nil
 }
 
 func (db *database) stop() {
@@ -137,19 +137,11 @@ func (db *database) request(id string) (object, error) {
 	return object{kind: kind, data: data[:size]}, nil
 }
 
-// cached returns an object from the cache, and keeps it in the young generation.
 func (db *database) cached(id string) (object, bool) {
 	db.caching.Lock()
-	young, isYoung := db.young[id]
-	old, isOld := db.old[id]
-	db.caching.Unlock()
-	if isYoung {
-		return young, true
-	}
-	if isOld {
-		db.cache(id, old)
-	}
-	return old, isOld
+	defer db.caching.Unlock()
+	o, ok := db.recent[id]
+	return o, ok
 }
 
 func (db *database) cache(id string, o object) {
@@ -158,13 +150,12 @@ func (db *database) cache(id string, o object) {
 	}
 	db.caching.Lock()
 	defer db.caching.Unlock()
-	if db.young == nil || db.youngSize > cacheSize {
-		db.old = db.young
-		db.young = map[string]object{}
-		db.youngSize = 0
+	if db.recent == nil || db.recentSize > cacheSize {
+		db.recent = map[string]object{}
+		db.recentSize = 0
 	}
-	db.young[id] = o
-	db.youngSize += cap(o.data) + len(id)
+	db.recent[id] = o
+	db.recentSize += cap(o.data) + len(id)
 }
 
 // object reads an object of at most maxObject bytes.
@@ -186,7 +177,7 @@ func (s *Store) object(ctx context.Context, id string) (object, error) {
 	return o, nil
 }
 
-// content returns the bytes of a file, and none for no file.
+// content returns the bytes of a file of at most maxObject bytes, and none for no file.
 func (s *Store) content(ctx context.Context, v version) ([]byte, error) {
 	if !v.exists() {
 		return nil, nil
@@ -199,6 +190,24 @@ func (s *Store) content(ctx context.Context, v version) ([]byte, error) {
 		return nil, errNeedsGit
 	}
 	return o.data, nil
+}
+
+// copyContent writes the bytes of a file of any size to w.
+func (s *Store) copyContent(ctx context.Context, w io.Writer, v version) error {
+	data, err := s.content(ctx, v)
+	if err != nil {
+		_, err = s.own.stream(ctx, nil, w, "cat-file", "blob", v.id)
+		return err
+	}
+	_, err = w.Write(data)
+	return err
+}
+
+// text returns the content of a file of any size, which is empty for no file.
+func (s *Store) text(ctx context.Context, v version) (string, error) {
+	var text strings.Builder
+	err := s.copyContent(ctx, &text, v)
+	return text.String(), err
 }
 
 // compressors are pooled, since each takes a megabyte.
@@ -232,31 +241,20 @@ func (s *Store) loosePath(id string) string {
 	return filepath.Join(s.gitDir, "objects", id[:2], id[2:])
 }
 
-const (
-	// looseOverhead is room for an object's header and for zlib's, so that a small object takes one write.
-	looseOverhead = 128
-	// maxLooseBuffer is the size past which a larger buffer saves no time.
-	maxLooseBuffer = 64 << 10
-)
-
 func writeLoose(file, kind string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
 	}
+	var compressed bytes.Buffer
+	z := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(z)
+	z.Reset(&compressed)
+	fmt.Fprintf(z, "%s %d\x00", kind, len(data))
+	_, _ = z.Write(data) // z keeps an error for Close
+	if err := z.Close(); err != nil {
+		return err
+	}
 	// These are git's own choices. It takes a file with any other prefix for a damaged object.
 	options := wholefile.Options{Perm: 0o444, NoSync: true, TempPrefix: "tmp_obj_"}
-	return options.Write(file, func(w io.Writer) error {
-		buffer := bufio.NewWriterSize(w, min(len(data)+looseOverhead, maxLooseBuffer))
-		z := compressors.Get().(*zlib.Writer)
-		defer compressors.Put(z)
-		z.Reset(buffer)
-		fmt.Fprintf(z, "%s %d\x00", kind, len(data)) // z keeps an error for the next call
-		if _, err := z.Write(data); err != nil {
-			return err
-		}
-		if err := z.Close(); err != nil {
-			return err
-		}
-		return buffer.Flush()
-	})
+	return options.WriteBytes(file, compressed.Bytes())
 }

@@ -30,7 +30,7 @@ func (s *Store) Paths(ctx context.Context, commit string) ([]string, error) {
 // ReadFile returns a file of a commit. ok is false unless it is a regular file of at most 4 MiB.
 func (s *Store) ReadFile(ctx context.Context, commit, file string) (text string, ok bool) {
 	v, err := s.lookUp(ctx, commit, file)
-	if err != nil || !v.exists() || !v.regularOrNone() {
+	if err != nil || !v.regular() {
 		return "", false
 	}
 	data, err := s.content(ctx, v)
@@ -73,7 +73,7 @@ func (s *Store) Rewrite(ctx context.Context, commit string, contents map[string]
 		if err != nil {
 			return "", err
 		}
-		if !old.exists() || !old.regularOrNone() {
+		if !old.regular() {
 			continue
 		}
 		id, err := s.put("blob", []byte(content))

@@ -86,7 +86,7 @@ func (rules attributeRules) filterNames() pathSet {
 // A commit may give a file a filter, but cannot take away one that the file has by the user's rules.
 func (c *Converter) byFilter(ctx context.Context, commit string, deltas []delta) (map[string][]delta, error) {
 	files := slices.DeleteFunc(slices.Clone(deltas), func(d delta) bool {
-		return !d.to.exists() || !d.to.regularOrNone() || path.Base(d.path) == attributesFile
+		return !d.to.regular() || path.Base(d.path) == attributesFile
 	})
 	users := map[string]string{}
 	own := map[string]string{}
@@ -98,7 +98,7 @@ func (c *Converter) byFilter(ctx context.Context, commit string, deltas []delta)
 		if err != nil {
 			return nil, fmt.Errorf("look for %s: %w", file, err)
 		}
-		if !v.exists() || !v.regularOrNone() {
+		if !v.regular() {
 			continue
 		}
 		content, err := c.store.content(ctx, v)

@@ -10,7 +10,7 @@ import (
 // hookless are the commands that muster runs often, and for which git has no hook.
 var hookless = []string{
 	"cat-file", "check-attr", "check-ignore", "config", "diff-files", "diff-tree", "for-each-ref",
-	"hash-object", "log", "ls-files", "ls-tree", "rev-list", "rev-parse",
+	"log", "ls-files", "ls-tree", "rev-list", "rev-parse",
 }
 
 // withoutHooks returns g with the hooks turned off that its configuration defines. core.hooksPath does not reach

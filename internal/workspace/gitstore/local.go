@@ -211,8 +211,7 @@ var errClash = errors.New("the change cannot be merged with the local edits")
 func (s *Store) mergeWithUsers(ctx context.Context, d delta) (users, merged []byte, err error) {
 	file := filepath.Join(s.top, d.path)
 	info, err := os.Lstat(file)
-	regular := err == nil && info.Mode().IsRegular() && d.from.regularOrNone() && d.to.regularOrNone()
-	if !regular || !d.from.exists() || !d.to.exists() {
+	if err != nil || !info.Mode().IsRegular() || !d.from.regular() || !d.to.regular() {
 		return nil, nil, errClash
 	}
 	users, err = os.ReadFile(file)
@@ -229,7 +228,7 @@ func (s *Store) mergeWithUsers(ctx context.Context, d delta) (users, merged []by
 	defer remove()
 	args := []string{"merge-file", "-p", file}
 	for _, side := range []version{d.from, d.to} {
-		content, _, err := s.own.output(ctx, "cat-file", "blob", side.id)
+		content, err := s.text(ctx, side)
 		if err != nil {
 			return nil, nil, err
 		}

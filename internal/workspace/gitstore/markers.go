@@ -24,21 +24,16 @@ func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]stri
 		return nil, nil
 	}
 	deltas, err := s.diff(ctx, from, to, "-M", "-G(< ?){7}|(> ?){7}|={7}")
-	if err != nil || len(deltas) == 0 {
-		return nil, err
-	}
-	contents, err := s.readBlobs(ctx, deltas)
 	if err != nil {
 		return nil, err
 	}
-	defer contents.close()
 	found := map[string][]string{}
 	for _, d := range deltas {
-		before, err := contents.text(d.from)
+		before, err := s.text(ctx, d.from)
 		if err != nil {
 			return nil, err
 		}
-		after, err := contents.text(d.to)
+		after, err := s.text(ctx, d.to)
 		if err != nil {
 			return nil, err
 		}

@@ -141,21 +141,16 @@ func (s *Store) relabel(ctx context.Context, onto string, m *merge) error {
 		return err
 	}
 	deltas = slices.DeleteFunc(deltas, func(d delta) bool { return !d.to.exists() || !m.conflicts[d.path] })
-	contents, err := s.readBlobs(ctx, deltas)
-	if err != nil {
-		return err
-	}
-	defer contents.close()
 	labels := strings.NewReplacer(m.ours, othersLabel, m.theirs, yoursLabel)
 	suffixes := strings.NewReplacer(m.ours, "others", m.theirs, "yours")
 	var edits []delta
 	for _, d := range deltas {
-		text, err := contents.text(d.to)
+		text, err := s.text(ctx, d.to)
 		if err != nil {
 			return err
 		}
 		if labelled := labels.Replace(text); labelled != text {
-			if d.to.id, err = s.own.input(labelled).line(ctx, "hash-object", "-w", "--no-filters", "--stdin"); err != nil {
+			if d.to.id, err = s.put("blob", []byte(labelled)); err != nil {
 				return err
 			}
 		}

@@ -1,8 +1,6 @@
 package gitstore
 
 import (
-	"bufio"
-	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
@@ -84,59 +82,31 @@ func children(dir string) (files []string) {
 
 // reachable returns what roots lead to, but does not follow the history that the user's repository holds.
 func (s *Store) reachable(ctx context.Context, roots []string) ([]string, error) {
+	kinds, err := s.own.input(terminated(roots, "\n")).line(ctx, "cat-file", "--batch-check=%(objecttype) %(objectname)")
+	if err != nil {
+		return nil, err
+	}
+	byKind := map[string][]string{}
+	for line := range strings.SplitSeq(kinds, "\n") {
+		kind, id, _ := strings.Cut(line, " ")
+		byKind[kind] = append(byKind[kind], id)
+	}
+	commits := byKind["commit"]
+	trees := byKind["tree"]
 	seen := pathSet{}
-	for len(roots) > 0 {
-		id := roots[0]
-		roots = roots[1:]
-		if seen[id] {
+	for i := 0; i < len(commits); i++ {
+		id := commits[i]
+		if seen[id] || !s.isOwn(id) {
 			continue
 		}
 		seen[id] = true
-		links, err := s.links(id)
+		parts, err := s.readCommit(ctx, id)
 		if err != nil {
-			return nil, fmt.Errorf("read the object %s: %w", id, err)
+			return nil, err
 		}
-		roots = append(roots, links...)
+		commits = append(commits, parts.parents...)
+		trees = append(trees, parts.tree)
 	}
-	kinds, err := s.own.input(terminated(seen.sorted(), "\n")).line(ctx, "cat-file", "--batch-check=%(objectname) %(objecttype)")
-	if err != nil {
-		return nil, err
-	}
-	var trees []string
-	for line := range strings.SplitSeq(kinds, "\n") {
-		if id, ok := strings.CutSuffix(line, " tree"); ok {
-			trees = append(trees, id)
-		}
-	}
-	out, err := s.own.input(terminated(trees, "\n")).line(ctx, "rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
-	return append(seen.sorted(), strings.Fields(out)...), err
-}
-
-// links returns the tree and parents of id, if it is a commit in the store itself.
-func (s *Store) links(id string) ([]string, error) {
-	f, err := os.Open(s.loosePath(id))
-	if absent(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	content, err := zlib.NewReader(f)
-	if err != nil {
-		return nil, err
-	}
-	r := bufio.NewReader(content)
-	if header, err := r.ReadString(0); err != nil || !strings.HasPrefix(header, "commit ") {
-		return nil, err
-	}
-	var ids []string
-	for {
-		line, err := r.ReadString('\n')
-		key, id, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if err != nil || (key != "tree" && key != "parent") {
-			return ids, err
-		}
-		ids = append(ids, id)
-	}
+	files, err := s.listObjects(ctx, trees)
+	return slices.Concat(roots, commits, files), err
 }

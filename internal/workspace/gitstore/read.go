@@ -2,7 +2,6 @@ package gitstore
 
 import (
 	"context"
-	"errors"
 	"path"
 )
 
@@ -37,15 +36,11 @@ func (l *Listing) Read(ctx context.Context, name string) (content string, exists
 		}
 		v = l.versions[path.Join(path.Dir(name), string(target))]
 	}
-	if !v.exists() || !v.regularOrNone() {
+	if !v.regular() {
 		return "", false, nil
 	}
-	data, err := l.store.content(ctx, v)
-	if errors.Is(err, errNeedsGit) {
-		content, _, err = l.store.own.output(ctx, "cat-file", "blob", v.id)
-		return content, true, err
-	}
-	return string(data), true, err
+	content, err = l.store.text(ctx, v)
+	return content, true, err
 }
 
 // ChangedPaths lists the paths at which two commits differ.

@@ -3,7 +3,6 @@ package gitstore
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 )
 
@@ -29,32 +28,21 @@ func (s *Store) ChangedTwice(ctx context.Context, first, second, third string) (
 	for _, d := range earlier {
 		byPath[d.path] = d
 	}
-	var pairs []delta
+	var files []Succession
 	for _, d := range later {
 		before, changed := byPath[cmp.Or(d.source, d.path)]
-		if changed && d.from.exists() && d.to.exists() && d.from.regularOrNone() && d.to.regularOrNone() {
-			pairs = append(pairs, before, d)
+		if !changed || !d.from.regular() || !d.to.regular() {
+			continue
 		}
-	}
-	if len(pairs) == 0 {
-		return nil, nil
-	}
-	contents, err := s.readBlobs(ctx, pairs)
-	if err != nil {
-		return nil, err
-	}
-	defer contents.close()
-	var files []Succession
-	for pair := range slices.Chunk(pairs, 2) {
 		var texts [3]string
-		for i, v := range []version{pair[0].from, pair[1].from, pair[1].to} {
-			texts[i], err = contents.text(v)
+		for i, v := range []version{before.from, d.from, d.to} {
+			texts[i], err = s.text(ctx, v)
 			if err != nil {
 				return nil, err
 			}
 		}
 		if !strings.Contains(texts[1], "\x00") && !strings.Contains(texts[2], "\x00") {
-			files = append(files, Succession{Path: pair[1].path, First: texts[0], Second: texts[1], Third: texts[2]})
+			files = append(files, Succession{Path: d.path, First: texts[0], Second: texts[1], Third: texts[2]})
 		}
 	}
 	return files, nil

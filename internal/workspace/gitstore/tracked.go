@@ -67,7 +67,7 @@ func (t Tracked) Versions(ctx context.Context, chosen func(file string) bool) []
 			continue
 		}
 		for _, v := range []version{d.from, d.to} {
-			if v.exists() && v.regularOrNone() && len(ids) < maxVersions && !slices.Contains(ids, v.id) {
+			if v.regular() && len(ids) < maxVersions && !slices.Contains(ids, v.id) {
 				ids = append(ids, v.id)
 			}
 		}

@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,18 +21,27 @@ var errChanged = errors.New("changed while the change was being applied")
 // overwrite ignored files, and leave a file missing or half written for a moment.
 type writer struct {
 	*Store
-	contents *blobs
+	contents spool
 	perms    map[string]fs.FileMode // of the regular files that were there at the start
 	tempName string                 // of each file while it is filled
 }
 
 // write takes all the steps or none. Once it has begun, it does not heed cancellation.
 func (s *Store) write(ctx context.Context, steps []delta) error {
-	contents, err := s.readBlobs(ctx, steps)
+	dir, remove, err := s.scratch()
 	if err != nil {
 		return err
 	}
-	defer contents.close()
+	defer remove()
+	file, err := os.Create(filepath.Join(dir, "spool"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	contents, err := s.fillSpool(ctx, file, steps)
+	if err != nil {
+		return err
+	}
 	w := writer{Store: s, contents: contents, perms: map[string]fs.FileMode{}, tempName: ".muster-" + rand.Text()}
 	done, err := s.noteWriting(steps, w.tempName)
 	if err != nil {
@@ -56,6 +66,41 @@ func (s *Store) write(ctx context.Context, steps []delta) error {
 		}
 	}
 	return nil
+}
+
+// A spool has the contents that a write or its rollback needs, by id, so that neither depends on git once it has begun.
+// They lie in a file, since they may be large.
+type spool map[string]*io.SectionReader
+
+// fillSpool copies both versions of every step to file, which must be empty.
+func (s *Store) fillSpool(ctx context.Context, file *os.File, steps []delta) (spool, error) {
+	contents := spool{}
+	var start int64
+	for _, d := range steps {
+		for _, v := range []version{d.from, d.to} {
+			if v.unstored != nil || contents[v.id] != nil {
+				continue
+			}
+			if err := s.copyContent(ctx, file, v); err != nil {
+				return nil, err
+			}
+			end, err := file.Seek(0, io.SeekCurrent)
+			if err != nil {
+				return nil, err
+			}
+			contents[v.id] = io.NewSectionReader(file, start, end-start)
+			start = end
+		}
+	}
+	return contents, nil
+}
+
+// open returns a new reader of a version's content.
+func (contents spool) open(v version) io.Reader {
+	if v.unstored != nil {
+		return bytes.NewReader(*v.unstored)
+	}
+	return io.NewSectionReader(contents[v.id], 0, contents[v.id].Size())
 }
 
 // ordered puts deletions last, so that a crash never leaves a renamed file under neither
@@ -153,11 +198,11 @@ func (w writer) step(d delta) error {
 // prepare writes the new version to temp, with the permissions that the file had.
 func (w writer) prepare(temp string, d delta) error {
 	if d.to.mode == modeSymlink {
-		target, err := w.contents.text(d.to)
+		target, err := io.ReadAll(w.contents.open(d.to))
 		if err != nil {
 			return err
 		}
-		return os.Symlink(target, temp)
+		return os.Symlink(string(target), temp)
 	}
 	perm, inherited := w.permFor(d)
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm.Perm())
