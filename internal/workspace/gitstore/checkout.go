@@ -117,11 +117,11 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	if s.fastCheckout(ctx, sl, commit) == nil {
 		return nil
 	}
-	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
+	if err := s.reset(ctx, sl, commit); err == nil || ctx.Err() != nil {
 		return err
 	}
-	grantFolderAccess(sl.dir)
-	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
+	ondisk.Unprotect(sl.dir)
+	if err := s.reset(ctx, sl, commit); err == nil || ctx.Err() != nil {
 		return err
 	}
 	// Without its record, the slot is written afresh.
@@ -131,7 +131,7 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	if err := replaceFile(sl.rules, s.runStart.ignoreRules()); err != nil {
 		return err
 	}
-	return sl.reset(ctx, commit)
+	return s.reset(ctx, sl, commit)
 }
 
 // slotRepository returns the files of a slot's repository, other than its index.

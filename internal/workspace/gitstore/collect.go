@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // Collected is a slot's change.
@@ -86,6 +88,7 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 		return "", nil, err
 	}
 	changed = slices.DeleteFunc(changed, func(d delta) bool { return f.provided[d.path] })
+	others = slices.DeleteFunc(others, isTemporary) // a file tool that was killed leaves one
 	moved, err := s.movedOutOfSight(ctx, sl, f, commit, changed, others)
 	if err != nil {
 		return "", nil, err
@@ -162,7 +165,7 @@ func (sl slot) scan(ctx context.Context, left omissions) (changed []delta, other
 	// Git passes over a folder that it cannot enter, and still succeeds.
 	incomplete := err != nil || len(found.unreadable) > 0
 	if incomplete && ctx.Err() == nil {
-		grantFolderAccess(sl.dir)
+		ondisk.Unprotect(sl.dir)
 		found, err = sl.status(ctx)
 	}
 	left.add(leftUnreadable, found.unreadable...)

@@ -44,7 +44,7 @@ func (sl slot) checkedOut() (commit, token string, err error) {
 	return commit, token, err
 }
 
-// fastCheckout is the shortcut for [slot.reset]. It serves a slot that holds just what its index says, and
+// fastCheckout is the shortcut for [Store.reset]. It serves a slot that holds just what its index says, and
 // that differs from commit in regular files alone. It writes only those. After an error, reset does the rest.
 func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error {
 	_, token, err := sl.checkedOut()
@@ -132,11 +132,7 @@ func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) err
 		}
 	}
 	if !d.to.exists() {
-		for parent := path.Dir(d.path); parent != "."; parent = path.Dir(parent) {
-			if err := os.Remove(filepath.Join(sl.dir, parent)); err != nil {
-				break // it is not empty
-			}
-		}
+		s.removeEmptyParents(sl.dir, d.path)
 		return x.set(d.path, d.to, fileStat{})
 	}
 	perm := os.FileMode(0o666)

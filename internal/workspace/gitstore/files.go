@@ -157,15 +157,3 @@ func grantAccess(file string, info fs.FileInfo) {
 		_ = os.Chmod(file, info.Mode()|need)
 	}
 }
-
-// grantFolderAccess makes every folder from dir down usable.
-func grantFolderAccess(dir string) {
-	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				grantAccess(file, info)
-			}
-		}
-		return nil
-	})
-}

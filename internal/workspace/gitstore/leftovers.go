@@ -18,6 +18,8 @@ const writingFile = "writing"
 // temporary matches the name of a file that a delivery or a file tool fills beside its target, and then renames.
 var temporary = regexp.MustCompile(`^\.muster-([A-Z2-7]{26}|[A-Z2-7]{10}\.tmp)$`)
 
+func isTemporary(p string) bool { return temporary.MatchString(filepath.Base(p)) }
+
 // LockTree keeps every other muster from writing to the user's tree until unlock is called.
 func (s *Store) LockTree(waiter treelock.Waiter) (unlock func(), err error) {
 	release, err := waiter.Lock(s.top)
@@ -76,7 +78,7 @@ func removeListed(dir string) {
 // removeTemporary removes those of paths that are temporary files. One that stays is still kept out of snapshots.
 func removeTemporary(top string, paths []string) {
 	for _, p := range paths {
-		if temporary.MatchString(filepath.Base(p)) {
+		if isTemporary(p) {
 			_ = os.Remove(filepath.Join(top, p))
 		}
 	}
@@ -87,7 +89,7 @@ func removeTemporary(top string, paths []string) {
 func (s *Store) withoutLeftovers(files []sizedFile) []sizedFile {
 	var leftovers []string
 	files = slices.DeleteFunc(files, func(f sizedFile) bool {
-		isLeftover := temporary.MatchString(filepath.Base(f.path))
+		isLeftover := isTemporary(f.path)
 		if isLeftover {
 			leftovers = append(leftovers, f.path)
 		}

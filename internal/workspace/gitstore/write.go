@@ -160,7 +160,7 @@ func (w writer) expect(d delta) error {
 // step carries out d. A file is replaced whole, and right after a last look at it.
 func (w writer) step(d delta) error {
 	file := filepath.Join(w.top, d.path)
-	defer w.removeEmptyParents(d.path)
+	defer w.removeEmptyParents(w.top, d.path)
 	if !d.to.exists() {
 		if err := w.expect(d); err != nil {
 			return err
@@ -242,13 +242,13 @@ func (w writer) permFor(d delta) (perm fs.FileMode, inherited bool) {
 	return perm, inherited
 }
 
-// removeEmptyParents removes the folders that p leaves empty, but never the project's own.
-func (w writer) removeEmptyParents(p string) {
-	for p = path.Dir(p); p != "." && p != w.prefix; p = path.Dir(p) {
-		if info, err := newDisk(w.top).stat(p); err != nil || !info.IsDir() {
+// removeEmptyParents removes the folders that p leaves empty in the tree at top, but never the project's own.
+func (s *Store) removeEmptyParents(top, p string) {
+	for p = path.Dir(p); p != "." && p != s.prefix; p = path.Dir(p) {
+		if info, err := newDisk(top).stat(p); err != nil || !info.IsDir() {
 			return
 		}
-		if err := os.Remove(filepath.Join(w.top, p)); err != nil {
+		if err := os.Remove(filepath.Join(top, p)); err != nil {
 			return
 		}
 	}

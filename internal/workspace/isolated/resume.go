@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
@@ -57,7 +55,6 @@ func (w *Workspace) collectAbandoned(ctx context.Context) error {
 		}
 		for agent, t := range w.Record().Tasks {
 			if t.Slot == filepath.Base(slot.Path) {
-				removeHalfWritten(c.top, written)
 				return w.collect(ctx, agent, c, written)
 			}
 		}
@@ -77,40 +74,6 @@ func (w *Workspace) collectAbandoned(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// halfWritten matches the file that a file tool fills beside its target, and then renames.
-const halfWritten = ".muster-??????????.tmp"
-
-// removeHalfWritten removes the temporary files that a dying file tool left beside the written paths, so that they do not land.
-// At worst such a file stays, so no failure is reported.
-func removeHalfWritten(top string, written []string) {
-	slot, err := os.OpenRoot(filepath.Dir(top))
-	if err != nil {
-		return
-	}
-	defer slot.Close()
-	root, err := slot.OpenRoot(filepath.Base(top))
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	seen := map[string]bool{}
-	for _, file := range written {
-		folder := path.Dir(file)
-		if seen[folder] {
-			continue
-		}
-		seen[folder] = true
-		entries, _ := fs.ReadDir(root.FS(), folder)
-		for _, entry := range entries {
-			name := path.Join(folder, entry.Name())
-			temporary, _ := path.Match(halfWritten, entry.Name()) // the pattern is valid
-			if temporary && entry.Type().IsRegular() && !slices.Contains(written, name) {
-				_ = root.Remove(name)
-			}
-		}
-	}
 }
 
 // keepUnclaimed saves the work of the tasks that nobody came back for, and ends them if the run is over.
