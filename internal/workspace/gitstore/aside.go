@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/muster/muster/internal/files/private"
 )
 
 // asideFile, in the private repository, holds the [Aside] of the latest snapshot.
@@ -48,24 +45,15 @@ func (r *runStart) ignoreRules() string {
 	return r.rules
 }
 
-// usualPrivate serves a store that was given no set of its own.
-var usualPrivate = sync.OnceValue(func() *private.Files { return private.New(nil) })
-
-// privateSet returns the set of private files, and the path by which it knows p. Outside the project, the patterns start at the top.
-func (s *Store) privateSet(p string) (files *private.Files, rel string) {
-	return cmp.Or(s.private, usualPrivate()), strings.TrimPrefix(p, s.prefix+"/")
-}
+// privateName returns the path by which the set of private files knows p. Outside the project, the patterns start at the top.
+func (s *Store) privateName(p string) string { return strings.TrimPrefix(p, s.prefix+"/") }
 
 // isPrivate reports whether the file at p is private, whether git tracks it or not.
-func (s *Store) isPrivate(p string) bool {
-	files, rel := s.privateSet(p)
-	return files.Has(rel, false)
-}
+func (s *Store) isPrivate(p string) bool { return s.private.Has(s.privateName(p), false) }
 
 // isPrivateUntracked is [Store.isPrivate] for a file of the user's that git does not track.
 func (s *Store) isPrivateUntracked(p string) bool {
-	files, rel := s.privateSet(p)
-	return files.Has(rel, false) || files.HasIfUntracked(rel, filepath.Join(s.top, p))
+	return s.isPrivate(p) || s.private.HasIfUntracked(s.privateName(p), filepath.Join(s.top, p))
 }
 
 // setAside records what v has set aside, and notes in v what workers will not have.

@@ -28,7 +28,7 @@ func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string
 		if err != nil {
 			return m, err
 		}
-		paths := drivers[driver]
+		paths := setOf(drivers[driver])
 		deltas, err := s.diff(ctx, m.tree, again.tree)
 		if err != nil {
 			return m, err
@@ -50,26 +50,20 @@ func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string
 
 // mergeDrivers returns the paths that a merge has changed, by the driver that they ask for, union or binary.
 // It goes by the user's files, so that no worker can choose how its conflicts end.
-func (s *Store) mergeDrivers(ctx context.Context, ours string, m merge) (map[string]pathSet, error) {
+func (s *Store) mergeDrivers(ctx context.Context, ours string, m merge) (map[string][]string, error) {
 	deltas, err := s.diff(ctx, ours, m.tree)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.userReadOnly().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "merge")
-	drivers := map[string]pathSet{}
-	// Each answer is a path, the attribute and its value.
-	for ; len(out) >= 3; out = out[3:] {
-		driver := out[2]
-		if driver == "unset" {
-			driver = "binary"
+	values, err := s.userReadOnly().attributes(ctx, pathsOf(deltas), "merge")
+	drivers := map[string][]string{}
+	for i, value := range values {
+		switch value[0] {
+		case "union":
+			drivers["union"] = append(drivers["union"], deltas[i].path)
+		case "binary", "unset":
+			drivers["binary"] = append(drivers["binary"], deltas[i].path)
 		}
-		if driver != "union" && driver != "binary" {
-			continue
-		}
-		if drivers[driver] == nil {
-			drivers[driver] = pathSet{}
-		}
-		drivers[driver][out[0]] = true
 	}
 	return drivers, err
 }

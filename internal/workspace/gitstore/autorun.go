@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path"
@@ -50,7 +49,7 @@ func (s *Store) Autorun(ctx context.Context, from, to string, commands []string)
 		if !d.to.exists() {
 			continue
 		}
-		top := s.repositoryAround(d.path)
+		top := filepath.Join(s.top, s.repositoryAround(d.path))
 		if byRepository[top] == nil {
 			byRepository[top], err = s.readAutorun(ctx, top, commands)
 			if err != nil {
@@ -64,18 +63,17 @@ func (s *Store) Autorun(ctx context.Context, from, to string, commands []string)
 	return found, nil
 }
 
-// repositoryAround returns the top of the innermost repository that holds p, or the store's.
+// repositoryAround returns the folder of the innermost nested repository that holds p, or "." if there is none.
 func (s *Store) repositoryAround(p string) string {
-	for dir := path.Dir(p); dir != "."; dir = path.Dir(dir) {
-		if exists(filepath.Join(s.top, dir, ".git")) {
-			return filepath.Join(s.top, dir)
-		}
+	dir := path.Dir(p)
+	for dir != "." && !exists(filepath.Join(s.top, dir, ".git")) {
+		dir = path.Dir(dir)
 	}
-	return s.top
+	return dir
 }
 
 func (s *Store) readAutorun(ctx context.Context, top string, commands []string) (*autorun, error) {
-	a := &autorun{top: top, home: cmp.Or(lookup(s.plain.env, "HOME"), lookup(s.plain.env, "USERPROFILE"))}
+	a := &autorun{top: top, home: s.home()}
 	for _, command := range commands {
 		a.addScripts(filepath.Join(s.top, s.prefix), command)
 	}

@@ -108,26 +108,16 @@ func (s *Store) forApply(ctx context.Context, from, to string, deltas []delta) (
 	if !s.IsRepository() {
 		return deltas, nil
 	}
-	out, err := s.userReadOnly().paths(pathsOf(deltas)).list(ctx, "check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding")
+	values, err := s.userReadOnly().attributes(ctx, pathsOf(deltas), "filter", "ident", "working-tree-encoding")
 	if err != nil {
 		return nil, err
 	}
-	converted := pathSet{}
-	lfs := pathSet{}
-	// Each answer is a path, an attribute and its value.
-	for ; len(out) >= 3; out = out[3:] {
-		p := out[0]
-		value := out[2]
-		if value != "unspecified" && value != "unset" {
-			converted[p] = true
-		}
-		if value == "lfs" {
-			lfs[p] = true
-		}
-	}
+	converts := func(value string) bool { return value != "unspecified" && value != "unset" }
 	var kept, special []delta
-	for _, d := range deltas {
-		if converted[d.path] {
+	lfs := pathSet{}
+	for i, d := range deltas {
+		lfs[d.path] = slices.Contains(values[i], lfsFilter)
+		if slices.ContainsFunc(values[i], converts) {
 			special = append(special, d)
 		} else {
 			kept = append(kept, d)

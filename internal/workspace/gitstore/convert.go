@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,78 +16,89 @@ import (
 // would give it in the user's repository if the index were at head. The index matters: text=auto
 // spares a file that has CRLF there. With keep, LFS content goes into the user's repository.
 func (s *Store) convert(ctx context.Context, head, commit string, deltas []delta, keep bool) ([]delta, error) {
-	var files []string
-	for _, d := range deltas {
-		if d.to.convertible() {
-			files = append(files, d.path)
-		}
-	}
+	files := slices.DeleteFunc(slices.Clone(deltas), func(d delta) bool { return !d.to.convertible() })
 	if len(files) == 0 {
 		return deltas, nil
 	}
-	all, err := s.own.list(ctx, "ls-tree", "-r", "-z", "--name-only", commit)
+	all, err := s.diff(ctx, "", commit)
 	if err != nil {
 		return nil, err
 	}
-	needed := setOf(files)
-	for _, p := range all {
-		if path.Base(p) == ".gitattributes" {
-			needed[p] = true
-		}
+	attributes := slices.DeleteFunc(slices.Clone(all), func(d delta) bool { return path.Base(d.path) != attributesFile })
+	c := conversion{
+		checkingOut: s.own,
+		adding:      s.userReadOnly().config("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.ignoreCase=false"),
+		head:        head,
+		beside:      attributes,
+		discardLFS:  !keep,
 	}
-	ids, err := s.add(ctx, head, commit, needed.sorted(), files, keep)
+	converted, err := s.pass(ctx, c, files)
 	if err != nil && ctx.Err() == nil {
-		// A filter may be a script in the project.
-		ids, err = s.add(ctx, head, commit, all, files, keep)
+		c.beside = all // a filter may be a script in the project
+		converted, err = s.pass(ctx, c, files)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("convert %s for the repository: %w", listPaths(files), err)
+		return nil, fmt.Errorf("convert %s for the repository: %w", listPaths(pathsOf(files)), err)
 	}
-	deltas = slices.Clone(deltas)
-	for i, d := range deltas {
-		if !d.to.convertible() {
-			continue
-		}
-		if ids[d.path] == "" {
-			return nil, fmt.Errorf("convert %s for the repository: git did not take it", d.path)
-		}
-		deltas[i].to.id = ids[d.path]
-	}
-	return deltas, nil
+	return replaced(deltas, converted), nil
 }
 
 // convertible reports whether v is a file that git add may convert.
 func (v version) convertible() bool { return v.exists() && v.mode != modeSymlink }
 
-// add checks out the paths in present from commit into a scratch folder. It has the user's git add
-// files, which are among them, to a scratch index, and returns that index's ids by path.
-func (s *Store) add(ctx context.Context, head, commit string, present, files []string, keep bool) (map[string]string, error) {
+// replaced returns a copy of deltas with others in the place of those that have the same paths.
+func replaced(deltas, others []delta) []delta {
+	byPath := map[string]delta{}
+	for _, d := range others {
+		byPath[d.path] = d
+	}
+	deltas = slices.Clone(deltas)
+	for i, d := range deltas {
+		deltas[i] = cmp.Or(byPath[d.path], d)
+	}
+	return deltas
+}
+
+// A conversion has one git check files out into a scratch folder, and another add them.
+type conversion struct {
+	checkingOut, adding git
+	// head, if set, is what the index holds when the files are added.
+	head string
+	// beside are checked out too, and not added.
+	beside []delta
+	// discardLFS keeps LFS content out of the repository of adding.
+	discardLFS bool
+}
+
+// pass returns files with their new versions as c converts them.
+func (s *Store) pass(ctx context.Context, c conversion, files []delta) ([]delta, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
 	dir, remove, err := s.scratch()
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
 	work := filepath.Join(dir, "work")
-	index := filepath.Join(dir, "index")
 	if err := os.Mkdir(work, 0o700); err != nil {
 		return nil, err
 	}
+	if err := checkOut(ctx, c.checkingOut.workTree(work).index(filepath.Join(dir, "before")), slices.Concat(c.beside, files)); err != nil {
+		return nil, err
+	}
+	index := filepath.Join(dir, "after")
 	own := s.own.workTree(work).index(index)
-	if err := own.run(ctx, "read-tree", commit); err != nil {
-		return nil, err
+	if c.head != "" {
+		if err := own.run(ctx, "read-tree", c.head); err != nil {
+			return nil, err
+		}
 	}
-	if err := own.paths(present).run(ctx, "checkout-index", "-z", "--stdin"); err != nil {
-		return nil, err
+	adding := c.adding.workTree(work).index(index)
+	if c.discardLFS {
+		adding = adding.config("lfs.storage=" + filepath.Join(dir, "lfs"))
 	}
-	if err := own.run(ctx, "read-tree", s.orEmpty(head)); err != nil {
-		return nil, err
-	}
-	user := s.userReadOnly().workTree(work).index(index).
-		config("core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false", "core.ignoreCase=false")
-	if !keep {
-		user = user.config("lfs.storage=" + filepath.Join(dir, "lfs"))
-	}
-	_, stderr, err := user.paths(files).output(ctx, "update-index", "--add", "--replace", "-z", "--stdin")
+	_, stderr, err := adding.paths(pathsOf(files)).output(ctx, "update-index", "--add", "--replace", "-z", "--stdin")
 	if err != nil {
 		return nil, err
 	}
@@ -94,14 +106,33 @@ func (s *Store) add(ctx context.Context, head, commit string, present, files []s
 	if strings.Contains(stderr, "error: external filter") {
 		return nil, errors.New(stderr)
 	}
-	entries, err := own.list(ctx, "ls-files", "-z", "--stage")
+	return asIndexed(ctx, own, files)
+}
+
+// asIndexed returns files with the ids that they have in g's index.
+func asIndexed(ctx context.Context, g git, files []delta) ([]delta, error) {
+	entries, err := listIndex(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	ids := make(map[string]string, len(entries))
-	for _, entry := range entries {
-		meta, p, _ := strings.Cut(entry, "\t") // meta is a mode, an id and a stage
-		ids[p] = strings.Fields(meta)[1]
+	for _, e := range entries {
+		ids[e.path] = e.version.id
 	}
-	return ids, nil
+	files = slices.Clone(files)
+	for i, d := range files {
+		if ids[d.path] == "" {
+			return nil, fmt.Errorf("git did not take %s", d.path)
+		}
+		files[i].to.id = ids[d.path]
+	}
+	return files, nil
+}
+
+// checkOut writes the new versions of files, of which there must be some, to the work tree of g. Its index must be a new one.
+func checkOut(ctx context.Context, g git, files []delta, flags ...string) error {
+	if err := editIndex(ctx, g, files, len(files[0].to.id)); err != nil {
+		return err
+	}
+	return g.run(ctx, append([]string{"checkout-index", "--all"}, flags...)...)
 }

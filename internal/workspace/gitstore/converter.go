@@ -123,12 +123,6 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 	return other, nil
 }
 
-// replaced returns deltas with others in the place of those that have the same paths.
-func replaced(deltas, others []delta) []delta {
-	paths := setOf(pathsOf(others))
-	return append(slices.DeleteFunc(deltas, func(d delta) bool { return paths[d.path] }), others...)
-}
-
 // neverSeen returns the files whose form on the remote is not known.
 func (c *Converter) neverSeen(files []delta) []delta {
 	return slices.DeleteFunc(slices.Clone(files), func(d delta) bool { return c.cleaned[fileVersion{d.path, d.to.id}] != "" })

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -81,7 +79,7 @@ func (c *Converter) clean(ctx context.Context, name string, files []delta) ([]de
 	if err != nil {
 		return nil, err
 	}
-	cleaned, err := c.pass(ctx, files, c.store.own, g)
+	cleaned, err := c.store.pass(ctx, conversion{checkingOut: c.store.own, adding: g}, files)
 	if err != nil {
 		return nil, fmt.Errorf("the git filter %s: %w", name, err)
 	}
@@ -100,57 +98,9 @@ func (c *Converter) smudge(ctx context.Context, name string, files []delta) ([]d
 	if err != nil {
 		return nil, err
 	}
-	smudged, err := c.pass(ctx, files, g, c.store.own)
+	smudged, err := c.store.pass(ctx, conversion{checkingOut: g, adding: c.store.own}, files)
 	if err != nil {
 		return nil, fmt.Errorf("the git filter %s: %w", name, err)
 	}
 	return smudged, nil
-}
-
-// pass has one git check the files out, and another add them. It returns them with the versions that result.
-func (c *Converter) pass(ctx context.Context, files []delta, checkingOut, adding git) ([]delta, error) {
-	if len(files) == 0 {
-		return nil, nil
-	}
-	dir, remove, err := c.store.scratch()
-	if err != nil {
-		return nil, err
-	}
-	defer remove()
-	work := filepath.Join(dir, "work")
-	if err := os.Mkdir(work, 0o700); err != nil {
-		return nil, err
-	}
-	if err := checkOut(ctx, checkingOut.workTree(work).index(filepath.Join(dir, "before")), files); err != nil {
-		return nil, err
-	}
-	adding = adding.workTree(work).index(filepath.Join(dir, "after"))
-	if err := adding.paths(pathsOf(files)).run(ctx, "update-index", "--add", "-z", "--stdin"); err != nil {
-		return nil, err
-	}
-	entries, err := adding.list(ctx, "ls-files", "-z", "--stage")
-	if err != nil {
-		return nil, err
-	}
-	ids := map[string]string{}
-	for _, entry := range entries {
-		meta, p, _ := strings.Cut(entry, "\t") // meta is a mode, an id and a stage
-		ids[p] = strings.Fields(meta)[1]
-	}
-	files = slices.Clone(files)
-	for i, d := range files {
-		if ids[d.path] == "" {
-			return nil, fmt.Errorf("git did not take %s", d.path)
-		}
-		files[i].to.id = ids[d.path]
-	}
-	return files, nil
-}
-
-// checkOut writes the new versions of files, of which there must be some, to the work tree of g. Its index must be a new one.
-func checkOut(ctx context.Context, g git, files []delta) error {
-	if err := editIndex(ctx, g, files, len(files[0].to.id)); err != nil {
-		return err
-	}
-	return g.run(ctx, "checkout-index", "--all", "--force")
 }

@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -38,20 +37,11 @@ func (s *Store) readRules(ctx context.Context, files []delta) (attributeRules, e
 		}
 		rules.Files[file] = string(data)
 	}
-	g := s.configured()
-	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.attributesFile")
+	var err error
+	rules.Global, err = s.globalFile(ctx, "core.attributesFile", "attributes")
 	if err != nil {
 		return rules, err
 	}
-	if global == "" {
-		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
-		global = filepath.Join(cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "attributes")
-	}
-	if !filepath.IsAbs(global) {
-		global = filepath.Join(s.top, global)
-	}
-	data, _ := os.ReadFile(global) // git, too, goes on without it
-	rules.Global = string(data)
 	if s.IsRepository() {
 		rules.Info, err = readOptional(filepath.Join(s.commonDir, "info", "attributes"))
 	}
@@ -149,16 +139,13 @@ func (c *Converter) group(ctx context.Context, groups map[string][]delta, ruleFi
 		return nil, err
 	}
 	g = g.workTree(work).config("core.attributesFile="+global, "core.ignoreCase="+strconv.FormatBool(rules.IgnoreCase))
-	answers, err := g.paths(pathsOf(files)).list(ctx, "check-attr", "-z", "--stdin", "filter")
+	values, err := g.attributes(ctx, pathsOf(files), "filter")
 	if err != nil {
 		return nil, err
 	}
-	if len(answers) != 3*len(files) { // each is a path, an attribute and its value
-		return nil, fmt.Errorf("git did not tell the filters of %s", listPaths(pathsOf(files)))
-	}
 	var rest []delta
 	for i, d := range files {
-		switch name := answers[3*i+2]; name {
+		switch name := values[i][0]; name {
 		case "unspecified", "unset", "set":
 			rest = append(rest, d)
 		default:

@@ -179,6 +179,22 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	return fields(out), err
 }
 
+// attributes returns the values of the named attributes for each path in turn. A value may be "set", "unset" or "unspecified".
+func (g git) attributes(ctx context.Context, paths []string, names ...string) ([][]string, error) {
+	out, err := g.paths(paths).list(ctx, append([]string{"check-attr", "-z", "--stdin"}, names...)...)
+	if err != nil {
+		return nil, err
+	}
+	if len(out) != 3*len(paths)*len(names) {
+		return nil, fmt.Errorf("git did not tell the attributes of %s", listPaths(paths))
+	}
+	var values []string
+	for answer := range slices.Chunk(out, 3) { // a path, an attribute and its value
+		values = append(values, answer[2])
+	}
+	return slices.Collect(slices.Chunk(values, len(names))), nil
+}
+
 // fields splits output whose fields each end in a zero byte.
 func fields(out string) []string {
 	if out == "" {

@@ -89,10 +89,8 @@ func (s *Store) WhyIgnored(p string) string {
 	if s.newDependencyFinder(s.top, untracked).covering(path.Dir(p)) != "" {
 		return name + " lies among installed packages or in a cache"
 	}
-	for folder := path.Dir(p); folder != "."; folder = path.Dir(folder) {
-		if exists(filepath.Join(s.top, folder, ".git")) {
-			return fmt.Sprintf("git ignores %s (to change an ignored repository, start muster in %s)", name, s.Relative(folder))
-		}
+	if folder := s.repositoryAround(p); folder != "." {
+		return fmt.Sprintf("git ignores %s (to change an ignored repository, start muster in %s)", name, s.Relative(folder))
 	}
 	return "git ignores " + name
 }

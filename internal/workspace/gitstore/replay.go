@@ -165,7 +165,7 @@ func independent(commits []runCommit) int {
 	seen := pathSet{}
 	for i, commit := range commits {
 		for _, d := range commit.deltas {
-			if seen[d.path] || path.Base(d.path) == ".gitattributes" {
+			if seen[d.path] || path.Base(d.path) == attributesFile {
 				return max(i, 1)
 			}
 			seen[d.path] = true

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,10 +127,7 @@ func (s *Store) filteredByNestedRepository(ctx context.Context, name string, fil
 	var removals []delta
 	hasFilter := map[string]bool{} // by repository
 	for _, d := range files {
-		dir := path.Dir(d.path)
-		for dir != "." && !exists(filepath.Join(s.top, dir, ".git")) {
-			dir = path.Dir(dir)
-		}
+		dir := s.repositoryAround(d.path)
 		if _, asked := hasFilter[dir]; !asked && dir != "." {
 			drivers, err := readDrivers(ctx, s.plain.in(filepath.Join(s.top, dir)))
 			if err != nil {
@@ -274,5 +270,5 @@ func (c *Converter) CheckOut(ctx context.Context) error {
 		return err
 	}
 	defer remove()
-	return checkOut(ctx, c.store.own.workTree(c.store.top).index(filepath.Join(dir, "index")), c.startFiles)
+	return checkOut(ctx, c.store.own.workTree(c.store.top).index(filepath.Join(dir, "index")), c.startFiles, "--force")
 }

@@ -104,6 +104,9 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if o.Project == "" || o.Dir == "" {
 		return nil, errors.New("open a store: both the project and the store's folder are required")
 	}
+	if o.Private == nil {
+		o.Private = private.New(nil)
+	}
 	s := &Store{
 		top:         resolve(o.Project),
 		dir:         resolve(o.Dir),
@@ -307,31 +310,33 @@ func (s *Store) syncWithUser(ctx context.Context) error {
 
 // ignoreRules returns the user's global ignore file and then info/exclude, which outranks it.
 func (s *Store) ignoreRules(ctx context.Context) (string, error) {
-	g := s.user
-	if !s.IsRepository() {
-		g = s.plain.in(s.top).with("GIT_DIR=" + s.gitDir)
+	global, err := s.globalFile(ctx, "core.excludesFile", "ignore")
+	rules := strings.TrimPrefix(global, "\ufeff") + "\n"
+	if s.IsRepository() {
+		local, _ := os.ReadFile(filepath.Join(s.commonDir, "info", "exclude")) // git, too, goes on without it
+		rules += strings.TrimPrefix(string(local), "\ufeff") + "\n"
 	}
-	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.excludesFile")
+	return rules, err
+}
+
+// globalFile returns the content of the file that a setting of the user's names, or else of git's usual file of that name.
+func (s *Store) globalFile(ctx context.Context, setting, name string) (string, error) {
+	g := s.configured()
+	file, err := g.optional(ctx, "config", "--type=path", "--get", setting)
 	if err != nil {
 		return "", err
 	}
-	if global == "" {
-		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
-		config := cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
-		global = filepath.Join(config, "git", "ignore")
+	if file == "" {
+		config := cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(s.home(), ".config"))
+		file = filepath.Join(config, "git", name)
 	}
-	if !filepath.IsAbs(global) {
-		global = filepath.Join(s.top, global)
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(s.top, file)
 	}
-	files := []string{global}
-	if s.IsRepository() {
-		files = append(files, filepath.Join(s.commonDir, "info", "exclude"))
-	}
-	var rules strings.Builder
-	for _, file := range files {
-		// Git, too, goes on without a file that it cannot read.
-		data, _ := os.ReadFile(file)
-		rules.WriteString(strings.TrimPrefix(string(data), "\ufeff") + "\n")
-	}
-	return rules.String(), nil
+	data, _ := os.ReadFile(file) // git, too, goes on without it
+	return string(data), nil
+}
+
+func (s *Store) home() string {
+	return cmp.Or(lookup(s.plain.env, "HOME"), lookup(s.plain.env, "USERPROFILE"))
 }

@@ -186,8 +186,7 @@ func (s *Store) surveyOthers(ctx context.Context, v *survey, g git, prefix strin
 
 // surveyOther adds an untracked file. The tokens in a package manager's settings count as local edits, so that slots have the rest.
 func (s *Store) surveyOther(v *survey, file sizedFile) error {
-	files, rel := s.privateSet(file.path)
-	public, hasTokens := files.WithoutTokens(rel, filepath.Join(s.top, file.path))
+	public, hasTokens := s.private.WithoutTokens(s.privateName(file.path), filepath.Join(s.top, file.path))
 	if !hasTokens {
 		v.others = append(v.others, file)
 		return nil

@@ -38,10 +38,8 @@ func (w *Workspace) acquire(pool func(runs.Project) string) (*checkout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("get a slot: %w", err)
 	}
-	return w.checkoutIn(slot), nil
+	return checkoutOf(w.Store, slot), nil
 }
-
-func (w *Workspace) checkoutIn(slot *slots.Slot) *checkout { return checkoutOf(w.Store, slot) }
 
 func checkoutOf(store *gitstore.Store, slot *slots.Slot) *checkout {
 	// Some build tools name things after the folder.

@@ -49,7 +49,7 @@ func (w *Workspace) reopen() error {
 func (w *Workspace) collectAbandoned(ctx context.Context) error {
 	pool := w.State.Project(w.Run.Project).Slots()
 	err := slots.Reclaim(ctx, pool, w.Run.Dir, func(slot *slots.Slot, written []string) error {
-		c := w.checkoutIn(slot)
+		c := checkoutOf(w.Store, slot)
 		if _, err := os.Lstat(c.top); errors.Is(err, os.ErrNotExist) {
 			return slot.Unmark()
 		}

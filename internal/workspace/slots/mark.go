@@ -155,18 +155,11 @@ func reclaim(ctx context.Context, path, owner string, use func(s *Slot, notes []
 		return err
 	}
 	slot := &Slot{Path: path, lock: flock.New(path + lockSuffix)}
-	if err := slot.await(ctx); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, reclaimWait)
+	defer cancel()
+	if _, err := slot.lock.TryLockContext(ctx, reclaimPoll); err != nil {
+		return fmt.Errorf("lock slot %s, which another process may still hold: %w", path, err)
 	}
 	err = use(slot, notes)
 	return errors.Join(err, slot.Release())
-}
-
-func (s *Slot) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, reclaimWait)
-	defer cancel()
-	if _, err := s.lock.TryLockContext(ctx, reclaimPoll); err != nil {
-		return fmt.Errorf("lock slot %s, which another process may still hold: %w", s.Path, err)
-	}
-	return nil
 }
