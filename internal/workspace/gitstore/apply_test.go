@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/testkit/fixture"
 )
 
@@ -139,7 +140,7 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 	tip := r.change(r.start.Commit, files{"a": gone, "a/x": "x\n", "in/b": "b\n", "out/c": "new\n"})
 	before := onDisk(t, dir)
 	check(t, os.Chmod(filepath.Join(dir, "out"), 0o555))
-	defer grantFolderAccess(dir)
+	defer ondisk.Unprotect(dir)
 	_, err := r.Apply(t.Context(), r.start.Commit, tip, nil)
 	fails(t, err, "permission denied")
 	equal(t, onDisk(t, dir), before)

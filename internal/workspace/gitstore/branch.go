@@ -133,11 +133,7 @@ func (s *Store) writeBranch(ctx context.Context, branch, old string, start Snaps
 	if err != nil {
 		return "", err
 	}
-	h, err := s.translate(ctx, v, start, tip)
-	if err != nil {
-		return "", err
-	}
-	commits, included, err := s.replay(ctx, h, start.Needed)
+	commits, included, err := s.replay(ctx, v, start, tip)
 	if err != nil {
 		return "", err
 	}

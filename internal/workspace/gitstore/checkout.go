@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
@@ -100,13 +101,29 @@ func (s *Store) checkout(ctx context.Context, sl slot, commit, head string) erro
 	if err := s.writeSlotRepository(ctx, sl, commit, head); err != nil {
 		return err
 	}
-	// A project without files is in no tree, and still needs its folder.
-	if project := filepath.Join(sl.dir, s.prefix); !exists(project) {
-		if err := os.MkdirAll(project, 0o777); err != nil {
+	if err := sl.ensureRealFolders(s.prefix); err != nil {
+		return err
+	}
+	return os.WriteFile(sl.commit, []byte(commit), 0o600)
+}
+
+// ensureRealFolders makes each step to the project's folder a real folder. A project without files is in no tree.
+// A change may also have put a link there, and muster works in that folder unconfined.
+func (sl slot) ensureRealFolders(prefix string) error {
+	dir := sl.dir
+	for name := range strings.SplitSeq(prefix, "/") {
+		dir = filepath.Join(dir, name)
+		if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+			continue
+		}
+		if err := os.RemoveAll(dir); err != nil {
+			return err
+		}
+		if err := os.Mkdir(dir, 0o777); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(sl.commit, []byte(commit), 0o600)
+	return nil
 }
 
 // checkoutFiles gives the slot the files of commit. It tries ever more thorough ways, until one works.

@@ -103,11 +103,7 @@ func (s *Store) AsBranch(ctx context.Context, start Snapshot, tip string) (commi
 	if err != nil {
 		return "", nil, err
 	}
-	h, err := s.translate(ctx, v, start, tip)
-	if err != nil {
-		return "", nil, err
-	}
-	revisions, _, err := s.replay(ctx, h, start.Needed)
+	revisions, _, err := s.replay(ctx, v, start, tip)
 	if err != nil || len(revisions) == 0 {
 		return tip, nil, err
 	}

@@ -80,3 +80,21 @@ func TestChangesMarkersAndPatch(t *testing.T) {
 	fixture.Contains(t, patch.String(), "+1!\n", "+=======\n")
 	equal(t, strings.Count(patch.String(), "diff --git"), 2)
 }
+
+func TestAFileTooLargeForTheShortcutsIsMergedAndApplied(t *testing.T) {
+	t.Parallel()
+	tail := strings.Repeat(strings.Repeat("x", 1023)+"\n", maxObject/1024)
+	dir := fixture.Repo(t, files{"big": lines + tail, "small": lines})
+	r := newRig(t, dir)
+	ours := r.change(r.start.Commit, files{"big": edited("1") + tail, "small": edited("2")})
+	theirs := r.change(r.start.Commit, files{"big": "other" + lines + tail})
+	merged, err := r.Merge(t.Context(), ours, r.start.Commit, theirs, "Merge")
+	check(t, err)
+	markers, err := r.Markers(t.Context(), ours, merged.Commit)
+	check(t, err)
+	equal(t, markers["big"], []string{OthersMarker, Divider, YoursMarker})
+
+	r.apply(r.start.Commit, ours)
+	equal(t, fixture.Read(dir, "big") == edited("1")+tail, true)
+	equal(t, fixture.Read(dir, "small"), edited("2"))
+}

@@ -174,10 +174,14 @@ func independent(commits []runCommit) int {
 	return len(commits)
 }
 
-// replay returns the revisions as they apply to the head. If they cannot apply without some of the user's
-// uncommitted files, or some are required, a revision with those files comes first, and their paths are returned too.
-func (s *Store) replay(ctx context.Context, h translation, required []string) ([]revision, []string, error) {
-	needed := setOf(required)
+// replay returns the commits of start.Commit..tip as they apply to start.Head. If they cannot apply without some of the user's
+// uncommitted files, or start needs some, a revision with those files comes first, and their paths are returned too.
+func (s *Store) replay(ctx context.Context, v *survey, start Snapshot, tip string) ([]revision, []string, error) {
+	h, err := s.translate(ctx, v, start, tip)
+	if err != nil {
+		return nil, nil, err
+	}
+	needed := setOf(start.Needed)
 	for {
 		include := slices.DeleteFunc(slices.Clone(h.uncommitted), func(d delta) bool { return !needed.covers(d.path) })
 		onto, err := s.editTree(ctx, h.head, include)

@@ -175,3 +175,13 @@ func TestAnEmptyProject(t *testing.T) {
 	equal(t, onDisk(t, r.Top()), files{"a": lines})
 	equal(t, r.files(r.start.Commit), nil)
 }
+
+func TestCheckoutFollowsNoLinkOnTheWayToTheProject(t *testing.T) {
+	t.Parallel()
+	outside := fixture.Dir(t, nil)
+	dir := fixture.Repo(t, files{"in/project/a": "a\n"})
+	r := newRig(t, filepath.Join(dir, "in", "project"))
+	r.checkout(r.change(r.start.Commit, files{"in": link + outside}))
+	equal(t, exists(filepath.Join(outside, "project")), false)
+	equal(t, exists(filepath.Join(r.work, "in", "project")), true)
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/testkit/fixture"
 )
 
@@ -70,7 +71,7 @@ func TestUnreadableFilesAreLeftAlone(t *testing.T) {
 	edit(t, dir, files{"a": "secret\n"})
 	check(t, os.Chmod(filepath.Join(dir, "a"), 0))
 	check(t, os.Chmod(filepath.Join(dir, "in"), 0))
-	defer grantFolderAccess(dir)
+	defer ondisk.Unprotect(dir)
 	equal(t, r.snap().LeftOut, []string{"Files and folders that cannot be read are left out: a, in, in/b."})
 	equal(t, r.apply(r.start.Commit, tip).Conflicts, []string{"a", "in/b"})
 	equal(t, fixture.Read(dir, "out/c"), "new\n")

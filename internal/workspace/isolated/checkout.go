@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -139,8 +138,8 @@ func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head stri
 	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
 		return aside, err
 	}
-	if err := c.ensureRealFolders(); err != nil || !c.forCheck && !w.lendsToSetup(c) {
-		return gitstore.Aside{Dependencies: aside.Dependencies, Delivered: aside.Delivered}, err
+	if !c.forCheck && !w.lendsToSetup(c) {
+		return gitstore.Aside{Dependencies: aside.Dependencies, Delivered: aside.Delivered}, nil
 	}
 	if w.lendsToSetup(c) {
 		aside.Edited = aside.Settings // a build would carry the other edits into what the agent reads
@@ -176,24 +175,6 @@ func (w *Workspace) needs(ctx context.Context, c *checkout, commit, head string)
 	}
 	needs.Installation, err = w.installation(ctx, c, commit, head)
 	return needs, err
-}
-
-// ensureRealFolders makes each step from top to dir a real folder. A change may have put a link there, and muster works in dir unconfined.
-func (c *checkout) ensureRealFolders() error {
-	path := c.top
-	for name := range strings.SplitSeq(strings.TrimPrefix(c.dir, c.top), string(filepath.Separator)) {
-		path = filepath.Join(path, name)
-		if info, err := os.Lstat(path); err == nil && info.IsDir() {
-			continue
-		}
-		if err := os.RemoveAll(path); err != nil {
-			return err
-		}
-		if err := os.Mkdir(path, 0o777); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // prepare is fill for an agent, who can still work if setup fails.
