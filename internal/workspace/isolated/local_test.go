@@ -1,9 +1,11 @@
 package isolated
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/testkit/fixture"
 )
 
@@ -22,4 +24,16 @@ func TestATasksOwnCheckHasTheUsersSecretsAndItsWorkerDoesNot(t *testing.T) {
 	r.submit(s, changeset.Submission{Seq: 1}, changeset.Landed)
 	r.must(s.Close())
 	r.equal(r.finish(), "[b]")
+}
+
+func TestAReadersCopyLacksTheSettingsOfAHomeInTheProject(t *testing.T) {
+	r := newRig(t, "")
+	project := r.cfg.Run.Project
+	r.w.Env = fixture.Env(project)
+	settings, err := filepath.Rel(project, filepath.Join(configs.Env(r.w.Env).ConfigDir(), "config.yaml"))
+	r.must(err)
+	fixture.Git(t, project, "update-index", "--skip-worktree", "a")
+	fixture.Write(t, project, files{"a": "made-up\n", settings: "made-up\n"})
+	view := r.w.Claim(changeset.Claim{Agent: "reader"}).Dir()
+	r.equal(fixture.Read(view, "a")+fixture.Read(view, settings), "a\n<missing>")
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/files/private"
+	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/slots"
@@ -67,11 +69,12 @@ func (w *Workspace) viewSnapshot() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, release()) }()
+	env := configs.Env(w.Env)
 	store, err := gitstore.Open(w.ctx, gitstore.Options{
 		Project: w.Run.Project,
 		Dir:     project.Store(),
 		Env:     w.Env,
-		Exclude: []string{string(w.State)},
+		Exclude: append(sandbox.Credentials(env.Home(), env.List()), string(w.State), env.ConfigDir()),
 		Private: private.New(w.Hide),
 	})
 	if err != nil {
