@@ -1,6 +1,7 @@
 package gitstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/cipher"
 	"fmt"
@@ -87,14 +88,16 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 	if err != nil {
 		return "", err
 	}
-	deltas, err := c.store.diff(ctx, parts.parent, commit)
+	parent := cmp.Or(parts.parents...) // a run's commits have one at most
+	deltas, err := c.store.diff(ctx, parent, commit)
 	if err != nil {
 		return "", err
 	}
-	parts.parent, err = c.translate(ctx, parts.parent, way)
+	otherParent, err := c.translate(ctx, parent, way)
 	if err != nil {
 		return "", err
 	}
+	parts.parents = []string{otherParent}
 	groups, err := c.byFilter(ctx, commit, deltas)
 	if err != nil {
 		return "", err
@@ -106,7 +109,7 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 		}
 		deltas = replaced(deltas, converted)
 	}
-	parts.tree, err = c.store.editTree(ctx, parts.parent, deltas)
+	parts.tree, err = c.store.editTree(ctx, otherParent, deltas)
 	if err != nil {
 		return "", err
 	}
@@ -118,12 +121,6 @@ func (c *Converter) translate(ctx context.Context, commit string, way direction)
 	way.known[commit] = other
 	way.reverse[other] = commit
 	return other, nil
-}
-
-// replaced returns deltas with others in the place of those that have the same paths.
-func replaced(deltas, others []delta) []delta {
-	paths := setOf(pathsOf(others))
-	return append(slices.DeleteFunc(deltas, func(d delta) bool { return paths[d.path] }), others...)
 }
 
 // neverSeen returns the files whose form on the remote is not known.

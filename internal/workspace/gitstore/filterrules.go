@@ -1,7 +1,6 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -38,20 +37,11 @@ func (s *Store) readRules(ctx context.Context, files []delta) (attributeRules, e
 		}
 		rules.Files[file] = string(data)
 	}
-	g := s.configured()
-	global, err := g.optional(ctx, "config", "--type=path", "--get", "core.attributesFile")
+	var err error
+	rules.Global, err = s.globalFile(ctx, "core.attributesFile", "attributes")
 	if err != nil {
 		return rules, err
 	}
-	if global == "" {
-		home := cmp.Or(lookup(g.env, "HOME"), lookup(g.env, "USERPROFILE"))
-		global = filepath.Join(cmp.Or(lookup(g.env, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git", "attributes")
-	}
-	if !filepath.IsAbs(global) {
-		global = filepath.Join(s.top, global)
-	}
-	data, _ := os.ReadFile(global) // git, too, goes on without it
-	rules.Global = string(data)
 	if s.IsRepository() {
 		rules.Info, err = readOptional(filepath.Join(s.commonDir, "info", "attributes"))
 	}
@@ -86,7 +76,7 @@ func (rules attributeRules) filterNames() pathSet {
 // A commit may give a file a filter, but cannot take away one that the file has by the user's rules.
 func (c *Converter) byFilter(ctx context.Context, commit string, deltas []delta) (map[string][]delta, error) {
 	files := slices.DeleteFunc(slices.Clone(deltas), func(d delta) bool {
-		return !d.to.exists() || !d.to.regularOrNone() || path.Base(d.path) == attributesFile
+		return !d.to.regular() || path.Base(d.path) == attributesFile
 	})
 	users := map[string]string{}
 	own := map[string]string{}
@@ -98,7 +88,7 @@ func (c *Converter) byFilter(ctx context.Context, commit string, deltas []delta)
 		if err != nil {
 			return nil, fmt.Errorf("look for %s: %w", file, err)
 		}
-		if !v.exists() || !v.regularOrNone() {
+		if !v.regular() {
 			continue
 		}
 		content, err := c.store.content(ctx, v)
@@ -149,16 +139,13 @@ func (c *Converter) group(ctx context.Context, groups map[string][]delta, ruleFi
 		return nil, err
 	}
 	g = g.workTree(work).config("core.attributesFile="+global, "core.ignoreCase="+strconv.FormatBool(rules.IgnoreCase))
-	answers, err := g.paths(pathsOf(files)).list(ctx, "check-attr", "-z", "--stdin", "filter")
+	values, err := g.attributes(ctx, pathsOf(files), "filter")
 	if err != nil {
 		return nil, err
 	}
-	if len(answers) != 3*len(files) { // each is a path, an attribute and its value
-		return nil, fmt.Errorf("git did not tell the filters of %s", listPaths(pathsOf(files)))
-	}
 	var rest []delta
 	for i, d := range files {
-		switch name := answers[3*i+2]; name {
+		switch name := values[i][0]; name {
 		case "unspecified", "unset", "set":
 			rest = append(rest, d)
 		default:
