@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // Ask returns env with the variables that make go test and pytest name their tests. The user's own values
@@ -24,9 +26,8 @@ func Ask(env []string, reportDir string) []string {
 	// Only go test knows this spelling of -v, so the other go commands ignore it.
 	goFlags := "-test.v=true " + cmp.Or(lookup(env, "GOFLAGS"), savedGoFlags(env))
 	report := filepath.Join(reportDir, "pytest-${MUSTER_STAGE}.xml")
-	quoted := "'" + strings.ReplaceAll(report, "'", `'"'"'`) + "'"
 	// The newer family of reports warns of record_property, which fails a test where warnings are errors.
-	pytestOptions := "-o junit_family=xunit1 --junitxml=" + quoted + " " + lookup(env, "PYTEST_ADDOPTS")
+	pytestOptions := "-o junit_family=xunit1 --junitxml=" + shellword.Quote(report) + " " + lookup(env, "PYTEST_ADDOPTS")
 
 	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		return strings.HasPrefix(entry, "GOFLAGS=") || strings.HasPrefix(entry, "PYTEST_ADDOPTS=")

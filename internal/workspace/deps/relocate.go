@@ -5,11 +5,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 const (
@@ -142,7 +142,7 @@ func (all moves) replace(text string, spell func(string) string, shell bool) str
 		m := spelled[found]
 		inQuotes := i > 0 && strings.ContainsAny(text[i-1:i], `"'`)
 		if shell && !inQuotes {
-			m.to = quote(m.to)
+			m.to = shellword.Quote(m.to)
 		}
 		out.WriteString(m.to)
 		i += len(m.from)
@@ -175,14 +175,5 @@ func (all moves) shebang(line string) string {
 	if kernelCanRead || !isPython {
 		return line
 	}
-	return "#!/bin/sh\n'''exec' " + strings.TrimSpace(quote(program)+" "+args) + " \"$0\" \"$@\"\n' '''"
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'"'"'`) + "'"
+	return "#!/bin/sh\n'''exec' " + strings.TrimSpace(shellword.Quote(program)+" "+args) + " \"$0\" \"$@\"\n' '''"
 }

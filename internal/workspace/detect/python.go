@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // testDepth reaches src/package/part/tests/test_x.py.
@@ -169,19 +171,10 @@ func unittestRuns(r root, cases []string) []string {
 		}
 		run := "-m unittest discover"
 		if start != "." {
-			run += " -s " + quote(start)
+			run += " -s " + shellword.Quote(start)
 		}
 		runs = append(runs, run+pattern)
 	}
 	slices.Sort(runs)
 	return slices.Compact(runs)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // virtualEnvs returns the virtual environments in dir, whatever their names. Those with the usual names come first.
@@ -54,9 +56,9 @@ func hoistedEnv(r root) string {
 // venvPython returns the shell's word for the interpreter of venv.
 func venvPython(r root, venv string) string {
 	if r.file(venv + "/Scripts/python.exe") {
-		return quote(venv + "/Scripts/python.exe")
+		return shellword.Quote(venv + "/Scripts/python.exe")
 	}
-	return quote(venv + "/bin/python")
+	return shellword.Quote(venv + "/bin/python")
 }
 
 // forTests matches the requirements files that tests need. Others, such as those
@@ -71,7 +73,7 @@ func venvSetup(r root, venv string) string {
 	case r.file("uv.lock") && venv == ".venv":
 		return "uv sync --frozen --inexact" + testExtras(r, "uv")
 	case r.file("uv.lock"):
-		return "UV_PROJECT_ENVIRONMENT=" + quote(venv) + " uv sync --frozen --inexact" + testExtras(r, "uv")
+		return "UV_PROJECT_ENVIRONMENT=" + shellword.Quote(venv) + " uv sync --frozen --inexact" + testExtras(r, "uv")
 	case r.file("poetry.lock"):
 		return `VIRTUAL_ENV="$PWD/` + venv + `" poetry install --no-interaction` + testExtras(r, "poetry")
 	}
@@ -87,7 +89,7 @@ func venvSetup(r root, venv string) string {
 		if extra, ok := strings.CutPrefix(testExtras(r, "pip"), " --extras "); ok {
 			target = ".[" + extra + "]"
 		}
-		args = append(args, "-e", quote(target))
+		args = append(args, "-e", shellword.Quote(target))
 	}
 	return pipInstall(r, venv, args)
 }
@@ -133,7 +135,7 @@ func FromScratch(dir, setup, verify string) string {
 	if hasProject && !strings.Contains(setup, " -e ") {
 		args = append(args, "-e", ".")
 	}
-	return and(and(create+quote(venv), pipInstall(r, venv, args)), setup)
+	return and(and(create+shellword.Quote(venv), pipInstall(r, venv, args)), setup)
 }
 
 // requested returns pip's arguments for the packages that were installed in venv by name, and whether the project is there.
@@ -146,7 +148,7 @@ func requested(r root, venv string) (args []string, hasProject bool) {
 			switch {
 			case !isInfo || name == "pip" || !site.file(info+"/REQUESTED"):
 			case !site.file(info + "/direct_url.json"):
-				args = append(args, quote(name)+"=="+quote(version))
+				args = append(args, shellword.Quote(name)+"=="+shellword.Quote(version))
 			case strings.Contains(site.read(info+"/direct_url.json"), "/"+filepath.Base(string(r))+`"`):
 				hasProject = true
 			}

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // parseGo reads go.mod or go.work.
@@ -97,8 +99,8 @@ func getModules(ctx context.Context, s *step, modules []requirement) error {
 		if err := module.CheckImportPath(r.name); err != nil {
 			return failuref("%s: %v", s.root, err)
 		}
-		plain = append(plain, quote(r.name+"@"+r.spec))
-		packages = append(packages, quote(r.name+"/...@"+r.spec))
+		plain = append(plain, shellword.Quote(r.name+"@"+r.spec))
+		packages = append(packages, shellword.Quote(r.name+"/...@"+r.spec))
 	}
 	if len(plain) == 0 {
 		return nil
@@ -118,7 +120,7 @@ func tidy(ctx context.Context, s *step) error {
 		return slices.ContainsFunc(after.declared, func(line string) bool { return strings.HasPrefix(line, r.name+" ") })
 	})
 	for _, r := range dropped {
-		if err := s.run(ctx, "", "go mod edit -require="+quote(r.name+"@"+r.spec)); err != nil {
+		if err := s.run(ctx, "", "go mod edit -require="+shellword.Quote(r.name+"@"+r.spec)); err != nil {
 			return err
 		}
 	}

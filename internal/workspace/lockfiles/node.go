@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 var nodeSections = []string{"dependencies", "devDependencies", "optionalDependencies", "peerDependencies"}
@@ -144,7 +146,7 @@ func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error
 		if r.spec != "latest" || !nodeName.MatchString(r.name) {
 			continue
 		}
-		latest = append(latest, quote(r.name+"@latest"))
+		latest = append(latest, shellword.Quote(r.name+"@latest"))
 		// pnpm would keep the tag.
 		entry := regexp.MustCompile(`("` + regexp.QuoteMeta(r.name) + `"\s*:\s*)"latest"`)
 		if err := s.write(name, entry.ReplaceAllString(s.read(name), `${1}"*"`)); err != nil {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // The user's Python environment may be read-only, or lie outside the project. So the packages that it
@@ -103,7 +105,7 @@ func (s *step) installWanted(ctx context.Context, stage, overlay string, wanted 
 			return err
 		}
 	}
-	prelude := s.pythonPrelude() + "tool=" + s.tool.name + "; overlay=" + quote(overlay) + "\n" + chooseInstaller
+	prelude := s.pythonPrelude() + "tool=" + s.tool.name + "; overlay=" + shellword.Quote(overlay) + "\n" + chooseInstaller
 	return s.runIn(ctx, stage, prelude, `install --only-binary :all: --target "$overlay" -r wanted.pip -c limits.pip`)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // Python's tools run on the stage alone. In the checkout they would start its virtual environment, and build its code.
@@ -76,7 +77,7 @@ func (s *step) pythonPrelude() string {
 		venv := filepath.Join(s.checkout.UsersTop, filepath.FromSlash(name))
 		for _, program := range []string{"bin/python", "Scripts/python.exe"} {
 			if python := filepath.Join(venv, program); ondisk.Exists(python) {
-				return "python=" + quote(python) + "; export VIRTUAL_ENV=" + quote(venv) + "\n"
+				return "python=" + shellword.Quote(python) + "; export VIRTUAL_ENV=" + shellword.Quote(venv) + "\n"
 			}
 		}
 	}
@@ -88,7 +89,7 @@ func (s *step) pythonPrelude() string {
 	case poetryName:
 		ask = "poetry env info --executable 2>/dev/null | grep / || " + ask
 	}
-	return `python="$(cd ` + quote(filepath.Join(s.checkout.UsersTop, filepath.FromSlash(s.dir()))) + ` 2>/dev/null; ` + ask + `)"` + "\n"
+	return `python="$(cd ` + shellword.Quote(filepath.Join(s.checkout.UsersTop, filepath.FromSlash(s.dir()))) + ` 2>/dev/null; ` + ask + `)"` + "\n"
 }
 
 // onStage runs a command on a new stage, and returns that with the lockfile that it then has.

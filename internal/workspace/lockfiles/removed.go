@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 //go:embed hide_removed.py
@@ -27,8 +29,8 @@ func (s *step) hideRemoved(ctx context.Context, stage, overlay string, lock pins
 	if len(removed) == 0 {
 		return nil
 	}
-	prelude := s.pythonPrelude() + "script=" + quote(hideScript) + "; overlay=" + quote(overlay) +
-		"; removed=" + quote(strings.Join(removed, " ")) + "; kept=" + quote(strings.Join(kept, " ")) + "\n"
+	prelude := s.pythonPrelude() + "script=" + shellword.Quote(hideScript) + "; overlay=" + shellword.Quote(overlay) +
+		"; removed=" + shellword.Quote(strings.Join(removed, " ")) + "; kept=" + shellword.Quote(strings.Join(kept, " ")) + "\n"
 	return s.runIn(ctx, stage, prelude, `"$python" -c "$script" "$overlay" "$removed" "$kept"`)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // Added returns the direct dependencies that after has and before lacks. Paths and commands are for the folder prefix.
@@ -51,7 +52,7 @@ func (p *project) command(prefix string) string {
 	case p.tool == nil:
 		return ""
 	case p.eco == requirementsFiles:
-		return "pip install -r " + quote(relative(prefix, p.root))
+		return "pip install -r " + shellword.Quote(relative(prefix, p.root))
 	}
 	return inFolder(prefix, p.dir(), p.tool.command)
 }

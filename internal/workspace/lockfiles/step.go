@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/walk"
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // Command is a run of a package manager, which needs the network.
@@ -169,15 +170,6 @@ func (s *step) do(ctx context.Context, action func(context.Context, *step) error
 	return err
 }
 
-// quote writes a word for a POSIX shell.
-func quote(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@/._-"
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 // relative returns the slash path that leads from the folder dir to name.
 func relative(dir, name string) string {
 	rel, err := filepath.Rel(filepath.FromSlash("/"+dir), filepath.FromSlash("/"+name))
@@ -196,5 +188,5 @@ func inFolder(dir, target, line string) string {
 	if strings.HasPrefix(rel, "-") {
 		rel = "./" + rel
 	}
-	return "cd " + quote(rel) + " && " + line
+	return "cd " + shellword.Quote(rel) + " && " + line
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // A program is a check's command, split into stages: its statements, and the parts of a chain of &&.
@@ -134,7 +136,7 @@ func (p program) script(progress string, goOnAfter []int) string {
 		b.WriteString("command set -o pipefail 2>/dev/null || true\n")
 	}
 	note := func(text string) string {
-		return fmt.Sprintf("echo %s >>'%s'", text, strings.ReplaceAll(progress, "'", `'\''`))
+		return fmt.Sprintf("echo %s >>%s", text, shellword.Quote(progress))
 	}
 	for i, s := range p.stages {
 		mode := "-e"
