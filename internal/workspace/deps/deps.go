@@ -5,10 +5,8 @@
 package deps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,7 +21,7 @@ import (
 type Spec struct {
 	// Project is the user's project folder, as an absolute path.
 	Project string
-	// Top is the top of its repository. Empty means Project.
+	// Top is the top of its repository.
 	Top string
 	// Copy lists paths and globs relative to Project. Nil means the dependency folders that package
 	// detect finds. Unless it is empty, the dependency folders above Project are copied too.
@@ -63,7 +61,7 @@ type Provisioner struct {
 // New returns a Provisioner for spec.
 func New(spec Spec) *Provisioner {
 	spec.Project = filepath.Clean(spec.Project)
-	spec.Top = filepath.Clean(cmp.Or(spec.Top, spec.Project))
+	spec.Top = filepath.Clean(spec.Top)
 	prefix := "."
 	if rel, inside := within(ondisk.Resolve(spec.Top), ondisk.Resolve(spec.Project)); inside {
 		prefix = filepath.ToSlash(rel)
@@ -119,12 +117,7 @@ type Installation struct {
 // copies already hold. If it builds something, it runs once for each tree.
 // If it fails, Provide returns the failure, and the next call runs it again.
 func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, err error) {
-	root, err := os.OpenRoot(c.Top)
-	if err != nil {
-		return "", fmt.Errorf("provide dependencies: %w", err)
-	}
-	defer root.Close()
-	s := &slot{Provisioner: p, Checkout: c, root: root, stamp: loadStamp(c.State)}
+	s := &slot{Provisioner: p, Checkout: c, stamp: loadStamp(c.State)}
 	names, err := s.wanted(ctx)
 	if err != nil {
 		return "", err
@@ -157,7 +150,6 @@ func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, 
 type slot struct {
 	*Provisioner
 	Checkout
-	root       *os.Root
 	stamp      *stamp
 	userKey    string // the digest of the user's manifests, once it is needed
 	commandKey string // is "" unless the setup command is to run
@@ -219,15 +211,26 @@ func (s *slot) builtElsewhere(tree string) bool { return tree != "" && tree != s
 
 // removeIgnored removes as much of name as the checkout's ignored paths cover.
 func (s *slot) removeIgnored(name string, ignored []string) error {
+	var covered []string
 	for _, target := range ignored {
 		target = path.Clean(target)
 		if inside(name, target) {
-			target = name
+			return s.remove(name)
 		}
-		if !inside(target, name) || !reachable(s.Top, target) {
+		if inside(target, name) {
+			covered = append(covered, target)
+		}
+	}
+	return s.remove(covered...)
+}
+
+// remove deletes files and folders of the checkout, except those that lie beyond a link.
+func (s *slot) remove(names ...string) error {
+	for _, name := range names {
+		if !reachable(s.Top, name) {
 			continue
 		}
-		if err := ondisk.RemoveAll(join(s.Top, target)); err != nil {
+		if err := ondisk.RemoveAll(join(s.Top, name)); err != nil {
 			return err
 		}
 	}

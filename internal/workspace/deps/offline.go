@@ -3,8 +3,6 @@ package deps
 import (
 	"context"
 	"slices"
-
-	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // This file keeps the setup command, which has the network, away from what a worker wrote.
@@ -57,12 +55,8 @@ func (s *slot) installOnChanges(ctx context.Context, key string) (failure string
 		return s.runInstallation(ctx)
 	}
 
-	for _, name := range products {
-		if _, copied := s.stamp.Copies[name]; !copied && reachable(s.Top, name) {
-			if err := ondisk.RemoveAll(join(s.Top, name)); err != nil {
-				return "", err
-			}
-		}
+	if err := s.remove(slices.DeleteFunc(products, s.isCopied)...); err != nil {
+		return "", err
 	}
 	failure, err = s.installOffline(ctx)
 	switch {

@@ -2,7 +2,6 @@ package deps
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -97,9 +96,6 @@ func (s *slot) install(ctx context.Context, key string) (failure string, err err
 	failure, err = s.runInstallation(ctx)
 	if failure != "" || err != nil || s.commandKey == "" {
 		return failure, err
-	}
-	if s.spec.Run == nil {
-		return "", fmt.Errorf("run %q: no way to run commands was given", s.spec.Setup)
 	}
 	return s.spec.Run(ctx, s.dir(), s.spec.Setup)
 }

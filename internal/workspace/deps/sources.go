@@ -48,9 +48,11 @@ func (p *Provisioner) matches(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(expand(p.spec.Top, globs), func(name string) bool {
-		return p.spec.Private != nil && p.spec.Private(join(p.spec.Top, name))
-	}), nil
+	return slices.DeleteFunc(expand(p.spec.Top, globs), p.isPrivate), nil
+}
+
+func (p *Provisioner) isPrivate(name string) bool {
+	return p.spec.Private != nil && p.spec.Private(join(p.spec.Top, name))
 }
 
 func (p *Provisioner) globs(ctx context.Context) ([]string, error) {

@@ -69,17 +69,14 @@ func Forget(state string) error {
 }
 
 func (s *stamp) save() error {
-	if err := s.write(); err != nil {
+	data, _ := json.Marshal(s) // it holds only texts
+	err := os.MkdirAll(filepath.Dir(s.file), 0o700)
+	if err == nil {
+		// A stamp that is lost costs only a fresh copy.
+		err = wholefile.Options{NoSync: true}.WriteBytes(s.file, data)
+	}
+	if err != nil {
 		return fmt.Errorf("record the workspace's dependencies: %w", err)
 	}
 	return nil
-}
-
-func (s *stamp) write() error {
-	data, _ := json.Marshal(s) // it holds only texts
-	if err := os.MkdirAll(filepath.Dir(s.file), 0o700); err != nil {
-		return err
-	}
-	// A stamp that is lost costs only a fresh copy.
-	return wholefile.Options{NoSync: true}.WriteBytes(s.file, data)
 }

@@ -32,15 +32,7 @@ func (s *slot) sweep(ctx context.Context) error {
 			}
 		}
 	}
-	for _, name := range names {
-		if !reachable(s.Top, name) {
-			continue
-		}
-		if err := ondisk.RemoveAll(join(s.Top, name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.remove(names...)
 }
 
 // nodeCaches are the folders of node_modules in which tools keep what they made from the project's files.

@@ -32,19 +32,19 @@ func (s *slot) wanted(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range s.Unignored {
-		if s.spec.Private == nil || !s.spec.Private(join(s.spec.Top, name)) {
-			matches = append(matches, name)
-			versioned[name] = nil
-		}
-	}
+	matches = append(matches, slices.DeleteFunc(slices.Clone(s.Unignored), s.isPrivate)...)
 	slices.Sort(matches)
 	matches = slices.Compact(matches)
 	var names []string
 	for _, name := range matches {
-		if !slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
-			names = append(names, s.unversionedParts(name, slices.Concat(versioned[name], s.Changed))...)
+		if slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
+			continue
 		}
+		own := s.Changed
+		if !slices.Contains(s.Unignored, name) { // git would list all of such a folder
+			own = slices.Concat(versioned, s.Changed)
+		}
+		names = append(names, s.unversionedParts(name, own)...)
 	}
 	return names, nil
 }
@@ -54,15 +54,20 @@ func (s *slot) uncovered(name string) bool {
 	if ondisk.Exists(join(s.Top, name)) && !s.isCopied(name) {
 		return false
 	}
-	users, err := os.OpenRoot(s.spec.Top)
-	if err != nil {
-		return false
-	}
-	defer users.Close()
 	if ondisk.IsDir(join(s.spec.Top, name)) {
 		name += anyFile
 	}
-	ignored, _ := walk.Ignored(users, name)
+	return ignoredIn(s.spec.Top, name)
+}
+
+// ignoredIn reports whether the rules of the tree at top ignore the named file.
+func ignoredIn(top, name string) bool {
+	root, err := os.OpenRoot(top)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	ignored, _ := walk.Ignored(root, name)
 	return ignored
 }
 
@@ -108,10 +113,9 @@ func (s *slot) ignored(name string) bool {
 	info, err := os.Lstat(join(s.Top, name))
 	fileInSlot := err == nil && !info.IsDir()
 	if fileInSlot || !ondisk.IsDir(join(s.spec.Top, name)) {
-		ignored, _ := walk.Ignored(s.root, name)
-		return ignored
+		return ignoredIn(s.Top, name)
 	}
-	if ignored, _ := walk.Ignored(s.root, name+anyFile); ignored {
+	if ignoredIn(s.Top, name+anyFile) {
 		return true
 	}
 	// A virtual environment may bring its own rule.
@@ -142,36 +146,25 @@ func reachable(top, name string) bool {
 type versioned struct {
 	project string
 	mu      sync.Mutex
-	known   map[string][]string
+	// asked are the names that have been looked up, and files what was found at or below them.
+	asked, files []string
 }
 
-// below returns the versioned files at or below each of names.
-func (v *versioned) below(ctx context.Context, names []string) (map[string][]string, error) {
+// below returns the versioned files at or below names, together with those of earlier calls.
+func (v *versioned) below(ctx context.Context, names []string) ([]string, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, known := v.known[name]
-		return known
-	})
-	if len(unknown) > 0 {
-		files := v.list(ctx, unknown)
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if v.known == nil {
-			v.known = map[string][]string{}
-		}
-		for _, name := range unknown {
-			v.known[name] = slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-				return file != name && !strings.HasPrefix(file, name+"/")
-			})
-		}
+	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(v.asked, name) })
+	if len(unknown) == 0 {
+		return v.files, nil
 	}
-	found := map[string][]string{}
-	for _, name := range names {
-		found[name] = v.known[name]
+	files := v.list(ctx, unknown)
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	return found, nil
+	v.asked = append(v.asked, unknown...)
+	v.files = slices.Concat(v.files, files)
+	return v.files, nil
 }
 
 // list asks the user's repository, since a worker can rewrite a slot's git
