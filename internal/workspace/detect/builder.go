@@ -44,9 +44,8 @@ var otherSources = strings.Fields(`.c .cc .cpp .cxx .h .hpp .cu .m .s .asm .f .f
 	.lua .rb .pl .pm .php .cs .swift .el .scm .lisp .v .sv .vhd`)
 
 // hasOtherSources reports whether the project has code in one of those.
-func hasOtherSources(r root) (has bool) {
-	r.walk("", sourceDepth, func(name string) {
-		has = has || slices.Contains(otherSources, strings.ToLower(path.Ext(name))) && r.file(name)
+func hasOtherSources(r root) bool {
+	return slices.ContainsFunc(r.list("", sourceDepth), func(name string) bool {
+		return slices.Contains(otherSources, strings.ToLower(path.Ext(name))) && r.file(name)
 	})
-	return has
 }

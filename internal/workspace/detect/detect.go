@@ -148,10 +148,7 @@ func (r root) file(names ...string) bool {
 	})
 }
 
-func (r root) folder(name string) bool {
-	info, err := os.Stat(r.path(name))
-	return err == nil && info.IsDir()
-}
+func (r root) folder(name string) bool { return ondisk.IsDir(r.path(name)) }
 
 func (r root) read(name string) string {
 	text, _ := textfile.Read(r.path(name))
@@ -186,22 +183,20 @@ func (r root) script(name string) string {
 	return "sh " + name
 }
 
-// walk visits the project's own files and folders, down to depth levels, in
+// list returns the project's own files and folders below dir, down to depth levels, in
 // lexical order. It leaves out hidden folders and virtual environments, and
-// visits node_modules without entering it. Links are not followed.
-func (r root) walk(dir string, depth int, visit func(name string)) {
+// names node_modules without entering it. Links are not followed.
+func (r root) list(dir string, depth int) (names []string) {
 	entries, _ := os.ReadDir(r.path(dir))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
 		name := path.Join(dir, entry.Name())
-		visit(name)
-		if depth <= 1 || !entry.IsDir() || entry.Name() == "node_modules" {
-			continue
-		}
-		if isVenv := r.file(name + "/pyvenv.cfg"); !isVenv {
-			r.walk(name, depth-1, visit)
+		names = append(names, name)
+		if depth > 1 && entry.IsDir() && entry.Name() != "node_modules" && !r.file(name+"/pyvenv.cfg") {
+			names = append(names, r.list(name, depth-1)...)
 		}
 	}
+	return names
 }

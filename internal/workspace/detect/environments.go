@@ -143,11 +143,8 @@ func topLevel(r root, dir string) (names []string) {
 
 // isPureCopy reports whether site has the module or package called name, with no compiled part.
 func isPureCopy(site root, name string) bool {
-	pure := site.file(name) || site.folder(name)
-	site.walk(name, testDepth, func(file string) {
-		pure = pure && !slices.Contains([]string{".so", ".pyd"}, filepath.Ext(file))
-	})
-	return pure
+	isCompiled := func(file string) bool { return slices.Contains([]string{".so", ".pyd"}, filepath.Ext(file)) }
+	return site.file(name) || site.folder(name) && !slices.ContainsFunc(site.list(name, testDepth), isCompiled)
 }
 
 // leadsTo reports whether site has an editable install of the project in r.

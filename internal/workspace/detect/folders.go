@@ -33,16 +33,16 @@ func nested(r root) []string {
 		return ignored
 	}
 	names := slices.DeleteFunc(virtualEnvs(r, ""), func(name string) bool { return !ignored(name) })
-	r.walk("", nestedDepth, func(dir string) {
+	for _, dir := range r.list("", nestedDepth) {
 		if path.Base(dir) == "node_modules" || !r.folder(dir) {
-			return
+			continue
 		}
 		for _, name := range dependencyFolders(r, dir) {
 			if ignored(name) && !ignored(dir) {
 				names = append(names, name)
 			}
 		}
-	})
+	}
 	slices.Sort(names)
 	return names
 }

@@ -72,12 +72,12 @@ func memberModules(r root) (names []string) {
 	if !isWorkspace(r) {
 		return nil
 	}
-	r.walk("", memberDepth, func(name string) {
+	for _, name := range r.list("", memberDepth) {
 		dir, base := path.Split(name)
 		if base == "node_modules" && dir != "" && r.file(dir+"package.json") {
 			names = append(names, name)
 		}
-	})
+	}
 	return names
 }
 

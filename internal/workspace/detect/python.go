@@ -21,7 +21,7 @@ var (
 
 func python(r root) Project {
 	venv := virtualEnv(r, "")
-	tests := pythonTests(r)
+	tests := slices.DeleteFunc(r.list("", testDepth), func(name string) bool { return !testFile.MatchString(path.Base(name)) })
 	// Without a manifest, tests deep in the tree are more likely the samples or
 	// tooling of a project in another language.
 	if !declaresPython(r) {
@@ -76,15 +76,10 @@ func isPythonPackage(r root) bool {
 
 // requirements lists pip's requirements files.
 func requirements(r root) []string {
-	var names []string
-	add := func(name string) {
-		if strings.Contains(name, "requirements") && path.Ext(name) == ".txt" {
-			names = append(names, name)
-		}
-	}
-	r.walk("", 1, add)
-	r.walk("requirements", 1, add)
-	return names
+	names := append(r.list("", 1), r.list("requirements", 1)...)
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !strings.Contains(name, "requirements") || path.Ext(name) != ".txt"
+	})
 }
 
 // testExtras returns the flags that install pytest when an optional extra or
@@ -112,16 +107,6 @@ func testExtras(r root, tool string) string {
 }
 
 var listKey = regexp.MustCompile(`^\s*"?(\w[\w-]*)"?\s*=\s*\[`)
-
-func pythonTests(r root) []string {
-	var names []string
-	r.walk("", testDepth, func(name string) {
-		if testFile.MatchString(path.Base(name)) {
-			names = append(names, name)
-		}
-	})
-	return names
-}
 
 // pythonRuns returns the interpreter's arguments for each run. Without tests
 // there is none, since a runner fails when it finds nothing.

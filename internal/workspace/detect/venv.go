@@ -142,7 +142,7 @@ func FromScratch(dir, setup, verify string) string {
 func requested(r root, venv string) (args []string, hasProject bool) {
 	for _, packages := range sitePackages(r.path(venv)) {
 		site := root(packages)
-		site.walk("", 1, func(info string) {
+		for _, info := range site.list("", 1) {
 			release, isInfo := strings.CutSuffix(info, ".dist-info")
 			name, version, _ := strings.Cut(release, "-")
 			switch {
@@ -152,7 +152,7 @@ func requested(r root, venv string) (args []string, hasProject bool) {
 			case strings.Contains(site.read(info+"/direct_url.json"), "/"+filepath.Base(string(r))+`"`):
 				hasProject = true
 			}
-		})
+		}
 	}
 	return args, hasProject
 }
