@@ -31,9 +31,6 @@ func (s *step) approveAll(ctx context.Context, users []*project) error {
 				known[item] = true
 			}
 		}
-		for _, place := range p.outside {
-			known[place] = true
-		}
 	}
 	for _, name := range s.names() {
 		for _, item := range s.manifests[name].guarded {
@@ -43,14 +40,6 @@ func (s *step) approveAll(ctx context.Context, users []*project) error {
 			if err := s.approve(ctx, item, "Take it out of "+name); err != nil {
 				return err
 			}
-		}
-	}
-	for _, place := range s.outside {
-		if known[place] {
-			continue
-		}
-		if err := s.approve(ctx, place+", which is outside the repository", "Take it out of the manifest"); err != nil {
-			return err
 		}
 	}
 	if err := s.approveSettings(ctx); err != nil {

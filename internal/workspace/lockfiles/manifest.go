@@ -21,7 +21,7 @@ type manifest struct {
 	declared []string
 	// identity is a package's name and version, where those matter only to the other members of a workspace.
 	identity []string
-	// guarded are its sources and tool settings, in words for whoever is to approve a new one.
+	// guarded are its sources, tool settings and packages outside the repository, in words for whoever is to approve a new one.
 	guarded []string
 	// links are the further files that the tool reads for it, as paths or globs from its folder.
 	links []string
@@ -116,15 +116,20 @@ func leavesOf(name, content string) ([]leaf, error) {
 			left = -1
 			return
 		}
-		if table, ok := value.(map[string]any); ok {
-			for _, key := range slices.Sorted(maps.Keys(table)) {
-				visit(append(slices.Clip(keys), key), table[key])
+		switch value := value.(type) {
+		case map[string]any:
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				visit(append(slices.Clip(keys), key), value[key])
 			}
-		} else if items, ok := asList(value); ok {
-			for _, item := range items {
+		case []any:
+			for _, item := range value {
 				visit(keys, item)
 			}
-		} else {
+		case []map[string]any: // TOML's list of tables
+			for _, table := range value {
+				visit(keys, table)
+			}
+		default:
 			leaves = append(leaves, leaf{keys: keys, value: fmt.Sprint(value)})
 		}
 	}
@@ -133,20 +138,6 @@ func leavesOf(name, content string) ([]leaf, error) {
 		return nil, errors.New("it is too large or too deeply nested")
 	}
 	return leaves, nil
-}
-
-// asList also accepts the type that the TOML decoder gives to a list of tables.
-func asList(value any) ([]any, bool) {
-	tables, ok := value.([]map[string]any)
-	if !ok {
-		items, ok := value.([]any)
-		return items, ok
-	}
-	var items []any
-	for _, table := range tables {
-		items = append(items, table)
-	}
-	return items, true
 }
 
 // tableAt returns the table that keys lead to, or nil.

@@ -109,9 +109,9 @@ func chooseNode(files Files, dir string) *tool {
 	case name == "pnpm":
 		return pnpm
 	case name == "yarn" && modern:
-		return modernYarn
+		return yarn(modernYarn, []string{"node_modules", ".yarn/cache"})
 	case name == "yarn":
-		return classicYarn
+		return yarn(classicYarn, nodeProducts)
 	case has("npm-shrinkwrap.json"):
 		return npm("npm-shrinkwrap.json")
 	}
@@ -192,7 +192,7 @@ func npm(lockfile string) *tool {
 // node_modules, and with it what the user's own install has built.
 func installWithNpm(ctx context.Context, s *step) error {
 	if s.lockfile != "" {
-		stage, err := s.stage(nil)
+		stage, err := s.stage()
 		if err != nil {
 			return err
 		}
@@ -253,7 +253,18 @@ func withPnpm(ctx context.Context, s *step, action func(nodeCommands, context.Co
 	return err
 }
 
-var classicYarnCommands = nodeCommands{
+func yarn(commands nodeCommands, products []string) *tool {
+	return &tool{
+		name:     "Yarn",
+		lockfile: "yarn.lock",
+		lock:     commands.lock,
+		install:  commands.obey,
+		command:  "yarn install",
+		products: products,
+	}
+}
+
+var classicYarn = nodeCommands{
 	prelude:  "export YARN_DISABLE_SELF_UPDATE_CHECK=true",
 	install:  "yarn install --production=false",
 	add:      "yarn add --ignore-workspace-root-check",
@@ -262,16 +273,7 @@ var classicYarnCommands = nodeCommands{
 	unlocked: "--no-lockfile",
 }
 
-var classicYarn = &tool{
-	name:     "Yarn",
-	lockfile: "yarn.lock",
-	lock:     classicYarnCommands.lock,
-	install:  classicYarnCommands.obey,
-	command:  "yarn install",
-	products: nodeProducts,
-}
-
-var modernYarnCommands = nodeCommands{
+var modernYarn = nodeCommands{
 	// The cache is in the project, since .pnp.cjs finds it by a relative path.
 	prelude: "unset YARN_CACHE_FOLDER; export YARN_ENABLE_GLOBAL_CACHE=0 YARN_GLOBAL_FOLDER=" + cacheHome + "/muster-yarn " +
 		"YARN_ENABLE_SCRIPTS=0 YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_ENABLE_TELEMETRY=0",
@@ -279,13 +281,4 @@ var modernYarnCommands = nodeCommands{
 	add:     "yarn add",
 	flags:   "--mode=skip-build",
 	frozen:  "--immutable",
-}
-
-var modernYarn = &tool{
-	name:     "Yarn",
-	lockfile: "yarn.lock",
-	lock:     modernYarnCommands.lock,
-	install:  modernYarnCommands.obey,
-	command:  "yarn install",
-	products: []string{"node_modules", ".yarn/cache"},
 }

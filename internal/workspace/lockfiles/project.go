@@ -19,8 +19,6 @@ type project struct {
 	// lockfile is "" if the project has none.
 	lockfile  string
 	manifests map[string]manifest
-	// outside are the local packages that lie outside the repository.
-	outside []string
 	// invalid says which manifest cannot be parsed.
 	invalid error
 	files   Files
@@ -80,14 +78,14 @@ func (p *project) gather(names []string) {
 		if err != nil && p.invalid == nil {
 			p.invalid = fmt.Errorf("%s is not valid: %w", name, err)
 		}
-		p.manifests[name] = m
 		for _, link := range m.links {
 			link = beside(name, link)
 			if !fs.ValidPath(link) {
-				p.outside = append(p.outside, link)
+				m.guarded = append(m.guarded, link+", which is outside the repository")
 			}
 			queue = append(queue, Source{Names: names}.expand(link)...)
 		}
+		p.manifests[name] = m
 	}
 }
 

@@ -139,7 +139,7 @@ func poetryRequirement(name string, value any) string {
 	if !ok {
 		details = map[string]any{"version": value}
 	}
-	if extras, _ := asList(details["extras"]); len(extras) > 0 {
+	if extras, _ := details["extras"].([]any); len(extras) > 0 {
 		name += strings.ReplaceAll(fmt.Sprint(extras), " ", ",")
 	}
 	version, _ := details["version"].(string)

@@ -23,8 +23,8 @@ const (
 
 var (
 	pip    = &tool{name: "pip", lock: installWithPip, install: installWithPip, command: "pip install -e .", overlay: true}
-	uv     = &tool{name: uvName, lockfile: "uv.lock", lock: lockWithUv, install: installWithUv, command: "uv sync", overlay: true}
-	poetry = &tool{name: poetryName, lockfile: "poetry.lock", lock: lockWithPoetry, install: installWithPoetry, command: "poetry install", overlay: true}
+	uv     = &tool{name: uvName, lockfile: "uv.lock", lock: uvCommands.lock, install: uvCommands.obey, command: "uv sync", overlay: true}
+	poetry = &tool{name: poetryName, lockfile: "poetry.lock", lock: poetryCommands.lock, install: poetryCommands.obey, command: "poetry install", overlay: true}
 )
 
 func choosePython(files Files, dir string) *tool {
@@ -57,7 +57,7 @@ func (s *step) withoutBuild(name, content string) (string, error) {
 		delete(tableAt(document, "tool", "poetry"), key)
 	}
 	if s.tool.name == uvName {
-		dynamic, _ := asList(metadata["dynamic"])
+		dynamic, _ := metadata["dynamic"].([]any)
 		needsBuild := metadata == nil && name != s.root || slices.Contains(dynamic, "dependencies") || slices.Contains(dynamic, "optional-dependencies")
 		if needsBuild {
 			return "", failuref("Only a build can tell the dependencies of %s, and muster runs none. Leave them as they were, and say what you could not do.", name)
@@ -92,9 +92,50 @@ func (s *step) pythonPrelude() string {
 	return `python="$(cd ` + shellword.Quote(filepath.Join(s.checkout.UsersTop, filepath.FromSlash(s.dir()))) + ` 2>/dev/null; ` + ask + `)"` + "\n"
 }
 
+// pythonCommands are the command lines of a tool that keeps a lockfile.
+type pythonCommands struct {
+	prelude string
+	// update brings the lockfile up to date. check fails, or alters the lockfile, if that is out of date.
+	update, check string
+}
+
+const uvLock = `uv lock --no-build --python "$python"`
+
+// uvCommands do without uv's own check, which would object to [stagedVersion].
+var uvCommands = pythonCommands{prelude: "unset UV_FROZEN UV_LOCKED", update: uvLock, check: uvLock}
+
+// poetryPrelude keeps Poetry from making the environment in which it would build a package that has no
+// wheel, for which it has no option. Before version 2 it also needs a flag, or it updates every package.
+const poetryPrelude = `export POETRY_VIRTUALENVS_CREATE=false POETRY_KEYRING_ENABLED=false VIRTUALENV_SEEDER=muster-runs-no-build
+case "$(poetry --version)" in *"version 1."*) set -- --no-update ;; esac`
+
+var poetryCommands = pythonCommands{prelude: poetryPrelude, update: `poetry lock --no-interaction "$@"`, check: "poetry check --lock"}
+
+func (c pythonCommands) lock(ctx context.Context, s *step) error {
+	stage, locked, err := s.onStage(ctx, c.prelude, c.update)
+	if err != nil {
+		return err
+	}
+	if err := s.write(s.lockfile, locked); err != nil {
+		return err
+	}
+	return s.installOverlay(ctx, stage, locked)
+}
+
+func (c pythonCommands) obey(ctx context.Context, s *step) error {
+	stage, locked, err := s.onStage(ctx, c.prelude, c.check)
+	if err != nil {
+		return err
+	}
+	if digest(locked) != digest(s.locked()) {
+		return failuref("%s does not match the manifests.", s.lockfile)
+	}
+	return s.installOverlay(ctx, stage, locked)
+}
+
 // onStage runs a command on a new stage, and returns that with the lockfile that it then has.
 func (s *step) onStage(ctx context.Context, prelude, line string) (stage, locked string, err error) {
-	stage, err = s.stage(s.withoutBuild)
+	stage, err = s.stage()
 	if err != nil {
 		return "", "", err
 	}
@@ -105,56 +146,8 @@ func (s *step) onStage(ctx context.Context, prelude, line string) (stage, locked
 	return stage, strings.ReplaceAll(string(data), `version = "`+stagedVersion+"\"\n", ""), err
 }
 
-// lockOnStage updates the lockfile with a command, and installs.
-func (s *step) lockOnStage(ctx context.Context, prelude, line string) error {
-	stage, locked, err := s.onStage(ctx, prelude, line)
-	if err != nil {
-		return err
-	}
-	if err := s.write(s.lockfile, locked); err != nil {
-		return err
-	}
-	return s.installOverlay(ctx, stage, locked)
-}
-
-const (
-	uvPrelude = "unset UV_FROZEN UV_LOCKED"
-	uvLock    = `uv lock --no-build --python "$python"`
-)
-
-func lockWithUv(ctx context.Context, s *step) error { return s.lockOnStage(ctx, uvPrelude, uvLock) }
-
-// installWithUv compares the lockfiles itself, since uv's own check would object to [stagedVersion].
-func installWithUv(ctx context.Context, s *step) error {
-	stage, locked, err := s.onStage(ctx, uvPrelude, uvLock)
-	if err != nil {
-		return err
-	}
-	if digest(locked) != digest(s.locked()) {
-		return failuref("%s does not match the manifests.", s.lockfile)
-	}
-	return s.installOverlay(ctx, stage, locked)
-}
-
-// poetryPrelude keeps Poetry from making the environment in which it would build a package that has no
-// wheel, for which it has no option. Before version 2 it also needs a flag, or it updates every package.
-const poetryPrelude = `export POETRY_VIRTUALENVS_CREATE=false POETRY_KEYRING_ENABLED=false VIRTUALENV_SEEDER=muster-runs-no-build
-case "$(poetry --version)" in *"version 1."*) set -- --no-update ;; esac`
-
-func lockWithPoetry(ctx context.Context, s *step) error {
-	return s.lockOnStage(ctx, poetryPrelude, `poetry lock --no-interaction "$@"`)
-}
-
-func installWithPoetry(ctx context.Context, s *step) error {
-	stage, locked, err := s.onStage(ctx, poetryPrelude, "poetry check --lock")
-	if err != nil {
-		return err
-	}
-	return s.installOverlay(ctx, stage, locked)
-}
-
 func installWithPip(ctx context.Context, s *step) error {
-	stage, err := s.stage(s.withoutBuild)
+	stage, err := s.stage()
 	if err != nil {
 		return err
 	}

@@ -63,8 +63,8 @@ func (s *step) runIn(ctx context.Context, top, prelude, line string) error {
 }
 
 // stage copies the manifests, lockfiles and settings to a folder of their own, and returns its top.
-// A tool that runs there finds no code to run. rewrite, if set, may alter each file.
-func (s *step) stage(rewrite func(name, content string) (string, error)) (string, error) {
+// A tool that runs there finds no code to run.
+func (s *step) stage() (string, error) {
 	top := filepath.Join(s.checkout.Scratch, "stage", filepath.Base(s.checkout.Top))
 	if err := os.RemoveAll(top); err != nil {
 		return "", err
@@ -77,10 +77,7 @@ func (s *step) stage(rewrite func(name, content string) (string, error)) (string
 		if !ok || mayBeCode {
 			continue
 		}
-		var err error
-		if rewrite != nil {
-			content, err = rewrite(name, content)
-		}
+		content, err := s.withoutBuild(name, content)
 		if err != nil {
 			return "", err
 		}
