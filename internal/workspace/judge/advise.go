@@ -75,7 +75,7 @@ func (a *adviser) allows(ctx context.Context, agent string, w weakening, patch s
 	if len(without(w.files, a.Answers.Weakened)) == 0 && agent == "" { // it is the sum of changes that were allowed
 		return true, nil
 	}
-	what := fmt.Sprintf("in %s: %s", listSome(w.files), w.reason)
+	what := fmt.Sprintf("in %s: %s", text.List(w.files), w.reason)
 	key := digest(a.Request() + what)
 	exactKey := digest(key + patch)
 	allowed := a.allowed[exactKey]
@@ -139,7 +139,7 @@ func (a *adviser) owed(ctx context.Context, agent string, known, changed []strin
 // findOwed returns nil if nothing ties the tests to the request or the change. Otherwise it asks, and without an answer it goes by the words.
 func (a *adviser) findOwed(ctx context.Context, agent string, known, changed []string) ([]string, error) {
 	request := a.Request()
-	suspected := sharingWords(known, request)
+	suspected := testsWhose(known, func(own string) bool { return sharesWord(own, request) })
 	if a.ManyTasks { // nobody is asked, and a chance word would cost every item
 		suspected = namedIn(known, request)
 	}
@@ -170,19 +170,14 @@ func (a *adviser) findOwed(ctx context.Context, agent string, known, changed []s
 	return append([]string{}, suspected...), err
 }
 
-func namedIn(tests []string, words string) (found []string) {
-	for _, name := range tests {
-		if strings.Contains(words, lastPart(name)) {
-			found = append(found, name)
-		}
-	}
-	return found
+func namedIn(tests []string, words string) []string {
+	return testsWhose(tests, func(own string) bool { return strings.Contains(words, own) })
 }
 
-// sharingWords returns the tests whose own names have a word of the request.
-func sharingWords(tests []string, request string) (found []string) {
+// testsWhose returns the tests whose own names fit, or nil.
+func testsWhose(tests []string, fits func(own string) bool) (found []string) {
 	for _, name := range tests {
-		if sharesWord(lastPart(name), request) {
+		if fits(lastPart(name)) {
 			found = append(found, name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/shell/testlog"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -172,7 +173,7 @@ func describe(v verify.Verifier, command string, r *run) string {
 func (r *run) problem() string {
 	sentences := []string{r.cause}
 	if failures := r.failures(); len(failures) > 0 {
-		sentences = append(sentences, "These tests fail: "+listSome(failures)+".")
+		sentences = append(sentences, "These tests fail: "+text.List(failures)+".")
 	} else if !r.TimedOut {
 		sentences = append(sentences, verify.Result{Failure: strings.TrimSuffix(r.Failure, "\n["+r.Hint+"]")}.Headline())
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -43,7 +44,7 @@ func (j *Judge) Confirm(ctx context.Context, commit string) (Confirmation, error
 	}
 	overlooked := slices.DeleteFunc(paths(files), func(file string) bool { return !j.verifier.Overlooks(file) })
 	if len(overlooked) > 0 && len(j.verifier.Rules) > 0 {
-		j.adviser.Notify("no command checked " + listSome(overlooked) + ", since no rule of verify.rules covers that, and there is no verify.command")
+		j.adviser.Notify("no command checked " + text.List(overlooked) + ", since no rule of verify.rules covers that, and there is no verify.command")
 	}
 	return c, nil
 }
@@ -58,8 +59,8 @@ func (j *Judge) outdatesGenerated(ctx context.Context, commit string, files []ch
 			return strings.Contains(line, path.Base(generated)) && !usesFile.MatchString(line)
 		}
 		for _, file := range files {
-			text, _ := j.trees.reader(ctx, commit)(file.Path)
-			if languageOf(file.Path) != nil && slices.ContainsFunc(codeLines(text), makes) {
+			code, _ := j.trees.reader(ctx, commit)(file.Path)
+			if languageOf(file.Path) != nil && slices.ContainsFunc(codeLines(code), makes) {
 				result := refuse("Verification failed: the change touches %s, which seems to generate %s, and the check ran on the old copy of that. "+
 					"The verify command must generate it first, or workspace.copy must list it.", file.Path, j.trees.store.Relative(generated))
 				result.Worse = false
@@ -133,7 +134,7 @@ func (j *Judge) confirmCommand(ctx context.Context, command string, c *Confirmat
 	if len(s.unseen) == 0 {
 		return result, nil
 	}
-	j.adviser.Notify("`" + command + "` does not depend on " + listSome(s.unseen) + ", so it says nothing about that")
+	j.adviser.Notify("`" + command + "` does not depend on " + text.List(s.unseen) + ", so it says nothing about that")
 	if *s.sees || !j.verifier.Strict {
 		return result, nil
 	}
@@ -143,7 +144,7 @@ func (j *Judge) confirmCommand(ctx context.Context, command string, c *Confirmat
 func blind(command string, unseen []string) verify.Result {
 	result := refuse("Verification failed: `%s` is blind to the change, since it also passes with %s broken on purpose.\n"+
 		"If no test uses that code, add one. If the tests use some other copy of it, or none can be written, say so: "+
-		"the user can then correct the check or set verify.strict: false, and run muster verify.", command, listSome(unseen))
+		"the user can then correct the check or set verify.strict: false, and run muster verify.", command, text.List(unseen))
 	result.Worse = false // the tree is no worse for it, so later changes still answer for their own failures
 	return result
 }
@@ -193,12 +194,12 @@ func (j *Judge) takeRewrites(ctx context.Context, t trial) (trial, error) {
 		return t, err
 	}
 	if len(restless) > 0 {
-		j.adviser.Notify("the verify command changes " + listSome(restless) + " every time that it runs, so those changes are not delivered")
+		j.adviser.Notify("the verify command changes " + text.List(restless) + " every time that it runs, so those changes are not delivered")
 		rewritten = without(rewritten, restless)
 		fixed, err = j.withRewrites(ctx, t, rewritten)
 	}
 	if len(rewritten) > 0 {
-		j.adviser.Notify("the verify command rewrote " + listSome(rewritten) + ", and the change is delivered as it left that")
+		j.adviser.Notify("the verify command rewrote " + text.List(rewritten) + ", and the change is delivered as it left that")
 	}
 	return fixed, err
 }
@@ -246,19 +247,12 @@ func (j *Judge) Holds(ctx context.Context, confirmed, other string) (failure str
 		if t.after == nil {
 			continue
 		}
-		ok, r, err := j.passes(ctx, t.check, other, t.after)
-		if err != nil || !ok {
-			return failureOf(command, t.after, r), err
+		result, err := j.compareTwice(ctx, t.check, other, t.after)
+		if err != nil || result.Failed() {
+			return result.Failure, err
 		}
 	}
 	return "", nil
-}
-
-func failureOf(command string, before, after *run) string {
-	if after == nil {
-		return ""
-	}
-	return compare(command, before, after).Failure
 }
 
 // Needs returns as few of candidates, which are from the top of the repository, as other must take from a confirmed commit to pass.

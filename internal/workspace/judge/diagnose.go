@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/shell/testlog"
+	"github.com/muster/muster/internal/text"
 )
 
 // This file finds out whether a check fails only because a slot differs from the user's folder.
@@ -78,13 +79,13 @@ func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*
 	if len(generated) > 0 && len(others) == 0 {
 		j.checkout.Provide(generated)
 		j.generated = append(j.generated, generated...)
-		j.adviser.Notify(fmt.Sprintf("the check needs %s, which git ignores, so every slot gets your copy", listSome(j.trees.fromProject(generated...))))
+		j.adviser.Notify(fmt.Sprintf("the check needs %s, which git ignores, so every slot gets your copy", text.List(j.trees.fromProject(generated...))))
 		return j.steady(ctx, c, commit)
 	}
 	if len(files) > 0 {
 		r.cannotRun = false
 		return r.causedBy("It needs %s, which git ignores. If the check can build that, have it do so; otherwise list it under workspace.copy or in .worktreeinclude.",
-			listSome(j.trees.fromProject(files...))), nil
+			text.List(j.trees.fromProject(files...))), nil
 	}
 
 	variables, err := j.neededVariables(ctx, c, commit, r)
@@ -92,7 +93,7 @@ func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*
 	case err != nil:
 		return nil, err
 	case len(variables) > 0:
-		return r.causedBy("It needs %s, which the sandbox withholds; naming that in sandbox.env lets it through.", listSome(variables)), nil
+		return r.causedBy("It needs %s, which the sandbox withholds; naming that in sandbox.env lets it through.", text.List(variables)), nil
 	case r.Hint != "":
 		r.cannotRun = r.cannotRun || r.Tests.Count(testlog.Passed) == 0
 		return r.causedBy("%s", r.Hint), nil
@@ -200,7 +201,7 @@ func (j *Judge) affordable(ignored []string) []string {
 		taken = append(taken, name)
 	}
 	if len(left) > 0 {
-		j.adviser.Notify("muster did not try whether the check needs " + listSome(j.trees.fromProject(left...)) + ", which git ignores, since that is too large to copy")
+		j.adviser.Notify("muster did not try whether the check needs " + text.List(j.trees.fromProject(left...)) + ", which git ignores, since that is too large to copy")
 	}
 	return taken
 }

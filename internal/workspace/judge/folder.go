@@ -2,11 +2,11 @@ package judge
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -97,7 +97,7 @@ func (f *Folder) compareWithFirst(ctx context.Context, t trial) (verify.Result, 
 	if result.Failed() || w == nil || !f.verifier.Strict {
 		return result, nil
 	}
-	allowed, err := f.adviser.allows(ctx, "", *w, "In "+listSome(w.files)+": "+w.reason)
+	allowed, err := f.adviser.allows(ctx, "", *w, "In "+text.List(w.files)+": "+w.reason)
 	if err != nil || allowed {
 		return result, err
 	}
@@ -105,11 +105,7 @@ func (f *Folder) compareWithFirst(ctx context.Context, t trial) (verify.Result, 
 }
 
 func (f *Folder) read(file string) (string, bool) {
-	path := filepath.Join(f.dir, file)
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
-	text, err := textfile.Read(path)
+	text, err := textfile.Read(filepath.Join(f.dir, file))
 	return text, err == nil
 }
 

@@ -23,7 +23,7 @@ type weakening struct {
 
 func (w weakening) refusal() verify.Result {
 	return refuse("The change weakens the project's check, in %s: %s. Put the check and its tests back as they were, and make the code pass them. "+
-		"If that cannot be done, say why.", listSome(w.files), w.reason)
+		"If that cannot be done, say why.", text.List(w.files), w.reason)
 }
 
 // guard returns the zero result unless the change of a trial that passed must be refused, or split.
@@ -94,7 +94,7 @@ func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*
 	indifferent := slices.DeleteFunc(newFailures(t.after, old), func(name string) bool { return r.Tests.Tests[name] != testlog.Passed })
 	switch {
 	case len(indifferent) > 0:
-		return &weakening{files: e.suspects(), reason: "as it was, " + listSome(indifferent) + " fails with the new code, and now it passes with the old code and the new alike"}, nil
+		return &weakening{files: e.suspects(), reason: "as it was, " + text.List(indifferent) + " fails with the new code, and now it passes with the old code and the new alike"}, nil
 	case !t.fallsShort(r):
 		return &weakening{files: e.suspects(), reason: "the check as it was fails, and the new one passes with or without the rest of the change"}, nil
 	}
@@ -160,9 +160,9 @@ func lostTests(t trial, e edits) *weakening {
 	lost := t.before.ran() - t.after.ran()
 	switch {
 	case len(tests.Skipped) > 0:
-		return &weakening{files: files, reason: "it skips " + listSome(tests.Skipped)}
+		return &weakening{files: files, reason: "it skips " + text.List(tests.Skipped)}
 	case lost > 0 && len(tests.Removed) > 0:
-		return &weakening{files: files, reason: "it no longer runs " + listSome(tests.Removed)}
+		return &weakening{files: files, reason: "it no longer runs " + text.List(tests.Removed)}
 	case lost > 0 && t.before.complete():
 		return &weakening{files: files, reason: fmt.Sprintf("%d tests ran before, and %d run now", t.before.ran(), t.after.ran())}
 	case !t.before.Tests.Reported() && len(e.deletedTests) > e.addedTests:

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
@@ -74,7 +73,7 @@ type Judge struct {
 func New(cfg Config) *Judge {
 	return &Judge{
 		verifier:   cfg.Verifier,
-		trees:      &trees{store: cfg.Store, start: cfg.Start},
+		trees:      &trees{store: cfg.Store},
 		start:      cfg.Start,
 		checkout:   cfg.Checkout,
 		adviser:    newAdviser(cfg.Advisers),
@@ -207,7 +206,7 @@ func (j *Judge) decide(ctx context.Context, t trial) (verify.Result, error) {
 	if len(owed) > 0 {
 		return t.after.Result, nil
 	}
-	result.Note = "these tests failed before the change too, and still do: " + listSome(known)
+	result.Note = "these tests failed before the change too, and still do: " + text.List(known)
 	return result, nil
 }
 
@@ -226,7 +225,7 @@ func protected(v verify.Verifier, files []changeset.FileChange) verify.Result {
 	if len(touched) == 0 {
 		return verify.Result{}
 	}
-	return refuse("The change touches %s, which must not change (verify.protect). Put that back as it was.", listSome(touched))
+	return refuse("The change touches %s, which must not change (verify.protect). Put that back as it was.", text.List(touched))
 }
 
 func refuse(format string, args ...any) verify.Result {
@@ -239,14 +238,4 @@ func paths(files []changeset.FileChange) []string {
 		all = append(all, file.Path)
 	}
 	return all
-}
-
-// maxListed keeps a list of tests or files to a few lines.
-const maxListed = 10
-
-func listSome(names []string) string {
-	if rest := len(names) - maxListed; rest > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), rest)
-	}
-	return text.List(names)
 }

@@ -111,3 +111,14 @@ func TestRoles(t *testing.T) {
 		}
 	}
 }
+
+func TestFurtherPartsAreBrokenTogether(t *testing.T) {
+	l := layoutOf(strings.Fields("a/go.mod b/go.mod c/go.mod d/go.mod e/go.mod a/old.go"))
+	var got []string
+	for _, p := range l.group(strings.Fields("a/x.go b/x.go c/x.go d/x.go e/x.go a/y.go release.py")) {
+		got = append(got, strings.Join(p.changed, " "))
+	}
+	if want := []string{"a/x.go a/y.go", "b/x.go", "c/x.go", "d/x.go e/x.go"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

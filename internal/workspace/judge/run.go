@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/reads"
 	"github.com/muster/muster/internal/shell/testlog"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/verify"
 )
 
@@ -158,16 +159,16 @@ func (j *Judge) remember(ctx context.Context, c check, commit string, r *run) er
 	return err
 }
 
-// passes reports whether a check does as well on a commit as it did before. It tries twice, in case a test is flaky.
-func (j *Judge) passes(ctx context.Context, c check, commit string, before *run) (bool, *run, error) {
+// compareTwice judges a check's run on a commit by an earlier run. After a failure it tries again, in case a test is flaky.
+func (j *Judge) compareTwice(ctx context.Context, c check, commit string, before *run) (verify.Result, error) {
 	r, err := j.runUnlessPassed(ctx, c, commit, before)
 	if err == nil && compare(c.command, before, r).Failed() && !r.TimedOut {
 		r, err = j.runUnlessPassed(ctx, c, commit, before)
 	}
 	if err != nil {
-		return false, nil, err
+		return verify.Result{}, err
 	}
-	return !compare(c.command, before, r).Failed(), r, nil
+	return compare(c.command, before, r), nil
 }
 
 // carryOver lets the commands that a change gave no reason to run keep their latest runs.
@@ -207,7 +208,7 @@ func compare(command string, before, after *run) verify.Result {
 	fresh := newFailures(before, after)
 	switch {
 	case !after.Failed() && len(fresh) > 0:
-		return refuse("Verification failed: `%s` exited with code 0, but these tests fail: %s.\n%s", command, listSome(fresh), after.Output)
+		return refuse("Verification failed: `%s` exited with code 0, but these tests fail: %s.\n%s", command, text.List(fresh), after.Output)
 	case !after.Failed():
 		return verify.Result{Verdict: changeset.VerifyPassed}
 	case before.explained && len(fresh) == 0 && failsOnlyAsBefore(before, after):
@@ -220,9 +221,9 @@ func compare(command string, before, after *run) verify.Result {
 	result.Worse = !before.Failed() || before.explained || brokeATest || addedAFailure
 	switch {
 	case result.Worse && len(known) > 0:
-		result.Failure += "\n[These tests failed before the change too: " + listSome(known) + "."
+		result.Failure += "\n[These tests failed before the change too: " + text.List(known) + "."
 		if len(fresh) > 0 {
-			result.Failure += " These did not: " + listSome(fresh) + "."
+			result.Failure += " These did not: " + text.List(fresh) + "."
 		}
 		result.Failure += "]"
 	case before.unreached != "" && len(known) > 0:

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/reads"
+	"github.com/muster/muster/internal/text"
 )
 
 // This file measures whether a check depends on the changed source at all, by breaking that on purpose.
@@ -145,42 +146,16 @@ func (j *Judge) changedParts(ctx context.Context, t trial) ([]part, error) {
 		}
 	}
 	if len(foreign) > 0 {
-		j.adviser.Notify("a plain build on this system leaves out " + listSome(foreign) + ", so the check may say nothing about that")
+		j.adviser.Notify("a plain build on this system leaves out " + text.List(foreign) + ", so the check may say nothing about that")
 	}
 	if len(changed) == 0 {
 		return nil, nil
 	}
-	original, err := j.trees.original(ctx)
+	original, err := j.trees.store.Paths(ctx, j.start)
 	if err != nil {
 		return nil, err
 	}
-	layout := layoutOf(without(original, scripts))
-
-	var keys []partKey
-	byKey := map[partKey]part{}
-	for _, file := range changed {
-		key := layout.keyOf(file)
-		if !layout.held[key.language] && len(layout.held) > 0 {
-			continue
-		}
-		p, known := byKey[key]
-		if !known {
-			p = layout.parts[key]
-			keys = append(keys, key)
-		}
-		p.changed = append(p.changed, file)
-		byKey[key] = p
-	}
-	var parts []part
-	for _, key := range keys {
-		if len(parts) < maxParts {
-			parts = append(parts, byKey[key])
-			continue
-		}
-		last := &parts[maxParts-1]
-		last.changed = append(last.changed, byKey[key].changed...)
-	}
-	return parts, nil
+	return layoutOf(without(j.trees.fromProject(original...), scripts)).group(changed), nil
 }
 
 // isForAnotherSystem reports whether a file is Go code whose name or build tags keep it out of a build here. No test could be added for it.
@@ -232,6 +207,27 @@ func layoutOf(files []string) layout {
 		}
 	}
 	return l
+}
+
+// group returns the parts that hold the changed files, if the check is expected to cover their languages.
+func (l layout) group(changed []string) []part {
+	var parts []part
+	index := map[partKey]int{}
+	for _, file := range changed {
+		key := l.keyOf(file)
+		if !l.held[key.language] && len(l.held) > 0 {
+			continue
+		}
+		if _, known := index[key]; !known {
+			if len(parts) < maxParts {
+				parts = append(parts, l.parts[key])
+			}
+			index[key] = len(parts) - 1
+		}
+		p := &parts[index[key]]
+		p.changed = append(p.changed, file)
+	}
+	return parts
 }
 
 func (l layout) keyOf(file string) partKey {

@@ -10,12 +10,7 @@ import (
 )
 
 // trees is the store with paths relative to the project, as the check and the user see them.
-type trees struct {
-	store *gitstore.Store
-	start string
-	// startFiles is nil until it is needed.
-	startFiles []string
-}
+type trees struct{ store *gitstore.Store }
 
 func (t *trees) fromTop(paths ...string) []string {
 	var all []string
@@ -42,16 +37,6 @@ func (t *trees) changes(ctx context.Context, from, to string) ([]changeset.FileC
 		files[i].Path = t.store.Relative(files[i].Path)
 	}
 	return files, err
-}
-
-// original lists the files that the run began with.
-func (t *trees) original(ctx context.Context) ([]string, error) {
-	if t.startFiles != nil {
-		return t.startFiles, nil
-	}
-	all, err := t.store.Paths(ctx, t.start)
-	t.startFiles = t.fromProject(all...)
-	return t.startFiles, err
 }
 
 // A reader returns the text of one tree's files.

@@ -14,11 +14,10 @@ import (
 // A shell judges a list by its last statement alone, whereas a check means that every stage must pass.
 type program struct {
 	source string
+	// stages is nil if source runs as it is, as one plain command does.
 	stages []stage
 	// pipefail says that a pipe ends in a program that only passes text on, which would hide a failure.
 	pipefail bool
-	// simple says that source is one plain command, which runs as it is.
-	simple bool
 }
 
 // A stage is one or more statements. With several, the check handles a failure of the first by itself.
@@ -29,7 +28,9 @@ func parseProgram(command string) program {
 	p := program{source: command}
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil || len(file.Stmts) == 0 {
-		p.simple = true
+		return p
+	}
+	if _, isCall := file.Stmts[0].Cmd.(*syntax.CallExpr); isCall && len(file.Stmts) == 1 {
 		return p
 	}
 	for rest := file.Stmts; len(rest) > 0; {
@@ -47,8 +48,6 @@ func parseProgram(command string) program {
 		_, isValue := node.(*syntax.CmdSubst)
 		return !isValue
 	})
-	_, isCall := file.Stmts[0].Cmd.(*syntax.CallExpr)
-	p.simple = len(file.Stmts) == 1 && isCall
 	return p
 }
 
@@ -115,7 +114,7 @@ func source(statements ...*syntax.Stmt) string {
 // Stages returns the text of each of a command's stages.
 func Stages(command string) []string {
 	p := parseProgram(command)
-	if p.simple {
+	if p.stages == nil {
 		return []string{command}
 	}
 	var texts []string
@@ -128,7 +127,7 @@ func Stages(command string) []string {
 // script returns shell text that stops at the first stage that fails, unless its index is in goOnAfter.
 // It adds a line to the file progress as each stage begins, and another if it fails and the script goes on.
 func (p program) script(progress string, goOnAfter []int) string {
-	if p.simple {
+	if p.stages == nil {
 		return p.source
 	}
 	var b strings.Builder
