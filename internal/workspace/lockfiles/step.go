@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/walk"
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // Command is a run of a package manager, which needs the network.
@@ -62,8 +63,8 @@ func (s *step) runIn(ctx context.Context, top, prelude, line string) error {
 }
 
 // stage copies the manifests, lockfiles and settings to a folder of their own, and returns its top.
-// A tool that runs there finds no code to run. rewrite, if set, may alter each file.
-func (s *step) stage(rewrite func(name, content string) (string, error)) (string, error) {
+// A tool that runs there finds no code to run.
+func (s *step) stage() (string, error) {
 	top := filepath.Join(s.checkout.Scratch, "stage", filepath.Base(s.checkout.Top))
 	if err := os.RemoveAll(top); err != nil {
 		return "", err
@@ -76,10 +77,7 @@ func (s *step) stage(rewrite func(name, content string) (string, error)) (string
 		if !ok || mayBeCode {
 			continue
 		}
-		var err error
-		if rewrite != nil {
-			content, err = rewrite(name, content)
-		}
+		content, err := s.withoutBuild(name, content)
 		if err != nil {
 			return "", err
 		}
@@ -169,15 +167,6 @@ func (s *step) do(ctx context.Context, action func(context.Context, *step) error
 	return err
 }
 
-// quote writes a word for a POSIX shell.
-func quote(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@/._-"
-	if word != "" && strings.Trim(word, plain) == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 // relative returns the slash path that leads from the folder dir to name.
 func relative(dir, name string) string {
 	rel, err := filepath.Rel(filepath.FromSlash("/"+dir), filepath.FromSlash("/"+name))
@@ -196,5 +185,5 @@ func inFolder(dir, target, line string) string {
 	if strings.HasPrefix(rel, "-") {
 		rel = "./" + rel
 	}
-	return "cd " + quote(rel) + " && " + line
+	return "cd " + shellword.Quote(rel) + " && " + line
 }
