@@ -126,20 +126,17 @@ func (c *agentsCommand) show(cmd *cobra.Command, args []string) error {
 		}
 		details.ToolBytes += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(details)
-		return nil
-	}
-	c.Printf("%s (%s)\n\n", t.Name, t.Source)
+	c.PrintJSON(details)
+	c.PrintText("%s (%s)\n\n", t.Name, t.Source)
 	c.PrintTable(settingsTable(details.Settings))
 	for _, message := range t.Warnings {
-		c.Printf("warning: %s\n", message)
+		c.PrintText("warning: %s\n", message)
 	}
 	if len(details.MCPTools) > 0 {
-		c.Printf("\nMCP tools: %s\n", strings.Join(details.MCPTools, ", "))
+		c.PrintText("\nMCP tools: %s\n", strings.Join(details.MCPTools, ", "))
 	}
 	total := len(system) + details.ToolBytes
-	c.Printf("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",
+	c.PrintText("\nSystem prompt, %d bytes; with %s, %d bytes or about %d tokens:\n\n%s\n",
 		len(system), text.Count(len(tools), "tool"), total, total/bytesPerToken, system)
 	return nil
 }

@@ -139,9 +139,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	if len(spec.Items) == 0 {
 		result := unstartedBatch(noItems)
 		c.finishWithoutRun(ctx, result)
-		if !c.WantsJSON() {
-			c.Printf("%s\n", result.Summary)
-		}
+		c.PrintText("%s\n", result.Summary)
 		return nil
 	}
 	return c.runner.Start(cmd, spec)
@@ -280,24 +278,21 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 			Paths:  item.Paths,
 		})
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(struct {
-			orchestrator.Result
-			Estimate app.Estimate `json:"estimate"`
-		}{result, estimate})
-		return nil
-	}
+	c.PrintJSON(struct {
+		orchestrator.Result
+		Estimate app.Estimate `json:"estimate"`
+	}{result, estimate})
 	if len(result.Items) == 0 {
-		c.Printf("No item matches.\n")
+		c.PrintText("No item matches.\n")
 		return nil
 	}
 	for _, item := range result.Items {
-		c.Printf("- %s\n", report.Inert(text.OneLine(item.Item)))
+		c.PrintText("- %s\n", report.Inert(text.OneLine(item.Item)))
 	}
 	prompt := indent(report.Inert(estimate.Prompt), "| ")
 	cost := strings.Replace(ui.Cost(estimate.Usage), "-", "price unknown", 1)
-	c.Printf("\nThe first prompt:\n| %s\n\n%s\n", prompt, result.Summary)
-	c.Printf("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(estimate.Usage), cost)
+	c.PrintText("\nThe first prompt:\n| %s\n\n%s\n", prompt, result.Summary)
+	c.PrintText("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(estimate.Usage), cost)
 	return nil
 }
 

@@ -78,9 +78,7 @@ func (c changeCommand) reportNoChange(run runs.Run) error {
 		return errors.New(message)
 	}
 	c.Note(message)
-	if c.WantsJSON() {
-		c.PrintJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []changeset.FileChange{}})
-	}
+	c.PrintJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []changeset.FileChange{}})
 	return nil
 }
 
@@ -114,12 +112,11 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 
 // printDelivery ends an apply or an undo. verb says which, in the past tense. already are the files that needed no write.
 func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string, already []string) {
-	if c.WantsJSON() {
-		report := newChangeReport(run, change, d)
-		report.Already = already
-		c.PrintJSON(report)
-	} else if len(d.Files) > 0 || d.Problem == "" {
-		ui.PrintDelivery(c.Stdout, verb, run.ID, d, already)
+	report := newChangeReport(run, change, d)
+	report.Already = already
+	c.PrintJSON(report)
+	if len(d.Files) > 0 || d.Problem == "" {
+		ui.PrintDelivery(c.textOut(), verb, run.ID, d, already)
 	}
 	if d.Problem != "" {
 		c.Note(d.Problem)

@@ -34,17 +34,14 @@ func newCleanCommand(inv *Invocation) *cobra.Command {
 		if err != nil {
 			return Failed(err)
 		}
-		if inv.WantsJSON() {
-			inv.PrintJSON(report)
-			return nil
-		}
+		inv.PrintJSON(report)
 		mebibytes := float64(report.Bytes) / (1 << 20)
-		inv.Printf("Removed %s and %s, %.1f MiB.\n", text.Count(report.Slots, "slot"), text.Count(report.Runs, "run"), mebibytes)
+		inv.PrintText("Removed %s and %s, %.1f MiB.\n", text.Count(report.Slots, "slot"), text.Count(report.Runs, "run"), mebibytes)
 		if report.Evals > 0 {
-			inv.Printf("That includes %s.\n", text.Count(report.Evals, "evaluation"))
+			inv.PrintText("That includes %s.\n", text.Count(report.Evals, "evaluation"))
 		}
 		if len(report.Kept) > 0 {
-			inv.Printf("Kept for their undelivered work: %s.\nSee it with muster diff RUN, or remove it with --force.\n", text.List(report.Kept))
+			inv.PrintText("Kept for their undelivered work: %s.\nSee it with muster diff RUN, or remove it with --force.\n", text.List(report.Kept))
 		}
 		return nil
 	}

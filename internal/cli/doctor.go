@@ -84,13 +84,10 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 		if slices.ContainsFunc(report, func(d diagnosis) bool { return d.Level == levelError }) {
 			inv.exitCode = exitIncomplete
 		}
-		if inv.WantsJSON() {
-			inv.PrintJSON(report)
-			return nil
-		}
+		inv.PrintJSON(report)
 		for _, d := range report {
 			lines := append([]string{d.Message}, d.Details...)
-			inv.Printf("%-8s %-12s %s\n", d.Level, d.Name, strings.Join(lines, "\n"+strings.Repeat(" ", detailIndent)))
+			inv.PrintText("%-8s %-12s %s\n", d.Level, d.Name, strings.Join(lines, "\n"+strings.Repeat(" ", detailIndent)))
 		}
 		return nil
 	}

@@ -293,23 +293,20 @@ func (c *evalCommand) printTrial(t eval.Trial, ended, total int) {
 }
 
 func (c *evalCommand) printReport(r *eval.Report) {
-	if c.WantsJSON() {
-		c.PrintJSON(r)
-	} else {
-		for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
-			if table != nil {
-				c.PrintTable(table)
-				c.Printf("\n")
-			}
+	c.PrintJSON(r)
+	for _, table := range [][][]string{r.TaskTable(), r.CallTable(), r.VariantTable()} {
+		if table != nil {
+			c.PrintTable(table)
+			c.PrintText("\n")
 		}
-		for _, comparison := range r.Comparisons {
-			c.Printf("%s\n", text.OneLine(comparison.String()))
-		}
-		for _, notice := range r.Notices {
-			c.Printf("note: %s\n", text.OneLine(notice))
-		}
-		c.Printf("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
 	}
+	for _, comparison := range r.Comparisons {
+		c.PrintText("%s\n", text.OneLine(comparison.String()))
+	}
+	for _, notice := range r.Notices {
+		c.PrintText("note: %s\n", text.OneLine(notice))
+	}
+	c.PrintText("evaluation %s: %s, %s\n", r.Eval, r.Status, ui.Usage(r.Usage))
 	if r.Error != nil {
 		c.Note(*r.Error)
 	}

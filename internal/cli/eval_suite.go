@@ -59,13 +59,9 @@ func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
 		} else if finding.Solved {
 			verdict = "fails at the start, and passes on its solution"
 		}
-		if !c.WantsJSON() {
-			c.Printf("%s: %s\n", text.OneLine(task.Name), indent(verdict, "    "))
-		}
+		c.PrintText("%s: %s\n", text.OneLine(task.Name), indent(verdict, "    "))
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(map[string]any{"tasks": findings})
-	}
+	c.PrintJSON(map[string]any{"tasks": findings})
 	return nil
 }
 
@@ -93,15 +89,13 @@ func (c *evalCommand) draftSuite(ctx context.Context, path string) error {
 	if err != nil {
 		return Failed(err)
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(map[string]any{"suite": draft.Dir, "files": neverNil(files)})
-	} else if len(files) > 0 {
-		c.Printf("Drafted %s in %s. Read the prompts, which are commit messages, and add what the tests rely on.\n", text.Count(len(files), "task"), draft.Dir)
-	}
+	c.PrintJSON(map[string]any{"suite": draft.Dir, "files": neverNil(files)})
 	if len(files) == 0 {
 		c.Note("no new task: no recent commit has tests that fail before it and pass after it; if the tests did not run, set --verify or workspace.setup")
 		c.exitCode = exitIncomplete
+		return nil
 	}
+	c.PrintText("Drafted %s in %s. Read the prompts, which are commit messages, and add what the tests rely on.\n", text.Count(len(files), "task"), draft.Dir)
 	return nil
 }
 

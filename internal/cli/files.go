@@ -36,11 +36,8 @@ func writeFile(path string, openFlag int, content string) error {
 }
 
 func printCreated(inv *Invocation, path, advice string) {
-	if inv.WantsJSON() {
-		inv.PrintJSON(map[string]string{"path": path})
-		return
-	}
-	inv.Printf("Wrote %s. %s\n", path, advice)
+	inv.PrintJSON(map[string]string{"path": path})
+	inv.PrintText("Wrote %s. %s\n", path, advice)
 }
 
 // writePrivate writes a web page that only its owner can read, whole or not at all. It replaces no file but another such page.

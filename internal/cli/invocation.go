@@ -35,6 +35,7 @@ const (
 )
 
 // An Invocation is what all commands share: the streams, the environment, the global flags and the exit code.
+// A command gives its result to both [Invocation.PrintJSON] and [Invocation.PrintText], and --output decides which prints.
 type Invocation struct {
 	Process
 

@@ -49,14 +49,22 @@ func (inv *Invocation) closeAndNote(c io.Closer) {
 	}
 }
 
-// Printf writes to standard output text that may come from anybody's files.
-func (inv *Invocation) Printf(format string, args ...any) {
-	fmt.Fprint(inv.Stdout, text.Printable(fmt.Sprintf(format, args...)))
+// textOut is standard output, for a result as text. It drops what it gets if JSON is wanted.
+func (inv *Invocation) textOut() io.Writer {
+	if inv.WantsJSON() {
+		return io.Discard
+	}
+	return inv.Stdout
 }
 
-// PrintTable writes rows to standard output in aligned columns, each on one line. It changes rows.
+// PrintText writes text that may come from anybody's files to standard output, unless JSON is wanted.
+func (inv *Invocation) PrintText(format string, args ...any) {
+	fmt.Fprint(inv.textOut(), text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// PrintTable is [Invocation.PrintText] for rows in aligned columns, each on one line. It changes rows.
 func (inv *Invocation) PrintTable(rows [][]string) {
-	table := tabwriter.NewWriter(inv.Stdout, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(inv.textOut(), 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = text.OneLine(text.Printable(cell))
@@ -79,8 +87,11 @@ func (inv *Invocation) PrintList(entries any, rows [][]string, ifEmpty string) {
 	}
 }
 
-// PrintJSON writes v on one line of standard output.
+// PrintJSON writes v on one line of standard output, if JSON is wanted.
 func (inv *Invocation) PrintJSON(v any) {
+	if !inv.WantsJSON() {
+		return
+	}
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -180,14 +191,11 @@ func printFindings(inv *Invocation, findings []finding, checked string) {
 			inv.exitCode = exitIncomplete
 		}
 	}
-	if inv.WantsJSON() {
-		inv.PrintJSON(neverNil(findings))
-		return
-	}
+	inv.PrintJSON(neverNil(findings))
 	for _, f := range findings {
-		inv.Printf("%s: %s: %s\n", f.Level, f.Path, f.Message)
+		inv.PrintText("%s: %s: %s\n", f.Level, f.Path, f.Message)
 	}
-	inv.Printf("%s, %s, %s\n", checked, text.Count(errorCount, "error"), text.Count(len(findings)-errorCount, "warning"))
+	inv.PrintText("%s, %s, %s\n", checked, text.Count(errorCount, "error"), text.Count(len(findings)-errorCount, "warning"))
 }
 
 // warnSkipped names the files that could not be loaded, and so are missing from a list.

@@ -11,7 +11,7 @@ import (
 // printPatch writes a patch of the store's to standard output: safe to read on a terminal, and elsewhere so that it applies.
 func (inv *Invocation) printPatch(ctx context.Context, store *gitstore.Store, patch string) error {
 	if isTerminal(inv.Stdout) {
-		inv.Printf("%s", patch)
+		inv.PrintText("%s", patch)
 		return nil
 	}
 	patch, err := report.PatchFor(inv.Stdout, patch, func(from, to string) (string, error) {

@@ -107,13 +107,10 @@ func (c *showCommand) showSummary(run runs.Run) error {
 	if err != nil {
 		return err
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(r)
-		return nil
-	}
-	c.Printf("%s, in %s:\n%s\n\n", r.localStart(), r.Dir, text.Clip(r.Task, maxShownTask))
+	c.PrintJSON(r)
+	c.PrintText("%s, in %s:\n%s\n\n", r.localStart(), r.Dir, text.Clip(r.Task, maxShownTask))
 	for i := 1; i < len(r.Turns); i++ {
-		c.Printf("Turn %d:\n%s\n\n", i+1, text.Clip(r.Turns[i], maxShownTask))
+		c.PrintText("Turn %d:\n%s\n\n", i+1, text.Clip(r.Turns[i], maxShownTask))
 	}
 	rows := [][]string{{"AGENT", "STATUS", "REQUESTS", "IN", "CACHED", "OUT", "COST", "TASK"}}
 	for _, agent := range r.Agents {
@@ -133,16 +130,16 @@ func (c *showCommand) showSummary(run runs.Run) error {
 		})
 	}
 	c.PrintTable(rows)
-	c.Printf("\n")
-	printPlainResult(c.Stdout, r.Result)
+	c.PrintText("\n")
+	printPlainResult(c.textOut(), r.Result)
 	if len(r.Undone) > 0 {
-		c.Printf("undone: %s\n", text.OneLine(text.List(r.Undone)))
+		c.PrintText("undone: %s\n", text.OneLine(text.List(r.Undone)))
 	}
 	if r.Error != nil {
-		c.Printf("%s\n", *r.Error)
+		c.PrintText("%s\n", *r.Error)
 	}
 	if r.Status.Resumable() {
-		c.Printf("%s\n", howToResume(programName, r.Run))
+		c.PrintText("%s\n", howToResume(programName, r.Run))
 	}
 	return nil
 }
@@ -176,9 +173,7 @@ func (c *showCommand) showHTML(ctx context.Context, run runs.Run) error {
 	if err := writePrivate(c.html, write); err != nil {
 		return fmt.Errorf("--html: %w", err)
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(r)
-	}
+	c.PrintJSON(r)
 	c.Note("wrote " + c.html)
 	return nil
 }

@@ -127,10 +127,7 @@ func (c *skillsCommand) show(_ *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if c.WantsJSON() {
-		c.PrintJSON(entry)
-		return nil
-	}
+	c.PrintJSON(entry)
 	rows := [][]string{{"name", s.Name}, {"description", s.Description}, {"source", s.Source}}
 	if len(s.Triggers) > 0 {
 		rows = append(rows, []string{"triggers", fmt.Sprintf("%s (priority %d)", strings.Join(s.Triggers, ", "), s.Priority)})
@@ -142,7 +139,7 @@ func (c *skillsCommand) show(_ *cobra.Command, args []string) error {
 		rows = append(rows, []string{"loading", "only with --skill or /" + s.Name})
 	}
 	c.PrintTable(rows)
-	c.Printf("\n%s\n", entry.Prompt)
+	c.PrintText("\n%s\n", entry.Prompt)
 	return nil
 }
 

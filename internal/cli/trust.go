@@ -63,11 +63,8 @@ func trustGrants(inv *Invocation, chosen func(configs.Grant) bool) ([]configs.Gr
 
 // PrintGrants lists settings that need trust on standard output. The JSON has no heading.
 func PrintGrants(inv *Invocation, heading string, grants []configs.Grant) {
-	if inv.WantsJSON() {
-		inv.PrintJSON(neverNil(grants))
-		return
-	}
-	inv.Printf("%s\n%s", heading, listGrants(grants))
+	inv.PrintJSON(neverNil(grants))
+	inv.PrintText("%s\n%s", heading, listGrants(grants))
 }
 
 func listGrants(grants []configs.Grant) string {

@@ -115,7 +115,7 @@ func (l *launcher) finish(ctx context.Context, result orchestrator.Result, leftR
 	case result.Status == cluster.StatusDetached && l.WantsJSON():
 		l.PrintResult(result)
 	case result.Status == cluster.StatusDetached:
-		l.Printf("%s\n", result.Run)
+		l.PrintText("%s\n", result.Run)
 		howToAttach := result.Notices[len(result.Notices)-1]
 		l.Note(howToAttach)
 	case leftRunning:

@@ -105,12 +105,9 @@ func batchTable(batches ...batchStatus) [][]string {
 
 func printBatch(inv *cli.Invocation, status cluster.Status) {
 	b := describeBatch(status)
-	if inv.WantsJSON() {
-		inv.PrintJSON(b)
-		return
-	}
+	inv.PrintJSON(b)
 	inv.PrintTable(batchTable(b))
 	if b.Reason != "" {
-		inv.Printf("%s\n", b.Reason)
+		inv.PrintText("%s\n", b.Reason)
 	}
 }
