@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func newAgentsCommand(inv *Invocation) *cobra.Command {
 		Use:   "list",
 		Short: "List the agent types",
 		Args:  cobra.NoArgs,
-		RunE:  c.list,
+		RunE:  inv.withProject(c.list),
 	}
 	show := &cobra.Command{
 		Use:               "show NAME",
@@ -37,13 +38,13 @@ func newAgentsCommand(inv *Invocation) *cobra.Command {
 		Example:           "  muster agents show code",
 		Args:              oneName,
 		ValidArgsFunction: completeAgents(inv),
-		RunE:              c.show,
+		RunE:              inv.withProject(c.show),
 	}
 	check := &cobra.Command{
 		Use:   "check",
 		Short: "Find faults in the agent types",
 		Args:  cobra.NoArgs,
-		RunE:  c.check,
+		RunE:  inv.withProject(c.check),
 	}
 	return newGroup("agents", "List, show and check agent types", list, show, check)
 }
@@ -79,11 +80,7 @@ func agentTypeNames(project *app.Project) []string {
 	return names
 }
 
-func (c *agentsCommand) list(*cobra.Command, []string) error {
-	project, err := c.openProject()
-	if err != nil {
-		return err
-	}
+func (c *agentsCommand) list(_ context.Context, project *app.Project, _ []string) error {
 	var entries []agentEntry
 	rows := [][]string{{"NAME", "TOOLS", "DESCRIPTION"}}
 	for _, t := range project.Types().All() {
@@ -95,22 +92,14 @@ func (c *agentsCommand) list(*cobra.Command, []string) error {
 	return nil
 }
 
-func (c *agentsCommand) show(cmd *cobra.Command, args []string) error {
-	config, err := c.loadConfig()
-	if err != nil {
-		return err
-	}
-	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env, Progress: c.Stderr})
-	if err != nil {
-		return err
-	}
+func (c *agentsCommand) show(ctx context.Context, project *app.Project, args []string) error {
 	t, err := project.Types().Get(args[0])
 	if err != nil {
 		warnSkipped(c.Invocation, project)
 		return err
 	}
-	system, tools := project.Preview(cmd.Context(), t)
-	if err := cmd.Context().Err(); err != nil {
+	system, tools := project.Preview(ctx, t)
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	details := agentDetails{
@@ -141,22 +130,14 @@ func (c *agentsCommand) show(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (c *agentsCommand) check(*cobra.Command, []string) error {
-	config, err := c.loadConfig()
-	if err != nil {
-		return err
-	}
-	project, err := app.Open(app.Options{Dir: c.Dir, Config: config, Env: c.Env})
-	if err != nil {
-		return err
-	}
+func (c *agentsCommand) check(_ context.Context, project *app.Project, _ []string) error {
 	var findings []finding
 	add := func(f finding) {
 		if !slices.Contains(findings, f) {
 			findings = append(findings, f)
 		}
 	}
-	for _, p := range config.Problems {
+	for _, p := range project.Commands().Config.Problems {
 		f := warning(p.Path, p.Message)
 		if p.Skipped {
 			f.Level = levelError

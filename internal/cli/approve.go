@@ -33,12 +33,7 @@ func newAsker(in io.Reader, out io.Writer) *asker {
 	return &asker{in: bufio.NewReader(in), out: out}
 }
 
-// ask returns the answer in lower case.
-func (q *asker) ask(ctx context.Context, question string) (string, error) {
-	answer, err := q.read(ctx, question)
-	return strings.ToLower(answer), err
-}
-
+// read prints a question, and returns the line that answers it.
 func (q *asker) read(ctx context.Context, question string) (string, error) {
 	fmt.Fprint(q.out, question)
 	if q.pendingLine == nil {
@@ -58,8 +53,19 @@ func (q *asker) read(ctx context.Context, question string) (string, error) {
 	}
 }
 
-func isYes(answer string) bool {
-	return answer == "y" || answer == "yes"
+// choose asks on the screen, or without one in plain lines that end with plainPrompt. No answer is an empty one.
+func (q *asker) choose(ctx context.Context, question tui.Question, plainPrompt string) tui.Answer {
+	if q.screen != nil {
+		return q.screen.Ask(ctx, question)
+	}
+	if question.Heading != "" {
+		fmt.Fprintf(q.out, "\n%s\n    %s\n", question.Heading, indent(question.Detail, "    "))
+	}
+	typed, _ := q.read(ctx, plainPrompt)
+	if choice := question.Choice(typed); choice != "" {
+		return tui.Answer{Choice: choice}
+	}
+	return tui.Answer{Text: typed}
 }
 
 // approve reports whether a command may run. It asks, unless an earlier answer covers the command.
@@ -69,48 +75,30 @@ func (q *asker) approve(ctx context.Context, request app.Approval) bool {
 	if q.allowsAll || covered {
 		return true
 	}
-	answer := q.askCommand(ctx, request)
-	switch answer {
-	case "a", "all":
+	const allCommands = "all commands in this run"
+	question := tui.Question{
+		Heading: fmt.Sprintf("%s wants to run this, and %s:", request.Agent, quoteIfUnprintable(request.Reason)),
+		Detail:  quoteIfUnprintable(request.Command),
+		Prompt:  "Allow " + request.Agent + " to run it?",
+		Choices: []string{"yes", "no", allCommands},
+	}
+	plainRule := ""
+	if rules := quoteIfUnprintable(strings.Join(request.Rules, ", ")); rules != "" {
+		question.Choices = slices.Insert(question.Choices, 2, "rule")
+		question.Note = "The rule would allow " + rules + " for this run."
+		plainRule = "the [r]ule " + rules + " for this run, "
+	}
+	answer := q.choose(ctx, question, "Allow it? [y]es, [N]o, "+plainRule+"[a]ll commands in this run: ")
+	switch answer.Choice {
+	case allCommands:
 		q.allowsAll = true
 		return true
-	case "r", "rule":
+	case "rule":
 		q.allowedRules = append(q.allowedRules, request.Rules...)
-		return len(request.Rules) > 0
+		return true
 	default:
-		return isYes(answer)
+		return answer.Choice == "yes"
 	}
-}
-
-// askCommand returns "" for no answer, which is a no.
-func (q *asker) askCommand(ctx context.Context, request app.Approval) string {
-	heading := fmt.Sprintf("%s wants to run this, and %s:", request.Agent, quoteIfUnprintable(request.Reason))
-	command := quoteIfUnprintable(request.Command)
-	rules := quoteIfUnprintable(strings.Join(request.Rules, ", "))
-
-	if q.screen != nil {
-		question := tui.Question{
-			Heading: heading,
-			Detail:  command,
-			Prompt:  "Allow " + request.Agent + " to run it?",
-			Choices: []string{"yes", "no", "all commands in this run"},
-		}
-		if rules != "" {
-			question.Choices = slices.Insert(question.Choices, 2, "rule")
-			question.Note = "The rule would allow " + rules + " for this run."
-		}
-		answer := q.screen.Ask(ctx, question)
-		firstWord, _, _ := strings.Cut(answer.Choice, " ")
-		return firstWord
-	}
-
-	ruleChoice := ""
-	if rules != "" {
-		ruleChoice = "the [r]ule " + rules + " for this run, "
-	}
-	question := fmt.Sprintf("\n%s\n    %s\nAllow it? [y]es, [N]o, %s[a]ll commands in this run: ", heading, indent(command, "    "), ruleChoice)
-	answer, _ := q.ask(ctx, question)
-	return answer
 }
 
 // maxDiffLines is as much of a diff as fits a terminal with its question.
@@ -118,18 +106,17 @@ const maxDiffLines = 30
 
 // allowWeakening asks whether a change may remove or loosen tests. No answer is a no.
 func (q *asker) allowWeakening(ctx context.Context, what, diff string) bool {
-	what = text.Printable(what)
 	lines := strings.Split(strings.TrimSpace(text.Printable(diff)), "\n")
 	if rest := len(lines) - maxDiffLines; rest > 0 {
 		lines = append(lines[:maxDiffLines], "and "+text.Count(rest, "more line"))
 	}
-	diff = strings.Join(lines, "\n")
-	if q.screen != nil {
-		question := tui.Question{Heading: what, Detail: diff, Prompt: "Is that what you asked for?", Choices: []string{"yes", "no"}}
-		return q.screen.Ask(ctx, question).Choice == "yes"
+	question := tui.Question{
+		Heading: text.Printable(what),
+		Detail:  strings.Join(lines, "\n"),
+		Prompt:  "Is that what you asked for?",
+		Choices: []string{"yes", "no"},
 	}
-	answer, _ := q.ask(ctx, fmt.Sprintf("\n%s\n    %s\nIs that what you asked for? [y]es, [N]o: ", what, indent(diff, "    ")))
-	return isYes(answer)
+	return q.choose(ctx, question, question.Prompt+" [y]es, [N]o: ").Choice == "yes"
 }
 
 // forget ends what was allowed for a run.
@@ -140,15 +127,6 @@ func (q *asker) forget() {
 
 func planQuestion() tui.Question {
 	return tui.Question{Prompt: "Carry out this plan?", Choices: []string{"yes", "no"}, Free: "say what to change"}
-}
-
-// askPlan asks [planQuestion] without a screen.
-func (q *asker) askPlan(ctx context.Context) tui.Answer {
-	answer, _ := q.read(ctx, "Carry out this plan? [y]es, [N]o, or say what to change: ") // no answer is a no
-	if choice := planQuestion().Choice(answer); choice != "" {
-		return tui.Answer{Choice: choice}
-	}
-	return tui.Answer{Text: answer}
 }
 
 // quoteIfUnprintable spells out what a terminal would hide: the user must see all that is being allowed.

@@ -26,3 +26,22 @@ func TestAskerRemembersRulesAndAll(t *testing.T) {
 	}
 	fixture.Contains(t, screen.String(), `"rm x\rls"`)
 }
+
+func TestQuestionsWithoutAScreen(t *testing.T) {
+	var out strings.Builder
+	q := newAsker(strings.NewReader("r\nYES\nSplit It\n"), &out)
+	if q.approve(t.Context(), app.Approval{Agent: "a", Command: "x\ny", Reason: "why"}) {
+		t.Error("a rule that was not offered allowed the command")
+	}
+	if !q.allowWeakening(t.Context(), "what", "-a\n+b\n") {
+		t.Error("a yes did not allow the change")
+	}
+	if answer := q.choose(t.Context(), planQuestion(), "plan? "); answer.Choice != "" || answer.Text != "Split It" {
+		t.Errorf("got %+v", answer)
+	}
+	want := "\na wants to run this, and why:\n    x\n    y\nAllow it? [y]es, [N]o, [a]ll commands in this run: " +
+		"\nwhat\n    -a\n    +b\nIs that what you asked for? [y]es, [N]o: plan? "
+	if diff := cmp.Diff(want, out.String()); diff != "" {
+		t.Error(diff)
+	}
+}

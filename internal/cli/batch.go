@@ -46,14 +46,13 @@ type localRunner struct {
 }
 
 func (r localRunner) Start(cmd *cobra.Command, spec app.Batch) error {
-	return r.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
+	return r.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
 		return session.Batch(ctx, spec)
 	})
 }
 
 func (r localRunner) Owns(run runs.Run) bool {
-	submitted, _ := run.Cluster() // a damaged run is reported when it is resumed
-	return submitted == nil
+	return !run.OnCluster()
 }
 
 func (r localRunner) Resume(cmd *cobra.Command, run runs.Run) error {
@@ -137,9 +136,8 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if len(spec.Items) == 0 {
-		result := unstartedBatch(noItems)
-		c.finishWithoutRun(ctx, result)
-		c.PrintText("%s\n", result.Summary)
+		c.Finish(ctx, unstartedBatch(noItems), Advice{})
+		c.PrintText("%s\n", noItems)
 		return nil
 	}
 	return c.runner.Start(cmd, spec)
@@ -199,8 +197,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 		return nil, notices, err
 	}
 	// A CI cache keeps muster's state inside the project, and those files are not items.
-	dir, _ := filepath.Abs(inv.Dir) // without it Rel fails
-	state, err := filepath.Rel(dir, inv.Env.StateDir())
+	state, err := filepath.Rel(inv.projectDir(), inv.Env.StateDir())
 	if err == nil && filepath.IsLocal(state) {
 		found = slices.DeleteFunc(found, func(item batch.Item) bool {
 			return len(item.Paths) > 0 && strings.HasPrefix(item.Paths[0], filepath.ToSlash(state)+"/")
@@ -211,7 +208,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 
 // key is a hash of all that makes two batches the same: the work, who does it, where it goes, and the commit.
 func (c *batchCommand) key(spec app.Batch) string {
-	head, _ := gitCommand(c.Env, c.Dir, "rev-parse", "HEAD").Output() // a folder without commits has none
+	head, _ := c.git("rev-parse", "HEAD").Output() // a folder without commits has none
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
 	return fmt.Sprintf("%x", hash.Sum(nil))
@@ -219,11 +216,7 @@ func (c *batchCommand) key(spec app.Batch) string {
 
 // claim keeps the same batch from starting in this project until the exit, so that it is not paid for twice.
 func (c *batchCommand) claim(key string) error {
-	dir, err := filepath.Abs(c.Dir)
-	if err != nil {
-		return err
-	}
-	release, err := c.State().Claim("batch " + key + " " + ondisk.Resolve(dir))
+	release, err := c.State().Claim("batch " + key + " " + ondisk.Resolve(c.projectDir()))
 	if errors.Is(err, runs.ErrClaimed) {
 		return errors.New("the same batch is still running in another muster; wait for it, or stop it")
 	}
@@ -236,12 +229,8 @@ func (c *batchCommand) claim(key string) error {
 
 // findByKey returns the latest batch with that key which is in this project or can move to it.
 func (c *batchCommand) findByKey(key string) (runs.Run, bool) {
-	dir, err := filepath.Abs(c.Dir)
-	if err != nil {
-		return runs.Run{}, false
-	}
 	for _, run := range c.State().List() {
-		if !c.runner.Owns(run) || (!run.In(dir) && !canMove(c.Invocation, run, dir)) {
+		if !c.runner.Owns(run) || (!run.In(c.projectDir()) && !c.canMove(run)) {
 			continue
 		}
 		saved, _ := run.Batch() // one that cannot be read is not this one

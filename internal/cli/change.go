@@ -45,25 +45,33 @@ func (c changeCommand) define(name, short string, work func(context.Context, run
 			if err != nil {
 				return err
 			}
-			if c.writes {
-				release, err := run.Hold()
-				if err != nil {
-					return err
-				}
-				defer func() { _ = release() }() // the process's end releases it too
-			}
-			change, err := delivery.Open(cmd.Context(), c.State(), run, c.Env)
+			err = c.useChange(cmd.Context(), run, c.writes, func(change *delivery.Change) error {
+				change.Waiter.Notify = c.Note
+				return work(cmd.Context(), run, change)
+			})
 			if errors.Is(err, os.ErrNotExist) && !delivery.Recorded(run) {
 				return c.reportNoChange(run)
 			}
-			if err != nil {
-				return Failed(err)
-			}
-			change.Waiter.Notify = c.Note
-			err = work(cmd.Context(), run, change)
-			return errors.Join(err, change.Close())
+			return err
 		},
 	}
+}
+
+// useChange calls work with the change of run. With writes, it holds the run meanwhile.
+func (inv *Invocation) useChange(ctx context.Context, run runs.Run, writes bool, work func(*delivery.Change) error) error {
+	if writes {
+		release, err := run.Hold()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = release() }() // the process's end releases it too
+	}
+	change, err := delivery.Open(ctx, inv.State(), run, inv.Env)
+	if err != nil {
+		return Failed(err)
+	}
+	err = work(change)
+	return errors.Join(err, change.Close())
 }
 
 // reportNoChange answers for a run in which no writer had a slot.

@@ -55,7 +55,7 @@ func addChat(inv *Invocation, root *cobra.Command) {
 			return errors.New(`the chat needs a terminal that is not dumb, and text output; use muster run "TASK", or muster run - to read the task from standard input. muster --help lists all commands`)
 		}
 		go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
-		return runChat(cmd, launcher, app.New)
+		return runChat(cmd, launcher)
 	}
 }
 
@@ -64,7 +64,7 @@ func (l *Launcher) canChat() bool {
 }
 
 // runChat talks with the user until they leave. It goes on with the launcher's resumed run, if there is one.
-func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
+func runChat(cmd *cobra.Command, launcher *Launcher) error {
 	c := &chat{Launcher: launcher}
 	config, err := c.configure(cmd)
 	if err != nil {
@@ -79,7 +79,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 	defer c.screen.Close()
 
 	var last exchange
-	if c.resumed != nil {
+	if c.resumed.ID != "" {
 		last, err = c.replay()
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 	}
 	c.opts = c.options(config, c.screen)
 	c.opts.Chat = true
-	session, err := open(c.opts)
+	session, err := openSession(c.opts, c.resumed.ID)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher, open opener) error {
 	defer func() { c.closeAndNote(c.session.Load()) }() // this writes to standard error, so the screen must close first
 
 	c.showBanner()
-	if c.resumed != nil {
+	if c.resumed.ID != "" {
 		c.screen.Said(last.message)
 		c.endTurn(*last.result)
 	}
@@ -120,7 +120,7 @@ func (c *chat) showBanner() {
 	for _, s := range session.Skills().All() {
 		skills = append(skills, s.Name)
 	}
-	dir, _ := filepath.Abs(c.Dir) // opening the session has shown that this works
+	dir := c.projectDir()
 	if inHome, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
 		dir = filepath.Join("~", inHome)
 	}

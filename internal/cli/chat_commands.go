@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
-	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
@@ -276,12 +275,10 @@ func (c *chat) model(_ context.Context, name string) error {
 	opts := c.opts
 	opts.Config = &config
 
-	open := opener(app.New)
 	if c.latestRunID != "" {
 		opts.Skills = nil // the run has them
-		open = reopener(c.latestRunID)
 	}
-	session, err := open(opts)
+	session, err := openSession(opts, c.latestRunID)
 	if err != nil {
 		return err
 	}
@@ -293,7 +290,7 @@ func (c *chat) model(_ context.Context, name string) error {
 
 const noChangeInFiles = "Your files hold no change of this chat."
 
-// withChange calls work with the chat's change, if it has one. With writes, it holds the run meanwhile.
+// withChange is [Invocation.useChange] for the chat's change, if it has one.
 func (c *chat) withChange(ctx context.Context, writes bool, work func(*delivery.Change) error) (err error) {
 	var run runs.Run
 	if id := cmp.Or(c.runID, c.screen.SoFar().Run); id != "" { // only the screen knows the id during the first turn
@@ -306,20 +303,10 @@ func (c *chat) withChange(ctx context.Context, writes bool, work func(*delivery.
 		c.screen.Note("This chat has no recorded change: it changed nothing, or worked in place.")
 		return nil
 	}
-	if writes {
-		release, holdErr := run.Hold()
-		if holdErr != nil {
-			return holdErr
-		}
-		defer func() { err = errors.Join(err, release()) }()
-	}
-	change, err := delivery.Open(ctx, c.State(), run, c.Env)
-	if err != nil {
-		return err
-	}
-	change.Waiter.Notify = func(notice string) { c.screen.Note("%s", notice) }
-	err = work(change)
-	return errors.Join(err, change.Close())
+	return c.useChange(ctx, run, writes, func(change *delivery.Change) error {
+		change.Waiter.Notify = func(notice string) { c.screen.Note("%s", notice) }
+		return work(change)
+	})
 }
 
 // diff shows what the user's files hold of the chat, and then what has landed and is not in them.

@@ -92,11 +92,7 @@ Exit codes: 0 done, 1 below --min-pass or a task is broken, 2 bad usage, 3 the b
 }
 
 func (c *evalCommand) run(cmd *cobra.Command, args []string) error {
-	dir, err := filepath.Abs(c.Dir)
-	if err != nil {
-		return err
-	}
-	c.Dir = dir
+	c.Dir = c.projectDir()
 	suite := optionalArg(args)
 	switch {
 	case cmd.Flags().Changed("from-git"):

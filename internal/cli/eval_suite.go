@@ -120,12 +120,14 @@ func (c *evalCommand) prepareDraft(ctx context.Context, config *configs.Config, 
 	if err != nil {
 		return eval.Draft{}, err
 	}
-	if _, err := gitstore.OpenHistory(ctx, c.Dir, c.Env); err != nil {
+	history, err := gitstore.OpenHistory(ctx, c.Dir, c.Env)
+	if err != nil {
 		return eval.Draft{}, fmt.Errorf("--from-git: %w; run it in one, or name one with -C", err)
 	}
 	return eval.Draft{
 		Project: c.Dir,
 		Dir:     dir,
+		History: history,
 		Count:   c.fromGit,
 		Test:    test,
 		Setup:   detect.FromScratch(c.Dir, cmp.Or(config.Workspace.Setup, detected.Setup), test),

@@ -41,7 +41,7 @@ func (l *Launcher) Finish(ctx context.Context, result orchestrator.Result, advic
 	}
 
 	status := result.Status
-	if l.planShown && ctx.Err() != nil { // the question about the plan was interrupted
+	if l.planInterrupted {
 		status = orchestrator.StatusInterrupted
 	}
 	l.exitCode = exitCodeFor(ctx, status)
@@ -111,6 +111,8 @@ const (
 // failure is an error that [Failed] has marked.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 // Failed marks err as a fault of the machine or of a server, which exits 4.
 // Any other error of a command counts as bad usage, and exits 2.
 func Failed(err error) error {
@@ -126,7 +128,8 @@ func (inv *Invocation) Exit(ctx context.Context, err error) int {
 		} else if _, ok := errors.AsType[failure](err); ok {
 			status = orchestrator.StatusFailed
 		}
-		inv.finishWithoutRun(ctx, resultWithoutRun(status, strings.TrimSpace(err.Error())))
+		launcher := Launcher{Invocation: inv}
+		launcher.Finish(ctx, resultWithoutRun(status, strings.TrimSpace(err.Error())), Advice{})
 	}
 	for _, release := range inv.claims {
 		release()
@@ -143,16 +146,6 @@ func (inv *Invocation) Exit(ctx context.Context, err error) int {
 // resultWithoutRun is the result of a command that ended before any run began.
 func resultWithoutRun(status orchestrator.Status, reason string) orchestrator.Result {
 	return new(orchestrator.State).Summarize(status, reason)
-}
-
-// finishWithoutRun is [Launcher.Finish] for a result from [resultWithoutRun].
-func (inv *Invocation) finishWithoutRun(ctx context.Context, result orchestrator.Result) {
-	inv.PrintResult(result)
-	if result.Error != nil {
-		inv.Note(*result.Error)
-	}
-	inv.exitCode = exitCodeFor(ctx, result.Status)
-	writeReports(inv, result)
 }
 
 // failUnlessFailing makes a command that would have succeeded exit 4, and keeps any other exit code.

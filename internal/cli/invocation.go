@@ -5,6 +5,7 @@ import (
 	"io"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -126,13 +127,24 @@ func (inv *Invocation) State() runs.State {
 	return runs.State(inv.Env.StateDir())
 }
 
-// FindRun returns the run with that id, or for "" this project's latest.
-func (inv *Invocation) FindRun(id string) (runs.Run, error) {
+// projectDir returns the absolute path of --dir. If the current folder is gone, it returns --dir as it is.
+func (inv *Invocation) projectDir() string {
 	dir, err := filepath.Abs(inv.Dir)
 	if err != nil {
-		return runs.Run{}, err
+		return inv.Dir
 	}
-	return inv.State().Find(dir, id)
+	return dir
+}
+
+// Runs returns this project's runs, newest first.
+func (inv *Invocation) Runs() []runs.Run {
+	dir := inv.projectDir()
+	return slices.DeleteFunc(inv.State().List(), func(run runs.Run) bool { return !run.In(dir) })
+}
+
+// FindRun returns the run with that id, or for "" this project's latest.
+func (inv *Invocation) FindRun(id string) (runs.Run, error) {
+	return inv.State().Find(inv.projectDir(), id)
 }
 
 func (inv *Invocation) sources() configs.Sources {
@@ -148,7 +160,18 @@ func (inv *Invocation) openProject() (*app.Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return app.Open(app.Options{Dir: inv.Dir, Config: config, Env: inv.Env})
+	return app.Open(app.Options{Dir: inv.Dir, Config: config, Env: inv.Env, Progress: inv.Stderr})
+}
+
+// withProject returns the RunE of a command that describes the project.
+func (inv *Invocation) withProject(run func(context.Context, *app.Project, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		project, err := inv.openProject()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), project, args)
+	}
 }
 
 // interactive reports whether there is somebody to ask. A batch never asks.

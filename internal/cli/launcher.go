@@ -24,21 +24,24 @@ type Launcher struct {
 	*Invocation
 	Flags RunFlags
 
-	// resumed is set by [Launcher.PrepareResume].
-	resumed *resumedRun
+	// resumed is set by [Launcher.PrepareResume]. It has no ID for a new run.
+	resumed resumedRun
 	// view is set by [Launcher.Prepare].
 	view view
 	// screen is set if the run has a live view.
 	screen *tui.Screen
 	// planShown says that the user has seen the plan that the run ends with.
 	planShown bool
+	// planInterrupted says that the question about that plan was interrupted.
+	planInterrupted bool
 }
 
-// opener is [app.New], or reopens a run.
-type opener func(app.Options) (*app.Session, error)
-
-func reopener(runID string) opener {
-	return func(opts app.Options) (*app.Session, error) { return app.Reopen(opts, runID) }
+// openSession returns a session for the run with that id, or for "" one for a new run.
+func openSession(opts app.Options, runID string) (*app.Session, error) {
+	if runID == "" {
+		return app.New(opts)
+	}
+	return app.Reopen(opts, runID)
 }
 
 // Prepare chooses how the run is shown, and returns the options that the flags and settings make.
@@ -53,7 +56,7 @@ func (l *Launcher) Prepare(cmd *cobra.Command) (app.Options, error) {
 	switch {
 	case l.canDraw():
 		l.screen = tui.New(l.screenOptions())
-		if l.resumed != nil {
+		if l.resumed.ID != "" {
 			_ = journal.Read(l.resumed.Dir, l.screen.Recall) // the resume reports any damage
 		}
 		l.view = l.screen
@@ -65,20 +68,14 @@ func (l *Launcher) Prepare(cmd *cobra.Command) (app.Options, error) {
 	return l.options(config, l.view), nil
 }
 
-// Watch follows [Launcher.Prepare]. It shows the progress of work, and then passes its result to finish.
-func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchestrator.Result, finish func(context.Context, orchestrator.Result)) {
-	if l.screen != nil {
-		var done func()
-		ctx, done = l.screen.Work(ctx, "Starting")
-		defer done()
-	}
-	finish(ctx, l.showWhile(ctx, work))
-}
-
-// showWhile keeps the view open for as long as work runs. A panic closes it too, which restores the terminal.
-func (l *Launcher) showWhile(ctx context.Context, work func(context.Context) orchestrator.Result) orchestrator.Result {
+// Watch follows [Launcher.Prepare]. It keeps the view open for as long as work runs.
+// A panic closes it too, which restores the terminal.
+func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchestrator.Result) orchestrator.Result {
 	switch v := l.view.(type) {
 	case *tui.Screen:
+		var done func()
+		ctx, done = v.Work(ctx, "Starting")
+		defer done()
 		stop := l.startScreen()
 		defer stop()
 	case *ui.Batch:
@@ -88,34 +85,30 @@ func (l *Launcher) showWhile(ctx context.Context, work func(context.Context) orc
 }
 
 // runSession opens a session on this machine, has work use it, and prints the result.
-func (l *Launcher) runSession(cmd *cobra.Command, open opener, work func(context.Context, *app.Session) orchestrator.Result) error {
+func (l *Launcher) runSession(cmd *cobra.Command, work func(context.Context, *app.Session) orchestrator.Result) error {
 	opts, err := l.Prepare(cmd)
 	if err != nil {
 		return err
 	}
-	session, err := open(opts)
+	session, err := openSession(opts, l.resumed.ID)
 	if err != nil {
 		return err
 	}
-	workAndClose := func(ctx context.Context) orchestrator.Result {
+	result := l.Watch(cmd.Context(), func(ctx context.Context) orchestrator.Result {
 		result := l.reviewPlan(ctx, session, work(ctx, session))
 		if err := session.Close(); err != nil && result.Status != orchestrator.StatusInterrupted {
 			opts.Log.Warn().Msg(err.Error())
 		}
 		return result
-	}
-	l.Watch(cmd.Context(), workAndClose, func(ctx context.Context, result orchestrator.Result) {
-		l.Finish(ctx, result, Advise(programName, result))
 	})
+	l.Finish(cmd.Context(), result, Advise(programName, result))
 	return nil
 }
 
 // configure returns the settings with the flags laid over them. It may ask the user to trust the project.
 func (l *Launcher) configure(cmd *cobra.Command) (*configs.Config, error) {
 	sources := l.sources()
-	if l.resumed != nil {
-		sources.Trusted = l.resumed.settings.Trusted
-	}
+	sources.Trusted = l.resumed.settings.Trusted
 	config, err := loadAskingForTrust(cmd.Context(), l.Invocation, sources)
 	if err != nil {
 		return nil, err
@@ -189,17 +182,16 @@ func (l *Launcher) addQuestions(opts *app.Options, v view) {
 // reviewPlan has the user approve or revise a plan for as long as the run ends with one.
 func (l *Launcher) reviewPlan(ctx context.Context, session *app.Session, result orchestrator.Result) orchestrator.Result {
 	for result.Status == orchestrator.StatusPlanned && l.interactive() && !l.WantsJSON() {
-		var answer tui.Answer
 		if l.screen != nil {
 			l.screen.Result(result)
-			answer = l.screen.Ask(ctx, planQuestion())
 		} else {
 			ui.PrintResult(l.Stderr, result)
-			answer = l.asker.askPlan(ctx)
 		}
+		answer := l.asker.choose(ctx, planQuestion(), "Carry out this plan? [y]es, [N]o, or say what to change: ")
 		declined := answer.Choice != "yes" && answer.Text == ""
 		if declined {
 			l.planShown = true
+			l.planInterrupted = ctx.Err() != nil
 			break
 		}
 		result = session.Resume(ctx, answer.Text)

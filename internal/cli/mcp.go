@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -194,7 +193,7 @@ func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (sp
 }
 
 func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result {
-	run, err := r.find(args.Run)
+	run, err := r.Find(args.Run)
 	if err != nil {
 		return refusedCall(err)
 	}
@@ -264,29 +263,21 @@ func (r *mcpRunner) checkResume(run runs.Run) error {
 	return fmt.Errorf("run %s was started with %s, unlike this server; the user can continue it with muster resume %[1]s", run.ID, right)
 }
 
-// find sees only the runs of the server's project.
-func (r *mcpRunner) find(id string) (runs.Run, error) {
+// Find sees only the runs of the server's project.
+func (r *mcpRunner) Find(id string) (runs.Run, error) {
 	run, err := r.inv.FindRun(id)
 	if err != nil {
 		return run, err
 	}
-	dir, _ := filepath.Abs(r.inv.Dir) // finding the run has shown that this works
+	dir := r.inv.projectDir()
 	if !run.In(dir) {
 		return runs.Run{}, fmt.Errorf("there is no run %q for %s", id, dir)
 	}
 	return run, nil
 }
 
-func (r *mcpRunner) Find(id string) (fullID string, alive bool, err error) {
-	run, err := r.find(id)
-	if err != nil {
-		return "", false, err
-	}
-	return run.ID, run.Alive(), nil
-}
-
 func (r *mcpRunner) Read(id string, observe func(orchestrator.Event)) (orchestrator.Result, error) {
-	run, err := r.find(id)
+	run, err := r.Find(id)
 	if err != nil {
 		return orchestrator.Result{}, err
 	}

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/app"
 )
 
 func newModelsCommand(inv *Invocation) *cobra.Command {
@@ -15,12 +18,8 @@ func newModelsCommand(inv *Invocation) *cobra.Command {
 		Long: `List the models that your keys and settings give you, with their windows and their
 prices in US dollars a million tokens. Name a provider to ask its server for all that it has.`,
 		Example: "  muster models\n  muster models ollama",
-		RunE: func(cmd *cobra.Command, providers []string) error {
-			project, err := inv.openProject()
-			if err != nil {
-				return err
-			}
-			models, err := project.Models(cmd.Context(), providers...)
+		RunE: inv.withProject(func(ctx context.Context, project *app.Project, providers []string) error {
+			models, err := project.Models(ctx, providers...)
 			if err != nil {
 				return err
 			}
@@ -51,7 +50,7 @@ prices in US dollars a million tokens. Name a provider to ask its server for all
 			}
 			inv.PrintList(entries, rows, ifEmpty)
 			return nil
-		},
+		}),
 	}
 }
 

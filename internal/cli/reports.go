@@ -94,7 +94,7 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 		if inv.WantsJSON() {
 			out = inv.Stderr
 		}
-		_ = report.Annotations(out, result, repositoryPrefix(inv.Dir)) // as for any write to a log
+		_ = report.Annotations(out, result, repositoryPrefix(inv.projectDir())) // as for any write to a log
 	}
 	write := func(path string, openFlag int, check func(path string) error, render func(io.Writer, string, orchestrator.Result) error) {
 		if path == "" {
@@ -117,8 +117,7 @@ func writeReports(inv *Invocation, result orchestrator.Result) {
 }
 
 // repositoryPrefix is the project's path from the top of its repository, with a final slash, or "".
-func repositoryPrefix(project string) string {
-	dir, _ := filepath.Abs(project) // without it there is no prefix
+func repositoryPrefix(dir string) string {
 	folders := ondisk.Ancestors(dir)
 	top := folders[len(folders)-1]
 	rel, err := filepath.Rel(top, dir)

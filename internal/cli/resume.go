@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/batch"
-	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
@@ -57,9 +56,8 @@ func (l *Launcher) findResumable(id string) (runs.Run, error) {
 	if err == nil || id != "" {
 		return run, err
 	}
-	dir, _ := filepath.Abs(l.Dir) // if this fails, err says so
 	for _, other := range l.State().List() {
-		if canMove(l.Invocation, other, dir) {
+		if l.canMove(other) {
 			return other, nil
 		}
 	}
@@ -82,9 +80,9 @@ func (l *Launcher) resume(cmd *cobra.Command, run runs.Run, message string) erro
 		if run.Alive() {
 			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
 		}
-		return runChat(cmd, l, reopener(run.ID))
+		return runChat(cmd, l)
 	}
-	return l.runSession(cmd, reopener(run.ID), func(ctx context.Context, session *app.Session) orchestrator.Result {
+	return l.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
 		return session.Resume(ctx, message)
 	})
 }
@@ -104,8 +102,8 @@ func (l *Launcher) useRun(run runs.Run) (runs.Run, error) {
 	if err != nil {
 		return run, err
 	}
-	dir, _ := filepath.Abs(l.Dir) // finding the run has shown that this works
-	if !run.In(dir) && canMove(l.Invocation, run, dir) {
+	dir := l.projectDir()
+	if !run.In(dir) && l.canMove(run) {
 		l.Note(fmt.Sprintf("run %s moves here from %s", run.ID, run.Project))
 		run, err = l.State().Move(run, dir)
 		if err != nil {
@@ -113,7 +111,7 @@ func (l *Launcher) useRun(run runs.Run) (runs.Run, error) {
 		}
 	}
 	l.Dir = run.Project
-	l.resumed = &resumedRun{Run: run, settings: settings}
+	l.resumed = resumedRun{Run: run, settings: settings}
 	if l.ConfigFile == "" && settings.ConfigFile != "" {
 		info, err := os.Stat(settings.ConfigFile)
 		if err != nil || !info.Mode().IsRegular() {
@@ -141,21 +139,22 @@ func (l *Launcher) checkResumeFlags(run runs.Run) error {
 	return nil
 }
 
-// canMove reports whether run has lost its project, and dir could be a copy of that project:
+// canMove reports whether run has lost its project, and this project could be a copy of that one:
 // it has the commit that the run began on or, if there was none, the same name.
-func canMove(inv *Invocation, run runs.Run, dir string) bool {
+func (inv *Invocation) canMove(run runs.Run) bool {
 	if !inv.State().Stranded(run) {
 		return false
 	}
 	record, err := delivery.Load(run)
 	if err != nil || record.Head == "" {
-		return filepath.Base(run.Project) == filepath.Base(dir)
+		return filepath.Base(run.Project) == filepath.Base(inv.projectDir())
 	}
-	return gitCommand(inv.Env, dir, "cat-file", "-e", "--end-of-options", record.Head).Run() == nil
+	return inv.git("cat-file", "-e", "--end-of-options", record.Head).Run() == nil
 }
 
-func gitCommand(env configs.Env, dir string, args ...string) *exec.Cmd {
-	git := exec.Command("git", append([]string{"-C", dir}, args...)...)
-	git.Env = env
+// git returns a git command in the project.
+func (inv *Invocation) git(args ...string) *exec.Cmd {
+	git := exec.Command("git", append([]string{"-C", inv.Dir}, args...)...)
+	git.Env = inv.Env
 	return git
 }

@@ -42,7 +42,7 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
 		if err != nil {
 			return err
 		}
-		return l.runSession(cmd, app.New, func(ctx context.Context, session *app.Session) orchestrator.Result {
+		return l.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
 			return session.Run(ctx, task)
 		})
 	}

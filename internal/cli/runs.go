@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,16 +33,9 @@ func newRunsCommand(inv *Invocation) *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "list the runs of every project")
 	cmd.Flags().IntVar(&limit, "limit", defaultRunsListed, "list at most `N` runs; 0 is all")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		dir, err := filepath.Abs(inv.Dir)
-		if err != nil {
-			return err
-		}
-		var found []runs.Run
-		for _, run := range inv.State().List() {
-			if run.Project != "" && (all || run.In(dir)) {
-				found = append(found, run)
-			}
-		}
+		found := slices.DeleteFunc(inv.State().List(), func(run runs.Run) bool {
+			return run.Project == "" || (!all && !run.In(inv.projectDir()))
+		})
 		if limit > 0 && len(found) > limit {
 			inv.Note(fmt.Sprintf("showing the latest %d of %d runs; --limit 0 shows all", limit, len(found)))
 			found = found[:limit]
@@ -123,12 +117,9 @@ func readRun(run runs.Run, observe func(orchestrator.Event)) (runSummary, error)
 // CompleteRuns offers the shell the ids of this project's runs, newest first.
 func CompleteRuns(inv *Invocation) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		dir, _ := filepath.Abs(inv.Dir) // without it nothing matches
 		var ids []string
-		for _, run := range inv.State().List() {
-			if run.Project == dir {
-				ids = append(ids, run.ID)
-			}
+		for _, run := range inv.Runs() {
+			ids = append(ids, run.ID)
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/skills"
 )
@@ -43,7 +45,7 @@ func newSkillsCommand(inv *Invocation) *cobra.Command {
 		Use:   "list",
 		Short: "List the skills",
 		Args:  cobra.NoArgs,
-		RunE:  c.list,
+		RunE:  inv.withProject(c.list),
 	}
 	show := &cobra.Command{
 		Use:               "show NAME",
@@ -51,13 +53,13 @@ func newSkillsCommand(inv *Invocation) *cobra.Command {
 		Example:           "  muster skills show code-review",
 		Args:              oneName,
 		ValidArgsFunction: completeSkills(inv),
-		RunE:              c.show,
+		RunE:              inv.withProject(c.show),
 	}
 	check := &cobra.Command{
 		Use:   "check",
 		Short: "Find broken and shadowed skills",
 		Args:  cobra.NoArgs,
-		RunE:  c.check,
+		RunE:  inv.withProject(c.check),
 	}
 	create := &cobra.Command{
 		Use:     "new NAME",
@@ -96,11 +98,7 @@ func describeSkill(s skills.Skill) skillEntry {
 	}
 }
 
-func (c *skillsCommand) list(*cobra.Command, []string) error {
-	project, err := c.openProject()
-	if err != nil {
-		return err
-	}
+func (c *skillsCommand) list(_ context.Context, project *app.Project, _ []string) error {
 	entries := []skillEntry{}
 	rows := [][]string{{"NAME", "DESCRIPTION"}}
 	for _, s := range project.Skills().All() {
@@ -112,11 +110,7 @@ func (c *skillsCommand) list(*cobra.Command, []string) error {
 	return nil
 }
 
-func (c *skillsCommand) show(_ *cobra.Command, args []string) error {
-	project, err := c.openProject()
-	if err != nil {
-		return err
-	}
+func (c *skillsCommand) show(_ context.Context, project *app.Project, args []string) error {
 	s, err := project.Skills().Get(args[0])
 	if err != nil {
 		warnSkipped(c.Invocation, project)
@@ -143,11 +137,7 @@ func (c *skillsCommand) show(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func (c *skillsCommand) check(*cobra.Command, []string) error {
-	project, err := c.openProject()
-	if err != nil {
-		return err
-	}
+func (c *skillsCommand) check(_ context.Context, project *app.Project, _ []string) error {
 	set := project.Skills()
 	levels := map[skills.ProblemKind]string{
 		skills.Skipped:  levelError,

@@ -88,13 +88,14 @@ func loadAskingForTrust(ctx context.Context, inv *Invocation, sources configs.So
 	}
 	untrusted := slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
 	question := "This project's own settings ask for more than a stranger's should have:\n" + listGrants(untrusted) + "Trust them? [y/N] "
-	answer, err := inv.asker.ask(ctx, question)
+	answer, err := inv.asker.read(ctx, question)
 	if err != nil {
 		return nil, err
 	}
+	yes := strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 	for i := range config.Grants {
 		grant := &config.Grants[i]
-		grant.Trusted = grant.Trusted || isYes(answer)
+		grant.Trusted = grant.Trusted || yes
 		grant.Declined = true // so that the question is not asked again
 	}
 	if err := configs.SaveTrust(sources, config.Grants); err != nil {

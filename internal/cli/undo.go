@@ -25,12 +25,8 @@ func (c changeCommand) findDelivered(id string) (runs.Run, error) {
 	if err != nil || id != "" {
 		return found, err
 	}
-	project := found.Project
 	var last time.Time
-	for _, run := range c.State().List() {
-		if !run.In(project) {
-			continue
-		}
+	for _, run := range c.Runs() {
 		at := deliveredAt(run)
 		if at.After(last) {
 			found = run

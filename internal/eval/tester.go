@@ -103,7 +103,9 @@ const (
 type Draft struct {
 	// Project is the user's folder, and Dir the suite's. Both are absolute.
 	Project, Dir string
-	Count        int
+	// History is that of Project.
+	History *gitstore.History
+	Count   int
 	// Test runs the project's tests, after Setup.
 	Test, Setup string
 	// Observe is told of each commit that was tried. problem says why it makes no task, and is "" if it makes one.
@@ -113,17 +115,13 @@ type Draft struct {
 // Draft writes a task for each of the latest commits that changed code and tests, if the tests
 // pass before it, its own then fail, and all pass after it. It returns the new files, and replaces none.
 func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error) {
-	history, err := gitstore.OpenHistory(ctx, d.Project, v.area.env)
-	if err != nil {
-		return nil, err
-	}
-	commits, err := history.Log(ctx, maxLog)
+	commits, err := d.History.Log(ctx, maxLog)
 	if err != nil {
 		return nil, err
 	}
 	tries := 0
 	for _, commit := range commits {
-		t := d.taskFor(commit, history)
+		t := d.taskFor(commit)
 		if t == nil {
 			continue
 		}
@@ -135,7 +133,7 @@ func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error)
 		if len(files) == d.Count || tries/triesPerTask > d.Count {
 			break
 		}
-		t.Commit, err = history.Resolve(ctx, commit.ID+"^")
+		t.Commit, err = d.History.Resolve(ctx, commit.ID+"^")
 		if err != nil {
 			return files, err
 		}
@@ -156,7 +154,7 @@ func (v *Tester) Draft(ctx context.Context, d Draft) (files []string, err error)
 
 // taskFor returns the task of redoing commit, or nil if the commit is unsuitable.
 // The caller sets the commit to start from.
-func (d Draft) taskFor(commit gitstore.Past, history *gitstore.History) *Task {
+func (d Draft) taskFor(commit gitstore.Past) *Task {
 	var tests []string
 	changesCode := false
 	for _, name := range commit.Paths {
@@ -178,7 +176,7 @@ func (d Draft) taskFor(commit gitstore.Past, history *gitstore.History) *Task {
 		Verify:   d.Test,
 		Check:    Check{Command: d.Test, Commit: commit.ID, Paths: tests, Timeout: defaultCheckTimeout},
 		Solution: Solution{Commit: commit.ID},
-		history:  history,
+		history:  d.History,
 	}
 }
 

@@ -24,24 +24,22 @@ The default is this project's latest batch.`,
 	l.Flags.AddTarget(cmd)
 	addRemoteFlag(cmd, &l.choices.Remote)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		id, local, err := c.findBatch(cmd.Context(), args)
+		run, err := c.findBatch(cmd.Context(), args)
 		if err != nil {
 			return err
 		}
-		if local {
-			if run, err := l.FindRun(id); err == nil {
-				return l.attach(cmd, run, false)
-			}
+		if run.Dir != "" {
+			return l.attach(cmd, run, false)
 		}
 		// The batch was submitted on another machine.
 		if err := l.BeginBatch(); err != nil {
 			return err
 		}
 		return l.follow(cmd, func(ctx context.Context, s *cluster.Submitter) orchestrator.Result {
-			result := s.Adopt(ctx, id)
+			result := s.Adopt(ctx, run.ID)
 			// The prompt is known only now that the batch has a run here.
-			if run, err := l.FindRun(id); err == nil {
-				if batch, _ := run.Batch(); batch != nil {
+			if adopted, err := l.FindRun(run.ID); err == nil {
+				if batch, _ := adopted.Batch(); batch != nil {
 					l.SetBatchPrompt(batch.Prompt)
 				}
 			}

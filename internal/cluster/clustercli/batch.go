@@ -61,7 +61,7 @@ func (l *launcher) Start(cmd *cobra.Command, spec app.Batch) error {
 
 // Owns reports whether run is a batch of the cluster.
 func (l *launcher) Owns(run runs.Run) bool {
-	return isClusterBatch(run)
+	return run.OnCluster()
 }
 
 // Resume submits what is left of a batch.
@@ -102,9 +102,8 @@ func (l *launcher) follow(cmd *cobra.Command, work func(context.Context, *cluste
 		return err
 	}
 	submitter := &cluster.Submitter{Engine: engine, Choices: l.choices, Options: opts}
-	submit := func(ctx context.Context) orchestrator.Result { return work(ctx, submitter) }
-	finish := func(ctx context.Context, result orchestrator.Result) { l.finish(ctx, result, submitter.LeftRunning()) }
-	l.Watch(cmd.Context(), submit, finish)
+	result := l.Watch(cmd.Context(), func(ctx context.Context) orchestrator.Result { return work(ctx, submitter) })
+	l.finish(cmd.Context(), result, submitter.LeftRunning())
 	return nil
 }
 

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/cli"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
 )
@@ -46,7 +46,7 @@ The default is this project's latest batch.`,
 
 func (c *cancelCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
-	id, _, err := c.findBatch(ctx, args)
+	run, err := c.findBatch(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -56,15 +56,15 @@ func (c *cancelCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	defer engine.Close()
 
-	dir, saved := c.savedSubmission(id)
-	status, err := engine.Status(ctx, id)
+	dir, saved := c.savedSubmission(run)
+	status, err := engine.Status(ctx, run.ID)
 	switch {
 	case errors.Is(err, cluster.ErrUnknown):
 		// The refs outlive the server's record, so there may still be something to discard.
 		if !c.discard || saved.Remote == "" {
-			return unknownBatch(id)
+			return unknownBatch(run.ID)
 		}
-		status.Batch = id
+		status.Batch = run.ID
 		status.Queue = saved.Queue
 		status.End = &cluster.End{Status: orchestrator.StatusInterrupted, Reason: err.Error()}
 	case err != nil:
@@ -80,7 +80,7 @@ func (c *cancelCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if c.discard {
 		remote := cmp.Or(c.remote, saved.Remote, status.Remote)
-		if err := cluster.Discard(ctx, id, dir, remote, c.Env); err != nil {
+		if err := cluster.Discard(ctx, run.ID, dir, remote, c.Env); err != nil {
 			return cli.Failed(err)
 		}
 	}
@@ -90,13 +90,12 @@ func (c *cancelCommand) run(cmd *cobra.Command, args []string) error {
 
 // savedSubmission returns what this machine has kept of a batch, if anything,
 // and the folder in which to look up the name of its remote.
-func (c *cancelCommand) savedSubmission(id string) (dir string, saved runs.Cluster) {
-	run, err := c.FindRun(id)
-	if err != nil {
+func (c *cancelCommand) savedSubmission(run runs.Run) (dir string, saved runs.Cluster) {
+	if !ondisk.Exists(run.Project) {
 		return c.Dir, runs.Cluster{}
 	}
 	submitted, _ := run.Cluster() // without it, the server's record names the remote
-	if _, err := os.Stat(run.Project); err != nil || submitted == nil {
+	if submitted == nil {
 		return c.Dir, runs.Cluster{}
 	}
 	return run.Project, *submitted

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -68,28 +67,22 @@ func (c client) connect(ctx context.Context) (cluster.Engine, error) {
 	return engine, nil
 }
 
-// findBatch returns the id of the batch that args name, or of this project's latest.
-// local says that this machine has a run of that id.
-func (c client) findBatch(ctx context.Context, args []string) (id string, local bool, err error) {
+// findBatch returns the batch that args name, or this project's latest.
+// One that this machine does not have has only its ID.
+func (c client) findBatch(ctx context.Context, args []string) (runs.Run, error) {
 	if len(args) == 0 {
-		dir, err := filepath.Abs(c.Dir)
-		for _, run := range c.State().List() {
-			if err == nil && isClusterBatch(run) && run.In(dir) {
-				return run.ID, true, nil
+		for _, run := range c.Runs() {
+			if run.OnCluster() {
+				return run, nil
 			}
 		}
-		return "", false, errors.New("no batch was submitted from this project; name one that muster-cluster status lists")
+		return runs.Run{}, errors.New("no batch was submitted from this project; name one that muster-cluster status lists")
 	}
 	if run, err := c.FindRun(args[0]); err == nil && !run.Started.IsZero() {
-		return run.ID, true, nil
+		return run, nil
 	}
-	id, err = c.findOnServer(ctx, args[0])
-	return id, false, err
-}
-
-func isClusterBatch(run runs.Run) bool {
-	submitted, _ := run.Cluster() // one that cannot be read cannot be followed either
-	return submitted != nil
+	id, err := c.findOnServer(ctx, args[0])
+	return runs.Run{ID: id}, err
 }
 
 // findOnServer returns the full id of a batch, given that or its random end.
@@ -116,7 +109,7 @@ func (c client) findOnServer(ctx context.Context, id string) (string, error) {
 
 // withBatch calls use with a connection, and the status of the batch that args name.
 func (c client) withBatch(ctx context.Context, args []string, use func(cluster.Engine, cluster.Status) error) error {
-	id, _, err := c.findBatch(ctx, args)
+	run, err := c.findBatch(ctx, args)
 	if err != nil {
 		return err
 	}
@@ -125,9 +118,9 @@ func (c client) withBatch(ctx context.Context, args []string, use func(cluster.E
 		return err
 	}
 	defer engine.Close()
-	status, err := engine.Status(ctx, id)
+	status, err := engine.Status(ctx, run.ID)
 	if errors.Is(err, cluster.ErrUnknown) {
-		return unknownBatch(id)
+		return unknownBatch(run.ID)
 	}
 	if err != nil {
 		return cli.Failed(err)

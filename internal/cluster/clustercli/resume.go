@@ -23,16 +23,12 @@ The batch keeps the flags that it had, unless you give them anew.`,
 	l.Flags.AddForResume(l.Invocation, cmd)
 	l.addSubmitFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		id, local, err := c.findBatch(cmd.Context(), args)
+		run, err := c.findBatch(cmd.Context(), args)
 		if err != nil {
 			return err
 		}
-		if !local {
-			return fmt.Errorf("batch %[1]s was submitted elsewhere; muster-cluster attach %[1]s brings it here first", id)
-		}
-		run, err := l.FindRun(id)
-		if err != nil {
-			return err
+		if run.Dir == "" {
+			return fmt.Errorf("batch %[1]s was submitted elsewhere; muster-cluster attach %[1]s brings it here first", run.ID)
 		}
 		return l.Resume(cmd, run)
 	}

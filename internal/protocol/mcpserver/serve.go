@@ -13,6 +13,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -34,8 +35,8 @@ type Runner interface {
 
 // RunFinder reads the project's runs, whichever process they belong to. Its methods are called concurrently.
 type RunFinder interface {
-	// Find returns the whole id of a run, given part of it or "" for the latest, and whether a process works on it.
-	Find(id string) (whole string, alive bool, err error)
+	// Find returns a run, given part of its id or "" for the latest.
+	Find(id string) (runs.Run, error)
 	// Read returns the run's result so far, and passes each of its events to see.
 	Read(id string, see func(orchestrator.Event)) (orchestrator.Result, error)
 }
@@ -154,33 +155,27 @@ func (s *runServer) liveRun(id string) *servedRun {
 }
 
 func (s *runServer) status(ctx context.Context, req *sdk.CallToolRequest, args statusArgs) (*sdk.CallToolResult, any, error) {
-	id, alive, err := s.Finder.Find(args.Run)
+	run, err := s.Finder.Find(args.Run)
 	if err != nil {
 		return nil, nil, err
 	}
-	if r := s.liveRun(id); r != nil {
+	if r := s.liveRun(run.ID); r != nil {
 		r.follow(ctx, req, args.duration())
 		report, err := s.reportOn(r, args.Offset)
 		return nil, report, err
 	}
-	if alive {
-		s.awaitOtherProcess(ctx, req, id, args.duration())
-	}
-	report, err := s.readReport(id, args.Offset)
+	s.awaitOtherProcess(ctx, req, run, args.duration())
+	report, err := s.readReport(run.ID, args.Offset)
 	return nil, report, err
 }
 
-// awaitOtherProcess waits for a run that another process works on. It polls, since only the run's lock shows that.
-func (s *runServer) awaitOtherProcess(ctx context.Context, req *sdk.CallToolRequest, id string, wait time.Duration) {
+// awaitOtherProcess waits while another process works on a run. It polls, since only the run's lock shows that.
+func (s *runServer) awaitOtherProcess(ctx context.Context, req *sdk.CallToolRequest, run runs.Run, wait time.Duration) {
 	notify := progressNotifier(ctx, req)
 	deadline := time.Now().Add(wait)
-	for time.Now().Before(deadline) && ctx.Err() == nil && s.lifetime.Err() == nil {
-		notify(runProgress{id: id, latest: "another process works on it"})
+	for run.Alive() && time.Now().Before(deadline) && ctx.Err() == nil && s.lifetime.Err() == nil {
+		notify(runProgress{id: run.ID, latest: "another process works on it"})
 		time.Sleep(progressTick)
-		_, alive, _ := s.Finder.Find(id) // if the run is gone, reading it says so
-		if !alive {
-			return
-		}
 	}
 }
 
@@ -188,15 +183,16 @@ func (s *runServer) cancel(ctx context.Context, _ *sdk.CallToolRequest, args can
 	if args.Run == "" { // which Find would take for the latest
 		return nil, nil, errors.New("say which run to cancel, by the id that run, batch or status gave")
 	}
-	id, alive, err := s.Finder.Find(args.Run)
+	run, err := s.Finder.Find(args.Run)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := s.liveRun(id)
+	alive := run.Alive()
+	r := s.liveRun(run.ID)
 	if r == nil {
-		report, err := s.readReport(id, 0)
+		report, err := s.readReport(run.ID, 0)
 		if err == nil && alive && report.Status == servedRunning {
-			err = fmt.Errorf("run %s belongs to another process; interrupt it there", id)
+			err = fmt.Errorf("run %s belongs to another process; interrupt it there", run.ID)
 		}
 		return nil, report, err
 	}

@@ -25,9 +25,9 @@ type record struct {
 }
 
 // encode writes e as a line, with a single call of Write.
-func encode(w io.Writer, e orchestrator.Event, first bool) error {
+func encode(w io.Writer, e orchestrator.Event) error {
 	r := record{Event: e}
-	if first {
+	if e.Seq == 1 {
 		r.Version = version
 	}
 	encoder := json.NewEncoder(w)
@@ -60,7 +60,7 @@ func (w *Writer) Append(e orchestrator.Event) error {
 	if w.err != nil {
 		return w.err
 	}
-	if err := encode(w.file, e, w.written.Load() == 0); err != nil {
+	if err := encode(w.file, e); err != nil {
 		w.err = fmt.Errorf("write the journal: %w", err)
 		return w.err
 	}

@@ -44,9 +44,7 @@ func Open(dir string, apply func(orchestrator.Event)) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	w := &Writer{file: file}
-	w.written.Store(found.records)
-	return w, nil
+	return &Writer{file: file}, nil
 }
 
 // migrate replaces a journal with its events in today's format, whole or not at all.
@@ -55,7 +53,7 @@ func migrate(path string) error {
 		var writeErr error
 		_, err := scan(path, func(e orchestrator.Event) {
 			if writeErr == nil {
-				writeErr = encode(w, e, e.Seq == 1)
+				writeErr = encode(w, e)
 			}
 		})
 		return errors.Join(err, writeErr)
@@ -64,8 +62,8 @@ func migrate(path string) error {
 
 // contents describes the whole records of a journal.
 type contents struct {
-	version       int
-	records, size int64
+	version int
+	size    int64
 }
 
 func scan(path string, apply func(orchestrator.Event)) (contents, error) {
@@ -78,7 +76,7 @@ func scan(path string, apply func(orchestrator.Event)) (contents, error) {
 
 	lines := bufio.NewReaderSize(file, bufferSize)
 	var upgrader format1Upgrader
-	for {
+	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return found, nil // nothing acts on a record before all of it is written
@@ -86,7 +84,6 @@ func scan(path string, apply func(orchestrator.Event)) (contents, error) {
 		if err != nil {
 			return found, fmt.Errorf("read the journal: %w", err)
 		}
-		number := found.records + 1
 		if number == 1 {
 			found.version, err = readVersion(path, line)
 			if err != nil {
@@ -102,7 +99,7 @@ func scan(path string, apply func(orchestrator.Event)) (contents, error) {
 			return found, damaged(path, number, err.Error())
 		}
 		switch {
-		case int64(e.Seq) != number:
+		case e.Seq != number:
 			return found, damaged(path, number, fmt.Sprintf("it holds record %d", e.Seq))
 		case !e.Whole() || (e.Type == orchestrator.EventRunStarted) != (number == 1):
 			return found, damaged(path, number, fmt.Sprintf("its %q record is incomplete or out of place", e.Type))
@@ -111,7 +108,6 @@ func scan(path string, apply func(orchestrator.Event)) (contents, error) {
 			upgrader.upgrade(&e)
 		}
 		apply(e)
-		found.records = number
 		found.size += int64(len(line))
 	}
 }
@@ -121,7 +117,7 @@ func atEnd(r *bufio.Reader) bool {
 	return err != nil
 }
 
-func damaged(path string, line int64, why string) error {
+func damaged(path string, line int, why string) error {
 	return fmt.Errorf("%s:%d: the journal is damaged: %s. Restore the file, or delete it from that line on to resume from before it; "+
 		"muster apply still takes what has landed", path, line, why)
 }

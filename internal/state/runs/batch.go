@@ -53,6 +53,12 @@ func (r Run) Cluster() (*Cluster, error) {
 	return loadOptional(r, clusterFile, c, &c.Version)
 }
 
+// OnCluster reports whether the run is a cluster's. One whose record cannot be read counts as local.
+func (r Run) OnCluster() bool {
+	submitted, _ := r.Cluster()
+	return submitted != nil
+}
+
 // SaveCluster records that the run works on a cluster. The caller holds the run.
 func (r Run) SaveCluster(c Cluster) error {
 	c.Version = version
