@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
@@ -179,12 +180,23 @@ func (f *RunFlags) WantsReports() bool {
 	return f.reports.junit != "" || f.reports.summary != ""
 }
 
-// preloads splits each --skill into a name and arguments.
-func (f *RunFlags) preloads() []orchestrator.Preload {
-	var preloads []orchestrator.Preload
+// options returns those that the flags and the settings make. They show nothing and ask nobody.
+func (f *RunFlags) options(inv *Invocation, config *configs.Config) app.Options {
+	opts := app.Options{
+		Dir:      inv.Dir,
+		Config:   config,
+		Env:      inv.Env,
+		Agent:    f.agent,
+		Branch:   f.target.Branch,
+		Patch:    f.target.Patch,
+		ReadOnly: f.readOnly,
+		Plan:     f.plan,
+		Yes:      f.yes,
+		Batch:    f.control,
+	}
 	for _, value := range f.skills {
 		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")
-		preloads = append(preloads, orchestrator.Preload{Name: name, Args: strings.TrimSpace(args)})
+		opts.Skills = append(opts.Skills, orchestrator.Preload{Name: name, Args: strings.TrimSpace(args)})
 	}
-	return preloads
+	return opts
 }

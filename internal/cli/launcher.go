@@ -119,11 +119,13 @@ func (l *Launcher) configure(cmd *cobra.Command) (*configs.Config, error) {
 // options returns those of a run that v shows.
 func (l *Launcher) options(config *configs.Config, v view) app.Options {
 	log := l.Logger(v)
-	progress := l.Stderr
+	opts := l.Flags.options(l.Invocation, config)
+	opts.Log = log
+	opts.Progress = l.Stderr
 	if l.screen != nil {
-		progress = v
+		opts.Progress = v
 	}
-	observe := func(e orchestrator.Event) {
+	opts.Observe = func(e orchestrator.Event) {
 		v.Observe(e)
 		if e.Seq == 0 { // it is not in the journal
 			return
@@ -132,22 +134,6 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 		if l.output.value == outputJSONL {
 			l.PrintJSON(e)
 		}
-	}
-	opts := app.Options{
-		Dir:      l.Dir,
-		Config:   config,
-		Env:      l.Env,
-		Agent:    l.Flags.agent,
-		Skills:   l.Flags.preloads(),
-		Branch:   l.Flags.target.Branch,
-		Patch:    l.Flags.target.Patch,
-		ReadOnly: l.Flags.readOnly,
-		Plan:     l.Flags.plan,
-		Yes:      l.Flags.yes,
-		Batch:    l.Flags.control,
-		Progress: progress,
-		Log:      log,
-		Observe:  observe,
 	}
 	if l.interactive() {
 		l.addQuestions(&opts, v)

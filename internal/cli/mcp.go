@@ -103,16 +103,11 @@ func (r *mcpRunner) options(limits mcpserver.LimitArgs, observe func(orchestrato
 	if config.Limits.Cost != r.config.Limits.Cost {
 		config.Origins["limits.cost"] = "--max-cost"
 	}
-	return app.Options{
-		Dir:      r.inv.Dir,
-		Config:   &config,
-		Env:      r.inv.Env,
-		ReadOnly: r.flags.readOnly,
-		Yes:      r.flags.yes,
-		Observe:  observe,
-		Progress: r.inv.Stderr,
-		Log:      r.log,
-	}
+	opts := r.flags.options(r.inv, &config)
+	opts.Observe = observe
+	opts.Progress = r.inv.Stderr
+	opts.Log = r.log
+	return opts
 }
 
 // open returns the session for a new run. Its agent is of defaultType unless a flag or an argument names another.
@@ -122,7 +117,6 @@ func (r *mcpRunner) open(args mcpserver.StartArgs, defaultType string, control b
 	}
 	opts := r.options(args.LimitArgs, observe)
 	opts.Agent = cmp.Or(r.flags.agent, args.Agent, defaultType)
-	opts.Skills = r.flags.preloads()
 	opts.Batch = control
 	opts.Branch = args.Branch
 	opts.ReadOnly = opts.ReadOnly || args.ReadOnly
@@ -201,6 +195,7 @@ func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, obser
 		return refusedCall(err)
 	}
 	opts := r.options(args.LimitArgs, observe)
+	opts.Skills = nil // the run has its own
 	opts.Batch.RetryFailed = args.RetryFailed
 	// The server's model and limits must replace the run's own, and only a value from a flag does that.
 	maps.Copy(opts.Config.Origins, map[string]string{
