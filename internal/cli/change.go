@@ -45,25 +45,33 @@ func (c changeCommand) define(name, short string, work func(context.Context, run
 			if err != nil {
 				return err
 			}
-			if c.writes {
-				release, err := run.Hold()
-				if err != nil {
-					return err
-				}
-				defer func() { _ = release() }() // the process's end releases it too
-			}
-			change, err := delivery.Open(cmd.Context(), c.State(), run, c.Env)
+			err = c.useChange(cmd.Context(), run, c.writes, func(change *delivery.Change) error {
+				change.Waiter.Notify = c.Note
+				return work(cmd.Context(), run, change)
+			})
 			if errors.Is(err, os.ErrNotExist) && !delivery.Recorded(run) {
 				return c.reportNoChange(run)
 			}
-			if err != nil {
-				return Failed(err)
-			}
-			change.Waiter.Notify = c.Note
-			err = work(cmd.Context(), run, change)
-			return errors.Join(err, change.Close())
+			return err
 		},
 	}
+}
+
+// useChange calls work with the change of run. With writes, it holds the run meanwhile.
+func (inv *Invocation) useChange(ctx context.Context, run runs.Run, writes bool, work func(*delivery.Change) error) error {
+	if writes {
+		release, err := run.Hold()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = release() }() // the process's end releases it too
+	}
+	change, err := delivery.Open(ctx, inv.State(), run, inv.Env)
+	if err != nil {
+		return Failed(err)
+	}
+	err = work(change)
+	return errors.Join(err, change.Close())
 }
 
 // reportNoChange answers for a run in which no writer had a slot.
@@ -78,9 +86,7 @@ func (c changeCommand) reportNoChange(run runs.Run) error {
 		return errors.New(message)
 	}
 	c.Note(message)
-	if c.WantsJSON() {
-		c.PrintJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []changeset.FileChange{}})
-	}
+	c.PrintJSON(changeReport{Run: run.ID, Files: []string{}, Changes: []changeset.FileChange{}})
 	return nil
 }
 
@@ -114,12 +120,11 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 
 // printDelivery ends an apply or an undo. verb says which, in the past tense. already are the files that needed no write.
 func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string, already []string) {
-	if c.WantsJSON() {
-		report := newChangeReport(run, change, d)
-		report.Already = already
-		c.PrintJSON(report)
-	} else if len(d.Files) > 0 || d.Problem == "" {
-		ui.PrintDelivery(c.Stdout, verb, run.ID, d, already)
+	report := newChangeReport(run, change, d)
+	report.Already = already
+	c.PrintJSON(report)
+	if len(d.Files) > 0 || d.Problem == "" {
+		ui.PrintDelivery(c.textOut(), verb, run.ID, d, already)
 	}
 	if d.Problem != "" {
 		c.Note(d.Problem)

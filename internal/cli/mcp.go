@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -104,16 +103,11 @@ func (r *mcpRunner) options(limits mcpserver.LimitArgs, observe func(orchestrato
 	if config.Limits.Cost != r.config.Limits.Cost {
 		config.Origins["limits.cost"] = "--max-cost"
 	}
-	return app.Options{
-		Dir:      r.inv.Dir,
-		Config:   &config,
-		Env:      r.inv.Env,
-		ReadOnly: r.flags.readOnly,
-		Yes:      r.flags.yes,
-		Observe:  observe,
-		Progress: r.inv.Stderr,
-		Log:      r.log,
-	}
+	opts := r.flags.options(r.inv, &config)
+	opts.Observe = observe
+	opts.Progress = r.inv.Stderr
+	opts.Log = r.log
+	return opts
 }
 
 // open returns the session for a new run. Its agent is of defaultType unless a flag or an argument names another.
@@ -123,7 +117,6 @@ func (r *mcpRunner) open(args mcpserver.StartArgs, defaultType string, control b
 	}
 	opts := r.options(args.LimitArgs, observe)
 	opts.Agent = cmp.Or(r.flags.agent, args.Agent, defaultType)
-	opts.Skills = r.flags.preloads()
 	opts.Batch = control
 	opts.Branch = args.Branch
 	opts.ReadOnly = opts.ReadOnly || args.ReadOnly
@@ -194,7 +187,7 @@ func (r *mcpRunner) readBatch(ctx context.Context, args mcpserver.BatchArgs) (sp
 }
 
 func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, observe func(orchestrator.Event)) orchestrator.Result {
-	run, err := r.find(args.Run)
+	run, err := r.Find(args.Run)
 	if err != nil {
 		return refusedCall(err)
 	}
@@ -202,6 +195,7 @@ func (r *mcpRunner) Resume(ctx context.Context, args mcpserver.ResumeArgs, obser
 		return refusedCall(err)
 	}
 	opts := r.options(args.LimitArgs, observe)
+	opts.Skills = nil // the run has its own
 	opts.Batch.RetryFailed = args.RetryFailed
 	// The server's model and limits must replace the run's own, and only a value from a flag does that.
 	maps.Copy(opts.Config.Origins, map[string]string{
@@ -264,29 +258,21 @@ func (r *mcpRunner) checkResume(run runs.Run) error {
 	return fmt.Errorf("run %s was started with %s, unlike this server; the user can continue it with muster resume %[1]s", run.ID, right)
 }
 
-// find sees only the runs of the server's project.
-func (r *mcpRunner) find(id string) (runs.Run, error) {
+// Find sees only the runs of the server's project.
+func (r *mcpRunner) Find(id string) (runs.Run, error) {
 	run, err := r.inv.FindRun(id)
 	if err != nil {
 		return run, err
 	}
-	dir, _ := filepath.Abs(r.inv.Dir) // finding the run has shown that this works
+	dir := r.inv.projectDir()
 	if !run.In(dir) {
 		return runs.Run{}, fmt.Errorf("there is no run %q for %s", id, dir)
 	}
 	return run, nil
 }
 
-func (r *mcpRunner) Find(id string) (fullID string, alive bool, err error) {
-	run, err := r.find(id)
-	if err != nil {
-		return "", false, err
-	}
-	return run.ID, run.Alive(), nil
-}
-
 func (r *mcpRunner) Read(id string, observe func(orchestrator.Event)) (orchestrator.Result, error) {
-	run, err := r.find(id)
+	run, err := r.Find(id)
 	if err != nil {
 		return orchestrator.Result{}, err
 	}

@@ -63,11 +63,8 @@ func trustGrants(inv *Invocation, chosen func(configs.Grant) bool) ([]configs.Gr
 
 // PrintGrants lists settings that need trust on standard output. The JSON has no heading.
 func PrintGrants(inv *Invocation, heading string, grants []configs.Grant) {
-	if inv.WantsJSON() {
-		inv.PrintJSON(neverNil(grants))
-		return
-	}
-	inv.Printf("%s\n%s", heading, listGrants(grants))
+	inv.PrintJSON(neverNil(grants))
+	inv.PrintText("%s\n%s", heading, listGrants(grants))
 }
 
 func listGrants(grants []configs.Grant) string {
@@ -91,13 +88,14 @@ func loadAskingForTrust(ctx context.Context, inv *Invocation, sources configs.So
 	}
 	untrusted := slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
 	question := "This project's own settings ask for more than a stranger's should have:\n" + listGrants(untrusted) + "Trust them? [y/N] "
-	answer, err := inv.asker.ask(ctx, question)
+	answer, err := inv.asker.read(ctx, question)
 	if err != nil {
 		return nil, err
 	}
+	yes := strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 	for i := range config.Grants {
 		grant := &config.Grants[i]
-		grant.Trusted = grant.Trusted || isYes(answer)
+		grant.Trusted = grant.Trusted || yes
 		grant.Declined = true // so that the question is not asked again
 	}
 	if err := configs.SaveTrust(sources, config.Grants); err != nil {
