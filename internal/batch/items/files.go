@@ -25,23 +25,22 @@ const wholeBytes = 16 << 20
 
 // A filter is --files and --grep together.
 type filter struct {
-	typed []string // each of globs as the user wrote it
 	globs []glob
 	grep  *regexp.Regexp // nil without --grep
 }
 
 func newFilter(p *project, files []string, grep string) (filter, error) {
-	f := filter{typed: files}
+	var f filter
 	for _, s := range files {
 		g := parseGlob(s)
 		g.pattern = p.relative(g.pattern)
 		literal := literalStart(p, g.pattern)
-		if g.check("--files", s) != nil { // a name need not be a valid pattern
+		if g.check("--files") != nil { // a name need not be a valid pattern
 			g.pattern = literal
 		} else if path.Clean(literal) != path.Clean(g.pattern) {
 			g.literal = path.Clean(literal)
 		}
-		if err := g.check("--files", s); err != nil {
+		if err := g.check("--files"); err != nil {
 			return f, err
 		}
 		f.globs = append(f.globs, g)
@@ -49,21 +48,13 @@ func newFilter(p *project, files []string, grep string) (filter, error) {
 	if grep == "" {
 		return f, nil
 	}
-	re, err := compileMultiline(grep)
-	if err != nil {
+	// It is checked without the flag, so that an error quotes only what was typed.
+	if _, err := regexp.Compile(grep); err != nil {
 		return f, fmt.Errorf(`--grep: %w; it takes RE2 syntax, where \Q…\E encloses plain text`, err)
 	}
-	f.grep = re
-	return f, nil
-}
-
-// compileMultiline compiles an expression so that ^ and $ match at each line.
-func compileMultiline(expr string) (*regexp.Regexp, error) {
-	// An error should quote only what was typed.
-	if _, err := regexp.Compile(expr); err != nil {
-		return nil, err
-	}
-	return regexp.Compile("(?m)" + expr)
+	var err error
+	f.grep, err = regexp.Compile("(?m)" + grep) // ^ and $ match at each line
+	return f, err
 }
 
 // literalStart escapes as much of a pattern as names something that exists, such as app/[id].
@@ -83,9 +74,9 @@ func (l *loader) selectFiles(ctx context.Context, f filter, wanted func(string) 
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, l.inventory().lacks)
-	for i, g := range f.globs {
+	for _, g := range f.globs {
 		if !g.excludes && !slices.ContainsFunc(files, g.matches) {
-			l.notef("--files %q matches no file. %s", f.typed[i], globHint(f.typed[i]))
+			l.notef("--files %q matches no file. %s", g.typed, globHint(g.typed))
 		}
 	}
 	files = slices.DeleteFunc(files, func(file string) bool { return !selects(f.globs, file) || !wanted(file) })

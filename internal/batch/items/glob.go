@@ -21,6 +21,7 @@ var escapeGlob = strings.NewReplacer(
 
 // A glob is one value of --files or --scope.
 type glob struct {
+	typed    string // as the user wrote it
 	pattern  string
 	literal  string // if set, a second pattern, which takes as much of the first for a name as exists
 	excludes bool
@@ -28,9 +29,10 @@ type glob struct {
 	folder   bool // it also stands for all below what it matches
 }
 
-func parseGlob(s string) glob {
-	s, excludes := strings.CutPrefix(filepath.ToSlash(s), "!")
+func parseGlob(typed string) glob {
+	s, excludes := strings.CutPrefix(filepath.ToSlash(typed), "!")
 	return glob{
+		typed:    typed,
 		pattern:  s,
 		excludes: excludes,
 		anchored: strings.Contains(strings.TrimSuffix(s, "/"), "/"),
@@ -38,15 +40,15 @@ func parseGlob(s string) glob {
 	}
 }
 
-func (g glob) check(flag, typed string) error {
+func (g glob) check(flag string) error {
 	clean := path.Clean(g.pattern)
 	switch {
 	case strings.TrimSpace(g.pattern) == "":
 		return fmt.Errorf("%s is empty; give a pattern such as '*.go'", flag)
 	case path.IsAbs(clean) || filepath.IsAbs(clean) || strings.HasPrefix(clean+"/", "../"):
-		return fmt.Errorf("%s %q: give a pattern that starts at the project's folder and stays inside it", flag, typed)
+		return fmt.Errorf("%s %q: give a pattern that starts at the project's folder and stays inside it", flag, g.typed)
 	case strings.Count(clean, "{")-strings.Count(clean, `\{`) > maxBraces || !doublestar.ValidatePattern(clean):
-		return fmt.Errorf("%s %q is not a valid pattern; try one such as '*.go' or 'src/**/*.{js,ts}'", flag, typed)
+		return fmt.Errorf("%s %q is not a valid pattern; try one such as '*.go' or 'src/**/*.{js,ts}'", flag, g.typed)
 	}
 	return nil
 }
@@ -94,7 +96,7 @@ func selects(globs []glob, file string) bool {
 // CheckScope returns an error for the first --scope glob that is not valid.
 func CheckScope(globs []string) error {
 	for _, s := range globs {
-		if err := parseGlob(s).check("--scope", s); err != nil {
+		if err := parseGlob(s).check("--scope"); err != nil {
 			return err
 		}
 	}

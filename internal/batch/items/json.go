@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	orderedmap "github.com/pb33f/ordered-map/v2"
 )
 
 var jsonStart = regexp.MustCompile(`^((//|#).*\n\s*)*((\[\s*)?\{\s*"|\[\s*")`)
@@ -67,9 +69,18 @@ func (c *collector) readJSON(s string) error {
 // addObject takes an object as a row. firstKey remembers the first key of the list,
 // which names the items that have no better one.
 func (c *collector) addObject(line int, raw []byte, firstKey *string) error {
-	keys, members, err := parseObject(raw)
-	if err != nil {
+	var object orderedmap.OrderedMap[string, json.RawMessage]
+	if err := json.Unmarshal(raw, &object); err != nil {
 		return fmt.Errorf("line %d: %w", line, err)
+	}
+	var keys []string
+	members := map[string]json.RawMessage{}
+	for key, value := range object.FromOldest() {
+		key = trim(key)
+		if key != "" {
+			keys = append(keys, key)
+			members[key] = value
+		}
 	}
 	if *firstKey == "" && len(keys) > 0 {
 		*firstKey = keys[0]
@@ -86,32 +97,6 @@ func (c *collector) addObject(line int, raw []byte, firstKey *string) error {
 		values[key] = jsonText(value)
 	}
 	return c.add(line, values[column], values, column)
-}
-
-// parseObject returns the members of an object, and their keys in order. It trims the keys, and drops empty ones.
-func parseObject(raw []byte) (keys []string, members map[string]json.RawMessage, err error) {
-	d := json.NewDecoder(bytes.NewReader(raw))
-	if _, err := d.Token(); err != nil { // the opening brace
-		return nil, nil, err
-	}
-	members = map[string]json.RawMessage{}
-	for d.More() {
-		token, err := d.Token()
-		if err != nil {
-			return nil, nil, err
-		}
-		var value json.RawMessage
-		if err := d.Decode(&value); err != nil {
-			return nil, nil, err
-		}
-		key, _ := token.(string)
-		key = trim(key)
-		if key != "" {
-			keys = append(keys, key)
-			members[key] = value
-		}
-	}
-	return keys, members, nil
 }
 
 // jsonText returns a valid value as a placeholder shows it: a string bare, and null as nothing.

@@ -17,52 +17,42 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-var errTooLarge = fmt.Errorf("the list is larger than %d MiB; split it into several batches", maxListBytes>>20)
-
 func (l *loader) fromList(ctx context.Context, src Source) ([]batch.Item, error) {
-	data, err := readList(src)
+	list, err := openList(src)
 	if err != nil {
 		return nil, err
+	}
+	defer list.Close()
+	data, err := io.ReadAll(io.LimitReader(list, maxListBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxListBytes {
+		return nil, fmt.Errorf("the list is larger than %d MiB; split it into several batches", maxListBytes>>20)
 	}
 	return l.parseList(ctx, strings.ToLower(filepath.Ext(src.List)), data)
 }
 
-func readList(src Source) ([]byte, error) {
+func openList(src Source) (io.ReadCloser, error) {
 	if src.List == "-" {
 		if src.Stdin == nil {
 			return nil, errors.New("there is no standard input; give the path of a list")
 		}
-		return readBounded(src.Stdin)
+		return io.NopCloser(src.Stdin), nil
 	}
-	f, err := os.Open(src.List)
-	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(src.List) {
-		f, err = os.Open(filepath.Join(src.Dir, src.List))
+	name := src.List
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(name) {
+		name = filepath.Join(src.Dir, name)
+		info, err = os.Stat(name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("no such file; give the path of a list, or - for standard input")
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close() //nolint:errcheck // only read
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
+	if err == nil && info.IsDir() {
 		return nil, errors.New("that is a folder; select its files with --files")
-	case info.Size() > maxListBytes:
-		return nil, errTooLarge
 	}
-	return readBounded(f)
-}
-
-func readBounded(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxListBytes+1))
-	if len(data) > maxListBytes {
-		return nil, errTooLarge
-	}
-	return data, err
+	return os.Open(name)
 }
 
 // parseList reads a list in any of its forms. ext is the extension of its file, in lower case.
@@ -133,18 +123,12 @@ func nulError(line int) error { return fmt.Errorf("line %d holds a NUL character
 
 // readLines takes each line as one item, whatever it holds.
 func (c *collector) readLines(s, end string) error {
-	count := 0
 	allQuoted := true // every line is a JSON string
 	for line := range strings.SplitSeq(s, end) {
 		line = trim(line)
-		if line == "" {
-			continue
+		if line != "" {
+			allQuoted = allQuoted && line[0] == '"' && json.Valid([]byte(line))
 		}
-		count++
-		if count > maxItems {
-			return errTooMany
-		}
-		allQuoted = allQuoted && line[0] == '"' && json.Valid([]byte(line))
 	}
 	n := 0
 	for line := range strings.SplitSeq(s, end) {

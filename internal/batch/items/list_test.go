@@ -34,6 +34,7 @@ var lists = []struct{ ext, data, template, want, notice string }{
 	{".csv", "", "", "", ""},
 	{"", "{\"n\":1.50,\"File\":\"./a.go\"}\n\"b\"\n", "{item}:{n}", "a.go:1.50|b:", ""},
 	{"", "[\n{\"z\":\"x\",\"a\":[1, 2]},\n{\"a\":null,\"z\":\"y\"}]", "{item}:{a}", "x:[1,2]|y:", ""},
+	{"", `{"":1, " z\u00e9 " : "x\\","a":"}","a":{"b":"\"]"}}`, "{item}:{zé}:{a}", `x\:x\:{"b":"\"]"}`, ""},
 	{".jsonl", "\"a\"\n\n{b}\n", "", "error: line 3", ""},
 	{".json", "[\"a\"", "", "error: line 1", ""},
 	{".json", `{"items":["a"]}`, "", "error: only the array", ""},

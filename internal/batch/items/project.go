@@ -42,7 +42,6 @@ func openProject(dir string) (*project, error) {
 // kind returns the type of what lies at a slash path. It follows no links and never enters .git.
 func (p *project) kind(file string) (mode fs.FileMode, found bool) {
 	dir := "."
-	start := 0 // of name in file
 	for name := range strings.SplitSeq(file, "/") {
 		if found && !mode.IsDir() || name == ".git" {
 			return 0, false
@@ -51,8 +50,7 @@ func (p *project) kind(file string) (mode fs.FileMode, found bool) {
 		if !found {
 			return 0, false
 		}
-		dir = file[:start+len(name)]
-		start += len(name) + 1
+		dir = path.Join(dir, name)
 	}
 	return mode, found
 }
