@@ -6,15 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/orchestrator"
 )
-
-// maxAttempts ends the search for an attempt's number, should a journal name an agent that muster would not.
-const maxAttempts = 1000
 
 // Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
 type Check func(ctx context.Context, item batch.Item, work orchestrator.Work) (problem string, err error)
@@ -89,15 +88,17 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 		turns = turns[:limit]
 	}
 
-	counts := countByStatus(b.results)
+	counts := report.Count(b.results)
 	for _, t := range turns {
-		counts[b.results[t.Index].Status]-- // a failed item that is tried again has not ended
+		if b.results[t.Index].Status == orchestrator.ItemFailed { // it is tried again, so it has not ended
+			counts.Failed--
+		}
 	}
 	info := orchestrator.BatchInfo{
 		Total:     len(b.results) - len(b.skipped),
-		Done:      counts[orchestrator.ItemDone],
-		Unchanged: counts[orchestrator.ItemUnchanged],
-		Failed:    counts[orchestrator.ItemFailed],
+		Done:      counts.Done,
+		Unchanged: counts.Unchanged,
+		Failed:    counts.Failed,
 	}
 	return turns, dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
 }
@@ -114,7 +115,7 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 		last, ended := dispatcher.Item(item.Name)
 		if ended {
 			b.results[i] = last
-			attempt = attemptOf(i, last.Agent) + 1
+			attempt = attemptOf(last.Agent) + 1
 		}
 		next := Turn{Index: i, Agent: agentID(i, attempt)}
 		_, begun := dispatcher.Agent(next.Agent)
@@ -134,10 +135,8 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 }
 
 // attemptOf is the reverse of agentID.
-func attemptOf(index int, agent string) int {
-	attempt := 1
-	for agentID(index, attempt) != agent && attempt < maxAttempts {
-		attempt++
-	}
-	return attempt
+func attemptOf(agent string) int {
+	_, number, _ := strings.Cut(agent, "-try")
+	attempt, _ := strconv.Atoi(number) // the first has no number
+	return max(1, attempt)
 }

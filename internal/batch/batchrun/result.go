@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -18,14 +19,6 @@ const maxReason = 4000
 // passedLine matches what go test says of a package that is not the trouble. Hundreds of them would bury the one that is.
 var passedLine = regexp.MustCompile(`(?m)^(ok|\?) +\t.*\n`)
 
-func countByStatus(items []orchestrator.ItemResult) map[orchestrator.ItemStatus]int {
-	n := map[orchestrator.ItemStatus]int{}
-	for _, item := range items {
-		n[item.Status]++
-	}
-	return n
-}
-
 // Conclude implements [orchestrator.Leader].
 func (b *Batch) Conclude(r *orchestrator.Result) {
 	r.Items = []orchestrator.ItemResult{}
@@ -36,16 +29,14 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	}
 	r.Patches = b.dropObsolete(r.Patches)
 
-	counts := countByStatus(r.Items)
-	failed := counts[orchestrator.ItemFailed]
-	pending := counts[orchestrator.ItemPending]
+	counts := report.Count(r.Items)
 	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending.",
-		text.Count(len(r.Items), "item"), counts[orchestrator.ItemDone], counts[orchestrator.ItemUnchanged], failed, pending)
-	if tried := len(r.Items) - pending; len(b.skipped) > 0 && tried > 0 {
-		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+pending)
+		text.Count(len(r.Items), "item"), counts.Done, counts.Unchanged, counts.Failed, counts.Pending)
+	if tried := counts.Ended(); len(b.skipped) > 0 && tried > 0 {
+		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
 		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)
 	}
-	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid || failed+pending == 0 {
+	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid || counts.Failed+counts.Pending == 0 {
 		return
 	}
 
@@ -53,11 +44,11 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	if r.Error != nil {
 		problems = append(problems, *r.Error)
 	}
-	if failed > 0 {
-		problems = append(problems, fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(failed, "item"), b.Program, r.Run))
+	if counts.Failed > 0 {
+		problems = append(problems, fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(counts.Failed, "item"), b.Program, r.Run))
 	}
-	if pending > 0 {
-		problems = append(problems, fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", pending, b.Program))
+	if counts.Pending > 0 {
+		problems = append(problems, fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", counts.Pending, b.Program))
 	}
 	r.Status = orchestrator.StatusIncomplete
 	r.Error = new(strings.Join(problems, "; "))
