@@ -26,7 +26,7 @@ type file struct {
 
 // AddDiff takes a patch in git's format, without renames. A run that was delivered several times has one for each round.
 func (p *Page) AddDiff(patch string) {
-	p.rounds++
+	p.index.Rounds++
 	for strings.HasPrefix(patch, fileHeader) {
 		// No line of a hunk starts so, since each has a sign or a space first.
 		end := strings.Index(patch, "\n"+fileHeader) + 1
@@ -42,8 +42,8 @@ func (p *Page) AddDiff(patch string) {
 		if hunks != "" {
 			p.parts.add(&f.location, hunks)
 		}
-		f.Round = p.rounds
-		p.files = append(p.files, f)
+		f.Round = p.index.Rounds
+		p.index.Files = append(p.index.Files, f)
 		patch = patch[end:]
 	}
 }

@@ -36,9 +36,9 @@ func hashSource(content string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func (p *Page) writeDocument(w io.Writer, contents index) error {
+func (p *Page) writeDocument(w io.Writer) error {
 	p.parts.closed = append(p.parts.closed, p.parts.pack())
-	p.parts.encode(contents)
+	p.parts.encode(p.index)
 	packedIndex := p.parts.pack()
 	if p.parts.err != nil {
 		return fmt.Errorf("encode the run: %w", p.parts.err)
@@ -47,7 +47,7 @@ func (p *Page) writeDocument(w io.Writer, contents index) error {
 	script := asset("format.js", "dom.js", "data.js",
 		"timeline.js", "todos.js", "costs.js", "items.js", "transcript.js", "diff.js", "main.js")
 	before, after, _ := strings.Cut(asset("page.html"), "{{data}}")
-	title := text.Clip(text.OneLine(text.Printable(contents.Run.Task)), maxMark)
+	title := text.Clip(text.OneLine(text.Printable(p.index.Run.Task)), maxMark)
 	fill := strings.NewReplacer(
 		"{{title}}", html.EscapeString(title),
 		"{{style}}", style,

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -20,21 +19,13 @@ type Page struct {
 	// Turns are the messages that began the run's turns, and Undone the files whose change was taken back. The caller may set both.
 	Turns, Undone []string
 
-	run     orchestrator.RunInfo
-	clock   clock
+	index   index
 	parts   parts
 	agents  orderedMap[*agent]
 	todos   orderedMap[orchestrator.Todo]
 	items   orderedMap[orchestrator.ItemResult]
 	prompts orderedMap[string]
-	files   []*file
 	notes   []string
-	// rounds counts the diffs that were added.
-	rounds int
-	// total counts a batch's items, of which the events name only those that have ended.
-	total int
-	// priced is the cost of the requests whose price is known.
-	priced float64
 }
 
 // agent is one row of the timeline and of the costs.
@@ -54,18 +45,19 @@ type index struct {
 	Run    orchestrator.RunInfo `json:"run"`
 	Result orchestrator.Result  `json:"result"`
 	// Evidence is that of Result, in words.
-	Evidence []string  `json:"evidence,omitempty"`
-	Started  time.Time `json:"started"`
-	Length   int64     `json:"length"`
-	Marks    []mark    `json:"marks,omitempty"`
-	Agents   []*agent  `json:"agents,omitempty"`
-	Files    []*file   `json:"files,omitempty"`
-	Turns    []string  `json:"turns,omitempty"`
-	Undone   []string  `json:"undone,omitempty"`
-	Prompts  []string  `json:"prompts,omitempty"`
-	Rounds   int       `json:"rounds"`
-	Total    int       `json:"total"`
-	Priced   float64   `json:"priced"`
+	Evidence []string `json:"evidence,omitempty"`
+	clock
+	Agents  []*agent `json:"agents,omitempty"`
+	Files   []*file  `json:"files,omitempty"`
+	Turns   []string `json:"turns,omitempty"`
+	Undone  []string `json:"undone,omitempty"`
+	Prompts []string `json:"prompts,omitempty"`
+	// Rounds counts the diffs that were added.
+	Rounds int `json:"rounds"`
+	// Total counts a batch's items, of which the events name only those that have ended.
+	Total int `json:"total"`
+	// Priced is the cost of the requests whose price is known.
+	Priced float64 `json:"priced"`
 }
 
 // Add takes the run's next event, which must be [orchestrator.Event.Whole].
@@ -73,12 +65,12 @@ func (p *Page) Add(e orchestrator.Event) {
 	if e.Type == orchestrator.EventRunResumed {
 		p.stopLanes() // a killed process left them open
 	}
-	now := p.clock.advance(e)
+	now := p.index.advance(e)
 	switch e.Type {
 	case orchestrator.EventRunStarted, orchestrator.EventRunResumed:
-		p.run = *e.Run
+		p.index.Run = *e.Run
 	case orchestrator.EventBatch:
-		p.total = e.Batch.Total
+		p.index.Total = e.Batch.Total
 	case orchestrator.EventItem:
 		p.items.put(e.Item.Item, *e.Item)
 		if a, ok := p.agents.get(e.Agent); ok && a.Type == "" { // the journal has only its usage
@@ -111,7 +103,7 @@ func (p *Page) record(a *agent, e orchestrator.Event) {
 	if e.Usage != nil {
 		a.Usage = a.Usage.Add(*e.Usage)
 		if e.Usage.CostUSD != nil {
-			p.priced += *e.Usage.CostUSD
+			p.index.Priced += *e.Usage.CostUSD
 		}
 	}
 	if e.Request != nil && !slices.Contains(a.Models, e.Request.Model) {
@@ -152,7 +144,7 @@ func (p *Page) addTodos(e orchestrator.Event) {
 
 func (p *Page) stopLanes() {
 	for _, a := range p.agents.values {
-		a.enter(idle, p.clock.now)
+		a.enter(idle, p.index.Now)
 		a.calls = nil
 	}
 }
@@ -168,33 +160,22 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 	for _, a := range p.agents.values {
 		a.Status = cmp.Or(a.Status, unfinished)
 	}
-	if p.rounds == 0 {
+	if p.index.Rounds == 0 {
 		for _, change := range result.Changes {
-			p.files = append(p.files, &file{FileChange: change})
+			p.index.Files = append(p.index.Files, &file{FileChange: change})
 		}
 	}
-	p.run.Task = excerpt(p.run.Task, maxText)
-	var turns []string
+	p.index.Run.Task = excerpt(p.index.Run.Task, maxText)
 	for _, message := range p.Turns {
-		turns = append(turns, excerpt(message, maxText))
+		p.index.Turns = append(p.index.Turns, excerpt(message, maxText))
 	}
-	result = p.resultForIndex(result)
-	return p.writeDocument(w, index{
-		Run:      p.run,
-		Result:   result,
-		Evidence: result.Evidence.Lines(),
-		Started:  p.clock.started,
-		Length:   p.clock.now,
-		Marks:    p.clock.marks,
-		Agents:   p.agents.values,
-		Files:    p.files,
-		Turns:    turns,
-		Undone:   p.Undone,
-		Prompts:  p.prompts.values,
-		Rounds:   p.rounds,
-		Total:    max(p.total, len(result.Items)),
-		Priced:   p.priced,
-	})
+	p.index.Result = p.resultForIndex(result)
+	p.index.Evidence = result.Evidence.Lines()
+	p.index.Agents = p.agents.values
+	p.index.Undone = p.Undone
+	p.index.Prompts = p.prompts.values
+	p.index.Total = max(p.index.Total, len(p.index.Result.Items))
+	return p.writeDocument(w)
 }
 
 // resultForIndex completes r from the events, shortens its texts, and removes what the index has elsewhere.

@@ -14,7 +14,6 @@ const partSize = 512 << 10
 type parts struct {
 	closed  [][]byte     // compressed
 	open    bytes.Buffer // not yet compressed
-	zip     *gzip.Writer
 	lastKey int
 	err     error // the first one
 }
@@ -53,12 +52,9 @@ func (p *parts) encode(value any) {
 
 // pack compresses and empties the open part.
 func (p *parts) pack() []byte {
-	if p.zip == nil {
-		p.zip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
-	}
 	var packed bytes.Buffer
-	p.zip.Reset(&packed)
-	_, _ = p.open.WriteTo(p.zip) // writing to a buffer cannot fail
-	_ = p.zip.Close()
+	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
+	_, _ = p.open.WriteTo(zip)                             // writing to a buffer cannot fail
+	_ = zip.Close()
 	return packed.Bytes()
 }

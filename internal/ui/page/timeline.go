@@ -12,10 +12,12 @@ import (
 // clock counts the milliseconds for which a run has worked. It leaves out the time before each resume,
 // so that a chat's pauses do not squeeze its turns to nothing, and never goes back.
 type clock struct {
-	started, last time.Time
-	worked        time.Duration
-	now           int64 // worked, in milliseconds
-	marks         []mark
+	Started time.Time `json:"started"`
+	Now     int64     `json:"length"` // worked, in milliseconds
+	Marks   []mark    `json:"marks,omitempty"`
+
+	last   time.Time
+	worked time.Duration
 }
 
 // mark is a moment at which the user resumed the run or spoke to it.
@@ -32,22 +34,22 @@ const maxMark = 120
 
 // advance moves the clock to the time of e, and returns its reading.
 func (c *clock) advance(e orchestrator.Event) int64 {
-	if c.started.IsZero() {
-		c.started = e.Time
+	if c.Started.IsZero() {
+		c.Started = e.Time
 		c.last = e.Time
 	}
 	passed := max(0, e.Time.Sub(c.last))
 	c.last = e.Time
 	if e.Type == orchestrator.EventRunResumed {
-		c.marks = append(c.marks, mark{At: c.now, Text: markText(e), Resumed: true, Idle: passed.Milliseconds()})
-		return c.now
+		c.Marks = append(c.Marks, mark{At: c.Now, Text: markText(e), Resumed: true, Idle: passed.Milliseconds()})
+		return c.Now
 	}
 	c.worked += passed
-	c.now = c.worked.Milliseconds()
+	c.Now = c.worked.Milliseconds()
 	if e.Type == orchestrator.EventSent {
-		c.marks = append(c.marks, mark{At: c.now, Text: markText(e)})
+		c.Marks = append(c.Marks, mark{At: c.Now, Text: markText(e)})
 	}
-	return c.now
+	return c.Now
 }
 
 func markText(e orchestrator.Event) string { return text.Clip(text.OneLine(e.Text), maxMark) }

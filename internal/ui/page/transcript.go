@@ -1,11 +1,12 @@
 package page
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	orderedmap "github.com/pb33f/ordered-map/v2"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
@@ -126,32 +127,20 @@ func (p *Page) fillMessage(n *entry, e orchestrator.Event) {
 		n.Text = m.Text[shared:]
 	}
 	for _, c := range m.Calls {
-		args := arguments(c.Args)
-		for i := range args {
-			args[i][1] = n.shorten(args[i][1])
-		}
-		n.Calls = append(n.Calls, call{ID: c.ID, Name: c.Name, Args: args})
+		n.Calls = append(n.Calls, call{ID: c.ID, Name: c.Name, Args: n.arguments(c.Args)})
 	}
 }
 
 // arguments lists an object's fields, with strings as the tool received them and other values as JSON.
-func arguments(object json.RawMessage) (args [][2]string) {
-	fields := json.NewDecoder(bytes.NewReader(object))
-	if open, _ := fields.Token(); open != json.Delim('{') {
-		return [][2]string{{"arguments", string(object)}}
+func (n *entry) arguments(object json.RawMessage) (args [][2]string) {
+	var fields orderedmap.OrderedMap[string, json.RawMessage]
+	if err := json.Unmarshal(object, &fields); err != nil {
+		return [][2]string{{"arguments", n.shorten(string(object))}}
 	}
-	for fields.More() {
-		name, err := fields.Token()
-		if err != nil {
-			break
-		}
-		var raw json.RawMessage
-		if err := fields.Decode(&raw); err != nil {
-			break
-		}
+	for name, raw := range fields.FromOldest() {
 		value := string(raw)
 		_ = json.Unmarshal(raw, &value) // anything but a string stays as it is
-		args = append(args, [2]string{fmt.Sprint(name), value})
+		args = append(args, [2]string{name, n.shorten(value)})
 	}
 	return args
 }
