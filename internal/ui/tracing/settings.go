@@ -17,12 +17,14 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/muster/muster/configs"
 )
 
 // The standard's defaults.
 const (
 	defaultEndpoint = "http://localhost:4318"
-	defaultTimeout  = 10 * time.Second
+	defaultTimeout  = "10000" // milliseconds
 )
 
 // settings are what the OTEL_* variables say. The SDK reads some of them too, but only from the
@@ -41,17 +43,9 @@ type settings struct {
 	parent   propagation.MapCarrier // the caller's span, if any
 }
 
-// environment is a list of NAME=value. Of two entries with the same name, the later one counts.
-type environment []string
+type environment configs.Env
 
-func (e environment) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (e environment) get(name string) string { return strings.TrimSpace(configs.Env(e).Get(name)) }
 
 // otlp returns an exporter's variable: the one for traces, or else the one for all signals.
 func (e environment) otlp(suffix string) (name, value string) {
@@ -64,9 +58,6 @@ func (e environment) otlp(suffix string) (name, value string) {
 
 // readSettings returns nil if env asks for no traces. Its errors quote no value that may hold a key.
 func readSettings(env environment) (*settings, error) {
-	if env == nil {
-		env = os.Environ()
-	}
 	if wanted, err := env.wantsTraces(); !wanted {
 		return nil, err
 	}
@@ -141,11 +132,7 @@ func (s *settings) readEndpoint(env environment) error {
 
 func (s *settings) readTimeout(env environment) error {
 	name, value := env.otlp("TIMEOUT")
-	if value == "" {
-		s.timeout = defaultTimeout
-		return nil
-	}
-	ms, err := strconv.ParseUint(value, 10, 31)
+	ms, err := strconv.ParseUint(cmp.Or(value, defaultTimeout), 10, 31)
 	if err != nil {
 		return fmt.Errorf("%s is %q; use a number of milliseconds", name, value)
 	}

@@ -76,18 +76,17 @@ func (e ending) layOut(width int) (lines []string) {
 	if e.items != "" {
 		lines = append(lines, hardWrap(clean(e.items), width)...)
 	}
-	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies(r, width), unfinishedWork(r, width)))...)
+	dependencies := indented(yellow, width, ui.Dependencies(r.Dependencies)...)
+	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies, unfinishedWork(r, width)))...)
 	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
 	if !onlyAnswered {
 		lines = append(lines, verdict(r, width)...)
 	}
 	if r.Run != "" {
-		lines = append(lines, hang("  ", faint.on(e.usageLine()), width)...)
+		lines = append(lines, indented(faint, width, e.usageLine())...)
 	}
 	if !e.chat { // a chat has them under /cost
-		for _, rung := range ui.Rungs(r) {
-			lines = append(lines, hang("  ", faint.on(clean(rung)), width)...)
-		}
+		lines = append(lines, indented(faint, width, ui.Rungs(r)...)...)
 	}
 	lines = append(lines, steps(e.next, width)...)
 	return append(lines, "")
@@ -118,13 +117,6 @@ func diffstat(files []changeset.FileChange, width int) (lines []string) {
 		lines = append(lines, truncate(line, width))
 	}
 	return append(lines, andMore(len(files)-len(shown), "file")...)
-}
-
-func dependencies(r orchestrator.Result, width int) (lines []string) {
-	for _, line := range ui.Dependencies(r.Dependencies) {
-		lines = append(lines, hang("  ", yellow.on(clean(line)), width)...)
-	}
-	return lines
 }
 
 // andMore returns the line that counts what a list left out, if it left out anything.
@@ -213,10 +205,10 @@ func verdict(r orchestrator.Result, width int) []string {
 	}
 	lines := hang(colour.on(mark), strings.Join(parts, faint.on(dot)), width)
 	for _, line := range r.Evidence.Lines() {
-		lines = append(lines, hang("  ", faint.on(oneLine(line)), width)...)
+		lines = append(lines, indented(faint, width, oneLine(line))...)
 	}
 	if r.Error != nil && r.Status != orchestrator.StatusInterrupted {
-		lines = append(lines, hang("  ", clean(*r.Error), width)...)
+		lines = append(lines, indented(plain, width, *r.Error)...)
 	}
 	return lines
 }

@@ -22,7 +22,7 @@ func (s *Screen) print(blocks ...block) {
 // Note prints a remark.
 func (s *Screen) Note(format string, args ...any) {
 	note := fmt.Sprintf(format, args...)
-	s.print(func(width int) []string { return append(hang("  ", faint.on(clean(note)), width), "") })
+	s.print(func(width int) []string { return append(indented(faint, width, note), "") })
 }
 
 // Problem prints what went wrong.

@@ -37,7 +37,7 @@ func (s *Screen) Ask(ctx context.Context, q Question) Answer {
 			detail := hardWrap(clean(q.Detail), width-4)
 			lines = append(lines, prefixed("    ", "    ", detail)...)
 			if q.Note != "" {
-				lines = append(lines, hang("  ", faint.on(clean(q.Note)), width)...)
+				lines = append(lines, indented(faint, width, q.Note)...)
 			}
 			return spaced(lines)
 		})

@@ -164,7 +164,7 @@ func (r *row) finished(e orchestrator.Event) []block {
 		titleRoom := max(width/3, width-2-ansi.StringWidth(tail))
 		lines := hang(statusMark(report.Status), truncate(oneLine(title), titleRoom)+faint.on(tail), width)
 		if report.Reason != "" {
-			lines = append(lines, hang("  ", faint.on(oneLine(report.Reason)), width)...)
+			lines = append(lines, indented(faint, width, oneLine(report.Reason))...)
 		}
 		return lines
 	}}

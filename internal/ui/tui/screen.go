@@ -18,6 +18,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"golang.org/x/term"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -89,10 +90,7 @@ func Usable(out *os.File, termName string) bool {
 
 // New returns a screen that draws nothing until [Screen.Start]. It must be closed.
 func New(opts Options) *Screen {
-	noColour := slices.ContainsFunc(opts.Env, func(v string) bool {
-		value, found := strings.CutPrefix(v, "NO_COLOR=")
-		return found && value != ""
-	})
+	noColour := configs.Env(opts.Env).Get("NO_COLOR") != ""
 	return &Screen{
 		opts:     opts,
 		messages: make(chan string, maxWaiting),

@@ -97,6 +97,14 @@ func hang(mark, s string, width int) []string {
 	return prefixed(mark, strings.Repeat(" ", n), wrap(s, width-n))
 }
 
+// indented cleans and wraps each of texts, in a style and two columns in.
+func indented(s style, width int, texts ...string) (lines []string) {
+	for _, t := range texts {
+		lines = append(lines, hang("  ", s.on(clean(t)), width)...)
+	}
+	return lines
+}
+
 // spaced sets lines off from their neighbours. Printing merges blank lines that meet.
 func spaced(lines []string) []string { return slices.Concat([]string{""}, lines, []string{""}) }
 
