@@ -22,7 +22,7 @@ import (
 // A turn whose stage on the remote is ready for the lander is not done again.
 func (n *Node) Attempt(ctx context.Context, a Attempt) Outcome {
 	out := Outcome{Used: a.Used}
-	err := n.withReplica(ctx, a.Ref, func(r *replica) error {
+	err := n.serve(ctx, a.Ref, func(r *replica) error {
 		if err := r.prepare(ctx); err != nil {
 			return err
 		}
@@ -33,7 +33,7 @@ func (n *Node) Attempt(ctx context.Context, a Attempt) Outcome {
 		out.Step = StepPaused
 	case err != nil:
 		out.Step = StepFault
-		out.Problem = n.problem(err)
+		out.Problem = err.Error()
 	}
 	n.Log.Info().Str("batch", a.Batch).Str("agent", a.Agent).Str("next", string(out.Step)).Int("tokens", out.Used.Tokens).Msg("attempt")
 	return out
@@ -45,11 +45,13 @@ func (r *replica) attempt(ctx context.Context, a Attempt, out *Outcome) error {
 	if turn.Index < 0 || turn.Index >= len(r.job.Batch.Items) || !validName(turn.Agent) {
 		return fmt.Errorf("the batch has no turn %v", turn)
 	}
-	unlock, err := r.lockAgent(ctx, turn.Agent)
+	// An earlier attempt at the same turn may still be here, although it was given up for lost.
+	lock := r.agentLock(turn.Agent)
+	err := lock.Acquire(ctx, 1)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Release(1)
 
 	s := &stage{Turn: turn}
 	var commit string
@@ -230,10 +232,7 @@ func (r *replica) importEdits(s *stage) error {
 		return err
 	}
 	if s.Nested != "" {
-		if err := os.MkdirAll(filepath.Dir(log), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(log, []byte(s.Nested), 0o600); err != nil {
+		if err := writePrivate(log, s.Nested); err != nil {
 			return err
 		}
 	}

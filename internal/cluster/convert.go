@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -164,8 +163,5 @@ func (r *replica) keepHere(ctx context.Context, agent string, change landing.Cha
 		return "", err
 	}
 	path := filepath.Join(string(r.node.state()), "withheld", r.ref.Batch+"-"+agent+".patch")
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", err
-	}
-	return path, os.WriteFile(path, []byte(patch.String()), 0o600)
+	return path, writePrivate(path, patch.String())
 }

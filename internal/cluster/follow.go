@@ -47,8 +47,6 @@ type follower struct {
 	saved    runs.Cluster
 	// resubmit says that the items which are left are to be submitted.
 	resubmit bool
-	// yes is the flag --yes.
-	yes bool
 	// adopted has the choices of a batch from another machine.
 	adopted *runs.Settings
 
@@ -347,7 +345,7 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 	if err := f.keepUncommitted(ctx, good); err != nil {
 		return changeset.Delivery{}, err
 	}
-	f.change.Autorun.Approve = func([]string) bool { return f.yes }
+	f.change.Autorun.Approve = func([]string) bool { return f.Options.Yes }
 	d, err := f.change.DeliverOnce(ctx, f.target, good, f.notify)
 	d.Patches = f.change.Patches()
 	if err != nil {

@@ -20,7 +20,7 @@ import (
 // before, so a round that is asked for twice has one effect and one answer.
 func (n *Node) Land(ctx context.Context, l Landing) (Landed, error) {
 	var out Landed
-	err := n.withReplica(ctx, l.Ref, func(r *replica) (err error) {
+	err := n.serve(ctx, l.Ref, func(r *replica) (err error) {
 		r.landing.Lock()
 		defer r.landing.Unlock()
 		out, err = r.land(ctx, l)
@@ -30,7 +30,7 @@ func (n *Node) Land(ctx context.Context, l Landing) (Landed, error) {
 		return err
 	})
 	if err != nil {
-		return out, errors.New(n.problem(err))
+		return out, err
 	}
 	n.Log.Info().Str("batch", l.Batch).Int("items", len(l.Entries)).Int("returned", len(out.Returned)).Msg("round")
 	return out, nil

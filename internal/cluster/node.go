@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"sync"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 const (
@@ -59,20 +62,15 @@ func validName(id string) bool { return namePattern.MatchString(id) }
 // digest is not shortened, so that nobody can search for another value with the digest of a trusted one.
 func digest(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) }
 
-// problem is an error as the submitter is told of it.
-func (n *Node) problem(err error) string {
-	if sealed, ok := errors.AsType[sealedError](err); ok {
-		return fmt.Sprintf("the worker %s: %s", n.Name, sealed)
-	}
-	return text.Clip(fmt.Sprintf("the worker %s: %v", n.Name, err), maxProblem)
-}
-
-// sealedError is an error's text, encrypted since it may quote an encrypted file. It must not be cut.
-type sealedError string
-
-func (e sealedError) Error() string { return string(e) }
-
 func (n *Node) state() runs.State { return runs.State(n.Env.StateDir()) }
+
+// writePrivate writes a file that only its owner can read, and makes its folders.
+func writePrivate(path, content string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(content), 0o600)
+}
 
 // withReplica calls use with the replica of a submission, which is opened if need be.
 func (n *Node) withReplica(ctx context.Context, ref Ref, use func(*replica) error) error {
@@ -83,12 +81,24 @@ func (n *Node) withReplica(ctx context.Context, ref Ref, use func(*replica) erro
 		return err
 	}
 	defer n.release(ref, shared)
-	err = use(r)
-	if err != nil && r.converter.Seals() {
+	return use(r)
+}
+
+// serve is withReplica for the engine's work. Its error is what the submitter is told.
+func (n *Node) serve(ctx context.Context, ref Ref, work func(*replica) error) error {
+	var converter *gitstore.Converter
+	err := n.withReplica(ctx, ref, func(r *replica) error {
+		converter = r.converter
+		return work(r)
+	})
+	switch {
+	case err == nil:
+		return nil
+	case converter.Seals(): // the error may quote an encrypted file, and must not be cut once it is sealed
 		n.Log.Info().Str("batch", ref.Batch).Msg(err.Error())
-		return sealedError(r.converter.Seal(text.Clip(err.Error(), maxProblem)))
+		return fmt.Errorf("the worker %s: %s", n.Name, converter.Seal(text.Clip(err.Error(), maxProblem)))
 	}
-	return err
+	return errors.New(text.Clip(fmt.Sprintf("the worker %s: %v", n.Name, err), maxProblem))
 }
 
 func (n *Node) acquire(ctx context.Context, ref Ref) *sharedReplica {
@@ -155,15 +165,12 @@ func (n *Node) Close() { n.evict(func(Ref) bool { return true }) }
 
 // Turns returns a page of a submission's turns.
 func (n *Node) Turns(ctx context.Context, page Page) (turns []Turn, err error) {
-	err = n.withReplica(ctx, page.Ref, func(r *replica) error {
+	err = n.serve(ctx, page.Ref, func(r *replica) error {
 		all := r.job.Turns
 		from := min(max(page.From, 0), len(all))
 		count := min(max(page.N, 0), len(all)-from)
 		turns = all[from : from+count]
 		return nil
 	})
-	if err != nil {
-		return nil, errors.New(n.problem(err))
-	}
-	return turns, nil
+	return turns, err
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/app/cleanup"
 	"github.com/muster/muster/internal/state/runs"
@@ -50,8 +52,8 @@ type replica struct {
 	lander  *isolated.Workspace
 
 	notices noticeQueue
-	// working has a channel for each agent that works, which is closed when it stops.
-	working sync.Map
+	// agentLocks has a semaphore for each agent, which its attempt holds.
+	agentLocks sync.Map
 
 	// tipLock guards tip, the latest that is known here, and inTip, the tips that it is known to include.
 	tipLock sync.Mutex
@@ -199,24 +201,9 @@ func (r *replica) close() error {
 	return err
 }
 
-// lockAgent waits for an earlier attempt at the same turn, which was given up for lost but is still here.
-func (r *replica) lockAgent(ctx context.Context, agent string) (unlock func(), err error) {
-	stopped := make(chan struct{})
-	unlock = func() {
-		r.working.Delete(agent)
-		close(stopped)
-	}
-	for {
-		other, taken := r.working.LoadOrStore(agent, stopped)
-		if !taken {
-			return unlock, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+func (r *replica) agentLock(agent string) *semaphore.Weighted {
+	lock, _ := r.agentLocks.LoadOrStore(agent, semaphore.NewWeighted(1))
+	return lock.(*semaphore.Weighted)
 }
 
 // latestTip returns the latest tip here, which is the given one or later.
@@ -245,28 +232,23 @@ func (r *replica) sawTip(tip string) {
 
 // noticeQueue holds notices until something goes to the remote. It takes each text only once.
 type noticeQueue struct {
-	mu      sync.Mutex
-	waiting []string
-	seen    map[string]bool
+	mu    sync.Mutex
+	texts []string
+	taken int // how many of texts have gone
 }
 
 func (q *noticeQueue) put(text string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.seen[text] {
-		return
+	if !slices.Contains(q.texts, text) {
+		q.texts = append(q.texts, text)
 	}
-	if q.seen == nil {
-		q.seen = map[string]bool{}
-	}
-	q.seen[text] = true
-	q.waiting = append(q.waiting, text)
 }
 
 func (q *noticeQueue) take() []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	texts := q.waiting
-	q.waiting = nil
-	return texts
+	waiting := slices.Clone(q.texts[q.taken:])
+	q.taken = len(q.texts)
+	return waiting
 }

@@ -50,7 +50,6 @@ func (s *Submitter) newFollower(spec *runs.Batch, saved runs.Cluster) (*follower
 		target:    delivery.Target{Branch: o.Branch, Patch: o.Patch},
 		spec:      spec,
 		saved:     saved,
-		yes:       o.Yes,
 		imported:  map[string]tally{},
 	}, nil
 }

@@ -137,13 +137,7 @@ func (n *Node) trust(ref Ref, grants []configs.Grant) error {
 		grants[i].Ignored = false
 	}
 	slices.Sort(ids)
-	lines := strings.Join(slices.Compact(ids), "\n") + "\n"
-
-	file := n.trustFile(ref)
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(file, []byte(lines), 0o600)
+	return writePrivate(n.trustFile(ref), strings.Join(slices.Compact(ids), "\n")+"\n")
 }
 
 // Distrust takes back all that [Node.Grants] has saved.

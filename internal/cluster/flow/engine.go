@@ -13,7 +13,6 @@ import (
 	"github.com/rs/zerolog"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -104,12 +103,9 @@ func (e *Engine) Status(ctx context.Context, batch string) (cluster.Status, erro
 	if err != nil {
 		return cluster.Status{}, e.explain(err)
 	}
-	return e.status(ctx, described.RawResponse.WorkflowExecutionInfo)
-}
-
-func (e *Engine) status(ctx context.Context, info *workflowpb.WorkflowExecutionInfo) (cluster.Status, error) {
+	info := described.RawResponse.WorkflowExecutionInfo
 	var s cluster.Status
-	err := converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoOrder], &s.Order)
+	err = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[memoOrder], &s.Order)
 	if err != nil || s.Batch == "" {
 		return s, cluster.ErrUnknown
 	}
