@@ -102,7 +102,7 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		code = sh.wait()
+		code = sh.Wait()
 	}()
 	var timeout <-chan time.Time
 	if c.Timeout > 0 {
@@ -131,8 +131,8 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	// Taking out escapes can put a secret together, so the text is redacted once more.
 	out.Output = secret.Redactor(c.Secrets)(j.output.text)
 	out.Log = j.output.log
-	if sh.hint != nil && err == nil {
-		out.Hint = sh.hint(out.ExitCode, out.Output, c.Withheld)
+	if sh.Hint != nil && err == nil {
+		out.Hint = sh.Hint(out.ExitCode, out.Output, c.Withheld)
 	}
 	g.prune()
 	return out, err
@@ -142,7 +142,7 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 const stoppedCode = 143
 
 // launch holds the lock throughout, so that Close cannot miss a command that has started.
-func (g *Group) launch(c Command) (*shell, *job, error) {
+func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	r, w, err := os.Pipe()
@@ -163,10 +163,9 @@ func (g *Group) launch(c Command) (*shell, *job, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	t, err := track(sh.process, mark)
+	t, err := track(sh.Pid, mark)
 	if err != nil {
-		_ = sh.process.Kill()
-		sh.wait()
+		sh.Wait() // track has killed it
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
 	j := &job{tree: t, output: newCapture(r, w, c)}

@@ -4,13 +4,13 @@ package proc
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/internal/shell/subprocess"
 )
 
 const (
@@ -20,19 +20,6 @@ const (
 	// pollInterval paces the wait for processes that are not our children, which send no signal.
 	pollInterval = 2 * time.Millisecond
 )
-
-// detached starts a session: a process group of its own, with no terminal to prompt on.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
-
-func exitCode(state *os.ProcessState) int {
-	if state == nil {
-		return -1
-	}
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return state.ExitCode()
-}
 
 // A tree identifies the processes that descend from one shell.
 type tree struct {
@@ -44,35 +31,34 @@ type tree struct {
 	// because the number may then go to a stranger.
 	session int
 	// The watchdog kills the group when its input closes, as it does if this process dies.
-	watchdog      *exec.Cmd
-	watchdogInput io.Closer
+	// It holds the open end of that pipe until it is waited for.
+	watchdog *exec.Cmd
 }
 
-func track(shell *os.Process, mark string) (*tree, error) {
-	watchdog, input, err := startWatchdog(shell.Pid)
+// track returns the tree of the shell with that id. If it fails, it kills the shell.
+func track(shell int, mark string) (*tree, error) {
+	watchdog, err := startWatchdog(shell)
 	if err != nil {
-		_ = syscall.Kill(-shell.Pid, syscall.SIGKILL)
+		_ = syscall.Kill(-shell, syscall.SIGKILL)
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
 	return &tree{
-		mark:          mark,
-		born:          startTime(shell.Pid),
-		session:       shell.Pid,
-		watchdog:      watchdog,
-		watchdogInput: input,
+		mark:     mark,
+		born:     startTime(shell),
+		session:  shell,
+		watchdog: watchdog,
 	}, nil
 }
 
-func startWatchdog(group int) (*exec.Cmd, io.Closer, error) {
+func startWatchdog(group int) (*exec.Cmd, error) {
 	watchdog := exec.Command(systemShell, "-c", `read -r _; kill -s KILL -- "-$0"`, strconv.Itoa(group))
 	watchdog.Dir = "/"
 	watchdog.Env = []string{}
-	watchdog.SysProcAttr = detached()
-	input, err := watchdog.StdinPipe()
-	if err != nil {
-		return nil, nil, err
+	watchdog.SysProcAttr = subprocess.Detached()
+	if _, err := watchdog.StdinPipe(); err != nil {
+		return nil, err
 	}
-	return watchdog, input, watchdog.Start()
+	return watchdog, watchdog.Start()
 }
 
 // group returns the number of the shell's session and process group, or 0 if it is gone.

@@ -90,14 +90,6 @@ func reexec(role string, f features) *exec.Cmd {
 	return &exec.Cmd{Path: self, Args: []string{role}, Dir: "/", Env: []string{}, SysProcAttr: attr}
 }
 
-func support() Support {
-	f, err := detect()
-	if err != nil {
-		return Support{Network: NetworkOpen, Mechanism: err.Error()}
-	}
-	return f.support()
-}
-
 func (f features) support() Support {
 	s := Support{Files: true, Mounts: f.Mounts, Network: NetworkOpen, Mechanism: fmt.Sprint("Landlock ABI ", f.ABI)}
 	switch {

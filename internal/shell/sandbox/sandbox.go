@@ -39,7 +39,7 @@ type Support struct {
 
 // Probe returns what this machine can enforce. Only the first call has a cost, that of
 // starting one process. It is safe for concurrent use.
-func Probe() Support { return support() }
+func Probe() Support { return new(system).support() }
 
 // Policy is what a command may do. It may read whatever is not hidden. Where paths nest, the
 // innermost decides. Links are followed, and paths that do not exist when a command starts are ignored.
@@ -90,30 +90,6 @@ func (p Policy) Seen(path string) string {
 		}
 	}
 	return path
-}
-
-// Program is what to run in a [Box]. It gets no input, and leads a session of its own.
-type Program struct {
-	// Args starts with the program's path.
-	Args []string
-	// Dir is the working directory; "" means the caller's.
-	Dir string
-	// Env is the whole environment, before the Box redirects temporary files and caches in it.
-	Env []string
-	// Output takes standard output and error.
-	Output *os.File
-}
-
-// Process is a program that has started.
-type Process struct {
-	// Pid is its id as the caller sees it.
-	Pid int
-	// Wait must be called once. It returns the exit code, or 128 plus the number of a fatal signal.
-	Wait func() int
-	// Hint returns a sentence that names the setting to change, if the sandbox is the likely
-	// reason why the program failed with this code and output, and otherwise "".
-	// Withheld names the variables that [Scrub] removed.
-	Hint func(code int, output string, withheld []string) string
 }
 
 // Box runs programs that share a temporary folder and, where the system allows it, a private

@@ -1,9 +1,7 @@
 package sandbox
 
 import (
-	"os/exec"
 	"slices"
-	"syscall"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
@@ -11,7 +9,9 @@ import (
 // sandboxExec is named in full, so that nothing on the PATH can stand in for it.
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-func support() Support {
+type system struct{}
+
+func (*system) support() Support {
 	if !ondisk.Exists(sandboxExec) {
 		return Support{Network: NetworkOpen, Mechanism: sandboxExec + " is missing"}
 	}
@@ -22,26 +22,10 @@ func support() Support {
 	}}
 }
 
-type system struct{}
-
-func (*system) support() Support { return support() }
-func (*system) close() error     { return nil }
+func (*system) close() error { return nil }
 
 func (*system) start(l layout, prog Program) (*Process, error) {
-	cmd := exec.Command(sandboxExec, slices.Concat(seatbeltArgs(l), prog.Args)...)
-	cmd.Dir = prog.Dir
-	cmd.Env = prog.Env
-	cmd.Stdout = prog.Output
-	cmd.Stderr = prog.Output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	return &Process{Pid: cmd.Process.Pid, Wait: func() int {
-		_ = cmd.Wait() // ProcessState says how it ended
-		if cmd.ProcessState == nil {
-			return -1
-		}
-		return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus))
-	}}, nil
+	// sandbox-exec confines itself, and then becomes the program.
+	prog.Args = slices.Concat([]string{sandboxExec}, seatbeltArgs(l), prog.Args)
+	return StartUnconfined(prog)
 }

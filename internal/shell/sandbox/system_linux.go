@@ -69,9 +69,17 @@ type system struct {
 	channel  *os.File // the keeper ends when this closes
 }
 
-func (s *system) support() Support {
+// detect fills in the features, unless they are known.
+func (s *system) detect() (err error) {
 	if s.features == (features{}) {
-		return support()
+		s.features, err = detect()
+	}
+	return err
+}
+
+func (s *system) support() Support {
+	if err := s.detect(); err != nil {
+		return Support{Network: NetworkOpen, Mechanism: err.Error()}
 	}
 	return s.features.support()
 }
@@ -137,11 +145,9 @@ func launch(channel *os.File, spec launchSpec) (int, error) {
 	return pid, err
 }
 
-func (s *system) startKeeper() (err error) {
-	if s.features == (features{}) {
-		if s.features, err = detect(); err != nil {
-			return err
-		}
+func (s *system) startKeeper() error {
+	if err := s.detect(); err != nil {
+		return err
 	}
 	channel, theirs, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {

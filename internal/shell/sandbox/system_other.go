@@ -8,13 +8,12 @@ import (
 	"runtime"
 )
 
-func support() Support {
+type system struct{}
+
+func (*system) support() Support {
 	return Support{Network: NetworkOpen, Mechanism: "muster has no sandbox for " + runtime.GOOS}
 }
 
-type system struct{}
-
-func (*system) support() Support                        { return support() }
 func (*system) start(layout, Program) (*Process, error) { return nil, errors.ErrUnsupported }
 func (*system) close() error                            { return nil }
 

@@ -1,2 +1,2 @@
-// Package subprocess starts servers that cannot outlive muster.
+// Package subprocess starts processes that cannot outlive muster.
 package subprocess

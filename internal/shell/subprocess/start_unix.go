@@ -38,3 +38,6 @@ func Start(cmd *exec.Cmd) (kill func(), err error) {
 	}
 	return kill, nil
 }
+
+// Detached starts a session: a process group of its own, with no terminal to prompt on.
+func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
