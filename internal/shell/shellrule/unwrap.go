@@ -17,33 +17,24 @@ type options struct {
 	operands int
 }
 
-// wrapperOptions describes the programs that run their remaining arguments as a command.
-func wrapperOptions(name string) (options, bool) {
-	switch name {
-	case "command", "builtin", "nohup", "setsid", "busybox":
-		return options{}, true
-	case "env":
-		return options{short: "uCSaP", long: "unset chdir split-string argv0"}, true
-	case "sudo", "doas":
-		return options{short: "ugChpDRrTtUac", long: "user group close-from host prompt chdir chroot role command-timeout type other-user"}, true
-	case "exec":
-		return options{short: "a"}, true
-	case "time":
-		return options{short: "fo", long: "format output"}, true
-	case "timeout":
-		return options{short: "sk", long: "signal kill-after", operands: 1}, true
-	case "nice":
-		return options{short: "n", long: "adjustment"}, true
-	case "ionice":
-		return options{short: "cn", long: "class classdata"}, true
-	case "stdbuf":
-		return options{short: "ioe", long: "input output error"}, true
-	case "watch":
-		return options{short: "nq", long: "interval equexit"}, true
-	case "xargs":
-		return options{short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-procs max-chars process-slot-var"}, true
-	}
-	return options{}, false
+// wrappers are the programs that run their remaining arguments as a command.
+var wrappers = map[string]options{
+	"command": {},
+	"builtin": {},
+	"nohup":   {},
+	"setsid":  {},
+	"busybox": {},
+	"env":     {short: "uCSaP", long: "unset chdir split-string argv0"},
+	"sudo":    {short: "ugChpDRrTtUac", long: "user group close-from host prompt chdir chroot role command-timeout type other-user"},
+	"doas":    {short: "ugChpDRrTtUac", long: "user group close-from host prompt chdir chroot role command-timeout type other-user"},
+	"exec":    {short: "a"},
+	"time":    {short: "fo", long: "format output"},
+	"timeout": {short: "sk", long: "signal kill-after", operands: 1},
+	"nice":    {short: "n", long: "adjustment"},
+	"ionice":  {short: "cn", long: "class classdata"},
+	"stdbuf":  {short: "ioe", long: "input output error"},
+	"watch":   {short: "nq", long: "interval equexit"},
+	"xargs":   {short: "adEIJLnPRSs", long: "arg-file delimiter max-args max-procs max-chars process-slot-var"},
 }
 
 // split returns the leading options by letter or full name, and the arguments after them.
@@ -154,7 +145,7 @@ func (u *unwrapper) add(c command, depth int) {
 	case "git":
 		u.git(c, args)
 	default:
-		if o, ok := wrapperOptions(name); ok {
+		if o, ok := wrappers[name]; ok {
 			u.wrapper(c, name, o, depth)
 		}
 	}
