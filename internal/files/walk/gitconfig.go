@@ -53,7 +53,7 @@ func Worktrees(top string) (tops []string) {
 	for _, e := range entries {
 		dir := filepath.Join(common, "worktrees", e.Name())
 		link := strings.TrimSpace(readSmall(filepath.Join(dir, "gitdir"), os.Stat))
-		dotGit := expand(link, dir, os.Getenv)
+		dotGit := joinUnlessAbs(dir, link)
 		if link != "" && ondisk.Exists(dotGit) {
 			tops = append(tops, filepath.Dir(dotGit))
 		}
@@ -97,6 +97,10 @@ func expand(path, dir string, getenv func(string) string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return filepath.Join(cmp.Or(getenv("HOME"), getenv("USERPROFILE"), os.DevNull), rest)
 	}
+	return joinUnlessAbs(dir, path)
+}
+
+func joinUnlessAbs(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -121,9 +125,6 @@ func ForUser(dir string, getenv func(string) string) Walker {
 
 // Top returns the top of the repository that the folder at the absolute path dir belongs to, or else dir.
 func Top(dir string) string {
-	_, fromTop := Walker{}.enclosing(dir)
-	for range strings.FieldsFuncSeq(fromTop, func(r rune) bool { return r == '/' }) {
-		dir = filepath.Dir(dir)
-	}
-	return dir
+	top, _ := Walker{}.enclosing(dir)
+	return top
 }

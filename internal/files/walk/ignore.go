@@ -4,9 +4,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // maxIgnoreBytes is far more than any real ignore file holds.
@@ -30,44 +31,25 @@ func isRepository(path string) bool {
 // commonDir returns the git directory of the repository at top. In a submodule or a
 // linked worktree, .git is a file that leads there.
 func commonDir(top string) string {
-	follow := func(from, to string) string {
-		to = strings.TrimSpace(to)
-		if filepath.IsAbs(to) {
-			return to
-		}
-		return filepath.Join(from, to)
-	}
 	dir := filepath.Join(top, ".git")
 	if target, ok := strings.CutPrefix(readSmall(dir, os.Stat), "gitdir:"); ok {
-		dir = follow(top, target)
+		dir = joinUnlessAbs(top, strings.TrimSpace(target))
 	}
-	return follow(dir, readSmall(filepath.Join(dir, "commondir"), os.Stat))
+	return joinUnlessAbs(dir, strings.TrimSpace(readSmall(filepath.Join(dir, "commondir"), os.Stat)))
 }
 
-// enclosing returns the rules that a repository above the folder at abs brings to it, and the
-// folder's path from the top of that repository. A folder that the repository ignores is a
-// project in its own right, and gets only the user's.
-func (w Walker) enclosing(abs string) (r *rules, fromTop string) {
-	alone := newRules(w.global, "")
-	r = alone
-	var names []string
-	for !isRepository(abs) {
-		parent := filepath.Dir(abs)
-		if parent == abs {
-			return alone, ""
-		}
-		names = slices.Insert(names, 0, filepath.Base(abs))
-		abs = parent
+// enclosing returns the top of the repository that holds the folder at abs, and that folder with the rules which
+// the repository brings to it. A folder that the repository ignores is a project in its own right, and gets only the user's.
+func (w Walker) enclosing(abs string) (top string, f folder) {
+	alone := folder{rules: newRules(w.global, "")}
+	folders := ondisk.Ancestors(abs)
+	top = folders[len(folders)-1]
+	fromTop, _ := filepath.Rel(top, abs) // top holds abs
+	f, ignored := alone.descend(top, filepath.ToSlash(fromTop))
+	if ignored {
+		return abs, alone
 	}
-	for _, name := range names {
-		r = r.enter(abs, fromTop)
-		if r.ignores(fromTop, name, true) {
-			return alone, ""
-		}
-		abs = filepath.Join(abs, name)
-		fromTop = join(fromTop, name)
-	}
-	return r, fromTop
+	return top, f
 }
 
 // readSmall returns the content of a regular file, or "" if there is none to read.

@@ -51,7 +51,7 @@ func (w Walker) Files(ctx context.Context, root *os.Root, dir string) ([]string,
 	if err != nil {
 		return nil, fmt.Errorf("list files: %w", err)
 	}
-	if start, ignored := w.descend(base, dir); !ignored {
+	if start, ignored := w.locate(base, dir); !ignored {
 		filtered := &listing{root: root, base: base}
 		files, err := filtered.run(ctx, start)
 		if err != nil || len(files) > 0 || dir == "." {
@@ -69,7 +69,7 @@ func (w Walker) Ignored(root *os.Root, file string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	f, ignored := w.descend(base, path.Dir(file))
+	f, ignored := w.locate(base, path.Dir(file))
 	if ignored {
 		return true, nil
 	}
@@ -93,7 +93,7 @@ func (w Walker) Each(ctx context.Context, root *os.Root, see func(Entry)) error 
 	if err != nil {
 		return err
 	}
-	start, _ := w.descend(base, ".")
+	start, _ := w.locate(base, ".")
 	_, err = (&listing{root: root, base: base, see: see}).run(ctx, start)
 	return err
 }
@@ -114,10 +114,15 @@ type folder struct {
 	rules   *rules // those around it, without its own
 }
 
-// descend gathers the rules on the way to dir, and reports whether they ignore it.
-func (w Walker) descend(base, dir string) (f folder, ignored bool) {
+// locate returns the folder dir of the root at base, and reports whether it is ignored.
+func (w Walker) locate(base, dir string) (_ folder, ignored bool) {
+	_, root := w.enclosing(base)
+	return root.descend(base, dir)
+}
+
+// descend gathers the rules on the way from f, which lies at base, to dir, and reports whether they ignore it.
+func (f folder) descend(base, dir string) (_ folder, ignored bool) {
 	f.path = dir
-	f.rules, f.fromTop = w.enclosing(base)
 	if dir == "." {
 		return f, false
 	}
