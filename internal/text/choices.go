@@ -13,10 +13,7 @@ func Choices(word string, options []string) string {
 	if len(options) == 0 {
 		return "there are none"
 	}
-	list := "accepted: " + strings.Join(options[:min(len(options), maxChoices)], ", ")
-	if len(options) > maxChoices {
-		list += fmt.Sprintf(" and %d more", len(options)-maxChoices)
-	}
+	list := "accepted: " + listFirst(options, maxChoices)
 	if near := Closest(word, options); near != "" {
 		return fmt.Sprintf("did you mean %q? (%s)", near, list)
 	}
@@ -34,6 +31,10 @@ func Count(n int, noun string) string {
 // List names the first few of items.
 func List(items []string) string {
 	const most = 10 // about what fits on a line
+	return listFirst(items, most)
+}
+
+func listFirst(items []string, most int) string {
 	if len(items) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/hbollon/go-edlib"
 )
 
 const ellipsis = "…"
@@ -107,56 +109,25 @@ func skipString(s string) string {
 // Closest returns the option that word is most likely a typo for, or "" if none is near.
 // It ignores case, and of equally near options returns the first.
 func Closest(word string, options []string) string {
-	w := []rune(strings.ToLower(word))
-	if len(w) == 0 {
-		return ""
-	}
+	word = strings.ToLower(word)
+	length := utf8.RuneCountInString(word)
 	best := ""
 	// One typo in three letters still leaves a word recognisable.
-	bound := max(1, len(w)/3) + 1
+	bound := max(1, length/3) + 1
 	for _, option := range options {
-		o := []rune(strings.ToLower(option))
-		if max(len(w)-len(o), len(o)-len(w)) >= bound {
+		optionLength := utf8.RuneCountInString(option)
+		if max(length-optionLength, optionLength-length) >= bound {
 			continue
 		}
-		d := distance(w, o)
-		sharesALetter := d < max(len(w), len(o))
+		// This counts insertions, deletions, substitutions and swaps.
+		d := edlib.OSADamerauLevenshteinDistance(word, strings.ToLower(option))
+		sharesALetter := d < max(length, optionLength)
 		if d < bound && sharesALetter {
 			best = option
 			bound = d
 		}
 	}
 	return best
-}
-
-// distance counts the insertions, deletions, substitutions and swaps that turn a into b.
-func distance(a, b []rune) int {
-	// These are the last three rows of the table of distances between prefixes.
-	older := make([]int, len(b)+1)
-	prev := make([]int, len(b)+1)
-	row := make([]int, len(b)+1)
-	for j := range prev {
-		prev[j] = j
-	}
-	for i := range a {
-		row[0] = i + 1
-		for j := range b {
-			d := prev[j]
-			if a[i] != b[j] {
-				d = 1 + min(d, prev[j+1], row[j])
-			}
-			swapped := i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j]
-			if swapped {
-				d = min(d, older[j-1]+1)
-			}
-			row[j+1] = d
-		}
-		spare := older
-		older = prev
-		prev = row
-		row = spare
-	}
-	return prev[len(b)]
 }
 
 // Fence puts s in a Markdown code block that nothing in s can close.
