@@ -249,13 +249,5 @@ func (c *Client) errorf(format string, args ...any) error {
 // clean prepares a server's text for a message: it hides keys, makes the text printable and cuts it to size.
 func (c *Client) clean(s string) string {
 	s = c.redact(hideAddress(s, c.URL))
-	return truncate(text.Printable(s), maxErrorBytes)
-}
-
-// truncate keeps the start of s, and marks a cut with an ellipsis.
-func truncate(s string, maxBytes int) string {
-	if len(s) <= maxBytes {
-		return s
-	}
-	return s[:text.RuneStart(s, maxBytes)] + "…"
+	return text.Clip(text.Printable(s), maxErrorBytes)
 }

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/muster/muster/internal/defs/toolname"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
 )
@@ -43,7 +44,7 @@ func (c *Client) describe(listed []*sdk.Tool) []RemoteTool {
 		schema, renamed := repairSchema(t.InputSchema)
 		spec := workers.ToolSpec{
 			Name:        toolname.MCP(c.Name, t.Name),
-			Description: truncate(description, maxDescriptionBytes),
+			Description: text.Clip(description, maxDescriptionBytes),
 			Schema:      schema,
 			Repeatable:  hints.IdempotentHint,
 		}
