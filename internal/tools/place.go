@@ -34,6 +34,25 @@ type place struct {
 	viaGit bool
 }
 
+// Locate returns the slash path from root that the file tools take name for, as it is given and with its links
+// followed, unless they lead out of root or cannot be read. project is as in [Config]. A name outside both is only cleaned.
+func Locate(root, project, name string) (given, followed string) {
+	a := &area{paths: spellings(root, project)}
+	given, inside := a.relative(name)
+	if !inside {
+		given = filepath.ToSlash(filepath.Clean(name))
+		return given, given
+	}
+	var err error
+	a.root, err = os.OpenRoot(root)
+	if err != nil {
+		return given, given
+	}
+	defer a.root.Close()
+	p, _ := a.resolve(given, given) // the tool reports what is wrong
+	return given, cmp.Or(p.rel, given)
+}
+
 // existing finds something to read, in the project or a read-only area.
 func (v *view) existing(ctx context.Context, name string) (place, error) {
 	p, err := v.locate(name)

@@ -37,6 +37,27 @@ func TestToolsStayInTheProject(t *testing.T) {
 	a.holds(up+"/f", "x")
 }
 
+func TestLocate(t *testing.T) {
+	a, project := newAgent(t, files{"gen/f": "x"}), t.TempDir()
+	for link, target := range map[string]string{"rel": "gen", "abs": project + "/gen", "dangling": "gen/new", "out": "..", "loop": "loop"} {
+		a.must(os.Symlink(target, a.path(link)))
+	}
+	for name, want := range map[string][2]string{
+		"./x/../rel/f":     {"rel/f", "gen/f"},
+		a.path("abs/a/b"):  {"abs/a/b", "gen/a/b"},
+		project + "/gen/f": {"gen/f", "gen/f"},
+		"dangling":         {"dangling", "gen/new"},
+		"out/f":            {"out/f", "out/f"},
+		"loop":             {"loop", "loop"},
+		"../f":             {"../f", "../f"},
+		"/other//f":        {"/other/f", "/other/f"},
+	} {
+		if given, followed := Locate(a.root, project, name); [2]string{given, followed} != want {
+			t.Errorf("%s: got %s and %s, want %s", name, given, followed, want)
+		}
+	}
+}
+
 func TestFIFONeverBlocks(t *testing.T) {
 	a := newAgent(t, files{"f": "x"})
 	a.must(syscall.Mkfifo(a.path("pipe"), 0o644))

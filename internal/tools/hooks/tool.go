@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/tools"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -142,9 +143,7 @@ func (t hooked) input(event string, call workers.Call) input {
 	}
 	var args struct{ Path string }
 	if json.Unmarshal(call.Args, &args) == nil && args.Path != "" {
-		roots := withRealPaths(in.Dir, t.runner.Project)
-		in.givenPath = relative(args.Path, roots)
-		in.Path = followLinks(in.givenPath, in.Dir, roots)
+		in.givenPath, in.Path = tools.Locate(in.Dir, t.runner.Project, args.Path)
 	}
 	return in
 }
