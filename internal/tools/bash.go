@@ -26,23 +26,23 @@ type bashArgs struct {
 	Timeout int    `json:"timeout,omitempty" jsonschema:"seconds, default 120"`
 }
 
-func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
+func (v *view) bash(ctx context.Context, in bashArgs) (string, error) {
 	if strings.TrimSpace(in.Command) == "" || strings.Contains(in.Command, "\x00") {
-		return workers.Result{}, faultf(faultArguments, "command is empty or is not text. Give a shell command, such as ls.")
+		return "", faultf(faultArguments, "command is empty or is not text. Give a shell command, such as ls.")
 	}
 	if strings.Contains(in.Command, secret.Mark) || strings.Contains(in.Command, workers.TrimmedMark) {
-		return workers.Result{}, faultf(faultRefused,
+		return "", faultf(faultRefused,
 			"the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that. "+
 				"A value that you type becomes such a mark if it is one of the user's secrets.")
 	}
 	if v.config.Approve != nil {
 		if err := v.config.Approve(ctx, in.Command); err != nil {
-			return workers.Result{}, faultf(faultRefused, "%s", v.hideRoot(err.Error()))
+			return "", faultf(faultRefused, "%s", v.hideRoot(err.Error()))
 		}
 	}
 	note, err := v.beforeCommand(ctx)
 	if err != nil {
-		return workers.Result{}, faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+		return "", faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
 	}
 	seconds := defaultSeconds
 	if in.Timeout > 0 {
@@ -64,16 +64,16 @@ func (v *view) bash(ctx context.Context, in bashArgs) (workers.Result, error) {
 	}
 	switch {
 	case errors.Is(err, syscall.E2BIG):
-		return workers.Result{}, faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")
+		return "", faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")
 	case err != nil:
-		return workers.Result{}, faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+		return "", faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
 	case out.TimedOut:
-		return workers.Result{}, faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (at most %d), "+
+		return "", faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (at most %d), "+
 			"or for a server, end the command with > FILE 2>&1 &\n%s", text.Count(seconds, "second"), maxSeconds, output)
 	case out.ExitCode != 0:
-		return workers.Result{}, faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
+		return "", faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
 	}
-	return workers.Result{Text: output}, nil
+	return output, nil
 }
 
 // beforeCommand returns the line that goes before a command's output, or "".

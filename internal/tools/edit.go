@@ -8,7 +8,6 @@ import (
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
-	"github.com/muster/muster/workers"
 )
 
 const (
@@ -25,57 +24,57 @@ type editArgs struct {
 	ReplaceAll bool   `json:"replace_all,omitempty"`
 }
 
-func (v *view) edit(ctx context.Context, in editArgs) (workers.Result, error) {
+func (v *view) edit(ctx context.Context, in editArgs) (string, error) {
 	if in.Old != in.New && toLF(in.Old) == toLF(in.New) {
-		return workers.Result{}, faultf(faultNoChange, "old_string and new_string differ only in line ends. %s", keepsLineEnds)
+		return "", faultf(faultNoChange, "old_string and new_string differ only in line ends. %s", keepsLineEnds)
 	}
 	in.Old = toLF(in.Old)
 	in.New = toLF(in.New)
 	if in.Old == "" {
-		return workers.Result{}, faultf(faultArguments,
+		return "", faultf(faultArguments,
 			"old_string is empty. To insert text, put a neighbouring line in both strings. To create a file, use write.")
 	}
 	if in.Old == in.New {
-		return workers.Result{}, faultf(faultNoChange, "old_string and new_string are the same. Put the changed text in new_string.")
+		return "", faultf(faultNoChange, "old_string and new_string are the same. Put the changed text in new_string.")
 	}
 	p, err := v.writable(in.Path)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	if p.info == nil {
-		return workers.Result{}, v.notFound(ctx, p)
+		return "", v.notFound(ctx, p)
 	}
 	f, err := load(p)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	format, err := text.FormatOf(f.data)
 	if err != nil {
-		return workers.Result{}, faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
+		return "", faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)
 	}
 	if f.large {
-		return workers.Result{}, faultf(faultTooLarge,
+		return "", faultf(faultTooLarge,
 			"%s is over %d MB, too large to edit. Use a command such as sed.", f.shown, maxEditBytes>>20)
 	}
 
 	doc := format.Decode(f.data)
 	edits, summary, err := planEdit(doc, in)
 	if err != nil && strings.Contains(in.Old, secret.Mark) {
-		return workers.Result{}, faultf(faultRefused, "%s stands for a key, and is not in the file. Leave it out of old_string.", secret.Mark)
+		return "", faultf(faultRefused, "%s stands for a key, and is not in the file. Leave it out of old_string.", secret.Mark)
 	}
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	if err := checkEdits(f, format, doc, edits); err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	remarks, err := v.save(f, format.Splice(f.data, edits))
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	first, rest, _ := strings.Cut(summary, "\n")
 	answer := fmt.Sprintf("Edited %s %s%s\n%s", f.shown, first, remarks, rest)
-	return workers.Result{Text: strings.TrimSuffix(answer, "\n"), Changed: true}, nil
+	return strings.TrimSuffix(answer, "\n"), nil
 }
 
 // planEdit returns the changes to doc that in asks for. The summary says where they are,

@@ -76,6 +76,7 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if err != nil {
 		return "", ioFault("write", f.shown, err)
 	}
+	v.changed = true
 
 	switch {
 	case changedUnseen:

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/muster/muster/workers"
 )
 
 // maxBraces bounds the alternatives of a pattern, which multiply.
@@ -24,13 +22,13 @@ type globArgs struct {
 	Path    string `json:"path,omitempty" jsonschema:"folder to search"`
 }
 
-func (v *view) glob(ctx context.Context, in globArgs) (workers.Result, error) {
+func (v *view) glob(ctx context.Context, in globArgs) (string, error) {
 	found, err := v.find(ctx, in.Path, in.Pattern)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	if len(found.files) == 0 {
-		return workers.Result{Text: "No files match. Try a wider pattern, such as *name*. " + ignoredHint + found.privateNote()}, nil
+		return "No files match. Try a wider pattern, such as *name*. " + ignoredHint + found.privateNote(), nil
 	}
 	var b strings.Builder
 	for i, file := range found.files {
@@ -40,7 +38,7 @@ func (v *view) glob(ctx context.Context, in globArgs) (workers.Result, error) {
 		}
 		b.WriteString(found.show(file) + "\n")
 	}
-	return workers.Result{Text: strings.TrimSuffix(b.String(), "\n") + found.privateNote()}, nil
+	return strings.TrimSuffix(b.String(), "\n") + found.privateNote(), nil
 }
 
 // A selection is some of the files at or under a place.

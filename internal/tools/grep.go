@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/workers"
 )
 
 const (
@@ -30,22 +30,22 @@ type grepArgs struct {
 	Glob    string `json:"glob,omitempty" jsonschema:"only files like *.go"`
 }
 
-func (v *view) grep(ctx context.Context, in grepArgs) (workers.Result, error) {
+func (v *view) grep(ctx context.Context, in grepArgs) (string, error) {
 	if in.Pattern == "" {
-		return workers.Result{}, faultf(faultArguments, "pattern is empty. Give the text to search for, or list files with glob.")
+		return "", faultf(faultArguments, "pattern is empty. Give the text to search for, or list files with glob.")
 	}
 	if strings.Contains(in.Glob, ",") && !strings.Contains(in.Glob, "{") {
 		in.Glob = "{" + strings.ReplaceAll(in.Glob, ", ", ",") + "}"
 	}
 	s, err := v.find(ctx, in.Path, in.Glob)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	found, note, err := searchPattern(ctx, s, in.Pattern)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
-	return workers.Result{Text: note + found.report(s, in.Pattern) + s.privateNote()}, ctx.Err()
+	return note + found.report(s, in.Pattern) + s.privateNote(), ctx.Err()
 }
 
 // searchPattern searches for a regular expression, or for the same text taken literally if
@@ -55,7 +55,7 @@ func searchPattern(ctx context.Context, s selection, pattern string) (found find
 	if err != nil {
 		plain, err := newMatcher(regexp.QuoteMeta(pattern))
 		if err != nil {
-			return findings{}, "", faultf(faultArguments, "the pattern is too large. Search for a short part of it.")
+			return nil, "", faultf(faultArguments, "the pattern is too large. Search for a short part of it.")
 		}
 		return search(ctx, s, plain), "[The pattern is not a valid Go regular expression, so it was searched as plain text.]\n", nil
 	}
@@ -63,11 +63,11 @@ func searchPattern(ctx context.Context, s selection, pattern string) (found find
 
 	// Code such as f(x) or a[0] is a valid expression that does not match itself.
 	looksLikeCode := strings.ContainsAny(pattern, "([$+") && !strings.ContainsAny(pattern, `\|`)
-	if found.matched > 0 || !looksLikeCode {
+	if found.matched() || !looksLikeCode {
 		return found, "", nil
 	}
 	if plain, err := newMatcher(regexp.QuoteMeta(pattern)); err == nil {
-		if again := search(ctx, s, plain); again.matched > 0 {
+		if again := search(ctx, s, plain); again.matched() {
 			return again, "[The pattern matches only as plain text.]\n", nil
 		}
 	}
@@ -75,9 +75,10 @@ func searchPattern(ctx context.Context, s selection, pattern string) (found find
 }
 
 // findings are the results of a search, file by file.
-type findings struct {
-	files   []hits
-	matched int // how many files have a match
+type findings []hits
+
+func (f findings) matched() bool {
+	return slices.ContainsFunc(f, func(h hits) bool { return len(h.lines) > 0 || h.more })
 }
 
 // hits are what one file gave.
@@ -91,7 +92,7 @@ type hits struct {
 // search scans the files in parallel. Once earlier files have filled the answer,
 // it only asks of each later one whether it matches at all.
 func search(ctx context.Context, s selection, m *matcher) findings {
-	found := findings{files: make([]hits, len(s.files))}
+	found := make(findings, len(s.files))
 	var next atomic.Int64  // the first file that no goroutine has claimed
 	var spent atomic.Int64 // the bytes of the lines found so far
 	var group sync.WaitGroup
@@ -108,8 +109,8 @@ func search(ctx context.Context, s selection, m *matcher) findings {
 				}
 				for i := from; i < min(from+batchFiles, len(s.files)); i++ {
 					shown := func() string { return s.show(s.files[i]) }
-					found.files[i] = sc.scan(ctx, s.files[i], shown, room)
-					for _, line := range found.files[i].lines {
+					found[i] = sc.scan(ctx, s.files[i], shown, room)
+					for _, line := range found[i].lines {
 						room -= len(line)
 						spent.Add(int64(len(line)))
 					}
@@ -118,11 +119,6 @@ func search(ctx context.Context, s selection, m *matcher) findings {
 		})
 	}
 	group.Wait()
-	for _, h := range found.files {
-		if len(h.lines) > 0 || h.more {
-			found.matched++
-		}
-	}
 	return found
 }
 
@@ -130,7 +126,7 @@ func (f findings) report(s selection, pattern string) string {
 	var b strings.Builder
 	var unshown, unread []string
 	searched := 0
-	for i, h := range f.files {
+	for i, h := range f {
 		shown := 0
 		for shown < len(h.lines) && b.Len() < maxMatchBytes {
 			b.WriteString(h.lines[shown])
@@ -145,7 +141,7 @@ func (f findings) report(s selection, pattern string) string {
 			searched++
 		}
 	}
-	if f.matched == 0 {
+	if !f.matched() {
 		fmt.Fprintf(&b, "No matches in %s. %s\n", text.Count(searched, "text file"), cmp.Or(patternHint(pattern), ignoredHint))
 	}
 	if len(unshown) > 0 {

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/workers"
 )
 
 // headBytes is enough of a file to tell its format.
@@ -37,27 +36,24 @@ type readArgs struct {
 	Plain bool `json:"plain,omitempty"`
 }
 
-func (v *view) read(ctx context.Context, in readArgs) (workers.Result, error) {
+func (v *view) read(ctx context.Context, in readArgs) (string, error) {
 	if in.Offset < 0 {
-		return workers.Result{}, faultf(faultArguments, "offset must be a line number, from 1.")
+		return "", faultf(faultArguments, "offset must be a line number, from 1.")
 	}
 	in.Offset = max(in.Offset, 1)
 	p, err := v.existing(ctx, in.Path)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
-	var answer string
 	switch {
 	case p.info.IsDir():
-		answer, err = listFolder(p, in.pageArgs)
+		return listFolder(p, in.pageArgs)
 	case !p.info.Mode().IsRegular():
-		err = notFile(p)
+		return "", notFile(p)
 	case in.Plain:
-		answer, err = v.readPlain(p, in.Within)
-	default:
-		answer, err = v.readFile(ctx, p, in)
+		return v.readPlain(p, in.Within)
 	}
-	return workers.Result{Text: answer}, err
+	return v.readFile(ctx, p, in)
 }
 
 func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, error) {

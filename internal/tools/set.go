@@ -86,9 +86,10 @@ func New(config Config) *Set {
 
 // Tool returns the tool with the given name, if there is one.
 func (s *Set) Tool(name string) (workers.Tool, bool) {
-	for _, d := range definitions() {
-		if d.spec.Name == name {
-			return tool{set: s, def: d}, true
+	for _, t := range definitions() {
+		if t.spec.Name == name {
+			t.set = s
+			return t, true
 		}
 	}
 	return nil, false
@@ -107,14 +108,15 @@ func (s *Set) Close() error {
 	return err
 }
 
-// A definition is the part of a tool that all agents share.
-type definition struct {
+// A tool is one of the six. All agents share all of it but the set.
+type tool struct {
 	spec workers.ToolSpec
 	run  func(context.Context, *view, workers.Call) (workers.Result, error)
+	set  *Set
 }
 
 // definitions returns the six tools. Their descriptions are short because every request carries them.
-var definitions = sync.OnceValue(func() []definition {
+var definitions = sync.OnceValue(func() []tool {
 	read := define("read", workers.Concurrent, (*view).read,
 		"Read a file with line numbers, or list a folder.")
 	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
@@ -122,7 +124,7 @@ var definitions = sync.OnceValue(func() []definition {
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
 	write.spec.Schema = workers.NewArgs[contentArgs]().Schema()
 	write.spec.Repeatable = true
-	return []definition{
+	return []tool{
 		read,
 		write,
 		define("edit", workers.Serial, (*view).edit,
@@ -136,26 +138,22 @@ var definitions = sync.OnceValue(func() []definition {
 	}
 })
 
-func define[In any](name string, order workers.Order, run func(*view, context.Context, In) (workers.Result, error), description string) definition {
+func define[In any](name string, order workers.Order, run func(*view, context.Context, In) (string, error), description string) tool {
 	args := workers.NewArgs[In]()
-	return definition{
+	return tool{
 		spec: workers.ToolSpec{Name: name, Description: description, Schema: args.Schema(), Order: order},
 		run: func(ctx context.Context, v *view, call workers.Call) (workers.Result, error) {
 			in, bad := args.Decode(call)
 			if bad != nil {
 				return *bad, nil
 			}
-			return run(v, ctx, in)
+			answer, err := run(v, ctx, in)
+			return workers.Result{Text: answer, Changed: v.changed}, err
 		},
 	}
 }
 
-type tool struct {
-	set *Set
-	def definition
-}
-
-func (t tool) Spec() workers.ToolSpec { return t.def.spec }
+func (t tool) Spec() workers.ToolSpec { return t.spec }
 
 func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
 	if err := ctx.Err(); err != nil {
@@ -166,7 +164,7 @@ func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error
 		return workers.Result{}, err
 	}
 	defer v.close()
-	result, err := t.def.run(ctx, v, call)
+	result, err := t.run(ctx, v, call)
 	if err != nil && ctx.Err() != nil {
 		return workers.Result{}, ctx.Err()
 	}

@@ -22,6 +22,8 @@ type view struct {
 	rootPaths []string
 	// touched is the place in the project that the call named, if any.
 	touched string
+	// changed says that the call has written or removed a file.
+	changed bool
 }
 
 // An area is a folder that the tools may reach.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/workers"
 )
 
 type contentArgs struct {
@@ -26,14 +25,14 @@ type writeArgs struct {
 
 const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."
 
-func (v *view) write(ctx context.Context, in writeArgs) (workers.Result, error) {
+func (v *view) write(ctx context.Context, in writeArgs) (string, error) {
 	p, err := v.writable(in.Path)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	f, err := load(p)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	switch {
 	case in.Remove:
@@ -41,49 +40,50 @@ func (v *view) write(ctx context.Context, in writeArgs) (workers.Result, error) 
 	case f.info == nil:
 		return v.saveContent(f, "Created", in.Content, []byte(in.Content))
 	case in.Create:
-		return workers.Result{}, faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
+		return "", faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
 	}
 
 	data, err := f.encode(ctx, in.Content)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	if !f.large && bytes.Equal(data, f.data) {
 		v.seen.record(f.rel, f.stamp)
 		if !strings.Contains(in.Content, "\r") && bytes.Contains(data, []byte("\r")) {
-			return workers.Result{Text: f.shown + " already has this text. Nothing changed. " + keepsLineEnds}, nil
+			return f.shown + " already has this text. Nothing changed. " + keepsLineEnds, nil
 		}
-		return workers.Result{Text: f.shown + " already has this content. Nothing changed."}, nil
+		return f.shown + " already has this content. Nothing changed.", nil
 	}
 	if v.seen.stale(f.rel, f.stamp) {
-		return workers.Result{}, faultf(faultStale,
+		return "", faultf(faultStale,
 			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)
 	}
 	return v.saveContent(f, "Replaced", in.Content, data)
 }
 
 // saveContent saves data, which is content in the file's format, and reports that with verb.
-func (v *view) saveContent(f file, verb, content string, data []byte) (workers.Result, error) {
+func (v *view) saveContent(f file, verb, content string, data []byte) (string, error) {
 	remarks, err := v.save(f, data)
 	if err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	lines := text.Count(len(splitLines(content)), "line")
-	return workers.Result{Text: fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), Changed: true}, nil
+	return fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), nil
 }
 
-func (v *view) remove(f file) (workers.Result, error) {
+func (v *view) remove(f file) (string, error) {
 	if f.info == nil || v.seen.last(f.rel) != f.stamp {
-		return workers.Result{}, faultf(faultStale, "%s is not as you last saw it, and was not removed.", f.shown)
+		return "", faultf(faultStale, "%s is not as you last saw it, and was not removed.", f.shown)
 	}
 	if err := v.beforeWrite(f); err != nil {
-		return workers.Result{}, err
+		return "", err
 	}
 	if err := f.area.root.Remove(f.rel); err != nil {
-		return workers.Result{}, ioFault("remove", f.shown, err)
+		return "", ioFault("remove", f.shown, err)
 	}
+	v.changed = true
 	v.seen.forget(f.rel)
-	return workers.Result{Text: "Removed " + f.shown + ".", Changed: true}, nil
+	return "Removed " + f.shown + ".", nil
 }
 
 // encode returns content in the format of the file that it replaces.
