@@ -94,15 +94,12 @@ func (w *Worker) record(e Event) error {
 
 // redact returns m without secrets, and leaves the original unchanged.
 func (w *Worker) redact(m Message) Message {
-	if w.Redact == nil {
-		return m
-	}
-	m.Text = w.Redact(m.Text)
-	m.Answer = w.Redact(m.Answer)
+	m.Text = w.redactText(m.Text)
+	m.Answer = w.redactText(m.Answer)
 	m.Calls = slices.Clone(m.Calls)
 	for i, call := range m.Calls {
 		m.Calls[i].Args = w.redactJSON(call.Args)
-		m.Calls[i].Malformed = w.Redact(call.Malformed)
+		m.Calls[i].Malformed = w.redactText(call.Malformed)
 	}
 	if m.Opaque != nil {
 		m.Opaque = &Opaque{Model: m.Opaque.Model, Data: w.redactJSON(m.Opaque.Data)}

@@ -18,48 +18,23 @@ const (
 	rememberedTurns = 3 * stopAfter
 )
 
-type alarm int
-
-const (
-	alarmNone alarm = iota
-	alarmWarn
-	alarmStop
-)
-
 type callHash [sha256.Size]byte
 
 // symptom is one sign that a worker is making no progress.
 type symptom struct {
-	kind  symptomKind
-	tool  string
-	call  callHash // for sameCall
-	fault string   // for sameFault
+	// habit completes "you keep ...".
+	habit string
+	// repeated is set for one call that comes again, and failing for a tool that gives one kind of error.
+	repeated callHash
+	failing  string
 }
 
-type symptomKind int
-
-const (
-	sameCall   symptomKind = iota // one call, again
-	sameFault                     // one kind of error, whatever the arguments
-	nothingNew                    // only calls made before, as in a long cycle
-	noReply                       // an empty or cut reply
+// The symptoms that belong to no one tool.
+var (
+	unknownTool = symptom{habit: "calling tools that are not available"}
+	nothingNew  = symptom{habit: "repeating earlier calls"} // as in a long cycle
+	noReply     = symptom{habit: "sending empty or cut-off replies"}
 )
-
-func (s symptom) String() string {
-	switch s.kind {
-	case sameCall:
-		return fmt.Sprintf("repeating the same %s call", s.tool)
-	case sameFault:
-		if s.tool == "" {
-			return "calling tools that are not available"
-		}
-		return fmt.Sprintf("getting the same kind of error from %s (%s)", s.tool, s.fault)
-	case nothingNew:
-		return "repeating earlier calls"
-	default:
-		return "sending empty or cut-off replies"
-	}
-}
 
 // watchdog detects a worker that is stuck in a loop. The zero value is ready.
 //
@@ -70,9 +45,9 @@ type watchdog struct {
 	turns map[symptom][]int // the turns that showed each symptom
 }
 
-// observe takes one turn and returns the worst symptom that it showed, with how bad that has become.
+// observe takes one turn, and returns the habit for which to warn the worker or to stop it, if there is one.
 // mayChange reports whether a tool's success may alter what a repeated call returns.
-func (d *watchdog) observe(calls []Call, results []Result, mayChange func(tool string) bool) (string, alarm) {
+func (d *watchdog) observe(calls []Call, results []Result, mayChange func(tool string) bool) (warn, stop string) {
 	if d.seen == nil {
 		d.seen = map[callHash]bool{}
 		d.turns = map[symptom][]int{}
@@ -86,53 +61,51 @@ func (d *watchdog) observe(calls []Call, results []Result, mayChange func(tool s
 		isNew := !d.seen[hash]
 		d.seen[hash] = true
 		anyNew = anyNew || isNew
-		shown = append(shown, symptom{kind: sameCall, tool: call.Name, call: hash})
+		shown = append(shown, symptom{habit: "repeating the same " + call.Name + " call", repeated: hash})
 		switch {
 		case result.Fault == "unknown_tool":
-			shown = append(shown, symptom{kind: sameFault})
+			shown = append(shown, unknownTool)
 		case result.Fault != "":
-			shown = append(shown, symptom{kind: sameFault, tool: call.Name, fault: result.Fault})
+			habit := fmt.Sprintf("getting the same kind of error from %s (%s)", call.Name, result.Fault)
+			shown = append(shown, symptom{habit: habit, failing: call.Name})
 		case isNew && result.Changed:
 			clear(d.turns)
 		case isNew:
 			d.forget(func(s symptom) bool {
-				repeatMayDiffer := s.kind == sameCall && mayChange(call.Name)
-				toolWorksAgain := s.kind == sameFault && s.tool == call.Name
+				repeatMayDiffer := s.repeated != callHash{} && mayChange(call.Name)
+				toolWorksAgain := s.failing == call.Name
 				return repeatMayDiffer || toolWorksAgain
 			})
 		}
 	}
 	switch {
 	case len(calls) == 0:
-		shown = append(shown, symptom{kind: noReply})
+		shown = append(shown, noReply)
 	case anyNew:
-		delete(d.turns, symptom{kind: nothingNew})
+		delete(d.turns, nothingNew)
 	default:
-		shown = append(shown, symptom{kind: nothingNew})
+		shown = append(shown, nothingNew)
 	}
 	return d.count(shown)
 }
 
-// count notes this turn's symptoms, and returns the worst with its alarm.
-func (d *watchdog) count(shown []symptom) (string, alarm) {
+// count notes this turn's symptoms, and returns the habit of the worst.
+func (d *watchdog) count(shown []symptom) (warn, stop string) {
 	expired := func(turn int) bool { return turn <= d.turn-rememberedTurns }
 	d.forget(func(s symptom) bool { return expired(slices.Max(d.turns[s])) })
-	worst := ""
-	level := alarmNone
 	for _, s := range shown {
 		// A symptom counts once in a turn, however many calls show it.
 		earlier := slices.DeleteFunc(d.turns[s], func(turn int) bool { return expired(turn) || turn == d.turn })
 		d.turns[s] = append(earlier, d.turn)
 		times := len(d.turns[s])
 		if times >= stopAfter {
-			return s.String(), alarmStop
+			return "", s.habit
 		}
-		if times == warnAfter && level == alarmNone {
-			worst = s.String()
-			level = alarmWarn
+		if times == warnAfter && warn == "" {
+			warn = s.habit
 		}
 	}
-	return worst, level
+	return warn, ""
 }
 
 func (d *watchdog) forget(match func(symptom) bool) {
@@ -144,9 +117,7 @@ func hashCall(c Call) callHash {
 	args := []byte(c.Args)
 	var value any
 	if json.Unmarshal(args, &value) == nil {
-		if canonical, err := json.Marshal(value); err == nil {
-			args = canonical
-		}
+		args, _ = json.Marshal(value) // it was just decoded
 	}
 	return sha256.Sum256(append([]byte(c.Name+"\x00"), args...))
 }

@@ -123,13 +123,12 @@ func (w *Worker) checkTurn(watch *watchdog, results []Result) (note, stopReason 
 	if reply == nil {
 		return "", ""
 	}
-	var symptom string
-	level := alarmNone
+	var warn, stop string
 	if !w.Unwatched {
-		symptom, level = watch.observe(reply.Calls, results, w.mayChange)
+		warn, stop = watch.observe(reply.Calls, results, w.mayChange)
 	}
-	if level == alarmStop {
-		return "", "it was stuck: it kept " + symptom
+	if stop != "" {
+		return "", "it was stuck: it kept " + stop
 	}
 	if w.MaxTurns > 0 && w.UsedTurns+w.Conversation.turns >= w.MaxTurns {
 		return "", fmt.Sprintf("it ran out of turns (%d)", w.MaxTurns)
@@ -141,8 +140,8 @@ func (w *Worker) checkTurn(watch *watchdog, results []Result) (note, stopReason 
 			note = cutReplyNote
 		}
 	}
-	if level == alarmWarn {
-		note += "\n" + fmt.Sprintf(stuckNote, symptom)
+	if warn != "" {
+		note += "\n" + fmt.Sprintf(stuckNote, warn)
 	}
 	return strings.TrimSpace(note), ""
 }
