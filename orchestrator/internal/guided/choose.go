@@ -2,6 +2,7 @@ package guided
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -25,9 +26,7 @@ func (t *turn) look(ctx context.Context) (workers.Response, error) {
 	if t.task.Part == "" { // shown the files of the other parts, a small model does their work in its own
 		known = append(t.Project.Named(t.request()), known...)
 	}
-	for _, o := range outcomes(t.past.earlier, kindLook, kindPick, kindWrite) {
-		known = append(known, o.path)
-	}
+	known = append(known, pathsOf(t.past.earlier, kindLook, kindPick, kindWrite)...)
 	if len(t.past.earlier) > 0 || len(t.task.Files) > 0 {
 		return t.read(say(""), kindLook, append(known, t.Project.Named(t.past.problem)...)), nil
 	}
@@ -122,11 +121,7 @@ func among(paths, allowed []string) []string {
 }
 
 func object(properties map[string]any) map[string]any {
-	var required []string
-	for name := range properties {
-		required = append(required, name)
-	}
-	slices.Sort(required)
+	required := slices.Sorted(maps.Keys(properties))
 	return map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
 }
 

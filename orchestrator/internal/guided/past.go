@@ -53,14 +53,17 @@ type step struct {
 	outcomes []outcome
 }
 
+// An outcome is a call with its result. The exported fields are the call's arguments, of which each tool has some.
 type outcome struct {
-	tool, path string
-	// content is that of a whole file which was written, and create says that the file had to be new.
-	content string
-	create  bool
-	// agent and files are those of a task.
-	agent  string
-	files  []string
+	Path string
+	// Content is that of a whole file which was written, and Create says that the file had to be new.
+	Content string
+	Create  bool
+	// Agent and Files are those of a task.
+	Agent string
+	Files []string
+
+	tool   string
 	result workers.Message
 }
 
@@ -83,7 +86,7 @@ func (s step) unseen() []string {
 	var paths []string
 	for _, o := range s.outcomes {
 		if o.tool == "edit" || o.result.Fault != "" {
-			paths = addNew(paths, o.path)
+			paths = addNew(paths, o.Path)
 		}
 	}
 	return paths
@@ -130,21 +133,9 @@ func (p *past) add(reply workers.Message, results []workers.Message) {
 	}
 	s := step{kind: kind(name), reply: reply.Text}
 	for i, c := range calls[:min(len(calls), len(results))] {
-		var args struct {
-			Path, Content, Agent string
-			Files                []string
-			Create               bool
-		}
-		_ = json.Unmarshal(c.Args, &args) // each kind of call has some of them
-		s.outcomes = append(s.outcomes, outcome{
-			tool:    c.Name,
-			path:    args.Path,
-			content: args.Content,
-			create:  args.Create,
-			agent:   args.Agent,
-			files:   args.Files,
-			result:  results[i],
-		})
+		o := outcome{tool: c.Name, result: results[i]}
+		_ = json.Unmarshal(c.Args, &o) // the steps wrote them
+		s.outcomes = append(s.outcomes, o)
 		if _, after, ok := unfence(results[i].Text); ok && c.Name == "read" {
 			p.instructions = addNew(p.instructions, after)
 		}
@@ -171,6 +162,15 @@ func outcomes(steps []step, kinds ...kind) []outcome {
 	return found
 }
 
+// pathsOf returns the different files that the steps of the given kinds were about.
+func pathsOf(steps []step, kinds ...kind) []string {
+	var paths []string
+	for _, o := range outcomes(steps, kinds...) {
+		paths = addNew(paths, o.Path)
+	}
+	return paths
+}
+
 // count returns how many of the steps are of the given kinds.
 func count(steps []step, kinds ...kind) int {
 	n := 0
@@ -186,7 +186,7 @@ func count(steps []step, kinds ...kind) int {
 func (p *past) attempts(path string) []step {
 	var found []step
 	for _, s := range p.steps {
-		s.outcomes = slices.DeleteFunc(slices.Clone(s.outcomes), func(o outcome) bool { return o.path != path })
+		s.outcomes = slices.DeleteFunc(slices.Clone(s.outcomes), func(o outcome) bool { return o.Path != path })
 		if len(s.outcomes) > 0 && (s.kind == kindWrite || s.kind == kindKeep) {
 			found = append(found, s)
 		}
@@ -210,7 +210,7 @@ func (p *past) progress(path string) (done int, failed []step) {
 // places returns those that the round has chosen in a long file, if it has.
 func (p *past) places(path string) (places, bool) {
 	for _, s := range p.steps {
-		if s.kind == kindPlace && len(s.outcomes) > 0 && s.outcomes[0].path == path {
+		if s.kind == kindPlace && len(s.outcomes) > 0 && s.outcomes[0].Path == path {
 			return parsePlaces(s.reply), true
 		}
 	}
@@ -219,11 +219,11 @@ func (p *past) places(path string) (places, bool) {
 
 // pending returns the next file that was picked or drafted, and is not yet written, or "".
 func (p *past) pending() string {
-	for _, o := range outcomes(p.steps, kindPick, kindWrite) {
-		done, _ := p.progress(o.path)
-		chosen, _ := p.places(o.path)
+	for _, path := range pathsOf(p.steps, kindPick, kindWrite) {
+		done, _ := p.progress(path)
+		chosen, _ := p.places(path)
 		if done < max(1, len(chosen.Names)) {
-			return o.path
+			return path
 		}
 	}
 	return ""
@@ -237,9 +237,9 @@ func (p *past) changed() []string {
 			switch {
 			case o.result.Fault != "":
 			case s.kind == kindWrite:
-				paths = addNew(paths, o.path)
+				paths = addNew(paths, o.Path)
 			case s.kind == kindUndo:
-				paths = slices.DeleteFunc(paths, func(path string) bool { return path == o.path })
+				paths = slices.DeleteFunc(paths, func(path string) bool { return path == o.Path })
 			}
 		}
 	}

@@ -135,15 +135,15 @@ func (t *turn) split(reply workers.Response, parts, named []string) workers.Resp
 // onlyAsked reports whether the request was a question, and nothing has been said since.
 func (t *turn) onlyAsked() bool {
 	tasks := outcomes(t.past.earlier, kindTask)
-	return len(tasks) == 1 && tasks[0].agent == t.task.Explorer && len(t.past.notes) == 0
+	return len(tasks) == 1 && tasks[0].Agent == t.task.Explorer && len(t.past.notes) == 0
 }
 
 // reports tells the user how the tasks of a step went. The details are for those that went wrong.
 func reports(s step) string {
 	var texts []string
 	for _, o := range s.outcomes {
-		if o.result.Fault == "" && len(o.files) > 0 {
-			texts = append(texts, "A worker changed "+o.files[0]+".")
+		if o.result.Fault == "" && len(o.Files) > 0 {
+			texts = append(texts, "A worker changed "+o.Files[0]+".")
 		} else {
 			texts = append(texts, o.result.Text)
 		}

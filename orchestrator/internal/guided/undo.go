@@ -21,7 +21,7 @@ func (t *turn) undo() []workers.Call {
 	}
 	v := t.view()
 	var calls []workers.Call
-	for _, path := range attempted(t.past.earlier) {
+	for _, path := range pathsOf(t.past.earlier, kindWrite) {
 		h := historyOf(path, t.past.earlier)
 		now, exists := v.file(path)
 		switch {
@@ -55,14 +55,14 @@ type history struct {
 func historyOf(path string, steps []step) history {
 	var h history
 	for _, o := range outcomes(steps, kindLook, kindPick, kindWrite) {
-		if o.path != path {
+		if o.Path != path {
 			continue
 		}
 		content, _, isRead := unfence(o.result.Text)
 		switch {
-		case (o.content != "" || o.create) && o.result.Fault != faultStale:
-			h.created = h.created || o.create && !h.read
-			h.versions = append(h.versions, o.content)
+		case (o.Content != "" || o.Create) && o.result.Fault != faultStale:
+			h.created = h.created || o.Create && !h.read
+			h.versions = append(h.versions, o.Content)
 		case !isRead:
 		case !h.read && !h.created && len(h.versions) == 0:
 			h.original = content
@@ -72,13 +72,4 @@ func historyOf(path string, steps []step) history {
 		}
 	}
 	return h
-}
-
-// attempted returns the files that some steps tried to change.
-func attempted(steps []step) []string {
-	var paths []string
-	for _, o := range outcomes(steps, kindWrite) {
-		paths = addNew(paths, o.path)
-	}
-	return paths
 }

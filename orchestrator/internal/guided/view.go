@@ -58,15 +58,13 @@ func (t *turn) room() int { return t.task.Window / 2 * bytesPerToken }
 
 // view returns the files that fit, and tells the user of the others.
 func (t *turn) view() view {
-	var paths []string
 	latest := map[string]outcome{}
 	for _, o := range outcomes(t.past.steps, kindLook, kindPick) {
-		paths = addNew(paths, o.path)
-		latest[o.path] = o
+		latest[o.Path] = o
 	}
 	var v view
 	room := t.room()
-	for _, path := range paths {
+	for _, path := range pathsOf(t.past.steps, kindLook, kindPick) {
 		result := latest[path].result
 		content, _, isFile := unfence(result.Text)
 		switch {

@@ -149,8 +149,8 @@ func (t *turn) askFor(ctx context.Context, c change, failed []step) (workers.Res
 func (t *turn) written() []file {
 	var files []file
 	for _, o := range outcomes(t.past.steps, kindWrite) {
-		if o.result.Fault == "" && o.content != "" {
-			files = append(files, file{o.path, o.content})
+		if o.result.Fault == "" && o.Content != "" {
+			files = append(files, file{o.Path, o.Content})
 		}
 	}
 	return files
