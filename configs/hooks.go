@@ -56,17 +56,6 @@ func (h Hooks) Unconfined() (commands []string) {
 	return commands
 }
 
-func describeHooks(hooks []Hook) string {
-	var lines []string
-	for _, h := range hooks {
-		if h.Sandbox != nil && !*h.Sandbox {
-			h.Command += " (outside the sandbox)"
-		}
-		lines = append(lines, h.Command)
-	}
-	return strings.Join(lines, "\n")
-}
-
 // addHooks checks the hooks that a file has just set, and puts the earlier ones before them.
 func (c *Config) addHooks(earlier Hooks) error {
 	for i, p := range c.Hooks.points() {

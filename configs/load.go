@@ -53,10 +53,8 @@ func Load(src Sources) (*Config, error) {
 	c := Default()
 	c.env = src.Env
 	c.importAgents(src)
-	g := newGuard(c, src)
-	g.usersFile = usersFile
-	g.projectFile = projectFile
-	g.noteAgentFiles(src.Env.Home())
+	g := newGuard(c, src, usersFile, projectFile)
+	g.noteAgentFiles()
 	if err := c.loadFile(usersFile, src, nil); err != nil {
 		return nil, err
 	}
@@ -75,7 +73,7 @@ func Load(src Sources) (*Config, error) {
 		c.File = c.locate(src.File, filepath.Base(src.File))
 		c.Files = append(c.Files, c.File)
 	}
-	g.screenMCPTools(src)
+	g.screenMCPTools()
 	if model := src.Env.Get("MUSTER_MODEL"); model != "" {
 		c.Model = model
 		c.Origins["model"] = "MUSTER_MODEL"

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/text"
 )
 
 // MCPServer is a program or an address that offers tools over the Model Context Protocol.
@@ -66,35 +67,11 @@ func (c *Config) checkServers() error {
 
 var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
-func (s MCPServer) clone() MCPServer {
-	s.Args = slices.Clone(s.Args)
-	s.Env = maps.Clone(s.Env)
-	s.Headers = maps.Clone(s.Headers)
-	return s
-}
-
-// mapTexts returns s with change applied to each text that may hold variables.
-func (s MCPServer) mapTexts(change func(string) string) MCPServer {
-	s = s.clone()
-	s.Command = change(s.Command)
-	s.Cwd = change(s.Cwd)
-	s.URL = change(s.URL)
-	for i, arg := range s.Args {
-		s.Args[i] = change(arg)
-	}
-	for _, values := range []map[string]string{s.Env, s.Headers} {
-		for name, value := range values {
-			values[name] = change(value)
-		}
-	}
-	return s
-}
-
 // Expand returns s with its variables filled in. One that is not set and has no default
-// stays as it is written, and is named in unset.
+// stays as it is written, and is named in unset. The result shares the lists and maps that do not change.
 func (s MCPServer) Expand(env Env) (expanded MCPServer, unset []string) {
-	expanded = s.mapTexts(func(text string) string {
-		return reference.ReplaceAllStringFunc(text, func(ref string) string {
+	expanded = text.MapStrings(s, func(value string) string {
+		return reference.ReplaceAllStringFunc(value, func(ref string) string {
 			name, fallback, hasDefault := strings.Cut(insideBraces(ref), ":-")
 			if hasDefault || env.has(name) {
 				return cmp.Or(env.Get(name), fallback)
@@ -109,11 +86,11 @@ func (s MCPServer) Expand(env Env) (expanded MCPServer, unset []string) {
 
 // variables returns the names of the variables that s reads.
 func (s MCPServer) variables() (names []string) {
-	s.mapTexts(func(text string) string {
-		for _, m := range reference.FindAllStringSubmatch(text, -1) {
+	text.MapStrings(s, func(value string) string {
+		for _, m := range reference.FindAllStringSubmatch(value, -1) {
 			names = append(names, m[1])
 		}
-		return text
+		return value
 	})
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -54,7 +54,7 @@ func (g *guard) readMCPFile(path string) {
 
 // grantServer is grant for a server that the project defines or tunes.
 func (g *guard) grantServer(name, origin string, server MCPServer, needed bool) bool {
-	if !g.grant("mcp."+name, origin, server, server.summary(), needed) {
+	if !g.grant("mcp."+name, origin, server, needed) {
 		g.c.UnusableMCP[name] = origin + ": the project is not trusted; run muster trust or pass --trust"
 		return false
 	}
@@ -66,39 +66,38 @@ func (g *guard) grantServer(name, origin string, server MCPServer, needed bool) 
 
 // screenMCPTools runs once all files are read. It keeps the user's servers from the project's types
 // until that is trusted, and counts an untrusted server of [MCPFile] as ignored only if a type wants it.
-func (g *guard) screenMCPTools(src Sources) {
-	inProject := func(origin string) bool { return g.ownsOrigin(origin, src) }
+func (g *guard) screenMCPTools() {
 	for _, name := range slices.Sorted(maps.Keys(g.c.Agents)) {
 		t := g.c.Agents[name]
 		g.markWantedServers(t)
 		tools := t.Tools
 		origin := t.Origins["tools"]
 		if !listsTools(t) {
-			tools = inheritedTools(g.c.Agents, t.Extends, inProject)
+			tools = g.inheritedTools(t.Extends)
 			origin = t.Origins["extends"]
 		}
 		usersTools := slices.DeleteFunc(slices.Clone(tools), func(entry string) bool { return !g.reachesUsersServer(entry) })
-		if len(usersTools) == 0 || !inProject(origin) {
+		if len(usersTools) == 0 || !g.ownsOrigin(origin) {
 			continue
 		}
-		if !g.grant("agents."+name+".tools", origin, usersTools, "", true) {
+		if !g.grant("agents."+name+".tools", origin, usersTools, true) {
 			t.Tools = slices.DeleteFunc(slices.Clone(tools), g.reachesUsersServer)
 			g.c.Agents[name] = t
 		}
 	}
 }
 
-// ownsOrigin reports whether "file:line" is in one of the project's own files. src.File is not
+// ownsOrigin reports whether "file:line" is in one of the project's own files. [Sources.File] is not
 // one of them: the user chose it for this project.
-func (g *guard) ownsOrigin(origin string, src Sources) bool {
+func (g *guard) ownsOrigin(origin string) bool {
 	file := origin[:max(0, strings.LastIndexByte(origin, ':'))]
 	switch file {
-	case src.File:
+	case g.src.File:
 		return false
 	case g.projectFile:
 		return true
 	default:
-		return strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file, src.Env.Home())
+		return strings.EqualFold(filepath.Ext(file), ".md") && g.ownsAgentFile(file)
 	}
 }
 
@@ -127,12 +126,12 @@ func listsTools(t agenttypes.Type) bool { return t.Tools != nil || t.Origins["to
 
 // inheritedTools returns the tools that come with extending parent. It returns none
 // if the project set them or an extends further up, since they are screened there.
-func inheritedTools(types map[string]agenttypes.Type, parent string, inProject func(origin string) bool) []string {
-	for range len(types) { // a cycle is reported when the types are resolved
-		switch t := types[parent]; {
-		case listsTools(t) && !inProject(t.Origins["tools"]):
+func (g *guard) inheritedTools(parent string) []string {
+	for range len(g.c.Agents) { // a cycle is reported when the types are resolved
+		switch t := g.c.Agents[parent]; {
+		case listsTools(t) && !g.ownsOrigin(t.Origins["tools"]):
 			return t.Tools
-		case listsTools(t), t.Extends == "", inProject(t.Origins["extends"]):
+		case listsTools(t), t.Extends == "", g.ownsOrigin(t.Origins["extends"]):
 			return nil
 		default:
 			parent = t.Extends

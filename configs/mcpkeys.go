@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,7 +82,10 @@ func (s MCPServer) keys() []string {
 // Shown returns s fit to show: variables stay as they are written, and keys are hidden. A key is hidden
 // only in the setting that has it, or a project could blank out its command or host by calling it a key.
 func (s MCPServer) Shown() MCPServer {
-	shown := s.clone()
+	shown := s
+	shown.Args = slices.Clone(s.Args)
+	shown.Env = maps.Clone(s.Env)
+	shown.Headers = maps.Clone(s.Headers)
 	for i, arg := range s.Args {
 		shown.Args[i] = MCPServer{Args: s.Args[max(0, i-1) : i+1]}.hide(arg) // a flag says what follows it
 	}

@@ -37,7 +37,7 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 		}
 	}
 	if slices.ContainsFunc(s.own.SkillDirs, s.isOutside) {
-		s.needTrust(s.own.SkillDirs, "", "skill_dirs")
+		s.needTrust(s.own.SkillDirs, "skill_dirs")
 	}
 	s.screenSandbox()
 	s.screenCommands()
@@ -45,9 +45,9 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 }
 
 // needTrust records the setting at path as a grant, and takes it out unless it is trusted.
-func (s *screening) needTrust(value any, shown string, path ...string) {
+func (s *screening) needTrust(value any, path ...string) {
 	key := strings.Join(path, ".")
-	if !s.grant(key, s.own.Origins[key], value, shown, true) {
+	if !s.grant(key, s.own.Origins[key], value, true) {
 		s.node = s.node.Without(path...)
 	}
 }
@@ -63,8 +63,7 @@ func (s *screening) isPrivate(path string) bool {
 
 func (s *screening) screenModels() {
 	for _, name := range slices.Sorted(maps.Keys(s.own.Providers)) {
-		provider := s.own.Providers[name]
-		s.needTrust(provider, provider.summary(), "providers", name)
+		s.needTrust(s.own.Providers[name], "providers", name)
 		_, definedEarlier := s.c.Providers[name]
 		s.droppedProviders[name] = !definedEarlier && s.node.Get("providers").Get(name) == nil
 	}
@@ -72,7 +71,7 @@ func (s *screening) screenModels() {
 	s.screenModelNames(s.own.Fallback, "fallback")
 	for _, name := range slices.Sorted(maps.Keys(s.own.Models)) {
 		if isLocalModel(name) {
-			s.needTrust(name, "", "models", name)
+			s.needTrust(name, "models", name)
 		}
 	}
 }
@@ -80,7 +79,7 @@ func (s *screening) screenModels() {
 // screenModelNames screens a setting that names models. It goes if its provider has gone.
 func (s *screening) screenModelNames(models []string, path ...string) {
 	if slices.ContainsFunc(models, isLocalModel) {
-		s.needTrust(strings.Join(models, ", "), "", path...)
+		s.needTrust(strings.Join(models, ", "), path...)
 	}
 	for _, model := range models {
 		if provider, _, ok := strings.Cut(model, "/"); ok && s.droppedProviders[provider] {
@@ -100,16 +99,16 @@ func (s *screening) screenAgents() {
 		s.screenModelNames(t.Fallback, "agents", name, "fallback")
 		s.screenModelNames(t.RungModels(), "agents", name, "escalate")
 		if t.Network != nil && *t.Network {
-			s.needTrust(true, "", "agents", name, "network")
+			s.needTrust(true, "agents", name, "network")
 		}
 		if t.PromptFile != "" && (s.isOutside(t.PromptFile) || s.isPrivate(t.PromptFile)) {
-			s.needTrust(t.PromptFile, "", "agents", name, "prompt_file")
+			s.needTrust(t.PromptFile, "agents", name, "prompt_file")
 		}
 		earlier := s.c.Agents[name]
 		userListsTools := strings.HasPrefix(earlier.Origins["tools"], s.usersFile+":")
 		addsTools := slices.ContainsFunc(t.Tools, func(tool string) bool { return !slices.Contains(earlier.Tools, tool) })
 		if userListsTools && addsTools {
-			s.needTrust(t.Tools, "", "agents", name, "tools")
+			s.needTrust(t.Tools, "agents", name, "tools")
 		} else {
 			s.noteCommands(name, t)
 		}
@@ -119,20 +118,20 @@ func (s *screening) screenAgents() {
 func (s *screening) screenSandbox() {
 	sandbox := s.own.Sandbox
 	if sandbox.Mode == SandboxOff || sandbox.Mode == SandboxAuto && s.c.Sandbox.Mode == SandboxRequired {
-		s.needTrust(sandbox.Mode, "", "sandbox", "mode")
+		s.needTrust(sandbox.Mode, "sandbox", "mode")
 	}
 	if sandbox.Network {
-		s.needTrust(true, "", "sandbox", "network")
+		s.needTrust(true, "sandbox", "network")
 	}
 	if len(sandbox.Writable) > 0 {
-		s.needTrust(sandbox.Writable, "", "sandbox", "writable")
+		s.needTrust(sandbox.Writable, "sandbox", "writable")
 	}
 	if len(sandbox.Env) > 0 {
-		s.needTrust(sandbox.Env, "", "sandbox", "env")
+		s.needTrust(sandbox.Env, "sandbox", "env")
 	}
 	shows := func(pattern string) bool { return strings.HasPrefix(pattern, "!") }
 	if slices.ContainsFunc(sandbox.Hide, shows) {
-		s.needTrust(sandbox.Hide, "", "sandbox", "hide")
+		s.needTrust(sandbox.Hide, "sandbox", "hide")
 		if s.node.Get("sandbox").Get("hide") == nil { // what it hides needs no trust
 			s.c.Sandbox.Hide = append(s.c.Sandbox.Hide, slices.DeleteFunc(slices.Clone(sandbox.Hide), shows)...)
 		}
@@ -143,37 +142,37 @@ func (s *screening) screenSandbox() {
 func (s *screening) screenCommands() {
 	own := &s.own
 	if len(own.Permissions.Allow) > 0 {
-		s.needTrust(own.Permissions.Allow, "", "permissions", "allow")
+		s.needTrust(own.Permissions.Allow, "permissions", "allow")
 	}
 	for _, point := range own.Hooks.points() {
 		if hooks := *point.hooks; len(hooks) > 0 {
-			s.needTrust(hooks, describeHooks(hooks), "hooks", point.key)
+			s.needTrust(hooks, "hooks", point.key)
 		}
 	}
 	if own.Workspace.Mode == "inplace" {
-		s.needTrust(own.Workspace.Mode, "", "workspace", "mode")
+		s.needTrust(own.Workspace.Mode, "workspace", "mode")
 	}
 	if own.Workspace.Setup != "" {
-		s.needTrust(own.Workspace.Setup, "", "workspace", "setup")
+		s.needTrust(own.Workspace.Setup, "workspace", "setup")
 	}
 	if own.Workspace.Resolve && !s.c.Workspace.Resolve {
-		s.needTrust(true, "", "workspace", "resolve")
+		s.needTrust(true, "workspace", "resolve")
 	}
 	if own.Verify.Network {
-		s.needTrust(true, "", "verify", "network")
+		s.needTrust(true, "verify", "network")
 	}
 	if own.Verify.Command != "" && own.Verify.Command != NoVerify {
-		s.screenVerify("verify.command", own.Verify.Command, "")
+		s.screenVerify("verify.command", own.Verify.Command)
 	}
 	if len(own.Verify.Rules) > 0 {
-		s.screenVerify("verify.rules", own.Verify.Rules, describeRules(own.Verify.Rules))
+		s.screenVerify("verify.rules", own.Verify.Rules)
 	}
 }
 
-func (s *screening) screenVerify(key string, value any, shown string) {
+func (s *screening) screenVerify(key string, value any) {
 	// The user's own network key was meant for the user's own command.
 	inheritsNetwork := s.c.Verify.Network && s.node.Get("verify").Get("network") == nil
-	trusted := s.grant(key, s.own.Origins[key], value, shown, inheritsNetwork)
+	trusted := s.grant(key, s.own.Origins[key], value, inheritsNetwork)
 	if inheritsNetwork && !trusted {
 		s.node = s.node.Without("verify")
 	}

@@ -99,46 +99,64 @@ func (a answers) save(path string) error {
 
 // guard decides which of a project's own settings need the user's trust, and have it.
 type guard struct {
-	c        *Config // as the layers below the project's leave it
-	trustAll bool
-	answers  answers
-	top      string // the top folder of the project's repository
+	c       *Config // as the layers below the project's leave it
+	src     Sources
+	answers answers
+	top     string // the top folder of the project's repository
 	// usersFile is the user's own configuration, and projectFile the project's.
 	usersFile, projectFile string
 	// usersServers are the MCP servers of that file that the project has not replaced.
 	usersServers map[string]bool
 }
 
-func newGuard(c *Config, src Sources) *guard {
+func newGuard(c *Config, src Sources, usersFile, projectFile string) *guard {
 	folders := ondisk.Ancestors(src.project())
-	answers := src.answers()
-	answers.Trusted = append(answers.Trusted, src.Trusted...)
 	return &guard{
-		c:        c,
-		trustAll: src.Trust,
-		answers:  answers,
-		top:      folders[len(folders)-1],
+		c:           c,
+		src:         src,
+		answers:     src.answers(),
+		top:         folders[len(folders)-1],
+		usersFile:   usersFile,
+		projectFile: projectFile,
 	}
 }
 
-// grant records a setting, and reports whether it is trusted. shown describes a value that is not
-// text, a list of texts or a boolean. needed says that the setting is left out if it lacks trust.
-func (g *guard) grant(key, origin string, value any, shown string, needed bool) bool {
+// grant records a setting, and reports whether it is trusted. needed says that the setting is left out if it lacks trust.
+func (g *guard) grant(key, origin string, value any, needed bool) bool {
 	exact, _ := json.Marshal(value) // settings are plain data
-	grant := Grant{Key: key, Value: shown, Origin: origin, ID: digest(key, string(exact))}
-	switch v := value.(type) {
-	case string:
-		grant.Value = v
-	case []string:
-		grant.Value = "[" + strings.Join(v, ", ") + "]"
-	case bool:
-		grant.Value = string(exact)
-	}
-	grant.Trusted = g.trustAll || slices.Contains(g.answers.Trusted, grant.ID)
+	grant := Grant{Key: key, Value: describe(value), Origin: origin, ID: digest(key, string(exact))}
+	grant.Trusted = g.src.Trust || slices.Contains(g.src.Trusted, grant.ID) || slices.Contains(g.answers.Trusted, grant.ID)
 	grant.Declined = slices.Contains(g.answers.Declined, grant.ID)
 	grant.Ignored = needed && !grant.Trusted
 	g.c.Grants = append(g.c.Grants, grant)
 	return grant.Trusted
+}
+
+// describe returns the [Grant.Value] of a setting.
+func describe(value any) string {
+	var lines []string
+	switch v := value.(type) {
+	case Provider:
+		return v.summary()
+	case MCPServer:
+		return v.summary()
+	case []string:
+		return "[" + strings.Join(v, ", ") + "]"
+	case []VerifyRule:
+		for _, rule := range v {
+			lines = append(lines, rule.Command)
+		}
+	case []Hook:
+		for _, hook := range v {
+			if hook.Sandbox != nil && !*hook.Sandbox {
+				hook.Command += " (outside the sandbox)"
+			}
+			lines = append(lines, hook.Command)
+		}
+	case string, bool:
+		return fmt.Sprint(v)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (g *guard) inside(path string) bool {
@@ -150,24 +168,24 @@ func (g *guard) inside(path string) bool {
 func (g *guard) noteCommands(name string, t agenttypes.Type) {
 	patterns := slices.DeleteFunc(t.Commands(), func(rule string) bool { return rule == "bash" })
 	if len(patterns) > 0 {
-		g.grant("agents."+name+".tools", t.Origins["tools"], patterns, "", false)
+		g.grant("agents."+name+".tools", t.Origins["tools"], patterns, false)
 	}
 }
 
 // noteAgentFiles covers the commands that the project's Markdown agent files grant.
-func (g *guard) noteAgentFiles(home string) {
+func (g *guard) noteAgentFiles() {
 	for _, name := range slices.Sorted(maps.Keys(g.c.Agents)) {
 		t := g.c.Agents[name]
-		if t.Source != agenttypes.Builtin && g.ownsAgentFile(t.Source, home) {
+		if t.Source != agenttypes.Builtin && g.ownsAgentFile(t.Source) {
 			g.noteCommands(name, t)
 		}
 	}
 }
 
 // ownsAgentFile reports whether a Markdown agent file is the project's, and not the user's.
-func (g *guard) ownsAgentFile(path, home string) bool {
+func (g *guard) ownsAgentFile(path string) bool {
 	const separator = string(filepath.Separator)
-	if g.top == ondisk.Resolve(home) {
+	if g.top == ondisk.Resolve(g.src.Env.Home()) {
 		return false
 	}
 	return strings.HasPrefix(ondisk.Resolve(filepath.Dir(path))+separator, g.top+separator)

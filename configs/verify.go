@@ -49,11 +49,3 @@ func (c *Config) checkVerify() error {
 	}
 	return nil
 }
-
-func describeRules(rules []VerifyRule) string {
-	var commands []string
-	for _, rule := range rules {
-		commands = append(commands, rule.Command)
-	}
-	return strings.Join(commands, "\n")
-}
