@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -47,29 +46,23 @@ func rank(entries []Entry, query string) (ranked []Entry, relevant int) {
 
 // score gives each entry its BM25 score for query.
 func score(entries []Entry, query string) []float64 {
-	type hit struct{ entry, count int }
-	var hits [][]hit // by term, in the query's order, which fixes the order of the sums
-	ids := map[string]int{}
-	for term := range terms(query) {
-		if _, ok := ids[term]; !ok {
-			ids[term] = len(hits)
-			hits = append(hits, nil)
+	var wanted []string                // in the query's order, which fixes the order of the sums
+	counts := map[string]map[int]int{} // of each wanted term, by entry
+	for _, term := range terms(query) {
+		if counts[term] == nil {
+			counts[term] = map[int]int{}
+			wanted = append(wanted, term)
 		}
 	}
 	lengths := make([]int, len(entries))
 	total := 0
 	count := func(entry int, s string, weight int) {
-		for term := range terms(s) {
+		for _, term := range terms(s) {
 			lengths[entry]++
 			total++
-			id, inQuery := ids[term]
-			if !inQuery {
-				continue
+			if byEntry, ok := counts[term]; ok {
+				byEntry[entry] += weight
 			}
-			if n := len(hits[id]); n == 0 || hits[id][n-1].entry != entry {
-				hits[id] = append(hits[id], hit{entry: entry})
-			}
-			hits[id][len(hits[id])-1].count += weight
 		}
 	}
 	for i, e := range entries {
@@ -78,11 +71,12 @@ func score(entries []Entry, query string) []float64 {
 	}
 	scores := make([]float64, len(entries))
 	n := float64(len(entries))
-	for _, term := range hits {
-		rarity := math.Log(1 + (n-float64(len(term))+0.5)/(float64(len(term))+0.5))
-		for _, h := range term {
-			length := 1 - lengthBias + lengthBias*float64(lengths[h.entry])*n/float64(total)
-			scores[h.entry] += rarity * float64(h.count) / (float64(h.count) + saturation*length)
+	for _, term := range wanted {
+		holders := float64(len(counts[term]))
+		rarity := math.Log(1 + (n-holders+0.5)/(holders+0.5))
+		for entry, count := range counts[term] {
+			length := 1 - lengthBias + lengthBias*float64(lengths[entry])*n/float64(total)
+			scores[entry] += rarity * float64(count) / (float64(count) + saturation*length)
 		}
 	}
 	return scores
@@ -103,33 +97,29 @@ func inWord(r rune) bool {
 	return unicode.IsLetter(r) || unicode.IsDigit(r) || r >= 0x300 && unicode.IsMark(r)
 }
 
-// terms yields the stems of the words in s or, where [readInPairs] holds, each pair of neighbouring runes.
-func terms(s string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		rest := strings.ToLower(s)
-		for {
-			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inWord(r) })
-			if rest == "" {
-				return
-			}
-			if after := strings.TrimLeftFunc(rest, readInPairs); len(after) < len(rest) {
-				run := []rune(rest[:len(rest)-len(after)])
-				for i := range max(1, len(run)-1) {
-					if !yield(string(run[i:min(i+2, len(run))])) {
-						return
-					}
-				}
-				rest = after
-				continue
-			}
-			after := strings.TrimLeftFunc(rest, func(r rune) bool { return inWord(r) && !readInPairs(r) })
-			after = strings.TrimPrefix(strings.TrimPrefix(after, "++"), "#") // C++ and C# are not C
-			word := rest[:len(rest)-len(after)]
-			if !isFiller(word) && !yield(stem(word)) {
-				return
+// terms returns the stems of the words in s or, where [readInPairs] holds, each pair of neighbouring runes.
+func terms(s string) []string {
+	var found []string
+	rest := strings.ToLower(s)
+	for {
+		rest = strings.TrimLeftFunc(rest, func(r rune) bool { return !inWord(r) })
+		if rest == "" {
+			return found
+		}
+		if after := strings.TrimLeftFunc(rest, readInPairs); len(after) < len(rest) {
+			run := []rune(rest[:len(rest)-len(after)])
+			for i := range max(1, len(run)-1) {
+				found = append(found, string(run[i:min(i+2, len(run))]))
 			}
 			rest = after
+			continue
 		}
+		after := strings.TrimLeftFunc(rest, func(r rune) bool { return inWord(r) && !readInPairs(r) })
+		after = strings.TrimPrefix(strings.TrimPrefix(after, "++"), "#") // C++ and C# are not C
+		if word := rest[:len(rest)-len(after)]; !isFiller(word) {
+			found = append(found, stem(word))
+		}
+		rest = after
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -40,7 +41,7 @@ func ParseOnly(source string, known, wanted []string) (Doc, error) {
 		return doc, nil
 	}
 
-	r := reader{doc: &doc, whole: b}
+	r := reader{doc: &doc, whole: b, parseWhole: sync.OnceValues(b.parse)}
 	for _, e := range r.splitAtKeys(known) {
 		switch {
 		case e.key == mergeKey:
@@ -71,9 +72,8 @@ type entry struct {
 type reader struct {
 	doc   *Doc
 	whole block
-	// all is the front matter read as one document, if that was tried, and allErr why it failed.
-	all    []yamltree.Field
-	allErr error
+	// parseWhole reads the front matter as one document, once.
+	parseWhole func() ([]yamltree.Field, error)
 }
 
 func (r *reader) splitAtKeys(known []string) []entry {
@@ -187,13 +187,14 @@ func (r *reader) parseValue(e entry) (*yamltree.Node, error) {
 	if err == nil && len(fields) == 1 {
 		return fields[0].Value, nil
 	}
-	for _, f := range r.parseAll() {
+	all, wholeErr := r.parseWhole()
+	for _, f := range all {
 		if f.Line == e.line {
 			return f.Value, nil
 		}
 	}
-	if r.allErr != nil && strings.Contains(e.lines[0], "*") {
-		return nil, r.allErr
+	if wholeErr != nil && strings.Contains(e.lines[0], "*") {
+		return nil, wholeErr
 	}
 	if err == nil {
 		err = errors.New("check its indentation")
@@ -201,22 +202,16 @@ func (r *reader) parseValue(e entry) (*yamltree.Node, error) {
 	return nil, err
 }
 
-func (r *reader) parseAll() []yamltree.Field {
-	if r.all == nil && r.allErr == nil {
-		r.all, r.allErr = r.whole.parse()
-	}
-	return r.all
-}
-
 // merge adds the keys that a merge key brings in.
 func (r *reader) merge(e entry, known []string) {
-	for _, f := range r.parseAll() {
+	all, err := r.parseWhole()
+	for _, f := range all {
 		key := canonical(f.Key, known)
 		if f.Line < e.line+len(e.lines) && !r.doc.Has(key) {
 			r.doc.set(key, field{node: f.Value, line: f.Line})
 		}
 	}
-	if r.allErr != nil {
+	if err != nil {
 		r.doc.set(e.key, r.read(e))
 	}
 }

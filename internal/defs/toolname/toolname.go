@@ -28,12 +28,12 @@ func Map(name string) []string {
 	key := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
 	if set, member, ok := strings.Cut(key, "/"); ok && isToolSet(set) {
 		if member == "*" {
-			return names(builtin(set))
+			return builtin(set)
 		}
-		return names(builtin(member))
+		return builtin(member)
 	}
-	if tools := builtin(key); tools != "" {
-		return names(tools)
+	if tools := builtin(key); tools != nil {
+		return tools
 	}
 	if strings.EqualFold(name, mcpPrefix+"*") {
 		return []string{mcpPrefix + "*"}
@@ -47,13 +47,6 @@ func Map(name string) []string {
 		}
 	}
 	return nil
-}
-
-func names(list string) []string {
-	if list == "" {
-		return nil
-	}
-	return strings.Fields(list)
 }
 
 // withPattern maps tool(pattern), given what follows the opening parenthesis.
@@ -98,32 +91,32 @@ func isToolSet(name string) bool {
 
 // builtin maps a lower-case name without dashes and underscores. Names that only watch or stop a
 // terminal (BashOutput, terminalLastCommand) or run fixed things (runTests) are not the shell.
-func builtin(key string) string {
+func builtin(key string) []string {
 	switch key {
 	case "read", "readfile", "readmanyfiles", "notebookread", "view", "viewfile":
-		return "read"
+		return []string{"read"}
 	case "write", "writefile", "writetofile", "createfile":
-		return "write"
+		return []string{"write"}
 	case "edit", "editfile", "multiedit", "notebookedit", "editnotebook", "strreplace", "replaceinfile",
 		"replacestringinfile", "multireplacestringinfile", "inserteditintofile", "applydiff":
-		return "edit"
+		return []string{"edit"}
 	case "editfiles", "patch", "applypatch":
-		return "write edit"
+		return []string{"write", "edit"}
 	case "glob", "ls", "list", "listdir", "listdirectory", "listfiles", "filesearch":
-		return "glob"
+		return []string{"glob"}
 	case "grep", "grepsearch", "textsearch", "searchfilecontent", "usages", "listcodeusages":
-		return "grep"
+		return []string{"grep"}
 	case "search", "codebase", "codebasesearch", "semanticsearch", "searchfiles":
-		return "glob grep"
+		return []string{"glob", "grep"}
 	case "bash", "shell", "powershell", "execute", "terminal", "runcommands", "runinterminal",
 		"runshellcommand", "runterminalcmd", "runterminalcommand", "executecommand":
-		return "bash"
+		return []string{"bash"}
 	case "todo", "todos", "todowrite", "todoread", "managetodolist":
-		return "todo"
+		return []string{"todo"}
 	case "task", "agent", "customagent", "runsubagent":
-		return "task"
+		return []string{"task"}
 	case "skill":
-		return "skill"
+		return []string{"skill"}
 	}
-	return ""
+	return nil
 }

@@ -147,12 +147,15 @@ func (b *builder) errorf(line int, format string, args ...any) error {
 	return &Error{File: b.file, Line: line, Message: fmt.Sprintf(format, args...)}
 }
 
-func (b *builder) tooDeep(line int) error {
-	return b.errorf(line, "values are nested more than %d deep; flatten them", maxDepth)
-}
-
-func (b *builder) tooMany(line int) error {
-	return b.errorf(line, "the file holds more than %d values, counting aliases in full; split it", maxValues)
+// checkLimits refuses a value on that line whose depth or count of values is too great.
+func (b *builder) checkLimits(line, depth, values int) error {
+	switch {
+	case values > maxValues:
+		return b.errorf(line, "the file holds more than %d values, counting aliases in full; split it", maxValues)
+	case depth > maxDepth:
+		return b.errorf(line, "values are nested more than %d deep; flatten them", maxDepth)
+	}
+	return nil
 }
 
 // checkTokens refuses oversized input before the parser, whose cost grows faster than its input.
@@ -173,11 +176,8 @@ func (b *builder) checkTokens(tokens token.Tokens) error {
 			}
 			dashes++
 		}
-		if brackets > maxDepth || dashes > maxDepth {
-			return b.tooDeep(t.Position.Line)
-		}
-		if values > maxValues {
-			return b.tooMany(t.Position.Line)
+		if err := b.checkLimits(t.Position.Line, max(brackets, dashes), values); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -268,13 +268,7 @@ func (b *builder) child(parent *Node, in ast.Node) (*Node, error) {
 	}
 	parent.size += n.size
 	parent.depth = max(parent.depth, n.depth+1)
-	switch {
-	case parent.size > maxValues:
-		return nil, b.tooMany(parent.Line)
-	case parent.depth > maxDepth:
-		return nil, b.tooDeep(parent.Line)
-	}
-	return n, nil
+	return n, b.checkLimits(parent.Line, parent.depth, parent.size)
 }
 
 // fields makes n a Map of entries. Its own keys win over those that a merge key brings in.
