@@ -26,7 +26,7 @@ var (
 	nestingKeys = []string{"mcpServers", "mcp-servers", "hooks", "handoffs", "metadata"}
 	// agentKeys are the keys of all dialects.
 	agentKeys = func() []string {
-		keys := slices.Concat(listKeys, disallowKeys, permissionKeys, nestingKeys, yamlOnlyKeys, []string{
+		keys := slices.Concat(toolKeys, nestingKeys, yamlOnlyKeys, []string{
 			"name", "description", "prompt", "prompt_file", "model", "skills", "delegates", "agents", "network", "disable",
 			"permissionMode", "isolation", "memory", "background", "color", "mode", "hidden", "target",
 			"argument-hint", "user-invocable", "disable-model-invocation",
@@ -115,16 +115,12 @@ func (f *agentFile) readSettings() {
 		}
 		field := yamltree.Field{Key: key, Line: f.doc.Line(written), Value: node}
 		setting := &yamltree.Node{Kind: yamltree.Map, Fields: []yamltree.Field{field}}
-		if err := yamltree.Decode(f.path, setting, new(Type)); err != nil {
-			reason := err.Error()
-			if fault, ok := errors.AsType[*yamltree.Error](err); ok {
-				reason = fault.Message
-			}
-			f.warn("line %d: ignored %s: %s", field.Line, written, reason)
+		err := yamltree.Decode(f.path, setting, new(Type))
+		if fault, ok := errors.AsType[*yamltree.Error](err); ok {
+			f.warn("line %d: ignored %s: %s", field.Line, written, fault.Message)
 			continue
 		}
-		_ = yamltree.Decode(f.path, setting, &f.t) // it just passed
-		f.setOrigin(key, written)
+		_ = yamltree.Decode(f.path, setting, &f.t) // it just passed, and it records the origin
 	}
 	// Opening the network needs the user's trust, which agent files load without.
 	if open, ok := f.doc.Bool("network"); ok && !open {
@@ -138,7 +134,6 @@ func (f *agentFile) readSettings() {
 			f.warn("line %d: ignored %s; set it for this type in muster.yaml", f.doc.Line(key), key)
 		}
 	}
-	f.t.Origins[""] = f.place(1)
 }
 
 func (f *agentFile) readLists() {

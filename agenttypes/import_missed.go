@@ -23,7 +23,7 @@ var (
 // missedLimit looks for a line that seems to limit the agent's tools but was not read as doing
 // so, and describes it. It returns "" if there is none.
 func (f *agentFile) missedLimit(source string) string {
-	limits := slices.Concat(listKeys, disallowKeys, permissionKeys, []string{"permissionMode"})
+	limits := slices.Concat(toolKeys, []string{"permissionMode"})
 	listsTools := slices.ContainsFunc(listKeys, f.doc.Has)
 	keyAt := map[int]string{}
 	for _, key := range f.doc.Keys() {
@@ -92,7 +92,7 @@ func cutOffLimit(body string) bool {
 			return found
 		case strings.HasPrefix(line, "#") || strings.HasPrefix(line, "```"):
 			return false
-		case slices.Contains(listKeys, key) || slices.Contains(disallowKeys, key) || slices.Contains(permissionKeys, key):
+		case slices.Contains(toolKeys, key):
 			found = true
 		}
 	}

@@ -16,6 +16,7 @@ var (
 	listKeys       = []string{"tools", "allowed-tools", "allowedTools", "allowed_tools"}
 	disallowKeys   = []string{"disallowedTools", "disallowed-tools", "disallowed_tools", "deny"}
 	permissionKeys = []string{"permission", "permissions"}
+	toolKeys       = slices.Concat(listKeys, disallowKeys, permissionKeys)
 
 	readingTools = []string{"read", "glob", "grep"}
 	usualTools   = []string{"read", "write", "edit", "glob", "grep", "bash"}

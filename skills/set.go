@@ -14,28 +14,17 @@ import (
 )
 
 // ProblemKind says how serious a [Problem] is.
-type ProblemKind int
+type ProblemKind string
 
 // The kinds of [Problem].
 const (
 	// Skipped is a file or folder that could not be loaded.
-	Skipped ProblemKind = iota
+	Skipped ProblemKind = "skipped"
 	// Shadowed is a skill that a nearer one of the same name hides.
-	Shadowed
+	Shadowed ProblemKind = "shadowed"
 	// Warning is a flaw in a skill that was loaded.
-	Warning
+	Warning ProblemKind = "warning"
 )
-
-// String is the kind as one word.
-func (k ProblemKind) String() string {
-	switch k {
-	case Skipped:
-		return "skipped"
-	case Shadowed:
-		return "shadowed"
-	}
-	return "warning"
-}
 
 // Problem is something to tell the user about a file or folder. Message does not repeat Path.
 type Problem struct {
