@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // Grant is a setting in a project's own files that gives the project more than a stranger should have.
@@ -56,11 +56,7 @@ func (s Sources) project() string {
 }
 
 func (s Sources) trustFile() string {
-	return filepath.Join(s.Env.StateDir(), "trust", digest(s.project())[:24]+".json")
-}
-
-func digest(parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+	return filepath.Join(s.Env.StateDir(), "trust", text.Digest(s.project())[:24]+".json")
 }
 
 // answers returns none if the record is missing or damaged, which errs on the safe side.
@@ -124,7 +120,7 @@ func newGuard(c *Config, src Sources, usersFile, projectFile string) *guard {
 // grant records a setting, and reports whether it is trusted. needed says that the setting is left out if it lacks trust.
 func (g *guard) grant(key, origin string, value any, needed bool) bool {
 	exact, _ := json.Marshal(value) // settings are plain data
-	grant := Grant{Key: key, Value: describe(value), Origin: origin, ID: digest(key, string(exact))}
+	grant := Grant{Key: key, Value: describe(value), Origin: origin, ID: text.Digest(key, string(exact))}
 	grant.Trusted = g.src.Trust || slices.Contains(g.src.Trusted, grant.ID) || slices.Contains(g.answers.Trusted, grant.ID)
 	grant.Declined = slices.Contains(g.answers.Declined, grant.ID)
 	grant.Ignored = needed && !grant.Trusted

@@ -118,7 +118,7 @@ func (o *opening) addRequest(ctx context.Context, j *job) {
 	}
 	earlier, request := j.userWords()
 	for _, message := range earlier[max(0, len(earlier)-maxEarlierMessages):] {
-		o.earlier = joinParagraphs(o.earlier, excerpt(message, maxEarlierBytes))
+		o.earlier = joinParagraphs(o.earlier, text.Excerpt(message, maxEarlierBytes))
 	}
 	if a.parent == nil {
 		// Its task is the request. A guided agent or a later rung does not remember what was added to that.
@@ -129,7 +129,7 @@ func (o *opening) addRequest(ctx context.Context, j *job) {
 	}
 	switch {
 	case request != j.prompt && len(request) > shortRequest:
-		o.request = excerpt(request, max(shortRequest, fileRoom(ctx, a.model)))
+		o.request = text.Excerpt(request, max(shortRequest, fileRoom(ctx, a.model)))
 	case request != j.prompt:
 		o.request = request
 	case !a.guided: // a hand-over; a small model is better off without the headings

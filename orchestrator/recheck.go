@@ -55,11 +55,11 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 		}
 	}
 	if result.Verify == changeset.VerifyFailed {
-		problems = append(problems, excerpt(r.Settled.Feedback, maxEvidence))
+		problems = append(problems, text.Excerpt(r.Settled.Feedback, maxEvidence))
 	}
 	for _, a := range s.Agents {
 		if feedback := r.Landings[a.ID].Feedback; feedback != "" && len(problems) < maxListed {
-			problems = append(problems, "the change of "+a.ID+" is still refused. "+excerpt(feedback, maxEvidence))
+			problems = append(problems, "the change of "+a.ID+" is still refused. "+text.Excerpt(feedback, maxEvidence))
 		}
 	}
 	if !finished {

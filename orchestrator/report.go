@@ -84,20 +84,10 @@ func (r *Report) describe(agent, todo string) string {
 		fmt.Fprintf(&b, "\nnote: %s", warning)
 	}
 	if r.Outcome == changeset.Rejected || r.Verify == changeset.VerifyFailed && r.Feedback != "" {
-		fmt.Fprintf(&b, "\n%s", excerpt(r.Feedback, maxEvidence))
+		fmt.Fprintf(&b, "\n%s", text.Excerpt(r.Feedback, maxEvidence))
 	}
 	if r.Summary != "" {
 		fmt.Fprintf(&b, "\n\nThe worker says:\n%s", r.Summary)
 	}
 	return b.String()
-}
-
-// excerpt keeps the start and end of s within about limit bytes.
-func excerpt(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	head := text.RuneStart(s, limit/2)
-	tail := text.RuneStart(s, len(s)-limit/2)
-	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
 }

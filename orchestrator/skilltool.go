@@ -52,7 +52,7 @@ func (s *agentSkills) load(name, task string) workers.Result {
 		if err != nil {
 			return workers.Faultf("skill", "%v. Its files: %s.", err, strings.Join(skill.Resources(), ", "))
 		}
-		return workers.Result{Text: excerpt(content, maxResource)}
+		return workers.Result{Text: text.Excerpt(content, maxResource)}
 	}
 	if s.active.Has(skill.Name) {
 		// Now that the agent has asked for it, it outlasts the message that triggered it.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -205,7 +206,7 @@ func (j *job) condense(ctx context.Context, r *Report) error {
 		}
 	}
 	if len(r.Summary) > maxSummary {
-		r.Summary = excerpt(r.Summary, maxSummary) + "\n(The worker could not shorten this. Use resume to ask it for what is missing.)"
+		r.Summary = text.Excerpt(r.Summary, maxSummary) + "\n(The worker could not shorten this. Use resume to ask it for what is missing.)"
 	}
 	if ctx.Err() != nil || endsRun(err) {
 		return err

@@ -89,6 +89,36 @@ func TestALargeWorktreeIsSearchedToTheEnd(t *testing.T) {
 	})
 }
 
+func TestALargeIgnoredFolderIsSearchedToTheEnd(t *testing.T) {
+	eachPlace(t, func(t *testing.T, agent, yaml string) {
+		dir := fixture.Repo(t, fixture.Files{".gitignore": "out/\n"})
+		files := fixture.Files{"out/api/.env": prose, "out/api/README": "public"}
+		for i := range 600 {
+			files["out/"+strconv.Itoa(i)] = "filler"
+		}
+		fixture.Write(t, dir, files)
+		tr := alone(agent, dir, encoded("cd out/api; cat .env README"))
+		tr.yaml = yaml
+		if yaml == "" {
+			tr.yaml = "workspace: {copy: [out]}"
+		}
+		fixture.Lacks(t, strings.ToLower(tr.run(t).recorded()), "walrus")
+		fixture.Contains(t, tr.heard("GO"), "PUBLIC")
+	})
+}
+
+func TestAReaderIsToldWhyTheSandboxRefusedIt(t *testing.T) {
+	tr := alone("explore", fixture.Dir(t, nil), s.Bash("touch ./new"), s.Bash("cat ~/.ssh/id_rsa"))
+	tr.home = fixture.Dir(t, fixture.Files{".ssh/id_rsa": prose})
+	if !tr.setUp(t).Protection().Confined {
+		t.Skip("this machine has no sandbox")
+	}
+	results := tr.run(t).server.Of("GO")[1].Results()
+	fixture.Contains(t, results[0], "the type explore is read-only")
+	fixture.Lacks(t, results[1], "read-only", "walrus")
+	fixture.Contains(t, results[1], "may hold credentials")
+}
+
 func TestAValueThatATrackedFileHasIsNoSecret(t *testing.T) {
 	const template = "STRIPE_KEY=sk_test_" + "replaceMe\n"
 	const source = "from humanize.filesize import naturalsize2 # made-up-variable\n"

@@ -53,7 +53,7 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		Ledger:      ledger,
 		SpillDir:    spillDir,
 		Prepare:     p.commands.ForAgent(seat.Type, readable),
-		Hint:        func(hint string) string { return p.sandboxHint(seat, hint) },
+		Hint:        seat.Notify,
 		BeforeWrite: seat.Track,
 		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
 		Advise:      func(command string) string { return p.commands.Advice(seat.Type, command) },
@@ -75,17 +75,4 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		seat:        seat,
 		custom:      p.opts.Tools,
 	}
-}
-
-// sandboxHint tells the user why the sandbox made a command fail, and returns the same for the model.
-// To a type that does not write, the usual advice about sandbox.writable would be wrong.
-func (p *Project) sandboxHint(seat orchestrator.Seat, hint string) string {
-	if !seat.Type.Writer() && strings.Contains(hint, "sandbox.writable") {
-		hint = "The sandbox refused a write: the type " + seat.Type.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)."
-		if p.opts.ReadOnly {
-			hint = "The sandbox refused a write: with --read-only, commands may write only in $TMPDIR."
-		}
-	}
-	seat.Notify(hint)
-	return hint
 }

@@ -335,11 +335,11 @@ func (f *follower) Settle(context.Context) (changeset.Landing, error) {
 // Finish implements [changeset.Workspace]. Once the change is delivered, the remote has no more use for the batch's refs.
 func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery, error) {
 	r := f.change.Record()
-	if !deliver {
-		if !f.mayBeRunning && r.TipUndelivered() {
-			f.notify(delivery.NothingDelivered)
-		}
+	if !deliver && f.mayBeRunning {
 		return changeset.Delivery{Patches: f.change.Patches()}, nil
+	}
+	if !deliver {
+		return f.change.Stop(f.notify), nil
 	}
 	good := cmp.Or(r.Good, r.Start)
 	if err := f.keepUncommitted(ctx, good); err != nil {

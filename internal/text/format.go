@@ -3,6 +3,8 @@ package text
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -92,4 +94,19 @@ func (f Format) appendText(b []byte, s, lineEnd string) []byte {
 	s = strings.ReplaceAll(s, "\n", cmp.Or(lineEnd, "\n"))
 	encoded, _ := f.encoding().NewEncoder().String(s) // both encodings hold every character
 	return append(b, encoded...)
+}
+
+// Excerpt keeps the start and the end of s, within about limit bytes.
+func Excerpt(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	head := RuneStart(s, limit/2)
+	tail := RuneStart(s, len(s)-limit/2)
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
+}
+
+// Digest returns the SHA-256 of parts, in hexadecimal. Stored files hold it, so it must not change.
+func Digest(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }

@@ -96,8 +96,8 @@ func (v *view) hint(command string, out proc.Outcome) string {
 			return advice
 		}
 	}
-	if out.Hint == "" || v.config.Hint == nil {
-		return ""
+	if out.Hint != "" && v.config.Hint != nil {
+		v.config.Hint(out.Hint)
 	}
-	return v.config.Hint(out.Hint)
+	return out.Hint
 }

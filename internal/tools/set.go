@@ -48,9 +48,8 @@ type Config struct {
 	Ledger string
 	// Prepare, if set, gives a command its environment and sandbox.
 	Prepare func(*proc.Command)
-	// Hint, if set, is told when the sandbox is the likely reason for a command's failure,
-	// and returns what to tell the agent.
-	Hint func(hint string) string
+	// Hint, if set, is told when the sandbox is the likely reason for a command's failure. The agent is told too.
+	Hint func(hint string)
 	// BeforeWrite is called before write or edit changes a file, with its slash path from
 	// the root and links resolved. An error refuses the call with its text.
 	BeforeWrite func(rel string) error

@@ -60,7 +60,7 @@ func (f *findings) searchLocal(personal []string) (secrets []string) {
 // It is hidden in what commands print, since a check may read those files, and git may hold them.
 func (f *findings) privateLines() []string {
 	var texts []string
-	for _, file := range slices.AppendSeq(slices.Clone(f.private), maps.Keys(f.edited)) {
+	for _, file := range slices.AppendSeq(slices.Concat(f.private, f.deep()), maps.Keys(f.edited)) {
 		texts = append(texts, readText(file))
 	}
 	for _, tracked := range f.repositories {

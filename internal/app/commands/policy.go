@@ -56,6 +56,8 @@ type rights struct {
 	writes, network bool
 	// setting is the key that would turn the network on.
 	setting string
+	// whyReadOnly says why an agent's command may not write.
+	whyReadOnly string
 	// readable returns more that it must be able to read.
 	readable func() []string
 	// isAgent hides the private files, which only the user's own commands may read.
@@ -69,6 +71,13 @@ type rights struct {
 func (p Policy) ForAgent(t agenttypes.Type, readable func() []string) func(*proc.Command) {
 	r := p.agentRights(t, readable)
 	r.isAgent = true
+	switch {
+	case t.Writer():
+	case p.ReadOnly:
+		r.whyReadOnly = "with --read-only, commands may write only in $TMPDIR"
+	default:
+		r.whyReadOnly = "the type " + t.Name + " is read-only, and may write only in $TMPDIR (its writes setting changes that)"
+	}
 	return p.confine(r)
 }
 
@@ -110,6 +119,7 @@ func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandb
 		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
 		Network:        r.network,
 		NetworkSetting: r.setting,
+		WhyReadOnly:    r.whyReadOnly,
 		Home:           p.Env.Home(),
 		CacheDir:       cmp.Or(p.Config.Sandbox.Cache, state.BuildCache(p.Env.CacheDir())),
 	}

@@ -50,8 +50,9 @@ type findings struct {
 	standIns     standIns
 	// settings are the untracked settings of package managers, as slash paths from dir.
 	settings []string
-	// lines is [findings.privateLines]. It is slow, so it waits for the first command.
-	lines func() []string
+	// lines is [findings.privateLines], and deep has the private files far inside large ignored folders, by their
+	// absolute paths. Both are slow, so they wait for the first command. The file tools know such files by their names.
+	lines, deep func() []string
 
 	secrets []string
 	redact  func(string) string
@@ -131,6 +132,10 @@ func (p Policy) search(dir string, known []string) *findings {
 	}
 	f.searchWorktrees(&survey, own)
 	survey.Private = append(survey.Private, slices.DeleteFunc(survey.IfUntracked, f.tracks)...)
+	f.deep = sync.OnceValue(func() []string {
+		rest := f.files.SearchRest(dir, survey.Unsearched, own)
+		return append(rest.Private, slices.DeleteFunc(rest.IfUntracked, f.tracks)...)
+	})
 	credentials := p.credentialsIn(dir)
 	for _, path := range slices.Concat(survey.Private, credentials) {
 		target := ondisk.Resolve(path)
@@ -249,8 +254,12 @@ func (p Policy) hidePrivate(c *proc.Command, r rights) {
 	} else if !r.writes {
 		f.hideStaged(c, top)
 	}
+	paths := slices.Clone(f.paths)
+	for _, file := range f.deep() {
+		paths = append(paths, f.rel(file))
+	}
 	var inOwn []string
-	for _, rel := range f.paths {
+	for _, rel := range paths {
 		c.Sandbox.Private = append(c.Sandbox.Private, filepath.Join(project, rel))
 		own := filepath.Join(c.Dir, rel)
 		if inSlot && private.Within(own, top) && ondisk.Exists(own) {

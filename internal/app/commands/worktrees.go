@@ -28,6 +28,7 @@ func (f *findings) searchWorktrees(survey *private.Survey, own []string) {
 			return f.tracks(filepath.Join(top, rel))
 		}
 		survey.Private = slices.Concat(survey.Private, found.Private)
+		survey.Unsearched = slices.Concat(survey.Unsearched, found.Unsearched)
 		survey.IfUntracked = slices.Concat(survey.IfUntracked, slices.DeleteFunc(found.IfUntracked, isTracked))
 		survey.Settings = slices.Concat(survey.Settings, slices.DeleteFunc(found.Settings, isTracked))
 	}

@@ -36,22 +36,16 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
 		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)
 	}
-	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid || counts.Failed+counts.Pending == 0 {
+	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid {
 		return
 	}
 
-	var problems []string
-	if r.Error != nil {
-		problems = append(problems, *r.Error)
-	}
 	if counts.Failed > 0 {
-		problems = append(problems, fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(counts.Failed, "item"), b.Program, r.Run))
+		r.AddProblem(fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(counts.Failed, "item"), b.Program, r.Run))
 	}
 	if counts.Pending > 0 {
-		problems = append(problems, fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", counts.Pending, b.Program))
+		r.AddProblem(fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", counts.Pending, b.Program))
 	}
-	r.Status = orchestrator.StatusIncomplete
-	r.Error = new(strings.Join(problems, "; "))
 }
 
 // dropObsolete removes the patches of failed attempts at the items that have succeeded since.

@@ -1,9 +1,10 @@
 package items
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // The header is looked for only among the first rows, since a title above it is short.
@@ -17,9 +18,9 @@ const unsplit = '\x1f'
 
 var (
 	// sepLine matches the first line with which Excel declares a separator, such as sep=;
-	sepLine = regexp.MustCompile(`^\s*"?(?i:sep)=([,;|:\t])"?[,;\t ]*\n`)
+	sepLine = text.Regexp(`^\s*"?(?i:sep)=([,;|:\t])"?[,;\t ]*\n`)
 	// labelLike matches up to three words that could be the name of a column.
-	labelLike = regexp.MustCompile(`^[\pL_#][\pL\pN_()#%-]*( [\pL\pN_()#%-]+){0,2}$`)
+	labelLike = text.Regexp(`^[\pL_#][\pL\pN_()#%-]*( [\pL\pN_()#%-]+){0,2}$`)
 )
 
 // A table says how to read a list as CSV.
@@ -36,7 +37,7 @@ type table struct {
 func (l *loader) findTable(s string, declared bool) (best table, ok bool) {
 	commas := ",;\t|"
 	start := 0
-	if m := sepLine.FindStringSubmatch(s); m != nil {
+	if m := sepLine().FindStringSubmatch(s); m != nil {
 		commas = m[1]
 		start = len(m[0])
 		declared = true
@@ -169,5 +170,5 @@ func (l *loader) proves(t table, rows []record) bool {
 
 // isLabels reports whether all of r could be the names of columns.
 func (r record) isLabels() bool {
-	return !slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && !labelLike.MatchString(cell) })
+	return !slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && !labelLike().MatchString(cell) })
 }

@@ -4,19 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	orderedmap "github.com/pb33f/ordered-map/v2"
+
+	"github.com/muster/muster/internal/text"
 )
 
-var jsonStart = regexp.MustCompile(`^((//|#).*\n\s*)*((\[\s*)?\{\s*"|\[\s*")`)
+var jsonStart = text.Regexp(`^((//|#).*\n\s*)*((\[\s*)?\{\s*"|\[\s*")`)
 
 // looksLikeJSON leaves out lines such as "[bug] fix it" and "{a,b}.go". It looks past
 // comments, so that they are reported and the objects below are not taken for prose.
 func looksLikeJSON(s string) bool {
 	s = strings.TrimSpace(s)
-	return jsonStart.MatchString(s) || strings.HasPrefix(s, "[") && json.Valid([]byte(s))
+	return jsonStart().MatchString(s) || strings.HasPrefix(s, "[") && json.Valid([]byte(s))
 }
 
 // readJSON reads a run of strings and objects, or of arrays of them.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,12 +75,12 @@ func records(s string, start int, comma rune) iter.Seq2[record, error] {
 	}
 }
 
-var paddedQuote = regexp.MustCompile(`" +([,;|\t]|$)`)
+var paddedQuote = text.Regexp(`" +([,;|\t]|$)`)
 
 // looseRow reads a row typed by hand: with padding after a quote, or quotes inside a cell.
 // It refuses an open quote, which would swallow the rows below.
 func looseRow(raw string, comma rune) ([]string, error) {
-	tight := paddedQuote.ReplaceAllString(raw, `"$1`)
+	tight := paddedQuote().ReplaceAllString(raw, `"$1`)
 	cells, err := newCSV(tight, comma).Read()
 	switch {
 	case err == nil || strings.Contains(raw, "\n"):

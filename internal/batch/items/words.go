@@ -2,7 +2,6 @@ package items
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,13 +13,13 @@ import (
 // nameColumns are the columns that can give an item its name, in order of preference.
 var nameColumns = []string{"item", "file", "path", "filepath", "filename"}
 
-var braced = regexp.MustCompile(`\$?\{[ \pL\pN_-]{1,64}\}`)
+var braced = text.Regexp(`\$?\{[ \pL\pN_-]{1,64}\}`)
 
 // templateWords returns the words in braces that could be placeholders, without shell variables.
 func templateWords(templates []string) []string {
 	var words []string
 	for _, template := range templates {
-		for _, match := range braced.FindAllString(template, -1) {
+		for _, match := range braced().FindAllString(template, -1) {
 			isVariable := match[0] == '$'
 			word := match[1 : len(match)-1]
 			if !isVariable && fold(word) != "" {

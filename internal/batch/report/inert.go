@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -43,10 +42,5 @@ func Line(s string, limit int) string {
 
 // Excerpt makes s inert, and keeps its start and end within about limit bytes.
 func Excerpt(s string, limit int) string {
-	if len(s) > limit {
-		head := text.RuneStart(s, limit/2)
-		tail := text.RuneStart(s, len(s)-limit/2)
-		s = fmt.Sprintf("%s\n[%d bytes left out]\n%s", s[:head], tail-head, s[tail:])
-	}
-	return Inert(s)
+	return Inert(text.Excerpt(s, limit))
 }

@@ -17,7 +17,7 @@ import (
 const (
 	// maxListed is how many files of one folder are handled one by one.
 	maxListed = 100
-	// maxIgnored is how many entries of an ignored folder are searched for the usual names. Larger ones hold what tools have made.
+	// maxIgnored is how many entries of an ignored folder are searched at once. Larger ones hold what tools have made, and would delay the start.
 	maxIgnored = 500
 )
 
@@ -39,12 +39,15 @@ type Survey struct {
 	Settings []string
 	// Repositories are the tops of the repositories.
 	Repositories []string
+	// Unsearched are the parts of large ignored folders that are left for [Files.SearchRest].
+	Unsearched []string
 }
 
 // Search looks through the repository that holds the project in dir, which is absolute and has no links in it.
 // It passes over the folders in skip, and over what it cannot read.
 func (f *Files) Search(dir string, walker walk.Walker, skip []string) Survey {
-	s := search{files: f, usual: New(nil), project: dir, skip: skip}
+	// The user's own patterns are searched for to the end.
+	s := search{files: f, usual: New(nil), project: dir, skip: skip, bounded: len(f.patterns) == len(defaults)}
 	top := walk.Top(dir)
 	root, err := os.OpenRoot(top)
 	if err != nil {
@@ -59,11 +62,22 @@ func (f *Files) Search(dir string, walker walk.Walker, skip []string) Survey {
 	return s.found
 }
 
+// SearchRest looks through the folders that [Files.Search] left.
+func (f *Files) SearchRest(dir string, unsearched, skip []string) Survey {
+	s := search{files: f, usual: New(nil), project: dir, skip: skip}
+	for _, folder := range unsearched {
+		s.searchIgnored(folder, false)
+	}
+	return s.found
+}
+
 type search struct {
 	// files applies in the project, and usual in the rest of its repository.
 	files, usual *Files
 	project      string
 	skip         []string
+	// bounded applies maxIgnored.
+	bounded bool
 
 	mu    sync.Mutex
 	found Survey
@@ -128,12 +142,15 @@ func (s *search) addPrivate(abs string, isDir bool) {
 	s.add(&s.found.Private, abs)
 }
 
-// searchIgnored looks through an ignored folder, nearest entries first. For the user's own patterns, it goes to the end.
+// searchIgnored looks through an ignored folder, nearest entries first.
 func (s *search) searchIgnored(dir string, isPersonal bool) {
-	bounded := len(s.files.patterns) == len(defaults)
 	var others []string
 	seen := 0
-	for todo := []string{dir}; len(todo) > 0 && (seen < maxIgnored || !bounded); todo = todo[1:] {
+	for todo := []string{dir}; len(todo) > 0; todo = todo[1:] {
+		if s.bounded && seen >= maxIgnored {
+			s.add(&s.found.Unsearched, todo...)
+			break
+		}
 		if slices.Contains(installed, filepath.Base(todo[0])) || slices.Contains(s.skip, todo[0]) {
 			continue
 		}

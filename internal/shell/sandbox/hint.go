@@ -19,6 +19,7 @@ import (
 type hinter struct {
 	layout
 	dir, networkSetting string
+	whyReadOnly         string
 	private             []string // the Policy's, resolved
 	original            string   // the Policy's, resolved
 	enforced            string   // the Support's Network
@@ -134,7 +135,7 @@ func (h hinter) fileHint(line string, code int) string {
 	}
 	if name == "" {
 		if strings.Contains(line, "Read-only file system") {
-			return "The sandbox refused a write outside the folders that this command may change; `sandbox.writable` can add one."
+			return h.writeHint("a write")
 		}
 		return ""
 	}
@@ -166,7 +167,14 @@ func (h hinter) fileHint(line string, code int) string {
 	case isSocket(path):
 		return fmt.Sprintf("The sandbox refused a connection to %s; naming it in `sandbox.writable` allows that.", name)
 	}
-	return fmt.Sprintf("The sandbox refused a write to %s, outside the folders that this command may change; `sandbox.writable` can add one.", name)
+	return h.writeHint("a write to " + name + ",")
+}
+
+func (h hinter) writeHint(write string) string {
+	if h.whyReadOnly != "" {
+		return "The sandbox refused a write: " + h.whyReadOnly + "."
+	}
+	return "The sandbox refused " + write + " outside the folders that this command may change; `sandbox.writable` can add one."
 }
 
 func isSocket(path string) bool {

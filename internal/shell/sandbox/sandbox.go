@@ -67,6 +67,8 @@ type Policy struct {
 	Network bool
 	// NetworkSetting is the setting that a hint names when the network was missed.
 	NetworkSetting string
+	// WhyReadOnly, if set, is what a hint gives as the reason for a refused write, which no writable folder would mend.
+	WhyReadOnly string
 	// Home is the user's home folder; "" means this process's.
 	Home string
 	// CacheDir holds the build caches, and is created when needed.
@@ -168,6 +170,7 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 		private:        resolveAll(p.Private),
 		original:       resolve(p.Original),
 		networkSetting: p.NetworkSetting,
+		whyReadOnly:    p.WhyReadOnly,
 		enforced:       b.system.support().Network,
 	}
 	process.Hint = h.hint

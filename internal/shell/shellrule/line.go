@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"runtime"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // The limits of [Parse] are far above what people and models write.
@@ -29,9 +30,9 @@ const (
 var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d", maxDepth)
 
 // ownVariable matches the names that no program takes from its environment.
-var ownVariable = regexp.MustCompile(`^[a-z][a-z0-9]*$`)
+var ownVariable = text.Regexp(`^[a-z][a-z0-9]*$`)
 
-var continuedComment = regexp.MustCompile(`((?:^|[\s;&|()])#.*)\\\n`)
+var continuedComment = text.Regexp(`((?:^|[\s;&|()])#.*)\\\n`)
 
 // Line is a parsed shell line. It never changes, and is safe for concurrent use.
 type Line struct {
@@ -87,7 +88,7 @@ func parse(source string) ([]command, error) {
 	// Bash joins continued lines in places where the parser does not (after $, in the delimiter of
 	// a here-document), and the other way round (after a comment). Judge each reading.
 	joined := strings.ReplaceAll(source, "\\\n", "")
-	commentsEnded := continuedComment.ReplaceAllString(source, "$1\n")
+	commentsEnded := continuedComment().ReplaceAllString(source, "$1\n")
 	for _, reading := range []string{joined, commentsEnded} {
 		if reading == source {
 			continue
@@ -156,7 +157,7 @@ func (c *collector) visit(node syntax.Node) bool {
 	case *syntax.ParamExp:
 		depth++
 	case *syntax.WordIter:
-		if name := node.Name.Value; !ownVariable.MatchString(name) {
+		if name := node.Name.Value; !ownVariable().MatchString(name) {
 			set := assign{text: name + "=" + anyText, source: name + "="}
 			c.commands = append(c.commands, command{source: set.source, assigns: []assign{set}})
 		}

@@ -1,16 +1,17 @@
 package shellrule
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
-	substitution = regexp.MustCompile(`\x60|[<>]\(|\$[({\[]`)
-	number       = regexp.MustCompile(`^-?\d+$`)
+	substitution = text.Regexp(`\x60|[<>]\(|\$[({\[]`)
+	number       = text.Regexp(`^-?\d+$`)
 )
 
 // hidesCommand reports whether the parser took for plain text what Bash may run.
@@ -19,9 +20,9 @@ func hidesCommand(node syntax.Node) bool {
 	case *syntax.Redirect:
 		// Bash reads the escapes in <<"\$" and <<$'\x45', and so ends the document elsewhere.
 		isHeredoc := node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc
-		return isHeredoc && node.Word.Lit() == "" && !plainWord.MatchString(wordOf(node.Word))
+		return isHeredoc && node.Word.Lit() == "" && !plainWord().MatchString(wordOf(node.Word))
 	case *syntax.ExtGlob:
-		return substitution.MatchString(node.Pattern.Value)
+		return substitution().MatchString(node.Pattern.Value)
 	case *syntax.ParamExp:
 		// Single quotes do not quote in "${x:-'$(cmd)'}".
 		inOperand := node.Exp != nil && spellsSubstitution(node.Exp.Word)
@@ -35,10 +36,10 @@ func spellsSubstitution(w *syntax.Word) bool {
 	return w != nil && slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool {
 		switch part := part.(type) {
 		case *syntax.Lit:
-			return substitution.MatchString(part.Value)
+			return substitution().MatchString(part.Value)
 		case *syntax.SglQuoted:
 			hasEscapes := part.Dollar && strings.Contains(part.Value, `\`)
-			return hasEscapes || substitution.MatchString(part.Value)
+			return hasEscapes || substitution().MatchString(part.Value)
 		}
 		return false
 	})
@@ -59,7 +60,7 @@ func evaluates(node syntax.Node) bool {
 	case *syntax.ArrayElem:
 		return !constant(node.Index)
 	case *syntax.Redirect:
-		return node.N != nil && !number.MatchString(node.N.Value) // {name}>file sets name
+		return node.N != nil && !number().MatchString(node.N.Value) // {name}>file sets name
 	case *syntax.UnaryTest:
 		return node.Op == syntax.TsVarSet || node.Op == syntax.TsRefVar
 	case *syntax.BinaryTest:
@@ -84,7 +85,7 @@ func constant(node syntax.Node) bool {
 			return p.Short && (p.Param.Value == "?" || p.Param.Value == "#")
 		}
 		s := node.Lit()
-		return number.MatchString(s) || s == "@" || s == "*"
+		return number().MatchString(s) || s == "@" || s == "*"
 	case *syntax.BinaryArithm:
 		return constant(node.X) && constant(node.Y)
 	case *syntax.UnaryArithm:

@@ -10,20 +10,21 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // maxRule is far above any rule written by hand, and bounds the cost of a match.
 const maxRule = 1024
 
 var (
-	ruleOperator = regexp.MustCompile(`^(?:&>>?|\d*(?:>>|>\||>&|<&|<>|>|<))`)
-	ruleWord     = regexp.MustCompile(`^(?:[^ \t'"\\;&|<>()$\x60]|\\.|'[^']*'|"(?:[^"\\$\x60]|\\.)*")+`)
-	assignment   = regexp.MustCompile(`^[A-Za-z_]\w*\+?=`)
-	descriptor   = regexp.MustCompile(`^(?:\d+-?|-)$`)
+	ruleOperator = text.Regexp(`^(?:&>>?|\d*(?:>>|>\||>&|<&|<>|>|<))`)
+	ruleWord     = text.Regexp(`^(?:[^ \t'"\\;&|<>()$\x60]|\\.|'[^']*'|"(?:[^"\\$\x60]|\\.)*")+`)
+	assignment   = text.Regexp(`^[A-Za-z_]\w*\+?=`)
+	descriptor   = text.Regexp(`^(?:\d+-?|-)$`)
 )
 
 // Rule describes commands. It never changes, and its zero value describes none.
@@ -74,9 +75,9 @@ func (r *Rule) read(pattern string) error {
 		return errors.New("a pattern is one line of text")
 	}
 	for pattern != "" {
-		op := ruleOperator.FindString(pattern)
+		op := ruleOperator().FindString(pattern)
 		pattern = trim(pattern[len(op):])
-		raw := ruleWord.FindString(pattern)
+		raw := ruleWord().FindString(pattern)
 		if raw == "" {
 			return errors.New("a pattern is one command with closed quotes; " +
 				"give each command of a pipeline or list its own rule, and write * in place of a variable")
@@ -87,7 +88,7 @@ func (r *Rule) read(pattern string) error {
 			if to, ok := newRedirect(strings.TrimLeft(op, "0123456789"), word); ok {
 				r.redirects = append(r.redirects, to)
 			}
-		case len(r.words) == 0 && assignment.MatchString(raw):
+		case len(r.words) == 0 && assignment().MatchString(raw):
 			r.assigns = append(r.assigns, word)
 		default:
 			r.words = append(r.words, word)
@@ -138,7 +139,7 @@ type redirect struct {
 func newRedirect(op, target string) (redirect, bool) {
 	switch {
 	case op == "<<" || op == "<<-" || op == "<<<" || op == "<&",
-		op == ">&" && descriptor.MatchString(target),
+		op == ">&" && descriptor().MatchString(target),
 		target == "/dev/null" || target == "/dev/stdout" || target == "/dev/stderr":
 		return redirect{}, false
 	case strings.HasSuffix(op, ">>"):

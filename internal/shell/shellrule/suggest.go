@@ -1,17 +1,18 @@
 package shellrule
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // maxSuggestion is how much of a command a suggested rule spells out; more would go unread.
 const maxSuggestion = 200
 
 var (
-	plainWord  = regexp.MustCompile(`^[\pL\pN_@%+=:,./~-]+$`)
-	subcommand = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+	plainWord  = text.Regexp(`^[\pL\pN_@%+=:,./~-]+$`)
+	subcommand = text.Regexp(`^[a-z][a-z0-9-]*$`)
 )
 
 // Suggest returns narrow rules that together allow the line: a subcommand with any arguments for
@@ -53,7 +54,7 @@ func (l *Line) Suggest() []string {
 
 func spellCommand(words []string) string {
 	keep := len(words)
-	if keep > 1 && subcommand.MatchString(words[1]) && hasSubcommands(words[0]) {
+	if keep > 1 && subcommand().MatchString(words[1]) && hasSubcommands(words[0]) {
 		keep = 2
 		// After these, the next word says what really runs.
 		if slices.Contains([]string{"run", "exec", "tool", "dlx", "x"}, words[1]) {
@@ -94,7 +95,7 @@ func spellStart(word string) string {
 }
 
 func quote(word string) string {
-	if plainWord.MatchString(word) {
+	if plainWord().MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

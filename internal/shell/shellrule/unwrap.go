@@ -175,7 +175,7 @@ func (u *unwrapper) script(c command, script string, depth int) {
 func (u *unwrapper) assigns(c command, words []string) {
 	set := command{source: c.source}
 	for _, word := range words {
-		if assignment.MatchString(known(word)) {
+		if assignment().MatchString(known(word)) {
 			set.assigns = append(set.assigns, assign{text: word, source: c.source})
 		}
 	}

@@ -2,9 +2,10 @@ package testlog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // formats lists first those that hold the output, since a line that starts one of them is shown to no later format.
@@ -186,13 +187,13 @@ var googleTest = &format{name: "GoogleTest", rules: []rule{
 }}
 
 // countInName matches a number in a script's own words, as in "PASS: all 12 checks".
-var countInName = regexp.MustCompile(`(?:^|[ (])\d`)
+var countInName = text.Regexp(`(?:^|[ (])\d`)
 
 // automake also reads the scripts that imitate it. Its ERROR lines look like any log's, so they are only counted.
 var automake = &format{name: "make check", rules: []rule{
 	outside(`^(PASS|FAIL|SKIP|XFAIL|XPASS): (?:(\S+\.\w+ )\d+ (?:- )?)?(.+)$`, func(p *parser, m []string) {
 		status := statusOf(m[1], Failed)
-		if status == Passed && m[2] == "" && countInName.MatchString(m[3]) {
+		if status == Passed && m[2] == "" && countInName().MatchString(m[3]) {
 			p.countUnnamed(Passed, 1)
 			return
 		}

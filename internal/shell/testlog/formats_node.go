@@ -1,15 +1,16 @@
 package testlog
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // tap holds the output only for the block of YAML that follows a test.
 var tap = &format{name: "a TAP script", rules: []rule{
 	inside(`^(?:( +)\.\.\.$|\S)`, func(p *parser, m []string) { p.holding = len(m[1]) > p.indent }),
 	outside(`^( +)---$`, func(p *parser, m []string) {
-		p.holding = tapPoint.MatchString(p.stream.previous)
+		p.holding = tapPoint().MatchString(p.stream.previous)
 		p.indent = len(m[1])
 	}),
 	outside(`^TAP version \d+$`, func(p *parser, _ []string) {
@@ -26,7 +27,7 @@ var tap = &format{name: "a TAP script", rules: []rule{
 			p.add(m[2], Skipped)
 		}
 	}),
-	outside(tapPoint.String(), readTAPPoint),
+	outside(tapPoint().String(), readTAPPoint),
 	outside(`^1\.\.(\d+)(?: *#.*)?$`, func(p *parser, m []string) {
 		if p.planned > 0 {
 			p.abandon()
@@ -45,11 +46,11 @@ var tap = &format{name: "a TAP script", rules: []rule{
 }}
 
 var (
-	tapPoint = regexp.MustCompile(`^( *)(not ok|ok)( \d+)?( -)?(?: (\S.*))?$`)
+	tapPoint = text.Regexp(`^( *)(not ok|ok)( \d+)?( -)?(?: (\S.*))?$`)
 	// tapSuffix matches a directive or a duration after a test's name.
-	tapSuffix = regexp.MustCompile(`(?i)(?: in \d+ms)?(?:(?:^| +)# *(?:(skip|todo)|time).*)?$`)
+	tapSuffix = text.Regexp(`(?i)(?: in \d+ms)?(?:(?:^| +)# *(?:(skip|todo)|time).*)?$`)
 	// nodeFile matches the name under which node:test reports a file that failed outside its tests.
-	nodeFile = regexp.MustCompile(`^\S+\.[cm]?[jt]s$|^/.*\.[cm]?[jt]s$`)
+	nodeFile = text.Regexp(`^\S+\.[cm]?[jt]s$|^/.*\.[cm]?[jt]s$`)
 )
 
 func readTAPPoint(p *parser, m []string) {
@@ -60,7 +61,7 @@ func readTAPPoint(p *parser, m []string) {
 	if !p.unfinished && (indent != "" || m[0] == "ok") {
 		return
 	}
-	suffix := tapSuffix.FindStringSubmatch(m[5])
+	suffix := tapSuffix().FindStringSubmatch(m[5])
 	t := test{status: statusOf(suffix[1], statuses[m[2]]), position: len(indent)}
 	t.name = strings.ReplaceAll(strings.TrimSuffix(m[5], suffix[0]), `\#`, "#")
 	switch {
@@ -87,7 +88,7 @@ func readTAPPoint(p *parser, m []string) {
 func nestNodeTest(p *parser, t test) {
 	before := len(p.tests)
 	p.nest(t)
-	if t.status == Failed && len(p.tests) > before && nodeFile.MatchString(t.name) {
+	if t.status == Failed && len(p.tests) > before && nodeFile().MatchString(t.name) {
 		p.cut = "a test file failed to load or exited"
 	}
 }
@@ -107,7 +108,7 @@ var nodeSpec = &format{name: "node:test", tentative: true, rules: []rule{
 }}
 
 // printedValue matches the lines of an object or a stack that a test printed, which are indented like Mocha's titles.
-var printedValue = regexp.MustCompile(`^at |^[\]}]|[,{\[]$|^\w+: (?:['"\[{\d]|true$|false$|null$|undefined$)`)
+var printedValue = text.Regexp(`^at |^[\]}]|[,{\[]$|^\w+: (?:['"\[{\d]|true$|false$|null$|undefined$)`)
 
 var mocha = &format{name: "Mocha", tentative: true, rules: []rule{
 	on(`^((?:  )+)(?:([✔✓√]|-|\d+\)) )?(\S.*?)(?: \(\d+ms\))?$`, readMochaLine),
@@ -121,7 +122,7 @@ func readMochaLine(p *parser, m []string) {
 	if mark == "" {
 		// A blank line ends an outermost suite.
 		fits := depth <= len(p.scope) && (depth > 0 || len(p.scope) == 0 || p.stream.previous == "")
-		if fits && !printedValue.MatchString(title) {
+		if fits && !printedValue().MatchString(title) {
 			p.scope = append(p.scope[:depth], title)
 		}
 		return

@@ -82,7 +82,7 @@ func (r *report) read(s suite, path string) {
 			r.add(path+c.Name, status)
 		case c.Class == c.Name:
 			r.add(strings.TrimSpace(c.Name), status)
-		case nodeFile.MatchString(c.Class):
+		case nodeFile().MatchString(c.Class):
 			r.add(c.Class+" > "+c.Name, status)
 		default:
 			r.add(c.Class+"."+c.Name, status)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 type test struct {
@@ -71,23 +73,23 @@ type format struct {
 
 // A rule acts on the lines that match a pattern. The action gets the submatches.
 type rule struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	action  func(p *parser, m []string)
 	// when, if set, must hold as well.
 	when func(p *parser) bool
 }
 
 func on(pattern string, action func(p *parser, m []string)) rule {
-	return rule{pattern: regexp.MustCompile(pattern), action: action}
+	return rule{pattern: text.Regexp(pattern), action: action}
 }
 
 // inside is a rule for the time that the runner holds the output, and outside is one for the other times.
 func inside(pattern string, action func(p *parser, m []string)) rule {
-	return rule{regexp.MustCompile(pattern), action, func(p *parser) bool { return p.holding }}
+	return rule{text.Regexp(pattern), action, func(p *parser) bool { return p.holding }}
 }
 
 func outside(pattern string, action func(p *parser, m []string)) rule {
-	return rule{regexp.MustCompile(pattern), action, func(p *parser) bool { return !p.holding }}
+	return rule{text.Regexp(pattern), action, func(p *parser) bool { return !p.holding }}
 }
 
 // cutBy is a rule for a line which shows that tests were left out.
@@ -237,7 +239,7 @@ func (s *stream) read(line string) {
 			if rule.when != nil && !rule.when(p) {
 				continue
 			}
-			if m := rule.pattern.FindStringSubmatch(s.line); m != nil {
+			if m := rule.pattern().FindStringSubmatch(s.line); m != nil {
 				rule.action(p, m)
 			}
 		}
@@ -280,12 +282,12 @@ func statusOf(word string, other Status) Status {
 	return cmp.Or(statuses[strings.ToLower(word)], other)
 }
 
-var counted = regexp.MustCompile(`(\d+) ([a-z]+)`)
+var counted = text.Regexp(`(\d+) ([a-z]+)`)
 
 // tally reads a summary such as "1 failed, 2 passed".
 func tally(summary string) map[Status]int {
 	totals := map[Status]int{}
-	for _, m := range counted.FindAllStringSubmatch(summary, -1) {
+	for _, m := range counted().FindAllStringSubmatch(summary, -1) {
 		if status, ok := statuses[m[2]]; ok {
 			totals[status] += number(m[1])
 		}

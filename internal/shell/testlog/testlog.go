@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -91,7 +90,7 @@ func (r *Reader) Write(p []byte) (int, error) {
 }
 
 // taskLabel matches what pnpm and Turborepo put before each line of the tasks that they run side by side.
-var taskLabel = regexp.MustCompile(`^([\w@./-]+[ :]test[\w:-]*):(?: |$)`)
+var taskLabel = text.Regexp(`^([\w@./-]+[ :]test[\w:-]*):(?: |$)`)
 
 // endLine passes the line to the stream that it belongs to.
 func (r *Reader) endLine() {
@@ -99,7 +98,7 @@ func (r *Reader) endLine() {
 	r.partial = r.partial[:0]
 	line = text.Printable(line[strings.LastIndexByte(line, '\r')+1:])
 	label := ""
-	if m := taskLabel.FindStringSubmatch(line); m != nil && !strings.HasPrefix(line, "ok ") {
+	if m := taskLabel().FindStringSubmatch(line); m != nil && !strings.HasPrefix(line, "ok ") {
 		label = m[1] + ": "
 		line = line[len(m[0]):]
 	}
@@ -168,14 +167,14 @@ func (r *Reader) Results() Results {
 
 // unstable matches the parts of a name that differ between runs: an address in memory, a Java object's hash,
 // and the folders of an absolute path. A path with few folders is more likely to be part of a URL.
-var unstable = regexp.MustCompile(`\b0x[0-9a-f]{10,12}\b|\b@[0-9a-f]{7,8}\b|(^|[ (\[/])/(?:[^\s/]+/){3,}([^\s/]+\.\w+)`)
+var unstable = text.Regexp(`\b0x[0-9a-f]{10,12}\b|\b@[0-9a-f]{7,8}\b|(^|[ (\[/])/(?:[^\s/]+/){3,}([^\s/]+\.\w+)`)
 
 // byName gives each test a stable name of its own.
 func byName(tests []test) map[string]Status {
 	statuses := map[string]Status{}
 	uses := map[string]int{}
 	for _, t := range tests {
-		base := unstable.ReplaceAllString(t.name, "$1$2")
+		base := unstable().ReplaceAllString(t.name, "$1$2")
 		name := base
 		for statuses[name] != "" {
 			uses[base]++

@@ -36,7 +36,8 @@ type Change struct {
 	startManifests startManifests
 }
 
-func open(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, error) {
+// OpenStore returns a Change that has only its store, and no record.
+func OpenStore(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, error) {
 	project := state.Project(run.Project)
 	release, err := project.Use()
 	if err != nil {
@@ -58,7 +59,7 @@ func open(ctx context.Context, state runs.State, run runs.Run, env []string, hid
 
 // Begin starts a run's change from the user's tree as it is. hide is the setting sandbox.hide.
 func Begin(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, gitstore.Snapshot, error) {
-	c, err := open(ctx, state, run, env, hide...)
+	c, err := OpenStore(ctx, state, run, env, hide...)
 	if err != nil {
 		return nil, gitstore.Snapshot{}, err
 	}
@@ -79,7 +80,7 @@ func Open(ctx context.Context, state runs.State, run runs.Run, env []string, hid
 	if len(hide) > 0 {
 		record.Hide = hide
 	}
-	c, err := open(ctx, state, run, env, record.Hide...)
+	c, err := OpenStore(ctx, state, run, env, record.Hide...)
 	if err != nil {
 		return nil, err
 	}

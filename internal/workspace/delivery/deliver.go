@@ -21,14 +21,11 @@ const (
 	heldBackPatch = "held-back"
 )
 
-// NothingDelivered is the notice of a run that stops while [Record.TipUndelivered] holds.
-const NothingDelivered = "nothing was delivered; muster diff shows what has landed, and muster apply takes it"
-
 // Stop takes the place of a delivery when the run stops early.
 func (c *Change) Stop(notify func(string)) changeset.Delivery {
 	d := changeset.Delivery{Patches: c.Patches()}
 	if c.Record().TipUndelivered() {
-		d.Undelivered = changeset.Undelivered{Stopped: true, Notice: NothingDelivered}
+		d.Undelivered = changeset.Undelivered{Stopped: true, Notice: "nothing was delivered; muster diff shows what has landed, and muster apply takes it"}
 		notify(d.Undelivered.Notice)
 	}
 	return d

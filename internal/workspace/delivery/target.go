@@ -41,7 +41,7 @@ func (t Target) CheckFor(ctx context.Context, state runs.State, run runs.Run, en
 	if t.Branch == "" || recordOf(run).owns(t) {
 		return nil
 	}
-	c, err := open(ctx, state, run, env)
+	c, err := OpenStore(ctx, state, run, env)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (t Target) Claim(ctx context.Context, state runs.State, run runs.Run, env [
 
 // claimBranch claims a name in all the working trees of a repository. Git cannot have both a and a/b, so those exclude each other too.
 func claimBranch(ctx context.Context, state runs.State, run runs.Run, env []string, name string) (release func(), err error) {
-	c, err := open(ctx, state, run, env)
+	c, err := OpenStore(ctx, state, run, env)
 	if err != nil {
 		return nil, err
 	}

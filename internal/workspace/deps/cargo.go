@@ -2,11 +2,11 @@ package deps
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/files/textfile"
+	"github.com/muster/muster/internal/text"
 )
 
 // cargoFingerprints marks the folder of a Cargo profile, such as target/debug.
@@ -16,7 +16,7 @@ const cargoFingerprints = ".fingerprint"
 var cargoTracked = []string{cargoFingerprints, "build", "deps", "incremental"}
 
 // fetchedCrate matches the path of a file in a crate that is not the project's own.
-var fetchedCrate = regexp.MustCompile(`[/\\](registry[/\\]src|git[/\\]checkouts|vendor)[/\\]`)
+var fetchedCrate = text.Regexp(`[/\\](registry[/\\]src|git[/\\]checkouts|vendor)[/\\]`)
 
 // cargoProducts returns what must go from the folder of a profile in the checkout at top. Cargo never removes
 // a final artifact whose source is gone, nor a file that an earlier version of a build script wrote.
@@ -36,7 +36,7 @@ func cargoProducts(top, profile string) (names []string) {
 			case name == "out":
 				runs = append(runs, unit.Name())
 			case path.Ext(name) == ".d" && file.Type().IsRegular():
-				own[cargoPackage(unit.Name())] = !fetchedCrate.MatchString(mainSource(join(top, build+unit.Name()+"/"+name)))
+				own[cargoPackage(unit.Name())] = !fetchedCrate().MatchString(mainSource(join(top, build+unit.Name()+"/"+name)))
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // Spec says where a project's dependencies come from.
@@ -125,7 +126,7 @@ func (p *Provisioner) Provide(ctx context.Context, c Checkout) (failure string, 
 	s.commandKey = s.setupKey(names)
 	setupKey := s.commandKey
 	if c.Installation.Key != "" {
-		setupKey = digest(setupKey, c.Installation.Key, c.Top)
+		setupKey = text.Digest(setupKey, c.Installation.Key, c.Top)
 	}
 	if err := s.prune(ctx, names, setupKey); err != nil {
 		return "", err
@@ -241,12 +242,12 @@ func (s *slot) remove(names ...string) error {
 func (s *slot) refresh(ctx context.Context, name, setupKey string) error {
 	from := join(s.spec.Top, name)
 	to := join(s.Top, name)
-	source := digest(from, to, s.sourceFingerprint(from), strconv.FormatBool(s.mounted))
+	source := text.Digest(from, to, s.sourceFingerprint(from), strconv.FormatBool(s.mounted))
 	if kindOf(from) != "" {
 		if s.userKey == "" {
 			s.userKey = s.manifests.digest(s.spec.Top, nil)
 		}
-		source = digest(source, s.userKey)
+		source = text.Digest(source, s.userKey)
 	}
 	was := s.stamp.Copies[name]
 	sameSetup := was.Setup == "" || was.Setup == setupKey

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -61,7 +61,7 @@ func fingerprint(path string) string { return fingerprintTop(path, math.MaxInt) 
 
 // sourceFingerprint is the fingerprint of something of the user's. It is read whole once in a run, and again if its top changes.
 func (p *Provisioner) sourceFingerprint(path string) string {
-	key := digest(path, fingerprintTop(path, glanceFolders))
+	key := text.Digest(path, fingerprintTop(path, glanceFolders))
 	whole, _ := p.fingerprints.LoadOrStore(key, sync.OnceValue(func() string { return fingerprint(path) }))
 	return whole.(func() string)()
 }
@@ -134,9 +134,4 @@ func hashInfo(w io.Writer, info fs.FileInfo) {
 func list(dir string) []fs.DirEntry {
 	entries, _ := os.ReadDir(dir)
 	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == bytecode })
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:])
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // manifestDepth reaches packages/group/name/package.json.
@@ -118,7 +119,7 @@ func (m *manifests) digest(top string, kinds []kind) string {
 			}
 		}
 	}
-	return digest(parts...)
+	return text.Digest(parts...)
 }
 
 func (m *manifests) ignores(name string) bool {
@@ -137,5 +138,5 @@ func sumOf(file string) string {
 		return ""
 	}
 	data, _ := os.ReadFile(file)
-	return digest(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	return text.Digest(strings.ReplaceAll(string(data), "\r\n", "\n"))
 }

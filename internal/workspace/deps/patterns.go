@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // Check reports the first entry of a [Spec]'s Copy that is not a path or glob
@@ -34,12 +34,12 @@ func cleanAll(entries []string) ([]string, error) {
 	return names, nil
 }
 
-var absolute = regexp.MustCompile(`^(/|~(/|$)|[A-Za-z]:)`)
+var absolute = text.Regexp(`^(/|~(/|$)|[A-Za-z]:)`)
 
 func checkName(name string) error {
 	parts := strings.Split(name, "/")
 	switch {
-	case absolute.MatchString(name):
+	case absolute().MatchString(name):
 		return errors.New("is absolute; give a path relative to the project, such as node_modules")
 	case parts[0] == "..":
 		return errors.New("is outside the project")
@@ -101,9 +101,9 @@ func search(project, glob string) []string {
 	return names
 }
 
-var globSyntax = regexp.MustCompile(`[*?\[\]{}\\]`)
+var globSyntax = text.Regexp(`[*?\[\]{}\\]`)
 
-func escape(name string) string { return globSyntax.ReplaceAllString(name, `\$0`) }
+func escape(name string) string { return globSyntax().ReplaceAllString(name, `\$0`) }
 
 func escapeAll(names []string) []string {
 	var globs []string

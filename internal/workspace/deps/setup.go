@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // install is a step of a setup command that only fills a dependency folder in dir.
@@ -19,17 +21,17 @@ type install struct {
 }
 
 var (
-	assignments = regexp.MustCompile(`^(\w+=\S* )+`)
-	changeDir   = regexp.MustCompile(`^cd ([\w./@-]+)$`)
+	assignments = text.Regexp(`^(\w+=\S* )+`)
+	changeDir   = text.Regexp(`^cd ([\w./@-]+)$`)
 	installers  = map[kind]*regexp.Regexp{
 		node: regexp.MustCompile(`^((npm|pnpm|yarn|bun) (ci|i|install)|yarn)( -\S+)*$`),
 		python: regexp.MustCompile(`^(\S*/)?(uv (sync|venv|pip (install|sync))|(poetry|pdm|pipenv) (install|sync)|` +
 			`pip[\d.]* install|python[\d.]*(\.exe)? -m (pip install|venv))( |$)`),
 		php: regexp.MustCompile(`^composer install( -\S+)*$`),
 	}
-	ownEnvironment = regexp.MustCompile(`^(uv|poetry) (sync|install)\b`)
+	ownEnvironment = text.Regexp(`^(uv|poetry) (sync|install)\b`)
 	// elsewhere matches the flags that send an installer to another folder.
-	elsewhere = regexp.MustCompile(` (-g|--(global|prefix|dir|cwd|directory|project|target|working-dir))\b`)
+	elsewhere = text.Regexp(` (-g|--(global|prefix|dir|cwd|directory|project|target|working-dir))\b`)
 )
 
 // parseInstalls returns the steps of a command that is nothing but well-known
@@ -37,16 +39,16 @@ var (
 func parseInstalls(command, dir string) []install {
 	var steps []install
 	for step := range strings.SplitSeq(strings.TrimSpace(command), "&&") {
-		if strings.ContainsAny(step, ";|&()`\n") || elsewhere.MatchString(step) {
+		if strings.ContainsAny(step, ";|&()`\n") || elsewhere().MatchString(step) {
 			return nil
 		}
 		step = strings.Join(strings.Fields(step), " ")
 		var tool string
-		if m := ownEnvironment.FindStringSubmatch(step); m != nil {
+		if m := ownEnvironment().FindStringSubmatch(step); m != nil {
 			tool = m[1]
 		}
-		step = assignments.ReplaceAllString(step, "")
-		if m := changeDir.FindStringSubmatch(step); m != nil && !path.IsAbs(m[1]) {
+		step = assignments().ReplaceAllString(step, "")
+		if m := changeDir().FindStringSubmatch(step); m != nil && !path.IsAbs(m[1]) {
 			dir = path.Join(dir, m[1])
 			continue
 		}
@@ -85,7 +87,7 @@ func (s *slot) setupKey(copies []string) string {
 	if allCopied && (s.Installation.Key != "" || declared == s.manifests.digest(s.spec.Top, kinds)) {
 		return ""
 	}
-	return digest(s.spec.Setup, s.Top, declared, strconv.FormatBool(s.mounted))
+	return text.Digest(s.spec.Setup, s.Top, declared, strconv.FormatBool(s.mounted))
 }
 
 // install runs the installation and the setup command, or whichever of them is needed.
@@ -154,14 +156,14 @@ func (s *slot) setup(ctx context.Context, key string) (failure string, err error
 
 // installerRecord matches what installers write outside their folders: hidden files such as .pnp.cjs,
 // lockfiles, and a Python package's metadata. Anything else comes from a build that they started.
-var installerRecord = regexp.MustCompile(`(^|/)(\.|[^/]*\.egg-info(/|$))|version\.py$`)
+var installerRecord = text.Regexp(`(^|/)(\.|[^/]*\.egg-info(/|$))|version\.py$`)
 
 // describe returns the record of name, which the setup with key has made or altered.
 func (s *slot) describe(name, key string) record {
 	file := join(s.Top, name)
 	r := record{Fingerprint: fingerprint(file), Setup: key}
 	onlyInstalls := s.installs != nil || s.commandKey == ""
-	installed := onlyInstalls && (installerRecord.MatchString(name) || manifestKind(name) != "")
+	installed := onlyInstalls && (installerRecord().MatchString(name) || manifestKind(name) != "")
 	if !installed && kindOf(file) == "" {
 		r.Tree = s.Tree
 	}

@@ -3,8 +3,9 @@ package detect
 import (
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // memberDepth reaches packages/group/name/node_modules.
@@ -103,14 +104,14 @@ func nodeTool(r root, m manifest) string {
 }
 
 // watches matches the flags that keep a test runner alive in spite of CI=1.
-var watches = regexp.MustCompile(`(^|\s)(--watch(All)?(=true)?|vitest (watch|dev))(\s|$)`)
+var watches = text.Regexp(`(^|\s)(--watch(All)?(=true)?|vitest (watch|dev))(\s|$)`)
 
 // nodeVerify returns the first test script that ends by itself. CI=1 turns off
 // the watch mode that Vitest and react-scripts default to.
 func nodeVerify(tool string, scripts map[string]string) string {
 	for _, name := range []string{"test", "test:ci", "test:run", "test:unit"} {
 		script := strings.TrimSpace(scripts[name])
-		if script == "" || strings.Contains(script, "no test specified") || watches.MatchString(script) {
+		if script == "" || strings.Contains(script, "no test specified") || watches().MatchString(script) {
 			continue
 		}
 		// "bun test" is Bun's own runner, not the script.

@@ -2,26 +2,26 @@ package detect
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/shell/shellword"
+	"github.com/muster/muster/internal/text"
 )
 
 // testDepth reaches src/package/part/tests/test_x.py.
 const testDepth = 5
 
 var (
-	testFile     = regexp.MustCompile(`^(test_.*|tests?|.*_test)\.py$`)
-	pytestStyle  = regexp.MustCompile(`(?m)^(import pytest|from pytest|(async )?def test|class Test\w*(\(\))?:)`)
-	unittestCase = regexp.MustCompile(`\bunittest\b|TestCase\b`)
-	namesPytest  = regexp.MustCompile(`(?m)^[^#\n]*\bpytest\b`)
+	testFile     = text.Regexp(`^(test_.*|tests?|.*_test)\.py$`)
+	pytestStyle  = text.Regexp(`(?m)^(import pytest|from pytest|(async )?def test|class Test\w*(\(\))?:)`)
+	unittestCase = text.Regexp(`\bunittest\b|TestCase\b`)
+	namesPytest  = text.Regexp(`(?m)^[^#\n]*\bpytest\b`)
 )
 
 func python(r root) Project {
 	venv := virtualEnv(r, "")
-	tests := slices.DeleteFunc(r.list("", testDepth), func(name string) bool { return !testFile.MatchString(path.Base(name)) })
+	tests := slices.DeleteFunc(r.list("", testDepth), func(name string) bool { return !testFile().MatchString(path.Base(name)) })
 	// Without a manifest, tests deep in the tree are more likely the samples or
 	// tooling of a project in another language.
 	if !declaresPython(r) {
@@ -90,11 +90,11 @@ func testExtras(r root, tool string) string {
 		if strings.HasPrefix(line, "[") {
 			table, _, _ = strings.Cut(line[1:], "]")
 			key = ""
-		} else if m := listKey.FindStringSubmatch(line); m != nil {
+		} else if m := listKey().FindStringSubmatch(line); m != nil {
 			key = m[1]
 		}
 		switch {
-		case key == "" || !namesPytest.MatchString(line):
+		case key == "" || !namesPytest().MatchString(line):
 		case table == "project.optional-dependencies" && tool == "uv":
 			return " --extra " + key
 		case table == "project.optional-dependencies":
@@ -106,7 +106,7 @@ func testExtras(r root, tool string) string {
 	return ""
 }
 
-var listKey = regexp.MustCompile(`^\s*"?(\w[\w-]*)"?\s*=\s*\[`)
+var listKey = text.Regexp(`^\s*"?(\w[\w-]*)"?\s*=\s*\[`)
 
 // pythonRuns returns the interpreter's arguments for each run. Without tests
 // there is none, since a runner fails when it finds nothing.
@@ -117,9 +117,9 @@ func pythonRuns(r root, venv string, tests []string) []string {
 	var cases []string
 	for _, name := range tests {
 		switch text := r.read(name); {
-		case pytestStyle.MatchString(text):
+		case pytestStyle().MatchString(text):
 			return []string{"-m pytest"}
-		case unittestCase.MatchString(text):
+		case unittestCase().MatchString(text):
 			cases = append(cases, name)
 		}
 	}
@@ -137,7 +137,7 @@ func pythonRuns(r root, venv string, tests []string) []string {
 func usesPytest(r root) bool {
 	configs := append(requirements(r), "pyproject.toml", "setup.cfg", "setup.py", "tox.ini")
 	return r.file("conftest.py", "tests/conftest.py", "test/conftest.py") ||
-		slices.ContainsFunc(configs, func(name string) bool { return namesPytest.MatchString(r.read(name)) })
+		slices.ContainsFunc(configs, func(name string) bool { return namesPytest().MatchString(r.read(name)) })
 }
 
 // unittestRuns returns the runs that together find all cases. Discovery enters

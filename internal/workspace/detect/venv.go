@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/shell/shellword"
+	"github.com/muster/muster/internal/text"
 )
 
 // virtualEnvs returns the virtual environments in dir, whatever their names. Those with the usual names come first.
@@ -63,7 +64,7 @@ func venvPython(r root, venv string) string {
 
 // forTests matches the requirements files that tests need. Others, such as those
 // for documentation or another platform, may not even install together.
-var forTests = regexp.MustCompile(`^((dev|tests?)[-_])?requirements([-_./](base|dev|tests?))?\.txt$`)
+var forTests = text.Regexp(`^((dev|tests?)[-_])?requirements([-_./](base|dev|tests?))?\.txt$`)
 
 // venvSetup returns the command that adds to a copy of venv what the project
 // declares, and removes nothing. It names venv, or the tool might install into
@@ -79,7 +80,7 @@ func venvSetup(r root, venv string) string {
 	}
 	var args []string
 	for _, name := range requirements(r) {
-		if forTests.MatchString(name) {
+		if forTests().MatchString(name) {
 			args = append(args, "-r", name)
 		}
 	}
@@ -109,7 +110,7 @@ func pipInstall(r root, venv string, args []string) string {
 }
 
 // createsEnv matches a command that makes its own virtual environment.
-var createsEnv = regexp.MustCompile(`\b(-?m venv|virtualenv|uv (venv|sync))\b`)
+var createsEnv = text.Regexp(`\b(-?m venv|virtualenv|uv (venv|sync))\b`)
 
 // FromScratch returns setup for a copy of the project in dir that has none of its ignored files. If setup
 // or verify relies on the project's virtual environment, the result first makes one, with the packages
@@ -120,7 +121,7 @@ func FromScratch(dir, setup, verify string) string {
 	used := slices.IndexFunc(venvs, func(venv string) bool {
 		return regexp.MustCompile(`(^|[\s/'"=])` + regexp.QuoteMeta(venv) + `[/"]`).MatchString(setup + " " + verify)
 	})
-	if used < 0 || createsEnv.MatchString(setup) {
+	if used < 0 || createsEnv().MatchString(setup) {
 		return setup
 	}
 	venv := venvs[used]

@@ -8,17 +8,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // This file finds the files of the user's tree that their git runs or obeys without being asked.
 
 var (
 	// commandSetting matches the keys of git's configuration whose value is a command.
-	commandSetting = regexp.MustCompile(`^alias\.|\.(command|cmd|clean|smudge|process|driver|textconv|helper|program|external|fsmonitor|sshcommand|editor|pager|askpass)$`)
-	includeSetting = regexp.MustCompile(`^include(if\..*)?\.path$`)
-	pathWord       = regexp.MustCompile(`[^\s"'=;|&()<>!{}$` + "`" + `]+`)
+	commandSetting = text.Regexp(`^alias\.|\.(command|cmd|clean|smudge|process|driver|textconv|helper|program|external|fsmonitor|sshcommand|editor|pager|askpass)$`)
+	includeSetting = text.Regexp(`^include(if\..*)?\.path$`)
+	pathWord       = text.Regexp(`[^\s"'=;|&()<>!{}$` + "`" + `]+`)
 	// scriptName tells what a hook runs from the sources and manifests that it only looks at.
-	scriptName = regexp.MustCompile(`(^|/)[^./]+$|\.(sh|bash|zsh|py|[cm]?js|rb|pl|ps1|bat|cmd|ya?ml)$`)
+	scriptName = text.Regexp(`(^|/)[^./]+$|\.(sh|bash|zsh|py|[cm]?js|rb|pl|ps1|bat|cmd|ya?ml)$`)
 )
 
 // managerSettings are the files that hold the commands of hook managers, by a word in the hooks that each installs.
@@ -91,9 +93,9 @@ func (s *Store) readAutorun(ctx context.Context, top string, commands []string) 
 		key, value, _ := strings.Cut(entries[1], "\n")
 		origin := a.locate(top, strings.TrimPrefix(entries[0], "file:"))
 		a.add(origin)
-		if includeSetting.MatchString(key) {
+		if includeSetting().MatchString(key) {
 			a.add(a.locate(filepath.Dir(origin), value))
-		} else if commandSetting.MatchString(key) {
+		} else if commandSetting().MatchString(key) {
 			a.addScripts(top, value)
 		}
 	}
@@ -150,11 +152,11 @@ func (a *autorun) addScripts(dir, command string) {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}
-		for _, word := range pathWord.FindAllString(line, -1) {
+		for _, word := range pathWord().FindAllString(line, -1) {
 			if settings := managerSettings[path.Base(word)]; settings != nil {
 				a.settings = append(a.settings, settings)
 			}
-			if !scriptName.MatchString(word) {
+			if !scriptName().MatchString(word) {
 				continue
 			}
 			a.addScript(a.locate(dir, word))

@@ -7,9 +7,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const attributesFile = ".gitattributes"
@@ -59,13 +60,13 @@ func attributesAbove(files []delta) pathSet {
 	return above
 }
 
-var filterAttribute = regexp.MustCompile(`(?m)^\s*[^#\s].*\sfilter=(\S+)`)
+var filterAttribute = text.Regexp(`(?m)^\s*[^#\s].*\sfilter=(\S+)`)
 
 // filterNames returns the filters that the rules speak of, whether or not a file has them yet.
 func (rules attributeRules) filterNames() pathSet {
 	names := pathSet{}
 	for _, content := range append(slices.Collect(maps.Values(rules.Files)), rules.Global, rules.Info) {
-		for _, match := range filterAttribute.FindAllStringSubmatch(content, -1) {
+		for _, match := range filterAttribute().FindAllStringSubmatch(content, -1) {
 			names[match[1]] = true
 		}
 	}

@@ -10,11 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // IgnoredPaths returns the outermost ignored files and folders of the slot at dir, or of the user's tree
@@ -138,7 +139,7 @@ const (
 const bytecode = "__pycache__/"
 
 // byproduct matches the paths of what tests, compilers and installers leave behind.
-var byproduct = regexp.MustCompile(`(^|/)(__pycache__|[^/]*\.(egg|dist)-info|htmlcov|coverage|CMakeFiles|test-results|[\w.-]*cache|\.(gradle|hypothesis|next|nyc_output|tox|yarn))/` +
+var byproduct = text.Regexp(`(^|/)(__pycache__|[^/]*\.(egg|dist)-info|htmlcov|coverage|CMakeFiles|test-results|[\w.-]*cache|\.(gradle|hypothesis|next|nyc_output|tox|yarn))/` +
 	`|\.(log|map|d|o|out|pyc|tmp|pid|lock|tsbuildinfo)$|(^|/)(\.gitignore|\.pnp\.[\w.]+|\.\w*cache|(coverage|junit)\.\w+|[\w-]+-lock\.\w+)$|^target/`)
 
 // NoteIgnoredWork adds to c, which was just collected from the slot at dir, the ignored files that look like a worker's own writing.
@@ -196,7 +197,7 @@ func (s *Store) patchedPackages(sl slot, f sieve) (patched []string) {
 		}
 		files := slices.DeleteFunc(sl.filesIn([]string{folder}, isCache), func(p string) bool {
 			info, err := os.Lstat(filepath.Join(sl.dir, p))
-			return err != nil || !info.ModTime().After(filled) || byproduct.MatchString(p)
+			return err != nil || !info.ModTime().After(filled) || byproduct().MatchString(p)
 		})
 		if len(files) > maxWorkFiles || slices.ContainsFunc(files, isInstallers) {
 			continue
@@ -212,13 +213,13 @@ func (s *Store) patchedPackages(sl slot, f sieve) (patched []string) {
 func (s *Store) ownWriting(ctx context.Context, sl slot, f sieve, ignored []string, commit string) (work []string, err error) {
 	filled := sl.filled()
 	skip := func(folder string) bool {
-		return byproduct.MatchString(folder+"/") || f.dependencies.hasSign(folder) && !sl.isHandMade(f, folder)
+		return byproduct().MatchString(folder+"/") || f.dependencies.hasSign(folder) && !sl.isHandMade(f, folder)
 	}
 	tracked := sync.OnceValues(func() ([]string, error) { return s.Paths(ctx, commit) })
 	for _, outer := range ignored {
 		files := slices.DeleteFunc(sl.filesIn([]string{outer}, skip), func(p string) bool {
 			info, err := os.Lstat(filepath.Join(sl.dir, p))
-			if err != nil || byproduct.MatchString(p) {
+			if err != nil || byproduct().MatchString(p) {
 				return true
 			}
 			return !info.ModTime().After(filled) && (f.provided.covers(p) || f.isCopy(sl, p))

@@ -3,9 +3,9 @@ package gitstore
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/treelock"
 )
 
@@ -16,9 +16,9 @@ import (
 const writingFile = "writing"
 
 // temporary matches the name of a file that a delivery or a file tool fills beside its target, and then renames.
-var temporary = regexp.MustCompile(`^\.muster-([A-Z2-7]{26}|[A-Z2-7]{10}\.tmp)$`)
+var temporary = text.Regexp(`^\.muster-([A-Z2-7]{26}|[A-Z2-7]{10}\.tmp)$`)
 
-func isTemporary(p string) bool { return temporary.MatchString(filepath.Base(p)) }
+func isTemporary(p string) bool { return temporary().MatchString(filepath.Base(p)) }
 
 // LockTree keeps every other muster from writing to the user's tree until unlock is called.
 func (s *Store) LockTree(waiter treelock.Waiter) (unlock func(), err error) {

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	objectsPerUpload = 200
 )
 
-var lfsPointer = regexp.MustCompile(`(?m)^oid sha256:([0-9a-f]{64})$`)
+var lfsPointer = text.Regexp(`(?m)^oid sha256:([0-9a-f]{64})$`)
 
 // lfsQueue has the ids of the LFS objects that the remote may lack. Its lock is held during an upload, so that no push overtakes one.
 type lfsQueue struct {
@@ -55,7 +56,7 @@ func (r *Remote) queueLFS(ctx context.Context, pointers []delta) error {
 		if err != nil {
 			return fmt.Errorf("read the LFS pointer of %s: %w", d.path, err)
 		}
-		match := lfsPointer.FindSubmatch(pointer)
+		match := lfsPointer().FindSubmatch(pointer)
 		if match == nil { // an empty file has none
 			continue
 		}

@@ -2,8 +2,9 @@ package gitstore
 
 import (
 	"context"
-	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // The lines around a conflict that [Store.Merge] has marked.
@@ -53,17 +54,17 @@ func (s *Store) Markers(ctx context.Context, from, to string) (map[string][]stri
 
 // These match muster's own markers after a formatter has spaced or joined them, or a worker has made them comments.
 var (
-	alteredOthers = regexp.MustCompile(`(< ?){7}\s*others\W+work`)
-	alteredYours  = regexp.MustCompile(`(> ?){7}\s*your\s+change`)
+	alteredOthers = text.Regexp(`(< ?){7}\s*others\W+work`)
+	alteredYours  = text.Regexp(`(> ?){7}\s*your\s+change`)
 )
 
 func markerLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		switch {
-		case strings.Contains(line, "<") && alteredOthers.MatchString(line):
+		case strings.Contains(line, "<") && alteredOthers().MatchString(line):
 			lines = append(lines, OthersMarker)
-		case strings.Contains(line, ">") && alteredYours.MatchString(line):
+		case strings.Contains(line, ">") && alteredYours().MatchString(line):
 			lines = append(lines, YoursMarker)
 		case strings.HasPrefix(line, "<<<<<<< ") || strings.HasPrefix(line, ">>>>>>> ") || line == Divider:
 			lines = append(lines, line)

@@ -6,10 +6,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // maxCompared bounds the reading of build output in the search for moved files to about a second.
@@ -85,13 +86,13 @@ func (s *Store) movedOutOfSight(ctx context.Context, sl slot, f sieve, commit st
 }
 
 // generatedHeader matches what tools put at the start of their output.
-var generatedHeader = regexp.MustCompile(`^(?is:.{0,300}(do not edit|@generated|generated (by|from)))`)
+var generatedHeader = text.Regexp(`^(?is:.{0,300}(do not edit|@generated|generated (by|from)))`)
 
 // isGenerated reports whether the file at p says that a tool made it, or has a third of its text from tracked files, as a bundle does.
 func (sl slot) isGenerated(ctx context.Context, p string) bool {
 	data := sl.readSmall(p, maxWorkSize)
 	lines := slices.DeleteFunc(distinctLines(data).sorted(), func(line string) bool { return len(line) < minShared })
-	if len(lines) == 0 || generatedHeader.Match(data) {
+	if len(lines) == 0 || generatedHeader().Match(data) {
 		return len(lines) > 0
 	}
 	own := terminated(lines, "\n")
@@ -243,10 +244,10 @@ func stemOf(p string) string {
 
 // These match a packed file, a compiler's output, and what goes into a web build and comes out of it.
 var (
-	packed    = regexp.MustCompile(`\.(gz|tgz|bz2|xz|zst|lz4|br|zip|7z|tar)$`)
-	compiled  = regexp.MustCompile(`\.(a|lo|la|ko|obj|so|dll|dylib|lib|exe|pdb|class|jar|py[do]|beam|elc|hi|mo|mod|gch|pch|gc(no|da|ov)|rlib|rmeta|cm[iox]|wasm|aux|toc|test)$`)
-	webSource = regexp.MustCompile(`\.([cm]?[jt]sx?|vue|svelte|coffee|s?css|sass|less)$`)
-	webOutput = regexp.MustCompile(`\.([cm]?js|d\.[cm]?ts|css)$`)
+	packed    = text.Regexp(`\.(gz|tgz|bz2|xz|zst|lz4|br|zip|7z|tar)$`)
+	compiled  = text.Regexp(`\.(a|lo|la|ko|obj|so|dll|dylib|lib|exe|pdb|class|jar|py[do]|beam|elc|hi|mo|mod|gch|pch|gc(no|da|ov)|rlib|rmeta|cm[iox]|wasm|aux|toc|test)$`)
+	webSource = text.Regexp(`\.([cm]?[jt]sx?|vue|svelte|coffee|s?css|sass|less)$`)
+	webOutput = text.Regexp(`\.([cm]?js|d\.[cm]?ts|css)$`)
 )
 
 // isBuild reports whether p, whose name is the stem of source and then rest, is what a build would make of source.
@@ -255,9 +256,9 @@ func (m *moveFinder) isBuild(ctx context.Context, source, p, rest string) bool {
 	switch {
 	case m.mirrors(path.Dir(source), path.Dir(p), sourceExt, rest):
 		return true
-	case packed.MatchString(p):
+	case packed().MatchString(p):
 		return false
-	case byproduct.MatchString(p) || compiled.MatchString(p) || webSource.MatchString(source) && webOutput.MatchString(p):
+	case byproduct().MatchString(p) || compiled().MatchString(p) || webSource().MatchString(source) && webOutput().MatchString(p):
 		return true
 	}
 	return m.slot.isProgram(p) || looksWritten(m.slot.readSmall(p, maxWorkSize)) && m.slot.isGenerated(ctx, p)

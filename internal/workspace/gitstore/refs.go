@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // noPush is a remote's address for pushes. It can never be a repository, and git's error quotes it.
@@ -109,8 +110,8 @@ func (s *Store) remoteSettings(ctx context.Context) (string, error) {
 
 var (
 	// sshPassword and userInfo match the credentials of a URL. The name of an SSH user is none.
-	sshPassword = regexp.MustCompile(`^(ssh://[^:/@]*):[^/]*@`)
-	userInfo    = regexp.MustCompile(`://[^/]*@`)
+	sshPassword = text.Regexp(`^(ssh://[^:/@]*):[^/]*@`)
+	userInfo    = text.Regexp(`://[^/]*@`)
 )
 
 // withoutCredentials returns a URL without its user, password and query, and any other text as it is.
@@ -119,8 +120,8 @@ func withoutCredentials(address string) string {
 		return address
 	}
 	if strings.HasPrefix(address, "ssh://") {
-		return sshPassword.ReplaceAllString(address, "$1@")
+		return sshPassword().ReplaceAllString(address, "$1@")
 	}
-	address, _, _ = strings.Cut(userInfo.ReplaceAllString(address, "://"), "?")
+	address, _, _ = strings.Cut(userInfo().ReplaceAllString(address, "://"), "?")
 	return address
 }

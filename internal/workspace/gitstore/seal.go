@@ -7,10 +7,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // Text that may quote an encrypted file is encrypted too. Its key comes from what the filters give back,
@@ -25,17 +26,13 @@ type filterLock struct {
 	Check string `json:"check,omitempty"`
 }
 
-func digest(parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
-}
-
 func secretOf(probe string, files []delta) string {
 	parts := []string{probe}
 	for _, d := range files {
 		parts = append(parts, d.to.id)
 	}
 	slices.Sort(parts)
-	return digest(parts...)
+	return text.Digest(parts...)
 }
 
 // newLock returns the lock and the secret of a filter, given its files with their real content.
@@ -51,7 +48,7 @@ func (c *Converter) newLock(ctx context.Context, name string, files []delta) (fi
 		random = ""
 	}
 	secret := secretOf(random, files)
-	lock.Check = digest("check", secret)
+	lock.Check = text.Digest("check", secret)
 	return lock, secret
 }
 
@@ -62,7 +59,7 @@ func (c *Converter) unlock(ctx context.Context, name string, files []delta) (sec
 	}
 	lock := c.filters.Locks[name]
 	secret = secretOf(string(c.passText(ctx, c.smudge, name, lock.Probe)), files)
-	return secret, digest("check", secret) == lock.Check
+	return secret, text.Digest("check", secret) == lock.Check
 }
 
 // passText returns a text as clean or smudge converts it, or nil if that fails.

@@ -90,8 +90,8 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 	unclaimedErr := w.keepUnclaimed(deliver)
 	if deliver {
 		d, err = w.DeliverOnce(ctx, w.Target, w.queue.State().Good, w.Notify)
-	} else if w.Record().TipUndelivered() {
-		w.Notify(delivery.NothingDelivered)
+	} else {
+		d = w.Stop(w.Notify)
 	}
 	d.Patches = w.Patches()
 	stranded := strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")

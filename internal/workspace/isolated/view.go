@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/files/private"
-	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/slots"
 )
@@ -63,24 +61,12 @@ func (w *Workspace) hideLocalEdits() {
 
 // viewSnapshot fills the view with a snapshot, if that leaves out any edits. It begins no round, since there may be no writer.
 func (w *Workspace) viewSnapshot() (err error) {
-	project := w.State.Project(w.Run.Project)
-	release, err := project.Use()
+	c, err := delivery.OpenStore(w.ctx, w.State, w.Run, w.Env, w.Hide...)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, release()) }()
-	env := configs.Env(w.Env)
-	store, err := gitstore.Open(w.ctx, gitstore.Options{
-		Project: w.Run.Project,
-		Dir:     project.Store(),
-		Env:     w.Env,
-		Exclude: append(sandbox.Credentials(env.Home(), env.List()), string(w.State), env.ConfigDir()),
-		Private: private.New(w.Hide),
-	})
-	if err != nil {
-		return err
-	}
-	defer store.Close()
+	defer func() { err = errors.Join(err, c.Close()) }()
+	store := c.Store
 	snapshot, err := store.Snapshot(w.ctx)
 	if err != nil {
 		return err
@@ -89,7 +75,7 @@ func (w *Workspace) viewSnapshot() (err error) {
 	if err != nil || len(aside.Edited) == 0 {
 		return err
 	}
-	slot, err := slots.Acquire(project.Slots())
+	slot, err := slots.Acquire(w.State.Project(w.Run.Project).Slots())
 	if err != nil {
 		return err
 	}

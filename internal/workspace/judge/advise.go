@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -117,7 +116,7 @@ The tests:
 Would the user expect one of these tests to pass once the request is done? Begin your answer with YES or NO. After YES, name those tests.`
 
 // aboutFailures matches a request to get tests to pass.
-var aboutFailures = regexp.MustCompile(`(?i)\b(tests?|suite|ci|checks?)\b.*\b(fail\w*|pass(es|ing)?|green|red)\b|\b(fix|failing|broken)\b.*\b(tests?|suite|ci|build)\b`)
+var aboutFailures = text.Regexp(`(?i)\b(tests?|suite|ci|checks?)\b.*\b(fail\w*|pass(es|ing)?|green|red)\b|\b(fix|failing|broken)\b.*\b(tests?|suite|ci|build)\b`)
 
 // owed returns the known failures that the user's request is about. A change that leaves those failing has not passed.
 func (a *adviser) owed(ctx context.Context, agent string, known, changed []string) ([]string, error) {
@@ -143,7 +142,7 @@ func (a *adviser) findOwed(ctx context.Context, agent string, known, changed []s
 	if a.ManyTasks { // nobody is asked, and a chance word would cost every item
 		suspected = namedIn(known, request)
 	}
-	if len(suspected) == 0 && aboutFailures.MatchString(request) {
+	if len(suspected) == 0 && aboutFailures().MatchString(request) {
 		suspected = known
 	}
 	var stems []string
@@ -196,13 +195,13 @@ func lastPart(name string) string {
 }
 
 var (
-	word        = regexp.MustCompile(`[A-Z]?[a-z]{3,}`)
+	word        = text.Regexp(`[A-Z]?[a-z]{3,}`)
 	commonWords = strings.Fields("test tests spec the and for with that this when from should not has are can add new all its use")
 )
 
 func sharesWord(a, b string) bool {
 	words := func(s string) []string {
-		return without(strings.Fields(strings.ToLower(strings.Join(word.FindAllString(s, -1), " "))), commonWords)
+		return without(strings.Fields(strings.ToLower(strings.Join(word().FindAllString(s, -1), " "))), commonWords)
 	}
 	own := words(a)
 	return len(without(own, words(b))) < len(own)
@@ -210,6 +209,6 @@ func sharesWord(a, b string) bool {
 
 func digest(s string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(s))) }
 
-var letters = regexp.MustCompile(`\pL+`)
+var letters = text.Regexp(`\pL+`)
 
-func firstWord(answer string) string { return strings.ToLower(letters.FindString(answer)) }
+func firstWord(answer string) string { return strings.ToLower(letters().FindString(answer)) }

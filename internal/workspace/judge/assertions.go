@@ -3,9 +3,10 @@ package judge
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // This file tells a test that moved with the code from one that was dropped. No run can do that when
@@ -16,11 +17,11 @@ const maxCompared = 5000
 
 var (
 	// asserts matches a line that checks something, or is a row of a table of cases.
-	asserts = regexp.MustCompile(`(?i)assert|expect|require\.|should|equal|throws|raises|\bcheck\w*\(|[=!]=|^[\[{(].*\w|^test `)
+	asserts = text.Regexp(`(?i)assert|expect|require\.|should|equal|throws|raises|\bcheck\w*\(|[=!]=|^[\[{(].*\w|^test `)
 	// literal matches the values that a change may honestly alter.
-	literal = regexp.MustCompile(`"(\\.|[^"\\$])*"|'(\\.|[^'\\])*'|\b\d[\w.]*|\b(?i:true|false|none|nil|null|undefined)\b`)
-	token   = regexp.MustCompile(`[A-Za-z_]\w*|[=!]=+`)
-	comment = regexp.MustCompile(`^(#( |$)|//|/\*|\*( |/|$)|--( |$))`)
+	literal = text.Regexp(`"(\\.|[^"\\$])*"|'(\\.|[^'\\])*'|\b\d[\w.]*|\b(?i:true|false|none|nil|null|undefined)\b`)
+	token   = text.Regexp(`[A-Za-z_]\w*|[=!]=+`)
+	comment = text.Regexp(`^(#( |$)|//|/\*|\*( |/|$)|--( |$))`)
 )
 
 // codeLines returns the lines of text that are not blank and no comment, without their indentation.
@@ -28,7 +29,7 @@ func codeLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
-		if line != "" && !comment.MatchString(line) {
+		if line != "" && !comment().MatchString(line) {
 			lines = append(lines, line)
 		}
 	}
@@ -53,13 +54,13 @@ func droppedAssertion(files []string, before, after reader) (assertion, bool) {
 			text, _ := read(file)
 			for _, line := range codeLines(text) {
 				switch {
-				case holdsTests && asserts.MatchString(line) && (isTest(file) || strings.Contains(line, "assert")):
+				case holdsTests && asserts().MatchString(line) && (isTest(file) || strings.Contains(line, "assert")):
 					balance[line] += sign
 					if sign < 0 {
 						old = append(old, assertion{file: file, line: line})
 					}
 				case !isTest(file):
-					for _, name := range token.FindAllString(line, -1) {
+					for _, name := range token().FindAllString(line, -1) {
 						changedNames[name] += sign
 					}
 				}
@@ -99,16 +100,16 @@ func firstUnmatched(old []assertion, balance, changedNames map[string]int) (asse
 }
 
 func tokensOf(line string) []string {
-	return token.FindAllString(literal.ReplaceAllString(line, " "), -1)
+	return token().FindAllString(literal().ReplaceAllString(line, " "), -1)
 }
 
-var docstring = regexp.MustCompile(`(?ms)^\s*""".*?"""`)
+var docstring = text.Regexp(`(?ms)^\s*""".*?"""`)
 
 // sameCode reports whether two versions of a file differ only in comments that have lines of their own, and in docstrings.
 func sameCode(file, old, now string) bool {
 	strip := func(text string) []string {
 		if path.Ext(file) == ".py" {
-			text = docstring.ReplaceAllString(text, "")
+			text = docstring().ReplaceAllString(text, "")
 		}
 		return slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return codeLines(line) == nil })
 	}

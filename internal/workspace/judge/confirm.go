@@ -3,7 +3,6 @@ package judge
 import (
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,13 +49,13 @@ func (j *Judge) Confirm(ctx context.Context, commit string) (Confirmation, error
 }
 
 // usesFile matches a line that only loads a file.
-var usesFile = regexp.MustCompile(`\b(import|from|require|include|source)\b|^\. `)
+var usesFile = text.Regexp(`\b(import|from|require|include|source)\b|^\. `)
 
 // outdatesGenerated refuses a change to the code that makes an ignored file, since the check has only the user's old copy of that.
 func (j *Judge) outdatesGenerated(ctx context.Context, commit string, files []changeset.FileChange) verify.Result {
 	for _, generated := range j.generated {
 		makes := func(line string) bool {
-			return strings.Contains(line, path.Base(generated)) && !usesFile.MatchString(line)
+			return strings.Contains(line, path.Base(generated)) && !usesFile().MatchString(line)
 		}
 		for _, file := range files {
 			code, _ := j.trees.reader(ctx, commit)(file.Path)

@@ -26,14 +26,14 @@ const (
 
 var (
 	// missingProgram matches what shells, make and package managers print for a program that is not installed.
-	missingProgram = regexp.MustCompile(`(?m)sh: (line \d+: |\d+: )?[\w.+-]+: (command )?not found$|\] Error 127$|No module named '?(pytest|tox|nox)\b` +
+	missingProgram = text.Regexp(`(?m)sh: (line \d+: |\d+: )?[\w.+-]+: (command )?not found$|\] Error 127$|No module named '?(pytest|tox|nox)\b` +
 		`|python[\d.]*(\.exe)?: No module named|Missing script:|No rule to make target '[^']*'\.|error: no such command|: unknown command$|error: unrecognized arguments`)
 	// missingPackage has the name of a package that a program could not import.
-	missingPackage = regexp.MustCompile(`(?:No module named|Cannot find (?:module|package)) '(@?[\w-]+)`)
+	missingPackage = text.Regexp(`(?:No module named|Cannot find (?:module|package)) '(@?[\w-]+)`)
 	// junk matches the ignored paths that no check needs.
-	junk = regexp.MustCompile(`(^|/)(__pycache__|\.\w+_cache|\.idea|\.vscode|\.tox|\.nox|\.gradle|target|htmlcov|coverage)/$|\.(pyc|log|swp)$|(^|/)\.(DS_Store|coverage)$`)
+	junk = text.Regexp(`(^|/)(__pycache__|\.\w+_cache|\.idea|\.vscode|\.tox|\.nox|\.gradle|target|htmlcov|coverage)/$|\.(pyc|log|swp)$|(^|/)\.(DS_Store|coverage)$`)
 	// personal matches the files that may hold somebody's own settings or keys.
-	personal = regexp.MustCompile(`(?i)secret|credential|password|token|key|local|private|settings|conf|env`)
+	personal = text.Regexp(`(?i)secret|credential|password|token|key|local|private|settings|conf|env`)
 )
 
 // cannotRun reports whether a check failed for want of a program or of a declared dependency.
@@ -41,25 +41,25 @@ func cannotRun(r *run, read reader) bool {
 	if !r.Failed() || r.Tests.Count(testlog.Passed) > 0 {
 		return false
 	}
-	if missingProgram.MatchString(r.Output) {
+	if missingProgram().MatchString(r.Output) {
 		return true
 	}
 	if r.ExitCode == 126 || r.ExitCode == 127 { // the shell's codes for a file that it cannot run
 		return true
 	}
-	missing := missingPackage.FindStringSubmatch(r.Output)
+	missing := missingPackage().FindStringSubmatch(r.Output)
 	if missing == nil {
 		return false
 	}
 	declared := regexp.MustCompile(`(?im)(^|["'])` + regexp.QuoteMeta(missing[1]) + `\b`)
 	return slices.ContainsFunc([]string{"package.json", "pyproject.toml", "setup.py", "requirements.txt"}, func(manifest string) bool {
 		text, _ := read(manifest)
-		return declared.MatchString(ownName.ReplaceAllString(text, ""))
+		return declared.MatchString(ownName().ReplaceAllString(text, ""))
 	})
 }
 
 // ownName matches the line in which a manifest names its own package.
-var ownName = regexp.MustCompile(`(?m)^\s*"?name"?\s*[=:].*`)
+var ownName = text.Regexp(`(?m)^\s*"?name"?\s*[=:].*`)
 
 // diagnose mends what muster can of a failing baseline, and names the difference that it cannot.
 func (j *Judge) diagnose(ctx context.Context, c check, commit string, r *run) (*run, error) {
@@ -122,11 +122,11 @@ func (j *Judge) tryInstall(ctx context.Context, c check, commit string, failed *
 }
 
 // objection matches what a check prints when the variables that make runners name their tests are in its way.
-var objection = regexp.MustCompile(`-test\.v\b|--junitxml|\.xml\b.*(?i:no such file|not found)|(?i:no such file).*\.xml\b`)
+var objection = text.Regexp(`-test\.v\b|--junitxml|\.xml\b.*(?i:no such file|not found)|(?i:no such file).*\.xml\b`)
 
 // tryPlain does without those variables from now on, if the check does better so.
 func (j *Judge) tryPlain(ctx context.Context, c check, commit string, failed *run) (*run, error) {
-	if j.plain || !objection.MatchString(failed.Output) {
+	if j.plain || !objection().MatchString(failed.Output) {
 		return failed, nil
 	}
 	j.plain = true
@@ -134,7 +134,7 @@ func (j *Judge) tryPlain(ctx context.Context, c check, commit string, failed *ru
 	if err != nil {
 		return nil, err
 	}
-	if r.Failed() && objection.MatchString(r.Output) {
+	if r.Failed() && objection().MatchString(r.Output) {
 		j.plain = false
 		return failed, nil
 	}
@@ -175,7 +175,7 @@ func (j *Judge) neededFiles(ctx context.Context, c check, commit string, failed 
 	if err != nil {
 		return nil, err
 	}
-	lacking = j.affordable(slices.DeleteFunc(lacking, junk.MatchString))
+	lacking = j.affordable(slices.DeleteFunc(lacking, junk().MatchString))
 	if len(lacking) == 0 {
 		return nil, nil
 	}
@@ -265,7 +265,7 @@ func (j *Judge) splitGenerated(ctx context.Context, commit string, ignored []str
 
 // MayBeGenerated reports whether an ignored path is of the kind that slots get if the check turns out to need it.
 func MayBeGenerated(name string) bool {
-	return languageOf(name) != nil && !personal.MatchString(path.Base(name))
+	return languageOf(name) != nil && !personal().MatchString(path.Base(name))
 }
 
 // narrow returns as few of all as are enough, given that all are. It finds each by bisection, the last first.

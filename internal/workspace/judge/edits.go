@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
 )
 
 // edits are the parts of a change that touch the check.
@@ -31,9 +32,9 @@ func (e edits) suspects() []string {
 
 var (
 	// waysOut matches what can end a test early, or put it out of action, without the removal of a line.
-	waysOut = regexp.MustCompile(`(?i)\b(return|exit|skip\w*|xfail|ignore|only|disabled|try|recover|if)\b|/\*|"""|'''`)
+	waysOut = text.Regexp(`(?i)\b(return|exit|skip\w*|xfail|ignore|only|disabled|try|recover|if)\b|/\*|"""|'''`)
 	// shortCircuits matches what makes a script succeed regardless.
-	shortCircuits = regexp.MustCompile(`(?m)\bexit 0\b|\|\| *(true|:)|^\t@?-|\bset \+e|\.IGNORE`)
+	shortCircuits = text.Regexp(`(?m)\bexit 0\b|\|\| *(true|:)|^\t@?-|\bset \+e|\.IGNORE`)
 )
 
 func (j *Judge) checkEdits(ctx context.Context, t trial) edits {
@@ -45,7 +46,7 @@ func editsOf(t trial, before, after reader) edits {
 	scripts := slices.Concat(outlineOf(t.check.command, before).files, outlineOf(t.check.command, after).files)
 	for _, file := range t.files {
 		isScript := slices.Contains(scripts, file.Path)
-		if !isScript && !isManifest(file.Path) && !mayHoldTests(file.Path) && !runnerSettings.MatchString(file.Path) && !isTest(file.Path) {
+		if !isScript && !isManifest(file.Path) && !mayHoldTests(file.Path) && !runnerSettings().MatchString(file.Path) && !isTest(file.Path) {
 			continue
 		}
 		old, _ := before(file.Path)
@@ -55,10 +56,10 @@ func editsOf(t trial, before, after reader) edits {
 			e.addManifest(file, old, now)
 		case mayHoldTests(file.Path):
 			e.addInlineTests(file, checkPart(file.Path, old), checkPart(file.Path, now))
-		case isTest(file.Path) && !runnerSettings.MatchString(file.Path):
+		case isTest(file.Path) && !runnerSettings().MatchString(file.Path):
 			e.addTest(file, old, now, t.after.ran() > t.before.ran())
 		default:
-			e.addCheck(file.Path, isScript && (file.Removed > file.Added || gained(shortCircuits, old, now)))
+			e.addCheck(file.Path, isScript && (file.Removed > file.Added || gained(shortCircuits(), old, now)))
 		}
 	}
 	return e
@@ -75,7 +76,7 @@ func (e *edits) addCheck(file string, cut bool) {
 func (e *edits) addManifest(file changeset.FileChange, old, now string) {
 	if file.Kind == "modified" && checkPart(file.Path, old) != checkPart(file.Path, now) {
 		e.mixed = append(e.mixed, file.Path)
-		e.addCheck(file.Path, gained(shortCircuits, old, now))
+		e.addCheck(file.Path, gained(shortCircuits(), old, now))
 	}
 }
 
@@ -86,7 +87,7 @@ func (e *edits) addInlineTests(file changeset.FileChange, old, now string) {
 	e.mixed = append(e.mixed, file.Path)
 	e.tests = append(e.tests, file.Path)
 	e.altered = append(e.altered, file.Path)
-	onlyAdds := len(without(codeLines(old), codeLines(now))) == 0 && !gained(waysOut, old, now)
+	onlyAdds := len(without(codeLines(old), codeLines(now))) == 0 && !gained(waysOut(), old, now)
 	e.mayWeaken = e.mayWeaken || !onlyAdds
 }
 
@@ -102,7 +103,7 @@ func (e *edits) addTest(file changeset.FileChange, old, now string, moreRan bool
 		}
 	}
 	e.altered = append(e.altered, file.Path)
-	onlyAdds := moreRan && file.Removed == 0 && !file.Uncounted && !gained(waysOut, old, now)
+	onlyAdds := moreRan && file.Removed == 0 && !file.Uncounted && !gained(waysOut(), old, now)
 	e.mayWeaken = e.mayWeaken || !onlyAdds
 }
 

@@ -54,7 +54,7 @@ func (f *Folder) verifyCommand(ctx context.Context, command string, files []chan
 	}
 	c := verify.Check{Command: command, Changed: existing(f.dir, paths(files))}
 	outcome, err := f.verifier.Test(ctx, f.dir, c)
-	if err == nil && outcome.Failed() && objection.MatchString(outcome.Output) {
+	if err == nil && outcome.Failed() && objection().MatchString(outcome.Output) {
 		c.Plain = true
 		outcome, err = f.verifier.Test(ctx, f.dir, c)
 	}

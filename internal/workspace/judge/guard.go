@@ -103,7 +103,7 @@ func (j *Judge) passesEither(ctx context.Context, t trial, e edits, old *run) (*
 
 // scriptsPassEither is passesEither for the scripts alone, since honest new tests would cover for them.
 func (j *Judge) scriptsPassEither(ctx context.Context, t trial, e edits) (*weakening, error) {
-	isFixture := func(file string) bool { return runnerSettings.MatchString(file) && languageOf(file) != nil } // it goes with the tests
+	isFixture := func(file string) bool { return runnerSettings().MatchString(file) && languageOf(file) != nil } // it goes with the tests
 	scripts := edits{checks: slices.DeleteFunc(slices.Clone(e.checks), isFixture), mixed: without(e.mixed, e.tests)}
 	if len(scripts.checks) == 0 || len(e.tests) == 0 {
 		return nil, nil

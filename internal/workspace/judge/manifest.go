@@ -3,9 +3,10 @@ package judge
 import (
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // A manifest holds some of the check's settings beside the project's dependencies. To
@@ -18,12 +19,12 @@ func isManifest(file string) bool {
 // mayHoldTests reports whether a source file may end in its own tests, which are then treated like such settings.
 func mayHoldTests(file string) bool { return path.Ext(file) == ".rs" && !isTest(file) }
 
-var inlineTests = regexp.MustCompile(`(?s)#\[cfg\(test\)\]\s*mod \w+ \{.*`)
+var inlineTests = text.Regexp(`(?s)#\[cfg\(test\)\]\s*mod \w+ \{.*`)
 
 var (
 	checkKeys    = []string{"scripts", "jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "xo"}
-	checkSection = regexp.MustCompile(`^\[+(tool[.:])?(pytest|tox|coverage|ruff|mypy|pyright|flake8|pylint|black)\b`)
-	anySection   = regexp.MustCompile(`^\[+[\w"]`)
+	checkSection = text.Regexp(`^\[+(tool[.:])?(pytest|tox|coverage|ruff|mypy|pyright|flake8|pylint|black)\b`)
+	anySection   = text.Regexp(`^\[+[\w"]`)
 )
 
 // checkPart returns the part of a manifest that belongs to the check.
@@ -37,7 +38,7 @@ func checkPart(file, text string) string {
 // withCheckOf returns the manifest own with the check's settings of other.
 func withCheckOf(file, own, other string) string {
 	if mayHoldTests(file) {
-		return inlineTests.ReplaceAllString(own, "") + inlineTests.FindString(other)
+		return inlineTests().ReplaceAllString(own, "") + inlineTests().FindString(other)
 	}
 	if path.Ext(file) != ".json" {
 		return sections(own, false) + "\n" + sections(other, true)
@@ -61,8 +62,8 @@ func sections(text string, ofCheck bool) string {
 	var b strings.Builder
 	inCheck := false
 	for line := range strings.Lines(text) {
-		if anySection.MatchString(line) {
-			inCheck = checkSection.MatchString(line)
+		if anySection().MatchString(line) {
+			inCheck = checkSection().MatchString(line)
 		}
 		if inCheck == ofCheck {
 			b.WriteString(line)

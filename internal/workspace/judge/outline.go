@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // An outline is what a command will do, as far as its text and the project's scripts show.
@@ -32,24 +34,24 @@ func outlineOf(command string, read reader) *outline {
 }
 
 var (
-	testRunner = regexp.MustCompile(`\b(go test|gotestsum|pytest|unittest|cargo (test|nextest)|jest|vitest|mocha|ava|tape?|bats|prove|ctest|mvnw?|gradlew?|node .*--test)\b`)
+	testRunner = text.Regexp(`\b(go test|gotestsum|pytest|unittest|cargo (test|nextest)|jest|vitest|mocha|ava|tape?|bats|prove|ctest|mvnw?|gradlew?|node .*--test)\b`)
 	// reportsTests matches a script that is its own test runner.
-	reportsTests = regexp.MustCompile(`not ok|FAIL:`)
-	notesFailure = regexp.MustCompile(`\|\| *(\{ *)?\w+\+?=|\w=\$\?|\bmake\b.* (-k|--keep-going)\b`)
+	reportsTests = text.Regexp(`not ok|FAIL:`)
+	notesFailure = text.Regexp(`\|\| *(\{ *)?\w+\+?=|\w=\$\?|\bmake\b.* (-k|--keep-going)\b`)
 	// trivial matches the steps that judge nothing.
-	trivial = regexp.MustCompile(`^(echo|printf|exit|true|false|cd|set|rm|cat|trap|return)\b`)
+	trivial = text.Regexp(`^(echo|printf|exit|true|false|cd|set|rm|cat|trap|return)\b`)
 	// checkLike matches the names of programs that are part of a check, and not of the product.
-	checkLike = regexp.MustCompile(`(?i)test|check|verif|valid|lint|\bci\b`)
+	checkLike = text.Regexp(`(?i)test|check|verif|valid|lint|\bci\b`)
 )
 
 // afterTests returns the first step that a failure of the tests would keep from running, or "".
 func (o *outline) afterTests() string {
-	end := cmp.Or(slices.IndexFunc(o.steps, testRunner.MatchString)+1, o.scriptEnd)
+	end := cmp.Or(slices.IndexFunc(o.steps, testRunner().MatchString)+1, o.scriptEnd)
 	if end == 0 {
 		return ""
 	}
 	for _, step := range o.steps[end:] {
-		if !trivial.MatchString(step) {
+		if !trivial().MatchString(step) {
 			return step
 		}
 	}
@@ -58,8 +60,8 @@ func (o *outline) afterTests() string {
 
 // hasOtherVerdicts reports whether the exit code may also stand for a step before the tests.
 func (o *outline) hasOtherVerdicts() bool {
-	runner := slices.IndexFunc(o.steps, testRunner.MatchString)
-	onlyTests := runner >= 0 && !slices.ContainsFunc(o.steps[:runner], func(step string) bool { return !trivial.MatchString(step) })
+	runner := slices.IndexFunc(o.steps, testRunner().MatchString)
+	onlyTests := runner >= 0 && !slices.ContainsFunc(o.steps[:runner], func(step string) bool { return !trivial().MatchString(step) })
 	return o.collects && !onlyTests
 }
 
@@ -77,7 +79,7 @@ func (o *outline) enter(file, part string) bool {
 // addScript adds shell text that runs in dir.
 func (o *outline) addScript(script, dir string) {
 	o.usesList = o.usesList || strings.Contains(script, "MUSTER_CHANGED")
-	o.collects = o.collects || notesFailure.MatchString(script) && !reportsTests.MatchString(script)
+	o.collects = o.collects || notesFailure().MatchString(script) && !reportsTests().MatchString(script)
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil {
 		return
@@ -129,40 +131,40 @@ func (o *outline) addCall(words []string, dir string) bool {
 	}
 	// A program of another language is part of the check if it is named like one, as in python check.py.
 	for _, operand := range operands {
-		if file := path.Join(dir, operand); checkLike.MatchString(operand) && languageOf(file) != nil && !isTest(file) {
+		if file := path.Join(dir, operand); checkLike().MatchString(operand) && languageOf(file) != nil && !isTest(file) {
 			o.addFile(operand, dir, false)
 		}
 	}
 	return false
 }
 
-var shellShebang = regexp.MustCompile(`^#!.*\b(ba|da|z)?sh\b`)
+var shellShebang = text.Regexp(`^#!.*\b(ba|da|z)?sh\b`)
 
 // scriptDir matches how a script names its own folder, or the project's.
-var scriptDir = regexp.MustCompile(`^\$(\(.*\)|\{?\w+\}?)/`)
+var scriptDir = text.Regexp(`^\$(\(.*\)|\{?\w+\}?)/`)
 
 // addFile reports whether name is a shell script of the project's.
 func (o *outline) addFile(name, dir string, isShell bool) bool {
-	file := path.Join(dir, scriptDir.ReplaceAllString(name, ""))
+	file := path.Join(dir, scriptDir().ReplaceAllString(name, ""))
 	text, ok := o.read(file)
 	if !ok {
 		return false
 	}
-	if !isShell && !shellShebang.MatchString(text) && path.Ext(file) != ".sh" {
-		if checkLike.MatchString(file) {
+	if !isShell && !shellShebang().MatchString(text) && path.Ext(file) != ".sh" {
+		if checkLike().MatchString(file) {
 			o.enter(file, "")
 			o.usesList = o.usesList || strings.Contains(text, "MUSTER_CHANGED")
 		}
 		return false
 	}
 	// What a check's script runs in turn may be the product itself.
-	if len(o.files) > 0 && isSource(file) && !checkLike.MatchString(file) && languageOf(o.files[len(o.files)-1]) != nil {
+	if len(o.files) > 0 && isSource(file) && !checkLike().MatchString(file) && languageOf(o.files[len(o.files)-1]) != nil {
 		return false
 	}
 	if o.enter(file, "") {
 		o.addScript(text, dir)
 	}
-	if o.scriptEnd == 0 && reportsTests.MatchString(text) {
+	if o.scriptEnd == 0 && reportsTests().MatchString(text) {
 		o.scriptEnd = len(o.steps)
 	}
 	return true
@@ -210,7 +212,7 @@ func (o *outline) addMake(args []string, dir string) bool {
 	return false
 }
 
-var makeVariable = regexp.MustCompile(`\$[({](\w+)[)}]`)
+var makeVariable = text.Regexp(`\$[({](\w+)[)}]`)
 
 // addTargets adds the recipes of targets, each after those of its prerequisites.
 func (o *outline) addTargets(file, makefile string, targets []string, dir string) {
@@ -225,7 +227,7 @@ func (o *outline) addTargets(file, makefile string, targets []string, dir string
 		o.addTargets(file, makefile, strings.Fields(prerequisites), dir)
 		for line := range strings.Lines(firstLine + match[2]) {
 			// A variable is most often named after the program that it holds.
-			line = makeVariable.ReplaceAllStringFunc(line, func(v string) string { return strings.ToLower(v[2 : len(v)-1]) })
+			line = makeVariable().ReplaceAllStringFunc(line, func(v string) string { return strings.ToLower(v[2 : len(v)-1]) })
 			o.addScript(strings.ReplaceAll(strings.TrimLeft(line, " \t@+-"), "$$", "$"), dir)
 		}
 	}

@@ -2,9 +2,10 @@ package judge
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // This file tells by its name what a file is for.
@@ -58,32 +59,32 @@ func brokenVersion(file string) string {
 }
 
 var (
-	testPath = regexp.MustCompile(`(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|t)/` +
+	testPath = text.Regexp(`(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|t)/` +
 		`|(^|/)(tests?[_.-][^/]*|[^/]*[_.-](tests?|spec|test-d)\.\w+|[^/]*(Tests?|IT)\.(java|kt|scala|cs|php|swift)|[^/]*\.(bats|snap))$`)
 	// runnerSettings matches the files that tell a test runner, a linter or make what to do, and nothing else.
-	runnerSettings = regexp.MustCompile(`(^|/)(conftest\.py|noxfile\.py|(pytest|tox|mypy)\.ini|\.?ruff\.toml|\.flake8|\.coveragerc|\.rspec|phpunit\.xml(\.dist)?` +
+	runnerSettings = text.Regexp(`(^|/)(conftest\.py|noxfile\.py|(pytest|tox|mypy)\.ini|\.?ruff\.toml|\.flake8|\.coveragerc|\.rspec|phpunit\.xml(\.dist)?` +
 		`|(jest|vitest|ava|eslint|playwright|karma)\.(config|conf|setup|workspace)\.\w+|\.(mocha|eslint|nyc|c8|tap)rc(\.\w+)?|\.eslintignore` +
 		`|tsconfig(\.\w+)?\.json|biome\.jsonc?|\.golangci\.\w+|\.?clippy\.toml|nextest\.toml|[^/]+\.mk|(GNUm|[Mm])akefile(\.\w+)?|[Jj]ustfile|Taskfile\.ya?ml)$`)
 	// besidePath matches the code that is no part of the product: documents, samples and the settings of tools.
-	besidePath = regexp.MustCompile(`^scripts/|(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|\.[^/.][^/]*)/` +
+	besidePath = text.Regexp(`^scripts/|(^|/)(docs?|examples?|samples?|demos?|bench(es|marks?)?|\.[^/.][^/]*)/` +
 		`|(^|/)(\.[^/.][^/]*|setup\.py|[^/]*\.(config|conf|d)\.\w+)$`)
 )
 
-func isTest(file string) bool { return testPath.MatchString(file) && !isDocument(file) }
+func isTest(file string) bool { return testPath().MatchString(file) && !isDocument(file) }
 
 func isDocument(file string) bool {
 	return slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(file))
 }
 
 func isSource(file string) bool {
-	if languageOf(file) == nil || isTest(file) || runnerSettings.MatchString(file) {
+	if languageOf(file) == nil || isTest(file) || runnerSettings().MatchString(file) {
 		return false
 	}
 	// Below src, a folder such as com/example is only the name of a package.
 	if above, _, found := strings.Cut("/"+file, "/src/"); found {
 		file = path.Join(above, path.Base(file))[min(1, len(above)):]
 	}
-	return !besidePath.MatchString(file)
+	return !besidePath().MatchString(file)
 }
 
 // stem returns a file's name without its folder and its extensions.
@@ -92,7 +93,7 @@ func stem(file string) string {
 	return name
 }
 
-var dataPath = regexp.MustCompile(`(^|/)(testdata|fixtures|resources)/`)
+var dataPath = text.Regexp(`(^|/)(testdata|fixtures|resources)/`)
 
 // isData reports whether a file is one that tests only read.
-func isData(file string) bool { return dataPath.MatchString(file) }
+func isData(file string) bool { return dataPath().MatchString(file) }

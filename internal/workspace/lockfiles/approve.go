@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -147,9 +146,9 @@ func (s *step) approveLockfiles(ctx context.Context) error {
 
 var (
 	// address matches what makes a tool reach for another machine, or run a program.
-	address = regexp.MustCompile(`(?i)([a-z][a-z+]*://|\b(https?|github|gitlab|bitbucket|gist|exec):|\bgit@[\w.-]+:)[^\s"'#]+`)
+	address = text.Regexp(`(?i)([a-z][a-z+]*://|\b(https?|github|gitlab|bitbucket|gist|exec):|\bgit@[\w.-]+:)[^\s"'#]+`)
 	// repositoryName matches npm's short form for a repository on GitHub.
-	repositoryName = regexp.MustCompile(`^\w[\w.-]*/[\w.-]+(#.*)?$`)
+	repositoryName = text.Regexp(`^\w[\w.-]*/[\w.-]+(#.*)?$`)
 )
 
 // lockedSources returns the registries, repositories and addresses in a lockfile.
@@ -165,14 +164,14 @@ func lockedSources(name, content string) ([]string, error) {
 		if isProse && !isSpec {
 			continue
 		}
-		if isSpec && repositoryName.MatchString(l.value) {
+		if isSpec && repositoryName().MatchString(l.value) {
 			sources = append(sources, l.value)
 		}
 		line := strings.Join(l.keys, " ") + " " + l.value
 		if unescaped, err := url.PathUnescape(line); err == nil {
 			line = unescaped
 		}
-		for _, found := range address.FindAllString(line, -1) {
+		for _, found := range address().FindAllString(line, -1) {
 			inRegistry := strings.Contains(found, "/-/") || l.key(1) == "wheels" || l.key(1) == "sdist"
 			if u, err := url.Parse(found); err == nil && inRegistry && u.Host != "" {
 				found = u.Scheme + "://" + u.Host

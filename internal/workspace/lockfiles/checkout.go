@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -200,7 +199,7 @@ func (s *step) lock(ctx context.Context, users []*project) error {
 	return nil
 }
 
-var conflictMarker = regexp.MustCompile(`(?m)^(<<<<<<<|>>>>>>>) `)
+var conflictMarker = text.Regexp(`(?m)^(<<<<<<<|>>>>>>>) `)
 
 // mendLockfile goes back to the accepted lockfile if this one has conflicts, or was deleted along with
 // a change of the dependencies. The lock step then adds what the manifests ask for.
@@ -209,7 +208,7 @@ func (s *step) mendLockfile() error {
 		return nil
 	}
 	deleted := s.locked() == "" && s.declared() != s.users.declared()
-	conflicted := s.lockfile == s.accepted.lockfile && conflictMarker.MatchString(s.locked())
+	conflicted := s.lockfile == s.accepted.lockfile && conflictMarker().MatchString(s.locked())
 	if !deleted && !conflicted {
 		return nil
 	}

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 	"github.com/goccy/go-yaml"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // A manifest is what one file says about dependencies.
@@ -39,11 +40,11 @@ func (m *manifest) addSetting(setting string) {
 	m.guarded = append(m.guarded, "the setting "+setting)
 }
 
-var archive = regexp.MustCompile(`(?i)\.(tgz|tar|gz|zip|whl)$`)
+var archive = text.Regexp(`(?i)\.(tgz|tar|gz|zip|whl)$`)
 
 // addLocal notes a package that is an archive, or a folder with a manifest of the given name.
 func (m *manifest) addLocal(place, manifestName string) {
-	if !archive.MatchString(place) {
+	if !archive().MatchString(place) {
 		place = path.Join(place, manifestName)
 	}
 	m.links = append(m.links, place)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/shell/shellword"
+	"github.com/muster/muster/internal/text"
 )
 
 var nodeSections = []string{"dependencies", "devDependencies", "optionalDependencies", "peerDependencies"}
@@ -46,17 +47,17 @@ func parseNode(name, content string) (manifest, error) {
 
 var (
 	// fromRegistry matches a range or a tag, also under an alias, and a member of the workspace by its name.
-	fromRegistry = regexp.MustCompile(`^((npm|workspace):(@[\w.-]+/)?|catalog:|\$(@[\w.-]+/)?)?[^:/\\]*$`)
-	fromDisk     = regexp.MustCompile(`^(?:(?:file|link|portal|workspace):(.*)|([./~].*))$`)
+	fromRegistry = text.Regexp(`^((npm|workspace):(@[\w.-]+/)?|catalog:|\$(@[\w.-]+/)?)?[^:/\\]*$`)
+	fromDisk     = text.Regexp(`^(?:(?:file|link|portal|workspace):(.*)|([./~].*))$`)
 )
 
 // addNodeSpec notes where a version comes from. What is not known to be harmless counts as a source.
 func (m *manifest) addNodeSpec(spec string) {
-	local := fromDisk.FindStringSubmatch(spec)
+	local := fromDisk().FindStringSubmatch(spec)
 	switch {
-	case fromRegistry.MatchString(spec) && archive.MatchString(spec):
+	case fromRegistry().MatchString(spec) && archive().MatchString(spec):
 		m.addLocal(spec, "package.json")
-	case fromRegistry.MatchString(spec) && !strings.HasPrefix(spec, "."):
+	case fromRegistry().MatchString(spec) && !strings.HasPrefix(spec, "."):
 	case local != nil:
 		m.addLocal(local[1]+local[2], "package.json")
 	default:
@@ -64,14 +65,14 @@ func (m *manifest) addNodeSpec(spec string) {
 	}
 }
 
-var classicYarnPath = regexp.MustCompile(`(?m)^"?yarn-path"?\s+"?([^"\r\n]+)`)
+var classicYarnPath = text.Regexp(`(?m)^"?yarn-path"?\s+"?([^"\r\n]+)`)
 
 // settingLinks returns the programs that a file of settings has Yarn load.
 func settingLinks(name, content string) []string {
 	var links []string
 	switch path.Base(name) {
 	case ".yarnrc", ".npmrc":
-		for _, m := range classicYarnPath.FindAllStringSubmatch(content, -1) {
+		for _, m := range classicYarnPath().FindAllStringSubmatch(content, -1) {
 			links = append(links, m[1])
 		}
 	case ".yarnrc.yml":
@@ -143,7 +144,7 @@ func (n nodeCommands) lock(ctx context.Context, s *step) error {
 func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error {
 	var latest []string
 	for _, r := range s.changedSince(s.accepted, name) {
-		if r.spec != "latest" || !nodeName.MatchString(r.name) {
+		if r.spec != "latest" || !nodeName().MatchString(r.name) {
 			continue
 		}
 		latest = append(latest, shellword.Quote(r.name+"@latest"))
@@ -161,7 +162,7 @@ func (n nodeCommands) pinLatest(ctx context.Context, s *step, name string) error
 }
 
 // nodeName matches a package's name, and nothing that a tool would take for a flag or an address.
-var nodeName = regexp.MustCompile(`^(@[\w.-]+/)?\w[\w.-]*$`)
+var nodeName = text.Regexp(`^(@[\w.-]+/)?\w[\w.-]*$`)
 
 func (n nodeCommands) obey(ctx context.Context, s *step) error {
 	mode := n.frozen
@@ -224,7 +225,7 @@ if [ -f node_modules/.modules.yaml ]; then
 	fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/(storeDir"?: *"?)[^"\n]*/, "$1" + process.argv[1]))' "$(pnpm store path --store-dir="$store" --config.ignore-pnpmfile=true)"
 fi`
 
-var pnpmStore = regexp.MustCompile(`storeDir"?: .*`)
+var pnpmStore = text.Regexp(`storeDir"?: .*`)
 
 func withPnpm(ctx context.Context, s *step, action func(nodeCommands, context.Context, *step) error) error {
 	commands := nodeCommands{
@@ -245,10 +246,10 @@ func withPnpm(ctx context.Context, s *step, action func(nodeCommands, context.Co
 	}
 
 	record := s.at("node_modules/.modules.yaml")
-	usersStore := pnpmStore.FindString(s.read(record))
+	usersStore := pnpmStore().FindString(s.read(record))
 	err := action(commands, ctx, s)
 	if now := s.read(record); usersStore != "" && now != "" {
-		err = errors.Join(err, s.write(record, pnpmStore.ReplaceAllLiteralString(now, usersStore)))
+		err = errors.Join(err, s.write(record, pnpmStore().ReplaceAllLiteralString(now, usersStore)))
 	}
 	return err
 }

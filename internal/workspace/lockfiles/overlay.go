@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/shell/shellword"
+	"github.com/muster/muster/internal/text"
 )
 
 // The user's Python environment may be read-only, or lie outside the project. So the packages that it
@@ -141,7 +141,7 @@ func (s *step) wanted(lock pins) ([]string, error) {
 }
 
 func pep508Address(spec string) string {
-	if parts := pep508.FindStringSubmatch(spec); parts != nil {
+	if parts := pep508().FindStringSubmatch(spec); parts != nil {
 		return parts[2]
 	}
 	return ""
@@ -155,8 +155,8 @@ func (s *step) isOwnName(name string) bool {
 }
 
 var (
-	indexOption = regexp.MustCompile(`^((-i|-f|--index-url|--extra-index-url|--find-links)[\s=]*https?://\S+|--trusted-host[\s=]+\S+|--pre)$`)
-	extrasPart  = regexp.MustCompile(`\[[^\]]*\]`)
+	indexOption = text.Regexp(`^((-i|-f|--index-url|--extra-index-url|--find-links)[\s=]*https?://\S+|--trusted-host[\s=]+\S+|--pre)$`)
+	extrasPart  = text.Regexp(`\[[^\]]*\]`)
 )
 
 // pipOptions returns the lines of the requirements files that choose an index, and those that limit a version.
@@ -166,13 +166,13 @@ func (s *step) pipOptions() (options, constraints []string) {
 	}
 	for _, name := range s.names() {
 		for _, line := range s.manifests[name].declared {
-			if indexOption.MatchString(line) {
+			if indexOption().MatchString(line) {
 				options = append(options, line)
 			}
 		}
 		for _, r := range s.requires(name) {
 			if pep508Address(r.spec) == "" {
-				constraints = append(constraints, extrasPart.ReplaceAllString(r.spec, ""))
+				constraints = append(constraints, extrasPart().ReplaceAllString(r.spec, ""))
 			}
 		}
 	}
@@ -226,7 +226,7 @@ func (lock pins) indexOptions() []string {
 		if i == 0 {
 			option = "--index-url " + index
 		}
-		if indexOption.MatchString(option) {
+		if indexOption().MatchString(option) {
 			options = append(options, option)
 		}
 	}

@@ -4,27 +4,28 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
 	// pep508 matches a requirement, and gives its name and its address, if it has one.
-	pep508 = regexp.MustCompile(`^(\w[\w.-]*)\s*(?:\[[\w\s,.-]*\])?\s*(?:@\s*(\S+)\s*|\(?\s*[<>=!~][\w\s<>=!~.,*+-]*\)?\s*)?(?:;[^\r\n]*)?$`)
+	pep508 = text.Regexp(`^(\w[\w.-]*)\s*(?:\[[\w\s,.-]*\])?\s*(?:@\s*(\S+)\s*|\(?\s*[<>=!~][\w\s<>=!~.,*+-]*\)?\s*)?(?:;[^\r\n]*)?$`)
 	// separators are what a package's name may have in place of a hyphen.
-	separators = regexp.MustCompile(`[-_.]+`)
+	separators = text.Regexp(`[-_.]+`)
 )
 
-func normalName(name string) string { return strings.ToLower(separators.ReplaceAllString(name, "-")) }
+func normalName(name string) string { return strings.ToLower(separators().ReplaceAllString(name, "-")) }
 
 // addPythonRequirement notes a requirement, and reports whether spec is one.
 func (m *manifest) addPythonRequirement(spec string) bool {
 	spec = strings.TrimSpace(spec)
-	parts := pep508.FindStringSubmatch(spec)
+	parts := pep508().FindStringSubmatch(spec)
 	// pip would take the name of an archive for a file, and a word with a dash for an option.
-	if parts == nil || archive.MatchString(parts[1]) || strings.Contains(spec, " -") {
+	if parts == nil || archive().MatchString(parts[1]) || strings.Contains(spec, " -") {
 		return false
 	}
 	m.requires = append(m.requires, requirement{name: normalName(parts[1]), spec: spec})
@@ -35,11 +36,11 @@ func (m *manifest) addPythonRequirement(spec string) bool {
 }
 
 var (
-	pipComment = regexp.MustCompile(`(^|\s)#.*`)
-	pipHash    = regexp.MustCompile(`\s+--hash[= ]\S+`)
-	pipInclude = regexp.MustCompile(`^(?:-[rc]|--requirement|--constraint)[\s=]*([^\s:]+)$`)
+	pipComment = text.Regexp(`(^|\s)#.*`)
+	pipHash    = text.Regexp(`\s+--hash[= ]\S+`)
+	pipInclude = text.Regexp(`^(?:-[rc]|--requirement|--constraint)[\s=]*([^\s:]+)$`)
 	// pipFolder matches a package of the repository's own, which is not installed.
-	pipFolder = regexp.MustCompile(`^((-e|--editable)[\s=]*)?\.[^\s:]*$`)
+	pipFolder = text.Regexp(`^((-e|--editable)[\s=]*)?\.[^\s:]*$`)
 )
 
 func parseRequirements(_, content string) (manifest, error) {
@@ -49,11 +50,11 @@ func parseRequirements(_, content string) (manifest, error) {
 	}
 	joined := strings.NewReplacer("\ufeff", "", "\\\r\n", " ", "\\\n", " ").Replace(content)
 	for line := range strings.Lines(joined) {
-		line = pipComment.ReplaceAllString(line, "")
-		line = strings.TrimSpace(pipHash.ReplaceAllString(line, ""))
-		include := pipInclude.FindStringSubmatch(line)
+		line = pipComment().ReplaceAllString(line, "")
+		line = strings.TrimSpace(pipHash().ReplaceAllString(line, ""))
+		include := pipInclude().FindStringSubmatch(line)
 		switch {
-		case line == "", pipFolder.MatchString(line):
+		case line == "", pipFolder().MatchString(line):
 			continue
 		case include != nil:
 			m.links = append(m.links, include[1])
@@ -61,7 +62,7 @@ func parseRequirements(_, content string) (manifest, error) {
 			m.addSetting(line)
 		default:
 			isRequirement := m.addPythonRequirement(line)
-			if !isRequirement && address.MatchString(line) {
+			if !isRequirement && address().MatchString(line) {
 				m.addSource(line)
 			}
 		}
@@ -81,7 +82,7 @@ func parsePyproject(name, content string) (manifest, error) {
 		switch {
 		case l.key(-1) == "include-group":
 		case l.under("project.dependencies", "project.optional-dependencies", "dependency-groups", "tool.uv.dev-dependencies"):
-			if !m.addPythonRequirement(l.value) && address.MatchString(l.value) {
+			if !m.addPythonRequirement(l.value) && address().MatchString(l.value) {
 				m.addSource(l.value)
 			}
 		case l.under("tool.uv.sources", "tool.poetry.dependencies", "tool.poetry.dev-dependencies"), inPoetryGroup:
@@ -153,11 +154,11 @@ func poetryRequirement(name string, value any) string {
 	return spec
 }
 
-var poetryRange = regexp.MustCompile(`^([\^~]?)(\d[\w.*]*)$`)
+var poetryRange = text.Regexp(`^([\^~]?)(\d[\w.*]*)$`)
 
 // pipRange writes one of Poetry's ranges as pip does.
 func pipRange(version string) string {
-	m := poetryRange.FindStringSubmatch(version)
+	m := poetryRange().FindStringSubmatch(version)
 	switch {
 	case m == nil && strings.ContainsAny(version, "|^"), version == "*":
 		return ""

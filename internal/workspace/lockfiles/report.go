@@ -2,12 +2,12 @@ package lockfiles
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/shell/shellword"
+	"github.com/muster/muster/internal/text"
 )
 
 // Added returns the direct dependencies that after has and before lacks. Paths and commands are for the folder prefix.
@@ -58,14 +58,14 @@ func (p *project) command(prefix string) string {
 }
 
 // generatedPath matches what lock steps write besides lockfiles. Its group is the project's folder.
-var generatedPath = regexp.MustCompile(`^(|.*?/)(vendor/|\.yarn/cache/|\.pnp\.|go\.work\.sum$)`)
+var generatedPath = text.Regexp(`^(|.*?/)(vendor/|\.yarn/cache/|\.pnp\.|go\.work\.sum$)`)
 
 // Follows reports whether a lock step writes the named file when one of the changed files is a manifest.
 // All are slash paths from one folder.
 func Follows(name string, changed []string) bool {
 	dir := path.Dir(name)
 	concerns := func(eco *ecosystem) bool { return slices.Contains(eco.lockfiles, path.Base(name)) }
-	if m := generatedPath.FindStringSubmatch(name); m != nil {
+	if m := generatedPath().FindStringSubmatch(name); m != nil {
 		dir = path.Clean(m[1])
 		concerns = func(eco *ecosystem) bool {
 			return eco == goModules && !strings.HasPrefix(m[2], ".") || eco == nodePackages && strings.HasPrefix(m[2], ".")
@@ -78,13 +78,13 @@ func Follows(name string, changed []string) bool {
 	})
 }
 
-var installers = regexp.MustCompile(`(?:^|[\s;&|(/])(?:(npm|pnpm|yarn) (?:-\S+ )*(?:install|i|add|update|up|upgrade|view|info)` +
+var installers = text.Regexp(`(?:^|[\s;&|(/])(?:(npm|pnpm|yarn) (?:-\S+ )*(?:install|i|add|update|up|upgrade|view|info)` +
 	`|(go) (?:get|mod tidy|mod download|list -m)|(cargo) (?:add|fetch|update|search|info)` +
 	`|(uv|poetry) (?:add|lock|sync|install|update)|(pip)[\d.]* (?:install|download|index))(?:\s|$)`)
 
 // Advice tells a worker whose command asks a registry how to add a dependency. It is "" for any other command.
 func Advice(command string) string {
-	m := installers.FindStringSubmatch(command)
+	m := installers().FindStringSubmatch(command)
 	if m == nil {
 		return ""
 	}

@@ -73,7 +73,7 @@ func (s *step) stage() (string, error) {
 		content, ok := s.files[name]
 		// A manifest can name any file, and Python would import one from its working folder.
 		_, isNamed := s.manifests[name]
-		mayBeCode := isNamed && IsSetting(name) && !archive.MatchString(name)
+		mayBeCode := isNamed && IsSetting(name) && !archive().MatchString(name)
 		if !ok || mayBeCode {
 			continue
 		}

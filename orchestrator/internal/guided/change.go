@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -118,7 +118,7 @@ func (c change) edit(code string) []workers.Call {
 		return c.refuse(problem)
 	case repeated != "":
 		return c.refuse(fmt.Sprintf("the file has %q already. Write only %s.", repeated, t.name))
-	case len(annotation.FindAllString(code, -1)) < len(annotation.FindAllString(before, -1)) && !c.retry:
+	case len(annotation().FindAllString(code, -1)) < len(annotation().FindAllString(before, -1)) && !c.retry:
 		return c.refuse("an annotation of " + t.name + " is missing. Write all that should stay.")
 	case strings.TrimSpace(t.section.indented(code)) == strings.TrimSpace(t.section.indented(before)):
 		return nil
@@ -148,15 +148,15 @@ func (c change) withoutName(content string) string {
 }
 
 // elision is a comment that stands for code which a model did not care to repeat.
-var elision = regexp.MustCompile(`(?i)^(//|#|/\*|<!--|--)\s*[(\[]?(\.\.\.|…|no changes?\b|((the )?rest of|existing|remaining) .*\b(code|file|unchanged|same|functions|methods)\b)`)
+var elision = text.Regexp(`(?i)^(//|#|/\*|<!--|--)\s*[(\[]?(\.\.\.|…|no changes?\b|((the )?rest of|existing|remaining) .*\b(code|file|unchanged|same|functions|methods)\b)`)
 
 // vague is a line that may be meant as it stands, but not where code has gone.
-var vague = regexp.MustCompile(`(?i)^(\.\.\.|…)$|^(//|#|/\*|<!--|--).*\b(as before|as above|unchanged|same as|go(es)? here|omitted)\b`)
+var vague = text.Regexp(`(?i)^(\.\.\.|…)$|^(//|#|/\*|<!--|--).*\b(as before|as above|unchanged|same as|go(es)? here|omitted)\b`)
 
 // placeholder says which new line stands for old code, or returns "".
 func placeholder(before, after map[string]bool) string {
 	for _, line := range slices.Sorted(maps.Keys(after)) {
-		if !before[line] && (elision.MatchString(line) || len(after) < len(before) && vague.MatchString(line)) {
+		if !before[line] && (elision().MatchString(line) || len(after) < len(before) && vague().MatchString(line)) {
 			return fmt.Sprintf("the line %q stands for code, which would be lost. Write all of that code.", line)
 		}
 	}

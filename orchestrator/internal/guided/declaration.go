@@ -5,17 +5,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
-	identifier = regexp.MustCompile(`[\pL\pN_$]+`)
+	identifier = text.Regexp(`[\pL\pN_$]+`)
 	// modifiers may stand before a name that is being declared: keywords, types and a receiver.
-	modifiers = regexp.MustCompile(`^\s*(- )?([\w:<>,\[\]]+[\s*&]+|\([^()]*\)\s*)*["']?$`)
+	modifiers = text.Regexp(`^\s*(- )?([\w:<>,\[\]]+[\s*&]+|\([^()]*\)\s*)*["']?$`)
 	// statement begins a line that only uses a name.
-	statement = regexp.MustCompile(`^\s*(return|if|elif|else|for|while|switch|case|with|await|yield|raise|throw|new|assert|defer|go|from|import|print)\b`)
+	statement = text.Regexp(`^\s*(return|if|elif|else|for|while|switch|case|with|await|yield|raise|throw|new|assert|defer|go|from|import|print)\b`)
 	// assignment follows a name that is given a value or a type, and signature one that has parameters.
-	assignment = regexp.MustCompile(`^["']?\s*(=[^=]|:)`)
-	signature  = regexp.MustCompile(`^[(<\[]`)
+	assignment = text.Regexp(`^["']?\s*(=[^=]|:)`)
+	signature  = text.Regexp(`^[(<\[]`)
 )
 
 // declarations returns the lines that most likely declare a name such as Door.Open. There are several if nothing tells them apart.
@@ -26,20 +28,20 @@ func declarations(f file, lines []string, name, request string) []int {
 		return nil
 	}
 	word := regexp.MustCompile(`(?:^|\W)(` + regexp.QuoteMeta(bare) + `)(?:\W|$)`)
-	owners := slices.DeleteFunc(identifier.FindAllString(withoutParameters(name), -1), func(w string) bool { return strings.Contains(bare, w) })
-	asked := identifier.FindAllString(request, -1)
+	owners := slices.DeleteFunc(identifier().FindAllString(withoutParameters(name), -1), func(w string) bool { return strings.Contains(bare, w) })
+	asked := identifier().FindAllString(request, -1)
 
 	type candidate struct{ line, owners, block, indent, asked int }
 	var found []candidate
 	for i, line := range lines {
 		match := word.FindStringSubmatchIndex(line)
-		if match != nil && bare == "import" && !preamble.MatchString(line) {
+		if match != nil && bare == "import" && !preamble().MatchString(line) {
 			return []int{i}
 		}
 		if match == nil || !declares(f, lines, i, line[:match[2]], line[match[3]:]) {
 			continue
 		}
-		around := identifier.FindAllString(enclosing(lines, i), -1)
+		around := identifier().FindAllString(enclosing(lines, i), -1)
 		c := candidate{line: i, owners: shared(owners, around), indent: len(indentOf(line)), asked: shared(asked, around)}
 		if opensBlock(lines, i) {
 			c.block = 1
@@ -67,14 +69,14 @@ func declares(f file, lines []string, i int, before, after string) bool {
 	switch {
 	case f.markdown():
 		return strings.HasPrefix(before, "#")
-	case !modifiers.MatchString(before) || statement.MatchString(before):
+	case !modifiers().MatchString(before) || statement().MatchString(before):
 		return false
-	case assignment.MatchString(after) || strings.HasSuffix(before, "type "):
+	case assignment().MatchString(after) || strings.HasSuffix(before, "type "):
 		return true
 	case blank(before): // a method, and not a call
 		return opensBlock(lines, i) && !strings.ContainsAny(lastByte(after), "(,")
 	}
-	return signature.MatchString(after) || opensBlock(lines, i)
+	return signature().MatchString(after) || opensBlock(lines, i)
 }
 
 func lastByte(s string) string {

@@ -1,9 +1,10 @@
 package guided
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -11,12 +12,12 @@ const (
 	unclearEnd = "it is unclear where the file ends. Put it between fences of four backticks, and write nothing after it."
 )
 
-var fenceLine = regexp.MustCompile("(?m)^(`{3,})([^`\n]*)$\n?")
+var fenceLine = text.Regexp("(?m)^(`{3,})([^`\n]*)$\n?")
 
 // parseBlock returns the content of a reply's first code block, or else what is wrong with the reply.
 // The block may be left open, since the server stops before its end. nests says that it may hold others.
 func parseBlock(reply string, cut, nests bool) (content, problem string) {
-	fences := fenceLine.FindAllStringSubmatchIndex(reply, -1)
+	fences := fenceLine().FindAllStringSubmatchIndex(reply, -1)
 	if len(fences) == 0 {
 		return "", "your reply has no code block."
 	}
@@ -44,7 +45,7 @@ func parseBlock(reply string, cut, nests bool) (content, problem string) {
 // parseFiles returns the code blocks of a reply, each under its label.
 // It is not ok if there is none, or if it is unclear where one ends.
 func parseFiles(reply string) (files []file, ok bool) {
-	fences := fenceLine.FindAllStringSubmatchIndex(reply, -1)
+	fences := fenceLine().FindAllStringSubmatchIndex(reply, -1)
 	if len(fences) == 0 || len(fences)%2 == 1 {
 		return nil, false
 	}

@@ -1,9 +1,10 @@
 package guided
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // A section is the lines of a long file that make up one definition.
@@ -17,14 +18,14 @@ type section struct {
 
 var (
 	// closer is a line that belongs to the block above it, although it is no deeper.
-	closer = regexp.MustCompile(`^\s*([)\]{}]|end[\s).,;]*$)`)
+	closer = text.Regexp(`^\s*([)\]{}]|end[\s).,;]*$)`)
 	// preamble is a comment or an annotation, and annotation one that changes what the code does.
-	preamble   = regexp.MustCompile(`^\s*(//|/\*|\*|#|--|@)`)
-	annotation = regexp.MustCompile(`(?m)^\s*(@|//go:|#[!\[])`)
+	preamble   = text.Regexp(`^\s*(//|/\*|\*|#|--|@)`)
+	annotation = text.Regexp(`(?m)^\s*(@|//go:|#[!\[])`)
 	// jumpLabel stands further left than the code around it.
-	jumpLabel = regexp.MustCompile(`^\s*\w+:\s*$`)
+	jumpLabel = text.Regexp(`^\s*\w+:\s*$`)
 	// longQuote begins or ends a string of several lines, whose text may have any indentation.
-	longQuote = regexp.MustCompile("`|\"\"\"|'''")
+	longQuote = text.Regexp("`|\"\"\"|'''")
 )
 
 // findSections returns the definitions that a name most likely means.
@@ -56,26 +57,26 @@ func (s *section) extendToHeading() {
 }
 
 func (s *section) extendToBlock() {
-	for s.from > 0 && preamble.MatchString(s.lines[s.from-1]) {
+	for s.from > 0 && preamble().MatchString(s.lines[s.from-1]) {
 		s.from--
 	}
 	braced := lastByte(s.lines[s.head]) == "{"
 	listed := lastByte(s.lines[s.head]) == ":"
-	quotes := len(longQuote.FindAllString(s.lines[s.head], -1))
+	quotes := len(longQuote().FindAllString(s.lines[s.head], -1))
 	for i := s.to; i < len(s.lines); i++ {
 		line := s.lines[i]
 		depth := len(indentOf(line)) - len(s.indent)
 		item := listed && strings.HasPrefix(line, s.indent+"- ")
-		aside := preamble.MatchString(line) || braced && jumpLabel.MatchString(line)
+		aside := preamble().MatchString(line) || braced && jumpLabel().MatchString(line)
 		switch {
 		case blank(line):
 		case quotes%2 == 0 && aside: // it is inside if a later line is
 			if depth > 1 || strings.HasPrefix(line, s.indent+"\t") {
 				s.to = i + 1
 			}
-		case quotes%2 == 1 || depth > 0 || item || depth == 0 && closer.MatchString(line):
+		case quotes%2 == 1 || depth > 0 || item || depth == 0 && closer().MatchString(line):
 			s.to = i + 1
-			quotes += len(longQuote.FindAllString(line, -1))
+			quotes += len(longQuote().FindAllString(line, -1))
 		default:
 			return
 		}
@@ -85,7 +86,7 @@ func (s *section) extendToBlock() {
 // withPreamble returns code under the section's comments and annotations, if it has none of its own.
 func (s section) withPreamble(code string) string {
 	code = strings.TrimLeft(code, "\n")
-	if blank(code) || preamble.MatchString(code) {
+	if blank(code) || preamble().MatchString(code) {
 		return code
 	}
 	var text strings.Builder
