@@ -9,30 +9,24 @@ import (
 	"github.com/muster/muster/workers"
 )
 
+const chatRoute = "/chat/completions"
+
 // Chat is a [workers.Model] that speaks chat completions, always streaming.
 //
 // Its calls are as the model wrote them: an ID may be empty or repeated, and Args may not
 // be JSON. Wrap it with package repair, which establishes the contract of [workers.Call].
-type Chat struct {
-	endpoint *endpoint
-}
+type Chat struct{ *endpoint }
 
 // NewChat returns the model that cfg describes, without contacting it.
 func NewChat(cfg Config) *Chat {
-	return &Chat{endpoint: newEndpoint(cfg, "/chat/completions")}
+	return &Chat{endpoint: newEndpoint(cfg, chatRoute)}
 }
 
 // Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
 func (c *Chat) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	if c.endpoint.invalid != nil {
-		return workers.Response{}, c.endpoint.invalid
-	}
-	history, err := c.encodeHistory(req)
-	if err != nil {
-		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
-	}
-	x := &exchange{endpoint: c.endpoint, req: req, fields: c.fields(req), historyField: "messages", history: history}
-	reply := &chatReply{exchange: x, prefix: c.endpoint.fingerprint(req)}
+	history := encodeHistory(c.endpoint, req, newChatHistory)
+	x := &exchange{endpoint: c.endpoint, req: req, fields: c.fields(req), historyField: "messages", history: history.withBreakpoints()}
+	reply := &chatReply{exchange: x, prefix: history.prefix}
 	return x.run(ctx, reply.receive)
 }
 
@@ -50,12 +44,11 @@ func (e *endpoint) chatRequest(req workers.Request) sdk.ChatCompletionRequest {
 
 // fields is the rest of a request.
 func (c *Chat) fields(req workers.Request) map[string]any {
-	e := c.endpoint
-	fields := e.openaiFields(req)
+	fields := c.openaiFields(req)
 	if req.Effort != "" {
 		c.setEffort(fields, req.Effort)
 	}
-	if req.Until != "" && e.url.Hostname() != openaiHost { // whose reasoning models refuse it
+	if req.Until != "" && c.url.Hostname() != openaiHost { // whose reasoning models refuse it
 		fields["stop"] = []string{req.Until}
 	}
 	if req.Schema != nil {
@@ -64,10 +57,10 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 	}
 	if req.MaxOutputTokens > 0 {
 		name := "max_tokens"
-		if e.url.Hostname() == openaiHost {
+		if c.url.Hostname() == openaiHost {
 			name = "max_completion_tokens"
 		}
-		fields[cmp.Or(e.Quirks.MaxTokensField, name)] = req.MaxOutputTokens
+		fields[cmp.Or(c.Quirks.MaxTokensField, name)] = req.MaxOutputTokens
 	}
 	return fields
 }
@@ -75,16 +68,16 @@ func (c *Chat) fields(req workers.Request) map[string]any {
 // setEffort writes effort in the server's form, some of which can only turn thinking on or off.
 func (c *Chat) setEffort(fields map[string]any, effort string) {
 	on := effort != "none"
-	switch form := c.endpoint.Quirks.Effort; form {
+	switch form := c.Quirks.Effort; form {
 	case "off": // the server takes none
 	case "reasoning":
-		fields[form] = c.endpoint.bodyObjectWith(form, "effort", effort)
+		fields[form] = c.bodyObjectWith(form, "effort", effort)
 	case "thinking":
 		state := "disabled"
 		if on {
 			state = "enabled"
 		}
-		fields[form] = c.endpoint.bodyObjectWith(form, "type", state)
+		fields[form] = c.bodyObjectWith(form, "type", state)
 	case "enable_thinking":
 		fields[form] = on
 	default:

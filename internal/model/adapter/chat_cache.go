@@ -1,8 +1,8 @@
 package adapter
 
 import (
-	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/muster/muster/workers"
 )
@@ -23,48 +23,36 @@ func markedPart(text string) chatPart {
 // chatSpan is where a message lies in the transcript, and the same message with a breakpoint.
 type chatSpan struct {
 	start, end int
-	marked     chatMessage
+	marked     []byte
 }
 
 // putParts adds a message with its text as parts, so that a breakpoint coming
 // or going changes nothing else. The system message's breakpoint stays.
-func (h *chatHistory) putParts(wire chatMessage, text string) error {
+func (h *chatHistory) putParts(wire chatMessage, text string) {
 	if wire.Role == workers.RoleSystem {
 		wire.Content = []chatPart{markedPart(text)}
 		shared, own := cutShared(text, h.shared)
 		if hasText(shared) && hasText(own) { // a blank part is refused
 			wire.Content = []chatPart{markedPart(shared), {Type: "text", Text: own}}
 		}
-		_, err := h.put(wire)
-		return err
+		h.put(wire)
+		return
 	}
 	wire.Content = []chatPart{{Type: "text", Text: text}}
-	start, err := h.put(wire)
+	start := h.put(wire)
 	wire.Content = []chatPart{markedPart(text)}
-	h.tail = &chatSpan{start: start, end: h.encoded.Len(), marked: wire}
-	return err
+	h.tail = &chatSpan{start: start, end: h.Len(), marked: encode(wire)}
 }
 
 // withBreakpoints returns the transcript with a breakpoint at its tail, and one where the last request
 // had its own: a breakpoint looks back only 20 blocks, which one turn of parallel calls can exceed.
-func (h *chatHistory) withBreakpoints() ([]byte, error) {
-	plain := h.encoded.Bytes()
-	if h.tail == nil {
-		return plain, nil
-	}
-	var out bytes.Buffer
-	out.Grow(len(plain) + bytes.MinRead) // room for the marks
-	done := 0
-	for _, span := range []*chatSpan{h.previousTail, h.tail} {
-		if span == nil || span.start < done {
-			continue
+func (h *chatHistory) withBreakpoints() []byte {
+	out := h.Bytes()
+	// The later one goes first, so that the other stays where it is.
+	for _, span := range slices.Compact([]*chatSpan{h.tail, h.previousTail}) {
+		if span != nil {
+			out = slices.Concat(out[:span.start], span.marked, out[span.end:])
 		}
-		out.Write(plain[done:span.start])
-		if err := writeUnescaped(&out, span.marked); err != nil {
-			return nil, err
-		}
-		done = span.end
 	}
-	out.Write(plain[done:])
-	return out.Bytes(), nil
+	return out
 }

@@ -25,11 +25,10 @@ type chatCall struct {
 	Extra *json.RawMessage `json:"extra_content,omitempty"`
 }
 
-// chatHistory is a transcript, and what encoding its next message depends on.
+// chatHistory is the encoded messages, and what encoding the next message depends on.
 type chatHistory struct {
-	transcript
-	shared   int    // the [workers.Request.Shared]
-	prefix   string // the fingerprint of the system message and tools
+	basis
+	elements
 	ids      idTable
 	last     workers.Role // of the last message
 	reasoned bool         // a reply has had reasoning_content
@@ -37,46 +36,23 @@ type chatHistory struct {
 	tail, previousTail *chatSpan
 }
 
-// encodeHistory returns req's messages as the inside of a JSON array, encoding only
-// those that the conversation's last request did not have.
-func (c *Chat) encodeHistory(req workers.Request) ([]byte, error) {
-	memo := cmp.Or(req.Memo, new(any))
-	prefix := c.endpoint.fingerprint(req)
-	h, ok := (*memo).(*chatHistory)
-	if !ok || h.shared != req.Shared || h.prefix != prefix || !h.leadsTo(c.endpoint, req.Messages) {
-		h = &chatHistory{shared: req.Shared, prefix: prefix, ids: c.endpoint.chatIDs()}
-		h.owner = c.endpoint
-	}
-	*memo = nil // an error leaves h half updated
-	for _, m := range req.Messages[len(h.source):] {
-		if err := h.add(m); err != nil {
-			return nil, err
-		}
-	}
-	h.source = req.Messages
-	*memo = h
-	return h.withBreakpoints()
-}
+func newChatHistory(b basis) *chatHistory { return &chatHistory{basis: b, ids: b.chatIDs()} }
 
 func (e *endpoint) chatIDs() idTable {
 	return idTable{exact: e.Quirks.CallIDLength, longest: maxChatID}
 }
 
-func (h *chatHistory) add(m workers.Message) error {
-	quirks := h.owner.Quirks
+func (h *chatHistory) add(m workers.Message) {
 	if m.Role == workers.RoleAssistant {
 		h.previousTail = h.tail
-		if !hasText(m.Text) && len(m.Calls) == 0 {
-			return nil // servers refuse an empty turn
+		if hasText(m.Text) || len(m.Calls) > 0 { // servers refuse an empty turn
+			h.last = m.Role
+			h.put(h.reply(m))
 		}
-		h.last = m.Role
-		_, err := h.put(h.reply(m))
-		return err
+		return
 	}
-	if quirks.ReplyAfterTool && m.Role == workers.RoleUser && h.last == workers.RoleTool {
-		if _, err := h.put(h.reply(workers.Message{Text: "Noted."})); err != nil {
-			return err
-		}
+	if h.Quirks.ReplyAfterTool && m.Role == workers.RoleUser && h.last == workers.RoleTool {
+		h.put(h.reply(workers.Message{Text: "Noted."}))
 	}
 	h.last = m.Role
 	text := textOrStandIn(m.Text)
@@ -84,20 +60,20 @@ func (h *chatHistory) add(m workers.Message) error {
 	if m.Role == workers.RoleTool {
 		wire.CallID = h.ids.wire(m.CallID, false)
 	}
-	if quirks.Cache == configs.CacheBreakpoints {
-		return h.putParts(wire, text)
+	if h.Quirks.Cache == configs.CacheBreakpoints {
+		h.putParts(wire, text)
+	} else {
+		h.put(wire)
 	}
-	_, err := h.put(wire)
-	return err
 }
 
 // reply converts an assistant message that has text or calls.
 func (h *chatHistory) reply(m workers.Message) chatMessage {
-	kept := recall(m.Opaque, h.owner.Name, h.prefix)
+	kept := h.recall(m.Opaque)
 	wire := chatMessage{
 		Role:     workers.RoleAssistant,
 		Calls:    h.calls(m.Calls, kept),
-		thoughts: kept.forQuirk(h.owner.Quirks.Reasoning),
+		thoughts: kept.forQuirk(h.Quirks.Reasoning),
 	}
 	if hasText(m.Text) {
 		wire.Content = m.Text
@@ -122,7 +98,7 @@ func (h *chatHistory) calls(calls []workers.Call, kept memory) []chatCall {
 			out[i].Extra = kept.CallExtras[i]
 		}
 	}
-	if standIn := h.owner.Quirks.ForeignSignature; standIn != "" && len(out) > 0 {
+	if standIn := h.Quirks.ForeignSignature; standIn != "" && len(out) > 0 {
 		out[0].ensureSignature(standIn) // only the first of a reply's calls is signed
 	}
 	return out

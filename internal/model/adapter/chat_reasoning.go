@@ -68,14 +68,10 @@ func (m memory) opaque(model string) *workers.Opaque {
 	return &workers.Opaque{Model: model, Data: data}
 }
 
-// recall returns what model left in o: nothing, if another model or protocol made it.
-// Bound thoughts are left out once anything before them has changed.
-func recall(o *workers.Opaque, model, prefix string) memory {
-	var m memory
-	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
-		return memory{}
-	}
-	contextChanged := o.Stale || (m.Prefix != "" && m.Prefix != prefix)
+// recall returns what the model left in o. Bound thoughts are left out once anything before them has changed.
+func (h *chatHistory) recall(o *workers.Opaque) memory {
+	m := recall[memory](o, h.Name)
+	contextChanged := (o != nil && o.Stale) || (m.Prefix != "" && m.Prefix != h.prefix)
 	if contextChanged && slices.ContainsFunc(m.Details, detail.bound) {
 		m.thoughts = thoughts{}
 	}

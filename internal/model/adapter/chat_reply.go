@@ -199,7 +199,7 @@ func (r *chatReply) response() (workers.Response, error) {
 	case "model_context_window_exceeded":
 		return workers.Response{}, r.classify(http.StatusOK, nil, []byte(r.finish))
 	case "error", "network_error", "abort", "insufficient_system_resource":
-		return workers.Response{}, failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.finish)
+		return workers.Response{}, r.brokeOff(r.finish)
 	}
 	calls, extras := r.calls.result()
 	if r.refused && len(calls) == 0 {

@@ -92,7 +92,11 @@ type serverError struct {
 	// nothing better than wording to tell failures apart.
 	words string
 	page  bool // the body is HTML
+	spent bool // the body matches accountSpent
 }
+
+// accountSpent matches Anthropic's spending limits, which have the status and type of a rate limit or a bad request.
+var accountSpent = regexp.MustCompile(`"error_code":\s*"\w*(?:spend_limit_reached|billing_required|not_billable|billing_not_authorized|organization_on_hold)"|reached your specified [\w ]*usage limits`)
 
 func (s serverError) says(phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s.words, p) })
@@ -104,6 +108,7 @@ func parseServerError(status int, body []byte) serverError {
 	if bytes.HasPrefix(body, []byte("<")) {
 		return serverError{status: status, page: true}
 	}
+	spent := accountSpent.Match(body)
 	var list []json.RawMessage
 	if json.Unmarshal(body, &list) == nil && len(list) > 0 {
 		body = list[0]
@@ -127,7 +132,7 @@ func parseServerError(status int, body []byte) serverError {
 		status = code
 	}
 	words := fmt.Sprintf("%s type=%s code=%s;", message, fields.Type, fields.Code)
-	return serverError{status: status, message: message, words: strings.ToLower(words)}
+	return serverError{status: status, message: message, words: strings.ToLower(words), spent: spent}
 }
 
 // classify explains a response that is not a reply, or with status 200, an error inside one.
@@ -187,7 +192,7 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 }
 
 func (s serverError) outOfQuota() bool {
-	return s.status == http.StatusPaymentRequired ||
+	return s.status == http.StatusPaymentRequired || s.spent ||
 		s.says("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded",
 			"billing_error", "insufficient balance", "credit balance is too low")
 }
@@ -222,7 +227,7 @@ func (s serverError) overflow() bool {
 		"exceeds the context window", "exceeds the available context size", "maximum context length", "than the context length",
 		"prompt is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
 		"range of input length", "maximum allowed input length", "reduce the length of the messages",
-		"maximum prompt length", "than the model's context length", "request_too_large") ||
+		"maximum prompt length", "than the model's context length", "request_too_large", "exceed context limit:") ||
 		(s.says("input token count") && s.says("exceeds the maximum"))
 }
 
@@ -258,6 +263,10 @@ func (e *endpoint) declined(words string) *workers.ModelError {
 
 func (e *endpoint) filtered() *workers.ModelError {
 	return failure(workers.KindRefused, "the content filter at %s blocked the request; reword the task, or choose another model", e.base)
+}
+
+func (e *endpoint) brokeOff(reason string) error {
+	return failure(workers.KindUnavailable, "%s broke off its reply (%s)", e.base, e.quote(reason))
 }
 
 // unreadableEvent fails a reply. Skipping the event could drop a piece from the middle of a file.

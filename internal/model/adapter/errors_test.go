@@ -53,6 +53,8 @@ func TestRefusals(t *testing.T) {
 		{429, `{"error":{"type":"insufficient_quota","code":null}}`, workers.KindQuota, "credit"},
 		{429, `{"error":{"code":"project_spend_limit_exceeded"}}`, workers.KindQuota, "credit"},
 		{429, `{"error":{"message":"Too many tokens; reduce the length of the messages"}}`, workers.KindRateLimit, "HTTP 429"},
+		{400, `{"error":{"message":"You have reached your specified API usage limits."}}`, workers.KindQuota, "credit"},
+		{400, `{"error":{"message":"max_tokens exceed context limit: 8000 + 900 > 8192"}}`, workers.KindOverflow, "window"},
 		{413, `{"error":{"code":"rate_limit_exceeded"}}`, workers.KindRefused, "per-minute"},
 		{400, `{"error":{"code":"context_length_exceeded"}}`, workers.KindOverflow, "window"},
 		{400, `{"object":"error","message":"maximum context length is 8192 tokens"}`, workers.KindOverflow, "8192"},

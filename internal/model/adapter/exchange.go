@@ -71,6 +71,9 @@ type exchange struct {
 // run calls receive, which makes the request, under the idle timeout. Its error is
 // ctx's if the caller gave up, and otherwise explains what ended the reply.
 func (x *exchange) run(ctx context.Context, receive func(context.Context) (workers.Response, error)) (workers.Response, error) {
+	if x.invalid != nil {
+		return workers.Response{}, x.invalid
+	}
 	watched, cancel := context.WithCancelCause(ctx)
 	x.silence, x.gap = x.silences(x.req)
 	x.idle = time.AfterFunc(x.silence, func() { cancel(errIdle) })
@@ -137,14 +140,9 @@ func (x *exchange) drain() {
 	_, _ = io.CopyN(io.Discard, x.body, maxErrorBody)
 }
 
-// Do implements [sdk.HTTPDoer]. A response that is not a reply becomes a [*workers.ModelError].
+// Do is the hook of both SDKs. It patches and sends req, and returns a response whose body is
+// a [normaliser]. A response that is not a reply becomes a [*workers.ModelError].
 func (x *exchange) Do(req *http.Request) (*http.Response, error) {
-	return x.openStream(req, x.classify)
-}
-
-// openStream patches and sends req, and returns a response whose body is a [normaliser].
-// classify explains any response that is not a reply.
-func (x *exchange) openStream(req *http.Request, classify func(int, http.Header, []byte) error) (*http.Response, error) {
 	if err := x.patch(req); err != nil {
 		return nil, failure(workers.KindRefused, "cannot encode the request: %v", err)
 	}
@@ -157,9 +155,14 @@ func (x *exchange) openStream(req *http.Request, classify func(int, http.Header,
 	first := firstByte(body)
 	if resp.StatusCode != http.StatusOK || first == '<' {
 		text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status says enough without it
-		return nil, classify(resp.StatusCode, resp.Header, text)
+		return nil, x.classify(resp.StatusCode, resp.Header, text)
 	}
-	resp.Body = io.NopCloser(&normaliser{src: body, whole: first == '{' || first == '['})
+	events := &normaliser{lines: bufio.NewScanner(body), frame: openaiFrame, whole: first == '{' || first == '['}
+	events.lines.Buffer(make([]byte, bytes.MinRead), maxReply)
+	if x.route == messagesRoute {
+		events.frame = anthropicFrame
+	}
+	resp.Body = io.NopCloser(events)
 	return resp, nil
 }
 

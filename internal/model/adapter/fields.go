@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"unicode/utf8"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -82,9 +82,7 @@ func cutShared(system string, n int) (shared, own string) {
 	if n <= 0 || n >= len(system) {
 		return system, ""
 	}
-	for n > 0 && !utf8.RuneStart(system[n]) {
-		n--
-	}
+	n = text.RuneStart(system, n)
 	return system[:n], system[n:]
 }
 

@@ -24,7 +24,7 @@ var errNoList = errors.New("the server has no list of models")
 // List returns the ids of the models that cfg's server offers under the protocol api.
 // A server without a route for that offers none, which is no error.
 func List(ctx context.Context, api string, cfg Config) ([]string, error) {
-	e := newEndpoint(cfg, "/chat/completions")
+	e := newEndpoint(cfg, chatRoute)
 	list := e.list
 	if api == configs.APIAnthropic {
 		m := NewMessages(cfg)

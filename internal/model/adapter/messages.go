@@ -12,12 +12,15 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-const anthropicHost = "api.anthropic.com"
+const (
+	anthropicHost = "api.anthropic.com"
+	messagesRoute = "/messages"
+)
 
 // Messages is a [workers.Model] that speaks Anthropic's Messages API, always streaming.
 // Like [Chat], it returns calls as the model wrote them, for package repair to make valid.
 type Messages struct {
-	endpoint *endpoint
+	*endpoint
 	// thinking is the field of [Config.Body], held apart because some requests must go without it.
 	thinking map[string]any
 }
@@ -33,7 +36,7 @@ func NewMessages(cfg Config) *Messages {
 		delete(cfg.Body, "thinking")
 	}
 	cfg.Headers = mergeBetas(cfg.Headers, m.thinking)
-	m.endpoint = newEndpoint(cfg, "/messages")
+	m.endpoint = newEndpoint(cfg, messagesRoute)
 	return m
 }
 
@@ -43,7 +46,7 @@ func versioned(address string) string {
 	if err != nil {
 		return address
 	}
-	root := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/messages")
+	root := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), messagesRoute)
 	u.RawPath = strings.TrimSuffix(root, "/v1") + "/v1"
 	u.Path, _ = url.PathUnescape(u.RawPath) // EscapedPath is always valid
 	return u.String()
@@ -51,37 +54,33 @@ func versioned(address string) string {
 
 // Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
 func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	if m.endpoint.invalid != nil {
-		return workers.Response{}, m.endpoint.invalid
-	}
-	history := m.encodeHistory(req)
+	history := encodeHistory(m.endpoint, req, newMessagesHistory)
 	params, fields := m.request(req, history.callsWithoutThinking())
 	x := &exchange{endpoint: m.endpoint, req: req, fields: fields, historyField: "messages", history: history.sealed}
 	x.lastTurns = history.tail(m.caches())
-	reply := &messagesReply{exchange: x, prefix: history.prefix}
+	reply := &messagesReply{exchange: x, prefix: history.prefix, open: map[int64]*partialBlock{}, tokens: map[string]int{}}
 	return x.run(ctx, func(ctx context.Context) (workers.Response, error) {
-		return reply.receive(ctx, m.options(messagesClient{exchange: x}), params)
+		return reply.receive(ctx, m.options(x), params)
 	})
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
 func (m *Messages) Describe(ctx context.Context) workers.Facts {
-	e := m.endpoint
 	var facts workers.Facts
-	if e.invalid != nil {
+	if m.invalid != nil {
 		return facts
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTime)
 	defer cancel()
-	models := anthropic.NewModelService(m.options(modelsClient{e})...)
-	if info, err := models.Get(ctx, e.Model, anthropic.ModelGetParams{}); err == nil && info != nil {
+	models := anthropic.NewModelService(m.options(modelsClient{m.endpoint})...)
+	if info, err := models.Get(ctx, m.Model, anthropic.ModelGetParams{}); err == nil && info != nil {
 		facts.MaxOutputTokens = max(0, int(info.MaxTokens))
 		if info.MaxInputTokens >= minWindow {
 			facts.Window = int(info.MaxInputTokens)
 		}
 	}
-	if facts.Window == 0 && nearby(e.url.Hostname()) {
-		local := NewChat(e.Config).Describe(ctx)
+	if facts.Window == 0 && nearby(m.url.Hostname()) {
+		local := m.endpoint.Describe(ctx)
 		local.MaxOutputTokens = cmp.Or(facts.MaxOutputTokens, local.MaxOutputTokens)
 		return local
 	}

@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -26,9 +25,8 @@ type messagesTurn struct {
 // messagesHistory is a conversation as far as it has been encoded. Whatever it is given, its turns
 // alternate from user to user, and every call has a result at the start of the next turn.
 type messagesHistory struct {
-	model  *Messages
-	prefix string
-	source []workers.Message
+	basis
+	begun bool // it has been given a message
 	// sealed holds the turns that can no longer change, each with a comma after it. It is only ever appended to.
 	sealed []byte
 	// open are the turns after those. The last is a user's, and may be empty.
@@ -45,32 +43,19 @@ type awaitedCall struct {
 	answered   bool
 }
 
-// encodeHistory returns req's messages, encoding only those that the conversation's last request did not have.
-func (m *Messages) encodeHistory(req workers.Request) *messagesHistory {
-	memo := cmp.Or(req.Memo, new(any))
-	prefix := m.endpoint.fingerprint(req)
-	h, ok := (*memo).(*messagesHistory)
-	if !ok || h.model != m || h.prefix != prefix || !startsWith(req.Messages, h.source) {
-		h = &messagesHistory{
-			model:   m,
-			prefix:  prefix,
-			open:    []messagesTurn{{role: workers.RoleUser}},
-			usedIDs: map[string]bool{},
-		}
+func newMessagesHistory(b basis) *messagesHistory {
+	return &messagesHistory{basis: b, open: []messagesTurn{{role: workers.RoleUser}}, usedIDs: map[string]bool{}}
+}
+
+func (h *messagesHistory) add(m workers.Message) {
+	switch {
+	case m.Role == workers.RoleSystem && !h.begun: // it has a field of its own
+	case m.Role == workers.RoleAssistant:
+		h.addReply(m)
+	default:
+		h.addInput(m)
 	}
-	for i := len(h.source); i < len(req.Messages); i++ {
-		message := req.Messages[i]
-		switch {
-		case message.Role == workers.RoleSystem && i == 0: // it has a field of its own
-		case message.Role == workers.RoleAssistant:
-			h.addReply(message)
-		default:
-			h.addInput(message)
-		}
-	}
-	h.source = req.Messages
-	*memo = h
-	return h
+	h.begun = true
 }
 
 // addInput adds to the last turn. The result of a call that is not awaited can only be text.
@@ -149,12 +134,7 @@ func (t messagesTurn) appendTo(out []byte, breakpoint bool) []byte {
 		t.blocks = [][]byte{textBlock("Continue.")}
 	}
 	out = fmt.Appendf(out, `{"role":%q,"content":[`, t.role)
-	for i, block := range t.blocks {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, block...)
-	}
+	out = append(out, bytes.Join(t.blocks, []byte(","))...)
 	if breakpoint {
 		out = append(out[:len(out)-len("}")], `,"cache_control":{"type":"ephemeral"}}`...)
 	}
@@ -162,14 +142,14 @@ func (t messagesTurn) appendTo(out []byte, breakpoint bool) []byte {
 }
 
 func textBlock(text string) []byte {
-	return encodeBlock(map[string]string{"type": blockText, "text": text})
+	return encode(map[string]string{"type": blockText, "text": text})
 }
 
 func callBlock(id string, call workers.Call) []byte {
 	if !json.Valid(call.Args) || bytes.TrimSpace(call.Args)[0] != '{' {
 		call.Args = json.RawMessage("{}")
 	}
-	return encodeBlock(map[string]any{"type": blockCall, "id": id, "name": call.Name, "input": call.Args})
+	return encode(map[string]any{"type": blockCall, "id": id, "name": call.Name, "input": call.Args})
 }
 
 func resultBlock(id, text string, failed bool) []byte {
@@ -181,12 +161,5 @@ func resultBlock(id, text string, failed bool) []byte {
 	if failed {
 		block["is_error"] = true
 	}
-	return encodeBlock(block)
-}
-
-// encodeBlock encodes a value that holds only strings, numbers and valid JSON, and so cannot fail.
-func encodeBlock(v any) []byte {
-	var out bytes.Buffer
-	_ = writeUnescaped(&out, v)
-	return out.Bytes()
+	return encode(block)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/muster/muster/workers"
 )
@@ -16,14 +17,13 @@ type messagesReply struct {
 	*exchange
 	prefix string // the fingerprint of the system message and tools
 
-	ended         bool
-	blocks        []*partialBlock
-	open          map[int64]*partialBlock
-	size          int
-	stop          anthropic.StopReason
-	explanation   string
-	input, output int64
-	read, written int64 // from and to the cache; input counts neither
+	ended       bool
+	blocks      []*partialBlock
+	open        map[int64]*partialBlock
+	size        int
+	stop        anthropic.StopReason
+	explanation string
+	tokens      map[string]int // by the API's name for each count
 }
 
 type partialBlock struct {
@@ -43,7 +43,7 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	switch event.Type {
 	case "message_start":
 		r.start()
-		r.count(event.Message.Usage)
+		r.count(event.Message.Usage.RawJSON())
 	case "content_block_start":
 		err = r.addBlock(event.Index, []byte(event.ContentBlock.RawJSON()))
 	case "content_block_delta":
@@ -55,13 +55,13 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	case "message_delta":
 		r.stop = cmp.Or(event.Delta.StopReason, r.stop)
 		r.explanation = cmp.Or(event.Delta.StopDetails.Explanation, r.explanation)
-		r.recount(event.Usage)
+		r.count(event.Usage.RawJSON())
 	case "message_stop":
 		r.ended = true
 	case "message":
 		err = r.addWhole(event.RawJSON())
 	case "error", "":
-		err = r.classifyMessages(http.StatusOK, nil, []byte(event.RawJSON()))
+		err = r.classify(http.StatusOK, nil, []byte(event.RawJSON()))
 	}
 	if err == nil && r.size > maxReply {
 		return errTooLarge
@@ -69,24 +69,13 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 	return err
 }
 
-func (r *messagesReply) count(u anthropic.Usage) {
-	r.input = max(0, u.InputTokens)
-	r.output = max(0, u.OutputTokens)
-	r.read = max(0, u.CacheReadInputTokens)
-	r.written = max(0, u.CacheCreationInputTokens)
-}
-
-// recount takes running totals. One that is left out stands, but a zero replaces it.
-func (r *messagesReply) recount(u anthropic.MessageDeltaUsage) {
-	set := func(total *int64, n int64, present bool) {
-		if present && n >= 0 {
-			*total = n
+// count takes running totals. One that is left out stands, but a zero replaces it.
+func (r *messagesReply) count(usage string) {
+	for name, n := range gjson.Parse(usage).Map() {
+		if n.Type != gjson.Null && n.Float() >= 0 {
+			r.tokens[name] = int(min(n.Float(), maxCount))
 		}
 	}
-	set(&r.input, u.InputTokens, u.JSON.InputTokens.Valid())
-	set(&r.output, u.OutputTokens, u.JSON.OutputTokens.Valid())
-	set(&r.read, u.CacheReadInputTokens, u.JSON.CacheReadInputTokens.Valid())
-	set(&r.written, u.CacheCreationInputTokens, u.JSON.CacheCreationInputTokens.Valid())
 }
 
 // addWhole takes the reply of a server that did not stream.
@@ -102,7 +91,7 @@ func (r *messagesReply) addWhole(raw string) error {
 		}
 		r.open[0].closed = true
 	}
-	r.count(whole.Usage)
+	r.count(whole.Usage.RawJSON())
 	r.stop = whole.StopReason
 	r.explanation = whole.StopDetails.Explanation
 	r.ended = true
@@ -115,9 +104,6 @@ func (r *messagesReply) addBlock(index int64, raw []byte) error {
 		return r.unreadableEvent(string(raw))
 	}
 	r.start()
-	if r.open == nil {
-		r.open = map[int64]*partialBlock{}
-	}
 	r.blocks = append(r.blocks, block)
 	r.open[index] = block
 	r.size += entryCost + len(raw)
@@ -177,7 +163,7 @@ func (r *messagesReply) outcome() (workers.Stop, error) {
 		}
 		return "", err
 	default:
-		return "", failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.quote(cmp.Or(string(r.stop), "no reason given")))
+		return "", r.brokeOff(cmp.Or(string(r.stop), "no reason given"))
 	}
 }
 
@@ -210,16 +196,12 @@ func (r *messagesReply) response() (workers.Response, error) {
 		}
 		kept.Blocks = append(kept.Blocks, place)
 	}
-	count := func(n int64) int { return int(min(n, maxCount)) }
+	read := r.tokens["cache_read_input_tokens"]
+	written := r.tokens["cache_creation_input_tokens"]
+	prompt := r.tokens["input_tokens"] + read + written // the API counts the cache apart
 	return workers.Response{
 		Message: workers.Message{Role: workers.RoleAssistant, Text: text.String(), Calls: calls, Opaque: kept.opaque(r.Name)},
 		Stop:    stop,
-		Usage: workers.Usage{
-			Requests:         1,
-			InputTokens:      count(r.input) + count(r.read) + count(r.written),
-			CachedTokens:     count(r.read),
-			CacheWriteTokens: count(r.written),
-			OutputTokens:     count(r.output),
-		},
+		Usage:   promptUsage(prompt, read, written, r.tokens["output_tokens"]),
 	}, nil
 }

@@ -57,20 +57,19 @@ func traitsOf(host, model string) modelTraits {
 func (t modelTraits) claude() bool   { return t.version > 0 }
 func (t modelTraits) adaptive() bool { return t.version >= 46 }
 
-func (m *Messages) caches() bool { return m.endpoint.Quirks.Cache == configs.CacheBreakpoints }
+func (m *Messages) caches() bool { return m.Quirks.Cache == configs.CacheBreakpoints }
 
 // request returns all but the history: what the SDK encodes, and the fields that win over
 // [Config.Body]. callsWithoutThinking is from the method of [messagesHistory] with that name.
 func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anthropic.MessageNewParams, map[string]any) {
-	e := m.endpoint
 	limit := m.maxTokens(req)
-	fields := map[string]any{"model": e.Model, "stream": true, "max_tokens": limit}
+	fields := map[string]any{"model": m.Model, "stream": true, "max_tokens": limit}
 	thinking, effort := m.reasoning(req.Effort, limit)
 	if thinking["type"] == "enabled" {
 		budget := wholeNumber(thinking["budget_tokens"])
 		leavesNoReply := budget >= limit
 		tooSmall := thinking["budget_tokens"] != nil && budget < minBudget
-		tooLate := callsWithoutThinking && e.traits.claude() // Claude refuses to start thinking halfway through a turn
+		tooLate := callsWithoutThinking && m.traits.claude() // Claude refuses to start thinking halfway through a turn
 		if leavesNoReply || tooSmall || tooLate {
 			thinking = nil
 		}
@@ -79,11 +78,11 @@ func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anth
 		fields["thinking"] = thinking
 	}
 	if effort != "" {
-		fields["output_config"] = e.bodyObjectWith("output_config", "effort", effort)
+		fields["output_config"] = m.bodyObjectWith("output_config", "effort", effort)
 	}
 	thinks := thinking != nil && thinking["type"] != "disabled"
 	// Anthropic refuses a temperature for every model in the SDK's version of the API.
-	if req.Temperature != nil && !e.traits.claude() && !thinks && !e.Quirks.NoTemperature {
+	if req.Temperature != nil && !m.traits.claude() && !thinks && !m.Quirks.NoTemperature {
 		fields["temperature"] = *req.Temperature
 	}
 	if len(req.Tools) > 0 {
@@ -91,7 +90,7 @@ func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anth
 		switch {
 		case req.ToolChoice == workers.ChoiceNone:
 			fields["tool_choice"] = anthropic.NewToolChoiceNoneParam()
-		case req.ToolChoice == workers.ChoiceRequired && e.traits.forcible && !thinks:
+		case req.ToolChoice == workers.ChoiceRequired && m.traits.forcible && !thinks:
 			fields["tool_choice"] = anthropic.ToolChoiceAnyParam{}
 		}
 	}
@@ -100,17 +99,17 @@ func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anth
 
 // maxTokens returns the output cap, which the API requires. It is never more than the request's.
 func (m *Messages) maxTokens(req workers.Request) int {
-	listed := m.endpoint.traits.listed
+	listed := m.traits.listed
 	if req.MaxOutputTokens > 0 {
 		return min(req.MaxOutputTokens, cmp.Or(listed.MaxOutputTokens, req.MaxOutputTokens))
 	}
-	if configured := wholeNumber(m.endpoint.Body["max_tokens"]); configured > 0 {
+	if configured := wholeNumber(m.Body["max_tokens"]); configured > 0 {
 		return configured
 	}
 	switch {
 	case listed.MaxOutputTokens > 0:
 		return min(listed.MaxOutputTokens, max(listed.Window-req.InputTokens, minBudget))
-	case m.endpoint.traits.version >= 40:
+	case m.traits.version >= 40:
 		return claudeReply
 	default:
 		return otherReply
@@ -120,9 +119,9 @@ func (m *Messages) maxTokens(req workers.Request) int {
 // reasoning returns the thinking field and the effort that stand for a request's effort. Claude is
 // never sent disabled thinking: the models that think unasked may refuse it, and the rest need none.
 func (m *Messages) reasoning(effort string, limit int) (thinking map[string]any, level string) {
-	t := m.endpoint.traits
+	t := m.traits
 	switch {
-	case effort == "", m.endpoint.Quirks.Effort == "off", t.claude() && t.version < 37:
+	case effort == "", m.Quirks.Effort == "off", t.claude() && t.version < 37:
 		return m.thinking, ""
 	case effort == "none" && t.adaptive():
 		return nil, "low"
@@ -189,7 +188,7 @@ type messagesTool struct {
 func (m *Messages) tools(specs []workers.ToolSpec) []messagesTool {
 	tools := make([]messagesTool, len(specs))
 	for i, spec := range specs {
-		tools[i] = messagesTool{Name: spec.Name, Description: spec.Description, Schema: m.endpoint.parameters(spec)}
+		tools[i] = messagesTool{Name: spec.Name, Description: spec.Description, Schema: m.parameters(spec)}
 	}
 	return tools
 }

@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"unicode/utf8"
@@ -42,7 +41,7 @@ func (k keptThinking) opaque(model string) *workers.Opaque {
 	if !slices.ContainsFunc(k.Blocks, keptBlock.thought) {
 		return nil
 	}
-	return &workers.Opaque{Model: model, Data: encodeBlock(k)}
+	return &workers.Opaque{Model: model, Data: encode(k)}
 }
 
 // fingerprint identifies what precedes the messages, for a model that refuses its own
@@ -61,19 +60,13 @@ func (e *endpoint) fingerprint(req workers.Request) string {
 
 // recall returns the blocks that o keeps, if the model will take them back.
 func (h *messagesHistory) recall(o *workers.Opaque) []keptBlock {
-	if o == nil || o.Stale || o.Model != h.model.endpoint.Name {
-		return nil
-	}
-	var kept keptThinking
-	if err := json.Unmarshal(o.Data, &kept); err != nil {
-		return nil
-	}
-	if kept.Prefix != "" && kept.Prefix != h.prefix {
+	kept := recall[keptThinking](o, h.Name)
+	if o == nil || o.Stale || (kept.Prefix != "" && kept.Prefix != h.prefix) {
 		return nil
 	}
 	// Claude's thinking is unsigned only when it was cut short. Other servers may never sign.
 	return slices.DeleteFunc(kept.Blocks, func(b keptBlock) bool {
-		return b.Type == blockThinking && b.Signature == "" && h.model.endpoint.traits.claude()
+		return b.Type == blockThinking && b.Signature == "" && h.traits.claude()
 	})
 }
 
@@ -104,9 +97,9 @@ func arrange(kept []keptBlock, text string, calls [][]byte) (blocks [][]byte, th
 		}
 		switch {
 		case b.Type == blockThinking:
-			blocks = append(blocks, encodeBlock(map[string]string{"type": b.Type, "thinking": b.Thinking, "signature": b.Signature}))
+			blocks = append(blocks, encode(map[string]string{"type": b.Type, "thinking": b.Thinking, "signature": b.Signature}))
 		case b.Type == blockRedacted:
-			blocks = append(blocks, encodeBlock(map[string]string{"type": b.Type, "data": b.Data}))
+			blocks = append(blocks, encode(map[string]string{"type": b.Type, "data": b.Data}))
 		case b.Type == blockText && textPlaces > 1:
 			textPlaces--
 			takeText(b.Bytes)

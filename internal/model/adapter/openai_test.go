@@ -20,9 +20,9 @@ func TestResponsesMarksTheSharedPrefix(t *testing.T) {
 		{"https://example.com/v1", "gpt-6-sol", configs.CacheKey, `"all own"`},
 	} {
 		r := NewResponses(Config{BaseURL: c.url, Model: c.model, Quirks: configs.Quirks{Cache: c.cache}})
-		got, err := r.encodeHistory(workers.Request{Shared: 4, Messages: []workers.Message{{Role: workers.RoleSystem, Text: "all own"}}})
+		got := encodeHistory(r.endpoint, workers.Request{Shared: 4, Messages: []workers.Message{{Role: workers.RoleSystem, Text: "all own"}}}, newResponsesHistory).Bytes()
 		if !strings.Contains(string(got), c.want) {
-			t.Errorf("%+v: got %s, %v", c, got, err)
+			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }

@@ -19,29 +19,16 @@ const (
 // It asks the server to store nothing, and sends the whole conversation each time.
 //
 // Like those of [Chat], its calls are as the model wrote them. Wrap it with package repair.
-type Responses struct {
-	endpoint *endpoint
-}
+type Responses struct{ *endpoint }
 
 // NewResponses returns the model that cfg describes, without contacting it.
 func NewResponses(cfg Config) *Responses {
 	return &Responses{endpoint: newEndpoint(cfg, responsesRoute)}
 }
 
-// Describe is [Chat.Describe]: a server describes its models in one way for both protocols.
-func (r *Responses) Describe(ctx context.Context) workers.Facts {
-	return (&Chat{endpoint: r.endpoint}).Describe(ctx)
-}
-
 // Generate makes one request. An error is ctx's, or wraps a [*workers.ModelError].
 func (r *Responses) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	if r.endpoint.invalid != nil {
-		return workers.Response{}, r.endpoint.invalid
-	}
-	history, err := r.encodeHistory(req)
-	if err != nil {
-		return workers.Response{}, failure(workers.KindRefused, "cannot encode the request: %v", err)
-	}
+	history := encodeHistory(r.endpoint, req, newResponsesHistory).Bytes()
 	x := &exchange{endpoint: r.endpoint, req: req, fields: r.fields(req), historyField: "input", history: history}
 	reply := &responsesReply{exchange: x, limit: responsesLimit(req)}
 	return x.run(ctx, func(ctx context.Context) (workers.Response, error) {
@@ -59,7 +46,7 @@ func (r *Responses) sdkRequest(req workers.Request) sdk.CreateResponseRequest {
 		tool := sdk.NewResponseFunctionTool(sdk.FunctionDefinition{
 			Name:        t.Name,
 			Description: t.Description,
-			Parameters:  r.endpoint.parameters(t),
+			Parameters:  r.parameters(t),
 		})
 		tool.Parameters["strict"] = false // left out, it makes every parameter required
 		out.Tools = append(out.Tools, tool)
@@ -69,13 +56,13 @@ func (r *Responses) sdkRequest(req workers.Request) sdk.CreateResponseRequest {
 
 // fields is the rest of a request.
 func (r *Responses) fields(req workers.Request) map[string]any {
-	fields := r.endpoint.openaiFields(req)
-	if req.Effort != "" && r.endpoint.Quirks.Effort != "off" && r.reasons() {
-		fields["reasoning"] = r.endpoint.bodyObjectWith("reasoning", "effort", req.Effort)
+	fields := r.openaiFields(req)
+	if req.Effort != "" && r.Quirks.Effort != "off" && r.reasons() {
+		fields["reasoning"] = r.bodyObjectWith("reasoning", "effort", req.Effort)
 	}
 	if req.Schema != nil {
 		format := map[string]any{"type": "json_schema", "name": "reply", "schema": req.Schema}
-		fields["text"] = r.endpoint.bodyObjectWith("text", "format", format)
+		fields["text"] = r.bodyObjectWith("text", "format", format)
 	}
 	if limit := responsesLimit(req); limit > 0 {
 		fields["max_output_tokens"] = limit
@@ -85,7 +72,7 @@ func (r *Responses) fields(req workers.Request) map[string]any {
 
 // reasons is false for the models before gpt-5, which refuse any mention of reasoning.
 func (r *Responses) reasons() bool {
-	version := known.GPTVersion(r.endpoint.Model)
+	version := known.GPTVersion(r.Model)
 	return version < 300 || version >= 500
 }
 

@@ -51,16 +51,6 @@ func (m responsesMemory) opaque(model string) *workers.Opaque {
 	return &workers.Opaque{Model: model, Data: data}
 }
 
-// recallResponses returns what model left in o: nothing, if another model or protocol made it.
-// Stale data is good, because this protocol does not bind reasoning to the history before it.
-func recallResponses(o *workers.Opaque, model string) responsesMemory {
-	var m responsesMemory
-	if o == nil || o.Model != model || json.Unmarshal(o.Data, &m) != nil {
-		return responsesMemory{}
-	}
-	return m
-}
-
 // texts returns each slot's part of text. The last message takes all of a text that
 // has changed. placed is false if no slot is a message.
 func (m responsesMemory) texts(text string) (parts []string, placed bool) {
@@ -100,44 +90,25 @@ type responsesInput struct {
 }
 
 type responsesHistory struct {
-	transcript
-	shared int
-	ids    idTable
+	basis
+	elements
+	ids idTable
 }
 
-// encodeHistory returns req's messages as the inside of a JSON array of items,
-// encoding only those that the conversation's last request did not have.
-func (r *Responses) encodeHistory(req workers.Request) ([]byte, error) {
-	memo := cmp.Or(req.Memo, new(any))
-	h, ok := (*memo).(*responsesHistory)
-	if !ok || h.shared != req.Shared || !h.leadsTo(r.endpoint, req.Messages) {
-		ids := idTable{exact: r.endpoint.Quirks.CallIDLength, longest: maxResponsesID}
-		h = &responsesHistory{shared: req.Shared, ids: ids}
-		h.owner = r.endpoint
-	}
-	*memo = nil // an error leaves h half updated
-	for _, m := range req.Messages[len(h.source):] {
-		for _, item := range h.items(m) {
-			if _, err := h.put(item); err != nil {
-				return nil, err
-			}
-		}
-	}
-	h.source = req.Messages
-	*memo = h
-	return h.encoded.Bytes(), nil
+func newResponsesHistory(b basis) *responsesHistory {
+	return &responsesHistory{basis: b, ids: idTable{exact: b.Quirks.CallIDLength, longest: maxResponsesID}}
 }
 
-func (h *responsesHistory) items(m workers.Message) []any {
+func (h *responsesHistory) add(m workers.Message) {
 	switch {
-	case m.Role == workers.RoleSystem && h.encoded.Len() == 0 && hasText(m.Text) && h.owner.TakesPromptBreakpoint():
-		return []any{responsesInput{Type: itemMessage, Role: m.Role, Content: markShared(m.Text, h.shared)}}
+	case m.Role == workers.RoleSystem && h.Len() == 0 && hasText(m.Text) && h.TakesPromptBreakpoint():
+		h.put(responsesInput{Type: itemMessage, Role: m.Role, Content: markShared(m.Text, h.shared)})
 	case m.Role == workers.RoleAssistant:
-		return h.reply(m)
+		h.addReply(m)
 	case m.Role == workers.RoleTool:
-		return []any{responsesInput{Type: itemResult, CallID: h.ids.wire(m.CallID, false), Output: textOrStandIn(m.Text)}}
+		h.put(responsesInput{Type: itemResult, CallID: h.ids.wire(m.CallID, false), Output: textOrStandIn(m.Text)})
 	default:
-		return []any{responsesInput{Type: itemMessage, Role: m.Role, Content: textOrStandIn(m.Text)}}
+		h.put(responsesInput{Type: itemMessage, Role: m.Role, Content: textOrStandIn(m.Text)})
 	}
 }
 
@@ -155,23 +126,23 @@ func markShared(system string, n int) []map[string]any {
 	return parts
 }
 
-// reply fills the outline of an assistant message. The server refuses encrypted reasoning without
+// addReply fills the outline of an assistant message. The server refuses encrypted reasoning without
 // the item that followed it, and an item's ID without the reasoning before it, so they go or stay together.
-func (h *responsesHistory) reply(m workers.Message) []any {
-	var items []any
-	kept := recallResponses(m.Opaque, h.owner.Name)
+func (h *responsesHistory) addReply(m workers.Message) {
+	// Stale data is good, because this protocol does not bind reasoning to the history before it.
+	kept := recall[responsesMemory](m.Opaque, h.Name)
 	calls := m.Calls
 	texts, placed := kept.texts(m.Text)
 	if !placed && hasText(m.Text) {
-		items = append(items, assistantItem(responsesSlot{}, m.Text))
+		h.put(assistantItem(responsesSlot{}, m.Text))
 	}
 	var waiting []responsesSlot // reasoning that nothing has followed yet
 	paired := false             // the reasoning before the next item is being sent, so the item keeps its ID
 	emit := func(item responsesInput) {
 		for _, s := range waiting {
-			items = append(items, s.Item)
+			h.put(s.Item)
 		}
-		items = append(items, item)
+		h.put(item)
 		waiting = nil
 	}
 	dropEncrypted := func() {
@@ -182,7 +153,7 @@ func (h *responsesHistory) reply(m workers.Message) []any {
 			slot.ID = ""
 		}
 		switch {
-		case slot.Type == itemReasoning && slot.Item != nil && h.owner.Quirks.Reasoning != configs.ReasoningNever:
+		case slot.Type == itemReasoning && slot.Item != nil && h.Quirks.Reasoning != configs.ReasoningNever:
 			waiting = append(waiting, slot)
 			paired = true
 		case slot.Type == itemMessage && hasText(texts[i]):
@@ -199,7 +170,6 @@ func (h *responsesHistory) reply(m workers.Message) []any {
 	for _, call := range calls {
 		emit(h.call("", call))
 	}
-	return items
 }
 
 // assistantItem has the form of an output item if it has an ID, and otherwise the short form, which needs none.

@@ -107,7 +107,7 @@ func (r *responsesReply) stop() (workers.Stop, error) {
 	case result.Status == sdk.ResponseStatusIncomplete && hitLimit:
 		return workers.StopLength, nil
 	default:
-		return "", failure(workers.KindUnavailable, "%s broke off its reply (%s)", r.base, r.quote(cmp.Or(reason, string(result.Status))))
+		return "", r.brokeOff(cmp.Or(reason, string(result.Status)))
 	}
 }
 

@@ -1,163 +1,124 @@
 package adapter
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// schemaObject is a JSON object that keeps its order, because models write arguments in the order of the properties.
-type schemaObject []schemaMember
-
-type schemaMember struct {
-	name  string
-	value json.RawMessage
+// basicSchema has the keywords that Gemini accepts.
+type basicSchema struct {
+	Type        string            `json:"type,omitempty"`
+	AnyOf       []json.RawMessage `json:"anyOf,omitempty"`
+	Enum        []json.RawMessage `json:"enum,omitempty"`
+	Description string            `json:"description,omitempty"`
+	Minimum     json.RawMessage   `json:"minimum,omitempty"`
+	Maximum     json.RawMessage   `json:"maximum,omitempty"`
+	MinItems    json.RawMessage   `json:"minItems,omitempty"`
+	MaxItems    json.RawMessage   `json:"maxItems,omitempty"`
+	MinLength   json.RawMessage   `json:"minLength,omitempty"`
+	MaxLength   json.RawMessage   `json:"maxLength,omitempty"`
+	Pattern     json.RawMessage   `json:"pattern,omitempty"`
+	Items       json.RawMessage   `json:"items,omitempty"`
+	Properties  json.RawMessage   `json:"properties,omitempty"`
+	Required    []string          `json:"required,omitempty"`
 }
 
-// readSchemaObject returns nothing for a value that is not an object.
-func readSchemaObject(data json.RawMessage) schemaObject {
-	var o schemaObject
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := dec.Token(); open != json.Delim('{') {
-		return nil
-	}
-	for dec.More() {
-		key, err := dec.Token()
-		if err != nil {
-			break
-		}
-		var m schemaMember
-		m.name, _ = key.(string) // an object's keys are strings
-		if err := dec.Decode(&m.value); err != nil {
-			break
-		}
-		o = append(o, m)
-	}
-	return o
-}
-
-func (o schemaObject) get(name string) json.RawMessage {
-	for _, m := range o {
-		if m.name == name {
-			return m.value
-		}
-	}
-	return nil
-}
-
-func (o *schemaObject) add(name string, value any) {
-	data, _ := json.Marshal(value) // only strings and JSON that has been parsed come here
-	*o = append(*o, schemaMember{name: name, value: data})
-}
-
-func (o schemaObject) encode() json.RawMessage {
-	members := make([]string, len(o))
-	for i, m := range o {
-		name, _ := json.Marshal(m.name) // a string always marshals
-		members[i] = string(name) + ":" + string(m.value)
-	}
-	return json.RawMessage("{" + strings.Join(members, ",") + "}")
+// fullSchema adds the keywords that can be put in other words.
+type fullSchema struct {
+	basicSchema
+	Types json.RawMessage   `json:"type"` // one, or a list
+	OneOf []json.RawMessage `json:"oneOf"`
+	Const json.RawMessage   `json:"const"`
 }
 
 // plainSchema rewrites a schema in the keywords that Gemini accepts. What they
 // cannot say is left out: a tool checks its own arguments.
 func plainSchema(schema json.RawMessage) json.RawMessage {
 	const maxRefs = 64 // references that refer to each other would otherwise grow exponentially
-	s := simplifier{root: schema, refs: maxRefs}
+	s := simplifier{root: gjson.ParseBytes(schema), refs: maxRefs}
 	return s.simplify(schema)
 }
 
 type simplifier struct {
-	root json.RawMessage
+	root gjson.Result
 	// refs is how many more references may be written out, and open holds those being written.
 	refs int
 	open []string
 }
 
+// simplify ignores a keyword of the wrong type, and a schema that is not an object.
 func (s *simplifier) simplify(schema json.RawMessage) json.RawMessage {
-	in := readSchemaObject(schema)
-	var ref string
-	if json.Unmarshal(in.get("$ref"), &ref) == nil && s.refs > 0 && !slices.Contains(s.open, ref) {
+	var in fullSchema
+	if ref := gjson.GetBytes(schema, "$ref").Str; ref != "" && s.refs > 0 && !slices.Contains(s.open, ref) {
 		s.refs--
 		s.open = append(s.open, ref)
 		defer func() { s.open = s.open[:len(s.open)-1] }()
-		in = append(in, s.resolve(ref)...)
+		_ = json.Unmarshal(s.resolve(ref), &in)
 	}
-	var out schemaObject
-	types := schemaTypes(in)
-	choices := s.choices(in)
+	_ = json.Unmarshal(schema, &in) // its own keywords win over those that it refers to
+
+	out := in.basicSchema
+	out.AnyOf = s.choices(in)
+	types := in.types()
 	switch {
 	case len(types) == 1:
-		out.add("type", types[0])
-	case len(choices) == 0:
+		out.Type = types[0]
+	case len(out.AnyOf) == 0:
 		for _, t := range types {
-			choices = append(choices, s.simplify(in.withOnlyType(t).encode()))
+			one := basicSchema{Type: t, Items: in.Items, Properties: in.Properties}
+			out.AnyOf = append(out.AnyOf, s.simplify(encode(one)))
 		}
 	}
-	if len(choices) > 0 {
-		out.add("anyOf", choices)
-	}
-	out.addValues(in)
-	for _, name := range []string{"minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength", "pattern"} {
-		if value := in.get(name); value != nil {
-			out.add(name, value)
+	out.Items = nil
+	if out.Type == "array" {
+		out.Items = s.simplify(in.Items)
+		if string(out.Items) == "{}" {
+			out.Items = json.RawMessage(`{"type":"string"}`) // an array must say what it holds
 		}
 	}
-	switch {
-	case slices.Equal(types, []string{"array"}):
-		items := s.simplify(in.get("items"))
-		if string(items) == "{}" {
-			items = json.RawMessage(`{"type":"string"}`) // an array must say what it holds
-		}
-		out.add("items", items)
-	case in.get("properties") != nil && (len(types) == 0 || slices.Equal(types, []string{"object"})):
-		s.addProperties(&out, in)
+	out.Properties = nil
+	if in.Properties != nil && (len(types) == 0 || out.Type == "object") {
+		out.Properties = s.properties(in)
 	}
-	return out.encode()
-}
-
-// withOnlyType returns a schema of the one type t, with o's items and properties.
-func (o schemaObject) withOnlyType(t string) schemaObject {
-	var one schemaObject
-	one.add("type", t)
-	for _, name := range []string{"items", "properties"} {
-		if value := o.get(name); value != nil {
-			one = append(one, schemaMember{name: name, value: value})
-		}
+	defined := gjson.ParseBytes(out.Properties).Map()
+	out.Required = slices.DeleteFunc(in.Required, func(name string) bool { return !defined[name].Exists() })
+	if in.Const != nil {
+		out.Enum = []json.RawMessage{in.Const}
 	}
-	return one
+	out.keepStringValues()
+	return encode(out)
 }
 
 // resolve returns the schema that a reference within the document names, or nothing.
-func (s *simplifier) resolve(ref string) schemaObject {
+func (s *simplifier) resolve(ref string) json.RawMessage {
 	path := strings.Split(ref, "/")
 	if path[0] != "#" {
 		return nil
 	}
-	o := readSchemaObject(s.root)
+	schema := s.root
 	for _, name := range path[1:] {
-		o = readSchemaObject(o.get(name))
+		schema = schema.Map()[name]
 	}
-	return o
+	return json.RawMessage(schema.Raw)
 }
 
-// schemaTypes leaves out null: a model can omit an optional argument instead.
-func schemaTypes(in schemaObject) []string {
-	var types []string
-	var one string
-	if json.Unmarshal(in.get("type"), &one) == nil {
-		types = []string{one}
-	} else {
-		_ = json.Unmarshal(in.get("type"), &types) // a schema need not have a type
+// types leaves out null: a model can omit an optional argument instead.
+func (in fullSchema) types() (types []string) {
+	for _, t := range gjson.ParseBytes(in.Types).Array() {
+		if t.Str != "null" && t.Str != "" {
+			types = append(types, t.Str)
+		}
 	}
-	return slices.DeleteFunc(types, func(t string) bool { return t == "null" || t == "" })
+	return types
 }
 
-func (s *simplifier) choices(in schemaObject) []json.RawMessage {
-	var all, kept []json.RawMessage
-	if json.Unmarshal(in.get("anyOf"), &all) != nil {
-		_ = json.Unmarshal(in.get("oneOf"), &all) // most schemas have neither
+func (s *simplifier) choices(in fullSchema) (kept []json.RawMessage) {
+	all := in.AnyOf
+	if all == nil {
+		all = in.OneOf
 	}
 	for _, choice := range all {
 		if plain := s.simplify(choice); string(plain) != "{}" {
@@ -167,42 +128,25 @@ func (s *simplifier) choices(in schemaObject) []json.RawMessage {
 	return kept
 }
 
-// addValues adds in's description and allowed values. An enum may hold only strings, so other values are described.
-func (o *schemaObject) addValues(in schemaObject) {
-	var description string
-	var values []json.RawMessage
-	_ = json.Unmarshal(in.get("description"), &description) // both are optional
-	_ = json.Unmarshal(in.get("enum"), &values)
-	if value := in.get("const"); value != nil {
-		values = []json.RawMessage{value}
-	}
-	values = slices.DeleteFunc(values, func(v json.RawMessage) bool { return string(v) == "null" })
-	if slices.ContainsFunc(values, func(v json.RawMessage) bool { return v[0] != '"' }) {
-		list, _ := json.Marshal(values) // they have been parsed
-		description = strings.TrimSpace(description + " One of " + string(list) + ".")
-		values = nil
-	}
-	if len(values) > 0 {
-		if len(*o) == 0 {
-			o.add("type", "string")
+// properties keeps their order, because models write arguments in it.
+func (s *simplifier) properties(in fullSchema) json.RawMessage {
+	var members []string
+	for name, schema := range gjson.ParseBytes(in.Properties).ForEach {
+		if name.Type == gjson.String { // else the properties are not an object
+			members = append(members, name.Raw+":"+string(s.simplify(json.RawMessage(schema.Raw))))
 		}
-		o.add("enum", values)
 	}
-	if description != "" {
-		o.add("description", description)
-	}
+	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
-func (s *simplifier) addProperties(out *schemaObject, in schemaObject) {
-	properties := readSchemaObject(in.get("properties"))
-	for i, p := range properties {
-		properties[i].value = s.simplify(p.value)
+// keepStringValues moves the allowed values to the description unless they are strings, which is all that an enum may hold.
+func (b *basicSchema) keepStringValues() {
+	b.Enum = slices.DeleteFunc(b.Enum, func(v json.RawMessage) bool { return string(v) == "null" })
+	if slices.ContainsFunc(b.Enum, func(v json.RawMessage) bool { return v[0] != '"' }) {
+		b.Description = strings.TrimSpace(b.Description + " One of " + string(encode(b.Enum)) + ".")
+		b.Enum = nil
 	}
-	out.add("properties", properties.encode())
-	var required []string
-	_ = json.Unmarshal(in.get("required"), &required) // it is optional
-	required = slices.DeleteFunc(required, func(name string) bool { return properties.get(name) == nil })
-	if len(required) > 0 {
-		out.add("required", required)
+	if len(b.Enum) > 0 && b.Type == "" && len(b.AnyOf) == 0 {
+		b.Type = "string"
 	}
 }

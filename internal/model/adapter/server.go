@@ -2,8 +2,11 @@ package adapter
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"sync"
+
+	"github.com/tidwall/gjson"
 )
 
 // Server is what a model server on a private network says of how it runs one model. Zero values are unknown.
@@ -16,43 +19,13 @@ type Server struct {
 	Truncates bool
 }
 
-// llamaProps is llama-server's answer to /props.
-type llamaProps struct {
-	Settings struct {
-		Window int `json:"n_ctx"`
-	} `json:"default_generation_settings"`
-	Slots int `json:"total_slots"`
-}
-
-// ollamaModels is Ollama's answer to /api/ps.
-type ollamaModels struct {
-	Models []struct {
-		Name   string
-		Window int `json:"context_length"`
-	}
-}
-
-// studioModels is LM Studio's answer to /api/v1/models.
-type studioModels struct {
-	Models []struct {
-		Key       string
-		Instances []struct {
-			ID     string
-			Config struct {
-				Window   int `json:"context_length"`
-				Parallel int
-			}
-		} `json:"loaded_instances"`
-	}
-}
-
 // Inspect asks llama-server's, Ollama's and LM Studio's own routes on cfg's host, if that is nearby.
 // The last two answer only for a model that is loaded.
 func Inspect(ctx context.Context, cfg Config) Server {
 	cfg.BaseURL = strings.TrimRight(cfg.BaseURL, "/")
-	cfg.BaseURL = strings.TrimSuffix(cfg.BaseURL, "/messages")
+	cfg.BaseURL = strings.TrimSuffix(cfg.BaseURL, messagesRoute)
 	cfg.BaseURL = strings.TrimSuffix(cfg.BaseURL, responsesRoute)
-	e := newEndpoint(cfg, "/chat/completions")
+	e := newEndpoint(cfg, chatRoute)
 	root, endsInV1 := strings.CutSuffix(e.base, "/v1")
 	usualPath := endsInV1 || strings.TrimRight(e.url.Path, "/") == ""
 	if e.invalid != nil || !nearby(e.url.Hostname()) || !usualPath {
@@ -61,30 +34,29 @@ func Inspect(ctx context.Context, cfg Config) Server {
 
 	ctx, cancel := context.WithTimeout(ctx, describeTime)
 	defer cancel()
-	var (
-		llama  llamaProps
-		ollama ollamaModels
-		studio studioModels
-		asking sync.WaitGroup
-	)
+	var llama, ollama, studio json.RawMessage
+	var asking sync.WaitGroup
 	// A server has one of these routes at most, so failures are expected.
 	asking.Go(func() { _ = e.get(ctx, root+"/props", &llama) })
 	asking.Go(func() { _ = e.get(ctx, root+"/api/ps", &ollama) })
 	asking.Go(func() { _ = e.get(ctx, root+"/api/v1/models", &studio) })
 	asking.Wait()
 
-	s := Server{Window: llama.Settings.Window, Slots: llama.Slots}
-	for _, m := range ollama.Models {
-		if strings.EqualFold(m.Name, e.Model) || strings.EqualFold(m.Name, e.Model+":latest") {
-			s.Window = m.Window
+	s := Server{
+		Window: int(gjson.GetBytes(llama, "default_generation_settings.n_ctx").Int()),
+		Slots:  int(gjson.GetBytes(llama, "total_slots").Int()),
+	}
+	for _, m := range gjson.GetBytes(ollama, "models").Array() {
+		if name := m.Get("name").Str; strings.EqualFold(name, e.Model) || strings.EqualFold(name, e.Model+":latest") {
+			s.Window = int(m.Get("context_length").Int())
 			s.Truncates = true
 		}
 	}
-	for _, m := range studio.Models {
-		for _, loaded := range m.Instances {
-			if m.Key == e.Model || loaded.ID == e.Model {
-				s.Window = loaded.Config.Window
-				s.Slots = loaded.Config.Parallel
+	for _, m := range gjson.GetBytes(studio, "models").Array() {
+		for _, loaded := range m.Get("loaded_instances").Array() {
+			if m.Get("key").Str == e.Model || loaded.Get("id").Str == e.Model {
+				s.Window = int(loaded.Get("config.context_length").Int())
+				s.Slots = int(loaded.Get("config.parallel").Int())
 			}
 		}
 	}

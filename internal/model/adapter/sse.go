@@ -5,56 +5,51 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 )
 
-// normaliser rewrites server-sent events into the one form that the SDK reads reliably:
-// a line "data: (PAYLOAD)" for each, and nothing else. The SDK trips on comments, event
-// names and multi-line data, and the parentheses keep its lossy error detection from firing.
+// The forms of an event that the SDKs read reliably.
+const (
+	// This SDK trips on comments, event names and multi-line data. The parentheses keep its lossy error detection from firing.
+	openaiFrame = "data: (%s)\n"
+	// This one skips events without a name. None is named "error", so that failures reach the reply as they were sent.
+	anthropicFrame = "event: message\ndata: %s\n\n"
+)
+
+// normaliser rewrites server-sent events as one frame for each payload, and nothing else.
 type normaliser struct {
-	src *bufio.Reader
-	// whole says that src is one JSON document, from a server that did not stream.
+	lines *bufio.Scanner
+	frame string
+	// whole says that the lines are one JSON document, from a server that did not stream.
 	whole bool
 
-	line, data []byte
-	failed     bool // the event being read is named "error"
-	out        bytes.Buffer
-	err        error
+	data   []byte
+	failed bool // the event being read is named "error"
+	out    bytes.Buffer
 }
 
-// unwrap returns the payload of a line that the SDK read from a normaliser.
+// unwrap returns the payload of a line in openaiFrame.
 func unwrap(line []byte) []byte { return line[1 : len(line)-1] }
 
 // Read returns each event as soon as it is complete.
 func (n *normaliser) Read(p []byte) (int, error) {
 	for n.out.Len() == 0 {
-		if n.err != nil {
-			return 0, n.err
-		}
-		n.err = n.readLine()
-		atEOF := errors.Is(n.err, io.EOF)
-		if n.err == nil || atEOF {
-			n.take(bytes.TrimSpace(n.line))
-		}
-		if atEOF {
+		more := n.lines.Scan()
+		switch err := n.lines.Err(); {
+		case len(n.data)+len(n.lines.Bytes()) > maxReply, errors.Is(err, bufio.ErrTooLong):
+			return 0, errTooLarge
+		case more:
+			n.take(bytes.TrimSpace(n.lines.Bytes()))
+		case err != nil:
+			return 0, err
+		case len(n.data) > 0: // the last event may lack its blank line
 			n.dispatch()
+		default:
+			return 0, io.EOF
 		}
 	}
 	return n.out.Read(p)
-}
-
-func (n *normaliser) readLine() error {
-	n.line = n.line[:0]
-	for {
-		part, err := n.src.ReadSlice('\n')
-		n.line = append(n.line, part...)
-		if len(n.line)+len(n.data) > maxReply {
-			return errTooLarge
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return err
-		}
-	}
 }
 
 func (n *normaliser) take(line []byte) {
@@ -98,18 +93,12 @@ func (n *normaliser) dispatch() {
 		if !json.Valid(cause) {
 			cause, _ = json.Marshal(string(cause)) // a string always marshals
 		}
-		n.emit(`({"error":`, cause, "})")
+		fmt.Fprintf(&n.out, n.frame, `{"error":`+string(cause)+"}")
 	case string(n.data) == "[DONE]":
-		n.emit("", n.data, "")
+		n.out.WriteString("data: [DONE]\n\n")
 	default:
-		n.emit("(", n.data, ")")
+		fmt.Fprintf(&n.out, n.frame, n.data)
 	}
 	n.data = n.data[:0]
 	n.failed = false
-}
-
-func (n *normaliser) emit(before string, payload []byte, after string) {
-	n.out.WriteString("data: " + before)
-	n.out.Write(payload)
-	n.out.WriteString(after + "\n")
 }

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -9,29 +10,70 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// transcript is a conversation as far as it has been encoded. It lives in [workers.Request.Memo].
-type transcript struct {
-	owner   *endpoint
-	source  []workers.Message
-	encoded bytes.Buffer // the inside of a JSON array; only ever appended to
+// basis is all that the encoding of a conversation depends on, besides its messages.
+type basis struct {
+	*endpoint
+	shared int    // the [workers.Request.Shared]
+	prefix string // the fingerprint of the system message and tools
 }
 
-// leadsTo reports whether e can encode messages by adding to t.
-func (t *transcript) leadsTo(e *endpoint, messages []workers.Message) bool {
-	return t.owner == e && startsWith(messages, t.source)
+// history is a conversation in the form of one protocol.
+type history interface{ add(workers.Message) }
+
+// transcript is a conversation as far as it has been encoded. It lives in [workers.Request.Memo].
+type transcript[H history] struct {
+	basis   basis
+	source  []workers.Message
+	history H
+}
+
+// encodeHistory returns req's messages, encoding only those that the conversation's last request did not have.
+func encodeHistory[H history](e *endpoint, req workers.Request, newHistory func(basis) H) H {
+	memo := cmp.Or(req.Memo, new(any))
+	b := basis{endpoint: e, shared: req.Shared, prefix: e.fingerprint(req)}
+	t, ok := (*memo).(*transcript[H])
+	if !ok || t.basis != b || !startsWith(req.Messages, t.source) {
+		t = &transcript[H]{basis: b, history: newHistory(b)}
+	}
+	for _, m := range req.Messages[len(t.source):] {
+		t.history.add(m)
+	}
+	t.source = req.Messages
+	*memo = t
+	return t.history
 }
 
 func startsWith(messages, prefix []workers.Message) bool {
 	return len(prefix) <= len(messages) && slices.EqualFunc(prefix, messages[:len(prefix)], sameMessage)
 }
 
-// put adds one element to the array, and returns where it starts.
-func (t *transcript) put(v any) (int, error) {
-	if t.encoded.Len() > 0 {
-		t.encoded.WriteByte(',')
+// recall returns what model left in o: nothing, if another model or protocol made it.
+func recall[T any](o *workers.Opaque, model string) T {
+	var kept, nothing T
+	if o == nil || o.Model != model || json.Unmarshal(o.Data, &kept) != nil {
+		return nothing
 	}
-	start := t.encoded.Len()
-	return start, writeUnescaped(&t.encoded, v)
+	return kept
+}
+
+// elements is the inside of a JSON array. It is only ever appended to.
+type elements struct{ bytes.Buffer }
+
+// put adds one element, and returns where it starts. Like [encode], it cannot fail.
+func (e *elements) put(v any) int {
+	if e.Len() > 0 {
+		e.WriteByte(',')
+	}
+	start := e.Len()
+	_ = writeUnescaped(&e.Buffer, v)
+	return start
+}
+
+// encode returns as JSON a value that holds only strings, numbers and valid JSON, and so cannot fail.
+func encode(v any) []byte {
+	var out bytes.Buffer
+	_ = writeUnescaped(&out, v)
+	return out.Bytes()
 }
 
 // writeUnescaped writes v as JSON without the escapes for HTML, which would bloat source code.

@@ -28,6 +28,7 @@ var windowInText = regexp.MustCompile(strings.ReplaceAll(strings.Join([]string{
 	`maximum (?:number of tokens allowed|allowed input length|prompt length)(?: is| of)? \(?N`,
 	`(?:model token limit:?|configured limit of) N`,
 	`input length should be \[1, ?N`,
+	`exceed context limit: \d+ \+ \d+ > N`, // older Claude models count max_tokens against the window
 }, "|"), "N", `(\d+(?:,\d{3})*)`))
 
 // windowIn returns the window that the body of an overflow error names, or 0.
@@ -87,8 +88,7 @@ func (m listing) price() *workers.Price {
 }
 
 // Describe asks the server for the model's window and output limit. What it does not say, for any reason, is zero.
-func (c *Chat) Describe(ctx context.Context) workers.Facts {
-	e := c.endpoint
+func (e *endpoint) Describe(ctx context.Context) workers.Facts {
 	var facts workers.Facts
 	if e.invalid != nil || e.url.Hostname() == openaiHost { // its list has no sizes
 		return facts
