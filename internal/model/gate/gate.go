@@ -27,7 +27,7 @@ const (
 type Gate struct {
 	mu     sync.Mutex
 	active int
-	queue  []*waiter
+	queue  []waiter
 
 	fixedLimit int // from SetMax; 0 is any number
 	limit      int // learned from overloads; 0 until the first
@@ -145,11 +145,11 @@ func (g *Gate) pause(fault *workers.ModelError) {
 }
 
 // waiter is a request in the queue. Once woken, it looks at the gate again.
-type waiter struct{ woken chan struct{} }
+type waiter chan struct{}
 
-func (w *waiter) wake() {
+func (w waiter) wake() {
 	select {
-	case w.woken <- struct{}{}:
+	case w <- struct{}{}:
 	default:
 	}
 }
@@ -167,12 +167,12 @@ func (g *Gate) hasRoom() bool {
 
 // enter waits until the caller is first in the queue, there is room, and no pause holds.
 func (g *Gate) enter(ctx context.Context, patience time.Duration) (ticket, error) {
-	w := &waiter{woken: make(chan struct{}, 1)}
+	w := make(waiter, 1)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.queue = append(g.queue, w)
 	defer func() {
-		g.queue = slices.DeleteFunc(g.queue, func(other *waiter) bool { return other == w })
+		g.queue = slices.DeleteFunc(g.queue, func(other waiter) bool { return other == w })
 		g.wakeFirst()
 	}()
 	for {
@@ -194,7 +194,7 @@ func (g *Gate) enter(ctx context.Context, patience time.Duration) (ticket, error
 		}
 		g.mu.Unlock()
 		select {
-		case <-w.woken:
+		case <-w:
 		case <-resumed:
 		case <-ctx.Done():
 		}

@@ -12,12 +12,6 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// vendor is the models that one host serves. Prices hold only there.
-type vendor struct {
-	host   string
-	models []model
-}
-
 // model is one row. A zero is unknown, except that a zero cache price is the input price.
 type model struct {
 	id                             string
@@ -29,13 +23,13 @@ type model struct {
 // Sizes match on any host and under any prefix, such as a router's "openai/".
 func Lookup(host, id string) workers.Facts {
 	var facts workers.Facts
-	for _, v := range vendors {
-		for _, m := range v.models {
+	for vendor, models := range vendors {
+		for _, m := range models {
 			if !strings.EqualFold(path.Base(id), path.Base(m.id)) {
 				continue
 			}
 			facts = workers.Facts{Window: m.window, MaxOutputTokens: m.maxOutput}
-			if strings.EqualFold(host, v.host) && id == m.id {
+			if strings.EqualFold(host, vendor) && id == m.id {
 				facts.Price = m.price()
 				return facts
 			}
@@ -58,12 +52,8 @@ func (m model) price() *workers.Price {
 
 // Models returns the ids of the table's models at host.
 func Models(host string) (ids []string) {
-	for _, v := range vendors {
-		for _, m := range v.models {
-			if strings.EqualFold(host, v.host) {
-				ids = append(ids, m.id)
-			}
-		}
+	for _, m := range vendors[strings.ToLower(host)] {
+		ids = append(ids, m.id)
 	}
 	return ids
 }
@@ -87,9 +77,9 @@ func FixedTemperature(id string) bool {
 
 // Host returns the host of the vendor whose model has exactly this id, or "".
 func Host(id string) string {
-	for _, v := range vendors {
-		if slices.ContainsFunc(v.models, func(m model) bool { return m.id == id }) {
-			return v.host
+	for host, models := range vendors {
+		if slices.ContainsFunc(models, func(m model) bool { return m.id == id }) {
+			return host
 		}
 	}
 	return ""

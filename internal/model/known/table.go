@@ -1,11 +1,12 @@
 package known
 
-// vendors is as of 11 December 2026, from the model data of @earendil-works/pi-ai 1.10.0 (MIT).
+// vendors has the models that each host serves. Prices hold only there, and no name appears twice.
+// It is as of 11 December 2026, from the model data of @earendil-works/pi-ai 1.10.0 (MIT).
 //
 // A price that rises within the window is left out, because a spending limit could not rely on it.
 // OpenAI's windows of 272000 are where its price rises; the models may take more.
-var vendors = []vendor{
-	{"api.openai.com", []model{
+var vendors = map[string][]model{
+	"api.openai.com": {
 		{"gpt-4.1", 1047576, 32768, 2, 0.5, 0, 8},
 		{"gpt-4.1-mini", 1047576, 32768, 0.4, 0.1, 0, 1.6},
 		{"gpt-4o", 128000, 16384, 2.5, 1.25, 0, 10},
@@ -32,8 +33,8 @@ var vendors = []vendor{
 		{"gpt-6.2-sol", 272000, 128000, 2, 0.1, 2.5, 10},
 		{"gpt-6.3-astra", 272000, 128000, 8, 0.4, 10, 40},
 		{"o3", 200000, 100000, 2, 0.5, 0, 8},
-	}},
-	{"api.anthropic.com", []model{
+	},
+	"api.anthropic.com": {
 		{"claude-fable-5", 1000000, 128000, 10, 1, 12.5, 50},
 		{"claude-fable-5-1", 1000000, 128000, 10, 0.25, 12.5, 50},
 		{"claude-fable-5-2", 1000000, 128000, 8, 0.2, 10, 40},
@@ -50,8 +51,8 @@ var vendors = []vendor{
 		{"claude-sonnet-4-6", 1000000, 128000, 3, 0.3, 3.75, 15},
 		{"claude-sonnet-5", 1000000, 128000, 2, 0.2, 2.5, 10},
 		{"claude-sonnet-5-5", 1000000, 128000, 2, 0.1, 2.5, 10},
-	}},
-	{"generativelanguage.googleapis.com", []model{
+	},
+	"generativelanguage.googleapis.com": {
 		{"gemini-2.5-flash", 1048576, 65536, 0.3, 0.03, 0, 2.5},
 		{"gemini-2.5-pro", 1048576, 65536, 0.75, 0.075, 0, 3.75},
 		{"gemini-3.1-pro-preview", 1048576, 65536, 0, 0, 0, 0},
@@ -62,33 +63,33 @@ var vendors = []vendor{
 		{"gemini-4-carbon", 1048576, 32768, 4, 0.2, 0, 20},
 		{"gemini-4-hydrogen", 1048576, 65536, 1.5, 0.075, 0, 7.5},
 		{"gemini-4-neon", 1048576, 65536, 3, 0.15, 0, 15},
-	}},
-	{"api.deepseek.com", []model{
+	},
+	"api.deepseek.com": {
 		{"deepseek-flash", 1000000, 384000, 0.3, 0.006, 0, 1.2},
 		{"deepseek-v4-pro", 1000000, 384000, 1.32, 0.044, 0, 3.96},
-	}},
-	{"api.moonshot.ai", []model{
+	},
+	"api.moonshot.ai": {
 		{"kimi-k2.6", 262144, 0, 0.95, 0.16, 0, 4},
 		{"kimi-k2.7-code", 262144, 0, 0.95, 0.19, 0, 4},
 		{"kimi-k3", 1048576, 0, 3, 0.3, 0, 15},
 		{"kimi-k3.1-pro", 1048576, 0, 2, 0.2, 0, 10},
-	}},
-	{"api.z.ai", []model{
+	},
+	"api.z.ai": {
 		{"glm-4.7", 202752, 131072, 0.6, 0.11, 0, 2.2},
 		{"glm-5-turbo", 202752, 131072, 1.2, 0.24, 0, 4},
 		{"glm-5.2", 1000000, 131072, 1.4, 0.26, 0, 4.4},
 		{"glm-5.3", 1000000, 131072, 1.4, 0.26, 0, 4.4},
 		{"glm-5.3-flash", 1000000, 131072, 0.15, 0.03, 0, 0.5},
 		{"glm-5.4", 1000000, 131072, 1.4, 0.26, 0, 4.4},
-	}},
-	{"dashscope-intl.aliyuncs.com", []model{
+	},
+	"dashscope-intl.aliyuncs.com": {
 		{"qwen3.7-max", 1000000, 131072, 0, 0, 0, 0},
 		{"qwen3.7-plus", 1000000, 65536, 0, 0, 0, 0},
 		{"qwen3.8-flash", 1000000, 131072, 0, 0, 0, 0},
 		{"qwen3.8-max", 1000000, 131072, 0, 0, 0, 0},
 		{"qwen4-max", 1000000, 262144, 0, 0, 0, 0},
-	}},
-	{"api.mistral.ai", []model{
+	},
+	"api.mistral.ai": {
 		{"codestral-2508", 256000, 8192, 0.3, 0.03, 0, 0.9},
 		{"mistral-large-4", 1048576, 262144, 0.7, 0.07, 0, 2.1},
 		{"mistral-large-latest", 1048576, 262144, 0.7, 0.07, 0, 2.1},
@@ -96,12 +97,12 @@ var vendors = []vendor{
 		{"mistral-medium-latest", 262144, 0, 1.5, 0.15, 0, 7.5},
 		{"mistral-small-2603", 262144, 0, 0.15, 0.015, 0, 0.6},
 		{"mistral-small-latest", 262144, 0, 0.15, 0.015, 0, 0.6},
-	}},
-	{"api.groq.com", []model{
+	},
+	"api.groq.com": {
 		{"openai/gpt-oss-120b", 131072, 65536, 0.33, 0.17, 0, 0.71},
 		{"openai/gpt-oss-20b", 131072, 65536, 0.17, 0.09, 0, 0.36},
 		{"qwen/qwen3.8-27b", 131072, 16384, 0.8, 0, 0, 4},
-	}},
+	},
 }
 
 // leastCached lists the models whose smallest cached prefix is not 1,024 tokens.

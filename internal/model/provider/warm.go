@@ -3,7 +3,10 @@ package provider
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/workers"
 )
@@ -17,14 +20,18 @@ type warmer struct {
 	// least is the smallest prefix that the model caches, in tokens. At 0, nobody waits.
 	least int
 
-	mu       sync.Mutex
-	prefixes map[string]*prefix
+	prefixes sync.Map // of *prefix
 }
 
 type prefix struct {
-	used time.Time
-	// warming is closed when the request that writes the prefix begins or fails.
-	warming chan struct{}
+	// writing is held by the request that writes the prefix to the cache, until its reply begins or fails.
+	writing *semaphore.Weighted
+	used    atomic.Pointer[time.Time]
+}
+
+func (p *prefix) cached() bool {
+	used := p.used.Load()
+	return used != nil && time.Since(*used) <= cacheLife
 }
 
 // send calls request, after waiting for any sibling that is writing the same prefix to the cache.
@@ -37,62 +44,25 @@ func (w *warmer) send(ctx context.Context, req workers.Request, request func(wor
 	if tokens*3/4 < w.least {
 		return request(req)
 	}
-	done, err := w.wait(ctx, key)
-	if err != nil {
+	entry, _ := w.prefixes.LoadOrStore(key, &prefix{writing: semaphore.NewWeighted(1)})
+	p := entry.(*prefix)
+	if err := p.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer done(false)
+	release := sync.OnceFunc(func() { p.writing.Release(1) })
+	defer release()
+	if p.cached() {
+		release()
+	}
 	onStart := req.OnStart
 	req.OnStart = func() {
-		done(true)
+		p.used.Store(new(time.Now()))
+		release()
 		if onStart != nil {
 			onStart()
 		}
 	}
 	return request(req)
-}
-
-// wait returns once the prefix is cached, or the caller is the one to cache it.
-// The caller must call done when its reply begins or fails, and may call it again.
-func (w *warmer) wait(ctx context.Context, key string) (done func(cached bool), err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.prefixes == nil {
-		w.prefixes = map[string]*prefix{}
-	}
-	if w.prefixes[key] == nil {
-		w.prefixes[key] = new(prefix)
-	}
-	p := w.prefixes[key]
-	for p.warming != nil && ctx.Err() == nil {
-		warming := p.warming
-		w.mu.Unlock()
-		select {
-		case <-warming:
-		case <-ctx.Done():
-		}
-		w.mu.Lock()
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	var own chan struct{} // set while others wait for this caller
-	if time.Since(p.used) > cacheLife {
-		own = make(chan struct{})
-		p.warming = own
-	}
-	return func(cached bool) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if cached {
-			p.used = time.Now()
-		}
-		if own != nil {
-			close(own)
-			own = nil
-			p.warming = nil
-		}
-	}, nil
 }
 
 // sharedPrefix identifies the part of req that its siblings send too, and estimates its tokens.
