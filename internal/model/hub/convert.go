@@ -2,12 +2,14 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/wholefile"
 )
 
 // A Recipe makes a GGUF model from files that are published in another format.
@@ -23,75 +25,41 @@ type Recipe struct {
 // downloads the sources, converts them and deletes them. After an error or a
 // cancellation, the next call keeps what was downloaded.
 func (c *Client) Make(ctx context.Context, recipe Recipe) (string, error) {
-	cache := repoCache(filepath.Join(c.Dir, filepath.FromSlash(recipe.Repo)))
+	cache := c.cache(recipe.Repo)
 	path := filepath.Join(string(cache), recipe.File)
-	if exists(path) {
-		return path, nil
-	}
-	lock, err := c.lock(ctx, cache)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Unlock() }() // exiting releases it too
-	if exists(path) {
-		return path, nil // the lock's last holder made it
-	}
-
-	dir, err := c.fetchSources(ctx, cache, recipe)
-	if err != nil {
-		return "", fmt.Errorf("download %s: %w", recipe.Repo, err)
-	}
-	if err := c.convert(ctx, recipe, dir, path); err != nil {
-		return "", fmt.Errorf("convert %s: %w", recipe.Repo, err)
-	}
-	return path, os.RemoveAll(dir)
+	cached := func() (string, bool) { return path, ondisk.Exists(path) }
+	return c.obtain(ctx, cache, cached, func() (string, error) {
+		sources, err := c.fetchFiles(ctx, recipe.Repo, recipe.pick)
+		if err != nil {
+			return "", fmt.Errorf("download %s: %w", recipe.Repo, err)
+		}
+		dir := filepath.Dir(cache.path(sources, sources[0]))
+		progress := func(done, total int64) {
+			c.report(Progress{Converting: true, File: recipe.File, Done: done, Total: total})
+		}
+		// What a killed conversion leaves goes with the sources.
+		err = wholefile.Options{Perm: 0o644, TempDir: dir}.Write(path, func(w io.Writer) error {
+			return recipe.Convert(ctx, dir, w, progress)
+		})
+		if err != nil {
+			return "", fmt.Errorf("convert %s: %w", recipe.Repo, err)
+		}
+		return path, os.RemoveAll(dir)
+	})
 }
 
-// fetchSources returns the folder that holds the recipe's sources.
-func (c *Client) fetchSources(ctx context.Context, cache repoCache, recipe Recipe) (string, error) {
-	r, err := c.connect()
-	if err != nil {
-		return "", err
-	}
-	defer r.close()
-	listed, err := r.list(ctx, recipe.Repo)
-	if err != nil {
-		return "", err
-	}
+// pick returns the recipe's sources in a listing.
+func (recipe Recipe) pick(listed []file) (model, error) {
 	var sources model
 	for _, name := range recipe.Sources {
 		i := slices.IndexFunc(listed, func(f file) bool { return f.Path == name })
 		if i < 0 {
-			return "", fmt.Errorf("the repository no longer has %s; update muster, or name another model", name)
+			return nil, fmt.Errorf("the repository no longer has %s; update muster, or name another model", name)
 		}
 		if err := listed[i].checkDigest(); err != nil {
-			return "", err
+			return nil, err
 		}
 		sources = append(sources, listed[i])
 	}
-	if err := c.downloadMissing(ctx, r, cache, recipe.Repo, sources); err != nil {
-		return "", err
-	}
-	return filepath.Dir(cache.path(sources, sources[0])), nil
-}
-
-// convert writes the model to path, which appears only once it is whole.
-func (c *Client) convert(ctx context.Context, recipe Recipe, dir, path string) error {
-	f, err := os.Create(path + ".part")
-	if err != nil {
-		return err
-	}
-	err = recipe.Convert(ctx, dir, f, func(done, total int64) {
-		c.report(Progress{Converting: true, File: recipe.File, Done: done, Total: total})
-	})
-	err = errors.Join(err, f.Sync(), f.Close())
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return os.Rename(f.Name(), path)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	return sources, nil
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 func shout(_ context.Context, dir string, w io.Writer, _ func(done, total int64)) error {
@@ -43,7 +45,7 @@ func TestMakeKeepsTheDownloadUntilItIsConverted(t *testing.T) {
 		}
 	}
 	h.wantRanges(t, "")
-	if exists(sourceDir) {
+	if ondisk.Exists(sourceDir) {
 		t.Error("the sources were kept")
 	}
 }

@@ -5,7 +5,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -76,68 +75,63 @@ type Client struct {
 // For a split model that is the first part, and the others lie beside it. After
 // an error or a cancellation, the next call continues where this one stopped.
 func (c *Client) Fetch(ctx context.Context, ref Ref) (string, error) {
-	cache := repoCache(filepath.Join(c.Dir, filepath.FromSlash(ref.repo)))
-	if path, ok := cache.lookup(ref.quant); ok {
-		return path, nil
-	}
-	path, err := c.fill(ctx, cache, ref)
-	if err != nil {
-		return "", fmt.Errorf("download %s: %w", ref, err)
-	}
-	return path, nil
+	cache := c.cache(ref.repo)
+	cached := func() (string, bool) { return cache.lookup(ref.quant) }
+	return c.obtain(ctx, cache, cached, func() (string, error) {
+		m, err := c.fetchFiles(ctx, ref.repo, func(listed []file) (model, error) { return choose(listed, ref.quant) })
+		if err != nil {
+			return "", fmt.Errorf("download %s: %w", ref, err)
+		}
+		return cache.path(m, m[0]), cache.record(ref.quant, m)
+	})
 }
 
-func (c *Client) fill(ctx context.Context, cache repoCache, ref Ref) (string, error) {
-	r, err := c.connect()
-	if err != nil {
-		return "", err
-	}
-	defer r.close()
+func (c *Client) cache(repo string) repoCache {
+	return repoCache(filepath.Join(c.Dir, filepath.FromSlash(repo)))
+}
 
+// obtain returns the path that cached finds or else, under the repository's lock, the one that create makes.
+func (c *Client) obtain(ctx context.Context, cache repoCache, cached func() (string, bool), create func() (string, error)) (string, error) {
+	if path, ok := cached(); ok {
+		return path, nil
+	}
 	lock, err := c.lock(ctx, cache)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = lock.Unlock() }() // exiting releases it too
-	if path, ok := cache.lookup(ref.quant); ok {
-		return path, nil // the lock's last holder fetched it
+	if path, ok := cached(); ok {
+		return path, nil // the lock's last holder made it
 	}
-
-	files, err := r.list(ctx, ref.repo)
-	if err != nil {
-		return "", err
-	}
-	m, err := choose(files, ref.quant)
-	if err != nil {
-		return "", err
-	}
-	if err := c.downloadMissing(ctx, r, cache, ref.repo, m); err != nil {
-		return "", err
-	}
-	return cache.path(m, m[0]), cache.record(ref.quant, m)
+	return create()
 }
 
-func (c *Client) connect() (*remote, error) {
-	r, err := newRemote(cmp.Or(c.Endpoint, defaultEndpoint), c.Token)
+// fetchFiles puts in the cache the files that pick takes from the repository's listing.
+func (c *Client) fetchFiles(ctx context.Context, repo string, pick func(listed []file) (model, error)) (model, error) {
+	r, err := newRemote(c)
 	if err != nil {
 		return nil, err
 	}
-	r.stallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
-	r.retryDelay = cmp.Or(c.RetryDelay, defaultRetryDelay)
-	return r, nil
-}
-
-func (c *Client) downloadMissing(ctx context.Context, r *remote, cache repoCache, repo string, m model) error {
+	defer r.transport.CloseIdleConnections()
+	listed, err := r.list(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	m, err := pick(listed)
+	if err != nil {
+		return nil, err
+	}
+	cache := c.cache(repo)
 	for _, f := range m {
 		if cache.has(m, f) {
 			continue
 		}
 		progress := func(done int64) { c.report(Progress{File: f.base(), Done: done, Total: f.Size}) }
 		if err := r.download(ctx, repo, f, cache.path(m, f), progress); err != nil {
-			return fmt.Errorf("%s: %w", f.base(), err)
+			return nil, fmt.Errorf("%s: %w", f.base(), err)
 		}
 	}
-	return nil
+	return m, nil
 }
 
 func (c *Client) lock(ctx context.Context, cache repoCache) (*flock.Flock, error) {

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,31 +32,27 @@ func (e transientError) Unwrap() error { return e.error }
 
 // A remote speaks to one Hugging Face endpoint.
 type remote struct {
-	endpoint     *url.URL
-	token        string
-	transport    *http.Transport
-	stallTimeout time.Duration
-	retryDelay   time.Duration
+	*Client
+	endpoint  *url.URL
+	transport *http.Transport
 }
 
-func newRemote(endpoint, token string) (*remote, error) {
-	u, err := url.Parse(endpoint)
+func newRemote(c *Client) (*remote, error) {
+	u, err := url.Parse(cmp.Or(c.Endpoint, defaultEndpoint))
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("HF_ENDPOINT must be a URL like %s", defaultEndpoint)
 	}
 	// Compression would make byte offsets meaningless.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true}
-	return &remote{endpoint: u, token: token, transport: transport}, nil
+	return &remote{Client: c, endpoint: u, transport: transport}, nil
 }
-
-func (r *remote) close() { r.transport.CloseIdleConnections() }
 
 // RoundTrip adds the token hop by hop. Set on the first request, it would follow
 // redirects to subdomains and other ports.
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
-	if r.token != "" && req.URL.Scheme == r.endpoint.Scheme && req.URL.Host == r.endpoint.Host {
+	if r.Token != "" && req.URL.Scheme == r.endpoint.Scheme && req.URL.Host == r.endpoint.Host {
 		req = req.Clone(req.Context())
-		req.Header.Set("Authorization", "Bearer "+r.token)
+		req.Header.Set("Authorization", "Bearer "+r.Token)
 	}
 	return r.transport.RoundTrip(req)
 }
@@ -112,7 +109,7 @@ func (r *remote) retry(ctx context.Context, position func() int64, try func() er
 			return fmt.Errorf("%w; check your connection, HTTPS_PROXY and HF_ENDPOINT, then run again to continue", err)
 		}
 		select {
-		case <-time.After(r.retryDelay * time.Duration(failures)):
+		case <-time.After(cmp.Or(r.RetryDelay, defaultRetryDelay) * time.Duration(failures)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -124,7 +121,8 @@ func (r *remote) retry(ctx context.Context, position func() int64, try func() er
 func (r *remote) get(ctx context.Context, u *url.URL, offset int64, use func(resp *http.Response, src io.Reader) error) error {
 	reqCtx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(r.stallTimeout, func() { cancel(errStalled) })
+	stallTimeout := cmp.Or(r.StallTimeout, defaultStallTimeout)
+	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
 	defer watchdog.Stop()
 	classify := func(err error) error {
 		if ctx.Err() != nil {
@@ -154,7 +152,7 @@ func (r *remote) get(ctx context.Context, u *url.URL, offset int64, use func(res
 	}
 	body := resp.Body
 	return use(resp, readerFunc(func(p []byte) (int, error) {
-		watchdog.Reset(r.stallTimeout)
+		watchdog.Reset(stallTimeout)
 		n, err := body.Read(p)
 		if err != nil && !errors.Is(err, io.EOF) {
 			err = classify(err)
@@ -168,7 +166,7 @@ func (r *remote) refusal(resp *http.Response) error {
 	code := resp.StatusCode
 	err := fmt.Errorf("%s answered %d %s", resp.Request.URL.Host, code, http.StatusText(code))
 	switch {
-	case code == http.StatusUnauthorized && r.token != "":
+	case code == http.StatusUnauthorized && r.Token != "":
 		return fmt.Errorf("%w: HF_TOKEN was not accepted; replace or unset it", err)
 	case code == http.StatusUnauthorized:
 		// Anonymous users get this, not 404, for a repository that does not exist.

@@ -77,7 +77,7 @@ func fakeServer() {
 
 // fakeMuster starts a server for model, and never closes it.
 func fakeMuster(model string) {
-	_, err := Start(context.Background(), Options{Model: model})
+	_, err := Start(context.Background(), Options{Model: model, Getenv: os.Getenv})
 	log.Fatal(err)
 }
 

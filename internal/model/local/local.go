@@ -17,12 +17,8 @@ import (
 	"github.com/muster/muster/internal/model/local/smollm"
 )
 
-const (
-	// Room for a worker to read a dozen files. The default model needs 2.3 GiB for it.
-	defaultContext = 32768
-	// Each further slot costs that memory again, and a CPU gains little from it.
-	defaultSlots = 1
-)
+// defaultContext is room for a worker to read a dozen files. The default model needs 2.3 GiB for it.
+const defaultContext = 32768
 
 // defaultModel is what "local" stands for. It is Apache-2.0, and comes from its makers' own repository.
 var defaultModel = hub.Recipe{Repo: smollm.Repo, Sources: smollm.Sources(), File: smollm.File, Convert: smollm.Convert}
@@ -34,20 +30,12 @@ type Options struct {
 	Model string
 	// CacheDir is muster's cache folder. Downloads go to its "models" folder.
 	CacheDir string
-	// Context is the tokens that one conversation may hold, and Slots the number
-	// of requests served at once; more wait their turn. Zero means the default.
-	Context, Slots int
-	// Getenv reads MUSTER_LLAMA_SERVER, PATH, HF_ENDPOINT and HF_TOKEN. Nil means os.Getenv.
+	// Context is the tokens that one conversation may hold. Zero means the default.
+	Context int
+	// Getenv reads MUSTER_LLAMA_SERVER, PATH, HF_ENDPOINT and HF_TOKEN.
 	Getenv func(string) string
 	// Progress gets a bar if it is a terminal, else a few lines. Nil is silent.
 	Progress io.Writer
-}
-
-func (o Options) getenv(key string) string {
-	if o.Getenv == nil {
-		return os.Getenv(key)
-	}
-	return o.Getenv(key)
 }
 
 // Is reports whether model is this package's to run. It may still be misspelt.
@@ -80,15 +68,15 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	m.printf("Loading %s\n", filepath.Base(path))
-	l := launch{program: program, model: path, context: Window(o), slots: cmp.Or(o.Slots, defaultSlots)}
+	var template string
 	if src.isDefault {
-		l.template = smollm.Template // the file may hold that of an earlier release
+		template = smollm.Template // the file may hold that of an earlier release
 	}
-	s, err := serve(ctx, l)
+	s, err := serve(ctx, program, path, template, Window(o))
 	if err != nil {
 		return nil, err
 	}
-	if advice := slowBuild(program, s.head.String(), vectorFeature()); advice != "" {
+	if advice := slowBuild(program, s.log.start(), vectorFeature()); advice != "" {
 		m.printf("%s\n", advice)
 	}
 	return s, nil
@@ -105,8 +93,8 @@ type source struct {
 func (s source) fetch(ctx context.Context, o Options, m *meter) (string, error) {
 	client := hub.Client{
 		Dir:      filepath.Join(o.CacheDir, "models"),
-		Endpoint: o.getenv("HF_ENDPOINT"),
-		Token:    o.getenv("HF_TOKEN"),
+		Endpoint: o.Getenv("HF_ENDPOINT"),
+		Token:    o.Getenv("HF_TOKEN"),
 		Progress: m.update,
 	}
 	switch {
@@ -119,8 +107,8 @@ func (s source) fetch(ctx context.Context, o Options, m *meter) (string, error) 
 }
 
 func resolve(o Options) (src source, program string, err error) {
-	if o.Context < 0 || o.Slots < 0 {
-		return source{}, "", fmt.Errorf("model %s: context and slots cannot be negative", o.Model)
+	if o.Context < 0 {
+		return source{}, "", fmt.Errorf("model %s: context cannot be negative", o.Model)
 	}
 	src, err = parseSource(o.Model)
 	if err != nil {
@@ -177,14 +165,14 @@ func checkGGUF(path string) error {
 }
 
 func findServer(o Options) (string, error) {
-	if name := o.getenv("MUSTER_LLAMA_SERVER"); name != "" {
+	if name := o.Getenv("MUSTER_LLAMA_SERVER"); name != "" {
 		path, err := exec.LookPath(name)
 		if err != nil {
 			return "", fmt.Errorf("MUSTER_LLAMA_SERVER: %w", err)
 		}
 		return path, nil
 	}
-	for _, dir := range append(filepath.SplitList(o.getenv("PATH")), filepath.Join(o.CacheDir, "llama.cpp", "bin")) {
+	for _, dir := range append(filepath.SplitList(o.Getenv("PATH")), filepath.Join(o.CacheDir, "llama.cpp", "bin")) {
 		if !filepath.IsAbs(dir) {
 			continue // it would run a program out of the project
 		}

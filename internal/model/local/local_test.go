@@ -55,7 +55,7 @@ func TestCheck(t *testing.T) {
 		wantError(t, Check(o), model, want)
 	}
 	wantError(t, Check(Options{Model: "local"}), "no cache folder")
-	wantError(t, Check(Options{Model: "local", Slots: -1}), "negative")
+	wantError(t, Check(Options{Model: "local", Context: -1}), "negative")
 }
 
 func TestFindServer(t *testing.T) {
@@ -89,7 +89,7 @@ func TestFindServer(t *testing.T) {
 
 func TestStartAndClose(t *testing.T) {
 	o := options(t, "GGUF")
-	o.Context, o.Slots = 1000, 3
+	o.Context = 1000
 	ctx, cancel := context.WithCancel(t.Context())
 	s, err := Start(ctx, o)
 	cancel() // the server outlives it
@@ -102,7 +102,7 @@ func TestStartAndClose(t *testing.T) {
 	}
 	want := map[string]string{
 		"model": strings.TrimPrefix(o.Model, "local/"), "alias": "tiny",
-		"host": "127.0.0.1", "port": got["port"], "parallel": "3", "ctx-size": "3000", "chat-template": "",
+		"host": "127.0.0.1", "port": got["port"], "parallel": "1", "ctx-size": "1000", "chat-template": "",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || s.Name != "tiny" || s.Key == "" {
 		t.Errorf("name %q, key %q, flags (-want +got):\n%s", s.Name, s.Key, diff)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -35,8 +34,7 @@ type Server struct {
 	Name    string // the model's name in requests
 
 	cmd    *exec.Cmd
-	head   head
-	log    tail
+	log    serverLog
 	exited chan struct{} // closed once cmd and log are final
 	stop   func() error
 }
@@ -45,14 +43,8 @@ type Server struct {
 // the end of the log, if the server had already died. Later calls return the same.
 func (s *Server) Close() error { return s.stop() }
 
-// A launch says how to start a server.
-type launch struct {
-	program, model string
-	template       string // "" leaves the model's own
-	context, slots int
-}
-
-func serve(ctx context.Context, l launch) (*Server, error) {
+// serve runs program on the model's file. An empty template leaves the model's own.
+func serve(ctx context.Context, program, model, template string, window int) (*Server, error) {
 	port, err := freePort()
 	if err != nil {
 		return nil, fmt.Errorf("find a port for llama-server: %w", err)
@@ -61,26 +53,26 @@ func serve(ctx context.Context, l launch) (*Server, error) {
 	s := &Server{
 		BaseURL: origin + "/v1",
 		Key:     rand.Text(),
-		Name:    strings.TrimSuffix(filepath.Base(l.model), filepath.Ext(l.model)),
+		Name:    strings.TrimSuffix(filepath.Base(model), filepath.Ext(model)),
 		exited:  make(chan struct{}),
 	}
-	s.cmd = exec.Command(l.program,
-		"--model", l.model, "--alias", s.Name,
+	s.cmd = exec.Command(program,
+		"--model", model, "--alias", s.Name,
 		"--host", "127.0.0.1", "--port", port,
 		"--jinja", // tool calls need it, and older builds leave it off
 		// Left to itself, the server lets four slots share one context, and fails
-		// them all when it fills. Told their number, it gives each an equal part.
-		"--parallel", strconv.Itoa(l.slots), "--ctx-size", strconv.Itoa(l.slots*l.context),
+		// them all when it fills. A context for each would cost much memory, and gain a CPU little.
+		"--parallel", "1", "--ctx-size", strconv.Itoa(window),
 	)
-	if l.template != "" {
-		s.cmd.Args = append(s.cmd.Args, "--chat-template", l.template)
+	if template != "" {
+		s.cmd.Args = append(s.cmd.Args, "--chat-template", template)
 	}
 	s.cmd.Env = slices.Concat(
 		[]string{"LLAMA_LOG_VERBOSITY=4"}, // below that, newer builds do not name their features
 		os.Environ(),
 		[]string{"LLAMA_API_KEY=" + s.Key}, // any user can read arguments
 	)
-	s.cmd.Stdout = io.MultiWriter(&s.head, &s.log)
+	s.cmd.Stdout = &s.log
 	s.cmd.Stderr = s.cmd.Stdout
 	s.cmd.WaitDelay = logGrace
 	if err := s.start(); err != nil {
@@ -140,7 +132,7 @@ func (s *Server) awaitHealth(ctx context.Context, url string) error {
 
 // exitError describes an exit that nobody asked for. Call it after s.exited is closed.
 func (s *Server) exitError() error {
-	return fmt.Errorf("%s stopped (%s); its log ends:\n%s", s.cmd.Path, s.cmd.ProcessState, s.log.String())
+	return fmt.Errorf("%s stopped (%s); its log ends:\n%s", s.cmd.Path, s.cmd.ProcessState, s.log.end())
 }
 
 func freePort() (string, error) {
@@ -151,20 +143,38 @@ func freePort() (string, error) {
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
 }
 
-// The cause of a crash is in the last few lines; the rest describes the model.
-const tailLines, tailBytes = 12, 4 << 10
+const (
+	// headBytes reaches well past the line in which the server names its features.
+	headBytes = 64 << 10
+	// The cause of a crash is in the last few lines; the rest describes the model.
+	tailLines, tailBytes = 12, 4 << 10
+)
 
-// A tail keeps the end of what is written to it.
-type tail struct{ buf []byte }
+// A serverLog keeps the start and the end of what is written to it. It is safe for concurrent use.
+type serverLog struct {
+	mu         sync.Mutex
+	head, tail []byte
+}
 
-func (t *tail) Write(p []byte) (int, error) {
-	t.buf = append(t.buf, p...)
-	t.buf = t.buf[max(0, len(t.buf)-tailBytes):]
+func (l *serverLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.head = append(l.head, p[:min(len(p), headBytes-len(l.head))]...)
+	l.tail = append(l.tail, p...)
+	l.tail = l.tail[max(0, len(l.tail)-tailBytes):]
 	return len(p), nil
 }
 
-// String returns the last lines, indented.
-func (t *tail) String() string {
-	lines := strings.Split(strings.TrimSpace(string(t.buf)), "\n")
+func (l *serverLog) start() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.head)
+}
+
+// end returns the last lines, indented.
+func (l *serverLog) end() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lines := strings.Split(strings.TrimSpace(string(l.tail)), "\n")
 	return "  " + strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
 }

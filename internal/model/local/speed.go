@@ -1,36 +1,12 @@
 package local
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/cpu"
 )
-
-// maxHeadBytes reaches well past the line in which the server names its features.
-const maxHeadBytes = 64 << 10
-
-// A head keeps the start of the server's log. It is safe for concurrent use.
-type head struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.buf.Write(p[:min(len(p), maxHeadBytes-h.buf.Len())])
-	return len(p), nil
-}
-
-func (h *head) String() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.buf.String()
-}
 
 var (
 	featureLine = regexp.MustCompile(`system_info:.*`)

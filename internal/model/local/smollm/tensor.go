@@ -27,15 +27,8 @@ type tensor struct {
 	start int64
 }
 
-// A role is the part that a tensor plays in the model.
-type role struct {
-	name     string
-	encoding encoding
-	heads    int
-}
-
-// roles is keyed by a tensor's published name, without its layer.
-var roles = map[string]role{
+// roles has the name, encoding and heads of each kind of tensor, by its published name without the layer.
+var roles = map[string]tensor{
 	// The embedding is also the output layer, where rounding costs the most.
 	"embed_tokens":             {name: "token_embd", encoding: encodingQ8},
 	"norm":                     {name: "output_norm", encoding: encodingF32},
@@ -93,8 +86,9 @@ func newTensor(published string, shape []int) (t tensor, known bool) {
 	if match == nil || len(shape) == 0 || slices.Min(shape) <= 0 {
 		return tensor{}, false
 	}
-	r, known := roles[match[2]]
-	t = tensor{name: r.name + ".weight", shape: shape, encoding: r.encoding, heads: r.heads}
+	t, known = roles[match[2]]
+	t.name += ".weight"
+	t.shape = shape
 	if match[1] != "" {
 		t.name = "blk." + match[1] + "." + t.name
 	}
