@@ -6,16 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // chat is the chat-completions protocol.
 type chat struct {
 	*dialect
-	accepted []string // the request fields
+	accepted string // the request fields
 	messages memo[Message]
 	tools    memo[[]string]
 }
@@ -23,82 +23,41 @@ type chat struct {
 const chatFields = "model messages tools tool_choice stream stream_options temperature top_p stop response_format "
 
 func (c *chat) decode(r *Request) error {
-	parts, err := split(r.Body, "{}")
+	body, err := decodeBody(r, c.accepted, c.unknown)
 	if err != nil {
 		return err
 	}
-	var seen []string
-	for pair := range slices.Chunk(parts, 2) {
-		var name string
-		if json.Unmarshal(pair[0], &name) != nil {
-			return errSyntax
-		}
-		if slices.Contains(seen, name) {
-			return fmt.Errorf("%s: duplicate field", name)
-		}
-		seen = append(seen, name)
-		if !slices.Contains(c.accepted, name) {
-			return c.unknown.with("$FIELD", name)
-		}
-		if err := c.decodeField(r, name, pair[1]); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+	r.ToolChoice = body.text("tool_choice")
+	if body["tool_choice"] != nil && !has("auto none required", r.ToolChoice) {
+		return errors.New("tool_choice must be auto, none or required")
+	}
+	r.rawTools = body["tools"]
+	if r.rawTools != nil {
+		r.Tools, err = c.tools.get(r.rawTools, decodeChatTools)
+		if err != nil {
+			return fmt.Errorf("tools: %w", err)
 		}
 	}
-	if !slices.Contains(seen, "stream") {
-		return errors.New("stream is missing")
+	messages := gjson.ParseBytes(body["messages"])
+	if !messages.IsArray() {
+		return errors.New("messages must be an array")
+	}
+	for i, entry := range messages.ForEach {
+		raw := body["messages"][entry.Index:][:len(entry.Raw)]
+		m, err := c.messages.get(raw, decodeChatMessage)
+		if err != nil {
+			return fmt.Errorf("messages[%d]: %w", i.Int(), err)
+		}
+		r.rawMessages = append(r.rawMessages, raw)
+		r.Messages = append(r.Messages, m)
 	}
 	if c.name == "" { // no provider in particular, so no provider's rules
 		return nil
 	}
-	return c.enforce(r)
-}
-
-func (c *chat) decodeField(r *Request, name string, value []byte) (err error) {
-	switch name {
-	case "model":
-		return json.Unmarshal(value, &r.Model)
-	case "messages":
-		return c.decodeMessages(r, value)
-	case "tools":
-		r.rawTools = value
-		r.Tools, err = c.tools.get(value, decodeChatTools)
-		return err
-	case "tool_choice":
-		if json.Unmarshal(value, &r.ToolChoice) != nil || !slices.Contains([]string{"auto", "none", "required"}, r.ToolChoice) {
-			return errors.New("must be auto, none or required")
-		}
-		return nil
-	case "stream":
-		if string(value) != "true" {
-			return errors.New("must be true")
-		}
-		return nil
-	}
-	if !json.Valid(value) {
-		return errSyntax
-	}
-	return nil
-}
-
-func (c *chat) decodeMessages(r *Request, value []byte) (err error) {
-	r.rawMessages, err = split(value, "[]")
-	if err != nil {
-		return errors.New("must be an array")
-	}
-	r.Messages = make([]Message, len(r.rawMessages))
-	for i, raw := range r.rawMessages {
-		r.Messages[i], err = c.messages.get(raw, decodeChatMessage)
-		if err != nil {
-			return fmt.Errorf("entry %d: %w", i, err)
-		}
-	}
-	return nil
+	return c.enforce(r, body)
 }
 
 func decodeChatMessage(raw []byte) (Message, error) {
-	if !utf8.Valid(raw) {
-		return Message{}, errors.New("invalid UTF-8")
-	}
 	var wire struct {
 		Role, Reasoning  string
 		Content          content

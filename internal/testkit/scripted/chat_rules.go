@@ -14,8 +14,7 @@ import (
 const skipSignature = "skip_thought_signature_validator"
 
 // enforce checks a decoded chat request against the rules of a named provider.
-func (d *dialect) enforce(r *Request) error {
-	body := as[object](r.Body)
+func (d *dialect) enforce(r *Request, body object) error {
 	if err := d.checkSettings(r, body); err != nil {
 		return err
 	}

@@ -1,15 +1,17 @@
 package scripted
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 // object is a JSON object whose values are read as needed. One of the wrong type reads as zero.
@@ -39,8 +41,9 @@ func (o object) parts(key, textType string) []object {
 
 // only refuses the first key that is not in the list.
 func (o object) only(list string, unknown refusal) error {
+	allowed := strings.Fields(list)
 	for _, key := range slices.Sorted(maps.Keys(o)) {
-		if !has(list, key) {
+		if !slices.Contains(allowed, key) {
 			return unknown.with("$FIELD", key)
 		}
 	}
@@ -57,11 +60,20 @@ func (o object) without(keys ...string) []byte {
 	return data
 }
 
-// decodeBody reads a streaming request whose fields are all in the list.
+var errSyntax = errors.New("the body is not valid JSON")
+
+// decodeBody reads a streaming request whose fields are all in the list. The values are slices of r.Body.
 func decodeBody(r *Request, list string, unknown refusal) (object, error) {
-	body := as[object](r.Body)
-	if body == nil || !utf8.Valid(r.Body) {
+	whole := gjson.ParseBytes(r.Body)
+	if !gjson.ValidBytes(r.Body) || !utf8.Valid(r.Body) || !whole.IsObject() {
 		return nil, errSyntax
+	}
+	body := object{}
+	for name, value := range whole.ForEach {
+		if body[name.Str] != nil {
+			return nil, fmt.Errorf("%s: duplicate field", name.Str)
+		}
+		body[name.Str] = r.Body[value.Index:][:len(value.Raw)]
 	}
 	if string(body["stream"]) != "true" {
 		return nil, refusal{text: "stream must be true"}
@@ -97,76 +109,11 @@ func quote(s string) []byte {
 	return data
 }
 
-// A request repeats its whole history, and decoding that each turn would cost more than
-// the client under test does. So a body is only split, and each part is decoded once.
-
-var errSyntax = errors.New("the body is not valid JSON")
-
-// split cuts a JSON array into its elements, or an object into alternating keys and values.
-// brackets is "[]" or "{}". The parts are slices of data, and the caller validates them.
-func split(data []byte, brackets string) ([][]byte, error) {
-	data = trim(data)
-	end := len(data) - 1
-	if end < 1 || data[0] != brackets[0] || data[end] != brackets[1] {
-		return nil, errSyntax
-	}
-	data = trim(data[1:end])
-	if len(data) == 0 {
-		return nil, nil
-	}
-	var parts [][]byte
-	wantsColon := func() bool { return brackets == "{}" && len(parts)%2 == 0 }
-	var start, depth int
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; c {
-		case '"':
-			i = closingQuote(data, i)
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		case ',', ':':
-			if depth != 0 {
-				continue
-			}
-			if (c == ':') != wantsColon() {
-				return nil, errSyntax
-			}
-			parts = append(parts, trim(data[start:i]))
-			start = i + 1
-		}
-	}
-	if wantsColon() {
-		return nil, errSyntax
-	}
-	return append(parts, trim(data[start:])), nil
-}
-
-// closingQuote returns where the string that opens at i closes, or len(data).
-func closingQuote(data []byte, i int) int {
-	for {
-		n := bytes.IndexByte(data[i+1:], '"')
-		if n < 0 {
-			return len(data)
-		}
-		i += n + 1
-		before := i - 1
-		for data[before] == '\\' {
-			before--
-		}
-		backslashes := i - before - 1
-		if backslashes%2 == 0 {
-			return i
-		}
-	}
-}
-
-func trim(data []byte) []byte { return bytes.Trim(data, " \t\r\n") }
-
 // memoBytes holds the histories of a wide fan-out, yet is small beside a benchmark's memory limit.
 const memoBytes = 4 << 20
 
-// memo remembers what parts decoded to. The zero value is ready, and safe for concurrent use.
+// memo remembers what parts decoded to. A request repeats its whole history, and decoding that each turn
+// would cost more than the client under test does. The zero value is ready, and safe for concurrent use.
 type memo[T any] struct {
 	mu     sync.Mutex
 	values map[string]T

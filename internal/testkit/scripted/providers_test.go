@@ -19,7 +19,7 @@ func ask(t *testing.T, s *Server, body string) (status int, text string) {
 	} else if strings.Contains(body, `"system":`) {
 		path = "/messages"
 	}
-	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, s.origin+s.dialect.base+path, strings.NewReader(body))
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, s.Origin()+s.dialect.base+path, strings.NewReader(body))
 	req.Header = http.Header{"Authorization": {"Bearer k"}, "Anthropic-Version": {"2026-10-21"}}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {

@@ -109,7 +109,7 @@ func validName(name string) bool {
 }
 
 func isObject(data []byte) bool {
-	return json.Valid(data) && trim(data)[0] == '{'
+	return json.Valid(data) && bytes.TrimSpace(data)[0] == '{'
 }
 
 // CheckPrefixes reports the first request that a prompt cache would miss: one whose tools

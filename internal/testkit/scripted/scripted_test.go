@@ -1,12 +1,12 @@
 package scripted
 
 import (
-	"bytes"
-	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
@@ -148,21 +148,13 @@ func TestCheckPrefixes(t *testing.T) {
 	}
 }
 
-func FuzzSplit(f *testing.F) {
-	f.Add([]byte(`[1, "a\\", {"b":["\"]"]}]`))
+func FuzzDecodeBody(f *testing.F) {
+	f.Add([]byte(` {"stream": true, "a" : [1, "a\\", {"b":["\"]"]}], "b":-1.5e3 , "c":"\\"}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := split(data, "[]")
-		var want []json.RawMessage
-		if json.Unmarshal(data, &want) != nil || want == nil {
-			return
-		}
-		if err != nil || len(got) != len(want) {
-			t.Fatalf("got %q, %v", got, err)
-		}
-		for i := range want {
-			if !bytes.Equal(got[i], want[i]) {
-				t.Fatalf("part %d is %q, want %q", i, got[i], want[i])
-			}
+		want := as[object](data)
+		got, err := decodeBody(&Request{Body: data}, "stream a b c", refusal{})
+		if err == nil && !cmp.Equal(got, want) || errors.Is(err, errSyntax) && want != nil && utf8.Valid(data) {
+			t.Fatalf("got %q, %v; want %q", got, err, want)
 		}
 	})
 }

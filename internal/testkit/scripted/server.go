@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,50 +51,29 @@ type endpoint struct {
 	codes map[int]string
 }
 
-// endpoints returns what d serves, by method and path.
-func (c Config) endpoints(d *dialect) map[string]endpoint {
-	accepted := slices.Concat(strings.Fields(chatFields+d.fields), c.Fields)
-	all := map[string]endpoint{
-		"/chat/completions": {
-			protocol: &chat{dialect: d, accepted: accepted},
-			name:     Chat,
-			envelope: d.envelope,
-			overflow: d.overflow,
-		},
-		"/responses": {
-			protocol: responses{dialect: d},
-			name:     Responses,
-			envelope: d.envelope,
-			overflow: d.overflow,
-		},
-		"/messages": {
-			protocol: anthropic{},
-			name:     Anthropic,
-			envelope: anthropicEnvelope,
-			overflow: anthropicOverflow,
-			codes:    anthropicCodes,
-		},
+// endpoint returns what is served at a path. Its name is empty if there is no such protocol.
+func (s *Server) endpoint(path string) endpoint {
+	d := s.dialect
+	switch path {
+	case d.base + "/chat/completions":
+		return endpoint{protocol: s.chat, name: Chat, envelope: d.envelope, overflow: d.overflow}
+	case d.base + "/responses":
+		return endpoint{protocol: responses{dialect: d}, name: Responses, envelope: d.envelope, overflow: d.overflow}
+	case d.base + "/messages":
+		return endpoint{protocol: anthropic{}, name: Anthropic, envelope: anthropicEnvelope, overflow: anthropicOverflow, codes: anthropicCodes}
 	}
-	served := map[string]endpoint{}
-	for path, e := range all {
-		if has(d.protocols, e.name) {
-			served["POST "+d.base+path] = e
-		}
-	}
-	return served
+	return endpoint{}
 }
 
 // Server serves a [Script] on a loopback port. It is safe for concurrent use.
 type Server struct {
-	script    Script
-	config    Config
-	dialect   *dialect
-	endpoints map[string]endpoint
-	cache     cache
-	origin    string
-	http      *http.Server
-	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	script  Script
+	config  Config
+	dialect *dialect
+	chat    *chat
+	cache   cache
+	http    *httptest.Server
+	cancel  context.CancelFunc
 
 	mu         sync.Mutex
 	requests   []*Request
@@ -106,52 +86,37 @@ func Start(script Script) *Server { return Config{}.Start(script) }
 // Start serves script until [Server.Close]. It panics if no loopback port is free.
 func (c Config) Start(script Script) *Server {
 	d := dialectOf(c.Provider)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		panic(fmt.Sprintf("scripted: %v", err))
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
-		script:    script,
-		config:    c,
-		dialect:   d,
-		endpoints: c.endpoints(d),
-		cache:     cache{minimum: cmp.Or(c.CacheMinimum, defaultCacheMinimum)},
-		origin:    "http://" + listener.Addr().String(),
-		cancel:    cancel,
+		script:  script,
+		config:  c,
+		dialect: d,
+		chat:    &chat{dialect: d, accepted: chatFields + d.fields + " " + strings.Join(c.Fields, " ")},
+		cache:   cache{minimum: cmp.Or(c.CacheMinimum, defaultCacheMinimum)},
+		cancel:  cancel,
 	}
-	s.http = &http.Server{
-		Handler:     http.HandlerFunc(s.serve),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				s.running.Add(1)
-			case http.StateClosed, http.StateHijacked:
-				s.running.Done()
-			}
-		},
-	}
-	s.running.Go(func() { _ = s.http.Serve(listener) }) // its error only says that Close was called
+	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+	s.http.Start()
 	return s
 }
 
 // URL returns the base URL as the provider gives it. With no provider it ends in /v1.
 func (s *Server) URL() string {
 	if s.dialect.protocols == Anthropic {
-		return s.origin
+		return s.http.URL
 	}
-	return s.origin + s.dialect.base
+	return s.http.URL + s.dialect.base
 }
 
 // Origin returns the address without a path, which is the base URL for the Anthropic protocol.
-func (s *Server) Origin() string { return s.origin }
+func (s *Server) Origin() string { return s.http.URL }
 
 // Close drops every connection and waits for running scripts. It may be called again.
 func (s *Server) Close() {
-	_ = s.http.Close()
+	_ = s.http.Config.Close() // so that no script that is released gets to answer
 	s.cancel()
-	s.running.Wait()
+	s.http.Close()
 }
 
 // Requests returns the valid requests so far, in order of arrival.
@@ -176,14 +141,13 @@ func (s *Server) addViolation(why string) {
 }
 
 func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
-	route := hr.Method + " " + hr.URL.Path
 	if hr.Method == http.MethodGet && s.isDiscovery(hr.URL.Path) {
 		s.describe(w, hr)
 		return
 	}
-	e, ok := s.endpoints[route]
-	if !ok {
-		s.addViolation("no such endpoint: " + route)
+	e := s.endpoint(hr.URL.Path)
+	if hr.Method != http.MethodPost || !has(s.dialect.protocols, e.name) {
+		s.addViolation("no such endpoint: " + hr.Method + " " + hr.URL.Path)
 		http.NotFound(w, hr)
 		return
 	}
