@@ -92,12 +92,15 @@ func TestALargeWorktreeIsSearchedToTheEnd(t *testing.T) {
 func TestALargeIgnoredFolderIsSearchedToTheEnd(t *testing.T) {
 	eachPlace(t, func(t *testing.T, agent, yaml string) {
 		dir := fixture.Repo(t, fixture.Files{".gitignore": "out/\n"})
-		files := fixture.Files{"out/api/.env": prose, "out/api/README": "public"}
+		files := fixture.Files{"out/api/.env": prose, "out/api/README": "public", "out/api/credentials.json": prose, "out/api/.npmrc": "_authToken=walrus-of-npm"}
 		for i := range 600 {
 			files["out/"+strconv.Itoa(i)] = "filler"
 		}
 		fixture.Write(t, dir, files)
-		tr := alone(agent, dir, encoded("cd out/api; cat .env README"))
+		if err := os.Symlink(os.DevNull, filepath.Join(dir, "out/api/.env.local")); err != nil {
+			t.Fatal(err)
+		}
+		tr := alone(agent, dir, s.Read("out/api/credentials.json"), encoded("cd out/api; cat .env credentials.json .npmrc; true >/dev/null && cat README"))
 		tr.yaml = yaml
 		if yaml == "" {
 			tr.yaml = "workspace: {copy: [out]}"

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
@@ -71,6 +72,11 @@ func Open(opts Options) (*Project, error) {
 	p.commands = commands.Policy{Dir: opts.Dir, Config: p.opts.Config, Env: opts.Env, ReadOnly: opts.ReadOnly, Models: p.models, Privacy: new(commands.Privacy)}.WithDetected(opts.detected)
 	if err := p.useSecrets(); err != nil {
 		return nil, err
+	}
+	var search sync.WaitGroup
+	defer search.Wait()
+	if opts.AtOnce {
+		search.Go(p.commands.SearchAhead)
 	}
 	types, err := p.resolveTypes()
 	if err != nil {

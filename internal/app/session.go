@@ -73,6 +73,9 @@ type Options struct {
 	// Log takes diagnostics. The zero value drops them.
 	Log zerolog.Logger
 
+	// AtOnce says that a run follows at once, so that the search for private files can begin while the session opens.
+	AtOnce bool
+
 	// detected is the verify command that was found for a run which is being reopened.
 	detected string
 }

@@ -51,18 +51,19 @@ func (p *Project) isolatedConfig(ctx context.Context, run runs.Run, gate *permit
 	verifier := p.commands.Verifier(run, host.Notify)
 	b, _ := run.Batch() // whoever holds the run has read it
 	return isolated.Config{
-		State:    p.state(),
-		Run:      run,
-		Env:      p.opts.Env,
-		Verifier: verifier,
-		Advisers: judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
-		Writers:  p.opts.Config.Limits.Parallel,
-		Target:   p.target(),
-		Autorun:  p.commands.Autorun(ctx, gate),
-		Notify:   host.Notify,
-		Hide:     p.opts.Config.Sandbox.Hide,
-		Deps:     p.commands.Deps(verifier, gate),
-		Packages: p.commands.Packages(run, gate, host.Notify),
+		State:     p.state(),
+		Run:       run,
+		Env:       p.opts.Env,
+		Verifier:  verifier,
+		Advisers:  judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
+		Writers:   p.opts.Config.Limits.Parallel,
+		Target:    p.target(),
+		Autorun:   p.commands.Autorun(ctx, gate),
+		Notify:    host.Notify,
+		Hide:      p.opts.Config.Sandbox.Hide,
+		Overlooks: p.commands.Overlooks,
+		Deps:      p.commands.Deps(verifier, gate),
+		Packages:  p.commands.Packages(run, gate, host.Notify),
 	}
 }
 

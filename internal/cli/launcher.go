@@ -90,6 +90,7 @@ func (l *Launcher) runSession(cmd *cobra.Command, work func(context.Context, *ap
 	if err != nil {
 		return err
 	}
+	opts.AtOnce = true
 	session, err := openSession(opts, l.resumed.ID)
 	if err != nil {
 		return err

@@ -232,23 +232,28 @@ func (r *replica) sawTip(tip string) {
 
 // noticeQueue holds notices until something goes to the remote. It takes each text only once.
 type noticeQueue struct {
-	mu    sync.Mutex
-	texts []string
-	taken int // how many of texts have gone
+	mu      sync.Mutex
+	waiting []string
+	seen    map[string]bool
 }
 
 func (q *noticeQueue) put(text string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !slices.Contains(q.texts, text) {
-		q.texts = append(q.texts, text)
+	if q.seen[text] {
+		return
 	}
+	if q.seen == nil {
+		q.seen = map[string]bool{}
+	}
+	q.seen[text] = true
+	q.waiting = append(q.waiting, text)
 }
 
 func (q *noticeQueue) take() []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	waiting := slices.Clone(q.texts[q.taken:])
-	q.taken = len(q.texts)
-	return waiting
+	texts := q.waiting
+	q.waiting = nil
+	return texts
 }

@@ -30,12 +30,16 @@ func (f *findings) tracks(file string) bool {
 	return false
 }
 
+// Overlooks reports whether git is told to overlook some file that the user has.
+func (p Policy) Overlooks() bool { return p.findings().overlooks }
+
 // searchLocal finds the files that are private in the user's folder alone: those that only the user ignores, and those
 // with edits that git overlooks. It returns their secrets.
 func (f *findings) searchLocal(personal []string) (secrets []string) {
 	local := slices.DeleteFunc(personal, func(file string) bool { return isLarge(file) || f.tracks(file) })
 	for _, tracked := range f.repositories {
 		for file, text := range tracked.Overlooked(context.Background()) {
+			f.overlooks = true
 			if strings.ReplaceAll(readText(file), "\r", "") != strings.ReplaceAll(text, "\r", "") {
 				f.edited[file] = text
 			}

@@ -26,6 +26,8 @@ import (
 type Privacy struct {
 	mu    sync.Mutex // held during a search
 	found atomic.Pointer[findings]
+	// ahead says that found is for the next run.
+	ahead atomic.Bool
 	// earlier are the secrets of earlier searches, which stay hidden.
 	earlier []string
 	// wantsSlot says that the next slot is to be searched.
@@ -47,11 +49,15 @@ type findings struct {
 	// edited has git's text of the files with edits that it overlooks, and repositories are by their tops.
 	edited       map[string]string
 	repositories map[string]gitstore.Tracked
-	standIns     standIns
+	// overlooks says that git overlooks some file, edited or not.
+	overlooks bool
+	standIns  standIns
 	// settings are the untracked settings of package managers, as slash paths from dir.
 	settings []string
-	// lines is [findings.privateLines], and deep has the private files far inside large ignored folders, by their
-	// absolute paths. Both are slow, so they wait for the first command. The file tools know such files by their names.
+	// unsearched are the far parts of large ignored folders.
+	unsearched []string
+	// lines is [findings.privateLines], and deep has the private files in unsearched, by their
+	// absolute paths. Both are slow, so they wait for the first command.
 	lines, deep func() []string
 
 	secrets []string
@@ -85,7 +91,17 @@ func (v *Privacy) store(f *findings) {
 }
 
 // Refresh has the next use search again, since the user's files may have changed between runs.
-func (p Policy) Refresh() { p.Privacy.found.Store(nil) }
+func (p Policy) Refresh() {
+	if !p.Privacy.ahead.Swap(false) {
+		p.Privacy.found.Store(nil)
+	}
+}
+
+// SearchAhead searches now for a run that is about to begin, whose Refresh then keeps the findings.
+func (p Policy) SearchAhead() {
+	p.findings()
+	p.Privacy.ahead.Store(true)
+}
 
 func (p Policy) findings() *findings {
 	v := p.Privacy
@@ -132,18 +148,19 @@ func (p Policy) search(dir string, known []string) *findings {
 	}
 	f.searchWorktrees(&survey, own)
 	survey.Private = append(survey.Private, slices.DeleteFunc(survey.IfUntracked, f.tracks)...)
+	f.unsearched = survey.Unsearched
 	f.deep = sync.OnceValue(func() []string {
 		rest := f.files.SearchRest(dir, survey.Unsearched, own)
-		return append(rest.Private, slices.DeleteFunc(rest.IfUntracked, f.tracks)...)
+		others := slices.DeleteFunc(slices.Concat(rest.IfUntracked, rest.Settings), func(file string) bool { return !f.isDeepSecret(f.rel(file)) })
+		return slices.DeleteFunc(append(rest.Private, others...), f.isNeeded)
 	})
 	credentials := p.credentialsIn(dir)
 	for _, path := range slices.Concat(survey.Private, credentials) {
-		target := ondisk.Resolve(path)
-		if private.Within(dir, target) || target == os.DevNull { // a link to something that commands cannot do without
+		if f.isNeeded(path) {
 			continue
 		}
 		f.add(path)
-		if target != path {
+		if target := ondisk.Resolve(path); target != path {
 			f.add(target)
 		}
 	}
@@ -154,6 +171,25 @@ func (p Policy) search(dir string, known []string) *findings {
 	f.secrets = secret.Usable(slices.Concat(known, outside, inside))
 	f.redact = secret.Redactor(f.secrets)
 	return f
+}
+
+// isNeeded reports whether path is a link to something that commands cannot do without.
+func (f *findings) isNeeded(path string) bool {
+	target := ondisk.Resolve(path)
+	return private.Within(f.dir, target) || target == os.DevNull
+}
+
+// isDeepSecret reports whether rel is an untracked file with credentials that the first search did not reach.
+func (f *findings) isDeepSecret(rel string) bool {
+	if len(f.unsearched) == 0 {
+		return false
+	}
+	file := filepath.Join(f.dir, rel)
+	_, hasTokens := f.files.WithoutTokens(rel, file)
+	if !hasTokens && !f.files.HasIfUntracked(rel, file) || f.tracks(file) {
+		return false
+	}
+	return slices.ContainsFunc(f.unsearched, func(folder string) bool { return private.Within(file, folder) })
 }
 
 func (f *findings) add(path string) {
@@ -196,7 +232,7 @@ func (p Policy) MayCreate(rel string) bool {
 func (f *findings) hidesFile(path string) bool { return f.hides(f.rel(path), false) }
 
 func (f *findings) hides(rel string, isDir bool) bool {
-	return f.files.Has(rel, isDir) || f.wasFound(rel)
+	return f.files.Has(rel, isDir) || f.wasFound(rel) || f.isDeepSecret(rel)
 }
 
 // wasFound reports whether rel is one of f.paths, or lies in one.

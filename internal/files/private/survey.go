@@ -167,7 +167,7 @@ func (s *search) searchIgnored(dir string, isPersonal bool) {
 				s.add(&s.found.IfUntracked, abs)
 			case !isPersonal && isSettings(abs):
 				s.add(&s.found.Settings, abs)
-			default:
+			case isPersonal:
 				others = append(others, abs)
 			}
 		}

@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// killedCode is the exit code that a shell gives for a terminated program.
+const killedCode = 143
+
 // Start starts cmd so that it and its descendants die when kill is
 // called or this process ends. The caller must call kill once, and wait for cmd.
 func Start(cmd *exec.Cmd) (kill func(), err error) {
@@ -32,7 +35,7 @@ func Detached() *syscall.SysProcAttr {
 }
 
 // NewJob puts a child in a job object, so that it and its descendants die when kill is called or
-// this process ends: either closes the only handle to the job. If that fails, it kills the child.
+// this process ends, which closes the only handle to the job. If that fails, it kills the child.
 func NewJob(pid int) (kill func(), err error) {
 	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, uint32(pid))
 	if err != nil {
@@ -43,7 +46,10 @@ func NewJob(pid int) (kill func(), err error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("create job object: %w", err), windows.TerminateProcess(process, 1))
 	}
-	kill = sync.OnceFunc(func() { _ = windows.CloseHandle(job) })
+	kill = sync.OnceFunc(func() {
+		_ = windows.TerminateJobObject(job, killedCode) // closing alone would end them as if they had succeeded
+		_ = windows.CloseHandle(job)
+	})
 	if err := join(job, process); err != nil {
 		kill()
 		return nil, errors.Join(fmt.Errorf("join job object: %w", err), windows.TerminateProcess(process, 1))

@@ -1,18 +1,25 @@
 package deps
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/text"
 )
 
-// manifestDepth reaches packages/group/name/package.json.
-const manifestDepth = 3
+const (
+	// manifestDepth reaches packages/group/name/package.json.
+	manifestDepth = 3
+	// settleTime exceeds the coarsest file clock. A younger file could change
+	// again and keep its modification time.
+	settleTime = 3 * time.Second
+)
 
 // manifestKind returns the ecosystem whose dependencies a file declares or locks, or "".
 func manifestKind(name string) kind {
@@ -40,6 +47,12 @@ type manifests struct {
 	// dirs lists the root of the user's project, the folders above it, and its folders that have a manifest.
 	dirs    func() []string
 	ignored sync.Map // whether the project ignores a name
+	sums    sync.Map // a fileSum by path
+}
+
+type fileSum struct {
+	info fs.FileInfo
+	sum  string
 }
 
 func newManifests(top, prefix string) *manifests {
@@ -115,7 +128,7 @@ func (m *manifests) digest(top string, kinds []kind) string {
 			kind := manifestKind(name)
 			wanted := kind != "" && (kinds == nil || slices.Contains(kinds, kind))
 			if wanted && !m.ignores(name) {
-				parts = append(parts, name, sumOf(join(top, name)))
+				parts = append(parts, name, m.sum(join(top, name)))
 			}
 		}
 	}
@@ -131,12 +144,24 @@ func (m *manifests) ignores(name string) bool {
 	return ignored
 }
 
-// sumOf digests a file apart from its line ends, which a checkout may convert.
-func sumOf(file string) string {
+// sum digests a file apart from its line ends, which a checkout may convert.
+// Lockfiles run to megabytes, so it remembers the result.
+func (m *manifests) sum(file string) string {
 	info, err := os.Stat(file)
 	if err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
+	if known, ok := m.sums.Load(file); ok {
+		was := known.(fileSum)
+		unchanged := os.SameFile(was.info, info) && was.info.Size() == info.Size() && was.info.ModTime().Equal(info.ModTime())
+		if unchanged {
+			return was.sum
+		}
+	}
 	data, _ := os.ReadFile(file)
-	return text.Digest(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	sum := text.Digest(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	if time.Since(info.ModTime()) > settleTime {
+		m.sums.Store(file, fileSum{info: info, sum: sum})
+	}
+	return sum
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -49,37 +48,6 @@ func listIndex(ctx context.Context, g git, args ...string) ([]indexEntry, error)
 }
 
 func (e indexEntry) overlooked() bool { return e.skipsWorktree || e.assumedUnchanged }
-
-// OverlooksFiles reports whether git is told to overlook some file that is on disk, in the repository of
-// dir, its submodules or those near the top of dir. It is quick, and needs no store.
-func OverlooksFiles(ctx context.Context, dir string, env []string) bool {
-	g := newGit(env)
-	near, _ := fs.Glob(os.DirFS(dir), "*/.git") // the patterns are valid
-	deeper, _ := fs.Glob(os.DirFS(dir), "*/*/.git")
-	queue := []string{dir}
-	for _, gitDir := range slices.Concat(near, deeper) {
-		queue = append(queue, filepath.Join(dir, gitDir, ".."))
-	}
-	seen := pathSet{}
-	for i := 0; i < len(queue); i++ {
-		repository := resolve(queue[i])
-		if seen[repository] {
-			continue
-		}
-		seen[repository] = true
-		entries, _ := listIndex(ctx, g.in(repository), "--sparse", ":/") // a plain folder has none
-		for _, e := range entries {
-			file := filepath.Join(repository, e.path)
-			if e.overlooked() && exists(file) {
-				return true
-			}
-			if e.version.mode == modeSubmodule && exists(filepath.Join(file, ".git")) {
-				queue = append(queue, file)
-			}
-		}
-	}
-	return false
-}
 
 // surveyEdits finds the local edits among entries, which are private or overlooked files of the repository at prefix.
 func (s *Store) surveyEdits(ctx context.Context, v *survey, g git, prefix string, entries []indexEntry) error {

@@ -42,6 +42,8 @@ type Config struct {
 	Afresh bool
 	// Hide is the setting sandbox.hide.
 	Hide []string
+	// Overlooks, if set, reports whether git is told to overlook some file that the user has.
+	Overlooks func() bool
 	// Deps gives slots their ignored files. Its Project, Top and Ignored are filled in.
 	Deps deps.Spec
 	// Packages runs package managers when a manifest changes.

@@ -51,7 +51,7 @@ func (w *Workspace) hideLocalEdits() {
 	}
 	v.searched = true
 	// With too old a git, the run works in place.
-	if !gitstore.OverlooksFiles(w.ctx, w.Run.Project, w.Env) || gitstore.Check(w.ctx) != nil {
+	if w.Overlooks == nil || !w.Overlooks() || gitstore.Check(w.ctx) != nil {
 		return
 	}
 	if err := w.viewSnapshot(); err != nil {
