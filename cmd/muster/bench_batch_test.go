@@ -82,17 +82,23 @@ func reportFigures(b *testing.B, p *process) {
 	if _, err := exec.LookPath("chromium"); err != nil {
 		return
 	}
-	browser := fixture.StartBrowser(b)
-	browser.Show(1280, 1000, "dark")
-	began = time.Now()
-	browser.Open(path)
-	b.ReportMetric(milliseconds(time.Since(began)), "open-page-ms")
-	browser.Shot("batch")
-	browser.Eval(`location.hash = 'items'`)
-	began = time.Now()
-	browser.Eval(`Object.assign(document.querySelector('input'), {value: 'f9999'}).dispatchEvent(new Event('input'))`)
-	b.ReportMetric(milliseconds(time.Since(began)), "search-ms")
-	fixture.Contains(b, browser.Text(), "d99/f9999.txt")
+	// A single opening varies too much to compare.
+	var opened, searched []time.Duration
+	for range 7 {
+		browser := fixture.StartBrowser(b)
+		browser.Show(1280, 1000, "dark")
+		began = time.Now()
+		browser.Open(path)
+		opened = append(opened, time.Since(began))
+		browser.Shot("batch")
+		browser.Eval(`location.hash = 'items'`)
+		began = time.Now()
+		browser.Eval(`Object.assign(document.querySelector('input'), {value: 'f9999'}).dispatchEvent(new Event('input'))`)
+		searched = append(searched, time.Since(began))
+		fixture.Contains(b, browser.Text(), "d99/f9999.txt")
+	}
+	b.ReportMetric(median(opened), "open-page-ms")
+	b.ReportMetric(median(searched), "search-ms")
 }
 
 // watch returns the most memory and open files that p had, once it has ended.
