@@ -60,7 +60,7 @@ func (m *Muster) Resume(ctx context.Context, message string) orchestrator.Result
 	return m.session.Resume(ctx, message)
 }
 
-// Send gives a message to the top agent of the run that is under way, at its next turn. It reports
+// Send gives a message to the agents of the run that is under way, who read it before they act again. It reports
 // false if no run is under way. It is safe to call from any goroutine that [Options.Observe] does not wait for.
 func (m *Muster) Send(message string) bool {
 	return m.session.Send(message)

@@ -50,6 +50,10 @@ type Options struct {
 	// command at a time, once a run for each, and must return once ctx is done.
 	Approve func(ctx context.Context, a Approval) bool
 
+	// Ask, if set, puts a question of the top agent to the user, while the run goes on. It returns "" for
+	// no answer, and must return once ctx is done. Without it, agents go on with what they assume.
+	Ask func(ctx context.Context, q orchestrator.Question) (answer string)
+
 	// Observe sees every event, in order. The run waits for it.
 	Observe func(orchestrator.Event)
 	// Progress shows the download and start of a local model.
@@ -82,6 +86,7 @@ func (o Options) forApp() app.Options {
 		Models:   o.Models,
 		Tools:    o.Tools,
 		Yes:      o.Yes,
+		Ask: o.Ask,
 		Observe:  o.Observe,
 		Progress: o.Progress,
 		Log:      o.Log,

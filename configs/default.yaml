@@ -9,7 +9,7 @@ sandbox: {mode: auto}
 agents:
   planner:
     description: Splits a large task among workers.
-    tools: [task, todo, read, glob, grep]
+    tools: [task, todo, ask, read, glob, grep]
     delegates: ["*"]
     max_turns: 100
     prompt: |
@@ -28,7 +28,7 @@ agents:
 
   lead:
     description: Makes changes itself, and delegates only exploring and planning.
-    tools: [read, write, edit, glob, grep, bash, task, todo]
+    tools: [read, write, edit, glob, grep, bash, task, todo, ask]
     delegates: [explore, plan]
     read_named: true
     max_turns: 300
@@ -43,7 +43,7 @@ agents:
 
   explore:
     description: Searches and reads the code to answer a question. Changes nothing.
-    tools: [read, glob, grep, bash] # bash only where the sandbox keeps it read-only
+    tools: [read, glob, grep, bash, ask] # bash only where the sandbox keeps it read-only
     max_turns: 60
     timeout: 30m
     prompt: |
@@ -55,7 +55,7 @@ agents:
 
   plan:
     description: Studies the code and returns the steps for a change. Changes nothing.
-    tools: [read, glob, grep]
+    tools: [read, glob, grep, ask]
     max_turns: 60
     timeout: 30m
     prompt: |
@@ -67,12 +67,12 @@ agents:
 
   code:
     description: Edits files and runs commands to make one change.
-    tools: [read, write, edit, glob, grep, bash]
+    tools: [read, write, edit, glob, grep, bash, ask]
     read_named: true
     max_turns: 150
     timeout: 1h
     prompt: |
-      You make one change to the software project in the current folder. Paths are relative to it. Nobody can answer questions, so decide for yourself.
+      You make one change to the software project in the current folder. Paths are relative to it. Decide small things yourself.
 
       1. Find and read the code that you will change, unless it is attached to your task. Put several calls in one reply: edits and commands run in order.
       2. Change it with edit; use write for a new file. Code in your reply changes nothing. Follow the style around it, and touch only what the task needs.

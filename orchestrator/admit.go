@@ -20,95 +20,137 @@ type admitter struct {
 	state  *AgentState // the parent's
 	todos  *todoList
 	calls  []*taskCall
-	// earlier has the calls of the reply that were admitted before, as by an earlier process.
-	earlier map[string]*admittedCall
 	// unplanned says that no list exists or was attempted, so a task's todo refers to nothing.
 	unplanned bool
 
 	tasks []*dispatch
 }
 
-// admit returns the tasks that the calls stand for, which it has added to the scheduler. It gives the other calls a refusal.
+// admit gives each call a task or a result, and returns the new tasks, which it has added to the scheduler.
 // The new todos and the admissions are one event, so that a resume finds both or neither.
 func admit(parent *agent, calls []*taskCall) ([]*dispatch, error) {
 	r := parent.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	state := r.state.Agent(parent.id)
-	a := &admitter{
-		run:       r,
-		parent:    parent,
-		state:     state,
-		todos:     &state.todos,
-		calls:     calls,
-		earlier:   r.progress.of(parent.id).byCall,
-		unplanned: len(state.todos.items) == 0 && !state.planned,
+	a := &admitter{run: r, parent: parent, state: state, todos: &state.todos, calls: calls}
+	a.unplanned = len(state.todos.items) == 0 && !state.planned
+	for _, call := range calls {
+		if err := a.sortOut(call); err != nil {
+			return nil, err
+		}
 	}
+
 	var admissions []Admission
 	changed, _ := state.todos.try(func(*todoList) error { // it cannot fail
 		admissions = a.admitAll()
 		return nil
 	})
-	a.recallAnswered()
 	if len(changed)+len(admissions) == 0 {
-		return a.tasks, nil
+		return nil, nil
 	}
-	return a.tasks, r.emitLocked(Event{Type: EventTodos, Agent: parent.id, Todos: changed, Admitted: admissions})
+	if err := r.emitLocked(Event{Type: EventTodos, Agent: parent.id, Todos: changed, Admitted: admissions}); err != nil {
+		return nil, err
+	}
+
+	var taskless []string
+	for _, call := range calls {
+		if r.progress.of(parent.id).byCall[call.id] == nil {
+			taskless = append(taskless, call.id)
+		}
+	}
+	siblings := siblingsOf(state.lastCalls, taskless)
+	projectMap := new(sharedMap)
+	for _, d := range a.tasks {
+		d.call = r.progress.of(d.id).call
+		d.siblings = siblings
+		d.projectMap = projectMap
+		r.scheduler.add(d)
+	}
+	return a.tasks, nil
 }
 
-// admitAll returns the admissions that the journal has yet to hear of.
+// sortOut deals with a call that is to start nothing: one that an earlier process admitted, one for a running worker, and an outdated one.
+func (a *admitter) sortOut(call *taskCall) error {
+	if earlier := a.run.progress.of(a.parent.id).byCall[call.id]; earlier != nil {
+		call.result = new(backgroundResult(earlier)) // unless it is still to be waited for
+		for _, d := range a.parent.job.tasks {
+			if d.call == earlier {
+				call.result = nil
+				call.task = d
+			}
+		}
+		return nil
+	}
+	if call.result != nil {
+		return nil
+	}
+	if err := a.steer(call); err != nil {
+		return err
+	}
+	if call.result == nil && !a.parent.guided && a.run.state.hasInstructions(a.parent.id) {
+		call.result = new(outdatedCall())
+	}
+	return nil
+}
+
 func (a *admitter) admitAll() []Admission {
 	var admissions []Admission
 	for _, call := range a.calls {
-		earlier := a.earlier[call.id]
-		if earlier != nil {
-			call.refusal = nil // what was admitted once goes on, whatever has changed since
-		}
-		if call.refusal != nil {
+		if call.result != nil || call.task != nil {
 			continue
 		}
 		d, err := a.admitOne(call)
 		if err != nil {
-			call.refusal = new(workers.Faultf("task", "%v.", err))
+			call.result = new(workers.Faultf("task", "%v.", err))
 			continue
 		}
-		a.run.scheduler.add(d)
+		call.task = d
 		a.tasks = append(a.tasks, d)
-		if earlier == nil {
-			admissions = append(admissions, Admission{Call: call.id, Agent: d.id, Todo: d.todo})
-		}
+		admissions = append(admissions, Admission{Call: call.id, Agent: d.id, Todo: d.todo})
 	}
 	return admissions
 }
 
+// newDispatch returns the task that a call describes. Without a prompt, that is the parent's own task, whole.
+// The caller holds the run's lock.
+func newDispatch(parent *agent, in taskArgs) *dispatch {
+	partial := in.Verify != nil && !*in.Verify
+	d := &dispatch{taskSpec: taskSpec{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, files: in.Files, partial: partial}, parent: parent}
+	if strings.TrimSpace(in.Prompt) != "" {
+		return d
+	}
+	d.handOver = true
+	d.prompt = parent.job.prompt
+	if parent.parent == nil {
+		_, d.prompt = parent.run.state.userWords(parent.id)
+		d.title = parent.run.state.requestTitle
+	}
+	return d
+}
+
 func (a *admitter) admitOne(call *taskCall) (*dispatch, error) {
 	in := call.args
-	earlier := a.earlier[call.id]
-	if a.unplanned || earlier != nil {
+	if a.unplanned {
 		in.Todo = ""
 	}
 	if _, ok := a.todos.get(in.Todo); !ok && in.Todo != "" {
 		return nil, fmt.Errorf("there is no todo %q; add it with the todo tool, or leave todo out", in.Todo)
 	}
-	partial := in.Verify != nil && !*in.Verify
-	d := &dispatch{
-		taskSpec: taskSpec{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, files: in.Files, partial: partial},
-		parent:   a.parent,
-		answer:   call.answer,
+	if active := a.activeTodo(in.Todo); active != nil {
+		return nil, fmt.Errorf("%s is still at work on todo %s; message or cancel it with resume, or give this task another todo", active.worker, in.Todo)
 	}
-	if strings.TrimSpace(in.Prompt) == "" {
-		if err := a.handOver(d, in); err != nil {
+	d := newDispatch(a.parent, in)
+	if d.handOver {
+		if err := a.mayHandOver(in); err != nil {
 			return nil, err
 		}
 	}
 
 	var err error
-	switch {
-	case earlier != nil:
-		err = a.readmit(d, earlier, in.Agent)
-	case in.Resume != "" && (in.Agent == "" || a.mayMeanWorker(in.Resume)):
+	if in.Resume != "" && (in.Agent == "" || a.mayMeanWorker(in.Resume)) {
 		err = a.useFinishedWorker(d, in.Resume)
-	default:
+	} else {
 		err = a.useNewWorker(d, call.id, in.Agent)
 	}
 	if _, limited := errors.AsType[noRoomError](err); limited && (a.parent.typ.Has(todoToolName) || !a.parent.typ.Writer()) {
@@ -168,7 +210,8 @@ func (a *admitter) retriedTodo(typ agenttypes.Type) string {
 	}
 	todo := failed[0]
 	named := slices.ContainsFunc(a.calls, func(c *taskCall) bool { return c.args.Todo == todo.ID })
-	if named || a.activeTodo(todo.ID) != nil || len(todo.FailedBy) > 0 && !a.run.canChange(typ) {
+	taken := slices.ContainsFunc(a.tasks, func(d *dispatch) bool { return d.todo == todo.ID })
+	if named || taken || a.activeTodo(todo.ID) != nil || len(todo.FailedBy) > 0 && !a.run.canChange(typ) {
 		return ""
 	}
 	return todo.ID
@@ -178,27 +221,24 @@ func (a *admitter) activeTodo(id string) *activeTodo {
 	return a.run.scheduler.active[todoKey{agent: a.parent.id, todo: id}]
 }
 
-// handOver makes d the parent's own task, whole.
-func (a *admitter) handOver(d *dispatch, in taskArgs) error {
-	if in.Resume != "" && a.mayMeanWorker(in.Resume) {
+// mayHandOver says why a call cannot give away the parent's whole task, or returns nil.
+func (a *admitter) mayHandOver(in taskArgs) error {
+	switch {
+	case in.Resume != "" && a.mayMeanWorker(in.Resume):
 		return errors.New("prompt is empty; tell the worker what to do next")
-	}
-	if countCalls(a.state.lastCalls, taskToolName) > 1 {
+	case countCalls(a.state.lastCalls, taskToolName) > 1:
 		return errors.New("a task without a prompt takes the whole request, so it must be the only task of its reply; give each task a prompt")
+	case len(a.parent.job.tasks) > 0:
+		return errors.New("a task without a prompt takes the whole request, but other workers are running; give it a prompt")
+	default:
+		return nil
 	}
-	d.handOver = true
-	d.prompt = a.parent.job.prompt
-	if a.parent.parent == nil {
-		_, d.prompt = a.run.state.userWords()
-		d.title = a.run.state.requestTitle
-	}
-	return nil
 }
 
 // checkHandOver says why a type cannot be handed the parent's whole task, or returns nil.
 func (a *admitter) checkHandOver(t agenttypes.Type) error {
 	switch {
-	case t.Request != nil && !*t.Request:
+	case hidesRequest(t):
 		return fmt.Errorf("the type %s is not shown the user's request, so it needs a prompt", t.Name)
 	case a.parent.typ.Writer() && !t.Writer():
 		return fmt.Errorf("prompt is empty; tell the %s worker what to find out", t.Name)
@@ -209,55 +249,11 @@ func (a *admitter) checkHandOver(t agenttypes.Type) error {
 
 // mayMeanWorker reports whether id is a worker's, or could be a slip for one.
 func (a *admitter) mayMeanWorker(id string) bool {
-	return len(a.parent.children) > 0 || a.run.state.Agent(id) != nil || a.hasTaskFor(id)
+	return len(a.parent.children)+len(a.parent.job.tasks) > 0 || a.run.state.Agent(id) != nil || a.hasTaskFor(id)
 }
 
 func (a *admitter) hasTaskFor(worker string) bool {
 	return slices.ContainsFunc(a.tasks, func(d *dispatch) bool { return d.id == worker })
-}
-
-// readmit takes up a task as an earlier process left it.
-func (a *admitter) readmit(d *dispatch, earlier *admittedCall, typeName string) error {
-	d.id = earlier.Agent
-	d.todo = earlier.Todo
-	d.earlierReport = earlier.report
-	d.worker = a.parent.children[d.id]
-	if d.worker != nil {
-		d.typ = d.worker.typ
-		d.resumed = earlier.started && earlier.report == nil
-		return nil
-	}
-	typ, err := a.run.Types.Get(typeName)
-	if err != nil {
-		return err
-	}
-	d.typ = typ
-	*a.parent.treeSize++
-	return nil
-}
-
-// recallAnswered gives each active todo the reports of the tasks that were started together with
-// these ones, and that an earlier process has answered already.
-func (a *admitter) recallAnswered() {
-	together := 0
-	for _, call := range a.calls {
-		if earlier := a.earlier[call.id]; earlier != nil {
-			together = earlier.together
-		}
-	}
-	for _, call := range a.state.lastCalls {
-		earlier := a.earlier[call.ID]
-		if earlier == nil || earlier.together != together || earlier.report == nil {
-			continue
-		}
-		if slices.ContainsFunc(a.calls, func(c *taskCall) bool { return c.id == call.ID }) {
-			continue
-		}
-		if active := a.activeTodo(earlier.Todo); active != nil {
-			canChange := a.run.canChange(a.parent.children[earlier.Agent].typ)
-			active.reports = append(active.reports, workerReport{Report: *earlier.report, id: earlier.Agent, canChange: canChange})
-		}
-	}
 }
 
 func (a *admitter) useNewWorker(d *dispatch, callID, typeName string) error {
@@ -324,6 +320,8 @@ func (a *admitter) useFinishedWorker(d *dispatch, id string) error {
 	d.id = id
 	d.worker = worker
 	d.typ = worker.typ
-	d.todo = cmp.Or(d.todo, state.Task.Todo)
+	if a.activeTodo(state.Task.Todo) == nil {
+		d.todo = cmp.Or(d.todo, state.Task.Todo)
+	}
 	return nil
 }

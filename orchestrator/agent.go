@@ -114,7 +114,7 @@ func (a *agent) recordCall(call *workers.Call) error {
 		return err
 	}
 	tracking, ok := a.tools.(Tracking)
-	tracked := call.Name == todoToolName || ok && tracking.Tracks(call.Name)
+	tracked := call.Name == todoToolName || call.Name == askToolName || ok && tracking.Tracks(call.Name)
 	if !tracked {
 		a.job.slot.TrackAll()
 	}
@@ -146,6 +146,10 @@ func (a *agent) forgetConversation() {
 // editsItself reports whether a type has the file tools that change the project.
 func editsItself(t agenttypes.Type) bool {
 	return t.Has("write") || t.Has("edit")
+}
+
+func hidesRequest(t agenttypes.Type) bool {
+	return t.Request != nil && !*t.Request
 }
 
 // canChange reports whether a worker of this type can change the project, itself or through its delegates.

@@ -10,6 +10,8 @@ import (
 // An activeTodo is a todo whose tasks have not all ended. The run's lock guards its fields until ended is closed.
 type activeTodo struct {
 	unfinished int // tasks
+	// worker has its latest task.
+	worker string
 	reports    []workerReport
 	// stopped is the error that leaves the todo as it is for a resume.
 	stopped error
@@ -39,13 +41,13 @@ func conclude(t Todo, reports []workerReport) Todo {
 	var anyFailed, anyOpen, anyChanged bool
 	for _, r := range reports {
 		t.Agents = append(t.Agents, r.id)
-		switch r.Status {
-		case workers.Done:
+		switch {
+		case r.Status == workers.Done:
 			anyChanged = anyChanged || r.changedFiles()
-		case workers.Unchanged:
+		case r.Status == workers.Unchanged:
 			t.Unchanged = true
 			anyOpen = true
-		case workers.Interrupted:
+		case r.Status == workers.Interrupted || r.Cancelled:
 			anyOpen = true
 		default:
 			anyFailed = true
@@ -80,8 +82,8 @@ func (r *Report) changedFiles() bool {
 	return r.Outcome == changeset.Landed || r.Outcome == changeset.Held
 }
 
-// result returns what the parent's task call answers.
-func (d *dispatch) result(report Report) workers.Result {
+// resultOf returns what the parent's task call answers.
+func (d *dispatch) resultOf(report Report) workers.Result {
 	result := workers.Result{Text: report.describe(d.id, d.todo), Changed: report.changedFiles()}
 	if d.answersRequest(report) {
 		result.Answer = report.Summary
@@ -90,6 +92,9 @@ func (d *dispatch) result(report Report) workers.Result {
 		return result
 	}
 	result.Fault = string(report.Status)
+	if report.Cancelled {
+		result.Text += "\n\n" + cancelledAdvice
+	}
 	if report.Status != workers.Unchanged || d.parent.guided { // a guided planner shows the result to the user
 		return result
 	}

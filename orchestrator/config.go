@@ -40,8 +40,11 @@ type Config struct {
 	// Chat makes each message to [Resume] a fresh start: interrupted tasks end with their edits kept, and
 	// todos that a finished task left open are cancelled.
 	Chat bool
-	// Inbox, if set, takes the user's messages while the run lasts.
+	// Inbox, if set, takes the user's orders while the run lasts.
 	Inbox *Inbox
+	// Ask, if set, puts a question of the top agent to the user, while the run goes on. It returns "" for
+	// no answer, and must return once ctx is done. Without it, the agent is told that nobody can answer.
+	Ask func(ctx context.Context, q Question) (answer string)
 	// Instructions are the project's own, for every agent.
 	Instructions string
 	// Skills, if set, is scanned again for each task.
@@ -142,4 +145,4 @@ type Expanding interface {
 }
 
 // Tools names the tools that the orchestrator itself provides to the types that list them. The caller owns the result.
-func Tools() []string { return []string{todoToolName, taskToolName} }
+func Tools() []string { return []string{todoToolName, taskToolName, askToolName} }

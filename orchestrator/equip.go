@@ -70,6 +70,11 @@ func (a *agent) giveTools(ctx context.Context, seat Seat) {
 			a.worker.Tools[i] = a.run.Wrap(seat, tool)
 		}
 	}
+	for i, tool := range a.worker.Tools {
+		if tool.Spec().Order == workers.Serial {
+			a.worker.Tools[i] = heedful{Tool: tool, agent: a}
+		}
+	}
 	a.tools = toolset
 }
 
@@ -80,6 +85,8 @@ func toolsNamed(ctx context.Context, a *agent, toolset Toolset, name string) []w
 		return []workers.Tool{newTodoTool(a)}
 	case taskToolName:
 		return []workers.Tool{newTaskTool(a)}
+	case askToolName:
+		return []workers.Tool{newAskTool(a)}
 	}
 	if tool, ok := toolset.Tool(name); ok {
 		if name == "read" {

@@ -98,6 +98,7 @@ func (a *AgentState) beginTask(effort string) {
 }
 
 func (a *AgentState) escalate(e *Escalation) {
+	a.Question = nil
 	a.rung.Failure = title(e.Failure)
 	a.endedRungs = append(slices.Clip(a.endedRungs), a.rung)
 	a.rung = RungResult{Rung: e.Rung, Model: e.Model, Effort: e.Effort}

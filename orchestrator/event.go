@@ -14,7 +14,10 @@ type EventType string
 const (
 	EventRunStarted    EventType = "run_started"    // Run
 	EventRunResumed    EventType = "run_resumed"    // Run; Text, if the user said more
-	EventSent          EventType = "sent"           // Text, for the mailbox of Agent, or of the top agent if that is empty
+	EventSent          EventType = "sent"           // Text, for the mailbox of Agent, or from the user to all if that is empty; perhaps From, Kind, Key
+	EventQuestion      EventType = "question"       // Agent, Question, Key; the next sent event for it, other than a report, answers
+	EventStopping      EventType = "stopping"       // Agent, whose task is to stop; Text, the reason; perhaps From, Key
+	EventDetached      EventType = "detached"       // Agent, Admitted: these of its tasks go on in the background
 	EventAgentStarted  EventType = "agent_started"  // Agent, Task; again for each follow-up
 	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills, Mail, Budget
 	EventCall          EventType = "call"           // Agent, Call
@@ -72,6 +75,12 @@ type Event struct {
 	Skills []LoadedSkill `json:"skills,omitzero"`
 	// Mail has the Seq of each event whose text a message takes from the agent's mailbox.
 	Mail []int `json:"mail,omitempty"`
+	// From is the agent that sends or stops. It is empty for the user.
+	From string   `json:"from,omitempty"`
+	Kind MailKind `json:"kind,omitempty"`
+	// Key identifies the call or the order behind the event, which has no effect if it comes again.
+	Key      string    `json:"key,omitempty"`
+	Question *Question `json:"question,omitempty"`
 	// Budget is what a message tells the agent of the run's budget.
 	Budget BudgetNews `json:"budget,omitempty"`
 	// Lasting says that a notice still holds after a resume.
@@ -106,6 +115,8 @@ func (e Event) Whole() bool {
 		return e.Report != nil
 	case EventEscalated:
 		return e.Escalation != nil
+	case EventQuestion:
+		return e.Question != nil
 	case EventBatch:
 		return e.Batch != nil
 	case EventItem:
@@ -172,6 +183,8 @@ type TaskInfo struct {
 	// Effort is the type's, and Writes says that the agent may change the project.
 	Effort string `json:"effort,omitempty"`
 	Writes bool   `json:"writes,omitempty"`
+	// HidesRequest says that the agent is not shown what the user says to all.
+	HidesRequest bool `json:"hides_request,omitempty"`
 }
 
 // Journal stores a run's events. Its errors end the run.

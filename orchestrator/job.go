@@ -42,6 +42,12 @@ type job struct {
 	taskSpec
 	run   *run
 	agent *agent
+	// ctx is the one with which it is performed, and which the tasks that it gives out get. unstopped also ends when the task is stopped.
+	ctx, unstopped context.Context
+	// tasks are those that it has given out, and whose reports it has not been sent. pausedBy is why it
+	// can answer none of them any more. The run's lock guards both.
+	tasks    []*dispatch
+	pausedBy error
 
 	workspace changeset.Workspace
 	slot      changeset.Slot
@@ -86,6 +92,10 @@ func (j *job) observe(e taskEvent) {
 // An error means that the task is left for a resume, or that it never started.
 func (j *job) perform(ctx context.Context) (Report, error) {
 	a := j.agent
+	unstopped, release := j.run.untilStopped(ctx, a.id)
+	defer release()
+	j.ctx = ctx
+	j.unstopped = unstopped
 	if !j.resumed {
 		j.observe(queued{})
 	}
@@ -108,6 +118,9 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 	}
 	if j.stopsRun(err) {
 		return report, j.pause(report, err)
+	}
+	if err != nil {
+		_ = j.stopWorkers() // what cut the task short says more
 	}
 	return j.finish(ctx, report, err)
 }
@@ -166,6 +179,16 @@ func (j *job) take(ctx context.Context, s step) error {
 		return j.escalate(s.text)
 	case actionPause:
 		return j.run.budget.low()
+	case actionWait:
+		return j.wait(ctx)
+	case actionTellNews:
+		return j.tellNews(ctx)
+	case actionDecline:
+		return j.run.leaveUnanswered(j.situation().asking...)
+	case actionStop:
+		return j.stop(ctx, s.text)
+	case actionStopWorkers:
+		return j.stopWorkers()
 	default:
 		return fmt.Errorf("a task has no action %d", s.action)
 	}
@@ -193,7 +216,12 @@ func (j *job) situation() situation {
 	defer r.mu.Unlock()
 	s.treeFailure = r.state.failure
 	s.handedFailure = r.state.handedFailure
+	s.stop = r.progress.of(a.id).stop
+	s.news = j.hasNews()
+	s.supervises = len(j.tasks) > 0
+	s.asking = j.askingWorkers()
 	if state := r.state.Agent(a.id); state != nil {
+		s.asks = state.Question != nil
 		s.toldToWrapUp = state.toldToWrapUp
 		if !s.top || !r.planning { // the todos of a plan are meant to stay open
 			s.openTodos = state.todos.open()
@@ -226,7 +254,12 @@ func (j *job) finish(ctx context.Context, report Report, err error) (Report, err
 		report.Status = workers.Failed
 		report.Reason = j.run.Redact(err.Error())
 	}
-	emitErr := j.run.emit(Event{Type: EventAgentFinished, Agent: j.agent.id, Report: new(report)})
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	if j.agent.parent != nil {
+		report.Notes = append(slices.Clip(report.Notes), j.run.mailNotes(j.agent.id)...)
+	}
+	emitErr := j.run.emitLocked(Event{Type: EventAgentFinished, Agent: j.agent.id, Report: new(report)})
 	return report, errors.Join(emitErr, fatal)
 }
 
@@ -248,6 +281,7 @@ func (j *job) pause(report Report, err error) error {
 		report.Reason = r.Redact(err.Error())
 		r.halt(err)
 	}
+	_ = j.awaitWorkers(err) // they are paused too
 
 	kept, pauseErr := j.slot.Pause()
 	if pauseErr != nil {

@@ -119,7 +119,10 @@ func (r *run) runLeader(h *History) (Report, error) {
 			return Report{}, err
 		}
 	}
-	if err := r.Leader.Lead(r.ctx, &Dispatcher{run: r, root: root}); err != nil {
+	stopListening := r.listen()
+	err := r.Leader.Lead(r.ctx, &Dispatcher{run: r, root: root})
+	stopListening()
+	if err != nil {
 		return Report{}, err
 	}
 	landing, err := r.workspace.Settle(r.ctx)

@@ -1,74 +1,207 @@
 package orchestrator
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
-	"sync"
 )
 
-// A mailbox has the messages that were sent to one agent while it worked. It is a sum of events.
+// MailKind says what an [EventSent] carries. The zero value is a message from the user, or from the agent's parent.
+type MailKind string
+
+// The other kinds of mail.
+const (
+	MailReport   MailKind = "report"    // of a task in the background
+	MailNoAnswer MailKind = "no_answer" // the agent's question will get none
+	// mailQuestion is a worker's question, as its parent gets it. An [EventQuestion] brings it.
+	mailQuestion MailKind = "question"
+)
+
+// A mailbox has what was sent to one agent. It is a sum of events.
 type mailbox struct {
 	unread []mail
-	read   []string
+	// read has the messages that the agent must remember, however its history is shortened.
+	read []string
 }
 
 // mail is one message. Its id is the [Event.Seq] of the event that brought it.
 type mail struct {
 	id   int
+	kind MailKind
+	// from is the agent that sent it, or "" for the user.
+	from string
 	text string
+	// toAll says that it is a worker's copy of what the user told everyone, and answers that it closed the agent's question.
+	toAll, answers bool
 }
 
-func (m *mailbox) put(id int, text string) {
-	m.unread = append(m.unread, mail{id: id, text: text})
+// instructs reports whether the mail may change what its reader should do.
+func (m mail) instructs() bool { return m.kind == "" }
+
+func (m mail) isUsers() bool { return m.instructs() && m.from == "" }
+
+// note returns the mail as its reader is told it.
+func (m mail) note() string {
+	switch {
+	case m.kind == MailReport:
+		return reportNote + m.text
+	case !m.instructs():
+		return m.text
+	case m.from != "":
+		return parentNote + m.text
+	case m.toAll:
+		return userNote + m.text + "\n" + toAllNote
+	default:
+		return userNote + m.text
+	}
 }
 
-// markRead moves the messages with the given ids to read.
+// markRead takes the mail with the given ids out of unread.
 func (m *mailbox) markRead(ids []int) {
 	var unread []mail
 	for _, message := range m.unread {
-		if slices.Contains(ids, message.id) {
-			m.read = append(m.read, message.text)
-		} else {
+		if !slices.Contains(ids, message.id) {
 			unread = append(unread, message)
+		} else if message.instructs() {
+			m.read = append(m.read, message.text)
 		}
 	}
 	m.unread = unread
 }
 
-func (m *mailbox) markAllRead() {
-	m.read = append(m.read, m.unreadTexts()...)
-	m.unread = nil
+func (s *State) editMailbox(agent string, edit func(*mailbox)) {
+	if s.mailboxes == nil {
+		s.mailboxes = map[string]mailbox{}
+	}
+	m := s.mailboxes[agent]
+	edit(&m)
+	s.mailboxes[agent] = m
 }
 
-func (m *mailbox) unreadTexts() []string {
-	var texts []string
-	for _, message := range m.unread {
-		texts = append(texts, message.text)
+func (s *State) deliver(agent string, m mail) {
+	s.editMailbox(agent, func(box *mailbox) { box.unread = append(box.unread, m) })
+}
+
+// unread returns the agent's unread mail that matches.
+func (s *State) unread(agent string, match func(mail) bool) []mail {
+	return slices.DeleteFunc(slices.Clone(s.mailboxes[agent].unread), func(m mail) bool { return !match(m) })
+}
+
+// applySent delivers an [EventSent], or the message of an [EventRunResumed].
+func (s *State) applySent(e Event) {
+	to := cmp.Or(e.Agent, TopAgent)
+	m := mail{id: e.Seq, kind: e.Kind, from: e.From, text: e.Text}
+	if a := s.Agent(to); a != nil && a.Question != nil && e.Kind != MailReport {
+		m = s.closeQuestion(a, m)
+	}
+	s.deliver(to, m)
+	if to == TopAgent && m.isUsers() {
+		s.said = append(s.said, m)
+	}
+	if e.Agent != "" {
+		return
+	}
+
+	m.toAll = true
+	m.answers = false
+	for _, a := range s.Agents {
+		atWork := a.Report == nil || a.Paused
+		// A finished worker may be continued. The message of a resume is a new request to it, which its parent passes on.
+		mayGoOn := a.Task.Parent != "" && e.Type == EventSent
+		if a.ID != TopAgent && !a.Task.HidesRequest && (atWork || mayGoOn) {
+			s.deliver(a.ID, m)
+		}
+	}
+}
+
+// followUp returns the user's messages that the top agent has not read as one task, or "".
+func (s *State) followUp() string {
+	return strings.Join(textsOf(s.unread(TopAgent, mail.isUsers)), "\n\n")
+}
+
+// followUpTitle is a label for the follow-up. It comes from the latest message, since notes such as that of an undo come before it.
+func (s *State) followUpTitle() string {
+	return title(s.said[len(s.said)-1].text)
+}
+
+// beginFollowUp makes the user's unread messages the top agent's next task.
+func (s *State) beginFollowUp() {
+	unread := s.unread(TopAgent, mail.isUsers)
+	if !s.afterPlan {
+		s.earlier = len(s.userMessages()) - len(unread)
+		s.requestTitle = s.followUpTitle()
+	}
+	s.afterPlan = false
+	s.writerStarted = false
+	s.handedFailure = ""
+	s.Assumptions = nil
+	s.message = s.followUp()
+	s.editMailbox(TopAgent, func(box *mailbox) { box.markRead(idsOf(unread)) })
+}
+
+// userMessages returns the run's task, and all that the user has told the top agent since, in order.
+func (s *State) userMessages() []string {
+	return slices.Concat([]string{s.Run.Task}, textsOf(s.said))
+}
+
+// saidApartFrom returns what the user has told the top agent, less what waits in the mailbox of reader.
+func (s *State) saidApartFrom(reader string) []mail {
+	waiting := idsOf(s.mailboxes[reader].unread)
+	return slices.DeleteFunc(slices.Clone(s.said), func(m mail) bool { return slices.Contains(waiting, m.id) })
+}
+
+// userWords returns the current request, with all that the user has added to it, and the messages before it.
+// It leaves out what reader will find in its mailbox.
+func (s *State) userWords(reader string) (earlier []string, request string) {
+	added := s.saidApartFrom(reader)
+	all := s.userMessages()
+	if s.earlier == 0 {
+		return nil, strings.Join(slices.Concat(all[:1], textsOf(added)), "\n\n"+userNote)
+	}
+	first := s.said[s.earlier-1]
+	added = slices.DeleteFunc(added, func(m mail) bool { return m.id <= first.id })
+	return all[:s.earlier], strings.Join(slices.Concat([]string{first.text}, textsOf(added)), "\n\n"+userNote)
+}
+
+func textsOf(mails []mail) (texts []string) {
+	for _, m := range mails {
+		texts = append(texts, m.text)
 	}
 	return texts
+}
+
+func idsOf(mails []mail) (ids []int) {
+	for _, m := range mails {
+		ids = append(ids, m.id)
+	}
+	return ids
+}
+
+// unreadMail returns what the agent is to be told of its unread mail, with the ids for the message that tells it.
+func (a *agent) unreadMail() (notes []string, ids []int) {
+	a.run.mu.Lock()
+	unread := a.run.state.mailboxes[a.id].unread
+	a.run.mu.Unlock()
+	for _, m := range unread {
+		notes = append(notes, m.note())
+	}
+	return notes, idsOf(unread)
 }
 
 // readMail is the agent's [workers.Worker.Inbox]. It returns what the agent should hear
 // before its next turn: its unread mail, and any news of the budget.
 func (a *agent) readMail() string {
 	r := a.run
-	r.mu.Lock()
-	unread := r.state.mailboxes[a.id].unread
-	toldToWrapUp := r.state.Agent(a.id).toldToWrapUp
-	r.mu.Unlock()
-
-	var facts userMessage
-	var notes []string
-	for _, message := range unread {
-		facts.mail = append(facts.mail, message.id)
-		notes = append(notes, userNote+message.text)
-	}
-	if len(unread) > 0 {
+	notes, ids := a.unreadMail()
+	facts := userMessage{mail: ids}
+	if len(ids) > 0 {
 		notes = append(notes, a.skills.update(r.scanSkills(), a.job)...)
 	}
 
 	// Half an item is worth nothing, and guided steps have no way to wrap up.
 	low := r.Leader == nil && !a.guided && r.budget.low() != nil
+	toldToWrapUp := r.stateOf(a.id).toldToWrapUp
 	switch {
 	case low && !toldToWrapUp:
 		r.notify("", "the run neared a limit, and agents were told to wrap up")
@@ -82,63 +215,13 @@ func (a *agent) readMail() string {
 	return strings.Join(notes, "\n\n")
 }
 
-// Inbox carries the user's messages into a run that is under way. The zero value is ready,
-// and serves one run after another. It is safe for concurrent use.
-type Inbox struct {
-	mu  sync.Mutex
-	run *run
-}
-
-// Send puts a message in an agent's mailbox, which the agent reads before its next turn. If [TopAgent] has
-// just finished, the message is its next task. Send reports false if no run takes messages now, or if
-// any other agent has no task under way. It waits for [Config.Observe], which must not call it.
-func (i *Inbox) Send(agent, message string) bool {
-	i.mu.Lock()
-	r := i.run
-	i.mu.Unlock()
-	message = strings.TrimSpace(message)
-	if r == nil || message == "" {
-		return false
+// mailNotes returns what the parent of a worker that ends now should know of its mail. The caller holds the run's lock.
+func (r *run) mailNotes(worker string) (notes []string) {
+	for _, message := range r.progress.of(worker).fromUser {
+		notes = append(notes, fmt.Sprintf("the user told this worker alone: %q", message))
 	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.listening {
-		return false
+	for _, m := range r.state.unread(worker, mail.instructs) {
+		notes = append(notes, fmt.Sprintf("it ended before it read this message: %q", m.text))
 	}
-	event := Event{Type: EventSent, Text: r.Redact(message)}
-	if agent != TopAgent {
-		if r.progress[agent] == nil || !r.progress[agent].task.underWay() {
-			return false
-		}
-		event.Agent = agent
-	}
-	_ = r.emitLocked(event) // the next event meets a journal's error again
-	return true
-}
-
-// connect has the inbox, if there is one, serve r. That may be nil.
-func (i *Inbox) connect(r *run) {
-	if i == nil {
-		return
-	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.run = r
-}
-
-// listen has r take messages until stop is called.
-func (r *run) listen() (stop func()) {
-	r.setListening(true)
-	r.Inbox.connect(r)
-	return func() {
-		r.setListening(false)
-		r.Inbox.connect(nil)
-	}
-}
-
-func (r *run) setListening(on bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.listening = on
+	return notes
 }

@@ -16,7 +16,7 @@ func TestMailReachesOnlyItsAgentAndOnlyOnce(t *testing.T) {
 	newJob(top, taskSpec{})
 	worker := r.newAgent("w", agenttypes.Type{}, top)
 	newJob(worker, taskSpec{})
-	if inbox.Send("w", "too early") {
+	if inbox.Give(Order{Agent: "w", Text: "too early"}) == nil {
 		t.Error("an agent that has not started took a message")
 	}
 	for _, id := range []string{TopAgent, "w"} {
@@ -25,7 +25,12 @@ func TestMailReachesOnlyItsAgentAndOnlyOnce(t *testing.T) {
 		}
 	}
 
-	inbox.Send("w", "first")
+	send := func() {
+		if err := inbox.Give(Order{Agent: "w", Text: "first"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	send()
 	if got := top.readMail(); got != "" {
 		t.Errorf("the top agent heard %q", got)
 	}
@@ -33,7 +38,7 @@ func TestMailReachesOnlyItsAgentAndOnlyOnce(t *testing.T) {
 	if nudge != userNote+"first" {
 		t.Errorf("the worker heard %q", nudge)
 	}
-	inbox.Send("w", "first") // the same words, sent before the worker has recorded the others
+	send() // the same words, sent before the worker has recorded the others
 	if err := worker.record(workers.Event{Why: workers.WhyNudge, Message: &workers.Message{Role: workers.RoleUser, Text: nudge}}); err != nil {
 		t.Fatal(err)
 	}

@@ -36,6 +36,12 @@ type situation struct {
 	budgetLow, toldToWrapUp bool
 	// openTodos are those of the agent's own list that it should have closed.
 	openTodos []Todo
+	// stop is why the task is to stop, if it is.
+	stop string
+	// news says that the agent has mail to answer, asks that it has an open question, and supervises that it has tasks under way.
+	news, asks, supervises bool
+	// asking are its workers that have an open question.
+	asking []string
 	// acted says that the worker may have changed something since it was last checked.
 	acted bool
 	// treeFailure is why the whole tree fails its check, and handedFailure the latest that a worker was told of.
@@ -56,6 +62,11 @@ const (
 	actionSettle                 // verify the whole tree
 	actionEscalate               // give the task to a fresh worker, with text as the failure
 	actionPause                  // stop at the run's limit, and leave the rest to a resume
+	actionWait // for mail
+	actionTellNews // give the worker its mail
+	actionDecline // tell the workers with questions that they get no answer
+	actionStop // take the task from its worker, with text as the reason
+	actionStopWorkers // stop the tasks that it gave out
 	actionFinish
 )
 
@@ -77,6 +88,11 @@ func fail(status workers.Status, reason string) step {
 
 // next decides what to do about a task. It has no effects, and reads no prompt or reply.
 func next(t task, s situation) step {
+	if s.stop != "" {
+		if stopping, ok := afterStop(t, s); ok {
+			return stopping
+		}
+	}
 	switch t.phase {
 	case phaseQueued:
 		return step{action: actionStart}
@@ -99,8 +115,43 @@ func next(t task, s situation) step {
 	}
 }
 
+// afterStop takes a task that was stopped out of its worker's hands. ok is false where it goes on as any other.
+// A change that was handed in before the stop gets its verdict.
+func afterStop(t task, s situation) (_ step, ok bool) {
+	switch t.phase {
+	case phaseStarted, phaseWorking, phaseAnswered, phaseChecked:
+		return step{action: actionStop, text: s.stop}, !t.report.Cancelled
+	case phaseReviewed, phaseSettled:
+		if t.verdict.Outcome == changeset.Returned && !t.report.Cancelled {
+			return step{action: actionStop, text: s.stop}, true
+		}
+		return step{action: actionFinish}, true
+	default:
+		return step{}, false
+	}
+}
+
+// whileOthersWork keeps a task from ending while it has workers, a question or mail. ok is false if it has none.
+func whileOthersWork(t task, s situation) (_ step, ok bool) {
+	switch {
+	case t.report.Status != workers.Done || s.outOfTime:
+		return step{action: actionStopWorkers}, s.supervises
+	case s.news:
+		return step{action: actionTellNews}, true
+	case len(s.asking) == 0 || s.asks:
+		return step{action: actionWait}, s.supervises || s.asks
+	case !t.toldToAnswer:
+		return prompt(whyUnanswered, unansweredReminder(s.asking)), true
+	default:
+		return step{action: actionDecline}, true
+	}
+}
+
 // afterAnswer holds a worker that says it is done to the whole of its task.
 func afterAnswer(t task, s situation) step {
+	if waiting, ok := whileOthersWork(t, s); ok {
+		return waiting
+	}
 	if t.report.Status != workers.Done {
 		return step{action: actionCheck}
 	}
@@ -128,6 +179,9 @@ func afterAnswer(t task, s situation) step {
 }
 
 func afterCheck(t task, s situation) step {
+	if t.mayHear(s) {
+		return step{action: actionTellNews}
+	}
 	if t.problem == "" || t.report.Status != workers.Done {
 		return step{action: actionSubmit}
 	}
@@ -148,6 +202,8 @@ func afterReview(t task, s situation) step {
 		return prompt(whyUnchanged, unchangedNote)
 	case t.verdict.Outcome == changeset.Returned: // the workspace rejects a last try instead
 		return sendBack(s, whyRepair, t.verdict.Feedback, repairAdvice)
+	case t.mayHear(s) && t.verdict.Outcome != changeset.Held: // a message may undo some of what has landed
+		return step{action: actionTellNews}
 	case s.settles:
 		return step{action: actionSettle}
 	default:
@@ -201,7 +257,7 @@ func (t *task) failure(s situation) string {
 
 // owesChange reports whether a writer's first answer came with no change, and with no reason for that.
 func (t *task) owesChange(s situation) bool {
-	firstTry := !t.sentBack && t.repairs == 0 && t.fixes == 0
+	firstTry := !t.sentBack && t.repairs == 0 && t.fixes == 0 && t.report.Outcome != changeset.Landed
 	unexplained := t.verdict.Outcome == changeset.Empty && t.report.ok() && !t.report.NeedsNoChange
 	return firstTry && unexplained && s.editsItself && t.mayContinue(s)
 }
@@ -209,6 +265,11 @@ func (t *task) owesChange(s situation) bool {
 // onlyTalked reports whether a writer that was sent back for changing nothing did so again.
 func (t *task) onlyTalked() bool {
 	return t.report.Status == workers.Unchanged && t.sentBack && !t.report.NeedsNoChange
+}
+
+// mayHear reports whether the worker has news that it can still act on.
+func (t *task) mayHear(s situation) bool {
+	return s.news && t.report.ok() && !s.outOfTime
 }
 
 func (t *task) mayContinue(s situation) bool {

@@ -1,6 +1,9 @@
 package orchestrator
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // This file has what the orchestrator itself says to models. Nothing reads it back: events carry the facts.
 
@@ -13,6 +16,10 @@ const (
 // These reach a worker between its turns.
 const (
 	userNote   = "The user adds:\n"
+	toAllNote = "(All agents were told this. Follow it where it concerns your task.)"
+	parentNote = "The agent that gave you your task says:\n"
+	reportNote = "A task of yours has ended.\n"
+	noAnswerNote = "Nobody can answer your question. Go on as you said you would, and name that assumption in your final reply."
 	wrapUpNote = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. " +
 		"If any of your task is left, begin it with UNFINISHED and say what."
 	raisedNote = "The run's budget has been raised, so you need not wrap up. Finish the whole task."
@@ -24,9 +31,23 @@ const (
 		"If none is needed, begin your reply with UNCHANGED and say why. If it cannot be made, begin with BLOCKED."
 	guidedUnchangedNote = "Your last reply changed no file. The task is not done yet."
 
+	newsAdvice = "Act on this if need be. When nothing of yours is running and all is done, give your whole final answer."
 	checkAdvice  = "Put that right, then give your whole answer again."
 	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
 	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
+)
+
+// These answer a call whose real result comes later.
+const (
+	backgroundNote = "worker: %s\ntodo: %s\nstatus: running\nIts report will come as a message. To wait for it, reply without a tool call."
+	askedNote = "Asked. The answer will come as a message. To wait for it, reply without a tool call."
+)
+
+// These are the reasons for which a task is stopped.
+const (
+	stoppedByUser = "the user stopped it"
+	stoppedByParent = "the agent that started it cancelled it"
+	stoppedWithParent = "the agent that started it has ended"
 )
 
 // These tell a parent what it can do about a task.
@@ -34,6 +55,8 @@ const (
 	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
+	cancelledAdvice = "Its todo is still open, and its edits are kept but do not count. Do not start that work again against the user's wish: " +
+		"mark the todo cancelled if it is not wanted, or continue the worker with resume if it is."
 	interruptedNote   = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
 )
 
@@ -49,6 +72,25 @@ func reminder(open []Todo) string {
 		"For an open todo: run a task on it, or use todo to mark it done (nothing more is needed), cancelled (not wanted) or failed (you give up).\n" +
 		"For a todo whose task failed: " + waysOutOfFailure + ".\n" +
 		"Then give your whole final answer again. If the work cannot be done, say why."
+}
+
+func describeQuestion(q *Question) string {
+	if len(q.Choices) == 0 {
+		return q.Text
+	}
+	return q.Text + " Choices: " + strings.Join(q.Choices, " | ")
+}
+
+func questionNote(worker string, q *Question) string {
+	return fmt.Sprintf("Your worker %s waits for a decision: %s\nWithout one it would assume: %s\n%s", worker, describeQuestion(q), q.Assume, answerAdvice(worker))
+}
+
+func answerAdvice(workers ...string) string {
+	return "To answer, call task with the answer as prompt, and resume set to " + strings.Join(workers, " or ") + ". If the decision is not yours to make, ask for it first."
+}
+
+func unansweredReminder(workers []string) string {
+	return "A worker is still waiting for your answer, and has not seen your reply. " + answerAdvice(workers...)
 }
 
 func condensePrompt(words int) string {

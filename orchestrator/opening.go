@@ -34,6 +34,8 @@ type opening struct {
 	reports    []string
 	takeover   string // what an earlier rung left
 	news       []string
+	// mail has the ids of what news takes from the mailbox.
+	mail []int
 	// taskFirst says that task is the user's own message, which no heading should come before.
 	taskFirst bool
 }
@@ -94,6 +96,12 @@ func composeOpening(ctx context.Context, j *job) opening {
 	if fresh || a.guided {
 		o.addRequest(ctx, j)
 	}
+	if fresh && j.assignment != nil {
+		o.news = append(o.news, j.earlierMessages()...)
+	}
+	notes, ids := a.unreadMail()
+	o.news = append(o.news, notes...)
+	o.mail = ids
 	if a.guided {
 		return o // the steps show the files that each of them needs
 	}
@@ -112,8 +120,7 @@ func composeOpening(ctx context.Context, j *job) opening {
 // addRequest gives the opening the user's own words, unless they are the task itself.
 func (o *opening) addRequest(ctx context.Context, j *job) {
 	a := j.agent
-	hidden := a.typ.Request != nil && !*a.typ.Request
-	if j.assignment != nil || hidden && a.parent != nil {
+	if j.assignment != nil || hidesRequest(a.typ) && a.parent != nil {
 		return
 	}
 	earlier, request := j.userWords()
@@ -147,7 +154,18 @@ func (j *job) userWords() (earlier []string, request string) {
 	}
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
-	return j.run.state.userWords()
+	return j.run.state.userWords(j.agent.id)
+}
+
+// earlierMessages returns what the user had told a batch before the item began.
+func (j *job) earlierMessages() (notes []string) {
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	for _, m := range j.run.state.saidApartFrom(j.agent.id) {
+		m.toAll = true
+		notes = append(notes, m.note())
+	}
+	return notes
 }
 
 // A sibling is one task of a reply, as the others see it.

@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -12,17 +13,27 @@ type progress map[string]*agentProgress
 
 type agentProgress struct {
 	task task
-	// parent is the agent that gave it that task, if one did.
-	parent string
-	// byCall and byWorker have the task calls of its latest reply that were admitted.
-	byCall, byWorker map[string]*admittedCall
+	// call is the one that gave it a task which has not ended, if one did.
+	call *admittedCall
+	// stop is why that task is to stop, and fromUser has what the user has told it alone.
+	stop     string
+	fromUser []string
+
+	// reply has the calls of its latest reply, and byCall those that were admitted as tasks.
+	reply  []workers.Call
+	byCall map[string]*admittedCall
+	// open are the calls of all its replies whose reports it has not been sent.
+	open []*admittedCall
 }
 
 // An admittedCall is a task call that has been given a worker and a todo.
 type admittedCall struct {
 	Admission
-	// together is the same for the calls that were started together, with no other tool's call between them.
-	together int
+	// reply has the call, and together are those of it that were admitted at once.
+	reply    []workers.Call
+	together []*admittedCall
+	// detached says that the call has had its result, and that the report goes by mail.
+	detached bool
 	started  bool
 	// report is set once the task has ended.
 	report *Report
@@ -48,53 +59,96 @@ func (p progress) apply(e Event) {
 	a.task.apply(e)
 	switch e.Type {
 	case EventTodos:
-		a.admit(e)
+		p.admit(a, e.Admitted)
+	case EventDetached:
+		for _, admission := range e.Admitted {
+			if call := a.byCall[admission.Call]; call != nil {
+				call.detached = true
+			}
+		}
+	case EventSent:
+		p.applySent(a, e)
+	case EventStopping:
+		a.stop = e.Text
 	case EventAgentStarted:
-		a.parent = e.Task.Parent
-		if call := p.openCall(a.parent, e.Agent); call != nil {
-			call.started = true
+		if a.call != nil {
+			a.call.started = true
 		}
 	case EventAgentFinished:
-		if call := p.openCall(a.parent, e.Agent); call != nil {
-			call.report = e.Report
+		if a.call != nil {
+			a.call.report = e.Report
 		}
-		a.forgetCalls()
+		a.endTask()
+		p.forgetCalls(a)
 	case EventEscalated:
-		a.forgetCalls()
+		p.forgetCalls(a)
 	case EventMessage:
-		if e.Message.Role == workers.RoleAssistant {
-			a.forgetCalls()
+		p.applyMessage(a, e.Message)
+	}
+}
+
+func (p progress) admit(parent *agentProgress, admissions []Admission) {
+	together := make([]*admittedCall, len(admissions))
+	for i, admission := range admissions {
+		call := &admittedCall{Admission: admission, reply: parent.reply, together: together}
+		together[i] = call
+		if parent.byCall == nil {
+			parent.byCall = map[string]*admittedCall{}
 		}
+		parent.byCall[admission.Call] = call
+		p.of(admission.Agent).call = call
+	}
+	parent.open = append(parent.open, together...)
+}
+
+func (p progress) applySent(a *agentProgress, e Event) {
+	if e.Kind == MailReport {
+		p.closeCalls(a, func(call *admittedCall) bool { return call.Agent == e.From })
+	}
+	if e.Kind == "" && e.From == "" && e.Agent != TopAgent {
+		a.fromUser = append(a.fromUser, e.Text)
 	}
 }
 
-// openCall returns the call of parent for which worker has not reported yet, or nil.
-func (p progress) openCall(parent, worker string) *admittedCall {
-	if p[parent] == nil {
-		return nil
+func (p progress) applyMessage(a *agentProgress, m *workers.Message) {
+	if m.Role == workers.RoleAssistant {
+		a.reply = m.Calls
+		a.byCall = nil
 	}
-	call := p[parent].byWorker[worker]
-	if call == nil || call.report != nil {
-		return nil
+	call := a.byCall[m.CallID]
+	if m.Role != workers.RoleTool || call == nil || call.detached {
+		return
 	}
-	return call
+	if call.started && call.report == nil { // the call was given up, as at a timeout, but its task goes on
+		call.detached = true
+		return
+	}
+	p.closeCalls(a, func(open *admittedCall) bool { return open == call })
 }
 
-func (a *agentProgress) admit(e Event) {
-	for _, admission := range e.Admitted {
-		if a.byCall == nil {
-			a.byCall = map[string]*admittedCall{}
-			a.byWorker = map[string]*admittedCall{}
+// closeCalls takes the calls that match out of those that are open.
+func (p progress) closeCalls(parent *agentProgress, match func(*admittedCall) bool) {
+	parent.open = slices.DeleteFunc(parent.open, func(call *admittedCall) bool {
+		if !match(call) {
+			return false
 		}
-		call := &admittedCall{Admission: admission, together: e.Seq}
-		a.byCall[admission.Call] = call
-		a.byWorker[admission.Agent] = call
-	}
+		if worker := p.of(call.Agent); worker.call == call { // it never started
+			worker.endTask()
+		}
+		return true
+	})
 }
 
-func (a *agentProgress) forgetCalls() {
+func (p progress) forgetCalls(a *agentProgress) {
+	p.closeCalls(a, func(*admittedCall) bool { return true })
+	a.reply = nil
 	a.byCall = nil
-	a.byWorker = nil
+}
+
+func (a *agentProgress) endTask() {
+	a.call = nil
+	a.stop = ""
+	a.fromUser = nil
 }
 
 // dropTree deletes the entries of an item's worker and of all below it.

@@ -24,10 +24,14 @@ type Report struct {
 	// Blocked says that the worker gave up, and NeedsNoChange that it saw nothing to change.
 	Blocked       bool `json:"blocked,omitempty"`
 	NeedsNoChange bool `json:"needs_no_change,omitempty"`
+	// Cancelled says that somebody stopped it.
+	Cancelled bool `json:"cancelled,omitempty"`
 	// Landing is zero for a type that does not write.
 	changeset.Landing
 	// Warnings say what the worker had to do without, such as a skill.
 	Warnings []string `json:"warnings,omitempty"`
+	// Notes are other facts for its parent, such as what the user told it.
+	Notes []string `json:"notes,omitempty"`
 	Summary  string   `json:"summary"`
 }
 
@@ -80,8 +84,8 @@ func (r *Report) describe(agent, todo string) string {
 	if r.Note != "" {
 		fmt.Fprintf(&b, "\nnote: %s", r.Note)
 	}
-	for _, warning := range r.Warnings {
-		fmt.Fprintf(&b, "\nnote: %s", warning)
+	for _, note := range slices.Concat(r.Warnings, r.Notes) {
+		fmt.Fprintf(&b, "\nnote: %s", note)
 	}
 	if r.Outcome == changeset.Rejected || r.Verify == changeset.VerifyFailed && r.Feedback != "" {
 		fmt.Fprintf(&b, "\n%s", text.Excerpt(r.Feedback, maxEvidence))

@@ -60,6 +60,8 @@ type Result struct {
 	Items []ItemResult `json:"items,omitzero"`
 	// Sandbox says in a line what was enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
+	// Assumptions are what agents went on with when their questions got no answer.
+	Assumptions []Assumption `json:"assumptions,omitempty"`
 	// Notices are things that the user should know, such as a skipped file.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -137,6 +139,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 		Usage:    s.Usage,
 		Notices:  s.Notices,
 		Sandbox:  s.Run.Sandbox,
+		Assumptions: s.Assumptions,
 		// In JSON, these are lists even when they are empty.
 		Files:   []string{},
 		Changes: []changeset.FileChange{},

@@ -57,6 +57,10 @@ type run struct {
 	progress progress
 	// listening says that a message which is sent now will be heard.
 	listening bool
+	// changed, if set, is closed when those who wait should look again. See [run.await].
+	changed chan struct{}
+	// stoppers end what each agent is doing, when its task is stopped.
+	stoppers map[string]context.CancelFunc
 }
 
 func newRun(cfg Config, h *History) *run {
@@ -67,6 +71,7 @@ func newRun(cfg Config, h *History) *run {
 	if r.progress == nil {
 		r.progress = progress{}
 	}
+	r.stoppers = map[string]context.CancelFunc{}
 	r.scheduler = newScheduler(r)
 	return r
 }
@@ -150,6 +155,8 @@ func (r *run) runTopAgent(h *History, message string) (Report, error) {
 	}
 	stopListening := r.listen()
 	defer stopListening()
+	stopAsking := r.askUser()
+	defer stopAsking()
 
 	for {
 		spec, final := r.nextTopTask()
@@ -212,6 +219,7 @@ func (r *run) emitLocked(e Event) error {
 		// Applied even if it could not be stored, so that the result tells what happened.
 		r.state.Apply(e)
 		r.progress.apply(e)
+		r.react(e)
 	}
 	if r.Observe != nil {
 		r.Observe(e)
@@ -220,6 +228,18 @@ func (r *run) emitLocked(e Event) error {
 		return fatalError{err}
 	}
 	return nil
+}
+
+// react passes an event on to those who wait for it. The caller holds the run's lock.
+func (r *run) react(e Event) {
+	switch e.Type {
+	case EventStopping:
+		if stop := r.stoppers[e.Agent]; stop != nil {
+			stop()
+		}
+	case EventSent, EventQuestion, EventAgentFinished, EventEscalated:
+		r.wake()
+	}
 }
 
 func (r *run) sync() error {

@@ -38,24 +38,26 @@ type dispatch struct {
 	worker *agent
 	// earlierReport is set if the task ended in an earlier process.
 	earlierReport *Report
-	// answer gives the call its result.
-	answer func(workers.Result)
+	call *admittedCall
+	// obstacle, if set, is why it cannot start.
+	obstacle string
 
 	own *activeTodo
 	// dependencies must end before it starts, and previous, if set, must be closed.
 	dependencies []*activeTodo
 	previous     <-chan struct{}
 
-	// err is what kept it from a result. It is set before ended is closed.
-	err   error
-	ended chan struct{}
+	// ended says that it has its result, or the error that kept it from one. The run's lock guards all three.
+	ended  bool
+	result workers.Result
+	err    error
 }
 
 func newScheduler(r *run) *scheduler {
 	return &scheduler{run: r, places: semaphore.NewWeighted(int64(max(1, r.Limits.Parallel))), active: map[todoKey]*activeTodo{}}
 }
 
-// add counts d among the tasks of its todo. It runs under the run's lock, and start must follow.
+// add counts d among the tasks of its todo and of its parent. It runs under the run's lock, and start must follow.
 func (s *scheduler) add(d *dispatch) {
 	key := todoKey{agent: d.parent.id, todo: d.todo}
 	if s.active[key] == nil {
@@ -63,12 +65,13 @@ func (s *scheduler) add(d *dispatch) {
 	}
 	d.own = s.active[key]
 	d.own.unfinished++
-	d.ended = make(chan struct{})
+	d.own.worker = d.id
+	d.parent.job.tasks = append(d.parent.job.tasks, d)
 }
 
 // start sets tasks going, which all have been added. Those that depend on no active todo begin in the order given.
 // Readers queue apart from writers, who may also have to wait for a slot.
-func (s *scheduler) start(ctx context.Context, tasks []*dispatch) {
+func (s *scheduler) start(parent *job, tasks []*dispatch) {
 	lastInQueue := map[bool]chan struct{}{} // by whether it writes
 	for _, d := range tasks {
 		started := make(chan struct{})
@@ -81,28 +84,39 @@ func (s *scheduler) start(ctx context.Context, tasks []*dispatch) {
 	}
 	for _, d := range tasks {
 		s.group.Go(func() error {
-			defer close(d.ended)
-			d.err = s.carryOut(ctx, d)
-			if !endsRun(d.err) || onlyPauses(d.err) {
+			result, err := s.carryOut(parent.ctx, d)
+			err = s.report(parent, d, result, err)
+			if !endsRun(err) || onlyPauses(err) {
 				return nil
 			}
-			s.run.halt(d.err)
-			return d.err
+			s.run.halt(err)
+			return err
 		})
 	}
 }
 
-// wait returns once the tasks have ended. After an error some have no result.
-// The caller must not hold a place, or nested tasks could deadlock.
-func (s *scheduler) wait(tasks []*dispatch) error {
-	var err error
-	for _, d := range tasks {
-		<-d.ended
-		if d.err != nil && (err == nil || onlyPauses(err) && !onlyPauses(d.err)) {
-			err = d.err
+// report ends d. Its parent gets the result by mail if the call has been answered, and otherwise collects it.
+// It returns err, or what else kept the parent from the result.
+func (s *scheduler) report(parent *job, d *dispatch, result workers.Result, err error) error {
+	r := s.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil && d.call.detached {
+		err = r.emitLocked(Event{Type: EventSent, Agent: d.parent.id, From: d.id, Kind: MailReport, Text: result.Text})
+		if err == nil {
+			parent.forget(d)
 		}
 	}
+	d.ended = true
+	d.result = result
+	d.err = err
+	r.wake()
 	return err
+}
+
+// forget takes a task whose result the agent has out of its list. The caller holds the run's lock.
+func (j *job) forget(d *dispatch) {
+	j.tasks = slices.DeleteFunc(j.tasks, func(other *dispatch) bool { return other == d })
 }
 
 func (s *scheduler) dependencies(d *dispatch) []*activeTodo {
@@ -119,50 +133,67 @@ func (s *scheduler) dependencies(d *dispatch) []*activeTodo {
 }
 
 // carryOut takes one task from its wait to its result.
-func (s *scheduler) carryOut(ctx context.Context, d *dispatch) error {
+func (s *scheduler) carryOut(ctx context.Context, d *dispatch) (workers.Result, error) {
 	defer d.onStart()
 	isNew := !d.resumed && d.earlierReport == nil
-	err := d.awaitTurn(ctx)
+	err := s.awaitTurn(ctx, d)
 	if err != nil && isNew {
-		return s.leave(d, err)
+		return workers.Result{}, s.leave(d, err)
 	}
-	obstacle := s.takeOverFromDependencies(d)
-	if obstacle != "" && isNew {
-		err := s.end(d, nil, nil)
-		d.answer(workers.Faultf("not_started", "not started: %s.", obstacle))
-		return err
+	dependencyOpen := s.takeOverFromDependencies(d)
+	if obstacle := cmp.Or(s.stopReason(d), d.obstacle, dependencyOpen); obstacle != "" && isNew {
+		return s.skip(d, obstacle)
 	}
 
-	report, err := s.perform(ctx, d)
-	if err != nil {
-		return s.leave(d, err)
+	report, started, err := s.perform(ctx, d)
+	if reason := s.stopReason(d); reason != "" && !started && ctx.Err() == nil && !endsRun(err) {
+		return s.skip(d, reason)
 	}
-	result := d.result(report)
+	if err != nil {
+		return workers.Result{}, s.leave(d, err)
+	}
+	result := d.resultOf(report)
 	if result.Answer != "" {
 		report.Status = workers.Done // a hand-over that needed no change settles its todo too
 	}
-	if err := s.end(d, &report, nil); err != nil {
-		return err
-	}
-	d.answer(result)
-	return ctx.Err()
+	return result, s.end(d, &report, nil)
 }
 
-// awaitTurn waits for what must come before d, and returns the error that stopped any of that.
+// skip ends a task that does not start.
+func (s *scheduler) skip(d *dispatch, reason string) (workers.Result, error) {
+	return workers.Faultf("not_started", "%s was not started: %s.", d.id, reason), s.end(d, nil, nil)
+}
+
+func (s *scheduler) stopReason(d *dispatch) string {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	return s.run.progress.of(d.id).stop
+}
+
+// awaitTurn waits for what must come before d, unless d is stopped. It returns the error that paused any of that.
 // It does not watch ctx, since every task ends soon after that does.
-func (d *dispatch) awaitTurn(ctx context.Context) error {
-	if d.previous != nil {
-		<-d.previous
-	}
-	var stopped error
-	for _, dependency := range d.dependencies {
-		<-dependency.ended
-		if dependency.stopped != nil {
-			stopped = dependency.stopped
+func (s *scheduler) awaitTurn(ctx context.Context, d *dispatch) error {
+	unstopped, release := s.run.untilStopped(context.WithoutCancel(ctx), d.id)
+	defer release()
+	await := func(signal <-chan struct{}) bool {
+		select {
+		case <-signal:
+			return true
+		case <-unstopped.Done():
+			return false
 		}
 	}
-	if stopped != nil {
-		return stopped
+	if d.previous != nil {
+		await(d.previous)
+	}
+	var paused error
+	for _, dependency := range d.dependencies {
+		if await(dependency.ended) && dependency.stopped != nil {
+			paused = dependency.stopped
+		}
+	}
+	if paused != nil {
+		return paused
 	}
 	return ctx.Err()
 }
@@ -204,20 +235,21 @@ func whyOpen(t Todo) string {
 }
 
 // perform has d's worker do the task. A new worker counts as its parent's only if its task started.
-func (s *scheduler) perform(ctx context.Context, d *dispatch) (Report, error) {
+func (s *scheduler) perform(ctx context.Context, d *dispatch) (report Report, started bool, err error) {
 	if d.earlierReport != nil {
-		return *d.earlierReport, nil
+		return *d.earlierReport, true, nil
 	}
 	worker := d.worker
 	if worker == nil {
 		worker = s.run.newAgent(d.id, d.typ, d.parent)
 	}
 	j := newJob(worker, d.taskSpec)
-	report, err := j.perform(ctx)
-	if j.task().phase != phaseQueued {
+	report, err = j.perform(ctx)
+	started = j.task().phase != phaseQueued
+	if started {
 		d.worker = worker
 	}
-	return report, err
+	return report, started, err
 }
 
 // leave ends d with no result, and returns err. If the whole run is stopping, the todo stays as it is for a resume.

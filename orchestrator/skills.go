@@ -39,8 +39,7 @@ func (c *Config) scanSkills() *skills.Set {
 // has named, and those that the user's latest task triggers.
 func (r *run) chooseRunSkills(task string) error {
 	r.mu.Lock()
-	box := r.state.mailboxes[TopAgent]
-	said := slices.Concat(r.state.userMessages(), box.unreadTexts())
+	said := r.state.userMessages()
 	r.mu.Unlock()
 
 	set := r.scanSkills()

@@ -29,11 +29,17 @@ type State struct {
 	// Evidence is what it rests on.
 	Evidence changeset.Evidence
 	Notices  []string
+	// Assumptions are those of the current request.
+	Assumptions []Assumption
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
 
 	byID      map[string]*AgentState
 	mailboxes map[string]mailbox // by agent
+	// said has all that the user has told the top agent since the run's task.
+	said []mail
+	// keys has each [Event.Key].
+	keys map[string]bool
 	items     map[string]ItemResult
 	spent     amount // what is known of Usage
 	// lastingNotices are those of Notices that a resume keeps.
@@ -62,6 +68,8 @@ type AgentState struct {
 	Report *Report
 	// Paused says that Report is that of a task which a resume would continue.
 	Paused bool
+	// Question is the one for whose answer it waits, if any.
+	Question *Question
 
 	// unanswered is the estimate for its request that is under way, if there is one.
 	unanswered *workers.Usage
@@ -106,6 +114,12 @@ func (s *State) Apply(e Event) {
 	if e.Usage != nil {
 		s.addUsage(e)
 	}
+	if e.Key != "" {
+		if s.keys == nil {
+			s.keys = map[string]bool{}
+		}
+		s.keys[e.Key] = true
+	}
 	switch e.Type {
 	case EventRunStarted:
 		s.Run = *e.Run
@@ -114,7 +128,9 @@ func (s *State) Apply(e Event) {
 	case EventRunResumed:
 		s.applyResumed(e)
 	case EventSent:
-		s.editMailbox(cmp.Or(e.Agent, TopAgent), func(m *mailbox) { m.put(e.Seq, e.Text) })
+		s.applySent(e)
+	case EventQuestion:
+		s.applyQuestion(e)
 	case EventAgentStarted:
 		s.applyStarted(e)
 	case EventEscalated:
@@ -179,7 +195,7 @@ func (s *State) applyResumed(e Event) {
 	s.Run = *e.Run
 	s.Result = nil
 	if e.Text != "" {
-		s.editMailbox(TopAgent, func(m *mailbox) { m.put(e.Seq, e.Text) })
+		s.applySent(e)
 	}
 	for _, a := range s.Agents {
 		if a.Paused {
@@ -244,6 +260,7 @@ func (s *State) applyFinished(e Event) {
 	a := s.ensure(e.Agent)
 	a.Report = e.Report
 	a.lastCalls = nil
+	a.Question = nil
 	if parent := s.Agent(a.Task.Parent); parent != nil && e.Report.ok() {
 		parent.delegated = append(parent.delegated, e.Report.Files...)
 	}
@@ -257,51 +274,6 @@ func (s *State) applyNotice(e Event) {
 	if e.Lasting {
 		s.lastingNotices = append(s.lastingNotices, e.Text)
 	}
-}
-
-func (s *State) editMailbox(agent string, edit func(*mailbox)) {
-	if s.mailboxes == nil {
-		s.mailboxes = map[string]mailbox{}
-	}
-	m := s.mailboxes[agent]
-	edit(&m)
-	s.mailboxes[agent] = m
-}
-
-// followUp returns the top agent's unread mail as one task, or "".
-func (s *State) followUp() string {
-	m := s.mailboxes[TopAgent]
-	return strings.Join(m.unreadTexts(), "\n\n")
-}
-
-// followUpTitle is a label for the follow-up. It comes from the latest message, since notes such as that of an undo come before it.
-func (s *State) followUpTitle() string {
-	unread := s.mailboxes[TopAgent].unread
-	return title(unread[len(unread)-1].text)
-}
-
-// beginFollowUp makes the top agent's unread mail its next task.
-func (s *State) beginFollowUp() {
-	if !s.afterPlan {
-		s.earlier = len(s.userMessages())
-		s.requestTitle = s.followUpTitle()
-	}
-	s.afterPlan = false
-	s.writerStarted = false
-	s.handedFailure = ""
-	s.message = s.followUp()
-	s.editMailbox(TopAgent, (*mailbox).markAllRead)
-}
-
-// userMessages returns all that the top agent has heard from the user, in order.
-func (s *State) userMessages() []string {
-	return slices.Concat([]string{s.Run.Task}, s.mailboxes[TopAgent].read)
-}
-
-// userWords returns the current request, with all that the user has added to it, and the messages before it.
-func (s *State) userWords() (earlier []string, request string) {
-	said := s.userMessages()
-	return said[:s.earlier], strings.Join(said[s.earlier:], "\n\n"+userNote)
 }
 
 // workersOf returns the agents whose latest task came from parent.

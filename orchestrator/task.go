@@ -33,6 +33,8 @@ const (
 	whyFix       workers.Why = "fix"       // the whole tree fails its check
 	whyRaised    workers.Why = "raised"    // it need not wrap up after all
 	whyUnchanged workers.Why = "unchanged" // it changed nothing
+	whyNews workers.Why = "news" // mail came after it had answered
+	whyUnanswered workers.Why = "unanswered" // a worker's question is still open
 )
 
 // task is the state of an agent's latest task. Only [task.apply] changes it, in a live run
@@ -55,6 +57,8 @@ type task struct {
 	reminders, repairs, conflicts, fixes int
 	// sentBack says that the worker was told that it had changed nothing.
 	sentBack bool
+	// toldToAnswer says that it was reminded of its workers' questions since its latest news.
+	toldToAnswer bool
 
 	// answer is how the worker last stopped.
 	answer answered
@@ -82,6 +86,8 @@ type (
 		status workers.Status
 		reason string
 	}
+	// cancelled takes the place of the answer in a task that was stopped.
+	cancelled struct{ reason string }
 	// reviewed ends the handing in. delegated is what the workers of a reader changed.
 	reviewed struct{ delegated []changeset.FileChange }
 	// settled has the verdict on the whole tree. If inReport is set, the task's report takes it over, with failure.
@@ -111,6 +117,12 @@ func (t *task) apply(event taskEvent) {
 	case failed:
 		t.report.Status = e.status
 		t.report.Reason = e.reason
+	case cancelled:
+		t.phase = phaseAnswered
+		t.verdict = changeset.Landing{}
+		t.report.Status = workers.Stopped
+		t.report.Reason = e.reason
+		t.report.Cancelled = true
 	case reviewed:
 		t.phase = phaseReviewed
 		if len(e.delegated) > 0 {
@@ -178,6 +190,11 @@ func (t *task) applyPrompt(e Event) {
 		t.fixes++
 	case whyUnchanged:
 		t.sentBack = true
+	case whyNews:
+		t.turns-- // the reply to it is free, or many workers would use up their parent's turns
+		t.toldToAnswer = false
+	case whyUnanswered:
+		t.toldToAnswer = true
 	}
 	t.phase = phaseWorking
 	t.earlierTurns = t.turns

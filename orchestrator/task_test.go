@@ -54,6 +54,7 @@ func describe(s step) string {
 	names := map[action]string{
 		actionStart: "start", actionOpen: "open", actionContinue: "continue", actionCheck: "check", actionSubmit: "submit",
 		actionSettle: "settle", actionPause: "pause", actionFinish: "finish",
+		actionWait: "wait", actionTellNews: "tell news", actionDecline: "decline", actionStop: "stop", actionStopWorkers: "stop workers",
 		actionPrompt:   "prompt " + string(s.why),
 		actionFail:     "fail " + string(s.status),
 		actionEscalate: "escalate: " + s.text,
@@ -95,6 +96,11 @@ func TestNext(t *testing.T) {
 		handedRed   change = func(s *situation) { s.handedFailure = "red" }
 		treeIsRed   change = func(s *situation) { s.treeFailure = "red" }
 		cannotWrite change = func(s *situation) { s.canChange = false }
+		stopped change = func(s *situation) { s.stop = "why" }
+		supervises change = func(s *situation) { s.supervises = true }
+		news change = func(s *situation) { s.news = true }
+		asks change = func(s *situation) { s.asks = true }
+		workerAsks change = func(s *situation) { s.asking = []string{"w"} }
 	)
 	for _, c := range []struct {
 		name    string
@@ -119,6 +125,26 @@ func TestNext(t *testing.T) {
 		{"an open todo at the run's limit", begun(done), []change{openTodo, top, budgetLow}, "pause"},
 		{"an open todo of a blocked agent", begun(history{says("BLOCKED")}), []change{openTodo}, "check"},
 		{"a failure overrules the answer", begun(done, history{failed{status: workers.Failed}}), []change{openTodo}, "check"},
+
+		{"an answer while workers run", begun(done), []change{supervises, openTodo}, "wait"},
+		{"an open question", begun(done), []change{asks}, "wait"},
+		{"news while workers run", begun(done), []change{supervises, news}, "tell news"},
+		{"a reply to news takes no turn", begun(done, history{told(whyNews), replied()}, done), []change{openTodo, oneTurn}, "prompt reminder"},
+		{"a worker's question", begun(done), []change{supervises, workerAsks}, "prompt unanswered"},
+		{"a worker's question that was passed on", begun(done), []change{supervises, workerAsks, asks}, "wait"},
+		{"a worker's question after a reminder", begun(done, history{told(whyUnanswered)}, done), []change{supervises, workerAsks}, "decline"},
+		{"giving up while workers run", begun(history{says("BLOCKED")}), []change{supervises, news}, "stop workers"},
+		{"news during the checks", begun(done, history{checked{}}), []change{news}, "tell news"},
+		{"news during verification", begun(handsIn("done", landed)), []change{news}, "tell news"},
+		{"no more change after news", begun(handsIn("done", landed), history{told(whyNews)}, handsIn("done", empty)), nil, "finish"},
+		{"news for a failed worker", begun(handsIn("done", rejected)), []change{news}, "finish"},
+
+		{"a stop at work", begun(history{replied()}), []change{stopped}, "stop"},
+		{"a stop after the checks", begun(done, history{checked{}}), []change{stopped}, "stop"},
+		{"a stopped task is handed in", begun(history{cancelled{}, checked{}}), []change{stopped, news}, "submit"},
+		{"a stop during verification", begun(handsIn("done", landed)[:3]), []change{stopped}, "submit"},
+		{"a stop before a repair", begun(handsIn("done", returned)), []change{stopped}, "stop"},
+		{"no rung after a stop", begun(handsIn("done", rejected)), []change{stopped, hasRung}, "finish"},
 
 		{"a wrap-up", begun(history{says("UNFINISHED")}), []change{toldToWrap, budgetLow}, "pause"},
 		{"a wrap-up after the budget was raised", begun(history{says("UNFINISHED")}), []change{toldToWrap}, "prompt raised"},

@@ -14,24 +14,34 @@ import (
 // takeUp readies a task from an earlier process. One that has its verdict may never need its slot again.
 func (j *job) takeUp(ctx context.Context) error {
 	t := j.task()
-	if t.phase != phaseJudged {
-		return j.prepare(ctx)
+	if t.phase == phaseJudged {
+		j.announceStart()
+		j.agent.equip(ctx, t.rung)
+		return nil
 	}
-	j.announceStart()
-	j.agent.equip(ctx, t.rung)
+	if err := j.prepare(ctx); err != nil {
+		return err
+	}
+	j.restartTasks()
 	return nil
 }
 
 // prepare waits until the worker may work, and starts the task if it is new.
 func (j *job) prepare(ctx context.Context) error {
-	if err := j.openSlot(ctx); err != nil {
+	// A stop ends a task that has not started. Any other needs its slot to hand in its edits, but no place.
+	t := j.task()
+	needed := ctx
+	if t.phase == phaseQueued {
+		needed = j.unstopped
+	}
+	if err := j.openSlot(needed); err != nil {
 		return err
 	}
-	if err := j.takePlace(ctx); err != nil {
+	_ = j.takePlace(j.unstopped) // it fails only with its context
+	if err := needed.Err(); err != nil {
 		return err
 	}
 	defer j.announceStart()
-	t := j.task()
 	if t.phase == phaseQueued {
 		if err := j.start(t.rung); err != nil {
 			return err
@@ -93,6 +103,7 @@ func (j *job) releasePlace() {
 func (j *job) start(rung int) error {
 	a := j.agent
 	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.AtRung(rung).Effort, Writes: a.typ.Writer()}
+	info.HidesRequest = hidesRequest(a.typ)
 	if j.todo != "" {
 		info.Parent = a.parent.id
 		err := j.run.editTodos(a.parent.id, func(l *todoList) error {
@@ -122,7 +133,7 @@ func (j *job) open(ctx context.Context) error {
 		}
 	}
 	o := composeOpening(ctx, j)
-	return j.work(ctx, userMessage{why: whyTask, brief: j.run.Redact(o.essentials())}, o.String())
+	return j.work(ctx, userMessage{why: whyTask, brief: j.run.Redact(o.essentials()), mail: o.mail}, o.String())
 }
 
 // sendPrompt gives the worker a further prompt, and lets it work.
@@ -151,11 +162,11 @@ func (j *job) work(ctx context.Context, message userMessage, text string) error 
 	var err error
 	if text == "" {
 		a.worker.UsedTurns = t.earlierTurns
-		outcome, err = a.worker.Continue(ctx)
+		outcome, err = a.worker.Continue(j.unstopped)
 	} else {
 		a.worker.UsedTurns = t.turns
 		a.nextMessage = message
-		outcome, err = a.worker.Run(ctx, text)
+		outcome, err = a.worker.Run(j.unstopped, text)
 	}
 	j.worked += time.Since(began)
 
@@ -193,7 +204,7 @@ const (
 // condense has a worker shorten a summary that is too long for its parent. It asks in the worker's
 // own conversation, where the prompt is already cached. Only if that fails is the text cut.
 func (j *job) condense(ctx context.Context, r *Report) error {
-	if j.todo == "" || j.handOver || len(r.Summary) <= maxSummary || j.task().answer.broken {
+	if j.todo == "" || j.handOver || len(r.Summary) <= maxSummary || j.task().answer.broken || r.Cancelled {
 		return nil
 	}
 	defer j.releasePlace()

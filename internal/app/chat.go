@@ -10,10 +10,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// Send gives a message to the top agent of the run that is under way, at its next turn. It reports
-// false if there is none; [Session.Resume] then takes the message. It is safe to call from any
-// goroutine that [Options.Observe] does not wait for.
-func (s *Session) Send(message string) bool { return s.inbox.Send(orchestrator.TopAgent, message) }
+// Give passes an order to the run that is under way. If there is none, the error is [orchestrator.ErrNotListening].
+// It is safe to call from any goroutine that [Options.Observe] does not wait for.
+func (s *Session) Give(order orchestrator.Order) error { return s.inbox.Give(order) }
+
+// Send is [Session.Give] for a message to all agents. If it reports false, [Session.Resume] takes the message.
+func (s *Session) Send(message string) bool { return s.Give(orchestrator.Order{Text: message}) == nil }
 
 // Tell leaves a message in a run that is not under way. The top agent reads it when the run is
 // next resumed, by any process, before the message of that resume.

@@ -11,24 +11,15 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-func TestAMessageReachesThePlannerAtItsNextTurn(t *testing.T) {
-	var m *app.Session
-	parts := s.Parts{"GO": {s.Use(s.Task("code", "W")), s.Say("first"), s.Say("second")}, "W": writes("a", "1")}
-	tr := &trial{script: func(r *s.Request) s.Reply {
-		// One comes while a worker works, and one during the planner's last reply.
-		if message := map[[2]any]string{{"W", 0}: "use tabs", {"GO", 1}: "and then?"}[[2]any{r.Task(), r.Turn()}]; message != "" && !m.Send(message) {
-			t.Errorf("%q was not taken", message)
-		}
-		return parts.Play(r)
-	}}
-	m = tr.setUp(t)
-	tr.result = m.Run(t.Context(), "GO")
+func TestAMessageDuringTheLastReplyIsTheNextTask(t *testing.T) {
+	tr := new(supervised)
+	tr.play(t, s.Parts{"GO": {s.Use(s.Task("code", "W")), s.Say("first"), s.Say("second")}, "W": writes("a", "1")},
+		map[string]func(*s.Request){"GO/1": func(*s.Request) { tr.give(orchestrator.Order{Text: "and then?"}) }})
 	tr.want("done none [1:done] [a]")
-	requests := tr.server.Of("GO")
-	if got := requests[1].Last().Text + "|" + requests[2].Last().Text + "|" + tr.result.Summary; got != "The user adds:\nuse tabs|and then?|second" {
+	if got := tr.server.Of("GO")[2].Last().Text + "|" + tr.result.Summary; got != "and then?|second" {
 		t.Errorf("got %q", got)
 	}
-	if m.Send("too late") {
+	if tr.session.Send("too late") {
 		t.Error("a finished run took a message")
 	}
 }

@@ -99,6 +99,8 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	if h.history.Seq > 0 {
 		s.commands.Refresh()
 	}
+	ctx, stopTakingOrders := s.takeOrders(ctx, h.run)
+	defer stopTakingOrders()
 	cfg := s.sessionConfig(gate, h.run)
 	cfg.Journal = h.events
 	if notice := s.Untrusted(); notice != "" {

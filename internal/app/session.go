@@ -66,6 +66,9 @@ type Options struct {
 	// Without it, a model is asked whether the user's request says so.
 	AllowWeakening func(ctx context.Context, what, diff string) bool
 
+	// Ask, if set, puts the top agent's questions to the user. See [orchestrator.Config.Ask].
+	Ask func(ctx context.Context, q orchestrator.Question) (answer string)
+
 	// Observe sees every event, in order. The run waits for it.
 	Observe func(orchestrator.Event)
 	// Progress shows the download and start of a local model.
@@ -80,7 +83,7 @@ type Options struct {
 	detected string
 }
 
-// Session runs tasks in one project, one at a time: only [Session.Send] may overlap another of its
+// Session runs tasks in one project, one at a time: only [Session.Give] and [Session.Send] may overlap another of its
 // own methods. It must be closed.
 type Session struct {
 	*Project

@@ -24,11 +24,11 @@ func TestBuiltInTypesAreSmallAndRestricted(t *testing.T) {
 		tools string
 		bytes int
 	}{
-		"planner": {"task todo read glob grep", 7000},
-		"explore": {map[bool]string{true: "read glob grep bash", false: "read glob grep"}[sandbox.Probe().Files], 5500},
-		"plan":    {"read glob grep", 5500},
-		"lead":    {"read write edit glob grep bash task todo", 8500},
-		"code":    {"read write edit glob grep bash", 5500},
+		"planner": {"task todo ask read glob grep", 7000},
+		"explore": {map[bool]string{true: "read glob grep bash ask", false: "read glob grep ask"}[sandbox.Probe().Files], 5500},
+		"plan":    {"read glob grep ask", 5500},
+		"lead":    {"read write edit glob grep bash task todo ask", 8500},
+		"code":    {"read write edit glob grep bash ask", 5500},
 	} {
 		tr := (&trial{opts: app.Options{Agent: agent}, parts: s.Parts{"GO": says("UNCHANGED")}}).run(t)
 		first := tr.server.Requests()[0]

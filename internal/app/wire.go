@@ -25,5 +25,6 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Plan = s.opts.Plan
 	cfg.Chat = s.opts.Chat
 	cfg.Inbox = &s.inbox
+	cfg.Ask = s.opts.Ask
 	return cfg
 }

@@ -1,6 +1,6 @@
 // Package runs lays out muster's state folder, and finds what is in it.
 //
-//	runs/ID/          one run: its settings, journal, long output, change record and patches
+//	runs/ID/          one run: its settings, journal, long output, change record, patches and waiting orders
 //	projects/NAME/    one project: its private git store and its slots
 //	claims/HASH       a lock on an output file, a branch or a batch that a run is at work on
 //	evals/ID/         one evaluation, with a state folder for each of its trials
