@@ -134,11 +134,11 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	if s.fastCheckout(ctx, sl, commit) == nil {
 		return nil
 	}
-	if err := s.reset(ctx, sl, commit); err == nil || ctx.Err() != nil {
+	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
 		return err
 	}
 	ondisk.Unprotect(sl.dir)
-	if err := s.reset(ctx, sl, commit); err == nil || ctx.Err() != nil {
+	if err := sl.reset(ctx, commit); err == nil || ctx.Err() != nil {
 		return err
 	}
 	// Without its record, the slot is written afresh.
@@ -148,7 +148,7 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 	if err := replaceFile(sl.rules, s.runStart.ignoreRules()); err != nil {
 		return err
 	}
-	return s.reset(ctx, sl, commit)
+	return sl.reset(ctx, commit)
 }
 
 // slotRepository returns the files of a slot's repository, other than its index.

@@ -44,7 +44,7 @@ func (sl slot) checkedOut() (commit, token string, err error) {
 	return commit, token, err
 }
 
-// fastCheckout is the shortcut for [Store.reset]. It serves a slot that holds just what its index says, and
+// fastCheckout is the shortcut for [slot.reset]. It serves a slot that holds just what its index says, and
 // that differs from commit in regular files alone. It writes only those. After an error, reset does the rest.
 func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error {
 	_, token, err := sl.checkedOut()

@@ -7,13 +7,17 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
 
-// reset has git make the slot's files and index those of commit.
-func (s *Store) reset(ctx context.Context, sl slot, commit string) error {
+// reset makes the slot's files and index those of commit. It does what read-tree --reset -u
+// and clean do, but without reading the trees that have not changed, which is most of their cost.
+func (sl slot) reset(ctx context.Context, commit string) error {
 	err := errors.Join(
 		os.MkdirAll(filepath.Dir(sl.index), 0o700),
 		os.RemoveAll(sl.commit),
@@ -22,30 +26,100 @@ func (s *Store) reset(ctx context.Context, sl slot, commit string) error {
 		return err
 	}
 	// The collected index lists the worker's files, so those that landed keep their times, and forced ones are removed.
-	if err := os.Rename(sl.collected, sl.index); err != nil && !absent(err) {
+	err = os.Rename(sl.collected, sl.index)
+	if err != nil && !absent(err) {
 		return err
 	}
+	wasCollected := err == nil
 	if !sl.isFolder() {
 		if err := errors.Join(os.RemoveAll(sl.dir), os.MkdirAll(sl.dir, 0o777)); err != nil {
 			return err
 		}
 	}
-	files, err := s.diff(ctx, "", commit)
+	deltas, files, err := sl.deltasTo(ctx, commit)
 	if err != nil {
 		return err
 	}
-	for _, d := range files {
+	if err := sl.removeLeaving(deltas); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return sl.clearFolders(files) })
+	group.Go(func() error {
+		if len(deltas) == 0 {
+			return nil
+		}
+		if err := editIndex(ctx, sl.git, deltas, len(commit)); err != nil || wasCollected {
+			return err
+		}
+		// This caches the trees in the index, as Collect does, which keeps later comparisons short.
+		return sl.git.run(ctx, "write-tree")
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return sl.restore(ctx)
+}
+
+// deltasTo returns the deltas from the slot's index to commit, and the files of commit.
+func (sl slot) deltasTo(ctx context.Context, commit string) (deltas []delta, files []string, err error) {
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		files, err = sl.git.list(ctx, "ls-files", "-z")
+		return err
+	})
+	out, err := sl.git.list(ctx, "diff-index", "--cached", "-z", "--raw", commit)
+	if err := errors.Join(err, group.Wait()); err != nil {
+		return nil, nil, err
+	}
+	deltas, _ = parseRaw(out)
+	deltas = reversed(deltas)
+	files = slices.DeleteFunc(files, setOf(pathsOf(deltas)).has)
+	for _, d := range deltas {
 		if d.to.mode == modeSubmodule {
-			return fmt.Errorf("%s is a submodule, whose files only a snapshot holds", d.path)
+			return nil, nil, fmt.Errorf("%s is a submodule, whose files only a snapshot holds", d.path)
+		}
+		if d.to.exists() {
+			files = append(files, d.path)
 		}
 	}
-	if err := sl.clearFolders(pathsOf(files)); err != nil {
+	return deltas, files, nil
+}
+
+// removeLeaving removes the files that leave the index, which clean would spare if they are ignored.
+func (sl slot) removeLeaving(deltas []delta) error {
+	view := newDisk(sl.dir)
+	for _, d := range deltas {
+		if d.to.exists() {
+			continue
+		}
+		info, err := view.stat(d.path)
+		if err == nil && !info.IsDir() {
+			err = os.Remove(filepath.Join(sl.dir, d.path))
+		}
+		if err != nil && !absent(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore makes the slot's files those of its index.
+func (sl slot) restore(ctx context.Context) error {
+	found, err := sl.status(ctx, "--directory")
+	if err != nil {
 		return err
 	}
-	if err := sl.git.run(ctx, "read-tree", "--reset", "-u", commit); err != nil {
+	stale := pathsOf(found.changed)
+	// This runs even for no file: a newer index lets git trust files that were too fresh last time.
+	if err := sl.git.paths(stale).run(ctx, "checkout-index", "-f", "-u", "-z", "--stdin"); err != nil {
 		return err
 	}
-	return sl.clean(ctx)
+	changesRules := slices.ContainsFunc(stale, func(p string) bool { return path.Base(p) == ".gitignore" })
+	if len(found.others) > 0 || len(found.unreadable) > 0 || changesRules {
+		return sl.clean(ctx)
+	}
+	return nil
 }
 
 // clean removes the untracked files that are not ignored, at or below paths if there are any.
