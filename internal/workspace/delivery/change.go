@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/configs"
@@ -34,6 +35,7 @@ type Change struct {
 	pending []*update
 
 	startManifests startManifests
+	lastComparison atomic.Pointer[comparison]
 }
 
 // OpenStore returns a Change that has only its store, and no record.

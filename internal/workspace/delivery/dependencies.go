@@ -19,7 +19,30 @@ type startManifests struct {
 
 // ChangesManifests reports whether a manifest or a lockfile of commit differs from the user's.
 func (c *Change) ChangesManifests(ctx context.Context, commit string) (bool, error) {
-	changed, err := c.Store.ChangedPaths(ctx, c.Record().Start, commit)
+	start := c.Record().Start
+	// The commit that was last asked about is near, while the start falls further behind with each item of a batch.
+	if last := c.lastComparison.Load(); last != nil && last.start == start {
+		differ, err := c.manifestsDiffer(ctx, last.commit, commit)
+		if err == nil && !differ {
+			c.lastComparison.Store(&comparison{start: start, commit: commit, differ: last.differ})
+			return last.differ, nil
+		}
+	}
+	differ, err := c.manifestsDiffer(ctx, start, commit)
+	if err == nil {
+		c.lastComparison.Store(&comparison{start: start, commit: commit, differ: differ})
+	}
+	return differ, err
+}
+
+// A comparison is an answer of [Change.ChangesManifests].
+type comparison struct {
+	start, commit string
+	differ        bool
+}
+
+func (c *Change) manifestsDiffer(ctx context.Context, from, to string) (bool, error) {
+	changed, err := c.Store.ChangedPaths(ctx, from, to)
 	changed = slices.DeleteFunc(changed, lockfiles.IsSetting)
 	if err != nil || len(changed) == 0 {
 		return false, err
