@@ -85,8 +85,9 @@ type Checkout struct {
 	State string
 	// Tree is the id of its files.
 	Tree string
-	// Changed are the paths at which its files differ from the user's. No copy replaces one of them.
-	Changed []string
+	// Changed, if set, returns the paths at which its files differ from the user's. No copy replaces one of them.
+	// They grow with a batch, so it is called only if there is something to copy.
+	Changed func(context.Context) ([]string, error)
 	// Unignored are dependency folders of the user's that git neither tracks nor ignores. They are always copied.
 	Unignored []string
 	// Installed, if set, returns such folders of the checkout. It is called after Setup.

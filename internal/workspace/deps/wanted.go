@@ -35,14 +35,21 @@ func (s *slot) wanted(ctx context.Context) ([]string, error) {
 	matches = append(matches, slices.DeleteFunc(slices.Clone(s.Unignored), s.isPrivate)...)
 	slices.Sort(matches)
 	matches = slices.Compact(matches)
+	var changed []string
+	if len(matches) > 0 && s.Changed != nil {
+		changed, err = s.Changed(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
 	var names []string
 	for _, name := range matches {
 		if slices.ContainsFunc(matches, func(outer string) bool { return strings.HasPrefix(name, outer+"/") }) {
 			continue
 		}
-		own := s.Changed
+		own := changed
 		if !slices.Contains(s.Unignored, name) { // git would list all of such a folder
-			own = slices.Concat(versioned, s.Changed)
+			own = slices.Concat(versioned, changed)
 		}
 		names = append(names, s.unversionedParts(name, own)...)
 	}

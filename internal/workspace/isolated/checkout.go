@@ -82,7 +82,10 @@ func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) 
 		return "", fmt.Errorf("fill a slot: %w", err)
 	}
 	needs.Clean = clean
-	needs.Changed = slices.Concat(needs.Changed, aside.Delivered)
+	needs.Changed = func(ctx context.Context) ([]string, error) {
+		changed, err := w.Store.ChangedPaths(ctx, w.Record().Start, commit)
+		return slices.Concat(changed, aside.Delivered), err
+	}
 	needs.Unignored = aside.Dependencies
 	failure, err = w.deps.Provide(ctx, needs)
 	if w.lendsToSetup(c) {
@@ -166,12 +169,12 @@ func (w *Workspace) needs(ctx context.Context, c *checkout, commit, head string)
 	if err != nil {
 		return needs, err
 	}
-	needs.Changed, err = w.Store.ChangedPaths(ctx, w.Record().Start, commit)
+	startTree, err := w.Store.Tree(ctx, w.Record().Start)
 	if err != nil {
 		return needs, err
 	}
-	if len(needs.Changed) > 0 {
-		needs.WithoutChanges = w.withoutChanges(c, commit, head, needs.Changed)
+	if needs.Tree != startTree {
+		needs.WithoutChanges = w.withoutChanges(c, commit, head)
 	}
 	needs.Installation, err = w.installation(ctx, c, commit, head)
 	return needs, err

@@ -13,10 +13,13 @@ import (
 )
 
 // withoutChanges returns how the setup command gets the user's own files in c, which has those of commit on head.
-// changed are the paths in which the two differ.
-func (w *Workspace) withoutChanges(c *checkout, commit, head string, changed []string) deps.WithoutChanges {
+func (w *Workspace) withoutChanges(c *checkout, commit, head string) deps.WithoutChanges {
 	return func(ctx context.Context, run func() error) (bool, error) {
 		start := w.Record().Start
+		changed, err := w.Store.ChangedPaths(ctx, start, commit)
+		if err != nil {
+			return false, err
+		}
 		if _, err := w.checkOut(ctx, c, start, start); err != nil {
 			return false, err
 		}
