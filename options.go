@@ -86,7 +86,7 @@ func (o Options) forApp() app.Options {
 		Models:   o.Models,
 		Tools:    o.Tools,
 		Yes:      o.Yes,
-		Ask: o.Ask,
+		Ask:      o.Ask,
 		Observe:  o.Observe,
 		Progress: o.Progress,
 		Log:      o.Log,

@@ -11,8 +11,8 @@ import (
 type activeTodo struct {
 	unfinished int // tasks
 	// worker has its latest task.
-	worker string
-	reports    []workerReport
+	worker  string
+	reports []workerReport
 	// stopped is the error that leaves the todo as it is for a resume.
 	stopped error
 	// ended is closed once the todo has its new status, or its last task was stopped.

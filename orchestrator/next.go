@@ -52,21 +52,21 @@ type situation struct {
 type action int
 
 const (
-	actionStart    action = iota // get a slot and a place, and announce the task
-	actionOpen                   // tell the worker its task
-	actionPrompt                 // give the worker text, for the purpose why
-	actionContinue               // let the worker go on where its conversation ends
-	actionFail                   // overrule the worker's answer with status, and text as the reason
-	actionCheck                  // run the task's own checks
-	actionSubmit                 // hand in the change, and wait for the verdict
-	actionSettle                 // verify the whole tree
-	actionEscalate               // give the task to a fresh worker, with text as the failure
-	actionPause                  // stop at the run's limit, and leave the rest to a resume
-	actionWait // for mail
-	actionTellNews // give the worker its mail
-	actionDecline // tell the workers with questions that they get no answer
-	actionStop // take the task from its worker, with text as the reason
-	actionStopWorkers // stop the tasks that it gave out
+	actionStart       action = iota // get a slot and a place, and announce the task
+	actionOpen                      // tell the worker its task
+	actionPrompt                    // give the worker text, for the purpose why
+	actionContinue                  // let the worker go on where its conversation ends
+	actionFail                      // overrule the worker's answer with status, and text as the reason
+	actionCheck                     // run the task's own checks
+	actionSubmit                    // hand in the change, and wait for the verdict
+	actionSettle                    // verify the whole tree
+	actionEscalate                  // give the task to a fresh worker, with text as the failure
+	actionPause                     // stop at the run's limit, and leave the rest to a resume
+	actionWait                      // for mail
+	actionTellNews                  // give the worker its mail
+	actionDecline                   // tell the workers with questions that they get no answer
+	actionStop                      // take the task from its worker, with text as the reason
+	actionStopWorkers               // stop the tasks that it gave out
 	actionFinish
 )
 

@@ -15,12 +15,12 @@ const (
 
 // These reach a worker between its turns.
 const (
-	userNote   = "The user adds:\n"
-	toAllNote = "(All agents were told this. Follow it where it concerns your task.)"
-	parentNote = "The agent that gave you your task says:\n"
-	reportNote = "A task of yours has ended.\n"
+	userNote     = "The user adds:\n"
+	toAllNote    = "(All agents were told this. Follow it where it concerns your task.)"
+	parentNote   = "The agent that gave you your task says:\n"
+	reportNote   = "A task of yours has ended.\n"
 	noAnswerNote = "Nobody can answer your question. Go on as you said you would, and name that assumption in your final reply."
-	wrapUpNote = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. " +
+	wrapUpNote   = "The run's budget is nearly used up. Start nothing new. Finish the step that you are on, then give your final answer. " +
 		"If any of your task is left, begin it with UNFINISHED and say what."
 	raisedNote = "The run's budget has been raised, so you need not wrap up. Finish the whole task."
 )
@@ -31,7 +31,7 @@ const (
 		"If none is needed, begin your reply with UNCHANGED and say why. If it cannot be made, begin with BLOCKED."
 	guidedUnchangedNote = "Your last reply changed no file. The task is not done yet."
 
-	newsAdvice = "Act on this if need be. When nothing of yours is running and all is done, give your whole final answer."
+	newsAdvice   = "Act on this if need be. When nothing of yours is running and all is done, give your whole final answer."
 	checkAdvice  = "Put that right, then give your whole answer again."
 	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
 	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
@@ -40,13 +40,13 @@ const (
 // These answer a call whose real result comes later.
 const (
 	backgroundNote = "worker: %s\ntodo: %s\nstatus: running\nIts report will come as a message. To wait for it, reply without a tool call."
-	askedNote = "Asked. The answer will come as a message. To wait for it, reply without a tool call."
+	askedNote      = "Asked. The answer will come as a message. To wait for it, reply without a tool call."
 )
 
 // These are the reasons for which a task is stopped.
 const (
-	stoppedByUser = "the user stopped it"
-	stoppedByParent = "the agent that started it cancelled it"
+	stoppedByUser     = "the user stopped it"
+	stoppedByParent   = "the agent that started it cancelled it"
 	stoppedWithParent = "the agent that started it has ended"
 )
 
@@ -55,9 +55,9 @@ const (
 	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
-	cancelledAdvice = "Its todo is still open, and its edits are kept but do not count. Do not start that work again against the user's wish: " +
+	cancelledAdvice   = "Its todo is still open, and its edits are kept but do not count. Do not start that work again against the user's wish: " +
 		"mark the todo cancelled if it is not wanted, or continue the worker with resume if it is."
-	interruptedNote   = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
+	interruptedNote = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
 )
 
 // These are messages and no part of the system prompt, so that planning and working share one cached prefix.

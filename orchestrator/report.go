@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/changeset"
@@ -31,8 +32,8 @@ type Report struct {
 	// Warnings say what the worker had to do without, such as a skill.
 	Warnings []string `json:"warnings,omitempty"`
 	// Notes are other facts for its parent, such as what the user told it.
-	Notes []string `json:"notes,omitempty"`
-	Summary  string   `json:"summary"`
+	Notes   []string `json:"notes,omitempty"`
+	Summary string   `json:"summary"`
 }
 
 func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }

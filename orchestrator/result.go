@@ -132,13 +132,13 @@ type TypeResult struct {
 // if that needs explaining, the given problem.
 func (s *State) Summarize(status Status, problem string) Result {
 	result := Result{
-		Run:      s.Run.ID,
-		Status:   status,
-		Verify:   cmp.Or(s.Verify, changeset.VerifyNone),
-		Evidence: s.Evidence,
-		Usage:    s.Usage,
-		Notices:  s.Notices,
-		Sandbox:  s.Run.Sandbox,
+		Run:         s.Run.ID,
+		Status:      status,
+		Verify:      cmp.Or(s.Verify, changeset.VerifyNone),
+		Evidence:    s.Evidence,
+		Usage:       s.Usage,
+		Notices:     s.Notices,
+		Sandbox:     s.Run.Sandbox,
 		Assumptions: s.Assumptions,
 		// In JSON, these are lists even when they are empty.
 		Files:   []string{},

@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,7 +39,7 @@ type dispatch struct {
 	worker *agent
 	// earlierReport is set if the task ended in an earlier process.
 	earlierReport *Report
-	call *admittedCall
+	call          *admittedCall
 	// obstacle, if set, is why it cannot start.
 	obstacle string
 

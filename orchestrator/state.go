@@ -3,7 +3,6 @@ package orchestrator
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
@@ -39,9 +38,9 @@ type State struct {
 	// said has all that the user has told the top agent since the run's task.
 	said []mail
 	// keys has each [Event.Key].
-	keys map[string]bool
-	items     map[string]ItemResult
-	spent     amount // what is known of Usage
+	keys  map[string]bool
+	items map[string]ItemResult
+	spent amount // what is known of Usage
 	// lastingNotices are those of Notices that a resume keeps.
 	lastingNotices []string
 

@@ -27,13 +27,13 @@ const (
 
 // The purposes of the prompts that an agent gets, as journaled in [Event.Why].
 const (
-	whyTask      workers.Why = "task"
-	whyReminder  workers.Why = "reminder"  // todos are still open
-	whyRepair    workers.Why = "repair"    // its change was refused
-	whyFix       workers.Why = "fix"       // the whole tree fails its check
-	whyRaised    workers.Why = "raised"    // it need not wrap up after all
-	whyUnchanged workers.Why = "unchanged" // it changed nothing
-	whyNews workers.Why = "news" // mail came after it had answered
+	whyTask       workers.Why = "task"
+	whyReminder   workers.Why = "reminder"   // todos are still open
+	whyRepair     workers.Why = "repair"     // its change was refused
+	whyFix        workers.Why = "fix"        // the whole tree fails its check
+	whyRaised     workers.Why = "raised"     // it need not wrap up after all
+	whyUnchanged  workers.Why = "unchanged"  // it changed nothing
+	whyNews       workers.Why = "news"       // mail came after it had answered
 	whyUnanswered workers.Why = "unanswered" // a worker's question is still open
 )
 

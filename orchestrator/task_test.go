@@ -96,11 +96,11 @@ func TestNext(t *testing.T) {
 		handedRed   change = func(s *situation) { s.handedFailure = "red" }
 		treeIsRed   change = func(s *situation) { s.treeFailure = "red" }
 		cannotWrite change = func(s *situation) { s.canChange = false }
-		stopped change = func(s *situation) { s.stop = "why" }
-		supervises change = func(s *situation) { s.supervises = true }
-		news change = func(s *situation) { s.news = true }
-		asks change = func(s *situation) { s.asks = true }
-		workerAsks change = func(s *situation) { s.asking = []string{"w"} }
+		stopped     change = func(s *situation) { s.stop = "why" }
+		supervises  change = func(s *situation) { s.supervises = true }
+		news        change = func(s *situation) { s.news = true }
+		asks        change = func(s *situation) { s.asks = true }
+		workerAsks  change = func(s *situation) { s.asking = []string{"w"} }
 	)
 	for _, c := range []struct {
 		name    string

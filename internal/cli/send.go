@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
