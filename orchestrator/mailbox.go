@@ -138,6 +138,11 @@ func (s *State) beginFollowUp() {
 	s.Assumptions = nil
 	s.message = s.followUp()
 	s.editMailbox(TopAgent, func(box *mailbox) { box.markRead(idsOf(unread)) })
+	// A worker that is continued would take what was said about the last request for news.
+	for id, box := range s.mailboxes {
+		box.unread = s.unread(id, func(m mail) bool { return !m.toAll })
+		s.mailboxes[id] = box
+	}
 }
 
 // userMessages returns the run's task, and all that the user has told the top agent since, in order.

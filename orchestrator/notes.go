@@ -31,7 +31,8 @@ const (
 		"If none is needed, begin your reply with UNCHANGED and say why. If it cannot be made, begin with BLOCKED."
 	guidedUnchangedNote = "Your last reply changed no file. The task is not done yet."
 
-	newsAdvice   = "Act on this if need be. When nothing of yours is running and all is done, give your whole final answer."
+	goOnAdvice   = "Go on with your task, and then give your whole final answer."
+	newsAdvice   = "Act on this if need be. While workers are running, reply in a line to go on waiting. After the last, give your whole final answer."
 	checkAdvice  = "Put that right, then give your whole answer again."
 	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
 	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."

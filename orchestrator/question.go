@@ -48,7 +48,7 @@ func newAskTool(a *agent) askTool {
 func (t askTool) Spec() workers.ToolSpec {
 	return workers.ToolSpec{
 		Name:        askToolName,
-		Description: "Ask for a decision that you cannot go on without, and cannot look up.",
+		Description: "Ask for a decision that you cannot go on without.",
 		Schema:      t.args.Schema(),
 		Order:       workers.Concurrent,
 	}

@@ -136,7 +136,7 @@ func TestNext(t *testing.T) {
 		{"giving up while workers run", begun(history{says("BLOCKED")}), []change{supervises, news}, "stop workers"},
 		{"news during the checks", begun(done, history{checked{}}), []change{news}, "tell news"},
 		{"news during verification", begun(handsIn("done", landed)), []change{news}, "tell news"},
-		{"no more change after news", begun(handsIn("done", landed), history{told(whyNews)}, handsIn("done", empty)), nil, "finish"},
+		{"no more change after news", begun(handsIn("done", landed), history{told(whyNews), says("done"), Event{Type: EventLanding, Landing: &empty}, reviewed{}}), nil, "finish"},
 		{"news for a failed worker", begun(handsIn("done", rejected)), []change{news}, "finish"},
 
 		{"a stop at work", begun(history{replied()}), []change{stopped}, "stop"},

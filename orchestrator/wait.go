@@ -111,7 +111,11 @@ func (j *job) tellNews(ctx context.Context) error {
 		return err
 	}
 	notes, ids := j.agent.unreadMail()
-	return j.work(ctx, userMessage{why: whyNews, mail: ids}, joinParagraphs(append(notes, newsAdvice)...))
+	advice := goOnAdvice
+	if j.agent.typ.Has(taskToolName) {
+		advice = newsAdvice
+	}
+	return j.work(ctx, userMessage{why: whyNews, mail: ids}, joinParagraphs(append(notes, advice)...))
 }
 
 // stop ends the worker's part of a task that has been stopped. Its edits are then handed in as unfinished.

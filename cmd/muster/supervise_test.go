@@ -41,7 +41,7 @@ func overseer(r *s.Request) s.Reply {
 	case part == "GO" && r.Turn() == 0:
 		return s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a"), s.Todo("c")),
 			s.Task("code", "A", "todo", "a"), s.Task("code", "B", "todo", "b", "background", true), s.Task("code", "C", "todo", "c", "background", true))
-	case part == "GO" && strings.Contains(heard, "Which indent?") && !strings.Contains(called, "<answer>"):
+	case part == "GO" && strings.Contains(heard, "Which indent?") && !strings.Contains(called, "resume"):
 		if !strings.Contains(heard, "<steering>") {
 			return s.Use(s.Read(fmt.Sprint("missing", r.Turn())))
 		}
@@ -52,7 +52,7 @@ func overseer(r *s.Request) s.Reply {
 		return s.Use(s.Tool("ask", s.Args{"question": "Which indent?", "assume": "spaces"}))
 	case part == "A" && !strings.Contains(heard, "<answer>"):
 		return s.Say("waiting")
-	case !strings.Contains(heard, "Wrote") && !strings.Contains(heard, "Created"):
+	case strings.Count(called, ".txt") == strings.Count(heard, "not run"): // no write has run
 		return s.Use(s.Write(part+".txt", part))
 	}
 	return s.Say("wrote " + part)

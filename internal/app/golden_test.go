@@ -266,15 +266,22 @@ func TestGoldenEventsOfAResume(t *testing.T) {
 	dear := s.Use(s.Write("b.txt", "b\n"))
 	dear.Usage = &s.Usage{Input: 1500, Output: 80_000}
 	parts := s.Parts{
-		"GO":    {s.Use(s.Task("code", "WRITE")), s.Say("done")},
+		"GO":    {s.Use(s.Task("code", "WRITE")), s.Say("waiting"), s.Say("done")},
 		"WRITE": slices.Concat([]s.Reply{s.Use(s.Write("a.txt", "a\n")), dear, s.Say("UNFINISHED: c.txt is left")}, writes("c.txt", "c\n")),
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	const settings = "limits: {tokens: 100000}"
+	plannerHeard := make(chan struct{})
 	tr := &trial{yaml: settings, script: fixedUsage(func(r *s.Request) s.Reply {
 		if r.Task() == "WRITE" && r.Turn() == 1 && ctx.Err() == nil {
 			interrupt()
 			<-r.Context().Done()
+		}
+		if r.Task() == "GO" && r.Turn() == 1 {
+			close(plannerHeard)
+		}
+		if r.Task() == "WRITE" && r.Turn() == 3 {
+			await(r, plannerHeard)
 		}
 		return parts.Play(r)
 	})}
