@@ -124,6 +124,8 @@ func (r *run) begin(h *History, message string) error {
 	}}
 	if h.Seq > 0 {
 		event.Type = EventRunResumed
+	}
+	if h.Seq > 0 && r.Leader == nil { // a leader's message is its request again
 		event.Text = message
 	}
 	err := r.emit(event)

@@ -84,7 +84,7 @@ func TestAWorkerThatWrapsUpIsNotDone(t *testing.T) {
 	dear := s.Use(s.Write("a", "a"))
 	dear.Usage = &s.Usage{Input: 1500, Output: 80_000}
 	tr := (&trial{yaml: "limits: {tokens: 100000}", parts: s.Parts{
-		"GO": {s.Use(s.Task("code", "A")), s.Say("ok")}, "A": append([]s.Reply{dear, s.Say("**UNFINISHED**: b is left")}, writes("b", "b")...),
+		"GO": {s.Use(s.Task("code", "A")), s.Say("waiting"), s.Say("ok")}, "A": append([]s.Reply{dear, s.Say("**UNFINISHED**: b is left")}, writes("b", "b")...),
 	}}).run(t).want("budget none [1:in_progress] []")
 	tr.resume("", "").want("budget none [1:in_progress] []").wantRequests("A", 2)
 	tr.resume("limits: {tokens: 0}", "/code-review a").want("done none [1:done] [a b]")

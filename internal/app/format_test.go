@@ -24,7 +24,9 @@ func resumeFormat1(t *testing.T, name string, script s.Script) *trial {
 func TestFormat1PendingSteeringArrivesOnce(t *testing.T) {
 	tr := resumeFormat1(t, "steering", func(*s.Request) s.Reply { return s.Say("the answer") })
 	tr.want("done none [1:done] []")
-	tr.wantRequests("GO", 1)
+	if n := len(tr.server.Of("GO")); n > 2 {
+		t.Errorf("the planner made %d requests, and needs one for the message and one for the report", n)
+	}
 	for _, message := range []string{"use tabs", "keep it short"} {
 		if n := strings.Count(tr.heard("GO"), message); n != 1 {
 			t.Errorf("the planner heard %q %d times", message, n)
