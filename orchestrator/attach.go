@@ -90,11 +90,11 @@ func (j *job) showAssigned(ctx context.Context) string {
 	return j.assignment.Show(j.slot.Dir(), fileRoom(ctx, j.agent.model))
 }
 
-// wantedFiles returns what to attach: the task's files, those that an earlier
+// wantedFiles returns what to attach: the user's @ files, the task's files, those that an earlier
 // rung changed, and, for a new conversation, those that the task's words name.
-func (j *job) wantedFiles(fresh bool) []fileRange {
+func (j *job) wantedFiles(ctx context.Context, fresh bool) []fileRange {
 	a := j.agent
-	var wanted []fileRange
+	wanted := j.mentionedFiles(ctx)
 	if j.assignment == nil { // its prompt holds them
 		for _, entry := range j.files {
 			r := parseFileRange(entry)

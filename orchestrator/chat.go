@@ -70,6 +70,19 @@ func (r *run) abandonTasks(a *agent, ownSlot bool) (news []string, err error) {
 	return news, r.emit(Event{Type: EventAgentFinished, Agent: a.id, Report: &Report{Status: workers.Interrupted}})
 }
 
+// FailureIsOld reports whether verification had failed before the current request, for which nothing has landed.
+// The user and the top agent know of that failure, and a question should not bring it up again.
+func (s *State) FailureIsOld() bool {
+	return s.failedBefore && s.landedIn < s.earlier && s.Verify == changeset.VerifyFailed
+}
+
+// OnlyOldFailure reports whether the run has ended as incomplete for no other reason than [State.FailureIsOld].
+func (s *State) OnlyOldFailure() bool {
+	top := s.Agent(TopAgent)
+	answered := top != nil && top.Report != nil && top.Report.ok()
+	return answered && s.FailureIsOld() && s.Result != nil && s.Result.Status == StatusIncomplete && s.Result.Undelivered.Problem == ""
+}
+
 // Compact has the top agent of the finished run in h sum up its conversation, with cfg.Journal open
 // after its last event. It returns nil if that would gain too little. No workspace is used.
 func Compact(ctx context.Context, cfg Config, h *History) (*workers.Compaction, error) {

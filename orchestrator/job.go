@@ -217,6 +217,7 @@ func (j *job) situation() situation {
 	defer r.mu.Unlock()
 	s.treeFailure = r.state.failure
 	s.handedFailure = r.state.handedFailure
+	s.oldFailure = r.state.FailureIsOld()
 	s.stop = r.progress.of(a.id).stop
 	s.news = j.hasNews()
 	s.supervises = len(j.tasks) > 0

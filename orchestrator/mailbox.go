@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/changeset"
 )
 
 // MailKind says what an [EventSent] carries. The zero value is a message from the user, or from the agent's parent.
@@ -135,6 +137,7 @@ func (s *State) beginFollowUp() {
 	s.afterPlan = false
 	s.writerStarted = false
 	s.handedFailure = ""
+	s.failedBefore = s.Verify == changeset.VerifyFailed
 	s.Assumptions = nil
 	s.message = s.followUp()
 	s.editMailbox(TopAgent, func(box *mailbox) { box.markRead(idsOf(unread)) })

@@ -46,6 +46,8 @@ type situation struct {
 	acted bool
 	// treeFailure is why the whole tree fails its check, and handedFailure the latest that a worker was told of.
 	treeFailure, handedFailure string
+	// oldFailure says that the failure dates from an earlier request, and that this one has changed nothing.
+	oldFailure bool
 }
 
 // An action is a kind of [step].
@@ -213,7 +215,7 @@ func afterReview(t task, s situation) step {
 
 func afterSettling(t task, s situation) step {
 	// The top agent does not get a failure that the worker of its hand-over could not fix.
-	isNews := t.treeFeedback != "" && (!s.top || t.treeFeedback != s.handedFailure)
+	isNews := t.treeFeedback != "" && !t.sparedFailure(s) && (!s.top || t.treeFeedback != s.handedFailure)
 	if isNews && t.report.ok() && s.canChange && t.fixes < repairLimit(s) && t.mayContinue(s) {
 		return sendBack(s, whyFix, t.treeFeedback, fixAdvice)
 	}
@@ -248,11 +250,17 @@ func (t *task) failure(s situation) string {
 		return report.Reason
 	case t.onlyTalked():
 		return "It answered without changing any file."
-	case s.settles && s.writer:
+	case s.settles && s.writer && !t.sparedFailure(s):
 		return s.treeFailure
 	default:
 		return ""
 	}
+}
+
+// sparedFailure reports whether the tree's failure is not this task's to fix: it is old,
+// and the agent knows of it already or has only answered a question.
+func (t *task) sparedFailure(s situation) bool {
+	return s.oldFailure && (s.top || t.report.NeedsNoChange)
 }
 
 // owesChange reports whether a writer's first answer came with no change, and with no reason for that.

@@ -113,7 +113,7 @@ func composeOpening(ctx context.Context, j *job) opening {
 			o.check = "When a writer has given its final reply, its change is merged with the others and must pass this command:\n" + text.Fence(j.run.Verify)
 		}
 	}
-	o.files = j.attach(ctx, j.wantedFiles(fresh))
+	o.files = j.attach(ctx, j.wantedFiles(ctx, fresh))
 	return o
 }
 

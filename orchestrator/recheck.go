@@ -24,11 +24,29 @@ func (s *State) Rejected() []*AgentState {
 			if len(todo.FailedBy) > 0 { // the latest attempt stands for all
 				owed[todo.FailedBy[len(todo.FailedBy)-1]] = true
 			}
+			// A chat's next message cancels a failed todo, even if it is only a question.
+			if todo.Status == TodoCancelled && len(todo.Agents) > 0 && !todo.Changed {
+				last := s.Agent(todo.Agents[len(todo.Agents)-1])
+				if last != nil && last.request >= s.landedIn {
+					owed[last.ID] = true
+				}
+			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(s.Agents), func(a *AgentState) bool {
 		return !owed[a.ID] || a.Report == nil || a.Report.Outcome != changeset.Rejected
 	})
+}
+
+// FailsVerification reports whether the agent's change has landed, and has a part in the failure of the whole tree.
+func (s *State) FailsVerification(agent string) bool {
+	a := s.Agent(agent)
+	if s.Verify != changeset.VerifyFailed || a == nil || a.Report == nil || !a.Report.changedFiles() {
+		return false
+	}
+	delivered := s.Result == nil || len(s.Result.Changes) > 0
+	passed := a.Report.Verify == changeset.VerifyPassed && delivered
+	return a.Report.Verify == changeset.VerifyFailed || a.request == s.landedIn && !passed
 }
 
 // Recheck returns the run's result after its change was verified again, and the events that record it, still without
@@ -82,7 +100,7 @@ func (r *Result) acceptWork(landed func(agent string) bool) (events []Event) {
 		}
 	}
 	for i, todo := range r.Todos {
-		if slices.ContainsFunc(todo.FailedBy, landed) {
+		if slices.ContainsFunc(slices.Concat(todo.FailedBy, todo.Agents), landed) {
 			todo.Status = TodoDone
 			todo.FailedBy = nil
 			todo.Changed = true

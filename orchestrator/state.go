@@ -55,6 +55,10 @@ type State struct {
 	writerStarted bool
 	// failure is why the whole tree fails its check, and handedFailure the latest that a worker was told of.
 	failure, handedFailure string
+	// failedBefore says that it failed when the current request began.
+	failedBefore bool
+	// landedIn is the latest request for which a change landed, as its value of earlier.
+	landedIn int
 }
 
 // AgentState is one agent's part of a [State].
@@ -78,6 +82,8 @@ type AgentState struct {
 	lastCalls []workers.Call
 	replies   int
 	landings  int
+	// request is the one that its latest task served, as its value of [State.earlier].
+	request int
 	// planned says that it has called todo, if only in vain.
 	planned bool
 	// withWorkers is Usage with that of all below it.
@@ -140,6 +146,9 @@ func (s *State) Apply(e Event) {
 		s.ensure(e.Agent).unanswered = e.Estimate
 	case EventLanding:
 		s.ensure(e.Agent).landings++
+		if e.Landing.Outcome == changeset.Landed || e.Landing.Outcome == changeset.Held {
+			s.landedIn = s.earlier
+		}
 	case EventTodos:
 		for _, todo := range e.Todos {
 			s.ensure(e.Agent).todos.put(todo)
@@ -210,6 +219,7 @@ func (s *State) applyStarted(e Event) {
 		s.beginFollowUp()
 	}
 	a.Task = *e.Task
+	a.request = s.earlier
 	a.Report = nil
 	a.delegated = nil
 	a.beginTask(e.Task.Effort)

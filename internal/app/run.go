@@ -106,6 +106,9 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	if notice := s.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
+	if err := s.tellEdits(h, message); err != nil {
+		cfg.Notices = append(cfg.Notices, "the agents were not told of your edits since the last turn: "+err.Error())
+	}
 	if h.batch != nil {
 		// The pool has no Notify until the workspace is opened.
 		leader, err := s.leader(h.run, h.batch, func(text string) { s.models.Notify(text) })
@@ -134,7 +137,7 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	}
 
 	result := orchestrator.Resume(ctx, cfg, h.history, message)
-	result = withNotice(result, errors.Join(h.close(), tracer.Close()))
+	result = withNotice(result, errors.Join(s.rememberFiles(h.run), h.close(), tracer.Close()))
 	result.Notices = append(slices.Clip(result.Notices), hooks.Finish(s.top.Name, result)...)
 	if ctx.Err() == nil {
 		if err := cleanup.Routine(ctx, s.state(), s.opts.Env); err != nil {

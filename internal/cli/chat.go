@@ -14,9 +14,9 @@ import (
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui/tui"
-	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -26,6 +26,8 @@ const resendEvery = 100 * time.Millisecond
 // chat is a conversation: one run, resumed for each message. One goroutine uses it.
 type chat struct {
 	*Launcher
+	// cmd has the flags, which /verify lays over the settings again.
+	cmd *cobra.Command
 	// session is replaced by /model, and also read by the prompt's goroutine.
 	session atomic.Pointer[app.Session]
 	opts    app.Options
@@ -38,8 +40,10 @@ type chat struct {
 	// planDeclined says that the user has put off the plan that the latest turn made.
 	planDeclined bool
 	// inbox has the messages that wait for a turn.
-	inbox   []string
-	leaving bool
+	inbox []string
+	// shellNotes tell of the commands that the user has run since the last message.
+	shellNotes []string
+	leaving    bool
 }
 
 // addChat makes the bare command a chat.
@@ -65,7 +69,7 @@ func (l *Launcher) canChat() bool {
 
 // runChat talks with the user until they leave. It goes on with the launcher's resumed run, if there is one.
 func runChat(cmd *cobra.Command, launcher *Launcher) error {
-	c := &chat{Launcher: launcher}
+	c := &chat{Launcher: launcher, cmd: cmd}
 	config, err := c.configure(cmd)
 	if err != nil {
 		return err
@@ -73,6 +77,8 @@ func runChat(cmd *cobra.Command, launcher *Launcher) error {
 	screenOpts := c.screenOptions()
 	screenOpts.Chat = true
 	screenOpts.Commands = c.completions
+	screenOpts.Arguments = c.arguments
+	screenOpts.Files = c.files
 	screenOpts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
 	screenOpts.Redact = app.Redactor(c.sources())
 	c.screen = tui.New(screenOpts)
@@ -90,6 +96,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher) error {
 	}
 	c.opts = c.options(config, c.screen)
 	c.opts.Chat = true
+	c.opts.Observe = withChatTerms(c.opts.Observe)
 	session, err := openSession(c.opts, c.resumed.ID)
 	if err != nil {
 		return err
@@ -157,17 +164,27 @@ func (x *exchange) apply(e orchestrator.Event) {
 	case orchestrator.EventRunResumed:
 		wasPlanned := x.result != nil && x.result.Status == orchestrator.StatusPlanned
 		approvesPlan := wasPlanned && !e.Run.Plan
+		// A message to unfinished work is not planned, which says nothing about later requests.
+		wasUnfinished := x.result == nil || x.result.Status.Resumable()
 		x.result = nil
 		if e.Text != "" && !approvesPlan {
-			*x = exchange{message: e.Text, planFirst: e.Run.Plan}
+			*x = exchange{message: e.Text, planFirst: e.Run.Plan || x.planFirst && wasUnfinished}
 		}
 	case orchestrator.EventSent:
-		if x.result == nil { // a message between turns is muster's own, about an undo
+		toAll := e.From == "" && e.Kind == "" && e.Agent == ""
+		if toAll && x.result == nil { // a message between turns is muster's own, such as that of an undo
 			x.message = e.Text
 		}
 	case orchestrator.EventRunFinished:
 		x.result = e.Result
 	}
+}
+
+// plansFirst reports whether the run's latest request was planned first, as its follow-ups then are.
+func plansFirst(run runs.Run) bool {
+	var last exchange
+	_ = journal.Read(run.Dir, last.apply) // the resume reports any damage
+	return last.planFirst
 }
 
 // replay gives the screen the past of the chat that is resumed, and returns its last exchange.
@@ -238,7 +255,8 @@ func (c *chat) turn(parent context.Context, message string) {
 		work = session.Run
 	}
 	results := make(chan orchestrator.Result)
-	go func() { results <- work(ctx, message) }()
+	request := c.withShellNotes(message)
+	go func() { results <- work(ctx, request) }()
 
 	resend := time.NewTicker(resendEvery)
 	defer resend.Stop()
@@ -248,6 +266,9 @@ func (c *chat) turn(parent context.Context, message string) {
 			refused := result.Run == ""
 			if refused && message != "" {
 				c.inbox = slices.Insert(c.inbox, 0, message)
+			}
+			if !refused && message != "" {
+				c.shellNotes = nil
 			}
 			c.endTurn(result)
 			stopped := refused || result.Status.Resumable()
@@ -267,21 +288,6 @@ func (c *chat) turn(parent context.Context, message string) {
 	}
 }
 
-// sendInbox passes waiting messages to the turn that is under way, for as long as it takes them.
-func (c *chat) sendInbox(ctx context.Context, session *app.Session) {
-	for len(c.inbox) > 0 && ctx.Err() == nil {
-		message := c.inbox[0]
-		if c.isSkill(message) { // a skill is loaded only by the message that begins a turn
-			return
-		}
-		if !session.Send(message) {
-			return
-		}
-		c.inbox = c.inbox[1:]
-		c.screen.Note("Sent. It is read at the next turn; Esc stops the work first.")
-	}
-}
-
 // endTurn records and shows the result of a turn.
 func (c *chat) endTurn(r orchestrator.Result) {
 	if r.Run != "" {
@@ -290,19 +296,5 @@ func (c *chat) endTurn(r orchestrator.Result) {
 		c.status = r.Status
 		c.planDeclined = false
 	}
-	c.screen.Result(r, c.nextSteps(r)...)
-}
-
-func (c *chat) nextSteps(r orchestrator.Result) []tui.Step {
-	switch {
-	case c.leaving || r.Run == "":
-		return nil
-	case r.Status == orchestrator.StatusBudget:
-		return []tui.Step{{Command: "/clear", Does: "starts a new budget; or leave, and give muster resume a higher limit"}}
-	case r.Status.Resumable():
-		return []tui.Step{{Command: "/continue", Does: "goes on from here; or say what to do instead"}}
-	case len(r.Changes) > 0 && r.Delivery == delivery.WorkingTree:
-		return []tui.Step{{Command: "/diff", Does: "shows the change, and /undo takes it back"}}
-	}
-	return nil
+	c.showResult(r)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
@@ -26,7 +27,9 @@ type slashCommand struct {
 	does  string
 	// betweenTurns says that it changes the chat, so it cannot run during a turn.
 	betweenTurns bool
-	run          func(ctx context.Context, args string) error
+	// showsAlone says that without arguments it only shows something, which it may do at any time.
+	showsAlone bool
+	run        func(ctx context.Context, args string) error
 }
 
 // call runs the command, unless it cannot take the arguments or must wait for the turn's end.
@@ -35,7 +38,7 @@ func (s slashCommand) call(ctx context.Context, args string, duringTurn bool) er
 	if args != "" && !takesArgs {
 		return fmt.Errorf("/%s takes no arguments", s.name)
 	}
-	onlyShows := takesArgs && args == "" // as /model does without a name
+	onlyShows := s.showsAlone && args == ""
 	if duringTurn && s.betweenTurns && !onlyShows {
 		return fmt.Errorf("/%s cannot run during a turn; wait for its end, or press Esc", s.name)
 	}
@@ -54,10 +57,14 @@ func (c *chat) commands() []slashCommand {
 		{name: "todos", does: "shows the todo list", run: simple(c.screen.Todos)},
 		{name: "agents", does: "lists the agent types, and this chat's workers", run: simple(c.agents)},
 		{name: "skills", does: "lists the skills", run: simple(c.skills)},
+		{name: "send", usage: " ID TEXT", does: "sends a message to one worker", run: c.send},
+		{name: "stop", usage: " ID", does: "stops one worker, and keeps its edits", run: c.stop},
 		{name: "diff", does: "shows what this chat changed", run: c.diff},
 		{name: "undo", does: "takes the latest change out of your files", betweenTurns: true, run: c.undo},
+		{name: "apply", does: "delivers what has landed, even if it fails verification", betweenTurns: true, run: c.apply},
+		{name: "verify", usage: " [COMMAND]", does: "checks the work again, and delivers what passes", betweenTurns: true, run: c.verify},
 		{name: "cost", does: "shows the tokens and cost so far", run: simple(c.cost)},
-		{name: "model", usage: " [NAME]", does: "shows or changes the default model", betweenTurns: true, run: c.model},
+		{name: "model", usage: " [NAME]", does: "shows or changes the default model", betweenTurns: true, showsAlone: true, run: c.model},
 		{name: "continue", does: "goes on with interrupted work, or approves a plan", betweenTurns: true, run: c.continueWork},
 		{name: "compact", does: "sums up the conversation, so that it costs less", betweenTurns: true, run: c.compact},
 		{name: "clear", does: "starts a new conversation", betweenTurns: true, run: c.clear},
@@ -120,6 +127,8 @@ func (c *chat) handleInput(ctx context.Context, typed string, duringTurn bool) {
 	i := slices.IndexFunc(commands, func(s slashCommand) bool { return s.name == name })
 	var err error
 	switch {
+	case isShellCommand(typed):
+		err = c.shell(ctx, typed, duringTurn)
 	case name == "":
 		c.inbox = append(c.inbox, typed)
 	case i >= 0:
@@ -133,7 +142,7 @@ func (c *chat) handleInput(ctx context.Context, typed string, duringTurn bool) {
 		err = c.unknownCommand(name)
 	}
 	if err != nil {
-		c.screen.Problem(err)
+		c.screen.Problem(errors.New(inChatTerms(err.Error())))
 	}
 }
 
@@ -149,13 +158,16 @@ func (c *chat) unknownCommand(name string) error {
 }
 
 func (c *chat) help() {
-	skill := tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"}
-	c.screen.List("Commands", append(c.commandSteps(), skill))
+	c.screen.List("Commands", append(c.commandSteps(),
+		tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"},
+		tui.Step{Command: "!COMMAND", Does: "runs it in your folder; !!COMMAND keeps the output from the agents"},
+		tui.Step{Command: "@FILE", Does: "in a message, attaches that file"},
+	))
 	c.screen.List("Keys", []tui.Step{
-		{Command: "Enter", Does: "sends, during a turn too"},
+		{Command: "Enter", Does: "sends; during a turn, to all agents at once"},
 		{Command: "Alt-Enter", Does: `adds a line; so do Ctrl-J, and \ before Enter`},
 		{Command: "Up, Down", Does: "go through earlier messages"},
-		{Command: "Tab", Does: "completes a command"},
+		{Command: "Tab", Does: "completes a command, a worker's id or an @file"},
 		{Command: "Esc", Does: "interrupts the turn, and keeps the conversation"},
 		{Command: "Ctrl-C", Does: "clears the prompt, or interrupts; twice, leaves"},
 	})
@@ -171,6 +183,9 @@ func (c *chat) agents() {
 	var workers []tui.Step
 	for _, w := range c.screen.Workers() {
 		status := cmp.Or(string(w.Status), "working")
+		if c.screen.FailsVerification(w.ID) {
+			status = "fails verification"
+		}
 		workers = append(workers, tui.Step{Command: w.ID, Does: fmt.Sprintf("%s · %s tokens · %s", status, ui.Tokens(w.Usage), w.Title)})
 	}
 	if len(workers) > 0 {
@@ -221,6 +236,7 @@ func (c *chat) clear(context.Context, string) error {
 	}
 	c.runID = ""
 	c.status = ""
+	c.shellNotes = nil
 	c.asker.forget()
 	c.screen.Forget()
 	c.screen.Note("%s", note)
@@ -272,9 +288,17 @@ func (c *chat) model(_ context.Context, name string) error {
 	config.Model = name
 	config.Origins = maps.Clone(config.Origins)
 	config.Origins["model"] = "--model"
-	opts := c.opts
-	opts.Config = &config
+	if err := c.reopen(&config); err != nil {
+		return err
+	}
+	c.screen.Note("The model is now %s.", name)
+	return nil
+}
 
+// reopen replaces the session by one with other settings, unless they cannot be used.
+func (c *chat) reopen(config *configs.Config) error {
+	opts := c.opts
+	opts.Config = config
 	if c.latestRunID != "" {
 		opts.Skills = nil // the run has them
 	}
@@ -283,7 +307,6 @@ func (c *chat) model(_ context.Context, name string) error {
 		return err
 	}
 	c.opts = opts
-	c.screen.Note("The model is now %s.", name)
 	previous := c.session.Swap(session)
 	return previous.Close()
 }
@@ -305,7 +328,10 @@ func (c *chat) withChange(ctx context.Context, writes bool, work func(*delivery.
 	}
 	return c.useChange(ctx, run, writes, func(change *delivery.Change) error {
 		change.Waiter.Notify = func(notice string) { c.screen.Note("%s", notice) }
-		return work(change)
+		if !writes {
+			return work(change)
+		}
+		return c.session.Load().WriteFiles(func() error { return work(change) })
 	})
 }
 

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"strings"
 
 	"charm.land/bubbles/v2/textarea"
@@ -13,9 +12,6 @@ import (
 
 const (
 	prompt = "› "
-	// A paste beyond these is shown as a label, which keeps the prompt small and quick.
-	maxPasteLines = 8
-	maxPasteBytes = 1000
 	// maxEditorRows leaves most of the terminal to the run. A longer draft scrolls.
 	maxEditorRows = 10
 	// maxDraftRows is the text area's own limit. Unless it is set, its height limits the text too.
@@ -31,9 +27,7 @@ type editor struct {
 	draft     string
 	// pastes has pairs of a label and the text that it stands for, as [strings.NewReplacer] takes them.
 	pastes []string
-	// commands are those on offer, while the text begins with a slash.
-	commands     []Step
-	listCommands func() []Step
+	completer
 }
 
 func newEditor(opts Options) *editor {
@@ -64,7 +58,7 @@ func newEditor(opts Options) *editor {
 	area.Focus()
 	earlier := loadHistory(opts.History)
 	earlier.redact = opts.Redact
-	return &editor{area: area, history: earlier, listCommands: opts.Commands}
+	return &editor{area: area, history: earlier, completer: completer{opts: opts}}
 }
 
 func (e *editor) resize(width, height int) {
@@ -97,26 +91,30 @@ func (e *editor) prepend(s string) {
 	e.set(strings.TrimSpace(s + "\n" + draft))
 }
 
-func (e *editor) paste(s string) {
-	s = text.Printable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(s))
-	lines := strings.Count(strings.TrimSuffix(s, "\n"), "\n") + 1
-	large := lines > maxPasteLines || len(s) > maxPasteBytes
-	if large || strings.Contains(s, "\t") { // the text area would turn tabs into spaces
-		label := fmt.Sprintf("[paste %d: %s]", len(e.pastes)/2+1, text.Count(lines, "line"))
-		e.pastes = append(e.pastes, label, s)
-		s = label
-	}
-	e.update(tea.PasteMsg{Content: s})
+func (e *editor) update(msg tea.Msg) {
+	before := e.area.Value()
+	from := e.cursor()
+	selected := e.area.HasSelection()
+	e.area, _ = e.area.Update(msg) // its commands only blink a cursor of its own
+	e.keepLabelsWhole(before, from, selected)
+	e.completer.update(e.area.Value()[:e.cursor()])
 }
 
-func (e *editor) update(msg tea.Msg) {
-	e.area, _ = e.area.Update(msg) // its commands only blink a cursor of its own
-	switch {
-	case !strings.HasPrefix(e.area.Value(), "/"):
-		e.commands = nil
-	case e.commands == nil && e.listCommands != nil:
-		e.commands = e.listCommands()
+// cursor returns how many bytes of the draft lie before the cursor.
+func (e *editor) cursor() (offset int) {
+	lines := strings.Split(e.area.Value(), "\n")
+	for _, line := range lines[:e.area.Line()] {
+		offset += len(line) + 1
 	}
+	line := []rune(lines[e.area.Line()])
+	return offset + len(string(line[:min(len(line), e.area.Column())]))
+}
+
+// replace makes the draft head and tail, with the cursor between them, and keeps the pastes.
+func (e *editor) replace(head, tail string) {
+	e.area.SetValue(tail)
+	e.area.MoveToBegin()
+	e.area.InsertString(head)
 }
 
 func (e *editor) press(key tea.KeyPressMsg) {
@@ -169,40 +167,11 @@ func (e *editor) continueLine() bool {
 	return true
 }
 
-// matches are the commands that begin with what was typed.
-func (e *editor) matches() (found []Step) {
-	for _, c := range e.commands {
-		if name, _, _ := strings.Cut(c.Command, " "); strings.HasPrefix(name, e.area.Value()) {
-			found = append(found, Step{Command: name, Does: c.Does})
-		}
-	}
-	return found
-}
-
-// complete types as much as all matches have in common.
+// complete is Tab.
 func (e *editor) complete() {
-	found := e.matches()
-	if len(found) == 0 {
-		return
-	}
-	common := found[0].Command + " "
-	for _, c := range found[1:] {
-		for !strings.HasPrefix(c.Command+" ", common) {
-			common = common[:text.RuneStart(common, len(common)-1)]
-		}
-	}
-	e.set(common)
-}
-
-// suggestion is a line about the commands that match, or "".
-func (e *editor) suggestion() string {
-	found := e.matches()
-	if len(found) == 1 {
-		return oneLine(found[0].Command + "  " + found[0].Does)
-	}
-	var names []string
-	for _, c := range found {
-		names = append(names, c.Command)
-	}
-	return oneLine(strings.Join(names, " "))
+	e.update(nil) // the workers may have changed since the last key
+	draft := e.area.Value()
+	cursor := e.cursor()
+	e.replace(draft[:cursor-len(e.word)]+text.Printable(e.completion()), draft[cursor:])
+	e.update(nil)
 }

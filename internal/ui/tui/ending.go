@@ -33,6 +33,8 @@ type ending struct {
 	next           []Step
 	took           string // "" if it is unknown
 	chat, noColour bool
+	// oldFailure says that the turn changed nothing, and is incomplete only because an earlier change fails.
+	oldFailure bool
 }
 
 // ending returns the block for a result, without what the turn has shown already.
@@ -41,7 +43,13 @@ func (b *board) ending(r orchestrator.Result, next []Step) block {
 	if r.Items != nil {
 		end.items, r = ui.SplitBatch(r)
 	}
-	r.Todos = b.ofThisTurn(r.Todos)
+	r.Todos = b.withVerdicts(b.ofThisTurn(r.Todos))
+	if b.chat && !b.turnBegan.IsZero() && b.state.OnlyOldFailure() { // the user has seen all this
+		end.oldFailure = true
+		r.Changes = nil
+		r.Patches = nil
+		r.Dependencies = nil
+	}
 	if b.chat && strings.TrimSpace(r.Summary) == b.reply.lastPrinted {
 		r.Summary = ""
 	}
@@ -79,7 +87,9 @@ func (e ending) layOut(width int) (lines []string) {
 	dependencies := indented(yellow, width, ui.Dependencies(r.Dependencies)...)
 	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies, unfinishedWork(r, width)))...)
 	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
-	if !onlyAnswered {
+	if e.oldFailure {
+		lines = append(lines, indented(yellow, width, "Verification still fails, as it did before this turn.")...)
+	} else if !onlyAnswered {
 		lines = append(lines, verdict(r, width)...)
 	}
 	if r.Run != "" {
