@@ -73,7 +73,7 @@ func (b *board) apply(e orchestrator.Event) []block {
 			return marked(red.on("✗ "), plain, ui.FailedItem(*e.Item))
 		}
 	case orchestrator.EventSettled:
-		if e.Landing.Feedback != "" {
+		if e.Landing.Feedback != "" && !b.state.FailureIsOld() {
 			return marked(yellow.on("↺ "), plain, ui.FirstLine(e.Landing.Feedback))
 		}
 	default:

@@ -104,6 +104,9 @@ func (s *Screen) Undone(files []changeset.FileChange) {
 // Todos prints the whole todo list.
 func (s *Screen) Todos() {
 	todos := s.SoFar().Todos
+	s.mu.Lock()
+	todos = s.board.withVerdicts(todos)
+	s.mu.Unlock()
 	if len(todos) == 0 {
 		s.Note("There are no todos yet.")
 		return

@@ -60,7 +60,8 @@ func (b *board) updateRow(e orchestrator.Event) []block {
 	case ends:
 		b.rows = slices.DeleteFunc(b.rows, func(other *row) bool { return other == r })
 		if e.Type == orchestrator.EventAgentFinished && !isTop && !b.isBatch() {
-			return r.finished(e)
+			mark, verdict := b.reportMark(e.Report)
+			return r.finished(e, mark, verdict)
 		}
 	case e.Type == orchestrator.EventLanding && e.Landing.Outcome == changeset.Returned && !b.isBatch():
 		r.landing = false
@@ -146,9 +147,9 @@ func (r *row) followMessage(m *workers.Message) {
 }
 
 // finished returns the line that a worker leaves behind, with the reason below it if there is one.
-func (r *row) finished(e orchestrator.Event) []block {
+func (r *row) finished(e orchestrator.Event, mark, verdict string) []block {
 	report := e.Report
-	facts := []string{oneLine(r.id)}
+	facts := []string{oneLine(r.id), verdict}
 	if report.Status != workers.Done {
 		facts = append(facts, string(report.Status))
 	}
@@ -162,7 +163,7 @@ func (r *row) finished(e orchestrator.Event) []block {
 	tail := dot + ui.Join(dot, facts...)
 	return []block{func(width int) []string {
 		titleRoom := max(width/3, width-2-ansi.StringWidth(tail))
-		lines := hang(statusMark(report.Status), truncate(oneLine(title), titleRoom)+faint.on(tail), width)
+		lines := hang(mark, truncate(oneLine(title), titleRoom)+faint.on(tail), width)
 		if report.Reason != "" {
 			lines = append(lines, indented(faint, width, oneLine(report.Reason))...)
 		}

@@ -47,6 +47,9 @@ type Options struct {
 	Redact func(string) string
 	// Commands are offered when a message begins with a slash. It is called on each such message.
 	Commands func() []Step
+	// Arguments, if set, returns what is offered after a command, and Files what is offered after an @.
+	Arguments func(command string) []Step
+	Files     func() []string
 	// Abort, if set, is called for a Ctrl-C while work is being stopped already.
 	Abort func()
 }
