@@ -24,8 +24,8 @@ func newResumeCommand(inv *Invocation) *cobra.Command {
 		Use:   "resume [RUN] [MORE TO DO]",
 		Short: "Continue a run that stopped, or follow up one that finished",
 		Long: `Continue a run after a crash, an interrupt, a limit or an outage. Every agent goes on mid-task,
-with its edits. The run keeps the flags that it had, unless you give them anew, but
-a follow-up is planned first only with --plan.
+with its edits. The run keeps the flags that it had, unless you give them anew, so
+after --plan each follow-up is planned first, until you pass --plan=false.
 With no more to do, it approves a plan, and on a terminal it reopens a chat.
 
 RUN is an id, or its start or end. The default is this project's latest run.`,
@@ -81,6 +81,9 @@ func (l *Launcher) resume(cmd *cobra.Command, run runs.Run, message string) erro
 			return fmt.Errorf("run %s is at work in another process; wait for that, or stop it", run.ID)
 		}
 		return runChat(cmd, l)
+	}
+	if message != "" && !cmd.Flags().Changed("plan") {
+		l.Flags.plan = plansFirst(run)
 	}
 	return l.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
 		return session.Resume(ctx, message)
