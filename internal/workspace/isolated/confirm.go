@@ -126,8 +126,11 @@ func (w *Workspace) Recheck(ctx context.Context, rejected []Pending) (changeset.
 	if err := w.restore(); err != nil {
 		return result, err
 	}
-	if !w.begun.Load() {
+	if !w.begun.Load() && len(rejected) == 0 {
 		return result, errors.New("the run has no change left to verify")
+	}
+	if err := w.begin(); err != nil { // a follow-up may have closed the round of the rejected changes
+		return result, err
 	}
 	state, err := w.queue.Settle(ctx)
 	if err != nil {
