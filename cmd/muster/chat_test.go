@@ -25,6 +25,8 @@ func talker(t *testing.T, slow gate) *s.Server {
 		switch {
 		case r.Last().Role == "tool":
 			return s.Say("Finished.")
+		case r.Task() == "MAKE slow" && strings.Contains(said, "mind the docs"): // the message has held back its first write
+			return s.Use(s.Write("slow", "made\n"))
 		case verb == "make" || verb == "run":
 			return s.Use(s.Task("code", strings.ToUpper(verb)+" "+rest))
 		case verb == "MAKE":
@@ -109,8 +111,11 @@ func TestChatIsSteeredAndInterrupted(t *testing.T) {
 	tty.enter("/continue").sees("› /continue", "● code-1-1", "Working").enter("mind the docs").sees("Sent.")
 	close(slow)
 	tty.sees("Sent.", "mind the docs", "slow │ 1 + added").enter("/exit").ends(0)
-	if !slices.ContainsFunc(server.Requests(), func(r *s.Request) bool { return strings.Contains(r.Last().Text, "mind the docs") }) {
-		t.Error("the planner did not hear the message")
+	for _, task := range []string{"make slow", "MAKE slow"} {
+		heard := func(r *s.Request) bool { return r.Task() == task && strings.Contains(r.Last().Text, "mind the docs") }
+		if !slices.ContainsFunc(server.Requests(), heard) {
+			t.Errorf("the agent of %q did not hear the message", task)
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 
 const (
 	// seenFile has the [stamps] of the user's files as the latest turn left them.
-	seenFile = "seen.json"
+	seenFile = "stamps.json"
 	// maxNamedEdits keeps the note short after a switch of branches.
 	maxNamedEdits = 30
 )
