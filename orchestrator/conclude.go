@@ -10,6 +10,8 @@ import (
 // An activeTodo is a todo whose tasks have not all ended. The run's lock guards its fields until ended is closed.
 type activeTodo struct {
 	unfinished int // tasks
+	// wasCancelled says that the todo was cancelled before it got its tasks, and cancelled that it has been since.
+	wasCancelled, cancelled bool
 	// worker has its latest task.
 	worker  string
 	reports []workerReport

@@ -83,6 +83,11 @@ func (j *job) guidedTask(ctx context.Context) guided.Task {
 		Code:         j.run.guidedDelegate(a.typ, true),
 		Explorer:     j.run.guidedDelegate(a.typ, false),
 	}
+	j.run.mu.Lock()
+	for _, m := range j.run.state.mailboxes[a.id].read {
+		described.Mail = append(described.Mail, m.note())
+	}
+	j.run.mu.Unlock()
 	if len(described.Files) > 0 && a.parent != nil && a.parent.guided {
 		described.Part = described.Files[0]
 	}

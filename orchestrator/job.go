@@ -258,10 +258,14 @@ func (j *job) finish(ctx context.Context, report Report, err error) (Report, err
 	}
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
+	event := Event{Type: EventAgentFinished, Agent: j.agent.id}
 	if j.agent.parent != nil {
 		report.Notes = append(slices.Clip(report.Notes), j.run.mailNotes(j.agent.id)...)
+	} else if j.agent.guided { // it could not hear them while it waited, and would have them carried out again
+		event.Mail = j.run.state.readByWorkers()
 	}
-	emitErr := j.run.emitLocked(Event{Type: EventAgentFinished, Agent: j.agent.id, Report: new(report)})
+	event.Report = new(report)
+	emitErr := j.run.emitLocked(event)
 	return report, errors.Join(emitErr, fatal)
 }
 

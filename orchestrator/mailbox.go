@@ -24,7 +24,7 @@ const (
 type mailbox struct {
 	unread []mail
 	// read has the messages that the agent must remember, however its history is shortened.
-	read []string
+	read []mail
 }
 
 // mail is one message. Its id is the [Event.Seq] of the event that brought it.
@@ -66,7 +66,7 @@ func (m *mailbox) markRead(ids []int) {
 		if !slices.Contains(ids, message.id) {
 			unread = append(unread, message)
 		} else if message.instructs() {
-			m.read = append(m.read, message.text)
+			m.read = append(m.read, message)
 		}
 	}
 	m.unread = unread
@@ -221,6 +221,13 @@ func (a *agent) readMail() string {
 	}
 	a.nextMessage = facts
 	return strings.Join(notes, "\n\n")
+}
+
+// readByWorkers returns the ids of the user's messages that wait for the top agent, and that a worker has acted on.
+func (s *State) readByWorkers() []int {
+	return idsOf(s.unread(TopAgent, func(m mail) bool {
+		return slices.ContainsFunc(s.Agents, func(a *AgentState) bool { return slices.Contains(idsOf(s.mailboxes[a.ID].read), m.id) })
+	}))
 }
 
 // mailNotes returns what the parent of a worker that ends now should know of its mail. The caller holds the run's lock.

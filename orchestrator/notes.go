@@ -56,7 +56,7 @@ const (
 	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
-	cancelledAdvice   = "Its todo is still open, and its edits are kept but do not count. Do not start that work again against the user's wish: " +
+	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept but do not count. Do not start that work again against the user's wish: " +
 		"mark the todo cancelled if it is not wanted, or continue the worker with resume if it is."
 	interruptedNote = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
 )

@@ -96,7 +96,7 @@ func composeOpening(ctx context.Context, j *job) opening {
 	if fresh || a.guided {
 		o.addRequest(ctx, j)
 	}
-	if fresh && j.assignment != nil {
+	if fresh && a.parent != nil {
 		o.news = append(o.news, j.earlierMessages()...)
 	}
 	notes, ids := a.unreadMail()
@@ -157,13 +157,20 @@ func (j *job) userWords() (earlier []string, request string) {
 	return j.run.state.userWords(j.agent.id)
 }
 
-// earlierMessages returns what the user had told a batch before the item began.
+// earlierMessages returns what a fresh worker would miss: what the user has told its batch, and what an earlier rung was told alone.
 func (j *job) earlierMessages() (notes []string) {
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
-	for _, m := range j.run.state.saidApartFrom(j.agent.id) {
-		m.toAll = true
-		notes = append(notes, m.note())
+	if j.assignment != nil {
+		for _, m := range j.run.state.saidApartFrom(j.agent.id) {
+			m.toAll = true
+			notes = append(notes, m.note())
+		}
+	}
+	for _, m := range j.run.state.mailboxes[j.agent.id].read {
+		if !m.toAll {
+			notes = append(notes, m.note())
+		}
 	}
 	return notes
 }

@@ -119,7 +119,7 @@ func (p progress) applyMessage(a *agentProgress, m *workers.Message) {
 	if m.Role != workers.RoleTool || call == nil || call.detached {
 		return
 	}
-	if call.started && call.report == nil { // the call was given up, as at a timeout, but its task goes on
+	if call.report == nil && m.Fault != faultNotStarted { // the call was given up, as at a timeout, but its task goes on
 		call.detached = true
 		return
 	}

@@ -35,6 +35,7 @@ func (j *job) restartTasks() {
 		}
 		r.scheduler.add(d)
 		if d.own.unfinished == 1 {
+			d.own.wasCancelled = false // the call that has cancelled it may not have ended
 			d.own.reports = j.reportsBeside(call, open)
 		}
 		tasks = append(tasks, d)

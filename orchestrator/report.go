@@ -54,6 +54,9 @@ func (r *Report) takeVerdict(l changeset.Landing) {
 	if l.Outcome == changeset.Landed && r.Outcome == changeset.Landed {
 		l.Files = changeset.Sum(r.Files, l.Files)
 	}
+	if l.Outcome != changeset.Landed && r.Outcome == changeset.Landed {
+		r.Notes = append(slices.Clip(r.Notes), "an earlier part of its change has landed, and counts: "+listSome(r.Files, changeset.FileChange.String))
+	}
 	r.Landing = l
 	switch l.Outcome {
 	case changeset.Empty:

@@ -29,7 +29,7 @@ func (j *job) restate(ctx context.Context, room int) ([]string, error) {
 	if !a.typ.Writer() {
 		files = changeset.Sum(state.delegated)
 	}
-	texts = append(texts, j.run.state.mailboxes[a.id].read...)
+	texts = append(texts, textsOf(j.run.state.mailboxes[a.id].read)...)
 
 	// Open todos come last, where the bound spares them.
 	todos := append(state.todos.where(Todo.closed), state.todos.open()...)

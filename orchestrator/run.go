@@ -168,9 +168,6 @@ func (r *run) runTopAgent(h *History, message string) (Report, error) {
 		if err := r.chooseRunSkills(spec.prompt); err != nil {
 			return Report{}, err
 		}
-		if r.planning {
-			spec.prompt += "\n\n" + planNote
-		}
 		spec.reports = news
 		news = nil
 		if _, err := newJob(top, spec).perform(r.ctx); err != nil {
@@ -198,6 +195,16 @@ func (r *run) nextTopTask() (spec taskSpec, final *Report) {
 		return taskSpec{}, top.Report
 	}
 	return spec, nil
+}
+
+// topPrompt returns the top agent's task once it has started. Messages may have joined it until then.
+func (r *run) topPrompt() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.planning {
+		return r.state.message + "\n\n" + planNote
+	}
+	return r.state.message
 }
 
 // emit journals e, applies it and shows it.

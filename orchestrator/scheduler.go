@@ -62,7 +62,8 @@ func newScheduler(r *run) *scheduler {
 func (s *scheduler) add(d *dispatch) {
 	key := todoKey{agent: d.parent.id, todo: d.todo}
 	if s.active[key] == nil {
-		s.active[key] = &activeTodo{ended: make(chan struct{})}
+		todo, _ := s.run.state.Agent(d.parent.id).todos.get(d.todo)
+		s.active[key] = &activeTodo{ended: make(chan struct{}), wasCancelled: todo.Status == TodoCancelled}
 	}
 	d.own = s.active[key]
 	d.own.unfinished++
@@ -160,9 +161,12 @@ func (s *scheduler) carryOut(ctx context.Context, d *dispatch) (workers.Result, 
 	return result, s.end(d, &report, nil)
 }
 
+// faultNotStarted marks the result of a task that has no report.
+const faultNotStarted = "not_started"
+
 // skip ends a task that does not start.
 func (s *scheduler) skip(d *dispatch, reason string) (workers.Result, error) {
-	return workers.Faultf("not_started", "%s was not started: %s.", d.id, reason), s.end(d, nil, nil)
+	return workers.Faultf(faultNotStarted, "%s was not started: %s.", d.id, reason), s.end(d, nil, nil)
 }
 
 func (s *scheduler) stopReason(d *dispatch) string {
@@ -290,7 +294,11 @@ func (s *scheduler) end(d *dispatch, report *Report, stopped error) error {
 		delete(s.active, todoKey{agent: d.parent.id, todo: d.todo})
 		if active.stopped == nil {
 			todo, _ := l.get(d.todo)
-			l.put(conclude(todo, active.reports))
+			todo = conclude(todo, active.reports)
+			if active.cancelled && todo.Status == TodoPending {
+				todo.Status = TodoCancelled
+			}
+			l.put(todo)
 			l.clearReplaced()
 		}
 		return nil

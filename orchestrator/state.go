@@ -119,6 +119,9 @@ func (s *State) Apply(e Event) {
 	if e.Usage != nil {
 		s.addUsage(e)
 	}
+	if len(e.Mail) > 0 {
+		s.editMailbox(e.Agent, func(m *mailbox) { m.markRead(e.Mail) })
+	}
 	if e.Key != "" {
 		if s.keys == nil {
 			s.keys = map[string]bool{}
@@ -238,9 +241,6 @@ func (s *State) applyMessage(e Event) {
 		a.toldToWrapUp = true
 	case e.Budget == BudgetRaised || e.Why == whyRaised:
 		a.toldToWrapUp = false
-	}
-	if len(e.Mail) > 0 {
-		s.editMailbox(e.Agent, func(m *mailbox) { m.markRead(e.Mail) })
 	}
 }
 

@@ -53,7 +53,19 @@ func newTodoTool(a *agent) workers.Tool {
 		if err != nil && !endsRun(err) {
 			return workers.Faultf("todo", "%v. The list was not changed.", err), nil
 		}
+		if err == nil {
+			err = a.job.stopCancelledTodos()
+		}
 		return workers.Result{Text: answer}, err
+	})
+}
+
+// stopCancelledTodos stops the tasks whose todos have been cancelled since they were given out.
+func (j *job) stopCancelledTodos() error {
+	return j.stopTasks(stoppedByParent, func(d *dispatch) bool {
+		todo, _ := j.run.state.Agent(j.agent.id).todos.get(d.todo)
+		d.own.cancelled = todo.Status == TodoCancelled && !d.own.wasCancelled
+		return d.own.cancelled
 	})
 }
 

@@ -90,14 +90,16 @@ func (j *job) wait(ctx context.Context) error {
 		if j.hasNews() {
 			return true
 		}
+		asks := r.state.Agent(a.id).Question != nil
+		if asks && a.parent != nil && a.parent.job.pausedBy != nil {
+			paused = a.parent.job.pausedBy
+			return true
+		}
 		if !allEnded(j.tasks) {
 			return false
 		}
 		paused = worstError(j.tasks)
-		if paused == nil && a.parent != nil {
-			paused = a.parent.job.pausedBy
-		}
-		return paused != nil || r.state.Agent(a.id).Question == nil
+		return paused != nil || !asks
 	})
 	if paused != nil {
 		return paused
@@ -131,18 +133,27 @@ func (j *job) stop(ctx context.Context, reason string) error {
 func (j *job) stopWorkers() error {
 	r := j.run
 	j.releasePlace()
-	var err error
-	r.mu.Lock()
-	for _, d := range j.tasks {
-		if err == nil && !d.ended && r.takesOrders(d.id) && r.progress.of(d.id).stop == "" {
-			err = r.emitLocked(Event{Type: EventStopping, Agent: d.id, From: j.agent.id, Text: stoppedWithParent})
-		}
-	}
-	r.mu.Unlock()
+	err := j.stopTasks(stoppedWithParent, func(*dispatch) bool { return true })
 	if err != nil {
 		r.halt(err)
 	}
 	return j.awaitWorkers(err)
+}
+
+// stopTasks tells those of the agent's tasks to stop that match. match runs under the run's lock.
+func (j *job) stopTasks(reason string, match func(*dispatch) bool) error {
+	r := j.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, d := range j.tasks {
+		if d.ended || !match(d) || !r.takesOrders(d.id) || r.progress.of(d.id).stop != "" {
+			continue
+		}
+		if err := r.emitLocked(Event{Type: EventStopping, Agent: d.id, From: j.agent.id, Text: reason}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitWorkers waits until all of the agent's tasks have ended, and forgets them. It returns what kept any

@@ -127,6 +127,9 @@ func (j *job) open(ctx context.Context) error {
 	if err := j.prepare(ctx); err != nil {
 		return err
 	}
+	if j.agent.parent == nil {
+		j.prompt = j.run.topPrompt()
+	}
 	if j.agent.guided {
 		if err := j.run.cancelOpenTodos(j.agent.id); err != nil {
 			return err

@@ -14,11 +14,6 @@ import (
 // The context that it returns also ends when the whole run is told to stop.
 func (s *Session) takeOrders(ctx context.Context, run runs.Run) (_ context.Context, done func()) {
 	ctx, stopRun := context.WithCancel(ctx)
-	for _, order := range run.Orders() {
-		if stopsRun(order) { // it was for an earlier process
-			s.answer(run, order, nil)
-		}
-	}
 	var taking sync.WaitGroup
 	taking.Go(func() {
 		poll := time.NewTicker(runs.OrderPoll)
@@ -36,6 +31,19 @@ func (s *Session) takeOrders(ctx context.Context, run runs.Run) (_ context.Conte
 		stopRun()
 		taking.Wait()
 	}
+}
+
+// dropOldStops removes the stops that were meant for an earlier process. The caller has just taken hold of the run.
+func dropOldStops(run runs.Run) error {
+	for _, order := range run.Orders() {
+		if !stopsRun(order) {
+			continue
+		}
+		if err := run.Answer(order, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func stopsRun(o runs.Order) bool {

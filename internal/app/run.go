@@ -83,6 +83,9 @@ func hold(run runs.Run) (heldRun, error) {
 	if err != nil {
 		return heldRun{}, err
 	}
+	if err := dropOldStops(run); err != nil {
+		return heldRun{}, errors.Join(err, release())
+	}
 	history := new(orchestrator.History)
 	events, err := journal.Open(run.Dir, history.Apply)
 	if err != nil {

@@ -359,6 +359,69 @@ func TestALimitPausesThoseWhoWait(t *testing.T) {
 	tr.resume("limits: {tokens: 0}", "").want("done none [1:done] [a]")
 }
 
+func TestALimitPausesAChainOfQuestions(t *testing.T) {
+	tr := &supervised{trial: trial{yaml: "limits: {tokens: 100000, depth: 2}\nagents: {middle: {extends: plan, tools: [task, ask], delegates: [plan]}}"}}
+	costly := s.Use(s.Read("x"))
+	costly.Usage = &s.Usage{Input: 99_000, Output: 10}
+	tr.play(t, s.Parts{
+		"GO": {s.Use(s.Task("middle", "M")), costly},
+		"M":  {s.Use(s.Task("plan", "G")), ask("Which?", "any")},
+		"G":  {ask("Which?", "any")},
+	}, nil).want("budget none [1:in_progress middle-1-1/1:in_progress] []")
+}
+
+func TestCancellingATodoStopsItsTask(t *testing.T) {
+	tr := &supervised{trial: trial{yaml: "limits: {parallel: 1}"}}
+	tr.play(t, s.Parts{
+		"GO": {s.Use(inBackground("code", "A"), inBackground("code", "QUEUED")), s.Use(cancelTodo("2")), s.Say("waiting"), s.Say("waiting"), s.Say("done")},
+		"A":  writes("a", "1"),
+	}, map[string]func(*s.Request){"A/0": tr.untilReply("main", 3)})
+	tr.want("done none [1:done 2:cancelled] [a]")
+	tr.wantRequests("QUEUED", 0)
+}
+
+func TestAParentThatRunsOutOfTimeStopsItsQueuedWorkers(t *testing.T) {
+	tr := &supervised{trial: trial{yaml: "agents: {planner: {timeout: 1s}}\nlimits: {parallel: 1}"}}
+	tr.play(t, s.Parts{"GO": {s.Use(s.Task("plan", "A"), s.Task("plan", "QUEUED"))}, "A": says("late")}, map[string]func(*s.Request){"A/0": forever})
+	tr.wantRequests("QUEUED", 0)
+	if tr.result.Status != orchestrator.StatusIncomplete {
+		t.Errorf("%s: %s", tr.result.Status, tr.problem())
+	}
+}
+
+func TestAFreshRungKnowsWhatTheLastWasTold(t *testing.T) {
+	tr := &supervised{trial: trial{yaml: "agents: {plan: {escalate: [{}], max_turns: 2}}", rewrites: true}}
+	tr.script = func(r *s.Request) s.Reply {
+		switch {
+		case r.Task() == "GO" && r.Turn() == 0:
+			return s.Use(s.Task("plan", "A"))
+		case r.Task() == "GO" || strings.Contains(r.Opening(), "You take over"):
+			return s.Say("done")
+		case r.Turn() == 0:
+			tr.give(orchestrator.Order{Agent: "plan-1-1", Text: "hands off"})
+		}
+		return s.Use(s.Read("x"))
+	}
+	tr.carryOut(t).want("done none [1:done] []")
+	fixture.Contains(t, tr.heard("A"), "You take over", "The user adds:\nhands off")
+}
+
+func TestAGuidedRunCarriesOutAMessageOnce(t *testing.T) {
+	tr := &supervised{trial: trial{files: fixture.Files{"a.txt": "old\n"}, yaml: "models: {m: {guided: true}}", rewrites: true}}
+	replies := inTurn(`{"kind": "change"}`, draft("a.txt", "new\n"), draft("a.txt", "NEW\n"))
+	requests := 0
+	tr.script = func(r *s.Request) s.Reply {
+		requests++
+		if requests == 2 {
+			tr.give(orchestrator.Order{Text: "in capitals"})
+		}
+		return replies(r)
+	}
+	tr.carryOut(t).want("done none [1:done] [a.txt]")
+	tr.wantFile("a.txt", "NEW\n")
+	fixture.Contains(t, asked(tr.server.Requests()[2]), "in capitals")
+}
+
 // TestRandomOrders gives messages and stops at random requests of a run of 16 workers.
 func TestRandomOrders(t *testing.T) {
 	for seed := range uint64(*orderSeeds) {

@@ -43,6 +43,8 @@ type Project interface {
 type Task struct {
 	// Opening is the user message that began it.
 	Opening string
+	// Mail has the messages that the agent was sent. They are no problem with its work, even after its answer.
+	Mail []string
 	// Files came with it, and an earlier worker changed Edited.
 	Files, Edited []string
 	// Part is set in a split. It is the one existing file that the task may change.
@@ -70,7 +72,7 @@ type Steps struct {
 // Generate takes the next step.
 func (s *Steps) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
 	task := s.Task(ctx)
-	t := &turn{Steps: s, task: task, req: req, past: recall(req.Messages, task.Opening)}
+	t := &turn{Steps: s, task: task, req: req, past: recall(req.Messages, task)}
 	switch {
 	case req.ToolChoice == workers.ChoiceNone: // the agent is being stopped
 		return say(t.past.summary()), nil

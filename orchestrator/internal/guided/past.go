@@ -93,17 +93,18 @@ func (s step) unseen() []string {
 }
 
 // recall reads the messages. The task begins at the latest one that is its opening.
-func recall(messages []workers.Message, opening string) past {
+func recall(messages []workers.Message, task Task) past {
 	var p past
 	answered := false
 	for i, m := range messages {
 		switch {
 		case m.Role == workers.RoleSystem:
 			p.system = m.Text
-		case m.Role == workers.RoleUser && m.Text == opening:
+		case m.Role == workers.RoleUser && m.Text == task.Opening:
 			p = past{system: p.system, instructions: p.instructions}
 		case m.Role == workers.RoleUser:
-			p.hear(m.Text, answered)
+			isMail := slices.ContainsFunc(task.Mail, func(mail string) bool { return strings.HasPrefix(m.Text, mail) })
+			p.hear(m.Text, answered && !isMail)
 		case m.Role == workers.RoleAssistant && len(m.Calls) > 0:
 			p.add(m, messages[i+1:])
 		}
