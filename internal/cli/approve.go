@@ -59,6 +59,9 @@ func (q *asker) choose(ctx context.Context, question tui.Question, plainPrompt s
 		return q.screen.Ask(ctx, question)
 	}
 	if question.Heading != "" {
+		if isTerminal(q.out) {
+			fmt.Fprint(q.out, tui.Bell)
+		}
 		fmt.Fprintf(q.out, "\n%s\n    %s\n", question.Heading, indent(question.Detail, "    "))
 	}
 	typed, _ := q.read(ctx, plainPrompt)

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
@@ -81,7 +81,11 @@ func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchest
 	case *ui.Batch:
 		defer v.Close()
 	}
-	return work(ctx)
+	result := work(ctx)
+	if l.screen == nil && isTerminal(l.Stderr) && ctx.Err() == nil { // a screen gives its own signal
+		fmt.Fprint(l.Stderr, tui.Bell)
+	}
+	return result
 }
 
 // runSession opens a session on this machine, has work use it, and prints the result.
@@ -94,6 +98,9 @@ func (l *Launcher) runSession(cmd *cobra.Command, work func(context.Context, *ap
 	session, err := openSession(opts, l.resumed.ID)
 	if err != nil {
 		return err
+	}
+	if l.screen != nil {
+		l.screen.Connect(func() tui.Run { return session })
 	}
 	result := l.Watch(cmd.Context(), func(ctx context.Context) orchestrator.Result {
 		result := l.reviewPlan(ctx, session, work(ctx, session))
@@ -145,24 +152,19 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 // addQuestions lets a run ask the user, who is there.
 func (l *Launcher) addQuestions(opts *app.Options, v view) {
 	l.asker.screen = l.screen
-	var turn sync.Mutex
-	ask := func(question func() bool) bool {
-		turn.Lock()
-		defer turn.Unlock()
-		if progress, ok := v.(*ui.Progress); ok {
-			resume := progress.Pause()
-			defer resume()
-		}
-		return question()
-	}
+	q := newQuestioner(l, v)
 	opts.Approve = func(ctx context.Context, request app.Approval) bool {
-		return ask(func() bool { return l.asker.approve(ctx, request) })
+		return q.approval(func() bool { return l.asker.approve(ctx, request) })
+	}
+	inChat := l.screen != nil && l.screen.IsChat()
+	if inChat || !l.Flags.yes {
+		opts.Ask = q.askForAgent
 	}
 	if l.Flags.yes { // the user does not want to be asked
 		return
 	}
 	opts.AllowWeakening = func(ctx context.Context, what, diff string) bool {
-		return ask(func() bool { return l.asker.allowWeakening(ctx, what, diff) })
+		return q.approval(func() bool { return l.asker.allowWeakening(ctx, what, diff) })
 	}
 }
 

@@ -58,6 +58,10 @@ func (b *Batch) Observe(e orchestrator.Event) {
 			b.notices[note] = true
 			b.printLine("note", note)
 		}
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		if what := Supervision(e); what != "" {
+			b.printLine("note", report.Line(Subject(e)+": "+what, maxNotice))
+		}
 	case orchestrator.EventItem:
 		if e.Item.Status == orchestrator.ItemFailed {
 			b.printLine("failed", FailedItem(*e.Item))

@@ -49,8 +49,8 @@ func Compaction(e orchestrator.Event) string {
 	return fmt.Sprintf("context shortened from about %d to %d tokens (%s)", c.Before, c.After, c.Kind)
 }
 
-// outcome says in a line how a task ended.
-func outcome(r *orchestrator.Report) string {
+// Outcome says in a line how a task ended.
+func Outcome(r *orchestrator.Report) string {
 	s := string(r.Status)
 	if r.Reason != "" {
 		s += ": " + text.Clip(r.Reason, maxReason)

@@ -82,7 +82,7 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	case orchestrator.EventAgentStarted:
 		line("started: %s", e.Task.Title)
 	case orchestrator.EventCall:
-		if e.Call.Name != "task" && e.Call.Name != "todo" { // these have events of their own
+		if e.Call.Name != "task" && e.Call.Name != "todo" && e.Call.Name != "ask" { // these have events of their own
 			line("%s %s", e.Call.Name, text.Clip(CallDetail(e.Call.Args), maxDetail))
 		}
 	case orchestrator.EventMessage:
@@ -109,7 +109,11 @@ func (p *Progress) Observe(e orchestrator.Event) {
 	case orchestrator.EventCompacted:
 		line("%s", Compaction(e))
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		line("%s", outcome(e.Report))
+		line("%s", Outcome(e.Report))
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		if what := Supervision(e); what != "" {
+			p.writeLine(e.Time, Subject(e), text.Clip(what, maxNotice))
+		}
 	case orchestrator.EventNotice:
 		if p.markShown(e.Text) {
 			line("note: %s", text.Clip(e.Text, maxNotice))

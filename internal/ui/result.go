@@ -39,6 +39,9 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 	for _, line := range r.Evidence.Lines() {
 		fmt.Fprintf(&b, "  %s\n", text.OneLine(line))
 	}
+	for _, line := range Assumptions(r.Assumptions) {
+		fmt.Fprintf(&b, "  %s\n", line)
+	}
 	listNotices(&b, r.Notices)
 	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification(r))
 	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), Usage(r.Usage))

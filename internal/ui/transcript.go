@@ -26,7 +26,13 @@ func PrintTranscript(out io.Writer, e orchestrator.Event) {
 	case orchestrator.EventEscalated:
 		fmt.Fprintf(&b, "[%s]\n", e.Escalation)
 	case orchestrator.EventAgentFinished, orchestrator.EventAgentPaused:
-		fmt.Fprintf(&b, "[%s]\n", outcome(e.Report))
+		fmt.Fprintf(&b, "[%s]\n", Outcome(e.Report))
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		what := Supervision(e)
+		if what == "" {
+			return
+		}
+		fmt.Fprintf(&b, "[%s %s]\n", e.Time.Local().Format("15:04:05"), what)
 	default:
 		return
 	}

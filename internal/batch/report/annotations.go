@@ -21,8 +21,8 @@ var (
 	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
 )
 
-// Annotations writes a GitHub workflow command for each of the first failed items, and one
-// that counts the rest. Prefix leads from the repository's root to the project, as "" or "sub/".
+// Annotations writes a GitHub workflow command for each of the first failed items, one that counts the rest,
+// and one for any assumptions. Prefix leads from the repository's root to the project, as "" or "sub/".
 func Annotations(w io.Writer, r orchestrator.Result, prefix string) error {
 	var b strings.Builder
 	failed := With(r.Items, orchestrator.ItemFailed)
@@ -40,6 +40,9 @@ func Annotations(w io.Writer, r orchestrator.Result, prefix string) error {
 	if rest := len(failed) - maxAnnotations; rest > 0 {
 		// GitHub limits warnings separately from errors, so this one is still shown.
 		fmt.Fprintf(&b, "::warning title=muster::%s failed\n", text.Count(rest, "more item"))
+	}
+	if len(r.Assumptions) > 0 {
+		fmt.Fprintf(&b, "::notice title=muster::%s\n", escapeData.Replace(assumptions(r, maxAnnotationText)))
 	}
 	if log, ok := w.(*Log); ok {
 		return log.writeCommands(b.String())

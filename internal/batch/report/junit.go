@@ -37,6 +37,7 @@ type junitSuites struct {
 type junitSuite struct {
 	junitTotals
 	Cases []junitCase `xml:"testcase"`
+	Out   string      `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -62,6 +63,7 @@ func JUnit(w io.Writer, prompt string, r orchestrator.Result) error {
 	suite.Name = Line(cmp.Or(prompt, "muster batch"), maxName)
 	suite.Failures = counts.Failed
 	suite.Skipped = counts.Pending
+	suite.Out = withoutAttachments(assumptions(r, maxCaseText))
 
 	// Failed items explain an incomplete batch, unless the whole tree is at fault too.
 	allEnded := r.Status == orchestrator.StatusIncomplete && counts.Pending == 0
@@ -118,6 +120,11 @@ func itemCases(items []orchestrator.ItemResult, failed int) []junitCase {
 	return cases
 }
 
+// withoutAttachments breaks the tags in a test's output, since GitLab and Jenkins publish the file that one names.
+func withoutAttachments(out string) string {
+	return strings.ReplaceAll(out, "[[ATTACHMENT|", `[[ATTACHMENT\|`)
+}
+
 func itemCase(item orchestrator.ItemResult, limit int) junitCase {
 	c := junitCase{Class: "muster.item", Name: Line(item.Item, maxName), Time: fmt.Sprintf("%.3f", item.Seconds)}
 	if len(item.Paths) > 0 {
@@ -125,9 +132,8 @@ func itemCase(item orchestrator.ItemResult, limit int) junitCase {
 	}
 	switch item.Status {
 	case orchestrator.ItemDone, orchestrator.ItemUnchanged:
-		// GitLab and Jenkins publish the file that an attachment tag in the output names.
 		out := text.Printable(cmp.Or(Answer(item), item.Summary))
-		c.Out = Excerpt(strings.ReplaceAll(out, "[[ATTACHMENT|", `[[ATTACHMENT\|`), limit)
+		c.Out = Excerpt(withoutAttachments(out), limit)
 	case orchestrator.ItemFailed:
 		headline, _ := Why(item)
 		// GitLab shows the text and not the message, so the text has the headline too.

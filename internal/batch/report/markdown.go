@@ -14,7 +14,7 @@ import (
 const (
 	// maxMarkdown is in bytes, and leaves room below GitHub's 65,536 characters for a job's own words.
 	maxMarkdown = 60000
-	// maxList bounds each of the four folded lists. Failures and answers get the rest of maxMarkdown.
+	// maxList bounds each of the five folded lists. Failures and answers get the rest of maxMarkdown.
 	maxList = 5000
 	// maxQuoted keeps a quoted prompt or error to about one screen.
 	maxQuoted = 2000
@@ -36,7 +36,9 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 		}
 	}
 	notice := func(i int) string { return codeSpan(r.Notices[i], maxMessage) }
-	lists := fold("Notes", len(r.Notices), notice) +
+	assumption := func(i int) string { return codeSpan(Assumption(r.Assumptions[i]), maxQuoted) }
+	lists := fold("Assumptions", len(r.Assumptions), assumption) +
+		fold("Notes", len(r.Notices), notice) +
 		foldItems("Pending", With(r.Items, orchestrator.ItemPending)) +
 		foldItems("Done", done) +
 		foldItems("Unchanged", With(r.Items, orchestrator.ItemUnchanged))

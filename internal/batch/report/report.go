@@ -92,6 +92,20 @@ func Why(item orchestrator.ItemResult) (headline, output string) {
 	return headline, strings.Trim(output, "\n")
 }
 
+// Assumption says in a line what an agent assumed, and what it had asked.
+func Assumption(a orchestrator.Assumption) string {
+	return fmt.Sprintf("%s assumed: %s (it asked: %s)", Line(a.Agent, maxName), Line(a.Assumed, maxMessage), Line(a.Question, maxMessage))
+}
+
+// assumptions returns a line for each, within about limit bytes.
+func assumptions(r orchestrator.Result, limit int) string {
+	var lines []string
+	for _, a := range r.Assumptions {
+		lines = append(lines, Assumption(a))
+	}
+	return Excerpt(strings.Join(lines, "\n"), limit)
+}
+
 // With returns the items in one state.
 func With(items []orchestrator.ItemResult, s orchestrator.ItemStatus) []orchestrator.ItemResult {
 	var some []orchestrator.ItemResult

@@ -9,6 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -52,6 +53,10 @@ func (p *runProgress) apply(e orchestrator.Event) {
 		p.latest = e.Agent + ": landing its change"
 	case orchestrator.EventAgentFinished:
 		p.latest = e.Agent + ": " + string(e.Report.Status)
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		if what := ui.Supervision(e); what != "" {
+			p.latest = ui.Subject(e) + ": " + what
+		}
 	case orchestrator.EventNotice:
 		p.latest = e.Text
 	}

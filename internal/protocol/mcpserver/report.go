@@ -14,10 +14,11 @@ const servedRunning orchestrator.Status = "running"
 
 // A result goes into a model's context, where clients allow a tool about 25,000 tokens.
 const (
-	maxServedList    = 50       // entries of any list but the items
-	maxServedPage    = 24 << 10 // bytes of items
-	maxServedSummary = 24 << 10
-	maxServedText    = 4000 // bytes of an item's summary, its reason, or the run's error
+	maxServedList       = 50       // entries of any list but the items
+	maxServedPage       = 24 << 10 // bytes of items
+	maxServedSummary    = 24 << 10
+	maxServedText       = 4000 // bytes of an item's summary, its reason, or the run's error
+	maxServedAssumption = 300  // bytes of a question, and of what was assumed
 )
 
 // runReport is a result as --output json prints it, cut to size.
@@ -45,6 +46,15 @@ func newRunReport(result orchestrator.Result, offset int) runReport {
 	r.Agents = firstEntries(&r, "agents", r.Agents)
 	r.Patches = firstEntries(&r, "patches", r.Patches)
 	r.Notices = firstEntries(&r, "notices", r.Notices)
+	r.Assumptions = slices.Clone(firstEntries(&r, "assumptions", r.Assumptions))
+	for i := range r.Assumptions {
+		a := &r.Assumptions[i]
+		a.Question = text.Clip(a.Question, maxServedAssumption)
+		a.Assumed = text.Clip(a.Assumed, maxServedAssumption)
+	}
+	if len(r.Assumptions) > 0 {
+		r.Next = append(r.Next, "Some questions had nobody to answer them. Check the assumptions that the agents made.")
+	}
 	switch {
 	case r.Status == servedRunning:
 		r.Next = append(r.Next, "The run goes on. Call status to wait for it.")

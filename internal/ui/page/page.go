@@ -82,6 +82,8 @@ func (p *Page) Add(e orchestrator.Event) {
 		p.addTodos(e)
 	case orchestrator.EventSettled:
 		e.Agent = orchestrator.TopAgent
+	case orchestrator.EventSent:
+		e.Agent = cmp.Or(e.Agent, orchestrator.TopAgent)
 	}
 	a, known := p.agents.get(e.Agent)
 	if !known && (e.Type == orchestrator.EventAgentStarted || e.Usage != nil) {

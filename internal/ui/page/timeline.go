@@ -46,7 +46,7 @@ func (c *clock) advance(e orchestrator.Event) int64 {
 	}
 	c.worked += passed
 	c.Now = c.worked.Milliseconds()
-	if e.Type == orchestrator.EventSent {
+	if e.Type == orchestrator.EventSent && e.From == "" && e.Kind == "" {
 		c.Marks = append(c.Marks, mark{At: c.Now, Text: markText(e)})
 	}
 	return c.Now

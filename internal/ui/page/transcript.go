@@ -85,6 +85,13 @@ func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
 	case orchestrator.EventNotice:
 		n.Label = "notice"
 		n.Text = e.Text
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		label, details, _ := strings.Cut(ui.Supervision(e), ": ")
+		if label == "" {
+			return
+		}
+		n.Label = label
+		n.Text = details
 	case orchestrator.EventLanding:
 		n.Label = "change " + string(e.Landing.Outcome) + verdict(e.Landing)
 		n.Text = landingDetails(e.Landing)

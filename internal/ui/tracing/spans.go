@@ -80,6 +80,8 @@ func (s *spans) apply(e orchestrator.Event) {
 	case orchestrator.EventEscalated:
 		rung := attribute.Int("muster.rung", e.Escalation.Rung)
 		addEvent(s.agent(e.Agent, e.Time), "muster.escalated", e.Time, rung)
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		s.supervision(e)
 	case orchestrator.EventSettled:
 		addEvent(s.run, "muster.settled", e.Time, landingAttributes(e.Landing)...)
 	case orchestrator.EventBatch:
@@ -93,6 +95,32 @@ func (s *spans) apply(e orchestrator.Event) {
 
 func addEvent(span trace.Span, name string, at time.Time, attrs ...attribute.KeyValue) {
 	span.AddEvent(name, trace.WithTimestamp(at), trace.WithAttributes(attrs...))
+}
+
+// supervision records a message, a question or a stop. It goes on the run's span if its agent has none open.
+func (s *spans) supervision(e orchestrator.Event) {
+	span := s.run
+	if a := s.agents[e.Agent]; a != nil {
+		span = a.Span
+	}
+	var attrs []attribute.KeyValue
+	if e.Agent != "" {
+		attrs = append(attrs, keyAgentID.String(e.Agent))
+	}
+	words := e.Text
+	switch {
+	case e.Question != nil:
+		words = e.Question.Text
+		attrs = append(attrs, attribute.Bool("muster.nobody", e.Question.Nobody))
+	case e.Kind != "":
+		attrs = append(attrs, attribute.String("muster.kind", string(e.Kind)))
+	default:
+		attrs = append(attrs, attribute.String("muster.from", cmp.Or(e.From, "user")))
+	}
+	if s.content {
+		attrs = append(attrs, attribute.String("muster.text", clip(words, maxContent)))
+	}
+	addEvent(span, "muster."+string(e.Type), e.Time, attrs...)
 }
 
 // start opens a span that is named, by convention, after its operation and subject.
@@ -138,6 +166,9 @@ func (s *spans) startRun(e orchestrator.Event) {
 func (s *spans) finishRun(e orchestrator.Event) {
 	r := e.Result
 	s.run.SetAttributes(keyStatus.String(string(r.Status)), keyVerify.String(string(r.Verify)), keyFiles.Int(len(r.Files)))
+	if len(r.Assumptions) > 0 {
+		s.run.SetAttributes(attribute.Int("muster.assumptions", len(r.Assumptions)))
+	}
 	if s.content {
 		s.run.SetAttributes(outputAttribute(workers.Message{Role: workers.RoleAssistant, Text: r.Summary}))
 	}

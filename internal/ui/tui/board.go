@@ -61,7 +61,8 @@ func (b *board) apply(e orchestrator.Event) []block {
 		return b.endTurn(e.Result)
 	case orchestrator.EventNotice:
 		return b.notice(e.Text)
-	case orchestrator.EventSent: // it names its recipient, who need not be at work
+	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
+		return b.supervise(e)
 	case orchestrator.EventTodos:
 		if e.Agent == orchestrator.TopAgent {
 			for _, todo := range e.Todos {
@@ -187,7 +188,7 @@ type reply struct {
 	complete bool
 	// lastPrinted is the latest text that went to the scrollback.
 	lastPrinted string
-	// answered says that its last message had no calls, and so may be the answer.
+	// answered says that its last message had no calls and that it waits for nobody, so that may be the answer.
 	answered bool
 }
 
@@ -208,7 +209,7 @@ func (b *board) followReply(e orchestrator.Event) (printed []block) {
 	case replied:
 		b.reply.text = []byte(e.Message.Text)
 		b.reply.complete = true
-		b.reply.answered = len(e.Message.Calls) == 0
+		b.reply.answered = len(e.Message.Calls) == 0 && b.waitsFor(e.Agent) == ""
 		if b.chat || !b.reply.answered {
 			printed = append(printed, b.flushReply()...)
 		}

@@ -8,12 +8,23 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/muster/muster/internal/ui"
 )
+
+// maxHintRows has room for the keys of an open worker on a narrow terminal.
+const maxHintRows = 3
 
 // View draws, from the top: the work under way, any question, the draft and a hint.
 func (m *model) View() tea.View {
 	view := tea.View{DisableBracketedPasteMode: m.editor == nil}
 	if m.closed {
+		return view
+	}
+	if m.reflow.settling {
+		view.Content = ansi.ResetStyle
+		view.Cursor = tea.NewCursor(0, 0)
+		m.reflow.record(nil, nil)
 		return view
 	}
 	room := max(1, m.height-headroom(m.height))
@@ -23,26 +34,27 @@ func (m *model) View() tea.View {
 	}
 	if m.typing() {
 		draft = m.draftView()
+		hint = wrap(m.hintText(), m.width-2)
+		hint = hint[:min(len(hint), maxHintRows, max(0, room-len(question)-len(draft)-1))]
+		for i, line := range hint {
+			hint[i] = "  " + faint.on(line)
+		}
 	}
-	work := m.workView(room - len(question) - len(draft) - 1)
-	essential := len(question) + len(draft) + min(1, len(work))
-	if m.typing() && essential < room {
-		hint = []string{"  " + faint.on(m.hintText(len(work) > 0))}
-	}
+	work := m.workView(room - len(question) - len(draft) - max(1, len(hint)))
 	lines := lastLines(slices.Concat(work, question, draft, hint), room)
 	for i, line := range lines {
 		lines[i] = truncate(line, m.width)
 	}
-	switch {
-	case m.typing():
+	if m.typing() {
 		view.Cursor = m.editor.area.Cursor()
 		if view.Cursor != nil {
 			view.Cursor.Y += len(lines) - len(hint) - len(draft)
 		}
-	case m.editor == nil: // Ctrl-Z is a signal then, and must not leave the cursor hidden
-		lines = lastLines(append(lines, ""), room)
+	} else { // a resize needs to know where the cursor is, and Ctrl-Z as a signal must not leave it hidden
+		lines = lastLines(append(lines, truncate(m.keysWithoutPrompt(), m.width)), room)
 		view.Cursor = tea.NewCursor(0, len(lines)-1)
 	}
+	m.reflow.record(lines, view.Cursor)
 	// After a print, Bubble Tea puts the cursor back only if the frame differs. An invisible change sees to that.
 	resets := strings.Repeat(ansi.ResetStyle, 1+m.prints%2)
 	view.Content = strings.Join(lines, "\n") + resets
@@ -76,7 +88,12 @@ func (m *model) workView(height int) []string {
 		gap = []string{""}
 	}
 	height = max(0, height-1-2*len(gap))
-	lines := s.board.view(now, m.width, height)
+	var lines []string
+	if m.panel != nil {
+		lines = m.panel.view(s, now, m.width, height)
+	} else {
+		lines = s.board.view(now, m.width, height)
+	}
 	if len(lines) > 0 && lines[len(lines)-1] == "" {
 		lines = lines[:len(lines)-1]
 	}
@@ -103,6 +120,9 @@ func (m *model) status(now time.Time) string {
 	case m.question != nil:
 		mark = yellow.on("■")
 		label = "Waiting for you"
+	case len(m.waiting) > 0:
+		mark = yellow.on("■")
+		label = "A question waits; Esc shows it"
 	case !b.running:
 		label = w.label
 	case b.checking():
@@ -122,15 +142,47 @@ func spinner(now time.Time) string {
 	return string(signs[frame%int64(len(signs))])
 }
 
-func (m *model) hintText(working bool) string {
+const openKey = "Ctrl-O opens a worker"
+
+// keys says whether work is under way, and returns openKey if there is a worker to open.
+func (m *model) keys() (working bool, open string) {
+	s := m.screen
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.editor != nil && len(s.workerRows()) > 0 {
+		open = openKey
+	}
+	return s.board.running || s.work != nil, open
+}
+
+// keysWithoutPrompt is the last line while there is no prompt.
+func (m *model) keysWithoutPrompt() string {
+	_, open := m.keys()
+	if open == "" {
+		return ""
+	}
+	return "  " + faint.on(open+dot+"Ctrl-C interrupts")
+}
+
+func (m *model) hintText() string {
+	working, open := m.keys()
+	q := m.question
 	usual := "Enter sends · Alt-Enter adds a line · /help"
 	switch {
-	case m.question != nil && m.draftIsOlder:
+	case q != nil && q.fromAgent && len(q.options) > 0:
+		usual = ui.Join(dot, "Type a number or your own answer", Skip+" lets it assume", open)
+	case q != nil && q.fromAgent:
+		usual = ui.Join(dot, "Type your answer", Skip+" lets it assume", open)
+	case q != nil && m.draftIsOlder && (m.screen.opts.Chat || m.panel != nil):
 		usual = "Enter sends your message · Tab sets it aside, so that you can answer"
-	case m.question != nil:
+	case q != nil && m.draftIsOlder:
+		usual = "Tab sets your text aside, so that you can answer"
+	case q != nil:
 		usual = "Type your answer, then Enter"
+	case m.panel != nil:
+		usual = "Type to message " + oneLine(m.panel.row.id) + " · Tab next worker · Ctrl-X stops it · Esc back"
 	case working:
-		usual = "Type to steer · Esc interrupts"
+		usual = ui.Join(dot, "Type to steer · Esc interrupts", open)
 	}
 	return cmp.Or(m.hint, m.editor.suggestion(), usual)
 }

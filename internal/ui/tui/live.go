@@ -197,7 +197,7 @@ func (b *board) workers(rows []*row, now time.Time, width, height int) (lines []
 		if titleColumn > 0 && r.id != orchestrator.TopAgent {
 			line += pad(oneLine(r.task.Title), titleColumn) + "  "
 		}
-		lines = append(lines, line+r.label)
+		lines = append(lines, line+b.doing(r))
 	}
 	if len(shown) < height {
 		lines = append(lines, andMore(len(rows)-len(shown), "worker")...)

@@ -68,29 +68,53 @@ func (s *Screen) Banner(title string, facts [][2]string) {
 // Diff prints a patch.
 func (s *Screen) Diff(patch string) {
 	s.print(func(width int) (lines []string) {
-		heading := true
-		for line := range strings.SplitSeq(strings.TrimSuffix(clean(patch), "\n"), "\n") {
-			colour := plain
-			switch {
-			case strings.HasPrefix(line, "diff "):
-				colour = bold
-				heading = true
-			case strings.HasPrefix(line, "@@"):
-				colour = cyan
-				heading = false
-			case heading:
-				colour = faint
-			case strings.HasPrefix(line, "+"):
-				colour = green
-			case strings.HasPrefix(line, "-"):
-				colour = red
-			}
-			for _, part := range hardWrap(line, width) {
-				lines = append(lines, colour.on(part))
+		for _, line := range styledDiff(patch) {
+			for _, part := range hardWrap(line.text, width) {
+				lines = append(lines, line.colour.on(part))
 			}
 		}
 		return spaced(lines)
 	})
+}
+
+type diffLine struct {
+	text   string
+	colour style
+}
+
+func styledDiff(patch string) (lines []diffLine) {
+	heading := true
+	for line := range strings.Lines(clean(patch)) {
+		colour := plain
+		switch {
+		case strings.HasPrefix(line, "diff "):
+			colour = bold
+			heading = true
+		case strings.HasPrefix(line, "@@"):
+			colour = cyan
+			heading = false
+		case heading:
+			colour = faint
+		case strings.HasPrefix(line, "+"):
+			colour = green
+		case strings.HasPrefix(line, "-"):
+			colour = red
+		}
+		lines = append(lines, diffLine{text: strings.TrimSuffix(line, "\n"), colour: colour})
+	}
+	return lines
+}
+
+// diffLines returns a row for each line of a patch, less those that only repeat a file's name or give its hash.
+func diffLines(patch string) (rows []string) {
+	for _, line := range styledDiff(patch) {
+		kind, _, _ := strings.Cut(line.text, " ")
+		if line.colour == faint && (kind == "index" || kind == "---" || kind == "+++") {
+			continue
+		}
+		rows = append(rows, line.colour.on(text.Clip(line.text, maxLine)))
+	}
+	return rows
 }
 
 // Undone prints what an undo did to the user's files.

@@ -18,7 +18,7 @@ type activity int
 
 const (
 	thinking     activity = iota // it waits for the model
-	coordinating                 // it calls task or todo, whose effects the view shows elsewhere
+	coordinating                 // it calls task, todo or ask, whose effects the view shows elsewhere
 	acting                       // it writes a reply, calls another tool or repairs its change
 )
 
@@ -35,11 +35,17 @@ type row struct {
 	// landing says that its change has waited since submittedAt to be merged and verified.
 	landing     bool
 	submittedAt time.Time
+	// idle says that its latest message is a reply without calls, and stopping that it has been told to stop.
+	idle, stopping bool
+	// ended is its status, once it has left the board.
+	ended string
+	steps []workStep
 }
 
 func newRow(a *orchestrator.AgentState, began time.Time) *row {
 	r := &row{id: a.ID, task: a.Task, began: began}
 	r.set(thinking, "thinking")
+	r.idle = a.Question != nil // a resume finds it waiting
 	return r
 }
 
@@ -56,8 +62,10 @@ func (b *board) updateRow(e orchestrator.Event) []block {
 		return nil
 	}
 	isTop := r.id == orchestrator.TopAgent
+	r.recordStep(e)
 	switch {
 	case ends:
+		r.ended = "ended: " + oneLine(ui.Outcome(e.Report))
 		b.rows = slices.DeleteFunc(b.rows, func(other *row) bool { return other == r })
 		if e.Type == orchestrator.EventAgentFinished && !isTop && !b.isBatch() {
 			return r.finished(e)
@@ -109,6 +117,8 @@ func (r *row) follow(e orchestrator.Event) {
 		switch e.Call.Name {
 		case "task":
 			r.set(coordinating, "waiting for its workers")
+		case "ask":
+			r.set(coordinating, "asking")
 		case "todo":
 			r.set(coordinating, "planning")
 		default:
@@ -125,6 +135,7 @@ func (r *row) follow(e orchestrator.Event) {
 }
 
 func (r *row) followMessage(m *workers.Message) {
+	r.idle = m.Role == workers.RoleAssistant && len(m.Calls) == 0
 	if m.Role == workers.RoleAssistant {
 		r.openCalls = len(m.Calls)
 	} else {
@@ -162,7 +173,7 @@ func (r *row) finished(e orchestrator.Event) []block {
 	tail := dot + ui.Join(dot, facts...)
 	return []block{func(width int) []string {
 		titleRoom := max(width/3, width-2-ansi.StringWidth(tail))
-		lines := hang(statusMark(report.Status), truncate(oneLine(title), titleRoom)+faint.on(tail), width)
+		lines := hang(statusMark(report), truncate(oneLine(title), titleRoom)+faint.on(tail), width)
 		if report.Reason != "" {
 			lines = append(lines, indented(faint, width, oneLine(report.Reason))...)
 		}
@@ -170,8 +181,11 @@ func (r *row) finished(e orchestrator.Event) []block {
 	}}
 }
 
-func statusMark(s workers.Status) string {
-	switch s {
+func statusMark(r *orchestrator.Report) string {
+	if r.Cancelled {
+		return yellow.on("■ ")
+	}
+	switch r.Status {
 	case workers.Done:
 		return green.on("✓ ")
 	case workers.Unchanged, workers.Interrupted:

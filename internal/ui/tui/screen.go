@@ -57,6 +57,7 @@ type Options struct {
 // The least that shows a run is New, Start, Observe for each event, and Close.
 type Screen struct {
 	opts      Options
+	run       func() Run // nil unless [Screen.Connect] has set it
 	program   *tea.Program
 	messages  chan string
 	wake      chan struct{} // tells the print loop that there is news
@@ -131,6 +132,9 @@ func (s *Screen) Start() {
 // Ended is closed once the terminal has been given back, or is lost.
 func (s *Screen) Ended() <-chan struct{} { return s.ended }
 
+// IsChat reports whether the screen is that of a chat.
+func (s *Screen) IsChat() bool { return s.opts.Chat }
+
 // Messages has what the user sends in a chat. Ctrl-D sends "exit".
 func (s *Screen) Messages() <-chan string { return s.messages }
 
@@ -168,6 +172,11 @@ func (s *Screen) Observe(e orchestrator.Event) {
 	}
 	if blocks := s.board.apply(e); len(blocks) > 0 {
 		s.post(blocks...)
+	}
+	stoppedHere := s.work != nil && s.work.ctx.Err() != nil
+	if e.Type == orchestrator.EventRunFinished && e.Whole() && !stoppedHere {
+		s.outbox = append(s.outbox, alert("the run has ended: "+oneLine(string(e.Result.Status))))
+		s.post()
 	}
 }
 
@@ -311,12 +320,17 @@ func (s *Screen) takeOutbox(last bool) (items []any, busy bool) {
 func (s *Screen) deliver(items []any) {
 	var lines []string
 	for _, item := range items {
-		if b, ok := item.(block); ok {
-			lines = append(lines, s.layOut(b)...)
-		} else if s.program != nil {
-			s.printAbove(lines)
-			lines = nil
-			s.program.Send(item)
+		switch item := item.(type) {
+		case block:
+			lines = append(lines, s.layOut(item)...)
+		case alert: // it does not move the cursor, so it can go past Bubble Tea
+			fmt.Fprint(s.opts.Out, item.sequence(configs.Env(s.opts.Env)))
+		default:
+			if s.program != nil {
+				s.printAbove(lines)
+				lines = nil
+				s.program.Send(item)
+			}
 		}
 	}
 	s.printAbove(lines)

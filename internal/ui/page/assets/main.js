@@ -36,6 +36,7 @@ function overview() {
   const prose = text => h('p.prose', text);
   const patches = (result.patches ?? []).map(path => `Work that was not delivered is in ${path}`);
   const notices = [...result.notices ?? [], ...patches];
+  const assumptions = (result.assumptions ?? []).map(a => `${a.agent} assumed: ${a.assumed} (it asked: ${a.question})`);
   const resumable = ['budget', 'failed', 'interrupted'].includes(result.status);
   const headingShowsTask = data.run.task.trim() === firstLine(data.run.task);
   return [
@@ -44,6 +45,7 @@ function overview() {
     result.unchanged && card('No file was changed', null, prose('A writer was given work, and left the files as they were.')),
     figures(),
     data.undone && undoneCard(),
+    assumptions.length > 0 && card('Assumptions', null, paged(10, page => h('div.stack', page.map(prose))).show(assumptions)),
     data.evidence && card('Evidence', null, h('div.stack', data.evidence.map(prose))),
     timeline(),
     todoCard(),
