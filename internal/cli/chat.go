@@ -77,6 +77,7 @@ func runChat(cmd *cobra.Command, launcher *Launcher) error {
 	screenOpts.Redact = app.Redactor(c.sources())
 	c.screen = tui.New(screenOpts)
 	defer c.screen.Close()
+	c.screen.Connect(func() tui.Run { return c.session.Load() })
 
 	var last exchange
 	if c.resumed.ID != "" {

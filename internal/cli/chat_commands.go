@@ -156,6 +156,7 @@ func (c *chat) help() {
 		{Command: "Alt-Enter", Does: `adds a line; so do Ctrl-J, and \ before Enter`},
 		{Command: "Up, Down", Does: "go through earlier messages"},
 		{Command: "Tab", Does: "completes a command"},
+		{Command: "Ctrl-O", Does: "opens a worker, to follow, message or stop it"},
 		{Command: "Esc", Does: "interrupts the turn, and keeps the conversation"},
 		{Command: "Ctrl-C", Does: "clears the prompt, or interrupts; twice, leaves"},
 	})

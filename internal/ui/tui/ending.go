@@ -78,6 +78,7 @@ func (e ending) layOut(width int) (lines []string) {
 	}
 	dependencies := indented(yellow, width, ui.Dependencies(r.Dependencies)...)
 	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies, unfinishedWork(r, width)))...)
+	lines = append(lines, spaced(indented(yellow, width, ui.Assumptions(r.Assumptions)...))...)
 	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
 	if !onlyAnswered {
 		lines = append(lines, verdict(r, width)...)
