@@ -46,7 +46,7 @@ type Claim struct {
 }
 
 // Slot is one task's place in a [Workspace]. Dir, Track, TrackAll and Resolve may be called
-// concurrently while it is open; the other methods may not.
+// concurrently while it is open; the other methods, but for Edits, may not.
 type Slot interface {
 	// Open waits until the agent may work. It is called at the start, and again after each Submit.
 	Open(ctx context.Context) error
@@ -68,6 +68,10 @@ type Slot interface {
 	Try(ctx context.Context, run func(dir string) error) error
 	// Changes measures what an open writer has changed so far. No tool is running.
 	Changes(ctx context.Context) ([]FileChange, error)
+	// FinalEdits is Changes with the content of the files.
+	FinalEdits(ctx context.Context) ([]Edit, error)
+	// Edits is a look at what a writer has changed so far. It changes nothing, and may overlap any call and any tool.
+	Edits(ctx context.Context) ([]Edit, error)
 	// Close ends the task, and releases whatever the slot still holds.
 	Close() error
 	// Pause is called in place of Close when the run stops and may be resumed. It keeps the

@@ -59,6 +59,8 @@ type Config struct {
 	Sandbox, Check string
 	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
 	Redact func(string) string
+	// Private, if set, reports whether a file of the project must stay out of every diff.
+	Private func(path string) bool
 	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.
 	OwnFile func(path string) bool
 	// Archive, if set, saves old output that leaves a conversation, and returns a path that agents can read, or "".

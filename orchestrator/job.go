@@ -108,6 +108,8 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 		Resumed:      j.resumed,
 		TracksWrites: true,
 	})
+	hideSlot := j.showSlot()
+	defer hideSlot()
 
 	err := j.takeSteps(ctx)
 	report := j.task().report

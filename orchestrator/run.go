@@ -61,6 +61,8 @@ type run struct {
 	changed chan struct{}
 	// stoppers end what each agent is doing, when its task is stopped.
 	stoppers map[string]context.CancelFunc
+	// slots are those of the jobs under way, by agent.
+	slots map[string]changeset.Slot
 }
 
 func newRun(cfg Config, h *History) *run {
@@ -72,6 +74,7 @@ func newRun(cfg Config, h *History) *run {
 		r.progress = progress{}
 	}
 	r.stoppers = map[string]context.CancelFunc{}
+	r.slots = map[string]changeset.Slot{}
 	r.scheduler = newScheduler(r)
 	return r
 }

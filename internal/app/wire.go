@@ -19,6 +19,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)
 	}
+	cfg.Private = func(path string) bool { return s.commands.Hides(path, false) }
 	cfg.OwnFile = s.ownFiles()
 	cfg.Archive = func(text string) string { return archive(run.Output(), text) }
 	cfg.Preload = s.opts.Skills

@@ -190,6 +190,8 @@ func (w *Workspace) verify(ctx context.Context) error {
 
 // measure commits e with the changes since the last scan.
 func (l *ledger) measure(ctx context.Context, e entry) error {
+	l.scanning.Lock()
+	defer l.scanning.Unlock()
 	files, err := l.tree.scan(ctx)
 	if err != nil {
 		return fmt.Errorf("measure the changes in %s: %w", l.tree.dir, err)

@@ -22,6 +22,8 @@ type ledger struct {
 	followUp bool
 	tracking sync.Mutex
 	resolver resolver
+	// scanning is held from the start of a scan until its findings are in the ledger.
+	scanning sync.Mutex
 	// treeLock ends the lock on the working tree, if that is held.
 	treeLock atomic.Pointer[func()]
 
