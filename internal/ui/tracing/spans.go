@@ -25,6 +25,7 @@ type spans struct {
 
 	run    trace.Span // nil outside a run
 	runID  string
+	began  time.Time // of the run's span
 	agents map[string]*agent
 	// admitted has, by agent, the task call that is about to start it.
 	admitted map[string]string
@@ -156,6 +157,7 @@ func (s *spans) startRun(e orchestrator.Event) {
 	s.endRun(e.Time, interrupted, "")
 	resumed := e.Type == orchestrator.EventRunResumed
 	s.runID = e.Run.ID
+	s.began = e.Time
 	s.run = s.start(nil, operationWorkflow, "muster", e.Time, keyWorkflow.String("muster"), attribute.Bool("muster.resumed", resumed))
 	if s.content {
 		request := workers.Message{Role: workers.RoleUser, Text: cmp.Or(e.Text, e.Run.Task)}
@@ -193,6 +195,9 @@ func (s *spans) endRun(at time.Time, fault, reason string) {
 // agent returns an agent's open span, and opens one for an agent that a resume continues.
 func (s *spans) agent(id string, at time.Time) *agent {
 	if s.agents[id] == nil {
+		if id == orchestrator.TopAgent { // its workers' requests may have begun before its own first event
+			at = s.began
+		}
 		s.startAgent(id, s.earlier[id], at)
 	}
 	return s.agents[id]
