@@ -86,6 +86,7 @@ func (e ending) layOut(width int) (lines []string) {
 	}
 	dependencies := indented(yellow, width, ui.Dependencies(r.Dependencies)...)
 	lines = append(lines, spaced(slices.Concat(diffstat(r.Changes, width), dependencies, unfinishedWork(r, width)))...)
+	lines = append(lines, spaced(indented(yellow, width, ui.Assumptions(r.Assumptions)...))...)
 	onlyAnswered := e.chat && r.Status == orchestrator.StatusDone && len(r.Changes) == 0
 	if e.oldFailure {
 		lines = append(lines, indented(yellow, width, "Verification still fails, as it did before this turn.")...)

@@ -24,7 +24,7 @@ func (b *board) reportMark(r *orchestrator.Report) (mark, verdict string) {
 	case unverified && hasCheck:
 		return yellow.on("○ "), "not verified yet"
 	}
-	return statusMark(r.Status), ""
+	return statusMark(r), ""
 }
 
 // withVerdicts returns todos with those as failed that are done, but whose change fails verification.
