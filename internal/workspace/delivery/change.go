@@ -97,6 +97,13 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 	if err != nil {
 		return start, err
 	}
+	index, err := c.Store.RecordIndex(ctx, start)
+	if ctx.Err() != nil {
+		return start, ctx.Err()
+	}
+	if err != nil {
+		start.LeftOut = append(start.LeftOut, gitstore.ShownAsCommitted(err))
+	}
 	return start, c.Update(func(r *Record) {
 		if r.Tip != r.Start {
 			r.Earlier = append(r.Earlier, [2]string{r.Start, r.Tip})
@@ -108,6 +115,7 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 			Start:    start.Commit,
 			Head:     start.Head,
 			Branch:   start.Branch,
+			Index:    index,
 			Began:    began,
 			Tip:      start.Commit,
 			Earlier:  r.Earlier,

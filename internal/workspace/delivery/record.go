@@ -36,6 +36,8 @@ type Record struct {
 	Start  string `json:"start"`
 	Head   string `json:"head,omitempty"`
 	Branch string `json:"branch,omitempty"`
+	// Index records which of Start's files were staged, unstaged and untracked; see [gitstore.Store.RecordIndex].
+	Index string `json:"index,omitempty"`
 	// Began is when Start was taken.
 	Began time.Time `json:"began,omitzero"`
 	// Tip has everything that landed, and Verify is its verdict, if it has one.
@@ -97,6 +99,11 @@ type Confirmed struct {
 // Snapshot returns what the round began with.
 func (r Record) Snapshot() gitstore.Snapshot {
 	return gitstore.Snapshot{Commit: r.Start, Head: r.Head, Branch: r.Branch, Needed: r.Confirmed.Needed, Tried: r.Confirmed.BranchTried}
+}
+
+// UserState returns the state of the user's repository when the round began.
+func (r Record) UserState() gitstore.UserState {
+	return gitstore.UserState{Start: r.Start, Head: r.Head, Branch: r.Branch, Index: r.Index}
 }
 
 // Receipt is a delivery that ran to its end.
@@ -210,7 +217,7 @@ func (r Record) RoundIsOver(target Target) bool {
 
 // Commits lists what the store must keep for the record.
 func (r Record) Commits() []string {
-	commits := append(r.commits(), r.Good, r.Head)
+	commits := append(r.commits(), r.Good, r.Head, r.Index)
 	for _, round := range r.Rounds() {
 		commits = append(commits, round[:]...)
 	}

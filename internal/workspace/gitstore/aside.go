@@ -84,13 +84,9 @@ func (s *Store) StartFrom(ctx context.Context, start string) (Aside, error) {
 	if r.commit == start {
 		return r.aside, nil
 	}
-	var aside Aside
-	saved, err := readOptional(filepath.Join(s.gitDir, asideFile))
-	if saved != "" {
-		err = json.Unmarshal([]byte(saved), &aside)
-	}
+	aside, err := s.readAside()
 	if err != nil {
-		return Aside{}, fmt.Errorf("read what the snapshot left aside: %w", err)
+		return Aside{}, err
 	}
 	rules, err := s.rulesOf(ctx, start)
 	if err != nil {

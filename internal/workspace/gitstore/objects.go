@@ -145,15 +145,9 @@ func (s *Store) diffWithRest(ctx context.Context, from, to string, flags ...stri
 
 // parseRaw reads the leading records of git's raw diff format, and returns the fields after them.
 func parseRaw(out []string) (deltas []delta, rest []string) {
-	side := func(mode, id string) version {
-		if mode == "000000" {
-			return version{}
-		}
-		return version{mode: mode, id: id}
-	}
 	for len(out) >= 2 && strings.HasPrefix(out[0], ":") {
 		f := strings.Fields(out[0][1:]) // two modes, two ids and a status
-		d := delta{path: out[1], from: side(f[0], f[2]), to: side(f[1], f[3])}
+		d := delta{path: out[1], from: versionOf(f[0], f[2]), to: versionOf(f[1], f[3])}
 		out = out[2:]
 		if f[4][0] == 'R' { // a rename has a second path
 			d.source = d.path
