@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
 // Policy says how commands run in one project. It is safe for concurrent use.
@@ -103,6 +104,9 @@ func (p Policy) confine(r rights) func(*proc.Command) {
 		}
 		p.show(c, r, state)
 		p.addPackages(c)
+		if top, inSlot := state.Checkout(c.Dir); inSlot && r.isAgent && r.writes {
+			c.Env = append(c.Env, gitstore.LogEnv(top)...)
+		}
 		if r.isAgent && c.Sandbox != nil {
 			p.hidePrivate(c, r)
 		}

@@ -1,10 +1,8 @@
 package gitstore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,6 +74,11 @@ func (sl slot) isFolder() bool {
 // Ignored files stay, except those that Collect was made to take, and unchanged files keep their times.
 // The commit is a snapshot's or descends from one.
 func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
+	return s.CheckoutAs(ctx, dir, commit, head, UserState{})
+}
+
+// CheckoutAs is [Store.Checkout] for an agent, whose git shows the user's branch and uncommitted work. head is user.Start or descends from it.
+func (s *Store) CheckoutAs(ctx context.Context, dir, commit, head string, user UserState) error {
 	sl := s.slot(dir)
 	for _, protected := range []string{s.top, s.gitDir} {
 		if _, inside := below(sl.dir, protected); inside || sl.dir == protected {
@@ -88,17 +91,21 @@ func (s *Store) Checkout(ctx context.Context, dir, commit, head string) error {
 	if _, err := s.Tree(ctx, commit); err != nil {
 		return err
 	}
-	if err := s.checkout(ctx, sl, commit, head); err != nil {
+	if err := s.checkout(ctx, sl, commit, head, user); err != nil {
 		return fmt.Errorf("check out into %s: %w", dir, err)
 	}
 	return nil
 }
 
-func (s *Store) checkout(ctx context.Context, sl slot, commit, head string) error {
+func (s *Store) checkout(ctx context.Context, sl slot, commit, head string, user UserState) error {
+	state, err := s.stateAt(ctx, head, user)
+	if err != nil {
+		return err
+	}
 	if err := s.checkoutFiles(ctx, sl, commit); err != nil {
 		return err
 	}
-	if err := s.writeSlotRepository(ctx, sl, commit, head); err != nil {
+	if err := s.writeSlotRepository(ctx, sl, commit, state); err != nil {
 		return err
 	}
 	if err := sl.ensureRealFolders(s.prefix); err != nil {
@@ -149,71 +156,4 @@ func (s *Store) checkoutFiles(ctx context.Context, sl slot, commit string) error
 		return err
 	}
 	return sl.reset(ctx, commit)
-}
-
-// slotRepository returns the files of a slot's repository, other than its index.
-func (s *Store) slotRepository(ctx context.Context, head string) (map[string]string, error) {
-	ref := "refs/heads/" + cmp.Or(*s.branch.Load(), ownName)
-	files := map[string]string{"HEAD": "ref: " + ref + "\n", "objects/info/alternates": alternate(s.gitDir)}
-	for _, file := range []string{"config", "shallow", "info/exclude", "info/attributes"} {
-		content, err := readOptional(filepath.Join(s.gitDir, file))
-		if err != nil {
-			return nil, err
-		}
-		files[file] = content
-	}
-	files["info/exclude"] = s.runStart.ignoreRules() + files["info/exclude"]
-	refs, remotes, err := s.slotRefs(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(files, refs)
-	files["config"] += slotConfig + remotes
-	if head != "" {
-		files[ref] = head + "\n"
-	}
-	return files, nil
-}
-
-// writeSlotRepository writes the slot's own repository, which is there for the worker alone.
-func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit, head string) error {
-	gitDir := filepath.Join(sl.dir, ".git")
-	files, err := s.slotRepository(ctx, head)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o777); err != nil {
-		return err
-	}
-	for file, content := range files {
-		// A slot that was marked clean still has its repository.
-		file = filepath.Join(gitDir, file)
-		if old, _ := readOptional(file); old == content {
-			continue
-		}
-		if err := os.RemoveAll(file); err != nil {
-			return err
-		}
-		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(file, []byte(content), 0o666); err != nil {
-			return err
-		}
-	}
-	index := filepath.Join(gitDir, "index")
-	if err := os.RemoveAll(index); err != nil {
-		return err
-	}
-	if err := copyIndex(sl.index, index); err != nil {
-		return err
-	}
-	if head == commit {
-		return nil
-	}
-	deltas, err := s.diff(ctx, commit, head)
-	if err != nil {
-		return err
-	}
-	return editIndex(ctx, sl.git.index(index), deltas, len(commit))
 }

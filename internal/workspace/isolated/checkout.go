@@ -69,7 +69,7 @@ func (c *checkout) release() error {
 	return c.slot.Release()
 }
 
-// fill gives c the files of commit, with git's HEAD at head, and their dependencies.
+// fill gives c the files of commit, for a task that began at head, and their dependencies.
 // It removes the ignored files that commands have left. failure is that of the setup command.
 func (w *Workspace) fill(ctx context.Context, c *checkout, commit, head string) (failure string, err error) {
 	clean := w.Store.IsClean(c.top) // the checkout removes the mark
@@ -138,7 +138,11 @@ func (w *Workspace) checkOut(ctx context.Context, c *checkout, commit, head stri
 	if err != nil {
 		return aside, err
 	}
-	if err := w.Store.Checkout(ctx, c.top, commit, head); err != nil {
+	user := w.Record().UserState()
+	if c.forCheck { // as in CI, what it checks is committed, so that git diff --exit-code reports only what the check has changed
+		user = gitstore.UserState{}
+	}
+	if err := w.Store.CheckoutAs(ctx, c.top, commit, head, user); err != nil {
 		return aside, err
 	}
 	if !c.forCheck && !w.lendsToSetup(c) {

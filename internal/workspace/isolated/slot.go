@@ -247,7 +247,11 @@ func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.w.Files(ctx, t.Head, collected.Commit)
+	restored, err := s.w.restoreDiscarded(ctx, s.checkout, t.Head, collected.Commit)
+	if err != nil {
+		return nil, err
+	}
+	return s.w.Files(ctx, t.Head, restored.Commit)
 }
 
 // collectMessage is never seen: a change gets its own when it is merged.
@@ -274,7 +278,11 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 	if err != nil {
 		return fmt.Errorf("collect the change in %s: %w", c.dir, err)
 	}
-	notes := collected.Refused
+	restored, err := w.restoreDiscarded(ctx, c, t.Head, collected.Commit)
+	if err != nil {
+		return err
+	}
+	notes := append(collected.Refused, w.noteRestored(&t, restored)...)
 	if len(collected.Left) > 0 {
 		folder, err := w.KeepFiles(agent, c.top, collected.Left)
 		if err != nil {
@@ -297,7 +305,7 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 		t.Note = strings.TrimSpace(t.Note + " " + note)
 		w.Notify(note)
 	}
-	t.Files = collected.Commit
+	t.Files = restored.Commit
 	t.Slot = ""
 	if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
 		return err

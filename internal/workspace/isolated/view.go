@@ -75,12 +75,17 @@ func (w *Workspace) viewSnapshot() (err error) {
 	if err != nil || len(aside.Edited) == 0 {
 		return err
 	}
+	user := gitstore.UserState{Start: snapshot.Commit, Head: snapshot.Head, Branch: snapshot.Branch}
+	user.Index, err = store.RecordIndex(w.ctx, snapshot)
+	if err != nil {
+		w.Notify(gitstore.ShownAsCommitted(err))
+	}
 	slot, err := slots.Acquire(w.State.Project(w.Run.Project).Slots())
 	if err != nil {
 		return err
 	}
 	w.view.checkout = checkoutOf(store, slot)
-	return store.Checkout(w.ctx, w.view.checkout.top, snapshot.Commit, snapshot.Commit)
+	return store.CheckoutAs(w.ctx, w.view.checkout.top, snapshot.Commit, snapshot.Commit, user)
 }
 
 // moveView fills the view with the tip, unless it shows that already. The caller holds the view's lock.
