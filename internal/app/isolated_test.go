@@ -165,7 +165,7 @@ func TestASlotIsTheUsersTreeAndNobodyElses(t *testing.T) {
 	}
 	tr.run(t).want("done none [1:done 2:done] [new ../top]")
 	results := tr.server.Of("A")[1].Results()
-	if results[0] != "123" || results[3] != "2" {
+	if results[0] != "123" || results[3] != "1" {
 		t.Errorf("%q", results)
 	}
 	fixture.Contains(t, results[2], "git ignores x.log")
