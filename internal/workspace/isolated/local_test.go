@@ -30,6 +30,7 @@ func TestAReadersCopyLacksTheSettingsOfAHomeInTheProject(t *testing.T) {
 	r := newRig(t, "")
 	project := r.cfg.Run.Project
 	r.w.Env = fixture.Env(project)
+	r.w.Overlooks = func() bool { return true }
 	settings, err := filepath.Rel(project, filepath.Join(configs.Env(r.w.Env).ConfigDir(), "config.yaml"))
 	r.must(err)
 	fixture.Git(t, project, "update-index", "--skip-worktree", "a")
