@@ -52,13 +52,13 @@ func (s *Set) All() []Type {
 }
 
 // Delegates returns the types that t may dispatch, in order of name. The built-in [Lead]
-// is a top agent, so * leaves it out.
+// and [Review] have other jobs, so * leaves them out.
 func (s *Set) Delegates(t Type) []Type {
 	var types []Type
 	all := slices.Contains(t.Delegates, "*")
 	for _, name := range s.names {
-		topOnly := name == Lead && s.types[name].IsBuiltin("")
-		if all && !topOnly || slices.Contains(t.Delegates, name) {
+		namedOnly := Replaceable(name) && s.types[name].IsBuiltin("")
+		if all && !namedOnly || slices.Contains(t.Delegates, name) {
 			types = append(types, s.types[name])
 		}
 	}

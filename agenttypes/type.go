@@ -16,9 +16,15 @@ import (
 // Builtin is the [Type.Source] of a type that no file defines or tunes.
 const Builtin = "builtin"
 
-// Lead is the built-in top agent that edits by itself. A file that gives a type of this name
+// The built-in types that are not workers for a planner.
+const (
+	Lead   = "lead"   // a top agent that edits by itself
+	Review = "review" // reviews a change before it lands
+)
+
+// Replaceable reports whether name is [Lead] or [Review]. A file that gives a type of such a name
 // a prompt, or a type to extend, defines its own and inherits nothing from the built-in one.
-const Lead = "lead"
+func Replaceable(name string) bool { return name == Lead || name == Review }
 
 // The values of [Type.SkillMode].
 const (

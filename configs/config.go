@@ -18,6 +18,7 @@ type Config struct {
 	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
 	SkillDirs []string                   `yaml:"skill_dirs" doc:"More folders of skills, relative to this file."`
 	Verify    Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`
+	Review    Review                     `yaml:"review" doc:"An agent that reviews each change before it lands."`
 	Limits    Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
 	Workspace Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
 
@@ -59,6 +60,11 @@ type Price struct {
 	Cached     *float64 `yaml:"cached" min:"0" doc:"Prompt tokens read from the cache; the input price if unset."`
 	CacheWrite *float64 `yaml:"cache_write" min:"0" doc:"Prompt tokens written to the cache; if unset, the input price, and a quarter more where muster asks for breakpoints."`
 	Output     float64  `yaml:"output" min:"0" doc:"Reply tokens."`
+}
+
+// Review says who reviews changes.
+type Review struct {
+	Agent string `yaml:"agent" doc:"The type of the reviewer, such as review. Without one, nothing is reviewed."`
 }
 
 // Limits bound a whole run.

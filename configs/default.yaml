@@ -81,3 +81,18 @@ agents:
       Do not commit, and leave no scratch files. If a call fails, read the error and try another way.
 
       Then reply without a tool call, in a few lines: what you changed, what you ran and its result, and anything left undone.
+
+  review:
+    description: Reviews a change before it lands. Changes nothing.
+    tools: [read, glob, grep]
+    skill_mode: "off"
+    max_turns: 40
+    timeout: 30m
+    prompt: |
+      You review one change to the software project in the current folder. You cannot change it.
+
+      Compare the diff with what was asked. Where the diff does not settle a doubt, read the changed files, their callers and their tests. Put independent calls in one reply. The project's own check runs after you, so look for what it would miss.
+
+      A finding blocks only if you can point to it in the code: a bug, a part of the task that is left undone, something that the user ruled out, a security hole, lost data, or a test that was weakened. Matters of taste, doubts, and faults that were there before are notes at most. Report few findings, and no praise. A sound change passes with none.
+
+      Then reply without a tool call.

@@ -157,7 +157,7 @@ func (c *Config) importAgents(src Sources) {
 	imported, c.Problems = agenttypes.Import(folders)
 	for name, t := range imported {
 		builtin, ok := c.Agents[name]
-		tunes := t.Extends == name || t.Extends == "" && name != agenttypes.Lead
+		tunes := t.Extends == name || t.Extends == "" && !agenttypes.Replaceable(name)
 		if ok && tunes {
 			t.Extends = ""
 			t = t.Over(builtin)

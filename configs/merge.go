@@ -134,7 +134,7 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 	hasPrompt := entry.Value.Get("prompt") != nil
 	hasFile := entry.Value.Get("prompt_file") != nil
 	defines := hasPrompt || hasFile || entry.Value.Get("extends") != nil
-	if entry.Key == agenttypes.Lead && defines && file != agenttypes.Builtin {
+	if agenttypes.Replaceable(entry.Key) && defines && file != agenttypes.Builtin {
 		t = t.WithoutBuiltin()
 	}
 	t.Source = file

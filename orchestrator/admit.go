@@ -306,7 +306,7 @@ func (a *admitter) useFinishedWorker(d *dispatch, id string) error {
 		return fmt.Errorf("worker %s already has a task in this reply; put both in one prompt", id)
 	}
 	state := a.run.state.Agent(id)
-	if state == nil || state.Task.Parent != a.parent.id {
+	if state == nil || state.Task.Parent != a.parent.id || state.Task.Reviews != "" {
 		var ids []string
 		for _, worker := range a.run.state.workersOf(a.parent.id) {
 			ids = append(ids, worker.ID)

@@ -185,6 +185,8 @@ type TaskInfo struct {
 	Writes bool   `json:"writes,omitempty"`
 	// HidesRequest says that the agent is not shown what the user says to all.
 	HidesRequest bool `json:"hides_request,omitempty"`
+	// Reviews is set if the task is to review the change of Parent. It is a digest of that change.
+	Reviews string `json:"reviews,omitempty"`
 }
 
 // Journal stores a run's events. Its errors end the run.

@@ -21,6 +21,10 @@ func (a *agent) guide(seat Seat) {
 	if a.run.Guided == nil || !a.run.Guided(seat) {
 		return
 	}
+	if a.job.reviews != "" { // its task holds the diff, so one plain request serves
+		a.worker.Tools = nil
+		return
+	}
 	role, ok := a.run.guidedRole(a.typ, a.depth)
 	project, browsable := a.tools.(guided.Project)
 	if !ok || !browsable {

@@ -71,7 +71,7 @@ func (r *run) restore(h *History, root *agent) (*agent, error) {
 		if a.parent != nil {
 			a.parent.children[a.id] = a
 		}
-		if state.Task.Parent != "" {
+		if state.Task.Parent != "" && state.Task.Reviews == "" {
 			*a.treeSize++
 		}
 	}

@@ -30,6 +30,8 @@ type taskSpec struct {
 	on, retries []string
 	// assignment is set for a task from a [Leader].
 	assignment *Assignment
+	// reviews is set for a review. See [TaskInfo.Reviews].
+	reviews string
 
 	// resumed says that the task began in an earlier process.
 	resumed bool
@@ -62,6 +64,8 @@ type job struct {
 	acted atomic.Bool
 	// worked is the time that the worker has had, against its type's timeout.
 	worked time.Duration
+	// cutPatch says that a review is shown only a part of its diff.
+	cutPatch bool
 }
 
 // newJob makes spec the agent's current task.
@@ -113,6 +117,9 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 
 	err := j.takeSteps(ctx)
 	report := j.task().report
+	if err == nil {
+		err = j.run.abandonReview(a.id)
+	}
 	if err == nil {
 		err = j.condense(ctx, &report)
 	}

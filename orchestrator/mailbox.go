@@ -108,7 +108,7 @@ func (s *State) applySent(e Event) {
 	for _, a := range s.Agents {
 		atWork := a.Report == nil || a.Paused
 		// A finished worker may be continued. The message of a resume is a new request to it, which its parent passes on.
-		mayGoOn := a.Task.Parent != "" && e.Type == EventSent
+		mayGoOn := a.Task.Parent != "" && a.Task.Reviews == "" && e.Type == EventSent
 		if a.ID != TopAgent && !a.Task.HidesRequest && (atWork || mayGoOn) {
 			s.deliver(a.ID, m)
 		}
@@ -136,6 +136,7 @@ func (s *State) beginFollowUp() {
 	s.writerStarted = false
 	s.handedFailure = ""
 	s.Assumptions = nil
+	s.Findings = nil
 	s.message = s.followUp()
 	s.editMailbox(TopAgent, func(box *mailbox) { box.markRead(idsOf(unread)) })
 }

@@ -74,6 +74,9 @@ func (p progress) apply(e Event) {
 		if a.call != nil {
 			a.call.started = true
 		}
+		if e.Task.Reviews != "" {
+			p.of(e.Task.Parent).task.review = reviewRef{agent: e.Agent, digest: e.Task.Reviews}
+		}
 	case EventAgentFinished:
 		if a.call != nil {
 			a.call.report = e.Report

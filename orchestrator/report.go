@@ -31,6 +31,8 @@ type Report struct {
 	changeset.Landing
 	// Warnings say what the worker had to do without, such as a skill.
 	Warnings []string `json:"warnings,omitempty"`
+	// Findings are those of the review of its change. A review's own report has them too.
+	Findings []Finding `json:"findings,omitempty"`
 	// Notes are other facts for its parent, such as what the user told it.
 	Notes   []string `json:"notes,omitempty"`
 	Summary string   `json:"summary"`
@@ -87,6 +89,13 @@ func (r *Report) describe(agent, todo string) string {
 	}
 	for _, note := range slices.Concat(r.Warnings, r.Notes) {
 		fmt.Fprintf(&b, "\nnote: %s", note)
+	}
+	for _, f := range r.Findings {
+		kind := "review"
+		if f.Blocking {
+			kind = "review, blocking"
+		}
+		fmt.Fprintf(&b, "\n%s: %s", kind, text.OneLine(f.String()))
 	}
 	if r.Outcome == changeset.Rejected || r.Verify == changeset.VerifyFailed && r.Feedback != "" {
 		fmt.Fprintf(&b, "\n%s", text.Excerpt(r.Feedback, maxEvidence))

@@ -62,6 +62,8 @@ type Result struct {
 	Sandbox string `json:"sandbox,omitempty"`
 	// Assumptions are what agents went on with when their questions got no answer.
 	Assumptions []Assumption `json:"assumptions,omitempty"`
+	// Findings are what reviews noted of the changes, and did not block. Notices have a line for each.
+	Findings []Finding `json:"findings,omitempty"`
 	// Notices are things that the user should know, such as a skipped file.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -116,6 +118,8 @@ type ItemResult struct {
 	// Reason explains a failure in its first line, with any output after it. Patch keeps the change that did not land.
 	Reason string `json:"reason,omitempty"`
 	Patch  string `json:"patch,omitempty"`
+	// Findings are those of the review of its change.
+	Findings []Finding `json:"findings,omitempty"`
 	// Usage covers all its attempts, and Seconds the latest.
 	Usage   workers.Usage `json:"usage"`
 	Seconds float64       `json:"seconds"`
@@ -140,6 +144,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 		Notices:     s.Notices,
 		Sandbox:     s.Run.Sandbox,
 		Assumptions: s.Assumptions,
+		Findings:    s.Findings,
 		// In JSON, these are lists even when they are empty.
 		Files:   []string{},
 		Changes: []changeset.FileChange{},
@@ -153,6 +158,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 	for _, a := range s.Agents {
 		result.addAgent(a)
 	}
+	result.Notices = append(slices.Clip(result.Notices), noticesOf(s.Findings)...)
 	return result
 }
 

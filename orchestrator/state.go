@@ -30,6 +30,8 @@ type State struct {
 	Notices  []string
 	// Assumptions are those of the current request.
 	Assumptions []Assumption
+	// Findings are what reviews noted of its changes that count.
+	Findings []Finding
 	// Result is nil until the run ends, and again once it is resumed.
 	Result *Result
 
@@ -260,6 +262,9 @@ func (s *State) applyFinished(e Event) {
 	a.Report = e.Report
 	a.lastCalls = nil
 	a.Question = nil
+	if e.Report.changedFiles() {
+		s.Findings = append(s.Findings, remarks(e.Report.Findings)...)
+	}
 	if parent := s.Agent(a.Task.Parent); parent != nil && e.Report.ok() {
 		parent.delegated = append(parent.delegated, e.Report.Files...)
 	}
@@ -275,9 +280,9 @@ func (s *State) applyNotice(e Event) {
 	}
 }
 
-// workersOf returns the agents whose latest task came from parent.
+// workersOf returns the agents whose latest task came from parent. A review does not.
 func (s *State) workersOf(parent string) []*AgentState {
-	return slices.DeleteFunc(slices.Clone(s.Agents), func(a *AgentState) bool { return a.Task.Parent != parent })
+	return slices.DeleteFunc(slices.Clone(s.Agents), func(a *AgentState) bool { return a.Task.Parent != parent || a.Task.Reviews != "" })
 }
 
 func (s *State) ensure(id string) *AgentState {

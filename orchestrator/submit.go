@@ -16,9 +16,15 @@ type check func(context.Context, Work) (problem string, err error)
 
 // checks returns the task's own checks, cheapest first.
 func (j *job) checks() []check {
+	if j.reviews != "" {
+		return []check{j.readVerdict}
+	}
 	checks := []check{j.resolve}
 	if j.assignment != nil && j.assignment.Check != nil {
 		checks = append(checks, j.assignment.Check)
+	}
+	if j.isReviewed() {
+		checks = append(checks, j.review)
 	}
 	return checks
 }

@@ -64,6 +64,7 @@ type task struct {
 	answer answered
 	// problem is what the task's own checks found, and earlierProblem what the worker was last told of them.
 	problem, earlierProblem string
+	review                  reviewRef
 	// verdict is the workspace's answer to the latest submission.
 	verdict changeset.Landing
 	// treeFeedback is what the verification of the whole tree found that is news to the worker.
@@ -81,6 +82,8 @@ type (
 	warned struct{ warning string }
 	// checked has the problem that the task's own checks found, or "".
 	checked struct{ problem string }
+	// found has the findings of a review: the task's own, if it is one, and otherwise that of its change.
+	found struct{ findings []Finding }
 	// failed overrules the worker's answer.
 	failed struct {
 		status workers.Status
@@ -114,6 +117,8 @@ func (t *task) apply(event taskEvent) {
 	case checked:
 		t.phase = phaseChecked
 		t.problem = e.problem
+	case found:
+		t.report.takeFindings(e.findings)
 	case failed:
 		t.report.Status = e.status
 		t.report.Reason = e.reason

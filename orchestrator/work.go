@@ -104,6 +104,10 @@ func (j *job) start(rung int) error {
 	a := j.agent
 	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.AtRung(rung).Effort, Writes: a.typ.Writer()}
 	info.HidesRequest = hidesRequest(a.typ)
+	if j.reviews != "" {
+		info.Parent = a.parent.id
+		info.Reviews = j.reviews
+	}
 	if j.todo != "" {
 		info.Parent = a.parent.id
 		err := j.run.editTodos(a.parent.id, func(l *todoList) error {

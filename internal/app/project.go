@@ -31,10 +31,12 @@ const maxSkipped = 5
 // and leaves nothing running, so it has no Close. Preview and Estimate must not overlap a run of the
 // Session that it belongs to; the other methods are safe at any time.
 type Project struct {
-	opts   Options
-	types  *agenttypes.Set
-	skills *skills.Library
-	models *provider.Pool
+	opts  Options
+	types *agenttypes.Set
+	// reviewer is nil unless changes are reviewed.
+	reviewer *agenttypes.Type
+	skills   *skills.Library
+	models   *provider.Pool
 	// chosen says which default model was picked for the user, and noDefault why none could be.
 	chosen    string
 	noDefault error
@@ -83,6 +85,9 @@ func Open(opts Options) (*Project, error) {
 		return nil, p.explain(err)
 	}
 	p.types = types.Map(p.withServers).Map(p.restrict)
+	if err := p.chooseReviewer(); err != nil {
+		return nil, p.explain(err)
+	}
 	return p, nil
 }
 
@@ -174,6 +179,7 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 	cfg := orchestrator.Config{
 		Dir:      p.opts.Dir,
 		Types:    p.types,
+		Reviewer: p.reviewer,
 		Skills:   p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },

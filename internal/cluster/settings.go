@@ -52,7 +52,11 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 		notices = append(notices, "workspace.copy does not reach other machines; have workspace.setup make "+text.List(c.Workspace.Copy))
 	}
 
-	needed := neededConfig(c, p.Types().Reachable(top, math.MaxInt32))
+	types := p.Types().Reachable(top, math.MaxInt32)
+	if reviewer := p.Reviewer(); reviewer != nil {
+		types = append(types, *reviewer)
+	}
+	needed := neededConfig(c, types)
 	s.Imported = map[string][]string{}
 	for name, def := range needed.Agents {
 		if def.Lenient {
@@ -109,6 +113,7 @@ func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 		Model:       c.Model,
 		Fallback:    c.Fallback,
 		Verify:      c.Verify,
+		Review:      c.Review,
 		Permissions: c.Permissions,
 		Workspace:   configs.Workspace{Setup: c.Workspace.Setup},
 		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network, Hide: c.Sandbox.Hide},

@@ -60,7 +60,7 @@ func (b *Batch) checkFor(item batch.Item) func(context.Context, orchestrator.Wor
 }
 
 func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
-	r := orchestrator.ItemResult{Files: []string{}, Summary: report.Summary, Patch: report.Patch}
+	r := orchestrator.ItemResult{Files: []string{}, Summary: report.Summary, Patch: report.Patch, Findings: report.Findings}
 	for _, file := range report.Files {
 		r.Files = append(r.Files, file.Path)
 	}

@@ -93,6 +93,9 @@ func (s *Store) editsAt(ctx context.Context, from string, paths []string, after 
 
 func (s *Store) contentAt(ctx context.Context, commit, p string) (*changeset.Content, error) {
 	v, err := s.lookUp(ctx, commit, p)
+	if errors.Is(err, errNeedsGit) { // its folder is too large to read
+		return &changeset.Content{Opaque: true}, nil
+	}
 	if err != nil || !v.exists() || v.mode == modeFolder {
 		return nil, err
 	}
