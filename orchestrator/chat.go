@@ -61,6 +61,9 @@ func (r *run) abandonTasks(a *agent, ownSlot bool) (news []string, err error) {
 	if r.stateOf(a.id).Report != nil {
 		return news, nil
 	}
+	if err := r.abandonReview(a.id); err != nil {
+		return nil, err
+	}
 	if ownSlot {
 		slot := r.workspace.Claim(changeset.Claim{Agent: a.id, Writes: a.typ.Writer(), Resumed: true})
 		if err := slot.Close(); err != nil {

@@ -143,7 +143,7 @@ func (s *Session) check() error {
 			}
 		}
 	}
-	return errors.Join(s.checkWorkspace(s.latest), s.checkSandbox())
+	return errors.Join(s.addReviewModels(), s.checkWorkspace(s.latest), s.checkSandbox())
 }
 
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
@@ -23,6 +25,7 @@ type settingFlags struct {
 	model     string
 	baseURL   string
 	verify    string
+	review    bool
 	parallel  int
 	maxTokens int
 	maxCost   float64
@@ -59,6 +62,13 @@ func (f *settingFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 		c.Verify.Rules = nil
 		c.Verify.Always = true
 		c.Origins["verify.command"] = "--verify"
+	}
+	if given("review") {
+		c.Review.Agent = cmp.Or(c.Review.Agent, agenttypes.Review)
+		if !f.review {
+			c.Review.Agent = ""
+		}
+		c.Origins["review.agent"] = "--review"
 	}
 	if given("parallel") {
 		c.Limits.Parallel = f.parallel
@@ -108,6 +118,7 @@ func (f *RunFlags) addCommon(inv *Invocation, cmd *cobra.Command) {
 	flags.StringVar(&f.baseURL, "base-url", "", "send --model verbatim to the chat-completions server at this `URL`")
 	flags.StringArrayVar(&f.skills, "skill", nil, "start every agent with this `skill`; may be repeated, and 'NAME ARGS' passes arguments")
 	f.addVerify(cmd)
+	flags.BoolVar(&f.review, "review", false, "have a fresh, read-only agent review each change before it lands")
 	flags.IntVar(&f.parallel, "parallel", 0, "let `N` workers work at once (default 4)")
 	flags.IntVar(&f.maxTokens, "max-tokens", 0, "stop before all agents together use more than `N` tokens")
 	flags.Float64Var(&f.maxCost, "max-cost", 0, "stop before they cost more than this many `USD`")

@@ -24,6 +24,7 @@ func SettingsOf(c *configs.Config) Settings {
 		Tokens:     c.Limits.Tokens,
 		Cost:       c.Limits.Cost,
 		Time:       c.Limits.Time,
+		Review:     c.Review.Agent,
 		Flags:      map[string]string{},
 		Verify:     Verify{Command: c.Verify.Command, When: c.Verify.When, Timeout: c.Verify.Timeout, Always: c.Verify.Always},
 		Workspace:  Workspace{Mode: c.Workspace.Mode, Setup: c.Workspace.Setup, Copy: c.Workspace.Copy},
@@ -124,6 +125,7 @@ func (s Settings) restoreFlags(c *configs.Config) {
 		"limits.parallel": func() { c.Limits.Parallel = s.Parallel },
 		"limits.tokens":   func() { c.Limits.Tokens = s.Tokens },
 		"limits.cost":     func() { c.Limits.Cost = s.Cost },
+		"review.agent":    func() { c.Review.Agent = s.Review },
 		"limits.time":     func() { c.Limits.Time = s.Time },
 	}
 	for key, set := range setters {

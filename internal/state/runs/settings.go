@@ -41,6 +41,7 @@ type Settings struct {
 	Tokens    int           `json:"tokens"`
 	Cost      float64       `json:"cost"`
 	Time      time.Duration `json:"time_ns"`
+	Review    string        `json:"review,omitempty"`
 	// Flags gives the flag that set each of those, by configuration key.
 	Flags map[string]string `json:"flags,omitempty"`
 
