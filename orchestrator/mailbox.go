@@ -110,7 +110,7 @@ func (s *State) applySent(e Event) {
 	for _, a := range s.Agents {
 		atWork := a.Report == nil || a.Paused
 		// A finished worker may be continued. The message of a resume is a new request to it, which its parent passes on.
-		mayGoOn := a.Task.Parent != "" && e.Type == EventSent
+		mayGoOn := a.Task.Parent != "" && a.Task.Reviews == "" && e.Type == EventSent
 		if a.ID != TopAgent && !a.Task.HidesRequest && (atWork || mayGoOn) {
 			s.deliver(a.ID, m)
 		}
@@ -139,6 +139,7 @@ func (s *State) beginFollowUp() {
 	s.handedFailure = ""
 	s.failedBefore = s.Verify == changeset.VerifyFailed
 	s.Assumptions = nil
+	s.Findings = nil
 	s.message = s.followUp()
 	s.editMailbox(TopAgent, func(box *mailbox) { box.markRead(idsOf(unread)) })
 	// A worker that is continued would take what was said about the last request for news.
