@@ -30,6 +30,10 @@ type Options struct {
 	// Branch or Patch, if set, takes the change in place of the working tree: a new branch
 	// with a commit for each task, or a file.
 	Branch, Patch string
+	// Commit has the change committed on the current branch too, one commit a task, through the user's own git commit.
+	Commit bool
+	// Onto, if set, is an existing branch. The run starts from it, and adds such commits to it.
+	Onto string
 	// Batch says how much of a batch to do.
 	Batch batch.Control
 	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
@@ -80,6 +84,8 @@ func (o Options) forApp() app.Options {
 		Skills:   o.Skills,
 		Branch:   o.Branch,
 		Patch:    o.Patch,
+		Commit:   o.Commit,
+		Onto:     o.Onto,
 		Batch:    o.Batch,
 		ReadOnly: o.ReadOnly,
 		Plan:     o.Plan,

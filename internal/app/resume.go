@@ -59,6 +59,8 @@ func reopenOptions(opts Options, id string) (_ Options, run runs.Run, saved runs
 	opts.detected = saved.Verify.Detected
 	opts.Branch = saved.Branch
 	opts.Patch = saved.Patch
+	opts.Onto = saved.Onto
+	opts.Commit = opts.Commit || saved.Commit
 	opts.ReadOnly = opts.ReadOnly || saved.ReadOnly
 	opts.Yes = opts.Yes || saved.Yes
 	opts.Chat = opts.Chat || saved.Chat
@@ -112,6 +114,10 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 			notice += fmt.Sprintf(`; muster resume %s "MORE TO DO" follows it up`, run.ID)
 		}
 		result.Notices = append(result.Notices, notice)
+		if s.opts.Commit && delivery.Recorded(run) {
+			err := s.commitFinished(ctx, run, &result)
+			result = withNotice(result, err)
+		}
 		return withNotice(result, h.close())
 	}
 	unclaim, err := s.claimTarget(ctx, run)
@@ -158,6 +164,8 @@ func (s *Session) settings() runs.Settings {
 	saved.Agent = s.top.Name
 	saved.Verify.Detected = s.commands.Detected
 	saved.Branch = o.Branch
+	saved.Onto = o.Onto
+	saved.Commit = o.Commit
 	saved.ReadOnly = o.ReadOnly
 	saved.Yes = o.Yes
 	saved.Chat = o.Chat

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -36,6 +37,10 @@ type Options struct {
 	// Branch or Patch, if set, takes the change in place of the working tree: a new branch
 	// with a commit for each task, or a file.
 	Branch, Patch string
+	// Commit has the change committed on the current branch too, one commit a task, through the user's own git commit.
+	Commit bool
+	// Onto, if set, is an existing branch. The run starts from it, and adds such commits to it.
+	Onto string
 
 	// Batch says how much of a batch to do.
 	Batch batch.Control
@@ -100,6 +105,10 @@ func New(opts Options) (*Session, error) { return open(opts, nil) }
 
 // open takes the run to resume, if any.
 func open(opts Options, earlier *runs.Run) (*Session, error) {
+	if earlier == nil && opts.Onto != "" && opts.Onto == gitstore.CurrentBranch(context.Background(), opts.Dir, opts.Env) {
+		opts.Onto = ""
+		opts.Commit = true
+	}
 	p, err := Open(opts)
 	if err != nil {
 		return nil, err

@@ -153,6 +153,8 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 	if target != (delivery.Target{}) {
 		opts.Branch = target.Branch
 		opts.Patch = target.Patch
+		opts.Onto = ""
+		opts.Commit = false
 	}
 	p, err := Open(opts)
 	if err != nil {

@@ -20,6 +20,9 @@ import (
 func (p *Project) state() runs.State { return runs.State(p.opts.Env.StateDir()) }
 
 func (p *Project) target() delivery.Target {
+	if p.opts.Onto != "" {
+		return delivery.Target{Branch: p.opts.Onto, Onto: true}
+	}
 	return delivery.Target{Branch: p.opts.Branch, Patch: p.opts.Patch}
 }
 
@@ -29,7 +32,15 @@ func (p *Project) checkWorkspace(earlier *runs.Run) error {
 	if err := deps.Check(c.Workspace.Copy); err != nil {
 		return fmt.Errorf("%s: workspace.copy: %w", c.Origins["workspace.copy"], err)
 	}
-	if p.target() == (delivery.Target{}) {
+	commits := p.opts.Commit || p.opts.Onto != ""
+	switch {
+	case commits && p.opts.Branch+p.opts.Patch != "":
+		return errors.New("--commit and --onto add to an existing branch, so they go with neither --branch nor --patch")
+	case commits && c.Workspace.Mode == "inplace":
+		return errors.New("--commit and --onto need each task's change, which workspace.mode: inplace does not record; use isolated")
+	case p.opts.Commit && p.opts.Onto == "":
+		return delivery.CheckCommit(context.Background(), p.state(), p.opts.Dir, p.opts.Env)
+	case p.target() == delivery.Target{}:
 		return nil
 	}
 	if c.Workspace.Mode == "inplace" {
@@ -58,6 +69,8 @@ func (p *Project) isolatedConfig(ctx context.Context, run runs.Run, gate *permit
 		Advisers:  judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
 		Writers:   p.opts.Config.Limits.Parallel,
 		Target:    p.target(),
+		Commits:   p.opts.Commit && p.opts.Onto == "",
+		Request:   Requests(run),
 		Autorun:   p.commands.Autorun(ctx, gate),
 		Notify:    host.Notify,
 		Hide:      p.opts.Config.Sandbox.Hide,

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
@@ -17,13 +18,15 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 )
 
-// changeCommand is what diff, apply and undo share. Each works on the change of one run.
+// changeCommand is what diff, apply, commit and undo share. Each works on the change of one run.
 type changeCommand struct {
 	*Invocation
 	// writes says that the command changes files. The run must then have ended, and must have a change.
 	writes bool
 	// undoes makes the default run the one that was delivered last.
 	undoes bool
+	// dependents are those of the task that is being undone.
+	dependents []string
 }
 
 // define returns a command that finds the run and opens its change, and leaves the rest to work.
@@ -70,6 +73,7 @@ func (inv *Invocation) useChange(ctx context.Context, run runs.Run, writes bool,
 	if err != nil {
 		return Failed(err)
 	}
+	change.Request = app.Requests(run)
 	err = work(change)
 	return errors.Join(err, change.Close())
 }
@@ -92,15 +96,17 @@ func (c changeCommand) reportNoChange(run runs.Run) error {
 
 // changeReport is the JSON of diff, apply and undo.
 type changeReport struct {
-	Run      string                 `json:"run"`
-	Error    *string                `json:"error"`
-	Files    []string               `json:"files"`
-	Changes  []changeset.FileChange `json:"changes"`
-	Delivery string                 `json:"delivery,omitempty"`
-	Already  []string               `json:"already,omitempty"`
-	Undone   []string               `json:"undone,omitempty"`
-	Patches  []string               `json:"patches,omitempty"`
-	Diff     string                 `json:"diff,omitempty"`
+	Run        string                 `json:"run"`
+	Error      *string                `json:"error"`
+	Files      []string               `json:"files"`
+	Changes    []changeset.FileChange `json:"changes"`
+	Delivery   string                 `json:"delivery,omitempty"`
+	Already    []string               `json:"already,omitempty"`
+	Undone     []string               `json:"undone,omitempty"`
+	Patches    []string               `json:"patches,omitempty"`
+	Tasks      []taskReport           `json:"tasks,omitempty"`
+	Dependents []string               `json:"dependents,omitempty"`
+	Diff       string                 `json:"diff,omitempty"`
 }
 
 func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery) changeReport {
@@ -122,6 +128,7 @@ func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery
 func (c changeCommand) printDelivery(run runs.Run, change *delivery.Change, d changeset.Delivery, verb string, already []string) {
 	report := newChangeReport(run, change, d)
 	report.Already = already
+	report.Dependents = c.dependents
 	c.PrintJSON(report)
 	if len(d.Files) > 0 || d.Problem == "" {
 		ui.PrintDelivery(c.textOut(), verb, run.ID, d, already)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,35 +14,38 @@ import (
 
 func newDiffCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv}
-	var undone bool
+	var o diffOptions
 	cmd := c.define("diff", "Show what a run changed", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
-		return c.diff(ctx, run, change, undone)
+		return c.diff(ctx, run, change, o)
 	})
-	cmd.Flags().BoolVar(&undone, "undone", false, "show what was undone, in place of what was not")
+	cmd.Flags().BoolVar(&o.undone, "undone", false, "show what was undone, in place of what was not")
+	cmd.Flags().BoolVar(&o.stat, "stat", false, "list each task with its files, in place of the patch")
+	o.task.register(cmd, "show")
+	cmd.MarkFlagsMutuallyExclusive("task", "undone")
 	return cmd
 }
 
-func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change, undone bool) error {
+func (c changeCommand) diff(ctx context.Context, run runs.Run, change *delivery.Change, o diffOptions) error {
 	record := change.Record()
-	var patch strings.Builder
-	var files []changeset.FileChange
-	err := change.Diff(ctx, undone, func(part string, changed []changeset.FileChange) {
-		patch.WriteString(part)
-		files = changeset.Sum(files, changed)
-	})
+	d, err := o.read(ctx, change)
 	if err != nil {
-		return Failed(err)
+		return err
 	}
 	if c.WantsJSON() {
-		report := newChangeReport(run, change, changeset.Delivery{Files: files, To: record.To})
-		report.Diff = patch.String()
+		report := newChangeReport(run, change, changeset.Delivery{Files: d.files, To: record.To})
+		report.Tasks = d.tasks
+		if !o.stat {
+			report.Diff = d.text
+		}
 		c.PrintJSON(report)
 		return nil
 	}
-	if err := c.printPatch(ctx, change.Store, patch.String()); err != nil {
+	if o.stat {
+		c.PrintText("%s", d.text)
+	} else if err := c.printPatch(ctx, change.Store, d.text); err != nil {
 		return Failed(err)
 	}
-	if paths := pathsOf(record.UndoneFiles()); len(paths) > 0 && !undone {
+	if paths := pathsOf(record.UndoneFiles()); len(paths) > 0 && !o.undone {
 		c.Note(fmt.Sprintf("the change to %s was undone; muster diff --undone shows it", text.List(paths)))
 	}
 	for _, path := range change.Patches() {

@@ -96,6 +96,8 @@ type RunFlags struct {
 	yes      bool
 	readOnly bool
 	plan     bool
+	commit   bool
+	onto     string
 	target   delivery.Target
 	control  batch.Control
 	reports  reports
@@ -129,6 +131,8 @@ func (f *RunFlags) addYes(cmd *cobra.Command) {
 func (f *RunFlags) addForTask(inv *Invocation, cmd *cobra.Command) {
 	f.addCommon(inv, cmd)
 	f.addPlan(cmd)
+	f.addCommit(cmd)
+	cmd.Flags().StringVar(&f.onto, "onto", "", "start from this existing `branch`, and add one commit a task to it")
 	f.addAgent(inv, cmd, "", "the `type` of the top agent (default: the agent key, or planner)")
 }
 
@@ -138,6 +142,10 @@ func (f *RunFlags) AddForResume(inv *Invocation, cmd *cobra.Command) {
 	f.addPlan(cmd)
 	f.addBatchControl(cmd)
 	f.AddReports(cmd)
+}
+
+func (f *RunFlags) addCommit(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.commit, "commit", false, "commit the change on the current branch, one commit a task, and leave your own work out")
 }
 
 func (f *RunFlags) addPlan(cmd *cobra.Command) {
@@ -189,6 +197,8 @@ func (f *RunFlags) options(inv *Invocation, config *configs.Config) app.Options 
 		Agent:    f.agent,
 		Branch:   f.target.Branch,
 		Patch:    f.target.Patch,
+		Commit:   f.commit,
+		Onto:     f.onto,
 		ReadOnly: f.readOnly,
 		Plan:     f.plan,
 		Yes:      f.yes,

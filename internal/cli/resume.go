@@ -35,6 +35,7 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 		ValidArgsFunction: CompleteRuns(inv),
 	}
 	l.Flags.AddForResume(inv, cmd)
+	l.Flags.addCommit(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id := ""
 		if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space

@@ -16,7 +16,15 @@ import (
 
 func newUndoCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv, writes: true, undoes: true}
-	return c.define("undo", "Take a run's change out of your files, and keep your later edits", c.undo)
+	var task taskFlag
+	cmd := c.define("undo", "Take a run's change out of your files, and keep your later edits", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		if task != "" {
+			return c.undoOne(ctx, run, change, string(task))
+		}
+		return c.undo(ctx, run, change)
+	})
+	task.register(cmd, "undo")
+	return cmd
 }
 
 // findDelivered is [Invocation.FindRun], except that for "" it prefers the run that was delivered last and is not undone.

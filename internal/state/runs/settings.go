@@ -26,6 +26,8 @@ type Settings struct {
 	Skills   []Skill `json:"skills,omitempty"`
 	Branch   string  `json:"branch,omitempty"`
 	Patch    string  `json:"patch,omitempty"`
+	Onto     string  `json:"onto,omitempty"`
+	Commit   bool    `json:"commit,omitempty"`
 	ReadOnly bool    `json:"read_only,omitempty"`
 	Yes      bool    `json:"yes,omitempty"`
 	Chat     bool    `json:"chat,omitempty"`

@@ -26,7 +26,7 @@ func (r Record) InTree() (files []changeset.FileChange, known bool) {
 			writes = append(writes, w)
 		}
 	}
-	return filesOf(writes), len(writes)+len(r.Undone) > 0
+	return r.lessReverts(filesOf(writes)), len(writes)+len(r.Undone) > 0
 }
 
 // UndoneFiles returns the files whose change was undone, and has not been applied again.
@@ -36,7 +36,13 @@ func (r Record) UndoneFiles() []changeset.FileChange {
 		_, w.Files = w.split(w.Files)
 		writes = append(writes, w)
 	}
-	return filesOf(writes)
+	files := filesOf(writes)
+	for _, v := range r.Reverts {
+		if !slices.ContainsFunc(r.Undone, func(w Write) bool { return w.Round == v.Round }) {
+			files = changeset.Sum(files, v.Files)
+		}
+	}
+	return files
 }
 
 // LastDelivery returns when the run last delivered something that has not been undone. That is
@@ -142,7 +148,15 @@ func (r Record) spans() (spans []span) {
 // Diff passes to see the patches of all that has landed in the run and was not undone, oldest first, each with its files.
 // With undone, it passes those of what was undone.
 func (c *Change) Diff(ctx context.Context, undone bool, see func(patch string, files []changeset.FileChange)) error {
-	for _, s := range c.Record().spans() {
+	return c.Explain(ctx, c.diff(ctx, undone, see))
+}
+
+func (c *Change) diff(ctx context.Context, undone bool, see func(patch string, files []changeset.FileChange)) error {
+	spans, err := c.withoutReverts(ctx, c.Record().spans())
+	if err != nil {
+		return err
+	}
+	for _, s := range spans {
 		all, err := c.Store.Changes(ctx, s.from, s.to)
 		if err != nil {
 			return err

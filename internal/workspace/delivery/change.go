@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,8 @@ type Change struct {
 	Waiter treelock.Waiter
 	// Autorun may be set before a delivery.
 	Autorun Autorun
+	// Request, if set, returns what the user had asked for when a step was made. A commit gives it as its reason.
+	Request func(Step) string
 	run     runs.Run
 	release func() error
 
@@ -40,6 +43,9 @@ type Change struct {
 
 // OpenStore returns a Change that has only its store, and no record.
 func OpenStore(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, error) {
+	if _, err := os.Stat(run.Project); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("the project's folder %s is gone; put it back, or run muster resume in a copy of it", run.Project)
+	}
 	project := state.Project(run.Project)
 	release, err := project.Use()
 	if err != nil {
@@ -61,11 +67,19 @@ func OpenStore(ctx context.Context, state runs.State, run runs.Run, env []string
 
 // Begin starts a run's change from the user's tree as it is. hide is the setting sandbox.hide.
 func Begin(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, gitstore.Snapshot, error) {
+	return Target{}.Begin(ctx, state, run, env, hide...)
+}
+
+// Begin is like the function [Begin], but starts from the target's branch if the change goes onto that.
+func (t Target) Begin(ctx context.Context, state runs.State, run runs.Run, env []string, hide ...string) (*Change, gitstore.Snapshot, error) {
 	c, err := OpenStore(ctx, state, run, env, hide...)
 	if err != nil {
 		return nil, gitstore.Snapshot{}, err
 	}
 	c.record = Record{Version: recordVersion, Store: filepath.Base(string(state.Project(run.Project))), Hide: hide}
+	if t.Onto {
+		c.record.Onto = t.Branch
+	}
 	start, err := c.NextRound(ctx)
 	if err != nil {
 		return nil, start, errors.Join(err, c.Close())
@@ -93,7 +107,7 @@ func Open(ctx context.Context, state runs.State, run runs.Run, env []string, hid
 // NextRound starts over from the user's tree as it is. What earlier rounds wrote there can still be undone.
 func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 	began := time.Now().UTC()
-	start, err := c.Store.Snapshot(ctx)
+	start, err := c.snapshot(ctx)
 	if err != nil {
 		return start, err
 	}
@@ -113,12 +127,24 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 			Earlier:  r.Earlier,
 			Writes:   r.Writes,
 			Undone:   r.Undone,
+			Reverts:  r.Reverts,
+			History:  r.History,
 			Exported: r.Exported,
 			Patches:  r.Patches,
 			Work:     Work{Shelved: r.Shelved, Stranded: r.Stranded},
 		}
 	})
 }
+
+func (c *Change) snapshot(ctx context.Context) (gitstore.Snapshot, error) {
+	if onto := c.Record().Onto; onto != "" {
+		return c.Store.SnapshotOf(ctx, onto)
+	}
+	return c.Store.Snapshot(ctx)
+}
+
+// Owner returns the run whose change this is.
+func (c *Change) Owner() runs.Run { return c.run }
 
 // Close lets the store be cleaned.
 func (c *Change) Close() error {

@@ -68,6 +68,8 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, aske
 	case len(d.Files) == 0 && !deliveredBefore:
 		d.To = ""
 		d.Target = changeset.Target{}
+	case target.Branch != "" && target.Branch == record.Onto:
+		receipt, err = c.deliverOnto(ctx, commit, notify)
 	case target.Branch != "":
 		receipt, err = c.branch(ctx, target, commit, notify)
 	default:
@@ -144,7 +146,7 @@ func (c *Change) describe(ctx context.Context, target Target, commit string, not
 	if err != nil {
 		return changeset.Delivery{}, err
 	}
-	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target(target), Undelivered: undelivered, Dependencies: added}, nil
+	return changeset.Delivery{Files: files, To: target.to(), Target: changeset.Target{Branch: target.Branch, Patch: target.Patch}, Undelivered: undelivered, Dependencies: added}, nil
 }
 
 // amend takes out of d the files that did not reach the user, and says why. The others get the names that the user has for them.

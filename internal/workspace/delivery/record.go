@@ -61,6 +61,8 @@ type Record struct {
 	Writes []Write `json:"writes,omitempty"`
 	// Undone are those that have been undone and not made again, latest first. One that is undone in part is in both lists.
 	Undone []Write `json:"undone,omitempty"`
+	// Reverts are the steps of Writes that were undone by themselves.
+	Reverts []Revert `json:"reverts,omitempty"`
 	// Unapproved are the files for which a delivery was last held back; see [Autorun].
 	Unapproved []string `json:"unapproved,omitempty"`
 	// Exported has a digest of each patch that was delivered.
@@ -72,6 +74,7 @@ type Record struct {
 	// Closed says that a follow-up has ended this round, and that its first writer begins the next.
 	Closed bool `json:"closed,omitempty"`
 	Work
+	History
 }
 
 // Applied is what reached the user, as in a [changeset.Delivery].
@@ -229,6 +232,9 @@ func (r Record) clone() Record {
 	r.Earlier = slices.Clone(r.Earlier)
 	r.Held = slices.Clone(r.Held)
 	r.Untold = slices.Clone(r.Untold)
+	r.Reverts = slices.Clone(r.Reverts)
+	r.Committed = editable(r.Committed)
+	r.Rewrites = editable(r.Rewrites)
 	r.Receipts = editable(r.Receipts)
 	r.Tasks = editable(r.Tasks)
 	r.Shelved = editable(r.Shelved)

@@ -58,6 +58,7 @@ func (c *Change) redo(ctx context.Context, w Write) (problem string, err error) 
 	w.At = time.Now().UTC()
 	err = c.Update(func(r *Record) {
 		r.Writes = append(slices.DeleteFunc(r.Writes, w.same), w)
+		r.Reverts = slices.DeleteFunc(r.Reverts, func(v Revert) bool { return v.Round == w.Round })
 		r.Undone[slices.IndexFunc(r.Undone, w.same)] = undone
 		if len(conflicts) == 0 {
 			r.Undone = slices.DeleteFunc(r.Undone, w.same)

@@ -13,7 +13,11 @@ import (
 )
 
 // Target is where a change goes. The zero value is the working tree.
-type Target struct{ Branch, Patch string }
+type Target struct {
+	Branch, Patch string
+	// Onto says that Branch exists, and that the change starts from it and adds commits to it.
+	Onto bool
+}
 
 // WorkingTree is the [changeset.Delivery.To] of the zero [Target].
 const WorkingTree = "working tree"
@@ -45,7 +49,23 @@ func (t Target) CheckFor(ctx context.Context, state runs.State, run runs.Run, en
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.Store.CheckBranch(ctx, t.Branch), c.Close())
+	check := c.Store.CheckBranch
+	if t.Onto {
+		check = c.Store.CheckCommit
+	}
+	return errors.Join(check(ctx, t.Branch), c.Close())
+}
+
+// CheckCommit refuses a project in which no commit could be made.
+func CheckCommit(ctx context.Context, state runs.State, project string, env []string) error {
+	if err := gitstore.Check(ctx); err != nil {
+		return err
+	}
+	c, err := OpenStore(ctx, state, runs.Run{Project: project}, env)
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.Store.CheckCommit(ctx, ""), c.Close())
 }
 
 // Claim reserves the target for a run until release is called, and checks it. A run that is yet to be made needs only its Project.
@@ -111,8 +131,8 @@ func (t Target) to() string {
 	return WorkingTree
 }
 
-// owns reports whether t is a branch that the round has made, or was about to.
+// owns reports whether t is a branch that the round has made, was about to make, or adds to.
 func (r Record) owns(t Target) bool {
 	_, ok := r.Receipts[t.to()]
-	return ok && t.Branch != ""
+	return t.Branch != "" && (ok || t.Branch == r.Onto)
 }

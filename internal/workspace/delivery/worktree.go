@@ -115,10 +115,17 @@ func (c *Change) write(ctx context.Context, from, commit string, whole bool) (gi
 	if err != nil {
 		return applied, err
 	}
+	restored, err := c.reverted(ctx, from, commit)
+	if err != nil {
+		return applied, err
+	}
 	complete := whole && len(applied.Conflicts) == 0
 	return applied, c.Update(func(r *Record) {
 		// A delivery begins with what the user has, so it brings back what was undone of its round.
 		r.Undone = slices.DeleteFunc(r.Undone, func(w Write) bool { return w.Round == len(r.Earlier) })
+		for _, step := range restored {
+			r.Reverts = slices.DeleteFunc(r.Reverts, func(v Revert) bool { return v.Commit == step.Commit })
+		}
 		for i, w := range r.Writes {
 			if w.Commit == commit {
 				r.Writes[i].Pending = false

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 )
 
 // revision is a commit still to be made.
@@ -59,23 +58,20 @@ func (s *Store) runCommits(ctx context.Context, v *survey, start, tip string) ([
 	if err != nil {
 		return nil, err
 	}
-	log, err := s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%H %B", start+".."+tip)
+	steps, err := s.Steps(ctx, start, tip)
 	if err != nil {
 		return nil, err
 	}
 	var commits []runCommit
-	parent := start
-	for _, entry := range log {
-		id, message, _ := strings.Cut(entry, " ")
-		deltas, err := s.diff(ctx, parent, id)
+	for _, step := range steps {
+		deltas, err := s.diff(ctx, step.Parent, step.Commit)
 		if err != nil {
 			return nil, err
 		}
 		deltas = slices.DeleteFunc(deltas, func(d delta) bool { return v.offBranch(d.path) })
 		if len(deltas) > 0 {
-			commits = append(commits, runCommit{id: id, message: message, deltas: deltas})
+			commits = append(commits, runCommit{id: step.Commit, message: step.Message, deltas: deltas})
 		}
-		parent = id
 	}
 	if len(commits) == 0 && len(off) > 0 {
 		return nil, fmt.Errorf("the change to %s lies in a submodule, a nested repository or a part of the tree that was not checked out, "+

@@ -4,8 +4,8 @@
 // Its commits live in a private repository that borrows the user's objects, and they hold
 // files exactly as they are on disk. No line ending, encoding or filter is converted, the files
 // of a submodule are ordinary files, and what a sparse checkout omits is absent. So a slot has
-// the user's bytes, and the user gets the worker's. Only [Store.Branch] and [Store.Patch]
-// translate to the form that the user's repository keeps, and only Branch writes to it.
+// the user's bytes, and the user gets the worker's. Only [Store.Branch], [Store.Commit] and [Store.Patch]
+// translate to the form that the user's repository keeps, and only the first two write to it.
 //
 // Starting git costs more than most small changes do, so the common cases are handled in this process,
 // in git's formats. Each such shortcut gives way to git when it meets anything else.
@@ -79,6 +79,9 @@ type Store struct {
 	private     *private.Files
 	runStart    runStart
 
+	// usersEnv is the environment of the user's own git commit.
+	usersEnv []string
+
 	plain git // with the user's configuration and no repository
 	user  git // in the user's repository
 	own   git // in the private repository, without the user's configuration
@@ -114,6 +117,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		excluded:    pathSet{},
 		private:     o.Private,
 		plain:       newGit(o.Env),
+		usersEnv:    usersEnv(o.Env),
 		token:       rand.Text(),
 		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},
 		unversioned: caps{fileSize: maxFileSize, files: maxUnversionedFiles, total: maxUnversionedTotal},

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/verify"
 )
@@ -148,6 +149,9 @@ func (w *Workspace) Recheck(ctx context.Context, rejected []Pending) (changeset.
 	}
 	result.Settled = changeset.Landing{Verify: state.Result.Verdict, Feedback: state.Result.Failure, Evidence: new(w.Record().Confirmed.Evidence)}
 	result.Delivery, err = w.DeliverOnce(context.WithoutCancel(ctx), w.Target, state.Good, w.Notify)
+	if err == nil && result.Delivery.Problem == "" {
+		result.Delivery.Problem = w.commitDelivered(ctx)
+	}
 	result.Delivery.Patches = w.Patches()
 	result.Delivery.Problem = cmp.Or(result.Delivery.Problem, w.lacking(ctx))
 	return result, err
@@ -160,7 +164,7 @@ func (w *Workspace) resubmit(ctx context.Context, p Pending) (changeset.Landing,
 		return l, nil
 	}
 	change.Agent = p.Agent
-	change.Message = commitMessage(p.Submission.Title, p.Submission.Summary)
+	change.Message = gitstore.WithAuthors(commitMessage(p.Submission.Title, p.Submission.Summary), []gitstore.Author{{Agent: p.Agent}})
 	verdict, err := w.land(ctx, w.queue.Submit, change, func(r *delivery.Record) {
 		delete(r.Shelved, p.Agent)
 		r.Drop(p.Agent, repairPatch(p.Agent))

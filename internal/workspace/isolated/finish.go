@@ -21,7 +21,7 @@ func (w *Workspace) Settle(ctx context.Context) (changeset.Landing, error) {
 		return unverified, err
 	}
 	verifiesAlways := w.Verifier.Always && len(w.Verifier.Commands()) > 0
-	if !w.begun.Load() && !verifiesAlways {
+	if !w.begun.Load() && !verifiesAlways && !w.Target.Onto {
 		return unverified, nil
 	}
 	if err := w.begin(); err != nil {
@@ -84,12 +84,19 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 	}
 	w.background.Wait()
 	if !w.begun.Load() {
-		return w.finishUnused(deliver)
+		d, err = w.finishUnused(deliver)
+		if deliver && err == nil {
+			d.Problem = w.commitDelivered(ctx)
+		}
+		return d, err
 	}
 
 	unclaimedErr := w.keepUnclaimed(deliver)
 	if deliver {
 		d, err = w.DeliverOnce(ctx, w.Target, w.queue.State().Good, w.Notify)
+		if err == nil && d.Problem == "" {
+			d.Problem = w.commitDelivered(ctx)
+		}
 	} else {
 		d = w.Stop(w.Notify)
 	}
@@ -97,6 +104,16 @@ func (w *Workspace) Finish(ctx context.Context, deliver bool) (d changeset.Deliv
 	stranded := strings.Join(slices.Sorted(maps.Values(w.Record().Stranded)), "; ")
 	d.Problem = cmp.Or(d.Problem, w.Record().Confirmed.Clash, stranded, w.lacking(ctx))
 	return d, errors.Join(err, unclaimedErr)
+}
+
+// commitDelivered commits what the user's files hold of the run, if they have asked for that. It returns what went wrong, or "".
+func (w *Workspace) commitDelivered(ctx context.Context) (problem string) {
+	if !w.Commits || w.Change == nil {
+		return ""
+	}
+	w.Change.Request = w.Config.Request
+	made, err := w.Commit(ctx, w.Notify)
+	return w.ReportCommits(made, err, w.Notify)
 }
 
 // lacking says which files of the accepted changes are not in the tip, or returns "".
@@ -123,7 +140,7 @@ func (w *Workspace) finishUnused(deliver bool) (changeset.Delivery, error) {
 		return d, nil
 	}
 	d.To = "patch " + w.Target.Patch
-	d.Target = changeset.Target(w.Target)
+	d.Target = changeset.Target{Patch: w.Target.Patch}
 	return d, delivery.WritePatch(w.Run, w.Target.Patch, nil, w.Notify)
 }
 

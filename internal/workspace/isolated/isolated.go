@@ -51,6 +51,9 @@ type Config struct {
 	// Writers is how many writers may hold a slot at once.
 	Writers int
 	Target  delivery.Target
+	// Commits has a delivery to the working tree committed too. Request is [delivery.Change.Request].
+	Commits bool
+	Request func(delivery.Step) string
 	Autorun delivery.Autorun
 	Notify  func(text string)
 	// FollowUp says that a finished run has got a new message. If the user has had all
@@ -134,9 +137,10 @@ func (w *Workspace) start() error {
 	var snapshot gitstore.Snapshot
 	var err error
 	if w.Change == nil {
-		w.Change, snapshot, err = delivery.Begin(w.ctx, w.State, w.Run, w.Env, w.Hide...)
+		w.Change, snapshot, err = w.Target.Begin(w.ctx, w.State, w.Run, w.Env, w.Hide...)
 	} else {
 		snapshot, err = w.NextRound(w.ctx)
+		err = w.Explain(w.ctx, err)
 	}
 	if err != nil {
 		return fmt.Errorf("take a snapshot of the project: %w; workspace.mode: inplace works without one", err)
@@ -151,6 +155,7 @@ func (w *Workspace) start() error {
 // activate starts the landing queue from where the record stands.
 func (w *Workspace) activate() {
 	w.Change.Autorun = w.Config.Autorun
+	w.Change.Request = w.Config.Request
 	w.Waiter = treelock.Waiter{Notify: w.Notify, GiveUp: w.interrupted}
 	r := w.Record()
 	reached := landing.State{Tip: r.Tip, Good: r.Good}

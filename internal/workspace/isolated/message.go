@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/delivery"
 )
 
 const (
@@ -20,17 +21,6 @@ const (
 var (
 	// activeSubject matches the subjects that a rebase acts on, and those that would be a patch or a trailer in the body of a squash.
 	activeSubject = regexp.MustCompile(`(?i)^(---|diff -|index: |(fixup|squash|amend)! |[\w-]+-by ?:)`)
-	// activeBrackets matches the notes by which CI services are told to skip a commit.
-	activeBrackets = regexp.MustCompile(`(?i)\[([^\[\]]*(?:skip|\bno\b|\bci\b)[^\[\]]*)\]`)
-	// activeSigns match what acts anywhere in a line. A backslash between the two groups makes it text.
-	activeSigns = []*regexp.Regexp{
-		regexp.MustCompile(`(?i)(#|!|\bGH-|/(?:issues|pulls?|merge_requests|work_items)/)(\d)`), // a reference, which a keyword would close
-		regexp.MustCompile(`(\B@)(\w)`),              // a mention
-		regexp.MustCompile(`(?i)(no)(_ci)`),          // Azure's way to skip CI
-		regexp.MustCompile(`(?i)(skip-checks)( *:)`), // GitHub's
-		regexp.MustCompile(`(>)([8%])`),              // scissors, for git am
-		regexp.MustCompile(`([8%])(<)`),
-	}
 )
 
 // commitMessage makes a subject of a task's title, and a body of its worker's summary.
@@ -49,7 +39,7 @@ func commitMessage(title, summary string) string {
 		subject = `"` + subject + `"`
 	}
 	body := quoteLines(text.Clip(text.Printable(summary), maxBody))
-	return disarm(strings.TrimSpace(capitalize(subject)+"\n\n"+body)) + "\n"
+	return delivery.Disarm(strings.TrimSpace(capitalize(subject)+"\n\n"+body)) + "\n"
 }
 
 // joinMessages makes one message of several. The later subjects are quoted, since they become lines of the body.
@@ -69,15 +59,6 @@ func quoteLines(s string) string {
 		quoted.WriteString(strings.TrimSpace("> "+line) + "\n")
 	}
 	return quoted.String()
-}
-
-// disarm breaks up the phrases that act even inside a quotation.
-func disarm(s string) string {
-	s = activeBrackets.ReplaceAllString(s, "($1)")
-	for _, sign := range activeSigns {
-		s = sign.ReplaceAllString(s, `$1\$2`)
-	}
-	return s
 }
 
 // capitalize gives a capital to a plain first word, but not to a path or an identifier.

@@ -28,7 +28,7 @@ func (w *Workspace) reopen() error {
 	}
 	w.Change = change
 	if err := w.collectAbandoned(ctx); err != nil {
-		return err
+		return w.Explain(ctx, err)
 	}
 	if w.FollowUp {
 		err := w.Update(func(r *delivery.Record) {
@@ -39,9 +39,17 @@ func (w *Workspace) reopen() error {
 			return err
 		}
 	}
-	if !w.Record().Closed {
-		w.activate()
+	r := w.Record()
+	if r.Closed {
+		return nil
 	}
+	if _, err := w.Files(ctx, r.Start, r.Tip); err != nil {
+		return w.Explain(ctx, err)
+	}
+	if _, err := w.Store.Tree(ctx, r.Start); err != nil {
+		return w.Explain(ctx, err)
+	}
+	w.activate()
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
 	"github.com/muster/muster/internal/workspace/submit"
 )
@@ -150,6 +151,7 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 	}
 	parts := c.absorbHeld()
 	if len(parts) == 0 {
+		change.Message = gitstore.WithAuthors(change.Message, c.authors())
 		return accept(ctx, l, change)
 	}
 	parts = append(parts, change)
@@ -164,10 +166,23 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 	change.Commit = merged.Merged
 	var messages []string
 	for _, part := range parts {
-		messages = append(messages, part.Message)
+		message, _ := gitstore.SplitAuthors(part.Message)
+		messages = append(messages, message)
 	}
-	change.Message = joinMessages(messages)
+	change.Message = gitstore.WithAuthors(joinMessages(messages), c.authors())
 	return accept(ctx, l, change)
+}
+
+// authors returns the agent, after those whose held changes are part of its own.
+func (c *taskChange) authors() (authors []gitstore.Author) {
+	for _, group := range c.w.Record().Held {
+		for _, agent := range group.Agents {
+			if agent != c.agent && slices.Contains(c.task.Absorbed, group.Change) {
+				authors = append(authors, gitstore.Author{Agent: agent})
+			}
+		}
+	}
+	return append(authors, gitstore.Author{Agent: c.agent, Seq: c.sub.Seq})
 }
 
 // absorbHeld adds to the task the held changes that belong with it, and returns those that it did not have yet.
