@@ -35,7 +35,7 @@ func (s slashCommand) call(ctx context.Context, args string, duringTurn bool) er
 	if args != "" && !takesArgs {
 		return fmt.Errorf("/%s takes no arguments", s.name)
 	}
-	onlyShows := takesArgs && args == "" // as /model does without a name
+	onlyShows := s.name == "model" && args == ""
 	if duringTurn && s.betweenTurns && !onlyShows {
 		return fmt.Errorf("/%s cannot run during a turn; wait for its end, or press Esc", s.name)
 	}
@@ -54,8 +54,9 @@ func (c *chat) commands() []slashCommand {
 		{name: "todos", does: "shows the todo list", run: simple(c.screen.Todos)},
 		{name: "agents", does: "lists the agent types, and this chat's workers", run: simple(c.agents)},
 		{name: "skills", does: "lists the skills", run: simple(c.skills)},
-		{name: "diff", does: "shows what this chat changed", run: c.diff},
-		{name: "undo", does: "takes the latest change out of your files", betweenTurns: true, run: c.undo},
+		{name: "diff", usage: " [--stat] [--task ID]", does: "shows what this chat changed, or one task", run: c.diffByTask},
+		{name: "undo", usage: " [--task ID]", does: "takes the latest change, or one task, out of your files", betweenTurns: true, run: c.undoByTask},
+		{name: "commit", does: "commits the change, one commit a task", betweenTurns: true, run: c.commit},
 		{name: "cost", does: "shows the tokens and cost so far", run: simple(c.cost)},
 		{name: "model", usage: " [NAME]", does: "shows or changes the default model", betweenTurns: true, run: c.model},
 		{name: "continue", does: "goes on with interrupted work, or approves a plan", betweenTurns: true, run: c.continueWork},
