@@ -28,6 +28,9 @@ func (w *Workspace) viewDir() string {
 	if w.restore() != nil {
 		return w.Run.Project
 	}
+	if w.Target.Onto && w.begin() != nil { // readers look at the branch, and Settle reports the error
+		return w.Run.Project
+	}
 	w.hideLocalEdits()
 	v := &w.view
 	v.mu.Lock()
@@ -88,7 +91,7 @@ func (w *Workspace) moveView() error {
 	v := &w.view
 	tip := w.queue.State().Tip
 	start := w.Record().Start
-	projectIsTip := v.checkout == nil && tip == start
+	projectIsTip := v.checkout == nil && tip == start && !w.Target.Onto
 	if projectIsTip || tip == v.commit {
 		return nil
 	}
