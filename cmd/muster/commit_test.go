@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -233,5 +234,34 @@ func TestALostStoreIsExplained(t *testing.T) {
 	for _, next := range []*process{p.then("show", "--html", "-").exits(0), p.then("diff").exits(4), p.then("resume").exits(4)} {
 		fixture.Contains(t, next.stderr.String(), "no longer in muster's store")
 		fixture.Lacks(t, next.stderr.String(), "exit status")
+	}
+}
+
+func TestALostRepositoryGivesNoRawError(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]string{
+		"no repository":     `rm -rf .git`,
+		"broken repository": `rm -rf .git; echo "gitdir: /nowhere" >.git`,
+		"no project":        `rm -rf "$PWD"`,
+		"no store":          `find "$0" -name sha1.git -prune -exec rm -rf {} +`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := command(t, talker(t, nil), nil, "run", "make one")
+			p.Dir = fixture.Repo(t, original)
+			p.exits(0)
+			id := filepath.Base(p.runDir())
+			shell := exec.Command("sh", "-c", lose, filepath.Join(p.runDir(), "../.."))
+			shell.Dir = p.Dir
+			if out, err := shell.CombinedOutput(); err != nil {
+				t.Fatal(err, string(out))
+			}
+			p.Dir = t.TempDir()
+			for _, next := range []*process{p.then("show", id, "--html", "-"), p.then("resume", id, "make two")} {
+				err := next.Run()
+				t.Log(err, next.stderr.String())
+				fixture.Lacks(t, next.stderr.String(), "exit status", "chdir", "fatal:")
+			}
+		})
 	}
 }

@@ -122,7 +122,11 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		untracked:   caps{fileSize: maxFileSize, files: maxFiles, total: maxTotal},
 		unversioned: caps{fileSize: maxFileSize, files: maxUnversionedFiles, total: maxUnversionedTotal},
 	}
-	if err := s.discover(ctx); err != nil {
+	err := s.discover(ctx)
+	if failure, ok := errors.AsType[*gitError](err); ok {
+		return nil, fmt.Errorf("git cannot read the repository of %s (%s); mend it until git status works there", o.Project, strings.TrimPrefix(failure.stderr, "fatal: "))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("find the repository of %s: %w", o.Project, err)
 	}
 	for _, path := range append([]string{o.Dir}, o.Exclude...) {
