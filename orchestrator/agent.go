@@ -114,7 +114,7 @@ func (a *agent) recordCall(call *workers.Call) error {
 		return err
 	}
 	tracking, ok := a.tools.(Tracking)
-	tracked := call.Name == todoToolName || call.Name == askToolName || ok && tracking.Tracks(call.Name)
+	tracked := call.Name == todoToolName || ok && tracking.Tracks(call.Name)
 	if !tracked {
 		a.job.slot.TrackAll()
 	}

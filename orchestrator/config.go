@@ -57,8 +57,9 @@ type Config struct {
 	IndexDir string
 	// Notices are told to the user when the run starts.
 	Notices []string
-	// Sandbox and Check go into [RunInfo].
+	// Sandbox, Check and Unchecked go into [RunInfo].
 	Sandbox, Check string
+	Unchecked      bool
 	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
 	Redact func(string) string
 	// Private, if set, reports whether a file of the project must stay out of every diff.

@@ -85,14 +85,15 @@ func toolsNamed(ctx context.Context, a *agent, toolset Toolset, name string) []w
 		return []workers.Tool{newTodoTool(a)}
 	case taskToolName:
 		return []workers.Tool{newTaskTool(a)}
-	case askToolName:
-		return []workers.Tool{newAskTool(a)}
 	}
 	if tool, ok := toolset.Tool(name); ok {
 		if name == "read" {
 			tool = skillReader{Tool: tool, skills: a.skills}
 		}
 		return []workers.Tool{tool}
+	}
+	if name == askToolName { // the caller's own tool of that name comes first
+		return []workers.Tool{newAskTool(a)}
 	}
 	if expanding, ok := toolset.(Expanding); ok {
 		return expanding.Expand(ctx, name)

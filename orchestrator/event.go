@@ -151,6 +151,8 @@ type RunInfo struct {
 	Sandbox string `json:"sandbox,omitempty"`
 	// Verify says in a line how changes are checked. It is empty for a run that can change nothing.
 	Verify string `json:"verify,omitempty"`
+	// Unchecked says that no command verifies the changes.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Plan says that nothing may change until the user approves.
 	Plan bool `json:"plan,omitempty"`
 	// MaxTokens, MaxCost and MaxSeconds are the [Limits] of the budget; 0 is none.

@@ -191,7 +191,7 @@ func (j *job) reviewBrief(review *job, patch string) string {
 		task = joinParagraphs(task, reviewPartialNote)
 	}
 	j.run.mu.Lock()
-	messages := joinParagraphs(j.run.state.mailboxes[j.agent.id].read...)
+	messages := joinParagraphs(textsOf(j.run.state.mailboxes[j.agent.id].read)...)
 	j.run.mu.Unlock()
 	if j.agent.parent == nil { // the request has those
 		messages = ""

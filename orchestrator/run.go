@@ -120,6 +120,7 @@ func (r *run) begin(h *History, message string) error {
 		Task:       r.request,
 		Sandbox:    r.Sandbox,
 		Verify:     r.Check,
+		Unchecked:  r.Unchecked,
 		Plan:       r.planning,
 		MaxTokens:  r.Limits.Tokens,
 		MaxCost:    r.Limits.Cost,

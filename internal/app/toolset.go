@@ -32,7 +32,7 @@ func (t toolset) Tool(name string) (workers.Tool, bool) {
 
 // Tracks implements [orchestrator.Tracking].
 func (t toolset) Tracks(name string) bool {
-	return name != "bash" && t.custom[name] == nil && slices.Contains(builtinTools, name)
+	return name != "bash" && t.custom[name] == nil && (name == "ask" || slices.Contains(builtinTools, name))
 }
 
 func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers) toolset {

@@ -15,6 +15,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Redact = s.commands.Redactor()
 	if s.writes() {
 		cfg.Check = cfg.Redact(s.DescribeVerify())
+		cfg.Unchecked = len(s.commands.Verifier(runs.Run{}, nil).Commands()) == 0
 	}
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)

@@ -60,6 +60,9 @@ func (c *chat) deliver(ctx context.Context, change *delivery.Change) (changeset.
 		return changeset.Delivery{}, err
 	}
 	target := delivery.Target{Branch: saved.Branch, Patch: saved.Patch}
+	if saved.Onto != "" {
+		target = delivery.Target{Branch: saved.Onto, Onto: true}
+	}
 	release, err := target.Claim(ctx, c.State(), run, c.Env)
 	if err != nil {
 		return changeset.Delivery{}, err

@@ -2,10 +2,8 @@ package tui
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/changeset"
-	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -15,7 +13,7 @@ import (
 
 // reportMark returns the sign of a task that has ended, and the words for a verdict that its status does not tell.
 func (b *board) reportMark(r *orchestrator.Report) (mark, verdict string) {
-	hasCheck := b.state.Run.Verify != "" && !strings.HasPrefix(b.state.Run.Verify, configs.NoVerify)
+	hasCheck := b.state.Run.Verify != "" && !b.state.Run.Unchecked
 	unverified := r.Outcome == changeset.Held || r.Outcome == changeset.Landed && r.Verify != changeset.VerifyPassed
 	switch {
 	case r.Status != workers.Done:
