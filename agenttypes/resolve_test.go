@@ -16,7 +16,7 @@ func resolve(t *testing.T, agents string) (*agenttypes.Set, error) {
 	if err := c.Merge("f", "agents:\n"+agents); err != nil {
 		t.Fatal(err)
 	}
-	return agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task"}})
+	return agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task", "ask"}})
 }
 
 func TestExtends(t *testing.T) {
@@ -33,7 +33,7 @@ func TestExtends(t *testing.T) {
 	get := func(name string) agenttypes.Type { t, _ := set.Get(name); return t }
 	b := get("b")
 	got := []any{b.Model, b.MaxTurns, b.Timeout.String(), b.Tools, b.Origins["max_turns"], get("lead").Tools, get("solo").Tools, get("script").Writer(), len(set.Reachable(get("lead"), 5))}
-	want := []any{"small", 3, "0s", []string{}, "f:4", []string{"read", "glob", "grep", "task"}, []string{"read"}, true, 2}
+	want := []any{"small", 3, "0s", []string{}, "f:4", []string{"read", "glob", "grep", "ask", "task"}, []string{"read"}, true, 2}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -87,7 +87,7 @@ func TestAProjectNeedsTrustToInheritTheUsersServers(t *testing.T) {
 		true:  "[read mcp__mine__*] [read mcp__mine__*] [mcp__mine__*] [read mcp__mine__*] [read mcp__mine__*] 0",
 	} {
 		c := loadServers(t, trust, users, files)
-		types, err := agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: strings.Fields("read write edit glob grep bash todo task")})
+		types, err := agenttypes.Resolve(c.Agents, agenttypes.Known{Tools: strings.Fields("read write edit glob grep bash todo task ask")})
 		if err != nil {
 			t.Fatal(err)
 		}
