@@ -48,7 +48,7 @@ func newAskTool(a *agent) askTool {
 func (t askTool) Spec() workers.ToolSpec {
 	return workers.ToolSpec{
 		Name:        askToolName,
-		Description: "Ask for a decision that you cannot go on without.",
+		Description: "Ask for a decision that you cannot go on without. You then wait, so first set going what does not need it.",
 		Schema:      t.args.Schema(),
 		Order:       workers.Concurrent,
 	}

@@ -74,11 +74,11 @@ func (tr *supervised) until(r *s.Request, n int, match func(orchestrator.Event) 
 	}
 }
 
-// untilReply holds a request back until an agent has given n replies.
-func (tr *supervised) untilReply(agent string, n int) func(*s.Request) {
+// untilPlannerReply holds a request back until the planner has given n replies.
+func (tr *supervised) untilPlannerReply(n int) func(*s.Request) {
 	return func(r *s.Request) {
 		tr.until(r, n, func(e orchestrator.Event) bool {
-			return e.Agent == agent && e.Message != nil && e.Message.Role == workers.RoleAssistant
+			return e.Agent == orchestrator.TopAgent && e.Message != nil && e.Message.Role == workers.RoleAssistant
 		})
 	}
 }
@@ -91,8 +91,8 @@ func (tr *supervised) give(order orchestrator.Order) {
 
 func forever(r *s.Request) { <-r.Context().Done() }
 
-func inBackground(agent, prompt string, more ...any) s.Call {
-	return s.Task(agent, prompt, append(more, "background", true)...)
+func inBackground(prompt string, more ...any) s.Call {
+	return s.Task("code", prompt, append(more, "background", true)...)
 }
 
 func ask(question, assume string, choices ...string) s.Reply {
@@ -108,9 +108,9 @@ func cancelTodo(id string) s.Call { return s.Todos(s.Args{"id": id, "status": "c
 func TestABackgroundReportWakesTheIdlePlannerOnce(t *testing.T) {
 	tr := new(supervised)
 	tr.play(t, s.Parts{
-		"GO": {s.Use(inBackground("code", "W")), s.Say("all done, I think"), s.Say("now it is")},
+		"GO": {s.Use(inBackground("W")), s.Say("all done, I think"), s.Say("now it is")},
 		"W":  writes("a", "1"),
-	}, map[string]func(*s.Request){"W/0": tr.untilReply("main", 2)})
+	}, map[string]func(*s.Request){"W/0": tr.untilPlannerReply(2)})
 	tr.want("done none [1:done] [a]")
 	tr.wantRequests("GO", 3)
 	requests := tr.server.Of("GO")
@@ -125,7 +125,7 @@ func TestALaterTaskWaitsForABackgroundOne(t *testing.T) {
 	tr := new(supervised)
 	tr.play(t, s.Parts{
 		"GO": {
-			s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a")), inBackground("code", "A", "todo", "a")),
+			s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a")), inBackground("A", "todo", "a")),
 			s.Use(s.Task("code", "AGAIN", "todo", "a"), s.Task("code", "B", "todo", "b")),
 			s.Say("done"),
 		},
@@ -142,7 +142,7 @@ func TestThePlannerMessagesAndCancelsWorkers(t *testing.T) {
 	tr := new(supervised)
 	tr.play(t, s.Parts{
 		"GO": {
-			s.Use(inBackground("code", "A"), inBackground("code", "B")),
+			s.Use(inBackground("A"), inBackground("B")),
 			s.Use(s.Tool("task", s.Args{"resume": "code-1-1", "prompt": "call it c"}), s.Tool("task", s.Args{"resume": "code-1-2", "cancel": true})),
 			s.Say("waiting"), s.Use(cancelTodo("2")), s.Say("done"), s.Say("done"),
 		},
@@ -156,7 +156,7 @@ func TestThePlannerMessagesAndCancelsWorkers(t *testing.T) {
 		"GO/3": func(r *s.Request) {
 			tr.until(r, 2, func(e orchestrator.Event) bool { return e.Kind == orchestrator.MailReport })
 		},
-		"A/0": tr.untilReply("main", 3),
+		"A/0": tr.untilPlannerReply(3),
 		"B/1": forever,
 	})
 	tr.want("done none [1:done 2:cancelled] [c]")
@@ -177,7 +177,7 @@ func TestAMessageStopsAWriteThatWasOnItsWay(t *testing.T) {
 				},
 			}, map[string]func(*s.Request){
 				s.HandedOver + "/0": func(*s.Request) { tr.give(orchestrator.Order{Text: "hands off SECURITY.md"}) },
-				s.HandedOver + "/1": tr.untilReply("main", 2), // so the planner has heard while its worker works
+				s.HandedOver + "/1": tr.untilPlannerReply(2), // so the planner has heard while its worker works
 			})
 			tr.want("done none [1:done] [a]")
 			tr.wantFile("SECURITY.md", "mine")
@@ -207,8 +207,8 @@ func TestWhoHearsAMessage(t *testing.T) {
 			tr.give(orchestrator.Order{Text: "for all", Key: "k"})
 			fixture.Contains(t, fmt.Sprint(tr.session.Give(orchestrator.Order{Agent: "nobody", Text: "x"})), `no agent "nobody"`, "blind-1-3")
 		},
-		"A/1":     tr.untilReply("main", 2),
-		"BLIND/0": tr.untilReply("main", 2),
+		"A/1":     tr.untilPlannerReply(2),
+		"BLIND/0": tr.untilPlannerReply(2),
 		"GO/2": func(r *s.Request) {
 			tr.until(r, 3, func(e orchestrator.Event) bool { return e.Kind == orchestrator.MailReport })
 		},
@@ -231,13 +231,13 @@ func TestAMessageDuringVerificationReachesItsWorker(t *testing.T) {
 	check := fmt.Sprintf("test ! -e a || until test -e %s; do sleep 0.01; done", gate)
 	tr := &supervised{trial: trial{yaml: writable(signals) + "verify: {strict: false, command: '" + check + "'}"}}
 	tr.play(t, s.Parts{
-		"GO": {s.Use(inBackground("code", "W")), s.Say("waiting"), s.Say("done")},
+		"GO": {s.Use(inBackground("W")), s.Say("waiting"), s.Say("done")},
 		"W":  {s.Use(s.Write("a", "1"), s.Write("b", "1")), s.Say("wrote"), s.Use(s.Bash("rm b")), s.Say("only a")},
 	}, map[string]func(*s.Request){"GO/1": func(r *s.Request) {
 		tr.until(r, 1, func(e orchestrator.Event) bool { return e.Type == orchestrator.EventSubmitted })
 		tr.give(orchestrator.Order{Agent: "code-1-1", Text: "no b"})
 		fixture.Write(t, signals, fixture.Files{"open": ""})
-	}, "W/2": tr.untilReply("main", 2)})
+	}, "W/2": tr.untilPlannerReply(2)})
 	tr.want("done passed [1:done] [a]")
 }
 
@@ -269,7 +269,7 @@ func TestAStoppedWorkerKeepsItsEditsAndCanGoOn(t *testing.T) {
 func TestAPlannerThatGivesUpStopsItsWorkers(t *testing.T) {
 	tr := new(supervised)
 	tr.play(t, s.Parts{
-		"GO": {s.Use(inBackground("code", "W")), s.Say("BLOCKED: no")},
+		"GO": {s.Use(inBackground("W")), s.Say("BLOCKED: no")},
 		"W":  writes("a", "half"),
 	}, map[string]func(*s.Request){"GO/1": func(r *s.Request) {
 		tr.until(r, 2, func(e orchestrator.Event) bool { return e.Type == orchestrator.EventRequest && e.Agent == "code-1-1" })
@@ -307,7 +307,7 @@ func TestAQuestionGoesToThePlannerAndThenTheUser(t *testing.T) {
 			tr.until(r, 2, func(e orchestrator.Event) bool { return e.Type == orchestrator.EventQuestion })
 		},
 		"GO/2": func(*s.Request) { close(otherDone) },
-		"A/1":  tr.untilReply("main", 5),
+		"A/1":  tr.untilPlannerReply(5),
 	})
 	tr.want("done none [1:done 2:done] [a b]")
 	if diff := cmp.Diff([]orchestrator.Question{{Text: "Tabs or spaces?", Choices: []string{"tabs", "spaces"}, Assume: "spaces"}}, asked); diff != "" {
@@ -354,7 +354,7 @@ func TestALimitPausesThoseWhoWait(t *testing.T) {
 	tr.play(t, s.Parts{
 		"GO": {s.Use(s.Task("code", "A")), costly, tell("code-1-1", "tabs"), s.Say("waiting"), s.Say("done")},
 		"A":  {ask("Which indent?", "spaces"), s.Use(s.Write("a", "\t")), s.Say("wrote")},
-	}, map[string]func(*s.Request){"A/1": tr.untilReply("main", 4)})
+	}, map[string]func(*s.Request){"A/1": tr.untilPlannerReply(4)})
 	tr.want("budget none [1:in_progress] []")
 	tr.resume("limits: {tokens: 0}", "").want("done none [1:done] [a]")
 }
@@ -373,9 +373,9 @@ func TestALimitPausesAChainOfQuestions(t *testing.T) {
 func TestCancellingATodoStopsItsTask(t *testing.T) {
 	tr := &supervised{trial: trial{yaml: "limits: {parallel: 1}"}}
 	tr.play(t, s.Parts{
-		"GO": {s.Use(inBackground("code", "A"), inBackground("code", "QUEUED")), s.Use(cancelTodo("2")), s.Say("waiting"), s.Say("waiting"), s.Say("done")},
+		"GO": {s.Use(inBackground("A"), inBackground("QUEUED")), s.Use(cancelTodo("2")), s.Say("waiting"), s.Say("waiting"), s.Say("done")},
 		"A":  writes("a", "1"),
-	}, map[string]func(*s.Request){"A/0": tr.untilReply("main", 3)})
+	}, map[string]func(*s.Request){"A/0": tr.untilPlannerReply(3)})
 	tr.want("done none [1:done 2:cancelled] [a]")
 	tr.wantRequests("QUEUED", 0)
 }
@@ -469,9 +469,9 @@ func randomOrders(t *testing.T, random *rand.Rand) {
 		t.Fatalf("%s: %s", tr.result.Status, tr.problem())
 	}
 
-	kept := ""
+	var kept strings.Builder
 	for _, patch := range tr.result.Patches {
-		kept += fixture.Read(patch, "")
+		kept.WriteString(fixture.Read(patch, ""))
 	}
 	heard := map[string]string{}
 	for _, e := range tr.events {
@@ -484,7 +484,7 @@ func randomOrders(t *testing.T, random *rand.Rand) {
 		// The id of a write is the name of its file.
 		if file := e.Message.CallID; strings.HasPrefix(file, "file") && e.Message.Fault == "" {
 			file, _, _ = strings.Cut(file, "_")
-			if fixture.Read(tr.dir, file) != file && !strings.Contains(kept, "+"+file+"\n") {
+			if fixture.Read(tr.dir, file) != file && !strings.Contains(kept.String(), "+"+file+"\n") {
 				t.Errorf("%s is lost", file)
 			}
 		}

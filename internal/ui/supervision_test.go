@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -38,19 +39,13 @@ func TestProgressShowsMessagesQuestionsAndStops(t *testing.T) {
 func TestEveryFormOfABatchResultListsAssumptions(t *testing.T) {
 	r := orchestrator.Result{Run: "r", Status: orchestrator.StatusDone, Items: []orchestrator.ItemResult{}}
 	r.Assumptions = []orchestrator.Assumption{{Agent: "item-1", Question: "Which?\n::error::x", Assumed: "tabs"}}
-	for name, write := range map[string]func(*strings.Builder) error{
-		"text":        func(b *strings.Builder) error { PrintBatchResult(b, r); return nil },
-		"markdown":    func(b *strings.Builder) error { return report.Markdown(b, "", r) },
-		"junit":       func(b *strings.Builder) error { return report.JUnit(b, "", r) },
-		"annotations": func(b *strings.Builder) error { return report.Annotations(b, r, "") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			var out strings.Builder
-			if err := write(&out); err != nil {
-				t.Fatal(err)
-			}
-			fixture.Contains(t, out.String(), "item-1 assumed: tabs (it asked: Which?")
-			fixture.Lacks(t, out.String(), "\n::error")
-		})
+	var plain, markdown, junit, annotations strings.Builder
+	PrintBatchResult(&plain, r)
+	if err := errors.Join(report.Markdown(&markdown, "", r), report.JUnit(&junit, "", r), report.Annotations(&annotations, r, "")); err != nil {
+		t.Fatal(err)
+	}
+	for _, out := range []string{plain.String(), markdown.String(), junit.String(), annotations.String()} {
+		fixture.Contains(t, out, "item-1 assumed: tabs (it asked: Which?")
+		fixture.Lacks(t, out, "\n::error")
 	}
 }

@@ -31,7 +31,7 @@ func serve(t *testing.T, cfg Config, script scripted.Script) (*Chat, *scripted.S
 	cfg.BaseURL, cfg.Model = server.URL()+cfg.BaseURL, "gpt-5"
 	chat := NewChat(cfg)
 	t.Cleanup(func() {
-		chat.endpoint.HTTPClient.CloseIdleConnections()
+		chat.HTTPClient.CloseIdleConnections()
 		server.Close()
 		if v := server.Violations(); len(v) > 0 {
 			t.Errorf("violations: %q", v)

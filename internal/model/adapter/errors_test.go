@@ -31,7 +31,7 @@ func modelError(t *testing.T, err error) *workers.ModelError {
 
 func wantFailure(t *testing.T, chat *Chat, kind workers.ErrorKind, says string) error {
 	t.Helper()
-	defer chat.endpoint.HTTPClient.CloseIdleConnections()
+	defer chat.HTTPClient.CloseIdleConnections()
 	_, err := chat.Generate(t.Context(), hello)
 	got := modelError(t, err)
 	if text := err.Error(); got.Kind != kind || !strings.Contains(text, says) || strings.Contains(text, testKey) || len(text) > 1000 {

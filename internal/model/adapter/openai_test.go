@@ -28,7 +28,7 @@ func TestResponsesMarksTheSharedPrefix(t *testing.T) {
 }
 
 func TestToolsRefusedOnChatSuggestResponses(t *testing.T) {
-	err := NewChat(Config{Model: "gpt-5.4"}).endpoint.classify(http.StatusBadRequest, nil,
+	err := NewChat(Config{Model: "gpt-5.4"}).classify(http.StatusBadRequest, nil,
 		[]byte("Function tools with reasoning_effort are not supported for gpt-5.4 in /v1/chat/completions. Please use /v1/responses instead."))
 	if !strings.Contains(fmt.Sprint(err), "openai/gpt-5.4") {
 		t.Error(err)

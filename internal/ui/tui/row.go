@@ -35,7 +35,7 @@ type row struct {
 	// landing says that its change has waited since submittedAt to be merged and verified.
 	landing     bool
 	submittedAt time.Time
-	// idle says that its latest message is a reply without calls, and stopping that it has been told to stop.
+	// idle says that its latest message is a reply without calls or a result that stands for one, and stopping that it has been told to stop.
 	idle, stopping bool
 	// ended is its status, once it has left the board.
 	ended string
@@ -136,7 +136,7 @@ func (r *row) follow(e orchestrator.Event) {
 }
 
 func (r *row) followMessage(m *workers.Message) {
-	r.idle = m.Role == workers.RoleAssistant && len(m.Calls) == 0
+	r.idle = m.Role == workers.RoleAssistant && len(m.Calls) == 0 || m.Answer != "" && r.openCalls == 1
 	if m.Role == workers.RoleAssistant {
 		r.openCalls = len(m.Calls)
 	} else {

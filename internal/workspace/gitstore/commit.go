@@ -47,13 +47,13 @@ func newCommit(env []string, now time.Time, tree, message string, parents ...str
 
 // text returns the commit object. It skips empty and repeated parents.
 func (parts commitParts) text() string {
-	header := "tree " + parts.tree + "\n"
+	header := []string{"tree " + parts.tree}
 	for i, parent := range parts.parents {
 		if parent != "" && !slices.Contains(parts.parents[:i], parent) {
-			header += "parent " + parent + "\n"
+			header = append(header, "parent "+parent)
 		}
 	}
-	return header + parts.people + "\n" + parts.message
+	return strings.Join(header, "\n") + "\n" + parts.people + "\n" + parts.message
 }
 
 // commitIfChanged commits tree on parent, or returns parent if that has the same tree.

@@ -282,7 +282,7 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 	if err != nil {
 		return err
 	}
-	notes := append(collected.Refused, w.noteRestored(&t, restored)...)
+	notes := slices.Concat(collected.Refused, w.noteRestored(&t, restored))
 	if len(collected.Left) > 0 {
 		folder, err := w.KeepFiles(agent, c.top, collected.Left)
 		if err != nil {
