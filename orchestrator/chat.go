@@ -16,10 +16,17 @@ func (r *run) beginChatTurn(top *agent, before *Result) (news []string, err erro
 	if r.state.Agent(TopAgent) == nil {
 		return nil, nil
 	}
+	var unstarted []string
+	for _, call := range r.progress.of(TopAgent).open {
+		if call.detached && !call.started {
+			unstarted = append(unstarted, fmt.Sprintf(neverStartedNote, call.Agent, call.Todo))
+		}
+	}
 	news, err = r.abandonTasks(top, true)
 	if err != nil {
 		return nil, err
 	}
+	news = append(news, unstarted...)
 	// The user has seen what was left, and asks for something else. A plan is only being revised.
 	turnEnded := before != nil && !before.Status.Resumable() && before.Status != StatusPlanned
 	for _, state := range slices.Clone(r.state.Agents) {

@@ -78,6 +78,8 @@ type Event struct {
 	// From is the agent that sends or stops. It is empty for the user.
 	From string   `json:"from,omitempty"`
 	Kind MailKind `json:"kind,omitempty"`
+	// Note says that muster wrote the message in the user's name, so that it answers no question.
+	Note bool `json:"note,omitempty"`
 	// Key identifies the call or the order behind the event, which has no effect if it comes again.
 	Key      string    `json:"key,omitempty"`
 	Question *Question `json:"question,omitempty"`

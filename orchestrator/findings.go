@@ -24,9 +24,11 @@ The verdict is FAIL if a finding is BLOCKING, and otherwise PASS.`
 // These allow for the Markdown and the punctuation that models add.
 var (
 	findingLine = text.Regexp(`^[\s#>*_\[\d.)` + "`" + `-]*(BLOCKING|NOTE|NON-BLOCKING|(?:Blocking|Note)[*_]*:)(?:[\s*_\]:–—-]+(.*))?$`)
-	verdictLine = text.Regexp(`(?i)^[\s#>*_` + "`" + `-]*VERDICT[\s*_:` + "`" + `]+(PASS|FAIL)(?:ED)?[*_` + "`" + `]*\s*(?:$|[.,:;(–—-])`)
+	// A pass must stand alone, and not be quoted. Any line may fail the change.
+	passLine    = text.Regexp(`(?i)^[\s#*_` + "`" + `-]*VERDICT[\s*_:` + "`" + `]+PASS(?:ED)?[*_` + "`" + `]*\s*(?:$|[.,:;(–—-])`)
+	failLine    = text.Regexp(`(?i)verdict[\W_]+(is )?fail`)
 	findingSite = text.Regexp("^[`*]*([^\\s:`*]+)(?::(\\d{1,9})(?:-\\d+)?[`*]*[\\s:–—-]+|[`*]*:\\s+)")
-	noFinding   = text.Regexp(`(?i)^[\s(*_]*(none|n/a)?[\s.)*_]*$`)
+	noFinding   = text.Regexp(`(?i)^[\s(*_]*((issues|findings|problems)[\s*_:]*)?((none|n/a|nothing)( found)?|no (blocking )?(issues|findings|problems)( found)?)?[\s.)*_]*$`)
 )
 
 // Finding is one thing that a review found in a change.
@@ -52,27 +54,34 @@ func (f Finding) String() string {
 	}
 }
 
-// readFindings is the only place where the wording of a review is read. ok is false if reply has no verdict.
+// readFindings is the only place where the wording of a review is read. ok is false if reply has no verdict, and no finding that blocks.
 // Where the verdict and the findings disagree, the stricter holds.
 func readFindings(reply string) (findings []Finding, ok bool) {
 	failed := false
 	continues := false // the next line belongs to the latest finding
-	for line := range strings.Lines(reply) {
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(reply, verdictFormat, "")), "\n")
+	inFence := false
+	for i, line := range lines {
 		line = strings.TrimSpace(line)
-		verdict := verdictLine().FindStringSubmatch(line)
+		if strings.HasPrefix(line, "```") && i > 0 && i < len(lines)-1 { // a fence around the whole reply quotes nothing
+			inFence = !inFence
+		}
 		start := findingLine().FindStringSubmatch(line)
 		switch {
-		case verdict != nil:
-			ok = true
-			failed = failed || strings.EqualFold(verdict[1], "FAIL")
+		case start == nil && failLine().MatchString(line):
+			failed = true
+			continues = false
+		case passLine().MatchString(line):
+			ok = ok || !inFence
 			continues = false
 		case start != nil:
 			findings = append(findings, Finding{Blocking: strings.HasPrefix(start[1], "B"), Text: start[2]})
-			continues = true
+			continues = !saysNone(start[2])
 		case line == "" || strings.HasPrefix(line, "```"):
 			continues = continues && findings[len(findings)-1].Text == ""
 		case continues:
 			findings[len(findings)-1].Text += " " + line
+			continues = !saysNone(findings[len(findings)-1].Text)
 		}
 	}
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return noFinding().MatchString(f.Text) })
@@ -82,7 +91,12 @@ func readFindings(reply string) (findings []Finding, ok bool) {
 	if failed && len(blocking(findings)) == 0 {
 		findings = append(findings, Finding{Blocking: true, Text: text.Excerpt(strings.TrimSpace(reply), maxSummary)})
 	}
-	return limitFindings(findings), ok
+	return limitFindings(findings), ok || len(blocking(findings)) > 0
+}
+
+// saysNone reports whether the text of a finding says outright that there is none.
+func saysNone(finding string) bool {
+	return noFinding().MatchString(finding) && !strings.HasSuffix(finding, ":") && strings.Trim(finding, " *_") != ""
 }
 
 // located returns f with the place that its text begins with moved into Path and Line.
@@ -125,6 +139,24 @@ func noticesOf(findings []Finding) (notices []string) {
 		notices = append(notices, "reviews made "+text.Count(rest, "more note")+"; --output json has all")
 	}
 	return notices
+}
+
+// openBlockers returns the findings that have blocked the top agent's change, or those of its todos that are still failed.
+func (s *State) openBlockers() (findings []Finding) {
+	top := s.Agent(TopAgent)
+	if top == nil {
+		return nil
+	}
+	writers := []string{TopAgent}
+	for _, todo := range top.todos.open() {
+		writers = append(writers, todo.FailedBy...)
+	}
+	for _, id := range writers {
+		if a := s.Agent(id); a != nil && a.Report != nil && !a.Report.ok() {
+			findings = append(findings, blocking(a.Report.Findings)...)
+		}
+	}
+	return findings
 }
 
 // takeFindings replaces the findings with those of a later review. The remarks on what has landed still hold.

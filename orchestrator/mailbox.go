@@ -36,6 +36,8 @@ type mail struct {
 	text string
 	// toAll says that it is a worker's copy of what the user told everyone, and answers that it closed the agent's question.
 	toAll, answers bool
+	// copied says that workers have it too.
+	copied bool
 }
 
 // instructs reports whether the mail may change what its reader should do.
@@ -54,9 +56,15 @@ func (m mail) note() string {
 		return parentNote + m.text
 	case m.toAll:
 		return userNote + m.text + "\n" + toAllNote
-	default:
-		return userNote + m.text
 	}
+	note := userNote + m.text
+	if m.answers {
+		note += "\n" + askAgainNote
+	}
+	if m.copied {
+		note += "\n" + copiedNote
+	}
+	return note
 }
 
 // markRead takes the mail with the given ids out of unread.
@@ -94,27 +102,32 @@ func (s *State) unread(agent string, match func(mail) bool) []mail {
 func (s *State) applySent(e Event) {
 	to := cmp.Or(e.Agent, TopAgent)
 	m := mail{id: e.Seq, kind: e.Kind, from: e.From, text: e.Text}
-	if a := s.Agent(to); a != nil && a.Question != nil && e.Kind != MailReport {
+	if a := s.Agent(to); a != nil && a.Question != nil && e.Kind != MailReport && !e.Note {
 		m = s.closeQuestion(a, m)
 	}
-	s.deliver(to, m)
 	if to == TopAgent && m.isUsers() {
-		s.said = append(s.said, m)
+		s.said = append(s.said, mail{id: m.id, text: m.text})
 	}
-	if e.Agent != "" {
-		return
+	if e.Agent == "" {
+		m.copied = s.copyToWorkers(m, e.Type == EventSent)
 	}
+	s.deliver(to, m)
+}
 
-	m.toAll = true
-	m.answers = false
+// copyToWorkers gives the workers that are at work a message from the user, and reports whether there were any.
+// With finishedToo, it also waits for those that may be continued.
+func (s *State) copyToWorkers(m mail, finishedToo bool) (anyAtWork bool) {
 	for _, a := range s.Agents {
+		if a.ID == TopAgent || a.Task.HidesRequest {
+			continue
+		}
 		atWork := a.Report == nil || a.Paused
-		// A finished worker may be continued. The message of a resume is a new request to it, which its parent passes on.
-		mayGoOn := a.Task.Parent != "" && a.Task.Reviews == "" && e.Type == EventSent
-		if a.ID != TopAgent && !a.Task.HidesRequest && (atWork || mayGoOn) {
-			s.deliver(a.ID, m)
+		anyAtWork = anyAtWork || atWork
+		if atWork || finishedToo && a.Task.Parent != "" {
+			s.deliver(a.ID, mail{id: m.id, text: m.text, toAll: true})
 		}
 	}
+	return anyAtWork
 }
 
 // followUp returns the user's messages that the top agent has not read as one task, or "".

@@ -17,6 +17,8 @@ const (
 const (
 	userNote     = "The user adds:\n"
 	toAllNote    = "(All agents were told this. Follow it where it concerns your task.)"
+	copiedNote   = "(Your workers have this message too, so you need not pass it on.)"
+	askAgainNote = "(If that does not answer your question, ask it again.)"
 	parentNote   = "The agent that gave you your task says:\n"
 	reportNote   = "A task of yours has ended.\n"
 	noAnswerNote = "Nobody can answer your question. Go on as you said you would, and name that assumption in your final reply."
@@ -58,7 +60,8 @@ const (
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
 	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept but do not count. Do not start that work again against the user's wish: " +
 		"mark the todo cancelled if it is not wanted, or continue the worker with resume if it is."
-	interruptedNote = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
+	neverStartedNote = "The user interrupted the run before %s started on todo %s. Send that task again if it is still wanted."
+	interruptedNote  = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
 )
 
 // These are messages and no part of the system prompt, so that planning and working share one cached prefix.

@@ -159,6 +159,7 @@ func (s *State) Summarize(status Status, problem string) Result {
 		result.addAgent(a)
 	}
 	result.Notices = append(slices.Clip(result.Notices), noticesOf(s.Findings)...)
+	result.Notices = append(result.Notices, noticesOf(s.openBlockers())...)
 	return result
 }
 

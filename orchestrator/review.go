@@ -226,7 +226,7 @@ func (j *job) fitPatch(patch string) string {
 func (j *job) readVerdict(_ context.Context, w Work) (problem string, err error) {
 	findings, ok := readFindings(w.Answer)
 	if !ok {
-		return "The reply has no VERDICT line.\n" + verdictFormat, nil
+		return "The reply has no VERDICT line. Give all your findings again.\n" + verdictFormat, nil
 	}
 	if j.cutPatch {
 		findings = append(findings, Finding{Text: "the diff was too long to show to the review whole, so it may have missed a part"})

@@ -112,6 +112,8 @@ func (j *job) submitForTodo(ctx context.Context, submission changeset.Submission
 	hold := j.partial
 	parent.holding.Lock()
 	j.run.viewTodos(parent.id, func(l *todoList) {
+		todo, _ := l.get(j.todo)
+		submission.Title = title(todo.Content) // a correction may have changed it
 		group := l.heldGroup(j.todo)
 		hold = hold || l.awaits(group, j.todo)
 		submission.With = l.heldBy(group)

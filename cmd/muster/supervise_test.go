@@ -163,6 +163,7 @@ func TestSendAndStopReachARunFromAnotherTerminal(t *testing.T) {
 	fixture.Contains(t, p.says("send", "use tabs"), "sent to all agents")
 	fixture.Contains(t, p.then("send", "--agent", "code-9", "x").exits(2).stderr.String(), `no agent "code-9"`, "code-1-1, code-1-2")
 	fixture.Contains(t, p.then("send", "use", "two", "spaces").exits(2).stderr.String(), "in quotes")
+	fixture.Contains(t, p.then("send", "two", "words").exits(2).stderr.String(), "in quotes")
 	fixture.Contains(t, p.then("send", " ").exits(2).stderr.String(), "empty")
 	fixture.Contains(t, p.says("stop", "--agent", "code-1-2"), "its edits are kept")
 	fixture.Contains(t, p.says("stop"), "muster resume")

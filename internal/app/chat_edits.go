@@ -100,7 +100,7 @@ func (s *Session) rememberFiles(run runs.Run) error {
 }
 
 // tellEdits begins a turn, whose message may be "". It leaves the agents a note of what has changed since [Session.rememberFiles].
-func (s *Session) tellEdits(h heldRun, message string) error {
+func (s *Session) tellEdits(h heldRun) error {
 	before, err := loadSeen(h.run)
 	if before == nil || err != nil {
 		return err
@@ -115,16 +115,12 @@ func (s *Session) tellEdits(h heldRun, message string) error {
 	}
 	changed := now.changedSince(before)
 	top := h.history.Agent(orchestrator.TopAgent)
-	wouldAnswer := message == "" && top != nil && top.Question != nil
 	if len(changed) == 0 || top == nil {
 		return nil
 	}
-	if wouldAnswer {
-		return errors.New("the note would pass for the answer to the open question, so mention them in yours")
-	}
 
 	note := editsNote(changed, before, now, s.keepsSnapshot(h))
-	event := orchestrator.Event{Seq: h.history.Seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: s.commands.Redact(note)}
+	event := orchestrator.Event{Seq: h.history.Seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: s.commands.Redact(note), Note: true}
 	if err := h.events.Append(event); err != nil {
 		return err
 	}

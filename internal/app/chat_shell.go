@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,12 +48,20 @@ func (s *Session) Shell(ctx context.Context, line string, out io.Writer) (ShellR
 	return result, nil
 }
 
-// namesPrivateFile reports whether a word of a command line is a private file of the project.
+// namesPrivateFile reports whether a word of a command line is a private file of the project, or leads to credentials.
 func (s *Session) namesPrivateFile(line string) bool {
 	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n'\"`<>|&;()=", r) })
 	return slices.ContainsFunc(words, func(path string) bool {
+		if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+			path = "$HOME/" + rest
+		}
+		path = os.Expand(path, s.opts.Env.Get)
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(s.opts.Dir, path)
+		}
+		matches, _ := filepath.Glob(path) // a word that is no pattern matches itself or nothing
+		if slices.ContainsFunc(matches, s.commands.Conceals) {
+			return true
 		}
 		rel, err := filepath.Rel(s.opts.Dir, path)
 		return err == nil && filepath.IsLocal(rel) && ondisk.Exists(path) && s.commands.HidesInPlace(filepath.ToSlash(rel), ondisk.IsDir(path))

@@ -109,7 +109,7 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	if notice := s.Untrusted(); notice != "" {
 		cfg.Notices = append(cfg.Notices, notice)
 	}
-	if err := s.tellEdits(h, message); err != nil {
+	if err := s.tellEdits(h); err != nil {
 		cfg.Notices = append(cfg.Notices, "the agents were not told of your edits since the last turn: "+err.Error())
 	}
 	if h.batch != nil {

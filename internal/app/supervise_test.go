@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -347,6 +348,37 @@ func TestAMessageWithdrawsTheUsersQuestion(t *testing.T) {
 	fixture.Lacks(t, tr.heard("GO"), "Nobody")
 }
 
+func TestANoteAnswersNoQuestion(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	tr := &trial{parts: s.Parts{"GO": {ask("Which indent?", "spaces"), s.Say("waiting"), s.Say("tabs it is")}}}
+	tr.opts.Ask = func(context.Context, orchestrator.Question) string {
+		if ctx.Err() != nil {
+			return "tabs"
+		}
+		interrupt()
+		return ""
+	}
+	m := tr.setUp(t)
+	m.Run(ctx, "GO")
+	if err := m.Tell("(I have undone it.)"); err != nil {
+		t.Fatal(err)
+	}
+	tr.result = m.Resume(t.Context(), "")
+	tr.want("done none [] []")
+	fixture.Contains(t, tr.heard("GO"), "(I have undone it.)", "tabs\n(The open question was")
+}
+
+func TestTheUsersCommandSharesNoCredentials(t *testing.T) {
+	tr := &trial{home: fixture.Dir(t, fixture.Files{".aws/credentials": prose, "notes": "public"})}
+	m := tr.setUp(t)
+	for line, shared := range map[string]bool{"cat ~/.aws/credentials": false, "cat $HOME/.aws/*": false, "cat ~/notes": true} {
+		result, err := m.Shell(t.Context(), line, io.Discard)
+		if err != nil || result.ExitCode != 0 || (result.Note != "") != shared {
+			t.Errorf("%s: %+v, %v", line, result, err)
+		}
+	}
+}
+
 func TestALimitPausesThoseWhoWait(t *testing.T) {
 	tr := &supervised{trial: trial{yaml: "limits: {tokens: 100000}"}}
 	costly := s.Use(s.Read("x"))
@@ -378,6 +410,15 @@ func TestCancellingATodoStopsItsTask(t *testing.T) {
 	}, map[string]func(*s.Request){"A/0": tr.untilPlannerReply(3)})
 	tr.want("done none [1:done 2:cancelled] [a]")
 	tr.wantRequests("QUEUED", 0)
+}
+
+func TestACorrectedTodoNamesItsCommit(t *testing.T) {
+	tr := &supervised{trial: trial{dir: fixture.Repo(t, fixture.Files{"keep": ""}), opts: app.Options{Branch: "b"}}}
+	tr.play(t, s.Parts{
+		"GO":  {s.Use(inBackground("Old name")), s.Use(s.Todos(s.Args{"id": "1", "content": "New name"})), s.Say("waiting"), s.Say("done")},
+		"Old": writes("a", "1"),
+	}, map[string]func(*s.Request){"Old name/0": tr.untilPlannerReply(3)})
+	fixture.Contains(t, fixture.Git(t, tr.dir, "log", "-1", "--format=%s", "b"), "New name")
 }
 
 func TestAParentThatRunsOutOfTimeStopsItsQueuedWorkers(t *testing.T) {

@@ -23,6 +23,8 @@ type asker struct {
 	// pendingLine is non-nil while a read is under way. A terminal read cannot be cancelled,
 	// so the next question takes it over.
 	pendingLine chan string
+	// withdrawn says that the pending line was begun for a question which is no longer asked.
+	withdrawn bool
 
 	// These are what the user has allowed for this run.
 	allowsAll    bool
@@ -35,6 +37,12 @@ func newAsker(in io.Reader, out io.Writer) *asker {
 
 // read prints a question, and returns the line that answers it.
 func (q *asker) read(ctx context.Context, question string) (string, error) {
+	if q.withdrawn { // a late "yes" must not approve something else
+		q.withdrawn = false
+		if _, err := q.read(ctx, q.beforeNextQuestion()); err != nil {
+			return "", err
+		}
+	}
 	fmt.Fprint(q.out, question)
 	if q.pendingLine == nil {
 		q.pendingLine = make(chan string, 1)
@@ -46,11 +54,19 @@ func (q *asker) read(ctx context.Context, question string) (string, error) {
 	select {
 	case <-ctx.Done():
 		fmt.Fprintln(q.out)
+		q.withdrawn = true
 		return "", ctx.Err()
 	case line := <-q.pendingLine:
 		q.pendingLine = nil
 		return strings.TrimSpace(line), nil
 	}
+}
+
+func (q *asker) beforeNextQuestion() string {
+	if len(q.pendingLine) > 0 {
+		return ""
+	}
+	return "(The earlier question is closed. Press Enter for this one.) "
 }
 
 // choose asks on the screen, or without one in plain lines that end with plainPrompt. No answer is an empty one.

@@ -11,10 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/private"
 	"github.com/muster/muster/internal/files/textfile"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -45,6 +48,9 @@ its workers, who read it before they change anything more. TEXT may be - for sta
 		}
 		last := len(args) - 1
 		run, err := inv.findLiveRun(args[:last])
+		if err != nil && last == 1 && run.ID == "" {
+			return fmt.Errorf("%w; if both words are the message, put them in quotes", err)
+		}
 		if err != nil {
 			return err
 		}
@@ -55,14 +61,34 @@ its workers, who read it before they change anything more. TEXT may be - for sta
 		if err != nil {
 			return err
 		}
+		question := openQuestion(run, cmp.Or(agent, orchestrator.TopAgent))
+		if question != nil {
+			message = tui.AgentQuestion(*question).Pick(strings.TrimSpace(message))
+		}
+		if message == "" {
+			return fmt.Errorf("%s works only where the question is shown; say what the agent should do", tui.Skip)
+		}
 		if err := sendOrder(cmd.Context(), run, runs.Order{Agent: agent, Text: message}); err != nil {
 			return err
+		}
+		if question != nil {
+			inv.Note("this counts as the answer to an open question, which the agent can ask again: " + text.OneLine(question.Text))
 		}
 		inv.PrintText("sent to %s of run %s\n", cmp.Or(text.OneLine(agent), "all agents"), run.ID)
 		inv.PrintJSON(orderReport{Run: run.ID, Agent: agent})
 		return nil
 	}
 	return cmd
+}
+
+// openQuestion returns the question for whose answer an agent waits, or nil.
+func openQuestion(run runs.Run, agent string) *orchestrator.Question {
+	var state orchestrator.State
+	_ = journal.Read(run.Dir, state.Apply) // the run is alive, so it has read its journal
+	if a := state.Agent(agent); a != nil {
+		return a.Question
+	}
+	return nil
 }
 
 func readMessage(arg string, inv *Invocation) (message string, err error) {
@@ -101,10 +127,7 @@ its edits are kept as a patch, the planner is told, and the run goes on.`,
 			return err
 		}
 		if agent == "" || agent == orchestrator.TopAgent {
-			for run.Alive() && cmd.Context().Err() == nil { // so that a resume can follow at once
-				time.Sleep(runs.OrderPoll)
-			}
-			inv.PrintText("stopped run %s; muster resume %s continues it\n", run.ID, ShortID(run.ID))
+			inv.PrintText("%s\n", awaitEnd(cmd.Context(), run))
 		} else {
 			inv.PrintText("told %s of run %s to stop; its edits are kept\n", agent, run.ID)
 		}
@@ -114,9 +137,24 @@ its edits are kept as a patch, the planner is told, and the run goes on.`,
 	return cmd
 }
 
-// findLiveRun returns the run that ids names, or else the project's only one that is under way.
+// awaitEnd waits for a run that was told to stop, so that a resume can follow at once. It says how the run has ended.
+func awaitEnd(ctx context.Context, run runs.Run) string {
+	for run.Alive() && ctx.Err() == nil {
+		time.Sleep(runs.OrderPoll)
+	}
+	r, _ := readRun(run, func(orchestrator.Event) {}) // its status then says that it is unreadable
+	if r.Status.Resumable() {
+		return fmt.Sprintf("stopped run %s; muster resume %s continues it", run.ID, ShortID(run.ID))
+	}
+	return fmt.Sprintf("run %s was already ending when it was told to stop, and is now %s", run.ID, r.Status)
+}
+
+// findLiveRun returns the run that ids names, or else the only one that is under way in this folder or above it.
 func (inv *Invocation) findLiveRun(ids []string) (runs.Run, error) {
-	live := slices.DeleteFunc(inv.Runs(), func(run runs.Run) bool { return !run.Alive() })
+	here := ondisk.Resolve(inv.projectDir())
+	live := slices.DeleteFunc(inv.State().List(), func(run runs.Run) bool {
+		return run.Project == "" || !private.Within(here, ondisk.Resolve(run.Project)) || !run.Alive()
+	})
 	var run runs.Run
 	var err error
 	switch {
@@ -152,7 +190,7 @@ func sendOrder(ctx context.Context, run runs.Run, order runs.Order) error {
 	journaled := false
 	_ = journal.Read(run.Dir, func(e orchestrator.Event) { journaled = journaled || e.Key == key }) // a resume would not find it either
 	if !journaled {
-		return notUnderWay(run)
+		return fmt.Errorf(`run %s ended before it could take that; muster resume %s "TEXT" continues it with a message`, run.ID, ShortID(run.ID))
 	}
 	return nil
 }

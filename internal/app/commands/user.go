@@ -6,6 +6,9 @@ import (
 	"github.com/muster/muster/internal/shell/proc"
 )
 
+// Conceals reports whether an absolute path is, holds or lies in the user's credentials or muster's own folders.
+func (p Policy) Conceals(path string) bool { return p.private(path) }
+
 // ForUser returns a command that the user has typed. It runs in their folder with their environment and
 // no sandbox, and its output loses what that of an agent's command would.
 func (p Policy) ForUser(line string) proc.Command {

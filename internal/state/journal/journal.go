@@ -94,6 +94,6 @@ func Tell(dir, text string) error {
 	if err != nil {
 		return err
 	}
-	err = w.Append(orchestrator.Event{Seq: seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text})
+	err = w.Append(orchestrator.Event{Seq: seq + 1, Time: time.Now().UTC(), Type: orchestrator.EventSent, Text: text, Note: true})
 	return errors.Join(err, w.Close())
 }
