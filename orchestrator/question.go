@@ -118,7 +118,7 @@ func (s *State) closeQuestion(a *AgentState, m mail) mail {
 	case m.kind == MailNoAnswer:
 		s.assume(a.ID, q)
 	case m.isUsers(): // workers will see it too, and have not seen the question
-		m.text += fmt.Sprintf("\n(The open question was: %s)", describeQuestion(q))
+		m.text += fmt.Sprintf("\n(This came while a question was open: %s)", describeQuestion(q))
 	}
 	return m
 }

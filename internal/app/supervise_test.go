@@ -344,7 +344,7 @@ func TestAMessageWithdrawsTheUsersQuestion(t *testing.T) {
 		return ""
 	}
 	tr.play(t, s.Parts{"GO": {ask("Which indent?", "spaces"), s.Say("tabs it is")}}, nil).want("done none [] []")
-	fixture.Contains(t, tr.heard("GO"), "tabs\n(The open question was: Which indent?)")
+	fixture.Contains(t, tr.heard("GO"), "tabs\n(This came while a question was open: Which indent?)")
 	fixture.Lacks(t, tr.heard("GO"), "Nobody")
 }
 
@@ -365,7 +365,7 @@ func TestANoteAnswersNoQuestion(t *testing.T) {
 	}
 	tr.result = m.Resume(t.Context(), "")
 	tr.want("done none [] []")
-	fixture.Contains(t, tr.heard("GO"), "(I have undone it.)", "tabs\n(The open question was")
+	fixture.Contains(t, tr.heard("GO"), "(I have undone it.)", "tabs\n(This came while a question was open")
 }
 
 func TestTheUsersCommandSharesNoCredentials(t *testing.T) {
