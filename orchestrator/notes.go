@@ -42,7 +42,7 @@ const (
 
 // These answer a call whose real result comes later.
 const (
-	backgroundNote = "worker: %s\ntodo: %s\nstatus: running\nIts report will come as a message. To wait for it, reply without a tool call."
+	backgroundNote = "worker: %s\ntodo: %s\nstatus: running or queued\nIts report will come as a message. To wait for it, reply without a tool call."
 	askedNote      = "Asked. The answer will come as a message. To wait for it, reply without a tool call."
 )
 
@@ -58,8 +58,8 @@ const (
 	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
-	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept but do not count. Do not start that work again against the user's wish: " +
-		"mark the todo cancelled if it is not wanted, or continue the worker with resume if it is."
+	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept but do not count. Mark the todo cancelled, " +
+		"unless you have been told that the work is still wanted: then continue the worker with resume."
 	neverStartedNote = "The user interrupted the run before %s started on todo %s. Send that task again if it is still wanted."
 	interruptedNote  = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."
 )
