@@ -25,6 +25,8 @@ type changeCommand struct {
 	writes bool
 	// undoes makes the default run the one that was delivered last.
 	undoes bool
+	// commits makes the undo of a committed run count as a delivery, since there is a revert to commit.
+	commits bool
 	// dependents are those of the task that is being undone.
 	dependents []string
 }

@@ -57,7 +57,7 @@ func (c *chat) hasUndelivered(runID string) bool {
 }
 
 // commandAdvice matches a command that the chat has too, with any run id, and the start of any further argument.
-var commandAdvice = text.Regexp(`\bmuster (apply|verify|diff|undo|resume)\b(?: \d[\w-]*-\w+)?( --| ")?`)
+var commandAdvice = text.Regexp(`\bmuster (apply|commit|verify|diff|undo|resume)\b(?: \d[\w-]*-\w+)?( --| ")?`)
 
 // inChatTerms rewords muster's own advice, which is written for a shell, so that it names the chat's commands.
 func inChatTerms(advice string) string {
