@@ -189,7 +189,7 @@ func (s *Session) commitFinished(ctx context.Context, run runs.Run, result *orch
 	}
 	change.Request = Requests(run)
 	notify := func(notice string) { result.Notices = append(result.Notices, notice) }
-	made, err := change.Commit(ctx, notify)
+	made, err := change.CommitWhereBegun(ctx, notify)
 	result.AddProblem(s.commands.Redact(change.ReportCommits(made, err, notify)))
 	return errors.Join(change.Close(), run.SaveSettings(s.settings()))
 }

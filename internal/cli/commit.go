@@ -21,7 +21,7 @@ type commitReport struct {
 }
 
 func newCommitCommand(inv *Invocation) *cobra.Command {
-	c := changeCommand{Invocation: inv, writes: true, undoes: true}
+	c := changeCommand{Invocation: inv, writes: true, undoes: true, commits: true}
 	return c.define("commit", "Commit a run's change, one commit a task, and leave your own work out", c.commit)
 }
 

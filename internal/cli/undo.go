@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,10 @@ func (c changeCommand) findDelivered(id string) (runs.Run, error) {
 	var last time.Time
 	for _, run := range c.Runs() {
 		at := deliveredAt(run)
+		if c.commits {
+			record, _ := delivery.Load(run) // a run without a writer has none
+			at = slices.MaxFunc([]time.Time{at, record.LastCommittedUndo()}, time.Time.Compare)
+		}
 		if at.After(last) {
 			found = run
 			last = at

@@ -36,5 +36,8 @@ func (c *Change) holdBackAutorun(ctx context.Context, commit string, asked bool)
 	}
 	problem := fmt.Sprintf("the change writes %s, which git or a hook would run outside the sandbox, so nothing was delivered. "+
 		"Read it in %s, and then run muster apply %s to approve it; --yes approves it in advance", text.List(files), path, c.run.ID)
+	if steps, err := c.Store.Steps(ctx, r.Start, commit); err != nil || len(steps) > 1 {
+		problem += ". That patch lacks what one task wrote and another replaced, which may run too; muster diff --task shows each task's part"
+	}
 	return Receipt{Problem: problem, heldBack: true}, c.Update(func(r *Record) { r.Unapproved = files })
 }

@@ -111,7 +111,10 @@ func (c *Change) NextRound(ctx context.Context) (gitstore.Snapshot, error) {
 	if err != nil {
 		return start, err
 	}
-	index, err := c.Store.RecordIndex(ctx, start)
+	var index string
+	if c.Record().Onto == "" { // otherwise the user's index belongs to another branch
+		index, err = c.Store.RecordIndex(ctx, start)
+	}
 	if ctx.Err() != nil {
 		return start, ctx.Err()
 	}

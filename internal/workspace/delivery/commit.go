@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
@@ -22,7 +25,7 @@ type History struct {
 	Onto string `json:"onto,omitempty"`
 	// Delivering is how far the latest delivery to Onto was to go.
 	Delivering string `json:"delivering,omitempty"`
-	// Committed has the steps that the branch holds, by their commits in the store.
+	// Committed has the steps that the branch holds, by their commits in the store. One with Reverts has a revert that was left out.
 	Committed map[string]Commit `json:"committed,omitempty"`
 	// Committing is the commit that is being made, or was when the process died. It has no ID yet.
 	Committing Commit `json:"committing,omitzero"`
@@ -38,6 +41,56 @@ type Commit struct {
 	// Step is the store's commit that it holds, or with Reverts takes back.
 	Step    string `json:"step"`
 	Reverts bool   `json:"reverts,omitempty"`
+	// Partial says that some of the change may have been left out, since the user's files lacked it.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// open reports whether the user's files may yet bring more of the step to commit, as after git stash pop.
+func (c Commit) open() bool { return c.ID == "" || c.Partial }
+
+// LastCommittedUndo returns when a delivery was last undone, if the branch still has commits of the run, or the zero time.
+func (r Record) LastCommittedUndo() time.Time {
+	for _, commit := range r.Committed {
+		if commit.ID != "" && len(r.Undone) > 0 {
+			return r.Undone[0].UndoneAt
+		}
+	}
+	return time.Time{}
+}
+
+func inFiles(s Step) bool { return s.InFiles }
+
+func notUndone(s Step) bool { return !s.Undone }
+
+// CommitWhereBegun is [Change.Commit] for the end of a run. It commits nothing if the user has switched branches meanwhile.
+func (c *Change) CommitWhereBegun(ctx context.Context, notify func(string)) ([]Commit, error) {
+	r := c.Record()
+	if r.Onto != "" || c.Store.CurrentBranch(ctx) == r.Branch {
+		return c.Commit(ctx, notify)
+	}
+	due, err := c.commitsDue(ctx)
+	if err != nil || !due {
+		return nil, err
+	}
+	return nil, fmt.Errorf("the change is in your files but not committed, since you have left %s, where the work began; "+
+		"check out the branch that should have the commits", cmp.Or(r.Branch, "the detached head"))
+}
+
+// commitsDue reports whether a step has entered or left the user's files since the last [Change.Commit].
+func (c *Change) commitsDue(ctx context.Context) (bool, error) {
+	steps, err := c.Steps(ctx)
+	return len(c.Record().uncommitted(steps, inFiles, false)) > 0, err
+}
+
+// remindToCommit tells a user who has asked for commits that a delivery has made none.
+func (c *Change) remindToCommit(ctx context.Context, notify func(string)) {
+	saved, err := c.run.Settings()
+	if err != nil || !saved.Commit && saved.Onto == "" {
+		return
+	}
+	if due, _ := c.commitsDue(ctx); due { // muster commit reports any error
+		notify(fmt.Sprintf("the change is not committed yet; muster commit %s does that", c.run.ID))
+	}
 }
 
 // String gives the start of the id, and the subject.
@@ -53,14 +106,14 @@ func (c *Change) Commit(ctx context.Context, notify func(string)) ([]Commit, err
 		return nil, err
 	}
 	if c.OtherBranch(ctx) == "" {
-		return c.commitSteps(ctx, "", steps, func(s Step) bool { return s.InFiles }, notify)
+		return c.commitSteps(ctx, "", steps, inFiles, notify)
 	}
 	// Only a delivery asks about files that would run, so a change that has had none is not committed here.
 	if r.Delivering == "" && r.Tip != r.Start {
 		return nil, fmt.Errorf("the change has not been delivered; muster apply --branch %s adds it to the branch", r.Onto)
 	}
 	passed := slices.IndexFunc(steps, func(s Step) bool { return s.Commit == r.Delivering })
-	made, err := c.commitSteps(ctx, r.Onto, steps[:passed+1], func(Step) bool { return true }, notify)
+	made, err := c.commitSteps(ctx, r.Onto, steps[:passed+1], notUndone, notify)
 	if err != nil || passed < 0 {
 		return made, err
 	}
@@ -92,7 +145,7 @@ func (c *Change) deliverOnto(ctx context.Context, commit string, notify func(str
 		return Receipt{}, err
 	}
 	last := slices.IndexFunc(steps, func(s Step) bool { return s.Commit == commit })
-	made, err := c.commitSteps(ctx, branch, steps[:last+1], func(Step) bool { return true }, notify)
+	made, err := c.commitSteps(ctx, branch, steps[:last+1], notUndone, notify)
 	if problem := c.ReportCommits(made, err, notify); problem != "" {
 		return Receipt{Problem: problem, heldBack: true}, nil
 	}
@@ -122,6 +175,7 @@ func (c *Change) commitSteps(ctx context.Context, branch string, steps []Step, w
 	if unfinished := c.Record().Committing; unfinished.Step != "" {
 		result, err := c.Store.FinishCommit(ctx, c.commitDir(), branch)
 		if err == nil && result.ID != "" {
+			result.Partial = !unfinished.Reverts // nobody knows any more, and a second look is safe
 			made, err = c.recordCommit(made, unfinished, result)
 		}
 		if err != nil {
@@ -130,9 +184,12 @@ func (c *Change) commitSteps(ctx context.Context, branch string, steps []Step, w
 	}
 
 	style := styleOf(c.Store.RecentSubjects(ctx, branch, styleSample))
-	for _, step := range c.Record().uncommitted(steps, wanted) {
+	for _, step := range c.Record().uncommitted(steps, wanted, branch == "") {
 		request, commit := c.commitRequest(step, style, !wanted(step))
 		request.Branch = branch
+		if !commit.Reverts {
+			request.Later = laterOnItsFiles(step, steps, wanted)
+		}
 		// What an earlier attempt has left must not pass for this one's.
 		if err := os.RemoveAll(request.Dir); err != nil {
 			return made, err
@@ -144,7 +201,7 @@ func (c *Change) commitSteps(ctx context.Context, branch string, steps []Step, w
 		if err != nil {
 			return made, fmt.Errorf("%q is not committed: %w", commit.Subject, err)
 		}
-		if len(result.Left) > 0 && branch == "" {
+		if len(result.Left) > 0 && branch == "" && !request.Again {
 			notify(fmt.Sprintf("the change to %s lies in a submodule or a nested repository, so commit it there", text.List(c.RelativeAll(result.Left))))
 		}
 		made, err = c.recordCommit(made, commit, result)
@@ -158,14 +215,15 @@ func (c *Change) commitSteps(ctx context.Context, branch string, steps []Step, w
 func (c *Change) commitDir() string { return filepath.Join(c.run.Dir, commitDir) }
 
 // uncommitted returns the steps to revert, latest first, and then those to commit. Later work may build on an undo.
-func (r Record) uncommitted(steps []Step, wanted func(Step) bool) []Step {
+// With again, it includes those that were left out, whole or in part.
+func (r Record) uncommitted(steps []Step, wanted func(Step) bool, again bool) []Step {
 	var reverts, additions []Step
 	for _, step := range steps {
-		_, committed := r.Committed[step.Commit]
+		earlier, committed := r.Committed[step.Commit]
 		switch {
-		case wanted(step) && !committed:
+		case wanted(step) && (!committed || again && earlier.open()):
 			additions = append(additions, step)
-		case !wanted(step) && committed && step.Undone:
+		case !wanted(step) && committed && step.Undone && (again || !earlier.Reverts):
 			reverts = append(reverts, step)
 		}
 	}
@@ -173,13 +231,30 @@ func (r Record) uncommitted(steps []Step, wanted func(Step) bool) []Step {
 	return append(reverts, additions...)
 }
 
+// laterOnItsFiles returns the wanted steps after step that change one of its files.
+func laterOnItsFiles(step Step, steps []Step, wanted func(Step) bool) (later []gitstore.Step) {
+	paths := map[string]bool{}
+	for _, f := range step.Files {
+		paths[f.Path] = true
+	}
+	at := slices.IndexFunc(steps, func(s Step) bool { return s.Commit == step.Commit })
+	for _, next := range steps[at+1:] {
+		if wanted(next) && slices.ContainsFunc(next.Files, func(f changeset.FileChange) bool { return paths[f.Path] }) {
+			later = append(later, next.Step)
+		}
+	}
+	return later
+}
+
 func (c *Change) commitRequest(step Step, style style, revert bool) (gitstore.CommitRequest, Commit) {
 	r := c.Record()
 	request := gitstore.CommitRequest{From: step.Parent, To: step.Commit, Dir: c.commitDir(), Rewrites: r.Rewrites}
+	earlier, tried := r.Committed[step.Commit]
+	request.Again = tried && earlier.Reverts == revert
 	if revert {
 		request.From = step.Commit
 		request.To = step.Parent
-		request.Message = style.revertMessage(r.Committed[step.Commit])
+		request.Message = style.revertMessage(earlier)
 	} else {
 		var why string
 		if c.Request != nil {
@@ -194,15 +269,23 @@ func (c *Change) commitRequest(step Step, style style, revert bool) (gitstore.Co
 func (c *Change) recordCommit(made []Commit, commit Commit, result gitstore.Committed) ([]Commit, error) {
 	commit.ID = result.ID
 	commit.Parent = result.Parent
+	commit.Partial = result.Partial
 	if commit.ID != "" {
 		made = append(made, commit)
 	}
 	return made, c.Update(func(r *Record) {
 		r.Committing = Commit{}
 		maps.Copy(r.Rewrites, result.Rewrites)
-		r.Committed[commit.Step] = commit
-		if commit.Reverts {
+		earlier, tried := r.Committed[commit.Step]
+		switch {
+		case commit.Reverts && !commit.Partial:
 			delete(r.Committed, commit.Step)
+		case commit.Reverts || tried && commit.ID == "": // the branch still has the earlier commit
+			earlier.Reverts = commit.Reverts
+			earlier.Partial = commit.Partial
+			r.Committed[commit.Step] = earlier
+		default:
+			r.Committed[commit.Step] = commit
 		}
 	})
 }

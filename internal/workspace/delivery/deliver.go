@@ -47,6 +47,9 @@ func (c *Change) Deliver(ctx context.Context, target Target, commit string, noti
 		d.Files = changeset.Sum(earlier, d.Files)
 		d.To = WorkingTree
 	}
+	if err == nil && d.Problem == "" {
+		c.remindToCommit(ctx, notify)
+	}
 	return d, err
 }
 

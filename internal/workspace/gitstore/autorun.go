@@ -40,29 +40,38 @@ type autorun struct {
 
 // Autorun returns the files that from..to adds or alters, and that would then run with the user's rights unasked: git's
 // hooks, and what those, git's configuration or commands name. The commands run in the project's folder.
+// A file counts even if a later commit restores it, since hooks may run in a checkout of each, and the later one may be undone.
 func (s *Store) Autorun(ctx context.Context, from, to string, commands []string) ([]string, error) {
-	deltas, err := s.diff(ctx, from, to)
+	written, err := s.everWritten(ctx, from, to)
 	if err != nil {
 		return nil, err
 	}
 	byRepository := map[string]*autorun{}
 	var found []string
-	for _, d := range deltas {
-		if !d.to.exists() {
-			continue
-		}
-		top := filepath.Join(s.top, s.repositoryAround(d.path))
+	for _, p := range written {
+		top := filepath.Join(s.top, s.repositoryAround(p))
 		if byRepository[top] == nil {
 			byRepository[top], err = s.readAutorun(ctx, top, commands)
 			if err != nil {
 				return nil, err
 			}
 		}
-		if byRepository[top].has(filepath.Join(s.top, d.path)) {
-			found = append(found, d.path)
+		if byRepository[top].has(filepath.Join(s.top, p)) {
+			found = append(found, p)
 		}
 	}
 	return found, nil
+}
+
+// everWritten returns the paths that from..to, or any of its commits, adds or alters.
+func (s *Store) everWritten(ctx context.Context, from, to string) ([]string, error) {
+	deltas, err := s.diff(ctx, from, to)
+	if err != nil || from == to {
+		return nil, err
+	}
+	deltas = slices.DeleteFunc(deltas, func(d delta) bool { return !d.to.exists() })
+	paths, err := s.own.list(ctx, "log", "-z", "--first-parent", "-m", "--format=", "--name-only", "--no-renames", "--diff-filter=d", from+".."+to, "--")
+	return setOf(append(paths, pathsOf(deltas)...)).sorted(), err
 }
 
 // repositoryAround returns the folder of the innermost nested repository that holds p, or "." if there is none.

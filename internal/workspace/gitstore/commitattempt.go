@@ -23,6 +23,8 @@ const (
 	// stagedFile has the tree that the hooks have left, and passedFile the parent and the tree that they were given.
 	stagedFile = "staged"
 	passedFile = "passed"
+	// excludesFile has the ignore rules of the copy.
+	excludesFile = "excludes"
 )
 
 // commitGate is the editor of git commit, which git runs after the pre-commit hook and before it commits.
@@ -176,15 +178,36 @@ func (a commitAttempt) copiedTree(ctx context.Context) (commitSite, error) {
 	if err := g.run(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", a.tree); err != nil {
 		return commitSite{}, err
 	}
+	if err := a.linkIgnored(ctx, top); err != nil {
+		return commitSite{}, err
+	}
+	excludes := "core.excludesFile=" + a.file(excludesFile)
+	flags := []string{"-c", "core.hooksPath=" + hooks, "-c", "core.fsmonitor=false", "-c", excludes}
+	return commitSite{git: g.config(excludes), env: env, flags: flags}, nil
+}
+
+// linkIgnored links the user's ignored files into top, and writes excludesFile. The user's own rules
+// are not enough: one for a folder does not match a link, and another branch may lack it.
+func (a commitAttempt) linkIgnored(ctx context.Context, top string) error {
+	s := a.store
 	ignored, err := s.user.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	if err != nil {
+		return err
+	}
+	own, err := s.ignoreRules(ctx)
+	if err != nil {
+		return err
+	}
+	rules := []string{own}
 	view := newDisk(top)
 	for _, p := range ignored {
 		p = strings.TrimSuffix(p, "/")
 		if _, err := view.stat(p); absent(err) {
 			_ = os.Symlink(filepath.Join(s.top, p), filepath.Join(top, p)) // the commit may lack its folder, and a hook says if it misses the file
+			rules = append(rules, "/"+literalPattern(p))
 		}
 	}
-	return commitSite{git: g, env: env, flags: []string{"-c", "core.hooksPath=" + hooks, "-c", "core.fsmonitor=false"}}, err
+	return os.WriteFile(a.file(excludesFile), []byte(terminated(rules, "\n")), 0o600)
 }
 
 // withHooksPath drops muster's settings, which hide where the user's hooks are. It is for commands that run none.

@@ -21,22 +21,59 @@ func (e *EntangledError) Error() string {
 	return fmt.Sprintf("its change to %s builds on lines that the branch does not have, such as uncommitted work of yours; commit that first, or commit those files yourself", listPaths(e.Paths))
 }
 
-// pick returns the edits that r's change makes to head, in the form of the user's repository, and the paths that no commit can hold.
-func (s *Store) pick(ctx context.Context, head string, r CommitRequest) (edits []delta, left []string, err error) {
+// picked is what a commit gets of a change.
+type picked struct {
+	// edits are in the form of the user's repository.
+	edits []delta
+	// left and partial are as in [Committed].
+	left    []string
+	partial bool
+}
+
+// pick returns what r's change does to head.
+func (s *Store) pick(ctx context.Context, head string, r CommitRequest) (p picked, err error) {
 	change, err := s.diff(ctx, r.From, r.To)
 	if err != nil {
-		return nil, nil, err
+		return p, err
 	}
 	now, v, err := s.snapshot(ctx, change, false)
 	if err != nil {
-		return nil, nil, err
+		return p, err
 	}
-	left, err = s.markOffBranch(ctx, v, r.From, r.To)
+	p.left, err = s.markOffBranch(ctx, v, r.From, r.To)
+	if err != nil {
+		return p, err
+	}
+	change = slices.DeleteFunc(change, func(d delta) bool { return v.offBranch(d.path) })
+	edits, conflicts, err := s.mergeOnto(ctx, head, r, change)
+	if err != nil {
+		return p, err
+	}
+	if r.Branch == "" {
+		gone, err := s.goneFromFiles(ctx, head, now.Commit, r, edits, conflicts)
+		if err != nil {
+			return p, err
+		}
+		p.partial = len(gone) > 0
+		edits = slices.DeleteFunc(edits, func(d delta) bool { return gone[d.path] })
+		conflicts = slices.DeleteFunc(conflicts, gone.has)
+	}
+	if len(conflicts) > 0 {
+		return p, &EntangledError{Paths: conflicts}
+	}
+	p.edits = edits
+	return p, nil
+}
+
+// mergeOnto is [Store.mergeFinely] for change, which is r's, in the form of the user's repository.
+func (s *Store) mergeOnto(ctx context.Context, head string, r CommitRequest, change []delta) (edits []delta, conflicts []string, err error) {
+	unlikeHead, err := s.differing(ctx, head, r.From)
 	if err != nil {
 		return nil, nil, err
 	}
-	change = slices.DeleteFunc(change, func(d delta) bool { return v.offBranch(d.path) })
-	base, err := s.convertOnto(ctx, head, r.From, reversed(change))
+	// A conversion reads the whole tree, and most files begin as head has them.
+	before := slices.DeleteFunc(reversed(change), func(d delta) bool { return !unlikeHead[d.path] })
+	base, err := s.convertOnto(ctx, head, r.From, before)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,23 +81,13 @@ func (s *Store) pick(ctx context.Context, head string, r CommitRequest) (edits [
 	if err != nil {
 		return nil, nil, err
 	}
-	edits, conflicts, err := s.mergeFinely(ctx, head, base, theirs, r.Rewrites)
-	if err != nil {
-		return nil, nil, err
-	}
-	if r.Branch == "" {
-		// A file that is as head has it has nothing to commit: the user has committed or discarded the change.
-		same, err := s.sameAsHead(ctx, head, now.Commit, append(pathsOf(edits), conflicts...))
-		if err != nil {
-			return nil, nil, err
-		}
-		edits = slices.DeleteFunc(edits, func(d delta) bool { return same[d.path] })
-		conflicts = slices.DeleteFunc(conflicts, same.has)
-	}
-	if len(conflicts) > 0 {
-		return nil, nil, &EntangledError{Paths: conflicts}
-	}
-	return edits, left, nil
+	return s.mergeFinely(ctx, head, base, theirs, r.Rewrites)
+}
+
+// differing returns the paths in which two trees differ.
+func (s *Store) differing(ctx context.Context, from, to string) (pathSet, error) {
+	deltas, err := s.diff(ctx, from, to)
+	return setOf(pathsOf(deltas)), err
 }
 
 // convertOnto returns tree with the new versions of deltas, which are files of commit, as git add would store them.
@@ -70,21 +97,6 @@ func (s *Store) convertOnto(ctx context.Context, tree, commit string, deltas []d
 		return "", err
 	}
 	return s.editTree(ctx, tree, converted)
-}
-
-// sameAsHead returns those of paths that a snapshot has as head does.
-func (s *Store) sameAsHead(ctx context.Context, head, snapshot string, paths []string) (pathSet, error) {
-	same := setOf(paths)
-	deltas, err := s.diff(ctx, head, snapshot)
-	if err != nil {
-		return nil, err
-	}
-	deltas = slices.DeleteFunc(deltas, func(d delta) bool { return !same[d.path] })
-	deltas, err = s.convert(ctx, head, snapshot, deltas, false)
-	for _, d := range deltas {
-		same[d.path] = d.from == d.to
-	}
-	return same, err
 }
 
 // mergeFinely returns the edits that base..theirs makes to ours, apart from the paths that conflict. Unlike git, it
@@ -134,13 +146,16 @@ func (s *Store) mergeFile(ctx context.Context, ours, base, theirs version) (merg
 	if !ours.regular() || !base.regular() {
 		return version{}, false
 	}
-	if !theirs.exists() || ours == base {
+	if ours == base {
 		return theirs, true
+	}
+	if !theirs.regular() { // a deletion would take our lines with it
+		return version{}, false
 	}
 	ourHunks, ourErr := s.hunks(ctx, base, ours)
 	theirHunks, theirErr := s.hunks(ctx, base, theirs)
 	content, err := s.text(ctx, base)
-	if !theirs.regular() || ourErr != nil || theirErr != nil || err != nil || strings.Contains(content, "\x00") {
+	if ourErr != nil || theirErr != nil || err != nil || strings.Contains(content, "\x00") {
 		return version{}, false
 	}
 	hunks := slices.Concat(ourHunks, theirHunks)

@@ -21,6 +21,10 @@ type CommitRequest struct {
 	// Rewrites has, for each blob that a hook has written, the one that it replaced. A later change to the
 	// same lines is made to that one, for the hook to rewrite again.
 	Rewrites map[string]string
+	// Later are the steps that will be committed after this one, and that change some of its files.
+	Later []Step
+	// Again says that an earlier request has left out some of the change. Only what the files have regained is committed.
+	Again bool
 }
 
 // Committed is the result of a [CommitRequest].
@@ -31,6 +35,8 @@ type Committed struct {
 	Rewrites map[string]string
 	// Left are the paths that no commit can hold, as for [Store.OffBranch].
 	Left []string
+	// Partial says that some of the change is left out, since the user's files lack it.
+	Partial bool
 }
 
 // CurrentBranch returns the branch that is checked out in dir, or "".
@@ -39,9 +45,14 @@ func CurrentBranch(ctx context.Context, dir string, env []string) string {
 	return strings.TrimPrefix(ref, "refs/heads/")
 }
 
+// CurrentBranch returns the branch that the user's working tree has checked out, or "".
+func (s *Store) CurrentBranch(ctx context.Context) string {
+	return CurrentBranch(ctx, s.top, s.usersEnv)
+}
+
 // IsCurrent reports whether the user's working tree has the named branch checked out.
 func (s *Store) IsCurrent(ctx context.Context, branch string) bool {
-	return branch != "" && CurrentBranch(ctx, s.top, s.usersEnv) == branch
+	return branch != "" && s.CurrentBranch(ctx) == branch
 }
 
 // CheckCommit returns an error if no commit could be made on the branch, which is as in [CommitRequest].
@@ -90,19 +101,20 @@ func (s *Store) Commit(ctx context.Context, r CommitRequest) (Committed, error) 
 	if err != nil {
 		return Committed{}, err
 	}
-	edits, left, err := s.pick(ctx, head, r)
-	if err != nil || len(edits) == 0 {
-		return Committed{Left: left}, err
+	p, err := s.pick(ctx, head, r)
+	if err != nil || len(p.edits) == 0 {
+		return Committed{Left: p.left, Partial: p.partial}, err
 	}
-	tree, err := s.exportEdits(ctx, head, head, edits)
+	tree, err := s.exportEdits(ctx, head, head, p.edits)
 	if err != nil {
 		return Committed{}, err
 	}
-	a := commitAttempt{store: s, request: r, head: head, tree: tree, paths: pathsOf(edits)}
+	a := commitAttempt{store: s, request: r, head: head, tree: tree, paths: pathsOf(p.edits)}
 	commitErr := a.run(ctx)
 	// An interruption may have come after the branch had moved.
 	committed, err := s.finishCommit(context.WithoutCancel(ctx), r.Dir, r.Branch, commitErr == nil)
-	committed.Left = left
+	committed.Left = p.left
+	committed.Partial = p.partial
 	switch {
 	case err != nil || committed.ID != "":
 		return committed, err

@@ -112,7 +112,7 @@ func (w *Workspace) commitDelivered(ctx context.Context) (problem string) {
 		return ""
 	}
 	w.Change.Request = w.Config.Request
-	made, err := w.Commit(ctx, w.Notify)
+	made, err := w.CommitWhereBegun(ctx, w.Notify)
 	return w.ReportCommits(made, err, w.Notify)
 }
 
