@@ -222,6 +222,7 @@ func TestChatCommitsAndUndoesATask(t *testing.T) {
 	tty.enter("/undo --task code-1-1").sees("undone", "reverts it")
 	p.wantGit("3", "rev-list --count HEAD")
 	p.wantGit("D one", "status --short")
+	tty.enter("/commit AB-1 {title}").sees("AB-1 Revert")
 }
 
 func TestALostStoreIsExplained(t *testing.T) {

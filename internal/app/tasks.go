@@ -95,11 +95,7 @@ func Requests(run runs.Run) func(delivery.Step) string {
 func (t Tasks) Name(step delivery.Step) string {
 	var names []string
 	for _, author := range step.Authors {
-		name := author.Agent
-		if todo := t.of(author).todo.id; todo != "" {
-			name += " (todo " + todo + ")"
-		}
-		names = append(names, name)
+		names = append(names, t.authorName(author))
 	}
 	if len(names) == 0 {
 		return step.Subject()
@@ -107,14 +103,21 @@ func (t Tasks) Name(step delivery.Step) string {
 	return text.List(names) + ": " + step.Subject()
 }
 
+func (t Tasks) authorName(author gitstore.Author) string {
+	if todo := t.of(author).todo.id; todo != "" {
+		return author.Agent + " (todo " + todo + ")"
+	}
+	return author.Agent
+}
+
 // Find returns the steps of the agent or the todo with the given id. Of todos that share an id, the latest counts.
 func (t Tasks) Find(steps []delivery.Step, id string) ([]delivery.Step, error) {
 	var todo todoKey
-	var known []string
+	var names []string
 	for _, step := range steps {
 		for _, author := range step.Authors {
 			key := t.of(author).todo
-			known = append(known, author.Agent, key.id)
+			names = append(names, t.authorName(author))
 			outranked := todo.owner == orchestrator.TopAgent && key.owner != orchestrator.TopAgent
 			if key.id == id && !outranked {
 				todo = key
@@ -126,14 +129,14 @@ func (t Tasks) Find(steps []delivery.Step, id string) ([]delivery.Step, error) {
 			return a.Agent == id || todo.id != "" && t.of(a).todo == todo
 		})
 	})
-	known = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(known))), func(name string) bool { return name == "" })
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	switch {
 	case len(found) > 0:
 		return found, nil
-	case len(known) == 0:
+	case len(names) == 0:
 		return nil, errors.New("the run has no change by task: nothing has landed, or an earlier release made it")
 	}
-	return nil, fmt.Errorf("no change of a task %q has landed; %s", id, text.Choices(id, known))
+	return nil, fmt.Errorf("no change of a task %q has landed; the tasks are %s, and muster diff --stat describes them", id, text.List(names))
 }
 
 // Dependents describes the later steps, not undone, that depend on the chosen ones, directly or through each other.

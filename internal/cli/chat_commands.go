@@ -61,7 +61,7 @@ func (c *chat) commands() []slashCommand {
 		{name: "stop", usage: " ID", does: "stops one worker, and keeps its edits", run: c.stop},
 		{name: "diff", usage: " [--stat] [--task ID]", does: "shows what this chat changed, or one task", run: c.diffByTask},
 		{name: "undo", usage: " [--task ID]", does: "takes the latest change, or one task, out of your files", betweenTurns: true, run: c.undoByTask},
-		{name: "commit", does: "commits the change, one commit a task", betweenTurns: true, run: c.commit},
+		{name: "commit", usage: " [TEMPLATE]", does: "commits the change, one commit a task", betweenTurns: true, run: c.commit},
 		{name: "apply", does: "delivers what has landed, even if it fails verification", betweenTurns: true, run: c.apply},
 		{name: "verify", usage: " [COMMAND]", does: "checks the work again, and delivers what passes", betweenTurns: true, run: c.verify},
 		{name: "cost", does: "shows the tokens and cost so far", run: simple(c.cost)},

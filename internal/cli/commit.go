@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +23,16 @@ type commitReport struct {
 
 func newCommitCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv, writes: true, undoes: true, commits: true}
-	return c.define("commit", "Commit a run's change, one commit a task, and leave your own work out", c.commit)
+	var subject string
+	cmd := c.define("commit", "Commit a run's change, one commit a task, and leave your own work out", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		change.Subject = strings.TrimSpace(subject)
+		if change.Subject == "" && subject != "" {
+			return errors.New("--message is blank; give a subject, in which {title} stands for the task's title")
+		}
+		return c.commit(ctx, run, change)
+	})
+	cmd.Flags().StringVar(&subject, "message", "", "give each commit the subject `template`, in which {title} stands for the task's title")
+	return cmd
 }
 
 func (c changeCommand) commit(ctx context.Context, run runs.Run, change *delivery.Change) error {

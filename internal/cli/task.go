@@ -41,6 +41,8 @@ func (f *taskFlag) register(cmd *cobra.Command, verb string) {
 type taskChoice struct {
 	app.Tasks
 	all, chosen []delivery.Step
+	// commits is [delivery.Change.BranchCommits].
+	commits map[string]delivery.Commit
 }
 
 // chooseTask finds the steps of an agent or a todo. An id of "" chooses all.
@@ -53,7 +55,8 @@ func chooseTask(ctx context.Context, change *delivery.Change, id string) (taskCh
 	if err != nil {
 		return taskChoice{}, Failed(err)
 	}
-	choice := taskChoice{Tasks: tasks, all: steps, chosen: steps}
+	commits, _ := change.BranchCommits(ctx) // a repository that cannot be read has none to cite
+	choice := taskChoice{Tasks: tasks, all: steps, chosen: steps, commits: commits}
 	if id != "" {
 		choice.chosen, err = tasks.Find(steps, id)
 	}
@@ -107,7 +110,7 @@ func (o diffOptions) read(ctx context.Context, change *delivery.Change) (d shown
 		} else if o.undone && !step.Undone {
 			continue
 		}
-		report := taskReport{Task: choice.Name(step), Agents: []string{}, Changes: step.Files, Commit: change.Record().Committed[step.Commit].ID, Undone: step.Undone}
+		report := taskReport{Task: choice.Name(step), Agents: []string{}, Changes: step.Files, Commit: choice.commits[step.Commit].ID, Undone: step.Undone}
 		for _, author := range step.Authors {
 			report.Agents = append(report.Agents, author.Agent)
 		}
@@ -187,7 +190,7 @@ func undoTask(ctx context.Context, change *delivery.Change, id string) (undoneTa
 		if len(step.Authors) > 1 {
 			u.notes = append(u.notes, "these landed as one change, and were undone together: "+choice.Name(step))
 		}
-		if commit := record.Committed[step.Commit]; commit.ID != "" {
+		if commit := choice.commits[step.Commit]; commit.ID != "" {
 			u.notes = append(u.notes, fmt.Sprintf("the commit %.10s stays; muster commit, or /commit in the chat, adds one that reverts it", commit.ID))
 		}
 	}

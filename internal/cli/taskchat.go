@@ -83,8 +83,13 @@ func (c *chat) undoByTask(ctx context.Context, args string) error {
 	return err
 }
 
-// commit is /commit.
-func (c *chat) commit(parent context.Context, _ string) error {
+// commit is /commit. The template needs no quotes, but may have them as in a shell.
+func (c *chat) commit(parent context.Context, template string) error {
+	for _, quote := range []string{`"`, "'"} {
+		if strings.Count(template, quote) == 2 && strings.HasPrefix(template, quote) && strings.HasSuffix(template, quote) {
+			template = strings.Trim(template, quote)
+		}
+	}
 	ctx, done := c.screen.Work(parent, "Committing")
 	defer done()
 	note := func(line string) { c.screen.Note("%s", line) }
@@ -92,6 +97,7 @@ func (c *chat) commit(parent context.Context, _ string) error {
 		if err := checkCommittable(ctx, change); err != nil {
 			return err
 		}
+		change.Subject = strings.TrimSpace(template)
 		made, err := change.Commit(ctx, note)
 		change.ReportCommits(made, nil, note)
 		if err != nil {

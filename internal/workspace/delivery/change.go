@@ -28,6 +28,8 @@ type Change struct {
 	Autorun Autorun
 	// Request, if set, returns what the user had asked for when a step was made. A commit gives it as its reason.
 	Request func(Step) string
+	// Subject, if set, is that of each commit, with {title} for the task's title.
+	Subject string
 	run     runs.Run
 	release func() error
 

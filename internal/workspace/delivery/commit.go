@@ -27,6 +27,8 @@ type History struct {
 	Delivering string `json:"delivering,omitempty"`
 	// Committed has the steps that the branch holds, by their commits in the store. One with Reverts has a revert that was left out.
 	Committed map[string]Commit `json:"committed,omitempty"`
+	// Reverted has, for each step that has left Committed, the commit that took it back.
+	Reverted map[string]Commit `json:"reverted,omitempty"`
 	// Committing is the commit that is being made, or was when the process died. It has no ID yet.
 	Committing Commit `json:"committing,omitzero"`
 	// Rewrites is [gitstore.CommitRequest.Rewrites].
@@ -43,6 +45,8 @@ type Commit struct {
 	Reverts bool   `json:"reverts,omitempty"`
 	// Partial says that some of the change may have been left out, since the user's files lacked it.
 	Partial bool `json:"partial,omitempty"`
+	// Dropped says that the branch has lost the commit, as after git reset. ID is then "".
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // open reports whether the user's files may yet bring more of the step to commit, as after git stash pop.
@@ -79,7 +83,13 @@ func (c *Change) CommitWhereBegun(ctx context.Context, notify func(string)) ([]C
 // commitsDue reports whether a step has entered or left the user's files since the last [Change.Commit].
 func (c *Change) commitsDue(ctx context.Context) (bool, error) {
 	steps, err := c.Steps(ctx)
-	return len(c.Record().uncommitted(steps, inFiles, false)) > 0, err
+	if err != nil {
+		return false, err
+	}
+	r := c.Record()
+	r.Committed, err = c.BranchCommits(ctx)
+	dropped := slices.ContainsFunc(steps, func(s Step) bool { return s.InFiles && r.Committed[s.Commit].Dropped })
+	return dropped || len(r.uncommitted(steps, inFiles, false)) > 0, err
 }
 
 // remindToCommit tells a user who has asked for commits that a delivery has made none.
@@ -182,13 +192,19 @@ func (c *Change) commitSteps(ctx context.Context, branch string, steps []Step, w
 			return made, err
 		}
 	}
+	if err := c.followBranch(ctx); err != nil {
+		return made, err
+	}
 
 	style := styleOf(c.Store.RecentSubjects(ctx, branch, styleSample))
+	style.template = c.Subject
 	for _, step := range c.Record().uncommitted(steps, wanted, branch == "") {
 		request, commit := c.commitRequest(step, style, !wanted(step))
 		request.Branch = branch
 		if !commit.Reverts {
 			request.Later = laterOnItsFiles(step, steps, wanted)
+			request.Dropped = c.Record().droppedWith(step, request.Later)
+			request.Again = request.Again && !request.Dropped
 		}
 		// What an earlier attempt has left must not pass for this one's.
 		if err := os.RemoveAll(request.Dir); err != nil {
@@ -280,9 +296,11 @@ func (c *Change) recordCommit(made []Commit, commit Commit, result gitstore.Comm
 		switch {
 		case commit.Reverts && !commit.Partial:
 			delete(r.Committed, commit.Step)
+			r.Reverted[commit.Step] = commit
 		case commit.Reverts || tried && commit.ID == "": // the branch still has the earlier commit
 			earlier.Reverts = commit.Reverts
 			earlier.Partial = commit.Partial
+			earlier.Dropped = false
 			r.Committed[commit.Step] = earlier
 		default:
 			r.Committed[commit.Step] = commit

@@ -241,6 +241,7 @@ func (r Record) clone() Record {
 	r.Untold = slices.Clone(r.Untold)
 	r.Reverts = slices.Clone(r.Reverts)
 	r.Committed = editable(r.Committed)
+	r.Reverted = editable(r.Reverted)
 	r.Rewrites = editable(r.Rewrites)
 	r.Receipts = editable(r.Receipts)
 	r.Tasks = editable(r.Tasks)

@@ -41,6 +41,8 @@ type style struct {
 	// areaFormat and ticketFormat make a prefix of a folder's name, or of a ticket. They may be "".
 	areaFormat, ticketFormat string
 	lower, period            bool
+	// template is [Change.Subject], which overrides the rest.
+	template string
 }
 
 func styleOf(subjects []string) style {
@@ -89,6 +91,9 @@ func (s style) message(step Step, why, branch string) string {
 }
 
 func (s style) subject(title string, files []changeset.FileChange, branch string) string {
+	if s.template != "" {
+		return s.fill(title)
+	}
 	if withoutPrefix(title) != title && (s.typed && typePrefix().MatchString(title) || s.areaFormat != "") {
 		return title // the planner has followed the style
 	}
@@ -113,15 +118,19 @@ func (s style) subject(title string, files []changeset.FileChange, branch string
 	for len(subject) > messageWidth && strings.LastIndexByte(subject, ' ') > messageWidth/2 {
 		subject = subject[:strings.LastIndexByte(subject, ' ')]
 	}
-	if s.period {
+	if s.period && !strings.HasSuffix(subject, "…") {
 		subject += "."
 	}
 	return subject
 }
 
+func (s style) fill(title string) string { return strings.ReplaceAll(s.template, "{title}", title) }
+
 func (s style) revertMessage(c Commit) string {
 	subject := `Revert "` + c.Subject + `"`
-	if s.typed {
+	if s.template != "" {
+		subject = s.fill(subject)
+	} else if s.typed {
 		subject = "revert: " + withoutPrefix(c.Subject)
 	}
 	if c.ID == "" {

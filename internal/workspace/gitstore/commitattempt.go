@@ -7,7 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -28,10 +30,13 @@ const (
 )
 
 // commitGate is the editor of git commit, which git runs after the pre-commit hook and before it commits.
-// It stops the commit if the branch has moved, or if a hook has staged work that does not belong in it.
-const commitGate = `test "$(git rev-parse -q --verify HEAD)" = "$MUSTER_HEAD" || { echo "the branch has moved meanwhile" >&2; exit 1; }
+// It stops the commit if muster has died, if the branch has moved, or if a hook has staged work that does not belong in it.
+const commitGate = `test -z "$MUSTER_PID" || kill -0 "$MUSTER_PID" || exit 1
+test "$(git rev-parse -q --verify HEAD)" = "$MUSTER_HEAD" || { echo "the branch has moved meanwhile" >&2; exit 1; }
 git -c core.quotePath=true diff-index --cached --name-only "$MUSTER_TREE" | grep -Fxf "$MUSTER_DIR/foreign" >"$MUSTER_DIR/swept" && exit 1
 git write-tree >"$MUSTER_DIR/staged" && echo "$MUSTER_HEAD $MUSTER_TREE" >"$MUSTER_DIR/passed" && true`
+
+const messageAdvice = `If the subject is at fault, give another: muster commit --message "PREFIX {title}", or /commit PREFIX {title} in the chat`
 
 // maxHookOutput is about a screen of what a hook says.
 const maxHookOutput = 4000
@@ -130,12 +135,19 @@ func (a commitAttempt) gitCommit(ctx context.Context, site commitSite) error {
 		"GIT_INDEX_FILE=" + a.file("index"), "GIT_EDITOR=" + commitGate,
 		"MUSTER_DIR=" + filepath.ToSlash(a.request.Dir), "MUSTER_HEAD=" + a.head, "MUSTER_TREE=" + a.tree,
 	})
+	if runtime.GOOS != "windows" { // git's shell has process ids of its own there
+		cmd.Env = append(cmd.Env, "MUSTER_PID="+strconv.Itoa(os.Getpid()))
+	}
 	cmd.Stdout = output
 	cmd.Stderr = output
 	if err := cmd.Run(); err != nil {
 		said, _ := readOptional(a.file("output")) // the refusal stands without it
 		said, _, _ = strings.Cut(said, commitGate)
-		return fmt.Errorf("git commit or one of its hooks refused (%w):\n%s", err, text.Excerpt(text.Printable(strings.TrimSpace(said)), maxHookOutput))
+		said = text.Excerpt(text.Printable(strings.TrimSpace(said)), maxHookOutput)
+		if passed, _ := readOptional(a.file(passedFile)); passed != "" { // the commit-msg hook comes after the gate
+			said += "\n" + messageAdvice
+		}
+		return fmt.Errorf("git commit or one of its hooks refused (%w):\n%s", err, said)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func (s *Store) goneFromFiles(ctx context.Context, head, snapshot string, r Comm
 	// A file that is as the change left it has its edit, and needs no closer look.
 	suspects := slices.DeleteFunc(pathsOf(edits), func(p string) bool { return !touched[p] })
 	gone, err := s.sameAsHead(ctx, head, snapshot, slices.Concat(suspects, conflicts))
-	if err != nil || len(gone) == 0 && !r.Again {
+	if err != nil || len(gone) == 0 && !r.Again && !r.Dropped {
 		return gone, err
 	}
 	final, err := s.afterLaterSteps(ctx, r)
@@ -30,13 +30,16 @@ func (s *Store) goneFromFiles(ctx context.Context, head, snapshot string, r Comm
 	}
 	// A later step takes these back, for example by renaming a new file, so the user's files cannot show them.
 	passing := slices.DeleteFunc(pathsOf(edits), lasting.has)
-	if r.Again {
+	if r.Again || r.Dropped {
 		// The user may have edited a file since they discarded its change.
 		lacking, overlapping, err := s.mergeFinely(ctx, snapshot, r.From, final, nil)
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(gone, setOf(slices.Concat(pathsOf(lacking), overlapping, conflicts, passing)))
+		maps.Copy(gone, setOf(pathsOf(lacking)))
+		if r.Again {
+			maps.Copy(gone, setOf(slices.Concat(overlapping, conflicts, passing)))
+		}
 	}
 	// They go with the rest of the work, if any is left.
 	workLeft := slices.ContainsFunc(edits, func(d delta) bool { return !gone[d.path] })

@@ -25,6 +25,8 @@ type CommitRequest struct {
 	Later []Step
 	// Again says that an earlier request has left out some of the change. Only what the files have regained is committed.
 	Again bool
+	// Dropped says that the branch has lost an earlier commit of the change. What the files have lost too stays out.
+	Dropped bool
 }
 
 // Committed is the result of a [CommitRequest].
@@ -89,6 +91,26 @@ func (s *Store) RecentSubjects(ctx context.Context, branch string, n int) []stri
 	return subjects
 }
 
+// BranchCommit is a commit of the user's. Parent is its first parent, or "".
+type BranchCommit struct{ ID, Parent, Subject string }
+
+// CommitsSince returns the current branch's commits that base lacks, latest first. base may be "", or pruned.
+func (s *Store) CommitsSince(ctx context.Context, base string) ([]BranchCommit, error) {
+	args := []string{"log", "-z", "--format=%H%n%P%n%s", "--ignore-missing", "HEAD"}
+	if base != "" {
+		args = append(args, "^"+base)
+	}
+	entries, err := s.user.config("log.showSignature=false").list(ctx, append(args, "--")...)
+	var commits []BranchCommit
+	for _, entry := range entries {
+		id, rest, _ := strings.Cut(entry, "\n")
+		parents, subject, _ := strings.Cut(rest, "\n")
+		parent, _, _ := strings.Cut(parents, " ")
+		commits = append(commits, BranchCommit{ID: id, Parent: parent, Subject: subject})
+	}
+	return commits, err
+}
+
 // Commit commits a change through the user's own git commit, so that their identity, signing and hooks apply.
 // Their staged and unstaged work stays out, and stays as it was. The error may be an [*EntangledError].
 //
@@ -110,9 +132,15 @@ func (s *Store) Commit(ctx context.Context, r CommitRequest) (Committed, error) 
 		return Committed{}, err
 	}
 	a := commitAttempt{store: s, request: r, head: head, tree: tree, paths: pathsOf(p.edits)}
+	if r.Branch == "" {
+		if err := s.stageAhead(ctx, r.Dir, head, tree); err != nil {
+			return Committed{}, errors.Join(err, s.unstage(context.WithoutCancel(ctx), r.Dir))
+		}
+	}
 	commitErr := a.run(ctx)
 	// An interruption may have come after the branch had moved.
 	committed, err := s.finishCommit(context.WithoutCancel(ctx), r.Dir, r.Branch, commitErr == nil)
+	err = errors.Join(err, s.unstage(context.WithoutCancel(ctx), r.Dir))
 	committed.Left = p.left
 	committed.Partial = p.partial
 	switch {
@@ -140,7 +168,11 @@ func (s *Store) exportEdits(ctx context.Context, head, tree string, edits []delt
 // FinishCommit returns the commit that the last attempt in dir has made, if any, and brings the user's index up to it.
 // It is safe to repeat.
 func (s *Store) FinishCommit(ctx context.Context, dir, branch string) (Committed, error) {
-	return s.finishCommit(ctx, dir, branch, false)
+	committed, err := s.finishCommit(ctx, dir, branch, false)
+	if err != nil {
+		return committed, err
+	}
+	return committed, s.unstage(ctx, dir)
 }
 
 // finishCommit takes succeeded to mean that the next commit is the attempt's, even if a hook has amended it.
@@ -183,50 +215,14 @@ func (s *Store) finishCommit(ctx context.Context, dir, branch string, succeeded 
 	if branch != "" {
 		return committed, nil
 	}
-	if err := s.advanceIndex(ctx, head, now); err != nil {
+	// The index has the intended change already, and lacks only what the hooks have made of it.
+	if !s.hasTree(ctx, intended) {
+		intended = head
+	}
+	if err := s.advanceIndex(ctx, intended, now); err != nil {
 		return Committed{}, fmt.Errorf("the commit %.10s is made, but git's index could not follow it: %w", id, err)
 	}
 	return committed, nil
-}
-
-// advanceIndex makes the change of a new commit in the user's index, so that only their own work shows as staged.
-// A file in which they have staged other lines in its place stays as it is.
-func (s *Store) advanceIndex(ctx context.Context, head, commit string) error {
-	out, err := s.userReadOnly().list(ctx, "diff-index", "--cached", "-z", "--raw", "--ita-invisible-in-index", "--diff-filter=u", s.orEmpty(head))
-	if err != nil {
-		return err
-	}
-	staged, _ := parseRaw(out)
-	index, err := s.editTree(ctx, head, staged)
-	if err != nil {
-		return err
-	}
-	edits, _, err := s.mergeFinely(ctx, index, head, commit, nil)
-	if err != nil || len(edits) == 0 {
-		return err
-	}
-	if _, err := s.exportEdits(ctx, commit, index, edits); err != nil {
-		return err
-	}
-	entries, err := listIndex(ctx, s.userReadOnly())
-	if err != nil {
-		return err
-	}
-	if err := editIndex(ctx, s.user, edits, len(commit)); err != nil {
-		return err
-	}
-	// A new entry has neither the flags of the old one, nor its file's size and time.
-	kept := setOf(pathsOf(slices.DeleteFunc(edits, func(d delta) bool { return !d.to.exists() })))
-	for _, e := range entries {
-		if kept[e.path] && e.skipsWorktree {
-			err = errors.Join(err, s.user.run(ctx, "update-index", "--skip-worktree", "--", e.path))
-		}
-		if kept[e.path] && e.assumedUnchanged {
-			err = errors.Join(err, s.user.run(ctx, "update-index", "--assume-unchanged", "--", e.path))
-		}
-	}
-	_ = s.user.run(ctx, "update-index", "-q", "--refresh") // git status does it otherwise
-	return err
 }
 
 // SnapshotOf is [Store.Snapshot] for the files that a checkout of one of the user's branches would have.

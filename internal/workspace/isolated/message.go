@@ -29,12 +29,16 @@ func commitMessage(title, summary string) string {
 	subject, _, _ := strings.Cut(text.OneLine(text.Printable(title)), ". ")
 	subject = strings.TrimLeft(subject, "# ")
 	if len(subject) > maxSubject {
-		subject = subject[:text.RuneStart(subject, maxSubject)]
-		if i := strings.LastIndexByte(subject, ' '); i > maxSubject/2 {
+		if i := strings.LastIndexByte(subject[:maxSubject], ' '); i > maxSubject/2 {
 			subject = subject[:i]
 		}
 	}
+	// A cut that cannot fall between words is marked, also if it was made in the title.
+	cut := len(subject) > maxSubject || strings.HasSuffix(subject, "…") && !strings.Contains(subject, " ")
 	subject = cmp.Or(strings.TrimRight(subject, ".,:;… "), "Make a change")
+	if cut {
+		subject = text.Clip(subject+"…", maxSubject)
+	}
 	if activeSubject.MatchString(subject) {
 		subject = `"` + subject + `"`
 	}

@@ -14,6 +14,8 @@ func TestCommitMessage(t *testing.T) {
 		"Signed-off-by: A":            `"Signed-off-by: A"`,
 		"[Skip CI] closes o/r#1, @b":  `(Skip CI) closes o/r#\1, @\b`,
 		"Send a[i] to me@example.com": "Send a[i] to me@example.com",
+		strings.Repeat("語", 40):       strings.Repeat("語", 23) + "…",
+		strings.Repeat("語", 24):       strings.Repeat("語", 24),
 		"...":                         "Make a change",
 		strings.Repeat("Word ", 100):  strings.TrimSpace(strings.Repeat("Word ", 14)),
 	} {
