@@ -83,7 +83,7 @@ func (p progress) apply(e Event) {
 		}
 		a.endTask()
 		p.forgetCalls(a)
-	case EventEscalated:
+	case EventSubmitted, EventEscalated: // its workers have ended, even if the history leaves them out
 		p.forgetCalls(a)
 	case EventMessage:
 		p.applyMessage(a, e.Message)
