@@ -78,7 +78,7 @@ func asking(t *testing.T, held gate) *s.Server {
 			return s.Use(s.Tool("ask", question), s.Task("code", "TOUCH", "background", true))
 		case r.Task() == "GO":
 			for _, answer := range []string{"spaces", "three dots"} {
-				if strings.Contains(heard, answer+"\n(The open question") {
+				if strings.Contains(heard, answer+"\n(This came while a question") {
 					return s.Say("Chose " + answer + ".")
 				}
 			}
