@@ -116,7 +116,8 @@ func (a *admitter) admitAll() []Admission {
 // The caller holds the run's lock.
 func newDispatch(parent *agent, in taskArgs) *dispatch {
 	partial := in.Verify != nil && !*in.Verify
-	d := &dispatch{taskSpec: taskSpec{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, files: in.Files, partial: partial}, parent: parent}
+	spec := taskSpec{prompt: in.Prompt, todo: in.Todo, skills: in.Skills, files: in.Files, partial: partial}
+	d := &dispatch{taskSpec: spec, parent: parent, background: in.Background}
 	if strings.TrimSpace(in.Prompt) != "" {
 		return d
 	}

@@ -19,7 +19,7 @@ type taskSpec struct {
 	todo   string
 	skills []string
 	files  []string // to attach; see fileRange
-	// siblings are the tasks of the same reply, this one among them. They share one projectMap.
+	// siblings are the tasks of the same reply, this one among them.
 	siblings   []sibling
 	projectMap *sharedMap
 	// reports are those of the tasks that it comes after.

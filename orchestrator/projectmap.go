@@ -21,7 +21,7 @@ const (
 	maxTopFiles = 30
 )
 
-// sharedMap is drawn once for all the tasks of a reply, so that their openings begin alike.
+// sharedMap is drawn once for the tasks of a reply that wait for no other, so that their openings begin alike.
 type sharedMap struct {
 	once sync.Once
 	text string

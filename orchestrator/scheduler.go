@@ -40,6 +40,8 @@ type dispatch struct {
 	// earlierReport is set if the task ended in an earlier process.
 	earlierReport *Report
 	call          *admittedCall
+	// background says that its call asked not to wait for it.
+	background bool
 	// obstacle, if set, is why it cannot start.
 	obstacle string
 
@@ -79,10 +81,12 @@ func (s *scheduler) start(parent *job, tasks []*dispatch) {
 		started := make(chan struct{})
 		d.onStart = sync.OnceFunc(func() { close(started) })
 		d.dependencies = s.dependencies(d)
-		if len(d.dependencies) == 0 {
-			d.previous = lastInQueue[d.typ.Writer()]
-			lastInQueue[d.typ.Writer()] = started
+		if len(d.dependencies) > 0 {
+			d.projectMap = new(sharedMap) // those before it add files
+			continue
 		}
+		d.previous = lastInQueue[d.typ.Writer()]
+		lastInQueue[d.typ.Writer()] = started
 	}
 	for _, d := range tasks {
 		s.group.Go(func() error {

@@ -154,7 +154,7 @@ func (j *job) detach(calls []*taskCall) error {
 	var detached []Admission
 	for _, c := range calls {
 		d := c.task
-		if (needed || c.args.Background) && !d.ended && !d.call.detached {
+		if (needed || d.background) && !d.ended && !d.call.detached {
 			detached = append(detached, d.call.Admission)
 		}
 	}

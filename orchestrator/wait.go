@@ -56,10 +56,15 @@ func (r *run) untilStopped(ctx context.Context, agent string) (_ context.Context
 }
 
 // hasNews reports whether the agent has mail to answer within this task. Once nothing else
-// is under way, a message from the user is the top agent's next task. The caller holds the run's lock.
+// is under way, a message from the user is the top agent's next task. Reports wait for the tasks that
+// the agent meant to block on, as they would have if nothing had woken it. The caller holds the run's lock.
 func (j *job) hasNews() bool {
 	a := j.agent
+	blocked := slices.ContainsFunc(j.tasks, func(d *dispatch) bool { return !d.background && !d.ended })
 	return slices.ContainsFunc(j.run.state.mailboxes[a.id].unread, func(m mail) bool {
+		if m.kind == MailReport {
+			return !blocked
+		}
 		return a.parent != nil || len(j.tasks) > 0 || m.answers || !m.isUsers()
 	})
 }

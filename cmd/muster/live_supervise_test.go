@@ -181,7 +181,13 @@ func TestNarrowingLeavesNoStaleRows(t *testing.T) {
 			}
 		}
 		tmux("new-session", "-d", "-x", "130", "-y", "40", "seq 50; exec '"+strings.Join(p.Args, "' '")+"'"+args)
-		t.Cleanup(func() { tmux("kill-server") })
+		tmux("set-option", "remain-on-exit", "on")
+		t.Cleanup(func() {
+			defer tmux("kill-server")
+			// muster writes its state as it ends, so its folder must outlast it.
+			tmux("run-shell", "kill #{pane_pid}")
+			await(func(string) bool { return tmux("display-message", "-p", "#{pane_dead}") == "1\n" })
+		})
 		if args == "" {
 			await(func(screen string) bool { return strings.Contains(screen, "Enter sends") })
 			tmux("send-keys", "GO", "Enter")
@@ -204,6 +210,5 @@ func TestNarrowingLeavesNoStaleRows(t *testing.T) {
 				t.Errorf("at %d columns:\n%s", width, screen)
 			}
 		}
-
 	}
 }

@@ -283,11 +283,11 @@ func TestAPlannerThatGivesUpStopsItsWorkers(t *testing.T) {
 func TestAQuestionGoesToThePlannerAndThenTheUser(t *testing.T) {
 	tr := new(supervised)
 	var asked []orchestrator.Question
-	otherDone := make(chan struct{})
+	otherWrote := make(chan struct{})
 	tr.opts.Ask = func(ctx context.Context, q orchestrator.Question) string {
 		asked = append(asked, q)
 		select {
-		case <-otherDone:
+		case <-otherWrote:
 		case <-ctx.Done():
 		}
 		return "tabs"
@@ -296,7 +296,6 @@ func TestAQuestionGoesToThePlannerAndThenTheUser(t *testing.T) {
 		"GO": {
 			s.Use(s.Task("code", "A"), s.Task("code", "OTHER")),
 			ask("Tabs or spaces?", "spaces", "tabs", "spaces"),
-			s.Say("the other is done"),
 			tell("code-1-1", "use tabs"),
 			s.Say("waiting"),
 			s.Say("done"),
@@ -307,8 +306,8 @@ func TestAQuestionGoesToThePlannerAndThenTheUser(t *testing.T) {
 		"OTHER/0": func(r *s.Request) {
 			tr.until(r, 2, func(e orchestrator.Event) bool { return e.Type == orchestrator.EventQuestion })
 		},
-		"GO/2": func(*s.Request) { close(otherDone) },
-		"A/1":  tr.untilPlannerReply(5),
+		"OTHER/1": func(*s.Request) { close(otherWrote) },
+		"A/1":     tr.untilPlannerReply(4),
 	})
 	tr.want("done none [1:done 2:done] [a b]")
 	if diff := cmp.Diff([]orchestrator.Question{{Text: "Tabs or spaces?", Choices: []string{"tabs", "spaces"}, Assume: "spaces"}}, asked); diff != "" {
@@ -575,4 +574,34 @@ func writeTwice(r *s.Request) s.Reply {
 	call := s.Write(file, file)
 	call.ID = fmt.Sprint(file, "_", r.Turn())
 	return s.Use(call)
+}
+
+func TestAMessageDoesNotMakeEachReportCostARequest(t *testing.T) {
+	tr := new(supervised)
+	afterReports := func(n int) func(*s.Request) {
+		return func(r *s.Request) {
+			tr.untilPlannerReply(2)(r)
+			tr.until(r, n, func(e orchestrator.Event) bool { return e.Kind == orchestrator.MailReport })
+		}
+	}
+	tr.play(t, s.Parts{
+		"GO": {s.Use(s.Task("code", "A"), s.Task("code", "B"), s.Task("code", "C")), s.Say("waiting"), s.Say("done")},
+		"A":  writes("a", "1"), "B": writes("b", "1"), "C": writes("c", "1"),
+	}, map[string]func(*s.Request){
+		"A/0": func(*s.Request) { tr.give(orchestrator.Order{Agent: orchestrator.TopAgent, Text: "be brief"}) },
+		"A/1": afterReports(0), "B/0": afterReports(1), "C/0": afterReports(2),
+	})
+	tr.want("done none [1:done 2:done 3:done] [a b c]")
+	tr.wantRequests("GO", 3)
+	fixture.Contains(t, tr.server.Of("GO")[2].Last().Text, "wrote a", "wrote b", "wrote c")
+}
+
+func TestALaterTaskIsShownTheFilesOfThoseBeforeIt(t *testing.T) {
+	tr := &supervised{trial: trial{files: fixture.Files{"old.txt": ""}}}
+	tr.play(t, s.Parts{
+		"GO": {s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a")), s.Task("code", "A", "todo", "a"), s.Task("plan", "B", "todo", "b")), s.Say("done")},
+		"A":  writes("fresh.txt", "1"), "B": says("seen"),
+	}, nil)
+	project, _, _ := strings.Cut(tr.server.Of("B")[0].Opening(), "# Your task")
+	fixture.Contains(t, project, "old.txt", "fresh.txt")
 }

@@ -126,8 +126,11 @@ func todoWindow(todos []orchestrator.Todo, height int) []string {
 	for _, t := range todos {
 		count[t.Status]++
 	}
-	closed := count[orchestrator.TodoDone] + count[orchestrator.TodoCancelled]
-	heading := bold.on("Todos") + faint.on(fmt.Sprintf(" %d of %d done", closed, len(todos)))
+	cancelled := count[orchestrator.TodoCancelled]
+	heading := bold.on("Todos") + faint.on(fmt.Sprintf(" %d of %d done", count[orchestrator.TodoDone], len(todos)-cancelled))
+	if cancelled > 0 {
+		heading += faint.on(fmt.Sprintf(", %d cancelled", cancelled))
+	}
 	if n := count[orchestrator.TodoFailed]; n > 0 {
 		heading += faint.on(", ") + red.on(fmt.Sprint(n, " failed"))
 	}
