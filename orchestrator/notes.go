@@ -17,7 +17,7 @@ const (
 const (
 	userNote     = "The user adds:\n"
 	toAllNote    = "(All agents were told this. Follow it where it concerns your task.)"
-	copiedNote   = "(Your workers have this message too, so you need not pass it on.)"
+	copiedNote   = "(Your workers have this message too, so you need not pass it on. Reword any todo that it outdates, since todos name the commits.)"
 	askAgainNote = "(If that does not answer your question, ask it again.)"
 	parentNote   = "The agent that gave you your task says:\n"
 	reportNote   = "A task of yours has ended.\n"
@@ -34,7 +34,8 @@ const (
 	guidedUnchangedNote = "Your last reply changed no file. The task is not done yet."
 
 	goOnAdvice   = "Go on with your task, and then give your whole final answer."
-	newsAdvice   = "Act on this if need be. While workers are running, reply in a line to go on waiting. After the last, give your whole final answer."
+	waitAdvice   = "Act on this if need be. Some of your tasks have not ended, so reply in a line to go on waiting."
+	lastAdvice   = "None of your tasks is running now. Act on this if need be, and then give your whole final answer."
 	checkAdvice  = "Put that right, then give your whole answer again."
 	repairAdvice = "Fix the cause, then reply with a summary of your whole change."
 	fixAdvice    = "The work is not done until this passes. Have it fixed if it belongs to the task, then give your whole final answer again."
@@ -43,6 +44,7 @@ const (
 // These answer a call whose real result comes later.
 const (
 	backgroundNote = "worker: %s\ntodo: %s\nstatus: running or queued\nIts report will come as a message. To wait for it, reply without a tool call."
+	detachedNote   = "It was moved to the background so that you can read a message."
 	askedNote      = "Asked. The answer will come as a message. To wait for it, reply without a tool call."
 )
 
@@ -58,7 +60,7 @@ const (
 	waysOutOfFailure  = "Run another task on it, or add new todos that name it in replaces and run the same kind of task on those"
 	stillFailedAdvice = "The todo is still failed. If no change is needed, add a todo that replaces it, run a writing task on that, and then mark that done."
 	stillOpenAdvice   = "No file changed, so the todo is still open. Mark it done if no change was needed, or try again."
-	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept but do not count. Mark the todo cancelled, " +
+	cancelledAdvice   = "Its todo is still open, and the edits that it had not handed in are kept as a patch, outside the project. Mark the todo cancelled, " +
 		"unless you have been told that the work is still wanted: then continue the worker with resume."
 	neverStartedNote = "The user interrupted the run before %s started on todo %s. Send that task again if it is still wanted."
 	interruptedNote  = "The user interrupted %s on todo %s. Its edits are kept, and task with resume continues it, if that is still wanted."

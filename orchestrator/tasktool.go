@@ -132,6 +132,9 @@ func (j *job) settleCall(c *taskCall) {
 	switch {
 	case d.call.detached:
 		c.result = new(backgroundResult(d.call))
+		if !d.background {
+			c.result.Text += " " + detachedNote
+		}
 	case d.err == nil:
 		c.result = &d.result
 		j.forget(d)

@@ -26,10 +26,10 @@ type todoArgs struct {
 
 type todoPatch struct {
 	ID       string   `json:"id"`
-	Content  string   `json:"content,omitempty"`
+	Content  string   `json:"content,omitempty" jsonschema:"like a commit subject"`
 	Status   string   `json:"status,omitempty" jsonschema:"pending, in_progress, done, failed or cancelled"`
 	After    []string `json:"after,omitempty" jsonschema:"ids that must be done first"`
-	Replaces []string `json:"replaces,omitempty" jsonschema:"ids of failed todos that this one stands in for"`
+	Replaces []string `json:"replaces,omitempty" jsonschema:"ids of failed todos that it stands in for"`
 }
 
 func newTodoTool(a *agent) workers.Tool {

@@ -62,10 +62,14 @@ func (j *job) hasNews() bool {
 	a := j.agent
 	blocked := slices.ContainsFunc(j.tasks, func(d *dispatch) bool { return !d.background && !d.ended })
 	return slices.ContainsFunc(j.run.state.mailboxes[a.id].unread, func(m mail) bool {
-		if m.kind == MailReport {
+		switch {
+		case m.kind == MailReport:
 			return !blocked
+		case m.toAll: // a worker that waits for an answer reads it with that
+			return j.run.state.Agent(a.id).Question == nil
+		default:
+			return a.parent != nil || len(j.tasks) > 0 || m.answers || !m.isUsers()
 		}
-		return a.parent != nil || len(j.tasks) > 0 || m.answers || !m.isUsers()
 	})
 }
 
@@ -119,8 +123,10 @@ func (j *job) tellNews(ctx context.Context) error {
 	}
 	notes, ids := j.agent.unreadMail()
 	advice := goOnAdvice
-	if j.agent.typ.Has(taskToolName) {
-		advice = newsAdvice
+	if j.situation().supervises {
+		advice = waitAdvice
+	} else if j.agent.typ.Has(taskToolName) {
+		advice = lastAdvice
 	}
 	return j.work(ctx, userMessage{why: whyNews, mail: ids}, joinParagraphs(append(notes, advice)...))
 }

@@ -605,3 +605,16 @@ func TestALaterTaskIsShownTheFilesOfThoseBeforeIt(t *testing.T) {
 	project, _, _ := strings.Cut(tr.server.Of("B")[0].Opening(), "# Your task")
 	fixture.Contains(t, project, "old.txt", "fresh.txt")
 }
+
+func TestAWorkerThatWaitsForAnAnswerReadsOtherMessagesWithIt(t *testing.T) {
+	tr := new(supervised)
+	tr.play(t, s.Parts{
+		"GO": {s.Use(s.Task("code", "A")), s.Use(s.Read("x")), tell("code-1-1", "use tabs"), s.Say("waiting"), s.Say("done")},
+		"A":  {ask("Which indent?", "spaces"), s.Use(s.Write("a", "\t")), s.Say("wrote")},
+	}, map[string]func(*s.Request){
+		"GO/1": func(*s.Request) { tr.give(orchestrator.Order{Text: "be brief"}) },
+		"A/1":  tr.untilPlannerReply(4),
+	})
+	tr.want("done none [1:done] [a]")
+	fixture.Contains(t, tr.server.Of("A")[1].Last().Text, "be brief", "use tabs")
+}

@@ -73,8 +73,9 @@ func (b *board) supervise(e orchestrator.Event) []block {
 	toTop := e.Agent == "" || e.Agent == orchestrator.TopAgent
 	typedHere := e.Type == orchestrator.EventSent && e.Kind == "" && e.Key == "" && toTop
 	askedHere := e.Type == orchestrator.EventQuestion && toTop && !e.Question.Nobody
+	stoppedHere := e.Type == orchestrator.EventStopping && e.From == "" && e.Key == ""
 	what := ui.Supervision(e)
-	if what == "" || typedHere || askedHere { // the prompt shows those
+	if what == "" || typedHere || askedHere || stoppedHere { // the prompt shows those
 		return nil
 	}
 	return marked(yellow.on("» "), plain, ui.Subject(e)+": "+what)
