@@ -14,11 +14,14 @@ var argsKeys = []string{"arguments", "parameters", "args", "input"}
 // Arguments that need nothing keep their bytes, so the server's cache of the reply still holds.
 func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
 	text := strings.ToValidUTF8(string(raw), "\uFFFD")
+	if strings.HasPrefix(strings.TrimLeft(text, space), patchBegin) { // a model that knows the tool as one of free text
+		return patchArgs(text), nil
+	}
 	args, err := parseArgs(text)
 	if err != nil {
 		return nil, err
 	}
-	var f fitter
+	f := fitter{root: parseSchema(schema)}
 	for range 2 { // the whole object, encoded as a string once or twice
 		if args.is("string") {
 			f.changed = true
@@ -31,11 +34,9 @@ func mendArgs(raw, schema json.RawMessage) (json.RawMessage, error) {
 	if !args.is("object") {
 		return nil, errNotObject
 	}
-	schemaText := scanner{rest: string(schema)}
-	if want, err := schemaText.value(0); err == nil {
-		args = f.unwrap(args, want)
-		args = f.fit(args, want)
-	}
+	want := shapeOf(f.root, f.root)
+	args = f.unwrap(args, want)
+	args = f.fit(args, want)
 	original := scanner{rest: text}
 	if !f.changed && json.Valid(raw) && original.sees("{") {
 		return json.RawMessage(text), nil
@@ -79,55 +80,52 @@ func unfence(text string) string {
 	return strings.Trim(s.rest, space)
 }
 
-// fitter changes values to suit their schemas. What it cannot fit it leaves for the tool to refuse.
-type fitter struct{ changed bool }
+// fitter changes values to suit the parts of the schema root. What it cannot fit it leaves for the tool to refuse.
+type fitter struct {
+	root    *value
+	changed bool
+}
 
 // unwrap takes the arguments out of {"arguments": …}.
-func (f *fitter) unwrap(args, schema *value) *value {
+func (f *fitter) unwrap(args *value, want shape) *value {
 	inner := args.get(argsKeys...)
 	if len(args.keys) != 1 || !inner.is("object") {
 		return args
 	}
-	properties := schema.get("properties")
-	if properties == nil || properties.get(args.keys[0]) != nil { // the tool may want just that key
+	if len(want.names) == 0 || want.member(args.keys[0]) != nil { // the tool may want just that key
 		return args
 	}
 	f.changed = true
 	return inner
 }
 
-func (f *fitter) fit(v, schema *value) *value {
-	if schema == nil {
-		return v
-	}
-	if converted := convert(v, schema); converted != nil {
+func (f *fitter) fit(v *value, want shape) *value {
+	if converted := convert(v, want); converted != nil {
 		v = converted
 		f.changed = true
 	}
-	properties := schema.get("properties")
 	switch {
-	case v.is("array"):
+	case v.is("array") && want.items != nil:
+		itemShape := shapeOf(f.root, want.items...)
 		for i, item := range v.items {
-			v.items[i] = f.fit(item, schema.get("items"))
+			v.items[i] = f.fit(item, itemShape)
 		}
-	case v.is("object") && properties != nil:
-		f.rename(v, properties)
+	case v.is("object"):
+		f.rename(v, want)
 		for i, key := range v.keys {
-			v.items[i] = f.fit(v.items[i], properties.get(key))
+			v.items[i] = f.fit(v.items[i], shapeOf(f.root, want.member(key)...))
 		}
 	}
 	return v
 }
 
 // rename gives a member that the schema does not know the name of a missing property, if it is an alias of that.
-func (f *fitter) rename(v, properties *value) {
-	for _, name := range properties.keys {
+func (f *fitter) rename(v *value, want shape) {
+	for _, name := range want.names {
 		if v.get(name) != nil {
 			continue
 		}
-		i := slices.IndexFunc(v.keys, func(key string) bool {
-			return properties.get(key) == nil && (fold(key) == fold(name) || slices.Contains(argAliases[name], fold(key)))
-		})
+		i := slices.IndexFunc(v.keys, func(key string) bool { return want.member(key) == nil && means(key, name) })
 		if i >= 0 {
 			v.keys[i] = name
 			f.changed = true
@@ -135,53 +133,44 @@ func (f *fitter) rename(v, properties *value) {
 	}
 }
 
-// convert returns v as a type that schema wants, or nil if it already is one or cannot be.
-func convert(v, schema *value) *value {
+// convert returns v as a type that is wanted, or nil if it already is one or cannot be.
+func convert(v *value, want shape) *value {
 	switch {
-	case v.is("null"), wants(schema, v.kind):
+	case v.is("null"), want.wants(v.kind):
 		return nil
-	case v.is("number") && wants(schema, "integer"):
+	case v.is("number") && want.wants("integer"):
 		if whole, fraction, ok := strings.Cut(v.text, "."); ok && strings.Trim(fraction, "0") == "" {
 			return &value{kind: "number", text: whole}
 		}
 		return nil
-	case (v.is("number") || v.is("boolean")) && wants(schema, "string"):
+	case (v.is("number") || v.is("boolean")) && want.wants("string"):
 		return stringValue(v.text)
 	case v.is("string"):
-		return decode(v, schema)
-	case wants(schema, "array"):
+		return decode(v, want)
+	case want.wants("array"):
 		return &value{kind: "array", items: []*value{v}}
 	}
 	return nil
 }
 
-// decode reads a string where schema wants another type.
-func decode(v, schema *value) *value {
+// decode reads a string where another type is wanted.
+func decode(v *value, want shape) *value {
 	s := scanner{rest: v.text}
-	if s.atEnd() && wants(schema, "array") {
+	if s.atEnd() && want.wants("array") {
 		return &value{kind: "array"}
 	}
 	structured := s.sees("[", "{")
 	inner, err := s.value(0)
 	whole := err == nil && s.atEnd()
 	switch {
-	case whole && wants(schema, inner.kind):
+	case whole && want.wants(inner.kind):
 		return inner
-	case whole && inner.is("number") && wants(schema, "integer"):
-		return cmp.Or(convert(inner, schema), inner)
+	case whole && inner.is("number") && want.wants("integer"):
+		return cmp.Or(convert(inner, want), inner)
 	case whole && structured:
-		return convert(inner, schema)
-	case !structured && wants(schema, "array"):
+		return convert(inner, want)
+	case !structured && want.wants("array"):
 		return &value{kind: "array", items: []*value{v}}
 	}
 	return nil
-}
-
-// wants reports whether schema names kind among its types.
-func wants(schema *value, kind string) bool {
-	types := schema.get("type")
-	if types == nil {
-		return false
-	}
-	return types.text == kind || slices.ContainsFunc(types.items, func(t *value) bool { return t.text == kind })
 }

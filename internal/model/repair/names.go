@@ -15,25 +15,34 @@ const maxName = 64
 // Models often use the names that they were trained on. The aliases are spelt as [fold] returns them.
 var (
 	toolAliases = map[string][]string{
-		"read":  {"readfile", "viewfile", "openfile", "view", "cat", "ls", "listdir", "listdirectory"},
-		"write": {"writefile", "createfile", "writetofile"},
-		"edit":  {"editfile", "strreplace", "replace", "searchreplace"},
-		"glob":  {"findfiles", "globfiles"},
-		"grep":  {"search", "grepsearch", "searchfiles", "searchcode"},
-		"bash":  {"shell", "sh", "terminal", "runcommand", "runshellcommand", "executecommand", "executebash"},
-		"todo":  {"todos", "todowrite", "writetodos", "updatetodos"},
+		"read":      {"readfile", "viewfile", "openfile", "view", "cat", "ls", "listdir", "listdirectory"},
+		"write":     {"writefile", "createfile", "writetofile"},
+		"edit":      {"editfile", "multiedit", "strreplace", "replace", "searchreplace"},
+		"glob":      {"findfiles", "globfiles"},
+		"grep":      {"search", "grepsearch", "searchfiles", "searchcode"},
+		"bash":      {"shell", "sh", "terminal", "runcommand", "runshellcommand", "executecommand", "executebash"},
+		"web_fetch": {"fetch", "fetchurl"},
+		"todo":      {"todos", "todowrite", "writetodos", "updatetodos"},
 	}
 	argAliases = map[string][]string{
-		"path":       {"filepath", "file", "filename", "targetfile", "absolutepath", "dir", "directory", "dirpath"},
-		"content":    {"contents", "text", "filetext", "filecontent"},
-		"old_string": {"oldstr", "oldtext", "old"},
-		"new_string": {"newstr", "newtext", "new"},
-		"command":    {"cmd"},
-		"pattern":    {"query", "regex"},
-		"glob":       {"include"},
-		"agent":      {"agenttype", "subagenttype"},
-		"prompt":     {"task", "instructions"},
-		"after":      {"dependson", "dependencies"},
+		"path":        {"filepath", "file", "filename", "targetfile", "absolutepath", "dir", "directory", "dirpath"},
+		"content":     {"contents", "text", "filetext", "filecontent"},
+		"old_string":  {"oldstr", "oldtext", "old"},
+		"new_string":  {"newstr", "newtext", "new"},
+		"command":     {"cmd"},
+		"pattern":     {"query", "regex"},
+		"glob":        {"include"},
+		"agent":       {"agenttype", "subagenttype"},
+		"prompt":      {"task", "instructions"},
+		"cwd":         {"workdir", "workingdir", "workingdirectory", "dir", "directory"},
+		"background":  {"runinbackground", "isbackground"},
+		"ignore_case": {"i", "caseinsensitive"},
+		"context":     {"c", "contextlines"},
+		"files_only":  {"l", "fileswithmatches"},
+		"offset":      {"startline", "fromline", "linestart"},
+		"limit":       {"maxlines", "numlines", "nlines"},
+		"patch":       {"input", "patchtext"},
+		"after":       {"dependson", "dependencies"},
 	}
 )
 
@@ -45,6 +54,11 @@ func fold(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, name)
+}
+
+// means reports whether key is name, in any spelling, or an alias of it.
+func means(key, name string) bool {
+	return fold(key) == fold(name) || slices.Contains(argAliases[name], fold(key))
 }
 
 // findTool returns the one offered tool that name can mean, or else a spec with only that name.

@@ -16,7 +16,7 @@ import (
 
 // Wrap returns a model whose replies keep the contract of [workers.Call], though m's may
 // have any ID, any name, and any bytes as Args. It also drops thinking written into the
-// text, and turns calls written as text into real ones.
+// text, and turns calls written as text into real ones, or into refused ones where it cannot be sure of them.
 //
 // Calls keep their number and order. One whose arguments cannot be read, or that is part
 // of a cut reply, has empty Args and says why in Malformed. One to a tool that is not
@@ -38,10 +38,10 @@ func Wrap(m workers.Model) workers.Model {
 }
 
 func mend(req workers.Request, m workers.Message, cut bool) workers.Message {
-	m.Text = dropThinking(m.Text, cut)
+	m.Text = dropThinking(m.Text, req.Tools, cut)
 	m.Calls = slices.Clone(m.Calls)
 	if len(m.Calls) == 0 && len(req.Tools) > 0 {
-		m.Text, m.Calls = textCalls(m.Text, req.Tools)
+		m.Text, m.Calls = textCalls(m.Text, req.Tools, insists(req.Messages))
 	}
 	for i := range m.Calls {
 		m.Calls[i] = mendCall(m.Calls[i], req.Tools, cut)

@@ -23,6 +23,13 @@ var tools = []workers.ToolSpec{
 	spec("edit", `"old_string":{"type":"string"},"replace_all":{"type":["boolean","null"]}`),
 	spec("todo", `"todos":{"type":"array","items":{"type":"object","properties":{
 		"id":{"type":"string"},"after":{"type":"array","items":{"type":"string"}}}}}`),
+	spec("bash", `"command":{"type":"string"},"cwd":{"type":"string"}`),
+	spec("grep", `"ignore_case":{"type":"boolean"},"offset":{"type":"integer"}`),
+	{Name: "remote", Schema: json.RawMessage(`{"type":"object","$defs":{
+		"Node":{"properties":{"n":{"type":"integer"},"next":{"$ref":"#/$defs/Node"}}},"Loop":{"$ref":"#/$defs/Loop"}},"properties":{
+		"ref":{"$ref":"#/$defs/Node"},"loop":{"$ref":"#/$defs/Loop"},"all":{"allOf":[{"$ref":"#/$defs/Node"}]},
+		"list":{"anyOf":[{"type":"array","items":{"$ref":"#/$defs/Node"}},{"type":"null"}]},
+		"either":{"oneOf":[{"type":"object"},{"type":"string"}]},"any":{"anyOf":[{"type":"object"},{}]}}}`)},
 }
 
 var validName = regexp.MustCompile(`^[\w-]{1,64}$`)
@@ -76,7 +83,14 @@ var nativeCases = []struct{ name, args, want string }{
 	{"Read", `{}`, `read {}`},
 	{"functions.read_file", `{"file_path":"a"}`, `read {"path":"a"}`},
 	{"read<|channel|>commentary", `{}`, `read {}`},
-	{"shell", `{"cmd":"ls"}`, `shell {"cmd":"ls"}`},
+	{"python", `{"cmd":"ls"}`, `python {"cmd":"ls"}`},
+	{"shell", `{"cmd":"ls","workdir":"web"}`, `bash {"command":"ls","cwd":"web"}`},
+	{"grep", `{"-i":true,"start_line":"3"}`, `grep {"ignore_case":true,"offset":3}`},
+	{"apply_patch", "*** Begin Patch\n", `apply_patch {"patch":"*** Begin Patch\n"}`},
+	{"remote", `{"ref":"{\"n\":1234567890123456789,\"next\":{\"n\":\"2\"}}"}`, `remote {"ref":{"n":1234567890123456789,"next":{"n":2}}}`},
+	{"remote", `{"list":"[{\"n\":\"1\"}]","all":"{}"}`, `remote {"list":[{"n":1}],"all":{}}`},
+	{"remote", `{"list":"null"}`, `remote {"list":null}`},
+	{"remote", `{"either":"{}","any":"{}","loop":"{}"}`, `remote {"either":"{}","any":"{}","loop":"{}"}`},
 	{"rm -rf é", `{}`, `rm_-rf__ {}`},
 	{"", `{}`, `unnamed {}`},
 	{"read", `{"path":"a","file":"b"}`, `read {"path":"a","file":"b"}`},
@@ -114,10 +128,11 @@ func TestNativeCalls(t *testing.T) {
 }
 
 const (
-	readJSON = `{"name":"read","arguments":{"path":"a"}}`
-	readTag  = "<tool_call>" + readJSON + "</tool_call>"
-	readCall = `|read {"path":"a"}`
-	same     = "the text is left as it is"
+	readJSON   = `{"name":"read","arguments":{"path":"a"}}`
+	readTag    = "<tool_call>" + readJSON + "</tool_call>"
+	readCall   = `|read {"path":"a"}`
+	patchBegin = "*** Begin Patch\n"
+	same       = "the text is left as it is"
 )
 
 var textCases = []struct{ text, want string }{
@@ -150,8 +165,47 @@ var textCases = []struct{ text, want string }{
 	{"Write `" + readTag + "`", same},
 	{"> " + readTag, same},
 	{"A model writes " + readTag + " to read.", same},
-	{"Send this:\n" + readJSON, same},
-	{`<tool_call>{"name":"rm","arguments":{}}</tool_call>`, same},
+	{"I will read it.\n" + readJSON + "\n" + readJSON, "I will read it." + readCall + readCall},
+	{"I will read it: " + readJSON, "I will read it:" + readCall},
+	{`{"tool_calls":[{"type":"function","function":` + readJSON + "}]}", readCall},
+	{"Writing.\n" + `{"name":"write","arguments":{"content":"half`, "Writing.|write {}!"},
+	{`<tool_call>{"name":"rm","arguments":{}}</tool_call>`, "|rm {}"},
+	{
+		"Looking.\n\n<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"read\">\n<｜DSML｜parameter name=\"path\" string=\"true\">a</｜DSML｜parameter>\n" +
+			"</｜DSML｜invoke>\n<｜DSML｜invoke name=\"read\">\n<｜DSML｜parameter name=\"limit\" string=\"false\">5</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜function_calls>",
+		"Looking." + readCall + `|read {"limit":5}`,
+	},
+	{"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read\n```json\n{\"path\":\"a\"}\n```<｜tool▁call▁end｜><｜tool▁calls▁end｜>", readCall},
+	{`<|start|>assistant<|channel|>commentary to=functions.read <|constrain|>json<|message|>{"path":"a"}<|call|>`, readCall},
+	{
+		`<|channel|>analysis<|message|>We must read it.<|end|><|start|>assistant<|channel|>commentary to=functions.read<|message|>{"path":"a"}`,
+		"<|channel|>analysis<|message|>We must read it." + readCall,
+	},
+	{`commentary to=functions.read json{"path":"a"}`, "commentary" + readCall},
+	{"<function_calls>\n<invoke name=\"write\">\n<parameter name=\"content\"><b>x</b>\n</parameter>\n</invoke>\n</function_calls>\nIt is written.", `It is written.|write {"content":"<b>x</b>\n"}`},
+	{`<minimax:tool_call><invoke name="read"><parameter name="path">a</parameter></invoke></minimax:tool_call>`, readCall},
+	{
+		`Sure.<|tool_calls_section_begin|><|tool_call_begin|>functions.read:0<|tool_call_argument_begin|>{"path":"a"}<|tool_call_end|>` +
+			`<|tool_call_begin|>functions.read:1<|tool_call_argument_begin|>{"path":"a"}<|tool_call_end|><|tool_calls_section_end|>`,
+		"Sure." + readCall + readCall,
+	},
+	{"<read_file>\n<path>a</path>\n</read_file>", readCall},
+	{"<write><path>a</path><append>true</append><content>b</content></write>", "|write {}!"},
+	{`<|tool_call>call:read{path:<|"|>a<|"|>}<tool_call|>`, "|read {}!"},
+	{"Here.\n*** Begin Patch\n*** Delete File: a\n*** End Patch\n", `Here.|apply_patch {"patch":"*** Begin Patch\n*** Delete File: a\n*** End Patch"}`},
+	{"*** Begin Patch\n*** Add File: a\n+hal", "|apply_patch {}!"},
+	{"A patch starts with *** Begin Patch and so on.", same},
+	{"I should answer.</think>It is 4.", "It is 4."},
+	{"I should answer. </think> It is 4.", "It is 4."},
+	{"It strips `</think>` now.", same},
+	{`It strips "</think>". Done.`, same},
+	{`{"name":"write","arguments":{"content":"a</think>B"}}`, `|write {"content":"a</think>B"}`},
+	{"Use <code>read</code>\n<b>edit</b> {\"path\": 1}", same},
+	{"<todo>\nNothing is left.\n</todo>", same},
+	{`{"action":"read","path":"a"}`, same},
+	{`The user is {"name":"ann","arguments":{}}`, same},
+	{"Like so:\n```json\n" + readJSON + "\n```\nThat reads a file.", same},
+	{"It now has:\n```python\ndef read(path):\n    return f.read(limit=1)\n```", same},
 	{`{"name":"read"}`, same},
 	{`{"name":"read","description":"Reads.","parameters":{}}`, same},
 	{"It opens with <tool_call>", same},
@@ -164,6 +218,23 @@ func TestTextCalls(t *testing.T) {
 		}
 		if got := show(mend(t, workers.Request{}, said(tt.text))); got != tt.want {
 			t.Errorf("%s\n got %s\nwant %s", tt.text, got, tt.want)
+		}
+	}
+}
+
+func TestADoubtfulCallIsAskedForAgain(t *testing.T) {
+	for text, again := range map[string]string{
+		"I will read it.\n```json\n" + readJSON + "\n```":       readCall,
+		"I will read it.\n" + readJSON + "\nThen I will go on.": readCall,
+		`[read(path="a")]`: "|read {}!",
+		"Reading.\n```tool_code\nprint(default_api.read(path='a'))\n```":       "|read {}!",
+		"Thought: I must look.\nAction: read\nAction Input: {\"path\": \"a\"}": "|read {}!",
+	} {
+		first := mend(t, workers.Request{}, said(text))
+		first.Role = workers.RoleAssistant
+		second := mend(t, workers.Request{Messages: []workers.Message{first, {Role: workers.RoleTool}}}, said(text))
+		if show(first) != text+"|read {}!" || show(second) != text+again {
+			t.Errorf("got %q, and then %q", show(first), show(second))
 		}
 	}
 }
@@ -228,7 +299,7 @@ func TestStreamHidesThinking(t *testing.T) {
 
 // A model stuck in a loop writes such replies. A quadratic parser would not finish them.
 func TestLongRepetitions(t *testing.T) {
-	for _, unit := range []string{"<tool_call>", `<tool_call>{"`, "<function=x><parameter=a>", "</parameter> ", "[", "{", "`", "<think>", " }"} {
+	for _, unit := range []string{"<tool_call>", `<tool_call>{"`, "<function=x><parameter=a>", "</parameter> ", "[", "{", "`", "<think>", " }", " ", "<|a|>b c", patchBegin, "<read><path></path>", "read(a=\n"} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		mend(t, workers.Request{}, said("<tool_call>"+text))
 		mend(t, workers.Request{}, native("read", text))

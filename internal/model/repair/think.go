@@ -1,15 +1,20 @@
 package repair
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
 
 const thinkOpen, thinkClose = "<think>", "</think>"
 
 // dropThinking removes the thinking that a server left at the start of a reply.
-func dropThinking(text string, cut bool) string {
-	inside, opened := strings.CutPrefix(strings.TrimLeft(text, space), thinkOpen)
+func dropThinking(reply string, tools []workers.ToolSpec, cut bool) string {
+	inside, opened := strings.CutPrefix(strings.TrimLeft(reply, space), thinkOpen)
 	thought, answer, closed := strings.Cut(inside, thinkClose)
 	switch {
-	case closed && (opened || endsThinking(thought, answer)):
+	case closed && (opened || endsThinking(thought, answer, tools)):
 		return strings.TrimLeft(answer, space)
 	case opened && cut:
 		return ""
@@ -17,18 +22,22 @@ func dropThinking(text string, cut bool) string {
 		// The model finished without closing the tag, so its answer is in there.
 		return strings.TrimLeft(inside, space)
 	}
-	return text
+	return reply
 }
+
+// sentenceGoesOn matches what follows a tag that is a word of a sentence.
+var sentenceGoesOn = text.Regexp(`^(?:["'),.:;]| \p{Ll}|$)`)
 
 // endsThinking tells a closing tag whose opening one was in the prompt from one that the
 // model only mentions: in a sentence, in code, or in the arguments of a call.
-func endsThinking(before, after string) bool {
-	within := func(open, end string) bool { return strings.LastIndex(before, open) > strings.LastIndex(before, end) }
-	startsLine := before == "" || strings.HasSuffix(before, "\n")
-	endsLine := after == "" || hasPrefix(after, "\n", "\r\n", "<")
-	inCode := strings.Count(before, "```")%2 == 1
-	inCall := within("<tool_call>", "</tool_call>") || within("<function=", "</function>")
-	return (startsLine || endsLine) && !inCode && !inCall && !strings.Contains(before, thinkOpen)
+func endsThinking(before, after string, tools []workers.ToolSpec) bool {
+	startsWord := strings.TrimRight(before, ` "'(`) != before
+	inSentence := startsWord && sentenceGoesOn().MatchString(after)
+	line := before[strings.LastIndex(before, "\n")+1:]
+	inCode := strings.Count(before, "```")%2 == 1 || strings.Count(line, "`")%2 == 1
+	_, calls, _ := callsInProse(before+thinkClose, tools)
+	inCall := len(calls) > 0 && calls[len(calls)-1].Malformed != ""
+	return !inSentence && !inCode && !inCall && !strings.Contains(before, thinkOpen)
 }
 
 // thinkFilter keeps a leading think block out of streamed text, however its tags are split.
