@@ -170,11 +170,7 @@ func (j *job) detach(calls []*taskCall) error {
 // decode reads a call. Some models fill in every optional argument, so here and in
 // admission a value that can refer to nothing does not cost the call.
 func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
-	in, refusal := t.args.Decode(call)
-	// A follow-up needs no type: its worker has one.
-	if refusal != nil && json.Unmarshal(call.Args, &in) == nil && in.Resume != "" {
-		refusal = nil
-	}
+	in, refusal := t.args.Decode(withType(call))
 	in.Todo = strings.TrimSpace(in.Todo)
 	in.Resume = strings.TrimSpace(in.Resume)
 	var skills []string
@@ -189,6 +185,17 @@ func (t taskTool) decode(call workers.Call) (taskArgs, *workers.Result) {
 	}
 	in.Skills = skills
 	return in, refusal
+}
+
+// withType gives a follow-up that names no type an empty one. It needs none, since its worker has one.
+func withType(call workers.Call) workers.Call {
+	var args map[string]any
+	_ = json.Unmarshal(call.Args, &args) // decoding refuses what is no object
+	if resume, _ := args["resume"].(string); resume != "" && args["agent"] == nil {
+		args["agent"] = ""
+		call.Args, _ = json.Marshal(args) // it was just decoded
+	}
+	return call
 }
 
 // siblingsOf describes the task calls of a reply, except those that have started no task.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,8 +15,8 @@ import (
 
 // NewTool makes a [Tool] of a typed function. spec.Schema is derived from the struct In:
 // a field's json tag names the argument, omitempty makes it optional, and a jsonschema
-// tag describes it. Arguments that do not fit In are answered without calling run;
-// unknown ones are ignored. NewTool panics if In has no JSON Schema.
+// tag describes it; the tag "-" accepts an argument without showing it to the model. Arguments that do not
+// fit In, or that it lacks, are answered without calling run. NewTool panics if In has no JSON Schema.
 func NewTool[In any](spec ToolSpec, run func(ctx context.Context, in In) (Result, error)) Tool {
 	args := NewArgs[In]()
 	spec.Schema = args.Schema()
@@ -41,9 +42,16 @@ func (t *typedTool[In]) Run(ctx context.Context, call Call) (Result, error) {
 // Args ties a tool's schema to the struct that its arguments decode into, for tools
 // that need more than [NewTool] offers. It is safe for concurrent use.
 type Args[In any] struct {
-	schema *jsonschema.Schema
-	raw    json.RawMessage
+	// schema is what the model is shown, and accepted also has the arguments that it is not.
+	schema, accepted *jsonschema.Schema
+	raw              json.RawMessage
 }
+
+// unlisted is the description of an argument that the model is not shown.
+const unlisted = "-"
+
+// harmlessNotes are arguments in which models explain a call. They ask for nothing.
+var harmlessNotes = []string{"description", "explanation", "justification", "reason", "reasoning", "thought", "comment", "title", "summary", "activeform", "priority"}
 
 // NewArgs derives the schema of In, as [NewTool] does.
 func NewArgs[In any]() *Args[In] {
@@ -52,11 +60,14 @@ func NewArgs[In any]() *Args[In] {
 		panic(fmt.Sprintf("workers: tool arguments: %v", err))
 	}
 	simplify(schema)
+	accepted := schema.CloneSchemas()
+	maps.DeleteFunc(schema.Properties, func(_ string, p *jsonschema.Schema) bool { return p.Description == unlisted })
+	schema.PropertyOrder = slices.DeleteFunc(slices.Clone(schema.PropertyOrder), func(name string) bool { return schema.Properties[name] == nil })
 	raw, err := json.Marshal(schema)
 	if err != nil {
 		panic(fmt.Sprintf("workers: tool arguments: %v", err))
 	}
-	return &Args[In]{schema: schema, raw: raw}
+	return &Args[In]{schema: schema, accepted: accepted, raw: raw}
 }
 
 // simplify drops nullable unions and closed objects, which cost tokens and
@@ -82,11 +93,11 @@ func simplify(s *jsonschema.Schema) {
 // Schema returns the JSON Schema of In. The caller must not change it.
 func (a *Args[In]) Schema() json.RawMessage { return a.raw }
 
-// Decode returns the call's arguments, or the result that tells the model what is wrong with them.
+// Decode returns the call's arguments, and if they are wrong, the result that tells the model so.
 func (a *Args[In]) Decode(call Call) (In, *Result) {
 	var in In
 	fault := func(problem string) *Result {
-		return new(Faultf("arguments", "%s. The arguments of %s are: %s.", problem, call.Name, a.signature()))
+		return new(Faultf("arguments", "%s. The arguments of %s are: %s.", problem, call.Name, signature(a.schema)))
 	}
 	var given map[string]json.RawMessage
 	if json.Unmarshal(call.Args, &given) != nil {
@@ -103,13 +114,45 @@ func (a *Args[In]) Decode(call Call) (In, *Result) {
 		}
 		return in, fault(err.Error())
 	}
+	var plain any
+	_ = json.Unmarshal(call.Args, &plain) // it has just been decoded
+	if unknown := unknownArguments(a.accepted, plain, ""); len(unknown) > 0 {
+		slices.Sort(unknown)
+		return in, fault("not run, because there is no argument " + strings.Join(slices.Compact(unknown), " or "))
+	}
 	return in, nil
 }
 
-func (a *Args[In]) signature() string {
-	names := slices.Clone(a.schema.PropertyOrder)
+// unknownArguments returns the paths of the members of value that ask for something which schema lacks.
+func unknownArguments(schema *jsonschema.Schema, value any, prefix string) (unknown []string) {
+	if items, ok := value.([]any); ok && schema.Items != nil {
+		for _, item := range items {
+			unknown = append(unknown, unknownArguments(schema.Items, item, prefix)...)
+		}
+	}
+	if schema.Type != "object" || schema.AdditionalProperties != nil {
+		return unknown
+	}
+	members, _ := value.(map[string]any)
+	for name, member := range members {
+		known := slices.IndexFunc(schema.PropertyOrder, func(p string) bool { return strings.EqualFold(p, name) }) // as encoding/json matches
+		switch {
+		case known >= 0:
+			unknown = append(unknown, unknownArguments(schema.Properties[schema.PropertyOrder[known]], member, prefix+name+".")...)
+		case member != nil && member != "" && !slices.Contains(harmlessNotes, strings.ToLower(name)):
+			unknown = append(unknown, prefix+name)
+		}
+	}
+	return unknown
+}
+
+func signature(schema *jsonschema.Schema) string {
+	names := slices.Clone(schema.PropertyOrder)
 	for i, name := range names {
-		if !slices.Contains(a.schema.Required, name) {
+		if items := schema.Properties[name].Items; items != nil && len(items.PropertyOrder) > 0 {
+			names[i] += " [{" + signature(items) + "}]"
+		}
+		if !slices.Contains(schema.Required, name) {
 			names[i] += " (optional)"
 		}
 	}
