@@ -168,7 +168,7 @@ func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string
 		if p.opts.Progress != nil {
 			s.Notify = func(notice string) { fmt.Fprintln(p.opts.Progress, text.Printable(notice)) }
 		}
-		return p.toolset(s, nil, "", &own)
+		return p.toolset(s, nil, "", &own, nil)
 	}
 	return orchestrator.Preview(ctx, cfg, t)
 }
@@ -176,13 +176,16 @@ func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string
 // runConfig is the part of a run that comes from the project.
 func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Config {
 	limits := p.opts.Config.Limits
+	written := instructions.Load(p.opts.Dir, p.commands.Hides)
 	cfg := orchestrator.Config{
 		Dir:      p.opts.Dir,
 		Types:    p.types,
 		Reviewer: p.reviewer,
 		Skills:   p.skills,
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
-		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
+		Tools: func(s orchestrator.Seat) orchestrator.Toolset {
+			return p.toolset(s, gate, spillDir, &p.servers, written.Rules)
+		},
 		Guided:   p.guided,
 		Verify:   p.commands.Verifier(runs.Run{}, nil).Command,
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
@@ -190,7 +193,8 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 		IndexDir: filepath.Join(p.opts.Env.CacheDir(), "agents"),
 		Observe:  p.opts.Observe,
 	}
-	cfg.Instructions, cfg.Notices = instructions.Load(p.opts.Dir, p.commands.Hides)
+	cfg.Instructions = written.Text
+	cfg.Notices = written.Notices
 	cfg.Notices = append(cfg.Notices, p.Skipped()...)
 	if above := configs.FileAbove(p.opts.Dir); above != "" && above != p.opts.Config.File {
 		cfg.Notices = append(cfg.Notices, above+" does not apply in this folder; pass it as --config to use it")

@@ -35,13 +35,13 @@ func (t toolset) Tracks(name string) bool {
 	return name != "bash" && t.custom[name] == nil && (name == "ask" || slices.Contains(builtinTools, name))
 }
 
-func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers) toolset {
+func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers, rules []instructions.Rule) toolset {
 	readable := func() []string { return append(seat.Readable(), spillDir) }
 	var ledger string
 	if seat.Type.Writer() {
 		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
 	}
-	nested := instructions.Nested{Hides: p.commands.Hides}
+	nested := instructions.Nested{Hides: p.commands.Hides, Rules: rules}
 	builtIn := tools.New(tools.Config{
 		Root:        func() string { return p.commands.Root(seat.Dir()) },
 		Project:     p.opts.Dir,

@@ -27,6 +27,7 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
 4 the model or the machine failed, 130 interrupted. muster resume continues after the last three.`,
 		Example: `  muster run "Which packages read the environment?"
   muster run --verify 'make test' "Rename Store.Put to Store.Save"
+  git diff | muster run "Review this"
   muster run --agent code --file task.md
   muster run --base-url http://localhost:11434/v1 --model qwen3:8b --output json - < task.md`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -36,13 +37,17 @@ Exit codes: 0 done or planned, 1 incomplete, 2 bad usage or configuration, 3 a l
 	l.Flags.AddTarget(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
-		task, err := unlessInterrupted(cmd.Context(), func() (string, error) {
-			return readTask(args, file, l.Stdin)
+		var piped *pipedInput
+		task, err := unlessInterrupted(cmd.Context(), func() (task string, err error) {
+			task, piped, err = l.readTaskAndInput(args, file)
+			return task, err
 		})
 		if err != nil {
 			return err
 		}
 		return l.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
+			stop := piped.forward(ctx, session.Send, l.Logger(l.view))
+			defer stop()
 			return session.Run(ctx, task)
 		})
 	}

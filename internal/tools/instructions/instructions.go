@@ -1,4 +1,4 @@
-// Package instructions finds what a project tells coding agents in AGENTS.md or CLAUDE.md.
+// Package instructions finds what a project tells coding agents in AGENTS.md, CLAUDE.md and .claude/rules.
 package instructions
 
 import (
@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/textfile"
@@ -24,11 +24,19 @@ const (
 	maxHops = 4
 )
 
-var importLine = regexp.MustCompile(`^\s*@(\S+)\s*$`)
+// Project is what applies to a whole project.
+type Project struct {
+	// Text is for every agent.
+	Text string
+	// Rules apply to some files only. [Nested] hands them out.
+	Rules []Rule
+	// Notices say what was left out.
+	Notices []string
+}
 
-// Load returns the instructions of the folders from the top of dir's repository down to dir,
-// and notices about what it left out. hides, if set, reports whether the file at a slash path from dir is private.
-func Load(dir string, hides func(rel string, isDir bool) bool) (string, []string) {
+// Load returns the instructions of the folders from the top of dir's repository down to dir.
+// hides, if set, reports whether the file at a slash path from dir is private.
+func Load(dir string, hides func(rel string, isDir bool) bool) Project {
 	folders := ondisk.Ancestors(dir)
 	l := loader{top: folders[len(folders)-1], project: dir, hides: hides, seen: map[string]bool{}}
 	var parts []string
@@ -36,14 +44,16 @@ func Load(dir string, hides func(rel string, isDir bool) bool) (string, []string
 		parts = append(parts, l.folder(folder)...)
 	}
 	all := l.join(parts)
-	return all, l.notices
+	return Project{Text: all, Rules: l.rules, Notices: l.notices}
 }
 
-// Nested hands out the instructions of a project's subfolders, each once.
+// Nested hands out the instructions of a project's subfolders, and the rules for its files, each once.
 // The zero value is ready, and is safe for concurrent use.
 type Nested struct {
 	// Hides is as for [Load].
 	Hides func(rel string, isDir bool) bool
+	// Rules are those that have not been handed out. Nested does not write to the slice.
+	Rules []Rule
 
 	mu      sync.Mutex
 	visited map[string]bool
@@ -76,6 +86,15 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 			parts = append(parts, heading+"\n"+own)
 		}
 	}
+	var waiting []Rule
+	for _, rule := range slices.Concat(n.Rules, l.rules) {
+		if rule.covers(filepath.ToSlash(rel)) {
+			parts = append(parts, rule.String())
+		} else {
+			waiting = append(waiting, rule)
+		}
+	}
+	n.Rules = waiting
 	return strings.Join(parts, "\n\n"), l.notices
 }
 
@@ -84,7 +103,10 @@ type loader struct {
 	project string
 	hides   func(rel string, isDir bool) bool
 	seen    map[string]bool // by text: one file is often a link to, or a copy of, the other
-	notices []string
+	// mentioned has the files that sentences import. They come last, so that a large one pushes no instruction out.
+	mentioned []string
+	rules     []Rule
+	notices   []string
 }
 
 // folder returns the texts of the instruction files in dir, with "" for one that is missing.
@@ -93,23 +115,32 @@ func (l *loader) folder(dir string) []string {
 	if agents == "" {
 		agents = l.file(filepath.Join(dir, "AGENTS.md"), 0)
 	}
-	return []string{agents, l.file(filepath.Join(dir, "CLAUDE.md"), 0)}
+	parts := []string{agents, l.file(filepath.Join(dir, "CLAUDE.md"), 0), l.file(filepath.Join(dir, ".claude", "CLAUDE.md"), 0)}
+	return append(parts, l.ruleFiles(dir)...)
 }
 
+// join returns parts and the files that they mention as one text.
 func (l *loader) join(parts []string) string {
+	parts = append(parts, l.mentioned...)
+	l.mentioned = nil
 	all := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n\n")
 	if len(all) > maxSize {
-		l.notices = append(l.notices, fmt.Sprintf("agents see only the first %d KiB of AGENTS.md and CLAUDE.md; move the rest into skills", maxSize>>10))
+		l.notices = append(l.notices, fmt.Sprintf("agents see only the first %d KiB of the project's instructions; move the rest into skills", maxSize>>10))
 	}
 	return text.Clip(all, maxSize)
 }
 
 // file returns a file's text with its imports, or "" if it is missing or was included before.
 func (l *loader) file(path string, hops int) string {
+	return l.withImports(path, l.unseen(path), hops)
+}
+
+// unseen returns a file's text, or "" if it is missing or was included before.
+func (l *loader) unseen(path string) string {
 	source, err := l.read(path)
 	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
-			l.notices = append(l.notices, fmt.Sprintf("left out of the project's instructions: %v", err))
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			l.leaveOut(err)
 		}
 		return ""
 	}
@@ -118,20 +149,17 @@ func (l *loader) file(path string, hops int) string {
 		return ""
 	}
 	l.seen[source] = true
-	lines := strings.Split(source, "\n")
-	fenced := false
-	for i, line := range lines {
-		if strings.HasPrefix(strings.TrimSpace(line), "```") {
-			fenced = !fenced
-		}
-		if m := importLine.FindStringSubmatch(line); m != nil && !fenced && hops < maxHops {
-			target := filepath.Join(filepath.Dir(path), m[1])
-			if _, err := os.Lstat(target); err == nil {
-				lines[i] = l.file(target, hops+1)
-			}
-		}
-	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
+	return source
+}
+
+func (l *loader) leaveOut(why error) {
+	l.notices = append(l.notices, fmt.Sprintf("left out of the project's instructions: %v", why))
+}
+
+// fromTop returns the slash path of a file or folder from the top of the repository.
+func (l *loader) fromTop(path string) string {
+	rel, _ := filepath.Rel(l.top, path) // both are absolute
+	return filepath.ToSlash(rel)
 }
 
 // read refuses a link or import that leaves the repository: a cloned project must not be

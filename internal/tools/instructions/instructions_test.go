@@ -17,16 +17,55 @@ func TestLoad(t *testing.T) {
 		"repo/sub/CLAUDE.md":   "sub",
 		"repo/sub/x/AGENTS.md": "deeper",
 	})
-	got, notices := Load(filepath.Join(dir, "repo/sub"), nil)
-	if want := "top\nstyle\n\n@someone\n\nsub"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	loaded := Load(filepath.Join(dir, "repo/sub"), nil)
+	if want := "top\nstyle\n\n@someone\n\nsub"; loaded.Text != want {
+		t.Errorf("got %q, want %q", loaded.Text, want)
 	}
-	fixture.Contains(t, strings.Join(notices, "\n"), "private is outside the project")
+	fixture.Contains(t, strings.Join(loaded.Notices, "\n"), "private is outside the project")
 }
 
 func TestLongInstructionsAreCutOutLoud(t *testing.T) {
-	got, notices := Load(fixture.Dir(t, fixture.Files{"AGENTS.md": strings.Repeat("x", 2*maxSize)}), nil)
-	if len(got) > maxSize+len("…") || len(notices) != 1 {
-		t.Errorf("%d bytes, %q", len(got), notices)
+	loaded := Load(fixture.Dir(t, fixture.Files{"AGENTS.md": strings.Repeat("x", 2*maxSize)}), nil)
+	if len(loaded.Text) > maxSize+len("…") || len(loaded.Notices) != 1 {
+		t.Errorf("%d bytes, %q", len(loaded.Text), loaded.Notices)
+	}
+}
+
+func TestImportsInListsAndSentences(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{
+		".claude/CLAUDE.md": "See @../README.md, and (@../docs/a.md).\n- git: **@../docs/b.md**\nNot `@../c.md`, me@../c.md, @types/node or @../docs.\n" +
+			"~~~\n@../c.md\n~~~\nGone: @../missing.md, @~/mine.md and @../.env",
+		"README.md": "readme", "docs/a.md": "first", "docs/b.md": "second, after @../README.md", "c.md": "quoted", ".env": "KEY=value",
+	})
+	loaded := Load(dir, func(rel string, _ bool) bool { return rel == ".env" })
+	fixture.Contains(t, loaded.Text, "See @../README.md, and", "## README.md\nreadme", "## docs/a.md\nfirst", "## docs/b.md\nsecond")
+	fixture.Lacks(t, loaded.Text, "quoted", "KEY")
+	if n := strings.Count(loaded.Text, "readme"); n != 1 || len(loaded.Notices) != 3 {
+		t.Errorf("%d copies, and the notices %q", n, loaded.Notices)
+	}
+	fixture.Contains(t, strings.Join(loaded.Notices, "\n"), "missing.md", "~/mine.md", ".env is private")
+}
+
+func TestRules(t *testing.T) {
+	repo := fixture.Dir(t, fixture.Files{
+		".git/HEAD":                    "",
+		".claude/rules/all.md":         "---\ndescription: front\n---\nalways",
+		".claude/rules/web/ts.md":      "---\npaths: app/src/**/*.{ts,tsx}, app/*.js\n---\ntyped, as @../../../types.md says",
+		".claude/rules/bad.md":         "---\npaths: ['a[']\n---\nunsure",
+		"types.md":                     "no any",
+		"app/.claude/rules/go.md":      "---\npaths:\n  - \"*.go\"\n---\ngofmt",
+		"app/[id]/.claude/rules/py.md": "---\npaths: ['**/*.py']\n---\nruff",
+	})
+	dir := filepath.Join(repo, "app")
+	loaded := Load(dir, nil)
+	if loaded.Text != "always\n\nunsure" || len(loaded.Notices) != 1 {
+		t.Errorf("every agent gets %q, with the notices %q", loaded.Text, loaded.Notices)
+	}
+	nested := Nested{Rules: loaded.Rules}
+	for _, step := range [][2]string{{"a.py", ""}, {"src/x/a.tsx", "no any"}, {"a.js", ""}, {"cmd/a.go", "gofmt"}, {"[id]/a.txt", ""}, {"[id]/a.py", "ruff"}} {
+		got, _ := nested.Enter(dir, step[0])
+		if !strings.HasSuffix(got, step[1]) || (got == "") != (step[1] == "") {
+			t.Errorf("%s: got %q, want %q", step[0], got, step[1])
+		}
 	}
 }
