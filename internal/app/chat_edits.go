@@ -43,7 +43,7 @@ func (p *Project) Files(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer root.Close()
-	files, err := p.commands.Walker().Files(ctx, root, ".")
+	files, err := p.commands.Walker().WithTracked().Files(ctx, root, ".")
 	stateInProject := private.Within(p.opts.Env.StateDir(), p.opts.Dir)
 	return slices.DeleteFunc(files, func(path string) bool {
 		isState := stateInProject && private.Within(filepath.Join(p.opts.Dir, path), p.opts.Env.StateDir())

@@ -69,7 +69,7 @@ func literalStart(p *project, pattern string) string {
 
 // selectFiles returns the sorted files that are not ignored, are wanted and pass f.
 func (l *loader) selectFiles(ctx context.Context, f filter, wanted func(string) bool) ([]string, error) {
-	files, err := walk.Files(ctx, l.root, ".")
+	files, err := walk.Walker{}.WithTracked().Files(ctx, l.root, ".")
 	if err != nil {
 		return nil, err
 	}

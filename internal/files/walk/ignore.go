@@ -18,6 +18,7 @@ const maxIgnoreBytes = 4 << 20
 func (r *rules) enter(abs, fromTop string) *rules {
 	if isRepository(abs) {
 		r = newRules(r.global, fromTop).with(readSmall(filepath.Join(commonDir(abs), "info", "exclude"), os.Stat), fromTop, personal)
+		r.index = newIndex(abs, fromTop)
 	}
 	// git does not follow a .gitignore that is a link.
 	return r.with(readSmall(filepath.Join(abs, ".gitignore"), os.Lstat), fromTop, shared)
@@ -28,13 +29,19 @@ func isRepository(path string) bool {
 	return err == nil
 }
 
-// commonDir returns the git directory of the repository at top. In a submodule or a
+// gitDir returns the git directory of the working tree at top. In a submodule or a
 // linked worktree, .git is a file that leads there.
-func commonDir(top string) string {
+func gitDir(top string) string {
 	dir := filepath.Join(top, ".git")
 	if target, ok := strings.CutPrefix(readSmall(dir, os.Stat), "gitdir:"); ok {
-		dir = joinUnlessAbs(top, strings.TrimSpace(target))
+		return joinUnlessAbs(top, strings.TrimSpace(target))
 	}
+	return dir
+}
+
+// commonDir returns the git directory that the working tree at top shares with the others of its repository.
+func commonDir(top string) string {
+	dir := gitDir(top)
 	return joinUnlessAbs(dir, strings.TrimSpace(readSmall(filepath.Join(dir, "commondir"), os.Stat)))
 }
 
@@ -54,7 +61,13 @@ func (w Walker) enclosing(abs string) (top string, f folder) {
 
 // readSmall returns the content of a regular file, or "" if there is none to read.
 func readSmall(path string, stat func(string) (os.FileInfo, error)) string {
-	if info, err := stat(path); err != nil || !info.Mode().IsRegular() {
+	return readUpTo(maxIgnoreBytes, path, stat)
+}
+
+// readUpTo is [readSmall] with another limit.
+func readUpTo(limit int64, path string, stat func(string) (os.FileInfo, error)) string {
+	info, err := stat(path)
+	if err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -62,6 +75,8 @@ func readSmall(path string, stat func(string) (os.FileInfo, error)) string {
 		return ""
 	}
 	defer f.Close() //nolint:errcheck // only read
-	data, _ := io.ReadAll(io.LimitReader(f, maxIgnoreBytes))
-	return string(data)
+	var data strings.Builder
+	data.Grow(int(min(info.Size(), limit)))
+	_, _ = io.CopyBuffer(&data, io.LimitReader(f, limit), make([]byte, min(info.Size()+1, 64<<10)))
+	return data.String()
 }

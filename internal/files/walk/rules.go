@@ -13,6 +13,7 @@ import (
 type rules struct {
 	global string        // the user's global ignore file, with which each repository starts
 	files  []*ignoreFile // in rising order of precedence
+	index  *index        // that of the repository, or nil outside one
 	// matcher holds the patterns of all the files. Most folders never need it.
 	matcher func() *gitignore.Matcher
 }
@@ -55,7 +56,7 @@ func (r *rules) with(content, dir, source string) *rules {
 		}
 		return m
 	})
-	return &rules{global: r.global, files: files, matcher: matcher}
+	return &rules{global: r.global, files: files, index: r.index, matcher: matcher}
 }
 
 func parseIgnoreFile(content, dir string) *ignoreFile {

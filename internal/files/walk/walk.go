@@ -18,7 +18,15 @@ import (
 
 // A Walker lists files. The zero value knows only the project's own rules; see [ForUser].
 type Walker struct {
-	global string // the content of the user's global ignore file
+	global  string // the content of the user's global ignore file
+	tracked bool
+}
+
+// WithTracked returns a walker that also lists the files which git tracks although the rules
+// exclude them, as it does after git add --force.
+func (w Walker) WithTracked() Walker {
+	w.tracked = true
+	return w
 }
 
 // Files is [Walker.Files] by the project's own rules.
@@ -34,7 +42,7 @@ func Ignored(root *os.Root, file string) (bool, error) { return Walker{}.Ignored
 //
 // It follows no links, and skips .git, unreadable folders, and whatever .gitignore and
 // .git/info/exclude files exclude, including those of a repository that encloses root.
-// It does not read git's index. If dir is below root and is itself
+// It reads git's index only after [Walker.WithTracked]. If dir is below root and is itself
 // ignored, or holds only ignored files, Files lists it with no rules at all.
 func (w Walker) Files(ctx context.Context, root *os.Root, dir string) ([]string, error) {
 	dir = path.Clean(filepath.ToSlash(dir))
@@ -52,9 +60,9 @@ func (w Walker) Files(ctx context.Context, root *os.Root, dir string) ([]string,
 		return nil, fmt.Errorf("list files: %w", err)
 	}
 	if start, ignored := w.locate(base, dir); !ignored {
-		filtered := &listing{root: root, base: base}
+		filtered := &listing{root: root, base: base, tracked: w.tracked}
 		files, err := filtered.run(ctx, start)
-		if err != nil || len(files) > 0 || dir == "." {
+		if err != nil || len(files) > filtered.forced || dir == "." {
 			return files, err
 		}
 	}
@@ -62,7 +70,7 @@ func (w Walker) Files(ctx context.Context, root *os.Root, dir string) ([]string,
 	return unfiltered.run(ctx, folder{path: dir})
 }
 
-// Ignored reports whether [Files] would leave out the file at a slash path below root.
+// Ignored reports whether [Walker.Files] would leave out the file at a slash path below root.
 // The file need not exist.
 func (w Walker) Ignored(root *os.Root, file string) (bool, error) {
 	base, err := realPath(root)
@@ -70,11 +78,15 @@ func (w Walker) Ignored(root *os.Root, file string) (bool, error) {
 		return false, err
 	}
 	f, ignored := w.locate(base, path.Dir(file))
-	if ignored {
-		return true, nil
+	if !ignored {
+		f.rules = f.rules.enter(filepath.Join(base, f.path), f.fromTop)
+		ignored = f.rules.ignores(f.fromTop, path.Base(file), false)
 	}
-	inside := f.rules.enter(filepath.Join(base, f.path), f.fromTop)
-	return inside.ignores(f.fromTop, path.Base(file), false), nil
+	if ignored && w.tracked {
+		_, top := w.enclosing(base)
+		return !f.rules.index.holds(top.fromTop, file, false), nil
+	}
+	return ignored, nil
 }
 
 // An Entry is a file or folder that [Walker.Each] has come to.
@@ -112,6 +124,7 @@ type folder struct {
 	path    string // from the root
 	fromTop string // from the repository that encloses the root, or else from the root; "" for that top itself
 	rules   *rules // those around it, without its own
+	ignored bool   // the rules exclude it, so only its tracked files count
 }
 
 // locate returns the folder dir of the root at base, and reports whether it is ignored.
@@ -139,14 +152,16 @@ func (f folder) descend(base, dir string) (_ folder, ignored bool) {
 
 // A listing is one walk under way.
 type listing struct {
-	root  *os.Root
-	base  string      // the root's absolute path
-	all   bool        // read no ignore files
-	see   func(Entry) // may be nil
-	group errgroup.Group
+	root    *os.Root
+	base    string      // the root's absolute path
+	all     bool        // read no ignore files
+	tracked bool        // list the ignored files that git tracks
+	see     func(Entry) // may be nil
+	group   errgroup.Group
 
-	mu    sync.Mutex
-	files []string
+	mu     sync.Mutex
+	files  []string
+	forced int // how many of them are listed only because git tracks them
 }
 
 func (w *listing) run(ctx context.Context, start folder) ([]string, error) {
@@ -167,28 +182,35 @@ func (w *listing) visit(ctx context.Context, f folder) {
 	entries := readDir(w.root, f.path)
 	if !w.all && slices.ContainsFunc(entries, bringsRules) {
 		f.rules = f.rules.enter(filepath.Join(w.base, f.path), f.fromTop)
+		f.ignored = f.ignored && !isRepository(filepath.Join(w.base, f.path))
 	}
 	files := make([]string, 0, len(entries))
+	forced := 0
 	for _, e := range entries {
 		name := e.Name()
-		ignored := f.rules.ignores(f.fromTop, name, e.IsDir())
+		ignored := f.ignored || f.rules.ignores(f.fromTop, name, e.IsDir())
 		if w.see != nil {
 			isPersonal := ignored && f.rules.onlyUserIgnores(f.fromTop, name, e.IsDir())
 			w.see(Entry{Path: join(f.path, name), IsDir: e.IsDir(), Ignored: ignored, Personal: isPersonal})
 		}
-		if name == ".git" || ignored {
+		leftOut := ignored && (!w.tracked || !f.rules.index.holds(f.fromTop, name, e.IsDir()))
+		if name == ".git" || leftOut {
 			continue
 		}
 		switch {
 		case e.IsDir():
-			w.visitInParallel(ctx, folder{path: join(f.path, name), fromTop: join(f.fromTop, name), rules: f.rules})
+			w.visitInParallel(ctx, folder{path: join(f.path, name), fromTop: join(f.fromTop, name), rules: f.rules, ignored: ignored})
 		case e.Type().IsRegular(), e.Type() == fs.ModeSymlink:
 			files = append(files, join(f.path, name))
+			if ignored {
+				forced++
+			}
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.files = append(w.files, files...)
+	w.forced += forced
 }
 
 // visitInParallel visits f on another goroutine if one is free, and otherwise on this one.
