@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/shell/shellword"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/workers"
@@ -17,13 +18,26 @@ import (
 const (
 	// defaultSeconds covers an ordinary build or test run, and soon frees a command that hangs.
 	defaultSeconds = 120
-	// maxSeconds also catches a model that means milliseconds.
+	// maxSeconds is the longest that a call holds up its agent.
 	maxSeconds = 1800
 )
 
 type bashArgs struct {
-	Command string `json:"command"`
-	Timeout int    `json:"timeout,omitempty" jsonschema:"seconds, default 120"`
+	Command    string `json:"command"`
+	Timeout    int    `json:"timeout,omitempty" jsonschema:"seconds, default 120"`
+	Cwd        string `json:"cwd,omitempty"`
+	Background bool   `json:"background,omitempty" jsonschema:"return at once, as for a server"`
+}
+
+// seconds returns the time limit. Some models give it in milliseconds, which shows in a round number beyond the maximum.
+func (in bashArgs) seconds() int {
+	switch {
+	case in.Timeout <= 0:
+		return defaultSeconds
+	case in.Timeout > maxSeconds && in.Timeout%500 == 0:
+		return min((in.Timeout+500)/1000, maxSeconds)
+	}
+	return min(in.Timeout, maxSeconds)
 }
 
 func (v *view) bash(ctx context.Context, in bashArgs) (string, error) {
@@ -35,45 +49,92 @@ func (v *view) bash(ctx context.Context, in bashArgs) (string, error) {
 			"the command holds a mark that stands for a key or for removed text, so it was not run. Write it without that. "+
 				"A value that you type becomes such a mark if it is one of the user's secrets.")
 	}
+	if words := jobCommand().FindStringSubmatch(in.Command); words != nil {
+		return v.controlJob(ctx, in, words[1], words[2])
+	}
+	judged, line, err := v.inFolder(ctx, in.Cwd, in.Command)
+	if err != nil {
+		return "", err
+	}
 	if v.config.Approve != nil {
-		if err := v.config.Approve(ctx, in.Command); err != nil {
+		if err := v.config.Approve(ctx, judged); err != nil {
 			return "", faultf(faultRefused, "%s", v.hideRoot(err.Error()))
 		}
 	}
 	note, err := v.beforeCommand(ctx)
 	if err != nil {
-		return "", faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
-	}
-	seconds := defaultSeconds
-	if in.Timeout > 0 {
-		seconds = min(in.Timeout, maxSeconds)
+		return "", v.commandFault(err)
 	}
 	command := proc.Command{
-		Line:     in.Command,
+		Line:     line,
 		Dir:      v.root,
-		Timeout:  time.Duration(seconds) * time.Second,
+		Timeout:  time.Duration(in.seconds()) * time.Second,
 		SpillDir: v.config.SpillDir,
 	}
 	if v.config.Prepare != nil {
 		v.config.Prepare(&command)
 	}
-	out, err := v.procs.Run(ctx, command)
-	output := note + cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
-	if hint := v.hint(in.Command, out); hint != "" {
-		output += "\n[" + hint + "]"
+	if in.Background {
+		started, err := v.startJob(in, command)
+		return note + started, err
 	}
+	out, err := v.procs.Run(ctx, command)
+	output := note + v.commandOutput(in.Command, out)
 	switch {
-	case errors.Is(err, syscall.E2BIG):
-		return "", faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")
 	case err != nil:
-		return "", faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+		return "", v.commandFault(err)
 	case out.TimedOut:
-		return "", faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (at most %d), "+
-			"or for a server, end the command with > FILE 2>&1 &\n%s", text.Count(seconds, "second"), maxSeconds, output)
+		return "", faultf(faultTimeout, "the command was killed after %s. Give a larger timeout (in seconds, at most %d), "+
+			"or for a server, set background.\n%s", text.Count(in.seconds(), "second"), maxSeconds, output)
 	case out.ExitCode != 0:
 		return "", faultf(faultExit, "exit code %d\n%s", out.ExitCode, output)
 	}
 	return output, nil
+}
+
+// inFolder returns a command that is to run in the folder cwd, as the rules and the user are to judge it, and as the shell gets it.
+// The shell starts in the project's root all the same, because the sandbox is laid out from there.
+func (v *view) inFolder(ctx context.Context, cwd, command string) (judged, line string, err error) {
+	if cwd == "" {
+		return command, command, nil
+	}
+	p, err := v.inProject(cwd)
+	switch {
+	case err != nil:
+		return "", "", err
+	case v.hides(p):
+		return "", "", privateFile(p)
+	case p.info == nil:
+		return "", "", v.notFound(ctx, p)
+	case !p.info.IsDir():
+		return "", "", faultf(faultArguments, "cwd must be a folder, and %s is not one.", p.shown)
+	case p.rel == ".":
+		return command, command, nil
+	}
+	// The dot keeps cd from taking the name for an option, or looking for it in CDPATH.
+	exact := shellword.Quote("./" + p.rel)
+	plain := shellword.Quote(p.rel)
+	if strings.ContainsAny(p.rel[:1], "-~") {
+		plain = exact
+	}
+	return "cd " + plain + "; " + command, "cd " + exact + " || exit; " + command, nil
+}
+
+// commandFault reports why a command could not be run.
+func (v *view) commandFault(err error) error {
+	if errors.Is(err, syscall.E2BIG) {
+		return faultf(faultTooLarge, "the command is too long. Put it in a file with write, and run that.")
+	}
+	return faultf(faultIO, "%s. Try once more, or report this.", v.hideRoot(err.Error()))
+}
+
+// commandOutput returns what a command printed, with any hint.
+func (v *view) commandOutput(command string, out proc.Outcome) string {
+	output := cmp.Or(strings.TrimRight(out.Output, " \t\n"), "[No output.]")
+	if hint := cmp.Or(v.jobHint(command), v.hint(command, out)); hint != "" {
+		output += "\n[" + hint + "]"
+	}
+	return output
 }
 
 // beforeCommand returns the line that goes before a command's output, or "".

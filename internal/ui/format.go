@@ -38,8 +38,11 @@ func Clock(d time.Duration) string {
 
 // CallDetail picks the argument that says most about a call.
 func CallDetail(args json.RawMessage) string {
-	var in struct{ Command, Pattern, Path, Name string }
+	var in struct{ Command, Cwd, Pattern, Path, Name string }
 	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
+	if in.Command != "" && in.Cwd != "" && in.Cwd != "." {
+		return "cd " + in.Cwd + "; " + in.Command
+	}
 	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name)
 }
 

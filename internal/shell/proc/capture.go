@@ -43,36 +43,46 @@ func newCapture(r, w *os.File, command Command) *capture {
 		}
 		// Secrets go before anything is cut or saved: half of one could not be recognized.
 		redacted := secret.NewWriter(all, command.Secrets)
-		readUntil(r, c.marker, func(p []byte) { _, _ = redacted.Write(p) })
+		after := readUntil(r, c.marker, func(p []byte) { _, _ = redacted.Write(p) })
 		_ = redacted.Close() // only Tee can fail
 		c.text = out.finish()
 		c.log = out.path()
 		close(c.ready)
 		// A background server would block on a full pipe, and die on a closed one.
-		_, _ = io.Copy(io.Discard, r)
+		if command.later == nil {
+			_, _ = io.Copy(io.Discard, r)
+		} else {
+			later := secret.NewWriter(command.later, command.Secrets)
+			_, _ = io.Copy(later, io.MultiReader(bytes.NewReader(after), r))
+			_ = later.Close()
+		}
 		_ = r.Close()
 	}()
 	return c
 }
 
-// readUntil passes on all that r yields before marker, or before an error.
-func readUntil(r io.Reader, marker []byte, emit func([]byte)) {
+// readUntil passes on all that r yields before marker, or before an error. It returns what it has read beyond marker.
+func readUntil(r io.Reader, marker []byte, emit func([]byte)) []byte {
 	buf := make([]byte, 32<<10)
 	held := 0 // bytes kept back because they may be the start of the marker
 	for {
 		n, err := r.Read(buf[held:])
-		before, _, found := bytes.Cut(buf[:held+n], marker)
+		before, after, found := bytes.Cut(buf[:held+n], marker)
 		if found || err != nil {
 			emit(before)
-			return
+			return after
 		}
+		// No more is held than must be, or a server's last line would not show until its next.
 		safe := max(0, len(before)-len(marker)+1)
+		for !bytes.HasPrefix(marker, before[safe:]) {
+			safe++
+		}
 		emit(before[:safe])
 		held = copy(buf, before[safe:])
 	}
 }
 
-// finish sets text and log from the output so far, and discards what comes later.
+// finish sets text and log from the output so far, and leaves out what comes later.
 func (c *capture) finish() {
 	c.mark.Do(func() {
 		// The marker is short enough to be written in one piece.

@@ -43,6 +43,9 @@ type Command struct {
 	Secrets []string
 	// Withheld names the variables that [sandbox.Scrub] took out of Env, for [Outcome.Hint].
 	Withheld []string
+
+	// later, if set, gets what leftover processes write once the shell has exited, without Secrets.
+	later io.Writer
 }
 
 // Outcome is how a command ended.
@@ -69,6 +72,8 @@ type Group struct {
 	mu   sync.Mutex
 	jobs []*job
 	box  sandbox.Box
+	// background has all that Start has started, in order. Close ends them, and leaves them here.
+	background []*Background
 }
 
 // A job is one command and all that descends from it.
@@ -94,10 +99,18 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return Outcome{}, err
 	}
+	g.mu.Lock()
 	sh, j, err := g.launch(c)
+	g.mu.Unlock()
 	if err != nil {
 		return Outcome{}, fmt.Errorf("start command: %w", err)
 	}
+	defer g.prune()
+	return j.await(ctx, sh, c)
+}
+
+// await waits for the job's shell to exit. It kills the job if c times out or ctx ends.
+func (j *job) await(ctx context.Context, sh *sandbox.Process, c Command) (out Outcome, err error) {
 	var code int // set before exited is closed
 	exited := make(chan struct{})
 	go func() {
@@ -108,7 +121,6 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	if c.Timeout > 0 {
 		timeout = time.After(c.Timeout)
 	}
-	var out Outcome
 	select {
 	case <-exited:
 	case <-timeout:
@@ -134,17 +146,14 @@ func (g *Group) Run(ctx context.Context, c Command) (Outcome, error) {
 	if sh.Hint != nil && err == nil {
 		out.Hint = sh.Hint(out.ExitCode, out.Output, c.Withheld)
 	}
-	g.prune()
 	return out, err
 }
 
 // stoppedCode stands in for the 0 of a shell that caught the signal to stop: 128 + SIGTERM.
 const stoppedCode = 143
 
-// launch holds the lock throughout, so that Close cannot miss a command that has started.
+// launch needs the lock held throughout, so that Close cannot miss a command that has started.
 func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
@@ -198,6 +207,10 @@ func (g *Group) Close() error {
 	for _, j := range g.jobs {
 		j.tree.release()
 		j.output.close()
+	}
+	for _, b := range g.background {
+		b.cancel()
+		<-b.logged
 	}
 	g.jobs = nil
 	return err

@@ -145,6 +145,10 @@ func (t hooked) input(event string, call workers.Call) input {
 	if json.Unmarshal(call.Args, &args) == nil && args.Path != "" {
 		in.givenPath, in.Path = tools.Locate(in.Dir, t.runner.Project, args.Path)
 	}
+	var command struct{ Cwd string }
+	if call.Name == "bash" && json.Unmarshal(call.Args, &command) == nil && command.Cwd != "" {
+		in.givenPath, in.Path = tools.Locate(in.Dir, t.runner.Project, command.Cwd)
+	}
 	return in
 }
 
