@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"runtime"
@@ -17,22 +18,17 @@ import (
 const (
 	// maxMatchBytes leaves room in the answer to name the files whose lines did not fit.
 	maxMatchBytes = maxListBytes - 1500
-	// maxUnshownBytes and maxUnreadBytes share that room between the two lists of names.
+	// maxUnshownBytes and maxUnreadBytes share that room between the lists of names.
 	maxUnshownBytes = 1000
 	maxUnreadBytes  = 300
 	// batchFiles is how many neighbouring files go to one goroutine, which then opens their folder once.
 	batchFiles = 16
 )
 
-type grepArgs struct {
-	Pattern string `json:"pattern" jsonschema:"regular expression; start with (?i) to ignore case"`
-	Path    string `json:"path,omitempty" jsonschema:"file or folder to search"`
-	Glob    string `json:"glob,omitempty" jsonschema:"only files like *.go"`
-}
-
 func (v *view) grep(ctx context.Context, in grepArgs) (string, error) {
-	if in.Pattern == "" {
-		return "", faultf(faultArguments, "pattern is empty. Give the text to search for, or list files with glob.")
+	q, err := in.query()
+	if err != nil {
+		return "", err
 	}
 	if strings.Contains(in.Glob, ",") && !strings.Contains(in.Glob, "{") {
 		in.Glob = "{" + strings.ReplaceAll(in.Glob, ", ", ",") + "}"
@@ -41,33 +37,34 @@ func (v *view) grep(ctx context.Context, in grepArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	found, note, err := searchPattern(ctx, s, in.Pattern)
+	s.files = ofType(s.files, in.Type)
+	found, note, err := searchPattern(ctx, s, q)
 	if err != nil {
 		return "", err
 	}
-	return note + found.report(s, in.Pattern) + s.privateNote(), ctx.Err()
+	return note + found.report(s, q) + s.privateNote(), ctx.Err()
 }
 
 // searchPattern searches for a regular expression, or for the same text taken literally if
 // that is what the model must have meant. In that case the note says so.
-func searchPattern(ctx context.Context, s selection, pattern string) (found findings, note string, err error) {
-	m, err := newMatcher(pattern)
+func searchPattern(ctx context.Context, s selection, q query) (found findings, note string, err error) {
+	m, err := newMatcher(q.flags + q.pattern)
 	if err != nil {
-		plain, err := newMatcher(regexp.QuoteMeta(pattern))
+		plain, err := newMatcher(q.flags + regexp.QuoteMeta(q.pattern))
 		if err != nil {
 			return nil, "", faultf(faultArguments, "the pattern is too large. Search for a short part of it.")
 		}
-		return search(ctx, s, plain), "[The pattern is not a valid Go regular expression, so it was searched as plain text.]\n", nil
+		return search(ctx, s, q, plain), "[The pattern is not a valid Go regular expression, so it was searched as plain text.]\n", nil
 	}
-	found = search(ctx, s, m)
+	found = search(ctx, s, q, m)
 
 	// Code such as f(x) or a[0] is a valid expression that does not match itself.
-	looksLikeCode := strings.ContainsAny(pattern, "([$+") && !strings.ContainsAny(pattern, `\|`)
+	looksLikeCode := strings.ContainsAny(q.pattern, "([$+") && !strings.ContainsAny(q.pattern, `\|`)
 	if found.matched() || !looksLikeCode {
 		return found, "", nil
 	}
-	if plain, err := newMatcher(regexp.QuoteMeta(pattern)); err == nil {
-		if again := search(ctx, s, plain); again.matched() {
+	if plain, err := newMatcher(q.flags + regexp.QuoteMeta(q.pattern)); err == nil {
+		if again := search(ctx, s, q, plain); again.matched() {
 			return again, "[The pattern matches only as plain text.]\n", nil
 		}
 	}
@@ -91,14 +88,14 @@ type hits struct {
 
 // search scans the files in parallel. Once earlier files have filled the answer,
 // it only asks of each later one whether it matches at all.
-func search(ctx context.Context, s selection, m *matcher) findings {
+func search(ctx context.Context, s selection, q query, m *matcher) findings {
 	found := make(findings, len(s.files))
 	var next atomic.Int64  // the first file that no goroutine has claimed
 	var spent atomic.Int64 // the bytes of the lines found so far
 	var group sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(s.files)/batchFiles+1) {
 		group.Go(func() {
-			sc := newScanner(s.area.root, m, s.redact)
+			sc := newScanner(s.area.root, q, m, s.redact)
 			defer sc.close()
 			for ctx.Err() == nil {
 				// Loading before claiming counts only earlier files, so the answer never depends on timing.
@@ -122,19 +119,23 @@ func search(ctx context.Context, s selection, m *matcher) findings {
 	return found
 }
 
-func (f findings) report(s selection, pattern string) string {
+func (f findings) report(s selection, q query) string {
 	var b strings.Builder
-	var unshown, unread []string
+	var unshown, unread, tooLarge []string
 	searched := 0
+	linesLeft := q.maxLines
 	for i, h := range f {
 		shown := 0
-		for shown < len(h.lines) && b.Len() < maxMatchBytes {
+		for shown < len(h.lines) && b.Len() < maxMatchBytes && linesLeft > 0 {
 			b.WriteString(h.lines[shown])
 			shown++
+			linesLeft--
 		}
 		switch {
 		case shown < len(h.lines) || h.more:
 			unshown = append(unshown, s.show(s.files[i]))
+		case errors.Is(h.failure, errTooLargeToSpan):
+			tooLarge = append(tooLarge, s.show(s.files[i]))
 		case h.failure != nil:
 			unread = append(unread, s.show(s.files[i]))
 		case !h.binary:
@@ -142,7 +143,7 @@ func (f findings) report(s selection, pattern string) string {
 		}
 	}
 	if !f.matched() {
-		fmt.Fprintf(&b, "No matches in %s. %s\n", text.Count(searched, "text file"), cmp.Or(patternHint(pattern), ignoredHint))
+		fmt.Fprintf(&b, "No matches in %s. %s\n", text.Count(searched, "text file"), cmp.Or(patternHint(q), ignoredHint))
 	}
 	if len(unshown) > 0 {
 		fmt.Fprintf(&b, "[More matches in %s: %s. Narrow the pattern, path or glob to see them.]\n",
@@ -151,15 +152,19 @@ func (f findings) report(s selection, pattern string) string {
 	if len(unread) > 0 {
 		fmt.Fprintf(&b, "[Could not read %s: %s]\n", text.Count(len(unread), "file"), text.Clip(strings.Join(unread, ", "), maxUnreadBytes))
 	}
-	return strings.TrimSuffix(b.String(), "\n")
+	if len(tooLarge) > 0 {
+		fmt.Fprintf(&b, "[Over %d MB, so search without multiline: %s]\n", maxEditBytes>>20, text.Clip(strings.Join(tooLarge, ", "), maxUnreadBytes))
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(b.String(), passageStart), "\n")
 }
 
 // patternHint names a habit from other tools that would explain a lack of matches.
-func patternHint(pattern string) string {
+func patternHint(q query) string {
+	hasLineEnd := strings.Contains(q.pattern, "\n") || strings.Contains(q.pattern, `\n`)
 	switch {
-	case strings.Contains(pattern, "\n"), strings.Contains(pattern, `\n`):
-		return "A match cannot span lines: search for one of them."
-	case strings.Contains(pattern, `\|`):
+	case hasLineEnd && !q.multiline:
+		return "A match cannot span lines, unless you set multiline."
+	case strings.Contains(q.pattern, `\|`):
 		return `For alternatives, write a|b, not a\|b.`
 	}
 	return ""

@@ -151,11 +151,7 @@ func newCursor(m *matcher) *cursor {
 // lines yields the offset and text of each line of chunk that matches.
 func (c *cursor) lines(chunk []byte) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
-		haystack := chunk
-		if c.fold && c.needles != nil {
-			c.lowered = lower(c.lowered, chunk)
-			haystack = c.lowered
-		}
+		haystack := c.haystack(chunk)
 		c.next = c.next[:0]
 		for _, n := range c.needles {
 			c.next = append(c.next, n.index(haystack, 0))
@@ -174,6 +170,21 @@ func (c *cursor) lines(chunk []byte) iter.Seq2[int, []byte] {
 			}
 		}
 	}
+}
+
+// haystack returns chunk in the form in which the needles are to be found in it.
+func (c *cursor) haystack(chunk []byte) []byte {
+	if !c.fold || c.needles == nil {
+		return chunk
+	}
+	c.lowered = lower(c.lowered, chunk)
+	return c.lowered
+}
+
+// mayMatch reports whether content has a needle, or whether there are none to go by.
+func (c *cursor) mayMatch(content []byte) bool {
+	haystack := c.haystack(content)
+	return c.needles == nil || slices.ContainsFunc(c.needles, func(n needle) bool { return n.index(haystack, 0) < len(haystack) })
 }
 
 // candidate returns an offset in the first line from at on that may match, or len(haystack).

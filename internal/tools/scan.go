@@ -26,6 +26,7 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // A scanner searches one file after another, in bounded memory.
 type scanner struct {
+	query
 	root   *os.Root
 	cursor *cursor
 	redact func(string) string
@@ -35,8 +36,8 @@ type scanner struct {
 	dirName string
 }
 
-func newScanner(root *os.Root, m *matcher, redact func(string) string) *scanner {
-	return &scanner{root: root, cursor: newCursor(m), redact: redact, buf: chunks.Get().(*[chunkBytes]byte)}
+func newScanner(root *os.Root, q query, m *matcher, redact func(string) string) *scanner {
+	return &scanner{query: q, root: root, cursor: newCursor(m), redact: redact, buf: chunks.Get().(*[chunkBytes]byte)}
 }
 
 func (s *scanner) close() {
@@ -57,21 +58,50 @@ func (s *scanner) scan(ctx context.Context, name string, shown func() string, ro
 		return hits{failure: err}
 	}
 	defer f.Close() //nolint:errcheck // only read
-	err = s.eachMatch(cancellable{ctx: ctx, r: f}, func(number int, line []byte) bool {
-		if room <= 0 {
+	var matches []match
+	count := 0
+	roomLeft := room
+	collect := func(number int, line []byte) bool {
+		if roomLeft <= 0 {
 			h.more = true
 			return false
 		}
+		count++
+		if s.show != showLines {
+			return s.show == showCount
+		}
 		entry := fmt.Sprintf("%s:%d:%s\n", shown(), number, s.cursor.window(s.redact(text.ReplaceInvalid(line))))
-		h.lines = append(h.lines, entry)
-		room -= len(entry)
+		matches = append(matches, match{number: number, entry: entry})
+		roomLeft -= len(entry)
 		return true
-	})
-	if errors.Is(err, text.ErrBinary) {
-		return hits{binary: true}
+	}
+	if s.multiline {
+		err = s.eachSpanned(ctx, f, collect)
+	} else {
+		err = s.eachMatch(cancellable{ctx: ctx, r: f}, s.cursor, collect)
 	}
 	h.failure = err
+	switch {
+	case errors.Is(err, text.ErrBinary):
+		return hits{binary: true}
+	case count == 0:
+	case s.show == showName:
+		h.lines = []string{shown() + "\n"}
+	case s.show == showCount:
+		h.lines = []string{fmt.Sprintf("%s:%d\n", shown(), count)}
+	case s.before+s.after > 0:
+		return s.withContext(ctx, f, shown(), matches, room, h.more)
+	}
+	for _, m := range matches {
+		h.lines = append(h.lines, m.entry)
+	}
 	return h
+}
+
+// A match is a line of a file, ready to show.
+type match struct {
+	number int
+	entry  string
 }
 
 func (s *scanner) open(name string) (*os.File, error) {
@@ -94,8 +124,8 @@ func (s *scanner) open(name string) (*os.File, error) {
 	return f, err
 }
 
-// eachMatch yields each matching line of a file with its number. A line may hold invalid UTF-8.
-func (s *scanner) eachMatch(r io.Reader, yield func(number int, line []byte) bool) error {
+// eachMatch yields each line of a file that c matches, with its number. A line may hold invalid UTF-8.
+func (s *scanner) eachMatch(r io.Reader, c *cursor, yield func(number int, line []byte) bool) error {
 	size, atEOF, err := readFull(r, s.buf[:text.HeadBytes])
 	if err != nil {
 		return err
@@ -126,7 +156,7 @@ func (s *scanner) eachMatch(r io.Reader, yield func(number int, line []byte) boo
 		end, resume := cutChunk(s.buf[:size], atEOF)
 		chunk := s.buf[:end]
 		counted := 0
-		for start, line := range s.cursor.lines(chunk) {
+		for start, line := range c.lines(chunk) {
 			number += bytes.Count(chunk[counted:start], newline)
 			counted = start
 			if number != reported && !yield(number, line) {
