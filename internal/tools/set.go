@@ -80,6 +80,7 @@ func New(config Config) *Set {
 	if config.Redact == nil {
 		config.Redact = func(s string) string { return s }
 	}
+	config.Walker = config.Walker.WithTracked()
 	return &Set{config: config, seen: ledger{file: config.Ledger}}
 }
 
@@ -123,6 +124,9 @@ var definitions = sync.OnceValue(func() []tool {
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
 	write.spec.Schema = workers.NewArgs[contentArgs]().Schema()
 	write.spec.Repeatable = true
+	grep := define("grep", workers.Concurrent, (*view).grep,
+		"Search inside files. Returns path:line:text.")
+	grep.spec.Schema = workers.NewArgs[searchArgs]().Schema()
 	return []tool{
 		read,
 		write,
@@ -130,8 +134,7 @@ var definitions = sync.OnceValue(func() []tool {
 			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true."),
 		define("glob", workers.Concurrent, (*view).glob,
 			"Find files by name."),
-		define("grep", workers.Concurrent, (*view).grep,
-			"Search inside files. Returns path:line:text."),
+		grep,
 		define("bash", workers.Serial, (*view).bash,
 			"Run a shell command, with no input. Each call starts in the project root."),
 	}

@@ -133,7 +133,7 @@ func TestSpecs(t *testing.T) {
 	set, size := New(Config{}), 0
 	for name, want := range map[string]string{
 		"read": "path offset limit", "write": "path content", "edit": "path old_string new_string replace_all",
-		"glob": "pattern path", "grep": "pattern path glob", "bash": "command timeout",
+		"glob": "pattern path", "grep": "pattern path glob ignore_case context files_only multiline", "bash": "command timeout cwd background",
 	} {
 		tool, _ := set.Tool(name)
 		spec := tool.Spec()
