@@ -32,7 +32,7 @@ type scanner struct {
 	redact func(string) string
 	buf    *[chunkBytes]byte
 	// The folder of the last file stays open: a Root pays for each name in a path.
-	dir     *os.Root
+	dir     *scanFolder
 	dirName string
 }
 
@@ -43,21 +43,22 @@ func newScanner(root *os.Root, q query, m *matcher, redact func(string) string) 
 func (s *scanner) close() {
 	chunks.Put(s.buf)
 	if s.dir != nil {
-		s.dir.Close()
+		_ = s.dir.Close()
 	}
 }
 
 // scan returns the matching lines of a file until they take up room bytes.
 // It skips links, whose targets are searched under their own names.
 func (s *scanner) scan(ctx context.Context, name string, shown func() string, room int) (h hits) {
-	f, err := s.open(name)
+	file, size, err := s.open(name)
 	if errors.Is(err, errNotRegular) {
 		return hits{binary: true}
 	}
 	if err != nil {
 		return hits{failure: err}
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer file.Close()                      //nolint:errcheck // only read
+	f := io.NewSectionReader(file, 0, size) // knowing the size spares the read that would find the end
 	var matches []match
 	count := 0
 	roomLeft := room
@@ -104,24 +105,26 @@ type match struct {
 	entry  string
 }
 
-func (s *scanner) open(name string) (*os.File, error) {
+// A scanFile is a file that is open for a search.
+type scanFile interface {
+	io.ReaderAt
+	io.Closer
+}
+
+func (s *scanner) open(name string) (file scanFile, size int64, err error) {
 	dirName, base := path.Split(name)
 	if s.dir == nil || s.dirName != dirName {
-		dir, err := s.root.OpenRoot(dirName + ".")
+		dir, err := openScanFolder(s.root, dirName+".")
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if s.dir != nil {
-			s.dir.Close()
+			_ = s.dir.Close()
 		}
 		s.dir = dir
 		s.dirName = dirName
 	}
-	if info, err := s.dir.Lstat(base); err == nil && !info.Mode().IsRegular() {
-		return nil, errNotRegular
-	}
-	f, _, err := openRegular(s.dir, base)
-	return f, err
+	return s.dir.open(base)
 }
 
 // eachMatch yields each line of a file that c matches, with its number. A line may hold invalid UTF-8.

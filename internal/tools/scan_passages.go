@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"os"
 	"regexp"
 
 	"github.com/muster/muster/internal/text"
@@ -22,12 +20,12 @@ var errTooLargeToSpan = errors.New("too large to search as a whole")
 
 // withContext reads f again, and returns its matches among their neighbouring lines, until they take up room bytes.
 // more says that f has further matches.
-func (s *scanner) withContext(ctx context.Context, f *os.File, shown string, matches []match, room int, more bool) hits {
+func (s *scanner) withContext(ctx context.Context, f *io.SectionReader, shown string, matches []match, room int, more bool) hits {
 	h := hits{more: more}
 	everyLine := newCursor(&matcher{re: regexp.MustCompile("")})
 	lastShown := -1
 	afterEnd := 0 // the last line of the context after the latest match
-	fromStart := cancellable{ctx: ctx, r: io.NewSectionReader(f, 0, math.MaxInt64)}
+	fromStart := cancellable{ctx: ctx, r: io.NewSectionReader(f, 0, f.Size())}
 	h.failure = s.eachMatch(fromStart, everyLine, func(number int, line []byte) bool {
 		var entry string
 		switch pending := len(matches) > 0; {
@@ -56,7 +54,7 @@ func (s *scanner) withContext(ctx context.Context, f *os.File, shown string, mat
 }
 
 // eachSpanned searches f as a whole, and yields each line that a match touches, with its number.
-func (s *scanner) eachSpanned(ctx context.Context, f *os.File, yield func(number int, line []byte) bool) error {
+func (s *scanner) eachSpanned(ctx context.Context, f *io.SectionReader, yield func(number int, line []byte) bool) error {
 	content, err := s.readWhole(f)
 	if err != nil || !s.cursor.mayMatch(content) {
 		return err
@@ -89,7 +87,7 @@ func (s *scanner) eachSpanned(ctx context.Context, f *os.File, yield func(number
 }
 
 // readWhole returns the text of f as UTF-8, with \n for each line ending.
-func (s *scanner) readWhole(f *os.File) ([]byte, error) {
+func (s *scanner) readWhole(f *io.SectionReader) ([]byte, error) {
 	size, atEOF, err := readFull(f, s.buf[:])
 	if err != nil {
 		return nil, err
@@ -99,14 +97,14 @@ func (s *scanner) readWhole(f *os.File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.Size() > maxEditBytes {
+		return nil, errTooLargeToSpan
+	}
 	if !atEOF {
-		content, err = io.ReadAll(io.NewSectionReader(f, 0, maxEditBytes+1))
+		content, err = io.ReadAll(io.NewSectionReader(f, 0, f.Size()))
 		if err != nil {
 			return nil, err
 		}
-	}
-	if len(content) > maxEditBytes {
-		return nil, errTooLargeToSpan
 	}
 	if format.BOM != "" || bytes.IndexByte(content, '\r') >= 0 {
 		return []byte(format.Decode(content)), nil
