@@ -18,12 +18,14 @@ type Problem struct {
 	Path, Message string
 	// Skipped says that an agent could not be loaded.
 	Skipped bool
+	// Mistake says that it was loaded without a key that seems to be misspelt.
+	Mistake bool
 }
 
 // Folder is a place where Markdown agents may lie.
 type Folder struct {
 	Path string
-	// Native marks muster's own folder, in which an unknown key is taken for a typing mistake, and planner.md tunes the planner.
+	// Native marks muster's own folder, in which more unknown keys are taken for typing mistakes, and planner.md tunes the planner.
 	Native bool
 }
 
@@ -52,7 +54,7 @@ func Import(folders []Folder) (map[string]Type, []Problem) {
 			}
 			types[f.name] = f.finished()
 			for _, warning := range f.t.Warnings {
-				problems = append(problems, Problem{Path: f.path, Message: warning})
+				problems = append(problems, Problem{Path: f.path, Message: warning, Mistake: slices.Contains(f.mistakes, warning)})
 			}
 		}
 	}

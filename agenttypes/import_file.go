@@ -9,7 +9,6 @@ import (
 	"github.com/muster/muster/internal/defs/frontmatter"
 	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/files/textfile"
-	"github.com/muster/muster/internal/text"
 )
 
 var (
@@ -24,13 +23,17 @@ var (
 	yamlOnlyKeys = []string{"fallback", "escalate"}
 	// nestingKeys may hold a key named tools that is not the agent's.
 	nestingKeys = []string{"mcpServers", "mcp-servers", "hooks", "handoffs", "metadata"}
+	// unusedKeys mean something only to other tools.
+	unusedKeys = []string{
+		"isolation", "memory", "background", "color", "mode", "hidden", "target",
+		"argument-hint", "user-invocable", "disable-model-invocation",
+	}
 	// agentKeys are the keys of all dialects.
 	agentKeys = func() []string {
 		keys := slices.Concat(toolKeys, nestingKeys, yamlOnlyKeys, []string{
 			"name", "description", "prompt", "prompt_file", "model", "skills", "delegates", "agents", "network", "disable",
-			"permissionMode", "isolation", "memory", "background", "color", "mode", "hidden", "target",
-			"argument-hint", "user-invocable", "disable-model-invocation",
-		})
+			"permissionMode", "prompt_append", "scope",
+		}, unusedKeys)
 		for _, pair := range settingKeys {
 			keys = append(keys, pair.written)
 		}
@@ -48,6 +51,8 @@ type agentFile struct {
 	doc  frontmatter.Doc
 	name string
 	t    Type
+	// mistakes are those of the type's warnings that are about a misspelt key.
+	mistakes []string
 	// problem is set if the file gives no type.
 	problem *Problem
 }
@@ -83,16 +88,10 @@ func (f *agentFile) read(source string) {
 		Warnings: slices.Clone(f.doc.Warnings),
 	}
 	f.chooseName()
-	for _, key := range f.doc.Keys() {
-		if !f.native || slices.Contains(agentKeys, key) {
-			continue
-		}
-		if meant := text.Closest(key, agentKeys); meant != "" {
-			f.warn("line %d: ignored %s; did you mean %s?", f.doc.Line(key), key, meant)
-		}
-	}
+	f.findMisspeltKeys()
 	f.readSettings()
 	f.readLists()
+	f.readScope()
 	f.readTexts(source)
 	f.readTools(source)
 }
@@ -169,6 +168,10 @@ func (f *agentFile) readTexts(source string) {
 		f.setOrigin("description", "description")
 	} else if !f.inherits() {
 		f.warn("it has no description, so the planner cannot tell when to use it")
+	}
+	f.t.PromptAppend = f.doc.Text("prompt_append")
+	if f.t.PromptAppend != "" {
+		f.setOrigin("prompt_append", "prompt_append")
 	}
 	prompt := f.doc.Text("prompt")
 	if f.doc.Has("prompt_file") || strings.HasPrefix(prompt, "{file:") {

@@ -126,6 +126,11 @@ func (r *resolver) resolve(name string, chain []string) Type {
 		if parent.Network != nil && *parent.Network && !sameFile {
 			parent.Network = nil
 		}
+		if t.Prompt == "" {
+			t.PromptAppend = strings.TrimSpace(parent.PromptAppend + "\n\n" + t.PromptAppend)
+		} else {
+			parent.PromptAppend = "" // it belongs to the prompt that is replaced
+		}
 		t = t.Over(parent)
 	}
 	if wantsTask && !t.Has("task") {
@@ -153,6 +158,9 @@ func (r *resolver) check(t *Type) {
 	readable := r.keep(t, "deny", t.Deny, checkRule)
 	if len(readable) < len(t.Deny) {
 		t.Deny = []string{"bash"} // a limit that cannot be read must not become no limit
+	}
+	if err := checkScope(t.Scope); err != nil {
+		r.fault(t, "scope", "%v", err)
 	}
 	t.Delegates = r.keep(t, "delegates", t.Delegates, func(name string) error {
 		if _, ok := r.definitions[name]; !ok && name != "*" {

@@ -4,6 +4,7 @@ package agenttypes
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/pathglob"
 )
 
 // Builtin is the [Type.Source] of a type that no file defines or tunes.
@@ -42,10 +44,12 @@ type Type struct {
 	Description     string        `yaml:"description" doc:"What the type is for. The planner chooses by it."`
 	Prompt          string        `yaml:"prompt" doc:"The system prompt."`
 	PromptFile      string        `yaml:"prompt_file" doc:"A file that holds the system prompt, relative to this one."`
+	PromptAppend    string        `yaml:"prompt_append" doc:"Text to add to the prompt that it has or inherits."`
 	Model           string        `yaml:"model" doc:"The model of this type, in place of the default one."`
 	Fallback        []string      `yaml:"fallback" doc:"Models that take over when its own stays down, in place of the general ones."`
 	Tools           []string      `yaml:"tools" doc:"The only tools that it can call. bash(git diff *) allows just those commands, and mcp__NAME__* the tools of an MCP server."`
 	Deny            []string      `yaml:"deny" doc:"Commands that it may not run, such as bash(git push *)."`
+	Scope           []string      `yaml:"scope" doc:"Globs, such as docs/**, for the only paths that it and its workers may change. One that starts with ! excludes."`
 	Network         *bool         `yaml:"network" doc:"Whether its sandboxed commands may use the network."`
 	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`
 	SkillMode       string        `yaml:"skill_mode" enum:"read|tool|off" doc:"How it loads other skills: with read, with a skill tool, or not at all."`
@@ -115,6 +119,31 @@ func (t Type) WithoutBuiltin() Type {
 	}
 	maps.DeleteFunc(t.Origins, func(key, _ string) bool { return t.IsBuiltin(key) })
 	return t
+}
+
+// InScope reports whether the type may change the file at a slash path from the project's folder.
+func (t Type) InScope(path string) bool {
+	if len(t.Scope) == 0 {
+		return true
+	}
+	var globs []pathglob.Glob
+	for _, pattern := range t.Scope {
+		globs = append(globs, pathglob.Parse(pattern))
+	}
+	return !strings.HasPrefix(path, "../") && pathglob.Selects(globs, path)
+}
+
+// checkScope says what is wrong with a value of [Type.Scope].
+func checkScope(scope []string) error {
+	if scope != nil && len(scope) == 0 {
+		return errors.New(`scope is empty; list the paths that it may change, or write ["**"] for all`)
+	}
+	for _, pattern := range scope {
+		if err := pathglob.Parse(pattern).Check("scope"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Has reports whether the type may call the named tool.

@@ -10,17 +10,18 @@ import (
 // Config is all of muster's settings. Start from [Default] or [Load], then change what you need.
 // Its methods other than Merge only read, and are safe for concurrent use.
 type Config struct {
-	Model     string                     `yaml:"model" doc:"The default model: provider/name, local, or a name at OPENAI_BASE_URL."`
-	Fallback  []string                   `yaml:"fallback" doc:"Models that take over, in this order, when one stays down."`
-	Providers map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
-	Models    map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
-	Agent     string                     `yaml:"agent" doc:"The type of the top agent, unless --agent names one. A batch does not use it."`
-	Agents    map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
-	SkillDirs []string                   `yaml:"skill_dirs" doc:"More folders of skills, relative to this file."`
-	Verify    Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`
-	Review    Review                     `yaml:"review" doc:"An agent that reviews each change before it lands."`
-	Limits    Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
-	Workspace Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
+	Model         string                     `yaml:"model" doc:"The default model: provider/name, local, or a name at OPENAI_BASE_URL."`
+	Fallback      []string                   `yaml:"fallback" doc:"Models that take over, in this order, when one stays down."`
+	Providers     map[string]Provider        `yaml:"providers" doc:"Model servers, by the prefix that selects them."`
+	Models        map[string]Model           `yaml:"models" doc:"Facts about models, by full name."`
+	Agent         string                     `yaml:"agent" doc:"The type of the top agent, unless --agent names one. A batch does not use it."`
+	Agents        map[string]agenttypes.Type `yaml:"agents" doc:"Agent types. A built-in name tunes that type; a new name adds one."`
+	SkillDirs     []string                   `yaml:"skill_dirs" doc:"More folders of skills, relative to this file."`
+	BuiltinSkills *bool                      `yaml:"builtin_skills" doc:"Set to false to drop the skills that come with muster."`
+	Verify        Verify                     `yaml:"verify" doc:"The command that must pass for a change to count."`
+	Review        Review                     `yaml:"review" doc:"An agent that reviews each change before it lands."`
+	Limits        Limits                     `yaml:"limits" doc:"Limits for the whole tree of agents."`
+	Workspace     Workspace                  `yaml:"workspace" doc:"Where writing workers work."`
 
 	Sandbox     Sandbox     `yaml:"sandbox" doc:"What the operating system lets commands do."`
 	Permissions Permissions `yaml:"permissions" doc:"Rules for commands, such as bash(git push *). Those of all files add up."`

@@ -130,9 +130,12 @@ func nearestFirst(dir string, env Env, names ...string) []string {
 	return folders
 }
 
+// SkillFolderNames returns the places for skills below a project's folder or the home folder.
+func SkillFolderNames() []string { return []string{"skills", ".agents/skills", ".claude/skills"} }
+
 // SkillFolders returns the folders that may hold skills for the project in dir, nearest first.
 func (c *Config) SkillFolders(dir string, env Env) []string {
-	return append(nearestFirst(dir, env, "skills", ".agents/skills", ".claude/skills"), c.SkillDirs...)
+	return append(nearestFirst(dir, env, SkillFolderNames()...), c.SkillDirs...)
 }
 
 const nativeAgents = ".agents/agents"

@@ -133,8 +133,10 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 	}
 	hasPrompt := entry.Value.Get("prompt") != nil
 	hasFile := entry.Value.Get("prompt_file") != nil
-	defines := hasPrompt || hasFile || entry.Value.Get("extends") != nil
-	if agenttypes.Replaceable(entry.Key) && defines && file != agenttypes.Builtin {
+	extends := entry.Value.Get("extends") != nil && t.Extends != ""
+	// The built-in values would otherwise hide all those of the type that it extends.
+	replaces := extends || agenttypes.Replaceable(entry.Key) && (hasPrompt || hasFile)
+	if replaces && file != agenttypes.Builtin {
 		t = t.WithoutBuiltin()
 	}
 	t.Source = file

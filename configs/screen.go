@@ -105,6 +105,10 @@ func (s *screening) screenAgents() {
 			s.needTrust(t.PromptFile, "agents", name, "prompt_file")
 		}
 		earlier := s.c.Agents[name]
+		usersType := earlier.Source == s.usersFile || !s.ownsAgentFile(earlier.Source)
+		if usersType && earlier.Scope != nil && t.Scope != nil && !slices.Equal(t.Scope, earlier.Scope) {
+			s.needTrust(t.Scope, "agents", name, "scope")
+		}
 		userListsTools := strings.HasPrefix(earlier.Origins["tools"], s.usersFile+":")
 		addsTools := slices.ContainsFunc(t.Tools, func(tool string) bool { return !slices.Contains(earlier.Tools, tool) })
 		if userListsTools && addsTools {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -146,4 +147,13 @@ func (s *agentSkills) restore(loaded []LoadedSkill) {
 			s.triggered = append(s.triggered, l.Name)
 		}
 	}
+}
+
+// pathHint gives the right path to an agent that could not read NAME/SKILL.md because it looked in another folder.
+func (s *agentSkills) pathHint(path string) string {
+	skill, err := Preloadable(s.known.Load(), filepath.Base(filepath.Dir(path)))
+	if err != nil || filepath.Base(path) != "SKILL.md" || skill.Path == path || s.typ.SkillMode == agenttypes.SkillsOff {
+		return ""
+	}
+	return fmt.Sprintf("\nThe skill %s is at %s", skill.Name, skill.Path)
 }

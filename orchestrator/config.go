@@ -64,6 +64,8 @@ type Config struct {
 	Redact func(string) string
 	// Private, if set, reports whether a file of the project must stay out of every diff.
 	Private func(path string) bool
+	// Follows, if set, reports whether a file is generated from one of those changed, as a lockfile is. No scope holds it back.
+	Follows func(path string, changed []string) bool
 	// OwnFile, if set, reports whether a changed file configures muster, which the user is then told.
 	OwnFile func(path string) bool
 	// Archive, if set, saves old output that leaves a conversation, and returns a path that agents can read, or "".

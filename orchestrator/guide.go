@@ -115,7 +115,7 @@ func (r *run) guidedSystemPrompt(t agenttypes.Type) string {
 	if t.IsBuiltin("prompt") {
 		own = ""
 	}
-	return joinParagraphs(own, titled("Project instructions", r.Instructions))
+	return joinParagraphs(own, strings.TrimSpace(t.PromptAppend), scopeRule(t), titled("Project instructions", r.Instructions))
 }
 
 // watchCall suggests guided steps to the user of a model whose calls keep failing.

@@ -43,6 +43,8 @@ type Work struct {
 	// Try runs a command on its files, and Changes measures them. See [changeset.Slot].
 	Try     func(ctx context.Context, run func(dir string) error) error
 	Changes func(context.Context) ([]changeset.FileChange, error)
+
+	follows func(path string, changed []string) bool // see [Config.Follows]
 }
 
 // Parallel is the run's [Limits.Parallel].

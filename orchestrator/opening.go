@@ -97,7 +97,7 @@ func composeOpening(ctx context.Context, j *job) opening {
 		o.addRequest(ctx, j)
 	}
 	if fresh && a.parent != nil {
-		o.news = append(o.news, j.earlierMessages()...)
+		o.news = slices.Concat(o.news, a.scopesFromAbove(), j.earlierMessages())
 	}
 	notes, ids := a.unreadMail()
 	o.news = append(o.news, notes...)

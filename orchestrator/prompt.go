@@ -17,7 +17,7 @@ const typeListBudget = 4000
 // systemPrompt returns what all agents of one type share. It holds nothing that
 // varies between them, so that they share a cached prefix.
 func (r *run) systemPrompt(t agenttypes.Type, set *skills.Set) string {
-	parts := []string{strings.TrimSpace(t.Prompt)}
+	parts := []string{strings.TrimSpace(t.Prompt), strings.TrimSpace(t.PromptAppend), scopeRule(t)}
 	if editsItself(t) {
 		parts = append(parts, blockedRule+" "+unchangedRule)
 	} else {
@@ -62,6 +62,9 @@ func (r *run) listTypes(t agenttypes.Type) string {
 	var always, others []catalog.Entry
 	for _, d := range r.offeredTypes(t) {
 		entry := catalog.Entry{Name: d.Name, Description: d.Description}
+		if len(d.Scope) > 0 && r.canChange(d) { // it comes first, since a long description is cut
+			entry.Description = "(May change only " + describeScope(d) + ".) " + d.Description
+		}
 		if slices.Contains([]string{"code", "explore", "plan"}, d.Name) {
 			always = append(always, entry)
 		} else {

@@ -103,7 +103,11 @@ type skillReader struct {
 func (r skillReader) Run(ctx context.Context, call workers.Call) (workers.Result, error) {
 	result, err := r.Tool.Run(ctx, call)
 	var in struct{ Path string }
-	if result.Fault != "" || json.Unmarshal(call.Args, &in) != nil || !strings.EqualFold(filepath.Ext(in.Path), ".md") {
+	if json.Unmarshal(call.Args, &in) != nil || !strings.EqualFold(filepath.Ext(in.Path), ".md") {
+		return result, err
+	}
+	if result.Fault != "" {
+		result.Text += r.skills.pathHint(in.Path)
 		return result, err
 	}
 	for _, s := range r.skills.known.Load().All() {

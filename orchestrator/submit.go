@@ -19,7 +19,7 @@ func (j *job) checks() []check {
 	if j.reviews != "" {
 		return []check{j.readVerdict}
 	}
-	checks := []check{j.resolve}
+	checks := []check{j.resolve, j.checkScopes}
 	if j.assignment != nil && j.assignment.Check != nil {
 		checks = append(checks, j.assignment.Check)
 	}
@@ -53,7 +53,7 @@ func (j *job) runChecks(ctx context.Context) error {
 		return nil
 	}
 	for _, check := range j.checks() {
-		problem, err := check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try})
+		problem, err := check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try, follows: j.run.Follows})
 		if err != nil {
 			return workspaceError(ctx, err)
 		}

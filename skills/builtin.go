@@ -27,7 +27,7 @@ type builtinFile struct {
 }
 
 // builtinFiles lists the embedded files, with a hash of them as their version. That is short because
-// it is part of the path in every catalog line.
+// it is part of the path in every catalog.
 var builtinFiles = sync.OnceValues(func() (files []builtinFile, version string) {
 	hash := sha256.New()
 	// Reading embedded files cannot fail.

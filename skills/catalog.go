@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/muster/muster/internal/defs/catalog"
@@ -20,8 +21,9 @@ const (
 )
 
 const (
-	readHeader = "# Skills\nA skill is a file of instructions. If one below fits your task, first read its file (the path in parentheses), then follow it."
-	toolHeader = "# Skills\nA skill is a set of instructions. If one below fits your task, first call the skill tool with its name, then follow it."
+	readHeader     = "# Skills\nA skill is a file of instructions. If one below fits your task, first read its file (the path in parentheses), then follow it."
+	toolHeader     = "# Skills\nA skill is a set of instructions. If one below fits your task, first call the skill tool with its name, then follow it."
+	builtinHeading = "Built in (%s):"
 )
 
 // CatalogOptions describe the agent that a catalog is for.
@@ -80,7 +82,7 @@ func (s *Set) list(o CatalogOptions) (l listing, err error) {
 	if o.ByTool {
 		lines[0] = toolHeader
 	}
-	room := cmp.Or(o.Budget, defaultBudget)*bytesPerToken - len(lines[0])
+	room := cmp.Or(o.Budget, defaultBudget)*bytesPerToken - len(lines[0]) - len(builtinHeading)
 	shown, omitted := catalog.Fit(entries, o.Task, room)
 	if omitted > 0 && s.indexDir != "" {
 		if l.index, err = catalog.WriteIndex(s.indexDir, entries); err != nil {
@@ -92,14 +94,32 @@ func (s *Set) list(o CatalogOptions) (l listing, err error) {
 		shown = shown[:len(shown)-1]
 		omitted++
 	}
-	for _, e := range shown {
-		lines = append(lines, catalog.Line(e))
-	}
+	lines = append(lines, s.lines(shown, o.ByTool)...)
 	if omitted > 0 {
 		lines = append(lines, overflow(omitted, l.index))
 	}
 	l.text = strings.Join(lines, "\n")
 	return l, nil
+}
+
+// lines writes the entries. The built-in skills come last, below one path that stands for them all.
+func (s *Set) lines(entries []catalog.Entry, byTool bool) []string {
+	var lines, builtins []string
+	var folder string
+	for _, e := range entries {
+		skill := s.skills[s.byName[strings.ToLower(e.Name)]]
+		if !skill.IsBuiltin() {
+			lines = append(lines, catalog.Line(e))
+			continue
+		}
+		folder = filepath.Dir(skill.dir)
+		e.Path = ""
+		builtins = append(builtins, catalog.Line(e))
+	}
+	if len(builtins) > 0 && !byTool {
+		lines = append(lines, fmt.Sprintf(builtinHeading, filepath.Join(folder, "NAME", "SKILL.md")))
+	}
+	return append(lines, builtins...)
 }
 
 func size(entries []catalog.Entry) (bytes int) {

@@ -17,12 +17,15 @@ type Options struct {
 	// CacheDir receives the built-in skills, as real files that agents can read and run, and the
 	// index of a large catalog. Processes may share it. If it is empty there are neither.
 	CacheDir string
+	// NoBuiltin leaves out the built-in skills.
+	NoBuiltin bool
 }
 
 // Library is the skills of some folders. It is safe for concurrent use.
 type Library struct {
-	dirs  []string
-	cache string
+	dirs      []string
+	cache     string
+	noBuiltin bool
 
 	// scans counts the scans that have begun.
 	scans atomic.Uint64
@@ -41,7 +44,7 @@ type record struct {
 
 // Open returns a library. It reads nothing until [Library.Scan].
 func Open(o Options) *Library {
-	l := new(Library)
+	l := &Library{noBuiltin: o.NoBuiltin}
 	for _, dir := range o.Dirs {
 		if dir != "" {
 			l.dirs = append(l.dirs, absolute(dir))
@@ -85,6 +88,9 @@ func (l *Library) scan() {
 	if l.cache != "" {
 		var builtins tree
 		builtins, indexDir = prepareCache(l.cache)
+		if l.noBuiltin {
+			builtins.files = nil // the folder still holds the index
+		}
 		trees = append(trees, builtins)
 	}
 	var files []file

@@ -29,6 +29,9 @@ const (
 	maxParagraph = 1024
 )
 
+// manualKey keeps a skill from models.
+const manualKey = "disable-model-invocation"
+
 // knownKeys are the fields of the standard, of Claude Code and of muster.
 var knownKeys = []string{
 	"name", "description", "license", "compatibility", "metadata", "allowed-tools", "disallowed-tools",
@@ -142,9 +145,28 @@ func (p *parsed) readSkill(f file, doc frontmatter.Doc) {
 	name := text.Clip(cmp.Or(tidy(doc.Text("name")), tidy(f.label), "skill"), maxName)
 	p.skill = Skill{Name: name, Description: description, Path: f.path, Source: f.path, dir: f.dir}
 	if f.builtin {
-		p.skill.Source = "builtin"
+		p.skill.Source = builtinSource
 	}
 	p.readRules(doc)
+	p.findMisspeltKeys(doc)
+}
+
+// findMisspeltKeys reports the unknown keys that seem to stand in place of one that muster uses.
+func (p *parsed) findMisspeltKeys(doc frontmatter.Doc) {
+	for _, key := range doc.Keys() {
+		if slices.Contains(knownKeys, key) {
+			continue
+		}
+		meant := text.Closest(key, knownKeys)
+		if !slices.Contains(usedKeys, meant) || doc.Has(meant) {
+			continue
+		}
+		p.report(Mistake, p.skill.Path, "line %d: unknown key %s; did you mean %s?", doc.Line(key), tidy(key), meant)
+		if meant == manualKey { // models must not get a skill that was meant to be kept from them
+			manual, ok := doc.Bool(key)
+			p.skill.Manual = manual || !ok
+		}
+	}
 }
 
 // readRules reads the fields that say when the skill applies.
@@ -182,11 +204,10 @@ func (p *parsed) readRules(doc frontmatter.Doc) {
 	if !ok && doc.Text("priority") != "" {
 		warn("priority", "a whole number; used 0")
 	}
-	const manual = "disable-model-invocation"
-	s.Manual, ok = doc.Bool(manual)
-	if !ok && doc.Text(manual) != "" {
+	s.Manual, ok = doc.Bool(manualKey)
+	if !ok && doc.Text(manualKey) != "" {
 		s.Manual = true
-		warn(manual, "true or false; used true")
+		warn(manualKey, "true or false; used true")
 	}
 }
 

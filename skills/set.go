@@ -22,7 +22,9 @@ const (
 	Skipped ProblemKind = "skipped"
 	// Shadowed is a skill that a nearer one of the same name hides.
 	Shadowed ProblemKind = "shadowed"
-	// Warning is a flaw in a skill that was loaded.
+	// Mistake is a misspelt key or a dead link: the skill was loaded, but will not work as it was meant to.
+	Mistake ProblemKind = "mistake"
+	// Warning is a lesser flaw in a skill that was loaded.
 	Warning ProblemKind = "warning"
 )
 

@@ -26,6 +26,9 @@ import (
 	"github.com/muster/muster/internal/files/textfile"
 )
 
+// builtinSource is the [Skill.Source] of a skill that comes with muster.
+const builtinSource = "builtin"
+
 // maxResources bounds the files that a prompt lists, and the folders searched for them.
 const maxResources = 100
 
@@ -56,6 +59,9 @@ type Skill struct {
 func byPriority(a, b Skill) int {
 	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Name, b.Name))
 }
+
+// IsBuiltin reports whether the skill comes with muster.
+func (s Skill) IsBuiltin() bool { return s.Source == builtinSource }
 
 // Dir returns the skill's folder, or "" for a flat file.
 func (s Skill) Dir() string { return s.dir }

@@ -76,6 +76,9 @@ func (p *Project) guided(seat orchestrator.Seat) bool {
 
 // addModel checks that a model can be reached, and held to the run's limits.
 func (p *Project) addModel(name string) error {
+	if p.opts.keysOptional && p.excuseKey(name) {
+		return nil
+	}
 	if name == "" && p.noDefault != nil {
 		return p.noDefault
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/instructions"
+	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/skills"
 	"github.com/muster/muster/workers"
@@ -45,6 +46,8 @@ type Project struct {
 	commands commands.Policy
 	// unverified says why the detected verify command was dropped, if it was.
 	unverified string
+	// keyless says which models [Validate] let pass without a key.
+	keyless []string
 }
 
 // Open reads and checks a project's configuration, agent types and skills.
@@ -67,7 +70,7 @@ func Open(opts Options) (*Project, error) {
 	}
 	p := &Project{
 		opts:   opts,
-		skills: skills.Open(skills.Options{Dirs: opts.Config.SkillFolders(opts.Dir, opts.Env), CacheDir: opts.Env.CacheDir()}),
+		skills: openSkills(opts),
 		models: newPool(opts),
 	}
 	p.chooseModel()
@@ -89,6 +92,15 @@ func Open(opts Options) (*Project, error) {
 		return nil, p.explain(err)
 	}
 	return p, nil
+}
+
+func openSkills(opts Options) *skills.Library {
+	c := opts.Config
+	return skills.Open(skills.Options{
+		Dirs:      c.SkillFolders(opts.Dir, opts.Env),
+		CacheDir:  opts.Env.CacheDir(),
+		NoBuiltin: c.BuiltinSkills != nil && !*c.BuiltinSkills,
+	})
 }
 
 func (p *Project) resolveTypes() (*agenttypes.Set, error) {
@@ -184,6 +196,7 @@ func (p *Project) runConfig(gate *permit.Gate, spillDir string) orchestrator.Con
 		Model:    func(s orchestrator.Seat) workers.Model { return p.models.Model(p.modelNames(s.Type), s.Meter) },
 		Tools:    func(s orchestrator.Seat) orchestrator.Toolset { return p.toolset(s, gate, spillDir, &p.servers) },
 		Guided:   p.guided,
+		Follows:  lockfiles.Follows,
 		Verify:   p.commands.Verifier(runs.Run{}, nil).Command,
 		Limits:   orchestrator.Limits{Parallel: limits.Parallel, Depth: limits.Depth, Agents: limits.Agents, Tokens: limits.Tokens, Cost: limits.Cost, Time: limits.Time},
 		Budget:   p.opts.Budget,

@@ -86,6 +86,8 @@ type Options struct {
 
 	// detected is the verify command that was found for a run which is being reopened.
 	detected string
+	// keysOptional is set by [Validate].
+	keysOptional bool
 }
 
 // Session runs tasks in one project, one at a time: only [Session.Give] and [Session.Send] may overlap another of its
@@ -144,6 +146,9 @@ func (s *Session) check() error {
 		if _, err := s.skills.Scan().Get(preload.Name); err != nil {
 			return withLines(err, s.Skipped()) // its file may be among them
 		}
+	}
+	if err := joinFlaws(s.modelFlaws(s.usedTypes())); err != nil {
+		return err
 	}
 	for _, t := range s.types.Reachable(s.top, s.opts.Config.Limits.Depth) {
 		for _, name := range s.allModelNames(t) {

@@ -20,9 +20,10 @@ func skill(name, more string) string {
 
 func load(name string) s.Call { return s.Tool("skill", s.Args{"name": name}) }
 
-// listed returns the path that a request's catalog gives for a skill.
+// listed returns the path that a request's catalog gives for a built-in skill.
 func listed(r *s.Request, name string) string {
-	return regexp.MustCompile(`(?m)^- ` + name + `: .* \((.*)\)$`).FindStringSubmatch(r.System())[1]
+	path := regexp.MustCompile(`(?m)^Built in \((.*)\):\n(?:- .*\n)*- ` + name + `: `).FindStringSubmatch(r.System())[1]
+	return strings.Replace(path, "NAME", name, 1)
 }
 
 // wantActive checks the skills in a conversation's system prompt, in order.

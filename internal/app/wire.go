@@ -17,6 +17,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 		cfg.Check = cfg.Redact(s.DescribeVerify())
 		cfg.Unchecked = len(s.commands.Verifier(runs.Run{}, nil).Commands()) == 0
 	}
+	cfg.Notices = append(cfg.Notices, s.mistakeNotices()...)
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)
 	}

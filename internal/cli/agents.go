@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/orchestrator"
 )
 
 // bytesPerToken is the usual rule of thumb for English text.
@@ -131,37 +129,40 @@ func (c *agentsCommand) show(ctx context.Context, project *app.Project, args []s
 }
 
 func (c *agentsCommand) check(_ context.Context, project *app.Project, _ []string) error {
+	printFindings(c.Invocation, agentFindings(project), text.Count(len(project.Types().All()), "agent type"))
+	if len(project.SettingFlaws()) > 0 {
+		c.exitCode = exitInvalid // as for any other error in a YAML file
+	}
+	return nil
+}
+
+// agentFindings returns all that is wrong with the agent types, and with the settings that choose them and their models.
+func agentFindings(project *app.Project) []finding {
 	var findings []finding
-	add := func(f finding) {
-		if !slices.Contains(findings, f) {
-			findings = append(findings, f)
+	add := func(level, path, message string) {
+		if !slices.ContainsFunc(findings, func(f finding) bool { return f.Path == path && f.Message == message }) {
+			findings = append(findings, finding{Level: level, Path: path, Message: message})
 		}
+	}
+	for _, flaw := range project.SettingFlaws() {
+		add(levelError, flaw.Path, flaw.Message)
 	}
 	for _, p := range project.Commands().Config.Problems {
-		f := warning(p.Path, p.Message)
-		if p.Skipped {
-			f.Level = levelError
+		level := levelWarning
+		if p.Skipped || p.Mistake {
+			level = levelError
 		}
-		add(f)
+		add(level, p.Path, p.Message)
 	}
-	types := project.Types().All()
-	for _, t := range types {
-		for _, message := range t.Warnings {
-			add(warning(t.Source, message))
+	for _, t := range project.Types().All() {
+		for _, flaw := range project.TypeFlaws(t) {
+			add(levelWarning, flaw.Path, flaw.Message)
 		}
 		if t.Description == "" && !t.Lenient {
-			add(warning(t.Origins[""], t.Name+" has no description, which the planner chooses by"))
-		}
-		for _, name := range t.Skills {
-			skill, _ := orchestrator.Preloadable(project.Skills(), name)
-			if missing := skill.Missing(t.Tools); len(missing) > 0 {
-				path := cmp.Or(t.Origins["skills"], t.Source)
-				add(warning(path, t.Name+" preloads "+name+" but lacks "+strings.Join(missing, " and ")))
-			}
+			add(levelWarning, t.Origins[""], t.Name+" has no description, which the planner chooses by")
 		}
 	}
-	printFindings(c.Invocation, findings, text.Count(len(types), "agent type"))
-	return nil
+	return findings
 }
 
 func completeAgents(inv *Invocation) cobra.CompletionFunc {

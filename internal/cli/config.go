@@ -144,7 +144,7 @@ func settingsTable(settings []setting) [][]string {
 		value := fmt.Sprint(s.Value)
 		if list, ok := s.Value.([]string); ok {
 			value = "[" + strings.Join(list, ", ") + "]"
-		} else if s.Key == "prompt" || s.Key == "description" {
+		} else if s.Key == "prompt" || strings.HasSuffix(s.Key, "prompt_append") || s.Key == "description" {
 			value = text.Clip(value, maxProseSetting)
 		}
 		rows = append(rows, []string{s.Key, value, s.Source})

@@ -21,10 +21,13 @@ import (
 // detailIndent puts a detail two columns to the right of its message.
 const detailIndent = 24
 
+// maxDetails keeps the faults of a large collection from filling the report.
+const maxDetails = 5
+
 // diagnosis is one line of the doctor's report.
 type diagnosis struct {
 	Name string `json:"name"`
-	// Level is "ok", "warning", or "error" for what would stop a run.
+	// Level is "ok", "warning", or "error" for what would stop a run, or does not work as it was written.
 	Level   string   `json:"level"`
 	Message string   `json:"message"`
 	Details []string `json:"details,omitempty"`
@@ -70,6 +73,8 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 			checkTrust(config),
 			checkGit(ctx),
 			checkState(inv.Env.StateDir()),
+			summarize("agents", text.Count(len(project.Types().All()), "agent type"), agentFindings(project)),
+			summarize("skills", text.Count(len(project.Skills().All()), "skill"), skillFindings(project)),
 		}
 		report = append(report, checkHooks(config.Hooks, project)...)
 		if verifyFlag.Changed {
@@ -130,6 +135,28 @@ func checkTrust(config *configs.Config) diagnosis {
 	return d
 }
 
+// summarize turns the findings of muster NAME check into one diagnosis, which names the first few errors.
+func summarize(name, checked string, findings []finding) diagnosis {
+	d := diagnosis{Name: name, Level: levelOK, Message: checked}
+	var errs []string
+	for _, f := range findings {
+		if f.Level == levelError {
+			errs = append(errs, f.Path+": "+f.Message)
+		}
+		if f.Level == levelWarning {
+			d.Level = levelWarning
+		}
+	}
+	if len(errs) > 0 {
+		d.Level = levelError
+		d.Details = errs[:min(len(errs), maxDetails)]
+	}
+	if d.Level != levelOK {
+		d.Message += fmt.Sprintf("; muster %s check lists %s", name, text.Count(len(findings), "problem"))
+	}
+	return d
+}
+
 func checkGit(ctx context.Context) diagnosis {
 	if err := gitstore.Check(ctx); err != nil {
 		return diagnosis{Name: "git", Level: levelWarning, Message: err.Error() + "; workers will edit in place, one at a time"}
@@ -161,7 +188,7 @@ func checkHooks(hooks configs.Hooks, project *app.Project) []diagnosis {
 	if len(all) == 0 {
 		return nil
 	}
-	tools := []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task", "ask", "skill"}
+	tools := []string{"read", "write", "edit", "glob", "grep", "bash", "apply_patch", "web_fetch", "todo", "task", "ask", "skill"}
 	types := agentTypeNames(project)
 	d := diagnosis{Name: "hooks", Level: levelOK, Message: text.Count(len(all), "hook")}
 	for _, hook := range all {

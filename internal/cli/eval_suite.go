@@ -35,9 +35,18 @@ func (c *evalCommand) validateSuite(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	suite, _, err := c.load(cmd, &eval.Record{Suite: path, Flags: flagsToStore(cmd.Flags())})
+	record := &eval.Record{Suite: path, Flags: flagsToStore(cmd.Flags())}
+	evaluation := &eval.Eval{
+		Env:  c.Env,
+		Cost: c.settings.maxCost,
+		Load: func() (*eval.Suite, []*eval.Variant, error) { return c.load(cmd, record) },
+	}
+	suite, notices, err := evaluation.CheckVariants(cmd.Context())
 	if err != nil {
 		return err
+	}
+	for _, notice := range notices {
+		c.Note(notice)
 	}
 	tester, err := eval.NewTester(c.Env, config)
 	if err != nil {

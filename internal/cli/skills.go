@@ -57,7 +57,7 @@ func newSkillsCommand(inv *Invocation) *cobra.Command {
 	}
 	check := &cobra.Command{
 		Use:   "check",
-		Short: "Find broken and shadowed skills",
+		Short: "Find broken and shadowed skills, misspelt keys and dead links",
 		Args:  cobra.NoArgs,
 		RunE:  inv.withProject(c.check),
 	}
@@ -138,14 +138,25 @@ func (c *skillsCommand) show(_ context.Context, project *app.Project, args []str
 }
 
 func (c *skillsCommand) check(_ context.Context, project *app.Project, _ []string) error {
+	printFindings(c.Invocation, skillFindings(project), text.Count(len(project.Skills().All()), "skill"))
+	return nil
+}
+
+// skillFindings returns all that is wrong with the skills.
+func skillFindings(project *app.Project) []finding {
 	set := project.Skills()
+	problems := set.Problems()
+	for _, s := range set.All() {
+		problems = append(problems, s.DeadLinks(project.Commands().Dir)...)
+	}
 	levels := map[skills.ProblemKind]string{
 		skills.Skipped:  levelError,
+		skills.Mistake:  levelError,
 		skills.Shadowed: levelShadowed,
 		skills.Warning:  levelWarning,
 	}
 	var findings []finding
-	for _, p := range set.Problems() {
+	for _, p := range problems {
 		findings = append(findings, finding{Level: levels[p.Kind], Path: p.Path, Message: p.Message})
 	}
 	var tools []string
@@ -157,8 +168,7 @@ func (c *skillsCommand) check(_ context.Context, project *app.Project, _ []strin
 			findings = append(findings, warning(s.Path, "no agent type has the required tool "+strings.Join(missing, " or ")))
 		}
 	}
-	printFindings(c.Invocation, findings, text.Count(len(set.All()), "skill"))
-	return nil
+	return findings
 }
 
 func (c *skillsCommand) create(_ *cobra.Command, args []string) error {

@@ -110,18 +110,19 @@ func configSources(settings map[string]string, types map[string]agenttypes.Type)
 // neededConfig returns the part of c that agents of the given types need on another machine.
 func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 	needed := configs.Config{
-		Model:       c.Model,
-		Fallback:    c.Fallback,
-		Verify:      c.Verify,
-		Review:      c.Review,
-		Permissions: c.Permissions,
-		Workspace:   configs.Workspace{Setup: c.Workspace.Setup},
-		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network, Hide: c.Sandbox.Hide},
-		Hooks:       configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
-		Agents:      ownDefinitions(c, types),
-		Providers:   map[string]configs.Provider{},
-		Models:      map[string]configs.Model{},
-		MCP:         map[string]configs.MCPServer{},
+		Model:         c.Model,
+		Fallback:      c.Fallback,
+		Verify:        c.Verify,
+		Review:        c.Review,
+		BuiltinSkills: c.BuiltinSkills,
+		Permissions:   c.Permissions,
+		Workspace:     configs.Workspace{Setup: c.Workspace.Setup},
+		Sandbox:       configs.Sandbox{Network: c.Sandbox.Network, Hide: c.Sandbox.Hide},
+		Hooks:         configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
+		Agents:        ownDefinitions(c, types),
+		Providers:     map[string]configs.Provider{},
+		Models:        map[string]configs.Model{},
+		MCP:           map[string]configs.MCPServer{},
 	}
 	models := append([]string{c.Model}, c.Fallback...)
 	var tools []string

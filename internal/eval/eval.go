@@ -143,20 +143,11 @@ func (e *Eval) prepare(ctx context.Context, spent workers.Usage) (err error) {
 		e.Record.notify(notice)
 	}
 	e.budget = &orchestrator.Budget{Tokens: e.Tokens, Cost: e.Cost, Spent: spent}
-	for _, v := range e.variants {
-		session, err := app.New(e.options(v.project, v, v.config))
-		if err != nil {
-			return fmt.Errorf("the variant %s: %w", v.Name, err)
-		}
-		e.Record.notify(session.Untrusted())
-		if !session.Protection().Confined {
-			e.Record.notify("there is no sandbox, so an agent's commands could read the checks")
-		}
-		if err := session.Close(); err != nil {
-			return err
-		}
+	notices, err := e.checkVariants(ctx, app.New)
+	for _, notice := range notices {
+		e.Record.notify(notice)
 	}
-	return nil
+	return err
 }
 
 func (e *Eval) task(name string) *Task {

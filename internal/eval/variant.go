@@ -53,6 +53,9 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 			v.Name = stem(file)
 		}
 		v.Agent = cmp.Or(agent, config.Agent)
+		if v.isOwn(config.Origins["agent"]) {
+			v.Agent = config.Agent
+		}
 		v.Name = freeName(cmp.Or(v.Name, v.Agent), taken)
 		taken[v.Name] = true
 		variants = append(variants, v)
@@ -65,6 +68,11 @@ func Variants(project string, files []string, agent string, baseline bool, load 
 		variants = slices.Insert(variants, 0, &single)
 	}
 	return variants, nil
+}
+
+// isOwn reports whether a setting's origin is the variant's own file.
+func (v *Variant) isOwn(origin string) bool {
+	return v.file != "" && strings.HasPrefix(origin+":", v.file+":")
 }
 
 // freeName adds a number to name if it is taken.
@@ -81,7 +89,7 @@ func (v *Variant) configFor(t *Task) *configs.Config {
 	c := *v.config
 	c.Origins = maps.Clone(c.Origins)
 	inUsersProject := t.history != nil && within(v.project, t.history.Top)
-	variantSetsVerify := v.file != "" && strings.HasPrefix(c.Origins["verify.command"], v.file+":")
+	variantSetsVerify := v.isOwn(c.Origins["verify.command"])
 	// A command that was written for the user's project means nothing in another.
 	projectsVerifyApplies := inUsersProject && t.Verify == ""
 	if !variantSetsVerify && !projectsVerifyApplies {

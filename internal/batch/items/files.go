@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/internal/files/pathglob"
 	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/text"
 )
@@ -25,22 +26,22 @@ const wholeBytes = 16 << 20
 
 // A filter is --files and --grep together.
 type filter struct {
-	globs []glob
+	globs []pathglob.Glob
 	grep  *regexp.Regexp // nil without --grep
 }
 
 func newFilter(p *project, files []string, grep string) (filter, error) {
 	var f filter
 	for _, s := range files {
-		g := parseGlob(s)
-		g.pattern = p.relative(g.pattern)
-		literal := literalStart(p, g.pattern)
-		if g.check("--files") != nil { // a name need not be a valid pattern
-			g.pattern = literal
-		} else if path.Clean(literal) != path.Clean(g.pattern) {
-			g.literal = path.Clean(literal)
+		g := pathglob.Parse(s)
+		g.Pattern = p.relative(g.Pattern)
+		literal := literalStart(p, g.Pattern)
+		if g.Check("--files") != nil { // a name need not be a valid pattern
+			g.Pattern = literal
+		} else if path.Clean(literal) != path.Clean(g.Pattern) {
+			g.Literal = path.Clean(literal)
 		}
-		if err := g.check("--files"); err != nil {
+		if err := g.Check("--files"); err != nil {
 			return f, err
 		}
 		f.globs = append(f.globs, g)
@@ -61,7 +62,7 @@ func newFilter(p *project, files []string, grep string) (filter, error) {
 func literalStart(p *project, pattern string) string {
 	for end := len(pattern); end > 0; end = strings.LastIndexByte(pattern[:end], '/') {
 		if start := path.Clean(pattern[:end]); p.isFolder(start) || p.isFile(start) {
-			return escapeGlob(start) + pattern[end:]
+			return pathglob.Escape(start) + pattern[end:]
 		}
 	}
 	return pattern
@@ -75,11 +76,11 @@ func (l *loader) selectFiles(ctx context.Context, f filter, wanted func(string) 
 	}
 	files = slices.DeleteFunc(files, l.inventory().lacks)
 	for _, g := range f.globs {
-		if !g.excludes && !slices.ContainsFunc(files, g.matches) {
-			l.notef("--files %q matches no file. %s", g.typed, globHint(g.typed))
+		if !g.Excludes && !slices.ContainsFunc(files, g.Matches) {
+			l.notef("--files %q matches no file. %s", g.Typed, globHint(g.Typed))
 		}
 	}
-	files = slices.DeleteFunc(files, func(file string) bool { return !selects(f.globs, file) || !wanted(file) })
+	files = slices.DeleteFunc(files, func(file string) bool { return !pathglob.Selects(f.globs, file) || !wanted(file) })
 	if f.grep == nil {
 		return files, nil
 	}
