@@ -19,7 +19,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Agent:    a.id,
 		Type:     a.typ.AtRung(rung),
 		Dir:      func() string { return a.job.slot.Dir() },
-		Track:    func(path string) error { return a.job.slot.Track(path) },
+		Track:    func(path string) error { return a.job.track(path) },
 		TrackAll: func() { a.job.slot.TrackAll() },
 		Resolve:  func(ctx context.Context) (changeset.Resolution, error) { return a.job.slot.Resolve(ctx, false) },
 		Planning: a.run.planning,

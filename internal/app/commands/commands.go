@@ -23,7 +23,6 @@ import (
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/detect"
-	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/internal/workspace/verify"
 	"github.com/muster/muster/orchestrator"
 )
@@ -251,18 +250,5 @@ func outOfScope(ctx context.Context, scope []string, item batch.Item, work orche
 	if len(scope) == 0 {
 		return "", nil
 	}
-	changes, err := work.Changes(ctx)
-	var inside, outside []string
-	for _, change := range changes {
-		if items.InScope(scope, item, change.Path) {
-			inside = append(inside, change.Path)
-		} else {
-			outside = append(outside, change.Path)
-		}
-	}
-	outside = slices.DeleteFunc(outside, func(path string) bool { return lockfiles.Follows(path, inside) })
-	if len(outside) == 0 {
-		return "", err
-	}
-	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change, so put the rest back as it was.", text.List(outside), item.Expand(text.List(scope))), err
+	return work.OutOfScope(ctx, item.Expand(text.List(scope)), func(path string) bool { return items.InScope(scope, item, path) })
 }
