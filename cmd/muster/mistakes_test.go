@@ -21,7 +21,7 @@ func TestChecksAndDoctorFindMistakes(t *testing.T) {
 		{"skills/a.md", "---\ndescription: A.\ndisable_model_invocation: true\n---\nA.", "skills", 1, "did you mean disable-model-invocation?"},
 		{"skills/a/SKILL.md", "---\ndescription: A.\n---\n[a](references/a.md)", "skills", 1, "references/a.md, which does not exist"},
 		{"skills/a/SKILL.md", "---\ndescription: caf\xe9\n---\nA.", "skills", 1, "save it as UTF-8"},
-		{".agents/agents/a.md", "---\ndescription: A.\nmax-turns: 3\n---\nA.", "agents", 1, "did you mean max_turns?"},
+		{".agents/agents/a.md", "---\ndescription: A.\nmax-turns: 3\n---\nA.", "agents", 1, "did you mean maxTurns?"},
 		{"muster.yaml", "agents: {lead: {model: sonnet}}", "agents", 2, `muster.yaml:1: the model "sonnet"`},
 		{"muster.yaml", "agent: leed", "agents", 2, `did you mean "lead"?`},
 	} {

@@ -59,7 +59,8 @@ func (p *Project) modelNameProblem(name string) string {
 	// A name from a flag is taken at its word, or refused by the pool, unless it would go to OpenAI.
 	fromFlag := name == c.Model && !strings.Contains(c.Origins["model"], ":")
 	leftToPool := fromFlag && (ownServer || p.opts.Env.Get("OPENAI_API_KEY") == "")
-	if name == "" || leftToPool || p.opts.Models[name] != nil || local.Is(name) {
+	sentAsWritten := name == c.Model && c.BaseURL != ""
+	if name == "" || leftToPool || sentAsWritten || p.opts.Models[name] != nil || local.Is(name) {
 		return ""
 	}
 	_, listed := c.Models[name]
