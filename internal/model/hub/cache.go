@@ -46,6 +46,9 @@ func (c repoCache) lookup(quant string) (string, bool) {
 	if err != nil || json.Unmarshal(data, &m) != nil || len(m) == 0 {
 		return "", false
 	}
+	if isDraft(m[0].Path) { // an earlier release could choose one
+		return "", false
+	}
 	for _, f := range m {
 		if !c.has(m, f) {
 			return "", false

@@ -51,6 +51,10 @@ func choose(files []file, quant string) (model, error) {
 	if len(models) == 0 {
 		return nil, errors.New("the repository has no GGUF model; look for a conversion of it, usually named like it with -GGUF at the end")
 	}
+	dropDrafts(models)
+	if len(models) == 0 {
+		return nil, errors.New("the repository has only draft models, which speed another model up and cannot answer alone; name that model's repository")
+	}
 	// Shortest first, so that the plain build wins over its variants.
 	names := slices.SortedFunc(maps.Keys(models), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))

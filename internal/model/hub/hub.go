@@ -54,10 +54,11 @@ func (r Ref) String() string {
 
 // Progress is the state of a download.
 type Progress struct {
-	Waiting     bool   // another process holds the repository; the other fields are zero
-	Converting  bool   // File is being made from the downloads, whose bytes Done and Total count
-	File        string // base name
-	Done, Total int64  // bytes of File; Done falls if the download has to start over
+	Waiting     bool          // another process holds the repository; the other fields are zero
+	Pause       time.Duration // the server limits requests, and the next comes after this; the other fields are zero
+	Converting  bool          // File is being made from the downloads, whose bytes Done and Total count
+	File        string        // base name
+	Done, Total int64         // bytes of File; Done falls if the download has to start over
 }
 
 // A Client fetches models. Only Dir is required. Goroutines and processes may

@@ -105,11 +105,12 @@ func (r *remote) retry(ctx context.Context, position func() int64, try func() er
 			best = p
 			failures = 0
 		}
-		if failures == maxFailures {
-			return fmt.Errorf("%w; check your connection, HTTPS_PROXY and HF_ENDPOINT, then run again to continue", err)
+		wait, err := r.pauseAfter(err, failures)
+		if err != nil {
+			return err
 		}
 		select {
-		case <-time.After(cmp.Or(r.RetryDelay, defaultRetryDelay) * time.Duration(failures)):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -175,7 +176,9 @@ func (r *remote) refusal(resp *http.Response) error {
 		return fmt.Errorf("%w: if the model is gated, accept its terms and set HF_TOKEN; otherwise a proxy or mirror blocks it", err)
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w: check the name, and that HF_TOKEN may read the model if it is private", err)
-	case code == http.StatusRequestTimeout, code == http.StatusTooManyRequests, code >= 500:
+	case code == http.StatusTooManyRequests, code == http.StatusServiceUnavailable && resp.Header.Get("Retry-After") != "":
+		return transientError{throttled{error: err, wait: askedWait(resp.Header)}}
+	case code == http.StatusRequestTimeout, code >= 500:
 		return transientError{err}
 	}
 	return err

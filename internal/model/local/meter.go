@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -37,6 +38,10 @@ func newMeter(w io.Writer) *meter {
 func (m *meter) update(p hub.Progress) {
 	if p.Waiting {
 		m.printf("Waiting for another muster to finish its download\n")
+		return
+	}
+	if p.Pause > 0 {
+		m.printf("The download server is limiting requests; trying again in %v\n", p.Pause.Round(time.Second))
 		return
 	}
 	if p.File != m.file {
