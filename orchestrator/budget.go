@@ -138,7 +138,7 @@ func (b *budget) tryReserve(req *workers.Request, price workers.Price) (*reserva
 		held.firstEstimate = req.InputTokens
 		held.tokens = int(math.Ceil(float64(req.InputTokens) * b.bias))
 	}
-	held.cost = float64(held.tokens) * max(price.Input, price.CacheWrite) / tokensPerPrice
+	held.cost = float64(held.tokens) * price.MostForInput(req.LongCache) / tokensPerPrice
 
 	room, limit := b.roomForOutput(held.amount, price.Output/tokensPerPrice)
 	alone := len(b.reserved) == 0

@@ -21,6 +21,7 @@ const (
 // meter is the agent's [workers.Meter].
 func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 	return workers.ModelFunc(func(ctx context.Context, req workers.Request) (reply workers.Response, err error) {
+		req.LongCache = a.waitsForWorkers(req)
 		settle, err := a.run.reserve(ctx, &req, facts)
 		if err != nil {
 			return reply, err
@@ -47,6 +48,9 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 		outcome := Event{Type: EventRefused, Agent: a.id}
 		if isBilled(ctx, err) {
 			paid = output.usage(req, facts)
+			if reply.Usage.InputTokens > 0 { // the reply was whole, but of no use
+				paid = complete(reply.Usage, req, reply.Message, facts)
+			}
 			outcome = Event{Type: EventUsage, Agent: a.id, Usage: &paid, Request: a.request}
 		}
 		if emitErr := a.run.emit(outcome); emitErr != nil {

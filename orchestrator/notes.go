@@ -100,5 +100,5 @@ func unansweredReminder(workers []string) string {
 }
 
 func condensePrompt(words int) string {
-	return fmt.Sprintf("That is too long to pass on. Write it again in at most %d words. Keep the conclusions, paths and names, and what is left undone.", words)
+	return fmt.Sprintf("That is too long to pass on. Call no tools. Write it again in at most %d words. Keep the conclusions, paths and names, and what is left undone.", words)
 }

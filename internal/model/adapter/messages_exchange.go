@@ -54,7 +54,7 @@ func (m *Messages) options(client option.HTTPClient) []option.RequestOption {
 	if !m.traits.claude() {
 		opts = append(opts, option.WithHeader("Anthropic-Version", commonVersion))
 	}
-	if m.Key == "" || m.Quirks.KeyHeader != "" { // identify sets that header
+	if m.Key == "" || m.Quirks.KeyHeader != "" || m.Cloud != nil { // identify sets that header, and a cloud its own
 		return opts
 	}
 	if m.url.Hostname() != anthropicHost {

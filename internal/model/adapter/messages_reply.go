@@ -3,6 +3,7 @@ package adapter
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -15,7 +16,8 @@ import (
 // messagesReply gathers events into one reply. The SDK's accumulator would turn arguments that were cut short into {}.
 type messagesReply struct {
 	*exchange
-	prefix string // the fingerprint of the system message and tools
+	prefix    string // the fingerprint of the system message and tools
+	forAnHour bool   // the request's breakpoints last that long
 
 	ended       bool
 	blocks      []*partialBlock
@@ -71,7 +73,9 @@ func (r *messagesReply) add(event anthropic.MessageStreamEventUnion) error {
 
 // count takes running totals. One that is left out stands, but a zero replaces it.
 func (r *messagesReply) count(usage string) {
-	for name, n := range gjson.Parse(usage).Map() {
+	counts := gjson.Parse(usage).Map()
+	maps.Copy(counts, counts["cache_creation"].Map())
+	for name, n := range counts {
 		if n.Type != gjson.Null && n.Float() >= 0 {
 			r.tokens[name] = int(min(n.Float(), maxCount))
 		}
@@ -196,12 +200,22 @@ func (r *messagesReply) response() (workers.Response, error) {
 		}
 		kept.Blocks = append(kept.Blocks, place)
 	}
-	read := r.tokens["cache_read_input_tokens"]
-	written := r.tokens["cache_creation_input_tokens"]
-	prompt := r.tokens["input_tokens"] + read + written // the API counts the cache apart
 	return workers.Response{
 		Message: workers.Message{Role: workers.RoleAssistant, Text: text.String(), Calls: calls, Opaque: kept.opaque(r.Name)},
 		Stop:    stop,
-		Usage:   promptUsage(prompt, read, written, r.tokens["output_tokens"]),
+		Usage:   r.usage(),
 	}, nil
+}
+
+func (r *messagesReply) usage() workers.Usage {
+	read := r.tokens["cache_read_input_tokens"]
+	written := r.tokens["cache_creation_input_tokens"]
+	prompt := r.tokens["input_tokens"] + read + written // the API counts the cache apart
+	usage := promptUsage(prompt, read, written, r.tokens["output_tokens"])
+	long := r.tokens["ephemeral_1h_input_tokens"]
+	if r.forAnHour { // only the first event splits the writes by their lifetime, and a gateway may not at all
+		long = written - r.tokens["ephemeral_5m_input_tokens"]
+	}
+	usage.LongCacheWriteTokens = min(max(long, 0), usage.CacheWriteTokens)
+	return usage
 }

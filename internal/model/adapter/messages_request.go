@@ -59,6 +59,16 @@ func (t modelTraits) adaptive() bool { return t.version >= 46 }
 
 func (m *Messages) caches() bool { return m.Quirks.Cache == configs.CacheBreakpoints }
 
+// cachesForAnHour reports whether req's breakpoints last an hour. It holds for all of them, because
+// the API refuses a longer one after a shorter. For that reason a configured one decides.
+func (m *Messages) cachesForAnHour(req workers.Request) bool {
+	if configured, ok := m.Body["cache_control"].(map[string]any); ok {
+		return configured["ttl"] == "1h"
+	}
+	const firstOnEveryCloud = 45
+	return req.LongCache && m.caches() && !m.Quirks.ShortCache && m.traits.version >= firstOnEveryCloud
+}
+
 // request returns all but the history: what the SDK encodes, and the fields that win over
 // [Config.Body]. callsWithoutThinking is from the method of [messagesHistory] with that name.
 func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anthropic.MessageNewParams, map[string]any) {
@@ -172,6 +182,9 @@ func (m *Messages) system(req workers.Request) []anthropic.TextBlockParam {
 	}
 	shared, own := cutCacheable(text, req.Shared)
 	blocks := []anthropic.TextBlockParam{{Text: shared, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
+	if m.cachesForAnHour(req) {
+		blocks[0].CacheControl.TTL = anthropic.CacheControlEphemeralTTLTTL1h
+	}
 	if hasText(own) {
 		blocks = append(blocks, anthropic.TextBlockParam{Text: own})
 	}

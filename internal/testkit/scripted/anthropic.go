@@ -258,8 +258,13 @@ func (anthropic) stream(w io.Writer, r *Request, reply Reply) {
 	var inputUsage, outputUsage string
 	if !reply.NoUsage {
 		u := reply.Usage
-		inputUsage = fmt.Sprintf(`,"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,"output_tokens":1}`,
-			u.Input-u.Cached-u.Written, u.Cached, u.Written)
+		long := 0
+		if r.prompt.whole().forAnHour {
+			long = u.Written
+		}
+		inputUsage = fmt.Sprintf(`,"usage":{"input_tokens":%d,"cache_read_input_tokens":%d,"cache_creation_input_tokens":%d,`+
+			`"cache_creation":{"ephemeral_5m_input_tokens":%d,"ephemeral_1h_input_tokens":%d},"output_tokens":1}`,
+			u.Input-u.Cached-u.Written, u.Cached, u.Written, u.Written-long, long)
 		outputUsage = fmt.Sprintf(`,"usage":{"output_tokens":%d}`, u.Output)
 	}
 	s := &blockStream{w: w}

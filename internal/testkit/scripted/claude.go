@@ -1,11 +1,13 @@
 package scripted
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
@@ -27,6 +29,12 @@ type prefix struct {
 	digest     string
 	tokens     int
 	breakpoint bool
+	// forAnHour says that the breakpoint lasts an hour, not five minutes.
+	forAnHour bool
+	// inMessages says that the block comes after the tools and the system prompt.
+	inMessages bool
+	// settings are those of the request that the cached prefix holds only with.
+	settings string
 }
 
 func (p prompt) whole() prefix {
@@ -44,20 +52,34 @@ func (p *prompt) add(role string, block object) []byte {
 		digest:     sign(before.digest, string(data)),
 		tokens:     before.tokens + len(data)/bytesPerToken + 1,
 		breakpoint: block.has("cache_control"),
+		forAnHour:  block.child("cache_control").text("ttl") == "1h",
+		inMessages: before.inMessages || role == "user" || role == "assistant",
 	})
 	return data
 }
 
-// finish applies the request's own cache_control, which marks the last block, and counts the breakpoints.
+// finish applies the request's own cache_control, which marks the last block, and checks the breakpoints.
+// It ties the messages to the choice of tools and to the thinking, since a change of either drops them from the cache.
 func (p prompt) finish(body object) error {
 	if body.has("cache_control") && len(p) > 0 {
 		p[len(p)-1].breakpoint = true
+		p[len(p)-1].forAnHour = body.child("cache_control").text("ttl") == "1h"
 	}
+	choice := cmp.Or(body.child("tool_choice").text("type"), body.text("tool_choice"), "auto")
 	n := 0
-	for _, at := range p {
-		if at.breakpoint {
-			n++
+	afterShort := false
+	for i, at := range p {
+		if at.inMessages {
+			p[i].settings = choice + string(body["thinking"])
 		}
+		if !at.breakpoint {
+			continue
+		}
+		if at.forAnHour && afterShort {
+			return errors.New("a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block")
+		}
+		afterShort = !at.forAnHour
+		n++
 	}
 	if n > maxBreakpoints {
 		return fmt.Errorf("a maximum of %d blocks with cache_control may be provided. Found %d", maxBreakpoints, n)
@@ -65,13 +87,26 @@ func (p prompt) finish(body object) error {
 	return nil
 }
 
-// cache is Claude's prompt cache, without expiry. It is safe for concurrent use.
+// cache is Claude's prompt cache, in which time passes only by [Server.Idle]. It is safe for concurrent use.
 type cache struct {
 	minimum int
-	entries sync.Map // of cacheKey
+	entries sync.Map // from cacheKey to the entry's lifetime
 }
 
-type cacheKey struct{ model, digest string }
+type cacheKey struct{ model, digest, settings string }
+
+func (p prefix) key(r *Request) cacheKey {
+	return cacheKey{model: r.Model, digest: p.digest, settings: p.settings}
+}
+
+// Idle drops what Claude's cache would lose if no request came for so long.
+func (s *Server) Idle(d time.Duration) {
+	for key, lifetime := range s.cache.entries.Range {
+		if lifetime.(time.Duration) < d {
+			s.cache.entries.Delete(key)
+		}
+	}
+}
 
 // read returns the input counts of r, as the cache stands now.
 func (c *cache) read(r *Request) Usage {
@@ -81,7 +116,7 @@ func (c *cache) read(r *Request) Usage {
 			continue
 		}
 		for _, earlier := range slices.Backward(r.prompt[max(0, i-lookBack) : i+1]) {
-			if _, ok := c.entries.Load(cacheKey{model: r.Model, digest: earlier.digest}); ok {
+			if _, ok := c.entries.Load(earlier.key(r)); ok {
 				u.Cached = max(u.Cached, earlier.tokens)
 				break
 			}
@@ -94,8 +129,12 @@ func (c *cache) read(r *Request) Usage {
 // write makes r's entries readable.
 func (c *cache) write(r *Request) {
 	for _, at := range r.prompt {
-		if at.breakpoint && at.tokens >= c.minimum {
-			c.entries.Store(cacheKey{model: r.Model, digest: at.digest}, true)
+		switch {
+		case !at.breakpoint || at.tokens < c.minimum:
+		case at.forAnHour:
+			c.entries.Store(at.key(r), time.Hour)
+		default:
+			c.entries.LoadOrStore(at.key(r), 5*time.Minute)
 		}
 	}
 }

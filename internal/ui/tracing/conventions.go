@@ -1,12 +1,14 @@
 package tracing
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/model/provider"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
@@ -58,22 +60,33 @@ const (
 // clip cuts s to limit bytes. It also repairs the encoding, since one invalid byte would make a whole request invalid.
 func clip(s string, limit int) string { return strings.ToValidUTF8(text.Clip(s, limit), "\uFFFD") }
 
+// providerNames are the conventions' names for the providers that they list, by the prefix of a model's name.
+var providerNames = map[string]string{
+	"anthropic":  "anthropic",
+	"azure":      "azure.ai.openai",
+	"bedrock":    "aws.bedrock",
+	"cohere":     "cohere",
+	"deepseek":   "deepseek",
+	"gemini":     "gcp.gemini",
+	"groq":       "groq",
+	"mistral":    "mistral_ai",
+	"openai":     "openai",
+	"perplexity": "perplexity",
+	"vertex":     "gcp.vertex_ai",
+	"xai":        "x_ai",
+}
+
 // splitModel gives the conventions' provider for a model's name. Only a known prefix is
 // taken off, since any other may be part of the name that a server was sent.
-func splitModel(name string) (provider, model string) {
+func splitModel(name string) (providerName, model string) {
 	prefix, rest, found := strings.Cut(name, "/")
 	if !found {
-		return "openai", name // a server without a prefix speaks OpenAI's API
+		// A name goes to its vendor, if that is known. Any other server speaks OpenAI's API.
+		vendor := cmp.Or(provider.Vendor(name), "openai")
+		return cmp.Or(providerNames[vendor], vendor), name
 	}
-	switch prefix {
-	case "openai", "anthropic", "deepseek", "groq":
-		return prefix, rest
-	case "gemini":
-		return "gcp.gemini", rest
-	case "mistral":
-		return "mistral_ai", rest
-	case "xai":
-		return "x_ai", rest
+	if listed, ok := providerNames[prefix]; ok {
+		return listed, rest
 	}
 	return prefix, name
 }
