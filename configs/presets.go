@@ -26,6 +26,15 @@ func presets() map[string]Provider {
 			KeyEnvAlso:   "ANTHROPIC_AUTH_TOKEN",
 			DefaultModel: "claude-sonnet-5-5",
 		},
+		"bedrock": {
+			API:          APIAnthropic,
+			Cloud:        CloudBedrock,
+			BaseURLEnv:   "ANTHROPIC_BEDROCK_BASE_URL",
+			KeyEnv:       "AWS_BEARER_TOKEN_BEDROCK",
+			KeyOptional:  true,
+			DefaultModel: "global.anthropic.claude-sonnet-5-5",
+		},
+		"vertex": {API: APIAnthropic, Cloud: CloudVertex, BaseURLEnv: "ANTHROPIC_VERTEX_BASE_URL"},
 		"gemini": {
 			BaseURL:      "https://generativelanguage.googleapis.com/v1beta/openai",
 			KeyEnv:       "GEMINI_API_KEY",

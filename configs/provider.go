@@ -15,10 +15,19 @@ const (
 	APIAnthropic = "anthropic"
 )
 
+// The values of [Provider.Cloud].
+const (
+	CloudBedrock = "bedrock"
+	CloudVertex  = "vertex"
+)
+
 // Provider is a model server.
 type Provider struct {
 	Extends      string            `yaml:"extends" doc:"A preset, or a provider of an earlier file, whose values this one starts from."`
 	API          string            `yaml:"api" enum:"chat|responses|anthropic" doc:"The protocol that it speaks."`
+	Cloud        string            `yaml:"cloud" enum:"bedrock|vertex" doc:"The cloud that serves Claude. Without a key, requests carry your credentials for that cloud."`
+	Region       string            `yaml:"region" doc:"The cloud's region, in place of the one in the environment."`
+	Project      string            `yaml:"project" doc:"The Google Cloud project, in place of the one in the environment."`
 	BaseURL      string            `yaml:"base_url" doc:"Its address, usually ending in /v1."`
 	BaseURLEnv   string            `yaml:"base_url_env" doc:"A variable that holds its address, unless a file sets base_url."`
 	BasePath     string            `yaml:"base_path" doc:"The path to add to an address that has none."`
@@ -56,6 +65,7 @@ type Quirks struct {
 	ReplyAfterTool   bool   `yaml:"reply_after_tool" doc:"A user message may not follow a tool result directly."`
 	NoTemperature    bool   `yaml:"no_temperature" doc:"It refuses a temperature."`
 	Cache            string `yaml:"cache" enum:"off|key|breakpoints" doc:"How to ask for caching. The default is breakpoints for the anthropic protocol, and otherwise off."`
+	ShortCache       bool   `yaml:"short_cache" doc:"Never ask for the cache that lasts an hour."`
 	CacheModels      string `yaml:"cache_models" doc:"Ask only for the models whose names begin so."`
 }
 

@@ -184,6 +184,12 @@ func (p Provider) summary() string {
 	if p.Extends != "" {
 		s += " with the key of " + p.Extends
 	}
+	if p.Cloud != "" {
+		s += " with your credentials for " + p.Cloud
+	}
+	if where := strings.TrimSpace(p.Project + " " + p.Region); where != "" {
+		s += " in " + where
+	}
 	if p.BaseURLEnv != "" {
 		s += " at $" + p.BaseURLEnv
 	}

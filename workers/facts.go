@@ -14,12 +14,24 @@ type Facts struct {
 // Price is in US dollars for a million tokens.
 type Price struct{ Input, Cached, CacheWrite, Output float64 }
 
+// longCacheWrite is the price of writing to the hour's cache, for which Anthropic charges twice the input price.
+func (p Price) longCacheWrite() float64 { return max(2*p.Input, p.CacheWrite) }
+
+// MostForInput returns the highest price that a prompt's tokens can have, given the [Request.LongCache].
+func (p Price) MostForInput(longCache bool) float64 {
+	if longCache && p.CacheWrite > p.Input {
+		return p.longCacheWrite()
+	}
+	return max(p.Input, p.CacheWrite)
+}
+
 // Cost returns the dollars for u.
 func (p Price) Cost(u Usage) float64 {
 	uncached := u.InputTokens - u.CachedTokens - u.CacheWriteTokens
 	perMillion := float64(uncached)*p.Input +
 		float64(u.CachedTokens)*p.Cached +
-		float64(u.CacheWriteTokens)*p.CacheWrite +
+		float64(u.CacheWriteTokens-u.LongCacheWriteTokens)*p.CacheWrite +
+		float64(u.LongCacheWriteTokens)*p.longCacheWrite() +
 		float64(u.OutputTokens)*p.Output
 	return perMillion / 1e6
 }

@@ -66,6 +66,8 @@ type Usage struct {
 	OutputTokens int `json:"output_tokens"`
 	// CacheWriteTokens are those of InputTokens that were written to a cache at a price of their own.
 	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
+	// LongCacheWriteTokens are those of CacheWriteTokens that stay cached for an hour, which costs more.
+	LongCacheWriteTokens int `json:"long_cache_write_tokens,omitempty"`
 	// Estimated says that a server reported no counts for some request, so that muster's own stand in.
 	Estimated bool `json:"estimated,omitempty"`
 	// CostUSD is nil unless the price of every request is known.
@@ -80,7 +82,7 @@ const (
 
 // Bounded returns u with each figure between 0 and its maximum. A server, or a record of one, may claim anything.
 func (u Usage) Bounded() Usage {
-	for _, count := range []*int{&u.Requests, &u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.CacheWriteTokens} {
+	for _, count := range []*int{&u.Requests, &u.InputTokens, &u.CachedTokens, &u.OutputTokens, &u.CacheWriteTokens, &u.LongCacheWriteTokens} {
 		*count = min(max(*count, 0), MaxCount)
 	}
 	switch {
@@ -109,8 +111,9 @@ func (u Usage) Add(v Usage) Usage {
 		CachedTokens: u.CachedTokens + v.CachedTokens,
 		OutputTokens: u.OutputTokens + v.OutputTokens,
 
-		CacheWriteTokens: u.CacheWriteTokens + v.CacheWriteTokens,
-		Estimated:        u.Estimated || v.Estimated,
+		CacheWriteTokens:     u.CacheWriteTokens + v.CacheWriteTokens,
+		LongCacheWriteTokens: u.LongCacheWriteTokens + v.LongCacheWriteTokens,
+		Estimated:            u.Estimated || v.Estimated,
 	}
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)

@@ -52,6 +52,8 @@ type Request struct {
 	InputTokens int
 	// Shared is how many bytes of the system message other conversations have too, with the same Tools; 0 is all.
 	Shared int
+	// LongCache says that the conversation's next request may be many minutes away, so its cache should last.
+	LongCache bool
 	// OnStart, if set, is called when the reply begins to stream, by which time the prompt is cached. A retry calls it again.
 	OnStart func()
 	// OnText, if set, receives the reply's text as it streams, on the calling goroutine.

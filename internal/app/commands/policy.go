@@ -119,7 +119,7 @@ func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandb
 		top = c.Dir
 	}
 	box := &sandbox.Policy{
-		Hidden:         append([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden...),
+		Hidden:         slices.Concat([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden, p.cloudFiles()),
 		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
 		Network:        r.network,
 		NetworkSetting: r.setting,

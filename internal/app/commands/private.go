@@ -208,6 +208,7 @@ func (f *findings) rel(path string) string {
 // credentialsIn returns the user's credentials and muster's settings that lie in dir, as they do in the home folder.
 func (p Policy) credentialsIn(dir string) []string {
 	paths := append(sandbox.Credentials(ondisk.Resolve(p.Env.Home()), p.Env.List()), p.Env.ConfigDir())
+	paths = append(paths, p.cloudFiles()...)
 	for _, path := range paths {
 		paths = append(paths, ondisk.Resolve(path))
 	}

@@ -44,7 +44,7 @@ func (p Policy) Redactor() func(string) string {
 }
 
 func (p Policy) secretsOutsideProject(found standIns) []string {
-	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()))
+	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()), p.cloudSecrets())
 	for _, config := range walk.UserConfigs(p.Env.Get) {
 		secrets = append(secrets, found.add(config.Path, config.Text)...)
 	}

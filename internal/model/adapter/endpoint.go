@@ -49,6 +49,8 @@ type Config struct {
 	// IdleTimeout is how long the server may send nothing. The default depends on
 	// where the server is, the size of the prompt and whether the reply has begun.
 	IdleTimeout time.Duration
+	// Cloud, if set, is the vendor through which [Messages] reaches Claude.
+	Cloud Cloud
 	// HTTPClient defaults to a new one from [NewHTTPClient].
 	HTTPClient *http.Client
 }

@@ -96,7 +96,7 @@ type serverError struct {
 }
 
 // accountSpent matches Anthropic's spending limits, which have the status and type of a rate limit or a bad request.
-var accountSpent = regexp.MustCompile(`"error_code":\s*"\w*(?:spend_limit_reached|billing_required|not_billable|billing_not_authorized|organization_on_hold)"|reached your specified [\w ]*usage limits`)
+var accountSpent = regexp.MustCompile(`"error_code":\s*"\w*(?:spend_limit_reached|billing_required|billing_unavailable|not_billable|billing_not_authorized|organization_on_hold)"|reached your specified [\w ]*usage limits`)
 
 func (s serverError) says(phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(s.words, p) })
@@ -177,6 +177,8 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 		return e.filtered()
 	case s.unknownModel():
 		return failure(workers.KindRefused, "%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
+	case s.badKey() && e.Cloud != nil:
+		return e.cloudDenied()
 	case s.badKey():
 		if e.Key == "" {
 			return failure(workers.KindAuth, "%s needs an API key; set %s", e.base, e.keySource())
@@ -198,7 +200,7 @@ func (s serverError) outOfQuota() bool {
 }
 
 func (s serverError) rateLimited() bool {
-	return s.status == http.StatusTooManyRequests || s.says("rate_limit", "rate limit", "slow_down", "too many requests")
+	return s.status == http.StatusTooManyRequests || s.says("rate_limit", "rate limit", "slow_down", "too many requests", "throttlingexception")
 }
 
 func (s serverError) overloaded() bool {
@@ -225,7 +227,7 @@ func (s serverError) toolsNeedResponses() bool {
 func (s serverError) overflow() bool {
 	return s.says("context_length_exceeded", "exceed_context_size_error", "model_context_window_exceeded", "code=1261;",
 		"exceeds the context window", "exceeds the available context size", "maximum context length", "than the context length",
-		"prompt is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
+		"prompt is too long", "input is too long", "prompt too long", "prompt exceeds max length", "exceeded model token limit",
 		"range of input length", "maximum allowed input length", "reduce the length of the messages",
 		"maximum prompt length", "than the model's context length", "request_too_large", "exceed context limit:") ||
 		(s.says("input token count") && s.says("exceeds the maximum"))
@@ -249,7 +251,7 @@ func (e *endpoint) diagnoseStatus(s serverError) *workers.ModelError {
 		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
 	case s.status >= 300 && s.status < 400:
 		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
-	case s.says("tool_use_failed"), s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
+	case s.says("tool_use_failed"), s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch", "validationexception"):
 		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
 	default:
 		return failure(workers.KindRefused, "%s refused the request", e.base)

@@ -36,6 +36,8 @@ type messagesHistory struct {
 	usedIDs map[string]bool
 	// Whether the first and the last reply of the current run of tool calls begin with thinking.
 	firstThinks, lastThinks bool
+	// forAnHour makes the breakpoints of the next tail last that long.
+	forAnHour bool
 }
 
 type awaitedCall struct {
@@ -125,6 +127,10 @@ func (h *messagesHistory) tail(cache bool) []byte {
 			out = append(out, ',')
 		}
 		out = turn.appendTo(out, cache && turn.role == workers.RoleUser)
+		if h.forAnHour && cache && turn.role == workers.RoleUser {
+			const end = "}}]}" // of the breakpoint, its block, the content and the turn
+			out = append(out[:len(out)-len(end)], `,"ttl":"1h"`+end...)
+		}
 	}
 	return out
 }

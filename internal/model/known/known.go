@@ -22,6 +22,9 @@ type model struct {
 // Lookup returns what the table says of the model that host calls id, without a Name.
 // Sizes match on any host and under any prefix, such as a router's "openai/".
 func Lookup(host, id string) workers.Facts {
+	if facts, ok := lookupCloud(host, id); ok {
+		return facts
+	}
 	var facts workers.Facts
 	for vendor, models := range vendors {
 		for _, m := range models {

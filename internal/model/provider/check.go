@@ -160,6 +160,9 @@ func (p *Pool) reachable(name string) bool {
 }
 
 func (p *Pool) list(ctx context.Context, r route, wait time.Duration) ([]string, error) {
+	if r.Cloud != "" {
+		return cloudModels(r.Cloud), nil
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it did not answer within %s", wait))
 	defer cancel()
 	r.endpoint.HTTPClient = p.httpClient()

@@ -40,6 +40,8 @@ var targets = map[string]target{
 	"anthropic":        {preset: "anthropic", signatures: 3, writes: true, breakpoints: true},
 	"anthropic haiku":  {preset: "anthropic", model: "claude-haiku-4-5", signatures: 3, writes: true, breakpoints: true},
 	"anthropic opus":   {preset: "anthropic", model: "claude-opus-5-5", signatures: 3, writes: true, breakpoints: true},
+	"bedrock":          {preset: "bedrock", signatures: 3, writes: true, breakpoints: true},
+	"vertex":           {preset: "vertex", model: "claude-haiku-4-5@20251001", signatures: 3, writes: true, breakpoints: true},
 	"gemini":           {preset: "gemini", signatures: 1, noText: true},
 	"deepseek":         {preset: "deepseek"},
 	"moonshot":         {preset: "moonshot"},
@@ -96,6 +98,7 @@ func (tt target) start(t *testing.T) *rig {
 	p.API, p.BaseURL, p.KeyEnv = cmp.Or(tt.api, p.API), r.server.URL(), cmp.Or(p.KeyEnv, "CUSTOM_KEY")
 	if p.API == configs.APIAnthropic {
 		p.BaseURL = r.server.Origin()
+		p.Region, p.Project = "somewhere", "ours"
 	}
 	config.Providers[name] = p
 	config.Origins = map[string]string{"providers." + name + ".base_url": "muster.yaml:1"}

@@ -113,7 +113,8 @@ func TestConformanceSettings(t *testing.T) {
 				if r.req.MaxOutputTokens > 0 && !bytes.Contains(r.sent().Body, []byte(`_tokens":`)) {
 					t.Error("the output cap was not sent")
 				}
-				if name == "no call" && r.sent().ToolChoice != "none" {
+				isClaude := strings.Contains(r.sent().Model, "claude") // which would lose its cache
+				if name == "no call" && (r.sent().ToolChoice == "none") == isClaude {
 					t.Errorf("the tool choice is %q", r.sent().ToolChoice)
 				}
 			})

@@ -89,11 +89,7 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if abandonIfDown && seen != nil {
 			return errAbandoned
 		}
-		var model workers.Model = workers.ModelFunc(m.generate)
-		if meter != nil {
-			model = meter(model, m.facts.current())
-		}
-		resp, err = model.Generate(ctx, req)
+		resp, err = m.attempt(ctx, req, meter)
 		return err
 	}
 	// Each attempt waits first for the shared prefix to be cached, and then for its place at the endpoint.

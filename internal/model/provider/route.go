@@ -92,7 +92,7 @@ func (p *Pool) Default() (model, variable string, err error) {
 		case provider.DefaultModel != "":
 			models = append(models, name+"/"+provider.DefaultModel)
 			variables = append(variables, keyEnv)
-		case provider.BaseURL == "" && addressInEnv:
+		case provider.BaseURL == "" && addressInEnv && provider.Cloud == "":
 			noDefault = fmt.Errorf("no model is configured, and %s has no default. Pass --model %[1]s/DEPLOYMENT, or set MUSTER_MODEL to that", name)
 		}
 	}
@@ -166,6 +166,9 @@ func (p *Pool) routeVia(name, model string) (route, error) {
 		if p.key(variable) == "" && !optional {
 			return r, fmt.Errorf("the model %s/%s needs a key; set %s", name, model, variable)
 		}
+	}
+	if provider.Cloud != "" {
+		return p.viaCloud(name, r, setting)
 	}
 	return r, checkURL(address, setting)
 }

@@ -52,6 +52,16 @@ var dialects = map[string]dialect{
 		keyHeaders: bearer + " x-api-key",
 		rateLimit:  refusal{code: "rate_limit_error", text: "This request would exceed the rate limit for your organization of 30,000 input tokens per minute. Reduce the prompt length or the maximum tokens requested, or try again later."},
 	},
+	"bedrock": {
+		protocols:  Anthropic,
+		keyHeaders: bearer + " x-api-key",
+		rateLimit:  refusal{text: "Too many tokens, please wait before trying again.", body: `{"message":$MESSAGE}`},
+	},
+	"vertex": {
+		protocols:  Anthropic,
+		keyHeaders: bearer,
+		rateLimit:  refusal{text: "Quota exceeded for online_prediction_input_tokens_per_minute_per_base_model.", body: `[{"error":{"code":429,"message":$MESSAGE,"status":"RESOURCE_EXHAUSTED"}}]`},
+	},
 	"gemini": {
 		base:           "/v1beta/openai",
 		keyHeaders:     bearer,

@@ -95,7 +95,7 @@ func (c Config) Start(script Script) *Server {
 		cache:   cache{minimum: cmp.Or(c.CacheMinimum, defaultCacheMinimum)},
 		cancel:  cancel,
 	}
-	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
+	s.http = httptest.NewUnstartedServer(http.HandlerFunc(s.serveCloud))
 	s.http.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	s.http.Start()
 	return s
