@@ -51,6 +51,7 @@ type Model struct {
 	MaxOutputTokens int    `yaml:"max_output_tokens" min:"16" doc:"The longest reply, unless the agent type sets one."`
 	ForceFirstCall  bool   `yaml:"force_first_call" doc:"Require a tool call in a conversation's first reply. For weak models."`
 	Guided          *bool  `yaml:"guided" doc:"Lead it through fixed steps in place of free tool calls. The default for small local models."`
+	Tier            string `yaml:"tier" enum:"standard|flex" doc:"flex uses the provider's spare capacity, which is slower and mostly cheaper."`
 	Price           *Price `yaml:"price" doc:"US dollars for a million tokens."`
 }
 

@@ -51,7 +51,7 @@ func (h *chatHistory) add(m workers.Message) {
 		}
 		return
 	}
-	if h.Quirks.ReplyAfterTool && m.Role == workers.RoleUser && h.last == workers.RoleTool {
+	if h.Quirks.ReplyAfterTool && m.Role == workers.RoleUser && (h.last == workers.RoleTool || h.last == workers.RoleUser) {
 		h.put(h.reply(workers.Message{Text: "Noted."}))
 	}
 	h.last = m.Role
