@@ -32,6 +32,7 @@ type Provider struct {
 	Parallel     int               `yaml:"parallel" min:"0" doc:"The most requests at once; 0 leaves that to the server."`
 	Free         bool              `yaml:"free" doc:"Its models cost nothing."`
 	ListsPrices  bool              `yaml:"lists_prices" doc:"Its list of models has their prices, in OpenRouter's form, and is fetched before the first request."`
+	FlexPrice    float64           `yaml:"flex_price" min:"0" max:"1" doc:"The share of the standard price that its flex tier costs; 0 says that it has no such tier."`
 	Quirks       Quirks            `yaml:"quirks" doc:"Where it departs from its protocol."`
 }
 
@@ -44,6 +45,9 @@ const (
 	CacheBreakpoints = "breakpoints"
 )
 
+// TierFlex is the value of [Model.Tier] that asks for a provider's spare capacity.
+const TierFlex = "flex"
+
 // Quirks are the ways in which a server departs from its protocol. The zero value suits most.
 type Quirks struct {
 	KeyHeader        string `yaml:"key_header" doc:"The header that takes the key, in place of Authorization: Bearer."`
@@ -53,7 +57,9 @@ type Quirks struct {
 	ForeignSignature string `yaml:"foreign_signature" doc:"Stands in for the thought signature of a call that another model made."`
 	CallIDLength     int    `yaml:"call_id_length" min:"0" max:"40" doc:"Call ids must be exactly this many letters and digits."`
 	PlainSchemas     bool   `yaml:"plain_schemas" doc:"Tool schemas may use only the basic keywords."`
-	ReplyAfterTool   bool   `yaml:"reply_after_tool" doc:"A user message may not follow a tool result directly."`
+	ReplyAfterTool   bool   `yaml:"reply_after_tool" doc:"A user message may not directly follow a tool result or another user message."`
+	NeedsCap         bool   `yaml:"needs_cap" doc:"Every request needs an output cap, because its own is too low or too high."`
+	OllamaSampling   bool   `yaml:"ollama_sampling" doc:"It ignores the model's own temperature and top_p, so muster reads them from /api/show and sends them."`
 	NoTemperature    bool   `yaml:"no_temperature" doc:"It refuses a temperature."`
 	Cache            string `yaml:"cache" enum:"off|key|breakpoints" doc:"How to ask for caching. The default is breakpoints for the anthropic protocol, and otherwise off."`
 	CacheModels      string `yaml:"cache_models" doc:"Ask only for the models whose names begin so."`

@@ -39,7 +39,11 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 		a.request = &RequestInfo{Model: facts.Name, Began: time.Now().UTC()}
 		reply, err = model.Generate(ctx, output.watch(req))
 		if err == nil {
-			paid = complete(reply.Usage, req, reply.Message, facts)
+			served := facts
+			if reply.Surcharge > 0 && facts.Price != nil {
+				served.Price = new(facts.Price.Times(reply.Surcharge))
+			}
+			paid = complete(reply.Usage, req, reply.Message, served)
 			reply.Usage = paid
 			return reply, nil
 		}

@@ -14,6 +14,11 @@ type Facts struct {
 // Price is in US dollars for a million tokens.
 type Price struct{ Input, Cached, CacheWrite, Output float64 }
 
+// Times returns p with every rate multiplied by factor.
+func (p Price) Times(factor float64) Price {
+	return Price{Input: p.Input * factor, Cached: p.Cached * factor, CacheWrite: p.CacheWrite * factor, Output: p.Output * factor}
+}
+
 // Cost returns the dollars for u.
 func (p Price) Cost(u Usage) float64 {
 	uncached := u.InputTokens - u.CachedTokens - u.CacheWriteTokens

@@ -79,6 +79,8 @@ type Response struct {
 	Message Message
 	Stop    Stop
 	Usage   Usage
+	// Surcharge, if set, multiplies the model's price for this reply: it was served on a dearer tier than was asked for.
+	Surcharge float64
 	// Free says that a program wrote the reply, with no request to a model.
 	Free bool
 }

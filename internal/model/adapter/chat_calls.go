@@ -16,12 +16,14 @@ const entryCost = 256
 type callDelta struct {
 	Index    *int
 	ID       loose
-	Function struct{ Name, Arguments loose }
+	Function functionDelta
 	Extra    *json.RawMessage `json:"extra_content"`
 }
 
+type functionDelta struct{ Name, Arguments loose }
+
 // callAssembler joins the fragments of a reply's calls. Servers omit indexes or make them
-// all 0, and omit or repeat IDs, so neither alone says which call a fragment belongs to.
+// all 0, and omit, repeat or renew IDs, so neither alone says which call a fragment belongs to.
 type callAssembler struct {
 	calls   []*partialCall
 	byIndex map[int]*partialCall
@@ -52,7 +54,7 @@ func (a *callAssembler) add(d callDelta) {
 	if d.Index != nil {
 		a.byIndex[*d.Index] = call
 	}
-	if d.ID != "" {
+	if d.ID != "" && call.id == "" {
 		call.id = d.ID
 		a.byID[d.ID] = call
 	}
@@ -71,21 +73,37 @@ func (a *callAssembler) add(d callDelta) {
 
 // find returns the call that d seems to continue, or nil.
 func (a *callAssembler) find(d callDelta) *partialCall {
+	var current *partialCall
 	switch {
 	case d.Index != nil:
-		call := a.byIndex[*d.Index]
-		idsDiffer := call != nil && call.id != "" && d.ID != "" && call.id != d.ID
-		if idsDiffer {
-			return a.byID[d.ID]
+		current = a.byIndex[*d.Index]
+		if current == nil || current.id == "" || current.id == d.ID {
+			return current
 		}
-		return call
-	case d.ID != "":
-		return a.byID[d.ID]
 	case len(a.calls) > 0:
-		return a.calls[len(a.calls)-1]
+		current = a.calls[len(a.calls)-1]
+	}
+	switch {
+	case d.ID == "":
+		return current
+	case a.byID[d.ID] != nil:
+		return a.byID[d.ID]
+	case current != nil && current.goesOnWith(d.Function):
+		return current
 	default:
 		return nil
 	}
+}
+
+// goesOnWith reports whether a fragment with a new ID belongs to c all the same, because it does not look like a call's start.
+func (c *partialCall) goesOnWith(f functionDelta) bool {
+	if c.closed {
+		return f.Name == "" && !strings.HasPrefix(string(f.Arguments), "{")
+	}
+	if f.Name == "" || len(c.name) == 0 {
+		return true
+	}
+	return string(f.Name) == string(c.name) && f.Arguments != ""
 }
 
 // endsBefore reports whether d starts another call under the same index and ID.

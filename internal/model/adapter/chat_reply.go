@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -20,18 +19,23 @@ type chunk struct {
 		// Message stands in for Delta when a server does not stream.
 		Message *delta
 		Finish  string `json:"finish_reason"`
-		Usage   *chatUsage
-		Error   loose
+		// NativeFinish is the reason that a router was given.
+		NativeFinish loose `json:"native_finish_reason"`
+		Usage        *chatUsage
+		Error        loose
 	}
 	Usage  *chatUsage
 	Error  loose
 	Object string
+	Tier   loose `json:"service_tier"`
 }
 
 type delta struct {
 	Content content
 	Refusal string
 	Calls   []callDelta `json:"tool_calls"`
+	// OldCall is the form that came before Calls.
+	OldCall *functionDelta `json:"function_call"`
 	thoughts
 }
 
@@ -114,12 +118,14 @@ type chatReply struct {
 	*exchange
 	prefix string // the fingerprint of the system message and tools
 
-	text     strings.Builder
-	calls    callAssembler
-	thinking thinking
-	finish   string
-	refused  bool
-	usage    chatUsage
+	text         strings.Builder
+	calls        callAssembler
+	thinking     thinking
+	finish       string
+	nativeFinish string
+	tier         string
+	refused      bool
+	usage        chatUsage
 }
 
 func (r *chatReply) receive(ctx context.Context) (workers.Response, error) {
@@ -151,21 +157,23 @@ func (r *chatReply) add(payload []byte) error {
 	err := json.Unmarshal(payload, &c)
 	switch {
 	case c.Error != "", c.Object == "error", err != nil && payload[0] == '[':
-		return r.classify(http.StatusOK, nil, payload)
+		return r.failed(payload)
 	case err != nil:
 		return r.unreadableEvent(string(payload))
 	}
 	if len(c.Choices) > 0 {
 		choice := c.Choices[0]
 		if choice.Error != "" {
-			return r.classify(http.StatusOK, nil, []byte(choice.Error))
+			return r.failed([]byte(choice.Error))
 		}
 		if d := cmp.Or(choice.Delta, choice.Message); d != nil {
 			r.addDelta(d)
 		}
 		r.finish = cmp.Or(r.finish, choice.Finish)
+		r.nativeFinish = cmp.Or(r.nativeFinish, string(choice.NativeFinish))
 		c.Usage = cmp.Or(c.Usage, choice.Usage)
 	}
+	r.tier = cmp.Or(string(c.Tier), r.tier)
 	if c.Usage != nil && *c.Usage != (chatUsage{}) {
 		r.usage = *c.Usage
 	}
@@ -187,34 +195,23 @@ func (r *chatReply) addDelta(d *delta) {
 	for _, call := range d.Calls {
 		r.calls.add(call)
 	}
+	if d.OldCall != nil && len(d.Calls) == 0 {
+		r.calls.add(callDelta{Function: *d.OldCall})
+	}
 }
 
 func (r *chatReply) response() (workers.Response, error) {
-	stop := workers.StopEnd
-	switch strings.ToLower(r.finish) {
-	case "length", "max_tokens", "model_length":
-		stop = workers.StopLength
-	case "content_filter", "sensitive":
-		return workers.Response{}, r.filtered()
-	case "model_context_window_exceeded":
-		return workers.Response{}, r.classify(http.StatusOK, nil, []byte(r.finish))
-	case "error", "network_error", "abort", "insufficient_system_resource":
-		return workers.Response{}, r.brokeOff(r.finish)
-	}
 	calls, extras := r.calls.result()
-	if r.refused && len(calls) == 0 {
-		return workers.Response{}, r.declined(r.text.String())
-	}
-	return workers.Response{
+	return r.judge(workers.Response{
 		Message: workers.Message{
 			Role:   workers.RoleAssistant,
 			Text:   r.text.String(),
 			Calls:  calls,
 			Opaque: r.memory(calls, extras).opaque(r.Name),
 		},
-		Stop:  stop,
-		Usage: r.usage.normalised(),
-	}, nil
+		Usage:     r.usage.normalised(),
+		Surcharge: r.surcharge(r.tier),
+	})
 }
 
 // memory returns what later requests must send back with this reply.

@@ -46,6 +46,9 @@ type Config struct {
 	Body map[string]any
 	// Quirks say how the server departs from its protocol. Their Cache is already resolved for Model.
 	Quirks configs.Quirks
+	// Flex asks for the flex tier, and FlexPrice is the share of the standard price that it costs. Messages has no such tier.
+	Flex      bool
+	FlexPrice float64
 	// IdleTimeout is how long the server may send nothing. The default depends on
 	// where the server is, the size of the prompt and whether the reply has begun.
 	IdleTimeout time.Duration

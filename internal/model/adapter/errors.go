@@ -52,6 +52,9 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	if known, ok := errors.AsType[overload](err); ok {
 		return known
 	}
+	if known, ok := errors.AsType[*Refusal](err); ok {
+		return known
+	}
 	if known, ok := errors.AsType[*workers.ModelError](err); ok {
 		return known
 	}
@@ -93,6 +96,8 @@ type serverError struct {
 	words string
 	page  bool // the body is HTML
 	spent bool // the body matches accountSpent
+	// written is the model's output, if the server could not read a call in it.
+	written string
 }
 
 // accountSpent matches Anthropic's spending limits, which have the status and type of a rate limit or a bad request.
@@ -115,7 +120,8 @@ func parseServerError(status int, body []byte) serverError {
 	}
 	var fields struct {
 		Error, Message, Detail, Type, Code loose
-		Metadata                           struct{ Raw loose }
+		Metadata                           struct{ Raw, Reason loose }
+		Written                            loose `json:"failed_generation"`
 	}
 	for range 3 { // the top level, its error, and a proxy's copy of its upstream's
 		_ = json.Unmarshal(body, &fields) // whatever fits is kept
@@ -131,13 +137,16 @@ func parseServerError(status int, body []byte) serverError {
 	if status == http.StatusOK && code >= 400 && code < 600 {
 		status = code
 	}
-	words := fmt.Sprintf("%s type=%s code=%s;", message, fields.Type, fields.Code)
-	return serverError{status: status, message: message, words: strings.ToLower(words), spent: spent}
+	words := fmt.Sprintf("%s reason=%s type=%s code=%s;", message, fields.Metadata.Reason, fields.Type, fields.Code)
+	return serverError{status: status, message: message, words: strings.ToLower(words), spent: spent, written: string(fields.Written)}
 }
 
 // classify explains a response that is not a reply, or with status 200, an error inside one.
 func (e *endpoint) classify(status int, header http.Header, body []byte) error {
 	s := parseServerError(status, body)
+	if s.brokenCall() { // first, because the message may quote anything that the model wrote
+		return e.brokenCall(s.message, workers.Response{Message: workers.Message{Role: workers.RoleAssistant, Text: s.written}})
+	}
 	err := e.diagnose(s)
 	if said := e.quote(cmp.Or(header.Get("Location"), s.message)); said != "" {
 		err.Message += serverSaid(said)
@@ -150,8 +159,11 @@ func (e *endpoint) classify(status int, header http.Header, body []byte) error {
 	if err.Kind == workers.KindOverflow {
 		err.Window = windowIn(append([]byte(s.message+"\n"), body...)) // the message has its escapes undone
 	}
-	if err.Kind == workers.KindUnavailable && s.overloaded() {
+	if err.Kind == workers.KindUnavailable && s.overloaded() && !e.lacksCapacity(s) {
 		return overload{ModelError: err}
+	}
+	if refusal := s.refusal(err); refusal != nil {
+		return refusal
 	}
 	return err
 }
@@ -163,6 +175,8 @@ func serverSaid(quoted string) string { return " (the server said: " + quoted + 
 func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 	limited := s.rateLimited()
 	switch {
+	case e.lacksCapacity(s):
+		return failure(workers.KindUnavailable, "%s has no spare capacity for the flex tier; if it goes on, remove models.%s.tier or name a fallback", e.base, e.Name)
 	case s.outOfQuota():
 		return failure(workers.KindQuota, "the account at %s has no credit or quota left; add some, or raise its spending limit", e.base)
 	case limited && (s.status == http.StatusRequestEntityTooLarge || s.says("request too large")):
@@ -175,6 +189,8 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 		return failure(workers.KindOverflow, "the conversation does not fit the context window of %s; split the task, or use a larger window", e.Model)
 	case s.says("content_filter", "content_policy", "moderation", "bio_policy", "policy_violation"):
 		return e.filtered()
+	case e.Flex && s.status == http.StatusBadRequest && s.says("service_tier", "service tier", "flex"):
+		return failure(workers.KindRefused, "%s has no flex tier for %s on this account; remove models.%s.tier", e.base, e.Model, e.Name)
 	case s.unknownModel():
 		return failure(workers.KindRefused, "%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
 	case s.badKey():
@@ -186,19 +202,31 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 		return failure(workers.KindRefused, "%s calls tools at %s only through the Responses API; name the model openai/%[1]s", e.Model, e.base)
 	case s.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
 		return failure(workers.KindRefused, "%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
+	case s.misordered() || s.says("jinja exception", "error rendering prompt with jinja"):
+		return failure(workers.KindRefused, "the chat template of %s at %s refused the conversation; give the server another template, or use its chat protocol", e.Model, e.base)
 	default:
 		return e.diagnoseStatus(s)
 	}
 }
 
+// throttled reports whether a passing limit has the status or the code of an empty account.
+// OpenRouter holds credit back for each request under way, and DashScope's only sign is the link in its message.
+func (s serverError) throttled() bool {
+	return s.says("in_flight_budget_exhausted", "in-flight requests") || (s.says("#token-limit") && !s.says("free allocated quota"))
+}
+
 func (s serverError) outOfQuota() bool {
+	if s.throttled() {
+		return false
+	}
 	return s.status == http.StatusPaymentRequired || s.spent ||
 		s.says("insufficient_quota", "credit_balance_exhausted", "spend_limit_", "usage_limit_exceeded",
-			"billing_error", "insufficient balance", "credit balance is too low")
+			"billing_error", "insufficient balance", "credit balance is too low", "code=arrearage;",
+			"used all available credits", "doesn't have any credits")
 }
 
 func (s serverError) rateLimited() bool {
-	return s.status == http.StatusTooManyRequests || s.says("rate_limit", "rate limit", "slow_down", "too many requests")
+	return s.status == http.StatusTooManyRequests || s.throttled() || s.says("rate_limit", "rate limit", "slow_down", "too many requests")
 }
 
 func (s serverError) overloaded() bool {
@@ -215,7 +243,8 @@ func (s serverError) unknownModel() bool {
 
 func (s serverError) badKey() bool {
 	return s.status == http.StatusUnauthorized || s.status == http.StatusForbidden ||
-		s.says("invalid_api_key", "api key not valid", "authentication_error")
+		s.says("invalid_api_key", "api key not valid", "authentication_error",
+			"pass a valid api key", "api key expired", "incorrect api key", "invalid api key")
 }
 
 func (s serverError) toolsNeedResponses() bool {
@@ -249,7 +278,7 @@ func (e *endpoint) diagnoseStatus(s serverError) *workers.ModelError {
 		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
 	case s.status >= 300 && s.status < 400:
 		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
-	case s.says("tool_use_failed"), s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch"):
+	case s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch", "_image", "code=image_"):
 		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
 	default:
 		return failure(workers.KindRefused, "%s refused the request", e.base)

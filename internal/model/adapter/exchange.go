@@ -95,7 +95,7 @@ func (x *exchange) run(ctx context.Context, receive func(context.Context) (worke
 	cutOff := x.sent.Load() && !serverSaidWhy
 	err = x.explain(watched, err)
 	if fault, ok := errors.AsType[*workers.ModelError](err); ok {
-		fault.Billed = x.begun || cutOff
+		fault.Billed = fault.Billed || x.begun || cutOff
 	}
 	return workers.Response{}, err
 }

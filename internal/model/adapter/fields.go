@@ -25,6 +25,9 @@ func (e *endpoint) openaiFields(req workers.Request) map[string]any {
 	if _, chosen := e.Body["prompt_cache_key"]; !chosen && e.Quirks.Cache == configs.CacheKey {
 		fields["prompt_cache_key"] = promptCacheKey(req)
 	}
+	if e.Flex {
+		fields["service_tier"] = configs.TierFlex
+	}
 	return fields
 }
 

@@ -23,6 +23,7 @@ type responsesResult struct {
 	Incomplete sdk.ResponseIncompleteDetails `json:"incomplete_details"`
 	Output     []responsesItem
 	Usage      sdk.ResponseUsage
+	Tier       loose `json:"service_tier"`
 }
 
 // responsesItem is an item of a reply.
@@ -86,7 +87,7 @@ func (r *responsesReply) response() (workers.Response, error) {
 	u := r.result.Usage
 	details := cmp.Or(u.InputTokensDetails, &sdk.ResponseInputTokensDetails{})
 	usage := promptUsage(u.InputTokens, details.CachedTokens, details.CacheWriteTokens, u.OutputTokens)
-	return workers.Response{Message: m, Stop: stop, Usage: usage}, nil
+	return workers.Response{Message: m, Stop: stop, Usage: usage, Surcharge: r.surcharge(string(r.result.Tier))}, nil
 }
 
 func (r *responsesReply) stop() (workers.Stop, error) {

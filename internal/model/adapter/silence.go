@@ -16,6 +16,9 @@ const (
 	effortfulStart = 10 * time.Minute
 	// Once it writes, it pauses only to think again.
 	hostedGap = 3 * time.Minute
+	// A flex request may stand in a queue for a quarter of an hour before that, and gives way to others later.
+	flexStart = 15*time.Minute + effortfulStart
+	flexGap   = 10 * time.Minute
 	// A local server may first load the model and serve others, then read 20 tokens a second on a CPU.
 	localStart    = 10 * time.Minute
 	localPerToken = 50 * time.Millisecond
@@ -28,6 +31,8 @@ func (e *endpoint) silences(req workers.Request) (start, gap time.Duration) {
 	switch {
 	case e.IdleTimeout > 0:
 		return e.IdleTimeout, e.IdleTimeout
+	case e.Flex:
+		return flexStart, flexGap
 	case nearby(e.url.Hostname()):
 		return localStart + time.Duration(req.InputTokens)*localPerToken, localGap
 	case slices.Contains([]string{"high", "xhigh", "max"}, req.Effort):

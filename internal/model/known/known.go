@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -83,6 +84,22 @@ func Host(id string) string {
 		}
 	}
 	return ""
+}
+
+var openaiName = text.Regexp(`^(?:ft:)?(?:gpt-|o\d|chat-|chatgpt-|codex-|computer-use-)[^/]*$`)
+
+// MayServe reports whether host could have a model with this id. Only a vendor's own host is ever known not to.
+func MayServe(host, id string) bool {
+	host = strings.ToLower(host)
+	if host == "api.openai.com" {
+		return openaiName().MatchString(id)
+	}
+	hasPublisher := func(id string) bool { return strings.Contains(id, "/") }
+	ids := Models(host)
+	if len(ids) == 0 || slices.ContainsFunc(ids, hasPublisher) {
+		return true
+	}
+	return !hasPublisher(strings.TrimPrefix(id, "models/")) // as Gemini lists its own
 }
 
 var gptName = regexp.MustCompile(`(?:^|[/:])gpt-(\d+)(?:\.(\d+))?`)

@@ -1,10 +1,10 @@
 package known
 
 // vendors has the models that each host serves. Prices hold only there, and no name appears twice.
-// It is as of 11 December 2026, from the model data of @earendil-works/pi-ai 1.10.0 (MIT).
+// It is as of 21 December 2026, from the model data of @earendil-works/pi-ai 1.11.0 (MIT).
 //
 // A price that rises within the window is left out, because a spending limit could not rely on it.
-// OpenAI's windows of 272000 are where its price rises; the models may take more.
+// OpenAI's windows of 272000 and xAI's of 200000 are where their prices rise; the models may take more.
 var vendors = map[string][]model{
 	"api.openai.com": {
 		{"gpt-4.1", 1047576, 32768, 2, 0.5, 0, 8},
@@ -48,17 +48,21 @@ var vendors = map[string][]model{
 		{"claude-opus-4-8", 1000000, 128000, 5, 0.5, 6.25, 25},
 		{"claude-opus-5", 1000000, 128000, 5, 0.5, 6.25, 25},
 		{"claude-opus-5-5", 1000000, 128000, 4, 0.2, 5, 20},
+		{"claude-opus-5-6", 1000000, 128000, 4, 0.2, 5, 20},
 		{"claude-sonnet-4-6", 1000000, 128000, 3, 0.3, 3.75, 15},
 		{"claude-sonnet-5", 1000000, 128000, 2, 0.2, 2.5, 10},
 		{"claude-sonnet-5-5", 1000000, 128000, 2, 0.1, 2.5, 10},
+		{"claude-sonnet-5-6", 1000000, 128000, 2, 0.1, 2.5, 10},
 	},
 	"generativelanguage.googleapis.com": {
 		{"gemini-2.5-flash", 1048576, 65536, 0.3, 0.03, 0, 2.5},
-		{"gemini-2.5-pro", 1048576, 65536, 0.75, 0.075, 0, 3.75},
+		{"gemini-2.5-pro", 1048576, 65536, 1.5, 0.15, 0, 7.5},
 		{"gemini-3.1-pro-preview", 1048576, 65536, 0, 0, 0, 0},
 		{"gemini-3.5-flash", 1048576, 65536, 1.5, 0.15, 0, 9},
 		{"gemini-3.5-flash-lite", 1048576, 65536, 0.3, 0.03, 0, 2.5},
-		{"gemini-3.8-flash", 1048576, 65536, 0.75, 0.075, 0, 3.75},
+		{"gemini-3.6-flash", 1048576, 65536, 1.5, 0.15, 0, 7.5},
+		{"gemini-3.7-flash", 1048576, 65536, 1.5, 0.15, 0, 7.5},
+		{"gemini-3.8-flash", 1048576, 65536, 1.5, 0.15, 0, 7.5},
 		{"gemini-4-argon", 1048576, 32768, 4, 0.2, 0, 20},
 		{"gemini-4-carbon", 1048576, 32768, 4, 0.2, 0, 20},
 		{"gemini-4-hydrogen", 1048576, 65536, 1.5, 0.075, 0, 7.5},
@@ -91,12 +95,21 @@ var vendors = map[string][]model{
 	},
 	"api.mistral.ai": {
 		{"codestral-2508", 256000, 8192, 0.3, 0.03, 0, 0.9},
+		{"codestral-latest", 256000, 4096, 0.3, 0.03, 0, 0.9},
+		{"mistral-5-flash", 1048576, 256000, 0.21, 0.025, 0, 0.6},
+		{"mistral-5-nano", 1048576, 256000, 0.105, 0.0125, 0, 0.3},
 		{"mistral-large-4", 1048576, 262144, 0.7, 0.07, 0, 2.1},
 		{"mistral-large-latest", 1048576, 262144, 0.7, 0.07, 0, 2.1},
 		{"mistral-medium-2604", 262144, 0, 1.5, 0.15, 0, 7.5},
 		{"mistral-medium-latest", 262144, 0, 1.5, 0.15, 0, 7.5},
 		{"mistral-small-2603", 262144, 0, 0.15, 0.015, 0, 0.6},
 		{"mistral-small-latest", 262144, 0, 0.15, 0.015, 0, 0.6},
+	},
+	"api.x.ai": {
+		{"grok-4.3", 200000, 30000, 1.25, 0.2, 0, 2.5},
+		{"grok-4.5", 200000, 0, 2, 0.3, 0, 6},
+		{"grok-4.6", 200000, 0, 2, 0.5, 0, 6},
+		{"grok-4.7", 200000, 0, 2, 0.5, 0, 6},
 	},
 	"api.groq.com": {
 		{"openai/gpt-oss-120b", 131072, 65536, 0.33, 0.17, 0, 0.71},

@@ -28,6 +28,9 @@ type target struct {
 	noWindow bool
 	// writes says that it counts cache writes, and breakpoints that it caches only when told to.
 	writes, breakpoints bool
+	// account tunes the fake, and settings are the user's for the model.
+	account  *scripted.Config
+	settings configs.Model
 }
 
 var targets = map[string]target{
@@ -49,6 +52,7 @@ var targets = map[string]target{
 	"openrouter other": {preset: "openrouter", model: "google/gemini-3.8-flash", signatures: 2, writes: true},
 	"mistral":          {preset: "mistral", noText: true},
 	"groq":             {preset: "groq", noText: true, noWindow: true},
+	"xai":              {preset: "xai", signatures: 1, writes: true},
 	"ollama":           {preset: "ollama", model: "qwen3", noWindow: true},
 	"llamacpp":         {preset: "llamacpp", model: "m"},
 	"vllm":             {preset: "vllm", model: "m"},
@@ -72,7 +76,8 @@ type rig struct {
 	model  workers.Model
 	req    workers.Request
 	// faults are the errors of all attempts, retried or not.
-	faults []*workers.ModelError
+	faults  []*workers.ModelError
+	notices []string
 
 	mu      sync.Mutex
 	replies []scripted.Reply
@@ -83,7 +88,9 @@ func (tt target) start(t *testing.T) *rig {
 		{Role: workers.RoleSystem, Text: strings.Repeat("Follow the rules. ", 400)},
 		{Role: workers.RoleUser, Text: "Mend <a> & é."},
 	}}}
-	r.server = scripted.Config{Provider: tt.preset}.Start(r.next)
+	account := *cmp.Or(tt.account, &scripted.Config{})
+	account.Provider = tt.preset
+	r.server = account.Start(r.next)
 	t.Cleanup(func() {
 		r.server.Close()
 		for _, v := range r.server.Violations() {
@@ -102,6 +109,8 @@ func (tt target) start(t *testing.T) *rig {
 	pool := &provider.Pool{Config: config, Env: configs.Env{p.KeyEnv + "=not-a-real-key"}}
 	t.Cleanup(func() { _ = pool.Close() }) // it has no local server to fail
 	name += "/" + cmp.Or(tt.model, p.DefaultModel)
+	config.Models = map[string]configs.Model{name: tt.settings}
+	pool.Notify = func(text string) { r.notices = append(r.notices, text) }
 	if err := pool.Add(name); err != nil {
 		t.Fatal(err)
 	}

@@ -44,6 +44,8 @@ type describer interface {
 type facts struct {
 	configured workers.Facts
 	listed     workers.Facts // in the table of package known
+	// tierShare, if set, is the share of a list price that the model's tier costs. A configured price is taken as it is.
+	tierShare float64
 	// asking is a lock that a caller can stop waiting for. It is held while the server is asked, and guards asked.
 	asking chan struct{}
 	asked  bool
@@ -75,6 +77,9 @@ func (p *Pool) newFacts(name string) *facts {
 		if r.Free {
 			f.listed.Price = &workers.Price{}
 		}
+		if p.wantsFlex(name) {
+			f.tierShare = r.FlexPrice
+		}
 		if r.marksPrefix() {
 			writeFactor = cacheWriteFactor
 		}
@@ -98,6 +103,9 @@ func (f *facts) current() workers.Facts {
 		Window:          cmp.Or(f.configured.Window, f.reported.Window, f.listed.Window),
 		MaxOutputTokens: cmp.Or(f.reported.MaxOutputTokens, f.listed.MaxOutputTokens),
 		Price:           cmp.Or(f.configured.Price, f.reported.Price, f.listed.Price),
+	}
+	if f.tierShare > 0 && f.configured.Price == nil && now.Price != nil {
+		now.Price = new(now.Price.Times(f.tierShare))
 	}
 	if f.windowLimit > 0 && (now.Window == 0 || f.windowLimit < now.Window) {
 		now.Window = f.windowLimit

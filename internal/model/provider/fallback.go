@@ -30,7 +30,7 @@ func (p *Pool) Model(names []string, meter workers.Meter) workers.Windowed {
 			c.names = append(c.names, name)
 		}
 	}
-	c.Model = repair.Wrap(workers.ModelFunc(c.generate))
+	c.Model = repair.Wrap(workers.ModelFunc(c.generateUsable))
 	return c
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +32,15 @@ type member struct {
 	warmer     warmer
 	answered   atomic.Bool // so its server has the model loaded
 	inspection inspection
+	notified   sync.Map // the topics that the user has been told of
+}
+
+// notifyOnce tells the user something about the model, unless they have heard of the topic.
+func (m *member) notifyOnce(topic, text string) {
+	_, told := m.notified.LoadOrStore(topic, true)
+	if !told {
+		m.pool.notify(text)
+	}
 }
 
 // window returns the model's window, after asking its server if that has not been done.
@@ -42,12 +53,19 @@ func (m *member) window(ctx context.Context) int {
 
 // generate makes one request.
 func (m *member) generate(ctx context.Context, req workers.Request) (workers.Response, error) {
-	resp, err := m.adapter.Generate(ctx, req)
+	resp, err := m.generateWithinCap(ctx, req)
+	if mended, ok := salvage(ctx, req, err); ok {
+		resp = mended
+		err = nil
+	}
 	if err != nil {
 		m.excuseWebPage(req, err)
 		return resp, err
 	}
 	m.answered.Store(true)
+	if resp.Surcharge > 0 {
+		m.notifyOnce("tier", "the server of "+m.name+" did not use its flex tier for some requests, which are charged at the standard price")
+	}
 	return resp, m.checkTruncation(ctx, req, resp.Usage)
 }
 
@@ -79,8 +97,8 @@ var errAbandoned = errors.New("the model is down")
 func (m *member) send(ctx context.Context, req workers.Request, meter workers.Meter, policy retry.Policy, abandonIfDown bool) (workers.Response, error) {
 	policy.OnRetry = m.logRetry
 	policy.Answered = m.gate.Answered
-	req = m.tune(req)
 	m.fetchPrice(ctx)
+	req = m.tune(req)
 
 	var resp workers.Response
 	seen, cause := m.health.current() // the outage, if any, when the latest attempt began
@@ -136,7 +154,12 @@ func (m *member) recordOutcome(seen *outage, err error) {
 
 // sendPatiently is send for a request that has no fallback left.
 func (m *member) sendPatiently(ctx context.Context, req workers.Request, meter workers.Meter, patience time.Duration) (workers.Response, error) {
-	return m.send(ctx, req, meter, retry.Policy{Patience: patience, MaxRetryAfter: gate.MaxPause}, false)
+	policy := retry.Policy{Patience: patience, MaxRetryAfter: gate.MaxPause}
+	if m.route.endpoint.Flex {
+		policy.Patience = flexPatience
+		policy.Attempts = flexAttempts
+	}
+	return m.send(ctx, req, meter, policy, false)
 }
 
 // sendBriefly is send for a request that has a fallback. It waits only briefly,
@@ -156,13 +179,27 @@ func (m *member) sendBriefly(ctx context.Context, req workers.Request, meter wor
 
 // tune applies what is known about a model to a request.
 func (m *member) tune(req workers.Request) workers.Request {
+	req.Effort = m.nearestEffort(req.Effort)
 	if known.FixedTemperature(m.route.endpoint.Model) && req.Effort != "none" {
 		req.Temperature = nil
 	}
-	req.MaxOutputTokens = cmp.Or(req.MaxOutputTokens, m.settings.MaxOutputTokens)
+	req.MaxOutputTokens = cmp.Or(req.MaxOutputTokens, m.settings.MaxOutputTokens, m.defaultCap(req))
 	mayCall := req.ToolChoice == workers.ChoiceAuto && len(req.Tools) > 0
 	if m.settings.ForceFirstCall && mayCall && !slices.ContainsFunc(req.Messages, isReply) {
 		req.ToolChoice = workers.ChoiceRequired
 	}
 	return req
+}
+
+// nearestEffort returns the model's own level for an effort. The user's own servers have levels of their own.
+func (m *member) nearestEffort(effort string) string {
+	reasoning, listed := known.ReasoningOf(m.route.endpoint.Model)
+	if effort == "" || !listed || m.route.Free {
+		return effort
+	}
+	nearest := reasoning.Nearest(effort)
+	if nearest != effort && m.route.Quirks.Effort != "off" {
+		m.notifyOnce("effort "+effort, fmt.Sprintf("%s does not take the effort %s, so it gets %s", m.name, effort, cmp.Or(nearest, "no effort")))
+	}
+	return nearest
 }

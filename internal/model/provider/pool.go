@@ -51,6 +51,9 @@ func (p *Pool) Add(name string) error {
 	if _, ok := p.members[name]; ok {
 		return nil
 	}
+	if err := p.checkTier(name); err != nil {
+		return err
+	}
 	if p.members == nil {
 		p.members = map[string]*member{}
 		p.gates = map[endpointID]*gate.Gate{}
@@ -117,6 +120,8 @@ func (p *Pool) isLocal(name string) bool { return local.Is(name) && !p.usesBaseU
 // connect makes the adapter for a route. Nothing above the adapter depends on the protocol.
 func (p *Pool) connect(name string, r route) {
 	r.endpoint.Name = name
+	r.endpoint.Flex = p.wantsFlex(name)
+	r.endpoint.FlexPrice = r.FlexPrice
 	r.endpoint.HTTPClient = p.httpClient()
 	var model workers.Model
 	switch r.API {

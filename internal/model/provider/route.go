@@ -13,9 +13,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/model/adapter"
-	"github.com/muster/muster/internal/model/known"
 	"github.com/muster/muster/internal/model/local"
-	"github.com/muster/muster/internal/text"
 )
 
 const howToGetAModel = `  With a provider's key:         set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or another; see muster models
@@ -116,26 +114,7 @@ func (p *Pool) route(name string) (route, error) {
 	if isProvider && model != "" && !p.usesBaseURLFlag(name) {
 		return p.routeVia(prefix, model)
 	}
-	r := route{endpoint: adapter.Config{Key: p.key("OPENAI_API_KEY"), KeyEnv: "OPENAI_API_KEY", Model: name}}
-	switch {
-	case p.Config.BaseURL != "":
-		r.endpoint.BaseURL = p.Config.BaseURL
-		return r, checkURL(r.endpoint.BaseURL, "--base-url")
-	case p.Env.Get("OPENAI_BASE_URL") != "":
-		r.endpoint.BaseURL = p.Env.Get("OPENAI_BASE_URL")
-		return r, checkURL(r.endpoint.BaseURL, "OPENAI_BASE_URL")
-	}
-	switch vendor := presetAt(known.Host(name)); {
-	case vendor != "" && vendor != "openai":
-		return p.routeVia(vendor, name)
-	case r.endpoint.Key != "":
-		return p.routeVia("openai", name)
-	}
-	if near := text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers))); near != "" {
-		return r, fmt.Errorf("there is no server for the model %q; did you mean %s/%s? muster models lists what is usable",
-			name, near, cmp.Or(model, "MODEL"))
-	}
-	return r, fmt.Errorf("there is no server or key for the model %q. Choose one:\n%s", name, howToGetAModel)
+	return p.routeUnprefixed(name)
 }
 
 // routeVia returns the route to a model of the named provider.

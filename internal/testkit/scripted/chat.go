@@ -132,7 +132,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 type deltaFunc func(format string, args ...any)
 
 func (c *chat) stream(w io.Writer, r *Request, reply Reply) {
-	head := fmt.Sprintf(`data: {"id":"scripted","object":"chat.completion.chunk","model":%s,"choices":`, quote(r.Model))
+	head := fmt.Sprintf(`data: {"id":"scripted","object":"chat.completion.chunk","model":%s,%s"choices":`, quote(r.Model), reply.tierField())
 	delta := func(format string, args ...any) {
 		fmt.Fprintf(w, `%s[{"index":0,"delta":{%s},"finish_reason":null}]}`+"\n\n", head, fmt.Sprintf(format, args...))
 	}
@@ -205,8 +205,12 @@ func (c *chat) streamCalls(delta deltaFunc, r *Request, reply Reply) {
 			delta(`"tool_calls":[{"id":%s,"type":"function","function":{"name":%s,"arguments":%s}}]`, quote(call.ID), quote(call.Name), quote(call.Args))
 		} else {
 			delta(`"tool_calls":[{"index":%d,"id":%s,"type":"function","function":{"name":%s,"arguments":""}}]`, i, quote(call.ID), quote(call.Name))
-			for _, s := range fragments(call.Args) {
-				delta(`"tool_calls":[{"index":%d,"function":{"arguments":%s}}]`, i, quote(s))
+			for n, s := range fragments(call.Args) {
+				id := ""
+				if c.freshIDs {
+					id = fmt.Sprintf(`"id":"fragment_%d_%d",`, i, n)
+				}
+				delta(`"tool_calls":[{"index":%d,%s"function":{"arguments":%s}}]`, i, id, quote(s))
 			}
 		}
 		if c.signsCalls && i == 0 {

@@ -32,6 +32,11 @@ type dialect struct {
 	noUserAfterTool bool
 	// fixedTemperature refuses a temperature.
 	fixedTemperature bool
+	// ignoresModelfile demands a temperature and a top_p, since it would use 1 for each.
+	ignoresModelfile bool
+	// defaultCap is where a reply is cut if the request has no cap, and cachesByKey demands a prompt_cache_key for any cache hit.
+	defaultCap  int
+	cachesByKey bool
 	// openAIModels brings the limits of OpenAI's reasoning models.
 	openAIModels bool
 	// claudeModels begins the names of the chat models that have Claude's cache and thinking rules.
@@ -43,6 +48,10 @@ type dialect struct {
 	cached string
 	// wholeCalls sends each call in one chunk with no index, and ends with "stop".
 	wholeCalls bool
+	// freshIDs gives each fragment of a call an id of its own.
+	freshIDs bool
+	// brokenFinish is the finish reason of a reply whose call it cannot read.
+	brokenFinish string
 	// usageUnasked sends usage always, and refuses stream_options.
 	usageUnasked bool
 	// usageInChoice puts usage in the last choice, not in a chunk of its own.
@@ -58,6 +67,8 @@ type dialect struct {
 	envelope string
 	// The text of unknown has $FIELD, and that of overflow may have $TOKENS and $WINDOW.
 	unknown, overflow, rateLimit, noReasoning, noContent refusal
+	// These are its forms of [Config.Key] and of the [Reply] fields. brokenCall has $WRITTEN. Without noCapacity it has no flex tier.
+	wrongKey, throttle, noCapacity, brokenCall refusal
 }
 
 // refusal is an error in a provider's words. A zero status is 400.

@@ -11,6 +11,8 @@ const (
 	cacheWrites    = `"prompt_tokens_details":{"cached_tokens":$READ,"cache_write_tokens":$WRITTEN}`
 )
 
+var openAINoCapacity = refusal{status: 429, code: "resource_unavailable", text: "We're currently processing too many requests. Please try again later."}
+
 // dialects holds each preset's provider, and under "" a server that is none in particular.
 // A field that a provider silently ignores is refused too, because sending it is a mistake.
 var dialects = map[string]dialect{
@@ -23,6 +25,7 @@ var dialects = map[string]dialect{
 		keyHeaders:   bearer,
 		fields:       openAIFields,
 		openAIModels: true,
+		noCapacity:   openAINoCapacity,
 		reasoning:    "none",
 		callID:       `^.{1,40}$`,
 		cached:       cacheWrites,
@@ -37,6 +40,7 @@ var dialects = map[string]dialect{
 		keyHeaders:   "api-key",
 		fields:       openAIFields,
 		openAIModels: true,
+		noCapacity:   openAINoCapacity,
 		reasoning:    "none",
 		callID:       `^.{1,40}$`,
 		cached:       cacheWrites,
@@ -55,7 +59,10 @@ var dialects = map[string]dialect{
 	"gemini": {
 		base:           "/v1beta/openai",
 		keyHeaders:     bearer,
-		fields:         "max_tokens max_completion_tokens reasoning_effort extra_body",
+		fields:         "max_tokens max_completion_tokens reasoning_effort extra_body service_tier",
+		brokenFinish:   "function_call_filter: MALFORMED_FUNCTION_CALL",
+		wrongKey:       refusal{text: "Please pass a valid API key"},
+		noCapacity:     refusal{status: 503, text: "The system is currently at capacity."},
 		bannedKeywords: "$schema additionalProperties const propertyNames",
 		signsCalls:     true,
 		wholeCalls:     true,
@@ -78,7 +85,8 @@ var dialects = map[string]dialect{
 	},
 	"moonshot": {
 		keyHeaders:       bearer,
-		fields:           "max_tokens thinking prompt_cache_key",
+		fields:           "max_tokens thinking reasoning_effort prompt_cache_key",
+		freshIDs:         true,
 		fixedTemperature: true,
 		messageFields:    "reasoning_content",
 		needsReasoning:   func(m Message) bool { return len(m.Calls) > 0 },
@@ -92,7 +100,7 @@ var dialects = map[string]dialect{
 	"zai": {
 		base:          "/api/paas/v4",
 		keyHeaders:    bearer,
-		fields:        "max_tokens thinking tool_stream",
+		fields:        "max_tokens thinking reasoning_effort tool_stream",
 		messageFields: "reasoning_content",
 		envelope:      `{"error":{"code":"$CODE","message":$MESSAGE}}`,
 		overflow:      refusal{code: "1261", text: "Prompt exceeds max length"},
@@ -103,9 +111,10 @@ var dialects = map[string]dialect{
 		keyHeaders:    bearer,
 		messageFields: "reasoning_content",
 		envelope:      openAIEnvelope,
-		fields:        "max_tokens max_completion_tokens enable_thinking thinking_budget preserve_thinking parallel_tool_calls seed",
+		fields:        "max_tokens max_completion_tokens enable_thinking reasoning_effort thinking_budget preserve_thinking parallel_tool_calls seed",
 		overflow:      refusal{code: "invalid_parameter_error", text: "<400> InternalError.Algo.InvalidParameter: Range of input length should be [1, $WINDOW]"},
 		rateLimit:     refusal{code: "limit_requests", text: "You have exceeded your current request limit."},
+		throttle:      refusal{code: "insufficient_quota", text: "You exceeded your current quota, please check your plan and billing details. For details, see: https://help.aliyun.com/zh/model-studio/error-code#token-limit"},
 	},
 	"openrouter": {
 		base:          "/api/v1",
@@ -120,12 +129,15 @@ var dialects = map[string]dialect{
 		failure:       `data: {"id":"scripted","object":"chat.completion.chunk","error":{"code":502,"message":$MESSAGE},"choices":[{"index":0,"delta":{"content":""},"finish_reason":"error"}]}`,
 		overflow:      refusal{text: "This endpoint's maximum context length is $WINDOW tokens. However, you requested about $TOKENS tokens."},
 		rateLimit:     refusal{text: "The model is temporarily rate-limited upstream.", body: `{"error":{"message":"Provider returned error","code":429,"metadata":{"raw":$MESSAGE}}}`},
+		throttle:      refusal{status: 402, text: "This request would exceed your available credits.", body: `{"error":{"message":$MESSAGE,"code":402,"metadata":{"reason":"in_flight_budget_exhausted"}}}`},
 	},
 	"mistral": {
 		keyHeaders:      bearer,
 		fields:          "max_tokens reasoning_effort prompt_mode parallel_tool_calls random_seed prompt_cache_key",
 		callID:          `^[a-zA-Z0-9]{9}$`,
 		noUserAfterTool: true,
+		defaultCap:      4096,
+		cachesByKey:     true,
 		usageUnasked:    true,
 		reasoning:       "content",
 		newID:           func(turn, i int, _ string) string { return fmt.Sprintf("M%05dx%02d", turn, i) },
@@ -140,17 +152,30 @@ var dialects = map[string]dialect{
 		reasoning:     "reasoning",
 		messageFields: "reasoning",
 		envelope:      openAIEnvelope,
-		fields:        "max_tokens max_completion_tokens reasoning_effort reasoning_format parallel_tool_calls seed",
+		fields:        "max_tokens max_completion_tokens reasoning_effort reasoning_format parallel_tool_calls seed service_tier",
+		defaultCap:    2048,
+		noCapacity:    refusal{status: 498, code: "capacity_exceeded", text: "The flex tier is at capacity."},
+		brokenCall:    refusal{text: "Failed to call a function.", body: `{"error":{"message":$MESSAGE,"type":"invalid_request_error","code":"tool_use_failed","failed_generation":$WRITTEN}}`},
 		unknown:       refusal{text: "property '$FIELD' is unsupported"},
 		overflow:      refusal{code: "context_length_exceeded", text: "Please reduce the length of the messages or completion."},
 		rateLimit:     refusal{code: "rate_limit_exceeded", text: "Rate limit reached on tokens per minute (TPM): Limit 8000, Used 7000, Requested 2000. Please try again in 20ms. Need more tokens? Upgrade to Dev Tier today at https://console.groq.com/settings/billing"},
 	},
+	"xai": {
+		protocols:  Chat + " " + Responses,
+		keyHeaders: bearer,
+		fields:     "max_tokens max_completion_tokens parallel_tool_calls seed",
+		envelope:   `{"code":"Client specified an invalid argument","error":$MESSAGE}`,
+		wrongKey:   refusal{text: "Incorrect API key provided: no***ey."},
+		overflow:   refusal{text: "This model's maximum prompt length is $WINDOW but the request contains $TOKENS tokens."},
+	},
 	"ollama": {
-		fields:        "max_tokens reasoning_effort reasoning seed",
-		reasoning:     "reasoning",
-		messageFields: "reasoning",
-		failure:       "data: [DONE]",
-		overflow:      refusal{text: "the prompt is longer than the context length currently available to the model"},
+		ignoresModelfile: true,
+		brokenCall:       refusal{status: 500, code: "api_error", text: "error parsing tool call: invalid character"},
+		fields:           "max_tokens reasoning_effort reasoning seed",
+		reasoning:        "reasoning",
+		messageFields:    "reasoning",
+		failure:          "data: [DONE]",
+		overflow:         refusal{text: "the prompt is longer than the context length currently available to the model"},
 	},
 	"llamacpp": {
 		protocols:     allProtocols,
@@ -171,6 +196,7 @@ var dialects = map[string]dialect{
 		envelope:      `{"error":{"message":$MESSAGE,"type":"BadRequestError","param":null,"code":$STATUS}}`,
 	},
 	"lmstudio": {
+		freshIDs:      true,
 		fields:        "max_tokens reasoning_effort seed top_k",
 		messageFields: "reasoning reasoning_content",
 		envelope:      `{"error":$MESSAGE}`,

@@ -85,7 +85,7 @@ func (d *dialect) checkOpenAI(r *Request, body object, effort string) error {
 	case reasons && body.has("temperature"):
 		return refusal{code: "unsupported_parameter", text: "Unsupported parameter: 'temperature' is not supported with this model."}
 	}
-	return nil
+	return d.checkService(r, body, effort)
 }
 
 func (p responses) checkTool(tool object) error {

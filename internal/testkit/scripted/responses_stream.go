@@ -101,8 +101,8 @@ func (s *itemStream) call(c Call, finalStatus string) {
 func (p responses) stream(w io.Writer, r *Request, reply Reply) {
 	s := &itemStream{w: w, tag: sign(string(r.Body))}
 	response := func(kind, status, more string) {
-		s.event(kind, `"response":{"id":"resp_scripted","object":"response","created_at":1,"model":%s,"status":%q,"output":[%s]%s}`,
-			quote(r.Model), status, strings.Join(s.done, ","), more)
+		s.event(kind, `"response":{"id":"resp_scripted","object":"response","created_at":1,"model":%s,"status":%q,%s"output":[%s]%s}`,
+			quote(r.Model), status, reply.tierField(), strings.Join(s.done, ","), more)
 	}
 	response("response.created", "in_progress", `,"error":null,"usage":null`)
 	if reply.Stall {

@@ -151,6 +151,12 @@ type Reply struct {
 	Body   string
 	// Overflow, if set, is the window that the provider's overflow error is sent for.
 	Overflow int
+	// Throttled sends the provider's passing limit that looks most like an empty account, and NoCapacity its refusal of a flex request.
+	Throttled, NoCapacity bool
+	// BrokenCall, if set, is a call that the model wrote and the provider could not read. Only some providers show it.
+	BrokenCall string
+	// Tier, if set, is the service tier that the reply names.
+	Tier string
 	// Raw, if set, is sent verbatim as the stream.
 	Raw string
 	// Cut breaks the connection after Raw, or else just before the finish reason.

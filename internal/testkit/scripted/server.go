@@ -31,6 +31,16 @@ type Config struct {
 	Provider string
 	// CacheMinimum is the fewest tokens that Claude's cache keeps. Zero means 1,024.
 	CacheMinimum int
+	// Key, if set, is the only key that it takes.
+	Key string
+	// Affordable, if set, is the largest output cap that the account's credit covers, as at OpenRouter.
+	Affordable int
+	// MinuteLimit, if set, bounds the prompt and the output cap together, as at Groq.
+	MinuteLimit int
+	// Alternate gives the model one of Mistral's chat templates.
+	Alternate bool
+	// Modelfile holds the parameters that Ollama shows for the model.
+	Modelfile string
 }
 
 // protocol is one provider API: all that knows how a request or a reply looks on the wire.
@@ -145,6 +155,10 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 		s.describe(w, hr)
 		return
 	}
+	if hr.Method == http.MethodPost && hr.URL.Path == "/api/show" {
+		s.showModelfile(w)
+		return
+	}
 	e := s.endpoint(hr.URL.Path)
 	if hr.Method != http.MethodPost || !has(s.dialect.protocols, e.name) {
 		s.addViolation("no such endpoint: " + hr.Method + " " + hr.URL.Path)
@@ -182,7 +196,8 @@ func (s *Server) serve(w http.ResponseWriter, hr *http.Request) {
 
 func (s *Server) isDiscovery(path string) bool {
 	models := s.dialect.base + "/models"
-	return path == models || strings.HasPrefix(path, models+"/") || has("/v1/models /props /api/ps /api/v1/models", path)
+	belowRoot := strings.TrimPrefix(path, strings.TrimSuffix(s.dialect.base, "/v1"))
+	return path == models || strings.HasPrefix(path, models+"/") || has("/v1/models /props /api/ps /api/v1/models", belowRoot)
 }
 
 // describe answers a client that asks for the model's window.
@@ -217,6 +232,9 @@ func (s *Server) answer(e endpoint, r *Request) (reply Reply, err error) {
 	if err := r.validate(); err != nil {
 		return Reply{}, err
 	}
+	if why, ok := s.admit(r); !ok {
+		return why.reply(e.envelope), nil
+	}
 	if !s.config.Forget {
 		s.mu.Lock()
 		s.requests = append(s.requests, r)
@@ -229,7 +247,7 @@ func (s *Server) answer(e endpoint, r *Request) (reply Reply, err error) {
 	}()
 	input := s.cache.read(r) // as the request arrives, however long the script takes
 	reply = s.script(r).withDefaults(r, s.dialect, input)
-	return s.withErrorBody(e, reply), nil
+	return s.withErrorBody(e, s.dialect.serve(r, reply)), nil
 }
 
 // withErrorBody fills in the provider's own error, if reply is an error without a body.
