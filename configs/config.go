@@ -29,6 +29,8 @@ type Config struct {
 	MCP map[string]MCPServer `yaml:"mcp" doc:"MCP servers, by name. A type gets their tools by listing mcp__NAME__TOOL or mcp__NAME__*."`
 	// UnusableMCP says, by name, why [Load] left out a server of the project's. The name "" is all of [MCPFile].
 	UnusableMCP map[string]string `yaml:"-"`
+	// SignInDir, if set, is what [Config.SignIns] returns. It is for a run with a state folder of its own.
+	SignInDir string `yaml:"-"`
 
 	// BaseURL, if set, sends Model verbatim to this chat-completions server.
 	BaseURL string `yaml:"-"`

@@ -58,6 +58,7 @@ func (a scratchArea) newScratch(name string, t *Task, config *configs.Config) *s
 	}
 	s.config.Sandbox.Hidden = append(slices.Clone(a.hidden), a.env.StateDir())
 	s.config.Sandbox.Cache = filepath.Join(s.caches, "agents")
+	s.config.SignInDir = config.SignIns(a.env)
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/tools/mcpclient"
 	"github.com/muster/muster/internal/workspace/gitstore"
 )
 
@@ -44,7 +45,7 @@ func (p Policy) keys() []string {
 	for _, server := range p.Config.MCP {
 		secrets = append(secrets, server.Secrets(p.Env)...)
 	}
-	return secrets
+	return append(secrets, mcpclient.StoredSecrets(p.Config.SignIns(p.Env))...)
 }
 
 // Confined reports whether commands run in a sandbox.
