@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -116,7 +117,9 @@ func (d *watchdog) forget(match func(symptom) bool) {
 func hashCall(c Call) callHash {
 	args := []byte(c.Args)
 	var value any
-	if json.Unmarshal(args, &value) == nil {
+	decoder := json.NewDecoder(bytes.NewReader(args))
+	decoder.UseNumber() // long ids that differ in their last digits are one float64
+	if json.Valid(args) && decoder.Decode(&value) == nil {
 		args, _ = json.Marshal(value) // it was just decoded
 	}
 	return sha256.Sum256(append([]byte(c.Name+"\x00"), args...))
