@@ -24,6 +24,7 @@ type MCPServer struct {
 	Cwd          string            `yaml:"cwd" doc:"The folder that it starts in, relative to the project's."`
 	URL          string            `yaml:"url" doc:"The address of a server that is already running."`
 	Headers      map[string]string `yaml:"headers" doc:"Sent with each request to url."`
+	OAuth        MCPOAuth          `yaml:"oauth" json:",omitzero" doc:"How muster mcp login signs in to url."`
 	Timeout      time.Duration     `yaml:"timeout" doc:"The longest that one call may take; two minutes if unset."`
 	StartTimeout time.Duration     `yaml:"start_timeout" doc:"The longest that it may take to start and list its tools; a minute if unset."`
 }
@@ -41,8 +42,10 @@ func (s MCPServer) check() error {
 		return errors.New("the type stdio needs a command, not a url")
 	case s.URL != "" && len(s.Args)+len(s.Env) > 0:
 		return errors.New("args and env go with a command; give a server at a url its key under headers")
+	case s.Command != "" && s.OAuth.isSet():
+		return errors.New("oauth goes with a url; give a command its key under env")
 	}
-	return nil
+	return s.OAuth.check()
 }
 
 // replaceServers forgets each server that a file defines anew, so that no
@@ -107,6 +110,12 @@ func (s MCPServer) summary() string {
 	words = append(words, shown.Args...)
 	if shown.Cwd != "" {
 		words = append(words, "in", shown.Cwd)
+	}
+	if s.OAuth.ClientID != "" {
+		words = append(words, "as the client", s.OAuth.ClientID)
+	}
+	if len(s.OAuth.Scopes) > 0 {
+		words = append(words, "for", strings.Join(s.OAuth.Scopes, ", "))
 	}
 	if names := s.variables(); len(names) > 0 {
 		words = append(words, "with $"+strings.Join(names, ", $"))

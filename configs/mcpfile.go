@@ -218,6 +218,7 @@ func decodeServer(data json.RawMessage) (MCPServer, error) {
 		Args                    []jsonText
 		Env, Headers            map[string]jsonText
 		Disabled                bool
+		OAuth                   json.RawMessage
 	}
 	err := json.Unmarshal(data, &in)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -236,6 +237,8 @@ func decodeServer(data json.RawMessage) (MCPServer, error) {
 		for _, arg := range in.Args {
 			s.Args = append(s.Args, string(arg))
 		}
+	} else {
+		s.OAuth = decodeOAuth(in.OAuth)
 	}
 	if s.Type == "streamablehttp" || s.Type == "streamable_http" {
 		s.Type = "http"

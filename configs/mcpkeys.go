@@ -42,6 +42,9 @@ func looksSecret(name, value string) bool {
 // has a key's form counts, so that whoever is asked for trust still sees what would run.
 func (s MCPServer) keys() []string {
 	keys := secret.InURL(s.URL)
+	if s.OAuth.ClientSecret != "" {
+		keys = append(keys, s.OAuth.ClientSecret)
+	}
 	note := func(name, value string) {
 		if addressForm.MatchString(value) {
 			keys = append(keys, secret.InURL(value)...)
@@ -98,6 +101,7 @@ func (s MCPServer) Shown() MCPServer {
 			shown.Headers[name] = MCPServer{Headers: map[string]string{name: value}}.hide(value)
 		}
 	}
+	shown.OAuth.ClientSecret = MCPServer{OAuth: s.OAuth}.hide(s.OAuth.ClientSecret)
 	var hostStart, hostEnd int
 	if at := addressForm.FindStringSubmatchIndex(s.URL); at != nil {
 		hostStart, hostEnd = at[4], at[5]

@@ -71,6 +71,8 @@ func (p *Project) endpoint(name string) mcpclient.Endpoint {
 		URL:          s.URL,
 		Headers:      s.Headers,
 		SSE:          s.Type == "sse",
+		SignInDir:    p.opts.Config.SignIns(p.opts.Env),
+		OAuth:        mcpclient.OAuth(s.OAuth),
 		Timeout:      s.Timeout,
 		StartTimeout: s.StartTimeout,
 		Secrets:      p.commands.Secrets(),

@@ -29,7 +29,7 @@ func newMCPCommand(inv *Invocation) *cobra.Command {
 	var flags RunFlags
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Serve runs and batches to an editor or another agent, over MCP",
+		Short: "Serve runs and batches to an editor or another agent, over MCP, or sign in to a server",
 		Long: `Be an MCP server on standard input and output, with the tools run, batch, status, resume and cancel.
 
 The flags and settings hold for each run, and a tool's arguments can only narrow them. Nobody is asked,
@@ -39,6 +39,7 @@ so a command that needs approval is refused unless you pass --yes.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
+	cmd.AddCommand(newMCPLoginCommand(inv), newMCPLogoutCommand(inv))
 	flags.addCommon(inv, cmd)
 	flags.addAgent(inv, cmd, "", "the only `type` that a call may have as its top agent, or for its items")
 	// --plan is known only so that it can be refused with a reason.

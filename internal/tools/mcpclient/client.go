@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +44,9 @@ type Endpoint struct {
 	Headers map[string]string
 	// SSE selects the older transport in place of streamable HTTP.
 	SSE bool
+	// SignInDir holds the user's tokens, and OAuth says how [Client.Login] gets one.
+	SignInDir string
+	OAuth     OAuth
 
 	// Timeout bounds a call, and StartTimeout a start with its listing.
 	Timeout, StartTimeout time.Duration
@@ -53,7 +58,8 @@ type Endpoint struct {
 // when it is first needed, and again if it has died. It is safe for concurrent use, and must be closed.
 type Client struct {
 	Endpoint
-	redact func(string) string
+	// account is nil for a command, and for a server whose headers have a key.
+	account *account
 	// lifetime ends at Close.
 	lifetime context.Context
 	cancel   context.CancelFunc
@@ -62,6 +68,9 @@ type Client struct {
 	mu sync.Mutex
 	// first is the start whose tools count, and latest the one that serves calls.
 	first, latest *startAttempt
+	// hidden are the Secrets and the tokens so far, which redactor hides.
+	hidden   []string
+	redactor func(string) string
 }
 
 // startAttempt is one start of the server. Its other fields are set once ready is closed.
@@ -77,9 +86,39 @@ type startAttempt struct {
 func NewClient(e Endpoint) *Client {
 	e.Timeout = cmp.Or(e.Timeout, defaultCallTimeout)
 	e.StartTimeout = cmp.Or(e.StartTimeout, defaultStartTimeout)
-	c := &Client{Endpoint: e, redact: secret.Redactor(e.Secrets)}
+	c := &Client{Endpoint: e, hidden: e.Secrets, redactor: secret.Redactor(e.Secrets)}
+	if e.Command == "" && !hasAuthorization(e.Headers) {
+		c.account = newAccount(e, c.hide)
+	}
 	c.lifetime, c.cancel = context.WithCancel(context.Background())
 	return c
+}
+
+func hasAuthorization(headers map[string]string) bool {
+	for name := range headers {
+		if http.CanonicalHeaderKey(name) == "Authorization" {
+			return true
+		}
+	}
+	return false
+}
+
+// hide keeps more secrets out of results and errors.
+func (c *Client) hide(secrets []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	isNew := func(s string) bool { return !slices.Contains(c.hidden, s) }
+	if slices.ContainsFunc(secrets, isNew) {
+		c.hidden = union(c.hidden, secrets)
+		c.redactor = secret.Redactor(c.hidden)
+	}
+}
+
+func (c *Client) redact(s string) string {
+	c.mu.Lock()
+	redactor := c.redactor
+	c.mu.Unlock()
+	return redactor(s)
 }
 
 // Start begins to start the server if that was never tried, and does not wait.
@@ -106,6 +145,9 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	c.cancel()
 	c.mu.Unlock()
+	if c.account != nil {
+		c.account.close()
+	}
 	c.active.Wait()
 }
 
@@ -138,7 +180,7 @@ func (c *Client) startInBackground() *startAttempt {
 	a := &startAttempt{ready: make(chan struct{})}
 	c.latest = a
 	if c.lifetime.Err() != nil {
-		a.err = c.errorf("is closed")
+		a.err = fmt.Errorf("the MCP server %s is closed", c.Name)
 		close(a.ready)
 		return a
 	}
@@ -174,6 +216,9 @@ func (c *Client) connection(ctx context.Context) (*connection, error) {
 // refusedCall is a server's own answer that a call was wrong. The server itself works.
 type refusedCall struct{ error }
 
+// deniedCall is a call that did not run for lack of a sign-in or a right, which only the user can give.
+type deniedCall struct{ error }
+
 // errCallTimeout is in the error of a call that took too long.
 var errCallTimeout = errors.New("gave no answer")
 
@@ -186,14 +231,14 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (*
 		}
 		var seen httpOutcome
 		result, err := withTimeout(seen.watch(ctx), conn, c.Timeout, func(ctx context.Context) (*sdk.CallToolResult, error) {
-			return conn.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: args})
+			return conn.callTool(ctx, tool, args)
 		})
 		switch {
 		case ctx.Err() != nil:
 			return result, ctx.Err()
 		case err == nil:
 			return result, nil
-		case try == 1 && neverRan(conn, err, &seen):
+		case try == 1 && neverRan(ctx, conn, err, &seen):
 			conn.drop()
 		default:
 			return nil, c.explain(ctx, conn, err, &seen)
@@ -202,13 +247,20 @@ func (c *Client) call(ctx context.Context, tool string, args json.RawMessage) (*
 }
 
 // neverRan reports whether a call failed over a lost HTTP session, before the server could run it.
-func neverRan(conn *connection, err error, seen *httpOutcome) bool {
+func neverRan(ctx context.Context, conn *connection, err error, seen *httpOutcome) bool {
 	// Another caller may just have found the session lost.
-	closed := errors.Is(err, sdk.ErrConnectionClosed) || errors.Is(err, sdk.ErrSessionMissing)
+	closed := errors.Is(err, sdk.ErrConnectionClosed)
 	unsent := closed && conn.process == nil && !seen.sent.Load()
 	// After a timeout, what the server refused was the cancellation, and the call may have run.
-	refused := seen.sessionLost.Load() && !errors.Is(err, context.DeadlineExceeded)
-	return unsent || refused
+	refused := seen.mayHaveLostSession() && !errors.Is(err, context.DeadlineExceeded)
+	return unsent || refused && isLost(ctx, conn)
+}
+
+// isLost pings the server, to tell a session that it has forgotten from one call that it would not take.
+func isLost(ctx context.Context, conn *connection) bool {
+	var seen httpOutcome
+	_ = conn.ping(seen.watch(ctx), pingWait) // the status tells
+	return seen.mayHaveLostSession() || conn.lifetime.Err() != nil
 }
 
 // explain says why a call failed, and drops a connection that is of no more use.
@@ -217,22 +269,24 @@ func (c *Client) explain(ctx context.Context, conn *connection, err error, seen 
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return c.explainTimeout(ctx, conn)
+	case errors.Is(err, errSignedOut):
+		return deniedCall{c.errorf("cannot be called: %s", seen.describe(err))}
+	case seen.denied():
+		return deniedCall{c.errorf("refused a call: %s", seen.describe(err))}
 	case answer != "" && seen.advice() == "":
 		return refusedCall{errors.New(c.clean(answer))}
 	case conn.process != nil && conn.process.exitsSoon(ctx):
 		conn.drop()
 		return c.errorf("ended during a call (%s); the next call starts it again%s", conn.process.status(), conn.lastOutput())
 	}
-	return c.errorf("failed: %v%s%s", err, seen.advice(), conn.lastOutput())
+	return c.errorf("failed: %s%s", seen.describe(err), conn.lastOutput())
 }
 
 // explainTimeout pings the server, to tell a slow call from a server that hangs.
 func (c *Client) explainTimeout(ctx context.Context, conn *connection) error {
-	wait := min(pingWait, max(c.Timeout, time.Second))
-	_, err := withTimeout(ctx, conn, wait, func(ctx context.Context) (any, error) {
-		return nil, conn.session.Ping(ctx, nil)
-	})
-	alive := err == nil || serverError(err) != "" // an error of its own is an answer too
+	var seen httpOutcome
+	err := conn.ping(seen.watch(ctx), min(pingWait, max(c.Timeout, time.Second)))
+	alive := err == nil || serverError(err) != "" || seen.status.Load() >= http.StatusBadRequest // an error of its own is an answer too
 	outcome := ""
 	if !alive && ctx.Err() == nil {
 		conn.drop()

@@ -175,7 +175,7 @@ func TestClientOverHTTP(t *testing.T) {
 	gone := httptest.NewServer(streamable.Load())
 	c = openClient(t, Endpoint{URL: gone.URL + "?key=k3y"})
 	fixture.Contains(t, useTool(t, c, "echo", `{"text":"up"}`), "<>up")
-	gone.Close()
+	_ = gone.Config.Close() // gone.Close would wait for the standalone stream
 	down := useTool(t, c, "echo", "")
 	fixture.Contains(t, down, "<mcp_unavailable>", "docs failed")
 	fixture.Lacks(t, down, "k3y")

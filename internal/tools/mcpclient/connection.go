@@ -2,8 +2,10 @@ package mcpclient
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,7 +63,7 @@ func (c *Client) dial() (*connection, []RemoteTool, error) {
 
 // abandonStart closes conn, and says why the server did not start.
 func (c *Client) abandonStart(ctx context.Context, conn *connection, err error, seen *httpOutcome) error {
-	why := err.Error() + seen.advice()
+	why := seen.describe(err)
 	mayHaveCrashed := conn.process != nil && serverError(err) == ""
 	switch {
 	case ctx.Err() != nil:
@@ -81,6 +83,7 @@ func (c *Client) open(ctx context.Context, seen *httpOutcome, version string) (*
 	if err != nil {
 		return nil, err
 	}
+	transport = sharedTransport{Transport: transport, overHTTP: conn.process == nil}
 	conn.lifetime, conn.drop = context.WithCancel(c.lifetime)
 	connected := make(chan error, 1)
 	var session sync.WaitGroup
@@ -128,6 +131,23 @@ func (c *connection) runSession(ctx context.Context, transport sdk.Transport, ve
 	})
 	_ = session.Wait() // calls report their own failures
 	c.drop()
+}
+
+func (c *connection) callTool(ctx context.Context, tool string, args json.RawMessage) (*sdk.CallToolResult, error) {
+	var raw rawResult
+	result, err := c.session.CallTool(raw.watch(ctx), &sdk.CallToolParams{Name: tool, Arguments: args})
+	if err != nil {
+		return nil, err
+	}
+	result.StructuredContent = decodeExactly(raw.get("structuredContent").Raw)
+	return result, nil
+}
+
+func (c *connection) ping(ctx context.Context, limit time.Duration) error {
+	_, err := withTimeout(ctx, c, limit, func(ctx context.Context) (any, error) {
+		return nil, c.session.Ping(ctx, nil)
+	})
+	return err
 }
 
 func (c *connection) close() {
@@ -199,7 +219,7 @@ func (c *Client) list(ctx context.Context, session *sdk.ClientSession) ([]Remote
 	visited := map[string]bool{}
 	for !visited[cursor] {
 		visited[cursor] = true
-		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		page, err := listPage(ctx, session, cursor)
 		if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && answer.Code == jsonrpc.CodeMethodNotFound {
 			break // it has only prompts or resources
 		}
@@ -213,4 +233,23 @@ func (c *Client) list(ctx context.Context, session *sdk.ClientSession) ([]Remote
 		cursor = page.NextCursor
 	}
 	return c.describe(listed), nil
+}
+
+// listPage returns one page of tools, with the numbers in their schemas as the server wrote them.
+func listPage(ctx context.Context, session *sdk.ClientSession, cursor string) (*sdk.ListToolsResult, error) {
+	var raw rawResult
+	page, err := session.ListTools(raw.watch(ctx), &sdk.ListToolsParams{Cursor: cursor})
+	if err != nil {
+		return nil, err
+	}
+	schemas := map[string]string{}
+	for _, tool := range slices.Backward(raw.get("tools").Array()) { // the first of a name counts
+		schemas[tool.Get("name").String()] = tool.Get("inputSchema").Raw
+	}
+	for _, tool := range page.Tools {
+		if tool != nil && schemas[tool.Name] != "" {
+			tool.InputSchema = decodeExactly(schemas[tool.Name])
+		}
+	}
+	return page, nil
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -21,12 +20,8 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-const (
-	// maxResultBytes bounds what a model sees of one result, at about 6,000 tokens.
-	maxResultBytes = 24_000
-	// maxComparedValues keeps the search for structured values in a long text cheap.
-	maxComparedValues = 100
-)
+// maxResultBytes bounds what a model sees of one result, at about 6,000 tokens.
+const maxResultBytes = 24_000
 
 // resultWriter turns a tool's result into text, and saves in dir what does not fit there.
 type resultWriter struct {
@@ -51,24 +46,21 @@ func (w resultWriter) result(r *sdk.CallToolResult) workers.Result {
 	return workers.Result{Text: cmp.Or(all, "(no output)")}
 }
 
-// wholeText joins the result's parts, and adds its structured content unless they already say the same.
+// wholeText joins the result's parts, and adds its structured content unless they are a copy of it.
 func (w resultWriter) wholeText(r *sdk.CallToolResult) string {
 	var parts []string
-	structured := r.StructuredContent
 	for _, content := range r.Content {
-		part := w.part(content)
-		parts = append(parts, part)
-		if sameJSON(part, structured) {
-			structured = nil
-		}
-		if data := binaryOf(content); len(data) > 0 && structured != nil {
-			structured = replaceText(structured, base64.StdEncoding.EncodeToString(data), part)
-		}
+		parts = append(parts, w.part(content))
 	}
 	all := strings.Join(parts, "\n")
-	valuesLeft := maxComparedValues
-	if holdsValues(all, structured, &valuesLeft) {
+	structured := r.StructuredContent
+	if structured == nil || isCopy(parts, structured) || isWrapper(structured, r.Content, parts) {
 		return all
+	}
+	for i, content := range r.Content {
+		if data := binaryOf(content); len(data) > 0 {
+			structured = replaceText(structured, base64.StdEncoding.EncodeToString(data), parts[i])
+		}
 	}
 	var data strings.Builder
 	encoder := json.NewEncoder(&data)
@@ -77,10 +69,31 @@ func (w resultWriter) wholeText(r *sdk.CallToolResult) string {
 	return strings.TrimSpace(all + "\n" + data.String())
 }
 
-// sameJSON reports whether text is the JSON of value, however it is spaced or escaped.
-func sameJSON(text string, value any) bool {
-	var parsed any
-	return value != nil && json.Unmarshal([]byte(text), &parsed) == nil && reflect.DeepEqual(parsed, value)
+// isCopy reports whether one of the parts is value, or the parts are its items.
+func isCopy(parts []string, value any) bool {
+	if items, _ := value.([]any); len(items) > 0 && slices.EqualFunc(parts, items, spells) {
+		return true
+	}
+	return slices.ContainsFunc(parts, func(part string) bool { return spells(part, value) })
+}
+
+// isWrapper reports whether structured only puts the content under a name that says nothing, as the SDKs of servers do.
+func isWrapper(structured any, content []sdk.Content, parts []string) bool {
+	object, _ := structured.(map[string]any)
+	value := cmp.Or(object["result"], object["content"], object["text"])
+	if len(object) != 1 || value == nil || len(parts) == 0 {
+		return false
+	}
+	if isCopy(parts, value) {
+		return true
+	}
+	data, _ := json.Marshal(content) // it came from JSON
+	return spells(string(data), value)
+}
+
+// spells reports whether text is value, or its JSON however that is spaced or escaped.
+func spells(text string, value any) bool {
+	return value == any(text) || value != nil && reflect.DeepEqual(decodeExactly(text), value)
 }
 
 // binaryOf returns what the protocol sent of content in base64.
@@ -116,27 +129,6 @@ func replaceText(value any, old, with string) any {
 		}
 	}
 	return value
-}
-
-// holdsValues reports whether the text all has the values of structured content. It compares only as many
-// as valuesLeft says, and counts that down. Most servers send both forms, but some put only a headline in the text.
-func holdsValues(all string, value any, valuesLeft *int) bool {
-	missing := func(v any) bool { return !holdsValues(all, v, valuesLeft) }
-	switch v := value.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		keys := slices.Sorted(maps.Keys(v))
-		return all != "" && !slices.ContainsFunc(keys, func(key string) bool { return missing(v[key]) })
-	case []any:
-		return all != "" && !slices.ContainsFunc(v, missing)
-	}
-	if *valuesLeft == 0 {
-		return true
-	}
-	*valuesLeft--
-	quoted, _ := json.Marshal(value) // it came from JSON
-	return strings.Contains(all, fmt.Sprint(value)) || strings.Contains(all, string(quoted))
 }
 
 func (w resultWriter) part(content sdk.Content) string {

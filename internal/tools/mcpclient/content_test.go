@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/muster/muster/internal/testkit/fixture"
 )
@@ -30,12 +31,21 @@ func TestRemoteResultsBecomeText(t *testing.T) {
 		`{"content":[{"type":"text","text":"{\"a\":\"<\\n\\u00e9\"}"}],"structuredContent":{"a":"<\né"}}`:        `{"a":"<\n\u00e9"}`,
 		`{"content":[{"type":"text","text":"[1234567890123456789]"}],"structuredContent":[1234567890123456789]}`: `[1234567890123456789]`,
 
-		`{"content":[{"type":"audio","mimeType":"audio/wav","data":"AAE="}],"structuredContent":{"all":[{"data":"AAE="}]}}`: `[audio: audio/wav, 2 bytes, saved as DIR/mcp-b413f47d13ee.wav]`,
+		`{"content":[{"type":"audio","mimeType":"audio/wav","data":"AAE="}],"structuredContent":{"all":[{"data":"AAE="}]}}`: `[audio: audio/wav, 2 bytes, saved as DIR/mcp-b413f47d13ee.wav]
+{"all":[{"data":"[audio: audio/wav, 2 bytes, saved as DIR/mcp-b413f47d13ee.wav]"}]}`,
+
+		`{"content":[{"type":"text","text":"Build 1403 finished."}],"structuredContent":{"failed":3,"passed":40}}`:   "Build 1403 finished.\n" + `{"failed":3,"passed":40}`,
+		`{"content":[{"type":"text","text":"3"}],"structuredContent":{"failed":3}}`:                                  "3\n" + `{"failed":3}`,
+		`{"content":[{"type":"text","text":"ok"}],"structuredContent":{"next":null,"rows":[]}}`:                      "ok\n" + `{"next":null,"rows":[]}`,
+		`{"content":[{"type":"text","text":"[1234567890123456800]"}],"structuredContent":[1234567890123456789]}`:     "[1234567890123456800]\n[1234567890123456789]",
+		`{"content":[{"type":"text","text":"a"},{"type":"text","text":"2"}],"structuredContent":{"result":["a",2]}}`: "a\n2",
+		`{"content":[],"structuredContent":{"result":[]}}`:                                                           `{"result":[]}`,
 	} {
 		var result sdk.CallToolResult
 		if err := json.Unmarshal([]byte(source), &result); err != nil {
 			t.Fatal(err)
 		}
+		result.StructuredContent = decodeExactly(gjson.Get(source, "structuredContent").Raw)
 		if got := strings.ReplaceAll(w.result(&result).Text, w.dir+string(filepath.Separator), "DIR/"); got != want {
 			t.Errorf("%s: got %q, want %q", source, got, want)
 		}
@@ -51,6 +61,10 @@ func TestRemoteResultsBecomeText(t *testing.T) {
 }
 
 var oddSchemas = map[string]string{
+	`{"properties":{"a":{"anyOf":[{"$ref":"#/$defs/A"},{"type":"null"}]}},"$defs":{"A":{"type":"object"}}}`:                                  `{"$defs":{"A":{"type":"object"}},"properties":{"a":{"anyOf":[{"$ref":"#/$defs/A"},{"type":"null"}]}},"type":"object"}`,
+	`{"properties":{"a":{"anyOf":[{"type":"object"},{"type":"null"}]},"b":{"$ref":"#/properties/a"},"c":{"$ref":"#/properties/a/anyOf/0"}}}`: `{"properties":{"a":{"anyOf":[{"type":"object"},{"type":"null"}]},"b":{"type":["null","object"]},"c":{"type":"object"}},"type":"object"}`,
+	`{"properties":{"a":{"$ref":"#/properties/a"},"b":{"enum":[1234567890123456789],"minLength":1}}}`:                                        `{"properties":{"a":{},"b":{"enum":[1234567890123456789],"minLength":1}},"type":"object"}`,
+
 	`null`: `{"properties":{},"type":"object"}`,
 	`{"$schema":"x","properties":null,"required":["gone"]}`:                                        `{"properties":{},"type":"object"}`,
 	`{"properties":{"a":{"type":"array","required":true},"b":{"type":"any"},"c":true}}`:            `{"properties":{"a":{"items":{},"type":"array"},"b":{},"c":{}},"type":"object"}`,
@@ -61,9 +75,7 @@ var oddSchemas = map[string]string{
 }
 
 func repairSource(source string) (json.RawMessage, map[string]string) {
-	var schema any
-	_ = json.Unmarshal([]byte(source), &schema) // what is not JSON stands for no schema
-	return repairSchema(schema)
+	return repairSchema(decodeExactly(source)) // what is not JSON stands for no schema
 }
 
 func TestOddSchemasAreRepaired(t *testing.T) {

@@ -99,6 +99,9 @@ func (t agentTool) Run(ctx context.Context, call workers.Call) (workers.Result, 
 		return workers.Faultf("mcp_refused", "the server refused the call: %v", err), nil
 	}
 	t.Notify(err.Error())
+	if errors.As(err, new(deniedCall)) {
+		return workers.Faultf("mcp_refused", "%v\nOnly the user can change that. Go on without this call, and say so.", err), nil
+	}
 	kind := "mcp_unavailable"
 	advice := "Try once more, or go on without this tool and say so."
 	if errors.Is(err, errCallTimeout) {

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -139,16 +141,62 @@ func (m schemaRepairer) repair(schema any, depth int) schemaNode {
 	return out
 }
 
-// copyReferredType gives out the type of the property that ref points to, if out has none.
+// copyReferredType gives out the types of the property that ref points to, if out has none.
 // Some generators write such a reference for a type that is repeated.
 func (m schemaRepairer) copyReferredType(ref string, out schemaNode) {
-	target := m.root
-	for step := range strings.SplitSeq(strings.TrimPrefix(ref, "#/"), "/") {
-		target, _ = target[step].(schemaNode)
-	}
-	if kinds := schemaTypes(target["type"]); kinds != nil && out["type"] == nil {
+	visited := map[string]bool{}
+	if kinds := schemaTypes(m.typesOf(schemaNode{"$ref": ref}, visited)); kinds != nil && out["type"] == nil {
 		out["type"] = kinds
 	}
+}
+
+// typesOf lists the types that a schema names, itself or through references and alternatives.
+// One that names none gives "any", which is no type.
+func (m schemaRepairer) typesOf(schema any, visited map[string]bool) (kinds []any) {
+	s, _ := schema.(schemaNode)
+	switch kind := s["type"].(type) {
+	case string:
+		return []any{kind}
+	case []any:
+		return kind
+	}
+	if ref, ok := s["$ref"].(string); ok {
+		if visited[ref] {
+			return nil
+		}
+		visited[ref] = true
+		return m.typesOf(m.resolve(ref), visited)
+	}
+	for _, key := range []string{"anyOf", "oneOf", "allOf"} {
+		parts, _ := s[key].([]any)
+		for _, part := range parts {
+			kinds = append(kinds, m.typesOf(part, visited)...)
+		}
+	}
+	if kinds == nil {
+		return []any{"any"}
+	}
+	return kinds
+}
+
+// resolve returns the part of the schema that a JSON pointer names, or nil.
+func (m schemaRepairer) resolve(ref string) any {
+	pointer, _ := url.PathUnescape(ref) // a malformed one names nothing
+	steps := strings.Split(pointer, "/")
+	if steps[0] != "#" {
+		return nil
+	}
+	var target any = m.root
+	for _, step := range steps[1:] {
+		list, _ := target.([]any)
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(list) {
+			target = list[i]
+			continue
+		}
+		object, _ := target.(schemaNode)
+		target = object[strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")]
+	}
+	return target
 }
 
 // keyword returns the value to keep for a keyword, or nil.
@@ -208,11 +256,13 @@ func (m schemaRepairer) keepsAsItIs(key string, value any) bool {
 		pattern, ok := value.(string)
 		return ok && portablePattern(pattern)
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum":
-		_, ok := value.(float64)
-		return ok
+		number, _ := value.(json.Number)
+		_, err := number.Float64()
+		return err == nil
 	case "minLength", "maxLength", "minItems", "maxItems":
-		count, ok := value.(float64)
-		return ok && count >= 0 && count == float64(int32(count))
+		number, _ := value.(json.Number)
+		_, err := strconv.ParseUint(number.String(), 10, 31)
+		return err == nil
 	case "uniqueItems":
 		_, ok := value.(bool)
 		return ok
