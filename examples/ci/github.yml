@@ -80,6 +80,14 @@ jobs:
           go build -C "$RUNNER_TEMP/muster" -o "$RUNNER_TEMP/bin/muster" ./cmd/muster
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
 
+      # Ubuntu 24.04 forbids the user namespaces that give each command a loopback of its own. Without
+      # them, no test can start a server. This allows them, and the commands stay off the network.
+      - name: Let the sandbox use namespaces
+        run: |
+          if [ "$(sysctl -ne kernel.apparmor_restrict_unprivileged_userns)" = 1 ]; then
+            sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          fi
+
       - name: Fetch what --verify needs
         run: go mod download
 

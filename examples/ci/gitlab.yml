@@ -5,6 +5,8 @@
 #   ANTHROPIC_API_KEY  masked; or another provider's key
 #   PUSH_TOKEN         masked; a project access token with the scopes api and write_repository
 # Where muster doctor reports no sandbox on your runner, add --yes to the flags.
+# Tests that start a server need namespaces, which a container has only if its runner allows them.
+# If yours does not, muster doctor says so. Change the runner rather than turn on verify.network.
 #
 # Exit 0: done. Exit 1: some items failed, and the rest is in the merge request.
 # Exit 3, 4, 130 or 143: nothing is delivered yet. Retry muster-batch, which does what is

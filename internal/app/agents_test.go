@@ -12,7 +12,7 @@ import (
 func TestAnotherToolsAgentFileRunsWithinItsLimits(t *testing.T) {
 	tr := (&trial{
 		files: fixture.Files{
-			".claude/agents/qa.md":     "---\nname: \"QA: Web\"\ndescription: Use when: bug #12 is back\ntools: Read, WebFetch, Bash(echo:*)\nmodel: sonnet\n---\nYou test.",
+			".claude/agents/qa.md":     "---\nname: \"QA: Web\"\ndescription: Use when: bug #12 is back\ntools: Read, WebSearch, Bash(echo:*)\nmodel: sonnet\n---\nYou test.",
 			".claude/agents/broken.md": "\x00\x01\x02\x03\xff",
 		},
 		parts: s.Parts{
@@ -28,7 +28,7 @@ func TestAnotherToolsAgentFileRunsWithinItsLimits(t *testing.T) {
 	for _, result := range r.Results()[1:] {
 		fixture.Contains(t, result, "not among the commands that you may run")
 	}
-	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "WebFetch", `"sonnet"`, "broken.md")
+	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "WebSearch", `"sonnet"`, "broken.md")
 }
 
 func TestNestedInstructionsArriveOnFirstTouch(t *testing.T) {

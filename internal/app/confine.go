@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text"
 )
 
 // Protection says what the operating system enforces on commands.
@@ -44,6 +45,10 @@ func (p *Project) Protection() Protection {
 		network = "network on (sandbox.network)"
 	} else if p.leaksNetwork() {
 		network = "network ON (this system cannot turn it off)"
+	} else if len(settings.Hosts) > 0 && support.Hosts {
+		network = "network only to " + text.List(settings.Hosts)
+	} else if len(settings.Hosts) > 0 {
+		network = "network off (this system cannot confine commands to sandbox.hosts)"
 	}
 	summary := fmt.Sprintf("%s: writes confined, credentials hidden, %s", support.Mechanism, network)
 	return Protection{Confined: true, Complete: !p.leaksNetwork(), Summary: summary, Gaps: append([]string{}, support.Gaps...)}

@@ -20,6 +20,9 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)
 	}
+	if notice := s.hostsNotice(); notice != "" {
+		cfg.Notices = append(cfg.Notices, notice)
+	}
 	cfg.Private = func(path string) bool { return s.commands.Hides(path, false) }
 	cfg.OwnFile = s.ownFiles()
 	cfg.Archive = func(text string) string { return archive(run.Output(), text) }

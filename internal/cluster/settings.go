@@ -116,7 +116,7 @@ func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 		Review:      c.Review,
 		Permissions: c.Permissions,
 		Workspace:   configs.Workspace{Setup: c.Workspace.Setup},
-		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network, Hide: c.Sandbox.Hide},
+		Sandbox:     configs.Sandbox{Network: c.Sandbox.Network, Hosts: c.Sandbox.Hosts, Hide: c.Sandbox.Hide},
 		Hooks:       configs.Hooks{BeforeTool: c.Hooks.BeforeTool, AfterTool: c.Hooks.AfterTool},
 		Agents:      ownDefinitions(c, types),
 		Providers:   map[string]configs.Provider{},

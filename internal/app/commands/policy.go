@@ -55,6 +55,8 @@ func (p Policy) Confined() bool {
 // rights are what one kind of command may do.
 type rights struct {
 	writes, network bool
+	// offline keeps it even from the hosts of sandbox.hosts.
+	offline bool
 	// setting is the key that would turn the network on.
 	setting string
 	// whyReadOnly says why an agent's command may not write.
@@ -86,6 +88,7 @@ func (p Policy) agentRights(t agenttypes.Type, readable func() []string) rights 
 	r := rights{writes: t.Writer(), network: p.Config.Sandbox.Network, setting: "sandbox.network", readable: readable}
 	if t.Network != nil {
 		r.network = *t.Network
+		r.offline = !r.network
 		r.setting = "agents." + t.Name + ".network"
 	}
 	return r
@@ -122,6 +125,7 @@ func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandb
 		Hidden:         append([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden...),
 		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
 		Network:        r.network,
+		Hosts:          p.hostsFor(r),
 		NetworkSetting: r.setting,
 		WhyReadOnly:    r.whyReadOnly,
 		Home:           p.Env.Home(),

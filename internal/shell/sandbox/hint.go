@@ -1,17 +1,16 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // A hinter reads a failed command's output for signs of the sandbox. Programs offer nothing
@@ -22,7 +21,10 @@ type hinter struct {
 	whyReadOnly         string
 	private             []string // the Policy's, resolved
 	original            string   // the Policy's, resolved
-	enforced            string   // the Support's Network
+	command             string   // the program's arguments
+	support             Support
+	hasHosts            bool
+	refusal             func() string // what the proxy has refused since the program started, or ""
 }
 
 // notExecutable is the shell's exit code for a file that lacks the right to run.
@@ -33,10 +35,6 @@ type failurePatterns struct {
 	refusal *regexp.Regexp // the reason why a file was refused
 	// The path comes before the reason from C, Go and Java, and after it from Python and Node.
 	before, after *regexp.Regexp
-	offline       *regexp.Regexp // there is no network
-	blocked       *regexp.Regexp // a socket was not permitted
-	refused       *regexp.Regexp // nothing listens at an address
-	port          *regexp.Regexp // the port in such a message
 }
 
 // patterns are compiled on need, since every launcher would otherwise pay for them.
@@ -47,25 +45,22 @@ var patterns = sync.OnceValue(func() failurePatterns {
 		refusal: regexp.MustCompile(`(?i)` + refusal),
 		before:  regexp.MustCompile(`(?i)(?:` + quotedPath + `|([^\s:]+))(?:: (?:connect: )?| \()` + refusal),
 		after:   regexp.MustCompile(`(?i)` + refusal + `[:,][\w ]* ['"]([^'"]+)['"]`),
-		offline: regexp.MustCompile(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable` +
-			`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
-			`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
-			`|could not be found in registry index|\(from versions: none\)` +
-			`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`),
-		blocked: regexp.MustCompile(`(?i)\b(dial|listen) (tcp|udp).*(permission denied|not permitted)|\b(connect|listen) (EACCES|EPERM)` +
-			`|(connect|bind|socket|/dev/tcp/)[^/]*: (permission denied|operation not permitted)`),
-		refused: regexp.MustCompile(`(?i)connection refused|ECONNREFUSED|failed to connect|connection to \S+ refused`),
-		port:    regexp.MustCompile(`(?:(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|', port=)|\bport )(\d{1,5})\b`),
 	}
 })
+
+// crossDevice matches the error with which Landlock's first version refuses a rename.
+var crossDevice = text.Regexp(`(?i)cross-device link|\bEXDEV\b|\bos error 18\b|CrossesDevices`)
 
 func (h hinter) hint(code int, output string, withheld []string) string {
 	if code == 0 {
 		return ""
 	}
-	if h.missedNetwork(output) {
-		return fmt.Sprintf("The sandbox keeps this command off the network and away from this machine's servers; `%s: true` allows both.",
-			cmp.Or(h.networkSetting, "sandbox.network"))
+	if hint := h.networkHint(output); hint != "" {
+		return hint
+	}
+	if h.support.NoRenames && crossDevice().MatchString(output) {
+		return "This kernel's Landlock (ABI 1) refuses to rename or link a file into another folder, which Cargo and uv need. " +
+			"Linux 5.19 or later allows it (on Ubuntu 22.04, install linux-generic-hwe-22.04); `sandbox.mode: off` does too, but confines nothing."
 	}
 	for line := range strings.Lines(output) {
 		if hint := h.fileHint(line, code); hint != "" {
@@ -83,38 +78,6 @@ func (h hinter) hint(code int, output string, withheld []string) string {
 
 func inVariableName(r rune) bool {
 	return r == '_' || ('0' <= r && r <= '9') || ('A' <= r && r <= 'Z') || ('a' <= r && r <= 'z')
-}
-
-func (h hinter) missedNetwork(output string) bool {
-	if h.Network || h.enforced == NetworkOpen {
-		return false
-	}
-	p := patterns()
-	for line := range strings.Lines(output) {
-		blocked := h.enforced == NetworkBlocked && p.blocked.MatchString(line) && !strings.Contains(line, "unix")
-		if blocked || p.offline.MatchString(line) {
-			return true
-		}
-		// A refusal on the loopback is an ordinary failure, unless the server is there outside the sandbox.
-		if port := p.port.FindStringSubmatch(line); port != nil && p.refused.MatchString(line) && listening(port[1]) {
-			return true
-		}
-	}
-	return false
-}
-
-// listening reports whether Linux lists a TCP server on port in this process's network.
-func listening(port string) bool {
-	const listen = "0A"
-	number, _ := strconv.Atoi(port)
-	addressEnd := fmt.Sprintf(":%04X", number)
-	for line := range strings.Lines(readFile("/proc/net/tcp") + readFile("/proc/net/tcp6")) {
-		f := strings.Fields(line) // a number, the local address, the remote one and the state
-		if len(f) > 3 && f[3] == listen && strings.HasSuffix(f[1], addressEnd) {
-			return true
-		}
-	}
-	return false
 }
 
 // fileHint explains a line that reports a refused file, if it would not have been refused outside the sandbox.

@@ -72,7 +72,7 @@ func (k *keeper) serve() error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	requests := make(chan request)
-	go readRequests(requests)
+	go k.readRequests(requests)
 	if _, err := unix.Write(channelFD, []byte(ready)); err != nil {
 		return err
 	}
@@ -89,11 +89,16 @@ func (k *keeper) serve() error {
 	}
 }
 
-func readRequests(requests chan<- request) {
+func (k *keeper) readRequests(requests chan<- request) {
 	defer close(requests)
-	const count, fdSize = 3, 4 // a request's descriptors, and the bytes of each
+	const count = 3 // a request's descriptors
 	for {
-		_, messages, err := receive(channelFD, make([]byte, 1), make([]byte, unix.CmsgSpace(count*fdSize)))
+		family := make([]byte, 1)
+		_, messages, err := receive(channelFD, family, make([]byte, unix.CmsgSpace(count*fdSize)))
+		if family[0] != 0 {
+			go k.sendSocket(int(family[0]))
+			continue
+		}
 		if err != nil || len(messages) != 1 {
 			return
 		}

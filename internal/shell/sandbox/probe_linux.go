@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -105,14 +106,19 @@ func (f features) support() Support {
 	} else if f.ABI >= abiTCP {
 		s.Network = NetworkBlocked
 	}
+	if !f.Network {
+		s.NoLoopback = whyNoNamespaces(os.Geteuid(), readFile)
+	}
+	s.Hosts = f.Network
+	s.NoRenames = f.ABI < abiRefer
 	gap := func(open bool, sentence string) {
 		if open {
 			s.Gaps = append(s.Gaps, sentence)
 		}
 	}
 	blocked := s.Network == NetworkBlocked
-	gap(s.Network == NetworkOpen, "The network cannot be turned off.")
-	gap(blocked, "With the network off the loopback is refused too, so tests that start a server need the network on.")
+	gap(s.Network == NetworkOpen, "The network cannot be turned off. "+s.NoLoopback)
+	gap(blocked, "With the network off the loopback is refused too, so tests cannot start a server. "+s.NoLoopback)
 	gap(blocked && f.ABI < abiUDP, "Only plain TCP is refused; UDP, DNS and other protocols are not.")
 	gap(blocked && f.ABI >= abiUDP, "Only plain TCP and UDP are refused; other protocols are not.")
 	gap(f.ABI < abiSockets, "Commands can connect to unix sockets, such as Docker's or an agent's.")
@@ -122,6 +128,21 @@ func (f features) support() Support {
 	gap(!f.Mounts, "Commands can use the user's other terminals.")
 	gap(!f.Mounts && f.ABI < abiTruncate, "Files outside the writable folders can be truncated.")
 	gap(!f.Mounts && f.ABI < abiScopes, "Commands can signal the user's other processes.")
-	gap(f.ABI < abiRefer, "Commands cannot rename or link a file into another folder, which some tools need.")
+	gap(s.NoRenames, "Commands cannot rename or link a file into another folder, which Cargo and uv need. Linux 5.19 or later allows it.")
 	return s
+}
+
+// whyNoNamespaces names the kernel's setting that keeps namespaces from this user, and how to change it.
+func whyNoNamespaces(uid int, read func(file string) string) string {
+	is := func(setting, value string) bool { return strings.TrimSpace(read("/proc/sys/"+setting)) == value }
+	switch {
+	case uid == 0: // root uses no user namespace, so it lacks a capability
+	case is("kernel/apparmor_restrict_unprivileged_userns", "1"):
+		return "AppArmor forbids user namespaces; `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0` allows them, and the network stays off."
+	case is("kernel/unprivileged_userns_clone", "0"):
+		return "User namespaces are turned off; `sudo sysctl -w kernel.unprivileged_userns_clone=1` allows them, and the network stays off."
+	case is("user/max_user_namespaces", "0"):
+		return "User namespaces are turned off; `sudo sysctl -w user.max_user_namespaces=10000` allows them, and the network stays off."
+	}
+	return "muster may not create namespaces here; in a container, run it as a user other than root, with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`."
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
 )
@@ -31,6 +32,12 @@ type Support struct {
 	Mounts bool
 	// Network is what a command gets when its policy has no network.
 	Network string
+	// Hosts is whether [Policy.Hosts] can be reached. If not, a policy that has some gets no network.
+	Hosts bool
+	// NoLoopback, if set, says in sentences why commands cannot have a loopback of their own, and how to mend that.
+	NoLoopback string
+	// NoRenames is whether commands cannot rename or link a file into another folder.
+	NoRenames bool
 	// Mechanism names what does the confining, or says why nothing does.
 	Mechanism string
 	// Gaps are sentences on what is not enforced here.
@@ -65,6 +72,8 @@ type Policy struct {
 	Original string
 	// Network gives the command the machine's network.
 	Network bool
+	// Hosts, if set, are all that a command without Network may reach. They need [Support.Hosts].
+	Hosts Hosts
 	// NetworkSetting is the setting that a hint names when the network was missed.
 	NetworkSetting string
 	// WhyReadOnly, if set, is what a hint gives as the reason for a refused write, which no writable folder would mend.
@@ -95,11 +104,12 @@ func (p Policy) Seen(path string) string {
 }
 
 // Box runs programs that share a temporary folder and, where the system allows it, a private
-// network. Each has its own policy. The zero value is ready, and must be closed.
+// network. Each has its own policy, but only the hosts of the latest can be reached. The zero value is ready, and must be closed.
 // It is not safe for concurrent use, but the processes that it returns are independent of it.
 type Box struct {
 	temp, standIns *tempDir
 	system         system
+	gateway        *gateway // nil unless the latest program had hosts
 }
 
 // Start starts prog under p. If p cannot be applied, prog does not run.
@@ -133,17 +143,13 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	if p.CacheDir == "" {
 		p.CacheDir = filepath.Join(b.temp.path, "cache")
 	}
-	t, err := newToolEnv(p, prog.Env, b.temp.path)
+	if err := b.openGateway(p); err != nil {
+		return nil, err
+	}
+	credentials, err := b.prepareTools(p, &prog)
 	if err != nil {
 		return nil, err
 	}
-	defer t.close()
-	credentials := slices.Concat(t.credentials(), t.splitSettings())
-	t.redirect()
-	if t.err != nil {
-		return nil, fmt.Errorf("prepare caches: %w", t.err)
-	}
-	prog.Env = t.environ()
 	if runtime.GOOS == "linux" && !b.system.support().Mounts {
 		// Landlock alone could hide them only by letting nothing be created beside them.
 		writable := resolveAll(p.Writable)
@@ -160,10 +166,6 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 			l.Mounts = append(slices.Clip(l.Mounts), m)
 		}
 	}
-	process, err := b.system.start(l, prog)
-	if err != nil {
-		return nil, err
-	}
 	h := hinter{
 		layout:         l,
 		dir:            prog.Dir,
@@ -171,15 +173,41 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 		original:       resolve(p.Original),
 		networkSetting: p.NetworkSetting,
 		whyReadOnly:    p.WhyReadOnly,
-		enforced:       b.system.support().Network,
+		command:        strings.Join(prog.Args, " "),
+		support:        b.system.support(),
+		hasHosts:       b.gateway != nil,
+		refusal:        b.gateway.watch(),
+	}
+	process, err := b.system.start(l, prog)
+	if err != nil {
+		return nil, err
 	}
 	process.Hint = h.hint
 	return process, nil
 }
 
+// prepareTools gives prog the environment in which build tools work, and returns the credentials to hide.
+func (b *Box) prepareTools(p Policy, prog *Program) (credentials []string, err error) {
+	t, err := newToolEnv(p, prog.Env, b.temp.path)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	t.gateway = b.gateway
+	t.network = p.Network || b.gateway != nil
+	credentials = slices.Concat(t.credentials(), t.splitSettings())
+	t.redirect()
+	if t.err != nil {
+		return nil, fmt.Errorf("prepare caches: %w", t.err)
+	}
+	prog.Env = t.environ()
+	return credentials, nil
+}
+
 // Close removes the temporary folder. On Linux it first kills all that the Box's programs
 // started, which also happens if this process dies. The Box can be used again afterwards.
 func (b *Box) Close() error {
+	b.closeGateway()
 	err := b.system.close()
 	for _, dir := range []*tempDir{b.temp, b.standIns} {
 		if dir != nil {

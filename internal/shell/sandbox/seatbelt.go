@@ -7,6 +7,7 @@ import (
 
 // seatbeltBase lets ordinary programs run. It leaves out the services that would act for
 // them outside the sandbox: the keychain, launchd's jobs, Apple events and opening applications.
+// Java asks for the type of the processor by writing kern.grade_cputype.
 const seatbeltBase = `(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read user-preference-read pseudo-tty)
@@ -22,7 +23,18 @@ const seatbeltBase = `(version 1)
 (allow file-write-data file-ioctl
   (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper")
   (regex #"^/dev/(fd/|ttys)[0-9]+$"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow file-write* (regex #"` + seatbeltMktemp + `") (regex #"` + seatbeltXcrun + `"))
 `
+
+// mktemp and xcrun ignore TMPDIR, and write in the system's temporary folder for the user. Other
+// programs keep their files there too, so only names like theirs are allowed: mktemp's end in eight or more random characters.
+const (
+	seatbeltUserTemp = `^/private/var/folders/[^/]+/[^/]+/T/`
+	seatbeltRandom   = `[A-Za-z0-9][A-Za-z0-9][A-Za-z0-9][A-Za-z0-9]`
+	seatbeltMktemp   = seatbeltUserTemp + `[^/.]+([.]X+)?[.]` + seatbeltRandom + seatbeltRandom + `+(/|$)`
+	seatbeltXcrun    = seatbeltUserTemp + `xcrun_db[^/]*$`
+)
 
 const seatbeltLoopback = `(allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))

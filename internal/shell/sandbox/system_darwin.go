@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"net"
+	"net/netip"
 	"slices"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -15,14 +17,20 @@ func (*system) support() Support {
 	if !ondisk.Exists(sandboxExec) {
 		return Support{Network: NetworkOpen, Mechanism: sandboxExec + " is missing"}
 	}
-	return Support{Files: true, Network: NetworkBlocked, Mechanism: "Seatbelt", Gaps: []string{
+	return Support{Files: true, Network: NetworkBlocked, Hosts: true, Mechanism: "Seatbelt", Gaps: []string{
 		"The loopback is shared: commands reach this machine's servers, and parallel ones can clash over a port.",
 		"Commands can write to the user's other terminals.",
+		"Commands can change what mktemp has made for the user's other programs, and the cache in which xcrun finds its tools.",
 		"A process that leaves its process group outlives muster.",
 	}}
 }
 
 func (*system) close() error { return nil }
+
+// listen listens on the loopback, which commands share with the machine.
+func (*system) listen(address netip.AddrPort) (net.Listener, error) {
+	return net.Listen("tcp", address.String())
+}
 
 func (*system) start(l layout, prog Program) (*Process, error) {
 	// sandbox-exec confines itself, and then becomes the program.

@@ -26,6 +26,8 @@ const (
 	channelFD = 3
 	// networkFD is where a launcher finds the network namespace.
 	networkFD = 4
+	// fdSize is the bytes of a descriptor in a message.
+	fdSize = 4
 )
 
 func init() {
@@ -85,10 +87,8 @@ func (s *system) support() Support {
 }
 
 func (s *system) start(l layout, prog Program) (*Process, error) {
-	if s.keeper == nil {
-		if err := s.startKeeper(); err != nil {
-			return nil, fmt.Errorf("start keeper: %w", err)
-		}
+	if err := s.needKeeper(); err != nil {
+		return nil, err
 	}
 	channel, theirs, err := socketPair(unix.SOCK_STREAM)
 	if err != nil {
@@ -121,8 +121,13 @@ func (s *system) start(l layout, prog Program) (*Process, error) {
 // requestLauncher sends the keeper a [request]. It closes channel and status, which are then the keeper's.
 func (s *system) requestLauncher(output, channel, status *os.File) error {
 	rights := unix.UnixRights(int(output.Fd()), int(channel.Fd()), int(status.Fd()))
-	err := unix.Sendmsg(int(s.channel.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL)
-	closeAll(channel, status)
+	defer closeAll(channel, status)
+	return s.tellKeeper(0, rights)
+}
+
+// tellKeeper sends the descriptors of a [request], or else the address family of a socket to make.
+func (s *system) tellKeeper(family byte, rights []byte) error {
+	err := unix.Sendmsg(int(s.channel.Fd()), []byte{family}, rights, nil, unix.MSG_NOSIGNAL)
 	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
 		return errors.Join(errors.New("its keeper process has ended"), s.close())
 	}
@@ -143,6 +148,17 @@ func launch(channel *os.File, spec launchSpec) (int, error) {
 		return 0, errors.New(string(failure))
 	}
 	return pid, err
+}
+
+// needKeeper starts the keeper, unless there is one.
+func (s *system) needKeeper() error {
+	if s.keeper != nil {
+		return nil
+	}
+	if err := s.startKeeper(); err != nil {
+		return fmt.Errorf("start keeper: %w", err)
+	}
+	return nil
 }
 
 func (s *system) startKeeper() error {

@@ -4,6 +4,8 @@ package sandbox
 
 import (
 	"errors"
+	"net"
+	"net/netip"
 	"os"
 	"runtime"
 )
@@ -14,8 +16,9 @@ func (*system) support() Support {
 	return Support{Network: NetworkOpen, Mechanism: "muster has no sandbox for " + runtime.GOOS}
 }
 
-func (*system) start(layout, Program) (*Process, error) { return nil, errors.ErrUnsupported }
-func (*system) close() error                            { return nil }
+func (*system) start(layout, Program) (*Process, error)     { return nil, errors.ErrUnsupported }
+func (*system) listen(netip.AddrPort) (net.Listener, error) { return nil, errors.ErrUnsupported }
+func (*system) close() error                                { return nil }
 
 func mayWrite(string) bool                { return false }
 func ownFolder(string) bool               { return false }

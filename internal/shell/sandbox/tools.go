@@ -21,13 +21,14 @@ import (
 type toolEnv struct {
 	env         map[string]string
 	home        string
-	network     bool
+	network     bool     // the command has the network, or some hosts
+	gateway     *gateway // the way to those hosts, or nil
 	cache, temp *os.Root
 	err         error // the first failure to write
 }
 
 func newToolEnv(p Policy, env []string, temp string) (*toolEnv, error) {
-	t := &toolEnv{env: variables(env), home: p.Home, network: p.Network}
+	t := &toolEnv{env: variables(env), home: p.Home}
 	var err error
 	if t.temp, err = openRoot(temp); err != nil {
 		return nil, err
@@ -121,6 +122,9 @@ func (t *toolEnv) redirect() {
 	}
 	if !t.network {
 		maps.Copy(t.env, offline)
+	}
+	if t.gateway != nil {
+		t.useGateway()
 	}
 	t.redirectGo()
 	t.redirectCargo()

@@ -18,6 +18,9 @@ func (t *toolEnv) redirectCargo() {
 	}
 	user := cmp.Or(t.env["CARGO_HOME"], t.inHome(".cargo"))
 	used := ondisk.Exists(t.inCache("cargo/registry")) || ondisk.Exists(t.inCache("cargo/git"))
+	if t.gateway != nil && ondisk.Exists(filepath.Join(user, "registry")) {
+		used = true // the list may hold no registry, so the user's crates are needed from the start
+	}
 	if !used && !t.network {
 		return
 	}

@@ -19,7 +19,7 @@ func (t *toolEnv) redirectGo() {
 	local := (&url.URL{Scheme: "file", Path: filepath.Join("/", modules, "cache/download")}).String()
 	t.env["GOMODCACHE"] = t.inCache("go/pkg/mod")
 	t.env["GOFLAGS"] = strings.TrimSpace(setting("GOFLAGS") + " -modcacherw") // so that the cache can be deleted
-	if !t.network {
+	if !t.reaches(strings.Split(strings.ReplaceAll(setting("GOPROXY"), "|", ","), ",")...) {
 		// The user's modules, private ones included, were checked when they were downloaded.
 		t.env["GOPROXY"] = local
 		t.env["GONOPROXY"] = "none"

@@ -51,6 +51,9 @@ func (t *toolEnv) redirectMaven() {
 	user = cmp.Or(user, t.inHome(".m2/repository"))
 	s.LocalRepository = user
 	s.Offline = s.Offline || !t.network
+	if t.gateway != nil {
+		s.Proxies = t.gateway.mavenProxies()
+	}
 	own := t.inCache("maven")
 	if t.network || ondisk.Exists(own) || !ondisk.Exists(user) {
 		s.LocalRepository = own

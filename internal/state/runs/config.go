@@ -97,7 +97,11 @@ func (s Settings) WithCheck(c *configs.Config) Settings {
 
 // checkDigest stands for the settings that a verdict depends on.
 func checkDigest(c *configs.Config) string {
-	data, _ := json.Marshal([]any{c.Verify, c.Workspace, c.Sandbox.Env, c.Sandbox.Writable}) // they are plain data
+	settings := []any{c.Verify, c.Workspace, c.Sandbox.Env, c.Sandbox.Writable}
+	if len(c.Sandbox.Hosts) > 0 { // without any, the digests of earlier releases still hold
+		settings = append(settings, c.Sandbox.Hosts)
+	}
+	data, _ := json.Marshal(settings) // they are plain data
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))
 }
 
