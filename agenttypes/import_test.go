@@ -43,7 +43,7 @@ var importedTools = []struct{ front, tools, deny, delegates, warning string }{
 	{front: "tools:"},
 	{front: "tools: {}"},
 	{front: "tools: [Read, Bash", warning: "cannot read tools"},
-	{front: "tools: WebFetch, Frob", warning: "WebFetch, Frob"},
+	{front: "tools: WebSearch, Frob", warning: "WebSearch, Frob"},
 	{front: "tools: Read, Edit, Task, TodoWrite, Bash(git diff:*)", tools: "read,edit,bash(git diff *)"},
 	{front: "tools: Read, Write(docs/*)", tools: "read", warning: "Write(docs/*)"},
 	{front: "tools: Agent(b, c)", tools: "task", delegates: "b,c"},
@@ -210,7 +210,7 @@ func TestImportSamples(t *testing.T) {
 // TestImportTypicalFiles is TestImportSamples for the shapes that public files have most often.
 func TestImportTypicalFiles(t *testing.T) {
 	dir := fixture.Dir(t, fixture.Files{
-		"agents/claude.md":        "---\nname: claude\ndescription: Use when: tests fail\ntools: Read, Grep, WebFetch\nmodel: sonnet\n---\nFix them.",
+		"agents/claude.md":        "---\nname: claude\ndescription: Use when: tests fail\ntools: Read, Grep, WebSearch\nmodel: sonnet\n---\nFix them.",
 		"agents/examples.md":      "---\ndescription: Plans.\n\n<example>\nuser: \"Plan it\"\n</example>\ntools: Read\n---\nPlan.",
 		"agents/copilot.agent.md": "---\ndescription: 'Fixes #12'\ntools:\n  [\n    'search',\n    'edit/editFiles',\n  ]\n---\nFix it.",
 		"agents/opencode.md":      "---\ndescription: >-\n  Reviews\n  code.\nmode: subagent\ntools:\n  write: false\n  bash: false\n---\nReview.",

@@ -96,6 +96,7 @@ const (
 type Sandbox struct {
 	Mode     string   `yaml:"mode" enum:"auto|required|off" doc:"auto uses the sandbox where there is one; required refuses to run without it."`
 	Network  bool     `yaml:"network" doc:"Let workers' commands use the network."`
+	Hosts    []string `yaml:"hosts" doc:"The only hosts that web_fetch, and commands without the network, may reach: example.com, *.example.com or 127.0.0.1:8080. Those of all files add up."`
 	Writable []string `yaml:"writable" doc:"More folders that writers, verify and setup may write, relative to this file."`
 	Env      []string `yaml:"env" doc:"Variables that commands get although they look like keys."`
 	Hide     []string `yaml:"hide" doc:"More files that no model may read, as lines of .gitignore. A line that starts with ! shows a file again. Those of all files add up."`

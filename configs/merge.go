@@ -17,7 +17,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// Merge lays YAML text over c: maps merge, rules for commands, hooks and sandbox.hide add up, and other lists and single
+// Merge lays YAML text over c: maps merge, rules for commands, hooks, sandbox.hide and sandbox.hosts add up, and other lists and single
 // values replace. file names the text in errors, and relative paths in it start at file's folder.
 // The text is trusted. After an error, c is partly changed.
 func (c *Config) Merge(file, source string) error {
@@ -33,10 +33,12 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 	rules := c.Permissions
 	hooks := c.Hooks
 	hide := c.Sandbox.Hide
+	hosts := c.Sandbox.Hosts
 	types := maps.Clone(c.Agents)
 	c.Permissions = Permissions{}
 	c.Hooks = Hooks{}
 	c.Sandbox.Hide = nil
+	c.Sandbox.Hosts = nil
 	if err := c.extendProviders(file, node.Entries("providers")); err != nil {
 		return err
 	}
@@ -50,6 +52,7 @@ func (c *Config) merge(file string, node *yamltree.Node) error {
 		c.addRules("deny", &c.Permissions.Deny, rules.Deny),
 		c.addHooks(hooks),
 		c.addHidden(hide),
+		c.addHosts(hosts),
 		c.checkServers(),
 		c.checkVerify(),
 	); err != nil {

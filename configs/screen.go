@@ -123,6 +123,9 @@ func (s *screening) screenSandbox() {
 	if sandbox.Network {
 		s.needTrust(true, "sandbox", "network")
 	}
+	if len(sandbox.Hosts) > 0 {
+		s.needTrust(sandbox.Hosts, "sandbox", "hosts")
+	}
 	if len(sandbox.Writable) > 0 {
 		s.needTrust(sandbox.Writable, "sandbox", "writable")
 	}

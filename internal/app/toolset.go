@@ -9,11 +9,12 @@ import (
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/tools"
 	"github.com/muster/muster/internal/tools/instructions"
+	"github.com/muster/muster/internal/tools/webfetch"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
 
-var builtinTools = []string{"read", "write", "edit", "glob", "grep", "bash"}
+var builtinTools = []string{"read", "write", "edit", "glob", "grep", "bash", webfetch.Name}
 
 // toolset is one agent's built-in tools and those of MCP servers, under the caller's own.
 type toolset struct {
@@ -26,6 +27,9 @@ type toolset struct {
 func (t toolset) Tool(name string) (workers.Tool, bool) {
 	if build, ok := t.custom[name]; ok {
 		return build(t.seat), true
+	}
+	if name == webfetch.Name {
+		return t.project.webFetch(t.seat), true
 	}
 	return t.Set.Tool(name)
 }

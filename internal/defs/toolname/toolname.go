@@ -115,6 +115,8 @@ func builtin(key string) []string {
 		return []string{"todo"}
 	case "task", "agent", "customagent", "runsubagent":
 		return []string{"task"}
+	case "webfetch", "fetch", "web", "fetchwebpage":
+		return []string{"web_fetch"}
 	case "skill":
 		return []string{"skill"}
 	}

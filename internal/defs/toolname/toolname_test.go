@@ -19,11 +19,12 @@ func TestMap(t *testing.T) {
 		"bash(git *)|bash(npm *)": {"Bash(git:*, npm:*)"},
 		"todo":                    {"TodoWrite", "todos"},
 		"task":                    {"Agent", "custom-agent", "agent/runSubagent"},
+		"web_fetch":               {"WebFetch", "web/fetch", "web_fetch"},
 		"skill":                   {"Skill"},
 		"mcp__srv__get_It":        {"mcp__srv__get_It", "MCP__srv__get_It", "srv/get_It", "owner/srv/get_It"},
 		"mcp__srv__*":             {"mcp__srv__*", "mcp__srv", "srv/*", "srv_*"},
 		"": {
-			"", "*", "WebFetch", "web/fetch", "get_errors", "Write(docs/*)", "Task(a)", "Bash()", "Bash(:*)", "Bash(git",
+			"", "*", "WebSearch", "WebFetch(domain:a.test)", "get_errors", "Write(docs/*)", "Task(a)", "Bash()", "Bash(:*)", "Bash(git",
 			"BashOutput", "runCommands/terminalLastCommand", "execute/getTerminalOutput", "read/terminalSelection",
 		},
 	} {
