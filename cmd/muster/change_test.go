@@ -135,7 +135,7 @@ func TestALiveRunIsLeftAlone(t *testing.T) {
 
 func TestWithoutGitItWorksInPlace(t *testing.T) {
 	t.Parallel()
-	for name, script := range map[string]string{"missing": "", "too old": "#!/bin/sh\necho git version 2.34.1\n"} {
+	for name, script := range map[string]string{"missing": "", "too old": "#!/bin/sh\necho git version 2.25.1\n"} {
 		bin := t.TempDir()
 		if script != "" {
 			if err := os.WriteFile(filepath.Join(bin, "git"), []byte(script), 0o755); err != nil {

@@ -24,7 +24,7 @@ func (s *Store) mergeAsAttributed(ctx context.Context, ours, base, theirs string
 		if repeats {
 			g = g.config("merge.conflictStyle=diff3")
 		}
-		again, err := mergeCommits(ctx, g, m.ours, m.theirs)
+		again, err := s.mergeCommits(ctx, g, m.ours, m.theirs)
 		if err != nil {
 			return m, err
 		}

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// minMinor is the oldest git 2 that has merge-tree --write-tree.
-const minMinor = 38
+// minMinor is the oldest git 2 that muster has been run with, which is that of Ubuntu 22.04.
+const minMinor = 34
 
 // pipeWait bounds the wait for git's output after it has exited. A filter's child may outlive git
 // and hold the pipes, and a loaded machine needs seconds to drain them.

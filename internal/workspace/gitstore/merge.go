@@ -84,14 +84,18 @@ func (s *Store) mergeByGit(ctx context.Context, ours, base, theirs string) (merg
 	if err != nil {
 		return merge{}, err
 	}
-	return mergeCommits(ctx, s.own, oursCommit, theirsCommit)
+	return s.mergeCommits(ctx, s.own, oursCommit, theirsCommit)
 }
 
-func mergeCommits(ctx context.Context, g git, ours, theirs string) (merge, error) {
+// mergeCommits merges two commits that have one parent, their base.
+func (s *Store) mergeCommits(ctx context.Context, g git, ours, theirs string) (merge, error) {
 	m := merge{conflicts: pathSet{}, ours: ours, theirs: theirs}
 	// A new file stays where its author put it, even if the rest of its folder has moved.
 	g = g.config("merge.directoryRenames=false")
 	out, err := g.list(ctx, "merge-tree", "--write-tree", "-z", "--name-only", m.ours, m.theirs)
+	if isUsage(err) {
+		return s.mergeOnDisk(ctx, g, ours, theirs)
+	}
 	// Exit status 1 is a conflict only if a tree comes with it.
 	failed := err != nil && !isExitOne(err)
 	if failed || len(out) == 0 || checkIDs(out[0]) != nil {

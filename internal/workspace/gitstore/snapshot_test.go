@@ -15,7 +15,8 @@ func TestCheck(t *testing.T) {
 	check(t, Check(t.Context()))
 	check(t, checkVersion("git version 2.38.0.windows.1"))
 	check(t, checkVersion("git version 3.0.0"))
-	fails(t, checkVersion("git version 2.34.1"), `2.38 or later is needed, and "git version 2.34.1" was found`)
+	check(t, checkVersion("git version 2.34.1"))
+	fails(t, checkVersion("git version 2.25.1"), `2.34 or later is needed, and "git version 2.25.1" was found`)
 	t.Setenv("PATH", t.TempDir())
 	fails(t, Check(t.Context()), "no working git")
 }
