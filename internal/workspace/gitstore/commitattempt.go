@@ -194,7 +194,7 @@ func (a commitAttempt) copiedTree(ctx context.Context) (commitSite, error) {
 		return commitSite{}, err
 	}
 	excludes := "core.excludesFile=" + a.file(excludesFile)
-	flags := []string{"-c", "core.hooksPath=" + hooks, "-c", "core.fsmonitor=false", "-c", excludes}
+	flags := []string{"-c", "core.hooksPath=" + hooks, "-c", "core.fsmonitor=", "-c", excludes}
 	return commitSite{git: g.config(excludes), env: env, flags: flags}, nil
 }
 

@@ -64,9 +64,10 @@ func newGit(env []string) git {
 		}
 		return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_")
 	})
+	// Before git 2.36, core.fsmonitor=false would name a program.
 	return git{env: env}.
 		with("LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1").
-		config("core.hooksPath="+os.DevNull, "core.fsmonitor=false", "core.untrackedCache=false", "protocol.allow=never")
+		config("core.hooksPath="+os.DevNull, "core.fsmonitor=", "core.untrackedCache=false", "protocol.allow=never")
 }
 
 func (g git) with(env ...string) git {
@@ -176,6 +177,9 @@ func (g git) optional(ctx context.Context, args ...string) (string, error) {
 // list returns the fields that a command given -z prints.
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, _, err := g.output(ctx, args...)
+	if i := slices.Index(args, "--sparse"); i >= 0 && isUsage(err) { // git 2.34 lacks it, and it only saves time
+		return g.list(ctx, slices.Concat(args[:i], args[i+1:])...)
+	}
 	return fields(out), err
 }
 

@@ -120,7 +120,7 @@ func (t *tree) readWatched(ctx context.Context, root *os.Root) (edits, error) {
 // committedButIgnored lists the files that only git's index shows to be part of the project.
 // Without git or a repository there are none.
 func (t *tree) committedButIgnored(ctx context.Context) []string {
-	out, _ := exec.CommandContext(ctx, "git", "-C", t.dir, "-c", "core.fsmonitor=false", "ls-files", "-zci", "--exclude-standard").Output()
+	out, _ := exec.CommandContext(ctx, "git", "-C", t.dir, "-c", "core.fsmonitor=", "ls-files", "-zci", "--exclude-standard").Output()
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 }
 
