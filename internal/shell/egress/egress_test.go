@@ -72,7 +72,7 @@ func TestList(t *testing.T) {
 	p := Policy{Hosts: []string{"A.test", "*.b.test:443", "127.0.0.1:8080", "[::1]:81", "10.1.0.0/16"}}
 	for target, want := range map[string]bool{
 		"a.test:1": true, "A.TEST.:1": true, "x.a.test:1": false, "xa.test:1": false, "a.test.c.test:1": false,
-		"x.y.b.test:443": true, "b.test:443": false, "xb.test:443": false, "x.b.test:80": false, "x\x00.b.test:443": false,
+		"x.y.b.test:443": true, "b.test:443": false, "xb.test:443": false, "x.b.test:80": false, "\u0130.b.test:443": false, "x\x00.b.test:443": false,
 		"127.0.0.1:8080": true, "localhost:8080": true, "[::ffff:127.0.0.1]:8080": true, "127.0.0.1:8081": false, "[::1]:81": true,
 		"10.1.2.3:5": true, "10.2.0.1:5": false,
 	} {

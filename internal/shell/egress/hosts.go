@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/muster/muster/internal/text"
 )
@@ -70,7 +71,11 @@ func parsePort(s string) int {
 	return int(port)
 }
 
+// normalize leaves a host that is not ASCII as it is, and so unlisted: in lower case it could pass for another.
 func normalize(host string) string {
+	if strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return host
+	}
 	return strings.TrimSuffix(strings.Trim(strings.ToLower(host), "[]"), ".")
 }
 

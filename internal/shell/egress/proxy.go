@@ -28,8 +28,7 @@ func (p Policy) ServeProxy(ctx context.Context, l net.Listener, login *url.Useri
 		http.Error(w, "muster's proxy: "+err.Error(), http.StatusBadGateway)
 	}
 	plain := &httputil.ReverseProxy{
-		// The query goes on as it came, even where Go cannot parse it.
-		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Rewrite:      keepAsSent,
 		Transport:    p,
 		ErrorHandler: fail,
 		ErrorLog:     quiet,
@@ -50,6 +49,14 @@ func (p Policy) ServeProxy(ctx context.Context, l net.Listener, login *url.Useri
 	server := &http.Server{Handler: http.HandlerFunc(handler), BaseContext: func(net.Listener) context.Context { return ctx }, ErrorLog: quiet}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	_ = server.Serve(l) // it ends by being closed
+}
+
+// keepAsSent stops Go from dropping a query that it cannot parse, and from unpacking a download.
+func keepAsSent(r *httputil.ProxyRequest) {
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	if r.Out.Header.Get("Accept-Encoding") == "" {
+		r.Out.Header.Set("Accept-Encoding", "identity")
+	}
 }
 
 func loggedIn(r *http.Request, login *url.Userinfo) bool {

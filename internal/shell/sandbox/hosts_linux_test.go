@@ -94,3 +94,11 @@ func TestLandlocksFirstVersionExplainsARefusedRename(t *testing.T) {
 		f.fails("echo Invalid cross-device link; false", "")
 	}
 }
+
+func TestTheGitHubRecipeAllowsNamespacesAndNotTheNetwork(t *testing.T) {
+	recipe := readFile("../../../examples/ci/github.yml")
+	before, _, _ := strings.Cut(recipe, "exec muster batch")
+	if !strings.Contains(before, "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0") || strings.Contains(recipe, "network: true") {
+		t.Error("on ubuntu-latest, tests would lack a loopback or have the whole network")
+	}
+}
