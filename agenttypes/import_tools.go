@@ -58,7 +58,7 @@ func (f *agentFile) readTools(source string) {
 		}
 	}
 	if f.doc.Text("permissionMode") == "plan" {
-		g.remove("write", "edit")
+		g.remove("write", "edit", "apply_patch")
 	}
 	if len(g.unknown) > 0 {
 		f.warn("muster has nothing like the tools %s; ignored them", strings.Join(g.unknown, ", "))

@@ -162,4 +162,6 @@ func (t Type) Over(base Type) Type {
 }
 
 // Writer reports whether the type may change the project.
-func (t Type) Writer() bool { return t.Has("write") || t.Has("edit") || t.Writes != nil && *t.Writes }
+func (t Type) Writer() bool {
+	return t.Has("write") || t.Has("edit") || t.Has("apply_patch") || t.Writes != nil && *t.Writes
+}

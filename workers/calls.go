@@ -230,7 +230,7 @@ func (r *round) answer(i int, result Result) {
 }
 
 func (w *Worker) tool(name string) Tool {
-	for _, tool := range w.Tools {
+	for _, tool := range slices.Concat(w.Tools, w.Unlisted) {
 		if tool.Spec().Name == name {
 			return tool
 		}

@@ -216,3 +216,6 @@ func (c *Conversation) estimate(toolTokens int) int {
 	added := float64(c.size-c.sentSize) * min(max(scale, 1), maxNewScale)
 	return int(sent + added)
 }
+
+// Messages returns the history, which the caller must not change. The results of a reply join it once all are in.
+func (c *Conversation) Messages() []Message { return slices.Clip(c.messages) }

@@ -19,8 +19,10 @@ type Worker struct {
 	System string
 	// Shared is the [Request.Shared] of its requests.
 	Shared int
-	// Tools are all that the worker may call. Any other name is refused.
+	// Tools are offered to the model. A name that is neither here nor in Unlisted is refused.
 	Tools []Tool
+	// Unlisted may be called as well, though no request offers them.
+	Unlisted []Tool
 	// MaxTurns bounds the replies of one run; 0 is no limit. A worker that is stopped
 	// gets one more request, without tools, to say what it found.
 	MaxTurns int

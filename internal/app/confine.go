@@ -67,7 +67,7 @@ func (p *Project) restrict(t agenttypes.Type) agenttypes.Type {
 		t.Tools = slices.DeleteFunc(t.Tools, func(entry string) bool {
 			// A writer's commands may write, and only the kernel could stop them.
 			unstoppable := wasWriter && !p.commands.Confined() && strings.HasPrefix(entry, "bash(")
-			return entry == "write" || entry == "edit" || unstoppable
+			return entry == "write" || entry == "edit" || entry == "apply_patch" || unstoppable
 		})
 		t.Writes = nil
 		if wasWriter || t.Has("task") {

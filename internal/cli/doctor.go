@@ -161,7 +161,7 @@ func checkHooks(hooks configs.Hooks, project *app.Project) []diagnosis {
 	if len(all) == 0 {
 		return nil
 	}
-	tools := []string{"read", "write", "edit", "glob", "grep", "bash", "todo", "task", "ask", "skill"}
+	tools := []string{"read", "write", "edit", "apply_patch", "glob", "grep", "bash", "todo", "task", "ask", "skill"}
 	types := agentTypeNames(project)
 	d := diagnosis{Name: "hooks", Level: levelOK, Message: text.Count(len(all), "hook")}
 	for _, hook := range all {

@@ -20,6 +20,8 @@ type view struct {
 	root string
 	// rootPaths are the absolute paths of the project's root, longest first.
 	rootPaths []string
+	// call is the id of the call.
+	call string
 	// touched is the place in the project that the call named, if any.
 	touched string
 	// changed says that the call has written or removed a file.
