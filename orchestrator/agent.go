@@ -128,11 +128,12 @@ func (a *agent) recordCall(call *workers.Call) error {
 
 // tool returns the worker's tool of that name, or nil.
 func (a *agent) tool(name string) workers.Tool {
-	i := slices.IndexFunc(a.worker.Tools, func(t workers.Tool) bool { return t.Spec().Name == name })
+	all := slices.Concat(a.worker.Tools, a.worker.Unlisted)
+	i := slices.IndexFunc(all, func(t workers.Tool) bool { return t.Spec().Name == name })
 	if i < 0 {
 		return nil
 	}
-	return a.worker.Tools[i]
+	return all[i]
 }
 
 // forgetConversation drops the conversation, the skills that it had loaded, and the tools, which remember what it was shown.
@@ -145,7 +146,7 @@ func (a *agent) forgetConversation() {
 
 // editsItself reports whether a type has the file tools that change the project.
 func editsItself(t agenttypes.Type) bool {
-	return t.Has("write") || t.Has("edit")
+	return t.Has("write") || t.Has("edit") || t.Has(patchToolName)
 }
 
 func hidesRequest(t agenttypes.Type) bool {

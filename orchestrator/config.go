@@ -112,6 +112,8 @@ type Seat struct {
 	Readable func() []string
 	// Notify tells the user something.
 	Notify func(text string)
+	// Messages returns the agent's conversation. It is for a [workers.Serial] tool, during a call.
+	Messages func() []workers.Message
 	// Meter holds the agent's requests to the run's budget. [Config.Model] must apply it.
 	Meter workers.Meter
 }

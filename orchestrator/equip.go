@@ -26,6 +26,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Readable: func() []string { return slices.Concat(a.skills.known.Load().Roots(), []string{a.run.IndexDir}) },
 		Notify:   func(text string) { a.run.notify(a.id, text) },
 		Meter:    a.meter,
+		Messages: func() []workers.Message { return a.worker.Conversation.Messages() },
 	}
 	if a.tools == nil {
 		a.giveTools(ctx, seat)
@@ -41,6 +42,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Restate:  func(ctx context.Context, room int) ([]string, error) { return a.job.restate(ctx, room) },
 
 		Tools:        a.worker.Tools,
+		Unlisted:     a.worker.Unlisted,
 		Conversation: a.worker.Conversation,
 		Shared:       a.worker.Shared,
 	}
@@ -65,17 +67,22 @@ func (a *agent) giveTools(ctx context.Context, seat Seat) {
 	if a.typ.SkillMode == agenttypes.SkillsByTool {
 		a.worker.Tools = append(a.worker.Tools, newSkillTool(a))
 	}
-	if a.run.Wrap != nil {
-		for i, tool := range a.worker.Tools {
-			a.worker.Tools[i] = a.run.Wrap(seat, tool)
-		}
-	}
 	for i, tool := range a.worker.Tools {
-		if tool.Spec().Order == workers.Serial {
-			a.worker.Tools[i] = heedful{Tool: tool, agent: a}
-		}
+		a.worker.Tools[i] = a.guard(seat, tool)
 	}
+	a.givePatching(seat, toolset)
 	a.tools = toolset
+}
+
+// guard puts the run's wrapper around a tool, and holds back its changes while the agent has unread mail.
+func (a *agent) guard(seat Seat, tool workers.Tool) workers.Tool {
+	if a.run.Wrap != nil {
+		tool = a.run.Wrap(seat, tool)
+	}
+	if tool.Spec().Order == workers.Serial {
+		tool = heedful{Tool: tool, agent: a}
+	}
+	return tool
 }
 
 // toolsNamed returns the tools that one entry of the agent's type stands for.

@@ -31,7 +31,7 @@ func (a *agent) guide(seat Seat) {
 		a.run.notify("", fmt.Sprintf("the type %s calls its tools freely, since guided steps need read, and both write and edit to change files", a.typ.Name))
 		return
 	}
-	builtIn := []string{"read", "write", "edit", "glob", "grep", "bash", todoToolName, taskToolName, askToolName}
+	builtIn := []string{"read", "write", "edit", patchToolName, "glob", "grep", "bash", todoToolName, taskToolName, askToolName}
 	unused := slices.DeleteFunc(a.typ.ToolNames(), func(name string) bool { return slices.Contains(builtIn, name) })
 	if len(unused) > 0 {
 		a.run.notify("", fmt.Sprintf("guided steps do not use the %s type's tools %s", a.typ.Name, text.List(unused)))

@@ -6,14 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/model/known"
 	"github.com/muster/muster/internal/shell/permit"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools"
 	"github.com/muster/muster/internal/tools/instructions"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
 
-var builtinTools = []string{"read", "write", "edit", "glob", "grep", "bash"}
+var builtinTools = []string{"read", "write", "edit", tools.ApplyPatch, "glob", "grep", "bash"}
 
 // toolset is one agent's built-in tools and those of MCP servers, under the caller's own.
 type toolset struct {
@@ -21,6 +24,8 @@ type toolset struct {
 	serverTools
 	seat   orchestrator.Seat
 	custom map[string]func(orchestrator.Seat) workers.Tool
+	// model is the name of the agent's first model.
+	model string
 }
 
 func (t toolset) Tool(name string) (workers.Tool, bool) {
@@ -33,6 +38,33 @@ func (t toolset) Tool(name string) (workers.Tool, bool) {
 // Tracks implements [orchestrator.Tracking].
 func (t toolset) Tracks(name string) bool {
 	return name != "bash" && t.custom[name] == nil && (name == "ask" || slices.Contains(builtinTools, name))
+}
+
+// Patches implements [orchestrator.Patching].
+func (t toolset) Patches() (accepted, offered bool) {
+	granted := grantedTo(t.seat.Type, t.custom)
+	accepted = t.custom[tools.ApplyPatch] == nil && (granted("edit") || granted("write"))
+	return accepted, granted("edit") && trainedOnPatches(t.model)
+}
+
+// PatchIn implements [orchestrator.Patching].
+func (toolset) PatchIn(command workers.Call) (workers.Call, bool) {
+	return tools.PatchInCommand(command)
+}
+
+// grantedTo returns the [tools.Config.Granted] of a type. A caller's own tool may have rules that a patch would pass by, so it grants nothing.
+func grantedTo(t agenttypes.Type, custom map[string]func(orchestrator.Seat) workers.Tool) func(string) bool {
+	return func(tool string) bool {
+		return t.Has(tool) && custom[tool] == nil || tool != "bash" && t.Has(tools.ApplyPatch)
+	}
+}
+
+var patchFamily = text.Regexp(`(^|[/:.])(gpt-oss|o3|o4)\b|codex`)
+
+// trainedOnPatches reports whether a model is one of OpenAI's from GPT-4.1 on.
+func trainedOnPatches(model string) bool {
+	model = strings.ToLower(model)
+	return known.GPTVersion(model) >= 401 || patchFamily().MatchString(model)
 }
 
 func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir string, shared *servers) toolset {
@@ -61,6 +93,8 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 			resolution, err := seat.Resolve(ctx)
 			return strings.TrimSpace(resolution.Note + " " + resolution.Problem), err
 		},
+		Conversation: seat.Messages,
+		Granted:      grantedTo(seat.Type, p.opts.Tools),
 		Touched: func(rel string) string {
 			found, notices := nested.Enter(seat.Dir(), rel)
 			for _, notice := range notices {
@@ -74,5 +108,6 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		serverTools: serverTools{project: p, servers: shared, seat: seat, spillDir: spillDir},
 		seat:        seat,
 		custom:      p.opts.Tools,
+		model:       p.modelNames(seat.Type)[0],
 	}
 }

@@ -28,16 +28,23 @@ func noMatch(doc string, lines []string, in editArgs) error {
 	if !strings.Contains(in.Old, "\n") && strings.Contains(in.Old, `\n`) {
 		problem += ` If \n stands for a line break, write a real one.`
 	}
-	want := splitLines(in.Old)
+	return withClosest(problem, doc, lines, in.Old)
+}
+
+// withClosest reports a problem with the text in doc that is most like old.
+func withClosest(problem, doc string, lines []string, old string) error {
+	want := splitLines(old)
 	first, ok := closestLines(lines, want)
 	if ok {
 		// A line either side shows where the model's text has one too few.
 		from := max(0, first-1)
 		to := min(len(lines), first+len(want)+1)
+		problem += oddCharacter(strings.Join(lines[first:min(len(lines), first+len(want))], "\n"), old)
 		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from the closest text:\n%s",
 			problem, excerpt(lines[from:to], from+1))
 	}
 	if len(doc) > 0 && len(doc) <= maxWholeBytes {
+		problem += oddCharacter(doc, old)
 		return faultf(faultNoMatch, "%s Copy it exactly, without the line numbers, from what the file holds:\n%s",
 			problem, excerpt(lines, 1))
 	}

@@ -33,6 +33,7 @@ const (
 	faultStale      = "stale"
 	faultTimeout    = "timeout"
 	faultTooLarge   = "too_large"
+	faultUnseen     = "unseen"
 )
 
 // maxFaultBytes holds the longest output of a command, and a few sentences about it.

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -20,6 +21,8 @@ type file struct {
 	data  []byte // only the head, if the file is large
 	large bool
 	stamp stamp
+	// like, if set, is the file whose owner and mode it takes when it is written.
+	like fs.FileInfo
 }
 
 func load(p place) (file, error) {
@@ -54,38 +57,63 @@ func load(p place) (file, error) {
 
 // save gives f new content, and returns any remarks for the model.
 func (v *view) save(f file, data []byte) (remarks string, err error) {
-	if f.wouldGain(data, secret.Mark) {
-		return "", faultf(faultRefused, "%s stands for a key, and is not written. If you typed a value there, it is one of the user's secrets: "+
-			"choose another. To keep a key that the file has, use edit, on text that leaves it out.", secret.Mark)
-	}
-	if f.wouldGain(data, workers.TrimmedMark) {
-		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
+	if err := f.checkMarks(data); err != nil {
+		return "", err
 	}
 	if err := v.beforeWrite(f); err != nil {
 		return "", err
 	}
-	changedUnseen := f.info != nil && v.seen.stale(f.rel, f.stamp)
+	written, err := v.put(f, data)
+	if err != nil {
+		return "", err
+	}
+	v.changed = true
+	return v.noteSaved(f, data, written), nil
+}
 
+// checkMarks refuses new content that has a mark in place of text which the model could not see.
+func (f file) checkMarks(data []byte) error {
+	if f.wouldGain(data, secret.Mark) {
+		return faultf(faultRefused, "%s stands for a key, and is not written. If you typed a value there, it is one of the user's secrets: "+
+			"choose another. To keep a key that the file has, use edit, on text that leaves it out.", secret.Mark)
+	}
+	if f.wouldGain(data, workers.TrimmedMark) {
+		return faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
+	}
+	return nil
+}
+
+// put writes data to f, and returns the file's new stamp.
+func (v *view) put(f file, data []byte) (stamp, error) {
 	temp := path.Join(path.Dir(f.rel), ".muster-"+rand.Text()[:10]+".tmp")
 	v.seen.record(temp, unfinished)
 	written, err := f.replace(temp, data)
 	v.seen.forget(temp)
-	if errors.Is(err, errChanged) {
-		return "", faultf(faultStale, "%s changed during this call, and was not written. Read it again, then retry.", f.shown)
-	}
-	if err != nil {
-		return "", ioFault("write", f.shown, err)
-	}
-	v.changed = true
-
 	switch {
-	case changedUnseen:
+	case errors.Is(err, errChanged):
+		return "", changedMeanwhile(f)
+	case err != nil:
+		return "", ioFault("write", f.shown, err)
+	case len(data) > maxEditBytes:
+		return stampOfLarge(written), nil
+	}
+	return stampOf(data), nil
+}
+
+func changedMeanwhile(f file) error {
+	return faultf(faultStale, "%s changed during this call, and was not written. Read it again, then retry.", f.shown)
+}
+
+// noteSaved records that the agent has given f the content data, and returns any remarks for the model.
+func (v *view) noteSaved(f file, data []byte, written stamp) (remarks string) {
+	if f.like == nil { // the agent did not write the lines of a file that it moved
+		v.noteOwn(f, data)
+	}
+	if f.info != nil && v.seen.stale(f.rel, f.stamp) {
 		// The edit has not shown the agent that change, so the file stays stale.
 		remarks += " The file had changed since you read it: read it again to see how."
-	case len(data) > maxEditBytes:
-		v.seen.record(f.rel, stampOfLarge(written))
-	default:
-		v.seen.record(f.rel, stampOf(data))
+	} else {
+		v.seen.record(f.rel, written)
 	}
 	if f.info != nil && f.info.Mode()&0o222 == 0 {
 		remarks += " The file is marked read-only, and stays so."
@@ -93,7 +121,7 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if f.info != nil && hasOtherLinks(f.info) {
 		remarks += " Its other hard links keep the old content."
 	}
-	return remarks, nil
+	return remarks
 }
 
 // wouldGain reports whether data holds mark more often than the file does now.
@@ -124,8 +152,10 @@ var errChanged = errors.New("the file changed")
 func (f file) replace(name string, data []byte) (written fs.FileInfo, err error) {
 	root := f.area.root
 	perm := fs.FileMode(0o600) // until it has the old file's owner and mode
-	if f.info == nil {
+	if f.info == nil && f.like == nil {
 		perm = 0o666
+	}
+	if f.info == nil {
 		if err := root.MkdirAll(path.Dir(f.rel), 0o777); err != nil {
 			return nil, err
 		}
@@ -158,9 +188,9 @@ func (f file) fill(temp *os.File, data []byte) (fs.FileInfo, error) {
 	if _, err := temp.Write(data); err != nil {
 		return nil, err
 	}
-	if f.info != nil {
-		keepOwner(temp, f.info) // first, as it clears the setuid bit
-		if err := temp.Chmod(f.info.Mode()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if like := cmp.Or(f.like, f.info); like != nil {
+		keepOwner(temp, like) // first, as it clears the setuid bit
+		if err := temp.Chmod(like.Mode()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return nil, err
 		}
 	}

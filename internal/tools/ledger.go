@@ -25,7 +25,8 @@ func stampOfLarge(info fs.FileInfo) stamp {
 }
 
 // A ledger holds the content that an agent last knew each file to have. Its keys are
-// relative paths, so it survives a move of the root. The zero value is ready.
+// relative paths, so it survives a move of the root. It also holds, under an [ownKey],
+// the lines that each call wrote. The zero value is ready.
 type ledger struct {
 	// file, if set, has a line for each change, for the agent's next process.
 	file string

@@ -1,4 +1,4 @@
-// Package tools holds the built-in tools of an agent: read, write, edit, glob, grep and bash.
+// Package tools holds the built-in tools of an agent: read, write, edit, apply_patch, glob, grep and bash.
 //
 // The file tools reach only the project and a few read-only places, through [os.Root].
 // Every answer is bounded, and every failure says what to try next.
@@ -46,11 +46,15 @@ type Config struct {
 	// Ledger, if set, is a file that keeps what the agent has read, so that a resumed agent
 	// does not overwrite what it has not seen.
 	Ledger string
+	// Conversation, if set, returns the agent's messages. A file is replaced only if they show all of it.
+	Conversation func() []workers.Message
+	// Granted, if set, reports whether the agent has the powers of write, edit or bash. A patch does only what those could.
+	Granted func(tool string) bool
 	// Prepare, if set, gives a command its environment and sandbox.
 	Prepare func(*proc.Command)
 	// Hint, if set, is told when the sandbox is the likely reason for a command's failure. The agent is told too.
 	Hint func(hint string)
-	// BeforeWrite is called before write or edit changes a file, with its slash path from
+	// BeforeWrite is called before a file tool changes a file, with its slash path from
 	// the root and links resolved. An error refuses the call with its text.
 	BeforeWrite func(rel string) error
 	// Approve is called before bash runs a command. An error refuses the call with its text.
@@ -107,14 +111,14 @@ func (s *Set) Close() error {
 	return err
 }
 
-// A tool is one of the six. All agents share all of it but the set.
+// A tool is one of the built-in ones. All agents share all of it but the set.
 type tool struct {
 	spec workers.ToolSpec
 	run  func(context.Context, *view, workers.Call) (workers.Result, error)
 	set  *Set
 }
 
-// definitions returns the six tools. Their descriptions are short because every request carries them.
+// definitions returns the tools. Their descriptions are short because every request carries them.
 var definitions = sync.OnceValue(func() []tool {
 	read := define("read", workers.Concurrent, (*view).read,
 		"Read a file with line numbers, or list a folder.")
@@ -123,11 +127,15 @@ var definitions = sync.OnceValue(func() []tool {
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
 	write.spec.Schema = workers.NewArgs[contentArgs]().Schema()
 	write.spec.Repeatable = true
+	patch := define(ApplyPatch, workers.Serial, (*view).applyPatch,
+		"Change files, all or none: *** Begin Patch, then *** Add, Update or Delete File: PATH with @@ and +/- lines, then *** End Patch.")
+	patch.spec.Schema = workers.NewArgs[patchText]().Schema()
 	return []tool{
 		read,
 		write,
 		define("edit", workers.Serial, (*view).edit,
-			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true."),
+			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true. Give several as edits: all or none."),
+		patch,
 		define("glob", workers.Concurrent, (*view).glob,
 			"Find files by name."),
 		define("grep", workers.Concurrent, (*view).grep,
@@ -163,6 +171,7 @@ func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error
 		return workers.Result{}, err
 	}
 	defer v.close()
+	v.call = call.ID
 	result, err := t.run(ctx, v, call)
 	if err != nil && ctx.Err() != nil {
 		return workers.Result{}, ctx.Err()

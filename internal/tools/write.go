@@ -38,7 +38,7 @@ func (v *view) write(ctx context.Context, in writeArgs) (string, error) {
 	case in.Remove:
 		return v.remove(f)
 	case f.info == nil:
-		return v.saveContent(f, "Created", in.Content, []byte(in.Content))
+		return v.saveContent(ctx, f, "Created", in.Content, []byte(in.Content))
 	case in.Create:
 		return "", faultf(faultStale, "%s exists already, and writing would lose what it holds.", f.shown)
 	}
@@ -54,26 +54,28 @@ func (v *view) write(ctx context.Context, in writeArgs) (string, error) {
 		}
 		return f.shown + " already has this content. Nothing changed.", nil
 	}
-	if v.seen.stale(f.rel, f.stamp) {
-		return "", faultf(faultStale,
-			"%s has changed since you last read it, and writing would lose that change. Read it again, then retry.", f.shown)
+	if err := v.mayReplace(f); err != nil {
+		return "", err
 	}
-	return v.saveContent(f, "Replaced", in.Content, data)
+	return v.saveContent(ctx, f, "Replaced", in.Content, data)
 }
 
 // saveContent saves data, which is content in the file's format, and reports that with verb.
-func (v *view) saveContent(f file, verb, content string, data []byte) (string, error) {
+func (v *view) saveContent(ctx context.Context, f file, verb, content string, data []byte) (string, error) {
 	remarks, err := v.save(f, data)
 	if err != nil {
 		return "", err
 	}
 	lines := text.Count(len(splitLines(content)), "line")
-	return fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks), nil
+	return fmt.Sprintf("%s %s (%s).%s", verb, f.shown, lines, remarks) + v.syntaxNote(ctx, f.rel, f.data, data), nil
 }
 
 func (v *view) remove(f file) (string, error) {
 	if f.info == nil || v.seen.last(f.rel) != f.stamp {
 		return "", faultf(faultStale, "%s is not as you last saw it, and was not removed.", f.shown)
+	}
+	if err := v.mayReplace(f); err != nil {
+		return "", err
 	}
 	if err := v.beforeWrite(f); err != nil {
 		return "", err

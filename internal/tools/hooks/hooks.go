@@ -73,13 +73,15 @@ type input struct {
 	Output string          `json:"output,omitempty"`
 	// givenPath is Path before its links were followed.
 	givenPath string
+	// calledAs is the tool that the model called, which differs from Tool for a patch.
+	calledAs string
 
 	Report *orchestrator.Report `json:"report,omitempty"`
 	Result *orchestrator.Result `json:"result,omitempty"`
 }
 
 func (in input) matches(h configs.Hook) bool {
-	if !appliesTo(h, in.Type, in.Tool) {
+	if !appliesTo(h, in.Type, in.Tool) && !appliesTo(h, in.Type, in.calledAs) {
 		return false
 	}
 	return h.Paths == nil || slices.ContainsFunc(h.Paths, func(glob string) bool {

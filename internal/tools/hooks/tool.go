@@ -18,7 +18,13 @@ import (
 
 // Wrap returns the tool with the hooks that apply to it.
 func (r *Runner) Wrap(seat orchestrator.Seat, tool workers.Tool) workers.Tool {
-	applies := func(h configs.Hook) bool { return appliesTo(h, seat.Type.Name, tool.Spec().Name) }
+	names := []string{tool.Spec().Name}
+	if names[0] == tools.ApplyPatch {
+		names = append(names, "write", "edit")
+	}
+	applies := func(h configs.Hook) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return appliesTo(h, seat.Type.Name, name) })
+	}
 	if !slices.ContainsFunc(r.BeforeTool, applies) && !slices.ContainsFunc(r.AfterTool, applies) {
 		return tool
 	}
@@ -53,7 +59,17 @@ func (t hooked) Run(ctx context.Context, call workers.Call) (workers.Result, err
 
 // before returns the refusal, if any. A hook that gives no verdict refuses too: a guard must not fail open.
 func (t hooked) before(ctx context.Context, call workers.Call) (*workers.Result, error) {
-	in := t.input("before_tool", call)
+	for _, in := range t.inputs("before_tool", call) {
+		refusal, err := t.judge(ctx, call, in)
+		if refusal != nil || err != nil {
+			return refusal, err
+		}
+	}
+	return nil, nil
+}
+
+// judge is before for one of a call's inputs.
+func (t hooked) judge(ctx context.Context, call workers.Call, in input) (*workers.Result, error) {
 	name := duplicateArgument(call.Args)
 	if name != "" && slices.ContainsFunc(t.runner.BeforeTool, in.matches) {
 		return new(workers.Faultf("arguments", "the argument %q is given in two spellings. Give it once.", name)), nil
@@ -86,7 +102,17 @@ func duplicateArgument(args json.RawMessage) string {
 
 // after keeps the result even if ctx ends, since the call has had its effect.
 func (t hooked) after(ctx context.Context, call workers.Call, result workers.Result) workers.Result {
-	in := t.input("after_tool", call)
+	for _, in := range t.inputs("after_tool", call) {
+		removed := in.calledAs == tools.ApplyPatch && in.content() == nil
+		if !removed {
+			result = t.follow(ctx, in, result)
+		}
+	}
+	return result
+}
+
+// follow is after for one of a call's inputs.
+func (t hooked) follow(ctx context.Context, in input, result workers.Result) workers.Result {
 	if result.Fault != "" || !slices.ContainsFunc(t.runner.AfterTool, in.matches) {
 		return result
 	}
@@ -130,6 +156,17 @@ func (t hooked) runMatching(ctx context.Context, hooks []configs.Hook, in input)
 		}
 	}
 	return nil, nil
+}
+
+// inputs returns what hooks read of a call. A patch has one for each of its files, as if it were a call of write or edit.
+func (t hooked) inputs(event string, call workers.Call) []input {
+	var all []input
+	for _, equivalent := range tools.Equivalents(call) {
+		in := t.input(event, equivalent)
+		in.calledAs = call.Name
+		all = append(all, in)
+	}
+	return all
 }
 
 func (t hooked) input(event string, call workers.Call) input {

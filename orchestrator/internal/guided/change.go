@@ -1,7 +1,6 @@
 package guided
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"path"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/syntax"
 	"github.com/muster/muster/workers"
 )
 
@@ -124,8 +124,9 @@ func (c change) edit(code string) []workers.Call {
 		return nil
 	}
 	old, replacement := t.section.edit(code, t.isNew())
-	if json.Valid([]byte(c.old.content)) && !json.Valid([]byte(strings.Replace(c.old.content, old, replacement, 1))) {
-		return c.refuse("the file would no longer be valid JSON. Mind the commas.")
+	edited := syntax.Change{Path: c.old.path, Before: c.old.content, After: strings.Replace(c.old.content, old, replacement, 1)}
+	if broken := edited.Introduced(nil); broken != nil {
+		return c.refuse(fmt.Sprintf("the file would no longer be valid %s: %s. Mind the commas and brackets.", broken.Language, broken.Message))
 	}
 	return []workers.Call{call("edit", map[string]any{"path": c.old.path, "old_string": old, "new_string": replacement})}
 }
