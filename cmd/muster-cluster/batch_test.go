@@ -107,7 +107,7 @@ func TestConflictsGoBackForRepairAndFailedItemsCanBeRetried(t *testing.T) {
 		case request.Turn() == 0:
 			both.Done()
 			both.Wait()
-			return s.Use(s.Write("list", name+"\n"))
+			return s.Use(s.Edit("list", "start", name))
 		}
 		return s.Use(s.Bash("grep -q '<<<<<<<' list && printf 'a\\nb\\n' >list"))
 	})

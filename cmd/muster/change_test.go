@@ -155,7 +155,7 @@ func TestApplyTakesWhatFailedAfterWhatPassed(t *testing.T) {
 	t.Parallel()
 	server := fixture.Server(t, s.Parts{
 		"GO": {s.Use(s.Task("code", "A")), s.Use(s.Task("code", "B", "verify", false)), s.Say("ok"), s.Say("no")},
-		"A":  {s.Use(s.Write("a", "one\n")), s.Say("a")}, "B": {s.Use(s.Write("a", "bad\n")), s.Say("b")},
+		"A":  {s.Use(s.Edit("a", "x", "one")), s.Say("a")}, "B": {s.Use(s.Edit("a", "one", "bad")), s.Say("b")},
 	}.Play)
 	p := command(t, server, fixture.Files{"a": "x\n"}, "run", "--verify", "! grep bad a", "GO").exits(1)
 	p.wantFiles(fixture.Files{"a": "one\n"})

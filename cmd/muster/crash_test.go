@@ -28,7 +28,7 @@ var crashParts = s.Parts{
 	"GO": {
 		s.Use(s.Todos(s.Todo("look"), s.Todo("a"), s.Todo("b"), s.Todo("c", "a", "look")),
 			s.Task("explore", "LOOK", "todo", "look"), s.Task("code", "B", "todo", "b"),
-			s.Task("code", "A", "todo", "a", "verify", false), s.Task("code", "C", "todo", "c")),
+			s.Task("code", "A", "todo", "a", "verify", false), s.Task("code", "C", "todo", "c", "files", []string{"a"})),
 		s.Say("all done"),
 	},
 	"LOOK": {s.Use(s.Read("log")), s.Say("seen")},

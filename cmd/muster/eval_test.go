@@ -43,7 +43,7 @@ func solver(r *s.Request) (reply s.Reply) {
 	case slices.Contains(r.Tools, "todo"):
 		reply = s.Use(s.Task("code", "EDIT"))
 	case r.Model == "weak":
-		reply = s.Use(s.Edit("a.txt", "absent", "new"), s.Write("a.txt", "wrong\n"))
+		reply = s.Use(s.Edit("a.txt", "absent", "new"), s.Edit("a.txt", "old", "wrong"))
 	default:
 		reply = s.Use(s.Edit("a.txt", "old", "new"))
 	}

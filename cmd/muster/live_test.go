@@ -17,7 +17,7 @@ func TestLiveViewFromTodosToEnding(t *testing.T) {
 	t.Parallel()
 	parts, held := s.Parts{
 		"GO":  {s.Use(s.Todos(s.Args{"id": "1", "content": "直す"}), s.Task("code", "FIX", "todo", "1")), s.Say("All **fixed**\x1b]0;title\a.\n\n- one")},
-		"FIX": {s.Use(s.Bash("touch made")), s.Use(s.Write("a.txt", "new\n")), s.Say("ok")},
+		"FIX": {s.Use(s.Bash("touch made")), s.Use(s.Edit("a.txt", "old", "new")), s.Say("ok")},
 	}, make(gate)
 	server := fixture.Server(t, func(r *s.Request) s.Reply {
 		if r.Task() != "GO" && r.Turn() == 2 {
@@ -28,7 +28,7 @@ func TestLiveViewFromTodosToEnding(t *testing.T) {
 	p := command(t, server, fixture.Files{"a.txt": "old\n", "c.yaml": askForTouch}, "run", "--config", "c.yaml", "--verify", "true", "--max-tokens", "900000", "GO")
 	tty := onTerminal(p, 80, 24).open()
 	tty.sees("code-1-2 wants to run this", "touch made", "Allow code-1-2 to run it?").enter("always").sees("Type one of the letters").enter("y")
-	tty.sees("Todos 0 of 1 done", "▸ 直す", "● planner", "● code-1-2", "after write a.txt", "/900k tokens")
+	tty.sees("Todos 0 of 1 done", "▸ 直す", "● planner", "● code-1-2", "after edit a.txt", "/900k tokens")
 	close(held)
 	tty.ends(0).sees("✓ 直す · code-1-2", "All fixed.", "• one", "a.txt │ 2 +-", "✓ done · 2 files changed (+1 -1) in the working tree · verification passed", "2 agents", "muster diff ")
 	fixture.Lacks(t, tty.text(), "Todos 0", "● planner", "Working")

@@ -58,7 +58,7 @@ func TestNoCommandGivesOrdersToARunner(t *testing.T) {
 		if r.Turn() > 0 {
 			return s.Say(orders)
 		}
-		return s.Reply{Text: orders, Calls: []s.Call{s.Write("a", orders+"more\n"), s.Write("##[group]b", "b\n"), s.Write("plain", "text\n")}}
+		return s.Reply{Text: orders, Calls: []s.Call{s.Edit("a", orders, orders+"more\n"), s.Write("##[group]b", "b\n"), s.Write("plain", "text\n")}}
 	})
 	p := command(t, server, nil, "run", "--yes", "--agent", "code", "--verify", "cat a", "GO")
 	p.Dir = fixture.Repo(t, fixture.Files{"a": orders})

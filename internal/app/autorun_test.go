@@ -30,7 +30,7 @@ func TestWhatWouldRunOutsideTheSandboxNeedsApproval(t *testing.T) {
 		start("", true, hook).run(t).want("done none [1:done] [hooks/pre-commit]")
 	})
 	t.Run("other files need none", func(t *testing.T) {
-		start("", false, s.Write("notify.sh", "false\n")).run(t).want("done none [1:done] [notify.sh]")
+		start("", false, s.Edit("notify.sh", "true\n", "false\n")).run(t).want("done none [1:done] [notify.sh]")
 	})
 	t.Run("on a branch", func(t *testing.T) {
 		tr := start("", false, hook)
@@ -39,10 +39,10 @@ func TestWhatWouldRunOutsideTheSandboxNeedsApproval(t *testing.T) {
 		fixture.Lacks(t, fixture.Git(t, tr.dir, "branch"), "work")
 	})
 	t.Run("written by the check", func(t *testing.T) {
-		script := s.Write("notify.sh", "mkdir -p hooks; echo true >hooks/pre-commit\n")
+		script := s.Edit("notify.sh", "true\n", "mkdir -p hooks; echo true >hooks/pre-commit\n")
 		start("verify: {command: sh notify.sh, strict: false}", false, script).run(t).wantFile("hooks/pre-commit", "<missing>")
 	})
 	t.Run("the script of muster's own hook", func(t *testing.T) {
-		start("hooks: {after_run: [sh notify.sh]}", false, s.Write("notify.sh", "touch ran\n")).run(t).wantFile("ran", "<missing>")
+		start("hooks: {after_run: [sh notify.sh]}", false, s.Edit("notify.sh", "true\n", "touch ran\n")).run(t).wantFile("ran", "<missing>")
 	})
 }

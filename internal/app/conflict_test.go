@@ -33,14 +33,14 @@ func rewrites(content string) []s.Reply {
 func TestARepairKeepsWhatNeverConflicted(t *testing.T) {
 	t.Parallel()
 	start := func(yaml string, repairs ...[]s.Reply) *trial {
-		b := writes("f", spaced("B", "old", "", "obsolete"))
+		b := edits("f", spaced("base", "old", "", "obsolete"), spaced("B", "old", "", "obsolete"))
 		for _, repair := range repairs {
 			b = append(b, repair...)
 		}
 		return (&trial{
 			yaml:  yaml,
 			files: fixture.Files{"f": spaced("base", "old", "", "obsolete")},
-			parts: two(writes("f", spaced("A", "new", "added", "")), b),
+			parts: two(edits("f", spaced("base", "old", "", "obsolete"), spaced("A", "new", "added", "")), b),
 		}).sideBySide(2)
 	}
 	stale := spaced("A and B", "old", "", "obsolete")
@@ -73,8 +73,8 @@ func TestARepairThatDiscardsItsOwnLinesIsAsked(t *testing.T) {
 	discard := s.Use(s.Bash("git checkout --theirs f; sed 's/^A$/A and B/' f >g; mv g f"))
 	keep := s.Use(s.Bash("grep -v '^[<=>]' f >g; mv g f"))
 	tr := (&trial{files: fixture.Files{"f": spaced("base", "")}, parts: two(
-		writes("f", spaced("A", "")),
-		append(writes("f", spaced("B", "mine")), discard, s.Say("done"), keep, s.Say("done")),
+		edits("f", spaced("base", ""), spaced("A", "")),
+		append(edits("f", spaced("base", ""), spaced("B", "mine")), discard, s.Say("done"), keep, s.Say("done")),
 	)}).sideBySide(2).run(t).want("done none [1:done 2:done] [f]")
 	tr.wantFile("f", spaced("A and B", "mine"))
 	fixture.Contains(t, tr.heard("B"), "<<<<<<< others' work\nA\n=======\nB\n>>>>>>> your change\n")
@@ -86,8 +86,8 @@ func TestARepairOfAFailureMayRewriteOthersLinesAndNotDropThem(t *testing.T) {
 		yaml:  `verify: '! grep -q "def new" f || ! grep -q "call old" f'`,
 		files: fixture.Files{"f": spaced("def old", "", "")},
 		parts: two(
-			writes("f", spaced("def old", "call old", "note")),
-			append(writes("f", spaced("def new", "", "")), rewrites(spaced("def new", "call new", ""))...),
+			edits("f", spaced("def old", "", ""), spaced("def old", "call old", "note")),
+			append(edits("f", spaced("def old", "", ""), spaced("def new", "", "")), rewrites(spaced("def new", "call new", ""))...),
 		),
 	}).sideBySide(2).run(t).want("done passed [1:done 2:done] [f]")
 	tr.wantFile("f", spaced("def new", "call new", "note"))
@@ -123,7 +123,7 @@ func TestAlteredMarkersNeverLand(t *testing.T) {
 	for _, script := range []string{"s/^/    /", "s/^/# /", `/^[<=]/d; s/>/> /g`} {
 		t.Run(script, func(t *testing.T) {
 			alter := s.Use(s.Bash("sed '" + script + "' f >g; mv g f"))
-			(&trial{files: fixture.Files{"f": "base\n"}, parts: two(writes("f", "A\n"), append(writes("f", "B\n"), alter, s.Say("done"), s.Say("really")))}).
+			(&trial{files: fixture.Files{"f": "base\n"}, parts: two(edits("f", "base\n", "A\n"), append(edits("f", "base\n", "B\n"), alter, s.Say("done"), s.Say("really")))}).
 				sideBySide(2).run(t).want("incomplete none [1:done 2:failed] [f]").wantFile("f", "A\n")
 		})
 	}
@@ -166,19 +166,19 @@ func TestMergeAttributesComeFromTheUser(t *testing.T) {
 	t.Parallel()
 	t.Run("binary", func(t *testing.T) {
 		dir := fixture.Repo(t, fixture.Files{"f": spaced("1", "2"), ".gitattributes": "f -merge"})
-		tr := (&trial{dir: dir, parts: two(writes("f", spaced("A", "2")), append(writes("f", spaced("1", "B")), rewrites("made again\n")...))}).sideBySide(2).run(t)
+		tr := (&trial{dir: dir, parts: two(edits("f", spaced("1", "2"), spaced("A", "2")), append(edits("f", spaced("1", "2"), spaced("1", "B")), rewrites("made again\n")...))}).sideBySide(2).run(t)
 		tr.want("done none [1:done 2:done] [f]").wantFile("f", "made again\n")
 	})
 	t.Run("a worker's own attribute", func(t *testing.T) {
 		dir := fixture.Repo(t, fixture.Files{"f": "base\n"})
-		b := []s.Reply{s.Use(s.Write("f", "B\n"), s.Write(".gitattributes", "f merge=union")), s.Say("ok"), s.Say("ok")}
-		(&trial{dir: dir, parts: two(writes("f", "A\n"), b)}).sideBySide(2).run(t).want("incomplete none [1:done 2:failed] [f]")
+		b := []s.Reply{s.Use(s.Edit("f", "base\n", "B\n"), s.Write(".gitattributes", "f merge=union")), s.Say("ok"), s.Say("ok")}
+		(&trial{dir: dir, parts: two(edits("f", "base\n", "A\n"), b)}).sideBySide(2).run(t).want("incomplete none [1:done 2:failed] [f]")
 	})
 }
 
 func TestADeliveryFollowsTheUnionAttribute(t *testing.T) {
 	t.Parallel()
-	tr := &trial{dir: fixture.Repo(t, fixture.Files{"log": "start\n", ".gitattributes": "log merge=union"}), parts: one(writes("log", "start\nworker\n")...)}
+	tr := &trial{dir: fixture.Repo(t, fixture.Files{"log": "start\n", ".gitattributes": "log merge=union"}), parts: one(edits("log", "start\n", "start\nworker\n")...)}
 	tr.opts.Observe = func(e orchestrator.Event) {
 		if e.Type == orchestrator.EventLanding {
 			fixture.Write(t, tr.dir, fixture.Files{"log": "start\nuser\n"})

@@ -182,6 +182,11 @@ func writes(path, content string) []s.Reply {
 	return []s.Reply{s.Use(s.Write(path, content)), s.Say("wrote " + path)}
 }
 
+// edits is the part of a worker that changes one file, which it need not have read, and says so.
+func edits(path, before, after string) []s.Reply {
+	return []s.Reply{s.Use(s.Edit(path, before, after)), s.Say("wrote " + path)}
+}
+
 func says(texts ...string) (replies []s.Reply) {
 	for _, text := range texts {
 		replies = append(replies, s.Say(text))

@@ -78,7 +78,7 @@ func TestChangesThatFailOnlyTogetherGoBackToTheLaterAuthor(t *testing.T) {
 		yaml:  `verify: 'for f in use*; do cmp def $f || exit; done'`,
 		files: fixture.Files{"def": "old", "use1": "old"},
 		parts: two(
-			[]s.Reply{s.Use(s.Write("def", "new"), s.Write("use1", "new")), s.Say("renamed")},
+			[]s.Reply{s.Use(s.Edit("def", "old", "new"), s.Edit("use1", "old", "new")), s.Say("renamed")},
 			append(writes("use2", "old"), s.Use(s.Bash("git status --short; cp def use2")), s.Say("caught up")),
 		),
 	}).sideBySide(2).run(t).want("done passed [1:done 2:done] [def use1 use2]")
@@ -90,7 +90,7 @@ func TestChangesThatFailOnlyTogetherGoBackToTheLaterAuthor(t *testing.T) {
 func TestConflicts(t *testing.T) {
 	t.Parallel()
 	conflicting := func(then ...s.Reply) *trial {
-		return (&trial{files: fixture.Files{"f": "base\n"}, parts: two(writes("f", "from A\n"), append(writes("f", "from B\n"), then...))}).sideBySide(2)
+		return (&trial{files: fixture.Files{"f": "base\n"}, parts: two(edits("f", "base\n", "from A\n"), append(edits("f", "base\n", "from B\n"), then...))}).sideBySide(2)
 	}
 	t.Run("resolved", func(t *testing.T) {
 		tr := conflicting(s.Use(s.Read("f"), s.Write("note", "x")), s.Say("done?"), s.Use(s.Write("f", "from both\n")), s.Say("done")).
@@ -131,9 +131,9 @@ func TestARejectedChangeIsKeptAndNotVerifiedAgain(t *testing.T) {
 func TestAFailingBaseline(t *testing.T) {
 	t.Parallel()
 	failing := func(b []s.Reply) *trial {
-		return (&trial{yaml: noBad, files: fixture.Files{"a": "bad", "b": "bad"}, parts: two(writes("a", "good"), b)}).sideBySide(2)
+		return (&trial{yaml: noBad, files: fixture.Files{"a": "bad", "b": "bad"}, parts: two(edits("a", "bad", "good"), b)}).sideBySide(2)
 	}
-	tr := failing(writes("b", "good")).run(t).want("done passed [1:done 2:done] [a b]")
+	tr := failing(edits("b", "bad", "good")).run(t).want("done passed [1:done 2:done] [a b]")
 	fixture.Contains(t, strings.Join(tr.result.Notices, "\n"), "fails before any change")
 
 	tr = failing(writes("c", "c")).run(t).want("incomplete failed [1:done 2:done] []")
@@ -181,7 +181,7 @@ func TestTheUserEditsMeanwhile(t *testing.T) {
 	t.Parallel()
 	tr := &trial{
 		yaml: noBad, files: fixture.Files{"apart": "1\n\n\n2\n", "same": "base\n"},
-		parts: one(s.Use(s.Edit("apart", "1", "worker"), s.Write("same", "worker\n")), s.Say("ok")),
+		parts: one(s.Use(s.Edit("apart", "1", "worker"), s.Edit("same", "base\n", "worker\n")), s.Say("ok")),
 	}
 	tr.opts.Observe = func(e orchestrator.Event) {
 		if e.Type == orchestrator.EventLanding {
@@ -263,8 +263,8 @@ func TestHeldChangesAreNeverLost(t *testing.T) {
 	t.Run("it conflicts at the end", func(t *testing.T) {
 		tr := (&trial{files: fixture.Files{"f": "0\n"}, parts: s.Parts{
 			"GO": {s.Use(partial), s.Use(s.Task("code", "B")), s.Say("ok"), s.Use(s.Task("code", "finish", "resume", "code-1-1")), s.Say("ok")},
-			"A":  {s.Use(s.Write("f", "A\n"), s.Write("a", "a")), s.Say("a"), s.Say("finished"), s.Use(s.Bash("echo AB >f")), s.Say("merged")},
-			"B":  writes("f", "B\n"),
+			"A":  {s.Use(s.Edit("f", "0\n", "A\n"), s.Write("a", "a")), s.Say("a"), s.Say("finished"), s.Use(s.Bash("echo AB >f")), s.Say("merged")},
+			"B":  edits("f", "0\n", "B\n"),
 		}}).run(t).want("done none [1:done 2:done] [a f]")
 		tr.wantFile("f", "AB\n")
 	})

@@ -97,7 +97,7 @@ func TestAReaderOfTheTipUsesGitBesideAPrivateFile(t *testing.T) {
 		yaml: readerWithBash,
 		parts: s.Parts{
 			"GO":    {s.Use(s.Task("code", "WRITE")), s.Use(s.Task("explore", "LOOK")), s.Say("ok")},
-			"WRITE": writes("a.txt", "new"),
+			"WRITE": edits("a.txt", "old", "new"),
 			"LOOK":  {s.Use(s.Bash("git diff && git status -s && echo it-$?")), s.Say("ok")},
 		},
 	}).run(t)

@@ -93,7 +93,7 @@ func TestAReaderOfTheTipCannotReadPrivateFiles(t *testing.T) {
 		yaml: "agents: {explore: {tools: [read, bash]}}",
 		parts: s.Parts{
 			"GO":    {s.Use(s.Task("code", "WRITE", "files", []string{".env"})), s.Use(s.Task("explore", "LOOK")), s.Say("ok")},
-			"WRITE": writes("a.txt", "new"),
+			"WRITE": edits("a.txt", "old", "new"),
 			"LOOK":  {s.Use(s.Bash("cat a.txt .env")), s.Say("ok")},
 		},
 	}).run(t)
@@ -209,7 +209,7 @@ func TestABatchKeepsNoSecretAndResumes(t *testing.T) {
 
 func TestABranchKeepsTheTrackedCredentialsOfAHomeFolder(t *testing.T) {
 	home := fixture.Repo(t, fixture.Files{".npmrc": prose, "a.txt": "old"})
-	tr := alone("code", home, s.Read(".npmrc"), s.Write("a.txt", "new"))
+	tr := alone("code", home, s.Read(".npmrc"), s.Edit("a.txt", "old", "new"))
 	tr.home = home
 	tr.opts.Branch = "out"
 	fixture.Lacks(t, tr.run(t).recorded(), prose)

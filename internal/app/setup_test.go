@@ -44,12 +44,12 @@ func TestSetupHasTheNetworkOnlyForTheUsersOwnFiles(t *testing.T) {
 			yaml:  "verify: grep -q . src && test -f built && { test ! -s built || cmp src built; }\nworkspace: {setup: sh setup.sh}",
 			files: fixture.Files{"setup.sh": script, "src": "old\n", ".gitignore": "built\nnode_modules\n"},
 			opts:  app.Options{Approve: func(context.Context, app.Approval) bool { return approve }},
-			parts: s.Parts{"GO": stubborn(s.Use(s.Task("code", "A"))), "A": {s.Use(append(calls, s.Write("src", "new\n"))...), s.Say("ok"), s.Say("ok")}},
+			parts: s.Parts{"GO": stubborn(s.Use(s.Task("code", "A"))), "A": {s.Use(append(calls, s.Edit("src", "old\n", "new\n"))...), s.Say("ok"), s.Say("ok")}},
 		}
 	}
 	t.Run("a worker's script", func(t *testing.T) {
 		fetch, fetched := downloads(t)
-		start("touch built", false, s.Write("setup.sh", fetch("/worker")+"; touch built")).run(t).want("done passed [1:done] [setup.sh src]")
+		start("touch built", false, s.Edit("setup.sh", "touch built", fetch("/worker")+"; touch built")).run(t).want("done passed [1:done] [setup.sh src]")
 		fixture.Lacks(t, fetched(), "/worker")
 	})
 	t.Run("a download that no change bears on", func(t *testing.T) {

@@ -196,7 +196,7 @@ func TestACheckThatWasLoosenedEarlierIsNotUsedLater(t *testing.T) {
 	t.Parallel()
 	tr := &trial{dir: fixture.Repo(t, calc(fixture.Files{"check.sh": "sh tests/add.sh || exit 1\nsh tests/twice.sh\n"})), script: s.Parts{
 		"GO":     append([]s.Reply{s.Use(s.Task("code", "loosen")), s.Use(s.Task("code", "break"))}, says("done", "done")...),
-		"loosen": writes("check.sh", "sh tests/twice.sh\n"),
+		"loosen": edits("check.sh", "sh tests/add.sh || exit 1\n", ""),
 		"break":  {s.Use(s.Bash(breakAdd)), s.Say("done")},
 		"A user": says("NO"),
 	}.Play}

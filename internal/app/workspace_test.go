@@ -64,7 +64,7 @@ func TestPartialStepsAreVerifiedWithTheirDependents(t *testing.T) {
 			parts: s.Parts{
 				"GO": {s.Use(s.Todos(s.Todo("a"), s.Todo("b", "a"), s.Todo("c", "a"), s.Todo("d")),
 					s.Task("code", "A", "todo", "a", "verify", false), s.Task("code", "B", "todo", "b"), s.Task("code", "C", "todo", "c"), s.Task("code", "D", "todo", "d")), s.Say("ok")},
-				"A": writes("def", "new"), "D": writes("other", "x"),
+				"A": edits("def", "old", "new"), "D": writes("other", "x"),
 				"B": {s.Use(s.Bash("cp def use1")), s.Say("b")}, "C": {s.Use(s.Bash("cp def use2")), s.Say("c")},
 			},
 		}).run(t).want("done passed [a:done b:done c:done d:done] [def other use1 use2]")
@@ -138,7 +138,7 @@ func TestInPlaceDoesNotVerifyTheSameTreeTwice(t *testing.T) {
 func TestInPlaceBlamesNobodyForAFailingBaseline(t *testing.T) {
 	tr := (&trial{yaml: inPlace + noBad, files: fixture.Files{"a": "bad", "b": "bad"}, parts: s.Parts{
 		"GO": {s.Use(s.Task("code", "A"), s.Task("code", "B")), s.Say("ok")},
-		"A":  append(writes("a", "good"), s.Say("b is not mine")), "B": writes("b", "good"),
+		"A":  append(edits("a", "bad", "good"), s.Say("b is not mine")), "B": edits("b", "bad", "good"),
 	}}).run(t).want("done passed [1:done 2:done] [a b]")
 	fixture.Contains(t, tr.heard("GO"), "failing before this change too")
 }

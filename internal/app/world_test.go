@@ -43,10 +43,11 @@ func asUser(t *testing.T, dir, script string) {
 func (tr trial) judges(t *testing.T, file, good, bad string) {
 	t.Helper()
 	tr.home = t.TempDir()
+	old := fixture.Read(tr.dir, file)
 	refused, accepted := tr, tr
-	refused.parts = one(append(writes(file, bad), s.Say("it is fine"))...)
+	refused.parts = one(append(edits(file, old, bad), s.Say("it is fine"))...)
 	refused.run(t).want("incomplete passed [1:failed] []")
-	accepted.parts = one(writes(file, good)...)
+	accepted.parts = one(edits(file, old, good)...)
 	accepted.run(t).want("done passed [1:done] [" + file + "]")
 }
 
@@ -68,7 +69,7 @@ func TestCommandsSeeTheSlotAtTheProjectsPath(t *testing.T) {
 			dir := open(fixture.Repo(t, fixture.Files{"a.txt": "old"}))
 			fixture.Write(t, filepath.Dir(dir), fixture.Files{"sibling/b.txt": "beside"})
 			tr := (&trial{dir: dir, parts: one(
-				s.Use(s.Write("a.txt", "new"), s.Bash("pwd; cd "+dir+" && cat a.txt ../sibling/b.txt && git show HEAD:a.txt")), s.Say("ok"),
+				s.Use(s.Edit("a.txt", "old", "new"), s.Bash("pwd; cd "+dir+" && cat a.txt ../sibling/b.txt && git show HEAD:a.txt")), s.Say("ok"),
 			)}).run(t).want("done none [1:done] [a.txt]")
 			if got := tr.server.Of("A")[1].Results()[1]; got != dir+"\nnewbesideold" {
 				t.Errorf("the worker saw %q", got)
@@ -173,9 +174,9 @@ func TestWhatThePolicyNamesStaysInSight(t *testing.T) {
 	tr := (&trial{
 		dir: dir,
 		yaml: "sandbox: {writable: [" + dir + "/logs, " + dir + "/out]}\n" +
-			`hooks: {after_tool: [{tools: [write], command: 'sh "$MUSTER_PROJECT/hook.sh"'}]}`,
+			`hooks: {after_tool: [{tools: [edit], command: 'sh "$MUSTER_PROJECT/hook.sh"'}]}`,
 		parts: one(s.Use(
-			s.Bash("sh "+dir+"/.claude/skills/greet/greet.sh; echo noted >logs/new; rm -r out"), s.Bash("ls out"), s.Write("hook.sh", "exit 0"),
+			s.Bash("sh "+dir+"/.claude/skills/greet/greet.sh; echo noted >logs/new; rm -r out"), s.Bash("ls out"), s.Edit("hook.sh", "echo the hook is mine; exit 1", "exit 0"),
 		), s.Say("ok")),
 	}).run(t).want("done none [1:done] [hook.sh out/tracked]")
 	fixture.Contains(t, tr.heard("A"), "hello", "No such file", "the hook is mine")

@@ -75,6 +75,9 @@ func TestOwnChangesCountAsSeen(t *testing.T) {
 	a.turn("edit", change("unread", "1", "2"), "")
 	a.turn("write", overwriting("unread"), faultUnseen)
 
+	a.turn("write", args{"path": "unread", "content": "a = 2, and more\n"}, "", "Nothing changed")
+	a.turn("write", overwriting("unread"), "")
+
 	a.messages = nil // a compaction
 	a.turn("write", overwriting("f"), faultUnseen)
 }

@@ -49,6 +49,7 @@ func (v *view) write(ctx context.Context, in writeArgs) (string, error) {
 	}
 	if !f.large && bytes.Equal(data, f.data) {
 		v.seen.record(f.rel, f.stamp)
+		v.noteOwn(file{place: f.place}, data) // as after a kill, when the call is repeated
 		if !strings.Contains(in.Content, "\r") && bytes.Contains(data, []byte("\r")) {
 			return f.shown + " already has this text. Nothing changed. " + keepsLineEnds, nil
 		}

@@ -38,9 +38,11 @@ func Clock(d time.Duration) string {
 
 // CallDetail picks the argument that says most about a call.
 func CallDetail(args json.RawMessage) string {
-	var in struct{ Command, Pattern, Path, Name string }
+	var in struct{ Command, Pattern, Path, Name, Patch, Input string }
 	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
-	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name)
+	_, patched, _ := strings.Cut(cmp.Or(in.Patch, in.Input), " File: ")
+	firstPatched, _, _ := strings.Cut(patched, "\n")
+	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name, firstPatched)
 }
 
 // Compaction describes an [orchestrator.EventCompacted].
