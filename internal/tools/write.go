@@ -55,6 +55,9 @@ func (v *view) write(ctx context.Context, in writeArgs) (string, error) {
 		}
 		return f.shown + " already has this content. Nothing changed.", nil
 	}
+	if err := f.checkMarks(data); err != nil { // first, since to read the file would not mend that
+		return "", err
+	}
 	if err := v.mayReplace(f); err != nil {
 		return "", err
 	}
