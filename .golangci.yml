@@ -90,6 +90,7 @@ linters:
             - github.com/muster/muster/internal/defs/catalog
             - github.com/muster/muster/internal/text$
             - github.com/muster/muster/internal/text/linediff
+            - github.com/muster/muster/internal/text/outline
         below-layer-7-app:
           files: ["**/internal/**", "!**/internal/app/**", "!**/internal/eval/**", "!**/internal/cli/**", "!**/internal/cluster/**", "!$test"]
           deny:

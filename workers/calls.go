@@ -23,6 +23,7 @@ type round struct {
 	mu        sync.Mutex // also guards the worker's conversation
 	results   []Result   // for the watchdog
 	allowance int        // the tokens left for the results to come
+	load      int        // what the results so far take of mediaCapacity
 	err       error      // the first failure to record a result
 }
 
@@ -72,7 +73,7 @@ func (w *Worker) runCalls(ctx context.Context) ([]Result, error) {
 	for i, call := range r.calls {
 		earlier := c.results[call.ID] // from before an interruption, or empty
 		r.results[i].Fault = earlier.Fault
-		r.allowance -= countTokens(earlier.Text)
+		r.charge(earlier)
 	}
 	for _, stage := range r.stages() {
 		if err := r.runStage(ctx, stage); err != nil {
@@ -215,18 +216,26 @@ func (r *round) answer(i int, result Result) {
 		Role:   RoleTool,
 		CallID: call.ID,
 		Text:   cmp.Or(result.Text, "(no output)"),
+		Media:  withSums(result.Media),
 		Fault:  result.Fault,
 		Keep:   result.Keep,
 		Answer: result.Answer,
 	})
 	unanswered := len(r.calls) - len(c.results)
+	m = m.fitMedia(r.allowance, mediaCapacity-r.load) // a file cannot be shortened, so it may take more
 	m.Text = r.w.shorten(m.Text, 2*r.allowance/(unanswered+1), call)
-	r.allowance -= countTokens(m.Text)
+	r.charge(m)
 	r.results[i] = result
 	err := r.w.record(Event{Message: &m})
 	if r.err == nil {
 		r.err = err
 	}
+}
+
+// charge takes a result from what is left for those to come.
+func (r *round) charge(result Message) {
+	r.allowance -= result.Tokens() - messageOverhead
+	r.load += sumLoads(result)
 }
 
 func (w *Worker) tool(name string) Tool {

@@ -149,9 +149,7 @@ func (w *Worker) trim(messages []Message, recent int) []Message {
 	}
 	unseenShare := 2 * recent / max(1, len(messages)-firstUnseen)
 	for i, m := range slices.Backward(messages) {
-		if m.Opaque != nil {
-			messages[i].Opaque = &Opaque{Model: m.Opaque.Model, Data: m.Opaque.Data, Stale: true}
-		}
+		messages[i].Opaque = m.Opaque.AsStale()
 		recent -= m.Tokens()
 		isOld := recent < 0
 		isRemovableResult := m.Role == RoleTool && !m.Keep
@@ -159,9 +157,13 @@ func (w *Worker) trim(messages []Message, recent int) []Message {
 		case m.Role == RoleAssistant && isOld:
 			messages[i].Calls = trimArguments(m.Calls)
 		case isRemovableResult && i >= firstUnseen:
-			messages[i].Text = w.shorten(m.Text, unseenShare, calls[m.CallID])
+			messages[i] = m.fitMedia(unseenShare, mediaCapacity)
+			messages[i].Text = w.shorten(messages[i].Text, unseenShare, calls[m.CallID])
 		case isRemovableResult && isOld && len(m.Text) >= minTrimmed:
 			messages[i].Text = w.trimResult(m.Text, calls[m.CallID])
+		}
+		if isOld && i < firstUnseen {
+			messages[i] = messages[i].withoutMedia()
 		}
 	}
 	return messages
@@ -269,7 +271,7 @@ func (w *Worker) collapseStep(step []Message, room int) []Message {
 	untrimmed := history[len(history)-len(step):]
 	var results strings.Builder
 	for _, m := range untrimmed[1 : 1+len(calls)] {
-		results.WriteString(m.Text + "\n\n")
+		results.WriteString(m.fitMedia(0, 0).Text + "\n\n")
 	}
 	shortened := w.shorten(results.String(), room, calls[len(calls)-1])
 	text := fmt.Sprintf("The results of your latest %d calls, in order:\n\n%s", len(calls), shortened)

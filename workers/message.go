@@ -20,6 +20,8 @@ const (
 type Message struct {
 	Role Role   `json:"role"`
 	Text string `json:"text,omitempty"`
+	// Media are the images and PDFs of a user's message or a tool message.
+	Media []Media `json:"media,omitempty"`
 	// Calls are the tools that an assistant message asks for.
 	Calls []Call `json:"calls,omitempty"`
 	// CallID names the call that a tool message answers.
@@ -43,6 +45,14 @@ type Opaque struct {
 	Data  json.RawMessage `json:"data"`
 	// Stale says that the messages before it were rewritten, which voids a signature that is bound to them.
 	Stale bool `json:"stale,omitempty"`
+}
+
+// AsStale returns a copy of o that is stale, or nil if o is nil.
+func (o *Opaque) AsStale() *Opaque {
+	if o == nil {
+		return nil
+	}
+	return &Opaque{Model: o.Model, Data: o.Data, Stale: true}
 }
 
 // Call is a model's request to run one tool.

@@ -25,6 +25,9 @@ func (m Message) Tokens() int {
 	for _, c := range m.Calls {
 		n += callOverhead + countTokens(c.Name) + countTokens(string(c.Args))
 	}
+	for _, file := range m.Media {
+		n += file.Tokens()
+	}
 	if m.Opaque != nil {
 		n += len(m.Opaque.Data) / opaqueBytesPerToken
 	}

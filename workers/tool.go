@@ -51,6 +51,8 @@ type ToolSpec struct {
 // Result is a tool's answer to the model.
 type Result struct {
 	Text string
+	// Media are images and PDFs that go with Text. A model that cannot see them is told so.
+	Media []Media
 	// Fault is empty on success. Otherwise it is a short, fixed name for the kind of
 	// failure, such as "not_found", by which a stuck worker is recognised.
 	Fault string

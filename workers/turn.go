@@ -96,6 +96,11 @@ func (w *Worker) record(e Event) error {
 func (w *Worker) redact(m Message) Message {
 	m.Text = w.redactText(m.Text)
 	m.Answer = w.redactText(m.Answer)
+	m.Media = slices.Clone(m.Media)
+	for i, file := range m.Media {
+		m.Media[i].Name = w.redactText(file.Name)
+		m.Media[i].Text = w.redactText(file.Text)
+	}
 	m.Calls = slices.Clone(m.Calls)
 	for i, call := range m.Calls {
 		m.Calls[i].Args = w.redactJSON(call.Args)

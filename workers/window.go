@@ -61,6 +61,9 @@ func (w *Worker) window(ctx context.Context) int {
 // generateWithinWindow requests the next reply. It compacts the history first if that
 // nears the window, and again whenever the server says that it does not fit.
 func (w *Worker) generateWithinWindow(ctx context.Context, choice ToolChoice) (Response, error) {
+	if err := w.limitMedia(); err != nil {
+		return Response{}, err
+	}
 	if _, err := w.compact(ctx, false); err != nil {
 		return Response{}, err
 	}

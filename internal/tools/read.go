@@ -20,9 +20,10 @@ import (
 const headBytes = 64 << 10
 
 type pageArgs struct {
-	Path   string `json:"path" jsonschema:"relative to the project root"`
-	Offset int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"number of lines"`
+	Path    string `json:"path" jsonschema:"relative to the project root"`
+	Offset  int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
+	Limit   int    `json:"limit,omitempty" jsonschema:"number of lines"`
+	Outline bool   `json:"outline,omitempty" jsonschema:"declarations only"`
 }
 
 // readArgs adds what the schema leaves out.
@@ -34,18 +35,46 @@ type readArgs struct {
 	Within int `json:"within,omitempty"`
 	// Plain asks for the whole text in a code fence, without line numbers. It needs Within.
 	Plain bool `json:"plain,omitempty"`
+	// EndLine and ViewRange are how other agents' tools name lines. A last line of -1 is the file's end.
+	EndLine   int   `json:"end_line,omitempty"`
+	ViewRange []int `json:"view_range,omitempty"`
+}
+
+// settleLines leaves Offset and Limit to say which lines are asked for.
+func (in *readArgs) settleLines() error {
+	if len(in.ViewRange) > 0 {
+		if len(in.ViewRange) != 2 || in.Offset > 1 || in.EndLine != 0 {
+			return faultf(faultArguments, "view_range must be a first and a last line, and stand alone. Use offset and limit.")
+		}
+		in.Offset = in.ViewRange[0]
+		in.EndLine = in.ViewRange[1]
+	}
+	if in.Offset < 0 {
+		return faultf(faultArguments, "offset must be a line number, from 1.")
+	}
+	in.Offset = max(in.Offset, 1)
+	if in.EndLine == 0 || in.EndLine == -1 {
+		return nil
+	}
+	count := in.EndLine - in.Offset + 1
+	if in.EndLine < in.Offset || in.Limit > 0 && in.Limit != count {
+		return faultf(faultArguments, "the last line comes before the first, or disagrees with limit. Use only offset and limit.")
+	}
+	in.Limit = count
+	return nil
 }
 
 func (v *view) read(ctx context.Context, in readArgs) (string, error) {
-	if in.Offset < 0 {
-		return "", faultf(faultArguments, "offset must be a line number, from 1.")
+	if err := in.settleLines(); err != nil {
+		return "", err
 	}
-	in.Offset = max(in.Offset, 1)
 	p, err := v.existing(ctx, in.Path)
 	if err != nil {
 		return "", err
 	}
 	switch {
+	case p.info.IsDir() && in.Outline:
+		return "", faultf(faultArguments, "%s is a folder, and only a file has an outline. Read it without one.", p.shown)
 	case p.info.IsDir():
 		return listFolder(p, in.pageArgs)
 	case !p.info.Mode().IsRegular():
@@ -62,12 +91,29 @@ func (v *view) readFile(ctx context.Context, p place, in readArgs) (string, erro
 		return "", err
 	}
 	format, err := text.FormatOf(f.data)
-	if err != nil {
-		if p.area == v.project {
-			v.seen.forget(p.rel)
-		}
-		return "", binaryFile(p)
+	if err != nil && p.area == v.project {
+		v.seen.forget(p.rel)
 	}
+	book := f.notebook(f.data)
+	switch {
+	case f.isMedia():
+		return v.readMedia(ctx, f, in)
+	case err != nil:
+		return "", binaryFile(p)
+	case in.Outline:
+		return v.readOutline(f, format, book, in)
+	case book == nil:
+		return v.readLines(ctx, f, format, in)
+	}
+	f.data = []byte(book.Text())
+	f.large = false
+	answer, err := v.readLines(ctx, f, text.Format{}, in)
+	return answer + "\n" + cellsNotice, err
+}
+
+// readLines shows the lines of a text file that in asks for.
+func (v *view) readLines(ctx context.Context, f file, format text.Format, in readArgs) (string, error) {
+	p := f.place
 	pg, err := f.page(ctx, format, in, v.config.Redact)
 	if err != nil {
 		return "", ioFault("read", p.shown, err)

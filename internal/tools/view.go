@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/muster/muster/workers"
 )
 
 // A view is a [Set] during one call, in which the project stays in one place.
@@ -24,6 +26,8 @@ type view struct {
 	touched string
 	// changed says that the call has written or removed a file.
 	changed bool
+	// media are the images and PDFs that go with the call's answer.
+	media []workers.Media
 }
 
 // An area is a folder that the tools may reach.

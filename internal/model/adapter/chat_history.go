@@ -13,7 +13,7 @@ import (
 
 type chatMessage struct {
 	Role workers.Role `json:"role"`
-	// Content is a string or a list of [chatPart]. It is null only beside calls.
+	// Content is a string or a list of parts. It is null only beside calls.
 	Content any        `json:"content"`
 	Calls   []chatCall `json:"tool_calls,omitempty"`
 	CallID  string     `json:"tool_call_id,omitempty"`
@@ -34,6 +34,9 @@ type chatHistory struct {
 	reasoned bool         // a reply has had reasoning_content
 	// tail is the last message that can take a breakpoint, and previousTail what that was before the last reply.
 	tail, previousTail *chatSpan
+	// unanswered counts the last reply's calls that have no result yet, and waiting has the files of the others.
+	unanswered int
+	waiting    []workers.Media
 }
 
 func newChatHistory(b basis) *chatHistory { return &chatHistory{basis: b, ids: b.chatIDs()} }
@@ -45,6 +48,7 @@ func (e *endpoint) chatIDs() idTable {
 func (h *chatHistory) add(m workers.Message) {
 	if m.Role == workers.RoleAssistant {
 		h.previousTail = h.tail
+		h.unanswered = len(m.Calls)
 		if hasText(m.Text) || len(m.Calls) > 0 { // servers refuse an empty turn
 			h.last = m.Role
 			h.put(h.reply(m))
@@ -60,10 +64,16 @@ func (h *chatHistory) add(m workers.Message) {
 	if m.Role == workers.RoleTool {
 		wire.CallID = h.ids.wire(m.CallID, false)
 	}
-	if h.Quirks.Cache == configs.CacheBreakpoints {
+	switch {
+	case m.Role == workers.RoleUser && len(m.Media) > 0:
+		h.putMedia(text, m.Media)
+	case h.Quirks.Cache == configs.CacheBreakpoints:
 		h.putParts(wire, text)
-	} else {
+	default:
 		h.put(wire)
+	}
+	if m.Role == workers.RoleTool {
+		h.forwardMedia(m)
 	}
 }
 

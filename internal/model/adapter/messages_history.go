@@ -65,9 +65,12 @@ func (h *messagesHistory) addInput(m workers.Message) {
 	switch {
 	case m.Role == workers.RoleTool && i >= 0:
 		h.awaited[i].answered = true
-		turn.blocks[i] = resultBlock(h.awaited[i].sentID, m.Text, m.Fault != "")
-	case hasText(m.Text):
-		turn.blocks = append(turn.blocks, textBlock(m.Text))
+		turn.blocks[i] = resultBlock(h.awaited[i].sentID, m.Text, m.Fault != "", m.Media...)
+	case hasText(m.Text) || len(m.Media) > 0:
+		for _, file := range m.Media {
+			turn.blocks = append(turn.blocks, encode(mediaBlock(file)))
+		}
+		turn.blocks = append(turn.blocks, textBlock(textOrStandIn(m.Text)))
 	}
 }
 
@@ -152,11 +155,15 @@ func callBlock(id string, call workers.Call) []byte {
 	return encode(map[string]any{"type": blockCall, "id": id, "name": call.Name, "input": call.Args})
 }
 
-func resultBlock(id, text string, failed bool) []byte {
+func resultBlock(id, text string, failed bool, files ...workers.Media) []byte {
+	content := []map[string]any{{"type": blockText, "text": textOrStandIn(text)}}
+	for _, file := range files {
+		content = append(content, mediaBlock(file))
+	}
 	block := map[string]any{
 		"type":        blockResult,
 		"tool_use_id": id,
-		"content":     []map[string]string{{"type": blockText, "text": textOrStandIn(text)}},
+		"content":     content,
 	}
 	if failed {
 		block["is_error"] = true

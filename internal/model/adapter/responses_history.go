@@ -86,7 +86,7 @@ type responsesInput struct {
 	CallID    string       `json:"call_id,omitempty"`
 	Name      string       `json:"name,omitempty"`
 	Arguments string       `json:"arguments,omitempty"`
-	Output    string       `json:"output,omitempty"`
+	Output    any          `json:"output,omitempty"`
 }
 
 type responsesHistory struct {
@@ -106,9 +106,9 @@ func (h *responsesHistory) add(m workers.Message) {
 	case m.Role == workers.RoleAssistant:
 		h.addReply(m)
 	case m.Role == workers.RoleTool:
-		h.put(responsesInput{Type: itemResult, CallID: h.ids.wire(m.CallID, false), Output: textOrStandIn(m.Text)})
+		h.put(responsesInput{Type: itemResult, CallID: h.ids.wire(m.CallID, false), Output: responsesContent(m)})
 	default:
-		h.put(responsesInput{Type: itemMessage, Role: m.Role, Content: textOrStandIn(m.Text)})
+		h.put(responsesInput{Type: itemMessage, Role: m.Role, Content: responsesContent(m)})
 	}
 }
 

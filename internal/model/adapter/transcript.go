@@ -90,7 +90,8 @@ func writeUnescaped(b *bytes.Buffer, v any) error {
 // sameMessage is quick for a message and itself: strings that share their bytes compare at once.
 func sameMessage(a, b workers.Message) bool {
 	sameCalls := len(a.Calls) == len(b.Calls) && (len(a.Calls) == 0 || &a.Calls[0] == &b.Calls[0])
-	return sameCalls && a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.Opaque == b.Opaque
+	sameMedia := slices.EqualFunc(a.Media, b.Media, func(a, b workers.Media) bool { return bytes.Equal(a.Data, b.Data) })
+	return sameCalls && sameMedia && a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.Opaque == b.Opaque
 }
 
 func hasText(s string) bool { return strings.TrimSpace(s) != "" }

@@ -60,7 +60,11 @@ func (w *Writer) Append(e orchestrator.Event) error {
 	if w.err != nil {
 		return w.err
 	}
-	if err := encode(w.file, e); err != nil {
+	err := saveMedia(filepath.Dir(w.file.Name()), e)
+	if err == nil {
+		err = encode(w.file, e)
+	}
+	if err != nil {
 		w.err = fmt.Errorf("write the journal: %w", err)
 		return w.err
 	}

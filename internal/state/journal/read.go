@@ -24,11 +24,14 @@ func Read(dir string, apply func(orchestrator.Event)) error {
 	return err
 }
 
-// Open is [Read], and then returns a writer that goes on after the last whole event.
+// Open is [Read] with the data of images and PDFs, and then returns a writer that goes on after the last whole event.
 // It first rewrites a journal of an older format in today's. The caller holds the run.
 func Open(dir string, apply func(orchestrator.Event)) (*Writer, error) {
 	path := filepath.Join(dir, runs.JournalFile)
-	found, err := scan(path, apply)
+	found, err := scan(path, func(e orchestrator.Event) {
+		loadMedia(dir, e)
+		apply(e)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -7,14 +7,13 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/outline"
 )
 
 var (
 	identifier = text.Regexp(`[\pL\pN_$]+`)
 	// modifiers may stand before a name that is being declared: keywords, types and a receiver.
 	modifiers = text.Regexp(`^\s*(- )?([\w:<>,\[\]]+[\s*&]+|\([^()]*\)\s*)*["']?$`)
-	// statement begins a line that only uses a name.
-	statement = text.Regexp(`^\s*(return|if|elif|else|for|while|switch|case|with|await|yield|raise|throw|new|assert|defer|go|from|import|print)\b`)
 	// assignment follows a name that is given a value or a type, and signature one that has parameters.
 	assignment = text.Regexp(`^["']?\s*(=[^=]|:)`)
 	signature  = text.Regexp(`^[(<\[]`)
@@ -43,7 +42,7 @@ func declarations(f file, lines []string, name, request string) []int {
 		}
 		around := identifier().FindAllString(enclosing(lines, i), -1)
 		c := candidate{line: i, owners: shared(owners, around), indent: len(indentOf(line)), asked: shared(asked, around)}
-		if opensBlock(lines, i) {
+		if outline.OpensBlock(lines, i) {
 			c.block = 1
 		}
 		found = append(found, c)
@@ -69,14 +68,14 @@ func declares(f file, lines []string, i int, before, after string) bool {
 	switch {
 	case f.markdown():
 		return strings.HasPrefix(before, "#")
-	case !modifiers().MatchString(before) || statement().MatchString(before):
+	case !modifiers().MatchString(before) || outline.IsStatement(before):
 		return false
 	case assignment().MatchString(after) || strings.HasSuffix(before, "type "):
 		return true
 	case blank(before): // a method, and not a call
-		return opensBlock(lines, i) && !strings.ContainsAny(lastByte(after), "(,")
+		return outline.OpensBlock(lines, i) && !strings.ContainsAny(lastByte(after), "(,")
 	}
-	return signature().MatchString(after) || opensBlock(lines, i)
+	return signature().MatchString(after) || outline.OpensBlock(lines, i)
 }
 
 func lastByte(s string) string {

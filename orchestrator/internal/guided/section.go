@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/outline"
 )
 
 // A section is the lines of a long file that make up one definition.
@@ -96,15 +97,6 @@ func (s section) withPreamble(code string) string {
 	return text.String() + code
 }
 
-func opensBlock(lines []string, i int) bool {
-	for _, next := range lines[i+1:] {
-		if !blank(next) && strings.TrimSpace(next) != "{" {
-			return len(indentOf(next)) > len(indentOf(lines[i]))
-		}
-	}
-	return false
-}
-
 // text returns the section as a model writes it best: at the left margin.
 func (s section) text() string {
 	var text strings.Builder
@@ -158,7 +150,7 @@ func (s section) repeated(code, name string, isNew bool) string {
 	lines := slices.Collect(strings.Lines(strings.Trim(code, "\n")))
 	for i, line := range lines {
 		outermost := len(indentOf(line)) <= len(indentOf(lines[0]))
-		if outermost && !strings.Contains(line, name) && others[strings.TrimSpace(line)] && opensBlock(lines, i) {
+		if outermost && !strings.Contains(line, name) && others[strings.TrimSpace(line)] && outline.OpensBlock(lines, i) {
 			return strings.TrimSpace(line)
 		}
 	}
