@@ -51,6 +51,7 @@ type Model struct {
 	MaxOutputTokens int    `yaml:"max_output_tokens" min:"16" doc:"The longest reply, unless the agent type sets one."`
 	ForceFirstCall  bool   `yaml:"force_first_call" doc:"Require a tool call in a conversation's first reply. For weak models."`
 	Guided          *bool  `yaml:"guided" doc:"Lead it through fixed steps in place of free tool calls. The default for small local models."`
+	Vision          *bool  `yaml:"vision" doc:"Whether it can see images and PDFs. If unset, they are sent until its server refuses them."`
 	Price           *Price `yaml:"price" doc:"US dollars for a million tokens."`
 }
 

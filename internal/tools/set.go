@@ -117,7 +117,7 @@ type tool struct {
 // definitions returns the six tools. Their descriptions are short because every request carries them.
 var definitions = sync.OnceValue(func() []tool {
 	read := define("read", workers.Concurrent, (*view).read,
-		"Read a file with line numbers, or list a folder.")
+		"Read a file with line numbers, image, PDF or folder.")
 	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
 	write := define("write", workers.Serial, (*view).write,
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
@@ -147,7 +147,7 @@ func define[In any](name string, order workers.Order, run func(*view, context.Co
 				return *bad, nil
 			}
 			answer, err := run(v, ctx, in)
-			return workers.Result{Text: answer, Changed: v.changed}, err
+			return workers.Result{Text: answer, Media: v.media, Changed: v.changed}, err
 		},
 	}
 }

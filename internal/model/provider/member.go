@@ -30,6 +30,7 @@ type member struct {
 	warmer     warmer
 	answered   atomic.Bool // so its server has the model loaded
 	inspection inspection
+	sight      sight
 }
 
 // window returns the model's window, after asking its server if that has not been done.
@@ -93,7 +94,7 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if meter != nil {
 			model = meter(model, m.facts.current())
 		}
-		resp, err = model.Generate(ctx, req)
+		resp, err = m.generateWithMedia(ctx, model, req)
 		return err
 	}
 	// Each attempt waits first for the shared prefix to be cached, and then for its place at the endpoint.

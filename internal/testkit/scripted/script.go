@@ -29,6 +29,8 @@ type Request struct {
 	Protocol string
 	Model    string
 	Messages []Message
+	// Media are its images and PDFs. In Messages and Body, text such as <image/png> stands for each.
+	Media []Media
 	// Tools are the names of the offered tools, in order.
 	Tools []string
 	// ToolChoice is "auto", "none", "required" or "", in every protocol.

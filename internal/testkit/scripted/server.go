@@ -211,6 +211,9 @@ func (s *Server) answer(e endpoint, r *Request) (reply Reply, err error) {
 	if err := s.dialect.checkKey(r.Header); err != nil {
 		return Reply{}, err
 	}
+	if err := r.takeMedia(); err != nil {
+		return Reply{}, err
+	}
 	if err := e.decode(r); err != nil {
 		return Reply{}, err
 	}
