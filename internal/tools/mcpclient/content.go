@@ -48,7 +48,7 @@ func (w resultWriter) result(r *sdk.CallToolResult) workers.Result {
 		}
 		return workers.Faultf("mcp_error", "%s", reason)
 	}
-	return workers.Result{Text: cmp.Or(all, "(no output)")}
+	return workers.Result{Text: cmp.Or(all, "(no output)"), Media: w.images(r)}
 }
 
 // wholeText joins the result's parts, and adds its structured content unless they already say the same.
