@@ -91,6 +91,7 @@ linters:
             - github.com/muster/muster/internal/text$
             - github.com/muster/muster/internal/text/linediff
             - github.com/muster/muster/internal/text/syntax
+            - github.com/muster/muster/internal/text/outline
         below-layer-7-app:
           files: ["**/internal/**", "!**/internal/app/**", "!**/internal/eval/**", "!**/internal/cli/**", "!**/internal/cluster/**", "!$test"]
           deny:

@@ -55,6 +55,7 @@ type Model struct {
 	ForceFirstCall  bool   `yaml:"force_first_call" doc:"Require a tool call in a conversation's first reply. For weak models."`
 	Guided          *bool  `yaml:"guided" doc:"Lead it through fixed steps in place of free tool calls. The default for small local models."`
 	Tier            string `yaml:"tier" enum:"standard|flex" doc:"flex uses the provider's spare capacity, which is slower and mostly cheaper."`
+	Vision          *bool  `yaml:"vision" doc:"Whether it can see images and PDFs. If unset, they are sent until its server refuses them."`
 	Price           *Price `yaml:"price" doc:"US dollars for a million tokens."`
 }
 

@@ -32,6 +32,7 @@ type member struct {
 	warmer     warmer
 	answered   atomic.Bool // so its server has the model loaded
 	inspection inspection
+	sight      sight
 	notified   sync.Map // the topics that the user has been told of
 }
 
@@ -107,7 +108,8 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if abandonIfDown && seen != nil {
 			return errAbandoned
 		}
-		resp, err = m.attempt(ctx, req, meter)
+		metered := func(ctx context.Context, req workers.Request) (workers.Response, error) { return m.attempt(ctx, req, meter) }
+		resp, err = m.generateWithMedia(ctx, workers.ModelFunc(metered), req)
 		return err
 	}
 	// Each attempt waits first for the shared prefix to be cached, and then for its place at the endpoint.
