@@ -239,6 +239,11 @@ func (p *patcher) check(ctx context.Context, d *draft) error {
 	if err := d.origin().checkMarks(d.after); err != nil {
 		return err
 	}
+	if d.exists {
+		if err := d.checkNotebook(d.after); err != nil {
+			return err
+		}
+	}
 	return p.beforeWrite(d.file)
 }
 

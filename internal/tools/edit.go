@@ -166,6 +166,9 @@ func (f file) replaced(data []byte, in editArgs) (after []byte, summary string, 
 
 // edited returns data, which is a version of f, with the edits that plan makes to its text. Every other byte is kept.
 func (f file) edited(data []byte, plan func(doc string) ([]text.Edit, error)) ([]byte, error) {
+	if book := f.notebook(data); book != nil {
+		return f.editCells(book, plan)
+	}
 	f.data = data
 	format, err := text.FormatOf(data)
 	if err != nil {

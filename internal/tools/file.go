@@ -60,6 +60,9 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if err := f.checkMarks(data); err != nil {
 		return "", err
 	}
+	if err := f.checkNotebook(data); err != nil {
+		return "", err
+	}
 	if err := v.beforeWrite(f); err != nil {
 		return "", err
 	}

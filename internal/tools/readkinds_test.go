@@ -188,3 +188,15 @@ func TestEditNotebook(t *testing.T) {
 	a.says("write", args{"path": "new.ipynb", "content": sampleNotebook}, "")
 	a.says("edit", change("broken.ipynb", "=======\n", ""), "")
 }
+
+func TestNotebookTakesEditsAndPatches(t *testing.T) {
+	a := newAgent(t, files{"a.ipynb": sampleNotebook})
+	a.says("edit", args{"path": "a.ipynb", "edits": []args{
+		{"old_string": "show(x)", "new_string": "draw(x)"},
+		{"old_string": " plot", "new_string": " chart"},
+	}}, "")
+	a.says("apply_patch", args{"patch": "*** Begin Patch\n*** Update File: a.ipynb\n@@\n-x = \"a\"\n+x = \"b\"\n*** End Patch"}, "")
+	a.holds("a.ipynb", strings.NewReplacer("show(x)", "draw(x)", " plot", " chart", `\"a\"`, `\"b\"`).Replace(sampleNotebook))
+	a.says("apply_patch", args{"patch": "*** Begin Patch\n*** Add File: b.ipynb\n+x\n*** End Patch"}, faultRefused, "valid notebook")
+	a.says("apply_patch", args{"patch": "*** Begin Patch\n*** Delete File: a.ipynb\n*** End Patch"}, "")
+}
