@@ -48,6 +48,18 @@ func (v *view) edit(ctx context.Context, in editArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if book := f.notebook(f.data); book != nil {
+		var summary string
+		data, err := f.editCells(book, func(doc string) (edits []text.Edit, err error) {
+			edits, summary, err = planEdit(doc, in)
+			return edits, err
+		})
+		if err != nil {
+			return "", err
+		}
+		remarks, err := v.save(f, data)
+		return "Edited " + f.shown + " " + summary + remarks, err
+	}
 	format, err := text.FormatOf(f.data)
 	if err != nil {
 		return "", faultf(faultBinary, "%s is a binary file, and cannot be edited. Choose a text file.", f.shown)

@@ -61,6 +61,9 @@ func (v *view) save(f file, data []byte) (remarks string, err error) {
 	if f.wouldGain(data, workers.TrimmedMark) {
 		return "", faultf(faultRefused, "the text ends in a note about your shortened history. Send the whole text.")
 	}
+	if err := f.checkNotebook(data); err != nil {
+		return "", err
+	}
 	if err := v.beforeWrite(f); err != nil {
 		return "", err
 	}
