@@ -132,7 +132,7 @@ func utf16(s string) string {
 func TestSpecs(t *testing.T) {
 	set, size := New(Config{}), 0
 	for name, want := range map[string]string{
-		"read": "path offset limit", "write": "path content", "edit": "path old_string new_string replace_all edits",
+		"read": "path offset limit outline", "write": "path content", "edit": "path old_string new_string replace_all edits",
 		"glob": "pattern path", "grep": "pattern path glob ignore_case context files_only multiline", "bash": "command timeout cwd background",
 	} {
 		tool, _ := set.Tool(name)
