@@ -22,9 +22,6 @@ const checkerTimeout = 10 * time.Second
 // syntaxNote returns a line about the syntax error that a change to the file at rel has brought in, or "".
 func (v *view) syntaxNote(ctx context.Context, rel string, before, after []byte) string {
 	change := syntax.Change{Path: rel, Before: textOf(before), After: textOf(after)}
-	if change.After == "" {
-		return ""
-	}
 	problem := change.Introduced(func(program string, args []string, source string) string {
 		return v.runChecker(ctx, program, args, source)
 	})

@@ -41,7 +41,7 @@ type parser func(source string) *Problem
 // If run is nil, the languages that need an installed program are not checked.
 func (c Change) Introduced(run Runner) *Problem {
 	language, parse := c.parser(run)
-	if parse == nil || max(len(c.Before), len(c.After)) > maxSourceBytes {
+	if parse == nil || c.After == "" || max(len(c.Before), len(c.After)) > maxSourceBytes {
 		return nil
 	}
 	now := parse(c.After)
