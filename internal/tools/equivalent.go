@@ -51,7 +51,7 @@ func Equivalents(call workers.Call) []workers.Call {
 func sectionCalls(call workers.Call, sections []patch.Section) []workers.Call {
 	var calls []workers.Call
 	write := func(path, content string, remove bool) {
-		calls = append(calls, callOf(call, "write", writeArgs{contentArgs: contentArgs{Path: path, Content: content}, Remove: remove}))
+		calls = append(calls, callOf(call, "write", writeArgs{Path: path, Content: content, Remove: remove}))
 	}
 	for _, s := range sections {
 		var edits []editArgs

@@ -11,8 +11,8 @@ import (
 // maxContext is about as many lines, before and after one match, as an answer can hold.
 const maxContext = 100
 
-// searchArgs are the arguments that grep's schema shows.
-type searchArgs struct {
+// grepArgs ends with those that models know from other agents.
+type grepArgs struct {
 	Pattern    string `json:"pattern" jsonschema:"regular expression"`
 	Path       string `json:"path,omitempty" jsonschema:"file or folder to search"`
 	Glob       string `json:"glob,omitempty" jsonschema:"only files like *.go"`
@@ -20,19 +20,15 @@ type searchArgs struct {
 	Context    int    `json:"context,omitempty" jsonschema:"lines around a match"`
 	FilesOnly  bool   `json:"files_only,omitempty"`
 	Multiline  bool   `json:"multiline,omitempty"`
-}
 
-// grepArgs adds those that models know from other agents.
-type grepArgs struct {
-	searchArgs
-	After      int    `json:"-A,omitempty"`
-	Before     int    `json:"-B,omitempty"`
-	Around     int    `json:"-C,omitempty"`
-	OutputMode string `json:"output_mode,omitempty"`
-	HeadLimit  int    `json:"head_limit,omitempty"`
-	Type       string `json:"type,omitempty"`
+	After      int    `json:"-A,omitempty" jsonschema:"-"`
+	Before     int    `json:"-B,omitempty" jsonschema:"-"`
+	Around     int    `json:"-C,omitempty" jsonschema:"-"`
+	OutputMode string `json:"output_mode,omitempty" jsonschema:"-"`
+	HeadLimit  int    `json:"head_limit,omitempty" jsonschema:"-"`
+	Type       string `json:"type,omitempty" jsonschema:"-"`
 	// Numbered asks for line numbers, which are always shown.
-	Numbered bool `json:"-n,omitempty"`
+	Numbered bool `json:"-n,omitempty" jsonschema:"-"`
 }
 
 // What an answer shows of a file that matches, by the values of output_mode.

@@ -19,25 +19,21 @@ import (
 // headBytes is enough of a file to tell its format.
 const headBytes = 64 << 10
 
-type pageArgs struct {
+type readArgs struct {
 	Path    string `json:"path" jsonschema:"relative to the project root"`
 	Offset  int    `json:"offset,omitempty" jsonschema:"first line, from 1"`
 	Limit   int    `json:"limit,omitempty" jsonschema:"number of lines"`
 	Outline bool   `json:"outline,omitempty" jsonschema:"declarations only"`
-}
 
-// readArgs adds what the schema leaves out.
-type readArgs struct {
-	pageArgs
 	// Column pages through a line that is too long to show. The notice on such a line tells the agent about it.
-	Column int `json:"column,omitempty"`
+	Column int `json:"column,omitempty" jsonschema:"-"`
 	// Within is for muster's own calls: all the lines asked for in at most this many bytes, or a refusal.
-	Within int `json:"within,omitempty"`
+	Within int `json:"within,omitempty" jsonschema:"-"`
 	// Plain asks for the whole text in a code fence, without line numbers. It needs Within.
-	Plain bool `json:"plain,omitempty"`
+	Plain bool `json:"plain,omitempty" jsonschema:"-"`
 	// EndLine and ViewRange are how other agents' tools name lines. A last line of -1 is the file's end.
-	EndLine   int   `json:"end_line,omitempty"`
-	ViewRange []int `json:"view_range,omitempty"`
+	EndLine   int   `json:"end_line,omitempty" jsonschema:"-"`
+	ViewRange []int `json:"view_range,omitempty" jsonschema:"-"`
 }
 
 // settleLines leaves Offset and Limit to say which lines are asked for.
@@ -76,7 +72,7 @@ func (v *view) read(ctx context.Context, in readArgs) (string, error) {
 	case p.info.IsDir() && in.Outline:
 		return "", faultf(faultArguments, "%s is a folder, and only a file has an outline. Read it without one.", p.shown)
 	case p.info.IsDir():
-		return listFolder(p, in.pageArgs)
+		return listFolder(p, in)
 	case !p.info.Mode().IsRegular():
 		return "", notFile(p)
 	case in.Plain:
@@ -199,7 +195,7 @@ func (c cancellable) Read(p []byte) (int, error) {
 	return c.r.Read(p)
 }
 
-func listFolder(p place, in pageArgs) (string, error) {
+func listFolder(p place, in readArgs) (string, error) {
 	dir, err := p.area.root.OpenFile(p.rel, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", ioFault("list", p.shown, err)

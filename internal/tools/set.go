@@ -121,28 +121,23 @@ type tool struct {
 
 // definitions returns the tools. Their descriptions are short because every request carries them.
 var definitions = sync.OnceValue(func() []tool {
-	read := define("read", workers.Concurrent, (*view).read,
-		"Read a file with line numbers, image, PDF or folder.")
-	read.spec.Schema = workers.NewArgs[pageArgs]().Schema()
 	write := define("write", workers.Serial, (*view).write,
 		"Create a file, or replace all of its content. To change part of a file, use edit.")
-	write.spec.Schema = workers.NewArgs[contentArgs]().Schema()
 	write.spec.Repeatable = true
-	grep := define("grep", workers.Concurrent, (*view).grep,
-		"Search inside files. Returns path:line:text.")
-	grep.spec.Schema = workers.NewArgs[searchArgs]().Schema()
 	patch := define(ApplyPatch, workers.Serial, (*view).applyPatch,
 		"Change files, all or none: *** Begin Patch, then *** Add, Update or Delete File: PATH with @@ and +/- lines, then *** End Patch.")
 	patch.spec.Schema = workers.NewArgs[patchText]().Schema()
 	return []tool{
-		read,
+		define("read", workers.Concurrent, (*view).read,
+			"Read a file with line numbers, image, PDF or folder."),
 		write,
 		define("edit", workers.Serial, (*view).edit,
 			"Replace old_string with new_string in a file. old_string must occur once, unless replace_all is true. Give several as edits: all or none."),
 		patch,
 		define("glob", workers.Concurrent, (*view).glob,
 			"Find files by name."),
-		grep,
+		define("grep", workers.Concurrent, (*view).grep,
+			"Search inside files. Returns path:line:text."),
 		define("bash", workers.Serial, (*view).bash,
 			"Run a shell command, with no input. Each call starts in the project root."),
 	}

@@ -9,18 +9,14 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-type contentArgs struct {
+type writeArgs struct {
 	Path    string `json:"path" jsonschema:"relative to the project root"`
 	Content string `json:"content"`
-}
 
-// writeArgs adds what the schema leaves out.
-type writeArgs struct {
-	contentArgs
 	// Create is for muster's own calls: it refuses to replace a file.
-	Create bool `json:"create,omitempty"`
+	Create bool `json:"create,omitempty" jsonschema:"-"`
 	// Remove is for muster's own calls too: it deletes the file, if that is as the agent last saw it.
-	Remove bool `json:"remove,omitempty"`
+	Remove bool `json:"remove,omitempty" jsonschema:"-"`
 }
 
 const keepsLineEnds = "A file keeps its line ends; to convert them, use a command such as sed."

@@ -46,6 +46,8 @@ type Config struct {
 type args struct {
 	URL    string `json:"url"`
 	Offset int    `json:"offset,omitempty" jsonschema:"to continue a long page"`
+	// Prompt is what other agents' tool would look for in the page. This one gives the whole page.
+	Prompt string `json:"prompt,omitempty" jsonschema:"-"`
 }
 
 // A fetcher keeps its latest page, so that the parts of a long one fit together.
