@@ -43,6 +43,9 @@ func careful(r *s.Request) s.Reply {
 	if r.Turn() > 0 && r.Last().Role == "tool" && strings.Contains(strings.Join(r.Results(), ""), "outcome unknown") {
 		return s.Use(s.Bash(fmt.Sprintf("grep -q %[1]s log || echo %[1]s >> log", part)))
 	}
+	if r.Turn() > 0 && strings.Contains(r.Last().Text, "what you have not seen of it") { // in an archived run, C was not shown the file
+		return s.Use(s.Bash("grep -q bad a && echo good > a"))
+	}
 	turn := 0
 	for _, m := range r.Messages {
 		if m.Role == "assistant" && (len(m.Calls) == 0 || !strings.Contains(m.Calls[0].Args, "grep -q")) {

@@ -41,13 +41,14 @@ func (p *Project) Protection() Protection {
 		return Protection{Summary: "none (" + support.Mechanism + ")" + consequence, Gaps: []string{}}
 	}
 	network := "network off"
-	if settings.Network {
+	switch {
+	case settings.Network:
 		network = "network on (sandbox.network)"
-	} else if p.leaksNetwork() {
+	case p.leaksNetwork():
 		network = "network ON (this system cannot turn it off)"
-	} else if len(settings.Hosts) > 0 && support.Hosts {
+	case len(settings.Hosts) > 0 && support.Hosts:
 		network = "network only to " + text.List(settings.Hosts)
-	} else if len(settings.Hosts) > 0 {
+	case len(settings.Hosts) > 0:
 		network = "network off (this system cannot confine commands to sandbox.hosts)"
 	}
 	summary := fmt.Sprintf("%s: writes confined, credentials hidden, %s", support.Mechanism, network)

@@ -133,15 +133,15 @@ func TestARunNamesMistakesInFilesBeforeItsFirstRequest(t *testing.T) {
 	tr := (&trial{parts: s.Parts{"GO": says("ok")}, files: fixture.Files{
 		"skills/a/SKILL.md":   skill("a", "trigger: [go]") + "See [it](references/gone.md).",
 		"skills/b.md":         skill("b", "disable_model_invocation: true"),
-		".claude/agents/c.md": "---\ndescription: C.\nmodle: x\n---\nC.",
+		".claude/agents/c.md": "---\ndescription: C.\nmodell: x\n---\nC.",
 	}}).run(t).want("done none [] []")
-	var before string
+	var before strings.Builder
 	for _, e := range tr.events {
 		if e.Message != nil {
 			break
 		}
-		before += e.Text
+		before.WriteString(e.Text)
 	}
-	fixture.Contains(t, before, "did you mean triggers?", "references/gone.md", "did you mean disable-model-invocation?", "did you mean model?")
+	fixture.Contains(t, before.String(), "did you mean triggers?", "references/gone.md", "did you mean disable-model-invocation?", "did you mean model?")
 	fixture.Lacks(t, tr.server.Requests()[0].System(), "About b")
 }

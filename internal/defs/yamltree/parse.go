@@ -115,7 +115,7 @@ func Parse(file, source string) (node *Node, err error) {
 			err = b.errorf(1, "this is not valid YAML")
 		}
 	}()
-	tokens := lexer.Tokenize(source)
+	tokens := rejoinListItems(lexer.Tokenize(source))
 	if err := b.checkTokens(tokens); err != nil {
 		return nil, err
 	}
@@ -136,6 +136,30 @@ func Parse(file, source string) (node *Node, err error) {
 		}
 	}
 	return node, nil
+}
+
+// rejoinListItems mends a list item such as 127.0.0.1:8080 or qwen3:8b, which the library cuts at its colon if the list is inside braces.
+func rejoinListItems(tokens token.Tokens) (joined token.Tokens) {
+	var open []token.Type
+	plain := func(t *token.Token) bool { return t.Indicator == token.NotIndicator }
+	for i := 0; i < len(tokens); i++ {
+		t := tokens[i]
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			open = append(open, t.Type)
+		case token.SequenceEndType, token.MappingEndType:
+			open = open[:max(len(open)-1, 0)]
+		}
+		inList := len(open) > 0 && open[len(open)-1] == token.SequenceStartType
+		if inList && i+2 < len(tokens) && plain(t) && tokens[i+1].Type == token.MappingValueType {
+			if rest := tokens[i+2]; plain(rest) && strings.HasPrefix(rest.Origin, rest.Value) {
+				t = token.String(t.Value+":"+rest.Value, t.Origin+":"+rest.Origin, t.Position)
+				i += 2
+			}
+		}
+		joined.Add(t)
+	}
+	return joined
 }
 
 type builder struct {

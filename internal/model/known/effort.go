@@ -58,7 +58,7 @@ func ReasoningOf(id string) (Reasoning, bool) {
 func (r Reasoning) Nearest(effort string) string {
 	scale := []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 	nearest := ""
-	for _, nearest = range strings.Fields(r.levels) {
+	for nearest = range strings.FieldsSeq(r.levels) {
 		if slices.Index(scale, nearest) >= slices.Index(scale, effort) {
 			break
 		}

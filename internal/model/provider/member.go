@@ -101,6 +101,9 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 	m.fetchPrice(ctx)
 	req = m.tune(req)
 
+	metered := func(ctx context.Context, req workers.Request) (workers.Response, error) {
+		return m.attempt(ctx, req, meter)
+	}
 	var resp workers.Response
 	seen, cause := m.health.current() // the outage, if any, when the latest attempt began
 	attempt := func(req workers.Request) (err error) {
@@ -108,7 +111,6 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if abandonIfDown && seen != nil {
 			return errAbandoned
 		}
-		metered := func(ctx context.Context, req workers.Request) (workers.Response, error) { return m.attempt(ctx, req, meter) }
 		resp, err = m.generateWithMedia(ctx, workers.ModelFunc(metered), req)
 		return err
 	}

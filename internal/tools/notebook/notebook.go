@@ -86,22 +86,23 @@ func escape(s string) string { return marker().ReplaceAllString(s, `\$0`) }
 func showOutputs(outputs gjson.Result) string {
 	var parts []string
 	for _, output := range outputs.Array() {
-		part := joined(output.Get("text"))
+		var part strings.Builder
+		part.WriteString(joined(output.Get("text")))
 		if output.Get("output_type").Str == "error" {
 			for _, line := range output.Get("traceback").Array() {
-				part += line.Str + "\n"
+				part.WriteString(line.Str + "\n")
 			}
-			part += output.Get("ename").Str + ": " + output.Get("evalue").Str
+			part.WriteString(output.Get("ename").Str + ": " + output.Get("evalue").Str)
 		}
 		for mediaType, value := range output.Get("data").ForEach {
 			switch mediaType.Str {
 			case "text/plain", "text/markdown":
-				part += strings.TrimRight(joined(value), "\n") + "\n"
+				part.WriteString(strings.TrimRight(joined(value), "\n") + "\n")
 			default:
-				part += "[" + mediaType.Str + ", not shown]\n"
+				part.WriteString("[" + mediaType.Str + ", not shown]\n")
 			}
 		}
-		parts = append(parts, strings.TrimRight(part, "\n"))
+		parts = append(parts, strings.TrimRight(part.String(), "\n"))
 	}
 	if len(parts) == 0 {
 		return ""
