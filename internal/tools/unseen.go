@@ -54,6 +54,9 @@ func (v *view) mayReplace(f file) error {
 
 // unseenLines returns the indexes of those lines of f that the agent has neither been shown nor written.
 func (v *view) unseenLines(f file, lines []string) []int {
+	if len(lines) == 0 {
+		return nil
+	}
 	k := v.knowledgeOf(f)
 	// Lines that are still where they were shown come first, so that the right ones are left over.
 	var moved []int
@@ -77,10 +80,16 @@ type knowledge struct {
 
 func (v *view) knowledgeOf(f file) knowledge {
 	k := knowledge{numbered: map[int][]string{}, count: map[string]int{}, own: map[string]bool{}}
-	calls := map[string]workers.Call{}
+	about := map[string]bool{} // by the id of a call
 	for _, m := range v.config.Conversation() {
 		for _, call := range m.Calls {
-			calls[call.ID] = call
+			var in struct{ Path, Command string }
+			_ = json.Unmarshal(call.Args, &in) // a call with other arguments names no file
+			given, _ := v.project.relative(in.Path)
+			about[call.ID] = given == f.rel || given == f.shown || f.namedIn(in.Command)
+			if about[call.ID] {
+				k.add(in.Command) // it may have written the file from a here-document
+			}
 			digests := v.seen.last(ownKey(f.rel, call.ID))
 			if digests != "" && !strings.Contains(string(call.Args), workers.TrimmedMark) {
 				for digest := range strings.FieldsSeq(string(digests)) {
@@ -88,7 +97,7 @@ func (v *view) knowledgeOf(f file) knowledge {
 				}
 			}
 		}
-		if m.Role == workers.RoleUser && f.namedIn(m.Text) || m.Role == workers.RoleTool && v.names(calls[m.CallID], f) {
+		if m.Role == workers.RoleUser && f.namedIn(m.Text) || m.Role == workers.RoleTool && about[m.CallID] {
 			k.add(m.Text)
 		}
 	}
@@ -104,26 +113,14 @@ func (f file) namedIn(s string) bool {
 	return false
 }
 
-// names reports whether a call is about f.
-func (v *view) names(call workers.Call, f file) bool {
-	var in struct{ Path, Command string }
-	_ = json.Unmarshal(call.Args, &in) // a call with other arguments names no file
-	given, _ := v.project.relative(in.Path)
-	return given == f.rel || given == f.shown || f.namedIn(in.Command)
-}
-
 func (k knowledge) add(message string) {
 	for _, line := range splitLines(message) {
+		k.count[strings.TrimSpace(line)]++ // a number at its start may be the file's own
 		prefix, rest, _ := strings.Cut(line, "\t")
 		n, err := strconv.Atoi(strings.TrimSpace(prefix))
-		if err != nil {
-			k.count[strings.TrimSpace(line)]++
-			continue
-		}
-		if !slices.Contains(k.numbered[n], rest) {
+		if err == nil && !slices.Contains(k.numbered[n], rest) {
 			k.numbered[n] = append(k.numbered[n], rest)
 			k.count[strings.TrimSpace(rest)]++
-			k.count[strings.TrimSpace(line)]++ // the number may be the file's own
 		}
 	}
 }
@@ -144,7 +141,11 @@ func (k knowledge) take(line string) bool {
 		return true
 	}
 	k.count[line]--
-	return k.count[line] >= 0
+	if k.count[line] >= 0 {
+		return true
+	}
+	first, rest, isSplit := strings.Cut(line, "\r") // an attached file shows a lone CR as a line end
+	return isSplit && k.take(first) && k.take(rest)
 }
 
 // cutNotice ends a piece of a long line, and says how many bytes follow.

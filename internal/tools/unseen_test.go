@@ -104,3 +104,27 @@ func TestWhatWasNotShownIsUnseen(t *testing.T) {
 	a.turn("bash", args{"command": "cat ./f"}, "")
 	a.turn("write", overwriting("f"), "")
 }
+
+func TestAFileThatWasShownWholeMayBeReplaced(t *testing.T) {
+	project := files{
+		"numbers.json": "[[\n  1\n], [\n  1\n]]\n",
+		"rows.tsv":     "1\ta\n1\ta\n2\tb\n",
+		"crlf":         "a\r\nb\nc\rd\r\n",
+		"utf16":        utf16("é\r\né\r\n"),
+		"controls":     "\uFEFF\x1b[1ma\n\fb\n",
+	}
+	for name := range project {
+		for _, shown := range []args{{"path": name}, {"path": name, "plain": true, "within": 1000}} {
+			a := newTalker(t, project)
+			a.turn("read", shown, "")
+			a.turn("write", overwriting(name), "")
+		}
+	}
+}
+
+func TestAHereDocumentCountsAsSeen(t *testing.T) {
+	a := newTalker(t, files{"old": "theirs\n"})
+	a.turn("bash", args{"command": "cat > new <<'EOF'\na\n  b\nEOF\ncat >> old <<'EOF'\nc\nEOF"}, "")
+	a.turn("write", overwriting("new"), "")
+	a.turn("write", overwriting("old"), faultUnseen, "lines 1-1 of 2")
+}
