@@ -22,13 +22,15 @@ type checker struct {
 
 const pythonCheck = `import ast, sys
 try: ast.parse(sys.stdin.buffer.read().decode())
-except SyntaxError as e: sys.exit("line %s: %s" % (e.lineno, e.msg))`
+except SyntaxError as e: sys.exit("<stdin>:%s: %s" % (e.lineno, e.msg))`
 
 var (
-	lineComplaint = text.Regexp(`line (?P<line>\d+): (?P<message>.*)`)
-	nodeComplaint = text.Regexp(`\[stdin\]:(?P<line>\d+)(?s:.*)\nSyntaxError: (?P<message>.*)`)
-	rubyComplaint = text.Regexp(`-:(?P<line>\d+): (?P<message>.*error.*)`)
-	phpComplaint  = text.Regexp(`Parse error: +(?P<message>.*) in .* on line (?P<line>\d+)`)
+	// None of these may match the "line 3: not found" of a shell or a shim that could not start the program.
+	pythonComplaint = text.Regexp(`(?m)^<stdin>:(?P<line>\d+): (?P<message>.*)`)
+	bashComplaint   = text.Regexp(`line (?P<line>\d+): (?P<message>.*(?:syntax error|expected).*)`)
+	nodeComplaint   = text.Regexp(`\[stdin\]:(?P<line>\d+)(?s:.*)\nSyntaxError: (?P<message>.*)`)
+	rubyComplaint   = text.Regexp(`-:(?P<line>\d+): (?P<message>.*error.*)`)
+	phpComplaint    = text.Regexp(`Parse error: +(?P<message>.*) in .* on line (?P<line>\d+)`)
 
 	// dialect matches signs of JSX, Flow and decorators, which are common in .js files and which Node does not parse.
 	dialect = text.Regexp(`</[\w>]|/>|@flow|(?m:^\s*@\w)`)
@@ -40,12 +42,12 @@ func checkerFor(ext, source string) (checker, bool) {
 	switch ext {
 	case ".py", ".pyi":
 		// The options keep Python from importing anything but its own library.
-		return checker{"Python", "python3", [][]string{{"-I", "-S", "-c", pythonCheck}}, lineComplaint}, true
+		return checker{"Python", "python3", [][]string{{"-I", "-S", "-c", pythonCheck}}, pythonComplaint}, true
 	case ".js", ".mjs", ".cjs":
 		modes := [][]string{{"--check", "--input-type=commonjs"}, {"--check", "--input-type=module"}}
 		return checker{"JavaScript", "node", modes, nodeComplaint}, !dialect().MatchString(source)
 	case ".sh", ".bash":
-		return checker{"shell", "bash", [][]string{{"-O", "extglob", "-n"}}, lineComplaint}, !otherShell().MatchString(source)
+		return checker{"shell", "bash", [][]string{{"-O", "extglob", "-n"}}, bashComplaint}, !otherShell().MatchString(source)
 	case ".rb":
 		return checker{"Ruby", "ruby", [][]string{{"--disable=gems,rubyopt", "-W0", "-c"}}, rubyComplaint}, true
 	case ".php":
