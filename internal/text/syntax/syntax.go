@@ -40,8 +40,11 @@ type parser func(source string) *Problem
 // Introduced returns the error that c has brought in, or nil.
 // If run is nil, the languages that need an installed program are not checked.
 func (c Change) Introduced(run Runner) *Problem {
+	if c.After == "" || max(len(c.Before), len(c.After)) > maxSourceBytes {
+		return nil
+	}
 	language, parse := c.parser(run)
-	if parse == nil || c.After == "" || max(len(c.Before), len(c.After)) > maxSourceBytes {
+	if parse == nil {
 		return nil
 	}
 	now := parse(c.After)
