@@ -29,6 +29,8 @@ func TestPatchChunks(t *testing.T) {
 		"after a chunk":    {"x\nm\nx\n", "-m\n+n\n@@\n-x\n+y", "x\nn\ny\n", ""},
 		"out of order":     {"a\nb\n", "-b\n+y\n@@\n-a\n+x", "x\ny\n", ""},
 		"end of file":      {"x\nx\n", "-x\n+y\n*** End of File", "x\ny\n", ""},
+		"blank at the end": {"a\nb\n", " a\n-b\n+x\n ", "a\nx\n", ""},
+		"only numbers":     {"a\nc\n", "@@ -1,0 +2 @@\n+b", "a\nc\n", faultArguments},
 		"append":           {"a\n", "@@\n+b", "a\nb\n", ""},
 		"below an anchor":  {"a\nc\n", "@@ a\n+b", "a\nb\nc\n", ""},
 		"other indent":     {"f {\n\ta\n}\n", " f {\n     a\n+    b\n }", "f {\n\ta\n\tb\n}\n", ""},

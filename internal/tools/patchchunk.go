@@ -44,6 +44,11 @@ func planChunks(ctx context.Context, doc string, chunks []patch.Chunk) ([]text.E
 			return nil, err
 		}
 		first, more, err := t.plan(chunk, cursor)
+		if isFault(err, faultNoMatch) && endsInBlankContext(chunk) { // models take a file's last line end for an empty line
+			chunk.Old = chunk.Old[:len(chunk.Old)-1]
+			chunk.New = chunk.New[:len(chunk.New)-1]
+			first, more, err = t.plan(chunk, cursor)
+		}
 		if err != nil {
 			return nil, within(fmt.Sprintf("chunk %d", i+1), err)
 		}
@@ -66,6 +71,10 @@ func planChunks(ctx context.Context, doc string, chunks []patch.Chunk) ([]text.E
 		after += "\n"
 	}
 	return differences(doc, after), nil
+}
+
+func endsInBlankContext(c patch.Chunk) bool {
+	return len(c.Old) > 1 && len(c.New) > 0 && c.Old[len(c.Old)-1] == "" && c.New[len(c.New)-1] == ""
 }
 
 // plan returns the first line of a chunk's place, and its changes there. Lines of context stay as the file has them.

@@ -165,7 +165,9 @@ func (s *Section) parseUpdate(lines []string) error {
 	}
 	for len(lines) > 0 {
 		var chunk Chunk
+		isNumbered := false
 		for len(lines) > 0 && strings.HasPrefix(lines[0], "@@") {
+			isNumbered = lineNumbers().MatchString(strings.TrimSpace(lines[0][2:]))
 			if anchor := anchorOf(lines[0]); anchor != "" {
 				chunk.Anchors = append(chunk.Anchors, anchor)
 			}
@@ -179,6 +181,9 @@ func (s *Section) parseUpdate(lines []string) error {
 			return err
 		}
 		lines = lines[n:]
+		if isNumbered && len(chunk.Old) == 0 {
+			return errors.New("line numbers do not place a chunk, so give it a line of context")
+		}
 		if len(chunk.Old)+len(chunk.New) > 0 {
 			s.Chunks = append(s.Chunks, chunk)
 		}
