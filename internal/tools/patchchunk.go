@@ -144,12 +144,17 @@ func (t *patchTarget) places(chunk patch.Chunk, cursor int) ([]int, error) {
 	return below, nil
 }
 
-// matches returns where the old lines of a chunk stand, from cursor on.
-func (t *patchTarget) matches(chunk patch.Chunk, cursor, leniency int) []int {
+// linesUnder returns the lines as one of the leniencies compares them.
+func (t *patchTarget) linesUnder(leniency int) []string {
 	for len(t.compared) <= leniency {
 		t.compared = append(t.compared, mapLines(t.lines, leniencies[len(t.compared)]))
 	}
-	lines := t.compared[leniency]
+	return t.compared[leniency]
+}
+
+// matches returns where the old lines of a chunk stand, from cursor on.
+func (t *patchTarget) matches(chunk patch.Chunk, cursor, leniency int) []int {
+	lines := t.linesUnder(leniency)
 	want := mapLines(chunk.Old, leniencies[leniency])
 	last := len(lines) - len(want)
 	if chunk.AtEnd {
@@ -170,9 +175,9 @@ func (t *patchTarget) anchors(names []string) ([]int, error) {
 	for _, name := range names {
 		inBlock := t.blocks(found)
 		var whole, partial []int
-		want := strings.Trim(fold(name), blanks)
-		for i, line := range t.lines {
-			line = strings.Trim(fold(line), blanks)
+		loosest := len(leniencies) - 1
+		want := leniencies[loosest](name)
+		for i, line := range t.linesUnder(loosest) {
 			switch {
 			case len(found) > 0 && !inBlock[i]:
 			case line == want:
