@@ -44,6 +44,11 @@ func planChunks(ctx context.Context, doc string, chunks []patch.Chunk) ([]text.E
 			return nil, err
 		}
 		first, more, err := t.plan(chunk, cursor)
+		if isFault(err, faultNoMatch) && endsInBlankContext(chunk) { // models take a file's last line end for an empty line
+			chunk.Old = chunk.Old[:len(chunk.Old)-1]
+			chunk.New = chunk.New[:len(chunk.New)-1]
+			first, more, err = t.plan(chunk, cursor)
+		}
 		if err != nil {
 			return nil, within(fmt.Sprintf("chunk %d", i+1), err)
 		}
@@ -66,6 +71,10 @@ func planChunks(ctx context.Context, doc string, chunks []patch.Chunk) ([]text.E
 		after += "\n"
 	}
 	return differences(doc, after), nil
+}
+
+func endsInBlankContext(c patch.Chunk) bool {
+	return len(c.Old) > 1 && len(c.New) > 0 && c.Old[len(c.Old)-1] == "" && c.New[len(c.New)-1] == ""
 }
 
 // plan returns the first line of a chunk's place, and its changes there. Lines of context stay as the file has them.
@@ -135,12 +144,17 @@ func (t *patchTarget) places(chunk patch.Chunk, cursor int) ([]int, error) {
 	return below, nil
 }
 
-// matches returns where the old lines of a chunk stand, from cursor on.
-func (t *patchTarget) matches(chunk patch.Chunk, cursor, leniency int) []int {
+// linesUnder returns the lines as one of the leniencies compares them.
+func (t *patchTarget) linesUnder(leniency int) []string {
 	for len(t.compared) <= leniency {
 		t.compared = append(t.compared, mapLines(t.lines, leniencies[len(t.compared)]))
 	}
-	lines := t.compared[leniency]
+	return t.compared[leniency]
+}
+
+// matches returns where the old lines of a chunk stand, from cursor on.
+func (t *patchTarget) matches(chunk patch.Chunk, cursor, leniency int) []int {
+	lines := t.linesUnder(leniency)
 	want := mapLines(chunk.Old, leniencies[leniency])
 	last := len(lines) - len(want)
 	if chunk.AtEnd {
@@ -161,9 +175,9 @@ func (t *patchTarget) anchors(names []string) ([]int, error) {
 	for _, name := range names {
 		inBlock := t.blocks(found)
 		var whole, partial []int
-		want := strings.Trim(fold(name), blanks)
-		for i, line := range t.lines {
-			line = strings.Trim(fold(line), blanks)
+		loosest := len(leniencies) - 1
+		want := leniencies[loosest](name)
+		for i, line := range t.linesUnder(loosest) {
 			switch {
 			case len(found) > 0 && !inBlock[i]:
 			case line == want:
