@@ -24,16 +24,15 @@ const seatbeltBase = `(version 1)
   (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper")
   (regex #"^/dev/(fd/|ttys)[0-9]+$"))
 (allow sysctl-write (sysctl-name "kern.grade_cputype"))
-(allow file-write* (regex #"` + seatbeltMktemp + `") (regex #"` + seatbeltXcrun + `"))
+(allow file-write* (regex #"` + seatbeltMktemp + `"))
 `
 
-// mktemp and xcrun ignore TMPDIR, and write in the system's temporary folder for the user. Other
-// programs keep their files there too, so only names like theirs are allowed: mktemp's end in eight or more random characters.
+// mktemp ignores TMPDIR, and writes in the system's temporary folder for the user. Other programs keep their
+// files there too, so only names like its own are allowed, which end in eight or more random characters.
 const (
 	seatbeltUserTemp = `^/private/var/folders/[^/]+/[^/]+/T/`
 	seatbeltRandom   = `[A-Za-z0-9][A-Za-z0-9][A-Za-z0-9][A-Za-z0-9]`
 	seatbeltMktemp   = seatbeltUserTemp + `[^/.]+([.]X+)?[.]` + seatbeltRandom + seatbeltRandom + `+(/|$)`
-	seatbeltXcrun    = seatbeltUserTemp + `xcrun_db[^/]*$`
 )
 
 const seatbeltLoopback = `(allow network-bind network-inbound (local ip "localhost:*"))

@@ -20,7 +20,7 @@ func (*system) support() Support {
 	return Support{Files: true, Network: NetworkBlocked, Hosts: true, Mechanism: "Seatbelt", Gaps: []string{
 		"The loopback is shared: commands reach this machine's servers, and parallel ones can clash over a port.",
 		"Commands can write to the user's other terminals.",
-		"Commands can change what mktemp has made for the user's other programs, and the cache in which xcrun finds its tools.",
+		"Commands can change what mktemp has made for the user's other programs.",
 		"A process that leaves its process group outlives muster.",
 	}}
 }

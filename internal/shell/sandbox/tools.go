@@ -112,6 +112,8 @@ func (t *toolEnv) redirect() {
 	}
 	delete(t.env, "GOTMPDIR")
 	t.addOption("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir="+temp) // Java ignores TMPDIR
+	// On macOS, git and cc find their programs through this file, so commands must not share the user's.
+	t.env["xcrun_db"] = filepath.Join(temp, "xcrun_db")
 	userCache := cmp.Or(t.env["XDG_CACHE_HOME"], t.inHome(".cache"))
 	for _, name := range downloads {
 		t.linkEntries(filepath.Join(userCache, name), filepath.Join("xdg", name))
