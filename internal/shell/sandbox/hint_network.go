@@ -15,9 +15,10 @@ var (
 	// noNetwork says that nothing outside the machine could be reached.
 	noNetwork = text.Regexp(`(?i)could not resolve host|temporary failure in name resolution|network is unreachable|name or service not known` +
 		`|nodename nor servname|lookup \S+ on \S+:53|lookup \S+: no such host|UnknownHostException|\b(EAI_AGAIN|ENETUNREACH|ENOTCACHED)\b|getaddrinfo ENOTFOUND` +
-		`|in offline mode and the artifact|--offline was specified|you're using offline mode|network (connectivity is|was) disabled` +
+		`|in offline mode and the artifact|--offline was specified|you're using offline mode|` + uvDisabled +
 		`|could not be found in registry index|\(from versions: none\)` +
 		`|reading file://\S+/cache/download/|cannot find module providing package|failed to connect to [^l1:]\S* port`)
+	uvOffline = text.Regexp(`(?i)` + uvDisabled)
 	// listenDenied and connectDenied say that a socket was not permitted. Python names the call on an earlier line.
 	listenDenied = text.Regexp(`(?i)\blisten (tcp|udp).*` + denied + `|\blisten (EACCES|EPERM)|\bbind\b[^/\n]*: ` + denied +
 		`|BindException: ` + denied + `|\.bind\(.*\n(.*\n)?.*\[Errno 13?\] ` + denied + `\r?(\n|$)|attempting to bind on address.*` + denied)
@@ -31,6 +32,7 @@ var (
 
 const (
 	denied     = `(permission denied|(operation )?not permitted)`
+	uvDisabled = `network (connectivity is|was) disabled`
 	offNetwork = "The sandbox keeps this command off the network and away from this machine's servers"
 )
 
@@ -44,6 +46,9 @@ func (h hinter) networkHint(output string) string {
 	}
 	if hint := h.deniedSocketHint(output); hint != "" {
 		return hint
+	}
+	if h.hasHosts && uvOffline().MatchString(output) {
+		return "muster keeps uv offline, since it sees no index of uv's in `sandbox.hosts`. If that does list the index, set UV_OFFLINE=0."
 	}
 	if noNetwork().MatchString(output) {
 		return offNetwork + h.networkRemedy()

@@ -193,6 +193,7 @@ func (b *Box) prepareTools(p Policy, prog *Program) (credentials []string, err e
 		return nil, err
 	}
 	defer t.close()
+	t.command = strings.Join(prog.Args, " ")
 	t.gateway = b.gateway
 	t.network = p.Network || b.gateway != nil
 	credentials = slices.Concat(t.credentials(), t.splitSettings())

@@ -21,6 +21,7 @@ import (
 type toolEnv struct {
 	env         map[string]string
 	home        string
+	command     string   // the program's arguments
 	network     bool     // the command has the network, or some hosts
 	gateway     *gateway // the way to those hosts, or nil
 	cache, temp *os.Root

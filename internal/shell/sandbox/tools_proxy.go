@@ -7,7 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
+
+// webAddress matches a URL up to its path.
+var webAddress = text.Regexp(`https?://[^\s/'";]+`)
 
 // useGateway points programs at the proxy, in place of the user's own, which the proxy uses in its turn.
 func (t *toolEnv) useGateway() {
@@ -27,7 +32,8 @@ func (t *toolEnv) useGateway() {
 	}
 	// The list may hold no registry, so what has been downloaded must still do.
 	t.env["npm_config_prefer_offline"] = "true"
-	if !t.reaches("https://pypi.org", t.env["UV_DEFAULT_INDEX"], t.env["UV_INDEX_URL"]) {
+	indexes := fmt.Sprintln("https://pypi.org", t.command, t.env["UV_DEFAULT_INDEX"], t.env["UV_INDEX"], t.env["UV_INDEX_URL"], t.env["UV_EXTRA_INDEX_URL"])
+	if !t.reaches(webAddress().FindAllString(indexes, -1)...) {
 		t.env["UV_OFFLINE"] = cmp.Or(t.env["UV_OFFLINE"], "1")
 	}
 }
