@@ -96,9 +96,9 @@ var layouts = map[string]project{
 	}},
 	"detached":     {edits: oneEdit, make: after("checkout --detach")},
 	"shallow":      {edits: oneEdit, make: clone("--depth=1")},
-	"sparse index": {edits: oneEdit, make: after("sparse-checkout set --sparse-index in")},
+	"sparse index": {edits: oneEdit, make: after("sparse-checkout init --cone --sparse-index", "sparse-checkout set in")},
 	"staged in a sparse index": {edits: oneEdit, dirty: true, make: func(t *testing.T) string {
-		return filepath.Join(run(t, basic(t), "sparse-checkout set --sparse-index in", "mv in/b in/staged"), "in")
+		return filepath.Join(run(t, basic(t), "sparse-checkout init --cone --sparse-index", "sparse-checkout set in", "mv in/b in/staged"), "in")
 	}},
 	"partial": {edits: oneEdit, make: clone("--filter=blob:none --sparse")},
 	"split index": {edits: oneEdit, make: after("config core.splitIndex true", "config core.untrackedCache true",
