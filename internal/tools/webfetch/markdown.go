@@ -50,8 +50,20 @@ func toText(body []byte, contentType string, address *url.URL) (string, error) {
 		commonmark.NewCommonmarkPlugin(),
 		strikethrough.NewStrikethroughPlugin(),
 		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve)),
-	)).ConvertNode(document, converter.WithDomain(address.String()))
+	)).ConvertNode(document, converter.WithDomain(baseOf(document, address).String()))
 	return string(markdown), err
+}
+
+// baseOf returns the address from which the links of the document at address start.
+func baseOf(document *html.Node, address *url.URL) *url.URL {
+	for node := range document.Descendants() {
+		i := slices.IndexFunc(node.Attr, func(a html.Attribute) bool { return a.Key == "href" })
+		if node.Data == "base" && i >= 0 {
+			named, _ := address.Parse(node.Attr[i].Val) // browsers ignore a malformed one
+			return cmp.Or(named, address)
+		}
+	}
+	return address
 }
 
 // isBulky reports whether an attribute would fill the page with nothing to read: an embedded file, or a cell that spans ten or more.
