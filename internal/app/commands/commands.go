@@ -72,7 +72,7 @@ func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
 		Timeout:    v.Timeout,
 		SpillDir:   run.Output(),
 		Notify:     notify,
-		Prepare:    p.confine(rights{writes: true, network: v.Network && p.networkIsForThisProject(), setting: "verify.network"}),
+		Prepare:    p.confine(p.verifyRights()),
 	}
 	for _, rule := range v.Rules {
 		verifier.Rules = append(verifier.Rules, verify.Rule{Paths: rule.Paths, Command: unlessNone(rule.Command)})

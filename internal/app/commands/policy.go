@@ -56,8 +56,8 @@ func (p Policy) Confined() bool {
 // rights are what one kind of command may do.
 type rights struct {
 	writes, network bool
-	// offline keeps it even from the hosts of sandbox.hosts.
-	offline bool
+	// whyNoHosts, if set, keeps it even from the hosts of sandbox.hosts, and is a sentence that says why.
+	whyNoHosts string
 	// setting is the key that would turn the network on.
 	setting string
 	// whyReadOnly says why an agent's command may not write.
@@ -89,8 +89,10 @@ func (p Policy) agentRights(t agenttypes.Type, readable func() []string) rights 
 	r := rights{writes: t.Writer(), network: p.Config.Sandbox.Network, setting: "sandbox.network", readable: readable}
 	if t.Network != nil {
 		r.network = *t.Network
-		r.offline = !r.network
 		r.setting = "agents." + t.Name + ".network"
+		if !r.network {
+			r.whyNoHosts = "`sandbox.hosts` does not hold for a type with `network: false`."
+		}
 	}
 	return r
 }
@@ -127,6 +129,7 @@ func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandb
 		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
 		Network:        r.network,
 		Hosts:          p.hostsFor(r),
+		WhyNoHosts:     r.whyNoHosts,
 		NetworkSetting: r.setting,
 		WhyReadOnly:    r.whyReadOnly,
 		Home:           p.Env.Home(),

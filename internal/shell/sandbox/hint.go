@@ -19,6 +19,7 @@ type hinter struct {
 	layout
 	dir, networkSetting string
 	whyReadOnly         string
+	whyNoHosts          string
 	private             []string // the Policy's, resolved
 	original            string   // the Policy's, resolved
 	command             string   // the program's arguments

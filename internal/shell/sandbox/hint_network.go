@@ -99,6 +99,8 @@ func (h hinter) networkRemedy() string {
 	switch {
 	case !h.support.Hosts:
 		return "; " + all + ", and `sandbox.hosts` cannot allow only some on this system. " + h.support.NoLoopback
+	case h.whyNoHosts != "":
+		return "; " + all + ". " + h.whyNoHosts
 	case h.hasHosts:
 		return "; it reaches those in `sandbox.hosts`, but other machines only through $HTTPS_PROXY, and " + all + "."
 	}

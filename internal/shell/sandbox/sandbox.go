@@ -74,6 +74,8 @@ type Policy struct {
 	Network bool
 	// Hosts, if set, are all that a command without Network may reach. They need [Support.Hosts].
 	Hosts Hosts
+	// WhyNoHosts, if set, is the sentence with which a hint says why the user's hosts do not hold.
+	WhyNoHosts string
 	// NetworkSetting is the setting that a hint names when the network was missed.
 	NetworkSetting string
 	// WhyReadOnly, if set, is what a hint gives as the reason for a refused write, which no writable folder would mend.
@@ -173,6 +175,7 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 		original:       resolve(p.Original),
 		networkSetting: p.NetworkSetting,
 		whyReadOnly:    p.WhyReadOnly,
+		whyNoHosts:     p.WhyNoHosts,
 		command:        strings.Join(prog.Args, " "),
 		support:        b.system.support(),
 		hasHosts:       b.gateway != nil,
