@@ -21,6 +21,7 @@ import (
 type toolEnv struct {
 	env         map[string]string
 	home        string
+	command     string   // the program's arguments
 	network     bool     // the command has the network, or some hosts
 	gateway     *gateway // the way to those hosts, or nil
 	cache, temp *os.Root
@@ -112,6 +113,8 @@ func (t *toolEnv) redirect() {
 	}
 	delete(t.env, "GOTMPDIR")
 	t.addOption("JAVA_TOOL_OPTIONS", "-Djava.io.tmpdir="+temp) // Java ignores TMPDIR
+	// On macOS, git and cc find their programs through this file, so commands must not share the user's.
+	t.env["xcrun_db"] = filepath.Join(temp, "xcrun_db")
 	userCache := cmp.Or(t.env["XDG_CACHE_HOME"], t.inHome(".cache"))
 	for _, name := range downloads {
 		t.linkEntries(filepath.Join(userCache, name), filepath.Join("xdg", name))
