@@ -30,9 +30,10 @@ func joinFlaws(flaws []Flaw) error {
 	return errors.Join(errs...)
 }
 
-// SettingFlaws returns what would stop a run of some agent type, whatever keys it has: an unknown top agent, or a wrong name of a model.
+// SettingFlaws returns what would stop or spoil a run of some agent type, whatever keys it has: an unknown top agent, or a wrong name of a model.
 func (p *Project) SettingFlaws() []Flaw {
-	flaws := p.modelFlaws(p.types.All())
+	refused, doubted := p.modelFlaws(p.types.All())
+	flaws := slices.Concat(refused, doubted)
 	c := p.opts.Config
 	if _, err := p.types.Get(c.Agent); err != nil && c.Agent != "" {
 		flaws = append(flaws, Flaw{Path: c.Origins["agent"], Message: "agent: " + err.Error()})
@@ -70,9 +71,13 @@ func (s *Session) usedTypes() []agenttypes.Type {
 	return types
 }
 
-// mistakeNotices names the misspelt keys of agent and skill files, and the skills' dead links, in a few lines at most.
+// mistakeNotices names the doubtful models, the misspelt keys of agent and skill files, and the skills' dead links, in a few lines at most.
 func (s *Session) mistakeNotices() []string {
 	var notices []string
+	_, doubted := s.modelFlaws(s.usedTypes())
+	for _, flaw := range doubted {
+		notices = append(notices, flaw.String())
+	}
 	for _, problem := range s.opts.Config.Problems {
 		if problem.Mistake {
 			notices = append(notices, Flaw{Path: problem.Path, Message: problem.Message}.String())
@@ -121,8 +126,9 @@ func Validate(opts Options) (*Session, error) {
 	return New(opts)
 }
 
-// Doubts returns what would not stop a run, but may spoil it. flaws are those of the types that are defined in YAML and that it may use.
+// Doubts returns what would not stop a run, but may spoil it. flaws are those of its models, and of the types that are defined in YAML and that it may use.
 func (s *Session) Doubts() (flaws []Flaw, notices []string) {
+	_, flaws = s.modelFlaws(s.usedTypes())
 	for _, t := range s.usedTypes() {
 		if !t.Lenient {
 			flaws = append(flaws, s.TypeFlaws(t)...)

@@ -147,8 +147,8 @@ func (s *Session) check() error {
 			return withLines(err, s.Skipped()) // its file may be among them
 		}
 	}
-	if err := joinFlaws(s.modelFlaws(s.usedTypes())); err != nil {
-		return err
+	if refused, _ := s.modelFlaws(s.usedTypes()); len(refused) > 0 {
+		return joinFlaws(refused)
 	}
 	for _, t := range s.types.Reachable(s.top, s.opts.Config.Limits.Depth) {
 		for _, name := range s.allModelNames(t) {

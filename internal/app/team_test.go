@@ -100,31 +100,41 @@ func TestAWrongPathToASkillIsCorrected(t *testing.T) {
 	fixture.Contains(t, tr.heard("GO"), "The skill debugging is at "+listed(tr.server.Requests()[0], "debugging"))
 }
 
-func TestWrongModelNamesStopARunBeforeItStarts(t *testing.T) {
+func TestWrongModelNamesAreFoundBeforeARun(t *testing.T) {
 	const ownServer, openAI = "OPENAI_BASE_URL=http://127.0.0.1:1/v1", "OPENAI_API_KEY=key-12345678"
 	for _, c := range []struct{ env, yaml, want string }{
-		{ownServer, "agents: {code: {model: sonnet}}", `f.yaml:2: the model "sonnet" is a short name`},
-		{ownServer, "agents: {code: {escalate: [{model: anthropic/opus}]}}", "is a short name"},
-		{ownServer, "fallback: [antropic/claude-haiku-4-5]", "did you mean anthropic/claude-haiku-4-5?"},
-		{ownServer, "review: {agent: review}\nagents: {review: {model: inherit}}", "f.yaml:3"},
-		{ownServer, "agents: {code: {model: sonnet}}\nmodels: {sonnet: {}}", ""},
-		{ownServer, "fallback: [mistralai/Devstral, Qwen/Qwen3, z-ai/glm, meta-llama/x, mine]", ""},
-		{ownServer, "agents: {lead: {model: sonnet}}", ""}, // no run of the planner uses it
+		{openAI, "agents: {code: {model: sonnet}}", `refused: f.yaml:2: the model "sonnet" is a short name`},
+		{openAI, "agents: {code: {escalate: [{model: anthropic/opus}]}}", `refused: f.yaml:2: the model "anthropic/opus" is a short name`},
+		{openAI, "review: {agent: review}\nagents: {review: {model: inherit}}", "refused: f.yaml:3"},
+		{openAI, "agents: {lead: {model: sonnet}}", ""}, // no run of the planner uses it
 		{openAI, "agents: {code: {model: opneai/gpt-9}}", "did you mean openai/gpt-9?"},
-		{openAI, "agents: {code: {fallback: [nowhere/big]}}", "belongs to no provider"},
-		{openAI, "agents: {code: {model: claude-sonet}}", "belongs to no provider"},
+		{openAI, "agents: {code: {fallback: [nowhere/big]}}", `no provider is named "nowhere"`},
+		{openAI, "agents: {code: {model: claude-sonet}}", "refused: f.yaml:2: there is no server"},
 		{openAI, "agents: {code: {model: o9-mini}}", ""},
+
+		// The user's own server may have any name.
+		{ownServer, "agents: {code: {model: sonnet}}", `doubted: f.yaml:2: the model "sonnet" is a short name`},
+		{ownServer, "fallback: [antropic/claude-haiku-4-5]", `doubted: f.yaml:2: the model "antropic/claude-haiku-4-5" looks like a slip`},
+		{ownServer, "fallback: [sonnet, grok/x]\nmodels: {sonnet: {}, grok/x: {}}", ""},
+		{ownServer, "fallback: [mistralai/Devstral, Qwen/Qwen3, z-ai/glm, meta-llama/x, mine, 'qwen3:8b', ai/smollm2, lm_studio/x, vertex_ai/claude-x]", ""},
+		{openAI, "fallback: ['qwen3:8b', meta-llama/x]\nproviders: {openai: {base_url: 'http://127.0.0.1:1/v1'}}", ""},
 	} {
 		config := configs.Default()
 		if err := config.Merge("f.yaml", "model: gpt-9\n"+c.yaml); err != nil {
 			t.Fatal(err)
 		}
 		session, err := app.New(app.Options{Dir: t.TempDir(), Config: config, Env: fixture.Env(t.TempDir(), c.env)})
-		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
-			t.Errorf("%s: got %v, want %q", c.yaml, err, c.want)
-		}
+		got := fmt.Sprint("refused: ", err)
 		if err == nil {
+			got = ""
+			flaws, _ := session.Doubts()
+			for _, flaw := range flaws {
+				got += "doubted: " + flaw.String()
+			}
 			_ = session.Close()
+		}
+		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.yaml, got, c.want)
 		}
 	}
 }

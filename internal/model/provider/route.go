@@ -109,12 +109,15 @@ func (p *Pool) route(name string) (route, error) {
 	if name == "" {
 		return route{}, errors.New("no model is configured. Choose one:\n" + howToGetAModel)
 	}
+	if problem, refused := p.JudgeName(name); refused {
+		return route{}, fmt.Errorf("%s.\nTo get a model:\n%s", problem, howToGetAModel)
+	}
 	prefix, model, _ := strings.Cut(name, "/")
 	_, isProvider := p.Config.Providers[prefix]
 	if isProvider && model != "" && !p.usesBaseURLFlag(name) {
 		return p.routeVia(prefix, model)
 	}
-	return p.routeUnprefixed(name)
+	return p.defaultRoute(name)
 }
 
 // routeVia returns the route to a model of the named provider.
