@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/defs/yamltree"
+	"github.com/muster/muster/internal/files/pathglob"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -31,14 +31,10 @@ func (f *agentFile) findMisspeltKeys() {
 
 // readScope skips a file whose scope cannot be read, since that must not become no limit.
 func (f *agentFile) readScope() {
-	node := f.doc.Node("scope")
-	if node == nil {
+	if f.doc.Node("scope") == nil {
 		return
 	}
-	scope := append([]string{}, f.doc.List("scope")...)
-	if node.Kind == yamltree.Scalar && !f.doc.Broken("scope") && strings.Contains(node.Text, "{") {
-		scope = []string{f.doc.Text("scope")} // its commas are those of *.{js,ts}
-	}
+	scope := append([]string{}, pathglob.Rejoin(f.doc.List("scope"))...)
 	// Files for other tools use the key for words such as "project".
 	if !f.native && !slices.ContainsFunc(scope, looksLikePath) {
 		f.warn("line %d: ignored scope, which names no path; write a folder as docs/", f.doc.Line("scope"))

@@ -26,6 +26,8 @@ func TestScopesInAgentFiles(t *testing.T) {
 		{".agents", "scope: docs", "[docs]"},
 		{".agents", "scope: [docs/**, *.md]", "[docs/** *.md]"},
 		{".agents", "scope: docs/*.{md,txt}", "[docs/*.{md,txt}]"},
+		{".agents", "scope: docs/*.{md,txt}, README.md", "[docs/*.{md,txt} README.md]"},
+		{".agents", "scope: [docs/*.{md,txt}, README.md]", "[docs/*.{md,txt} README.md]"},
 		{".agents", "scope: [../x]", "skipped"},
 		{".agents", "scope: {a: b}", "skipped"},
 		{".agents", "scopes: [docs]", "skipped"},

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // maxBraces bounds the alternatives of a pattern, which multiply.
@@ -19,6 +21,14 @@ var escaper = strings.NewReplacer(
 
 // Escape returns the pattern that matches exactly name.
 func Escape(name string) string { return escaper.Replace(name) }
+
+// patternInList matches one pattern of a list with commas, which may have commas of its own in braces.
+var patternInList = text.Regexp(`(?:[^,{\s]|\{[^}]*\}?)(?:[^,{\n]|\{[^}]*\}?)*`)
+
+// Rejoin returns the patterns of a list that may have been cut at every comma, even that of *.{js,ts}.
+func Rejoin(pieces []string) []string {
+	return patternInList().FindAllString(strings.Join(pieces, ","), -1)
+}
 
 // Glob is one pattern, as in --files, --scope and the scope of an agent type.
 type Glob struct {
