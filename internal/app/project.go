@@ -170,16 +170,22 @@ func (p *Project) Types() *agenttypes.Set { return p.types }
 func (p *Project) Skills() *skills.Set { return p.skills.Scan() }
 
 // Preview returns the system prompt and tools with which an agent of type t starts. It starts the
-// type's MCP servers for that time, and reports their failures to [Options.Progress]. Once ctx is done, it
-// leaves out the tools of those that have not answered.
+// type's MCP servers for that time, and reports their failures, and instructions that were left out, to [Options.Progress].
+// Once ctx is done, it leaves out the tools of those that have not answered.
 func (p *Project) Preview(ctx context.Context, t agenttypes.Type) (system string, tools []workers.ToolSpec) {
 	var own servers
 	defer own.close()
 	cfg := p.runConfig(nil, "")
-	cfg.Tools = func(s orchestrator.Seat) orchestrator.Toolset {
+	notify := func(notice string) {
 		if p.opts.Progress != nil {
-			s.Notify = func(notice string) { fmt.Fprintln(p.opts.Progress, text.Printable(notice)) }
+			fmt.Fprintln(p.opts.Progress, text.Printable(notice))
 		}
+	}
+	for _, notice := range instructions.Load(p.opts.Dir, p.commands.Hides).Notices {
+		notify(notice)
+	}
+	cfg.Tools = func(s orchestrator.Seat) orchestrator.Toolset {
+		s.Notify = notify
 		return p.toolset(s, nil, "", &own, nil)
 	}
 	return orchestrator.Preview(ctx, cfg, t)
