@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/defs/yamltree"
@@ -145,6 +146,16 @@ func AgentFolders(dir string, env Env) []string {
 	paths := nearestFirst(dir, env, nativeAgents, ".claude/agents", ".opencode/agents", ".opencode/agent", ".github/agents")
 	opencode := filepath.Join(filepath.Dir(env.ConfigDir()), "opencode")
 	return append(paths, filepath.Join(opencode, "agents"), filepath.Join(opencode, "agent"), filepath.Join(env.Home(), ".copilot/agents"))
+}
+
+// InOtherToolsHome reports whether a skill or an agent file lies where other tools keep those of the user.
+// Such a file may have keys that muster does not know, and links that only another project answers.
+func InOtherToolsHome(path string, env Env) bool {
+	folders := []string{filepath.Join(filepath.Dir(env.ConfigDir()), "opencode")}
+	for _, name := range []string{".claude", ".opencode", ".github", ".copilot", ".agents/skills"} {
+		folders = append(folders, filepath.Join(env.Home(), name))
+	}
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path, folder+string(filepath.Separator)) })
 }
 
 // importAgents adds the Markdown agent files. One with the name of a built-in type tunes it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/skills"
@@ -72,6 +73,7 @@ func (s *Session) usedTypes() []agenttypes.Type {
 }
 
 // mistakeNotices names the doubtful models, the misspelt keys of agent and skill files, and the skills' dead links, in a few lines at most.
+// It leaves out other tools' files in the user's home, which every run in every project would name, unless they are preloaded.
 func (s *Session) mistakeNotices() []string {
 	var notices []string
 	_, doubted := s.modelFlaws(s.usedTypes())
@@ -79,20 +81,21 @@ func (s *Session) mistakeNotices() []string {
 		notices = append(notices, flaw.String())
 	}
 	for _, problem := range s.opts.Config.Problems {
-		if problem.Mistake {
+		if problem.Mistake && !configs.InOtherToolsHome(problem.Path, s.opts.Env) {
 			notices = append(notices, Flaw{Path: problem.Path, Message: problem.Message}.String())
 		}
 	}
 	set := s.Skills()
-	problems := set.Problems()
 	preloaded := s.preloadedSkills(set)
+	matters := func(path string) bool { return preloaded[path] || !configs.InOtherToolsHome(path, s.opts.Env) }
+	problems := set.Problems()
 	for i, skill := range set.All() {
-		if !skill.IsBuiltin() && (i < maxLinkChecks || preloaded[skill.Name]) {
+		if !skill.IsBuiltin() && matters(skill.Path) && (i < maxLinkChecks || preloaded[skill.Path]) {
 			problems = append(problems, skill.DeadLinks(s.opts.Dir)...)
 		}
 	}
 	for _, problem := range problems {
-		if problem.Kind == skills.Mistake {
+		if problem.Kind == skills.Mistake && matters(problem.Path) {
 			notices = append(notices, problem.String())
 		}
 	}
@@ -102,7 +105,7 @@ func (s *Session) mistakeNotices() []string {
 	return notices
 }
 
-// preloadedSkills returns the names of the skills with which some agent of a run would start.
+// preloadedSkills returns the paths of the skills with which some agent of a run would start.
 func (s *Session) preloadedSkills(set *skills.Set) map[string]bool {
 	var written []string
 	for _, preload := range s.opts.Skills {
@@ -111,13 +114,13 @@ func (s *Session) preloadedSkills(set *skills.Set) map[string]bool {
 	for _, t := range s.usedTypes() {
 		written = append(written, t.Skills...)
 	}
-	names := map[string]bool{}
+	paths := map[string]bool{}
 	for _, name := range written {
 		if skill, err := set.Get(name); err == nil {
-			names[skill.Name] = true
+			paths[skill.Path] = true
 		}
 	}
-	return names
+	return paths
 }
 
 // Validate is [New] for a session that will not run. A model that only lacks its key is no error, but one of its [Session.Doubts].
@@ -128,7 +131,9 @@ func Validate(opts Options) (*Session, error) {
 
 // Doubts returns what would not stop a run, but may spoil it. flaws are those of its models, and of the types that are defined in YAML and that it may use.
 func (s *Session) Doubts() (flaws []Flaw, notices []string) {
-	_, flaws = s.modelFlaws(s.usedTypes())
+	if s.opts.keysOptional { // only a check fails for a name that the user's server may have
+		_, flaws = s.modelFlaws(s.usedTypes())
+	}
 	for _, t := range s.usedTypes() {
 		if !t.Lenient {
 			flaws = append(flaws, s.TypeFlaws(t)...)

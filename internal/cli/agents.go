@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/defs/yamltree"
@@ -149,7 +150,7 @@ func agentFindings(project *app.Project) []finding {
 	}
 	for _, p := range project.Commands().Config.Problems {
 		level := levelWarning
-		if p.Skipped || p.Mistake {
+		if (p.Skipped || p.Mistake) && !configs.InOtherToolsHome(p.Path, project.Commands().Env) {
 			level = levelError
 		}
 		add(level, p.Path, p.Message)

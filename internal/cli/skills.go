@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/skills"
@@ -157,7 +158,11 @@ func skillFindings(project *app.Project) []finding {
 	}
 	var findings []finding
 	for _, p := range problems {
-		findings = append(findings, finding{Level: levels[p.Kind], Path: p.Path, Message: p.Message})
+		level := levels[p.Kind]
+		if level == levelError && configs.InOtherToolsHome(p.Path, project.Commands().Env) {
+			level = levelWarning
+		}
+		findings = append(findings, finding{Level: level, Path: p.Path, Message: p.Message})
 	}
 	var tools []string
 	for _, t := range project.Types().All() {
