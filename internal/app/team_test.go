@@ -123,7 +123,7 @@ func TestWrongModelNamesAreFoundBeforeARun(t *testing.T) {
 		if err := config.Merge("f.yaml", "model: gpt-9\n"+c.yaml); err != nil {
 			t.Fatal(err)
 		}
-		session, err := app.New(app.Options{Dir: t.TempDir(), Config: config, Env: fixture.Env(t.TempDir(), c.env)})
+		session, err := app.Validate(app.Options{Dir: t.TempDir(), Config: config, Env: fixture.Env(t.TempDir(), c.env)})
 		got := fmt.Sprint("refused: ", err)
 		if err == nil {
 			got = ""
@@ -154,4 +154,19 @@ func TestARunNamesMistakesInFilesBeforeItsFirstRequest(t *testing.T) {
 	}
 	fixture.Contains(t, before, "did you mean triggers?", "references/gone.md", "did you mean disable-model-invocation?", "did you mean model?")
 	fixture.Lacks(t, tr.server.Requests()[0].System(), "About b")
+}
+
+func TestAScopeCountsOnlyTheWorkersOwnChange(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode string) {
+		tr := (&trial{yaml: mode + docsType, parts: s.Parts{
+			"GO": {s.Use(s.Task("code", "A")), s.Use(s.Task("docs", "B")), s.Say("ok"), s.Use(s.Task("docs", "C")), s.Say("ok")},
+			"A":  writes("main.txt", "a"),
+			"B":  writes("docs/b.md", "b"),
+			"C":  {s.Use(s.Write("c.txt", "c"), s.Write("docs/c.md", "c")), s.Say("done")},
+		}}).run(t).want("done none [1:done 2:done] [docs/b.md main.txt]")
+		tr.resume("", "more")
+		fixture.Contains(t, tr.heard("C"), "c.txt is out of scope")
+		fixture.Lacks(t, tr.heard("C"), "it touches")
+		tr.wantFile("docs/c.md", "c")
+	})
 }
