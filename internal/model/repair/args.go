@@ -8,7 +8,7 @@ import (
 )
 
 // argsKeys are the keys under which models put a call's arguments.
-var argsKeys = []string{"arguments", "parameters", "args", "input"}
+var argsKeys = []string{"arguments", "parameters", "args", "params", "input", "tool_input"}
 
 // mendArgs returns raw as a JSON object that fits schema as nearly as form allows.
 // Arguments that need nothing keep their bytes, so the server's cache of the reply still holds.

@@ -21,10 +21,10 @@ const (
 )
 
 var (
-	// markerPattern matches a tag, a special token, or the address of a call.
-	markerPattern = text.Regexp(`^(?:<[^<>\s][^<>\n]*>|\[/?[A-Z_]{4,}\]|to=[\w.-]+)`)
+	// markerPattern matches a tag, a special token, which may be cut short, or the address of a call.
+	markerPattern = text.Regexp(`^(?:<[^<>\s][^<>\n]*>|<[|｜‖][^<>\s]+\s*$|\[/?[A-Z_]{4,}\]|to=[\w.-]+)`)
 	// callWords tell a template's markers from those of HTML and XML.
-	callWords = text.Regexp(`(?i)^(?:</?[|｜]|to=functions\.|\W+(?:\w+:)?(?:\w+_)?(?:tool|function|invoke)s?[\W_])`)
+	callWords = text.Regexp(`(?i)^(?:</?[|｜‖]|to=\w+\.\w|\W+(?:\w+:)?(?:\w+_)?(?:tool|function|invoke)s?[\W_])`)
 	// givenName finds the name that a marker gives to a tool or an argument.
 	givenName = text.Regexp(`(?:^to|\bname|^<\w+)=["']?([\w.-]+)`)
 	// bareName matches what stands between markers, such as read, call:read or functions.read:0.
@@ -37,6 +37,23 @@ var (
 type callReader struct {
 	scanner
 	tools []workers.ToolSpec
+	// arguments has those of each tool name that was asked about, since a reply may repeat a call thousands of times.
+	arguments map[string][]string
+}
+
+func newCallReader(source string, tools []workers.ToolSpec) *callReader {
+	return &callReader{scanner: scanner{rest: source}, tools: tools, arguments: map[string][]string{}}
+}
+
+// takes reports whether toolName means an offered tool that has the argument key.
+func (r *callReader) takes(toolName, key string) bool {
+	names, known := r.arguments[toolName]
+	if !known {
+		tool, _ := findTool(r.tools, toolName)
+		names = argumentsOf(tool)
+		r.arguments[toolName] = names
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return means(key, name) })
 }
 
 func (r *callReader) offers(name string) bool {
@@ -58,11 +75,11 @@ func (r *callReader) ahead() string {
 	return rest[:min(len(rest), maxMarker)]
 }
 
-// tagName returns the name of an opening or closing tag.
+// tagName returns the name of an opening or closing tag. It may hold a space, as in <｜DSML｜ parameter name="a">.
 func tagName(marker string) string {
-	name := strings.TrimLeft(marker, "</")
-	if end := strings.IndexAny(name, " =>"); end >= 0 {
-		return name[:end]
+	name, _, hasValue := strings.Cut(strings.Trim(marker, "</>"), "=")
+	if attribute := strings.LastIndex(name, " "); hasValue && attribute >= 0 {
+		return name[:attribute]
 	}
 	return name
 }
@@ -73,6 +90,11 @@ func (r *callReader) ofCall(marker string) bool {
 }
 
 func closes(marker string) bool { return hasPrefix(marker, "</", "[/") }
+
+// closesFrame reports whether a marker ends a call, and not only the tool's name.
+func closesFrame(marker string) bool {
+	return closes(marker) && callWords().MatchString(marker) && !strings.Contains(marker, "name")
+}
 
 // startsCall reports whether a call may begin at the very next byte.
 func (r *callReader) startsCall() bool {
@@ -109,12 +131,13 @@ func (r *callReader) calls() (calls []workers.Call, marked bool) {
 }
 
 func (r *callReader) patch() []workers.Call {
-	body, rest, closed := strings.Cut(r.rest, "\n"+patchEnd)
+	from := r.rest
+	r.accept(patchBegin)
+	if !r.sees("*** ") {
+		return nil
+	}
+	body, rest, closed := strings.Cut(from, "\n"+patchEnd)
 	if !closed {
-		_, r.rest, _ = strings.Cut(r.rest, "\n")
-		if !r.sees("*** ") {
-			return nil
-		}
 		return []workers.Call{{Name: patchTool, Malformed: advice(errCut)}}
 	}
 	r.rest = rest
@@ -141,10 +164,23 @@ func (r *callReader) bareCalls() []workers.Call {
 	}
 	r.skipExtraBraces()
 	calls := jsonCalls(v, false)
-	if slices.ContainsFunc(calls, func(c workers.Call) bool { return !r.offers(c.Name) }) {
+	if slices.ContainsFunc(calls, func(c workers.Call) bool { return !r.fits(c) }) {
 		return nil
 	}
 	return calls
+}
+
+// fits tells a call from data that has a name and parameters too. It has an argument of an offered tool, or else its very name.
+func (r *callReader) fits(call workers.Call) bool {
+	tool, offered := findTool(r.tools, call.Name)
+	args, err := parseArgs(string(call.Args))
+	if err == nil && args.is("string") {
+		args, err = parseArgs(args.text)
+	}
+	if !offered || err != nil || !args.is("object") {
+		return false
+	}
+	return tool.Name == call.Name || slices.ContainsFunc(args.keys, func(key string) bool { return r.takes(call.Name, key) })
 }
 
 // jsonCalls reads {"name": …, "arguments": …} or a list of them. With marked, the arguments may also stand beside the name.
@@ -161,7 +197,7 @@ func jsonCalls(v *value, marked bool) []workers.Call {
 		if inner := v.get("function"); inner.is("object") {
 			v = inner
 		}
-		name := v.get("name", "tool", "tool_name")
+		name := v.get("name", "tool", "tool_name", "function")
 		args := v.get(argsKeys...)
 		shapedLikeCall := args != nil && v.get("description") == nil // a tool's definition has a description
 		if !name.is("string") || (!marked && !shapedLikeCall) {
@@ -205,7 +241,7 @@ func (r *callReader) markedCalls() []workers.Call {
 	case r.argument(name) != "":
 		args, err := r.taggedArgs(name)
 		calls = []workers.Call{newCall(name, args, err)}
-	case r.offers(name) && closes(r.marker()) && callWords().MatchString(r.marker()):
+	case r.offers(name) && closesFrame(r.marker()):
 		calls = []workers.Call{{Name: name}}
 	}
 	if fenced {
@@ -282,8 +318,7 @@ func (r *callReader) argument(toolName string) string {
 	if given := givenName().FindStringSubmatch(marker); given != nil && strings.Contains(tag, "param") {
 		return given[1]
 	}
-	tool, _ := findTool(r.tools, toolName)
-	if tag == keyTag || hasArgument(tool, tag) {
+	if tag == keyTag || r.takes(toolName, tag) {
 		return tag
 	}
 	return ""

@@ -41,7 +41,7 @@ func mend(req workers.Request, m workers.Message, cut bool) workers.Message {
 	m.Text = dropThinking(m.Text, req.Tools, cut)
 	m.Calls = slices.Clone(m.Calls)
 	if len(m.Calls) == 0 && len(req.Tools) > 0 {
-		m.Text, m.Calls = textCalls(m.Text, req.Tools, insists(req.Messages))
+		m.Text, m.Calls = textCalls(m.Text, req)
 	}
 	for i := range m.Calls {
 		m.Calls[i] = mendCall(m.Calls[i], req.Tools, cut)

@@ -123,8 +123,8 @@ func typesOf(schema *value) (types []string) {
 	return types
 }
 
-// hasArgument reports whether key is one of the tool's arguments, or another name for one.
-func hasArgument(tool workers.ToolSpec, key string) bool {
+// argumentsOf returns the names of a tool's arguments.
+func argumentsOf(tool workers.ToolSpec) []string {
 	root := parseSchema(tool.Schema)
-	return slices.ContainsFunc(shapeOf(root, root).names, func(name string) bool { return means(key, name) })
+	return shapeOf(root, root).names
 }

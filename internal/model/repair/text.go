@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
 )
 
@@ -13,27 +12,35 @@ const (
 	doubtfulAdvice = "your reply has this call in its text, where it may be an example, so it was not run. If you meant it, make it a real tool call. " +
 		"If not, give your answer again, with the example in a code block and a sentence after it."
 	unreadAdvice = "your reply has this call in its text, so it was not run. Make it a real tool call. " +
-		"If it is only an example, give your answer again, with a sentence after the example."
+		"If it is only an example, give your answer again, with the example in a code block and a sentence after it."
 )
 
 // textCalls finds the calls that are written in a reply, and returns the prose around them.
 // Calls in quotations, in mid-sentence, or in code that more prose follows are examples. One that may be an
 // example is refused, unless the model insists, having had that refusal just before.
-func textCalls(reply string, tools []workers.ToolSpec, insists bool) (string, []workers.Call) {
-	if calls := onlyCalls(unfence(reply), tools); calls != nil {
+func textCalls(reply string, req workers.Request) (string, []workers.Call) {
+	if calls := onlyCalls(unfence(reply), req.Tools); calls != nil {
 		return "", calls
 	}
-	prose, calls, doubtful := callsInProse(reply, tools)
-	if calls != nil {
-		return prose, calls
+	found := callsInProse(reply, req.Tools)
+	if req.ToolChoice == workers.ChoiceNone && !found.marked { // notes and findings quote calls, and must stay whole
+		return reply, nil
+	}
+	if found.calls != nil {
+		return found.prose, found.calls
+	}
+	block, isCode := lastBlock(reply)
+	doubtful := found.doubtful
+	if doubtful == nil {
+		doubtful = onlyCalls(block, req.Tools)
 	}
 	if doubtful == nil {
-		doubtful = onlyCalls(lastBlock(reply), tools)
+		if calls := strayCall(reply, found.stray, req.Tools); calls != nil {
+			return reply, calls
+		}
+		return reply, unreadCall(block, isCode, req.Tools)
 	}
-	if doubtful == nil {
-		return reply, unreadCall(lastBlock(reply), tools)
-	}
-	if !insists {
+	if !insists(req.Messages) {
 		for i := range doubtful {
 			doubtful[i].Malformed = doubtfulAdvice
 		}
@@ -54,7 +61,7 @@ func insists(history []workers.Message) bool {
 // onlyCalls returns the calls of a text that is nothing else.
 func onlyCalls(source string, tools []workers.ToolSpec) []workers.Call {
 	var calls []workers.Call
-	r := callReader{scanner: scanner{rest: source}, tools: tools}
+	r := newCallReader(source, tools)
 	for !r.atEnd() {
 		r.skipSpace()
 		found, _ := r.calls()
@@ -66,9 +73,19 @@ func onlyCalls(source string, tools []workers.ToolSpec) []workers.Call {
 	return calls
 }
 
-// callsInProse returns the calls that end a line outside code and quotations, and the rest of the reply.
-// Those without a template's markup are doubtful if prose follows them.
-func callsInProse(reply string, tools []workers.ToolSpec) (_ string, calls, doubtful []workers.Call) {
+// findings are what a reply has outside code and quotations.
+type findings struct {
+	// calls each end a line, and prose is the rest of the reply. marked says that some have a template's markers.
+	prose  string
+	calls  []workers.Call
+	marked bool
+	// doubtful calls have no markers, and prose follows them.
+	doubtful []workers.Call
+	// stray is the reply from the first of a call's markers that led to no call, and that is no word of a sentence.
+	stray string
+}
+
+func callsInProse(reply string, tools []workers.ToolSpec) (f findings) {
 	var (
 		prose    strings.Builder
 		unmarked []workers.Call // since the last prose
@@ -77,11 +94,11 @@ func callsInProse(reply string, tools []workers.ToolSpec) (_ string, calls, doub
 	addProse := func(s string) {
 		prose.WriteString(s)
 		if strings.Trim(s, space) != "" {
-			doubtful = append(doubtful, unmarked...)
+			f.doubtful = append(f.doubtful, unmarked...)
 			unmarked = nil
 		}
 	}
-	r := callReader{scanner: scanner{rest: reply}, tools: tools}
+	r := newCallReader(reply, tools)
 	for r.rest != "" {
 		from := r.rest
 		if marks.quoting() || !r.startsCall() {
@@ -91,46 +108,36 @@ func callsInProse(reply string, tools []workers.ToolSpec) (_ string, calls, doub
 			continue
 		}
 		found, marked := r.calls()
+		read := from[:len(from)-len(r.rest)]
 		switch {
 		case found == nil || !r.endsLine():
+			if marked && f.stray == "" && isStray(prose.String(), read, from[len(read):]) {
+				f.stray = from
+			}
 			addProse(from[:len(from)-len(r.rest)])
 		case marked:
-			calls = slices.Concat(calls, unmarked, found)
+			f.calls = append(append(f.calls, unmarked...), found...)
+			f.marked = true
 			unmarked = nil
 		default:
 			unmarked = append(unmarked, found...)
 		}
 	}
-	if calls == nil && doubtful != nil {
-		return reply, nil, append(doubtful, unmarked...)
+	if f.calls == nil && f.doubtful != nil {
+		f.doubtful = append(f.doubtful, unmarked...)
+		return f
 	}
-	return strings.TrimSpace(prose.String()), append(calls, unmarked...), nil
+	f.prose = strings.TrimSpace(prose.String())
+	f.calls = append(f.calls, unmarked...)
+	return f
 }
 
 // lastBlock returns the code block that ends a reply, or else its last paragraph.
-func lastBlock(reply string) string {
+func lastBlock(reply string) (block string, isCode bool) {
 	reply = strings.TrimRight(reply, space)
 	if before, closed := strings.CutSuffix(reply, "```"); closed {
 		start := strings.LastIndex("\n"+before, "\n```")
-		return unfence(reply[max(start, 0):])
+		return unfence(reply[max(start, 0):]), true
 	}
-	return reply[strings.LastIndex(reply, "\n\n")+1:]
-}
-
-// callNotation matches a line that begins with a name, and then a first argument by its name: read(path="a"),
-// print(api.read(path="a")), read {"path": "a"}, or the two under labels such as Action and Input.
-var callNotation = text.Regexp(`(?m)^[ \t\[]*(?:\w+(?:\(|: ?))?([\w.]+)\s*(?:[\w ]+:\s*)?[({]+\s*["']?(\w+)["']?\s*[:=]`)
-
-// unreadCall returns a refused call for a block that ends with one in a notation which is not read, or nil.
-func unreadCall(block string, tools []workers.ToolSpec) []workers.Call {
-	if strings.TrimRight(block, ")]}") == block {
-		return nil
-	}
-	for _, match := range callNotation().FindAllStringSubmatch(block, -1) {
-		tool, offered := findTool(tools, match[1])
-		if offered && hasArgument(tool, match[2]) {
-			return []workers.Call{{Name: tool.Name, Malformed: unreadAdvice}}
-		}
-	}
-	return nil
+	return reply[strings.LastIndex(reply, "\n\n")+1:], false
 }

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
@@ -26,18 +27,31 @@ func dropThinking(reply string, tools []workers.ToolSpec, cut bool) string {
 }
 
 // sentenceGoesOn matches what follows a tag that is a word of a sentence.
-var sentenceGoesOn = text.Regexp(`^(?:["'),.:;]| \p{Ll}|$)`)
+var sentenceGoesOn = text.Regexp(`^(?:["'),.:;*_/|\]-]| \p{Ll}|$)`)
+
+func endsSentence(s string) bool {
+	s = strings.TrimRight(s, " \t")
+	return s == "" || strings.TrimRight(s, "\n.:!?。") != s
+}
 
 // endsThinking tells a closing tag whose opening one was in the prompt from one that the
 // model only mentions: in a sentence, in code, or in the arguments of a call.
 func endsThinking(before, after string, tools []workers.ToolSpec) bool {
-	startsWord := strings.TrimRight(before, ` "'(`) != before
-	inSentence := startsWord && sentenceGoesOn().MatchString(after)
-	line := before[strings.LastIndex(before, "\n")+1:]
-	inCode := strings.Count(before, "```")%2 == 1 || strings.Count(line, "`")%2 == 1
-	_, calls, _ := callsInProse(before+thinkClose, tools)
+	startsWord := strings.TrimRight(before, ` "'(*_[/|`) != before && !endsSentence(before)
+	endsItem := strings.HasPrefix(after, "\n- ")
+	inSentence := startsWord && (endsItem || sentenceGoesOn().MatchString(after))
+	calls := callsInProse(before+thinkClose, tools).calls
 	inCall := len(calls) > 0 && calls[len(calls)-1].Malformed != ""
-	return !inSentence && !inCode && !inCall && !strings.Contains(before, thinkOpen)
+	return !inSentence && !inCode(before, after) && !inCall && !strings.Contains(before, thinkOpen)
+}
+
+// inCode reports whether the place between before and after is in code, in a string or in JSON.
+func inCode(before, after string) bool {
+	line := before[strings.LastIndex(before, "\n")+1:]
+	restOfLine, _, _ := strings.Cut(after, "\n")
+	opened := func(quote string) bool { return strings.Count(line, quote)%2 == 1 }
+	inString := opened(`"`) && strings.Count(restOfLine, `"`)%2 == 1 || opened("'") && strings.HasPrefix(after, "'")
+	return strings.Count(before, "```")%2 == 1 || opened("`") || inString || json.Valid([]byte(before+thinkClose+after))
 }
 
 // thinkFilter keeps a leading think block out of streamed text, however its tags are split.
