@@ -13,42 +13,42 @@ import (
 var (
 	brokenCallReasons = []string{"malformed_function_call", "function_call_filter", "unexpected_tool_call", "too_many_tool_calls"}
 	filterReasons     = []string{"content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii", "refusal"}
+	// Servers have many words for a normal end, so it is the others that are listed.
+	lengthReasons = []string{"length", "max_", "token_limit"}
+	outageReasons = []string{"error", "abort", "insufficient_system_resource", "timeout", "cancel", "fail"}
+	earlyReasons  = []string{"other", "language", "malformed", "missing", "incomplete", "interrupt"}
+	callReasons   = []string{"tool", "function"}
 )
 
-// judge returns reply with its stop, or the failure that the finish reason stands for. Only a known reason is a normal end.
+// judge returns reply with its stop, or the failure that the finish reason stands for.
 func (r *chatReply) judge(reply workers.Response) (workers.Response, error) {
 	reason := strings.ToLower(r.finish)
-	mentions := func(words []string) bool {
-		both := reason + " " + strings.ToLower(r.nativeFinish)
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(both, word) })
-	}
-	switch {
-	case mentions(brokenCallReasons):
-		return workers.Response{}, r.brokenCall(strings.TrimSpace(r.finish+" "+r.nativeFinish), reply)
-	case mentions(filterReasons):
-		return workers.Response{}, r.filtered()
-	}
-
+	both := reason + " " + strings.ToLower(r.nativeFinish)
 	hasCalls := len(reply.Message.Calls) > 0
-	switch reason {
-	case "stop", "end", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed":
-	case "tool_calls", "tool_call", "tool_use", "function_call":
-		if !hasCalls && !r.refused {
-			return workers.Response{}, r.brokenCall("it ended for a call, and had none", reply)
-		}
-	case "length", "max_tokens", "max_output_tokens", "model_length":
-		reply.Stop = workers.StopLength
-	case "model_context_window_exceeded":
+	switch {
+	case mentions(both, brokenCallReasons):
+		return workers.Response{}, r.brokenCall(strings.TrimSpace(r.finish+" "+r.nativeFinish), reply)
+	case mentions(both, filterReasons):
+		return workers.Response{}, r.filtered()
+	case reason == "model_context_window_exceeded":
 		return workers.Response{}, r.classify(http.StatusOK, nil, []byte(r.finish))
-	case "error", "network_error", "abort", "insufficient_system_resource":
+	case mentions(reason, lengthReasons):
+		reply.Stop = workers.StopLength
+	case mentions(reason, outageReasons):
 		return workers.Response{}, r.brokeOff(r.finish)
-	default:
-		return workers.Response{}, r.unknownEnd(r.finish)
+	case mentions(reason, earlyReasons):
+		return workers.Response{}, r.endedEarly(r.finish)
+	case mentions(reason, callReasons) && !hasCalls && !r.refused && len(r.req.Tools) > 0:
+		return workers.Response{}, r.brokenCall("it ended for a call, and had none", reply)
 	}
 	if r.refused && !hasCalls {
 		return workers.Response{}, r.declined(reply.Message.Text)
 	}
 	return reply, nil
+}
+
+func mentions(reason string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(reason, word) })
 }
 
 // failed explains an error inside the stream.

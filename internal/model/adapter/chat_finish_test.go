@@ -36,17 +36,18 @@ func TestFreshIDsDoNotSplitACall(t *testing.T) {
 	}
 }
 
-func TestOnlyAKnownFinishReasonIsANormalEnd(t *testing.T) {
+func TestAReplyFailsOnlyIfItsFinishReasonSaysSo(t *testing.T) {
 	for reason, says := range map[string]string{
 		"content_filter: RECITATION": "content filter",
 		"SAFETY":                     "content filter",
 		"MALFORMED_FUNCTION_CALL":    "could not use",
-		"something_new":              "something_new",
+		"OTHER":                      "early (OTHER)",
+		"MALFORMED_RESPONSE":         "early",
 	} {
 		chat, _ := serve(t, Config{}, always(scripted.Reply{Text: "half", Finish: reason}))
 		_ = wantFailure(t, chat, workers.KindRefused, says)
 	}
-	for _, reason := range []string{"STOP", "eos", "end_turn"} {
+	for _, reason := range []string{"STOP", "eos", "end_turn", "normal", "stop_word", "FINISH_REASON_STOP", "unknown", "null"} {
 		chat, _ := serve(t, Config{}, always(scripted.Reply{Text: "all", Finish: reason}))
 		if got := generate(t, chat, hello); got.Message.Text != "all" || got.Stop != workers.StopEnd {
 			t.Errorf("%s: got %+v", reason, got)

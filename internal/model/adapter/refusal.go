@@ -69,9 +69,9 @@ func (e *endpoint) brokenCall(why string, reply workers.Response) *Refusal {
 	return &Refusal{ModelError: fault, Discarded: "its tool call was not valid (" + e.quote(why) + ")", Broken: reply}
 }
 
-// unknownEnd is the failure of a reply that may be incomplete, for all that its finish reason says.
-func (e *endpoint) unknownEnd(reason string) *Refusal {
+// endedEarly is the failure of a reply that the server stopped before the model did.
+func (e *endpoint) endedEarly(reason string) *Refusal {
 	reason = e.quote(reason)
-	fault := failure(workers.KindRefused, "%s ended its reply for a reason that muster does not know (%s); try another model", e.base, reason)
+	fault := failure(workers.KindRefused, "%s ended its reply early (%s); try another model", e.base, reason)
 	return &Refusal{ModelError: fault, Discarded: "the server ended it early (" + reason + ")"}
 }
