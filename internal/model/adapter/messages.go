@@ -65,10 +65,9 @@ func (m *Messages) Generate(ctx context.Context, req workers.Request) (workers.R
 	history := encodeHistory(m.endpoint, req, newMessagesHistory)
 	params, fields := m.request(req, history.callsWithoutThinking())
 	x := &exchange{endpoint: m.endpoint, req: req, fields: fields, historyField: "messages", history: history.sealed}
-	history.forAnHour = m.cachesForAnHour(req)
-	x.lastTurns = history.tail(m.caches())
+	x.lastTurns = history.tail(m.breakpoint(req))
 	reply := &messagesReply{exchange: x, prefix: history.prefix, open: map[int64]*partialBlock{}, tokens: map[string]int{}}
-	reply.forAnHour = history.forAnHour
+	reply.forAnHour = m.cachesForAnHour(req)
 	return x.run(ctx, func(ctx context.Context) (workers.Response, error) {
 		opts, err := m.optionsFor(ctx, x)
 		if err != nil {

@@ -36,8 +36,6 @@ type messagesHistory struct {
 	usedIDs map[string]bool
 	// Whether the first and the last reply of the current run of tool calls begin with thinking.
 	firstThinks, lastThinks bool
-	// forAnHour makes the breakpoints of the next tail last that long.
-	forAnHour bool
 }
 
 type awaitedCall struct {
@@ -100,7 +98,7 @@ func (h *messagesHistory) addReply(m workers.Message) {
 		messagesTurn{role: workers.RoleUser, blocks: results},
 	)
 	for len(h.open) > openTurns {
-		h.sealed = append(h.open[0].appendTo(h.sealed, false), ',')
+		h.sealed = append(h.open[0].appendTo(h.sealed, ""), ',')
 		h.open = slices.Delete(h.open, 0, 1)
 	}
 }
@@ -120,32 +118,28 @@ func (h *messagesHistory) callID(id string) string {
 	return id
 }
 
-// tail returns the turns that follow sealed. With cache, both user turns end in a breakpoint. The last
+// tail returns the turns that follow sealed. Both user turns end in breakpoint, unless that is "". The last
 // writes the cache. The other finds what the last request wrote, which after a reply with many
 // calls is beyond the 20 blocks that a breakpoint looks back.
-func (h *messagesHistory) tail(cache bool) []byte {
+func (h *messagesHistory) tail(breakpoint string) []byte {
 	var out []byte
 	for i, turn := range h.open {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = turn.appendTo(out, cache && turn.role == workers.RoleUser)
-		if h.forAnHour && cache && turn.role == workers.RoleUser {
-			const end = "}}]}" // of the breakpoint, its block, the content and the turn
-			out = append(out[:len(out)-len(end)], `,"ttl":"1h"`+end...)
-		}
+		out = turn.appendTo(out, breakpoint)
 	}
 	return out
 }
 
-func (t messagesTurn) appendTo(out []byte, breakpoint bool) []byte {
+func (t messagesTurn) appendTo(out []byte, breakpoint string) []byte {
 	if len(t.blocks) == 0 {
 		t.blocks = [][]byte{textBlock("Continue.")}
 	}
 	out = fmt.Appendf(out, `{"role":%q,"content":[`, t.role)
 	out = append(out, bytes.Join(t.blocks, []byte(","))...)
-	if breakpoint {
-		out = append(out[:len(out)-len("}")], `,"cache_control":{"type":"ephemeral"}}`...)
+	if breakpoint != "" && t.role == workers.RoleUser {
+		out = fmt.Appendf(out[:len(out)-len("}")], `,"cache_control":%s}`, breakpoint)
 	}
 	return append(out, "]}"...)
 }

@@ -107,7 +107,7 @@ func TestMessagesEncodeOnlyWhatIsNew(t *testing.T) {
 	req := workers.Request{Memo: new(any)}
 	turn := func() {
 		req.Messages = append(req.Messages, hello.Messages[0], workers.Message{Role: workers.RoleAssistant, Text: "yes"})
-		encodeHistory(m.endpoint, req, newMessagesHistory).tail(true)
+		encodeHistory(m.endpoint, req, newMessagesHistory).tail(m.breakpoint(req))
 	}
 	early := testing.AllocsPerRun(1000, turn)
 	if late := testing.AllocsPerRun(10, turn); late > 1.5*early {

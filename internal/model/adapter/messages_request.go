@@ -69,6 +69,17 @@ func (m *Messages) cachesForAnHour(req workers.Request) bool {
 	return req.LongCache && m.caches() && !m.Quirks.ShortCache && m.traits.version >= firstOnEveryCloud
 }
 
+// breakpoint returns the cache_control for req's messages, or "" if nothing is to be cached.
+func (m *Messages) breakpoint(req workers.Request) string {
+	switch {
+	case !m.caches():
+		return ""
+	case m.cachesForAnHour(req):
+		return `{"type":"ephemeral","ttl":"1h"}`
+	}
+	return `{"type":"ephemeral"}`
+}
+
 // request returns all but the history: what the SDK encodes, and the fields that win over
 // [Config.Body]. callsWithoutThinking is from the method of [messagesHistory] with that name.
 func (m *Messages) request(req workers.Request, callsWithoutThinking bool) (anthropic.MessageNewParams, map[string]any) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/testkit/scripted"
 	"github.com/muster/muster/workers"
 )
@@ -31,6 +32,26 @@ func TestForbiddingCallsKeepsClaudesCache(t *testing.T) {
 				t.Errorf("a new choice read %d tokens; it should keep only the tools and the system prompt", cached)
 			}
 		})
+	}
+}
+
+func TestALongCacheHoldsImages(t *testing.T) {
+	pictures := []workers.Media{{Type: "image/png", Name: "a.png", Data: []byte(fixture.PNG(3, 2)), SHA256: "a"}}
+	for _, name := range []string{"anthropic", "bedrock", "vertex"} {
+		r := targets[name].start(t)
+		r.req.LongCache = true
+		r.req.Messages[1].Media = pictures
+		r.turn(scripted.Use(scripted.Read("a.png")))
+		r.req.Messages[3].Media = pictures
+		before := r.turn(scripted.Use(scripted.Read("b"))).Usage
+		if ttl := r.field("messages.2.content.0.cache_control.ttl"); ttl != "1h" {
+			t.Errorf("%s: the result with the image is kept for %q", name, ttl)
+		}
+		r.server.Idle(20 * time.Minute)
+		after := r.turn(done).Usage
+		if after.CachedTokens != before.InputTokens || len(r.sent().Media) != 2 {
+			t.Errorf("%s: %d images, and\n%+v\n%+v", name, len(r.sent().Media), before, after)
+		}
 	}
 }
 
