@@ -68,6 +68,9 @@ func (p *Pool) inUse(name string) bool {
 	return hasKey || hasAddress || inFile || servesMainModel
 }
 
+// yieldingKeys choose the default only if no other key does, since people who set them for other programs have a default already.
+var yieldingKeys = []string{"XAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"}
+
 // Default returns the default model of the only provider whose key is set, and that key's
 // variable. With no such key it returns nothing. It is an error if there are several, or if
 // the only one is for a provider such as Azure, whose models have the names that the user gave them.
@@ -75,9 +78,19 @@ func (p *Pool) Default() (model, variable string, err error) {
 	if p.Config.BaseURL != "" {
 		return "", "", nil
 	}
+	names := slices.Sorted(maps.Keys(p.Config.Providers))
+	yields := func(name string) bool { return slices.Contains(yieldingKeys, p.keyVariable(name)) }
+	model, variable, err = p.defaultAmong(slices.DeleteFunc(slices.Clone(names), yields))
+	if model == "" && err == nil {
+		return p.defaultAmong(names)
+	}
+	return model, variable, err
+}
+
+func (p *Pool) defaultAmong(providers []string) (model, variable string, err error) {
 	var models, variables []string
 	var noDefault error
-	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
+	for _, name := range providers {
 		provider := p.Config.Providers[name]
 		keyEnv := p.keyVariable(name)
 		addressInEnv := p.Env.Get(provider.BaseURLEnv) != ""

@@ -69,6 +69,20 @@ func TestEachHostedPresetHasADefaultInTheTable(t *testing.T) {
 	}
 }
 
+func TestSomeKeysChooseTheDefaultOnlyAlone(t *testing.T) {
+	for env, want := range map[string]string{
+		"XAI_API_KEY=k GROQ_API_KEY=k":                            "groq/",
+		"XAI_API_KEY=k AWS_BEARER_TOKEN_BEDROCK=k GROQ_API_KEY=k": "groq/",
+		"XAI_API_KEY=k AWS_BEARER_TOKEN_BEDROCK=k":                "several keys",
+		"XAI_API_KEY=k GROQ_API_KEY=k MISTRAL_API_KEY=k":          "several keys (GROQ_API_KEY, MISTRAL_API_KEY)",
+	} {
+		model, _, err := poolFor(t, "", strings.Fields(env)...).Default()
+		if got := fmt.Sprint(model, err); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", env, got, want)
+		}
+	}
+}
+
 func TestBodyFieldsKeepTheirTypes(t *testing.T) {
 	body := poolFor(t, `providers: {zai: {body: {tool_stream: null, n: 2, id: "2", on: true, more: {list: [a, 0.5]}}}}`).Config.Providers["zai"].Body
 	if got, want := fmt.Sprintf("%v %T %T %T %v", body["tool_stream"], body["n"], body["id"], body["on"], body["more"]), "<nil> json.Number string bool map[list:[a 0.5]]"; got != want || body["thinking"] == nil {
