@@ -25,7 +25,8 @@ func (p *Pool) routeUnprefixed(name string) (route, error) {
 	}
 	prefix, model, hasPrefix := strings.Cut(name, "/")
 	near := text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers)))
-	misspelt := hasPrefix && near != "" && !slices.Contains(publishers, strings.ToLower(prefix))
+	_, listed := p.Config.Models[name]
+	misspelt := hasPrefix && near != "" && !listed && !slices.Contains(publishers, strings.ToLower(prefix))
 	switch {
 	case r.endpoint.BaseURL != "" && !misspelt && known.MayServe(r.endpoint.Host(), name):
 		return r, nil

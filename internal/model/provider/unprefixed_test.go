@@ -19,6 +19,8 @@ func TestCodeGoesOnlyToAServerThatTheNameIsMeantFor(t *testing.T) {
 		{"meta-llama/x", "", "", "no provider is named"},
 		{"antropic/c", "", "", "did you mean anthropic/c?"},
 		{"Anthropic/c", "", gateway, "did you mean anthropic/c?"},
+		{"vertex-ai/g", "models: {vertex-ai/g: {context: 8000}}", gateway, "to http://gateway.test"},
+		{"vertex-ai/g", "models: {vertex-ai/g: {context: 8000}}", "", "did you mean vertex/g?"},
 		{"deepsek/d", "", gateway, "did you mean deepseek/d?"},
 		{"cerebras/x", "", "OPENAI_BASE_URL=https://api.openai.com/v1", "no provider is named"},
 		{"cerebras/x", "", "OPENAI_BASE_URL=https://api.deepseek.com/v1", "no provider is named"},
