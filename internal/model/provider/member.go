@@ -108,7 +108,9 @@ func (m *member) send(ctx context.Context, req workers.Request, meter workers.Me
 		if abandonIfDown && seen != nil {
 			return errAbandoned
 		}
-		metered := func(ctx context.Context, req workers.Request) (workers.Response, error) { return m.attempt(ctx, req, meter) }
+		metered := func(ctx context.Context, req workers.Request) (workers.Response, error) {
+			return m.attempt(ctx, req, meter)
+		}
 		resp, err = m.generateWithMedia(ctx, workers.ModelFunc(metered), req)
 		return err
 	}

@@ -95,7 +95,11 @@ func TestABrokenCallIsNotRunWhenCallsAreForbidden(t *testing.T) {
 func TestAWrongKeyEndsTheRun(t *testing.T) {
 	eachTarget(t, func(t *testing.T, tt target) {
 		tt.account = &scripted.Config{Key: "another"}
-		tt.start(t).fails(workers.KindAuth, "refused the API key", done)
+		words := "refused the API key"
+		if tt.preset == "bedrock" || tt.preset == "vertex" { // where a permission is as likely to be missing
+			words = "denied access"
+		}
+		tt.start(t).fails(workers.KindAuth, words, done)
 	})
 }
 
