@@ -25,6 +25,7 @@ func TestCodeGoesOnlyToAServerThatTheNameIsMeantFor(t *testing.T) {
 		{"anthropic/opus", "", "ANTHROPIC_API_KEY=k", "is a short name"},
 		{"anthropic/opus", "", "ANTHROPIC_BASE_URL=http://mine.test", "to http://mine.test"},
 		{"kimi/k3", "models: {kimi/k3: {}}", "OPENAI_BASE_URL=https://api.deepseek.com/v1", "to https://api.deepseek.com"},
+		{"vertex-ai/g", "models: {vertex-ai/g: {context: 8000}}", gateway, "to http://gateway.test"},
 		{"cerebras/x", "", "OPENAI_BASE_URL=https://api.openai.com/v1", "no provider is named"},
 		{"cerebras/x", "", "OPENAI_BASE_URL=https://api.deepseek.com/v1", "no provider is named"},
 		{"meta-llama/x", "", "OPENAI_BASE_URL=https://api.groq.com/openai/v1", "to https://api.groq.com"},
