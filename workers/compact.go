@@ -179,19 +179,38 @@ func (w *Worker) trimResult(text string, call Call) string {
 func trimArguments(calls []Call) []Call {
 	calls = slices.Clone(calls)
 	for i, call := range calls {
-		var args map[string]json.RawMessage
-		if len(call.Args) < minTrimmed || json.Unmarshal(call.Args, &args) != nil {
-			continue
-		}
-		for name, value := range args {
-			var text string
-			if len(value) >= minTrimmed && json.Unmarshal(value, &text) == nil {
-				args[name], _ = json.Marshal(fmt.Sprintf("%.80s… %s", text, TrimmedMark)) // a string always encodes
-			}
-		}
-		calls[i].Args, _ = json.Marshal(args) // it was just decoded
+		calls[i].Args = trimStrings(call.Args)
 	}
 	return calls
+}
+
+// trimStrings shortens the long strings in a JSON value, at any depth.
+func trimStrings(value json.RawMessage) json.RawMessage {
+	if len(value) < minTrimmed {
+		return value
+	}
+	var (
+		text    string
+		items   []json.RawMessage
+		members map[string]json.RawMessage
+		trimmed any = value
+	)
+	switch {
+	case json.Unmarshal(value, &text) == nil:
+		trimmed = fmt.Sprintf("%.80s… %s", text, TrimmedMark)
+	case json.Unmarshal(value, &items) == nil:
+		for i, item := range items {
+			items[i] = trimStrings(item)
+		}
+		trimmed = items
+	case json.Unmarshal(value, &members) == nil:
+		for name, member := range members {
+			members[name] = trimStrings(member)
+		}
+		trimmed = members
+	}
+	encoded, _ := json.Marshal(trimmed) // it was just decoded
+	return encoded
 }
 
 // summarise replaces the messages of compaction, all but the task and the latest step, by the model's

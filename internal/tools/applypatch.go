@@ -36,17 +36,19 @@ type patchText struct {
 // patchArgs adds what the schema leaves out.
 type patchArgs struct {
 	Patch string `json:"patch,omitempty"`
-	// Input is Codex's name for Patch.
+	// Input is Codex's name for Patch, and Text opencode's.
 	Input string `json:"input,omitempty"`
+	Text  string `json:"patchText,omitempty"`
 	// Cwd is the folder from which the paths count.
 	Cwd string `json:"cwd,omitempty"`
 }
 
 func (in patchArgs) sections() ([]patch.Section, error) {
-	if in.Patch != "" && in.Input != "" && in.Patch != in.Input {
-		return nil, faultf(faultArguments, "patch and input are the same argument. Give only patch.")
+	given := cmp.Or(in.Patch, in.Input, in.Text)
+	if cmp.Or(in.Input, given) != given || cmp.Or(in.Text, given) != given {
+		return nil, faultf(faultArguments, "patch, input and patchText are the same argument. Give only patch.")
 	}
-	sections, err := patch.Parse(cmp.Or(in.Patch, in.Input))
+	sections, err := patch.Parse(given)
 	if err != nil {
 		return nil, faultf(faultArguments, "%v. %s", err, patchFormat)
 	}

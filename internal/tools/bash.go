@@ -27,11 +27,15 @@ type bashArgs struct {
 	Timeout    int    `json:"timeout,omitempty" jsonschema:"seconds, default 120"`
 	Cwd        string `json:"cwd,omitempty"`
 	Background bool   `json:"background,omitempty" jsonschema:"return at once, as for a server"`
+	// Milliseconds is Codex's way to give Timeout.
+	Milliseconds int `json:"timeout_ms,omitempty" jsonschema:"-"`
 }
 
 // seconds returns the time limit. Some models give it in milliseconds, which shows in a round number beyond the maximum.
 func (in bashArgs) seconds() int {
 	switch {
+	case in.Timeout <= 0 && in.Milliseconds > 0:
+		return min((in.Milliseconds-1)/1000+1, maxSeconds)
 	case in.Timeout <= 0:
 		return defaultSeconds
 	case in.Timeout > maxSeconds && in.Timeout%500 == 0:

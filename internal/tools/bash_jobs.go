@@ -14,14 +14,14 @@ import (
 // itself answers the shell's words for them. That needs no permission, and works where a sandbox lets no signal pass.
 var (
 	jobCommand = text.Regexp(`^\s*(wait|kill)(?: +-(?:9|15|(?:SIG)?(?:INT|TERM|KILL)))? +%(\d+)\s*$`)
-	// jobInLine matches a line that names a job before it can have started one itself.
-	jobInLine = text.Regexp(`^(?:[^&]|&&|>&)*\b(?:wait|kill)(?: +-\w+)? +%\d`)
+	// jobInLine matches a line that asks for a job before it can have started one itself.
+	jobInLine = text.Regexp(`^(?:[^&]|&&|>&)*\b(?:wait|kill)(?: +-\w+)? +%\d|^\s*(?:jobs|wait)\s*$`)
 )
 
 // startJob starts command in the background, and says what can be done with it.
 func (v *view) startJob(in bashArgs, command proc.Command) (string, error) {
 	limit := ""
-	if in.Timeout > 0 {
+	if in.Timeout > 0 || in.Milliseconds > 0 {
 		limit = ", or at its timeout of " + text.Count(in.seconds(), "second")
 	} else {
 		command.Timeout = 0

@@ -35,6 +35,8 @@ type editsArgs struct {
 	New        *string       `json:"new_string,omitempty"`
 	ReplaceAll bool          `json:"replace_all,omitempty"`
 	Edits      []replacement `json:"edits,omitempty"`
+	// Instruction is where Gemini's models explain an edit.
+	Instruction string `json:"instruction,omitempty" jsonschema:"-"`
 }
 
 type replacement struct {

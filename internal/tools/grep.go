@@ -30,8 +30,9 @@ func (v *view) grep(ctx context.Context, in grepArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	in.Glob = strings.ReplaceAll(strings.ReplaceAll(in.Glob, ", ", ","), " *", ",*")
 	if strings.Contains(in.Glob, ",") && !strings.Contains(in.Glob, "{") {
-		in.Glob = "{" + strings.ReplaceAll(in.Glob, ", ", ",") + "}"
+		in.Glob = "{" + in.Glob + "}"
 	}
 	s, err := v.find(ctx, in.Path, in.Glob)
 	if err != nil {

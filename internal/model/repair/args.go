@@ -3,8 +3,11 @@ package repair
 import (
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/shellword"
 )
 
 // argsKeys are the keys under which models put a call's arguments.
@@ -113,6 +116,10 @@ func (f *fitter) fit(v *value, want shape) *value {
 	case v.is("object"):
 		f.rename(v, want)
 		for i, key := range v.keys {
+			if key == "command" && v.items[i].is("array") && slices.Equal(shapeOf(f.root, want.member(key)...).types, []string{"string"}) {
+				v.items[i] = commandLine(v.items[i])
+				f.changed = true
+			}
 			v.items[i] = f.fit(v.items[i], shapeOf(f.root, want.member(key)...))
 		}
 	}
@@ -131,6 +138,29 @@ func (f *fitter) rename(v *value, want shape) {
 			f.changed = true
 		}
 	}
+}
+
+// commandLine returns a program and its arguments as one line for a shell. Anything else it returns as it is.
+func commandLine(list *value) *value {
+	var words []string
+	for _, item := range list.items {
+		if !item.is("string") {
+			return list
+		}
+		words = append(words, item.text)
+	}
+	switch {
+	case len(words) == 1:
+		return stringValue(words[0])
+	case len(words) == 2 && words[0] == patchTool:
+		return stringValue(patchTool + " <<'END_OF_PATCH'\n" + strings.TrimSpace(words[1]) + "\nEND_OF_PATCH")
+	case len(words) == 3 && slices.Contains([]string{"bash", "sh"}, path.Base(words[0])) && (words[1] == "-c" || words[1] == "-lc"):
+		return stringValue(words[2])
+	}
+	for i, word := range words {
+		words[i] = shellword.Quote(word)
+	}
+	return stringValue(strings.Join(words, " "))
 }
 
 // convert returns v as a type that is wanted, or nil if it already is one or cannot be.

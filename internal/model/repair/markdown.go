@@ -5,7 +5,7 @@ import "strings"
 // markdown follows whether prose is inside code or a quotation.
 type markdown struct {
 	lineStart  bool
-	blockQuote bool
+	blockQuote bool   // or an indented code block
 	fence      string // that opened the code block
 	span       string // that opened the inline code
 }
@@ -20,7 +20,7 @@ func (m *markdown) step(text string) int {
 	m.lineStart = c == '\n' || isIndent
 	switch c {
 	case '\n':
-		m.blockQuote = false
+		m.blockQuote = hasPrefix(text, "\n    ", "\n\t")
 		m.span = ""
 	case '>':
 		m.blockQuote = m.blockQuote || wasStart

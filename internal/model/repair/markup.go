@@ -186,7 +186,7 @@ func (r *callReader) fits(call workers.Call) bool {
 // jsonCalls reads {"name": …, "arguments": …} or a list of them. With marked, the arguments may also stand beside the name.
 func jsonCalls(v *value, marked bool) []workers.Call {
 	list := []*value{v}
-	if wrapped := v.get("tool_calls"); wrapped != nil {
+	if wrapped := v.get("tool_calls", "tool_uses"); wrapped != nil {
 		v = wrapped
 	}
 	if v.is("array") {
@@ -197,7 +197,7 @@ func jsonCalls(v *value, marked bool) []workers.Call {
 		if inner := v.get("function"); inner.is("object") {
 			v = inner
 		}
-		name := v.get("name", "tool", "tool_name", "function")
+		name := v.get("name", "tool", "tool_name", "function", "recipient_name")
 		args := v.get(argsKeys...)
 		shapedLikeCall := args != nil && v.get("description") == nil // a tool's definition has a description
 		if !name.is("string") || (!marked && !shapedLikeCall) {

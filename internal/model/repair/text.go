@@ -17,7 +17,7 @@ const (
 
 // textCalls finds the calls that are written in a reply, and returns the prose around them.
 // Calls in quotations, in mid-sentence, or in code that more prose follows are examples. One that may be an
-// example is refused, unless the model insists, having had that refusal just before.
+// example is refused, unless the model has had that refusal before, and so knows how to mark an example.
 func textCalls(reply string, req workers.Request) (string, []workers.Call) {
 	if calls := onlyCalls(unfence(reply), req.Tools); calls != nil {
 		return "", calls
@@ -26,11 +26,11 @@ func textCalls(reply string, req workers.Request) (string, []workers.Call) {
 	if req.ToolChoice == workers.ChoiceNone && !found.marked { // notes and findings quote calls, and must stay whole
 		return reply, nil
 	}
-	if found.calls != nil {
+	if found.marked && !found.proseFollows {
 		return found.prose, found.calls
 	}
 	block, isCode := lastBlock(reply)
-	doubtful := found.doubtful
+	doubtful := found.calls
 	if doubtful == nil {
 		doubtful = onlyCalls(block, req.Tools)
 	}
@@ -40,7 +40,7 @@ func textCalls(reply string, req workers.Request) (string, []workers.Call) {
 		}
 		return reply, unreadCall(block, isCode, req.Tools)
 	}
-	if !insists(req.Messages) {
+	if !slices.ContainsFunc(req.Messages, wasDoubted) {
 		for i := range doubtful {
 			doubtful[i].Malformed = doubtfulAdvice
 		}
@@ -48,14 +48,9 @@ func textCalls(reply string, req workers.Request) (string, []workers.Call) {
 	return reply, doubtful
 }
 
-// insists reports whether the model's latest reply was refused for a call that may have been an example.
-func insists(history []workers.Message) bool {
-	for _, m := range slices.Backward(history) {
-		if m.Role == workers.RoleAssistant {
-			return len(m.Calls) > 0 && m.Calls[0].Malformed == doubtfulAdvice
-		}
-	}
-	return false
+// wasDoubted reports whether a reply was refused for a call that may have been an example.
+func wasDoubted(m workers.Message) bool {
+	return len(m.Calls) > 0 && m.Calls[0].Malformed == doubtfulAdvice
 }
 
 // onlyCalls returns the calls of a text that is nothing else.
@@ -79,24 +74,20 @@ type findings struct {
 	prose  string
 	calls  []workers.Call
 	marked bool
-	// doubtful calls have no markers, and prose follows them.
-	doubtful []workers.Call
+	// proseFollows says that the reply goes on after the last of them.
+	proseFollows bool
 	// stray is the reply from the first of a call's markers that led to no call, and that is no word of a sentence.
 	stray string
 }
 
 func callsInProse(reply string, tools []workers.ToolSpec) (f findings) {
 	var (
-		prose    strings.Builder
-		unmarked []workers.Call // since the last prose
-		marks    = markdown{lineStart: true}
+		prose strings.Builder
+		marks = markdown{lineStart: true}
 	)
 	addProse := func(s string) {
 		prose.WriteString(s)
-		if strings.Trim(s, space) != "" {
-			f.doubtful = append(f.doubtful, unmarked...)
-			unmarked = nil
-		}
+		f.proseFollows = f.proseFollows || strings.Trim(s, space) != ""
 	}
 	r := newCallReader(reply, tools)
 	for r.rest != "" {
@@ -109,26 +100,18 @@ func callsInProse(reply string, tools []workers.ToolSpec) (f findings) {
 		}
 		found, marked := r.calls()
 		read := from[:len(from)-len(r.rest)]
-		switch {
-		case found == nil || !r.endsLine():
-			if marked && f.stray == "" && isStray(prose.String(), read, from[len(read):]) {
-				f.stray = from
-			}
-			addProse(from[:len(from)-len(r.rest)])
-		case marked:
-			f.calls = append(append(f.calls, unmarked...), found...)
-			f.marked = true
-			unmarked = nil
-		default:
-			unmarked = append(unmarked, found...)
+		if found != nil && r.endsLine() {
+			f.calls = append(f.calls, found...)
+			f.marked = f.marked || marked
+			f.proseFollows = false
+			continue
 		}
-	}
-	if f.calls == nil && f.doubtful != nil {
-		f.doubtful = append(f.doubtful, unmarked...)
-		return f
+		if marked && f.stray == "" && isStray(prose.String(), read, from[len(read):]) {
+			f.stray = from
+		}
+		addProse(read)
 	}
 	f.prose = strings.TrimSpace(prose.String())
-	f.calls = append(f.calls, unmarked...)
 	return f
 }
 

@@ -10,10 +10,19 @@ import (
 
 const thinkOpen, thinkClose = "<think>", "</think>"
 
+// These match the marks around thinking in every template. For gpt-oss, the final channel ends it.
+var (
+	thinkingStart = text.Regexp(`^\s*(?:<(?:\w+:)?think(?:ing)?>|\[THINK\])`)
+	thinkingEnd   = text.Regexp(`</(?:\w+:)?think(?:ing)?>|\[/THINK\]|<\|channel\|>final<\|message\|>`)
+)
+
 // dropThinking removes the thinking that a server left at the start of a reply.
 func dropThinking(reply string, tools []workers.ToolSpec, cut bool) string {
-	inside, opened := strings.CutPrefix(strings.TrimLeft(reply, space), thinkOpen)
-	thought, answer, closed := strings.Cut(inside, thinkClose)
+	inside := reply[len(thinkingStart().FindString(reply)):]
+	opened := inside != reply
+	end := thinkingEnd().FindString(inside)
+	thought, answer, _ := strings.Cut(inside, end)
+	closed := end != ""
 	switch {
 	case closed && (opened || endsThinking(thought, answer, tools)):
 		return strings.TrimLeft(answer, space)
@@ -37,12 +46,10 @@ func endsSentence(s string) bool {
 // endsThinking tells a closing tag whose opening one was in the prompt from one that the
 // model only mentions: in a sentence, in code, or in the arguments of a call.
 func endsThinking(before, after string, tools []workers.ToolSpec) bool {
-	startsWord := strings.TrimRight(before, ` "'(*_[/|`) != before && !endsSentence(before)
-	endsItem := strings.HasPrefix(after, "\n- ")
-	inSentence := startsWord && (endsItem || sentenceGoesOn().MatchString(after))
+	inSentence := strings.TrimRight(before, ` "'(*_[/|`) != before && !endsSentence(before)
 	calls := callsInProse(before+thinkClose, tools).calls
 	inCall := len(calls) > 0 && calls[len(calls)-1].Malformed != ""
-	return !inSentence && !inCode(before, after) && !inCall && !strings.Contains(before, thinkOpen)
+	return !inSentence && !inCode(before, after) && !inCall && !strings.Contains(before, "<think")
 }
 
 // inCode reports whether the place between before and after is in code, in a string or in JSON.

@@ -19,6 +19,9 @@ var (
 	markupWord = text.Regexp(`functions\.[\w-]+|[\w.\s-]+`)
 	// onlyTokens matches special tokens, of which the last may be cut short.
 	onlyTokens = text.Regexp(`^(?:</?[|｜‖][^<>\n]*>?\s*)+$`)
+	// labelledName matches a name that opens a tag or is labelled as a tool's, and quotedArgument a key with a text as its value.
+	labelledName   = text.Regexp(`(?:^<|[{\[][^{\[]*\b(?:name|tool)"?\s*:\s*"?)([\w.]+)`)
+	quotedArgument = text.Regexp(`(\w+)"?\s*[:=]\s*"`)
 	// callNotation matches a line that begins with a name, and then a first argument by its name: read(path="a"),
 	// print(api.read(path="a")), read {"path": "a"}, or the two under labels such as Action and Input.
 	callNotation = text.Regexp(`(?m)^[ \t\[]*(?:(?i:tool call|calling tool|\w+)(?:\(|: ?))?([\w.]+)(?::\d+)?\s*(?:[\w ]+:\s*)?[({]+\s*["']?(\w+)["']?\s*[:=]`)
@@ -42,7 +45,7 @@ func endsInMarkup(s string) bool {
 	return strings.TrimRight(s, ">]}") != s
 }
 
-// strayCall returns a refused call if stray, the end of reply, names an offered tool or has only special tokens. Otherwise it is nil.
+// strayCall returns a refused call if stray, the end of reply, names an offered tool or is made with special tokens. Otherwise it is nil.
 func strayCall(reply, stray string, tools []workers.ToolSpec) []workers.Call {
 	if stray == "" {
 		return nil
@@ -54,7 +57,7 @@ func strayCall(reply, stray string, tools []workers.ToolSpec) []workers.Call {
 			return []workers.Call{{Name: tool.Name, Malformed: unreadAdvice}}
 		}
 	}
-	if onlyTokens().MatchString(stray) {
+	if onlyTokens().MatchString(stray) || hasPrefix(stray, "<|", "<｜") && endsInMarkup(stray) {
 		return []workers.Call{{Malformed: unreadAdvice}}
 	}
 	return nil
@@ -63,7 +66,7 @@ func strayCall(reply, stray string, tools []workers.ToolSpec) []workers.Call {
 // unreadCall returns a refused call for a block that ends with one in a notation which is not read, or nil.
 // Code must also begin with it, or it is a program that has a function of that name.
 func unreadCall(block string, isCode bool, tools []workers.ToolSpec) []workers.Call {
-	if strings.TrimRight(block, ")]}") == block {
+	if strings.TrimRight(block, ")]}>") == block {
 		return nil
 	}
 	r := newCallReader(block, tools)
@@ -71,6 +74,24 @@ func unreadCall(block string, isCode bool, tools []workers.ToolSpec) []workers.C
 		if (!isCode || strings.HasPrefix(block, match[0])) && r.takes(match[1], match[2]) {
 			tool, _ := findTool(tools, match[1])
 			return []workers.Call{{Name: tool.Name, Malformed: unreadAdvice}}
+		}
+	}
+	if isCode {
+		return nil
+	}
+	return r.namedWithArgument(block[strings.LastIndex(block, "\n")+1:])
+}
+
+// namedWithArgument returns a refused call if line is markup in which a tool's name is soon followed by one of its arguments, or nil.
+func (r *callReader) namedWithArgument(line string) []workers.Call {
+	line = line[:min(len(line), nameReach)]
+	match := labelledName().FindStringSubmatch(line)
+	if match == nil {
+		return nil
+	}
+	for _, key := range quotedArgument().FindAllStringSubmatch(line, -1) {
+		if r.takes(match[1], key[1]) {
+			return []workers.Call{{Name: match[1], Malformed: unreadAdvice}}
 		}
 	}
 	return nil

@@ -44,6 +44,9 @@ func toText(body []byte, contentType string, address *url.URL) (string, error) {
 	}
 	for node := range document.Descendants() {
 		node.Attr = slices.DeleteFunc(node.Attr, isBulky)
+		if node.Type == html.ElementNode && (node.Data == "td" || node.Data == "th") { // Markdown cannot hold every table, and its cells would then run together
+			node.AppendChild(&html.Node{Type: html.TextNode, Data: " "})
+		}
 	}
 	markdown, err := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(),
