@@ -71,7 +71,7 @@ func (v *view) readPDF(ctx context.Context, f file, data []byte, in readArgs) (s
 	if in.Outline {
 		return "", faultf(faultArguments, "%s is a PDF, which has no outline. Read it without one.", f.shown)
 	}
-	pages, textErr := media.Text(ctx, data)
+	pages, textErr := v.pdfText(ctx, data)
 	lines, err := v.pdfLines(f, pages, in)
 	if err != nil {
 		return "", err

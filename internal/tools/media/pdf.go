@@ -3,13 +3,10 @@ package media
 import (
 	"bytes"
 	"compress/zlib"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/workers"
@@ -20,16 +17,14 @@ const (
 	maxPages = 20
 	// maxPDFBytes leaves room in a request for other files.
 	maxPDFBytes = 8 << 20
-	// maxUnpackedBytes bounds the text of a PDF, and what is unpacked to count its pages.
+	// maxUnpackedBytes bounds what is unpacked to count a PDF's pages.
 	maxUnpackedBytes = 16 << 20
-	// extractTimeout is enough for thousands of pages.
-	extractTimeout = 30 * time.Second
 )
 
 // IsPDF reports whether a file that starts with head is a PDF.
 func IsPDF(head []byte) bool { return bytes.HasPrefix(head, []byte("%PDF-")) }
 
-// PDF returns a PDF as a model takes it, or says why it is not sent. pages is its [Text], if that is known.
+// PDF returns a PDF as a model takes it, or says why it is not sent. pages is the text of each page, if that is known.
 func PDF(name string, data []byte, pages []string, redact func(string) string) (workers.Media, error) {
 	var file workers.Media
 	if len(data) > maxPDFBytes {
@@ -65,36 +60,4 @@ func countPages(data []byte) int {
 		}
 	}
 	return len(pageObject().FindAllIndex(objects.Bytes(), -1))
-}
-
-// Text returns the text of each page of a PDF, by way of Poppler's pdftotext.
-func Text(ctx context.Context, data []byte) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, extractTimeout)
-	defer cancel()
-	var out, problem cappedBuffer
-	command := exec.CommandContext(ctx, "pdftotext", "-layout", "-enc", "UTF-8", "-eol", "unix", "-", "-")
-	command.Env = []string{} // it parses a stranger's file, so it gets no keys
-	command.Stdin = bytes.NewReader(data)
-	command.Stdout = &out
-	command.Stderr = &problem
-	command.WaitDelay = time.Second
-	err := command.Run()
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("its text needs the program pdftotext, from the package poppler-utils or poppler, which is not installed")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("pdftotext could not read it (%w: %s)", err, text.Clip(text.OneLine(string(problem)), 200))
-	}
-	return strings.Split(strings.TrimSuffix(strings.ToValidUTF8(string(out), ""), "\f"), "\f"), nil
-}
-
-// cappedBuffer is a writer that fails past maxUnpackedBytes.
-type cappedBuffer []byte
-
-func (b *cappedBuffer) Write(p []byte) (int, error) {
-	if len(*b)+len(p) > maxUnpackedBytes {
-		return 0, errors.New("too much output")
-	}
-	*b = append(*b, p...)
-	return len(p), nil
 }
