@@ -62,10 +62,15 @@ func Image(name string, data []byte, redact func(string) string) (file workers.M
 		picture = shrink(picture)
 		size += fmt.Sprintf(", scaled down to %dx%d", picture.Bounds().Dx(), picture.Bounds().Dy())
 	}
+	turn, isTurned := turns[orientation(data, format)]
+	if isTurned {
+		picture = turned(picture, turn)
+		size += ", turned upright as its metadata says"
+	}
 	if format == "gif" {
 		size += ", its first frame"
 	}
-	if !isUsual || isLarge || len(data) > maxImageBytes || holdsSecret(data, redact) {
+	if !isUsual || isLarge || isTurned || len(data) > maxImageBytes || holdsSecret(data, redact) {
 		data, format, err = encode(picture, format)
 	}
 	file = workers.Media{Type: "image/" + format, Name: name, Data: data}
