@@ -43,6 +43,9 @@ func readPiped(stdin io.Reader) *pipedInput {
 			return
 		}
 		p.text, p.err = textfile.ReadFrom("standard input", buffered)
+		if p.text != "" { // a diff or a log may mix encodings, and the rest of it still serves
+			p.err = nil
+		}
 	}()
 	return p
 }
