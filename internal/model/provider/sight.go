@@ -22,8 +22,6 @@ type sight struct {
 	// refusals and accepted are by [kindOf].
 	refusals map[string]int
 	accepted map[string]bool
-	// told has the notices that the user has had.
-	told sync.Map
 }
 
 // fileID is one showing of a file, so that a model which reads it again gets another try.
@@ -92,7 +90,7 @@ func (m *member) generateWithMedia(ctx context.Context, model workers.Model, req
 		if err == nil {
 			m.sight.learn(sent, left, len(req.Messages))
 			for _, f := range left {
-				m.tellOnce("refused "+f.kind, fmt.Sprintf("%s goes on without %s that its server did not take, and is told that it cannot see them: %v. "+
+				m.notifyOnce("refused "+f.kind, fmt.Sprintf("%s goes on without %s that its server did not take, and is told that it cannot see them: %v. "+
 					"If it never can, set models: {%[1]q: {vision: false}}", m.name, f.kind, refusal))
 			}
 		}
@@ -193,7 +191,7 @@ func (m *member) visible(req workers.Request, left []shownFile) (workers.Request
 			case known.refusedAt > 0:
 				return "the server did not take it, so you cannot see it. Do not guess at what it shows"
 			case !m.sees(refusesKind):
-				m.tellOnce("blind "+f.kind, fmt.Sprintf("%s cannot see %s, and is told so. If it can, set models: {%[1]q: {vision: true}}", m.name, f.kind))
+				m.notifyOnce("blind "+f.kind, fmt.Sprintf("%s cannot see %s, and is told so. If it can, set models: {%[1]q: {vision: true}}", m.name, f.kind))
 				return "this model cannot see " + f.kind + ". Do not guess at what it shows"
 			case len(file.Data) == 0:
 				return "its saved copy is gone. Ask for it again if you need it"
@@ -214,12 +212,4 @@ func (m *member) sees(refusesKind bool) bool {
 		return *m.settings.Vision
 	}
 	return !refusesKind && m.pool.Supplied[m.name] == nil && !m.pool.isLocal(m.name)
-}
-
-// tellOnce gives the user the first notice on each topic.
-func (m *member) tellOnce(topic, notice string) {
-	_, told := m.sight.told.LoadOrStore(topic, true)
-	if !told {
-		m.pool.notify(notice)
-	}
 }
