@@ -45,9 +45,13 @@ func (l *loader) withImports(path, source string, hops int) string {
 
 // importTarget returns the file that the file at path imports as name, or "". People and packages have such names too.
 func (l *loader) importTarget(path, name string, hops int) string {
+	if file, _, hasSection := strings.Cut(name, ".md#"); hasSection {
+		name = file + ".md"
+	}
 	target := filepath.Join(filepath.Dir(path), name)
 	info, err := os.Lstat(target)
 	switch {
+	case filepath.IsAbs(name) && filepath.Ext(name) != ".md" && !isFile(name): // an alias in code, such as @/components/ui
 	case strings.HasPrefix(name, "~/") || filepath.IsAbs(name):
 		l.leaveOut(fmt.Errorf("%s imports %s; copy that into the project, and give a relative path", path, name))
 	case err != nil && filepath.Ext(name) == ".md":
@@ -59,4 +63,9 @@ func (l *loader) importTarget(path, name string, hops int) string {
 		return target
 	}
 	return ""
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }

@@ -69,3 +69,10 @@ func TestRules(t *testing.T) {
 		}
 	}
 }
+
+func TestASectionIsImportedAndAnAliasIsNot(t *testing.T) {
+	loaded := Load(fixture.Dir(t, fixture.Files{"CLAUDE.md": "Import from @/components/ui, as @a.md#imports says.", "a.md": "first"}), nil)
+	if !strings.Contains(loaded.Text, "## a.md\nfirst") || len(loaded.Notices) > 0 {
+		t.Errorf("%q, and the notices %q", loaded.Text, loaded.Notices)
+	}
+}
