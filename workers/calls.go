@@ -220,6 +220,8 @@ func (r *round) answer(i int, result Result) {
 		Fault:  result.Fault,
 		Keep:   result.Keep,
 		Answer: result.Answer,
+
+		Instructions: result.Instructions,
 	})
 	unanswered := len(r.calls) - len(c.results)
 	m = m.fitMedia(r.allowance, mediaCapacity-r.load) // a file cannot be shortened, so it may take more

@@ -160,7 +160,7 @@ func (w *Worker) trim(messages []Message, recent int) []Message {
 			messages[i] = m.fitMedia(unseenShare, mediaCapacity)
 			messages[i].Text = w.shorten(messages[i].Text, unseenShare, calls[m.CallID])
 		case isRemovableResult && isOld && len(m.Text) >= minTrimmed:
-			messages[i].Text = w.trimResult(m.Text, calls[m.CallID])
+			messages[i].Text = w.trimResult(m.Text, calls[m.CallID]) + m.standingInstructions()
 		}
 		if isOld && i < firstUnseen {
 			messages[i] = messages[i].withoutMedia()
@@ -280,7 +280,7 @@ func (w *Worker) collapseStep(step []Message, room int) []Message {
 
 // restate returns a message with the texts that must survive a summary, apart from those that are in staying.
 func (w *Worker) restate(ctx context.Context, staying []Message, room int) (Message, error) {
-	texts := slices.Clone(w.Conversation.kept)
+	texts := slices.Concat(w.Conversation.kept, w.Conversation.instructionsWithin(room))
 	if w.Restate != nil {
 		more, err := w.Restate(ctx, room)
 		if err != nil {

@@ -41,6 +41,8 @@ type Conversation struct {
 	messages []Message
 	size     int      // of messages, by [Message.Tokens]
 	kept     []string // the results that must outlive any compaction
+	// instructions are the [Result.Instructions] so far.
+	instructions []string
 
 	// serverTokens is the server's count for the last request, and sentSize the size of its messages.
 	serverTokens, sentSize int
@@ -151,6 +153,9 @@ func (c *Conversation) addResult(m Message) {
 	c.results[m.CallID] = m
 	if m.Keep && !slices.Contains(c.kept, m.Text) {
 		c.kept = append(c.kept, m.Text)
+	}
+	if m.Instructions != "" {
+		c.instructions = append(c.instructions, m.Instructions)
 	}
 	if len(c.reply.Calls) == 1 && m.Answer != "" {
 		c.answer = m.Answer

@@ -30,6 +30,8 @@ type Message struct {
 	Fault string `json:"fault,omitempty"`
 	// Keep is the [Result.Keep] of a tool message.
 	Keep bool `json:"keep,omitempty"`
+	// Instructions are the [Result.Instructions] of a tool message.
+	Instructions string `json:"instructions,omitempty"`
 	// Answer is the [Result.Answer] of a tool message.
 	Answer string `json:"answer,omitempty"`
 	// Cut says that an assistant message ended at the output limit.

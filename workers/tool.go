@@ -60,6 +60,8 @@ type Result struct {
 	Changed bool
 	// Keep says that Text holds instructions, which must survive when the history is shortened.
 	Keep bool
+	// Instructions are a part of Text that outlives the rest when the history is shortened, as far as the window allows.
+	Instructions string
 	// Answer, if set by the only call of a reply, ends the run as the worker's own answer would.
 	Answer string
 }

@@ -96,6 +96,7 @@ func (w *Worker) record(e Event) error {
 func (w *Worker) redact(m Message) Message {
 	m.Text = w.redactText(m.Text)
 	m.Answer = w.redactText(m.Answer)
+	m.Instructions = w.redactText(m.Instructions)
 	m.Media = slices.Clone(m.Media)
 	for i, file := range m.Media {
 		m.Media[i].Name = w.redactText(file.Name)

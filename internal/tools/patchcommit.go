@@ -64,9 +64,7 @@ func (p *patcher) undo(drafts []*draft) string {
 func (p *patcher) report(ctx context.Context) string {
 	var lines, instructions []string
 	for _, d := range p.drafts {
-		if p.config.Touched != nil {
-			instructions = append(instructions, p.config.Touched(d.rel))
-		}
+		instructions = append(instructions, p.instructionsFor(d.rel))
 		if !d.exists {
 			p.seen.forget(d.rel)
 			if !d.moved {

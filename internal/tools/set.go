@@ -7,6 +7,7 @@ package tools
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/files/walk"
@@ -179,10 +180,9 @@ func (t tool) Run(ctx context.Context, call workers.Call) (workers.Result, error
 	} else if err != nil {
 		return result, err
 	}
-	if v.touched != "" && v.config.Touched != nil {
-		if more := v.config.Touched(v.touched); more != "" {
-			result.Text += "\n\n" + more
-		}
+	if more := v.instructionsFor(v.touched); more != "" {
+		result.Text += "\n\n" + more
 	}
+	result.Instructions = strings.Join(v.instructions, "\n\n")
 	return result, nil
 }

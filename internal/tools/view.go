@@ -26,6 +26,8 @@ type view struct {
 	call string
 	// touched is the place in the project that the call named, if any.
 	touched string
+	// instructions are what [Config.Touched] has given during the call.
+	instructions []string
 	// changed says that the call has written or removed a file.
 	changed bool
 	// media are the images and PDFs that go with the call's answer.
