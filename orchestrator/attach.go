@@ -75,6 +75,14 @@ type Hiding interface {
 	Hides(path string) bool
 }
 
+// Instructing is a [Toolset] that adds a project's instructions for a file to the first result about it.
+type Instructing interface {
+	// InstructionsFor hands out those for path at once.
+	InstructionsFor(path string) string
+	// ForgetInstructions lets all be handed out again, to a new conversation.
+	ForgetInstructions()
+}
+
 // showAssigned returns what the opening of an item holds of its files.
 func (j *job) showAssigned(ctx context.Context) string {
 	if j.agent.guided || j.assignment.Show == nil || len(j.assignment.Files) == 0 {
@@ -87,7 +95,16 @@ func (j *job) showAssigned(ctx context.Context) string {
 		}
 		return j.attach(ctx, wanted) // the read tool says why a file is not shown
 	}
-	return j.assignment.Show(j.slot.Dir(), fileRoom(ctx, j.agent.model))
+	room := fileRoom(ctx, j.agent.model)
+	shown := j.assignment.Show(j.slot.Dir(), room)
+	if instructing, ok := j.agent.tools.(Instructing); ok {
+		for _, path := range j.assignment.Files {
+			if len(shown) < 2*room { // the rest come with the agent's own calls
+				shown = joinParagraphs(shown, text.Excerpt(instructing.InstructionsFor(path), room))
+			}
+		}
+	}
+	return shown
 }
 
 // wantedFiles returns what to attach: the user's @ files, the task's files, those that an earlier
@@ -129,6 +146,10 @@ func (j *job) attach(ctx context.Context, wanted []fileRange) string {
 		result := readRange(ctx, a.tool("read"), fmt.Sprint("attach_", i), r, room*bytesPerToken)
 		tokens := workers.Message{Text: result.Text}.Tokens()
 		if result.Fault == "" && tokens > room {
+			// Its instructions are handed out only once, so they stay.
+			instructions := text.Excerpt(result.Instructions, fileRoom(ctx, a.model))
+			shown = append(shown, instructions)
+			room -= len(instructions) / bytesPerToken
 			result = workers.Faultf("too_large", "there is no room left for it.")
 		}
 		if result.Fault != "" {

@@ -88,6 +88,9 @@ func joinParagraphs(paragraphs ...string) string {
 func composeOpening(ctx context.Context, j *job) opening {
 	a := j.agent
 	fresh := !a.worker.Conversation.Started()
+	if instructing, ok := a.tools.(Instructing); ok && fresh {
+		instructing.ForgetInstructions()
+	}
 	o := opening{task: j.prompt, reports: j.reports, takeover: j.task().escalation.takeover()}
 	o.news = j.loadSkills()
 	if j.assignment != nil {

@@ -26,8 +26,12 @@ type toolset struct {
 	seat   orchestrator.Seat
 	custom map[string]func(orchestrator.Seat) workers.Tool
 	// model is the name of the agent's first model.
-	model string
+	model  string
+	nested *instructions.Nested
 }
+
+// ForgetInstructions implements [orchestrator.Instructing].
+func (t toolset) ForgetInstructions() { t.nested.Forget() }
 
 func (t toolset) Tool(name string) (workers.Tool, bool) {
 	if build, ok := t.custom[name]; ok {
@@ -77,7 +81,7 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 	if seat.Type.Writer() {
 		ledger = filepath.Join(filepath.Dir(spillDir), "seen", seat.Agent)
 	}
-	nested := instructions.Nested{Hides: p.commands.Hides, Rules: rules}
+	nested := &instructions.Nested{Hides: p.commands.Hides, Rules: rules}
 	builtIn := tools.New(tools.Config{
 		Root:        func() string { return p.commands.Root(seat.Dir()) },
 		Project:     p.opts.Dir,
@@ -111,6 +115,7 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 		Set:         builtIn,
 		serverTools: serverTools{project: p, servers: shared, seat: seat, spillDir: spillDir},
 		seat:        seat,
+		nested:      nested,
 		custom:      p.opts.Tools,
 		model:       p.modelNames(seat.Type)[0],
 	}

@@ -61,6 +61,14 @@ func (in *readArgs) settleLines() error {
 }
 
 func (v *view) read(ctx context.Context, in readArgs) (string, error) {
+	answer, err := v.readPlace(ctx, in)
+	if err != nil && in.Within != 0 {
+		v.touched = "" // muster passes on only the reason, so the file's instructions wait for the agent's own call
+	}
+	return answer, err
+}
+
+func (v *view) readPlace(ctx context.Context, in readArgs) (string, error) {
 	if err := in.settleLines(); err != nil {
 		return "", err
 	}

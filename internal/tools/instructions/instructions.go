@@ -52,11 +52,19 @@ func Load(dir string, hides func(rel string, isDir bool) bool) Project {
 type Nested struct {
 	// Hides is as for [Load].
 	Hides func(rel string, isDir bool) bool
-	// Rules are those that have not been handed out. Nested does not write to the slice.
+	// Rules are the project's. Nested does not write to the slice.
 	Rules []Rule
 
 	mu      sync.Mutex
 	visited map[string]bool
+	waiting []Rule // those that have not been handed out
+}
+
+// Forget hands everything out anew, as for a new conversation.
+func (n *Nested) Forget() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.visited = nil
 }
 
 // Enter returns the instructions that apply to rel, a file or folder below root, and that
@@ -66,6 +74,7 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 	defer n.mu.Unlock()
 	if n.visited == nil {
 		n.visited = map[string]bool{}
+		n.waiting = n.Rules
 	}
 	l := loader{top: root, project: root, hides: n.Hides}
 	var parts []string
@@ -87,14 +96,14 @@ func (n *Nested) Enter(root, rel string) (string, []string) {
 		}
 	}
 	var waiting []Rule
-	for _, rule := range slices.Concat(n.Rules, l.rules) {
+	for _, rule := range slices.Concat(n.waiting, l.rules) {
 		if rule.covers(filepath.ToSlash(rel)) {
 			parts = append(parts, rule.String())
 		} else {
 			waiting = append(waiting, rule)
 		}
 	}
-	n.Rules = waiting
+	n.waiting = waiting
 	return strings.Join(parts, "\n\n"), l.notices
 }
 
