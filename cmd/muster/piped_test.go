@@ -44,6 +44,7 @@ func TestASilentPipeDoesNotHoldUpARun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		_, _ = io.WriteString(pipe, "\n") // which is no text
 		fixture.Contains(t, p.exits(0).stderr.String(), "nothing has come on standard input")
 		requests := server.Requests()
 		fixture.Contains(t, requests[len(requests)-1].Last().Text, late)

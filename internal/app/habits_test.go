@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/muster/muster/internal/app"
@@ -41,6 +42,7 @@ func TestACallLeftInTheTextIsNoAnswer(t *testing.T) {
 		`<invoke name="write"><parameter name="path">a</parameter><parameter name="content">1</parameter></invoke>`,
 		`write(path="b", content="2")`,
 		`Again. {"name": "write", "arguments": {"path": "b", "content": "2"}}`,
+		`Again. {"name": "write", "arguments": {"path": "b", "content": "2"}}`,
 		"That is all.</think>Done.",
 	)}}).run(t).want("done none [] [a b]")
 	fixture.Contains(t, tr.heard("GO"), "Make it a real tool call")
@@ -61,4 +63,16 @@ func TestARuleReachesTheWorkerThatTouchesItsFiles(t *testing.T) {
 	fixture.Contains(t, tr.heard("A"), "Wrap errors.")
 	fixture.Lacks(t, tr.heard("B"), "Wrap errors.")
 	fixture.Contains(t, string(tr.server.Of("B")[0].Body), "Be brief.")
+}
+
+func TestOtherAgentsHabitsWork(t *testing.T) {
+	const patch = "*** Begin Patch\n*** Add File: %s\n+new\n*** End Patch"
+	tr := (&trial{opts: app.Options{Agent: "code"}, files: fixture.Files{"a.py": "old\n", "b.tsx": "old\n"}, parts: s.Parts{"GO": {s.Use(
+		s.Tool("search_file_content", s.Args{"pattern": "old", "include": "*.py *.tsx"}),
+		s.Tool("replace", s.Args{"file_path": "a.py", "old_string": "old", "new_string": "new", "instruction": "Renew it."}),
+		s.Tool("shell", s.Args{"command": []string{"bash", "-lc", "echo > c"}, "timeout_ms": 10000}),
+		s.Tool("shell", s.Args{"command": []string{"apply_patch", fmt.Sprintf(patch, "d")}}),
+		s.Tool("apply_patch", s.Args{"patchText": fmt.Sprintf(patch, "e")}),
+	), s.Say("done")}}}).run(t).want("done none [] [a.py c d e]")
+	fixture.Contains(t, tr.heard("GO"), "a.py:1:old", "b.tsx:1:old")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/rs/zerolog"
 
@@ -26,7 +27,7 @@ const (
 
 // pipedInput is text on standard input that comes beside a task.
 type pipedInput struct {
-	// begun is closed at its first byte or its end, and ended once text and err are set.
+	// begun is closed at its first text or its end, and ended once text and err are set.
 	begun, ended chan struct{}
 	text         string
 	err          error
@@ -37,9 +38,9 @@ func readPiped(stdin io.Reader) *pipedInput {
 	go func() {
 		defer close(p.ended)
 		buffered := bufio.NewReader(stdin)
-		_, err := buffered.Peek(1)
+		hasText := awaitText(buffered)
 		close(p.begun)
-		if err != nil { // it is empty, or closed, as by nohup
+		if !hasText {
 			return
 		}
 		p.text, p.err = textfile.ReadFrom("standard input", buffered)
@@ -48,6 +49,17 @@ func readPiped(stdin io.Reader) *pipedInput {
 		}
 	}()
 	return p
+}
+
+// awaitText returns at the first byte that is not white space. It reports false if there is none, or if the input is closed, as by nohup.
+func awaitText(r *bufio.Reader) bool {
+	for n := 1; n <= r.Size(); n++ {
+		start, err := r.Peek(n)
+		if err != nil || !unicode.IsSpace(rune(start[n-1])) {
+			return err == nil
+		}
+	}
+	return true
 }
 
 // message returns the input as the model is told it, or "" if it is blank.

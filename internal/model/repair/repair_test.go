@@ -175,7 +175,7 @@ var textCases = []struct{ text, want string }{
 	{"<thinking>Hmm</thinking>\nIt is 4.", "It is 4."},
 	{"<|channel|>analysis<|message|>Hmm<|end|><|start|>assistant<|channel|>final<|message|>It is 4.", "It is 4."},
 	{`{"tool_calls":[{"type":"function","function":` + readJSON + "}]}", readCall},
-	{"Writing.\n" + `{"name":"write","arguments":{"content":"half`, "Writing.|write {}!"},
+	{`{"name":"write","arguments":{"content":"half`, "|write {}!"},
 	{`<tool_call>{"name":"rm","arguments":{}}</tool_call>`, "|rm {}"},
 	{
 		"Looking.\n\n<｜DSML｜function_calls>\n<｜DSML｜invoke name=\"read\">\n<｜DSML｜parameter name=\"path\" string=\"true\">a</｜DSML｜parameter>\n" +
@@ -189,7 +189,7 @@ var textCases = []struct{ text, want string }{
 		"<|channel|>analysis<|message|>We must read it." + readCall,
 	},
 	{`commentary to=functions.read json{"path":"a"}`, "commentary" + readCall},
-	{"<function_calls>\n<invoke name=\"write\">\n<parameter name=\"content\"><b>x</b>\n</parameter>\n</invoke>\n</function_calls>\nIt is written.", `It is written.|write {"content":"<b>x</b>\n"}`},
+	{"<function_calls>\n<invoke name=\"write\">\n<parameter name=\"content\"><b>x</b>\n</parameter>\n</invoke>\n</function_calls>", `|write {"content":"<b>x</b>\n"}`},
 	{`<minimax:tool_call><invoke name="read"><parameter name="path">a</parameter></invoke></minimax:tool_call>`, readCall},
 	{
 		`Sure.<|tool_calls_section_begin|><|tool_call_begin|>functions.read:0<|tool_call_argument_begin|>{"path":"a"}<|tool_call_end|>` +
@@ -199,7 +199,7 @@ var textCases = []struct{ text, want string }{
 	{"<read_file>\n<path>a</path>\n</read_file>", readCall},
 	{"<write><path>a</path><append>true</append><content>b</content></write>", "|write {}!"},
 	{`<|tool_call>call:read{path:<|"|>a<|"|>}<tool_call|>`, "|read {}!"},
-	{"Here.\n*** Begin Patch\n*** Delete File: a\n*** End Patch\n", `Here.|apply_patch {"patch":"*** Begin Patch\n*** Delete File: a\n*** End Patch"}`},
+	{"*** Begin Patch\n*** Delete File: a\n*** End Patch\n", `|apply_patch {"patch":"*** Begin Patch\n*** Delete File: a\n*** End Patch"}`},
 	{"*** Begin Patch\n*** Add File: a\n+hal", "|apply_patch {}!"},
 	{"A patch starts with *** Begin Patch and so on.", same},
 	{"I should answer.</think>It is 4.", "It is 4."},

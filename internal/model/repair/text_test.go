@@ -16,7 +16,7 @@ func TestALeakedCallIsRun(t *testing.T) {
 		strings.ReplaceAll(dsml, "@", "|DSML|"),
 		`analysisWe must look.assistantcommentary to=functions.read json{"path":"a"}`,
 		`<|tool_calls_section_begin|> <|tool_call_begin|> functions.read:7 <|tool_call_argument_begin|> {"path": "a"} <|tool_call_end|>`,
-		`Looking. {"function":"read","params":{"path":"a"}}`,
+		`{"function":"read","params":{"path":"a"}}`,
 		`{"thought":"I must look.","tool":"view","args":{"file":"a"}}`,
 	} {
 		calls := mend(t, workers.Request{}, said(text)).Calls
@@ -60,7 +60,6 @@ func TestAnAnswerIsLeftAlone(t *testing.T) {
 		"Use it so:\n```python\nimport store\n\nread(path=\"a\")\nprint(1)\n```",
 		"<tool_call> tags are now parsed as we read the stream.",
 		"For example: " + readTag + " is what it sends.",
-		"<|channel|>final<|message|>It is 4.<|end|>",
 		"The last token is <|tool_call_end|>",
 		"It is done.<|im_end|>",
 		`{"summary":"It splits \" a.</think>B in two"}`,

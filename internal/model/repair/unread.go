@@ -76,10 +76,11 @@ func unreadCall(block string, isCode bool, tools []workers.ToolSpec) []workers.C
 			return []workers.Call{{Name: tool.Name, Malformed: unreadAdvice}}
 		}
 	}
-	if isCode {
+	line := block[strings.LastIndex(block, "\n")+1:]
+	if isCode || hasPrefix(line, ">", "    ", "\t") {
 		return nil
 	}
-	return r.namedWithArgument(block[strings.LastIndex(block, "\n")+1:])
+	return r.namedWithArgument(line)
 }
 
 // namedWithArgument returns a refused call if line is markup in which a tool's name is soon followed by one of its arguments, or nil.

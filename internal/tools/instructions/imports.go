@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	// importMark matches @path at the start of a word, or else a code span, in which it is only text.
-	importMark = text.Regexp("`[^`]*`|" + `(?:^|[\s(\[*_"])@([^\s` + "`]+)")
+	// importMark matches @path at the start of a word, or else a code span or a comment, in which it is only text. A path may have "\ " for a space.
+	importMark = text.Regexp("`[^`]*`|<!--.*?-->|" + `(?:^|[^A-Za-z0-9./\\-])@((?:\\ |[^\s\pZ。、，）` + "`])+)")
 	fenceLine  = text.Regexp("^\\s*(?:```|~~~)")
 )
 
@@ -45,6 +45,7 @@ func (l *loader) withImports(path, source string, hops int) string {
 
 // importTarget returns the file that the file at path imports as name, or "". People and packages have such names too.
 func (l *loader) importTarget(path, name string, hops int) string {
+	name = strings.ReplaceAll(name, `\ `, " ")
 	if file, _, hasSection := strings.Cut(name, ".md#"); hasSection {
 		name = file + ".md"
 	}

@@ -1,6 +1,7 @@
 package instructions
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -75,4 +76,18 @@ func TestASectionIsImportedAndAnAliasIsNot(t *testing.T) {
 	if !strings.Contains(loaded.Text, "## a.md\nfirst") || len(loaded.Notices) > 0 {
 		t.Errorf("%q, and the notices %q", loaded.Text, loaded.Notices)
 	}
+}
+
+func TestImportsAsPeopleWriteThem(t *testing.T) {
+	dir := fixture.Dir(t, fixture.Files{
+		"CLAUDE.md": "See\u00a0@a.md and @with\\ space.md\n見て@j.md。\n<!-- @old.md -->",
+		"a.md":      "first", "with space.md": "second", "j.md": "third", "old.md": "outdated", ".claude/rules/keep": "",
+	})
+	if err := os.Symlink(t.TempDir(), filepath.Join(dir, ".claude/rules/shared")); err != nil {
+		t.Fatal(err)
+	}
+	loaded := Load(dir, nil)
+	fixture.Contains(t, loaded.Text, "first", "second", "third")
+	fixture.Lacks(t, loaded.Text, "outdated")
+	fixture.Contains(t, strings.Join(loaded.Notices, "\n"), "shared is a link")
 }

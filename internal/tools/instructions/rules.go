@@ -12,7 +12,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/muster/muster/internal/defs/frontmatter"
-	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/files/pathglob"
 )
 
 // A Rule is a file in .claude/rules that names the paths to which it applies.
@@ -46,13 +46,20 @@ func (l *loader) ruleFiles(dir string) (parts []string) {
 	if _, err := os.Stat(folder); err != nil {
 		return nil
 	}
-	names, err := doublestar.Glob(os.DirFS(folder), "**/*.md", doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
+	names, err := doublestar.Glob(os.DirFS(folder), "**/*", doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
 	if err != nil {
 		l.leaveOut(fmt.Errorf("%s: %w", folder, err))
 	}
 	slices.Sort(names)
 	for _, name := range names {
 		file := filepath.Join(folder, name)
+		if info, err := os.Lstat(file); err == nil && info.Mode()&os.ModeSymlink != 0 && !isFile(file) {
+			l.leaveOut(fmt.Errorf("%s is a link to no file; copy the rules in, or link each of them", file))
+			continue
+		}
+		if path.Ext(name) != ".md" {
+			continue
+		}
 		body, patterns := l.parseRule(file)
 		if patterns == nil {
 			parts = append(parts, l.withImports(file, body, 0))
@@ -66,9 +73,6 @@ func (l *loader) ruleFiles(dir string) (parts []string) {
 	return parts
 }
 
-// patternInList matches one pattern of a list with commas, which may have commas of its own in braces.
-var patternInList = text.Regexp(`(?:[^,{\s]|\{[^}]*\}?)(?:[^,{\n]|\{[^}]*\}?)*`)
-
 // parseRule returns a rule's text and its paths. A rule whose paths cannot be read applies to every file.
 func (l *loader) parseRule(file string) (body string, patterns []string) {
 	source := l.unseen(file)
@@ -80,7 +84,7 @@ func (l *loader) parseRule(file string) (body string, patterns []string) {
 		l.notices = append(l.notices, fmt.Sprintf("%s applies to every file: %v", file, err))
 		return source, nil
 	}
-	for _, pattern := range patternInList().FindAllString(strings.Join(doc.List("paths"), ","), -1) {
+	for _, pattern := range pathglob.Rejoin(doc.List("paths")) {
 		if !doublestar.ValidatePattern(pattern) {
 			l.notices = append(l.notices, fmt.Sprintf("%s applies to every file, since %q in its paths is not a valid pattern", file, pattern))
 			return doc.Body, nil

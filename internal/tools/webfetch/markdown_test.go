@@ -3,6 +3,8 @@ package webfetch
 import (
 	"net/url"
 	"testing"
+
+	"github.com/muster/muster/internal/testkit/fixture"
 )
 
 func TestLinksStartFromThePagesBase(t *testing.T) {
@@ -13,4 +15,12 @@ func TestLinksStartFromThePagesBase(t *testing.T) {
 			t.Errorf("%s: %q, %v", head, got, err)
 		}
 	}
+}
+
+func TestCellsOfAnOddTableStayApart(t *testing.T) {
+	got, err := toText([]byte("<table><tr><td>name<td>value<tr><td>a<td><ul><li>x<li>y</ul></table>"), "text/html", &url.URL{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	fixture.Contains(t, got, "name value")
 }
