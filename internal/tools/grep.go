@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -93,10 +94,12 @@ func search(ctx context.Context, s selection, q query, m *matcher) findings {
 	found := make(findings, len(s.files))
 	var next atomic.Int64  // the first file that no goroutine has claimed
 	var spent atomic.Int64 // the bytes of the lines found so far
+	folders := walk.NewOpener(s.area.root)
+	defer folders.Close()
 	var group sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(s.files)/batchFiles+1) {
 		group.Go(func() {
-			sc := newScanner(s.area.root, q, m, s.redact)
+			sc := newScanner(folders, q, m, s.redact)
 			defer sc.close()
 			for ctx.Err() == nil {
 				// Loading before claiming counts only earlier files, so the answer never depends on timing.

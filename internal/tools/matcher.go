@@ -203,19 +203,17 @@ func (c *cursor) candidate(haystack []byte, at int) int {
 	return slices.Min(c.next)
 }
 
-// lower copies src into dst with its ASCII letters in lower case, eight at a time.
+// lower copies src into dst with the bit for lower case set in every byte, eight at a time.
+// That also makes some other bytes alike, which a prefilter may.
 func lower(dst, src []byte) []byte {
-	const ones = 0x0101010101010101
-	dst = append(dst[:0], src...)
-	dst = append(dst, 0, 0, 0, 0, 0, 0, 0) // so that the last bytes are part of a whole word
-	for b := dst; len(b) >= 8; b = b[8:] {
-		word := binary.LittleEndian.Uint64(b)
-		// Each sum carries into a byte's top bit if the byte has reached a bound.
-		low := word & (0x7F * ones)
-		fromA := low + (0x80-'A')*ones
-		pastZ := low + (0x7F-'Z')*ones
-		upper := fromA &^ pastZ &^ word & (0x80 * ones)
-		binary.LittleEndian.PutUint64(b, word|upper>>2) // 0x80>>2 is the bit for lower case
+	const caseBits = 0x2020202020202020
+	dst = slices.Grow(dst[:0], len(src))[:len(src)]
+	rest := dst
+	for ; len(src) >= 8 && len(rest) >= 8; src, rest = src[8:], rest[8:] {
+		binary.LittleEndian.PutUint64(rest, binary.LittleEndian.Uint64(src)|caseBits)
 	}
-	return dst[:len(src)]
+	for i, c := range src {
+		rest[i] = c | 0x20
+	}
+	return dst
 }

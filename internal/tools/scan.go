@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"sync"
 
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -27,17 +27,17 @@ var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 // A scanner searches one file after another, in bounded memory.
 type scanner struct {
 	query
-	root   *os.Root
-	cursor *cursor
-	redact func(string) string
-	buf    *[chunkBytes]byte
+	folders walk.Opener
+	cursor  *cursor
+	redact  func(string) string
+	buf     *[chunkBytes]byte
 	// The folder of the last file stays open: a Root pays for each name in a path.
 	dir     *scanFolder
 	dirName string
 }
 
-func newScanner(root *os.Root, q query, m *matcher, redact func(string) string) *scanner {
-	return &scanner{query: q, root: root, cursor: newCursor(m), redact: redact, buf: chunks.Get().(*[chunkBytes]byte)}
+func newScanner(folders walk.Opener, q query, m *matcher, redact func(string) string) *scanner {
+	return &scanner{query: q, folders: folders, cursor: newCursor(m), redact: redact, buf: chunks.Get().(*[chunkBytes]byte)}
 }
 
 func (s *scanner) close() {
@@ -114,7 +114,7 @@ type scanFile interface {
 func (s *scanner) open(name string) (file scanFile, size int64, err error) {
 	dirName, base := path.Split(name)
 	if s.dir == nil || s.dirName != dirName {
-		dir, err := openScanFolder(s.root, dirName+".")
+		dir, err := openScanFolder(s.folders, dirName+".")
 		if err != nil {
 			return nil, 0, err
 		}
@@ -147,8 +147,9 @@ func (s *scanner) eachMatch(r io.Reader, c *cursor, yield func(number int, line 
 
 	number := 1
 	reported := 0 // a line that is searched in pieces may match in several
-	for {
-		if !atEOF {
+	// The head is searched by itself, since a match there often spares reading the rest.
+	for headOnly := bytes.Contains(s.buf[:size], newline); ; headOnly = false {
+		if !atEOF && !headOnly {
 			var more int
 			more, atEOF, err = readFull(r, s.buf[size:])
 			if err != nil {

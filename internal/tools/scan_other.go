@@ -2,13 +2,17 @@
 
 package tools
 
-import "os"
+import (
+	"os"
+
+	"github.com/muster/muster/internal/files/walk"
+)
 
 // A scanFolder opens the files in one folder.
 type scanFolder struct{ *os.Root }
 
-func openScanFolder(root *os.Root, name string) (*scanFolder, error) {
-	dir, err := root.OpenRoot(name)
+func openScanFolder(folders walk.Opener, name string) (*scanFolder, error) {
+	dir, err := folders.Root.OpenRoot(name)
 	if err != nil {
 		return nil, err
 	}

@@ -5,29 +5,27 @@ package tools
 import (
 	"errors"
 	"io"
-	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/files/walk"
 )
 
 // A scanFolder opens the files in one folder. It works with bare descriptors, because
 // a search spends much of its time in system calls, and package os would double those.
-type scanFolder struct {
-	*os.File
-	fd int
-}
+type scanFolder struct{ descriptor }
 
-func openScanFolder(root *os.Root, name string) (*scanFolder, error) {
-	dir, err := root.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+func openScanFolder(folders walk.Opener, name string) (*scanFolder, error) {
+	fd, err := folders.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return &scanFolder{File: dir, fd: int(dir.Fd())}, nil
+	return &scanFolder{descriptor(fd)}, nil
 }
 
 // open opens the regular file called name, and returns its size. It follows no link, and never blocks.
 func (d *scanFolder) open(name string) (scanFile, int64, error) {
-	fd, err := unix.Openat(d.fd, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(int(d.descriptor), name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	switch {
 	case errors.Is(err, unix.EINTR):
 		return d.open(name)

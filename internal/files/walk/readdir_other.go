@@ -2,13 +2,10 @@
 
 package walk
 
-import (
-	"io/fs"
-	"os"
-)
+import "io/fs"
 
 // readDir returns what it can of a folder's entries.
-func readDir(root *os.Root, name string) []fs.DirEntry {
-	entries, _ := fs.ReadDir(root.FS(), name)
+func (o Opener) readDir(name string) []fs.DirEntry {
+	entries, _ := fs.ReadDir(o.Root.FS(), name)
 	return entries
 }

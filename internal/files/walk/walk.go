@@ -157,6 +157,7 @@ type listing struct {
 	all     bool        // read no ignore files
 	tracked bool        // list the ignored files that git tracks
 	see     func(Entry) // may be nil
+	folders Opener
 	group   errgroup.Group
 
 	mu     sync.Mutex
@@ -165,6 +166,8 @@ type listing struct {
 }
 
 func (w *listing) run(ctx context.Context, start folder) ([]string, error) {
+	w.folders = NewOpener(w.root)
+	defer w.folders.Close()
 	w.group.SetLimit(runtime.GOMAXPROCS(0))
 	w.visit(ctx, start)
 	_ = w.group.Wait() // no visit fails
@@ -179,7 +182,7 @@ func (w *listing) visit(ctx context.Context, f folder) {
 	if ctx.Err() != nil {
 		return
 	}
-	entries := readDir(w.root, f.path)
+	entries := w.folders.readDir(f.path)
 	if !w.all && slices.ContainsFunc(entries, bringsRules) {
 		f.rules = f.rules.enter(filepath.Join(w.base, f.path), f.fromTop)
 		f.ignored = f.ignored && !isRepository(filepath.Join(w.base, f.path))
