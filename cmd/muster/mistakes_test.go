@@ -116,7 +116,8 @@ func TestAnyNameReachesTheUsersOwnServerAlsoOnResume(t *testing.T) {
 			files := fixture.Files{"muster.yaml": "agents: {explore: {model: '" + name + "'}}"}
 			p := command(t, server, files, "run", "GO", "--agent", "explore", "--model", name)
 			if byFlag {
-				p.withOnly().Args = append(p.Args, "--base-url", server.URL())
+				p.withOnly()
+				p.Args = append(p.Args, "--base-url", server.URL())
 			}
 			p.exits(0)
 			p.then("resume", filepath.Base(p.runDir()), "AGAIN").exits(0)

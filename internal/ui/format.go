@@ -38,14 +38,14 @@ func Clock(d time.Duration) string {
 
 // CallDetail picks the argument that says most about a call.
 func CallDetail(args json.RawMessage) string {
-	var in struct{ Command, Cwd, Pattern, Path, Name, Patch, Input string }
+	var in struct{ Command, Cwd, Pattern, Path, Name, URL, Patch, Input string }
 	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
 	if in.Command != "" && in.Cwd != "" && in.Cwd != "." {
 		return "cd " + in.Cwd + "; " + in.Command
 	}
 	_, patched, _ := strings.Cut(cmp.Or(in.Patch, in.Input), " File: ")
 	firstPatched, _, _ := strings.Cut(patched, "\n")
-	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name, firstPatched)
+	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name, in.URL, firstPatched)
 }
 
 // Compaction describes an [orchestrator.EventCompacted].
