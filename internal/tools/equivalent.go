@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/patch"
@@ -27,12 +28,18 @@ func PatchInCommand(call workers.Call) (workers.Call, bool) {
 	return callOf(call, ApplyPatch, patchArgs{Patch: m[4], Cwd: dir}), true
 }
 
+// These are made once, since each derives a schema by reflection.
+var (
+	editDecoder  = sync.OnceValue(workers.NewArgs[editsArgs])
+	patchDecoder = sync.OnceValue(workers.NewArgs[patchArgs])
+)
+
 // Equivalents returns what a call amounts to in plain calls of write and edit, one for each file, for hooks to judge.
 // An edit's old_string and new_string then hold those of all its edits. Any other call stands for itself.
 func Equivalents(call workers.Call) []workers.Call {
 	switch call.Name {
 	case "edit":
-		in, bad := workers.NewArgs[editsArgs]().Decode(call)
+		in, bad := editDecoder().Decode(call)
 		if bad != nil || len(in.Edits) == 0 {
 			break
 		}
@@ -40,7 +47,7 @@ func Equivalents(call workers.Call) []workers.Call {
 			return []workers.Call{editCall(call, in.Path, edits)}
 		}
 	case ApplyPatch:
-		in, _ := workers.NewArgs[patchArgs]().Decode(call) // the tool refuses what cannot be read
+		in, _ := patchDecoder().Decode(call) // the tool refuses what cannot be read
 		if sections, err := in.sections(); err == nil {
 			return sectionCalls(call, sections)
 		}

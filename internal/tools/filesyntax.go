@@ -45,21 +45,17 @@ func textOf(data []byte) string {
 // so that no version manager or configuration file there can make it run the project's code.
 func (v *view) runChecker(ctx context.Context, program string, args []string, source string) string {
 	program = v.installed(program)
-	if program == "" || v.config.SpillDir == "" || os.MkdirAll(v.config.SpillDir, 0o700) != nil {
+	if program == "" || v.config.SpillDir == "" {
 		return ""
 	}
-	input, err := os.CreateTemp(v.config.SpillDir, "syntax-")
+	input, err := v.saveInput([]byte(v.config.Redact(source)))
 	if err != nil {
 		return ""
 	}
-	defer os.Remove(input.Name()) //nolint:errcheck // it goes with the run's folder
-	_, err = input.WriteString(v.config.Redact(source))
-	if input.Close() != nil || err != nil {
-		return ""
-	}
+	defer os.Remove(input) //nolint:errcheck // it goes with the run's folder
 	words := mapLines(slices.Concat([]string{program}, args), shellword.Quote)
 	command := proc.Command{
-		Line:     "unset NODE_OPTIONS; cd / && " + strings.Join(words, " ") + " < " + shellword.Quote(input.Name()),
+		Line:     "unset NODE_OPTIONS; cd / && " + strings.Join(words, " ") + " < " + shellword.Quote(input),
 		Dir:      v.root,
 		Timeout:  checkerTimeout,
 		SpillDir: v.config.SpillDir,

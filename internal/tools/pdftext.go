@@ -40,16 +40,11 @@ func (v *view) pdfText(ctx context.Context, data []byte) ([]string, error) {
 // runParser gives a stranger's file to a program. That gets the agent's sandbox, but with nothing
 // to write to and no network. It shares no temporary folder with the agent's own commands.
 func (v *view) runParser(ctx context.Context, line string, data []byte, output *cappedBuffer) (proc.Outcome, error) {
-	_ = os.MkdirAll(v.config.SpillDir, 0o700) // CreateTemp reports a failure
-	input, err := os.CreateTemp(v.config.SpillDir, "input-")
+	input, err := v.saveInput(data)
 	if err != nil {
 		return proc.Outcome{}, err
 	}
-	defer os.Remove(input.Name()) //nolint:errcheck // it goes with the run's folder
-	_, err = input.Write(data)
-	if err := errors.Join(err, input.Close()); err != nil {
-		return proc.Outcome{}, err
-	}
+	defer os.Remove(input) //nolint:errcheck // it goes with the run's folder
 	prepared := proc.Command{Dir: v.root, SpillDir: v.config.SpillDir}
 	if v.config.Prepare != nil {
 		v.config.Prepare(&prepared)
@@ -62,7 +57,7 @@ func (v *view) runParser(ctx context.Context, line string, data []byte, output *
 	}
 	// It has no Secrets, since the caller must see whether the file holds one, and no SpillDir to save them in.
 	command := proc.Command{
-		Line:    line + " < " + shellword.Quote(input.Name()),
+		Line:    line + " < " + shellword.Quote(input),
 		Dir:     v.root,
 		Env:     prepared.Env,
 		Sandbox: prepared.Sandbox,
@@ -72,6 +67,21 @@ func (v *view) runParser(ctx context.Context, line string, data []byte, output *
 	var group proc.Group
 	out, err := group.Run(ctx, command)
 	return out, errors.Join(err, group.Close())
+}
+
+// saveInput returns the path of a new file with data, for a program in the sandbox to read. The caller removes it.
+func (v *view) saveInput(data []byte) (string, error) {
+	_ = os.MkdirAll(v.config.SpillDir, 0o700) // CreateTemp reports a failure
+	input, err := os.CreateTemp(v.config.SpillDir, "input-")
+	if err != nil {
+		return "", err
+	}
+	_, err = input.Write(data)
+	err = errors.Join(err, input.Close())
+	if err != nil {
+		return "", errors.Join(err, os.Remove(input.Name()))
+	}
+	return input.Name(), nil
 }
 
 // cappedBuffer is a writer that keeps at most maxPDFTextBytes.

@@ -151,7 +151,8 @@ func TestSpecs(t *testing.T) {
 			t.Errorf("%s has order %d", name, spec.Order)
 		}
 	}
-	if t.Logf("the specs take %d bytes", size); size >= 2300 {
+	t.Logf("the specs take %d bytes", size)
+	if size >= 2300 {
 		t.Error("that is too many")
 	}
 	if _, ok := set.Tool("todo"); ok {

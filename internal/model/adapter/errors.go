@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/model/known"
+	"github.com/muster/muster/internal/model/retry"
 	"github.com/muster/muster/workers"
 )
 
@@ -309,15 +310,10 @@ var waitInText = regexp.MustCompile(`(?i)(?:try again in|retry in|retry after|"r
 
 // retryAfter returns the wait that a server asks for in its headers or else its words, or 0.
 func retryAfter(header http.Header, body []byte) time.Duration {
-	after := header.Get("Retry-After")
-	if at, err := http.ParseTime(after); err == nil {
-		now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
-		if err != nil {
-			now = time.Now()
-		}
-		return max(0, at.Sub(now))
+	if wait, isDate := retry.UntilDate(header); isDate {
+		return wait
 	}
-	forms := []string{header.Get("Retry-After-Ms") + "ms", after + "s"}
+	forms := []string{header.Get("Retry-After-Ms") + "ms", header.Get("Retry-After") + "s"}
 	if m := waitInText.FindSubmatch(body); m != nil {
 		forms = append(forms, strings.ReplaceAll(string(m[1]), " ", ""))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/model/retry"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -61,14 +62,9 @@ func (r *remote) pauseAfter(err error, failures int) (time.Duration, error) {
 
 // askedWait returns the longest wait that Retry-After or a spent quota in RateLimit asks for, or 0.
 func askedWait(header http.Header) time.Duration {
-	after := header.Get("Retry-After")
-	wait := seconds(after)
-	if at, err := http.ParseTime(after); err == nil {
-		now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
-		if err != nil {
-			now = time.Now()
-		}
-		wait = max(0, at.Sub(now))
+	wait, isDate := retry.UntilDate(header)
+	if !isDate {
+		wait = seconds(header.Get("Retry-After"))
 	}
 	for quota := range strings.SplitSeq(strings.Join(header.Values("RateLimit"), ","), ",") {
 		reset := quotaReset().FindStringSubmatch(quota)
