@@ -12,6 +12,11 @@ type Spec struct {
 	Items []Item `json:"items"`
 	// Schema, if set, is a JSON Schema that each answer must fit.
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Exec, if set, is a command that runs for each item in its slot, before any worker. Placeholders reach it as data.
+	// An item that then passes its checks, and no longer matches Grep, costs no request.
+	Exec string `json:"exec,omitempty"`
+	// Grep, if set, is an RE2 expression for what the batch is to get rid of in the items' files.
+	Grep string `json:"grep,omitempty"`
 }
 
 // Control says how much of a batch one process does. The zero value does all that is pending.

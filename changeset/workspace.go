@@ -41,6 +41,8 @@ type Claim struct {
 	// Resumed says that the task began in an earlier process. The slot then has the files as
 	// that left them, whether it paused or died.
 	Resumed bool
+	// Afresh drops the edits that a resumed task had made. Only an isolated workspace can.
+	Afresh bool
 	// TracksWrites promises that the slot changes only at the paths given to Track, unless TrackAll is called.
 	TracksWrites bool
 }

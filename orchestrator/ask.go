@@ -28,7 +28,7 @@ func (s *State) Request() string { return strings.Join(s.userMessages(), "\n\n")
 func (r *run) ask(ctx context.Context, agentID, question string) (string, error) {
 	payer := &agent{run: r, id: r.payer(agentID)}
 	seat := Seat{Agent: payer.id, Type: r.Agent, Notify: func(text string) { r.notify("", text) }, Meter: payer.meter}
-	if payer.id == "" || r.Guided != nil && r.Guided(seat) {
+	if payer.id == "" || r.Model == nil || r.Guided != nil && r.Guided(seat) {
 		return "", nil
 	}
 	message := workers.Message{Role: workers.RoleUser, Text: r.Redact(question)}

@@ -23,6 +23,7 @@ type Config struct {
 	// Reviewer, if set, is the type that reviews each change before it is handed in. It is given only tools that read.
 	Reviewer *agenttypes.Type
 	// Model and Tools are called once for each agent, and Model again for each of its rungs, from any goroutine.
+	// Model may be nil if every task has a draft, which must then do alone. See [Assignment.Draft].
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
 	// Guided, if set, reports whether the seat's model is led through fixed steps, in place of free tool calls.

@@ -110,6 +110,7 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 		On:           j.on,
 		Retries:      j.retries,
 		Resumed:      j.resumed,
+		Afresh:       j.task().phase == phaseStarted && j.beforeWorker(),
 		TracksWrites: true,
 	})
 	hideSlot := j.showSlot()
@@ -170,6 +171,8 @@ func (j *job) take(ctx context.Context, s step) error {
 	switch s.action {
 	case actionStart:
 		return j.prepare(ctx)
+	case actionDraft:
+		return j.draft(ctx)
 	case actionOpen:
 		return j.open(ctx)
 	case actionPrompt:
@@ -210,6 +213,8 @@ func (j *job) situation() situation {
 	s := situation{
 		top:         a.parent == nil,
 		item:        j.assignment != nil,
+		drafts:      j.assignment != nil && j.assignment.Draft != nil,
+		noModel:     r.Model == nil,
 		writer:      a.typ.Writer(),
 		editsItself: editsItself(a.typ),
 		guided:      a.guided,

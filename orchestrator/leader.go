@@ -31,6 +31,8 @@ type Assignment struct {
 	// holds of them in up to room bytes, given the folder in which the worker sees the project.
 	Files []string
 	Show  func(dir string, room int) string
+	// Draft, if set, works in dir before any worker, on files that no earlier call has touched.
+	Draft func(ctx context.Context, dir string) (Draft, error)
 	// Check, if set, judges the work before it is handed in. A problem goes back to the worker for repair.
 	Check func(ctx context.Context, w Work) (problem string, err error)
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.
@@ -40,6 +42,8 @@ type Assignment struct {
 // Work is what a worker has made of an [Assignment].
 type Work struct {
 	Answer string
+	// Dir is the folder that has its files, which only Try may change.
+	Dir string
 	// Try runs a command on its files, and Changes measures them. See [changeset.Slot].
 	Try     func(ctx context.Context, run func(dir string) error) error
 	Changes func(context.Context) ([]changeset.FileChange, error)

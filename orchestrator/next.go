@@ -22,6 +22,8 @@ const (
 type situation struct {
 	top  bool // it is the top agent's task
 	item bool // it comes from a [Leader]
+	// drafts says that a program tries the task first, and noModel that no worker can follow it.
+	drafts, noModel bool
 	// writer says that the agent has a change to submit, editsItself that it has the
 	// tools for that, and canChange that it or its delegates can change the project.
 	writer, editsItself, canChange bool
@@ -55,6 +57,7 @@ type action int
 
 const (
 	actionStart       action = iota // get a slot and a place, and announce the task
+	actionDraft                     // let a program try the task
 	actionOpen                      // tell the worker its task
 	actionPrompt                    // give the worker text, for the purpose why
 	actionContinue                  // let the worker go on where its conversation ends
@@ -93,6 +96,11 @@ func next(t task, s situation) step {
 	if s.stop != "" {
 		if stopping, ok := afterStop(t, s); ok {
 			return stopping
+		}
+	}
+	if t.beforeWorker(s) {
+		if drafting, ok := nextForDraft(t, s); ok {
+			return drafting
 		}
 	}
 	switch t.phase {
@@ -281,7 +289,7 @@ func (t *task) mayHear(s situation) bool {
 }
 
 func (t *task) mayContinue(s situation) bool {
-	return t.turns < s.maxTurns && !s.outOfTime
+	return t.turns < s.maxTurns && !s.outOfTime && !s.noModel
 }
 
 func (t *task) mayRepair(s situation) bool {

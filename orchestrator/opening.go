@@ -32,7 +32,7 @@ type opening struct {
 	task       string
 	files      string
 	reports    []string
-	takeover   string // what an earlier rung left
+	takeover   string // what a draft or an earlier rung left
 	news       []string
 	// mail has the ids of what news takes from the mailbox.
 	mail []int
@@ -92,6 +92,7 @@ func composeOpening(ctx context.Context, j *job) opening {
 		instructing.ForgetInstructions()
 	}
 	o := opening{task: j.prompt, reports: j.reports, takeover: j.task().escalation.takeover()}
+	o.takeover += j.describeDraft(ctx)
 	o.news = j.loadSkills()
 	if j.assignment != nil {
 		o.task = joinParagraphs(j.prompt, j.showAssigned(ctx))

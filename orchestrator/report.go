@@ -27,6 +27,8 @@ type Report struct {
 	NeedsNoChange bool `json:"needs_no_change,omitempty"`
 	// Cancelled says that somebody stopped it.
 	Cancelled bool `json:"cancelled,omitempty"`
+	// Draft is set if no worker had a hand in the task.
+	Draft *Draft `json:"draft,omitempty"`
 	// Landing is zero for a type that does not write.
 	changeset.Landing
 	// Warnings say what the worker had to do without, such as a skill.
@@ -46,6 +48,7 @@ func (r *Report) takeAnswer(a answered) {
 	r.Summary = a.summary
 	r.Blocked = a.blocked
 	r.NeedsNoChange = a.needsNoChange
+	r.Draft = nil
 }
 
 // takeVerdict lets the measurement overrule the worker's own word.

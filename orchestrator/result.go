@@ -58,6 +58,8 @@ type Result struct {
 	Types []TypeResult `json:"types"`
 	// Items are those of a batch.
 	Items []ItemResult `json:"items,omitzero"`
+	// Parts are the branches of a batch that was split or published.
+	Parts []Part `json:"parts,omitempty"`
 	// Sandbox says in a line what was enforced on commands.
 	Sandbox string `json:"sandbox,omitempty"`
 	// Assumptions are what agents went on with when their questions got no answer.
@@ -103,10 +105,46 @@ const (
 	ItemPending   ItemStatus = "pending" // it has not been done yet, or not to its end
 )
 
+// ItemAuthor says who did an item.
+type ItemAuthor string
+
+// The authors of an item.
+const (
+	ByExec  ItemAuthor = "exec"  // the batch's codemod alone
+	ByModel ItemAuthor = "model" // a worker, after the codemod if there is one
+)
+
+// PullState says what has become of a pull request.
+type PullState string
+
+// The states of a pull request.
+const (
+	PullOpen    PullState = "open"
+	PullFailing PullState = "failing" // it is open, and a check of the forge has failed
+	PullMerged  PullState = "merged"
+	PullClosed  PullState = "closed" // without a merge
+)
+
+// Part is one branch of a batch that was split or published.
+type Part struct {
+	Branch string `json:"branch"`
+	// Owners are those of its files, and Items the names of its items.
+	Owners []string `json:"owners,omitempty"`
+	Items  []string `json:"items"`
+	// Number, URL and State are those of its pull request, if it has one.
+	Number int       `json:"number,omitempty"`
+	URL    string    `json:"url,omitempty"`
+	State  PullState `json:"state,omitempty"`
+	// Problem says why the branch or its pull request could not be brought up to date.
+	Problem string `json:"problem,omitempty"`
+}
+
 // ItemResult is one item's part of a [Result].
 type ItemResult struct {
 	Item   string     `json:"item"`
 	Status ItemStatus `json:"status"`
+	// By says who had the last hand in it. It is empty while it is pending.
+	By ItemAuthor `json:"by,omitempty"`
 	// Files are those that its change touched, and Paths those that the item stands for.
 	Files []string `json:"files"`
 	Paths []string `json:"paths,omitempty"`

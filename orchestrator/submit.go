@@ -53,7 +53,7 @@ func (j *job) runChecks(ctx context.Context) error {
 		return nil
 	}
 	for _, check := range j.checks() {
-		problem, err := check(ctx, Work{Answer: report.Summary, Changes: j.slot.Changes, Try: j.slot.Try, follows: j.run.Follows})
+		problem, err := check(ctx, Work{Answer: report.Summary, Dir: j.slot.Dir(), Changes: j.slot.Changes, Try: j.slot.Try, follows: j.run.Follows})
 		if err != nil {
 			return workspaceError(ctx, err)
 		}

@@ -71,7 +71,7 @@ type task struct {
 	treeFeedback string
 }
 
-// A taskEvent is a journaled [Event], or one of the types below. Those are results of
+// A taskEvent is a journaled [Event], a [Draft], or one of the types below. Those are results of
 // steps that are safe to repeat, so a resume gets them again and the journal needs none of them.
 type taskEvent any
 
@@ -114,6 +114,8 @@ func (t *task) apply(event taskEvent) {
 		t.phase = phaseAnswered
 		t.answer = e
 		t.report.takeAnswer(e)
+	case Draft:
+		t.applyDraft(e)
 	case checked:
 		t.phase = phaseChecked
 		t.problem = e.problem

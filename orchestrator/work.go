@@ -16,8 +16,7 @@ func (j *job) takeUp(ctx context.Context) error {
 	t := j.task()
 	if t.phase == phaseJudged {
 		j.announceStart()
-		j.agent.equip(ctx, t.rung)
-		return nil
+		return j.equip(ctx)
 	}
 	if err := j.prepare(ctx); err != nil {
 		return err
@@ -47,7 +46,18 @@ func (j *job) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	j.agent.equip(ctx, t.rung)
+	return j.equip(ctx)
+}
+
+// equip builds the worker, unless a draft may yet do without one.
+func (j *job) equip(ctx context.Context) error {
+	switch {
+	case j.beforeWorker():
+	case j.run.Model == nil:
+		return fatalError{errNoModel}
+	default:
+		j.agent.equip(ctx, j.task().rung)
+	}
 	return nil
 }
 
@@ -131,6 +141,10 @@ func (j *job) open(ctx context.Context) error {
 	if err := j.prepare(ctx); err != nil {
 		return err
 	}
+	if j.run.Model == nil { // an earlier process had one, and left a draft for it
+		return fatalError{errNoModel}
+	}
+	j.agent.equip(ctx, j.task().rung)
 	if j.agent.parent == nil {
 		j.prompt = j.run.topPrompt()
 	}

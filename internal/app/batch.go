@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,7 +43,11 @@ func (s *Session) checkBatch(ctx context.Context, b Batch) error {
 	if err := commands.CheckSpec(b.Spec, b.Check, b.Scope); err != nil {
 		return err
 	}
-	if err := s.commands.CheckProgram(ctx, b.Check); err != nil || !s.writes() {
+	if b.Exec != "" && !s.writes() {
+		return fmt.Errorf("--exec changes files, which the agent type %s may not; leave out --read-only, or pass another --agent", s.top.Name)
+	}
+	err := errors.Join(s.commands.CheckProgram(ctx, "--exec", b.Exec), s.commands.CheckProgram(ctx, "--check", b.Check))
+	if err != nil || !s.writes() {
 		return err
 	}
 	if s.opts.Config.Workspace.Mode == "inplace" {
@@ -57,7 +62,7 @@ func (s *Session) writes() bool { return s.types.Writes(s.top, s.opts.Config.Lim
 func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
 	control := s.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
-	return batchrun.New(b.Spec, control, s.commands.Check(b, s.writes(), run, notify))
+	return batchrun.New(b.Spec, control, s.commands.ForBatch(b, s.writes(), run, notify))
 }
 
 // Estimate is a guess at what a batch will take, made without calling a model.
@@ -98,6 +103,9 @@ func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (Estimate
 		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * input, OutputTokens: requests * replyTokens, Estimated: true})
 	}
 
+	if p.opts.Config.Model == NoModel {
+		return Estimate{}, nil
+	}
 	name := p.modelNames(t)[0]
 	models := newPool(p.opts)
 	_ = models.Add(name) // a dry run needs no key

@@ -45,6 +45,9 @@ func (p *Project) Commands() commands.Policy { return p.commands }
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.
 func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch, notify func(string)) (*ItemRunner, error) {
+	if err := s.checkHasModel(b); err != nil {
+		return nil, err
+	}
 	s.commands.Privacy.SearchFirstSlot()
 	gate := s.newGate()
 	if err := s.approveVerify(ctx, gate); err != nil {
@@ -54,7 +57,7 @@ func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch
 	if err := s.models.Start(ctx); err != nil {
 		return nil, err
 	}
-	items, err := batchrun.New(b.Spec, batch.Control{}, s.commands.Check(b, s.writes(), run, notify))
+	items, err := batchrun.New(b.Spec, batch.Control{}, s.commands.ForBatch(b, s.writes(), run, notify))
 	if err != nil {
 		return nil, err
 	}

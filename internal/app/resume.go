@@ -54,6 +54,8 @@ func reopenOptions(opts Options, id string) (_ Options, run runs.Run, saved runs
 	if err != nil {
 		return opts, run, saved, err
 	}
+	b, _ := run.Batch() // the resume reports one that cannot be read
+	opts.ModelOptional = b != nil && b.Exec != ""
 	opts.Dir = run.Project
 	opts.Agent = saved.Agent
 	opts.detected = saved.Verify.Detected
@@ -91,6 +93,9 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 	}
 	if b != nil && message != "" {
 		return refused(errors.New("a batch takes no follow-up; start another batch, or use muster run"))
+	}
+	if err := s.checkHasModel(b); err != nil {
+		return refused(err)
 	}
 	h, err := hold(run)
 	if err != nil {

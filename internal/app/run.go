@@ -31,6 +31,9 @@ func (s *Session) Run(ctx context.Context, task string) orchestrator.Result {
 
 // begin starts a run, which is a batch if b is set.
 func (s *Session) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
+	if err := s.checkHasModel(b); err != nil {
+		return refused(err)
+	}
 	unclaim, err := s.claimTarget(ctx, runs.Run{Project: s.opts.Dir})
 	if err != nil {
 		return refused(err)

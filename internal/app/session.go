@@ -81,6 +81,9 @@ type Options struct {
 	// Log takes diagnostics. The zero value drops them.
 	Log zerolog.Logger
 
+	// ModelOptional lets a session open although no model is configured. It can then only run a batch that has a codemod.
+	ModelOptional bool
+
 	// AtOnce says that a run follows at once, so that the search for private files can begin while the session opens.
 	AtOnce bool
 
@@ -97,6 +100,8 @@ type Session struct {
 	top    agenttypes.Type
 	latest *runs.Run
 	inbox  orchestrator.Inbox
+	// modelless says that the session has no model.
+	modelless bool
 	// checkChanged says that the run which was reopened had other settings for verification.
 	checkChanged bool
 }
@@ -147,17 +152,10 @@ func (s *Session) check() error {
 			return withLines(err, s.Skipped()) // its file may be among them
 		}
 	}
-	if refused, _ := s.modelFlaws(s.usedTypes()); len(refused) > 0 {
-		return joinFlaws(refused)
+	if err := s.addModels(); err != nil {
+		return err
 	}
-	for _, t := range s.types.Reachable(s.top, s.opts.Config.Limits.Depth) {
-		for _, name := range s.allModelNames(t) {
-			if err := s.addModel(name); err != nil {
-				return err
-			}
-		}
-	}
-	return errors.Join(s.addReviewModels(), s.checkWorkspace(s.latest), s.checkSandbox())
+	return errors.Join(s.checkWorkspace(s.latest), s.checkSandbox())
 }
 
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.

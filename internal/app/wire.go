@@ -18,6 +18,10 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 		cfg.Unchecked = len(s.commands.Verifier(runs.Run{}, nil).Commands()) == 0
 	}
 	cfg.Notices = append(cfg.Notices, s.mistakeNotices()...)
+	if s.modelless {
+		cfg.Model = nil
+		cfg.Notices = append(cfg.Notices, modellessNotice)
+	}
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)
 	}

@@ -66,6 +66,7 @@ type batchCommand struct {
 	source     items.Source
 	file       string
 	schemaFile string
+	exec       string
 	check      string
 	scope      []string
 	dryRun     bool
@@ -76,11 +77,12 @@ type batchCommand struct {
 func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	c := &batchCommand{Launcher: launcher, runner: runner}
 	cmd := &cobra.Command{
-		Use:   "batch PROMPT",
+		Use:   "batch [PROMPT]",
 		Short: "Apply one prompt to many files or items",
 		Long: `Give each item to a clean worker. {item}, and the columns of a table, are filled into the prompt,
---check and --scope. One bad item never spoils the others, and muster resume does what is pending.`,
+--exec, --check and --scope. One bad item never spoils the others, and muster resume does what is pending.`,
 		Example: `  muster batch 'In {item}, replace io/ioutil with os and io' --grep io/ioutil --verify 'go test ./...' --branch drop-ioutil
+  muster batch 'In {item}, use os.ReadFile' --grep ioutil.ReadFile --exec 'ast-grep scan -U -r rule.yml {item}'
   muster batch 'Rename {old} to {new}' --items renames.csv --dry-run
   muster batch 'Does {item} log secrets?' --files '*.go' --agent explore --schema finding.json --output json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -93,6 +95,7 @@ func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	flags.StringVar(&c.source.List, "items", "", "items from a `file` of lines, JSON Lines, CSV or TSV; - is standard input")
 	flags.StringVar(&c.source.Group, "group", "", "one item for each folder (dir), or for `N` files")
 	flags.StringVar(&c.source.Shard, "shard", "", "do only part `I/N` of the items")
+	flags.StringVar(&c.exec, "exec", "", "a `command` to run for each item first; a model gets only the items that it does not finish")
 	flags.StringVar(&c.check, "check", "", "a `command` that must pass in the item's own slot")
 	flags.StringArrayVar(&c.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
 	flags.StringVar(&c.schemaFile, "schema", "", "a JSON Schema `file` that each answer must fit")
@@ -110,6 +113,13 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	if err := c.BeginBatch(); err != nil {
 		return err
+	}
+	c.Flags.modelOptional = c.exec != ""
+	if c.exec != "" && len(args) == 0 && c.file == "" {
+		if err := c.withoutPrompt(cmd); err != nil {
+			return err
+		}
+		args = []string{"Run " + c.exec}
 	}
 	spec, err := unlessInterrupted(ctx, func() (app.Batch, error) { return c.readSpec(args) })
 	if err != nil {
@@ -143,6 +153,14 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	return c.runner.Start(cmd, spec)
 }
 
+// withoutPrompt makes sure that no model is paid in a batch that has only a codemod.
+func (c *batchCommand) withoutPrompt(cmd *cobra.Command) error {
+	if c.Flags.model != "" && c.Flags.model != app.NoModel {
+		return errors.New("there is no prompt, so the model would not know what to do; give one, or leave out --model")
+	}
+	return cmd.Flags().Set("model", app.NoModel)
+}
+
 // readSpec returns all of a batch but its items.
 func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
 	promptFromStdin := c.file == "-" || slices.Contains(args, "-")
@@ -155,6 +173,8 @@ func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
 		return spec, errors.New("the prompt and --items cannot both come from standard input")
 	}
 	spec = app.Batch{Check: c.check, Scope: c.scope}
+	spec.Exec = c.exec
+	spec.Grep = c.source.Grep
 	spec.Prompt, err = readTask(args, c.file, c.Stdin)
 	if err != nil || c.schemaFile == "" {
 		return spec, err
@@ -191,7 +211,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 	source.Hide = config.Sandbox.Hide
 	source.Env = inv.Env
 	source.Dir = inv.Dir
-	source.Templates = append([]string{spec.Prompt, spec.Check}, spec.Scope...)
+	source.Templates = append([]string{spec.Prompt, spec.Exec, spec.Check}, spec.Scope...)
 	found, notices, err := items.Load(ctx, source)
 	if err != nil {
 		return nil, notices, err
@@ -209,6 +229,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 // key is a hash of all that makes two batches the same: the work, who does it, where it goes, and the commit.
 func (c *batchCommand) key(spec app.Batch) string {
 	head, _ := c.git("rev-parse", "HEAD").Output() // a folder without commits has none
+	spec.Grep = ""                                 // the items stand for it
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
 	return fmt.Sprintf("%x", hash.Sum(nil))
@@ -278,10 +299,17 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 	for _, item := range result.Items {
 		c.PrintText("- %s\n", report.Inert(text.OneLine(item.Item)))
 	}
+	if config.Model == app.NoModel {
+		c.PrintText("\n%s\n", result.Summary)
+		return nil
+	}
 	prompt := indent(report.Inert(estimate.Prompt), "| ")
 	cost := strings.Replace(ui.Cost(estimate.Usage), "-", "price unknown", 1)
 	c.PrintText("\nThe first prompt:\n| %s\n\n%s\n", prompt, result.Summary)
 	c.PrintText("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(estimate.Usage), cost)
+	if spec.Exec != "" {
+		c.PrintText("That supposes that --exec finishes no item. --model none shows what it leaves, at no cost.\n")
+	}
 	return nil
 }
 

@@ -111,6 +111,8 @@ type RunFlags struct {
 	target   delivery.Target
 	control  batch.Control
 	reports  reports
+	// modelOptional is set for a batch with a codemod.
+	modelOptional bool
 }
 
 // addCommon adds the flags that every kind of run takes.
@@ -214,6 +216,8 @@ func (f *RunFlags) options(inv *Invocation, config *configs.Config) app.Options 
 		Plan:     f.plan,
 		Yes:      f.yes,
 		Batch:    f.control,
+
+		ModelOptional: f.modelOptional,
 	}
 	for _, value := range f.skills {
 		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")

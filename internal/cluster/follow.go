@@ -159,7 +159,7 @@ func (f *follower) fetchJob(ctx context.Context, start string) (*job, error) {
 // plan is [batchrun.Batch.Plan] for a new batch, whose turns are then the open ones.
 func (f *follower) plan(control batch.Control, only []batchrun.Turn) ([]batchrun.Turn, error) {
 	var err error
-	f.batch, err = batchrun.New(f.spec.Spec, control, nil)
+	f.batch, err = batchrun.New(f.spec.Spec, control, batchrun.Commands{})
 	if err != nil {
 		return nil, err
 	}
@@ -310,7 +310,7 @@ func (f *follower) Conclude(r *orchestrator.Result) {
 	}
 
 	if f.batch == nil {
-		f.batch, _ = batchrun.New(f.spec.Spec, batch.Control{}, nil) // it has been checked
+		f.batch, _ = batchrun.New(f.spec.Spec, batch.Control{}, batchrun.Commands{}) // it has been checked
 	}
 	f.batch.Program = "muster-cluster"
 	f.batch.Conclude(r)

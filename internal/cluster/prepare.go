@@ -99,20 +99,26 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 	return err
 }
 
-// approveCheck holds the submitter's --check to the rules of a worker's command, unless the node trusts everything.
+// approveCheck holds the submitter's --exec and --check to the rules of a worker's command, unless the node trusts everything.
 func (r *replica) approveCheck(ctx context.Context, gate *permit.Gate) error {
 	b := r.job.Batch
-	if b.Check == "" || len(b.Items) == 0 || r.node.Trust {
+	if len(b.Items) == 0 || r.node.Trust {
 		return nil
 	}
-	script, _, err := items.Command(b.Check, b.Items[0])
-	if err != nil {
-		return err
+	approve := func(role, command string) error {
+		if command == "" {
+			return nil
+		}
+		script, _, err := items.Command(command, b.Items[0])
+		if err != nil {
+			return err
+		}
+		if why := commands.Refusal(ctx, gate, role, script); why != "" {
+			return fmt.Errorf("it does not trust the %s `%s`, and %s; start it with --trust or --yes", role, command, why)
+		}
+		return nil
 	}
-	if why := commands.Refusal(ctx, gate, "check", script); why != "" {
-		return fmt.Errorf("it does not trust the check `%s`, and %s; start it with --trust or --yes", b.Check, why)
-	}
-	return nil
+	return errors.Join(approve("codemod", b.Exec), approve("check", b.Check))
 }
 
 // openWorkspace gives the run of c a record, and opens a workspace on it as a resumed run would.

@@ -117,7 +117,7 @@ func (e *Eval) checkVerifyProgram(ctx context.Context, v *Variant, dir string) e
 		return nil
 	}
 	policy := commands.Policy{Dir: dir, Config: v.config, Env: e.Env}
-	if err := policy.CheckProgram(ctx, command); err == nil || ctx.Err() != nil {
+	if err := policy.CheckProgram(ctx, "--check", command); err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return fmt.Errorf("%s: verify: the program of `%s` is not on the PATH", origin, command)

@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
-	"github.com/muster/muster/internal/batch/batchrun"
-	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/shell/proc"
 	"github.com/muster/muster/internal/state/runs"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/hooks"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/internal/workspace/deps"
@@ -167,88 +160,4 @@ func (p Policy) Autorun(ctx context.Context, gate *permit.Gate) delivery.Autorun
 			return gate.Ask(ctx, question) == nil
 		},
 	}
-}
-
-// CheckSpec finds what is wrong with a batch before anything is paid for.
-func CheckSpec(spec batch.Spec, check string, scope []string) error {
-	if _, err := batchrun.New(spec, batch.Control{}, nil); err != nil {
-		return err
-	}
-	if len(spec.Items) > 0 && check != "" {
-		if _, _, err := items.Command(check, spec.Items[0]); err != nil {
-			return fmt.Errorf("--check: %w", err)
-		}
-	}
-	return items.CheckScope(scope)
-}
-
-// CheckProgram returns an error if a batch's check begins with a program that is not installed.
-func (p Policy) CheckProgram(ctx context.Context, check string) error {
-	program := plainProgram.FindString(strings.TrimSpace(check) + " ")
-	if program == "" || p.Config.Workspace.Setup != "" { // setup may install it
-		return nil
-	}
-	env, _ := p.CommandEnv()
-	var group proc.Group
-	out, err := group.Run(ctx, proc.Command{Line: "command -v " + program, Dir: p.Dir, Env: env})
-	if err := errors.Join(err, group.Close()); err != nil || out.ExitCode == 0 {
-		return err
-	}
-	return fmt.Errorf("--check: there is no program %q on the PATH, so no item could pass", strings.TrimSpace(program))
-}
-
-var plainProgram = regexp.MustCompile(`^\w[\w.+-]* `)
-
-// Check returns what holds each of a batch's items to its scope and its command, or nil if there are none.
-func (p Policy) Check(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batchrun.Check {
-	if b.Check == "" && len(b.Scope) == 0 {
-		return nil
-	}
-	settings := p.Config.Verify
-	confine := p.confine(rights{writes: writes, network: settings.Network, setting: "verify.network"})
-	return func(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
-		given, err := Unseal(p, itemCheck{Command: b.Check, Scope: b.Scope, Item: item})
-		if err != nil {
-			return "", fmt.Errorf("--check: %w", err)
-		}
-		if problem, err := outOfScope(ctx, given.Scope, given.Item, work); problem != "" || err != nil || b.Check == "" {
-			return problem, err
-		}
-		script, env, err := items.Command(given.Command, given.Item)
-		if err != nil {
-			return "The check cannot be run: " + err.Error(), nil
-		}
-		check := verify.Verifier{
-			Name:     "The check",
-			Command:  item.Expand(b.Check),
-			Timeout:  settings.Timeout,
-			SpillDir: run.Output(),
-			Notify:   notify,
-			Prepare: func(c *proc.Command) {
-				confine(c)
-				c.Line = script
-				c.Env = slices.Concat(c.Env, env)
-			},
-		}
-		var result verify.Result
-		err = work.Try(ctx, func(dir string) (err error) {
-			result, err = check.Run(ctx, dir)
-			return err
-		})
-		return result.Failure, err
-	}
-}
-
-// itemCheck is what one item is held to.
-type itemCheck struct {
-	Command string
-	Scope   []string
-	Item    batch.Item
-}
-
-func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {
-	if len(scope) == 0 {
-		return "", nil
-	}
-	return work.OutOfScope(ctx, item.Expand(text.List(scope)), func(path string) bool { return items.InScope(scope, item, path) })
 }

@@ -26,6 +26,7 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 		Prompt: Brief(b.spec, item),
 		Files:  item.Paths,
 		Show:   func(dir string, room int) string { return Show(dir, item.Paths, room) },
+		Draft:  b.draftFor(item),
 		Check:  b.checkFor(item),
 		OnStart: sync.OnceFunc(func() {
 			began = time.Now()
@@ -47,20 +48,24 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 
 // checkFor returns what holds an item's work to the schema and then to the batch's check, or nil if there is neither.
 func (b *Batch) checkFor(item batch.Item) func(context.Context, orchestrator.Work) (string, error) {
-	if b.check == nil && b.answers == nil {
+	if b.commands.Check == nil && b.answers == nil {
 		return nil
 	}
 	return func(ctx context.Context, w orchestrator.Work) (string, error) {
 		_, problem := b.answers.read(w.Answer)
-		if problem != "" || b.check == nil {
+		if problem != "" || b.commands.Check == nil {
 			return problem, nil
 		}
-		return b.check(ctx, item, w)
+		return b.commands.Check(ctx, item, w)
 	}
 }
 
 func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
 	r := orchestrator.ItemResult{Files: []string{}, Summary: report.Summary, Patch: report.Patch, Findings: report.Findings}
+	r.By = orchestrator.ByModel
+	if report.Draft != nil {
+		r.By = orchestrator.ByExec
+	}
 	for _, file := range report.Files {
 		r.Files = append(r.Files, file.Path)
 	}

@@ -18,15 +18,24 @@ import (
 // Check judges one item's work before it is handed in, and returns what is wrong with it, or "".
 type Check func(ctx context.Context, item batch.Item, work orchestrator.Work) (problem string, err error)
 
+// Commands are the parts of a batch that run programs or need its secrets. Any of them may be nil.
+type Commands struct {
+	// Exec runs the batch's codemod for an item, in dir.
+	Exec  func(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error)
+	Check Check
+	// Matching returns the item's files in dir that the batch's Grep matches.
+	Matching func(item batch.Item, dir string) ([]string, error)
+}
+
 // Batch leads one [orchestrator.Resume].
 type Batch struct {
 	// Program is the command whose resume the messages tell the user to run. [New] sets it to "muster".
 	Program string
 
-	spec    batch.Spec
-	control batch.Control
-	check   Check
-	answers *validator
+	spec     batch.Spec
+	control  batch.Control
+	commands Commands
+	answers  *validator
 
 	// results go by the index of the item. One goroutine at a time has each.
 	results  []orchestrator.ItemResult
@@ -35,12 +44,12 @@ type Batch struct {
 	skipped map[int]bool
 }
 
-// New checks spec. check may be nil.
-func New(spec batch.Spec, control batch.Control, check Check) (*Batch, error) {
+// New checks spec.
+func New(spec batch.Spec, control batch.Control, commands Commands) (*Batch, error) {
 	if strings.TrimSpace(spec.Prompt) == "" {
 		return nil, errors.New("the prompt is empty; say what to do with each {item}")
 	}
-	b := &Batch{Program: "muster", spec: spec, control: control, check: check, skipped: map[int]bool{}}
+	b := &Batch{Program: "muster", spec: spec, control: control, commands: commands, skipped: map[int]bool{}}
 	names := map[string]bool{}
 	for _, item := range spec.Items {
 		if names[item.Name] {

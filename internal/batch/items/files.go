@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -49,12 +48,8 @@ func newFilter(p *project, files []string, grep string) (filter, error) {
 	if grep == "" {
 		return f, nil
 	}
-	// It is checked without the flag, so that an error quotes only what was typed.
-	if _, err := regexp.Compile(grep); err != nil {
-		return f, fmt.Errorf(`--grep: %w; it takes RE2 syntax, where \Q…\E encloses plain text`, err)
-	}
 	var err error
-	f.grep, err = regexp.Compile("(?m)" + grep) // ^ and $ match at each line
+	f.grep, err = CompileGrep(grep)
 	return f, err
 }
 

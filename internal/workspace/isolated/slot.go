@@ -71,6 +71,11 @@ func (s *slot) Open(ctx context.Context) error {
 			return err
 		}
 	}
+	if !s.opened && s.claim.Afresh {
+		if err := s.dropEdits(); err != nil {
+			return err
+		}
+	}
 	s.opened = true
 	if err := s.acquireCheckout(ctx); err != nil {
 		return err
@@ -79,6 +84,16 @@ func (s *slot) Open(ctx context.Context) error {
 		return errors.Join(err, s.releaseCheckout())
 	}
 	return nil
+}
+
+// dropEdits gives the task the files with which it began.
+func (s *slot) dropEdits() error {
+	t := s.task()
+	if t.Files == t.Given {
+		return nil
+	}
+	t.Files = t.Given
+	return s.w.Update(func(r *delivery.Record) { r.Tasks[s.claim.Agent] = t })
 }
 
 // acquireCheckout gets a checkout, for which a writer may have to wait.

@@ -82,10 +82,15 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 	if v.Command == "" {
 		return Result{Verdict: changeset.VerifyNone}, nil
 	}
+	o, err := v.RunWithOutput(ctx, dir)
+	return o.Result, err
+}
+
+// RunWithOutput is [Verifier.Run] for a caller that has a Command, and wants the output of a pass too.
+func (v Verifier) RunWithOutput(ctx context.Context, dir string) (Outcome, error) {
 	command := v.prepare(v.Command, dir)
 	command.Line = parseProgram(command.Line).script(os.DevNull, nil)
-	o, err := v.execute(ctx, v.Command, command)
-	return o.Result, err
+	return v.execute(ctx, v.Command, command)
 }
 
 // Test is [Verifier.Run] for one of the project's commands. It also finds out which tests and stages ran.

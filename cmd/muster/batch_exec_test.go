@@ -1,0 +1,120 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/muster/muster/internal/testkit/fixture"
+	s "github.com/muster/muster/internal/testkit/scripted"
+)
+
+// codemod replaces the first "old" of a file's first line, or writes "bad" where the name says so.
+const codemod = `case {item} in *bad*) to=bad;; *) to=new;; esac; sed "1s/old/$to/" {item} >tmp && mv tmp {item} && echo rewrote {item}`
+
+// authors gives each item's author as "a:exec b:model".
+func (p *process) authors() string {
+	var all []string
+	for _, item := range p.object()["items"].([]any) {
+		all = append(all, fmt.Sprint(item.(map[string]any)["item"], ":", item.(map[string]any)["by"]))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestAModelGetsOnlyWhatTheCodemodLeaves(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{
+		"In twice":     {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")},
+		"In bad":       {s.Use(s.Edit("bad", "bad", "new")), s.Say("mended")},
+		"In unchecked": {s.Use(s.Edit("unchecked", "x", "y")), s.Say("mended")},
+	}.Play)
+	files := oldFiles("a", "d/$(c) b", "bad")
+	files["twice"] = "old 1\nold 2\n"
+	files["unchecked"] = "old x\n"
+	p := command(t, server, files, "batch", modernise, "--grep", "^old", "--exec", codemod, "--check", "! grep x {item}",
+		"--verify", "! grep -r --exclude-dir=.git ^bad .", "--output", "json").exits(0)
+
+	p.wantFiles(fixture.Files{"a": "new a\n", "d/$(c) b": "new d/$(c) b\n", "twice": "new 1\nnew 2\n", "bad": "new \n", "unchecked": "new y\n"})
+	if got := p.authors(); got != "a:exec bad:model d/$(c) b:exec twice:model unchecked:model" || len(server.Requests()) != 6 {
+		t.Errorf("%d requests, and the authors %s", len(server.Requests()), got)
+	}
+	fixture.Contains(t, server.Of("In twice")[0].Task(), "new 1\nold 2", "rewrote twice", "twice (+1 -1)", "left a match of `^old` in twice")
+	fixture.Contains(t, server.Of("In bad")[0].Task(), "rewrote bad", "Verification failed")
+	fixture.Contains(t, server.Of("In unchecked")[0].Task(), "The check failed")
+}
+
+func TestACodemodNeedsNoModel(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{"In twice": {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")}}.Play)
+	files := oldFiles("a", "bad")
+	files["twice"] = "old 1\nold 2\n"
+	flags := []string{"--grep", "^old", "--exec", codemod, "--verify", "! grep -r --exclude-dir=.git ^bad .", "--output", "json"}
+	for name, args := range map[string][]string{"no prompt": {"batch"}, "none": {"batch", modernise, "--model", "none"}} {
+		p := command(t, server, files, append(args, flags...)...).exits(1).wantItems("a:done bad:failed twice:failed")
+		p.wantFiles(fixture.Files{"a": "new a\n", "bad": "old \n", "twice": "old 1\nold 2\n"})
+		fixture.Contains(t, p.stdout.String(), "left a match", "Verification failed", "there is no model")
+		if len(server.Requests()) > 0 {
+			t.Fatalf("%s: a model was called", name)
+		}
+	}
+
+	p := command(t, server, files, "batch", modernise, "--files", "twice", "--grep", "^old", "--exec", codemod, "--output", "json")
+	withModel := p.Env
+	p.Env = without(p.Env, "MUSTER_MODEL=", "OPENAI_")
+	p.exits(1).wantItems("twice:failed")
+	p.Env = withModel
+	p.then("resume", "--retry-failed", "--output", "json").exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
+}
+
+// without returns env less the entries that begin with any of prefixes.
+func without(env []string, prefixes ...string) (kept []string) {
+	for _, entry := range env {
+		dropped := false
+		for _, prefix := range prefixes {
+			dropped = dropped || strings.HasPrefix(entry, prefix)
+		}
+		if !dropped {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}
+
+func TestWhatACodemodCannotDoIsRefused(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{}.Play)
+	for want, args := range map[string][]string{
+		"no program":        {"batch", "--exec", "no-such-codemod {item}"},
+		"--exec changes":    {"batch", "--exec", "true", "--agent", "explore"},
+		"would not know":    {"batch", "--exec", "true", "--model", "other"},
+		"a review needs":    {"batch", "--exec", "true", "--review"},
+		"only a batch with": {"batch", modernise, "--model", "none"},
+		"--exec: ":          {"batch", "--exec", "eval {item}"},
+	} {
+		p := command(t, server, oldFiles("a"), append(args, "--files", "a")...).exits(2)
+		fixture.Contains(t, p.stderr.String(), want)
+	}
+}
+
+func TestAKilledCodemodStartsAgainOnFreshFiles(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
+		marks := t.TempDir()
+		appendOnce := fmt.Sprintf("echo more >>{item}; if mkdir %s/first; then sleep 60; fi", marks)
+		p := command(t, fixture.Server(t, s.Parts{}.Play), oldFiles("a"), "batch", "--files", "a", "--exec", appendOnce)
+		p.settings("sandbox: {writable: [" + marks + "]}")
+		p.start()
+		fixture.Eventually(t, func() bool {
+			_, err := os.Stat(filepath.Join(marks, "first"))
+			return err == nil
+		})
+		_ = p.Process.Signal(signal)
+		_ = p.Wait()
+		p.then("resume").exits(0).wantFiles(fixture.Files{"a": "old a\nmore\n"})
+	}
+}

@@ -1,0 +1,182 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/batchrun"
+	"github.com/muster/muster/internal/batch/items"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/workspace/verify"
+	"github.com/muster/muster/orchestrator"
+)
+
+// maxCodemodOutput is about 500 tokens of what a codemod that succeeded has printed.
+const maxCodemodOutput = 2000
+
+// CheckSpec finds what is wrong with a batch before anything is paid for.
+func CheckSpec(spec batch.Spec, check string, scope []string) error {
+	if _, err := batchrun.New(spec, batch.Control{}, batchrun.Commands{}); err != nil {
+		return err
+	}
+	if spec.Exec != "" && spec.Schema != nil {
+		return errors.New("--exec gives no answer that could fit --schema; leave one of them out")
+	}
+	if _, err := items.CompileGrep(spec.Grep); err != nil {
+		return err
+	}
+	return errors.Join(checkTemplate("--exec", spec.Exec, spec.Items), checkTemplate("--check", check, spec.Items), items.CheckScope(scope))
+}
+
+func checkTemplate(flag, command string, all []batch.Item) error {
+	if len(all) == 0 || command == "" {
+		return nil
+	}
+	if _, _, err := items.Command(command, all[0]); err != nil {
+		return fmt.Errorf("%s: %w", flag, err)
+	}
+	return nil
+}
+
+// CheckProgram returns an error if the command of a batch's flag begins with a program that is not installed.
+func (p Policy) CheckProgram(ctx context.Context, flag, command string) error {
+	program := plainProgram.FindString(strings.TrimSpace(command) + " ")
+	if program == "" || p.Config.Workspace.Setup != "" { // setup may install it
+		return nil
+	}
+	env, _ := p.CommandEnv()
+	var group proc.Group
+	out, err := group.Run(ctx, proc.Command{Line: "command -v " + program, Dir: p.Dir, Env: env})
+	if err := errors.Join(err, group.Close()); err != nil || out.ExitCode == 0 {
+		return err
+	}
+	return fmt.Errorf("%s: there is no program %q on the PATH, so no item could pass", flag, strings.TrimSpace(program))
+}
+
+var plainProgram = regexp.MustCompile(`^\w[\w.+-]* `)
+
+// ForBatch returns what runs the codemod and the check of a batch, and searches its files.
+func (p Policy) ForBatch(b *runs.Batch, writes bool, run runs.Run, notify func(string)) batchrun.Commands {
+	c := batchCommands{
+		policy:   p,
+		batch:    b,
+		confine:  p.confine(rights{writes: writes, network: p.Config.Verify.Network, setting: "verify.network"}),
+		spillDir: run.Output(),
+		notify:   notify,
+	}
+	var commands batchrun.Commands
+	if b.Exec != "" {
+		commands.Exec = c.exec
+	}
+	if b.Check != "" || len(b.Scope) > 0 {
+		commands.Check = c.check
+	}
+	if b.Grep != "" {
+		commands.Matching = p.matching(b.Grep)
+	}
+	return commands
+}
+
+// matching returns the [batchrun.Commands.Matching] of a sealed expression.
+func (p Policy) matching(sealed string) func(batch.Item, string) ([]string, error) {
+	compiled := sync.OnceValues(func() (*regexp.Regexp, error) {
+		grep, err := Unseal(p, sealed)
+		if err != nil {
+			return nil, fmt.Errorf("--grep: %w", err)
+		}
+		return items.CompileGrep(grep)
+	})
+	return func(item batch.Item, dir string) ([]string, error) {
+		re, err := compiled()
+		if err != nil {
+			return nil, err
+		}
+		return items.Matching(re, dir, item.Paths)
+	}
+}
+
+// batchCommands runs a sealed batch's commands for its items.
+type batchCommands struct {
+	policy   Policy
+	batch    *runs.Batch
+	confine  func(*proc.Command)
+	spillDir string
+	notify   func(string)
+}
+
+// itemRules are what one item is held to, which may have secrets in them.
+type itemRules struct {
+	Command string
+	Scope   []string
+	Item    batch.Item
+}
+
+func (c batchCommands) exec(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error) {
+	given, err := Unseal(c.policy, itemRules{Command: c.batch.Exec, Item: item})
+	if err != nil {
+		return orchestrator.Draft{}, fmt.Errorf("--exec: %w", err)
+	}
+	shown := item.Expand(c.batch.Exec)
+	outcome, err := c.run(ctx, "The codemod", shown, given, dir)
+	draft := orchestrator.Draft{Summary: "Ran `" + shown + "`.", Problem: outcome.Failure}
+	draft.Account = "A codemod has run: `" + shown + "`."
+	if !outcome.Failed() && strings.TrimSpace(outcome.Output) != "" { // a failure has the output
+		draft.Account += " It printed:\n" + text.Fence(text.Excerpt(outcome.Output, maxCodemodOutput))
+	}
+	return draft, err
+}
+
+func (c batchCommands) check(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
+	given, err := Unseal(c.policy, itemRules{Command: c.batch.Check, Scope: c.batch.Scope, Item: item})
+	if err != nil {
+		return "", fmt.Errorf("--check: %w", err)
+	}
+	problem, err := outOfScope(ctx, given.Scope, given.Item, work)
+	if problem != "" || err != nil || given.Command == "" {
+		return problem, err
+	}
+	var outcome verify.Outcome
+	err = work.Try(ctx, func(dir string) (err error) {
+		outcome, err = c.run(ctx, "The check", item.Expand(c.batch.Check), given, dir)
+		return err
+	})
+	return outcome.Failure, err
+}
+
+// run runs an item's command in dir. A failure calls it name, and shows it as shown.
+func (c batchCommands) run(ctx context.Context, name, shown string, given itemRules, dir string) (verify.Outcome, error) {
+	script, env, err := items.Command(given.Command, given.Item)
+	if err != nil {
+		failure := verify.Result{Verdict: changeset.VerifyFailed, Failure: name + " cannot be run: " + err.Error()}
+		return verify.Outcome{Result: failure}, nil
+	}
+	runner := verify.Verifier{
+		Name:     name,
+		Command:  shown,
+		Timeout:  c.policy.Config.Verify.Timeout,
+		SpillDir: c.spillDir,
+		Notify:   c.notify,
+		Prepare: func(command *proc.Command) {
+			c.confine(command)
+			command.Line = script
+			command.Env = slices.Concat(command.Env, env)
+		},
+	}
+	return runner.RunWithOutput(ctx, dir)
+}
+
+func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {
+	if len(scope) == 0 {
+		return "", nil
+	}
+	return work.OutOfScope(ctx, item.Expand(text.List(scope)), func(path string) bool { return items.InScope(scope, item, path) })
+}

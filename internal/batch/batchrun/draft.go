@@ -1,0 +1,36 @@
+package batchrun
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator"
+)
+
+// draftFor returns what tries an item without a model, or nil if nothing does.
+func (b *Batch) draftFor(item batch.Item) func(context.Context, string) (orchestrator.Draft, error) {
+	if b.commands.Exec == nil {
+		return nil
+	}
+	return func(ctx context.Context, dir string) (orchestrator.Draft, error) {
+		return b.runCodemod(ctx, item, dir)
+	}
+}
+
+// runCodemod runs the batch's codemod. It has not done enough while the item's files match the batch's Grep.
+func (b *Batch) runCodemod(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error) {
+	draft, err := b.commands.Exec(ctx, item, dir)
+	if err != nil || draft.Problem != "" || b.commands.Matching == nil {
+		return draft, err
+	}
+	left, err := b.commands.Matching(item, dir)
+	switch {
+	case err != nil: // the codemod may have made a file unreadable, which costs only this item
+		draft.Problem = fmt.Sprintf("The codemod left a file that cannot be searched: %v.", err)
+	case len(left) > 0:
+		draft.Problem = fmt.Sprintf("The codemod left a match of `%s` in %s.", b.spec.Grep, text.List(left))
+	}
+	return draft, nil
+}

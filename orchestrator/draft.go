@@ -1,0 +1,108 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
+)
+
+// A Draft is work that a program has done in a task's slot, before any worker. It is checked
+// and handed in like a worker's, and only if it is refused does a worker take over.
+type Draft struct {
+	// Summary stands in for a worker's answer.
+	Summary string `json:"summary"`
+	// Account tells a worker that takes over what was done.
+	Account string `json:"account,omitempty"`
+	// Problem says why the draft is not enough, if that is known without the checks.
+	Problem string `json:"problem,omitempty"`
+}
+
+var errNoModel = errors.New("an item that a worker has begun needs a model to go on; pass --model")
+
+// beforeWorker reports whether the task has a draft, made or still to make, and no worker has heard of it.
+func (t *task) beforeWorker(s situation) bool {
+	return s.drafts && t.rung == 0 && t.brief == ""
+}
+
+// nextForDraft is [next] for a task before its worker. ok is false where it goes on as any other.
+func nextForDraft(t task, s situation) (_ step, ok bool) {
+	switch t.phase {
+	case phaseStarted:
+		return step{action: actionDraft}, true
+	case phaseAnswered:
+		return step{action: actionCheck}, true
+	case phaseChecked:
+		switch {
+		case t.problem == "" || t.report.Status != workers.Done:
+			return step{action: actionSubmit}, true
+		case s.noModel:
+			return fail(workers.Failed, t.problem), true
+		default:
+			return step{action: actionOpen}, true
+		}
+	case phaseReviewed:
+		if t.verdict.Outcome == changeset.Returned {
+			return step{action: actionOpen}, true
+		}
+		return step{action: actionFinish}, true
+	default:
+		return step{}, false
+	}
+}
+
+// applyDraft lets a draft stand as the task's answer.
+func (t *task) applyDraft(d Draft) {
+	t.report.takeAnswer(answered{status: workers.Done, summary: d.Summary, needsNoChange: true})
+	t.report.Draft = &d
+	t.phase = phaseAnswered
+	if d.Problem != "" {
+		t.phase = phaseChecked
+		t.problem = d.Problem
+	}
+}
+
+// beforeWorker is [task.beforeWorker] for the job's task.
+func (j *job) beforeWorker() bool {
+	t := j.task()
+	return t.beforeWorker(j.situation())
+}
+
+// draft has the assignment's program work in the slot. It is not journaled: a resume starts it again on fresh files.
+func (j *job) draft(ctx context.Context) error {
+	if err := j.prepare(ctx); err != nil {
+		return err
+	}
+	j.slot.TrackAll()
+	j.acted.Store(true)
+	d, err := j.assignment.Draft(j.unstopped, j.slot.Dir())
+	switch {
+	case ctx.Err() == nil && j.unstopped.Err() != nil:
+		return nil // the next step is the stop
+	case err != nil:
+		return workspaceError(ctx, err)
+	}
+	j.observe(text.MapStrings(d, j.run.Redact))
+	return nil
+}
+
+// describeDraft returns what a worker is told of the draft that it takes over, or "" if there is none.
+func (j *job) describeDraft(ctx context.Context) string {
+	t := j.task()
+	if t.report.Draft == nil {
+		return ""
+	}
+	edits := "It left no edits."
+	files, err := j.slot.Changes(ctx)
+	switch {
+	case err != nil:
+		edits = "Any edits that it made are in the files already."
+	case len(files) > 0:
+		edits = "Its edits are in the files already: " + listSome(files, changeset.FileChange.String) + ". Keep those that are right."
+	}
+	problem := cmp.Or(t.problem, t.verdict.Feedback)
+	return joinParagraphs(t.report.Draft.Account, edits, "That was not enough, so do what is left.\n"+problem)
+}
