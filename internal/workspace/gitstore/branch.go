@@ -47,7 +47,7 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 }
 
 // Branch creates a branch in the user's repository that replays each commit of start.Commit..tip
-// on start.Head, with files converted as git add would. The user's uncommitted work stays out,
+// on start.Head, with files converted as git add would, and signed as git commit would. The user's uncommitted work stays out,
 // except for start.Needed and the files that the commits cannot do without, which come first in a commit of their own.
 // The note says so, and says if the branch differs from tip. The working tree, index and HEAD are
 // left alone. What [Store.OffBranch] lists stays out too, and if that is the whole change, there is an error and no branch.
@@ -119,9 +119,12 @@ func (s *Store) commitAll(ctx context.Context, head, old string, revisions []rev
 		last = commit
 		reused++
 	}
-	g := s.own.with(s.identity(ctx)...)
+	user, err := s.committer(ctx)
+	if err != nil {
+		return "", err
+	}
 	for _, r := range revisions[reused:] {
-		if last, err = s.commitTree(ctx, g, r.tree, last, r.message); err != nil {
+		if last, err = user.commit(ctx, r.tree, r.message, last); err != nil {
 			return "", err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // commitTree commits tree on parent, which may be empty, under the identity in g's environment.
 func (s *Store) commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
-	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
+	message = cleanMessage(message)
 	text := newCommit(g.env, time.Now(), tree, message, parent).text()
 	// Git repairs what is not UTF-8, and reports a bad id or a cancellation.
 	needsGit := s.noShortcuts || checkIDs(tree, s.orEmpty(parent)) != nil || !utf8.ValidString(text) || ctx.Err() != nil

@@ -104,7 +104,7 @@ func TestTheUsersSettings(t *testing.T) {
 	hook := executable + "#!/bin/sh\ntouch " + filepath.Join(home, "ran") + "\n"
 	edit(t, home, files{
 		".gitconfig": "[core]\nhooksPath=" + home + "\nfsmonitor=" + home + "/monitor\nautocrlf=true\nsplitIndex=true\n" +
-			"[commit]\ngpgSign=true\n[user]\nname=Ada\nemail=ada@example.com\n",
+			"[user]\nname=Ada\nemail=ada@example.com\n",
 		".config/git/ignore": "*.global\n", "monitor": hook, "post-index-change": hook, "reference-transaction": hook,
 	})
 	edit(t, dir, files{".git/info/exclude": "*.local\n!keep.global", "u.global": "u"})
