@@ -50,7 +50,7 @@ func (w *Workspace) confirm(ctx context.Context, s landing.State) (landing.State
 		return s, confirmed, err
 	}
 	confirmed.Evidence = c.Evidence
-	if c.Result.Verdict == changeset.VerifyPassed && c.Commit != r.Start && !w.DeliversElsewhere {
+	if c.Result.Verdict == changeset.VerifyPassed && c.Commit != r.Start && !w.DeliversElsewhere && !w.Target.Parts {
 		if w.Target.Branch != "" {
 			confirmed.BranchTried = true
 			confirmed.Needed, err = w.NeededOnBranch(ctx, c.Commit)
@@ -86,6 +86,11 @@ func (w *Workspace) NeededOnBranch(ctx context.Context, commit string) ([]string
 		return nil, nil
 	}
 	return w.judge.Needs(ctx, commit, branch, leftOut)
+}
+
+// VerifyAlone is [judge.Judge.Alone]. No verification may be under way.
+func (w *Workspace) VerifyAlone(ctx context.Context, commit string) (verify.Result, changeset.Evidence, error) {
+	return w.judge.Alone(ctx, commit)
 }
 
 // tryUsersEdits checks the change together with what the user has edited meanwhile. It returns the merged tree if that
