@@ -3,7 +3,7 @@ package forge
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/muster/muster/orchestrator"
 )
@@ -16,6 +16,12 @@ const (
 	GitHub Kind = "github"
 	GitLab Kind = "gitlab"
 	Gitea  Kind = "gitea"
+)
+
+// The most bytes that every forge takes. A longer title is cut, and a longer body is refused.
+const (
+	MaxTitle = 250
+	MaxBody  = 65000
 )
 
 // Pull is a pull request between two branches of one repository. Those from forks are never returned.
@@ -41,7 +47,9 @@ type Forge interface {
 	// DefaultBranch also shows that the token can reach the repository.
 	DefaultBranch(ctx context.Context) (string, error)
 	// Pulls returns those of any state whose branch is name or lies below name/, newest first.
-	Pulls(ctx context.Context, name string) ([]Pull, error)
+	// In a repository with a long history, an old one that is no longer open is found only if its branch is name
+	// or among branches.
+	Pulls(ctx context.Context, name string, branches ...string) ([]Pull, error)
 	// Pull returns one by its number.
 	Pull(ctx context.Context, number int) (Pull, error)
 	// Open returns the open pull request of the proposal's branch, which it creates if there is none.
@@ -55,6 +63,7 @@ type Forge interface {
 	// AwaitPush waits until the server's limits allow another push.
 	AwaitPush(ctx context.Context) error
 	// GitEnv returns the variables with which git reaches the repository over HTTP with the token.
+	// They go last in git's environment, and repeat the numbered settings of [Config.Env].
 	GitEnv() []string
 }
 
@@ -71,7 +80,38 @@ type Config struct {
 	Notify func(string)
 }
 
-// Connect works out the server and the token. Its errors say what to set.
-func Connect(ctx context.Context, c Config) (Forge, error) {
-	return nil, errors.ErrUnsupported
+// Connect works out the server and the token, and sends no request. Its errors say what to set.
+func Connect(_ context.Context, c Config) (Forge, error) {
+	env := parseEnv(c.Env)
+	s, err := locate(c, env)
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.token(env)
+	if err != nil {
+		return nil, err
+	}
+	r := &repository{server: s, gitEnv: gitEnv(s, t, env), transport: newTransport(s, t, env, c.Notify)}
+	switch s.kind {
+	case GitHub:
+		r.api, err = newGitHub(s, r.transport.client())
+	case GitLab:
+		r.api, err = newGitLab(s, r.transport.client())
+	case Gitea:
+		r.api = newGitea(s, r.transport.client())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", s.web, err)
+	}
+	return r, nil
+}
+
+// KindOf returns the kind of the server, or "" if nothing tells it. It needs no token.
+func KindOf(c Config) Kind {
+	s, err := locate(c, parseEnv(c.Env))
+	if err != nil {
+		kind, _ := ParseKind(string(c.Kind)) // Connect reports a wrong one
+		return kind
+	}
+	return s.kind
 }
