@@ -99,6 +99,8 @@ type Submission struct {
 	Intent Intent
 	// Title says in a line what the change is for, and Summary is its author's account.
 	Title, Summary string
+	// Subject, if set, begins the commit's message as it is. Otherwise a subject is made of Title.
+	Subject string `json:",omitempty"`
 	// With lists the held changes that belong with this one.
 	With []string
 	// Acted says that the author has called a tool that may change something, since it last submitted.

@@ -16,6 +16,9 @@ const (
 	unfinishedWithin = 40
 )
 
+// BlockedPrefix comes before the worker's own words in the reason of a task that is blocked.
+const BlockedPrefix = "it is blocked: "
+
 // leadingWord matches either word in capitals, with the Markdown and punctuation that models put around it.
 var leadingWord = regexp.MustCompile(`^[\s#>*_` + "`" + `\[]*(BLOCKED|UNCHANGED)(?:[*_` + "`" + `\]]*(?:$|[\s:.,;!–—-]+(?:[*_]+\s)?))`)
 
@@ -27,6 +30,9 @@ type answered struct {
 	broken bool
 	// These are what the first word of its reply said.
 	blocked, needsNoChange, unfinished bool
+	// noReason says that nothing followed UNCHANGED.
+	noReason bool
+	failure  Failure
 }
 
 // readAnswer is the only place where the wording of a final reply is read.
@@ -47,9 +53,10 @@ func readAnswer(outcome workers.Report, writer bool) answered {
 		case match[1] == "BLOCKED":
 			a.blocked = true
 			a.status = workers.Failed
-			a.reason = "it is blocked: " + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
+			a.reason = BlockedPrefix + cmp.Or(text.Clip(text.OneLine(rest), maxReason), "it gave no reason")
 		case writer:
 			a.needsNoChange = true
+			a.noReason = rest == ""
 			a.summary = cmp.Or(rest, "No change was needed.")
 		}
 	}

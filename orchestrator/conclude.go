@@ -89,6 +89,9 @@ func (d *dispatch) resultOf(report Report) workers.Result {
 	result := workers.Result{Text: report.describe(d.id, d.todo), Changed: report.changedFiles()}
 	if d.answersRequest(report) {
 		result.Answer = report.Summary
+		if report.Status == workers.Unchanged && report.ExplainsNoChange() && d.parent.job.assignment != nil {
+			result.Answer = "UNCHANGED: " + report.Summary // the worker's reason is the item's
+		}
 	}
 	if result.Answer != "" || report.Status == workers.Done {
 		return result

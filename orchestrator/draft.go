@@ -19,6 +19,8 @@ type Draft struct {
 	Account string `json:"account,omitempty"`
 	// Problem says why the draft is not enough, if that is known without the checks.
 	Problem string `json:"problem,omitempty"`
+	// Failure is the kind of Problem. It is [FailureCodemod] if it is empty.
+	Failure Failure `json:"failure,omitempty"`
 }
 
 var errNoModel = errors.New("an item that a worker has begun needs a model to go on; pass --model")
@@ -40,7 +42,7 @@ func nextForDraft(t task, s situation) (_ step, ok bool) {
 		case t.problem == "" || t.report.Status != workers.Done:
 			return step{action: actionSubmit}, true
 		case s.noModel:
-			return fail(workers.Failed, t.problem), true
+			return fail(workers.Failed, t.problemKind, t.problem), true
 		default:
 			return step{action: actionOpen}, true
 		}
@@ -62,6 +64,7 @@ func (t *task) applyDraft(d Draft) {
 	if d.Problem != "" {
 		t.phase = phaseChecked
 		t.problem = d.Problem
+		t.problemKind = cmp.Or(d.Failure, FailureCodemod)
 	}
 }
 

@@ -184,6 +184,8 @@ type TaskInfo struct {
 	Parent string `json:"parent,omitempty"`
 	Todo   string `json:"todo,omitempty"`
 	Title  string `json:"title"`
+	// Subject is [changeset.Submission.Subject].
+	Subject string `json:"subject,omitempty"`
 	// Effort is the type's, and Writes says that the agent may change the project.
 	Effort string `json:"effort,omitempty"`
 	Writes bool   `json:"writes,omitempty"`

@@ -88,7 +88,7 @@ func (r *run) judge(ctx context.Context, top Report, err error) (Status, string)
 		return StatusDone, ""
 	case r.Leader != nil && top.Feedback != "": // no agent has seen the failure, or will speak of it
 		return StatusIncomplete, "verification failed on all the items together, so nothing past the last passing state is delivered. " +
-			text.Excerpt(top.Feedback, maxEvidence)
+			text.Excerpt(changeset.WithoutAdvice(top.Feedback), maxEvidence)
 	default:
 		firstLine, _, _ := strings.Cut(r.state.failure, "\n")
 		why := strings.TrimPrefix(firstLine, "Verification failed: ")

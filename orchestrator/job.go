@@ -15,6 +15,8 @@ import (
 // A taskSpec says what an agent is to do.
 type taskSpec struct {
 	prompt, title string
+	// subject is [changeset.Submission.Subject].
+	subject string
 	// todo is the entry of the parent's list that the task belongs to. The top agent and the items of a batch have none.
 	todo   string
 	skills []string
@@ -180,7 +182,7 @@ func (j *job) take(ctx context.Context, s step) error {
 	case actionContinue:
 		return j.work(ctx, userMessage{}, "")
 	case actionFail:
-		j.observe(failed{status: s.status, reason: s.text})
+		j.observe(failed{status: s.status, kind: s.failure, reason: s.text})
 		return nil
 	case actionCheck:
 		return j.runChecks(ctx)
@@ -268,6 +270,7 @@ func (j *job) finish(ctx context.Context, report Report, err error) (Report, err
 		report.Reason = ""
 	case err != nil:
 		report.Status = workers.Failed
+		report.Failure = FailureOther
 		report.Reason = j.run.Redact(err.Error())
 	}
 	j.run.mu.Lock()

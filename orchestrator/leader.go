@@ -27,14 +27,18 @@ type Assignment struct {
 	// Agent is the worker's id. After a resume, the same id continues the same task.
 	Agent         string
 	Title, Prompt string
+	// Subject is [changeset.Submission.Subject].
+	Subject string
 	// Files are the paths that the task is about. Show, if set, returns what the first message
 	// holds of them in up to room bytes, given the folder in which the worker sees the project.
 	Files []string
 	Show  func(dir string, room int) string
 	// Draft, if set, works in dir before any worker, on files that no earlier call has touched.
 	Draft func(ctx context.Context, dir string) (Draft, error)
-	// Check, if set, judges the work before it is handed in. A problem goes back to the worker for repair.
-	Check func(ctx context.Context, w Work) (problem string, err error)
+	// Checks judge the work before it is handed in. The first problem goes back to the worker for repair.
+	Checks []Check
+	// Matching, if set, returns the files in dir that still have what a writer is to get rid of. It refuses nothing.
+	Matching func(dir string) ([]string, error)
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.
 	OnStart func()
 }
@@ -71,6 +75,7 @@ func (d *Dispatcher) Do(ctx context.Context, assignment Assignment) (Report, err
 	j := newJob(a, taskSpec{
 		prompt:     assignment.Prompt,
 		title:      assignment.Title,
+		subject:    assignment.Subject,
 		files:      assignment.Files,
 		assignment: &assignment,
 		resumed:    resumed,

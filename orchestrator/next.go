@@ -77,18 +77,19 @@ const (
 
 // A step is what to do next about a task.
 type step struct {
-	action action
-	why    workers.Why
-	status workers.Status
-	text   string
+	action  action
+	why     workers.Why
+	status  workers.Status
+	failure Failure
+	text    string
 }
 
 func prompt(why workers.Why, text string) step {
 	return step{action: actionPrompt, why: why, text: text}
 }
 
-func fail(status workers.Status, reason string) step {
-	return step{action: actionFail, status: status, text: reason}
+func fail(status workers.Status, kind Failure, reason string) step {
+	return step{action: actionFail, status: status, failure: kind, text: reason}
 }
 
 // next decides what to do about a task. It has no effects, and reads no prompt or reply.
@@ -173,7 +174,7 @@ func afterAnswer(t task, s situation) step {
 		case t.mayContinue(s):
 			return prompt(whyRaised, raisedNote)
 		default:
-			return fail(workers.Stopped, "it wrapped up at the run's limit")
+			return fail(workers.Stopped, FailureStopped, "it wrapped up at the run's limit")
 		}
 	}
 	switch {
@@ -184,7 +185,7 @@ func afterAnswer(t task, s situation) step {
 	case t.reminders < maxReminders && !s.guided && t.mayContinue(s):
 		return prompt(whyReminder, reminder(s.openTodos))
 	default:
-		return fail(workers.Failed, "todos are open or failed: "+listTodos(s.openTodos))
+		return fail(workers.Failed, FailureTodos, "todos are open or failed: "+listTodos(s.openTodos))
 	}
 }
 
@@ -197,7 +198,7 @@ func afterCheck(t task, s situation) step {
 	}
 	stuck := s.writer && t.repairs > 0 && !s.acted && t.problem == t.earlierProblem
 	if stuck || !t.mayRepair(s) {
-		return fail(workers.Failed, t.problem)
+		return fail(workers.Failed, t.problemKind, t.problem)
 	}
 	return sendBack(s, whyRepair, t.problem, checkAdvice)
 }
@@ -275,7 +276,9 @@ func (t *task) sparedFailure(s situation) bool {
 func (t *task) owesChange(s situation) bool {
 	firstTry := !t.sentBack && t.repairs == 0 && t.fixes == 0 && t.report.Outcome != changeset.Landed
 	unexplained := t.verdict.Outcome == changeset.Empty && t.report.ok() && !t.report.NeedsNoChange
-	return firstTry && unexplained && s.editsItself && t.mayContinue(s)
+	// An item needs the reason from a planner too. A guided one has no way to give it.
+	mustExplain := s.editsItself || s.item && !s.guided
+	return firstTry && unexplained && mustExplain && t.mayContinue(s)
 }
 
 // onlyTalked reports whether a writer that was sent back for changing nothing did so again.

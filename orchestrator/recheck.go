@@ -56,6 +56,7 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 	result := s.Summarize(StatusDone, "")
 	if s.Result != nil {
 		result.Items = slices.Clone(s.Result.Items)
+		result.Untried = s.Result.Untried
 	}
 	result.Notices = notices
 	result.Verify = r.Settled.Verify
@@ -65,6 +66,7 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 	landed := func(agent string) bool { return r.Landings[agent].Outcome == changeset.Landed }
 	hadOpenTodos := slices.ContainsFunc(result.Todos, func(t Todo) bool { return !t.closed() })
 	events := result.acceptWork(landed)
+	result.Causes = CausesOf(result.Items)
 	problems := result.openWork()
 	if top := s.Agent(TopAgent); top != nil && top.Report != nil && !top.Report.ok() && !landed(TopAgent) {
 		onlyForTodos := hadOpenTodos && top.Report.Status == workers.Failed && !top.Report.Blocked
@@ -73,11 +75,11 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 		}
 	}
 	if result.Verify == changeset.VerifyFailed {
-		problems = append(problems, text.Excerpt(r.Settled.Feedback, maxEvidence))
+		problems = append(problems, text.Excerpt(changeset.WithoutAdvice(r.Settled.Feedback), maxEvidence))
 	}
 	for _, a := range s.Agents {
 		if feedback := r.Landings[a.ID].Feedback; feedback != "" && len(problems) < maxListed {
-			problems = append(problems, "the change of "+a.ID+" is still refused. "+text.Excerpt(feedback, maxEvidence))
+			problems = append(problems, "the change of "+a.ID+" is still refused. "+text.Excerpt(changeset.WithoutAdvice(feedback), maxEvidence))
 		}
 	}
 	if !finished {
@@ -112,6 +114,8 @@ func (r *Result) acceptWork(landed func(agent string) bool) (events []Event) {
 		if landed(item.Agent) {
 			item.Status = ItemDone
 			item.Reason = ""
+			item.Failure = ""
+			item.Cause = ""
 			item.Patch = ""
 			r.Items[i] = item
 			events = append(events, Event{Type: EventItem, Agent: item.Agent, Item: &item})

@@ -22,9 +22,15 @@ type Report struct {
 	Status workers.Status `json:"status"`
 	// Reason explains a stop or a failure.
 	Reason string `json:"reason,omitempty"`
+	// Failure is its kind, where no other field tells. See [Report.FailureKind].
+	Failure Failure `json:"failure,omitempty"`
 	// Blocked says that the worker gave up, and NeedsNoChange that it saw nothing to change.
 	Blocked       bool `json:"blocked,omitempty"`
 	NeedsNoChange bool `json:"needs_no_change,omitempty"`
+	// NoReason says that NeedsNoChange came as a bare word.
+	NoReason bool `json:"no_reason,omitempty"`
+	// Matching is what [Assignment.Matching] found in the work that was handed in.
+	Matching []string `json:"matching,omitempty"`
 	// Cancelled says that somebody stopped it.
 	Cancelled bool `json:"cancelled,omitempty"`
 	// Draft is set if no worker had a hand in the task.
@@ -42,12 +48,17 @@ type Report struct {
 
 func (r *Report) ok() bool { return r.Status == workers.Done || r.Status == workers.Unchanged }
 
+// ExplainsNoChange reports whether the worker said that no change is needed, and why.
+func (r *Report) ExplainsNoChange() bool { return r.NeedsNoChange && !r.NoReason }
+
 func (r *Report) takeAnswer(a answered) {
 	r.Status = a.status
 	r.Reason = a.reason
 	r.Summary = a.summary
 	r.Blocked = a.blocked
 	r.NeedsNoChange = a.needsNoChange
+	r.NoReason = a.noReason
+	r.Failure = a.failure
 	r.Draft = nil
 }
 
@@ -92,6 +103,9 @@ func (r *Report) describe(agent, todo string) string {
 	}
 	if r.Note != "" {
 		fmt.Fprintf(&b, "\nnote: %s", r.Note)
+		if r.Patch != "" {
+			b.WriteString(", and resume continues from it")
+		}
 	}
 	for _, note := range slices.Concat(r.Warnings, r.Notes) {
 		fmt.Fprintf(&b, "\nnote: %s", note)
@@ -104,7 +118,7 @@ func (r *Report) describe(agent, todo string) string {
 		fmt.Fprintf(&b, "\n%s: %s", kind, text.OneLine(f.String()))
 	}
 	if r.Outcome == changeset.Rejected || r.Verify == changeset.VerifyFailed && r.Feedback != "" {
-		fmt.Fprintf(&b, "\n%s", text.Excerpt(r.Feedback, maxEvidence))
+		fmt.Fprintf(&b, "\n%s", text.Excerpt(changeset.WithoutAdvice(r.Feedback), maxEvidence))
 	}
 	if r.Summary != "" {
 		fmt.Fprintf(&b, "\n\nThe worker says:\n%s", r.Summary)

@@ -58,6 +58,9 @@ type Result struct {
 	Types []TypeResult `json:"types"`
 	// Items are those of a batch.
 	Items []ItemResult `json:"items,omitzero"`
+	// Causes group those that failed, and Untried counts those that a limit left out of Items.
+	Causes  []Cause `json:"causes,omitempty"`
+	Untried int     `json:"untried,omitempty"`
 	// Parts are the branches of a batch that was split or published.
 	Parts []Part `json:"parts,omitempty"`
 	// Sandbox says in a line what was enforced on commands.
@@ -148,6 +151,16 @@ type ItemResult struct {
 	// Files are those that its change touched, and Paths those that the item stands for.
 	Files []string `json:"files"`
 	Paths []string `json:"paths,omitempty"`
+	// OtherFiles are those of Files that landed and are not its own. Matching are its files that the batch's Grep still matches.
+	OtherFiles []string `json:"other_files,omitempty"`
+	Matching   []string `json:"matching,omitempty"`
+	// Unexplained says that its worker changed nothing, and gave no reason for that.
+	Unexplained bool `json:"unexplained,omitempty"`
+	// Warnings say what its worker had to do without, what it flagged, and what it said of OtherFiles.
+	Warnings []string `json:"warnings,omitempty"`
+	// Failure is the kind of its failure. Cause adds the error, in words that the items which failed alike share.
+	Failure Failure `json:"failure,omitempty"`
+	Cause   string  `json:"cause,omitempty"`
 	// Agent is the worker of its latest attempt, and Summary that worker's own account.
 	Agent   string `json:"agent,omitempty"`
 	Summary string `json:"summary,omitempty"`
@@ -203,6 +216,9 @@ func (s *State) Summarize(status Status, problem string) Result {
 
 func (r *Result) addAgent(a *AgentState) {
 	report := cmp.Or(a.Report, &Report{Status: workers.Interrupted})
+	if report.Draft != nil && a.Usage.Requests == 0 { // a program did the task, so there was no agent
+		return
+	}
 	if a.ID == TopAgent {
 		r.Summary = report.Summary
 	}

@@ -59,7 +59,7 @@ func (j *job) review(ctx context.Context, _ Work) (problem string, err error) {
 	case report.Status != workers.Done:
 		why := cmp.Or(report.Reason, fmt.Sprint(err))
 		why, _, _ = strings.Cut(why, "\n")
-		j.observe(failed{status: workers.Failed, reason: "its review gave no verdict (" + why + "), so the change does not count"})
+		j.observe(failed{status: workers.Failed, kind: FailureReview, reason: "its review gave no verdict (" + why + "), so the change does not count"})
 		return "", nil
 	}
 

@@ -32,8 +32,8 @@ func (w Work) OutOfScope(ctx context.Context, scope string, inScope func(path st
 	if len(outside) == 0 {
 		return "", nil
 	}
-	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change, so put the rest back as it was. "+
-		"Undo only your own edits: a file may also hold the user's, which git checkout would destroy.", text.List(outside), scope), nil
+	return fmt.Sprintf("The change is out of scope: it touches %s. Only %s may change."+changeset.Advice+
+		"Put the rest back as it was. Undo only your own edits: a file may also hold the user's, which git checkout would destroy.", text.List(outside), scope), nil
 }
 
 // scopedTypes returns the types whose scopes hold for the agent: its own, and those of the agents above it.

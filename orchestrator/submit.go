@@ -11,20 +11,25 @@ import (
 
 // This file has the steps of a job in which its work is measured.
 
-// A check judges one task's work before it is handed in. It returns a problem in words for the worker, or "".
-type check func(context.Context, Work) (problem string, err error)
+// A Check judges one task's work before it is handed in.
+type Check struct {
+	// Failure is how the task fails if its worker does not mend the problem.
+	Failure Failure
+	// Run returns a problem in words for the worker, or "". See [changeset.Advice].
+	Run func(context.Context, Work) (problem string, err error)
+}
 
 // checks returns the task's own checks, cheapest first.
-func (j *job) checks() []check {
+func (j *job) checks() []Check {
 	if j.reviews != "" {
-		return []check{j.readVerdict}
+		return []Check{{FailureReview, j.readVerdict}}
 	}
-	checks := []check{j.resolve, j.checkScopes}
-	if j.assignment != nil && j.assignment.Check != nil {
-		checks = append(checks, j.assignment.Check)
+	checks := []Check{{FailureDependencies, j.resolve}, {FailureScope, j.checkScopes}}
+	if j.assignment != nil {
+		checks = append(checks, j.assignment.Checks...)
 	}
 	if j.isReviewed() {
-		checks = append(checks, j.review)
+		checks = append(checks, Check{FailureReview, j.review})
 	}
 	return checks
 }
@@ -53,17 +58,29 @@ func (j *job) runChecks(ctx context.Context) error {
 		return nil
 	}
 	for _, check := range j.checks() {
-		problem, err := check(ctx, Work{Answer: report.Summary, Dir: j.slot.Dir(), Changes: j.slot.Changes, Try: j.slot.Try, follows: j.run.Follows})
+		problem, err := check.Run(ctx, Work{Answer: report.Summary, Dir: j.slot.Dir(), Changes: j.slot.Changes, Try: j.slot.Try, follows: j.run.Follows})
 		if err != nil {
 			return workspaceError(ctx, err)
 		}
 		if problem != "" {
-			j.observe(checked{problem: j.run.Redact(problem)})
+			j.observe(checked{problem: j.run.Redact(problem), kind: check.Failure})
 			return nil
 		}
 	}
-	j.observe(checked{})
+	j.observe(checked{matching: j.matching()})
 	return nil
+}
+
+// matching returns the files of a writer that still have what its assignment is to get rid of.
+func (j *job) matching() []string {
+	if j.assignment == nil || j.assignment.Matching == nil || !j.agent.typ.Writer() {
+		return nil
+	}
+	paths, err := j.assignment.Matching(j.slot.Dir())
+	if err != nil {
+		j.warn(j.run.Redact("its files could not be searched for what is left to do: " + err.Error()))
+	}
+	return paths
 }
 
 // submit hands in a writer's change, and waits for the verdict. A reader answers for what its workers changed.
@@ -80,6 +97,7 @@ func (j *job) submit(ctx context.Context) error {
 		Seq:     j.run.stateOf(a.id).landings + 1,
 		Intent:  changeset.Land,
 		Title:   j.title,
+		Subject: j.subject,
 		Summary: t.report.Summary,
 		Acted:   j.acted.Swap(false),
 		Final:   !t.mayRepair(j.situation()),

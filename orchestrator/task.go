@@ -64,6 +64,7 @@ type task struct {
 	answer answered
 	// problem is what the task's own checks found, and earlierProblem what the worker was last told of them.
 	problem, earlierProblem string
+	problemKind             Failure
 	review                  reviewRef
 	// verdict is the workspace's answer to the latest submission.
 	verdict changeset.Landing
@@ -80,13 +81,18 @@ type (
 	queued struct{}
 	// warned says that the worker has to do without something.
 	warned struct{ warning string }
-	// checked has the problem that the task's own checks found, or "".
-	checked struct{ problem string }
+	// checked has the problem that the task's own checks found, or else what [Assignment.Matching] found.
+	checked struct {
+		problem  string
+		kind     Failure
+		matching []string
+	}
 	// found has the findings of a review: the task's own, if it is one, and otherwise that of its change.
 	found struct{ findings []Finding }
 	// failed overrules the worker's answer.
 	failed struct {
 		status workers.Status
+		kind   Failure
 		reason string
 	}
 	// cancelled takes the place of the answer in a task that was stopped.
@@ -119,11 +125,14 @@ func (t *task) apply(event taskEvent) {
 	case checked:
 		t.phase = phaseChecked
 		t.problem = e.problem
+		t.problemKind = e.kind
+		t.report.Matching = e.matching
 	case found:
 		t.report.takeFindings(e.findings)
 	case failed:
 		t.report.Status = e.status
-		t.report.Reason = e.reason
+		t.report.Failure = e.kind
+		t.report.Reason = changeset.WithoutAdvice(e.reason)
 	case cancelled:
 		t.phase = phaseAnswered
 		t.verdict = changeset.Landing{}

@@ -114,6 +114,7 @@ func (j *job) start(rung int) error {
 	a := j.agent
 	info := &TaskInfo{Type: a.typ.Name, Todo: j.todo, Title: j.title, Effort: a.typ.AtRung(rung).Effort, Writes: a.typ.Writer()}
 	info.HidesRequest = hidesRequest(a.typ)
+	info.Subject = j.subject
 	if j.reviews != "" {
 		info.Parent = a.parent.id
 		info.Reviews = j.reviews
@@ -192,7 +193,9 @@ func (j *job) work(ctx context.Context, message userMessage, text string) error 
 	j.worked += time.Since(began)
 
 	outcome.Reason = j.run.Redact(outcome.Reason)
-	j.observe(readAnswer(outcome, a.typ.Writer()))
+	answer := readAnswer(outcome, a.typ.Writer())
+	answer.failure = j.workFailure(outcome, err)
+	j.observe(answer)
 	if j.stopsRun(err) {
 		return err
 	}

@@ -26,7 +26,9 @@ var itemInBrief = regexp.MustCompile(`^In (.+), replace`)
 func replacer(r *s.Request) s.Reply {
 	item := itemInBrief.FindStringSubmatch(r.Task())[1]
 	switch {
-	case r.Turn() > 0 || strings.Contains(item, "same"):
+	case strings.Contains(item, "same"):
+		return s.Say("UNCHANGED: it is meant to be old")
+	case r.Turn() > 0:
 		return s.Say("replaced")
 	case strings.Contains(item, "bad"):
 		return s.Use(s.Edit(item, "old", "bad"))

@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// maxFailures keeps the list to about one screen; --output json has all.
-	maxFailures = 20
-	// The first maxOutputs failures show maxOutput bytes of their output.
+	// maxCauses and maxRemarks keep each list to about one screen; --output json has all.
+	maxCauses  = 12
+	maxRemarks = 8
+	// The examples of the first maxOutputs causes show maxOutput bytes of their output.
 	maxOutputs = 5
 	maxOutput  = 600
 )
 
 // PrintBatchResult writes an audit's answers in full, since they are its product,
-// then the first failures and what was measured. It is safe for the log of a CI job.
+// then the failures by cause and what was measured. It is safe for the log of a CI job.
 func PrintBatchResult(out io.Writer, r orchestrator.Result) {
 	if r.Run == "" && len(r.Items) == 0 {
 		return
@@ -40,8 +41,10 @@ func SplitBatch(r orchestrator.Result) (items string, rest orchestrator.Result) 
 		}
 	}
 	failed := report.With(r.Items, orchestrator.ItemFailed)
-	listFailures(&b, failed)
-	fmt.Fprintf(&b, "%s: %s\n", text.Count(len(r.Items), "item"), report.Count(r.Items))
+	listRemarks(&b, r.Items)
+	listCauses(&b, report.Groups(failed))
+	counts := report.Count(r.Items).String() + report.Untried(r)
+	fmt.Fprintf(&b, "%s: %s\n", text.Count(len(r.Items), "item"), Join("; ", counts, report.Authors(r.Items)))
 
 	// Leave out the lists that would have a line for each item.
 	rest = r
@@ -51,18 +54,48 @@ func SplitBatch(r orchestrator.Result) (items string, rest orchestrator.Result) 
 	return b.String(), rest
 }
 
-func listFailures(b *strings.Builder, failed []orchestrator.ItemResult) {
-	for i, item := range failed[:min(len(failed), maxFailures)] {
-		fmt.Fprintf(b, "failed %s\n", FailedItem(item))
-		if _, output := report.Why(item); output != "" && i < maxOutputs {
+// listCauses gives each cause with its count and an example.
+func listCauses(b *strings.Builder, groups []report.Group) {
+	for i, g := range groups[:min(len(groups), maxCauses)] {
+		example := g.Items[0]
+		fmt.Fprintf(b, "%d failed: %s\n", len(g.Items), report.Line(g.Cause, maxNotice))
+		fmt.Fprintf(b, "  e.g. %s\n", FailedItem(example))
+		if _, output := report.Why(example); output != "" && i < maxOutputs {
 			b.WriteString(indent(report.Excerpt(output, maxOutput)))
 		}
-		if item.Patch != "" {
-			b.WriteString(indent("not delivered: " + text.OneLine(item.Patch)))
+		if example.Patch != "" {
+			b.WriteString(indent("not delivered: " + text.OneLine(example.Patch)))
 		}
 	}
-	if rest := len(failed) - maxFailures; rest > 0 {
-		fmt.Fprintf(b, "and %s; --output json has all\n", text.Count(rest, "more failure"))
+	if rest := len(groups) - maxCauses; rest > 0 {
+		fmt.Fprintf(b, "and %s; --output json has all\n", text.Count(rest, "more cause"))
+	}
+}
+
+// listRemarks gives what a reviewer should know of the items that did not fail.
+func listRemarks(b *strings.Builder, items []orchestrator.ItemResult) {
+	var unchanged, files, warnings []string
+	for _, item := range report.With(items, orchestrator.ItemUnchanged) {
+		if item.By != orchestrator.ByExec && (item.Unexplained || len(item.Matching) > 0) {
+			unchanged = append(unchanged, fmt.Sprintf("unchanged %s: %s", report.Line(item.Item, maxReason), report.Line(item.Summary, maxReason)))
+		}
+	}
+	for _, file := range report.OtherFiles(items) {
+		files = append(files, fmt.Sprintf("also changed: %s, by %s", report.Line(file.Text, maxReason), file.Who(report.Line)))
+	}
+	for _, warning := range report.Warnings(items) {
+		warnings = append(warnings, fmt.Sprintf("warning from %s: %s", warning.Who(report.Line), report.Line(warning.Text, maxNotice)))
+	}
+	for _, lines := range [][]string{unchanged, files, warnings} {
+		for _, line := range lines[:min(len(lines), maxRemarks)] {
+			b.WriteString(line + "\n")
+		}
+		if rest := len(lines) - maxRemarks; rest > 0 {
+			fmt.Fprintf(b, "and %d more; --output json has all\n", rest)
+		}
+	}
+	if names := report.StillMatching(items); len(names) > 0 {
+		fmt.Fprintf(b, "%d changed, but still matching --grep: %s\n", len(names), report.Line(text.List(names), maxNotice))
 	}
 }
 

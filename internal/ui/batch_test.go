@@ -95,7 +95,7 @@ func TestPrintBatchResultIsBounded(t *testing.T) {
 	}
 	var out strings.Builder
 	ui.PrintBatchResult(&out, r)
-	for _, want := range []string{"a.go:\n    {\"ok\":true}\n", "failed b.go: red\n    output\n", "and 9979 more failures", "10000 items: 1 done, 9999 failed\n", "verification passed"} {
+	for _, want := range []string{"a.go:\n    {\"ok\":true}\n", "9999 failed: error: output\n  e.g. b.go: red\n    output\n", "10000 items: 1 done, 9999 failed\n", "verification passed"} {
 		if !strings.Contains(out.String(), want) || out.Len() > 2000 {
 			t.Fatalf("want %q in a short text:\n%s", want, &out)
 		}

@@ -1,7 +1,6 @@
 package batchrun
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -9,9 +8,7 @@ import (
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
-	"github.com/muster/muster/workers"
 )
 
 // Attempt has a worker do one turn, and records nothing of the item. After an error, which
@@ -21,13 +18,15 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 	item := b.spec.Items[t.Index]
 	began := time.Now()
 	report, err := dispatcher.Do(ctx, orchestrator.Assignment{
-		Agent:  t.Agent,
-		Title:  title(b.spec, item),
-		Prompt: Brief(b.spec, item),
-		Files:  item.Paths,
-		Show:   func(dir string, room int) string { return Show(dir, item.Paths, room) },
-		Draft:  b.draftFor(item),
-		Check:  b.checkFor(item),
+		Agent:    t.Agent,
+		Title:    title(b.spec, item),
+		Subject:  subject(b.spec, item),
+		Prompt:   Brief(b.spec, item),
+		Files:    item.Paths,
+		Show:     func(dir string, room int) string { return Show(dir, item.Paths, room) },
+		Draft:    b.draftFor(item),
+		Checks:   b.checksFor(item),
+		Matching: b.matchingFor(item),
 		OnStart: sync.OnceFunc(func() {
 			began = time.Now()
 			started()
@@ -41,50 +40,35 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 		}
 		return pending, err
 	}
-	result := b.resultOf(report)
+	result := b.resultOf(item, report)
 	result.Seconds = seconds
 	return result, nil
 }
 
-// checkFor returns what holds an item's work to the schema and then to the batch's check, or nil if there is neither.
-func (b *Batch) checkFor(item batch.Item) func(context.Context, orchestrator.Work) (string, error) {
-	if b.commands.Check == nil && b.answers == nil {
-		return nil
-	}
-	return func(ctx context.Context, w orchestrator.Work) (string, error) {
-		_, problem := b.answers.read(w.Answer)
-		if problem != "" || b.commands.Check == nil {
-			return problem, nil
+// checksFor returns what an item's work must pass, cheapest first.
+func (b *Batch) checksFor(item batch.Item) []orchestrator.Check {
+	var checks []orchestrator.Check
+	add := func(kind orchestrator.Failure, check Check) {
+		if check != nil {
+			run := func(ctx context.Context, w orchestrator.Work) (string, error) { return check(ctx, item, w) }
+			checks = append(checks, orchestrator.Check{Failure: kind, Run: run})
 		}
-		return b.commands.Check(ctx, item, w)
 	}
+	add(orchestrator.FailureSchema, func(_ context.Context, _ batch.Item, w orchestrator.Work) (string, error) {
+		_, problem := b.answers.read(w.Answer)
+		return problem, nil
+	})
+	add(orchestrator.FailureScope, b.commands.Scope)
+	add(orchestrator.FailureCheck, b.commands.Check)
+	return checks
 }
 
-func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
-	r := orchestrator.ItemResult{Files: []string{}, Summary: report.Summary, Patch: report.Patch, Findings: report.Findings}
-	r.By = orchestrator.ByModel
-	if report.Draft != nil {
-		r.By = orchestrator.ByExec
+// matchingFor returns what searches an item's files for the batch's Grep, or nil if it has none.
+func (b *Batch) matchingFor(item batch.Item) func(dir string) ([]string, error) {
+	if b.commands.Matching == nil {
+		return nil
 	}
-	for _, file := range report.Files {
-		r.Files = append(r.Files, file.Path)
-	}
-	switch report.Status {
-	case workers.Done:
-		r.Status = orchestrator.ItemDone
-	case workers.Unchanged:
-		r.Status = orchestrator.ItemUnchanged
-	default:
-		r.Status = orchestrator.ItemFailed
-		reason := cmp.Or(report.Reason, string(report.Status))
-		if report.Outcome == changeset.Rejected {
-			reason = cmp.Or(report.Feedback, reason)
-		}
-		r.Reason = text.Clip(passedLine.ReplaceAllString(reason, ""), maxReason)
-		return r
-	}
-	r.Answer, _ = b.answers.read(report.Summary) // the check has accepted it
-	return r
+	return func(dir string) ([]string, error) { return b.commands.Matching(item, dir) }
 }
 
 // Record completes r with the item's name and what the dispatcher has seen it use, and makes it the turn's

@@ -13,22 +13,6 @@ import (
 // in every request of every item, and a worker needs only part of a larger file.
 const MaxShown = 16 << 10
 
-const (
-	// maxSubject is the longest title that a commit's subject shows whole.
-	maxSubject = 72
-	// maxTitle keeps a title to about two lines of a terminal.
-	maxTitle = 200
-)
-
-func title(s batch.Spec, item batch.Item) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(s.Prompt), "\n")
-	if filled := item.Expand(line); filled != line && len(filled) <= maxSubject {
-		return text.OneLine(filled)
-	}
-	// The item must survive the cut, or every commit would have the same subject.
-	return text.Clip(text.OneLine(item.Name+": "+item.Expand(line)), maxTitle)
-}
-
 // Brief returns the task of an item's worker.
 func Brief(s batch.Spec, item batch.Item) string {
 	parts := []string{strings.TrimSpace(item.Expand(s.Prompt))}

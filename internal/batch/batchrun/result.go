@@ -3,7 +3,6 @@ package batchrun
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,12 +12,6 @@ import (
 	"github.com/muster/muster/workers"
 )
 
-// maxReason holds the head of a failure's output. The item's transcript has all of it.
-const maxReason = 4000
-
-// passedLine matches what go test says of a package that is not the trouble. Hundreds of them would bury the one that is.
-var passedLine = regexp.MustCompile(`(?m)^(ok|\?) +\t.*\n`)
-
 // Conclude implements [orchestrator.Leader].
 func (b *Batch) Conclude(r *orchestrator.Result) {
 	r.Items = []orchestrator.ItemResult{}
@@ -27,19 +20,23 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 			r.Items = append(r.Items, item)
 		}
 	}
+	r.Items = report.WithCauses(r.Items)
+	r.Causes = orchestrator.CausesOf(r.Items)
+	r.Untried = len(b.skipped)
 	r.Patches = b.dropObsolete(r.Patches)
 
 	counts := report.Count(r.Items)
-	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending.",
-		text.Count(len(r.Items), "item"), counts.Done, counts.Unchanged, counts.Failed, counts.Pending)
-	if tried := counts.Ended(); len(b.skipped) > 0 && tried > 0 {
+	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending%s.",
+		text.Count(len(r.Items), "item"), counts.Done, counts.Unchanged, counts.Failed, counts.Pending, report.Untried(*r))
+	if len(b.skipped) > 0 && counts.Ended() > 0 {
 		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
-		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)
+		r.Notices = append(r.Notices, projection(r.Items, len(b.results))+"; "+advice)
 	}
 	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid {
 		return
 	}
 
+	r.AddProblem(nothingDone(r.Items))
 	if counts.Failed > 0 {
 		r.AddProblem(fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(counts.Failed, "item"), b.Program, r.Run))
 	}
@@ -61,10 +58,59 @@ func (b *Batch) dropObsolete(patches []string) []string {
 	})
 }
 
-// projection says what the whole batch would cost, given that tried of its items used u.
-func projection(u workers.Usage, tried, total int) string {
-	scale := float64(total) / float64(tried)
-	s := fmt.Sprintf("at the rate of these %d, all %d items would take about %.0f tokens", tried, total, scale*float64(u.InputTokens+u.OutputTokens))
+// nothingDone says why a batch in which no item failed has done nothing for its user, or is "".
+// That it changed nothing is not enough, since there may have been nothing to change.
+func nothingDone(items []orchestrator.ItemResult) string {
+	unchanged := report.With(items, orchestrator.ItemUnchanged)
+	if len(unchanged) == 0 || len(unchanged) < len(items) {
+		return ""
+	}
+	allMatch := true
+	noneExplained := true
+	for _, item := range unchanged {
+		allMatch = allMatch && len(item.Matching) > 0 && len(item.Answer) == 0
+		noneExplained = noneExplained && item.Unexplained
+	}
+	switch {
+	case allMatch:
+		return "the batch changed nothing, and --grep still matches every item; read the workers' reasons, and change the prompt or --grep"
+	case noneExplained:
+		return "the batch changed nothing, and no worker gave a reason; read what they said, and change the prompt or the model"
+	default:
+		return ""
+	}
+}
+
+// projection says what all of a batch's total items would cost, by those that have ended.
+// A codemod's items cost nothing, so it gives the rate of the others too.
+func projection(items []orchestrator.ItemResult, total int) string {
+	var used workers.Usage
+	var tried, byCodemod int
+	for _, item := range items {
+		switch {
+		case item.Status == orchestrator.ItemPending:
+		case item.By == orchestrator.ByExec && item.Usage.Requests == 0:
+			tried++
+			byCodemod++
+		default:
+			tried++
+			used = used.Add(item.Usage)
+		}
+	}
+	if byCodemod == tried {
+		return fmt.Sprintf("no model worked on these %d, so they do not show what all %d items would cost", tried, total)
+	}
+	s := fmt.Sprintf("at the rate of these %d, all %d items would take about %s", tried, total, scaled(used, total, tried))
+	if byCodemod > 0 {
+		s += fmt.Sprintf(" if the codemod goes on doing %d in %d, and %s if it does no more", byCodemod, tried, scaled(used, total-byCodemod, tried-byCodemod))
+	}
+	return s
+}
+
+// scaled gives the cost of total items, given that some of them used u.
+func scaled(u workers.Usage, total, some int) string {
+	scale := float64(total) / float64(some)
+	s := fmt.Sprintf("%.0f tokens", scale*float64(u.InputTokens+u.OutputTokens))
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(" and $%.2f", scale*(*u.CostUSD))
 	}

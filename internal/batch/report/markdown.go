@@ -14,11 +14,11 @@ import (
 const (
 	// maxMarkdown is in bytes, and leaves room below GitHub's 65,536 characters for a job's own words.
 	maxMarkdown = 60000
-	// maxList bounds each of the five folded lists. Failures and answers get the rest of maxMarkdown.
-	maxList = 5000
+	// maxList bounds each of the eight lists. Failures and answers get the rest of maxMarkdown.
+	maxList = 4500
 	// maxQuoted keeps a quoted prompt or error to about one screen.
 	maxQuoted = 2000
-	// maxOutputs is how many failures show their output. The others have a line each.
+	// maxOutputs is how many causes show the output of their example.
 	maxOutputs = 10
 )
 
@@ -27,6 +27,7 @@ const (
 func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 	var b strings.Builder
 	writeOverview(&b, prompt, r)
+	b.WriteString(Remarks(r.Items))
 	var answers, done []orchestrator.ItemResult
 	for _, item := range With(r.Items, orchestrator.ItemDone) {
 		if Answer(item) != "" {
@@ -35,13 +36,13 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 			done = append(done, item)
 		}
 	}
-	notice := func(i int) string { return codeSpan(r.Notices[i], maxMessage) }
-	assumption := func(i int) string { return codeSpan(Assumption(r.Assumptions[i]), maxQuoted) }
+	notice := func(i int) string { return CodeSpan(r.Notices[i], maxMessage) }
+	assumption := func(i int) string { return CodeSpan(Assumption(r.Assumptions[i]), maxQuoted) }
 	lists := fold("Assumptions", len(r.Assumptions), assumption) +
 		fold("Notes", len(r.Notices), notice) +
 		foldItems("Pending", With(r.Items, orchestrator.ItemPending)) +
 		foldItems("Done", done) +
-		foldItems("Unchanged", With(r.Items, orchestrator.ItemUnchanged))
+		foldUnchanged(With(r.Items, orchestrator.ItemUnchanged))
 	room := func() int { return maxMarkdown - b.Len() - len(lists) }
 
 	if failed := With(r.Items, orchestrator.ItemFailed); len(failed) > 0 {
@@ -50,13 +51,13 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 		if len(answers) > 0 {
 			share /= 2
 		}
-		b.WriteString(fill(share, len(failed), func(i int) string { return failure(failed[i], i < maxOutputs) }))
+		b.WriteString(failures(Groups(failed), share))
 	}
 	if len(answers) > 0 {
 		fmt.Fprintf(&b, "### Answers (%d)\n\n", len(answers))
 		perAnswer := max(maxMessage, room()/len(answers)/2)
 		b.WriteString(fill(room(), len(answers), func(i int) string {
-			return codeSpan(answers[i].Item, maxName) + "\n\n" + codeBlock(Answer(answers[i]), perAnswer)
+			return CodeSpan(answers[i].Item, maxName) + "\n\n" + CodeBlock(Answer(answers[i]), perAnswer)
 		}))
 	}
 	_, err := io.WriteString(w, b.String()+lists)
@@ -75,17 +76,17 @@ var outcomes = map[orchestrator.Status]string{
 func writeOverview(b *strings.Builder, prompt string, r orchestrator.Result) {
 	fmt.Fprintf(b, "## muster batch %s", outcomes[r.Status])
 	if len(r.Items) > 0 {
-		fmt.Fprintf(b, ": %s", Count(r.Items))
+		fmt.Fprintf(b, ": %s%s", Count(r.Items), Untried(r))
 	}
 	b.WriteString("\n\n")
 	if why := problem(r); why != "" {
-		b.WriteString(codeBlock(why, maxQuoted))
+		b.WriteString(CodeBlock(why, maxQuoted))
 	}
 	if r.Run != "" {
 		writeFacts(b, r)
 	}
 	if prompt != "" {
-		b.WriteString("The prompt:\n\n" + codeBlock(prompt, maxQuoted))
+		b.WriteString("The prompt:\n\n" + CodeBlock(prompt, maxQuoted))
 	}
 }
 
@@ -97,12 +98,15 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
 		verdict = string(r.Verify)
 	}
-	fmt.Fprintf(b, "- **Items:** %d\n", len(r.Items))
+	fmt.Fprintf(b, "- **Items:** %d%s\n", len(r.Items), Untried(r))
+	if authors := Authors(r.Items); authors != "" {
+		fmt.Fprintf(b, "  - Of those that are done, %s.\n", authors)
+	}
 	fmt.Fprintf(b, "- **Changes:** %s %s%s\n", text.Count(len(r.Changes), "file"), LineCounts(r.Changes), destination(r))
 	for _, d := range r.Dependencies[:min(len(r.Dependencies), maxManifests)] {
-		fmt.Fprintf(b, "- **New in %s:** %s", codeSpan(d.Manifest, maxName), codeSpan(strings.Join(d.Added, ", "), maxName))
+		fmt.Fprintf(b, "- **New in %s:** %s", CodeSpan(d.Manifest, maxName), CodeSpan(strings.Join(d.Added, ", "), maxName))
 		if d.Install != "" {
-			b.WriteString("; install with " + codeSpan(d.Install, maxName))
+			b.WriteString("; install with " + CodeSpan(d.Install, maxName))
 		}
 		b.WriteString("\n")
 	}
@@ -111,10 +115,10 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 	}
 	fmt.Fprintf(b, "- **Verification:** %s\n", verdict)
 	for _, line := range r.Evidence.Lines() {
-		fmt.Fprintf(b, "  - %s\n", codeSpan(line, maxQuoted))
+		fmt.Fprintf(b, "  - %s\n", CodeSpan(line, maxQuoted))
 	}
 	fmt.Fprintf(b, "- **Cost:** %s\n", cost(r.Usage))
-	fmt.Fprintf(b, "- **Run:** %s", codeSpan(r.Run, maxName))
+	fmt.Fprintf(b, "- **Run:** %s", CodeSpan(r.Run, maxName))
 	if r.Status.Resumable() {
 		b.WriteString(", which `--resume` continues")
 	}
@@ -126,11 +130,11 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 func destination(r orchestrator.Result) string {
 	switch {
 	case r.Target.Branch != "":
-		return " in the branch " + codeSpan(r.Target.Branch, maxName)
+		return " in the branch " + CodeSpan(r.Target.Branch, maxName)
 	case r.Target.Patch != "":
-		return " in the patch " + codeSpan(r.Target.Patch, maxName)
+		return " in the patch " + CodeSpan(r.Target.Patch, maxName)
 	case r.Delivery != "":
-		return " in the " + codeSpan(r.Delivery, maxName)
+		return " in the " + CodeSpan(r.Delivery, maxName)
 	}
 	return ""
 }
@@ -153,7 +157,7 @@ func escalations(agents []orchestrator.AgentResult) string {
 	var b strings.Builder
 	for i, rung := range rungs {
 		fmt.Fprintf(&b, "\n- **Escalated, rung %d:** %s with %s, %s",
-			i, text.Count(counts[i], "worker"), codeSpan(rung.Model, maxName), cost(rung.Usage))
+			i, text.Count(counts[i], "worker"), CodeSpan(rung.Model, maxName), cost(rung.Usage))
 	}
 	return b.String()
 }
@@ -169,17 +173,8 @@ func cost(u workers.Usage) string {
 	return fmt.Sprintf("%s (%s, %d tokens in, %d out)", price, text.Count(u.Requests, "request"), u.InputTokens, u.OutputTokens)
 }
 
-func failure(item orchestrator.ItemResult, withOutput bool) string {
-	headline, output := Why(item)
-	s := "- " + codeSpan(item.Item, maxName) + ": " + codeSpan(headline, maxName) + "\n"
-	if withOutput && output != "" {
-		s += "\n" + details("Output", codeBlock(output, maxQuoted/2))
-	}
-	return s
-}
-
 func foldItems(title string, items []orchestrator.ItemResult) string {
-	return fold(title, len(items), func(i int) string { return codeSpan(items[i].Item, maxName) })
+	return fold(title, len(items), func(i int) string { return CodeSpan(items[i].Item, maxName) })
 }
 
 // fold returns a list of n entries that stays closed until the reader opens it, or "" if n is 0.
@@ -210,9 +205,9 @@ func fill(room, n int, entry func(int) string) string {
 	return b.String() + "\n"
 }
 
-// codeSpan quotes s as inline code. Backticks in it become apostrophes, and so it needs
+// CodeSpan quotes s as inline code. Backticks in it become apostrophes, and so it needs
 // no long delimiter, which some parsers give up on and others take for a fence.
-func codeSpan(s string, limit int) string {
+func CodeSpan(s string, limit int) string {
 	s = Line(strings.ReplaceAll(s, "`", "'"), limit)
 	if s == "" {
 		return "(blank)"
@@ -220,9 +215,9 @@ func codeSpan(s string, limit int) string {
 	return "`" + s + "`"
 }
 
-// codeBlock quotes s as a code block. Nothing in it can close the fence. Its lines are indented
+// CodeBlock quotes s as a code block. Nothing in it can close the fence. Its lines are indented
 // because GitLab finds quick actions and >>> quotes at the start of a line, before it parses.
-func codeBlock(s string, limit int) string {
+func CodeBlock(s string, limit int) string {
 	s = strings.ReplaceAll(strings.Trim(Excerpt(s, limit), "\n"), "```", "'''")
 	return "```text\n " + strings.ReplaceAll(s, "\n", "\n ") + "\n```\n\n"
 }

@@ -24,7 +24,8 @@ func hostile(t *rapid.T) (string, orchestrator.Result) {
 	s := strings.Join(rapid.SliceOfN(rapid.SampledFrom(fragments), 0, 12).Draw(t, "text"), "")
 	r := orchestrator.Result{Run: "r", Status: orchestrator.StatusBudget, Error: &s, Notices: []string{s}, Delivery: s}
 	for _, status := range []orchestrator.ItemStatus{orchestrator.ItemDone, orchestrator.ItemUnchanged, orchestrator.ItemFailed, orchestrator.ItemPending} {
-		r.Items = append(r.Items, orchestrator.ItemResult{Item: s, Status: status, Paths: []string{s}, Summary: s, Reason: s, Patch: s})
+		r.Items = append(r.Items, orchestrator.ItemResult{Item: s, Status: status, Paths: []string{s}, Summary: s, Reason: s, Patch: s,
+			Cause: s, OtherFiles: []string{s}, Warnings: []string{s}, Matching: []string{s}})
 	}
 	return s, r
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
@@ -46,6 +47,8 @@ type index struct {
 	Result orchestrator.Result  `json:"result"`
 	// Evidence is that of Result, in words.
 	Evidence []string `json:"evidence,omitempty"`
+	// Authors says how many items a codemod did, if it did any.
+	Authors string `json:"authors,omitempty"`
 	clock
 	Agents  []*agent `json:"agents,omitempty"`
 	Files   []*file  `json:"files,omitempty"`
@@ -173,6 +176,7 @@ func (p *Page) Write(w io.Writer, result orchestrator.Result, running bool) erro
 	}
 	p.index.Result = p.resultForIndex(result)
 	p.index.Evidence = result.Evidence.Lines()
+	p.index.Authors = report.Authors(p.index.Result.Items)
 	p.index.Agents = p.agents.values
 	p.index.Undone = p.Undone
 	p.index.Prompts = p.prompts.values
@@ -185,7 +189,8 @@ func (p *Page) resultForIndex(r orchestrator.Result) orchestrator.Result {
 	if r.Items == nil {
 		r.Items = p.items.values
 	}
-	r.Items = slices.Clone(r.Items)
+	r.Items = report.WithCauses(r.Items)
+	r.Causes = orchestrator.CausesOf(r.Items)
 	for i := range r.Items {
 		item := &r.Items[i]
 		if len(item.Answer) > maxBrief {

@@ -167,7 +167,7 @@ func landingDetails(l *changeset.Landing) string {
 	if l.Patch != "" {
 		lines = append(lines, "kept in "+l.Patch)
 	}
-	for _, s := range []string{l.Note, l.Feedback} {
+	for _, s := range []string{l.Note, changeset.WithoutAdvice(l.Feedback)} {
 		if s != "" {
 			lines = append(lines, s)
 		}

@@ -3,6 +3,7 @@ package tui
 import (
 	"slices"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
@@ -27,7 +28,7 @@ func (r *row) recordStep(e orchestrator.Event) {
 	case orchestrator.EventMessage:
 		r.recordMessage(e.Message)
 	case orchestrator.EventLanding:
-		r.addStep(workStep{mark: yellow.on("◆ "), text: oneLine("change " + string(e.Landing.Outcome) + " " + e.Landing.Feedback)})
+		r.addStep(workStep{mark: yellow.on("◆ "), text: oneLine("change " + string(e.Landing.Outcome) + " " + changeset.WithoutAdvice(e.Landing.Feedback))})
 	default:
 		if what := ui.Supervision(e); what != "" {
 			r.addStep(workStep{mark: yellow.on("» "), text: oneLine(what)})

@@ -1,12 +1,9 @@
 package isolated
 
 import (
-	"cmp"
-	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/delivery"
 )
@@ -18,14 +15,19 @@ const (
 	maxBody = 4000
 )
 
-var (
-	// activeSubject matches the subjects that a rebase acts on, and those that would be a patch or a trailer in the body of a squash.
-	activeSubject = regexp.MustCompile(`(?i)^(---|diff -|index: |(fixup|squash|amend)! |[\w-]+-by ?:)`)
-)
-
 // commitMessage makes a subject of a task's title, and a body of its worker's summary.
-// Neither gives an order to git, a forge or a CI service.
-func commitMessage(title, summary string) string {
+// Neither gives an order to git, a forge or a CI service. A subject that the submission brings is taken as it is.
+func commitMessage(sub changeset.Submission) string {
+	subject := sub.Subject
+	if subject == "" {
+		subject = delivery.Subject(shorten(sub.Title))
+	}
+	body := delivery.Disarm(quoteLines(text.Clip(text.Printable(sub.Summary), maxBody)))
+	return strings.TrimSpace(subject+"\n\n"+body) + "\n"
+}
+
+// shorten returns as much of a title's first sentence as a subject should have.
+func shorten(title string) string {
 	subject, _, _ := strings.Cut(text.OneLine(text.Printable(title)), ". ")
 	subject = strings.TrimLeft(subject, "# ")
 	if len(subject) > maxSubject {
@@ -35,15 +37,11 @@ func commitMessage(title, summary string) string {
 	}
 	// A cut that cannot fall between words is marked, also if it was made in the title.
 	cut := len(subject) > maxSubject || strings.HasSuffix(subject, "…") && !strings.Contains(subject, " ")
-	subject = cmp.Or(strings.TrimRight(subject, ".,:;… "), "Make a change")
+	subject = strings.TrimRight(subject, ".,:;… ")
 	if cut {
 		subject = text.Clip(subject+"…", maxSubject)
 	}
-	if activeSubject.MatchString(subject) {
-		subject = `"` + subject + `"`
-	}
-	body := quoteLines(text.Clip(text.Printable(summary), maxBody))
-	return delivery.Disarm(strings.TrimSpace(capitalize(subject)+"\n\n"+body)) + "\n"
+	return subject
 }
 
 // joinMessages makes one message of several. The later subjects are quoted, since they become lines of the body.
@@ -63,14 +61,4 @@ func quoteLines(s string) string {
 		quoted.WriteString(strings.TrimSpace("> "+line) + "\n")
 	}
 	return quoted.String()
-}
-
-// capitalize gives a capital to a plain first word, but not to a path or an identifier.
-func capitalize(subject string) string {
-	word, _, _ := strings.Cut(subject, " ")
-	if strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLower(r) }) {
-		return subject
-	}
-	first, size := utf8.DecodeRuneInString(subject)
-	return string(unicode.ToUpper(first)) + subject[size:]
 }

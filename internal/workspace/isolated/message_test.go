@@ -3,6 +3,8 @@ package isolated
 import (
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/changeset"
 )
 
 func TestCommitMessage(t *testing.T) {
@@ -19,14 +21,14 @@ func TestCommitMessage(t *testing.T) {
 		"...":                         "Make a change",
 		strings.Repeat("Word ", 100):  strings.TrimSpace(strings.Repeat("Word ", 14)),
 	} {
-		if got := commitMessage(title, "Why."); got != want+"\n\n> Why.\n" {
+		if got := commitMessage(changeset.Submission{Title: title, Summary: "Why."}); got != want+"\n\n> Why.\n" {
 			t.Errorf("%q: %q, want the subject %q", title, got, want)
 		}
 	}
 }
 
 func TestALaterSubjectIsNoTrailer(t *testing.T) {
-	got := joinMessages([]string{commitMessage("One", "Why."), commitMessage("Reviewer: me", "")})
+	got := joinMessages([]string{commitMessage(changeset.Submission{Title: "One", Summary: "Why."}), commitMessage(changeset.Submission{Title: "Reviewer: me"})})
 	if want := "One\n\n> Why.\n\n> Reviewer: me\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

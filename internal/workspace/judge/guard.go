@@ -22,8 +22,8 @@ type weakening struct {
 }
 
 func (w weakening) refusal() verify.Result {
-	return refuse("The change weakens the project's check, in %s: %s. Put the check and its tests back as they were, and make the code pass them. "+
-		"If that cannot be done, say why.", text.List(w.files), w.reason)
+	return refuse("The change weakens the project's check, in %s: %s."+changeset.Advice+
+		"Put the check and its tests back as they were, and make the code pass them. If that cannot be done, say why.", text.List(w.files), w.reason)
 }
 
 // guard returns the zero result unless the change of a trial that passed must be refused, or split.

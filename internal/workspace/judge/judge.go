@@ -225,7 +225,7 @@ func protected(v verify.Verifier, files []changeset.FileChange) verify.Result {
 	if len(touched) == 0 {
 		return verify.Result{}
 	}
-	return refuse("The change touches %s, which must not change (verify.protect). Put that back as it was.", text.List(touched))
+	return refuse("The change touches %s, which must not change (verify.protect)."+changeset.Advice+"Put that back as it was.", text.List(touched))
 }
 
 func refuse(format string, args ...any) verify.Result {

@@ -44,7 +44,7 @@ func (r Result) Failed() bool { return r.Verdict == changeset.VerifyFailed }
 
 // Headline is the first line of Failure, and the last, which often names the cause.
 func (r Result) Headline() string {
-	first, rest, _ := strings.Cut(strings.TrimSpace(r.Failure), "\n")
+	first, rest, _ := strings.Cut(strings.TrimSpace(changeset.WithoutAdvice(r.Failure)), "\n")
 	last := rest[strings.LastIndex(rest, "\n")+1:]
 	return first + " " + text.Clip(text.OneLine(last), maxLastLine)
 }

@@ -4,7 +4,8 @@ function itemsFigure() {
   const succeeded = itemsWith('done').length + itemsWith('unchanged').length;
   const failed = itemsWith('failed').length;
   const detail = failed ? h('a.toned.bad', {href: '#items/failed'}, `${number(failed)} failed`) : 'none failed';
-  return figure('Items', `${number(succeeded)} of ${compact(data.total)}`, detail);
+  const untried = result.untried > 0 && `, ${number(result.untried)} not tried`;
+  return figure('Items', `${number(succeeded)} of ${compact(data.total)}`, [detail, untried, data.authors && `; ${data.authors}`]);
 }
 
 function costFigure(usage) {
@@ -20,8 +21,10 @@ function changesFigure(files) {
 
 function figures() {
   const {usage, verify} = result;
+  const byCodemod = new Set(result.items?.filter(item => item.by === 'exec').map(item => item.agent));
+  const agents = data.agents.filter(agent => !byCodemod.has(agent.id));
   return h('dl.card.figures',
-    figure('Time', duration(data.length), count(data.agents.length, 'agent')),
+    figure('Time', duration(data.length), count(agents.length, 'agent')),
     data.total > 0 && itemsFigure(),
     costFigure(usage),
     figure('Tokens', (usage.estimated ? '~' : '') + compact(tokens(usage)),
@@ -44,6 +47,8 @@ function overview() {
       resumable && h('p.muted', 'To continue: ', h('code', `muster resume ${result.run}`))),
     result.unchanged && card('No file was changed', null, prose('A writer was given work, and left the files as they were.')),
     figures(),
+    causesCard(),
+    remarksCard(),
     data.undone && undoneCard(),
     assumptions.length > 0 && card('Assumptions', null, paged(10, page => h('div.stack', page.map(prose))).show(assumptions)),
     data.evidence && card('Evidence', null, h('div.stack', data.evidence.map(prose))),
