@@ -17,6 +17,8 @@ type Spec struct {
 	Exec string `json:"exec,omitempty"`
 	// Grep, if set, is an RE2 expression for what the batch is to get rid of in the items' files.
 	Grep string `json:"grep,omitempty"`
+	// Message, if set, is the subject of each item's commit. It has placeholders, and may go on with a body.
+	Message string `json:"message,omitempty"`
 }
 
 // Control says how much of a batch one process does. The zero value does all that is pending.

@@ -212,7 +212,7 @@ func (p *Project) recheckWorkspace(ctx context.Context, h heldRun, gate *permit.
 	cfg.Verifier.AtEnd = false
 	var rejected []isolated.Pending
 	for _, a := range h.history.Rejected() {
-		rejected = append(rejected, isolated.Pending{Agent: a.ID, Submission: changeset.Submission{Title: a.Task.Title, Summary: a.Report.Summary}})
+		rejected = append(rejected, isolated.Pending{Agent: a.ID, Submission: changeset.Submission{Title: a.Task.Title, Subject: a.Task.Subject, Summary: a.Report.Summary}})
 	}
 	w := isolated.New(ctx, cfg)
 	outcome, err := w.Recheck(ctx, rejected)

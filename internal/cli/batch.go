@@ -68,6 +68,7 @@ type batchCommand struct {
 	schemaFile string
 	exec       string
 	check      string
+	message    string
 	scope      []string
 	dryRun     bool
 	resumeSame bool
@@ -98,6 +99,7 @@ func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	flags.StringVar(&c.exec, "exec", "", "a `command` to run for each item first; a model gets only the items that it does not finish")
 	flags.StringVar(&c.check, "check", "", "a `command` that must pass in the item's own slot")
 	flags.StringArrayVar(&c.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
+	flags.StringVar(&c.message, "message", "", "the subject of each item's commit, a `template` with the prompt's placeholders")
 	flags.StringVar(&c.schemaFile, "schema", "", "a JSON Schema `file` that each answer must fit")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
 	flags.BoolVar(&c.resumeSame, "resume", false, "continue this same batch on this commit if there is one, and otherwise start it")
@@ -142,6 +144,9 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	if c.resumeSame {
 		if run, ok := c.findByKey(spec.Key); ok {
 			c.Note("continuing run " + run.ID)
+			if saved, _ := run.Batch(); saved != nil && saved.Message != spec.Message {
+				c.Note("--message differs from the one that the batch began with, which its commits keep")
+			}
 			return c.runner.Resume(cmd, run)
 		}
 	}
@@ -174,6 +179,7 @@ func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
 	}
 	spec = app.Batch{Check: c.check, Scope: c.scope}
 	spec.Exec = c.exec
+	spec.Message = c.message
 	spec.Grep = c.source.Grep
 	spec.Prompt, err = readTask(args, c.file, c.Stdin)
 	if err != nil || c.schemaFile == "" {
@@ -211,7 +217,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 	source.Hide = config.Sandbox.Hide
 	source.Env = inv.Env
 	source.Dir = inv.Dir
-	source.Templates = append([]string{spec.Prompt, spec.Exec, spec.Check}, spec.Scope...)
+	source.Templates = append([]string{spec.Prompt, spec.Exec, spec.Check, spec.Message}, spec.Scope...)
 	found, notices, err := items.Load(ctx, source)
 	if err != nil {
 		return nil, notices, err
@@ -230,6 +236,7 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 func (c *batchCommand) key(spec app.Batch) string {
 	head, _ := c.git("rev-parse", "HEAD").Output() // a folder without commits has none
 	spec.Grep = ""                                 // the items stand for it
+	spec.Message = ""                              // it does not change the work
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
 	return fmt.Sprintf("%x", hash.Sum(nil))

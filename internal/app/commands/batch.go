@@ -77,7 +77,10 @@ func (p Policy) ForBatch(b *runs.Batch, writes bool, run runs.Run, notify func(s
 	if b.Exec != "" {
 		commands.Exec = c.exec
 	}
-	if b.Check != "" || len(b.Scope) > 0 {
+	if len(b.Scope) > 0 {
+		commands.Scope = c.scope
+	}
+	if b.Check != "" {
 		commands.Check = c.check
 	}
 	if b.Grep != "" {
@@ -136,13 +139,9 @@ func (c batchCommands) exec(ctx context.Context, item batch.Item, dir string) (o
 }
 
 func (c batchCommands) check(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
-	given, err := Unseal(c.policy, itemRules{Command: c.batch.Check, Scope: c.batch.Scope, Item: item})
+	given, err := Unseal(c.policy, itemRules{Command: c.batch.Check, Item: item})
 	if err != nil {
 		return "", fmt.Errorf("--check: %w", err)
-	}
-	problem, err := outOfScope(ctx, given.Scope, given.Item, work)
-	if problem != "" || err != nil || given.Command == "" {
-		return problem, err
 	}
 	var outcome verify.Outcome
 	err = work.Try(ctx, func(dir string) (err error) {
@@ -174,9 +173,11 @@ func (c batchCommands) run(ctx context.Context, name, shown string, given itemRu
 	return runner.RunWithOutput(ctx, dir)
 }
 
-func outOfScope(ctx context.Context, scope []string, item batch.Item, work orchestrator.Work) (string, error) {
-	if len(scope) == 0 {
-		return "", nil
+func (c batchCommands) scope(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {
+	given, err := Unseal(c.policy, itemRules{Scope: c.batch.Scope, Item: item})
+	if err != nil {
+		return "", fmt.Errorf("--scope: %w", err)
 	}
-	return work.OutOfScope(ctx, item.Expand(text.List(scope)), func(path string) bool { return items.InScope(scope, item, path) })
+	inScope := func(path string) bool { return items.InScope(given.Scope, given.Item, path) }
+	return work.OutOfScope(ctx, given.Item.Expand(text.List(given.Scope)), inScope)
 }

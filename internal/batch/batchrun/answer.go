@@ -39,7 +39,7 @@ func (v *validator) read(answer string) (value json.RawMessage, problem string) 
 	if v == nil {
 		return nil, ""
 	}
-	problem = "Your answer is not JSON."
+	problem = "The answer is not JSON."
 	remaining := answer
 	for range maxStarts {
 		compact, decoded, length := leadingJSON(remaining)
@@ -49,7 +49,7 @@ func (v *validator) read(answer string) (value json.RawMessage, problem string) 
 			if err == nil {
 				return compact, ""
 			}
-			problem = fmt.Sprintf("Your answer does not fit the schema: %v", err)
+			problem = fmt.Sprintf("The answer does not fit the schema: %v", err)
 		case beginsObject(remaining):
 			return nil, problem // a part of a broken answer is not the answer
 		default:

@@ -21,8 +21,9 @@ type Check func(ctx context.Context, item batch.Item, work orchestrator.Work) (p
 // Commands are the parts of a batch that run programs or need its secrets. Any of them may be nil.
 type Commands struct {
 	// Exec runs the batch's codemod for an item, in dir.
-	Exec  func(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error)
-	Check Check
+	Exec func(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error)
+	// Scope holds the change to the batch's globs, and Check to its command.
+	Scope, Check Check
 	// Matching returns the item's files in dir that the batch's Grep matches.
 	Matching func(item batch.Item, dir string) ([]string, error)
 }

@@ -31,6 +31,7 @@ func (b *Batch) runCodemod(ctx context.Context, item batch.Item, dir string) (or
 		draft.Problem = fmt.Sprintf("The codemod left a file that cannot be searched: %v.", err)
 	case len(left) > 0:
 		draft.Problem = fmt.Sprintf("The codemod left a match of `%s` in %s.", b.spec.Grep, text.List(left))
+		draft.Failure = orchestrator.FailureMatchLeft
 	}
 	return draft, nil
 }

@@ -115,7 +115,8 @@ func (s style) subject(title string, files []changeset.FileChange, branch string
 		title = string(unicode.ToLower(first)) + title[size:]
 	}
 	subject := Disarm(prefix) + title
-	for len(subject) > messageWidth && strings.LastIndexByte(subject, ' ') > messageWidth/2 {
+	keptWhole := len(title) > messageWidth // as that of a batch's item is
+	for !keptWhole && len(subject) > messageWidth && strings.LastIndexByte(subject, ' ') > messageWidth/2 {
 		subject = subject[:strings.LastIndexByte(subject, ' ')]
 	}
 	if s.period && !strings.HasSuffix(subject, "…") {

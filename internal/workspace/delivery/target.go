@@ -97,7 +97,8 @@ func claimBranch(ctx context.Context, state runs.State, run runs.Run, env []stri
 		return nil, err
 	}
 	prefix := "branch " + ondisk.Resolve(c.Store.CommonDir()) + " "
-	if err := c.Close(); err != nil {
+	// A key that cannot sign is found here, once, and not at the delivery of work that is paid for.
+	if err := errors.Join(c.Store.CheckSigning(ctx), c.Close()); err != nil {
 		return nil, err
 	}
 	var parents []string

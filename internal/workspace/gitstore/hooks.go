@@ -9,7 +9,7 @@ import (
 
 // hookless are the commands that muster runs often, and for which git has no hook.
 var hookless = []string{
-	"cat-file", "check-attr", "check-ignore", "config", "diff-files", "diff-tree", "for-each-ref",
+	"cat-file", "check-attr", "check-ignore", "commit-tree", "config", "diff-files", "diff-tree", "for-each-ref",
 	"log", "ls-files", "ls-tree", "rev-list", "rev-parse",
 }
 

@@ -75,7 +75,7 @@ func (c *taskChange) savePatch(ctx context.Context, l *changeset.Landing) error 
 		return err
 	}
 	l.Patch = path
-	l.AddNote("its change did not land. It is kept in " + path + ", and resume continues from it")
+	l.AddNote("its change did not land. It is kept in " + path)
 	if !c.task.HalfRepaired {
 		return nil
 	}

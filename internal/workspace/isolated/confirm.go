@@ -167,7 +167,7 @@ func (w *Workspace) resubmit(ctx context.Context, p Pending) (changeset.Landing,
 		return l, nil
 	}
 	change.Agent = p.Agent
-	change.Message = gitstore.WithAuthors(commitMessage(p.Submission.Title, p.Submission.Summary), []gitstore.Author{{Agent: p.Agent}})
+	change.Message = gitstore.WithAuthors(commitMessage(p.Submission), []gitstore.Author{{Agent: p.Agent}})
 	verdict, err := w.land(ctx, w.queue.Submit, change, func(r *delivery.Record) {
 		delete(r.Shelved, p.Agent)
 		r.Drop(p.Agent, repairPatch(p.Agent))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing"
@@ -16,11 +17,11 @@ import (
 // This file gives conflicts to a worker, and finds those that it has left unresolved.
 
 const (
-	conflictFeedback = "Your change conflicts with work that others have done meanwhile, in: %s.\n" +
+	conflictFeedback = "The change conflicts with work that others have done meanwhile, in: %s." + changeset.Advice +
 		"Your files now hold both. Read those files again. Where the two differ, they stand between <<<<<<<, ======= and >>>>>>> lines: " +
 		"write what both sides meant, and remove the marker lines. Keep the rest of each file as it is. Git has no merge under way, so --ours and --theirs do not work."
-	markerFeedback    = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s. Resolve them."
-	displacedFeedback = "%s had to make way for a folder or a link. Move it to where it belongs, or delete it."
+	markerFeedback    = "Conflict markers (<<<<<<<, ======= or >>>>>>>) are still in: %s." + changeset.Advice + "Resolve them."
+	displacedFeedback = "%s had to make way for a folder or a link." + changeset.Advice + "Move it to where it belongs, or delete it."
 	// maxExplained keeps the feedback short when a whole folder was deleted on one side.
 	maxExplained = 10
 )

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/internal/workspace/landing/erased"
@@ -17,9 +18,9 @@ import (
 // This file keeps a repair from erasing others' work unawares, as a file that is written from memory does.
 
 const (
-	droppedFeedback = "Your repair dropped lines that were not in conflict, in: %s. " +
+	droppedFeedback = "The repair dropped lines that were not in conflict, in: %s." + changeset.Advice +
 		"They are back, between markers. Read those files again, and keep the lines unless your change needs them gone."
-	restoredFeedback = "\nYour last repair had undone what others have landed in %s, so that was put back before this ran. " +
+	restoredFeedback = changeset.Advice + "Your last repair had undone what others have landed in %s, so that was put back before this ran. " +
 		"Read those files again, and undo it only if your change needs that. These lines are concerned:\n%s"
 	// maxQuoted is enough to recognize some lines by.
 	maxQuoted = 2000

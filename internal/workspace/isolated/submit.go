@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/internal/workspace/submit"
 )
 
-const mergedFeedback = "\nThis ran on your change together with the work that others have done meanwhile. Your files now hold both."
+const mergedFeedback = changeset.Advice + "This ran on your change together with the work that others have done meanwhile. Your files now hold both."
 
 // taskChange implements [submit.Change]. It edits a copy of the agent's task, which reaches
 // the record only together with the answer, so a submission that is cut short can be made again.
@@ -146,7 +146,7 @@ func (c *taskChange) offer(ctx context.Context, l changeset.Landing, accept acce
 	change := landing.Change{
 		Base:    c.task.Head,
 		Commit:  c.task.Files,
-		Message: commitMessage(c.sub.Title, c.sub.Summary),
+		Message: commitMessage(c.sub),
 		Agent:   c.agent,
 	}
 	parts := c.absorbHeld()

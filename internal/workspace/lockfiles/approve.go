@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -53,7 +54,7 @@ func (s *step) approve(ctx context.Context, what, remedy string) error {
 	if approved || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return failuref("%s would use %s. That needs the user's approval, which was not given. %s, and use the project's own registry or say what you could not do.",
+	return failuref("%s would use %s. That needs the user's approval, which was not given."+changeset.Advice+"%s, and use the project's own registry or say what you could not do.",
 		s.tool.name, what, remedy)
 }
 
@@ -125,7 +126,7 @@ func (s *step) approveLockfiles(ctx context.Context) error {
 		}
 		sources, err := lockedSources(name, content)
 		if err != nil {
-			return failuref("%s is not valid: %v. Put it back as it was, and muster will update it.", name, err)
+			return failuref("%s is not valid: %v."+changeset.Advice+"Put it back as it was, and muster will update it.", name, err)
 		}
 		known := slices.Clone(publicRegistries)
 		for _, earlier := range trusted {
