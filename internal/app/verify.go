@@ -154,6 +154,7 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 		opts.Branch = target.Branch
 		opts.Patch = target.Patch
 		opts.Onto = ""
+		opts.Publish = runs.Publication{}
 		opts.Commit = false
 	}
 	p, err := Open(opts)
@@ -168,6 +169,9 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 		return refused(err)
 	}
 	result := withNotice(p.recheck(ctx, h), run.SaveSettings(p.commands.SealSettings(saved.WithCheck(p.opts.Config))))
+	if opts.Publish.Wanted() {
+		result.Notices = append(result.Notices, fmt.Sprintf("the batch's branches have not moved yet; muster resume %s brings them up to date", run.ID))
+	}
 	return withNotice(result, h.close())
 }
 

@@ -23,7 +23,7 @@ func (p *Project) target() delivery.Target {
 	if p.opts.Onto != "" {
 		return delivery.Target{Branch: p.opts.Onto, Onto: true}
 	}
-	return delivery.Target{Branch: p.opts.Branch, Patch: p.opts.Patch}
+	return delivery.Target{Branch: p.opts.Branch, Patch: p.opts.Patch, Parts: p.opts.Publish.Wanted()}
 }
 
 // checkWorkspace finds, before anything is paid for, what would keep a change from being delivered.

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
@@ -111,6 +112,9 @@ type RunFlags struct {
 	target   delivery.Target
 	control  batch.Control
 	reports  reports
+	publish  runs.Publication
+	// preview is the --dry-run of a resume.
+	preview bool
 	// modelOptional is set for a batch with a codemod.
 	modelOptional bool
 }
@@ -155,6 +159,7 @@ func (f *RunFlags) AddForResume(inv *Invocation, cmd *cobra.Command) {
 	f.addPlan(cmd)
 	f.addBatchControl(cmd)
 	f.AddReports(cmd)
+	f.AddPublish(cmd)
 }
 
 func (f *RunFlags) addCommit(cmd *cobra.Command) {

@@ -28,6 +28,9 @@ type Launcher struct {
 	resumed resumedRun
 	// view is set by [Launcher.Prepare].
 	view view
+	// prepared are the options that it has made, and lastEvent is set by [Launcher.holdsBack].
+	prepared  app.Options
+	lastEvent *orchestrator.Event
 	// screen is set if the run has a live view.
 	screen *tui.Screen
 	// planShown says that the user has seen the plan that the run ends with.
@@ -65,10 +68,12 @@ func (l *Launcher) Prepare(cmd *cobra.Command) (app.Options, error) {
 	default:
 		l.view = ui.NewProgress(l.Stderr)
 	}
-	return l.options(config, l.view), nil
+	opts := l.options(config, l.view)
+	err = l.preparePublication(cmd, &opts)
+	return opts, err
 }
 
-// Watch follows [Launcher.Prepare]. It keeps the view open for as long as work runs.
+// Watch follows [Launcher.Prepare]. It keeps the view open while work runs, and while a batch is then published.
 // A panic closes it too, which restores the terminal.
 func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchestrator.Result) orchestrator.Result {
 	switch v := l.view.(type) {
@@ -81,7 +86,7 @@ func (l *Launcher) Watch(ctx context.Context, work func(context.Context) orchest
 	case *ui.Batch:
 		defer v.Close()
 	}
-	result := work(ctx)
+	result := l.publish(ctx, work(ctx))
 	if l.screen == nil && isTerminal(l.Stderr) && ctx.Err() == nil { // a screen gives its own signal
 		fmt.Fprint(l.Stderr, tui.Bell)
 	}
@@ -139,7 +144,7 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 			return
 		}
 		log.Debug().Int("seq", e.Seq).Str("agent", e.Agent).Msg(string(e.Type))
-		if l.output.value == outputJSONL {
+		if l.output.value == outputJSONL && !l.holdsBack(e) {
 			l.PrintJSON(e)
 		}
 	}

@@ -213,7 +213,7 @@ func (p *pass) keyOf(group []*work) string {
 		for _, file := range own {
 			switch p.Split {
 			case byOwners:
-				votes[strings.Join(slices.Sorted(slices.Values(p.ownersOf(file))), " ")]++
+				votes[strings.Join(p.codeowners.Of(file), " ")]++
 			case byDir:
 				votes[path.Dir(p.Store.Relative(file))]++
 			}

@@ -13,13 +13,8 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-const (
-	// maxBody is in bytes, and below GitHub's 65,536 characters, which is the lowest of the forges' limits.
-	maxBody = 65000
-	// maxTitle is below the forges' 255 characters, and maxSubject is what a list of pull requests shows of one.
-	maxTitle   = 250
-	maxSubject = 100
-)
+// maxSubject is what a list of pull requests shows of a title.
+const maxSubject = 100
 
 // needsProposal reports whether a part lacks a pull request, or has one that does not describe it.
 func (p *pass) needsProposal(t *part) bool {
@@ -56,7 +51,7 @@ func (p *pass) titleFor(t *part) string {
 		title += " ({part})"
 	}
 	title = strings.ReplaceAll(title, "{part}", path.Base(t.branch))
-	return strings.TrimSpace(report.Line(title, maxTitle))
+	return strings.TrimSpace(report.Line(title, forge.MaxTitle))
 }
 
 // propose opens a part's pull request, or brings muster's share of it up to date.
@@ -64,7 +59,7 @@ func (p *pass) propose(ctx context.Context, t *part) error {
 	old, before, after := readBody(t.pull.Body)
 	opening := before + p.stampFor(t).String() + "\n\n"
 	ending := sectionEnd + after
-	section := report.PullBody(text.MapStrings(p.describe(t), p.Clean), maxBody-len(opening)-len(ending))
+	section := report.PullBody(text.MapStrings(p.describe(t), p.Clean), forge.MaxBody-len(opening)-len(ending))
 	proposal := forge.Proposal{Branch: t.branch, Base: p.Base, Title: p.titleFor(t), Body: opening + section + ending}
 	if t.pull.Number != 0 && old.title != digest(digestLength, t.pull.Title) { // a person has chosen it
 		proposal.Title = t.pull.Title

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/batch/forge"
+	"github.com/muster/muster/internal/batch/owners"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
@@ -75,7 +76,7 @@ const maxPasses = 3
 func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome, error) {
 	done := map[string]orchestrator.PartAction{}
 	for attempt := 1; ; attempt++ {
-		p := &pass{Destination: d, Options: o, batch: b, items: map[string]*Item{}, parts: map[string]*part{}}
+		p := &pass{Destination: d, Options: o, batch: b, codeowners: new(owners.File), items: map[string]*Item{}, parts: map[string]*part{}}
 		for i := range b.Items {
 			p.items[b.Items[i].Item] = &b.Items[i]
 		}
@@ -98,7 +99,7 @@ type pass struct {
 	base, baseTree string
 	// tips has every branch of the destination, and localTips every one of the user's.
 	tips, localTips map[string]string
-	ownersOf        func(path string) []string
+	codeowners      *owners.File
 	// parts go by their branches.
 	parts map[string]*part
 
@@ -242,6 +243,7 @@ func (p *pass) outcome(done map[string]orchestrator.PartAction) Outcome {
 			URL:     part.pull.URL,
 			State:   part.pull.State,
 			Action:  part.action,
+			Planned: p.dryRun(),
 			Problem: text.OneLine(strings.Join(part.problems, "; ")),
 		}
 		listed := part.holds
@@ -263,12 +265,12 @@ func (p *pass) outcome(done map[string]orchestrator.PartAction) Outcome {
 
 // owners returns those of all the files of some items.
 func (p *pass) owners(items []*work) []string {
-	var owners []string
+	var all []string
 	for _, w := range items {
 		for _, path := range w.paths() {
-			owners = append(owners, p.ownersOf(path)...)
+			all = append(all, p.codeowners.Of(path)...)
 		}
 	}
-	slices.Sort(owners)
-	return slices.Compact(owners)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

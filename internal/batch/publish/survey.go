@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/muster/muster/internal/batch/forge"
 	"github.com/muster/muster/internal/batch/owners"
@@ -65,7 +66,9 @@ func (p *pass) survey(ctx context.Context) (err error) {
 	if err != nil {
 		return asFault(err)
 	}
-	p.readOwners(ctx)
+	if err := p.readOwners(ctx); err != nil {
+		return err
+	}
 	for name := range p.tips {
 		if p.covers(name) {
 			p.part(name)
@@ -102,9 +105,15 @@ func (p *pass) surveyRemote(ctx context.Context) (err error) {
 }
 
 func (p *pass) readPulls(ctx context.Context) error {
+	var branches []string
+	for name := range p.tips {
+		if p.covers(name) {
+			branches = append(branches, name)
+		}
+	}
 	for generation := 1; ; generation++ {
 		name := successor(p.Branch, generation)
-		pulls, err := p.forge.Pulls(ctx, name)
+		pulls, err := p.forge.Pulls(ctx, name, branches...)
 		if err != nil {
 			return err
 		}
@@ -125,17 +134,34 @@ func (p *pass) readPulls(ctx context.Context) error {
 	}
 }
 
-func (p *pass) readOwners(ctx context.Context) {
-	p.ownersOf = func(string) []string { return nil }
+// readOwners reads the base's CODEOWNERS. Only a split by owners cannot do without it.
+func (p *pass) readOwners(ctx context.Context) error {
 	var kind forge.Kind
 	if p.PR {
 		kind = p.forge.Kind()
+	} else if address, err := gitstore.Address(ctx, p.Store.Top(), "origin", p.Env); err == nil {
+		kind = forge.KindOf(forge.Config{Remote: address, Env: p.Env})
 	}
-	rules, notices := owners.Read(kind, func(path string) (string, bool) { return p.Store.ReadFile(ctx, p.base, path) })
-	p.ownersOf = rules.Of
-	if p.Split == byOwners {
-		p.notices = append(p.notices, notices...)
+	file, err := owners.Read(kind, func(path string) ([]byte, error) {
+		content, ok := p.Store.ReadFile(ctx, p.base, path)
+		if !ok {
+			return nil, fs.ErrNotExist
+		}
+		return []byte(content), nil
+	})
+	if err == nil {
+		p.codeowners = file
 	}
+	switch {
+	case p.Split != byOwners:
+		return nil
+	case err != nil:
+		return err
+	case file.Path == "":
+		p.notify("the base has no CODEOWNERS file, so no item has an owner; commit one, or use --split dir")
+	}
+	p.notices = append(p.notices, file.Notices...)
+	return nil
 }
 
 // readBranch finds out what a part's branch holds, and whose it is.

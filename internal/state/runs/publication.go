@@ -1,6 +1,10 @@
 package runs
 
-import "cmp"
+import (
+	"cmp"
+	"net/url"
+	"strings"
+)
 
 // Publication says how a batch's branch is divided, and where its pull requests go. The zero value asks for neither.
 type Publication struct {
@@ -54,4 +58,22 @@ func PassedParts[T any](r Run) map[string]T {
 // SavePassedParts keeps the verdicts of the parts that have passed. The caller holds the run.
 func SavePassedParts[T any](r Run, trees map[string]T) error {
 	return r.save(passedFile, passed[T]{Version: version, Trees: trees})
+}
+
+// Stored returns p without the credentials that an address may have.
+func (p Publication) Stored() Publication {
+	for _, address := range []*string{&p.Remote, &p.ForgeURL} {
+		if u, err := url.Parse(*address); err == nil && strings.HasPrefix(u.Scheme, "http") && u.User != nil {
+			u.User = nil
+			*address = u.String()
+		}
+	}
+	return p
+}
+
+// Adopted returns what holds of p on another machine. The submitter must not choose where that sends its token.
+func (p Publication) Adopted() Publication {
+	p.Remote = ""
+	p.ForgeURL = ""
+	return p
 }

@@ -206,3 +206,9 @@ func (b Branches) uploadLFS(ctx context.Context, base, commit string) error {
 	}
 	return nil
 }
+
+// Head returns the user's current commit, or "" if there is none.
+func (s *Store) Head(ctx context.Context) string {
+	head, _ := s.user.optional(ctx, "rev-parse", "-q", "--verify", "HEAD^{commit}") // whatever uses it meets the same error
+	return head
+}
