@@ -128,6 +128,16 @@ const (
 	PullClosed  PullState = "closed" // without a merge
 )
 
+// PartAction says what a run has done to a part. It is empty if there was nothing to do, or if that failed.
+type PartAction string
+
+// The actions.
+const (
+	PartCreated PartAction = "created" // the branch, or with --pr its pull request
+	PartUpdated PartAction = "updated"
+	PartRemoved PartAction = "removed" // it has no item left
+)
+
 // Part is one branch of a batch that was split or published.
 type Part struct {
 	Branch string `json:"branch"`
@@ -138,6 +148,9 @@ type Part struct {
 	Number int       `json:"number,omitempty"`
 	URL    string    `json:"url,omitempty"`
 	State  PullState `json:"state,omitempty"`
+	// Action is what this run did to it. Planned says that this is a dry run, which only would.
+	Action  PartAction `json:"action,omitempty"`
+	Planned bool       `json:"planned,omitempty"`
 	// Problem says why the branch or its pull request could not be brought up to date.
 	Problem string `json:"problem,omitempty"`
 }

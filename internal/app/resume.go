@@ -62,6 +62,7 @@ func reopenOptions(opts Options, id string) (_ Options, run runs.Run, saved runs
 	opts.Branch = saved.Branch
 	opts.Patch = saved.Patch
 	opts.Onto = saved.Onto
+	opts.Publish = opts.Publish.Or(saved.Publish)
 	opts.Commit = opts.Commit || saved.Commit
 	opts.ReadOnly = opts.ReadOnly || saved.ReadOnly
 	opts.Yes = opts.Yes || saved.Yes
@@ -170,6 +171,7 @@ func (s *Session) settings() runs.Settings {
 	saved.Verify.Detected = s.commands.Detected
 	saved.Branch = o.Branch
 	saved.Onto = o.Onto
+	saved.Publish = o.Publish.Stored()
 	saved.Commit = o.Commit
 	saved.ReadOnly = o.ReadOnly
 	saved.Yes = o.Yes

@@ -42,6 +42,9 @@ type Options struct {
 	// Onto, if set, is an existing branch. The run starts from it, and adds such commits to it.
 	Onto string
 
+	// Publish, for a batch with a Branch, leaves the making of branches to [Publish].
+	Publish runs.Publication
+
 	// Batch says how much of a batch to do.
 	Batch batch.Control
 	// Budget, if set, is shared with other runs, and holds beside the configuration's limits.

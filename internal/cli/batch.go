@@ -108,12 +108,19 @@ func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	c.Flags.addBatchControl(cmd)
 	c.Flags.AddReports(cmd)
 	c.Flags.AddTarget(cmd)
+	c.Flags.AddPublish(cmd)
+	if _, local := runner.(localRunner); local {
+		c.Flags.addRemote(cmd)
+	}
 	return cmd
 }
 
 func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	if err := c.BeginBatch(); err != nil {
+		return err
+	}
+	if err := c.checkPublishFlags(); err != nil {
 		return err
 	}
 	c.Flags.modelOptional = c.exec != ""
@@ -295,6 +302,9 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 			Paths:  item.Paths,
 		})
 	}
+	if err := c.previewParts(cmd, spec.Spec, &result); err != nil {
+		return err
+	}
 	c.PrintJSON(struct {
 		orchestrator.Result
 		Estimate app.Estimate `json:"estimate"`
@@ -306,6 +316,7 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 	for _, item := range result.Items {
 		c.PrintText("- %s\n", report.Inert(text.OneLine(item.Item)))
 	}
+	c.PrintText("%s", report.Parts(result.Parts))
 	if config.Model == app.NoModel {
 		c.PrintText("\n%s\n", result.Summary)
 		return nil

@@ -36,6 +36,8 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 	}
 	l.Flags.AddForResume(inv, cmd)
 	l.Flags.addCommit(cmd)
+	l.Flags.addRemote(cmd)
+	l.Flags.addPreview(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id := ""
 		if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
@@ -76,6 +78,9 @@ func (l *Launcher) resume(cmd *cobra.Command, run runs.Run, message string) erro
 	run, err := l.PrepareResume(run)
 	if err != nil {
 		return err
+	}
+	if l.Flags.preview {
+		return l.previewResume(cmd)
 	}
 	if l.resumed.settings.Chat && message == "" && l.canChat() {
 		if run.Alive() {

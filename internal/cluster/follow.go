@@ -364,7 +364,7 @@ func (f *follower) Finish(ctx context.Context, deliver bool) (changeset.Delivery
 // keepUncommitted has a branch take the user's uncommitted work that it needs to pass. No worker has tried the change without that.
 func (f *follower) keepUncommitted(ctx context.Context, good string) error {
 	r := f.change.Record()
-	if f.target.Branch == "" || r.Verify == changeset.VerifyNone || good == r.Start {
+	if f.target.Branch == "" || f.target.Parts || r.Verify == changeset.VerifyNone || good == r.Start {
 		return nil
 	}
 	_, leftOut, err := f.change.Store.AsBranch(ctx, r.Snapshot(), good)

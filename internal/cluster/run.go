@@ -47,7 +47,7 @@ func (s *Submitter) newFollower(spec *runs.Batch, saved runs.Cluster) (*follower
 		commands:  commands.Policy{Dir: dir, Config: o.Config, Env: o.Env, Privacy: project.Commands().Privacy},
 		project:   project,
 		top:       top,
-		target:    delivery.Target{Branch: o.Branch, Patch: o.Patch},
+		target:    delivery.Target{Branch: o.Branch, Patch: o.Patch, Parts: o.Publish.Wanted()},
 		spec:      spec,
 		saved:     saved,
 		imported:  map[string]tally{},
@@ -135,6 +135,7 @@ func (f *follower) runSettings() runs.Settings {
 	s = f.commands.SealSettings(s)
 	s.State = o.Env.StateDir()
 	s.Branch = f.target.Branch
+	s.Publish = o.Publish.Stored()
 	s.Patch = ""
 	if f.target.Patch != "" {
 		s.Patch, _ = filepath.Abs(f.target.Patch) // it fails only if the current folder is gone

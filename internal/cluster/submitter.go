@@ -176,6 +176,10 @@ func (f *follower) adopt(ctx context.Context, start string) error {
 			f.target.Patch = filepath.Base(j.Run.Patch)
 		}
 	}
+	if f.target.Branch != "" {
+		f.Options.Publish = f.Options.Publish.Or(j.Run.Publish.Adopted())
+		f.target.Parts = f.Options.Publish.Wanted()
+	}
 
 	if _, err := f.change.Store.Tree(ctx, j.Head); err != nil && f.target.Patch == "" {
 		return usageError{fmt.Errorf("the batch began on the commit %s, which %s lacks; fetch it, or use --patch", j.Head, f.commands.Dir)}

@@ -45,6 +45,7 @@ func SplitBatch(r orchestrator.Result) (items string, rest orchestrator.Result) 
 	listCauses(&b, report.Groups(failed))
 	counts := report.Count(r.Items).String() + report.Untried(r)
 	fmt.Fprintf(&b, "%s: %s\n", text.Count(len(r.Items), "item"), Join("; ", counts, report.Authors(r.Items)))
+	b.WriteString(report.Parts(r.Parts))
 
 	// Leave out the lists that would have a line for each item.
 	rest = r

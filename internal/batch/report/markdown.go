@@ -27,6 +27,7 @@ const (
 func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 	var b strings.Builder
 	writeOverview(&b, prompt, r)
+	b.WriteString(partsSection(r.Parts))
 	b.WriteString(Remarks(r.Items))
 	var answers, done []orchestrator.ItemResult
 	for _, item := range With(r.Items, orchestrator.ItemDone) {
@@ -129,6 +130,8 @@ func writeFacts(b *strings.Builder, r orchestrator.Result) {
 // destination says where the changes went, with a space in front, or is "".
 func destination(r orchestrator.Result) string {
 	switch {
+	case len(r.Parts) > 0:
+		return ""
 	case r.Target.Branch != "":
 		return " in the branch " + CodeSpan(r.Target.Branch, maxName)
 	case r.Target.Patch != "":

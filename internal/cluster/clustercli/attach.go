@@ -22,6 +22,7 @@ The default is this project's latest batch.`,
 	}
 	l.Flags.AddReports(cmd)
 	l.Flags.AddTarget(cmd)
+	l.Flags.AddPublish(cmd)
 	addRemoteFlag(cmd, &l.choices.Remote)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		run, err := c.findBatch(cmd.Context(), args)

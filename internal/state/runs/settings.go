@@ -31,6 +31,8 @@ type Settings struct {
 	ReadOnly bool    `json:"read_only,omitempty"`
 	Yes      bool    `json:"yes,omitempty"`
 	Chat     bool    `json:"chat,omitempty"`
+	// Publish is that of a batch.
+	Publish Publication `json:"publish,omitzero"`
 	// ConfigFile is the path given as --config, and Trusted has the ids of the project's settings that were trusted.
 	ConfigFile string   `json:"config_file,omitempty"`
 	Trusted    []string `json:"trusted,omitempty"`

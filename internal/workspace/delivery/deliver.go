@@ -71,6 +71,8 @@ func (c *Change) deliver(ctx context.Context, target Target, commit string, aske
 	case len(d.Files) == 0 && !deliveredBefore:
 		d.To = ""
 		d.Target = changeset.Target{}
+	case target.Parts:
+		receipt, err = c.keepOffBranch(ctx, commit, Receipt{Head: record.Receipts[d.To].Head})
 	case target.Branch != "" && target.Branch == record.Onto:
 		receipt, err = c.deliverOnto(ctx, commit, notify)
 	case target.Branch != "":

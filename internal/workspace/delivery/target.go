@@ -17,6 +17,8 @@ type Target struct {
 	Branch, Patch string
 	// Onto says that Branch exists, and that the change starts from it and adds commits to it.
 	Onto bool
+	// Parts says that a later step makes the branches, so that delivery only records what they are to have.
+	Parts bool `json:"-"`
 }
 
 // WorkingTree is the [changeset.Delivery.To] of the zero [Target].
@@ -42,7 +44,7 @@ func (t Target) CheckFor(ctx context.Context, state runs.State, run runs.Run, en
 		_, err := olderPatch(run, t.Patch, nil)
 		return err
 	}
-	if t.Branch == "" || recordOf(run).owns(t) {
+	if t.Branch == "" || t.Parts || recordOf(run).owns(t) {
 		return nil
 	}
 	c, err := OpenStore(ctx, state, run, env)
