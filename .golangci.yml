@@ -127,6 +127,12 @@ linters:
         mcp-sdk:
           files: ["$all", "!**/internal/tools/mcpclient/*.go", "!**/internal/protocol/mcpserver/*.go", "!**/internal/testkit/mcptest/*.go", "!$test"]
           deny: [{pkg: github.com/modelcontextprotocol, desc: its types stay in the MCP client and server}]
+        forge-sdks:
+          files: ["$all", "!**/internal/batch/forge/*.go"]
+          deny:
+            - {pkg: github.com/google/go-github, desc: its types stay in internal/batch/forge}
+            - {pkg: gitlab.com/gitlab-org, desc: its types stay in internal/batch/forge}
+            - {pkg: code.gitea.io, desc: its types stay in internal/batch/forge}
         otel-sdk:
           files: ["$all", "!**/internal/ui/tracing/*.go", "!$test"]
           deny: [{pkg: go.opentelemetry.io, desc: its types stay in internal/ui/tracing}]

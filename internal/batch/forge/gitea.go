@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"code.gitea.io/sdk/gitea"
+
+	"github.com/muster/muster/orchestrator"
 )
 
 type giteaAPI struct {
@@ -59,10 +61,14 @@ func (g *giteaAPI) defaultBranch(ctx context.Context) (string, error) {
 }
 
 // list has no filter by branch to use. The look-up that stands in for one gives a single
-// pull request, which need not be the open one, so the open ones are listed whole.
+// pull request, which need not be the open one, so the open ones are listed too.
 func (g *giteaAPI) list(ctx context.Context, q query, page int) ([]Pull, int, error) {
 	if q.branch != "" && !q.onlyOpen {
-		pulls, err := g.lookUp(ctx, q.branch)
+		base, err := g.defaultBranch(ctx)
+		if err != nil {
+			return nil, 0, err
+		}
+		pulls, err := g.lookUp(ctx, base, q.branch)
 		return pulls, 0, err
 	}
 	options := gitea.ListPullRequestsOptions{State: gitea.StateAll, ListOptions: gitea.ListOptions{Page: page, PageSize: 50}}
@@ -73,15 +79,18 @@ func (g *giteaAPI) list(ctx context.Context, q query, page int) ([]Pull, int, er
 	if err != nil {
 		return nil, 0, err
 	}
-	return convertAll(prs, fromGitea), resp.NextPage, nil
+	pulls := convertAll(prs, fromGitea)
+	if q.base != "" && page == 1 && resp.NextPage > 0 { // the other pages are needed only behind one that is not open
+		known, err := g.lookUp(ctx, q.base, q.branch)
+		if err != nil || len(known) == 0 || known[0].State == orchestrator.PullOpen {
+			return append(pulls, known...), 0, err
+		}
+	}
+	return pulls, resp.NextPage, nil
 }
 
-// lookUp returns a pull request from branch into the default branch, if there is one.
-func (g *giteaAPI) lookUp(ctx context.Context, branch string) ([]Pull, error) {
-	base, err := g.defaultBranch(ctx)
-	if err != nil {
-		return nil, err
-	}
+// lookUp returns a pull request from branch into base, if there is one.
+func (g *giteaAPI) lookUp(ctx context.Context, base, branch string) ([]Pull, error) {
 	pr, _, err := g.client(ctx).GetPullRequestByBaseHead(g.owner, g.name, base, branch)
 	if statusOf(err) == http.StatusNotFound {
 		return nil, nil

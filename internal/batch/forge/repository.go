@@ -36,6 +36,8 @@ type api interface {
 type query struct {
 	branch   string
 	onlyOpen bool
+	// base, if set, is the branch that a pull request most likely goes into.
+	base string
 }
 
 // repository is the [Forge] for every kind.
@@ -95,7 +97,11 @@ func (r *repository) open(ctx context.Context, p Proposal) (Pull, error) {
 		s := search{api: r.api, found: map[int]Pull{}, wants: func(pull Pull) bool {
 			return pull.Branch == p.Branch && pull.State == orchestrator.PullOpen
 		}}
-		_, err := s.read(ctx, query{branch: p.Branch, onlyOpen: true}, 0)
+		q := query{branch: p.Branch, onlyOpen: true}
+		if failure == nil {
+			q.base = p.Base
+		}
+		_, err := s.read(ctx, q, 0)
 		switch {
 		case err != nil:
 			return Pull{}, err
