@@ -49,7 +49,7 @@ func openPublisher(ctx context.Context, opts Options, run runs.Run, notify func(
 	if err != nil {
 		return nil, err
 	}
-	config := publish.Config{Publication: opts.Publish, Branch: opts.Branch, Store: p.change.Store, Env: opts.Env, Notify: notify}
+	config := publish.Config{Publication: opts.Publish, Branch: opts.Branch, Store: p.change.Store, Env: opts.Env.List(), Notify: notify}
 	p.Destination, err = publish.Connect(ctx, config)
 	if err != nil {
 		return nil, errors.Join(err, p.change.Close())
