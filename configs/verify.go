@@ -20,6 +20,7 @@ type Verify struct {
 	Strict        *bool         `yaml:"strict" doc:"Refuse a pass that is blind to the change, or that comes from a weaker check. It is true if unset."`
 	KnownFailures string        `yaml:"known_failures" enum:"allow|refuse" doc:"Whether a change may pass while tests fail that failed before it, and that the request is not about. It is allow if unset."`
 	When          string        `yaml:"when" enum:"each|end" doc:"Run it on each change, or once all are made."`
+	Parallel      int           `yaml:"parallel" json:",omitzero" min:"1" max:"64" doc:"How many verifications may run at once, each in a copy of its own. It is 1 if unset."`
 	Timeout       time.Duration `yaml:"timeout" doc:"The longest that it may take."`
 	Always        bool          `yaml:"always" doc:"Run it even if no writing worker ran. --verify sets this."`
 	Network       bool          `yaml:"network" doc:"Let it use the network, this machine's own servers included."`

@@ -62,6 +62,7 @@ func (p Policy) Verifier(run runs.Run, notify func(string)) verify.Verifier {
 		AllowKnown: v.KnownFailures != "refuse",
 		AtEnd:      v.When == "end",
 		Always:     v.Always,
+		Parallel:   v.Parallel,
 		Timeout:    v.Timeout,
 		SpillDir:   run.Output(),
 		Notify:     notify,

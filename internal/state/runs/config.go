@@ -97,7 +97,9 @@ func (s Settings) WithCheck(c *configs.Config) Settings {
 
 // checkDigest stands for the settings that a verdict depends on.
 func checkDigest(c *configs.Config) string {
-	settings := []any{c.Verify, c.Workspace, c.Sandbox.Env, c.Sandbox.Writable}
+	verify := c.Verify
+	verify.Parallel = 0 // it changes no verdict
+	settings := []any{verify, c.Workspace, c.Sandbox.Env, c.Sandbox.Writable}
 	if len(c.Sandbox.Hosts) > 0 { // without any, the digests of earlier releases still hold
 		settings = append(settings, c.Sandbox.Hosts)
 	}

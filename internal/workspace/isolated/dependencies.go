@@ -132,7 +132,7 @@ func (w *Workspace) plan(ctx context.Context, c *checkout, commit, head string) 
 
 // Install implements [judge.Checkout]. Every checkout that is filled from now on gets the packages of its
 // lockfiles, even if those are the user's, who may not have installed them. Python's are not among them.
-func (v verifierCheckout) Install(ctx context.Context) (bool, error) {
+func (v *verifierCheckout) Install(ctx context.Context) (bool, error) {
 	w := v.w
 	if w.Packages.Run == nil || w.installsMissing.Load() {
 		return false, nil

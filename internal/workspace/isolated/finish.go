@@ -151,5 +151,5 @@ func (w *Workspace) Release() error {
 	if w.Change == nil {
 		return w.view.checkout.release()
 	}
-	return errors.Join(w.verifying.release(), w.view.checkout.release(), w.Close())
+	return errors.Join(w.releaseVerifiers(), w.view.checkout.release(), w.Close())
 }

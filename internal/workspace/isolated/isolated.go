@@ -89,9 +89,9 @@ type Workspace struct {
 	// installsMissing is set by [verifierCheckout.Install].
 	installsMissing atomic.Bool
 
-	// judge and its checkout are used only by whoever has the queue's turn.
+	// judge and its checkouts are used only by whoever has the queue's turn.
 	judge     *judge.Judge
-	verifying *checkout
+	verifiers []*verifierCheckout
 	generated generatedFiles
 	view      view
 
@@ -165,11 +165,13 @@ func (w *Workspace) activate() {
 	case r.Verify != changeset.VerifyFailed: // the user may have put right what caused a failure
 		reached.Result = verify.Result{Verdict: r.Verify}
 	}
+	forVerdicts, spares := w.newVerifiers()
 	w.judge = judge.New(judge.Config{
 		Verifier: w.Verifier,
 		Store:    w.Store,
 		Start:    r.Start,
-		Checkout: verifierCheckout{w},
+		Checkout: forVerdicts,
+		Spares:   spares,
 		Advisers: w.advisers(r),
 	})
 	w.Deps.Project = w.Run.Project
@@ -177,9 +179,10 @@ func (w *Workspace) activate() {
 	w.Deps.Ignored = w.Store.IgnoredPaths
 	w.deps = deps.New(w.Deps)
 	w.queue = landing.New(landing.Config{
-		Start:   r.Start,
-		Reached: reached,
-		Each:    w.Verifier.Each(),
+		Start:    r.Start,
+		Reached:  reached,
+		Each:     w.Verifier.Each(),
+		Parallel: w.Verifier.Parallel,
 		// With rules, a change waits only for the commands that it concerns.
 		NoBaseline: len(w.Verifier.Rules) > 0,
 		Merge:      w.merge,

@@ -56,27 +56,53 @@ func (w *Workspace) Ready(ctx context.Context) error {
 }
 
 // verifierCheckout implements [judge.Checkout] with a checkout in which nothing else runs.
-type verifierCheckout struct{ w *Workspace }
+type verifierCheckout struct {
+	w *Workspace
+	// checkout is nil until it is first filled.
+	checkout *checkout
+}
 
-func (v verifierCheckout) Fill(ctx context.Context, commit string) (dir, failure string, err error) {
-	w := v.w
-	if w.verifying == nil {
-		w.verifying, err = w.acquire(runs.Project.Verifiers)
+// newVerifiers returns the checkout for verdicts, and then those for the commands that run ahead.
+// There are as many of those as may run at once, since the one whose verdict is due may still be in its spare.
+func (w *Workspace) newVerifiers() (main judge.Checkout, spares []judge.Checkout) {
+	if len(w.verifiers) == 0 {
+		w.verifiers = append(w.verifiers, &verifierCheckout{w: w})
+	}
+	for w.Verifier.Parallel > 1 && len(w.verifiers) <= w.Verifier.Parallel {
+		w.verifiers = append(w.verifiers, &verifierCheckout{w: w})
+	}
+	for _, v := range w.verifiers[1:] {
+		spares = append(spares, v)
+	}
+	return w.verifiers[0], spares
+}
+
+func (w *Workspace) releaseVerifiers() (err error) {
+	w.judge.Close()
+	for _, v := range w.verifiers {
+		err = errors.Join(err, v.checkout.release())
+	}
+	return err
+}
+
+func (v *verifierCheckout) Fill(ctx context.Context, commit string) (dir, failure string, err error) {
+	if v.checkout == nil {
+		v.checkout, err = v.w.acquire(runs.Project.Verifiers)
 		if err != nil {
 			return "", "", err
 		}
-		w.verifying.forCheck = true
+		v.checkout.forCheck = true
 	}
-	failure, err = w.fill(ctx, w.verifying, commit, commit)
-	return w.verifying.dir, failure, err
+	failure, err = v.w.fill(ctx, v.checkout, commit, commit)
+	return v.checkout.dir, failure, err
 }
 
-func (v verifierCheckout) Collect(ctx context.Context, commit string) (string, error) {
-	collected, err := v.w.Store.Collect(ctx, v.w.verifying.top, commit, nil, "Record what the verify command left")
+func (v *verifierCheckout) Collect(ctx context.Context, commit string) (string, error) {
+	collected, err := v.w.Store.Collect(ctx, v.checkout.top, commit, nil, "Record what the verify command left")
 	return collected.Commit, err
 }
 
-func (v verifierCheckout) Lacking(ctx context.Context) ([]string, error) {
+func (v *verifierCheckout) Lacking(ctx context.Context) ([]string, error) {
 	w := v.w
 	top := w.Store.Top()
 	ignored, err := w.Store.IgnoredPaths(ctx, top)
@@ -86,11 +112,11 @@ func (v verifierCheckout) Lacking(ctx context.Context) ([]string, error) {
 	}), err
 }
 
-func (v verifierCheckout) Borrow(ctx context.Context, paths []string) error {
-	return deps.Copy(ctx, v.w.Store.Top(), v.w.verifying.top, paths)
+func (v *verifierCheckout) Borrow(ctx context.Context, paths []string) error {
+	return deps.Copy(ctx, v.w.Store.Top(), v.checkout.top, paths)
 }
 
-func (v verifierCheckout) Provide(paths []string) {
+func (v *verifierCheckout) Provide(paths []string) {
 	v.w.deps.Include(paths...)
 	v.w.generated.add(paths)
 }
@@ -119,7 +145,7 @@ func (w *Workspace) runBaseline() {
 	if !w.Verifier.Each() || w.queue.State().Result.Verdict != "" {
 		return
 	}
-	lacking, _ := verifierCheckout{w}.Lacking(w.ctx) // the baseline meets the same error, if it matters
+	lacking, _ := w.verifiers[0].Lacking(w.ctx) // the baseline meets the same error, if it matters
 	if !slices.ContainsFunc(lacking, judge.MayBeGenerated) {
 		release()
 	}

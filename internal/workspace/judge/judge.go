@@ -39,16 +39,19 @@ type Config struct {
 	// Start is the user's tree before any change.
 	Start    string
 	Checkout Checkout
+	// Spares are the checkouts in which the changes of [Change.Next] are tried.
+	Spares   []Checkout
 	Advisers Advisers
 }
 
-// Judge judges the changes of one round of a run. Its methods must not overlap.
+// Judge judges the changes of one round of a run. Its methods must not overlap. It must be closed.
 type Judge struct {
 	verifier verify.Verifier
 	trees    *trees
 	start    string
 	checkout Checkout
 	adviser  *adviser
+	ahead    *runsAhead
 
 	// runs has what the check did on the trees that may be asked about again.
 	runs map[runKey]*run
@@ -77,6 +80,7 @@ func New(cfg Config) *Judge {
 		start:      cfg.Start,
 		checkout:   cfg.Checkout,
 		adviser:    newAdviser(cfg.Advisers),
+		ahead:      newRunsAhead(cfg.Spares),
 		runs:       map[runKey]*run{},
 		failedOnce: map[runKey][]string{},
 		unopened:   map[string]bool{},
@@ -89,6 +93,8 @@ type Change struct {
 	Base, Commit string
 	// Agents made it. There are none if it is all that has landed unverified.
 	Agents []string
+	// Next are the changes that are likely to be judged after it. Their commands start beside its own.
+	Next []Step
 }
 
 func (c Change) author() string {
@@ -100,6 +106,7 @@ func (c Change) author() string {
 
 // Verify judges a change. It runs the check again on a tree that failed, so that a flaky test shows.
 func (j *Judge) Verify(ctx context.Context, c Change) (verify.Result, error) {
+	j.ahead.keepFor(c)
 	files, err := j.trees.changes(ctx, c.Base, c.Commit)
 	if err != nil {
 		return verify.Result{}, err
@@ -167,6 +174,7 @@ func (j *Judge) try(ctx context.Context, command string, c Change, files []chang
 	t.after = t.before
 	tooSlow := givesUp(j.verifier, t.before) && t.before.TimedOut
 	if len(files) > 0 && !tooSlow {
+		j.runAhead(ctx, t.check, c.Next)
 		t.after, err = j.runUnlessPassed(ctx, t.check, c.Commit, t.before)
 	}
 	if err != nil || !givesUp(j.verifier, t.before) {

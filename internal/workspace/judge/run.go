@@ -43,6 +43,8 @@ type run struct {
 	cause     string
 	// unreached is a stage that a failing test kept from running.
 	unreached string
+	// unopened says of each changed source file whether it was left unread.
+	unopened map[string]bool
 }
 
 func (r *run) failures() []string { return r.Tests.Names(testlog.Failed) }
@@ -122,6 +124,27 @@ func (j *Judge) executeAndCollect(ctx context.Context, c check, commit string, e
 	return r, err
 }
 
+// executeForVerdict is executeAndCollect for the run that judges a change. It also sees which changed sources the check opens.
+func (j *Judge) executeForVerdict(ctx context.Context, c check, commit string) (*run, error) {
+	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !isSource(file) })
+	unopened := map[string]bool{}
+	r, err := j.executeAndCollect(ctx, c, commit, &experiment{
+		givesVerdict: true,
+		before:       func(dir string) { reads.Reset(inFolder(dir, sources)) },
+		after: func(dir string) {
+			for _, file := range sources {
+				read := reads.Any(inFolder(dir, []string{file}))
+				unopened[file] = read != nil && !*read
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.unopened = unopened
+	return r, nil
+}
+
 // runUnlessPassed runs a check on a commit, unless it is known to do there as well as it did before.
 func (j *Judge) runUnlessPassed(ctx context.Context, c check, commit string, before *run) (*run, error) {
 	key, err := j.keyOf(ctx, c, commit)
@@ -131,15 +154,14 @@ func (j *Judge) runUnlessPassed(ctx context.Context, c check, commit string, bef
 	if r, ok := j.runs[key]; ok {
 		return r, nil
 	}
-	sources := slices.DeleteFunc(slices.Clone(c.changed), func(file string) bool { return !isSource(file) })
-	r, err := j.executeAndCollect(ctx, c, commit, &experiment{
-		givesVerdict: true,
-		before:       func(dir string) { reads.Reset(inFolder(dir, sources)) },
-		after:        func(dir string) { j.noteUnopened(dir, sources) },
-	})
-	if err != nil {
-		return nil, err
+	r, ok := j.ahead.take(commit, c, j.plain)
+	if !ok {
+		r, err = j.executeForVerdict(ctx, c, commit)
+		if err != nil {
+			return nil, err
+		}
 	}
+	j.noteUnopened(r.unopened)
 	if compare(c.command, before, r).Failed() {
 		j.failedOnce[key] = newFailures(before, r)
 		return r, nil

@@ -100,11 +100,10 @@ func (j *Judge) notices(ctx context.Context, t trial, files []string) (*bool, er
 }
 
 // noteUnopened records which of files the check has just left unread. Another command may have read them before.
-func (j *Judge) noteUnopened(dir string, files []string) {
-	for _, file := range files {
-		if unopened, known := j.unopened[file]; !known || unopened {
-			read := reads.Any(inFolder(dir, []string{file}))
-			j.unopened[file] = read != nil && !*read
+func (j *Judge) noteUnopened(files map[string]bool) {
+	for file, unopened := range files {
+		if before, known := j.unopened[file]; !known || before {
+			j.unopened[file] = unopened
 		}
 	}
 }

@@ -15,43 +15,65 @@ func (q *Queue) step(ctx context.Context) error {
 	if err := q.baseline(ctx); err != nil {
 		return err
 	}
-	before := q.State()
-	batch, err := q.stack(ctx, before.Tip)
-	if err != nil || len(batch) == 0 {
+	stacked, err := q.stack(ctx, q.State().Tip)
+	if err != nil || len(stacked) == 0 {
 		return err
 	}
-	top := batch[len(batch)-1].merged
-	switch {
-	case top == before.Tip: // others had made the same change
-		return q.land(batch, before.Result)
-	case !q.cfg.Each:
-		return q.land(batch, verify.Result{})
+	if !q.cfg.Each {
+		return q.decideUnverified(stacked)
 	}
-	batch, result, err := q.verify(ctx, batch)
+	batches := q.divide(stacked)
+	for i, batch := range batches {
+		allLanded, err := q.decideBatch(ctx, batch, batches[i+1:])
+		if err != nil || !allLanded {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) decideUnverified(batch []*entry) error {
+	if before := q.State(); top(batch) == before.Tip { // others had made the same change
+		return q.land(batch, before.Result)
+	}
+	return q.land(batch, verify.Result{})
+}
+
+// decideBatch decides at least one change of a batch that stands on the tip. later are the batches that stand on it in turn.
+func (q *Queue) decideBatch(ctx context.Context, batch []*entry, later [][]*entry) (allLanded bool, err error) {
+	if top(batch) == q.State().Tip {
+		return true, q.decideUnverified(batch)
+	}
+	judged, result, err := q.verify(ctx, batch, trialsAbove(batch, later))
+	whole := len(judged) == len(batch)
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case !result.Failed():
 		q.window = min(2*q.window, maxWindow)
-		return q.land(batch, result)
+		return whole, q.land(judged, result)
 	case !q.blames(result):
-		return q.land(batch, result)
-	case len(batch) == 1 && q.failedSoBefore(batch[0], result): // then the failure is not a flaky test
-		q.blame(batch[0], result)
-		return nil
+		return whole, q.land(judged, result)
+	case len(judged) == 1 && q.failedSoBefore(judged[0], result): // then the failure is not a flaky test
+		q.blame(judged[0], result)
+		return false, nil
 	}
-	if len(batch) > 1 {
-		halved := min(q.window, len(batch)) / 2
+	if len(judged) > 1 {
+		halved := min(q.window, len(judged)) / 2
 		// Bad changes are rare in a long queue, where small batches cost more runs than they save.
 		floor := min(q.length()/4, maxWindow/2)
 		q.window = max(halved, floor, 1)
 	}
-	return q.bisect(ctx, batch)
+	return false, q.bisect(ctx, judged)
 }
 
+// top returns the commit that has all of a batch.
+func top(batch []*entry) string { return batch[len(batch)-1].merged }
+
 // verify judges a batch, or only its first change if the others cannot be judged with it. It returns the part that it judged.
-func (q *Queue) verify(ctx context.Context, batch []*entry) ([]*entry, verify.Result, error) {
-	t := Trial{Base: q.State().Good, Commit: batch[len(batch)-1].merged}
+// next is [Trial.Next].
+func (q *Queue) verify(ctx context.Context, batch []*entry, next []Step) ([]*entry, verify.Result, error) {
+	t := Trial{Base: q.State().Good, Commit: top(batch), Next: next}
 	for _, e := range batch {
 		t.Agents = append(t.Agents, e.Agent)
 	}
@@ -60,7 +82,7 @@ func (q *Queue) verify(ctx context.Context, batch []*entry) ([]*entry, verify.Re
 		return batch, result, err
 	}
 	q.window = 1
-	return q.verify(ctx, batch[:1])
+	return q.verify(ctx, batch[:1], nil)
 }
 
 // blames reports whether a failure is the doing of the changes on top of the tip.
@@ -82,7 +104,7 @@ func (q *Queue) candidates() []*entry {
 	if repair >= 0 && len(q.waiting) > firstWindow {
 		return []*entry{q.waiting[repair]}
 	}
-	return slices.Clone(q.waiting[:min(len(q.waiting), q.window)])
+	return slices.Clone(q.waiting[:min(len(q.waiting), q.window*q.cfg.Parallel)])
 }
 
 // stack merges the first waiting changes onto each other, and returns those that merged cleanly.
@@ -109,7 +131,7 @@ func (q *Queue) stack(ctx context.Context, tip string) ([]*entry, error) {
 // bisect takes a batch that is to blame for a failure, and narrows it down to one change.
 func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 	for len(batch) > 1 {
-		half, result, err := q.verify(ctx, batch[:len(batch)/2])
+		half, result, err := q.verify(ctx, batch[:len(batch)/2], q.laterHalvings(batch))
 		switch {
 		case err != nil:
 			return err
@@ -123,7 +145,7 @@ func (q *Queue) bisect(ctx context.Context, batch []*entry) error {
 		}
 	}
 	// The last one is verified again, in case the test is flaky.
-	_, result, err := q.verify(ctx, batch)
+	_, result, err := q.verify(ctx, batch, nil)
 	switch {
 	case err != nil:
 		return err
@@ -148,7 +170,7 @@ func (q *Queue) land(batch []*entry, result verify.Result) error {
 	for i, e := range batch {
 		landed[i] = e.Change
 	}
-	if err := q.move(batch[len(batch)-1].merged, result, landed...); err != nil {
+	if err := q.move(top(batch), result, landed...); err != nil {
 		return err
 	}
 	for _, e := range batch {

@@ -40,6 +40,8 @@ type Config struct {
 	Verify func(ctx context.Context, t Trial) (verify.Result, error)
 	// Each has every change verified. Without it only [Queue.Settle] verifies.
 	Each bool
+	// Parallel is how many trials may run at once. Verify is still called for one at a time; see [Trial.Next].
+	Parallel int
 	// NoBaseline leaves the first tip unverified, unless it is also the last.
 	NoBaseline bool
 	// Moved is told each new state, and the changes that land with it, before any submitter is.
@@ -54,6 +56,8 @@ type Trial struct {
 	Base, Commit string
 	// Agents have the changes that would land with Commit. There are none if Commit is the tip.
 	Agents []string
+	// Next are the trials that are likely to follow, fewer than [Config.Parallel]. They may be begun beside this one.
+	Next []Step
 }
 
 // State is how far a run has come.
@@ -103,6 +107,7 @@ func (e *entry) decided() bool { return len(e.verdict) > 0 }
 
 // New returns a queue whose tip is that of cfg.Reached, or else cfg.Start.
 func New(cfg Config) *Queue {
+	cfg.Parallel = max(1, cfg.Parallel)
 	state := cfg.Reached
 	state.Tip = cmp.Or(state.Tip, cfg.Start)
 	state.Good = cmp.Or(state.Good, cfg.Start)

@@ -28,7 +28,9 @@ type Verifier struct {
 	// AtEnd leaves single changes unchecked.
 	AtEnd bool
 	// Always checks the tree even if no writer ran.
-	Always   bool
+	Always bool
+	// Parallel is how many runs of the check may overlap, if it is above 1.
+	Parallel int
 	Timeout  time.Duration
 	SpillDir string
 	// Prepare, if set, gives the command its environment and sandbox.
