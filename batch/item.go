@@ -14,6 +14,8 @@ type Item struct {
 	Paths []string `json:"paths,omitempty"`
 	// Values stand for the other placeholders, by name.
 	Values map[string]string `json:"values,omitempty"`
+	// Note, if set, follows the prompt in this item's task.
+	Note string `json:"note,omitempty"`
 }
 
 // Placeholders returns the value of each name that may stand in braces.

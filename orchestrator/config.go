@@ -20,6 +20,8 @@ type Config struct {
 	Types *agenttypes.Set
 	// Leader, if set, takes the top agent's place, and Agent is the type of its workers.
 	Leader Leader
+	// Spent is what the runs that this one takes over from have used. It counts against the limits, and in the result.
+	Spent workers.Usage
 	// Reviewer, if set, is the type that reviews each change before it is handed in. It is given only tools that read.
 	Reviewer *agenttypes.Type
 	// Model and Tools are called once for each agent, and Model again for each of its rungs, from any goroutine.

@@ -15,10 +15,12 @@ import (
 type Draft struct {
 	// Summary stands in for a worker's answer.
 	Summary string `json:"summary"`
-	// Account tells a worker that takes over what was done.
+	// Account tells a worker that takes over what was done. Without one, the worker hears nothing of the draft.
 	Account string `json:"account,omitempty"`
 	// Problem says why the draft is not enough, if that is known without the checks.
 	Problem string `json:"problem,omitempty"`
+	// Kept is the id of the earlier run whose work it is, if any. Such work is not reviewed again.
+	Kept string `json:"kept,omitempty"`
 }
 
 var errNoModel = errors.New("an item that a worker has begun needs a model to go on; pass --model")
@@ -92,7 +94,7 @@ func (j *job) draft(ctx context.Context) error {
 // describeDraft returns what a worker is told of the draft that it takes over, or "" if there is none.
 func (j *job) describeDraft(ctx context.Context) string {
 	t := j.task()
-	if t.report.Draft == nil {
+	if t.report.Draft == nil || t.report.Draft.Account == "" {
 		return ""
 	}
 	edits := "It left no edits."

@@ -30,6 +30,7 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	}
 
 	result := r.state.Summarize(status, problem)
+	result.Usage = r.Spent.Add(result.Usage)
 	result.takeDelivery(delivery)
 	result.Unchanged = !stopped && len(result.Files) == 0 && delivery.Problem == "" && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {

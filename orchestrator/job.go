@@ -214,7 +214,7 @@ func (j *job) situation() situation {
 		top:         a.parent == nil,
 		item:        j.assignment != nil,
 		drafts:      j.assignment != nil && j.assignment.Draft != nil,
-		noModel:     r.Model == nil,
+		noModel:     r.Model == nil || j.assignment != nil && j.assignment.DraftOnly,
 		writer:      a.typ.Writer(),
 		editsItself: editsItself(a.typ),
 		guided:      a.guided,

@@ -33,6 +33,8 @@ type Assignment struct {
 	Show  func(dir string, room int) string
 	// Draft, if set, works in dir before any worker, on files that no earlier call has touched.
 	Draft func(ctx context.Context, dir string) (Draft, error)
+	// DraftOnly says that no worker follows the draft, and that nobody reviews it.
+	DraftOnly bool
 	// Check, if set, judges the work before it is handed in. A problem goes back to the worker for repair.
 	Check func(ctx context.Context, w Work) (problem string, err error)
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.

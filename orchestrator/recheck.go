@@ -126,7 +126,7 @@ func (r *Result) openWork() (problems []string) {
 	if len(open) > 0 {
 		problems = append(problems, "todos are open or failed: "+listTodos(open))
 	}
-	left := slices.DeleteFunc(slices.Clone(r.Items), func(item ItemResult) bool { return item.Status == ItemDone || item.Status == ItemUnchanged })
+	left := slices.DeleteFunc(slices.Clone(r.Items), func(item ItemResult) bool { return item.Status != ItemFailed && item.Status != ItemPending })
 	if len(left) > 0 {
 		problems = append(problems, text.Count(len(left), "item")+" failed or pending")
 	}

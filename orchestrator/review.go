@@ -32,6 +32,9 @@ func (j *job) isReviewed() bool {
 	if j.run.Reviewer == nil || !j.agent.typ.Writer() {
 		return false
 	}
+	if draft := j.task().report.Draft; draft != nil && (draft.Kept != "" || j.assignment.DraftOnly) {
+		return false
+	}
 	for above := j.agent.parent; above != nil; above = above.parent {
 		if above.typ.Writer() {
 			return false

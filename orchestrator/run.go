@@ -69,7 +69,8 @@ func newRun(cfg Config, h *History) *run {
 	if cfg.Redact == nil {
 		cfg.Redact = func(s string) string { return s }
 	}
-	r := &run{Config: cfg, state: h.State, progress: h.progress, budget: newBudget(cfg.Limits, h.spent.plus(amountOf(h.Unanswered())))}
+	spent := h.spent.plus(amountOf(h.Unanswered())).plus(amountOf(cfg.Spent))
+	r := &run{Config: cfg, state: h.State, progress: h.progress, budget: newBudget(cfg.Limits, spent)}
 	if r.progress == nil {
 		r.progress = progress{}
 	}
@@ -140,7 +141,7 @@ func (r *run) begin(h *History, message string) error {
 	for _, notice := range r.Notices {
 		r.notify("", notice)
 	}
-	if r.Limits.Cost > 0 && h.Usage.Requests > 0 && h.Usage.CostUSD == nil {
+	if used := r.Spent.Add(h.Usage); r.Limits.Cost > 0 && used.Requests > 0 && used.CostUSD == nil {
 		r.notify("", "the cost limit does not count the run's earlier requests whose price was unknown")
 	}
 	return err

@@ -26,6 +26,8 @@ type Batch struct {
 	Scope []string
 	// Key is the caller's, for telling this batch from others with the same work.
 	Key string
+	// Identity is the caller's too, for finding this batch again on another commit.
+	Identity runs.Identity
 }
 
 // Batch gives each item to a worker of the type [Options.Agent], and returns when all have ended.
@@ -36,7 +38,7 @@ func (s *Session) Batch(ctx context.Context, b Batch) orchestrator.Result {
 		return s.redacted(refused(err))
 	}
 	sealed := s.commands.SealBatch(runs.Batch{Spec: b.Spec, Check: b.Check, Scope: b.Scope, Key: b.Key, MaxFailures: s.opts.Batch.MaxFailures})
-	return s.redacted(s.begin(ctx, sealed.Prompt, &sealed))
+	return s.redacted(s.begin(ctx, sealed.Prompt, &newBatch{Batch: sealed, identity: b.Identity, predecessor: s.opts.Predecessor}))
 }
 
 func (s *Session) checkBatch(ctx context.Context, b Batch) error {
@@ -59,7 +61,7 @@ func (s *Session) checkBatch(ctx context.Context, b Batch) error {
 func (s *Session) writes() bool { return s.types.Writes(s.top, s.opts.Config.Limits.Depth) }
 
 // leader returns what hands out a batch's items.
-func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (orchestrator.Leader, error) {
+func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (*batchrun.Batch, error) {
 	control := s.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
 	return batchrun.New(b.Spec, control, s.commands.ForBatch(b, s.writes(), run, notify))

@@ -30,11 +30,23 @@ func (s *Session) Run(ctx context.Context, task string) orchestrator.Result {
 }
 
 // begin starts a run, which is a batch if b is set.
-func (s *Session) begin(ctx context.Context, task string, b *runs.Batch) orchestrator.Result {
-	if err := s.checkHasModel(b); err != nil {
+func (s *Session) begin(ctx context.Context, task string, b *newBatch) orchestrator.Result {
+	h := heldRun{history: new(orchestrator.History)}
+	var predecessor *runs.Run
+	if b != nil {
+		h.batch = &b.Batch
+		h.amending = len(b.amendments) > 0
+		predecessor = b.predecessor
+	}
+	if err := s.checkHasModel(h.batch); err != nil {
 		return refused(err)
 	}
-	unclaim, err := s.claimTarget(ctx, runs.Run{Project: s.opts.Dir})
+	releasePredecessor, err := s.holdPredecessor(ctx, predecessor)
+	if err != nil {
+		return refused(err)
+	}
+	defer releasePredecessor()
+	unclaim, err := s.claimTarget(ctx, s.targetOwner(predecessor))
 	if err != nil {
 		return refused(err)
 	}
@@ -46,25 +58,26 @@ func (s *Session) begin(ctx context.Context, task string, b *runs.Batch) orchest
 	if err := s.models.Start(ctx); err != nil {
 		return failure(ctx, err)
 	}
-	run, release, err := s.state().Create(s.opts.Dir)
+	h.run, h.release, err = s.state().Create(s.opts.Dir)
 	if err != nil {
 		return failure(ctx, err)
 	}
-	events, err := s.store(run, b)
+	h.events, err = s.store(ctx, h.run, b)
 	if err != nil {
-		return failure(ctx, errors.Join(err, release()))
+		return failure(ctx, errors.Join(err, h.release(), os.RemoveAll(h.run.Dir)))
 	}
-	s.latest = &run
-	return s.carryOut(ctx, gate, heldRun{run: run, release: release, events: events, history: new(orchestrator.History), batch: b}, task)
+	releasePredecessor()
+	s.latest = &h.run
+	return s.carryOut(ctx, gate, h, task)
 }
 
 // store writes what a resume needs into the folder of a new run, and starts its journal.
-func (s *Session) store(run runs.Run, b *runs.Batch) (*journal.Writer, error) {
+func (s *Session) store(ctx context.Context, run runs.Run, b *newBatch) (*journal.Writer, error) {
 	if err := run.SaveSettings(s.settings()); err != nil {
 		return nil, err
 	}
 	if b != nil {
-		if err := run.SaveBatch(*b); err != nil {
+		if err := s.storeBatch(ctx, run, b); err != nil {
 			return nil, err
 		}
 	}
@@ -78,6 +91,8 @@ type heldRun struct {
 	events  *journal.Writer
 	history *orchestrator.History
 	batch   *runs.Batch // nil unless it is one
+	// amending says that this process is only to redo or drop some of its items.
+	amending bool
 }
 
 // hold takes up an earlier run.
@@ -116,12 +131,9 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 		cfg.Notices = append(cfg.Notices, "the agents were not told of your edits since the last turn: "+err.Error())
 	}
 	if h.batch != nil {
-		// The pool has no Notify until the workspace is opened.
-		leader, err := s.leader(h.run, h.batch, func(text string) { s.models.Notify(text) })
-		if err != nil {
+		if err := s.leadBatch(&cfg, h); err != nil {
 			return withNotice(refused(err), h.close())
 		}
-		cfg.Leader = leader
 	}
 	followUp := h.history.Result != nil && !h.history.Result.Status.Resumable()
 	cfg.Workspace = func(ctx context.Context, host changeset.Host) changeset.Workspace {

@@ -44,6 +44,8 @@ type Options struct {
 
 	// Batch says how much of a batch to do.
 	Batch batch.Control
+	// Predecessor, if set, is the run whose work a batch takes over, with its branch or patch.
+	Predecessor *runs.Run
 	// Budget, if set, is shared with other runs, and holds beside the configuration's limits.
 	Budget *orchestrator.Budget
 	// ReadOnly takes from every agent type the means to change the project. It cannot see into Tools.
@@ -155,7 +157,11 @@ func (s *Session) check() error {
 	if err := s.addModels(); err != nil {
 		return err
 	}
-	return errors.Join(s.checkWorkspace(s.latest), s.checkSandbox())
+	owner := s.latest
+	if s.opts.Predecessor != nil {
+		owner = new(s.targetOwner(s.opts.Predecessor))
+	}
+	return errors.Join(s.checkWorkspace(owner), s.checkSandbox())
 }
 
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,6 +70,7 @@ type batchCommand struct {
 	scope      []string
 	dryRun     bool
 	resumeSame bool
+	from       string
 }
 
 // NewBatchCommand returns the command that reads a batch and gives it to runner. The run's flags go to launcher.
@@ -100,7 +100,8 @@ func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	flags.StringArrayVar(&c.scope, "scope", nil, "reject changes outside this `glob`; may be repeated")
 	flags.StringVar(&c.schemaFile, "schema", "", "a JSON Schema `file` that each answer must fit")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
-	flags.BoolVar(&c.resumeSame, "resume", false, "continue this same batch on this commit if there is one, and otherwise start it")
+	flags.BoolVar(&c.resumeSame, "resume", false, "continue this same batch if there is one, keeping each item whose files are unchanged, and otherwise start it")
+	flags.StringVar(&c.from, "from", "", "keep the work of this earlier `run`, whatever its prompt and target")
 	c.Flags.addCommon(c.Invocation, cmd)
 	c.Flags.addAgent(c.Invocation, cmd, defaultBatchAgent, "the `type` of each item's worker")
 	c.Flags.addBatchControl(cmd)
@@ -119,7 +120,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		if err := c.withoutPrompt(cmd); err != nil {
 			return err
 		}
-		args = []string{"Run " + c.exec}
+		args = []string{promptForExec(c.exec)}
 	}
 	spec, err := unlessInterrupted(ctx, func() (app.Batch, error) { return c.readSpec(args) })
 	if err != nil {
@@ -130,28 +131,57 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	spec.Key = c.key(spec)
+	keys := c.keys(spec)
+	spec.Key = keys[0]
+	spec.Identity = c.identity(spec)
+	var earlier *runs.Run
+	var same bool
+	if c.resumeSame || c.Flags.control.RetryFailed || c.from != "" {
+		earlier, same, err = c.findEarlier(cmd, spec, keys)
+		if err != nil {
+			return err
+		}
+	}
 
 	if c.dryRun {
 		c.SkipReports()
+		if earlier != nil {
+			c.Note(fmt.Sprintf("the batch would go on from run %s, whose work the estimate does not take off", earlier.ID))
+		}
 		return c.estimate(cmd, spec)
 	}
 	if err := c.claim(spec.Key); err != nil {
 		return err
 	}
-	if c.resumeSame {
-		if run, ok := c.findByKey(spec.Key); ok {
-			c.Note("continuing run " + run.ID)
-			return c.runner.Resume(cmd, run)
-		}
+	if same {
+		c.Note("continuing run " + earlier.ID)
+		return c.runner.Resume(cmd, *earlier)
 	}
 	if len(spec.Items) == 0 {
 		c.Finish(ctx, unstartedBatch(noItems), Advice{})
 		c.PrintText("%s\n", noItems)
 		return nil
 	}
+	return c.start(cmd, spec, earlier)
+}
+
+// start begins a run, which takes over from predecessor if that is set. Only a run on this machine can.
+func (c *batchCommand) start(cmd *cobra.Command, spec app.Batch, predecessor *runs.Run) error {
+	_, local := c.runner.(localRunner)
+	switch {
+	case predecessor == nil || local:
+		c.Flags.predecessor = predecessor
+	case c.Flags.control.RetryFailed || c.from != "":
+		return fmt.Errorf("a cluster cannot keep the work of run %[1]s under another prompt or commit; "+
+			"muster-cluster resume %[1]s --retry-failed tries its items again as they were", predecessor.ID)
+	default:
+		c.Note(fmt.Sprintf("run %s had another commit or other checks, and a cluster cannot keep its work, so every item is done again", predecessor.ID))
+	}
 	return c.runner.Start(cmd, spec)
 }
+
+// promptForExec is the prompt of a batch that has only a codemod.
+func promptForExec(exec string) string { return "Run " + strings.TrimSpace(exec) }
 
 // withoutPrompt makes sure that no model is paid in a batch that has only a codemod.
 func (c *batchCommand) withoutPrompt(cmd *cobra.Command) error {
@@ -226,15 +256,6 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 	return found, notices, nil
 }
 
-// key is a hash of all that makes two batches the same: the work, who does it, where it goes, and the commit.
-func (c *batchCommand) key(spec app.Batch) string {
-	head, _ := c.git("rev-parse", "HEAD").Output() // a folder without commits has none
-	spec.Grep = ""                                 // the items stand for it
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
-	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
 // claim keeps the same batch from starting in this project until the exit, so that it is not paid for twice.
 func (c *batchCommand) claim(key string) error {
 	release, err := c.State().Claim("batch " + key + " " + ondisk.Resolve(c.projectDir()))
@@ -246,20 +267,6 @@ func (c *batchCommand) claim(key string) error {
 	}
 	c.claims = append(c.claims, release)
 	return nil
-}
-
-// findByKey returns the latest batch with that key which is in this project or can move to it.
-func (c *batchCommand) findByKey(key string) (runs.Run, bool) {
-	for _, run := range c.State().List() {
-		if !c.runner.Owns(run) || (!run.In(c.projectDir()) && !c.canMove(run)) {
-			continue
-		}
-		saved, _ := run.Batch() // one that cannot be read is not this one
-		if saved != nil && saved.Key == key {
-			return run, true
-		}
-	}
-	return runs.Run{}, false
 }
 
 // estimate is the dry run.

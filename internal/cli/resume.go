@@ -31,12 +31,18 @@ With no more to do, it approves a plan, and on a terminal it reopens a chat.
 RUN is an id, or its start or end. The default is this project's latest run.`,
 		Example: `  muster resume
   muster resume --max-cost 10 --model corp/large
-  muster resume 7k2qfa "Now add tests for it"`,
+  muster resume 7k2qfa "Now add tests for it"
+  muster resume --redo src/a.go "Keep the old name as an alias" --drop src/b.go`,
 		ValidArgsFunction: CompleteRuns(inv),
 	}
 	l.Flags.AddForResume(inv, cmd)
 	l.Flags.addCommit(cmd)
+	var amending amendFlags
+	amending.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(amending.amendments) > 0 {
+			return l.amend(cmd, &amending, args)
+		}
 		id := ""
 		if len(args) > 0 && !strings.ContainsFunc(args[0], unicode.IsSpace) { // no id has a space
 			id = args[0]
@@ -46,7 +52,7 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 		if err != nil {
 			return err
 		}
-		return l.resume(cmd, run, strings.Join(args, " "))
+		return l.resume(cmd, l.lastOfSeries(run), strings.Join(args, " "))
 	}
 	return cmd
 }

@@ -18,7 +18,7 @@ import (
 
 // Policy says what may go. Nothing that is in use ever does.
 type Policy struct {
-	// A run goes if it is older than RunAge, or if Runs newer ones are kept. An evaluation goes by its age.
+	// A run goes if it is older than RunAge, or if Runs newer ones are kept. An evaluation goes by its age, and so does the last run of a batch for a branch.
 	RunAge time.Duration
 	Runs   int
 	// Force lets a run go even if it holds work that was never delivered.
@@ -70,9 +70,13 @@ func Routine(ctx context.Context, state runs.State, env []string) error {
 func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (Report, error) {
 	report := Report{Kept: []string{}}
 	var errs []error
-	for i, run := range state.List() {
-		if i >= policy.Runs || time.Since(run.Started) >= policy.RunAge {
-			errs = append(errs, report.removeRun(run, policy.Force))
+	all := state.List()
+	successors := runs.Successors(all)
+	for i, run := range all {
+		_, replaced := successors[run.ID] // its successor has all its work
+		surplus := i >= policy.Runs && (replaced || !awaitsMerge(run))
+		if surplus || time.Since(run.Started) >= policy.RunAge {
+			errs = append(errs, report.removeRun(run, policy.Force || replaced))
 		}
 	}
 	for _, eval := range state.Evals() {
@@ -95,6 +99,12 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 	state.RemoveOldClaims(day)
 	errs = append(errs, report.removeBuildCaches(state, configs.Env(env).CacheDir(), policy.SlotAge))
 	return report, errors.Join(errs...)
+}
+
+// awaitsMerge reports whether run is a batch for a branch. Its work may be needed again whenever the base moves.
+func awaitsMerge(run runs.Run) bool {
+	settings, _ := run.Settings() // without them it cannot go on
+	return run.IsBatch() && settings.Branch != ""
 }
 
 // removeBuildCaches frees the caches of the projects that have had no run for age.

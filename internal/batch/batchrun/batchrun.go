@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/orchestrator"
 )
@@ -42,6 +43,11 @@ type Batch struct {
 	failures atomic.Int64
 	// skipped are the pending items past the limit.
 	skipped map[int]bool
+	// indexes go by the name of the item.
+	indexes map[string]int
+	// work and amending are set by [Batch.TakeOver].
+	work     *carry.Work
+	amending bool
 }
 
 // New checks spec.
@@ -50,12 +56,13 @@ func New(spec batch.Spec, control batch.Control, commands Commands) (*Batch, err
 		return nil, errors.New("the prompt is empty; say what to do with each {item}")
 	}
 	b := &Batch{Program: "muster", spec: spec, control: control, commands: commands, skipped: map[int]bool{}}
-	names := map[string]bool{}
-	for _, item := range spec.Items {
-		if names[item.Name] {
+	b.indexes = map[string]int{}
+	b.work = new(carry.Work)
+	for i, item := range spec.Items {
+		if _, taken := b.indexes[item.Name]; taken {
 			return nil, fmt.Errorf("two items have the name %q", item.Name)
 		}
-		names[item.Name] = true
+		b.indexes[item.Name] = i
 		b.results = append(b.results, orchestrator.ItemResult{
 			Item:   item.Name,
 			Status: orchestrator.ItemPending,
@@ -88,13 +95,14 @@ type Turn struct {
 func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, error) {
 	clear(b.skipped)
 	turns := b.turnsLeft(dispatcher, only)
-	if limit := b.control.Limit; only == nil && limit > 0 && len(turns) > limit {
-		for _, t := range turns[limit:] {
+	if only == nil {
+		var left []Turn
+		turns, left = b.selectTurns(turns)
+		for _, t := range left {
 			if b.results[t.Index].Status == orchestrator.ItemPending {
 				b.skipped[t.Index] = true
 			}
 		}
-		turns = turns[:limit]
 	}
 
 	counts := report.Count(b.results)
@@ -109,6 +117,11 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 		Unchanged: counts.Unchanged,
 		Failed:    counts.Failed,
 	}
+	for _, item := range b.spec.Items {
+		if b.earlier(item).Dropped() {
+			info.Total--
+		}
+	}
 	return turns, dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventBatch, Batch: &info})
 }
 
@@ -122,13 +135,16 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 	for i, item := range b.spec.Items {
 		attempt := 1
 		last, ended := dispatcher.Item(item.Name)
+		if !ended {
+			last, ended = b.standingResult(item)
+		}
 		if ended {
 			b.results[i] = last
 			attempt = attemptOf(last.Agent) + 1
 		}
 		next := Turn{Index: i, Agent: agentID(i, attempt)}
 		_, begun := dispatcher.Agent(next.Agent)
-		retry := last.Status == orchestrator.ItemFailed && b.control.RetryFailed
+		retry := ended && last.Status == orchestrator.ItemFailed && b.control.RetryFailed
 		switch {
 		case only != nil && !chosen[next]:
 			if !ended {

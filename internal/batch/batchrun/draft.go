@@ -5,17 +5,24 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/orchestrator"
 )
 
 // draftFor returns what tries an item without a model, or nil if nothing does.
 func (b *Batch) draftFor(item batch.Item) func(context.Context, string) (orchestrator.Draft, error) {
-	if b.commands.Exec == nil {
+	earlier := b.earlier(item)
+	isRetry := b.results[b.indexes[item.Name]].Status == orchestrator.ItemFailed
+	replays := earlier.Action == carry.Replay && !isRetry
+	if !replays && !earlier.Rejected && b.commands.Exec == nil {
 		return nil
 	}
 	return func(ctx context.Context, dir string) (orchestrator.Draft, error) {
-		return b.runCodemod(ctx, item, dir)
+		if replays {
+			return b.replay(ctx, item, dir)
+		}
+		return b.startAfresh(ctx, item, dir)
 	}
 }
 

@@ -79,7 +79,7 @@ func (l *launcher) launch(ctx context.Context, t Turn) {
 	// Items that have a file in common would only conflict, so each waits for the one before.
 	ended := make(chan struct{})
 	var predecessors []chan struct{}
-	for _, path := range l.batch.spec.Items[t.Index].Paths {
+	for _, path := range l.batch.filesOf(t) {
 		if earlier := l.lastEnded[path]; earlier != nil && earlier != ended {
 			predecessors = append(predecessors, earlier)
 		}
@@ -106,7 +106,7 @@ func (l *launcher) launch(ctx context.Context, t Turn) {
 
 // run attempts a turn and records its result.
 func (l *launcher) run(ctx context.Context, t Turn, started func()) {
-	result, err := l.batch.Attempt(ctx, l.dispatcher, t, started)
+	result, err := l.batch.take(ctx, l.dispatcher, t, started)
 	recordErr := l.batch.Record(l.dispatcher, t, result)
 	if err == nil {
 		err = recordErr

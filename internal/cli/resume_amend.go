@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/carry"
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/orchestrator"
+)
+
+// amendFlags are --redo and --drop.
+type amendFlags struct {
+	amendments []carry.Amendment
+	// after has, for each amendment, how many arguments came before its flag.
+	after []int
+}
+
+func (f *amendFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	collect := func(drop bool) func(string) error {
+		return func(item string) error {
+			f.amendments = append(f.amendments, carry.Amendment{Item: item, Drop: drop})
+			f.after = append(f.after, flags.NArg())
+			return nil
+		}
+	}
+	flags.Func("redo", "have a batch's `item` done again, with the note that follows, if any; may be repeated", collect(false))
+	flags.Func("drop", "take an `item` and its change out of a batch; may be repeated", collect(true))
+}
+
+// takeNotes gives each argument after a --redo to it as its note, and returns the one that names the run, or "".
+func (f *amendFlags) takeNotes(args []string, isRun func(string) bool) (id string, err error) {
+	for i, arg := range args {
+		flag, _ := slices.BinarySearch(f.after, i+1) // the first that comes after it
+		followsRedo := flag > 0 && !f.amendments[flag-1].Drop
+		switch {
+		case id == "" && (isRun(arg) || !followsRedo && !strings.Contains(arg, " ")):
+			id = arg
+		case followsRedo:
+			a := &f.amendments[flag-1]
+			a.Note = strings.TrimSpace(a.Note + " " + arg)
+		default:
+			return "", errors.New("a note follows its item, as in --redo ITEM NOTE, and each item needs a flag of its own")
+		}
+	}
+	return id, nil
+}
+
+// amend carries out muster resume with --redo or --drop.
+func (l *Launcher) amend(cmd *cobra.Command, f *amendFlags, args []string) error {
+	all := l.State().List()
+	id, err := f.takeNotes(args, func(arg string) bool {
+		return slices.ContainsFunc(all, func(run runs.Run) bool { return arg == run.ID || arg == ShortID(run.ID) })
+	})
+	if err != nil {
+		return err
+	}
+	run, err := l.findResumable(id)
+	if err != nil {
+		return err
+	}
+	run, err = l.PrepareResume(l.lastOfSeries(run))
+	if err != nil {
+		return err
+	}
+	return l.runSession(cmd, func(ctx context.Context, session *app.Session) orchestrator.Result {
+		return session.Amend(ctx, f.amendments, l.hasCommitOf(run))
+	})
+}
