@@ -103,6 +103,7 @@ const (
 	ItemUnchanged ItemStatus = "unchanged" // a writer left the files as they were
 	ItemFailed    ItemStatus = "failed"
 	ItemPending   ItemStatus = "pending" // it has not been done yet, or not to its end
+	ItemDropped   ItemStatus = "dropped" // the user has taken it out of the batch
 )
 
 // ItemAuthor says who did an item.
@@ -145,6 +146,8 @@ type ItemResult struct {
 	Status ItemStatus `json:"status"`
 	// By says who had the last hand in it. It is empty while it is pending.
 	By ItemAuthor `json:"by,omitempty"`
+	// Kept is the id of the earlier run that did the work, if this run has only taken it over.
+	Kept string `json:"kept,omitempty"`
 	// Files are those that its change touched, and Paths those that the item stands for.
 	Files []string `json:"files"`
 	Paths []string `json:"paths,omitempty"`

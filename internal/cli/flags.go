@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
@@ -113,6 +114,8 @@ type RunFlags struct {
 	reports  reports
 	// modelOptional is set for a batch with a codemod.
 	modelOptional bool
+	// predecessor is set for a batch that takes over from an earlier run.
+	predecessor *runs.Run
 }
 
 // addCommon adds the flags that every kind of run takes.
@@ -218,6 +221,7 @@ func (f *RunFlags) options(inv *Invocation, config *configs.Config) app.Options 
 		Batch:    f.control,
 
 		ModelOptional: f.modelOptional,
+		Predecessor:   f.predecessor,
 	}
 	for _, value := range f.skills {
 		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")

@@ -65,6 +65,7 @@ func (b *Batch) resultOf(report orchestrator.Report) orchestrator.ItemResult {
 	r.By = orchestrator.ByModel
 	if report.Draft != nil {
 		r.By = orchestrator.ByExec
+		r.Kept = report.Draft.Kept
 	}
 	for _, file := range report.Files {
 		r.Files = append(r.Files, file.Path)

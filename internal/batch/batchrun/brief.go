@@ -38,6 +38,9 @@ func Brief(s batch.Spec, item batch.Item) string {
 	if len(item.Paths) > 0 && !strings.Contains(strings.Join(parts, ""), item.Paths[0]) {
 		parts = append(parts, "Its files: "+strings.Join(item.Paths, ", "))
 	}
+	if item.Note != "" {
+		parts = append(parts, "The user adds, for this item:\n"+item.Note)
+	}
 	if s.Schema != nil {
 		parts = append(parts, "Your final reply must be only JSON that fits this schema:\n"+string(s.Schema))
 	}

@@ -32,6 +32,9 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	counts := report.Count(r.Items)
 	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending.",
 		text.Count(len(r.Items), "item"), counts.Done, counts.Unchanged, counts.Failed, counts.Pending)
+	if counts.Dropped > 0 {
+		r.Summary += fmt.Sprintf(" You have dropped %d.", counts.Dropped)
+	}
 	if tried := counts.Ended(); len(b.skipped) > 0 && tried > 0 {
 		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
 		r.Notices = append(r.Notices, projection(r.Usage, tried, len(b.results))+"; "+advice)

@@ -142,6 +142,8 @@ func itemCase(item orchestrator.ItemResult, limit int) junitCase {
 			body += "\nIts change is kept in " + item.Patch
 		}
 		c.Failure = &junitOutcome{Message: Line(headline, min(limit, maxMessage)), Text: Excerpt(body, limit)}
+	case orchestrator.ItemDropped:
+		c.Skipped = &junitOutcome{Message: "dropped"}
 	default:
 		c.Skipped = &junitOutcome{Message: "pending"}
 	}

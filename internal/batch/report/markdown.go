@@ -40,6 +40,7 @@ func Markdown(w io.Writer, prompt string, r orchestrator.Result) error {
 	lists := fold("Assumptions", len(r.Assumptions), assumption) +
 		fold("Notes", len(r.Notices), notice) +
 		foldItems("Pending", With(r.Items, orchestrator.ItemPending)) +
+		foldItems("Dropped", With(r.Items, orchestrator.ItemDropped)) +
 		foldItems("Done", done) +
 		foldItems("Unchanged", With(r.Items, orchestrator.ItemUnchanged))
 	room := func() int { return maxMarkdown - b.Len() - len(lists) }

@@ -19,7 +19,7 @@ const (
 )
 
 // Counts is how many items are in each state.
-type Counts struct{ Done, Unchanged, Failed, Pending int }
+type Counts struct{ Done, Unchanged, Failed, Pending, Dropped int }
 
 // Count counts items by state.
 func Count(items []orchestrator.ItemResult) Counts {
@@ -39,6 +39,8 @@ func (c *Counts) Add(s orchestrator.ItemStatus) {
 		c.Unchanged++
 	case orchestrator.ItemFailed:
 		c.Failed++
+	case orchestrator.ItemDropped:
+		c.Dropped++
 	default:
 		c.Pending++
 	}
@@ -55,6 +57,9 @@ func (c Counts) String() string {
 	}
 	if c.Failed > 0 {
 		s += fmt.Sprintf(", %d failed", c.Failed)
+	}
+	if c.Dropped > 0 {
+		s += fmt.Sprintf(", %d dropped", c.Dropped)
 	}
 	if c.Pending > 0 {
 		s += fmt.Sprintf(", %d pending", c.Pending)

@@ -105,15 +105,16 @@ func (s *Store) commitAll(ctx context.Context, head, old string, revisions []rev
 		if head != "" {
 			span = head + ".." + old
 		}
-		if earlier, err = s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%T %H", span); err != nil {
+		if earlier, err = s.own.list(ctx, "log", "-z", "--reverse", "--first-parent", "--format=%T %H %P", span); err != nil {
 			return "", err
 		}
 	}
 	last = head
 	reused := 0
 	for reused < min(len(earlier), len(revisions)) {
-		tree, commit, _ := strings.Cut(earlier[reused], " ")
-		if tree != revisions[reused].tree {
+		tree, rest, _ := strings.Cut(earlier[reused], " ")
+		commit, parent, _ := strings.Cut(rest, " ")
+		if tree != revisions[reused].tree || parent != last {
 			break
 		}
 		last = commit
