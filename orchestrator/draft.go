@@ -19,6 +19,8 @@ type Draft struct {
 	Account string `json:"account,omitempty"`
 	// Problem says why the draft is not enough, if that is known without the checks.
 	Problem string `json:"problem,omitempty"`
+	// Failure is the kind of Problem. It is [FailureCodemod] if it is empty.
+	Failure Failure `json:"failure,omitempty"`
 	// Kept is the id of the earlier run whose work it is, if any. Such work is not reviewed again.
 	Kept string `json:"kept,omitempty"`
 }
@@ -42,7 +44,7 @@ func nextForDraft(t task, s situation) (_ step, ok bool) {
 		case t.problem == "" || t.report.Status != workers.Done:
 			return step{action: actionSubmit}, true
 		case s.noModel:
-			return fail(workers.Failed, t.problem), true
+			return fail(workers.Failed, t.problemKind, t.problem), true
 		default:
 			return step{action: actionOpen}, true
 		}
@@ -64,6 +66,7 @@ func (t *task) applyDraft(d Draft) {
 	if d.Problem != "" {
 		t.phase = phaseChecked
 		t.problem = d.Problem
+		t.problemKind = cmp.Or(d.Failure, FailureCodemod)
 	}
 }
 

@@ -108,7 +108,7 @@ func (b *Batch) startAfresh(ctx context.Context, item batch.Item, dir string) (o
 		}
 	}
 	if earlier.Redone || b.commands.Exec == nil {
-		return orchestrator.Draft{Problem: "It has to be done again, which takes a model."}, nil
+		return orchestrator.Draft{Problem: "It has to be done again, which takes a model.", Failure: orchestrator.FailureConflict}, nil
 	}
 	return b.runCodemod(ctx, item, dir)
 }
@@ -125,6 +125,8 @@ func (b *Batch) take(ctx context.Context, dispatcher *orchestrator.Dispatcher, t
 	}
 	r.By = earlier.Result.By
 	r.Findings = earlier.Result.Findings
+	r.Warnings = earlier.Result.Warnings
+	r.Unexplained = earlier.Result.Unexplained
 	switch {
 	case r.Status == orchestrator.ItemFailed:
 		r.Kept = ""
@@ -132,8 +134,12 @@ func (b *Batch) take(ctx context.Context, dispatcher *orchestrator.Dispatcher, t
 	case b.work.InTree: // the user has had its change already
 		r.Status = earlier.Result.Status
 		r.Files = earlier.Result.Files
-	case r.Answer == nil:
-		r.Summary = "Its change is in the project already."
+		r.OtherFiles = earlier.Result.OtherFiles
+	default:
+		r.Matching = nil // what its change left is no sign that the batch did nothing
+		if r.Answer == nil {
+			r.Summary = "Its change is in the project already."
+		}
 	}
 	return r, err
 }
@@ -153,6 +159,7 @@ func (b *Batch) remove(ctx context.Context, dispatcher *orchestrator.Dispatcher,
 			conflict, err := b.work.Undo(ctx, earlier, dir)
 			if conflict != "" {
 				draft.Problem = "Later edits to " + conflict + " overlap it, so take it out by hand."
+				draft.Failure = orchestrator.FailureConflict
 			}
 			return draft, err
 		},
@@ -163,6 +170,6 @@ func (b *Batch) remove(ctx context.Context, dispatcher *orchestrator.Dispatcher,
 	case report.Status == workers.Done || report.Status == workers.Unchanged:
 		return orchestrator.ItemResult{Status: orchestrator.ItemDropped, Files: []string{}}, nil
 	}
-	reason := "Its change could not be taken back. " + text.Clip(cmp.Or(report.Feedback, report.Reason), maxReason)
-	return orchestrator.ItemResult{Status: orchestrator.ItemFailed, Files: []string{}, Reason: reason}, nil
+	reason := "Its change could not be taken back. " + cmp.Or(report.Feedback, report.Reason)
+	return failed(orchestrator.ItemResult{Item: item.Name, Paths: item.Paths, Files: []string{}}, item, report.FailureKind(), reason), nil
 }
