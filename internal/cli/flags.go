@@ -112,6 +112,9 @@ type RunFlags struct {
 	target   delivery.Target
 	control  batch.Control
 	reports  reports
+	publish  runs.Publication
+	// preview is the --dry-run of a resume.
+	preview bool
 	// modelOptional is set for a batch with a codemod.
 	modelOptional bool
 	// predecessor is set for a batch that takes over from an earlier run.
@@ -158,6 +161,7 @@ func (f *RunFlags) AddForResume(inv *Invocation, cmd *cobra.Command) {
 	f.addPlan(cmd)
 	f.addBatchControl(cmd)
 	f.AddReports(cmd)
+	f.AddPublish(cmd)
 }
 
 func (f *RunFlags) addCommit(cmd *cobra.Command) {
