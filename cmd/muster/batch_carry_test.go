@@ -310,3 +310,17 @@ func TestTheKeysOfEarlierReleasesAreFound(t *testing.T) {
 	m.step(0, "", batch...)
 	m.wantBranch("a")
 }
+
+func TestPartsFollowACommitAndADrop(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t, replacer, oldFiles("x/a", "x/b", "y/c"))
+	batch := []string{"batch", modernise, "--grep", "^old", "--branch", "modern", "--resume"}
+	m.step(0, "x/a x/b y/c", append(batch, "--split", "dir")...)
+	m.commit(fixture.Files{"other.txt": "more\n"})
+	m.step(0, "", batch...)
+	m.step(2, "", "resume", "--drop", "x/a", "--dry-run")
+	m.step(0, "", "resume", "--drop", "x/b")
+	if x, y := m.git("diff", "--name-only", "modern/x"), m.git("diff", "--name-only", "modern/y"); x != "x/a" || y != "y/c" {
+		t.Errorf("the parts differ from HEAD in %q and %q", x, y)
+	}
+}

@@ -181,8 +181,13 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 func (c *batchCommand) start(cmd *cobra.Command, spec app.Batch, predecessor *runs.Run) error {
 	_, local := c.runner.(localRunner)
 	switch {
-	case predecessor == nil || local:
+	case predecessor == nil:
+	case local:
 		c.Flags.predecessor = predecessor
+		// As in any resume, a batch that was split or published stays so.
+		if settings, err := predecessor.Settings(); err == nil && settings.Branch == c.Flags.target.Branch {
+			c.resumed.settings.Publish = settings.Publish
+		}
 	case c.Flags.control.RetryFailed || c.from != "":
 		return fmt.Errorf("a cluster cannot keep the work of run %[1]s under another prompt or commit; "+
 			"muster-cluster resume %[1]s --retry-failed tries its items again as they were", predecessor.ID)

@@ -54,6 +54,9 @@ func (f *amendFlags) takeNotes(args []string, isRun func(string) bool) (id strin
 
 // amend carries out muster resume with --redo or --drop.
 func (l *Launcher) amend(cmd *cobra.Command, f *amendFlags, args []string) error {
+	if l.Flags.preview {
+		return errors.New("--dry-run cannot show what --redo or --drop would do; leave it out")
+	}
 	all := l.State().List()
 	id, err := f.takeNotes(args, func(arg string) bool {
 		return slices.ContainsFunc(all, func(run runs.Run) bool { return arg == run.ID || arg == ShortID(run.ID) })

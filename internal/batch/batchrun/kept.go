@@ -108,7 +108,7 @@ func (b *Batch) startAfresh(ctx context.Context, item batch.Item, dir string) (o
 		}
 	}
 	if earlier.Redone || b.commands.Exec == nil {
-		return orchestrator.Draft{Problem: "It has to be done again, which takes a model.", Failure: orchestrator.FailureConflict}, nil
+		return orchestrator.Draft{Problem: "It has to be done again, which takes a model.", Failure: orchestrator.FailureOther}, nil
 	}
 	return b.runCodemod(ctx, item, dir)
 }

@@ -15,7 +15,7 @@ import (
 // CheckAfter refuses a branch that predecessor has left, and that its successor may not replace.
 func (t Target) CheckAfter(ctx context.Context, state runs.State, predecessor runs.Run, env []string) error {
 	record := recordOf(predecessor)
-	if !record.owns(t) {
+	if t.Parts || !record.owns(t) { // parts are looked at when they are made
 		return nil
 	}
 	c, err := OpenStore(ctx, state, predecessor, env)
