@@ -35,6 +35,8 @@ type Assignment struct {
 	Show  func(dir string, room int) string
 	// Draft, if set, works in dir before any worker, on files that no earlier call has touched.
 	Draft func(ctx context.Context, dir string) (Draft, error)
+	// DraftOnly says that no worker follows the draft, and that nobody reviews it.
+	DraftOnly bool
 	// Checks judge the work before it is handed in. The first problem goes back to the worker for repair.
 	Checks []Check
 	// Matching, if set, returns the files in dir that still have what a writer is to get rid of. It refuses nothing.

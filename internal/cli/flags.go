@@ -117,6 +117,8 @@ type RunFlags struct {
 	preview bool
 	// modelOptional is set for a batch with a codemod.
 	modelOptional bool
+	// predecessor is set for a batch that takes over from an earlier run.
+	predecessor *runs.Run
 }
 
 // addCommon adds the flags that every kind of run takes.
@@ -223,6 +225,7 @@ func (f *RunFlags) options(inv *Invocation, config *configs.Config) app.Options 
 		Batch:    f.control,
 
 		ModelOptional: f.modelOptional,
+		Predecessor:   f.predecessor,
 	}
 	for _, value := range f.skills {
 		name, args, _ := strings.Cut(strings.TrimSpace(value), " ")

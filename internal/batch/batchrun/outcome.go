@@ -45,6 +45,7 @@ func (b *Batch) resultOf(item batch.Item, task orchestrator.Report) orchestrator
 	}
 	if task.Draft != nil {
 		r.By = orchestrator.ByExec
+		r.Kept = task.Draft.Kept
 	}
 	for _, file := range task.Files {
 		r.Files = append(r.Files, file.Path)

@@ -28,6 +28,9 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	counts := report.Count(r.Items)
 	r.Summary = fmt.Sprintf("%s: %d done, %d unchanged, %d failed, %d pending%s.",
 		text.Count(len(r.Items), "item"), counts.Done, counts.Unchanged, counts.Failed, counts.Pending, report.Untried(*r))
+	if counts.Dropped > 0 {
+		r.Summary += fmt.Sprintf(" You have dropped %d.", counts.Dropped)
+	}
 	if len(b.skipped) > 0 && counts.Ended() > 0 {
 		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
 		r.Notices = append(r.Notices, projection(r.Items, len(b.results))+"; "+advice)
@@ -88,7 +91,7 @@ func projection(items []orchestrator.ItemResult, total int) string {
 	var tried, byCodemod int
 	for _, item := range items {
 		switch {
-		case item.Status == orchestrator.ItemPending:
+		case item.Status == orchestrator.ItemPending || item.Status == orchestrator.ItemDropped:
 		case item.By == orchestrator.ByExec && item.Usage.Requests == 0:
 			tried++
 			byCodemod++
