@@ -157,7 +157,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		if earlier != nil {
 			c.Note(fmt.Sprintf("the batch would go on from run %s, whose work the estimate does not take off", earlier.ID))
 		}
-		return c.estimate(cmd, spec)
+		return c.estimate(cmd, spec, earlier)
 	}
 	if err := c.claim(spec.Key); err != nil {
 		return err
@@ -288,7 +288,7 @@ func (c *batchCommand) claim(key string) error {
 }
 
 // estimate is the dry run.
-func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
+func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch, earlier *runs.Run) error {
 	config, err := c.Flags.loadConfig(c.Invocation, cmd)
 	if err != nil {
 		return err
@@ -313,7 +313,7 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 			Paths:  item.Paths,
 		})
 	}
-	if err := c.previewParts(cmd, spec.Spec, &result); err != nil {
+	if err := c.previewParts(cmd, spec.Spec, earlier, &result); err != nil {
 		return err
 	}
 	c.PrintJSON(struct {
