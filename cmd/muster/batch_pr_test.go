@@ -122,12 +122,13 @@ func TestAnItemStaysInItsPullRequest(t *testing.T) {
 	stale := p.then(args...).exits(1).wantParts("up/1[a b]merged", "up/2[d]updated!", "up/3[e]updated")
 	fixture.Contains(t, stale.stderr.String(), "c is left out", "pull that branch")
 	job := p.freshJob()
-	job.then(args...).exits(0).wantParts("up/2[d]", "up/3[e]", "up/4[c f]created")
+	job.then(args...).exits(0).wantParts("up/2[c d]updated", "up/3[e]", "up/4[f]created")
 
 	for number := 2; number <= 4; number++ {
 		fake.Merge(t, "app", number)
 	}
-	p.writesNothing(func() { p.freshJob().then(args...).exits(0).wantParts() })
+	fixture.Git(t, job.Dir, "pull", "-q", "--ff-only", forgetest.Authorized(fake, "app"), "main")
+	p.writesNothing(func() { job.then(args...).exits(0).wantParts() })
 }
 
 func TestLaterItemsOfAMergedPartGetANewPullRequest(t *testing.T) {
@@ -208,4 +209,46 @@ func TestOnePartsFailureStopsNoOther(t *testing.T) {
 	}
 	refused := p.then(args...).exits(1).wantParts("up/1[a]!", "up/2[b]updated", "up/3[c]!")
 	fixture.Contains(t, refused.stdout.String(), "protected")
+}
+
+func TestPullRequestsFollowADropAndARedo(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	p := onForge(t, fake, oldFiles("x/a", "y/b", "y/c", "y/d", "z/e"))
+	model := fixture.Server(t, s.Parts{"In y/c": {s.Use(s.Edit("y/c", "old", "better")), s.Say("done")}}.Play)
+	p.Env = append(p.Env, "OPENAI_BASE_URL="+model.URL())
+	p.then(renew("--split", "dir", "--pr", "--title", "Renew {part}")...).exits(0)
+	persons := forgetest.Push(t, fake, "app", "up/y", fixture.Files{"note": ""})
+	forgetest.Push(t, fake, "app", "up/z", fixture.Files{"note": ""})
+
+	p.then("resume", "--model", "m", "--drop", "x/a", "--drop", "y/b", "--drop", "z/e", "--redo", "y/c", "Say better", "--output", "json").
+		exits(0).wantParts("up/x[]removed", "up/y[c d]updated", "up/z[e]")
+	remote := p.remote()
+	remote.wantGit(persons, "rev-parse origin/up/y~2")
+	remote.wantGit("note y/c y/d", "diff --name-only main origin/up/y")
+	remote.wantGit("better y/c", "show origin/up/y:y/c")
+	if pulls := fake.Pulls(t, "app"); pulls[0].State != "closed" || pulls[2].State != "open" || pulls[1].Title != "Renew y" {
+		t.Errorf("the pull requests are %+v", pulls)
+	}
+	p.writesNothing(func() { p.then("resume").exits(0) })
+
+	// What muster has closed is no refusal of later work.
+	forgetest.Push(t, fake, "app", "main", fixture.Files{"x/f": "old\n"})
+	fixture.Git(t, p.Dir, "pull", "-q", "--ff-only", forgetest.Authorized(fake, "app"), "main")
+	p.then(renew("--pr")...).exits(0).wantParts("up/x-2[f]created", "up/y[c d]updated", "up/z[e]")
+}
+
+func TestAServersFaultExitsWithFour(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitHub(t)
+	p := onForge(t, fake, oldFiles("a", "b"))
+	args := renew("--split", "1", "--pr")
+	fake.Inject(forgetest.Fault{Method: http.MethodPost, Status: http.StatusTooManyRequests, Header: map[string]string{"Retry-After": "99999"}})
+	if parts := p.then(args...).exits(4).result().Parts; len(parts) != 2 || parts[0].Problem == "" {
+		t.Errorf("the parts are %+v", parts)
+	}
+	p.then(args...).exits(0)
+	if pulls := fake.Pulls(t, "app"); len(pulls) != 2 {
+		t.Errorf("the pull requests are %+v", pulls)
+	}
 }

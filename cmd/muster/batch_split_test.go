@@ -136,3 +136,28 @@ func TestMistakesInASplitAreRefusedAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestPartsFollowARewrittenBase(t *testing.T) {
+	t.Parallel()
+	p := inRepository(t, oldFiles("a", "b"))
+	p.then(renew("--split", "1")...).exits(0)
+	fixture.Git(t, p.Dir, "commit", "-q", "--amend", "-m", "Another start")
+	p.then(renew("--split", "1")...).exits(0).wantParts("up/1[a]updated", "up/2[b]updated")
+	p.wantGit("0 1", "rev-list --left-right --count main...up/2")
+}
+
+func TestARewordedCommitIsAPersons(t *testing.T) {
+	t.Parallel()
+	p := inRepository(t, oldFiles("x/a", "x/b"))
+	args := renew("--split", "dir")
+	p.then(args...).exits(0)
+	fixture.Git(t, p.Dir, "checkout", "-q", "--detach", "up/x^")
+	fixture.Git(t, p.Dir, "commit", "-q", "--amend", "-m", "My own words")
+	fixture.Git(t, p.Dir, "cherry-pick", "up/x")
+	fixture.Git(t, p.Dir, "branch", "-f", "up/x")
+	fixture.Git(t, p.Dir, "checkout", "-q", "main")
+	persons := fixture.Git(t, p.Dir, "rev-parse", "up/x")
+	fixture.Git(t, p.Dir, "commit", "-q", "--allow-empty", "-m", "Later")
+	p.then(args...).exits(0).wantParts("up/x[a b]updated")
+	p.wantGit(persons, "rev-parse up/x^")
+}

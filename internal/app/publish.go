@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/batch/publish"
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/journal"
@@ -38,17 +39,16 @@ func openPublisher(ctx context.Context, opts Options, run runs.Run, notify func(
 		return nil, err
 	}
 	p := &publisher{run: run}
-	var err error
+	open := delivery.OpenStore
 	if run.Dir != "" && delivery.Recorded(run) {
-		p.record, err = delivery.Load(run)
-		if err != nil {
-			return nil, err
-		}
+		open = delivery.Open
 	}
-	p.change, err = delivery.OpenStore(ctx, runs.State(opts.Env.StateDir()), run, opts.Env, opts.Config.Sandbox.Hide...)
+	var err error
+	p.change, err = open(ctx, runs.State(opts.Env.StateDir()), run, opts.Env, opts.Config.Sandbox.Hide...)
 	if err != nil {
 		return nil, err
 	}
+	p.record = p.change.Record()
 	config := publish.Config{Publication: opts.Publish, Branch: opts.Branch, Store: p.change.Store, Env: opts.Env.List(), Notify: notify}
 	p.Destination, err = publish.Connect(ctx, config)
 	if err != nil {
@@ -181,7 +181,28 @@ func (p *Project) publishHeld(ctx context.Context, run runs.Run, result *orchest
 	}
 	verifier := p.newPartVerifier(pub, progress)
 	defer func() { err = errors.Join(err, verifier.close()) }()
-	return pub.Publish(ctx, b, publish.Options{Verify: verifier.verify, Check: p.partCheck(), Clean: p.cleaner(), Progress: progress})
+	if err := pub.markDelivered(false); err != nil {
+		return outcome, err
+	}
+	outcome, err = pub.Publish(ctx, b, publish.Options{Verify: verifier.verify, Check: p.partCheck(), Clean: p.cleaner(), Progress: progress})
+	if err != nil || slices.ContainsFunc(outcome.Parts, func(p orchestrator.Part) bool { return p.Problem != "" }) {
+		return outcome, err
+	}
+	return outcome, pub.markDelivered(true)
+}
+
+// markDelivered records whether the branches have all the run's work. Until they do, no cleaning removes the run.
+func (p *publisher) markDelivered(whole bool) error {
+	receipt := p.receipt()
+	if receipt.Commit == "" || receipt.Problem != "" {
+		return nil
+	}
+	return p.change.Update(func(r *delivery.Record) {
+		r.Delivered = ""
+		if whole {
+			r.Delivered = receipt.Commit
+		}
+	})
 }
 
 // readBatch gives each item of spec its result, and its share of the run's change as far as tip, which may be "".
@@ -190,6 +211,13 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 	var picks []gitstore.Pick
 	if tip != "" && tip != p.record.Start {
 		picks, err = p.Store.Picks(ctx, p.record.Snapshot(), tip)
+		if err != nil {
+			return b, err
+		}
+	}
+	kept := new(carry.Work)
+	if p.run.Dir != "" {
+		kept, err = carry.Load(p.run)
 		if err != nil {
 			return b, err
 		}
@@ -204,7 +232,7 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 	add := func(result orchestrator.ItemResult) *publish.Item {
 		if _, ok := place[result.Item]; !ok {
 			place[result.Item] = len(b.Items)
-			b.Items = append(b.Items, publish.Item{ItemResult: result, Dropped: result.Status == "dropped"})
+			b.Items = append(b.Items, publish.Item{ItemResult: result, Dropped: isRejected(result, kept.Items[result.Item])})
 		}
 		return &b.Items[place[result.Item]]
 	}
@@ -224,6 +252,12 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 		add(orchestrator.ItemResult{Item: item.Name, Paths: item.Paths, Status: orchestrator.ItemPending})
 	}
 	return b, nil
+}
+
+// isRejected reports whether the user has dropped an item, or has had it redone and got no other change. earlier may be nil.
+func isRejected(result orchestrator.ItemResult, earlier *carry.Item) bool {
+	noChange := result.Status == orchestrator.ItemUnchanged || result.Status == orchestrator.ItemFailed
+	return result.Status == orchestrator.ItemDropped || noChange && earlier != nil && earlier.Redone
 }
 
 // cleaner returns what takes the secrets and this machine's paths out of a text.

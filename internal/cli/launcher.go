@@ -28,9 +28,11 @@ type Launcher struct {
 	resumed resumedRun
 	// view is set by [Launcher.Prepare].
 	view view
-	// prepared are the options that it has made, and lastEvent is set by [Launcher.holdsBack].
-	prepared  app.Options
-	lastEvent *orchestrator.Event
+	// mayPublish says that the run may be a batch with parts, which then needs the prepared options.
+	// lastEvent is set by [Launcher.holdsBack].
+	mayPublish bool
+	prepared   app.Options
+	lastEvent  *orchestrator.Event
 	// screen is set if the run has a live view.
 	screen *tui.Screen
 	// planShown says that the user has seen the plan that the run ends with.

@@ -61,6 +61,7 @@ func (l *Launcher) preparePublication(cmd *cobra.Command, opts *app.Options) err
 	l.prepared.Branch = branch
 	// A batch that was submitted on another machine tells its branch only once it is here.
 	adopts := cmd.Name() == "attach" && l.resumed.ID == "" && l.Flags.target.Branch+l.Flags.target.Patch == ""
+	l.mayPublish = opts.Publish.Wanted() || adopts
 	switch {
 	case l.reports == nil && opts.Publish != runs.Publication{}:
 		return errors.New("--split and --pr are for a batch, and this run is not one")
@@ -83,7 +84,7 @@ func publishError(err error) error {
 
 // holdsBack reports whether e is the last event of a batch. That is printed once the batch has been published, so that it has the parts.
 func (l *Launcher) holdsBack(e orchestrator.Event) bool {
-	if l.reports == nil || e.Type != orchestrator.EventRunFinished {
+	if !l.mayPublish || e.Type != orchestrator.EventRunFinished {
 		return false
 	}
 	l.lastEvent = &e
@@ -92,7 +93,7 @@ func (l *Launcher) holdsBack(e orchestrator.Event) bool {
 
 // publish brings the branches and the pull requests of a batch up to date, if it has any.
 func (l *Launcher) publish(ctx context.Context, result orchestrator.Result) orchestrator.Result {
-	if l.reports == nil {
+	if !l.mayPublish {
 		return result
 	}
 	result = app.Publish(ctx, l.prepared, result, func(line string) { fmt.Fprintln(l.view, report.Line(line, maxProgress)) })
@@ -113,26 +114,20 @@ func (c *batchCommand) checkPublishFlags() error {
 	return publish.Validate(runs.Publication{Split: p.Split, PR: p.PR}, c.Flags.target.Branch)
 }
 
-// previewParts adds to the result of a dry run what --split and --pr would do.
-func (c *batchCommand) previewParts(cmd *cobra.Command, spec batch.Spec, result *orchestrator.Result) error {
-	if !c.resumeSame {
-		return nil
+// previewParts adds to the result of a dry run what --split and --pr would do. earlier, if set, is the run that the batch would go on from.
+func (c *batchCommand) previewParts(cmd *cobra.Command, spec batch.Spec, earlier *runs.Run, result *orchestrator.Result) error {
+	if earlier == nil {
+		return c.preview(cmd, spec, resumedRun{}, result)
 	}
-	return c.preview(cmd, spec, c.latestWithBranch(), result)
-}
-
-// latestWithBranch returns this project's latest batch with the same branch, or the zero run.
-func (c *batchCommand) latestWithBranch() resumedRun {
-	for _, run := range c.State().List() {
-		settings, err := run.Settings()
-		if err != nil || settings.Branch == "" || settings.Branch != c.Flags.target.Branch || !run.In(c.projectDir()) {
-			continue
-		}
-		if saved, _ := run.Batch(); saved != nil { // one that cannot be read has nothing to show
-			return resumedRun{Run: run, settings: settings}
-		}
+	settings, err := earlier.Settings()
+	if err != nil {
+		return err
 	}
-	return resumedRun{}
+	from := resumedRun{settings: settings}
+	if earlier.In(c.projectDir()) { // otherwise its changes are out of reach until it has moved here
+		from.Run = *earlier
+	}
+	return c.preview(cmd, spec, from, result)
 }
 
 func (l *Launcher) preview(cmd *cobra.Command, spec batch.Spec, earlier resumedRun, result *orchestrator.Result) error {

@@ -70,11 +70,12 @@ func (p *pass) findHomes() homes {
 		return cmp.Or(a.pull.Number-b.pull.Number, compareNames(a.branch, b.branch))
 	})
 	for _, part := range parts {
-		for key := range part.stamp.items {
-			if part.ended() {
-				h.ended[key] = part
-			} else {
+		for key, change := range part.stamp.items {
+			switch {
+			case !part.ended():
 				h.open[key] = part
+			case change != absent || part.declined():
+				h.ended[key] = part
 			}
 		}
 	}

@@ -20,9 +20,11 @@ type plan struct {
 	holds []*work
 	// moves says that the branch is not like that yet, and emptied that the user has dropped all that it had.
 	moves, emptied bool
-	// leftOut says, for each item that it cannot take, why.
-	leftOut []string
+	// leftOut are the items that it cannot take.
+	leftOut []omission
 }
+
+type omission struct{ item, why string }
 
 // takenOut is the digest of an item that a later commit has taken out of its branch.
 const takenOut = "dropped"
@@ -38,11 +40,19 @@ func (p *pass) build(ctx context.Context, t *part) (err error) {
 	}
 	givenUp := p.mayRegroup(t) || slices.ContainsFunc(t.held, p.isDropped)
 	t.emptied = len(t.holds) == 0 && len(t.leftOut) == 0 && givenUp
+	if t.pull.Number != 0 && len(t.holds)+len(t.leftOut) == 0 && !t.emptied {
+		p.notify("%s has nothing left to bring to %s; close its pull request", t.branch, p.Base)
+	}
 	if p.isUpToDate(t) {
 		t.moves = false
 		t.holds = t.held
 	}
 	return nil
+}
+
+// hasChange reports whether this batch has a change for an item.
+func (p *pass) hasChange(item string) bool {
+	return p.items[item] != nil && len(p.items[item].Picks) > 0
 }
 
 func (p *pass) isDropped(w *work) bool {
@@ -53,8 +63,7 @@ func (p *pass) isDropped(w *work) bool {
 // wanted returns this batch's work for a part, after the work on its branch for which this batch has nothing newer.
 func (p *pass) wanted(t *part) []*work {
 	kept := slices.DeleteFunc(slices.Clone(t.held), func(w *work) bool {
-		item := p.items[w.item]
-		return item != nil && (item.Dropped || len(item.Picks) > 0)
+		return p.isDropped(w) || p.hasChange(w.item)
 	})
 	return append(kept, t.work...)
 }
@@ -67,12 +76,12 @@ func (p *pass) buildAfresh(ctx context.Context, items []*work) (plan, error) {
 			b.holds = append(b.holds, w)
 			continue
 		}
-		drafts, why, err := p.apply(ctx, b.tree, w)
+		drafts, why, err := p.apply(ctx, b.tree, w, p.base)
 		switch {
 		case err != nil:
 			return b, err
-		case why != "" && p.items[w.item] == nil:
-			p.notify("%s is no item of this batch, and is left out of its branch, since %s", w.item, why)
+		case why != "" && !p.hasChange(w.item):
+			p.notify("what an earlier run did for %s is left out of its branch, since %s", w.item, why)
 		case why != "":
 			b.leaveOut(w, why)
 		case len(drafts) > 0: // otherwise the base has it already
@@ -93,11 +102,11 @@ func (b *plan) add(drafts ...gitstore.Draft) {
 }
 
 func (b *plan) leaveOut(w *work, why string) {
-	b.leftOut = append(b.leftOut, fmt.Sprintf("%s is left out, since %s", w.item, why))
+	b.leftOut = append(b.leftOut, omission{item: w.item, why: why})
 }
 
-// apply returns the commits that put the whole of an item's change on tree, or else says why there can be none.
-func (p *pass) apply(ctx context.Context, tree string, w *work) (drafts []gitstore.Draft, why string, err error) {
+// apply returns the commits that put the whole of an item's change on tree, or else says why there can be none. base goes into their labels.
+func (p *pass) apply(ctx context.Context, tree string, w *work, base string) (drafts []gitstore.Draft, why string, err error) {
 	for _, pick := range w.picks {
 		if pick.Obstacle != "" {
 			return nil, pick.Obstacle, nil
@@ -110,7 +119,7 @@ func (p *pass) apply(ctx context.Context, tree string, w *work) (drafts []gitsto
 			return nil, p.explainConflict(conflicts), nil
 		}
 		if next != tree {
-			drafts = append(drafts, p.draft(next, p.Clean(pick.Message), w))
+			drafts = append(drafts, p.draft(next, p.Clean(pick.Message), w, base))
 		}
 		tree = next
 	}
@@ -170,6 +179,7 @@ func (p *pass) buildOnTop(ctx context.Context, t *part) error {
 	for _, w := range changes {
 		old := holds[w.item]
 		stamped, wasThere := t.stamp.items[itemKey(w.item)]
+		wasThere = wasThere && stamped != absent
 		switch {
 		case old != nil && old.digest == w.digest:
 		case len(w.picks) > 0 && isGuess(w.picks[0]):
@@ -217,7 +227,7 @@ func (p *pass) mergeBase(ctx context.Context, t *part) error {
 		t.stop("it has a person's commit, and conflicts with %[1]s in %[2]s, so it stays as it is; merge %[1]s into it by hand", base, text.List(conflicts))
 		return nil
 	}
-	merge := p.draft(tree, fmt.Sprintf("Merge %s into %s", base, t.branch), nil)
+	merge := p.draft(tree, fmt.Sprintf("Merge %s into %s", base, t.branch), nil, onTop)
 	merge.Merges = p.base
 	t.add(merge)
 	return nil
@@ -227,17 +237,22 @@ func (p *pass) mergeBase(ctx context.Context, t *part) error {
 func (p *pass) replace(ctx context.Context, t *part, old, w *work) (bool, error) {
 	const clash = "its change conflicts with what the branch has, and a person has committed there (make the change by hand)"
 	if old == nil {
-		drafts, why, err := p.apply(ctx, t.tree, w)
+		drafts, why, err := p.apply(ctx, t.tree, w, onTop)
 		if why != "" {
 			t.leaveOut(w, why)
 		}
 		t.add(drafts...)
+		if err != nil || why != "" || len(drafts) > 0 {
+			return len(drafts) > 0, err
+		}
+		// The change is there already: in a person's commit, unless the base has it.
+		drafts, _, err = p.apply(ctx, p.baseTree, w, onTop)
 		return len(drafts) > 0, err
 	}
 	var trees []string // of the base with each of the two changes
 	for _, version := range []*work{old, w} {
 		alone := plan{tree: p.baseTree}
-		drafts, why, err := p.apply(ctx, alone.tree, version)
+		drafts, why, err := p.apply(ctx, alone.tree, version, onTop)
 		if err != nil || why != "" {
 			t.leaveOut(w, clash)
 			return false, err
@@ -257,6 +272,6 @@ func (p *pass) replace(ctx context.Context, t *part, old, w *work) (bool, error)
 	if len(w.picks) > 0 {
 		message = p.Clean(w.picks[0].Message)
 	}
-	t.add(p.draft(tree, message, w))
+	t.add(p.draft(tree, message, w, onTop))
 	return true, nil
 }

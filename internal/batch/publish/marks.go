@@ -17,7 +17,7 @@ import (
 
 // The trailers of a commit.
 const (
-	// itemTrailer has an item's name, the digest of its change, and the way in which the batch was split.
+	// itemTrailer has an item's name, the digest of its change, the way in which the batch was split, and the base that the branch was built on.
 	itemTrailer = "Muster-Item: "
 	// sealTrailer has a digest of the commit's tree and message, so an amended commit no longer fits it.
 	sealTrailer = "Muster-Seal: "
@@ -33,13 +33,19 @@ func digest(n int, parts ...string) string {
 // digestLength makes it unlikely that any two of a million digests are alike.
 const digestLength = 12
 
+// onTop is the base in the label of a commit that was added to a branch on which a person had worked.
+const onTop = "on-top"
+
+// split is the word for --split in a label.
+func (p *pass) split() string { return cmp.Or(p.Split, "whole") }
+
 // draft returns a commit of muster's. w is its item, or nil for a merge.
-func (p *pass) draft(tree, message string, w *work) gitstore.Draft {
+func (p *pass) draft(tree, message string, w *work, base string) gitstore.Draft {
 	message = strings.TrimSpace(strings.ReplaceAll(strings.ToValidUTF8(message, "?"), "\x00", "")) + "\n\n"
 	if w != nil {
 		// Escaped, a name is one word that gives no order to a forge.
 		name := strings.ReplaceAll(url.QueryEscape(w.item), "%2F", "/")
-		message += fmt.Sprintf("%s%s %s %s\n", itemTrailer, name, w.digest, cmp.Or(p.Split, "whole"))
+		message += fmt.Sprintf("%s%s %s %s %.12s\n", itemTrailer, name, w.digest, p.split(), base)
 	}
 	return gitstore.Draft{Tree: tree, Message: message + sealTrailer + digest(digestLength, tree, message) + "\n"}
 }
@@ -50,8 +56,19 @@ func isSealed(c gitstore.Logged) bool {
 	return at >= 0 && strings.TrimSpace(c.Message[at+len(sealTrailer):]) == digest(digestLength, c.Tree, c.Message[:at])
 }
 
+// withoutOldBase takes from a log the commits that muster has built on, and that the base has lost since, as after an amend.
+func withoutOldBase(log []gitstore.Logged) []gitstore.Logged {
+	for i, commit := range log {
+		labels, _ := readLabels(commit.Message)
+		if len(labels) == 1 && len(commit.Parents) == 1 && strings.HasPrefix(commit.Parents[0], labels[0].base) {
+			return log[i:]
+		}
+	}
+	return log
+}
+
 // A label is what an item's trailer says.
-type label struct{ item, digest, split string }
+type label struct{ item, digest, split, base string }
 
 // readLabels returns a message's labels, of which a squashed commit has several, and the message without muster's trailers.
 func readLabels(message string) (labels []label, rest string) {
@@ -62,12 +79,12 @@ func readLabels(message string) (labels []label, rest string) {
 			others.WriteString(line)
 		}
 		words := strings.Fields(value)
-		if !isLabel || len(words) != 3 {
+		if !isLabel || len(words) != 4 {
 			continue
 		}
 		item, err := url.QueryUnescape(words[0])
 		if err == nil {
-			labels = append(labels, label{item: item, digest: words[1], split: words[2]})
+			labels = append(labels, label{item: item, digest: words[1], split: words[2], base: words[3]})
 		}
 	}
 	return labels, others.String()
@@ -88,7 +105,9 @@ const (
 	keyLength    = 8
 	changeLength = 4
 	maxStamped   = 2000
-	sectionEnd   = "<!-- muster:end -->"
+	// absent takes the place of the change for an item that belongs to the pull request, and is left out for now.
+	absent     = "____"
+	sectionEnd = "<!-- muster:end -->"
 )
 
 // sectionPattern wants its marks at the start of a line, where no quoted text can stand.

@@ -16,9 +16,9 @@ func FuzzACommitIsKnownByItsTrailers(f *testing.F) {
 			t.Skip()
 		}
 		p := &pass{Destination: &Destination{}}
-		d := p.draft("tree", message, &work{item: item, digest: "d"})
+		d := p.draft("tree", message, &work{item: item, digest: "d"}, "b")
 		labels, _ := readLabels(d.Message)
-		if len(labels) == 0 || labels[len(labels)-1] != (label{item: item, digest: "d", split: "whole"}) {
+		if len(labels) == 0 || labels[len(labels)-1] != (label{item: item, digest: "d", split: "whole", base: "b"}) {
 			t.Errorf("the labels of %q are %v", d.Message, labels)
 		}
 		if !isSealed(gitstore.Logged{Tree: "tree", Message: d.Message}) {

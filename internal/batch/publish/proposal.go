@@ -25,6 +25,14 @@ func (p *pass) needsProposal(t *part) bool {
 func (p *pass) stampFor(t *part) stamp {
 	title := p.titleFor(t)
 	s := stamp{title: digest(digestLength, title), items: map[string]string{}}
+	for key, change := range t.stamp.items {
+		if change == absent {
+			s.items[key] = absent
+		}
+	}
+	for _, w := range t.held {
+		s.items[itemKey(w.item)] = absent
+	}
 	var items []string
 	for _, w := range t.holds {
 		s.items[itemKey(w.item)] = changeKey(w)
@@ -35,7 +43,7 @@ func (p *pass) stampFor(t *part) stamp {
 	return s
 }
 
-// titleFor returns --title, or else the start of the prompt. Either names the part.
+// titleFor returns --title, or else the start of the prompt with the name of the part.
 func (p *pass) titleFor(t *part) string {
 	title := p.Clean(p.Title)
 	if title == "" {
@@ -46,9 +54,9 @@ func (p *pass) titleFor(t *part) string {
 		sentence, _, _ := strings.Cut(subjectOf(strings.TrimSpace(p.Clean(p.batch.Prompt))), ". ")
 		sentence = strings.ReplaceAll(strings.TrimSuffix(sentence, "."), "{item}", items)
 		title = delivery.Disarm(text.Clip(sentence, maxSubject))
-	}
-	if p.Split != "" && !strings.Contains(title, "{part}") {
-		title += " ({part})"
+		if p.Split != "" {
+			title += " ({part})"
+		}
 	}
 	title = strings.ReplaceAll(title, "{part}", path.Base(t.branch))
 	return strings.TrimSpace(report.Line(title, forge.MaxTitle))
@@ -90,8 +98,8 @@ func (p *pass) describe(t *part) report.Pull {
 		Evidence: t.verdict.Evidence,
 	}
 	for _, w := range t.holds {
-		if item := p.items[w.item]; item != nil && len(item.Picks) > 0 {
-			d.Items = append(d.Items, item.ItemResult)
+		if p.hasChange(w.item) {
+			d.Items = append(d.Items, p.items[w.item].ItemResult)
 		} else {
 			d.Kept = append(d.Kept, w.item)
 		}

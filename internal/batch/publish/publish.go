@@ -209,6 +209,21 @@ func (t *part) stop(format string, args ...any) {
 	t.stuck = true
 }
 
+// maxLeftOut is how many of a part's items are named with the reason why it lacks them.
+const maxLeftOut = 20
+
+// problem says all that is not up to date about the part, or is "".
+func (t *part) problem() string {
+	problems := slices.Clone(t.problems)
+	for _, o := range t.leftOut[:min(len(t.leftOut), maxLeftOut)] {
+		problems = append(problems, o.item+" is left out, since "+o.why)
+	}
+	if rest := len(t.leftOut) - maxLeftOut; rest > 0 {
+		problems = append(problems, "muster has also left out "+text.Count(rest, "more item"))
+	}
+	return text.OneLine(strings.Join(problems, "; "))
+}
+
 func (p *pass) notify(format string, args ...any) {
 	notice := fmt.Sprintf(format, args...)
 	if !slices.Contains(p.notices, notice) {
@@ -244,7 +259,7 @@ func (p *pass) outcome(done map[string]orchestrator.PartAction) Outcome {
 			State:   part.pull.State,
 			Action:  part.action,
 			Planned: p.dryRun(),
-			Problem: text.OneLine(strings.Join(part.problems, "; ")),
+			Problem: part.problem(),
 		}
 		listed := part.holds
 		if len(listed) == 0 {

@@ -7,20 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
 )
 
-// maxLeftOut is how many of a part's items are named with the reason why it lacks them.
-const maxLeftOut = 20
-
 // send moves a part's branch, and then opens, updates or closes its pull request.
 func (p *pass) send(ctx context.Context, t *part) error {
-	t.problems = append(t.problems, t.leftOut[:min(len(t.leftOut), maxLeftOut)]...)
-	if rest := len(t.leftOut) - maxLeftOut; rest > 0 {
-		t.problems = append(t.problems, "so are "+text.Count(rest, "more item"))
-	}
 	action := p.actionFor(t)
 	if p.dryRun() {
 		t.action = action

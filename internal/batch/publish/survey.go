@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/muster/muster/internal/batch/forge"
 	"github.com/muster/muster/internal/batch/owners"
@@ -106,11 +107,15 @@ func (p *pass) surveyRemote(ctx context.Context) (err error) {
 
 func (p *pass) readPulls(ctx context.Context) error {
 	var branches []string
-	for name := range p.tips {
-		if p.covers(name) {
-			branches = append(branches, name)
+	for _, tips := range []map[string]string{p.tips, p.localTips} {
+		for name := range tips {
+			if p.covers(name) {
+				branches = append(branches, name)
+			}
 		}
 	}
+	slices.Sort(branches)
+	branches = slices.Compact(branches)
 	for generation := 1; ; generation++ {
 		name := successor(p.Branch, generation)
 		pulls, err := p.forge.Pulls(ctx, name, branches...)
@@ -173,6 +178,7 @@ func (p *pass) readBranch(ctx context.Context, t *part) (err error) {
 	if err != nil {
 		return err
 	}
+	t.log = withoutOldBase(t.log)
 	byItem := map[string]*work{}
 	for _, commit := range t.log {
 		sealed := isSealed(commit)
@@ -195,7 +201,7 @@ func (p *pass) readBranch(ctx context.Context, t *part) (err error) {
 			w.picks = append(w.picks, gitstore.Pick{From: commit.Parents[0], To: commit.ID, Paths: paths, Message: message})
 			w.digest = l.digest
 			w.amended = w.amended || !sealed
-			t.otherSplit = l.split != p.Split
+			t.otherSplit = l.split != p.split()
 		}
 	}
 	switch {

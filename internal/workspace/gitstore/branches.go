@@ -180,7 +180,7 @@ func (b Branches) moveLocal(ctx context.Context, m Move) error {
 func (b Branches) uploadLFS(ctx context.Context, base, commit string) error {
 	s := b.store
 	objects := filepath.Join(s.commonDir, "lfs", "objects")
-	if !exists(objects) {
+	if commit == "" || !exists(objects) {
 		return nil
 	}
 	deltas, err := s.diff(ctx, base, commit)
