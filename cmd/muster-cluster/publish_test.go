@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/testkit/forgetest"
 )
 
 func TestAClustersBatchIsSplit(t *testing.T) {
@@ -18,5 +19,12 @@ func TestAClustersBatchIsSplit(t *testing.T) {
 	r.do("attach", "--split", "dir").exits(0)
 	if branches := fixture.Git(t, r.project, "branch", "--list", "--format=%(refname:short)", "b/*"); branches != "b/root" {
 		t.Errorf("the branches are %s", branches)
+	}
+
+	fake := forgetest.GitHub(t)
+	remote := fake.Create(t, "app", fixture.Files{"a.txt": "old\n", "b.txt": "old\n"})
+	r.start("muster-cluster", r.project, fixture.Env(r.home, fake.Env()...), "attach", "--pr", "--remote", remote).exits(0)
+	if pulls := fake.Pulls(t, "app"); len(pulls) != 1 || pulls[0].Branch != "b/root" {
+		t.Errorf("the pull requests are %+v", pulls)
 	}
 }
