@@ -121,6 +121,9 @@ func followPulls(t *testing.T, s forgetest.Server, f forge.Forge) {
 	got, err := f.Pulls(ctx, "m")
 	ok(t, err)
 	all := s.Pulls(t, "app")
+	if branches, err := forge.Branches(ctx, f, "m/"); !slices.Equal(slices.Sorted(slices.Values(branches)), []string{"m/a", "m/b"}) {
+		t.Errorf("branches: %q, %v", branches, err)
+	}
 	if len(all) != 5 || !slices.Equal(got, []forge.Pull{all[4], all[2], all[1], all[0]}) || all[1].State != orchestrator.PullClosed || all[1].Body != "Because." {
 		t.Errorf("got %.80v\nof %.80v", got, all)
 	}

@@ -47,8 +47,8 @@ type Forge interface {
 	// DefaultBranch also shows that the token can reach the repository.
 	DefaultBranch(ctx context.Context) (string, error)
 	// Pulls returns those of any state whose branch is name or lies below name/, newest first.
-	// In a repository with a long history, an old one that is no longer open is found only if its branch is name
-	// or among branches.
+	// In a repository with a long history, an old one that is no longer open is found only if its branch is name,
+	// still exists, or is among branches.
 	Pulls(ctx context.Context, name string, branches ...string) ([]Pull, error)
 	// Pull returns one by its number.
 	Pull(ctx context.Context, number int) (Pull, error)

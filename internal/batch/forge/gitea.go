@@ -98,6 +98,20 @@ func (g *giteaAPI) lookUp(ctx context.Context, base, branch string) ([]Pull, err
 	return []Pull{fromGitea(pr)}, err
 }
 
+func (g *giteaAPI) branches(ctx context.Context, prefix string) (names []string, err error) {
+	refs, _, err := g.client(ctx).GetRepoRefs(g.owner, g.name, "heads/"+prefix)
+	if statusOf(err) == http.StatusNotFound { // there are none
+		return nil, nil
+	}
+	for _, ref := range refs {
+		name := strings.TrimPrefix(ref.Ref, "refs/heads/")
+		if strings.HasPrefix(name, prefix) { // the server drops a final slash
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
 func (g *giteaAPI) get(ctx context.Context, number int) (Pull, error) {
 	pr, _, err := g.client(ctx).GetPullRequest(g.owner, g.name, int64(number))
 	return fromGitea(pr), err

@@ -43,7 +43,7 @@ func TestABusyGiteaIsAskedByBranch(t *testing.T) {
 			t.Errorf("%s: %v, %v", branch, got, err)
 		}
 	}
-	if got, err := f.Pulls(t.Context(), "m", "m/old"); len(got) != 2 || requests.Load() > 14 {
+	if got, err := f.Pulls(t.Context(), "m", "m/old"); len(got) != 2 || requests.Load() > 15 {
 		t.Errorf("%v, %v after %d requests", got, err, requests.Load())
 	}
 }

@@ -52,6 +52,14 @@ func (g *gitHubAPI) list(ctx context.Context, q query, page int) ([]Pull, int, e
 	return convertAll(prs, fromGitHub), resp.NextPage, nil
 }
 
+func (g *gitHubAPI) branches(ctx context.Context, prefix string) (names []string, err error) {
+	refs, _, err := g.client.Git.ListMatchingRefs(ctx, g.owner, g.name, "heads/"+prefix)
+	for _, ref := range refs {
+		names = append(names, strings.TrimPrefix(ref.GetRef(), "refs/heads/"))
+	}
+	return names, err
+}
+
 func (g *gitHubAPI) get(ctx context.Context, number int) (Pull, error) {
 	pr, _, err := g.client.PullRequests.Get(ctx, g.owner, g.name, number)
 	return fromGitHub(pr), err

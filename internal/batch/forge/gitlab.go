@@ -64,6 +64,23 @@ func (g *gitLabAPI) list(ctx context.Context, q query, page int) ([]Pull, int, e
 	return convertAll(mrs, fromGitLab), int(resp.NextPage), nil
 }
 
+func (g *gitLabAPI) branches(ctx context.Context, prefix string) (names []string, err error) {
+	options := &gitlab.ListBranchesOptions{Search: new("^" + prefix), ListOptions: gitlab.ListOptions{Page: 1, PerPage: pageSize}}
+	for {
+		branches, resp, err := g.client.Branches.ListBranches(g.project, options, gitlab.WithContext(ctx))
+		if err != nil {
+			return nil, err
+		}
+		for _, branch := range branches {
+			names = append(names, branch.Name)
+		}
+		if resp.NextPage <= options.Page {
+			return names, nil
+		}
+		options.Page = resp.NextPage
+	}
+}
+
 func (g *gitLabAPI) get(ctx context.Context, number int) (Pull, error) {
 	return oneFromGitLab(g.client.MergeRequests.GetMergeRequest(g.project, int64(number), nil, gitlab.WithContext(ctx)))
 }

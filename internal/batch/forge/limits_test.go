@@ -32,7 +32,8 @@ func eachFake(t *testing.T, test func(*testing.T, *forgetest.Fake, forge.Forge))
 
 func TestALongHistoryIsNotReadWhole(t *testing.T) {
 	eachFake(t, func(t *testing.T, s *forgetest.Fake, f forge.Forge) {
-		s.Seed(t, "app", "m/old")
+		forgetest.Push(t, s, "app", "m/kept", fixture.Files{"a": "3"})
+		s.Seed(t, "app", "m/old", "m/kept")
 		s.SeedFork(t, "app", "m/a")
 		_, err := f.Open(t.Context(), proposal("m/a"))
 		ok(t, err)
@@ -40,7 +41,7 @@ func TestALongHistoryIsNotReadWhole(t *testing.T) {
 		s.Seed(t, "app", slices.Repeat([]string{"m/many"}, 450)...)
 		got, err := f.Pulls(t.Context(), "m", "m/old", "m/new")
 		ok(t, err)
-		if len(got) != 452 || got[450].Number != 3 || got[451].Branch != "m/old" || len(s.Requests()) > 15 {
+		if len(got) != 453 || got[450].Number != 4 || got[452].Branch != "m/old" || len(s.Requests()) > 17 {
 			t.Errorf("%d pull requests in %d requests", len(got), len(s.Requests()))
 		}
 	})

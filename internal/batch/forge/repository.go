@@ -24,6 +24,8 @@ type api interface {
 	defaultBranch(ctx context.Context) (string, error)
 	// list returns a page of pull requests, newest first, and the number of the next page or 0.
 	list(ctx context.Context, q query, page int) ([]Pull, int, error)
+	// branches returns the names of those that start with prefix.
+	branches(ctx context.Context, prefix string) ([]string, error)
 	get(ctx context.Context, number int) (Pull, error)
 	create(ctx context.Context, p Proposal) (Pull, error)
 	edit(ctx context.Context, number int, p Proposal) (Pull, error)
@@ -65,7 +67,7 @@ func (r *repository) Pulls(ctx context.Context, name string, branches ...string)
 	s := search{api: r.api, found: map[int]Pull{}, wants: func(p Pull) bool {
 		return p.Branch != "" && (p.Branch == name || strings.HasPrefix(p.Branch, name+"/"))
 	}}
-	err := s.readHistory(ctx, append([]string{name}, branches...))
+	err := s.readHistory(ctx, name, branches)
 	if err != nil {
 		return nil, r.explain("list the pull requests of", err)
 	}
@@ -170,7 +172,7 @@ type search struct {
 
 // readHistory reads the recent pull requests. No forge filters by a branch's prefix, so if there
 // are more it reads the open ones, and then asks for each of the branches that is still missing.
-func (s search) readHistory(ctx context.Context, branches []string) error {
+func (s search) readHistory(ctx context.Context, name string, branches []string) error {
 	complete, err := s.read(ctx, query{}, idlePages)
 	if err != nil || complete {
 		return err
@@ -179,11 +181,15 @@ func (s search) readHistory(ctx context.Context, branches []string) error {
 	if err != nil {
 		return err
 	}
+	existing, err := s.api.branches(ctx, name+"/")
+	if err != nil {
+		return err
+	}
 	seen := map[string]bool{}
 	for _, pull := range s.found {
 		seen[pull.Branch] = true
 	}
-	for _, branch := range branches {
+	for _, branch := range slices.Concat([]string{name}, branches, existing) {
 		if seen[branch] {
 			continue
 		}

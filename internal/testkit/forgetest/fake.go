@@ -270,6 +270,17 @@ type call struct {
 	fields map[string]string
 }
 
+// branches renders those that start with prefix, with the fields of both forges.
+func (c call) branches(prefix string) []object {
+	found := []object{}
+	for name := range c.tips {
+		if strings.HasPrefix(name, prefix) {
+			found = append(found, object{"name": name, "ref": "refs/heads/" + name})
+		}
+	}
+	return found
+}
+
 // route serves a pattern that has {repo}, and may have {owner} and {number}.
 func (f *Fake) route(pattern string, handle func(call) (int, any)) {
 	f.api.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {

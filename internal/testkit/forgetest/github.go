@@ -20,6 +20,9 @@ func GitHub(t testing.TB) *Fake {
 	f.route("GET"+repo, func(c call) (int, any) {
 		return http.StatusOK, object{"id": 1, "full_name": c.repo.name, "default_branch": "main"}
 	})
+	f.route("GET"+repo+"/git/matching-refs/heads/{prefix...}", func(c call) (int, any) {
+		return http.StatusOK, c.branches(c.req.PathValue("prefix"))
+	})
 	f.route("GET"+repo+"/pulls", f.listGitHub)
 	f.route("POST"+repo+"/pulls", f.createGitHub)
 	f.route("GET"+repo+"/pulls/{number}", func(c call) (int, any) { return http.StatusOK, gitHubPull(c.pull) })

@@ -20,6 +20,9 @@ func GitLab(t testing.TB) *Fake {
 	f.route("GET"+project, func(c call) (int, any) {
 		return http.StatusOK, object{"id": 1, "path_with_namespace": c.repo.name, "default_branch": "main"}
 	})
+	f.route("GET"+project+"/repository/branches", func(c call) (int, any) {
+		return http.StatusOK, c.branches(strings.TrimPrefix(c.req.URL.Query().Get("search"), "^"))
+	})
 	f.route("GET"+project+"/merge_requests", f.listGitLab)
 	f.route("POST"+project+"/merge_requests", f.createGitLab)
 	f.route("GET"+project+"/merge_requests/{number}", func(c call) (int, any) {
