@@ -45,10 +45,13 @@ func (p Policy) Redactor() func(string) string {
 
 func (p Policy) secretsOutsideProject(found standIns) []string {
 	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()), p.cloudSecrets())
-	for _, config := range walk.UserConfigs(p.Env.Get) {
+	for _, config := range append(walk.UserConfigs(p.Env.Get), p.jobConfigs()...) {
 		secrets = append(secrets, found.add(config.Path, config.Text)...)
 	}
 	home := p.Env.Home()
+	for _, file := range sandbox.ForgeLogins(home, p.Env.List()) {
+		secrets = append(secrets, secret.InFile(filepath.ToSlash(file), readText(file), false)...)
+	}
 	todo := []string{p.Env.Get("BASH_ENV"), p.Env.Get("ENV")}
 	if cargo := p.Env.Get("CARGO_HOME"); cargo != "" {
 		todo = append(todo, filepath.Join(cargo, "config"), filepath.Join(cargo, "config.toml"))
@@ -82,6 +85,25 @@ func (p Policy) secretsOutsideProject(found standIns) []string {
 		}
 	}
 	return secrets
+}
+
+// jobConfigs returns the configuration of git in which a CI job keeps the forge's token.
+// The project need not be the job's own checkout: in a campaign it is another clone.
+func (p Policy) jobConfigs() (configs []walk.GitConfig) {
+	for _, variable := range []string{"GITHUB_WORKSPACE", "CI_PROJECT_DIR"} {
+		if dir := p.Env.Get(variable); filepath.IsAbs(dir) {
+			configs = append(configs, walk.RepositoryConfigs(dir, p.Env.Get)...)
+		}
+	}
+	temp := p.Env.Get("RUNNER_TEMP")
+	entries, _ := os.ReadDir(temp) // there is none outside Actions
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "git-credentials-") {
+			file := filepath.Join(temp, entry.Name())
+			configs = append(configs, walk.GitConfig{Path: file, Text: readText(file)})
+		}
+	}
+	return configs
 }
 
 // standIns has what agents' commands find in the files of settings that hold secrets, by their absolute paths.
@@ -127,6 +149,8 @@ func (p Policy) searchSettings(f *findings, settings, credentials []string) (sec
 		for _, config := range walk.RepositoryConfigs(top, p.Env.Get) {
 			add(config.Path, config.Text)
 		}
+		login := filepath.Join(top, ".git", "glab-cli", "config.yml")
+		add(login, readText(login))
 	}
 	for _, file := range slices.DeleteFunc(settings, f.tracks) {
 		add(file, readText(file))

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
@@ -26,7 +27,7 @@ var homeCredentials = strings.Fields(`
 
 // configCredentials are the same under the folder for configuration.
 var configCredentials = strings.Fields(`
-	gh/hosts.yml glab-cli hub git/credentials github-copilot gcloud doctl rclone op sops/age
+	glab-cli tea git/credentials github-copilot gcloud doctl rclone op sops/age
 	containers/auth.json helm/registry composer/auth.json pypoetry/auth.toml
 	google-chrome chromium microsoft-edge BraveSoftware Google/Chrome Firefox`)
 
@@ -45,7 +46,37 @@ func (t *toolEnv) credentials() (paths []string) {
 	if dir := t.env["CARGO_HOME"]; dir != "" {
 		paths = append(paths, filepath.Join(dir, "credentials"), filepath.Join(dir, "credentials.toml"))
 	}
+	for _, file := range t.forgeLogins() {
+		if !slices.Contains(paths, filepath.Dir(file)) {
+			paths = append(paths, file)
+		}
+	}
 	return append(paths, t.env["GNUPGHOME"], t.env["DOCKER_CONFIG"], t.env["NETRC"])
+}
+
+// ForgeLogins returns the files in which gh, hub, glab, tea and fj keep their tokens.
+func ForgeLogins(home string, env []string) []string {
+	return (&toolEnv{env: variables(env), home: home}).forgeLogins()
+}
+
+func (t *toolEnv) forgeLogins() (paths []string) {
+	add := func(dir string, names ...string) {
+		for _, name := range names {
+			if filepath.IsAbs(dir) {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	for _, dir := range []string{t.inHome(".config"), t.env["XDG_CONFIG_HOME"], t.inHome("Library/Application Support")} {
+		if ondisk.IsDir(dir) {
+			add(dir, "gh/hosts.yml", "hub", "glab-cli/config.yml", "tea/config.yml", "tea/credentials.json")
+		}
+	}
+	add(t.env["GH_CONFIG_DIR"], "hosts.yml")
+	add(t.env["GLAB_CONFIG_DIR"], "config.yml")
+	add(t.home, ".tea/tea.yml", ".local/share/forgejo-cli/keys.json")
+	add(t.env["XDG_DATA_HOME"], "forgejo-cli/keys.json")
+	return paths
 }
 
 // splitSettings deals with the files that hold settings that a tool needs, such as a mirror's

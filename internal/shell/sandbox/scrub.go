@@ -20,10 +20,17 @@ var (
 	gitSetting  = regexp.MustCompile(`^GIT_CONFIG_(COUNT|(KEY|VALUE)_\d+)$`)
 )
 
+// forgeTokens let their holder push and merge.
+var forgeTokens = []string{"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN"}
+
 // Scrub returns env without keys, tokens, passwords and the addresses of agents, judged by
 // name and by value. Names that match one in pass, which may be a glob such as AWS_*, stay.
+// A forge's token needs its whole name there, since GITHUB_* is meant for the rest of a job's variables.
 func Scrub(env, pass []string) []string {
 	passed := func(name string) bool {
+		if slices.Contains(forgeTokens, name) {
+			return slices.Contains(pass, name)
+		}
 		return slices.ContainsFunc(pass, func(pattern string) bool {
 			ok, _ := path.Match(pattern, name) // a malformed glob passes nothing
 			return ok
