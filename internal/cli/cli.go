@@ -58,6 +58,7 @@ Without a command, it opens a chat on the terminal.`,
 	root.AddCommand(
 		newRunCommand(inv),
 		NewBatchCommand(batchLauncher, localRunner{batchLauncher}),
+		newCampaignCommand(inv),
 		newResumeCommand(inv),
 		newRunsCommand(inv),
 		newShowCommand(inv),

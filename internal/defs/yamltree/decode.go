@@ -207,10 +207,10 @@ type Key struct {
 	Short bool
 }
 
-// Keys lists the keys of a struct type in the order of its fields.
+// Keys lists the keys of a struct type in the order of its fields. Those of an embedded struct count as its own.
 func Keys(t reflect.Type) []Key {
 	var keys []Key
-	for field := range t.Fields() {
+	for _, field := range reflect.VisibleFields(t) {
 		name, option, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		if name != "" && name != "-" {
 			keys = append(keys, Key{StructField: field, Name: name, Short: option == "short"})

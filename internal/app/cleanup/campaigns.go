@@ -1,0 +1,49 @@
+package cleanup
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/workspace/slots"
+)
+
+// campaignAge allows for pull requests that wait long for their owners.
+const campaignAge = 90 * day
+
+// cleanCampaigns removes the clones of old campaigns, and returns the runs that no other campaign needs.
+// A campaign would pay again for a run that it lost. Its record always stays, since that holds its budget.
+func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.Run, err error) {
+	age := max(policy.RunAge, campaignAge)
+	if policy.Force {
+		age = policy.RunAge
+	}
+	others = state.List()
+	for _, campaign := range state.Campaigns() {
+		removed, removeErr := r.removeClones(state, campaign, age)
+		err = errors.Join(err, removeErr)
+		if !removed {
+			others = slices.DeleteFunc(others, campaign.Has)
+			r.Campaigns++
+		}
+	}
+	return others, err
+}
+
+// removeClones does so if the campaign has not been worked on for age.
+func (r *Report) removeClones(state runs.State, campaign runs.Campaign, age time.Duration) (removed bool, err error) {
+	info, err := os.Stat(campaign.Record())
+	if err == nil && time.Since(info.ModTime()) < age {
+		return false, nil
+	}
+	release, err := state.ClaimCampaign(campaign)
+	if err != nil {
+		return false, nil // it is at work
+	}
+	defer release()
+	bytes, err := slots.RemoveAll(campaign.Clones())
+	r.Bytes += bytes
+	return true, err
+}
