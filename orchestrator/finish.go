@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/workers"
 )
 
 // finish delivers the run's change and records its result. ctx is the caller's, top is the
@@ -30,6 +31,8 @@ func (r *run) finish(ctx context.Context, top Report, err error) Result {
 	}
 
 	result := r.state.Summarize(status, problem)
+	_, isModelError := errors.AsType[*workers.ModelError](err)
+	result.ModelFailed = isModelError && status == StatusFailed
 	result.takeDelivery(delivery)
 	result.Unchanged = !stopped && len(result.Files) == 0 && delivery.Problem == "" && r.Leader == nil && r.state.writerStarted
 	if r.Leader != nil {

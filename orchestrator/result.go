@@ -36,6 +36,8 @@ type Result struct {
 	Summary string `json:"summary"`
 	// Error explains any status but [StatusDone] and [StatusPlanned].
 	Error *string `json:"error"`
+	// ModelFailed says that the run stopped because its model could not be used, as with a wrong key.
+	ModelFailed bool `json:"model_failed,omitempty"`
 	// Files are the paths of Changes.
 	Files   []string               `json:"files"`
 	Changes []changeset.FileChange `json:"changes"`

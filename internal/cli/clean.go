@@ -43,6 +43,9 @@ func newCleanCommand(inv *Invocation) *cobra.Command {
 		if len(report.Kept) > 0 {
 			inv.PrintText("Kept for their undelivered work: %s.\nSee it with muster diff RUN, or remove it with --force.\n", text.List(report.Kept))
 		}
+		if report.Campaigns > 0 {
+			inv.PrintText("Kept the clones and runs of %s, which --all --force removes.\n", text.Count(report.Campaigns, "campaign"))
+		}
 		return nil
 	}
 	return cmd

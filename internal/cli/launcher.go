@@ -26,6 +26,8 @@ type Launcher struct {
 
 	// resumed is set by [Launcher.PrepareResume]. It has no ID for a new run.
 	resumed resumedRun
+	// terms are set for a run in a clone of a campaign.
+	terms *campaignTerms
 	// view is set by [Launcher.Prepare].
 	view view
 	// screen is set if the run has a live view.
@@ -48,6 +50,9 @@ func openSession(opts app.Options, runID string) (*app.Session, error) {
 func (l *Launcher) Prepare(cmd *cobra.Command) (app.Options, error) {
 	config, err := l.configure(cmd)
 	if err != nil {
+		return app.Options{}, err
+	}
+	if err := l.joinCampaign(config); err != nil {
 		return app.Options{}, err
 	}
 	if cmd.Flags().Changed("max-failures") && l.Flags.control.MaxFailures == 0 {
@@ -128,6 +133,7 @@ func (l *Launcher) configure(cmd *cobra.Command) (*configs.Config, error) {
 func (l *Launcher) options(config *configs.Config, v view) app.Options {
 	log := l.Logger(v)
 	opts := l.Flags.options(l.Invocation, config)
+	opts.Budget = l.terms.sharedBudget()
 	opts.Log = log
 	opts.Progress = l.Stderr
 	if l.screen != nil {

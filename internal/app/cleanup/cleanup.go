@@ -46,6 +46,8 @@ type Report struct {
 	Bytes int64 `json:"bytes"`
 	// Kept are the runs that would have gone but for their undelivered work.
 	Kept []string `json:"kept"`
+	// Campaigns counts those whose clones and runs stay.
+	Campaigns int `json:"campaigns_kept,omitempty"`
 }
 
 // Routine cleans if that has not been done for a day.
@@ -69,8 +71,9 @@ func Routine(ctx context.Context, state runs.State, env []string) error {
 // Clean removes what the policy lets go, and goes on past what it cannot remove.
 func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (Report, error) {
 	report := Report{Kept: []string{}}
-	var errs []error
-	for i, run := range state.List() {
+	others, err := report.cleanCampaigns(state, policy)
+	errs := []error{err}
+	for i, run := range others {
 		if i >= policy.Runs || time.Since(run.Started) >= policy.RunAge {
 			errs = append(errs, report.removeRun(run, policy.Force))
 		}
