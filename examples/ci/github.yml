@@ -1,14 +1,12 @@
-# Runs a batch and opens a pull request. Copy it to .github/workflows/muster.yml, then:
-#   - set the variable MUSTER_REPOSITORY to a URL that muster can be cloned from,
-#     and MUSTER_REF to the tag or commit to build;
+# Runs a batch, and opens or updates a pull request for each owner. Copy it to .github/workflows/muster.yml, then:
+#   - set the variable MUSTER_REPOSITORY to a URL that muster can be cloned from, and MUSTER_REF to a tag or commit;
 #   - set the secret ANTHROPIC_API_KEY, or use another provider's key below;
-#   - allow Actions to create pull requests, under Settings > Actions > General.
-#     Other workflows do not start by themselves on one that github.token opened.
+#   - allow Actions to create pull requests, under Settings > Actions > General. Other workflows do not start
+#     on those that github.token opens, so set the secret MUSTER_TOKEN to a token of your own if they must.
 # Where muster doctor reports no sandbox on your runner, add --yes to the flags.
 #
-# Exit 0: done. Exit 1: some items failed, and the rest is in the pull request.
-# Exit 3, 4, 130 or 143: nothing is delivered yet. Re-run the job, and it does what is
-# pending. The cost limit covers all attempts, so raise it after it has been reached.
+# Exit 0: done. Exit 1: some items failed, and the rest is in the pull requests. After any other code, or once
+# the base has moved, run it again. The cost limit covers all runs, so raise it after it has been reached.
 name: muster batch
 
 on:
@@ -22,63 +20,31 @@ permissions:
   contents: write
   pull-requests: write
 
-concurrency: muster-batch
+concurrency: muster-drop-ioutil
 
 jobs:
   batch:
     runs-on: ubuntu-latest
-    # Longer than --timeout, so that muster stops first and its state is saved.
-    timeout-minutes: 60
-    # To split the batch, uncomment this and --shard. Each shard gets its own cache,
-    # cost limit, branch and pull request, and so must pass --verify alone.
-    # strategy:
-    #   fail-fast: false
-    #   matrix:
-    #     shard: [1, 2, 3, 4]
-    env:
-      PROMPT: In {item}, replace io/ioutil with os and io
-      TITLE: Replace io/ioutil with os and io
+    timeout-minutes: 60 # longer than --timeout, so that muster stops first and its state is saved
     steps:
-      - name: Name the branch, and keep state and reports out of the tree
-        env:
-          INDEX: ${{ strategy.job-index }}
-          TOTAL: ${{ strategy.job-total }}
-        run: |
-          {
-            echo "SHARD=$((INDEX + 1))/$TOTAL"
-            echo "BRANCH=muster/drop-ioutil-$((INDEX + 1))"
-            echo "XDG_STATE_HOME=$RUNNER_TEMP/state"
-            echo "REPORTS=$RUNNER_TEMP/reports"
-          } >> "$GITHUB_ENV"
-          mkdir -p "$RUNNER_TEMP/state/muster" "$RUNNER_TEMP/reports"
-
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v6
         with:
+          fetch-depth: 0 # the commits that earlier runs began on
           persist-credentials: false # the agents' commands get no token
-
-      - name: Spend nothing if the branch is there already
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          gh auth setup-git
-          if git ls-remote --exit-code origin "refs/heads/$BRANCH"; then
-            echo "::error::$BRANCH exists. Delete it to run the batch again."
-            exit 1
-          fi
 
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
 
-      - name: Build muster
+      - name: Build muster, and fetch what --verify needs
         env:
           REPOSITORY: ${{ vars.MUSTER_REPOSITORY }}
           REF: ${{ vars.MUSTER_REF || 'HEAD' }}
         run: |
           git clone --quiet "${REPOSITORY:?set the variable MUSTER_REPOSITORY}" "$RUNNER_TEMP/muster"
           git -C "$RUNNER_TEMP/muster" checkout --quiet "$REF"
-          go build -C "$RUNNER_TEMP/muster" -o "$RUNNER_TEMP/bin/muster" ./cmd/muster
-          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+          go install -C "$RUNNER_TEMP/muster" ./cmd/muster
+          go mod download
 
       # Ubuntu 24.04 forbids the user namespaces that give each command a loopback of its own. Without
       # them, no test can start a server. This allows them, and the commands stay off the network.
@@ -88,54 +54,29 @@ jobs:
             sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           fi
 
-      - name: Fetch what --verify needs
-        run: go mod download
-
-      # The state borrows the objects of this commit. A cache cannot be overwritten,
+      # The key names no commit, so that paid work outlives one. A cache cannot be overwritten,
       # so each attempt saves its own and restores the latest.
-      - name: Restore the state
+      - uses: actions/cache/restore@v4
         id: state
-        uses: actions/cache/restore@v4
         with:
           path: ${{ runner.temp }}/state/muster
-          key: muster-${{ github.sha }}-${{ env.SHARD }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: muster-${{ github.sha }}-${{ env.SHARD }}-
+          key: muster-drop-ioutil-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: muster-drop-ioutil-
 
       # With exec, the signal of a cancellation reaches muster and not a shell.
       - name: Run the batch
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GITHUB_TOKEN: ${{ secrets.MUSTER_TOKEN || github.token }}
+          XDG_STATE_HOME: ${{ runner.temp }}/state
           MAX_COST: ${{ inputs.max-cost }}
         run: |
-          flags=(
-            --grep 'io/ioutil' --verify 'go test ./...' --branch "$BRANCH"
+          exec muster batch 'In {item}, replace io/ioutil with os and io' --grep io/ioutil --verify 'go test ./...' \
+            --branch muster/drop-ioutil --split owners --pr --base "$GITHUB_REF_NAME" --title 'Replace io/ioutil' \
             --resume --max-cost "$MAX_COST" --timeout 45m
-            --junit "$REPORTS/junit.xml" --summary "$REPORTS/summary.md"
-            # --shard "$SHARD"
-          )
-          exec muster batch "$PROMPT" "${flags[@]}"
 
-      - name: Save the state
+      - uses: actions/cache/save@v4
         if: always() && steps.state.outcome == 'success'
-        uses: actions/cache/save@v4
         with:
           path: ${{ runner.temp }}/state/muster
           key: ${{ steps.state.outputs.cache-primary-key }}
-
-      - name: Keep the reports
-        if: always()
-        uses: actions/upload-artifact@v4
-        with:
-          name: muster-reports-${{ strategy.job-index }}-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/reports
-          if-no-files-found: ignore
-
-      # The branch exists only if muster delivered something.
-      - name: Push the branch and open a pull request
-        if: ${{ !cancelled() }}
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          git show-ref --quiet --verify "refs/heads/$BRANCH" || exit 0
-          git push origin "refs/heads/$BRANCH"
-          gh pr create --base "$GITHUB_REF_NAME" --head "$BRANCH" --title "$TITLE" --body-file "$REPORTS/summary.md"
