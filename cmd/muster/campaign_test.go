@@ -216,3 +216,43 @@ func TestNoFetchOutlivesACampaign(t *testing.T) {
 	}
 	p.runCampaign("--timeout", "1ms").exits(3).wantRepositories("api:budget next:pending")
 }
+
+func TestACampaignGoesOnInAnotherFolder(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, replacer)
+	remote := fixture.Repo(t, oldFiles("a", "b"))
+	p := campaignOf(t, server, "repositories: ["+remote+"]", nil)
+	before := p.runCampaign("--limit", "1").exits(0).campaign().Spent
+
+	moved := command(t, server, fixture.Files{"c.yaml": fixture.Read(p.Dir, "c.yaml")})
+	if err := os.Rename(filepath.Join(p.home(), ".local"), filepath.Join(moved.home(), ".local")); err != nil {
+		t.Fatal(err)
+	}
+	after := moved.runCampaign().exits(0).campaign().Spent
+	if len(server.Requests()) != 4 || after.Tokens < before.Tokens*3/2 || after.Tokens > before.Tokens*5/2 {
+		t.Errorf("%d requests; one item took %d tokens, and both %d", len(server.Requests()), before.Tokens, after.Tokens)
+	}
+	fixture.Contains(t, fixture.Git(t, remote, "grep", "new", "modern"), "new a", "new b")
+}
+
+func TestACampaignFollowsItsBaseInAFolder(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, replacer)
+	p := campaignOf(t, server, "repositories: [api]", map[string]fixture.Files{"api": oldFiles("a")})
+	api := filepath.Join(p.Dir, "api")
+	before := p.runCampaign().exits(0).campaign().Spent
+	fixture.Git(t, api, "commit", "--allow-empty", "-m", "Move main")
+	after := p.runCampaign().exits(0).campaign().Spent
+	fixture.Git(t, api, "merge-base", "--is-ancestor", "main", "modern")
+	if len(server.Requests()) != 2 || after != before {
+		t.Errorf("%d requests; %+v became %+v", len(server.Requests()), before, after)
+	}
+
+	byHand := fixture.Git(t, api, "commit-tree", "-p", "modern", "-m", "By hand", "modern^{tree}")
+	fixture.Git(t, api, "branch", "-f", "modern", byHand)
+	fixture.Git(t, api, "commit", "--allow-empty", "-m", "Move main again")
+	p.runCampaign().exits(1).wantRepositories("api:incomplete")
+	if fixture.Git(t, api, "rev-parse", "modern") != byHand {
+		t.Error("a person's commit was overwritten")
+	}
+}

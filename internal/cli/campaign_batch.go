@@ -62,7 +62,10 @@ func (c *campaignRun) runBatch(ctx context.Context, r campaign.Repository) repos
 		result.stop(orchestrator.StatusBudget, "the campaign's budget has too little left to go on; raise max_cost or max_tokens")
 	case batch.ModelFailed && !terms.ownModel:
 		result.stopsAll = true
-	case r.PR && !clone.OnForge && batch.Target.Branch != "":
+	case batch.Target.Branch == "" && len(batch.Parts) == 0:
+	case !r.PR:
+		c.Note("the branches are in " + clone.Dir)
+	case !clone.OnForge:
 		if err := clone.Push(ctx, branchesOf(batch)); err != nil {
 			return c.giveUp(result, orchestrator.StatusIncomplete, err)
 		}
