@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -77,7 +78,7 @@ func (l *Launcher) joinCampaign(config *configs.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	l.Env = append(append([]string{}, l.Env.List()...), campaign.DirVariable+"="+l.terms.file.Dir())
+	l.Env = append(slices.Clip(l.Env.List()), campaign.DirVariable+"="+l.terms.file.Dir())
 	if l.terms.setup != "" {
 		config.Workspace.Setup = l.terms.setup
 		config.Origins["workspace.setup"] = l.terms.file.Path

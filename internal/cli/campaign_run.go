@@ -272,6 +272,8 @@ func (r *repositoryResult) stop(status orchestrator.Status, why string) {
 	r.stopsAll = true
 }
 
+func (r repositoryResult) didNotStart() bool { return r.Status == orchestrator.StatusInvalid }
+
 // conclude sets the status. stop is the repository that ended the campaign early, if one did.
 func (r *campaignResult) conclude(stop *repositoryResult) {
 	if stop != nil {
@@ -311,5 +313,8 @@ func (c *campaignRun) print(result campaignResult) {
 	c.PrintText("The campaign has used %s.\n", result.Spent)
 	if result.Error != nil {
 		c.Note(*result.Error)
+	}
+	if slices.ContainsFunc(result.Repositories, repositoryResult.didNotStart) {
+		c.Note("a batch's flag is a key in the campaign's file, such as forge_url for --forge-url, and each repository may have its own")
 	}
 }

@@ -54,7 +54,7 @@ type Flags struct {
 type PullFlags struct {
 	Base     string `yaml:"base"`
 	Title    string `yaml:"title"`
-	Forge    string `yaml:"forge" enum:"github|gitlab|gitea"`
+	Forge    string `yaml:"forge" enum:"github|gitlab|gitea|forgejo"`
 	ForgeURL string `yaml:"forge_url"`
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/configs"
@@ -115,6 +116,8 @@ func (r Repository) address(ctx context.Context, env configs.Env) (string, error
 	return absolute(withoutLogin(origin), r.URL, env), nil
 }
 
+func (r Repository) onForge(address string) bool { return isRemote(address) || r.ForgeURL != "" }
+
 func (r Repository) connect(ctx context.Context, address string, env configs.Env, notify func(string)) (forge.Forge, error) {
 	return forge.Connect(ctx, forge.Config{Remote: address, Kind: forge.Kind(r.Forge), URL: r.ForgeURL, Env: env.List(), Notify: notify})
 }
@@ -124,7 +127,7 @@ type Clone struct {
 	gitstore.Follower
 	// Base is the branch that is checked out.
 	Base string
-	// OnForge is false if the remote is a folder, which has no pull requests.
+	// OnForge is false if the remote is a folder that no forge serves, which has no pull requests.
 	OnForge bool
 }
 
@@ -135,14 +138,14 @@ func (r Repository) Fetch(ctx context.Context, folder runs.Campaign, env configs
 	if err != nil {
 		return Clone{}, err
 	}
-	clone := Clone{OnForge: isRemote(address)}
+	clone := Clone{OnForge: r.onForge(address)}
 	clone.Follower = gitstore.Follower{Dir: r.CloneIn(folder), Address: address, Env: env.List()}
 	var noToken error
 	if clone.OnForge { // git may get in without a token, and a batch that needs one says so
 		var server forge.Forge
 		server, noToken = r.connect(ctx, address, env, notify)
 		if noToken == nil {
-			clone.Env = append(append([]string{}, clone.Env...), server.GitEnv()...)
+			clone.Env = slices.Concat(clone.Env, server.GitEnv())
 		}
 	}
 	clone.Base, err = clone.Update(ctx, r.Base)

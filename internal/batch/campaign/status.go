@@ -77,7 +77,7 @@ func (r Repository) pulls(ctx context.Context, env configs.Env, notify func(stri
 		return nil, nil
 	}
 	address, err := r.address(ctx, env)
-	if err != nil || !isRemote(address) {
+	if err != nil || !r.onForge(address) {
 		return nil, err
 	}
 	server, err := r.connect(ctx, address, env, notify)
