@@ -61,7 +61,7 @@ func pullsByOwner(t *testing.T, server forgetest.Server, repo string) (ann, bob 
 func branchTips(t *testing.T, server forgetest.Server, repos ...string) map[string]string {
 	tips := map[string]string{}
 	for _, repo := range repos {
-		tips[repo] = fixture.Git(t, t.TempDir(), "ls-remote", forgetest.Authorized(server, repo), "refs/heads/modern/*")
+		tips[repo] = fixture.Git(t, t.TempDir(), "ls-remote", forgetest.Authorized(server, repo), "refs/heads/modern*")
 	}
 	return tips
 }
@@ -194,4 +194,51 @@ func TestACampaignOnGitHubAndGitLab(t *testing.T) {
 			p.wantNoToken(model, server.Token())
 		})
 	}
+}
+
+func TestCampaignStatusNeedsNoRunAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := forgeCampaign(t, fixture.Server(t, s.Parts{}.Play), server, "api")
+	client, err := forge.Connect(t.Context(), forge.Config{Remote: server.Remote("api"), Env: server.Env()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, branch := range []string{"modern/a", "modern/b", "modern/c", "modern/d", "modernist"} {
+		forgetest.Push(t, server, "api", branch, fixture.Files{branch: "text\n"})
+		if _, err := client.Open(t.Context(), forge.Proposal{Branch: branch, Base: "main", Title: branch}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	server.Fail(t, "api", 2)
+	server.Merge(t, "api", 3)
+	server.Close(t, "api", 4)
+
+	seen := len(server.Requests())
+	p.wantTotals(1, 1, 1, 1)
+	pulls := p.then("campaign", "status", "c.yaml", "--output", "json").exits(0).campaign().Repositories[0].Pulls
+	if got := fmt.Sprint(pulls); got != "[{modern/a open} {modern/b failing} {modern/c merged} {modern/d closed}]" {
+		t.Errorf("the pull requests are %s", got)
+	}
+	fixture.Lacks(t, strings.Join(server.Requests()[seen:], "\n"), "POST ", "PATCH ", "PUT ", "DELETE ")
+	if written, _ := os.ReadDir(p.home()); len(written) > 0 {
+		t.Errorf("status wrote %v", written)
+	}
+}
+
+func TestACampaignClonesAPrivateRepositoryWithTheToken(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitLab(t)
+	model := fixture.Server(t, replacer)
+	remote := server.Create(t, "api", oldFiles("a"))
+	p := campaignOf(t, model, "pr: false\ncheck: '! env | grep -i -e _TOKEN= -e extraheader'\nrepositories: ["+remote+"]", nil)
+	p.Env = without(append(p.Env, server.Env()...), "GITLAB_TOKEN=")
+	fixture.Contains(t, p.runCampaign().exits(4).stderr.String(), "set GITLAB_TOKEN")
+
+	p.Env = append(p.Env, server.Env()...)
+	clone := p.runCampaign().exits(0).campaign().Repositories[0].Clone
+	if fixture.Git(t, clone, "show", "modern:a") != "new a" || branchTips(t, server, "api")["api"] != "" {
+		t.Error("with pr: false, the branch belongs in the clone, and not on the remote")
+	}
+	p.wantNoToken(model, server.Token())
 }
