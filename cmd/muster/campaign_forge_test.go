@@ -19,8 +19,8 @@ import (
 	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
-// ownedFiles has an item for each of two owners. The codemod does the first, and a model the second, whose name has repo in it.
-func ownedFiles(kind forge.Kind, repo string) fixture.Files {
+// filesWithOwners has an item for each of two owners. The codemod does the first, and a model the second, whose name has repo in it.
+func filesWithOwners(kind forge.Kind, repo string) fixture.Files {
 	files := fixture.Files{"front/a": "old easy\n", "back/" + repo: "old hard\n", "CODEOWNERS": "/front/ @ann\n/back/ @bob\n"}
 	if kind == forge.Gitea {
 		files["CODEOWNERS"] = "front/.* @ann\nback/.* @bob\n"
@@ -38,7 +38,7 @@ message: Modernise {item}
 repositories:
 `
 	for _, repo := range repos {
-		yaml += "- " + server.Create(t, repo, ownedFiles(server.Kind(), repo)) + "\n"
+		yaml += "- " + server.Create(t, repo, filesWithOwners(server.Kind(), repo)) + "\n"
 	}
 	p := campaignOf(t, model, yaml, nil)
 	fixture.Write(t, p.Dir, fixture.Files{"rule.sed": "s/old easy/new easy/\n"})
