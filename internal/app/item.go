@@ -2,8 +2,10 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app/commands"
@@ -41,6 +43,18 @@ type ItemBudget struct {
 
 // Commands returns how the project's commands run, and which of them verifies it.
 func (p *Project) Commands() commands.Policy { return p.commands }
+
+// CheckCodemod returns an error if no machine could run a batch of the type top with exec, which may be "", as its codemod.
+func (p *Project) CheckCodemod(exec string, top agenttypes.Type) error {
+	c := p.opts.Config
+	switch {
+	case exec == "" && c.Model == NoModel:
+		return errors.New("only a batch with --exec works without a model; pass another --model")
+	case exec != "" && !p.types.Writes(top, c.Limits.Depth):
+		return fmt.Errorf("--exec changes files, which the agent type %s may not; leave out --read-only, or pass another --agent", top.Name)
+	}
+	return nil
+}
 
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.

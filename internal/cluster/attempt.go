@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app"
@@ -18,29 +21,25 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// Attempt takes a turn as far as it can, and pushes its stage. If ctx ends, it pushes what it has.
-// A turn whose stage on the remote is ready for the lander is not done again.
-func (n *Node) Attempt(ctx context.Context, a Attempt) Outcome {
-	out := Outcome{Used: a.Used}
-	err := n.serve(ctx, a.Ref, func(r *replica) error {
-		if err := r.prepare(ctx); err != nil {
-			return err
-		}
-		return r.attempt(ctx, a, &out)
-	})
-	switch {
-	case err != nil && ctx.Err() != nil:
-		out.Step = StepPaused
-	case err != nil:
-		out.Step = StepFault
-		out.Problem = err.Error()
-	}
-	n.Log.Info().Str("batch", a.Batch).Str("agent", a.Agent).Str("next", string(out.Step)).Int("tokens", out.Used.Tokens).Msg("attempt")
-	return out
+// member is one turn of a group.
+type member struct {
+	attempt Attempt
+	// out is filled in as the work goes, so that the cost is known after an error too.
+	out Outcome
+	// stage is set while it waits for its push, in place of the commit old. result says how the work on it stopped.
+	stage  *stage
+	old    string
+	result orchestrator.Result
+	// waited is how long its model requests took.
+	waited time.Duration
+	// unlock lets another attempt on this machine have the turn.
+	unlock func()
 }
 
-// attempt fills in out as it goes, so that the cost is known after an error too.
-func (r *replica) attempt(ctx context.Context, a Attempt, out *Outcome) error {
+// advance takes a turn as far as it can, and leaves its stage for [replica.pushMembers].
+// A turn whose stage on the remote is ready for the lander is not done again.
+func (r *replica) advance(ctx context.Context, m *member) error {
+	a := m.attempt
 	turn := a.Turn.Turn
 	if turn.Index < 0 || turn.Index >= len(r.job.Batch.Items) || !validName(turn.Agent) {
 		return fmt.Errorf("the batch has no turn %v", turn)
@@ -51,44 +50,76 @@ func (r *replica) attempt(ctx context.Context, a Attempt, out *Outcome) error {
 	if err != nil {
 		return err
 	}
-	defer lock.Release(1)
+	m.unlock = sync.OnceFunc(func() { lock.Release(1) })
 
 	s := &stage{Turn: turn}
-	var commit string
 	if a.Begun {
-		s, commit, err = r.fetchStage(ctx, turn)
+		s, m.old, err = r.fetchStage(ctx, turn)
 		if err != nil {
 			return err
 		}
 	}
 	before := s.used()
-	out.Used = before
-	out.Found = before.Tokens > a.Used.Tokens
+	m.out = Outcome{Step: StepPaused, Used: before, Found: before.Tokens > a.Used.Tokens}
 	if s.forLander() {
-		return out.setStep(s, orchestrator.Result{})
+		return m.out.setStep(s, orchestrator.Result{})
 	}
 
 	pushedEvents := len(s.Events)
-	result, err := r.work(ctx, a, s)
-	out.Wasted = s.used().Minus(before) // until the stage is pushed
+	m.result, err = r.work(ctx, m, s)
+	m.out.Wasted = s.used().Minus(before) // until the stage is pushed
 	if err != nil {
 		return err
 	}
 	if err := r.withholdUnfiltered(context.WithoutCancel(ctx), s, pushedEvents); err != nil {
 		return err
 	}
-	standing := s
-	if len(s.Events) > 0 { // without events, the submitter could not tell that there is a stage
-		standing, err = r.pushStage(context.WithoutCancel(ctx), s, commit)
+	if len(s.Events) == 0 { // without events, the submitter could not tell that there is a stage
+		return m.out.setStep(s, m.result)
+	}
+	m.stage = s
+	return nil
+}
+
+// pushMembers pushes the stages that wait, together if it can, and completes their outcomes. It goes on if ctx ends.
+func (r *replica) pushMembers(ctx context.Context, members []*member) error {
+	ctx = context.WithoutCancel(ctx)
+	members = slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.stage == nil })
+	if len(members) == 0 {
+		return nil
+	}
+	var moves []gitstore.Move
+	for _, m := range members {
+		commit, err := r.writeStage(ctx, *m.stage)
 		if err != nil {
 			return err
 		}
+		moves = append(moves, gitstore.Move{Name: refStage(m.stage.Agent), Old: m.old, New: commit})
 	}
-	out.Used = standing.used()
-	if standing == s {
-		out.Wasted = Amount{}
+	pushErr := r.pushStages(ctx, moves...)
+	if pushErr != nil && !errors.Is(pushErr, gitstore.ErrMoved) {
+		return pushErr
 	}
-	return out.setStep(standing, result)
+
+	var faults error
+	for i, m := range members {
+		standing := m.stage
+		if pushErr != nil {
+			var err error
+			standing, err = r.pushAmongOthers(ctx, m.stage, moves[i])
+			if err != nil {
+				return err
+			}
+		}
+		m.out.Used = standing.used()
+		if standing == m.stage {
+			m.out.Wasted = Amount{}
+		}
+		m.stage = nil
+		m.unlock()
+		faults = errors.Join(faults, m.out.setStep(standing, m.result))
+	}
+	return faults
 }
 
 // setStep says what is left to do for a stage, given how the work on it stopped. A fault is returned as an error.
@@ -118,17 +149,17 @@ func (r *replica) fetchStage(ctx context.Context, t batchrun.Turn) (*stage, stri
 	return s, commit, err
 }
 
-// pushStage pushes s in place of the commit old, and returns the stage that stands.
-// That may be another one, which a worker that was given up for lost has pushed meanwhile.
-func (r *replica) pushStage(ctx context.Context, s *stage, old string) (*stage, error) {
-	commit, err := r.writeStage(ctx, *s)
-	if err != nil {
-		return nil, err
-	}
-	// This moves nothing, but fails once the batch's refs are deleted. Nobody would delete a later one.
+// pushStages makes the moves unless the batch's refs have been deleted, since nobody would delete a later one.
+func (r *replica) pushStages(ctx context.Context, moves ...gitstore.Move) error {
 	batchExists := gitstore.Move{Name: refStart, Old: r.ref.Start, New: r.ref.Start}
+	return r.push(ctx, append([]gitstore.Move{batchExists}, moves...)...)
+}
+
+// pushAmongOthers makes the move that pushes s, and returns the stage that stands.
+// That may be another one, which a worker that was given up for lost has pushed meanwhile.
+func (r *replica) pushAmongOthers(ctx context.Context, s *stage, move gitstore.Move) (*stage, error) {
 	for {
-		err := r.push(ctx, batchExists, gitstore.Move{Name: refStage(s.Agent), Old: old, New: commit})
+		err := r.pushStages(ctx, move)
 		if !errors.Is(err, gitstore.ErrMoved) {
 			return s, err
 		}
@@ -140,7 +171,7 @@ func (r *replica) pushStage(ctx context.Context, s *stage, old string) (*stage, 
 		if turnEnded || !s.supersedes(other) {
 			return other, nil
 		}
-		old = otherCommit
+		move.Old = otherCommit
 	}
 }
 
@@ -157,7 +188,8 @@ func (s *stage) supersedes(other *stage) bool {
 }
 
 // work has the turn's worker go on from s, which it updates even if it fails.
-func (r *replica) work(ctx context.Context, a Attempt, s *stage) (orchestrator.Result, error) {
+func (r *replica) work(ctx context.Context, m *member, s *stage) (orchestrator.Result, error) {
+	a := m.attempt
 	if s.Task.Head == "" {
 		tip, err := r.latestTip(ctx, a.Tip)
 		if err != nil {
@@ -175,7 +207,16 @@ func (r *replica) work(ctx context.Context, a Attempt, s *stage) (orchestrator.R
 		return orchestrator.Result{}, err
 	}
 
-	run := app.ItemRun{Turn: s.Turn, Earlier: s.Events, Observe: s.observe}
+	var asked time.Time
+	observe := func(e orchestrator.Event) {
+		if e.Type == orchestrator.EventRequest {
+			asked = time.Now()
+		} else if e.Usage != nil && !asked.IsZero() {
+			m.waited += time.Since(asked)
+		}
+		s.observe(e)
+	}
+	run := app.ItemRun{Turn: s.Turn, Earlier: s.Events, Observe: observe}
 	item, result := r.items.Work(ctx, run, a.budget(), func(c changeset.Claim) changeset.Slot {
 		c.Resumed = true // the task has been imported
 		return stageSlot{Slot: r.workspace.Claim(c), stage: s}

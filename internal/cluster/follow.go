@@ -73,6 +73,8 @@ type follower struct {
 	// lastNews is when there was last a reason to think that workers are there, and shortage what the user knows to be missing.
 	lastNews time.Time
 	shortage string
+	// departures are those of workers that the user has been told of.
+	departures []string
 }
 
 // Lead implements [orchestrator.Leader].
@@ -232,6 +234,7 @@ func (f *follower) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		f.reportDepartures(status.Left)
 		if status.End != nil {
 			return f.end(ctx, status.End)
 		}
@@ -249,6 +252,16 @@ func (f *follower) follow(ctx context.Context) error {
 			f.lastNews = time.Now()
 		}
 		sleep(ctx, poll)
+	}
+}
+
+// reportDepartures tells the user why workers have left, unless they know.
+func (f *follower) reportDepartures(left []string) {
+	for _, why := range left {
+		if !slices.Contains(f.departures, why) {
+			f.departures = append(f.departures, why)
+			f.notify(f.reveal(why))
+		}
 	}
 }
 

@@ -16,11 +16,11 @@ import (
 	"github.com/muster/muster/internal/workspace/judge"
 )
 
-// Land merges and verifies one round. All that it decides is one atomic push that expects the round
-// before, so a round that is asked for twice has one effect and one answer.
+// Land merges and verifies one round. All that it decides is one move of the ledger that expects the round
+// before, so a round that is asked for twice has one effect and one answer. The error may be a [Refusal].
 func (n *Node) Land(ctx context.Context, l Landing) (Landed, error) {
 	var out Landed
-	err := n.serve(ctx, l.Ref, func(r *replica) (err error) {
+	err := n.serveAsLander(ctx, l.Ref, func(r *replica) (err error) {
 		r.landing.Lock()
 		defer r.landing.Unlock()
 		out, err = r.land(ctx, l)
@@ -46,7 +46,7 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 		return Landed{}, err
 	}
 	if last.Previous == l.Ledger && last.Job == l.Job { // this round is on the remote already
-		return last.landed(refs[refLedger]), nil
+		return last.landed(refs[refLedger]), r.push(ctx, last.sequel(refs)...)
 	}
 	if refs[refLedger] != l.Ledger {
 		return Landed{}, errors.New("the batch's ledger has moved past this round")
@@ -57,7 +57,7 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 	if _, err := convert(ctx, r.converter.FromRemote, commitsOf(&last.Record)...); err != nil {
 		return Landed{}, err
 	}
-	if err := r.openLander(last.Record); err != nil {
+	if err := r.openLander(ctx, last.Record); err != nil {
 		return Landed{}, err
 	}
 
@@ -76,11 +76,14 @@ func (r *replica) land(ctx context.Context, l Landing) (Landed, error) {
 }
 
 // openLander makes sure that the lander's workspace stands where the ledger does.
-func (r *replica) openLander(from delivery.Record) error {
+func (r *replica) openLander(ctx context.Context, from delivery.Record) error {
 	if r.lander != nil && r.lander.Record().Tip == from.Tip {
 		return nil
 	}
 	r.closeLander()
+	if err := r.checkVerifyPrograms(ctx); err != nil {
+		return err
+	}
 	run := r.run
 	run.Dir = filepath.Join(run.Dir, "lander")
 	advisers := judge.Advisers{Host: changeset.Host{Request: func() string { return r.job.Batch.Prompt }}, ManyTasks: true}
@@ -100,9 +103,8 @@ func (r *replica) closeLander() {
 type openRound struct {
 	*replica
 	round round
-	// refs are those that the round began with, and moves say what becomes of its entries' refs.
-	refs  map[string]string
-	moves []gitstore.Move
+	// refs are those that the round began with.
+	refs map[string]string
 }
 
 // decide settles what becomes of the entries, and pushes the round.
@@ -209,17 +211,13 @@ func (o *openRound) sendBack(ctx context.Context, s *stage, judged isolated.Expo
 		return err
 	}
 	o.round.Returned = append(o.round.Returned, s.Index)
-	o.moves = append(o.moves, gitstore.Move{Name: refStage(s.Agent), New: commit, Force: true})
+	o.round.SentBack = append(o.round.SentBack, sentBack{Agent: s.Agent, Old: o.refs[refStage(s.Agent)], New: commit})
 	return nil
 }
 
 // end moves a turn's stage from its own ref into the ledger.
 func (o *openRound) end(entry Entry, ending transcript) {
-	ref := refStage(entry.Agent)
-	o.round.Ended = append(o.round.Ended, endedTurn{Entry: entry, Stage: o.refs[ref], Ending: ending})
-	if o.refs[ref] != "" {
-		o.moves = append(o.moves, deletion(ref))
-	}
+	o.round.Ended = append(o.round.Ended, endedTurn{Entry: entry, Stage: o.refs[refStage(entry.Agent)], Ending: ending})
 }
 
 func (o *openRound) pushRound(ctx context.Context) (Landed, error) {
@@ -235,18 +233,38 @@ func (o *openRound) pushRound(ctx context.Context) (Landed, error) {
 	for _, e := range r.Ended {
 		carried = append(carried, e.Stage)
 	}
+	for _, s := range r.SentBack {
+		carried = append(carried, s.New)
+	}
 	commit, err := o.write(r, carried...)
 	if err != nil {
 		return Landed{}, err
 	}
-	o.moves = append(o.moves,
-		gitstore.Move{Name: refLedger, Old: r.Previous, New: commit},
-		gitstore.Move{Name: refTip, New: r.Record.Tip, Force: true},
-	)
-	if err := o.push(ctx, o.moves...); err != nil {
+	moves := []gitstore.Move{{Name: refLedger, Old: r.Previous, New: commit}}
+	if err := o.push(ctx, append(moves, r.sequel(o.refs)...)...); err != nil {
 		return Landed{}, err
 	}
 	return r.landed(commit), nil
+}
+
+// sequel returns the moves that bring refs in line with the round. A lander may die between the ledger's move and these,
+// so the one that is asked again makes what is left. None is forced over newer work, however late it comes.
+func (r round) sequel(refs map[string]string) []gitstore.Move {
+	var moves []gitstore.Move
+	if refs[refTip] != r.Record.Tip {
+		moves = append(moves, gitstore.Move{Name: refTip, Old: refs[refTip], New: r.Record.Tip})
+	}
+	for _, s := range r.SentBack {
+		if refs[refStage(s.Agent)] == s.Old {
+			moves = append(moves, gitstore.Move{Name: refStage(s.Agent), Old: s.Old, New: s.New})
+		}
+	}
+	for _, e := range r.Ended {
+		if refs[refStage(e.Agent)] != "" {
+			moves = append(moves, deletion(refStage(e.Agent)))
+		}
+	}
+	return moves
 }
 
 // landed is the answer to a round that has been pushed as the commit ledger.

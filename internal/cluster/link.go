@@ -72,8 +72,14 @@ func (l link) fetchRequired(ctx context.Context, required string, others ...stri
 	return refs, nil
 }
 
+// push makes any number of moves. It makes the others only if it makes the first.
 func (l link) push(ctx context.Context, moves ...gitstore.Move) error {
-	return l.retry(ctx, func() error { return l.remote.Push(ctx, moves...) })
+	for some := range slices.Chunk(moves, refsPerPush) {
+		if err := l.retry(ctx, func() error { return l.remote.Push(ctx, some...) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // retry repeats a transfer that fails, for up to maxOutage.

@@ -35,12 +35,16 @@ type Node struct {
 	ConfigFile string
 	// Remote, if set, is used in place of the address that a batch gives.
 	Remote string
+	// Dir is the folder in which it was started. Git's credentials there serve Remote, or else that folder's origin.
+	Dir string
 	// Parallel is how many attempts it makes at once, and Lands whether it may be the lander.
 	Parallel int
 	Lands    bool
 	// Trust takes all that is submitted, and Yes approves every command that no rule denies.
 	Trust, Yes bool
 	Log        zerolog.Logger
+
+	fitness fitness
 
 	mu       sync.Mutex
 	replicas map[Ref]*sharedReplica
@@ -163,9 +167,9 @@ func (n *Node) evict(chosen func(Ref) bool) {
 // Close lets go of all batches. No work may be under way.
 func (n *Node) Close() { n.evict(func(Ref) bool { return true }) }
 
-// Turns returns a page of a submission's turns.
+// Turns returns a page of a submission's turns. The error may be a [Refusal].
 func (n *Node) Turns(ctx context.Context, page Page) (turns []Turn, err error) {
-	err = n.serve(ctx, page.Ref, func(r *replica) error {
+	err = n.serveAsLander(ctx, page.Ref, func(r *replica) error {
 		all := r.job.Turns
 		from := min(max(page.From, 0), len(all))
 		count := min(max(page.N, 0), len(all)-from)

@@ -22,6 +22,9 @@ func (r *replica) prepare(ctx context.Context) error {
 	if r.workspace != nil {
 		return nil
 	}
+	if err := r.remote.CheckPush(ctx, refStart, r.ref.Start); err != nil { // before anything is paid for
+		return r.explain(err)
+	}
 	opts, err := r.options()
 	if err != nil {
 		return err
@@ -57,6 +60,9 @@ func (r *replica) options() (app.Options, error) {
 		return app.Options{}, fmt.Errorf("it does not trust %s; %s", grantBaseURL, r.trustAdvice())
 	}
 	c.BaseURL = chosen.BaseURL
+	if chosen.Model == app.NoModel { // whatever the worker's own settings say, nothing is to be paid for
+		c.Model = app.NoModel
+	}
 	opts := app.Options{
 		Dir:      r.run.Project,
 		Config:   c,
@@ -88,6 +94,7 @@ func (r *replica) start(ctx context.Context, session *app.Session, opts app.Opti
 	if err := r.approveCheck(ctx, gate); err != nil {
 		return err
 	}
+	r.commands = policy
 	r.verifier = policy.Verifier(r.run, r.notices.put)
 	r.deps = policy.Deps(r.verifier, gate)
 	r.packages = policy.Packages(r.run, gate, r.notices.put)
@@ -119,6 +126,32 @@ func (r *replica) approveCheck(ctx context.Context, gate *permit.Gate) error {
 		return nil
 	}
 	return errors.Join(approve("codemod", b.Exec), approve("check", b.Check))
+}
+
+// checkItemPrograms returns an error if this machine lacks the program of --exec or --check, which would fail every item.
+func (r *replica) checkItemPrograms(ctx context.Context) error {
+	r.preparing.Lock()
+	defer r.preparing.Unlock()
+	if r.hasItemPrograms {
+		return nil
+	}
+	b := r.job.Batch
+	err := errors.Join(r.commands.CheckProgram(ctx, "--exec", b.Exec), r.commands.CheckProgram(ctx, "--check", b.Check))
+	r.hasItemPrograms = err == nil
+	return err
+}
+
+// checkVerifyPrograms is checkItemPrograms for the lander, which may take over a tip that passed on another machine.
+func (r *replica) checkVerifyPrograms(ctx context.Context) error {
+	if !r.items.Writes && !r.verifier.Always {
+		return nil
+	}
+	for _, command := range r.verifier.Commands() {
+		if err := r.commands.CheckProgram(ctx, "the verify command", command); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // openWorkspace gives the run of c a record, and opens a workspace on it as a resumed run would.

@@ -15,6 +15,8 @@
 // A worker takes an item as far as the submission of its change, and pushes the stage. The lander gets the verdict
 // from a landing queue like that of a local batch. If the change has landed, the lander also finishes
 // the item. Otherwise it puts the verdict in the stage, and any worker goes on from there.
+//
+// Quick items travel in groups: see group.go. A worker that cannot do a batch's work leaves it: see fitness.go.
 package cluster
 
 import (
@@ -40,6 +42,9 @@ type Ref struct {
 	Prefix string `json:"prefix,omitempty"`
 }
 
+// Submission returns r. It gives the Ref of any value that embeds one.
+func (r Ref) Submission() Ref { return r }
+
 // Amount is tokens and US dollars.
 type Amount struct {
 	Tokens int     `json:"tokens,omitempty"`
@@ -64,6 +69,8 @@ type Order struct {
 	Turns       int `json:"turns"`
 	Window      int `json:"window"`
 	MaxFailures int `json:"max_failures,omitempty"`
+	// Verifications is how many the lander may run at once, if that is above 1.
+	Verifications int `json:"verifications,omitempty"`
 	// Budget bounds Spent in each of its parts that is not 0.
 	Budget  Amount        `json:"budget,omitzero"`
 	Timeout time.Duration `json:"timeout,omitempty"`
@@ -82,6 +89,10 @@ type Progress struct {
 	// Spent is that of the whole batch. Lost is the part of it that lost workers may have used.
 	Spent Amount `json:"spent,omitzero"`
 	Lost  Amount `json:"lost,omitzero"`
+	// Left says why workers have left the batch, for the first few that did.
+	Left []string `json:"left,omitempty"`
+	// Halted tells the workers to save their work and stop.
+	Halted bool `json:"halted,omitempty"`
 }
 
 // Turn is one attempt that is due.
@@ -110,6 +121,10 @@ type Attempt struct {
 	// Grant is what it may add to Used. Last says that the budget has no more.
 	Grant Amount `json:"grant,omitzero"`
 	Last  bool   `json:"last,omitempty"`
+	// More are the rest of its group: turns that have not been begun, to be taken one after another with what is left of Grant.
+	More []batchrun.Turn `json:"more,omitempty"`
+	// UntilFailure ends the group at an item that fails.
+	UntilFailure bool `json:"until_failure,omitempty"`
 }
 
 // Step says what an [Attempt] left to do.
@@ -121,9 +136,33 @@ const (
 	StepStarved Step = "starved" // it needs a larger grant
 	StepPaused  Step = "paused"  // it was told to stop
 	StepFault   Step = "fault"   // the worker or its provider cannot go on
+	StepSkipped Step = "skipped" // nothing was done about it
+	StepWorking Step = "working" // it is under way, and a later report has its outcome
 )
 
-// Outcome answers an [Attempt].
+// Report answers an [Attempt].
+type Report struct {
+	// Outcome is that of the first turn. More has those of the attempt's More, as far as any was not skipped.
+	Outcome
+	More []Outcome `json:"more,omitempty"`
+	// Fits is how large a group of such items should be, or 0 if the attempt does not tell.
+	Fits int `json:"fits,omitempty"`
+	// Refusal is set if the worker has left the batch. No fault is the item's then.
+	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// At returns the outcome of the turn at a place in the group, where the first has 0.
+func (r Report) At(place int) Outcome {
+	switch {
+	case place == 0:
+		return r.Outcome
+	case place <= len(r.More):
+		return r.More[place-1]
+	}
+	return Outcome{Step: StepSkipped}
+}
+
+// Outcome is what became of one turn of an [Attempt].
 type Outcome struct {
 	Step   Step `json:"step"`
 	Failed bool `json:"failed,omitempty"`

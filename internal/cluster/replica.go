@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/app/cleanup"
+	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/deps"
 	"github.com/muster/muster/internal/workspace/gitstore"
@@ -34,6 +35,8 @@ type replica struct {
 	ref  Ref
 	job  *job
 	slot *slots.Slot
+	// caller is the folder whose git credentials may be sent to the remote, or "".
+	caller string
 	// run has a folder for long output and the workspaces' records, and no journal.
 	run     runs.Run
 	closers []func() error
@@ -41,11 +44,14 @@ type replica struct {
 	// These are set by prepare, under its lock.
 	preparing sync.Mutex
 	items     *app.ItemRunner
+	commands  commands.Policy
 	verifier  verify.Verifier
 	deps      deps.Spec
 	packages  lockfiles.Runner
 	// workspace is where all attempts work.
 	workspace *isolated.Workspace
+	// hasItemPrograms is guarded by that lock too.
+	hasItemPrograms bool
 
 	// landing is held during a round, and guards lander, which is the workspace with the landing queue.
 	landing sync.Mutex
@@ -72,11 +78,12 @@ func (n *Node) openReplica(ctx context.Context, ref Ref) (*replica, error) {
 		return nil, errors.New("the batch has a name or folder that muster-cluster would not give it")
 	}
 	r := &replica{
-		link:  link{address: cmp.Or(n.Remote, ref.Remote)},
-		node:  n,
-		ref:   ref,
-		run:   runs.Run{ID: ref.Batch},
-		inTip: map[string]bool{},
+		link:   link{address: cmp.Or(n.Remote, ref.Remote)},
+		node:   n,
+		ref:    ref,
+		caller: n.callerFor(ctx, ref),
+		run:    runs.Run{ID: ref.Batch},
+		inTip:  map[string]bool{},
 	}
 	for _, step := range []func(context.Context) error{r.clone, r.makeRunFolder, r.connect, r.fetchJob, r.joinFilters} {
 		if err := step(ctx); err != nil {
@@ -84,6 +91,19 @@ func (n *Node) openReplica(ctx context.Context, ref Ref) (*replica, error) {
 		}
 	}
 	return r, nil
+}
+
+// callerFor returns the node's folder if the operator has chosen the remote of ref. Any other address is
+// the submitter's word, and must not get the credentials of that folder's repository.
+func (n *Node) callerFor(ctx context.Context, ref Ref) string {
+	if n.Remote != "" {
+		return n.Dir
+	}
+	origin, err := gitstore.Address(ctx, n.Dir, "origin", n.Env)
+	if err != nil || withoutCredentials(origin) != ref.Remote {
+		return ""
+	}
+	return n.Dir
 }
 
 // clone puts the submitter's files in a slot of the cache.
@@ -98,7 +118,7 @@ func (r *replica) clone(ctx context.Context) error {
 	r.onClose(func() error { return cleanup.Routine(context.Background(), n.state(), n.Env) })
 
 	top := filepath.Join(slot.Path, "tree", r.ref.Name)
-	if err := gitstore.Clone(ctx, top, r.address, refPrefix(r.ref.Batch)+refStart, r.ref.Start, n.Env); err != nil {
+	if err := gitstore.Clone(ctx, top, r.caller, r.address, refPrefix(r.ref.Batch)+refStart, r.ref.Start, n.Env); err != nil {
 		return r.explain(err)
 	}
 	r.run.Project, err = projectIn(top, r.ref.Prefix)
@@ -150,7 +170,7 @@ func (r *replica) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.remote, err = r.store.Remote(ctx, r.address, refPrefix(r.ref.Batch), env)
+	r.remote, err = r.store.RemoteAs(ctx, r.caller, r.address, refPrefix(r.ref.Batch), env)
 	if err != nil {
 		return err
 	}

@@ -119,11 +119,19 @@ type round struct {
 	Record   delivery.Record `json:"record"`
 	Ended    []endedTurn     `json:"ended,omitempty"`
 	Returned []int           `json:"returned,omitempty"`
+	SentBack []sentBack      `json:"sent_back,omitempty"`
 	Contests []Contest       `json:"contests,omitempty"`
 	Deferred []Deferral      `json:"deferred,omitempty"`
 	// Settled is set in a submission's last round.
 	Settled bool     `json:"settled,omitempty"`
 	Notices []string `json:"notices,omitempty"`
+}
+
+// sentBack has the commits of a returned turn's stage, before and after its verdict.
+type sentBack struct {
+	Agent string `json:"agent"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
 }
 
 // endedTurn is a turn that is over.

@@ -38,7 +38,10 @@ func (f *follower) submit(ctx context.Context, turns []batchrun.Turn) error {
 	if err != nil {
 		return err
 	}
-	moves := []gitstore.Move{{Name: refJob, Old: f.saved.Job, New: o.Job}}
+	moves := []gitstore.Move{
+		{Name: refJob, Old: f.saved.Job, New: o.Job},
+		{Name: refTip, New: record.Tip, Force: true}, // a lander may have been stopped before it moved the tip
+	}
 	if first {
 		o.Ledger, err = f.writeUnsealed(round{Time: j.Made, Record: f.withoutOutput(record)}, carried...)
 		if err != nil {
@@ -118,14 +121,15 @@ func (f *follower) newOrder(turns int, record delivery.Record) Order {
 			Name:   filepath.Base(f.store.Top()),
 			Prefix: f.store.Prefix(),
 		},
-		Queue:       f.saved.Queue,
-		Turns:       turns,
-		Window:      f.saved.Window,
-		MaxFailures: max(0, cmp.Or(f.Options.Batch.MaxFailures, f.spec.MaxFailures)),
-		Budget:      Amount{Tokens: limits.Tokens, Cost: limits.Cost},
-		Timeout:     limits.Time,
-		LostAfter:   f.saved.LostAfter,
-		Progress:    Progress{Ledger: f.ledger, Tip: record.Tip, Spent: f.spent.Plus(lost), Lost: lost},
+		Queue:         f.saved.Queue,
+		Turns:         turns,
+		Window:        f.saved.Window,
+		MaxFailures:   max(0, cmp.Or(f.Options.Batch.MaxFailures, f.spec.MaxFailures)),
+		Verifications: f.commands.Config.Verify.Parallel,
+		Budget:        Amount{Tokens: limits.Tokens, Cost: limits.Cost},
+		Timeout:       limits.Time,
+		LostAfter:     f.saved.LostAfter,
+		Progress:      Progress{Ledger: f.ledger, Tip: record.Tip, Spent: f.spent.Plus(lost), Lost: lost},
 	}
 }
 

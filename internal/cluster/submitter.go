@@ -91,6 +91,9 @@ func (f *follower) checkNewBatch(ctx context.Context) error {
 	if err := commands.CheckSpec(f.spec.Spec, f.spec.Check, f.spec.Scope); err != nil {
 		return err
 	}
+	if err := f.project.CheckCodemod(f.spec.Exec, f.top); err != nil {
+		return err
+	}
 	if err := f.target.Check(ctx, f.state(), f.commands.Dir, f.commands.Env); err != nil {
 		return err
 	}

@@ -53,11 +53,13 @@ func (c client) listBatches(ctx context.Context) error {
 
 // batchStatus is the JSON of status and cancel.
 type batchStatus struct {
-	Run     string `json:"run"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason,omitempty"`
-	Project string `json:"project"`
-	Queue   string `json:"queue"`
+	Run    string `json:"run"`
+	Status string `json:"status"`
+	Reason string `json:"reason,omitempty"`
+	// Left says why workers have left the batch.
+	Left    []string `json:"left,omitempty"`
+	Project string   `json:"project"`
+	Queue   string   `json:"queue"`
 	// Items are those of the latest submission.
 	Items   int      `json:"items"`
 	Ended   int      `json:"ended"`
@@ -70,6 +72,7 @@ func describeBatch(s cluster.Status) batchStatus {
 	b := batchStatus{
 		Run:     s.Batch,
 		Status:  "running",
+		Left:    s.Left,
 		Project: s.Name,
 		Queue:   s.Queue,
 		Items:   s.Turns,
@@ -107,6 +110,9 @@ func printBatch(inv *cli.Invocation, status cluster.Status) {
 	b := describeBatch(status)
 	inv.PrintJSON(b)
 	inv.PrintTable(batchTable(b))
+	for _, why := range b.Left {
+		inv.PrintText("%s\n", why)
+	}
 	if b.Reason != "" {
 		inv.PrintText("%s\n", b.Reason)
 	}

@@ -91,6 +91,7 @@ func newNode(ctx context.Context, inv *cli.Invocation, remote string) (*cluster.
 	node := &cluster.Node{
 		Name:       fmt.Sprintf("%d@%s", os.Getpid(), host),
 		Env:        inv.Env,
+		Dir:        inv.Dir,
 		ConfigFile: inv.ConfigFile,
 		Trust:      inv.Trust,
 		Log:        inv.Logger(inv.Stderr),

@@ -20,10 +20,11 @@ const (
 	maxEvents = 4000
 	// overfullFactor times as many events stop further attempts. Only a long round gets a run that far, since none continues during one.
 	overfullFactor = 4
-	// pageSize and maxRound keep payloads to tens of kilobytes.
-	pageSize = 200
-	maxRound = 256
-	// minWaiting is how many finished items may wait for the lander while others start, if the window is smaller.
+	// pageSize and maxRound keep payloads to tens of kilobytes. A batch without Places began when maxOldRound was the limit.
+	pageSize    = 200
+	maxRound    = 1024
+	maxOldRound = 256
+	// minWaiting is how many finished items may wait for each of the lander's verifications while others start, if the window is smaller.
 	minWaiting = 128
 	// maxTries caps the attempts at a turn that are lost or meet a fault, since each may cost money.
 	maxTries = 3
@@ -31,6 +32,8 @@ const (
 	maxControlTries = 5
 	// roundGap lets changes gather between rounds, each of which costs a fetch and a push.
 	roundGap = time.Second
+	// groupRoundGap stands in for it while items are so quick that the rounds' own cost counts.
+	groupRoundGap = 3 * time.Second
 	// firstRoom is how many items a batch with a failure limit starts before any has succeeded.
 	firstRoom = 4
 	// maxNotices bounds those that wait for a round.
@@ -52,7 +55,12 @@ type item struct {
 	cluster.Turn
 	Phase phase `json:"phase,omitempty"`
 	// Child numbers its latest attempt among those of the submission.
-	Child   int    `json:"child,omitempty"`
+	Child int `json:"child,omitempty"`
+	// Place is its place in that attempt's group, and Leader the agent of the first there, unless it is the first.
+	Place  int    `json:"place,omitempty"`
+	Leader string `json:"leader,omitempty"`
+	// Fresh says that it had not been begun before that attempt.
+	Fresh   bool   `json:"fresh,omitempty"`
 	Tries   int    `json:"tries,omitempty"`
 	Failed  bool   `json:"failed,omitempty"`
 	Problem string `json:"problem,omitempty"`
@@ -73,6 +81,11 @@ type state struct {
 	// Slice is what an attempt is granted first.
 	Slice   cluster.Amount `json:"slice,omitzero"`
 	Notices []string       `json:"notices,omitempty"`
+	// Places, if set, narrows the window to what the workers can take. Size is how many items a group should have.
+	Places int `json:"places,omitempty"`
+	Size   int `json:"size,omitempty"`
+	// Gone has the time of each lasting refusal, by the worker's name and role.
+	Gone map[string]time.Time `json:"gone,omitempty"`
 	// MaxEvents, if set, stands in for the constant.
 	MaxEvents int `json:"max_events,omitempty"`
 }
@@ -92,6 +105,8 @@ type batchRun struct {
 	// inRoundGap is set for a moment after a round, and settled after the last one.
 	inRoundGap bool
 	settled    bool
+	// counting is set while the workers are counted, and for a while after.
+	counting bool
 }
 
 // batchWorkflow keeps a sliding window of attempts under way, and one round of the lander. Attempts are
@@ -118,6 +133,7 @@ func batchWorkflow(outer workflow.Context, s state) (cluster.End, error) {
 		if !overfull && (b.readPage() || b.startAttempts()) {
 			continue
 		}
+		b.countPlaces()
 		if b.startRound() {
 			continue
 		}
@@ -195,9 +211,13 @@ func (b *batchRun) startRound() bool {
 		return false
 	}
 	l := cluster.Landing{Ref: b.Ref, Ledger: b.Ledger, Notices: b.Notices, Contests: b.contests()}
+	most := maxRound
+	if b.Places == 0 {
+		most = maxOldRound
+	}
 	for _, it := range b.Open {
 		deferred := it.Behind != nil && slices.ContainsFunc(l.Contests, func(c cluster.Contest) bool { return c.Index == *it.Behind })
-		if it.Phase == ready && !deferred && len(l.Entries) < maxRound {
+		if it.Phase == ready && !deferred && len(l.Entries) < most {
 			it.Phase = landing
 			l.Entries = append(l.Entries, cluster.Entry{Turn: it.Turn.Turn, Problem: it.Problem})
 		}
@@ -210,7 +230,7 @@ func (b *batchRun) startRound() bool {
 	ctx, cancel := workflow.WithCancel(b.controlContext())
 	b.cancelRound = cancel
 	b.Notices = nil
-	b.events.AddFuture(workflow.ExecuteActivity(ctx, activityLand, l), func(f workflow.Future) {
+	b.askLander(ctx, activityLand, l, func(f workflow.Future) {
 		b.cancelRound = nil
 		var out cluster.Landed
 		if err := f.Get(b.ctx, &out); err != nil {
@@ -280,11 +300,20 @@ func (b *batchRun) endRound(out cluster.Landed) {
 	}
 	b.Open = open
 
-	_ = workflow.UpsertMemo(b.ctx, map[string]any{memoOrder: b.Order}) // it is plain data
+	b.publish()
 	if !b.inRoundGap && !b.settled {
 		b.inRoundGap = true
-		b.events.AddFuture(workflow.NewTimer(b.ctx, roundGap), func(workflow.Future) { b.inRoundGap = false })
+		gap := roundGap
+		if b.Size > 1 {
+			gap = groupRoundGap
+		}
+		b.events.AddFuture(workflow.NewTimer(b.ctx, gap), func(workflow.Future) { b.inRoundGap = false })
 	}
+}
+
+// publish shows the progress to the submitter and the workers.
+func (b *batchRun) publish() {
+	_ = workflow.UpsertMemo(b.ctx, map[string]any{memoOrder: b.Order}) // it is plain data
 }
 
 // halt ends the batch early. Attempts push what they have, so a resume pays for nothing twice.
@@ -294,13 +323,14 @@ func (b *batchRun) halt(status orchestrator.Status, why string) {
 	}
 	b.halted = true
 	b.stop = &cluster.End{Status: status, Reason: why}
+	if workflow.GetVersion(b.ctx, "publish-halt", workflow.DefaultVersion, 1) == 1 {
+		b.Halted = true
+		b.publish()
+	}
 	if b.cancelRound != nil {
 		b.cancelRound()
 	}
-	for _, it := range b.Open {
-		if it.Phase != running {
-			continue
-		}
+	for _, it := range b.attempts() {
 		child := it.Child
 		b.events.AddFuture(workflow.RequestCancelExternalWorkflow(b.ctx, b.childID(it), ""), func(f workflow.Future) {
 			if err := f.Get(b.ctx, nil); err != nil { // it has reported by now, or never will

@@ -67,13 +67,8 @@ func (b *batchRun) grant(it *item, alone bool) bool {
 // wanted is the grant that the item gets if the budget has that much.
 func (b *batchRun) wanted(it *item) cluster.Amount { return larger(b.Slice, it.Want) }
 
-// account books the end of an attempt.
-func (b *batchRun) account(it *item, r report) {
-	if r.Lost != "" {
-		it.Charged = it.Grant
-		b.chargeAsLost(it.Grant)
-		return
-	}
+// account books the outcome of an attempt at an item.
+func (b *batchRun) account(it *item, r cluster.Outcome) {
 	if r.Found { // the lost attempt's real cost is in r.Used
 		b.Spent = b.Spent.Minus(it.Charged)
 		b.Lost = b.Lost.Minus(it.Charged)
@@ -83,7 +78,8 @@ func (b *batchRun) account(it *item, r report) {
 	b.chargeAsLost(r.Wasted)
 	it.Used = r.Used
 	it.Charged = cluster.Amount{}
-	if r.Step != cluster.StepStarved || r.Found {
+	hadOwnGrant := it.Place == 0
+	if r.Step != cluster.StepStarved || r.Found || !hadOwnGrant {
 		return
 	}
 

@@ -38,6 +38,7 @@ type Engine struct {
 	address, namespace string
 	// maxEvents, if set, stands in for the constant.
 	maxEvents int
+	watcher   watcher
 }
 
 // Dial connects to the server that Temporal's own variables and configuration file name.
@@ -83,7 +84,7 @@ func (e *Engine) Start(ctx context.Context, o cluster.Order) error {
 
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
-	_, err := e.client.ExecuteWorkflow(ctx, options, workflowBatch, state{Order: o, MaxEvents: e.maxEvents})
+	_, err := e.client.ExecuteWorkflow(ctx, options, workflowBatch, state{Order: o, Places: minPlaces, MaxEvents: e.maxEvents})
 	if _, started := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !started {
 		return e.explain(err)
 	}
@@ -163,20 +164,30 @@ func (e *Engine) List(ctx context.Context) ([]cluster.Status, error) {
 	return list, nil
 }
 
-// Roles implements [cluster.Engine]. It goes by those who ask for workflow tasks, since a busy worker asks for no activities.
+// Roles implements [cluster.Engine].
 func (e *Engine) Roles(ctx context.Context, queue string) (cluster.Roles, error) {
 	var roles cluster.Roles
+	workers, err := e.workers(ctx, queue)
+	for _, identity := range workers {
+		roles.Attempts = roles.Attempts || strings.Contains(identity, roleAttempts)
+		roles.Lands = roles.Lands || strings.Contains(identity, roleLands)
+	}
+	return roles, err
+}
+
+// workers returns the identities of those who have lately asked the queue for workflow tasks. A busy worker asks for no activities.
+func (e *Engine) workers(ctx context.Context, queue string) ([]string, error) {
 	described, err := e.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
 	if err != nil {
-		return roles, e.explain(err)
+		return nil, e.explain(err)
 	}
+	var identities []string
 	for _, poller := range described.GetPollers() {
 		if time.Since(poller.GetLastAccessTime().AsTime()) < pollGap {
-			roles.Attempts = roles.Attempts || strings.Contains(poller.Identity, roleAttempts)
-			roles.Lands = roles.Lands || strings.Contains(poller.Identity, roleLands)
+			identities = append(identities, poller.Identity)
 		}
 	}
-	return roles, nil
+	return identities, nil
 }
 
 // lookup gives the SDK muster's environment.

@@ -36,6 +36,8 @@ type pretend struct {
 	step    func(ctx context.Context, a cluster.Attempt, n int) *cluster.Outcome
 	returns map[int]int
 	after   map[int][]int
+	// group, if set, answers whole attempts.
+	group func(context.Context, cluster.Attempt, func(cluster.Report)) cluster.Report
 	// verify, if set, is what a round waits for.
 	verify func(ctx context.Context)
 
@@ -52,7 +54,14 @@ func (p *pretend) Turns(_ context.Context, page cluster.Page) (turns []cluster.T
 	return turns, nil
 }
 
-func (p *pretend) Attempt(ctx context.Context, a cluster.Attempt) cluster.Outcome {
+func (p *pretend) Attempt(ctx context.Context, a cluster.Attempt, ahead func(cluster.Report)) cluster.Report {
+	if p.group != nil {
+		return p.group(ctx, a, ahead)
+	}
+	return cluster.Report{Outcome: p.attempt(ctx, a)}
+}
+
+func (p *pretend) attempt(ctx context.Context, a cluster.Attempt) cluster.Outcome {
 	p.mu.Lock()
 	p.attempts[a.Index]++
 	p.now++

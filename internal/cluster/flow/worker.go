@@ -2,14 +2,11 @@ package flow
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"sync"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -23,9 +20,11 @@ const (
 	activityTurns   = "MusterTurns"
 	activityAttempt = "MusterAttempt"
 	activityLand    = "MusterLand"
+	activityCount   = "MusterCount"
+	errorRefusal    = "MusterRefusal"
 	signalReport    = "report"
 	memoOrder       = "order"
-	// A worker's identity ends with what it does.
+	// A worker's identity is its name and what it does, as in "12@host attempts 8 lands".
 	roleAttempts = " attempts"
 	roleLands    = " lands"
 )
@@ -44,7 +43,7 @@ func controlQueue(queue string) string { return queue + "-lander" }
 // work is what a [cluster.Node] does for the workflows.
 type work interface {
 	Turns(context.Context, cluster.Page) ([]cluster.Turn, error)
-	Attempt(context.Context, cluster.Attempt) cluster.Outcome
+	Attempt(ctx context.Context, a cluster.Attempt, ahead func(cluster.Report)) cluster.Report
 	Land(context.Context, cluster.Landing) (cluster.Landed, error)
 }
 
@@ -70,7 +69,7 @@ func (e *Engine) serve(ctx context.Context, queue, name string, w work, parallel
 		OnFatalError:           func(err error) { fatal <- err },
 	}
 	if parallel > 0 {
-		options.Identity += roleAttempts
+		options.Identity += fmt.Sprint(roleAttempts, " ", parallel)
 	}
 	var workers []worker.Worker
 	if lands {
@@ -104,8 +103,8 @@ func (e *Engine) serve(ctx context.Context, queue, name string, w work, parallel
 func (e *Engine) newLander(ctx context.Context, queue string, w work, options worker.Options) worker.Worker {
 	options.DisableWorkflowWorker = true
 	lander := worker.New(e.client, controlQueue(queue), options)
-	lander.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, w.Turns), activity.RegisterOptions{Name: activityTurns})
-	lander.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, w.Land), activity.RegisterOptions{Name: activityLand})
+	lander.RegisterActivityWithOptions(asLander(ctx, e, queue, w.Turns), activity.RegisterOptions{Name: activityTurns})
+	lander.RegisterActivityWithOptions(asLander(ctx, e, queue, w.Land), activity.RegisterOptions{Name: activityLand})
 	return lander
 }
 
@@ -115,75 +114,26 @@ func (e *Engine) newAttemptWorker(ctx context.Context, queue string, w work, par
 	options.LocalActivityWorkerOnly = parallel == 0
 	attempts := worker.New(e.client, queue, options)
 	registerWorkflows(attempts)
-	attempt := func(ctx context.Context, a cluster.Attempt) (cluster.Outcome, error) { return w.Attempt(ctx, a), nil }
-	attempts.RegisterActivityWithOptions(withHeartbeat(ctx, e.client, attempt), activity.RegisterOptions{Name: activityAttempt})
+	attempt := func(task context.Context, in attemptInput) (cluster.Report, error) {
+		return e.attempt(ctx, task, queue, w, in)
+	}
+	attempts.RegisterActivityWithOptions(attempt, activity.RegisterOptions{Name: activityAttempt})
+	attempts.RegisterActivityWithOptions(e.countSlots, activity.RegisterOptions{Name: activityCount})
 	return attempts
 }
 
-// heartbeatInterval is how soon an activity hears that it is cancelled, unless its timeout asks for a shorter one.
-const heartbeatInterval = 2 * time.Second
-
-// withHeartbeat makes an activity of do that heartbeats. It is cancelled when the worker's ctx ends, when the server
-// says so, or shortly before a silent server would give it up. The SDK's own heartbeat cancels at the
-// first that fails, so a restart of the server would cut off every request, command and verification.
-func withHeartbeat[In, Out any](worker context.Context, c client.Client, do func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(outer context.Context, in In) (Out, error) {
-		ctx, cancel := context.WithCancel(outer)
+// attempt is the activity of a child workflow. worker ends when the machine is to stop.
+func (e *Engine) attempt(worker, task context.Context, queue string, w work, in attemptInput) (cluster.Report, error) {
+	ctx, end := e.keepAlive(worker, task, in.Ref, true)
+	r := w.Attempt(ctx, in.Attempt, func(ahead cluster.Report) {
+		sending, cancel := context.WithTimeout(ctx, askTime)
 		defer cancel()
-		stopWatching := context.AfterFunc(worker, cancel)
-		defer stopWatching()
-
-		info := activity.GetInfo(outer)
-		h := &heartbeat{client: c, token: info.TaskToken, maxSilence: info.HeartbeatTimeout * 3 / 4, lastAnswer: time.Now()}
-		// Nothing is paid for until the server has a heartbeat, so an activity that is lost without one never began.
-		if err := h.send(ctx); err != nil {
-			cancel()
-		}
-
-		// The heartbeat goes on after a cancel, while the work is being saved.
-		uncancelled, stop := context.WithCancel(context.WithoutCancel(outer))
-		var sending sync.WaitGroup
-		defer sending.Wait()
-		defer stop()
-		sending.Go(func() { h.keepSending(uncancelled, cancel) })
-		return do(ctx, in)
+		// If it is lost, the last report says the same.
+		_ = e.client.SignalWorkflow(sending, workflowID(in.Batch), "", signalReport, report{Job: in.Job, Child: in.Child, Report: ahead})
+	})
+	end()
+	if r.Refusal == nil {
+		return r, nil
 	}
-}
-
-// heartbeat tells the server that one activity is alive.
-type heartbeat struct {
-	client client.Client
-	token  []byte
-	// maxSilence is how long after lastAnswer the work may go on.
-	maxSilence time.Duration
-	lastAnswer time.Time
-}
-
-// keepSending returns when ctx ends. It calls cancelWork if the work must stop.
-func (h *heartbeat) keepSending(ctx context.Context, cancelWork func()) {
-	tick := time.Tick(min(heartbeatInterval, h.maxSilence/4))
-	for {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
-		err := h.send(ctx)
-		_, unknown := errors.AsType[*serviceerror.NotFound](err)
-		silent := time.Since(h.lastAnswer) >= h.maxSilence
-		if unknown || silent || temporal.IsCanceledError(err) {
-			cancelWork()
-		}
-	}
-}
-
-func (h *heartbeat) send(ctx context.Context) error {
-	timeLeft := h.maxSilence - time.Since(h.lastAnswer)
-	ctx, cancel := context.WithTimeout(ctx, max(heartbeatInterval, timeLeft))
-	defer cancel()
-	if err := h.client.RecordActivityHeartbeat(ctx, h.token, true); err != nil {
-		return err
-	}
-	h.lastAnswer = time.Now()
-	return nil
+	return e.refuseAttempt(worker, task, queue, in.Ref, r)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrMoved says that a ref of a remote was not where a push expected it.
@@ -27,6 +28,8 @@ type Remote struct {
 	remove   func()
 	fetching sync.Mutex
 	lfs      lfsQueue
+	// notAtomic is set once the other side has refused an atomic push.
+	notAtomic atomic.Bool
 }
 
 // networkPrefixes begin the entries of the environment that git needs to reach a remote.
@@ -78,8 +81,13 @@ func Reach(ctx context.Context, address, dir string, env []string) error {
 	return networked(env).in(dir).run(ctx, "ls-remote", "--", address, "HEAD")
 }
 
-// Remote returns the refs whose names begin with prefix at address.
+// Remote returns the refs whose names begin with prefix at address, which it reaches as git would in the project.
 func (s *Store) Remote(ctx context.Context, address, prefix string, env []string) (*Remote, error) {
+	return s.RemoteAs(ctx, s.top, address, prefix, env)
+}
+
+// RemoteAs is [Store.Remote] with the credentials that git has in the folder caller, or only the user's if that is "".
+func (s *Store) RemoteAs(ctx context.Context, caller, address, prefix string, env []string) (*Remote, error) {
 	dir, remove, err := s.scratch()
 	if err != nil {
 		return nil, err
@@ -89,8 +97,10 @@ func (s *Store) Remote(ctx context.Context, address, prefix string, env []string
 		remove()
 		return nil, err
 	}
-	if s.IsRepository() { // CI keeps its credentials there
-		g = g.config("include.path=" + filepath.Join(s.commonDir, "config"))
+	g, err = g.withSettingsOf(ctx, caller, env)
+	if err != nil {
+		remove()
+		return nil, err
 	}
 	// The high limit keeps fetched objects out of packs, since Prune frees only loose ones.
 	g = g.with("GIT_OBJECT_DIRECTORY="+filepath.Join(s.gitDir, "objects")).
@@ -145,13 +155,38 @@ type Move struct {
 	Force bool
 }
 
-// Push makes all the moves or none. The error is [ErrMoved] if some ref was not at its Old.
-// It first uploads the LFS objects that a [Converter] has made.
+var pushArgs = []string{"push", "-q", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
+
+// Push makes the first move, and the others only if that one is made. Where the remote has atomic pushes, it makes all or none.
+// The error is [ErrMoved] if some ref was at neither its Old nor its New. It first uploads the LFS objects that a [Converter] has made.
 func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 	if err := r.uploadLFS(ctx); err != nil {
 		return err
 	}
-	args := []string{"push", "-q", "--atomic", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
+	if len(moves) == 1 {
+		return r.push(ctx, moves)
+	}
+	if !r.notAtomic.Load() {
+		err := r.push(ctx, moves, "--atomic")
+		if !lacksAtomic(err) {
+			return err
+		}
+		r.notAtomic.Store(true)
+	}
+	if err := r.push(ctx, moves[:1]); err != nil {
+		return err
+	}
+	return r.push(ctx, moves[1:])
+}
+
+// lacksAtomic reports whether git found that the remote has no atomic pushes. Only its own wording tells.
+func lacksAtomic(err error) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && strings.Contains(failure.stderr, "does not support --atomic")
+}
+
+func (r *Remote) push(ctx context.Context, moves []Move, flags ...string) error {
+	args := slices.Concat(pushArgs, flags)
 	specs := []string{"--", r.address}
 	for _, m := range moves {
 		ref := r.prefix + m.Name
@@ -163,7 +198,7 @@ func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 		}
 	}
 	err := r.git.run(ctx, append(args, specs...)...)
-	if err == nil || ctx.Err() != nil {
+	if err == nil || ctx.Err() != nil || lacksAtomic(err) {
 		return err
 	}
 	// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
@@ -172,7 +207,7 @@ func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 		return err
 	}
 	notMade := func(m Move) bool { return refs[m.Name] != m.New }
-	movedByOthers := func(m Move) bool { return !m.Force && refs[m.Name] != m.Old }
+	movedByOthers := func(m Move) bool { return !m.Force && refs[m.Name] != m.Old && notMade(m) }
 	switch {
 	case !slices.ContainsFunc(moves, notMade):
 		return nil
@@ -180,6 +215,11 @@ func (r *Remote) Push(ctx context.Context, moves ...Move) error {
 		return ErrMoved
 	}
 	return err
+}
+
+// CheckPush returns an error if the remote does not let this machine begin a push of commit to the named ref. It changes nothing.
+func (r *Remote) CheckPush(ctx context.Context, name, commit string) error {
+	return r.git.run(ctx, slices.Concat(pushArgs, []string{"--dry-run", "--", r.address, "+" + commit + ":" + r.prefix + name})...)
 }
 
 // Base returns the remote's default branch if the store has that commit, or else "". A push of a
@@ -197,8 +237,8 @@ func (r *Remote) Base(ctx context.Context) string {
 const unconverted = "* -text !eol !filter !ident !working-tree-encoding\n"
 
 // Clone makes dir a repository with the files of commit, byte for byte, which ref leads to at address.
-// What an earlier Clone left there is reused.
-func Clone(ctx context.Context, dir, address, ref, commit string, env []string) error {
+// What an earlier Clone left there is reused. caller is as for [Store.RemoteAs].
+func Clone(ctx context.Context, dir, caller, address, ref, commit string, env []string) error {
 	if err := errors.Join(checkIDs(commit), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
@@ -221,7 +261,11 @@ func Clone(ctx context.Context, dir, address, ref, commit string, env []string) 
 	if err := replaceFile(filepath.Join(gitDir, "info", "attributes"), unconverted); err != nil {
 		return err
 	}
-	if err := g.run(ctx, slices.Concat(fetchArgs, []string{"--", address, "+" + ref + ":" + ref})...); err != nil {
+	fetcher, err := g.withSettingsOf(ctx, caller, env)
+	if err != nil {
+		return err
+	}
+	if err := fetcher.run(ctx, slices.Concat(fetchArgs, []string{"--", address, "+" + ref + ":" + ref})...); err != nil {
 		return err
 	}
 	if err := g.run(ctx, "checkout", "-q", "--force", "--detach", commit); err != nil {
