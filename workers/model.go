@@ -121,6 +121,8 @@ type ModelError struct {
 	Billed bool
 	// WebPage says that the answer was HTML, as from a gateway or a wrong address.
 	WebPage bool
+	// Misconfigured says that a refusal is due to the model's name or address, so other settings might get an answer.
+	Misconfigured bool
 }
 
 // Error implements the error interface.

@@ -79,6 +79,9 @@ func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch
 	cfg := s.sessionConfig(gate, run)
 	cfg.Wrap = s.commands.Hooks(context.Background(), run, cfg.Redact).Wrap
 	cfg.Inbox = nil
+	if modelFor := cfg.Model; modelFor != nil {
+		cfg.Model = func(seat orchestrator.Seat) workers.Model { return itemModel{modelFor(seat)} }
+	}
 	for _, notice := range cfg.Notices {
 		notify(notice)
 	}
@@ -135,6 +138,27 @@ func (r *ItemRunner) resume(ctx context.Context, cfg orchestrator.Config, run It
 	cfg.Workspace = func(context.Context, changeset.Host) changeset.Workspace { return claim }
 	result := orchestrator.Resume(ctx, cfg, &history, r.prompt)
 	return leader.result, result
+}
+
+// itemModel makes a wrong name or address of the model a fault of this machine. It would otherwise fail each item, which another could do.
+type itemModel struct{ workers.Model }
+
+func (m itemModel) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
+	response, err := m.Model.Generate(ctx, req)
+	if refusal, ok := errors.AsType[*workers.ModelError](err); ok && refusal.Misconfigured {
+		fault := *refusal
+		fault.Kind = workers.KindUnavailable
+		return response, &fault
+	}
+	return response, err
+}
+
+// Window implements [workers.Windowed].
+func (m itemModel) Window(ctx context.Context) int {
+	if windowed, ok := m.Model.(workers.Windowed); ok {
+		return windowed.Window(ctx)
+	}
+	return 0
 }
 
 // oneItem is the [orchestrator.Leader] of a run with a single item.

@@ -30,6 +30,13 @@ func failure(kind workers.ErrorKind, format string, args ...any) *workers.ModelE
 	return &workers.ModelError{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
+// misconfigured is a refusal that any request would get from this model at this address.
+func misconfigured(format string, args ...any) *workers.ModelError {
+	fault := failure(workers.KindRefused, format, args...)
+	fault.Misconfigured = true
+	return fault
+}
+
 // unreachable is a failure to connect. It keeps its cause, by which a retrying
 // caller can tell a wrong address from a server in trouble.
 type unreachable struct {
@@ -71,9 +78,9 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	case errors.Is(err, errTooLarge):
 		return failure(workers.KindRefused, "the reply from %s is too large; set max_output_tokens to stop a model that runs on", e.base)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return failure(workers.KindRefused, "%s does not speak HTTPS; start the base URL with http://", e.base)
+		return misconfigured("%s does not speak HTTPS; start the base URL with http://", e.base)
 	case badCert:
-		return failure(workers.KindRefused, "cannot trust %s (%s); check the base URL, or name its authority's certificate in SSL_CERT_FILE", e.base, detail)
+		return misconfigured("cannot trust %s (%s); check the base URL, or name its authority's certificate in SSL_CERT_FILE", e.base, detail)
 	case isOp && op.Op == "proxyconnect":
 		fault := failure(workers.KindUnavailable, "cannot reach the proxy for %s (%s); check HTTPS_PROXY, HTTP_PROXY and NO_PROXY", e.base, detail)
 		return unreachable{ModelError: fault, cause: op}
@@ -193,7 +200,7 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 	case e.Flex && s.status == http.StatusBadRequest && s.says("service_tier", "service tier", "flex"):
 		return failure(workers.KindRefused, "%s has no flex tier for %s on this account; remove models.%s.tier", e.base, e.Model, e.Name)
 	case s.unknownModel():
-		return failure(workers.KindRefused, "%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
+		return misconfigured("%s does not offer the model %q; check the name, and that the account may use it", e.base, e.Model)
 	case s.badKey() && e.Cloud != nil:
 		return e.cloudDenied()
 	case s.badKey():
@@ -204,7 +211,7 @@ func (e *endpoint) diagnose(s serverError) *workers.ModelError {
 	case e.route != responsesRoute && known.GPTVersion(e.Model) >= 504 && s.toolsNeedResponses():
 		return failure(workers.KindRefused, "%s calls tools at %s only through the Responses API; name the model openai/%[1]s", e.Model, e.base)
 	case s.says("does not support tools", "--jinja", "--enable-auto-tool-choice"):
-		return failure(workers.KindRefused, "%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
+		return misconfigured("%s cannot call tools at %s; turn tool calling on there, or choose another model", e.Model, e.base)
 	case s.misordered() || s.says("jinja exception", "error rendering prompt with jinja"):
 		return failure(workers.KindRefused, "the chat template of %s at %s refused the conversation; give the server another template, or use its chat protocol", e.Model, e.base)
 	default:
@@ -274,13 +281,13 @@ func (e *endpoint) diagnoseStatus(s serverError) *workers.ModelError {
 	switch {
 	case s.status == http.StatusNotFound, s.status == http.StatusMethodNotAllowed, s.status == http.StatusNotImplemented,
 		s.says("unexpected endpoint"):
-		return failure(workers.KindRefused, "there is no model API at %s; %s", e.base, fix)
+		return misconfigured("there is no model API at %s; %s", e.base, fix)
 	case s.status >= 500, s.status == http.StatusRequestTimeout, s.status == http.StatusConflict:
 		return failure(workers.KindUnavailable, "%s is down or overloaded", e.base)
 	case s.page:
-		return failure(workers.KindRefused, "%s serves a web page, not a model API; %s", e.base, fix)
+		return misconfigured("%s serves a web page, not a model API; %s", e.base, fix)
 	case s.status >= 300 && s.status < 400:
-		return failure(workers.KindRefused, "%s redirects elsewhere; set the base URL to the new address", e.base)
+		return misconfigured("%s redirects elsewhere; set the base URL to the new address", e.base)
 	case s.status == http.StatusOK && !s.says("invalid_request", "invalid_prompt", "data_residency_mismatch", "validationexception", "_image", "code=image_"):
 		return failure(workers.KindUnavailable, "%s failed while answering", e.base)
 	default:
