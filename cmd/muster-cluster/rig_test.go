@@ -59,6 +59,8 @@ type rig struct {
 	model                 *s.Server
 	project, remote, home string
 	queue                 string
+	// serverDir has the data of a server that is the rig's own.
+	serverDir string
 }
 
 func newRig(t testing.TB, files fixture.Files, script s.Script) *rig {

@@ -32,6 +32,8 @@ var record = flag.String("record", "", "store the histories of TestWorkflows in 
 // pretend stands in for the nodes. An item needs requests of 100 tokens until it has used cost.
 type pretend struct {
 	turns, cost int
+	// slots, if set, is how many attempts it makes at once.
+	slots int
 	// step, if set, may answer an item's nth attempt itself. returns are how often the lander sends an item back.
 	step    func(ctx context.Context, a cluster.Attempt, n int) *cluster.Outcome
 	returns map[int]int
@@ -131,7 +133,7 @@ func (e *Engine) run(t *testing.T, p *pretend, o cluster.Order) (end cluster.End
 	defer serving.Wait()
 	defer stop()
 	serving.Go(func() {
-		if err := e.serve(ctx, o.Queue, "test", p, 32, true); err != nil {
+		if err := e.serve(ctx, o.Queue, "test", p, max(32, p.slots), true); err != nil {
 			t.Error(err)
 		}
 	})
