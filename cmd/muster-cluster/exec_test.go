@@ -16,7 +16,7 @@ import (
 )
 
 // codemod finishes a file whose only line is "old". It marks each run, so one that landed twice would show.
-const codemod = "grep -qx old {item} && echo new >{item}; echo ran >>{item}"
+const codemod = "if grep -qx old {item}; then echo new >{item}; fi; echo ran >>{item}"
 
 func makers(r orchestrator.Result) (list []string) {
 	for _, item := range r.Items {
