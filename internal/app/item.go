@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
@@ -83,6 +84,9 @@ func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch
 		cfg.Model = func(seat orchestrator.Seat) workers.Model { return itemModel{modelFor(seat)} }
 	}
 	for _, notice := range cfg.Notices {
+		if notice == modellessNotice {
+			notice = strings.Replace(notice, "muster resume", "muster-cluster resume", 1)
+		}
 		notify(notice)
 	}
 	cfg.Notices = nil

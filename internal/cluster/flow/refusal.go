@@ -105,10 +105,10 @@ func (b *batchRun) askLander(ctx workflow.Context, name string, in any, done fun
 
 // noteRefusal tells the submitter of a worker that has left, and halts the batch if that was the last with its role.
 func (b *batchRun) noteRefusal(r cluster.Refusal, role string) {
-	prefix := r.Worker + " has left the batch; "
+	prefix := "the worker " + r.Worker + " has left the batch: "
 	known := slices.ContainsFunc(b.Left, func(why string) bool { return strings.HasPrefix(why, prefix) })
 	if !known && len(b.Left) < maxLeft {
-		b.Left = append(b.Left, prefix+r.Problem)
+		b.Left = append(b.Left, prefix+strings.TrimPrefix(r.Problem, "the worker "+r.Worker+": "))
 		b.publish()
 	}
 	if !r.Lasting {

@@ -197,7 +197,13 @@ func (r *Remote) push(ctx context.Context, moves []Move, flags ...string) error 
 			specs = append(specs, m.New+":"+ref)
 		}
 	}
-	err := r.git.run(ctx, append(args, specs...)...)
+	// Git takes it that the remote has only what its refs lead to, as far as those are known here. Once others
+	// have moved them, it would send their whole history again, unless it asks. Older gits cannot ask about a deletion.
+	g := r.git
+	if !slices.ContainsFunc(moves, func(m Move) bool { return m.New == "" }) {
+		g = g.config("push.negotiate=true")
+	}
+	err := g.run(ctx, append(args, specs...)...)
 	if err == nil || ctx.Err() != nil || lacksAtomic(err) {
 		return err
 	}
