@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 	"go.temporal.io/api/enums/v1"
@@ -28,8 +27,6 @@ const (
 	maxListed = 20
 	// listPage is larger, since a batch has a workflow for each of its submissions.
 	listPage = 5 * maxListed
-	// pollGap is twice the length of a poll. The server lists a worker for minutes after it has gone.
-	pollGap = 2 * time.Minute
 )
 
 // Engine is a connection to a Temporal server. It is safe for concurrent use, and must be closed.
@@ -173,21 +170,6 @@ func (e *Engine) Roles(ctx context.Context, queue string) (cluster.Roles, error)
 		roles.Lands = roles.Lands || strings.Contains(identity, roleLands)
 	}
 	return roles, err
-}
-
-// workers returns the identities of those who have lately asked the queue for workflow tasks. A busy worker asks for no activities.
-func (e *Engine) workers(ctx context.Context, queue string) ([]string, error) {
-	described, err := e.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	if err != nil {
-		return nil, e.explain(err)
-	}
-	var identities []string
-	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < pollGap {
-			identities = append(identities, poller.Identity)
-		}
-	}
-	return identities, nil
 }
 
 // lookup gives the SDK muster's environment.

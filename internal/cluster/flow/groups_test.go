@@ -106,3 +106,12 @@ func TestGroups(t *testing.T) {
 		}
 	})
 }
+
+func TestEnoughItemsMayWaitForAllOfTheLandersVerifications(t *testing.T) {
+	for verifications, waiting := range map[int]int{0: 128, 4: 512, 64: 2 * maxRound} {
+		b := batchRun{state: state{Order: cluster.Order{Window: 8, Verifications: verifications}, Places: minPlaces}}
+		if got := b.room() - b.Window; got != waiting {
+			t.Errorf("%d items may wait for %d verifications, want %d", got, verifications, waiting)
+		}
+	}
+}

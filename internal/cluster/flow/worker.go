@@ -79,6 +79,7 @@ func (e *Engine) serve(ctx context.Context, queue, name string, w work, parallel
 	workers = append(workers, e.newAttemptWorker(ctx, queue, w, parallel, options))
 
 	var stopping sync.WaitGroup
+	defer e.signOff(queue, options.Identity)
 	defer stopping.Wait()
 	defer stopActivities()
 	for _, w := range workers {
