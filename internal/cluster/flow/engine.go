@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 	"go.temporal.io/api/enums/v1"
@@ -28,8 +27,6 @@ const (
 	maxListed = 20
 	// listPage is larger, since a batch has a workflow for each of its submissions.
 	listPage = 5 * maxListed
-	// pollGap is twice the length of a poll. The server lists a worker for minutes after it has gone.
-	pollGap = 2 * time.Minute
 )
 
 // Engine is a connection to a Temporal server. It is safe for concurrent use, and must be closed.
@@ -38,6 +35,7 @@ type Engine struct {
 	address, namespace string
 	// maxEvents, if set, stands in for the constant.
 	maxEvents int
+	watcher   watcher
 }
 
 // Dial connects to the server that Temporal's own variables and configuration file name.
@@ -83,7 +81,7 @@ func (e *Engine) Start(ctx context.Context, o cluster.Order) error {
 
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}
-	_, err := e.client.ExecuteWorkflow(ctx, options, workflowBatch, state{Order: o, MaxEvents: e.maxEvents})
+	_, err := e.client.ExecuteWorkflow(ctx, options, workflowBatch, state{Order: o, Places: minPlaces, MaxEvents: e.maxEvents})
 	if _, started := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); !started {
 		return e.explain(err)
 	}
@@ -163,20 +161,15 @@ func (e *Engine) List(ctx context.Context) ([]cluster.Status, error) {
 	return list, nil
 }
 
-// Roles implements [cluster.Engine]. It goes by those who ask for workflow tasks, since a busy worker asks for no activities.
+// Roles implements [cluster.Engine].
 func (e *Engine) Roles(ctx context.Context, queue string) (cluster.Roles, error) {
 	var roles cluster.Roles
-	described, err := e.client.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-	if err != nil {
-		return roles, e.explain(err)
+	workers, err := e.workers(ctx, queue)
+	for _, identity := range workers {
+		roles.Attempts = roles.Attempts || strings.Contains(identity, roleAttempts)
+		roles.Lands = roles.Lands || strings.Contains(identity, roleLands)
 	}
-	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < pollGap {
-			roles.Attempts = roles.Attempts || strings.Contains(poller.Identity, roleAttempts)
-			roles.Lands = roles.Lands || strings.Contains(poller.Identity, roleLands)
-		}
-	}
-	return roles, nil
+	return roles, err
 }
 
 // lookup gives the SDK muster's environment.

@@ -32,10 +32,14 @@ var record = flag.String("record", "", "store the histories of TestWorkflows in 
 // pretend stands in for the nodes. An item needs requests of 100 tokens until it has used cost.
 type pretend struct {
 	turns, cost int
+	// slots, if set, is how many attempts it makes at once.
+	slots int
 	// step, if set, may answer an item's nth attempt itself. returns are how often the lander sends an item back.
 	step    func(ctx context.Context, a cluster.Attempt, n int) *cluster.Outcome
 	returns map[int]int
 	after   map[int][]int
+	// group, if set, answers whole attempts.
+	group func(context.Context, cluster.Attempt, func(cluster.Report)) cluster.Report
 	// verify, if set, is what a round waits for.
 	verify func(ctx context.Context)
 
@@ -52,7 +56,14 @@ func (p *pretend) Turns(_ context.Context, page cluster.Page) (turns []cluster.T
 	return turns, nil
 }
 
-func (p *pretend) Attempt(ctx context.Context, a cluster.Attempt) cluster.Outcome {
+func (p *pretend) Attempt(ctx context.Context, a cluster.Attempt, ahead func(cluster.Report)) cluster.Report {
+	if p.group != nil {
+		return p.group(ctx, a, ahead)
+	}
+	return cluster.Report{Outcome: p.attempt(ctx, a)}
+}
+
+func (p *pretend) attempt(ctx context.Context, a cluster.Attempt) cluster.Outcome {
 	p.mu.Lock()
 	p.attempts[a.Index]++
 	p.now++
@@ -122,7 +133,7 @@ func (e *Engine) run(t *testing.T, p *pretend, o cluster.Order) (end cluster.End
 	defer serving.Wait()
 	defer stop()
 	serving.Go(func() {
-		if err := e.serve(ctx, o.Queue, "test", p, 32, true); err != nil {
+		if err := e.serve(ctx, o.Queue, "test", p, max(32, p.slots), true); err != nil {
 			t.Error(err)
 		}
 	})
