@@ -155,7 +155,7 @@ type Move struct {
 	Force bool
 }
 
-var pushArgs = []string{"push", "-q", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
+var refPushArgs = []string{"push", "-q", "--no-verify", "--no-signed", "--no-follow-tags", "--no-recurse-submodules"}
 
 // Push makes the first move, and the others only if that one is made. Where the remote has atomic pushes, it makes all or none.
 // The error is [ErrMoved] if some ref was at neither its Old nor its New. It first uploads the LFS objects that a [Converter] has made.
@@ -186,7 +186,7 @@ func lacksAtomic(err error) bool {
 }
 
 func (r *Remote) push(ctx context.Context, moves []Move, flags ...string) error {
-	args := slices.Concat(pushArgs, flags)
+	args := slices.Concat(refPushArgs, flags)
 	specs := []string{"--", r.address}
 	for _, m := range moves {
 		ref := r.prefix + m.Name
@@ -225,7 +225,7 @@ func (r *Remote) push(ctx context.Context, moves []Move, flags ...string) error 
 
 // CheckPush returns an error if the remote does not let this machine begin a push of commit to the named ref. It changes nothing.
 func (r *Remote) CheckPush(ctx context.Context, name, commit string) error {
-	return r.git.run(ctx, slices.Concat(pushArgs, []string{"--dry-run", "--", r.address, "+" + commit + ":" + r.prefix + name})...)
+	return r.git.run(ctx, slices.Concat(refPushArgs, []string{"--dry-run", "--", r.address, "+" + commit + ":" + r.prefix + name})...)
 }
 
 // Base returns the remote's default branch if the store has that commit, or else "". A push of a
