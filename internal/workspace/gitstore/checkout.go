@@ -37,6 +37,7 @@ const slotConfig = `[core]
 
 // slot is a worker's folder, and the store's record of it, which lies out of the worker's reach.
 type slot struct {
+	store     *Store
 	dir       string
 	index     string // the index file as it was checked out
 	collected string // the index file that Collect left, if it has run since
@@ -53,6 +54,7 @@ func (s *Store) slot(dir string) slot {
 	index := filepath.Join(state, "index")
 	rules := filepath.Join(state, "ignore")
 	return slot{
+		store:     s,
 		rules:     rules,
 		provided:  filepath.Join(state, "provided"),
 		dir:       dir,

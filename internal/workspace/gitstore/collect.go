@@ -181,6 +181,9 @@ type slotStatus struct {
 
 // status compares a slot with its index. The flags are for the listing of untracked files.
 func (sl slot) status(ctx context.Context, flags ...string) (slotStatus, error) {
+	if found, err := sl.fastStatus(ctx, flags...); err == nil {
+		return found, nil
+	}
 	var raw, diffStderr, listed, listStderr string
 	var group errgroup.Group
 	group.Go(func() (err error) {

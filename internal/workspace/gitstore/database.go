@@ -29,6 +29,8 @@ const (
 	maxObject = 4 << 20
 	// cacheSize is the bytes past which the cache is emptied. It has room for the largest object beside a project's trees.
 	cacheSize = 8 << 20
+	// maxCachedBlob admits most source files. Each one that lands is soon written to every slot.
+	maxCachedBlob = 32 << 10
 	// readerIdle is how long the reading process outlives its last request. Requests come in bursts.
 	readerIdle = 2 * time.Second
 )
@@ -38,7 +40,7 @@ type object struct {
 	data []byte // shared, and so never changed
 }
 
-// database reads objects through one long-lived git cat-file, and caches recent trees and commits.
+// database reads objects through one long-lived git cat-file, and caches recent trees, commits and small files.
 type database struct {
 	reading sync.Mutex // guards the process
 	cmd     *exec.Cmd
@@ -51,8 +53,11 @@ type database struct {
 	recentSize int
 }
 
-// Close ends the store's helper process, which otherwise ends soon after its last use. The store stays usable.
+// Close ends the store's watches, and its helper process, which otherwise ends soon after its last use. The store stays usable.
 func (s *Store) Close() {
+	s.endWatches()
+	s.watches.Clear()
+	s.indexes.byFile.Clear()
 	db := &s.db
 	db.reading.Lock()
 	db.stop()
@@ -145,7 +150,7 @@ func (db *database) cached(id string) (object, bool) {
 }
 
 func (db *database) cache(id string, o object) {
-	if o.kind == "blob" {
+	if o.kind == "blob" && len(o.data) > maxCachedBlob {
 		return
 	}
 	db.caching.Lock()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // maxFastCheckout is the number of files past which git's own checkout is no slower.
@@ -64,7 +66,7 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 	}
 	var search errgroup.Group
 	if token != s.token {
-		search.Go(func() error { return sl.confirmClean(ctx, known, x.paths()) })
+		search.Go(func() error { return sl.confirmClean(ctx, known, x) })
 	}
 	deltas, err := x.deltasTo(ctx, commit)
 	err = errors.Join(err, search.Wait())
@@ -87,12 +89,20 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 }
 
 // confirmClean removes the untracked files that are not ignored, and returns an error unless the
-// slot then holds just what indexFile says, which lists files.
-func (sl slot) confirmClean(ctx context.Context, indexFile string, files []string) error {
-	if err := sl.clearFolders(files); err != nil {
+// slot then holds just what indexFile says, from which x was read.
+func (sl slot) confirmClean(ctx context.Context, indexFile string, x *index) error {
+	sl.index = indexFile
+	sl.git = sl.git.index(indexFile)
+	sl.noteSearch()
+	difference, err := sl.watched()
+	if err == nil && !slices.ContainsFunc(difference.extras, isStray) {
+		err = ondisk.RemoveAll(filepath.Join(sl.dir, ".git"))
+	} else {
+		err = sl.clearFolders(x.paths())
+	}
+	if err != nil {
 		return err
 	}
-	sl.git = sl.git.index(indexFile)
 	found, err := sl.status(ctx, "--directory")
 	if err != nil || len(found.changed)+len(found.unreadable) > 0 || len(found.others) > maxNamedPaths {
 		return errNeedsGit
@@ -126,6 +136,11 @@ func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) err
 		return err
 	}
 	file := filepath.Join(sl.dir, d.path)
+	if d.from.mode == modeRegular && d.to.mode == modeRegular {
+		if stat, err := overwrite(file, data); err == nil {
+			return x.set(d.path, d.to, stat)
+		}
+	}
 	if d.from.exists() {
 		if err := os.Remove(file); err != nil {
 			return err
@@ -152,6 +167,31 @@ func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) err
 		return err
 	}
 	return x.set(d.path, d.to, stat)
+}
+
+// overwrite gives new content to a regular file that has no other name. That is far less work for
+// the file system than a new file, and leaves its folder as it is.
+func overwrite(file string, data []byte) (fileStat, error) {
+	before, err := os.Lstat(file)
+	if err != nil {
+		return fileStat{}, err
+	}
+	if _, links := statOf(before); links != 1 || modeOnDisk(before) != modeRegular || !storable(before) {
+		return fileStat{}, errNeedsGit
+	}
+	// Some file systems flush a file that is emptied and written again, so it is cut afterwards.
+	f, err := os.OpenFile(file, os.O_WRONLY|openAsIs, 0)
+	if err != nil {
+		return fileStat{}, err
+	}
+	_, err = f.Write(data)
+	if err == nil && before.Size() > int64(len(data)) {
+		err = f.Truncate(int64(len(data)))
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return fileStat{}, err
+	}
+	return indexStat(file)
 }
 
 // makeFolders creates the folder p below top, and fails if anything but real folders leads there.

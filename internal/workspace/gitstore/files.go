@@ -3,6 +3,7 @@ package gitstore
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -133,15 +134,21 @@ func replaceFile(file, content string) error {
 // copyIndex copies an index with its time, by which git knows the entries whose
 // files may have changed within the same second.
 func copyIndex(from, to string) error {
-	info, err := os.Stat(from)
+	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	data, err := os.ReadFile(from)
+	defer func() { _ = source.Close() }()
+	info, err := source.Stat()
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(to, data, 0o666); err != nil {
+	target, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	if err := errors.Join(err, target.Close()); err != nil {
 		return err
 	}
 	return os.Chtimes(to, info.ModTime(), info.ModTime())

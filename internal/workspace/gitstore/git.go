@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -45,6 +46,8 @@ type git struct {
 	env   []string
 	flags []string
 	stdin string
+	// ended counts the commands that have run through any copy.
+	ended *atomic.Int64
 }
 
 // newGit returns a git that reads the user's configuration, but is pointed at no repository
@@ -65,7 +68,7 @@ func newGit(env []string) git {
 		return strings.HasPrefix(name, "GIT_") && !strings.HasPrefix(name, "GIT_CONFIG_")
 	})
 	// Before git 2.36, core.fsmonitor=false would name a program.
-	return git{env: env}.
+	return git{env: env, ended: new(atomic.Int64)}.
 		with("LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1").
 		config("core.hooksPath="+os.DevNull, "core.fsmonitor=", "core.untrackedCache=false", "protocol.allow=never")
 }
@@ -131,6 +134,7 @@ func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = pipeWait
 	err = cmd.Run()
+	g.ended.Add(1)
 	said := strings.TrimSpace(stderr.String())
 	if err == nil {
 		return said, nil

@@ -22,7 +22,8 @@ import (
 // if dir is [Store.Top]. Folders end in a slash, and one that holds nothing but ignored files counts as
 // ignored. It never reads a slot's own git configuration.
 func (s *Store) IgnoredPaths(ctx context.Context, dir string) ([]string, error) {
-	g := s.slot(dir).git
+	sl := s.slot(dir)
+	g := sl.git
 	isUsers := resolve(dir) == s.top
 	if isUsers {
 		// The snapshot's index has the files of submodules, so git looks inside those.
@@ -32,7 +33,10 @@ func (s *Store) IgnoredPaths(ctx context.Context, dir string) ([]string, error) 
 			g = s.userReadOnly()
 		}
 	}
-	listed, err := g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	listed, err := sl.fastIgnored(ctx)
+	if err != nil {
+		listed, err = g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("list the ignored files in %s: %w", dir, err)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -27,10 +29,23 @@ const (
 // fileStat is the ten numbers from lstat that begin an entry.
 type fileStat [10]uint32
 
+// describes reports whether an entry has these numbers. Like git, it leaves out the device, and the mode is compared apart.
+func (stat fileStat) describes(entry []byte) bool {
+	const device, mode = 4, modeOffset / 4
+	for i, n := range stat {
+		if i != device && i != mode && n != binary.BigEndian.Uint32(entry[4*i:]) {
+			return false
+		}
+	}
+	return true
+}
+
 // index is a slot's index in memory. It drops the extensions, which in muster's indexes are only caches.
 type index struct {
 	*Store
 	entries [][]byte // sorted by path
+	// shared says that others have the slice of entries too.
+	shared bool
 	// written is a time at which the entries were true. Git reads a file again unless it is older.
 	written time.Time
 }
@@ -42,12 +57,20 @@ func (s *Store) pathOffset() int { return statSize + s.idSize() + flagsSize }
 func entrySize(pathOffset, pathLength int) int { return (pathOffset + pathLength + 8) &^ 7 }
 
 func (s *Store) readIndex(file string) (*index, error) {
-	info, err := os.Stat(file)
+	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(file)
+	defer func() { _ = f.Close() }()
+	info, err := f.Stat()
 	if err != nil {
+		return nil, err
+	}
+	if entries, ok := s.indexes.recall(f, info.Size()); ok {
+		return &index{Store: s, entries: entries, shared: true, written: info.ModTime()}, nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(f, data); err != nil {
 		return nil, err
 	}
 	end := len(data) - s.idSize()
@@ -77,6 +100,7 @@ func (s *Store) readIndex(file string) (*index, error) {
 		x.entries = append(x.entries, rest[:size])
 		rest = rest[size:]
 	}
+	s.indexes.remember(file, x, info.Size(), data[end:])
 	return x, nil
 }
 
@@ -126,13 +150,27 @@ func (x *index) hasFolder(p string) bool {
 	return i < len(x.entries) && bytes.HasPrefix(x.path(x.entries[i]), []byte(p+"/"))
 }
 
+// below returns the entries of the files below folder, which is empty or ends in a slash.
+func (x *index) below(folder string) [][]byte {
+	if folder == "" {
+		return x.entries
+	}
+	first, _ := x.search(folder)
+	end, _ := x.search(strings.TrimSuffix(folder, "/") + "0") // this byte follows the slash
+	return x.entries[first:end]
+}
+
 // set records that p is v, and has the given numbers from lstat.
 func (x *index) set(p string, v version, stat fileStat) error {
-	i, found := x.search(p)
-	if found {
-		x.entries = slices.Delete(x.entries, i, i+1)
+	if x.shared {
+		x.entries = slices.Clone(x.entries)
+		x.shared = false
 	}
+	i, found := x.search(p)
 	if !v.exists() {
+		if found {
+			x.entries = slices.Delete(x.entries, i, i+1)
+		}
 		return nil
 	}
 	mode, err := strconv.ParseUint(v.mode, 8, 32)
@@ -151,17 +189,19 @@ func (x *index) set(p string, v version, stat fileStat) error {
 	entry = binary.BigEndian.AppendUint16(entry, uint16(len(p)))
 	entry = append(entry, p...)
 	padded := entry[:cap(entry)]
-	x.entries = slices.Insert(x.entries, i, padded)
+	if found {
+		x.entries[i] = padded
+	} else {
+		x.entries = slices.Insert(x.entries, i, padded)
+	}
 	return nil
 }
 
-// encode returns the content of the index file.
-func (x *index) encode() []byte {
-	size := indexHeader + x.idSize()
-	for _, entry := range x.entries {
-		size += len(entry)
-	}
-	data := make([]byte, 0, size)
+// indexBuffers spare each save the making of a buffer, which is as large as the file.
+var indexBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// encode returns the content of the index file. It uses the room of data, which is empty.
+func (x *index) encode(data []byte) []byte {
 	data = append(data, indexMagic...)
 	data = binary.BigEndian.AppendUint32(data, uint32(len(x.entries)))
 	for _, entry := range x.entries {
@@ -174,9 +214,14 @@ func (x *index) encode() []byte {
 // flush a file that is renamed over another, which is slow. The file also needs its time before its name.
 func (x *index) save(file string) error {
 	temp := file + ".new"
-	if err := os.WriteFile(temp, x.encode(), 0o666); err != nil {
+	buffer := indexBuffers.Get().(*[]byte)
+	defer indexBuffers.Put(buffer)
+	data := x.encode((*buffer)[:0])
+	*buffer = data
+	if err := os.WriteFile(temp, data, 0o666); err != nil {
 		return err
 	}
+	x.indexes.remember(file, x, int64(len(data)), bytes.Clone(data[len(data)-x.idSize():]))
 	if err := os.Chtimes(temp, x.written, x.written); err != nil {
 		return err
 	}

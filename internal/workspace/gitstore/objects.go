@@ -221,6 +221,7 @@ func (s *Store) matches(file string, v version) bool {
 	}
 	defer func() { _ = f.Close() }()
 	h := s.hasher("blob", info.Size())
-	_, err = io.Copy(h, f)
+	size := info.Size() + 1 // one more byte shows a file that has grown, and the limit keeps the buffer small
+	_, err = io.Copy(h, io.LimitReader(f, size))
 	return err == nil && hex.EncodeToString(h.Sum(nil)) == v.id
 }

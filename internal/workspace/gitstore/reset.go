@@ -111,6 +111,14 @@ func (sl slot) restore(ctx context.Context) error {
 		return err
 	}
 	stale := pathsOf(found.changed)
+	// A watch sees changes that git would take for none, and so leave.
+	var removals []delta
+	for _, p := range stale {
+		removals = append(removals, delta{path: p})
+	}
+	if err := sl.removeLeaving(removals); err != nil {
+		return err
+	}
 	// This runs even for no file: a newer index lets git trust files that were too fresh last time.
 	if err := sl.git.paths(stale).run(ctx, "checkout-index", "-f", "-u", "-z", "--stdin"); err != nil {
 		return err
@@ -162,6 +170,9 @@ func (sl slot) clearFolders(files []string) error {
 	}
 	return nil
 }
+
+// isStray reports whether [slot.clearFolders] removes the untracked p from a folder of tracked files.
+func isStray(p string) bool { return path.Base(p) == ".git" || path.Base(p) == ".gitignore" }
 
 func clearFolder(dir string, keepGitignore bool) error {
 	info, err := os.Lstat(dir)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,6 +28,8 @@ type retention struct {
 	// linked has the time that each folder of objects had when its files were linked.
 	linked     map[string]time.Time
 	cannotLink bool
+	// commands is how many git commands had ended before the last linking.
+	commands atomic.Int64
 }
 
 // retainedRepository is the repository, with nothing in it but objects, that holds the links and the copies.
@@ -37,13 +40,20 @@ func (s *Store) retained() string { return filepath.Join(s.retainedRepository(),
 
 // Retain makes commits independent of what the user's repository drops. done are commits that were retained before.
 func (s *Store) Retain(ctx context.Context, commits, done []string) error {
-	if len(commits) == 0 || !s.IsRepository() || s.linkObjects() {
+	if len(commits) == 0 || !s.IsRepository() || s.borrowsNothingNew(commits) || s.linkObjects() {
 		return nil
 	}
 	if err := s.copyObjects(ctx, commits, done); err != nil {
 		return fmt.Errorf("copy the objects that the run needs: %w", err)
 	}
 	return nil
+}
+
+// borrowsNothingNew reports whether commits can only need objects of the user's that are linked already.
+// The shortcuts store all that they make, so it takes a git command to come by another one.
+func (s *Store) borrowsNothingNew(commits []string) bool {
+	isBorrowed := func(id string) bool { return !s.isOwn(id) }
+	return s.retention.commands.Load() == s.plain.ended.Load() && !slices.ContainsFunc(commits, isBorrowed)
 }
 
 // linkObjects links what is new among the user's objects, and reports false if that cannot be done.
@@ -55,8 +65,10 @@ func (s *Store) linkObjects() bool {
 		r.linked = map[string]time.Time{}
 	}
 	for attempt := 0; attempt < attempts && !r.cannotLink; attempt++ {
+		commands := s.plain.ended.Load()
 		err := s.linkFolders()
 		if err == nil {
+			r.commands.Store(commands)
 			return true
 		}
 		// A file that has just gone was packed by a gc, so the next attempt finds its objects.

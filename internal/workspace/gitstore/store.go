@@ -23,6 +23,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -91,6 +92,9 @@ type Store struct {
 
 	db        database
 	retention retention
+	indexes   indexCache
+	// watches has a *slotWatch for the folder of each slot.
+	watches sync.Map
 	// holdsTree says that [Store.LockTree] is in force.
 	holdsTree atomic.Bool
 	// token is what MarkClean records, so that a Store trusts only its own marks.

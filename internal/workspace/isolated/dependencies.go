@@ -83,8 +83,13 @@ func (s *slot) Resolve(ctx context.Context, final bool) (changeset.Resolution, e
 		return changeset.Resolution{}, err
 	}
 	s.tracking.Lock()
-	changes := lockfiles.Changes{Written: slices.Concat(given, s.written), Search: final && !c.tracked.Load()}
+	changes := lockfiles.Changes{Written: slices.Concat(given, s.written)}
 	s.tracking.Unlock()
+	if final && !c.tracked.Load() {
+		touched, known := s.w.Store.Touched(ctx, c.top)
+		changes.Written = append(changes.Written, touched...)
+		changes.Search = !known
+	}
 	return r.Resolve(ctx, changes, final)
 }
 
