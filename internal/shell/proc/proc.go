@@ -80,6 +80,8 @@ type Group struct {
 type job struct {
 	tree   *tree
 	output *capture
+	// confined says that it runs in the group's box.
+	confined bool
 }
 
 // unattended keeps programs from waiting for a person, or decorating their output for one.
@@ -177,7 +179,7 @@ func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
 		sh.Wait() // track has killed it
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	j := &job{tree: t, output: newCapture(r, w, c)}
+	j := &job{tree: t, output: newCapture(r, w, c), confined: c.Sandbox != nil}
 	g.jobs = append(g.jobs, j)
 	return sh, j, nil
 }
@@ -186,9 +188,19 @@ func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
 func (g *Group) prune() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	idle := g.isIdle()
 	for _, j := range g.jobs {
-		j.tree.prune()
+		if idle {
+			j.tree.release()
+		} else {
+			j.tree.prune()
+		}
 	}
+}
+
+// isIdle reports whether the box vouches that nothing of the group's is running, which spares a search of all processes.
+func (g *Group) isIdle() bool {
+	return !slices.ContainsFunc(g.jobs, func(j *job) bool { return !j.confined }) && g.box.IsEmpty()
 }
 
 // Close kills every process that the group's commands started, running commands included,
@@ -203,7 +215,11 @@ func (g *Group) Close() error {
 	for i, j := range g.jobs {
 		trees[i] = j.tree
 	}
-	err := errors.Join(kill(trees...), g.box.Close())
+	var err error
+	if !g.isIdle() {
+		err = kill(trees...)
+	}
+	err = errors.Join(err, g.box.Close())
 	for _, j := range g.jobs {
 		j.tree.release()
 		j.output.close()
