@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/shell/permit"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/tools"
 	"github.com/muster/muster/internal/tools/instructions"
 	"github.com/muster/muster/internal/workspace/lockfiles"
 	"github.com/muster/muster/orchestrator"
@@ -42,8 +43,9 @@ type Project struct {
 	chosen    string
 	noDefault error
 
-	servers  servers
-	commands commands.Policy
+	servers      servers
+	interpreters tools.Interpreters
+	commands     commands.Policy
 	// unverified says why the detected verify command was dropped, if it was.
 	unverified string
 	// keyless says which models [Validate] let pass without a key.

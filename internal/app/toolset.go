@@ -83,20 +83,21 @@ func (p *Project) toolset(seat orchestrator.Seat, gate *permit.Gate, spillDir st
 	}
 	nested := &instructions.Nested{Hides: p.commands.Hides, Rules: rules}
 	builtIn := tools.New(tools.Config{
-		Root:        func() string { return p.commands.Root(seat.Dir()) },
-		Project:     p.opts.Dir,
-		ReadOnly:    readable,
-		Hidden:      p.commands.HidesFrom(seat.Dir, readable),
-		MayCreate:   p.commands.MayCreate,
-		Walker:      p.commands.Walker(),
-		Redact:      p.commands.Redact,
-		Ledger:      ledger,
-		SpillDir:    spillDir,
-		Prepare:     p.commands.ForAgent(seat.Type, readable),
-		Hint:        seat.Notify,
-		BeforeWrite: seat.Track,
-		Approve:     func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
-		Advise:      func(command string) string { return p.commands.Advice(seat.Type, command) },
+		Root:         func() string { return p.commands.Root(seat.Dir()) },
+		Project:      p.opts.Dir,
+		ReadOnly:     readable,
+		Hidden:       p.commands.HidesFrom(seat.Dir, readable),
+		MayCreate:    p.commands.MayCreate,
+		Walker:       p.commands.Walker(),
+		Redact:       p.commands.Redact,
+		Ledger:       ledger,
+		SpillDir:     spillDir,
+		Prepare:      p.commands.ForAgent(seat.Type, readable),
+		Interpreters: &p.interpreters,
+		Hint:         seat.Notify,
+		BeforeWrite:  seat.Track,
+		Approve:      func(ctx context.Context, command string) error { return p.approve(ctx, gate, seat, command) },
+		Advise:       func(command string) string { return p.commands.Advice(seat.Type, command) },
 		BeforeCommand: func(ctx context.Context) (string, error) {
 			resolution, err := seat.Resolve(ctx)
 			return strings.TrimSpace(resolution.Note + " " + resolution.Problem), err

@@ -48,14 +48,24 @@ func (v *view) runChecker(ctx context.Context, program string, args []string, so
 	if program == "" || v.config.SpillDir == "" {
 		return ""
 	}
+	program = v.behindShim(ctx, program)
 	input, err := v.saveInput([]byte(v.config.Redact(source)))
 	if err != nil {
 		return ""
 	}
 	defer os.Remove(input) //nolint:errcheck // it goes with the run's folder
+	out, err := v.runOutside(ctx, program, args, input)
+	if err != nil || out.ExitCode == 0 {
+		return ""
+	}
+	return out.Output
+}
+
+// runOutside runs an installed program on the file input, as [view.runChecker] describes.
+func (v *view) runOutside(ctx context.Context, program string, args []string, input string) (proc.Outcome, error) {
 	words := mapLines(slices.Concat([]string{program}, args), shellword.Quote)
 	command := proc.Command{
-		Line:     "unset NODE_OPTIONS; cd / && " + strings.Join(words, " ") + " < " + shellword.Quote(input),
+		Line:     "unset NODE_OPTIONS; cd / && exec " + strings.Join(words, " ") + " < " + shellword.Quote(input),
 		Dir:      v.root,
 		Timeout:  checkerTimeout,
 		SpillDir: v.config.SpillDir,
@@ -67,11 +77,7 @@ func (v *view) runChecker(ctx context.Context, program string, args []string, so
 	if command.Env != nil {
 		command.Env = append(command.Env, "PATH="+strings.Join(v.trustedPath(), string(filepath.ListSeparator)))
 	}
-	out, err := v.procs.Run(ctx, command)
-	if err != nil || out.ExitCode == 0 {
-		return ""
-	}
-	return out.Output
+	return v.procs.Run(ctx, command)
 }
 
 // installed returns the path of a program that is not part of the project, or "".
@@ -86,10 +92,13 @@ func (v *view) installed(program string) string {
 
 // trustedPath returns the folders of the PATH that lie outside the project.
 func (v *view) trustedPath() []string {
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || slices.ContainsFunc(spellings(dir), func(spelling string) bool {
-			_, inProject := v.project.relative(spelling)
-			return inProject
-		})
+	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !v.isOutside(dir) })
+}
+
+// isOutside reports whether path is absolute, and lies outside the project.
+func (v *view) isOutside(path string) bool {
+	return filepath.IsAbs(path) && !slices.ContainsFunc(spellings(path), func(spelling string) bool {
+		_, inProject := v.project.relative(spelling)
+		return inProject
 	})
 }

@@ -53,6 +53,8 @@ type Config struct {
 	Granted func(tool string) bool
 	// Prepare, if set, gives a command its environment and sandbox.
 	Prepare func(*proc.Command)
+	// Interpreters, if set, spares the syntax check a version manager's shim. The agents of a run share it.
+	Interpreters *Interpreters
 	// Hint, if set, is told when the sandbox is the likely reason for a command's failure. The agent is told too.
 	Hint func(hint string)
 	// BeforeWrite is called before a file tool changes a file, with its slash path from
