@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // Problem is something that [Import] found wrong with a file or folder.
@@ -82,14 +83,14 @@ func isBuiltinName(name string) bool {
 // maxSlugLength leaves room in a name for the number that tells it from another.
 const maxSlugLength = maxNameLength - 8
 
-var notInName = regexp.MustCompile(`[^\pL\pN_.]+`)
+var notInName = text.Regexp(`[^\pL\pN_.]+`)
 
 // nameFrom returns s if it is a valid name, or else a slug of it, which may be empty.
 func nameFrom(s string) string {
 	if validName(s) && !isBuiltinName(strings.ToLower(s)) {
 		return s
 	}
-	slug := []rune(strings.TrimLeft(notInName.ReplaceAllString(strings.ToLower(s), "-"), "-_."))
+	slug := []rune(strings.TrimLeft(notInName().ReplaceAllString(strings.ToLower(s), "-"), "-_."))
 	return strings.TrimRight(string(slug[:min(len(slug), maxSlugLength)]), "-_.")
 }
 

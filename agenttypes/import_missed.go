@@ -2,7 +2,6 @@ package agenttypes
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,9 +14,9 @@ const limitWord = `(?:(?:(?:dis)?allowed[-_ ]?)?tools?|permission(?:s|Mode)?|den
 
 var (
 	// limitAtStart also matches a key that has lost its colon.
-	limitAtStart = regexp.MustCompile(`^(?i:[\s"'-]*` + limitWord + `["']?\s*[:=：])|^(?:tools|disallowedTools|permissions?)(?:\s|$)`)
-	limitWithin  = regexp.MustCompile(`(?i)\b` + limitWord + `["']?\s*:`)
-	blockHeader  = regexp.MustCompile(`:\s*[|>][-+\d]*\s*(?:#.*)?$`)
+	limitAtStart = text.Regexp(`^(?i:[\s"'-]*` + limitWord + `["']?\s*[:=：])|^(?:tools|disallowedTools|permissions?)(?:\s|$)`)
+	limitWithin  = text.Regexp(`(?i)\b` + limitWord + `["']?\s*:`)
+	blockHeader  = text.Regexp(`:\s*[|>][-+\d]*\s*(?:#.*)?$`)
 )
 
 // missedLimit looks for a line that seems to limit the agent's tools but was not read as doing
@@ -56,10 +55,10 @@ func (f *agentFile) missedLimit(source string) string {
 
 // looksLikeLimit reports whether line, which was read as part of the key owner, seems meant as a limit.
 func (f *agentFile) looksLikeLimit(line, owner, ownerLine string) bool {
-	if f.doc.Broken(owner) && limitWithin.MatchString(line) {
+	if f.doc.Broken(owner) && limitWithin().MatchString(line) {
 		return true
 	}
-	if !limitAtStart.MatchString(line) {
+	if !limitAtStart().MatchString(line) {
 		return false
 	}
 	isNested := indentOf(line) > indentOf(ownerLine) && f.mayNest(owner, ownerLine)
@@ -78,7 +77,7 @@ func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, "
 func (f *agentFile) mayNest(key, line string) bool {
 	node := f.doc.Node(key)
 	if node == nil || node.Kind == yamltree.Scalar {
-		return blockHeader.MatchString(line)
+		return blockHeader().MatchString(line)
 	}
 	return !slices.Contains(agentKeys, key) || slices.Contains(nestingKeys, key) || slices.Contains(permissionKeys, key)
 }

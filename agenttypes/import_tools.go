@@ -1,13 +1,14 @@
 package agenttypes
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/defs/toolname"
 	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/shell/shellrule"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
@@ -20,9 +21,9 @@ var (
 
 	readingTools = []string{"read", "glob", "grep"}
 	usualTools   = []string{"read", "write", "edit", "glob", "grep", "bash"}
-	negation     = regexp.MustCompile(`^(?i:except|excluding|without|not?|but|-)$`)
+	negation     = text.Regexp(`^(?i:except|excluding|without|not?|but|-)$`)
 	// copilotTool matches names that no other dialect has.
-	copilotTool = regexp.MustCompile(`/|^(?:search|execute|codebase|editFiles|runCommands|web)$`)
+	copilotTool = text.Regexp(`/|^(?:search|execute|codebase|editFiles|runCommands|web)$`)
 )
 
 // grant works out the tools of one file.
@@ -122,11 +123,11 @@ func (g *grant) readList(key string) {
 		g.unreadable(key)
 	}
 	names := g.doc.Tools(key)
-	if slices.ContainsFunc(names, negation.MatchString) {
+	if slices.ContainsFunc(names, negation().MatchString) {
 		g.unreadable(key) // read as a list, it would grant what it means to withhold
 	}
 	hasCopilotKey := slices.ContainsFunc([]string{"target", "handoffs", "mcp-servers"}, g.doc.Has)
-	hasCopilotTool := slices.ContainsFunc(names, func(name string) bool { return copilotTool.MatchString(toolName(name)) })
+	hasCopilotTool := slices.ContainsFunc(names, func(name string) bool { return copilotTool().MatchString(toolName(name)) })
 	copilot := g.copilot || hasCopilotKey || hasCopilotTool
 	for _, name := range names {
 		switch {

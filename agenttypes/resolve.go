@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,14 +22,14 @@ const defaultMaxTurns = 60
 const maxNameLength = 64
 
 // nameForm has no bound, since a counted repeat of these classes takes milliseconds to compile.
-var nameForm = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
+var nameForm = text.Regexp(`^[\pL\pN][\pL\pN_.-]*$`)
 
 // validName reports whether a name can be part of agent ids and file names.
 func validName(name string) bool {
-	return utf8.RuneCountInString(name) <= maxNameLength && nameForm.MatchString(name)
+	return utf8.RuneCountInString(name) <= maxNameLength && nameForm().MatchString(name)
 }
 
-var mcpEntry = regexp.MustCompile(`^mcp__(\*|[^*()]+\*?)$`)
+var mcpEntry = text.Regexp(`^mcp__(\*|[^*()]+\*?)$`)
 
 // Known is what definitions may refer to, besides the tools of MCP servers.
 type Known struct {
@@ -193,7 +192,7 @@ func (r *resolver) keep(t *Type, key string, entries []string, check func(string
 func (r *resolver) checkTool(entry string) error {
 	name := toolName(entry)
 	switch {
-	case toolname.IsMCP(entry) && !mcpEntry.MatchString(entry):
+	case toolname.IsMCP(entry) && !mcpEntry().MatchString(entry):
 		return fmt.Errorf("cannot read the tool %q; write mcp__SERVER__TOOL, or end it in * to grant all that start so", entry)
 	case toolname.IsMCP(entry):
 	case name != "skill" && !slices.Contains(r.known.Tools, name):
