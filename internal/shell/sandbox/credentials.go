@@ -85,7 +85,7 @@ var (
 )
 
 func secretLine(line string) bool {
-	return secretSetting.MatchString(line) || secretValue.MatchString(line)
+	return secretSetting.MatchString(line) || secretValue().MatchString(line)
 }
 
 // withoutSecrets returns the text of an INI file without its secrets, and whether it had any.

@@ -112,6 +112,7 @@ func (k *keeper) readRequests(requests chan<- request) {
 
 func (k *keeper) spawn(r request) {
 	attr := &syscall.ProcAttr{
+		Env:   []string{oneThread},
 		Files: []uintptr{0, uintptr(r.output), uintptr(r.output), uintptr(r.channel)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}

@@ -2,22 +2,23 @@ package sandbox
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/text/secret"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
 	// agentName matches what leads to a program that acts with the user's rights.
-	agentName = regexp.MustCompile(`^(SSH_AGENT_PID|(SSH|GIT|SUDO)_ASKPASS|GPG_AGENT_INFO|GNOME_KEYRING_.*|DBUS_.*_ADDRESS` +
+	agentName = text.Regexp(`^(SSH_AGENT_PID|(SSH|GIT|SUDO)_ASKPASS|GPG_AGENT_INFO|GNOME_KEYRING_.*|DBUS_.*_ADDRESS` +
 		`|DOCKER_(HOST|CONTEXT)|CONTAINER_HOST|KRB5CCNAME|XAUTHORITY|TMUX|VSCODE_.*IPC.*)$`)
 	// secretValue matches a URL with a password, or with a user name so long that it is a token; a
 	// connection string with a password; a private key; and an authorization header.
-	secretValue = regexp.MustCompile(`(?i)://[^/@\s:]*:[^/@\s]+@|https?://[^/@\s:]{20,}@|password=[^\s;&]|PRIVATE KEY-----|authorization: *\S`)
-	gitSetting  = regexp.MustCompile(`^GIT_CONFIG_(COUNT|(KEY|VALUE)_\d+)$`)
+	secretValue = text.Regexp(`(?i)://[^/@\s:]*:[^/@\s]+@|https?://[^/@\s:]{20,}@|password=[^\s;&]|PRIVATE KEY-----|authorization: *\S`)
+	gitSetting  = text.Regexp(`^GIT_CONFIG_(COUNT|(KEY|VALUE)_\d+)$`)
 )
 
 // Scrub returns env without keys, tokens, passwords and the addresses of agents, judged by
@@ -34,7 +35,7 @@ func Scrub(env, pass []string) []string {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		switch {
-		case gitSetting.MatchString(name):
+		case gitSetting().MatchString(name):
 			git[name] = value
 		case passed(name) || !sensitive(name, value):
 			kept = append(kept, entry)
@@ -45,7 +46,7 @@ func Scrub(env, pass []string) []string {
 
 // sensitive reports whether a variable holds a secret, or the address of an agent.
 func sensitive(name, value string) bool {
-	return secret.IsName(name) || secret.IsKey(value) || agentName.MatchString(strings.ToUpper(name)) || secretValue.MatchString(value)
+	return secret.IsName(name) || secret.IsKey(value) || agentName().MatchString(strings.ToUpper(name)) || secretValue().MatchString(value)
 }
 
 // Secrets returns the secrets in the variables that [Scrub] removes unless they are passed.
@@ -53,7 +54,7 @@ func Secrets(env []string) (secrets []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		isGitValue := strings.HasPrefix(name, "GIT_CONFIG_VALUE_")
-		if isGitValue || sensitive(name, value) && !gitSetting.MatchString(name) {
+		if isGitValue || sensitive(name, value) && !gitSetting().MatchString(name) {
 			secrets = append(secrets, secret.InVariable(name, value)...)
 		}
 	}

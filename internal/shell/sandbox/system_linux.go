@@ -22,6 +22,8 @@ const (
 	probeRole    = "muster-sandbox-probe"
 	keeperRole   = "muster-sandbox-keeper"
 	launcherRole = "muster-sandbox-launcher"
+	// oneThread, in the environment of a keeper or a launcher, makes the Go runtime start with less work.
+	oneThread = "GOMAXPROCS=1"
 	// channelFD is where a keeper or a launcher finds its socket to the Box.
 	channelFD = 3
 	// networkFD is where a launcher finds the network namespace.
@@ -171,7 +173,7 @@ func (s *system) startKeeper() error {
 	}
 	cmd := reexec(keeperRole, s.features)
 	cmd.ExtraFiles = []*os.File{theirs}
-	cmd.Env = []string{fmt.Sprintf("%s=%d %t %t", featuresVariable, s.features.ABI, s.features.Network, s.features.Mounts)}
+	cmd.Env = []string{oneThread, fmt.Sprintf("%s=%d %t %t", featuresVariable, s.features.ABI, s.features.Network, s.features.Mounts)}
 	err = cmd.Start()
 	closeAll(theirs)
 	if err != nil {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // proxyListEnd matches the entry that ends a GOPROXY list.
-var proxyListEnd = regexp.MustCompile(`(^|[,|])(direct|off)\b.*|$`)
+var proxyListEnd = text.Regexp(`(^|[,|])(direct|off)\b.*|$`)
 
 // redirectGo gives Go a module cache of its own, and offers the user's as a proxy.
 func (t *toolEnv) redirectGo() {
@@ -27,9 +28,9 @@ func (t *toolEnv) redirectGo() {
 		return
 	}
 	t.env["GOPATH"] = t.inCache("go") // the checksum database keeps its state there
-	if proxies := setting("GOPROXY"); proxies != "" && !secretValue.MatchString(proxies) {
+	if proxies := setting("GOPROXY"); proxies != "" && !secretValue().MatchString(proxies) {
 		// The user's cache comes after real proxies, or "latest" would mean the latest that it has.
-		end := proxyListEnd.FindStringIndex(proxies)[0]
+		end := proxyListEnd().FindStringIndex(proxies)[0]
 		remote := proxies[:end]
 		fallback := strings.TrimLeft(proxies[end:], ",|")
 		t.env["GOPROXY"] = strings.Trim(remote+"|"+local+","+fallback, ",|")

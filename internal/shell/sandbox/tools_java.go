@@ -7,10 +7,11 @@ import (
 	"html"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // mavenSettings is what a command may know of the user's settings.xml: all but its servers.
@@ -29,11 +30,11 @@ type element struct {
 }
 
 // secretElement matches a password of a proxy or in a profile, and a comment, which may hold an old one.
-var secretElement = regexp.MustCompile(`(?is)<!--.*?-->|<[\w.-]*(pass(word|phrase)?|token|secret|key|login)>(<!\[CDATA\[.*?\]\]>|[^<])*</[^>]*>`)
+var secretElement = text.Regexp(`(?is)<!--.*?-->|<[\w.-]*(pass(word|phrase)?|token|secret|key|login)>(<!\[CDATA\[.*?\]\]>|[^<])*</[^>]*>`)
 
 // readMavenSettings reads a settings.xml without its secrets. Settings that are malformed count as none.
 func readMavenSettings(file string) mavenSettings {
-	text := secretElement.ReplaceAllString(readFile(file), "")
+	text := secretElement().ReplaceAllString(readFile(file), "")
 	// The decoder refuses a declaration of any encoding but UTF-8, so the declaration is skipped.
 	start := max(0, strings.Index(text, "<settings"))
 	text = userInfo.ReplaceAllString(text[start:], "://")
