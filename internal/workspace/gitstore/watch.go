@@ -167,6 +167,9 @@ func (w *slotWatch) compare(top string, x *index) (slotDifference, error) {
 			difference.changed = append(difference.changed, delta{path: p, from: was, to: now})
 		}
 	}
+	if len(w.suspects) == 0 { // a map keeps its room, and this one has held every file
+		w.suspects = map[string]suspicion{}
+	}
 	for _, folder := range w.folders {
 		difference.extras = append(difference.extras, folder.extras...)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/testkit/fixture"
 )
 
@@ -136,19 +137,23 @@ func TestAWatchFollowsASlotFromCommitToCommit(t *testing.T) {
 		}
 		equal(t, seen[0], seen[1])
 	}
+	for r := range commits { // a script may have moved a locked folder out of the slot
+		ondisk.Unprotect(filepath.Dir(r.work))
+	}
 }
 
 func TestAWatchedSlotNeedsNoGit(t *testing.T) {
 	t.Parallel()
 	r := watchedRig(t)
+	r.checkout(r.start.Commit)
 	before := r.plain.ended.Load()
 	r.shell("sed -i s/two/TWO/ d/b")
 	c := r.collect(r.start.Commit)
 	check(t, r.NoteIgnoredWork(t.Context(), r.work, &c))
 	r.checkout(r.start.Commit)
 	equal(t, r.plain.ended.Load(), before)
-	equal(t, r.files(c.Commit)["d/b"], "TWO\n")
 	equal(t, onDisk(t, r.work), watchedFiles)
+	equal(t, r.files(c.Commit)["d/b"], "TWO\n")
 }
 
 func TestAWatchSeesAWriteThroughAMapping(t *testing.T) {
