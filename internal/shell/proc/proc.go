@@ -174,7 +174,7 @@ func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
-	t, err := track(sh.Pid, mark)
+	t, err := track(sh.Pid, mark, c.Sandbox != nil && sandbox.Probe().Mounts)
 	if err != nil {
 		sh.Wait() // track has killed it
 		return nil, nil, errors.Join(err, r.Close(), w.Close())

@@ -31,23 +31,24 @@ type tree struct {
 	// because the number may then go to a stranger.
 	session int
 	// The watchdog kills the group when its input closes, as it does if this process dies.
-	// It holds the open end of that pipe until it is waited for.
+	// It holds the open end of that pipe until it is waited for. A tree in a process namespace has none.
 	watchdog *exec.Cmd
 }
 
 // track returns the tree of the shell with that id. If it fails, it kills the shell.
-func track(shell int, mark string) (*tree, error) {
-	watchdog, err := startWatchdog(shell)
+// contained says that the shell's process namespace ends with this process.
+func track(shell int, mark string, contained bool) (*tree, error) {
+	t := &tree{mark: mark, born: startTime(shell), session: shell}
+	if contained {
+		return t, nil
+	}
+	var err error
+	t.watchdog, err = startWatchdog(shell)
 	if err != nil {
 		_ = syscall.Kill(-shell, syscall.SIGKILL)
 		return nil, fmt.Errorf("start watchdog: %w", err)
 	}
-	return &tree{
-		mark:     mark,
-		born:     startTime(shell),
-		session:  shell,
-		watchdog: watchdog,
-	}, nil
+	return t, nil
 }
 
 func startWatchdog(group int) (*exec.Cmd, error) {
@@ -79,11 +80,11 @@ func (t *tree) prune() {
 func (t *tree) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.session != 0 {
-		t.session = 0
+	if t.session != 0 && t.watchdog != nil {
 		_ = t.watchdog.Process.Kill()
 		_ = t.watchdog.Wait() // it was killed; this closes its input
 	}
+	t.session = 0
 }
 
 // kill asks the processes of the trees to end, and soon forces them.

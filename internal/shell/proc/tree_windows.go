@@ -8,7 +8,7 @@ const systemShell = "sh"
 type tree struct{ release func() }
 
 // track returns the tree of the shell with that id. If it fails, it kills the shell.
-func track(shell int, _ string) (*tree, error) {
+func track(shell int, _ string, _ bool) (*tree, error) {
 	release, err := subprocess.NewJob(shell)
 	return &tree{release: release}, err
 }

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // maxFastCheckout is the number of files past which git's own checkout is no slower.
@@ -95,13 +93,10 @@ func (sl slot) confirmClean(ctx context.Context, indexFile string, x *index) err
 	sl.git = sl.git.index(indexFile)
 	sl.noteSearch()
 	difference, err := sl.watched()
-	if err == nil && !slices.ContainsFunc(difference.extras, isStray) {
-		err = ondisk.RemoveAll(filepath.Join(sl.dir, ".git"))
-	} else {
-		err = sl.clearFolders(x.paths())
-	}
-	if err != nil {
-		return err
+	if err != nil || slices.ContainsFunc(difference.extras, isStray) {
+		if err := sl.clearFolders(x.paths()); err != nil {
+			return err
+		}
 	}
 	found, err := sl.status(ctx, "--directory")
 	if err != nil || len(found.changed)+len(found.unreadable) > 0 || len(found.others) > maxNamedPaths {

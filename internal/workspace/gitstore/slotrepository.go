@@ -3,10 +3,14 @@ package gitstore
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+
+	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // This file writes a slot's own repository, which is there for the commands that run in the slot. The store never relies on it.
@@ -119,14 +123,13 @@ func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit string,
 	if err != nil {
 		return err
 	}
-	// A slot that was marked clean still has its repository. Not every state has these files.
-	for _, name := range []string{"index", replaceRefs, gitLogFile, "refs/heads/" + cmp.Or(state.branch, ownName)} {
-		if files[name] != "" {
-			continue
-		}
-		if err := os.RemoveAll(filepath.Join(gitDir, name)); err != nil {
-			return err
-		}
+	// A slot that was not searched still has its repository, most of which is right as a rule.
+	stale := filepath.Join(gitDir, "index")
+	if !holdsOnly(gitDir, files) {
+		stale = gitDir
+	}
+	if err := ondisk.RemoveAll(stale); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o777); err != nil {
 		return err
@@ -156,6 +159,35 @@ func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit string,
 	}
 	g := sl.git.index(index).with("GIT_LITERAL_PATHSPECS=1").paths(present)
 	return g.run(ctx, "add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+}
+
+// holdsOnly reports whether a slot's repository has nothing but an index, and ordinary files and folders that files calls for.
+func holdsOnly(gitDir string, files map[string]string) bool {
+	folders := pathSet{".": true, "refs": true, "refs/heads": true}
+	for name := range files {
+		for folder := path.Dir(name); !folders[folder]; folder = path.Dir(folder) {
+			folders[folder] = true
+		}
+	}
+	return filepath.WalkDir(gitDir, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		name, _ := filepath.Rel(gitDir, file) // it lies below
+		name = filepath.ToSlash(name)
+		_, links := statOf(info)
+		rightFolder := info.IsDir() && info.Mode()&0o700 == 0o700 && folders[name]
+		ordinary := info.Mode().IsRegular() && info.Mode()&0o600 == 0o600 && links <= 1
+		rightFile := ordinary && (name == "index" || files[name] != "" && info.Size() == int64(len(files[name])))
+		if !rightFolder && !rightFile {
+			return fs.ErrInvalid
+		}
+		return nil
+	}) == nil
 }
 
 // writeSlotIndex writes to file an index of tree, for a slot that has the files of commit.

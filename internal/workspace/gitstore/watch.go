@@ -235,9 +235,12 @@ func (w *slotWatch) suspectWithFolders(p string) {
 	}
 }
 
-// checkFolders lists the suspect folders again, parents first. The top always is one, since nothing tells of a move further up.
+// checkFolders lists the suspect folders again, parents first.
 func (w *slotWatch) checkFolders(top string) error {
-	w.suspect("", unseen)
+	// No event tells of a move further up.
+	if id, err := w.watcher.AddFolder(top); err != nil || id != w.folders[""].id {
+		w.suspect("", unseen)
+	}
 	checked := pathSet{}
 	for {
 		var due []string

@@ -78,6 +78,9 @@ var slotScripts = []string{
 	"git init -q d/e; git init -q nested",
 	"mkdir -p build; mv d/b build/b",
 	"echo forced >y.log; git add -f y.log",
+	"git switch -qc other; git config core.hooksPath d; mkdir .git/rebase-merge",
+	"sed -i s/bare/BARE/ .git/config",
+	"mv .git/info ../info$$; ln -s ../../info$$ .git/info",
 	"cat a d/b >/dev/null; git status -s",
 }
 
@@ -85,11 +88,17 @@ var slotScripts = []string{
 func (r *rig) outcome(base, script string) (commit, seen string) {
 	r.shell("exec 2>/dev/null; " + script + "; true")
 	c := r.collect(base)
+	// Two slots may differ in empty ignored folders, so this is compared with a search of the same one.
 	ignored, err := r.IgnoredPaths(r.t.Context(), r.work)
 	check(r.t, err)
+	unwatched := &Store{top: r.top, own: r.own}
+	searched, err := unwatched.IgnoredPaths(r.t.Context(), r.work)
+	check(r.t, err)
+	equal(r.t, ignored, searched)
 	collected := r.files(c.Commit)
 	r.checkout(r.start.Commit)
-	return c.Commit, fmt.Sprintln(script, collected, c.Refused, c.Ignored, ignored, onDisk(r.t, r.work))
+	r.shell("test ! -L .git/info -a ! -e .git/rebase-merge -a ! -e .git/refs/heads/other && ! grep -q 'BARE' .git/config")
+	return c.Commit, fmt.Sprintln(script, collected, c.Refused, c.Ignored, onDisk(r.t, r.work))
 }
 
 func unwatchedRig(t *testing.T, like *rig) *rig {
