@@ -242,3 +242,22 @@ func TestACampaignClonesAPrivateRepositoryWithTheToken(t *testing.T) {
 	}
 	p.wantNoToken(model, server.Token())
 }
+
+func TestACampaignStopsPushingWhenItsFileSaysSo(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := forgeCampaign(t, fixture.Server(t, replacer), server, "api")
+	p.runCampaign("--limit", "1").exits(0)
+	before := branchTips(t, server, "api")
+
+	file := fixture.Read(p.Dir, "c.yaml")
+	fixture.Write(t, p.Dir, fixture.Files{"c.yaml": file + "pr: false\n"})
+	p.runCampaign().exits(0)
+	if after := branchTips(t, server, "api"); !maps.Equal(before, after) {
+		t.Errorf("with pr: false, the branches moved from %v to %v", before, after)
+	}
+
+	fixture.Write(t, p.Dir, fixture.Files{"c.yaml": file})
+	p.runCampaign().exits(0)
+	pullsByOwner(t, server, "api")
+}

@@ -34,6 +34,11 @@ func (c *campaignRun) runBatch(ctx context.Context, r campaign.Repository) repos
 	if err := r.CheckCommands(c.file.Dir(), clone.Dir); err != nil {
 		return c.giveUp(result, orchestrator.StatusInvalid, err)
 	}
+	if !c.dryRun {
+		if err := r.Republish(c.State(), clone); err != nil {
+			return c.giveUp(result, orchestrator.StatusFailed, err)
+		}
+	}
 
 	terms := &campaignTerms{folder: c.folder, file: c.file, setup: r.Setup, budget: c.file.Budget(c.spent)}
 	output, exitCode := c.callBatch(ctx, c.batchArgs(r, clone), terms)

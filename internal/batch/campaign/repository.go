@@ -174,3 +174,32 @@ func (r Repository) CheckCommands(campaignDir, cloneDir string) error {
 	}
 	return nil
 }
+
+// Republish makes the clone's earlier runs publish as the file now says. A resumed batch keeps what it was told before,
+// and so would go on pushing after pr: false, or to a forge_url that the file has lost. Only its split stays.
+func (r Repository) Republish(state runs.State, clone Clone) error {
+	var now runs.Publication
+	if r.PR && clone.OnForge {
+		now = runs.Publication{PR: true, Base: clone.Base, Forge: r.Forge, ForgeURL: r.ForgeURL, Title: r.Title}
+	}
+	for _, run := range state.List() {
+		if !runs.SameClone(run.Project, clone.Dir) {
+			continue
+		}
+		settings, err := run.Settings()
+		now.Split = settings.Publish.Split
+		if err != nil || !settings.Publish.PR || settings.Publish == now { // no batch goes on from a run that cannot be read
+			continue
+		}
+		release, err := run.Hold()
+		if err != nil {
+			return err
+		}
+		settings.Publish = now
+		err = run.SaveSettings(settings)
+		if err := errors.Join(err, release()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -47,6 +47,13 @@ func campaignID(project string) (string, bool) {
 	return filepath.Base(campaign), filepath.Base(clones) == clonesFolder && filepath.Base(filepath.Dir(campaign)) == campaignsFolder
 }
 
+// SameClone reports whether project is a campaign's clone, or was before the state folder moved.
+func SameClone(project, clone string) bool {
+	id, ok := campaignID(project)
+	cloneID, _ := campaignID(clone)
+	return ok && id == cloneID && filepath.Base(filepath.Dir(project)) == filepath.Base(filepath.Dir(clone))
+}
+
 // ClaimCampaign is [State.Claim] for work on a campaign's record and clones.
 func (s State) ClaimCampaign(c Campaign) (release func(), err error) {
 	return s.Claim("campaign " + filepath.Base(string(c)))
