@@ -261,3 +261,26 @@ func TestACampaignStopsPushingWhenItsFileSaysSo(t *testing.T) {
 	p.runCampaign().exits(0)
 	pullsByOwner(t, server, "api")
 }
+
+func TestCampaignStatusFindsWhatFollowedAMergedSample(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := campaignOf(t, fixture.Server(t, replacer), "repositories: ["+server.Create(t, "api", oldFiles("a", "b"))+"]", nil)
+	p.Env = append(p.Env, server.Env()...)
+	p.runCampaign("--limit", "1").exits(0)
+	server.Merge(t, "api", 1)
+	p.runCampaign().exits(0)
+	p.wantTotals(1, 0, 1, 0)
+}
+
+func TestCampaignStatusFindsAnOldMergeWhoseBranchIsGone(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := forgeCampaign(t, fixture.Server(t, replacer), server, "api")
+	p.runCampaign().exits(0)
+	ann, _ := pullsByOwner(t, server, "api")
+	server.Merge(t, "api", ann.Number)
+	fixture.Git(t, server.Dir("api"), "branch", "-D", ann.Branch)
+	server.Seed(t, "api", slices.Repeat([]string{"other"}, 400)...)
+	p.wantTotals(1, 0, 1, 0)
+}

@@ -101,7 +101,7 @@ func (c *campaignRun) run(cmd *cobra.Command, args []string) error {
 		if stop == nil {
 			c.Note(fmt.Sprintf("%s (%d of %d)", repository.Name, i+1, len(chosen)))
 			visited = c.visit(ctx, repository)
-			if err := c.remember(repository, visited.Visit); err != nil {
+			if err := c.remember(repository, visited); err != nil {
 				return Failed(err)
 			}
 		}
@@ -237,12 +237,11 @@ func (c *campaignRun) checkReadable(chosen []campaign.Repository) error {
 }
 
 // remember records a visit, and what it has cost.
-func (c *campaignRun) remember(r campaign.Repository, visit campaign.Visit) (err error) {
+func (c *campaignRun) remember(r campaign.Repository, visited repositoryResult) (err error) {
 	if c.dryRun {
 		return nil
 	}
-	visit.Run = cmp.Or(visit.Run, c.record.Visits[r.Key()].Run)
-	c.record.Visits[r.Key()] = visit
+	c.record.Remember(r, visited.Visit, visited.Parts)
 	c.spent, err = c.record.Tally()
 	return errors.Join(err, c.record.Save())
 }

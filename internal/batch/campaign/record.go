@@ -1,11 +1,13 @@
 package campaign
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/muster/muster/internal/files/wholefile"
 	"github.com/muster/muster/internal/state/journal"
@@ -26,6 +28,9 @@ type Record struct {
 	Visits map[string]Visit `json:"visits"`
 	// Charges are by the id of the run. They stay when the run is removed.
 	Charges map[string]charge `json:"charges"`
+	// Proposed has the branches that have had a pull request, by [Repository.Key].
+	// In a long history, a forge finds an old one only by the name of its branch, which a merge may have deleted.
+	Proposed map[string][]string `json:"proposed,omitempty"`
 
 	state  runs.State
 	folder runs.Campaign
@@ -89,7 +94,7 @@ func (s Spent) String() string {
 
 // ReadRecord returns a campaign's record, which is empty before its first run.
 func ReadRecord(state runs.State, folder runs.Campaign) (*Record, error) {
-	r := &Record{Visits: map[string]Visit{}, Charges: map[string]charge{}, state: state, folder: folder}
+	r := &Record{Visits: map[string]Visit{}, Charges: map[string]charge{}, Proposed: map[string][]string{}, state: state, folder: folder}
 	data, err := os.ReadFile(folder.Record())
 	if errors.Is(err, os.ErrNotExist) {
 		return r, nil
@@ -101,7 +106,7 @@ func ReadRecord(state runs.State, folder runs.Campaign) (*Record, error) {
 	if r.Version > recordVersion {
 		return nil, fmt.Errorf("%s has format version %d, and this muster reads up to %d; upgrade muster", folder.Record(), r.Version, recordVersion)
 	}
-	if err != nil || r.Visits == nil || r.Charges == nil {
+	if err != nil || r.Visits == nil || r.Charges == nil || r.Proposed == nil {
 		return nil, fmt.Errorf("%s is damaged; remove it, and the budget will count only the runs that are still there", folder.Record())
 	}
 	return r, nil
@@ -114,6 +119,18 @@ func (r *Record) Save() error {
 		return err
 	}
 	return wholefile.WriteJSON(r.folder.Record(), r)
+}
+
+// Remember records a visit to a repository, and the branches of its parts that have a pull request.
+func (r *Record) Remember(repository Repository, visit Visit, parts []orchestrator.Part) {
+	key := repository.Key()
+	visit.Run = cmp.Or(visit.Run, r.Visits[key].Run)
+	r.Visits[key] = visit
+	for _, part := range parts {
+		if part.Number != 0 && !slices.Contains(r.Proposed[key], part.Branch) {
+			r.Proposed[key] = append(r.Proposed[key], part.Branch)
+		}
+	}
 }
 
 // Tally brings the charges up to date, and returns their sum. It goes by the journals, which hear of a

@@ -1,13 +1,16 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/batch/forge"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -60,7 +63,7 @@ func (r *Record) Standings(ctx context.Context, repositories []Repository, env c
 			visit = repository.Visit()
 		}
 		group.Go(func() error {
-			pulls, err := repository.pulls(ctx, env, notify)
+			pulls, err := repository.pulls(ctx, r.Proposed[repository.Key()], env, notify)
 			standings[i] = Standing{Visit: visit, Pulls: append([]Pull{}, pulls...)}
 			if err != nil {
 				standings[i].Problem = err.Error()
@@ -72,8 +75,9 @@ func (r *Record) Standings(ctx context.Context, repositories []Repository, env c
 	return standings
 }
 
-func (r Repository) pulls(ctx context.Context, env configs.Env, notify func(string)) (pulls []Pull, err error) {
-	if !r.PR {
+// pulls may return some beside an error. proposed are the branches that are known to have had one.
+func (r Repository) pulls(ctx context.Context, proposed []string, env configs.Env, notify func(string)) (pulls []Pull, err error) {
+	if !r.PR && len(proposed) == 0 {
 		return nil, nil
 	}
 	address, err := r.address(ctx, env)
@@ -84,21 +88,38 @@ func (r Repository) pulls(ctx context.Context, env configs.Env, notify func(stri
 	if err != nil {
 		return nil, err
 	}
-	found, err := server.Pulls(ctx, r.Branch)
+	found, err := r.findPulls(ctx, server, proposed)
 	if err != nil {
 		return nil, err
 	}
-	for _, pull := range slices.Backward(found) {
-		if pull.State == orchestrator.PullOpen {
-			failing, err := server.Failing(ctx, pull)
-			if err != nil {
-				return pulls, err
-			}
+	for _, pull := range found {
+		if pull.State == orchestrator.PullOpen && err == nil { // a token that cannot read checks still lists them all
+			var failing bool
+			failing, err = server.Failing(ctx, pull)
 			if failing {
 				pull.State = orchestrator.PullFailing
 			}
 		}
 		pulls = append(pulls, Pull{Branch: pull.Branch, Number: pull.Number, URL: pull.URL, State: pull.State})
 	}
-	return pulls, nil
+	return pulls, err
+}
+
+// findPulls returns the campaign's pull requests, oldest first. Once that of an undivided branch NAME has ended,
+// later items go to NAME-2, and so on.
+func (r Repository) findPulls(ctx context.Context, server forge.Forge, proposed []string) (all []forge.Pull, err error) {
+	name := r.Branch
+	for generation := 2; ; generation++ {
+		found, err := server.Pulls(ctx, name, proposed...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+		if !slices.ContainsFunc(found, func(p forge.Pull) bool { return p.Branch == name && p.State != orchestrator.PullOpen }) {
+			break
+		}
+		name = fmt.Sprintf("%s-%d", r.Branch, generation)
+	}
+	slices.SortFunc(all, func(a, b forge.Pull) int { return cmp.Compare(a.Number, b.Number) })
+	return all, nil
 }
