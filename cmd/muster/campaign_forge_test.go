@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -283,4 +285,27 @@ func TestCampaignStatusFindsAnOldMergeWhoseBranchIsGone(t *testing.T) {
 	fixture.Git(t, server.Dir("api"), "branch", "-D", ann.Branch)
 	server.Seed(t, "api", slices.Repeat([]string{"other"}, 400)...)
 	p.wantTotals(1, 0, 1, 0)
+}
+
+func TestACampaignSendsATokenToOneServer(t *testing.T) {
+	t.Parallel()
+	var gotToken atomic.Bool
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			gotToken.Store(true)
+		}
+		http.NotFound(w, r)
+	}))
+	defer other.Close()
+	server := forgetest.GitLab(t)
+	yaml := fmt.Sprintf("forge: gitlab\nrepositories: [%s/acme/stray.git, %s, %s]", other.URL, server.Create(t, "api", oldFiles("a")), server.Create(t, "web", oldFiles("b")))
+	p := campaignOf(t, fixture.Server(t, replacer), yaml, nil)
+	p.Env = append(p.Env, "GITLAB_TOKEN="+server.Token())
+
+	run := p.runCampaign().exits(1).wantRepositories("stray:failed api:done web:done")
+	fixture.Contains(t, run.stderr.String(), "GITLAB_TOKEN is not sent")
+	fixture.Contains(t, p.then("campaign", "status", "c.yaml").exits(1).stdout.String(), "2 open")
+	if gotToken.Load() {
+		t.Error("the other server got the token")
+	}
 }

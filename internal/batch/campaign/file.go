@@ -152,6 +152,9 @@ func (r Repository) check() (key string, err error) {
 	if err := checkURL(r.URL); err != nil {
 		return "url", err
 	}
+	if strings.Contains(r.ForgeURL, "@") {
+		return "forge_url", errLogin
+	}
 	if _, err := items.CompileGrep(r.Grep); err != nil {
 		return "grep", err
 	}

@@ -29,14 +29,18 @@ type Repository struct {
 	Batch
 	// Name is the host and the path, which are the same for every way of writing the address. A folder's is its path.
 	Name string `yaml:"-"`
+	// withheld says why its server gets no token. See [ConfineTokens].
+	withheld error
 }
+
+var errLogin = errors.New("the URL holds a user name or a password, which would be stored; leave that out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN")
 
 func checkURL(address string) error {
 	if strings.TrimSpace(address) == "" {
 		return errors.New("this repository has no address; give its URL or path, as in url: https://github.com/org/api")
 	}
 	if withoutLogin(address) != address {
-		return errors.New("the URL holds a user name or a password, which would be stored; leave that out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN")
+		return errLogin
 	}
 	return nil
 }
@@ -119,7 +123,16 @@ func (r Repository) address(ctx context.Context, env configs.Env) (string, error
 func (r Repository) onForge(address string) bool { return isRemote(address) || r.ForgeURL != "" }
 
 func (r Repository) connect(ctx context.Context, address string, env configs.Env, notify func(string)) (forge.Forge, error) {
-	return forge.Connect(ctx, forge.Config{Remote: address, Kind: forge.Kind(r.Forge), URL: r.ForgeURL, Env: env.List(), Notify: notify})
+	if r.withheld != nil {
+		return nil, r.withheld
+	}
+	config := r.forgeConfig(address, env)
+	config.Notify = notify
+	return forge.Connect(ctx, config)
+}
+
+func (r Repository) forgeConfig(address string, env configs.Env) forge.Config {
+	return forge.Config{Remote: address, Kind: forge.Kind(r.Forge), URL: r.ForgeURL, Env: env.List()}
 }
 
 // Clone is muster's own copy of a repository, at the remote's base.
@@ -134,6 +147,9 @@ type Clone struct {
 // Fetch brings the repository's clone to the remote's base. The forge's token reaches git through its environment alone.
 // The error is [gitstore.ErrEmpty] for a repository without a commit.
 func (r Repository) Fetch(ctx context.Context, folder runs.Campaign, env configs.Env, notify func(string)) (Clone, error) {
+	if r.PR && r.withheld != nil { // the batch would send it
+		return Clone{}, r.withheld
+	}
 	address, err := r.address(ctx, env)
 	if err != nil {
 		return Clone{}, err

@@ -120,3 +120,17 @@ func gitEnv(s server, t token, env environment) []string {
 	}
 	return vars
 }
+
+// TokenFor returns the variable whose token [Connect] would send, and the host that would get it. Both are "" if it would send none.
+func TokenFor(c Config) (variable, host string) {
+	env := parseEnv(c.Env)
+	s, err := locate(c, env)
+	if err != nil {
+		return "", ""
+	}
+	t, err := s.token(env)
+	if err != nil {
+		return "", ""
+	}
+	return t.variable, s.web.Host
+}
