@@ -256,3 +256,20 @@ func TestACampaignFollowsItsBaseInAFolder(t *testing.T) {
 		t.Error("a person's commit was overwritten")
 	}
 }
+
+func TestARedoCountsOnceAndOutlivesCleaning(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		reply := replacer(r)
+		reply.Usage = &s.Usage{Input: 900, Output: 100}
+		return reply
+	})
+	p := campaignOf(t, server, "repositories: [api]", map[string]fixture.Files{"api": oldFiles("a", "b")})
+	run := p.runCampaign().exits(0).campaign().Repositories[0].Run
+	p.then("resume", run, "--redo", "a", "Once more").exits(0)
+	p.then("clean", "--all", "--force").exits(0)
+	spent := p.then("campaign", "status", "c.yaml", "--output", "json").exits(0).campaign().Spent
+	if spent.Tokens != 6000 {
+		t.Errorf("%d requests of 1,000 tokens count as %d", len(server.Requests()), spent.Tokens)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/internal/batch/campaign"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/slots"
 )
@@ -21,11 +22,11 @@ func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.
 		age = policy.RunAge
 	}
 	others = state.List()
-	for _, campaign := range state.Campaigns() {
-		removed, removeErr := r.removeClones(state, campaign, age)
+	for _, folder := range state.Campaigns() {
+		removed, removeErr := r.removeClones(state, folder, age)
 		err = errors.Join(err, removeErr)
 		if !removed {
-			others = slices.DeleteFunc(others, campaign.Has)
+			others = slices.DeleteFunc(others, folder.Has)
 			r.Campaigns++
 		}
 	}
@@ -33,17 +34,17 @@ func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.
 }
 
 // removeClones does so if the campaign has not been worked on for age.
-func (r *Report) removeClones(state runs.State, campaign runs.Campaign, age time.Duration) (removed bool, err error) {
-	info, err := os.Stat(campaign.Record())
+func (r *Report) removeClones(state runs.State, folder runs.Campaign, age time.Duration) (removed bool, err error) {
+	info, err := os.Stat(folder.Record())
 	if err == nil && time.Since(info.ModTime()) < age {
 		return false, nil
 	}
-	release, err := state.ClaimCampaign(campaign)
+	release, err := state.ClaimCampaign(folder)
 	if err != nil {
 		return false, nil // it is at work
 	}
 	defer release()
-	bytes, err := slots.RemoveAll(campaign.Clones())
+	bytes, err := slots.RemoveAll(folder.Clones())
 	r.Bytes += bytes
-	return true, err
+	return true, errors.Join(err, campaign.KeepCharges(state, folder))
 }

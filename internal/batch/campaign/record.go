@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -157,6 +158,21 @@ func (r *Record) Tally() (Spent, error) {
 		sum.Unpriced += c.Unpriced
 	}
 	return sum, nil
+}
+
+// KeepCharges stores what the campaign's runs have spent since the record was saved, so that they may be removed.
+// The caller has claimed the campaign.
+func KeepCharges(state runs.State, folder runs.Campaign) error {
+	r, err := ReadRecord(state, folder)
+	if err != nil {
+		return err
+	}
+	stored := maps.Clone(r.Charges)
+	_, err = r.Tally()
+	if maps.Equal(stored, r.Charges) {
+		return err
+	}
+	return errors.Join(err, r.Save())
 }
 
 func spentBy(run runs.Run) (spent Spent, err error) {
