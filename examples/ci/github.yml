@@ -3,7 +3,7 @@
 #   - set the secret ANTHROPIC_API_KEY, or use another provider's key below;
 #   - allow Actions to create pull requests, under Settings > Actions > General. Other workflows do not start
 #     on those that github.token opens, so set the secret MUSTER_TOKEN to a token of your own if they must.
-# Where muster doctor reports no sandbox on your runner, add --yes to the flags.
+# Check with muster doctor that your runner has a sandbox. Without one, a command can read the token from muster's process.
 #
 # Exit 0: done. Exit 1: some items failed, and the rest is in the pull requests. After any other code, or once
 # the base has moved, run it again. The cost limit covers all runs, so raise it after it has been reached.
@@ -73,10 +73,18 @@ jobs:
         run: |
           exec muster batch 'In {item}, replace io/ioutil with os and io' --grep io/ioutil --verify 'go test ./...' \
             --branch muster/drop-ioutil --split owners --pr --base "$GITHUB_REF_NAME" --title 'Replace io/ioutil' \
-            --resume --max-cost "$MAX_COST" --timeout 45m
+            --resume --max-cost "$MAX_COST" --timeout 45m \
+            --junit "$RUNNER_TEMP/reports/junit.xml" --summary "$RUNNER_TEMP/reports/summary.md"
 
       - uses: actions/cache/save@v4
         if: always() && steps.state.outcome == 'success'
         with:
           path: ${{ runner.temp }}/state/muster
           key: ${{ steps.state.outputs.cache-primary-key }}
+
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: muster-reports-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/reports
+          if-no-files-found: ignore

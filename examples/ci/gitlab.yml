@@ -4,7 +4,7 @@
 #   MUSTER_REF         the tag or commit to build
 #   ANTHROPIC_API_KEY  masked; or another provider's key
 #   GITLAB_TOKEN       masked; a project access token with the scopes api and write_repository
-# Where muster doctor reports no sandbox on your runner, add --yes to the flags.
+# Check with muster doctor that your runner has a sandbox. Without one, a command can read the token from muster's process.
 # Tests that start a server need namespaces, which a container has only if its runner allows them.
 # If yours does not, muster doctor says so. Change the runner rather than turn on verify.network.
 #
@@ -42,8 +42,9 @@ muster-batch:
       exec muster batch 'In {item}, replace io/ioutil with os and io' --grep io/ioutil --verify 'go test ./...' \
         --branch muster/drop-ioutil --split owners --pr --base "$CI_COMMIT_REF_NAME" --title 'Replace io/ioutil' \
         --forge gitlab --forge-url "$CI_SERVER_URL" \
-        --resume --max-cost "$MAX_COST" --timeout 45m --junit .muster-state/junit.xml
+        --resume --max-cost "$MAX_COST" --timeout 45m --junit .muster-state/junit.xml --summary .muster-state/summary.md
   artifacts:
     when: always
+    paths: [.muster-state/summary.md]
     reports:
       junit: .muster-state/junit.xml
