@@ -273,3 +273,12 @@ func TestARedoCountsOnceAndOutlivesCleaning(t *testing.T) {
 		t.Errorf("%d requests of 1,000 tokens count as %d", len(server.Requests()), spent.Tokens)
 	}
 }
+
+func TestACampaignPushesToAFolderAfterAnotherSplit(t *testing.T) {
+	t.Parallel()
+	p := campaignOf(t, fixture.Server(t, replacer), "repositories: [api]\nsplit: 1\n", map[string]fixture.Files{"api": oldFiles("a", "b")})
+	p.runCampaign().exits(0)
+	fixture.Write(t, p.Dir, fixture.Files{"c.yaml": strings.Replace(fixture.Read(p.Dir, "c.yaml"), "split: 1", "split: dir", 1)})
+	p.runCampaign().exits(0)
+	fixture.Contains(t, fixture.Git(t, filepath.Join(p.Dir, "api"), "grep", "new", "modern/root"), "new a", "new b")
+}

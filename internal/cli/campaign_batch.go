@@ -106,7 +106,7 @@ func branchesOf(batch orchestrator.Result) (branches []string) {
 		return []string{batch.Target.Branch}
 	}
 	for _, part := range batch.Parts {
-		if part.Problem == "" {
+		if part.Problem == "" && part.Action != orchestrator.PartRemoved {
 			branches = append(branches, part.Branch)
 		}
 	}

@@ -111,6 +111,9 @@ func (f Follower) removeLocks() error {
 // Push sends branches to the remote. It replaces only what an earlier Push has left there, since no
 // such branch is ever fetched.
 func (f Follower) Push(ctx context.Context, branches []string) error {
+	if len(branches) == 0 { // git would choose some itself
+		return nil
+	}
 	args := []string{"push", "-q", "--force-with-lease", "--no-verify", "--no-follow-tags", "--no-recurse-submodules", "origin"}
 	for _, branch := range branches {
 		args = append(args, "refs/heads/"+branch)
