@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -241,4 +243,69 @@ func TestACampaignClonesAPrivateRepositoryWithTheToken(t *testing.T) {
 		t.Error("with pr: false, the branch belongs in the clone, and not on the remote")
 	}
 	p.wantNoToken(model, server.Token())
+}
+
+func TestACampaignStopsPushingWhenItsFileSaysSo(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := forgeCampaign(t, fixture.Server(t, replacer), server, "api")
+	p.runCampaign("--limit", "1").exits(0)
+	before := branchTips(t, server, "api")
+
+	file := fixture.Read(p.Dir, "c.yaml")
+	fixture.Write(t, p.Dir, fixture.Files{"c.yaml": file + "pr: false\n"})
+	p.runCampaign().exits(0)
+	if after := branchTips(t, server, "api"); !maps.Equal(before, after) {
+		t.Errorf("with pr: false, the branches moved from %v to %v", before, after)
+	}
+
+	fixture.Write(t, p.Dir, fixture.Files{"c.yaml": file})
+	p.runCampaign().exits(0)
+	pullsByOwner(t, server, "api")
+}
+
+func TestCampaignStatusFindsWhatFollowedAMergedSample(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := campaignOf(t, fixture.Server(t, replacer), "repositories: ["+server.Create(t, "api", oldFiles("a", "b"))+"]", nil)
+	p.Env = append(p.Env, server.Env()...)
+	p.runCampaign("--limit", "1").exits(0)
+	server.Merge(t, "api", 1)
+	p.runCampaign().exits(0)
+	p.wantTotals(1, 0, 1, 0)
+}
+
+func TestCampaignStatusFindsAnOldMergeWhoseBranchIsGone(t *testing.T) {
+	t.Parallel()
+	server := forgetest.GitHub(t)
+	p := forgeCampaign(t, fixture.Server(t, replacer), server, "api")
+	p.runCampaign().exits(0)
+	ann, _ := pullsByOwner(t, server, "api")
+	server.Merge(t, "api", ann.Number)
+	fixture.Git(t, server.Dir("api"), "branch", "-D", ann.Branch)
+	server.Seed(t, "api", slices.Repeat([]string{"other"}, 400)...)
+	p.wantTotals(1, 0, 1, 0)
+}
+
+func TestACampaignSendsATokenToOneServer(t *testing.T) {
+	t.Parallel()
+	var gotToken atomic.Bool
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			gotToken.Store(true)
+		}
+		http.NotFound(w, r)
+	}))
+	defer other.Close()
+	server := forgetest.GitLab(t)
+	yaml := fmt.Sprintf("forge: gitlab\nrepositories: [%s/acme/stray.git, %s, %s]", other.URL, server.Create(t, "api", oldFiles("a")), server.Create(t, "web", oldFiles("b")))
+	p := campaignOf(t, fixture.Server(t, replacer), yaml, nil)
+	p.Env = append(p.Env, "GITLAB_TOKEN="+server.Token())
+
+	run := p.runCampaign().exits(1).wantRepositories("stray:failed api:done web:done")
+	fixture.Contains(t, run.stderr.String(), "GITLAB_TOKEN is not sent")
+	fixture.Contains(t, p.then("campaign", "status", "c.yaml").exits(1).stdout.String(), "2 open")
+	if gotToken.Load() {
+		t.Error("the other server got the token")
+	}
 }

@@ -29,14 +29,18 @@ type Repository struct {
 	Batch
 	// Name is the host and the path, which are the same for every way of writing the address. A folder's is its path.
 	Name string `yaml:"-"`
+	// withheld says why its server gets no token. See [ConfineTokens].
+	withheld error
 }
+
+var errLogin = errors.New("the URL holds a user name or a password, which would be stored; leave that out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN")
 
 func checkURL(address string) error {
 	if strings.TrimSpace(address) == "" {
 		return errors.New("this repository has no address; give its URL or path, as in url: https://github.com/org/api")
 	}
 	if withoutLogin(address) != address {
-		return errors.New("the URL holds a user name or a password, which would be stored; leave that out, and set GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN")
+		return errLogin
 	}
 	return nil
 }
@@ -119,7 +123,16 @@ func (r Repository) address(ctx context.Context, env configs.Env) (string, error
 func (r Repository) onForge(address string) bool { return isRemote(address) || r.ForgeURL != "" }
 
 func (r Repository) connect(ctx context.Context, address string, env configs.Env, notify func(string)) (forge.Forge, error) {
-	return forge.Connect(ctx, forge.Config{Remote: address, Kind: forge.Kind(r.Forge), URL: r.ForgeURL, Env: env.List(), Notify: notify})
+	if r.withheld != nil {
+		return nil, r.withheld
+	}
+	config := r.forgeConfig(address, env)
+	config.Notify = notify
+	return forge.Connect(ctx, config)
+}
+
+func (r Repository) forgeConfig(address string, env configs.Env) forge.Config {
+	return forge.Config{Remote: address, Kind: forge.Kind(r.Forge), URL: r.ForgeURL, Env: env.List()}
 }
 
 // Clone is muster's own copy of a repository, at the remote's base.
@@ -134,6 +147,9 @@ type Clone struct {
 // Fetch brings the repository's clone to the remote's base. The forge's token reaches git through its environment alone.
 // The error is [gitstore.ErrEmpty] for a repository without a commit.
 func (r Repository) Fetch(ctx context.Context, folder runs.Campaign, env configs.Env, notify func(string)) (Clone, error) {
+	if r.PR && r.withheld != nil { // the batch would send it
+		return Clone{}, r.withheld
+	}
 	address, err := r.address(ctx, env)
 	if err != nil {
 		return Clone{}, err
@@ -170,6 +186,35 @@ func (r Repository) CheckCommands(campaignDir, cloneDir string) error {
 		name := strings.Trim(word, `"'`)
 		if filepath.IsLocal(name) && filepath.Ext(name) != "" && isFile(campaignDir, name) && !isFile(cloneDir, name) {
 			return fmt.Errorf(`commands run in the repository, which has no %s; for the file beside the campaign's, write "$%s/%s"`, name, DirVariable, path.Clean(name))
+		}
+	}
+	return nil
+}
+
+// Republish makes the clone's earlier runs publish as the file now says. A resumed batch keeps what it was told before,
+// and so would go on pushing after pr: false, or to a forge_url that the file has lost. Only its split stays.
+func (r Repository) Republish(state runs.State, clone Clone) error {
+	var now runs.Publication
+	if r.PR && clone.OnForge {
+		now = runs.Publication{PR: true, Base: clone.Base, Forge: r.Forge, ForgeURL: r.ForgeURL, Title: r.Title}
+	}
+	for _, run := range state.List() {
+		if !runs.SameClone(run.Project, clone.Dir) {
+			continue
+		}
+		settings, err := run.Settings()
+		now.Split = settings.Publish.Split
+		if err != nil || !settings.Publish.PR || settings.Publish == now { // no batch goes on from a run that cannot be read
+			continue
+		}
+		release, err := run.Hold()
+		if err != nil {
+			return err
+		}
+		settings.Publish = now
+		err = run.SaveSettings(settings)
+		if err := errors.Join(err, release()); err != nil {
+			return err
 		}
 	}
 	return nil
