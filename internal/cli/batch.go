@@ -150,6 +150,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return err
 		}
+		spec.Items = c.groupedAs(earlier, spec)
 	}
 
 	if c.dryRun {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -222,6 +223,20 @@ func (c *batchCommand) findUnderOtherPrompt(earlier []earlierRun, spec app.Batch
 		return nil, fmt.Errorf("the runs %s had these items under other prompts; name the one to go on from with --from RUN", text.List(ids))
 	}
 	return &found[0].Run, nil
+}
+
+// groupedAs returns the batch's items. With --group N, they keep the groups of earlier, if that chose them in the same way.
+func (c *batchCommand) groupedAs(earlier *runs.Run, spec app.Batch) []batch.Item {
+	size, _ := strconv.Atoi(c.source.Group) // it is 0 for any other grouping
+	if earlier == nil || size == 0 {
+		return spec.Items
+	}
+	series, _ := earlier.Series() // both have just been read
+	saved, _ := earlier.Batch()
+	if series == nil || saved == nil || series.Selection != spec.Identity.Selection {
+		return spec.Items
+	}
+	return carry.Regroup(spec.Items, saved.Items, size)
 }
 
 // lastOfSeries returns the run that has taken over from run, and says so, or else run itself.
