@@ -3,11 +3,14 @@
 package main
 
 import (
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/muster/muster/internal/testkit/fixture"
 	s "github.com/muster/muster/internal/testkit/scripted"
+	"github.com/muster/muster/orchestrator"
 )
 
 func TestGroupsStayTogetherWhenFilesComeAndGo(t *testing.T) {
@@ -29,4 +32,38 @@ func TestGroupsStayTogetherWhenFilesComeAndGo(t *testing.T) {
 	m.commit(fixture.Files{"b": "mine\n"})
 	m.step(0, "c", batch...)
 	m.wantBranch("a c f")
+}
+
+func TestChangesThatWaitedForVerificationAreKept(t *testing.T) {
+	t.Parallel()
+	for signal, code := range map[syscall.Signal]int{syscall.SIGKILL: -1, syscall.SIGTERM: 143} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			files := oldFiles("a", "b")
+			files["pause"] = "60"
+			m := newMigration(t, func(r *s.Request) s.Reply {
+				if r.Turn() > 0 {
+					return s.Say("Warning: look twice")
+				}
+				return replacer(r)
+			}, files)
+			batch := []string{"batch", modernise, "--grep", "^old", "--verify", "! grep new a b || sleep $(cat pause)", "--branch", "modern", "--resume"}
+			p := m.then(batch...).start()
+			fixture.Eventually(t, func() bool {
+				records, _ := filepath.Glob(filepath.Join(m.home(), ".local/state/muster/runs/*/change.json"))
+				if len(records) == 0 {
+					return false
+				}
+				dir := filepath.Dir(records[0])
+				return strings.Count(fixture.Read(dir, "journal.jsonl"), `"type":"`+string(orchestrator.EventSubmitted)+`"`) == 2 &&
+					!strings.Contains(fixture.Read(dir, "change.json"), `"slot"`)
+			})
+			_ = p.Process.Signal(signal)
+			p.exits(code)
+			m.seen = len(m.server.Requests())
+			m.commit(fixture.Files{"pause": "0"})
+			fixture.Contains(t, m.step(0, "", batch...).wantItems("a:done b:done").stdout.String(), `"warnings":["Warning: look twice"]`)
+			m.wantBranch("a b")
+		})
+	}
 }

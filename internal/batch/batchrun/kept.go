@@ -126,6 +126,9 @@ func (b *Batch) take(ctx context.Context, dispatcher *orchestrator.Dispatcher, t
 	r.By = earlier.Result.By
 	r.Findings = earlier.Result.Findings
 	r.Warnings = earlier.Result.Warnings
+	if r.Warnings == nil && r.By == orchestrator.ByModel && len(r.Files) > 0 { // its run may have stopped before it had read them
+		r.Warnings = warningsIn(earlier.Result.Summary, r.OtherFiles)
+	}
 	r.Unexplained = earlier.Result.Unexplained
 	switch {
 	case r.Status == orchestrator.ItemFailed:

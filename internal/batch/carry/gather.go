@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
@@ -42,6 +44,8 @@ type source struct {
 	results map[int]orchestrator.ItemResult
 	steps   map[int]int
 	landed  []gitstore.Landed
+	// handedIn has, by agent, the report on each finished change that has not been refused, and whose item has no result.
+	handedIn map[string]orchestrator.Report
 	// store is nil if no writer began. base returns the files as the run found them.
 	store *gitstore.Store
 	base  func(path string) gitstore.Blob
@@ -98,10 +102,17 @@ func readJournal(run runs.Run) (*source, error) {
 		return nil, err
 	}
 	s := &source{run: run, items: b.Items, codemod: series.Codemod, results: map[int]orchestrator.ItemResult{}, steps: map[int]int{}}
+	s.handedIn = map[string]orchestrator.Report{}
 	return s, journal.Read(run.Dir, func(e orchestrator.Event) {
 		s.state.Apply(e)
-		if e.Type == orchestrator.EventItem {
+		switch {
+		case e.Type == orchestrator.EventItem:
 			s.results[indexOf(e.Item.Agent)] = *e.Item
+			delete(s.handedIn, e.Item.Agent)
+		case e.Type == orchestrator.EventSubmitted && e.Report.Status == workers.Done:
+			s.handedIn[e.Agent] = *e.Report
+		case e.Type == orchestrator.EventLanding && e.Landing.Outcome != changeset.Landed:
+			delete(s.handedIn, e.Agent)
 		}
 	})
 }
@@ -160,6 +171,28 @@ func (s *source) readLanded(ctx context.Context, store *gitstore.Store, record d
 			s.steps[same[0]] = step
 		}
 	}
+	return s.readWaiting(ctx, record)
+}
+
+// readWaiting counts the changes that only waited for verification as landed, since a successor verifies them all anyway.
+func (s *source) readWaiting(ctx context.Context, record delivery.Record) error {
+	for _, agent := range slices.Sorted(maps.Keys(s.handedIn)) {
+		task := record.Tasks[agent]
+		_, hasLanded := s.steps[indexOf(agent)]
+		// The task of a change that was sent back holds others' work too, and perhaps conflict markers.
+		if hasLanded || task.Slot != "" || task.Feedback != "" || task.Head == task.Files {
+			continue
+		}
+		changes, err := s.store.BlobChanges(ctx, task.Head, task.Files)
+		if err != nil {
+			return err
+		}
+		if len(changes) > 0 {
+			waiting := gitstore.Landed{Changes: changes}
+			s.noteLanding(agent, len(s.landed), s.files(waiting))
+			s.landed = append(s.landed, waiting)
+		}
+	}
 	return nil
 }
 
@@ -179,6 +212,8 @@ func (s *source) noteLanding(agent string, step int, files []string) {
 		return
 	}
 	result := orchestrator.ItemResult{Status: orchestrator.ItemDone, Agent: agent, Files: files, Usage: s.results[i].Usage}
+	result.Summary = s.handedIn[agent].Summary
+	result.Findings = s.handedIn[agent].Findings
 	if a := s.state.Agent(agent); a != nil && a.Usage.Requests > 0 {
 		result.By = orchestrator.ByModel
 		result.Usage = result.Usage.Add(a.Usage)

@@ -42,6 +42,15 @@ type BlobChange struct {
 	After  Blob   `json:"after,omitzero"`
 }
 
+// BlobChanges returns the difference between two commits.
+func (s *Store) BlobChanges(ctx context.Context, from, to string) (changes []BlobChange, err error) {
+	deltas, err := s.diff(ctx, from, to)
+	for _, d := range deltas {
+		changes = append(changes, BlobChange{Path: d.path, Before: d.from.blob(), After: d.to.blob()})
+	}
+	return changes, err
+}
+
 // Landed is one of a run's commits, with what it changed.
 type Landed struct {
 	Authors []Author
@@ -63,16 +72,12 @@ func (s *Store) Landed(ctx context.Context, start, tip string) ([]Landed, error)
 		header, message, _ := strings.Cut(string(commit.data), "\n\n")
 		_, parent, _ := strings.Cut(header, "\nparent ")
 		parent, _, _ = strings.Cut(parent, "\n")
-		deltas, err := s.diff(ctx, parent, id)
+		changes, err := s.BlobChanges(ctx, parent, id)
 		if err != nil {
 			return nil, err
 		}
-		var landed Landed
-		_, landed.Authors = SplitAuthors(message)
-		for _, d := range deltas {
-			landed.Changes = append(landed.Changes, BlobChange{Path: d.path, Before: d.from.blob(), After: d.to.blob()})
-		}
-		all = append(all, landed)
+		_, authors := SplitAuthors(message)
+		all = append(all, Landed{Authors: authors, Changes: changes})
 		id = parent
 	}
 	slices.Reverse(all)
