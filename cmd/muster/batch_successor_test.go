@@ -67,3 +67,22 @@ func TestChangesThatWaitedForVerificationAreKept(t *testing.T) {
 		})
 	}
 }
+
+func TestACodemodFollowsRulesThatItsCommandHides(t *testing.T) {
+	t.Parallel()
+	files := oldFiles("a", "b")
+	files["codemod"] = `sed -f "$1" -f unnamed "$2" >tmp && mv tmp "$2"`
+	files["unnamed"] = "s/old b/first b/\n"
+	m := newMigration(t, replacer, files)
+	fixture.Write(t, m.home(), fixture.Files{"rule": "s/old a/first a/\n"})
+	batch := []string{"batch", "--grep", "^old", "--exec", `sh codemod "$HOME"/rule {item}`, "--branch", "modern", "--resume"}
+	m.step(0, "", batch...)
+	fixture.Write(t, m.home(), fixture.Files{"rule": "s/old a/second a/\n"})
+	m.step(0, "", batch...)
+	m.commit(fixture.Files{"unnamed": "s/old b/second b/\n"})
+	p := m.step(0, "", append(batch, "--limit", "1")...)
+	fixture.Contains(t, m.git("show", "modern:a", "modern:b"), "second a", "second b")
+	if kept := strings.Count(p.stdout.String(), `"kept":`); kept != 1 {
+		t.Errorf("%d items count as kept, and only a has its earlier change", kept)
+	}
+}

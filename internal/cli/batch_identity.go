@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/campaign"
 	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
@@ -64,14 +66,30 @@ func (c *batchCommand) identity(spec app.Batch) runs.Identity {
 	if spec.Prompt == promptForExec(spec.Exec) && id.Target != "" {
 		id.Prompts = append(id.Prompts, runs.Digest(""))
 	}
-	var files []string
-	for _, word := range strings.FieldsFunc(spec.Exec, func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;<", r) }) {
-		if filepath.IsLocal(word) {
-			files = append(files, carry.FileDigest(filepath.Join(c.projectDir(), word)))
-		}
-	}
-	id.Codemod = runs.Digest(spec.Exec, files)
+	id.Codemod = runs.Digest(spec.Exec, c.namedFiles(spec.Exec))
 	return id
+}
+
+// unread matches the quotes of a command, and the files that it sends its output to.
+var unread = text.Regexp(`['"]|>\s*\S+`)
+
+// namedFiles returns a digest of each file that a command names, in the project or outside it.
+func (c *batchCommand) namedFiles(command string) (digests []string) {
+	variable := func(name string) string {
+		if name == campaign.DirVariable && c.terms != nil {
+			return c.terms.file.Dir()
+		}
+		return c.Env.Get(name)
+	}
+	command = strings.ReplaceAll(unread().ReplaceAllString(command, ""), "~/", "$HOME/")
+	for _, word := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n=;<", r) }) {
+		file := os.Expand(word, variable)
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(c.projectDir(), file)
+		}
+		digests = append(digests, carry.FileDigest(file))
+	}
+	return digests
 }
 
 // origin returns the project's [runs.Identity.Origin], or "" if it was not cloned.

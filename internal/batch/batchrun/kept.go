@@ -43,7 +43,7 @@ func (b *Batch) standingResult(item batch.Item) (_ orchestrator.ItemResult, ok b
 // isFree reports whether a turn only makes an earlier change again, or takes one back.
 func (b *Batch) isFree(t Turn) bool {
 	action := b.earlier(b.spec.Items[t.Index]).Action
-	return action == carry.Remove || action == carry.Replay && attemptOf(t.Agent) == 1
+	return action == carry.Remove || (action == carry.Replay || action == carry.Rerun) && attemptOf(t.Agent) == 1
 }
 
 // selectTurns returns the turns that this process takes, and those that it leaves. No limit counts the free ones.
@@ -110,7 +110,11 @@ func (b *Batch) startAfresh(ctx context.Context, item batch.Item, dir string) (o
 	if earlier.Redone || b.commands.Exec == nil {
 		return orchestrator.Draft{Problem: "It has to be done again, which takes a model.", Failure: orchestrator.FailureOther}, nil
 	}
-	return b.runCodemod(ctx, item, dir)
+	draft, err := b.runCodemod(ctx, item, dir)
+	if earlier.Action == carry.Rerun && draft.Problem == "" && b.work.IsIn(earlier, dir) { // the same change needs no second review
+		draft.Kept = earlier.Result.Kept
+	}
+	return draft, err
 }
 
 // take is [Batch.Attempt] with regard to earlier work.

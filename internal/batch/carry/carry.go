@@ -49,6 +49,7 @@ type Action string
 const (
 	Discard Action = ""       // do the item from the start
 	Replay  Action = "replay" // make its change again, and check that
+	Rerun   Action = "rerun"  // run the codemod again, which may have other rules by now
 	Stand   Action = "stand"  // report its result again
 	Remove  Action = "remove" // take its change out of the user's files
 )

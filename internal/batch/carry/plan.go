@@ -164,6 +164,8 @@ func (w *Work) choose(item batch.Item, it *Item, next Successor, changed, settle
 		return Discard
 	case it.Result.Status == orchestrator.ItemFailed:
 		return Stand
+	case !changed && it.Result.By == orchestrator.ByExec && len(next.Amendments) == 0 && !slices.ContainsFunc(it.Edits, isPresent):
+		return Rerun
 	// A file that has changed since its merge, and that --grep matches again, has new work in it.
 	case !changed || merged && next.Spec.Grep == "":
 		return Replay

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/workspace/gitstore"
@@ -36,6 +37,23 @@ func (w *Work) Undo(ctx context.Context, it *Item, dir string) (conflict string,
 	return w.apply(ctx, changes, dir)
 }
 
+// IsIn reports whether the slot that has the project at dir has each file of an item's change just as that left it.
+func (w *Work) IsIn(it *Item, dir string) bool {
+	root, err := w.openSlot(dir)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = root.Close() }() // it was only read
+	return len(it.Edits) > 0 && !slices.ContainsFunc(it.Edits, func(e Edit) bool {
+		after, err := w.file(e.After)
+		return err != nil || !read(root, e.Path).sameContent(after)
+	})
+}
+
+func (w *Work) openSlot(dir string) (*os.Root, error) {
+	return os.OpenRoot(strings.TrimSuffix(dir, filepath.FromSlash("/"+w.Prefix)))
+}
+
 // file is what a slot has at a path, or is to get.
 type file struct {
 	exists, link, executable bool
@@ -50,7 +68,7 @@ func (w *Work) apply(ctx context.Context, changes []gitstore.BlobChange, dir str
 	if len(changes) == 0 {
 		return "", nil
 	}
-	root, err := os.OpenRoot(strings.TrimSuffix(dir, filepath.FromSlash("/"+w.Prefix)))
+	root, err := w.openSlot(dir)
 	if err != nil {
 		return "", err
 	}
