@@ -14,20 +14,28 @@ import (
 const campaignAge = 90 * day
 
 // cleanCampaigns removes the clones of old campaigns, and returns the runs that no other campaign needs.
-// A campaign would pay again for a run that it lost. Its record always stays, since that holds its budget.
+// A campaign would pay again for the last run of a batch, so only those that were replaced go.
+// Its record always stays, since that holds its budget.
 func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.Run, err error) {
 	age := max(policy.RunAge, campaignAge)
 	if policy.Force {
 		age = policy.RunAge
 	}
 	others = state.List()
+	successors := runs.Successors(others)
 	for _, campaign := range state.Campaigns() {
 		removed, removeErr := r.removeClones(state, campaign, age)
 		err = errors.Join(err, removeErr)
-		if !removed {
-			others = slices.DeleteFunc(others, campaign.Has)
-			r.Campaigns++
+		if removed {
+			continue
 		}
+		for _, run := range others {
+			if _, replaced := successors[run.ID]; replaced && campaign.Has(run) && time.Since(run.Started) >= policy.RunAge {
+				err = errors.Join(err, r.removeRun(run, true))
+			}
+		}
+		others = slices.DeleteFunc(others, campaign.Has)
+		r.Campaigns++
 	}
 	return others, err
 }

@@ -18,7 +18,8 @@ import (
 
 // Policy says what may go. Nothing that is in use ever does.
 type Policy struct {
-	// A run goes if it is older than RunAge, or if Runs newer ones are kept. An evaluation goes by its age, and so does the last run of a batch for a branch.
+	// A run goes if it is older than RunAge, or if Runs newer ones are kept. An evaluation goes by its age,
+	// and the last run of a batch for a branch by the time since it was last resumed.
 	RunAge time.Duration
 	Runs   int
 	// Force lets a run go even if it holds work that was never delivered.
@@ -76,8 +77,11 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 	successors := runs.Successors(all)
 	for i, run := range all {
 		_, replaced := successors[run.ID] // its successor has all its work
-		surplus := i >= policy.Runs && (replaced || !awaitsMerge(run))
-		if surplus || time.Since(run.Started) >= policy.RunAge {
+		due := i >= policy.Runs || time.Since(run.Started) >= policy.RunAge
+		if due && !replaced && awaitsMerge(run) {
+			due = idleTime(run) >= policy.RunAge
+		}
+		if due {
 			errs = append(errs, report.removeRun(run, policy.Force || replaced))
 		}
 	}
@@ -107,6 +111,15 @@ func Clean(ctx context.Context, state runs.State, env []string, policy Policy) (
 func awaitsMerge(run runs.Run) bool {
 	settings, _ := run.Settings() // without them it cannot go on
 	return run.IsBatch() && settings.Branch != ""
+}
+
+// idleTime returns how long ago run was last started or resumed.
+func idleTime(run runs.Run) time.Duration {
+	info, err := os.Stat(filepath.Join(run.Dir, runs.JournalFile))
+	if err != nil {
+		return time.Since(run.Started)
+	}
+	return time.Since(info.ModTime())
 }
 
 // removeBuildCaches frees the caches of the projects that have had no run for age.
