@@ -103,7 +103,7 @@ func TestPaidWorkOutlivesCommits(t *testing.T) {
 
 	batch[1] += ", and write right"
 	fixture.Contains(t, m.step(2, "", batch...).stderr.String(), "under another prompt", "exists already")
-	m.step(0, "bad", append(batch, "--retry-failed")...)
+	fixture.Contains(t, m.step(0, "bad", append(batch, "--retry-failed")...).stderr.String(), "for a rewording of")
 	m.wantBranch("b bad c d")
 	m.step(0, "", batch...)
 }

@@ -24,6 +24,9 @@ import (
 
 // This file decides which earlier run, if any, is of the batch that the user has typed.
 
+// maxQuotedPrompt is enough to know a prompt by.
+const maxQuotedPrompt = 80
+
 // keys returns hashes of all that makes two runs the same: the work, who does it, where it goes, and the commit.
 // The first is for a new run, and the second is what the first release made of the same.
 // Stored runs have them, so the form of what is hashed must not change.
@@ -240,6 +243,8 @@ func (c *batchCommand) findUnderOtherPrompt(earlier []earlierRun, spec app.Batch
 	case len(found) > 1 && spec.Identity.Target == "":
 		return nil, fmt.Errorf("the runs %s had these items under other prompts; name the one to go on from with --from RUN", text.List(ids))
 	}
+	c.Note(fmt.Sprintf("--retry-failed takes the prompt for a rewording of %q, so what run %s has done stays as it is; leave it out to start another batch",
+		text.Clip(text.OneLine(found[0].batch.Prompt), maxQuotedPrompt), ids[0]))
 	return &found[0].Run, nil
 }
 
