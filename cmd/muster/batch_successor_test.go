@@ -86,3 +86,17 @@ func TestACodemodFollowsRulesThatItsCommandHides(t *testing.T) {
 		t.Errorf("%d items count as kept, and only a has its earlier change", kept)
 	}
 }
+
+func TestDroppingTheLastItemEmptiesTheResult(t *testing.T) {
+	t.Parallel()
+	m := newMigration(t, replacer, oldFiles("a"))
+	m.step(0, "a", "batch", modernise, "--files", "a", "--branch", "modern")
+	m.step(0, "", "resume", "--drop", "a").wantItems("a:dropped")
+	m.wantBranch("")
+	m.step(0, "a", "resume", "--redo", "a")
+	m.wantBranch("a")
+	patch := filepath.Join(t.TempDir(), "out.patch")
+	m.step(0, "a", "batch", modernise, "--files", "a", "--patch", patch)
+	m.step(0, "", "resume", "--drop", "a")
+	fixture.Lacks(t, fixture.Read("", patch), "new a")
+}

@@ -103,6 +103,11 @@ func (s *Session) Resume(ctx context.Context, message string) orchestrator.Resul
 		return refused(err)
 	}
 	h.batch = b
+	if b != nil {
+		if err := s.checkIsLast(run); err != nil {
+			return withNotice(refused(err), h.close())
+		}
+	}
 
 	finished := message == "" && s.hasFinished(h)
 	if finished && s.checkChanged && h.history.Result.Status != orchestrator.StatusDone {

@@ -97,15 +97,23 @@ func (s *Session) holdPredecessor(ctx context.Context, predecessor *runs.Run) (r
 		return nil, err
 	}
 	release = sync.OnceFunc(func() { _ = unlock() }) // the end of the process unlocks it too
-	err = s.target().CheckAfter(context.WithoutCancel(ctx), s.state(), s.targetOwner(predecessor), s.opts.Env)
-	if later, ok := runs.Successors(s.state().List())[predecessor.ID]; ok {
-		err = fmt.Errorf("run %s has just taken over from run %s; run this again", later.ID, predecessor.ID)
+	err = s.checkIsLast(*predecessor)
+	if err == nil {
+		err = s.target().CheckAfter(context.WithoutCancel(ctx), s.state(), s.targetOwner(predecessor), s.opts.Env)
 	}
 	if err != nil {
 		release()
 		return nil, err
 	}
 	return release, nil
+}
+
+// checkIsLast refuses a run that has a successor, since both would pay for the same items. The caller holds the run.
+func (s *Session) checkIsLast(run runs.Run) error {
+	if later, ok := runs.Successors(s.state().List())[run.ID]; ok {
+		return fmt.Errorf("run %s has taken over from run %s; go on with that one", later.ID, run.ID)
+	}
+	return nil
 }
 
 // storeBatch writes a batch into the folder of a new run, with all that it takes over.
