@@ -30,7 +30,8 @@ func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.
 			continue
 		}
 		for _, run := range others {
-			if _, replaced := successors[run.ID]; replaced && campaign.Has(run) && time.Since(run.Started) >= policy.RunAge {
+			_, replaced := successors[run.ID]
+			if replaced && campaign.Has(run) && time.Since(run.Started) >= policy.RunAge && isCharged(run, campaign) {
 				err = errors.Join(err, r.removeRun(run, true))
 			}
 		}
@@ -38,6 +39,12 @@ func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.
 		r.Campaigns++
 	}
 	return others, err
+}
+
+// isCharged reports whether the campaign has recorded its spending since run last worked.
+func isCharged(run runs.Run, campaign runs.Campaign) bool {
+	info, err := os.Stat(campaign.Record())
+	return err == nil && time.Since(info.ModTime()) < idleTime(run)
 }
 
 // removeClones does so if the campaign has not been worked on for age.
