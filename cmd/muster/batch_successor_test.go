@@ -100,3 +100,22 @@ func TestDroppingTheLastItemEmptiesTheResult(t *testing.T) {
 	m.step(0, "", "resume", "--drop", "a")
 	fixture.Lacks(t, fixture.Read("", patch), "new a")
 }
+
+func TestAnItemThatNamesAFolderIsDoneAgainWhenThatChanges(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"audit": {"--agent", "explore"}, "branch": {"--branch", "modern"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			files := oldFiles("p/x/a", "p/xy/b")
+			files["p/list"] = "./x\nxy\n"
+			m := newMigration(t, func(*s.Request) s.Reply { return s.Say("UNCHANGED: it is fine") }, files)
+			m.Dir = filepath.Join(m.Dir, "p")
+			batch := append([]string{"batch", "Is {item} safe?", "--items", "list", "--resume"}, flags...)
+			m.step(0, "./x xy", batch...)
+			m.commit(fixture.Files{"other": "more\n"})
+			m.step(0, "", batch...)
+			m.commit(fixture.Files{"x/new": "unsafe\n"})
+			m.step(0, "./x", batch...)
+		})
+	}
+}

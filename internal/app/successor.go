@@ -131,7 +131,9 @@ func (s *Session) storeBatch(ctx context.Context, run runs.Run, b *newBatch) err
 		if err != nil {
 			return err
 		}
-		work.Audit(run.Project, b.Items)
+		if _, err := work.Audit(ctx, run.Project, b.Items); err != nil {
+			return err
+		}
 		if err := work.Save(); err != nil {
 			return err
 		}
@@ -167,11 +169,14 @@ func (s *Session) takeOver(ctx context.Context, run runs.Run, b *newBatch) (_ ru
 		if err != nil {
 			return runs.Series{}, err
 		}
-		next.Base = start.Blob
+		next.Base = carry.Versions(start)
 		next.Read = change.Store.ReadBlob
 		work.Notices = leftOut
 	} else {
-		next.Base = work.Audit(run.Project, b.Items)
+		next.Base, err = work.Audit(ctx, run.Project, b.Items)
+		if err != nil {
+			return runs.Series{}, err
+		}
 	}
 	notice, err := work.Plan(ctx, next, from.ID)
 	if err != nil {

@@ -3,10 +3,8 @@ package carry
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -150,7 +148,7 @@ func (s *source) readLanded(ctx context.Context, store *gitstore.Store, record d
 		return err
 	}
 	s.store = store
-	s.base = start.Blob
+	s.base = Versions(start)
 	s.landed, err = store.Landed(ctx, record.Start, record.Tip)
 	if err != nil {
 		return err
@@ -289,13 +287,16 @@ func compose(earlier []Edit, changes []gitstore.BlobChange) (edits []Edit) {
 	return edits
 }
 
-// inputsOf lists the files that an item stands for, and then those that its change touches.
+// inputsOf lists the files that an item stands for, then those that its change touches, and then its folder.
 func (w *Work) inputsOf(item batch.Item, it *Item) (files []string) {
 	for _, file := range item.Paths {
 		files = append(files, path.Join(w.Prefix, file))
 	}
 	for _, e := range it.Edits {
 		files = append(files, e.Path)
+	}
+	if len(item.Paths) == 0 { // it may name a folder, as in a list of packages
+		files = append(files, folderKey(w.Prefix, item))
 	}
 	return files
 }
@@ -361,34 +362,4 @@ func share(file, target string) error {
 		return err
 	}
 	return os.WriteFile(target, content, 0o600)
-}
-
-// Audit notes the items' files as they are in project, for a run that takes no snapshot. It returns their versions by path.
-func (w *Work) Audit(project string, items []batch.Item) func(path string) gitstore.Blob {
-	// The entry for no path keeps the map in the file, where it says that the run is an audit.
-	w.Audited = map[string]gitstore.Blob{"": {}}
-	for _, item := range items {
-		for _, file := range item.Paths {
-			if _, known := w.Audited[file]; !known {
-				w.Audited[file] = gitstore.Blob{ID: FileDigest(filepath.Join(project, file))}
-			}
-		}
-	}
-	return func(path string) gitstore.Blob { return w.Audited[path] }
-}
-
-// FileDigest stands for the content of a regular file. It is "" for anything else.
-func FileDigest(file string) string {
-	info, err := os.Stat(file)
-	if err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = f.Close() }()
-	hash := sha256.New()
-	_, _ = io.Copy(hash, f) // a part of the file has another digest than the whole
-	return fmt.Sprintf("%.16x", hash.Sum(nil))
 }
