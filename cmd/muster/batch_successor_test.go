@@ -5,6 +5,7 @@ package main
 import (
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -117,5 +118,38 @@ func TestAnItemThatNamesAFolderIsDoneAgainWhenThatChanges(t *testing.T) {
 			m.commit(fixture.Files{"x/new": "unsafe\n"})
 			m.step(0, "./x", batch...)
 		})
+	}
+}
+
+func TestASuccessorFreesTheSlotsOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	var stalls atomic.Bool
+	stalls.Store(true)
+	stalled := make(chan bool, 1)
+	m := newMigration(t, func(r *s.Request) s.Reply {
+		if r.Turn() == 0 && stalls.Load() {
+			return s.Use(s.Write("half", "done\n"))
+		}
+		if stalls.Swap(false) {
+			stalled <- true
+			<-r.Context().Done()
+		}
+		return replacer(r)
+	}, oldFiles("a"))
+	marks := func() int {
+		found, _ := filepath.Glob(filepath.Join(m.home(), ".local/state/muster/projects/*/slots/*.mark"))
+		return len(found)
+	}
+	batch := []string{"batch", modernise, "--grep", "^old", "--branch", "modern", "--resume"}
+	p := m.then(batch...).start()
+	fixture.Await(t, stalled)
+	_ = p.Process.Kill()
+	p.exits(-1)
+	before := marks()
+	m.commit(nil)
+	m.step(0, "a", batch...)
+	m.wantBranch("a")
+	if after := marks(); before != 1 || after != 0 {
+		t.Errorf("%d slots were reserved, and %d still are", before, after)
 	}
 }

@@ -66,6 +66,9 @@ func (s *Session) begin(ctx context.Context, task string, b *newBatch) orchestra
 	if err != nil {
 		return failure(ctx, errors.Join(err, h.release(), os.RemoveAll(h.run.Dir)))
 	}
+	if predecessor != nil {
+		s.freeSlots(ctx, *predecessor)
+	}
 	releasePredecessor()
 	s.latest = &h.run
 	return s.carryOut(ctx, gate, h, task)

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/slots"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -114,6 +115,14 @@ func (s *Session) checkIsLast(run runs.Run) error {
 		return fmt.Errorf("run %s has taken over from run %s; go on with that one", later.ID, run.ID)
 	}
 	return nil
+}
+
+// freeSlots ends the reservations that a killed run has left, once it has been replaced and so will never collect them.
+func (s *Session) freeSlots(ctx context.Context, replaced runs.Run) {
+	unmark := func(slot *slots.Slot, _ []string) error { return slot.Unmark() }
+	if err := slots.Reclaim(ctx, s.state().Project(replaced.Project).Slots(), replaced.Dir, unmark); err != nil {
+		s.opts.Log.Warn().Msgf("could not free the slots of run %s: %v", replaced.ID, err)
+	}
 }
 
 // storeBatch writes a batch into the folder of a new run, with all that it takes over.
