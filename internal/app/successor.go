@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/delivery"
+	"github.com/muster/muster/internal/workspace/slots"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -97,15 +98,31 @@ func (s *Session) holdPredecessor(ctx context.Context, predecessor *runs.Run) (r
 		return nil, err
 	}
 	release = sync.OnceFunc(func() { _ = unlock() }) // the end of the process unlocks it too
-	err = s.target().CheckAfter(context.WithoutCancel(ctx), s.state(), s.targetOwner(predecessor), s.opts.Env)
-	if later, ok := runs.Successors(s.state().List())[predecessor.ID]; ok {
-		err = fmt.Errorf("run %s has just taken over from run %s; run this again", later.ID, predecessor.ID)
+	err = s.checkIsLast(*predecessor)
+	if err == nil {
+		err = s.target().CheckAfter(context.WithoutCancel(ctx), s.state(), s.targetOwner(predecessor), s.opts.Env)
 	}
 	if err != nil {
 		release()
 		return nil, err
 	}
 	return release, nil
+}
+
+// checkIsLast refuses a run that has a successor, since both would pay for the same items. The caller holds the run.
+func (s *Session) checkIsLast(run runs.Run) error {
+	if later, ok := runs.Successors(s.state().List())[run.ID]; ok {
+		return fmt.Errorf("run %s has taken over from run %s; go on with that one", later.ID, run.ID)
+	}
+	return nil
+}
+
+// freeSlots ends the reservations that a killed run has left, once it has been replaced and so will never collect them.
+func (s *Session) freeSlots(ctx context.Context, replaced runs.Run) {
+	unmark := func(slot *slots.Slot, _ []string) error { return slot.Unmark() }
+	if err := slots.Reclaim(ctx, s.state().Project(replaced.Project).Slots(), replaced.Dir, unmark); err != nil {
+		s.opts.Log.Warn().Msgf("could not free the slots of run %s: %v", replaced.ID, err)
+	}
 }
 
 // storeBatch writes a batch into the folder of a new run, with all that it takes over.
@@ -123,7 +140,9 @@ func (s *Session) storeBatch(ctx context.Context, run runs.Run, b *newBatch) err
 		if err != nil {
 			return err
 		}
-		work.Audit(run.Project, b.Items)
+		if _, err := work.Audit(ctx, run.Project, b.Items); err != nil {
+			return err
+		}
 		if err := work.Save(); err != nil {
 			return err
 		}
@@ -159,11 +178,14 @@ func (s *Session) takeOver(ctx context.Context, run runs.Run, b *newBatch) (_ ru
 		if err != nil {
 			return runs.Series{}, err
 		}
-		next.Base = start.Blob
+		next.Base = carry.Versions(start)
 		next.Read = change.Store.ReadBlob
 		work.Notices = leftOut
 	} else {
-		next.Base = work.Audit(run.Project, b.Items)
+		next.Base, err = work.Audit(ctx, run.Project, b.Items)
+		if err != nil {
+			return runs.Series{}, err
+		}
 	}
 	notice, err := work.Plan(ctx, next, from.ID)
 	if err != nil {

@@ -4,14 +4,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/campaign"
 	"github.com/muster/muster/internal/batch/carry"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
@@ -20,6 +23,9 @@ import (
 )
 
 // This file decides which earlier run, if any, is of the batch that the user has typed.
+
+// maxQuotedPrompt is enough to know a prompt by.
+const maxQuotedPrompt = 80
 
 // keys returns hashes of all that makes two runs the same: the work, who does it, where it goes, and the commit.
 // The first is for a new run, and the second is what the first release made of the same.
@@ -63,14 +69,30 @@ func (c *batchCommand) identity(spec app.Batch) runs.Identity {
 	if spec.Prompt == promptForExec(spec.Exec) && id.Target != "" {
 		id.Prompts = append(id.Prompts, runs.Digest(""))
 	}
-	var files []string
-	for _, word := range strings.FieldsFunc(spec.Exec, func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;<", r) }) {
-		if filepath.IsLocal(word) {
-			files = append(files, carry.FileDigest(filepath.Join(c.projectDir(), word)))
-		}
-	}
-	id.Codemod = runs.Digest(spec.Exec, files)
+	id.Codemod = runs.Digest(spec.Exec, c.namedFiles(spec.Exec))
 	return id
+}
+
+// unread matches the quotes of a command, and the files that it sends its output to.
+var unread = text.Regexp(`['"]|>\s*\S+`)
+
+// namedFiles returns a digest of each file that a command names, in the project or outside it.
+func (c *batchCommand) namedFiles(command string) (digests []string) {
+	variable := func(name string) string {
+		if name == campaign.DirVariable && c.terms != nil {
+			return c.terms.file.Dir()
+		}
+		return c.Env.Get(name)
+	}
+	command = strings.ReplaceAll(unread().ReplaceAllString(command, ""), "~/", "$HOME/")
+	for _, word := range strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n=;<", r) }) {
+		file := os.Expand(word, variable)
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(c.projectDir(), file)
+		}
+		digests = append(digests, carry.FileDigest(file))
+	}
+	return digests
 }
 
 // origin returns the project's [runs.Identity.Origin], or "" if it was not cloned.
@@ -221,7 +243,23 @@ func (c *batchCommand) findUnderOtherPrompt(earlier []earlierRun, spec app.Batch
 	case len(found) > 1 && spec.Identity.Target == "":
 		return nil, fmt.Errorf("the runs %s had these items under other prompts; name the one to go on from with --from RUN", text.List(ids))
 	}
+	c.Note(fmt.Sprintf("--retry-failed takes the prompt for a rewording of %q, so what run %s has done stays as it is; leave it out to start another batch",
+		text.Clip(text.OneLine(found[0].batch.Prompt), maxQuotedPrompt), ids[0]))
 	return &found[0].Run, nil
+}
+
+// groupedAs returns the batch's items. With --group N, they keep the groups of earlier, if that chose them in the same way.
+func (c *batchCommand) groupedAs(earlier *runs.Run, spec app.Batch) []batch.Item {
+	size, _ := strconv.Atoi(c.source.Group) // it is 0 for any other grouping
+	if earlier == nil || size == 0 {
+		return spec.Items
+	}
+	series, _ := earlier.Series() // both have just been read
+	saved, _ := earlier.Batch()
+	if series == nil || saved == nil || series.Selection != spec.Identity.Selection {
+		return spec.Items
+	}
+	return carry.Regroup(spec.Items, saved.Items, size)
 }
 
 // lastOfSeries returns the run that has taken over from run, and says so, or else run itself.

@@ -15,22 +15,37 @@ import (
 const campaignAge = 90 * day
 
 // cleanCampaigns removes the clones of old campaigns, and returns the runs that no other campaign needs.
-// A campaign would pay again for a run that it lost. Its record always stays, since that holds its budget.
+// A campaign would pay again for the last run of a batch, so only those that were replaced go.
+// Its record always stays, since that holds its budget.
 func (r *Report) cleanCampaigns(state runs.State, policy Policy) (others []runs.Run, err error) {
 	age := max(policy.RunAge, campaignAge)
 	if policy.Force {
 		age = policy.RunAge
 	}
 	others = state.List()
+	successors := runs.Successors(others)
 	for _, folder := range state.Campaigns() {
 		removed, removeErr := r.removeClones(state, folder, age)
 		err = errors.Join(err, removeErr)
-		if !removed {
-			others = slices.DeleteFunc(others, folder.Has)
-			r.Campaigns++
+		if removed {
+			continue
 		}
+		for _, run := range others {
+			_, replaced := successors[run.ID]
+			if replaced && folder.Has(run) && time.Since(run.Started) >= policy.RunAge && isCharged(run, folder) {
+				err = errors.Join(err, r.removeRun(run, true))
+			}
+		}
+		others = slices.DeleteFunc(others, folder.Has)
+		r.Campaigns++
 	}
 	return others, err
+}
+
+// isCharged reports whether the campaign has recorded its spending since run last worked.
+func isCharged(run runs.Run, folder runs.Campaign) bool {
+	info, err := os.Stat(folder.Record())
+	return err == nil && time.Since(info.ModTime()) < idleTime(run)
 }
 
 // removeClones does so if the campaign has not been worked on for age.

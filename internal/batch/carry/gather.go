@@ -3,10 +3,9 @@ package carry
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
@@ -42,6 +42,8 @@ type source struct {
 	results map[int]orchestrator.ItemResult
 	steps   map[int]int
 	landed  []gitstore.Landed
+	// handedIn has, by agent, the report on each finished change that has not been refused, and whose item has no result.
+	handedIn map[string]orchestrator.Report
 	// store is nil if no writer began. base returns the files as the run found them.
 	store *gitstore.Store
 	base  func(path string) gitstore.Blob
@@ -98,10 +100,17 @@ func readJournal(run runs.Run) (*source, error) {
 		return nil, err
 	}
 	s := &source{run: run, items: b.Items, codemod: series.Codemod, results: map[int]orchestrator.ItemResult{}, steps: map[int]int{}}
+	s.handedIn = map[string]orchestrator.Report{}
 	return s, journal.Read(run.Dir, func(e orchestrator.Event) {
 		s.state.Apply(e)
-		if e.Type == orchestrator.EventItem {
+		switch {
+		case e.Type == orchestrator.EventItem:
 			s.results[indexOf(e.Item.Agent)] = *e.Item
+			delete(s.handedIn, e.Item.Agent)
+		case e.Type == orchestrator.EventSubmitted && e.Report.Status == workers.Done:
+			s.handedIn[e.Agent] = *e.Report
+		case e.Type == orchestrator.EventLanding && e.Landing.Outcome != changeset.Landed:
+			delete(s.handedIn, e.Agent)
 		}
 	})
 }
@@ -139,7 +148,7 @@ func (s *source) readLanded(ctx context.Context, store *gitstore.Store, record d
 		return err
 	}
 	s.store = store
-	s.base = start.Blob
+	s.base = Versions(start)
 	s.landed, err = store.Landed(ctx, record.Start, record.Tip)
 	if err != nil {
 		return err
@@ -158,6 +167,28 @@ func (s *source) readLanded(ctx context.Context, store *gitstore.Store, record d
 			s.noteLanding(landed.Authors[0].Agent, step, files)
 		} else if same := byFiles[strings.Join(files, "\x00")]; len(same) == 1 {
 			s.steps[same[0]] = step
+		}
+	}
+	return s.readWaiting(ctx, record)
+}
+
+// readWaiting counts the changes that only waited for verification as landed, since a successor verifies them all anyway.
+func (s *source) readWaiting(ctx context.Context, record delivery.Record) error {
+	for _, agent := range slices.Sorted(maps.Keys(s.handedIn)) {
+		task := record.Tasks[agent]
+		_, hasLanded := s.steps[indexOf(agent)]
+		// The task of a change that was sent back holds others' work too, and perhaps conflict markers.
+		if hasLanded || task.Slot != "" || task.Feedback != "" || task.Head == task.Files {
+			continue
+		}
+		changes, err := s.store.BlobChanges(ctx, task.Head, task.Files)
+		if err != nil {
+			return err
+		}
+		if len(changes) > 0 {
+			waiting := gitstore.Landed{Changes: changes}
+			s.noteLanding(agent, len(s.landed), s.files(waiting))
+			s.landed = append(s.landed, waiting)
 		}
 	}
 	return nil
@@ -179,6 +210,8 @@ func (s *source) noteLanding(agent string, step int, files []string) {
 		return
 	}
 	result := orchestrator.ItemResult{Status: orchestrator.ItemDone, Agent: agent, Files: files, Usage: s.results[i].Usage}
+	result.Summary = s.handedIn[agent].Summary
+	result.Findings = s.handedIn[agent].Findings
 	if a := s.state.Agent(agent); a != nil && a.Usage.Requests > 0 {
 		result.By = orchestrator.ByModel
 		result.Usage = result.Usage.Add(a.Usage)
@@ -254,13 +287,16 @@ func compose(earlier []Edit, changes []gitstore.BlobChange) (edits []Edit) {
 	return edits
 }
 
-// inputsOf lists the files that an item stands for, and then those that its change touches.
+// inputsOf lists the files that an item stands for, then those that its change touches, and then its folder.
 func (w *Work) inputsOf(item batch.Item, it *Item) (files []string) {
 	for _, file := range item.Paths {
 		files = append(files, path.Join(w.Prefix, file))
 	}
 	for _, e := range it.Edits {
 		files = append(files, e.Path)
+	}
+	if len(item.Paths) == 0 { // it may name a folder, as in a list of packages
+		files = append(files, folderKey(w.Prefix, item))
 	}
 	return files
 }
@@ -326,34 +362,4 @@ func share(file, target string) error {
 		return err
 	}
 	return os.WriteFile(target, content, 0o600)
-}
-
-// Audit notes the items' files as they are in project, for a run that takes no snapshot. It returns their versions by path.
-func (w *Work) Audit(project string, items []batch.Item) func(path string) gitstore.Blob {
-	// The entry for no path keeps the map in the file, where it says that the run is an audit.
-	w.Audited = map[string]gitstore.Blob{"": {}}
-	for _, item := range items {
-		for _, file := range item.Paths {
-			if _, known := w.Audited[file]; !known {
-				w.Audited[file] = gitstore.Blob{ID: FileDigest(filepath.Join(project, file))}
-			}
-		}
-	}
-	return func(path string) gitstore.Blob { return w.Audited[path] }
-}
-
-// FileDigest stands for the content of a regular file. It is "" for anything else.
-func FileDigest(file string) string {
-	info, err := os.Stat(file)
-	if err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = f.Close() }()
-	hash := sha256.New()
-	_, _ = io.Copy(hash, f) // a part of the file has another digest than the whole
-	return fmt.Sprintf("%.16x", hash.Sum(nil))
 }
