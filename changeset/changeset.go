@@ -43,6 +43,9 @@ type Landing struct {
 	Patch string `json:"patch,omitempty"`
 	// Feedback says what is wrong, with the relevant output, for whoever is to repair it.
 	Feedback string `json:"feedback,omitempty"`
+	// Discarded says that a change was Returned for a conflict, and that its slot now has only the others' work.
+	// See [Submission.Repeatable].
+	Discarded bool `json:"discarded,omitempty"`
 	// Evidence goes with a verdict on the whole tree.
 	Evidence *Evidence `json:"evidence,omitempty"`
 }

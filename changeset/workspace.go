@@ -101,6 +101,8 @@ type Submission struct {
 	Title, Summary string
 	// Subject, if set, begins the commit's message as it is. Otherwise a subject is made of Title.
 	Subject string `json:",omitempty"`
+	// Repeatable says that making the change again costs nothing. After a conflict it may then be discarded, even if it is Final.
+	Repeatable bool `json:",omitempty"`
 	// With lists the held changes that belong with this one.
 	With []string
 	// Acted says that the author has called a tool that may change something, since it last submitted.

@@ -32,6 +32,12 @@ func (t *task) beforeWorker(s situation) bool {
 	return s.drafts && t.rung == 0 && t.brief == ""
 }
 
+// mayRedraft reports whether a conflict would be settled by making the draft again on the others' work.
+// Kept work would meet the same conflict, which a worker mends for less than the whole task costs.
+func (t *task) mayRedraft(s situation) bool {
+	return t.beforeWorker(s) && t.report.Draft != nil && t.report.Draft.Kept == "" && t.discarded < maxFreeConflicts
+}
+
 // nextForDraft is [next] for a task before its worker. ok is false where it goes on as any other.
 func nextForDraft(t task, s situation) (_ step, ok bool) {
 	switch t.phase {
@@ -49,10 +55,14 @@ func nextForDraft(t task, s situation) (_ step, ok bool) {
 			return step{action: actionOpen}, true
 		}
 	case phaseReviewed:
-		if t.verdict.Outcome == changeset.Returned {
+		switch {
+		case t.verdict.Discarded:
+			return step{action: actionDraft}, true
+		case t.verdict.Outcome == changeset.Returned:
 			return step{action: actionOpen}, true
+		default:
+			return step{action: actionFinish}, true
 		}
-		return step{action: actionFinish}, true
 	default:
 		return step{}, false
 	}
@@ -62,6 +72,7 @@ func nextForDraft(t task, s situation) (_ step, ok bool) {
 func (t *task) applyDraft(d Draft) {
 	t.report.takeAnswer(answered{status: workers.Done, summary: d.Summary, needsNoChange: true})
 	t.report.Draft = &d
+	t.verdict = changeset.Landing{}
 	t.phase = phaseAnswered
 	if d.Problem != "" {
 		t.phase = phaseChecked
@@ -74,6 +85,12 @@ func (t *task) applyDraft(d Draft) {
 func (j *job) beforeWorker() bool {
 	t := j.task()
 	return t.beforeWorker(j.situation())
+}
+
+// owesDraft reports whether a draft is the task's next work, so that any edits are those of one that was cut short.
+func (j *job) owesDraft() bool {
+	t := j.task()
+	return j.beforeWorker() && (t.phase == phaseStarted || t.phase == phaseJudged && t.verdict.Discarded)
 }
 
 // draft has the assignment's program work in the slot. It is not journaled: a resume starts it again on fresh files.

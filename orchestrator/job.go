@@ -112,7 +112,7 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 		On:           j.on,
 		Retries:      j.retries,
 		Resumed:      j.resumed,
-		Afresh:       j.task().phase == phaseStarted && j.beforeWorker(),
+		Afresh:       j.owesDraft(),
 		TracksWrites: true,
 	})
 	hideSlot := j.showSlot()

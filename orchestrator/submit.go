@@ -101,6 +101,8 @@ func (j *job) submit(ctx context.Context) error {
 		Summary: t.report.Summary,
 		Acted:   j.acted.Swap(false),
 		Final:   !t.mayRepair(j.situation()),
+
+		Repeatable: t.mayRedraft(j.situation()),
 	}
 	var err error
 	switch {

@@ -55,6 +55,8 @@ type task struct {
 	inAside bool
 	// These count the prompts of each purpose. Conflicts are among the repairs.
 	reminders, repairs, conflicts, fixes int
+	// discarded counts the drafts that were dropped after a conflict.
+	discarded int
 	// sentBack says that the worker was told that it had changed nothing.
 	sentBack bool
 	// toldToAnswer says that it was reminded of its workers' questions since its latest news.
@@ -163,6 +165,9 @@ func (t *task) applyJournaled(e Event) {
 		t.phase = phaseJudged
 		t.verdict = *e.Landing
 		t.report.takeVerdict(*e.Landing)
+		if e.Landing.Discarded {
+			t.discarded++
+		}
 	case EventEscalated:
 		var kept Report
 		if t.report.Outcome == changeset.Landed { // no later rung takes that back

@@ -118,3 +118,36 @@ func TestAKilledCodemodStartsAgainOnFreshFiles(t *testing.T) {
 		p.then("resume").exits(0).wantFiles(fixture.Files{"a": "old a\nmore\n"})
 	}
 }
+
+func TestACodemodRunsAgainAfterAConflict(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"batch"}, {"batch", modernise}} {
+		marks := t.TempDir()
+		together := fmt.Sprintf(`mkdir -p %[1]s/{item}; until [ $(ls %[1]s | wc -l) -eq 4 ]; do sleep 0.05; done; `, marks)
+		files := oldFiles("a", "b", "c", "d")
+		files["index"] = ""
+		p := command(t, fixture.Server(t, s.Parts{}.Play), files, append(args, "--grep", "^old", "--parallel", "4", "--output", "json",
+			"--exec", together+"echo new >{item}; echo {item} >>index; sort -o index index")...)
+		p.settings("sandbox: {writable: [" + marks + "]}")
+		p.exits(0).wantItems("a:done b:done c:done d:done").wantFiles(fixture.Files{"index": "a\nb\nc\nd\n"})
+	}
+}
+
+func TestACodemodThatIsKilledAfterAConflictStartsAfresh(t *testing.T) {
+	t.Parallel()
+	marks := t.TempDir()
+	script := fmt.Sprintf(`mkdir -p %[1]s/at/{item}; until [ $(ls %[1]s/at | wc -l) -eq 2 ]; do sleep 0.05; done; `+
+		`echo {item} >>index; sort -o index index; if [ $(wc -l <index) -eq 2 ] && mkdir %[1]s/again; then sleep 60; fi`, marks)
+	files := oldFiles("a", "b")
+	files["index"] = ""
+	p := command(t, fixture.Server(t, s.Parts{}.Play), files, "batch", "--grep", "^old", "--parallel", "2", "--exec", "echo new >{item}; "+script)
+	p.settings("sandbox: {writable: [" + marks + "]}")
+	p.start()
+	fixture.Eventually(t, func() bool {
+		_, err := os.Stat(filepath.Join(marks, "again"))
+		return err == nil
+	})
+	_ = p.Process.Kill()
+	_ = p.Wait()
+	p.then("resume").exits(0).wantFiles(fixture.Files{"index": "a\nb\n"})
+}

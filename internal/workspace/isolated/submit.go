@@ -241,6 +241,12 @@ func (w *Workspace) mergeAll(ctx context.Context, changes []landing.Change) (lan
 // sendBack gives the agent the merged files to repair.
 func (c *taskChange) sendBack(ctx context.Context, l changeset.Landing, v landing.Verdict) (changeset.Landing, error) {
 	t := &c.task
+	if c.sub.Repeatable && len(v.Conflicts) > 0 {
+		*t = delivery.Task{Head: v.Onto, Files: v.Onto, Conflicted: slices.Concat(t.Conflicted, v.Conflicts)} // a cluster takes turns at those
+		l.Discarded = true
+		l.AddNote("it is made again, since others have changed " + text.List(c.w.RelativeAll(v.Conflicts)))
+		return returned(l, ""), nil
+	}
 	tipMoved := v.Onto != t.Head
 	own := t.Files
 	if tipMoved || len(t.Absorbed) > 0 {

@@ -27,7 +27,7 @@ func (c *taskChange) landInTurn(ctx context.Context, change landing.Change, edit
 	}
 	verdict, err := w.land(ctx, w.queue.Submit, change, edit)
 	w.turns.release(c.agent)
-	if err != nil || len(verdict.Conflicts) == 0 || c.sub.Final {
+	if err != nil || len(verdict.Conflicts) == 0 || c.sub.Final && !c.sub.Repeatable {
 		return verdict, err
 	}
 

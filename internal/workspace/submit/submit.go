@@ -68,7 +68,7 @@ func Decide(ctx context.Context, sub changeset.Submission, latest Answer, c Chan
 	if err != nil {
 		return changeset.Landing{}, err
 	}
-	if l.Outcome == changeset.Returned && lastTry {
+	if l.Outcome == changeset.Returned && lastTry && !l.Discarded {
 		l.Outcome = changeset.Rejected
 	}
 	return c.Record(uncancelled, l)
