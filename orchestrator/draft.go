@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
@@ -109,6 +110,49 @@ func (j *job) draft(ctx context.Context) error {
 	}
 	j.observe(text.MapStrings(d, j.run.Redact))
 	return nil
+}
+
+// An inheritance is a draft as its worker found it.
+type inheritance struct {
+	Draft
+	edits []changeset.Edit
+}
+
+// inherit notes the edits of a draft whose problem no check would find again, so that they cannot pass for a worker's.
+func (j *job) inherit(ctx context.Context) error {
+	draft := j.task().report.Draft
+	if draft == nil || draft.Problem == "" || draft.Account == "" {
+		return nil
+	}
+	edits, err := j.slot.FinalEdits(ctx)
+	if err != nil {
+		return workspaceError(ctx, err)
+	}
+	if len(edits) > 0 {
+		j.inherited = &inheritance{Draft: *draft, edits: edits}
+	}
+	return nil
+}
+
+// checkAddition sends back a worker that has added nothing to its draft, and has not said why.
+// A match is no failure in a changed file, so for that the worker is sent back only once.
+func (j *job) checkAddition(ctx context.Context, _ Work) (string, error) {
+	edits, err := j.slot.FinalEdits(ctx)
+	if err != nil || !reflect.DeepEqual(edits, j.inherited.edits) {
+		return "", err
+	}
+	j.observe(addedNothing{})
+	t := j.task()
+	s := j.situation()
+	asked := t.repairs > 0 || !t.mayRepair(s)
+	switch {
+	case t.report.ExplainsNoChange(), asked && j.inherited.Failure == FailureMatchLeft:
+		return "", nil
+	case s.guided:
+		return j.inherited.Problem + changeset.Advice + guidedUnchangedNote, nil
+	default:
+		return j.inherited.Problem + changeset.Advice + "Apart from the codemod's edits: " + unchangedNote, nil
+	}
 }
 
 // describeDraft returns what a worker is told of the draft that it takes over, or "" if there is none.

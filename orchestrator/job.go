@@ -66,6 +66,8 @@ type job struct {
 	acted atomic.Bool
 	// worked is the time that the worker has had, against its type's timeout.
 	worked time.Duration
+	// inherited is the draft with a problem that the worker took over in this process, if it had edits.
+	inherited *inheritance
 	// cutPatch says that a review is shown only a part of its diff.
 	cutPatch bool
 }

@@ -35,6 +35,8 @@ type Report struct {
 	Cancelled bool `json:"cancelled,omitempty"`
 	// Draft is set if no worker had a hand in the task.
 	Draft *Draft `json:"draft,omitempty"`
+	// AddedNothing says that a worker took a draft over, and left its edits as they were.
+	AddedNothing bool `json:"added_nothing,omitempty"`
 	// Landing is zero for a type that does not write.
 	changeset.Landing
 	// Warnings say what the worker had to do without, such as a skill.
@@ -60,6 +62,7 @@ func (r *Report) takeAnswer(a answered) {
 	r.NoReason = a.noReason
 	r.Failure = a.failure
 	r.Draft = nil
+	r.AddedNothing = false
 }
 
 // takeVerdict lets the measurement overrule the worker's own word.

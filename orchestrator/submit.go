@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,6 +28,9 @@ func (j *job) checks() []Check {
 	checks := []Check{{FailureDependencies, j.resolve}, {FailureScope, j.checkScopes}}
 	if j.assignment != nil {
 		checks = append(checks, j.assignment.Checks...)
+	}
+	if j.inherited != nil {
+		checks = append(checks, Check{cmp.Or(j.inherited.Failure, FailureCodemod), j.checkAddition})
 	}
 	if j.isReviewed() {
 		checks = append(checks, Check{FailureReview, j.review})

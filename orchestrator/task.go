@@ -89,6 +89,8 @@ type (
 		kind     Failure
 		matching []string
 	}
+	// addedNothing sets [Report.AddedNothing].
+	addedNothing struct{}
 	// found has the findings of a review: the task's own, if it is one, and otherwise that of its change.
 	found struct{ findings []Finding }
 	// failed overrules the worker's answer.
@@ -129,6 +131,8 @@ func (t *task) apply(event taskEvent) {
 		t.problem = e.problem
 		t.problemKind = e.kind
 		t.report.Matching = e.matching
+	case addedNothing:
+		t.report.AddedNothing = true
 	case found:
 		t.report.takeFindings(e.findings)
 	case failed:

@@ -154,6 +154,9 @@ func (j *job) open(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := j.inherit(ctx); err != nil {
+		return err
+	}
 	o := composeOpening(ctx, j)
 	return j.work(ctx, userMessage{why: whyTask, brief: j.run.Redact(o.essentials()), mail: o.mail}, o.String())
 }

@@ -151,3 +151,23 @@ func TestACodemodThatIsKilledAfterAConflictStartsAfresh(t *testing.T) {
 	_ = p.Wait()
 	p.then("resume").exits(0).wantFiles(fixture.Files{"index": "a\nb\n"})
 }
+
+func TestACodemodsEditsDoNotPassForAWorkers(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
+		if strings.HasPrefix(r.Task(), "In crash-fine") {
+			return s.Say("UNCHANGED: it is complete")
+		}
+		return s.Say("I could not do this")
+	})
+	files := oldFiles("crash", "crash-fine")
+	files["twice"] = "old 1\nold 2\n"
+	p := command(t, server, files, "batch", modernise, "--grep", "^old", "--output", "json",
+		"--exec", codemod+"; case {item} in crash*) echo error: halfway; exit 3;; esac")
+	p.exits(1).wantItems("crash:failed crash-fine:done twice:done").wantCauses("1 codemod crash the codemod failed: error: halfway")
+	p.wantFiles(fixture.Files{"crash": "old crash\n", "twice": "new 1\nold 2\n"})
+	if got := p.authors(); got != "crash:model crash-fine:exec twice:exec" || len(server.Requests()) != 5 {
+		t.Errorf("%d requests, and the authors %s", len(server.Requests()), got)
+	}
+	fixture.Contains(t, p.stdout.String(), "edits, and said: I could not do this")
+}

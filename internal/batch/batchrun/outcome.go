@@ -71,7 +71,12 @@ func (b *Batch) resultOf(item batch.Item, task orchestrator.Report) orchestrator
 		reason := "nothing changed, --grep still matches " + text.List(r.Matching) + ", and the worker gave no reason\nIt said: " + task.Summary
 		return failed(r, item, orchestrator.FailureNoReason, reason)
 	}
-	if task.Draft == nil && len(r.Files) > 0 {
+	switch {
+	case task.AddedNothing:
+		r.By = orchestrator.ByExec
+		said := "it added nothing to the codemod's edits, and said: " + text.OneLine(text.Excerpt(task.Summary, maxWarning))
+		r.Warnings = slices.Concat(r.Warnings, []string{said})
+	case task.Draft == nil && len(r.Files) > 0:
 		r.Warnings = slices.Concat(r.Warnings, warningsIn(task.Summary, r.OtherFiles))
 	}
 	r.Answer, _ = b.answers.read(task.Summary) // the check has accepted it
