@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/orchestrator/internal/guided"
 	"github.com/muster/muster/workers"
 )
 
@@ -170,5 +171,8 @@ func (j *job) describeDraft(ctx context.Context) string {
 		edits = "Its edits are in the files already: " + listSome(files, changeset.FileChange.String) + ". Keep those that are right."
 	}
 	problem := cmp.Or(t.problem, t.verdict.Feedback)
+	if j.agent.guided { // every request of its steps repeats this, in a small window
+		problem = text.Clip(problem, guided.MaxProblemBytes)
+	}
 	return joinParagraphs(t.report.Draft.Account, edits, "That was not enough, so do what is left.\n"+problem)
 }

@@ -87,6 +87,9 @@ func (j *job) guidedTask(ctx context.Context) guided.Task {
 		Code:         j.run.guidedDelegate(a.typ, true),
 		Explorer:     j.run.guidedDelegate(a.typ, false),
 	}
+	if j.assignment != nil && j.assignment.Draft != nil {
+		described.Asked = j.prompt // a small model rewrites what it is shown, such as the rules that a codemod's command names
+	}
 	j.run.mu.Lock()
 	for _, m := range j.run.state.mailboxes[a.id].read {
 		described.Mail = append(described.Mail, m.note())

@@ -171,3 +171,15 @@ func TestACodemodsEditsDoNotPassForAWorkers(t *testing.T) {
 	}
 	fixture.Contains(t, p.stdout.String(), "edits, and said: I could not do this")
 }
+
+func TestGuidedStepsTakeOverFromACodemod(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, func(*s.Request) s.Reply { return s.Say("a.txt\n```\nnew 1\nnew 2\n```") })
+	files := fixture.Files{"a.txt": "old 1\nold 2\n", "rules.sed": "1s/old/new/\n"}
+	p := command(t, server, files, "batch", modernise, "--files", "a.txt", "--grep", "^old",
+		"--exec", "sed -f rules.sed {item} >tmp && mv tmp {item}; seq -f 'complaint %g' 3000; exit 1")
+	p.settings("models: {m: {guided: true}}").exits(0).wantFiles(fixture.Files{"a.txt": "new 1\nnew 2\n"})
+	sent := string(server.Requests()[0].Body)
+	fixture.Contains(t, sent, `new 1\nold 2`, "The codemod failed", "complaint 1")
+	fixture.Lacks(t, sent, "1s/old/new/", "complaint 3000")
+}

@@ -1,6 +1,7 @@
 package guided
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,7 +25,8 @@ const (
 func (t *turn) look(ctx context.Context) (workers.Response, error) {
 	known := slices.Concat(t.task.Files, t.task.Edited)
 	if t.task.Part == "" { // shown the files of the other parts, a small model does their work in its own
-		known = append(t.Project.Named(t.request()), known...)
+		asked := slices.Concat([]string{cmp.Or(t.task.Asked, t.task.Opening)}, t.past.notes)
+		known = append(t.Project.Named(strings.Join(asked, "\n\n")), known...)
 	}
 	known = append(known, pathsOf(t.past.earlier, kindLook, kindPick, kindWrite)...)
 	if len(t.past.earlier) > 0 || len(t.task.Files) > 0 {

@@ -43,6 +43,8 @@ type Project interface {
 type Task struct {
 	// Opening is the user message that began it.
 	Opening string
+	// Asked, if set, is the part of Opening whose files are to be shown.
+	Asked string
 	// Mail has the messages that the agent was sent. They are no problem with its work, even after its answer.
 	Mail []string
 	// Files came with it, and an earlier worker changed Edited.

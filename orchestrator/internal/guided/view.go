@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxProblemBytes is enough of a check's output to show its first failures.
-	maxProblemBytes = 1600
+	// MaxProblemBytes is enough of a check's output to show its first failures.
+	MaxProblemBytes = 1600
 	bytesPerToken   = 3
 )
 
@@ -123,7 +123,7 @@ func (t *turn) material(v view) string {
 // assignment returns the task, and what went wrong with the last attempt.
 func (t *turn) assignment() string {
 	parts := []string{t.request()}
-	problem := text.Clip(t.past.problem, maxProblemBytes)
+	problem := text.Clip(t.past.problem, MaxProblemBytes)
 	switch {
 	case t.repairing():
 		parts = append(parts, "You have tried this already, and the files above are as you left them. There is a problem:\n"+problem)

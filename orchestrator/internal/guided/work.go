@@ -122,7 +122,7 @@ func (t *turn) askFor(ctx context.Context, c change, failed []step) (workers.Res
 		parts = append(parts, "You have just written "+f.String())
 	}
 	if c.retry {
-		parts = append(parts, "Your last reply could not be used: "+text.Clip(failed[len(failed)-1].faults(), maxProblemBytes))
+		parts = append(parts, "Your last reply could not be used: "+text.Clip(failed[len(failed)-1].faults(), MaxProblemBytes))
 	}
 	reply, err := t.ask(ctx, question{
 		system:      t.changeSystem(),
