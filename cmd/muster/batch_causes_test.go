@@ -97,7 +97,7 @@ func TestABatchThatDidNothingIsNotGreen(t *testing.T) {
 		"one changed":           {[]string{"--files", "same*", "--files", "fine", "--grep", "^old"}, 0, "unchanged same1: it is meant"},
 		"an audit":              {[]string{"--files", "lazy*", "--grep", "^old", "--agent", "explore"}, 0, "2 done"},
 		"a planner":             {[]string{"--files", "lazy*", "--grep", "^old", "--agent", "planner"}, 1, "2 failed: still matches"},
-		"a codemod with no job": {[]string{"--files", "lazy*", "--exec", "true"}, 0, "2 unchanged"},
+		"a codemod with no job": {[]string{"--files", "lazy*", "--exec", "true"}, 0, "the codemod changed no file"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -71,6 +71,18 @@ func TestACodemodNeedsNoModel(t *testing.T) {
 	p.then("resume", "--retry-failed", "--output", "json").exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
 }
 
+func TestAModelIsMissedOnlyAfterAFailure(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{"In twice": {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")}}.Play)
+	flags := []string{"--grep", "^old", "--exec", codemod}
+	p := command(t, server, oldFiles("a"), append([]string{"batch"}, flags...)...).exits(0)
+	fixture.Lacks(t, p.stdout.String()+p.stderr.String(), "no model")
+
+	p = command(t, server, fixture.Files{"twice": "old 1\nold 2\n"}, append([]string{"batch"}, flags...)...).exits(1)
+	fixture.Contains(t, p.stderr.String(), "run the batch with a prompt, --model NAME and --retry-failed")
+	p.then(append([]string{"batch", modernise, "--retry-failed"}, flags...)...).exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
+}
+
 // without returns env less the entries that begin with any of prefixes.
 func without(env []string, prefixes ...string) (kept []string) {
 	for _, entry := range env {

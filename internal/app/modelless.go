@@ -9,8 +9,6 @@ import (
 // NoModel is the name of the model under which a batch's codemod works alone.
 const NoModel = "none"
 
-const modellessNotice = "there is no model, so the items that --exec does not finish fail; muster resume --model NAME --retry-failed gives them to one"
-
 // addModels checks every model that a run may come to use, unless the session is to have none.
 func (s *Session) addModels() error {
 	c := s.opts.Config

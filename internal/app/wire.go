@@ -20,7 +20,6 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Notices = append(cfg.Notices, s.mistakeNotices()...)
 	if s.modelless {
 		cfg.Model = nil
-		cfg.Notices = append(cfg.Notices, modellessNotice)
 	}
 	if s.unverified != "" {
 		cfg.Notices = append(cfg.Notices, s.unverified)

@@ -40,12 +40,32 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	}
 
 	r.AddProblem(nothingDone(r.Items))
-	if counts.Failed > 0 {
-		r.AddProblem(fmt.Sprintf("%s failed; %s resume %s --retry-failed tries again", text.Count(counts.Failed, "item"), b.Program, r.Run))
+	if idleCodemod(r.Items) {
+		r.Notices = append(r.Notices, "the codemod changed no file, and no item went to a worker, which only a match of --grep or a failed --check brings about")
+	}
+	failures := text.Count(counts.Failed, "item") + " failed"
+	switch {
+	case slices.ContainsFunc(r.Items, lackedModel):
+		r.AddProblem(failures + ", and there is no model; run the batch with a prompt, --model NAME and --retry-failed to give them to one")
+	case counts.Failed > 0:
+		r.AddProblem(fmt.Sprintf("%s; %s resume %s --retry-failed tries again", failures, b.Program, r.Run))
 	}
 	if counts.Pending > 0 {
 		r.AddProblem(fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", counts.Pending, b.Program))
 	}
+}
+
+// lackedModel reports whether a worker would have taken the item over from the codemod, had there been one.
+func lackedModel(item orchestrator.ItemResult) bool {
+	cutShort := item.Failure == orchestrator.FailureStopped || item.Failure == orchestrator.FailureOther
+	return item.Status == orchestrator.ItemFailed && item.By == orchestrator.ByExec && item.Usage.Requests == 0 && !cutShort
+}
+
+// idleCodemod reports whether the codemod ended every item, and changed none.
+func idleCodemod(items []orchestrator.ItemResult) bool {
+	return len(items) > 0 && !slices.ContainsFunc(items, func(item orchestrator.ItemResult) bool {
+		return item.Status != orchestrator.ItemUnchanged || item.By != orchestrator.ByExec || item.Kept != ""
+	})
 }
 
 // dropObsolete removes the patches of failed attempts at the items that have succeeded since.
