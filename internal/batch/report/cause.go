@@ -51,12 +51,13 @@ func kindOf(f orchestrator.Failure) kind { return cmp.Or(kinds[f], kind{"error",
 var (
 	// errorLines match the lines in which tools say what is wrong, the most telling first.
 	errorLines = []func() *regexp.Regexp{
-		text.Regexp(`^E {2,}\S|\w(Error|Exception)( \[\w+\])?: \S|(?i:\b(error|fatal|panic)( ?\[?[A-Z]+\d+\]?)?: \S)`),
+		text.Regexp(`^E {2,}\S|^[A-Z]+\d{3,4} \S`), // pytest and ruff, which also quote source that may look like an error
+		text.Regexp(`^assertion .*failed|\w(Error|Exception)( \[\w+\])?: \S|(?i:\b(error|fatal|panic)( ?\[?[A-Z]+\d+\]?)?: \S)`),
 		text.Regexp(`^\S+\.\w+[:(]\d+([:,]\d+)?\)?: +\S|^\d+:\d+ +error `),
 		text.Regexp(`(?i)\b(errors?|fail(s|ed|ure)?|cannot|not found|no such|missing|denied|invalid|(un)?expected)\b`),
 	}
 	// noise matches what surrounds an error in the output of any item.
-	noise = text.Regexp(`^(FAIL(\t.*)?|PASS|exit status \d+|\[.*\]|(npm (ERR!|error)|make(\[\d+\])?:) .*|[^\pL]*)$|(?i:\bwarning: |\b0 (errors|failed))`)
+	noise = text.Regexp(`^(FAIL(\t.*)?|PASS|exit status \d+|\[.*\]|\(no output\)|Found \d+ errors?\b.*|error: (test failed, to rerun|could not compile) .*|(npm (ERR!|error)|make(\[\d+\])?:) .*|[^\pL]*)$|(?i:\bwarning: |\b0 (errors|failed))`)
 
 	// varying matches paths, a file's name before a line number, hashes, and numbers with their units.
 	varying = text.Regexp(`[\pL\pN_.…@~-]*(/[\pL\pN_.…@~-]+)+/?|[\pL\pN_.…-]+\.\w+[:(]\d+|\b[0-9a-f]{7,}\b|\b\d\w*(\.\d\w*)*`)

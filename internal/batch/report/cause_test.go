@@ -22,13 +22,18 @@ func failedCheck(name, output string) orchestrator.ItemResult {
 func TestACauseHasTheTellingLine(t *testing.T) {
 	const name = "app/(auth)/page.tsx"
 	for output, want := range map[string]string{
-		"# example.com/m/x\nx/y.go:12:3: undefined: ioutil.ReadFile\nFAIL\texample.com/m/x [build failed]\nFAIL":        "undefined: ioutil.ReadFile",
-		"--- FAIL: TestSum (0.01s)\n    sum_test.go:9: got 3, want 4\nFAIL\nexit status 1":                              "got …, want …",
-		"Traceback (most recent call last):\n  File \"/a/b.py\", line 3\n    raise ValueError(x)\nValueError: bad mode": "ValueError: bad mode",
-		"t.py:3: in test_a\nE   NameError: name 'os' is not defined\n1 failed in 0.2s":                                  "E NameError: name 'os' is not defined",
-		name + "(4,17): error TS2304: Cannot find name 'foo'.\nFound 1 error.":                                          "error TS2304: Cannot find name 'foo'.",
-		"a.c:1:2: warning: unused\nerror[E0425]: cannot find value `x`\n --> src/main.rs:2:5":                           "error[E0425]: cannot find value `x`",
-		"checking\npage.tsx lacks the licence header\nmake: *** [lint] Error 1":                                         "… lacks the licence header",
+		"# example.com/m/x\nx/y.go:12:3: undefined: ioutil.ReadFile\nFAIL\texample.com/m/x [build failed]\nFAIL":             "undefined: ioutil.ReadFile",
+		"--- FAIL: TestSum (0.01s)\n    sum_test.go:9: got 3, want 4\nFAIL\nexit status 1":                                   "got …, want …",
+		"Traceback (most recent call last):\n  File \"/a/b.py\", line 3\n    raise ValueError(x)\nValueError: bad mode":      "ValueError: bad mode",
+		"t.py:3: in test_a\nE   NameError: name 'os' is not defined\n1 failed in 0.2s":                                       "E NameError: name 'os' is not defined",
+		name + "(4,17): error TS2304: Cannot find name 'foo'.\nFound 1 error.":                                               "error TS2304: Cannot find name 'foo'.",
+		"a.c:1:2: warning: unused\nerror[E0425]: cannot find value `x`\n --> src/main.rs:2:5":                                "error[E0425]: cannot find value `x`",
+		"    except KeyError: pass\n>   assert f() is None\nE   assert 'a' is None":                                          "E assert 'a' is None",
+		"F401 [*] `os` imported but unused\n --> a.py:1:8\n  |\n1 | import os\n\nFound 1 error.":                             "F401 [*] `os` imported but unused",
+		"test t ... FAILED\nassertion `left == right` failed\nerror: test failed, to rerun pass `--lib`":                     "assertion `left == right` failed",
+		"/p/a.js\n  1:1  warning  Unexpected console  no-console\n  3:7  error  'x' is unused  no-unused-vars\n✖ 2 problems": "… error 'x' is unused no-unused-vars",
+		"(no output)": "The check failed: `check …` exited with code ….",
+		"checking\npage.tsx lacks the licence header\nmake: *** [lint] Error 1": "… lacks the licence header",
 	} {
 		if got := report.CauseOf(failedCheck(name, output)); got != "--check failed: "+want {
 			t.Errorf("%q gives %q, want %q", output, got, want)
