@@ -158,9 +158,12 @@ func (j *job) checkAddition(ctx context.Context, _ Work) (string, error) {
 
 // describeDraft returns what a worker is told of the draft that it takes over, or "" if there is none.
 func (j *job) describeDraft(ctx context.Context) string {
+	if j.handOver { // its planner passes on none of its own words
+		return j.agent.parent.job.draftNote
+	}
 	t := j.task()
 	if t.report.Draft == nil || t.report.Draft.Account == "" {
-		return ""
+		return j.draftNote // a later rung hears what the first did
 	}
 	edits := "It left no edits."
 	files, err := j.slot.Changes(ctx)

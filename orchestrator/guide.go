@@ -87,7 +87,7 @@ func (j *job) guidedTask(ctx context.Context) guided.Task {
 		Code:         j.run.guidedDelegate(a.typ, true),
 		Explorer:     j.run.guidedDelegate(a.typ, false),
 	}
-	if j.assignment != nil && j.assignment.Draft != nil {
+	if j.draftNote != "" || j.assignment != nil && j.assignment.Draft != nil {
 		described.Asked = j.prompt // a small model rewrites what it is shown, such as the rules that a codemod's command names
 	}
 	j.run.mu.Lock()

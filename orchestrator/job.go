@@ -68,6 +68,8 @@ type job struct {
 	worked time.Duration
 	// inherited is the draft with a problem that the worker took over in this process, if it had edits.
 	inherited *inheritance
+	// draftNote is what the worker was told of a draft in this process.
+	draftNote string
 	// cutPatch says that a review is shown only a part of its diff.
 	cutPatch bool
 }

@@ -92,7 +92,8 @@ func composeOpening(ctx context.Context, j *job) opening {
 		instructing.ForgetInstructions()
 	}
 	o := opening{task: j.prompt, reports: j.reports, takeover: j.task().escalation.takeover()}
-	o.takeover += j.describeDraft(ctx)
+	j.draftNote = j.describeDraft(ctx)
+	o.takeover = joinParagraphs(j.draftNote, o.takeover)
 	o.news = j.loadSkills()
 	if j.assignment != nil {
 		o.task = joinParagraphs(j.prompt, j.showAssigned(ctx))

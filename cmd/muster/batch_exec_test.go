@@ -195,3 +195,14 @@ func TestGuidedStepsTakeOverFromACodemod(t *testing.T) {
 	fixture.Contains(t, sent, `new 1\nold 2`, "The codemod failed", "complaint 1")
 	fixture.Lacks(t, sent, "1s/old/new/", "complaint 3000")
 }
+
+func TestAPlannersWorkerHearsOfTheCodemod(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{
+		"In twice":   {s.Use(s.HandOver("code"))},
+		s.HandedOver: {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")},
+	}.Play)
+	p := command(t, server, fixture.Files{"twice": "old 1\nold 2\n"}, "batch", modernise, "--grep", "^old", "--exec", codemod, "--agent", "planner")
+	p.exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
+	fixture.Contains(t, string(server.Requests()[1].Body), "rewrote twice", "left a match")
+}
