@@ -2,8 +2,11 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/internal/app/commands"
@@ -42,6 +45,18 @@ type ItemBudget struct {
 // Commands returns how the project's commands run, and which of them verifies it.
 func (p *Project) Commands() commands.Policy { return p.commands }
 
+// CheckCodemod returns an error if no machine could run a batch of the type top with exec, which may be "", as its codemod.
+func (p *Project) CheckCodemod(exec string, top agenttypes.Type) error {
+	c := p.opts.Config
+	switch {
+	case exec == "" && c.Model == NoModel:
+		return errors.New("only a batch with --exec works without a model; pass another --model")
+	case exec != "" && !p.types.Writes(top, c.Limits.Depth):
+		return fmt.Errorf("--exec changes files, which the agent type %s may not; leave out --read-only, or pass another --agent", top.Name)
+	}
+	return nil
+}
+
 // NewItemRunner starts the session's models for the items of b. run is only a name and a private
 // folder for long output. notify gets the notices that belong to no one item.
 func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch, notify func(string)) (*ItemRunner, error) {
@@ -65,7 +80,13 @@ func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch
 	cfg := s.sessionConfig(gate, run)
 	cfg.Wrap = s.commands.Hooks(context.Background(), run, cfg.Redact).Wrap
 	cfg.Inbox = nil
+	if modelFor := cfg.Model; modelFor != nil {
+		cfg.Model = func(seat orchestrator.Seat) workers.Model { return itemModel{modelFor(seat)} }
+	}
 	for _, notice := range cfg.Notices {
+		if notice == modellessNotice {
+			notice = strings.Replace(notice, "muster resume", "muster-cluster resume", 1)
+		}
 		notify(notice)
 	}
 	cfg.Notices = nil
@@ -121,6 +142,27 @@ func (r *ItemRunner) resume(ctx context.Context, cfg orchestrator.Config, run It
 	cfg.Workspace = func(context.Context, changeset.Host) changeset.Workspace { return claim }
 	result := orchestrator.Resume(ctx, cfg, &history, r.prompt)
 	return leader.result, result
+}
+
+// itemModel makes a wrong name or address of the model a fault of this machine. It would otherwise fail each item, which another could do.
+type itemModel struct{ workers.Model }
+
+func (m itemModel) Generate(ctx context.Context, req workers.Request) (workers.Response, error) {
+	response, err := m.Model.Generate(ctx, req)
+	if refusal, ok := errors.AsType[*workers.ModelError](err); ok && refusal.Misconfigured {
+		fault := *refusal
+		fault.Kind = workers.KindUnavailable
+		return response, &fault
+	}
+	return response, err
+}
+
+// Window implements [workers.Windowed].
+func (m itemModel) Window(ctx context.Context) int {
+	if windowed, ok := m.Model.(workers.Windowed); ok {
+		return windowed.Window(ctx)
+	}
+	return 0
 }
 
 // oneItem is the [orchestrator.Leader] of a run with a single item.
