@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
@@ -84,9 +83,6 @@ func (s *Session) NewItemRunner(ctx context.Context, run runs.Run, b *runs.Batch
 		cfg.Model = func(seat orchestrator.Seat) workers.Model { return itemModel{modelFor(seat)} }
 	}
 	for _, notice := range cfg.Notices {
-		if notice == modellessNotice {
-			notice = strings.Replace(notice, "muster resume", "muster-cluster resume", 1)
-		}
 		notify(notice)
 	}
 	cfg.Notices = nil
