@@ -66,6 +66,10 @@ type job struct {
 	acted atomic.Bool
 	// worked is the time that the worker has had, against its type's timeout.
 	worked time.Duration
+	// inherited is the draft with a problem that the worker took over in this process, if it had edits.
+	inherited *inheritance
+	// draftNote is what the worker was told of a draft in this process.
+	draftNote string
 	// cutPatch says that a review is shown only a part of its diff.
 	cutPatch bool
 }
@@ -112,7 +116,7 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 		On:           j.on,
 		Retries:      j.retries,
 		Resumed:      j.resumed,
-		Afresh:       j.task().phase == phaseStarted && j.beforeWorker(),
+		Afresh:       j.owesDraft(),
 		TracksWrites: true,
 	})
 	hideSlot := j.showSlot()

@@ -55,6 +55,8 @@ type task struct {
 	inAside bool
 	// These count the prompts of each purpose. Conflicts are among the repairs.
 	reminders, repairs, conflicts, fixes int
+	// discarded counts the drafts that were dropped after a conflict.
+	discarded int
 	// sentBack says that the worker was told that it had changed nothing.
 	sentBack bool
 	// toldToAnswer says that it was reminded of its workers' questions since its latest news.
@@ -87,6 +89,8 @@ type (
 		kind     Failure
 		matching []string
 	}
+	// addedNothing sets [Report.AddedNothing].
+	addedNothing struct{}
 	// found has the findings of a review: the task's own, if it is one, and otherwise that of its change.
 	found struct{ findings []Finding }
 	// failed overrules the worker's answer.
@@ -127,6 +131,8 @@ func (t *task) apply(event taskEvent) {
 		t.problem = e.problem
 		t.problemKind = e.kind
 		t.report.Matching = e.matching
+	case addedNothing:
+		t.report.AddedNothing = true
 	case found:
 		t.report.takeFindings(e.findings)
 	case failed:
@@ -163,6 +169,9 @@ func (t *task) applyJournaled(e Event) {
 		t.phase = phaseJudged
 		t.verdict = *e.Landing
 		t.report.takeVerdict(*e.Landing)
+		if e.Landing.Discarded {
+			t.discarded++
+		}
 	case EventEscalated:
 		var kept Report
 		if t.report.Outcome == changeset.Landed { // no later rung takes that back

@@ -71,6 +71,18 @@ func TestACodemodNeedsNoModel(t *testing.T) {
 	p.then("resume", "--retry-failed", "--output", "json").exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
 }
 
+func TestAModelIsMissedOnlyAfterAFailure(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{"In twice": {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")}}.Play)
+	flags := []string{"--grep", "^old", "--exec", codemod}
+	p := command(t, server, oldFiles("a"), append([]string{"batch"}, flags...)...).exits(0)
+	fixture.Lacks(t, p.stdout.String()+p.stderr.String(), "no model")
+
+	p = command(t, server, fixture.Files{"twice": "old 1\nold 2\n"}, append([]string{"batch"}, flags...)...).exits(1)
+	fixture.Contains(t, p.stderr.String(), "run the batch with a prompt, --model NAME and --retry-failed")
+	p.then(append([]string{"batch", modernise, "--retry-failed"}, flags...)...).exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
+}
+
 // without returns env less the entries that begin with any of prefixes.
 func without(env []string, prefixes ...string) (kept []string) {
 	for _, entry := range env {
@@ -117,4 +129,80 @@ func TestAKilledCodemodStartsAgainOnFreshFiles(t *testing.T) {
 		_ = p.Wait()
 		p.then("resume").exits(0).wantFiles(fixture.Files{"a": "old a\nmore\n"})
 	}
+}
+
+func TestACodemodRunsAgainAfterAConflict(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"batch"}, {"batch", modernise}} {
+		marks := t.TempDir()
+		together := fmt.Sprintf(`mkdir -p %[1]s/{item}; until [ $(ls %[1]s | wc -l) -eq 4 ]; do sleep 0.05; done; `, marks)
+		files := oldFiles("a", "b", "c", "d")
+		files["index"] = ""
+		p := command(t, fixture.Server(t, s.Parts{}.Play), files, append(args, "--grep", "^old", "--parallel", "4", "--output", "json",
+			"--exec", together+"echo new >{item}; echo {item} >>index; sort -o index index")...)
+		p.settings("sandbox: {writable: [" + marks + "]}")
+		p.exits(0).wantItems("a:done b:done c:done d:done").wantFiles(fixture.Files{"index": "a\nb\nc\nd\n"})
+	}
+}
+
+func TestACodemodThatIsKilledAfterAConflictStartsAfresh(t *testing.T) {
+	t.Parallel()
+	marks := t.TempDir()
+	script := fmt.Sprintf(`mkdir -p %[1]s/at/{item}; until [ $(ls %[1]s/at | wc -l) -eq 2 ]; do sleep 0.05; done; `+
+		`echo {item} >>index; sort -o index index; if [ $(wc -l <index) -eq 2 ] && mkdir %[1]s/again; then sleep 60; fi`, marks)
+	files := oldFiles("a", "b")
+	files["index"] = ""
+	p := command(t, fixture.Server(t, s.Parts{}.Play), files, "batch", "--grep", "^old", "--parallel", "2", "--exec", "echo new >{item}; "+script)
+	p.settings("sandbox: {writable: [" + marks + "]}")
+	p.start()
+	fixture.Eventually(t, func() bool {
+		_, err := os.Stat(filepath.Join(marks, "again"))
+		return err == nil
+	})
+	_ = p.Process.Kill()
+	_ = p.Wait()
+	p.then("resume").exits(0).wantFiles(fixture.Files{"index": "a\nb\n"})
+}
+
+func TestACodemodsEditsDoNotPassForAWorkers(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
+		if strings.HasPrefix(r.Task(), "In crash-fine") {
+			return s.Say("UNCHANGED: it is complete")
+		}
+		return s.Say("I could not do this")
+	})
+	files := oldFiles("crash", "crash-fine")
+	files["twice"] = "old 1\nold 2\n"
+	p := command(t, server, files, "batch", modernise, "--grep", "^old", "--output", "json",
+		"--exec", codemod+"; case {item} in crash*) echo error: halfway; exit 3;; esac")
+	p.exits(1).wantItems("crash:failed crash-fine:done twice:done").wantCauses("1 codemod crash the codemod failed: error: halfway")
+	p.wantFiles(fixture.Files{"crash": "old crash\n", "twice": "new 1\nold 2\n"})
+	if got := p.authors(); got != "crash:model crash-fine:exec twice:exec" || len(server.Requests()) != 5 {
+		t.Errorf("%d requests, and the authors %s", len(server.Requests()), got)
+	}
+	fixture.Contains(t, p.stdout.String(), "edits, and said: I could not do this")
+}
+
+func TestGuidedStepsTakeOverFromACodemod(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, func(*s.Request) s.Reply { return s.Say("a.txt\n```\nnew 1\nnew 2\n```") })
+	files := fixture.Files{"a.txt": "old 1\nold 2\n", "rules.sed": "1s/old/new/\n"}
+	p := command(t, server, files, "batch", modernise, "--files", "a.txt", "--grep", "^old",
+		"--exec", "sed -f rules.sed {item} >tmp && mv tmp {item}; seq -f 'complaint %g' 3000; exit 1")
+	p.settings("models: {m: {guided: true}}").exits(0).wantFiles(fixture.Files{"a.txt": "new 1\nnew 2\n"})
+	sent := string(server.Requests()[0].Body)
+	fixture.Contains(t, sent, `new 1\nold 2`, "The codemod failed", "complaint 1")
+	fixture.Lacks(t, sent, "1s/old/new/", "complaint 3000")
+}
+
+func TestAPlannersWorkerHearsOfTheCodemod(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{
+		"In twice":   {s.Use(s.HandOver("code"))},
+		s.HandedOver: {s.Use(s.Edit("twice", "old 2", "new 2")), s.Say("did the rest")},
+	}.Play)
+	p := command(t, server, fixture.Files{"twice": "old 1\nold 2\n"}, "batch", modernise, "--grep", "^old", "--exec", codemod, "--agent", "planner")
+	p.exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
+	fixture.Contains(t, string(server.Requests()[1].Body), "rewrote twice", "left a match")
 }
