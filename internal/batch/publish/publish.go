@@ -118,6 +118,8 @@ type part struct {
 	plan
 	verdict Verdict
 	action  orchestrator.PartAction
+	// sent says that all that was planned is done.
+	sent bool
 	// problems say what could not be brought up to date, and stuck that nothing of it can.
 	problems []string
 	stuck    bool
@@ -150,23 +152,40 @@ func (p *pass) run(ctx context.Context) error {
 	p.assign(ctx)
 	p.each(ctx, p.build)
 	if !p.dryRun() {
-		p.each(ctx, p.verify)
+		p.each(ctx, p.verifyAndRefresh)
 		if err := p.joinFailing(ctx); err != nil {
 			return err
 		}
 	}
-	p.each(ctx, p.send)
+	p.each(ctx, p.finish)
 	return ctx.Err()
+}
+
+// verifyAndRefresh sends a branch that exists as soon as it has passed, so that a job which is cut short has
+// something to show. A new one waits for the others' verdicts, since it may yet be joined with them.
+func (p *pass) verifyAndRefresh(ctx context.Context, t *part) error {
+	err := p.verify(ctx, t)
+	if err != nil || t.verdict.failed() || len(t.held) == 0 || len(t.holds) == 0 {
+		return err
+	}
+	return p.finish(ctx, t)
+}
+
+// finish sends a part, and records that it is up to date.
+func (p *pass) finish(ctx context.Context, t *part) error {
+	err := p.send(ctx, t)
+	t.sent = err == nil
+	return err
 }
 
 // each takes a step for each of this batch's parts that can go on. An error ends only its part.
 func (p *pass) each(ctx context.Context, step func(context.Context, *part) error) {
 	for _, part := range p.ours() {
-		if part.stuck || part.ended() || ctx.Err() != nil {
+		if part.stuck || part.sent || part.ended() || ctx.Err() != nil {
 			continue
 		}
 		err := step(ctx, part)
-		if err == nil {
+		if err == nil || ctx.Err() != nil {
 			continue
 		}
 		part.stop("%v", err)
@@ -215,6 +234,9 @@ const maxLeftOut = 20
 // problem says all that is not up to date about the part, or is "".
 func (t *part) problem() string {
 	problems := slices.Clone(t.problems)
+	if !t.sent && !t.stuck && !t.ended() {
+		problems = append(problems, "muster stopped before it was done with it")
+	}
 	for _, o := range t.leftOut[:min(len(t.leftOut), maxLeftOut)] {
 		problems = append(problems, o.item+" is left out, since "+o.why)
 	}

@@ -135,6 +135,7 @@ func (p *pass) unite(ctx context.Context, members []*part, failing int) error {
 	}
 	host.plan = joined
 	host.verdict = verdict
+	host.sent = false
 	p.notify("the parts %s do not all pass by themselves, so they are joined in %s", text.List(names), host.branch)
 	return nil
 }

@@ -1,0 +1,55 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster/muster/internal/testkit/fixture"
+	"github.com/muster/muster/internal/testkit/forgetest"
+)
+
+// startWithID starts muster, and writes its process id to the file "pid" in dir, for a command of the test to signal it.
+func (p *process) startWithID(dir string) *process {
+	p.start()
+	fixture.Write(p.t, dir, fixture.Files{"pid": fmt.Sprint(p.Process.Pid)})
+	return p
+}
+
+func TestAnInterruptedPublicationSaysWhatItHasDone(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	p := onForge(t, fake, oldFiles("a", "b", "c"))
+	dir := t.TempDir()
+	// It waits in the check of the second part on the new base, until it is interrupted.
+	verify := fmt.Sprintf("test ! -e later || grep old b || test -e %[1]s/go || { echo >%[1]s/waits; sleep 60; }", dir)
+	args := renew("--split", "1", "--pr", "--verify", verify, "--sandbox", "off")
+	p.then(args...).exits(0)
+	forgetest.Push(t, fake, "app", "main", fixture.Files{"later": ""})
+
+	stopped := p.then(args...).start()
+	fixture.Eventually(t, "the second check", func() bool { return fixture.Read(dir, "waits") == "\n" })
+	if err := stopped.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	stopped.exits(130).wantParts("up/1[a]updated", "up/2[b]!", "up/3[c]!")
+	fixture.Write(t, dir, fixture.Files{"go": ""})
+	p.then(args...).exits(0).wantParts("up/1[a]", "up/2[b]updated", "up/3[c]updated")
+}
+
+func TestAKillBetweenAPushAndItsPullRequestIsMadeGood(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	p := onForge(t, fake, oldFiles("a", "b", "c"))
+	dir := fake.Dir("app")
+	fixture.Write(t, dir, fixture.Files{"hooks/post-update": "#!/bin/sh\ntest $1 != refs/heads/up/2 || kill -9 $(cat pid)\n"})
+	if err := os.Chmod(filepath.Join(dir, "hooks", "post-update"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	args := renew("--split", "1", "--pr", "--verify", "true")
+	p.then(args...).startWithID(dir).exits(-1)
+	p.then(args...).exits(0).wantParts("up/1[a]", "up/2[b]created", "up/3[c]created")
+}
