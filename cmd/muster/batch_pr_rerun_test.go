@@ -53,3 +53,25 @@ func TestAKillBetweenAPushAndItsPullRequestIsMadeGood(t *testing.T) {
 	p.then(args...).startWithID(dir).exits(-1)
 	p.then(args...).exits(0).wantParts("up/1[a]", "up/2[b]created", "up/3[c]created")
 }
+
+func TestShardsPublishAtOnce(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	files := oldFiles("a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l")
+	p := onForge(t, fake, files)
+	const shards = 6
+	var jobs []*process
+	for i := range shards {
+		jobs = append(jobs, p.freshJob().then(renew("--pr", "--shard", fmt.Sprint(i+1, "/", shards))...))
+	}
+	for _, job := range jobs {
+		job.start()
+	}
+	for _, job := range jobs {
+		job.exits(0)
+	}
+	p.remote().wantGit("a b c d e f g h i j k l", "diff --name-only main origin/up")
+	if pulls := fake.Pulls(t, "app"); len(pulls) != 1 {
+		t.Errorf("the pull requests are %+v", pulls)
+	}
+}

@@ -65,7 +65,8 @@ func (p *pass) titleFor(t *part) string {
 // propose opens a part's pull request, or brings muster's share of it up to date.
 func (p *pass) propose(ctx context.Context, t *part) error {
 	old, before, after := readBody(t.pull.Body)
-	opening := before + p.stampFor(t).String() + "\n\n"
+	fresh := p.stampFor(t)
+	opening := before + fresh.String() + "\n\n"
 	ending := sectionEnd + after
 	section := report.PullBody(text.MapStrings(p.describe(t), p.Clean), forge.MaxBody-len(opening)-len(ending))
 	proposal := forge.Proposal{Branch: t.branch, Base: p.Base, Title: p.titleFor(t), Body: opening + section + ending}
@@ -83,10 +84,14 @@ func (p *pass) propose(ctx context.Context, t *part) error {
 	default:
 		pull, err = p.forge.Update(ctx, t.pull.Number, proposal)
 	}
-	if err == nil {
-		t.pull = pull
+	if err != nil {
+		return err
 	}
-	return err
+	t.pull = pull
+	if stored, _, _ := readBody(pull.Body); stored.content != fresh.content && stored.content != "" { // another shard has opened it
+		return errOvertaken
+	}
+	return nil
 }
 
 func (p *pass) describe(t *part) report.Pull {

@@ -70,7 +70,8 @@ type Outcome struct {
 }
 
 // maxPasses bounds how often muster starts over because someone else, such as another shard, has moved a branch meanwhile.
-const maxPasses = 3
+// One of the shards that race for a branch wins each time, so the last needs as many passes as there are shards.
+const maxPasses = 64
 
 // Publish brings the branches and pull requests up to date. One part's problem stops no other.
 func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome, error) {
@@ -82,7 +83,8 @@ func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome,
 		}
 		err := p.run(ctx)
 		outcome := p.outcome(done)
-		if err != nil || !p.overtaken || attempt == maxPasses {
+		again := errors.Is(err, errOvertaken) || err == nil && p.overtaken
+		if !again || attempt == maxPasses {
 			return outcome, err
 		}
 	}

@@ -102,7 +102,11 @@ func (p *pass) surveyRemote(ctx context.Context) (err error) {
 			wanted[name] = tip
 		}
 	}
-	return asFault(p.branches.Fetch(ctx, wanted, p.Base))
+	err = p.branches.Fetch(ctx, wanted, p.Base)
+	if errors.Is(err, gitstore.ErrMoved) {
+		return errOvertaken
+	}
+	return asFault(err)
 }
 
 func (p *pass) readPulls(ctx context.Context) error {

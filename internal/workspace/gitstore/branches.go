@@ -59,6 +59,7 @@ func (b Branches) CheckPush(ctx context.Context) error {
 
 // Fetch brings the commits that [Branches.List] gave for some branches, among which is base. It moves no ref.
 // A shallow clone gets its whole history if it cannot otherwise show where a branch has left base.
+// The error is [ErrMoved] if a branch no longer has its commit.
 func (b Branches) Fetch(ctx context.Context, tips map[string]string, base string) error {
 	if b.address == "" {
 		return nil
@@ -75,7 +76,7 @@ func (b Branches) Fetch(ctx context.Context, tips map[string]string, base string
 		}
 	}
 	if len(refs) > 0 {
-		err = b.git.input(terminated(refs, "\n")).run(ctx, slices.Concat(fetchArgs, []string{"--stdin", "--", b.address})...)
+		err = b.fetchRefs(ctx, refs, missing)
 	}
 	if err == nil && exists(filepath.Join(b.store.commonDir, "shallow")) {
 		err = b.deepen(ctx, commits, base, tips[base])
@@ -89,6 +90,19 @@ func (b Branches) Fetch(ctx context.Context, tips map[string]string, base string
 	}
 	defer unlock()
 	return b.store.syncWithUser(ctx)
+}
+
+// fetchRefs fetches refs for the sake of commits.
+func (b Branches) fetchRefs(ctx context.Context, refs, commits []string) error {
+	err := b.git.input(terminated(refs, "\n")).run(ctx, slices.Concat(fetchArgs, []string{"--stdin", "--", b.address})...)
+	if err != nil {
+		return err
+	}
+	missing, err := missingFrom(ctx, b.store.user, commits)
+	if err == nil && len(missing) > 0 {
+		return ErrMoved
+	}
+	return err
 }
 
 // deepen ends the shallowness of a clone in which some of tips seems to have a beginning of its own.
