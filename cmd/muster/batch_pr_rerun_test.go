@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/testkit/fixture"
 	"github.com/muster/muster/internal/testkit/forgetest"
+	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
 // startWithID starts muster, and writes its process id to the file "pid" in dir, for a command of the test to signal it.
@@ -74,4 +75,49 @@ func TestShardsPublishAtOnce(t *testing.T) {
 	if pulls := fake.Pulls(t, "app"); len(pulls) != 1 {
 		t.Errorf("the pull requests are %+v", pulls)
 	}
+}
+
+func TestPullRequestsWhoseItemsHaveLeftTheBatchAreNotForgotten(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	files := oldFiles("x/a", "y/b", "z/c")
+	p := onForge(t, fake, files)
+	args := renew("--split", "dir", "--pr")
+	p.then(args...).exits(0)
+	pull := func(files fixture.Files) {
+		forgetest.Push(t, fake, "app", "main", files)
+		fixture.Git(t, p.Dir, "pull", "-q", "--ff-only", forgetest.Authorized(fake, "app"), "main")
+	}
+
+	pull(fixture.Files{"x/a": "by hand\n"})
+	body := fake.Pulls(t, "app")[1].Body
+	narrowed := p.freshJob().then(append(args, "--files", "z/*")...).exits(0).wantParts("up/x[]", "up/y[b]updated", "up/z[c]updated")
+	fixture.Contains(t, narrowed.stdout.String(), "up/x has nothing left to bring to main")
+	if now := fake.Pulls(t, "app")[1].Body; now != body {
+		t.Errorf("the body has become %s", now)
+	}
+	p.writesNothing(func() { p.then(args...).exits(0).wantParts("up/x[]", "up/y[b]", "up/z[c]") })
+
+	pull(fixture.Files{"y/b": "by hand\n", "z/c": "by hand\n"})
+	p.writesNothing(func() {
+		fixture.Contains(t, p.then(args...).exits(0).stderr.String(), "the pull request of up/z is still open")
+	})
+}
+
+func TestPullRequestsFollowABetterPrompt(t *testing.T) {
+	t.Parallel()
+	fake := forgetest.GitLab(t)
+	files := oldFiles("x/a", "y/b")
+	files["y/c"] = "hard\nold c\n"
+	p := onForge(t, fake, files)
+	args := renew("--split", "dir", "--pr")
+	p.then(args...).exits(1).wantParts("up/x[a]created", "up/y[b]created")
+	forgetest.Push(t, fake, "app", "main", fixture.Files{"later": ""})
+	fixture.Git(t, p.Dir, "pull", "-q", "--ff-only", forgetest.Authorized(fake, "app"), "main")
+
+	model := fixture.Server(t, s.Parts{"Renew y/c": {s.Use(s.Edit("y/c", "old", "new")), s.Say("done")}}.Play)
+	p.Env = append(p.Env, "OPENAI_BASE_URL="+model.URL())
+	args[1] = "Renew {item}"
+	p.then(append(args, "--model", "m", "--retry-failed")...).exits(0).wantParts("up/x[a]updated", "up/y[b c]updated")
+	p.remote().wantGit("y/b y/c", "diff --name-only main origin/up/y")
 }

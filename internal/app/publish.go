@@ -221,6 +221,11 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 		if err != nil {
 			return b, err
 		}
+		series, err := p.run.Series()
+		if err != nil {
+			return b, err
+		}
+		b.IsShard = series != nil && series.Shard != ""
 	}
 	// The attempts at an item share the start of their workers' ids.
 	firstAttempt := func(agent string) string { return strings.SplitN(agent, "-try", 2)[0] }
@@ -280,8 +285,8 @@ func (p *Project) cleaner() func(string) string {
 }
 
 // PreviewParts returns what a publication would do, and writes nothing. It goes by the changes that run has made, if
-// that is not the zero run, and by their paths for the items of spec that have none yet.
-func (p *Project) PreviewParts(ctx context.Context, spec batch.Spec, run runs.Run, notify func(string)) (outcome publish.Outcome, err error) {
+// that is not the zero run, and by their paths for the items of spec that have none yet. shard is the value of --shard.
+func (p *Project) PreviewParts(ctx context.Context, spec batch.Spec, run runs.Run, shard string, notify func(string)) (outcome publish.Outcome, err error) {
 	var state orchestrator.State
 	if run.Dir != "" {
 		if err := journal.Read(run.Dir, state.Apply); err != nil {
@@ -314,6 +319,7 @@ func (p *Project) PreviewParts(ctx context.Context, spec batch.Spec, run runs.Ru
 		}
 		b.Items[i].Picks = []gitstore.Pick{guess}
 	}
+	b.IsShard = b.IsShard || shard != ""
 	b.Prompt = p.commands.Redact(b.Prompt)
 	outcome, err = pub.Publish(ctx, b, publish.Options{Clean: p.cleaner(), Progress: notify})
 	return text.MapStrings(outcome, p.commands.Redact), err

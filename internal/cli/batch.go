@@ -170,6 +170,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		return c.runner.Resume(cmd, *earlier)
 	}
 	if len(spec.Items) == 0 {
+		c.noteOpenPulls(cmd, spec.Spec)
 		c.Finish(ctx, unstartedBatch(noItems), Advice{})
 		c.PrintText("%s\n", noItems)
 		return nil

@@ -143,13 +143,28 @@ func (l *Launcher) preview(cmd *cobra.Command, spec batch.Spec, earlier resumedR
 	if err != nil {
 		return err
 	}
-	outcome, err := project.PreviewParts(cmd.Context(), spec, earlier.Run, l.Note)
+	shard, _ := cmd.Flags().GetString("shard") // it is "" without such a flag
+	outcome, err := project.PreviewParts(cmd.Context(), spec, earlier.Run, shard, l.Note)
 	result.Parts = outcome.Parts
 	result.Notices = append(result.Notices, outcome.Notices...)
 	for _, notice := range outcome.Notices {
 		l.Note(notice)
 	}
 	return publishError(err)
+}
+
+// noteOpenPulls names the pull requests that are still open although no item matches any more.
+func (c *batchCommand) noteOpenPulls(cmd *cobra.Command, spec batch.Spec) {
+	if !c.Flags.publish.PR {
+		return
+	}
+	var seen orchestrator.Result
+	if err := c.previewParts(cmd, spec, nil, &seen); err != nil {
+		c.Note("muster cannot tell whether a pull request is still open: " + err.Error())
+	}
+	for _, part := range seen.Parts {
+		c.Note(fmt.Sprintf("no item matches, but the pull request of %s is still open; merge or close %s", part.Branch, part.URL))
+	}
 }
 
 // previewResume is the dry run of muster resume.

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +18,11 @@ import (
 const maxSubject = 100
 
 // needsProposal reports whether a part lacks a pull request, or has one that does not describe it.
+// One without an item of this batch may come from another prompt, so it keeps its words while it keeps its items.
 func (p *pass) needsProposal(t *part) bool {
+	if p.PR && !p.hasOwnItem(t) {
+		return !maps.Equal(t.stamp.items, p.stampFor(t).items)
+	}
 	return p.PR && (t.pull.Number == 0 || t.stamp.content != p.stampFor(t).content)
 }
 
@@ -64,6 +69,9 @@ func (p *pass) titleFor(t *part) string {
 
 // propose opens a part's pull request, or brings muster's share of it up to date.
 func (p *pass) propose(ctx context.Context, t *part) error {
+	if !p.hasOwnItem(t) && !p.needsProposal(t) {
+		return nil
+	}
 	old, before, after := readBody(t.pull.Body)
 	fresh := p.stampFor(t)
 	opening := before + fresh.String() + "\n\n"

@@ -28,6 +28,8 @@ type Batch struct {
 	Head string
 	// Plain is the commit at which muster has left the undivided branch, if it made one.
 	Plain string
+	// IsShard says that other jobs have the rest of the items.
+	IsShard bool
 }
 
 // Item is one item of a [Batch].
@@ -255,11 +257,18 @@ func (p *pass) notify(format string, args ...any) {
 	}
 }
 
-// ours returns the parts that have an item of this batch, in order. The others may be another shard's.
+// hasOwnItem reports whether a part has an item of this batch.
+func (p *pass) hasOwnItem(t *part) bool {
+	return len(t.work) > 0 || slices.ContainsFunc(t.held, func(w *work) bool { return p.items[w.item] != nil })
+}
+
+// ours returns, in order, the parts that have an item of this batch, and the open pull requests whose items have all left it.
+// A shard cannot tell the latter from another shard's.
 func (p *pass) ours() []*part {
 	var parts []*part
 	for _, part := range p.parts {
-		if len(part.work) > 0 || slices.ContainsFunc(part.held, func(w *work) bool { return p.items[w.item] != nil }) {
+		isOpen := len(part.held) > 0 && part.pull.Number != 0 && part.pull.Base == p.Base
+		if p.hasOwnItem(part) || isOpen && !p.batch.IsShard {
 			parts = append(parts, part)
 		}
 	}

@@ -48,7 +48,7 @@ func PartFacts(part orchestrator.Part, quote func(s string, limit int) string) s
 		facts = append(facts, string(part.Action))
 	case part.State == orchestrator.PullMerged || part.State == orchestrator.PullClosed:
 		facts = append(facts, string(part.State))
-	case part.Problem == "":
+	case part.Problem == "" && len(part.Items) > 0:
 		facts = append(facts, "up to date")
 	}
 	if part.URL != "" {
