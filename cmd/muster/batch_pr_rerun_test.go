@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/testkit/fixture"
@@ -13,7 +14,7 @@ import (
 	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
-// startWithID starts muster, and writes its process id to the file "pid" in dir, for a command of the test to signal it.
+// startWithID starts muster, and writes its process id to the file "pid" in dir, for a hook of the test to signal it.
 func (p *process) startWithID(dir string) *process {
 	p.start()
 	fixture.Write(p.t, dir, fixture.Files{"pid": fmt.Sprint(p.Process.Pid)})
@@ -26,19 +27,24 @@ func TestAnInterruptedPublicationSaysWhatItHasDone(t *testing.T) {
 	p := onForge(t, fake, oldFiles("a", "b", "c"))
 	dir := t.TempDir()
 	// It waits in the check of the second part on the new base, until it is interrupted.
-	verify := fmt.Sprintf("test ! -e later || grep old b || test -e %[1]s/go || { echo >%[1]s/waits; sleep 60; }", dir)
-	args := renew("--split", "1", "--pr", "--verify", verify, "--sandbox", "off")
+	args := renew("--split", "1", "--pr", "--verify", "test ! -e later || grep old b || sleep 60")
 	p.then(args...).exits(0)
 	forgetest.Push(t, fake, "app", "main", fixture.Files{"later": ""})
 
-	stopped := p.then(args...).start()
-	fixture.Eventually(t, "the second check", func() bool { return fixture.Read(dir, "waits") == "\n" })
+	progress, err := os.Create(filepath.Join(dir, "progress"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = progress.Close() }()
+	stopped := p.then(args...)
+	stopped.Stderr = progress
+	stopped.start()
+	fixture.Eventually(t, func() bool { return strings.Contains(fixture.Read(dir, "progress"), "verifying up/2") })
 	if err := stopped.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
 	}
 	stopped.exits(130).wantParts("up/1[a]updated", "up/2[b]!", "up/3[c]!")
-	fixture.Write(t, dir, fixture.Files{"go": ""})
-	p.then(args...).exits(0).wantParts("up/1[a]", "up/2[b]updated", "up/3[c]updated")
+	p.then(append(args, "--verify", "true")...).exits(0).wantParts("up/1[a]", "up/2[b]updated", "up/3[c]updated")
 }
 
 func TestAKillBetweenAPushAndItsPullRequestIsMadeGood(t *testing.T) {

@@ -225,7 +225,7 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 		if err != nil {
 			return b, err
 		}
-		b.IsShard = series != nil && series.Shard != ""
+		b.MayBeShard = series == nil || series.Selection == "" || series.Shard != "" // a cluster's run does not record its flags
 	}
 	// The attempts at an item share the start of their workers' ids.
 	firstAttempt := func(agent string) string { return strings.SplitN(agent, "-try", 2)[0] }
@@ -319,7 +319,7 @@ func (p *Project) PreviewParts(ctx context.Context, spec batch.Spec, run runs.Ru
 		}
 		b.Items[i].Picks = []gitstore.Pick{guess}
 	}
-	b.IsShard = b.IsShard || shard != ""
+	b.MayBeShard = b.MayBeShard || shard != ""
 	b.Prompt = p.commands.Redact(b.Prompt)
 	outcome, err = pub.Publish(ctx, b, publish.Options{Clean: p.cleaner(), Progress: notify})
 	return text.MapStrings(outcome, p.commands.Redact), err

@@ -28,8 +28,8 @@ type Batch struct {
 	Head string
 	// Plain is the commit at which muster has left the undivided branch, if it made one.
 	Plain string
-	// IsShard says that other jobs have the rest of the items.
-	IsShard bool
+	// MayBeShard says that other jobs may have further items.
+	MayBeShard bool
 }
 
 // Item is one item of a [Batch].
@@ -268,7 +268,7 @@ func (p *pass) ours() []*part {
 	var parts []*part
 	for _, part := range p.parts {
 		isOpen := len(part.held) > 0 && part.pull.Number != 0 && part.pull.Base == p.Base
-		if p.hasOwnItem(part) || isOpen && !p.batch.IsShard {
+		if p.hasOwnItem(part) || isOpen && !p.batch.MayBeShard {
 			parts = append(parts, part)
 		}
 	}
