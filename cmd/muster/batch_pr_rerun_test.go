@@ -127,3 +127,13 @@ func TestPullRequestsFollowABetterPrompt(t *testing.T) {
 	p.then(append(args, "--model", "m", "--retry-failed")...).exits(0).wantParts("up/x[a]updated", "up/y[b c]updated")
 	p.remote().wantGit("y/b y/c", "diff --name-only main origin/up/y")
 }
+
+func TestAChangeThatABetterCodemodNoLongerMakesIsNamed(t *testing.T) {
+	t.Parallel()
+	p := inRepository(t, oldFiles("a", "b"))
+	args := []string{"batch", "--files", "[ab]", "--check", "true", "--branch", "up", "--split", "2", "--output", "json", "--exec"}
+	p.then(append(args, "echo new >{item}")...).exits(0)
+	better := p.then(append(args, "test {item} = b || echo new >{item}")...).exits(0).wantParts("up/1[a b]updated")
+	fixture.Contains(t, better.stdout.String(), "up/1 keeps an earlier change to b")
+	p.then("resume", "--drop", "b", "--output", "json").exits(0).wantParts("up/1[a]updated")
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/workspace/gitstore"
+	"github.com/muster/muster/orchestrator"
 )
 
 // plan is what a part's branch is to become.
@@ -43,11 +44,27 @@ func (p *pass) build(ctx context.Context, t *part) (err error) {
 	if t.pull.Number != 0 && len(t.holds)+len(t.leftOut) == 0 && !t.emptied {
 		p.notify("%s has nothing left to bring to %s; close its pull request", t.branch, p.Base)
 	}
+	p.noteUnchanged(t)
 	if p.isUpToDate(t) {
 		t.moves = false
 		t.holds = t.held
 	}
 	return nil
+}
+
+// noteUnchanged names the items that keep an earlier commit although this run has found nothing to change in them.
+// That is no reason to take them out, since the user's files may have that very change.
+func (p *pass) noteUnchanged(t *part) {
+	var names []string
+	for _, w := range t.holds {
+		item := p.items[w.item]
+		if item != nil && item.Status == orchestrator.ItemUnchanged && !p.hasChange(w.item) {
+			names = append(names, w.item)
+		}
+	}
+	if len(names) > 0 {
+		p.notify("%s keeps an earlier change to %s, which this run has left unchanged; muster resume --drop ITEM takes it out", t.branch, text.List(names))
+	}
 }
 
 // hasChange reports whether this batch has a change for an item.
