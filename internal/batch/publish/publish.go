@@ -28,6 +28,8 @@ type Batch struct {
 	Head string
 	// Plain is the commit at which muster has left the undivided branch, if it made one.
 	Plain string
+	// MayBeShard says that other jobs may have further items.
+	MayBeShard bool
 }
 
 // Item is one item of a [Batch].
@@ -70,7 +72,8 @@ type Outcome struct {
 }
 
 // maxPasses bounds how often muster starts over because someone else, such as another shard, has moved a branch meanwhile.
-const maxPasses = 3
+// One of the shards that race for a branch wins each time, so the last needs as many passes as there are shards.
+const maxPasses = 64
 
 // Publish brings the branches and pull requests up to date. One part's problem stops no other.
 func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome, error) {
@@ -82,7 +85,8 @@ func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome,
 		}
 		err := p.run(ctx)
 		outcome := p.outcome(done)
-		if err != nil || !p.overtaken || attempt == maxPasses {
+		again := errors.Is(err, errOvertaken) || err == nil && p.overtaken
+		if !again || attempt == maxPasses {
 			return outcome, err
 		}
 	}
@@ -118,6 +122,8 @@ type part struct {
 	plan
 	verdict Verdict
 	action  orchestrator.PartAction
+	// sent says that all that was planned is done.
+	sent bool
 	// problems say what could not be brought up to date, and stuck that nothing of it can.
 	problems []string
 	stuck    bool
@@ -150,23 +156,40 @@ func (p *pass) run(ctx context.Context) error {
 	p.assign(ctx)
 	p.each(ctx, p.build)
 	if !p.dryRun() {
-		p.each(ctx, p.verify)
+		p.each(ctx, p.verifyAndRefresh)
 		if err := p.joinFailing(ctx); err != nil {
 			return err
 		}
 	}
-	p.each(ctx, p.send)
+	p.each(ctx, p.finish)
 	return ctx.Err()
+}
+
+// verifyAndRefresh sends a branch that exists as soon as it has passed, so that a job which is cut short has
+// something to show. A new one waits for the others' verdicts, since it may yet be joined with them.
+func (p *pass) verifyAndRefresh(ctx context.Context, t *part) error {
+	err := p.verify(ctx, t)
+	if err != nil || t.verdict.failed() || len(t.held) == 0 || len(t.holds) == 0 {
+		return err
+	}
+	return p.finish(ctx, t)
+}
+
+// finish sends a part, and records that it is up to date.
+func (p *pass) finish(ctx context.Context, t *part) error {
+	err := p.send(ctx, t)
+	t.sent = err == nil
+	return err
 }
 
 // each takes a step for each of this batch's parts that can go on. An error ends only its part.
 func (p *pass) each(ctx context.Context, step func(context.Context, *part) error) {
 	for _, part := range p.ours() {
-		if part.stuck || part.ended() || ctx.Err() != nil {
+		if part.stuck || part.sent || part.ended() || ctx.Err() != nil {
 			continue
 		}
 		err := step(ctx, part)
-		if err == nil {
+		if err == nil || ctx.Err() != nil {
 			continue
 		}
 		part.stop("%v", err)
@@ -215,6 +238,9 @@ const maxLeftOut = 20
 // problem says all that is not up to date about the part, or is "".
 func (t *part) problem() string {
 	problems := slices.Clone(t.problems)
+	if !t.sent && !t.stuck && !t.ended() {
+		problems = append(problems, "muster stopped before it was done with it")
+	}
 	for _, o := range t.leftOut[:min(len(t.leftOut), maxLeftOut)] {
 		problems = append(problems, o.item+" is left out, since "+o.why)
 	}
@@ -231,11 +257,18 @@ func (p *pass) notify(format string, args ...any) {
 	}
 }
 
-// ours returns the parts that have an item of this batch, in order. The others may be another shard's.
+// hasOwnItem reports whether a part has an item of this batch.
+func (p *pass) hasOwnItem(t *part) bool {
+	return len(t.work) > 0 || slices.ContainsFunc(t.held, func(w *work) bool { return p.items[w.item] != nil })
+}
+
+// ours returns, in order, the parts that have an item of this batch, and the open pull requests whose items have all left it.
+// A shard cannot tell the latter from another shard's.
 func (p *pass) ours() []*part {
 	var parts []*part
 	for _, part := range p.parts {
-		if len(part.work) > 0 || slices.ContainsFunc(part.held, func(w *work) bool { return p.items[w.item] != nil }) {
+		isOpen := len(part.held) > 0 && part.pull.Number != 0 && part.pull.Base == p.Base
+		if p.hasOwnItem(part) || isOpen && !p.batch.MayBeShard {
 			parts = append(parts, part)
 		}
 	}
