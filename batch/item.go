@@ -14,11 +14,14 @@ type Item struct {
 	Paths []string `json:"paths,omitempty"`
 	// Values stand for the other placeholders, by name.
 	Values map[string]string `json:"values,omitempty"`
+	// Row has the values that came from a list. Those in Values take their place.
+	Row Row `json:"row,omitzero"`
 }
 
 // Placeholders returns the value of each name that may stand in braces.
 func (it Item) Placeholders() map[string]string {
 	values := map[string]string{"item": it.Name}
+	it.Row.copyTo(values)
 	maps.Copy(values, it.Values)
 	return values
 }

@@ -35,6 +35,11 @@ func joinFlaws(flaws []Flaw) error {
 func (p *Project) SettingFlaws() []Flaw {
 	refused, doubted := p.modelFlaws(p.types.All())
 	flaws := slices.Concat(refused, doubted)
+	for _, flaw := range p.misspeltProviders() {
+		if !slices.Contains(flaws, flaw) {
+			flaws = append(flaws, flaw)
+		}
+	}
 	c := p.opts.Config
 	if _, err := p.types.Get(c.Agent); err != nil && c.Agent != "" {
 		flaws = append(flaws, Flaw{Path: c.Origins["agent"], Message: "agent: " + err.Error()})

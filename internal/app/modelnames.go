@@ -1,10 +1,13 @@
 package app
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
 )
 
 // modelFlaws returns the places in files where the types' models are named wrongly. It needs no key.
@@ -29,6 +32,29 @@ func (p *Project) modelFlaws(types []agenttypes.Type) (refused, doubted []Flaw) 
 		}
 	}
 	return refused, doubted
+}
+
+// misspeltProviders returns the slips in a provider's name, also where [Project.modelFlaws] does not look:
+// in the environment, in a name that is listed under models, and in an agent file, whose unknown model a run replaces.
+func (p *Project) misspeltProviders() []Flaw {
+	c := p.opts.Config
+	var flaws []Flaw
+	judge := func(name, origin string) {
+		problem, _ := p.models.JudgeName(name)
+		if problem != "" && p.models.MisspellsProvider(name) && !configs.InOtherToolsHome(origin, p.opts.Env) {
+			flaws = append(flaws, Flaw{Path: origin, Message: problem})
+		}
+	}
+	for _, t := range p.types.All() {
+		for _, name := range p.allModelNames(t) {
+			judge(name, p.modelOrigin(t, name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
+		written := c.Agents[name]
+		judge(written.Model, cmp.Or(written.Origins["model"], written.Source))
+	}
+	return flaws
 }
 
 // modelOrigin returns the place of the setting that gives t the named model.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,16 +93,24 @@ func (inv *Invocation) PrintJSON(v any) {
 	if !inv.WantsJSON() {
 		return
 	}
-	var line strings.Builder
+	line, err := marshalInert(v)
+	if err != nil {
+		fmt.Fprintf(inv.Stderr, "muster: write the result: %v\n", err)
+		return
+	}
+	fmt.Fprintf(inv.Stdout, "%s\n", line)
+}
+
+// marshalInert returns v as JSON in which nothing is left for a terminal to obey.
+func marshalInert(v any) ([]byte, error) {
+	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(v); err != nil {
-		fmt.Fprintf(inv.Stderr, "muster: write the result: %v\n", err)
-	}
-	escaped := rawControl.ReplaceAllStringFunc(line.String(), func(control string) string {
-		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
+	err := encoder.Encode(v)
+	escaped := rawControl.ReplaceAllFunc(bytes.TrimSpace(line.Bytes()), func(control []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(control)[0])
 	})
-	fmt.Fprint(inv.Stdout, escaped)
+	return escaped, err
 }
 
 // PrintResult writes a result to standard output, in the form that --output asks for.

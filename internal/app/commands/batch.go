@@ -25,6 +25,11 @@ const maxCodemodOutput = 2000
 
 // CheckSpec finds what is wrong with a batch before anything is paid for.
 func CheckSpec(spec batch.Spec, check string, scope []string) error {
+	if spec.Schema != nil {
+		if _, err := batchrun.ReadSchema(string(spec.Schema)); err != nil {
+			return fmt.Errorf("--schema: %w", err)
+		}
+	}
 	if _, err := batchrun.New(spec, batch.Control{}, batchrun.Commands{}); err != nil {
 		return err
 	}
@@ -41,7 +46,11 @@ func checkTemplate(flag, command string, all []batch.Item) error {
 	if len(all) == 0 || command == "" {
 		return nil
 	}
-	if _, _, err := items.Command(command, all[0]); err != nil {
+	_, _, err := items.Command(command, all[0])
+	if err == nil {
+		err = items.CheckOptions(command, all)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
 	return nil
@@ -125,7 +134,7 @@ func (c batchCommands) exec(ctx context.Context, item batch.Item, dir string) (o
 	if err != nil {
 		return orchestrator.Draft{}, fmt.Errorf("--exec: %w", err)
 	}
-	shown := item.Expand(c.batch.Exec)
+	shown := c.shown(c.batch.Exec, item)
 	outcome, err := c.run(ctx, "The codemod", shown, given, dir)
 	draft := orchestrator.Draft{Summary: "Ran `" + shown + "`.", Problem: outcome.Failure}
 	draft.Account = "A codemod has run: `" + shown + "`."
@@ -146,10 +155,16 @@ func (c batchCommands) check(ctx context.Context, item batch.Item, work orchestr
 	}
 	var outcome verify.Outcome
 	err = work.Try(ctx, func(dir string) (err error) {
-		outcome, err = c.run(ctx, "The check", item.Expand(c.batch.Check), given, dir)
+		outcome, err = c.run(ctx, "The check", c.shown(c.batch.Check, item), given, dir)
 		return err
 	})
 	return outcome.Failure, err
+}
+
+// shown returns a sealed command as the user could run it for an item.
+func (c batchCommands) shown(command string, item batch.Item) string {
+	// Paths are not sealed, and a secret could no longer be found once it had been quoted.
+	return items.Shown(command, text.MapStrings(item, c.policy.Redact))
 }
 
 // run runs an item's command in dir. A failure calls it name, and shows it as shown.

@@ -13,12 +13,28 @@ import (
 const maxStarts = 20
 
 // validator holds answers to a schema. Nil takes any text.
-type validator struct{ schema *jsonschema.Resolved }
+type validator struct {
+	schema *jsonschema.Resolved
+	// source is the schema as workers are to see it.
+	source json.RawMessage
+}
 
 func newValidator(source json.RawMessage) (*validator, error) {
 	if source == nil {
 		return nil, nil
 	}
+	// New batches have passed ReadSchema. One that an earlier release stored may not, and must still resume.
+	if read, err := ReadSchema(string(source)); err == nil {
+		source = read
+	}
+	resolved, err := resolve(source)
+	if err != nil {
+		return nil, err
+	}
+	return &validator{schema: resolved, source: source}, nil
+}
+
+func resolve(source json.RawMessage) (*jsonschema.Resolved, error) {
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(source, &schema); err != nil {
 		return nil, fmt.Errorf("the schema is not a JSON Schema: %w", err)
@@ -31,7 +47,7 @@ func newValidator(source json.RawMessage) (*validator, error) {
 	if err := resolved.Validate(nil); err != nil && strings.Contains(err.Error(), "cannot validate version") {
 		return nil, fmt.Errorf("the schema cannot be used: %w", err)
 	}
-	return &validator{schema: resolved}, nil
+	return resolved, nil
 }
 
 // read returns the JSON in an answer, which models like to put in a fence or after a sentence, or what is wrong with it.

@@ -17,26 +17,38 @@ import (
 // maxShownName keeps an item that is a whole paragraph from filling a message.
 const maxShownName = 80
 
+// A rowHash stands for all that a row says, to tell whether it came before.
+type rowHash [sha256.Size / 2]byte
+
 // A collector turns the rows of a list into items.
 type collector struct {
 	*loader
-	ctx      context.Context
-	items    []batch.Item
-	rows     int
-	seen     map[[sha256.Size]byte]bool
-	wanted   map[string][]string // the templates' spellings of each folded column
-	present  map[string]bool     // the spellings whose column some row has
-	repeats  []string            // the line numbers of rows that came before
-	nameless []string            // the line numbers of rows with an empty name
+	ctx    context.Context
+	items  []batch.Item
+	rows   int
+	seen   map[rowHash]bool
+	wanted map[string][]string // the templates' spellings of each folded column
+	// present has the spellings whose column some row has, and lacking the first line that does not have each.
+	present map[string]bool
+	lacking map[string]int
+	asides  []aside
+	// These are the rows that came before, that have no name, and that have an empty value in use.
+	repeats, nameless, blanks lineList
 }
+
+// A lineList has the numbers of the lines that a notice is about.
+type lineList []int32
+
+func (l *lineList) add(line int) { *l = append(*l, int32(line)) } //nolint:gosec // a list has at most maxListBytes lines
 
 func newCollector(ctx context.Context, l *loader) *collector {
 	c := &collector{
 		loader:  l,
 		ctx:     ctx,
-		seen:    map[[sha256.Size]byte]bool{},
+		seen:    map[rowHash]bool{},
 		wanted:  map[string][]string{},
 		present: map[string]bool{},
+		lacking: map[string]int{},
 	}
 	for _, word := range l.words {
 		if word != "item" {
@@ -46,72 +58,118 @@ func newCollector(ctx context.Context, l *loader) *collector {
 	return c
 }
 
-// add takes a row that has the given name. It keeps values, whose key for that name is column.
+// add takes a row that has the given name. It changes values, whose key for that name is column.
 func (c *collector) add(line int, name string, values map[string]string, column string) error {
 	c.rows++
 	if c.rows > maxItems {
 		return errTooMany
 	}
-	item := batch.Item{Name: trim(name), Values: values}
-	if file, ok := c.file(name); ok {
-		item.Name = file
-		item.Paths = []string{file}
-	} else if item.Name == "" {
-		c.nameless = append(c.nameless, strconv.Itoa(line))
+	var item batch.Item
+	if file, ok := c.markedFile(name); ok {
+		name = file
+		item = batch.Item{Name: file, Paths: []string{file}}
+	} else {
+		item.Name = strings.Clone(trim(name)) // or it would keep its whole row in memory
+	}
+	if item.Name == "" {
+		c.nameless.add(line)
 		return nil
 	}
-	if values != nil {
-		values[column] = item.Name
+	if values == nil {
+		values = map[string]string{}
+	} else {
+		values[column] = name
 	}
-	if strings.Contains(item.Name, "\x00") {
+	values["item"] = name
+	hash, ok := hashRow(values)
+	if !ok {
 		return nulError(line)
 	}
-	row := []byte(item.Name) // all that the row says, to tell whether it came before
+	if c.seen[hash] {
+		c.repeats.add(line)
+		return nil
+	}
+	c.seen[hash] = true
+	c.addSpellings(line, values)
+	if name == item.Name { // otherwise {item} keeps the spaces around it
+		delete(values, "item")
+	}
+	item.Row = batch.NewRow(values)
+	c.items = append(c.items, item)
+	return c.ctx.Err()
+}
+
+// hashRow reports false if the row holds a NUL character.
+func hashRow(values map[string]string) (rowHash, bool) {
+	var row []byte
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		value := values[key]
-		if strings.Contains(value, "\x00") {
-			return nulError(line)
+		if strings.Contains(key, "\x00") || strings.Contains(value, "\x00") {
+			return rowHash{}, false
 		}
 		if value != "" {
 			row = append(row, "\x00"+key+"\x00"+value...)
 		}
-		for _, word := range c.wanted[fold(key)] {
-			if _, ok := values[word]; !ok {
-				values[word] = value
-			}
-			c.present[word] = true
-		}
 	}
-	delete(values, "item")
-	if sum := sha256.Sum256(row); c.seen[sum] {
-		c.repeats = append(c.repeats, strconv.Itoa(line))
-	} else {
-		c.seen[sum] = true
-		c.items = append(c.items, item)
-	}
-	return c.ctx.Err()
+	sum := sha256.Sum256(row)
+	return rowHash(sum[:]), true
 }
 
-// finish gives every item the columns in use and a name of its own, and reports what was dropped.
-func (c *collector) finish() []batch.Item {
+// addSpellings gives a row's values the names by which the templates call them, and notes those that are missing.
+func (c *collector) addSpellings(line int, values map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		for _, word := range c.wanted[fold(key)] {
+			if _, ok := values[word]; !ok {
+				values[word] = values[key]
+			}
+		}
+	}
+	hasBlank := false
+	for _, word := range c.words {
+		value, ok := values[word]
+		if ok {
+			c.present[word] = true
+			hasBlank = hasBlank || value == ""
+		} else if c.lacking[word] == 0 {
+			c.lacking[word] = line
+		}
+	}
+	if hasBlank {
+		c.blanks.add(line)
+	}
+}
+
+// finish gives every item a name of its own, and reports what was dropped.
+func (c *collector) finish() ([]batch.Item, error) {
+	for _, word := range c.words {
+		if line := c.lacking[word]; line > 0 && c.present[word] {
+			return nil, fmt.Errorf(`line %d has no %q, which other rows have and {%[2]s} needs; add it, with the value "" if it is meant to be empty`, line, word)
+		}
+	}
+	c.seen = nil
+	c.dropAsides()
 	c.noteLines(c.repeats, "Dropped %s of the list that came twice (%s).")
 	c.noteLines(c.nameless, "Skipped %s of the list in which the item's name is empty (%s).")
+	c.noteLines(c.blanks, "The list has %s in which the value of a placeholder is empty (%s).")
 	c.noteMissing()
-	uses := make(map[string]int, len(c.items))
-	for _, item := range c.items {
+	numberNamesakes(c.items)
+	return c.items, nil
+}
+
+// numberNamesakes adds a number to each name that an earlier item has. {item} stays as it was.
+func numberNamesakes(items []batch.Item) {
+	uses := make(map[string]int, len(items))
+	for _, item := range items {
 		uses[item.Name] = 0
 	}
-	for i := range c.items {
-		item := &c.items[i]
-		for word := range c.present {
-			setValue(item, word, item.Values[word])
-		}
+	for i := range items {
+		item := &items[i]
 		plain := item.Name
 		uses[plain]++
 		if uses[plain] == 1 {
 			continue
 		}
-		setValue(item, "item", plain)
+		item.Row = batch.NewRow(item.Placeholders())
 		for {
 			item.Name = fmt.Sprintf("%s (%d)", plain, uses[plain])
 			if _, taken := uses[item.Name]; !taken {
@@ -120,21 +178,18 @@ func (c *collector) finish() []batch.Item {
 			uses[plain]++
 		}
 	}
-	return c.items
-}
-
-func setValue(item *batch.Item, name, value string) {
-	if item.Values == nil {
-		item.Values = map[string]string{}
-	}
-	item.Values[name] = value
 }
 
 // noteLines adds a notice whose format takes a count of rows and their line numbers.
-func (c *collector) noteLines(lines []string, format string) {
-	if len(lines) > 0 {
-		c.notef(format, text.Count(len(lines), "row"), "line "+text.List(lines))
+func (c *collector) noteLines(lines lineList, format string) {
+	if len(lines) == 0 {
+		return
 	}
+	numbers := make([]string, len(lines))
+	for i, line := range lines {
+		numbers[i] = strconv.Itoa(int(line))
+	}
+	c.notef(format, text.Count(len(lines), "row"), "line "+text.List(numbers))
 }
 
 // noteMissing names the items of a list of files that are not files: typos, titles or deleted ones.

@@ -144,13 +144,7 @@ func (p placeholder) fill(line string, item batch.Item, value string, vars *vari
 	// A backslash that was plain text before a brace must not escape what replaces it.
 	backslashes := len(before) - len(strings.TrimRight(before, `\`))
 	backslash := strings.Repeat(`\`, backslashes%2)
-	isPath := slices.Contains(item.Paths, value) || p.name == "item" && len(item.Paths) > 0
-	ref := func() string {
-		if isPath && p.startsWord(line) {
-			return dotSlash(value) + vars.refer(value)
-		}
-		return vars.refer(value)
-	}
+	ref := func() string { return p.prefix(line, item, value) + vars.refer(value) }
 	if quoted, ok := p.up(0).(*syntax.SglQuoted); ok {
 		if quoted.Dollar {
 			return backslash + `'"` + ref() + `"$'`
@@ -174,6 +168,15 @@ func (p placeholder) fill(line string, item batch.Item, value string, vars *vari
 		words[i] = `"` + dotSlash(file) + vars.refer(file) + `"`
 	}
 	return strings.Join(words, " ")
+}
+
+// prefix returns what must stand before the placeholder's value, if that is a path which starts a word.
+func (p placeholder) prefix(line string, item batch.Item, value string) string {
+	isPath := slices.Contains(item.Paths, value) || p.name == "item" && len(item.Paths) > 0
+	if isPath && p.startsWord(line) {
+		return dotSlash(value)
+	}
+	return ""
 }
 
 // dotSlash returns the prefix that keeps a path from being taken for an option.

@@ -170,5 +170,5 @@ func (l *loader) proves(t table, rows []record) bool {
 
 // isLabels reports whether all of r could be the names of columns.
 func (r record) isLabels() bool {
-	return !slices.ContainsFunc(r.cells, func(cell string) bool { return cell != "" && !labelLike().MatchString(cell) })
+	return !slices.ContainsFunc(r.cells, func(cell string) bool { return trim(cell) != "" && !labelLike().MatchString(trim(cell)) })
 }

@@ -81,7 +81,7 @@ func Load(ctx context.Context, src Source) (items []batch.Item, notices []string
 		return nil, nil, err
 	}
 	if len(items) > 0 {
-		l.noteTypos(items[0])
+		l.noteUnfilled(src.Templates, items[0])
 	}
 	items, err = split.apply(items, l.words)
 	if err != nil {

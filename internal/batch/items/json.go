@@ -1,12 +1,11 @@
 package items
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
 
-	orderedmap "github.com/pb33f/ordered-map/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/muster/muster/internal/text"
 )
@@ -21,12 +20,12 @@ func looksLikeJSON(s string) bool {
 }
 
 // readJSON reads a run of strings and objects, or of arrays of them.
-func (c *collector) readJSON(s string) error {
+func (c *collector) readJSON(s, ext string) error {
+	objects := jsonReader{collector: c, asLines: ext == ".jsonl" || ext == ".ndjson"}
 	d := json.NewDecoder(strings.NewReader(s))
 	line := 1
 	counted := 0 // the offset up to which lines have been counted
 	inArray := false
-	firstKey := ""
 	for {
 		rest := strings.TrimLeft(s[d.InputOffset():], " \t\n")
 		if inArray {
@@ -57,56 +56,14 @@ func (c *collector) readJSON(s string) error {
 		case raw[0] == '[':
 			return fmt.Errorf("line %d has an array in an array; write each item as a string or an object", line)
 		case raw[0] == '{':
-			err = c.addObject(line, raw, &firstKey)
+			end := int(d.InputOffset())
+			objects.alone = !inArray && c.rows == 0 && strings.TrimSpace(s[end:]) == ""
+			err = objects.addObject(line, gjson.Parse(s[at:end]))
 		default:
-			err = c.add(line, jsonText(raw), nil, "")
+			err = c.add(line, jsonText(gjson.ParseBytes(raw)), nil, "")
 		}
 		if err != nil {
 			return err
 		}
 	}
-}
-
-// addObject takes an object as a row. firstKey remembers the first key of the list,
-// which names the items that have no better one.
-func (c *collector) addObject(line int, raw []byte, firstKey *string) error {
-	var object orderedmap.OrderedMap[string, json.RawMessage]
-	if err := json.Unmarshal(raw, &object); err != nil {
-		return fmt.Errorf("line %d: %w", line, err)
-	}
-	var keys []string
-	members := map[string]json.RawMessage{}
-	for key, value := range object.FromOldest() {
-		key = trim(key)
-		if key != "" {
-			keys = append(keys, key)
-			members[key] = value
-		}
-	}
-	if *firstKey == "" && len(keys) > 0 {
-		*firstKey = keys[0]
-	}
-	column := *firstKey
-	if i := nameColumn(keys); i >= 0 {
-		column = keys[i]
-	}
-	if name := members[column]; name != nil && (name[0] == '[' || name[0] == '{') {
-		return fmt.Errorf(`line %d: %q would name the item, but is not text; add an "item" key, or pass only the array of items`, line, column)
-	}
-	values := make(map[string]string, len(members))
-	for key, value := range members {
-		values[key] = jsonText(value)
-	}
-	return c.add(line, values[column], values, column)
-}
-
-// jsonText returns a valid value as a placeholder shows it: a string bare, and null as nothing.
-func jsonText(raw []byte) string {
-	var s string
-	if json.Unmarshal(raw, &s) == nil {
-		return s
-	}
-	var b bytes.Buffer
-	_ = json.Compact(&b, raw)
-	return b.String()
 }

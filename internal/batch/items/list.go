@@ -66,7 +66,7 @@ func (l *loader) parseList(ctx context.Context, ext string, data []byte) ([]batc
 	if err := c.read(ext, data); err != nil {
 		return nil, err
 	}
-	return c.finish(), nil
+	return c.finish()
 }
 
 // read finds out which form a list has, and adds its rows.
@@ -85,11 +85,17 @@ func (c *collector) read(ext string, data []byte) error {
 	if trim(s) == "" {
 		return nil
 	}
+	// Growing would hold two copies of a long list at once.
+	c.items = make([]batch.Item, 0, min(strings.Count(s, "\n")+1, maxItems))
 	if ext == ".json" || ext == ".jsonl" || ext == ".ndjson" || looksLikeJSON(s) {
-		return c.readJSON(s)
+		return c.readJSON(s, ext)
 	}
 	declaredTable := ext == ".csv" || ext == ".tsv" || ext == ".tab"
-	if t, ok := c.findTable(s, declaredTable); ok {
+	if !declaredTable && c.isBulleted(s, ext) {
+		return c.readBullets(s, ext)
+	}
+	s, isMarkdown := c.onlyMarkdownTable(s)
+	if t, ok := c.findTable(s, declaredTable || isMarkdown); ok {
 		return c.readTable(s, t)
 	}
 	return c.readLines(s, "\n")
@@ -137,10 +143,13 @@ func (c *collector) readLines(s, end string) error {
 			continue
 		}
 		// A path comes first, since "src\new.go" is also a JSON string.
-		if allQuoted && !c.namesFile(line) {
-			_ = json.Unmarshal([]byte(trim(line)), &line) // it is valid
+		if (allQuoted || line != trim(line)) && !c.namesFile(line) {
+			line = trim(line)
+			if allQuoted {
+				_ = json.Unmarshal([]byte(line), &line) // it is valid
+			}
 		}
-		if err := c.add(n, line, nil, ""); err != nil {
+		if err := c.addText(n, line, line, nil, ""); err != nil {
 			return err
 		}
 	}

@@ -79,8 +79,9 @@ func plainFiles(items []batch.Item, words []string) ([]batch.Item, error) {
 			return nil, fmt.Errorf("--group joins files, but %q is not a file of the project; remove it from the list, or drop --group",
 				text.Clip(item.Name, maxShownName))
 		}
+		values := item.Placeholders()
 		for _, word := range words {
-			if _, ok := item.Values[word]; ok && word != "item" {
+			if _, ok := values[word]; ok && word != "item" {
 				return nil, fmt.Errorf("--group joins rows, so {%s} would have no one value; use {item}, or drop --group", word)
 			}
 		}

@@ -7,13 +7,12 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
 )
 
-// A record is a row of a table that is not blank, with its cells trimmed.
+// A record is a row of a table that is not blank, with its cells trimmed unless they were in quotes.
 type record struct {
 	cells []string
 	line  int
@@ -23,7 +22,7 @@ type record struct {
 // width counts the cells up to the last that holds anything.
 func (r record) width() int {
 	n := len(r.cells)
-	for n > 0 && r.cells[n-1] == "" {
+	for n > 0 && trim(r.cells[n-1]) == "" {
 		n--
 	}
 	return n
@@ -55,14 +54,13 @@ func records(s string, start int, comma rune) iter.Seq2[record, error] {
 			from = to - len(raw)
 			line += strings.Count(s[counted:from], "\n")
 			counted = from
-			if err != nil {
+			if err == nil {
+				trimUnquoted(r, raw, cells)
+			} else {
 				cells, err = looseRow(strings.TrimSuffix(raw, "\n"), comma)
 			}
 			if err != nil {
 				err = fmt.Errorf(`line %d has a quote that does not close its cell; put the whole cell in quotes, and write a quote inside it as ""`, line)
-			}
-			for i := range cells {
-				cells[i] = trim(cells[i])
 			}
 			row := record{cells: cells, line: line, start: from}
 			if err == nil && row.width() == 0 {
@@ -75,22 +73,53 @@ func records(s string, start int, comma rune) iter.Seq2[record, error] {
 	}
 }
 
+// trimUnquoted trims the cells that r has just read from raw. Spaces inside quotes belong to the value.
+func trimUnquoted(r *csv.Reader, raw string, cells []string) {
+	var lines []string
+	for i, cell := range cells {
+		if trim(cell) == cell {
+			continue
+		}
+		if lines == nil {
+			lines = strings.Split(raw, "\n")
+		}
+		first, _ := r.FieldPos(0)
+		line, column := r.FieldPos(i)
+		if !strings.HasPrefix(lines[line-first][column-1:], `"`) {
+			cells[i] = trim(cell)
+		}
+	}
+}
+
+// readRow returns the cells of raw, which is one row.
+func readRow(raw string, comma rune, lazyQuotes bool) ([]string, error) {
+	r := newCSV(raw, comma)
+	r.LazyQuotes = lazyQuotes
+	cells, err := r.Read()
+	if err == nil {
+		trimUnquoted(r, raw, cells)
+	}
+	return cells, err
+}
+
 var paddedQuote = text.Regexp(`" +([,;|\t]|$)`)
 
 // looseRow reads a row typed by hand: with padding after a quote, or quotes inside a cell.
 // It refuses an open quote, which would swallow the rows below.
 func looseRow(raw string, comma rune) ([]string, error) {
 	tight := paddedQuote().ReplaceAllString(raw, `"$1`)
-	cells, err := newCSV(tight, comma).Read()
+	cells, err := readRow(tight, comma, false)
 	switch {
 	case err == nil || strings.Contains(raw, "\n"):
 		return cells, err
 	case errors.Is(err, csv.ErrBareQuote):
-		r := newCSV(raw, comma)
-		r.LazyQuotes = true
-		return r.Read()
+		return readRow(raw, comma, true)
 	case (comma == '\t' || comma == unsplit) && strings.Count(raw, `"`)%2 == 0:
-		return strings.Split(raw, string(comma)), nil
+		cells = strings.Split(raw, string(comma))
+		for i := range cells {
+			cells[i] = trim(cells[i])
+		}
+		return cells, nil
 	}
 	return cells, err
 }
@@ -100,7 +129,7 @@ func (c *collector) readTable(s string, t table) error {
 	if err != nil {
 		return err
 	}
-	var short []string // the line numbers of rows that lack cells
+	var short lineList // the rows that lack cells
 	for r, err := range records(s, t.header.start, t.comma) {
 		switch {
 		case err != nil:
@@ -110,28 +139,22 @@ func (c *collector) readTable(s string, t table) error {
 		case !t.unnamed && r.width() > t.header.width():
 			return fmt.Errorf("line %d has %d cells, but the header on line %d has %d; put quotes around a value that holds %q, or name the column",
 				r.line, r.width(), t.header.line, t.header.width(), t.comma)
-		case !t.unnamed && len(r.cells) < t.header.width():
-			short = append(short, strconv.Itoa(r.line))
+		case !t.unnamed && len(r.cells) < t.header.width() && !totalRow().MatchString(strings.Join(r.cells, " ")):
+			short.add(r.line)
 		}
 		values := map[string]string{}
-		for i, cell := range r.cells[:min(len(r.cells), len(columns))] {
-			if columns[i] != "" {
-				values[columns[i]] = cell
+		for i, column := range columns {
+			values[column] = ""
+			if i < len(r.cells) {
+				values[column] = r.cells[i]
 			}
 		}
-		if err := c.add(r.line, values[columns[key]], values, columns[key]); err != nil {
+		delete(values, "")
+		if err := c.addText(r.line, strings.Join(r.cells, " "), values[columns[key]], values, columns[key]); err != nil {
 			return err
 		}
 	}
 	c.noteLines(short, "The list has %s with fewer cells than its header (%s). The missing ones are empty.")
-	for _, column := range columns {
-		if column != "" && column != "item" && c.uses(column) {
-			c.present[column] = true
-			for _, word := range c.wanted[fold(column)] {
-				c.present[word] = true
-			}
-		}
-	}
 	return nil
 }
 
@@ -161,7 +184,7 @@ func (c *collector) columns(t table) (columns []string, key int, err error) {
 		key = slices.IndexFunc(columns, func(column string) bool { return column != "" })
 	}
 	if t.known == 0 || t.titled {
-		c.notef("Line %d of the list is read as its header (%s). Items start below it.", t.header.line, text.Clip(text.List(columns), 200))
+		c.notef("Line %d of the list is read as its header (%s). Items start below it.", t.header.line, text.Clip(text.List(columns), maxShownColumns))
 	}
 	return columns, key, nil
 }

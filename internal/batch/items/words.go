@@ -1,12 +1,10 @@
 package items
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/muster/muster/batch"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -45,21 +43,4 @@ func fold(name string) string {
 func (l *loader) uses(column string) bool {
 	column = fold(column)
 	return slices.ContainsFunc(l.words, func(word string) bool { return fold(word) == column })
-}
-
-// noteTypos names the words in braces that are close to a placeholder of item, but are none.
-func (l *loader) noteTypos(item batch.Item) {
-	names := slices.Sorted(maps.Keys(item.Placeholders()))
-	for _, word := range l.words {
-		if slices.Contains(names, word) {
-			continue
-		}
-		near := text.Closest(strings.TrimSpace(word), names)
-		if near == "" && slices.Contains(nameColumns, fold(word)) {
-			near = "item"
-		}
-		if near != "" {
-			l.notef("{%s} is not a placeholder, and stays as it is. Did you mean {%s}?", word, near)
-		}
-	}
 }

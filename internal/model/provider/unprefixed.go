@@ -37,8 +37,8 @@ func (p *Pool) JudgeName(name string) (problem string, refused bool) {
 	host := adapter.Config{BaseURL: address}.Host()
 	atVendor := len(known.Models(host)) > 0
 	_, listed := p.Config.Models[name]
-	near := text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers)))
-	misspelt := hasPrefix && near != "" && !slices.Contains(publishers, strings.ToLower(prefix))
+	near := p.nearProvider(prefix)
+	misspelt := p.MisspellsProvider(name)
 	switch {
 	case listed && host != "api.openai.com": // the user vouches for it; OpenAI is only the last resort
 		return "", false
@@ -59,6 +59,17 @@ func (p *Pool) JudgeName(name string) (problem string, refused bool) {
 		problem += fmt.Sprintf(". If your server has that name, list it: models: {%q: {}}", name)
 	}
 	return problem, atVendor
+}
+
+// MisspellsProvider reports whether a model's name begins with what is nearly a provider's, but is none.
+func (p *Pool) MisspellsProvider(name string) bool {
+	prefix, _, hasPrefix := strings.Cut(name, "/")
+	_, isProvider := p.Config.Providers[prefix]
+	return hasPrefix && !isProvider && p.nearProvider(prefix) != "" && !slices.Contains(publishers, strings.ToLower(prefix))
+}
+
+func (p *Pool) nearProvider(prefix string) string {
+	return text.Closest(prefix, slices.Sorted(maps.Keys(p.Config.Providers)))
 }
 
 // defaultAddress returns where [Pool.defaultRoute] leads, once the keys are set.
