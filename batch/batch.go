@@ -17,6 +17,8 @@ type Spec struct {
 	Exec string `json:"exec,omitempty"`
 	// Grep, if set, is an RE2 expression for what the batch is to get rid of in the items' files.
 	Grep string `json:"grep,omitempty"`
+	// Notices say what was skipped or assumed when the items were read. Every result of the batch has them.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Control says how much of a batch one process does. The zero value does all that is pending.

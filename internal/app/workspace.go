@@ -60,13 +60,12 @@ func (p *Project) claimTarget(ctx context.Context, run runs.Run) (release func()
 
 func (p *Project) isolatedConfig(ctx context.Context, run runs.Run, gate *permit.Gate, host changeset.Host) isolated.Config {
 	verifier := p.commands.Verifier(run, host.Notify)
-	b, _ := run.Batch() // whoever holds the run has read it
 	return isolated.Config{
 		State:     p.state(),
 		Run:       run,
 		Env:       p.opts.Env,
 		Verifier:  verifier,
-		Advisers:  judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: b != nil},
+		Advisers:  judge.Advisers{Host: host, AskUser: p.opts.AllowWeakening, ManyTasks: run.IsBatch()},
 		Writers:   p.opts.Config.Limits.Parallel,
 		Target:    p.target(),
 		Commits:   p.opts.Commit && p.opts.Onto == "",

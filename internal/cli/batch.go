@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/batchrun"
 	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/files/ondisk"
@@ -126,7 +126,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	c.SetBatchPrompt(spec.Prompt)
-	spec.Items, err = unlessInterrupted(ctx, func() ([]batch.Item, error) { return c.readItems(ctx, spec) })
+	spec, err = unlessInterrupted(ctx, func() (app.Batch, error) { return c.readItems(ctx, spec) })
 	if err != nil {
 		return err
 	}
@@ -146,7 +146,9 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if len(spec.Items) == 0 {
-		c.Finish(ctx, unstartedBatch(noItems), Advice{})
+		result := unstartedBatch(noItems)
+		result.Notices = spec.Notices
+		c.Finish(ctx, result, Advice{})
 		c.PrintText("%s\n", noItems)
 		return nil
 	}
@@ -183,23 +185,27 @@ func (c *batchCommand) readSpec(args []string) (spec app.Batch, err error) {
 	if err != nil {
 		return spec, fmt.Errorf("--schema: %w", err)
 	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, []byte(schema)); err != nil {
-		return spec, fmt.Errorf("--schema: %s is not JSON: %w", c.schemaFile, err)
+	spec.Schema, err = batchrun.ReadSchema(schema)
+	if err != nil {
+		return spec, fmt.Errorf("--schema: %s: %w", c.schemaFile, err)
 	}
-	spec.Schema = compact.Bytes()
 	return spec, nil
 }
 
-func (c *batchCommand) readItems(ctx context.Context, spec app.Batch) ([]batch.Item, error) {
+// readItems returns spec with its items and their notices.
+func (c *batchCommand) readItems(ctx context.Context, spec app.Batch) (app.Batch, error) {
 	source := c.source
 	source.Stdin = c.Stdin
 	source.ToBranch = c.Flags.target.Branch != ""
+	settle := c.collectOften()
 	found, notices, err := loadItems(ctx, c.Invocation, spec, source)
+	settle(len(found))
 	for _, notice := range notices {
 		c.Note(notice)
 	}
-	return found, err
+	spec.Items = found
+	spec.Notices = notices
+	return spec, err
 }
 
 // loadItems returns the items that source selects in the project, and notices for the user.
@@ -230,8 +236,11 @@ func loadItems(ctx context.Context, inv *Invocation, spec app.Batch, source item
 func (c *batchCommand) key(spec app.Batch) string {
 	head, _ := c.git("rev-parse", "HEAD").Output() // a folder without commits has none
 	spec.Grep = ""                                 // the items stand for it
+	spec.Notices = nil
+	all := slices.Values(spec.Items)
+	spec.Items = []batch.Item{}
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}) // it is plain data
+	_ = text.WriteJSONList(hash, []any{spec, c.Flags.agent, c.Flags.readOnly, c.Flags.target, head}, "items", all, json.Marshal) // it is plain data
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
@@ -280,24 +289,15 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch) error {
 		return err
 	}
 	result := unstartedBatch("A dry run of " + text.Count(len(spec.Items), "item") + ". No model was called.")
-	for _, item := range spec.Items {
-		result.Items = append(result.Items, orchestrator.ItemResult{
-			Item:   item.Name,
-			Status: orchestrator.ItemPending,
-			Files:  []string{},
-			Paths:  item.Paths,
-		})
+	if c.WantsJSON() {
+		return c.printDryRun(result, spec, estimate)
 	}
-	c.PrintJSON(struct {
-		orchestrator.Result
-		Estimate app.Estimate `json:"estimate"`
-	}{result, estimate})
-	if len(result.Items) == 0 {
+	if len(spec.Items) == 0 {
 		c.PrintText("No item matches.\n")
 		return nil
 	}
-	for _, item := range result.Items {
-		c.PrintText("- %s\n", report.Inert(text.OneLine(item.Item)))
+	for _, item := range spec.Items {
+		c.PrintText("- %s\n", report.Inert(text.OneLine(item.Name)))
 	}
 	if config.Model == app.NoModel {
 		c.PrintText("\n%s\n", result.Summary)

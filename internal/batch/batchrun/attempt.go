@@ -94,17 +94,17 @@ func (b *Batch) Record(dispatcher *orchestrator.Dispatcher, t Turn, r orchestrat
 	used, begun := dispatcher.Agent(t.Agent)
 	r.Item = item.Name
 	r.Paths = item.Paths
-	r.Usage = b.results[t.Index].Usage.Add(used)
+	r.Usage = b.result(t.Index).Usage.Add(used)
 	switch r.Status {
 	case orchestrator.ItemPending:
 		if begun {
-			b.results[t.Index] = r
+			b.results[t.Index] = new(r)
 		}
 		return nil
 	case orchestrator.ItemFailed:
 		b.failures.Add(1)
 	}
 	r.Agent = t.Agent
-	b.results[t.Index] = r
+	b.results[t.Index] = new(r)
 	return dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.Agent, Item: &r})
 }

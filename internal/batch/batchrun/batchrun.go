@@ -37,8 +37,8 @@ type Batch struct {
 	commands Commands
 	answers  *validator
 
-	// results go by the index of the item. One goroutine at a time has each.
-	results  []orchestrator.ItemResult
+	// results go by the index of the item, and are nil until it has begun. One goroutine at a time has each.
+	results  []*orchestrator.ItemResult
 	failures atomic.Int64
 	// skipped are the pending items past the limit.
 	skipped map[int]bool
@@ -56,16 +56,27 @@ func New(spec batch.Spec, control batch.Control, commands Commands) (*Batch, err
 			return nil, fmt.Errorf("two items have the name %q", item.Name)
 		}
 		names[item.Name] = true
-		b.results = append(b.results, orchestrator.ItemResult{
-			Item:   item.Name,
-			Status: orchestrator.ItemPending,
-			Files:  []string{},
-			Paths:  item.Paths,
-		})
 	}
+	b.results = make([]*orchestrator.ItemResult, len(spec.Items))
 	var err error
 	b.answers, err = newValidator(spec.Schema)
+	if b.answers != nil {
+		b.spec.Schema = b.answers.source
+	}
 	return b, err
+}
+
+// result returns the latest result of the item with that index.
+func (b *Batch) result(index int) orchestrator.ItemResult {
+	if r := b.results[index]; r != nil {
+		return *r
+	}
+	return Pending(b.spec.Items[index])
+}
+
+// Pending returns the result of an item that has not begun.
+func Pending(item batch.Item) orchestrator.ItemResult {
+	return orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths}
 }
 
 // agentID names the worker of an item's attempt, from 1.
@@ -90,16 +101,19 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 	turns := b.turnsLeft(dispatcher, only)
 	if limit := b.control.Limit; only == nil && limit > 0 && len(turns) > limit {
 		for _, t := range turns[limit:] {
-			if b.results[t.Index].Status == orchestrator.ItemPending {
+			if b.result(t.Index).Status == orchestrator.ItemPending {
 				b.skipped[t.Index] = true
 			}
 		}
 		turns = turns[:limit]
 	}
 
-	counts := report.Count(b.results)
+	var counts report.Counts
+	for i := range b.results {
+		counts.Add(b.result(i).Status)
+	}
 	for _, t := range turns {
-		if b.results[t.Index].Status == orchestrator.ItemFailed { // it is tried again, so it has not ended
+		if b.result(t.Index).Status == orchestrator.ItemFailed { // it is tried again, so it has not ended
 			counts.Failed--
 		}
 	}
@@ -123,7 +137,7 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 		attempt := 1
 		last, ended := dispatcher.Item(item.Name)
 		if ended {
-			b.results[i] = last
+			b.results[i] = new(last)
 			attempt = attemptOf(last.Agent) + 1
 		}
 		next := Turn{Index: i, Agent: agentID(i, attempt)}

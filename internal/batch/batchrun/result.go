@@ -21,10 +21,11 @@ var passedLine = regexp.MustCompile(`(?m)^(ok|\?) +\t.*\n`)
 
 // Conclude implements [orchestrator.Leader].
 func (b *Batch) Conclude(r *orchestrator.Result) {
-	r.Items = []orchestrator.ItemResult{}
-	for i, item := range b.results {
+	r.Notices = slices.Concat(b.spec.Notices, r.Notices)
+	r.Items = make([]orchestrator.ItemResult, 0, len(b.results)-len(b.skipped))
+	for i := range b.results {
 		if !b.skipped[i] {
-			r.Items = append(r.Items, item)
+			r.Items = append(r.Items, b.result(i))
 		}
 	}
 	r.Patches = b.dropObsolete(r.Patches)
@@ -52,7 +53,9 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 func (b *Batch) dropObsolete(patches []string) []string {
 	succeeded := map[string]bool{} // by the id of the first attempt
 	for i, item := range b.results {
-		succeeded[agentID(i, 1)] = item.Status == orchestrator.ItemDone || item.Status == orchestrator.ItemUnchanged
+		if item != nil {
+			succeeded[agentID(i, 1)] = item.Status == orchestrator.ItemDone || item.Status == orchestrator.ItemUnchanged
+		}
 	}
 	return slices.DeleteFunc(patches, func(path string) bool {
 		agent := strings.TrimSuffix(filepath.Base(path), ".patch")

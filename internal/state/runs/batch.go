@@ -1,9 +1,17 @@
 package runs
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/text"
 )
 
 const batchFile = "batch.json"
@@ -27,8 +35,18 @@ func (r Run) Batch() (*Batch, error) {
 // SaveBatch makes the run a batch.
 func (r Run) SaveBatch(b Batch) error {
 	b.Version = version
-	return r.save(batchFile, b)
+	all := slices.Values(b.Items)
+	b.Items = []batch.Item{}
+	path := filepath.Join(r.Dir, batchFile)
+	err := wholefile.Write(path, func(w io.Writer) error { return text.WriteJSONList(w, b, "items", all, json.Marshal) })
+	if err != nil {
+		return fmt.Errorf("save %s: %w", path, err)
+	}
+	return nil
 }
+
+// IsBatch reports whether the run is a batch, without reading its items.
+func (r Run) IsBatch() bool { return ondisk.Exists(filepath.Join(r.Dir, batchFile)) }
 
 const clusterFile = "cluster.json"
 
