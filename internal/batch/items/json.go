@@ -2,6 +2,7 @@ package items
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -48,7 +49,8 @@ func (c *collector) readJSON(s, ext string) error {
 			err = d.Decode(&raw)
 		}
 		if err != nil {
-			return fmt.Errorf("line %d is not valid JSON (%w); write one string or object on each line, or one array of them", line, err)
+			return fmt.Errorf("line %d is not valid JSON (%w); write one string or object on each line, or one array of them",
+				line+linesToFault(rest), err)
 		}
 		switch {
 		case opens, closes:
@@ -66,4 +68,14 @@ func (c *collector) readJSON(s, ext string) error {
 			return err
 		}
 	}
+}
+
+// linesToFault counts the lines from the start of a broken value to its fault. A row that is only cut short has none.
+func linesToFault(s string) int {
+	first, _, _ := strings.Cut(s, "\n")
+	fault, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(strings.NewReader(s)).Decode(new(json.RawMessage)))
+	if !ok || strings.TrimSpace(first) != "{" {
+		return 0
+	}
+	return strings.Count(s[:min(int(fault.Offset), len(s))], "\n")
 }

@@ -44,6 +44,7 @@ var lists = []struct{ ext, data, template, want, notice string }{
 	{".json", `{"a.go":"x","src/a.go":"y","src/new.go":3}`, "{item}:{value}", "a.go:x|src/a.go:y|src/new.go:3", "read as a map"},
 	{"", `{"a.go":{"old":"x"},"b.go":{"old":"y"}}`, "{item}:{old}", "a.go:x|b.go:y", ""},
 	{".json", "\n{\n\"a.go\":{\"old\":\"x\"},\n\"b.go\":{}}", "{old}", `error: line 4 has no "old"`, ""},
+	{".json", "{\n\"a.go\":1,\n}", "", "error: line 3 is not valid JSON", ""},
 	{".json", `{"foo":"bar","baz":"qux"}`, "{old} {new}", "error: write an array", ""},
 	{".jsonl", `{"id":"1","title":"x"}`, "{item}", "1", ""},
 
