@@ -19,6 +19,8 @@ type Spec struct {
 	Grep string `json:"grep,omitempty"`
 	// Message, if set, is the subject of each item's commit. It has placeholders, and may go on with a body.
 	Message string `json:"message,omitempty"`
+	// Notices say what was skipped or assumed when the items were read. Every result of the batch has them.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Control says how much of a batch one process does. The zero value does all that is pending.

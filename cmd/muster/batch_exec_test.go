@@ -206,3 +206,28 @@ func TestAPlannersWorkerHearsOfTheCodemod(t *testing.T) {
 	p.exits(0).wantFiles(fixture.Files{"twice": "new 1\nnew 2\n"})
 	fixture.Contains(t, string(server.Requests()[1].Body), "rewrote twice", "left a match")
 }
+
+func TestACodemodRunsAsAShellWouldRunIt(t *testing.T) {
+	t.Parallel()
+	p := command(t, fixture.Server(t, s.Parts{}.Play), oldFiles("a"), "batch", "--files", "a", "--exec", "grep -q absent {item}; echo new >{item}")
+	p.exits(0).wantFiles(fixture.Files{"a": "new\n"})
+}
+
+func TestAnItemWhoseColumnHasChangedIsDoneAgain(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{
+		"Set a to 1": {s.Use(s.Write("a", "1")), s.Say("ok")},
+		"Set b to 1": {s.Use(s.Write("b", "1")), s.Say("ok")},
+		"Set b to 2": {s.Use(s.Write("b", "2")), s.Say("ok")},
+	}.Play)
+	args := []string{"batch", "Set {file} to {value}", "--items", "-", "--branch", "set", "--resume"}
+	p := command(t, server, nil, args...)
+	p.Dir = fixture.Repo(t, oldFiles("a", "b"))
+	p.Stdin = strings.NewReader("file,value\na,1\nb,1\n")
+	again := p.exits(0).then(args...)
+	again.Stdin = strings.NewReader("file,value\na,1\nb,2\n")
+	again.exits(0)
+	if got := fixture.Git(t, p.Dir, "show", "set:a", "set:b"); got != "12" || len(server.Requests()) != 6 {
+		t.Errorf("the branch has %q after %d requests", got, len(server.Requests()))
+	}
+}

@@ -64,7 +64,12 @@ func (s *Session) writes() bool { return s.types.Writes(s.top, s.opts.Config.Lim
 func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (*batchrun.Batch, error) {
 	control := s.opts.Batch
 	control.MaxFailures = cmp.Or(control.MaxFailures, b.MaxFailures)
-	return batchrun.New(b.Spec, control, s.commands.ForBatch(b, s.writes(), run, notify))
+	leader, err := batchrun.New(b.Spec, control, s.commands.ForBatch(b, s.writes(), run, notify))
+	if err != nil {
+		return nil, err
+	}
+	leader.Verifiers = s.opts.Config.Verify.Parallel
+	return leader, nil
 }
 
 // Estimate is a guess at what a batch will take, made without calling a model.

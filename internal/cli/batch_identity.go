@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -40,17 +41,26 @@ func (c *batchCommand) keys(spec app.Batch) []string {
 		Check  string
 		Scope  []string
 		Key    string
-	}{Prompt: spec.Prompt, Items: spec.Items, Schema: spec.Schema, Exec: spec.Exec, Check: spec.Check, Scope: spec.Scope}
+	}{Prompt: spec.Prompt, Items: []batch.Item{}, Schema: spec.Schema, Exec: spec.Exec, Check: spec.Check, Scope: spec.Scope}
 	type firstTarget struct{ Branch, Patch string }
 	type target struct {
 		firstTarget
 		Onto bool
 	}
 	first := firstTarget{Branch: c.Flags.target.Branch, Patch: c.Flags.target.Patch}
-	return []string{
-		runs.Digest(work, c.Flags.agent, c.Flags.readOnly, target{firstTarget: first}, head),
-		runs.Digest(work, c.Flags.agent, c.Flags.readOnly, first, head),
+	withValues := func(yield func(batch.Item) bool) {
+		for _, item := range spec.Items {
+			if !yield(batch.Item{Name: item.Name, Paths: item.Paths, Values: item.Columns()}) {
+				return
+			}
+		}
 	}
+	key := func(target any) string {
+		hash := sha256.New()
+		_ = text.WriteJSONList(hash, []any{work, c.Flags.agent, c.Flags.readOnly, target, head}, "items", withValues, json.Marshal) // it is plain data
+		return fmt.Sprintf("%x", hash.Sum(nil))
+	}
+	return []string{key(target{firstTarget: first}), key(first)}
 }
 
 // identity returns what the batch is known by on any commit.

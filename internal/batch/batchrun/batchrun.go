@@ -33,14 +33,16 @@ type Commands struct {
 type Batch struct {
 	// Program is the command whose resume the messages tell the user to run. [New] sets it to "muster".
 	Program string
+	// Verifiers is the setting verify.parallel.
+	Verifiers int
 
 	spec     batch.Spec
 	control  batch.Control
 	commands Commands
 	answers  *validator
 
-	// results go by the index of the item. One goroutine at a time has each.
-	results  []orchestrator.ItemResult
+	// results go by the index of the item, and are nil until it has begun. One goroutine at a time has each.
+	results  []*orchestrator.ItemResult
 	failures atomic.Int64
 	// skipped are the pending items past the limit.
 	skipped map[int]bool
@@ -64,16 +66,27 @@ func New(spec batch.Spec, control batch.Control, commands Commands) (*Batch, err
 			return nil, fmt.Errorf("two items have the name %q", item.Name)
 		}
 		b.indexes[item.Name] = i
-		b.results = append(b.results, orchestrator.ItemResult{
-			Item:   item.Name,
-			Status: orchestrator.ItemPending,
-			Files:  []string{},
-			Paths:  item.Paths,
-		})
 	}
+	b.results = make([]*orchestrator.ItemResult, len(spec.Items))
 	var err error
 	b.answers, err = newValidator(spec.Schema)
+	if b.answers != nil {
+		b.spec.Schema = b.answers.source
+	}
 	return b, err
+}
+
+// result returns the latest result of the item with that index.
+func (b *Batch) result(index int) orchestrator.ItemResult {
+	if r := b.results[index]; r != nil {
+		return *r
+	}
+	return Pending(b.spec.Items[index])
+}
+
+// Pending returns the result of an item that has not begun.
+func Pending(item batch.Item) orchestrator.ItemResult {
+	return orchestrator.ItemResult{Item: item.Name, Status: orchestrator.ItemPending, Files: []string{}, Paths: item.Paths}
 }
 
 // agentID names the worker of an item's attempt, from 1.
@@ -100,15 +113,18 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 		var left []Turn
 		turns, left = b.selectTurns(turns)
 		for _, t := range left {
-			if b.results[t.Index].Status == orchestrator.ItemPending {
+			if b.result(t.Index).Status == orchestrator.ItemPending {
 				b.skipped[t.Index] = true
 			}
 		}
 	}
 
-	counts := report.Count(b.results)
+	var counts report.Counts
+	for i := range b.results {
+		counts.Add(b.result(i).Status)
+	}
 	for _, t := range turns {
-		if b.results[t.Index].Status == orchestrator.ItemFailed { // it is tried again, so it has not ended
+		if b.result(t.Index).Status == orchestrator.ItemFailed { // it is tried again, so it has not ended
 			counts.Failed--
 		}
 	}
@@ -140,7 +156,7 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 			last, ended = b.standingResult(item)
 		}
 		if ended {
-			b.results[i] = last
+			b.results[i] = new(last)
 			attempt = attemptOf(last.Agent) + 1
 		}
 		next := Turn{Index: i, Agent: agentID(i, attempt)}

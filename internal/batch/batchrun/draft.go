@@ -13,7 +13,7 @@ import (
 // draftFor returns what tries an item without a model, or nil if nothing does.
 func (b *Batch) draftFor(item batch.Item) func(context.Context, string) (orchestrator.Draft, error) {
 	earlier := b.earlier(item)
-	isRetry := b.results[b.indexes[item.Name]].Status == orchestrator.ItemFailed
+	isRetry := b.result(b.indexes[item.Name]).Status == orchestrator.ItemFailed
 	replays := earlier.Action == carry.Replay && !isRetry
 	if !replays && !earlier.Rejected && b.commands.Exec == nil {
 		return nil

@@ -20,7 +20,10 @@ func (b *Batch) TakeOver(work *carry.Work, amending bool) {
 	b.work = work
 	b.amending = amending
 	for i, item := range b.spec.Items {
-		b.results[i].Usage = b.earlier(item).Result.Usage
+		if earlier := work.Items[item.Name]; earlier != nil {
+			b.results[i] = new(Pending(item))
+			b.results[i].Usage = earlier.Result.Usage
+		}
 	}
 }
 
@@ -51,7 +54,7 @@ func (b *Batch) isFree(t Turn) bool {
 func (b *Batch) selectTurns(turns []Turn) (taken, left []Turn) {
 	var free, paid []Turn
 	for _, t := range turns {
-		asked := b.results[t.Index].Status == orchestrator.ItemFailed || b.earlier(b.spec.Items[t.Index]).Rejected
+		asked := b.result(t.Index).Status == orchestrator.ItemFailed || b.earlier(b.spec.Items[t.Index]).Rejected
 		switch {
 		case b.isFree(t):
 			free = append(free, t)

@@ -8,8 +8,8 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
-// maxWaiting is how many finished items may wait for verification while others start. It fills two of the largest batches.
-const maxWaiting = 128
+// waitingPerVerifier is how many finished items may wait for verification while others start. It fills two of the largest batches.
+const waitingPerVerifier = 128
 
 // launcher starts the turns of a batch as room comes free, so that a repair
 // does not wait behind the whole batch, and memory does not grow with it.
@@ -37,6 +37,7 @@ func (b *Batch) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) e
 	if err != nil {
 		return err
 	}
+	maxWaiting := waitingPerVerifier * max(1, b.Verifiers)
 	l := &launcher{
 		batch:      b,
 		dispatcher: dispatcher,
@@ -46,7 +47,7 @@ func (b *Batch) Lead(ctx context.Context, dispatcher *orchestrator.Dispatcher) e
 	}
 	// With a limit on failures, the batch starts small. Otherwise all would be paid for before the first verdict.
 	if b.control.MaxFailures > 0 {
-		l.withheld.Store(maxWaiting)
+		l.withheld.Store(int64(maxWaiting))
 		for range maxWaiting {
 			l.open <- struct{}{}
 		}

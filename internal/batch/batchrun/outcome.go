@@ -87,7 +87,7 @@ func failed(r orchestrator.ItemResult, item batch.Item, kind orchestrator.Failur
 	r.Status = orchestrator.ItemFailed
 	r.Failure = kind
 	r.Reason = passedLine().ReplaceAllString(changeset.WithoutAdvice(reason), "")
-	r.Cause = report.CauseOf(r, slices.Sorted(maps.Values(item.Values))...)
+	r.Cause = report.CauseOf(r, slices.Sorted(maps.Values(item.Columns()))...)
 	r.Reason = text.Excerpt(r.Reason, maxReason)
 	return r
 }

@@ -148,7 +148,7 @@ func (w *Work) choose(item batch.Item, it *Item, next Successor, changed, settle
 	isAbsent := func(e Edit) bool { return !e.Present }
 	merged := len(it.Edits) > 0 && !slices.ContainsFunc(it.Edits, isAbsent)
 	otherCodemod := it.Result.By == orchestrator.ByExec && it.Codemod != next.Codemod
-	otherValues := !slices.Equal(it.Given.Paths, item.Paths) || !maps.Equal(it.Given.Values, item.Values)
+	otherValues := !slices.Equal(it.Given.Paths, item.Paths) || !maps.Equal(it.Given.Placeholders(), item.Placeholders())
 	switch {
 	case it.Dropped() && slices.ContainsFunc(it.Edits, isPresent):
 		return Remove

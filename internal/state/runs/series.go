@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/workers"
 )
 
@@ -85,9 +84,6 @@ func (r Run) SaveSeries(s Series) error {
 	s.Version = version
 	return r.save(seriesFile, s)
 }
-
-// IsBatch reports whether the run is a batch, without reading it.
-func (r Run) IsBatch() bool { return ondisk.Exists(filepath.Join(r.Dir, batchFile)) }
 
 // Successors returns the last run of each series, by the id of every earlier run of it. all is from [State.List].
 func Successors(all []Run) map[string]Run {

@@ -18,7 +18,9 @@ type Verifier struct {
 	// Command judges the paths that no rule covers. Detected says that it is muster's guess, and not the user's word.
 	Command  string
 	Detected bool
-	Rules    []Rule
+	// AsTyped has [Verifier.Run] go by the exit code of the whole command, as a shell does. Otherwise any part that fails ends it.
+	AsTyped bool
+	Rules   []Rule
 	// Protect has globs of the paths that must not change.
 	Protect []string
 	// Strict refuses a pass that is blind to the change, or that comes from a weaker check.

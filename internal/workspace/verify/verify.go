@@ -89,7 +89,9 @@ func (v Verifier) Run(ctx context.Context, dir string) (Result, error) {
 // RunWithOutput is [Verifier.Run] for a caller that has a Command, and wants the output of a pass too.
 func (v Verifier) RunWithOutput(ctx context.Context, dir string) (Outcome, error) {
 	command := v.prepare(v.Command, dir)
-	command.Line = parseProgram(command.Line).script(os.DevNull, nil)
+	if !v.AsTyped {
+		command.Line = parseProgram(command.Line).script(os.DevNull, nil)
+	}
 	return v.execute(ctx, v.Command, command)
 }
 
