@@ -18,8 +18,8 @@ import (
 )
 
 // version is that of all that a batch keeps on the remote. Version 1 is still read: see [stage.upgrade].
-// Version 2 is today's without filters.
-const version = 3
+// Version 2 is today's without filters, and version 3 without codemods, which its workers would leave to a model.
+const version = 4
 
 // job is all of a submission that is too large or too private for the engine.
 type job struct {

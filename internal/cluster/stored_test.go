@@ -79,7 +79,7 @@ func TestAVersion1RoundGivesItsStagesTheRealVerdict(t *testing.T) {
 func TestANewerOrDamagedStageIsRefused(t *testing.T) {
 	l := newLink(t)
 	for data, want := range map[string]string{
-		`{"version":4,"data":"of another type"}`: "a newer muster-cluster",
+		`{"version":5,"data":"of another type"}`: "a newer muster-cluster",
 		`{"version":2,"data":"of another type"}`: "is damaged",
 		`{"version":1,"data":{"tail":1}}`:        "is damaged",
 		`{"version":2`:                           "is damaged",
