@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,7 +23,8 @@ func authorization(token string) string {
 }
 
 // serveRemote makes the rig's origin an HTTP server, and returns its address. The token "writer" may push, and "reader" may fetch.
-func (r *rig) serveRemote() string {
+// A request without a token gets the status anonymous.
+func (r *rig) serveRemote(anonymous int) string {
 	git, err := exec.LookPath("git")
 	if err != nil {
 		r.t.Fatal(err)
@@ -33,7 +33,13 @@ func (r *rig) serveRemote() string {
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + r.remote, "GIT_HTTP_EXPORT_ALL=1"}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		is := func(token string) bool {
-			return slices.Equal(request.Header.Values("Authorization"), []string{authorization(token)})
+			sent := request.Header.Values("Authorization")
+			return len(sent) == 1 && strings.EqualFold(sent[0], authorization(token))
+		}
+		if request.Header.Get("Authorization") == "" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(anonymous)
+			return
 		}
 		pushes := strings.Contains(request.URL.String(), "git-receive-pack")
 		if is("writer") || (is("reader") && !pushes) {
@@ -70,7 +76,7 @@ func (r *rig) workerInCheckout(address, token string) *process {
 func TestAllMachinesUseTheCredentialsOfTheirCheckouts(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, numbered(2), updater)
-	address := r.serveRemote()
+	address := r.serveRemote(http.StatusForbidden)
 	checkOut(t, r.project, "writer")
 	linked := filepath.Join(t.TempDir(), "linked")
 	fixture.Git(t, r.project, "worktree", "add", "-q", linked)
@@ -89,6 +95,17 @@ func TestAllMachinesUseTheCredentialsOfTheirCheckouts(t *testing.T) {
 	r.workerInCheckout(address, "writer")
 	r.do("resume", "--queue", r.queue).exits(0)
 	r.wantEachBegunOnce(2)
+	r.wantNoRefs()
+}
+
+// GitLab's runners put the job's token in the address.
+func TestAWorkerUsesTheTokenInTheAddressOfItsOrigin(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, numbered(1), updater)
+	address := strings.Replace(r.serveRemote(http.StatusUnauthorized), "//", "//x-access-token:writer@", 1)
+	fixture.Git(t, r.project, "remote", "set-url", "origin", address)
+	r.start("muster-cluster", r.project, r.withModel(t.TempDir()), "worker", "--queue", r.queue)
+	r.do("batch", prompt, "--files", "**/*.txt").exits(0)
 	r.wantNoRefs()
 }
 

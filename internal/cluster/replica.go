@@ -77,11 +77,12 @@ func (n *Node) openReplica(ctx context.Context, ref Ref) (*replica, error) {
 	if !ref.valid() {
 		return nil, errors.New("the batch has a name or folder that muster-cluster would not give it")
 	}
+	address, caller := n.accessTo(ctx, ref)
 	r := &replica{
-		link:   link{address: cmp.Or(n.Remote, ref.Remote)},
+		link:   link{address: address},
 		node:   n,
 		ref:    ref,
-		caller: n.callerFor(ctx, ref),
+		caller: caller,
 		run:    runs.Run{ID: ref.Batch},
 		inTip:  map[string]bool{},
 	}
@@ -93,17 +94,17 @@ func (n *Node) openReplica(ctx context.Context, ref Ref) (*replica, error) {
 	return r, nil
 }
 
-// callerFor returns the node's folder if the operator has chosen the remote of ref. Any other address is
-// the submitter's word, and must not get the credentials of that folder's repository.
-func (n *Node) callerFor(ctx context.Context, ref Ref) string {
+// accessTo returns the node's own address of the remote of ref, which may have a token, and the node's folder, if the operator
+// has chosen that remote. Any other address is the submitter's word, and must not get the credentials of that folder's repository.
+func (n *Node) accessTo(ctx context.Context, ref Ref) (address, caller string) {
 	if n.Remote != "" {
-		return n.Dir
+		return n.Remote, n.Dir
 	}
 	origin, err := gitstore.Address(ctx, n.Dir, "origin", n.Env)
 	if err != nil || withoutCredentials(origin) != ref.Remote {
-		return ""
+		return ref.Remote, ""
 	}
-	return n.Dir
+	return origin, n.Dir
 }
 
 // clone puts the submitter's files in a slot of the cache.
