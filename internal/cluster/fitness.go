@@ -38,7 +38,7 @@ type duty struct {
 
 // standing is how a worker has fared at a duty.
 type standing struct {
-	// proven says that a model has answered since its last fault, so the next one may well be an item's.
+	// proven says that it has done all that the duty takes since its last fault, so the next one may well be an item's.
 	proven bool
 	// refusal is set from the time that it left until it succeeds again.
 	refusal        *Refusal
@@ -79,13 +79,13 @@ func (f *fitness) refusal(d duty) *Refusal {
 	return refusal
 }
 
-// succeeded takes the worker back, if the work proves it. An item that needed no model says nothing of its key.
-// Such a worker goes on until its next fault, which is a lasting one.
-func (f *fitness) succeeded(d duty, proves bool) {
-	f.update(d, func(s *standing) {
-		if proves {
-			*s = standing{proven: true}
+// prove notes that the worker can do a duty, and says so if it had left.
+func (n *Node) prove(d duty) {
+	n.fitness.update(d, func(s *standing) {
+		if s.refusal != nil {
+			n.Log.Info().Str("batch", d.ref.Batch).Msg("back in the batch")
 		}
+		*s = standing{proven: true}
 	})
 }
 
@@ -98,18 +98,22 @@ func (f *fitness) takeProof(d duty) (proven bool) {
 	return proven
 }
 
-// leave gives up a duty because of err, and says so.
-func (n *Node) leave(d duty, err error) *Refusal {
+// leave gives up a duty because of err, and says so. began is when the work that failed began. Work that was
+// under way when the worker left is no second look, however late it fails.
+func (n *Node) leave(d duty, began time.Time, err error) *Refusal {
 	return n.fitness.update(d, func(s *standing) {
 		now := time.Now()
 		if s.refusal == nil {
 			*s = standing{left: now, nextLook: now.Add(secondLook)}
 			n.Log.Warn().Str("batch", d.ref.Batch).Msgf("leaving the batch to other workers: %v", err)
 		}
-		s.refusal = &Refusal{Worker: n.Name, Problem: err.Error(), Lasting: now.Sub(s.left) >= secondLook}
-		if s.refusal.Lasting {
+		lookedAgain := !began.Before(s.nextLook)
+		if lookedAgain {
 			s.nextLook = now.Add(laterLooks)
+			n.Log.Warn().Str("batch", d.ref.Batch).Msgf("staying out of the batch, with the next try in %s: %v", laterLooks, err)
 		}
+		wasLasting := s.refusal != nil && s.refusal.Lasting
+		s.refusal = &Refusal{Worker: n.Name, Problem: err.Error(), Lasting: lookedAgain || wasLasting}
 	})
 }
 
@@ -119,12 +123,13 @@ func (n *Node) serveAsLander(ctx context.Context, ref Ref, work func(*replica) e
 	if refusal := n.fitness.refusal(d); refusal != nil {
 		return refusal
 	}
+	began := time.Now()
 	err := n.serve(ctx, ref, work)
 	if err != nil && ctx.Err() == nil {
-		return n.leave(d, err)
+		return n.leave(d, began, err)
 	}
 	if err == nil {
-		n.fitness.succeeded(d, true)
+		n.prove(d)
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/muster/muster/internal/app"
 )
 
 // This file takes the turns of one attempt through a slot, one after another, and pushes them together.
@@ -36,7 +38,10 @@ func (n *Node) Attempt(ctx context.Context, a Attempt, ahead func(Report)) Repor
 	if refusal := n.fitness.refusal(d); refusal != nil {
 		return Report{Outcome: Outcome{Step: StepSkipped}, Refusal: refusal}
 	}
+	began := time.Now()
+	needsModel := true
 	err := n.serve(ctx, a.Ref, func(r *replica) error {
+		needsModel = r.job.Run.Model != app.NoModel
 		if err := r.prepare(ctx); err != nil {
 			return err
 		}
@@ -50,11 +55,14 @@ func (n *Node) Attempt(ctx context.Context, a Attempt, ahead func(Report)) Repor
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
-		n.fitness.succeeded(d, g.spent().Tokens > 0)
+		// An item that a codemod has done says nothing of the worker's key. It goes on until its next fault.
+		if !needsModel || g.spent().Tokens > 0 {
+			n.prove(d)
+		}
 	case len(g.members) > 0 && n.fitness.takeProof(d):
 		g.blame(err)
 	default:
-		refusal = n.leave(d, err)
+		refusal = n.leave(d, began, err)
 	}
 	for _, m := range g.members {
 		n.Log.Info().Str("batch", a.Batch).Str("agent", m.attempt.Agent).Str("next", string(m.out.Step)).Int("tokens", m.out.Used.Tokens).Msg("attempt")
