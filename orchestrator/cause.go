@@ -97,3 +97,32 @@ func CausesOf(items []ItemResult) []Cause {
 	slices.SortStableFunc(causes, func(a, b Cause) int { return b.Count - a.Count })
 	return causes
 }
+
+// NothingDone says why a batch in which no item failed has done nothing for its user, or is "".
+// That it changed nothing is not enough, since there may have been nothing to change.
+func NothingDone(items []ItemResult) string {
+	tried := 0
+	allMatch := true
+	noneExplained := true
+	for _, item := range items {
+		if item.Status == ItemDropped {
+			continue
+		}
+		if item.Status != ItemUnchanged {
+			return ""
+		}
+		tried++
+		allMatch = allMatch && len(item.Matching) > 0 && len(item.Answer) == 0
+		noneExplained = noneExplained && item.Unexplained
+	}
+	switch {
+	case tried == 0:
+		return ""
+	case allMatch:
+		return "the batch changed nothing, and --grep still matches every item; read the workers' reasons, and change the prompt or --grep"
+	case noneExplained:
+		return "the batch changed nothing, and no worker gave a reason; read what they said, and change the prompt or the model"
+	default:
+		return ""
+	}
+}

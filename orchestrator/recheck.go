@@ -134,5 +134,8 @@ func (r *Result) openWork() (problems []string) {
 	if len(left) > 0 {
 		problems = append(problems, text.Count(len(left), "item")+" failed or pending")
 	}
+	if nothing := NothingDone(r.Items); nothing != "" {
+		problems = append(problems, nothing)
+	}
 	return problems
 }

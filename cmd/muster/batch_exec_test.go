@@ -231,3 +231,28 @@ func TestAnItemWhoseColumnHasChangedIsDoneAgain(t *testing.T) {
 		t.Errorf("the branch has %q after %d requests", got, len(server.Requests()))
 	}
 }
+
+func TestAMissingProgramStopsTheBatchBeforeAModelIsPaid(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, s.Parts{}.Play)
+	bin := t.TempDir()
+	p := command(t, server, oldFiles("a"), "batch", modernise, "--grep", "^old", "--exec", "cd . && my-codemod {item}")
+	p.Env = append(p.Env, "PATH="+bin+":"+os.Getenv("PATH"))
+	fixture.Contains(t, p.exits(4).stderr.String(), `"my-codemod", which is not on the PATH`)
+
+	if err := os.WriteFile(filepath.Join(bin, "my-codemod"), []byte("#!/bin/sh\necho new >\"$1\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	p.then("resume").exits(0).wantFiles(fixture.Files{"a": "new\n"})
+	p.then("show", "--agent", "item-1").exits(0)
+
+	// A script that only some items have is the item's own failure.
+	command(t, server, oldFiles("a"), "batch", "--grep", "^old", "--exec", "./{item}.sh").exits(1)
+}
+
+func TestVerifyingAgainDoesNotPassABatchThatDidNothing(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, func(*s.Request) s.Reply { return s.Say("UNCHANGED: I could not do this") })
+	p := command(t, server, oldFiles("a"), "batch", modernise, "--grep", "^old", "--verify", "true").exits(1)
+	p.then("verify").exits(1)
+}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -84,22 +83,21 @@ func (c *showCommand) printEvent(e orchestrator.Event) {
 }
 
 func (c *showCommand) showAgent(run runs.Run) error {
+	found := false
 	r, err := readRun(run, func(e orchestrator.Event) {
 		if e.Agent == c.agent {
+			found = true
 			c.printEvent(e)
 		}
 	})
-	if err != nil {
+	if err != nil || found {
 		return err
 	}
 	var ids []string
 	for _, agent := range r.Agents {
 		ids = append(ids, agent.ID)
 	}
-	if !slices.Contains(ids, c.agent) {
-		return fmt.Errorf("run %s has no agent %q; %s", run.ID, c.agent, text.Choices(c.agent, ids))
-	}
-	return nil
+	return fmt.Errorf("run %s has no agent %q; %s", run.ID, c.agent, text.Choices(c.agent, ids))
 }
 
 func (c *showCommand) showSummary(run runs.Run) error {

@@ -181,7 +181,31 @@ func (c batchCommands) run(ctx context.Context, runner verify.Verifier, given it
 		command.Line = script
 		command.Env = slices.Concat(command.Env, env)
 	}
-	return runner.RunWithOutput(ctx, dir)
+	outcome, err := runner.RunWithOutput(ctx, dir)
+	if err != nil || outcome.ExitCode != exitNotFound {
+		return outcome, err
+	}
+	return outcome, c.checkInstalled(ctx, script, outcome.Output, dir)
+}
+
+// exitNotFound is the shell's code for a command that it cannot find.
+const exitNotFound = 127
+
+// checkInstalled returns an error if a script has failed for want of a program on the PATH, as it would for every item.
+func (c batchCommands) checkInstalled(ctx context.Context, script, output, dir string) error {
+	for _, program := range items.Programs(script) {
+		if !strings.Contains(output, program) { // the script may have found it elsewhere, or not needed it
+			continue
+		}
+		found, err := verify.Verifier{Command: "command -v " + program, Prepare: c.confine}.Run(ctx, dir)
+		if err != nil {
+			return err
+		}
+		if found.Failed() {
+			return fmt.Errorf("the batch's command needs the program %q, which is not on the PATH; install it, and resume", program)
+		}
+	}
+	return nil
 }
 
 func (c batchCommands) scope(ctx context.Context, item batch.Item, work orchestrator.Work) (string, error) {

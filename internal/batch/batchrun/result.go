@@ -40,7 +40,7 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 		return
 	}
 
-	r.AddProblem(nothingDone(r.Items))
+	r.AddProblem(orchestrator.NothingDone(r.Items))
 	if idleCodemod(r.Items) {
 		r.Notices = append(r.Notices, "the codemod changed no file, and no item went to a worker, which only a match of --grep or a failed --check brings about")
 	}
@@ -82,29 +82,6 @@ func (b *Batch) dropObsolete(patches []string) []string {
 		firstAttempt, _, _ := strings.Cut(agent, "-try")
 		return succeeded[firstAttempt]
 	})
-}
-
-// nothingDone says why a batch in which no item failed has done nothing for its user, or is "".
-// That it changed nothing is not enough, since there may have been nothing to change.
-func nothingDone(items []orchestrator.ItemResult) string {
-	unchanged := report.With(items, orchestrator.ItemUnchanged)
-	if len(unchanged) == 0 || len(unchanged) < len(items) {
-		return ""
-	}
-	allMatch := true
-	noneExplained := true
-	for _, item := range unchanged {
-		allMatch = allMatch && len(item.Matching) > 0 && len(item.Answer) == 0
-		noneExplained = noneExplained && item.Unexplained
-	}
-	switch {
-	case allMatch:
-		return "the batch changed nothing, and --grep still matches every item; read the workers' reasons, and change the prompt or --grep"
-	case noneExplained:
-		return "the batch changed nothing, and no worker gave a reason; read what they said, and change the prompt or the model"
-	default:
-		return ""
-	}
 }
 
 // projection says what all of a batch's total items would cost, by those that have ended.
