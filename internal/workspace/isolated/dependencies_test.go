@@ -59,7 +59,7 @@ func TestInstallMissing(t *testing.T) {
 	r := newRig(t, "true")
 	installs := r.usePackages()
 	r.land("first", files{"a": "new\n"})
-	has, err := verifierCheckout{r.w}.Install(t.Context())
+	has, err := (&verifierCheckout{w: r.w}).Install(t.Context())
 	r.must(err)
 	r.equal(has, true)
 	r.land("second", files{"a": "newer\n"})

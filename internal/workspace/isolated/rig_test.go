@@ -55,7 +55,7 @@ func (r *rig) crash() {
 	for _, s := range r.slots {
 		r.must(s.releaseCheckout())
 	}
-	r.must(r.w.verifying.release())
+	r.must(r.w.releaseVerifiers())
 	r.must(r.w.view.checkout.release())
 	if r.w.Change != nil {
 		r.must(r.w.Close())
