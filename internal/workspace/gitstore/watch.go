@@ -163,6 +163,10 @@ func (w *slotWatch) compare(top string, x *index) (slotDifference, error) {
 		if cleared {
 			delete(w.suspects, p)
 		}
+		if !now.exists() { // an empty folder that is in use can be replaced without an event of its own
+			folder, _ := path.Split(p)
+			w.suspect(folder, unseen)
+		}
 		if was := x.version(x.entries[i]); now != was {
 			difference.changed = append(difference.changed, delta{path: p, from: was, to: now})
 		}
