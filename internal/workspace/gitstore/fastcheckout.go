@@ -132,7 +132,7 @@ func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) err
 	}
 	file := filepath.Join(sl.dir, d.path)
 	if d.from.mode == modeRegular && d.to.mode == modeRegular {
-		if stat, err := overwrite(file, data); err == nil {
+		if stat, err := overwrite(file, data, x.newMode); err == nil {
 			return x.set(d.path, d.to, stat)
 		}
 	}
@@ -164,14 +164,14 @@ func (s *Store) applyToSlot(ctx context.Context, sl slot, x *index, d delta) err
 	return x.set(d.path, d.to, stat)
 }
 
-// overwrite gives new content to a regular file that has no other name. That is far less work for
-// the file system than a new file, and leaves its folder as it is.
-func overwrite(file string, data []byte) (fileStat, error) {
+// overwrite gives new content to a regular file that has the given mode and no other name. That is far
+// less work for the file system than a new file, and leaves its folder as it is.
+func overwrite(file string, data []byte, mode os.FileMode) (fileStat, error) {
 	before, err := os.Lstat(file)
 	if err != nil {
 		return fileStat{}, err
 	}
-	if _, links := statOf(before); links != 1 || modeOnDisk(before) != modeRegular || !storable(before) {
+	if _, links := statOf(before); links != 1 || before.Mode() != mode {
 		return fileStat{}, errNeedsGit
 	}
 	// Some file systems flush a file that is emptied and written again, so it is cut afterwards.

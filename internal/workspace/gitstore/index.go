@@ -48,6 +48,8 @@ type index struct {
 	shared bool
 	// written is a time at which the entries were true. Git reads a file again unless it is older.
 	written time.Time
+	// newMode is the mode that a new regular file gets, as the index file did.
+	newMode os.FileMode
 }
 
 // pathOffset is where the path begins in an entry.
@@ -67,7 +69,7 @@ func (s *Store) readIndex(file string) (*index, error) {
 		return nil, err
 	}
 	if entries, ok := s.indexes.recall(f, info.Size()); ok {
-		return &index{Store: s, entries: entries, shared: true, written: info.ModTime()}, nil
+		return &index{Store: s, entries: entries, shared: true, written: info.ModTime(), newMode: info.Mode()}, nil
 	}
 	data := make([]byte, info.Size())
 	if _, err := io.ReadFull(f, data); err != nil {
@@ -86,6 +88,7 @@ func (s *Store) readIndex(file string) (*index, error) {
 		Store:   s,
 		entries: make([][]byte, 0, min(count, end/offset)),
 		written: info.ModTime(),
+		newMode: info.Mode(),
 	}
 	rest := data[indexHeader:end]
 	for range count {

@@ -92,3 +92,20 @@ func TestAWatchSeesAFolderReplacedWhileItIsInUse(t *testing.T) {
 	r.shell("rmdir f; mkdir f; echo new >f/new")
 	equal(t, r.files(r.collect(r.start.Commit).Commit)["f/new"], "new\n")
 }
+
+func TestACheckoutRestoresThePermissionsOfAFileThatItRewrites(t *testing.T) {
+	t.Parallel()
+	r := watchedRig(t)
+	mode := func() os.FileMode {
+		info, err := os.Stat(filepath.Join(r.work, "a"))
+		check(t, err)
+		return info.Mode()
+	}
+	want := mode()
+	for _, permissions := range []string{"600", "444", "666"} {
+		r.shell("echo other >a; chmod " + permissions + " a")
+		r.collect(r.start.Commit)
+		r.checkout(r.start.Commit)
+		equal(t, mode(), want)
+	}
+}
