@@ -66,11 +66,11 @@ func checkOut(t testing.TB, dir, token string) {
 }
 
 // workerInCheckout starts a worker in a repository of its own, whose origin is address.
-func (r *rig) workerInCheckout(address, token string) *process {
+func (r *rig) workerInCheckout(address, token string) {
 	dir := fixture.Repo(r.t, nil)
 	fixture.Git(r.t, dir, "remote", "add", "origin", address)
 	checkOut(r.t, dir, token)
-	return r.start("muster-cluster", dir, r.withModel(r.t.TempDir()), "worker", "--queue", r.queue)
+	r.start("muster-cluster", dir, r.withModel(r.t.TempDir()), "worker", "--queue", r.queue)
 }
 
 func TestAllMachinesUseTheCredentialsOfTheirCheckouts(t *testing.T) {

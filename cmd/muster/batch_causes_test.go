@@ -15,7 +15,7 @@ import (
 
 func (p *process) batchResult() (r orchestrator.Result) {
 	p.t.Helper()
-	if err := json.Unmarshal([]byte(p.stdout.String()), &r); err != nil {
+	if err := json.Unmarshal(p.stdout.Bytes(), &r); err != nil {
 		p.t.Fatal(err)
 	}
 	return r

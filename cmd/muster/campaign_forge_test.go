@@ -32,17 +32,18 @@ func filesWithOwners(kind forge.Kind, repo string) fixture.Files {
 
 // forgeCampaign makes private repositories, and returns a folder with a campaign over them.
 func forgeCampaign(t *testing.T, model *s.Server, server forgetest.Server, repos ...string) *process {
-	yaml := `exec: sed -f "$MUSTER_CAMPAIGN_DIR/rule.sed" {item} >tmp && mv tmp {item}
+	var yaml strings.Builder
+	yaml.WriteString(`exec: sed -f "$MUSTER_CAMPAIGN_DIR/rule.sed" {item} >tmp && mv tmp {item}
 verify: "! grep -r bad front back"
 split: owners
 title: Modernise
 message: Modernise {item}
 repositories:
-`
+`)
 	for _, repo := range repos {
-		yaml += "- " + server.Create(t, repo, filesWithOwners(server.Kind(), repo)) + "\n"
+		yaml.WriteString("- " + server.Create(t, repo, filesWithOwners(server.Kind(), repo)) + "\n")
 	}
-	p := campaignOf(t, model, yaml, nil)
+	p := campaignOf(t, model, yaml.String(), nil)
 	fixture.Write(t, p.Dir, fixture.Files{"rule.sed": "s/old easy/new easy/\n"})
 	p.Env = append(p.Env, server.Env()...)
 	return p

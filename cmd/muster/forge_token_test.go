@@ -33,16 +33,17 @@ hooks: {after_tool: [{tools: [edit], command: %q}]}
 mcp: {docs: {command: sh, args: [-c, %q]}}`, out, passed, dump("setup"), dump("hook"),
 			fmt.Sprint(dump("mcp"), "; exec ", os.Args[0], " ", mcptest.Flag, " plain ", out, "/pids")))
 		fixture.Write(t, p.home(), fixture.Files{".claude/agents/asker.md": "---\nname: asker\ndescription: Asks.\ntools: Read, Edit, Bash, mcp__docs__echo\n---\nAsk."})
-		known := "visible"
+		var known strings.Builder
+		known.WriteString("visible")
 		for i, name := range strings.Fields("GITEA_TOKEN GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN GITLAB_TOKEN FORGEJO_TOKEN") {
 			p.Env = append(p.Env, fmt.Sprint(name, "=", i, forgeSecret))
-			known += fmt.Sprint(" ", i, forgeSecret)
+			fmt.Fprint(&known, " ", i, forgeSecret)
 		}
-		fixture.Write(t, out, fixture.Files{"known": known})
+		fixture.Write(t, out, fixture.Files{"known": known.String()})
 		p.exits(0)
 
 		want := strings.Count(passed, "GITEA_TOKEN")
-		for _, name := range strings.Fields("bash exec check verify setup hook mcp") {
+		for name := range strings.FieldsSeq("bash exec check verify setup hook mcp") {
 			env := fixture.Read(out, name)
 			if !strings.Contains(env, "PATH=") || strings.Count(env, forgeSecret) != want {
 				t.Errorf("with %s passed, %s got:\n%s", passed, name, env)
@@ -67,7 +68,7 @@ func TestTheSandboxHidesAForgesStoredTokens(t *testing.T) {
 		home := fixture.Dir(t, nil)
 		project := fixture.Repo(t, oldFiles("a"))
 		files := fixture.Files{"temp/git-credentials-1.config": header, "temp/git-credentials-2.config": header, "included": header, "job/.git/config": header}
-		for _, name := range strings.Fields(".config/gh/hosts.yml .config/glab-cli/config.yml .config/tea/config.yml .tea/tea.yml gh/hosts.yml glab/config.yml") {
+		for name := range strings.FieldsSeq(".config/gh/hosts.yml .config/glab-cli/config.yml .config/tea/config.yml .tea/tea.yml gh/hosts.yml glab/config.yml") {
 			files[name] = login
 		}
 		fixture.Write(t, home, files)

@@ -81,7 +81,7 @@ func (f *fitness) refusal(d duty) *Refusal {
 
 // prove notes that the worker can do a duty, and says so if it had left.
 func (n *Node) prove(d duty) {
-	n.fitness.update(d, func(s *standing) {
+	_ = n.fitness.update(d, func(s *standing) {
 		if s.refusal != nil {
 			n.Log.Info().Str("batch", d.ref.Batch).Msg("back in the batch")
 		}
@@ -91,7 +91,7 @@ func (n *Node) prove(d duty) {
 
 // takeProof reports whether the worker had been proven, which it is no longer.
 func (f *fitness) takeProof(d duty) (proven bool) {
-	f.update(d, func(s *standing) {
+	_ = f.update(d, func(s *standing) {
 		proven = s.proven
 		s.proven = false
 	})

@@ -19,7 +19,7 @@ func TestOnlyWorkThatBeganAfterAWorkerLeftIsItsSecondLook(t *testing.T) {
 		outage := errors.New("the provider is down")
 		var d duty
 		began := time.Now()
-		n.leave(d, began, outage)
+		_ = n.leave(d, began, outage)
 
 		time.Sleep(time.Minute)
 		if n.leave(d, began, outage).Lasting || n.fitness.refusal(d) != nil {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/app"
@@ -86,7 +87,7 @@ func reportOf(members []*member) Report {
 
 // blame makes err the fault of the last turn that did not reach the lander.
 func (g *group) blame(err error) {
-	for i := len(g.members) - 1; i >= 0; i-- {
+	for i := range slices.Backward(g.members) {
 		if out := &g.members[i].out; out.Step != StepLand {
 			out.Step = StepFault
 			out.Problem = err.Error()

@@ -192,7 +192,8 @@ func (t *tally) add(it *Item) {
 }
 
 func (t tally) describe(from string) string {
-	s := fmt.Sprintf("this run takes over from run %s, and keeps the work on %s", from, text.Count(t.kept, "item"))
+	var s strings.Builder
+	fmt.Fprintf(&s, "this run takes over from run %s, and keeps the work on %s", from, text.Count(t.kept, "item"))
 	for _, part := range []struct {
 		count int
 		label string
@@ -204,10 +205,10 @@ func (t tally) describe(from string) string {
 		{t.fresh, "not done yet"},
 	} {
 		if part.count > 0 {
-			s += fmt.Sprintf("; %d %s", part.count, part.label)
+			fmt.Fprintf(&s, "; %d %s", part.count, part.label)
 		}
 	}
-	return s
+	return s.String()
 }
 
 // Resolve returns the item that the user means by a name or by a file. It is one of items, or else one that has left the batch.

@@ -71,12 +71,12 @@ func (e *Engine) lastPolls(ctx context.Context, queue string) (map[string]time.T
 	}
 
 	// That was only the first of the queue's partitions. This covers all, but may be seconds old, and some servers lack it.
-	whole, _ := e.client.DescribeTaskQueueEnhanced(ctx, client.DescribeTaskQueueEnhancedOptions{ //nolint:staticcheck // nothing replaces it
+	whole, _ := e.client.DescribeTaskQueueEnhanced(ctx, client.DescribeTaskQueueEnhancedOptions{
 		TaskQueue:      queue,
 		TaskQueueTypes: []client.TaskQueueType{client.TaskQueueTypeWorkflow},
 		ReportPollers:  true,
 	})
-	for _, poller := range whole.VersionsInfo[""].TypesInfo[client.TaskQueueTypeWorkflow].Pollers { //nolint:staticcheck // as above
+	for _, poller := range whole.VersionsInfo[""].TypesInfo[client.TaskQueueTypeWorkflow].Pollers {
 		note(poller.Identity, poller.LastAccessTime)
 	}
 	return polls, nil

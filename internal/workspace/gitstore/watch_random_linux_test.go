@@ -21,13 +21,14 @@ func randomScript(random *rand.Rand) string {
 		"echo N >P/x.log", "mkdir P/build; echo N >P/build/b", "echo b >P/.gitignore", "echo d/ >.gitignore",
 	}
 	paths := []string{"a", "d", "d", "d/b", "d/e", "d/e", "d/e/c", "f", "f/b", "f/e", "n"}
-	script := "exec >/dev/null 2>&1; "
+	var script strings.Builder
+	script.WriteString("exec >/dev/null 2>&1; ")
 	for range 1 + random.IntN(4) {
 		names := strings.NewReplacer(
 			"P", paths[random.IntN(len(paths))], "Q", paths[random.IntN(len(paths))], "N", fmt.Sprint(100+random.IntN(900)))
-		script += names.Replace(steps[random.IntN(len(steps))]) + "; rm -rf ../out; "
+		script.WriteString(names.Replace(steps[random.IntN(len(steps))]) + "; rm -rf ../out; ")
 	}
-	return script
+	return script.String()
 }
 
 // agreesWithGit fails unless the watch finds all that a search of the same slot does.
