@@ -26,7 +26,7 @@ type Spec struct {
 // Control says how much of a batch one process does. The zero value does all that is pending.
 type Control struct {
 	// Limit is the most items to work on, if it is above 0. Those that an earlier run has done do not count.
-	// The result leaves out the others that are pending.
+	// The result leaves out the others that are pending, or that were to be retried.
 	Limit int
 	// MaxFailures starts no more items once so many have failed, if it is above 0.
 	// In a resume, 0 keeps the value that the batch began with, and one below 0 lifts it.

@@ -57,6 +57,7 @@ func (s *State) Recheck(r changeset.Recheck, notices []string) (Result, []Event)
 	if s.Result != nil {
 		result.Items = slices.Clone(s.Result.Items)
 		result.Untried = s.Result.Untried
+		result.NoModel = s.Result.NoModel
 	}
 	result.Notices = notices
 	result.Verify = r.Settled.Verify

@@ -63,6 +63,8 @@ type Result struct {
 	// Causes group those that failed, and Untried counts those that a limit left out of Items.
 	Causes  []Cause `json:"causes,omitempty"`
 	Untried int     `json:"untried,omitempty"`
+	// NoModel says that items have failed, and that the batch had no model to give them to.
+	NoModel bool `json:"no_model,omitempty"`
 	// Parts are the branches of a batch that was split or published.
 	Parts []Part `json:"parts,omitempty"`
 	// Sandbox says in a line what was enforced on commands.

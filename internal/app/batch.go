@@ -69,6 +69,7 @@ func (s *Session) leader(run runs.Run, b *runs.Batch, notify func(string)) (*bat
 		return nil, err
 	}
 	leader.Verifiers = s.opts.Config.Verify.Parallel
+	leader.Modelless = new(s.modelless)
 	return leader, nil
 }
 

@@ -162,7 +162,7 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.claim(spec.Key); err != nil {
 		return err
 	}
-	if same {
+	if same && !c.givesUpNoModel(*earlier) {
 		c.Note("continuing run " + earlier.ID)
 		if saved, _ := earlier.Batch(); saved != nil && saved.Message != spec.Message {
 			c.Note("--message differs from the one that the batch began with, which its commits keep")
@@ -178,6 +178,18 @@ func (c *batchCommand) run(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	return c.start(cmd, spec, earlier)
+}
+
+// givesUpNoModel reports whether the command retries a run without the --model none that it had.
+// That takes a successor, since a run keeps its flags.
+func (c *batchCommand) givesUpNoModel(run runs.Run) bool {
+	return c.Flags.control.RetryFailed && c.Flags.model == "" && !run.OnCluster() && hadNoModel(run)
+}
+
+// hadNoModel reports whether run last worked under the model "none".
+func hadNoModel(run runs.Run) bool {
+	settings, _ := run.Settings() // the resume reports those that cannot be read
+	return settings.Model == app.NoModel
 }
 
 // start begins a run, which takes over from predecessor if that is set. Only a run on this machine can.

@@ -87,6 +87,7 @@ func nextSteps(program string, r orchestrator.Result) []tui.Step {
 	switch {
 	case r.Items == nil:
 		steps = append(steps, tui.Step{Command: resume + ` "MORE"`, Does: "follows it up"})
+	case r.NoModel: // a resume would fail in the same way, and the result says what helps
 	case r.Status == orchestrator.StatusIncomplete:
 		steps = append(steps, tui.Step{Command: resume + " --retry-failed", Does: "does what is left"})
 	}

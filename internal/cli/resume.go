@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/state/runs"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/internal/workspace/delivery"
 	"github.com/muster/muster/orchestrator"
 )
@@ -145,6 +146,8 @@ func (l *Launcher) checkResumeFlags(run runs.Run) error {
 		return err
 	case saved != nil && l.Flags.plan:
 		return fmt.Errorf("run %s is a batch, which has no plan; leave out --plan", run.ID)
+	case saved != nil && l.Flags.model != "" && l.Flags.model != app.NoModel && lacksPrompt(run, saved):
+		return noPromptError(run)
 	case saved != nil:
 		l.SetBatchPrompt(saved.Prompt)
 		return l.BeginBatch()
@@ -152,6 +155,22 @@ func (l *Launcher) checkResumeFlags(run runs.Run) error {
 		return fmt.Errorf("run %s is not a batch, so it takes none of --limit, --max-failures, --retry-failed, --junit and --summary", run.ID)
 	}
 	return nil
+}
+
+// lacksPrompt reports whether run, whose batch is b, was given only a codemod.
+func lacksPrompt(run runs.Run, b *runs.Batch) bool {
+	// A secret is stored in one form in the prompt, and in another in the command.
+	prompt, _, _ := strings.Cut(b.Prompt, secret.Mark)
+	standIn, _, _ := strings.Cut(promptForExec(b.Exec), secret.Mark)
+	return b.Exec != "" && prompt == standIn && hadNoModel(run)
+}
+
+func noPromptError(run runs.Run) error {
+	if run.OnCluster() {
+		return fmt.Errorf("run %s has no prompt, so a model would not know what to do; submit a new batch with one", run.ID)
+	}
+	return fmt.Errorf("run %s has no prompt, so a model would not know what to do; "+
+		"run its muster batch command again with a prompt, --model NAME and --retry-failed, which keeps what has passed", run.ID)
 }
 
 // canMove reports whether run has lost its project, and this project could be a copy of that one:

@@ -88,6 +88,9 @@ func (b *Batch) Record(dispatcher *orchestrator.Dispatcher, t Turn, r orchestrat
 	case orchestrator.ItemFailed:
 		b.failures.Add(1)
 	}
+	if b.result(t.Index).Status == orchestrator.ItemFailed {
+		b.retried.add(used)
+	}
 	r.Agent = t.Agent
 	b.results[t.Index] = new(r)
 	return dispatcher.Emit(orchestrator.Event{Type: orchestrator.EventItem, Agent: t.Agent, Item: &r})

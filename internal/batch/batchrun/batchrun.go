@@ -35,6 +35,8 @@ type Batch struct {
 	Program string
 	// Verifiers is the setting verify.parallel.
 	Verifiers int
+	// Modelless says whether this process lacks a model. It is nil if other machines do the items.
+	Modelless *bool
 
 	spec     batch.Spec
 	control  batch.Control
@@ -44,8 +46,9 @@ type Batch struct {
 	// results go by the index of the item, and are nil until it has begun. One goroutine at a time has each.
 	results  []*orchestrator.ItemResult
 	failures atomic.Int64
-	// skipped are the pending items past the limit.
+	// skipped are the items past the limit, which are pending or were to be retried.
 	skipped map[int]bool
+	retried sample
 	// indexes go by the name of the item.
 	indexes map[string]int
 	// work and amending are set by [Batch.TakeOver].
@@ -113,15 +116,15 @@ func (b *Batch) Plan(dispatcher *orchestrator.Dispatcher, only []Turn) ([]Turn, 
 		var left []Turn
 		turns, left = b.selectTurns(turns)
 		for _, t := range left {
-			if b.result(t.Index).Status == orchestrator.ItemPending {
-				b.skipped[t.Index] = true
-			}
+			b.skipped[t.Index] = true
 		}
 	}
 
 	var counts report.Counts
 	for i := range b.results {
-		counts.Add(b.result(i).Status)
+		if !b.skipped[i] {
+			counts.Add(b.result(i).Status)
+		}
 	}
 	for _, t := range turns {
 		if b.result(t.Index).Status == orchestrator.ItemFailed { // it is tried again, so it has not ended

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/batch"
+	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -21,6 +22,9 @@ func Brief(s batch.Spec, item batch.Item) string {
 	}
 	if len(item.Paths) > 0 && !strings.Contains(strings.Join(parts, ""), item.Paths[0]) {
 		parts = append(parts, "Its files: "+strings.Join(item.Paths, ", "))
+	}
+	if remark := item.Columns()[items.RemarkColumn]; remark != "" {
+		parts = append(parts, "The user's list says of this item:\n"+remark)
 	}
 	if item.Note != "" {
 		parts = append(parts, "The user adds, for this item:\n"+item.Note)

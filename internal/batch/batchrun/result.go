@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/text"
@@ -32,10 +33,7 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	if counts.Dropped > 0 {
 		r.Summary += fmt.Sprintf(" You have dropped %d.", counts.Dropped)
 	}
-	if len(b.skipped) > 0 && counts.Ended() > 0 {
-		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, len(b.skipped)+counts.Pending)
-		r.Notices = append(r.Notices, projection(r.Items, len(b.results))+"; "+advice)
-	}
+	r.Notices = append(r.Notices, b.projections(r, counts)...)
 	if r.Status.Resumable() || r.Status == orchestrator.StatusInvalid {
 		return
 	}
@@ -45,8 +43,9 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 		r.Notices = append(r.Notices, "the codemod changed no file, and no item went to a worker, which only a match of --grep or a failed --check brings about")
 	}
 	failures := text.Count(counts.Failed, "item") + " failed"
+	r.NoModel = counts.Failed > 0 && b.lacksModel(r.Items)
 	switch {
-	case slices.ContainsFunc(r.Items, lackedModel):
+	case r.NoModel:
 		r.AddProblem(failures + ", and there is no model; run the batch with a prompt, --model NAME and --retry-failed to give them to one")
 	case counts.Failed > 0:
 		r.AddProblem(fmt.Sprintf("%s; %s resume %s --retry-failed tries again", failures, b.Program, r.Run))
@@ -54,6 +53,58 @@ func (b *Batch) Conclude(r *orchestrator.Result) {
 	if counts.Pending > 0 {
 		r.AddProblem(fmt.Sprintf("the batch stopped at --max-failures with %d pending, which %s resume continues", counts.Pending, b.Program))
 	}
+}
+
+// projections returns what the items past the limit would cost, and how to do them.
+func (b *Batch) projections(r *orchestrator.Result, counts report.Counts) (notices []string) {
+	failed := 0
+	for i := range b.skipped {
+		if b.result(i).Status == orchestrator.ItemFailed {
+			failed++
+		}
+	}
+	if pending := len(b.skipped) - failed; pending > 0 && counts.Ended() > 0 {
+		advice := fmt.Sprintf("%s resume %s does the other %d", b.Program, r.Run, pending+counts.Pending)
+		notices = append(notices, projection(r.Items, len(b.results)-failed)+"; "+advice)
+	}
+	if failed > 0 {
+		advice := fmt.Sprintf("%s resume %s --retry-failed does the rest", b.Program, r.Run)
+		notices = append(notices, b.retried.projection(failed)+"; "+advice)
+	}
+	return notices
+}
+
+// A sample is what the failed items that this process has tried again used in that try.
+type sample struct {
+	mu    sync.Mutex
+	items int
+	used  workers.Usage
+}
+
+func (s *sample) add(used workers.Usage) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.items++
+	s.used = s.used.Add(used)
+}
+
+// projection says what it would cost to retry so many more.
+func (s *sample) projection(more int) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rest := text.Count(more, "failed item") + " not tried again"
+	if s.used.Requests == 0 {
+		return "no model retried an item, so nothing shows what the " + rest + " would cost"
+	}
+	return fmt.Sprintf("at the rate of the %d retried, the %s would take about %s", s.items, rest, scaled(s.used, more, s.items))
+}
+
+// lacksModel reports whether the batch has no model. Of other machines, only the items can tell that.
+func (b *Batch) lacksModel(items []orchestrator.ItemResult) bool {
+	if b.Modelless != nil {
+		return *b.Modelless
+	}
+	return slices.ContainsFunc(items, lackedModel)
 }
 
 // lackedModel reports whether a worker would have taken the item over from the codemod, had there been one.

@@ -56,6 +56,8 @@ var lists = []struct{ ext, data, template, want, notice string }{
 
 	{".md", "# Plan\n\nDo these.\n\n- a.go\n* [ ] `src/a.go`\n- [x] café.md\n1. Rest\n   - [new](src/new.go)\n   - **src/gen/z.go**\n", "{item}", "a.go|src/a.go|src/new.go|src/gen/z.go", "ticked"},
 	{"", "- Fix a, b\n  - and c\n- `Foo`\n", "{item}", "Fix a, b\n  - and c|Foo", ""},
+	{"", "- [ ] `a.go` - careful\n  here\n- **src/a.go**: x\n- [n](src/new.go) (y)\n- a.go: z\n- `Foo` - w\n", "{item}={" + RemarkColumn + "}",
+		"a.go=careful\n  here|src/a.go=x|src/new.go=(y)|a.go=z|`Foo` - w={" + RemarkColumn + "}", ""},
 	{"", "-n\n- x\ny\n", "{item}", "-n|- x|y", ""},
 	{".md", "Plan\n\n| File | Old |\n|---|:-:|\n| `a.go` | a\\|b |\n| **Total** | 1 |\n", "{item}:{old}", "a.go:a|b", "around the list's table"},
 	{".yaml", "- file: a.go\n  old: x\n", "{old}", "error: line 1 is a YAML mapping", ""},

@@ -7,11 +7,16 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+// RemarkColumn is the item's value that has what a bullet says after its file.
+const RemarkColumn = "bullet's remark"
+
 var (
 	bulletMark = text.Regexp(`^([ \t]*)(?:[-*+•◦▪–]|\d{1,7}[.)])(?:[ \t\p{Zs}]+|$)(?:\[([ xX])\](?:[ \t]+|$))?`)
 	// wrapped matches text that is all bold, all code or all one link.
 	wrapped    = text.Regexp("^(?:\\*\\*([^*]+)\\*\\*|`([^`]+)`|\\[(.+)\\]\\([^ ]*\\))$")
 	linkTarget = text.Regexp(`^\[.+\]\(([^ ]+)\)$`)
+	// remarked matches code, bold text, a link, or a word before a colon or a dash, and the remark that follows it.
+	remarked = text.Regexp("^(?:(`[^`]+`|\\*\\*[^*]+\\*\\*|\\[.+?\\]\\([^ )]*\\))(?:\\s*[:,]|\\s+[-–—]+\\s)?|(\\S+?)(?::|\\s+[-–—]+)\\s)(.+)$")
 	// tableRule matches the row under the header of a Markdown table.
 	tableRule = text.Regexp(`(?m)^ *\|?( *:?-+:? *\|)+( *:?-+:? *)? *$`)
 	yamlKey   = text.Regexp(`^[\w-]+:( |$)`)
@@ -43,6 +48,16 @@ func unmark(s string) string {
 	}
 }
 
+// remarkedFile splits the text of a bullet that begins with a file of the project and goes on.
+func (p *project) remarkedFile(s string) (file, remark string, ok bool) {
+	m := remarked().FindStringSubmatch(s)
+	if m == nil {
+		return "", "", false
+	}
+	file, ok = p.markedFile(m[1] + m[2])
+	return file, trim(m[3]), ok
+}
+
 // isBulleted reports whether a list is written as Markdown's or YAML's bullets. It goes by its beginning.
 func (c *collector) isBulleted(s, ext string) bool {
 	if tableRule().MatchString(s[:min(len(s), headBytes)]) {
@@ -55,7 +70,8 @@ func (c *collector) isBulleted(s, ext string) bool {
 		b, ok := parseBullet(line)
 		switch {
 		case ok && b.text != "" && !c.namesFile(line):
-			if declared || c.namesFile(unmark(b.text)) {
+			_, _, isRemarked := c.remarkedFile(b.text)
+			if declared || isRemarked || c.namesFile(unmark(b.text)) {
 				return true
 			}
 			bullets++
@@ -74,6 +90,8 @@ type entry struct {
 	line    int
 	isFile  bool
 	details []string
+	// remark is what followed the file, which is then all of the bullet's text.
+	remark string
 }
 
 // A bulletReader takes the lines of a bulleted list one by one.
@@ -113,9 +131,15 @@ func (r *bulletReader) take(n int, line string) error {
 		b = bullet{indent: indentOf(line), text: trim(line)}
 	}
 	_, isFile := r.markedFile(b.text)
+	remark := ""
+	if file, rest, ok := r.remarkedFile(b.text); ok && isBullet && !isFile {
+		b.text = file
+		remark = rest
+		isFile = true
+	}
 	isBelow := r.open.line > 0 && b.indent > r.open.indent
 	switch {
-	case isBelow && !isFile && r.open.isFile:
+	case isBelow && !isFile && r.open.isFile && r.open.remark == "":
 		r.prose.add(n)
 		return nil
 	case isBelow && !isFile:
@@ -127,7 +151,7 @@ func (r *bulletReader) take(n int, line string) error {
 	}
 	err := r.closeEntry()
 	if isBullet || isFile {
-		r.open = entry{bullet: b, line: n, isFile: isFile}
+		r.open = entry{bullet: b, line: n, isFile: isFile, remark: remark}
 	} else {
 		r.prose.add(n)
 	}
@@ -143,6 +167,9 @@ func (r *bulletReader) closeEntry() error {
 	case e.ticked:
 		r.ticked.add(e.line)
 		return nil
+	case e.remark != "":
+		remark := trim(e.remark + "\n" + strings.Join(e.details, "\n"))
+		return r.add(e.line, e.text, map[string]string{RemarkColumn: remark}, "item")
 	case strings.HasPrefix(e.text, "`"): // a link that names no file keeps its address
 		e.text = unmark(e.text)
 	}

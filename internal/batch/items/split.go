@@ -80,6 +80,9 @@ func plainFiles(items []batch.Item, words []string) ([]batch.Item, error) {
 				text.Clip(item.Name, maxShownName))
 		}
 		values := item.Placeholders()
+		if values[RemarkColumn] != "" {
+			return nil, fmt.Errorf("--group joins files, so the list's remark on %s would be lost; move it to the prompt, or drop --group", item.Paths[0])
+		}
 		for _, word := range words {
 			if _, ok := values[word]; ok && word != "item" {
 				return nil, fmt.Errorf("--group joins rows, so {%s} would have no one value; use {item}, or drop --group", word)
