@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -93,6 +92,9 @@ func Publish(ctx context.Context, opts Options, result orchestrator.Result, prog
 	outcome, err := publishRun(ctx, opts, &result, progress)
 	result.Parts = outcome.Parts
 	result.Notices = slices.Concat(result.Notices, outcome.Notices)
+	if err == nil && outcome.Closed != nil {
+		noteNothingOpen(&result, outcome.Closed)
+	}
 	troubled := slices.DeleteFunc(slices.Clone(outcome.Parts), func(p orchestrator.Part) bool { return p.Problem == "" })
 	switch {
 	case ctx.Err() != nil:
@@ -259,10 +261,10 @@ func (p *publisher) readBatch(ctx context.Context, spec batch.Spec, results []or
 	return b, nil
 }
 
-// isRejected reports whether the user has dropped an item, or has had it redone and got no other change. earlier may be nil.
+// isRejected reports whether the user has dropped an item, or has rejected its last change and got no other. earlier may be nil.
 func isRejected(result orchestrator.ItemResult, earlier *carry.Item) bool {
 	noChange := result.Status == orchestrator.ItemUnchanged || result.Status == orchestrator.ItemFailed
-	return result.Status == orchestrator.ItemDropped || noChange && earlier != nil && earlier.Redone
+	return result.Status == orchestrator.ItemDropped || noChange && earlier != nil && earlier.Rejected
 }
 
 // cleaner returns what takes the secrets and this machine's paths out of a text.
@@ -313,11 +315,7 @@ func (p *Project) PreviewParts(ctx context.Context, spec batch.Spec, run runs.Ru
 		if item.Status != orchestrator.ItemPending || len(item.Picks) > 0 {
 			continue
 		}
-		var guess gitstore.Pick
-		for _, file := range item.Paths {
-			guess.Paths = append(guess.Paths, path.Join(pub.Store.Prefix(), file))
-		}
-		b.Items[i].Picks = []gitstore.Pick{guess}
+		b.Items[i].Picks = pub.Guess(item.Paths)
 	}
 	b.MayBeShard = b.MayBeShard || shard != ""
 	b.Prompt = p.commands.Redact(b.Prompt)

@@ -34,6 +34,9 @@ type newBatch struct {
 func (s *Session) Amend(ctx context.Context, amendments []carry.Amendment, sameStart bool) orchestrator.Result {
 	s.commands.Refresh()
 	b, err := s.amended(amendments)
+	if err == nil {
+		err = s.checkRedo(ctx, b)
+	}
 	if err != nil {
 		return s.redacted(refused(err))
 	}
@@ -204,7 +207,7 @@ func (s *Session) takeOver(ctx context.Context, run runs.Run, b *newBatch) (_ ru
 }
 
 // leadBatch has the held run's batch lead it, with what the earlier runs of that batch have done and spent.
-func (s *Session) leadBatch(cfg *orchestrator.Config, h heldRun) error {
+func (s *Session) leadBatch(ctx context.Context, cfg *orchestrator.Config, h heldRun) error {
 	work, err := carry.Load(h.run)
 	if err != nil {
 		return err
@@ -218,6 +221,7 @@ func (s *Session) leadBatch(cfg *orchestrator.Config, h heldRun) error {
 	if err != nil {
 		return err
 	}
+	cfg.Notices = append(cfg.Notices, s.setAsideClosed(ctx, work, h.batch.Items)...)
 	leader.TakeOver(work, h.amending)
 	cfg.Leader = leader
 	cfg.Spent = series.Spent

@@ -155,7 +155,19 @@ func (c *batchCommand) earlierRuns(id runs.Identity) (found []earlierRun) {
 
 // findEarlier returns the run that the batch goes on from, or nil.
 // same says that it has this very work on this commit, so that it can itself go on. Otherwise it needs a successor.
-func (c *batchCommand) findEarlier(cmd *cobra.Command, spec app.Batch, keys []string) (_ *runs.Run, same bool, err error) {
+func (c *batchCommand) findEarlier(cmd *cobra.Command, spec app.Batch, keys []string) (run *runs.Run, same bool, err error) {
+	if c.from == fromNone {
+		return nil, false, nil
+	}
+	run, same, err = c.findSameBatch(cmd, spec, keys)
+	if err == nil && c.from == "" && c.Flags.publish.Wanted() {
+		err = c.checkTakeover(spec, run)
+	}
+	return run, same, err
+}
+
+// findSameBatch is [batchCommand.findEarlier] without regard to whose the branches are.
+func (c *batchCommand) findSameBatch(cmd *cobra.Command, spec app.Batch, keys []string) (_ *runs.Run, same bool, err error) {
 	earlier := c.earlierRuns(spec.Identity)
 	if c.from != "" {
 		earlier, err = c.named(earlier)
@@ -163,13 +175,12 @@ func (c *batchCommand) findEarlier(cmd *cobra.Command, spec app.Batch, keys []st
 			return nil, false, err
 		}
 	}
-	_, local := c.runner.(localRunner)
 	for _, e := range earlier {
 		verify := e.settings.Verify.Command // one with a secret was not stored as it was typed
 		otherVerify := cmd.Flags().Changed("verify") && c.Flags.verify != verify && !strings.Contains(verify, secret.Mark)
 		otherCodemod := e.series.Codemod != "" && e.series.Codemod != spec.Identity.Codemod
 		if slices.Contains(keys, e.batch.Key) {
-			return &e.Run, !local || !otherVerify && !otherCodemod, nil
+			return &e.Run, !c.isLocal() || !otherVerify && !otherCodemod, nil
 		}
 	}
 	if c.from != "" {
@@ -246,6 +257,8 @@ func (c *batchCommand) findUnderOtherPrompt(earlier []earlierRun, spec app.Batch
 		c.Note("no earlier run of this batch has failed items to retry, so this is a new batch; --from RUN names a run to go on from")
 		return nil, nil
 	case len(found) == 0:
+		return nil, nil
+	case !c.Flags.control.RetryFailed && c.Flags.publish.Wanted() && found[0].settings.Publish.PR: // it is about to be refused
 		return nil, nil
 	case !c.Flags.control.RetryFailed:
 		c.Note(fmt.Sprintf("run %s had these items under another prompt, so this is a new batch; --retry-failed would keep that run's work", ids[0]))

@@ -73,6 +73,8 @@ type Item struct {
 	Note   string `json:"note,omitempty"`
 	// Rejected says that Edits are that work, or that of a dropped item.
 	Rejected bool `json:"rejected,omitempty"`
+	// Aside says that this process does no work on it.
+	Aside bool `json:"-"`
 }
 
 // Edit is an item's change to one file.
@@ -86,6 +88,12 @@ type Edit struct {
 
 // Dropped reports whether the user has taken the item out of the batch.
 func (it *Item) Dropped() bool { return it.Result.Status == orchestrator.ItemDropped }
+
+// SetAside has an item stand as unchanged, with that summary. w must not be saved afterwards, so that a later process has the item's work.
+func (w *Work) SetAside(item, summary string) {
+	result := orchestrator.ItemResult{Status: orchestrator.ItemUnchanged, Files: []string{}, Summary: summary}
+	w.Items[item] = &Item{Action: Stand, Result: result, Aside: true}
+}
 
 // Load returns what run has taken over, which is nothing for the first of a batch.
 func Load(run runs.Run) (*Work, error) {

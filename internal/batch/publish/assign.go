@@ -16,6 +16,7 @@ import (
 // assign gives each item that has a change to a part. An item stays where an earlier run has put it.
 func (p *pass) assign(ctx context.Context) {
 	homes := p.findHomes()
+	p.assignUnchanged(homes)
 	var open []*work
 	for _, w := range p.localWork() {
 		part := homes.ended[itemKey(w.item)]

@@ -67,6 +67,37 @@ func (p *pass) noteUnchanged(t *part) {
 	}
 }
 
+// noteTakenOut names the items whose commits have just left a pull request. One that conflicts has been named already.
+func (p *pass) noteTakenOut(t *part) {
+	if t.pull.Number == 0 || !t.moves && !t.emptied || p.dryRun() {
+		return
+	}
+	accounted := map[string]bool{}
+	for _, w := range t.holds {
+		accounted[w.item] = true
+	}
+	for _, o := range t.leftOut {
+		accounted[o.item] = true
+	}
+	byReason := map[string][]string{}
+	for _, w := range t.held {
+		if accounted[w.item] || w.digest == takenOut {
+			continue
+		}
+		why := p.Base + " has that change, or conflicts with it"
+		switch {
+		case p.isDropped(w) && p.items[w.item].Status == orchestrator.ItemDropped:
+			why = "you have dropped that work"
+		case p.isDropped(w):
+			why = "--redo rejected that work and got no other change"
+		}
+		byReason[why] = append(byReason[why], w.item)
+	}
+	for _, why := range slices.Sorted(maps.Keys(byReason)) {
+		p.notify("%s no longer has the commit of %s, since %s", t.branch, text.List(byReason[why]), why)
+	}
+}
+
 // hasChange reports whether this batch has a change for an item.
 func (p *pass) hasChange(item string) bool {
 	return p.items[item] != nil && len(p.items[item].Picks) > 0

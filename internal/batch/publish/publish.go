@@ -67,6 +67,8 @@ type Options struct {
 type Outcome struct {
 	Parts   []orchestrator.Part
 	Notices []string
+	// Closed has, by item, the address of its pull request if a person has closed that. It is nil without pull requests.
+	Closed map[string]string
 	// Fault says that some part's problem is a server's or the machine's.
 	Fault bool
 }
@@ -79,10 +81,7 @@ const maxPasses = 64
 func (d *Destination) Publish(ctx context.Context, b Batch, o Options) (Outcome, error) {
 	done := map[string]orchestrator.PartAction{}
 	for attempt := 1; ; attempt++ {
-		p := &pass{Destination: d, Options: o, batch: b, codeowners: new(owners.File), items: map[string]*Item{}, parts: map[string]*part{}}
-		for i := range b.Items {
-			p.items[b.Items[i].Item] = &b.Items[i]
-		}
+		p := d.newPass(b, o)
 		err := p.run(ctx)
 		outcome := p.outcome(done)
 		again := errors.Is(err, errOvertaken) || err == nil && p.overtaken
@@ -179,6 +178,9 @@ func (p *pass) verifyAndRefresh(ctx context.Context, t *part) error {
 func (p *pass) finish(ctx context.Context, t *part) error {
 	err := p.send(ctx, t)
 	t.sent = err == nil
+	if t.sent {
+		p.noteTakenOut(t)
+	}
 	return err
 }
 
@@ -278,7 +280,7 @@ func (p *pass) ours() []*part {
 
 // outcome describes the parts. done has what earlier passes did to each branch.
 func (p *pass) outcome(done map[string]orchestrator.PartAction) Outcome {
-	o := Outcome{Notices: p.notices, Fault: p.fault}
+	o := Outcome{Notices: p.notices, Closed: p.closed(), Fault: p.fault}
 	for _, part := range p.ours() {
 		if part.action == "" {
 			part.action = done[part.branch]
