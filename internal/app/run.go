@@ -134,7 +134,7 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 		cfg.Notices = append(cfg.Notices, "the agents were not told of your edits since the last turn: "+err.Error())
 	}
 	if h.batch != nil {
-		if err := s.leadBatch(&cfg, h); err != nil {
+		if err := s.leadBatch(ctx, &cfg, h); err != nil {
 			return withNotice(refused(err), h.close())
 		}
 	}

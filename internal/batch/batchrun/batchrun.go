@@ -163,6 +163,7 @@ func (b *Batch) turnsLeft(dispatcher *orchestrator.Dispatcher, only []Turn) []Tu
 		_, begun := dispatcher.Agent(next.Agent)
 		retry := ended && last.Status == orchestrator.ItemFailed && b.control.RetryFailed
 		switch {
+		case b.earlier(item).Aside:
 		case only != nil && !chosen[next]:
 			if !ended {
 				b.skipped[i] = true
