@@ -102,7 +102,7 @@ func NewBatchCommand(launcher *Launcher, runner BatchRunner) *cobra.Command {
 	flags.StringVar(&c.schemaFile, "schema", "", "a JSON Schema `file` that each answer must fit")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "list the items, the first prompt and an estimate, and call no model")
 	flags.BoolVar(&c.resumeSame, "resume", false, "continue this same batch if there is one, keeping each item whose files are unchanged, and otherwise start it")
-	flags.StringVar(&c.from, "from", "", "keep the work of this earlier `run`, whatever its prompt and target")
+	flags.StringVar(&c.from, "from", "", "keep the work of this earlier `run`, whatever its prompt and target; none starts afresh")
 	c.Flags.addCommon(c.Invocation, cmd)
 	c.Flags.addAgent(c.Invocation, cmd, defaultBatchAgent, "the `type` of each item's worker")
 	c.Flags.addBatchControl(cmd)
