@@ -98,8 +98,8 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 	others = append(others, staged...)
 	if len(left) == 0 {
 		candidates := slices.Concat(pathsOf(changed), others, force, moved)
-		if tree, _, err := s.fastCollect(ctx, sl, base, candidates); err == nil {
-			return tree, ignored, nil
+		if found, err := s.fastCollect(ctx, sl, base, candidates); err == nil && sl.saveCollected(found.index) == nil {
+			return found.tree, ignored, nil
 		}
 	}
 	if commit != base {
@@ -144,6 +144,7 @@ func (s *Store) admitNew(ctx context.Context, fresh []sizedFile, tracks func(str
 // they are now. It keeps the index of that tree for the next checkout.
 func (sl slot) writeTree(ctx context.Context, drop, take []string, left omissions) (string, error) {
 	// Each Collect starts from the checkout, so that what counts as tracked does not drift.
+	sl.store.unsaved.Delete(sl.dir)
 	work := sl.collected + ".new"
 	if err := errors.Join(os.RemoveAll(work+".lock"), copyIndex(sl.index, work)); err != nil {
 		return "", err

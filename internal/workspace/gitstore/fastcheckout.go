@@ -47,30 +47,26 @@ func (sl slot) checkedOut() (commit, token string, err error) {
 // fastCheckout is the shortcut for [slot.reset]. It serves a slot that holds just what its index says, and
 // that differs from commit in regular files alone. It writes only those. After an error, reset does the rest.
 func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error {
+	unsaved, _ := s.unsaved.LoadAndDelete(sl.dir)
 	_, token, err := sl.checkedOut()
 	if err != nil || s.noShortcuts || !sl.isFolder() {
 		return errNeedsGit
 	}
-	known := sl.index
-	if exists(sl.collected) {
-		known = sl.collected
-	}
-	x, err := s.readIndex(known)
-	if err != nil {
-		return err
-	}
 	if err := os.Remove(sl.commit); err != nil {
 		return err
 	}
-	var search errgroup.Group
-	if token != s.token {
-		search.Go(func() error { return sl.confirmClean(ctx, known, x) })
+	var x *index
+	var deltas []delta
+	if held, ok := unsaved.(collection); ok && token == s.token {
+		x = held.index
+		deltas, err = s.diff(ctx, held.tree, commit)
+	} else {
+		x, deltas, err = sl.compareWithIndex(ctx, commit, token == s.token)
 	}
-	deltas, err := x.deltasTo(ctx, commit)
-	err = errors.Join(err, search.Wait())
 	if err != nil || len(deltas) > maxFastCheckout || slices.ContainsFunc(deltas, s.needsGit) {
 		return errNeedsGit
 	}
+
 	// The file system's clock lags the process's, and a file must never seem older than the index.
 	x.written = time.Now().Add(-clockLag)
 	// Deletions, which have no mode, go first, so that they can make room for a new file.
@@ -84,6 +80,25 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 		return err
 	}
 	return os.RemoveAll(sl.collected)
+}
+
+// compareWithIndex returns the stored index of what the slot holds, and its deltas to commit.
+// Unless the slot is known to be clean, it makes sure that the index is right.
+func (sl slot) compareWithIndex(ctx context.Context, commit string, clean bool) (*index, []delta, error) {
+	known := sl.index
+	if exists(sl.collected) {
+		known = sl.collected
+	}
+	x, err := sl.store.readIndex(known)
+	if err != nil {
+		return nil, nil, err
+	}
+	var search errgroup.Group
+	if !clean {
+		search.Go(func() error { return sl.confirmClean(ctx, known, x) })
+	}
+	deltas, err := x.deltasTo(ctx, commit)
+	return x, deltas, errors.Join(err, search.Wait())
 }
 
 // confirmClean removes the untracked files that are not ignored, and returns an error unless the

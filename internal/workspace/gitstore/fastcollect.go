@@ -19,40 +19,63 @@ func (s *Store) CollectOnly(ctx context.Context, dir, base string, written []str
 	// A change of the rules may uncover files anywhere.
 	changesRules := slices.ContainsFunc(written, func(p string) bool { return path.Base(p) == ".gitignore" })
 	if !changesRules {
-		if tree, exact, err := s.fastCollect(ctx, s.slot(dir), base, written); err == nil {
-			commit, err := s.commitIfChanged(ctx, base, tree, message)
-			return Collected{Commit: commit, Exact: exact}, err
+		sl := s.slot(dir)
+		if found, err := s.fastCollect(ctx, sl, base, written); err == nil && sl.keepCollected(found) == nil {
+			commit, err := s.commitIfChanged(ctx, base, found.tree, message)
+			return Collected{Commit: commit, Exact: found.exact}, err
 		}
 	}
 	return s.Collect(ctx, dir, base, written, message)
 }
 
-// fastCollect is the shortcut for Collect. It returns the tree of a slot that is checked out at base and
+// A collection is what a slot holds.
+type collection struct {
+	tree  string
+	index *index
+	// exact is false if a file is gone, since that may have left an empty folder in the slot. added says that one is new.
+	exact, added bool
+}
+
+// keepCollected keeps the index of what a slot holds for its next checkout. Where tracked files were only edited, memory
+// is enough: without that index a checkout searches the slot, and finds those files changed.
+func (sl slot) keepCollected(c collection) error {
+	if !c.exact || c.added {
+		return sl.saveCollected(c.index)
+	}
+	sl.store.unsaved.Store(sl.dir, c)
+	return os.RemoveAll(sl.collected)
+}
+
+func (sl slot) saveCollected(x *index) error {
+	sl.store.unsaved.Delete(sl.dir)
+	return x.save(sl.collected)
+}
+
+// fastCollect is the shortcut for Collect. It serves a slot that is checked out at base and
 // differs from it at most in paths, provided that those are regular files of modest size, or gone.
-// exact is false if one is gone, since that may have left an empty folder in the slot.
-func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []string) (tree string, exact bool, err error) {
+func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []string) (collection, error) {
 	commit, _, err := sl.checkedOut()
 	if err != nil || commit != base || len(paths) > maxFastCollect || s.noShortcuts || !sl.isFolder() {
-		return "", false, errNeedsGit
+		return collection{}, errNeedsGit
 	}
 	x, err := s.readIndex(sl.index)
 	if err != nil {
-		return "", false, err
+		return collection{}, err
 	}
 	f, err := s.newSieve(ctx, sl, base)
 	if err != nil {
-		return "", false, err
+		return collection{}, err
 	}
 	var edits []delta
 	var fresh []sizedFile
-	exact = true
+	exact := true
 	for _, p := range setOf(paths).sorted() {
 		if !x.get(p).exists() && f.stops(p) { // not even its content may be stored
-			return "", false, errNeedsGit
+			return collection{}, errNeedsGit
 		}
 		d, size, err := s.collectFile(sl, x, p)
 		if err != nil {
-			return "", false, err
+			return collection{}, err
 		}
 		if !d.to.exists() {
 			exact = false
@@ -64,17 +87,15 @@ func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []s
 		}
 	}
 	if _, over := s.untracked.admit(fresh, f.tracks); len(over) > 0 {
-		return "", false, errNeedsGit
+		return collection{}, errNeedsGit
 	}
+	var tree string
 	if len(edits) == 0 {
 		tree, err = s.treeOf(ctx, base)
 	} else {
 		tree, err = s.patchTree(ctx, base, edits, true)
 	}
-	if err != nil {
-		return "", false, err
-	}
-	return tree, exact, x.save(sl.collected)
+	return collection{tree: tree, index: x, exact: exact, added: len(fresh) > 0}, err
 }
 
 // collectFile brings p up to date in x, and stores its content. It returns how p has changed, and its size.

@@ -93,6 +93,8 @@ type Store struct {
 	db        database
 	retention retention
 	indexes   indexCache
+	// unsaved has, by folder, the [collection] of each slot whose index is only in memory.
+	unsaved sync.Map
 	// watches has a *slotWatch for the folder of each slot.
 	watches sync.Map
 	// holdsTree says that [Store.LockTree] is in force.
