@@ -98,3 +98,21 @@ func TestAnEditOfTheSameSizeRightAfterAFastCheckoutIsSeen(t *testing.T) {
 		equal(t, r.files(r.collect(commit).Commit), files{"a": "3"})
 	}
 }
+
+func TestAnEditWhoseIndexWasOnlyInMemoryIsUndoneByAnyStore(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, fixture.Repo(t, files{"a": "1", "b": "1"}))
+	next := r.change(r.start.Commit, files{"b": "2"})
+	for _, own := range []bool{true, false} {
+		r.checkout(r.start.Commit)
+		edit(t, r.work, files{"a": "3"})
+		_, err := r.CollectOnly(t.Context(), r.work, r.start.Commit, []string{"a"}, "Change")
+		check(t, err)
+		check(t, r.MarkClean(r.work))
+		if !own {
+			r.token = "another"
+		}
+		r.checkout(next)
+		equal(t, onDisk(t, r.work), files{"a": "1", "b": "2"})
+	}
+}
