@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // homeCredentials are where programs keep keys, tokens and sessions under the home folder.
@@ -87,7 +88,7 @@ func (t *toolEnv) splitSettings() (hidden []string) {
 	for variable, files := range map[string][]string{
 		"GIT_CONFIG_GLOBAL":     {filepath.Join(config, "git/config"), t.inHome(".gitconfig")},
 		"NPM_CONFIG_USERCONFIG": {t.inHome(".npmrc")},
-		"PIP_CONFIG_FILE":       {cmp.Or(resolve(filepath.Join(config, "pip/pip.conf")), t.inHome(".pip/pip.conf"))},
+		"PIP_CONFIG_FILE":       {cmp.Or(confine.Resolve(filepath.Join(config, "pip/pip.conf")), t.inHome(".pip/pip.conf"))},
 	} {
 		if chosen := cmp.Or(t.env[variable], t.env[strings.ToLower(variable)]); chosen != "" {
 			files = []string{chosen}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 const (
@@ -46,7 +47,7 @@ func TestHiddenFiles(t *testing.T) {
 	for name, prepare := range map[string]func(*fixture){
 		"plain":         func(*fixture) {},
 		"writable home": func(f *fixture) { f.policy.Writable = append(f.policy.Writable, f.home) },
-		"crowded home":  func(f *fixture) { f.outside(fmt.Sprintf("cd; seq %d | xargs touch", maxRulesPerFolder)) },
+		"crowded home":  func(f *fixture) { f.outside(fmt.Sprintf("cd; seq %d | xargs touch", confine.MaxRulesPerFolder)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachKernel(t, func(f *fixture) {
@@ -131,7 +132,7 @@ func TestACopyInPlaceOfItsOriginal(t *testing.T) {
 			return
 		}
 		f.outside("mkdir skills")
-		f.policy.Mounts = []Mount{{f.slot, project}, {project + "/skills", project + "/skills"}}
+		f.policy.Mounts = []Mount{{Source: f.slot, Target: project}, {Source: project + "/skills", Target: project + "/skills"}}
 		if got := f.passes("pwd; cat $ROOT/project/file ../sibling skills/one; echo new >new"); got != project+"\nminebesideskill" {
 			f.Errorf("got %q", got)
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // The test binary doubles as a client and a server for the commands to run.
@@ -66,7 +68,7 @@ func detected(t *testing.T) features {
 }
 
 func newFixture(t *testing.T, with features) *fixture {
-	f := &fixture{T: t, features: with, root: resolve(t.TempDir())}
+	f := &fixture{T: t, features: with, root: confine.Resolve(t.TempDir())}
 	f.home = filepath.Join(f.root, "home")
 	f.slot = filepath.Join(f.home, "state/slot")
 	f.write("home/state/slot/file", "mine")

@@ -13,8 +13,7 @@ import (
 	"sync/atomic"
 )
 
-// Hosts is a list of hosts with the means to reach them. Package egress has one, which cannot be
-// imported here: every launcher would then wait for net/http, and all that needs it, to start.
+// Hosts is a list of hosts with the means to reach them. Package egress has one.
 type Hosts interface {
 	// String tells one list from another.
 	String() string

@@ -10,13 +10,14 @@ import (
 	"sync"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 	"github.com/muster/muster/internal/text"
 )
 
 // A hinter reads a failed command's output for signs of the sandbox. Programs offer nothing
 // better than their wording, so it checks what it can against the layout and the machine.
 type hinter struct {
-	layout
+	confine.Layout
 	dir, networkSetting string
 	whyReadOnly         string
 	whyNoHosts          string
@@ -38,7 +39,7 @@ type failurePatterns struct {
 	before, after *regexp.Regexp
 }
 
-// patterns are compiled on need, since every launcher would otherwise pay for them.
+// patterns are compiled on need, since every start of muster would otherwise pay for them.
 var patterns = sync.OnceValue(func() failurePatterns {
 	const refusal = `(read-only file system|permission denied|operation not permitted|no such file or directory)`
 	const quotedPath = `['"‘` + "`" + `]([^'"’` + "`" + `]+)['"’` + "`" + `]`
@@ -111,23 +112,23 @@ func (h hinter) fileHint(line string, code int) string {
 		}
 		name = filepath.Join(h.dir, name)
 	}
-	source := h.source(name)
+	source := h.Source(name)
 	nearest := source
 	for !ondisk.Exists(nearest) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
 	}
 	missing := strings.HasPrefix(reason, "no such")
-	switch path := resolve(nearest); {
-	case h.hides(path) && innermost(path, h.private) != "":
+	switch path := confine.Resolve(nearest); {
+	case h.Hides(path) && confine.Innermost(path, h.private) != "":
 		return fmt.Sprintf("The sandbox hides %s, since it is private; a line that starts with ! in `sandbox.hide` shows a file again.", name)
-	case h.hides(path) && within(path, h.original):
+	case h.Hides(path) && confine.Within(path, h.original):
 		return fmt.Sprintf("This command works in a copy of %s, and the sandbox hides the original; use a relative path in place of %s.", h.original, name)
-	case h.hides(path) && (nearest == source || !missing):
+	case h.Hides(path) && (nearest == source || !missing):
 		return fmt.Sprintf("The sandbox hides %s, since it may hold credentials or is muster's own; only naming it in `sandbox.writable` opens it.", name)
-	case missing || h.writes(path) || code == notExecutable || !mayWrite(path):
+	case missing || h.Writes(path) || code == notExecutable || !mayWrite(path):
 		return ""
-	case innermost(path, h.Protected) != "":
-		return fmt.Sprintf("The sandbox keeps %s read-only, and `sandbox.writable` does not change that.", innermost(path, h.Protected))
+	case confine.Innermost(path, h.Protected) != "":
+		return fmt.Sprintf("The sandbox keeps %s read-only, and `sandbox.writable` does not change that.", confine.Innermost(path, h.Protected))
 	case isSocket(path):
 		return fmt.Sprintf("The sandbox refused a connection to %s; naming it in `sandbox.writable` allows that.", name)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/shell/egress"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // site starts a server outside the sandbox, and returns its address.
@@ -69,7 +70,7 @@ func TestPythonsRefusedConnectionNamesTheSetting(t *testing.T) {
 func TestWithoutNamespacesTheHintDoesNotOpenTheNetwork(t *testing.T) {
 	f := newFixture(t, features{ABI: detected(t).ABI})
 	f.need("python3")
-	if f.ABI < abiTCP {
+	if f.ABI < confine.ABITCP {
 		t.Skip("the network cannot be turned off")
 	}
 	const goTest = `echo 'Get "http://127.0.0.1:1": dial tcp 127.0.0.1:1: connect: permission denied'; false`
@@ -90,7 +91,7 @@ func TestLandlocksFirstVersionExplainsARefusedRename(t *testing.T) {
 	f := newFixture(t, features{ABI: 1})
 	f.fails("mkdir d; ln file d/file", "Linux 5.19")
 	f = newFixture(t, detected(t))
-	if f.ABI >= abiRefer {
+	if f.ABI >= confine.ABIRefer {
 		f.fails("echo Invalid cross-device link; false", "")
 	}
 }

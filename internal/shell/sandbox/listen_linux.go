@@ -5,9 +5,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // listen listens in the Box's network. A socket stays in the namespace in which it was made, so the keeper makes it.
@@ -45,8 +46,8 @@ func (s *system) requestSocket(family byte) (int, error) {
 		return 0, err
 	}
 	text := make([]byte, 1024) // enough for the text of an error
-	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(fdSize))
-	n, messages, err := receive(int(s.channel.Fd()), text, control)
+	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(confine.FDSize))
+	n, messages, err := confine.Receive(int(s.channel.Fd()), text, control)
 	if err != nil {
 		return 0, err
 	}
@@ -56,20 +57,4 @@ func (s *system) requestSocket(family byte) (int, error) {
 		}
 	}
 	return 0, errors.New("the keeper made no socket: " + string(text[:n]))
-}
-
-// sendSocket answers requestSocket. It needs a goroutine of its own, whose thread stays in the namespace and ends with it.
-func (k *keeper) sendSocket(family int) {
-	runtime.LockOSThread()
-	if err := unix.Setns(k.network, unix.CLONE_NEWNET); err != nil {
-		report(err)
-		return
-	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		report(err)
-		return
-	}
-	defer closeFD(fd)
-	report(unix.Sendmsg(channelFD, []byte(ready), unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL))
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // serve is a command that leaves a server in the background once it listens.
@@ -43,7 +45,7 @@ func TestUnixSockets(t *testing.T) {
 	eachKernel(t, func(f *fixture) {
 		f.passes(serve("unix", "$TMPDIR/socket"))
 		f.passes("$PEER dial unix $TMPDIR/socket")
-		if f.ABI < abiSockets {
+		if f.ABI < confine.ABISockets {
 			f.Skip("the kernel does not guard unix sockets")
 		}
 		f.policy.Network = true
@@ -58,7 +60,7 @@ func TestUnixSockets(t *testing.T) {
 func TestOtherProcesses(t *testing.T) {
 	eachKernel(t, func(f *fixture) {
 		f.passes(fmt.Sprintf("cat /proc/self/environ; ! cat /proc/%d/environ", os.Getpid()))
-		if f.Mounts || f.ABI >= abiScopes {
+		if f.Mounts || f.ABI >= confine.ABIScopes {
 			f.passes(fmt.Sprintf("! kill -0 %d", os.Getpid()))
 		}
 		f.passes("sleep 1000 & echo $! >pid")

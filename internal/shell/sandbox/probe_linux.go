@@ -12,35 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // features are what the kernel lets this user have.
-type features struct {
-	// ABI is Landlock's version; 0 means that there is no Landlock.
-	ABI int
-	// Network is whether a Box gets a network namespace.
-	Network bool
-	// Mounts is whether it gets mount, process and IPC namespaces.
-	Mounts bool
-}
-
-// The Landlock versions that brought each kind of rule.
-const (
-	abiRefer    = 2
-	abiTruncate = 3
-	abiTCP      = 4
-	abiIoctl    = 5
-	abiScopes   = 6
-	abiSockets  = 9
-	abiUDP      = 10
-)
-
-// The probe's exit code is probeRan plus a bit for each kind of namespace that worked.
-const (
-	probeNetwork = 1
-	probeMounts  = 2
-	probeRan     = 64
-)
+type features confine.Features
 
 // detect tries the namespaces for real, since a kernel may create one and then refuse every use of it.
 var detect = sync.OnceValues(func() (features, error) {
@@ -48,30 +24,19 @@ var detect = sync.OnceValues(func() (features, error) {
 	if errno != 0 {
 		return features{}, fmt.Errorf("this kernel has no Landlock, which needs Linux 5.13 or later with it enabled (%w)", errno)
 	}
-	if !ondisk.Exists(self) {
+	if !ondisk.Exists(confine.Self) {
 		return features{}, errors.New("/proc is not mounted")
 	}
 	f := features{ABI: int(abi)}
-	cmd := reexec(probeRole, features{Network: true, Mounts: true})
+	cmd := reexec(confine.ProbeRole, features{Network: true, Mounts: true})
 	_ = cmd.Run() // the exit code is the answer, and is -1 if it could not start
 	code := cmd.ProcessState.ExitCode()
-	if code&^(probeNetwork|probeMounts) == probeRan {
-		f.Network = code&probeNetwork != 0
-		f.Mounts = code&probeMounts != 0
+	if code&^(confine.ProbeNetwork|confine.ProbeMounts) == confine.ProbeRan {
+		f.Network = code&confine.ProbeNetwork != 0
+		f.Mounts = code&confine.ProbeMounts != 0
 	}
 	return f, nil
 })
-
-func runProbe() int {
-	code := probeRan
-	if _, err := newNetwork(); err == nil {
-		code |= probeNetwork
-	}
-	if os.Getpid() == 1 && mountPrivate() == nil && setReadOnly("/") == nil {
-		code |= probeMounts
-	}
-	return code
-}
 
 // reexec returns a command that runs this program in a role, in new namespaces as far as f has them.
 func reexec(role string, f features) *exec.Cmd {
@@ -88,7 +53,7 @@ func reexec(role string, f features) *exec.Cmd {
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN}
 	}
-	return &exec.Cmd{Path: self, Args: []string{role}, Dir: "/", Env: []string{}, SysProcAttr: attr}
+	return &exec.Cmd{Path: confine.Self, Args: []string{role}, Dir: "/", Env: []string{}, SysProcAttr: attr}
 }
 
 func (f features) support() Support {
@@ -103,14 +68,14 @@ func (f features) support() Support {
 	}
 	if f.Network {
 		s.Network = NetworkPrivate
-	} else if f.ABI >= abiTCP {
+	} else if f.ABI >= confine.ABITCP {
 		s.Network = NetworkBlocked
 	}
 	if !f.Network {
 		s.NoLoopback = whyNoNamespaces(os.Geteuid(), readFile)
 	}
 	s.Hosts = f.Network
-	s.NoRenames = f.ABI < abiRefer
+	s.NoRenames = f.ABI < confine.ABIRefer
 	gap := func(open bool, sentence string) {
 		if open {
 			s.Gaps = append(s.Gaps, sentence)
@@ -119,15 +84,15 @@ func (f features) support() Support {
 	blocked := s.Network == NetworkBlocked
 	gap(s.Network == NetworkOpen, "The network cannot be turned off. "+s.NoLoopback)
 	gap(blocked, "With the network off the loopback is refused too, so tests cannot start a server. "+s.NoLoopback)
-	gap(blocked && f.ABI < abiUDP, "Only plain TCP is refused; UDP, DNS and other protocols are not.")
-	gap(blocked && f.ABI >= abiUDP, "Only plain TCP and UDP are refused; other protocols are not.")
-	gap(f.ABI < abiSockets, "Commands can connect to unix sockets, such as Docker's or an agent's.")
+	gap(blocked && f.ABI < confine.ABIUDP, "Only plain TCP is refused; UDP, DNS and other protocols are not.")
+	gap(blocked && f.ABI >= confine.ABIUDP, "Only plain TCP and UDP are refused; other protocols are not.")
+	gap(f.ABI < confine.ABISockets, "Commands can connect to unix sockets, such as Docker's or an agent's.")
 	gap(!f.Mounts, "The .git folder of a project that is edited in place can be written.")
 	gap(!f.Mounts, "Commands can read the private files in a folder that they may write; the secrets in them stay hidden.")
 	gap(!f.Mounts, "The modes and times of files outside the writable folders can be changed.")
 	gap(!f.Mounts, "Commands can use the user's other terminals.")
-	gap(!f.Mounts && f.ABI < abiTruncate, "Files outside the writable folders can be truncated.")
-	gap(!f.Mounts && f.ABI < abiScopes, "Commands can signal the user's other processes.")
+	gap(!f.Mounts && f.ABI < confine.ABITruncate, "Files outside the writable folders can be truncated.")
+	gap(!f.Mounts && f.ABI < confine.ABIScopes, "Commands can signal the user's other processes.")
 	gap(s.NoRenames, "Commands cannot rename or link a file into another folder, which Cargo and uv need. Linux 5.19 or later allows it.")
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"syscall"
 
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 	"github.com/muster/muster/internal/shell/subprocess"
 )
 
@@ -48,14 +49,7 @@ func StartUnconfined(prog Program) (*Process, error) {
 		if cmd.ProcessState == nil {
 			return -1
 		}
-		return exitCode(cmd.ProcessState.Sys().(syscall.WaitStatus))
+		return confine.ExitCode(cmd.ProcessState.Sys().(syscall.WaitStatus))
 	}
 	return &Process{Pid: cmd.Process.Pid, Wait: wait}, nil
-}
-
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }

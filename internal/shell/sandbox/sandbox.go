@@ -1,8 +1,8 @@
 // Package sandbox confines commands with what the operating system offers: Landlock and
 // namespaces on Linux, Seatbelt on macOS, and nothing elsewhere.
 //
-// On Linux the running program executes itself again to do so. This package takes over in
-// those processes before main starts, so a program that imports it has nothing to set up.
+// On Linux the running program executes itself again to do so. Package confine takes over in
+// those processes before main starts, so a program that imports this one has nothing to set up.
 package sandbox
 
 import (
@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // The values of [Support.Network].
@@ -89,7 +90,7 @@ type Policy struct {
 
 // A Mount shows Source at Target, with the access that the policy gives to Source. Both are absolute, and
 // have no links in them. Source is taken before any mount is made, and Target must exist after the earlier ones.
-type Mount struct{ Source, Target string }
+type Mount = confine.Mount
 
 // Seen returns the path at which a command under p is shown path, and at which it starts if that is its folder.
 func (p Policy) Seen(path string) string {
@@ -98,7 +99,7 @@ func (p Policy) Seen(path string) string {
 	}
 	resolved := ondisk.Resolve(path)
 	for _, m := range p.Mounts {
-		if within(resolved, m.Source) {
+		if confine.Within(resolved, m.Source) {
 			return m.Target + resolved[len(m.Source):]
 		}
 	}
@@ -154,8 +155,8 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	}
 	if runtime.GOOS == "linux" && !b.system.support().Mounts {
 		// Landlock alone could hide them only by letting nothing be created beside them.
-		writable := resolveAll(p.Writable)
-		p.Private = slices.DeleteFunc(resolveAll(p.Private), func(path string) bool { return innermost(path, writable) != "" })
+		writable := confine.ResolveAll(p.Writable)
+		p.Private = slices.DeleteFunc(confine.ResolveAll(p.Private), func(path string) bool { return confine.Innermost(path, writable) != "" })
 	}
 	standIns, err := b.writeStandIns(p)
 	if err != nil {
@@ -163,16 +164,16 @@ func (b *Box) start(p Policy, prog Program) (_ *Process, err error) {
 	}
 	l := newLayout(p, b.temp.path, credentials)
 	for _, m := range standIns {
-		if !l.hides(l.source(m.Target)) {
+		if !l.Hides(l.Source(m.Target)) {
 			l.Readable = append(l.Readable, m.Source)
 			l.Mounts = append(slices.Clip(l.Mounts), m)
 		}
 	}
 	h := hinter{
-		layout:         l,
+		Layout:         l,
 		dir:            prog.Dir,
-		private:        resolveAll(p.Private),
-		original:       resolve(p.Original),
+		private:        confine.ResolveAll(p.Private),
+		original:       confine.Resolve(p.Original),
 		networkSetting: p.NetworkSetting,
 		whyReadOnly:    p.WhyReadOnly,
 		whyNoHosts:     p.WhyNoHosts,

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"fmt"
 	"strings"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // seatbeltBase lets ordinary programs run. It leaves out the services that would act for
@@ -48,7 +50,7 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
 
 // seatbeltArgs returns the arguments of sandbox-exec, up to the program. Paths are passed as
 // parameters, so none can change the profile. The last rule that matches wins, so inner paths come last.
-func seatbeltArgs(l layout) []string {
+func seatbeltArgs(l confine.Layout) []string {
 	var args []string
 	var profile strings.Builder
 	profile.WriteString(seatbeltBase)
@@ -58,11 +60,11 @@ func seatbeltArgs(l layout) []string {
 		profile.WriteString(seatbeltLoopback)
 	}
 	verb := map[bool]string{true: "allow", false: "deny"}
-	for i, path := range l.paths() {
+	for i, path := range l.Paths() {
 		args = append(args, "-D", fmt.Sprintf("P%d=%s", i, path))
 		// Metadata stays readable, or nothing could find its way to a folder inside a hidden one.
-		fmt.Fprintf(&profile, "(%s file-read-data file-read-xattr (subpath (param \"P%d\")))\n", verb[!l.hides(path)], i)
-		fmt.Fprintf(&profile, "(%s file-write* network-bind network-inbound network-outbound (subpath (param \"P%d\")))\n", verb[l.writes(path)], i)
+		fmt.Fprintf(&profile, "(%s file-read-data file-read-xattr (subpath (param \"P%d\")))\n", verb[!l.Hides(path)], i)
+		fmt.Fprintf(&profile, "(%s file-write* network-bind network-inbound network-outbound (subpath (param \"P%d\")))\n", verb[l.Writes(path)], i)
 	}
 	return append(args, "-p", profile.String(), "--")
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 func TestSeatbeltProfile(t *testing.T) {
@@ -20,7 +22,7 @@ func TestSeatbeltProfile(t *testing.T) {
 (deny file-write* network-bind network-inbound network-outbound (subpath (param "P3")))
 `
 	for network, text := range map[bool]string{false: seatbeltLoopback, true: seatbeltNetwork} {
-		got := seatbeltArgs(layout{Writable: []string{slot}, Protected: []string{git}, Hidden: []string{state}, Readable: []string{skills}, Network: network})
+		got := seatbeltArgs(confine.Layout{Writable: []string{slot}, Protected: []string{git}, Hidden: []string{state}, Readable: []string{skills}, Network: network})
 		want := []string{"-D", "P0=" + state, "-D", "P1=" + slot, "-D", "P2=" + git, "-D", "P3=" + skills, "-p", seatbeltBase + text + rules, "--"}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("network %t (-want +got):\n%s", network, diff)

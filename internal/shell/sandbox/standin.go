@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // writeStandIns saves the stand-ins of p where no command can alter them, and returns the mounts that show them.
@@ -25,9 +27,9 @@ func (b *Box) writeStandIns(p Policy) (mounts []Mount, err error) {
 	}
 	defer root.Close()
 	for file, content := range p.StandIns {
-		file = resolve(file)
+		file = confine.Resolve(file)
 		info, err := os.Stat(file)
-		isCovered := slices.ContainsFunc(p.Mounts, func(m Mount) bool { return within(file, m.Target) })
+		isCovered := slices.ContainsFunc(p.Mounts, func(m Mount) bool { return confine.Within(file, m.Target) })
 		if err != nil || isCovered {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 // sandboxExec is named in full, so that nothing on the PATH can stand in for it.
@@ -32,7 +33,7 @@ func (*system) listen(address netip.AddrPort) (net.Listener, error) {
 	return net.Listen("tcp", address.String())
 }
 
-func (*system) start(l layout, prog Program) (*Process, error) {
+func (*system) start(l confine.Layout, prog Program) (*Process, error) {
 	// sandbox-exec confines itself, and then becomes the program.
 	prog.Args = slices.Concat([]string{sandboxExec}, seatbeltArgs(l), prog.Args)
 	return StartUnconfined(prog)

@@ -2,71 +2,18 @@ package sandbox
 
 import (
 	"cmp"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
-// On Linux a Box has a keeper, which holds its namespaces and is the ancestor of all that runs
-// in them. A Go process cannot join a user namespace, so it is the keeper that starts each
-// program, by way of a launcher: a process that confines itself and then becomes the program.
-// Both are this executable again, told their role by their name.
-const (
-	self         = "/proc/self/exe"
-	probeRole    = "muster-sandbox-probe"
-	keeperRole   = "muster-sandbox-keeper"
-	launcherRole = "muster-sandbox-launcher"
-	// oneThread, in the environment of a keeper or a launcher, makes the Go runtime start with less work.
-	oneThread = "GOMAXPROCS=1"
-	// channelFD is where a keeper or a launcher finds its socket to the Box.
-	channelFD = 3
-	// networkFD is where a launcher finds the network namespace.
-	networkFD = 4
-	// fdSize is the bytes of a descriptor in a message.
-	fdSize = 4
-)
-
-func init() {
-	if len(os.Args) != 1 {
-		return
-	}
-	// The exits skip the hooks of the race detector and of coverage, which are slow and write files.
-	switch os.Args[0] {
-	case probeRole:
-		syscall.Exit(runProbe())
-	case keeperRole:
-		syscall.Exit(report(runKeeper()))
-	case launcherRole:
-		syscall.Exit(report(runLauncher()))
-	}
-}
-
-// ready is the first byte from a keeper or a launcher that works. Anything else is the text of an error.
-const ready = "\x00"
-
-// report tells the Box of an error, and returns an exit code.
-func report(err error) int {
-	if err == nil {
-		return 0
-	}
-	_, _ = unix.Write(channelFD, []byte(err.Error())) // nobody else could be told
-	return 1
-}
-
-// A launchSpec is what a launcher is to do. It travels as gob, since JSON would mangle what is not UTF-8.
-type launchSpec struct {
-	Features  features
-	Layout    layout
-	Args, Env []string
-	Dir       string
-}
-
+// A system is the Box's side of its keeper and launchers, which package confine describes.
 type system struct {
 	features features // detected, if zero
 	keeper   *exec.Cmd
@@ -88,7 +35,7 @@ func (s *system) support() Support {
 	return s.features.support()
 }
 
-func (s *system) start(l layout, prog Program) (*Process, error) {
+func (s *system) start(l confine.Layout, prog Program) (*Process, error) {
 	if err := s.needKeeper(); err != nil {
 		return nil, err
 	}
@@ -107,7 +54,8 @@ func (s *system) start(l layout, prog Program) (*Process, error) {
 		closeAll(status)
 		return nil, err
 	}
-	pid, err := launch(channel, launchSpec{Features: s.features, Layout: l, Args: prog.Args, Env: prog.Env, Dir: prog.Dir})
+	spec := confine.Spec{Features: confine.Features(s.features), Layout: l, Args: prog.Args, Env: prog.Env, Dir: prog.Dir}
+	pid, err := launch(channel, spec)
 	if err != nil {
 		closeAll(status)
 		return nil, err
@@ -120,14 +68,14 @@ func (s *system) start(l layout, prog Program) (*Process, error) {
 	}}, nil
 }
 
-// requestLauncher sends the keeper a [request]. It closes channel and status, which are then the keeper's.
+// requestLauncher sends the keeper the descriptors of one program. It closes channel and status, which are then the keeper's.
 func (s *system) requestLauncher(output, channel, status *os.File) error {
 	rights := unix.UnixRights(int(output.Fd()), int(channel.Fd()), int(status.Fd()))
 	defer closeAll(channel, status)
 	return s.tellKeeper(0, rights)
 }
 
-// tellKeeper sends the descriptors of a [request], or else the address family of a socket to make.
+// tellKeeper sends the descriptors of one program, or else the address family of a socket to make.
 func (s *system) tellKeeper(family byte, rights []byte) error {
 	err := unix.Sendmsg(int(s.channel.Fd()), []byte{family}, rights, nil, unix.MSG_NOSIGNAL)
 	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
@@ -137,12 +85,12 @@ func (s *system) tellKeeper(family byte, rights []byte) error {
 }
 
 // launch tells a launcher what to do, and returns its id once it has become the program.
-func launch(channel *os.File, spec launchSpec) (int, error) {
+func launch(channel *os.File, spec confine.Spec) (int, error) {
 	pid, err := awaitReady(channel)
 	if err != nil {
 		return 0, err
 	}
-	if err := gob.NewEncoder(channel).Encode(spec); err != nil {
+	if _, err := channel.Write(spec.Encode()); err != nil {
 		return 0, err
 	}
 	failure, err := io.ReadAll(channel) // the exec closes it
@@ -171,9 +119,9 @@ func (s *system) startKeeper() error {
 	if err != nil {
 		return err
 	}
-	cmd := reexec(keeperRole, s.features)
+	cmd := reexec(confine.KeeperRole, s.features)
 	cmd.ExtraFiles = []*os.File{theirs}
-	cmd.Env = []string{oneThread, fmt.Sprintf("%s=%d %t %t", featuresVariable, s.features.ABI, s.features.Network, s.features.Mounts)}
+	cmd.Env = []string{confine.OneThread, fmt.Sprintf("%s=%d %t %t", confine.FeaturesVariable, s.features.ABI, s.features.Network, s.features.Mounts)}
 	err = cmd.Start()
 	closeAll(theirs)
 	if err != nil {
@@ -193,11 +141,11 @@ func (s *system) startKeeper() error {
 func awaitReady(channel *os.File) (int, error) {
 	text := make([]byte, 1024) // enough for the text of an error
 	control := make([]byte, unix.CmsgSpace(unix.SizeofUcred))
-	n, messages, err := receive(int(channel.Fd()), text, control)
+	n, messages, err := confine.Receive(int(channel.Fd()), text, control)
 	if err != nil {
 		return 0, err
 	}
-	if string(text[:n]) != ready || len(messages) != 1 {
+	if string(text[:n]) != confine.Ready || len(messages) != 1 {
 		return 0, errors.New(cmp.Or(string(text[:n]), "a helper process ended early"))
 	}
 	sender, err := unix.ParseUnixCredentials(&messages[0])
@@ -235,20 +183,6 @@ func socketPair(kind int) (ours, theirs *os.File, err error) {
 		return nil, nil, os.NewSyscallError("setsockopt", err)
 	}
 	return ours, theirs, nil
-}
-
-func receive(fd int, text, control []byte) (int, []unix.SocketControlMessage, error) {
-	for {
-		n, used, _, _, err := unix.Recvmsg(fd, text, control, unix.MSG_CMSG_CLOEXEC)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if err != nil {
-			return 0, nil, os.NewSyscallError("recvmsg", err)
-		}
-		messages, err := unix.ParseSocketControlMessage(control[:used])
-		return n, messages, err
-	}
 }
 
 // closeAll closes files in which nothing waits to be written.

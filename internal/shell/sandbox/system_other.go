@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 type system struct{}
@@ -16,9 +18,9 @@ func (*system) support() Support {
 	return Support{Network: NetworkOpen, Mechanism: "muster has no sandbox for " + runtime.GOOS}
 }
 
-func (*system) start(layout, Program) (*Process, error)     { return nil, errors.ErrUnsupported }
-func (*system) listen(netip.AddrPort) (net.Listener, error) { return nil, errors.ErrUnsupported }
-func (*system) close() error                                { return nil }
+func (*system) start(confine.Layout, Program) (*Process, error) { return nil, errors.ErrUnsupported }
+func (*system) listen(netip.AddrPort) (net.Listener, error)     { return nil, errors.ErrUnsupported }
+func (*system) close() error                                    { return nil }
 
 func mayWrite(string) bool                { return false }
 func ownFolder(string) bool               { return false }

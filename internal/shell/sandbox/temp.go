@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 )
 
 const (
@@ -39,7 +40,7 @@ func newTempDir() (*tempDir, error) {
 	if !ownFolder(parent) {
 		return nil, fmt.Errorf("%s is not a folder of this user's: remove it, or set TMPDIR", parent)
 	}
-	path, err := os.MkdirTemp(resolve(parent), "")
+	path, err := os.MkdirTemp(confine.Resolve(parent), "")
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/muster/muster/internal/shell/sandbox/confine"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -48,7 +49,7 @@ func (t *toolEnv) goSettings() func(name string) string {
 		files = files[:1]
 	}
 	for _, dir := range filepath.SplitList(t.env["PATH"]) {
-		if program := resolve(filepath.Join(dir, "go")); program != "" {
+		if program := confine.Resolve(filepath.Join(dir, "go")); program != "" {
 			files = append(files, filepath.Join(program, "../../go.env"))
 			break
 		}

@@ -1,4 +1,4 @@
-package sandbox
+package confine
 
 import (
 	"errors"
@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/muster/muster/internal/files/ondisk"
 )
 
 // mountPrivate cuts a new mount namespace off from the machine's, and gives it a /proc and terminals of its own.
@@ -35,25 +33,25 @@ const noTree = -1
 
 // mountLayout does what Landlock cannot. It makes all but the writable paths read-only, which
 // protects modes and times and reaches into a writable folder, and it covers the given paths.
-func mountLayout(l layout, covered []string) error {
-	l.Writable = slices.Concat(l.Writable, resolveAll([]string{"/dev/shm"}))
+func mountLayout(l Layout, covered []string) error {
+	l.Writable = slices.Concat(l.Writable, ResolveAll([]string{"/dev/shm"}))
 	var mounts []mount
-	for _, path := range l.paths() {
+	for _, path := range l.Paths() {
 		parent := filepath.Dir(path)
-		underCover := innermost(parent, covered) != "" && l.hides(parent)
-		m := mount{path: path, tree: noTree, dir: ondisk.IsDir(path)}
+		underCover := Innermost(parent, covered) != "" && l.Hides(parent)
+		m := mount{path: path, tree: noTree, dir: isDir(path)}
 		var err error
 		switch {
-		case l.hides(path):
+		case l.Hides(path):
 			if underCover || !slices.Contains(covered, path) {
 				continue
 			}
 			if !m.dir { // a device on a mount without devices cannot be opened, even by root
 				m.tree, err = cloneTree(os.DevNull, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 			}
-		case l.writes(path) == l.writes(parent) && !underCover:
+		case l.Writes(path) == l.Writes(parent) && !underCover:
 			continue
-		case l.writes(path):
+		case l.Writes(path):
 			m.tree, err = cloneTree(path, 0)
 		default:
 			m.tree, err = cloneTree(path, unix.MOUNT_ATTR_RDONLY)
@@ -63,7 +61,7 @@ func mountLayout(l layout, covered []string) error {
 		}
 		mounts = append(mounts, m)
 	}
-	if !l.writes("/") {
+	if !l.Writes("/") {
 		if err := setReadOnly("/"); err != nil {
 			return os.NewSyscallError("make mounts read-only", err)
 		}
@@ -106,7 +104,7 @@ func (m mount) attach(later []mount) error {
 	var err error
 	for _, inner := range later {
 		switch {
-		case !within(inner.path, m.path):
+		case !Within(inner.path, m.path):
 		case inner.dir:
 			err = errors.Join(err, os.MkdirAll(inner.path, 0o700))
 		default:
@@ -128,4 +126,9 @@ func cloneTree(path string, attributes uint64) (int, error) {
 // setReadOnly also keeps out what the machine mounts later, which would be writable.
 func setReadOnly(path string) error {
 	return unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_PRIVATE})
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

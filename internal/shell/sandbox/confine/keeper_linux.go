@@ -1,4 +1,4 @@
-package sandbox
+package confine
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// featuresVariable tells a keeper which features to use.
-	featuresVariable = "MUSTER_SANDBOX"
+	// FeaturesVariable tells a keeper which features to use.
+	FeaturesVariable = "MUSTER_SANDBOX"
 	// killRounds, a millisecond apart, bound the wait for a process that does not die.
 	killRounds = 2000
 )
@@ -24,9 +24,9 @@ const (
 // A request is the descriptors of one program: where it writes, its launcher's channel, and where its exit code goes.
 type request struct{ output, channel, status int }
 
-// A keeper is the state of a Box's keeper process, which system_linux.go describes.
+// A keeper is the state of a Box's keeper process, which roles_linux.go describes.
 type keeper struct {
-	features
+	Features
 	network int         // the namespace, or -1
 	waiting map[int]int // the status descriptor of each running program
 }
@@ -35,7 +35,7 @@ type keeper struct {
 func runKeeper() (err error) {
 	k := keeper{network: -1, waiting: map[int]int{}}
 	unix.CloseOnExec(channelFD)
-	if _, err := fmt.Sscan(os.Getenv(featuresVariable), &k.ABI, &k.Network, &k.Mounts); err != nil {
+	if _, err := fmt.Sscan(os.Getenv(FeaturesVariable), &k.ABI, &k.Network, &k.Mounts); err != nil {
 		return err
 	}
 	// Orphans come to the keeper, so no setsid or double fork gets a process out of its reach.
@@ -73,7 +73,7 @@ func (k *keeper) serve() error {
 	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	requests := make(chan request)
 	go k.readRequests(requests)
-	if _, err := unix.Write(channelFD, []byte(ready)); err != nil {
+	if _, err := unix.Write(channelFD, []byte(Ready)); err != nil {
 		return err
 	}
 	for {
@@ -94,7 +94,7 @@ func (k *keeper) readRequests(requests chan<- request) {
 	const count = 3 // a request's descriptors
 	for {
 		family := make([]byte, 1)
-		_, messages, err := receive(channelFD, family, make([]byte, unix.CmsgSpace(count*fdSize)))
+		_, messages, err := Receive(channelFD, family, make([]byte, unix.CmsgSpace(count*FDSize)))
 		if family[0] != 0 {
 			go k.sendSocket(int(family[0]))
 			continue
@@ -110,9 +110,25 @@ func (k *keeper) readRequests(requests chan<- request) {
 	}
 }
 
+// sendSocket answers a request for a socket. It needs a goroutine of its own, whose thread stays in the namespace and ends with it.
+func (k *keeper) sendSocket(family int) {
+	runtime.LockOSThread()
+	if err := unix.Setns(k.network, unix.CLONE_NEWNET); err != nil {
+		report(err)
+		return
+	}
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		report(err)
+		return
+	}
+	defer closeFD(fd)
+	report(unix.Sendmsg(channelFD, []byte(Ready), unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL))
+}
+
 func (k *keeper) spawn(r request) {
 	attr := &syscall.ProcAttr{
-		Env:   []string{oneThread},
+		Env:   []string{OneThread},
 		Files: []uintptr{0, uintptr(r.output), uintptr(r.output), uintptr(r.channel)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}
@@ -122,7 +138,7 @@ func (k *keeper) spawn(r request) {
 	if k.Mounts {
 		attr.Sys.Cloneflags = unix.CLONE_NEWNS
 	}
-	if pid, err := syscall.ForkExec(self, []string{launcherRole}, attr); err == nil {
+	if pid, err := syscall.ForkExec(Self, []string{launcherRole}, attr); err == nil {
 		k.waiting[pid] = r.status
 	} else {
 		_, _ = unix.Write(r.channel, []byte("start launcher: "+err.Error()))
@@ -141,7 +157,7 @@ func (k *keeper) reap() bool {
 			return !errors.Is(err, unix.ECHILD)
 		}
 		if fd, ok := k.waiting[pid]; ok {
-			_, _ = unix.Write(fd, []byte{byte(exitCode(status))}) // the Box may be gone
+			_, _ = unix.Write(fd, []byte{byte(ExitCode(status))}) // the Box may be gone
 			_ = unix.Close(fd)
 			delete(k.waiting, pid)
 		}
@@ -158,7 +174,11 @@ func (k *keeper) killAll() error {
 		entries, _ := os.ReadDir("/proc")
 		for _, e := range entries {
 			pid, err := strconv.Atoi(e.Name())
-			if err == nil && strings.Contains(readFile("/proc/"+e.Name()+"/status"), parent) {
+			if err != nil {
+				continue
+			}
+			status, _ := os.ReadFile("/proc/" + e.Name() + "/status") // the process may be gone
+			if strings.Contains(string(status), parent) {
 				_ = unix.Kill(pid, unix.SIGKILL) // the next round tells whether it worked
 			}
 		}

@@ -1,7 +1,6 @@
-package sandbox
+package confine
 
 import (
-	"encoding/gob"
 	"fmt"
 	"os"
 	"runtime"
@@ -16,11 +15,11 @@ func runLauncher() error {
 	unix.CloseOnExec(channelFD)
 	channel := os.NewFile(channelFD, "channel")
 	defer runtime.KeepAlive(channel) // its finalizer would close the way to report an error
-	if _, err := channel.WriteString(ready); err != nil {
+	if _, err := channel.WriteString(Ready); err != nil {
 		return err
 	}
-	var spec launchSpec
-	if err := gob.NewDecoder(channel).Decode(&spec); err != nil {
+	spec, err := readSpec(channel)
+	if err != nil {
 		return err
 	}
 	if spec.Features.Network {

@@ -1,4 +1,4 @@
-package sandbox
+package confine
 
 import (
 	"errors"
@@ -20,8 +20,8 @@ const (
 	// accessWrite is every right up to accessConnect, except to make devices.
 	accessWrite = (accessConnect<<1 - 1) &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
 
-	// maxRulesPerFolder is how many entries of a folder get a rule each in a few milliseconds.
-	maxRulesPerFolder = 1000
+	// MaxRulesPerFolder is how many entries of a folder get a rule each in a few milliseconds.
+	MaxRulesPerFolder = 1000
 )
 
 var (
@@ -88,7 +88,7 @@ func (r ruleset) enforce() error {
 // restrictScopes keeps signals and abstract sockets among what this thread starts. It is for
 // the keeper, not each launcher, so that a command can stop a server that an earlier one started.
 func restrictScopes(abi int) error {
-	if abi < abiScopes {
+	if abi < ABIScopes {
 		return nil
 	}
 	// Every ruleset forbids renames between folders unless it allows them.
@@ -103,7 +103,7 @@ func restrictScopes(abi int) error {
 }
 
 // handled returns all that a command is denied unless a rule allows it.
-func handled(f features, network bool) unix.LandlockRulesetAttr {
+func handled(f Features, network bool) unix.LandlockRulesetAttr {
 	since := func(abi int, bits uint64) uint64 {
 		if f.ABI < abi {
 			return 0
@@ -113,24 +113,24 @@ func handled(f features, network bool) unix.LandlockRulesetAttr {
 	const firstVersion = unix.LANDLOCK_ACCESS_FS_REFER - 1 // the rights of ABI 1
 	attr := unix.LandlockRulesetAttr{
 		Handled_access_fs: firstVersion |
-			since(abiRefer, unix.LANDLOCK_ACCESS_FS_REFER) |
-			since(abiTruncate, unix.LANDLOCK_ACCESS_FS_TRUNCATE) |
-			since(abiIoctl, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV) |
-			since(abiSockets, accessConnect),
+			since(ABIRefer, unix.LANDLOCK_ACCESS_FS_REFER) |
+			since(ABITruncate, unix.LANDLOCK_ACCESS_FS_TRUNCATE) |
+			since(ABIIoctl, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV) |
+			since(ABISockets, accessConnect),
 	}
 	if !network && !f.Network {
-		attr.Handled_access_net = since(abiTCP, unix.LANDLOCK_ACCESS_NET_BIND_TCP|unix.LANDLOCK_ACCESS_NET_CONNECT_TCP) |
-			since(abiUDP, unix.LANDLOCK_ACCESS_NET_BIND_UDP|unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP)
+		attr.Handled_access_net = since(ABITCP, unix.LANDLOCK_ACCESS_NET_BIND_TCP|unix.LANDLOCK_ACCESS_NET_CONNECT_TCP) |
+			since(ABIUDP, unix.LANDLOCK_ACCESS_NET_BIND_UDP|unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP)
 	}
 	// Namespaces already keep signals in, and abstract sockets unless the network is the machine's.
 	if f.Mounts && (network || !f.Network) {
-		attr.Scoped = since(abiScopes, unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
+		attr.Scoped = since(ABIScopes, unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET)
 	}
 	return attr
 }
 
 // newRules returns the rules for l, and the hidden paths that they leave for mounts to cover.
-func newRules(f features, l layout) (ruleset, []string, error) {
+func newRules(f Features, l Layout) (ruleset, []string, error) {
 	r, err := newRuleset(handled(f, l.Network))
 	if err != nil {
 		return r, nil, err
@@ -146,13 +146,13 @@ func newRules(f features, l layout) (ruleset, []string, error) {
 	for _, path := range slices.Concat([]string{"/"}, l.Readable) {
 		g.grant(path, accessRead)
 	}
-	for _, path := range slices.Concat(l.Writable, resolveAll([]string{"/dev/shm"})) {
+	for _, path := range slices.Concat(l.Writable, ResolveAll([]string{"/dev/shm"})) {
 		g.grant(path, accessWrite)
 	}
 	// What is allowed above a mount's target holds in the mount too, so what is hidden in its source needs a cover as well.
 	for _, m := range l.Mounts {
-		if slices.ContainsFunc(g.covered, func(path string) bool { return within(path, m.Target) }) {
-			g.covered = append(g.covered, slices.DeleteFunc(slices.Clone(l.Hidden), func(path string) bool { return !within(path, m.Source) })...)
+		if slices.ContainsFunc(g.covered, func(path string) bool { return Within(path, m.Target) }) {
+			g.covered = append(g.covered, slices.DeleteFunc(slices.Clone(l.Hidden), func(path string) bool { return !Within(path, m.Source) })...)
 		}
 	}
 	return r, g.covered, g.err
@@ -177,7 +177,7 @@ func (g *granter) allow(access uint64, paths ...string) {
 func (g *granter) grant(path string, access uint64) {
 	var inside []string
 	for _, hidden := range g.hidden {
-		if within(hidden, path) {
+		if Within(hidden, path) {
 			inside = append(inside, hidden)
 		}
 	}
@@ -193,10 +193,10 @@ func (g *granter) grant(path string, access uint64) {
 	mayCover := g.mounts && path != "/"
 	limit := -1
 	if mayCover {
-		limit = maxRulesPerFolder
+		limit = MaxRulesPerFolder
 	}
 	names, err := readNames(path, limit)
-	if mayCover && (err != nil || len(names) == maxRulesPerFolder || access == accessWrite) {
+	if mayCover && (err != nil || len(names) == MaxRulesPerFolder || access == accessWrite) {
 		g.covered = append(g.covered, inside...)
 		g.allow(access, path)
 		return
@@ -216,7 +216,7 @@ func readNames(dir string, limit int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeAll(f)
+	defer func() { _ = f.Close() }() // it was only read
 	return f.Readdirnames(limit)
 }
 
