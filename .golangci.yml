@@ -21,6 +21,10 @@ linters:
     - unparam
     - usestdlibvars
     - usetesting
+  exclusions:
+    rules:
+      # Temporal's successor of this field lists no pollers. A nolint comment would count as unused on some runs.
+      - {path: internal/cluster/flow/census\.go, linters: [staticcheck], text: SA1019}
   settings:
     errcheck:
       # Messages to a terminal and closes of read-only handles have no useful failure.
