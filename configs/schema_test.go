@@ -40,8 +40,9 @@ func TestTheSchemaAgreesWithTheLoader(t *testing.T) {
 	for _, page := range pages {
 		content, _ := os.ReadFile(page)
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(content, -1) {
-			// A task of a suite is no configuration.
-			valid[string(block[1])] = filepath.Base(page) != "eval.md" || !bytes.HasPrefix(block[1], []byte("prompt:"))
+			// A task of a suite is no configuration, and nor is a campaign.
+			hasOtherFiles := filepath.Base(page) == "eval.md" || filepath.Base(page) == "campaigns.md"
+			valid[string(block[1])] = !hasOtherFiles || !bytes.HasPrefix(block[1], []byte("prompt:"))
 		}
 	}
 	for source, want := range valid {

@@ -122,3 +122,11 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsFileIsACampaign(t *testing.T) {
+	_, rest, _ := strings.Cut(fixture.Read("../../../docs", "campaigns.md"), "```yaml\n")
+	source, _, _ := strings.Cut(rest, "```")
+	if f := mustParse(t, source); len(f.Repositories) != 2 {
+		t.Errorf("it has %d repositories", len(f.Repositories))
+	}
+}
