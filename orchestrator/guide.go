@@ -90,6 +90,9 @@ func (j *job) guidedTask(ctx context.Context) guided.Task {
 	if j.draftNote != "" || j.assignment != nil && j.assignment.Draft != nil {
 		described.Asked = j.prompt // a small model rewrites what it is shown, such as the rules that a codemod's command names
 	}
+	if j.assignment != nil {
+		described.Unwanted = j.assignment.Unwanted
+	}
 	j.run.mu.Lock()
 	for _, m := range j.run.state.mailboxes[a.id].read {
 		described.Mail = append(described.Mail, m.note())

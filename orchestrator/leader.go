@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/workers"
@@ -41,6 +42,8 @@ type Assignment struct {
 	Checks []Check
 	// Matching, if set, returns the files in dir that still have what a writer is to get rid of. It refuses nothing.
 	Matching func(dir string) ([]string, error)
+	// Unwanted, if set, matches what Draft was to get rid of in Files. Guided steps go straight to those lines.
+	Unwanted *regexp.Regexp
 	// OnStart, if set, is called once the worker has a place, and perhaps again later.
 	OnStart func()
 }

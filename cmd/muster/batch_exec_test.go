@@ -186,14 +186,36 @@ func TestACodemodsEditsDoNotPassForAWorkers(t *testing.T) {
 
 func TestGuidedStepsTakeOverFromACodemod(t *testing.T) {
 	t.Parallel()
-	server := fixture.LaxServer(t, func(*s.Request) s.Reply { return s.Say("a.txt\n```\nnew 1\nnew 2\n```") })
+	server := fixture.LaxServer(t, func(*s.Request) s.Reply { return s.Say("```\nnew 2\n```") })
 	files := fixture.Files{"a.txt": "old 1\nold 2\n", "rules.sed": "1s/old/new/\n"}
 	p := command(t, server, files, "batch", modernise, "--files", "a.txt", "--grep", "^old",
 		"--exec", "sed -f rules.sed {item} >tmp && mv tmp {item}; seq -f 'complaint %g' 3000; exit 1")
 	p.settings("models: {m: {guided: true}}").exits(0).wantFiles(fixture.Files{"a.txt": "new 1\nnew 2\n"})
 	sent := string(server.Requests()[0].Body)
-	fixture.Contains(t, sent, `new 1\nold 2`, "The codemod failed", "complaint 1")
+	fixture.Contains(t, sent, `\nold 2`, "The codemod failed", "complaint 1")
 	fixture.Lacks(t, sent, "1s/old/new/", "complaint 3000")
+}
+
+func TestGuidedStepsRewriteWhatACodemodLeftAndThenWhatTheCheckBlames(t *testing.T) {
+	t.Parallel()
+	server := fixture.LaxServer(t, func(r *s.Request) s.Reply {
+		_, passage, _ := strings.Cut(r.Task(), "are next:\n")
+		passage, _, _ = strings.Cut(passage, "\n\nNow write")
+		return s.Say(strings.NewReplacer("old", "new", "stale", "fresh").Replace(passage))
+	})
+	filler := strings.Repeat("a line that stays as it is\n", 300)
+	content := "old 0\nfirst {\n  old 1\n  old 2\n}\n" + filler + "stale\nold 3\n"
+	p := command(t, server, fixture.Files{"a.txt": content}, "batch", modernise, "--files", "a.txt", "--grep", "old",
+		"--exec", "sed 1s/old/new/ {item} >tmp && mv tmp {item}", "--check", "! grep -Hn stale {item}")
+	p.settings("models: {m: {guided: true}}").exits(0)
+	p.wantFiles(fixture.Files{"a.txt": "new 0\nfirst {\n  new 1\n  new 2\n}\n" + filler + "fresh\nnew 3\n"})
+	requests := server.Requests()
+	if len(requests) != 3 {
+		t.Errorf("%d requests, want one for each passage", len(requests))
+	}
+	for _, r := range requests {
+		fixture.Lacks(t, string(r.Body), "stays as it is")
+	}
 }
 
 func TestAPlannersWorkerHearsOfTheCodemod(t *testing.T) {

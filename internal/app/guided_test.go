@@ -176,9 +176,18 @@ func TestGuidedStepsChooseAmongManyFilesAndEditPartOfALongOne(t *testing.T) {
 
 func TestADefinitionWithNoPlaceBlocksAGuidedTask(t *testing.T) {
 	files := fixture.Files{"long.txt": strings.Repeat("a line that stays as it is\n", 300)}
-	script := inTurn(picks("long.txt"), picks("long.txt"), `{"names": ["floor"], "sibling": "ceiling"}`)
+	const nowhere = `{"names": ["floor"], "sibling": "ceiling"}`
+	script := inTurn(picks("long.txt"), picks("long.txt"), nowhere, nowhere, nowhere)
 	tr := guidedRun(t, "agent: code", "Add a floor", files, script).want("incomplete none [] []")
 	fixture.Contains(t, tr.result.Summary, "no place in long.txt for floor")
+}
+
+func TestAModelThatNamesNoDefinitionIsAskedAgain(t *testing.T) {
+	long := strings.Repeat("a line that stays as it is\n", 300)
+	script := inTurn(picks("long.txt"), picks("long.txt"), `{"names": ["floor"]}`, `{"names": ["limit"]}`, block("limit = 2\n"))
+	tr := guidedRun(t, "agent: code", "Double it", fixture.Files{"long.txt": long + "limit = 1\n"}, script).want("done none [] [long.txt]")
+	tr.wantFile("long.txt", long+"limit = 2\n")
+	fixture.Contains(t, asked(tr.server.Requests()[3]), "no place in long.txt for floor")
 }
 
 func TestAFileThatCannotBeWrittenFailsTheWholeTask(t *testing.T) {

@@ -93,27 +93,20 @@ func (p Policy) ForBatch(b *runs.Batch, writes bool, run runs.Run, notify func(s
 		commands.Check = c.check
 	}
 	if b.Grep != "" {
-		commands.Matching = p.matching(b.Grep)
+		commands.Grep = p.grep(b.Grep)
 	}
 	return commands
 }
 
-// matching returns the [batchrun.Commands.Matching] of a sealed expression.
-func (p Policy) matching(sealed string) func(batch.Item, string) ([]string, error) {
-	compiled := sync.OnceValues(func() (*regexp.Regexp, error) {
+// grep returns the [batchrun.Commands.Grep] of a sealed expression.
+func (p Policy) grep(sealed string) func() (*regexp.Regexp, error) {
+	return sync.OnceValues(func() (*regexp.Regexp, error) {
 		grep, err := Unseal(p, sealed)
 		if err != nil {
 			return nil, fmt.Errorf("--grep: %w", err)
 		}
 		return items.CompileGrep(grep)
 	})
-	return func(item batch.Item, dir string) ([]string, error) {
-		re, err := compiled()
-		if err != nil {
-			return nil, err
-		}
-		return items.Matching(re, dir, item.Paths)
-	}
 }
 
 // batchCommands runs a sealed batch's commands for its items.

@@ -3,11 +3,13 @@ package batchrun
 import (
 	"context"
 	"errors"
+	"regexp"
 	"sync"
 	"time"
 
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/internal/batch/items"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -27,6 +29,7 @@ func (b *Batch) Attempt(ctx context.Context, dispatcher *orchestrator.Dispatcher
 		Draft:    b.draftFor(item),
 		Checks:   b.checksFor(item),
 		Matching: b.matchingFor(item),
+		Unwanted: b.unwanted(),
 		OnStart: sync.OnceFunc(func() {
 			began = time.Now()
 			started()
@@ -65,10 +68,25 @@ func (b *Batch) checksFor(item batch.Item) []orchestrator.Check {
 
 // matchingFor returns what searches an item's files for the batch's Grep, or nil if it has none.
 func (b *Batch) matchingFor(item batch.Item) func(dir string) ([]string, error) {
-	if b.commands.Matching == nil {
+	if b.commands.Grep == nil {
 		return nil
 	}
-	return func(dir string) ([]string, error) { return b.commands.Matching(item, dir) }
+	return func(dir string) ([]string, error) {
+		re, err := b.commands.Grep()
+		if err != nil {
+			return nil, err
+		}
+		return items.Matching(re, dir, item.Paths)
+	}
+}
+
+// unwanted returns the batch's Grep if it has a codemod, and else nil: alone, Grep may only choose the files.
+func (b *Batch) unwanted() *regexp.Regexp {
+	if b.commands.Exec == nil || b.commands.Grep == nil {
+		return nil
+	}
+	re, _ := b.commands.Grep() // the search after the codemod reports the error
+	return re
 }
 
 // Record completes r with the item's name and what the dispatcher has seen it use, and makes it the turn's

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -25,8 +26,8 @@ type Commands struct {
 	Exec func(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error)
 	// Scope holds the change to the batch's globs, and Check to its command.
 	Scope, Check Check
-	// Matching returns the item's files in dir that the batch's Grep matches.
-	Matching func(item batch.Item, dir string) ([]string, error)
+	// Grep returns the batch's expression.
+	Grep func() (*regexp.Regexp, error)
 }
 
 // Batch leads one [orchestrator.Resume].

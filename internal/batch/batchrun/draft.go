@@ -29,10 +29,10 @@ func (b *Batch) draftFor(item batch.Item) func(context.Context, string) (orchest
 // runCodemod runs the batch's codemod. It has not done enough while the item's files match the batch's Grep.
 func (b *Batch) runCodemod(ctx context.Context, item batch.Item, dir string) (orchestrator.Draft, error) {
 	draft, err := b.commands.Exec(ctx, item, dir)
-	if err != nil || draft.Problem != "" || b.commands.Matching == nil {
+	if err != nil || draft.Problem != "" || b.commands.Grep == nil {
 		return draft, err
 	}
-	left, err := b.commands.Matching(item, dir)
+	left, err := b.matchingFor(item)(dir)
 	switch {
 	case err != nil: // the codemod may have made a file unreadable, which costs only this item
 		draft.Problem = fmt.Sprintf("The codemod left a file that cannot be searched: %v.", err)

@@ -1,6 +1,7 @@
 package guided
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -16,7 +17,7 @@ import (
 type change struct {
 	old    file
 	exists bool
-	// target is set if the file is long, and only that part of it is written.
+	// target is set if only that part of the file is written.
 	target *target
 	// shown are all the files that the model sees.
 	shown view
@@ -112,6 +113,9 @@ func (c change) edit(code string) []workers.Call {
 		code = t.section.withPreamble(code)
 	}
 	problem := c.loss(before, code)
+	if t.isPassage() && blank(code) && len(lineSet(before)) == 1 && c.retry { // said twice, the line is meant to go
+		problem = ""
+	}
 	repeated := t.section.repeated(code, t.name, t.isNew())
 	switch {
 	case problem != "":
@@ -119,7 +123,7 @@ func (c change) edit(code string) []workers.Call {
 	case repeated != "":
 		return c.refuse(fmt.Sprintf("the file has %q already. Write only %s.", repeated, t.name))
 	case len(annotation().FindAllString(code, -1)) < len(annotation().FindAllString(before, -1)) && !c.retry:
-		return c.refuse("an annotation of " + t.name + " is missing. Write all that should stay.")
+		return c.refuse("an annotation of " + cmp.Or(t.name, "the code") + " is missing. Write all that should stay.")
 	case strings.TrimSpace(t.section.indented(code)) == strings.TrimSpace(t.section.indented(before)):
 		return nil
 	}

@@ -20,8 +20,7 @@ var exampleFiles = []string{"door.rb", "wall.rb", "window.rb"}
 
 // draft asks for the whole change in one reply, after an example of the form. That is when small models reason best.
 // A reply that is not clearly a list of files changes nothing, and the model is then asked for one file at a time.
-func (t *turn) draft(ctx context.Context) (workers.Response, error) {
-	v := t.view()
+func (t *turn) draft(ctx context.Context, v view) (workers.Response, error) {
 	shownBytes := 0
 	for _, f := range v.files {
 		if f.long() {

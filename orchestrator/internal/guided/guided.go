@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/muster/muster/workers"
@@ -51,6 +52,8 @@ type Task struct {
 	Files, Edited []string
 	// Part is set in a split. It is the one existing file that the task may change.
 	Part string
+	// Unwanted, if set, matches text in Files that is known to need a change.
+	Unwanted *regexp.Regexp
 	// FailedChecks counts the times that the work came back from its check.
 	FailedChecks int
 	// Window is the tokens that the model can hold.
@@ -134,7 +137,7 @@ func (t *turn) ask(ctx context.Context, q question) (workers.Response, error) {
 		req.InputTokens += m.Tokens()
 	}
 
-	reply, err := t.Model.Generate(ctx, req)
+	reply, err := t.generate(ctx, req)
 	if overflow, ok := errors.AsType[*workers.ModelError](err); ok && overflow.Kind == workers.KindOverflow {
 		// The loop would shorten the history, which is not what was sent.
 		message := "the task and its files do not fit the model's window; name fewer files, or set the model's context: " + overflow.Message

@@ -17,6 +17,7 @@ const (
 	kindDraft kind = "draft" // records that the reply with the whole change could not be used
 	kindPick  kind = "pick"  // reads the files that are to change
 	kindPlace kind = "place" // records which definitions of a long file are to change
+	kindMark  kind = "mark"  // records the passages of a file that are known to need a change
 	kindWrite kind = "write" // changes files
 	kindKeep  kind = "keep"  // reads one that the model left as it was
 	kindUndo  kind = "undo"  // takes a failed attempt back
@@ -208,14 +209,22 @@ func (p *past) progress(path string) (done int, failed []step) {
 	return done, failed
 }
 
-// places returns those that the round has chosen in a long file, if it has.
-func (p *past) places(path string) (places, bool) {
+// places returns those that the round has last chosen in a file, and how often it has chosen.
+func (p *past) places(path string) (chosen places, choices int) {
 	for _, s := range p.steps {
-		if s.kind == kindPlace && len(s.outcomes) > 0 && s.outcomes[0].Path == path {
-			return parsePlaces(s.reply), true
+		if len(s.outcomes) == 0 || s.outcomes[0].Path != path {
+			continue
+		}
+		switch s.kind {
+		case kindPlace:
+			chosen = parsePlaces(s.reply)
+			choices++
+		case kindMark:
+			decode(s.reply, &chosen)
+			choices++
 		}
 	}
-	return places{}, false
+	return chosen, choices
 }
 
 // pending returns the next file that was picked or drafted, and is not yet written, or "".
@@ -223,7 +232,7 @@ func (p *past) pending() string {
 	for _, path := range pathsOf(p.steps, kindPick, kindWrite) {
 		done, _ := p.progress(path)
 		chosen, _ := p.places(path)
-		if done < max(1, len(chosen.Names)) {
+		if done < max(1, len(chosen.Names), len(chosen.Passages)) {
 			return path
 		}
 	}

@@ -38,7 +38,7 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 	case last.kind == kindDraft:
 		return t.pick(ctx, t.view())
 	case len(outcomes(t.past.steps, kindPick, kindWrite)) == 0:
-		return t.draft(ctx)
+		return t.begin(ctx)
 	}
 	path := t.past.pending()
 	if path == "" {
@@ -53,6 +53,15 @@ func (t *turn) work(ctx context.Context) (workers.Response, error) {
 		return t.read(say(""), kindLook, unseen), nil
 	}
 	return t.write(ctx, path, done, failed)
+}
+
+// begin starts the writing of a round. Where the lines to change are known, the model need not look for them.
+func (t *turn) begin(ctx context.Context) (workers.Response, error) {
+	v := t.view()
+	if marked := t.markedFiles(v); len(marked) > 0 {
+		return t.read(say(""), kindPick, marked), nil
+	}
+	return t.draft(ctx, v)
 }
 
 func (t *turn) temperature(failedAttempts int) float64 {
@@ -96,15 +105,22 @@ func (t *turn) write(ctx context.Context, path string, done int, failed []step) 
 	}
 	old, exists := v.file(path)
 	c := change{old: old, exists: exists, shown: v, written: t.written(), retry: len(failed) > 0}
-	if !old.long() {
+	chosen, choices := t.past.places(path)
+	if choices == 0 {
+		passages := t.passages(old)
+		switch {
+		case len(passages) > 0:
+			return t.mark(path, passages), nil
+		case old.long():
+			return t.place(ctx, path, v, "")
+		}
 		return t.askFor(ctx, c, failed)
 	}
-	chosen, ok := t.past.places(path)
-	if !ok {
-		return t.place(ctx, path, v)
-	}
 	next, problem := chosen.target(old, done, t.request())
-	if problem != "" {
+	switch {
+	case problem != "" && done == 0 && choices < maxAttempts:
+		return t.place(ctx, path, v, problem)
+	case problem != "":
 		return say("BLOCKED: " + problem), nil
 	}
 	c.target = &next
@@ -118,6 +134,9 @@ func (t *turn) askFor(ctx context.Context, c change, failed []step) (workers.Res
 		room = len(c.target.section.text())
 	}
 	parts := []string{t.situation(c.shown)}
+	if c.target != nil && c.target.isPassage() { // the file changes with each passage, so the server would read all of it each time
+		parts = []string{t.situation(view{})}
+	}
 	for _, f := range c.written[max(0, len(c.written)-maxWrittenShown):] {
 		parts = append(parts, "You have just written "+f.String())
 	}

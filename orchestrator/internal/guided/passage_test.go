@@ -1,0 +1,29 @@
+package guided
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAPassageIsTheOutermostShortBlock(t *testing.T) {
+	long := "func long() {\n" + strings.Repeat("\tstep()\n", 200) + "\tif ok {\n\t\told(3)\n\t}\n\told(4)\n}\n"
+	f := file{"a.go", "import (\n\t\"old\"\n)\n\nfunc short() {\n\tif ok {\n\t\told(1)\n\t}\n\told(2)\n}\n\n" + long}
+	var got []string
+	for _, p := range passagesAround(f, append(matchingLines(f, regexp.MustCompile("old")), -1, 9999)) {
+		target, _ := p.target(f)
+		got = append(got, target.section.text())
+	}
+	want := []string{"old(4)\n", "if ok {\n\told(3)\n}\n", "func short() {\n\tif ok {\n\t\told(1)\n\t}\n\told(2)\n}\n", "import (\n\t\"old\"\n)\n"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAProblemBlamesOnlyTheFilesOwnLines(t *testing.T) {
+	problem := "src/a.ts:3:1: no\nsrc/a.ts(5,2): no\nFile \"/x/a.ts\", line 7\ndata.ts:9: no\nb.a.ts:11: no\n"
+	if got := blamedLines(file{path: "src/a.ts"}, problem); !slices.Equal(got, []int{2, 4, 6}) {
+		t.Errorf("got the lines %v", got)
+	}
+}
