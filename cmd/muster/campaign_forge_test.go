@@ -299,13 +299,20 @@ func TestACampaignSendsATokenToOneServer(t *testing.T) {
 	}))
 	defer other.Close()
 	server := forgetest.GitLab(t)
-	yaml := fmt.Sprintf("forge: gitlab\nrepositories: [%s/acme/stray.git, %s, %s]", other.URL, server.Create(t, "api", oldFiles("a")), server.Create(t, "web", oldFiles("b")))
+	yaml := fmt.Sprintf("forge: gitlab\nrepositories: [%[1]s/acme/stray.git, %[1]s/acme/odd.git, %[2]s]", other.URL, server.Create(t, "api", oldFiles("a")))
 	p := campaignOf(t, fixture.Server(t, replacer), yaml, nil)
 	p.Env = append(p.Env, "GITLAB_TOKEN="+server.Token())
 
-	run := p.runCampaign().exits(1).wantRepositories("stray:failed api:done web:done")
+	// The wrong server is listed most, and nothing says which one the token is for.
+	run := p.runCampaign().exits(4).wantRepositories("stray:failed odd:failed api:failed")
 	fixture.Contains(t, run.stderr.String(), "GITLAB_TOKEN is not sent")
-	fixture.Contains(t, p.then("campaign", "status", "c.yaml").exits(1).stdout.String(), "2 open")
+	fixture.Contains(t, run.stderr.String(), "set GITLAB_HOST")
+	fixture.Contains(t, p.runCampaign("--only", "stray").exits(4).stderr.String(), "set GITLAB_HOST")
+	fixture.Contains(t, p.then("campaign", "status", "c.yaml", "--only", "stray").exits(1).stdout.String(), "set GITLAB_HOST")
+
+	p.Env = append(p.Env, "GITLAB_HOST="+server.URL())
+	p.runCampaign().exits(1).wantRepositories("stray:failed odd:failed api:done")
+	fixture.Contains(t, p.then("campaign", "status", "c.yaml").exits(1).stdout.String(), "1 open")
 	if gotToken.Load() {
 		t.Error("the other server got the token")
 	}

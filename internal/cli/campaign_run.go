@@ -130,7 +130,7 @@ func (c *campaignRun) begin(cmd *cobra.Command, path string) (chosen []campaign.
 	if err != nil {
 		return nil, err
 	}
-	campaign.ConfineTokens(cmd.Context(), chosen, c.Env)
+	c.file.ConfineTokens(cmd.Context(), chosen, c.Env)
 	c.folder = c.State().Campaign(c.file.Name)
 	c.record, err = c.claimCampaign(c.folder)
 	if err != nil {

@@ -67,6 +67,7 @@ func readCampaignStatus(ctx context.Context, inv *Invocation, path string, only 
 	if len(only) == 0 {
 		chosen = slices.Concat(chosen, record.Removed(file))
 	}
+	file.ConfineTokens(ctx, chosen, inv.Env)
 	s.Repositories = record.Standings(ctx, chosen, inv.Env, inv.Note)
 	for _, state := range pullStates {
 		s.Totals[state] = 0

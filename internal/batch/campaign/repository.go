@@ -29,7 +29,7 @@ type Repository struct {
 	Batch
 	// Name is the host and the path, which are the same for every way of writing the address. A folder's is its path.
 	Name string `yaml:"-"`
-	// withheld says why its server gets no token. See [ConfineTokens].
+	// withheld says why its server gets no token. See [File.ConfineTokens].
 	withheld error
 }
 

@@ -52,9 +52,8 @@ func (r *Record) Removed(f *File) (removed []Repository) {
 	return removed
 }
 
-// Standings asks the forges about repositories. It needs no clone, and changes nothing.
+// Standings asks the forges about repositories, which [File.ConfineTokens] must have seen. It needs no clone, and changes nothing.
 func (r *Record) Standings(ctx context.Context, repositories []Repository, env configs.Env, notify func(string)) []Standing {
-	ConfineTokens(ctx, repositories, env)
 	standings := make([]Standing, len(repositories))
 	var group errgroup.Group
 	group.SetLimit(askedAtOnce)

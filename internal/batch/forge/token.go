@@ -27,17 +27,28 @@ func (s server) tokenSources(env environment) []tokenSource {
 	// These two belong to github.com, or in a job of Actions to the server that runs it.
 	isHome := s.isAmong(cmp.Or(env["GITHUB_SERVER_URL"], "github.com")) || isDotCom && s.explicit
 	general := []tokenSource{{"GH_TOKEN", isHome}, {"GITHUB_TOKEN", isHome}}
+	_, servers := env.serversOf(s.kind)
+	fits := s.mayHave(servers...)
 	switch {
 	case s.kind == GitLab:
-		return []tokenSource{{"GITLAB_TOKEN", s.mayHave(env.gitLabServers()...)}}
+		return []tokenSource{{"GITLAB_TOKEN", fits}}
 	case s.kind == Gitea:
-		fits := s.mayHave(env.giteaServers()...)
 		return append([]tokenSource{{"GITEA_TOKEN", fits}, {"FORGEJO_TOKEN", fits}}, general...)
 	case isDotCom:
 		return general
 	}
-	fits := s.mayHave(env["GH_HOST"])
 	return append([]tokenSource{{"GH_ENTERPRISE_TOKEN", fits}, {"GITHUB_ENTERPRISE_TOKEN", fits}}, general...)
+}
+
+// serversOf returns the servers that variables tie the kind's own token to, and the usual variable for that.
+func (env environment) serversOf(kind Kind) (variable string, servers []string) {
+	switch kind {
+	case GitLab:
+		return "GITLAB_HOST", env.gitLabServers()
+	case Gitea:
+		return "GITEA_SERVER_URL", env.giteaServers()
+	}
+	return "GH_HOST", []string{env["GH_HOST"]}
 }
 
 // mayHave reports whether the server may have a token for the given servers. If all are empty, any may.
@@ -121,16 +132,30 @@ func gitEnv(s server, t token, env environment) []string {
 	return vars
 }
 
-// TokenFor returns the variable whose token [Connect] would send, and the host that would get it. Both are "" if it would send none.
-func TokenFor(c Config) (variable, host string) {
+// TokenUse says where a token would go.
+type TokenUse struct {
+	// Variable holds the token, and Host would get it.
+	Variable, Host string
+	// Unset is the variable that would tie the token to a server, if only the remote's address leads to Host.
+	Unset string
+}
+
+// TokenFor returns what [Connect] would do with a token, or the zero value if it would send none.
+func TokenFor(c Config) TokenUse {
 	env := parseEnv(c.Env)
 	s, err := locate(c, env)
 	if err != nil {
-		return "", ""
+		return TokenUse{}
 	}
 	t, err := s.token(env)
 	if err != nil {
-		return "", ""
+		return TokenUse{}
 	}
-	return t.variable, s.web.Host
+	use := TokenUse{Variable: t.variable, Host: s.web.Host}
+	variable, servers := env.serversOf(s.kind)
+	hasHome := t.variable == "GH_TOKEN" || t.variable == "GITHUB_TOKEN"
+	if !hasHome && !s.explicit && !s.isAmong(servers...) {
+		use.Unset = variable
+	}
+	return use
 }
