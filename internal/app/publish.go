@@ -175,7 +175,7 @@ func (p *Project) publishHeld(ctx context.Context, run runs.Run, result *orchest
 	}
 	defer func() { err = errors.Join(err, pub.change.Close()) }()
 	if result.Delivery != "" {
-		result.Delivery = pub.Describe()
+		result.Delivery = p.opts.Publish.Branches(p.opts.Branch)
 	}
 	b, err := pub.readBatch(ctx, spec.Spec, result.Items, pub.receipt().Commit)
 	if err != nil {

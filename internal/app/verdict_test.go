@@ -340,7 +340,7 @@ func TestKnownFailuresHideNothing(t *testing.T) {
 	// What the model said of a failure holds when there is no model to ask.
 	files["tests/calc_bug.sh"] = "false"
 	owed := edit(t, files, "", addThrice, "YES, tests/calc_bug.sh").run(t).wantVerdict("incomplete failed []")
-	owed.result = app.Verify(t.Context(), app.Options{Dir: owed.dir, Env: fixture.Env(owed.home), Yes: true}, "")
+	owed.result = app.Verify(t.Context(), app.Options{Dir: owed.dir, Env: fixture.Env(owed.home), Yes: true}, "", func(string) {})
 	owed.wantVerdict("incomplete failed []")
 
 	batched := (&trial{dir: fixture.Repo(t, calc(fixture.Files{"tests/write_perm.sh": "false"}))}).batch(t, "", "a")

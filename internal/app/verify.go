@@ -143,14 +143,15 @@ func (p *Project) NeededOnBranch(ctx context.Context, run runs.Run, commit strin
 
 // Verify checks the change of an earlier run under today's settings, gives its rejected changes
 // another try, and delivers what passes. It calls no model. id is as for [Reopen].
-func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
+// A batch with --split or --pr is published again, and progress is as for [Publish].
+func Verify(ctx context.Context, opts Options, id string, progress func(string)) orchestrator.Result {
 	target := delivery.Target{Branch: opts.Branch, Patch: opts.Patch}
 	opts, run, saved, err := reopenOptions(opts, id)
 	if err != nil {
 		return refused(err)
 	}
 	saved.RestoreCheck(opts.Config)
-	if target != (delivery.Target{}) {
+	if target != (delivery.Target{}) && target != (delivery.Target{Branch: saved.Branch}) {
 		opts.Branch = target.Branch
 		opts.Patch = target.Patch
 		opts.Onto = ""
@@ -169,10 +170,16 @@ func Verify(ctx context.Context, opts Options, id string) orchestrator.Result {
 		return refused(err)
 	}
 	result := withNotice(p.recheck(ctx, h), run.SaveSettings(p.commands.SealSettings(saved.WithCheck(p.opts.Config))))
-	if opts.Publish.Wanted() {
-		result.Notices = append(result.Notices, fmt.Sprintf("the batch's branches have not moved yet; muster resume %s brings them up to date", run.ID))
+	stopped := h.history.Result == nil || h.history.Result.Status.Resumable()
+	result = withNotice(result, h.close())
+	switch {
+	case !opts.Publish.Wanted():
+		return result
+	case stopped: // it publishes nothing until it is resumed
+		result.Delivery = ""
+		return result
 	}
-	return withNotice(result, h.close())
+	return Publish(ctx, opts, result, progress)
 }
 
 // recheck verifies a run's change again, and records the result.

@@ -18,6 +18,11 @@ func newApplyCommand(inv *Invocation) *cobra.Command {
 	c := changeCommand{Invocation: inv, writes: true}
 	var flags RunFlags
 	cmd := c.define("apply", "Deliver all that landed in a run", func(ctx context.Context, run runs.Run, change *delivery.Change) error {
+		saved, _ := run.Settings() // a change can be applied without them
+		if saved.PublishesAs(flags.target.Branch) {
+			return fmt.Errorf("run %[1]s goes to the %[2]s through --split or --pr, so apply cannot use that name; "+
+				"muster resume %[1]s delivers it there, and --branch with another name puts the whole change on one branch", run.ID, saved.Publish.Branches(saved.Branch))
+		}
 		release, err := flags.target.Claim(ctx, c.State(), run, c.Env)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -96,6 +97,16 @@ func (c changeCommand) reportNoChange(run runs.Run) error {
 	return nil
 }
 
+// destinationOf words where a delivery of run went. Its record has the plain branch, even if --split or --pr has published it.
+func destinationOf(run runs.Run, recorded string) (to string, published bool) {
+	saved, _ := run.Settings() // without them, the record stands
+	branch, isBranch := strings.CutPrefix(recorded, "branch ")
+	if !isBranch || !saved.PublishesAs(branch) {
+		return recorded, false
+	}
+	return saved.Publish.Branches(branch), true
+}
+
 // changeReport is the JSON of diff, apply and undo.
 type changeReport struct {
 	Run        string                 `json:"run"`
@@ -112,11 +123,12 @@ type changeReport struct {
 }
 
 func newChangeReport(run runs.Run, change *delivery.Change, d changeset.Delivery) changeReport {
+	to, _ := destinationOf(run, d.To)
 	r := changeReport{
 		Run:      run.ID,
 		Files:    neverNil(pathsOf(d.Files)),
 		Changes:  neverNil(d.Files),
-		Delivery: d.To,
+		Delivery: to,
 		Undone:   pathsOf(change.Record().UndoneFiles()),
 		Patches:  change.Patches(),
 	}

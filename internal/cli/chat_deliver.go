@@ -96,7 +96,7 @@ func (c *chat) verify(parent context.Context, command string) error {
 	defer done()
 	var result orchestrator.Result
 	writeErr := c.session.Load().WriteFiles(func() error {
-		result = app.Verify(ctx, c.opts, run.ID)
+		result = app.Verify(ctx, c.opts, run.ID, func(string) {}) // a chat publishes nothing
 		return nil
 	})
 	readErr := journal.Read(run.Dir, func(e orchestrator.Event) {

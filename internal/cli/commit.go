@@ -70,7 +70,8 @@ func checkCommittable(ctx context.Context, change *delivery.Change) error {
 	case len(steps) == 0 || slices.ContainsFunc(steps, func(s delivery.Step) bool { return s.InFiles || s.Undone }):
 		return nil
 	case record.To != "" && record.To != delivery.WorkingTree:
-		return fmt.Errorf("the change went to the %s; muster apply brings it to your files, and then it can be committed", record.To)
+		to, _ := destinationOf(change.Owner(), record.To)
+		return fmt.Errorf("the change went to the %s; muster apply brings it to your files, and then it can be committed", to)
 	}
 	return errors.New("your files do not hold the whole change; muster apply delivers it, and then it can be committed")
 }

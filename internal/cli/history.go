@@ -88,7 +88,7 @@ func (r *runSummary) cover(run runs.Run, t *turns) {
 	r.Turns = t.messages
 	r.Changes = neverNil(d.Files)
 	r.Files = neverNil(pathsOf(d.Files))
-	r.Delivery = d.To
+	r.Delivery, _ = destinationOf(run, d.To)
 	r.Target = d.Target
 	r.Unchanged = r.Unchanged && len(r.Files)+len(r.Undone) == 0
 	r.Dependencies = slices.DeleteFunc(slices.Clone(d.Dependencies), func(added changeset.Dependencies) bool {

@@ -166,7 +166,8 @@ func undoTask(ctx context.Context, change *delivery.Change, id string) (undoneTa
 	case change.OtherBranch(ctx) != "":
 		return undoneTask{}, fmt.Errorf("your files hold nothing of task %s; check out the branch %s, and then undo it", id, record.Onto)
 	case record.Onto == "" && record.To != "" && record.To != delivery.WorkingTree:
-		return undoneTask{}, fmt.Errorf("your files hold nothing of task %s: it went to the %s, where git revert takes a commit back", id, record.To)
+		to, _ := destinationOf(change.Owner(), record.To)
+		return undoneTask{}, fmt.Errorf("your files hold nothing of task %s: it went to the %s, where git revert takes a commit back", id, to)
 	default:
 		return undoneTask{}, fmt.Errorf("your files do not hold task %s: it was not delivered whole, or is undone already", id)
 	}

@@ -71,7 +71,11 @@ func (c changeCommand) undo(ctx context.Context, run runs.Run, change *delivery.
 	if len(record.Writes) == 0 {
 		reason := "it was not delivered to them, or is undone already"
 		if record.To != "" && record.To != delivery.WorkingTree {
-			reason = "it went to the " + record.To
+			to, published := destinationOf(run, record.To)
+			reason = "it went to the " + to
+			if published {
+				reason += fmt.Sprintf("; muster resume %s --drop ITEM takes an item out", run.ID)
+			}
 		}
 		return fmt.Errorf("your files hold nothing of run %s: %s", run.ID, reason)
 	}

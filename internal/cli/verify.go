@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/internal/app"
+	"github.com/muster/muster/internal/batch/report"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/workspace/judge"
 )
@@ -40,7 +41,8 @@ RUN is an id, or its start or end. The default is this project's latest run.`,
 		if err != nil {
 			return err
 		}
-		result := app.Verify(cmd.Context(), l.options(config, ui.NewProgress(l.Stderr)), run.ID)
+		progress := func(line string) { l.Note(report.Line(line, maxProgress)) }
+		result := app.Verify(cmd.Context(), l.options(config, ui.NewProgress(l.Stderr)), run.ID, progress)
 		l.Finish(cmd.Context(), result, Advice{})
 		return nil
 	}

@@ -118,7 +118,7 @@ func (d *Destination) checkNames(tips map[string]string) error {
 			inTheWay = name == d.Branch
 		}
 		if inTheWay || strings.HasPrefix(d.Branch, name+"/") {
-			return fmt.Errorf("git cannot have %s beside the branch %q of %s; delete that, or give --branch another name", d.Describe(), name, d.place())
+			return fmt.Errorf("git cannot have %s beside the branch %q of %s; delete that, or give --branch another name", d.Branches(d.Branch), name, d.place())
 		}
 	}
 	return nil
@@ -130,14 +130,6 @@ func (d *Destination) covers(name string) bool {
 		return strings.HasPrefix(name, d.Branch+"/")
 	}
 	return name == d.Branch
-}
-
-// Describe names the branches.
-func (d *Destination) Describe() string {
-	if d.Split != "" {
-		return "branches " + d.Branch + "/*"
-	}
-	return "branch " + d.Branch
 }
 
 func (d *Destination) place() string {

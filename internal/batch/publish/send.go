@@ -112,7 +112,7 @@ func (p *pass) moveLocal(ctx context.Context, move gitstore.Move) error {
 	local := p.Store.LocalBranches()
 	if plain := p.localTips[p.Branch]; p.Split != "" && plain != "" {
 		if plain != p.batch.Plain {
-			return fmt.Errorf("git cannot have %s beside your branch %q; delete or rename that", p.Describe(), p.Branch)
+			return fmt.Errorf("git cannot have %s beside your branch %q; delete or rename that", p.Branches(p.Branch), p.Branch)
 		}
 		if err := local.Move(ctx, gitstore.Move{Name: p.Branch, Old: plain}, ""); err != nil {
 			return err

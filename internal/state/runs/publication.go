@@ -25,6 +25,17 @@ type Publication struct {
 // Wanted reports whether the batch ends in parts, and not in the plain branch.
 func (p Publication) Wanted() bool { return p.Split != "" || p.PR }
 
+// Branches names those that p makes for a batch with the given branch.
+func (p Publication) Branches(branch string) string {
+	if p.Split != "" {
+		return "branches " + branch + "/*"
+	}
+	return "branch " + branch
+}
+
+// PublishesAs reports whether --split or --pr has the name branch in its charge, so that no plain delivery may go there.
+func (s Settings) PublishesAs(branch string) bool { return s.Publish.Wanted() && branch == s.Branch }
+
 // Or fills what p leaves open from earlier.
 func (p Publication) Or(earlier Publication) Publication {
 	return Publication{
