@@ -3,7 +3,6 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/batch/forge"
+	"github.com/muster/muster/internal/batch/publish"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -108,8 +108,8 @@ func (r Repository) pulls(ctx context.Context, proposed []string, env configs.En
 // findPulls returns the campaign's pull requests, oldest first. Once that of an undivided branch NAME has ended,
 // later items go to NAME-2, and so on.
 func (r Repository) findPulls(ctx context.Context, server forge.Forge, proposed []string) (all []forge.Pull, err error) {
-	name := r.Branch
-	for generation := 2; ; generation++ {
+	for generation := 1; ; generation++ {
+		name := publish.Successor(r.Branch, generation)
 		found, err := server.Pulls(ctx, name, proposed...)
 		if err != nil {
 			return nil, err
@@ -118,7 +118,6 @@ func (r Repository) findPulls(ctx context.Context, server forge.Forge, proposed 
 		if !slices.ContainsFunc(found, func(p forge.Pull) bool { return p.Branch == name && p.State != orchestrator.PullOpen }) {
 			break
 		}
-		name = fmt.Sprintf("%s-%d", r.Branch, generation)
 	}
 	slices.SortFunc(all, func(a, b forge.Pull) int { return cmp.Compare(a.Number, b.Number) })
 	return all, nil

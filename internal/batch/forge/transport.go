@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/muster/muster/internal/model/retry"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -161,20 +162,16 @@ func (t *transport) refusal(resp *http.Response, body []byte) *statusError {
 // askedWait returns the wait that the headers ask for, or 0. Times count from the server's clock, in case ours is off.
 func askedWait(h http.Header) time.Duration {
 	const least = 10 * time.Millisecond
-	now, err := http.ParseTime(h.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
 	if wait, err := time.ParseDuration(h.Get("Retry-After") + "s"); err == nil {
 		return max(wait, least)
 	}
-	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return max(at.Sub(now), time.Second)
+	if wait, isDate := retry.UntilDate(h); isDate {
+		return max(wait, time.Second)
 	}
 	for _, prefix := range []string{"X-Ratelimit-", "Ratelimit-"} {
 		reset, err := strconv.ParseInt(h.Get(prefix+"Reset"), 10, 64)
 		if err == nil && h.Get(prefix+"Remaining") == "0" {
-			return max(time.Unix(reset, 0).Sub(now), 0) + time.Second
+			return retry.Until(time.Unix(reset, 0), h) + time.Second
 		}
 	}
 	return 0

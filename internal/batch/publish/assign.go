@@ -195,7 +195,7 @@ func (p *pass) fillNamed(groups [][]*work) {
 		taken[name] = true
 		part := p.part(name)
 		for generation := 2; part.ended() && !part.declined(); generation++ {
-			part = p.part(successor(name, generation))
+			part = p.part(Successor(name, generation))
 		}
 		part.work = append(part.work, byKey[key]...)
 	}

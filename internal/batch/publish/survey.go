@@ -121,7 +121,7 @@ func (p *pass) readPulls(ctx context.Context) error {
 	slices.Sort(branches)
 	branches = slices.Compact(branches)
 	for generation := 1; ; generation++ {
-		name := successor(p.Branch, generation)
+		name := Successor(p.Branch, generation)
 		pulls, err := p.forge.Pulls(ctx, name, branches...)
 		if err != nil {
 			return err
@@ -217,8 +217,8 @@ func (p *pass) readBranch(ctx context.Context, t *part) (err error) {
 	return nil
 }
 
-// successor names the branch that a part gets once the pull requests of earlier ones have ended. Generations count from 1.
-func successor(branch string, generation int) string {
+// Successor names the branch that a part gets once the pull requests of earlier ones have ended. Generations count from 1.
+func Successor(branch string, generation int) string {
 	if generation == 1 {
 		return branch
 	}

@@ -11,9 +11,14 @@ func UntilDate(header http.Header) (time.Duration, bool) {
 	if err != nil {
 		return 0, false
 	}
-	now, err := http.ParseTime(header.Get("Date")) // the server's clock may differ from ours
+	return Until(at, header), true
+}
+
+// Until returns the wait until a time that a response names, or 0. It counts by the server's clock, which may differ from ours.
+func Until(at time.Time, header http.Header) time.Duration {
+	now, err := http.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
 	}
-	return max(0, at.Sub(now)), true
+	return max(0, at.Sub(now))
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/muster/muster/internal/model/retry"
 )
 
 const (
@@ -153,7 +155,7 @@ func statusRefusal(resp *http.Response) *refusal {
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		refused.temporary = true
-		refused.retryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
+		refused.retryAfter = parseRetryAfter(resp.Header)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		refused.reason += "; check OTEL_EXPORTER_OTLP_HEADERS"
 	case http.StatusNotFound:
@@ -162,10 +164,10 @@ func statusRefusal(resp *http.Response) *refusal {
 	return refused
 }
 
-func parseRetryAfter(header string) time.Duration {
-	if date, err := http.ParseTime(header); err == nil {
-		return time.Until(date)
+func parseRetryAfter(header http.Header) time.Duration {
+	if wait, isDate := retry.UntilDate(header); isDate {
+		return wait
 	}
-	seconds, _ := strconv.ParseUint(header, 10, 31) // anything else asks for no wait
+	seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 31) // anything else asks for no wait
 	return time.Duration(seconds) * time.Second
 }

@@ -17,14 +17,10 @@ func (s *Store) CheckBranch(ctx context.Context, name string) error {
 	if !s.IsRepository() {
 		return fmt.Errorf("cannot create the branch %q: %s is not a git repository", name, s.top)
 	}
-	ref := "refs/heads/" + name
-	err := s.user.run(ctx, "check-ref-format", ref)
-	if isExitOne(err) || name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") {
-		return fmt.Errorf("%q is not a valid branch name", name)
-	}
-	if err != nil {
+	if err := s.LocalBranches().CheckName(ctx, name); err != nil {
 		return err
 	}
+	ref := branchPrefix + name
 	refs, err := s.user.line(ctx, "for-each-ref", "--format=%(refname)", "refs/heads/")
 	if err != nil {
 		return err

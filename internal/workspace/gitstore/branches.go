@@ -161,19 +161,14 @@ func (b Branches) Move(ctx context.Context, m Move, base string) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
 	tips, listErr := b.List(ctx)
-	switch {
-	case listErr != nil:
+	if listErr != nil {
 		return err
-	case tips[m.Name] == m.New:
-		return nil
-	case tips[m.Name] != m.Old:
-		return ErrMoved
-	case strings.Contains(out, "\n!\t"): // the flag of a rejected ref
-		return fmt.Errorf("%w: %s", ErrRefused, said)
 	}
-	return err
+	if strings.Contains(out, "\n!\t") { // the flag of a rejected ref
+		err = fmt.Errorf("%w: %s", ErrRefused, said)
+	}
+	return pushOutcome(tips, []Move{m}, err)
 }
 
 func (b Branches) moveLocal(ctx context.Context, m Move) error {
@@ -212,13 +207,7 @@ func (b Branches) uploadLFS(ctx context.Context, base, commit string) error {
 			ids = append(ids, match[1])
 		}
 	}
-	g := b.git.config("remote." + lfsRemote + ".url=" + b.address)
-	for some := range slices.Chunk(ids, objectsPerUpload) {
-		if err := g.run(ctx, append([]string{"lfs", "push", "--object-id", lfsRemote}, some...)...); err != nil {
-			return fmt.Errorf("upload the LFS files: %w", err)
-		}
-	}
-	return nil
+	return pushLFS(ctx, b.git.config("remote."+lfsRemote+".url="+b.address), ids)
 }
 
 // Head returns the user's current commit, or "" if there is none.

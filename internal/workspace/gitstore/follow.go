@@ -3,8 +3,6 @@ package gitstore
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,13 +48,9 @@ func (f Follower) Update(ctx context.Context, base string) (string, error) {
 	if err := f.removeLocks(); err != nil {
 		return "", err
 	}
-	format := "sha1"
-	if len(commit) > hex.EncodedLen(sha1.Size) {
-		format = "sha256"
-	}
 	tracking := "refs/remotes/origin/" + base
 	for _, args := range [][]string{
-		{"init", "-q", "--template=", "--object-format=" + format},
+		initArgs(commit),
 		{"config", "remote.origin.url", f.Address},
 		{"config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"},
 		slices.Concat(fetchArgs, []string{"origin", "+refs/heads/" + base + ":" + tracking}),

@@ -72,11 +72,19 @@ func (r *Remote) queueLFS(ctx context.Context, pointers []delta) error {
 func (r *Remote) uploadLFS(ctx context.Context) error {
 	r.lfs.Lock()
 	defer r.lfs.Unlock()
-	for ids := range slices.Chunk(r.lfs.ids, objectsPerUpload) {
-		if err := r.withLFS(r.git).run(ctx, append([]string{"lfs", "push", "--object-id", lfsRemote}, ids...)...); err != nil {
+	if err := pushLFS(ctx, r.withLFS(r.git), r.lfs.ids); err != nil {
+		return err
+	}
+	r.lfs.ids = nil
+	return nil
+}
+
+// pushLFS uploads objects to the remote that g knows as lfsRemote.
+func pushLFS(ctx context.Context, g git, ids []string) error {
+	for some := range slices.Chunk(ids, objectsPerUpload) {
+		if err := g.run(ctx, append([]string{"lfs", "push", "--object-id", lfsRemote}, some...)...); err != nil {
 			return fmt.Errorf("upload the LFS files, which needs a remote that takes them: %w", err)
 		}
 	}
-	r.lfs.ids = nil
 	return nil
 }

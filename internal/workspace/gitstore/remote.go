@@ -207,11 +207,16 @@ func (r *Remote) push(ctx context.Context, moves []Move, flags ...string) error 
 	if err == nil || ctx.Err() != nil || lacksAtomic(err) {
 		return err
 	}
-	// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
 	refs, listErr := r.List(ctx)
 	if listErr != nil {
 		return err
 	}
+	return pushOutcome(refs, moves, err)
+}
+
+// pushOutcome tells from a remote's refs what became of a push that failed with err. It returns nil, [ErrMoved] or err.
+// Servers word a refusal in many ways, and the answer to a push that worked may be lost.
+func pushOutcome(refs map[string]string, moves []Move, err error) error {
 	notMade := func(m Move) bool { return refs[m.Name] != m.New }
 	movedByOthers := func(m Move) bool { return !m.Force && refs[m.Name] != m.Old && notMade(m) }
 	switch {
@@ -239,6 +244,15 @@ func (r *Remote) Base(ctx context.Context) string {
 	return commit
 }
 
+// initArgs make a repository that can hold commit, whose length tells the object format.
+func initArgs(commit string) []string {
+	format := "sha1"
+	if len(commit) > hex.EncodedLen(sha1.Size) {
+		format = "sha256"
+	}
+	return []string{"init", "-q", "--template=", "--object-format=" + format}
+}
+
 // unconverted turns off conversions in a clone. The project's other attributes, such as merge, still hold there.
 const unconverted = "* -text !eol !filter !ident !working-tree-encoding\n"
 
@@ -249,10 +263,6 @@ func Clone(ctx context.Context, dir, caller, address, ref, commit string, env []
 		return err
 	}
 	gitDir := filepath.Join(dir, ".git")
-	format := "sha1"
-	if len(commit) > hex.EncodedLen(sha1.Size) {
-		format = "sha256"
-	}
 	g := networked(env).workTree(dir).with("GIT_DIR="+gitDir, "GIT_DEFAULT_REF_FORMAT=files").config("core.sparseCheckout=false")
 	// The caller holds dir, so a lock is that of a process that was killed.
 	locks, _ := filepath.Glob(filepath.Join(gitDir, "*.lock"))
@@ -261,7 +271,7 @@ func Clone(ctx context.Context, dir, caller, address, ref, commit string, env []
 			return err
 		}
 	}
-	if err := g.run(ctx, "init", "-q", "--template=", "--object-format="+format); err != nil {
+	if err := g.run(ctx, initArgs(commit)...); err != nil {
 		return err
 	}
 	if err := replaceFile(filepath.Join(gitDir, "info", "attributes"), unconverted); err != nil {
