@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/batch"
 	"github.com/muster/muster/configs"
+	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/workspace/gitstore"
 	"github.com/muster/muster/orchestrator"
@@ -170,5 +171,5 @@ func (s *Session) check() error {
 // Close stops any local model and MCP server, and releases connections. No run may be under way or follow.
 func (s *Session) Close() error {
 	s.servers.close()
-	return s.models.Close()
+	return errors.Join(s.models.Close(), sandbox.EndSpares())
 }

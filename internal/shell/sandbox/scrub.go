@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/text/secret"
 
@@ -53,8 +54,17 @@ func Scrub(env, pass []string) []string {
 
 // sensitive reports whether a variable holds a secret, or the address of an agent.
 func sensitive(name, value string) bool {
-	return secret.IsName(name) || secret.IsKey(value) || agentName().MatchString(strings.ToUpper(name)) || secretValue().MatchString(value)
+	variable := [2]string{name, value}
+	if known, ok := verdicts.Load(variable); ok {
+		return known.(bool)
+	}
+	verdict := secret.IsName(name) || secret.IsKey(value) || agentName().MatchString(strings.ToUpper(name)) || secretValue().MatchString(value)
+	verdicts.Store(variable, verdict)
+	return verdict
 }
+
+// verdicts has the answers of sensitive, since every command asks about the same environment.
+var verdicts sync.Map
 
 // Secrets returns the secrets in the variables that [Scrub] removes unless they are passed.
 func Secrets(env []string) (secrets []string) {

@@ -75,11 +75,11 @@ func (s *system) requestLauncher(output, channel, status *os.File) error {
 	return s.tellKeeper(0, rights)
 }
 
-// tellKeeper sends the descriptors of one program, or else the address family of a socket to make.
+// tellKeeper sends the descriptors of one program, or else the address family of a socket to make, or [confine.Renew].
 func (s *system) tellKeeper(family byte, rights []byte) error {
 	err := unix.Sendmsg(int(s.channel.Fd()), []byte{family}, rights, nil, unix.MSG_NOSIGNAL)
 	if errors.Is(err, unix.EPIPE) { // the keeper was killed; the next command gets a new one
-		return errors.Join(errors.New("its keeper process has ended"), s.close())
+		return errors.Join(errors.New("its keeper process has ended"), s.endKeeper())
 	}
 	return err
 }
@@ -115,6 +115,9 @@ func (s *system) startKeeper() error {
 	if err := s.detect(); err != nil {
 		return err
 	}
+	if s.takeSpare() {
+		return nil
+	}
 	channel, theirs, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return err
@@ -131,7 +134,7 @@ func (s *system) startKeeper() error {
 	s.keeper = cmd
 	s.channel = channel
 	if _, err := awaitReady(channel); err != nil {
-		_ = s.close() // err says more than an exit code
+		_ = s.endKeeper() // err says more than an exit code
 		return err
 	}
 	return nil
@@ -155,7 +158,7 @@ func awaitReady(channel *os.File) (int, error) {
 	return int(sender.Pid), nil
 }
 
-func (s *system) close() error {
+func (s *system) endKeeper() error {
 	if s.keeper == nil {
 		return nil
 	}

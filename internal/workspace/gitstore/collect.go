@@ -98,7 +98,7 @@ func (s *Store) collectTree(ctx context.Context, sl slot, base string, force []s
 	others = append(others, staged...)
 	if len(left) == 0 {
 		candidates := slices.Concat(pathsOf(changed), others, force, moved)
-		if found, err := s.fastCollect(ctx, sl, base, candidates); err == nil && sl.saveCollected(found.index) == nil {
+		if found, err := s.fastCollect(ctx, sl, base, candidates); err == nil && sl.keepCollected(found) == nil {
 			return found.tree, ignored, nil
 		}
 	}

@@ -48,7 +48,7 @@ func (sl slot) checkedOut() (commit, token string, err error) {
 // that differs from commit in regular files alone. It writes only those. After an error, reset does the rest.
 func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error {
 	unsaved, _ := s.unsaved.LoadAndDelete(sl.dir)
-	_, token, err := sl.checkedOut()
+	base, token, err := sl.checkedOut()
 	if err != nil || s.noShortcuts || !sl.isFolder() {
 		return errNeedsGit
 	}
@@ -57,11 +57,12 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 	}
 	var x *index
 	var deltas []delta
-	if held, ok := unsaved.(collection); ok && token == s.token {
-		x = held.index
-		deltas, err = s.diff(ctx, held.tree, commit)
+	clean := token == s.token
+	// Another process may have had the slot meanwhile.
+	if held, ok := unsaved.(collection); ok && held.base == base && !exists(sl.collected) {
+		x, deltas, err = sl.compareWithHeld(ctx, held, commit, clean)
 	} else {
-		x, deltas, err = sl.compareWithIndex(ctx, commit, token == s.token)
+		x, deltas, err = sl.compareWithIndex(ctx, commit, clean)
 	}
 	if err != nil || len(deltas) > maxFastCheckout || slices.ContainsFunc(deltas, s.needsGit) {
 		return errNeedsGit
@@ -80,6 +81,18 @@ func (s *Store) fastCheckout(ctx context.Context, sl slot, commit string) error 
 		return err
 	}
 	return os.RemoveAll(sl.collected)
+}
+
+// compareWithHeld is [slot.compareWithIndex] for an index that is only in memory. It saves that only if git has to search the slot.
+func (sl slot) compareWithHeld(ctx context.Context, held collection, commit string, clean bool) (*index, []delta, error) {
+	if !clean && !sl.holdsJust(held.index) {
+		if err := sl.saveCollected(held.index); err != nil {
+			return nil, nil, err
+		}
+		return sl.compareWithIndex(ctx, commit, false)
+	}
+	deltas, err := sl.store.diff(ctx, held.tree, commit)
+	return held.index, deltas, err
 }
 
 // compareWithIndex returns the stored index of what the slot holds, and its deltas to commit.

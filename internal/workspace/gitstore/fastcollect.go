@@ -30,8 +30,9 @@ func (s *Store) CollectOnly(ctx context.Context, dir, base string, written []str
 
 // A collection is what a slot holds.
 type collection struct {
-	tree  string
-	index *index
+	// base is what was checked out.
+	base, tree string
+	index      *index
 	// exact is false if a file is gone, since that may have left an empty folder in the slot. added says that one is new.
 	exact, added bool
 }
@@ -95,7 +96,7 @@ func (s *Store) fastCollect(ctx context.Context, sl slot, base string, paths []s
 	} else {
 		tree, err = s.patchTree(ctx, base, edits, true)
 	}
-	return collection{tree: tree, index: x, exact: exact, added: len(fresh) > 0}, err
+	return collection{base: base, tree: tree, index: x, exact: exact, added: len(fresh) > 0}, err
 }
 
 // collectFile brings p up to date in x, and stores its content. It returns how p has changed, and its size.

@@ -122,13 +122,28 @@ func (w *slotWatch) end() {
 
 // watched compares the slot with its index, if it is watched.
 func (sl slot) watched() (slotDifference, error) {
+	return sl.watchedAgainst(func() (*index, error) { return sl.store.readIndex(sl.index) })
+}
+
+// holdsJust reports whether the slot's watch shows that it has the files of x, and no others.
+func (sl slot) holdsJust(x *index) bool {
+	difference, err := sl.watchedAgainst(func() (*index, error) {
+		x.shared = true
+		baseline := *x
+		return &baseline, nil
+	})
+	return err == nil && len(difference.changed)+len(difference.extras) == 0
+}
+
+// watchedAgainst compares the slot with the index that read returns, which the watch keeps.
+func (sl slot) watchedAgainst(read func() (*index, error)) (slotDifference, error) {
 	w := sl.store.watchOf(sl.dir)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.watcher == nil {
 		return slotDifference{}, errNeedsGit
 	}
-	x, err := sl.store.readIndex(sl.index)
+	x, err := read()
 	if err != nil {
 		return slotDifference{}, err
 	}

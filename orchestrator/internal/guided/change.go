@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ type change struct {
 	shown view
 	// written are the files of the same round, to which lines may have moved.
 	written []file
+	// unwanted is the [Task.Unwanted].
+	unwanted *regexp.Regexp
 	// retry says that an earlier reply was refused.
 	retry bool
 }
@@ -113,8 +116,8 @@ func (c change) edit(code string) []workers.Call {
 		code = t.section.withPreamble(code)
 	}
 	problem := c.loss(before, code)
-	if t.isPassage() && blank(code) && len(lineSet(before)) == 1 && c.retry { // said twice, the line is meant to go
-		problem = ""
+	if t.isPassage() {
+		problem = c.passageLoss(before, code)
 	}
 	repeated := t.section.repeated(code, t.name, t.isNew())
 	switch {

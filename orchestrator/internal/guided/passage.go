@@ -3,6 +3,7 @@ package guided
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -131,4 +132,23 @@ func (p passage) target(f file) (t target, problem string) {
 		return t, f.path + " was shortened by something else while the model worked on it."
 	}
 	return target{section: p.section(lines)}, ""
+}
+
+// passageLoss is [change.loss] for a passage, where it is known which lines were to change, so that one other is missed.
+func (c change) passageLoss(old, content string) string {
+	before := lineSet(old)
+	after := lineSet(content)
+	var lost []string
+	for _, line := range slices.Sorted(maps.Keys(before)) {
+		if !after[line] && (c.unwanted == nil || !c.unwanted.MatchString(line)) {
+			lost = append(lost, line)
+		}
+	}
+	switch {
+	case len(lost) == 0:
+		return placeholder(before, after)
+	case len(after) < len(before) && !c.retry: // said twice, it is meant
+		return "these lines are missing. Write all that should stay.\n" + strings.Join(lost, "\n")
+	}
+	return c.loss(old, content)
 }

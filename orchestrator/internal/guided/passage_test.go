@@ -27,3 +27,23 @@ func TestAProblemBlamesOnlyTheFilesOwnLines(t *testing.T) {
 		t.Errorf("got the lines %v", got)
 	}
 }
+
+func TestAPassageMayLoseOnlyItsUnwantedLinesUnasked(t *testing.T) {
+	const old = "// Why.\nimport old\nimport other\nuse(other)\n"
+	tests := []struct {
+		name, content  string
+		retry, refused bool
+	}{
+		{"the match goes", "// Why.\nimport other\nuse(other)\n", false, false},
+		{"a neighbour changes", "// Why.\nimport new\nimport other\nuse(new)\n", false, false},
+		{"a comment goes", "import new\nimport other\nuse(other)\n", false, true},
+		{"it goes again", "import new\nimport other\nuse(other)\n", true, false},
+		{"all goes again", "", true, true},
+	}
+	for _, test := range tests {
+		c := change{unwanted: regexp.MustCompile("old"), retry: test.retry}
+		if problem := c.passageLoss(old, test.content); (problem != "") != test.refused {
+			t.Errorf("%s: the problem is %q", test.name, problem)
+		}
+	}
+}

@@ -104,7 +104,7 @@ func (t *turn) write(ctx context.Context, path string, done int, failed []step) 
 		return say("BLOCKED: " + path + " must change, but it could not be read or would not fit half of the model's window. For a long file, raise the model's context."), nil
 	}
 	old, exists := v.file(path)
-	c := change{old: old, exists: exists, shown: v, written: t.written(), retry: len(failed) > 0}
+	c := change{old: old, exists: exists, shown: v, written: t.written(), unwanted: t.task.Unwanted, retry: len(failed) > 0}
 	chosen, choices := t.past.places(path)
 	if choices == 0 {
 		passages := t.passages(old)

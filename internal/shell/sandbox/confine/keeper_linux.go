@@ -17,23 +17,29 @@ import (
 const (
 	// FeaturesVariable tells a keeper which features to use.
 	FeaturesVariable = "MUSTER_SANDBOX"
+	// Renew, in place of an address family, asks a keeper to make ready for another Box.
+	Renew = 0xff
 	// killRounds, a millisecond apart, bound the wait for a process that does not die.
 	killRounds = 2000
 )
 
 // A request is the descriptors of one program: where it writes, its launcher's channel, and where its exit code goes.
-type request struct{ output, channel, status int }
+type request struct {
+	output, channel, status int
+	// renew says that it is for [Renew] instead.
+	renew bool
+}
 
 // A keeper is the state of a Box's keeper process, which roles_linux.go describes.
 type keeper struct {
 	Features
-	network int         // the namespace, or -1
+	network *network    // nil without a namespace
 	waiting map[int]int // the status descriptor of each running program
 }
 
 // runKeeper starts programs until its channel closes, as it does when the Box's process dies. Then it kills what is left.
 func runKeeper() (err error) {
-	k := keeper{network: -1, waiting: map[int]int{}}
+	k := keeper{waiting: map[int]int{}}
 	unix.CloseOnExec(channelFD)
 	if _, err := fmt.Sscan(os.Getenv(FeaturesVariable), &k.ABI, &k.Network, &k.Mounts); err != nil {
 		return err
@@ -84,7 +90,11 @@ func (k *keeper) serve() error {
 			if !ok {
 				return nil
 			}
-			k.spawn(r)
+			if r.renew {
+				report(k.renew())
+			} else {
+				k.spawn(r)
+			}
 		}
 	}
 }
@@ -95,6 +105,10 @@ func (k *keeper) readRequests(requests chan<- request) {
 	for {
 		family := make([]byte, 1)
 		_, messages, err := Receive(channelFD, family, make([]byte, unix.CmsgSpace(count*FDSize)))
+		if family[0] == Renew {
+			requests <- request{renew: true}
+			continue
+		}
 		if family[0] != 0 {
 			go k.sendSocket(int(family[0]))
 			continue
@@ -110,10 +124,22 @@ func (k *keeper) readRequests(requests chan<- request) {
 	}
 }
 
+// renew answers that the keeper is as good as new, unless an earlier program has left something behind.
+func (k *keeper) renew() error {
+	if k.reap() || !k.network.isUnused() {
+		return errors.New("the keeper has been used")
+	}
+	if err := unix.Unshare(unix.CLONE_NEWIPC); err != nil { // the programs inherit this thread's
+		return err
+	}
+	_, err := unix.Write(channelFD, []byte(Ready))
+	return err
+}
+
 // sendSocket answers a request for a socket. It needs a goroutine of its own, whose thread stays in the namespace and ends with it.
 func (k *keeper) sendSocket(family int) {
 	runtime.LockOSThread()
-	if err := unix.Setns(k.network, unix.CLONE_NEWNET); err != nil {
+	if err := unix.Setns(k.network.fd, unix.CLONE_NEWNET); err != nil {
 		report(err)
 		return
 	}
@@ -133,7 +159,7 @@ func (k *keeper) spawn(r request) {
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}
 	if k.Network {
-		attr.Files = append(attr.Files, uintptr(k.network))
+		attr.Files = append(attr.Files, uintptr(k.network.fd))
 	}
 	if k.Mounts {
 		attr.Sys.Cloneflags = unix.CLONE_NEWNS
@@ -185,43 +211,6 @@ func (k *keeper) killAll() error {
 		time.Sleep(time.Millisecond)
 	}
 	return errors.New("processes are still running")
-}
-
-// newNetwork returns a network namespace whose loopback is up. The caller stays outside it.
-func newNetwork() (fd int, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread() // the thread ends with the goroutine
-		fd, err = enterNewNetwork()
-	}()
-	<-done
-	return fd, os.NewSyscallError("create network namespace", err)
-}
-
-// enterNewNetwork moves this thread to a new network namespace, and returns that.
-func enterNewNetwork() (int, error) {
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		return 0, err
-	}
-	if err := raiseLoopback(); err != nil {
-		return 0, err
-	}
-	return unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer closeFD(socket)
-	loopback, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	loopback.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }
