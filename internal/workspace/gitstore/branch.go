@@ -237,7 +237,7 @@ func (s *Store) export(ctx context.Context, head, last string) error {
 		return err
 	}
 	revs := last + "\n" + known
-	packArgs := []string{"pack-objects", "-q", "--revs", "--window=2", "--threads=1", "--delta-base-offset", "--stdout"}
+	packArgs := []string{"pack-objects", "-q", "--revs", "--window=2", "--compression=1", "--delta-base-offset", "--stdout"}
 	if _, err := s.own.stream(ctx, strings.NewReader(revs), pack, packArgs...); err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ type slot struct {
 
 func (s *Store) slot(dir string) slot {
 	// The last element stays unresolved: a worker may have put a link there.
-	dir = filepath.Join(resolve(filepath.Dir(filepath.Clean(dir))), filepath.Base(dir))
+	dir = filepath.Join(s.resolveParent(dir), filepath.Base(dir))
 	state := dir + StateSuffix
 	index := filepath.Join(state, "index")
 	rules := filepath.Join(state, "ignore")
@@ -63,6 +63,17 @@ func (s *Store) slot(dir string) slot {
 		commit:    filepath.Join(state, "commit"),
 		git:       s.own.workTree(dir).index(index).config("core.excludesFile=" + rules),
 	}
+}
+
+// resolveParent returns the real path of the folder that holds a slot, which no worker can change.
+func (s *Store) resolveParent(dir string) string {
+	parent := filepath.Dir(filepath.Clean(dir))
+	resolved, known := s.parents.Load(parent)
+	if !known {
+		resolved = resolve(parent)
+		s.parents.Store(parent, resolved)
+	}
+	return resolved.(string)
 }
 
 // isFolder reports whether the slot is still a real folder. A worker may have removed or replaced it.

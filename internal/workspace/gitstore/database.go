@@ -2,8 +2,6 @@ package gitstore
 
 import (
 	"bufio"
-	"bytes"
-	"compress/zlib"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -11,13 +9,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/muster/muster/internal/files/wholefile"
 )
 
 // errNeedsGit says that a shortcut met a case that it does not handle. After any error from a
@@ -174,7 +169,10 @@ func (s *Store) object(ctx context.Context, id string) (object, error) {
 	if o, ok := s.db.cached(id); ok {
 		return o, nil
 	}
-	o, err := s.db.fetch(s.own, id)
+	o, err := readLoose(s.loosePath(id))
+	if err != nil {
+		o, err = s.db.fetch(s.own, id)
+	}
 	if err != nil {
 		return object{}, err
 	}
@@ -215,12 +213,6 @@ func (s *Store) text(ctx context.Context, v version) (string, error) {
 	return text.String(), err
 }
 
-// compressors are pooled, since each takes a megabyte.
-var compressors = sync.Pool{New: func() any {
-	z, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // the level is valid
-	return z
-}}
-
 func (s *Store) idOf(kind string, data []byte) string {
 	h := s.hasher(kind, int64(len(data)))
 	h.Write(data)
@@ -240,26 +232,4 @@ func (s *Store) put(kind string, data []byte) (string, error) {
 	}
 	s.db.cache(id, object{kind: kind, data: data})
 	return id, nil
-}
-
-func (s *Store) loosePath(id string) string {
-	return filepath.Join(s.gitDir, "objects", id[:2], id[2:])
-}
-
-func writeLoose(file, kind string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-		return err
-	}
-	var compressed bytes.Buffer
-	z := compressors.Get().(*zlib.Writer)
-	defer compressors.Put(z)
-	z.Reset(&compressed)
-	fmt.Fprintf(z, "%s %d\x00", kind, len(data))
-	_, _ = z.Write(data) // z keeps an error for Close
-	if err := z.Close(); err != nil {
-		return err
-	}
-	// These are git's own choices. It takes a file with any other prefix for a damaged object.
-	options := wholefile.Options{Perm: 0o444, NoSync: true, TempPrefix: "tmp_obj_"}
-	return options.WriteBytes(file, compressed.Bytes())
 }

@@ -3,7 +3,6 @@ package gitstore
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -143,15 +142,7 @@ func copyIndex(from, to string) error {
 	if err != nil {
 		return err
 	}
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	if err := errors.Join(err, target.Close()); err != nil {
-		return err
-	}
-	return os.Chtimes(to, info.ModTime(), info.ModTime())
+	return writeIndex(to, source, info.ModTime())
 }
 
 // grantAccess lets the owner read and write a file or folder. If it fails, so does the next use of the file.

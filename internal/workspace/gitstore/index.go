@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -213,25 +214,48 @@ func (x *index) encode(data []byte) []byte {
 	return append(data, x.checksum(data)...)
 }
 
-// save replaces file. Unlike package wholefile, it removes the old file first, because some file systems
-// flush a file that is renamed over another, which is slow. The file also needs its time before its name.
+// save replaces file.
 func (x *index) save(file string) error {
-	temp := file + ".new"
 	buffer := indexBuffers.Get().(*[]byte)
 	defer indexBuffers.Put(buffer)
 	data := x.encode((*buffer)[:0])
 	*buffer = data
-	if err := os.WriteFile(temp, data, 0o666); err != nil {
-		return err
-	}
 	x.indexes.remember(file, x, int64(len(data)), bytes.Clone(data[len(data)-x.idSize():]))
-	if err := os.Chtimes(temp, x.written, x.written); err != nil {
+	return writeIndex(file, bytes.NewReader(data), x.written)
+}
+
+// writeIndex replaces an index file, which is absent meanwhile. It writes over the old one under another name, since
+// that spares the file system a new file of that size, and the flush of one that is renamed over another.
+func writeIndex(file string, content io.Reader, written time.Time) error {
+	temp := file + ".new"
+	if err := os.RemoveAll(temp); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(file); err != nil {
+	if isOrdinary(file) {
+		_ = os.Rename(file, temp) // otherwise a new one is made
+	}
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|openAsIs, 0o666)
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(f, content)
+	if err := errors.Join(err, f.Truncate(size), f.Close()); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chtimes(temp, written, written), os.RemoveAll(file)); err != nil {
 		return err
 	}
 	return os.Rename(temp, file)
+}
+
+// isOrdinary reports whether file is a regular file with one name, which its owner can read and write.
+func isOrdinary(file string) bool {
+	info, err := os.Lstat(file)
+	if err != nil {
+		return false
+	}
+	_, links := statOf(info)
+	return info.Mode().IsRegular() && info.Mode()&0o600 == 0o600 && links == 1
 }
 
 // deltasTo returns the deltas from the index to commit.

@@ -124,12 +124,10 @@ func (s *Store) writeSlotRepository(ctx context.Context, sl slot, commit string,
 		return err
 	}
 	// A slot that was not searched still has its repository, most of which is right as a rule.
-	stale := filepath.Join(gitDir, "index")
 	if !holdsOnly(gitDir, files) {
-		stale = gitDir
-	}
-	if err := ondisk.RemoveAll(stale); err != nil {
-		return err
+		if err := ondisk.RemoveAll(gitDir); err != nil {
+			return err
+		}
 	}
 	if err := os.MkdirAll(filepath.Join(gitDir, "refs", "heads"), 0o777); err != nil {
 		return err

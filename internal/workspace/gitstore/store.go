@@ -95,6 +95,8 @@ type Store struct {
 	indexes   indexCache
 	// unsaved has, by folder, the [collection] of each slot whose index is only in memory.
 	unsaved sync.Map
+	// parents has the answers of resolveParent.
+	parents sync.Map
 	// watches has a *slotWatch for the folder of each slot.
 	watches sync.Map
 	// holdsTree says that [Store.LockTree] is in force.
