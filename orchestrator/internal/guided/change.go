@@ -26,6 +26,8 @@ type change struct {
 	written []file
 	// unwanted is the [Task.Unwanted].
 	unwanted *regexp.Regexp
+	// midway says that more passages of the file follow.
+	midway bool
 	// retry says that an earlier reply was refused.
 	retry bool
 }

@@ -16,6 +16,9 @@ import (
 // maxPassageBytes is about 25 lines: enough to see how a value is used, and written in seconds.
 const maxPassageBytes = 800
 
+// maxShortPassages is the most for a file that could be written whole. Each takes two of the worker's turns.
+const maxShortPassages = 8
+
 // A passage is the lines of a file around one that is known to need a change. They count from 0, and To is past the last.
 type passage struct{ From, To int }
 
@@ -26,7 +29,10 @@ func (t *turn) passages(f file) []passage {
 	if t.task.Unwanted == nil || modelChooses || !slices.Contains(t.task.Files, f.path) {
 		return nil
 	}
-	marked := slices.Concat(matchingLines(f, t.task.Unwanted), blamedLines(f, t.past.problem))
+	marked := matchingLines(f, t.task.Unwanted)
+	if t.repairing() { // otherwise the problem's lines are those of work that was taken back
+		marked = append(marked, blamedLines(f, t.past.problem)...)
+	}
 	return passagesAround(f, marked)
 }
 

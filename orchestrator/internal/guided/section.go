@@ -125,18 +125,26 @@ func (s section) indented(code string) string {
 }
 
 // edit returns the two strings of an edit that puts code in place of the section or, if it is new, after it.
-// They begin with as many earlier lines as make the old one unique.
+// They have as many lines around it as make the old one unique, and earlier ones by preference.
 func (s section) edit(code string, isNew bool) (old, replacement string) {
 	content := strings.Join(s.lines, "")
 	own := strings.Join(s.lines[s.from:s.to], "")
 	lead := ""
-	for extra := 1; strings.Count(content, lead+own) > 1 && extra < 2*s.from; extra *= 2 {
+	trail := ""
+	// Unlike a count, this sees copies that overlap.
+	ambiguous := func() bool {
+		return strings.Index(content, lead+own+trail) != strings.LastIndex(content, lead+own+trail)
+	}
+	for extra := 1; ambiguous() && extra < 2*s.from; extra *= 2 {
 		lead = strings.Join(s.lines[max(0, s.from-extra):s.from], "")
 	}
-	if isNew {
-		return lead + own, lead + strings.TrimSuffix(own, "\n") + "\n\n" + s.indented(code)
+	for extra := 1; ambiguous(); extra *= 2 {
+		trail = strings.Join(s.lines[s.to:min(len(s.lines), s.to+extra)], "")
 	}
-	return lead + own, lead + s.indented(code)
+	if isNew {
+		return lead + own + trail, lead + strings.TrimSuffix(own, "\n") + "\n\n" + s.indented(code) + trail
+	}
+	return lead + own + trail, lead + s.indented(code) + trail
 }
 
 // repeated returns a line of code that opens a block which the file has outside the section, or "".

@@ -109,7 +109,7 @@ func (t *turn) write(ctx context.Context, path string, done int, failed []step) 
 	if choices == 0 {
 		passages := t.passages(old)
 		switch {
-		case len(passages) > 0:
+		case len(passages) > 0 && (old.long() || len(passages) <= maxShortPassages):
 			return t.mark(path, passages), nil
 		case old.long():
 			return t.place(ctx, path, v, "")
@@ -124,6 +124,7 @@ func (t *turn) write(ctx context.Context, path string, done int, failed []step) 
 		return say("BLOCKED: " + problem), nil
 	}
 	c.target = &next
+	c.midway = done+1 < len(chosen.Passages)
 	return t.askFor(ctx, c, failed)
 }
 
@@ -154,6 +155,9 @@ func (t *turn) askFor(ctx context.Context, c change, failed []step) (workers.Res
 		return reply, err
 	}
 	if t.Declines(reply.Message.Text) {
+		if c.midway { // the model has not seen the passages that are to come
+			return t.read(reply, kindKeep, []string{c.old.path}), nil
+		}
 		reply.Stop = workers.StopEnd
 		return reply, nil
 	}
