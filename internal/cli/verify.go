@@ -18,7 +18,8 @@ func newVerifyCommand(inv *Invocation) *cobra.Command {
 		Use:   "verify [RUN]",
 		Short: "Check a run's change under today's settings, and deliver it",
 		Long: `Check a run's change under today's settings, and deliver what passes. The changes that
-verification rejected get another try. No model is called.
+verification rejected get another try. No model is called. After a batch with --pr, it
+pushes the branches and updates the pull requests.
 
 RUN is an id, or its start or end. The default is this project's latest run.`,
 		Example:           "  muster verify\n  muster verify 7k2qfa --verify 'pytest -q'",
