@@ -168,6 +168,8 @@ type RequestInfo struct {
 	Model string `json:"model"`
 	// Began is after any wait for the budget, the endpoint or a retry.
 	Began time.Time `json:"began"`
+	// Window is the size of the model's context in tokens, or 0 if that is unknown.
+	Window int `json:"window,omitempty"`
 }
 
 // BatchInfo counts a batch's items, and those that ended in earlier processes.

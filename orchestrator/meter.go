@@ -37,7 +37,7 @@ func (a *agent) meter(model workers.Model, facts workers.Facts) workers.Model {
 		if err := a.run.emit(Event{Type: EventRequest, Agent: a.id, Estimate: new(output.usage(req, facts))}); err != nil {
 			return reply, err
 		}
-		a.request = &RequestInfo{Model: facts.Name, Began: time.Now().UTC()}
+		a.request = &RequestInfo{Model: facts.Name, Began: time.Now().UTC(), Window: facts.Window}
 		reply, err = model.Generate(ctx, output.watch(req))
 		if err == nil {
 			served := facts

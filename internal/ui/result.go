@@ -43,7 +43,7 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		fmt.Fprintf(&b, "  %s\n", line)
 	}
 	listNotices(&b, r.Notices)
-	fmt.Fprintf(&b, "%s: %s%s, %s\n", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification(r))
+	fmt.Fprintln(&b, Verdict(r))
 	fmt.Fprintf(&b, "run %s: %s, %s\n", r.Run, text.Count(len(r.Agents), "agent"), Usage(r.Usage))
 	if len(r.Types) > 1 {
 		for _, t := range r.Types {
@@ -54,6 +54,11 @@ func PrintResult(out io.Writer, r orchestrator.Result) {
 		fmt.Fprintf(&b, "  %s\n", line)
 	}
 	fmt.Fprint(out, text.Printable(b.String()))
+}
+
+// Verdict says in a line how a run ended.
+func Verdict(r orchestrator.Result) string {
+	return fmt.Sprintf("%s: %s%s, %s", r.Status, Diffstat(r.Changes), destination(r.Delivery), verification(r))
 }
 
 // listTodos lists the todos that are not done, and those that are done but changed nothing.
