@@ -1,0 +1,188 @@
+package acpview
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+
+	"github.com/coder/acp-go-sdk"
+
+	"github.com/muster/muster/internal/tools/patch"
+	"github.com/muster/muster/internal/ui"
+	"github.com/muster/muster/orchestrator"
+	"github.com/muster/muster/workers"
+)
+
+// maxLocations keeps a patch of a whole project from filling the editor's list.
+const maxLocations = 100
+
+// showCall shows the calls of muster's own tools.
+func (v *View) showCall(e orchestrator.Event) {
+	switch {
+	case e.Type == orchestrator.EventCall && e.Call.Name != "task" && e.Call.Name != "todo": // these have events of their own
+		v.beginCall(e.Agent, e.Call)
+	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleTool:
+		v.endCall(e.Agent, e.Message)
+	}
+}
+
+func (v *View) beginCall(agent string, tool *workers.Call) {
+	c := &call{agent: agent, key: key{ofTool, tool.ID}}
+	var locations []acp.ToolCallLocation
+	room := maxDiffs
+	for _, t := range touches(tool) {
+		rel, ok := v.inProject(t.path)
+		if !ok {
+			continue
+		}
+		path := filepath.Join(v.dir, rel)
+		if len(locations) < maxLocations && (locations == nil || locations[len(locations)-1].Path != path) {
+			locations = append(locations, acp.ToolCallLocation{Path: path, Line: t.line})
+		}
+		c.private = c.private || v.private.Has(filepath.ToSlash(rel), false)
+		if t.after == nil {
+			continue
+		}
+		room -= len(path) + len(*t.after) + len(*cmp.Or(t.before, new("")))
+		diff := acp.ToolDiffContent(path, *t.after)
+		diff.Diff.OldText = t.before
+		c.diffs = append(c.diffs, diff)
+	}
+	if room < 0 {
+		c.diffs = quoted("The diff is too large to show here.")
+	}
+	title := ui.Join(" ", inline(strings.ReplaceAll(tool.Name, "_", " ")), inline(ui.CallDetail(tool.Args)))
+	v.begin(c, titleFor(agent, title), kindOf(tool.Name), locations)
+}
+
+func (v *View) endCall(agent string, m *workers.Message) {
+	c := v.find(agent, key{ofTool, m.CallID})
+	switch {
+	case c == nil:
+		// The call was refused before it ran, or is not shown. A failed worker's report has a fault too, but no such prefix.
+		if problem, ok := strings.CutPrefix(m.Text, "Error: "); ok && m.Fault != "" {
+			v.report(titleFor(agent, inline(ui.FirstLine(problem))), acp.ToolKindOther, false, problem)
+		}
+	case m.Fault != "":
+		v.end(c, false, quoted(m.Text))
+	case c.private:
+		v.end(c, true, quoted("The file is private, so it is not shown."))
+	default:
+		v.end(c, true, append(c.diffs, quoted(m.Text)...))
+	}
+}
+
+// titleFor says whose call it is, since the protocol has no calls within calls.
+func titleFor(agent, title string) string {
+	if agent == orchestrator.TopAgent || agent == "" {
+		return title
+	}
+	return inline(agent) + ": " + title
+}
+
+func kindOf(tool string) acp.ToolKind {
+	switch tool {
+	case "read", "skill":
+		return acp.ToolKindRead
+	case "edit", "write", "apply_patch":
+		return acp.ToolKindEdit
+	case "grep", "glob":
+		return acp.ToolKindSearch
+	case "bash":
+		return acp.ToolKindExecute
+	case "web_fetch":
+		return acp.ToolKindFetch
+	}
+	return acp.ToolKindOther
+}
+
+// inProject returns a path from the project's folder, unless it leads elsewhere.
+func (v *View) inProject(path string) (rel string, ok bool) {
+	if !filepath.IsAbs(path) {
+		return filepath.Clean(path), filepath.IsLocal(path)
+	}
+	rel, err := filepath.Rel(v.dir, path)
+	return rel, err == nil && filepath.IsLocal(rel)
+}
+
+// A touch is a place that a call names. If after is set, the call puts that there, in place of any text before.
+type touch struct {
+	path          string
+	line          *int64
+	before, after *string
+}
+
+type replacement struct {
+	Old *string `json:"old_string"`
+	New *string `json:"new_string"`
+}
+
+// touches reads the arguments of a call.
+func touches(tool *workers.Call) []touch {
+	var in struct {
+		replacement
+		Edits                                       []replacement
+		Path, Content, Patch, Input, PatchText, Cwd string
+		Offset                                      int32
+	}
+	_ = json.Unmarshal(tool.Args, &in) // the tool reports bad arguments
+	switch tool.Name {
+	case "read":
+		return []touch{{path: in.Path, line: new(int64(max(in.Offset, 1)))}}
+	case "grep", "glob":
+		return []touch{{path: in.Path}}
+	case "write":
+		return []touch{{path: in.Path, after: &in.Content}}
+	case "edit":
+		all := []touch{{path: in.Path, before: in.Old, after: in.New}}
+		for _, edit := range in.Edits {
+			all = append(all, touch{path: in.Path, before: edit.Old, after: edit.New})
+		}
+		return all
+	case "apply_patch":
+		return patchTouches(cmp.Or(in.Patch, in.Input, in.PatchText), in.Cwd)
+	}
+	return nil
+}
+
+func patchTouches(source, cwd string) (all []touch) {
+	sections, _ := patch.Parse(source) // the tool reports a bad patch
+	add := func(t touch) {
+		if !filepath.IsAbs(t.path) {
+			t.path = filepath.Join(cwd, t.path)
+		}
+		all = append(all, t)
+	}
+	for _, s := range sections {
+		add(touch{path: s.Path})
+		if s.Kind == patch.Add {
+			add(touch{path: s.Path, after: &s.Content})
+		}
+		if s.MoveTo != "" {
+			add(touch{path: s.MoveTo})
+		}
+		for _, chunk := range s.Chunks {
+			add(touch{path: cmp.Or(s.MoveTo, s.Path), before: joinLines(chunk.Old), after: joinLines(chunk.New)})
+		}
+	}
+	return all
+}
+
+func joinLines(lines []string) *string {
+	if len(lines) == 0 {
+		return new("")
+	}
+	return new(strings.Join(lines, "\n") + "\n")
+}
+
+// locate returns the places of those paths that are in the project.
+func (v *View) locate(paths []string) []acp.ToolCallLocation {
+	locations := []acp.ToolCallLocation{}
+	for _, path := range paths[:min(len(paths), maxLocations)] {
+		if rel, ok := v.inProject(path); ok {
+			locations = append(locations, acp.ToolCallLocation{Path: filepath.Join(v.dir, rel)})
+		}
+	}
+	return locations
+}
