@@ -80,6 +80,9 @@ func (v *View) find(agent string, k key) *call {
 
 func (v *View) end(c *call, ok bool, content []acp.ToolCallContent, more ...acp.ToolCallUpdateOpt) {
 	v.open = slices.DeleteFunc(v.open, func(other *call) bool { return other == c })
+	if content == nil {
+		content = []acp.ToolCallContent{} // nil would leave what the call began with
+	}
 	more = append(more, acp.WithUpdateStatus(statusOf(ok)), acp.WithUpdateContent(content))
 	v.update(acp.UpdateToolCall(c.id, more...))
 }
@@ -105,11 +108,11 @@ func statusOf(ok bool) acp.ToolCallStatus {
 	return acp.ToolCallStatusFailed
 }
 
-// quoted returns output as a code block. It is empty, and not nil, if there is none.
+// quoted returns output as a code block.
 func quoted(output string) []acp.ToolCallContent {
 	output = text.Excerpt(text.Printable(output), maxOutput)
 	if strings.TrimSpace(output) == "" {
-		return []acp.ToolCallContent{}
+		return nil
 	}
 	return []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(text.Fence(output)))}
 }

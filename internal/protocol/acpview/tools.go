@@ -8,6 +8,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/patch"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/orchestrator"
@@ -97,10 +98,21 @@ func kindOf(tool string) acp.ToolKind {
 	return acp.ToolKindOther
 }
 
-// inProject returns a path from the project's folder, unless it leads elsewhere.
+// inSlot matches a path in a slot, and gives the name of the repository's folder and the path from there.
+var inSlot = text.Regexp(`/slots/\d+/tree/([^/]+)(.*)`)
+
+// inProject returns a path from the project's folder, unless it leads elsewhere. A slot stands for the project.
 func (v *View) inProject(path string) (rel string, ok bool) {
-	if !filepath.IsAbs(path) {
+	if !filepath.IsAbs(path) { // an empty path is not local
 		return filepath.Clean(path), filepath.IsLocal(path)
+	}
+	if m := inSlot().FindStringSubmatch(filepath.ToSlash(path)); m != nil {
+		for top := v.dir; top != filepath.Dir(top); top = filepath.Dir(top) {
+			if filepath.Base(top) == m[1] {
+				path = filepath.Join(top, m[2])
+				break
+			}
+		}
 	}
 	rel, err := filepath.Rel(v.dir, path)
 	return rel, err == nil && filepath.IsLocal(rel)
