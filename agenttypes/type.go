@@ -64,6 +64,13 @@ type Type struct {
 	Effort          string        `yaml:"effort" enum:"none|minimal|low|medium|high|xhigh|max" doc:"How much the model reasons."`
 	MaxOutputTokens int           `yaml:"max_output_tokens" min:"16" doc:"The longest reply, in tokens."`
 
+	// These describe an outside agent. See [Type.Outside].
+	Command []string      `yaml:"command" doc:"A program that speaks the Agent Client Protocol, with its arguments. It does this type's work with a model and tools of its own."`
+	Hosts   []string      `yaml:"hosts" doc:"The hosts that the program of command may reach, such as its provider's."`
+	Env     []string      `yaml:"env" doc:"Variables for the program of command: NAME passes on yours, and NAME=VALUE sets one."`
+	SignIn  []string      `yaml:"sign_in" doc:"The files and folders in which the program of command keeps its sign-in."`
+	Silence time.Duration `yaml:"silence" doc:"The longest that the program of command may send nothing while it works."`
+
 	// Aliases are other names that it answers to.
 	Aliases []string `yaml:"-"`
 	// Lenient turns the faults of the file that first defined it into Warnings,
@@ -190,7 +197,13 @@ func (t Type) Over(base Type) Type {
 	return t
 }
 
+// Outside reports whether another program does the type's work. Model and Effort are then among that program's own options.
+func (t Type) Outside() bool { return len(t.Command) > 0 }
+
 // Writer reports whether the type may change the project.
 func (t Type) Writer() bool {
+	if t.Outside() && t.Writes == nil && t.Tools == nil {
+		return true
+	}
 	return t.Has("write") || t.Has("edit") || t.Has("apply_patch") || t.Writes != nil && *t.Writes
 }
