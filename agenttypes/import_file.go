@@ -128,7 +128,7 @@ func (f *agentFile) readSettings() {
 	} else if f.doc.Has("network") {
 		f.warn("line %d: ignored network; set it for this type in muster.yaml", f.doc.Line("network"))
 	}
-	for _, key := range yamlOnlyKeys {
+	for _, key := range slices.Concat(yamlOnlyKeys, []string{"command"}) { // a program needs trust too
 		if f.doc.Has(key) {
 			f.warn("line %d: ignored %s; set it for this type in muster.yaml", f.doc.Line(key), key)
 		}

@@ -48,6 +48,9 @@ func Resolve(definitions map[string]Type, known Known) (*Set, error) {
 	for _, name := range r.set.names {
 		r.set.types[name] = withDefaults(r.resolve(name, nil))
 	}
+	for _, name := range r.set.names {
+		r.set.types[name] = r.linkRungs(r.set.types[name])
+	}
 	if len(r.errs) > 0 {
 		return nil, errors.Join(r.errs...)
 	}
@@ -55,6 +58,9 @@ func Resolve(definitions map[string]Type, known Known) (*Set, error) {
 }
 
 func withDefaults(t Type) Type {
+	if t.Outside() {
+		t = withOutsideTools(t)
+	}
 	t.MaxTurns = cmp.Or(t.MaxTurns, defaultMaxTurns)
 	t.SkillMode = cmp.Or(t.SkillMode, SkillsByRead)
 	if t.SkillMode == SkillsByRead && !t.Has("read") {
@@ -102,6 +108,7 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	t := r.definitions[name]
 	t.Name = name
 	r.check(&t)
+	own := t
 	// A user who names delegates means them to be used.
 	wantsTask := len(t.Delegates) > 0 && !t.IsBuiltin("delegates")
 
@@ -109,7 +116,7 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	_, known := r.definitions[t.Extends]
 	switch {
 	case t.Extends == "":
-		if t.Prompt == "" {
+		if t.Prompt == "" && !t.Outside() {
 			others := slices.DeleteFunc(slices.Clone(r.set.names), func(n string) bool { return n == name })
 			r.fault(&t, "", "it has no prompt; give it one or set extends. To tune an existing type: %s", text.Choices(name, others))
 		}
@@ -130,9 +137,10 @@ func (r *resolver) resolve(name string, chain []string) Type {
 		} else {
 			parent.PromptAppend = "" // it belongs to the prompt that is replaced
 		}
-		t = t.Over(parent)
+		t = t.Over(bequest(parent, t))
 	}
-	if wantsTask && !t.Has("task") {
+	t.Warnings = slices.Concat(t.Warnings, idleKeys(own, t.Outside()))
+	if wantsTask && !t.Has("task") && !t.Outside() {
 		t.Tools = append(slices.Clip(t.Tools), "task")
 	}
 	r.raw[name] = t
@@ -170,7 +178,10 @@ func (r *resolver) check(t *Type) {
 	if r.known.Skill != nil {
 		t.Skills = r.keep(t, "skills", t.Skills, r.known.Skill)
 	}
-	if t.Model != "" && lenient(t, "model") && r.known.Model != nil && !r.known.Model(t.Model) {
+	if t.Outside() && strings.TrimSpace(t.Command[0]) == "" {
+		r.fault(t, "command", "command begins with no program; write it as [opencode, acp]")
+	}
+	if t.Model != "" && !t.Outside() && lenient(t, "model") && r.known.Model != nil && !r.known.Model(t.Model) {
 		r.fault(t, "model", "unknown model %q, so it uses the default one; to use that name, list it under models", t.Model)
 		t.Model = ""
 	}

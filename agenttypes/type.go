@@ -3,7 +3,6 @@
 package agenttypes
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"reflect"
@@ -53,7 +52,7 @@ type Type struct {
 	Network         *bool         `yaml:"network" doc:"Whether its sandboxed commands may use the network."`
 	Skills          []string      `yaml:"skills" doc:"Skills that it starts with."`
 	SkillMode       string        `yaml:"skill_mode" enum:"read|tool|off" doc:"How it loads other skills: with read, with a skill tool, or not at all."`
-	Writes          *bool         `yaml:"writes" doc:"Set to true if it changes the project without write or edit."`
+	Writes          *bool         `yaml:"writes" doc:"Set to true if it changes the project without write or edit. With command, false makes it a reader."`
 	ReadNamed       *bool         `yaml:"read_named" doc:"Whether it starts with the content of the files that the words of its task name."`
 	Request         *bool         `yaml:"request" doc:"Whether a worker of this type sees the user's own words. It does by default."`
 	Escalate        []Rung        `yaml:"escalate" doc:"Settings for the fresh workers that take over, one after another, when repairs run out."`
@@ -86,27 +85,20 @@ type Type struct {
 
 // Rung is one step of [Type.Escalate]. An empty field keeps the type's own value.
 type Rung struct {
+	Agent  string `yaml:"agent" doc:"The type whose program or model does the work on this rung."`
 	Model  string `yaml:"model" doc:"The model of this rung."`
 	Effort string `yaml:"effort" enum:"none|minimal|low|medium|high|xhigh|max" doc:"How much the model reasons."`
+	// Type is the one that Agent names. It is set by [Resolve].
+	Type *Type `yaml:"-"`
 }
 
-// AtRung returns the type as it works after n escalations.
-func (t Type) AtRung(n int) Type {
-	if n < 1 || n > len(t.Escalate) {
-		return t
-	}
-	rung := t.Escalate[n-1]
-	t.Model = cmp.Or(rung.Model, t.Model)
-	t.Effort = cmp.Or(rung.Effort, t.Effort)
-	return t
-}
-
-// RungModels returns the models that Escalate names.
+// RungModels returns the models that Escalate names, apart from those of outside agents.
 func (t Type) RungModels() []string {
 	var models []string
-	for _, rung := range t.Escalate {
-		if rung.Model != "" {
-			models = append(models, rung.Model)
+	for i, rung := range t.Escalate {
+		at := t.AtRung(i + 1)
+		if (rung.Model != "" || rung.Agent != "") && at.Model != "" && !at.Outside() {
+			models = append(models, at.Model)
 		}
 	}
 	return models
@@ -197,13 +189,7 @@ func (t Type) Over(base Type) Type {
 	return t
 }
 
-// Outside reports whether another program does the type's work. Model and Effort are then among that program's own options.
-func (t Type) Outside() bool { return len(t.Command) > 0 }
-
 // Writer reports whether the type may change the project.
 func (t Type) Writer() bool {
-	if t.Outside() && t.Writes == nil && t.Tools == nil {
-		return true
-	}
 	return t.Has("write") || t.Has("edit") || t.Has("apply_patch") || t.Writes != nil && *t.Writes
 }

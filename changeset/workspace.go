@@ -81,6 +81,13 @@ type Slot interface {
 	Pause() (Landing, error)
 }
 
+// Keeper is a [Slot] in whose folder a program may go on running while the change is judged.
+type Keeper interface {
+	// Keep fixes an open writer's change as it is now: whatever is written later is not measured or
+	// submitted, and the next Open drops it. Dir stays the same until the slot is closed or paused.
+	Keep(ctx context.Context) error
+}
+
 // Intent is what should become of a submitted change.
 type Intent int
 

@@ -161,7 +161,7 @@ func (c *Config) finishAgent(file string, entry yamltree.Field, denied []string)
 		t.Origins["prompt"] = t.PromptFile + ":1"
 	}
 	c.Agents[entry.Key] = t
-	return nil
+	return checkProgramHosts(entry.Key, t)
 }
 
 func readPrompt(path string) (string, error) {

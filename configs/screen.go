@@ -31,6 +31,7 @@ func (g *guard) screen(file string, node *yamltree.Node) (*yamltree.Node, error)
 	}
 	s.screenModels()
 	s.screenAgents()
+	s.dropProgramless()
 	for _, name := range slices.Sorted(maps.Keys(s.own.MCP)) {
 		if !s.grantServer(name, s.own.Origins["mcp."+name], s.own.MCP[name], true) {
 			s.node = s.node.Without("mcp", name)
@@ -95,9 +96,16 @@ func isLocalModel(name string) bool { return strings.HasPrefix(name, "local/") }
 func (s *screening) screenAgents() {
 	for _, name := range slices.Sorted(maps.Keys(s.own.Agents)) {
 		t := s.own.Agents[name]
+		s.screenProgram(name, t)
 		s.screenModelNames([]string{t.Model}, "agents", name, "model")
 		s.screenModelNames(t.Fallback, "agents", name, "fallback")
-		s.screenModelNames(t.RungModels(), "agents", name, "escalate")
+		var rungModels []string
+		for _, rung := range t.Escalate { // whether a program or a model gets them is not known yet
+			if rung.Model != "" {
+				rungModels = append(rungModels, rung.Model)
+			}
+		}
+		s.screenModelNames(rungModels, "agents", name, "escalate")
 		if t.Network != nil && *t.Network {
 			s.needTrust(true, "agents", name, "network")
 		}

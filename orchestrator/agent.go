@@ -30,6 +30,8 @@ type agent struct {
 	model  workers.Model
 	rung   int
 	guided bool
+	// outside is model, if a program does the work on that rung.
+	outside *outsideModel
 
 	// nextMessage describes the user message that the worker is about to record.
 	nextMessage userMessage
@@ -141,6 +143,7 @@ func (a *agent) forgetConversation() {
 	a.worker.Conversation = workers.Conversation{}
 	a.worker.Tools = nil
 	a.tools = nil
+	a.outside = nil
 	a.skills.unloadAll()
 }
 

@@ -24,10 +24,16 @@ func (r *run) host() changeset.Host {
 // Request returns all that the user has said in the run, in order.
 func (s *State) Request() string { return strings.Join(s.userMessages(), "\n\n") }
 
-// ask implements [changeset.Host.Ask] with the top agent's model. A model that needs guided steps is not asked.
+// ask implements [changeset.Host.Ask] with the top agent's model. A model that needs guided steps
+// is not asked, nor is an outside agent, which would judge its own change.
 func (r *run) ask(ctx context.Context, agentID, question string) (string, error) {
 	payer := &agent{run: r, id: r.payer(agentID)}
 	seat := Seat{Agent: payer.id, Type: r.Agent, Notify: func(text string) { r.notify("", text) }, Meter: payer.meter}
+	if r.Agent.Outside() {
+		r.notify("", "muster has no model of its own in this run to ask what your request means for the tests. So a change may not remove "+
+			"or loosen any, and a test that was failing must pass only if your words point to it")
+		return "", nil
+	}
 	if payer.id == "" || r.Model == nil || r.Guided != nil && r.Guided(seat) {
 		return "", nil
 	}

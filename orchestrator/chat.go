@@ -108,6 +108,9 @@ func Compact(ctx context.Context, cfg Config, h *History) (*workers.Compaction, 
 	}
 	newJob(top, taskSpec{})
 	top.equip(ctx, 0)
+	if top.outside != nil {
+		return nil, nil // the program keeps its own conversation short
+	}
 	if top.guided {
 		return nil, top.tools.Close() // each of its requests stands alone
 	}

@@ -28,7 +28,8 @@ type Config struct {
 	// Model may be nil if every task has a draft, which must then do alone. See [Assignment.Draft].
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
-	// Outsider is called in place of Model for a seat whose type has a command. The program must not start before it is opened.
+	// Outsider is called in place of Model and Tools for a seat whose type has a command, and is then required.
+	// The program must not start before it is opened.
 	Outsider func(Seat) Outsider
 	// Guided, if set, reports whether the seat's model is led through fixed steps, in place of free tool calls.
 	Guided func(Seat) bool

@@ -28,10 +28,18 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Meter:    a.meter,
 		Messages: func() []workers.Message { return a.worker.Conversation.Messages() },
 	}
-	if a.tools == nil {
-		a.giveTools(ctx, seat)
+	if a.tools == nil && a.worker.Conversation.Started() {
+		a.skills.known.Store(a.run.scanSkills())
 	}
-	a.model = a.run.Model(seat)
+	if seat.Type.Outside() {
+		a.outside = newOutsideModel(a, seat)
+		a.model = a.outside
+	} else {
+		if a.tools == nil {
+			a.giveTools(ctx, seat)
+		}
+		a.model = a.run.Model(seat)
+	}
 	a.rung = rung
 	a.worker = workers.Worker{
 		Model:    a.model,
@@ -53,9 +61,6 @@ func (a *agent) equip(ctx context.Context, rung int) {
 }
 
 func (a *agent) giveTools(ctx context.Context, seat Seat) {
-	if a.worker.Conversation.Started() {
-		a.skills.known.Store(a.run.scanSkills())
-	}
 	toolset := a.run.Tools(seat)
 	for _, name := range a.typ.ToolNames() {
 		for _, tool := range toolsNamed(ctx, a, toolset, name) {
@@ -115,7 +120,8 @@ func Preview(ctx context.Context, cfg Config, t agenttypes.Type) (system string,
 	cfg.Journal = nil
 	cfg.Observe = nil
 	cfg.Redact = nil
-	cfg.Guided = nil // the steps have no one prompt
+	cfg.Outsider = func(Seat) Outsider { return nil } // it is never opened
+	cfg.Guided = nil                                  // the steps have no one prompt
 	a := newRun(cfg, new(History)).newAgent(TopAgent, t, nil)
 	j := newJob(a, taskSpec{})
 	a.equip(ctx, 0)

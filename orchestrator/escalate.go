@@ -14,6 +14,8 @@ import (
 type Escalation struct {
 	// Rung counts from 1. The type's own settings are rung 0.
 	Rung int `json:"rung"`
+	// Agent is the type whose program or model it has, if the rung names one.
+	Agent string `json:"agent,omitempty"`
 	// Model is "" for the run's default, and Effort for the model's own.
 	Model  string `json:"model,omitempty"`
 	Effort string `json:"effort,omitempty"`
@@ -25,6 +27,9 @@ type Escalation struct {
 // String says in a line who takes over.
 func (e Escalation) String() string {
 	line := fmt.Sprintf("a fresh worker takes over (rung %d", e.Rung)
+	if e.Agent != "" {
+		line += ", " + e.Agent
+	}
 	if e.Model != "" {
 		line += ", " + e.Model
 	}
@@ -39,6 +44,10 @@ func (j *job) escalate(failure string) error {
 	t := j.task()
 	settings := j.agent.typ.AtRung(t.rung + 1)
 	e := &Escalation{Rung: t.rung + 1, Model: settings.Model, Effort: settings.Effort, Failure: failure, Files: t.report.Files}
+	e.Agent = j.agent.typ.Escalate[t.rung].Agent
+	if err := j.agent.outside.close(); err != nil {
+		return err
+	}
 	if err := j.run.emit(Event{Type: EventEscalated, Agent: j.agent.id, Escalation: e}); err != nil {
 		return err
 	}

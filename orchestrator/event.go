@@ -21,6 +21,7 @@ const (
 	EventAgentStarted  EventType = "agent_started"  // Agent, Task; again for each follow-up
 	EventMessage       EventType = "message"        // Agent, Message; Usage for a reply; Why for a user message, with a stop's reason in Text; perhaps Skills, Mail, Budget
 	EventCall          EventType = "call"           // Agent, Call
+	EventSession       EventType = "session"        // Agent, Text: the id of its outside agent's conversation
 	EventText          EventType = "text"           // Agent, Text: a streamed fragment, never journaled
 	EventRequest       EventType = "request"        // Agent, Estimate: what the request that now goes out is charged if the process dies
 	EventRefused       EventType = "refused"        // Agent: its latest request failed at no cost
@@ -85,6 +86,9 @@ type Event struct {
 	Question *Question `json:"question,omitempty"`
 	// Budget is what a message tells the agent of the run's budget.
 	Budget BudgetNews `json:"budget,omitempty"`
+	// Outside marks an outside agent's request, call or result. Such a call has in Text what the agent said
+	// before it. No reply asks for it, and neither it nor its result is part of the conversation.
+	Outside bool `json:"outside,omitempty"`
 	// Lasting says that a notice still holds after a resume.
 	Lasting bool `json:"lasting,omitempty"`
 }

@@ -18,7 +18,7 @@ const maxFailedCalls = 4
 // guide puts the agent's model behind guided steps, if it is one that needs them and the type's tools allow it.
 func (a *agent) guide(seat Seat) {
 	a.guided = false
-	if a.run.Guided == nil || !a.run.Guided(seat) {
+	if a.outside != nil || a.run.Guided == nil || !a.run.Guided(seat) {
 		return
 	}
 	if a.job.reviews != "" { // its task holds the diff, so one plain request serves

@@ -62,6 +62,8 @@ type job struct {
 	nested changeset.Workspace
 	// hasPlace says that it holds one of the places that [Limits.Parallel] allows.
 	hasPlace bool
+	// hasProgram says that it counts among the scheduler's programs.
+	hasProgram bool
 	// acted is [changeset.Submission.Acted].
 	acted atomic.Bool
 	// worked is the time that the worker has had, against its type's timeout.
@@ -129,6 +131,9 @@ func (j *job) perform(ctx context.Context) (Report, error) {
 	}
 	if err == nil {
 		err = j.condense(ctx, &report)
+	}
+	if endErr := j.endProgram(); endErr != nil {
+		j.run.notify(a.id, endErr.Error())
 	}
 	if err == nil && a.typ.Writer() {
 		err = j.run.sync() // the workspace forgets a task that it has closed

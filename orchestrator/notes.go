@@ -13,6 +13,17 @@ const (
 	unchangedRule = "If it needs no change to any file, begin with UNCHANGED and the reason."
 )
 
+// These are for outside agents.
+const (
+	outsideWriterRule = "Make your change in the files of the current folder, and do not commit. Nobody can answer a question, so decide small things yourself. " +
+		"End with a few lines on what you changed, and anything left undone."
+	outsideReaderRule = "You cannot change the files of the current folder. Your reader sees only your final reply, so put all of your answer there."
+	retoldNote        = "You have worked on this before, in a conversation that is lost. It is retold here, and the files are as that work left them."
+	cutShortNote      = "Your work on this was interrupted. Any edits that you had made are in the files: look at them, and go on from there."
+	// silentAnswer stands for a turn that ended without words.
+	silentAnswer = "It gave no summary."
+)
+
 // These reach a worker between its turns.
 const (
 	userNote     = "The user adds:\n"

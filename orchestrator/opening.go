@@ -95,7 +95,10 @@ func composeOpening(ctx context.Context, j *job) opening {
 	j.draftNote = j.describeDraft(ctx)
 	o.takeover = joinParagraphs(j.draftNote, o.takeover)
 	o.news = j.loadSkills()
-	if j.assignment != nil {
+	switch {
+	case a.outside != nil: // it reads them with its own tools
+		o.task = joinParagraphs(j.prompt, titled("Files for your task", strings.Join(j.files, "\n")))
+	case j.assignment != nil:
 		o.task = joinParagraphs(j.prompt, j.showAssigned(ctx))
 	}
 	if fresh || a.guided {
@@ -118,7 +121,9 @@ func composeOpening(ctx context.Context, j *job) opening {
 			o.check = "When a writer has given its final reply, its change is merged with the others and must pass this command:\n" + text.Fence(j.run.Verify)
 		}
 	}
-	o.files = j.attach(ctx, j.wantedFiles(ctx, fresh))
+	if a.outside == nil {
+		o.files = j.attach(ctx, j.wantedFiles(ctx, fresh))
+	}
 	return o
 }
 

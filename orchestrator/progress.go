@@ -12,7 +12,8 @@ import (
 type progress map[string]*agentProgress
 
 type agentProgress struct {
-	task task
+	task    task
+	outside outsideProgress
 	// call is the one that gave it a task which has not ended, if one did.
 	call *admittedCall
 	// stop is why that task is to stop, and fromUser has what the user has told it alone.
@@ -57,6 +58,7 @@ func (p progress) apply(e Event) {
 	}
 	a := p.of(e.Agent)
 	a.task.apply(e)
+	a.outside.apply(e)
 	switch e.Type {
 	case EventTodos:
 		p.admit(a, e.Admitted)

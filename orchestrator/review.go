@@ -165,7 +165,7 @@ func (r *run) abandonReview(writer string) error {
 	return r.emitLocked(Event{Type: EventAgentFinished, Agent: id, Report: &Report{Status: workers.Interrupted}})
 }
 
-// reviewerFor returns t as it reviews the work of writer. It can only read, and unless it names a model, it has the writer's.
+// reviewerFor returns t as it reviews the work of writer. It can only read, and unless it names a model, it has the writer's, or the writer's program.
 func reviewerFor(t, writer agenttypes.Type) agenttypes.Type {
 	if t.Writer() { // any of its other tools may write
 		t.Tools = []string{"glob", "grep"}
@@ -176,7 +176,11 @@ func reviewerFor(t, writer agenttypes.Type) agenttypes.Type {
 		t.Tools = append(t.Tools, "read")
 	}
 	t.Request = nil
-	if t.Model == "" {
+	switch {
+	case t.Model != "" || t.Outside():
+	case writer.Outside():
+		t = t.RunBy(writer)
+	default:
 		t.Model = writer.Model
 		t.Fallback = writer.Fallback
 		t.Effort = cmp.Or(t.Effort, writer.Effort)

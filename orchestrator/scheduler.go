@@ -20,6 +20,8 @@ type scheduler struct {
 	run *run
 	// places bounds the workers that work at once. See [Limits.Parallel].
 	places *semaphore.Weighted
+	// programs bounds the outside writers that run at once, at work or waiting for a verdict.
+	programs *semaphore.Weighted
 	// group has a goroutine for each task. A task's failure is a value, so its error is a fault that ended the run.
 	group errgroup.Group
 	// active has the todos with tasks that have not ended. The run's lock guards it.
@@ -57,7 +59,13 @@ type dispatch struct {
 }
 
 func newScheduler(r *run) *scheduler {
-	return &scheduler{run: r, places: semaphore.NewWeighted(int64(max(1, r.Limits.Parallel))), active: map[todoKey]*activeTodo{}}
+	places := int64(max(1, r.Limits.Parallel))
+	return &scheduler{
+		run:      r,
+		places:   semaphore.NewWeighted(places),
+		programs: semaphore.NewWeighted(programsPerPlace * places),
+		active:   map[todoKey]*activeTodo{},
+	}
 }
 
 // add counts d among the tasks of its todo and of its parent. It runs under the run's lock, and start must follow.

@@ -120,7 +120,7 @@ func (j *job) loadSkills() (news []string) {
 	news = a.skills.update(set, j)
 	if a.worker.Conversation.Started() {
 		changes := catalogChanges(before, set)
-		if changes != "" && a.typ.SkillMode != agenttypes.SkillsOff && !a.guided {
+		if changes != "" && a.typ.SkillMode != agenttypes.SkillsOff && !a.guided && a.outside == nil {
 			news = append(news, changes)
 		}
 		return news
@@ -129,9 +129,14 @@ func (j *job) loadSkills() (news []string) {
 	for _, warning := range a.typ.Warnings {
 		j.run.notify("", fmt.Sprintf("%s: %s", a.typ.Source, warning))
 	}
-	shared := j.run.guidedSystemPrompt(a.typ)
-	if !a.guided {
-		shared = j.run.systemPrompt(a.typ, set)
+	var shared string
+	switch t := a.typ.AtRung(a.rung); {
+	case t.Outside():
+		shared = j.run.outsideSystemPrompt(t)
+	case a.guided:
+		shared = j.run.guidedSystemPrompt(t)
+	default:
+		shared = j.run.systemPrompt(t, set)
 	}
 	shared = j.run.Redact(shared)
 	a.worker.System = joinParagraphs(shared, joinParagraphs(news...))

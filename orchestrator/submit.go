@@ -25,7 +25,7 @@ func (j *job) checks() []Check {
 	if j.reviews != "" {
 		return []Check{{FailureReview, j.readVerdict}}
 	}
-	checks := []Check{{FailureDependencies, j.resolve}, {FailureScope, j.checkScopes}}
+	checks := []Check{{FailureDependencies, j.resolve}, {FailureOther, j.keepSlot}, {FailureScope, j.checkScopes}}
 	if j.assignment != nil {
 		checks = append(checks, j.assignment.Checks...)
 	}
@@ -184,6 +184,11 @@ func (j *job) awaitVerdict(ctx context.Context, submission changeset.Submission)
 	// A change must not land without the conversation that made it.
 	if err := j.run.sync(); err != nil {
 		return err
+	}
+	if j.slotOpen { // it was not kept, so the program must leave it
+		if err := j.agent.outside.close(); err != nil {
+			return err
+		}
 	}
 	j.slotOpen = false
 	landing, err := j.slot.Submit(ctx, submission)

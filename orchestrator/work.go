@@ -33,6 +33,9 @@ func (j *job) prepare(ctx context.Context) error {
 	if t.phase == phaseQueued {
 		needed = j.unstopped
 	}
+	if err := j.admitProgram(needed); err != nil {
+		return err
+	}
 	if err := j.openSlot(needed); err != nil {
 		return err
 	}
@@ -208,6 +211,9 @@ func (j *job) work(ctx context.Context, message userMessage, text string) error 
 // stopWorking ends what the worker's tools left running, and lets another worker have its place.
 func (j *job) stopWorking() error {
 	defer j.releasePlace()
+	if j.agent.outside != nil && !j.mayLinger() {
+		return j.agent.outside.close()
+	}
 	if j.agent.tools == nil {
 		return nil
 	}

@@ -82,6 +82,8 @@ type Usage struct {
 	LongCacheWriteTokens int `json:"long_cache_write_tokens,omitempty"`
 	// Estimated says that a server reported no counts for some request, so that muster's own stand in.
 	Estimated bool `json:"estimated,omitempty"`
+	// Unreported says that an outside agent did not say what its work cost.
+	Unreported bool `json:"cost_unreported,omitempty"`
 	// CostUSD is nil unless the price of every request is known.
 	CostUSD *float64 `json:"cost_usd"`
 }
@@ -126,6 +128,7 @@ func (u Usage) Add(v Usage) Usage {
 		CacheWriteTokens:     u.CacheWriteTokens + v.CacheWriteTokens,
 		LongCacheWriteTokens: u.LongCacheWriteTokens + v.LongCacheWriteTokens,
 		Estimated:            u.Estimated || v.Estimated,
+		Unreported:           u.Unreported || v.Unreported,
 	}
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)

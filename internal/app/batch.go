@@ -111,6 +111,9 @@ func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (Estimate
 		e.Usage = e.Usage.Add(workers.Usage{Requests: requests, InputTokens: requests * input, OutputTokens: requests * replyTokens, Estimated: true})
 	}
 
+	if t.Outside() { // nobody knows what its program will use
+		return Estimate{Prompt: e.Prompt, Usage: workers.Usage{Unreported: true}}, ctx.Err()
+	}
 	if p.opts.Config.Model == NoModel {
 		return Estimate{}, nil
 	}

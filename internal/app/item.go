@@ -48,7 +48,7 @@ func (p *Project) Commands() commands.Policy { return p.commands }
 func (p *Project) CheckCodemod(exec string, top agenttypes.Type) error {
 	c := p.opts.Config
 	switch {
-	case exec == "" && c.Model == NoModel:
+	case exec == "" && c.Model == NoModel && !top.Outside():
 		return errors.New("only a batch with --exec works without a model; pass another --model")
 	case exec != "" && !p.types.Writes(top, c.Limits.Depth):
 		return fmt.Errorf("--exec changes files, which the agent type %s may not; leave out --read-only, or pass another --agent", top.Name)

@@ -14,6 +14,9 @@ func (s *Session) addModels() error {
 	c := s.opts.Config
 	unnamed := s.modelNames(s.top)[0] == "" && c.BaseURL == "" && s.noDefault == nil
 	s.modelless = c.Model == NoModel || unnamed && s.opts.ModelOptional
+	if s.top.Outside() { // a program does the work, and only a rung or a reviewer may need a model
+		s.modelless = false
+	}
 	if s.modelless && s.reviewer != nil {
 		return errors.New("a review needs a model; pass --model, or --review=false")
 	}

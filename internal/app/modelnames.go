@@ -51,6 +51,9 @@ func (p *Project) misspeltProviders() []Flaw {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Agents)) {
+		if t, err := p.types.Get(name); err == nil && t.Outside() {
+			continue // its model is the program's own
+		}
 		written := c.Agents[name]
 		judge(written.Model, cmp.Or(written.Origins["model"], written.Source))
 	}
@@ -61,7 +64,7 @@ func (p *Project) misspeltProviders() []Flaw {
 func (p *Project) modelOrigin(t agenttypes.Type, name string) string {
 	c := p.opts.Config
 	switch {
-	case name == t.Model:
+	case name == t.Model && !t.Outside():
 		return t.Origins["model"]
 	case name == c.Model:
 		return c.Origins["model"]

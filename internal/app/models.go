@@ -58,7 +58,13 @@ func (p *Project) modelNames(t agenttypes.Type) []string {
 
 // allModelNames returns the models that a type may come to use, on any of its rungs.
 func (p *Project) allModelNames(t agenttypes.Type) []string {
-	return append(p.modelNames(t), t.RungModels()...)
+	var names []string
+	for _, rung := range t.Rungs() {
+		if !rung.Outside() {
+			names = append(names, p.modelNames(rung)...)
+		}
+	}
+	return names
 }
 
 // guided reports whether the seat's model is led through fixed steps, and says so if nobody asked for that.

@@ -18,6 +18,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 		cfg.Unchecked = len(s.commands.Verifier(runs.Run{}, nil).Commands()) == 0
 	}
 	cfg.Notices = append(cfg.Notices, s.mistakeNotices()...)
+	cfg.Notices = append(cfg.Notices, s.limitNotices()...)
 	if s.modelless {
 		cfg.Model = nil
 	}

@@ -54,6 +54,7 @@ type agentEntry struct {
 	Description string   `json:"description"`
 	Source      string   `json:"source"`
 	Tools       []string `json:"tools"`
+	Command     []string `json:"command,omitempty"`
 }
 
 // agentDetails is the JSON of agents show.
@@ -68,7 +69,7 @@ type agentDetails struct {
 }
 
 func describeAgent(t agenttypes.Type) agentEntry {
-	return agentEntry{Name: t.Name, Description: t.Description, Source: t.Source, Tools: neverNil(t.Tools)}
+	return agentEntry{Name: t.Name, Description: t.Description, Source: t.Source, Tools: neverNil(t.Tools), Command: t.Command}
 }
 
 func agentTypeNames(project *app.Project) []string {
@@ -84,7 +85,11 @@ func (c *agentsCommand) list(_ context.Context, project *app.Project, _ []string
 	rows := [][]string{{"NAME", "TOOLS", "DESCRIPTION"}}
 	for _, t := range project.Types().All() {
 		entries = append(entries, describeAgent(t))
-		rows = append(rows, []string{t.Name, strings.Join(t.ToolNames(), " "), text.Clip(t.Description, maxListDescription)})
+		tools := strings.Join(t.ToolNames(), " ")
+		if t.Outside() {
+			tools = "those of " + t.Command[0]
+		}
+		rows = append(rows, []string{t.Name, tools, text.Clip(t.Description, maxListDescription)})
 	}
 	warnSkipped(c.Invocation, project)
 	c.PrintList(entries, rows, "")

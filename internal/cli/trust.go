@@ -17,8 +17,8 @@ func newTrustCommand(inv *Invocation) *cobra.Command {
 		Use:   "trust",
 		Short: "Let this project's muster.yaml name providers, run programs and widen the sandbox",
 		Long: `Trust this project's settings as they are now, and list them. Without trust, a project cannot
-name a provider, run hooks or a setup command, start MCP servers, allow commands or weaken the
-sandbox. A setting that changes needs trust again. muster doctor lists the settings
+name a provider, run hooks or a setup command, start MCP servers or outside agents, allow commands
+or weaken the sandbox. A setting that changes needs trust again. muster doctor lists the settings
 without trusting them.`,
 		Args: cobra.NoArgs,
 	}

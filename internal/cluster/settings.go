@@ -127,7 +127,11 @@ func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 	models := append([]string{c.Model}, c.Fallback...)
 	var tools []string
 	for _, t := range types {
-		models = slices.Concat(models, []string{t.Model}, t.Fallback, t.RungModels())
+		for _, rung := range t.Rungs() {
+			if !rung.Outside() {
+				models = slices.Concat(models, []string{rung.Model}, rung.Fallback)
+			}
+		}
 		tools = append(tools, t.Tools...)
 	}
 	for _, model := range models {
@@ -151,13 +155,20 @@ func neededConfig(c *configs.Config, types []agenttypes.Type) configs.Config {
 // ownDefinitions returns the definitions of types and of all that they extend, without those that every muster has.
 func ownDefinitions(c *configs.Config, types []agenttypes.Type) map[string]agenttypes.Type {
 	definitions := map[string]agenttypes.Type{}
+	var names []string
 	for _, t := range types {
-		name := t.Name
+		names = append(names, t.Name)
+	}
+	for i := 0; i < len(names); i++ { // the types that rungs name join the list
+		name := names[i]
 		for name != "" && definitions[name].Source == "" {
 			def := c.Agents[name]
 			if def.Source != agenttypes.Builtin && def.Source != "" {
 				def.PromptFile = "" // it has been read
 				definitions[name] = def
+				for _, rung := range def.Escalate {
+					names = append(names, rung.Agent)
+				}
 			}
 			name = def.Extends
 		}

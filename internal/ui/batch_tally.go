@@ -74,6 +74,8 @@ func (t *Tally) spent() string {
 	switch {
 	case t.usage.Requests == 0:
 		return ""
+	case t.usage.Unreported:
+		return "cost unknown"
 	case t.usage.CostUSD != nil:
 		return Cost(t.usage)
 	}

@@ -38,14 +38,14 @@ func Clock(d time.Duration) string {
 
 // CallDetail picks the argument that says most about a call.
 func CallDetail(args json.RawMessage) string {
-	var in struct{ Command, Cwd, Pattern, Path, Name, URL, Patch, Input string }
+	var in struct{ Command, Cwd, Pattern, Path, Name, URL, Patch, Input, Title string }
 	_ = json.Unmarshal(args, &in) // the tool reports bad arguments
 	if in.Command != "" && in.Cwd != "" && in.Cwd != "." {
 		return "cd " + in.Cwd + "; " + in.Command
 	}
 	_, patched, _ := strings.Cut(cmp.Or(in.Patch, in.Input), " File: ")
 	firstPatched, _, _ := strings.Cut(patched, "\n")
-	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name, in.URL, firstPatched)
+	return cmp.Or(in.Command, in.Pattern, in.Path, in.Name, in.URL, firstPatched, in.Title)
 }
 
 // Compaction describes an [orchestrator.EventCompacted].
@@ -90,6 +90,9 @@ func Usage(u workers.Usage) string {
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(", $%.4f", *u.CostUSD)
 	}
+	if u.Unreported {
+		s += ", cost unknown"
+	}
 	if u.Estimated {
 		s += " (partly estimated)"
 	}
@@ -101,8 +104,11 @@ func Tokens(u workers.Usage) string {
 	return estimateMark(u) + fmt.Sprint(u.InputTokens+u.OutputTokens)
 }
 
-// Cost gives the dollars, or a dash if they are unknown.
+// Cost gives the dollars, or a dash if a price is unknown.
 func Cost(u workers.Usage) string {
+	if u.Unreported {
+		return "unknown"
+	}
 	if u.CostUSD == nil {
 		return "-"
 	}

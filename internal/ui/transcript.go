@@ -21,6 +21,11 @@ func PrintTranscript(out io.Writer, e orchestrator.Event) {
 		for _, call := range e.Message.Calls {
 			fmt.Fprintf(&b, "%s %s\n", call.Name, call.Args)
 		}
+	case orchestrator.EventCall:
+		if !e.Outside { // its reply has shown it
+			return
+		}
+		fmt.Fprintf(&b, "[%s assistant]\n%s\n", e.Time.Local().Format("15:04:05"), Join("\n", e.Text, e.Call.Name+" "+string(e.Call.Args)))
 	case orchestrator.EventCompacted:
 		fmt.Fprintf(&b, "[%s]\n", Compaction(e))
 	case orchestrator.EventEscalated:

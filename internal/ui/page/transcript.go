@@ -72,6 +72,11 @@ func (p *Page) transcribe(a *agent, e orchestrator.Event, now int64) {
 	switch e.Type {
 	case orchestrator.EventMessage:
 		p.fillMessage(&n, e)
+	case orchestrator.EventCall:
+		if !e.Outside { // its reply has shown it
+			return
+		}
+		p.fillMessage(&n, orchestrator.Event{Message: &workers.Message{Role: workers.RoleAssistant, Text: e.Text, Calls: []workers.Call{*e.Call}}})
 	case orchestrator.EventCompacted:
 		n.Label = ui.Compaction(e)
 	case orchestrator.EventUsage:

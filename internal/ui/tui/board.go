@@ -204,6 +204,9 @@ func (b *board) followReply(e orchestrator.Event) (printed []block) {
 	switch {
 	case e.Type == orchestrator.EventText:
 		b.reply.text = append(b.reply.text, e.Text...)
+	case e.Type == orchestrator.EventCall && e.Outside: // its words so far were no answer
+		b.reply.answered = false
+		return b.flushReply()
 	case e.Type == orchestrator.EventUsage && !b.reply.complete:
 		b.reply.text = nil // the stream broke off, and starts again
 	case replied:

@@ -237,6 +237,9 @@ func (e ending) usageLine() string {
 	if u.CostUSD != nil {
 		spent += dot + dollars(*u.CostUSD)
 	}
+	if u.Unreported {
+		spent += dot + "cost unknown"
+	}
 	if e.chat {
 		return ui.Join(dot, e.took, spent+" so far")
 	}

@@ -290,6 +290,9 @@ func (b *board) spend(now time.Time) []string {
 	if cost := used.CostUSD; cost != nil {
 		parts = append(parts, against(dollars(*cost), dollars(run.MaxCost), *cost, run.MaxCost))
 	}
+	if used.Unreported {
+		parts = append(parts, "cost unknown")
+	}
 	if nearest >= 0 {
 		parts = append(parts, budgetGauge(nearest))
 	}

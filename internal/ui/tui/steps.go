@@ -23,6 +23,9 @@ type workStep struct {
 func (r *row) recordStep(e orchestrator.Event) {
 	switch e.Type {
 	case orchestrator.EventCall:
+		if e.Text != "" {
+			r.addStep(workStep{mark: "  ", text: faint.on(oneLine(e.Text))})
+		}
 		call := oneLine(e.Call.Name + " " + ui.CallDetail(e.Call.Args))
 		r.addStep(workStep{mark: cyan.on("▸ "), text: call, call: e.Call.ID})
 	case orchestrator.EventMessage:

@@ -52,7 +52,7 @@ func (s *slot) accepted(ctx context.Context, head string) (lockfiles.Files, erro
 
 func (s *slot) Resolve(ctx context.Context, final bool) (changeset.Resolution, error) {
 	c := s.checkout
-	if c == nil || !s.claim.Writes {
+	if c == nil || !s.claim.Writes || s.kept {
 		return changeset.Resolution{}, nil
 	}
 	if !final { // a command is about to run

@@ -34,6 +34,9 @@ func (s *slot) FinalEdits(ctx context.Context) ([]changeset.Edit, error) {
 		return nil, nil
 	}
 	t := s.task()
+	if s.kept {
+		return s.w.Store.Peek(ctx, t.Head, t.Files, "")
+	}
 	collected, err := s.w.commitFiles(ctx, s.checkout, t.Files, s.written)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,11 @@ type slot struct {
 	// pending says that its latest submission got [changeset.ErrPending].
 	pending bool
 
+	// kept says that the checkout's files no longer count, and inhabited that a program may write there at any time. See [slot.Keep].
+	kept, inhabited bool
+	// counted says that it is one of the [Config.Writers].
+	counted bool
+
 	checkout *checkout
 	inner    *inplace.Workspace // for the agent's own workers, who share the checkout
 	resolver resolver
@@ -58,6 +63,9 @@ func (s *slot) Open(ctx context.Context) error {
 	sharesView := !s.claim.Writes && len(s.claim.On) == 0
 	if sharesView {
 		w.hideLocalEdits()
+	}
+	if s.kept {
+		return s.reopen(ctx)
 	}
 	if sharesView || s.checkout != nil {
 		return w.view.failure()
@@ -99,16 +107,12 @@ func (s *slot) dropEdits() error {
 // acquireCheckout gets a checkout, for which a writer may have to wait.
 func (s *slot) acquireCheckout(ctx context.Context) error {
 	w := s.w
-	if s.claim.Writes {
-		if err := w.writers.Acquire(ctx, 1); err != nil {
-			return err
-		}
+	if err := s.count(ctx); err != nil {
+		return err
 	}
 	c, err := w.acquire(runs.Project.Slots)
 	if err != nil {
-		if s.claim.Writes {
-			w.writers.Release(1)
-		}
+		s.stopCounting()
 		return err
 	}
 	c.holder = s
@@ -125,10 +129,29 @@ func (s *slot) releaseCheckout() error {
 	s.inner.Close()
 	err := s.checkout.release()
 	s.checkout = nil
-	if s.claim.Writes {
+	s.kept = false
+	s.inhabited = false
+	s.stopCounting()
+	return err
+}
+
+// count waits until one more writer may work.
+func (s *slot) count(ctx context.Context) error {
+	if !s.claim.Writes || s.counted {
+		return nil
+	}
+	if err := s.w.writers.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	s.counted = true
+	return nil
+}
+
+func (s *slot) stopCounting() {
+	if s.counted {
+		s.counted = false
 		s.w.writers.Release(1)
 	}
-	return err
 }
 
 // enter fills the checkout and, for a writer, reserves it until its edits are in the record.
@@ -143,7 +166,7 @@ func (s *slot) enter(ctx context.Context) error {
 		}
 		t.Given = t.Files
 	}
-	s.checkout.tracked.Store(s.claim.TracksWrites)
+	s.checkout.tracked.Store(s.claim.TracksWrites && !s.inhabited)
 	if err := w.prepare(ctx, s.checkout, t.Files, t.Head); err != nil || !s.claim.Writes {
 		return err
 	}
@@ -233,6 +256,9 @@ func (s *slot) Try(ctx context.Context, run func(dir string) error) error {
 	if s.checkout == nil || !s.claim.Writes {
 		return run(s.Dir())
 	}
+	if s.kept {
+		return s.tryElsewhere(ctx, run)
+	}
 	uncancelled := context.WithoutCancel(ctx) // otherwise a pause would collect what run left behind
 	if err := s.w.collect(uncancelled, s.claim.Agent, s.checkout, s.written); err != nil {
 		return err
@@ -258,6 +284,9 @@ func (s *slot) Changes(ctx context.Context) ([]changeset.FileChange, error) {
 		return nil, nil
 	}
 	t := s.task()
+	if s.kept {
+		return s.w.Files(ctx, t.Head, t.Files)
+	}
 	collected, err := s.w.commitFiles(ctx, s.checkout, t.Files, s.written)
 	if err != nil {
 		return nil, err
@@ -325,7 +354,7 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 	if err := w.Update(func(r *delivery.Record) { r.Tasks[agent] = t }); err != nil {
 		return err
 	}
-	if collected.Exact {
+	if collected.Exact && (c.holder == nil || !c.holder.inhabited) {
 		_ = w.Store.MarkClean(c.top) // without it, the next holder searches the slot
 	}
 	return c.slot.Unmark()
@@ -335,7 +364,7 @@ func (w *Workspace) collect(ctx context.Context, agent string, c *checkout, writ
 // If that fails, the checkout stays reserved for a resumed run to collect.
 func (s *slot) leave() error {
 	var err error
-	if s.checkout != nil && s.claim.Writes {
+	if s.checkout != nil && s.claim.Writes && !s.kept {
 		err = s.w.collect(context.WithoutCancel(s.w.ctx), s.claim.Agent, s.checkout, s.written)
 	}
 	return errors.Join(err, s.releaseCheckout())

@@ -36,7 +36,9 @@ func (s *slot) Submit(ctx context.Context, sub changeset.Submission) (changeset.
 	if err := s.w.begin(); err != nil {
 		return changeset.Landing{}, err
 	}
-	if err := s.leave(); err != nil {
+	if s.kept {
+		s.stepAside()
+	} else if err := s.leave(); err != nil {
 		return changeset.Landing{}, err
 	}
 	c := &taskChange{w: s.w, agent: s.claim.Agent, task: s.task(), sub: sub}
