@@ -11,6 +11,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg := s.runConfig(gate, run.Output())
 	cfg.ID = run.ID
 	cfg.Agent = s.top
+	cfg.Outsider = func(seat orchestrator.Seat) orchestrator.Outsider { return s.outsider(seat, gate, run) }
 	cfg.Sandbox = s.Protection().Summary
 	cfg.Redact = s.commands.Redactor()
 	if s.writes() {

@@ -125,7 +125,7 @@ func (p Policy) sandboxFor(c *proc.Command, r rights, state runs.Project) *sandb
 		top = c.Dir
 	}
 	box := &sandbox.Policy{
-		Hidden:         slices.Concat([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden, p.cloudFiles()),
+		Hidden:         slices.Concat([]string{p.Env.StateDir(), p.Env.ConfigDir()}, p.Config.Sandbox.Hidden, p.cloudFiles(), p.signIns()),
 		Readable:       []string{top, p.Dir, state.Store(), c.SpillDir},
 		Network:        r.network,
 		Hosts:          p.hostsFor(r),

@@ -90,6 +90,24 @@ func (v *Privacy) store(f *findings) {
 	v.found.Store(f)
 }
 
+// learn hides more secrets from now on.
+func (p Policy) learn(secrets []string) {
+	v := p.Privacy
+	if v == nil {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	known := len(v.earlier)
+	v.earlier = secret.Usable(slices.Concat(v.earlier, secrets))
+	if old := v.found.Load(); old != nil && len(v.earlier) > known {
+		f := *old
+		f.secrets = v.earlier
+		f.redact = secret.Redactor(f.secrets)
+		v.store(&f)
+	}
+}
+
 // Refresh has the next use search again, since the user's files may have changed between runs.
 func (p Policy) Refresh() {
 	if !p.Privacy.ahead.Swap(false) {
@@ -208,7 +226,7 @@ func (f *findings) rel(path string) string {
 // credentialsIn returns the user's credentials and muster's settings that lie in dir, as they do in the home folder.
 func (p Policy) credentialsIn(dir string) []string {
 	paths := append(sandbox.Credentials(ondisk.Resolve(p.Env.Home()), p.Env.List()), p.Env.ConfigDir())
-	paths = append(paths, p.cloudFiles()...)
+	paths = slices.Concat(paths, p.cloudFiles(), p.signIns())
 	for _, path := range paths {
 		paths = append(paths, ondisk.Resolve(path))
 	}

@@ -45,6 +45,9 @@ func (p Policy) Redactor() func(string) string {
 
 func (p Policy) secretsOutsideProject(found standIns) []string {
 	secrets := slices.Concat(p.keys(), sandbox.Secrets(p.Env.List()), p.cloudSecrets())
+	for _, t := range p.Config.Agents {
+		secrets = append(secrets, p.signInSecrets(t)...)
+	}
 	for _, config := range append(walk.UserConfigs(p.Env.Get), p.jobConfigs()...) {
 		secrets = append(secrets, found.add(config.Path, config.Text)...)
 	}

@@ -4,7 +4,6 @@ package proc
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -160,23 +159,8 @@ func (g *Group) launch(c Command) (*sandbox.Process, *job, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// The random part is in the name, so that a process in nested groups carries the mark of each.
-	mark := "MUSTER_JOB_" + rand.Text() + "=1"
-	if c.Env == nil {
-		c.Env = os.Environ()
-	}
-	overrides := unattended
-	if c.KeepEnv {
-		overrides = nil
-	}
-	c.Env = slices.Concat(c.Env, overrides, []string{mark})
-	sh, err := g.start(c, w)
+	sh, t, err := g.start(c, sandbox.Program{Output: w})
 	if err != nil {
-		return nil, nil, errors.Join(err, r.Close(), w.Close())
-	}
-	t, err := track(sh.Pid, mark, c.Sandbox != nil && sandbox.Probe().Mounts)
-	if err != nil {
-		sh.Wait() // track has killed it
 		return nil, nil, errors.Join(err, r.Close(), w.Close())
 	}
 	j := &job{tree: t, output: newCapture(r, w, c), confined: c.Sandbox != nil}

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/shell/subprocess"
 )
 
-// Program is what to run in a [Box]. It gets no input, and leads a session of its own.
+// Program is what to run in a [Box]. It leads a session of its own.
 type Program struct {
 	// Args starts with the program's path.
 	Args []string
@@ -19,6 +19,8 @@ type Program struct {
 	Env []string
 	// Output takes standard output and error.
 	Output *os.File
+	// Input and Errors are set together or not at all. They give it standard input, and take standard error in Output's place.
+	Input, Errors *os.File
 }
 
 // Process is a program that has started.
@@ -40,6 +42,10 @@ func StartUnconfined(prog Program) (*Process, error) {
 	cmd.Env = prog.Env
 	cmd.Stdout = prog.Output
 	cmd.Stderr = prog.Output
+	if prog.Input != nil {
+		cmd.Stdin = prog.Input
+		cmd.Stderr = prog.Errors
+	}
 	cmd.SysProcAttr = subprocess.Detached()
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func (s *system) start(l confine.Layout, prog Program) (*Process, error) {
 		closeAll(theirs)
 		return nil, err
 	}
-	err = s.requestLauncher(prog.Output, theirs, statusEnd)
+	err = s.requestLauncher(prog, theirs, statusEnd)
 	if err != nil {
 		closeAll(status)
 		return nil, err
@@ -69,10 +69,13 @@ func (s *system) start(l confine.Layout, prog Program) (*Process, error) {
 }
 
 // requestLauncher sends the keeper the descriptors of one program. It closes channel and status, which are then the keeper's.
-func (s *system) requestLauncher(output, channel, status *os.File) error {
-	rights := unix.UnixRights(int(output.Fd()), int(channel.Fd()), int(status.Fd()))
+func (s *system) requestLauncher(prog Program, channel, status *os.File) error {
 	defer closeAll(channel, status)
-	return s.tellKeeper(0, rights)
+	fds := []int{int(prog.Output.Fd()), int(channel.Fd()), int(status.Fd())}
+	if prog.Input != nil {
+		fds = append(fds, int(prog.Input.Fd()), int(prog.Errors.Fd()))
+	}
+	return s.tellKeeper(0, unix.UnixRights(fds...))
 }
 
 // tellKeeper sends the descriptors of one program, or else the address family of a socket to make, or [confine.Renew].

@@ -39,6 +39,9 @@ func (r Run) Output() string { return filepath.Join(r.Dir, "output") }
 // Nested is the folder in which the changes of an agent's own workers are measured.
 func (r Run) Nested(agent string) string { return filepath.Join(r.Dir, "nested", agent) }
 
+// Outside is the folder in which an agent's outside programs keep their state.
+func (r Run) Outside(agent string) string { return filepath.Join(r.Dir, "outside", agent) }
+
 // Create makes the folder of a new run, and holds it until release is called.
 func (s State) Create(project string) (run Run, release func() error, err error) {
 	return s.CreateAs(project, newID())

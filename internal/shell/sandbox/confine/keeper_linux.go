@@ -26,6 +26,8 @@ const (
 // A request is the descriptors of one program: where it writes, its launcher's channel, and where its exit code goes.
 type request struct {
 	output, channel, status int
+	// piped has its standard input and error, if it has those of its own.
+	piped []int
 	// renew says that it is for [Renew] instead.
 	renew bool
 }
@@ -101,10 +103,10 @@ func (k *keeper) serve() error {
 
 func (k *keeper) readRequests(requests chan<- request) {
 	defer close(requests)
-	const count = 3 // a request's descriptors
+	const fewest, most = 3, 5 // a request's descriptors
 	for {
 		family := make([]byte, 1)
-		_, messages, err := Receive(channelFD, family, make([]byte, unix.CmsgSpace(count*FDSize)))
+		_, messages, err := Receive(channelFD, family, make([]byte, unix.CmsgSpace(most*FDSize)))
 		if family[0] == Renew {
 			requests <- request{renew: true}
 			continue
@@ -117,10 +119,10 @@ func (k *keeper) readRequests(requests chan<- request) {
 			return
 		}
 		fds, err := unix.ParseUnixRights(&messages[0])
-		if err != nil || len(fds) != count {
+		if err != nil || len(fds) != fewest && len(fds) != most {
 			return
 		}
-		requests <- request{output: fds[0], channel: fds[1], status: fds[2]}
+		requests <- request{output: fds[0], channel: fds[1], status: fds[2], piped: fds[fewest:]}
 	}
 }
 
@@ -158,6 +160,10 @@ func (k *keeper) spawn(r request) {
 		Files: []uintptr{0, uintptr(r.output), uintptr(r.output), uintptr(r.channel)},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	}
+	if len(r.piped) > 0 {
+		attr.Files[0] = uintptr(r.piped[0])
+		attr.Files[2] = uintptr(r.piped[1])
+	}
 	if k.Network {
 		attr.Files = append(attr.Files, uintptr(k.network.fd))
 	}
@@ -172,6 +178,9 @@ func (k *keeper) spawn(r request) {
 	}
 	_ = unix.Close(r.output)
 	_ = unix.Close(r.channel)
+	for _, fd := range r.piped {
+		closeFD(fd)
+	}
 }
 
 // reap passes on the exit codes of the programs that have ended, and reports whether any child is left.

@@ -1,0 +1,175 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/egress"
+	"github.com/muster/muster/internal/shell/proc"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/shell/shellword"
+)
+
+// pathVariable has the PATH with which a program started.
+const pathVariable = "MUSTER_AGENT_PATH"
+
+// Outside says where the program of a type with a command is to work.
+type Outside struct {
+	Type agenttypes.Type
+	// Dir holds the project. State is where the program keeps its sessions from one start to the next.
+	Dir, State, SpillDir string
+	Writes               bool
+	// Readable returns more that it must be able to read.
+	Readable func() []string
+	Notify   func(text string)
+}
+
+// CheckOutside says why a type's program cannot run on this machine. writes says whether it may change the project.
+func (p Policy) CheckOutside(t agenttypes.Type, writes bool) error {
+	_, files, err := p.resolveCommand(t.Command)
+	if err != nil {
+		return err
+	}
+	support := sandbox.Probe()
+	switch {
+	case !p.Confined() && !writes:
+		return errors.New("it must not write, and there is no sandbox to stop it; muster doctor says why")
+	case p.Confined() && !support.Hosts && !HasNetwork(t):
+		return fmt.Errorf("this system cannot confine it to its provider's hosts; `agents.%s.network: true` gives it the whole network. %s", t.Name, support.NoLoopback)
+	}
+	return p.checkUnalterable(files, p.Config.Workspace.Mode == "inplace" && !p.ReadOnly)
+}
+
+// HasNetwork reports whether a type's program gets the whole network. It holds a sign-in, so sandbox.network is not enough.
+func HasNetwork(t agenttypes.Type) bool { return t.Network != nil && *t.Network }
+
+// OutsideHosts returns what a type's program may reach without the whole network.
+func (p Policy) OutsideHosts(t agenttypes.Type) egress.Policy {
+	hosts := p.Hosts()
+	hosts.Setting = "agents." + t.Name + ".hosts"
+	switch {
+	case t.Network == nil || *t.Network:
+		hosts.Hosts = slices.Concat(Known(t).Hosts, t.Hosts, hosts.Hosts)
+	case len(t.Hosts) > 0:
+		hosts.Hosts = t.Hosts
+	default:
+		hosts.Hosts = Known(t).Hosts
+	}
+	return hosts
+}
+
+// StartOutside starts a type's program with a home folder of its own, in the sandbox if there is one.
+// It also returns the path by which the program knows o.Dir.
+func (p Policy) StartOutside(o Outside) (process *proc.Piped, dir string, err error) {
+	c, err := p.outsideCommand(o)
+	if err != nil {
+		return nil, "", err
+	}
+	home, err := p.openHome(o)
+	if err != nil {
+		return nil, "", fmt.Errorf("prepare its home folder: %w", err)
+	}
+	process, err = proc.StartPiped(c)
+	if err != nil {
+		return nil, "", errors.Join(err, home.close())
+	}
+	kill := process.Close
+	process.Close = sync.OnceValue(func() error {
+		err := kill()
+		return errors.Join(err, home.close())
+	})
+	hint := process.Hint
+	process.Hint = func(output string) string {
+		return strings.ReplaceAll(hint(output), "`sandbox.env`", "`agents."+o.Type.Name+".env`")
+	}
+	return process, c.SeenDir(), nil
+}
+
+func (o Outside) home() string { return filepath.Join(o.State, programName(o.Type)) }
+
+func (p Policy) outsideCommand(o Outside) (proc.Command, error) {
+	t := o.Type
+	if err := p.CheckOutside(t, o.Writes); err != nil {
+		return proc.Command{}, err
+	}
+	args, files, err := p.resolveCommand(t.Command)
+	if err != nil {
+		return proc.Command{}, err
+	}
+	if err := p.checkUnalterable(files, o.Writes && !p.isSlot(o.Dir)); err != nil {
+		return proc.Command{}, err
+	}
+	// The shell moves the home folder, since the sandbox must find the user's tools and credentials by the user's variables.
+	moved := strings.Join(slices.Sorted(maps.Values(movedFolders)), " ")
+	home := shellword.Quote(o.home())
+	line := fmt.Sprintf("unset %s GEMINI_CLI_HOME; export HOME=%s USERPROFILE=%s %s=\"$PATH\"; exec %s", moved, home, home, pathVariable, CommandLine(args))
+	c := proc.Command{Line: line, Dir: o.Dir, SpillDir: o.SpillDir}
+	r := rights{
+		writes:        o.Writes,
+		network:       HasNetwork(t),
+		setting:       "agents." + t.Name + ".network",
+		readable:      o.Readable,
+		isAgent:       true,
+		seesUsersTree: p.inUsersTree(files),
+	}
+	if !o.Writes {
+		r.whyReadOnly = "the type " + t.Name + " is read-only here"
+	}
+	p.confine(r)(&c)
+	for _, entry := range p.outsideEnv(t) {
+		name, _, _ := strings.Cut(entry, "=")
+		c.Env = append(c.Env, entry)
+		c.Withheld = slices.DeleteFunc(c.Withheld, func(withheld string) bool { return withheld == name })
+	}
+	if c.Sandbox != nil {
+		p.fitSandbox(c.Sandbox, o, files)
+	}
+	return c, nil
+}
+
+// CommandLine returns a program and its arguments as a line for the shell.
+func CommandLine(args []string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = shellword.Quote(arg)
+	}
+	return strings.Join(words, " ")
+}
+
+// outsideEnv returns the variables that a type's program gets besides those of any command. A later one outranks an earlier one.
+func (p Policy) outsideEnv(t agenttypes.Type) (env []string) {
+	for _, entry := range slices.Concat(Known(t).Env, t.Env) {
+		if strings.Contains(entry, "=") {
+			env = append(env, entry)
+		} else if value := p.Env.Get(entry); value != "" {
+			env = append(env, entry+"="+value)
+		}
+	}
+	return env
+}
+
+// fitSandbox turns the sandbox of an agent's command into that of a program which consists of files.
+func (p Policy) fitSandbox(box *sandbox.Policy, o Outside, files []string) {
+	box.Hosts = p.OutsideHosts(o.Type)
+	box.Writable = append(box.Writable, o.home())
+	for _, known := range KnownAgents() {
+		for _, folder := range known.State {
+			box.Hidden = append(box.Hidden, p.usersPath(folder))
+		}
+	}
+	for _, name := range p.signInOf(o.Type) {
+		if filepath.IsAbs(name) { // it has no place in the home folder
+			box.Readable = append(box.Readable, name)
+		}
+	}
+	for _, file := range files { // some programs are installed among their settings
+		box.Readable = append(box.Readable, ondisk.Resolve(file))
+	}
+}

@@ -1,0 +1,128 @@
+package commands
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agenttypes"
+)
+
+// KnownAgent is a program that speaks the Agent Client Protocol, with what it needs in the sandbox.
+type KnownAgent struct {
+	// Name is what its type is called in the manual.
+	Name, Title string
+	Command     []string
+	// Hosts, Env and SignIn are what the keys of a type add to. Env turns off updates and telemetry too.
+	Hosts, Env, SignIn []string
+	// State are the folders with its settings and transcripts. They and SignIn are slash paths from the home folder.
+	State []string
+	// Login says how to sign it in.
+	Login string
+}
+
+// KnownAgents returns the programs that need no key but command.
+func KnownAgents() []KnownAgent {
+	return []KnownAgent{{
+		Name:    "claude",
+		Title:   "Claude Code",
+		Command: []string{"claude-agent-acp"},
+		Hosts:   []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
+		Env:     []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+		SignIn:  []string{".claude/.credentials.json"},
+		State:   []string{".claude"},
+		Login:   "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.",
+	}, {
+		Name:    "codex",
+		Title:   "Codex",
+		Command: []string{"codex-acp"},
+		Hosts:   []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
+		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=read-only"},
+		SignIn:  []string{".codex/auth.json"},
+		State:   []string{".codex"},
+		Login:   "Run `codex login`.",
+	}, {
+		Name:    "gemini",
+		Title:   "Gemini CLI",
+		Command: []string{"gemini", "--acp"},
+		Hosts:   []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
+		Env:     []string{"GEMINI_API_KEY", "NO_BROWSER=1"},
+		SignIn:  []string{".gemini/oauth_creds.json"},
+		State:   []string{".gemini"},
+		Login:   "Set GEMINI_API_KEY.",
+	}, {
+		Name:    "opencode",
+		Title:   "opencode",
+		Command: []string{"opencode", "acp"},
+		Hosts:   []string{"opencode.ai", "models.opencode.ai"},
+		Env: []string{
+			"OPENCODE_API_KEY", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+			`OPENCODE_PERMISSION={"bash":"ask","edit":"ask","webfetch":"ask","websearch":"ask"}`,
+		},
+		SignIn: []string{".local/share/opencode/auth.json"},
+		State:  []string{".local/share/opencode", ".local/state/opencode", ".config/opencode"},
+		Login:  "Run `opencode auth login`, or name your provider's key in the type's env.",
+	}}
+}
+
+// Known returns the entry for a type's program, which is zero if there is none.
+func Known(t agenttypes.Type) KnownAgent {
+	for _, known := range KnownAgents() {
+		if t.Outside() && known.Command[0] == programName(t) {
+			return known
+		}
+	}
+	return KnownAgent{}
+}
+
+func programName(t agenttypes.Type) string {
+	name := filepath.Base(t.Command[0])
+	return strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
+}
+
+// movedFolders has the variables that move a folder out of the home folder, by its slash path from there.
+var movedFolders = map[string]string{
+	".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME",
+	".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".local/state": "XDG_STATE_HOME",
+}
+
+// usersPath returns where the user has what is usually at a slash path from the home folder. An absolute path stays as it is.
+func (p Policy) usersPath(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	for folder, variable := range movedFolders {
+		rest, inside := strings.CutPrefix(name+"/", folder+"/")
+		if moved := p.Env.Get(variable); inside && filepath.IsAbs(moved) {
+			return filepath.Join(moved, rest)
+		}
+	}
+	return filepath.Join(p.Env.Home(), name)
+}
+
+// signInOf returns a type's sign-in as slash paths from the home folder. What lies elsewhere is absolute.
+func (p Policy) signInOf(t agenttypes.Type) []string {
+	names := Known(t).SignIn
+	for _, name := range t.SignIn {
+		name = strings.TrimPrefix(name, "~/")
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(p.Env.Home(), name)
+		}
+		if rel, err := filepath.Rel(p.Env.Home(), name); err == nil && filepath.IsLocal(rel) {
+			name = filepath.ToSlash(rel)
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// signIns returns the files and folders with the sign-ins of all types, which no command may read.
+func (p Policy) signIns() (paths []string) {
+	for _, t := range p.Config.Agents {
+		for _, name := range p.signInOf(t) {
+			paths = append(paths, p.usersPath(name))
+		}
+	}
+	return paths
+}

@@ -1,0 +1,159 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/shell/sandbox"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/text/secret"
+)
+
+const (
+	// maxSignInBytes and maxSignInFiles tell a sign-in from the transcripts and downloads that may lie in its folder.
+	maxSignInBytes = 1 << 20
+	maxSignInFiles = 100
+	// maxSearchedBytes is the largest file that is searched for a sign-in.
+	maxSearchedBytes = 16 << 20
+)
+
+var (
+	// tokenField matches the names of the fields that hold the tokens of OAuth, and timeField those that say how long they last.
+	tokenField = text.Regexp(`(?i)^((access|refresh|id)_?token|access|refresh|token)$`)
+	timeField  = text.Regexp(`(?i)^(expires(_?(at|in))?|expiry(_?date)?|last_?refresh)$`)
+	// tokenValue leaves out what a program could take for a command or a file to read.
+	tokenValue = text.Regexp(`^\w[\w.~+/=:|-]*$`)
+)
+
+// signInFiles returns the user's files of a type's sign-in, by their names as [Policy.signInOf] gives them.
+func (p Policy) signInFiles(t agenttypes.Type) map[string]string {
+	files := map[string]string{}
+	for _, name := range p.signInOf(t) {
+		top := ondisk.Resolve(p.usersPath(name))
+		_ = filepath.WalkDir(top, func(file string, _ fs.DirEntry, _ error) error { // the program says if it misses one
+			info, err := os.Stat(file)
+			if err == nil && info.Mode().IsRegular() && info.Size() <= maxSignInBytes {
+				files[path.Join(name, filepath.ToSlash(file[len(top):]))] = file
+			}
+			if len(files) >= maxSignInFiles {
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+// signInSecrets returns the secrets in the variables and the files of a type's sign-in.
+func (p Policy) signInSecrets(t agenttypes.Type) []string {
+	secrets := sandbox.Secrets(p.outsideEnv(t))
+	for name, file := range p.signInFiles(t) {
+		secrets = append(secrets, secretsOfSignIn(name, []byte(readText(file)))...)
+	}
+	return secret.Usable(secrets)
+}
+
+func secretsOfSignIn(name string, content []byte) []string {
+	if !gjson.ValidBytes(content) {
+		return secret.InFile(name, string(content), true)
+	}
+	secrets := secret.InFile(name, string(content), false)
+	eachField(gjson.ParseBytes(content), "", func(_, field string, value gjson.Result) {
+		if tokenField().MatchString(field) || field == "key" {
+			secrets = append(secrets, secret.InVariable("TOKEN", value.Str)...)
+		}
+	})
+	return secrets
+}
+
+// eachField calls visit with the path, the name and the value of each field that is not an object.
+func eachField(object gjson.Result, prefix string, visit func(path, name string, value gjson.Result)) {
+	object.ForEach(func(name, value gjson.Result) bool {
+		path := prefix + gjson.Escape(name.Str)
+		if value.IsObject() {
+			eachField(value, path+".", visit)
+		} else {
+			visit(path, name.Str, value)
+		}
+		return true
+	})
+}
+
+// withRenewedTokens returns original with the values that changed has for its tokens and their times.
+// It takes nothing else, since another field may be a setting that would later run outside the sandbox.
+func withRenewedTokens(original, changed []byte) (renewed []byte, isJSON bool) {
+	object := gjson.ParseBytes(original)
+	if !gjson.ValidBytes(original) || !object.IsObject() {
+		return original, false
+	}
+	renewed = original
+	if !gjson.ValidBytes(changed) { // it is being written
+		return renewed, true
+	}
+	eachField(object, "", func(path, name string, old gjson.Result) {
+		value := gjson.GetBytes(changed, path)
+		isPlain := value.Type == gjson.Number || value.Type == gjson.String && tokenValue().MatchString(value.Str)
+		if isPlain && value.Type == old.Type && (tokenField().MatchString(name) || timeField().MatchString(name)) {
+			if next, err := sjson.SetRawBytes(renewed, path, []byte(value.Raw)); err == nil {
+				renewed = next
+			}
+		}
+	})
+	return renewed, true
+}
+
+// startMark is a file in [Outside.State] that is as old as the first start. The program cannot reach it.
+const startMark = ".started"
+
+func markStart(state string) error {
+	mark := filepath.Join(state, startMark)
+	if ondisk.Exists(mark) {
+		return nil
+	}
+	return os.WriteFile(mark, nil, 0o600)
+}
+
+// RemoveSignIn takes a program's sign-in out of the files that have changed since it first started, so that it is never committed.
+func (p Policy) RemoveSignIn(o Outside) error {
+	secrets := p.signInSecrets(o.Type)
+	started, err := os.Stat(filepath.Join(o.State, startMark))
+	if len(secrets) == 0 || !o.Writes || err != nil {
+		return nil
+	}
+	dir := o.Dir
+	top, inSlot := p.project().Checkout(dir)
+	if inSlot {
+		dir = top
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	files, err := p.Walker().Files(context.Background(), root, ".")
+	for _, name := range files {
+		info, statErr := root.Lstat(name)
+		isNew := statErr == nil && info.Mode().IsRegular() && !info.ModTime().Before(started.ModTime())
+		if !isNew || info.Size() > maxSearchedBytes || !inSlot && p.HidesInPlace(name, false) {
+			continue
+		}
+		content := string(readRegular(root, name, maxSearchedBytes))
+		if slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(content, s) }) {
+			o.Notify(fmt.Sprintf("%s held the sign-in of %s, which muster has taken out", text.OneLine(name), programName(o.Type)))
+			err = errors.Join(err, replaceIn(root, name, []byte(secret.Redactor(secrets)(content)), info.Mode().Perm()))
+		}
+	}
+	return err
+}
