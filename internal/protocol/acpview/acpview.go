@@ -145,16 +145,22 @@ func (v *View) say(words string) {
 	v.update(acp.UpdateAgentMessageText(shown))
 }
 
+// complete says what the current reply lacks of whole.
+func (v *View) complete(whole string) {
+	if rest, continues := strings.CutPrefix(whole, v.streamed.String()); continues {
+		v.say(rest)
+	}
+}
+
 // showReply shows what has not streamed of the top agent's words.
 func (v *View) showReply(e orchestrator.Event) {
 	isTop := e.Agent == orchestrator.TopAgent
 	switch {
 	case isTop && e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleAssistant:
-		rest, continues := strings.CutPrefix(e.Message.Text, v.streamed.String())
-		if continues {
-			v.say(rest)
-		}
+		v.complete(e.Message.Text)
 		v.lastReply = e.Message.Text
+	case isTop && e.Type == orchestrator.EventCall && e.Outside:
+		v.complete(e.Text)
 	case isTop && (e.Type == orchestrator.EventUsage || e.Type == orchestrator.EventRefused):
 		// The stream broke off, and any next one starts again.
 	case e.Type == orchestrator.EventRunFinished:

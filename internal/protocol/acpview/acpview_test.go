@@ -231,6 +231,18 @@ func TestCalls(t *testing.T) {
 	}
 }
 
+func TestAnOutsideAgentsCalls(t *testing.T) {
+	ed := started(t)
+	call := calls(top, s.Tool("delete", s.Args{"title": "Remove a", "path": "a"}))
+	call.Outside = true
+	call.Text = "First this."
+	ed.live(streams(top, "First this.\n"), call, returns(top, "", "", ""), streams(top, "Done."), replies(top, "Done."))
+	same(t, ed.words, "First this.\nDone.")
+	same(t, ed.loaded(len(ed.journal)).words, "[GO]First this.Done.")
+	same(t, ed.calls[0].String(), "delete\nat $P/a")
+	same(t, ed.run(s.Tool("edit", s.Args{"path": "b"}), "", "").String(), "edit\nat $P/b")
+}
+
 func TestTitlesStayTextAndOutputIsBounded(t *testing.T) {
 	ed := started(t)
 	ed.run(s.Bash("echo `x`\n![a](b)"), "", "")

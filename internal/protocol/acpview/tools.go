@@ -18,7 +18,7 @@ import (
 // maxLocations keeps a patch of a whole project from filling the editor's list.
 const maxLocations = 100
 
-// showCall shows the calls of muster's own tools.
+// showCall shows the calls of muster's own tools, and those of outside agents, which have the same events.
 func (v *View) showCall(e orchestrator.Event) {
 	switch {
 	case e.Type == orchestrator.EventCall && e.Call.Name != "task" && e.Call.Name != "todo": // these have events of their own
@@ -94,6 +94,8 @@ func kindOf(tool string) acp.ToolKind {
 		return acp.ToolKindExecute
 	case "web_fetch":
 		return acp.ToolKindFetch
+	case "delete", "move", "think": // only outside agents have these
+		return acp.ToolKind(tool)
 	}
 	return acp.ToolKindOther
 }
@@ -142,7 +144,7 @@ func touches(tool *workers.Call) []touch {
 	switch tool.Name {
 	case "read":
 		return []touch{{path: in.Path, line: new(int64(max(in.Offset, 1)))}}
-	case "grep", "glob":
+	case "grep", "glob", "delete", "move":
 		return []touch{{path: in.Path}}
 	case "write":
 		return []touch{{path: in.Path, after: &in.Content}}
