@@ -346,6 +346,10 @@ func (c *batchCommand) estimate(cmd *cobra.Command, spec app.Batch, earlier *run
 	prompt := indent(report.Inert(estimate.Prompt), "| ")
 	cost := strings.Replace(ui.Cost(estimate.Usage), "-", "price unknown", 1)
 	c.PrintText("\nThe first prompt:\n| %s\n\n%s\n", prompt, result.Summary)
+	if estimate.Usage.Unreported {
+		c.PrintText("An outside agent's cost is unknown. --limit N shows what it reports.\n")
+		return nil
+	}
 	c.PrintText("Estimate, at three requests an item and no caching: %s tokens, %s. --limit N measures it.\n", ui.Tokens(estimate.Usage), cost)
 	if spec.Exec != "" {
 		c.PrintText("That supposes that --exec finishes no item. --model none shows what it leaves, at no cost.\n")

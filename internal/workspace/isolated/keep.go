@@ -49,6 +49,7 @@ func (s *slot) tryElsewhere(ctx context.Context, run func(dir string) error) err
 	if err != nil {
 		return err
 	}
+	c.holder = s
 	c.forCheck = true
 	t := s.task()
 	err = s.w.prepare(ctx, c, t.Files, t.Head)
