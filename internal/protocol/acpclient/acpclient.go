@@ -21,10 +21,11 @@ type Config struct {
 	// Start starts the program, confined. ctx bounds only the start.
 	Start func(ctx context.Context) (*Process, error)
 	// Permit decides on what the program asks to do. A refusal has a reason, which the program hears with its next prompt.
+	// It is called for one action at a time, on a goroutine of its own, and must return when ctx ends.
 	Permit func(ctx context.Context, action Action) (allowed bool, reason string)
 	// Model and Effort, if set, are chosen among the program's own options.
 	Model, Effort string
-	// Silence is the longest that it may send nothing while it owes an answer. 0 is the default.
+	// Silence is the longest that it may send nothing while it owes an answer, or six times that in a tool call. 0 is the default.
 	Silence time.Duration
 	// Notify tells the user what could not be done as it was asked.
 	Notify func(text string)

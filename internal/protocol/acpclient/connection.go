@@ -38,8 +38,9 @@ type connection struct {
 	turn *turn
 
 	lastID int
-	// heard is when the clock of silence last started, and received counts the bytes of messages since the last request.
-	heard    time.Time
+	// quiet is the clock of silence. It counts ticks, so that it stands still while muster itself is suspended.
+	quiet time.Duration
+	// received counts the bytes of messages since the last request.
 	received int
 	noise    tail
 	// spoke says that the program has answered a request, and broken that it can answer no more.
@@ -78,8 +79,9 @@ func (c *connection) call(ctx context.Context, method string, params, result any
 
 // await handles what the program sends until it answers the request id. If ctx ends in a turn, it cancels the turn and waits a little longer.
 func (c *connection) await(ctx context.Context, id json.RawMessage) (*message, error) {
-	c.heard = time.Now()
-	clock := time.NewTicker(min(max(c.limits.silence/10, time.Millisecond), 100*time.Millisecond))
+	c.quiet = 0
+	tick := min(max(c.limits.silence/10, time.Millisecond), 100*time.Millisecond)
+	clock := time.NewTicker(tick)
 	defer clock.Stop()
 	cancelled := ctx.Done()
 	exited := c.exited
@@ -96,8 +98,9 @@ func (c *connection) await(ctx context.Context, id json.RawMessage) (*message, e
 			}
 		case decided := <-c.decisions():
 			c.answerPermission(decided)
-			c.heard = time.Now()
+			c.quiet = 0
 		case <-clock.C:
+			c.quiet += tick
 			c.fault = c.checkLimits()
 		case <-cancelled:
 			if c.turn == nil {
@@ -158,7 +161,7 @@ func (c *connection) receive(line []byte) *message {
 		return m
 	case m.Method == acp.ClientMethodSessionUpdate:
 		c.update(m.Params)
-	case m.ID == nil:
+	case m.ID == nil: // Other notifications need nothing.
 	case m.Method == acp.ClientMethodSessionRequestPermission:
 		c.requestPermission(m)
 	case m.Method == acp.AgentMethodInitialize:
@@ -167,7 +170,7 @@ func (c *connection) receive(line []byte) *message {
 		c.send(message{ID: m.ID, Error: acp.NewMethodNotFound(m.Method)})
 	}
 	if c.turn != nil {
-		c.heard = time.Now()
+		c.quiet = 0
 	}
 	return nil
 }
@@ -204,15 +207,18 @@ func (c *connection) send(m message) {
 }
 
 func (c *connection) checkLimits() error {
-	quiet := time.Since(c.heard)
+	quiet := c.quiet
 	switch {
 	case c.stderr.count.Load() > int64(c.limits.stderr):
 		return flood(c.limits.stderr, "text to standard error")
+	case c.turn == nil && quiet > c.limits.start && c.spoke:
+		return fmt.Errorf("did not set up its session within %v. Check that the type's hosts has those that it needs. If it is only slow, raise the type's silence", c.limits.start)
 	case c.turn == nil && quiet > c.limits.start:
 		return fmt.Errorf("did not answer within %v of its start. %s If it is only slow, raise the type's silence", c.limits.start, checkCommand)
 	case c.turn == nil:
 		return nil
-	case c.deafFor() > c.limits.silence, c.deafFor() > c.limits.silence/2 && quiet > c.limits.silence:
+	case c.deafFor() > c.limits.silence/2:
+		// This comes before the limit of silence, which would name the wrong cause.
 		return errDeaf
 	case len(c.turn.asks) > 0, quiet <= c.limits.silence:
 		return nil

@@ -10,6 +10,12 @@ import (
 	"github.com/muster/muster/workers"
 )
 
+// cost is a session's running total.
+type cost struct {
+	Amount   float64
+	Currency string
+}
+
 // meter turns a session's running total into the cost of each turn.
 type meter struct {
 	// total is the last that was reported, and spent is what has been added since the last turn, or nil if there was no report.
@@ -21,7 +27,7 @@ type meter struct {
 	foreign bool
 }
 
-func (c *connection) noteCost(cost acp.Cost) {
+func (c *connection) noteCost(cost cost) {
 	m := &c.meter
 	if !strings.EqualFold(cost.Currency, "USD") {
 		if !m.foreign {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -46,6 +47,7 @@ func describe(err error) string {
 
 // explain makes err a [workers.ModelError] of the given kind, with the program's last output and the sandbox's hint.
 func (c *connection) explain(err error, kind workers.ErrorKind) error {
+	closedWithin(c.stderrEnded, 50*time.Millisecond) // Its last words may still be in the pipe.
 	words := c.config.Name + " " + strings.TrimSuffix(describe(err), ".") + "."
 	if needsSignIn(err) {
 		kind = workers.KindAuth
@@ -53,6 +55,9 @@ func (c *connection) explain(err error, kind workers.ErrorKind) error {
 		words = fmt.Sprintf("%s needs you to sign in. %s It %s", c.config.Name, fix, describe(err))
 	}
 	stdout := c.noise.String()
+	if !c.spoke && c.received == 0 {
+		stdout = c.stdout.String() // A question such as "Continue? " ends no line.
+	}
 	if stdout != "" {
 		words += "\nIts standard output had text that is not the protocol:\n" + stdout
 	}

@@ -39,6 +39,8 @@ func limitsFor(silence time.Duration) limits {
 const (
 	// maxWaiting bounds the messages that the program has not read, and its open requests for permission.
 	maxWaiting = 1024
+	// killWait is ample for a killed process to go.
+	killWait = 5 * time.Second
 	// excerptBytes is how much an error or an event quotes of the program's output.
 	excerptBytes = 2000
 )

@@ -18,9 +18,14 @@ type ask struct {
 	id      json.RawMessage
 	call    *toolCall
 	action  Action
-	options []acp.PermissionOption
+	options []permissionOption
 	// size is about how much memory it holds.
 	size int
+}
+
+type permissionOption struct {
+	OptionID string
+	Kind     acp.PermissionOptionKind
 }
 
 type decision struct {
@@ -34,7 +39,7 @@ const maxRefusals = 10
 func (c *connection) requestPermission(m *message) {
 	var request struct {
 		ToolCall callUpdate
-		Options  []acp.PermissionOption
+		Options  []permissionOption
 	}
 	_ = json.Unmarshal(m.Params, &request) // Permit judges what could be read, and with no options nothing is allowed.
 	t := c.turn
@@ -47,10 +52,12 @@ func (c *connection) requestPermission(m *message) {
 		return
 	}
 	request.ToolCall.Status = "in_progress"
+	t.freeID(request.ToolCall.ToolCallID)
 	call := t.updateCall(request.ToolCall, c.Dir)
 	action := Action{Kind: call.Kind, Title: call.Title, Command: call.command, URL: call.url, Paths: slices.Clone(call.Paths)}
-	t.asks = append(t.asks, ask{id: m.ID, call: call, action: action, options: request.Options, size: len(m.Params) + len(m.ID) + call.size()})
-	t.kept += t.asks[len(t.asks)-1].size
+	size := len(m.Params) + len(m.ID) + call.size()
+	t.asks = append(t.asks, ask{id: m.ID, call: call, action: action, options: request.Options, size: size})
+	t.kept += size
 	c.checkKept()
 	if len(t.asks) == 1 {
 		c.decideNext()
@@ -78,7 +85,7 @@ func (c *connection) decisions() <-chan decision {
 func (c *connection) answerPermission(d decision) {
 	t := c.turn
 	asked := t.asks[0]
-	t.asks = t.asks[1:]
+	t.asks = slices.Delete(t.asks, 0, 1)
 	t.kept -= asked.size
 	switch {
 	case t.ctx.Err() != nil:
@@ -124,9 +131,9 @@ func (c *connection) cancelPermissions() {
 }
 
 // pick returns an option of the first of kinds that has one, or nil.
-func pick(options []acp.PermissionOption, kinds ...acp.PermissionOptionKind) *acp.PermissionOption {
+func pick(options []permissionOption, kinds ...acp.PermissionOptionKind) *permissionOption {
 	for _, kind := range kinds {
-		i := slices.IndexFunc(options, func(option acp.PermissionOption) bool { return option.Kind == kind })
+		i := slices.IndexFunc(options, func(option permissionOption) bool { return option.Kind == kind })
 		if i >= 0 {
 			return &options[i]
 		}
@@ -135,10 +142,10 @@ func pick(options []acp.PermissionOption, kinds ...acp.PermissionOptionKind) *ac
 }
 
 // sendOutcome answers a request with an option, or as cancelled if that is nil.
-func (c *connection) sendOutcome(id json.RawMessage, option *acp.PermissionOption) {
+func (c *connection) sendOutcome(id json.RawMessage, option *permissionOption) {
 	outcome := map[string]string{"outcome": "cancelled"}
 	if option != nil {
-		outcome = map[string]string{"outcome": "selected", "optionId": string(option.OptionId)}
+		outcome = map[string]string{"outcome": "selected", "optionId": option.OptionID}
 	}
 	c.send(message{ID: id, Result: c.encode(map[string]any{"outcome": outcome})})
 }

@@ -22,9 +22,9 @@ type running struct {
 	overlong atomic.Bool
 	input    chan []byte
 	// writingSince is when the write that is under way began, or nil.
-	writingSince atomic.Pointer[time.Time]
-	stderr       tail
-	stderrEnded  chan struct{}
+	writingSince   atomic.Pointer[time.Time]
+	stdout, stderr tail
+	stderrEnded    chan struct{}
 	// Once exited is closed, code is the exit code.
 	exited chan struct{}
 	code   int
@@ -57,7 +57,7 @@ func watch(process *Process, maxLine int) *running {
 
 func (r *running) read(maxLine int) {
 	defer close(r.lines)
-	scanner := bufio.NewScanner(r.Stdout)
+	scanner := bufio.NewScanner(io.TeeReader(r.Stdout, &r.stdout))
 	scanner.Buffer(make([]byte, 64<<10), maxLine)
 	for scanner.Scan() {
 		select {
@@ -93,11 +93,14 @@ func (r *running) stop(grace time.Duration) error {
 	close(r.input)
 	closedWithin(r.exited, grace)
 	err := r.Kill()
-	if err != nil {
-		return err // A survivor may hold the streams for ever.
-	}
-	r.group.Wait()
-	return nil
+	freed := make(chan struct{})
+	go func() {
+		r.group.Wait()
+		close(freed)
+	}()
+	// A process that survived may hold the streams for ever.
+	closedWithin(freed, killWait)
+	return err
 }
 
 func closedWithin(channel <-chan struct{}, limit time.Duration) bool {

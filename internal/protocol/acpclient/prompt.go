@@ -73,6 +73,7 @@ func (c *client) ready(ctx context.Context) error {
 	}
 	id, err := c.Open(ctx, session)
 	if err != nil {
+		c.interrupted = session
 		return err
 	}
 	if id != session {

@@ -23,21 +23,16 @@ type callUpdate struct {
 // rawInput has the names that agents give to a tool's arguments, which the protocol leaves open. Case is ignored.
 type rawInput struct {
 	// Command is a shell line, or a list of words.
-	Command, Cmd        json.RawMessage
+	Command             json.RawMessage
 	URL, Path, FilePath string
 	SnakeFilePath       string `json:"file_path"`
 	NotebookPath        string `json:"notebook_path"`
-	// Files and Changes are those of a patch.
-	Files   []struct{ FilePath, MovePath string }
-	Changes json.RawMessage
 }
 
 // toolCall is the sum of a call's updates.
 type toolCall struct {
 	orchestrator.OutsideCall
-	command, url string
-	// described says that it has named its command, address or files.
-	described      bool
+	command, url   string
 	begun, refused bool
 }
 
@@ -55,7 +50,7 @@ func (c *toolCall) merge(u callUpdate, dir string) {
 		c.Kind = u.Kind
 	}
 	c.Title = cmp.Or(excerpt(text.OneLine(u.Title), 300), c.Title)
-	c.command = cmp.Or(shellLine(u.RawInput.Command), shellLine(u.RawInput.Cmd), c.command)
+	c.command = cmp.Or(shellLine(u.RawInput.Command), c.command)
 	c.url = cmp.Or(u.RawInput.URL, c.url)
 
 	var content []block
@@ -65,14 +60,18 @@ func (c *toolCall) merge(u callUpdate, dir string) {
 	// Paths only add up, so that a rule sees every file that the call has named.
 	paths := slices.Clone(c.Paths)
 	for _, path := range namedPaths(u, content) {
-		if path != "" {
-			paths = append(paths, projectPath(path, dir))
+		path = projectPath(path, dir)
+		// opencode gives a command's folder as its location.
+		if path != "." {
+			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)
 	c.Paths = slices.Clone(slices.Compact(paths))
-	c.described = c.command != "" || c.url != "" || len(c.Paths) > 0
 }
+
+// described reports whether it has named its command, address or files.
+func (c *toolCall) described() bool { return c.command != "" || c.url != "" || len(c.Paths) > 0 }
 
 // excerpt returns the start of s, safe for a terminal, and in memory of its own.
 func excerpt(s string, limit int) string { return strings.Clone(text.Printable(text.Clip(s, limit))) }
@@ -85,16 +84,6 @@ func namedPaths(u callUpdate, content []block) []string {
 	}
 	for _, diff := range content {
 		paths = append(paths, diff.Path)
-	}
-	for _, file := range in.Files {
-		paths = append(paths, file.FilePath, file.MovePath)
-	}
-	var changes map[string]struct {
-		MovePath string `json:"move_path"`
-	}
-	_ = json.Unmarshal(in.Changes, &changes) // Other tools mean something else by the name.
-	for path, change := range changes {
-		paths = append(paths, path, change.MovePath)
 	}
 	return paths
 }
@@ -125,14 +114,10 @@ func shellLine(command json.RawMessage) string {
 		return words[2]
 	}
 	for i, word := range words {
-		if !plainWord().MatchString(word) {
-			words[i] = shellword.Quote(word)
-		}
+		words[i] = shellword.Quote(word)
 	}
 	return strings.Join(words, " ")
 }
-
-var plainWord = text.Regexp(`^[\w./:@%+,-]+$`)
 
 // isShell knows only the system's shells, since a file of that name in the project could be anything.
 func isShell(program string) bool {

@@ -13,10 +13,11 @@ import (
 // turn is what the program has said since its prompt.
 type turn struct {
 	prompt orchestrator.OutsidePrompt
-	// words is its message since its last tool call.
-	words strings.Builder
-	calls map[string]*toolCall
-	order []*toolCall
+	// words is what it has said since its last tool call.
+	words     strings.Builder
+	messageID string
+	calls     map[string]*toolCall
+	order     []*toolCall
 	// kept counts the bytes of all its words and calls.
 	kept int
 
@@ -43,10 +44,10 @@ func newTurn(ctx context.Context, prompt orchestrator.OutsidePrompt) *turn {
 	return t
 }
 
-// update is the part of a session's update that muster reads. The SDK's union takes several times as long to decode.
+// update is the part of a session's update that muster reads. The SDK's union would drop all of it for one field of another shape.
 type update struct {
-	SessionUpdate string
-	Cost          *acp.Cost
+	SessionUpdate, MessageID string
+	Cost                     *cost
 	callUpdate
 }
 
@@ -73,8 +74,11 @@ func (c *connection) update(params json.RawMessage) {
 	case u.SessionUpdate == "agent_message_chunk":
 		var content block
 		_ = json.Unmarshal(u.Content, &content)
-		t.say(content.Text)
-	case u.SessionUpdate == "tool_call" || u.SessionUpdate == "tool_call_update":
+		t.say(content.Text, u.MessageID)
+	case u.SessionUpdate == "tool_call":
+		t.freeID(u.ToolCallID)
+		t.updateCall(u.callUpdate, c.Dir)
+	case u.SessionUpdate == "tool_call_update":
 		t.updateCall(u.callUpdate, c.Dir)
 	}
 	c.checkKept()
@@ -86,13 +90,25 @@ func (c *connection) checkKept() {
 	}
 }
 
-func (t *turn) say(fragment string) {
+func (t *turn) say(fragment, messageID string) {
 	if fragment == "" {
 		return
 	}
+	if messageID != t.messageID && t.words.Len() > 0 {
+		fragment = "\n\n" + fragment
+	}
+	t.messageID = messageID
 	t.kept += len(fragment)
 	t.words.WriteString(fragment)
 	t.prompt.OnText(fragment)
+}
+
+// freeID lets a new call have the id of one that is over, since some models give all their calls the same id.
+func (t *turn) freeID(id string) {
+	call := t.calls[id]
+	if call != nil && (call.Ended || id == "") {
+		delete(t.calls, id)
+	}
 }
 
 // updateCall merges u into its call, and tells of the call when it begins and when it ends.
@@ -112,7 +128,7 @@ func (t *turn) updateCall(u callUpdate, dir string) *toolCall {
 
 	// Agents announce a call while its arguments still stream, so it is shown once it says what it is about.
 	ended := u.Status == "completed" || u.Status == "failed"
-	if ended || u.Status == "in_progress" || call.described {
+	if ended || u.Status == "in_progress" || call.described() {
 		t.begin(call)
 	}
 	if ended {
