@@ -21,6 +21,8 @@ var (
 	}
 	// yamlOnlyKeys choose further models. A name that muster does not know would stop the run, which no agent file may do.
 	yamlOnlyKeys = []string{"fallback", "escalate"}
+	// programKeys describe an outside agent, which needs the user's trust. Agent files load without that.
+	programKeys = []string{"command", "hosts", "env", "sign_in", "silence"}
 	// nestingKeys may hold a key named tools that is not the agent's.
 	nestingKeys = []string{"mcpServers", "mcp-servers", "hooks", "handoffs", "metadata"}
 	// unusedKeys mean something only to other tools.
@@ -30,7 +32,7 @@ var (
 	}
 	// agentKeys are the keys of all dialects.
 	agentKeys = func() []string {
-		keys := slices.Concat(toolKeys, nestingKeys, yamlOnlyKeys, []string{
+		keys := slices.Concat(toolKeys, nestingKeys, yamlOnlyKeys, programKeys, []string{
 			"name", "description", "prompt", "prompt_file", "model", "skills", "delegates", "agents", "network", "disable",
 			"permissionMode", "prompt_append", "scope",
 		}, unusedKeys)
@@ -128,7 +130,7 @@ func (f *agentFile) readSettings() {
 	} else if f.doc.Has("network") {
 		f.warn("line %d: ignored network; set it for this type in muster.yaml", f.doc.Line("network"))
 	}
-	for _, key := range slices.Concat(yamlOnlyKeys, []string{"command"}) { // a program needs trust too
+	for _, key := range slices.Concat(yamlOnlyKeys, programKeys) {
 		if f.doc.Has(key) {
 			f.warn("line %d: ignored %s; set it for this type in muster.yaml", f.doc.Line(key), key)
 		}

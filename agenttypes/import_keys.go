@@ -14,7 +14,7 @@ import (
 func (f *agentFile) findMisspeltKeys() {
 	for _, key := range f.doc.Keys() {
 		meant := text.Closest(key, agentKeys)
-		if meant == "" || slices.Contains(agentKeys, key) || slices.Contains(unusedKeys, meant) {
+		if meant == "" || slices.Contains(agentKeys, key) || slices.Contains(unusedKeys, meant) || slices.Contains(programKeys, meant) {
 			continue
 		}
 		if !f.native && (f.doc.Has(meant) || !misspelt(key, agentKeys)) {

@@ -18,6 +18,8 @@ import (
 	"github.com/muster/muster/orchestrator"
 )
 
+func init() { acptest.ServeIfAsked() }
+
 const refusesBad = "verify: {command: \"! grep -r BAD --include='*.txt' .\"}\n"
 
 // guestTrial has the type guest, which plays script and has more keys, as its top agent. It has no model.
@@ -143,7 +145,7 @@ func TestAGuestThatMayNotWriteChangesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			tr := guestTrial(t, turnsOf(turnOn("GO", acptest.Step{Run: "echo x > a.txt"}, echoPrompt)), keys)
 			tr.opts.ReadOnly = keys == ""
-			tr.run(t).want("done none [] []").wantFile("a.txt", "")
+			tr.run(t).want("done none [] []").wantFile("a.txt", "<missing>")
 			fixture.Contains(t, tr.result.Summary, "You cannot change")
 		})
 	}
@@ -151,7 +153,7 @@ func TestAGuestThatMayNotWriteChangesNothing(t *testing.T) {
 
 func TestAGuestsBatchRepairsConflictsWithFewPrograms(t *testing.T) {
 	tr := guestTrial(t, turnsOf(
-		turnOn("now", acptest.Step{Run: "echo $$ $RANDOM$(date +%N) > own-$(date +%N).txt; date +%N > README"}, acptest.Step{Cost: 0.25}),
+		turnOn("now", acptest.Step{Run: "name=$(mktemp own-XXXXXX); echo $name > $name; echo $name > README"}, acptest.Step{Cost: 0.25}),
 		turnOn("", acptest.Step{Run: "git checkout HEAD -- README"}, acptest.Step{Cost: 0.5}),
 	), "")
 	tr.yaml += "limits: {parallel: 2}\n"
@@ -202,7 +204,11 @@ func TestAGuestThatFailsKeepsItsEdits(t *testing.T) {
 				keys = "timeout: 3s"
 			}
 			tr := guestTrial(t, turnsOf(turnOn("", putStep("a.txt", "half"), step)), keys).guestBatch(t, app.Batch{}, 1)
-			report := tr.eventsOf(orchestrator.EventAgentFinished)[0].Report
+			finished := tr.eventsOf(orchestrator.EventAgentFinished)
+			if len(finished) != 1 {
+				t.Fatalf("the item did not end: %s", tr.problem())
+			}
+			report := finished[0].Report
 			fixture.Contains(t, report.Reason, want)
 			if len(tr.eventsOf(orchestrator.EventCall)) > 0 { // on a slow machine, the time may have run out before that
 				fixture.Contains(t, fixture.Read("/", report.Patch), "half")
