@@ -32,7 +32,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		a.skills.known.Store(a.run.scanSkills())
 	}
 	if seat.Type.Outside() {
-		a.outside = newOutsideModel(a, seat)
+		a.outside = newOutsideModel(a, seat, rung)
 		a.model = a.outside
 	} else {
 		if a.tools == nil {

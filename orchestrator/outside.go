@@ -30,7 +30,10 @@ type outsideModel struct {
 	informed bool
 }
 
-func newOutsideModel(a *agent, seat Seat) *outsideModel {
+func newOutsideModel(a *agent, seat Seat, rung int) *outsideModel {
+	if rung > 0 && rung <= len(a.typ.Escalate) { // messages name the type that has the program's settings
+		seat.Type.Name = cmp.Or(a.typ.Escalate[rung-1].Agent, seat.Type.Name)
+	}
 	name := strings.TrimSpace(filepath.Base(seat.Type.Command[0]) + " " + seat.Type.Model)
 	return &outsideModel{agent: a, program: a.run.Outsider(seat), name: name}
 }

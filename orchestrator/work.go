@@ -152,7 +152,7 @@ func (j *job) open(ctx context.Context) error {
 	if j.agent.parent == nil {
 		j.prompt = j.run.topPrompt()
 	}
-	if j.agent.guided {
+	if j.agent.guided || j.agent.outside != nil { // it has no way to close them
 		if err := j.run.cancelOpenTodos(j.agent.id); err != nil {
 			return err
 		}
