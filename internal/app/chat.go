@@ -3,12 +3,39 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/muster/muster/internal/state/journal"
+	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/orchestrator"
 	"github.com/muster/muster/workers"
 )
+
+// createRun makes the folder of a new run, and holds it.
+func (s *Session) createRun() (run runs.Run, release func() error, err error) {
+	id := s.opts.RunID
+	if id == "" {
+		return s.state().Create(s.opts.Dir)
+	}
+	run, release, err = s.state().CreateAs(s.opts.Dir, id)
+	if err != nil {
+		return run, nil, err
+	}
+	found, err := s.state().Find(s.opts.Dir, id)
+	if err == nil && found.Project != "" {
+		err = fmt.Errorf("run %s has begun in another process; open the conversation again", id)
+	}
+	if err == nil { // a kill may have left a journal without a start
+		err = os.RemoveAll(filepath.Join(run.Dir, runs.JournalFile))
+	}
+	if err != nil {
+		return run, nil, errors.Join(err, release())
+	}
+	return run, release, nil
+}
 
 // Give passes an order to the run that is under way. If there is none, the error is [orchestrator.ErrNotListening].
 // It is safe to call from any goroutine that [Options.Observe] does not wait for.

@@ -70,6 +70,7 @@ func Open(opts Options) (*Project, error) {
 			return nil, fmt.Errorf("%s: skill_dirs names %s, which is not a folder", opts.Config.Origins["skill_dirs"], dir)
 		}
 	}
+	opts.Config = withEditorServers(opts)
 	p := &Project{
 		opts:   opts,
 		skills: openSkills(opts),
@@ -89,7 +90,7 @@ func Open(opts Options) (*Project, error) {
 	if err != nil {
 		return nil, p.explain(err)
 	}
-	p.types = types.Map(p.withServers).Map(p.restrict)
+	p.types = types.Map(p.grantEditorServers).Map(p.withServers).Map(p.restrict)
 	if err := p.chooseReviewer(); err != nil {
 		return nil, p.explain(err)
 	}

@@ -1,5 +1,5 @@
 // Package app is the wiring. [New] turns a configuration into a [Session], which the
-// muster command, the MCP server and the library all drive.
+// muster command, the MCP and ACP servers and the library all drive.
 package app
 
 import (
@@ -61,6 +61,12 @@ type Options struct {
 	// Chat makes the run a conversation. A message to [Session.Resume] then ends the tasks that were
 	// interrupted, with their edits kept, rather than wait behind them.
 	Chat bool
+	// RunID, if set, is from [runs.NewID], and is the id of the one run that the session may begin.
+	RunID string
+	// EditorServers are MCP servers besides the configuration's. The top agent and the types that write get their tools.
+	EditorServers map[string]configs.MCPServer
+	// Images, if set, has those that the user's messages refer to.
+	Images *Images
 
 	// Models are the caller's own, by the name that the configuration uses.
 	Models map[string]workers.Model

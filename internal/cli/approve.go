@@ -18,8 +18,8 @@ import (
 type asker struct {
 	in  *bufio.Reader
 	out io.Writer
-	// screen, if set, controls the terminal, so approvals are asked there.
-	screen *tui.Screen
+	// ask, if set, takes the place of plain lines. It is that of a screen, which controls the terminal, or of an editor.
+	ask func(context.Context, tui.Question) tui.Answer
 	// pendingLine is non-nil while a read is under way. A terminal read cannot be cancelled,
 	// so the next question takes it over.
 	pendingLine chan string
@@ -71,8 +71,8 @@ func (q *asker) beforeNextQuestion() string {
 
 // choose asks on the screen, or without one in plain lines that end with plainPrompt. No answer is an empty one.
 func (q *asker) choose(ctx context.Context, question tui.Question, plainPrompt string) tui.Answer {
-	if q.screen != nil {
-		return q.screen.Ask(ctx, question)
+	if q.ask != nil {
+		return q.ask(ctx, question)
 	}
 	if question.Heading != "" {
 		if isTerminal(q.out) {
@@ -100,6 +100,7 @@ func (q *asker) approve(ctx context.Context, request app.Approval) bool {
 		Detail:  quoteIfUnprintable(request.Command),
 		Prompt:  "Allow " + request.Agent + " to run it?",
 		Choices: []string{"yes", "no", allCommands},
+		Agent:   request.Agent,
 	}
 	plainRule := ""
 	if rules := quoteIfUnprintable(strings.Join(request.Rules, ", ")); rules != "" {

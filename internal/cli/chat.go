@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/changeset"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
-	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/state/journal"
 	"github.com/muster/muster/internal/state/runs"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
@@ -23,11 +21,38 @@ import (
 // resendEvery is how soon a message reaches a run that was not listening yet. A user does not notice that delay.
 const resendEvery = 100 * time.Millisecond
 
-// chat is a conversation: one run, resumed for each message. One goroutine uses it.
+// chatDisplay is where a chat meets its user: a [tui.Screen], which describes the methods, or an [editorDisplay].
+type chatDisplay interface {
+	view
+	Messages() <-chan string
+	Restore(message string)
+	Ask(context.Context, tui.Question) tui.Answer
+	Work(parent context.Context, label string) (ctx context.Context, done func())
+
+	Note(format string, args ...any)
+	Problem(error)
+	List(heading string, entries []tui.Step)
+	Diff(patch string)
+	Todos()
+	Undone([]changeset.FileChange)
+	Applied(changeset.Delivery, changeset.Verdict)
+	Result(r orchestrator.Result, next ...tui.Step)
+
+	Recall(orchestrator.Event)
+	SoFar() orchestrator.Result
+	Workers() []orchestrator.AgentResult
+	FailsVerification(agent string) bool
+	HasRejected() bool
+}
+
+// chat is a conversation, on the terminal or in an editor: one run, resumed for each message. One goroutine uses it.
 type chat struct {
 	*Launcher
+	display chatDisplay
 	// cmd has the flags, which /verify lays over the settings again.
 	cmd *cobra.Command
+	// verifyCommand is the latest that /verify was given.
+	verifyCommand string
 	// session is replaced by /model, and also read by the prompt's goroutine.
 	session atomic.Pointer[app.Session]
 	opts    app.Options
@@ -46,104 +71,31 @@ type chat struct {
 	leaving    bool
 }
 
-// addChat makes the bare command a chat.
-func addChat(inv *Invocation, root *cobra.Command) {
-	launcher := &Launcher{Invocation: inv}
-	launcher.Flags.addForTask(inv, root)
-	launcher.Flags.AddTarget(root)
-	root.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return errors.New(`the chat takes no arguments; use muster run "TASK"`)
-		}
-		if !launcher.canChat() {
-			return errors.New(`the chat needs a terminal that is not dumb, and text output; use muster run "TASK", or muster run - to read the task from standard input. muster --help lists all commands`)
-		}
-		go sandbox.Probe() // it takes as long as loading the settings, so the two overlap
-		return runChat(cmd, launcher)
-	}
-}
+// onTerminal reports whether the chat has the terminal's keys and commands.
+func (c *chat) onTerminal() bool { return c.screen != nil }
 
-func (l *Launcher) canChat() bool {
-	return l.canDraw() && isTerminal(l.Stdin) && isTerminal(l.Stdout)
-}
-
-// runChat talks with the user until they leave. It goes on with the launcher's resumed run, if there is one.
-func runChat(cmd *cobra.Command, launcher *Launcher) error {
-	c := &chat{Launcher: launcher, cmd: cmd}
-	config, err := c.configure(cmd)
-	if err != nil {
-		return err
-	}
-	screenOpts := c.screenOptions()
-	screenOpts.Chat = true
-	screenOpts.Commands = c.completions
-	screenOpts.Arguments = c.arguments
-	screenOpts.Files = c.files
-	screenOpts.History = filepath.Join(c.Env.StateDir(), "history.jsonl")
-	screenOpts.Redact = app.Redactor(c.sources())
-	c.screen = tui.New(screenOpts)
-	defer c.screen.Close()
-	c.screen.Connect(func() tui.Run { return c.session.Load() })
-
-	var last exchange
+// prepare sets the options of the chat's sessions. If a run is resumed, it returns that run's last exchange.
+func (c *chat) prepare(config *configs.Config) (last exchange, err error) {
 	if c.resumed.ID != "" {
 		last, err = c.replay()
 		if err != nil {
-			return err
+			return last, err
 		}
-		if !cmd.Flags().Changed("plan") {
+		if !c.cmd.Flags().Changed("plan") {
 			c.Flags.plan = last.planFirst
 		}
 	}
-	c.opts = c.options(config, c.screen)
+	c.opts = c.options(config, c.display)
 	c.opts.Chat = true
 	c.opts.Observe = withChatTerms(c.opts.Observe)
-	session, err := openSession(c.opts, c.resumed.ID)
-	if err != nil {
-		return err
-	}
-	c.session.Store(session)
-	defer func() { c.closeAndNote(c.session.Load()) }() // this writes to standard error, so the screen must close first
-
-	c.showBanner()
-	if c.resumed.ID != "" {
-		c.screen.Said(last.message)
-		c.endTurn(*last.result)
-	}
-	stop := c.startScreen()
-	defer stop()
-	c.converse(cmd.Context())
-	if c.runID != "" {
-		c.screen.List("", []tui.Step{{Command: "muster resume " + ShortID(c.runID), Does: "reopens this chat"}})
-	}
-	if signal, ok := endingSignal(cmd.Context()); ok {
-		c.exitCode = signal.exitCode()
-	}
-	return nil
+	return last, nil
 }
 
-func (c *chat) showBanner() {
-	session := c.session.Load()
-	var skills []string
-	for _, s := range session.Skills().All() {
-		skills = append(skills, s.Name)
-	}
-	dir := c.projectDir()
-	if inHome, ok := strings.CutPrefix(dir, c.Env.Home()+string(filepath.Separator)); ok {
-		dir = filepath.Join("~", inHome)
-	}
-	facts := [][2]string{
-		{"project", dir},
-		{"model", session.Model()},
-		{"agents", strings.Join(agentTypeNames(session.Project), ", ")},
-	}
-	if len(skills) > 0 {
-		facts = append(facts, [2]string{text.Count(len(skills), "skill"), strings.Join(skills, ", ")})
-	}
-	if c.opts.Plan {
-		facts = append(facts, [2]string{"mode", "plan first: nothing changes until you approve"})
-	}
-	c.screen.Banner(version(c.Version), facts)
+// open gives a prepared chat its first session.
+func (c *chat) open() error {
+	session, err := openSession(c.opts, c.resumed.ID)
+	c.session.Store(session)
+	return err
 }
 
 // exchange is a message, and how its turn ended.
@@ -188,49 +140,43 @@ func plansFirst(run runs.Run) bool {
 	return last.planFirst
 }
 
-// replay gives the screen the past of the chat that is resumed, and returns its last exchange.
+// replay gives the display the past of the chat that is resumed, and returns its last exchange.
 func (c *chat) replay() (exchange, error) {
 	var last exchange
 	err := journal.Read(c.resumed.Dir, func(e orchestrator.Event) {
-		c.screen.Recall(e)
+		c.display.Recall(e)
 		last.apply(e)
 	})
 	if err != nil {
 		return exchange{}, err
 	}
 	if last.result == nil { // the process was killed
-		last.result = new(c.screen.SoFar())
+		last.result = new(c.display.SoFar())
 		last.result.Status = orchestrator.StatusInterrupted
 	}
 	last.result.Notices = nil
 	return last, nil
 }
 
-func (c *chat) converse(ctx context.Context) {
-	for !c.leaving && ctx.Err() == nil {
-		planWaits := c.status == orchestrator.StatusPlanned && !c.planDeclined
-		switch {
-		case len(c.inbox) > 0:
-			message := c.inbox[0]
-			c.inbox = c.inbox[1:]
-			c.turn(ctx, message)
-		case planWaits && len(c.screen.Messages()) == 0:
-			c.askAboutPlan(ctx)
-		default:
-			select {
-			case typed := <-c.screen.Messages():
-				c.handleInput(ctx, typed, false)
-			case <-c.screen.Ended():
-				return
-			case <-ctx.Done():
-			}
-		}
+// advance does the next thing that needs no new input, and reports whether there was any.
+func (c *chat) advance(ctx context.Context) bool {
+	planWaits := c.status == orchestrator.StatusPlanned && !c.planDeclined
+	switch {
+	case len(c.inbox) > 0:
+		message := c.inbox[0]
+		c.inbox = c.inbox[1:]
+		c.turn(ctx, message)
+	case planWaits && len(c.display.Messages()) == 0:
+		c.askAboutPlan(ctx)
+	default:
+		return false
 	}
+	return true
 }
 
-// askAboutPlan asks once. If the answer is a slash command, [chat.converse] asks again.
+// askAboutPlan asks once. If the answer is a slash command, [chat.advance] asks again.
 func (c *chat) askAboutPlan(ctx context.Context) {
-	answer := c.screen.Ask(ctx, planQuestion())
+	answer := c.display.Ask(ctx, planQuestion())
 	switch {
 	case answer.Choice == "yes":
 		c.turn(ctx, "")
@@ -238,7 +184,7 @@ func (c *chat) askAboutPlan(ctx context.Context) {
 		c.handleInput(ctx, answer.Text, false)
 	default:
 		c.planDeclined = true
-		c.screen.Note("The plan waits. /continue carries it out, and a message revises it.")
+		c.display.Note("The plan waits. /continue carries it out, and a message revises it.")
 	}
 }
 
@@ -247,7 +193,7 @@ func (c *chat) turn(parent context.Context, message string) {
 	// Leaving keeps the work on the screen, so that Ctrl-C can still end a stop that hangs.
 	ctx, leave := context.WithCancel(parent)
 	defer leave()
-	ctx, done := c.screen.Work(ctx, "Starting")
+	ctx, done := c.display.Work(ctx, "Starting")
 	defer done()
 
 	session := c.session.Load()
@@ -274,11 +220,11 @@ func (c *chat) turn(parent context.Context, message string) {
 			c.endTurn(result)
 			stopped := refused || result.Status.Resumable()
 			if stopped && len(c.inbox) > 0 { // a stopped turn must not start another, so the user gets the messages back
-				c.screen.Restore(strings.Join(c.inbox, "\n"))
+				c.display.Restore(strings.Join(c.inbox, "\n"))
 				c.inbox = nil
 			}
 			return
-		case typed := <-c.screen.Messages():
+		case typed := <-c.display.Messages():
 			c.handleInput(parent, typed, true)
 			if c.leaving {
 				leave()

@@ -19,7 +19,7 @@ func (c *chat) showResult(r orchestrator.Result) {
 	shown := r
 	shown.Notices = text.MapStrings(r.Notices, inChatTerms)
 	shown.Error = text.MapStrings(r.Error, inChatTerms)
-	c.screen.Result(shown, c.nextSteps(r)...)
+	c.display.Result(shown, c.nextSteps(r)...)
 }
 
 func (c *chat) nextSteps(r orchestrator.Result) (steps []tui.Step) {
@@ -27,6 +27,8 @@ func (c *chat) nextSteps(r orchestrator.Result) (steps []tui.Step) {
 		return nil
 	}
 	switch {
+	case r.Status == orchestrator.StatusBudget && !c.onTerminal():
+		steps = append(steps, tui.Step{Command: "muster resume " + ShortID(r.Run), Does: "goes on in a terminal, given a higher limit; a new conversation has a new budget"})
 	case r.Status == orchestrator.StatusBudget:
 		steps = append(steps, tui.Step{Command: "/clear", Does: "starts a new budget; or leave, and give muster resume a higher limit"})
 	case r.Status.Resumable():
@@ -34,7 +36,7 @@ func (c *chat) nextSteps(r orchestrator.Result) (steps []tui.Step) {
 	case len(r.Changes) > 0 && r.Delivery == delivery.WorkingTree:
 		steps = append(steps, tui.Step{Command: "/diff", Does: "shows the change, and /undo takes it back"})
 	}
-	rejected := c.screen.HasRejected()
+	rejected := c.display.HasRejected()
 	if r.Status == orchestrator.StatusIncomplete && (rejected || r.Verify == changeset.VerifyFailed) {
 		steps = append(steps, verifyStep)
 	}

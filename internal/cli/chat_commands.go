@@ -32,17 +32,25 @@ type slashCommand struct {
 	run        func(ctx context.Context, args string) error
 }
 
-// call runs the command, unless it cannot take the arguments or must wait for the turn's end.
-func (s slashCommand) call(ctx context.Context, args string, duringTurn bool) error {
+// call runs a command, unless it cannot take the arguments or must wait for the turn's end.
+func (c *chat) call(ctx context.Context, s slashCommand, args string, duringTurn bool) error {
 	takesArgs := s.usage != ""
 	if args != "" && !takesArgs {
 		return fmt.Errorf("/%s takes no arguments", s.name)
 	}
 	onlyShows := s.showsAlone && args == ""
 	if duringTurn && s.betweenTurns && !onlyShows {
-		return fmt.Errorf("/%s cannot run during a turn; wait for its end, or press Esc", s.name)
+		return fmt.Errorf("/%s cannot run during a turn; wait for its end, or press %s", s.name, c.stopKey())
 	}
 	return s.run(ctx, args)
+}
+
+// stopKey names what the user presses to interrupt a turn.
+func (c *chat) stopKey() string {
+	if c.onTerminal() {
+		return "Esc"
+	}
+	return "Stop"
 }
 
 func (c *chat) commands() []slashCommand {
@@ -52,9 +60,9 @@ func (c *chat) commands() []slashCommand {
 			return nil
 		}
 	}
-	return []slashCommand{
+	commands := []slashCommand{
 		{name: "help", does: "lists the commands and keys", run: simple(c.help)},
-		{name: "todos", does: "shows the todo list", run: simple(c.screen.Todos)},
+		{name: "todos", does: "shows the todo list", run: simple(c.display.Todos)},
 		{name: "agents", does: "lists the agent types, and this chat's workers", run: simple(c.agents)},
 		{name: "skills", does: "lists the skills", run: simple(c.skills)},
 		{name: "send", usage: " ID TEXT", does: "sends a message to one worker", run: c.send},
@@ -68,9 +76,14 @@ func (c *chat) commands() []slashCommand {
 		{name: "model", usage: " [NAME]", does: "shows or changes the default model", betweenTurns: true, showsAlone: true, run: c.model},
 		{name: "continue", does: "goes on with interrupted work, or approves a plan", betweenTurns: true, run: c.continueWork},
 		{name: "compact", does: "sums up the conversation, so that it costs less", betweenTurns: true, run: c.compact},
-		{name: "clear", does: "starts a new conversation", betweenTurns: true, run: c.clear},
-		{name: "exit", does: "leaves; so do exit and Ctrl-D", run: simple(func() { c.leaving = true })},
 	}
+	if !c.onTerminal() { // an editor starts and ends conversations by itself
+		return commands
+	}
+	return append(commands,
+		slashCommand{name: "clear", does: "starts a new conversation", betweenTurns: true, run: c.clear},
+		slashCommand{name: "exit", does: "leaves; so do exit and Ctrl-D", run: simple(func() { c.leaving = true })},
+	)
 }
 
 func (c *chat) commandSteps() []tui.Step {
@@ -121,29 +134,29 @@ func (c *chat) isSkill(typed string) bool {
 // handleInput deals with what the user typed: a command is carried out, and a message or a skill joins the inbox.
 func (c *chat) handleInput(ctx context.Context, typed string, duringTurn bool) {
 	name, args := splitSlash(typed)
-	if typed == "exit" || typed == "quit" || typed == "/quit" {
+	if c.onTerminal() && (typed == "exit" || typed == "quit" || typed == "/quit") {
 		name = "exit"
 	}
 	commands := c.commands()
 	i := slices.IndexFunc(commands, func(s slashCommand) bool { return s.name == name })
 	var err error
 	switch {
-	case isShellCommand(typed):
+	case c.onTerminal() && isShellCommand(typed): // it has no sandbox, so only a person at a keyboard may run one
 		err = c.shell(ctx, typed, duringTurn)
 	case name == "":
 		c.inbox = append(c.inbox, typed)
 	case i >= 0:
-		err = commands[i].call(ctx, args, duringTurn)
+		err = c.call(ctx, commands[i], args, duringTurn)
 	case c.isSkill(typed):
 		if duringTurn {
-			c.screen.Note("/%s starts when this turn has ended.", name)
+			c.display.Note("/%s starts when this turn has ended.", name)
 		}
 		c.inbox = append(c.inbox, typed)
 	default:
 		err = c.unknownCommand(name)
 	}
 	if err != nil {
-		c.screen.Problem(errors.New(inChatTerms(err.Error())))
+		c.display.Problem(errors.New(inChatTerms(err.Error())))
 	}
 }
 
@@ -159,20 +172,16 @@ func (c *chat) unknownCommand(name string) error {
 }
 
 func (c *chat) help() {
-	c.screen.List("Commands", append(c.commandSteps(),
-		tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"},
+	steps := append(c.commandSteps(), tui.Step{Command: "/SKILL [ARGS]", Does: "sends a message with that skill loaded"})
+	if !c.onTerminal() {
+		c.display.List("Commands", steps)
+		return
+	}
+	c.display.List("Commands", append(steps,
 		tui.Step{Command: "!COMMAND", Does: "runs it in your folder; !!COMMAND keeps the output from the agents"},
 		tui.Step{Command: "@FILE", Does: "in a message, attaches that file"},
 	))
-	c.screen.List("Keys", []tui.Step{
-		{Command: "Enter", Does: "sends; during a turn, to all agents at once"},
-		{Command: "Alt-Enter", Does: `adds a line; so do Ctrl-J, and \ before Enter`},
-		{Command: "Up, Down", Does: "go through earlier messages"},
-		{Command: "Tab", Does: "completes a command, a worker's id or an @file"},
-		{Command: "Ctrl-O", Does: "opens a worker, to follow, message or stop it"},
-		{Command: "Esc", Does: "interrupts the turn, and keeps the conversation"},
-		{Command: "Ctrl-C", Does: "clears the prompt, or interrupts; twice, leaves"},
-	})
+	c.listKeys()
 }
 
 func (c *chat) agents() {
@@ -180,32 +189,32 @@ func (c *chat) agents() {
 	for _, t := range c.session.Load().Types().All() {
 		types = append(types, tui.Step{Command: t.Name, Does: text.Clip(t.Description, maxLongDescription)})
 	}
-	c.screen.List("Agent types", types)
+	c.display.List("Agent types", types)
 
 	var workers []tui.Step
-	for _, w := range c.screen.Workers() {
+	for _, w := range c.display.Workers() {
 		status := cmp.Or(string(w.Status), "working")
-		if c.screen.FailsVerification(w.ID) {
+		if c.display.FailsVerification(w.ID) {
 			status = "fails verification"
 		}
 		workers = append(workers, tui.Step{Command: w.ID, Does: fmt.Sprintf("%s · %s tokens · %s", status, ui.Tokens(w.Usage), w.Title)})
 	}
 	if len(workers) > 0 {
-		c.screen.List("Workers", workers)
+		c.display.List("Workers", workers)
 	}
 }
 
 func (c *chat) skills() {
 	steps := c.skillSteps()
 	if len(steps) == 0 {
-		c.screen.Note("There are no skills; muster skills new NAME starts one.")
+		c.display.Note("There are no skills; muster skills new NAME starts one.")
 		return
 	}
-	c.screen.List("Skills", steps)
+	c.display.List("Skills", steps)
 }
 
 func (c *chat) cost() {
-	r := c.screen.SoFar()
+	r := c.display.SoFar()
 	var rows []tui.Step
 	for _, t := range r.Types {
 		rows = append(rows, tui.Step{Command: fmt.Sprint(t.Agents, " ", t.Type), Does: ui.Usage(t.Usage)})
@@ -214,9 +223,9 @@ func (c *chat) cost() {
 		rows = append(rows, tui.Step{Command: "of which", Does: rung})
 	}
 	rows = append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)})
-	c.screen.List("Cost", rows)
+	c.display.List("Cost", rows)
 	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil {
-		c.screen.Note("A model's price is unknown; models.NAME.price sets it.")
+		c.display.Note("A model's price is unknown; models.NAME.price sets it.")
 	}
 }
 
@@ -228,73 +237,45 @@ func (c *chat) continueWork(ctx context.Context, _ string) error {
 	return nil
 }
 
-func (c *chat) clear(context.Context, string) error {
-	note := "A new conversation begins."
-	if c.runID != "" {
-		if target := c.usedTarget(); target != "" {
-			return fmt.Errorf("the %s holds this chat's change, and a new conversation needs its own; leave, and start muster with another", target)
-		}
-		note += " muster resume " + ShortID(c.runID) + " reopens the last one."
-	}
-	c.runID = ""
-	c.status = ""
-	c.shellNotes = nil
-	c.asker.forget()
-	c.screen.Forget()
-	c.screen.Note("%s", note)
-	return nil
-}
-
-// usedTarget names the chat's branch or patch once it has delivered there, and is "" otherwise.
-func (c *chat) usedTarget() string {
-	run, err := c.FindRun(c.runID)
-	if err != nil {
-		return ""
-	}
-	saved, _ := run.Settings()      // a run that cannot be read is a good reason to start anew
-	record, _ := delivery.Load(run) // there is none before a writer has begun
-	hasTarget := saved.Branch != "" || saved.Patch != ""
-	if !hasTarget || record.To == delivery.WorkingTree {
-		return ""
-	}
-	return record.To
-}
-
 func (c *chat) compact(parent context.Context, _ string) error {
 	if c.runID == "" {
 		return errors.New("there is no conversation to sum up yet")
 	}
-	ctx, done := c.screen.Work(parent, "Summing up")
+	ctx, done := c.display.Work(parent, "Summing up")
 	defer done()
 	compaction, err := c.session.Load().Compact(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		c.screen.Note("Interrupted; the conversation is as it was.")
+		c.display.Note("Interrupted; the conversation is as it was.")
 	case err != nil:
 		return err
 	case compaction == nil:
-		c.screen.Note("The conversation is too short to gain from that.")
+		c.display.Note("The conversation is too short to gain from that.")
 	default:
-		c.screen.Note("The conversation went from about %d to %d tokens.", compaction.Before, compaction.After)
+		c.display.Note("The conversation went from about %d to %d tokens.", compaction.Before, compaction.After)
 	}
 	return nil
 }
 
-// model keeps the old model unless the new one can be used.
 func (c *chat) model(_ context.Context, name string) error {
 	if name == "" {
-		c.screen.Note("The model is %s. /model NAME changes it, and muster models lists them.", c.session.Load().Model())
+		c.display.Note("The model is %s. /model NAME changes it, and muster models lists them.", c.session.Load().Model())
 		return nil
 	}
+	if err := c.useModel(name); err != nil {
+		return err
+	}
+	c.display.Note("The model is now %s.", name)
+	return nil
+}
+
+// useModel keeps the old model unless the new one can be used.
+func (c *chat) useModel(name string) error {
 	config := *c.opts.Config
 	config.Model = name
 	config.Origins = maps.Clone(config.Origins)
 	config.Origins["model"] = "--model"
-	if err := c.reopen(&config); err != nil {
-		return err
-	}
-	c.screen.Note("The model is now %s.", name)
-	return nil
+	return c.reopen(&config)
 }
 
 // reopen replaces the session by one with other settings, unless they cannot be used.
@@ -310,6 +291,9 @@ func (c *chat) reopen(config *configs.Config) error {
 	}
 	c.opts = opts
 	previous := c.session.Swap(session)
+	if previous == nil { // an editor's chat may have waited for trust
+		return nil
+	}
 	return previous.Close()
 }
 
@@ -318,18 +302,18 @@ const noChangeInFiles = "Your files hold no change of this chat."
 // withChange is [Invocation.useChange] for the chat's change, if it has one.
 func (c *chat) withChange(ctx context.Context, writes bool, work func(*delivery.Change) error) (err error) {
 	var run runs.Run
-	if id := cmp.Or(c.runID, c.screen.SoFar().Run); id != "" { // only the screen knows the id during the first turn
+	if id := cmp.Or(c.runID, c.display.SoFar().Run); id != "" { // only the display knows the id during the first turn
 		run, err = c.FindRun(id)
 		if err != nil {
 			return err
 		}
 	}
 	if run.ID == "" || !delivery.Recorded(run) {
-		c.screen.Note("This chat has no recorded change: it changed nothing, or worked in place.")
+		c.display.Note("This chat has no recorded change: it changed nothing, or worked in place.")
 		return nil
 	}
 	return c.useChange(ctx, run, writes, func(change *delivery.Change) error {
-		change.Waiter.Notify = func(notice string) { c.screen.Note("%s", notice) }
+		change.Waiter.Notify = func(notice string) { c.display.Note("%s", notice) }
 		if !writes {
 			return work(change)
 		}
@@ -359,14 +343,14 @@ func (c *chat) diff(ctx context.Context, _ string) error {
 		}
 
 		if delivered.Len() > 0 {
-			c.screen.Diff(delivered.String())
+			c.display.Diff(delivered.String())
 		}
 		if undelivered.Len() > 0 {
-			c.screen.Note("This has landed, and is not in your files:")
-			c.screen.Diff(undelivered.String())
+			c.display.Note("This has landed, and is not in your files:")
+			c.display.Diff(undelivered.String())
 		}
 		if delivered.Len() == 0 && undelivered.Len() == 0 && firstErr == nil {
-			c.screen.Note(noChangeInFiles)
+			c.display.Note(noChangeInFiles)
 		}
 		return firstErr
 	})
@@ -378,13 +362,13 @@ func (c *chat) undo(ctx context.Context, _ string) error {
 		d, err := change.UndoLatest(context.WithoutCancel(ctx))
 		files = d.Files
 		if len(files) > 0 {
-			c.screen.Undone(files)
+			c.display.Undone(files)
 		}
 		if d.Problem != "" {
 			return errors.Join(errors.New(d.Problem), err)
 		}
 		if len(files) == 0 && err == nil {
-			c.screen.Note(noChangeInFiles)
+			c.display.Note(noChangeInFiles)
 		}
 		return err
 	})

@@ -25,21 +25,21 @@ func (c *chat) apply(ctx context.Context, _ string) error {
 	err := c.withChange(ctx, true, func(change *delivery.Change) (err error) {
 		record := change.Record()
 		if !record.TipUndelivered() && len(record.Undone) == 0 {
-			c.screen.Note("Nothing that has landed is left to apply.")
+			c.display.Note("Nothing that has landed is left to apply.")
 			if len(record.Shelved) > 0 {
-				c.screen.List("", []tui.Step{verifyStep, unverifiedStep})
+				c.display.List("", []tui.Step{verifyStep, unverifiedStep})
 			}
 			return nil
 		}
 		d, err = c.deliver(ctx, change)
 		if len(d.Files) > 0 {
-			c.screen.Applied(d, record.Verify)
+			c.display.Applied(d, record.Verify)
 		}
 		if d.Problem != "" {
 			return errors.Join(errors.New(d.Problem), err)
 		}
 		if len(d.Files) == 0 && err == nil {
-			c.screen.Note("What has landed changes no file.")
+			c.display.Note("What has landed changes no file.")
 		}
 		return err
 	})
@@ -68,7 +68,7 @@ func (c *chat) deliver(ctx context.Context, change *delivery.Change) (changeset.
 		return changeset.Delivery{}, err
 	}
 	defer release()
-	notify := func(notice string) { c.screen.Note("%s", inChatTerms(notice)) }
+	notify := func(notice string) { c.display.Note("%s", inChatTerms(notice)) }
 	return change.Deliver(context.WithoutCancel(ctx), target, change.Record().Tip, notify)
 }
 
@@ -85,14 +85,14 @@ func (c *chat) verify(parent context.Context, command string) error {
 		return err
 	}
 	if command != "" {
-		c.screen.Note("From now on, this chat verifies with: %s", command)
+		c.display.Note("From now on, this chat verifies with: %s", command)
 	}
 	seq := 0
 	if err := journal.Read(run.Dir, func(e orchestrator.Event) { seq = e.Seq }); err != nil {
 		return err
 	}
 
-	ctx, done := c.screen.Work(parent, "Verifying")
+	ctx, done := c.display.Work(parent, "Verifying")
 	defer done()
 	var result orchestrator.Result
 	writeErr := c.session.Load().WriteFiles(func() error {
@@ -101,7 +101,7 @@ func (c *chat) verify(parent context.Context, command string) error {
 	})
 	readErr := journal.Read(run.Dir, func(e orchestrator.Event) {
 		if e.Seq > seq {
-			c.screen.Recall(e)
+			c.display.Recall(e)
 		}
 	})
 	result.Summary = "" // the user has read that answer
@@ -125,12 +125,13 @@ func (c *chat) reloadSettings(run runs.Run, command string) error {
 		return err
 	}
 	if command != "" {
-		if err := c.cmd.Flags().Set("verify", command); err != nil {
-			return err
-		}
+		c.verifyCommand = command
 	}
 	if err := c.Flags.apply(c.cmd, config); err != nil {
 		return err
+	}
+	if c.verifyCommand != "" {
+		useVerifyFlag(config, c.verifyCommand)
 	}
 	config.Model = c.opts.Config.Model // /model may have changed it
 	config.Origins["model"] = c.opts.Config.Origins["model"]

@@ -5,11 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
-
-// listFilesWait bounds how long the prompt stands still while a huge folder is listed.
-const listFilesWait = 2 * time.Second
 
 // isShellCommand reports whether typed is !COMMAND. A Markdown image is not.
 func isShellCommand(typed string) bool {
@@ -26,22 +22,22 @@ func (c *chat) shell(parent context.Context, typed string, duringTurn bool) erro
 	case duringTurn:
 		return errors.New("!COMMAND cannot run during a turn; wait for its end, or press Esc")
 	}
-	ctx, done := c.screen.Work(parent, "Running")
+	ctx, done := c.display.Work(parent, "Running")
 	defer done()
-	result, err := c.session.Load().Shell(ctx, line, c.screen)
-	fmt.Fprintln(c.screen) // the screen holds back a last line that has no end
+	result, err := c.session.Load().Shell(ctx, line, c.display)
+	fmt.Fprintln(c.display) // the screen holds back a last line that has no end
 	switch {
 	case ctx.Err() != nil:
-		c.screen.Note("Interrupted.")
+		c.display.Note("Interrupted.")
 	case err != nil:
 		return err
 	case private:
-		c.screen.Note("Exit code %d.", result.ExitCode)
+		c.display.Note("Exit code %d.", result.ExitCode)
 	case result.Note == "":
-		c.screen.Note("Exit code %d. The command names a private file, so the agents do not get its output.", result.ExitCode)
+		c.display.Note("Exit code %d. The command names a private file, so the agents do not get its output.", result.ExitCode)
 	default:
 		c.shellNotes = append(c.shellNotes, result.Note)
-		c.screen.Note("Exit code %d. The agents get this output with your next message.", result.ExitCode)
+		c.display.Note("Exit code %d. The agents get this output with your next message.", result.ExitCode)
 	}
 	return nil
 }
@@ -52,15 +48,4 @@ func (c *chat) withShellNotes(message string) string {
 		return ""
 	}
 	return strings.Join(append([]string{message}, c.shellNotes...), "\n\n")
-}
-
-// files returns what an @ can name. The prompt calls it from its own goroutine.
-func (c *chat) files() []string {
-	ctx, cancel := context.WithTimeout(context.Background(), listFilesWait)
-	defer cancel()
-	files, err := c.session.Load().Files(ctx)
-	if err != nil {
-		c.screen.Problem(fmt.Errorf("the project's files could not be listed, so type the whole path: %w", err))
-	}
-	return files
 }

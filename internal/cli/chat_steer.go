@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/muster/muster/internal/app"
-	"github.com/muster/muster/internal/ui/tui"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -21,7 +21,7 @@ func (c *chat) sendInbox(ctx context.Context, session *app.Session) {
 		}
 		listening = session.Send(message)
 		if listening {
-			c.screen.Note("Sent. All agents read it before they change anything more.")
+			c.display.Note("Sent. All agents read it before they change anything more.")
 		} else {
 			waiting = append(waiting, message)
 		}
@@ -33,26 +33,33 @@ func (c *chat) sendInbox(ctx context.Context, session *app.Session) {
 func (c *chat) send(_ context.Context, args string) error {
 	words := strings.Fields(args)
 	if len(words) < 2 {
-		return errors.New("name a worker and a message: /send ID TEXT. Tab completes the id, and a plain message goes to all agents")
+		return fmt.Errorf("name a worker and a message: /send ID TEXT. %s, and a plain message goes to all agents", c.howToFindID())
 	}
 	id := words[0]
 	if err := c.give(orchestrator.Order{Agent: id, Text: strings.TrimPrefix(args, id)}); err != nil {
 		return err
 	}
-	c.screen.Note("Sent to %s alone.", id)
+	c.display.Note("Sent to %s alone.", id)
 	return nil
 }
 
 // stop is /stop ID.
 func (c *chat) stop(_ context.Context, id string) error {
 	if len(strings.Fields(id)) != 1 || id == orchestrator.TopAgent {
-		return errors.New("name one worker: /stop ID. Tab completes the id, and Esc stops all agents")
+		return fmt.Errorf("name one worker: /stop ID. %s, and %s stops all agents", c.howToFindID(), c.stopKey())
 	}
 	if err := c.give(orchestrator.Order{Agent: id, Stop: true}); err != nil {
 		return err
 	}
-	c.screen.Note("Told %s to stop. Its edits are kept, and the others go on.", id)
+	c.display.Note("Told %s to stop. Its edits are kept, and the others go on.", id)
 	return nil
+}
+
+func (c *chat) howToFindID() string {
+	if c.onTerminal() {
+		return "Tab completes the id"
+	}
+	return "/agents lists the ids"
 }
 
 func (c *chat) give(order orchestrator.Order) error {
@@ -61,17 +68,4 @@ func (c *chat) give(order orchestrator.Order) error {
 		return errors.New("no agent is at work; a plain message starts a turn")
 	}
 	return err
-}
-
-// arguments returns what may follow a command. The prompt calls it from its own goroutine.
-func (c *chat) arguments(command string) (steps []tui.Step) {
-	if command != "/send" && command != "/stop" {
-		return nil
-	}
-	for _, w := range c.screen.Workers() {
-		if w.Status == "" {
-			steps = append(steps, tui.Step{Command: w.ID, Does: w.Title})
-		}
-	}
-	return steps
 }

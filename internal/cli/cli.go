@@ -78,6 +78,7 @@ Without a command, it opens a chat on the terminal.`,
 		newDoctorCommand(inv),
 		newModelsCommand(inv),
 		newMCPCommand(inv),
+		newACPCommand(inv),
 		newEvalCommand(inv),
 	)
 	return root

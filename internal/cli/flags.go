@@ -59,10 +59,7 @@ func (f *settingFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 		c.Origins["model"] = "--model"
 	}
 	if given("verify") && f.verify != settingsVerify {
-		c.Verify.Command = f.verify
-		c.Verify.Rules = nil
-		c.Verify.Always = true
-		c.Origins["verify.command"] = "--verify"
+		useVerifyFlag(c, f.verify)
 	}
 	if given("review") {
 		c.Review.Agent = cmp.Or(c.Review.Agent, agenttypes.Review)
@@ -88,6 +85,14 @@ func (f *settingFlags) apply(cmd *cobra.Command, c *configs.Config) error {
 		c.Origins["limits.time"] = "--timeout"
 	}
 	return nil
+}
+
+// useVerifyFlag lays --verify over the configuration.
+func useVerifyFlag(c *configs.Config, command string) {
+	c.Verify.Command = command
+	c.Verify.Rules = nil
+	c.Verify.Always = true
+	c.Origins["verify.command"] = "--verify"
 }
 
 // loadConfig returns the settings with the flags laid over them. It asks the user nothing.

@@ -164,7 +164,9 @@ func (l *Launcher) options(config *configs.Config, v view) app.Options {
 
 // addQuestions lets a run ask the user, who is there.
 func (l *Launcher) addQuestions(opts *app.Options, v view) {
-	l.asker.screen = l.screen
+	if l.screen != nil {
+		l.asker.ask = l.screen.Ask
+	}
 	q := newQuestioner(l, v)
 	opts.Approve = func(ctx context.Context, request app.Approval) bool {
 		return q.approval(func() bool { return l.asker.approve(ctx, request) })

@@ -46,9 +46,9 @@ func (c *chat) diffByTask(ctx context.Context, args string) error {
 		switch {
 		case err != nil:
 		case d.text == "":
-			c.screen.Note(noChangeInFiles)
+			c.display.Note(noChangeInFiles)
 		default:
-			c.screen.Diff(d.text)
+			c.display.Diff(d.text)
 		}
 		return err
 	})
@@ -74,11 +74,11 @@ func (c *chat) undoByTask(ctx context.Context, args string) error {
 		return err
 	})
 	if len(u.files) > 0 {
-		c.screen.Undone(u.files)
+		c.display.Undone(u.files)
 		err = errors.Join(err, c.session.Load().Tell(u.message))
 	}
 	for _, note := range u.notes {
-		c.screen.Note("%s", note)
+		c.display.Note("%s", note)
 	}
 	return err
 }
@@ -90,9 +90,9 @@ func (c *chat) commit(parent context.Context, template string) error {
 			template = strings.Trim(template, quote)
 		}
 	}
-	ctx, done := c.screen.Work(parent, "Committing")
+	ctx, done := c.display.Work(parent, "Committing")
 	defer done()
-	note := func(line string) { c.screen.Note("%s", line) }
+	note := func(line string) { c.display.Note("%s", line) }
 	return c.withChange(ctx, true, func(change *delivery.Change) error {
 		if err := checkCommittable(ctx, change); err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 
 // CreateEval makes the folder of a new evaluation. It can be held as a run can.
 func (s State) CreateEval() (Run, error) {
-	eval := Run{ID: newID(), Started: time.Now().UTC()}
+	eval := Run{ID: NewID(), Started: time.Now().UTC()}
 	eval.Dir = filepath.Join(string(s), "evals", eval.ID)
 	if err := os.MkdirAll(eval.Dir, 0o700); err != nil {
 		return eval, fmt.Errorf("create the evaluation's folder: %w; set XDG_STATE_HOME to a folder that you can write", err)

@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/text"
 )
 
 // State is the path of the state folder.
@@ -28,8 +29,9 @@ type State string
 // Run is one run's folder.
 type Run struct {
 	ID, Dir string
-	// Project and Started are zero if the journal cannot be read.
+	// Project, Task and Started are zero if the journal cannot be read.
 	Project string
+	Task    string
 	Started time.Time
 }
 
@@ -44,17 +46,23 @@ func (r Run) Outside(agent string) string { return filepath.Join(r.Dir, "outside
 
 // Create makes the folder of a new run, and holds it until release is called.
 func (s State) Create(project string) (run Run, release func() error, err error) {
-	return s.CreateAs(project, newID())
+	return s.CreateAs(project, NewID())
 }
 
-func newID() string {
+// NewID returns an id that no run has.
+func NewID() string {
 	return time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:6])
 }
+
+// IsID reports whether id has the form of those that [NewID] returns.
+func IsID(id string) bool { return idForm().MatchString(id) }
+
+var idForm = text.Regexp(`^\d{8}-\d{6}-[a-z2-7]{6}$`)
 
 // idTime is the layout of the time with which an id starts.
 const idTime = "20060102-150405-"
 
-// CreateAs is [State.Create] for a run that has its id from another machine.
+// CreateAs is [State.Create] for a run that has its id already, as from another machine.
 func (s State) CreateAs(project, id string) (run Run, release func() error, err error) {
 	run = Run{ID: id, Project: project, Started: time.Now().UTC()}
 	run.Dir = filepath.Join(string(s), "runs", run.ID)
@@ -141,8 +149,8 @@ func (s State) Find(project, id string) (Run, error) {
 // JournalFile is the journal's name in its run's folder.
 const JournalFile = "journal.jsonl"
 
-// readStart sets Project and Started from the journal's first record, which has them in every format version.
-// It sets neither if the journal does not start with a run.
+// readStart sets Project, Task and Started from the journal's first record, which has them in every format version.
+// It sets none if the journal does not start with a run.
 func (r *Run) readStart() {
 	file, err := os.Open(filepath.Join(r.Dir, JournalFile))
 	if err != nil {
@@ -151,11 +159,12 @@ func (r *Run) readStart() {
 	defer func() { _ = file.Close() }()
 	var start struct {
 		Time time.Time
-		Run  struct{ Dir string }
+		Run  struct{ Dir, Task string }
 	}
 	line, err := bufio.NewReader(file).ReadBytes('\n')
 	if err == nil && json.Unmarshal(line, &start) == nil && start.Run.Dir != "" {
 		r.Project = start.Run.Dir
+		r.Task = start.Run.Task
 		r.Started = start.Time
 	}
 }
