@@ -68,6 +68,8 @@ type Config struct {
 	Unchecked      bool
 	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
 	Redact func(string) string
+	// Attached, if set, returns the images that a message to an agent refers to.
+	Attached func(text string) []workers.Media
 	// Private, if set, reports whether a file of the project must stay out of every diff.
 	Private func(path string) bool
 	// Follows, if set, reports whether a file is generated from one of those changed, as a lockfile is. No scope holds it back.

@@ -46,6 +46,7 @@ func (a *agent) equip(ctx context.Context, rung int) {
 		Settings: workers.Settings{Temperature: a.typ.Temperature, Effort: seat.Type.Effort, MaxOutputTokens: a.typ.MaxOutputTokens},
 		Record:   a.record,
 		Redact:   a.run.Redact,
+		Attached: a.run.Attached,
 		Inbox:    a.readMail,
 		Restate:  func(ctx context.Context, room int) ([]string, error) { return a.job.restate(ctx, room) },
 

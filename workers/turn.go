@@ -38,6 +38,9 @@ func (w *Worker) tell(text string, why Why, reason string) error {
 		return err
 	}
 	m := Message{Role: RoleUser, Text: w.redactText(text)}
+	if w.Attached != nil {
+		m.Media = withSums(w.Attached(text))
+	}
 	return w.record(Event{Message: &m, Why: why, Reason: reason})
 }
 

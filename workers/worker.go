@@ -37,6 +37,8 @@ type Worker struct {
 	Record func(Event) error
 	// Redact, if set, hides secrets in all text before it is recorded or sent.
 	Redact func(string) string
+	// Attached, if set, returns the images that go with a user's message.
+	Attached func(text string) []Media
 	// Inbox, if set, is asked between turns for something to tell the model, or "".
 	Inbox func() string
 	// Restate, if set, returns texts that must follow a summary of the history word for word.

@@ -58,7 +58,7 @@ func (s *Session) begin(ctx context.Context, task string, b *newBatch) orchestra
 	if err := s.models.Start(ctx); err != nil {
 		return failure(ctx, err)
 	}
-	h.run, h.release, err = s.state().Create(s.opts.Dir)
+	h.run, h.release, err = s.createRun()
 	if err != nil {
 		return failure(ctx, err)
 	}

@@ -35,6 +35,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Preload = s.opts.Skills
 	cfg.Plan = s.opts.Plan
 	cfg.Chat = s.opts.Chat
+	cfg.Attached = s.attached(run)
 	cfg.Inbox = &s.inbox
 	cfg.Ask = s.opts.Ask
 	return cfg

@@ -82,24 +82,37 @@ func loadAskingForTrust(ctx context.Context, inv *Invocation, sources configs.So
 	if err != nil {
 		return nil, err
 	}
-	hasUnasked := slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return !g.Declined })
-	if !hasUnasked || !inv.interactive() {
+	untrusted := grantsToAskAbout(config)
+	if len(untrusted) == 0 || !inv.interactive() {
 		return config, nil
 	}
-	untrusted := slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
-	question := "This project's own settings ask for more than a stranger's should have:\n" + listGrants(untrusted) + "Trust them? [y/N] "
+	question := trustHeading + "\n" + listGrants(untrusted) + "Trust them? [y/N] "
 	answer, err := inv.asker.read(ctx, question)
 	if err != nil {
 		return nil, err
 	}
 	yes := strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+	if err := saveTrustAnswer(sources, config, yes); err != nil {
+		return nil, err
+	}
+	return configs.Load(sources)
+}
+
+const trustHeading = "This project's own settings ask for more than a stranger's should have:"
+
+// grantsToAskAbout returns the settings that lack trust, or none if the user has been asked about them all.
+func grantsToAskAbout(config *configs.Config) []configs.Grant {
+	if !slices.ContainsFunc(config.Ignored(), func(g configs.Grant) bool { return !g.Declined }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(config.Grants), func(g configs.Grant) bool { return g.Trusted })
+}
+
+func saveTrustAnswer(sources configs.Sources, config *configs.Config, yes bool) error {
 	for i := range config.Grants {
 		grant := &config.Grants[i]
 		grant.Trusted = grant.Trusted || yes
 		grant.Declined = true // so that the question is not asked again
 	}
-	if err := configs.SaveTrust(sources, config.Grants); err != nil {
-		return nil, err
-	}
-	return configs.Load(sources)
+	return configs.SaveTrust(sources, config.Grants)
 }

@@ -146,10 +146,15 @@ func (s *Screen) SoFar() orchestrator.Result {
 }
 
 // Workers returns all but the top agent. One that is at work has no status.
-func (s *Screen) Workers() (workers []orchestrator.AgentResult) {
+func (s *Screen) Workers() []orchestrator.AgentResult {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, a := range s.board.state.Agents {
+	return WorkersOf(&s.board.state)
+}
+
+// WorkersOf is [Screen.Workers] for any run.
+func WorkersOf(state *orchestrator.State) (workers []orchestrator.AgentResult) {
+	for _, a := range state.Agents {
 		if a.ID == orchestrator.TopAgent {
 			continue
 		}

@@ -27,6 +27,8 @@ type Question struct {
 	// Free, if set, says what any other text does, and makes that an answer too. Otherwise
 	// such text is a message in a chat, and refused elsewhere.
 	Free string
+	// Agent is set if Detail is a command, and says who wants to run it.
+	Agent string
 
 	// fromAgent marks an [AgentQuestion], whose options are chosen by number.
 	fromAgent bool
