@@ -3,24 +3,19 @@ package app
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app/commands"
 	"github.com/muster/muster/internal/files/ondisk"
-	"github.com/muster/muster/internal/files/wholefile"
-	"github.com/muster/muster/internal/state/runs"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/tools/media"
-	"github.com/muster/muster/workers"
 )
 
 const (
@@ -80,7 +75,7 @@ func (t *Attacher) Attach(ctx context.Context, a Attachment) (string, error) {
 		return t.images.add(name, data, t.project.commands.Redact)
 	}
 	// The agent's own tool reads a file of the project, as much as its model has room for.
-	needsReading := a.Data == nil || len(a.Data) > maxAttachedText
+	needsReading := a.Data == nil || len(a.Data) > maxAttachedText && a.isSaved()
 	if inProject && needsReading && t.isListed(ctx, rel) {
 		return ` @"` + name + `" `, nil
 	}
@@ -117,6 +112,14 @@ func (a Attachment) content() ([]byte, error) {
 	return bytes.Join(lines[min(a.From-1, end):end], nil), nil
 }
 
+// isSaved reports whether the file has the content, which may be that of an editor's buffer.
+func (a Attachment) isSaved() bool {
+	given := a.Data
+	a.Data = nil
+	saved, err := a.content()
+	return err == nil && bytes.Equal(saved, given)
+}
+
 // relative returns the slash path from the project's folder to path, if that lies in it.
 func (t *Attacher) relative(path string) (string, bool) {
 	dir := t.project.opts.Dir
@@ -145,74 +148,4 @@ func (t *Attacher) isPrivate(path string) bool {
 func (t *Attacher) isListed(ctx context.Context, rel string) bool {
 	files, _ := t.project.Files(ctx) // a file that is not listed goes into the message
 	return slices.Contains(files, rel) && !strings.ContainsAny(rel, "\"\n")
-}
-
-// Images are those that the user has attached to a chat's messages. A message refers to each by a mark, and an
-// agent gets the image with any message that has its mark. The zero value has none. It is safe for concurrent use.
-type Images struct {
-	// byID has the [storedImage]s that this process was given.
-	byID sync.Map
-}
-
-// storedImage is an image as a run's folder keeps it.
-type storedImage struct {
-	Version int           `json:"version"`
-	Media   workers.Media `json:"media"`
-	Data    []byte        `json:"data"`
-}
-
-var imageMark = text.Regexp(`\[image ([0-9a-f]{12})\]`)
-
-func (i *Images) add(name string, data []byte, redact func(string) string) (mark string, err error) {
-	image, _, err := media.Image(name, data, redact)
-	if err != nil {
-		return "", err
-	}
-	id := fmt.Sprintf("%.6x", sha256.Sum256(data))
-	i.byID.Store(id, storedImage{Version: 1, Media: image, Data: image.Data})
-	return " [image " + id + "] ", nil
-}
-
-// attached is [orchestrator.Config.Attached]. Only a chat's messages have images.
-func (s *Session) attached(run runs.Run) func(string) []workers.Media {
-	if !s.opts.Chat {
-		return nil
-	}
-	return func(message string) []workers.Media { return s.imagesIn(run, message) }
-}
-
-// imagesIn returns the images that a message of run refers to. The run's folder keeps them for later processes.
-func (s *Session) imagesIn(run runs.Run, message string) (images []workers.Media) {
-	seen := map[string]bool{}
-	for _, match := range imageMark().FindAllStringSubmatch(message, -1) {
-		id := match[1]
-		if seen[id] {
-			continue
-		}
-		seen[id] = true
-		image, err := s.opts.Images.keep(run, id)
-		if err != nil {
-			s.opts.Log.Warn().Msgf("the image %s could not be kept or read: %v", id, err)
-		}
-		if image.Data != nil {
-			image.Media.Data = image.Data
-			images = append(images, image.Media)
-		}
-	}
-	return images
-}
-
-// keep returns an image, which the run's folder then has. i may be nil.
-func (i *Images) keep(run runs.Run, id string) (image storedImage, err error) {
-	name := "image-" + id + ".json"
-	err = run.Load(name, &image, &image.Version)
-	if err == nil || i == nil {
-		return image, err
-	}
-	given, ok := i.byID.Load(id)
-	if !ok {
-		return image, err
-	}
-	image = given.(storedImage)
-	return image, wholefile.WriteJSON(filepath.Join(run.Dir, name), image)
 }

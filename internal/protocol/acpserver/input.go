@@ -105,22 +105,33 @@ func attachmentAt(uri string) *Attachment {
 func mcpServers(given []acp.McpServer) (map[string]configs.MCPServer, error) {
 	servers := map[string]configs.MCPServer{}
 	for _, server := range given {
-		switch {
-		case server.Stdio != nil:
-			env := map[string]string{}
-			for _, variable := range server.Stdio.Env {
-				env[variable.Name] = variable.Value
-			}
-			servers[server.Stdio.Name] = configs.MCPServer{Command: server.Stdio.Command, Args: server.Stdio.Args, Env: env}
-		case server.Http != nil:
-			servers[server.Http.Name] = configs.MCPServer{URL: server.Http.Url, Headers: headersOf(server.Http.Headers)}
-		case server.Sse != nil:
-			servers[server.Sse.Name] = configs.MCPServer{Type: "sse", URL: server.Sse.Url, Headers: headersOf(server.Sse.Headers)}
-		default:
-			return nil, invalid("muster takes MCP servers over stdio, http and sse, and the editor gave another kind")
+		name, settings, err := mcpServer(server)
+		if err != nil {
+			return nil, err
 		}
+		name = plainName(name)
+		if _, taken := servers[name]; taken {
+			return nil, invalid("two of the editor's MCP servers would be named %s; rename one", name)
+		}
+		servers[name] = settings
 	}
 	return servers, nil
+}
+
+func mcpServer(server acp.McpServer) (name string, settings configs.MCPServer, err error) {
+	switch {
+	case server.Stdio != nil:
+		env := map[string]string{}
+		for _, variable := range server.Stdio.Env {
+			env[variable.Name] = variable.Value
+		}
+		return server.Stdio.Name, configs.MCPServer{Command: server.Stdio.Command, Args: server.Stdio.Args, Env: env}, nil
+	case server.Http != nil:
+		return server.Http.Name, configs.MCPServer{URL: server.Http.Url, Headers: headersOf(server.Http.Headers)}, nil
+	case server.Sse != nil:
+		return server.Sse.Name, configs.MCPServer{Type: "sse", URL: server.Sse.Url, Headers: headersOf(server.Sse.Headers)}, nil
+	}
+	return "", settings, invalid("muster takes MCP servers over stdio, http and sse, and the editor gave another kind")
 }
 
 func headersOf(given []acp.HttpHeader) map[string]string {
@@ -129,4 +140,11 @@ func headersOf(given []acp.HttpHeader) map[string]string {
 		headers[header.Name] = header.Value
 	}
 	return headers
+}
+
+var oddCharacters = text.Regexp(`[^A-Za-z0-9-]+`)
+
+// plainName returns a server's name as a part of a tool's name can have it.
+func plainName(name string) string {
+	return cmp.Or(strings.Trim(oddCharacters().ReplaceAllString(name, "_"), "_"), "editor")
 }

@@ -56,7 +56,7 @@ func Serve(ctx context.Context, service Service, version string, in io.Reader, o
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &server{ctx: ctx, service: service, version: version, sessions: map[acp.SessionId]*Session{}}
-	stream := &stream{out: out, broken: stop}
+	stream := &stream{out: out, ending: ctx.Done(), broken: stop}
 	checked, toSDK := io.Pipe()
 	s.conn = acp.NewAgentSideConnection(s, stream, checked)
 	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would log whole messages, with the editor's keys

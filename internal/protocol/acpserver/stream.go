@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,13 +23,16 @@ const (
 
 // stream lies between the editor and the SDK. It answers the lines that the SDK would drop or hang up on.
 type stream struct {
-	// broken is called when the editor no longer reads.
+	// ending is closed when serving ends, and broken brings that about.
+	ending <-chan struct{}
 	broken func()
 	// unanswered counts the editor's requests.
 	unanswered atomic.Int64
 
 	mu  sync.Mutex
 	out io.Writer
+	// err is the first failure to write.
+	err error
 }
 
 // envelope tells a request, a notification and an answer apart.
@@ -73,27 +77,47 @@ func (s *stream) admit(line []byte) bool {
 
 func (s *stream) refuse(id json.RawMessage, problem *acp.RequestError) {
 	line, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": id, "error": problem}) // id was read as JSON
-	_, _ = s.write(append(line, '\n'))                                                    // a failure ends serving
+	_ = s.write(append(line, '\n'))                                                       // a failure ends serving
 }
 
 // Write sends one message of the SDK.
 func (s *stream) Write(line []byte) (int, error) {
-	n, err := s.write(line)
+	err := s.write(bytes.Clone(line)) // the write may outlast this call
 	var message envelope
 	if json.Unmarshal(line, &message) == nil && message.Method == "" {
 		s.unanswered.Add(-1)
 	}
-	return n, err
+	if err != nil {
+		return 0, err
+	}
+	return len(line), nil
 }
 
-func (s *stream) write(line []byte) (int, error) {
+// write gives up on an editor that has left without reading on, so that muster can still save its work and exit.
+func (s *stream) write(line []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n, err := s.out.Write(line)
-	if err != nil {
+	if s.err != nil {
+		return s.err
+	}
+	written := make(chan error, 1)
+	go func() {
+		_, err := s.out.Write(line)
+		written <- err
+	}()
+	select {
+	case s.err = <-written:
+	case <-s.ending:
+		select {
+		case s.err = <-written:
+		case <-time.After(answerWait):
+			s.err = os.ErrDeadlineExceeded
+		}
+	}
+	if s.err != nil {
 		s.broken()
 	}
-	return n, err
+	return s.err
 }
 
 // awaitAnswers lets the SDK write its last answers, which it gives no way to wait for.
