@@ -27,6 +27,9 @@ func (o *outsider) permit(ctx context.Context, action acpclient.Action) (allowed
 }
 
 func (o *outsider) judge(ctx context.Context, action acpclient.Action) error {
+	if action.Kind == "execute" && commands.Known(o.seat.Type).TitleIsCommand {
+		action.Command = cmp.Or(action.Command, action.Title)
+	}
 	if action.Kind == "execute" || action.Command != "" {
 		return o.judgeCommand(ctx, action.Command)
 	}
@@ -49,9 +52,6 @@ func (o *outsider) judge(ctx context.Context, action acpclient.Action) error {
 
 func (o *outsider) judgeCommand(ctx context.Context, command string) error {
 	seat := o.seat
-	if seat.Type.Tools == nil {
-		seat.Type.Tools = []string{"bash"}
-	}
 	if !seat.Type.Has("bash") {
 		return errors.New("you may not run commands")
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -72,7 +73,7 @@ func (p Policy) openHome(o Outside) (*home, error) {
 	if isNew {
 		h.linkTools()
 	}
-	if err := errors.Join(h.writeProfile(), markStart(o.State)); err != nil {
+	if err := errors.Join(h.writeSettings(Known(o.Type)), markStart(o.State)); err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	h.keeper.Go(h.keepInStep)
@@ -89,10 +90,20 @@ func (h *home) linkTools() {
 	}
 }
 
-// writeProfile keeps the PATH for programs that run commands in a login shell, where the system's profile resets it.
-func (h *home) writeProfile() error {
-	profile := []byte("export PATH=\"${" + pathVariable + ":-$PATH}\"\n")
-	return errors.Join(h.write(".profile", profile), h.write(".zprofile", profile))
+// writeSettings writes a program's settings, unless its sign-in has brought the user's own.
+func (h *home) writeSettings(known KnownAgent) error {
+	// Some programs run commands in a login shell, where the system's profile resets the PATH.
+	const profile = `export PATH="${` + pathVariable + `:-$PATH}"` + "\n"
+	files := map[string]string{".profile": profile, ".zprofile": profile}
+	maps.Copy(files, known.Settings)
+	for _, c := range h.copies {
+		delete(files, c.name)
+	}
+	var err error
+	for name, content := range files {
+		err = errors.Join(err, h.write(name, []byte(content)))
+	}
+	return err
 }
 
 func (h *home) keepInStep() {

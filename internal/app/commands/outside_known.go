@@ -17,39 +17,58 @@ type KnownAgent struct {
 	Hosts, Env, SignIn []string
 	// State are the folders with its settings and transcripts. They and SignIn are slash paths from the home folder.
 	State []string
+	// Settings are files for its home folder, which have it ask before it acts, and send no telemetry.
+	Settings map[string]string
+	// TitleIsCommand says that it names the command for which it asks only in the request's title.
+	TitleIsCommand bool
 	// Login says how to sign it in.
 	Login string
 }
 
+// codexSettings turn off the sandbox of Codex, which cannot start inside muster's, and the searches that its provider would make past that.
+const codexSettings = `approval_policy = "untrusted"
+default_permissions = "muster"
+web_search = "disabled"
+check_for_update_on_startup = false
+analytics.enabled = false
+[permissions.muster]
+filesystem = { ":root" = "write" }
+network.enabled = true
+`
+
 // KnownAgents returns the programs that need no key but command.
 func KnownAgents() []KnownAgent {
 	return []KnownAgent{{
-		Name:    "claude",
-		Title:   "Claude Code",
-		Command: []string{"claude-agent-acp"},
-		Hosts:   []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
-		Env:     []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
-		SignIn:  []string{".claude/.credentials.json"},
-		State:   []string{".claude"},
-		Login:   "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.",
+		Name:     "claude",
+		Title:    "Claude Code",
+		Command:  []string{"claude-agent-acp"},
+		Hosts:    []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
+		Env:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+		SignIn:   []string{".claude/.credentials.json"},
+		State:    []string{".claude"},
+		Settings: map[string]string{".claude/settings.json": `{"permissions":{"defaultMode":"default","ask":["Bash"]}}`},
+		Login:    "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.",
 	}, {
-		Name:    "codex",
-		Title:   "Codex",
-		Command: []string{"codex-acp"},
-		Hosts:   []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
-		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=read-only"},
-		SignIn:  []string{".codex/auth.json"},
-		State:   []string{".codex"},
-		Login:   "Run `codex login`.",
+		Name:     "codex",
+		Title:    "Codex",
+		Command:  []string{"codex-acp"},
+		Hosts:    []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
+		Env:      []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster"},
+		SignIn:   []string{".codex/auth.json"},
+		State:    []string{".codex"},
+		Settings: map[string]string{".codex/config.toml": codexSettings},
+		Login:    "Run `codex login`.",
 	}, {
-		Name:    "gemini",
-		Title:   "Gemini CLI",
-		Command: []string{"gemini", "--acp"},
-		Hosts:   []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
-		Env:     []string{"GEMINI_API_KEY", "NO_BROWSER=1"},
-		SignIn:  []string{".gemini/oauth_creds.json"},
-		State:   []string{".gemini"},
-		Login:   "Set GEMINI_API_KEY.",
+		Name:           "gemini",
+		Title:          "Gemini CLI",
+		Command:        []string{"gemini", "--acp"},
+		Hosts:          []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"},
+		Env:            []string{"GEMINI_API_KEY", "NO_BROWSER=1"},
+		SignIn:         []string{".gemini/oauth_creds.json"},
+		State:          []string{".gemini"},
+		Settings:       map[string]string{".gemini/settings.json": `{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false}}`},
+		TitleIsCommand: true,
+		Login:          "Set GEMINI_API_KEY.",
 	}, {
 		Name:    "opencode",
 		Title:   "opencode",
