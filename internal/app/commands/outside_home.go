@@ -101,6 +101,9 @@ func (h *home) writeSettings(known KnownAgent) error {
 	}
 	var err error
 	for name, content := range files {
+		if strings.Contains(content, programsMark) {
+			content = strings.ReplaceAll(content, programsMark, h.policy.listPrograms())
+		}
 		err = errors.Join(err, h.write(name, []byte(content)))
 	}
 	return err

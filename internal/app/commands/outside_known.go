@@ -25,9 +25,11 @@ type KnownAgent struct {
 	Login string
 }
 
+// programsMark stands in [KnownAgent.Settings] for a JSON list of the programs on the PATH.
+const programsMark = "$PROGRAMS"
+
 // codexSettings turn off the sandbox of Codex, which cannot start inside muster's, and the searches that its provider would make past that.
-const codexSettings = `approval_policy = "untrusted"
-default_permissions = "muster"
+const codexSettings = `default_permissions = "muster"
 web_search = "disabled"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -49,15 +51,19 @@ func KnownAgents() []KnownAgent {
 		Settings: map[string]string{".claude/settings.json": `{"permissions":{"defaultMode":"default","ask":["Bash"]}}`},
 		Login:    "Run `claude auth login`, or set ANTHROPIC_API_KEY. On macOS, set CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints.",
 	}, {
-		Name:     "codex",
-		Title:    "Codex",
-		Command:  []string{"codex-acp"},
-		Hosts:    []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
-		Env:      []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster"},
-		SignIn:   []string{".codex/auth.json"},
-		State:    []string{".codex"},
-		Settings: map[string]string{".codex/config.toml": codexSettings},
-		Login:    "Run `codex login`.",
+		Name:    "codex",
+		Title:   "Codex",
+		Command: []string{"codex-acp"},
+		Hosts:   []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
+		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster"},
+		SignIn:  []string{".codex/auth.json"},
+		State:   []string{".codex"},
+		Settings: map[string]string{
+			".codex/config.toml": codexSettings,
+			// It asks only about the commands that a rule names.
+			".codex/rules/muster.rules": `prefix_rule(pattern = [` + programsMark + `], decision = "prompt")`,
+		},
+		Login: "Run `codex login`.",
 	}, {
 		Name:           "gemini",
 		Title:          "Gemini CLI",

@@ -35,6 +35,21 @@ func (p Policy) FindProgram(name string) string {
 	return ""
 }
 
+// listPrograms returns the plain names in the folders of the PATH, as a JSON list.
+func (p Policy) listPrograms() string {
+	names := []string{"bash", "sh", "zsh"}
+	for _, folder := range filepath.SplitList(p.Env.Get("PATH")) {
+		entries, _ := os.ReadDir(folder) // a missing folder has no programs
+		for _, entry := range entries {
+			if plainProgram.MatchString(entry.Name()+" ") && !strings.Contains(entry.Name(), " ") {
+				names = append(names, entry.Name())
+			}
+		}
+	}
+	slices.Sort(names)
+	return `["` + strings.Join(slices.Compact(names), `","`) + `"]`
+}
+
 // resolveCommand names the program, its interpreter and the project's files among its arguments by their paths
 // on the user's side, so that nothing in a slot stands in for them. It also returns those paths.
 func (p Policy) resolveCommand(command []string) (args, files []string, err error) {
