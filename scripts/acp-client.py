@@ -29,7 +29,7 @@ from typing import Any, cast
 
 import acp
 from acp.connection import StreamDirection, StreamEvent
-from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption
+from acp.schema import AllowedOutcome, DeniedOutcome, PermissionOption, TextContentBlock
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
@@ -85,7 +85,7 @@ async def drive(steps: list[Json], command: list[str]) -> int:
                 session = step["load"]
                 await agent.load_session(cwd=os.getcwd(), session_id=session)
             else:
-                await agent.prompt(session_id=session, prompt=[acp.text_block(step["prompt"])])
+                await agent.prompt(session_id=session, prompt=[TextContentBlock(type="text", text=step["prompt"])])
     return await process.wait()
 
 
