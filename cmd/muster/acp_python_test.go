@@ -176,20 +176,20 @@ func editorScript(r *s.Request) s.Reply {
 			s.Use(s.Todos(s.Todo("1"), s.Todo("2")), s.Task("code", "EDIT", "todo", "1"), s.Task("code", "ADD", "todo", "2")), s.Say("Built."),
 			s.Use(s.Task("code", "ALLOWED")), s.Say("Touched."),
 			s.Use(s.Task("code", "REFUSED")), s.Say("Went without."),
-			s.Use(s.Task("code", "SLOW")), s.Say("I remember."),
+			s.Use(s.Task("code", "SLOW")), s.Say("Went on."),
 		},
 		"EDIT":    {s.Use(s.Read("a.txt")), s.Use(s.Edit("a.txt", "old", "new")), s.Say("I edited it.")},
 		"ADD":     {s.Use(s.Bash("pwd | tr / :")), {}, s.Say("I added it.")},
 		"ALLOWED": {s.Use(s.Bash("touch allowed.txt")), s.Say("ok")},
 		"REFUSED": {s.Use(s.Bash("touch refused.txt")), s.Use(s.Write("instead.txt", "x\n")), s.Say("ok")},
-		"SLOW":    {s.Use(s.Write("kept.txt", "kept\n")), s.Use(s.Bash("sleep 600"))},
+		"SLOW":    {s.Use(s.Write("kept.txt", "kept\n")), s.Use(s.Bash("sleep 600")), s.Say("ok")},
 	}.Play(r)
 }
 
 func TestACPWithThePythonClient(t *testing.T) {
 	t.Parallel()
 	server := fixture.Server(t, editorScript)
-	p := command(t, server, fixture.Files{"a.txt": "old\n", "muster.yaml": "verify: {command: test -f a.txt}\npermissions: {ask: [touch *]}\n"})
+	p := command(t, server, fixture.Files{"a.txt": "old\n", "muster.yaml": "verify: {command: test -f a.txt}\npermissions: {ask: [touch *]}\nmodels: {m: {context: 100000}}\n"})
 	p.Dir, _ = filepath.EvalSymlinks(p.Dir)
 	expect := func(got, want any) {
 		t.Helper()
@@ -211,13 +211,14 @@ func TestACPWithThePythonClient(t *testing.T) {
 	for name, content := range map[string]string{"a.txt": "new\n", "b.txt": "added\n", "allowed.txt": "", "refused.txt": "<missing>", "kept.txt": "<missing>"} {
 		expect(fixture.Read(p.Dir, name), content)
 	}
-	if first.usage == nil || first.usage.Used == 0 || first.usage.Size < first.usage.Used || first.usage.Cost != nil {
+	if first.usage == nil || first.usage.Used == 0 || first.usage.Size != 100000 || first.usage.Cost != nil {
 		t.Errorf("the usage of a model without a price is %+v", first.usage)
 	}
 
-	second := drive(p, server, s.Args{"load": first.session}, s.Args{"prompt": "RECALL"})
+	second := drive(p, server, s.Args{"load": first.session}, s.Args{"prompt": "/continue"})
 	expect(second.stops, []string{"end_turn"})
-	fixture.Contains(t, second.words, "[BUILD]Built.[TOUCH]Touched.[TOUCH MORE]Went without.[WAIT]", "I remember.")
+	fixture.Contains(t, second.words, "[BUILD]Built.[TOUCH]Touched.[TOUCH MORE]Went without.[WAIT]", "Went on.")
+	expect(fixture.Read(p.Dir, "kept.txt"), "kept\n")
 	for _, c := range first.calls {
 		expect(second.call(c.ToolCallID), c)
 	}

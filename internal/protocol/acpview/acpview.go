@@ -5,6 +5,7 @@
 package acpview
 
 import (
+	"reflect"
 	"strings"
 	"sync"
 
@@ -35,6 +36,8 @@ type View struct {
 	plan    []acp.PlanEntry
 	// used and window are the tokens that the top agent's context holds, and has room for.
 	used, window int
+	// usage is the latest that was sent.
+	usage *acp.SessionUsageUpdate
 
 	// streamed is what has been sent of the top agent's current reply, and lastReply its latest whole one.
 	streamed  strings.Builder
@@ -72,6 +75,15 @@ func (v *View) CallOf(agent string) (acp.ToolCallId, bool) {
 		}
 	}
 	return "", false
+}
+
+// EndWith says the turn's answer again if a call has come after it. A program takes the last words for the answer.
+func (v *View) EndWith(answer string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.afterWords {
+		v.say(answer)
+	}
 }
 
 func (v *View) show(e orchestrator.Event, replaying bool) {
@@ -238,5 +250,8 @@ func (v *View) showUsage(e orchestrator.Event) {
 	if cost := v.state.Usage.CostUSD; cost != nil {
 		usage.Cost = &acp.Cost{Amount: *cost, Currency: "USD"}
 	}
-	v.update(acp.SessionUpdate{UsageUpdate: usage})
+	if !reflect.DeepEqual(usage, v.usage) {
+		v.usage = usage
+		v.update(acp.SessionUpdate{UsageUpdate: usage})
+	}
 }

@@ -62,7 +62,8 @@ func (v *View) endCall(agent string, m *workers.Message) {
 	switch {
 	case c == nil:
 		// The call was refused before it ran, or is not shown. A failed worker's report has a fault too, but no such prefix.
-		if problem, ok := strings.CutPrefix(m.Text, "Error: "); ok && m.Fault != "" {
+		// An interrupted call has been shown as unfinished.
+		if problem, ok := strings.CutPrefix(m.Text, "Error: "); ok && m.Fault != "" && m.Fault != "interrupted" {
 			v.report(titleFor(agent, inline(ui.FirstLine(problem))), acp.ToolKindOther, false, problem)
 		}
 	case m.Fault != "":
