@@ -138,7 +138,7 @@ func (a *agent) watchCall(result *workers.Message) {
 }
 
 func (a *agent) suggestGuided(symptom string) {
-	if a.guided || a.request == nil {
+	if a.guided || a.request == nil || a.typ.Outside() {
 		return
 	}
 	a.run.notify("", fmt.Sprintf("%s %s. A small model does better with guided steps: set models: {%[1]q: {guided: true}}", a.request.Model, symptom))

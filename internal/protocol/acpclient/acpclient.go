@@ -51,6 +51,8 @@ type Action struct {
 	Kind, Title string
 	// Command is the shell line of an execute, and URL the address of a fetch. Each is "" if the program did not say.
 	Command, URL string
+	// RawTitle is the title of the request, whole and as it was sent. Some programs name a command only there.
+	RawTitle string
 	// Paths are relative to the project where they are in it, and otherwise absolute.
 	Paths []string
 }

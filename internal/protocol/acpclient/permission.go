@@ -55,6 +55,7 @@ func (c *connection) requestPermission(m *message) {
 	t.freeID(request.ToolCall.ToolCallID)
 	call := t.updateCall(request.ToolCall, c.Dir)
 	action := Action{Kind: call.Kind, Title: call.Title, Command: call.command, URL: call.url, Paths: slices.Clone(call.Paths)}
+	action.RawTitle = request.ToolCall.Title
 	size := len(m.Params) + len(m.ID) + call.size()
 	t.asks = append(t.asks, ask{id: m.ID, call: call, action: action, options: request.Options, size: size})
 	t.kept += size

@@ -54,6 +54,7 @@ func TestActionsOfRealAgents(t *testing.T) {
 			var got Action
 			r.config.Permit = func(_ context.Context, action Action) (bool, string) {
 				got = action
+				got.RawTitle = ""
 				return true, ""
 			}
 			r.ask("go")
