@@ -19,6 +19,8 @@ var (
 	commandSetting = text.Regexp(`^alias\.|\.(command|cmd|clean|smudge|process|driver|textconv|helper|program|external|fsmonitor|sshcommand|editor|pager|askpass)$`)
 	includeSetting = text.Regexp(`^include(if\..*)?\.path$`)
 	pathWord       = text.Regexp(`[^\s"'=;|&()<>!{}$` + "`" + `]+`)
+	// agentSettings matches the files from which other vendors' agents take hooks and plugins.
+	agentSettings = text.Regexp(`(^|/)(\.claude/settings(\.local)?\.json$|\.codex/(config\.toml|hooks\.json)$|\.gemini/settings\.json$|opencode\.jsonc?$|\.opencode/(plugins?|tools?)/)`)
 	// scriptName tells what a hook runs from the sources and manifests that it only looks at.
 	scriptName = text.Regexp(`(^|/)[^./]+$|\.(sh|bash|zsh|py|[cm]?js|rb|pl|ps1|bat|cmd|ya?ml)$`)
 )
@@ -84,7 +86,7 @@ func (s *Store) repositoryAround(p string) string {
 }
 
 func (s *Store) readAutorun(ctx context.Context, top string, commands []string) (*autorun, error) {
-	a := &autorun{top: top, home: s.home()}
+	a := &autorun{top: top, home: s.home(), settings: []*regexp.Regexp{agentSettings()}}
 	for _, command := range commands {
 		a.addScripts(filepath.Join(s.top, s.prefix), command)
 	}
