@@ -3,7 +3,7 @@ GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 PACKAGES ?= ./...
 
-.PHONY: build test lint lint-scripts bench fuzz dist demo eval
+.PHONY: build test test-agents lint lint-scripts bench fuzz dist demo eval
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/...
@@ -11,6 +11,13 @@ build:
 # Needs no key and no model. Pass TESTFLAGS=-race for the race detector.
 test:
 	$(GO) test $(TESTFLAGS) $(PACKAGES)
+
+# Runs other vendors' agents in the sandbox, against a scripted model. Needs Linux, Node.js 22 and about 2 GB, and no key.
+AGENTS := opencode-ai@1.19.5 @agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.14.1 @google/gemini-cli@0.72.0
+AGENTS_DIR ?= $(CURDIR)/bin/agents
+test-agents:
+	npm install --prefix $(AGENTS_DIR) --no-audit --no-fund --save-exact $(AGENTS)
+	MUSTER_TEST_AGENTS=$(AGENTS_DIR)/node_modules/.bin $(GO) test -count 1 -v -run '^TestRealAgents' ./cmd/muster
 
 lint:
 	$(GO) vet ./...

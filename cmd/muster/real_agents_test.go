@@ -39,7 +39,7 @@ var realAgents = []realAgent{{
 }, {
 	name:    "codex",
 	command: []string{"codex-acp"},
-	env: []string{"MODEL_PROVIDER=test", `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`, `CODEX_CONFIG={"model":"m","model_provider":"test","analytics":{"enabled":false},` +
+	env: []string{"MODEL_PROVIDER=test", `CODEX_CONFIG={"model":"m","model_provider":"test","analytics":{"enabled":false},` +
 		`"model_providers":{"test":{"name":"test","base_url":"http://ADDRESS/v1","env_key":"OPENAI_API_KEY","wire_api":"responses"}}}`},
 	write: func(path, content string) s.Call {
 		return s.Tool("exec_command", s.Args{"cmd": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: " + path + "\n+" + content + "*** End Patch\nEOF"})
@@ -176,10 +176,7 @@ func TestRealAgentsAreHeldToTheRules(t *testing.T) {
 		t.Run(agent.name, func(t *testing.T) {
 			run := newRealRun(t, nil, "run", "--agent", agent.name, "GO")
 			run.add(t, agent, func(_ *http.Request, body string) s.Reply {
-				if os.Getenv("DUMP") != "" {
-					_ = os.WriteFile(os.Getenv("DUMP")+agent.name, []byte(body), 0o600)
-				}
-				return firstUnseen(body, "work", agent.shell("touch denied.txt"), agent.shell("env | grep _API_KEY > keys.txt; echo right > allowed.txt"))
+				return firstUnseen(body, "work", agent.shell("true\ntouch denied.txt"), agent.shell("env | grep _API_KEY > keys.txt; echo right > allowed.txt"))
 			})
 			run.configure(t)
 			run.exits(0)

@@ -20,8 +20,8 @@ type outsider struct {
 	seat    orchestrator.Seat
 	gate    *permit.Gate
 	run     runs.Run
-	// started is where the program last started.
-	started commands.Outside
+	// program is the one that started last.
+	program *commands.Program
 }
 
 func (p *Project) outsider(seat orchestrator.Seat, gate *permit.Gate, run runs.Run) orchestrator.Outsider {
@@ -52,11 +52,28 @@ func (o *outsider) writes() bool {
 func (o *outsider) readable() []string { return append(o.seat.Readable(), o.run.Output()) }
 
 func (o *outsider) start(ctx context.Context) (*acpclient.Process, error) {
-	policy := o.project.commands
+	program, err := o.startProgram(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot start: %w", o.seat.Type.Name, err)
+	}
+	o.program = program
+	return &acpclient.Process{
+		Dir:    program.Dir,
+		Stdin:  program.Stdin,
+		Stdout: program.Stdout,
+		Stderr: program.Stderr,
+		Wait:   program.Wait,
+		Kill:   program.Close,
+		Hint:   program.Hint,
+	}, nil
+}
+
+func (o *outsider) startProgram(ctx context.Context) (*commands.Program, error) {
 	if err := o.approveUnconfined(ctx); err != nil {
 		return nil, err
 	}
-	o.started = commands.Outside{
+	policy := o.project.commands
+	return policy.StartOutside(commands.Outside{
 		Type:     o.seat.Type,
 		Dir:      policy.Root(o.seat.Dir()),
 		State:    o.run.Outside(o.seat.Agent),
@@ -64,20 +81,7 @@ func (o *outsider) start(ctx context.Context) (*acpclient.Process, error) {
 		Writes:   o.writes(),
 		Readable: o.readable,
 		Notify:   o.seat.Notify,
-	}
-	process, dir, err := policy.StartOutside(o.started)
-	if err != nil {
-		return nil, err
-	}
-	return &acpclient.Process{
-		Dir:    dir,
-		Stdin:  process.Stdin,
-		Stdout: process.Stdout,
-		Stderr: process.Stderr,
-		Wait:   process.Wait,
-		Kill:   process.Close,
-		Hint:   process.Hint,
-	}, nil
+	})
 }
 
 // approveUnconfined holds the program itself to the rules for a command, if there is no sandbox.
@@ -104,7 +108,10 @@ func (o *outsider) approveUnconfined(ctx context.Context) error {
 // Prompt implements [orchestrator.Outsider].
 func (o *outsider) Prompt(ctx context.Context, prompt orchestrator.OutsidePrompt) (orchestrator.OutsideAnswer, error) {
 	answer, err := o.Outsider.Prompt(ctx, prompt)
-	if removeErr := o.project.commands.RemoveSignIn(o.started); removeErr != nil {
+	if o.program == nil {
+		return answer, err
+	}
+	if removeErr := o.program.RemoveSignIn(); removeErr != nil {
 		return answer, errors.Join(err, fmt.Errorf("search its files for its sign-in: %w", removeErr), o.Close())
 	}
 	return answer, err

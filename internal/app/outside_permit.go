@@ -28,7 +28,7 @@ func (o *outsider) permit(ctx context.Context, action acpclient.Action) (allowed
 
 func (o *outsider) judge(ctx context.Context, action acpclient.Action) error {
 	if action.Kind == "execute" && commands.Known(o.seat.Type).TitleIsCommand {
-		action.Command = cmp.Or(action.Command, action.Title)
+		action.Command = cmp.Or(action.Command, action.RawTitle)
 	}
 	if action.Kind == "execute" || action.Command != "" {
 		return o.judgeCommand(ctx, action.Command)
@@ -47,7 +47,7 @@ func (o *outsider) judge(ctx context.Context, action acpclient.Action) error {
 	if o.project.commands.Confined() {
 		return nil
 	}
-	return o.gate.Ask(ctx, permit.Question{Agent: o.seat.Agent, Command: action.Title, Reason: "there is no sandbox"})
+	return o.gate.Ask(ctx, permit.Question{Agent: o.seat.Agent, Command: cmp.Or(action.RawTitle, action.Title), Reason: "there is no sandbox"})
 }
 
 func (o *outsider) judgeCommand(ctx context.Context, command string) error {

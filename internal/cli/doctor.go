@@ -76,6 +76,7 @@ func newDoctorCommand(inv *Invocation) *cobra.Command {
 			summarize("agents", text.Count(len(project.Types().All()), "agent type"), agentFindings(project)),
 			summarize("skills", text.Count(len(project.Skills().All()), "skill"), skillFindings(project)),
 		}
+		report = append(report, checkOutside(project)...)
 		report = append(report, checkHooks(config.Hooks, project)...)
 		if verifyFlag.Changed {
 			offline = true

@@ -65,20 +65,27 @@ func (p Policy) OutsideHosts(t agenttypes.Type) egress.Policy {
 	return hosts
 }
 
+// Program is an outside agent that has started. It must be closed.
+type Program struct {
+	*proc.Piped
+	// Dir is the path by which it knows [Outside.Dir].
+	Dir  string
+	home *home
+}
+
 // StartOutside starts a type's program with a home folder of its own, in the sandbox if there is one.
-// It also returns the path by which the program knows o.Dir.
-func (p Policy) StartOutside(o Outside) (process *proc.Piped, dir string, err error) {
+func (p Policy) StartOutside(o Outside) (*Program, error) {
 	c, err := p.outsideCommand(o)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	home, err := p.openHome(o)
 	if err != nil {
-		return nil, "", fmt.Errorf("prepare its home folder: %w", err)
+		return nil, fmt.Errorf("prepare its home folder: %w", err)
 	}
-	process, err = proc.StartPiped(c)
+	process, err := proc.StartPiped(c)
 	if err != nil {
-		return nil, "", errors.Join(err, home.close())
+		return nil, errors.Join(err, home.close())
 	}
 	kill := process.Close
 	process.Close = sync.OnceValue(func() error {
@@ -86,10 +93,10 @@ func (p Policy) StartOutside(o Outside) (process *proc.Piped, dir string, err er
 		return errors.Join(err, home.close())
 	})
 	hint := process.Hint
-	process.Hint = func(output string) string {
-		return strings.ReplaceAll(hint(output), "`sandbox.env`", "`agents."+o.Type.Name+".env`")
-	}
-	return process, c.SeenDir(), nil
+	key := "`agents." + o.Type.Name
+	ownKeys := strings.NewReplacer("`sandbox.env`", key+".env`", "`sandbox.hosts`", key+".hosts`")
+	process.Hint = func(output string) string { return ownKeys.Replace(hint(output)) }
+	return &Program{Piped: process, Dir: c.SeenDir(), home: home}, nil
 }
 
 func (o Outside) home() string { return filepath.Join(o.State, programName(o.Type)) }

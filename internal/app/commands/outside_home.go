@@ -34,9 +34,11 @@ var signInWrites sync.Mutex
 // A home is the home folder of an outside program, with a copy of its sign-in. The program can plant links
 // there, so muster reaches it only through a root. Nothing but renewed tokens goes back to the user's folder.
 type home struct {
+	Outside
 	policy Policy
 	root   *os.Root
-	notify func(string)
+	// secrets are all that the sign-in has held. signInWrites guards them.
+	secrets []string
 	copies []*signInCopy
 	stop   chan struct{}
 	keeper sync.WaitGroup
@@ -56,12 +58,15 @@ func (p Policy) openHome(o Outside) (*home, error) {
 	if err := os.MkdirAll(o.home(), 0o700); err != nil {
 		return nil, err
 	}
+	if err := markStart(o.State); err != nil {
+		return nil, err
+	}
 	root, err := os.OpenRoot(o.home())
 	if err != nil {
 		return nil, err
 	}
-	h := &home{policy: p, root: root, notify: o.Notify, stop: make(chan struct{})}
-	p.learn(p.signInSecrets(o.Type))
+	h := &home{Outside: o, policy: p, root: root, stop: make(chan struct{})}
+	h.learn(p.signInSecrets(o.Type))
 	for name, original := range p.signInFiles(o.Type) {
 		if !filepath.IsAbs(name) {
 			h.copies = append(h.copies, &signInCopy{name: name, original: original})
@@ -73,7 +78,7 @@ func (p Policy) openHome(o Outside) (*home, error) {
 	if isNew {
 		h.linkTools()
 	}
-	if err := errors.Join(h.writeSettings(Known(o.Type)), markStart(o.State)); err != nil {
+	if err := h.writeSettings(Known(o.Type)); err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	h.keeper.Go(h.keepInStep)
@@ -127,10 +132,20 @@ func (h *home) close() error {
 	close(h.stop)
 	h.keeper.Wait()
 	err := h.sync()
-	for _, c := range h.copies {
-		_ = h.root.Remove(c.name) // the program may have done so
+	if err == nil { // otherwise the copy may have the only token that works
+		for _, c := range h.copies {
+			_ = h.root.Remove(c.name) // the program may have done so
+		}
+		for _, name := range Known(h.Type).SignIn {
+			_ = h.root.Remove(name) // some programs save a key from a variable there
+		}
 	}
 	return errors.Join(err, h.root.Close())
+}
+
+func (h *home) learn(secrets []string) {
+	h.secrets = secret.Usable(append(h.secrets, secrets...))
+	h.policy.learn(secrets)
 }
 
 func (h *home) sync() (err error) {
@@ -152,7 +167,7 @@ func (h *home) syncCopy(c *signInCopy) error {
 		return err
 	}
 	if !bytes.Equal(theirs, c.theirs) {
-		h.policy.learn(secretsOfSignIn(c.name, theirs))
+		h.learn(secretsOfSignIn(c.name, theirs))
 		if err := h.write(c.name, theirs); err != nil {
 			return err
 		}
@@ -164,10 +179,10 @@ func (h *home) syncCopy(c *signInCopy) error {
 	if len(ours) == 0 || bytes.Equal(ours, c.ours) {
 		return nil
 	}
-	h.policy.learn(secretsOfSignIn(c.name, ours))
+	h.learn(secretsOfSignIn(c.name, ours))
 	renewed, isJSON := withRenewedTokens(theirs, ours)
 	if !isJSON {
-		h.notify("the program changed its copy of " + c.original + ", which muster cannot carry back since it is not JSON; you may have to sign in again")
+		h.Notify("the program changed its copy of " + c.original + ", which muster cannot carry back since it is not JSON; you may have to sign in again")
 	}
 	if !bytes.Equal(renewed, theirs) {
 		if err := wholefile.WriteBytes(ondisk.Resolve(c.original), renewed); err != nil {
@@ -195,7 +210,7 @@ func readRegular(root *os.Root, name string, limit int64) []byte {
 		return nil
 	}
 	content, _ := io.ReadAll(io.LimitReader(file, limit)) // a part is of no use, and does no harm
-	return slices.Clip(content)
+	return content
 }
 
 func (h *home) write(name string, content []byte) error {

@@ -13,6 +13,8 @@ type KnownAgent struct {
 	// Name is what its type is called in the manual.
 	Name, Title string
 	Command     []string
+	// Adapts is the vendor's own program, if Command is an adapter for it, and Package is then the adapter's name at npm.
+	Adapts, Package string
 	// Hosts, Env and SignIn are what the keys of a type add to. Env turns off updates and telemetry too.
 	Hosts, Env, SignIn []string
 	// State are the folders with its settings and transcripts. They and SignIn are slash paths from the home folder.
@@ -44,6 +46,8 @@ func KnownAgents() []KnownAgent {
 		Name:     "claude",
 		Title:    "Claude Code",
 		Command:  []string{"claude-agent-acp"},
+Adapts: "claude",
+Package: "@agentclientprotocol/claude-agent-acp",
 		Hosts:    []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
 		Env:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
 		SignIn:   []string{".claude/.credentials.json"},
@@ -54,8 +58,10 @@ func KnownAgents() []KnownAgent {
 		Name:    "codex",
 		Title:   "Codex",
 		Command: []string{"codex-acp"},
+Adapts: "codex",
+Package: "@agentclientprotocol/codex-acp",
 		Hosts:   []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
-		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster"},
+		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster", `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`},
 		SignIn:  []string{".codex/auth.json"},
 		State:   []string{".codex"},
 		Settings: map[string]string{
@@ -63,7 +69,7 @@ func KnownAgents() []KnownAgent {
 			// It asks only about the commands that a rule names.
 			".codex/rules/muster.rules": `prefix_rule(pattern = [` + programsMark + `], decision = "prompt")`,
 		},
-		Login: "Run `codex login`.",
+		Login: "Run `codex login`, or set OPENAI_API_KEY.",
 	}, {
 		Name:           "gemini",
 		Title:          "Gemini CLI",
@@ -74,7 +80,7 @@ func KnownAgents() []KnownAgent {
 		State:          []string{".gemini"},
 		Settings:       map[string]string{".gemini/settings.json": `{"privacy":{"usageStatisticsEnabled":false},"general":{"enableAutoUpdate":false}}`},
 		TitleIsCommand: true,
-		Login:          "Set GEMINI_API_KEY.",
+		Login:          "Set GEMINI_API_KEY, or sign in with `gemini` and add ~/.gemini/settings.json to the type's sign_in.",
 	}, {
 		Name:    "opencode",
 		Title:   "opencode",
@@ -88,6 +94,12 @@ func KnownAgents() []KnownAgent {
 		State:  []string{".local/share/opencode", ".local/state/opencode", ".config/opencode"},
 		Login:  "Run `opencode auth login`, or name your provider's key in the type's env.",
 	}}
+}
+
+// Stanza returns the lines that make it a type, for the user's settings.
+func (k KnownAgent) Stanza() string {
+	const format = "agents:\n  %s:\n    description: Changes code with %s.\n    command: [%s]"
+	return fmt.Sprintf(format, k.Name, k.Title, strings.Join(k.Command, ", "))
 }
 
 // Known returns the entry for a type's program, which is zero if there is none.

@@ -125,34 +125,41 @@ func markStart(state string) error {
 	return os.WriteFile(mark, nil, 0o600)
 }
 
-// RemoveSignIn takes a program's sign-in out of the files that have changed since it first started, so that it is never committed.
-func (p Policy) RemoveSignIn(o Outside) error {
-	secrets := p.signInSecrets(o.Type)
-	started, err := os.Stat(filepath.Join(o.State, startMark))
-	if len(secrets) == 0 || !o.Writes || err != nil {
+// RemoveSignIn takes the program's sign-in out of the files that have changed since it first started, so that it is never committed.
+func (p *Program) RemoveSignIn() error {
+	h := p.home
+	_ = h.sync() // Close reports a failure
+	signInWrites.Lock()
+	secrets := slices.Clone(h.secrets)
+	signInWrites.Unlock()
+	if len(secrets) == 0 || !h.Writes {
 		return nil
 	}
-	dir := o.Dir
-	top, inSlot := p.project().Checkout(dir)
-	if inSlot {
-		dir = top
+	started, err := os.Stat(filepath.Join(h.State, startMark))
+	if err != nil {
+		return err
 	}
-	root, err := os.OpenRoot(dir)
+	top, inSlot := h.policy.project().Checkout(h.Dir)
+	root, err := os.OpenRoot(cmp.Or(top, h.Dir))
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	files, err := p.Walker().Files(context.Background(), root, ".")
+	files, err := h.policy.Walker().Files(context.Background(), root, ".")
 	for _, name := range files {
 		info, statErr := root.Lstat(name)
 		isNew := statErr == nil && info.Mode().IsRegular() && !info.ModTime().Before(started.ModTime())
-		if !isNew || info.Size() > maxSearchedBytes || !inSlot && p.HidesInPlace(name, false) {
+		if !isNew || info.Size() > maxSearchedBytes || !inSlot && h.policy.HidesInPlace(name, false) {
 			continue
 		}
 		content := string(readRegular(root, name, maxSearchedBytes))
-		if slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(content, s) }) {
-			o.Notify(fmt.Sprintf("%s held the sign-in of %s, which muster has taken out", text.OneLine(name), programName(o.Type)))
-			err = errors.Join(err, replaceIn(root, name, []byte(secret.Redactor(secrets)(content)), info.Mode().Perm()))
+		found := slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return !strings.Contains(content, s) })
+		if len(found) > 0 && inSlot { // a placeholder that the user's own file has is no secret
+			found = secret.NotIn(found, slices.Values([]string{readText(filepath.Join(walk.Top(h.policy.Dir), name))}))
+		}
+		if len(found) > 0 {
+			h.Notify(fmt.Sprintf("%s held the sign-in of %s, which muster has taken out", text.OneLine(name), programName(h.Type)))
+			err = errors.Join(err, replaceIn(root, name, []byte(secret.Redactor(found)(content)), info.Mode().Perm()))
 		}
 	}
 	return err
