@@ -53,7 +53,7 @@ type editorScreen struct {
 	plan        []string
 	usage       *acp.SessionUsageUpdate
 	calls       []*editorCall
-	permissions []string // the first title and the status of the call that each request belongs to
+	permissions []string // the status and the title of the call that each request belongs to
 }
 
 type editorCall struct {
@@ -165,12 +165,8 @@ func (e *editorScreen) listing() string {
 	return b.String()
 }
 
-// editorScript plays one conversation of five turns, with its workers.
-func editorScript(r *s.Request) s.Reply {
-	if strings.HasPrefix(r.Task(), "ADD") && r.Turn() == 1 { // it names its slot, which the editor must not be sent to
-		slot, _, _ := strings.Cut(r.Last().Text, "\n")
-		return s.Use(s.Write(strings.ReplaceAll(slot, ":", "/")+"/b.txt", "added\n"))
-	}
+// editorScript has one conversation of five turns, with its workers.
+func editorScript() s.Parts {
 	return s.Parts{
 		"BUILD": {
 			s.Use(s.Todos(s.Todo("1"), s.Todo("2")), s.Task("code", "EDIT", "todo", "1"), s.Task("code", "ADD", "todo", "2")), s.Say("Built."),
@@ -179,16 +175,16 @@ func editorScript(r *s.Request) s.Reply {
 			s.Use(s.Task("code", "SLOW")), s.Say("Went on."),
 		},
 		"EDIT":    {s.Use(s.Read("a.txt")), s.Use(s.Edit("a.txt", "old", "new")), s.Say("I edited it.")},
-		"ADD":     {s.Use(s.Bash("pwd | tr / :")), {}, s.Say("I added it.")},
+		"ADD":     {s.Use(s.Write("b.txt", "added\n")), s.Say("I added it.")},
 		"ALLOWED": {s.Use(s.Bash("touch allowed.txt")), s.Say("ok")},
 		"REFUSED": {s.Use(s.Bash("touch refused.txt")), s.Use(s.Write("instead.txt", "x\n")), s.Say("ok")},
 		"SLOW":    {s.Use(s.Write("kept.txt", "kept\n")), s.Use(s.Bash("sleep 600")), s.Say("ok")},
-	}.Play(r)
+	}
 }
 
 func TestACPWithThePythonClient(t *testing.T) {
 	t.Parallel()
-	server := fixture.Server(t, editorScript)
+	server := fixture.Server(t, editorScript().Play)
 	p := command(t, server, fixture.Files{"a.txt": "old\n", "muster.yaml": "verify: {command: test -f a.txt}\npermissions: {ask: [touch *]}\nmodels: {m: {context: 100000}}\n"})
 	p.Dir, _ = filepath.EvalSymlinks(p.Dir)
 	expect := func(got, want any) {
@@ -222,7 +218,6 @@ func TestACPWithThePythonClient(t *testing.T) {
 	for _, c := range first.calls {
 		expect(second.call(c.ToolCallID), c)
 	}
-	t.Log(second.listing(), first.words, second.words)
 
 	expect(schemaFaults(p, server, first.transcript+second.transcript, 0), "")
 	broken := strings.NewReplacer(`"status": "in_progress"`, `"status": "running"`, `"cancelled"}`, `"halted"}`,

@@ -4,10 +4,10 @@ package main
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/muster/muster/internal/shell/sandbox"
@@ -15,23 +15,23 @@ import (
 	s "github.com/muster/muster/internal/testkit/scripted"
 )
 
+// hostOf returns a server's address and port.
+func hostOf(server *s.Server) string { return strings.Split(server.URL(), "/")[2] }
+
 // withInnerMuster returns a run whose type "inner" is muster acp with flags. Only that one has a model, which is server.
 func withInnerMuster(t *testing.T, server *s.Server, files fixture.Files, flags string, args ...string) *process {
 	if !sandbox.Probe().Hosts {
 		t.Skip("this system cannot confine a program to its hosts")
 	}
-	address, err := url.Parse(server.URL())
-	if err != nil {
-		t.Fatal(err)
-	}
 	home := fixture.Dir(t, fixture.Files{".config/muster/config.yaml": fmt.Sprintf(`
+permissions: {deny: [touch denied]}
 agents:
   inner:
     description: Another muster.
     command: [muster, acp%s]
     hosts: [%q]
     env: [MUSTER_MODEL=m, "OPENAI_BASE_URL=%s"]
-`, flags, address.Host, address)})
+`, flags, hostOf(server), server.URL())})
 	p := command(t, server, nil, append([]string{"run", "--agent", "inner"}, args...)...)
 	p.Dir = fixture.Repo(t, files)
 	p.Env = fixture.Env(home, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
@@ -41,10 +41,14 @@ agents:
 func TestMusterIsItsOwnOutsideAgent(t *testing.T) {
 	t.Parallel()
 	outside := filepath.Join(t.TempDir(), "outside")
-	server := fixture.Server(t, func(r *s.Request) s.Reply {
+	var server *s.Server
+	server = fixture.Server(t, func(r *s.Request) s.Reply {
 		switch {
 		case strings.HasPrefix(r.Task(), "DRAFT"):
-			return []s.Reply{s.Use(s.Bash("echo wrong >a.txt; cat .env; touch " + outside)), s.Say("Drafted.")}[r.Turn()]
+			// The change is made only if a command may use the loopback, as tests do.
+			draft := s.Bash("true >/dev/tcp/" + strings.Replace(hostOf(server), ":", "/", 1) + " && echo wrong >a.txt")
+			refused := []s.Call{s.Bash("cat .env; touch " + outside), s.Bash("touch denied"), s.Bash("touch denied # \x1b[m")}
+			return []s.Reply{s.Use(draft), s.Use(refused...), s.Say("Drafted.")}[r.Turn()]
 		case strings.HasPrefix(r.Task(), "REPAIR"):
 			return []s.Reply{s.Use(s.Read("a.txt")), s.Use(s.Edit("a.txt", "wrong", "right")), s.Say("Repaired.")}[r.Turn()]
 		case r.Turn() == 2: // the same conversation hears why
@@ -66,7 +70,7 @@ func TestMusterIsItsOwnOutsideAgent(t *testing.T) {
 	if n := strings.Count(p.stderr.String(), "sent back"); n != 1 {
 		t.Errorf("the change was sent back %d times:\n%s", n, &p.stderr)
 	}
-	// The inner one has left no state in the project, and has not been told to trust it.
+	// The inner one has left no state in the project, has not trusted its hook, and has kept the outer one's rules.
 	if status := fixture.Git(t, p.Dir, "status", "--short", "--ignored"); status != " M a.txt" {
 		t.Errorf("git status shows %q", status)
 	}
@@ -76,5 +80,30 @@ func TestMusterIsItsOwnOutsideAgent(t *testing.T) {
 	for _, r := range server.Requests() {
 		fixture.Lacks(t, string(r.Body), "not-for-any-model")
 	}
-	t.Log(&p.stderr, &p.stdout)
+}
+
+func TestAnInnerMustersEditsOutliveAnInterruption(t *testing.T) {
+	t.Parallel()
+	var stalled atomic.Bool
+	edited := make(chan struct{})
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		if r.Turn() == 0 {
+			return s.Use(s.Write("b.txt", "kept\n"))
+		}
+		if !stalled.Swap(true) {
+			close(edited)
+			return s.Reply{Stall: true}
+		}
+		return s.Say("Added it.")
+	})
+	p := withInnerMuster(t, server, fixture.Files{"a.txt": "old\n"}, ", --agent, code", "Add a file").start()
+	fixture.Await(t, edited)
+	if err := p.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	p.exits(130)
+	resumed := sibling(p, server, "resume").exits(0)
+	fixture.Contains(t, resumed.stdout.String(), "Added it.", "1 file changed")
+	fixture.Lacks(t, resumed.stderr.String(), "could not load")
+	fixture.Contains(t, fixture.Read(p.Dir, "b.txt"), "kept")
 }
