@@ -68,6 +68,9 @@ func (c *editorChat) start(ctx context.Context, setup acpserver.Setup) error {
 	if !c.Flags.yes {
 		c.opts.AllowWeakening = c.asker.allowWeakening
 	}
+	if setup.ForMuster {
+		c.workForMuster()
+	}
 	// Trust may be all that is missing, and an editor can only be asked once it has a session.
 	if err := c.open(); err != nil && c.untrusted == nil {
 		return err

@@ -26,6 +26,8 @@ type editorDisplay struct {
 	log     io.Writer
 	// ended is the latest result. Only the chat's goroutine uses it.
 	ended orchestrator.Result
+	// forMuster is [acpserver.Setup.ForMuster].
+	forMuster bool
 
 	mu    sync.Mutex
 	state orchestrator.State
@@ -161,6 +163,10 @@ func (d *editorDisplay) showDelivery(verb string, delivered changeset.Delivery) 
 
 func (d *editorDisplay) Result(r orchestrator.Result, next ...tui.Step) {
 	d.ended = r
+	if d.forMuster {
+		d.handIn(r)
+		return
+	}
 	d.mu.Lock()
 	shown := d.shown
 	d.shown = nil

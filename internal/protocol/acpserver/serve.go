@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -43,6 +44,8 @@ type Setup struct {
 	// Load says that the id is from earlier.
 	Load    bool
 	Servers map[string]configs.MCPServer
+	// ForMuster says that the client is no editor, but another muster whose outside agent this is.
+	ForMuster bool
 }
 
 // Listed is a chat that can be loaded.
@@ -81,6 +84,8 @@ type server struct {
 	service Service
 	version string
 	conn    *acp.AgentSideConnection
+	// forMuster is [Setup.ForMuster].
+	forMuster atomic.Bool
 
 	// opening is held while a session opens or closes, so that an id never has two chats.
 	opening  sync.Mutex
@@ -88,7 +93,8 @@ type server struct {
 	sessions map[acp.SessionId]*Session
 }
 
-func (s *server) Initialize(context.Context, acp.InitializeRequest) (acp.InitializeResponse, error) {
+func (s *server) Initialize(_ context.Context, r acp.InitializeRequest) (acp.InitializeResponse, error) {
+	s.forMuster.Store(r.ClientInfo != nil && r.ClientInfo.Name == "muster")
 	return acp.InitializeResponse{
 		ProtocolVersion: acp.ProtocolVersionNumber,
 		AgentInfo:       &acp.Implementation{Name: "muster", Version: s.version},
@@ -118,6 +124,7 @@ func (s *server) open(ctx context.Context, setup Setup, servers []acp.McpServer)
 		return nil, invalid("cwd must be the absolute path of the project's folder, not %q", setup.Dir)
 	}
 	setup.Dir = filepath.Clean(setup.Dir)
+	setup.ForMuster = s.forMuster.Load()
 	setup.Servers, err = mcpServers(servers)
 	if err != nil {
 		return nil, err

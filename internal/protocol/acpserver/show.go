@@ -21,6 +21,9 @@ func (s *Session) Observe(e orchestrator.Event) { s.view.Observe(e) }
 // Replay shows an event of a chat that is being loaded.
 func (s *Session) Replay(e orchestrator.Event) { s.view.Replay(e) }
 
+// EndWith makes a turn's answer its last words.
+func (s *Session) EndWith(answer string) { s.view.EndWith(answer) }
+
 // Say shows a paragraph of Markdown.
 func (s *Session) Say(markdown string) {
 	s.send(acp.UpdateAgentMessageText("\n\n" + text.Printable(markdown) + "\n\n"))
