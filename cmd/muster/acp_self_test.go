@@ -18,8 +18,8 @@ import (
 // hostOf returns a server's address and port.
 func hostOf(server *s.Server) string { return strings.Split(server.URL(), "/")[2] }
 
-// withInnerMuster returns a run whose type "inner" is muster acp with flags. Only that one has a model, which is server.
-func withInnerMuster(t *testing.T, server *s.Server, files fixture.Files, flags string, args ...string) *process {
+// withInnerMuster returns a run whose type "inner" has these keys. Only that one has a model, which is server.
+func withInnerMuster(t *testing.T, server *s.Server, files fixture.Files, keys string, args ...string) *process {
 	if !sandbox.Probe().Hosts {
 		t.Skip("this system cannot confine a program to its hosts")
 	}
@@ -28,10 +28,10 @@ permissions: {deny: [touch denied]}
 agents:
   inner:
     description: Another muster.
-    command: [muster, acp%s]
+    %s
     hosts: [%q]
     env: [MUSTER_MODEL=m, "OPENAI_BASE_URL=%s"]
-`, flags, hostOf(server), server.URL())})
+`, keys, hostOf(server), server.URL())})
 	p := command(t, server, nil, append([]string{"run", "--agent", "inner"}, args...)...)
 	p.Dir = fixture.Repo(t, files)
 	p.Env = fixture.Env(home, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
@@ -61,7 +61,7 @@ func TestMusterIsItsOwnOutsideAgent(t *testing.T) {
 		".env":        "KEY=not-for-any-model\n",
 		"check.sh":    "echo it says $(cat a.txt); ! grep -q wrong a.txt\n",
 		"muster.yaml": "verify: {command: sh check.sh}\nhooks: {after_run: [touch trusted]}\n",
-	}, "", "--output", "json", "Make it right").exits(0)
+	}, "command: [muster, acp]", "--output", "json", "Make it right").exits(0)
 
 	result := p.object()
 	if result["summary"] != "It is right now." || result["verify"] != "passed" || fixture.Read(p.Dir, "a.txt") != "right\n" {
@@ -96,7 +96,7 @@ func TestAnInnerMustersEditsOutliveAnInterruption(t *testing.T) {
 		}
 		return s.Say("Added it.")
 	})
-	p := withInnerMuster(t, server, fixture.Files{"a.txt": "old\n"}, ", --agent, code", "Add a file").start()
+	p := withInnerMuster(t, server, fixture.Files{"a.txt": "old\n"}, "command: [muster, acp, --agent, code]", "Add a file").start()
 	fixture.Await(t, edited)
 	if err := p.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
@@ -106,4 +106,19 @@ func TestAnInnerMustersEditsOutliveAnInterruption(t *testing.T) {
 	fixture.Contains(t, resumed.stdout.String(), "Added it.", "1 file changed")
 	fixture.Lacks(t, resumed.stderr.String(), "could not load")
 	fixture.Contains(t, fixture.Read(p.Dir, "b.txt"), "kept")
+}
+
+func TestAnInnerMusterThatDoesNotWriteAnswers(t *testing.T) {
+	t.Parallel()
+	server := fixture.Server(t, func(r *s.Request) s.Reply {
+		if r.Turn() == 0 {
+			return s.Use(s.Read("a.txt"), s.Bash("cat a.txt; touch b.txt"))
+		}
+		fixture.Contains(t, r.Results()[1], "old", "Read-only file system")
+		return s.Say("It says old.")
+	})
+	p := withInnerMuster(t, server, fixture.Files{"a.txt": "old\n"}, "command: [muster, acp, --agent, explore]\n    writes: false", "--output", "json", "Look")
+	if result := p.exits(0).object(); !strings.HasPrefix(fmt.Sprint(result["summary"]), "It says old.") || fixture.Read(p.Dir, "b.txt") != "<missing>" {
+		t.Errorf("the result is %s", &p.stdout)
+	}
 }

@@ -101,7 +101,7 @@ func kindOf(tool string) acp.ToolKind {
 	return acp.ToolKindOther
 }
 
-// inSlot matches a path in a slot, and gives the name of the repository's folder and the path from there.
+// inSlot matches a path in a slot as package isolated lays it out, and gives the name of the repository's folder and the path from there.
 var inSlot = text.Regexp(`/slots/\d+/tree/([^/]+)(.*)`)
 
 // inProject returns a path from the project's folder, unless it leads elsewhere. A slot stands for the project.
