@@ -70,6 +70,7 @@ func TestMusterIsItsOwnOutsideAgent(t *testing.T) {
 	if n := strings.Count(p.stderr.String(), "sent back"); n != 1 {
 		t.Errorf("the change was sent back %d times:\n%s", n, &p.stderr)
 	}
+	fixture.Lacks(t, p.stderr.String(), "error: ```")
 	// The inner one has left no state in the project, has not trusted its hook, and has kept the outer one's rules.
 	if status := fixture.Git(t, p.Dir, "status", "--short", "--ignored"); status != " M a.txt" {
 		t.Errorf("git status shows %q", status)

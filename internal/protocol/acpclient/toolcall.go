@@ -125,12 +125,23 @@ func isShell(program string) bool {
 	return name == "sh" || name == "bash" || name == "zsh"
 }
 
+// unfenced takes output out of the code block in which agents send it to an editor.
+func unfenced(s string) string {
+	opening, rest, _ := strings.Cut(s, "\n")
+	fence := strings.TrimRight(opening, "abcdefghijklmnopqrstuvwxyz")
+	inner, closed := strings.CutSuffix(rest, "\n"+fence)
+	if !closed || !strings.HasPrefix(fence, "```") {
+		return s
+	}
+	return inner
+}
+
 // output returns the text that a call gave.
 func output(content []block, raw json.RawMessage) string {
 	var parts []string
 	for _, one := range content {
 		if one.Content.Text != "" {
-			parts = append(parts, one.Content.Text)
+			parts = append(parts, unfenced(one.Content.Text))
 		}
 	}
 	if len(parts) > 0 {
