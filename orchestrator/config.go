@@ -28,6 +28,9 @@ type Config struct {
 	// Model may be nil if every task has a draft, which must then do alone. See [Assignment.Draft].
 	Model func(Seat) workers.Model
 	Tools func(Seat) Toolset
+	// Outsider is called in place of Model and Tools for a seat whose type has a command, and is then required.
+	// The program must not start before it is opened.
+	Outsider func(Seat) Outsider
 	// Guided, if set, reports whether the seat's model is led through fixed steps, in place of free tool calls.
 	Guided func(Seat) bool
 	// Verify is the command by which the Workspace judges changes, for agents to know of; "" is none.
@@ -65,6 +68,8 @@ type Config struct {
 	Unchecked      bool
 	// Redact, if set, hides secrets in all that is recorded, shown or sent to a model.
 	Redact func(string) string
+	// Attached, if set, returns the images that a message to an agent refers to.
+	Attached func(text string) []workers.Media
 	// Private, if set, reports whether a file of the project must stay out of every diff.
 	Private func(path string) bool
 	// Follows, if set, reports whether a file is generated from one of those changed, as a lockfile is. No scope holds it back.

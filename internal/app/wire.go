@@ -11,6 +11,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg := s.runConfig(gate, run.Output())
 	cfg.ID = run.ID
 	cfg.Agent = s.top
+	cfg.Outsider = func(seat orchestrator.Seat) orchestrator.Outsider { return s.outsider(seat, gate, run) }
 	cfg.Sandbox = s.Protection().Summary
 	cfg.Redact = s.commands.Redactor()
 	if s.writes() {
@@ -18,6 +19,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 		cfg.Unchecked = len(s.commands.Verifier(runs.Run{}, nil).Commands()) == 0
 	}
 	cfg.Notices = append(cfg.Notices, s.mistakeNotices()...)
+	cfg.Notices = append(cfg.Notices, s.limitNotices()...)
 	if s.modelless {
 		cfg.Model = nil
 	}
@@ -33,6 +35,7 @@ func (s *Session) sessionConfig(gate *permit.Gate, run runs.Run) orchestrator.Co
 	cfg.Preload = s.opts.Skills
 	cfg.Plan = s.opts.Plan
 	cfg.Chat = s.opts.Chat
+	cfg.Attached = s.attached(run)
 	cfg.Inbox = &s.inbox
 	cfg.Ask = s.opts.Ask
 	return cfg
