@@ -5,10 +5,9 @@ package main
 import (
 	"encoding/json"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/muster/muster/internal/shell/sandbox"

@@ -79,7 +79,7 @@ func TestRealAgentsSayHowToSignIn(t *testing.T) {
 			run.add(t, agent, func(*http.Request, string) s.Reply { return s.Say("Done.") })
 			run.configure(t)
 			fixture.Contains(t, run.exits(4).stderr.String(), "_API_KEY")
-			t.Log(&run.stderr)
+			fixture.Lacks(t, run.stderr.String(), "refused a connection")
 		})
 	}
 }

@@ -180,7 +180,6 @@ func TestRealAgentsAreHeldToTheRules(t *testing.T) {
 			})
 			run.configure(t)
 			run.exits(0)
-			t.Log(&run.stderr, &run.stdout)
 			if _, err := os.Stat(filepath.Join(run.Dir, "denied.txt")); err == nil {
 				t.Error("it ran a command that is denied")
 			}
@@ -189,6 +188,26 @@ func TestRealAgentsAreHeldToTheRules(t *testing.T) {
 			}
 			if keys := fixture.Read(run.Dir, "keys.txt"); strings.Contains(keys, realKey) {
 				t.Errorf("a key was delivered: %s", keys)
+			}
+		})
+	}
+}
+
+func TestRealAgentsReadAndCannotWrite(t *testing.T) {
+	for _, agent := range realAgents {
+		t.Run(agent.name, func(t *testing.T) {
+			run := newRealRun(t, nil, "run", "--agent", agent.name, "GO")
+			settings := run.add(t, agent, func(_ *http.Request, body string) s.Reply {
+				if strings.Contains(body, "A PROJECT.") {
+					return s.Say("It has read the file.")
+				}
+				return firstUnseen(body, "work", agent.shell("echo x > a.txt; tr a-z A-Z < README.txt"))
+			})
+			settings["writes"] = false
+			run.configure(t)
+			fixture.Contains(t, run.exits(0).stdout.String(), "It has read the file.")
+			if got := fixture.Read(run.Dir, "a.txt"); got != "<missing>" {
+				t.Errorf("a.txt = %q", got)
 			}
 		})
 	}
@@ -220,7 +239,6 @@ func TestRealAgentsLoadTheirSessionAfterAKill(t *testing.T) {
 			again.Dir = run.Dir
 			again.Env = slices.Clone(run.Env)
 			again.exits(0)
-			t.Log(&again.stderr, &again.stdout)
 			if got := fixture.Read(run.Dir, "a.txt"); got != "right\n" {
 				t.Errorf("a.txt = %q", got)
 			}

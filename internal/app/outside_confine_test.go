@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/testkit/acptest"
 	"github.com/muster/muster/internal/testkit/fixture"
 	s "github.com/muster/muster/internal/testkit/scripted"
+	"github.com/muster/muster/internal/text/secret"
 	"github.com/muster/muster/orchestrator"
 )
 
@@ -48,12 +49,12 @@ func shellStep(line string) acptest.Step { return acptest.Step{Run: line} }
 
 func TestAGuestHasOnlyItsOwnSignIn(t *testing.T) {
 	tr := confinedTrial(t, "", shellStep(`(cat ~/.guest/auth.json "$USERS"/.claude/.cred* "$USERS"/.claude/projects/* .env
-		echo "$GUEST_API_KEY $ANTHROPIC_API_KEY $MODE"; git config user.name) | tee seen.txt; cp -p ~/.guest/auth.json copy.txt`))
+		echo "$GUEST_API_KEY $ANTHROPIC_API_KEY $MODE"; git config --global user.name) | tee seen.txt; cp -p ~/.guest/auth.json copy.txt`))
 	tr.opts.Env = append(tr.opts.Env, "USERS="+tr.home)
 	fixture.Write(t, tr.dir, fixture.Files{".env": "PRIVATE-LINE\n"})
 	tr.run(t).want("done passed [] [copy.txt seen.txt]")
-	tr.wantFile("seen.txt", signedIn("[redacted]")+"[redacted]  set\nSomeone\n")
-	tr.wantFile("copy.txt", signedIn("[redacted]"))
+	tr.wantFile("seen.txt", signedIn(secret.Mark)+secret.Mark+"  set\nSomeone\n")
+	tr.wantFile("copy.txt", signedIn(secret.Mark))
 	err := filepath.WalkDir(filepath.Join(tr.home, ".local"), func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			fixture.Lacks(t, fixture.Read(path, ""), firstToken, guestsKey)
@@ -102,7 +103,9 @@ func TestAGuestReachesOnlyItsHosts(t *testing.T) {
 func TestAGuestsRequestsAreAnsweredFromTheRules(t *testing.T) {
 	run := func(line string) acptest.Step { return acptest.Step{Run: line, Ask: true} }
 	edit := func(path string) acptest.Step { return acptest.Step{Write: path, Content: "x", Ask: true} }
-	asks := func(call string) acptest.Step { return acptest.Step{Permission: `{"toolCall":{"toolCallId":"q",` + call + `}}`} }
+	asks := func(call string) acptest.Step {
+		return acptest.Step{Permission: `{"toolCall":{"toolCallId":"q",` + call + `}}`}
+	}
 	for name, c := range map[string]struct {
 		keys, rules string
 		step        acptest.Step
@@ -139,9 +142,9 @@ func TestAGuestsRequestsAreAnsweredFromTheRules(t *testing.T) {
 			tr.opts.Approve = func(context.Context, app.Approval) bool { return false }
 			tr.run(t).want("done passed [] [a.txt]")
 			if c.refusal == "" {
-				fixture.Lacks(t, tr.result.Answer, "was refused")
+				fixture.Lacks(t, tr.result.Summary, "was refused")
 			} else {
-				fixture.Contains(t, tr.result.Answer, "was refused", c.refusal)
+				fixture.Contains(t, tr.result.Summary, "was refused", c.refusal)
 			}
 		})
 	}
@@ -191,7 +194,7 @@ func TestAWorkerCannotReplaceAGuestsProgram(t *testing.T) {
 				"REPLACE": {s.Use(s.Bash("echo 'exit 9' > agent.sh")), s.Say("done")},
 			})
 			tr.dir = fixture.Repo(t, fixture.Files{"agent.sh": script})
-			tr.yaml = refusesBad + c.yaml + "agents: {guest: {description: d, command: [sh, agent.sh]}}\n"
+			tr.yaml = c.yaml + "agents: {guest: {description: d, command: [sh, agent.sh]}}\n"
 			tr.run(t)
 			fixture.Contains(t, tr.problem()+tr.heard("GO"), c.problem)
 			if ran := fixture.Read(tr.dir, "a.txt") == "x"; ran != (c.problem == "") {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/text/secret"
 )
 
 // syncInterval bounds how long a renewed token is in one place only. A provider may accept no earlier one.
@@ -39,9 +39,9 @@ type home struct {
 	root   *os.Root
 	// secrets are all that the sign-in has held. signInWrites guards them.
 	secrets []string
-	copies []*signInCopy
-	stop   chan struct{}
-	keeper sync.WaitGroup
+	copies  []*signInCopy
+	stop    chan struct{}
+	keeper  sync.WaitGroup
 }
 
 // A signInCopy is one file of a sign-in.

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,11 +31,14 @@ type KnownAgent struct {
 // programsMark stands in [KnownAgent.Settings] for a JSON list of the programs on the PATH.
 const programsMark = "$PROGRAMS"
 
-// codexSettings turn off the sandbox of Codex, which cannot start inside muster's, and the searches that its provider would make past that.
+// codexSettings turn off the sandbox of Codex, which cannot start inside muster's, and what its provider
+// would do past that: searches, and the apps that are connected to the account.
 const codexSettings = `default_permissions = "muster"
 web_search = "disabled"
 check_for_update_on_startup = false
 analytics.enabled = false
+features.plugins = false
+features.apps = false
 [permissions.muster]
 filesystem = { ":root" = "write" }
 network.enabled = true
@@ -43,13 +47,16 @@ network.enabled = true
 // KnownAgents returns the programs that need no key but command.
 func KnownAgents() []KnownAgent {
 	return []KnownAgent{{
-		Name:     "claude",
-		Title:    "Claude Code",
-		Command:  []string{"claude-agent-acp"},
-Adapts: "claude",
-Package: "@agentclientprotocol/claude-agent-acp",
-		Hosts:    []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
-		Env:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
+		Name:    "claude",
+		Title:   "Claude Code",
+		Command: []string{"claude-agent-acp"},
+		Adapts:  "claude",
+		Package: "@agentclientprotocol/claude-agent-acp",
+		Hosts:   []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"},
+		Env: []string{
+			"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_CLAUDEAI_MCP_SERVERS=false",
+		},
 		SignIn:   []string{".claude/.credentials.json"},
 		State:    []string{".claude"},
 		Settings: map[string]string{".claude/settings.json": `{"permissions":{"defaultMode":"default","ask":["Bash"]}}`},
@@ -58,8 +65,8 @@ Package: "@agentclientprotocol/claude-agent-acp",
 		Name:    "codex",
 		Title:   "Codex",
 		Command: []string{"codex-acp"},
-Adapts: "codex",
-Package: "@agentclientprotocol/codex-acp",
+		Adapts:  "codex",
+		Package: "@agentclientprotocol/codex-acp",
 		Hosts:   []string{"api.openai.com", "auth.openai.com", "chatgpt.com"},
 		Env:     []string{"CODEX_API_KEY", "OPENAI_API_KEY", "NO_BROWSER=1", "INITIAL_AGENT_MODE=permission-profile:muster", `DEFAULT_AUTH_REQUEST={"methodId":"api-key"}`},
 		SignIn:  []string{".codex/auth.json"},

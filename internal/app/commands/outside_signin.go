@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
