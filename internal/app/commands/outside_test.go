@@ -83,3 +83,18 @@ func TestTheManualsStanzasLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheSecretsOfASignInAreHidden(t *testing.T) {
+	const token = "Zq8Lw2Xv9Kp4Tn7Bc3HdMf6J"
+	p := Policy{Env: fixture.Env(fixture.Dir(t, fixture.Files{
+		".claude/.credentials.json":       `{"claudeAiOauth":{"accessToken":"` + token + `","expiresAt":1790000000000,"scopes":["user:inference"],"rateLimitTier":"default_claude_max_20x"}}`,
+		".codex/auth.json":                `{"auth_mode":"chatgpt","OPENAI_API_KEY":null,"tokens":{"id_token":"` + token + `"},"last_refresh":"2026-01-01T00:00:00.123Z"}`,
+		".gemini/oauth_creds.json":        `{"refresh_token":"` + token + `","token_type":"Bearer","scope":"https://www.googleapis.com/auth/cloud-platform"}`,
+		".local/share/opencode/auth.json": `{"github-copilot":{"type":"oauth","refresh":"` + token + `","expires":0}}`,
+	}))}
+	for _, known := range KnownAgents() {
+		if got := p.signInSecrets(agenttypes.Type{Command: known.Command}); !slices.Equal(got, []string{token}) {
+			t.Errorf("%s has the secrets %q", known.Name, got)
+		}
+	}
+}
