@@ -60,7 +60,8 @@ func (p Policy) signInFiles(t agenttypes.Type) map[string]string {
 
 // signInSecrets returns the secrets in the variables and the files of a type's sign-in.
 func (p Policy) signInSecrets(t agenttypes.Type) []string {
-	secrets := sandbox.Secrets(p.outsideEnv(t))
+	isMusters := func(entry string) bool { return slices.Contains(Known(t).Env, entry) }
+	secrets := sandbox.Secrets(slices.DeleteFunc(p.outsideEnv(t), isMusters))
 	for name, file := range p.signInFiles(t) {
 		secrets = append(secrets, secretsOfSignIn(name, []byte(readText(file)))...)
 	}
