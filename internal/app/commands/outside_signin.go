@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/internal/files/ondisk"
+	"github.com/muster/muster/internal/files/walk"
 	"github.com/muster/muster/internal/shell/sandbox"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
@@ -58,7 +60,8 @@ func (p Policy) signInFiles(t agenttypes.Type) map[string]string {
 
 // signInSecrets returns the secrets in the variables and the files of a type's sign-in.
 func (p Policy) signInSecrets(t agenttypes.Type) []string {
-	secrets := sandbox.Secrets(p.outsideEnv(t))
+	isMusters := func(entry string) bool { return slices.Contains(Known(t).Env, entry) }
+	secrets := sandbox.Secrets(slices.DeleteFunc(p.outsideEnv(t), isMusters))
 	for name, file := range p.signInFiles(t) {
 		secrets = append(secrets, secretsOfSignIn(name, []byte(readText(file)))...)
 	}
