@@ -104,6 +104,9 @@ func (p *Project) Estimate(ctx context.Context, agent string, b Batch) (Estimate
 	}
 	for _, item := range b.Items {
 		shown := slices.DeleteFunc(slices.Clone(item.Paths), func(path string) bool { return p.commands.HidesInPlace(path, false) })
+		if t.Outside() { // it reads them itself
+			shown = nil
+		}
 		brief := p.commands.Redact(strings.TrimSpace(batchrun.Brief(b.Spec, item) + "\n\n" + batchrun.Show(p.opts.Dir, shown, batchrun.MaxShown)))
 		e.Prompt = cmp.Or(e.Prompt, brief)
 		// The average request also holds one earlier reply and its result.
