@@ -215,7 +215,7 @@ func (c *chat) cost() {
 	}
 	rows = append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)})
 	c.screen.List("Cost", rows)
-	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil {
+	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil && !r.Usage.Unreported {
 		c.screen.Note("A model's price is unknown; models.NAME.price sets it.")
 	}
 }
