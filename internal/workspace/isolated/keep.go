@@ -58,3 +58,22 @@ func (s *slot) tryElsewhere(ctx context.Context, run func(dir string) error) err
 	}
 	return errors.Join(err, c.release())
 }
+
+// count waits until one more writer may work.
+func (s *slot) count(ctx context.Context) error {
+	if !s.claim.Writes || s.counted {
+		return nil
+	}
+	if err := s.w.writers.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	s.counted = true
+	return nil
+}
+
+func (s *slot) stopCounting() {
+	if s.counted {
+		s.counted = false
+		s.w.writers.Release(1)
+	}
+}

@@ -135,25 +135,6 @@ func (s *slot) releaseCheckout() error {
 	return err
 }
 
-// count waits until one more writer may work.
-func (s *slot) count(ctx context.Context) error {
-	if !s.claim.Writes || s.counted {
-		return nil
-	}
-	if err := s.w.writers.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	s.counted = true
-	return nil
-}
-
-func (s *slot) stopCounting() {
-	if s.counted {
-		s.counted = false
-		s.w.writers.Release(1)
-	}
-}
-
 // enter fills the checkout and, for a writer, reserves it until its edits are in the record.
 func (s *slot) enter(ctx context.Context) error {
 	w := s.w
