@@ -23,7 +23,7 @@ lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run ./...
 
-# Needs ruff, mypy and types-PyYAML.
+# Needs ruff and mypy, with types-PyYAML, types-jsonschema and agent-client-protocol.
 lint-scripts:
 	ruff check scripts internal/workspace/lockfiles
 	mypy --strict --cache-dir /dev/null scripts internal/workspace/lockfiles
