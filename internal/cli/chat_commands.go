@@ -223,15 +223,9 @@ func (c *chat) cost() {
 		rows = append(rows, tui.Step{Command: "of which", Does: rung})
 	}
 	rows = append(rows, tui.Step{Command: "total", Does: ui.Usage(r.Usage)})
-<<<<<<< HEAD
 	c.display.List("Cost", rows)
-	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil {
-		c.display.Note("A model's price is unknown; models.NAME.price sets it.")
-=======
-	c.screen.List("Cost", rows)
 	if r.Usage.Requests > 0 && r.Usage.CostUSD == nil && !r.Usage.Unreported {
-		c.screen.Note("A model's price is unknown; models.NAME.price sets it.")
->>>>>>> b-type
+		c.display.Note("A model's price is unknown; models.NAME.price sets it.")
 	}
 }
 
