@@ -56,6 +56,13 @@ func (j *job) escalate(failure string) error {
 	return nil
 }
 
+// leavesToNextRung reports whether err is a program's failure after which another rung may still do the task.
+func (j *job) leavesToNextRung(err error) bool {
+	a := j.agent
+	hasRung := j.task().rung < len(a.typ.Escalate) && j.run.budget.low() == nil
+	return a.outside != nil && hasRung && !endsRun(err) && j.run.ctx.Err() == nil
+}
+
 // takeover returns what a fresh worker is told of the rung before it. It is "" for nil.
 func (e *Escalation) takeover() string {
 	if e == nil {

@@ -202,7 +202,7 @@ func (j *job) work(ctx context.Context, message userMessage, text string) error 
 	answer := readAnswer(outcome, a.typ.Writer())
 	answer.failure = j.workFailure(outcome, err)
 	j.observe(answer)
-	if j.stopsRun(err) {
+	if j.stopsRun(err) && !j.leavesToNextRung(err) {
 		return err
 	}
 	return nil // any other error is in the answer
