@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/defs/yamltree"
 	"github.com/muster/muster/internal/shell/egress"
 )
 
@@ -20,13 +21,18 @@ func (s *screening) screenProgram(name string, t agenttypes.Type) {
 	}
 }
 
-// dropProgramless takes out the types that the project defines by a command which lacks trust, and the rungs that name them.
-// Otherwise muster's own model would do their work, or a type without a prompt would stop every run.
+// dropProgramless takes out the types that the project defines by a command which lacks trust, and the rungs and delegates
+// that name them. Otherwise muster's own model would do their work, or an unknown name would stop every run.
 func (s *screening) dropProgramless() {
 	dropped := map[string]bool{}
 	for name, t := range s.own.Agents {
+		if !t.Outside() || s.node.Get("agents").Get(name).Get("command") != nil {
+			continue
+		}
 		_, definedEarlier := s.c.Agents[name]
-		dropped[name] = t.Outside() && !definedEarlier && s.node.Get("agents").Get(name).Get("command") == nil
+		dropped[name] = !definedEarlier
+		// These were among the program's own options.
+		s.node = s.node.Without("agents", name, "model").Without("agents", name, "effort")
 	}
 	for range s.own.Agents { // each round follows one more link of extends
 		for name, t := range s.own.Agents {
@@ -37,9 +43,22 @@ func (s *screening) dropProgramless() {
 		if slices.ContainsFunc(t.Escalate, func(rung agenttypes.Rung) bool { return dropped[rung.Agent] }) {
 			s.node = s.node.Without("agents", name, "escalate")
 		}
+		s.dropDelegates(name, dropped)
 		if dropped[name] {
 			s.node = s.node.Without("agents", name)
 		}
+	}
+}
+
+// dropDelegates takes the dropped types out of a type's delegates. If no other is left, it has those that it would inherit.
+func (s *screening) dropDelegates(name string, dropped map[string]bool) {
+	list := s.node.Get("agents").Get(name).Get("delegates")
+	if list == nil {
+		return
+	}
+	list.Items = slices.DeleteFunc(list.Items, func(item *yamltree.Node) bool { return dropped[item.Text] })
+	if len(list.Items) == 0 && slices.ContainsFunc(s.own.Agents[name].Delegates, func(d string) bool { return dropped[d] }) {
+		s.node = s.node.Without("agents", name, "delegates")
 	}
 }
 

@@ -35,6 +35,20 @@ func TestAProjectsProgramNeedsTrust(t *testing.T) {
 	fixture.Contains(t, fmt.Sprint(c.Agents["file"].Warnings), "ignored command")
 }
 
+func TestAProjectStillWorksWithoutItsUntrustedPrograms(t *testing.T) {
+	set := resolveAll(t, mustLoad(t, sources(t, `agents:
+  guest: {command: [x]}
+  planner: {delegates: [guest, code]}
+  lead: {extends: planner, delegates: [guest]}
+  code: {command: [x], model: theirs, effort: max}`)))
+	planner, _ := set.Get("planner")
+	lead, _ := set.Get("lead")
+	code, _ := set.Get("code")
+	if got := fmt.Sprint(planner.Delegates, lead.Delegates, code.Model+code.Effort); got != "[code] [code]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAnotherFilesProgramInheritsNoSignIn(t *testing.T) {
 	c := configs.Default()
 	for file, source := range map[string]string{
