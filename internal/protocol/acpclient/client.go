@@ -33,8 +33,6 @@ type client struct {
 	limits limits
 	// conn is nil while no process runs.
 	conn *connection
-	// interrupted is the session of a process that was killed because it ignored a cancel.
-	interrupted string
 	// refusals are the sentences that the program hears with its next prompt.
 	refusals []string
 }
@@ -81,7 +79,6 @@ func (c *client) Open(ctx context.Context, session string) (string, error) {
 func (c *client) Close() error {
 	conn := c.conn
 	c.conn = nil
-	c.interrupted = ""
 	if conn == nil {
 		return nil
 	}

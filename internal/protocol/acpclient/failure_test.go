@@ -174,17 +174,15 @@ func TestCancel(t *testing.T) {
 	tests := map[string]struct {
 		last   acptest.Step
 		grace  time.Duration
-		load   bool
-		starts int
+		killed bool
 	}{
-		"heeded":                {acptest.Step{AwaitCancel: true}, time.Minute, true, 1},
-		"ignored":               {acptest.Step{Hang: true}, brief, true, 2},
-		"ignored, with no load": {acptest.Step{Hang: true}, brief, false, 2},
+		"heeded":  {acptest.Step{AwaitCancel: true}, time.Minute, false},
+		"ignored": {acptest.Step{Hang: true}, brief, true},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := newTrial(t, script{Load: test.load, Turns: []acptest.Turn{{When: "first", Steps: steps{{Cost: 1}, {Say: "x"}, test.last}}}})
+			r := newTrial(t, script{Turns: []acptest.Turn{{When: "first", Steps: steps{{Cost: 1}, {Say: "x"}, test.last}}}})
 			r.limits.grace = test.grace
 			r.open("")
 			ctx, cancel := context.WithCancel(t.Context())
@@ -196,13 +194,8 @@ func TestCancel(t *testing.T) {
 				t.Fatalf("got %+v, %v", answer, err)
 			}
 			_, err = r.Prompt(t.Context(), r.prompt("second"))
-			if test.load {
-				check(t, err)
-			} else {
-				r.wantFailure(err, workers.KindRefused, "ignored a cancel")
-			}
-			if r.starts != test.starts {
-				t.Errorf("it was started %d times", r.starts)
+			if (err != nil) != test.killed || (r.conn == nil) != test.killed {
+				t.Errorf("the next prompt gave %v", err)
 			}
 		})
 	}

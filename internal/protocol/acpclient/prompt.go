@@ -3,7 +3,6 @@ package acpclient
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -25,15 +24,15 @@ const (
 
 func (c *client) Prompt(ctx context.Context, prompt orchestrator.OutsidePrompt) (orchestrator.OutsideAnswer, error) {
 	var answer orchestrator.OutsideAnswer
-	err := c.ready(ctx)
-	if err != nil {
-		return answer, err
-	}
 	conn := c.conn
+	if conn == nil {
+		return answer, fmt.Errorf("%s is not running", c.config.Name)
+	}
 	conn.catchUp(ctx, leftoverPause)
 	if ctx.Err() != nil {
 		return answer, ctx.Err()
 	}
+	var err error
 	// Some agents end their turn at a refusal, as a person would now tell them why.
 	for range 1 + maxRefusedStops {
 		var refused bool
@@ -48,38 +47,12 @@ func (c *client) Prompt(ctx context.Context, prompt orchestrator.OutsidePrompt) 
 	answer.Cost = conn.meter.take()
 
 	switch {
-	case ctx.Err() != nil && conn.broken:
-		err = c.fail(ctx, err, workers.KindRefused)
-		c.interrupted = string(conn.session)
-		return answer, err
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !conn.broken:
 		return answer, ctx.Err()
 	case err != nil:
 		return answer, c.fail(ctx, err, workers.KindRefused)
 	}
 	return answer, nil
-}
-
-// ready starts the program again if a cancel killed it.
-func (c *client) ready(ctx context.Context) error {
-	session := c.interrupted
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case c.conn != nil:
-		return nil
-	case session == "":
-		return fmt.Errorf("%s is not running", c.config.Name)
-	}
-	id, err := c.Open(ctx, session)
-	if err != nil {
-		c.interrupted = session
-		return err
-	}
-	if id != session {
-		return c.fail(ctx, errors.New("was killed because it ignored a cancel, and cannot load its session. Give it the task again"), workers.KindRefused)
-	}
-	return nil
 }
 
 // playTurn sends one prompt and fills in answer. It reports whether the program stopped at a refusal without another word.
