@@ -72,7 +72,7 @@ func newCallRecorder(a *agent) *callRecorder {
 }
 
 func (c *callRecorder) hear(fragment string) {
-	if len(c.said) < 2*maxOutsideOutput { // with a margin, so that a secret is whole when it is hidden
+	if len(c.said) < OutsideExcerpt {
 		c.said += fragment
 	}
 }

@@ -12,7 +12,7 @@ type Outsider interface {
 	// It returns the id of the conversation that it has, which is a new one if it could not.
 	Open(ctx context.Context, session string) (id string, err error)
 	// Prompt has the program work until it answers. If ctx ends, it stops the program's turn, and returns soon.
-	// After any other error the program has ended, and its edits stay.
+	// After any error the program may have ended, so it must be opened again. Its edits stay.
 	Prompt(ctx context.Context, prompt OutsidePrompt) (OutsideAnswer, error)
 	// Close ends all its processes. It may be opened again.
 	Close() error
@@ -27,6 +27,10 @@ type OutsidePrompt struct {
 	// OnCall is told of one of its tool calls when that begins, and again when it ends.
 	OnCall func(OutsideCall)
 }
+
+// OutsideExcerpt is how many bytes of a call's output an [Outsider] passes on. Far fewer are recorded,
+// but a long token that begins among those must be whole, or it could not be hidden.
+const OutsideExcerpt = 16 << 10
 
 // OutsideCall is what an [Outsider] says of one of its tool calls.
 type OutsideCall struct {

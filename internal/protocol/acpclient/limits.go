@@ -41,6 +41,6 @@ const (
 	maxWaiting = 1024
 	// killWait is ample for a killed process to go.
 	killWait = 5 * time.Second
-	// excerptBytes is how much an error or an event quotes of the program's output.
+	// excerptBytes is how much an error quotes of the program's output.
 	excerptBytes = 2000
 )

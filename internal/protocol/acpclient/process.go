@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/muster/muster/internal/text"
 )
@@ -132,6 +133,10 @@ func (t *tail) Write(p []byte) (int, error) {
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lines := strings.Split(strings.TrimSpace(text.Printable(string(t.end))), "\n")
+	end := t.end
+	if len(end) == excerptBytes { // Its first word may be the rest of a secret, which could not be hidden.
+		end = bytes.TrimLeftFunc(end, func(r rune) bool { return !unicode.IsSpace(r) })
+	}
+	lines := strings.Split(strings.TrimSpace(text.Printable(string(end))), "\n")
 	return strings.Join(lines[max(0, len(lines)-12):], "\n")
 }

@@ -55,7 +55,7 @@ func (c *toolCall) merge(u callUpdate, dir string) {
 
 	var content []block
 	_ = json.Unmarshal(u.Content, &content) // Content of another shape is not shown.
-	c.Output = cmp.Or(excerpt(output(content, u.RawOutput), excerptBytes), c.Output)
+	c.Output = cmp.Or(excerpt(output(content, u.RawOutput), orchestrator.OutsideExcerpt), c.Output)
 
 	// Paths only add up, so that a rule sees every file that the call has named.
 	paths := slices.Clone(c.Paths)
