@@ -153,6 +153,9 @@ func (m *outsideModel) compose(messages []workers.Message, earlier outsideProgre
 	start := afterLastReply(messages)
 	if !m.informed && start > 0 {
 		prompt.Text = retell(messages[:start])
+		for _, message := range messages[:start] {
+			prompt.Media = append(prompt.Media, message.Media...)
+		}
 	}
 	for _, message := range messages[start:] {
 		prompt.Text = joinParagraphs(prompt.Text, message.Text)
