@@ -12,7 +12,7 @@ func mayBeOutside(t agenttypes.Type) bool {
 	return slices.ContainsFunc(t.Rungs(), agenttypes.Type.Outside)
 }
 
-// limitNotices says which of a run's limits and checks do not reach its outside agents.
+// limitNotices says which of a run's limits, checks and tools do not reach its outside agents.
 func (s *Session) limitNotices() []string {
 	var names []string
 	for _, t := range s.usedTypes() {
@@ -35,6 +35,9 @@ func (s *Session) limitNotices() []string {
 	}
 	if len(c.Hooks.BeforeTool)+len(c.Hooks.AfterTool) > 0 {
 		notices = append(notices, "the hooks before_tool and after_tool do not see the calls of "+who)
+	}
+	if len(s.opts.EditorServers) > 0 {
+		notices = append(notices, "the editor's MCP servers do not reach "+who)
 	}
 	return notices
 }
