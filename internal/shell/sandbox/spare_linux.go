@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"os/exec"
 	"sync"
 
 	"github.com/muster/muster/internal/shell/sandbox/confine"
@@ -71,7 +72,13 @@ func EndSpares() error {
 	errs := make([]error, len(systems))
 	var group sync.WaitGroup
 	for i := range systems {
-		group.Go(func() { errs[i] = systems[i].endKeeper() })
+		group.Go(func() {
+			err := systems[i].endKeeper()
+			// A spare runs nothing, so it does not matter how it ended.
+			if _, ended := errors.AsType[*exec.ExitError](err); !ended {
+				errs[i] = err
+			}
+		})
 	}
 	group.Wait()
 	return errors.Join(errs...)

@@ -38,3 +38,15 @@ func TestAKeeperServesAnotherBoxOnlyIfNothingIsLeftInIt(t *testing.T) {
 		})
 	}
 }
+
+func TestASpareThatWasKilledIsNoError(t *testing.T) {
+	f := newFixture(t, detected(t))
+	if !f.Mounts || !f.Network {
+		t.Skip("no namespaces")
+	}
+	f.passes("true")
+	keeper := f.box.system.keeper
+	must(t, f.box.Close())
+	must(t, keeper.Process.Kill())
+	must(t, EndSpares())
+}
