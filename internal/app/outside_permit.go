@@ -30,24 +30,33 @@ func (o *outsider) judge(ctx context.Context, action acpclient.Action) error {
 	if action.Kind == "execute" && commands.Known(o.seat.Type).TitleIsCommand {
 		action.Command = cmp.Or(action.Command, action.RawTitle)
 	}
-	if action.Kind == "execute" || action.Command != "" {
-		return o.judgeCommand(ctx, action.Command)
+	// Codex asks for the network with the kind execute.
+	if action.Kind == "fetch" || action.Kind == "execute" && action.URL != "" {
+		if err := o.judgeFetch(action.URL); err != nil {
+			return err
+		}
 	}
-	switch action.Kind {
-	case "edit", "delete", "move":
-		return o.judgeChange(action.Paths)
-	case "read", "search", "think":
-		return o.judgeRead(action.Paths)
-	case "fetch":
-		return o.judgeFetch(action.URL)
-	}
-	if err := o.judgeRead(action.Paths); err != nil {
+	if err := o.judgePaths(action); err != nil {
 		return err
 	}
-	if o.project.commands.Confined() {
-		return nil
+	switch {
+	case action.Kind == "execute" || action.Command != "":
+		return o.judgeCommand(ctx, action.Command)
+	case action.Kind == "other" && !o.project.commands.Confined():
+		return o.gate.Ask(ctx, permit.Question{Agent: o.seat.Agent, Command: cmp.Or(action.RawTitle, action.Title), Reason: "there is no sandbox"})
 	}
-	return o.gate.Ask(ctx, permit.Question{Agent: o.seat.Agent, Command: cmp.Or(action.RawTitle, action.Title), Reason: "there is no sandbox"})
+	return nil
+}
+
+func (o *outsider) judgePaths(action acpclient.Action) error {
+	switch action.Kind {
+	case "execute": // its paths are folders to run in
+		return nil
+	case "edit", "delete", "move":
+		return o.judgeChange(action.Paths)
+	default:
+		return o.judgeRead(action.Paths)
+	}
 }
 
 func (o *outsider) judgeCommand(ctx context.Context, command string) error {
