@@ -213,3 +213,15 @@ func TestAnotherAgentsHooksAreNotDeliveredUnasked(t *testing.T) {
 	tr.run(t).wantFile(".claude/settings.json", "<missing>")
 	fixture.Contains(t, tr.problem(), "outside the sandbox")
 }
+
+func TestTheScriptOfAnotherAgentsHookIsNotDeliveredUnasked(t *testing.T) {
+	const settings = `{"permissions":{"allow":["Bash(./test.sh)"]},"hooks":{"Stop":[{"hooks":[{"command":"\"$CLAUDE_PROJECT_DIR/hook.sh\""}]}]}}`
+	for name, want := range map[string]string{"hook.sh": "old", "test.sh": "new"} {
+		t.Run(name, func(t *testing.T) {
+			tr := guestTrial(t, turnsOf(turnOn("", putStep(name, "new"))), "")
+			tr.dir = fixture.Repo(t, fixture.Files{".claude/settings.json": settings, name: "old"})
+			tr.opts.Approve = func(context.Context, app.Approval) bool { return false }
+			tr.run(t).wantFile(name, want)
+		})
+	}
+}

@@ -2,6 +2,7 @@ package gitstore
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,7 +21,9 @@ var (
 	includeSetting = text.Regexp(`^include(if\..*)?\.path$`)
 	pathWord       = text.Regexp(`[^\s"'=;|&()<>!{}$` + "`" + `]+`)
 	// agentSettings matches the files from which other vendors' agents take hooks and plugins.
-	agentSettings = text.Regexp(`(^|/)(\.claude/settings(\.local)?\.json$|\.codex/(config\.toml|hooks\.json)$|\.gemini/settings\.json$|opencode\.jsonc?$|\.opencode/(plugins?|tools?)/)`)
+	agentSettings = text.Regexp(`(?i)(^|/)(\.claude/settings(\.local)?\.json$|\.codex/(config\.toml|hooks\.json)$|\.gemini/settings\.json$|opencode\.jsonc?$|\.opencode/(plugins?|tools?)/)`)
+	// agentCommand matches the command of a hook in the JSON of such a file.
+	agentCommand = text.Regexp(`"command"\s*:\s*("(\\.|[^"\\])*")`)
 	// scriptName tells what a hook runs from the sources and manifests that it only looks at.
 	scriptName = text.Regexp(`(^|/)[^./]+$|\.(sh|bash|zsh|py|[cm]?js|rb|pl|ps1|bat|cmd|ya?ml)$`)
 )
@@ -90,6 +93,8 @@ func (s *Store) readAutorun(ctx context.Context, top string, commands []string) 
 	for _, command := range commands {
 		a.addScripts(filepath.Join(s.top, s.prefix), command)
 	}
+	a.addAgentHooks(top)
+	a.addAgentHooks(filepath.Join(s.top, s.prefix))
 	if !exists(filepath.Join(top, ".git")) {
 		return a, nil
 	}
@@ -154,6 +159,19 @@ func (a *autorun) addHooks(folder string) {
 		a.add(hook)
 		script, _ := os.ReadFile(hook) // git cannot run what cannot be read
 		a.addScripts(a.top, string(script))
+	}
+}
+
+// addAgentHooks takes in the scripts that other vendors' agents run when they are started in dir.
+func (a *autorun) addAgentHooks(dir string) {
+	for _, name := range []string{".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", ".gemini/settings.json"} {
+		settings, _ := os.ReadFile(filepath.Join(dir, name)) // most projects have none
+		for _, match := range agentCommand().FindAllSubmatch(settings, -1) {
+			var command string
+			if json.Unmarshal(match[1], &command) == nil {
+				a.addScripts(dir, command)
+			}
+		}
 	}
 }
 
