@@ -225,3 +225,12 @@ func TestTheScriptOfAnotherAgentsHookIsNotDeliveredUnasked(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyInTheUsersOwnFileIsNotLost(t *testing.T) {
+	tr := confinedTrial(t, "", shellStep("echo more >> a.txt"))
+	tr.yaml += "workspace: {mode: inplace}\n"
+	fixture.Write(t, tr.dir, fixture.Files{"a.txt": guestsKey + "\n"})
+	_, kept, _ := strings.Cut(tr.run(t).notices(), "the whole file is ")
+	kept, _, _ = strings.Cut(kept, "a.txt")
+	fixture.Contains(t, fixture.Read(kept+"a.txt", ""), guestsKey)
+}

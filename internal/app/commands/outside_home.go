@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/wholefile"
@@ -40,8 +43,12 @@ type home struct {
 	// secrets are all that the sign-in has held. signInWrites guards them.
 	secrets []string
 	copies  []*signInCopy
-	stop    chan struct{}
-	keeper  sync.WaitGroup
+	// loan is what was last recorded of the copies.
+	loan loan
+	// lock is held until it is closed.
+	lock   *flock.Flock
+	stop   chan struct{}
+	keeper sync.WaitGroup
 }
 
 // A signInCopy is one file of a sign-in.
@@ -50,6 +57,8 @@ type signInCopy struct {
 	name, original string
 	// ours and theirs are what the copy and the original held when they were last compared.
 	ours, theirs []byte
+	// isKept says that the original holds only what muster has written since it last kept that file.
+	isKept bool
 }
 
 // openHome prepares a program's home, and keeps its sign-in in step with the user's until it is closed.
@@ -61,11 +70,10 @@ func (p Policy) openHome(o Outside) (*home, error) {
 	if err := markStart(o.State); err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(o.home())
-	if err != nil {
-		return nil, err
+	h := &home{Outside: o, policy: p, lock: homeLock(o.home()), stop: make(chan struct{})}
+	if err := h.takeOver(); err != nil {
+		return nil, errors.Join(err, h.lock.Close())
 	}
-	h := &home{Outside: o, policy: p, root: root, stop: make(chan struct{})}
 	h.learn(p.signInSecrets(o.Type))
 	for name, original := range p.signInFiles(o.Type) {
 		if !filepath.IsAbs(name) {
@@ -139,8 +147,9 @@ func (h *home) close() error {
 		for _, name := range Known(h.Type).SignIn {
 			_ = h.root.Remove(name) // some programs save a key from a variable there
 		}
+		_ = os.Remove(h.policy.loanFile(h.home())) // there is none without a sign-in
 	}
-	return errors.Join(err, h.root.Close())
+	return errors.Join(err, h.root.Close(), h.lock.Close())
 }
 
 func (h *home) learn(secrets []string) {
@@ -154,10 +163,10 @@ func (h *home) sync() (err error) {
 	for _, c := range h.copies {
 		err = errors.Join(err, h.syncCopy(c))
 	}
-	return err
+	return errors.Join(err, h.recordLoan())
 }
 
-// syncCopy gives the program what the user's file has newly got, or else gives that file the tokens that the program has renewed.
+// syncCopy gives the user's file the tokens that the program has renewed, and the program what that file has newly got.
 func (h *home) syncCopy(c *signInCopy) error {
 	theirs, err := os.ReadFile(c.original)
 	if errors.Is(err, fs.ErrNotExist) { // the user has signed out
@@ -166,32 +175,54 @@ func (h *home) syncCopy(c *signInCopy) error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(theirs, c.theirs) {
+	theyChanged := !bytes.Equal(theirs, c.theirs)
+	if theyChanged {
+		c.isKept = false
 		h.learn(secretsOfSignIn(c.name, theirs))
+	}
+	ours := h.read(c.name)
+	if c.theirs != nil && len(ours) > 0 && !bytes.Equal(ours, c.ours) {
+		theirs, err = h.carryBack(c, theirs, ours)
+		if err != nil {
+			return err
+		}
+		c.ours = ours
+	}
+	if theyChanged {
 		if err := h.write(c.name, theirs); err != nil {
 			return err
 		}
 		c.ours = theirs
-		c.theirs = theirs
-		return nil
 	}
-	ours := h.read(c.name)
-	if len(ours) == 0 || bytes.Equal(ours, c.ours) {
-		return nil
-	}
+	c.theirs = theirs
+	return nil
+}
+
+// carryBack puts the renewed tokens of ours into the user's file, which holds theirs, and returns what it then holds.
+func (h *home) carryBack(c *signInCopy, theirs, ours []byte) ([]byte, error) {
 	h.learn(secretsOfSignIn(c.name, ours))
-	renewed, isJSON := withRenewedTokens(theirs, ours)
+	renewed, isJSON := withRenewedTokens(c.theirs, theirs, ours)
 	if !isJSON {
 		h.Notify("the program changed its copy of " + c.original + ", which muster cannot carry back since it is not JSON; you may have to sign in again")
 	}
-	if !bytes.Equal(renewed, theirs) {
-		if err := wholefile.WriteBytes(ondisk.Resolve(c.original), renewed); err != nil {
-			return err
-		}
+	if bytes.Equal(renewed, theirs) {
+		return theirs, nil
 	}
-	c.ours = ours
-	c.theirs = renewed
-	return nil
+	if !c.isKept { // only the provider can tell a renewed token from a spoilt one
+		kept, err := h.keep(c.original, theirs)
+		if err != nil {
+			return nil, err
+		}
+		c.isKept = true
+		h.Notify("the program renewed the sign-in in " + c.original + "; if that has signed you out, the earlier file is " + kept)
+	}
+	return renewed, wholefile.WriteBytes(ondisk.Resolve(c.original), renewed)
+}
+
+// keep saves the content of a user's file that is about to be replaced, where no program can reach it, and returns its path.
+func (h *home) keep(file string, content []byte) (string, error) {
+	kept := filepath.Join(h.State, fmt.Sprintf("replaced-%.8s-%s", digest(content), filepath.Base(file)))
+	return kept, wholefile.WriteBytes(kept, content)
 }
 
 // read returns the start of a file in the home, or nil.

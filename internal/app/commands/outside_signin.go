@@ -96,7 +96,8 @@ func eachField(object gjson.Result, prefix string, visit func(path, name string,
 
 // withRenewedTokens returns original with the values that changed has for its tokens and their times.
 // It takes nothing else, since another field may be a setting that would later run outside the sandbox.
-func withRenewedTokens(original, changed []byte) (renewed []byte, isJSON bool) {
+// A field stays as it is if original has changed it since base, as by a new sign-in.
+func withRenewedTokens(base, original, changed []byte) (renewed []byte, isJSON bool) {
 	object := gjson.ParseBytes(original)
 	if !gjson.ValidBytes(original) || !object.IsObject() {
 		return original, false
@@ -108,7 +109,8 @@ func withRenewedTokens(original, changed []byte) (renewed []byte, isJSON bool) {
 	eachField(object, "", func(path, name string, old gjson.Result) {
 		value := gjson.GetBytes(changed, path)
 		isPlain := value.Type == gjson.Number || value.Type == gjson.String && tokenValue().MatchString(value.Str)
-		if isPlain && value.Type == old.Type && (tokenField().MatchString(name) || timeField().MatchString(name)) {
+		isUntouched := gjson.GetBytes(base, path).Raw == old.Raw
+		if isPlain && isUntouched && value.Type == old.Type && (tokenField().MatchString(name) || timeField().MatchString(name)) {
 			if next, err := sjson.SetRawBytes(renewed, path, []byte(value.Raw)); err == nil {
 				renewed = next
 			}
@@ -160,10 +162,19 @@ func (p *Program) RemoveSignIn() error {
 		if len(found) > 0 && inSlot { // a placeholder that the user's own file has is no secret
 			found = secret.NotIn(found, slices.Values([]string{readText(filepath.Join(walk.Top(h.policy.Dir), name))}))
 		}
-		if len(found) > 0 {
-			h.Notify(fmt.Sprintf("%s held the sign-in of %s, which muster has taken out", text.OneLine(name), programName(h.Type)))
-			err = errors.Join(err, replaceIn(root, name, []byte(secret.Redactor(found)(content)), info.Mode().Perm()))
+		if len(found) == 0 {
+			continue
 		}
+		notice := fmt.Sprintf("%s held the sign-in of %s, which muster has taken out", text.OneLine(name), programName(h.Type))
+		if !inSlot { // the user may have put it there
+			kept, keepErr := h.keep(name, []byte(content))
+			if keepErr != nil {
+				return keepErr
+			}
+			notice += "; the whole file is " + kept
+		}
+		h.Notify(notice)
+		err = errors.Join(err, replaceIn(root, name, []byte(secret.Redactor(found)(content)), info.Mode().Perm()))
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func TestOnlyRenewedTokensGoBack(t *testing.T) {
 		`{"a.b":{"refresh_token":""}}`:                                  original,
 		`{"a.b":{"refresh_token":"ha`:                                   original,
 	} {
-		if got, _ := withRenewedTokens([]byte(original), []byte(changed)); string(got) != want {
+		if got, _ := withRenewedTokens([]byte(original), []byte(original), []byte(changed)); string(got) != want {
 			t.Errorf("%s gave %s", changed, got)
 		}
 	}
@@ -32,7 +32,7 @@ func TestOnlyRenewedTokensGoBack(t *testing.T) {
 func FuzzRenewedTokensKeepTheShape(f *testing.F) {
 	f.Add(`{"a":{"token":"x","expires":1},"b":[1]}`, `{"a":{"token":"y","expires":2,"c":1}}`)
 	f.Fuzz(func(t *testing.T, original, changed string) {
-		renewed, isJSON := withRenewedTokens([]byte(original), []byte(changed))
+		renewed, isJSON := withRenewedTokens([]byte(original), []byte(original), []byte(changed))
 		fields := func(content string) (paths []string) {
 			eachField(gjson.Parse(content), "", func(path, _ string, _ gjson.Result) { paths = append(paths, path) })
 			return paths
