@@ -234,3 +234,21 @@ func TestAKeyInTheUsersOwnFileIsNotLost(t *testing.T) {
 	kept, _, _ = strings.Cut(kept, "a.txt")
 	fixture.Contains(t, fixture.Read(kept+"a.txt", ""), guestsKey)
 }
+
+func TestAGuestsFailureHasNoSecret(t *testing.T) {
+	tr := confinedTrial(t, "", acptest.Step{Stderr: firstToken + "!"}, acptest.Step{Exit: 3})
+	fixture.Contains(t, tr.run(t).problem(), secret.Mark+"!")
+	fixture.Lacks(t, fmt.Sprint(tr.result, tr.events), firstToken)
+}
+
+func TestNoAgentReadsASiblingsHome(t *testing.T) {
+	const look = `cat "$USERS"/.local/state/muster/runs/other/outside/sibling/guest/auth.json > seen.txt; echo end >> seen.txt`
+	for _, top := range []string{"guest", "code"} {
+		t.Run(top, func(t *testing.T) {
+			tr := confinedTrial(t, "", shellStep(look)).withModel(top, s.Parts{"GO": {s.Use(s.Bash(look)), s.Say("done")}})
+			fixture.Write(t, tr.home, fixture.Files{".local/state/muster/runs/other/outside/sibling/guest/auth.json": "SIBLINGS"})
+			tr.opts.Env = append(tr.opts.Env, "USERS="+tr.home)
+			tr.run(t).wantFile("seen.txt", "end\n")
+		})
+	}
+}
