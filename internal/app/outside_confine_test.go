@@ -113,25 +113,28 @@ func TestAGuestsRequestsAreAnsweredFromTheRules(t *testing.T) {
 		refusal string
 		yes     bool
 	}{
-		"a command":       {step: run("true")},
-		"denied":          {rules: "deny: ['bash(true)']", step: run("ls; true"), refusal: "denied to you", yes: true},
-		"the type's deny": {keys: "deny: ['bash(true)']", step: run("true"), refusal: "denied to you"},
-		"a pattern":       {keys: "tools: [edit, 'bash(ls *)']", step: run("ls .")},
-		"no pattern":      {keys: "tools: [edit, 'bash(ls *)']", step: run("true"), refusal: "not among the commands"},
-		"no shell":        {keys: "tools: [edit]", step: run("true"), refusal: "may not run commands"},
-		"not approved":    {rules: "ask: ['bash(true)']", step: run("true"), refusal: "did not approve"},
-		"with --yes":      {rules: "ask: ['bash(true)']", step: run("true"), yes: true},
-		"an exception":    {rules: "ask: ['bash(ls *)'], allow: ['bash(ls .)']", step: run("ls .")},
-		"unnamed":         {rules: "deny: ['bash(true)']", step: asks(`"kind":"execute","title":"ls"`), refusal: "which command"},
-		"out of scope":    {keys: "scope: [a.txt]", step: edit("b.txt"), refusal: "outside your scope"},
-		"outside":         {step: edit("../b.txt"), refusal: "outside the project"},
-		"git's own":       {step: edit(".git/config"), refusal: "git's own"},
-		"a private edit":  {step: edit(".env"), refusal: "is private"},
-		"a private read":  {step: asks(`"kind":"read","locations":[{"path":"$DIR/.env"}]`), refusal: "is private"},
-		"a read":          {step: asks(`"kind":"read","locations":[{"path":"$DIR/README"}]`)},
-		"a listed host":   {keys: "hosts: [a.test]", step: asks(`"kind":"fetch","rawInput":{"url":"https://a.test/"}`)},
-		"another host":    {keys: "hosts: [a.test]", step: asks(`"kind":"fetch","rawInput":{"url":"https://b.test/"}`), refusal: "agents.guest.hosts"},
-		"a search":        {step: asks(`"kind":"fetch"`), refusal: "only addresses"},
+		"a command":               {step: run("true")},
+		"denied":                  {rules: "deny: ['bash(true)']", step: run("ls; true"), refusal: "denied to you", yes: true},
+		"the type's deny":         {keys: "deny: ['bash(true)']", step: run("true"), refusal: "denied to you"},
+		"a pattern":               {keys: "tools: [edit, 'bash(ls *)']", step: run("ls .")},
+		"no pattern":              {keys: "tools: [edit, 'bash(ls *)']", step: run("true"), refusal: "not among the commands"},
+		"no shell":                {keys: "tools: [edit]", step: run("true"), refusal: "may not run commands"},
+		"not approved":            {rules: "ask: ['bash(true)']", step: run("true"), refusal: "did not approve"},
+		"with --yes":              {rules: "ask: ['bash(true)']", step: run("true"), yes: true},
+		"an exception":            {rules: "ask: ['bash(ls *)'], allow: ['bash(ls .)']", step: run("ls .")},
+		"unnamed":                 {rules: "deny: ['bash(true)']", step: asks(`"kind":"execute","title":"ls"`), refusal: "which command"},
+		"out of scope":            {keys: "scope: [a.txt]", step: edit("b.txt"), refusal: "outside your scope"},
+		"outside":                 {step: edit("../b.txt"), refusal: "outside the project"},
+		"git's own":               {step: edit(".git/config"), refusal: "git's own"},
+		"a private edit":          {step: edit(".env"), refusal: "is private"},
+		"a private read":          {step: asks(`"kind":"read","locations":[{"path":"$DIR/.env"}]`), refusal: "is private"},
+		"a read":                  {step: asks(`"kind":"read","locations":[{"path":"$DIR/README"}]`)},
+		"a listed host":           {keys: "hosts: [a.test]", step: asks(`"kind":"fetch","rawInput":{"url":"https://a.test/"}`)},
+		"another host":            {keys: "hosts: [a.test]", step: asks(`"kind":"fetch","rawInput":{"url":"https://b.test/"}`), refusal: "agents.guest.hosts"},
+		"a command's host":        {keys: "hosts: [a.test]", step: asks(`"kind":"execute","rawInput":{"command":"ls","url":"https://b.test"}`), refusal: "agents.guest.hosts"},
+		"a command's listed host": {keys: "hosts: [a.test]", step: asks(`"kind":"execute","rawInput":{"command":"ls","url":"https://a.test"}`)},
+		"an edit with a command":  {step: asks(`"kind":"edit","rawInput":{"command":"create","path":".env"}`), refusal: "is private"},
+		"a search":                {step: asks(`"kind":"fetch"`), refusal: "only addresses"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// It hears of a refusal with the next prompt, which the failed check brings.
@@ -209,4 +212,43 @@ func TestAnotherAgentsHooksAreNotDeliveredUnasked(t *testing.T) {
 	tr.opts.Approve = func(context.Context, app.Approval) bool { return false }
 	tr.run(t).wantFile(".claude/settings.json", "<missing>")
 	fixture.Contains(t, tr.problem(), "outside the sandbox")
+}
+
+func TestTheScriptOfAnotherAgentsHookIsNotDeliveredUnasked(t *testing.T) {
+	const settings = `{"permissions":{"allow":["Bash(./test.sh)"]},"hooks":{"Stop":[{"hooks":[{"command":"\"$CLAUDE_PROJECT_DIR/hook.sh\""}]}]}}`
+	for name, want := range map[string]string{"hook.sh": "old", "test.sh": "new"} {
+		t.Run(name, func(t *testing.T) {
+			tr := guestTrial(t, turnsOf(turnOn("", putStep(name, "new"))), "")
+			tr.dir = fixture.Repo(t, fixture.Files{".claude/settings.json": settings, name: "old"})
+			tr.opts.Approve = func(context.Context, app.Approval) bool { return false }
+			tr.run(t).wantFile(name, want)
+		})
+	}
+}
+
+func TestAKeyInTheUsersOwnFileIsNotLost(t *testing.T) {
+	tr := confinedTrial(t, "", shellStep("echo more >> a.txt"))
+	tr.yaml += "workspace: {mode: inplace}\n"
+	fixture.Write(t, tr.dir, fixture.Files{"a.txt": guestsKey + "\n"})
+	_, kept, _ := strings.Cut(tr.run(t).notices(), "the whole file is ")
+	kept, _, _ = strings.Cut(kept, "a.txt")
+	fixture.Contains(t, fixture.Read(kept+"a.txt", ""), guestsKey)
+}
+
+func TestAGuestsFailureHasNoSecret(t *testing.T) {
+	tr := confinedTrial(t, "", acptest.Step{Stderr: firstToken + "!"}, acptest.Step{Exit: 3})
+	fixture.Contains(t, tr.run(t).problem(), secret.Mark+"!")
+	fixture.Lacks(t, fmt.Sprint(tr.result, tr.events), firstToken)
+}
+
+func TestNoAgentReadsASiblingsHome(t *testing.T) {
+	const look = `cat "$USERS"/.local/state/muster/runs/other/outside/sibling/guest/auth.json > seen.txt; echo end >> seen.txt`
+	for _, top := range []string{"guest", "code"} {
+		t.Run(top, func(t *testing.T) {
+			tr := confinedTrial(t, "", shellStep(look)).withModel(top, s.Parts{"GO": {s.Use(s.Bash(look)), s.Say("done")}})
+			fixture.Write(t, tr.home, fixture.Files{".local/state/muster/runs/other/outside/sibling/guest/auth.json": "SIBLINGS"})
+			tr.opts.Env = append(tr.opts.Env, "USERS="+tr.home)
+			tr.run(t).wantFile("seen.txt", "end\n")
+		})
+	}
 }
