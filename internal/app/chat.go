@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,12 +25,15 @@ func (s *Session) createRun() (run runs.Run, release func() error, err error) {
 	if err != nil {
 		return run, nil, err
 	}
-	found, err := s.state().Find(s.opts.Dir, id)
-	if err == nil && found.Project != "" {
-		err = fmt.Errorf("run %s has begun in another process; open the conversation again", id)
-	}
-	if err == nil { // a kill may have left a journal without a start
-		err = os.RemoveAll(filepath.Join(run.Dir, runs.JournalFile))
+	file := filepath.Join(run.Dir, runs.JournalFile)
+	records, err := os.ReadFile(file)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		err = nil
+	case bytes.Contains(records, []byte("\n")):
+		err = fmt.Errorf("run %s has begun in another process, or its journal is damaged; open the conversation again, or start a new one", id)
+	case err == nil: // a kill has left it without a whole record
+		err = os.Remove(file)
 	}
 	if err != nil {
 		return run, nil, errors.Join(err, release())
