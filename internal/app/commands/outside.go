@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/shell/egress"
 	"github.com/muster/muster/internal/shell/proc"
@@ -19,6 +20,9 @@ import (
 
 // pathVariable has the PATH with which a program started.
 const pathVariable = "MUSTER_AGENT_PATH"
+
+// IsOutsideAgent reports whether env is that of a program which muster has started as an outside agent.
+func IsOutsideAgent(env configs.Env) bool { return env.Get(pathVariable) != "" }
 
 // Outside says where the program of a type with a command is to work.
 type Outside struct {
