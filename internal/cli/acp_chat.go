@@ -46,6 +46,9 @@ func (c *editorChat) start(ctx context.Context, setup acpserver.Setup) error {
 		if err := c.findRun(setup.ID); err != nil {
 			return err
 		}
+		if setup.ForMuster && c.resumed.ID == "" { // it then tells the task again, which it would take as known
+			return fmt.Errorf("%w: %q", acpserver.ErrNoSession, setup.ID)
+		}
 	}
 	config, err := c.configure(c.cmd)
 	if err != nil {
@@ -139,7 +142,11 @@ func (c *editorChat) Handle(ctx context.Context, message string) (orchestrator.S
 	if err := c.settleTrust(ctx); err != nil {
 		return "", err
 	}
-	c.handleInput(ctx, message, false)
+	if c.editor.forMuster { // its messages may come from a model, and are never commands
+		c.inbox = append(c.inbox, message)
+	} else {
+		c.handleInput(ctx, message, false)
+	}
 	for busy := true; busy && ctx.Err() == nil; {
 		busy = c.advance(ctx)
 	}
