@@ -1,4 +1,4 @@
-// Package acpview shows a run in an editor, as the session updates of the Agent Client Protocol. It only reads events.
+// Package acpview shows a run in an editor, as the session updates of the Agent Client Protocol. It changes nothing.
 //
 // Only the top agent's words are messages. All that muster measured is a tool call or the plan, so that a model
 // cannot pass its words off as muster's, and any other text from a model or a tool is quoted.
@@ -36,7 +36,7 @@ type View struct {
 	plan    []acp.PlanEntry
 	// used and window are the tokens that the top agent's context holds, and has room for.
 	used, window int
-	// usage is the latest that was sent.
+	// usage is the latest that was sent, or else empty.
 	usage *acp.SessionUsageUpdate
 
 	// streamed is what has been sent of the top agent's current reply, and lastReply its latest whole one.
@@ -49,7 +49,7 @@ type View struct {
 // New returns the view of a session in the project at dir, which is absolute.
 // send gets the updates one at a time and in order, and must not call the view.
 func New(dir string, send func(acp.SessionUpdate)) *View {
-	return &View{dir: dir, send: send, private: private.New(nil), notices: map[string]bool{}}
+	return &View{dir: dir, send: send, private: private.New(nil), notices: map[string]bool{}, usage: &acp.SessionUsageUpdate{}}
 }
 
 // Hide gives the patterns of sandbox.hide. Without them, only the usual private files get no diff.
@@ -246,7 +246,11 @@ func (v *View) showUsage(e orchestrator.Event) {
 	if e.Agent == orchestrator.TopAgent && e.Type == orchestrator.EventCompacted {
 		v.used = e.Compaction.After
 	}
-	usage := &acp.SessionUsageUpdate{Used: int64(v.used), Size: int64(v.window)}
+	usage := &acp.SessionUsageUpdate{}
+	if v.window > 0 { // an editor would show a context of unknown size as overfull
+		usage.Used = int64(v.used)
+		usage.Size = int64(v.window)
+	}
 	if cost := v.state.Usage.CostUSD; cost != nil {
 		usage.Cost = &acp.Cost{Amount: *cost, Currency: "USD"}
 	}
