@@ -200,6 +200,7 @@ func TestOnlyTheTopAgentSpeaksAndOnlyOnce(t *testing.T) {
 func TestCalls(t *testing.T) {
 	const patch = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n keep\n-x\n+y\n*** Add File: c\n+z\n*** Delete File: d\n*** End Patch"
 	const hidden = "\n```\nThe file is private, so it is not shown.\n```"
+	const created = "\n```\nCreated a\n```"
 	edits := s.Args{"path": "a", "edits": []s.Args{{"old_string": "1", "new_string": "2"}, {"old_string": "3", "new_string": ""}}}
 	for name, test := range map[string]struct {
 		call                s.Call
@@ -211,13 +212,14 @@ func TestCalls(t *testing.T) {
 		"edit":            {call: s.Edit("a", "x", "y"), want: "edit\nat $P/a\n$P/a: \"x\" to \"y\""},
 		"edits":           {call: s.Tool("edit", edits), want: "edit\nat $P/a\n$P/a: \"1\" to \"2\"\n$P/a: \"3\" to \"\""},
 		"failed edit":     {call: s.Edit("a", "x", "y"), output: "no", fault: "not_found", want: "edit\nat $P/a\n```\nno\n```"},
-		"in the project":  {call: s.Write(project+"/a", "x"), want: "edit\nat $P/a\n$P/a: \"x\""},
-		"in a slot":       {call: s.Write("/state/slots/3/tree/repo/app/a", "x"), want: "edit\nat $P/a\n$P/a: \"x\""},
+		"in the project":  {call: s.Write(project+"/a", "x"), output: "Created a", want: "edit\nat $P/a\n$P/a: \"x\"" + created},
+		"in a slot":       {call: s.Write("/state/slots/3/tree/repo/app/a", "x"), output: "Created a", want: "edit\nat $P/a\n$P/a: \"x\"" + created},
 		"another's slot":  {call: s.Read("/state/slots/3/tree/other/a"), want: "read"},
 		"outside":         {call: s.Read("../a"), want: "read"},
 		"private":         {call: s.Write(".env", "KEY=1"), output: "KEY=1", want: "edit\nat $P/.env" + hidden},
 		"the user's hide": {call: s.Write("vault/a", "1"), want: "edit\nat $P/vault/a" + hidden},
-		"large":           {call: s.Write("a", strings.Repeat("x", maxDiffs)), want: "edit\nat $P/a\n```\nThe diff is too large to show here.\n```"},
+		"large":           {call: s.Write("a", strings.Repeat("x", maxDiffs)), output: "Created a", want: "edit\nat $P/a\n```\nThe diff is too large to show here.\n```" + created},
+		"no old text":     {call: s.Write("a", "x"), output: "Replaced a", want: "edit\nat $P/a\n```\nReplaced a\n```"},
 		"patch": {call: s.Tool("apply_patch", s.Args{"patch": patch}),
 			want: "edit\nat $P/a\nat $P/b\nat $P/c\nat $P/d\n$P/b: \"keep\\nx\\n\" to \"keep\\ny\\n\"\n$P/c: \"z\\n\""},
 	} {
@@ -342,6 +344,21 @@ func TestUsageHasNoCostOnceThatIsUnknown(t *testing.T) {
 	same(t, ed.usage, &acp.SessionUsageUpdate{Used: 100, Size: 1000, Cost: &acp.Cost{Amount: 1.5, Currency: "USD"}})
 	use("w", 7, nil)
 	same(t, ed.usage, &acp.SessionUsageUpdate{Used: 100, Size: 1000})
+}
+
+func TestAContextOfUnknownSizeIsNotShown(t *testing.T) {
+	for _, cost := range []*float64{nil, new(1.0)} {
+		ed := started(t)
+		e := replies(top, "")
+		e.Usage = &workers.Usage{Requests: 1, InputTokens: 100, CostUSD: cost}
+		e.Request = &o.RequestInfo{}
+		ed.live(e)
+		var want *acp.SessionUsageUpdate
+		if cost != nil {
+			want = &acp.SessionUsageUpdate{Cost: &acp.Cost{Amount: 1, Currency: "USD"}}
+		}
+		same(t, ed.usage, want)
+	}
 }
 
 func FuzzCall(f *testing.F) {

@@ -32,6 +32,8 @@ type call struct {
 	// diffs are shown if it succeeds. private says that it is about a private file, so that its output is not.
 	diffs   []acp.ToolCallContent
 	private bool
+	// asNew says that it writes a whole file whose old text is unknown, so that its diff holds only if it creates the file.
+	asNew bool
 }
 
 // A key tells the open calls of an agent apart. Only a tool's call has an id.

@@ -3,8 +3,10 @@ package acpview
 import (
 	"cmp"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/coder/acp-go-sdk"
 
@@ -45,6 +47,10 @@ func (v *View) beginCall(agent string, tool *workers.Call) {
 		if t.after == nil {
 			continue
 		}
+		if tool.Name == "write" {
+			t.before = v.usersText(rel)
+			c.asNew = t.before == nil
+		}
 		room -= len(path) + len(*t.after) + len(*cmp.Or(t.before, new("")))
 		diff := acp.ToolDiffContent(path, *t.after)
 		diff.Diff.OldText = t.before
@@ -55,6 +61,24 @@ func (v *View) beginCall(agent string, tool *workers.Call) {
 	}
 	title := ui.Join(" ", inline(strings.ReplaceAll(tool.Name, "_", " ")), inline(ui.CallDetail(tool.Args)))
 	v.begin(c, titleFor(agent, title), kindOf(tool.Name), locations)
+}
+
+// usersText returns what a file of the project holds, or nil if that cannot be shown. Events lack the text that a
+// write replaces, and in a stored run the file has changed since.
+func (v *View) usersText(rel string) *string {
+	if v.replaying {
+		return nil
+	}
+	path := filepath.Join(v.dir, rel)
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxDiffs {
+		return nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil || !utf8.Valid(data) {
+		return nil
+	}
+	return new(strings.ReplaceAll(string(data), "\r\n", "\n")) // a write keeps the file's line ends
 }
 
 func (v *View) endCall(agent string, m *workers.Message) {
@@ -70,6 +94,8 @@ func (v *View) endCall(agent string, m *workers.Message) {
 		v.end(c, false, quoted(m.Text))
 	case c.private:
 		v.end(c, true, quoted("The file is private, so it is not shown."))
+	case c.asNew && !strings.HasPrefix(m.Text, "Created "):
+		v.end(c, true, quoted(m.Text))
 	default:
 		v.end(c, true, append(c.diffs, quoted(m.Text)...))
 	}
