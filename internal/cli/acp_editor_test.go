@@ -74,8 +74,9 @@ func connectEditor(t *testing.T, muster func(in io.Reader, out io.Writer) int) *
 		if code := <-exited; code != 0 {
 			t.Errorf("exit code %d", code)
 		}
-		_ = stdout.Close()
 	})
+	// The SDK drops an answer that it is still handling when the output closes.
+	t.Cleanup(func() { _ = stdout.Close() })
 	t.Cleanup(e.leave)
 	_, err := e.conn.Initialize(t.Context(), acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
 	e.check(err)
@@ -175,7 +176,10 @@ func (e *testEditor) say(id acp.SessionId, message string, more ...acp.ContentBl
 func (e *testEditor) begin(id acp.SessionId, message string) (endsWith func(acp.StopReason)) {
 	ended := make(chan acp.StopReason, 1)
 	go func() {
-		reason, _ := e.prompt(id, message) // an error has no reason
+		reason, err := e.prompt(id, message)
+		if err != nil {
+			reason = acp.StopReason(err.Error())
+		}
 		ended <- reason
 	}()
 	return func(want acp.StopReason) {
