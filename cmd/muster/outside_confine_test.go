@@ -42,7 +42,7 @@ func TestAnOutsideAgentsProcessesEndWhenMusterIsKilled(t *testing.T) {
 			t.Error(err)
 			return
 		}
-		defer reader.Close()
+		defer func() { _ = reader.Close() }()
 		_ = p.Process.Kill()               // exits checks that
 		_, _ = io.Copy(io.Discard, reader) // any end will do
 	}()

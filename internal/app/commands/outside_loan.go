@@ -99,7 +99,7 @@ func (p Policy) takeBack(file string, notify func(text string)) error {
 	}
 	defer root.Close()
 	lock := homeLock(l.Home)
-	defer lock.Close()
+	defer func() { _ = lock.Close() }()
 	if isFree, err := lock.TryLock(); !isFree {
 		return err
 	}

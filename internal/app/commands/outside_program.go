@@ -83,7 +83,7 @@ func (p Policy) interpreterOf(script string) string {
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	line, _ := bufio.NewReader(file).ReadSlice('\n') // a binary may have no line
 	words := strings.Fields(string(line))
 	if len(words) != 2 || words[0] != "#!/usr/bin/env" {

@@ -6,6 +6,7 @@ package acpview
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,8 +70,8 @@ func (v *View) Replay(e orchestrator.Event) { v.show(e, true) }
 func (v *View) CallOf(agent string) (acp.ToolCallId, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for i := len(v.open) - 1; i >= 0; i-- {
-		if c := v.open[i]; c.agent == agent && !c.stored {
+	for _, c := range slices.Backward(v.open) {
+		if c.agent == agent && !c.stored {
 			return c.id, true
 		}
 	}
@@ -232,7 +233,7 @@ func (v *View) remark(s string) {
 	if len(s) > maxTitle || strings.Contains(s, "\n") {
 		whole = s
 	}
-	v.report(inline(s), acp.ToolKindOther, true, whole)
+	v.report(inline(s), true, whole)
 }
 
 func (v *View) showUsage(e orchestrator.Event) {

@@ -99,8 +99,8 @@ func (v *View) abandon(matches func(*call) bool) {
 }
 
 // report shows a call that is over already.
-func (v *View) report(title string, kind acp.ToolKind, ok bool, output string) {
-	v.update(acp.StartToolCall(v.nextID(), title, acp.WithStartKind(kind), acp.WithStartStatus(statusOf(ok)), acp.WithStartContent(quoted(output))))
+func (v *View) report(title string, ok bool, output string) {
+	v.update(acp.StartToolCall(v.nextID(), title, acp.WithStartKind(acp.ToolKindOther), acp.WithStartStatus(statusOf(ok)), acp.WithStartContent(quoted(output))))
 }
 
 func statusOf(ok bool) acp.ToolCallStatus {

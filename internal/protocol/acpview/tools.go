@@ -88,7 +88,7 @@ func (v *View) endCall(agent string, m *workers.Message) {
 		// The call was refused before it ran, or is not shown. A failed worker's report has a fault too, but no such prefix.
 		// An interrupted call has been shown as unfinished.
 		if problem, ok := strings.CutPrefix(m.Text, "Error: "); ok && m.Fault != "" && m.Fault != "interrupted" {
-			v.report(titleFor(agent, inline(ui.FirstLine(problem))), acp.ToolKindOther, false, problem)
+			v.report(titleFor(agent, inline(ui.FirstLine(problem))), false, problem)
 		}
 	case m.Fault != "":
 		v.end(c, false, quoted(m.Text))

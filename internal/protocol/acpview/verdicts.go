@@ -70,11 +70,11 @@ func (v *View) showVerification(e orchestrator.Event) {
 		if c := v.find(e.Agent, k); c != nil {
 			v.end(c, ok, quoted(output), acp.WithUpdateTitle(title))
 		} else {
-			v.report(title, acp.ToolKindOther, ok, output)
+			v.report(title, ok, output)
 		}
 	case orchestrator.EventSettled:
 		if e.Landing.Feedback != "" && !v.state.FailureIsOld() {
-			v.report(inline(ui.FirstLine(e.Landing.Feedback)), acp.ToolKindOther, false, e.Landing.Feedback)
+			v.report(inline(ui.FirstLine(e.Landing.Feedback)), false, e.Landing.Feedback)
 		}
 	}
 }
@@ -108,7 +108,7 @@ func (v *View) showResult(r orchestrator.Result) {
 		fmt.Fprintf(&b, "%s\n\n", *r.Error)
 	}
 	ui.PrintResult(&b, r)
-	v.report(inline(ui.Verdict(r)), acp.ToolKindOther, ok, b.String())
+	v.report(inline(ui.Verdict(r)), ok, b.String())
 }
 
 // showPlan shows the top agent's todos whenever they, or the verdicts on them, have changed.

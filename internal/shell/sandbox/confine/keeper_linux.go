@@ -17,7 +17,7 @@ import (
 const (
 	// FeaturesVariable tells a keeper which features to use.
 	FeaturesVariable = "MUSTER_SANDBOX"
-	// Renew, in place of an address family, asks a keeper to make ready for another Box.
+	// Renew is sent in place of an address family, and asks a keeper to make ready for another Box.
 	Renew = 0xff
 	// killRounds, a millisecond apart, bound the wait for a process that does not die.
 	killRounds = 2000
