@@ -23,12 +23,19 @@ type meter struct {
 	spent *float64
 	// unknownStart says that the session was loaded, and that its total may include turns that were counted before.
 	unknownStart bool
+	// behind says that the latest report of usage had no cost, so that total lacks a part.
+	behind bool
 	// foreign says that the user has been told of another currency.
 	foreign bool
 }
 
-func (c *connection) noteCost(cost cost) {
+// noteCost takes the cost in a report of usage, which is nil if that has none.
+func (c *connection) noteCost(cost *cost) {
 	m := &c.meter
+	m.behind = cost == nil
+	if m.behind {
+		return
+	}
 	if !strings.EqualFold(cost.Currency, "USD") {
 		if !m.foreign {
 			c.config.Notify(fmt.Sprintf("%s reports its cost in %q, and muster counts US dollars, so the cost is shown as unknown.", c.config.Name, text.Clip(cost.Currency, 20)))
@@ -55,6 +62,9 @@ func (m *meter) take() *float64 {
 	m.spent = nil
 	if spent != nil && m.unknownStart {
 		m.unknownStart = false
+		return nil
+	}
+	if m.behind {
 		return nil
 	}
 	return spent

@@ -68,8 +68,8 @@ func (c *connection) update(params json.RawMessage) {
 	t := c.turn
 	switch {
 	case notification.SessionID != c.session:
-	case u.SessionUpdate == "usage_update" && u.Cost != nil:
-		c.noteCost(*u.Cost)
+	case u.SessionUpdate == "usage_update":
+		c.noteCost(u.Cost)
 	case t == nil:
 	case u.SessionUpdate == "agent_message_chunk":
 		var content block
