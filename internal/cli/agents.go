@@ -135,7 +135,14 @@ func (c *agentsCommand) show(ctx context.Context, project *app.Project, args []s
 }
 
 func (c *agentsCommand) check(_ context.Context, project *app.Project, _ []string) error {
-	printFindings(c.Invocation, agentFindings(project), text.Count(len(project.Types().All()), "agent type"))
+	findings := agentFindings(project)
+	for _, grant := range project.Commands().Config.Ignored() { // muster doctor lists these apart
+		if strings.HasPrefix(grant.Key, "agents.") {
+			message := quoteIfUnprintable(grant.Key) + " is left out, since this project is not trusted; muster trust allows it"
+			findings = append(findings, finding{Level: levelWarning, Path: grant.Origin, Message: message})
+		}
+	}
+	printFindings(c.Invocation, findings, text.Count(len(project.Types().All()), "agent type"))
 	if len(project.SettingFlaws()) > 0 {
 		c.exitCode = exitInvalid // as for any other error in a YAML file
 	}
