@@ -37,7 +37,7 @@ type editorChat struct {
 func newEditorChat(l *Launcher, cmd *cobra.Command, session *acpserver.Session) *editorChat {
 	editor := &editorDisplay{session: session, log: l.Stderr}
 	l.asker.ask = editor.Ask
-	return &editorChat{chat: &chat{Launcher: l, cmd: cmd, display: editor}, editor: editor}
+	return &editorChat{chat: &chat{Launcher: l, cmd: cmd, display: editor, afterCommand: editor.askAgain}, editor: editor}
 }
 
 // start opens the chat, and shows its past.
@@ -86,9 +86,13 @@ func (c *editorChat) start(ctx context.Context, setup acpserver.Setup) error {
 		}
 		return nil
 	}
-	if err := journal.Read(c.resumed.Dir, withChatTerms(c.editor.replay)); err != nil {
+	err = journal.Read(c.resumed.Dir, withChatTerms(c.editor.replay))
+	c.editor.session.EndReplay()
+	if err != nil {
 		return errors.Join(err, c.Close())
 	}
+	// A killed run has no result that says so, and the user may have applied the work since.
+	last.result.Undelivered.Stopped = last.result.Status.Resumable() && c.hasUndelivered(c.resumed.ID)
 	last.result.Run = c.resumed.ID
 	c.endTurn(*last.result)
 	return nil
@@ -205,6 +209,9 @@ func (c *editorChat) Compose(ctx context.Context, prompt []acpserver.Part) (stri
 	// Some editors attach the open file to every prompt, and it must not become a command's arguments.
 	isCommand := slices.ContainsFunc(c.commands(), func(s slashCommand) bool { return s.name == name })
 	hasAttachments := slices.ContainsFunc(prompt, func(part acpserver.Part) bool { return part.Attached != nil })
+	if hasAttachments && name == "send" {
+		c.display.Note("The attachments are left out, since /send takes only text. Name a file by its path, or attach it to a plain message.")
+	}
 	message := typed
 	if hasAttachments && !isCommand {
 		var err error

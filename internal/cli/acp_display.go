@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/changeset"
 	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/protocol/acpserver"
+	"github.com/muster/muster/internal/protocol/acpview"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/ui"
 	"github.com/muster/muster/internal/ui/tui"
@@ -88,6 +89,17 @@ func (d *editorDisplay) HasRejected() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(d.state.Rejected()) > 0
+}
+
+// askAgain lets the user type if the top agent still waits for an answer.
+func (d *editorDisplay) askAgain() {
+	d.mu.Lock()
+	top := d.state.Agent(orchestrator.TopAgent)
+	waits := top != nil && top.Question != nil
+	d.mu.Unlock()
+	if waits {
+		d.session.AskAgain()
+	}
 }
 
 func (d *editorDisplay) Messages() <-chan string { return d.session.Messages() }
@@ -178,7 +190,7 @@ func (d *editorDisplay) Result(r orchestrator.Result, next ...tui.Step) {
 	default:
 		r.Summary = ""
 		var lines strings.Builder
-		ui.PrintResult(&lines, r)
+		lines.WriteString(acpview.Details(r))
 		if r.Error != nil {
 			lines.WriteString(text.Printable(*r.Error))
 		}
@@ -193,7 +205,7 @@ func (d *editorDisplay) Result(r orchestrator.Result, next ...tui.Step) {
 func (d *editorDisplay) sumUp(r orchestrator.Result, shownNotices []string) {
 	onlyAnswers := r.Status == orchestrator.StatusDone && len(r.Files) == 0 && !r.Unchanged
 	if !onlyAnswers {
-		d.session.Say("**" + plainMarkdown(ui.Verdict(r)) + "**")
+		d.session.Say("**" + plainMarkdown(acpview.Verdict(r)) + "**")
 	}
 	if len(r.Files) > 0 {
 		d.Note("Changed: %s", text.List(r.Files))

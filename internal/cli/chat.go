@@ -69,6 +69,8 @@ type chat struct {
 	// shellNotes tell of the commands that the user has run since the last message.
 	shellNotes []string
 	leaving    bool
+	// afterCommand, if set, is called when a slash command that came during a turn has been dealt with.
+	afterCommand func()
 }
 
 // onTerminal reports whether the chat has the terminal's keys and commands.
@@ -226,6 +228,9 @@ func (c *chat) turn(parent context.Context, message string) {
 			return
 		case typed := <-c.display.Messages():
 			c.handleInput(parent, typed, true)
+			if name, _ := splitSlash(typed); name != "" && c.afterCommand != nil {
+				c.afterCommand()
+			}
 			if c.leaving {
 				leave()
 			}

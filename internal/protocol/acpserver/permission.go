@@ -125,12 +125,27 @@ func (s *Session) AskForAgent(ctx context.Context, q orchestrator.Question) stri
 	}
 	s.Say(q.Text + "\n\nYour next message is the answer.")
 	s.mu.Lock()
+	s.typing = true
 	if ctx.Err() == nil {
 		s.answer(ending{reason: acp.StopReasonEndTurn})
 	}
 	s.mu.Unlock()
 	<-ctx.Done()
+	s.mu.Lock()
+	s.typing = false
+	s.mu.Unlock()
 	return ""
+}
+
+// AskAgain frees the editor's input again after a prompt that was not the awaited answer in the user's own words.
+// It does nothing if no such answer is awaited.
+func (s *Session) AskAgain() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.typing && len(s.messages) == 0 && s.work != nil && s.work.ctx.Err() == nil {
+		s.Say("The question is still open. Your next message is the answer.")
+		s.answer(ending{reason: acp.StopReasonEndTurn})
+	}
 }
 
 func oneLine(s string) string { return text.OneLine(text.Printable(s)) }

@@ -58,6 +58,10 @@ type Session struct {
 	work *work
 	// waiting takes the answer to the open prompt, and is nil if there is none.
 	waiting chan ending
+	// followed is the latest of those that another prompt has come after, even one that was refused.
+	followed chan ending
+	// typing says that the user has chosen to answer the open question in their own words.
+	typing bool
 	// prompted is closed while a prompt is open.
 	prompted chan struct{}
 	closed   bool
@@ -93,6 +97,9 @@ func (s *Session) Messages() <-chan string { return s.messages }
 
 // prompt takes the context of the editor's request.
 func (s *Session) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.StopReason, error) {
+	s.mu.Lock()
+	s.followed = s.waiting
+	s.mu.Unlock()
 	parts, err := partsOf(blocks)
 	if err != nil {
 		return "", err
@@ -110,7 +117,7 @@ func (s *Session) prompt(ctx context.Context, blocks []acp.ContentBlock) (acp.St
 	withdrawn := time.AfterFunc(takeOverWait, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.waiting == answer {
+		if s.waiting == answer && s.followed != answer {
 			s.work.stop()
 		}
 	})

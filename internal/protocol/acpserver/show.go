@@ -21,6 +21,9 @@ func (s *Session) Observe(e orchestrator.Event) { s.view.Observe(e) }
 // Replay shows an event of a chat that is being loaded.
 func (s *Session) Replay(e orchestrator.Event) { s.view.Replay(e) }
 
+// EndReplay follows the last such event.
+func (s *Session) EndReplay() { s.view.EndReplay() }
+
 // EndWith makes a turn's answer its last words.
 func (s *Session) EndWith(answer string) { s.view.EndWith(answer) }
 

@@ -63,15 +63,22 @@ func (v *View) Hide(patterns []string) {
 // Observe shows an event of a live run.
 func (v *View) Observe(e orchestrator.Event) { v.show(e, false) }
 
-// Replay shows an event of a stored run, with the user's own messages. No call is left open, wherever the journal ends.
+// Replay shows an event of a stored run, with the user's own messages.
 func (v *View) Replay(e orchestrator.Event) { v.show(e, true) }
+
+// EndReplay follows a stored run's last event, and ends the calls that a kill has left open.
+func (v *View) EndReplay() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.abandon(func(*call) bool { return true })
+}
 
 // CallOf returns the open call that a permission request of the agent belongs to: its latest, or else that of the worker itself.
 func (v *View) CallOf(agent string) (acp.ToolCallId, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, c := range slices.Backward(v.open) {
-		if c.agent == agent && !c.stored {
+		if c.agent == agent {
 			return c.id, true
 		}
 	}
@@ -196,7 +203,7 @@ func (v *View) showRun(e orchestrator.Event) {
 		v.streamed.Reset()
 		v.afterWords = false
 		if e.Run.Verify != "" {
-			v.notice("verify: " + e.Run.Verify)
+			v.notice("note: changes will be verified with " + e.Run.Verify)
 		}
 		if e.Run.Sandbox != "" {
 			v.notice("sandbox: " + e.Run.Sandbox)
@@ -210,13 +217,20 @@ func (v *View) showRun(e orchestrator.Event) {
 			v.remark(ui.Compaction(e))
 		}
 	case orchestrator.EventSent, orchestrator.EventQuestion, orchestrator.EventStopping:
-		if what := ui.Supervision(e); what != "" && !isFromUser(e) {
+		if what := ui.Supervision(e); what != "" && !isFromUser(e) && !v.isAskedHere(e) {
 			v.remark(ui.Subject(e) + ": " + what)
 		}
 	case orchestrator.EventRunFinished:
 		v.abandon(func(*call) bool { return true })
 		v.showResult(*e.Result)
 	}
+}
+
+// isAskedHere reports whether e is about a question that the user gets as a permission request, which has a call of its own.
+func (v *View) isAskedHere(e orchestrator.Event) bool {
+	asks := e.Type == orchestrator.EventQuestion && !e.Question.Nobody
+	assumes := e.Type == orchestrator.EventSent && e.Kind == orchestrator.MailNoAnswer
+	return (asks || assumes) && e.Agent == orchestrator.TopAgent && !v.replaying
 }
 
 // notice shows a notice once, since each turn repeats those about the settings.

@@ -116,6 +116,7 @@ func (ed *editor) loaded(n int) *editor {
 	for _, e := range next.journal {
 		next.Replay(e)
 	}
+	next.EndReplay()
 	return next
 }
 
@@ -253,7 +254,7 @@ func TestTitlesStayTextAndOutputIsBounded(t *testing.T) {
 	}
 	ed.run(s.Todos(), "Error: no such todo", "arguments")
 	ed.live(o.Event{Type: o.EventNotice, Text: "<b>twice"}, o.Event{Type: o.EventNotice, Text: "<b>twice"})
-	ed.shows("completed bash `echo 'x' ![a](b)`", "completed bash yes", "failed no such todo", "completed `<b>twice`")
+	ed.shows("completed bash `echo 'x' ![a](b)`", "completed bash yes", "failed a call was not run", "completed `<b>twice`")
 }
 
 // repaired returns a run whose worker's change is sent back, and then lands.

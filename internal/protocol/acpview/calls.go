@@ -27,8 +27,6 @@ type call struct {
 	// agent and key say whose it is, and which of that agent's.
 	agent string
 	key   key
-	// stored says that it began in a journal.
-	stored bool
 	// diffs are shown if it succeeds. private says that it is about a private file, so that its output is not.
 	diffs   []acp.ToolCallContent
 	private bool
@@ -56,18 +54,13 @@ func (v *View) nextID() acp.ToolCallId {
 	return acp.ToolCallId(fmt.Sprintf("%s-%d-%d", v.state.Run.ID, v.state.Seq, v.shown))
 }
 
-// begin shows c as under way. A stored call begins as unfinished instead, since nothing tells where a journal ends.
+// begin shows c as under way.
 func (v *View) begin(c *call, title string, kind acp.ToolKind, locations []acp.ToolCallLocation) {
 	v.abandon(func(other *call) bool { return other.agent == c.agent && other.key == c.key })
 	c.id = v.nextID()
-	c.stored = v.replaying
 	v.open = append(v.open, c)
 	u := acp.StartToolCall(c.id, title, acp.WithStartKind(kind), acp.WithStartStatus(acp.ToolCallStatusInProgress))
 	u.ToolCall.Locations = locations
-	if c.stored {
-		u.ToolCall.Status = acp.ToolCallStatusFailed
-		u.ToolCall.Content = quoted(unfinished)
-	}
 	v.update(u)
 }
 

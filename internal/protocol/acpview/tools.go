@@ -23,7 +23,7 @@ const maxLocations = 100
 // showCall shows the calls of muster's own tools, and those of outside agents, which have the same events.
 func (v *View) showCall(e orchestrator.Event) {
 	switch {
-	case e.Type == orchestrator.EventCall && e.Call.Name != "task" && e.Call.Name != "todo": // these have events of their own
+	case e.Type == orchestrator.EventCall && e.Call.Name != "task" && e.Call.Name != "todo" && e.Call.Name != "ask": // these have events of their own
 		v.beginCall(e.Agent, e.Call)
 	case e.Type == orchestrator.EventMessage && e.Message.Role == workers.RoleTool:
 		v.endCall(e.Agent, e.Message)
@@ -88,7 +88,7 @@ func (v *View) endCall(agent string, m *workers.Message) {
 		// The call was refused before it ran, or is not shown. A failed worker's report has a fault too, but no such prefix.
 		// An interrupted call has been shown as unfinished.
 		if problem, ok := strings.CutPrefix(m.Text, "Error: "); ok && m.Fault != "" && m.Fault != "interrupted" {
-			v.report(titleFor(agent, inline(ui.FirstLine(problem))), false, problem)
+			v.report(titleFor(agent, refusalTitle(m.Fault)), false, problem)
 		}
 	case m.Fault != "":
 		v.end(c, false, quoted(m.Text))
@@ -99,6 +99,17 @@ func (v *View) endCall(agent string, m *workers.Message) {
 	default:
 		v.end(c, true, append(c.diffs, quoted(m.Text)...))
 	}
+}
+
+// refusalTitle is for the user. The refusal's own words are addressed to the model.
+func refusalTitle(fault string) string {
+	switch fault {
+	case "task":
+		return "a task was refused"
+	case "todo":
+		return "a change to the plan was refused"
+	}
+	return "a call was not run"
 }
 
 // titleFor says whose call it is, since the protocol has no calls within calls.

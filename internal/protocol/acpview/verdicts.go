@@ -107,8 +107,27 @@ func (v *View) showResult(r orchestrator.Result) {
 	if r.Error != nil {
 		fmt.Fprintf(&b, "%s\n\n", *r.Error)
 	}
+	b.WriteString(Details(r))
+	v.report(inline(Verdict(r)), ok, b.String())
+}
+
+// Verdict says in a line how a turn ended. After a stop, "no files changed" would read as if the landed work were lost.
+func Verdict(r orchestrator.Result) string {
+	if !r.Undelivered.Stopped || len(r.Changes) > 0 {
+		return ui.Verdict(r)
+	}
+	verdict := string(r.Status) + ": the work that has landed is kept, and not delivered yet"
+	if r.Verify == changeset.VerifyPassed || r.Verify == changeset.VerifyFailed {
+		verdict += ", verification " + string(r.Verify)
+	}
+	return verdict
+}
+
+// Details returns all that was measured of a turn, with its [Verdict].
+func Details(r orchestrator.Result) string {
+	var b strings.Builder
 	ui.PrintResult(&b, r)
-	v.report(inline(ui.Verdict(r)), ok, b.String())
+	return strings.Replace(b.String(), ui.Verdict(r), Verdict(r), 1)
 }
 
 // showPlan shows the top agent's todos whenever they, or the verdicts on them, have changed.
