@@ -44,6 +44,7 @@ func TestOutsideTypes(t *testing.T) {
 func TestFaultsOfOutsideTypes(t *testing.T) {
 	for agents, want := range map[string]string{
 		`  a: {command: [""]}`:                                                  "no program",
+		`  a: {command: []}`:                                                    "command is empty",
 		`  code: {escalate: [{agent: nobody}]}`:                                 `unknown type "nobody"`,
 		`  code: {escalate: [{agent: explore}]}`:                                "which does not",
 		"  a: {command: [x], scope: [docs/]}\n  code: {escalate: [{agent: a}]}": "another scope",

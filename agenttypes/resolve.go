@@ -115,6 +115,8 @@ func (r *resolver) resolve(name string, chain []string) Type {
 	chain = append(chain, name)
 	_, known := r.definitions[t.Extends]
 	switch {
+	case t.Extends == "" && t.Prompt == "" && t.Command != nil && !t.Outside():
+		r.fault(&t, "command", "command is empty; name a program and its arguments, as in [opencode, acp]")
 	case t.Extends == "":
 		if t.Prompt == "" && !t.Outside() {
 			others := slices.DeleteFunc(slices.Clone(r.set.names), func(n string) bool { return n == name })

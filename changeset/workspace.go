@@ -86,6 +86,8 @@ type Keeper interface {
 	// Keep fixes an open writer's change as it is now: whatever is written later is not measured or
 	// submitted, and the next Open drops it. Dir stays the same until the slot is closed or paused.
 	Keep(ctx context.Context) error
+	// KeptHas reports whether a file of the kept change has content that passes the test.
+	KeptHas(ctx context.Context, test func(content string) bool) (bool, error)
 }
 
 // Intent is what should become of a submitted change.

@@ -42,11 +42,16 @@ type Sources struct {
 	Trusted []string
 }
 
+// FindUsersFile returns the path of the user's own settings, which need not exist.
+func FindUsersFile(env Env) (string, error) {
+	return findFile(env.ConfigDir(), usersFileName, "config.yaml")
+}
+
 // Load lays Markdown agent files, the user's file, the project's [MCPFile] and [ProjectFile], src.File and the
 // environment over the defaults, in that order. It leaves out the project's [Grant]s that lack the user's trust.
 // An error names the file and line, and the accepted values.
 func Load(src Sources) (*Config, error) {
-	usersFile, usersErr := findFile(src.Env.ConfigDir(), usersFileName, "config.yaml")
+	usersFile, usersErr := FindUsersFile(src.Env)
 	projectFile, projectErr := FindProjectFile(src.Dir)
 	if err := errors.Join(usersErr, projectErr); err != nil {
 		return nil, err

@@ -215,6 +215,7 @@ func asModelError(ctx context.Context, err error, kind workers.ErrorKind) error 
 func (a OutsideAnswer) usage() workers.Usage {
 	u := a.Usage
 	u.Requests = 1
+	u.Incomplete = true
 	u.CostUSD = a.Cost
 	u.Unreported = a.Cost == nil
 	return u.Bounded()

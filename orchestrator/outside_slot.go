@@ -70,5 +70,16 @@ func (j *job) keepSlot(ctx context.Context, _ Work) (string, error) {
 		return "", nil
 	}
 	j.slotOpen = false
-	return "", keeper.Keep(ctx)
+	if err := keeper.Keep(ctx); err != nil {
+		return "", err
+	}
+	// A process may have written the sign-in since the program answered, and only what is kept can no longer change.
+	hasSecret, err := keeper.KeptHas(ctx, func(content string) bool { return j.run.Redact(content) != content })
+	if err != nil || !hasSecret {
+		return "", err
+	}
+	if err := j.openSlot(ctx); err != nil {
+		return "", err
+	}
+	return "", j.agent.outside.close()
 }

@@ -14,7 +14,7 @@ type Outsider interface {
 	// Prompt has the program work until it answers. If ctx ends, it stops the program's turn, and returns soon.
 	// After any error the program may have ended, so it must be opened again. Its edits stay.
 	Prompt(ctx context.Context, prompt OutsidePrompt) (OutsideAnswer, error)
-	// Close ends all its processes. It may be opened again.
+	// Close ends all its processes, and then takes its sign-in out of the files that they changed. It may be opened again.
 	Close() error
 }
 
@@ -28,7 +28,7 @@ type OutsidePrompt struct {
 	OnCall func(OutsideCall)
 }
 
-// OutsideExcerpt is how many bytes of a call's output an [Outsider] passes on. Far fewer are recorded,
+// OutsideExcerpt is how many bytes of a call's title or output an [Outsider] passes on. Far fewer are recorded,
 // but a long token that begins among those must be whole, or it could not be hidden.
 const OutsideExcerpt = 16 << 10
 

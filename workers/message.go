@@ -84,8 +84,24 @@ type Usage struct {
 	Estimated bool `json:"estimated,omitempty"`
 	// Unreported says that an outside agent did not say what its work cost.
 	Unreported bool `json:"cost_unreported,omitempty"`
+	// Incomplete says that the counts are lower bounds: an outside agent's turn is one request, and it may report only some tokens.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// CostUSD is nil unless the price of every request is known.
 	CostUSD *float64 `json:"cost_usd"`
+}
+
+// IncompleteNote explains [Usage.Incomplete] beside the counts.
+const IncompleteNote = "an outside agent's turn counts as one request, and it may report only some of its tokens"
+
+// Mark returns what goes before a count of its tokens: ≥ if it is incomplete, and ~ if it is estimated.
+func (u Usage) Mark() string {
+	switch {
+	case u.Incomplete:
+		return "≥"
+	case u.Estimated:
+		return "~"
+	}
+	return ""
 }
 
 // MaxCount and MaxCost are where totals stop. They are past any real use, and leave room to add or take a percentage.
@@ -129,6 +145,7 @@ func (u Usage) Add(v Usage) Usage {
 		LongCacheWriteTokens: u.LongCacheWriteTokens + v.LongCacheWriteTokens,
 		Estimated:            u.Estimated || v.Estimated,
 		Unreported:           u.Unreported || v.Unreported,
+		Incomplete:           u.Incomplete || v.Incomplete,
 	}
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)

@@ -61,7 +61,7 @@ func TestTheDoctorFindsOutsideAgents(t *testing.T) {
 	p := command(t, fixture.Server(t, s.Parts{}.Play), fixture.Files{"muster.yaml": settings}, "doctor", "--offline", "--trust")
 	p.Env = append(p.Env, "PATH="+programs)
 	report := p.exits(1).stdout.String()
-	fixture.Contains(t, report, "opencode is installed", "command: [opencode, acp]", "npm install -g @agentclientprotocol/claude-agent-acp",
+	fixture.Contains(t, report, "opencode is installed", "config.yaml", "command: [opencode, acp]", "npm install -g @agentclientprotocol/claude-agent-acp",
 		`lost cannot start: there is no program "nowhere"`, "mine ")
 	fixture.Lacks(t, report, "Gemini CLI is installed", "Codex")
 }

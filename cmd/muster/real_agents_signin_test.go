@@ -79,6 +79,9 @@ func TestRealAgentsSayHowToSignIn(t *testing.T) {
 			run.add(t, agent, func(*http.Request, string) s.Reply { return s.Say("Done.") })
 			run.configure(t)
 			fixture.Contains(t, run.exits(4).stderr.String(), "_API_KEY")
+			if agent.name == "codex" {
+				fixture.Contains(t, run.stderr.String(), "codex login")
+			}
 			fixture.Lacks(t, run.stderr.String(), "refused a connection")
 		})
 	}

@@ -83,7 +83,7 @@ func newRealRun(t *testing.T, planner s.Parts, args ...string) *realRun {
 		t.Fatal("the agents must reach nothing but the test's model, which this machine's sandbox cannot ensure")
 	}
 	p := command(t, fixture.Server(t, planner.Play), fixture.Files{"README.txt": "A project.\n"}, args...)
-	p.Env = append(p.Env, "PATH="+programs+string(filepath.ListSeparator)+os.Getenv("PATH"),
+	p.Env = append(p.Env, "PATH="+programs+string(filepath.ListSeparator)+os.Getenv("PATH"), "IS_SANDBOX=yes",
 		"ANTHROPIC_API_KEY="+realKey+"claude", "OPENAI_API_KEY="+realKey+"codex", "GEMINI_API_KEY="+realKey+"gemini", "OPENCODE_API_KEY="+realKey+"opencode")
 	return &realRun{process: p, types: s.Args{}}
 }

@@ -89,7 +89,8 @@ func TestAGuestHearsARefusalInTheSameConversation(t *testing.T) {
 	tr.wantSessions(1)
 	fixture.Lacks(t, tr.result.Summary, "GO", "BLOCKED")
 	fixture.Contains(t, tr.notices(), "the cost limit cannot bind an outside agent (guest)", "the token limit cannot bind")
-	fixture.Contains(t, ui.Usage(tr.result.Usage), "2 requests", "cost unknown")
+	fixture.Contains(t, ui.Usage(tr.result.Usage), "at least 2 requests", "cost unknown", "turn counts as one request")
+	fixture.Contains(t, ui.Tokens(tr.result.Usage), "≥")
 
 	var shown strings.Builder
 	progress := ui.NewProgress(&shown)

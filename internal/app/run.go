@@ -160,6 +160,8 @@ func (s *Session) carryOut(ctx context.Context, gate *permit.Gate, h heldRun, me
 	result := orchestrator.Resume(ctx, cfg, h.history, message)
 	result = withNotice(result, errors.Join(s.rememberFiles(h.run), h.close(), tracer.Close()))
 	result.Notices = append(slices.Clip(result.Notices), hooks.Finish(s.top.Name, result)...)
+	// This comes first, since a run that is cleaned away may have the only token that works.
+	s.commands.TakeBackSignIns(func(text string) { result.Notices = append(result.Notices, text) })
 	if ctx.Err() == nil {
 		if err := cleanup.Routine(ctx, s.state(), s.opts.Env); err != nil {
 			s.opts.Log.Warn().Msgf("could not clean old runs and slots: %v", err)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/configs"
 	"github.com/muster/muster/internal/app"
 	"github.com/muster/muster/internal/app/commands"
 )
@@ -20,13 +21,14 @@ func checkOutside(project *app.Project) []diagnosis {
 			report = append(report, checkProgram(policy, t))
 		}
 	}
+	usersFile, _ := configs.FindUsersFile(policy.Env) // the project has loaded it
 	for _, known := range commands.KnownAgents() {
 		d := diagnosis{Name: "outside", Level: levelOK}
 		switch {
 		case hasType[known.Name]:
 			continue
 		case policy.FindProgram(known.Command[0]) != "":
-			d.Message = fmt.Sprintf("%s is installed; to use it as a worker, add this to your settings in %s", known.Title, policy.Env.ConfigDir())
+			d.Message = fmt.Sprintf("%s is installed; to use it as a worker, add this to your settings in %s", known.Title, usersFile)
 			d.Details = strings.Split(known.Stanza(), "\n")
 		case known.Adapts != "" && policy.FindProgram(known.Adapts) != "":
 			d.Message = fmt.Sprintf("%s is installed; to use it as a worker, first run npm install -g %s", known.Title, known.Package)

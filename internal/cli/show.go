@@ -116,13 +116,17 @@ func (c *showCommand) showSummary(run runs.Run) error {
 		if agent.Reason != "" {
 			task += " (" + agent.Reason + ")"
 		}
+		mark := ""
+		if agent.Usage.Incomplete {
+			mark = agent.Usage.Mark()
+		}
 		rows = append(rows, []string{
 			agent.ID,
 			string(agent.Status),
-			fmt.Sprint(agent.Usage.Requests),
-			fmt.Sprint(agent.Usage.InputTokens),
-			fmt.Sprint(agent.Usage.CachedTokens),
-			fmt.Sprint(agent.Usage.OutputTokens),
+			fmt.Sprint(mark, agent.Usage.Requests),
+			fmt.Sprint(mark, agent.Usage.InputTokens),
+			fmt.Sprint(mark, agent.Usage.CachedTokens),
+			fmt.Sprint(mark, agent.Usage.OutputTokens),
 			ui.Cost(agent.Usage),
 			text.Clip(task, maxLongDescription),
 		})

@@ -59,6 +59,7 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 	needed := neededConfig(c, types)
 	s.Imported = map[string][]string{}
 	for name, def := range needed.Agents {
+		needed.Agents[name] = withoutWithheld(def, name, p.Types(), here)
 		if def.Lenient {
 			s.Imported[name] = def.Aliases
 		}
@@ -89,6 +90,30 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 	s.Skills = skills.files
 	s.sources = slices.Concat(skills.sources, configSources(c.Origins, needed.Agents))
 	return s, notices, err
+}
+
+// withoutWithheld spells out what the definition of an outside type does not inherit from a type in another file.
+// A worker gets all types in one file, where it would.
+func withoutWithheld(def agenttypes.Type, name string, types *agenttypes.Set, here commands.Policy) agenttypes.Type {
+	t, _ := types.Get(name)
+	parent, extends := types.Get(def.Extends)
+	if !t.Outside() || !extends {
+		return def
+	}
+	if t.Hosts == nil && parent.Hosts != nil {
+		def.Hosts = []string{}
+	}
+	if t.Env == nil && parent.Env != nil {
+		def.Env = []string{}
+	}
+	if t.SignIn == nil && parent.SignIn != nil {
+		def.SignIn = []string{}
+	}
+	if t.Network == nil && commands.HasNetwork(parent) {
+		def.Network = new(false)
+		def.Hosts = append([]string{}, here.OutsideHosts(t).Hosts...)
+	}
+	return def
 }
 
 // configSources returns the files that the settings and the agent types came from.

@@ -96,12 +96,15 @@ func Usage(u workers.Usage) string {
 	if u.Estimated {
 		s += " (partly estimated)"
 	}
+	if u.Incomplete {
+		s = "at least " + s + " (" + workers.IncompleteNote + ")"
+	}
 	return s
 }
 
-// Tokens gives the tokens in and out, with ~ if some are estimated.
+// Tokens gives the tokens in and out, marked if the figure is not exact.
 func Tokens(u workers.Usage) string {
-	return estimateMark(u) + fmt.Sprint(u.InputTokens+u.OutputTokens)
+	return u.Mark() + fmt.Sprint(u.InputTokens+u.OutputTokens)
 }
 
 // Cost gives the dollars, or a dash if a price is unknown.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/agenttypes"
 	"github.com/muster/muster/configs"
@@ -75,6 +76,8 @@ type Program struct {
 	// Dir is the path by which it knows [Outside.Dir].
 	Dir  string
 	home *home
+	// ended says that Close has been called.
+	ended *atomic.Bool
 }
 
 // StartOutside starts a type's program with a home folder of its own, in the sandbox if there is one.
@@ -92,15 +95,21 @@ func (p Policy) StartOutside(o Outside) (*Program, error) {
 		return nil, errors.Join(err, home.close())
 	}
 	kill := process.Close
+	ended := new(atomic.Bool)
 	process.Close = sync.OnceValue(func() error {
-		err := kill()
-		return errors.Join(err, home.close())
+		ended.Store(true)
+		killErr := kill()
+		removeErr := home.removeSignIn() // what it left running may have written since its answer
+		if removeErr != nil {
+			removeErr = fmt.Errorf("search its files for its sign-in: %w", removeErr)
+		}
+		return errors.Join(killErr, removeErr, home.close())
 	})
 	hint := process.Hint
 	key := "`agents." + o.Type.Name
 	ownKeys := strings.NewReplacer("`sandbox.env`", key+".env`", "`sandbox.hosts`", key+".hosts`")
 	process.Hint = func(output string) string { return ownKeys.Replace(hint(output)) }
-	return &Program{Piped: process, Dir: c.SeenDir(), home: home}, nil
+	return &Program{Piped: process, Dir: c.SeenDir(), home: home, ended: ended}, nil
 }
 
 func (o Outside) home() string { return filepath.Join(o.State, programName(o.Type)) }
@@ -117,11 +126,7 @@ func (p Policy) outsideCommand(o Outside) (proc.Command, error) {
 	if err := p.checkUnalterable(files, o.Writes && !p.isSlot(o.Dir)); err != nil {
 		return proc.Command{}, err
 	}
-	// The shell moves the home folder, since the sandbox must find the user's tools and credentials by the user's variables.
-	moved := strings.Join(slices.Sorted(maps.Values(movedFolders)), " ")
-	home := shellword.Quote(o.home())
-	line := fmt.Sprintf("unset %s GEMINI_CLI_HOME; export HOME=%s USERPROFILE=%s %s=\"$PATH\"; exec %s", moved, home, home, pathVariable, CommandLine(args))
-	c := proc.Command{Line: line, Dir: o.Dir, SpillDir: o.SpillDir}
+	c := proc.Command{Line: p.moveHome(o.home()) + "; exec " + CommandLine(args), Dir: o.Dir, SpillDir: o.SpillDir}
 	r := rights{
 		writes:        o.Writes,
 		network:       HasNetwork(t),
@@ -134,6 +139,7 @@ func (p Policy) outsideCommand(o Outside) (proc.Command, error) {
 		r.whyReadOnly = "the type " + t.Name + " is read-only here"
 	}
 	p.confine(r)(&c)
+	p.withholdSwitches(&c)
 	for _, entry := range p.outsideEnv(t) {
 		name, _, _ := strings.Cut(entry, "=")
 		c.Env = append(c.Env, entry)
@@ -143,6 +149,34 @@ func (p Policy) outsideCommand(o Outside) (proc.Command, error) {
 		p.fitSandbox(c.Sandbox, o, files)
 	}
 	return c, nil
+}
+
+// moveHome returns the commands that give a program its own home folder, with its cache in it.
+// The shell does that, since the sandbox must find the user's tools and credentials by the user's variables.
+func (p Policy) moveHome(home string) string {
+	var line strings.Builder
+	if p.Confined() {
+		for _, name := range slices.Sorted(maps.Keys(projectCaches)) {
+			fmt.Fprintf(&line, `export %[1]s="${%[1]s:-$XDG_CACHE_HOME/%[2]s}"; `, name, projectCaches[name])
+		}
+	}
+	moved := strings.Join(slices.Sorted(maps.Values(movedFolders)), " ")
+	fmt.Fprintf(&line, `unset %s GEMINI_CLI_HOME; export HOME=%s USERPROFILE=%[2]s %s="$PATH"`, moved, shellword.Quote(home), pathVariable)
+	return line.String()
+}
+
+// withholdSwitches takes the known agents' switches out of a program's environment, but for those that sandbox.env passes on.
+func (p Policy) withholdSwitches(c *proc.Command) {
+	var env []string
+	for _, entry := range c.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		if agentSwitch().MatchString(name) && !slices.Contains(p.Config.Sandbox.Env, name) {
+			c.Withheld = append(c.Withheld, name)
+		} else {
+			env = append(env, entry)
+		}
+	}
+	c.Env = env
 }
 
 // CommandLine returns a program and its arguments as a line for the shell.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/muster/muster/internal/files/ondisk"
 	"github.com/muster/muster/internal/files/wholefile"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/text/secret"
 )
 
@@ -75,7 +76,12 @@ func (p Policy) openHome(o Outside) (*home, error) {
 		return nil, errors.Join(err, h.lock.Close())
 	}
 	h.learn(p.signInSecrets(o.Type))
-	for name, original := range p.signInFiles(o.Type) {
+	files, leftOut := p.signInFiles(o.Type)
+	if len(leftOut) > 0 {
+		const format = "sign_in copies at most %d files of up to %d MB each, so the program lacks %s; name only the files that it needs"
+		o.Notify(fmt.Sprintf(format, maxSignInFiles, maxSignInBytes>>20, text.List(leftOut)))
+	}
+	for name, original := range files {
 		if !filepath.IsAbs(name) {
 			h.copies = append(h.copies, &signInCopy{name: name, original: original})
 		}
@@ -208,15 +214,32 @@ func (h *home) carryBack(c *signInCopy, theirs, ours []byte) ([]byte, error) {
 	if bytes.Equal(renewed, theirs) {
 		return theirs, nil
 	}
+	var earlier string
+	var err error
 	if !c.isKept { // only the provider can tell a renewed token from a spoilt one
-		kept, err := h.keep(c.original, theirs)
+		earlier, err = h.keep(c.original, theirs)
 		if err != nil {
 			return nil, err
 		}
-		c.isKept = true
-		h.Notify("the program renewed the sign-in in " + c.original + "; if that has signed you out, the earlier file is " + kept)
 	}
-	return renewed, wholefile.WriteBytes(ondisk.Resolve(c.original), renewed)
+	if err := wholefile.WriteBytes(ondisk.Resolve(c.original), renewed); err != nil {
+		return theirs, h.keepRenewed(c.original, renewed, err)
+	}
+	if !c.isKept {
+		c.isKept = true
+		h.Notify("the program renewed the sign-in in " + c.original + "; if that has signed you out, the earlier file is " + earlier)
+	}
+	return renewed, nil
+}
+
+// keepRenewed saves what a user's file could not take, as when it is read-only or a mount, and tells the user.
+func (h *home) keepRenewed(file string, renewed []byte, cause error) error {
+	kept := filepath.Join(h.State, "renewed-"+digest([]byte(file))[:8]+"-"+filepath.Base(file))
+	if err := wholefile.WriteBytes(kept, renewed); err != nil {
+		return errors.Join(cause, err)
+	}
+	h.Notify(fmt.Sprintf("the program renewed its sign-in, but %s cannot be replaced (%v); to stay signed in, copy %s over it", file, cause, kept))
+	return nil
 }
 
 // keep saves the content of a user's file that is about to be replaced, where no program can reach it, and returns its path.

@@ -97,3 +97,30 @@ func TestTheNextStartTakesBackWhatAKillHasLeft(t *testing.T) {
 		l.want(l.Env.Home(), tokens(want, "b1"))
 	}
 }
+
+func TestARenewalThatTheUsersFileCannotTakeIsKept(t *testing.T) {
+	l := newLender(t)
+	h := l.open()
+	theirs := []byte(tokens("a1", "b1")["auth.json"])
+	renewed := tokens("a2", "b1")["auth.json"]
+	// Unlike a read-only folder, a missing one stops root too.
+	unwritable := &signInCopy{name: "auth.json", original: filepath.Join(t.TempDir(), "missing", "auth.json"), theirs: theirs}
+	_, err := h.carryBack(unwritable, theirs, []byte(renewed))
+	l.check(err)
+	l.check(h.close())
+	_, kept, _ := strings.Cut(strings.Join(l.notices, ""), "to stay signed in, copy ")
+	l.want("", fixture.Files{strings.TrimSuffix(kept, " over it"): renewed})
+}
+
+func TestWhatASignInLeavesOutIsNamed(t *testing.T) {
+	l := newLender(t)
+	files := fixture.Files{"auth.json": strings.Repeat(" ", maxSignInBytes+1)}
+	for i := range maxSignInFiles + 1 {
+		files[fmt.Sprintf("many/%03d", i)] = ""
+	}
+	fixture.Write(t, l.Env.Home(), files)
+	_, leftOut := l.signInFiles(agenttypes.Type{SignIn: []string{"~/many"}})
+	fixture.Contains(t, fmt.Sprint(leftOut), "100 and any later file")
+	l.check(l.open().close())
+	fixture.Contains(t, fmt.Sprint(l.notices), "the program lacks", "auth.json")
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agenttypes"
+	"github.com/muster/muster/internal/text"
 )
 
 // KnownAgent is a program that speaks the Agent Client Protocol, with what it needs in the sandbox.
@@ -127,8 +128,19 @@ func programName(t agenttypes.Type) string {
 // movedFolders has the variables that move a folder out of the home folder, by its slash path from there.
 var movedFolders = map[string]string{
 	".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME",
+	".cache": "XDG_CACHE_HOME", ".npm": "npm_config_cache", ".bun/install/cache": "BUN_INSTALL_CACHE_DIR",
 	".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".local/state": "XDG_STATE_HOME",
 }
+
+// projectCaches has the variables of what the project's tools keep in the shared cache, with its slash path from there.
+// The rest of a program's cache is its own, since it may keep code there that runs with its sign-in.
+var projectCaches = map[string]string{
+	"COREPACK_HOME": "node/corepack", "POETRY_CACHE_DIR": "pypoetry", "HF_HOME": "huggingface",
+	"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "CYPRESS_CACHE_FOLDER": "Cypress",
+}
+
+// agentSwitch matches the variables that steer a known agent. muster often inherits them from one that has started it.
+var agentSwitch = text.Regexp(`^(IS_SANDBOX|SANDBOX|CLAUDECODE|(CLAUDE|CODEX|GEMINI|OPENCODE)_.*)$`)
 
 // usersPath returns where the user has what is usually at a slash path from the home folder. An absolute path stays as it is.
 func (p Policy) usersPath(name string) string {

@@ -54,6 +54,9 @@ func (p Policy) listPrograms() string {
 // on the user's side, so that nothing in a slot stands in for them. It also returns those paths.
 func (p Policy) resolveCommand(command []string) (args, files []string, err error) {
 	program := p.FindProgram(command[0])
+	if words := strings.Fields(command[0]); program == "" && len(words) > 1 {
+		return nil, nil, fmt.Errorf("there is no program %q; no shell reads command, so split the words, as in [%s]", command[0], strings.Join(words, ", "))
+	}
 	if program == "" {
 		return nil, nil, fmt.Errorf("there is no program %q; install it, or give its whole path in command", command[0])
 	}

@@ -40,29 +40,39 @@ var (
 )
 
 // signInFiles returns the user's files of a type's sign-in, by their names as [Policy.signInOf] gives them.
-func (p Policy) signInFiles(t agenttypes.Type) map[string]string {
-	files := map[string]string{}
+// leftOut describes what is past the limits, and is not shown in its place.
+func (p Policy) signInFiles(t agenttypes.Type) (files map[string]string, leftOut []string) {
+	files = map[string]string{}
 	for _, name := range p.signInOf(t) {
 		top := ondisk.Resolve(p.usersPath(name))
+		var past []string
 		_ = filepath.WalkDir(top, func(file string, _ fs.DirEntry, _ error) error { // the program says if it misses one
 			info, err := os.Stat(file)
-			if err == nil && info.Mode().IsRegular() && info.Size() <= maxSignInBytes {
-				files[path.Join(name, filepath.ToSlash(file[len(top):]))] = file
-			}
-			if len(files) >= maxSignInFiles {
+			switch {
+			case err != nil || !info.Mode().IsRegular():
+			case len(files) >= maxSignInFiles:
+				past = append(past, file+" and any later file of "+top)
 				return fs.SkipAll
+			case info.Size() > maxSignInBytes:
+				past = append(past, file)
+			default:
+				files[path.Join(name, filepath.ToSlash(file[len(top):]))] = file
 			}
 			return nil
 		})
+		if !filepath.IsAbs(name) {
+			leftOut = append(leftOut, past...)
+		}
 	}
-	return files
+	return files, leftOut
 }
 
 // signInSecrets returns the secrets in the variables and the files of a type's sign-in.
 func (p Policy) signInSecrets(t agenttypes.Type) []string {
 	isMusters := func(entry string) bool { return slices.Contains(Known(t).Env, entry) }
 	secrets := sandbox.Secrets(slices.DeleteFunc(p.outsideEnv(t), isMusters))
-	for name, file := range p.signInFiles(t) {
+	files, _ := p.signInFiles(t)
+	for name, file := range files {
 		secrets = append(secrets, secretsOfSignIn(name, []byte(readText(file)))...)
 	}
 	return secret.Usable(secrets)
@@ -131,8 +141,15 @@ func markStart(state string) error {
 }
 
 // RemoveSignIn takes the program's sign-in out of the files that have changed since it first started, so that it is never committed.
+// Close does so too.
 func (p *Program) RemoveSignIn() error {
-	h := p.home
+	if p.ended.Load() {
+		return nil
+	}
+	return p.home.removeSignIn()
+}
+
+func (h *home) removeSignIn() error {
 	_ = h.sync() // Close reports a failure
 	signInWrites.Lock()
 	secrets := slices.Clone(h.secrets)

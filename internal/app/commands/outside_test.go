@@ -98,3 +98,10 @@ func TestOnlyTheSecretsOfASignInAreHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandInOneWordIsExplained(t *testing.T) {
+	_, _, err := Policy{Env: fixture.Env(t.TempDir())}.resolveCommand([]string{"opencode acp"})
+	if err == nil || !strings.Contains(err.Error(), "split the words, as in [opencode, acp]") {
+		t.Error(err)
+	}
+}

@@ -165,6 +165,9 @@ func projection(items []orchestrator.ItemResult, total int) string {
 func scaled(u workers.Usage, total, some int) string {
 	scale := float64(total) / float64(some)
 	s := fmt.Sprintf("%.0f tokens", scale*float64(u.InputTokens+u.OutputTokens))
+	if u.Incomplete {
+		s += " or more"
+	}
 	if u.CostUSD != nil {
 		s += fmt.Sprintf(" and $%.2f", scale*(*u.CostUSD))
 	}

@@ -72,10 +72,13 @@ type Spent struct {
 	Cost   float64 `json:"cost_usd"`
 	// Unpriced counts the requests that Cost leaves out, since their price was unknown.
 	Unpriced int `json:"unpriced_requests,omitempty"`
+	// Incomplete says that Tokens may lack some of an outside agent's.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 func (s *Spent) add(u workers.Usage) {
 	s.Tokens += u.InputTokens + u.OutputTokens
+	s.Incomplete = s.Incomplete || u.Incomplete
 	if u.CostUSD == nil {
 		s.Unpriced += u.Requests
 		return
@@ -84,13 +87,17 @@ func (s *Spent) add(u workers.Usage) {
 }
 
 func (s Spent) String() string {
+	tokens := fmt.Sprintf("%d tokens", s.Tokens)
+	if s.Incomplete {
+		tokens = "at least " + tokens
+	}
 	switch {
 	case s.Unpriced == 0:
-		return fmt.Sprintf("%d tokens and $%.4f", s.Tokens, s.Cost)
+		return fmt.Sprintf("%s and $%.4f", tokens, s.Cost)
 	case s.Cost == 0:
-		return fmt.Sprintf("%d tokens", s.Tokens)
+		return tokens
 	}
-	return fmt.Sprintf("%d tokens and $%.4f, without %s of unknown price", s.Tokens, s.Cost, text.Count(s.Unpriced, "request"))
+	return fmt.Sprintf("%s and $%.4f, without %s of unknown price", tokens, s.Cost, text.Count(s.Unpriced, "request"))
 }
 
 // ReadRecord returns a campaign's record, which is empty before its first run.
@@ -156,6 +163,7 @@ func (r *Record) Tally() (Spent, error) {
 		sum.Tokens += c.Tokens
 		sum.Cost += c.Cost
 		sum.Unpriced += c.Unpriced
+		sum.Incomplete = sum.Incomplete || c.Incomplete
 	}
 	return sum, nil
 }

@@ -174,7 +174,11 @@ func cost(u workers.Usage) string {
 	if u.Estimated {
 		price += ", partly estimated"
 	}
-	return fmt.Sprintf("%s (%s, %d tokens in, %d out)", price, text.Count(u.Requests, "request"), u.InputTokens, u.OutputTokens)
+	counts := fmt.Sprintf("%s, %d tokens in, %d out", text.Count(u.Requests, "request"), u.InputTokens, u.OutputTokens)
+	if u.Incomplete {
+		counts = "at least " + counts + "; " + workers.IncompleteNote
+	}
+	return fmt.Sprintf("%s (%s)", price, counts)
 }
 
 func foldItems(title string, items []orchestrator.ItemResult) string {

@@ -115,11 +115,11 @@ func (c *connection) initialize(ctx context.Context) error {
 	_, refused := errors.AsType[*acp.RequestError](err)
 	switch {
 	case refused && !needsSignIn(err):
-		return fmt.Errorf("would not start. %s It %s", checkCommand, describe(err))
+		return fmt.Errorf("would not start. %s. It %s", checkCommand, describe(err))
 	case err != nil:
 		return err
 	case answer.ProtocolVersion != float64(ProtocolVersion):
-		return fmt.Errorf("speaks version %v of its protocol, and muster speaks version %d of ACP. %s If it does, install a release that speaks version %[2]d",
+		return fmt.Errorf("speaks version %v of its protocol, and muster speaks version %d of ACP. %s. If it does, install a release that speaks version %[2]d",
 			answer.ProtocolVersion, ProtocolVersion, checkCommand)
 	}
 	c.can = answer.AgentCapabilities

@@ -214,7 +214,7 @@ func (c *connection) checkLimits() error {
 	case c.turn == nil && quiet > c.limits.start && c.spoke:
 		return fmt.Errorf("did not set up its session within %v. Check that the type's hosts has those that it needs. If it is only slow, raise the type's silence", c.limits.start)
 	case c.turn == nil && quiet > c.limits.start:
-		return fmt.Errorf("did not answer within %v of its start. %s If it is only slow, raise the type's silence", c.limits.start, checkCommand)
+		return fmt.Errorf("did not answer within %v of its start. %s. If it is only slow, raise the type's silence", c.limits.start, checkCommand)
 	case c.turn == nil:
 		return nil
 	case c.deafFor() > c.limits.silence/2:
@@ -228,7 +228,7 @@ func (c *connection) checkLimits() error {
 		return fmt.Errorf("sent nothing for %v, so muster stopped it. If it needs longer, raise the type's silence", c.limits.silence)
 	}
 	if quiet > c.limits.callSilence {
-		return fmt.Errorf("sent nothing for %v during its call %q, so muster stopped it. If it needs longer, raise the type's silence", c.limits.callSilence, open[0].Title)
+		return fmt.Errorf("sent nothing for %v during its call %q, so muster stopped it. If it needs longer, raise the type's silence", c.limits.callSilence, firstWords(open[0].Title, 300))
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 // Errors within this package are the rest of a sentence that begins with the program's name. [connection.explain] completes them.
 
 const (
-	checkCommand = "Check that the type's command starts an ACP agent, as `opencode acp` does."
+	checkCommand = "Check that the type's command starts an ACP agent, as `opencode acp` does"
 	// codeSignIn is the protocol's error for a user who must sign in first.
 	codeSignIn = -32000
 )
@@ -53,6 +53,9 @@ func (c *connection) explain(err error, kind workers.ErrorKind) error {
 		kind = workers.KindAuth
 		fix := cmp.Or(c.config.SignIn, "Run it by hand and sign in, and check that the type's sign_in or env names its credentials.")
 		words = fmt.Sprintf("%s needs you to sign in. %s It %s", c.config.Name, fix, describe(err))
+	}
+	if kind == workers.KindUnavailable && c.config.SignIn != "" { // Not every agent says so with the protocol's code.
+		words += "\nIt may need a sign-in. " + c.config.SignIn
 	}
 	stdout := c.noise.String()
 	if !c.spoke && c.received == 0 {

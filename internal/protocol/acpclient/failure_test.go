@@ -109,6 +109,13 @@ func TestSignIn(t *testing.T) {
 	}
 }
 
+func TestAnyFailureToOpenSaysHowToSignIn(t *testing.T) {
+	r := newTrial(t, script{Before: map[string]steps{"session/new": {{Error: -32603, Message: "KEY is not set"}}}})
+	r.config.SignIn = "Run fake login."
+	_, err := r.Open(t.Context(), "")
+	r.wantFailure(err, workers.KindUnavailable, "KEY is not set", "Run fake login.")
+}
+
 func TestBannersAndAFastStreamAreNoFailure(t *testing.T) {
 	t.Parallel()
 	const chunks = 20000

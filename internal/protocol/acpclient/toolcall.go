@@ -49,7 +49,7 @@ func (c *toolCall) merge(u callUpdate, dir string) {
 	if slices.Contains([]string{"read", "edit", "delete", "move", "search", "execute", "think", "fetch"}, u.Kind) {
 		c.Kind = u.Kind
 	}
-	c.Title = cmp.Or(excerpt(text.OneLine(u.Title), 300), c.Title)
+	c.Title = cmp.Or(excerpt(text.OneLine(u.Title), orchestrator.OutsideExcerpt), c.Title)
 	c.command = cmp.Or(shellLine(u.RawInput.Command), c.command)
 	c.url = cmp.Or(u.RawInput.URL, c.url)
 
@@ -75,6 +75,14 @@ func (c *toolCall) described() bool { return c.command != "" || c.url != "" || l
 
 // excerpt returns the start of s, safe for a terminal, and in memory of its own.
 func excerpt(s string, limit int) string { return strings.Clone(text.Printable(text.Clip(s, limit))) }
+
+// firstWords returns the whole words in the first limit bytes of s, since a part of a secret could not be hidden.
+func firstWords(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return s[:strings.LastIndexByte(s[:limit], ' ')+1] + "..."
+}
 
 func namedPaths(u callUpdate, content []block) []string {
 	in := u.RawInput

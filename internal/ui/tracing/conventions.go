@@ -101,6 +101,9 @@ func usageAttributes(u *workers.Usage) []attribute.KeyValue {
 	if u.CostUSD != nil {
 		attrs = append(attrs, attribute.Float64("muster.cost_usd", *u.CostUSD))
 	}
+	if u.Incomplete {
+		attrs = append(attrs, attribute.Bool("muster.usage_incomplete", true))
+	}
 	if u.Estimated {
 		attrs = append(attrs, attribute.Bool("muster.usage_estimated", true))
 	}

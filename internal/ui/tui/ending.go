@@ -227,10 +227,7 @@ func verdict(r orchestrator.Result, width int) []string {
 // usageLine says what a run has cost. In a chat, that covers all its turns.
 func (e ending) usageLine() string {
 	u := e.result.Usage
-	spent := shortCount(tokens(u)) + " tokens"
-	if u.Estimated {
-		spent = "~" + spent
-	}
+	spent := shortTokens(u) + " tokens"
 	if u.CachedTokens > 0 {
 		spent += fmt.Sprintf(" (%d%% cached)", 100*u.CachedTokens/max(1, u.InputTokens))
 	}

@@ -194,8 +194,8 @@ func (b *board) workers(rows []*row, now time.Time, width, height int) (lines []
 	for _, r := range shown {
 		line := cyan.on("● ") + pad(elide(b.name(r), nameColumn), nameColumn) + "  "
 		if width >= figuresWidth {
-			used := tokens(b.state.Agent(r.id).Usage)
-			line += faint.on(fmt.Sprintf("%5s  %5s  ", ui.Clock(now.Sub(r.began)), shortCount(used)))
+			used := shortTokens(b.state.Agent(r.id).Usage)
+			line += faint.on(fmt.Sprintf("%5s  %5s  ", ui.Clock(now.Sub(r.began)), used))
 		}
 		if titleColumn > 0 && r.id != orchestrator.TopAgent {
 			line += pad(oneLine(r.task.Title), titleColumn) + "  "
@@ -285,7 +285,7 @@ func (b *board) spend(now time.Time) []string {
 	maxTime := time.Duration(run.MaxSeconds * float64(time.Second))
 	parts := []string{
 		against(ui.Clock(elapsed), ui.Clock(maxTime), elapsed.Seconds(), run.MaxSeconds),
-		against(shortCount(tokens(used)), shortCount(run.MaxTokens), float64(tokens(used)), float64(run.MaxTokens)) + " tokens",
+		against(shortTokens(used), shortCount(run.MaxTokens), float64(tokens(used)), float64(run.MaxTokens)) + " tokens",
 	}
 	if cost := used.CostUSD; cost != nil {
 		parts = append(parts, against(dollars(*cost), dollars(run.MaxCost), *cost, run.MaxCost))

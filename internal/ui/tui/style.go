@@ -139,6 +139,9 @@ func shortCount(n int) string {
 
 func tokens(u workers.Usage) int { return u.InputTokens + u.OutputTokens }
 
+// shortTokens gives the tokens, marked if the figure is not exact.
+func shortTokens(u workers.Usage) string { return u.Mark() + shortCount(tokens(u)) }
+
 func dollars(usd float64) string {
 	if usd > 0 && usd < 0.1 {
 		return fmt.Sprintf("$%.4f", usd)

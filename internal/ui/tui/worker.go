@@ -198,7 +198,7 @@ func (p *panel) view(s *Screen, now time.Time, width, height int) []string {
 	}
 	used := ""
 	if a := b.state.Agent(r.id); a != nil {
-		used = shortCount(tokens(a.Usage)) + " tokens"
+		used = shortTokens(a.Usage) + " tokens"
 	}
 	heading := cyan.on("● ") + bold.on(oneLine(r.id)) + " " + truncate(oneLine(r.task.Title), width/2)
 	lines := []string{addWhatFits(width, heading, place, used)}

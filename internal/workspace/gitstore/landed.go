@@ -21,6 +21,9 @@ type Blob struct {
 // IsLink reports whether the content is the target of a symbolic link.
 func (b Blob) IsLink() bool { return b.Mode == modeSymlink }
 
+// IsRegular reports whether it is a plain file, and not absent, a link or a submodule.
+func (b Blob) IsRegular() bool { return version{mode: b.Mode, id: b.ID}.regular() }
+
 // IsExecutable reports whether the file may be run.
 func (b Blob) IsExecutable() bool { return b.Mode == modeExecutable }
 

@@ -23,6 +23,31 @@ func (s *slot) Keep(ctx context.Context) error {
 	return nil
 }
 
+// KeptHas implements [changeset.Keeper].
+func (s *slot) KeptHas(ctx context.Context, test func(content string) bool) (bool, error) {
+	if !s.kept {
+		return false, nil
+	}
+	t := s.task()
+	changes, err := s.w.Store.BlobChanges(ctx, t.Head, t.Files)
+	if err != nil {
+		return false, err
+	}
+	for _, change := range changes {
+		if !change.After.IsRegular() {
+			continue
+		}
+		content, err := s.w.Store.ReadBlob(ctx, change.After)
+		if err != nil {
+			return false, err
+		}
+		if test(string(content)) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // stepAside readies a kept checkout for the wait for a verdict. It stops counting
 // among the writers, since the change may have to wait for the repair of another.
 func (s *slot) stepAside() {

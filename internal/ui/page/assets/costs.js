@@ -7,10 +7,10 @@ function usageColumns() {
   const weight = usage => priced ? usage.cost_usd ?? 0 : tokens(usage);
   const share = (part, whole) => [percent(part, whole), meter(part, whole)];
   return [
-    {name: 'Requests', value: u => u.requests, draw: u => number(u.requests)},
-    {name: 'Input', value: u => u.input_tokens, draw: u => number(u.input_tokens)},
+    {name: 'Requests', value: u => u.requests, draw: u => atLeast(u) + number(u.requests)},
+    {name: 'Input', value: u => u.input_tokens, draw: u => atLeast(u) + number(u.input_tokens)},
     {name: 'Cached', value: u => u.cached_tokens / (u.input_tokens || 1), draw: u => share(u.cached_tokens, u.input_tokens)},
-    {name: 'Output', value: u => u.output_tokens, draw: u => number(u.output_tokens)},
+    {name: 'Output', value: u => u.output_tokens, draw: u => atLeast(u) + number(u.output_tokens)},
     {name: 'Cost', value: u => u.cost_usd ?? -1, draw: cost},
     {name: priced ? 'Share of cost' : 'Share of tokens', value: weight, draw: u => share(weight(u), weight(result.usage))},
   ];

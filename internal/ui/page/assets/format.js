@@ -7,6 +7,8 @@ const percent = (part, whole) => whole ? `${Math.round(100 * part / whole)}%` : 
 const sum = (list, valueOf) => list.reduce((total, x) => total + valueOf(x), 0);
 const firstLine = (text = '') => text.trimStart().slice(0, 200).split(/\r?\n/, 1)[0];
 const tokens = usage => usage.input_tokens + usage.output_tokens;
+const atLeast = usage => usage.incomplete ? '≥' : '';
+const countMark = usage => atLeast(usage) || (usage.estimated ? '~' : '');
 
 function dollars(usd) {
   if (usd > 0 && usd < 0.0001) return '<$0.0001';

@@ -2,7 +2,7 @@
 
 function itemRow(item) {
   const {usage} = item;
-  const spent = usage.cost_usd == null ? `${compact(tokens(usage))} tokens` : cost(usage);
+  const spent = usage.cost_usd == null ? `${countMark(usage)}${compact(tokens(usage))} tokens` : cost(usage);
   const summary = [
     badge(item.status),
     h('span.mono.clip', item.item),

@@ -27,7 +27,7 @@ function figures() {
     figure('Time', duration(data.length), count(agents.length, 'agent')),
     data.total > 0 && itemsFigure(),
     costFigure(usage),
-    figure('Tokens', (usage.estimated ? '~' : '') + compact(tokens(usage)),
+    figure('Tokens', countMark(usage) + compact(tokens(usage)),
       `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out`),
     figure('Cached', percent(usage.cached_tokens, usage.input_tokens), 'of input tokens'),
     changesFigure(data.files),

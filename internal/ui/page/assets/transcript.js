@@ -82,7 +82,7 @@ function agentFacts(agent) {
   const {usage} = agent;
   const facts = [
     agent.id, agent.type, agent.models?.join(', '),
-    count(usage.requests, 'request'), `${compact(tokens(usage))} tokens`, `cost ${cost(usage)}`,
+    atLeast(usage) + count(usage.requests, 'request'), `${countMark(usage)}${compact(tokens(usage))} tokens`, `cost ${cost(usage)}`,
   ];
   const parentLink = agentLink(agent.parent);
   return h('p.row.legend',
