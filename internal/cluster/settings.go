@@ -96,8 +96,8 @@ func gather(p *app.Project, here commands.Policy, top agenttypes.Type) (s settin
 // A worker gets all types in one file, where it would.
 func withoutWithheld(def agenttypes.Type, name string, types *agenttypes.Set, here commands.Policy) agenttypes.Type {
 	t, _ := types.Get(name)
-	parent, extends := types.Get(def.Extends)
-	if !t.Outside() || !extends {
+	parent, err := types.Get(def.Extends)
+	if err != nil || !t.Outside() {
 		return def
 	}
 	if t.Hosts == nil && parent.Hosts != nil {
