@@ -47,25 +47,33 @@ func (b *Box) openGateway(p Policy) error {
 	if !wanted {
 		return nil
 	}
-	isPrivate := support.Network == NetworkPrivate
 	if b.gateway == nil {
-		listener, err := b.system.listen(netip.MustParseAddrPort("127.0.0.1:0"))
-		if err != nil {
-			return fmt.Errorf("start the proxy for the allowed hosts: %w", err)
-		}
-		g := &gateway{hosts: p.Hosts, proxy: &url.URL{Scheme: "http", Host: listener.Addr().String()}}
-		if !isPrivate { // commands with other policies can connect too
-			g.proxy.User = url.UserPassword("muster", rand.Text())
-		}
-		g.ctx, g.cancel = context.WithCancel(context.Background())
-		g.servers.Go(func() {
-			g.hosts.ServeProxy(g.ctx, listener, g.proxy.User, func(err error) { g.refusal.Store(new(err.Error())) })
-		})
-		b.gateway = g
+		b.gateway = &gateway{hosts: p.Hosts}
+		b.gateway.ctx, b.gateway.cancel = context.WithCancel(context.Background())
 	}
-	if isPrivate {
+	isPrivate := support.Network == NetworkPrivate
+	if isPrivate { // this comes first, or the proxy might be given the port of a listed server
 		b.forwardPorts()
 	}
+	if b.gateway.proxy != nil {
+		return nil
+	}
+	return b.startProxy(isPrivate)
+}
+
+func (b *Box) startProxy(isPrivate bool) error {
+	listener, err := b.system.listen(netip.MustParseAddrPort("127.0.0.1:0"))
+	if err != nil {
+		return fmt.Errorf("start the proxy for the allowed hosts: %w", err)
+	}
+	g := b.gateway
+	g.proxy = &url.URL{Scheme: "http", Host: listener.Addr().String()}
+	if !isPrivate { // commands with other policies can connect too
+		g.proxy.User = url.UserPassword("muster", rand.Text())
+	}
+	g.servers.Go(func() {
+		g.hosts.ServeProxy(g.ctx, listener, g.proxy.User, func(err error) { g.refusal.Store(new(err.Error())) })
+	})
 	return nil
 }
 

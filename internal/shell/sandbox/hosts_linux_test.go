@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
+	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/internal/shell/egress"
 	"github.com/muster/muster/internal/shell/sandbox/confine"
@@ -101,5 +105,28 @@ func TestTheGitHubRecipeAllowsNamespacesAndNotTheNetwork(t *testing.T) {
 	before, _, _ := strings.Cut(recipe, "exec muster batch")
 	if !strings.Contains(before, "sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0") || strings.Contains(recipe, "network: true") {
 		t.Error("on ubuntu-latest, tests would lack a loopback or have the whole network")
+	}
+}
+
+func TestTheProxyDoesNotTakeAListedServersPort(t *testing.T) {
+	f := newFixture(t, detected(t))
+	f.need("curl", "nsenter")
+	if os.Geteuid() != 0 || !f.Mounts || !f.Network {
+		t.Skip("only root can narrow the ports of a Box's network")
+	}
+	listed := f.site()
+	port := int(netip.MustParseAddrPort(listed).Port())
+	must(t, f.box.system.needKeeper())
+	t.Cleanup(func() { must(t, f.box.system.endKeeper()) })
+	socket, err := f.box.system.requestSocket(unix.AF_INET)
+	must(t, err)
+	network, err := unix.IoctlRetInt(socket, unix.SIOCGSKNS)
+	must(t, err)
+	defer closeAll(os.NewFile(uintptr(socket), "socket"), os.NewFile(uintptr(network), "network"))
+	// Of so few ports, the kernel would give the proxy the server's own first.
+	f.outside(fmt.Sprintf("nsenter --net=/proc/%d/fd/%d sh -c 'echo %d %d >/proc/sys/net/ipv4/ip_local_port_range'", os.Getpid(), network, port-1, port+4))
+	f.policy.Hosts = egress.Policy{Hosts: []string{listed}}
+	if got := f.passes("curl -fsS " + listed); got != "outside" {
+		t.Errorf("got %q", got)
 	}
 }
