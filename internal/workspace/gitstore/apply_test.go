@@ -160,15 +160,19 @@ func TestStoresShareAFolder(t *testing.T) {
 	t.Parallel()
 	dir, state := basic(t), fixture.Dir(t, nil)
 	var group errgroup.Group
+	// Nobody holds the tree's lock here, so a new rig's snapshot would take an apply's temporary file for a leftover.
+	ready := make(chan struct{})
 	for _, n := range []string{"1", "5", "9"} {
 		r := newRig(t, dir, func(o *Options) { o.Dir = state })
 		defer func() { equal(t, r.files(r.snap().Commit)["a"], edited("1", "5", "9")) }()
 		tip := r.change(r.start.Head, files{"a": edited(n)})
 		group.Go(func() error {
+			<-ready
 			_, err := r.Apply(t.Context(), r.start.Head, tip, nil)
 			return err
 		})
 	}
+	close(ready)
 	check(t, group.Wait())
 }
 
